@@ -1,0 +1,80 @@
+"""Shader Workbench: compile, run, time and inspect Vulkan compute shaders.
+
+The names in `__all__` are the public interface. Each is imported on first use, so that importing
+this package loads neither Vulkan nor Jupyter nor matplotlib, and workers start without NumPy.
+"""
+
+import importlib
+import sys
+from typing import Any
+
+from workbench import keys as keys
+
+__version__ = "0.1.0"
+
+_PUBLIC = {
+    "api.catalogue": "devices options targets",
+    "api.ceilings": "Ceilings ceilings roofline",
+    "api.comparing": "Comparison compare",
+    "api.compiling": "compile load",
+    "api.differences": "Diff diff",
+    "api.explaining": "Findings explain",
+    "api.history": "History",
+    "api.inspection": "Inspection",
+    "api.measurement": "Measurement",
+    "api.operators": "Operator operator",
+    "api.registry": "Library Registry registry",
+    "api.residents": "Buffer Texture buffer",
+    "api.results": "Outputs",
+    "api.sequence": "Sequence",
+    "api.shader": "Shader",
+    "api.survey": "Survey inspect",
+    "api.sweep_result": "Candidate Sweep",
+    "api.sweeping": "sweep",
+    "api.workspace": "Step",
+    "compiler.passes": "Pass default_passes source_pass spirv_pass",
+    "model.declarations": "Backend Option OptionContext",
+    "model.errors": """
+        ArgumentError CompileError CrashError DataLostError DeviceLostError OptionError
+        OptionRangeError OptionTypeError OutOfMemoryError PassOrderError RegistryError SetupError
+        SpirvError StoreError TemplateError TimedOutError UnknownBackendError UnknownOptionError
+        UnsupportedError ValidationError WorkbenchError WrongAnswerError
+    """,
+    "model.jobs": "Sampler",
+    "model.options": """
+        get_option load_options option_context register_backend set_option set_options
+    """,
+    "toolchain.targets": "load_targets",
+    "views.browser": "browse",
+    "views.code": "highlight",
+    "views.explorer": "Explorer explore",
+    "views.plots": """
+        plot_comparison plot_heatmap plot_mismatches plot_output plot_registers plot_roofline
+        plot_samples
+    """,
+    "views.reports": "report",
+    "views.sweep_view": "SweepView explore_sweep",
+}
+_MODULES = {name: module for module, names in _PUBLIC.items() for name in names.split()}
+
+__all__ = ["keys", *_MODULES]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'workbench' has no attribute {name!r}")
+    value = globals()[name] = getattr(importlib.import_module(f"workbench.{_MODULES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)
+
+
+def load_ipython_extension(shell: Any) -> None:
+    """Add the `%%shader` magic. Importing the package in a notebook does so too."""
+    importlib.import_module("workbench.magics").register(shell)
+
+
+if (_shell := getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()) is not None:
+    load_ipython_extension(_shell)

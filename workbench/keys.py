@@ -1,0 +1,37 @@
+"""Names of the built-in backends and their options, for `set_option` and its relatives."""
+
+COMPILER = "compiler"
+VULKAN = "vulkan"
+PROFILER = "profiler"
+
+# compiler
+OPTIMIZE = "optimize"
+TARGET_ENV = "target_env"
+FRONTEND = "frontend"
+CACHE = "cache"
+WORKERS = "workers"
+MAX_SOURCE_BYTES = "max_source_bytes"
+MAX_INCLUDE_DEPTH = "max_include_depth"
+MAX_MEMORY_MB = "max_memory_mb"
+
+# compiler and vulkan
+TIMEOUT_S = "timeout_s"
+
+# vulkan
+DEVICE = "device"
+VALIDATION = "validation"
+ROBUST_ACCESS = "robust_access"
+ISOLATION = "isolation"
+STAGING = "staging"
+
+# profiler
+MODE = "mode"
+BATCH = "batch"
+FLUSH_MB = "flush_mb"
+WARMUP_S = "warmup_s"
+MIN_SAMPLES = "min_samples"
+MAX_SAMPLES = "max_samples"
+MAX_TIME_S = "max_time_s"
+NOISE_TARGET = "noise_target"
+TIE_MARGIN = "tie_margin"
+POISON = "poison"

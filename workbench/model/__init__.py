@@ -1,0 +1,1 @@
+"""Plain data, layouts, options and errors. Internal: import from `workbench`."""

@@ -1,0 +1,63 @@
+"""Reading text as people save it, and writing files whole or not at all."""
+
+import codecs
+import os
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from workbench.model.errors import WorkbenchError
+
+# UTF-32's little-endian mark begins with UTF-16's, so it comes first.
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+def decode(data: bytes) -> str:
+    """Text from UTF-8, UTF-16, UTF-32 or Latin-1 bytes, normalised as by `clean`."""
+    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), None)
+    head = data[:256]
+    if encoding is None and head.count(0) > len(head) // 4:
+        encoding = "utf-16-le" if head[1::2].count(0) > head[::2].count(0) else "utf-16-be"
+    try:
+        return clean(data.decode(encoding or "utf-8"))
+    except UnicodeDecodeError:
+        return clean(data.decode("cp1252", errors="replace"))
+
+
+def clean(text: str) -> str:
+    """`text` with LF line ends, and without byte-order marks or a DOS end-of-file mark."""
+    text = text.replace("\ufeff", "").rstrip("\x1a")
+    return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_bytes(path: Path, error: type[WorkbenchError]) -> bytes:
+    """The file's content; `error` says why it cannot be had."""
+    try:
+        return path.read_bytes()
+    except OSError as fault:
+        raise error(f"Cannot read {path}: {fault.strerror}.") from None
+
+
+def read_toml(path: Path, error: type[WorkbenchError]) -> dict[str, Any]:
+    """The tables of a TOML file; `error` names the file and the line of a fault."""
+    try:
+        return tomllib.loads(decode(read_bytes(path, error)))
+    except tomllib.TOMLDecodeError as fault:
+        raise error(f"{path} is not valid TOML: {fault}.") from None
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    """Replace `path` with `data`, so that a reader sees the old file or the new, never a part."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{os.urandom(8).hex()}.part")
+    try:
+        partial.write_bytes(data)
+        partial.replace(path)
+    except BaseException:
+        partial.unlink(missing_ok=True)
+        raise

@@ -1,0 +1,162 @@
+"""The plain data that crosses into a device worker and back."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from workbench.model.errors import ArgumentError
+
+WINDOW_BYTES = 64 << 20
+"""The size of the shared memory through which arrays pass, piece by piece."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Driver:
+    """How a worker reaches a Vulkan driver."""
+
+    manifest: str | None = None
+    """None leaves the search to the loader."""
+    environment: tuple[tuple[str, str], ...] = ()
+    preload: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class DeviceRequest:
+    driver: Driver
+    index: int = 0
+    validation: bool = False
+    robust_access: bool = False
+    always_stage: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class DeviceInfo:
+    name: str
+    kind: str
+    """"discrete", "integrated", "virtual", "cpu" or "other"."""
+    vendor: str
+    driver: str
+    driver_version: str
+    api_version: tuple[int, int, int]
+    memory_bytes: int
+    subgroup_size: int
+    subgroup_sizes: tuple[int, ...]
+    """The sizes that a pipeline can require."""
+    features: frozenset[str]
+    limits: Mapping[str, int] = field(hash=False)
+    cores: Mapping[str, int] = field(hash=False)
+    """What vendor extensions say about the shader cores."""
+    matrices: tuple[tuple[int, int, int, str, str, str, str], ...]
+    """Cooperative matrix shapes: M, N, K and the dtypes of A, B, C and the result."""
+    timestamp_bits: int
+    timestamp_period_ns: float
+
+    @property
+    def is_cpu(self) -> bool:
+        return self.kind == "cpu"
+
+    @property
+    def label(self) -> str:
+        """The name that is shown beside every timing."""
+        return f"{self.name} [CPU driver]" if self.is_cpu else self.name
+
+    @property
+    def inspects(self) -> bool:
+        return "pipelineExecutableInfo" in self.features
+
+
+class Slot(NamedTuple):
+    set: int
+    binding: int
+    kind: str
+    descriptors: int
+
+
+class Program(NamedTuple):
+    """All that decides a pipeline. Equal programs share one."""
+
+    spirv: bytes
+    entry: str
+    slots: tuple[Slot, ...]
+    push_bytes: int
+    constants: tuple[tuple[int, bytes], ...]
+    subgroup_size: int | None
+    full_subgroups: bool
+
+
+class BufferSpec(NamedTuple):
+    nbytes: int
+    texel_format: str | None = None
+
+
+class ImageSpec(NamedTuple):
+    format: str
+    dimensions: int
+    extent: tuple[int, int, int]
+    layers: int | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sampler:
+    """How a texture is sampled.
+
+    `filter` is "nearest" or "linear". `address` is "repeat", "mirrored_repeat", "clamp_to_edge"
+    or "clamp_to_border" (transparent black).
+    """
+
+    filter: str = "nearest"
+    address: str = "repeat"
+
+    def __post_init__(self) -> None:
+        addresses = ("repeat", "mirrored_repeat", "clamp_to_edge", "clamp_to_border")
+        for name, choices in (("filter", ("nearest", "linear")), ("address", addresses)):
+            if (given := getattr(self, name)) not in choices:
+                raise ArgumentError(f"{name} is one of {', '.join(choices)}, not {given!r}.")
+
+
+class Descriptor(NamedTuple):
+    set: int
+    binding: int
+    element: int
+    kind: str
+    resource: int | None
+    sampler: Sampler | None
+
+
+class Dispatch(NamedTuple):
+    program: Program
+    descriptors: tuple[Descriptor, ...]
+    push: bytes
+    groups: tuple[int, int, int]
+
+
+class Job(NamedTuple):
+    dispatches: tuple[Dispatch, ...]
+    order: tuple[int, ...]
+    """Indices into `dispatches`, which run in this order with a barrier between each two."""
+
+
+class Trial(NamedTuple):
+    """One timed execution of a prepared job."""
+
+    job: int
+    restores: tuple[tuple[int, int], ...] = ()
+    """Copies, from and to, made before the clock starts."""
+    repeat: int = 1
+    split: bool = False
+    """Time each dispatch, not the whole."""
+    flush_bytes: int = 0
+
+
+class Statistic(NamedTuple):
+    name: str
+    value: bool | int | float
+    description: str
+
+
+class Executable(NamedTuple):
+    name: str
+    description: str
+    subgroup_size: int
+    statistics: tuple[Statistic, ...]
+    representations: tuple[tuple[str, str | bytes], ...]

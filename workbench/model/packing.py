@@ -1,0 +1,273 @@
+"""Laying values out as a shader declares them, and reading them back in the form they came in.
+
+Every type but a struct is a strided view of the bytes, so one NumPy assignment moves it. A struct
+passes the dimensions of the arrays around it on to its members.
+"""
+
+import math
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from workbench.model.errors import ArgumentError, suggest
+from workbench.model.jobs import BufferSpec, ImageSpec
+from workbench.model.types import Array, Matrix, Pointer, Scalar, Struct, Type, Vector
+from workbench.model.values import AnyArray, as_array, convert, is_plain, narrowed, raw_bytes
+
+Reader = Callable[[AnyArray], Any]
+"""Turns the bytes of a buffer back into a value."""
+Addresser = Callable[[Any, Type, str], Any]
+"""Replaces the buffers in a value with their device addresses."""
+
+_ADDRESS = Scalar("u", 8)
+
+
+@dataclass(frozen=True)
+class Packed:
+    data: AnyArray
+    """The bytes. They are the caller's own memory when that is already laid out right."""
+    read: Reader
+    layout: Hashable
+    """Equal for two packings of one value that give the same bytes."""
+    float_bytes: int = 8
+    """The size of the narrowest float stored, which decides the default tolerance."""
+
+    @property
+    def spec(self) -> BufferSpec | ImageSpec:
+        """The resource that holds these bytes. For texels it is the layout."""
+        is_spec = isinstance(self.layout, BufferSpec | ImageSpec)
+        return self.layout if is_spec else BufferSpec(self.data.nbytes)  # type: ignore[return-value]
+
+
+@dataclass
+class _Packer:
+    addresser: Addresser | None
+    writes: list[tuple[int, tuple[int, ...], AnyArray]] = field(default_factory=list)
+    end: int = 0
+
+    def place(
+        self,
+        kind: Type,
+        value: Any,
+        name: str,
+        offset: int,
+        outer: tuple[int, ...] = (),
+        outer_strides: tuple[int, ...] = (),
+    ) -> Reader:
+        """Plan the writes of one value. `outer` is the shape of the enclosing arrays of structs."""
+        core, lengths, strides = _flatten(kind)
+        if isinstance(core, Struct):
+            fields, shape, rebuild = _fields(core, value, name, bool(outer or lengths))
+        else:
+            if self.addresser is not None:
+                value = self.addresser(value, kind, name)
+            array = convert(value, core.dtype, name)
+            given = array.dtype if is_plain(value) else as_array(value, name).dtype
+            if is_plain(value) and np.asarray(value).dtype.kind == "b":
+                given = np.dtype(bool)
+            shape = array.shape
+        full = _fit(kind, shape, outer, lengths, name)
+        if lengths and lengths[0] is None:
+            self.end = max(self.end, offset + full[len(outer)] * strides[0])
+        strides = outer_strides + strides
+        if isinstance(core, Struct):
+            readers = {}
+            for member in core.members:
+                inner = f"{name}.{member.name}" if name else member.name
+                readers[member.name] = self.place(
+                    member.type, fields[member.name], inner, offset + member.offset, full, strides
+                )
+            return lambda raw: rebuild({key: read(raw) for key, read in readers.items()})
+        self.writes.append((offset, strides, array.reshape(full)))
+        return _reader(offset, full, strides, array.dtype, shape, given, name)
+
+
+def _reader(
+    offset: int,
+    full: tuple[int, ...],
+    strides: tuple[int, ...],
+    stored: np.dtype[Any],
+    shape: tuple[int, ...],
+    given: np.dtype[Any],
+    name: str,
+) -> Reader:
+    def read(raw: AnyArray) -> AnyArray:
+        if 0 in full:
+            return np.empty(shape, given)
+        view = np.ndarray(full, stored, raw, offset, strides)
+        return np.asarray(narrowed(view, given, f"The result {name}"), order="C").reshape(shape)
+
+    return read
+
+
+def pack(block: Type, value: Any, name: str, addresser: Addresser | None = None) -> Packed:
+    """Lay `value` out as `block`. A block of one member also takes that member's value."""
+    packer = _Packer(addresser, end=block.nbytes)
+    if isinstance(block, Struct) and len(block.members) == 1 and not _names_fields(block, value):
+        only = block.members[0]
+        read = packer.place(only.type, value, name, only.offset)
+    else:
+        read = packer.place(block, value, name, 0)
+    floats = min((a.itemsize for _, _, a in packer.writes if a.dtype.kind == "f"), default=8)
+    if len(packer.writes) == 1:
+        offset, strides, array = packer.writes[0]
+        if offset == 0 and array.nbytes == packer.end and _dense(array.shape, strides, array):
+            return Packed(raw_bytes(array), read, array.dtype.str, floats)
+    data = np.zeros(packer.end, np.uint8)
+    for offset, strides, array in packer.writes:
+        if array.size:
+            np.ndarray(array.shape, array.dtype, data, offset, strides)[...] = array
+    layout = tuple((offset, strides, a.shape, a.dtype) for offset, strides, a in packer.writes)
+    return Packed(data, read, layout, floats)
+
+
+def _dense(shape: tuple[int, ...], strides: tuple[int, ...], array: AnyArray) -> bool:
+    step = array.itemsize
+    for length, stride in zip(reversed(shape), reversed(strides), strict=True):
+        if length > 1 and stride != step:
+            return False
+        step *= length
+    return True
+
+
+def _names_fields(block: Struct, value: Any) -> bool:
+    """Whether `value` stands for a one-member block, and not for that member."""
+    names = value if isinstance(value, Mapping) else getattr(value, "dtype", np.dtype(int)).names
+    if names is None:
+        return False
+    return list(names) == [block.members[0].name] or not isinstance(
+        _flatten(block.members[0].type)[0], Struct
+    )
+
+
+def _flatten(kind: Type) -> tuple[Scalar | Struct, tuple[int | None, ...], tuple[int, ...]]:
+    """The innermost type, and the lengths and strides of the dimensions around it."""
+    if isinstance(kind, Array):
+        core, lengths, strides = _flatten(kind.element)
+        return core, (kind.length, *lengths), (kind.stride, *strides)
+    if isinstance(kind, Vector):
+        return kind.scalar, (kind.count,), (kind.scalar.nbytes,)
+    if isinstance(kind, Matrix):
+        steps = (kind.stride, kind.scalar.nbytes)
+        return kind.scalar, (kind.rows, kind.columns), steps if kind.row_major else steps[::-1]
+    return (_ADDRESS if isinstance(kind, Pointer) else kind), (), ()
+
+
+def _fit(
+    kind: Type,
+    shape: tuple[int, ...],
+    outer: tuple[int, ...],
+    lengths: tuple[int | None, ...],
+    name: str,
+) -> tuple[int, ...]:
+    """The shape that a value takes in the buffer, or the error that says what was expected."""
+    size = math.prod(shape)
+    fixed = tuple(length for length in lengths if length is not None)
+    each = math.prod(outer + fixed)
+    wanted = f"({', '.join(str(n) if n is not None else 'n' for n in outer + lengths)})"
+    runtime = len(fixed) < len(lengths)
+    if size % each if runtime else size != each:
+        amount = f"a multiple of {each}" if runtime else each
+        raise ArgumentError(
+            f"{name} has {size} values, shape {shape}, but {kind} takes {amount}, shape {wanted}."
+        )
+    element = kind
+    while isinstance(element, Array):
+        element = element.element
+    if isinstance(element, Matrix):
+        ambiguous = shape[-2:] != fixed[-2:]
+    elif isinstance(element, Vector) and len(shape) > 1:
+        # Rows of another width are more likely a mistake than a tensor to be regrouped.
+        ambiguous = shape[-1] % element.count != 0 and 1 < shape[-1] <= 4
+    else:
+        ambiguous = len(shape) == len(fixed) > 1 and not runtime and not outer and shape != fixed
+    if ambiguous:
+        raise ArgumentError(f"{name} has shape {shape}, but {kind} takes {wanted}. Reshape it.")
+    return (*outer, size // each, *fixed) if runtime else outer + fixed
+
+
+def _fields(
+    struct: Struct, value: Any, name: str, many: bool
+) -> tuple[Mapping[str, Any], tuple[int, ...], Callable[[dict[str, Any]], Any]]:
+    """A struct value's columns by member, how many structs they hold, and the way back."""
+    names = [member.name for member in struct.members]
+    if isinstance(value, Mapping):
+        _check_names(names, list(value), name, struct)
+        return value, (_count(struct, value, name),) if many else (), dict
+    if isinstance(value, list | tuple):
+        if not many:
+            columns = _record(names, value, name, struct)
+            return columns, (), lambda read: tuple(read.values())
+        rows = _rows(value, names, name, struct)
+        columns = {key: [row[key] for row in rows] for key in names}
+        return columns, (len(rows),), lambda read: [_row(read, i) for i in range(len(rows))]
+    array = as_array(value, name)
+    if array.dtype.names is None:
+        raise ArgumentError(
+            f"{name} is a {struct} with the members {', '.join(names)}. "
+            "Pass a mapping, a structured array or bytes."
+        )
+    _check_names(names, list(array.dtype.names), name, struct)
+    shape, dtype = array.shape, array.dtype
+
+    def rebuild(read: dict[str, Any]) -> AnyArray:
+        result = np.zeros(shape, dtype)
+        for key, column in read.items():
+            result[key] = column
+        return result
+
+    return {key: array[key] for key in names}, shape, rebuild
+
+
+def _rows(value: Any, names: list[str], name: str, struct: Struct) -> list[Mapping[str, Any]]:
+    """The structs in a list. An inner list is a further dimension; a tuple is one struct."""
+    rows = []
+    for item in value:
+        if isinstance(item, list):
+            rows += _rows(item, names, name, struct)
+        else:
+            rows.append(_record(names, item, name, struct))
+    return rows
+
+
+def _record(names: list[str], item: Any, name: str, struct: Struct) -> Mapping[str, Any]:
+    if isinstance(item, Mapping):
+        _check_names(names, list(item), name, struct)
+        return item
+    if not isinstance(item, list | tuple | np.void) or len(item) != len(names):
+        raise ArgumentError(
+            f"Each {struct} in {name} is a mapping or a tuple of {', '.join(names)}, not {item!r}."
+        )
+    return dict(zip(names, item, strict=True))
+
+
+def _row(column: Any, index: int) -> Any:
+    if isinstance(column, dict):
+        return {key: _row(each, index) for key, each in column.items()}
+    return column[index]
+
+
+def _count(struct: Struct, columns: Mapping[str, Any], name: str) -> int:
+    """How many structs a mapping of columns holds, judged by its first member."""
+    first = struct.members[0]
+    core, lengths, _ = _flatten(first.type)
+    value, label = columns[first.name], f"{name}.{first.name}"
+    shape = (
+        _fields(core, value, label, True)[1]
+        if isinstance(core, Struct)
+        else as_array(value, label).shape
+    )
+    return math.prod(shape) // math.prod(length or 1 for length in lengths)
+
+
+def _check_names(names: list[str], given: list[Any], name: str, struct: Struct) -> None:
+    label, members = name or str(struct), ", ".join(names)
+    for key in given:
+        if key not in names:
+            raise ArgumentError(
+                f"{label} has no member {key!r}.{suggest(key, names)} Its members are: {members}."
+            )
+    if missing := [key for key in names if key not in given]:
+        raise ArgumentError(f"{label} is missing {', '.join(missing)}. Its members are: {members}.")

@@ -1,0 +1,127 @@
+"""The types of a shader's interface, with the offsets and strides that it declares."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+_SCALARS = {"f4": "float", "f8": "double", "i4": "int", "u4": "uint", "b4": "bool"}
+_PREFIXES = {"f4": "", "f8": "d", "i4": "i", "u4": "u", "b4": "b"}
+_KINDS = {"f": "float", "i": "int", "u": "uint"}
+
+
+@dataclass(frozen=True)
+class Scalar:
+    kind: str
+    """"f", "i", "u" or "b"."""
+    nbytes: int
+
+    @property
+    def dtype(self) -> str:
+        """NumPy's name for the stored form. A bool is stored as a 32-bit word."""
+        return f"<{'u' if self.kind == 'b' else self.kind}{self.nbytes}"
+
+    @property
+    def prefix(self) -> str:
+        return _PREFIXES.get(f"{self.kind}{self.nbytes}", f"{self.kind}{self.nbytes * 8}")
+
+    def __str__(self) -> str:
+        name = _SCALARS.get(f"{self.kind}{self.nbytes}")
+        return name or f"{_KINDS[self.kind]}{self.nbytes * 8}_t"
+
+
+@dataclass(frozen=True)
+class Vector:
+    scalar: Scalar
+    count: int
+
+    @property
+    def nbytes(self) -> int:
+        return self.scalar.nbytes * self.count
+
+    def __str__(self) -> str:
+        return f"{self.scalar.prefix}vec{self.count}"
+
+
+@dataclass(frozen=True)
+class Matrix:
+    scalar: Scalar
+    rows: int
+    columns: int
+    stride: int
+    row_major: bool
+
+    @property
+    def nbytes(self) -> int:
+        return self.stride * (self.rows if self.row_major else self.columns)
+
+    def __str__(self) -> str:
+        return f"{self.scalar.prefix}mat{self.columns}x{self.rows}"
+
+
+@dataclass(frozen=True)
+class Array:
+    element: Type
+    length: int | None
+    """None for a runtime array."""
+    stride: int
+
+    @property
+    def nbytes(self) -> int:
+        """The bytes up to the end of the last element."""
+        return (self.length - 1) * self.stride + self.element.nbytes if self.length else 0
+
+    def __str__(self) -> str:
+        base, bracket, inner = str(self.element).partition("[")
+        return f"{base}[{self.length or ''}]{bracket}{inner}"
+
+
+@dataclass(frozen=True)
+class Member:
+    name: str
+    offset: int
+    type: Type
+
+
+@dataclass(frozen=True)
+class Struct:
+    name: str
+    members: tuple[Member, ...]
+
+    @cached_property
+    def nbytes(self) -> int:
+        """The bytes up to the end of the last member; a runtime array counts as empty."""
+        return max((member.offset + member.type.nbytes for member in self.members), default=0)
+
+    def __str__(self) -> str:
+        return self.name or "struct"
+
+
+@dataclass(frozen=True)
+class Pointer:
+    """A buffer device address. `target` is None where the type refers to itself."""
+
+    target: Type | None
+    writable: bool
+    nbytes: int = 8
+
+    def __str__(self) -> str:
+        return f"{self.target or 'void'}*"
+
+
+Type = Scalar | Vector | Matrix | Array | Struct | Pointer
+
+
+@dataclass(frozen=True)
+class Image:
+    dimensions: int
+    """1, 2 or 3; 0 for a texel buffer."""
+    layered: bool
+    kind: str
+    """What the shader reads: "f", "i" or "u"."""
+    format: str | None
+    unsupported: str | None = None
+
+    def __str__(self) -> str:
+        shape = f"{self.dimensions}D{'Array' * self.layered}" if self.dimensions else "Buffer"
+        return f"{self.kind.strip('f')}image{shape} {self.format or ''}".strip()

@@ -1,0 +1,88 @@
+"""Turning what users pass into arrays of a shader's types, without changing a value's meaning."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from workbench.model.errors import ArgumentError
+
+AnyArray = NDArray[Any]
+
+_KINDS = {"f": "floating-point", "i": "integer", "u": "integer", "b": "bool"}
+
+
+def is_plain(value: object) -> bool:
+    """Whether `value` has no dtype of its own: a Python number, or lists of them."""
+    return isinstance(value, int | float | list | tuple | range) and not hasattr(value, "dtype")
+
+
+def as_array(value: Any, name: str) -> AnyArray:
+    """`value` as a numeric or structured array, without copying where that is possible."""
+    if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
+        raise ArgumentError(f"{name} has masked elements. Pass it with .filled(value).")
+    try:
+        array = np.asarray(value)
+        if array.dtype.kind == "f" and is_plain(value) and array.size and array.max() >= 2**63:
+            # NumPy makes floats of a list whose integers straddle 2**63.
+            objects = np.asarray(value, dtype=object)
+            if all(isinstance(each, int) and 0 <= each < 2**64 for each in objects.flat):
+                array = objects.astype(np.uint64)
+    except (TypeError, ValueError, RuntimeError) as fault:
+        raise ArgumentError(f"{name} cannot be read as an array: {fault}") from None
+    if array.dtype.kind not in _KINDS and array.dtype.names is None:
+        what = repr(value)[:60] if array.ndim == 0 else f"{array.dtype} values"
+        raise ArgumentError(f"{name} must hold real numbers of at most 64 bits, not {what}.")
+    return array
+
+
+def convert(value: Any, dtype: DTypeLike, name: str) -> AnyArray:
+    """`value` as `dtype`. A change of kind or an overflow raises `ArgumentError`.
+
+    Python's own integers and single numbers may become floats, since `2` is how people write 2.0.
+    """
+    array, target = as_array(value, name), np.dtype(dtype)
+    if array.dtype == target:
+        return array
+    kind = array.dtype.kind
+    if array.dtype.names is not None:
+        raise ArgumentError(f"{name} is a structured array, but the shader takes {target.name}.")
+    if array.size == 0:
+        return array.astype(target)
+    loose = kind in "iu" and (is_plain(value) or array.ndim == 0)
+    if (kind == "f") != (target.kind == "f") and not loose:
+        raise ArgumentError(
+            f"{name} holds {_KINDS[kind]} values ({array.dtype.name}), but the shader takes "
+            f"{target.name}. If that is meant, convert it yourself: .astype(np.{target.name})."
+        )
+    return narrowed(array, target, name)
+
+
+def narrowed(array: AnyArray, target: np.dtype[Any], name: str) -> AnyArray:
+    """`array.astype(target)`, unless a value does not fit."""
+    if array.dtype == target:
+        return array
+    with np.errstate(over="ignore", invalid="ignore"):
+        result = array.astype(target, order="C")
+    if target.kind == "b" or array.size == 0 or np.can_cast(array.dtype, target):
+        return result
+    if target.kind == "f":
+        lost = np.isinf(result)
+        if not lost.any():
+            return result
+        lost = lost & np.isfinite(array)
+    else:
+        bounds = np.iinfo(target)
+        if bounds.min <= int(array.min()) and int(array.max()) <= bounds.max:
+            return result
+        lost = (result != array) | ((result < 0) != (array < 0))
+    if lost.any():
+        index = np.unravel_index(int(np.argmax(lost)), array.shape)
+        where = f"[{', '.join(str(int(i)) for i in index)}]" if index else ""
+        raise ArgumentError(f"{name}{where} is {array[index]}, which overflows {target.name}.")
+    return result
+
+
+def raw_bytes(array: AnyArray) -> AnyArray:
+    """The array's bytes in C order; its own memory where that is so already."""
+    return np.ascontiguousarray(array).reshape(-1).view(np.uint8)

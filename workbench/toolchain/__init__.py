@@ -1,0 +1,1 @@
+"""Finding and installing the native parts. Internal: import from `workbench`."""

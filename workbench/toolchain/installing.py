@@ -1,0 +1,60 @@
+"""Filling a folder of the cache so that an interrupted or concurrent run breaks nothing."""
+
+import os
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from workbench.model.errors import SetupError
+from workbench.toolchain.paths import cache_dir
+
+Say = Callable[[str], None]
+
+_COMPLETE = ".complete"
+
+
+@contextmanager
+def setup_lock(say: Say) -> Iterator[None]:
+    """Keep other set-ups out. The system releases the lock if this process is killed."""
+    lock = FileLock(cache_dir() / "setup.lock")
+    try:
+        cache_dir().mkdir(parents=True, exist_ok=True)
+        lock.acquire(timeout=0)
+    except Timeout:
+        say("Waiting for another set-up to finish ...")
+        lock.acquire()
+    except OSError as fault:
+        raise SetupError(
+            f"Cannot write to {cache_dir()}: {fault.strerror}. "
+            "Point WORKBENCH_CACHE_DIR at a writable folder."
+        ) from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+@contextmanager
+def new_version(link: Path) -> Iterator[Path]:
+    """Give a new folder to fill, then point `link` at it in one step. Hold `setup_lock`.
+
+    Complete older folders stay, because a running notebook may still load from them.
+    """
+    link.parent.mkdir(parents=True, exist_ok=True)
+    for old in link.parent.iterdir():
+        if not old.is_symlink() and not (old / _COMPLETE).exists():
+            shutil.rmtree(old, ignore_errors=True)
+    folder = link.with_name(os.urandom(4).hex())
+    folder.mkdir()
+    try:
+        yield folder
+    except BaseException:
+        shutil.rmtree(folder, ignore_errors=True)
+        raise
+    (folder / _COMPLETE).touch()
+    pending = link.with_name(f"{folder.name}.link")
+    pending.symlink_to(folder.name)
+    pending.replace(link)

@@ -1,0 +1,28 @@
+"""Where the workbench keeps and finds its own files."""
+
+import os
+from pathlib import Path
+
+import platformdirs
+
+_APPLICATION = "shader-workbench"
+PACKAGE = Path(__file__).resolve().parent.parent
+
+
+def cache_dir() -> Path:
+    """The folder of everything that can be fetched, built or measured again."""
+    named = os.environ.get("WORKBENCH_CACHE_DIR")
+    return Path(named).absolute() if named else platformdirs.user_cache_path(_APPLICATION)
+
+
+def config_dir() -> Path:
+    return platformdirs.user_config_path(_APPLICATION)
+
+
+def from_wheel() -> bool:
+    return (PACKAGE / "_data").is_dir()
+
+
+def bundled(folder: str) -> Path:
+    """The "shaders" or "notebooks" folder, in a wheel or in a checkout."""
+    return (PACKAGE / "_data" if from_wheel() else PACKAGE.parent) / folder

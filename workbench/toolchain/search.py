@@ -1,0 +1,111 @@
+"""Finding native parts on disk. Whether one works is only known once a worker loads it."""
+
+import os
+import platform
+import re
+import shutil
+import sys
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from workbench.toolchain.paths import cache_dir
+
+_SUFFIX = "dylib" if sys.platform == "darwin" else "so"
+_SYSTEM = ("/usr/local", "/usr", "/opt/homebrew")
+
+
+def managed_prefix() -> Path:
+    """A link to the conda environment that `workbench setup` completed last."""
+    return cache_dir() / "native" / "current"
+
+
+def _prefixes() -> list[Path]:
+    # Set-up fetches only what it could not use elsewhere, so its own prefix comes first.
+    named = [os.environ.get("WORKBENCH_PREFIX"), managed_prefix()]
+    named += [os.environ.get("VULKAN_SDK"), os.environ.get("CONDA_PREFIX"), sys.prefix, *_SYSTEM]
+    return list(dict.fromkeys(Path(each).resolve() for each in named if each))
+
+
+def _library_dirs() -> list[Path]:
+    inside = (f"lib/{platform.machine()}-linux-gnu", "lib64", "lib")
+    folders = [prefix / each for prefix in _prefixes() for each in inside]
+    return folders + [Path(p) for p in os.environ.get("LD_LIBRARY_PATH", "").split(":") if p]
+
+
+def libraries(*patterns: str) -> tuple[str, ...]:
+    """The shared libraries with one of these names, best first. `{}` is the platform's suffix."""
+    found = (d / pattern.format(_SUFFIX) for d in _library_dirs() for pattern in patterns)
+    return tuple({path.resolve(): str(path) for path in found if path.is_file()}.values())
+
+
+def programs(name: str) -> tuple[str, ...]:
+    """The programs called `name`, best first."""
+    found = [str(prefix / "bin" / name) for prefix in _prefixes() if str(prefix) not in _SYSTEM]
+    found.append(shutil.which(name) or "")
+    return tuple(dict.fromkeys(path for path in found if os.access(path, os.X_OK)))
+
+
+def manifests(stem: str) -> list[Path]:
+    """The manifests of the Mesa driver `stem` ("lvp", "radeon") for this processor."""
+    names = (f"{stem}_icd.{platform.machine()}.json", f"{stem}_icd.json")
+    found = (prefix / "share/vulkan/icd.d" / name for prefix in _prefixes() for name in names)
+    return [path for path in found if path.is_file()]
+
+
+def private_lavapipe() -> Path | None:
+    """The manifest of a lavapipe that the loader would not find by itself."""
+    return next((p for p in manifests("lvp") if str(p.parents[3]) not in _SYSTEM), None)
+
+
+def validation_layer_dirs() -> list[Path]:
+    folders = (prefix / "share/vulkan/explicit_layer.d" for prefix in _prefixes())
+    return [each for each in folders if (each / "VkLayer_khronos_validation.json").is_file()]
+
+
+def newest_cxx_runtime() -> str | None:
+    """The newest libstdc++. A process holds only one, and drivers and layers must all accept it."""
+
+    def version(path: str) -> list[int]:
+        return [int(part) for part in re.findall(r"\d+", Path(path).resolve().name)]
+
+    return max(libraries("libstdc++.so.6"), key=version, default=None)
+
+
+def loaders() -> tuple[str, ...]:
+    return libraries("libvulkan.so.1", "libvulkan.1.dylib")
+
+
+def fingerprint(*paths: str | Path) -> str:
+    """A text that changes when any of these files does."""
+    stats = [(str(path), os.stat(path)) for path in paths if os.path.exists(path)]
+    return ";".join(f"{path}:{stat.st_size}:{stat.st_mtime_ns}" for path, stat in stats)
+
+
+@dataclass(frozen=True)
+class CompilerParts:
+    """The candidates for each part of the compiler, best first."""
+
+    shaderc: tuple[str, ...]
+    glslc: tuple[str, ...]
+    tools_library: tuple[str, ...]
+    tools_programs: tuple[str, ...]
+    """Paths of `spirv-opt`; `spirv-val` and `spirv-dis` lie beside it."""
+    fingerprint: str
+
+
+@cache
+def compiler_parts() -> CompilerParts:
+    shaderc = libraries("libshaderc_shared.{}", "libshaderc_shared.so.1", "libshaderc.so.1")
+    shaderc = shaderc or libraries("libshaderc.{}")
+    glslc, tools = programs("glslc"), libraries("libSPIRV-Tools-opt.{}")
+    tool_programs = programs("spirv-opt")
+    behind = libraries("libglslang.{}", "libSPIRV-Tools.{}")
+    stamp = fingerprint(*shaderc, *glslc, *tools, *tool_programs, *behind)
+    return CompilerParts(shaderc, glslc, tools, tool_programs, stamp)
+
+
+def conda_version(path: str, package: str) -> str | None:
+    """The version of `package` in the conda environment that holds `path`, if it is one."""
+    records = (Path(path).parent.parent / "conda-meta").glob(f"{package}-[0-9]*.json")
+    return next((record.name.removeprefix(f"{package}-").split("-")[0] for record in records), None)

@@ -1,0 +1,1 @@
+"""Templates, passes, shaderc and reflection. Internal: import from `workbench`."""

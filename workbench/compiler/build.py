@@ -1,0 +1,204 @@
+"""Taking a recipe through its passes."""
+
+import re
+import time
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from workbench.compiler import cache, local_size
+from workbench.compiler.diagnostics import explain, with_names
+from workbench.compiler.passes import COMPILE, EXPAND, OPTIMIZE, VALIDATE, Pass
+from workbench.compiler.requests import OPTIMIZE_FLAGS, RejectedError, Reply, Request, Step, Unit
+from workbench.compiler.sources import Included, Search, Sources, check_size, gather
+from workbench.compiler.templates import expand
+from workbench.model.errors import CompileError, SpirvError, WorkbenchError
+from workbench.model.files import clean
+from workbench.model.options import Settings
+from workbench.toolchain.search import compiler_parts
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """All that decides what a shader compiles to."""
+
+    name: str
+    content: str | bytes
+    """Source text, a template, or a SPIR-V module."""
+    path: str | None
+    folder: str
+    language: str
+    entry: str | None
+    defines: Mapping[str, Any]
+    include_dirs: tuple[str, ...]
+    optimize: str
+    target_env: str
+    passes: tuple[Pass, ...]
+    parameters: Mapping[str, Any] | None = None
+    """None unless the content is a template."""
+    headers: Mapping[str, str] = field(default_factory=dict)
+    pinned: Included = field(default_factory=dict)
+    local_size: tuple[int | None, ...] = (None, None, None)
+    debug: bool = False
+
+
+class Stage(NamedTuple):
+    """What one pass left behind."""
+
+    step: Pass
+    seconds: float
+    output: str | bytes
+
+
+@dataclass(frozen=True, kw_only=True)
+class Build:
+    start: str | bytes
+    """What the first pass was given."""
+    source: str
+    sources: Sources | None
+    unit: Unit | None
+    compiled: bytes
+    """The module before any SPIR-V pass."""
+    spirv: bytes
+    trace: tuple[Stage, ...]
+    compiler: str
+    warnings: str
+    cached: bool
+
+
+def define_text(value: Any) -> str:
+    """A define's value as the preprocessor gets it. Bools become 1 and 0, for `#if`."""
+    if type(value).__name__ in ("bool", "bool_"):
+        return str(int(value))
+    return "" if value is None else str(value)
+
+
+def build(recipe: Recipe, settings: Settings, run: Callable[[Request], Reply]) -> Build:
+    """Run the Python passes here, and hand the rest to `run` unless the cache has the result."""
+    trace: list[Stage] = []
+    native = [each for each in recipe.passes if each.stage not in ("template", "source")]
+    sources = unit = None
+    origins: list[int] = []
+    if isinstance(recipe.content, bytes):
+        check_size(recipe.name, len(recipe.content), settings["compiler.max_source_bytes"])
+        if native[0] != VALIDATE:
+            native.insert(0, VALIDATE)  # The optimiser trusts its input.
+        text = ""
+    else:
+        text, origins = _run_python_passes(recipe, recipe.content, trace)
+        sources, unit = _unit(recipe, text, settings)
+        if any(recipe.local_size):
+            text = local_size.rewrite(sources.texts, recipe.local_size, recipe.language)[0]
+    module = recipe.content if isinstance(recipe.content, bytes) else b""
+    request = Request(unit or module, recipe.target_env, tuple(_step(p, recipe) for p in native))
+    key = cache.key_of(request, f"{settings['compiler.frontend']} {compiler_parts().fingerprint}")
+    reply = cached = cache.load(key) if settings["compiler.cache"] else None
+    if reply is None:
+        try:
+            reply = run(request)
+        except RejectedError as fault:
+            raise _error(fault, native[fault.step], recipe, sources, origins) from None
+        if settings["compiler.cache"]:
+            cache.save(key, reply)
+    compiled = module or reply.modules[0]
+    for step, seconds, output in zip(native, reply.seconds, reply.modules, strict=True):
+        module = output or module
+        trace.append(Stage(step, seconds, module))
+    return Build(
+        start=recipe.content,
+        source=text,
+        sources=sources,
+        unit=unit,
+        compiled=compiled,
+        spirv=module,
+        trace=tuple(trace),
+        compiler=reply.compiler,
+        warnings=with_names(reply.warnings, sources) if sources else "",
+        cached=cached is not None,
+    )
+
+
+def _run_python_passes(recipe: Recipe, text: str, trace: list[Stage]) -> tuple[str, list[int]]:
+    """The text to compile, and the template's line for each of its lines where that is known."""
+    origins: list[int] = []
+    for step in recipe.passes:
+        started = time.perf_counter()
+        if step == EXPAND:
+            if recipe.parameters is not None and not trace:
+                text, origins = expand(text, recipe.parameters, recipe.path or recipe.name)
+        elif step.function is not None:
+            lines, text = text.count("\n"), _call(step, step.function, text)
+            origins = origins if text.count("\n") == lines else []
+        else:
+            break
+        trace.append(Stage(step, time.perf_counter() - started, text))
+    return text, origins
+
+
+def _call(step: Pass, function: Callable[[str], str], text: str) -> str:
+    try:
+        result = function(text)
+    except Exception as fault:
+        raise CompileError(f"Pass {step.name!r} raised {type(fault).__name__}: {fault}") from fault
+    if not isinstance(result, str):
+        raise CompileError(f"Pass {step.name!r} must return text, not {type(result).__name__}.")
+    return clean(result)
+
+
+@lru_cache(maxsize=256)
+def _expand_header(text: str, path: str) -> str:
+    return expand(text, {}, path)[0]
+
+
+def _unit(recipe: Recipe, text: str, settings: Settings) -> tuple[Sources, Unit]:
+    search = Search(
+        folder=recipe.folder,
+        include_dirs=recipe.include_dirs,
+        headers=recipe.headers,
+        expand=_expand_header,
+        pinned=recipe.pinned,
+        max_bytes=settings["compiler.max_source_bytes"],
+        max_depth=settings["compiler.max_include_depth"],
+    )
+    sources = gather(recipe.path or recipe.name, text, search)
+    if any(recipe.local_size):
+        flat = local_size.rewrite(sources.flat, recipe.local_size, recipe.language)
+        sources = replace(sources, flat=flat)
+    return sources, Unit(
+        sources.flat,
+        tuple((name, define_text(value)) for name, value in recipe.defines.items()),
+        recipe.language,
+        recipe.entry or "main",
+        recipe.target_env,
+        search.max_depth,
+        recipe.language == "hlsl" and _registers_collide("\n".join(sources.texts)),
+        recipe.debug,
+    )
+
+
+def _registers_collide(text: str) -> bool:
+    classes = defaultdict(set)
+    for letter, number, space in re.findall(r"register\s*\(\s*([tubs])(\d+)\s*(,[^)]*)?", text):
+        classes[int(number), int(re.sub(r"\D", "", space) or 0)].add(letter)
+    return "vk::binding" not in text and any(len(each) > 1 for each in classes.values())
+
+
+def _step(step: Pass, recipe: Recipe) -> Step:
+    if step == OPTIMIZE:
+        return Step("optimize", OPTIMIZE_FLAGS[recipe.optimize])
+    return Step("spirv-opt", step.flags) if step.flags else Step(step.name)
+
+
+def _error(
+    fault: RejectedError, step: Pass, recipe: Recipe, sources: Sources | None, origins: list[int]
+) -> WorkbenchError:
+    if step == COMPILE and sources is not None:
+        template = str(recipe.content) if origins else None
+        return explain(fault.message, sources, template, origins)
+    said = fault.message.strip()
+    if step == VALIDATE:
+        return SpirvError(f"{recipe.name} is not valid SPIR-V for {recipe.target_env}: {said}")
+    way_out = " Try optimize='none'." if step == OPTIMIZE else ""
+    return CompileError(f"Pass {step.name!r} failed on {recipe.name}: {said}{way_out}")

@@ -1,0 +1,70 @@
+"""The disk cache of compiled modules. A damaged or unwritable cache only costs time."""
+
+import hashlib
+import json
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from workbench.compiler.requests import Reply, Request, Unit
+from workbench.model.files import write_atomically
+from workbench.toolchain.paths import cache_dir
+
+_LAYOUT = "1"
+_SHARD_BYTES = 4 << 20
+"""Each of the 256 folders is trimmed to this, so the cache stays near 1 GiB."""
+_DIGEST_BYTES = 32
+
+
+def key_of(request: Request, compiler: str) -> str:
+    """A digest of the source, every include, the options and the compiler's files."""
+    source = request.source
+    if isinstance(source, Unit):
+        parts = [text.encode(errors="replace") for text in source.files]
+        source = source._replace(files=())
+    else:
+        parts, source = [source], b""
+    settings = (_LAYOUT, compiler, request._replace(source=source), [len(p) for p in parts])
+    digest = hashlib.sha256(repr(settings).encode())
+    for part in parts:
+        digest.update(part)
+    return digest.hexdigest()
+
+
+def _path(key: str) -> Path:
+    return cache_dir().joinpath("spirv", key[:2], key[2:])
+
+
+def load(key: str) -> Reply | None:
+    try:
+        data = _path(key).read_bytes()
+    except OSError:
+        return None
+    body = data[_DIGEST_BYTES:]
+    if hashlib.sha256(body).digest() != data[:_DIGEST_BYTES]:
+        return None
+    at = body.index(b"\n") + 1
+    compiler, warnings, sizes, seconds = json.loads(body[:at])
+    modules = []
+    for size in sizes:
+        modules.append(body[at : at + size])
+        at += size
+    return Reply(compiler, warnings, tuple(modules), tuple(seconds))
+
+
+def save(key: str, reply: Reply) -> None:
+    header = [reply.compiler, reply.warnings, [len(m) for m in reply.modules], reply.seconds]
+    body = b"".join([json.dumps(header).encode(), b"\n", *reply.modules])
+    path = _path(key)
+    with suppress(OSError):
+        write_atomically(path, hashlib.sha256(body).digest() + body)
+        if key[2] == "0":  # One save in sixteen pays for the listing.
+            _trim(path.parent)
+
+
+def _trim(folder: Path) -> None:
+    total = 0
+    for entry in sorted(os.scandir(folder), key=lambda each: -each.stat().st_mtime_ns):
+        total += entry.stat().st_size
+        if total > _SHARD_BYTES:
+            os.unlink(entry.path)

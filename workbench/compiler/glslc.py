@@ -1,0 +1,80 @@
+"""The `glslc` program, for where libshaderc cannot be loaded."""
+
+import re
+import subprocess
+import tempfile
+from pathlib import Path
+
+from workbench.compiler.requests import CYCLE, REGISTER_SHIFTS, RejectedError, Unit
+from workbench.compiler.sources import flat_name
+from workbench.model.errors import CrashError
+
+_FLAT = re.compile(r'#[ \t]*include[ \t]*"wb_source_(\d+)"')
+
+
+def arguments(unit: Unit, level: tuple[str, ...]) -> list[str]:
+    """The flags that make `glslc` compile as `unit` says."""
+    words = ["-fshader-stage=compute", f"--target-env={unit.target_env}", *level]
+    words += [f"-D{name}={value}" for name, value in unit.defines]
+    if unit.language == "hlsl":
+        words += ["-x", "hlsl", f"-fentry-point={unit.entry}", "-fauto-bind-uniforms"]
+    if unit.shift_registers:
+        words.append("-fhlsl-iomap")
+        for kind, base in REGISTER_SHIFTS.items():
+            words += [f"-f{kind}-binding-base", str(base)]
+    return words + ["-g"] * unit.debug
+
+
+def run_tool(command: list[str], data: bytes = b"", cwd: str | None = None) -> tuple[bytes, str]:
+    """A program's output and messages."""
+    done = subprocess.run(command, input=data, cwd=cwd, capture_output=True, check=False)
+    messages = done.stderr.decode(errors="replace")
+    if done.returncode < 0:
+        name = Path(command[0]).name
+        raise CrashError(f"{name} crashed with signal {-done.returncode}. {messages[-300:]}")
+    if done.returncode:
+        raise RejectedError(messages or done.stdout.decode(errors="replace"))
+    return done.stdout, messages
+
+
+class Glslc:
+    """A working program. Raises `OSError` if it does not run."""
+
+    def __init__(self, path: str) -> None:
+        try:
+            version = run_tool([path, "--version"])[0].decode().splitlines()[0]
+        except (RejectedError, CrashError, IndexError) as fault:
+            raise OSError(f"{path} does not run: {fault}") from None
+        self.path = path
+        self.name = f"glslc ({version})"
+
+    def compile(self, unit: Unit, level: tuple[str, ...] = ()) -> tuple[bytes, str]:
+        """The module and the warnings."""
+        with tempfile.TemporaryDirectory(prefix="workbench-") as folder:
+            _write(unit, Path(folder), 0, [0], set())
+            command = [self.path, *arguments(unit, level), f"{flat_name(0)}.0", "-o", "-"]
+            try:
+                return run_tool(command, cwd=folder)
+            except RejectedError as fault:
+                cycle = re.search(rf"{CYCLE}( wb_source_\d+)+", fault.message.replace(" :", ":"))
+                raise RejectedError(cycle[0] if cycle else fault.message) from None
+
+
+def _write(unit: Unit, folder: Path, index: int, chain: list[int], done: set[str]) -> str:
+    """Write a file once for each depth it is included at, since glslc has no limit of its own."""
+    depth = len(chain) - 1
+    name = f"{flat_name(index)}.{depth}"
+    if name not in done:
+        done.add(name)
+
+        def include(found: re.Match[str]) -> str:
+            child = int(found[1])
+            return f'#include "{_write(unit, folder, child, [*chain, child], done)}"'
+
+        if depth > unit.max_include_depth and index in chain[:-1]:
+            start = depth - 1 - chain[:-1][::-1].index(index)
+            text = f"#error {CYCLE} {' '.join(map(flat_name, chain[start:]))}\n"
+        else:
+            text = _FLAT.sub(include, unit.files[index])
+        (folder / name).write_bytes(text.encode(errors="replace"))
+    return name

@@ -1,0 +1,54 @@
+"""The plain data that crosses into a compile worker and back."""
+
+from typing import NamedTuple
+
+OPTIMIZE_FLAGS = {"none": (), "size": ("-Os",), "performance": ("-O",)}
+
+
+class Unit(NamedTuple):
+    """One compilation from source."""
+
+    files: tuple[str, ...]
+    defines: tuple[tuple[str, str], ...]
+    language: str
+    entry: str
+    target_env: str
+    max_include_depth: int
+    shift_registers: bool = False
+    debug: bool = False
+
+
+class Step(NamedTuple):
+    """`action` is "compile", "optimize" (the built-in level), "spirv-opt" or "validate"."""
+
+    action: str
+    flags: tuple[str, ...] = ()
+
+
+class Request(NamedTuple):
+    source: Unit | bytes
+    target_env: str
+    steps: tuple[Step, ...]
+
+
+class Reply(NamedTuple):
+    compiler: str
+    warnings: str
+    modules: tuple[bytes, ...]
+    """The module after each step; empty where the step left it as it was."""
+    seconds: tuple[float, ...]
+
+
+class RejectedError(Exception):
+    """A tool's own words about its input. The parent adds names and source lines."""
+
+    def __init__(self, message: str, step: int = 0) -> None:
+        super().__init__(message, step)
+        self.message, self.step = message, step
+
+
+CYCLE = "include cycle:"
+"""Starts the message that lists, by flat name, the files of a cycle found while compiling."""
+
+# HLSL numbers t, u, b and s registers separately; Vulkan has one range of bindings.
+REGISTER_SHIFTS = {"image": 100, "sampler": 300, "texture": 0, "ubo": 200, "ssbo": 0, "uav": 100}

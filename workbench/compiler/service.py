@@ -1,0 +1,98 @@
+"""What a compile worker does."""
+
+import resource
+import sys
+import time
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from workbench.compiler.glslc import Glslc
+from workbench.compiler.requests import RejectedError, Reply, Request, Step, Unit
+from workbench.compiler.shaderc import Shaderc
+from workbench.compiler.spirv_tools import ToolsLibrary, ToolsPrograms
+from workbench.model.errors import SetupError
+from workbench.toolchain.search import CompilerParts
+
+
+class CompileService:
+    """The first working compiler and SPIRV-Tools among the candidates."""
+
+    def __init__(self, parts: CompilerParts, frontend: str, max_memory_mb: int) -> None:
+        if sys.platform == "linux":
+            hard = resource.getrlimit(resource.RLIMIT_AS)[1]
+            wanted = max_memory_mb << 20
+            resource.setrlimit(
+                resource.RLIMIT_AS, (wanted if hard < 0 else min(wanted, hard), hard)
+            )
+        self._faults: list[str] = []
+        compilers: list[tuple[Callable[[str], Any], str]] = []
+        if frontend != "glslc":
+            compilers += [(Shaderc, path) for path in parts.shaderc]
+        if frontend != "shaderc":
+            compilers += [(Glslc, path) for path in parts.glslc]
+        self._compiler: Shaderc | Glslc | None = self._first(compilers)
+        self._tools: ToolsLibrary | ToolsPrograms | None = self._first(
+            [(ToolsLibrary, path) for path in parts.tools_library]
+            + [(ToolsPrograms, path) for path in parts.tools_programs]
+        )
+
+    def _first(self, candidates: Iterable[tuple[Callable[[str], Any], str]]) -> Any:
+        for load, path in candidates:
+            try:
+                return load(path)
+            except (OSError, AttributeError) as fault:
+                self._faults.append(str(fault))
+        return None
+
+    def describe(self) -> dict[str, Any]:
+        """What was loaded, and why other candidates were not."""
+        return {
+            "compiler": self._compiler and self._compiler.name,
+            "compiler_path": self._compiler and self._compiler.path,
+            "in_process": isinstance(self._compiler, Shaderc),
+            "tools_path": self._tools and self._tools.path,
+            "faults": self._faults,
+        }
+
+    def build(self, request: Request) -> Reply:
+        """Run the steps in order."""
+        source = request.source
+        module, warnings = (source if isinstance(source, bytes) else b""), ""
+        modules, seconds = [], []
+        for index, step in enumerate(request.steps):
+            started, before = time.perf_counter(), module
+            try:
+                if step.action == "compile" and isinstance(source, Unit):
+                    module, warnings = self._need(self._compiler, "compiler").compile(source)
+                else:
+                    module = self._transform(module, step, request)
+            except RejectedError as fault:
+                raise RejectedError(fault.message, index) from None
+            modules.append(b"" if module is before else module)
+            seconds.append(time.perf_counter() - started)
+        name = self._compiler.name if self._compiler and isinstance(source, Unit) else "precompiled"
+        return Reply(name, warnings, tuple(modules), tuple(seconds))
+
+    def _transform(self, module: bytes, step: Step, request: Request) -> bytes:
+        unit = request.source if isinstance(request.source, Unit) else None
+        if step.action == "optimize" and not step.flags:
+            return module
+        if self._tools is None and self._compiler and unit and step.action != "spirv-opt":
+            # shaderc optimises, and validates as it does so.
+            return self._compiler.compile(unit, step.flags)[0] if step.flags else module
+        tools = self._need(self._tools, "SPIRV-Tools")
+        if step.action == "validate":
+            tools.validate(module, request.target_env)
+            return module
+        # `glslc -O` strips names first, and so gives this very module.
+        strip = ("--strip-debug",) if step.action == "optimize" and unit and not unit.debug else ()
+        return bytes(tools.optimize(module, strip + step.flags, request.target_env))
+
+    def disassemble(self, module: bytes) -> str:
+        return str(self._need(self._tools, "SPIRV-Tools").disassemble(module))
+
+    def _need(self, part: Any, name: str) -> Any:
+        if part is None:
+            tried = "".join(f"\n  {fault}" for fault in self._faults)
+            raise SetupError(f"No working {name} was found. Run `workbench setup`.{tried}")
+        return part

@@ -1,0 +1,124 @@
+"""libshaderc, called through cffi."""
+
+from collections import Counter
+from contextlib import ExitStack
+from typing import Any
+
+from cffi import FFI
+
+from workbench.compiler.requests import CYCLE, REGISTER_SHIFTS, RejectedError, Unit
+from workbench.compiler.sources import flat_name
+from workbench.toolchain.search import conda_version
+
+_ffi = FFI()
+_ffi.cdef("""
+typedef struct { const char *name; size_t name_length; const char *content; size_t content_length;
+                 void *user; } include_result;
+typedef include_result *(*resolver)(void *, const char *, int, const char *, size_t);
+typedef void (*releaser)(void *, include_result *);
+void *shaderc_compiler_initialize(void);
+void *shaderc_compile_options_initialize(void);
+void shaderc_compile_options_release(void *);
+void shaderc_compile_options_add_macro_definition(void *, const char *, size_t, const char *,
+                                                  size_t);
+void shaderc_compile_options_set_source_language(void *, int);
+void shaderc_compile_options_set_generate_debug_info(void *);
+void shaderc_compile_options_set_optimization_level(void *, int);
+void shaderc_compile_options_set_target_env(void *, int, uint32_t);
+void shaderc_compile_options_set_include_callbacks(void *, resolver, releaser, void *);
+void shaderc_compile_options_set_auto_bind_uniforms(void *, bool);
+void shaderc_compile_options_set_hlsl_io_mapping(void *, bool);
+void shaderc_compile_options_set_binding_base(void *, int, uint32_t);
+void *shaderc_compile_into_spv(void *, const char *, size_t, int, const char *, const char *,
+                               void *);
+void shaderc_result_release(void *);
+size_t shaderc_result_get_length(void *);
+int shaderc_result_get_compilation_status(void *);
+const char *shaderc_result_get_bytes(void *);
+const char *shaderc_result_get_error_message(void *);
+""")
+
+_COMPUTE, _HLSL, _VULKAN = 2, 1, 0
+_LEVELS = {(): 0, ("-Os",): 1, ("-O",): 2}
+
+
+class Shaderc:
+    """A loaded library. Raises `OSError` if the file cannot be loaded."""
+
+    def __init__(self, path: str) -> None:
+        self._lib: Any = _ffi.dlopen(path, _ffi.RTLD_NOW)
+        self._compiler = self._lib.shaderc_compiler_initialize()
+        self.path = path
+        self.name = f"shaderc {conda_version(path, 'shaderc') or path}"
+
+    def compile(self, unit: Unit, level: tuple[str, ...] = ()) -> tuple[bytes, str]:
+        """The module and the warnings."""
+        lib = self._lib
+        with ExitStack() as cleanup:
+            options = lib.shaderc_compile_options_initialize()
+            cleanup.callback(lib.shaderc_compile_options_release, options)
+            self._configure(options, unit, level)
+            includer = _Includer(unit)
+            resolve = _ffi.callback("resolver", includer.resolve)
+            release = _ffi.callback("releaser", lambda *_: None)
+            lib.shaderc_compile_options_set_include_callbacks(options, resolve, release, _ffi.NULL)
+            text, name = unit.files[0].encode(errors="replace"), flat_name(0).encode()
+            result = lib.shaderc_compile_into_spv(
+                self._compiler, text, len(text), _COMPUTE, name, unit.entry.encode(), options
+            )
+            cleanup.callback(lib.shaderc_result_release, result)
+            raw = _ffi.string(lib.shaderc_result_get_error_message(result))
+            messages = raw.decode(errors="replace") if isinstance(raw, bytes) else raw
+            if lib.shaderc_result_get_compilation_status(result):
+                raise RejectedError(includer.cycle or messages)
+            data = lib.shaderc_result_get_bytes(result)
+            return bytes(_ffi.buffer(data, lib.shaderc_result_get_length(result))), messages
+
+    def _configure(self, options: Any, unit: Unit, level: tuple[str, ...]) -> None:
+        lib = self._lib
+        version = 1 << 22 | int(unit.target_env[-1]) << 12
+        lib.shaderc_compile_options_set_target_env(options, _VULKAN, version)
+        if unit.debug:
+            lib.shaderc_compile_options_set_generate_debug_info(options)
+        lib.shaderc_compile_options_set_optimization_level(options, _LEVELS[level])
+        for name, value in unit.defines:
+            key, text = name.encode(), value.encode()
+            lib.shaderc_compile_options_add_macro_definition(
+                options, key, len(key), text, len(text)
+            )
+        if unit.language == "hlsl":
+            lib.shaderc_compile_options_set_source_language(options, _HLSL)
+            lib.shaderc_compile_options_set_auto_bind_uniforms(options, True)
+        if unit.shift_registers:
+            lib.shaderc_compile_options_set_hlsl_io_mapping(options, True)
+            for kind, base in enumerate(REGISTER_SHIFTS.values()):
+                lib.shaderc_compile_options_set_binding_base(options, kind, base)
+
+
+class _Includer:
+    """Serves one compilation's includes from memory."""
+
+    def __init__(self, unit: Unit) -> None:
+        self._files = {flat_name(i): text for i, text in enumerate(unit.files)}
+        self._limit = unit.max_include_depth
+        self._chain = [flat_name(0)]
+        self._alive: list[Any] = []
+        self.cycle = ""
+
+    def resolve(self, _user: Any, requested: Any, _type: int, _by: Any, depth: int) -> Any:
+        name = bytes(_ffi.buffer(requested, len(_ffi.string(requested)))).decode(errors="replace")
+        self._chain[depth:] = [name]
+        if depth > self._limit and not self.cycle:
+            start = self._chain.index(Counter(self._chain).most_common(1)[0][0])
+            rest = self._chain[start + 1 :]
+            if self._chain[start] in rest:
+                end = start + rest.index(self._chain[start]) + 2
+                self.cycle = " ".join([CYCLE, *self._chain[start:end]])
+        found = name in self._files and not self.cycle
+        # An empty name tells shaderc that the content is an error message.
+        key = name.encode() if found else b""
+        text = self._files[name].encode(errors="replace") if found else b"Cannot find the file."
+        held = [_ffi.new("char[]", key), _ffi.new("char[]", text)]
+        result = _ffi.new("include_result *", [held[0], len(key), held[1], len(text)])
+        self._alive += [*held, result]
+        return result

@@ -1,0 +1,122 @@
+"""SPIRV-Tools, as a library or else as programs: optimise, validate and disassemble."""
+
+import os
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from cffi import FFI
+
+from workbench.compiler.glslc import run_tool
+from workbench.compiler.requests import RejectedError
+
+_ffi: Any = FFI()
+_ffi.cdef("""
+typedef struct { const uint32_t *code; size_t count; } binary;
+typedef struct { const char *text; size_t length; } text;
+typedef struct { size_t line, column, index; char *error; bool is_text; } diagnostic;
+typedef void (*consumer)(int, const char *, void *, const char *);
+void *spvContextCreate(int);
+void spvContextDestroy(void *);
+void *spvValidatorOptionsCreate(void);
+void spvValidatorOptionsSetScalarBlockLayout(void *, bool);
+void spvValidatorOptionsSetWorkgroupScalarBlockLayout(void *, bool);
+void spvValidatorOptionsSetAllowLocalSizeId(void *, bool);
+int spvValidateWithOptions(void *, void *, binary *, diagnostic **);
+int spvBinaryToText(void *, const uint32_t *, size_t, uint32_t, text **, diagnostic **);
+void spvTextDestroy(text *);
+void spvBinaryDestroy(binary *);
+void spvDiagnosticDestroy(diagnostic *);
+void *spvOptimizerOptionsCreate(void);
+void spvOptimizerOptionsSetRunValidator(void *, bool);
+void *spvOptimizerCreate(int);
+void spvOptimizerDestroy(void *);
+void spvOptimizerSetMessageConsumer(void *, consumer);
+bool spvOptimizerRegisterPassFromFlag(void *, const char *);
+int spvOptimizerRun(void *, const uint32_t *, size_t, binary **, void *);
+""")
+
+_ENVIRONMENTS = {"vulkan1.0": 1, "vulkan1.1": 18, "vulkan1.2": 23, "vulkan1.3": 25}
+_INDENT, _NO_HEADER, _FRIENDLY_NAMES = 1 << 3, 1 << 5, 1 << 6
+# Whether a device allows these layouts is checked against its features, by name.
+_RELAXATIONS = ["--scalar-block-layout", "--workgroup-scalar-block-layout", "--allow-localsizeid"]
+
+
+class ToolsLibrary:
+    """A loaded library. Raises `OSError` or `AttributeError` if the file will not do."""
+
+    def __init__(self, path: str) -> None:
+        lib = self._lib = _ffi.dlopen(path, _ffi.RTLD_NOW)
+        self.path = path
+        self._validator_options = lib.spvValidatorOptionsCreate()
+        lib.spvValidatorOptionsSetScalarBlockLayout(self._validator_options, True)
+        lib.spvValidatorOptionsSetWorkgroupScalarBlockLayout(self._validator_options, True)
+        lib.spvValidatorOptionsSetAllowLocalSizeId(self._validator_options, True)
+        self._optimizer_options = lib.spvOptimizerOptionsCreate()
+        lib.spvOptimizerOptionsSetRunValidator(self._optimizer_options, False)
+        lib.spvOptimizerDestroy(lib.spvOptimizerCreate(_ENVIRONMENTS["vulkan1.1"]))
+
+    def optimize(self, module: bytes, flags: tuple[str, ...], target_env: str) -> bytes:
+        lib, messages = self._lib, []
+        consumer = _ffi.callback("consumer", lambda *said: messages.append(_text(said[3])))
+        with ExitStack() as cleanup:
+            optimizer = lib.spvOptimizerCreate(_ENVIRONMENTS[target_env])
+            cleanup.callback(lib.spvOptimizerDestroy, optimizer)
+            lib.spvOptimizerSetMessageConsumer(optimizer, consumer)
+            for flag in flags:
+                if not lib.spvOptimizerRegisterPassFromFlag(optimizer, flag.encode()):
+                    raise RejectedError(" ".join(messages) or f"Unknown flag {flag}.")
+            result, words = _ffi.new("binary **"), _ffi.from_buffer("uint32_t[]", module)
+            if lib.spvOptimizerRun(optimizer, words, len(words), result, self._optimizer_options):
+                raise RejectedError(" ".join(messages) or "The optimiser failed.")
+            cleanup.callback(lib.spvBinaryDestroy, result[0])
+            return bytes(_ffi.buffer(result[0].code, result[0].count * 4))
+
+    def validate(self, module: bytes, target_env: str) -> None:
+        words = _ffi.from_buffer("uint32_t[]", module)
+        binary = _ffi.new("binary *", [words, len(words)])
+        self._call(self._lib.spvValidateWithOptions, target_env, self._validator_options, binary)
+
+    def disassemble(self, module: bytes) -> str:
+        words, result = _ffi.from_buffer("uint32_t[]", module), _ffi.new("text **")
+        style = _INDENT | _NO_HEADER | _FRIENDLY_NAMES
+        self._call(self._lib.spvBinaryToText, "vulkan1.3", words, len(words), style, result)
+        text = _text(result[0].text)
+        self._lib.spvTextDestroy(result[0])
+        return text
+
+    def _call(self, function: Any, target_env: str, *arguments: Any) -> None:
+        with ExitStack() as cleanup:
+            context = self._lib.spvContextCreate(_ENVIRONMENTS[target_env])
+            cleanup.callback(self._lib.spvContextDestroy, context)
+            diagnostic = _ffi.new("diagnostic **")
+            failed = function(context, *arguments, diagnostic)
+            cleanup.callback(self._lib.spvDiagnosticDestroy, diagnostic[0])
+            if failed:
+                raise RejectedError(_text(diagnostic[0].error) if diagnostic[0] else str(failed))
+
+
+def _text(pointer: Any) -> str:
+    return str(_ffi.string(pointer).decode(errors="replace"))
+
+
+class ToolsPrograms:
+    """`spirv-opt` and the programs beside it."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self._validator = str(Path(path).with_name("spirv-val"))
+        self._disassembler = str(Path(path).with_name("spirv-dis"))
+        if not (os.access(self._validator, os.X_OK) and os.access(self._disassembler, os.X_OK)):
+            raise OSError(f"spirv-val or spirv-dis is missing beside {path}")
+
+    def optimize(self, module: bytes, flags: tuple[str, ...], target_env: str) -> bytes:
+        command = [self.path, f"--target-env={target_env}", "--skip-validation", *flags]
+        return run_tool([*command, "-", "-o", "-"], module)[0]
+
+    def validate(self, module: bytes, target_env: str) -> None:
+        run_tool([self._validator, "--target-env", target_env, *_RELAXATIONS, "-"], module)
+
+    def disassemble(self, module: bytes) -> str:
+        command = [self._disassembler, "--no-header", "--no-color", "-"]
+        return run_tool(command, module)[0].decode(errors="replace")

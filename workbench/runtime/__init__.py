@@ -1,0 +1,1 @@
+"""Everything that holds a Vulkan handle. Internal: import from `workbench`."""

@@ -1,0 +1,165 @@
+"""The logical device, its queue, and waiting with a deadline."""
+
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
+from typing import Any
+
+from workbench.model.errors import TimedOutError
+from workbench.runtime import vk
+from workbench.runtime.physical import Physical
+from workbench.runtime.vk import NULL, Handle, c, ffi, lib
+
+_POLL_S = 0.005
+_SLICE_NS = 50_000_000
+_TRANSFER_TIMEOUT_S = 60.0
+
+COMPUTE = c.VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT
+_WORK = COMPUTE | c.VK_PIPELINE_STAGE_TRANSFER_BIT
+_SHADER_READ = c.VK_ACCESS_SHADER_READ_BIT | c.VK_ACCESS_UNIFORM_READ_BIT
+_WRITES = c.VK_ACCESS_SHADER_WRITE_BIT | c.VK_ACCESS_TRANSFER_WRITE_BIT
+_BETWEEN_DISPATCHES = vk.struct(
+    "VkMemoryBarrier",
+    srcAccessMask=c.VK_ACCESS_SHADER_WRITE_BIT,
+    dstAccessMask=_SHADER_READ | c.VK_ACCESS_SHADER_WRITE_BIT,
+)
+_EVERYTHING = vk.struct(
+    "VkMemoryBarrier",
+    srcAccessMask=_WRITES,
+    dstAccessMask=_WRITES | _SHADER_READ | c.VK_ACCESS_TRANSFER_READ_BIT,
+)
+_TO_HOST = vk.struct(
+    "VkMemoryBarrier", srcAccessMask=_WRITES, dstAccessMask=c.VK_ACCESS_HOST_READ_BIT
+)
+_BEGIN = vk.struct("VkCommandBufferBeginInfo")
+
+
+def dispatch_barrier(commands: Handle) -> None:
+    """Let the next dispatch see what the last one wrote."""
+    lib.vkCmdPipelineBarrier(
+        commands, COMPUTE, COMPUTE, 0, 1, _BETWEEN_DISPATCHES, 0, NULL, 0, NULL
+    )
+
+
+def full_barrier(commands: Handle) -> None:
+    """Order all earlier dispatches and copies, in any submission, before all later ones."""
+    lib.vkCmdPipelineBarrier(commands, _WORK, _WORK, 0, 1, _EVERYTHING, 0, NULL, 0, NULL)
+
+
+def host_barrier(commands: Handle) -> None:
+    host = c.VK_PIPELINE_STAGE_HOST_BIT
+    lib.vkCmdPipelineBarrier(commands, _WORK, host, 0, 1, _TO_HOST, 0, NULL, 0, NULL)
+
+
+class Commands:
+    """A command buffer, and the description that submits it."""
+
+    def __init__(self, device: "Device", cleanup: ExitStack) -> None:
+        handles = ffi.new("VkCommandBuffer[1]")
+        info = vk.struct(
+            "VkCommandBufferAllocateInfo", commandPool=device.pool, commandBufferCount=1
+        )
+        vk.check(lib.vkAllocateCommandBuffers(device.handle, info, handles), "allocating commands")
+        cleanup.callback(lib.vkFreeCommandBuffers, device.handle, device.pool, 1, handles)
+        self.handle = handles[0]
+        self.submission = vk.struct("VkSubmitInfo", commandBufferCount=1, pCommandBuffers=handles)
+
+    @contextmanager
+    def recording(self) -> Iterator[Handle]:
+        vk.check(lib.vkBeginCommandBuffer(self.handle, _BEGIN), "recording commands")
+        try:
+            full_barrier(self.handle)
+            yield self.handle
+        finally:
+            result = lib.vkEndCommandBuffer(self.handle)
+        vk.check(result, "recording commands")
+
+
+class Device:
+    """An open device. It and all that it creates for itself live until `cleanup` closes."""
+
+    def __init__(self, physical: Physical, robust_access: bool, cleanup: ExitStack) -> None:
+        self.physical, self.info, self.cleanup = physical, physical.info, cleanup
+        self.busy = False
+        """True after a wait was given up. Destroying the device would then hang."""
+        physical.features.features.robustBufferAccess = robust_access
+        queue = {
+            "queueFamilyIndex": physical.family,
+            "queueCount": 1,
+            "pQueuePriorities": ffi.new("float[]", [1.0]),
+        }
+        info = vk.struct(
+            "VkDeviceCreateInfo",
+            pNext=physical.features,
+            queueCreateInfoCount=1,
+            pQueueCreateInfos=vk.structs("VkDeviceQueueCreateInfo", [queue]),
+            enabledExtensionCount=len(physical.extensions),
+            ppEnabledExtensionNames=vk.strings(physical.extensions),
+        )
+        handle = ffi.new("VkDevice *")
+        vk.check(lib.vkCreateDevice(physical.handle, info, NULL, handle), "opening the device")
+        self.handle = handle[0]
+        cleanup.callback(lib.vkDestroyDevice, self.handle, NULL)
+
+    def function(self, name: str) -> Any:
+        return vk.function(self.physical.instance.handle, name)
+
+    # Compile-only drivers cannot create what follows, so it waits until it is needed.
+
+    @cached_property
+    def pool(self) -> Handle:
+        return vk.create(
+            self.handle,
+            "CommandPool",
+            self.cleanup,
+            flags=c.VK_COMMAND_POOL_CREATE_RESET_COMMAND_BUFFER_BIT,
+            queueFamilyIndex=self.physical.family,
+        )
+
+    @cached_property
+    def scratch(self) -> Commands:
+        """The command buffer for work that is recorded anew each time."""
+        return Commands(self, self.cleanup)
+
+    @cached_property
+    def _queue(self) -> tuple[Handle, Handle, Any]:
+        queue = ffi.new("VkQueue *")
+        lib.vkGetDeviceQueue(self.handle, self.physical.family, 0, queue)
+        fence = vk.create(self.handle, "Fence", self.cleanup)
+        return queue[0], fence, ffi.new("VkFence[]", [fence])
+
+    @contextmanager
+    def immediately(self, timeout_s: float = _TRANSFER_TIMEOUT_S) -> Iterator[Handle]:
+        """Record commands, then run them and wait."""
+        with self.scratch.recording() as commands:
+            yield commands
+            host_barrier(commands)
+        self.submit(self.scratch, timeout_s)
+
+    def submit(self, commands: Commands, timeout_s: float) -> None:
+        """Run recorded commands and wait for them."""
+        handle, (queue, fence, fences) = self.handle, self._queue
+        if result := lib.vkQueueSubmit(queue, 1, commands.submission, fence):
+            vk.check(result, "submitting work")
+        self.busy = True
+        now, status, result = time.perf_counter, lib.vkGetFenceStatus, c.VK_NOT_READY
+        started = now()
+        if not self.info.is_cpu:
+            # Polling answers some 50 µs sooner than blocking, but a CPU driver needs the core.
+            until = started + _POLL_S
+            while (result := status(handle, fence)) > 0 and now() < until:
+                pass
+        while result > 0:
+            left_ns = int((started + timeout_s - now()) * 1e9)
+            # In slices, so that Ctrl-C is heard where this runs in the user's own process.
+            result = lib.vkWaitForFences(handle, 1, fences, True, min(max(left_ns, 0), _SLICE_NS))
+            if result > 0 and left_ns <= 0:
+                raise TimedOutError(
+                    f"The dispatch was still running after {timeout_s:g} s and was stopped. Look "
+                    "for an endless loop, or raise timeout_s (the option vulkan.timeout_s)."
+                )
+        if result:
+            vk.check(result, "running a dispatch")
+        self.busy = False
+        lib.vkResetFences(handle, 1, fences)

@@ -1,0 +1,68 @@
+"""VK_KHR_pipeline_executable_properties: what the driver says about the code it generated."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from workbench.model.jobs import Executable, Program, Statistic
+from workbench.runtime import vk
+from workbench.runtime.device import Device
+from workbench.runtime.pipelines import create_pipeline
+from workbench.runtime.vk import NULL, c, ffi
+
+# Without its flag RADV silently reports fewer statistics.
+_STATISTICS = c.VK_PIPELINE_CREATE_CAPTURE_STATISTICS_BIT_KHR
+_CODE = c.VK_PIPELINE_CREATE_CAPTURE_INTERNAL_REPRESENTATIONS_BIT_KHR
+_VALUE_FORMATS = (("b32", bool), ("i64", int), ("u64", int), ("f64", float))
+
+
+def inspect(device: Device, program: Program, with_code: bool) -> tuple[Executable, ...]:
+    """Compile `program` with capture on. That pipeline is never the one that is timed."""
+    pipeline = create_pipeline(device, program, _STATISTICS | _CODE * with_code)
+    with pipeline.cleanup:
+        listed = vk.listed(
+            device.function("vkGetPipelineExecutablePropertiesKHR"),
+            "VkPipelineExecutablePropertiesKHR",
+            device.handle,
+            vk.struct("VkPipelineInfoKHR", pipeline=pipeline.handle),
+        )
+        executables = []
+        for index, each in enumerate(listed):
+            which = vk.struct(
+                "VkPipelineExecutableInfoKHR", pipeline=pipeline.handle, executableIndex=index
+            )
+            executables.append(
+                Executable(
+                    vk.text(each.name),
+                    vk.text(each.description),
+                    each.subgroupSize,
+                    tuple(_statistics(device, which)),
+                    tuple(_representations(device, which)) if with_code else (),
+                )
+            )
+        return tuple(executables)
+
+
+def _statistics(device: Device, which: Any) -> Iterator[Statistic]:
+    function = device.function("vkGetPipelineExecutableStatisticsKHR")
+    for each in vk.listed(function, "VkPipelineExecutableStatisticKHR", device.handle, which):
+        member, kind = _VALUE_FORMATS[each.format]
+        value = kind(getattr(each.value, member))
+        yield Statistic(vk.text(each.name), value, vk.text(each.description))
+
+
+def _representations(device: Device, which: Any) -> Iterator[tuple[str, str | bytes]]:
+    """Three calls: for the number, the sizes, and the data."""
+    function = device.function("vkGetPipelineExecutableInternalRepresentationsKHR")
+    count, doing = ffi.new("uint32_t *"), "reading internal representations"
+    vk.check(function(device.handle, which, count, NULL), doing)
+    if not count[0]:
+        return
+    items = vk.structs("VkPipelineExecutableInternalRepresentationKHR", count[0])
+    vk.check(function(device.handle, which, count, items), doing)
+    buffers = [ffi.new("char[]", item.dataSize + 1) for item in items]
+    for item, buffer in zip(items, buffers, strict=True):
+        item.pData = buffer
+    vk.check(function(device.handle, which, count, items), doing)
+    for item, buffer in zip(items, buffers, strict=True):
+        data = vk.text(buffer) if item.isText else bytes(ffi.buffer(buffer, item.dataSize))
+        yield vk.text(item.name), data

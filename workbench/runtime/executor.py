@@ -1,0 +1,143 @@
+"""What a device worker does. With isolation off, the same class runs in the user's process."""
+
+import itertools
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from typing import Any
+
+from workbench.model.copying import cores
+from workbench.model.errors import SetupError, UnsupportedError, WorkbenchError
+from workbench.model.jobs import (
+    BufferSpec,
+    DeviceInfo,
+    DeviceRequest,
+    Driver,
+    Executable,
+    ImageSpec,
+    Job,
+    Program,
+    Trial,
+)
+from workbench.runtime import executables
+from workbench.runtime.device import Device, full_barrier
+from workbench.runtime.instance import Instance
+from workbench.runtime.memory import Allocator
+from workbench.runtime.physical import Physical
+from workbench.runtime.pipelines import Pipelines
+from workbench.runtime.prepared import Prepared
+from workbench.runtime.resources import Resources
+from workbench.runtime.timer import Timer
+from workbench.runtime.transfers import Transfers
+
+
+def list_devices(driver: Driver) -> list[DeviceInfo]:
+    with ExitStack() as cleanup:
+        instance = Instance(driver, False, cleanup)
+        return [Physical(instance, handle).info for handle in instance.devices]
+
+
+class Executor:
+    """One open device, and everything on it by number. `window` is the shared memory's address."""
+
+    def __init__(self, request: DeviceRequest, window: int) -> None:
+        with ExitStack() as cleanup:
+            self._instance = Instance(request.driver, request.validation, cleanup)
+            if request.index >= len(self._instance.devices):
+                raise SetupError("The driver offers no such device. Run `workbench doctor`.")
+            physical = Physical(self._instance, self._instance.devices[request.index])
+            if physical.minor < 1:
+                raise UnsupportedError(f"{physical.info.name} lacks Vulkan 1.1.")
+            self._device = device = Device(physical, request.robust_access, cleanup)
+            self._cleanup = device.cleanup = cleanup.pop_all()
+        self._allocator = Allocator(device, request.always_stage)
+        self._resources = Resources(device, self._allocator)
+        self._transfers = Transfers(device, self._allocator, window)
+        self._pipelines = Pipelines(device)
+        self._timer = Timer(device, self._resources)
+        self._jobs: dict[int, Prepared] = {}
+        self._numbers = itertools.count(1)
+
+    def call(self, method: str, arguments: tuple[Any, ...]) -> Any:
+        """Run a method, then raise anything that the validation layer said about it."""
+        result = getattr(self, method)(*arguments)
+        if self._instance.messages:
+            self._instance.raise_messages()
+        return result
+
+    def info(self) -> DeviceInfo:
+        return self._device.info
+
+    def create(self, spec: BufferSpec | ImageSpec) -> tuple[int, int]:
+        return self._resources.create(spec)
+
+    def release(self, resources: Sequence[int], jobs: Sequence[int]) -> None:
+        """Destroy these, and every job that refers to one of the resources."""
+        dependent = [n for n, job in self._jobs.items() if not job.resources.isdisjoint(resources)]
+        for number in {*jobs, *dependent} & self._jobs.keys():
+            self._jobs.pop(number).cleanup.close()
+        for number in resources:
+            self._resources.release(number)
+
+    def write(self, resource: int, offset: int, nbytes: int) -> None:
+        self._transfers.write(self._resources.block(resource), offset, nbytes)
+
+    def read(self, resource: int, offset: int, nbytes: int) -> None:
+        self._transfers.read(self._resources.block(resource), offset, nbytes)
+
+    def copy(self, pairs: Sequence[tuple[int, int]], fills: Sequence[tuple[int, int]] = ()) -> None:
+        """Copy whole resources, from and to; then fill others, each with a 32-bit word."""
+        with self._device.immediately() as commands:
+            for source, target in pairs:
+                self._resources.record_copy(commands, source, target)
+            full_barrier(commands)
+            for resource, word in fills:
+                self._resources.record_fill(commands, resource, word)
+
+    def build_ahead(self, programs: Sequence[Program]) -> None:
+        self._pipelines.build_ahead(programs)
+
+    def prepare(self, job: Job) -> int:
+        number = next(self._numbers)
+        self._jobs[number] = Prepared(job, self._device, self._pipelines, self._resources)
+        return number
+
+    def run(self, job: int, timeout_s: float) -> None:
+        self._device.submit(self._jobs[job].commands, timeout_s)
+
+    def time(self, trials: Sequence[Trial], timeout_s: float) -> list[list[float]]:
+        return self._timer.time(trials, self._jobs, timeout_s)
+
+    def inspect(
+        self, programs: Sequence[Program], with_code: bool
+    ) -> list[tuple[Executable, ...] | WorkbenchError]:
+        """Each program's executables, or why the driver refused it."""
+
+        def attempt(program: Program) -> tuple[Executable, ...] | WorkbenchError:
+            try:
+                return executables.inspect(self._device, program, with_code)
+            except WorkbenchError as fault:
+                return fault
+
+        if len(programs) == 1:
+            return [attempt(programs[0])]
+        with ThreadPoolExecutor(cores()) as threads:
+            return list(threads.map(attempt, programs))
+
+    def census(self) -> dict[str, int]:
+        """How many of each thing are alive."""
+        return {
+            "resources": len(self._resources.items),
+            "allocations": self._allocator.allocations,
+            "pipelines": len(self._pipelines.kept),
+            "jobs": len(self._jobs),
+        }
+
+    def close(self) -> None:
+        """Destroy everything, unless work is still running: then the handles are abandoned."""
+        if not self._device.busy:
+            self.release((), list(self._jobs))
+            self._timer.cleanup.close()
+            self._pipelines.close()
+            self._resources.close()
+            self._cleanup.close()

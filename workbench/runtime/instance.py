@@ -1,0 +1,120 @@
+"""The Vulkan instance, and the validation layer's messages."""
+
+import ctypes
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from workbench.model.errors import SetupError, ValidationError
+from workbench.model.jobs import Driver
+from workbench.runtime import vk
+from workbench.runtime.vk import NULL, c, ffi, lib
+from workbench.toolchain.search import validation_layer_dirs
+
+API_VERSION = 1 << 22 | 3 << 12
+_LAYER = "VK_LAYER_KHRONOS_validation"
+_PORTABILITY = "VK_KHR_portability_enumeration"
+
+
+class Instance:
+    """An instance that sees the devices of one `Driver`, and lives until `cleanup` closes."""
+
+    def __init__(self, driver: Driver, validation: bool, cleanup: ExitStack) -> None:
+        self.messages: list[str] = []
+        with _environment(driver, validation):
+            self.handle = self._create(validation)
+            self.devices: list[Any] = []
+            if not self.handle:
+                return
+            cleanup.callback(lib.vkDestroyInstance, self.handle, NULL)
+            if validation:
+                self._listen(cleanup)
+            count = ffi.new("uint32_t *")
+            # The loader reports an error, not zero, when no driver finds its hardware.
+            if lib.vkEnumeratePhysicalDevices(self.handle, count, NULL) == c.VK_SUCCESS:
+                function = lib.vkEnumeratePhysicalDevices
+                self.devices = vk.listed(function, "VkPhysicalDevice", self.handle)
+
+    def _create(self, validation: bool) -> Any:
+        listed = vk.listed(
+            lib.vkEnumerateInstanceExtensionProperties, "VkExtensionProperties", NULL
+        )
+        portable = any(vk.text(each.extensionName) == _PORTABILITY for each in listed)
+        extensions = [_PORTABILITY] * portable + ["VK_EXT_debug_utils"] * validation
+        info = vk.struct(
+            "VkInstanceCreateInfo",
+            flags=c.VK_INSTANCE_CREATE_ENUMERATE_PORTABILITY_BIT_KHR * portable,
+            pApplicationInfo=vk.struct("VkApplicationInfo", apiVersion=API_VERSION),
+            enabledLayerCount=int(validation),
+            ppEnabledLayerNames=vk.strings([_LAYER]),
+            enabledExtensionCount=len(extensions),
+            ppEnabledExtensionNames=vk.strings(extensions),
+        )
+        handle = ffi.new("VkInstance *")
+        result = lib.vkCreateInstance(info, NULL, handle)
+        if result == c.VK_ERROR_LAYER_NOT_PRESENT:
+            raise SetupError(
+                "The validation layer is missing or cannot be loaded. Run `workbench setup "
+                "--validation`. With isolation 'none' it must also suit this process's libstdc++."
+            )
+        if result == c.VK_ERROR_INCOMPATIBLE_DRIVER:
+            return NULL
+        vk.check(result, "creating the instance")
+        return handle[0]
+
+    def _listen(self, cleanup: ExitStack) -> None:
+        def heard(_severity: int, _kind: int, data: Any, _user: Any) -> int:
+            self.messages.append(vk.text(data.pMessage))
+            return 0
+
+        self._callback = ffi.callback("PFN_vkDebugUtilsMessengerCallbackEXT", heard)
+        info = vk.struct(
+            "VkDebugUtilsMessengerCreateInfoEXT",
+            messageSeverity=c.VK_DEBUG_UTILS_MESSAGE_SEVERITY_ERROR_BIT_EXT
+            | c.VK_DEBUG_UTILS_MESSAGE_SEVERITY_WARNING_BIT_EXT,
+            messageType=c.VK_DEBUG_UTILS_MESSAGE_TYPE_VALIDATION_BIT_EXT,
+            pfnUserCallback=self._callback,
+        )
+        messenger = ffi.new("VkDebugUtilsMessengerEXT *")
+        create = vk.function(self.handle, "vkCreateDebugUtilsMessengerEXT")
+        vk.check(create(self.handle, info, NULL, messenger), "starting validation")
+        destroy = vk.function(self.handle, "vkDestroyDebugUtilsMessengerEXT")
+        cleanup.callback(destroy, self.handle, messenger[0], NULL)
+
+    def raise_messages(self) -> None:
+        """Raise what the validation layer has said since the last call."""
+        if self.messages:
+            said = "\n".join(list(dict.fromkeys(self.messages))[:5])
+            self.messages.clear()
+            raise ValidationError(f"The validation layer reports:\n{said}")
+
+
+@contextmanager
+def _environment(driver: Driver, validation: bool) -> Iterator[None]:
+    """Steer the loader, then put the variables back: with no isolation they are the user's."""
+    values = dict(driver.environment)
+    if driver.manifest:
+        values |= {"VK_DRIVER_FILES": driver.manifest, "VK_ICD_FILENAMES": driver.manifest}
+    if validation:
+        values["VK_KHRONOS_VALIDATION_VALIDATE_SYNC"] = "true"
+        if (folders := validation_layer_dirs()) and "VK_LAYER_PATH" not in os.environ:
+            values["VK_LAYER_PATH"] = str(folders[0])
+            _preload_layer(folders[0].parents[2])
+    before = {name: os.environ.get(name) for name in values}
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                del os.environ[name]
+            else:
+                os.environ[name] = value
+
+
+def _preload_layer(prefix: Path) -> None:
+    # The manifest names the library without a folder.
+    with suppress(OSError):
+        ctypes.CDLL(str(prefix / "lib" / "libVkLayer_khronos_validation.so"))

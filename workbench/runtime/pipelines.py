@@ -1,0 +1,146 @@
+"""Compute pipelines, kept between calls."""
+
+from collections import OrderedDict
+from collections.abc import Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Any
+
+from workbench.model.copying import cores
+from workbench.model.errors import WorkbenchError
+from workbench.model.jobs import Program
+from workbench.runtime import vk
+from workbench.runtime.device import Device
+from workbench.runtime.vk import NULL, Handle, c, ffi, lib
+
+_KEPT = 128
+_REQUIRE_FULL_SUBGROUPS = 0x2  # The binding defines this flag as None.
+STAGE = c.VK_SHADER_STAGE_COMPUTE_BIT
+
+
+def descriptor_type(kind: str) -> int:
+    return int(getattr(c, f"VK_DESCRIPTOR_TYPE_{kind.upper()}"))
+
+
+@dataclass(eq=False)
+class Pipeline:
+    handle: Handle
+    layout: Handle
+    set_layouts: list[Handle]
+    cleanup: ExitStack
+    users: int = 0
+
+
+def create_pipeline(device: Device, program: Program, flags: int = 0) -> Pipeline:
+    """A pipeline that lives until its `cleanup` closes."""
+    with ExitStack() as cleanup, ExitStack() as briefly:
+        # A set that the shader skips still needs a layout, an empty one.
+        sets = max((slot.set + 1 for slot in program.slots), default=0)
+        set_layouts = [_set_layout(device, program, index, cleanup) for index in range(sets)]
+        layout = vk.create(
+            device.handle,
+            "PipelineLayout",
+            cleanup,
+            setLayoutCount=sets,
+            pSetLayouts=ffi.new("VkDescriptorSetLayout[]", set_layouts or 1),
+            pushConstantRangeCount=int(program.push_bytes > 0),
+            pPushConstantRanges=ffi.new("VkPushConstantRange *", [STAGE, 0, program.push_bytes]),
+        )
+        code = ffi.from_buffer("uint32_t[]", program.spirv)
+        module = vk.create(
+            device.handle, "ShaderModule", briefly, codeSize=len(program.spirv), pCode=code
+        )
+        stage = _stage(program, module)
+        info = vk.struct("VkComputePipelineCreateInfo", flags=flags, stage=stage[0], layout=layout)
+        handle = ffi.new("VkPipeline *")
+        result = lib.vkCreateComputePipelines(device.handle, NULL, 1, info, NULL, handle)
+        vk.check(result, "compiling the shader")
+        cleanup.callback(lib.vkDestroyPipeline, device.handle, handle[0], NULL)
+        return Pipeline(handle[0], layout, set_layouts, cleanup.pop_all())
+
+
+def _set_layout(device: Device, program: Program, index: int, cleanup: ExitStack) -> Handle:
+    rows = [
+        {
+            "binding": slot.binding,
+            "descriptorType": descriptor_type(slot.kind),
+            "descriptorCount": slot.descriptors,
+            "stageFlags": STAGE,
+        }
+        for slot in program.slots
+        if slot.set == index
+    ]
+    bindings = vk.structs("VkDescriptorSetLayoutBinding", rows)
+    return vk.create(
+        device.handle, "DescriptorSetLayout", cleanup, bindingCount=len(rows), pBindings=bindings
+    )
+
+
+def _stage(program: Program, module: Handle) -> Any:
+    entries, data = [], b""
+    for constant, value in program.constants:
+        entries.append({"constantID": constant, "offset": len(data), "size": len(value)})
+        data += value.ljust(8, b"\0")
+    specialization = vk.struct(
+        "VkSpecializationInfo",
+        mapEntryCount=len(entries),
+        pMapEntries=vk.structs("VkSpecializationMapEntry", entries),
+        dataSize=len(data),
+        pData=ffi.new("char[]", data),
+    )
+    required = vk.struct(
+        "VkPipelineShaderStageRequiredSubgroupSizeCreateInfo",
+        requiredSubgroupSize=program.subgroup_size or 0,
+    )
+    return vk.struct(
+        "VkPipelineShaderStageCreateInfo",
+        pNext=required if program.subgroup_size else NULL,
+        flags=_REQUIRE_FULL_SUBGROUPS * program.full_subgroups,
+        stage=STAGE,
+        module=module,
+        pName=ffi.new("char[]", program.entry.encode()),
+        pSpecializationInfo=specialization if entries else NULL,
+    )
+
+
+class Pipelines:
+    """The most recently used pipelines, and all that a prepared job needs."""
+
+    def __init__(self, device: Device) -> None:
+        self._device = device
+        self.kept: OrderedDict[Program, Pipeline] = OrderedDict()
+
+    def get(self, program: Program) -> Pipeline:
+        if program not in self.kept:
+            self._make_room(1, ())
+            self.kept[program] = create_pipeline(self._device, program)
+        self.kept.move_to_end(program)
+        return self.kept[program]
+
+    def build_ahead(self, programs: Sequence[Program]) -> None:
+        """Create pipelines on every core. A failure waits for the job that needs the pipeline."""
+
+        def attempt(program: Program) -> Pipeline | None:
+            try:
+                return create_pipeline(self._device, program)
+            except WorkbenchError:
+                return None
+
+        missing = [each for each in dict.fromkeys(programs) if each not in self.kept]
+        self._make_room(len(missing), set(programs))
+        with ThreadPoolExecutor(cores()) as threads:
+            for program, pipeline in zip(missing, threads.map(attempt, missing), strict=True):
+                if pipeline is not None:
+                    self.kept[program] = pipeline
+
+    def _make_room(self, count: int, spared: Collection[Program]) -> None:
+        excess = len(self.kept) + count - _KEPT
+        if excess > 0:
+            idle = [key for key, each in self.kept.items() if not each.users and key not in spared]
+            for program in idle[:excess]:
+                self.kept.pop(program).cleanup.close()
+
+    def close(self) -> None:
+        while self.kept:
+            self.kept.popitem()[1].cleanup.close()

@@ -1,0 +1,230 @@
+"""Buffers, images and samplers by number, and the commands that copy and fill them."""
+
+import itertools
+from collections import defaultdict
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Any
+
+from workbench.model import interface as kinds
+from workbench.model.errors import UnsupportedError
+from workbench.model.formats import FORMATS
+from workbench.model.jobs import BufferSpec, Descriptor, ImageSpec, Sampler
+from workbench.runtime import vk
+from workbench.runtime.device import Device
+from workbench.runtime.memory import Allocator, Block
+from workbench.runtime.vk import NULL, Handle, c, ffi, lib
+
+# Allocating takes a driver far longer than a small dispatch, so small blocks are reused.
+_POOLED_BYTES = 1 << 20
+_POOLED_EACH = 8
+_GENERAL = c.VK_IMAGE_LAYOUT_GENERAL
+_COLOR = c.VK_IMAGE_ASPECT_COLOR_BIT
+_FORMAT_NEEDS = {
+    kinds.STORAGE_IMAGE: c.VK_FORMAT_FEATURE_STORAGE_IMAGE_BIT,
+    kinds.SAMPLED_IMAGE: c.VK_FORMAT_FEATURE_SAMPLED_IMAGE_BIT,
+    kinds.COMBINED_SAMPLER: c.VK_FORMAT_FEATURE_SAMPLED_IMAGE_BIT,
+    kinds.STORAGE_TEXELS: c.VK_FORMAT_FEATURE_STORAGE_TEXEL_BUFFER_BIT,
+    kinds.UNIFORM_TEXELS: c.VK_FORMAT_FEATURE_UNIFORM_TEXEL_BUFFER_BIT,
+}
+
+
+@dataclass(frozen=True)
+class Buffer:
+    spec: BufferSpec
+    block: Block
+
+
+@dataclass(frozen=True)
+class Image:
+    spec: ImageSpec
+    handle: Handle
+    view: Handle
+    cleanup: ExitStack
+
+    @property
+    def layers(self) -> dict[str, int]:
+        return {"aspectMask": _COLOR, "layerCount": self.spec.layers or 1}
+
+
+class Resources:
+    """Owns every buffer, image and sampler of one device."""
+
+    def __init__(self, device: Device, allocator: Allocator) -> None:
+        self._device, self._allocator = device, allocator
+        self._numbers = itertools.count(1)
+        self._pool: dict[int, list[Block]] = defaultdict(list)
+        self._samplers: dict[Sampler, Handle] = {}
+        self.items: dict[int, Buffer | Image] = {}
+
+    def create(self, spec: BufferSpec | ImageSpec) -> tuple[int, int]:
+        """The new resource's number and, for a buffer, its device address."""
+        number = next(self._numbers)
+        if isinstance(spec, ImageSpec):
+            self.items[number] = self._image(spec)
+            return number, 0
+        small = spec.nbytes <= _POOLED_BYTES
+        capacity = (
+            max(1 << spec.nbytes.bit_length(), 256) if small else -(-spec.nbytes // 256) * 256
+        )
+        spare = self._pool.get(capacity)
+        block = spare.pop() if spare else self._allocator.device_block(capacity)
+        self.items[number] = Buffer(spec, block)
+        return number, block.address
+
+    def release(self, number: int) -> None:
+        item = self.items.pop(number)
+        if isinstance(item, Image):
+            item.cleanup.close()
+        elif (
+            item.spec.nbytes <= _POOLED_BYTES
+            and len(self._pool[item.block.capacity]) < _POOLED_EACH
+        ):
+            self._pool[item.block.capacity].append(item.block)
+        else:
+            item.block.cleanup.close()
+
+    def close(self) -> None:
+        for number in list(self.items):
+            self.release(number)
+        for block in itertools.chain(*self._pool.values()):
+            block.cleanup.close()
+
+    def block(self, number: int) -> Block:
+        item = self.items[number]
+        assert isinstance(item, Buffer)
+        return item.block
+
+    def _image(self, spec: ImageSpec) -> Image:
+        device, form = self._device, FORMATS[spec.format].vulkan
+        features = device.physical.format_features(form).optimalTilingFeatures
+        usage = c.VK_IMAGE_USAGE_SAMPLED_BIT * bool(features & _FORMAT_NEEDS[kinds.SAMPLED_IMAGE])
+        usage |= c.VK_IMAGE_USAGE_STORAGE_BIT * bool(features & _FORMAT_NEEDS[kinds.STORAGE_IMAGE])
+        if not usage:
+            raise UnsupportedError(f"{device.info.name} lacks the image format {spec.format}.")
+        shape = f"{spec.dimensions}D"
+        whole = {"aspectMask": _COLOR, "levelCount": 1, "layerCount": spec.layers or 1}
+        with ExitStack() as cleanup:
+            handle = vk.create(
+                device.handle,
+                "Image",
+                cleanup,
+                imageType=getattr(c, f"VK_IMAGE_TYPE_{shape}"),
+                format=getattr(c, form),
+                extent=spec.extent,
+                mipLevels=1,
+                arrayLayers=spec.layers or 1,
+                samples=1,
+                usage=usage | c.VK_IMAGE_USAGE_TRANSFER_SRC_BIT | c.VK_IMAGE_USAGE_TRANSFER_DST_BIT,
+            )
+            needs = vk.struct("VkMemoryRequirements")
+            lib.vkGetImageMemoryRequirements(device.handle, handle, needs)
+            memory = self._allocator.image_memory(needs, cleanup)
+            vk.check(lib.vkBindImageMemory(device.handle, handle, memory, 0), "binding memory")
+            view = vk.create(
+                device.handle,
+                "ImageView",
+                cleanup,
+                image=handle,
+                viewType=getattr(c, f"VK_IMAGE_VIEW_TYPE_{shape}{'_ARRAY' * bool(spec.layers)}"),
+                format=getattr(c, form),
+                subresourceRange=whole,
+            )
+            barrier = vk.struct(
+                "VkImageMemoryBarrier",
+                dstAccessMask=c.VK_ACCESS_MEMORY_READ_BIT | c.VK_ACCESS_MEMORY_WRITE_BIT,
+                newLayout=_GENERAL,
+                srcQueueFamilyIndex=2**32 - 1,
+                dstQueueFamilyIndex=2**32 - 1,
+                image=handle,
+                subresourceRange=whole,
+            )
+            stage = c.VK_PIPELINE_STAGE_ALL_COMMANDS_BIT
+            with device.immediately() as commands:
+                lib.vkCmdPipelineBarrier(commands, stage, stage, 0, 0, NULL, 0, NULL, 1, barrier)
+            return Image(spec, handle, view, cleanup.pop_all())
+
+    def describe(self, descriptor: Descriptor, cleanup: ExitStack) -> dict[str, Any]:
+        """The part of a `VkWriteDescriptorSet` that names the resource."""
+        sampler = self._sampler(descriptor.sampler) if descriptor.sampler else NULL
+        if descriptor.resource is None:
+            return {"pImageInfo": vk.struct("VkDescriptorImageInfo", sampler=sampler)}
+        item = self.items[descriptor.resource]
+        if isinstance(item, Image):
+            self._check_format(item.spec.format, descriptor, "optimalTilingFeatures")
+            info = vk.struct(
+                "VkDescriptorImageInfo", sampler=sampler, imageView=item.view, imageLayout=_GENERAL
+            )
+            return {"pImageInfo": info}
+        buffer, nbytes = item.block.handle, item.spec.nbytes
+        if item.spec.texel_format and descriptor.kind in _FORMAT_NEEDS:
+            self._check_format(item.spec.texel_format, descriptor, "bufferFeatures")
+            form = getattr(c, FORMATS[item.spec.texel_format].vulkan)
+            view = vk.create(
+                self._device.handle, "BufferView", cleanup, buffer=buffer, format=form, range=nbytes
+            )
+            return {"pTexelBufferView": ffi.new("VkBufferView[]", [view])}
+        # The exact size, since it decides a runtime array's length(). Vulkan forbids zero.
+        size = -(-nbytes // 16) * 16 if descriptor.kind == kinds.UNIFORM_BUFFER else nbytes
+        return {"pBufferInfo": vk.struct("VkDescriptorBufferInfo", buffer=buffer, range=size or 1)}
+
+    def _check_format(self, name: str, descriptor: Descriptor, where: str) -> None:
+        has = getattr(self._device.physical.format_features(FORMATS[name].vulkan), where)
+        linear = descriptor.sampler is not None and descriptor.sampler.filter == "linear"
+        device = self._device.info.name
+        if not has & _FORMAT_NEEDS[descriptor.kind]:
+            raise UnsupportedError(f"{device} cannot use the format {name} as a {descriptor.kind}.")
+        if linear and not has & c.VK_FORMAT_FEATURE_SAMPLED_IMAGE_FILTER_LINEAR_BIT:
+            raise UnsupportedError(f"{device} cannot filter the format {name} linearly.")
+
+    def _sampler(self, settings: Sampler) -> Handle:
+        if settings not in self._samplers:
+            mode = getattr(c, f"VK_SAMPLER_ADDRESS_MODE_{settings.address.upper()}")
+            filtering = getattr(c, f"VK_FILTER_{settings.filter.upper()}")
+            self._samplers[settings] = vk.create(
+                self._device.handle,
+                "Sampler",
+                self._device.cleanup,
+                magFilter=filtering,
+                minFilter=filtering,
+                addressModeU=mode,
+                addressModeV=mode,
+                addressModeW=mode,
+            )
+        return self._samplers[settings]
+
+    def record_copy(self, commands: Handle, source: int, target: int) -> None:
+        """Copy a whole resource to one of the same size. Either may be an image."""
+        a, b = self.items[source], self.items[target]
+        if isinstance(a, Buffer) and isinstance(b, Buffer):
+            if a.spec.nbytes:
+                region = ffi.new("VkBufferCopy *", [0, 0, a.spec.nbytes])
+                lib.vkCmdCopyBuffer(commands, a.block.handle, b.block.handle, 1, region)
+        elif isinstance(a, Image) and isinstance(b, Image):
+            region = vk.struct(
+                "VkImageCopy",
+                srcSubresource=a.layers,
+                dstSubresource=b.layers,
+                extent=a.spec.extent,
+            )
+            lib.vkCmdCopyImage(commands, a.handle, _GENERAL, b.handle, _GENERAL, 1, region)
+        elif isinstance(a, Image):
+            buffer = self.block(target).handle
+            lib.vkCmdCopyImageToBuffer(commands, a.handle, _GENERAL, buffer, 1, _region(a))
+        elif isinstance(b, Image):
+            lib.vkCmdCopyBufferToImage(commands, a.block.handle, b.handle, _GENERAL, 1, _region(b))
+
+    def record_fill(self, commands: Handle, number: int, word: int) -> None:
+        item = self.items[number]
+        if isinstance(item, Buffer):
+            lib.vkCmdFillBuffer(commands, item.block.handle, 0, item.block.capacity, word)
+            return
+        color = vk.struct("VkClearColorValue", uint32=[word] * 4)
+        whole = vk.struct("VkImageSubresourceRange", levelCount=1, **item.layers)
+        lib.vkCmdClearColorImage(commands, item.handle, _GENERAL, color, 1, whole)
+
+
+def _region(image: Image) -> Any:
+    return vk.struct(
+        "VkBufferImageCopy", imageSubresource=image.layers, imageExtent=image.spec.extent
+    )

@@ -1,0 +1,63 @@
+"""Moving bytes between the shared window and buffers on the device."""
+
+from functools import cached_property
+
+from workbench.model.copying import copy_memory
+from workbench.model.errors import OutOfMemoryError, UnsupportedError
+from workbench.model.jobs import WINDOW_BYTES
+from workbench.runtime.device import Device
+from workbench.runtime.memory import Allocator, Block
+from workbench.runtime.vk import ffi, lib
+
+_SMALL_BYTES = 1 << 20
+
+
+class Transfers:
+    """Copies directly where memory is shared with the device, and else through a staging buffer."""
+
+    def __init__(self, device: Device, allocator: Allocator, window: int) -> None:
+        self._device, self._allocator, self._window = device, allocator, window
+
+    def write(self, block: Block, offset: int, nbytes: int) -> None:
+        """From the start of the window to `offset` in `block`."""
+        if block.mapped:
+            copy_memory(block.mapped + offset, self._window, nbytes)
+            return
+        staging = self._small if nbytes <= _SMALL_BYTES else self._large
+        if staging.mapped != self._window:
+            copy_memory(staging.mapped, self._window, nbytes)
+        self._copy(staging, 0, block, offset, nbytes)
+
+    def read(self, block: Block, offset: int, nbytes: int) -> None:
+        """From `offset` in `block` to the start of the window."""
+        if block.mapped:
+            copy_memory(self._window, block.mapped + offset, nbytes)
+            return
+        staging = self._small if nbytes <= _SMALL_BYTES else self._large
+        self._copy(block, offset, staging, 0, nbytes)
+        if staging.mapped != self._window:
+            copy_memory(self._window, staging.mapped, nbytes)
+
+    def _copy(self, source: Block, start: int, target: Block, offset: int, nbytes: int) -> None:
+        with self._device.immediately() as commands:
+            region = ffi.new("VkBufferCopy *", [start, offset, nbytes])
+            lib.vkCmdCopyBuffer(commands, source.handle, target.handle, 1, region)
+
+    @cached_property
+    def _small(self) -> Block:
+        return self._kept(self._allocator.staging_block(_SMALL_BYTES))
+
+    @cached_property
+    def _large(self) -> Block:
+        """The window itself where the driver can import it, which saves a copy."""
+        alignment = self._device.info.limits.get("minImportedHostPointerAlignment")
+        if alignment and self._window % alignment == 0:
+            try:
+                return self._kept(self._allocator.imported_block(self._window, WINDOW_BYTES))
+            except (UnsupportedError, OutOfMemoryError):
+                pass  # Some drivers import only private memory.
+        return self._kept(self._allocator.staging_block(WINDOW_BYTES))
+
+    def _kept(self, block: Block) -> Block:
+        self._device.cleanup.push(block.cleanup)
+        return block

@@ -1,0 +1,1 @@
+"""Child processes and the calls into them. Internal: import from `workbench`."""

@@ -1,0 +1,61 @@
+"""The pool of compile workers, which grows with the number of threads that compile."""
+
+import os
+import threading
+from typing import Any
+
+from workbench.model.copying import cores
+from workbench.model.errors import CompileError, CrashError, OutOfMemoryError
+from workbench.model.options import Settings
+from workbench.toolchain.search import compiler_parts
+from workbench.workers.process import START_TIMEOUT_S, Worker
+
+
+def pool_size(settings: Settings) -> int:
+    return int(settings["compiler.workers"] or cores())
+
+
+class _Pool:
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self._changed = threading.Condition()
+        self._idle: list[tuple[Any, Worker]] = []
+        self._busy = 0
+
+    def call(self, method: str, arguments: tuple[Any, ...], settings: Settings) -> Any:
+        memory_mb = settings["compiler.max_memory_mb"]
+        setup = (compiler_parts(), settings["compiler.frontend"], memory_mb)
+        with self._changed:
+            self._changed.wait_for(lambda: self._busy < pool_size(settings))
+            self._busy += 1
+            made_for, worker = self._idle.pop() if self._idle else (None, None)
+        try:
+            if worker is None or made_for != setup or worker.process.poll() is not None:
+                made_for, worker = None, Worker("The compiler", {"MALLOC_ARENA_MAX": "1"})
+                worker.call("open_compiler", setup, START_TIMEOUT_S)
+                made_for = setup
+            return worker.call(method, arguments, settings["compiler.timeout_s"])
+        except (CrashError, OutOfMemoryError) as fault:
+            if worker is not None:
+                worker.stop()
+            if isinstance(fault, OutOfMemoryError) or "bad_alloc" in str(fault):
+                raise CompileError(
+                    f"The compiler needed more than {memory_mb} MiB of memory and was stopped. "
+                    "Unroll less, or raise the option compiler.max_memory_mb."
+                ) from None
+            raise CrashError(
+                f"{fault} Very long expressions and deep nesting are the usual cause."
+            ) from None
+        finally:
+            with self._changed:
+                self._busy -= 1
+                if worker is not None and worker.alive:
+                    self._idle.append((made_for, worker))
+                self._changed.notify_all()
+
+
+_pool = _Pool()
+os.register_at_fork(after_in_child=_pool.reset)
+call_compiler = _pool.call

@@ -1,0 +1,124 @@
+"""The parent's side of a worker: it enforces deadlines, and explains a death."""
+
+import contextlib
+import os
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import weakref
+from collections.abc import Mapping, Sequence
+from typing import IO, Any
+
+from workbench.model.errors import CrashError, TimedOutError
+from workbench.toolchain.paths import PACKAGE
+from workbench.workers.channel import Channel
+
+START_TIMEOUT_S = 120.0
+_GRACE_S = 0.3
+_LOG_TAIL_BYTES = 600
+
+
+def _stop(
+    process: "subprocess.Popen[bytes]", owner: int, *files: IO[bytes] | socket.socket
+) -> None:
+    if os.getpid() == owner:  # A fork of the parent must leave its workers alone.
+        if process.returncode is None:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(process.pid, signal.SIGKILL)
+        # A process stuck in the kernel's driver may linger; subprocess reaps it later.
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(0.5)
+    for file in files:
+        file.close()
+
+
+class Worker:
+    """A child process. `role` names it in errors, as in "The compiler crashed"."""
+
+    def __init__(
+        self, role: str, environment: Mapping[str, str] | None = None, share: Sequence[int] = ()
+    ) -> None:
+        self.role = role
+        ours, theirs = socket.socketpair()
+        # The notebook's folder stays off the path: a user's `random.py` must not be imported.
+        path = [each for each in sys.path if each and os.path.abspath(each) != os.getcwd()]
+        program = (
+            f"import sys; sys.path[:] = {[*path, str(PACKAGE.parent)]!r}; "
+            f"from workbench.workers.child import main; main({theirs.fileno()}, {os.getpid()})"
+        )
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115 - closed by stop()
+        with theirs:
+            # In its own session, so that the terminal's Ctrl-C reaches only the parent.
+            self.process = subprocess.Popen(
+                [sys.executable, "-S", "-P", "-c", program],
+                stdin=subprocess.PIPE,
+                stdout=self._log,
+                stderr=self._log,
+                pass_fds=(theirs.fileno(), *share),
+                env={**os.environ, **(environment or {})},
+                start_new_session=True,
+            )
+        assert self.process.stdin is not None
+        self.channel = Channel(ours)
+        files = (ours, self._log, self.process.stdin)
+        self._finalizer = weakref.finalize(self, _stop, self.process, os.getpid(), *files)
+        self.alive = True
+
+    def stop(self) -> None:
+        self.alive = False
+        self._finalizer()
+
+    def call(self, method: str, arguments: tuple[Any, ...], timeout_s: float) -> Any:
+        """The method's result. A worker that dies or overruns is gone afterwards."""
+        channel, waiting = self.channel, False
+        try:
+            channel.send((method, arguments))
+            waiting = True
+            answered = channel.wait(timeout_s)
+            waiting = False
+            succeeded, result = channel.receive() if answered else (False, None)
+        except (EOFError, ConnectionError):
+            raise self._death() from None
+        except BaseException:
+            self._recover(waiting)
+            raise
+        if succeeded:
+            return result
+        if not answered:
+            self.stop()
+            raise TimedOutError(
+                f"{self.role} was still working after {timeout_s:g} s and was stopped. "
+                "Raise the option compiler.timeout_s if it needs longer."
+            )
+        raise result
+
+    def _recover(self, waiting: bool) -> None:
+        """After Ctrl-C, keep a worker that is about to answer, and with it the user's buffers."""
+        answered = False
+        try:
+            with contextlib.suppress(EOFError, ConnectionError):
+                if waiting and self.channel.wait(_GRACE_S):
+                    fault = self.channel.receive()[1]
+                    answered = getattr(fault, "status", "") not in FATAL
+        finally:
+            if not answered:
+                self.stop()
+
+    def _death(self) -> CrashError:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self.process.wait(2)
+        code = self.process.returncode or 0
+        how = signal.Signals(-code).name if -code in set(signal.Signals) else f"exit status {code}"
+        if code == -signal.SIGKILL:
+            how += ", perhaps for lack of memory"
+        self._log.seek(max(self._log.seek(0, os.SEEK_END) - _LOG_TAIL_BYTES, 0))
+        said = self._log.read().decode(errors="replace").strip()
+        self.stop()
+        last_words = f" It said: {said}" if said else ""
+        return CrashError(f"{self.role} crashed ({how}). The next call restarts it.{last_words}")
+
+
+FATAL = ("timed_out", "crashed", "device_lost")
+"""The statuses of errors after which a worker cannot be trusted."""

@@ -1,0 +1,129 @@
+"""Sessions on compile-only targets, and finding out which targets really work."""
+
+import hashlib
+import json
+import os
+import threading
+from collections import OrderedDict
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from workbench.model.copying import cores
+from workbench.model.errors import SetupError, WorkbenchError, suggest
+from workbench.model.files import write_atomically
+from workbench.model.jobs import DeviceRequest, Driver
+from workbench.model.options import Settings
+from workbench.toolchain import search, system
+from workbench.toolchain.paths import cache_dir
+from workbench.toolchain.targets import ALIASES, Target, candidates
+from workbench.workers.session import Session
+
+_IDLE_SESSIONS = 6
+
+_lock = threading.Lock()
+_idle: OrderedDict[tuple[Target, bool], Session] = OrderedDict()
+os.register_at_fork(after_in_child=_idle.clear)
+
+
+def find_target(name: object) -> Target | None:
+    """The target called `name`. None if the name is not of a target's form."""
+    if not isinstance(name, str):
+        return None
+    known = candidates()
+    if target := known.get(name) or known.get(ALIASES.get(name, "")):
+        return target
+    if name.startswith("adreno-") and not any(each.startswith("adreno-") for each in known):
+        raise SetupError(f"The target {name} needs Mesa's Turnip. Run `workbench setup --adreno`.")
+    if name.startswith("amd-") and not any(each.startswith("amd-") for each in known):
+        raise SetupError(f"The target {name} needs Mesa's RADV. Run: {system.radv_advice()}")
+    if name.startswith(("adreno-", "amd-")):
+        raise SetupError(f"No target is called {name!r}.{suggest(name, known)} See wb.targets().")
+    return None
+
+
+@contextmanager
+def target_session(target: Target, settings: Settings) -> Iterator[Session]:
+    """A session that no other thread has, kept for later unless many others are."""
+    key = (target, settings["vulkan.validation"])
+    with _lock:
+        session = _idle.pop(key, None)
+    if session is None or not session.usable():
+        session = _open(*key)
+    try:
+        yield session
+    finally:
+        with _lock:
+            _idle[key] = session
+            while len(_idle) > _IDLE_SESSIONS:
+                _idle.popitem(last=False)[1].close("It was idle")
+
+
+def _open(target: Target, validation: bool) -> Session:
+    why = ""
+    for driver, word in target.ways:
+        for path in (driver.manifest or "", *driver.preload):
+            if not os.path.isfile(path):
+                raise SetupError(f"The target {target.name} needs {path}, which does not exist.")
+        try:
+            session = Session(DeviceRequest(driver=driver, validation=validation))
+        except WorkbenchError as fault:
+            why = str(fault)
+            continue
+        # A driver that ignores the variable would offer the machine's own GPU instead.
+        if word in session.info.name.lower() and session.info.inspects:
+            return session
+        lacks = "is another GPU" if session.info.inspects else "reports no compiler statistics"
+        why = f"{session.info.name} {lacks}."
+        session.close("It is not the target")
+    raise SetupError(f"The installed driver does not accept the target {target.name}: {why}")
+
+
+def working_targets() -> list[dict[str, str]]:
+    """A row for each target that opens. The answers are kept until a driver's files change."""
+    path = cache_dir() / "targets.json"
+    known: dict[str, dict[str, str] | None] = {}
+    with suppress(OSError, ValueError):
+        known = json.loads(path.read_bytes())
+    targets = {_key(each): each for each in candidates().values()}
+    if new := [key for key in targets if key not in known]:
+        with ThreadPoolExecutor(cores()) as threads:
+            known |= zip(new, threads.map(_describe, map(targets.get, new)), strict=True)  # type: ignore[arg-type]
+        # A failure may be the machine's, so it is only remembered where the driver works at all.
+        working = {targets[key].ways[0][0].manifest for key in targets if known[key]}
+        kept = {k: known[k] for k, each in targets.items() if each.ways[0][0].manifest in working}
+        with suppress(OSError):
+            write_atomically(path, json.dumps(kept).encode())
+    return [row for key in targets if (row := known[key])]
+
+
+def _describe(target: Target) -> dict[str, str] | None:
+    try:
+        session = _open(target, False)
+    except SetupError:
+        return None
+    info = session.info
+    session.close("It was only probed")
+    compiler = f"{info.driver} {info.driver_version}"
+    return {
+        "name": target.name,
+        "vendor": info.vendor,
+        "gpus": target.description,
+        "compiler": compiler,
+    }
+
+
+def _key(target: Target) -> str:
+    files = [path for driver, _ in target.ways for path in _files(driver)]
+    return hashlib.sha256(f"{target!r} {search.fingerprint(*files)}".encode()).hexdigest()
+
+
+def _files(driver: Driver) -> list[str]:
+    manifest = Path(driver.manifest or "")
+    files = [str(manifest), *driver.preload]
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        files.append(
+            str(manifest.parent / json.loads(manifest.read_bytes())["ICD"]["library_path"])
+        )
+    return files

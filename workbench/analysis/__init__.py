@@ -1,0 +1,1 @@
+"""Reading compiler statistics and machine code. Internal: import from `workbench`."""

@@ -1,0 +1,48 @@
+"""Unified diffs, which can overlook how registers and values happen to be numbered."""
+
+import difflib
+import re
+from collections.abc import Callable
+
+_CONTEXT = 3
+_REGISTER = re.compile(r"\b([vs])\[(\d+):(\d+)\]|\b([vs])\d+\b|\b(h?r)\d+\.[xyzw]\b|\b(BB|l)\d+\b")
+
+
+def text_diff(before: str, after: str, key: Callable[[str], str] = str) -> str:
+    """Lines with the same `key` count as equal. Empty if nothing differs."""
+    old, new = before.splitlines(), after.splitlines()
+    # Long listings repeat few distinct lines, on which exact matching is quadratic.
+    hurry = len(old) + len(new) > 3000
+    matcher = difflib.SequenceMatcher(None, [*map(key, old)], [*map(key, new)], autojunk=hurry)
+    lines = []
+    for group in matcher.get_grouped_opcodes(_CONTEXT):
+        a, b, end_a, end_b = group[0][1], group[0][3], group[-1][2], group[-1][4]
+        lines.append(f"@@ -{a + 1},{end_a - a} +{b + 1},{end_b - b} @@")
+        for tag, old_from, old_to, new_from, new_to in group:
+            if tag == "equal":
+                lines += [f" {line}" for line in new[new_from:new_to]]
+            else:
+                lines += [f"-{line}" for line in old[old_from:old_to]]
+                lines += [f"+{line}" for line in new[new_from:new_to]]
+    return "\n".join(lines)
+
+
+def spirv_diff(before: str, after: str) -> str:
+    """Ignores numbered ids. Those that the disassembler names, such as types, still count."""
+    return text_diff(before, after, lambda line: re.sub(r"%\d+", "%", line.strip()))
+
+
+def assembly_diff(before: str, after: str) -> str:
+    """Ignores register and label numbers, encodings and comments, but not a register's width."""
+
+    def anonymous(found: re.Match[str]) -> str:
+        if found[1]:
+            return f"{found[1]}x{int(found[3]) - int(found[2]) + 1}"
+        return found[4] or found[5] or found[6]
+
+    return text_diff(_code(before), _code(after), lambda line: _REGISTER.sub(anonymous, line))
+
+
+def _code(assembly: str) -> str:
+    lines = (line.partition(";")[0].rstrip() for line in assembly.splitlines())
+    return "\n".join(line for line in lines if line and not line.startswith("Native code for"))

@@ -1,0 +1,83 @@
+"""A few likely reasons why a shader is slow, each with its number and something to try."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from workbench.analysis import occupancy
+from workbench.model.copying import cores
+from workbench.model.jobs import DeviceInfo
+
+_LOW_OCCUPANCY = 0.34
+_BANDWIDTH_BOUND = 2.0
+"""FLOPs per byte. Every GPU can do more arithmetic than this while memory is at its limit."""
+_WIDE_BYTES = 16
+_SMALL_GPU_CORES = 16
+_REMEDIES = {
+    occupancy.REGISTERS: "Keep fewer values live: smaller tiles per invocation, or less unrolling.",
+    occupancy.SHARED: "Use less shared memory, or more invocations per workgroup.",
+    occupancy.WORKGROUP: "Try a local size of 128 or 256.",
+}
+
+
+class Finding(NamedTuple):
+    kind: str
+    value: float
+    finding: str
+    advice: str
+
+
+def spills(summary: Mapping[str, int | None]) -> Iterator[Finding]:
+    advice = "Keep fewer values live, index local arrays by constants, or shrink the workgroup."
+    if count := summary["spills"]:
+        yield Finding("spills", count, f"The compiler spills to memory: {count} spills.", advice)
+    elif nbytes := summary["scratch_bytes"]:
+        said = f"Each invocation keeps {nbytes} bytes in scratch memory, not in registers."
+        yield Finding("spills", nbytes, said, advice)
+
+
+def low_occupancy(limits: Mapping[str, int]) -> Iterator[Finding]:
+    if limits and (share := min(limits.values()) / limits[occupancy.HARDWARE]) < _LOW_OCCUPANCY:
+        cause = occupancy.limiter(limits)
+        said = f"Estimated occupancy is {share:.0%}, limited by {cause}."
+        yield Finding("low_occupancy", 100 * share, said, _REMEDIES[cause])
+
+
+def partial_subgroup(invocations: int, subgroup_size: int) -> Iterator[Finding]:
+    if idle := -invocations % max(subgroup_size, 1):
+        yield Finding(
+            "partial_subgroup",
+            invocations,
+            f"The local size, {invocations}, is no multiple of the subgroup size, "
+            f"{subgroup_size}: {idle} lanes of each workgroup idle.",
+            f"Try a local size of {invocations + idle}.",
+        )
+
+
+def narrow_loads(
+    widths: Counter[int], flops: float | None, nbytes: float | None
+) -> Iterator[Finding]:
+    """`widths` counts loads by their size in bytes."""
+    bound = nbytes and (flops or 0) / nbytes <= _BANDWIDTH_BOUND
+    if bound and widths and (widest := max(widths)) < _WIDE_BYTES // 2:
+        yield Finding(
+            "narrow_loads",
+            widest,
+            f"The kernel is bound by bandwidth, but its widest load is {widest} bytes.",
+            f"Load {_WIDE_BYTES} bytes at a time, for example as vec4.",
+        )
+
+
+def few_workgroups(groups: int, device: DeviceInfo) -> Iterator[Finding]:
+    told = device.cores
+    units = ("shaderEngineCount", "shaderArraysPerEngineCount", "computeUnitsPerShaderArray")
+    engines, arrays, per_array = (told.get(name, 0) for name in units)
+    known = told.get("shaderSMCount") or engines * arrays * per_array or cores() * device.is_cpu
+    if groups < (known or _SMALL_GPU_CORES):
+        has = f"{device.name} has {known}" if known else f"even small GPUs have {_SMALL_GPU_CORES}"
+        yield Finding(
+            "few_workgroups",
+            groups,
+            f"The dispatch has {groups} workgroups, and {has} cores: some stay idle.",
+            "Give each workgroup less to do, or run a larger problem.",
+        )

@@ -1,0 +1,1 @@
+"""The implementation of the public calls. Internal: import from `workbench`."""

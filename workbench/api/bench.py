@@ -1,0 +1,159 @@
+"""Checking and timing a sweep's candidates on one device. A Dask worker runs this same class."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from workbench.api import provenance
+from workbench.api.comparing import interleave
+from workbench.api.measurement import Measurement
+from workbench.api.plans import Plan
+from workbench.api.profiling import Task, measured, run_checked, timer_floor_us
+from workbench.api.sampling import Sampler, rule_from
+from workbench.api.shader import Shader
+from workbench.api.workspace import Step, Workspace
+from workbench.model.checks import Tolerance
+from workbench.model.errors import ArgumentError, WorkbenchError
+from workbench.model.options import Settings
+from workbench.tuning.expressions import Config
+from workbench.tuning.samples import FEWEST_SAMPLES, is_hopeless, stop_reason
+from workbench.workers.devices import DEVICE_LOCK, DeviceChoice, choose, device_session
+
+_HOPELESS = 2.0
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Problem:
+    """One set of inputs. Without `expect`, the default configuration's output is the reference."""
+
+    key: str
+    steps: Callable[[Shader, Config], Sequence[Step]]
+    default: tuple[Shader, Config]
+    expect: Mapping[Any, Any] | None
+    tolerance: Tolerance
+    flops: float | None
+    bytes: float | None
+
+    def task(self, shader: Shader, config: Config) -> Task:
+        return Task(
+            name=shader.name,
+            steps=self.steps(shader, config),
+            tolerance=self.tolerance,
+            flops=self.flops,
+            bytes=self.bytes,
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Entrant:
+    shader: Shader
+    config: Config
+    problem: Problem
+
+
+Outcome = Measurement | WorkbenchError
+
+
+class NoReferenceError(ArgumentError):
+    """The sweep cannot go on, since there is nothing to check its candidates against."""
+
+
+class Bench:
+    """Keeps one problem's inputs on the device, and uploads them again after a crash."""
+
+    def __init__(self, device: DeviceChoice, settings: Settings, timeout_s: float) -> None:
+        self._device, self._settings, self._timeout_s = device, settings, timeout_s
+        self.origin = provenance.of_device(choose(device, settings).info, settings)
+        self.device_s = 0.0
+        """The time that the device has spent being measured."""
+        self._problem: Problem | None = None
+        self._workspace: Workspace | None = None
+        self._expect: Mapping[Any, Any] | None = None
+        self._timed: dict[Any, Measurement] = {}
+        self._cold = True
+
+    def build_ahead(self, entrants: Sequence[Entrant]) -> None:
+        """Have the driver compile on every core now, so that nothing compiles while timing."""
+        with DEVICE_LOCK:
+            session, programs = device_session(self._device, self._settings), []
+            for each in entrants:
+                with suppress(WorkbenchError):
+                    programs.append(each.shader._program(session.info))
+            # If one of them kills the driver, it does so again alone, and gets its row then.
+            with suppress(WorkbenchError):
+                session.call(
+                    "build_ahead", programs, timeout_s=self._settings["compiler.timeout_s"]
+                )
+        self._cold = True
+
+    def evaluate_all(
+        self, entrants: Sequence[Entrant], best_us: Callable[[Problem], float]
+    ) -> Iterator[tuple[Entrant, Outcome]]:
+        order = list(dict.fromkeys([self._problem, *(each.problem for each in entrants)]))
+        for each in sorted(entrants, key=lambda each: order.index(each.problem)):
+            yield each, self.evaluate(each, best_us(each.problem))
+
+    def evaluate(self, entrant: Entrant, best_us: float) -> Outcome:
+        settings, rule = self._settings, rule_from(self._settings)
+
+        def stop(series: list[list[float]], elapsed_s: float) -> str | None:
+            hopeless = is_hopeless(series[0], best_us, _HOPELESS)
+            return "abandoned" if hopeless else stop_reason(series[0], elapsed_s, rule)
+
+        with DEVICE_LOCK:
+            try:
+                task, plan = self._bind(entrant)
+                if plan.identity not in self._timed:
+                    self._check(plan, task, self._expect)
+                    floor_us = timer_floor_us(plan.session, settings)
+                    sampler = Sampler([plan], settings, self._timeout_s, floor_us)
+                    if self._cold:
+                        sampler.warm_up(settings["profiler.warmup_s"])
+                        self._cold = False
+                    sampled = sampler.sample(stop, FEWEST_SAMPLES)
+                    self.device_s += sampled.device_s
+                    self._timed[plan.identity] = measured(task, plan, sampled, 0, settings, True)
+                return self._timed[plan.identity]
+            except NoReferenceError:
+                raise
+            except WorkbenchError as fault:
+                return fault
+
+    def rematch(self, entrants: Sequence[Entrant]) -> list[Measurement]:
+        """Time candidates of one problem again, interleaved."""
+        with DEVICE_LOCK:
+            tasks, plans = map(list, zip(*map(self._bind, entrants), strict=True))
+            return interleave(plans, tasks, self._settings, self._timeout_s)
+
+    def _check(self, plan: Plan, task: Task, expect: Any) -> Any:
+        poison = self._settings["profiler.poison"]
+        return run_checked(plan, task, expect, self._settings, self._timeout_s, poison)
+
+    def _bind(self, entrant: Entrant) -> tuple[Task, Plan]:
+        session, problem = device_session(self._device, self._settings), entrant.problem
+        if (
+            problem is not self._problem
+            or not self._workspace
+            or self._workspace.session is not session
+        ):
+            self._workspace, self._timed, self._cold = Workspace(session, private=True), {}, True
+        if problem is not self._problem:
+            self._problem, self._expect = None, problem.expect
+            if problem.expect is None:
+                try:
+                    task, plan = self._plan(problem.task(*problem.default))
+                    self._expect = dict(self._check(plan, task, None)) or None
+                except WorkbenchError as fault:
+                    raise NoReferenceError(
+                        "Without expect=, candidates are checked against the shader as it was "
+                        f"given, but that failed: {fault}"
+                    ) from None
+            self._problem = problem
+        return self._plan(problem.task(entrant.shader, entrant.config))
+
+    def _plan(self, task: Task) -> tuple[Task, Plan]:
+        assert self._workspace is not None
+        plan = self._workspace.bind(task.steps, self._settings["compiler.timeout_s"])
+        plan.remember()
+        return task, plan

@@ -1,0 +1,70 @@
+"""The tables of devices, targets and options."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from workbench.api.listings import exact_column
+from workbench.api.results import make_frame
+from workbench.model.options import backends, current
+from workbench.workers.devices import found_devices
+from workbench.workers.targets import working_targets
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+_DEVICES = (
+    "name",
+    "kind",
+    "vendor",
+    "driver",
+    "vulkan",
+    "memory_gb",
+    "subgroup_size",
+    "statistics",
+)
+
+
+def devices() -> DataFrame:
+    """The devices that run shaders, best first. `statistics` says whether one can be inspected."""
+    rows = (
+        {
+            "name": info.name,
+            "kind": info.kind,
+            "vendor": info.vendor,
+            "driver": f"{info.driver} {info.driver_version}".strip(),
+            "vulkan": ".".join(map(str, info.api_version)),
+            "memory_gb": round(info.memory_bytes / 1e9, 1),
+            "subgroup_size": info.subgroup_size,
+            "statistics": info.inspects,
+        }
+        for info in (each.info for each in found_devices())
+    )
+    return make_frame(rows, _DEVICES)
+
+
+def targets() -> DataFrame:
+    """The targets that only compile, as the installed drivers really accept them."""
+    return make_frame(working_targets(), ("name", "vendor", "gpus", "compiler"))
+
+
+def options() -> DataFrame:
+    """Every option, with its value in force."""
+    values = current()
+    rows = [
+        {
+            "backend": name,
+            "key": option.key,
+            "type": option.type.__name__,
+            "value": values[f"{name}.{option.key}"],
+            "default": option.default,
+            "when": option.when,
+            "description": option.description,
+        }
+        for name, backend in backends().items()
+        for option in backend.options.values()
+    ]
+    frame = make_frame(rows)
+    for column in ("value", "default"):
+        exact_column(frame, column, [row[column] for row in rows])
+    return frame

@@ -1,0 +1,175 @@
+"""What a device can do at best, measured; and how near a measurement comes to it."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from workbench.api.compiling import load
+from workbench.api.measurement import CPU_NOTE, Measurement
+from workbench.api.residents import buffer
+from workbench.api.results import Result, make_frame
+from workbench.api.shader import Shader
+from workbench.model import options
+from workbench.model.errors import ArgumentError
+from workbench.model.files import write_atomically
+from workbench.model.jobs import DeviceInfo
+from workbench.toolchain.paths import PACKAGE, cache_dir
+from workbench.workers.devices import DeviceChoice, choose, found_devices
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+_PROBES = PACKAGE / "analysis" / "probes"
+_LONG_ENOUGH_US = 3000
+_MOST_ROUNDS = 2048
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Ceilings(Result):
+    """The best rates that small probe shaders reach. Matrix units are not probed."""
+
+    device: str
+    memory_gb_per_s: float
+    shared_gb_per_s: float
+    fp32_gflop_per_s: float
+    fp16_gflop_per_s: float | None
+    dispatch_floor_us: float
+
+    @property
+    def frame(self) -> DataFrame:
+        return make_frame([asdict(self)])
+
+    def _headline(self) -> str:
+        return f"Measured ceilings of {self.device}"
+
+    def _table(self) -> DataFrame:
+        return self.frame.drop(columns="device")
+
+    def _notes(self) -> list[str]:
+        return [CPU_NOTE] * ("[CPU" in self.device)
+
+
+def _path(label: str, driver: str) -> Any:
+    probes = b"".join(path.read_bytes() for path in sorted(_PROBES.glob("*.comp")))
+    key = hashlib.sha256(f"{label} {driver}".encode() + probes).hexdigest()[:16]
+    return cache_dir() / "ceilings" / f"{key}.json"
+
+
+def cached_ceilings(label: str, driver: str) -> Ceilings | None:
+    with suppress(OSError, ValueError, TypeError):
+        return Ceilings(**json.loads(_path(label, driver).read_bytes()))
+    return None
+
+
+def ceilings(device: DeviceChoice = None, *, refresh: bool = False) -> Ceilings:
+    """Measure a device's ceilings, or read them from the cache."""
+    info = choose(device, options.current()).info
+    driver = f"{info.driver} {info.driver_version}".strip()
+    found = None if refresh else cached_ceilings(info.label, driver)
+    if found is None:
+        quick = {"mode": "warm", "max_time_s": 0.2, "min_samples": 15, "max_samples": 200}
+        with options.option_context(profiler=quick, compiler={"optimize": "performance"}):
+            found = _measure(device, info)
+        with suppress(OSError):
+            write_atomically(_path(info.label, driver), json.dumps(asdict(found)).encode())
+    return found
+
+
+def _measure(device: DeviceChoice, info: DeviceInfo) -> Ceilings:
+    # Far larger than any cache, and a power of two, so that the workgroups cover it exactly.
+    most = min(info.limits["maxStorageBufferRange"], info.memory_bytes // 16, 1 << 30)
+    nbytes = min(1 << most.bit_length() - 1, 64 << 20 if info.is_cpu else most)
+    data = np.resize(np.random.default_rng(0).random(1 << 20, np.float32), nbytes // 4)
+    args = {"source": buffer(data, device), "target": buffer(data, device)}
+    stream, groups = load(_PROBES / "memory.comp"), (256, nbytes // (256 * 512 * 16))
+    streams = [
+        stream.specialize({"WRITES": writes}).profile(
+            args, groups=groups, bytes=nbytes * (1 + writes), device=device
+        )
+        for writes in (True, False)
+    ]
+    del args
+    arithmetic = _PROBES / "arithmetic.comp"
+    fp32, fp16 = (
+        _rate(load(arithmetic, defines={"HALF": half}), {"scale": 0.5}, 512, device, info)
+        if not half or "shaderFloat16" in info.features
+        else None
+        for half in (False, True)
+    )
+    return Ceilings(
+        device=info.label,
+        memory_gb_per_s=max(each.gb_per_s or 0.0 for each in streams),
+        shared_gb_per_s=_rate(load(_PROBES / "shared.comp"), {}, 8 * 16, device, info),
+        fp32_gflop_per_s=fp32 or 0.0,
+        fp16_gflop_per_s=fp16,
+        dispatch_floor_us=streams[0].floor_us,
+    )
+
+
+def _rate(
+    shader: Shader, args: dict[str, Any], per_round: int, device: DeviceChoice, info: DeviceInfo
+) -> float:
+    """Billions of units a second. The loop grows until starting it no longer counts."""
+    size, rounds = (1 << 13 if info.is_cpu else 1 << 20), 8
+    args = args | {"target": buffer(np.zeros((size, 4), np.float32), device)}
+    while True:
+        time_us = shader.profile(args | {"rounds": rounds}, size=size, device=device).median_us
+        if time_us >= _LONG_ENOUGH_US or rounds >= _MOST_ROUNDS:
+            return size * rounds * per_round / time_us / 1000
+        rounds *= 4
+
+
+def ceilings_of(measurement: Measurement) -> Ceilings:
+    """The ceilings of the device that a measurement was taken on."""
+    if found := cached_ceilings(measurement.device, measurement.provenance["driver"]):
+        return found
+    for index, each in enumerate(found_devices()):
+        if each.info.label == measurement.device:
+            return ceilings(index)
+    raise ArgumentError(f"{measurement.device} is not in this machine. Pass its ceilings.")
+
+
+def measurements_in(results: Any) -> list[Measurement]:
+    """The measurements of a measurement, a comparison, or a list of those."""
+    if isinstance(results, Measurement):
+        return [results]
+    if hasattr(results, "measurements"):
+        return list(results.measurements.values())
+    if not isinstance(results, Iterable) or isinstance(results, str):
+        raise ArgumentError(f"Expected measurements or a comparison, not {results!r}.")
+    return [each for result in results for each in measurements_in(result)]
+
+
+def roofline(results: Any, limits: Ceilings | None = None, *, precision: str = "fp32") -> DataFrame:
+    """For each measurement with a work count: what bounds it, and its percent of that limit."""
+    if precision not in ("fp32", "fp16"):
+        raise ArgumentError(f"precision is fp32 or fp16, not {precision!r}.")
+    rows = []
+    for each in measurements_in(results):
+        if not (each.flops or each.bytes):
+            raise ArgumentError(f"{each.name} has no work count. Profile it with flops= or bytes=.")
+        roof = limits or ceilings_of(each)
+        rate = roof.fp16_gflop_per_s if precision == "fp16" else None
+        shares = {
+            "memory": (each.gb_per_s or 0) / roof.memory_gb_per_s,
+            "arithmetic": (each.gflop_per_s or 0) / (rate or roof.fp32_gflop_per_s),
+        }
+        rows.append(
+            {
+                "shader": each.name,
+                "flops_per_byte": each.flops / each.bytes if each.flops and each.bytes else None,
+                "gflop_per_s": each.gflop_per_s,
+                "gb_per_s": each.gb_per_s,
+                "bound": max(shares, key=shares.__getitem__),
+                "percent_of_limit": 100 * max(shares.values()),
+                "device": each.device,
+            }
+        )
+    return make_frame(rows)

@@ -1,0 +1,94 @@
+"""How two shaders differ: in source, in statistics and in machine code."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from workbench.analysis.diffs import assembly_diff, text_diff
+from workbench.analysis.summary import MORE_IS_BETTER
+from workbench.api.inspecting import default_inspector
+from workbench.api.inspection import Inspection
+from workbench.api.results import Result, make_frame
+from workbench.api.shader import Shader
+from workbench.model.errors import ArgumentError
+from workbench.workers.devices import DeviceChoice
+
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+    from pandas import DataFrame
+
+_SETTINGS = ("local_size", "subgroup_size", "optimize", "target_env", "passes")
+
+
+def change(name: str, before: Any, after: Any) -> str | None:
+    if before is None or after is None:
+        return None
+    if before == after:
+        return "same"
+    return "better" if (after > before) == (name in MORE_IS_BETTER) else "worse"
+
+
+def source_diff(before: Mapping[str, Any], after: Mapping[str, Any]) -> str:
+    """The diff of two provenances' sources, with how each was compiled at the top."""
+
+    def text(origin: Mapping[str, Any]) -> str:
+        values = origin["defines"] | origin["constants"] | {key: origin[key] for key in _SETTINGS}
+        lines = [f"// {key} = {value}" for key, value in values.items() if value is not None]
+        return "\n".join([*lines, origin["source"], *origin["includes"].values()])
+
+    return text_diff(text(before), text(after))
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Diff(Result):
+    """Two inspections side by side."""
+
+    before: Inspection
+    after: Inspection
+
+    @property
+    def source(self) -> str:
+        return source_diff(self.before.provenance, self.after.provenance)
+
+    @property
+    def assembly(self) -> str | None:
+        """Empty if only register numbers differ; None if the driver gives no assembly."""
+        old, new = self.before.assembly, self.after.assembly
+        return None if old is None or new is None else assembly_diff(old, new)
+
+    @property
+    def frame(self) -> DataFrame:
+        old, new = self.before._summary, self.after._summary
+        rows = (
+            {"statistic": n, "before": old[n], "after": new[n], "change": change(n, old[n], new[n])}
+            for n in old
+        )
+        return make_frame(rows).astype({"before": "Int64", "after": "Int64"})
+
+    def _headline(self) -> str:
+        return f"{self.before.name} to {self.after.name}, on {self.after.target}"
+
+    def _notes(self) -> list[str]:
+        diffs = {"source": self.source, "assembly": self.assembly}
+        return [
+            f".{name}: {sum(line[0] in '+-' for line in text.splitlines())} lines differ."
+            for name, text in diffs.items()
+            if text is not None
+        ]
+
+
+def diff(
+    before: Shader | Inspection, after: Shader | Inspection, target: DeviceChoice = None
+) -> Diff:
+    """Compare two shaders, or two inspections, as one target compiles them."""
+
+    def inspected(given: Shader | Inspection) -> Inspection:
+        if isinstance(given, Shader):
+            return given.inspect(default_inspector() if target is None else target)
+        if not isinstance(given, Inspection):
+            raise ArgumentError(f"diff takes shaders or inspections, not {type(given).__name__}.")
+        return given
+
+    return Diff(inspected(before), inspected(after))

@@ -1,0 +1,90 @@
+"""Findings in words."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from workbench.analysis import assembly, findings, spirv_mix
+from workbench.analysis.findings import Finding
+from workbench.api.inspecting import default_inspector
+from workbench.api.inspection import Inspection
+from workbench.api.measurement import Measurement
+from workbench.api.results import Result, make_frame
+from workbench.api.shader import Shader
+from workbench.model.errors import ArgumentError, UnsupportedError
+from workbench.workers.devices import DeviceChoice, found_devices
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Findings(Result):
+    """Likely reasons why a shader is slow. They are hints to measure, not verdicts."""
+
+    name: str
+    _found: tuple[Finding, ...]
+    _basis: str
+
+    @property
+    def frame(self) -> DataFrame:
+        return make_frame((each._asdict() for each in self._found), Finding._fields)
+
+    def _headline(self) -> str:
+        return f"{self.name}: {len(self._found) or 'no'} finding{'s' * (len(self._found) != 1)}"
+
+    def _table(self) -> DataFrame:
+        return self.frame.head(0)
+
+    def _notes(self) -> list[str]:
+        return [*(f"• {each.finding} {each.advice}" for each in self._found), self._basis]
+
+
+def explain(result: Measurement | Inspection | Shader, target: DeviceChoice = None) -> Findings:
+    """Findings from the compiler's statistics and, for a measurement, from its work count too."""
+    if isinstance(result, Inspection):
+        return findings_of(None, result)
+    measurement = result if isinstance(result, Measurement) else None
+    shader = result.shader if isinstance(result, Measurement) else result
+    if not isinstance(shader, Shader):
+        raise ArgumentError(
+            "explain takes a shader, an inspection, or a measurement not from a file."
+        )
+    chosen = default_inspector(measurement and measurement.device) if target is None else target
+    try:
+        inspection = shader.inspect(chosen)
+    except UnsupportedError:
+        if target is not None or measurement is None:
+            raise
+        inspection = None
+    return findings_of(measurement, inspection)
+
+
+def findings_of(measurement: Measurement | None, inspection: Inspection | None) -> Findings:
+    found: list[Finding] = []
+    widths: Counter[int] = Counter()
+    basis = "No compiler statistics were available."
+    if inspection is not None and inspection._executables:
+        invocations = math.prod(inspection.provenance["local_size"])
+        found += findings.spills(inspection._summary)
+        found += findings.low_occupancy(inspection._limits)
+        found += findings.partial_subgroup(invocations, inspection._executables[0].subgroup_size)
+        widths = assembly.load_widths(inspection._parsed)
+        basis = f"Statistics are from {inspection.target} ({inspection.compiler})."
+    if measurement is not None:
+        if not widths and (shader := measurement.shader):
+            counts = spirv_mix.count(shader.spirv, shader._interface.entry)
+            sized = (
+                (name, n) for (group, name), n in counts.items() if group == "buffer load bytes"
+            )
+            widths = Counter({int(name) if name.isdigit() else 16: n for name, n in sized})
+        found += findings.narrow_loads(widths, measurement.flops, measurement.bytes)
+        # A stored result is explained without opening any driver.
+        devices = found_devices() if measurement.shader else []
+        for info in [each.info for each in devices if each.info.label == measurement.device][:1]:
+            found += findings.few_workgroups(math.prod(measurement.groups), info)
+    subject = measurement or inspection
+    return Findings(subject.name if subject else "", tuple(found), basis)

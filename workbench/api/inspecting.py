@@ -1,0 +1,116 @@
+"""Asking a target's or a device's compiler about shaders."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from workbench.analysis import occupancy
+from workbench.analysis.summary import family
+from workbench.api import provenance
+from workbench.api.inspection import Inspection
+from workbench.model import options
+from workbench.model.errors import UnsupportedError, WorkbenchError
+from workbench.model.options import Settings
+from workbench.toolchain import system
+from workbench.toolchain.targets import candidates
+from workbench.workers.devices import DEVICE_LOCK, DeviceChoice, choose, device_session
+from workbench.workers.process import FATAL
+from workbench.workers.session import Session
+from workbench.workers.targets import find_target, target_session, working_targets
+
+if TYPE_CHECKING:
+    from workbench.api.shader import Shader
+
+DEFAULT_TARGET = "amd-navi21"
+
+
+def default_inspector(device: DeviceChoice = None) -> DeviceChoice:
+    """The device itself if it has statistics, and else a target that does, if there is one."""
+    if choose(device, options.current()).info.inspects or DEFAULT_TARGET not in candidates():
+        return device
+    return DEFAULT_TARGET
+
+
+@contextmanager
+def _session(choice: DeviceChoice, settings: Settings) -> Iterator[tuple[Session, str]]:
+    if target := find_target(choice):
+        with target_session(target, settings) as session:
+            yield session, target.name
+        return
+    info = choose(choice, settings).info
+    if not info.inspects:
+        names = ", ".join(row["name"] for row in working_targets())
+        instead = f"These targets have it: {names}. Pass one, as in .inspect('{DEFAULT_TARGET}')."
+        raise UnsupportedError(
+            f"{info.name} lacks VK_KHR_pipeline_executable_properties, so it has no compiler "
+            f"statistics. {instead if names else f'For AMD targets, run: {system.radv_advice()}'}"
+        )
+    with DEVICE_LOCK:
+        yield device_session(choice, settings), info.name
+
+
+def inspect_one(shader: Shader, target: DeviceChoice) -> Inspection:
+    (result,) = inspect_many([shader], target, with_code=True)
+    if isinstance(result, WorkbenchError):
+        raise result
+    return result
+
+
+def inspect_many(
+    shaders: Sequence[Shader], target: DeviceChoice, with_code: bool
+) -> list[Inspection | WorkbenchError]:
+    """A refusal or a crash is that shader's result. A target that cannot open raises."""
+    settings = options.current()
+    results: dict[int, Any] = {}
+    with _session(target, settings) as (session, label):
+        programs = {}
+        for index, shader in enumerate(shaders):
+            try:
+                programs[index] = shader._program(session.info)
+            except WorkbenchError as fault:
+                results[index] = fault
+        distinct = list(dict.fromkeys(programs.values()))
+        try:
+            timeout_s = settings["compiler.timeout_s"]
+            found = (
+                session.call("inspect", distinct, with_code, timeout_s=timeout_s)
+                if distinct
+                else []
+            )
+        except WorkbenchError as fault:
+            found = [fault] * len(distinct)
+    by_program = dict(zip(distinct, found, strict=True))
+    for index, program in programs.items():
+        outcome, shader = by_program[program], shaders[index]
+        if not isinstance(outcome, WorkbenchError):
+            outcome = _inspection(shader, outcome, session, label, settings)
+        elif outcome.status in FATAL and len(distinct) > 1:
+            # One of the batch took the worker down. Alone, each shows whether it was that one.
+            (outcome,) = inspect_many([shader], target, with_code)
+        results[index] = outcome
+    return [results[index] for index in range(len(shaders))]
+
+
+def _inspection(
+    shader: Shader, executables: Any, session: Session, label: str, settings: Settings
+) -> Inspection:
+    device, interface = session.info, shader._interface
+    limits = {}
+    if executables:
+        invocations = math.prod(interface.local_size)
+        limits = occupancy.estimate(executables[0], device, invocations, interface.shared_bytes)
+    origin = provenance.of_shader(shader) | provenance.of_device(device, settings)
+    if family(device) == "turnip":
+        origin["driver"] += " (not Qualcomm's compiler)"
+    return Inspection(
+        name=shader.name,
+        target=label,
+        provenance=origin,
+        shader=shader,
+        _executables=executables,
+        _family=family(device),
+        _limits=limits,
+    )

@@ -1,0 +1,135 @@
+"""The result of timing."""
+
+from __future__ import annotations
+
+import statistics
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from workbench.api.results import Result, duration, make_frame
+from workbench.model.values import AnyArray
+from workbench.tuning import samples
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+    from workbench.api.shader import Shader
+
+CPU_NOTE = "Timed on a CPU driver: this says little about a GPU."
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Measurement(Result):
+    """Device times of one shader or sequence."""
+
+    name: str
+    samples_us: AnyArray
+    stopped_by: str
+    """"noise", "time_limit", "max_samples" or, in a sweep, "abandoned"."""
+    mode: str
+    batch: int
+    """Dispatches per sample. A sample is their time divided by this."""
+    floor_us: float
+    """What an empty dispatch reads on this device."""
+    checked: bool
+    flops: float | None
+    bytes: float | None
+    groups: tuple[int, ...]
+    warnings: tuple[str, ...]
+    steps_us: tuple[tuple[str, float], ...] = ()
+    """For a sequence, each dispatch's shader and median time."""
+    provenance: Mapping[str, Any]
+    shader: Shader | None = field(default=None)
+    """None once the result has been stored."""
+
+    @property
+    def median_us(self) -> float:
+        return float(statistics.median(self.samples_us.tolist()))
+
+    @property
+    def interval_us(self) -> tuple[float, float]:
+        """The 95% confidence interval of the median."""
+        return samples.median_interval(self.samples_us)
+
+    @property
+    def noise(self) -> float:
+        """The samples' spread, as a fraction of the median."""
+        return samples.noise(self.samples_us)
+
+    @property
+    def gb_per_s(self) -> float | None:
+        return self._rate(self.bytes)
+
+    @property
+    def gflop_per_s(self) -> float | None:
+        return self._rate(self.flops)
+
+    @property
+    def device(self) -> str:
+        return str(self.provenance["device"])
+
+    @property
+    def options(self) -> Mapping[str, Any]:
+        """Every option that was in force, by "backend.key"."""
+        return dict(self.provenance["options"])
+
+    @property
+    def frame(self) -> DataFrame:
+        return make_frame([self._row()])
+
+    @property
+    def steps(self) -> DataFrame:
+        """One row for each dispatch of a sequence."""
+        rows = (
+            {"step": index, "shader": name, "median_us": time, "device": self.device}
+            for index, (name, time) in enumerate(self.steps_us)
+        )
+        return make_frame(rows, ("step", "shader", "median_us", "device"))
+
+    def _rate(self, amount: float | None) -> float | None:
+        return None if amount is None else amount / max(self.median_us, 1e-6) / 1000
+
+    def _row(self) -> dict[str, Any]:
+        low, high = self.interval_us
+        return {
+            "shader": self.name,
+            "median_us": self.median_us,
+            "low_us": low,
+            "high_us": high,
+            "noise_percent": 100 * self.noise,
+            "gb_per_s": self.gb_per_s,
+            "gflop_per_s": self.gflop_per_s,
+            "samples": len(self.samples_us),
+            "stopped_by": self.stopped_by,
+            "mode": self.mode,
+            "checked": self.checked,
+            "device": self.device,
+        }
+
+    def _headline(self) -> str:
+        return f"{self.name}: {duration(self.median_us)} on {self.device}"
+
+    def _table(self) -> DataFrame:
+        return self.frame.drop(columns=["shader", "device"]).dropna(axis="columns")
+
+    def _notes(self) -> list[str]:
+        steps = [f"Step {i}, {name}: {duration(t)}" for i, (name, t) in enumerate(self.steps_us)]
+        cpu = [CPU_NOTE] * (self.provenance["device_kind"] == "cpu")
+        return [*steps[:10], *self.warnings, *cpu]
+
+    def _record(self) -> dict[str, Any]:
+        record = {key: value for key, value in vars(self).items() if key != "shader"}
+        return record | {"samples_us": self.samples_us.tolist()}
+
+    @classmethod
+    def _from_record(cls, record: Mapping[str, Any]) -> Measurement:
+        restored = {
+            "samples_us": np.array(record["samples_us"], float),
+            "groups": tuple(record["groups"]),
+            "warnings": tuple(record["warnings"]),
+            "steps_us": tuple(map(tuple, record["steps_us"])),
+        }
+        return cls(**{**record, **restored})

@@ -1,0 +1,107 @@
+"""What every result shares: a frame, and showing itself in a notebook and a terminal."""
+
+from __future__ import annotations
+
+import html
+import math
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+_MOST_ROWS = 30
+
+
+def make_frame(
+    rows: Iterable[Mapping[str, Any]], columns: Iterable[str] | None = None
+) -> DataFrame:
+    import pandas  # Takes longer than the rest of the package, so only when a frame is asked for.
+
+    return pandas.DataFrame(list(rows), columns=None if columns is None else list(columns))
+
+
+def number(value: Any) -> str:
+    """A float to four significant digits, without an exponent where that reads well."""
+    if not isinstance(value, float) or not math.isfinite(value):
+        return str(value)
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
+
+
+def duration(microseconds: float) -> str:
+    for unit, scale in (("s", 1e6), ("ms", 1e3)):
+        if microseconds >= scale:
+            return f"{microseconds / scale:.4g} {unit}"
+    return f"{microseconds:.4g} µs"
+
+
+def as_text(frame: DataFrame) -> DataFrame:
+    """Every cell as a string, with a dash where a value is missing."""
+    return frame.astype(object).map(number).where(frame.notna(), "–")
+
+
+class Result:
+    """Subclasses give `frame`, and may give a headline, notes and a shorter table."""
+
+    @property
+    def frame(self) -> DataFrame:
+        raise NotImplementedError
+
+    def _headline(self) -> str:
+        return type(self).__name__
+
+    def _notes(self) -> list[str]:
+        return []
+
+    def _table(self) -> DataFrame:
+        return self.frame
+
+    def _shown(self) -> tuple[DataFrame, list[str]]:
+        table = self._table()
+        hidden = len(table) - _MOST_ROWS
+        more = [f"{hidden:,} more rows are in .frame."] if hidden > 0 else []
+        return as_text(table.head(_MOST_ROWS)), more + self._notes()
+
+    def __repr__(self) -> str:
+        table, notes = self._shown()
+        body = [table.to_string(index=False, max_colwidth=70)] if len(table) else []
+        return "\n".join([self._headline(), *body, *notes])
+
+    def _repr_html_(self) -> str:
+        table, notes = self._shown()
+        body = table.to_html(index=False, border=0) if len(table) else ""
+        said = "".join(f"<div>{html.escape(note)}</div>" for note in notes)
+        # The classes keep MathJax away from dollar signs in names and messages.
+        return (
+            '<div class="tex2jax_ignore mathjax_ignore">'
+            f"<div><b>{html.escape(self._headline())}</b></div>{body}{said}</div>"
+        )
+
+
+class Outputs(Result, dict[Any, Any]):
+    """The writable bindings after a run, under the keys that they were passed with."""
+
+    options: Mapping[str, Any]
+
+    @property
+    def frame(self) -> DataFrame:
+        rows = [
+            {
+                "name": str(key),
+                "type": type(value).__name__,
+                "dtype": getattr(value, "dtype", None),
+                "shape": getattr(value, "shape", None),
+            }
+            for key, value in self.items()
+        ]
+        return make_frame(rows, ("name", "type", "dtype", "shape"))
+
+    def __repr__(self) -> str:
+        return dict.__repr__(self)
+
+    def _repr_html_(self) -> str:
+        items = (f"{key}: {value!r}" for key, value in self.items())
+        return "".join(f"<pre>{html.escape(item[:2000])}</pre>" for item in items)
+
+    def __missing__(self, key: Any) -> Any:
+        raise KeyError(f"{key!r} is not an output. The outputs are: {', '.join(map(repr, self))}.")

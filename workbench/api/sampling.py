@@ -1,0 +1,126 @@
+"""The measuring loop. What stops it is decided elsewhere."""
+
+import math
+import random
+import statistics
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from workbench.api.plans import BACKSTOP_S, Plan
+from workbench.model.backends import MODES
+from workbench.model.errors import ArgumentError
+from workbench.model.jobs import Trial
+from workbench.model.options import Settings
+from workbench.tuning.samples import FEWEST_SAMPLES, Rule
+
+_ROUND_S = 0.02
+"""A submission is kept about this short, so that limits and Ctrl-C are heard promptly."""
+_MOST_DISPATCHES = 4096
+_BATCH_FLOORS = 100
+"""A batch is sized to last this many times the timer's floor."""
+
+Stop = Callable[[list[list[float]], float], str | None]
+
+
+@dataclass(frozen=True)
+class Sampled:
+    series_us: list[list[float]]
+    """One list for each plan. The n-th samples of all plans were taken side by side."""
+    batches: list[int]
+    stopped_by: str
+    device_s: float
+
+
+def rule_from(settings: Settings) -> Rule:
+    return Rule(
+        min_samples=min(settings["profiler.min_samples"], settings["profiler.max_samples"]),
+        max_samples=settings["profiler.max_samples"],
+        max_time_s=settings["profiler.max_time_s"],
+        noise_target=settings["profiler.noise_target"],
+    )
+
+
+def with_mode(settings: Settings, mode: str | None) -> Settings:
+    if mode is not None and mode not in MODES:
+        raise ArgumentError(f"mode is one of {', '.join(MODES)}, not {mode!r}.")
+    return settings if mode is None else {**settings, "profiler.mode": mode}
+
+
+class Sampler:
+    """Times plans of one workspace that have each run once, and so are known to finish."""
+
+    def __init__(
+        self, plans: Sequence[Plan], settings: Settings, timeout_s: float, floor_us: float
+    ) -> None:
+        self._session, self._timeout_s = plans[0].session, timeout_s
+        self._rule = rule_from(settings)
+        mode = settings["profiler.mode"]
+        flush = settings["profiler.flush_mb"] << 20 if mode == "cold" else 0
+        self._trials = [Trial(p.job.number, p.restores(), flush_bytes=flush) for p in plans]
+        self._dispatches = sum(plan.dispatches for plan in plans)
+        self._block_s, self._device_s = math.inf, 0.0
+        first = self._blocks(1)
+        if mode == "batched":
+            self._trials = [
+                trial._replace(repeat=settings["profiler.batch"] or _batch(times[0], floor_us))
+                for trial, times in zip(self._trials, first, strict=True)
+            ]
+            repeat = max(trial.repeat for trial in self._trials)
+            self._dispatches *= repeat
+            self._block_s *= repeat
+
+    def warm_up(self, seconds: float) -> None:
+        until = time.perf_counter() + seconds
+        while (left := until - time.perf_counter()) > 0 and self._block_s < seconds:
+            self._blocks(self._affordable(min(left, _ROUND_S)))
+
+    def sample(self, stop: Stop, first_round: int | None = None) -> Sampled:
+        rule, started = self._rule, time.perf_counter()
+        series: list[list[float]] = [[] for _ in self._trials]
+        wanted, reason = first_round or rule.min_samples, None
+        while reason is None:
+            count = min(wanted, self._affordable(_ROUND_S), rule.max_samples - len(series[0]))
+            for samples, new in zip(series, self._blocks(count), strict=True):
+                samples += new
+            reason = stop(series, time.perf_counter() - started)
+            have = len(series[0])
+            wanted = max(rule.min_samples - have, have // 2, FEWEST_SAMPLES)
+        return Sampled(series, [trial.repeat for trial in self._trials], reason, self._device_s)
+
+    def split(self, count: int) -> list[float]:
+        """The median time of each dispatch of the first plan, with timestamps between them."""
+        trial, rows = self._trials[0]._replace(repeat=1, split=True), []
+        while len(rows) < count:
+            rows += self._submit([trial] * min(count - len(rows), self._affordable(_ROUND_S)))
+        return [statistics.median(column) / 1000 for column in zip(*rows, strict=True)]
+
+    def _affordable(self, seconds: float) -> int:
+        return max(min(int(seconds / self._block_s), _MOST_DISPATCHES // self._dispatches), 1)
+
+    def _blocks(self, count: int) -> list[list[float]]:
+        """`count` samples of each plan. Each block has them in a new order, so none is favoured."""
+        plans = range(len(self._trials))
+        order = [index for _ in range(count) for index in _shuffler.sample(plans, len(plans))]
+        started = time.perf_counter()
+        times = self._submit([self._trials[index] for index in order])
+        self._block_s = (time.perf_counter() - started) / count
+        series: list[list[float]] = [[] for _ in plans]
+        for index, (nanoseconds,) in zip(order, times, strict=True):
+            series[index].append(nanoseconds / 1000 / self._trials[index].repeat)
+            self._device_s += nanoseconds / 1e9
+        return series
+
+    def _submit(self, trials: list[Trial]) -> list[list[float]]:
+        expected_s = _ROUND_S + (0 if self._block_s == math.inf else self._block_s)
+        timeout_s = self._timeout_s * len(self._trials) + 10 * expected_s
+        times: list[list[float]]
+        times = self._session.call("time", trials, timeout_s, timeout_s=timeout_s + BACKSTOP_S)
+        return times
+
+
+_shuffler = random.Random()  # Its own, so that the user's seeded sequence is left alone.
+
+
+def _batch(single_us: float, floor_us: float) -> int:
+    return min(max(math.ceil(_BATCH_FLOORS * floor_us / max(single_us, 1e-3)), 2), 1000)

@@ -1,0 +1,120 @@
+"""Several dispatches over shared buffers."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from workbench.api import profiling, running
+from workbench.api.measurement import Measurement
+from workbench.api.results import Outputs, Result, make_frame
+from workbench.api.shader import Shader
+from workbench.api.workspace import Step
+from workbench.model import options
+from workbench.model.checks import Tolerance
+from workbench.model.errors import ArgumentError
+from workbench.workers.devices import DEVICE_LOCK, DeviceChoice, device_session
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+class Sequence(Result):
+    """Dispatches that run in order, each seeing what the earlier ones wrote.
+
+    Steps share data by being given the same buffer, texture or NumPy array.
+    """
+
+    def __init__(self, steps: Iterable[Step] = (), name: str = "sequence") -> None:
+        self.name, self._identity = name, object()
+        self._steps: list[Step] = []
+        self._distinct: dict[Hashable, Step] = {}
+        for step in steps:
+            if not isinstance(step, Step):
+                raise ArgumentError(f"A sequence is made of wb.Step(...), not {step!r}.")
+            self.add(step.shader, step.args, size=step.size, groups=step.groups, push=step.push)
+
+    def add(
+        self,
+        shader: Shader,
+        args: Mapping[Any, Any],
+        *,
+        size: Any = None,
+        groups: Any = None,
+        push: bytes | None = None,
+    ) -> Sequence:
+        """Append a dispatch, described as for `Shader.run`. Returns the sequence."""
+        if not isinstance(shader, Shader) or not isinstance(args, Mapping):
+            raise ArgumentError("Sequence.add takes a Shader and a mapping of its arguments.")
+        # A step that repeats an earlier one is bound only once.
+        key = (shader, repr(size), repr(groups), id(push), *args, *map(id, args.values()))
+        if key not in self._distinct:
+            self._distinct[key] = Step(shader, dict(args), size=size, groups=groups, push=push)
+        self._steps.append(self._distinct[key])
+        return self
+
+    def run(self, *, device: DeviceChoice = None, timeout_s: float | None = None) -> Outputs:
+        """The writable bindings of all steps. Where steps use one key, the last one's is given."""
+        if not self._steps:
+            raise ArgumentError(f"{self.name} has no steps.")
+        settings = options.current()
+        timeout_s = running.dispatch_timeout(timeout_s, settings)
+        with DEVICE_LOCK:
+            session = device_session(device, settings)
+            args, key = self._written(), self._replay_key()
+            if replay := session.replays.get(key):
+                return running.run_again(replay, args, settings, timeout_s)
+            return running.run_steps(self._steps, session, settings, timeout_s, key, args)
+
+    def profile(
+        self,
+        *,
+        expect: Mapping[Any, Any] | None = None,
+        rtol: float | None = None,
+        atol: float | None = None,
+        flops: float | None = None,
+        bytes: float | None = None,
+        mode: str | None = None,
+        device: DeviceChoice = None,
+        timeout_s: float | None = None,
+    ) -> Measurement:
+        """The time of the whole, with each dispatch's in `.steps`."""
+        task = profiling.Task(
+            name=self.name,
+            steps=self._steps,
+            expect=expect,
+            tolerance=Tolerance(rtol, atol),
+            flops=flops,
+            bytes=bytes,
+        )
+        return profiling.profile(task, device, timeout_s, mode)
+
+    def _written(self) -> dict[Any, Any]:
+        return {
+            key: value
+            for step in self._distinct.values()
+            for key, value in step.args.items()
+            if step.shader._names.is_output(key)
+        }
+
+    def _replay_key(self) -> Hashable:
+        parts: list[Hashable] = [self._identity, len(self._steps)]
+        for step in self._distinct.values():
+            if (signature := running.signature(step.args)) is None:
+                return None
+            parts += signature
+        return tuple(parts)
+
+    def __len__(self) -> int:
+        return len(self._steps)
+
+    @property
+    def frame(self) -> DataFrame:
+        rows = (
+            {"step": index, "shader": step.shader.name, "size": step.size, "groups": step.groups}
+            for index, step in enumerate(self._steps)
+        )
+        return make_frame(rows, ("step", "shader", "size", "groups"))
+
+    def _headline(self) -> str:
+        return f"{self.name}: {len(self)} dispatches"

@@ -1,0 +1,64 @@
+"""The operator convolve."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+
+from workbench.api.operators import operator
+from workbench.api.shader import Shader
+from workbench.api.workspace import Step
+from workbench.bundled.shapes import Args, ceil_div, shape_of, uniform
+from workbench.model.errors import ArgumentError
+
+
+@operator("convolve")
+class Convolve:
+    """An RGBA image filtered with an odd square of weights, which are not flipped."""
+
+    variants = ("workbench/convolve_naive", "workbench/convolve_rows")
+    shader = "workbench/convolve_rows"
+    output = "filtered"
+    gpu_sizes: ClassVar = {"height": 4096}
+
+    @staticmethod
+    def space(shader: Shader) -> Args:
+        rows = {"ROWS": [2, 4, 8, 16]} if "ROWS" in shader.defines else {}
+        return {"local_size_x": [8, 16, 32, 64], "local_size_y": [1, 2, 4, 8], **rows}
+
+    @staticmethod
+    def sample(height: int = 256, width: int = 0) -> Args:
+        return {
+            "image": uniform(height, width or height, 4, low=0),
+            "weights": uniform(5, 5, low=0),
+        }
+
+    @staticmethod
+    def arguments(image: Any, weights: Any) -> Args:
+        shape, (rows, columns) = shape_of(image, 3, "image"), shape_of(weights, 2, "weights")
+        if rows != columns or rows % 2 == 0:
+            raise ArgumentError(f"weights must be an odd square, not {rows} by {columns}.")
+        return {"image": image, "weights": weights, "filtered": np.zeros(shape, np.float32)}
+
+    @staticmethod
+    def launch(shader: Shader, args: Args) -> list[Step]:
+        (height, width, _), radius = args["filtered"].shape, np.shape(args["weights"])[0] // 2
+        if radius != shader.defines["RADIUS"]:
+            shader = shader.configure({"RADIUS": radius})
+        return [Step(shader, args, size=(width, ceil_div(height, shader.defines.get("ROWS", 1))))]
+
+    @staticmethod
+    def reference(image: Any, weights: Any) -> Any:
+        (height, width, _), radius = image.shape, len(weights) // 2
+        padded = np.pad(image, ((radius, radius), (radius, radius), (0, 0)), "edge")
+        total = np.zeros(image.shape, np.float32)
+        for (y, x), weight in np.ndenumerate(weights):
+            total += weight * padded[y : y + height, x : x + width]
+        return total
+
+    @staticmethod
+    def flops(image: Any, weights: Any) -> int:
+        return int(2 * image.size * weights.size)
+
+    @staticmethod
+    def bytes(image: Any, **_: Any) -> int:
+        return int(8 * image.size)

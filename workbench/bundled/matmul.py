@@ -1,0 +1,91 @@
+"""The operators matmul and matmul_half."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+
+from workbench.api.operators import operator
+from workbench.api.shader import Shader
+from workbench.bundled.shapes import Args, ceil_div, shape_of, uniform
+from workbench.model.errors import ArgumentError
+from workbench.tuning.expressions import Config
+
+
+class _Product:
+    dtype: Any
+    output = "c"
+    gpu_sizes: ClassVar = {"m": 2048}
+
+    @classmethod
+    def sample(cls, m: int = 256, n: int = 0, k: int = 0) -> Args:
+        """`n` and `k` default to `m`."""
+        a, b = uniform(m, k or m), uniform(k or m, n or m, seed=1)
+        return {"a": a.astype(cls.dtype), "b": b.astype(cls.dtype)}
+
+    @classmethod
+    def arguments(cls, a: Any, b: Any) -> Args:
+        (m, k), (rows, n) = shape_of(a, 2, "a"), shape_of(b, 2, "b")
+        if rows != k:
+            raise ArgumentError(f"a has {k} columns, but b has {rows} rows.")
+        return {"a": a, "b": b, "c": np.zeros((m, n), cls.dtype), "m": m, "n": n, "k": k}
+
+    @staticmethod
+    def launch(shader: Shader, args: Args) -> Args:
+        columns = shader.defines.get("BN", shader.local_size[0])
+        rows = shader.defines.get("BM", shader.local_size[1])
+        return {"groups": (ceil_div(args["n"], columns), ceil_div(args["m"], rows))}
+
+    @staticmethod
+    def reference(a: Any, b: Any) -> Any:
+        return a.astype(np.float64) @ b.astype(np.float64)
+
+    @staticmethod
+    def flops(a: Any, b: Any) -> int:
+        return int(2 * a.size * b.shape[1])
+
+    @classmethod
+    def bytes(cls, a: Any, b: Any) -> int:
+        return int(np.dtype(cls.dtype).itemsize * (a.size + b.size + a.shape[0] * b.shape[1]))
+
+    @staticmethod
+    def space(shader: Shader) -> Args:
+        blocks = {"BM": [32, 64, 128, 256], "BN": [32, 64, 128, 256]}
+        if "WM" in shader.defines:
+            tiles = {"BM": [64, 128, 256], "BN": [64, 128, 256], "BK": [16, 32, 64]}
+            return tiles | {"WM": [32, 64], "WN": [32, 64], "SIDES": [1, 2]}
+        if "TM" in shader.defines:
+            return blocks | {"BK": [4, 8, 16, 32], "TM": [4, 8, 16], "TN": [4, 8, 16]}
+        if "TILE" in shader.defines:
+            return {"TILE": [4, 8, 16, 32]}
+        return {"local_size_x": [8, 16, 32, 64], "local_size_y": [1, 4, 8, 16]}
+
+    @staticmethod
+    def where(shader: Shader, config: Config) -> bool:
+        """The invocations must share each tile's loads evenly, and their results fit in registers."""
+        c = Config(shader.defines | config)
+        if "WM" in c:
+            threads, width = c.BM // c.WM * (c.BN // c.WN) * c.LANES, 8
+        elif "TM" in c:
+            threads, width = c.BM // c.TM * (c.BN // c.TN) * (c.TM * c.TN <= 128), 4
+        else:
+            return True
+        even = all(side * c.BK // width % max(threads, 1) == 0 for side in (c.BM, c.BN))
+        return bool(32 <= threads <= 1024 and even)
+
+
+@operator("matmul")
+class Matmul(_Product):
+    """a @ b in single precision."""
+
+    dtype = np.float32
+    variants = ("workbench/matmul_naive", "workbench/matmul_tiled", "workbench/matmul_blocked")
+    shader = "workbench/matmul_blocked"
+
+
+@operator("matmul_half")
+class MatmulHalf(_Product):
+    """a @ b on half-precision matrices, summed in single precision."""
+
+    dtype = np.float16
+    variants = ("workbench/matmul_half_naive", "workbench/matmul_half_cooperative")
+    shader: ClassVar = {"catchall": variants[0], "nvidia": variants[1]}

@@ -1,0 +1,53 @@
+"""The operator scan."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+
+from workbench.api.operators import operator
+from workbench.api.shader import Shader
+from workbench.api.workspace import Step
+from workbench.bundled.shapes import Args, ceil_div, shape_of
+
+_MOST_CHUNKS = 4096
+_CHUNK_STEP = 4096
+
+
+@operator("scan")
+class Scan:
+    """The inclusive prefix sum of 32-bit unsigned integers, which wraps on overflow."""
+
+    variants = ("workbench/scan_shared", "workbench/scan_subgroup")
+    shader = "workbench/scan_subgroup"
+    output = "y"
+    gpu_sizes: ClassVar = {"n": 1 << 26}
+
+    @staticmethod
+    def space(shader: Shader) -> Args:
+        loads = {"LOADS": [1, 2, 4, 8]} if "LOADS" in shader.defines else {}
+        return {"local_size_x": [64, 128, 256, 512, 1024], **loads}
+
+    @staticmethod
+    def sample(n: int = 1 << 18) -> Args:
+        return {"x": np.random.default_rng(0).integers(0, 50, n, np.uint32)}
+
+    @staticmethod
+    def arguments(x: Any) -> Args:
+        (n,) = shape_of(x, 1, "x")
+        chunk = max(ceil_div(n, _MOST_CHUNKS * _CHUNK_STEP), 1) * _CHUNK_STEP
+        totals = np.zeros(_MOST_CHUNKS, np.uint32)
+        return {"x": x, "y": np.zeros(n, np.uint32), "totals": totals, "n": n, "chunk": chunk}
+
+    @staticmethod
+    def launch(shader: Shader, args: Args) -> list[Step]:
+        groups = ceil_div(args["n"], args["chunk"])
+        return [Step(shader, args | {"phase": phase}, groups=groups) for phase in (0, 1)]
+
+    @staticmethod
+    def reference(x: Any) -> Any:
+        return np.cumsum(x, dtype=np.uint32)
+
+    @staticmethod
+    def bytes(x: Any) -> int:
+        """The least that any scan moves. These read the input twice."""
+        return int(8 * x.size)

@@ -1,0 +1,36 @@
+"""What the bundled operators share: sample data, shape checks and launch arithmetic."""
+
+from typing import Any
+
+import numpy as np
+
+from workbench.model.errors import ArgumentError
+from workbench.model.values import AnyArray
+
+Args = dict[str, Any]
+
+_MOST_GROUPS = 65_535
+
+
+def uniform(*shape: int, low: float = -1.0, seed: int = 0) -> AnyArray:
+    """Seeded float32 values between `low` and 1."""
+    return np.random.default_rng(seed).random(shape, np.float32) * np.float32(1 - low) + np.float32(
+        low
+    )
+
+
+def shape_of(value: Any, rank: int, name: str) -> tuple[int, ...]:
+    shape: tuple[int, ...] = np.shape(value)
+    if len(shape) != rank:
+        raise ArgumentError(f"{name} must have {rank} dimensions, but has shape {shape}.")
+    return shape
+
+
+def ceil_div(amount: int, step: int) -> int:
+    return -(-amount // step)
+
+
+def folded(groups: int) -> tuple[int, int]:
+    """A line of workgroups as a rectangle that every device allows, with a few to spare."""
+    rows = max(ceil_div(groups, _MOST_GROUPS), 1)
+    return ceil_div(groups, rows), rows

@@ -1,0 +1,53 @@
+"""The operator transpose."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+
+from workbench.api.operators import operator
+from workbench.api.shader import Shader
+from workbench.bundled.shapes import Args, ceil_div, shape_of, uniform
+
+
+@operator("transpose")
+class Transpose:
+    """x.T, in row-major order."""
+
+    variants = ("workbench/transpose_naive", "workbench/transpose_tiled")
+    shader = "workbench/transpose_tiled"
+    output = "y"
+    rtol = atol = 0.0
+    gpu_sizes: ClassVar = {"rows": 8192}
+
+    @staticmethod
+    def space(shader: Shader) -> Args:
+        if "TILE" in shader.defines:
+            return {"TILE": [16, 32, 64], "STEP": [1, 2, 4, 8, 16]}
+        return {"local_size_x": [4, 8, 16, 32], "local_size_y": [4, 8, 16, 32]}
+
+    @staticmethod
+    def sample(rows: int = 1024, columns: int = 0) -> Args:
+        return {"x": uniform(rows, columns or rows)}
+
+    @staticmethod
+    def arguments(x: Any) -> Args:
+        rows, columns = shape_of(x, 2, "x")
+        return {
+            "x": x,
+            "y": np.zeros((columns, rows), np.float32),
+            "rows": rows,
+            "columns": columns,
+        }
+
+    @staticmethod
+    def launch(shader: Shader, args: Args) -> Args:
+        width, height = (shader.defines.get("TILE", side) for side in shader.local_size[:2])
+        return {"groups": (ceil_div(args["columns"], width), ceil_div(args["rows"], height))}
+
+    @staticmethod
+    def reference(x: Any) -> Any:
+        return np.ascontiguousarray(x.T, np.float32)
+
+    @staticmethod
+    def bytes(x: Any) -> int:
+        return int(8 * x.size)

@@ -1,0 +1,1 @@
+"""Registries of shaders. Internal: import from `workbench`."""

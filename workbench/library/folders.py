@@ -1,0 +1,104 @@
+"""Finding the shaders in a folder, without compiling any."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from workbench.compiler.templates import expand
+from workbench.compiler.variants import read_variants
+from workbench.model.errors import RegistryError, TemplateError, suggest
+from workbench.model.files import decode, read_bytes
+
+_SHADERS = (".comp", ".spv", ".glsl", ".hlsl")
+_HEADERS = (".h", ".glslh", ".hlsli")
+_REGISTER_FOR = re.compile(r"^ \* REGISTER_FOR = \('([^']+)', *\[(.*)\]\)", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Listed:
+    """A shader that can be compiled. `parameters` is None unless it is a template's variant."""
+
+    name: str
+    path: Path
+    parameters: Mapping[str, Any] | None = None
+    dispatch: tuple[tuple[str, str], ...] = ()
+    """The operators and keys that the source registers itself for."""
+
+
+@dataclass(frozen=True)
+class Folder:
+    shaders: tuple[Listed, ...]
+    headers: Mapping[str, str]
+    """In a folder of templates, every includable file by its bare name."""
+
+
+def scan(root: Path) -> Folder:
+    """Search `root` and the folders below it, except hidden ones."""
+    if not root.is_dir():
+        raise RegistryError(f"There is no folder {root}.")
+    files = sorted(_files(root))
+    variants: dict[str, tuple[Path, list[dict[str, Any]]]] = {}
+    for path in (each for each in files if each.suffix.lower() in (".yaml", ".yml")):
+        for stem, listed in read_variants(path).items():
+            if stem in variants:
+                raise TemplateError(f"{stem} is defined in both {variants[stem][0]} and {path}.")
+            variants[stem] = (path, listed)
+    sources = [each for each in files if each.suffix.lower() in _SHADERS]
+    stems = {_stem(each) for each in sources}
+    for stem in variants.keys() - stems:
+        message = f"{variants[stem][0]} describes {stem}, but there is no {stem}.glsl."
+        raise TemplateError(message + suggest(stem, stems))
+    shaders: dict[str, Listed] = {}
+    for path in sorted(sources, key=lambda each: each.suffix == ".spv"):
+        for found in _listed(path, variants):
+            other = shaders.get(found.name)
+            if other is not None and path.suffix == ".spv":
+                continue  # Built from the source beside it.
+            if other is not None and other.path != path:
+                raise RegistryError(f"{other.path} and {path} are both called {found.name!r}.")
+            shaders[found.name] = found
+    includable = (each for each in files if each.suffix.lower() in (*_HEADERS, ".glsl"))
+    headers = {each.name: str(each) for each in includable} if variants else {}
+    return Folder(tuple(shaders.values()), headers)
+
+
+def _files(folder: Path) -> Iterator[Path]:
+    for path in folder.iterdir():
+        if path.name.startswith("."):
+            continue
+        if path.is_file():
+            yield path
+        elif path.is_dir() and not path.is_symlink():
+            yield from _files(path)
+
+
+def _stem(path: Path) -> str:
+    return path.name.partition(".")[0]
+
+
+def _listed(
+    path: Path, variants: Mapping[str, tuple[Path, list[dict[str, Any]]]]
+) -> Iterator[Listed]:
+    stem, suffix = _stem(path), path.suffix.lower()
+    if suffix == ".spv":
+        yield Listed(stem, path)
+        return
+    text = decode(read_bytes(path, RegistryError))
+    choices: list[dict[str, Any] | None]
+    if stem in variants:
+        choices = [*variants[stem][1]]
+    elif suffix == ".comp":
+        choices = [None]
+    elif re.search(r"\bmain\s*\(|\bnumthreads\b", text):
+        choices = [{} if variants else None]
+    else:
+        choices = []  # Only ever included.
+    for parameters in choices:
+        dispatch: tuple[tuple[str, str], ...] = ()
+        if "REGISTER_FOR" in text:
+            expanded = text if parameters is None else expand(text, parameters, str(path))[0]
+            for op, keys in _REGISTER_FOR.findall(expanded)[-1:]:
+                dispatch = tuple((op, key.lower()) for key in re.findall(r"\w+", keys))
+        yield Listed((parameters or {}).get("NAME", stem), path, parameters, dispatch)

@@ -1,0 +1,26 @@
+"""The libraries that fill the global registry: the bundled one, then installed packages'."""
+
+import importlib
+import warnings
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+GROUP = "shader_workbench.libraries"
+
+
+def load_into(registry: Any) -> None:
+    """An entry point names a function that takes the registry, a package, or a folder's path."""
+    from importlib.metadata import entry_points
+
+    importlib.import_module("workbench.bundled").register(registry)
+    for point in entry_points(group=GROUP):
+        try:
+            found = point.load()
+            if callable(found):
+                found(registry)
+            else:
+                folder = Path(found.__path__[0]) if isinstance(found, ModuleType) else found
+                registry.load_library(folder, point.name)
+        except Exception as fault:  # Another's package must not take the registry down.
+            warnings.warn(f"The shader library {point.name!r} did not load: {fault}", stacklevel=1)

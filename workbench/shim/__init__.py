@@ -1,0 +1,1 @@
+"""The C entry point. Internal: import from `workbench`."""

@@ -1,0 +1,1 @@
+"""The SQLite history. Internal: import from `workbench`."""

@@ -1,0 +1,1 @@
+"""Search spaces, strategies and the statistics of samples. Internal: import from `workbench`."""

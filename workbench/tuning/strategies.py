@@ -1,0 +1,94 @@
+"""Choosing which points of a space to try next. No point is offered twice."""
+
+import math
+import random
+from typing import Any
+
+import numpy as np
+
+from workbench.model.errors import ArgumentError, SetupError, suggest
+from workbench.tuning.spaces import Point, Space
+
+
+class Grid:
+    """Every point in order."""
+
+    batch = 64
+    """How many points can be asked for before any is told."""
+
+    def __init__(self, space: Space, seed: int) -> None:
+        self._points, self._at = list(space.points), 0
+
+    def ask(self, count: int) -> list[Point]:
+        points = self._points[self._at : self._at + count]
+        self._at += len(points)
+        return points
+
+    def tell(self, point: Point, cost: float | None) -> None:
+        """`cost` is None for a failure."""
+
+
+class Random(Grid):
+    def __init__(self, space: Space, seed: int) -> None:
+        super().__init__(space, seed)
+        random.Random(seed).shuffle(self._points)
+
+
+class Bayesian(Grid):
+    """Optuna's tree-structured Parzen estimator, moved to the nearest point not yet tried."""
+
+    batch = 2
+
+    def __init__(self, space: Space, seed: int) -> None:
+        try:
+            import optuna
+        except ImportError:
+            raise SetupError(
+                "Bayesian search needs Optuna. Install the 'search' extra: pip install optuna"
+            ) from None
+        self._optuna = optuna
+        kinds = optuna.distributions
+        self._axes: dict[str, Any] = {
+            str(axis): kinds.IntDistribution(0, len(values) - 1)
+            if all(isinstance(each, int | float) for each in values)
+            else kinds.CategoricalDistribution(range(len(values)))
+            for axis, values in enumerate(space.axes.values())
+        }
+        self._grid = np.array(space.points)
+        self._tried = np.zeros(len(self._grid), bool)
+        self._shuffle = np.random.default_rng(seed)
+        verbosity = optuna.logging.get_verbosity()
+        optuna.logging.set_verbosity(optuna.logging.WARNING)
+        self._study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=seed))
+        optuna.logging.set_verbosity(verbosity)
+
+    def ask(self, count: int) -> list[Point]:
+        points = []
+        for _ in range(min(count, int((~self._tried).sum()))):
+            trial = self._study.ask(self._axes)
+            self._study.tell(trial, state=self._optuna.trial.TrialState.FAIL)
+            distance = np.abs(self._grid - [trial.params[axis] for axis in self._axes]).sum(axis=1)
+            ties = self._shuffle.random(len(distance))
+            nearest = int(np.argmin(np.where(self._tried, np.inf, distance + ties)))
+            self._tried[nearest] = True
+            points.append(tuple(self._grid[nearest].tolist()))
+        return points
+
+    def tell(self, point: Point, cost: float | None) -> None:
+        done = self._optuna.trial.create_trial(
+            params=dict(zip(self._axes, point, strict=True)),
+            distributions=self._axes,
+            value=math.inf if cost is None else cost,
+        )
+        self._study.add_trial(done)
+
+
+_STRATEGIES = {"grid": Grid, "random": Random, "bayesian": Bayesian, "bayes": Bayesian}
+
+
+def strategy_for(name: str, space: Space, seed: int) -> Grid:
+    if name not in _STRATEGIES:
+        raise ArgumentError(
+            f"strategy is grid, random or bayesian, not {name!r}.{suggest(name, _STRATEGIES)}"
+        )
+    return _STRATEGIES[name](space, seed)

@@ -1,0 +1,1 @@
+"""Tables, plots, widgets and reports. Internal: import from `workbench`."""

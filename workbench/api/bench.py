@@ -9,12 +9,13 @@ from workbench.api import provenance
 from workbench.api.comparing import interleave
 from workbench.api.measurement import Measurement
 from workbench.api.plans import Plan
-from workbench.api.profiling import Task, measured, run_checked, timer_floor_us
+from workbench.api.profiling import Task, checked_outputs, measured, timer_floor_us
 from workbench.api.sampling import Sampler, rule_from
 from workbench.api.shader import Shader
+from workbench.api.verified import Verified
 from workbench.api.workspace import Step, Workspace
 from workbench.model.checks import Tolerance
-from workbench.model.errors import ArgumentError, WorkbenchError
+from workbench.model.errors import ArgumentError, OutOfMemoryError, WorkbenchError
 from workbench.model.options import Settings
 from workbench.tuning.expressions import Config
 from workbench.tuning.samples import FEWEST_SAMPLES, is_hopeless, stop_reason
@@ -71,6 +72,7 @@ class Bench:
         self._workspace: Workspace | None = None
         self._expect: Mapping[Any, Any] | None = None
         self._timed: dict[Any, Measurement] = {}
+        self._verified: Verified | None = None
         self._cold = True
 
     def build_ahead(self, entrants: Sequence[Entrant]) -> None:
@@ -105,7 +107,7 @@ class Bench:
             try:
                 task, plan = self._bind(entrant)
                 if plan.identity not in self._timed:
-                    self._check(plan, task, self._expect)
+                    self._check(plan, task)
                     floor_us = timer_floor_us(plan.session, settings)
                     sampler = Sampler([plan], settings, self._timeout_s, floor_us)
                     if self._cold:
@@ -126,9 +128,21 @@ class Bench:
             tasks, plans = map(list, zip(*map(self._bind, entrants), strict=True))
             return interleave(plans, tasks, self._settings, self._timeout_s)
 
-    def _check(self, plan: Plan, task: Task, expect: Any) -> Any:
-        poison = self._settings["profiler.poison"]
-        return run_checked(plan, task, expect, self._settings, self._timeout_s, poison)
+    def _run(self, plan: Plan) -> None:
+        plan.reset(self._settings["profiler.poison"])
+        plan.job.run(self._timeout_s)
+
+    def _check(self, plan: Plan, task: Task) -> None:
+        self._run(plan)
+        outputs = plan.memories(self._expect or ())
+        if self._verified is None or not self._verified.matches(outputs, self._timeout_s):
+            checked_outputs(
+                plan, task, self._expect, self._settings, self._settings["profiler.poison"]
+            )
+            if Verified.suits(outputs, plan.session):
+                self._verified = None
+                with suppress(OutOfMemoryError):
+                    self._verified = Verified(outputs, plan.session)
 
     def _bind(self, entrant: Entrant) -> tuple[Task, Plan]:
         session, problem = device_session(self._device, self._settings), entrant.problem
@@ -138,12 +152,14 @@ class Bench:
             or self._workspace.session is not session
         ):
             self._workspace, self._timed, self._cold = Workspace(session, private=True), {}, True
+            self._verified = None
         if problem is not self._problem:
             self._problem, self._expect = None, problem.expect
             if problem.expect is None:
                 try:
-                    task, plan = self._plan(problem.task(*problem.default))
-                    self._expect = dict(self._check(plan, task, None)) or None
+                    _, plan = self._plan(problem.task(*problem.default))
+                    self._run(plan)
+                    self._expect = dict(plan.outputs(self._settings)) or None
                 except WorkbenchError as fault:
                     raise NoReferenceError(
                         "Without expect=, candidates are checked against the shader as it was "

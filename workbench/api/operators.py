@@ -48,12 +48,22 @@ class Operator(Result):
         device: DeviceChoice = None,
         **named: Any,
     ) -> Any:
-        args = self._definition.arguments(**self._inputs(inputs, named))
-        steps = _launch(self._definition, self._shader(shader, device), args)
+        steps = self.steps(*inputs, shader=shader, device=device, **named)
         settings = options.current()
         with DEVICE_LOCK:
             session, timeout_s = device_session(device, settings), settings["vulkan.timeout_s"]
             return running.run_steps(steps, session, settings, timeout_s)[self._definition.output]
+
+    def steps(
+        self,
+        *inputs: Any,
+        shader: str | Shader | None = None,
+        device: DeviceChoice = None,
+        **named: Any,
+    ) -> list[Step]:
+        """The dispatches that a call makes, to put in a `Sequence`."""
+        args = self._definition.arguments(**self._inputs(inputs, named))
+        return _launch(self._definition, self._shader(shader, device), args)
 
     def sample(self, device: DeviceChoice = None, **sizes: Any) -> dict[str, Any]:
         """Sample inputs by name: small ones for a CPU driver, and on a GPU enough to fill it."""

@@ -1,6 +1,6 @@
 """A job that is ready on a device, with what it reads, writes and returns."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from workbench.api.memory import Memory
@@ -89,6 +89,12 @@ class Plan:
     def keys(self) -> list[Any]:
         """The keys of the outputs."""
         return list(self._outputs)
+
+    def memories(self, keys: Iterable[Any]) -> list[Memory]:
+        """Where the outputs with these keys are; nothing if one of them is no output."""
+        if not self._outputs.keys() >= set(keys):
+            return []
+        return [held.memory for key in keys for held in self._outputs[key].holds]
 
     def outputs(self, settings: Settings, download: bool = False) -> Outputs:
         """With `download`, the user's buffers come as arrays too."""

@@ -74,6 +74,12 @@ def run_checked(
     """Run once from the original inputs, and compare with `expect` unless that is None."""
     plan.reset(poison)
     plan.job.run(timeout_s)
+    return checked_outputs(plan, task, expect, settings, poison)
+
+
+def checked_outputs(
+    plan: Plan, task: Task, expect: Any, settings: Settings, poison: bool
+) -> Outputs:
     outputs = plan.outputs(settings, download=True)
     try:
         if expect is not None:

@@ -161,6 +161,9 @@ class Sweep(Result):
 
         return max(min(by_config.values(), key=standing), key=lambda row: row["median_us"])
 
+    def __len__(self) -> int:
+        return len(self._rows)
+
     def shader_for(self, config: Mapping[Any, Any]) -> Shader:
         """The shader of one configuration."""
         if self._shader is None:

@@ -1,0 +1,41 @@
+"""One measured figure beside its goal, and the stopwatch."""
+
+import statistics
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Figure:
+    name: str
+    value: float | None
+    """None if it could not be measured here; `note` says why."""
+    unit: str = ""
+    at_least: float | None = None
+    at_most: float | None = None
+    note: str = ""
+
+    def __str__(self) -> str:
+        if self.value is None:
+            return f"{self.name:52} not measured: {self.note}"
+        goal = ""
+        if self.at_least is not None:
+            goal = (
+                f"goal >= {self.at_least:g}: {'met' if self.value >= self.at_least else 'MISSED'}"
+            )
+        if self.at_most is not None:
+            goal = f"goal <= {self.at_most:g}: {'met' if self.value <= self.at_most else 'MISSED'}"
+        return f"{self.name:52} {self.value:9.4g} {self.unit:5} {goal:20} {self.note}".rstrip()
+
+
+def seconds(action: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    action()
+    return time.perf_counter() - started
+
+
+def median_seconds(action: Callable[[], object], repeats: int) -> float:
+    """After one run that is not counted."""
+    action()
+    return statistics.median(seconds(action) for _ in range(repeats))

@@ -1,0 +1,100 @@
+"""What the workbench itself costs: latency, transfers, memory and waiting."""
+
+import json
+import statistics
+import subprocess
+import sys
+from argparse import Namespace
+from collections.abc import Iterator
+from typing import Any
+
+import workbench as wb
+from benchmarks import trust
+from benchmarks.contenders import CONTENDERS, SEQUENCE, TRANSFER_BYTES
+from benchmarks.figures import Figure, median_seconds
+
+_PEAK = """
+import numpy as np, psutil, workbench as wb
+def peak():
+    me = psutil.Process()
+    files = (open(f"/proc/{p.pid}/status").read() for p in (me, *me.children()))
+    return sum(int(text.split("VmHWM:")[1].split()[0]) for text in files) * 1024
+wb.buffer(np.zeros(1, np.uint32))
+array = np.arange(%d // 4, dtype=np.uint32)
+before = peak()
+back = wb.buffer(array).numpy()
+print((peak() - before - back.nbytes) / array.nbytes)
+assert np.array_equal(array, back)
+"""
+_IMPORT = """
+import time, numpy
+started = time.perf_counter()
+import workbench
+%s
+print(time.perf_counter() - started)
+"""
+
+
+def in_fresh_process(*words: str) -> Any:
+    """The JSON on the last line that a new Python prints."""
+    done = subprocess.run([sys.executable, *words], capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr[-2000:]
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+def against_peers(_: Namespace) -> Iterator[Figure]:
+    found = {name: in_fresh_process("-m", "benchmarks.contenders", name) for name in CONTENDERS}
+    for name, times in found.items():
+        if times is None:
+            yield Figure(name, None, note="not installed")
+            continue
+        yield Figure(f"{name}: new source to first result", times["first"] * 1e3, "ms")
+        yield Figure(f"{name}: tiny dispatch", times["tiny"] * 1e6, "µs")
+        yield Figure(f"{name}: each of {SEQUENCE} dispatches", times["many"] * 1e6 / SEQUENCE, "µs")
+        for way in ("upload", "download"):
+            yield Figure(f"{name}: {way}", TRANSFER_BYTES / times[way] / 1e9, "GB/s")
+    ours, direct, wgpu, hephaistos = found.values()
+    if wgpu and hephaistos:
+        for key, what in (("first", "first result"), ("many", "sequence")):
+            ratio = ours[key] / min(wgpu[key], hephaistos[key])
+            yield Figure(f"{what}, time over the faster peer's", ratio, "x", at_most=1)
+        yield Figure("tiny dispatch, time over wgpu's", ours["tiny"] / wgpu["tiny"], "x", at_most=1)
+        ratio = direct["tiny"] / hephaistos["tiny"]
+        yield Figure("tiny dispatch, no isolation, time over hephaistos'", ratio, "x", at_most=1.15)
+        for way, goal in (("upload", 1.2), ("download", 2)):
+            yield Figure(f"{way}, speed over hephaistos'", hephaistos[way] / ours[way], "x", goal)
+
+
+def waits(_: Namespace) -> Iterator[Figure]:
+    for use, goal in (("", 100), ("workbench.compile", None)):
+        time_s = statistics.median(in_fresh_process("-c", _IMPORT % use) for _ in range(5))
+        yield Figure(
+            f"import workbench{' and reach ' * bool(use)}{use}", time_s * 1e3, "ms", None, goal
+        )
+    shader, args, size = trust.kernel_lasting(200)
+    time_s = median_seconds(lambda: shader.profile(args, size=size), 10)
+    yield Figure("default profile of a 200 µs kernel", time_s * 1e3, "ms", at_most=100)
+    if wb.devices()["kind"].iloc[0] != "cpu":  # There the device's memory is the host's.
+        for nbytes in (TRANSFER_BYTES, 10 * TRANSFER_BYTES):
+            copies = in_fresh_process("-c", _PEAK % nbytes)
+            yield Figure(
+                f"extra host copies of {nbytes >> 20} MiB, up and down", copies, "", at_most=1
+            )
+    yield _widget(shader, args, size)
+
+
+def _widget(shader: wb.Shader, args: dict[str, Any], size: int) -> Figure:
+    name = "widget change of a define to updated numbers"
+    try:
+        explorer = wb.explore(shader, args, size=size)
+    except ImportError as fault:
+        return Figure(name, None, note=str(fault))
+    explorer.wait()
+    control = explorer.controls["SALT"]
+
+    def change() -> None:
+        control.value = trust.fresh_salt()
+        explorer.wait(views=False)
+        assert explorer.measurement.provenance["defines"]["SALT"] == control.value
+
+    return Figure(name, median_seconds(change, 10) * 1e3, "ms", at_most=200)

@@ -35,7 +35,7 @@ def measure(arguments: Namespace) -> Iterator[Figure]:
         cold, cached = (
             seconds(lambda: subprocess.run(command, env=empty_cache, check=True)) for _ in "ab"
         )
-        shaders = [each for each in wb.Registry().load_library(folder).compile().values()]
+        shaders = list(wb.Registry().load_library(folder).compile().values())
         theirs = _with_glslc(shaders, folder, Path(scratch))
     note = f"{len(shaders)} shaders on {cores()} cores: {cold:.1f} against {theirs:.1f} s"
     yield Figure(

@@ -40,7 +40,7 @@ def utilisation(arguments: Namespace) -> Iterator[Figure]:
     op = wb.registry.operators["matmul"]
     result = op.sweep(_AXES, op.sample(m=2048), where=_fits, progress=False)
     frame, times = result.frame, result.times_s
-    note = f"{len(frame)} configurations, {times['building']:.0f} s building, {times['total']:.0f} s in all"
+    note = f"{len(frame)} rows, {times['building']:.0f} s building of {times['total']:.0f} s"
     assert (frame["status"] == "ok").all(), result
     share = 100 * times["measuring"] / (times["total"] - times["building"])
     yield Figure("GPU measuring, once programs are built", share, "%", at_least=70, note=note)
@@ -81,6 +81,6 @@ def strategies(arguments: Namespace) -> Iterator[Figure]:
                     tried.append(times[tuple(space.config(point).values())])
                     search.tell(point, tried[-1])
             gaps.append(100 * (min(tried) / best - 1))
-        near = f"{sum(gap <= 5 for gap in gaps)} of {len(gaps)} seeds within 5%, worst {max(gaps):.1f}%"
+        near = f"{sum(gap <= 5 for gap in gaps)} of {len(gaps)} in 5%, worst {max(gaps):.1f}%"
         label = f"{name}: median gap to the best, {budget} of {len(times)} trials"
         yield Figure(label, float(np.median(gaps)), "%", at_most=5, note=near)

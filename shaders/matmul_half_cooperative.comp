@@ -35,7 +35,7 @@
 #endif
 #define SUBGROUPS (BM / WM * (BN / WN))
 #define THREADS (SUBGROUPS * LANES)
-#if BM % WM || BN % WN || WM % SHAPE || WN % SHAPE || BK % SHAPE || (BM * BK / 8) % THREADS || (BN * BK / 8) % THREADS
+#if THREADS % (BN / 8) || BM % WM || BN % WN || WM % SHAPE || WN % SHAPE || BK % SHAPE || (BM * BK / 8) % THREADS || (BN * BK / 8) % THREADS
 #error The subgroups must divide the tile, and the invocations its loads, evenly.
 #endif
 layout(local_size_x = THREADS) in;
@@ -57,28 +57,13 @@ shared uvec4 tile_b[SIDES * BK * STRIDE_B];
 shared float16_t edge[SUBGROUPS * SHAPE * SHAPE];
 uvec4 next_a[LOADS_A], next_b[LOADS_B];
 
-#define GATHER(into, from, rows, columns) \
-    [[unroll]] for (uint j = 0; j < 8; j += 2) { \
-        float16_t zero = float16_t(0.0); \
-        into[j / 2] = packFloat2x16(f16vec2( \
-            row < rows && column + j < columns ? from[row * columns + column + j] : zero, \
-            row < rows && column + j + 1 < columns ? from[row * columns + column + j + 1] : zero)); \
-    }
-
-// `inside` promises that the tiles lie within the matrices and that rows are 16-byte aligned.
-void fetch(uvec2 corner, uint start, bool inside) {
-    [[unroll]] for (uint i = 0; i < LOADS_A; i++) {
-        uint at = gl_LocalInvocationID.x + i * THREADS;
-        uint row = corner.y + at / (BK / 8), column = start + at % (BK / 8) * 8;
-        if (inside) next_a[i] = a8[(row * k + column) / 8];
-        else GATHER(next_a[i], a, m, k)
-    }
-    [[unroll]] for (uint i = 0; i < LOADS_B; i++) {
-        uint at = gl_LocalInvocationID.x + i * THREADS;
-        uint row = start + at / (BN / 8), column = corner.x + at % (BN / 8) * 8;
-        if (inside) next_b[i] = b8[(row * n + column) / 8];
-        else GATHER(next_b[i], b, k, n)
-    }
+// Only for tiles that lie within the matrices, with rows that are 16-byte aligned.
+void fetch(uvec2 corner, uint start) {
+    uint lane = gl_LocalInvocationID.x;
+    uint at_a = ((corner.y + lane / (BK / 8)) * k + start) / 8 + lane % (BK / 8);
+    uint at_b = ((start + lane / (BN / 8)) * n + corner.x) / 8 + lane % (BN / 8);
+    [[unroll]] for (uint i = 0; i < LOADS_A; i++) next_a[i] = a8[at_a + i * THREADS / (BK / 8) * (k / 8)];
+    [[unroll]] for (uint i = 0; i < LOADS_B; i++) next_b[i] = b8[at_b + i * THREADS / (BN / 8) * (n / 8)];
 }
 
 void stage(uint side) {
@@ -91,6 +76,16 @@ void stage(uint side) {
         tile_b[(side * BK + at / (BN / 8)) * STRIDE_B + at % (BN / 8)] = next_b[i];
     }
 }
+
+// Any other tile is gathered pair by pair, in loops that stay rolled so as to cost few registers.
+#define GATHER(tile, first, stride, height, width, from, top, left, rows, columns) \
+    [[dont_unroll]] for (uint at = gl_LocalInvocationID.x; at < height * width / 2; at += THREADS) { \
+        uint y = at / (width / 2), x = at % (width / 2), row = top + y, column = left + 2 * x; \
+        f16vec2 pair = f16vec2(0.0); \
+        if (row < rows && column < columns) pair.x = from[row * columns + column]; \
+        if (row < rows && column + 1 < columns) pair.y = from[row * columns + column + 1]; \
+        tile[(first + y) * stride + x / 4][x % 4] = packFloat2x16(pair); \
+    }
 
 // A matrix is stored whole, so one that overhangs the edge goes through shared memory.
 void store_edge(MATRIX(float16_t, gl_MatrixUseAccumulator) result, uvec2 at) {
@@ -110,14 +105,19 @@ void multiply(uvec2 corner, bool inside) {
     [[unroll]] for (uint i = 0; i < WM / SHAPE; i++)
         [[unroll]] for (uint j = 0; j < WN / SHAPE; j++)
             sums[i][j] = MATRIX(float, gl_MatrixUseAccumulator)(0.0);
-    fetch(corner, 0, inside);
+    if (inside) fetch(corner, 0);
     uint side = 0;
     for (uint start = BK; start < k + BK; start += BK, side = (side + 1) % SIDES) {
         if (SIDES == 1) barrier();
-        stage(side);
+        if (inside) {
+            stage(side);
+        } else {
+            GATHER(tile_a, side * BM, STRIDE_A, BM, BK, a, corner.y, start - BK, m, k)
+            GATHER(tile_b, side * BK, STRIDE_B, BK, BN, b, start - BK, corner.x, k, n)
+        }
         barrier();
         // After the last tile this fetches the first again, which is cheaper than a branch.
-        fetch(corner, start < k ? start : 0, inside);
+        if (inside) fetch(corner, start < k ? start : 0);
         [[unroll]] for (uint step = 0; step < BK; step += SHAPE) {
             MATRIX(float16_t, gl_MatrixUseB) right[WN / SHAPE];
             [[unroll]] for (uint j = 0; j < WN / SHAPE; j++) {

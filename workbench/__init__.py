@@ -45,9 +45,10 @@ _PUBLIC = {
         get_option load_options option_context register_backend set_option set_options
     """,
     "toolchain.targets": "load_targets",
-    "views.browser": "browse",
-    "views.code": "highlight",
-    "views.explorer": "Explorer explore",
+    "views.browser": "Browser browse",
+    "views.markup": "highlight",
+    "views.explorer": "Explorer",
+    "views.exploring": "explore",
     "views.plots": """
         plot_comparison plot_heatmap plot_mismatches plot_output plot_registers plot_roofline
         plot_samples

@@ -74,10 +74,11 @@ from workbench.model.options import register_backend as register_backend
 from workbench.model.options import set_option as set_option
 from workbench.model.options import set_options as set_options
 from workbench.toolchain.targets import load_targets as load_targets
+from workbench.views.browser import Browser as Browser
 from workbench.views.browser import browse as browse
-from workbench.views.code import highlight as highlight
 from workbench.views.explorer import Explorer as Explorer
-from workbench.views.explorer import explore as explore
+from workbench.views.exploring import explore as explore
+from workbench.views.markup import highlight as highlight
 from workbench.views.plots import plot_comparison as plot_comparison
 from workbench.views.plots import plot_heatmap as plot_heatmap
 from workbench.views.plots import plot_mismatches as plot_mismatches

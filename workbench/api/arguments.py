@@ -99,12 +99,6 @@ class Names:
             raise ArgumentError(f"args lacks {', '.join(missing)}. {self._expected()}")
         return found
 
-    def accepts(self, key: Any) -> bool:
-        return key in self._places
-
-    def is_output(self, key: Any) -> bool:
-        return any(p.binding and p.binding.writable for p in self._places.get(key, ()))
-
     def _place(self, key: Any) -> Place:
         places = self._places.get(key)
         if not places:

@@ -9,7 +9,7 @@ from workbench.api import provenance
 from workbench.api.comparing import interleave
 from workbench.api.measurement import Measurement
 from workbench.api.plans import Plan
-from workbench.api.profiling import Task, checked_outputs, measured, timer_floor_us
+from workbench.api.profiling import Task, checked_outputs, measured
 from workbench.api.sampling import Sampler, rule_from
 from workbench.api.shader import Shader
 from workbench.api.verified import Verified
@@ -108,8 +108,7 @@ class Bench:
                 task, plan = self._bind(entrant)
                 if plan.identity not in self._timed:
                     self._check(plan, task)
-                    floor_us = timer_floor_us(plan.session, settings)
-                    sampler = Sampler([plan], settings, self._timeout_s, floor_us)
+                    sampler = Sampler([plan], settings, self._timeout_s)
                     if self._cold:
                         sampler.warm_up(settings["profiler.warmup_s"])
                         self._cold = False

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -137,9 +137,11 @@ def ceilings_of(measurement: Measurement) -> Ceilings:
 
 
 def measurements_in(results: Any) -> list[Measurement]:
-    """The measurements of a measurement, a comparison, or a list of those."""
+    """The measurements of a measurement, a comparison, or a list or mapping of those."""
     if isinstance(results, Measurement):
         return [results]
+    if isinstance(results, Mapping):
+        return [replace(each, name=str(label)) for label, each in results.items()]
     if hasattr(results, "measurements"):
         return list(results.measurements.values())
     if not isinstance(results, Iterable) or isinstance(results, str):

@@ -92,7 +92,8 @@ class RemoteBench:
     def evaluate_all(
         self, entrants: Sequence[Entrant], best_us: Callable[[Problem], float]
     ) -> Iterator[tuple[Entrant, Outcome]]:
-        waiting, running = list(entrants), {}
+        waiting = list(entrants)
+        running: dict[Any, Entrant] = {}
         try:
             while waiting or running:
                 while waiting and len(running) < 2 * len(self._names):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from workbench.api.measurement import CPU_NOTE, Measurement
 from workbench.api.plans import Plan
-from workbench.api.profiling import Task, measured, restoring, run_checked, timer_floor_us
+from workbench.api.profiling import Task, measured, restoring, run_checked
 from workbench.api.results import Result, duration, make_frame
 from workbench.api.running import dispatch_timeout
 from workbench.api.sampling import Sampler, rule_from, with_mode
@@ -192,7 +192,7 @@ def interleave(
 ) -> list[Measurement]:
     """Time checked plans side by side."""
     rule = rule_from(settings)
-    sampler = Sampler(plans, settings, timeout_s, timer_floor_us(plans[0].session, settings))
+    sampler = Sampler(plans, settings, timeout_s)
     sampler.warm_up(settings["profiler.warmup_s"])
     sampled = sampler.sample(
         lambda series, elapsed: verdicts.comparison_stop(series, elapsed, rule)

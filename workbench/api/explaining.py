@@ -53,7 +53,8 @@ def explain(result: Measurement | Inspection | Shader, target: DeviceChoice = No
         raise ArgumentError(
             "explain takes a shader, an inspection, or a measurement not from a file."
         )
-    chosen = default_inspector(measurement and measurement.device) if target is None else target
+    device = measurement.device if measurement else None
+    chosen = default_inspector(device) if target is None else target
     try:
         inspection = shader.inspect(chosen)
     except UnsupportedError:

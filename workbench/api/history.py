@@ -84,7 +84,7 @@ class History(Result):
         rows = []
         for entry in self._database.entries():
             result = self._restored(entry)
-            origin = (*origins(result), {})[0]
+            origin: Any = next(iter(origins(result)), {})
             row = {"id": entry.id, "kind": entry.kind, "name": entry.name, "created": entry.created}
             row |= {key: origin.get(key) for key in ("device", "driver", "compiler")}
             rows.append(row | {"median_us": getattr(result, "median_us", None)})

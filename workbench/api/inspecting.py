@@ -27,11 +27,17 @@ if TYPE_CHECKING:
 DEFAULT_TARGET = "amd-navi21"
 
 
+def available_inspector(device: DeviceChoice = None) -> str | None:
+    """The device's own name if it has statistics, and else a target's, if there is one."""
+    info = choose(device, options.current()).info
+    return (
+        info.name if info.inspects else DEFAULT_TARGET if DEFAULT_TARGET in candidates() else None
+    )
+
+
 def default_inspector(device: DeviceChoice = None) -> DeviceChoice:
-    """The device itself if it has statistics, and else a target that does, if there is one."""
-    if choose(device, options.current()).info.inspects or DEFAULT_TARGET not in candidates():
-        return device
-    return DEFAULT_TARGET
+    """Where there is none to be had, the device, which then says what is missing."""
+    return available_inspector(device) or device
 
 
 @contextmanager

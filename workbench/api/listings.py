@@ -17,7 +17,7 @@ from workbench.model import options
 from workbench.model.errors import ArgumentError, SpirvError, StoreError
 from workbench.model.files import write_atomically
 from workbench.model.interface import Binding, Interface
-from workbench.model.types import Member, Struct
+from workbench.model.types import Struct
 from workbench.workers.compilers import call_compiler
 
 if TYPE_CHECKING:
@@ -61,14 +61,10 @@ def bindings(shader: Interface) -> DataFrame:
     return make_frame(rows, ("set", "binding", "name", "kind", "type", "count", "access"))
 
 
-def _push_members(shader: Interface) -> tuple[Member, ...]:
-    return shader.push.type.members if shader.push and isinstance(shader.push.type, Struct) else ()
-
-
 def push_constants(shader: Interface) -> DataFrame:
     rows = (
         {"name": m.name, "type": str(m.type), "offset_bytes": m.offset, "size_bytes": m.type.nbytes}
-        for m in _push_members(shader)
+        for m in shader.push_members
     )
     return make_frame(rows, ("name", "type", "offset_bytes", "size_bytes"))
 
@@ -96,7 +92,7 @@ def interface(shader: Shader) -> DataFrame:
         for b in found.bindings
     ]
     rows += [
-        (m.name, "push_constant", str(m.type), f"offset {m.offset}") for m in _push_members(found)
+        (m.name, "push_constant", str(m.type), f"offset {m.offset}") for m in found.push_members
     ]
     rows += [
         (each.name, "spec_constant", str(each.type), f"id {each.id} = {value}")

@@ -52,7 +52,9 @@ class Operator(Result):
         settings = options.current()
         with DEVICE_LOCK:
             session, timeout_s = device_session(device, settings), settings["vulkan.timeout_s"]
-            return running.run_steps(steps, session, settings, timeout_s)[self._definition.output]
+            return running.run_steps(steps, session, settings, timeout_s)[0][
+                self._definition.output
+            ]
 
     def steps(
         self,
@@ -67,6 +69,9 @@ class Operator(Result):
 
     def sample(self, device: DeviceChoice = None, **sizes: Any) -> dict[str, Any]:
         """Sample inputs by name: small ones for a CPU driver, and on a GPU enough to fill it."""
+        known = inspect.signature(self._definition.sample).parameters
+        for name in sizes.keys() - known.keys():
+            raise ArgumentError(f"The sizes of {self.name} are {', '.join(known)}, not {name!r}.")
         on_gpu = not sizes and not choose(device, options.current()).info.is_cpu
         return dict(
             self._definition.sample(

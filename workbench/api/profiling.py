@@ -1,7 +1,6 @@
 """Checking, then timing."""
 
-import statistics
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from numbers import Real
@@ -11,6 +10,7 @@ import numpy as np
 
 from workbench.api import provenance
 from workbench.api.arguments import group_counts
+from workbench.api.gauges import gauges_of
 from workbench.api.measurement import Measurement
 from workbench.api.plans import Plan
 from workbench.api.results import Outputs
@@ -20,14 +20,10 @@ from workbench.api.workspace import Step, Workspace
 from workbench.model import options
 from workbench.model.checks import Tolerance
 from workbench.model.errors import ArgumentError, DeviceLostError, WrongAnswerError
-from workbench.model.jobs import Trial
 from workbench.model.options import Settings
 from workbench.tuning.samples import cautions, stop_reason
 from workbench.workers.devices import DEVICE_LOCK, DeviceChoice, device_session
-from workbench.workers.session import Session
 
-_EMPTY = "#version 450\nlayout(local_size_x = 1) in;\nvoid main() {}\n"
-_FLOOR_SAMPLES = 31
 _SPLIT_SAMPLES = 15
 _BATCHED_IN_PLACE = "In-place buffers are restored for each batch, not for each dispatch in it."
 _POISONED = (
@@ -54,18 +50,6 @@ class Task:
                 raise ArgumentError(f"{name} must be a number of 0 or more, not {amount!r}.")
         if not self.steps:
             raise ArgumentError(f"{self.name} has no steps.")
-
-
-def timer_floor_us(session: Session, settings: Settings) -> float:
-    """What the timestamps around an empty dispatch read."""
-    if "floor_us" not in session.notes:
-        from workbench.api.compiling import compile  # Shader's methods lead here.
-
-        empty = Step(compile(_EMPTY, name="empty", target_env="vulkan1.1"), {}, groups=1)
-        plan = Workspace(session).bind([empty], settings["compiler.timeout_s"])
-        times = session.call("time", [Trial(plan.job.number)] * _FLOOR_SAMPLES, 60.0)
-        session.notes["floor_us"] = statistics.median(each[0] for each in times) / 1000
-    return float(session.notes["floor_us"])
 
 
 def run_checked(
@@ -108,7 +92,7 @@ def measured(
 ) -> Measurement:
     """The measurement of the `index`-th plan that was sampled."""
     samples, batch, first = sampled.series_us[index], sampled.batches[index], task.steps[0]
-    floor_us = timer_floor_us(plan.session, settings)
+    floor_us = gauges_of(plan.session).floor_us
     warnings = cautions(samples, floor_us, batch)
     if batch > 1 and plan.restores():
         warnings.append(_BATCHED_IN_PLACE)
@@ -138,8 +122,12 @@ def profile(
     mode: str | None,
     poison: bool = False,
     outputs: list[Outputs] | None = None,
+    abandon: Callable[[], bool] = bool,
 ) -> Measurement:
-    """What the checked run gave is appended to `outputs`, if that is a list."""
+    """What the checked run gave is appended to `outputs`, if that is a list.
+
+    Sampling ends early once `abandon` says that the result is no longer wanted.
+    """
     settings = with_mode(options.current(), mode)
     timeout_s, rule = dispatch_timeout(timeout_s, settings), rule_from(settings)
     with DEVICE_LOCK:
@@ -154,9 +142,13 @@ def profile(
                 given = run_checked(plan, task, task.expect, settings, timeout_s, poison)
                 if outputs is not None:
                     outputs.append(given)
-            sampler = Sampler([plan], settings, timeout_s, timer_floor_us(session, settings))
+            sampler = Sampler([plan], settings, timeout_s)
             sampler.warm_up(settings["profiler.warmup_s"])
-            sampled = sampler.sample(lambda series, elapsed: stop_reason(series[0], elapsed, rule))
+            sampled = sampler.sample(
+                lambda series, elapsed: (
+                    "abandoned" if abandon() else stop_reason(series[0], elapsed, rule)
+                )
+            )
             result = measured(task, plan, sampled, 0, settings, task.expect is not None)
             if len(task.steps) == 1:
                 return result

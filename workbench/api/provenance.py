@@ -13,6 +13,19 @@ from workbench.model.options import Settings
 if TYPE_CHECKING:
     from workbench.api.shader import Shader
 
+BUILD = (
+    "defines",
+    "parameters",
+    "constants",
+    "local_size",
+    "subgroup_size",
+    "optimize",
+    "target_env",
+    "passes",
+    "spirv_sha256",
+)
+"""The keys that say how a shader was built."""
+
 
 def plain(value: Any) -> Any:
     """`value` as JSON can hold it."""

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import operator
 import os
 import sys
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from workbench.api.compiling import file_recipe
 from workbench.api.results import Result, make_frame
-from workbench.api.shader import Shader, built
+from workbench.api.shader import Shader, building
 from workbench.api.threads import attempt_all, progress_bar
 from workbench.library import folders, plugins
 from workbench.library.dispatch import DispatchTable
@@ -40,22 +41,30 @@ class _Entry:
     made_with: Any = None
 
     def get(self) -> Shader:
-        if self.listed is not None and self.folder is not None:
-            settings, parameters = options.current(), self.listed.parameters
-            how = (settings["compiler.optimize"], settings["compiler.target_env"])
-            if self.shader is None or self.made_with != how:
-                # ExecuTorch's templates name their own Vulkan version.
-                env = None if parameters is None else f"vulkan{parameters.get('VK_VERSION', '1.1')}"
-                recipe = file_recipe(
-                    self.listed.path,
-                    {"name": self.listed.name, "parameters": parameters, "target_env": env},
-                )
-                recipe = replace(
-                    recipe, include_dirs=(str(self.folder[0]),), headers=self.folder[1]
-                )
-                self.shader, self.made_with = built(recipe), how
-        assert self.shader is not None
-        return self.shader
+        return self.begin()()
+
+    def begin(self) -> Callable[[], Shader]:
+        settings, listed, ready = options.current(), self.listed, self.shader
+        how = (settings["compiler.optimize"], settings["compiler.target_env"])
+        if ready is not None and (listed is None or self.made_with == how):
+            return lambda: ready
+        assert listed is not None and self.folder is not None
+        # ExecuTorch's templates name their own Vulkan version.
+        parameters = listed.parameters
+        env = None if parameters is None else f"vulkan{parameters.get('VK_VERSION', '1.1')}"
+        recipe = file_recipe(
+            listed.path, {"name": listed.name, "parameters": parameters, "target_env": env}
+        )
+        finish = building(
+            replace(recipe, include_dirs=(str(self.folder[0]),), headers=self.folder[1])
+        )
+
+        def keep() -> Shader:
+            shader = self.shader = finish()
+            self.made_with = how
+            return shader
+
+        return keep
 
 
 def _current_cell() -> tuple[Any, int] | None:
@@ -95,11 +104,19 @@ class Library(Result):
 
     def compile(self, *, progress: bool = False) -> dict[str, Shader | WorkbenchError]:
         """Compile every shader in parallel. One that fails has its error in its place."""
-        names, results = self.names, {}
-        # Spare threads prepare the next sources while the workers are busy.
-        made = attempt_all(self.__getitem__, names, 2 * pool_size(options.current()))
-        with progress_bar(len(names), "Compiling", progress) as bar:
-            for name, result in zip(names, made, strict=True):
+        entries, results = dict(self._registry._shaders.libraries.get(self.name, {})), {}
+
+        def begin(entry: _Entry) -> Callable[[], Shader]:
+            try:
+                return entry.begin()
+            except WorkbenchError:
+                return entry.get  # Fails again, in its place among the results.
+
+        made = attempt_all(
+            operator.call, map(begin, entries.values()), 2 * pool_size(options.current())
+        )
+        with progress_bar(len(entries), "Compiling", progress) as bar:
+            for name, result in zip(entries, made, strict=True):
                 results[name] = result
                 bar.update()
         return results
@@ -251,6 +268,12 @@ class Registry(Result):
             if name in self._libraries
         }
 
+    def operator(self, name: str) -> Operator:
+        """The operator with this name."""
+        if name not in self.operators:
+            raise RegistryError(f"No operator is called {name!r}.{suggest(name, self._operators)}")
+        return self._operators[name]
+
     @property
     def operators(self) -> dict[str, Operator]:
         self._shaders  # noqa: B018 - loads the bundled ones
@@ -260,7 +283,8 @@ class Registry(Result):
     def frame(self) -> DataFrame:
         """Every shader. Nothing is compiled for it."""
         with self._lock:
-            table, owners = self._shaders, {}
+            table = self._shaders
+            owners: dict[Any, str] = {}
             uses = [(op.name, shader) for op in self._operators.values() for shader in op.variants]
             for op, shader in [*uses, *self._dispatch.pairs()]:
                 owners.setdefault(table.locate(shader), op)

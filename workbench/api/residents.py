@@ -55,7 +55,7 @@ class Resident:
     def write(self, array: Any) -> None:
         """Replace the content with as many values. This also revives data that was lost."""
         values = convert(array, self.dtype, "The new content")
-        if values.size != np.prod(self.shape) or values.ndim > 1 and values.shape != self.shape:
+        if values.size != np.prod(self.shape) or (values.ndim > 1 and values.shape != self.shape):
             raise ArgumentError(f"The new content has shape {values.shape}, not {self.shape}.")
         with DEVICE_LOCK:
             if self._waiting is not None:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from workbench.api.plans import Prepared
-from workbench.api.residents import Buffer, Texture
+from workbench.api.residents import Buffer, Resident, Texture
 from workbench.api.results import Outputs
 from workbench.api.workspace import Step, Workspace
 from workbench.model import options
@@ -18,7 +18,7 @@ from workbench.workers.session import Session
 _REPLAYS = 64
 
 
-class _Replay(NamedTuple):
+class Replay(NamedTuple):
     """It must not hold the user's buffers, or they could never be freed."""
 
     job: Prepared
@@ -36,7 +36,7 @@ def dispatch_timeout(timeout_s: float | None, settings: Settings) -> float:
 
 def signature(args: Mapping[Any, Any]) -> list[Hashable] | None:
     """What tells these arguments from any others; None if one is not resident or a number."""
-    parts: list[Hashable] = []
+    parts: list[Any] = []
     for key, value in args.items():
         kind = type(value)
         if kind is Buffer or (kind is Texture and value._waiting is None):
@@ -63,13 +63,18 @@ def run_one(
             replay = session.replays.get(key)
         except (TypeError, AttributeError):  # Something unhashable, or args is no mapping.
             key = replay = None
-        if replay is None:
-            step = Step(shader, args, size=size, groups=groups, push=push)
-            return run_steps([step], session, settings, timeout_s, key, args)
-        return run_again(replay, args, settings, timeout_s)
+        if replay is not None:
+            return run_again(replay, args, settings, timeout_s)
+        step = Step(shader, args, size=size, groups=groups, push=push)
+        outputs, replay = run_steps([step], session, settings, timeout_s)
+        if key is not None and replay is not None:
+            session.replays[key] = replay
+            if len(session.replays) > _REPLAYS:
+                session.replays.popitem(last=False)
+        return outputs
 
 
-def run_again(replay: _Replay, args: Any, settings: Settings, timeout_s: float) -> Outputs:
+def run_again(replay: Replay, args: Any, settings: Settings, timeout_s: float) -> Outputs:
     replay.job.run(timeout_s)
     outputs = Outputs()
     outputs.options = settings
@@ -79,21 +84,15 @@ def run_again(replay: _Replay, args: Any, settings: Settings, timeout_s: float) 
 
 
 def run_steps(
-    steps: Sequence[Step],
-    session: Session,
-    settings: Settings,
-    timeout_s: float,
-    key: Hashable = None,
-    args: Any = None,
-) -> Outputs:
-    """Run, and keep the job under `key` if all that it writes is resident and in `args`."""
+    steps: Sequence[Step], session: Session, settings: Settings, timeout_s: float
+) -> tuple[Outputs, Replay | None]:
+    """The outputs and, if they are all resident, what runs the same steps again."""
     plan = Workspace(session).bind(steps, settings["compiler.timeout_s"])
     plan.job.run(timeout_s)
     outputs = plan.outputs(settings)
-    if key is not None and all(value is args.get(name) for name, value in outputs.items()):
-        temporaries = [use.held.memory for use in plan.uses if use.held.read is not None]
-        if not any(use.writes and use.held.read is not None for use in plan.uses):
-            session.replays[key] = _Replay(plan.job, temporaries, tuple(outputs))
-            if len(session.replays) > _REPLAYS:
-                session.replays.popitem(last=False)
-    return outputs
+    uploaded = [use for use in plan.uses if use.held.read is not None]
+    if any(use.writes for use in uploaded) or not all(
+        isinstance(v, Resident) for v in outputs.values()
+    ):
+        return outputs, None
+    return outputs, Replay(plan.job, [use.held.memory for use in uploaded], tuple(outputs))

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from workbench.api.gauges import gauges_of
 from workbench.api.plans import BACKSTOP_S, Plan
 from workbench.model.backends import MODES
 from workbench.model.errors import ArgumentError
@@ -50,18 +51,19 @@ def with_mode(settings: Settings, mode: str | None) -> Settings:
 class Sampler:
     """Times plans of one workspace that have each run once, and so are known to finish."""
 
-    def __init__(
-        self, plans: Sequence[Plan], settings: Settings, timeout_s: float, floor_us: float
-    ) -> None:
+    def __init__(self, plans: Sequence[Plan], settings: Settings, timeout_s: float) -> None:
         self._session, self._timeout_s = plans[0].session, timeout_s
+        self._gauges, self._wake_s = gauges_of(self._session), settings["profiler.wake_s"]
         self._rule = rule_from(settings)
         mode = settings["profiler.mode"]
         flush = settings["profiler.flush_mb"] << 20 if mode == "cold" else 0
         self._trials = [Trial(p.job.number, p.restores(), flush_bytes=flush) for p in plans]
         self._dispatches = sum(plan.dispatches for plan in plans)
         self._block_s, self._device_s = math.inf, 0.0
-        first = self._blocks(1)
+        self._blocks(1)
+        self._wake()
         if mode == "batched":
+            first, floor_us = self._blocks(1), self._gauges.floor_us
             self._trials = [
                 trial._replace(repeat=settings["profiler.batch"] or _batch(times[0], floor_us))
                 for trial, times in zip(self._trials, first, strict=True)
@@ -70,12 +72,30 @@ class Sampler:
             self._dispatches *= repeat
             self._block_s *= repeat
 
+    def _wake(self) -> bool:
+        """Work until an idle GPU has raised its clock. False if it was awake.
+
+        Its low clock is perfectly steady, so the samples themselves would never show it.
+        """
+        if not self._wake_s or not self._gauges.asleep():
+            return False
+        until = time.perf_counter() + self._wake_s
+        while time.perf_counter() < until and self._gauges.asleep():
+            self._blocks(self._affordable(_ROUND_S))
+        self._gauges.note_awake()
+        return True
+
     def warm_up(self, seconds: float) -> None:
         until = time.perf_counter() + seconds
         while (left := until - time.perf_counter()) > 0 and self._block_s < seconds:
             self._blocks(self._affordable(min(left, _ROUND_S)))
 
     def sample(self, stop: Stop, first_round: int | None = None) -> Sampled:
+        sampled = self._sample(stop, first_round)
+        # If the clock fell on the way, the samples are of two different machines.
+        return self._sample(stop, first_round) if self._wake() else sampled
+
+    def _sample(self, stop: Stop, first_round: int | None) -> Sampled:
         rule, started = self._rule, time.perf_counter()
         series: list[list[float]] = [[] for _ in self._trials]
         wanted, reason = first_round or rule.min_samples, None
@@ -90,7 +110,8 @@ class Sampler:
 
     def split(self, count: int) -> list[float]:
         """The median time of each dispatch of the first plan, with timestamps between them."""
-        trial, rows = self._trials[0]._replace(repeat=1, split=True), []
+        trial = self._trials[0]._replace(repeat=1, split=True)
+        rows: list[list[float]] = []
         while len(rows) < count:
             rows += self._submit([trial] * min(count - len(rows), self._affordable(_ROUND_S)))
         return [statistics.median(column) / 1000 for column in zip(*rows, strict=True)]
@@ -114,9 +135,7 @@ class Sampler:
     def _submit(self, trials: list[Trial]) -> list[list[float]]:
         expected_s = _ROUND_S + (0 if self._block_s == math.inf else self._block_s)
         timeout_s = self._timeout_s * len(self._trials) + 10 * expected_s
-        times: list[list[float]]
-        times = self._session.call("time", trials, timeout_s, timeout_s=timeout_s + BACKSTOP_S)
-        return times
+        return list(self._session.call("time", trials, timeout_s, timeout_s=timeout_s + BACKSTOP_S))
 
 
 _shuffler = random.Random()  # Its own, so that the user's seeded sequence is left alone.

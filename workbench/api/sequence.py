@@ -26,7 +26,8 @@ class Sequence(Result):
     """
 
     def __init__(self, steps: Iterable[Step] = (), name: str = "sequence") -> None:
-        self.name, self._identity = name, object()
+        self.name = name
+        self._replay: tuple[Hashable, running.Replay, dict[Any, Any]] | None = None
         self._steps: list[Step] = []
         self._distinct: dict[Hashable, Step] = {}
         for step in steps:
@@ -44,13 +45,20 @@ class Sequence(Result):
         push: bytes | None = None,
     ) -> Sequence:
         """Append a dispatch, described as for `Shader.run`. Returns the sequence."""
-        if not isinstance(shader, Shader) or not isinstance(args, Mapping):
-            raise ArgumentError("Sequence.add takes a Shader and a mapping of its arguments.")
         # A step that repeats an earlier one is bound only once.
-        key = (shader, repr(size), repr(groups), id(push), *args, *map(id, args.values()))
-        if key not in self._distinct:
-            self._distinct[key] = Step(shader, dict(args), size=size, groups=groups, push=push)
-        self._steps.append(self._distinct[key])
+        try:
+            step = self._distinct.get(
+                key := (shader, size, groups, push, *args, *map(id, args.values()))
+            )
+        except (TypeError, AttributeError):
+            key, step = (len(self._steps),), None
+        if step is None:
+            if not isinstance(shader, Shader) or not isinstance(args, Mapping):
+                raise ArgumentError("Sequence.add takes a Shader and a mapping of its arguments.")
+            step = self._distinct[key] = Step(
+                shader, dict(args), size=size, groups=groups, push=push
+            )
+        self._steps.append(step)
         return self
 
     def run(self, *, device: DeviceChoice = None, timeout_s: float | None = None) -> Outputs:
@@ -61,10 +69,13 @@ class Sequence(Result):
         timeout_s = running.dispatch_timeout(timeout_s, settings)
         with DEVICE_LOCK:
             session = device_session(device, settings)
-            args, key = self._written(), self._replay_key()
-            if replay := session.replays.get(key):
-                return running.run_again(replay, args, settings, timeout_s)
-            return running.run_steps(self._steps, session, settings, timeout_s, key, args)
+            if self._replay is not None and self._replay[0] == self._replay_key(session):
+                return running.run_again(self._replay[1], self._replay[2], settings, timeout_s)
+            self._replay = None
+            outputs, replay = running.run_steps(self._steps, session, settings, timeout_s)
+            if replay is not None and (key := self._replay_key(session)):
+                self._replay = (key, replay, dict(outputs))
+            return outputs
 
     def profile(
         self,
@@ -89,16 +100,8 @@ class Sequence(Result):
         )
         return profiling.profile(task, device, timeout_s, mode)
 
-    def _written(self) -> dict[Any, Any]:
-        return {
-            key: value
-            for step in self._distinct.values()
-            for key, value in step.args.items()
-            if step.shader._names.is_output(key)
-        }
-
-    def _replay_key(self) -> Hashable:
-        parts: list[Hashable] = [self._identity, len(self._steps)]
+    def _replay_key(self, session: object) -> Hashable:
+        parts: list[Hashable] = [session, len(self._steps)]
         for step in self._distinct.values():
             if (signature := running.signature(step.args)) is None:
                 return None

@@ -32,7 +32,7 @@ class Part:
     required: bool = False
 
 
-def survey(validation: bool = True) -> list[Part]:
+def survey_parts(validation: bool = True) -> list[Part]:
     """Try every part in a child process."""
     search.compiler_parts.cache_clear()
     devices = found_devices(refresh=True)
@@ -130,7 +130,7 @@ def set_up(
 ) -> list[Part]:
     """Provide what is missing, and give the parts as they are afterwards."""
     with setup_lock(say):
-        parts = survey(validation)
+        parts = survey_parts(validation)
         missing = {part.name for part in parts if not part.works}
         changed = False
         if packages := [part.package for part in parts if part.package and not part.works]:
@@ -142,7 +142,7 @@ def set_up(
         if "Turnip" in missing and adreno:
             turnip.build(mesa_source, say)
             changed = True
-        return survey(validation) if changed else parts
+        return survey_parts(validation) if changed else parts
 
 
 def _with_loader(packages: Iterable[str]) -> list[str]:

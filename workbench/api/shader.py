@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +14,7 @@ from workbench.api.arguments import Names, triple
 from workbench.api.results import Outputs, Result
 from workbench.api.running import run_one
 from workbench.api.workspace import Step
-from workbench.compiler.build import Build, Recipe, build
+from workbench.compiler.build import Build, Recipe, begin
 from workbench.compiler.constants import decode
 from workbench.compiler.reflection import reflect
 from workbench.model import limits, options
@@ -37,14 +37,23 @@ _TILE = re.compile(r"^ \* TILE_SIZE = \((\d+), *(\d+), *(\d+)\)", re.MULTILINE)
 _SUBGROUP_SIZE = re.compile(r"^// REQUIRED_SUBGROUP_SIZE = (\d+)", re.MULTILINE)
 
 
-def built(recipe: Recipe) -> Shader:
-    """Compile a recipe. Reflection waits until something needs it."""
+def building(recipe: Recipe) -> Callable[[], Shader]:
+    """Begin to compile a recipe. Reflection waits until something needs it."""
     settings = options.current()
-    result = build(recipe, settings, lambda request: call_compiler("build", (request,), settings))
-    if result.sources is not None:
+    finish = begin(recipe, settings, lambda request: call_compiler("build", (request,), settings))
+
+    def shader() -> Shader:
+        result = finish()
         # Whatever is derived from this shader sees the includes as they are now.
-        recipe = replace(recipe, pinned=result.sources.included)
-    return Shader(recipe, result)
+        return Shader(
+            replace(recipe, pinned=result.sources.included if result.sources else {}), result
+        )
+
+    return shader
+
+
+def built(recipe: Recipe) -> Shader:
+    return building(recipe)()
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from workbench.api.shader import Shader
 
 AXES = ("local_size_x", "local_size_y", "local_size_z")
+COMPILED = ("define", "parameter", "option")
+"""The roles of the keys that take a compilation to change."""
 _CHOICES = {"optimize": backends.OPTIMIZE_LEVELS, "target_env": backends.TARGET_ENVS}
 _DEFAULT = re.compile(
     r"^[ \t]*#[ \t]*(?:ifndef[ \t]+|if[ \t]*![ \t]*defined[ \t(]+)(\w+)[ \t)]*\n\s*"
@@ -42,12 +44,29 @@ def check_defines(defines: Mapping[Any, Any]) -> dict[str, Any]:
 
 
 def parse_value(text: str) -> Any:
-    """A number where `text` is one in decimal, and else the text."""
+    """A number, or a list of them, where `text` is one in decimal; and else the text."""
     try:
-        value = ast.literal_eval(text) if re.fullmatch(r"-?[\d.]+", text) else text
+        value = (
+            ast.literal_eval(text) if re.fullmatch(r"-?[\d.]+|\[[-\d.,e\[\] ]*\]", text) else text
+        )
     except (ValueError, SyntaxError):
         return text
-    return value if isinstance(value, int | float) else text
+    return value if isinstance(value, int | float | list) else text
+
+
+def parse_assignments(words: Iterable[str]) -> dict[str, Any]:
+    """From NAME=VALUE; a NAME alone is 1, as for a C compiler."""
+    pairs = (word.partition("=") for word in words)
+    return {name: parse_value(text) if equals else 1 for name, equals, text in pairs}
+
+
+def settings_of(shader: Shader) -> dict[Any, Any]:
+    """The shader's own value for each key of a configuration that it has one for."""
+    known: dict[Any, Any] = {**shader.defines, **shader.parameters}
+    known |= shader.constants
+    return (
+        known | dict(zip(AXES, shader.local_size, strict=True)) | {"local_size": shader.local_size}
+    )
 
 
 @lru_cache(maxsize=64)

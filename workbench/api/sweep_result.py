@@ -168,7 +168,7 @@ class Sweep(Result):
         """The shader of one configuration."""
         if self._shader is None:
             raise ArgumentError(
-                "This sweep was read from a file. Load its shader, and use shader.configure(config)."
+                "This sweep was read from a file. Load its shader, and use .configure(config)."
             )
         return self._shader.configure(
             {k: v for k, v in config.items() if k not in self._problem_keys}

@@ -25,6 +25,7 @@ from workbench.api.workspace import Step
 from workbench.model import options
 from workbench.model.checks import Tolerance
 from workbench.model.errors import ArgumentError, suggest
+from workbench.model.values import raw_bytes
 from workbench.tuning.expressions import Config, of_config
 from workbench.tuning.spaces import Space, as_budget
 from workbench.tuning.strategies import strategy_for
@@ -207,9 +208,7 @@ def _problems(
     shader: Shader, space: Space, keys: list[Any], inputs: Callable[[Config], Inputs] | None
 ) -> Callable[[Config], Problem]:
     """Makes each problem once. Its inputs see the shader's own values for the other keys."""
-    known = {**shader.defines, **shader.parameters, **shader.constants}
-    known |= dict(zip(specializing.AXES, shader.local_size, strict=True))
-    known |= {"local_size": shader.local_size}
+    known = specializing.settings_of(shader)
     defaults = {key: known.get(key, values[0]) for key, values in space.axes.items()}
     made: dict[str, Problem] = {}
 
@@ -233,7 +232,7 @@ def _fingerprint(value: Any) -> Any:
         return [_fingerprint(each) for each in value]
     if isinstance(value, bytes | bytearray | memoryview) or hasattr(value, "__array__"):
         array = np.ascontiguousarray(value)
-        return [str(array.dtype), array.shape, hashlib.sha256(array.view(np.uint8)).hexdigest()]
+        return [str(array.dtype), array.shape, hashlib.sha256(raw_bytes(array).data).hexdigest()]
     return repr(value)
 
 
@@ -270,8 +269,6 @@ class _Journal:
         self.stored: dict[str, Row] = {}
         if store is not None:
             self._database = (store if isinstance(store, History) else History(store))._database
-            what = ("source", "defines", "parameters", "constants", "local_size", "subgroup_size")
-            what += ("optimize", "target_env", "passes", "compiler")
             timing = {
                 k: v
                 for k, v in origin["options"].items()
@@ -280,7 +277,7 @@ class _Journal:
             prune = how.get("prune")
             self._key = digest(
                 [
-                    [origin[key] for key in what],
+                    [origin[key] for key in (*provenance.BUILD, "source", "compiler")],
                     list(origin["includes"].values()),
                     [result.name, result._keys, timing, inspector, how.get("timeout_s")],
                     prune if isinstance(prune, Mapping) else bool(prune),

@@ -133,9 +133,7 @@ class Tuner:
         """Compile in parallel. Configurations that differ only in specialization share a module."""
         base, problem_keys = self.shader, self.result._problem_keys
         compiled = [
-            k
-            for k in self.space.axes
-            if specializing.role(base, k) in ("define", "parameter", "option")
+            k for k in self.space.axes if specializing.role(base, k) in specializing.COMPILED
         ]
         sources = [{key: config[key] for key in compiled} for config in configs]
         new = {repr(each): each for each in sources if repr(each) not in built}

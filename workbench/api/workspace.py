@@ -54,9 +54,8 @@ class Workspace:
     def bind(self, steps: Sequence[Step], compile_timeout_s: float) -> Plan:
         """Check the steps against the device, upload what is new, and build the pipelines."""
         plan, dispatches = Plan(self.session, self.originals), {}
-        for step in steps:
-            if step not in dispatches:
-                dispatches[step] = _Binder(self, plan, step, len(steps) > 1).dispatch()
+        for step in dict.fromkeys(steps):
+            dispatches[step] = _Binder(self, plan, step, len(steps) > 1).dispatch()
         index = {step: at for at, step in enumerate(dispatches)}
         plan.prepare(
             Job(tuple(dispatches.values()), tuple(map(index.__getitem__, steps))), compile_timeout_s

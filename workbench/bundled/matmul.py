@@ -61,7 +61,7 @@ class _Product:
 
     @staticmethod
     def where(shader: Shader, config: Config) -> bool:
-        """The invocations must share each tile's loads evenly, and their results fit in registers."""
+        """Invocations must share each tile's loads evenly, and their results fit in registers."""
         c = Config(shader.defines | config)
         if "WM" in c:
             threads, width = c.BM // c.WM * (c.BN // c.WN) * c.LANES, 8

@@ -75,8 +75,13 @@ def define_text(value: Any) -> str:
     return "" if value is None else str(value)
 
 
-def build(recipe: Recipe, settings: Settings, run: Callable[[Request], Reply]) -> Build:
-    """Run the Python passes here, and hand the rest to `run` unless the cache has the result."""
+def begin(
+    recipe: Recipe, settings: Settings, run: Callable[[Request], Reply]
+) -> Callable[[], Build]:
+    """Run the Python passes and look in the cache now. The function returned does the rest.
+
+    That one mostly waits for `run`, so it is the part that gains from threads.
+    """
     trace: list[Stage] = []
     native = [each for each in recipe.passes if each.stage not in ("template", "source")]
     sources = unit = None
@@ -94,30 +99,33 @@ def build(recipe: Recipe, settings: Settings, run: Callable[[Request], Reply]) -
     module = recipe.content if isinstance(recipe.content, bytes) else b""
     request = Request(unit or module, recipe.target_env, tuple(_step(p, recipe) for p in native))
     key = cache.key_of(request, f"{settings['compiler.frontend']} {compiler_parts().fingerprint}")
-    reply = cached = cache.load(key) if settings["compiler.cache"] else None
-    if reply is None:
+    cached = cache.load(key) if settings["compiler.cache"] else None
+
+    def finish() -> Build:
         try:
-            reply = run(request)
+            reply = cached or run(request)
         except RejectedError as fault:
             raise _error(fault, native[fault.step], recipe, sources, origins) from None
-        if settings["compiler.cache"]:
+        if cached is None and settings["compiler.cache"]:
             cache.save(key, reply)
-    compiled = module or reply.modules[0]
-    for step, seconds, output in zip(native, reply.seconds, reply.modules, strict=True):
-        module = output or module
-        trace.append(Stage(step, seconds, module))
-    return Build(
-        start=recipe.content,
-        source=text,
-        sources=sources,
-        unit=unit,
-        compiled=compiled,
-        spirv=module,
-        trace=tuple(trace),
-        compiler=reply.compiler,
-        warnings=with_names(reply.warnings, sources) if sources else "",
-        cached=cached is not None,
-    )
+        latest = module
+        for step, seconds, output in zip(native, reply.seconds, reply.modules, strict=True):
+            latest = output or latest
+            trace.append(Stage(step, seconds, latest))
+        return Build(
+            start=recipe.content,
+            source=text,
+            sources=sources,
+            unit=unit,
+            compiled=module or reply.modules[0],
+            spirv=latest,
+            trace=tuple(trace),
+            compiler=reply.compiler,
+            warnings=with_names(reply.warnings, sources) if sources else "",
+            cached=cached is not None,
+        )
+
+    return finish
 
 
 def _run_python_passes(recipe: Recipe, text: str, trace: list[Stage]) -> tuple[str, list[int]]:

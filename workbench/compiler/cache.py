@@ -7,7 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from workbench.compiler.requests import Reply, Request, Unit
-from workbench.model.files import write_atomically
+from workbench.model.errors import CompileError
+from workbench.model.files import read_bytes, write_atomically
 from workbench.toolchain.paths import cache_dir
 
 _LAYOUT = "1"
@@ -37,8 +38,8 @@ def _path(key: str) -> Path:
 
 def load(key: str) -> Reply | None:
     try:
-        data = _path(key).read_bytes()
-    except OSError:
+        data = read_bytes(_path(key), CompileError)
+    except CompileError:
         return None
     body = data[_DIGEST_BYTES:]
     if hashlib.sha256(body).digest() != data[:_DIGEST_BYTES]:

@@ -198,7 +198,9 @@ def _shared_bytes(module: Module, layouts: Layouts, usage: Usage) -> int:
 def _matrices(module: Module, constants: Constants) -> tuple[MatrixShape, ...]:
     return tuple(
         MatrixShape(
-            *(constants.integer(words[index]) for index in (4, 2, 3)),
+            use=constants.integer(words[4]),
+            rows=constants.integer(words[2]),
+            columns=constants.integer(words[3]),
             scalar=scalar_type(module, words[0]),
         )
         for op, words in module.types.values()

@@ -10,7 +10,7 @@ from workbench.compiler.requests import CYCLE, REGISTER_SHIFTS, RejectedError, U
 from workbench.compiler.sources import flat_name
 from workbench.toolchain.search import conda_version
 
-_ffi = FFI()
+_ffi: Any = FFI()
 _ffi.cdef("""
 typedef struct { const char *name; size_t name_length; const char *content; size_t content_length;
                  void *user; } include_result;
@@ -67,8 +67,8 @@ class Shaderc:
                 self._compiler, text, len(text), _COMPUTE, name, unit.entry.encode(), options
             )
             cleanup.callback(lib.shaderc_result_release, result)
-            raw = _ffi.string(lib.shaderc_result_get_error_message(result))
-            messages = raw.decode(errors="replace") if isinstance(raw, bytes) else raw
+            said = lib.shaderc_result_get_error_message(result)
+            messages = _ffi.string(said).decode(errors="replace")
             if lib.shaderc_result_get_compilation_status(result):
                 raise RejectedError(includer.cycle or messages)
             data = lib.shaderc_result_get_bytes(result)
@@ -106,7 +106,7 @@ class _Includer:
         self.cycle = ""
 
     def resolve(self, _user: Any, requested: Any, _type: int, _by: Any, depth: int) -> Any:
-        name = bytes(_ffi.buffer(requested, len(_ffi.string(requested)))).decode(errors="replace")
+        name = _ffi.string(requested).decode(errors="replace")
         self._chain[depth:] = [name]
         if depth > self._limit and not self.cycle:
             start = self._chain.index(Counter(self._chain).most_common(1)[0][0])

@@ -8,7 +8,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from os.path import dirname, getsize, isfile, join, realpath
-from pathlib import Path
 
 from workbench.model.errors import CompileError
 from workbench.model.files import decode, read_bytes
@@ -137,5 +136,5 @@ def _find(written: str, folder: str, search: Search, total: int) -> tuple[str, s
     if path is None or not isfile(path):
         return None
     check_size(path, total + getsize(path), search.max_bytes)
-    text = _decode(read_bytes(Path(path), CompileError))
+    text = _decode(read_bytes(path, CompileError))
     return (path, search.expand(text, path)) if header else (realpath(path), text)

@@ -24,27 +24,23 @@ _CONTINUES = re.compile(r"\s*\$\s*(else|elif)\b")
 def expand(template: str, parameters: Mapping[str, Any], name: str) -> tuple[str, list[int]]:
     """The expanded text, and for each of its lines the template's line that made it."""
     code, lines_of_code = _program(template, name)
-    pieces: list[str] = []
-    origins: list[int] = []
-
-    def emit(line: int, *parts: object) -> None:
-        text = "".join(map(str, parts))
-        pieces.append(text)
-        origins.extend([line] * (text.count("\n") + 1))
-
-    size = required_subgroup_size(parameters, name)
-    if size:
-        emit(1, f"// REQUIRED_SUBGROUP_SIZE = {size}")
+    emitted: list[tuple[int, str]] = []
+    if size := _subgroup_size(parameters, name):
+        emitted.append((1, f"// REQUIRED_SUBGROUP_SIZE = {size}"))
     try:
-        exec(code, {**default_environment(), **parameters, "__emit__": emit})
+        exec(
+            code,
+            {**default_environment(), **parameters, "__emit__": emitted.append, "__str__": str},
+        )
     except (Exception, SystemExit) as fault:
         frames = [f for f in traceback.extract_tb(fault.__traceback__) if f.filename == _PROGRAM]
         line = lines_of_code[(frames[-1].lineno or 1) - 1]
         raise _error(f"{type(fault).__name__}: {fault}", template, name, line) from None
-    return "\n".join([*pieces, ""]), origins
+    origins = [line for line, text in emitted for _ in range(text.count("\n") + 1)]
+    return "".join([f"{text}\n" for _, text in emitted]), origins
 
 
-def required_subgroup_size(parameters: Mapping[str, Any], name: str) -> int | None:
+def _subgroup_size(parameters: Mapping[str, Any], name: str) -> int | None:
     given = parameters.get("SUBGROUP_SIZE")
     try:
         return None if given is None or int(given) <= 0 else int(given)
@@ -82,7 +78,7 @@ def _program(template: str, name: str) -> tuple[CodeType, list[int]]:
         depth = len(blocks)
         # An empty line belongs to the next line's block, unless that would split an `if`.
         empty_depth = depth + bool(_CONTINUES.match(line))
-        statements += [(empty_depth, f"__emit__({each})", each) for each in empty]
+        statements += [(empty_depth, f"__emit__(({each}, ''))", each) for each in empty]
         empty.clear()
         stripped = line.strip()
         if stripped.startswith("$") and not stripped.startswith("${"):
@@ -92,10 +88,10 @@ def _program(template: str, name: str) -> tuple[CodeType, list[int]]:
             text = line[blocks[-1][1] if blocks else 0 :]
             if "${" in _SUBSTITUTION.sub("", text):
                 raise _error("A ${ has no closing } on its line.", template, name, number)
-            statements.append((depth, f"__emit__({number}, {_parts(text)})", number))
+            statements.append((depth, f"__emit__(({number}, {_parts(text)}))", number))
     if opener is not None:
         statements.append((len(blocks) + 1, "pass", statements[-1][2]))
-    statements += [(0, f"__emit__({each})", each) for each in empty]
+    statements += [(0, f"__emit__(({each}, ''))", each) for each in empty]
     lines = [number for _, _, number in statements]
     program = "\n".join(" " * depth + statement for depth, statement, _ in statements)
     try:
@@ -107,12 +103,17 @@ def _program(template: str, name: str) -> tuple[CodeType, list[int]]:
 
 
 def _parts(text: str) -> str:
-    """A text line as the arguments of a call: literals and expressions in turn."""
+    """A text line as an expression: literals and substitutions in turn."""
+    if "$" not in text and "\\" not in text:
+        return repr(text)
     continued = text.endswith("\\")
     pieces = _SUBSTITUTION.split(text.removesuffix("\\"))
     literals = (_ESCAPE.sub(_unescape, piece) for piece in pieces[::2])
-    pieces[::2], pieces[1::2] = map(repr, literals), [f"({piece})" for piece in pieces[1::2]]
-    return ", ".join(pieces + [repr("\\")] * continued)
+    pieces[::2], pieces[1::2] = (
+        map(repr, literals),
+        [f"__str__(({piece}))" for piece in pieces[1::2]],
+    )
+    return " + ".join(pieces + [repr("\\")] * continued)
 
 
 def _unescape(found: re.Match[str]) -> str:

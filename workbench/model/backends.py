@@ -49,6 +49,8 @@ _PROFILER = [
            minimum=0, maximum=10_000),
     Option(keys.FLUSH_MB, int, 256, "MiB written to flush the caches in cold mode.",
            minimum=1, maximum=2047),
+    Option(keys.WAKE_S, float, 0.6, "Longest wait for an idle GPU to raise its clock.",
+           minimum=0, maximum=3600),
     Option(keys.WARMUP_S, float, 0.025, "Time spent running before the first sample.",
            minimum=0, maximum=3600),
     Option(keys.MIN_SAMPLES, int, 30, "Samples needed before the noise target can stop a run.",

@@ -35,10 +35,11 @@ def clean(text: str) -> str:
     return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def read_bytes(path: Path, error: type[WorkbenchError]) -> bytes:
+def read_bytes(path: str | Path, error: type[WorkbenchError]) -> bytes:
     """The file's content; `error` says why it cannot be had."""
     try:
-        return path.read_bytes()
+        with open(path, "rb", buffering=0) as file:
+            return file.read()
     except OSError as fault:
         raise error(f"Cannot read {path}: {fault.strerror}.") from None
 

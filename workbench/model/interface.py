@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from workbench.model.types import Image, Scalar, Struct
+from workbench.model.types import Image, Member, Scalar, Struct
 
 STORAGE_BUFFER = "storage_buffer"
 UNIFORM_BUFFER = "uniform_buffer"
@@ -82,6 +82,10 @@ class Interface:
     features: tuple[tuple[str, ...], ...]
     """The device needs one feature out of each inner tuple."""
     matrices: tuple[MatrixShape, ...]
+
+    @property
+    def push_members(self) -> tuple[Member, ...]:
+        return self.push.type.members if self.push and isinstance(self.push.type, Struct) else ()
 
     @property
     def push_bytes(self) -> int:

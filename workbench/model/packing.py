@@ -236,7 +236,8 @@ def _record(names: list[str], item: Any, name: str, struct: Struct) -> Mapping[s
     if isinstance(item, Mapping):
         _check_names(names, list(item), name, struct)
         return item
-    if not isinstance(item, list | tuple | np.void) or len(item) != len(names):
+    item = item.item() if isinstance(item, np.void) else item
+    if not isinstance(item, list | tuple) or len(item) != len(names):
         raise ArgumentError(
             f"Each {struct} in {name} is a mapping or a tuple of {', '.join(names)}, not {item!r}."
         )

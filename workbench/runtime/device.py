@@ -19,11 +19,14 @@ COMPUTE = c.VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT
 _WORK = COMPUTE | c.VK_PIPELINE_STAGE_TRANSFER_BIT
 _SHADER_READ = c.VK_ACCESS_SHADER_READ_BIT | c.VK_ACCESS_UNIFORM_READ_BIT
 _WRITES = c.VK_ACCESS_SHADER_WRITE_BIT | c.VK_ACCESS_TRANSFER_WRITE_BIT
-_BETWEEN_DISPATCHES = vk.struct(
-    "VkMemoryBarrier",
-    srcAccessMask=c.VK_ACCESS_SHADER_WRITE_BIT,
-    dstAccessMask=_SHADER_READ | c.VK_ACCESS_SHADER_WRITE_BIT,
-)
+_BETWEEN_DISPATCHES = [
+    vk.struct(
+        "VkMemoryBarrier",
+        srcAccessMask=c.VK_ACCESS_SHADER_WRITE_BIT,
+        dstAccessMask=reads | c.VK_ACCESS_SHADER_WRITE_BIT,
+    )
+    for reads in (c.VK_ACCESS_SHADER_READ_BIT, _SHADER_READ)
+]
 _EVERYTHING = vk.struct(
     "VkMemoryBarrier",
     srcAccessMask=_WRITES,
@@ -32,14 +35,17 @@ _EVERYTHING = vk.struct(
 _TO_HOST = vk.struct(
     "VkMemoryBarrier", srcAccessMask=_WRITES, dstAccessMask=c.VK_ACCESS_HOST_READ_BIT
 )
-_BEGIN = vk.struct("VkCommandBufferBeginInfo")
+_BEGIN = [
+    vk.struct("VkCommandBufferBeginInfo", flags=flags)
+    for flags in (0, c.VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT)
+]
+_SPARES = 16
 
 
-def dispatch_barrier(commands: Handle) -> None:
-    """Let the next dispatch see what the last one wrote."""
-    lib.vkCmdPipelineBarrier(
-        commands, COMPUTE, COMPUTE, 0, 1, _BETWEEN_DISPATCHES, 0, NULL, 0, NULL
-    )
+def dispatch_barrier(commands: Handle, uniforms: bool) -> None:
+    """Let the next dispatch see what the last one wrote. Uniforms have a cache of their own."""
+    barrier = _BETWEEN_DISPATCHES[uniforms]
+    lib.vkCmdPipelineBarrier(commands, COMPUTE, COMPUTE, 0, 1, barrier, 0, NULL, 0, NULL)
 
 
 def full_barrier(commands: Handle) -> None:
@@ -56,18 +62,30 @@ class Commands:
     """A command buffer, and the description that submits it."""
 
     def __init__(self, device: "Device", cleanup: ExitStack) -> None:
-        handles = ffi.new("VkCommandBuffer[1]")
-        info = vk.struct(
-            "VkCommandBufferAllocateInfo", commandPool=device.pool, commandBufferCount=1
+        handles = (
+            device.spare_commands.pop() if device.spare_commands else ffi.new("VkCommandBuffer[1]")
         )
-        vk.check(lib.vkAllocateCommandBuffers(device.handle, info, handles), "allocating commands")
-        cleanup.callback(lib.vkFreeCommandBuffers, device.handle, device.pool, 1, handles)
+        if not handles[0]:
+            info = vk.struct(
+                "VkCommandBufferAllocateInfo", commandPool=device.pool, commandBufferCount=1
+            )
+            vk.check(
+                lib.vkAllocateCommandBuffers(device.handle, info, handles), "allocating commands"
+            )
+
+        @cleanup.callback
+        def give_back() -> None:
+            if len(device.spare_commands) < _SPARES:
+                device.spare_commands.append(handles)  # Freed with the pool in the end.
+            else:
+                lib.vkFreeCommandBuffers(device.handle, device.pool, 1, handles)
+
         self.handle = handles[0]
         self.submission = vk.struct("VkSubmitInfo", commandBufferCount=1, pCommandBuffers=handles)
 
     @contextmanager
-    def recording(self) -> Iterator[Handle]:
-        vk.check(lib.vkBeginCommandBuffer(self.handle, _BEGIN), "recording commands")
+    def recording(self, repeated: bool = False) -> Iterator[Handle]:
+        vk.check(lib.vkBeginCommandBuffer(self.handle, _BEGIN[repeated]), "recording commands")
         try:
             full_barrier(self.handle)
             yield self.handle
@@ -81,6 +99,9 @@ class Device:
 
     def __init__(self, physical: Physical, robust_access: bool, cleanup: ExitStack) -> None:
         self.physical, self.info, self.cleanup = physical, physical.info, cleanup
+        # Creating either takes a driver longer than a small job does, so a few are reused.
+        self.spare_commands: list[Any] = []
+        self._spare_pools: list[tuple[Any, Handle, ExitStack]] = []
         self.busy = False
         """True after a wait was given up. Destroying the device would then hang."""
         physical.features.features.robustBufferAccess = robust_access
@@ -101,6 +122,27 @@ class Device:
         vk.check(lib.vkCreateDevice(physical.handle, info, NULL, handle), "opening the device")
         self.handle = handle[0]
         cleanup.callback(lib.vkDestroyDevice, self.handle, NULL)
+        cleanup.callback(self._trim_pools, 0)
+
+    def descriptor_pool(
+        self, sets: int, sizes: tuple[tuple[int, int], ...], cleanup: ExitStack
+    ) -> Handle:
+        """An empty pool, lent until `cleanup` closes. `sizes` has each type and its number."""
+        spare = next((each for each in self._spare_pools if each[0] == (sets, sizes)), None)
+        if spare is None:
+            own, array = ExitStack(), ffi.new("VkDescriptorPoolSize[]", sizes)
+            fields = {"maxSets": sets, "poolSizeCount": len(sizes), "pPoolSizes": array}
+            spare = ((sets, sizes), vk.create(self.handle, "DescriptorPool", own, **fields), own)
+        else:
+            self._spare_pools.remove(spare)
+            lib.vkResetDescriptorPool(self.handle, spare[1], 0)
+        cleanup.callback(self._trim_pools, _SPARES)
+        cleanup.callback(self._spare_pools.append, spare)
+        return spare[1]
+
+    def _trim_pools(self, count: int) -> None:
+        while len(self._spare_pools) > count:
+            self._spare_pools.pop(0)[2].close()
 
     def function(self, name: str) -> Any:
         return vk.function(self.physical.instance.handle, name)
@@ -136,6 +178,11 @@ class Device:
             yield commands
             host_barrier(commands)
         self.submit(self.scratch, timeout_s)
+
+    def enqueue(self, commands: Commands) -> None:
+        """Start recorded commands. The `submit` that must follow waits for them too."""
+        vk.check(lib.vkQueueSubmit(self._queue[0], 1, commands.submission, NULL), "submitting work")
+        self.busy = True
 
     def submit(self, commands: Commands, timeout_s: float) -> None:
         """Run recorded commands and wait for them."""

@@ -103,7 +103,7 @@ class Executor:
         return number
 
     def run(self, job: int, timeout_s: float) -> None:
-        self._device.submit(self._jobs[job].commands, timeout_s)
+        self._jobs[job].run(timeout_s)
 
     def time(self, trials: Sequence[Trial], timeout_s: float) -> list[list[float]]:
         return self._timer.time(trials, self._jobs, timeout_s)

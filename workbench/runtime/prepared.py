@@ -1,11 +1,11 @@
 """A job with its pipelines and descriptor sets made, ready to be recorded."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from functools import cached_property
 from typing import Any
 
+from workbench.model.interface import STORAGE_BUFFER, UNIFORM_BUFFER
 from workbench.model.jobs import Dispatch, Job
 from workbench.runtime import vk
 from workbench.runtime.device import Commands, Device, dispatch_barrier, host_barrier
@@ -14,6 +14,8 @@ from workbench.runtime.resources import Resources
 from workbench.runtime.vk import NULL, Handle, c, ffi, lib
 
 _BIND_POINT = c.VK_PIPELINE_BIND_POINT_COMPUTE
+_PIECE = 60
+"""Dispatches per command buffer. Loops of up to six steps give pieces that repeat."""
 
 
 class Prepared:
@@ -24,6 +26,12 @@ class Prepared:
     ) -> None:
         self.job, self._device = job, device
         self.resources = {d.resource for each in job.dispatches for d in each.descriptors}
+        bound = {(d.kind, d.resource) for each in job.dispatches for d in each.descriptors}
+        self._feeds_uniforms = any(
+            (STORAGE_BUFFER, r) in bound for k, r in bound if k == UNIFORM_BUFFER
+        )
+        self._pieces = [job.order[at : at + _PIECE] for at in range(0, len(job.order), _PIECE)]
+        self._recorded: dict[tuple[int, ...], Commands] = {}
         self._bound: list[tuple[Pipeline, Any]] = []
         with ExitStack() as cleanup:
             made: dict[Any, Any] = {}
@@ -46,15 +54,7 @@ class Prepared:
         needed: Counter[int] = Counter()
         for slot in dispatch.program.slots:
             needed[descriptor_type(slot.kind)] += slot.descriptors
-        sizes = ffi.new("VkDescriptorPoolSize[]", list(needed.items()))
-        pool = vk.create(
-            device,
-            "DescriptorPool",
-            cleanup,
-            maxSets=count,
-            poolSizeCount=len(sizes),
-            pPoolSizes=sizes,
-        )
+        pool = self._device.descriptor_pool(count, tuple(needed.items()), cleanup)
         info = vk.struct(
             "VkDescriptorSetAllocateInfo",
             descriptorPool=pool,
@@ -79,18 +79,17 @@ class Prepared:
         return sets
 
     def record(
-        self, commands: Handle, repeat: int = 1, after: Callable[[], None] | None = None
+        self, commands: Handle, order: Sequence[int], after: Callable[[], None] | None = None
     ) -> None:
-        """Record the dispatches `repeat` times over, calling `after` behind each."""
-        previous = None
-        for index in self.job.order * repeat:
-            dispatch = self.job.dispatches[index]
+        """Record the dispatches with these indices, calling `after` behind each."""
+        previous, x, y, z = None, 0, 0, 0
+        for index in order:
             if previous is not None:
-                dispatch_barrier(commands)
+                dispatch_barrier(commands, self._feeds_uniforms)
             if index != previous:
                 self._bind(commands, index)
-                previous = index
-            lib.vkCmdDispatch(commands, *dispatch.groups)
+                previous, (x, y, z) = index, self.job.dispatches[index].groups
+            lib.vkCmdDispatch(commands, x, y, z)
             if after is not None:
                 after()
 
@@ -103,15 +102,22 @@ class Prepared:
         if push:
             lib.vkCmdPushConstants(commands, pipeline.layout, STAGE, 0, len(push), push)
 
-    @cached_property
-    def commands(self) -> Commands:
-        """The job recorded once, to be submitted any number of times."""
-        commands = Commands(self._device, self.cleanup)
-        with commands.recording() as handle:
-            self.record(handle)
-            if self._device.info.kind != "discrete":
-                host_barrier(handle)  # Elsewhere the host reads only through a later copy.
-        return commands
+    def run(self, timeout_s: float) -> None:
+        """The first run records in pieces, so that the device starts while the rest is recorded."""
+        device = self._device
+        for piece in self._pieces[:-1]:
+            device.enqueue(self._commands(piece))
+        device.submit(self._commands(self._pieces[-1]), timeout_s)
+
+    def _commands(self, piece: tuple[int, ...]) -> Commands:
+        if piece not in self._recorded:
+            commands = Commands(self._device, self.cleanup)
+            with commands.recording(repeated=len(self._pieces) > 1) as handle:
+                self.record(handle, piece)
+                if self._device.info.kind != "discrete":
+                    host_barrier(handle)  # Elsewhere the host reads only through a later copy.
+            self._recorded[piece] = commands
+        return self._recorded[piece]
 
 
 def _unuse(pipeline: Pipeline) -> None:

@@ -52,7 +52,8 @@ class Timer:
                 if trial.restores or trial.flush_bytes:
                     full_barrier(commands)
                 stamp()
-                jobs[trial.job].record(commands, trial.repeat, stamp if trial.split else None)
+                job = jobs[trial.job]
+                job.record(commands, job.job.order * trial.repeat, stamp if trial.split else None)
                 if not trial.split:
                     stamp()
                 # A timestamp holds nothing back, so without this the trials would overlap.

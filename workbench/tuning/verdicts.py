@@ -58,3 +58,8 @@ def comparison_stop(series: list[list[float]], elapsed_s: float, rule: Rule) -> 
         return "max_samples"
     out_of_time = elapsed_s >= rule.max_time_s * len(series)
     return "time_limit" if out_of_time and count >= FEWEST_PAIRS else None
+
+
+def margin_between_runs(device_kind: str) -> float:
+    """Separate runs differ by more than their own intervals say, since nothing cancels."""
+    return 0.25 if device_kind == "cpu" else 0.03

@@ -10,6 +10,8 @@ from workbench.model.options import Settings
 from workbench.toolchain.search import compiler_parts
 from workbench.workers.process import START_TIMEOUT_S, Worker
 
+_SPIN_S = 0.005
+
 
 def pool_size(settings: Settings) -> int:
     return int(settings["compiler.workers"] or cores())
@@ -36,6 +38,8 @@ class _Pool:
                 made_for, worker = None, Worker("The compiler", {"MALLOC_ARENA_MAX": "1"})
                 worker.call("open_compiler", setup, START_TIMEOUT_S)
                 made_for = setup
+            # Someone is waiting on a lone compilation; a batch needs the cores for itself.
+            worker.channel.spin_s = _SPIN_S if self._busy == 1 and cores() > 2 else 0.0
             return worker.call(method, arguments, settings["compiler.timeout_s"])
         except (CrashError, OutOfMemoryError) as fault:
             if worker is not None:

@@ -110,11 +110,14 @@ def device_session(choice: DeviceChoice, settings: Settings) -> Session:
     )
     isolated = settings["vulkan.isolation"] == "process"
     session = _sessions.get(device)
-    if session is not None and session.usable():
-        if (session.request, session.worker is not None) != (request, isolated):
-            for resident in list(session.residents):
-                resident.evacuate()
-            session.close("It was reopened with other options")
+    if (
+        session
+        and session.usable()
+        and (session.request, bool(session.worker)) != (request, isolated)
+    ):
+        for resident in list(session.residents):
+            resident.evacuate()
+        session.close("It was reopened with other options")
     if session is None or session.lost is not None:
         session = _sessions[device] = Session(request, isolated, spin=not device.info.is_cpu)
     _recent[choice] = (settings, session)

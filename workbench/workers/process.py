@@ -73,6 +73,7 @@ class Worker:
     def call(self, method: str, arguments: tuple[Any, ...], timeout_s: float) -> Any:
         """The method's result. A worker that dies or overruns is gone afterwards."""
         channel, waiting = self.channel, False
+        result: Any
         try:
             channel.send((method, arguments))
             waiting = True

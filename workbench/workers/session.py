@@ -11,7 +11,7 @@ from workbench.model.jobs import DeviceInfo, DeviceRequest, Driver
 from workbench.workers.process import FATAL, START_TIMEOUT_S, Worker
 from workbench.workers.window import Window, new_descriptor
 
-_SPIN_S = 0.002
+_SPIN_S = 0.02
 _CALL_TIMEOUT_S = 120.0
 _DISPATCH_HINT = " An index past a shared array or a buffer, or a bad address, is the usual cause."
 
@@ -91,6 +91,7 @@ class Session:
         if self.lost is None:
             self.lost = why
             self.replays.clear()
+            self.notes.clear()
             if self.worker is not None:
                 self.worker.stop()
             else:

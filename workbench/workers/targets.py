@@ -89,7 +89,7 @@ def working_targets() -> list[dict[str, str]]:
     targets = {_key(each): each for each in candidates().values()}
     if new := [key for key in targets if key not in known]:
         with ThreadPoolExecutor(cores()) as threads:
-            known |= zip(new, threads.map(_describe, map(targets.get, new)), strict=True)  # type: ignore[arg-type]
+            known |= zip(new, threads.map(_describe, [targets[key] for key in new]), strict=True)
         # A failure may be the machine's, so it is only remembered where the driver works at all.
         working = {targets[key].ways[0][0].manifest for key in targets if known[key]}
         kept = {k: known[k] for k, each in targets.items() if each.ways[0][0].manifest in working}

@@ -1,0 +1,47 @@
+"""Printing results in a terminal. Text from shaders and drivers is never read as markup."""
+
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from workbench.api.results import Result, as_text
+
+_PIPE_COLUMNS = 200
+
+
+def _console(stderr: bool = False) -> Console:
+    console = Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+    if not console.is_terminal:
+        console.width = _PIPE_COLUMNS
+    return console
+
+
+def say(text: str, style: str = "") -> None:
+    _console().print(text, style=style, soft_wrap=True)
+
+
+def complain(text: str) -> None:
+    _console(stderr=True).print(text, style="red", soft_wrap=True)
+
+
+def show_frame(frame: Any) -> None:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for name in frame.columns:
+        numeric = frame[name].dtype.kind in "iuf"
+        table.add_column(Text(str(name)), justify="right" if numeric else "left", overflow="fold")
+    for row in as_text(frame).to_numpy():
+        table.add_row(*map(Text, row))
+    _console().print(table)
+
+
+def show(result: Result, most_rows: int | None = 30) -> None:
+    table = result._table()
+    say(result._headline(), "bold")
+    show_frame(table if most_rows is None else table.head(most_rows))
+    if most_rows is not None and len(table) > most_rows:
+        say(f"{len(table) - most_rows:,} more rows: write them all with --report FILE.csv.")
+    for note in result._notes():
+        say(note)

@@ -1,0 +1,41 @@
+"""The main job, end to end: compile, register, run, check, time, inspect and report."""
+
+from pathlib import Path
+
+from workbench.api.compiling import load
+from workbench.api.inspecting import available_inspector
+from workbench.api.registry import Registry, registry
+from workbench.api.results import make_frame
+from workbench.cli.console import say, show_frame
+from workbench.toolchain import system
+from workbench.toolchain.paths import bundled
+from workbench.views.reports import report
+
+
+def run_demo(path: Path) -> None:
+    own, names = Registry(), ("matmul_naive", "matmul_tiled")
+    say("Compiling a naive and a tiled matmul ...")
+    for name in names:
+        own.register(load(bundled("shaders") / f"{name}.comp"))
+    matmul = registry.operators["matmul"]
+    inputs = matmul.sample()
+    say(f"Checking both against NumPy on matrices of side {len(inputs['a'])}, then timing ...")
+    comparison = matmul.compare(shaders={name: own[name] for name in names}, **inputs)
+    inspector = available_inspector()
+    inspections = [own[name].inspect(inspector) for name in names if inspector]
+
+    say(f"\n{comparison._headline()}\n", "bold")
+    rows = comparison._rows()
+    for row, inspection in zip(rows, inspections, strict=False):
+        row |= inspection._summary
+    columns = ["label", "median_us", "gflop_per_s", "ratio", "verdict", "registers", "shared_bytes"]
+    show_frame(make_frame(rows, columns).dropna(axis="columns").rename(columns={"label": "shader"}))
+    say("")
+    for note in comparison._notes():
+        say(note)
+    if inspections:
+        say(f"Registers and shared memory are for {inspector} ({inspections[0].compiler}).")
+    else:
+        say(f"No driver here reports register counts. To get one: {system.radv_advice()}")
+    written = report([comparison, *inspections], path, title="Naive and tiled matmul")
+    say(f"Report: {written.absolute()}")

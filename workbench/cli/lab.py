@@ -1,0 +1,33 @@
+"""Opening JupyterLab on the notebooks."""
+
+import os
+import sys
+from pathlib import Path
+
+from workbench.model.errors import SetupError
+from workbench.model.files import write_atomically
+from workbench.toolchain.paths import bundled, from_wheel
+
+
+def notebook_folder(given: Path | None) -> Path:
+    """A checkout's own notebooks; or a writable copy, in which no existing file is replaced."""
+    if given is None and not from_wheel():
+        return bundled("notebooks")
+    folder = given or Path("workbench-notebooks")
+    try:
+        for notebook in bundled("notebooks").glob("*.ipynb"):
+            if not (folder / notebook.name).exists():
+                write_atomically(folder / notebook.name, notebook.read_bytes())
+    except OSError as fault:
+        raise SetupError(
+            f"Cannot copy the notebooks to {folder}: {fault.strerror}. Pass --folder."
+        ) from None
+    return folder
+
+
+def open_lab(folder: Path, arguments: list[str]) -> None:
+    """Become JupyterLab, so that it gets the terminal's signals."""
+    as_root = ["--allow-root"] * (os.geteuid() == 0)
+    command = [sys.executable, "-m", "jupyterlab", f"--notebook-dir={folder}", *as_root, *arguments]
+    sys.stdout.flush()
+    os.execv(sys.executable, command)

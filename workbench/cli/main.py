@@ -1,0 +1,266 @@
+"""The `workbench` command. It exits with 1 for a regression or a missing part, 2 for an error."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from workbench.api import catalogue, specializing, survey
+from workbench.api.compiling import load
+from workbench.api.history import History
+from workbench.api.registry import Registry, registry
+from workbench.api.setup import Part, set_up, survey_parts
+from workbench.cli import baselines, lab
+from workbench.cli.console import complain, say, show, show_frame
+from workbench.cli.demo import run_demo
+from workbench.cli.jobs import Job
+from workbench.model import options
+from workbench.model.errors import ArgumentError, WorkbenchError
+from workbench.shim.building import build_shim
+from workbench.toolchain.targets import load_targets
+from workbench.views.reports import report as write_report
+
+app = typer.Typer(
+    help="Compile, run, time and inspect Vulkan compute shaders.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+JobFile = Annotated[Path, typer.Argument(help="A TOML job file, or the name of an operator.")]
+Store = Annotated[
+    Path | None, typer.Option("--store", "--save", help="Add the result to this history file.")
+]
+Report = Annotated[Path | None, typer.Option(help="Write a .html, .md, .csv or .json report.")]
+Baseline = Annotated[Path | None, typer.Option(help="Exit with 1 if worse than this history file.")]
+Settings = Annotated[list[str] | None, typer.Option("--option", "-o", help="backend.key=value")]
+
+_assignments: list[str] = []
+
+
+@app.callback()
+def common(
+    option: Settings = None,
+    config: Annotated[Path | None, typer.Option(help="A TOML file of options.")] = None,
+    targets: Annotated[Path | None, typer.Option(help="A TOML file of further targets.")] = None,
+) -> None:
+    if config is not None:
+        options.load_options(config)
+    if targets is not None:
+        load_targets(targets)
+    _assignments[:] = option or []
+    options.set_from_command_line(_assignments)
+
+
+def _job(path: Path, own: list[str] | None) -> Job:
+    """The job, with its options set and then the command line's over them."""
+    job = Job.read(path)
+    options.set_options(job.table.get("options", {}))
+    options.set_from_command_line([*_assignments, *(own or ())])
+    return job
+
+
+def _keep(result: Any, store: Path | None, report: Path | None) -> None:
+    if store is not None:
+        say(f"Stored as result {History(store).add(result)} in {store}.")
+    if report is not None:
+        say(f"Wrote {write_report(result, report)}.")
+
+
+def _print_parts(parts: list[Part]) -> None:
+    for part in parts:
+        say(f"{'ok     ' if part.works else 'missing'} {part.name + ':':18} {part.detail}")
+        if not part.works:
+            say(f"{'':26} To get it: {part.mend}", "bold")
+    if any(part.required and not part.works for part in parts):
+        raise typer.Exit(1)
+
+
+@app.command()
+def setup(
+    validation: Annotated[
+        bool, typer.Option("--validation", help="Get the validation layer.")
+    ] = False,
+    adreno: Annotated[bool, typer.Option("--adreno", help="Build Mesa's Turnip driver.")] = False,
+    mesa_source: Annotated[Path | None, typer.Option(help="Mesa's tarball, for --adreno.")] = None,
+    quiet: Annotated[bool, typer.Option("--quiet", help="List only what is missing.")] = False,
+) -> None:
+    """Fetch the native parts that this machine lacks."""
+    adreno = adreno or mesa_source is not None
+    parts = set_up(say, validation, adreno, mesa_source)
+    unasked = ("GPU",) * quiet + ("Turnip",) * (not adreno)
+    _print_parts(
+        [p for p in parts if (p.works and not quiet) or not (p.works or p.name in unasked)]
+    )
+    asked = ("validation layer",) * validation + ("Turnip",) * adreno
+    raise typer.Exit(int(any(part.name in asked and not part.works for part in parts)))
+
+
+@app.command()
+def doctor() -> None:
+    """Say what was found, what is missing, and how to get it."""
+    _print_parts(survey_parts())
+
+
+@app.command()
+def demo(
+    report: Annotated[Path, typer.Option(help="Where to write the report.")] = Path(
+        "workbench-report.html"
+    ),
+) -> None:
+    """Compare a naive and a tiled matmul, and write a report."""
+    run_demo(report)
+
+
+@app.command("lab", context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
+def open_lab(
+    context: typer.Context,
+    folder: Annotated[Path | None, typer.Option(help="Copy the notebooks here first.")] = None,
+) -> None:
+    """Open JupyterLab on the notebooks. Further arguments go to JupyterLab."""
+    lab.open_lab(lab.notebook_folder(folder), context.args)
+
+
+@app.command()
+def devices() -> None:
+    """List the devices that run shaders, and the targets that only compile."""
+    say("Devices", "bold")
+    show_frame(catalogue.devices().reset_index(names="index"))
+    say("\nCompile-only targets", "bold")
+    show_frame(catalogue.targets())
+
+
+@app.command("options")
+def list_options() -> None:
+    """List every option with its value."""
+    show_frame(catalogue.options())
+
+
+@app.command()
+def inspect(
+    path: Annotated[Path, typer.Argument(help="A shader's file or name, or a folder of shaders.")],
+    target: Annotated[
+        list[str] | None, typer.Option("--target", "-t", help="Repeat it, or say all.")
+    ] = None,
+    define: Annotated[list[str] | None, typer.Option("--define", "-D", help="NAME=VALUE")] = None,
+    local_size: Annotated[
+        str | None, typer.Option(help="X,Y,Z for shaders that leave it open.")
+    ] = None,
+    assembly: Annotated[bool, typer.Option("--assembly", help="Print the machine code.")] = False,
+    baseline: Baseline = None,
+    store: Store = None,
+    report: Report = None,
+    option: Settings = None,
+) -> None:
+    """Print compiler statistics. Templates in a folder are Python, and are run."""
+    options.set_from_command_line(option or ())
+    defines = specializing.parse_assignments(define or ())
+    subject: Any
+    if path.is_dir() and defines:
+        raise ArgumentError("--define applies to one shader, not to a folder.")
+    if path.is_dir():
+        subject = Registry().load_library(path)
+    elif not path.exists() and str(path) in registry:
+        subject = registry[str(path)].configure(defines)
+    else:
+        subject = load(path, defines=defines)
+    names = [name for each in target or () for name in each.split(",")]
+    result = survey.inspect(
+        subject,
+        "all" if names == ["all"] else names or None,
+        local_size=local_size and specializing.parse_value(f"[{local_size}]"),
+        code=assembly or None,
+        progress=True,
+    )
+    show(result)
+    for each in result.inspections.values():
+        if not path.is_dir() and len(result._rows) == 1:
+            say("")
+            show(each, None)
+        if assembly:
+            say(f"\n{each._headline()}\n{each.assembly or 'This driver gives no assembly.'}")
+    hurt = baseline is not None and baselines.statistics_regressed(result, baseline)
+    _keep(result, store, report)
+    raise typer.Exit(int(hurt) if result.inspections else 2)
+
+
+@app.command()
+def profile(
+    job: JobFile, store: Store = None, report: Report = None, option: Settings = None
+) -> None:
+    """Check and time one shader."""
+    result = _job(job, option).profile()
+    show(result)
+    _keep(result, store, report)
+
+
+@app.command()
+def sweep(
+    job: JobFile, store: Store = None, report: Report = None, option: Settings = None
+) -> None:
+    """Search the job's space. With --store, a sweep that was stopped resumes."""
+    result = _job(job, option).sweep(store)
+    show(result)
+    if result.best is not None and result.best.shader.source:
+        say(result.best.glslc_command())
+    _keep(result, None, report)
+    raise typer.Exit(130 if result.interrupted else int(not (result.frame["status"] == "ok").any()))
+
+
+@app.command()
+def compare(
+    job: JobFile,
+    baseline: Baseline = None,
+    margin: Annotated[
+        float | None, typer.Option(min=0, help="Percent slower that is allowed.")
+    ] = None,
+    store: Store = None,
+    report: Report = None,
+    option: Settings = None,
+) -> None:
+    """Time the job's candidates against each other, or its shader against a baseline."""
+    loaded = _job(job, option)
+    alone = "compare" not in loaded.table and (baseline is not None or store is not None)
+    result = loaded.profile() if alone else loaded.compare()
+    show(result)
+    allowed = None if margin is None else margin / 100
+    slower = baseline is not None and baselines.timing_regressed(result, baseline, allowed)
+    _keep(result, store, report)
+    raise typer.Exit(int(slower))
+
+
+@app.command("report")
+def report_history(
+    history: Annotated[Path, typer.Argument(help="A history file.")],
+    output: Annotated[
+        Path | None, typer.Argument(help="The report; without it, results are listed.")
+    ] = None,
+    ids: Annotated[
+        list[int] | None, typer.Option("--id", help="Only this result; repeat it.")
+    ] = None,
+) -> None:
+    """Write a report from stored results. It needs no Vulkan."""
+    stored = History(history, create=False)
+    if output is None:
+        show(stored, None)
+    else:
+        say(f"Wrote {write_report([stored[each] for each in ids] if ids else stored, output)}.")
+
+
+@app.command()
+def shim(
+    folder: Annotated[Path, typer.Argument(help="Where to put them.")] = Path("workbench-shim"),
+) -> None:
+    """Build a shared library and a header through which C programs use the workbench."""
+    for path in build_shim(folder):
+        say(f"Wrote {path}.")
+
+
+def main() -> None:
+    try:
+        app(prog_name="workbench")
+    except WorkbenchError as fault:
+        complain(f"Error: {fault}")
+        sys.exit(2)

@@ -1,0 +1,182 @@
+"""What the explorer does for one state of its controls, and the Python that does the same."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from workbench.api import profiling, specializing
+from workbench.api.inspecting import default_inspector
+from workbench.api.inspection import Inspection
+from workbench.api.measurement import Measurement
+from workbench.api.provenance import plain
+from workbench.api.results import Outputs
+from workbench.api.shader import Shader
+from workbench.compiler.passes import Pass
+from workbench.model import options
+from workbench.model.errors import WorkbenchError, WrongAnswerError
+from workbench.model.files import clean
+from workbench.tuning.expressions import Config
+from workbench.views.background import Stale
+
+
+@dataclass(frozen=True, kw_only=True)
+class State:
+    """The controls that differ from how they started."""
+
+    source: str | None = None
+    config: Mapping[Any, Any] = field(default_factory=dict)
+    """Defines, parameters, constants, local size, optimisation level and passes."""
+    push: Mapping[str, Any] = field(default_factory=dict)
+    options: Mapping[str, Any] = field(default_factory=dict)
+    device: str | None = None
+    targets: tuple[str, ...] = ()
+
+    def summary(self) -> str:
+        values = {**self.config, **self.push, **self.options}
+        said = ["edited source"] * (self.source is not None) + [
+            f"{k}={v}" for k, v in values.items()
+        ]
+        return ", ".join(said) or "as given"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Subject:
+    """The shader, and how to make a timing task of any variation of it."""
+
+    shader: Shader
+    task: Callable[[Shader, Config, Mapping[str, Any]], profiling.Task] | None
+    """Takes the shader, its configuration and the changed push constants."""
+    args: Mapping[Any, Any]
+    operator: str | None = None
+
+
+@dataclass(kw_only=True, eq=False)
+class Attempt:
+    state: State
+    number: int = 0
+    shader: Shader | None = None
+    task: profiling.Task | None = None
+    measurement: Measurement | None = None
+    inspections: list[Inspection] = field(default_factory=list)
+    refusals: list[str] = field(default_factory=list)
+    outputs: Mapping[Any, Any] | None = None
+    error: Exception | None = None
+
+
+def _passes(shader: Shader, typed: str) -> list[Any]:
+    """Names of the shader's own passes stand for those; any other word is a built-in or a flag."""
+    own: dict[str, Pass] = {each.name: each for each in shader._recipe.passes}
+    return [own.get(word, word) for word in shlex.split(typed.replace(",", " "))]
+
+
+def build(subject: Subject, state: State) -> Shader:
+    shader, config = subject.shader, dict(state.config)
+    if "passes" in config:
+        config["passes"] = _passes(shader, config["passes"])
+    content = shader._recipe.content if state.source is None else clean(state.source)
+    if isinstance(content, str):
+        # Unpinned, so that an edit to an included file counts too.
+        changes = specializing.compile_changes(shader, config)
+        shader = shader._rebuilt(content=content, pinned={}, **changes)
+        config = {
+            k: v
+            for k, v in config.items()
+            if specializing.role(subject.shader, k) not in specializing.COMPILED
+        }
+    return shader.configure(config)
+
+
+def run(subject: Subject, state: State, stale: Stale) -> Attempt | None:
+    """Compile, check, time and inspect. None if a newer state arrived meanwhile."""
+    attempt = Attempt(state=state)
+    outputs: list[Outputs] = []
+    try:
+        with options.option_context(state.options):
+            shader = attempt.shader = build(subject, state)
+            if subject.task is not None and not stale():
+                config = Config(specializing.settings_of(shader) | dict(state.config))
+                attempt.task = subject.task(shader, config, state.push)
+                attempt.measurement = profiling.profile(
+                    attempt.task,
+                    state.device,
+                    None,
+                    None,
+                    subject.operator is not None,
+                    outputs,
+                    stale,
+                )
+                attempt.outputs = outputs[0]
+            for target in state.targets or [default_inspector(state.device)]:
+                try:
+                    attempt.inspections += [] if stale() else [shader.inspect(target)]
+                except WorkbenchError as fault:
+                    attempt.refusals.append(str(fault))
+    except Exception as fault:  # The user's own functions run here too.
+        attempt.error = fault
+        attempt.outputs = fault.outputs if isinstance(fault, WrongAnswerError) else None
+    return None if stale() else attempt
+
+
+def python_for(subject: Subject, attempt: Attempt) -> str:
+    """A script that builds this shader and, given the same `args` and `expect`, times it."""
+    shader, state = attempt.shader or subject.shader, attempt.state
+    recipe = shader._recipe
+    how: dict[str, Any] = {
+        "name": recipe.name,
+        "defines": plain(recipe.defines),
+        "optimize": recipe.optimize,
+    }
+    how |= {"target_env": recipe.target_env, "entry": recipe.entry}
+    how |= {"language": recipe.language if recipe.language != "glsl" else None}
+    how["include_dirs"] = [recipe.folder, *recipe.include_dirs] if recipe.pinned else None
+    # Templates and Python passes have had their effect on the source already.
+    flags = [word for p in recipe.passes if p.stage != "source" for word in p.flags or [p.name]]
+    how["passes"] = flags if flags != ["expand", "compile", "optimize", "validate"] else None
+    lines = ["import workbench as wb", ""]
+    if isinstance(recipe.content, str):
+        text = shader.source.replace("\\", "\\\\").replace('"', '\\"')
+        lines.append(f'source = """{text}"""')
+    else:
+        lines.append(f"source = bytes.fromhex({recipe.content.hex()!r})")
+    lines.append(f"shader = wb.compile(source, {_keywords(how)})")
+    sizes = _keywords({"local_size": shader.local_size, "subgroup_size": shader.subgroup_size})
+    lines.append(f"shader = shader.specialize({shader.constants!r}, {sizes})")
+    body = []
+    if (task := attempt.task) is not None:
+        step = task.steps[0]
+        call = {"size": step.size, "groups": step.groups, "push": step.push, **vars(task.tolerance)}
+        call |= {"flops": task.flops, "bytes": task.bytes, "device": state.device}
+        args = f"args | {plain(state.push)!r}" if state.push else "args"
+        checked = ", expect=expect" * (task.expect is not None)
+        timing = f"shader.profile({args}{checked}, {_keywords(call)})"
+        if subject.operator is not None:
+            operator = f"wb.registry.operator({subject.operator!r})"
+            timing = f"{operator}.profile(shader=shader, device={state.device!r})"
+        body.append(f"measurement = {timing}")
+    targets = [each.target for each in attempt.inspections]
+    body += [f"inspections = [shader.inspect(target) for target in {targets!r}]"]
+    if state.options:
+        body = [
+            f"with wb.option_context({dict(state.options)!r}):",
+            *(f"    {line}" for line in body),
+        ]
+    return "\n".join([*lines, *body, ""])
+
+
+def _keywords(values: Mapping[str, Any]) -> str:
+    return ", ".join(
+        f"{key}={plain(value) if not isinstance(value, bytes) else value!r}"
+        for key, value in values.items()
+        if value is not None and value != {}
+    )
+
+
+def results_of(attempt: Attempt) -> list[Measurement | Inspection]:
+    """The attempt's results, named so that a report can tell attempts apart."""
+    found: list[Any] = [attempt.measurement, *attempt.inspections]
+    return [
+        replace(r, name=f"{r.name} ({attempt.state.summary()})") for r in found if r is not None
+    ]

@@ -1,0 +1,161 @@
+"""What a report says, whatever its format."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from workbench.api.ceilings import cached_ceilings, measurements_in
+from workbench.api.comparing import Comparison
+from workbench.api.differences import Diff, source_diff
+from workbench.api.explaining import findings_of
+from workbench.api.history import Stored, origins
+from workbench.api.inspection import Inspection
+from workbench.api.measurement import Measurement
+from workbench.api.provenance import BUILD
+from workbench.api.results import make_frame
+from workbench.api.survey import Survey
+from workbench.api.sweep_result import Sweep
+from workbench.views import plots
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+_MOST_SOURCES = 12
+_MACHINE = ("device", "driver", "compiler")
+
+
+@dataclass(frozen=True)
+class Part:
+    """A table, a listing, a plot or some notes. A `folded` one is there for those who look."""
+
+    title: str = ""
+    table: DataFrame | None = None
+    code: str | None = None
+    language: str = "glsl"
+    plot: tuple[Callable[..., Any], Any, dict[str, Any]] | None = None
+    notes: Sequence[str] = ()
+    folded: bool = False
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    parts: list[Part]
+
+
+def verdicts(results: Sequence[Stored]) -> list[str]:
+    """One sentence for each result that has something to conclude."""
+    timed = [each for each in results if isinstance(each, Measurement | Comparison | Sweep)]
+    return [each._headline() for each in timed or results]
+
+
+def sections(results: Sequence[Stored]) -> Iterator[Section]:
+    inspections = [each for each in results if isinstance(each, Inspection)]
+    for result in results:
+        if isinstance(result, Measurement | Comparison):
+            yield Section(f"Timing: {result.name}", list(_timing(result)))
+        elif isinstance(result, Sweep):
+            yield Section(f"Sweep: {result.name}", list(_sweep(result)))
+        elif isinstance(result, Survey):
+            yield Section(
+                f"Statistics: {result.name}", [Part(table=result._table(), notes=result._notes())]
+            )
+    if inspections:
+        yield Section("Compiler statistics", list(_statistics(inspections)))
+    every = [origin for result in results for origin in origins(result)]
+    every += [other for origin in every for other in origin.get("other_shaders", ())]
+    shaders = list({(o["spirv_sha256"], repr([o[k] for k in BUILD])): o for o in every}.values())
+    if diffs := list(_diffs(results, inspections)):
+        yield Section("Differences", diffs)
+    yield Section("Source", list(_sources(shaders[:_MOST_SOURCES])))
+    yield Section("To reproduce", list(_reproduction(every, shaders[:_MOST_SOURCES])))
+
+
+def _timing(result: Measurement | Comparison) -> Iterator[Part]:
+    found = measurements_in(result)
+    if isinstance(result, Comparison):
+        yield Part(plot=(plots.plot_comparison, result, {"rows": len(found)}))
+    yield Part(plot=(plots.plot_samples, result, {"rows": len(found)}))
+    roof = cached_ceilings(found[0].device, found[0].provenance["driver"])
+    if roof and all(each.flops and each.bytes for each in found):
+        yield Part(plot=(plots.plot_roofline, result, {"limits": roof}))
+    yield Part(table=result._table(), notes=result._notes())
+
+
+def _sweep(result: Sweep) -> Iterator[Part]:
+    frame = result.frame
+    for device in frame.dropna(subset="median_us")["device"].unique():
+        yield Part(plot=(plots.plot_heatmap, result, {"device": device}))
+        if "registers" in frame:
+            yield Part(plot=(plots.plot_registers, result, {"device": device}))
+    yield Part(table=result._table(), notes=result._notes())
+
+
+def _statistics(inspections: list[Inspection]) -> Iterator[Part]:
+    rows = ({"shader": each.name, "target": each.target, **each._summary} for each in inspections)
+    said = dict.fromkeys(f"{each.target} is compiled by {each.compiler}." for each in inspections)
+    found = [
+        f"{i.name}: {f.finding} {f.advice}"
+        for i in inspections
+        for f in findings_of(None, i)._found
+    ]
+    yield Part(table=make_frame(rows).convert_dtypes(), notes=[*said, *found])
+    for each in inspections:
+        yield Part(f"{each.name} on {each.target}: as reported", each._table(), folded=True)
+        if each.assembly:
+            yield Part(
+                f"{each.name} on {each.target}: assembly",
+                None,
+                each.assembly,
+                "machine",
+                folded=True,
+            )
+
+
+def _diffs(results: Sequence[Stored], inspections: list[Inspection]) -> Iterator[Part]:
+    for result in results:
+        if isinstance(result, Comparison):
+            base, *others = result.measurements.values()
+            for other in others:
+                if text := source_diff(base.provenance, other.provenance):
+                    yield Part(f"Source, {base.name} to {other.name}", code=text, language="diff")
+    firsts = {each.target: each for each in reversed(inspections)}
+    for each in inspections:
+        if (first := firsts[each.target]) is not each:
+            diff = Diff(first, each)
+            yield Part(diff._headline(), diff.frame)
+            if diff.assembly:
+                yield Part(
+                    f"Assembly, {diff._headline()}", None, diff.assembly, "diff", folded=True
+                )
+
+
+def _sources(shaders: list[Mapping[str, Any]]) -> Iterator[Part]:
+    texts = {origin["source"]: origin["shader"] for origin in shaders if origin["source"]}
+    for origin in shaders:
+        texts |= {text: name.rpartition("/")[2] for name, text in origin["includes"].items()}
+    for text, name in texts.items():
+        yield Part(name, code=text, folded=True)
+
+
+def _plain(value: Any) -> str:
+    if isinstance(value, Mapping):
+        return ", ".join(f"{key}={each}" for key, each in value.items())
+    return ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+
+
+def _reproduction(
+    every: list[Mapping[str, Any]], shaders: list[Mapping[str, Any]]
+) -> Iterator[Part]:
+    machines = {tuple(origin[key] for key in _MACHINE): 0 for origin in every if "device" in origin}
+    yield Part(
+        table=make_frame((dict(zip(_MACHINE, row, strict=True)) for row in machines), _MACHINE)
+    )
+    for origin in shaders:
+        rows = ({"setting": key, "used": _plain(origin[key])} for key in BUILD if origin[key])
+        yield Part(f"How {origin['shader']} was built", make_frame(rows), folded=True)
+    for options in {repr(o["options"]): o["options"] for o in every if "options" in o}.values():
+        rows = ({"option": key, "used": str(value)} for key, value in options.items())
+        yield Part("Options in force", make_frame(rows), folded=True)

@@ -1,0 +1,39 @@
+"""Plots as inline SVG whose ink follows the page, so that one picture suits light and dark."""
+
+import io
+import re
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from markupsafe import Markup
+
+from workbench.model.errors import WorkbenchError
+from workbench.views.markup import notes, tag
+from workbench.views.plots import FIGURE_INCHES
+
+_lock = threading.Lock()  # matplotlib's settings are global.
+
+
+def svg(plot: Callable[..., Any], *arguments: Any, rows: int | None = None, **named: Any) -> Markup:
+    """The plot, or the reason why there is none. `rows` sets the height of one with few of them."""
+    import matplotlib
+    from matplotlib.figure import Figure
+
+    height = FIGURE_INCHES[1] if rows is None else 1.1 + 0.55 * rows
+    settings: Any = {**matplotlib.rcParamsDefault, "svg.fonttype": "none", "font.size": 9}
+    del settings["backend"]
+    file = io.StringIO()
+    with _lock, matplotlib.rc_context(settings):
+        figure = Figure((FIGURE_INCHES[0], height), layout="constrained")
+        try:
+            plot(*arguments, ax=figure.add_subplot(), **named)
+        except WorkbenchError as fault:
+            return notes([str(fault)])
+        blank = dict.fromkeys(("Date", "Creator", "Format", "Type"))
+        figure.savefig(file, format="svg", transparent=True, metadata=blank)
+    text = file.getvalue()
+    text = text[text.index("<svg") :].replace("<svg ", '<svg role="img" fill="currentColor" ', 1)
+    # matplotlib's own style rule would reach the whole page.
+    text = re.sub(r"<style.*?</style>", "", text, flags=re.DOTALL)
+    return tag("div", Markup(re.sub(r"(stroke|fill): #000000", r"\1: currentColor", text)))

@@ -1,0 +1,130 @@
+"""HTML for text, tables, code and diffs. Everything from outside is escaped here."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from markupsafe import Markup
+from pygments import highlight as colour
+from pygments import token
+from pygments.formatters import HtmlFormatter
+from pygments.lexer import Lexer, RegexLexer
+from pygments.lexers import get_lexer_by_name
+
+from workbench.api.results import as_text
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+_MOST_LINES = 3000
+# A sign beside each word, so that colour is never the only cue.
+_MARKS = {"better": "▲", "faster": "▲", "helped": "▲", "worse": "▼", "slower": "▼", "hurt": "▼"}
+_MARKED_COLUMNS = ("change", "verdict")
+
+
+class _MachineLexer(RegexLexer):
+    """SPIR-V, NIR, ACO's IR, and AMD and Adreno assembly, which look much alike."""
+
+    tokens = {  # noqa: RUF012 - Pygments' convention
+        "root": [
+            (r"(;|//|/\*).*", token.Comment),
+            (r'"[^"\n]*"', token.String),
+            (r"^(BB|l)\d+:?|\b(BB\d+|b\d+)\b|#l\d+", token.Name.Label),
+            (
+                r"%\w+|ssa_\d+|\b[vs]\[\d+:\d+\]|\b[vs]\d+\b|\bh?[rcpa]\d+\.[xyzw]",
+                token.Name.Variable,
+            ),
+            (r"\bOp[A-Z]\w+|@\w+|\b(s|v|p|ds|buffer|global|image|scratch|flat)_\w+", token.Keyword),
+            (r"((?<=^)|(?<=\))|(?<=\) )|(?<== ))[a-z][\w.]+", token.Keyword),
+            (r"\b(0x[0-9a-f]+|\d+\.?\d*)\b", token.Number),
+            (r"\w+|\s+|.", token.Text),
+        ]
+    }
+
+
+@cache
+def stylesheet() -> Markup:
+    return Markup(Path(__file__).with_name("style.css").read_text())
+
+
+def scoped(*parts: Any) -> str:
+    """HTML for a widget. The classes keep MathJax away from dollar signs."""
+    return str(
+        Markup('<div class="wb tex2jax_ignore mathjax_ignore">{}</div>').format(
+            Markup("").join(parts)
+        )
+    )
+
+
+def tag(name: str, text: Any, css: str = "") -> Markup:
+    return Markup('<{0} class="{1}">{2}</{0}>').format(name, css, text)
+
+
+def notes(texts: Iterable[str]) -> Markup:
+    return Markup("").join(tag("div", text, "wb-note") for text in texts)
+
+
+def marked(word: str) -> str:
+    return f"{_MARKS[word]} {word}" if word in _MARKS else word
+
+
+def table(frame: DataFrame, most_rows: int = 500) -> Markup:
+    shown = as_text(frame.head(most_rows))
+    styles = ["wb-number" if _is_numeric(frame[name]) else "" for name in frame.columns]
+
+    def cell(text: str, name: Any, css: str) -> Markup:
+        if name in _MARKED_COLUMNS and text in _MARKS:
+            return tag("td", marked(text), "wb-good" if _MARKS[text] == "▲" else "wb-bad")
+        return tag("td", text, css + " wb-prose" * (len(text) > 40))
+
+    head = Markup("").join(map(tag, ["th"] * len(styles), frame.columns, styles))
+    rows = (Markup("").join(map(cell, row, frame.columns, styles)) for row in shown.to_numpy())
+    body = Markup("").join(tag("tr", row) for row in (head, *rows))
+    more = [f"{len(frame) - most_rows:,} more rows are not shown."] * (len(frame) > most_rows)
+    return tag("div", tag("table", body), "wb-scroll") + notes(more)
+
+
+def _is_numeric(column: Any) -> bool:
+    return bool(
+        column.dtype.kind in "iuf" or column.name in ("value", "before", "after", "baseline")
+    )
+
+
+def code(text: str, language: str = "glsl") -> Markup:
+    """`language` is "glsl", "hlsl", "python", "diff" or "machine"."""
+    lines = text.splitlines()
+    lexer: Lexer = (
+        _MachineLexer() if language == "machine" else get_lexer_by_name(language, stripnl=False)
+    )
+    body = colour("\n".join(lines[:_MOST_LINES]), lexer, HtmlFormatter(nowrap=True))
+    more = [f"{len(lines) - _MOST_LINES:,} more lines are not shown."] * (len(lines) > _MOST_LINES)
+    return tag("pre", Markup(body), "wb-code") + notes(more)
+
+
+def details(summary: str, body: Markup, opened: bool = False) -> Markup:
+    return Markup("<details{}><summary>{}</summary>{}</details>").format(
+        " open" * opened, summary, body
+    )
+
+
+class Listing(str):
+    """Text that a notebook shows highlighted."""
+
+    language = "machine"
+
+    def _repr_html_(self) -> str:
+        return scoped(tag("style", stylesheet()), code(self, self.language))
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+def highlight(text: str, language: str | None = None) -> Listing:
+    """Show GLSL, SPIR-V, a driver's code or a diff in colour. By default the language is guessed."""
+    listing = Listing(text)
+    guessed = "diff" if text.startswith("@@") else "glsl" if "#version" in text else "machine"
+    listing.language = language or guessed
+    return listing

@@ -1,0 +1,196 @@
+"""The explorer's views, each as HTML for an attempt beside the pinned baseline."""
+
+from collections.abc import Callable
+
+import numpy as np
+from markupsafe import Markup
+
+from workbench.analysis.occupancy import HARDWARE, limiter
+from workbench.api.ceilings import ceilings_of
+from workbench.api.differences import Diff, change
+from workbench.api.explaining import findings_of
+from workbench.api.inspection import Inspection
+from workbench.api.results import duration, make_frame, number
+from workbench.tuning import verdicts
+from workbench.views import figures, markup, plots
+from workbench.views.attempts import Attempt
+from workbench.views.markup import code, details, notes, table, tag
+
+_JOIN = Markup("").join
+_TABLE_SIDE = 12
+
+
+def _counterpart(inspection: Inspection, baseline: Attempt | None) -> Inspection | None:
+    same = (
+        (each for each in baseline.inspections if each.target == inspection.target)
+        if baseline
+        else ()
+    )
+    return next(iter(same), None)
+
+
+def headline(attempt: Attempt, baseline: Attempt | None) -> Markup:
+    """The numbers that matter most, cheap enough to show before any plot."""
+    timed, said, against = attempt.measurement, [], Markup("")
+    if timed is not None:
+        rates = {"GB/s": timed.gb_per_s, "GFLOP/s": timed.gflop_per_s}
+        said = [
+            duration(timed.median_us),
+            *(f"{number(r)} {unit}" for unit, r in rates.items() if r),
+        ]
+        old = baseline and baseline.measurement
+        if old and old is not timed and old.device == timed.device:
+            ratio = verdicts.unpaired_ratio(timed.samples_us, old.samples_us)
+            word = verdicts.verdict(
+                ratio, verdicts.margin_between_runs(timed.provenance["device_kind"])
+            )
+            css = {"faster": "wb-good", "slower": "wb-bad"}.get(word, "")
+            against = tag(
+                "span", f" {markup.marked(word)}: {ratio.value:.3g}× the baseline's time", css
+            )
+    for each in attempt.inspections[:1]:
+        if (registers := each._summary["registers"]) is not None:
+            said.append(f"{registers} registers on {each.target}")
+    where = [f"Attempt {attempt.number}"]
+    if timed is not None:
+        where += ["output checked" if timed.checked else "output not checked", timed.device]
+    return tag("div", Markup.escape(" · ".join(said)) + against, "wb-headline") + notes(
+        [" · ".join(where)]
+    )
+
+
+def timing(attempt: Attempt, baseline: Attempt | None) -> Markup:
+    timed = attempt.measurement
+    if timed is None:
+        return notes(["Pass args to time the shader."])
+    rows = {f"attempt {attempt.number}": timed}
+    if baseline and baseline.measurement and baseline.measurement.device == timed.device:
+        rows = (
+            {f"baseline ({baseline.number})": baseline.measurement} | rows
+            if baseline is not attempt
+            else rows
+        )
+    return (
+        figures.svg(plots.plot_samples, rows, rows=len(rows))
+        + table(timed._table())
+        + notes(timed._notes())
+    )
+
+
+def statistics(attempt: Attempt, baseline: Attempt | None) -> Markup:
+    parts = [notes(attempt.refusals)]
+    for each in attempt.inspections:
+        old = _counterpart(each, baseline)
+        rows = (
+            {"statistic": name, "value": value}
+            | (
+                {"baseline": old._summary[name], "change": change(name, old._summary[name], value)}
+                if old
+                else {}
+            )
+            for name, value in each._summary.items()
+        )
+        parts += [
+            tag("h4", f"{each.target}, compiled by {each.compiler}"),
+            table(make_frame(rows).convert_dtypes()),
+        ]
+        if limits := each._limits:
+            share = min(limits.values()) / limits[HARDWARE]
+            parts.append(
+                notes([f"Estimated occupancy: {share:.0%}, limited by {limiter(limits)}."])
+            )
+        parts.append(details("As the driver reports them", table(each._table())))
+    if attempt.shader is not None:
+        parts.append(details("SPIR-V statistics", table(attempt.shader.spirv_statistics)))
+    return _JOIN(parts)
+
+
+def assembly(attempt: Attempt, baseline: Attempt | None) -> Markup:
+    parts = []
+    for each in attempt.inspections:
+        parts.append(tag("h4", each.target))
+        if each.assembly is None:
+            parts.append(
+                notes(["This driver gives no assembly. Choose an AMD or Adreno target too."])
+            )
+            continue
+        if (old := _counterpart(each, baseline)) and old is not each:
+            diff = Diff(old, each).assembly
+            shown = code(diff, "diff") if diff else notes(["The same, but for register numbers."])
+            parts.append(details("Diff from the baseline", shown, opened=True))
+        parts.append(
+            details("Instruction mix by basic block", table(each.blocks) + table(each.load_widths))
+        )
+        for name, text in reversed(each.representations.items()):
+            shown = (
+                code(text, "machine") if isinstance(text, str) else notes([f"{len(text):,} bytes"])
+            )
+            parts.append(details(name, shown, opened=text is each.assembly))
+    if (shader := attempt.shader) is not None:
+        lines, previous = [], None
+        for row in shader.spirv_lines.itertuples():
+            if isinstance(row.source, str) and (row.file, row.line) != previous:
+                lines.append(f"; {row.file.rpartition('/')[2]}:{row.line}: {row.source}")
+                previous = (row.file, row.line)
+            lines.append(f"    {row.instruction}")
+        parts.append(details("SPIR-V, with source lines", code("\n".join(lines), "machine")))
+    return _JOIN(parts)
+
+
+def passes(attempt: Attempt, _baseline: Attempt | None) -> Markup:
+    if attempt.shader is None:
+        return Markup("")
+    trace = attempt.shader.pass_trace
+    diffs = zip(trace["pass"], trace["diff"], strict=True)
+    shown = (details(f"What {name} changed", code(diff, "diff")) for name, diff in diffs if diff)
+    return table(trace.drop(columns="diff")) + _JOIN(shown)
+
+
+def roofline(attempt: Attempt, baseline: Attempt | None) -> Markup:
+    timed, shown = attempt.measurement, notes(["Pass flops= and bytes= for a roofline."])
+    if timed is not None and timed.flops and timed.bytes:
+        rows = {f"attempt {attempt.number}": timed}
+        if baseline and baseline is not attempt and baseline.measurement:
+            rows[f"baseline ({baseline.number})"] = baseline.measurement
+        shown = figures.svg(plots.plot_roofline, rows, limits=ceilings_of(timed))
+    found = findings_of(timed, next(iter(attempt.inspections), None))
+    *items, basis = found._notes()
+    return (
+        shown
+        + tag("h4", found._headline())
+        + _JOIN(tag("div", item) for item in items)
+        + notes([basis])
+    )
+
+
+def outputs(attempt: Attempt, _baseline: Attempt | None) -> Markup:
+    parts, task = [], attempt.task
+    for key, value in (attempt.outputs or {}).items():
+        array = np.asarray(value) if isinstance(value, np.ndarray | np.generic) else None
+        parts.append(tag("h4", key if array is None else f"{key}: {array.dtype}, {array.shape}"))
+        if array is None or array.dtype.names or not array.size:
+            parts.append(tag("pre", repr(value)[:2000], "wb-code"))
+            continue
+        if task and task.expect and key in task.expect and attempt.error is not None:
+            parts.append(
+                figures.svg(plots.plot_mismatches, array, task.expect[key], **vars(task.tolerance))
+            )
+        corner = array.reshape(-1, array.shape[-1] if array.ndim else 1)[:_TABLE_SIDE, :_TABLE_SIDE]
+        values = table(
+            make_frame({str(i): v for i, v in enumerate(row)} for row in corner.tolist())
+        )
+        if array.size == corner.size:
+            parts.append(values)
+        else:
+            parts += [figures.svg(plots.plot_output, array), details("The first values", values)]
+    return _JOIN(parts) or notes(["There are no outputs to show."])
+
+
+PANELS: dict[str, Callable[[Attempt, Attempt | None], Markup]] = {
+    "Timing": timing,
+    "Statistics": statistics,
+    "Assembly": assembly,
+    "Passes": passes,
+    "Roofline": roofline,
+    "Outputs": outputs,
+}

@@ -1,0 +1,252 @@
+"""Plots. Each takes matplotlib axes, or makes them, and returns them."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from workbench.api.ceilings import Ceilings, ceilings_of, measurements_in, roofline
+from workbench.api.comparing import Comparison
+from workbench.api.results import number
+from workbench.api.sweep_result import Sweep
+from workbench.model.checks import Tolerance, mismatches
+from workbench.model.errors import ArgumentError
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# Colours that show on light and dark alike. Shapes and labels repeat what they say.
+_COLOURS = ("#3d94d1", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9")
+_MARKERS = "osD^vP"
+_MOST_PIXELS = 256
+FIGURE_INCHES = (7.2, 3.2)
+
+
+def _axes(ax: Axes | None) -> Axes:
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.subplots(figsize=FIGURE_INCHES, layout="constrained")[1]
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def _literal(text: Any) -> str:
+    """Keeps matplotlib from reading a name as mathematics."""
+    return str(text).replace("$", r"\$")
+
+
+def _title(ax: Axes, text: str) -> None:
+    ax.set_title(_literal(text), loc="left", fontsize="medium")
+
+
+def _plain_ticks(*axes: Any) -> None:
+    """Ordinary numbers on logarithmic axes, at steps that suit their range."""
+    from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+
+    for axis in axes:
+        low, high = sorted(axis.get_view_interval())
+        steps = (1,) if high > 300 * low else (1, 2, 5)
+        axis.set_major_locator(LogLocator(subs=steps) if high > 8 * low else MaxNLocator(6))
+        axis.set_major_formatter(FuncFormatter(lambda value, _: number(float(value))))
+        axis.set_minor_formatter(NullFormatter())
+
+
+def plot_samples(results: Any, ax: Axes | None = None) -> Axes:
+    """Every sample of a measurement, a comparison or a list of them, with each median marked."""
+    ax, found = _axes(ax), measurements_in(results)
+    for row, each in enumerate(found):
+        samples, colour = each.samples_us[:600], _COLOURS[row % len(_COLOURS)]
+        jitter = np.random.default_rng(0).uniform(-0.22, 0.22, len(samples))
+        ax.plot(samples, row + jitter, ".", color=colour, alpha=0.55, markersize=5)
+        ax.vlines(each.median_us, row - 0.3, row + 0.3, color=colour, linewidth=2)
+        ax.text(
+            each.median_us,
+            row - 0.33,
+            f"median {number(each.median_us)}",
+            ha="center",
+            size="small",
+        )
+    ax.set_yticks(range(len(found)), [_literal(each.name) for each in found])
+    ax.set(ylim=(len(found) - 0.5, -0.7), xscale="log", xlabel="Time (µs, logarithmic)")
+    ax.margins(x=0.1)
+    _plain_ticks(ax.xaxis)
+    _title(ax, found[0].device)
+    return ax
+
+
+def plot_comparison(comparison: Comparison, ax: Axes | None = None) -> Axes:
+    """Each candidate's time relative to the first's, with its interval and verdict."""
+    ax, frame = _axes(ax), comparison.frame
+    errors = [
+        frame.ratio - frame.ratio_low,
+        frame.ratio_high.clip(upper=2 * frame.ratio) - frame.ratio,
+    ]
+    ax.barh(
+        range(len(frame)), frame.ratio, 0.55, xerr=errors, color=_COLOURS[0], ecolor=_COLOURS[1]
+    )
+    for row, each in enumerate(frame.itertuples()):
+        said = f"  {each.ratio:.3g}×, {each.verdict}" if row else "  baseline"
+        ax.text(each.ratio + errors[1][row], row, said, va="center", size="small")
+    ax.set_yticks(range(len(frame)), [_literal(label) for label in frame.label])
+    ax.set(ylim=(len(frame) - 0.5, -0.5), xlabel="Time relative to the first (shorter is faster)")
+    ax.margins(x=0.25)
+    _title(ax, frame.device[0])
+    return ax
+
+
+def plot_roofline(results: Any, ax: Axes | None = None, *, limits: Ceilings | None = None) -> Axes:
+    """Measurements under the device's measured memory and fp32 ceilings."""
+    found = measurements_in(results)
+    roof = limits or ceilings_of(found[0])
+    frame = roofline(found, roof).dropna(subset="flops_per_byte")
+    if frame.empty:
+        raise ArgumentError("A roofline needs measurements made with both flops= and bytes=.")
+    ax, peak, ridge = _axes(ax), roof.fp32_gflop_per_s, roof.fp32_gflop_per_s / roof.memory_gb_per_s
+    low, high = (
+        min(frame.flops_per_byte.min(), ridge) / 4,
+        max(frame.flops_per_byte.max(), ridge) * 4,
+    )
+    label = f"{number(roof.memory_gb_per_s)} GB/s, {number(peak)} GFLOP/s"
+    ax.plot([low, ridge, high], [low * peak / ridge, peak, peak], color="gray", label=label)
+    for index, each in enumerate(frame.itertuples()):
+        style = {"color": _COLOURS[index % 6], "marker": _MARKERS[index % 6], "linestyle": ""}
+        label = f"{_literal(each.shader)}: {each.percent_of_limit:.0f}% of the limit"
+        ax.plot(each.flops_per_byte, each.gflop_per_s, label=label, **style)  # type: ignore[arg-type]
+    ax.set(xscale="log", yscale="log", xlabel="Arithmetic intensity (FLOP/byte)", ylabel="GFLOP/s")
+    _plain_ticks(ax.xaxis, ax.yaxis)
+    ax.legend(frameon=False, fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
+    _title(ax, roof.device)
+    return ax
+
+
+def _timed(sweep: Sweep, device: str | None) -> Any:
+    frame = sweep.frame.dropna(subset="median_us")
+    frame = frame[frame["device"].str.contains(device or "", regex=False)] if len(frame) else frame
+    if frame.empty or frame["device"].nunique() > 1:
+        raise ArgumentError(
+            "Choose one with device=." if len(frame) else "The sweep has no timings."
+        )
+    return frame
+
+
+def plot_heatmap(
+    sweep: Sweep, x: Any = None, y: Any = None, ax: Axes | None = None, *, device: str | None = None
+) -> Axes:
+    """The best time for each pair of values of two keys, by default the first two."""
+    from matplotlib.colors import LogNorm
+
+    frame, x = _timed(sweep, device), sweep._keys[0] if x is None else x
+    y = next((key for key in sweep._keys if key != x), None) if y is None else y
+    for key in {x, y} - {None, *sweep._keys}:
+        raise ArgumentError(f"{key!r} is not a key of this sweep: {sweep._keys}.")
+    columns, rows = (_labels(frame[key]) if key is not None else "" for key in (x, y))
+    grid = frame.assign(_x=columns, _y=rows).pivot_table("median_us", "_y", "_x", "min")
+    ax, values = _axes(ax), grid.to_numpy(float)
+    norm = LogNorm(np.nanmin(values), np.nanmax(values) * 1.001)
+    image = ax.imshow(values, aspect="auto", origin="lower", cmap="viridis_r", norm=norm)
+    for (row, column), value in np.ndenumerate(values) if values.size <= 120 else ():
+        if not np.isnan(value):
+            ink = "white" if norm(value) > 0.45 else "#111111"
+            text = number(float(value)) + " ★" * bool(value == np.nanmin(values))
+            ax.text(column, row, text, ha="center", va="center", color=ink, size="small")
+    for set_ticks, names in ((ax.set_xticks, grid.columns), (ax.set_yticks, grid.index)):
+        step = -(-len(names) // 16)
+        set_ticks(range(0, len(names), step), [_literal(name) for name in names[::step]])
+    ax.set(xlabel=_literal(x), ylabel=_literal("" if y is None else y))
+    _plain_ticks(ax.figure.colorbar(image, ax=ax, label="Best time (µs)").ax.yaxis)
+    _title(ax, frame["device"].iloc[0])
+    return ax
+
+
+def _labels(column: Any) -> Any:
+    return column if column.dtype.kind in "iuf" else column.map(str)
+
+
+def plot_registers(sweep: Sweep, ax: Axes | None = None, *, device: str | None = None) -> Axes:
+    """Time against registers, with configurations that spill marked."""
+    frame = _timed(sweep, device)
+    if "registers" not in frame:
+        raise ArgumentError(
+            "This sweep has no statistics. Run it with target=, such as 'amd-navi21'."
+        )
+    ax, frame = _axes(ax), frame.dropna(subset="registers")
+    spills = (frame["spills"].fillna(0) + frame["scratch_bytes"].fillna(0)) > 0
+    for index, (label, part) in enumerate(
+        {"no spills": frame[~spills], "spills": frame[spills]}.items()
+    ):
+        if len(part):
+            ax.plot(
+                part["registers"],
+                part["median_us"],
+                "ox"[index],
+                color=_COLOURS[index],
+                label=label,
+            )
+    compiler = _literal(frame["target"].iloc[0])
+    ax.set(yscale="log", xlabel=f"Registers per invocation ({compiler})", ylabel="Time (µs)")
+    _plain_ticks(ax.yaxis)
+    ax.legend(frameon=False, fontsize="small")
+    _title(ax, frame["device"].iloc[0])
+    return ax
+
+
+def as_plane(array: Any) -> Any:
+    """Rows and columns: a line is folded into a square, and further axes are stacked."""
+    array = np.atleast_1d(array)
+    if array.ndim == 1:
+        width = 1 << (array.size.bit_length() + 1) // 2
+        padded = np.pad(array.astype(np.float32), (0, -array.size % width), constant_values=np.nan)
+        return padded.reshape(-1, width)
+    return array.reshape(-1, array.shape[-1]) if array.ndim != 3 else array
+
+
+def _show(ax: Axes, plane: Any, shape: tuple[int, ...], folded: bool, **style: Any) -> Any:
+    ax.set(xlabel="Column", ylabel=f"Row ({shape[1]} elements each)" if folded else "Row")
+    extent = (-0.5, shape[1] - 0.5, shape[0] - 0.5, -0.5)
+    return ax.imshow(plane, aspect="auto", interpolation="nearest", extent=extent, **style)
+
+
+def plot_output(array: Any, ax: Axes | None = None) -> Axes:
+    """An array as an image. One of three or four channels is shown in colour."""
+    ax, plane = _axes(ax), as_plane(array)
+    if plane.ndim == 3 and plane.shape[-1] not in (3, 4):
+        plane = plane[..., 0] if plane.shape[-1] < 3 else plane.reshape(-1, plane.shape[-1])
+    steps = [-(-side // _MOST_PIXELS) for side in plane.shape[:2]]
+    small = plane[:: steps[0], :: steps[1]].astype(np.float64)
+    if small.ndim == 3:
+        small = np.nan_to_num(small[..., :3], posinf=0, neginf=0)
+        small = (small - small.min()) / (np.ptp(small) or 1)
+    image = _show(ax, small, plane.shape, np.ndim(array) <= 1, cmap="viridis")
+    if small.ndim == 2:
+        ax.figure.colorbar(image, ax=ax, label="Value")
+    return ax
+
+
+def plot_mismatches(
+    got: Any,
+    expected: Any,
+    ax: Axes | None = None,
+    *,
+    rtol: float | None = None,
+    atol: float | None = None,
+) -> Axes:
+    """Where an output is wrong. A pixel is marked if any element under it is."""
+    from matplotlib.colors import ListedColormap
+
+    got, expected = np.asarray(got), np.asarray(expected)
+    expected = (
+        expected.reshape(got.shape)
+        if expected.size == got.size
+        else np.broadcast_to(expected, got.shape)
+    )
+    wrong = mismatches(got, expected, Tolerance(rtol, atol))
+    plane = np.nan_to_num(as_plane(wrong)) > 0
+    small = plane = plane.any(axis=2) if plane.ndim == 3 else plane
+    for axis, side in enumerate(plane.shape):
+        small = np.logical_or.reduceat(small, range(0, side, -(-side // _MOST_PIXELS)), axis)
+    ax, colours = _axes(ax), ListedColormap(["#88888833", _COLOURS[4]])
+    _show(ax, small, plane.shape, got.ndim <= 1, cmap=colours, vmin=0, vmax=1)
+    _title(ax, f"{int(wrong.sum()):,} of {wrong.size:,} elements differ (filled)")
+    return ax

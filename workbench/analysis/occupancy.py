@@ -92,12 +92,11 @@ def _nvidia(use: Use, device: DeviceInfo) -> dict[str, int]:
     slots = device.cores.get("shaderWarpsPerSM")
     if not slots:
         return {}
-    # Vulkan tells neither of these, so they are those of the smallest recent chip of the class.
-    pool, most_groups = (164 << 10, 32) if slots == 64 else (64 << 10, 16)
-    limits = {HARDWARE: slots, REGISTERS: 4 * (512 // round_up(use.registers, 8))}
-    limits[SHARED] = (
-        pool // use.shared_bytes * use.subgroups_per_group if use.shared_bytes else slots
-    )
+    limits = {HARDWARE: slots, REGISTERS: 4 * (512 // round_up(use.registers, 8)), SHARED: slots}
+    if use.shared_bytes:
+        # Measured on an H200: under Vulkan a core has 64 KiB, of which each workgroup costs one more.
+        limits[SHARED] = (64 << 10) // (use.shared_bytes + 1024) * use.subgroups_per_group
+    most_groups = 32 if slots == 64 else 16
     limits[WORKGROUP] = _whole_groups(limits, use, 1, most_groups)
     return limits
 

@@ -107,6 +107,11 @@ class Names:
             else:
                 advice = suggest(key, (each for each in self._places if isinstance(each, str)))
             raise ArgumentError(f"{key!r} is not an argument.{advice} {self._expected()}")
+        # In a module of several entry points, the others' variables may have the same names.
+        places = [each for each in places if not each.binding or each.binding.used] or places
+        places = list(
+            {(each.binding, each.member, each.variable.name): each for each in places}.values()
+        )
         # A variable's own name is unique in the source, so it wins over members and block names.
         own = [each for each in places if each.variable.name == key]
         own = own or [each for each in places if not each.variable.name]

@@ -5,7 +5,7 @@ import pickle
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from workbench.api.bench import Bench, Entrant, Outcome, Problem
@@ -77,13 +77,46 @@ def _texture(array: Any, form: str | None, sampler: dict[str, str]) -> Texture:
     return Texture(array, format=form, **sampler)
 
 
+def _addresses(dask_scheduler: Any) -> dict[Any, str]:
+    return {worker.name: address for address, worker in dask_scheduler.workers.items()}
+
+
+@dataclass(eq=False)
+class _Ticket:
+    """One call for some worker, and what came of it."""
+
+    entrants: Sequence[Entrant]
+    call: tuple[Any, ...]
+    future: Any = None
+    workers: set[str] = field(default_factory=set)
+    results: list[Any] = field(default_factory=list)
+
+    def collect(self) -> bool:
+        from distributed import KilledWorker
+
+        try:
+            if self.future is None or not self.future.done():
+                return False
+            found = pickle.loads(self.future.result(timeout=5))
+        except TimeoutError:
+            return False  # Its worker died with the result, which Dask now computes again.
+        except KilledWorker:
+            self.results = [CrashError("Every Dask worker that was given this candidate died.")]
+            return True
+        self.results = [
+            replace(each, shader=entrant.shader) if isinstance(each, Measurement) else each
+            for each, entrant in zip(found, self.entrants, strict=True)
+        ]
+        return True
+
+
 class RemoteBench:
     """The workers that have one model of GPU. Dask gives a dead worker's task to another."""
 
     def __init__(self, client: Any, names: list[Any], origin: dict[str, Any], setup: bytes) -> None:
         self._client, self._names, self._setup = client, names, setup
         self._problems: dict[str, Any] = {}
-        self._last_seen = time.monotonic()
+        self._patience_s = _PATIENCE_S
         self.origin, self.device_s = origin, 0.0
 
     def build_ahead(self, entrants: Sequence[Entrant]) -> None:
@@ -92,59 +125,60 @@ class RemoteBench:
     def evaluate_all(
         self, entrants: Sequence[Entrant], best_us: Callable[[Problem], float]
     ) -> Iterator[tuple[Entrant, Outcome]]:
-        waiting = list(entrants)
-        running: dict[Any, Entrant] = {}
+        waiting, running = list(entrants), list[_Ticket]()
         try:
             while waiting or running:
                 while waiting and len(running) < 2 * len(self._names):
                     each = waiting.pop(0)
-                    running[self._submit("evaluate", [each], best_us(each.problem))] = each
-                done = self._first_done(list(running))
-                entrant = running.pop(done)
-                yield entrant, self._results(done, [entrant])[0]
+                    running.append(self._ticket("evaluate", [each], best_us(each.problem)))
+                done = self._first_done(running)
+                running.remove(done)
+                yield done.entrants[0], done.results[0]
         finally:
-            self._client.cancel(list(running))
+            self._client.cancel([each.future for each in running if each.future])
 
     def rematch(self, entrants: Sequence[Entrant]) -> list[Measurement]:
-        found = self._results(self._first_done([self._submit("rematch", entrants, 0.0)]), entrants)
+        found = self._first_done([self._ticket("rematch", entrants, 0.0)]).results
         if isinstance(found[0], WorkbenchError):
             raise found[0]
         return found
 
-    def _submit(self, method: str, entrants: Sequence[Entrant], best_us: float) -> Any:
-        problem, where = entrants[0].problem, {"workers": self._names, "pure": False}
+    def _ticket(self, method: str, entrants: Sequence[Entrant], best_us: float) -> _Ticket:
+        problem = entrants[0].problem
         if problem.key not in self._problems:
             # A task, not scattered data: the scheduler can make it again when a worker dies.
-            self._problems[problem.key] = self._client.submit(bytes, _dumps(problem), **where)
+            self._problems[problem.key] = self._client.submit(bytes, _dumps(problem), pure=False)
         payload = _dumps((problem.key, [(each.shader, each.config) for each in entrants], best_us))
-        data = self._problems[problem.key]
-        return self._client.submit(_work, method, self._setup, data, payload, **where)
+        return _Ticket(entrants, (method, self._setup, self._problems[problem.key], payload))
 
-    def _first_done(self, futures: list[Any]) -> Any:
-        """A finished future; or any, if no worker is left that could finish it."""
-        checked = time.monotonic()
-        while not (done := [each for each in futures if each.done()]):
-            time.sleep(_POLL_S)
-            if time.monotonic() - checked > 1:
-                checked = time.monotonic()
-                if self._client.nthreads(self._names):
-                    self._last_seen = checked
-                elif checked - self._last_seen > _PATIENCE_S:
-                    raise DeviceLostError(f"No Dask worker with {self.origin['device']} is left.")
-        self._last_seen = time.monotonic()
-        return done[0]
+    def _place(self, tickets: list[_Ticket]) -> bool:
+        """Submit the tickets that no living worker may take. False if there is no worker."""
+        # A worker that is restarted keeps its name, but not its address.
+        known = self._client.run_on_scheduler(_addresses)
+        alive = {known[name] for name in self._names if name in known}
+        for each in tickets:
+            if alive and alive.isdisjoint(each.workers):
+                each.workers = alive
+                each.future = self._client.submit(
+                    _work, *each.call, workers=list(alive), pure=False
+                )
+        return bool(alive)
 
-    def _results(self, future: Any, entrants: Sequence[Entrant]) -> list[Any]:
-        from distributed import KilledWorker
-
-        try:
-            found = pickle.loads(future.result())
-        except KilledWorker:
-            return [CrashError("Every Dask worker that was given this candidate died.")]
-        return [
-            replace(each, shader=entrant.shader) if isinstance(each, Measurement) else each
-            for each, entrant in zip(found, entrants, strict=True)
+    def _first_done(self, tickets: list[_Ticket]) -> _Ticket:
+        """A ticket with its results. If no worker returns for a long while, they say so."""
+        last_seen = time.monotonic()
+        while (manned := self._place(tickets)) or time.monotonic() - last_seen < self._patience_s:
+            last_seen = time.monotonic() if manned else last_seen
+            until = time.monotonic() + 1
+            while time.monotonic() < until:
+                if done := next((each for each in tickets if each.collect()), None):
+                    return done
+                time.sleep(_POLL_S)
+        self._patience_s = 0
+        tickets[0].results = [
+            DeviceLostError(f"No Dask worker with {self.origin['device']} is left.")
         ]
+        return tickets[0]
 
 
 def remote_benches(

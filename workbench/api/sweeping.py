@@ -285,10 +285,9 @@ class _Journal:
             )
             self._number = self._save(interrupted=True)
             rows = self._database.trials(self._number).items()
-            # A function may prune differently this time, and asking again costs no timing.
-            self.stored = {
-                k: r for k, r in rows if not (callable(prune) and r["status"] == "pruned")
-            }
+            # A lost device says nothing about a candidate, and a function may now prune otherwise.
+            again = ("device_lost", "pruned") if callable(prune) else ("device_lost",)
+            self.stored = {key: row for key, row in rows if row["status"] not in again}
 
     def _save(self, interrupted: bool) -> int:
         assert self._database is not None

@@ -70,6 +70,8 @@ class Shaderc:
             said = lib.shaderc_result_get_error_message(result)
             messages = _ffi.string(said).decode(errors="replace")
             if lib.shaderc_result_get_compilation_status(result):
+                if not messages:
+                    raise MemoryError  # shaderc swallows std::bad_alloc, and then says nothing.
                 raise RejectedError(includer.cycle or messages)
             data = lib.shaderc_result_get_bytes(result)
             return bytes(_ffi.buffer(data, lib.shaderc_result_get_length(result))), messages

@@ -4,8 +4,9 @@ Every type but a struct is a strided view of the bytes, so one NumPy assignment 
 passes the dimensions of the arrays around it on to its members.
 """
 
+import itertools
 import math
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -202,7 +203,7 @@ def _fields(
             return columns, (), lambda read: tuple(read.values())
         rows = _rows(value, names, name, struct)
         columns = {key: [row[key] for row in rows] for key in names}
-        return columns, (len(rows),), lambda read: [_row(read, i) for i in range(len(rows))]
+        return columns, (len(rows),), lambda read: _nested(value, read, itertools.count())
     array = as_array(value, name)
     if array.dtype.names is None:
         raise ArgumentError(
@@ -242,6 +243,18 @@ def _record(names: list[str], item: Any, name: str, struct: Struct) -> Mapping[s
             f"Each {struct} in {name} is a mapping or a tuple of {', '.join(names)}, not {item!r}."
         )
     return dict(zip(names, item, strict=True))
+
+
+def _nested(like: Any, columns: dict[str, Any], indices: Iterator[int]) -> list[Any]:
+    """The rows of `columns`, in the lists and of the types that `_rows` took them from."""
+    result: list[Any] = []
+    for item in like:
+        if isinstance(item, list):
+            result.append(_nested(item, columns, indices))
+        else:
+            row = _row(columns, next(indices))
+            result.append(row if isinstance(item, Mapping) else tuple(row.values()))
+    return result
 
 
 def _row(column: Any, index: int) -> Any:

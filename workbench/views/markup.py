@@ -123,7 +123,7 @@ class Listing(str):
 
 
 def highlight(text: str, language: str | None = None) -> Listing:
-    """Show GLSL, SPIR-V, a driver's code or a diff in colour. By default the language is guessed."""
+    """Show GLSL, SPIR-V, a driver's code or a diff in colour. The language can be guessed."""
     listing = Listing(text)
     guessed = "diff" if text.startswith("@@") else "glsl" if "#version" in text else "machine"
     listing.language = language or guessed

@@ -81,7 +81,7 @@ class SweepView(View):
         """End the sweep after the row in hand, keeping what is done."""
         self._stopping.set()
 
-    def open(self, index: int) -> Explorer:
+    def open_row(self, index: int) -> Explorer:
         """Show a row of `result.frame` in the explorer."""
         result = self.result
         if result is None or index not in range(len(result)):
@@ -103,7 +103,7 @@ class SweepView(View):
 
     def _open_chosen(self) -> None:
         try:
-            self.open(self._row.value)
+            self.open_row(self._row.value)
         except WorkbenchError as fault:
             self._below.children = [widgets.HTML(markup.scoped(error_html(fault)))]
 

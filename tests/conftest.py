@@ -1,0 +1,59 @@
+"""Tests run on the best device, under the validation layer, which turns any report into an error."""
+
+import os
+import warnings
+
+import numpy as np
+import pytest
+
+import workbench as wb
+from tests.support import need
+from workbench.toolchain.search import validation_layer_dirs
+
+QUICK = {"max_time_s": 0.03, "min_samples": 8, "warmup_s": 0.002}
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _options():
+    layer = bool(validation_layer_dirs())
+    if not layer:
+        assert not os.environ.get("CI"), "The validation layer is missing."
+        warnings.warn("Running without validation: `workbench setup --validation`.", stacklevel=1)
+    wb.set_options({"vulkan": {"validation": layer}, "profiler": QUICK})
+
+
+@pytest.fixture
+def lavapipe():
+    """Hangs and crashes are tried nowhere else."""
+    need((wb.devices()["kind"] == "cpu").any(), "lavapipe")
+    with wb.option_context("vulkan", "device", "lavapipe"):
+        yield
+
+
+@pytest.fixture(scope="session")
+def radv():
+    need("amd-navi21" in set(wb.targets()["name"]), "RADV")
+    return "amd-navi21"
+
+
+@pytest.fixture(scope="session")
+def adreno():
+    need("adreno-750" in set(wb.targets()["name"]), "Turnip (workbench setup --adreno)")
+    return "adreno-750"
+
+
+@pytest.fixture(scope="session")
+def saxpy():
+    return wb.registry["workbench/saxpy"]
+
+
+@pytest.fixture
+def args():
+    generator = np.random.default_rng(0)
+    x, y = generator.random((2, 1000), np.float32)
+    return {"x": x, "y": y, "a": 2.0, "n": 1000}
+
+
+@pytest.fixture
+def expect(args):
+    return {"y": 2 * args["x"] + args["y"]}

@@ -1,0 +1,115 @@
+"""Small shaders and processes for the tests."""
+
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import workbench as wb
+from workbench.model import options
+from workbench.workers.devices import DEVICE_LOCK, device_session
+
+ROOT = Path(__file__).parent.parent
+
+# lavapipe limits each invocation's loops, so this runs for hours only over many workgroups.
+ENDLESS = """
+layout(binding = 0) buffer V { uint v[]; };
+void main() { for (uint i = 0; i < 60000; i++) atomicAdd(v[0], 1u); }
+"""
+ENDLESS_GROUPS = (60000, 60000)
+OVERRUN = """
+shared uint few[16];
+layout(binding = 0) buffer V { uint v[]; };
+void main() { few[v[1]] = 9u; barrier(); v[0] = few[v[0]]; }
+"""
+STRAY = """
+layout(buffer_reference) buffer Word { uint word; };
+layout(push_constant) uniform P { Word target; };
+void main() { target.word = 1u; }
+"""
+CHAIN = """
+#ifndef ROUNDS
+#define ROUNDS 200
+#endif
+layout(local_size_x_id = 0) in;
+layout(binding = 0) writeonly buffer Out { float result[]; };
+layout(push_constant) uniform P { float half_; };
+void main() {
+    float x = float(gl_GlobalInvocationID.x & 7u);
+    for (int i = 0; i < ROUNDS; i++) x = x * half_ + 1.0;
+    result[gl_GlobalInvocationID.x] = x;
+}
+"""
+
+
+def need(present, what):
+    """In CI nothing may be missing."""
+    if not present:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"Needs {what}.")
+
+
+def source(body, *extensions):
+    lines = [f"#extension GL_{name} : require" for name in extensions]
+    return "\n".join(["#version 450", *lines, textwrap.dedent(body)])
+
+
+def glsl(body, *extensions, **how):
+    return wb.compile(source(body, *extensions), **how)
+
+
+def chain():
+    """A shader whose time follows ROUNDS and whose result is always 2, with its arguments."""
+    args = {"result": np.zeros(4096, np.float32), "half_": 0.5}
+    return glsl(CHAIN, name="chain").specialize(local_size=64), args
+
+
+def hungry(vectors):
+    """Keeps this many vec4 alive across a loop."""
+    each = range(vectors)
+    return (
+        "layout(local_size_x_id = 0) in; layout(binding = 0) buffer A { vec4 a[]; };"
+        f"void main() {{ uint g = gl_GlobalInvocationID.x; vec4 v[{vectors}];"
+        + "".join(f"v[{i}] = a[g + {i * 1024}];" for i in each)
+        + "for (int k = 0; k < int(a[0].x); k++) {"
+        + "".join(f"v[{i}] = v[{i}] * v[{(i + 1) % vectors}] + 1.0;" for i in each)
+        + "}"
+        + "".join(f"a[g + {i * 1024}] = v[{i}];" for i in each)
+        + "}"
+    )
+
+
+def session():
+    with DEVICE_LOCK:
+        return device_session(None, options.current())
+
+
+def python(code, *, env=None, cwd=ROOT):
+    """What a new Python prints; it must succeed."""
+    done = subprocess.run(
+        [sys.executable, "-c", textwrap.dedent(code)],
+        env=os.environ | {key: str(value) for key, value in (env or {}).items()},
+        cwd=cwd,
+        capture_output=True,
+        text=True,
+        timeout=300,
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
+
+
+def command(*words, env=None, cwd=None):
+    """Run `workbench`. Its two streams come back as one."""
+    quick = {"WORKBENCH_PROFILER_MAX_TIME_S": "0.05"}
+    return subprocess.run(
+        [sys.executable, "-m", "workbench", *map(str, words)],
+        env=os.environ | quick | {key: str(value) for key, value in (env or {}).items()},
+        cwd=cwd,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        timeout=900,
+    )

@@ -1,0 +1,95 @@
+import json
+
+import pytest
+
+from tests.support import CHAIN, command, hungry, source
+
+JOB = """
+shader = "chain.comp"
+local_size = 64
+size = "n"
+flops = "2 * n"
+[sizes]
+n = 4096
+[args]
+result = {shape = "n"}
+half_ = 0.5
+[expect]
+result = "result + 2"
+"""
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "chain.comp").write_text(source(CHAIN))
+    (tmp_path / "job.toml").write_text(JOB)
+    return tmp_path
+
+
+def test_the_demo(tmp_path, radv):
+    done = command("demo", cwd=tmp_path)
+    assert done.returncode == 0, done.stdout
+    assert all(word in done.stdout for word in ("matmul_naive", "matmul_tiled", "registers"))
+    assert "<svg" in (tmp_path / "workbench-report.html").read_text()
+
+
+def test_profile_then_report_from_history(folder):
+    done = command(
+        "profile", folder / "job.toml", "--store", folder / "h", "-o", "profiler.max_samples=4"
+    )
+    assert done.returncode == 0, done.stdout
+    assert command("report", folder / "h", folder / "r.json").returncode == 0
+    (row,) = json.loads((folder / "r.json").read_text())["results"][0]["rows"]
+    assert (row["samples"], row["checked"]) == (4, True)
+
+
+def test_sweep_and_compare(folder):
+    extra = '[space]\nROUNDS = [1, 50, 60]\n[sweep]\nwhere = "ROUNDS < 60"\n[compare.a]\n[compare.b]\ndefines.ROUNDS = 9000'
+    (folder / "job.toml").write_text(JOB + extra)
+    swept = command("sweep", "job.toml", cwd=folder).stdout
+    assert "1 wrong_answer, 1 ok" in swept
+    assert "-DROUNDS=50" in swept
+    assert "slower" in command("compare", "job.toml", cwd=folder).stdout
+
+
+def test_compare_exits_non_zero_on_a_regression(folder):
+    def run(rounds, *flags):
+        (folder / "job.toml").write_text(f"defines.ROUNDS = {rounds}\n{JOB}")
+        return command("compare", "job.toml", *flags, cwd=folder).returncode
+
+    assert run(2000, "--save", "base") == 0
+    assert [run(rounds, "--baseline", "base") for rounds in (200, 30_000)] == [0, 1]
+    assert run(200, "--baseline", "missing") == 2
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "said"),
+    [
+        ("flops", "flop", "Did you mean 'flops'"),
+        ("n = 4096", "n = ", "line 7"),
+        ('"2 * n"', "\"__import__('os')\"", "may hold only arithmetic"),
+        ('shape = "n"', 'shape = "n", dtype = "f9"', "args.result"),
+        ("result + 2", "result + 3", "4,096 of 4,096 elements differ"),
+    ],
+)
+def test_a_bad_job_gets_a_message_and_no_traceback(folder, old, new, said):
+    (folder / "job.toml").write_text(JOB.replace(old, new))
+    done = command("profile", "job.toml", cwd=folder)
+    assert done.returncode == 2
+    assert said in done.stdout
+    assert "Traceback" not in done.stdout
+
+
+def test_inspecting_a_folder_against_a_saved_run(tmp_path, radv):
+    def run(first, second, *flags):
+        for name, vectors in (("first", first), ("second", second)):
+            (tmp_path / f"{name}.comp").write_text(source(hungry(vectors)))
+        return command("inspect", tmp_path, "--target", radv, "--local-size", "64", *flags)
+
+    (tmp_path / "broken.comp").write_text(source("nonsense"))
+    saved = run(8, 8, "--save", tmp_path / "base")
+    assert "2 compiled, 1 refused" in saved.stdout
+    assert run(8, 4, "--baseline", tmp_path / "base").returncode == 0
+    changed = run(16, 4, "--baseline", tmp_path / "base")
+    assert changed.returncode == 1
+    assert "registers: 1 hurt, 1 helped" in changed.stdout

@@ -1,0 +1,57 @@
+import os
+import signal
+
+import pytest
+
+import workbench as wb
+from tests.support import chain, need
+
+distributed = pytest.importorskip("distributed")
+
+
+@pytest.fixture
+def client(lavapipe):
+    settings = {"processes": True, "host": "127.0.0.1", "dashboard_address": None}
+    with (
+        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **settings) as cluster,
+        distributed.Client(cluster) as connected,
+    ):
+        yield connected
+
+
+def test_no_row_is_lost_when_a_worker_is_killed(client):
+    victims = [min(client.run(os.getpid).values())]
+
+    def kill(result, total):
+        if len(result) == 4 and victims:
+            os.kill(victims.pop(), signal.SIGKILL)
+
+    shader, args = chain()
+    args["result"] = wb.buffer(args["result"])
+    space = {"ROUNDS": [2, *range(50, 65)]}
+    swept = wb.sweep(
+        shader,
+        space,
+        args,
+        size=lambda config: 4096,
+        client=client,
+        device="lavapipe",
+        progress=kill,
+    )
+    assert not victims
+    assert list(swept.frame.sort_values("ROUNDS")["status"]) == ["wrong_answer"] + ["ok"] * 15
+    assert swept.frame["finalist"].sum() == 5
+    assert "CPU driver" in swept.best.device
+
+
+def test_models_of_device_are_never_pooled(client):
+    names = wb.devices().query("kind == 'cpu'")["name"].tolist()
+    need(len(names) > 1, "two versions of lavapipe")
+    for worker, name in zip(client.nthreads(), names, strict=False):
+        client.run(wb.set_option, "vulkan", "device", name, workers=[worker])
+    shader, args = chain()
+    swept = wb.sweep(shader, {"ROUNDS": [50, 60]}, args, size=4096, client=client)
+    assert swept.frame.groupby("device").size().tolist() == [2, 2]
+    assert swept.best_for(names[1]).device.startswith(names[1])
+    with pytest.raises(wb.ArgumentError, match="best_for"):
+        _ = swept.best

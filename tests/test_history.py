@@ -1,0 +1,123 @@
+import shutil
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+
+import pandas as pd
+import pytest
+
+import workbench as wb
+from tests.support import ROOT, chain, python
+from workbench.store.database import FORMAT_VERSION
+
+SWEEP = """
+import os, sys, workbench as wb
+from tests.support import chain
+wb.set_options({"profiler": {"max_time_s": 0.02}})
+def die(result, total):
+    if len(result) == int(sys.argv[2]):
+        os.kill(os.getpid(), 9)
+shader, args = chain()
+wb.sweep(shader, {"ROUNDS": range(int(sys.argv[3]), 72)}, args, size=4096, store=sys.argv[1], progress=die)
+"""
+
+
+def start(path, die_at=0, first=60):
+    return subprocess.Popen([sys.executable, "-c", SWEEP, path, str(die_at), str(first)], cwd=ROOT)
+
+
+def test_every_kind_of_result_reads_back_the_same(tmp_path, radv):
+    shader, args = chain()
+    results = [
+        shader.profile(args, size=4096, flops=5),
+        wb.compare({"a": shader, "b": shader}, args, size=4096),
+        shader.inspect(radv),
+        wb.inspect([shader], radv),
+        wb.sweep(shader, {"ROUNDS": [1, 50]}, args, size=4096, target=radv),
+    ]
+    history = wb.History(tmp_path / "deep" / "h.sqlite")
+    for result in results:
+        stored = history[history.add(result)]
+        pd.testing.assert_frame_equal(stored.frame, result.frame)
+        assert repr(stored) == repr(result)
+    assert history[1].provenance["source"] == shader.source
+    assert history[-5].options == results[0].options
+    assert history.frame[["device", "driver", "compiler"]].notna().all(axis=None)
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_each_format_version_opens_without_vulkan(tmp_path, version):
+    path = shutil.copy(ROOT / f"tests/data/history-{version}.sqlite", tmp_path)
+    code = f"""
+    import matplotlib.figure, subprocess, sys, workbench as wb
+    sys.modules["vulkan"] = subprocess.Popen = None
+    history = wb.History({path!r})
+    print([(type(each).__name__, len(each.frame)) for each in history], history[-1].best["VEC"] in (1, 2))
+    wb.report(history, {str(tmp_path / "r.html")!r})
+    """
+    kinds = [("Measurement", 1), ("Comparison", 2), ("Inspection", 19), ("Survey", 1), ("Sweep", 3)]
+    assert python(code) == f"{kinds} True"
+    assert "saxpy" in (tmp_path / "r.html").read_text()
+
+
+def test_a_killed_sweep_resumes_without_losing_or_repeating(tmp_path):
+    path = tmp_path / "h.sqlite"
+    assert start(path, die_at=9).wait() == -9
+    before = wb.History(path)[1]
+    assert (before.interrupted, len(before)) == (True, 9)
+    assert start(path).wait() == 0
+    after = wb.History(path)[1].frame
+    assert list(after["ROUNDS"]) == list(range(60, 72))
+    # Only those that became finalists were timed again.
+    same = before.frame["median_us"] == after["median_us"][:9]
+    assert same.any()
+    assert len(wb.History(path)) == 1
+    assert start(path).wait() == 0
+    pd.testing.assert_frame_equal(wb.History(path)[1].frame, after)
+
+
+def test_other_inputs_are_not_taken_for_a_resumed_sweep(tmp_path):
+    shader, args = chain()
+    for right, status in ((3.0, "wrong_answer"), (2.0, "ok")):
+        swept = wb.sweep(
+            shader,
+            {"ROUNDS": [50]},
+            args,
+            size=4096,
+            expect={"result": right},
+            store=tmp_path / "h",
+        )
+        assert list(swept.frame["status"]) == [status]
+
+
+def test_two_processes_share_a_file(tmp_path):
+    both = [start(tmp_path / "h.sqlite", first=first) for first in (60, 66)]
+    assert [each.wait() for each in both] == [0, 0]
+    assert sorted(wb.History(tmp_path / "h.sqlite")[1].frame["ROUNDS"]) == list(range(60, 72))
+
+
+def sql(path, statement):
+    with closing(sqlite3.connect(path, isolation_level=None)) as db:
+        db.execute(statement)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "said"),
+    [
+        (lambda path: sql(path, "PRAGMA user_version = 99"), "format version 99"),
+        (lambda path: sql(path, "PRAGMA application_id = 0"), "not a Shader Workbench history"),
+        (lambda path: path.write_bytes(path.read_bytes()[:9000]), "damaged"),
+        (lambda path: path.write_text("name,time\n" * 100), "not a history file"),
+        (lambda path: path.write_text("x"), "not a"),
+    ],
+)
+def test_a_newer_or_damaged_file_is_refused_and_untouched(tmp_path, spoil, said):
+    path = tmp_path / "h.sqlite"
+    shutil.copy(ROOT / "tests/data/history-1.sqlite", path)
+    spoil(path)
+    before = path.read_bytes()
+    with pytest.raises(wb.StoreError, match=said):
+        wb.History(path)
+    assert path.read_bytes() == before
+    assert list(tmp_path.iterdir()) == [path]

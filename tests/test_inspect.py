@@ -1,0 +1,229 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import workbench as wb
+from tests.support import glsl, hungry, session
+from workbench.analysis import diffs, summary
+from workbench.model.jobs import Executable, Statistic
+from workbench.toolchain.search import manifests
+
+
+def with_shared(kib, local_size):
+    return glsl(f"""
+    layout(local_size_x = {local_size}) in; shared float s[{kib * 256}];
+    layout(binding = 0) buffer V {{ uint v[]; }};
+    void main() {{ s[v[gl_GlobalInvocationID.x] % {kib * 256}] = 1.0; barrier(); v[0] = uint(s[v[1] % {kib * 256}]); }}
+    """)
+
+
+def kinds(result, target=None):
+    return set(wb.explain(result, target).frame["kind"])
+
+
+def test_every_statistic_and_representation(radv, saxpy):
+    found = saxpy.inspect(radv)
+    assert list(found.statistics.columns) == ["executable", "name", "value", "description"]
+    assert len(found.statistics) >= 19
+    assert found.statistics["description"].str.len().min() > 0
+    assert len(found.executables) == 1
+    assert {"ACO IR", "Assembly"} < set(found.representations)
+    assert "s_endpgm" in found.assembly
+    values = dict(zip(found.statistics["name"], found.statistics["value"], strict=True))
+    assert all(type(value) is int for value in values.values())
+    assert found.summary["registers"][0] == values["VGPRs"]
+    without_code = wb.inspect(saxpy, radv, code=False).inspections["saxpy", radv]
+    assert without_code._summary == found._summary
+
+
+def test_hashes_stay_exact_in_frames_history_and_reports(radv, saxpy, tmp_path):
+    found = (saxpy.specialize(local_size=n).inspect(radv) for n in range(1, 64))
+    huge = next(each for each in found if max(each.statistics["value"]) > 2**63)
+    value, history = max(huge.statistics["value"]), wb.History(tmp_path / "h.sqlite")
+    assert max(history[history.add(huge)].statistics["value"]) == value
+    for suffix in ("html", "md", "csv", "json"):
+        assert str(value) in wb.report(huge, tmp_path / f"r.{suffix}").read_text()
+
+
+def test_a_device_without_statistics_names_the_targets(radv, lavapipe, saxpy):
+    with pytest.raises(wb.UnsupportedError, match=r"executable_properties.*amd-navi21"):
+        saxpy.inspect()
+    with pytest.raises(wb.SetupError, match="Did you mean 'amd-navi21'"):
+        saxpy.inspect("amd-navy21")
+
+
+def test_every_listed_target_compiles_into_one_frame(radv, adreno, saxpy):
+    targets = wb.targets()
+    assert "RX 6800" in targets.set_index("name")["gpus"][radv]
+    frame = wb.inspect(saxpy, "all").frame
+    assert list(frame["target"]) == list(targets["name"])
+    assert (frame["status"] == "ok").all()
+    assert (frame["registers"] > 0).all()
+
+
+def test_adreno_units_and_compiler(adreno, saxpy):
+    found = saxpy.inspect(adreno)
+    raw, row = found.statistics.set_index("name")["value"], found.summary.iloc[0]
+    assert (row["code_bytes"], row["registers"]) == (
+        4 * raw["Code size"],
+        4 * raw["Registers used"],
+    )
+    assert row["shared_bytes"] is pd.NA
+    assert "not Qualcomm's" in row["compiler"]
+
+
+@pytest.mark.parametrize(
+    ("driver", "reported", "right"),
+    [
+        (
+            "nvidia",
+            {"Local Memory Size": 2**36, "Register Count": 16},
+            {"scratch_bytes": 0, "registers": 16},
+        ),
+        ("nvidia", {"Local Memory Size": 2**36 + 2000}, {"scratch_bytes": 2000}),
+        (
+            "intel open-source",
+            {"Spill Count": 3, "Scratch Memory Size": 1024},
+            {"spills": 3, "scratch_bytes": 64},
+        ),
+        ("panvk", {"Code Size": 640}, {"code_bytes": 640}),
+        (None, {"VGPRs": 8}, {}),
+    ],
+)
+def test_the_mapping_leaves_missing_what_is_not_reported(driver, reported, right):
+    executable = Executable("", "", 16, tuple(Statistic(k, v, "") for k, v in reported.items()), ())
+    assert summary.summarise(executable, driver) == dict.fromkeys(summary.COLUMNS) | right
+
+
+@pytest.mark.parametrize(
+    "target", ["amd-navi21", "amd-navi10", "amd-vega10", "amd-polaris10", "amd-navi31"]
+)
+def test_occupancy_agrees_with_radv(radv, target):
+    shaders = {
+        "hardware": wb.registry["saxpy"],
+        "registers": glsl(hungry(22)).specialize(local_size=64),
+        "shared memory": with_shared(12, 64),
+    }
+    for limit, shader in [
+        *shaders.items(),
+        (None, glsl(hungry(9)).specialize(local_size=256)),
+        (None, with_shared(20, 256)),
+    ]:
+        found = shader.inspect(target)
+        frame = found.occupancy.set_index("resource")
+        # RADV's figure leaves out that workgroups are resident whole.
+        estimate = frame["estimated_subgroups_per_core"].drop("workgroup size")
+        assert estimate.min() == found.summary["subgroups_per_core"][0]
+        assert limit in (None, frame.index[frame["limiting"]][0])
+
+
+def test_occupancy_limited_by_the_workgroup_size(radv):
+    frame = wb.registry["saxpy"].specialize(local_size=1024).inspect("amd-vega10").occupancy
+    assert list(frame[frame["limiting"]]["resource"]) == ["workgroup size"]
+
+
+def test_occupancy_agrees_with_turnip(adreno):
+    for shader in (glsl(hungry(12)).specialize(local_size=64), with_shared(12, 128)):
+        found = shader.inspect(adreno)
+        assert (
+            found.occupancy["estimated_subgroups_per_core"].min()
+            == found.summary["subgroups_per_core"][0]
+        )
+
+
+@pytest.mark.parametrize("target", ["radv", "adreno"])
+def test_blocks_loops_widths_and_spills(request, target):
+    target = request.getfixturevalue(target)
+    tiled = wb.registry["matmul_tiled"].inspect(target)
+    inside = tiled.blocks[tiled.blocks["loop_depth"] > 0]
+    assert (inside["load"].sum(), tiled.blocks["store"].sum(), inside["store"].sum()) == (2, 1, 0)
+    assert inside["shared"].sum() > 2
+    assert list(tiled.load_widths["width_bytes"]) == [4]
+    assert 16 in set(wb.registry["saxpy_vec4"].inspect(target).load_widths["width_bytes"])
+    assert tiled.blocks["spill"].sum() == 0
+    assert glsl(hungry(60)).specialize(local_size=1024).inspect(target).blocks["spill"].sum() > 0
+
+
+def test_spirv_statistics_and_lines():
+    shader = wb.registry["matmul_tiled"]
+    counts = shader.spirv_statistics.set_index(["group", "name"])["count"]
+    assert (counts["total", "loops"], counts["total", "barriers"]) == (2, 2)
+    assert (counts["loads", "storage_buffer"], counts["stores", "workgroup"]) == (2, 2)
+    lines = shader.spirv_lines
+    assert set(lines[lines["instruction"].str.contains("OpControlBarrier")]["source"]) == {
+        "barrier();"
+    }
+    assert 'class="k">OpLoad' in wb.highlight(shader.disassembly)._repr_html_()
+
+
+def test_a_diff_covers_source_statistics_and_assembly(radv, saxpy):
+    found = wb.diff(saxpy, wb.registry["saxpy_vec4"], radv)
+    assert "+layout(binding = 0) readonly buffer X4" in found.source
+    assert found.frame.set_index("statistic")["change"]["instructions"] == "worse"
+    assert "dwordx4" in found.assembly
+    text = found.before.assembly
+    assert diffs.assembly_diff(text, text.replace(" v0", " v9").replace("s[4:7]", "s[8:11]")) == ""
+    assert diffs.assembly_diff("\tload s[4:7]", "\tload s[4:5]")
+
+
+@pytest.mark.parametrize(
+    ("kind", "faulty", "mended"),
+    [
+        (
+            "spills",
+            lambda: glsl(hungry(60)).specialize(local_size=1024),
+            lambda: glsl(hungry(8)).specialize(local_size=1024),
+        ),
+        ("low_occupancy", lambda: with_shared(32, 64), lambda: with_shared(2, 256)),
+        ("partial_subgroup", lambda: with_shared(1, 100), lambda: with_shared(1, 128)),
+    ],
+)
+def test_findings_from_statistics(radv, kind, faulty, mended):
+    assert kind in kinds(faulty(), radv)
+    assert kind not in kinds(mended(), radv)
+
+
+def test_findings_from_a_measurement(radv):
+    op = wb.registry.operator("saxpy")
+    small, large = op.sample(n=200), op.sample(n=1 << 20)
+    assert kinds(op.profile(shader="saxpy", **small), radv) == {"narrow_loads", "few_workgroups"}
+    assert kinds(op.profile(shader="saxpy_vec4", **large), radv) == set()
+
+
+def test_ceilings_and_percent_of_the_limit():
+    roof = wb.ceilings(refresh=True)
+    assert wb.ceilings() == roof
+    assert (roof.frame.drop(columns="device") > 0).all(axis=None)
+    timed = wb.registry.operator("saxpy").profile()
+    row = wb.roofline(timed).iloc[0]
+    assert row["bound"] == "memory"
+    assert row["percent_of_limit"] == pytest.approx(100 * timed.gb_per_s / roof.memory_gb_per_s)
+
+
+def test_targets_from_toml(radv, tmp_path, saxpy, monkeypatch):
+    path = tmp_path / "targets.toml"
+    monkeypatch.setenv("WORKBENCH_TARGETS", str(path))
+    manifest = json.dumps(str(manifests("radeon")[0]))
+    path.write_text(
+        f'[targets.deck]\nmanifest = {manifest}\nenvironment.RADV_FORCE_FAMILY = "vangogh"\n[targets.gone]\nmanifest = "gone.json"'
+    )
+    assert "VANGOGH" in saxpy.inspect("deck").provenance["device"]
+    assert {"deck", "gone"} & set(wb.targets()["name"]) == {"deck"}
+    with pytest.raises(wb.SetupError, match=r"gone\.json, which does not exist"):
+        saxpy.inspect("gone")
+    path.write_text('[targets.deck]\nmanifset = "x"')
+    with pytest.raises(wb.SetupError, match="Did you mean 'manifest'"):
+        wb.targets()
+
+
+def test_a_gpu_s_own_statistics():
+    if not session().info.inspects:
+        pytest.skip("The best device has no statistics of its own.")
+    local = glsl(
+        "layout(binding = 0) buffer A { uint a[]; }; void main() { uint v[500]; for (uint i = 0; i < a[1]; i++) v[a[i]] = i; a[0] = v[a[2]]; }"
+    )
+    rows = wb.inspect([wb.registry["saxpy"], local]).frame
+    assert (rows["registers"] > 0).all()
+    assert np.array_equal(rows["scratch_bytes"].fillna(0) < 1 << 20, [True, True])

@@ -1,0 +1,138 @@
+import numpy as np
+import pytest
+
+import workbench as wb
+from tests.support import chain, glsl, session
+from workbench.tuning import samples, verdicts
+
+RULE = samples.Rule(min_samples=30, max_samples=500, max_time_s=1.0, noise_target=0.01)
+
+
+def drawn(count, spread, seed=0, centre=100.0):
+    return centre * np.random.default_rng(seed).lognormal(0, spread, count)
+
+
+def test_a_measurement(saxpy, args, expect):
+    timed = saxpy.profile(args, size=1000, expect=expect, flops=2000, bytes=12_000)
+    low, high = timed.interval_us
+    assert 0 < low <= timed.median_us == np.median(timed.samples_us) <= high
+    assert timed.gb_per_s == pytest.approx(12 / timed.median_us)
+    assert timed.frame["gflop_per_s"][0] == pytest.approx(2 / timed.median_us)
+    assert timed.options["profiler.min_samples"] == 8
+    assert any("floor" in each for each in timed.warnings)
+    for shown in (repr(timed), timed._repr_html_(), timed.frame["device"][0]):
+        assert ("CPU driver" in shown) == session().info.is_cpu
+
+
+def test_a_failed_check_says_how_many_where_and_by_how_much(saxpy, args, expect):
+    expect["y"][[7, 500]] += [0.01, 3]
+    with pytest.raises(
+        wb.WrongAnswerError, match=r"2 of 1,000 .* First: \[7\] .* Worst: \[500\] .* off by 3"
+    ):
+        saxpy.profile(args, size=1000, expect=expect)
+    assert saxpy.profile(args, size=1000, expect=expect, atol=4).checked
+
+
+@pytest.mark.parametrize("wrong", [{"x": 0}, {"y": np.zeros(3)}, {}])
+def test_an_expectation_that_checks_nothing_is_refused(saxpy, args, wrong):
+    with pytest.raises(wb.ArgumentError):
+        saxpy.profile(args, size=1000, expect=wrong)
+
+
+def test_tolerance_follows_the_dtype_and_the_size_of_the_values(saxpy, args):
+    tiny = args | {"x": args["x"] * 1e-9, "y": args["y"] * 1e-9}
+    with pytest.raises(wb.WrongAnswerError):
+        saxpy.profile(tiny, size=1000, expect={"y": 2.1 * tiny["x"] + tiny["y"]})
+    wide = args | {"x": np.linspace(0, 1, 1000), "y": np.linspace(1, 2, 1000)}
+    assert saxpy.profile(wide, size=1000, expect={"y": 2 * wide["x"] + wide["y"]}).checked
+
+
+def test_every_sample_does_the_same_work():
+    """The shader uses its input up, so unrestored repeats would take no time."""
+    shader = glsl("""
+    layout(local_size_x = 64) in; layout(binding = 0) buffer V { uint v[]; };
+    void main() { uint i = gl_GlobalInvocationID.x, x = i; for (uint n = v[i]; n > 0; n--) x = x * x + n; v[i] = uint(x == 77u); }
+    """)
+    busy, idle = (
+        shader.profile({"v": np.full(1024, n, np.uint32)}, size=1024) for n in (20_000, 0)
+    )
+    assert busy.samples_us.min() > 5 * idle.median_us
+
+
+def test_modes(saxpy, args):
+    with wb.option_context(profiler={"flush_mb": 4}):
+        cold, batched = (saxpy.profile(args, size=1000, mode=mode) for mode in ("cold", "batched"))
+    assert (cold.mode, cold.batch) == ("cold", 1)
+    assert batched.batch > 10
+    assert batched.median_us < 5 * batched.floor_us
+    assert any("restored for each batch" in each for each in batched.warnings)
+    assert not any("floor" in each for each in batched.warnings)
+
+
+def test_compare_names_a_real_winner_and_no_false_one():
+    shader, args = chain()
+    slow = shader.configure({"ROUNDS": 8000})
+    with wb.option_context(profiler={"max_time_s": 0.2}):
+        result = wb.compare({"slow": slow, "quick": shader}, args, size=4096)
+    row = result.frame.iloc[1]
+    assert row["verdict"] == "faster"
+    assert row["ratio_low"] <= row["ratio"] <= row["ratio_high"] < 0.6
+    said = [
+        wb.compare({"a": shader, "b": shader}, args, size=4096).frame["verdict"][1]
+        for _ in range(20)
+    ]
+    assert sum(each in ("tie", "unclear") for each in said) >= 19
+
+
+def test_compare_refuses_candidates_that_disagree():
+    shader, args = chain()
+    with pytest.raises(wb.WrongAnswerError, match="disagree with a's"):
+        wb.compare({"a": shader, "b": shader.configure({"ROUNDS": 2})}, args, size=4096)
+    args["result"][:] = 2
+    with pytest.raises(wb.WrongAnswerError, match="never written"):
+        wb.compare(
+            {"a": shader, "b": shader}, args, size={"a": 4096, "b": 2048}, expect={"result": 2}
+        )
+
+
+@pytest.mark.parametrize(
+    ("given", "elapsed_s", "reason"),
+    [
+        (drawn(29, 0.001), 0.1, None),
+        (drawn(30, 0.001), 0.1, "noise"),
+        (drawn(100, 0.5), 0.1, None),
+        (drawn(100, 0.5), 1.0, "time_limit"),
+        (drawn(2, 0.5), 9.0, None),
+        (drawn(500, 0.5), 0.1, "max_samples"),
+        (np.r_[drawn(30, 0.001, centre=110), drawn(70, 0.001)], 0.1, None),
+    ],
+)
+def test_the_stopping_rule(given, elapsed_s, reason):
+    assert samples.stop_reason(given, elapsed_s, RULE) == reason
+
+
+def test_the_interval_covers_the_true_median():
+    intervals = [samples.median_interval(drawn(40, 0.3, seed)) for seed in range(500)]
+    assert 0.93 <= np.mean([low <= 100 <= high for low, high in intervals]) <= 0.99
+
+
+def test_cautions():
+    def said(given, floor_us=1):
+        return [each.split()[0] for each in samples.cautions(given, floor_us, 1)]
+
+    assert said(drawn(90, 0.001)) == []
+    assert said(drawn(90, 0.001), floor_us=50) == ["Close"]
+    assert said(drawn(90, 0.2)) == ["Noisy:"]
+    assert said(np.linspace(100, 106, 90)) == ["Drifting:"]
+
+
+@pytest.mark.parametrize(
+    ("factor", "spread", "verdict"),
+    [(1.0, 0.002, "tie"), (1.03, 0.01, "slower"), (0.97, 0.01, "faster"), (1.02, 0.3, "unclear")],
+)
+def test_verdicts_cancel_a_drift_that_both_share(factor, spread, verdict):
+    drift = np.linspace(1, 2, 60)
+    ratio = verdicts.paired_ratio(
+        factor * drift * drawn(60, spread, 1), drift * drawn(60, spread, 2)
+    )
+    assert verdicts.verdict(ratio, 0.01) == verdict

@@ -1,0 +1,106 @@
+import csv
+import json
+import re
+
+import matplotlib.figure
+import numpy as np
+import pytest
+
+import workbench as wb
+from tests.support import CHAIN, chain, glsl
+
+NASTY = "=<script>alert(1)</script>|$x^$ *[a](b)*"
+
+
+@pytest.fixture(scope="module")
+def results(radv):
+    _, args = chain()
+    shader = glsl(f"// ``` </pre><img src=x>\n{CHAIN}", name=NASTY).specialize(local_size=64)
+    other = shader.configure({"ROUNDS": 3000})
+    wb.ceilings()
+    return [
+        wb.compare({NASTY: shader, "@slow": other}, args, size=4096, flops=1e6, bytes=1e4),
+        shader.inspect(radv),
+        other.inspect(radv),
+        wb.sweep(
+            shader, {"ROUNDS": [1, 50, 60], "local_size_x": [8, 16]}, args, size=4096, target=radv
+        ),
+    ]
+
+
+def test_html_is_offline_verdict_first_and_escaped(results, tmp_path):
+    page = wb.report(results, tmp_path / "r.html").read_text()
+    body = page[page.index("<body") :]
+    order = [
+        body.index(each)
+        for each in ("as fast as", "<svg", "<table", "Differences", "<h2>Source", "To reproduce")
+    ]
+    assert order == sorted(order)
+    assert body.count("<svg") == 5
+    assert "<script" not in page
+    assert "<img" not in page
+    assert not re.search(r"""(src|href)=["'](?!#|data:)""", page)
+    assert all(results[0]._baseline.provenance[key] in page for key in ("driver", "compiler"))
+
+
+def test_markdown_keeps_text_as_text(results, tmp_path):
+    text = wb.report(results, tmp_path / "r.md").read_text()
+    prose = re.sub(r"(`{3,}).*?\n\1\n", "", text, flags=re.DOTALL)
+    assert "````glsl" in text
+    assert not any(each in prose for each in ("<script", "<img", "@slow"))
+    assert r"\|\$x^\$ \*\[a\](b)\*" in prose
+
+
+def test_csv_has_no_formulas_and_json_is_strict(results, tmp_path):
+    with wb.report(results, tmp_path / "r.csv").open(newline="") as file:
+        rows = list(csv.DictReader(file))
+    assert [row["label"] for row in rows[:2]] == [f"'{NASTY}", "'@slow"]
+    assert not [cell for row in rows for cell in row.values() if cell.startswith(("=", "@", "+"))]
+    content = json.loads(
+        wb.report(results, tmp_path / "r.json").read_text(), parse_constant=pytest.fail
+    )
+    assert [each["kind"] for each in content["results"]] == [
+        "comparison",
+        "inspection",
+        "inspection",
+        "sweep",
+    ]
+
+
+def test_a_failed_report_leaves_the_old_file(results, tmp_path):
+    (tmp_path / "r.html").write_text("old")
+    with pytest.raises(wb.ArgumentError, match="not a int"):
+        wb.report([*results, 3], tmp_path / "r.html")
+    with pytest.raises(wb.ArgumentError, match=r"\.html"):
+        wb.report(results, tmp_path / "r.pdf")
+    with pytest.raises(wb.StoreError, match="Cannot write"):
+        wb.report(results[1], tmp_path / "r.html" / "inside.md")
+    assert [(each.name, each.read_text()) for each in tmp_path.iterdir()] == [("r.html", "old")]
+
+
+def test_results_show_themselves_escaped(results):
+    for each in (
+        *results,
+        results[1].shader,
+        results[3].best,
+        wb.diff(*results[1:3]),
+        wb.explain(results[1]),
+    ):
+        assert NASTY in repr(each)
+        assert "<script" not in each._repr_html_()
+        assert each.frame is not None
+
+
+def test_every_plot_takes_and_returns_labelled_axes(results):
+    for plot, *given in [
+        (wb.plot_samples, results[0]),
+        (wb.plot_comparison, results[0]),
+        (wb.plot_roofline, results[0]),
+        (wb.plot_heatmap, results[3]),
+        (wb.plot_registers, results[3]),
+        (wb.plot_output, np.ones((4, 5, 4))),
+        (wb.plot_mismatches, np.arange(100_000.0), 3),
+    ]:
+        ax = matplotlib.figure.Figure().add_subplot()
+        assert plot(*given, ax=ax) is ax
+        assert ax.get_xlabel()

@@ -1,0 +1,77 @@
+import os
+import signal
+import subprocess
+import sys
+import time
+import zipfile
+
+import pytest
+
+import workbench as wb
+from tests.support import ROOT, command, need, python
+from workbench.toolchain import mesa_source
+from workbench.toolchain.installing import new_version
+from workbench.toolchain.paths import cache_dir
+from workbench.toolchain.search import managed_prefix
+
+
+def test_doctor_says_what_is_missing_and_the_mend(tmp_path):
+    said = command("doctor", env={"WORKBENCH_CACHE_DIR": tmp_path}).stdout
+    assert "missing Turnip" in said
+    assert "To get it: workbench setup --adreno" in said
+    assert command("doctor").returncode == 0
+
+
+def test_an_interrupted_and_then_concurrent_setup(tmp_path):
+    need((managed_prefix() / "lib/libvulkan_lvp.so").exists(), "a machine whose parts were fetched")
+    (tmp_path / "conda").symlink_to(
+        cache_dir() / "conda"
+    )  # Saves the download, not the installing.
+    words, environment = (
+        [sys.executable, "-m", "workbench", "setup"],
+        os.environ | {"WORKBENCH_CACHE_DIR": str(tmp_path)},
+    )
+    with subprocess.Popen(words, env=environment, start_new_session=True) as first:
+        while first.poll() is None and not list(tmp_path.glob("native/*/*")):
+            time.sleep(0.002)
+        os.killpg(first.pid, signal.SIGKILL)
+    assert not (tmp_path / "native/current").exists()
+    both = [subprocess.Popen(words, env=environment) for _ in range(2)]
+    assert [each.wait() for each in both] == [0, 0]
+    assert len(list((tmp_path / "native").iterdir())) == 2
+    assert "ok      lavapipe" in command("doctor", env={"WORKBENCH_CACHE_DIR": tmp_path}).stdout
+
+
+def test_a_failed_installation_leaves_the_last_good_one(tmp_path):
+    with new_version(tmp_path / "current") as folder:
+        (folder / "part").write_text("good")
+    with pytest.raises(KeyboardInterrupt), new_version(tmp_path / "current") as folder:
+        (folder / "part").write_text("half")
+        raise KeyboardInterrupt
+    assert (tmp_path / "current/part").read_text() == "good"
+
+
+def test_another_mesa_tarball_is_refused(tmp_path):
+    (tmp_path / "mesa.tar.xz").write_bytes(b"something else")
+    with pytest.raises(wb.SetupError, match="SHA-256"):
+        mesa_source.tarball(tmp_path / "mesa.tar.xz", print)
+
+
+def test_the_wheel_works_outside_the_checkout(tmp_path):
+    subprocess.run(
+        [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path],
+        cwd=ROOT,
+        check=True,
+    )
+    (wheel,) = tmp_path.glob("shader_workbench-*.whl")
+    zipfile.ZipFile(wheel).extractall(tmp_path / "site")
+    environment = {"PYTHONPATH": tmp_path / "site"}
+    assert command("demo", env=environment, cwd=tmp_path).returncode == 0
+    copy = "import workbench.cli.lab as lab; print(lab.notebook_folder(None), lab.__file__)"
+    assert python(copy, env=environment, cwd=tmp_path).startswith(f"workbench-notebooks {tmp_path}")
+    edited, deleted, *rest = sorted((tmp_path / "workbench-notebooks").iterdir())
+    assert len(rest) >= 3
+    edited.write_text("mine")
+    deleted.unlink()
+    python(copy, env=environment, cwd=tmp_path)
+    assert (edited.read_text(), deleted.exists()) == ("mine", True)

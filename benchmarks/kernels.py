@@ -125,12 +125,10 @@ def tune(_: Namespace) -> Iterator[Figure]:
     """Sweep each operator's own space. The bundled defaults were chosen from these winners."""
     for name, sizes in SIZES.items():
         op = wb.registry.operators[name]
-        result = op.sweep(inputs=op.sample(**sizes), progress=False, prune={"spills": 0})
+        result = op.sweep(inputs=op.sample(**sizes), progress=False)
         frame = result.frame.sort_values("median_us")
         assert not (frame["status"] == "wrong_answer").any(), result
         keys = list(frame.columns[: frame.columns.get_loc("status")])
         for _, row in frame.head(4).iterrows():
             config = ", ".join(f"{key}={row[key]}" for key in keys)
-            yield Figure(
-                name, row["median_us"], "µs", note=f"{config}; {row['registers']} registers"
-            )
+            yield Figure(name, row["median_us"], "µs", note=config)

@@ -15,7 +15,7 @@ from benchmarks.figures import Figure
 from workbench.tuning.spaces import Space
 from workbench.tuning.strategies import strategy_for
 
-RECORDED = Path(__file__).with_name("matmul-space-h100.csv")
+RECORDED = Path(__file__).with_name("matmul-space-h200.csv")
 _AXES = {
     "BM": [16, 32, 64, 128, 256],
     "BN": [16, 32, 64, 128, 256],

@@ -4,16 +4,16 @@
 #version 450
 #extension GL_EXT_control_flow_attributes : require
 #ifndef BM
-#define BM 128
+#define BM 64
 #endif
 #ifndef BN
-#define BN 128
+#define BN 256
 #endif
 #ifndef BK
 #define BK 8
 #endif
 #ifndef TM
-#define TM 8
+#define TM 16
 #endif
 #ifndef TN
 #define TN 8

@@ -31,7 +31,7 @@
 #define WN 64
 #endif
 #ifndef SIDES
-#define SIDES 2
+#define SIDES 1
 #endif
 #define SUBGROUPS (BM / WM * (BN / WN))
 #define THREADS (SUBGROUPS * LANES)
@@ -40,9 +40,10 @@
 #endif
 layout(local_size_x = THREADS) in;
 layout(binding = 0) readonly buffer A { float16_t a[]; };
-layout(binding = 0) readonly buffer A8 { uvec4 a8[]; };
+// Without volatile, NVIDIA's compiler moves these loads down to their use, and undoes the prefetch.
+layout(binding = 0) volatile readonly buffer A8 { uvec4 a8[]; };
 layout(binding = 1) readonly buffer B { float16_t b[]; };
-layout(binding = 1) readonly buffer B8 { uvec4 b8[]; };
+layout(binding = 1) volatile readonly buffer B8 { uvec4 b8[]; };
 layout(binding = 2) writeonly buffer C { float16_t c[]; };
 layout(push_constant) uniform Sizes { uint m; uint n; uint k; };
 

@@ -19,7 +19,7 @@ def test_every_notebook_runs_and_leaves_a_static_view(path, tmp_path, radv):
     assert results
     for data in results:
         if "application/vnd.jupyter.widget-view+json" in data:
-            assert "<table" in data["text/html"]
+            assert any(each in data["text/html"] for each in ("<table", "no rows yet"))
     assert not [each.text for each in outputs if each.get("name") == "stderr"]
 
 

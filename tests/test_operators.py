@@ -7,7 +7,7 @@ from tests.support import glsl, session
 AWKWARD = {
     "saxpy": [{"n": 1}, {"n": 1027}],
     "sum": [{"n": 3}, {"n": 70_001}],
-    "matmul": [{"m": 1}, {"m": 131, "n": 67, "k": 29}, {"m": 140, "n": 132, "k": 64}],
+    "matmul": [{"m": 1}, {"m": 131, "n": 67, "k": 29}, {"m": 70, "n": 260, "k": 64}],
     "matmul_half": [{"m": 1}, {"m": 131, "n": 67, "k": 29}, {"m": 140, "n": 136, "k": 64}],
     "transpose": [{"rows": 1}, {"rows": 67, "columns": 131}],
     "softmax": [

@@ -94,7 +94,7 @@ def _nvidia(use: Use, device: DeviceInfo) -> dict[str, int]:
         return {}
     limits = {HARDWARE: slots, REGISTERS: 4 * (512 // round_up(use.registers, 8)), SHARED: slots}
     if use.shared_bytes:
-        # Measured on an H200: under Vulkan a core has 64 KiB, of which each workgroup costs one more.
+        # Fits timings on an H200: under Vulkan a core has 64 KiB, and a workgroup costs 1 more.
         limits[SHARED] = (64 << 10) // (use.shared_bytes + 1024) * use.subgroups_per_group
     most_groups = 32 if slots == 64 else 16
     limits[WORKGROUP] = _whole_groups(limits, use, 1, most_groups)

@@ -143,29 +143,35 @@ class Bench:
                 with suppress(OutOfMemoryError):
                     self._verified = Verified(outputs, plan.session)
 
+    def reference(self, problem: Problem) -> Mapping[Any, Any] | None:
+        """Turn to `problem`, and give what its candidates are checked against."""
+        with DEVICE_LOCK:
+            session, workspace = device_session(self._device, self._settings), self._workspace
+            if problem is not self._problem or not workspace or workspace.session is not session:
+                self._workspace, self._timed = Workspace(session, private=True), {}
+                self._verified, self._cold = None, True
+            if problem is not self._problem:
+                self._problem = None
+                self._expect = (
+                    self._default_outputs(problem) if problem.expect is None else problem.expect
+                )
+                self._problem = problem
+        return self._expect
+
+    def _default_outputs(self, problem: Problem) -> Mapping[Any, Any] | None:
+        try:
+            _, plan = self._plan(problem.task(*problem.default))
+            self._run(plan)
+            return dict(plan.outputs(self._settings)) or None
+        except WorkbenchError as fault:
+            raise NoReferenceError(
+                "Without expect=, candidates are checked against the shader as it was given, "
+                f"but that failed: {fault}"
+            ) from None
+
     def _bind(self, entrant: Entrant) -> tuple[Task, Plan]:
-        session, problem = device_session(self._device, self._settings), entrant.problem
-        if (
-            problem is not self._problem
-            or not self._workspace
-            or self._workspace.session is not session
-        ):
-            self._workspace, self._timed, self._cold = Workspace(session, private=True), {}, True
-            self._verified = None
-        if problem is not self._problem:
-            self._problem, self._expect = None, problem.expect
-            if problem.expect is None:
-                try:
-                    _, plan = self._plan(problem.task(*problem.default))
-                    self._run(plan)
-                    self._expect = dict(plan.outputs(self._settings)) or None
-                except WorkbenchError as fault:
-                    raise NoReferenceError(
-                        "Without expect=, candidates are checked against the shader as it was "
-                        f"given, but that failed: {fault}"
-                    ) from None
-            self._problem = problem
-        return self._plan(problem.task(entrant.shader, entrant.config))
+        self.reference(entrant.problem)
+        return self._plan(entrant.problem.task(entrant.shader, entrant.config))
 
     def _plan(self, task: Task) -> tuple[Task, Plan]:
         assert self._workspace is not None

@@ -79,7 +79,7 @@ class Matmul(_Product):
 
     dtype = np.float32
     variants = ("workbench/matmul_naive", "workbench/matmul_tiled", "workbench/matmul_blocked")
-    shader = "workbench/matmul_blocked"
+    shader: ClassVar = {"catchall": variants[1], "amd": variants[2], "nvidia": variants[2]}
 
 
 @operator("matmul_half")

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -203,10 +204,10 @@ def _configured(backend: Backend) -> Backend:
     if named or path.is_file():
         tables = read_toml(path, OptionError)
         # Other tables may belong to backends that register later, but a near miss is a typo.
-        for table in tables:
-            if table != backend.name and table not in _backends and suggest(table, [backend.name]):
+        for table in tables.keys() - {backend.name, *_backends}:
+            if get_close_matches(table.lower(), [backend.name], cutoff=0.8):
                 raise UnknownBackendError(
-                    f"No backend is called {table!r} ({path}).{suggest(table, [backend.name])}"
+                    f"No backend is called {table!r} ({path}). Did you mean {backend.name!r}?"
                 )
         values = tables.get(backend.name, {})
         if not isinstance(values, dict):

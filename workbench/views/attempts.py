@@ -51,6 +51,7 @@ class Subject:
     """Takes the shader, its configuration and the changed push constants."""
     args: Mapping[Any, Any]
     operator: str | None = None
+    poison: bool = False
 
 
 @dataclass(kw_only=True, eq=False)
@@ -104,7 +105,7 @@ def run(subject: Subject, state: State, stale: Stale) -> Attempt | None:
                     state.device,
                     None,
                     None,
-                    subject.operator is not None,
+                    subject.poison,
                     outputs,
                     stale,
                 )

@@ -112,7 +112,13 @@ class Controls:
         self._add(
             "Build",
             "passes",
-            _widget_for("passes", " ".join(p.name for p in recipe.passes), tip=tip),
+            labelled(
+                widgets.Textarea,
+                "passes",
+                value=" ".join(p.name for p in recipe.passes),
+                tooltip=tip,
+                rows=2,
+            ),
         )
         names = [each.info.name for each in found_devices()]
         if names:

@@ -70,7 +70,7 @@ class Explorer(View):
             button("Export report", self._export),
             self._path,
         )
-        results = widgets.VBox([self._headline, self._status, self._tabs, actions, self._exported])
+        results = widgets.VBox([self._headline, self._status, actions, self._exported, self._tabs])
         results.layout = widgets.Layout(flex="1 1 520px", min_width="0")
         body = row(self._controls.widget, results)
         body.layout.align_items = "flex-start"

@@ -46,7 +46,11 @@ def explore(
         problem = shader._problem(shader._inputs((), args) if args else shader.sample(device))
         op, chosen = shader, shader._shader(None, device)
         subject = Subject(
-            shader=chosen, task=lambda s, *_: op._task(problem, s), args={}, operator=op.name
+            shader=chosen,
+            task=lambda s, *_: op._task(problem, s),
+            args={},
+            operator=op.name,
+            poison=True,
         )
     else:
         given = args or {}

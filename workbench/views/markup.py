@@ -80,7 +80,9 @@ def table(frame: DataFrame, most_rows: int = 500) -> Markup:
             return tag("td", marked(text), "wb-good" if _MARKS[text] == "▲" else "wb-bad")
         return tag("td", text, css + " wb-prose" * (len(text) > 40))
 
-    head = Markup("").join(map(tag, ["th"] * len(styles), frame.columns, styles))
+    # A long heading may break after an underscore, so that tables fit a laptop's width.
+    titles = (Markup("_<wbr>").join(str(name).split("_")) for name in frame.columns)
+    head = Markup("").join(map(tag, ["th"] * len(styles), titles, styles))
     rows = (Markup("").join(map(cell, row, frame.columns, styles)) for row in shown.to_numpy())
     body = Markup("").join(tag("tr", row) for row in (head, *rows))
     more = [f"{len(frame) - most_rows:,} more rows are not shown."] * (len(frame) > most_rows)

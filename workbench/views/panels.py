@@ -10,6 +10,7 @@ from workbench.api.ceilings import ceilings_of
 from workbench.api.differences import Diff, change
 from workbench.api.explaining import findings_of
 from workbench.api.inspection import Inspection
+from workbench.api.measurement import Measurement
 from workbench.api.results import duration, make_frame, number
 from workbench.tuning import verdicts
 from workbench.views import figures, markup, plots
@@ -29,6 +30,20 @@ def _counterpart(inspection: Inspection, baseline: Attempt | None) -> Inspection
     return next(iter(same), None)
 
 
+def _beside_baseline(
+    attempt: Attempt, timed: Measurement, baseline: Attempt | None
+) -> dict[str, Measurement]:
+    rows = {}
+    if (
+        baseline
+        and baseline is not attempt
+        and (old := baseline.measurement)
+        and old.device == timed.device
+    ):
+        rows[f"baseline ({baseline.number})"] = old
+    return rows | {f"attempt {attempt.number}": timed}
+
+
 def headline(attempt: Attempt, baseline: Attempt | None) -> Markup:
     """The numbers that matter most, cheap enough to show before any plot."""
     timed, said, against = attempt.measurement, [], Markup("")
@@ -46,7 +61,7 @@ def headline(attempt: Attempt, baseline: Attempt | None) -> Markup:
             )
             css = {"faster": "wb-good", "slower": "wb-bad"}.get(word, "")
             against = tag(
-                "span", f" {markup.marked(word)}: {ratio.value:.3g}× the baseline's time", css
+                "div", f"{markup.marked(word)}: {ratio.value:.3g}× the baseline's time", css
             )
     for each in attempt.inspections[:1]:
         if (registers := each._summary["registers"]) is not None:
@@ -54,25 +69,17 @@ def headline(attempt: Attempt, baseline: Attempt | None) -> Markup:
     where = [f"Attempt {attempt.number}"]
     if timed is not None:
         where += ["output checked" if timed.checked else "output not checked", timed.device]
-    return tag("div", Markup.escape(" · ".join(said)) + against, "wb-headline") + notes(
-        [" · ".join(where)]
-    )
+    return tag("div", " · ".join(said), "wb-headline") + against + notes([" · ".join(where)])
 
 
 def timing(attempt: Attempt, baseline: Attempt | None) -> Markup:
     timed = attempt.measurement
     if timed is None:
         return notes(["Pass args to time the shader."])
-    rows = {f"attempt {attempt.number}": timed}
-    if baseline and baseline.measurement and baseline.measurement.device == timed.device:
-        rows = (
-            {f"baseline ({baseline.number})": baseline.measurement} | rows
-            if baseline is not attempt
-            else rows
-        )
+    rows = _beside_baseline(attempt, timed, baseline)
     return (
         figures.svg(plots.plot_samples, rows, rows=len(rows))
-        + table(timed._table())
+        + table(timed._table().drop(columns="checked"))
         + notes(timed._notes())
     )
 
@@ -125,7 +132,7 @@ def assembly(attempt: Attempt, baseline: Attempt | None) -> Markup:
             shown = (
                 code(text, "machine") if isinstance(text, str) else notes([f"{len(text):,} bytes"])
             )
-            parts.append(details(name, shown, opened=text is each.assembly))
+            parts.append(details(name, shown, opened=text is each.assembly and old in (None, each)))
     if (shader := attempt.shader) is not None:
         lines, previous = [], None
         for row in shader.spirv_lines.itertuples():
@@ -149,9 +156,7 @@ def passes(attempt: Attempt, _baseline: Attempt | None) -> Markup:
 def roofline(attempt: Attempt, baseline: Attempt | None) -> Markup:
     timed, shown = attempt.measurement, notes(["Pass flops= and bytes= for a roofline."])
     if timed is not None and timed.flops and timed.bytes:
-        rows = {f"attempt {attempt.number}": timed}
-        if baseline and baseline is not attempt and baseline.measurement:
-            rows[f"baseline ({baseline.number})"] = baseline.measurement
+        rows = _beside_baseline(attempt, timed, baseline)
         shown = figures.svg(plots.plot_roofline, rows, limits=ceilings_of(timed))
     found = findings_of(timed, next(iter(attempt.inspections), None))
     *items, basis = found._notes()

@@ -87,8 +87,15 @@ def plot_comparison(comparison: Comparison, ax: Axes | None = None) -> Axes:
         range(len(frame)), frame.ratio, 0.55, xerr=errors, color=_COLOURS[0], ecolor=_COLOURS[1]
     )
     for row, each in enumerate(frame.itertuples()):
-        said = f"  {each.ratio:.3g}×, {each.verdict}" if row else "  baseline"
-        ax.text(each.ratio + errors[1][row], row, said, va="center", size="small")
+        said = f"{each.ratio:.3g}×, {each.verdict}" if row else "baseline"
+        ax.annotate(
+            said,
+            (each.ratio + errors[1][row], row),
+            (5, 0),
+            textcoords="offset points",
+            va="center",
+            size="small",
+        )
     ax.set_yticks(range(len(frame)), [_literal(label) for label in frame.label])
     ax.set(ylim=(len(frame) - 0.5, -0.5), xlabel="Time relative to the first (shorter is faster)")
     ax.margins(x=0.25)
@@ -187,7 +194,7 @@ def plot_registers(sweep: Sweep, ax: Axes | None = None, *, device: str | None =
     compiler = _literal(frame["target"].iloc[0])
     ax.set(yscale="log", xlabel=f"Registers per invocation ({compiler})", ylabel="Time (µs)")
     _plain_ticks(ax.yaxis)
-    ax.legend(frameon=False, fontsize="small")
+    ax.legend(frameon=False, fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
     _title(ax, frame["device"].iloc[0])
     return ax
 

@@ -1,6 +1,7 @@
 """A sweep's own view: progress, plots, a sortable table, and a way into the explorer."""
 
 import contextvars
+import functools
 import threading
 import time
 from dataclasses import replace
@@ -8,9 +9,11 @@ from typing import Any
 
 import ipywidgets as widgets
 
+from workbench.api.bench import Bench
 from workbench.api.inspecting import available_inspector
 from workbench.api.sweep_result import Sweep
 from workbench.api.sweeping import sweep
+from workbench.model import options
 from workbench.model.errors import ArgumentError, WorkbenchError
 from workbench.tuning.expressions import Config
 from workbench.views import figures, markup, plots
@@ -90,13 +93,19 @@ class SweepView(View):
         shader, device = result.shader_for(config), result._rows[index]["device"]
         problem = result._problem_of(config) if device else None
 
+        @functools.cache
+        def expected() -> Any:
+            assert problem is not None
+            settings = options.current()
+            return Bench(device, settings, settings["vulkan.timeout_s"]).reference(problem)
+
         def task(built: Any, changed: Config, _push: Any) -> Any:
             assert problem is not None
-            return replace(problem.task(built, Config(config | changed)), expect=problem.expect)
+            return replace(problem.task(built, Config(config | changed)), expect=expected())
 
         if self.explorer is not None:
             self.explorer.close()
-        subject = Subject(shader=shader, task=task if problem else None, args={})
+        subject = Subject(shader=shader, task=task if problem else None, args={}, poison=True)
         self.explorer = explorer_for(subject, device=device)
         self._below.children = [self.explorer]
         return self.explorer
@@ -182,7 +191,11 @@ class SweepView(View):
     def _static_html(self) -> Any:
         result = self.wait(_FIRST_RESULT_S)
         if not result:
-            return error_html(self.error) if self.error else markup.notes(["No rows yet."])
+            return (
+                error_html(self.error)
+                if self.error
+                else markup.notes(["The sweep had no rows yet when this was shown."])
+            )
         return markup.tag("div", result._headline(), "wb-headline") + markup.table(
             result._table(), 10
         )

@@ -1,0 +1,77 @@
+"""Check that ExecuTorch's operator shaders load unchanged, expand as upstream's do, and run.
+
+Usage: python scripts/check_executorch.py CHECKOUT [VARIANTS.tsv]
+
+The checkout must be at commit cff6f4dd. A TSV with the columns `variant` and `sha256_16` names the
+variants that differ; without one they are checked together, against one digest.
+"""
+
+import csv
+import hashlib
+import re
+import sys
+from pathlib import Path
+
+import numpy as np
+
+import workbench as wb
+
+SHADERS = "backends/vulkan/runtime/graph/ops/glsl"
+COUNT = 1153
+# Of the sorted lines "variant hash", as ExecuTorch's own expander gives them.
+DIGEST = "89f6632dd2d8ae507d4c9802a8a2316d046b58cfa6162102a4bc4639a745a6a6"
+
+
+def text_hash(source: str) -> str:
+    """Of the text without comments and white space."""
+    bare = re.sub(r"\s", "", re.sub(r"//[^\n]*|/\*.*?\*/", "", source, flags=re.DOTALL))
+    return hashlib.sha256(bare.encode()).hexdigest()[:16]
+
+
+def runs(library: wb.Library) -> dict[str, bool]:
+    x = np.random.default_rng(0).standard_normal((3, 5, 7, 4)).astype(np.float32)
+    shared = {"t_in": x, "t_out": np.zeros_like(x), "minimum": 0, "maximum": 0}
+    calls = {
+        "sigmoid_float_buffer": ({"numel": x.size}, x.size),
+        "sigmoid_float_texture3d": ({"out_limits": (7, 5, 3, 0)}, (7, 5, 3)),
+    }
+    results = {}
+    for name, (own, size) in calls.items():
+        got = library[name].specialize(local_size=8).run(shared | own, size=size)["t_out"]
+        results[f"{name} matches NumPy"] = np.allclose(got, 1 / (1 + np.exp(-x)), atol=1e-5)
+    return results
+
+
+def main(checkout: str, table: str | None = None) -> int:
+    library = wb.Registry().load_library(Path(checkout, SHADERS))
+    shaders = library.compile(progress=True)
+    hashes = {}
+    for name, shader in shaders.items():
+        if isinstance(shader, wb.Shader):
+            hashes[name] = text_hash(shader.source)
+        else:
+            print(f"{name}: {shader}")
+    if table is not None:
+        with open(table, newline="") as file:
+            rows = csv.DictReader(file, delimiter="\t")
+            expected = {row["variant"]: row["sha256_16"] for row in rows}
+        for name in sorted({name for name, _ in expected.items() ^ hashes.items()}):
+            print(f"{name}: {hashes.get(name)}, expected {expected.get(name)}")
+    lines = "".join(f"{name} {value}\n" for name, value in sorted(hashes.items()))
+    results = {
+        f"{len(hashes):,} of {COUNT:,} variants compile": len(hashes) == len(shaders) == COUNT,
+        "names and hashes match": hashlib.sha256(lines.encode()).hexdigest() == DIGEST,
+        **runs(library),
+    }
+    for claim, holds in results.items():
+        print("ok    " if holds else "FAILED", claim)
+    return int(not all(results.values()))
+
+
+if __name__ == "__main__":
+    if len(sys.argv) not in (2, 3):
+        sys.exit(__doc__)
+    try:
+        sys.exit(main(*sys.argv[1:]))
+    except wb.WorkbenchError as fault:
+        sys.exit(str(fault))

@@ -1,12 +1,11 @@
 import os
 import signal
 
+import distributed
 import pytest
 
 import workbench as wb
-from tests.support import chain, need
-
-distributed = pytest.importorskip("distributed")
+from tests.support import chain
 
 
 @pytest.fixture
@@ -46,7 +45,8 @@ def test_no_row_is_lost_when_a_worker_is_killed(client):
 
 def test_models_of_device_are_never_pooled(client):
     names = wb.devices().query("kind == 'cpu'")["name"].tolist()
-    need(len(names) > 1, "two versions of lavapipe")
+    if len(names) < 2:
+        pytest.skip("The system has no lavapipe beside the fetched one.")
     for worker, name in zip(client.nthreads(), names, strict=False):
         client.run(wb.set_option, "vulkan", "device", name, workers=[worker])
     shader, args = chain()

@@ -8,7 +8,7 @@ import zipfile
 import pytest
 
 import workbench as wb
-from tests.support import ROOT, command, need, python
+from tests.support import ROOT, command, python
 from workbench.toolchain import mesa_source
 from workbench.toolchain.installing import new_version
 from workbench.toolchain.paths import cache_dir
@@ -23,7 +23,8 @@ def test_doctor_says_what_is_missing_and_the_mend(tmp_path):
 
 
 def test_an_interrupted_and_then_concurrent_setup(tmp_path):
-    need((managed_prefix() / "lib/libvulkan_lvp.so").exists(), "a machine whose parts were fetched")
+    if not (managed_prefix() / "lib/libvulkan_lvp.so").exists():
+        pytest.skip("This machine has its own native parts, so set-up fetches none.")
     (tmp_path / "conda").symlink_to(
         cache_dir() / "conda"
     )  # Saves the download, not the installing.

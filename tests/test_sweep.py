@@ -166,3 +166,22 @@ def test_ctrl_c_returns_what_is_done():
     swept = wb.sweep(shader, {"ROUNDS": range(50, 60)}, args, size=4096, progress=interrupt)
     assert (swept.interrupted, len(swept.frame)) == (True, 3)
     assert swept.best["ROUNDS"] < 53
+
+
+@pytest.mark.parametrize("image", [False, True])
+def test_one_wrong_element_of_a_large_output_is_caught(image):
+    """Large outputs are compared on the device with the last that passed."""
+    declared = (
+        "r32f) writeonly uniform image2D t;"
+        if image
+        else "std430) writeonly buffer T { float t[]; };"
+    )
+    store = "imageStore(t, ivec2(p), vec4(v));" if image else "t[p.y * 512 + p.x] = v;"
+    shader = glsl(f"""
+    layout(local_size_x = 64) in; layout(constant_id = 0) const uint FAULT = 9999;
+    layout(binding = 0, {declared}
+    void main() {{ uvec2 p = gl_GlobalInvocationID.xy; float v = p == uvec2(FAULT) ? 0.0 : 1.0; {store} }}
+    """)
+    args = {"t": np.zeros((512, 512), np.float32)}
+    swept = wb.sweep(shader, {"FAULT": [600, 511, 700, 0]}, args, size=(512, 512))
+    assert list(swept.frame["status"]) == ["ok", "wrong_answer", "ok", "wrong_answer"]

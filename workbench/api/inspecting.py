@@ -12,7 +12,7 @@ from workbench.analysis.summary import family
 from workbench.api import provenance
 from workbench.api.inspection import Inspection
 from workbench.model import options
-from workbench.model.errors import UnsupportedError, WorkbenchError
+from workbench.model.errors import ArgumentError, UnsupportedError, WorkbenchError
 from workbench.model.options import Settings
 from workbench.toolchain import system
 from workbench.toolchain.targets import candidates
@@ -59,6 +59,8 @@ def _session(choice: DeviceChoice, settings: Settings) -> Iterator[tuple[Session
 
 
 def inspect_one(shader: Shader, target: DeviceChoice) -> Inspection:
+    if isinstance(target, list | tuple):
+        raise ArgumentError("For several targets at once, use wb.inspect(shader, targets).")
     (result,) = inspect_many([shader], target, with_code=True)
     if isinstance(result, WorkbenchError):
         raise result

@@ -315,10 +315,11 @@ class Registry(Result):
 
 
 def _is_rerun(old: _Entry, shader: Shader, cell: tuple[Any, int] | None) -> bool:
-    if old.listed is not None or old.shader is None:
-        return False
     same_cell = bool(cell and old.cell and cell[0] == old.cell[0] and cell[1] != old.cell[1])
-    identity = [(s.spirv, s._constants, s._subgroup_size) for s in (old.shader, shader)]
+    try:
+        identity = [(s.spirv, s._constants, s._subgroup_size) for s in (old.get(), shader)]
+    except WorkbenchError:
+        return False
     return same_cell or identity[0] == identity[1]
 
 

@@ -28,12 +28,17 @@ class Verified:
 
     def __init__(self, outputs: Sequence[Memory], session: Session) -> None:
         self._outputs, self._session = list(outputs), session
-        self._copies = [Memory(each.spec).allocate(session) for each in outputs]
-        self._flag = Memory(BufferSpec(4)).allocate(session)
-        pairs = [
-            (each.number, copy.number) for each, copy in zip(outputs, self._copies, strict=True)
+        self._copies = [Memory(BufferSpec(each.nbytes)).allocate(session) for each in outputs]
+        # The shader reads buffers, so an image is first copied into one.
+        self._linear = [
+            each
+            if isinstance(each.spec, BufferSpec)
+            else Memory(BufferSpec(each.nbytes)).allocate(session)
+            for each in outputs
         ]
-        session.call("copy", pairs)
+        self._flag = Memory(BufferSpec(4)).allocate(session)
+        self._copy_to(self._copies)
+        pairs = [(a.number, b.number) for a, b in zip(self._linear, self._copies, strict=True)]
         program = _shader()._program(session.info)
         dispatches = tuple(
             Dispatch(
@@ -53,16 +58,21 @@ class Verified:
 
     @staticmethod
     def suits(outputs: Sequence[Memory], session: Session) -> bool:
-        """Whether these are buffers of whole words, and large enough for a download to matter."""
+        """Whether these are whole words, and large enough for a download to matter."""
         most = session.info.limits["maxStorageBufferRange"]
         return sum(each.nbytes for each in outputs) >= _WORTH_IT_BYTES and all(
-            isinstance(each.spec, BufferSpec) and each.nbytes % 4 == 0 and each.nbytes <= most
-            for each in outputs
+            each.nbytes % 4 == 0 and each.nbytes <= most for each in outputs
         )
 
     def matches(self, outputs: Sequence[Memory], timeout_s: float) -> bool:
         if list(outputs) != self._outputs:
             return False
+        self._copy_to(self._linear)
         self._flag.upload(self._session, np.zeros(4, np.uint8))
         self._job.run(timeout_s)
         return not self._flag.download().any()
+
+    def _copy_to(self, targets: list[Memory]) -> None:
+        pairs = zip(self._outputs, targets, strict=True)
+        if copies := [(a.number, b.number) for a, b in pairs if a is not b]:
+            self._session.call("copy", copies)

@@ -63,6 +63,9 @@ class Job:
         table = _checked(read_toml(path, ArgumentError), _JOB_KEYS, str(path))
         if not table.keys() & {"shader", "operator", "compare"}:
             raise ArgumentError(f'{path} needs shader = "FILE" or operator = "NAME".')
+        sizes = table.get("sizes", {})
+        for name, given in sizes.items():
+            sizes[name] = evaluate(given, sizes) if isinstance(given, str) else given
         return cls(path, table)
 
     def profile(self) -> Measurement:

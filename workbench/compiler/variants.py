@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 
 from workbench.model.errors import TemplateError, suggest
-from workbench.model.files import decode, read_bytes
+from workbench.model.files import decode, quoted_line, read_bytes
 
 _DEFAULTS = "parameter_names_with_default_values"
 _AXES = "generate_variant_forall"
@@ -71,6 +71,9 @@ def read_variants(path: Path) -> dict[str, list[Parameters]]:
     except yaml.YAMLError as fault:
         mark = getattr(fault, "problem_mark", None)
         line, said = mark.line + 1 if mark else 1, f"{getattr(fault, 'problem', fault)}."
+        if "\t" in text or "\xa0" in text:
+            said += " YAML needs plain spaces, not tabs or no-break spaces."
+        said += quoted_line(text, line)
     raise TemplateError(f"{path}:{line}: error: {said}", str(path), line)
 
 

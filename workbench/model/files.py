@@ -2,6 +2,7 @@
 
 import codecs
 import os
+import re
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -46,10 +47,19 @@ def read_bytes(path: str | Path, error: type[WorkbenchError]) -> bytes:
 
 def read_toml(path: Path, error: type[WorkbenchError]) -> dict[str, Any]:
     """The tables of a TOML file; `error` names the file and the line of a fault."""
+    text = decode(read_bytes(path, error))
     try:
-        return tomllib.loads(decode(read_bytes(path, error)))
+        return tomllib.loads(text)
     except tomllib.TOMLDecodeError as fault:
-        raise error(f"{path} is not valid TOML: {fault}.") from None
+        line = re.search(r"line (\d+)", str(fault))
+        shown = quoted_line(text, int(line[1])) if line else ""
+        raise error(f"{path} is not valid TOML: {fault}.{shown}") from None
+
+
+def quoted_line(text: str, number: int) -> str:
+    """A sentence that shows a line with its tabs and odd spaces spelled out."""
+    lines = text.split("\n")
+    return f" Line {number} reads {lines[number - 1][:100]!r}." if 0 < number <= len(lines) else ""
 
 
 def write_atomically(path: Path, data: bytes) -> None:

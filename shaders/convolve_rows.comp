@@ -6,9 +6,9 @@
 #define RADIUS 2
 #endif
 #ifndef ROWS
-#define ROWS 8
+#define ROWS 16
 #endif
-layout(local_size_x = 32, local_size_x_id = 0, local_size_y = 4, local_size_y_id = 1) in;
+layout(local_size_x = 16, local_size_x_id = 0, local_size_y = 4, local_size_y_id = 1) in;
 layout(binding = 0) uniform sampler2D image;
 layout(binding = 1) readonly buffer Weights { float weights[2 * RADIUS + 1][2 * RADIUS + 1]; };
 layout(binding = 2, rgba32f) writeonly uniform image2D filtered;

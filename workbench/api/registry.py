@@ -15,6 +15,7 @@ from workbench.api.compiling import file_recipe
 from workbench.api.results import Result, make_frame
 from workbench.api.shader import Shader, building
 from workbench.api.threads import attempt_all, progress_bar
+from workbench.compiler.sources import Seen
 from workbench.library import folders, plugins
 from workbench.library.dispatch import DispatchTable
 from workbench.library.names import LOOSE, NameTable, qualified
@@ -41,13 +42,14 @@ class _Entry:
     made_with: Any = None
 
     def get(self) -> Shader:
-        return self.begin()()
+        begun = self.begin()
+        return begun if isinstance(begun, Shader) else begun()
 
-    def begin(self) -> Callable[[], Shader]:
+    def begin(self, seen: Seen | None = None) -> Shader | Callable[[], Shader]:
         settings, listed, ready = options.current(), self.listed, self.shader
         how = (settings["compiler.optimize"], settings["compiler.target_env"])
         if ready is not None and (listed is None or self.made_with == how):
-            return lambda: ready
+            return ready
         assert listed is not None and self.folder is not None
         # ExecuTorch's templates name their own Vulkan version.
         parameters = listed.parameters
@@ -55,16 +57,20 @@ class _Entry:
         recipe = file_recipe(
             listed.path, {"name": listed.name, "parameters": parameters, "target_env": env}
         )
-        finish = building(
-            replace(recipe, include_dirs=(str(self.folder[0]),), headers=self.folder[1])
+        begun = building(
+            replace(
+                recipe,
+                include_dirs=(str(self.folder[0]),),
+                headers=self.folder[1],
+                pinned={} if seen is None else seen,
+            )
         )
 
-        def keep() -> Shader:
-            shader = self.shader = finish()
-            self.made_with = how
+        def keep(shader: Shader) -> Shader:
+            self.shader, self.made_with = shader, how
             return shader
 
-        return keep
+        return keep(begun) if isinstance(begun, Shader) else lambda: keep(begun())
 
 
 def _current_cell() -> tuple[Any, int] | None:
@@ -104,20 +110,24 @@ class Library(Result):
 
     def compile(self, *, progress: bool = False) -> dict[str, Shader | WorkbenchError]:
         """Compile every shader in parallel. One that fails has its error in its place."""
-        entries, results = dict(self._registry._shaders.libraries.get(self.name, {})), {}
+        entries, seen = dict(self._registry._shaders.libraries.get(self.name, {})), Seen()
+        results: dict[str, Any] = dict.fromkeys(entries)
 
-        def begin(entry: _Entry) -> Callable[[], Shader]:
-            try:
-                return entry.begin()
-            except WorkbenchError:
-                return entry.get  # Fails again, in its place among the results.
+        def unfinished() -> Iterator[Callable[[], Shader]]:
+            for name, entry in entries.items():
+                try:
+                    results[name] = entry.begin(seen)
+                except WorkbenchError as fault:
+                    results[name] = fault
+                if callable(results[name]):
+                    yield results[name]
+                else:
+                    bar.update()
 
-        made = attempt_all(
-            operator.call, map(begin, entries.values()), 2 * pool_size(options.current())
-        )
         with progress_bar(len(entries), "Compiling", progress) as bar:
-            for name, result in zip(entries, made, strict=True):
-                results[name] = result
+            waiting = (name for name in entries if callable(results[name]))
+            for made in attempt_all(operator.call, unfinished(), 2 * pool_size(options.current())):
+                results[next(waiting)] = made
                 bar.update()
         return results
 

@@ -37,23 +37,22 @@ _TILE = re.compile(r"^ \* TILE_SIZE = \((\d+), *(\d+), *(\d+)\)", re.MULTILINE)
 _SUBGROUP_SIZE = re.compile(r"^// REQUIRED_SUBGROUP_SIZE = (\d+)", re.MULTILINE)
 
 
-def building(recipe: Recipe) -> Callable[[], Shader]:
-    """Begin to compile a recipe. Reflection waits until something needs it."""
+def building(recipe: Recipe) -> Shader | Callable[[], Shader]:
+    """The shader from the cache, or a function that finishes it. Reflection waits for a use."""
     settings = options.current()
-    finish = begin(recipe, settings, lambda request: call_compiler("build", (request,), settings))
+    begun = begin(recipe, settings, lambda request: call_compiler("build", (request,), settings))
 
-    def shader() -> Shader:
-        result = finish()
+    def shader(result: Build) -> Shader:
         # Whatever is derived from this shader sees the includes as they are now.
-        return Shader(
-            replace(recipe, pinned=result.sources.included if result.sources else {}), result
-        )
+        pinned = result.sources.included if result.sources else {}
+        return Shader(replace(recipe, pinned=pinned), result)
 
-    return shader
+    return shader(begun) if isinstance(begun, Build) else lambda: shader(begun())
 
 
 def built(recipe: Recipe) -> Shader:
-    return building(recipe)()
+    begun = building(recipe)
+    return begun if isinstance(begun, Shader) else begun()
 
 
 @dataclass(frozen=True, eq=False, repr=False)

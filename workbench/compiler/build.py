@@ -77,10 +77,10 @@ def define_text(value: Any) -> str:
 
 def begin(
     recipe: Recipe, settings: Settings, run: Callable[[Request], Reply]
-) -> Callable[[], Build]:
-    """Run the Python passes and look in the cache now. The function returned does the rest.
+) -> Build | Callable[[], Build]:
+    """Run the Python passes, and give the build from the cache or a function that finishes it.
 
-    That one mostly waits for `run`, so it is the part that gains from threads.
+    That function mostly waits for `run`, so it is the part that gains from threads.
     """
     trace: list[Stage] = []
     native = [each for each in recipe.passes if each.stage not in ("template", "source")]
@@ -125,7 +125,7 @@ def begin(
             cached=cached is not None,
         )
 
-    return finish
+    return finish if cached is None else finish()
 
 
 def _run_python_passes(recipe: Recipe, text: str, trace: list[Stage]) -> tuple[str, list[int]]:

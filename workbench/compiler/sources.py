@@ -19,6 +19,11 @@ _CONDITIONAL = re.compile(r"^[ \t]*#[ \t]*if", re.MULTILINE)
 Included = Mapping[tuple[str, str], tuple[str, str]]
 """From (the including file, the name it writes) to (the file found, its text)."""
 
+
+class Seen(dict[tuple[str, str], tuple[str, str]]):
+    """Pinned includes to which `gather` adds, so that a batch reads each file once."""
+
+
 _decode = lru_cache(maxsize=256)(decode)
 
 
@@ -82,6 +87,8 @@ def gather(name: str, text: str, search: Search) -> Sources:
             if found is None:
                 continue
             included[edge] = path, content = found
+            if isinstance(search.pinned, Seen):
+                search.pinned[edge] = found
             if path not in indices:
                 total += len(content)
                 _check_depth([names[i] for i in chain] + [path], search.max_depth)

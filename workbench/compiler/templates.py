@@ -4,9 +4,10 @@ A template becomes a Python program with one statement for each of its lines.
 """
 
 import codecs
+import itertools
 import re
 import traceback
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from types import CodeType
 from typing import Any
@@ -19,6 +20,13 @@ _PROGRAM = "<template>"
 _SUBSTITUTION = re.compile(r"\$\{([^}]*)\}")
 _ESCAPE = re.compile(r"""\\(?:[\\abfnrtv'"]|[0-7]{1,3}|x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4})""")
 _CONTINUES = re.compile(r"\s*\$\s*(else|elif)\b")
+
+_Statement = tuple[int, str, int]
+"""Its depth, its Python or plain text, and its line in the template."""
+
+
+class _Plain(str):
+    """A line that is emitted as it stands."""
 
 
 def expand(template: str, parameters: Mapping[str, Any], name: str) -> tuple[str, list[int]]:
@@ -36,7 +44,10 @@ def expand(template: str, parameters: Mapping[str, Any], name: str) -> tuple[str
         frames = [f for f in traceback.extract_tb(fault.__traceback__) if f.filename == _PROGRAM]
         line = lines_of_code[(frames[-1].lineno or 1) - 1]
         raise _error(f"{type(fault).__name__}: {fault}", template, name, line) from None
-    origins = [line for line, text in emitted for _ in range(text.count("\n") + 1)]
+    origins: list[int] = []
+    for line, text in emitted:
+        count = text.count("\n") + 1
+        origins += [line] * count if line > 0 else range(-line, count - line)
     return "".join([f"{text}\n" for _, text in emitted]), origins
 
 
@@ -55,7 +66,7 @@ def _error(message: str, template: str, name: str, line: int) -> TemplateError:
 @lru_cache(maxsize=256)
 def _program(template: str, name: str) -> tuple[CodeType, list[int]]:
     """The compiled program, and the template's line for each of its own."""
-    statements: list[tuple[int, str, int]] = []
+    statements: list[_Statement] = []
     blocks: list[tuple[str, int]] = []  # Each open block's indentation, and how much lines lose.
     opener: str | None = None
     empty: list[int] = []
@@ -78,7 +89,7 @@ def _program(template: str, name: str) -> tuple[CodeType, list[int]]:
         depth = len(blocks)
         # An empty line belongs to the next line's block, unless that would split an `if`.
         empty_depth = depth + bool(_CONTINUES.match(line))
-        statements += [(empty_depth, f"__emit__(({each}, ''))", each) for each in empty]
+        statements += [(empty_depth, _Plain(), each) for each in empty]
         empty.clear()
         stripped = line.strip()
         if stripped.startswith("$") and not stripped.startswith("${"):
@@ -88,10 +99,13 @@ def _program(template: str, name: str) -> tuple[CodeType, list[int]]:
             text = line[blocks[-1][1] if blocks else 0 :]
             if "${" in _SUBSTITUTION.sub("", text):
                 raise _error("A ${ has no closing } on its line.", template, name, number)
-            statements.append((depth, f"__emit__(({number}, {_parts(text)}))", number))
+            plain = "$" not in text and "\\" not in text
+            statement = _Plain(text) if plain else f"__emit__(({number}, {_parts(text)}))"
+            statements.append((depth, statement, number))
     if opener is not None:
         statements.append((len(blocks) + 1, "pass", statements[-1][2]))
-    statements += [(0, f"__emit__(({each}, ''))", each) for each in empty]
+    statements += [(0, _Plain(), each) for each in empty]
+    statements = list(_joined(statements))
     lines = [number for _, _, number in statements]
     program = "\n".join(" " * depth + statement for depth, statement, _ in statements)
     try:
@@ -102,10 +116,21 @@ def _program(template: str, name: str) -> tuple[CodeType, list[int]]:
         raise _error(f"Not valid Python: {said}", template, name, lines[at - 1]) from None
 
 
+def _joined(statements: list[_Statement]) -> Iterator[_Statement]:
+    """Each run of plain lines as one statement, whose negative line number marks it as a run."""
+    numbered = enumerate(statements)
+    runs = itertools.groupby(numbered, lambda n: (type(n[1][1]), n[1][0], n[1][2] - n[0]))
+    for (kind, depth, _), group in runs:
+        run = [statement for _, statement in group]
+        if kind is _Plain:
+            text = "\n".join(content for _, content, _ in run)
+            yield depth, f"__emit__(({-run[0][2]}, {text!r}))", run[0][2]
+        else:
+            yield from run
+
+
 def _parts(text: str) -> str:
     """A text line as an expression: literals and substitutions in turn."""
-    if "$" not in text and "\\" not in text:
-        return repr(text)
     continued = text.endswith("\\")
     pieces = _SUBSTITUTION.split(text.removesuffix("\\"))
     literals = (_ESCAPE.sub(_unescape, piece) for piece in pieces[::2])

@@ -1,6 +1,7 @@
 """Where the workbench keeps and finds its own files."""
 
 import os
+from functools import cache
 from pathlib import Path
 
 import platformdirs
@@ -12,7 +13,12 @@ PACKAGE = Path(__file__).resolve().parent.parent
 def cache_dir() -> Path:
     """The folder of everything that can be fetched, built or measured again."""
     named = os.environ.get("WORKBENCH_CACHE_DIR")
-    return Path(named).absolute() if named else platformdirs.user_cache_path(_APPLICATION)
+    return Path(named).absolute() if named else _default_cache_dir()
+
+
+@cache
+def _default_cache_dir() -> Path:
+    return platformdirs.user_cache_path(_APPLICATION)
 
 
 def config_dir() -> Path:

@@ -64,7 +64,11 @@ class Worker:
         self.channel = Channel(ours)
         files = (ours, self._log, self.process.stdin)
         self._finalizer = weakref.finalize(self, _stop, self.process, os.getpid(), *files)
-        self.alive = True
+        self.alive, self._heard = True, 0
+
+    def forget_output(self) -> None:
+        """Keep what was printed so far out of a later crash's message."""
+        self._heard = self._log.seek(0, os.SEEK_END)
 
     def stop(self) -> None:
         self.alive = False
@@ -114,7 +118,7 @@ class Worker:
         how = signal.Signals(-code).name if -code in set(signal.Signals) else f"exit status {code}"
         if code == -signal.SIGKILL:
             how += ", perhaps for lack of memory"
-        self._log.seek(max(self._log.seek(0, os.SEEK_END) - _LOG_TAIL_BYTES, 0))
+        self._log.seek(max(self._log.seek(0, os.SEEK_END) - _LOG_TAIL_BYTES, self._heard))
         said = self._log.read().decode(errors="replace").strip()
         self.stop()
         last_words = f" It said: {said}" if said else ""

@@ -45,6 +45,7 @@ class Session:
                 spin_s = _SPIN_S if spin and cores() > 2 else 0.0
                 self.worker.call("open_device", (request, descriptor, spin_s), START_TIMEOUT_S)
                 self.worker.channel.spin_s = spin_s
+                self.worker.forget_output()
             else:
                 from workbench.runtime.executor import Executor
 

@@ -185,3 +185,11 @@ def test_one_wrong_element_of_a_large_output_is_caught(image):
     args = {"t": np.zeros((512, 512), np.float32)}
     swept = wb.sweep(shader, {"FAULT": [600, 511, 700, 0]}, args, size=(512, 512))
     assert list(swept.frame["status"]) == ["ok", "wrong_answer", "ok", "wrong_answer"]
+
+
+def test_a_shader_that_leaves_its_padding_alone_is_not_failed_by_poison():
+    shader, args = chain()
+    right = {"result": np.r_[np.full(2048, 2.0), np.zeros(2048)]}
+    swept = wb.sweep(shader, {"ROUNDS": [50, 1, 60]}, args, size=2048, expect=right)
+    assert list(swept.frame["status"]) == ["ok", "wrong_answer", "ok"]
+    assert len(wb.compare({"a": shader, "b": shader}, args, size=2048, expect=right).frame) == 2

@@ -9,13 +9,13 @@ from workbench.api import provenance
 from workbench.api.comparing import interleave
 from workbench.api.measurement import Measurement
 from workbench.api.plans import Plan
-from workbench.api.profiling import Task, checked_outputs, measured
+from workbench.api.profiling import Task, checked_outputs, leaves_elements, measured
 from workbench.api.sampling import Sampler, rule_from
 from workbench.api.shader import Shader
 from workbench.api.verified import Verified
 from workbench.api.workspace import Step, Workspace
 from workbench.model.checks import Tolerance
-from workbench.model.errors import ArgumentError, OutOfMemoryError, WorkbenchError
+from workbench.model.errors import ArgumentError, OutOfMemoryError, WorkbenchError, WrongAnswerError
 from workbench.model.options import Settings
 from workbench.tuning.expressions import Config
 from workbench.tuning.samples import FEWEST_SAMPLES, is_hopeless, stop_reason
@@ -73,7 +73,7 @@ class Bench:
         self._expect: Mapping[Any, Any] | None = None
         self._timed: dict[Any, Measurement] = {}
         self._verified: Verified | None = None
-        self._cold = True
+        self._cold, self._poison, self._asked = True, False, False
 
     def build_ahead(self, entrants: Sequence[Entrant]) -> None:
         """Have the driver compile on every core now, so that nothing compiles while timing."""
@@ -128,20 +128,37 @@ class Bench:
             return interleave(plans, tasks, self._settings, self._timeout_s)
 
     def _run(self, plan: Plan) -> None:
-        plan.reset(self._settings["profiler.poison"])
+        plan.reset(self._poison)
         plan.job.run(self._timeout_s)
 
     def _check(self, plan: Plan, task: Task) -> None:
         self._run(plan)
         outputs = plan.memories(self._expect or ())
-        if self._verified is None or not self._verified.matches(outputs, self._timeout_s):
-            checked_outputs(
-                plan, task, self._expect, self._settings, self._settings["profiler.poison"]
-            )
+        if self._verified is not None and self._verified.matches(outputs, self._timeout_s):
+            return
+        try:
+            checked_outputs(plan, task, self._expect, self._settings, self._poison)
+        except WrongAnswerError:
+            if not self._gives_up_poison():
+                raise
+            self._check(plan, task)
+        else:
             if Verified.suits(outputs, plan.session):
                 self._verified = None
                 with suppress(OutOfMemoryError):
                     self._verified = Verified(outputs, plan.session)
+
+    def _gives_up_poison(self) -> bool:
+        """At a problem's first wrong answer, ask whether the shader as given needs it off."""
+        problem, asked, self._asked = self._problem, self._asked, True
+        if asked or not self._poison or problem is None or problem.expect is None:
+            return False
+        with suppress(WorkbenchError):
+            task, plan = self._plan(problem.task(*problem.default))
+            self._poison = not leaves_elements(
+                plan, task, problem.expect, self._settings, self._timeout_s
+            )
+        return not self._poison
 
     def reference(self, problem: Problem) -> Mapping[Any, Any] | None:
         """Turn to `problem`, and give what its candidates are checked against."""
@@ -152,6 +169,7 @@ class Bench:
                 self._verified, self._cold = None, True
             if problem is not self._problem:
                 self._problem = None
+                self._poison, self._asked = self._settings["profiler.poison"], False
                 self._expect = (
                     self._default_outputs(problem) if problem.expect is None else problem.expect
                 )

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from workbench.api.measurement import CPU_NOTE, Measurement
 from workbench.api.plans import Plan
-from workbench.api.profiling import Task, measured, restoring, run_checked
+from workbench.api.profiling import Task, leaves_elements, measured, restoring, run_checked
 from workbench.api.results import Result, duration, make_frame
 from workbench.api.running import dispatch_timeout
 from workbench.api.sampling import Sampler, rule_from, with_mode
@@ -174,6 +174,8 @@ def _check_agreement(
     plans: list[Plan], tasks: list[Task], settings: Settings, timeout_s: float
 ) -> None:
     poison, first = settings["profiler.poison"], tasks[0]
+    if poison and first.expect is not None:
+        poison = not leaves_elements(plans[0], first, first.expect, settings, timeout_s)
     reference = run_checked(plans[0], first, first.expect, settings, timeout_s, poison)
     for plan, task in zip(plans[1:], tasks[1:], strict=True):
         common = {key: value for key, value in reference.items() if key in plan.keys}

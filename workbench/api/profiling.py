@@ -76,6 +76,24 @@ def checked_outputs(
     return outputs
 
 
+def leaves_elements(
+    plan: Plan, task: Task, expect: Any, settings: Settings, timeout_s: float
+) -> bool:
+    """Whether a shader is right only if its outputs start as they were passed, as with padding.
+
+    Poison would then fail it and all its variants, and so cannot be used.
+    """
+
+    def passes(poison: bool) -> bool:
+        try:
+            run_checked(plan, task, expect, settings, timeout_s, poison)
+        except WrongAnswerError:
+            return False
+        return True
+
+    return not passes(poison=True) and passes(poison=False)
+
+
 @contextmanager
 def restoring(*plans: Plan) -> Iterator[None]:
     """Leave the user's buffers as they were found."""

@@ -75,7 +75,7 @@ class Controls:
         self._titles = {g: widgets.HTML(markup.scoped(markup.tag("h4", g))) for g in _GROUPS}
         recipe = subject.shader._recipe
         self._source = recipe.content if isinstance(recipe.content, str) else ""
-        self.editor = widgets.Textarea(self._source, disabled=not self._source, rows=26)
+        self.editor = widgets.Textarea(self._source, disabled=not self._source, rows=36)
         self.editor.layout.width = "99%"
         self.editor.add_class("wb-editor").observe(self._on_change, "value")
         self.follow(subject.shader)
@@ -117,7 +117,7 @@ class Controls:
                 "passes",
                 value=" ".join(p.name for p in recipe.passes),
                 tooltip=tip,
-                rows=2,
+                rows=3,
             ),
         )
         names = [each.info.name for each in found_devices()]

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 _MOST_LINES = 3000
+_WIDE_COLUMNS = 11
 # A sign beside each word, so that colour is never the only cue.
 _MARKS = {"better": "▲", "faster": "▲", "helped": "▲", "worse": "▼", "slower": "▼", "hurt": "▼"}
 _MARKED_COLUMNS = ("change", "verdict")
@@ -80,8 +81,9 @@ def table(frame: DataFrame, most_rows: int = 500) -> Markup:
             return tag("td", marked(text), "wb-good" if _MARKS[text] == "▲" else "wb-bad")
         return tag("td", text, css + " wb-prose" * (len(text) > 40))
 
-    # A long heading may break after an underscore, so that tables fit a laptop's width.
-    titles = (Markup("_<wbr>").join(str(name).split("_")) for name in frame.columns)
+    # In a wide table a heading may break after an underscore, so that it fits a laptop's screen.
+    joint = Markup("_<wbr>" if len(styles) > _WIDE_COLUMNS else "_")
+    titles = (joint.join(str(name).split("_")) for name in frame.columns)
     head = Markup("").join(map(tag, ["th"] * len(styles), titles, styles))
     rows = (Markup("").join(map(cell, row, frame.columns, styles)) for row in shown.to_numpy())
     body = Markup("").join(tag("tr", row) for row in (head, *rows))

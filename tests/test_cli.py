@@ -44,7 +44,7 @@ def test_profile_then_report_from_history(folder):
 
 
 def test_sweep_and_compare(folder):
-    extra = '[space]\nROUNDS = [1, 50, 60]\n[sweep]\nwhere = "ROUNDS < 60"\n[compare.a]\n[compare.b]\ndefines.ROUNDS = 9000'
+    extra = '[space]\nROUNDS = [1, 50, 60]\n[sweep]\nwhere = "ROUNDS < 60"\n[compare.a]\n[compare.b]\ndefines.ROUNDS = 50000'
     (folder / "job.toml").write_text(JOB + extra)
     swept = command("sweep", "job.toml", cwd=folder).stdout
     assert "1 wrong_answer, 1 ok" in swept
@@ -58,7 +58,7 @@ def test_compare_exits_non_zero_on_a_regression(folder):
         return command("compare", "job.toml", *flags, cwd=folder).returncode
 
     assert run(2000, "--save", "base") == 0
-    assert [run(rounds, "--baseline", "base") for rounds in (200, 30_000)] == [0, 1]
+    assert [run(rounds, "--baseline", "base") for rounds in (200, 60_000)] == [0, 1]
     assert run(200, "--baseline", "missing") == 2
 
 

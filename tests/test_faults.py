@@ -43,6 +43,7 @@ def works():
 
 
 def kill_worker():
+    glsl(ENDLESS).run({"v": [0]}, groups=1)
     threading.Timer(0.3, session().worker.process.kill).start()
     hang()
 
@@ -97,7 +98,7 @@ def test_out_of_memory_leaves_the_device_and_its_data():
 
 
 def test_ctrl_c_is_answered_within_a_second():
-    assert works()
+    glsl(ENDLESS).run({"v": [0]}, groups=1)
     threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT)).start()
     started = time.monotonic()
     with pytest.raises(KeyboardInterrupt, match="reopens"):

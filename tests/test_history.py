@@ -19,8 +19,9 @@ def die(result, total):
     if len(result) == int(sys.argv[2]):
         os.kill(os.getpid(), 9)
 shader, args = chain()
-wb.sweep(shader, {"ROUNDS": range(int(sys.argv[3]), 72)}, args, size=4096, store=sys.argv[1], progress=die)
+wb.sweep(shader, {"ROUNDS": [20_000, 20_001, *range(int(sys.argv[3]), 72)]}, args, size=4096, store=sys.argv[1], progress=die)
 """
+ROUNDS = [20_000, 20_001, *range(60, 72)]
 
 
 def start(path, die_at=0, first=60):
@@ -68,10 +69,9 @@ def test_a_killed_sweep_resumes_without_losing_or_repeating(tmp_path):
     assert (before.interrupted, len(before)) == (True, 9)
     assert start(path).wait() == 0
     after = wb.History(path)[1].frame
-    assert list(after["ROUNDS"]) == list(range(60, 72))
-    # Only those that became finalists were timed again.
-    same = before.frame["median_us"] == after["median_us"][:9]
-    assert same.any()
+    assert list(after["ROUNDS"]) == ROUNDS
+    # These two are too slow to become finalists, which alone are timed again.
+    pd.testing.assert_frame_equal(before.frame[:2], after[:2])
     assert len(wb.History(path)) == 1
     assert start(path).wait() == 0
     pd.testing.assert_frame_equal(wb.History(path)[1].frame, after)
@@ -94,7 +94,7 @@ def test_other_inputs_are_not_taken_for_a_resumed_sweep(tmp_path):
 def test_two_processes_share_a_file(tmp_path):
     both = [start(tmp_path / "h.sqlite", first=first) for first in (60, 66)]
     assert [each.wait() for each in both] == [0, 0]
-    assert sorted(wb.History(tmp_path / "h.sqlite")[1].frame["ROUNDS"]) == list(range(60, 72))
+    assert sorted(wb.History(tmp_path / "h.sqlite")[1].frame["ROUNDS"]) == sorted(ROUNDS)
 
 
 def sql(path, statement):

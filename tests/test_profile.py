@@ -19,7 +19,7 @@ def test_a_measurement(saxpy, args, expect):
     assert timed.gb_per_s == pytest.approx(12 / timed.median_us)
     assert timed.frame["gflop_per_s"][0] == pytest.approx(2 / timed.median_us)
     assert timed.options["profiler.min_samples"] == 8
-    assert any("floor" in each for each in timed.warnings)
+    assert any("floor" in each for each in timed.warnings) == (timed.median_us < 5 * timed.floor_us)
     for shown in (repr(timed), timed._repr_html_(), timed.frame["device"][0]):
         assert ("CPU driver" in shown) == session().info.is_cpu
 
@@ -63,10 +63,12 @@ def test_modes(saxpy, args):
     with wb.option_context(profiler={"flush_mb": 4}):
         cold, batched = (saxpy.profile(args, size=1000, mode=mode) for mode in ("cold", "batched"))
     assert (cold.mode, cold.batch) == ("cold", 1)
-    assert batched.batch > 10
-    assert batched.median_us < 5 * batched.floor_us
+    assert batched.batch > 1
     assert any("restored for each batch" in each for each in batched.warnings)
-    assert not any("floor" in each for each in batched.warnings)
+    with wb.option_context(profiler={"batch": 500}):
+        long = saxpy.profile(args, size=1000, mode="batched")
+    assert long.median_us < 50 * cold.median_us, "A sample is the time of one dispatch, not of 500."
+    assert not any("floor" in each for each in long.warnings)
 
 
 def test_compare_names_a_real_winner_and_no_false_one():

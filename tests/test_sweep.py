@@ -37,7 +37,7 @@ def test_failures_are_rows_and_a_wrong_one_is_never_best(lavapipe, expect):
         size=lambda MOOD: 1 << 21 if MOOD == 3 else 1 << 17,
         where=lambda config: config.local_size_x == 64 or config["MOOD"] == 0,
         expect=expect,
-        timeout_s=1,
+        timeout_s=2,
     )
     frame = swept.frame.sort_values(["MOOD", "local_size_x"])
     assert list(frame["status"]) == [

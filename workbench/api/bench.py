@@ -84,8 +84,8 @@ class Bench:
                     programs.append(each.shader._program(session.info))
             # If one of them kills the driver, it does so again alone, and gets its row then.
             with suppress(WorkbenchError):
-                session.call(
-                    "build_ahead", programs, timeout_s=self._settings["compiler.timeout_s"]
+                session.call_on_all(
+                    "build_ahead", programs, each_s=self._settings["compiler.timeout_s"]
                 )
         self._cold = True
 

@@ -53,6 +53,8 @@ def load(path: PathLike, **how: Unpack[How]) -> Shader:
 def file_recipe(path: Path, how: How) -> Recipe:
     if _GRAPHICS_SUFFIXES.intersection(path.suffixes):
         raise only_compute(str(path))
+    if path.is_dir():
+        raise CompileError(f"{path} is a folder. Load it with wb.registry.load_library.")
     if not path.is_file():
         near = suggest(path.name, os.listdir(path.parent)) if path.parent.is_dir() else ""
         raise CompileError(f"There is no file {path}.{near}")

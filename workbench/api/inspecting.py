@@ -82,11 +82,8 @@ def inspect_many(
                 results[index] = fault
         distinct = list(dict.fromkeys(programs.values()))
         try:
-            timeout_s = settings["compiler.timeout_s"]
-            found = (
-                session.call("inspect", distinct, with_code, timeout_s=timeout_s)
-                if distinct
-                else []
+            found = session.call_on_all(
+                "inspect", distinct, with_code, each_s=settings["compiler.timeout_s"]
             )
         except WorkbenchError as fault:
             found = [fault] * len(distinct)

@@ -53,7 +53,7 @@ def _compiler_parts() -> list[Part]:
     compiler = f"{found['compiler']}: {found['compiler_path']}" if found["compiler"] else ""
     why = "; ".join(found["faults"])[:200] or "not found"
     if compiler and not found["in_process"]:
-        why = f"{why}; falling back on {compiler}"
+        why = f"falling back on {compiler} ({why})"
     tools = found["tools_path"]
     return [
         Part(

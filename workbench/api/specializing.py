@@ -85,6 +85,8 @@ def default_defines(shader: Shader) -> dict[str, Any]:
 
 def encode(shader: Shader, constants: Mapping[Any, Any]) -> dict[int, bytes]:
     """Each constant's bytes, by id."""
+    if not isinstance(constants, Mapping):
+        raise ArgumentError(f"Constants are a mapping by name or id, not {constants!r}.")
     declared = shader._interface.constants
     known = {key: each for each in declared for key in (each.name, each.id) if key != ""}
     values = {}

@@ -91,6 +91,8 @@ def of_config(given: Any) -> Callable[[Config], Any]:
     def call(config: Config) -> Any:
         if len(names) == 1 and names[0] not in config:
             return given(config)
+        for name in set(names) - config.keys():
+            raise ArgumentError(f"A function takes {name!r}, which is none of {list(config)}.")
         return given(**(config if takes_all else {name: config[name] for name in names}))
 
     return call

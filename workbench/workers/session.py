@@ -77,6 +77,12 @@ class Session:
             self.close("Its work was interrupted")
             raise KeyboardInterrupt("The device was stopped. The next call reopens it.") from None
 
+    def call_on_all(self, method: str, programs: list[Any], *rest: Any, each_s: float) -> Any:
+        """Call a method that compiles programs on every core, each within its own time."""
+        return self.call(
+            method, programs, *rest, timeout_s=each_s * max(-(-len(programs) // cores()), 1)
+        )
+
     def _release(self) -> None:
         items = [self.dropped.popleft() for _ in range(len(self.dropped))]
         resources = [number for kind, number in items if kind == "resource"]

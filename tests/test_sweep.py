@@ -193,3 +193,26 @@ def test_a_shader_that_leaves_its_padding_alone_is_not_failed_by_poison():
     swept = wb.sweep(shader, {"ROUNDS": [50, 1, 60]}, args, size=2048, expect=right)
     assert list(swept.frame["status"]) == ["ok", "wrong_answer", "ok"]
     assert len(wb.compare({"a": shader, "b": shader}, args, size=2048, expect=right).frame) == 2
+
+
+def test_inputs_may_follow_a_constant_of_the_shader():
+    shader = glsl("""
+    layout(local_size_x_id = 0) in; layout(constant_id = 1) const int N = 2;
+    layout(binding = 0) buffer V { int v[N]; };
+    void main() { for (int i = 0; i < N; i++) v[i] = N; }
+    """)
+    space, made = {"N": [3, 5], "local_size_x": [1, 2]}, []
+
+    def args(config):
+        made.append(config.N)
+        return {"v": np.zeros(config.N, np.int32)}
+
+    frame = wb.sweep(
+        shader, space, args, groups=1, expect=lambda N: {"v": N}, bytes="4e6 * N * local_size_x"
+    ).frame
+    assert (list(frame["status"]), made) == (["ok"] * 4, [3, 5])
+    np.testing.assert_allclose(
+        frame["gb_per_s"] * frame["median_us"], 4e3 * frame["N"] * frame["local_size_x"]
+    )
+    with pytest.raises(wb.ArgumentError, match=r"args depends on N.*Pass expect"):
+        wb.sweep(shader, space, args, groups=1)

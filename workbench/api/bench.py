@@ -17,7 +17,7 @@ from workbench.api.workspace import Step, Workspace
 from workbench.model.checks import Tolerance
 from workbench.model.errors import ArgumentError, OutOfMemoryError, WorkbenchError, WrongAnswerError
 from workbench.model.options import Settings
-from workbench.tuning.expressions import Config
+from workbench.tuning.expressions import Config, of_config
 from workbench.tuning.samples import FEWEST_SAMPLES, is_hopeless, stop_reason
 from workbench.workers.devices import DEVICE_LOCK, DeviceChoice, choose, device_session
 
@@ -33,16 +33,17 @@ class Problem:
     default: tuple[Shader, Config]
     expect: Mapping[Any, Any] | None
     tolerance: Tolerance
-    flops: float | None
-    bytes: float | None
+    flops: Any
+    bytes: Any
+    """Numbers, or functions of the configuration."""
 
     def task(self, shader: Shader, config: Config) -> Task:
         return Task(
             name=shader.name,
             steps=self.steps(shader, config),
             tolerance=self.tolerance,
-            flops=self.flops,
-            bytes=self.bytes,
+            flops=of_config(self.flops)(config),
+            bytes=of_config(self.bytes)(config),
         )
 
 

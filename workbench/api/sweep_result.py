@@ -151,7 +151,9 @@ class Sweep(Result):
             fastest[self._part(row, True)] = min(fastest[self._part(row, True)], row["median_us"])
             by_config[self._part(row, False)].append(row)
         if len(fastest) == 1:
-            return min(rows, key=lambda row: (not row["finalist"], row["median_us"]))
+            rematched = {row["problem"] for row in rows if row["finalist"]}
+            contenders = (row for row in rows if row["finalist"] or row["problem"] not in rematched)
+            return min(contenders, key=lambda row: row["median_us"])
 
         def standing(tried: list[Row]) -> tuple[int, float]:
             slowdowns = (

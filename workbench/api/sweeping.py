@@ -4,6 +4,7 @@ import hashlib
 import os
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypedDict, Unpack
 
@@ -24,9 +25,9 @@ from workbench.api.tuner import Tuner, digest
 from workbench.api.workspace import Step
 from workbench.model import options
 from workbench.model.checks import Tolerance
-from workbench.model.errors import ArgumentError, suggest
+from workbench.model.errors import ArgumentError, WorkbenchError, suggest
 from workbench.model.values import raw_bytes
-from workbench.tuning.expressions import Config, of_config
+from workbench.tuning.expressions import Config, WatchedConfig, of_config
 from workbench.tuning.spaces import Space, as_budget
 from workbench.tuning.strategies import strategy_for
 from workbench.workers.devices import DeviceChoice
@@ -59,8 +60,8 @@ class Inputs:
     steps: Callable[[Shader, Config], Sequence[Step]]
     expect: Mapping[Any, Any] | None
     tolerance: Tolerance
-    flops: float | None
-    bytes: float | None
+    flops: Any
+    bytes: Any
 
 
 def sweep(
@@ -92,21 +93,18 @@ def sweep(
     size_of, groups_of = of_config(size), of_config(groups)
 
     def inputs(config: Config) -> Inputs:
-        given, expected, work, traffic = (
-            of_config(g)(config) for g in (args, expect, flops, bytes)
-        )
+        given, expected = of_config(args)(config), of_config(expect)(config)
 
         def steps(built: Shader, config: Config) -> list[Step]:
             return [Step(built, given, size=size_of(config), groups=groups_of(config), push=push)]
 
-        first = steps(shader, config)[0]
         return Inputs(
-            data=[given, expected, push, first.size, first.groups, work, traffic, rtol, atol],
+            data=[given, expected, push, rtol, atol],
             steps=steps,
             expect=expected,
             tolerance=Tolerance(rtol, atol),
-            flops=work,
-            bytes=traffic,
+            flops=flops,
+            bytes=bytes,
         )
 
     sized = (lambda _: True) if callable(args) else (lambda _: False)
@@ -207,20 +205,36 @@ def _places(
 def _problems(
     shader: Shader, space: Space, keys: list[Any], inputs: Callable[[Config], Inputs] | None
 ) -> Callable[[Config], Problem]:
-    """Makes each problem once. Its inputs see the shader's own values for the other keys."""
+    """Makes each problem once. Configurations share one unless its inputs tell them apart."""
     known = specializing.settings_of(shader)
     defaults = {key: known.get(key, values[0]) for key, values in space.axes.items()}
-    made: dict[str, Problem] = {}
+    made: dict[tuple[Any, ...], dict[str, Problem]] = {}
 
     def problem_of(config: Config) -> Problem:
-        own = {key: config[key] for key in keys}
-        if repr(own) not in made:
-            assert inputs is not None
-            default = Config(defaults | own)
-            parts = vars(inputs(default)).copy()
-            key = digest([own, _fingerprint(parts.pop("data"))])
-            made[repr(own)] = Problem(key=key, default=(shader, default), **parts)
-        return made[repr(own)]
+        for deciding, problems in made.items():
+            if found := problems.get(repr([config[key] for key in deciding])):
+                return found
+        assert inputs is not None
+        watched = WatchedConfig(config)
+        parts = vars(inputs(watched)).copy()
+        own = {key: value for key, value in config.items() if key in keys or key in watched.read}
+        followed = {key: value for key, value in own.items() if key not in keys}
+        if followed and parts["expect"] is None:
+            raise ArgumentError(
+                f"args depends on {', '.join(map(str, followed))}, which changes the shader, so "
+                "the shader as it was given cannot be the reference. Pass expect= too."
+            )
+        # Inputs that follow a define or a constant suit only a shader that has the same one.
+        reference = shader
+        with suppress(WorkbenchError):  # The rows of these configurations will say why.
+            reference = shader.configure(followed)
+        default = Config(defaults | own)
+        geometry = [(step.size, step.groups) for step in parts["steps"](reference, default)]
+        work = [of_config(parts[name])(default) for name in ("flops", "bytes")]
+        key = digest([own, geometry, work, _fingerprint(parts.pop("data"))])
+        problem = Problem(key=key, default=(reference, default), **parts)
+        made.setdefault(tuple(own), {})[repr(list(own.values()))] = problem
+        return problem
 
     return problem_of
 

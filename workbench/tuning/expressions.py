@@ -4,7 +4,7 @@ import ast
 import inspect
 import math
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from workbench.model.errors import ArgumentError, suggest
@@ -36,6 +36,30 @@ class Config(dict[Any, Any]):
         if name in self:
             return self[name]
         raise AttributeError(name)
+
+
+class WatchedConfig(Config):
+    """Notes which keys are read, and so what a function of it depends on."""
+
+    def __init__(self, config: Config) -> None:
+        super().__init__(config)
+        self.read: set[Any] = set()
+
+    def __getitem__(self, key: Any) -> Any:
+        self.read.add(key)
+        return super().__getitem__(key)
+
+    def get(self, key: Any, default: Any = None) -> Any:
+        return self[key] if key in self else default  # noqa: SIM401 - must pass __getitem__
+
+    def __iter__(self) -> Iterator[Any]:
+        return super().__iter__()  # Overridden so that `**config` goes through __getitem__.
+
+    def items(self) -> Any:
+        return {key: self[key] for key in self}.items()
+
+    def values(self) -> Any:
+        return [self[key] for key in self]
 
 
 def evaluate(text: str, names: Mapping[str, Any], functions: Mapping[str, Any] = _FUNCTIONS) -> Any:
@@ -91,7 +115,7 @@ def of_config(given: Any) -> Callable[[Config], Any]:
     def call(config: Config) -> Any:
         if len(names) == 1 and names[0] not in config:
             return given(config)
-        for name in set(names) - config.keys():
+        for name in (each for each in names if each not in config):
             raise ArgumentError(f"A function takes {name!r}, which is none of {list(config)}.")
         return given(**(config if takes_all else {name: config[name] for name in names}))
 

@@ -69,7 +69,7 @@ def test_change_break_mend_and_export(tmp_path, radv):
 
         page.get_by_label("ROUNDS").fill("20000")
         page.get_by_label("ROUNDS").press("Enter")
-        expect(headline).to_contain_text("slower")
+        expect(page.get_by_text("▼ slower")).to_be_visible()
         assert headline.inner_text().split()[0] != before.split()[0]
 
         page.locator(".wb-tabs").get_by_text("Source", exact=True).click()
@@ -77,7 +77,7 @@ def test_change_break_mend_and_export(tmp_path, radv):
         good = editor.input_value()
         editor.fill(good.replace("1.0;", "oops;"))
         expect(error).to_contain_text("'oops' : undeclared identifier")
-        expect(headline).to_contain_text("slower")
+        expect(page.get_by_text("▼ slower")).to_be_visible()
 
         editor.fill(good)
         expect(error).to_have_count(0)

@@ -126,7 +126,7 @@ class Library(Result):
 
         with progress_bar(len(entries), "Compiling", progress) as bar:
             waiting = (name for name in entries if callable(results[name]))
-            for made in attempt_all(operator.call, unfinished(), 2 * pool_size(options.current())):
+            for made in attempt_all(operator.call, unfinished(), pool_size(options.current())):
                 results[next(waiting)] = made
                 bar.update()
         return results

@@ -40,7 +40,7 @@ _SUBGROUP_SIZE = re.compile(r"^// REQUIRED_SUBGROUP_SIZE = (\d+)", re.MULTILINE)
 def building(recipe: Recipe) -> Shader | Callable[[], Shader]:
     """The shader from the cache, or a function that finishes it. Reflection waits for a use."""
     settings = options.current()
-    begun = begin(recipe, settings, lambda request: call_compiler("build", (request,), settings))
+    begun = begin(recipe, settings, lambda *arguments: call_compiler("build", arguments, settings))
 
     def shader(result: Build) -> Shader:
         # Whatever is derived from this shader sees the includes as they are now.

@@ -76,11 +76,12 @@ def define_text(value: Any) -> str:
 
 
 def begin(
-    recipe: Recipe, settings: Settings, run: Callable[[Request], Reply]
+    recipe: Recipe, settings: Settings, run: Callable[[Request, str | None], Reply]
 ) -> Build | Callable[[], Build]:
     """Run the Python passes, and give the build from the cache or a function that finishes it.
 
-    That function mostly waits for `run`, so it is the part that gains from threads.
+    That function mostly waits for `run`, so it is the part that gains from threads. `run` is also
+    told where in the cache to save its reply.
     """
     trace: list[Stage] = []
     native = [each for each in recipe.passes if each.stage not in ("template", "source")]
@@ -98,16 +99,15 @@ def begin(
             text = local_size.rewrite(sources.texts, recipe.local_size, recipe.language)[0]
     module = recipe.content if isinstance(recipe.content, bytes) else b""
     request = Request(unit or module, recipe.target_env, tuple(_step(p, recipe) for p in native))
-    key = cache.key_of(request, f"{settings['compiler.frontend']} {compiler_parts().fingerprint}")
-    cached = cache.load(key) if settings["compiler.cache"] else None
+    compiler = f"{settings['compiler.frontend']} {compiler_parts().fingerprint}"
+    cache_path = cache.path_of(request, compiler) if settings["compiler.cache"] else None
+    cached = cache.load(cache_path) if cache_path else None
 
     def finish() -> Build:
         try:
-            reply = cached or run(request)
+            reply = cached or run(request, cache_path)
         except RejectedError as fault:
             raise _error(fault, native[fault.step], recipe, sources, origins) from None
-        if cached is None and settings["compiler.cache"]:
-            cache.save(key, reply)
         latest = module
         for step, seconds, output in zip(native, reply.seconds, reply.modules, strict=True):
             latest = output or latest

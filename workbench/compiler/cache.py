@@ -17,8 +17,8 @@ _SHARD_BYTES = 4 << 20
 _DIGEST_BYTES = 32
 
 
-def key_of(request: Request, compiler: str) -> str:
-    """A digest of the source, every include, the options and the compiler's files."""
+def path_of(request: Request, compiler: str) -> str:
+    """Named by a digest of the source, every include, the options and the compiler's files."""
     source = request.source
     if isinstance(source, Unit):
         parts = [text.encode(errors="replace") for text in source.files]
@@ -29,16 +29,13 @@ def key_of(request: Request, compiler: str) -> str:
     digest = hashlib.sha256(repr(settings).encode())
     for part in parts:
         digest.update(part)
-    return digest.hexdigest()
+    key = digest.hexdigest()
+    return os.path.join(cache_dir(), "spirv", key[:2], key[2:])
 
 
-def _path(key: str) -> Path:
-    return cache_dir().joinpath("spirv", key[:2], key[2:])
-
-
-def load(key: str) -> Reply | None:
+def load(path: str) -> Reply | None:
     try:
-        data = read_bytes(_path(key), CompileError)
+        data = read_bytes(path, CompileError)
     except CompileError:
         return None
     body = data[_DIGEST_BYTES:]
@@ -53,13 +50,12 @@ def load(key: str) -> Reply | None:
     return Reply(compiler, warnings, tuple(modules), tuple(seconds))
 
 
-def save(key: str, reply: Reply) -> None:
+def save(path: Path, reply: Reply) -> None:
     header = [reply.compiler, reply.warnings, [len(m) for m in reply.modules], reply.seconds]
     body = b"".join([json.dumps(header).encode(), b"\n", *reply.modules])
-    path = _path(key)
     with suppress(OSError):
         write_atomically(path, hashlib.sha256(body).digest() + body)
-        if key[2] == "0":  # One save in sixteen pays for the listing.
+        if path.name[0] == "0":  # One save in sixteen pays for the listing.
             _trim(path.parent)
 
 

@@ -4,8 +4,10 @@ import resource
 import sys
 import time
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any
 
+from workbench.compiler import cache
 from workbench.compiler.glslc import Glslc
 from workbench.compiler.requests import RejectedError, Reply, Request, Step, Unit
 from workbench.compiler.shaderc import Shaderc
@@ -54,8 +56,8 @@ class CompileService:
             "faults": self._faults,
         }
 
-    def build(self, request: Request) -> Reply:
-        """Run the steps in order."""
+    def build(self, request: Request, cache_path: str | None) -> Reply:
+        """Run the steps in order. Saving here spares the parent, which all workers wait on."""
         source = request.source
         module, warnings = (source if isinstance(source, bytes) else b""), ""
         modules, seconds = [], []
@@ -71,7 +73,10 @@ class CompileService:
             modules.append(b"" if module is before else module)
             seconds.append(time.perf_counter() - started)
         name = self._compiler.name if self._compiler and isinstance(source, Unit) else "precompiled"
-        return Reply(name, warnings, tuple(modules), tuple(seconds))
+        reply = Reply(name, warnings, tuple(modules), tuple(seconds))
+        if cache_path:
+            cache.save(Path(cache_path), reply)
+        return reply
 
     def _transform(self, module: bytes, step: Step, request: Request) -> bytes:
         unit = request.source if isinstance(request.source, Unit) else None

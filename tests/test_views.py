@@ -52,6 +52,7 @@ def test_an_error_stands_beside_the_last_good_result_and_attempts_restore(explor
     )
     explorer.wait()
     assert "96 of 4,096 elements differ" in page(explorer, 5)
+    assert f"attempt {len(explorer.history)}, which failed" in page(explorer, 5)
     explorer.restore(1)
     explorer.wait()
     assert list(explorer.history["status"]) == ["ok", "compile_error", "wrong_answer", "ok"]

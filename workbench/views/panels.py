@@ -170,6 +170,8 @@ def roofline(attempt: Attempt, baseline: Attempt | None) -> Markup:
 
 def outputs(attempt: Attempt, _baseline: Attempt | None) -> Markup:
     parts, task = [], attempt.task
+    if attempt.error is not None:
+        parts.append(notes([f"These are from attempt {attempt.number}, which failed."]))
     for key, value in (attempt.outputs or {}).items():
         array = np.asarray(value) if isinstance(value, np.ndarray | np.generic) else None
         parts.append(tag("h4", key if array is None else f"{key}: {array.dtype}, {array.shape}"))

@@ -254,6 +254,7 @@ def plot_mismatches(
     for axis, side in enumerate(plane.shape):
         small = np.logical_or.reduceat(small, range(0, side, -(-side // _MOST_PIXELS)), axis)
     ax, colours = _axes(ax), ListedColormap(["#88888833", _COLOURS[4]])
-    _show(ax, small, plane.shape, got.ndim <= 1, cmap=colours, vmin=0, vmax=1)
-    _title(ax, f"{int(wrong.sum()):,} of {wrong.size:,} elements differ (filled)")
+    image = _show(ax, small, plane.shape, got.ndim <= 1, cmap=colours, vmin=0, vmax=1)
+    ax.figure.colorbar(image, ax=ax).set_ticks([0.25, 0.75], labels=["right", "wrong"])
+    _title(ax, f"{int(wrong.sum()):,} of {wrong.size:,} elements differ")
     return ax

@@ -1,11 +1,6 @@
-"""Check that ExecuTorch's operator shaders load unchanged, expand as upstream's do, and run.
+"""Check that ExecuTorch's operator shaders load unchanged, expand as upstream's do, and run."""
 
-Usage: python scripts/check_executorch.py CHECKOUT [VARIANTS.tsv]
-
-The checkout must be at commit cff6f4dd. A TSV with the columns `variant` and `sha256_16` names the
-variants that differ; without one they are checked together, against one digest.
-"""
-
+import argparse
 import csv
 import hashlib
 import re
@@ -42,7 +37,7 @@ def runs(library: wb.Library) -> dict[str, bool]:
     return results
 
 
-def main(checkout: str, table: str | None = None) -> int:
+def main(checkout: str, table: str | None) -> int:
     library = wb.Registry().load_library(Path(checkout, SHADERS))
     shaders = library.compile(progress=True)
     hashes = {}
@@ -69,9 +64,15 @@ def main(checkout: str, table: str | None = None) -> int:
 
 
 if __name__ == "__main__":
-    if len(sys.argv) not in (2, 3):
-        sys.exit(__doc__)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("checkout", help="ExecuTorch at commit cff6f4dd")
+    parser.add_argument(
+        "table",
+        nargs="?",
+        help="a TSV with the columns variant and sha256_16, to name the variants that differ; "
+        "without one they are checked together, against one digest",
+    )
     try:
-        sys.exit(main(*sys.argv[1:]))
+        sys.exit(main(**vars(parser.parse_args())))
     except wb.WorkbenchError as fault:
         sys.exit(str(fault))

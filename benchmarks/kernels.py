@@ -28,7 +28,8 @@ _GOALS = {
     "matmul": 0.7,
     "matmul_half": 0.35,
 }
-_BATCH = 200
+_BATCH = 2000
+"""Submitting a batch and waking after it take up to 1 ms, which must not count for much."""
 
 
 def _pytorch_us(name: str, inputs: dict[str, Any], expected: Any) -> float:

@@ -195,6 +195,24 @@ def test_a_shader_that_leaves_its_padding_alone_is_not_failed_by_poison():
     assert len(wb.compare({"a": shader, "b": shader}, args, size=2048, expect=right).frame) == 2
 
 
+@pytest.mark.parametrize("expect", [{"y": 1}, None])
+def test_a_candidate_whose_store_is_compiled_out_is_wrong_on_an_array_that_was_right(expect):
+    body = """
+    layout(binding = 0) writeonly buffer Y { float y[]; };
+    void main() {
+    #if STORES
+        y[gl_GlobalInvocationID.x] = 1.0;
+    #endif
+    }
+    """
+    shader, args = glsl(body, defines={"STORES": 1}), {"y": np.ones(64, np.float32)}
+    swept = wb.sweep(shader, {"STORES": [0, 1]}, args, size=64, expect=expect)
+    assert list(swept.frame["status"]) == ["wrong_answer", "ok"]
+    idle = shader.configure({"STORES": 0})
+    with pytest.raises(wb.WrongAnswerError, match="is nan"):
+        wb.compare({"a": shader, "b": idle}, args, size=64, expect=expect)
+
+
 def test_inputs_may_follow_a_constant_of_the_shader():
     shader = glsl("""
     layout(local_size_x_id = 0) in; layout(constant_id = 1) const int N = 2;

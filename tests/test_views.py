@@ -2,10 +2,11 @@
 
 import time
 
+import numpy as np
 import pytest
 
 import workbench as wb
-from tests.support import CHAIN, chain, source
+from tests.support import CHAIN, chain, glsl, source
 
 
 def page(view, index):
@@ -141,6 +142,38 @@ def test_the_sweep_view(radv):
     opened = view.open_row(5)
     opened.wait()
     assert (opened.shader.defines["ROUNDS"], opened.measurement.checked) == (500, True)
+
+
+def test_an_opened_row_is_checked_as_the_sweep_checked_it():
+    shader, args = chain()
+    padded = {"result": np.r_[np.full(2048, 2.0), np.zeros(2048)]}
+    swept = wb.sweep(shader, {"ROUNDS": [50]}, args, size=2048, expect=padded)
+    opened = wb.explore_sweep(swept).open_row(0)
+    opened.wait()
+    assert opened.error is None
+    assert opened.measurement.checked
+
+    # Where the sweep could use poison, a shader that writes nothing still fails on right inputs.
+    already_right = args | {"result": np.full(4096, 2.0)}
+    swept = wb.sweep(shader, {"ROUNDS": [50]}, already_right, size=4096, expect={"result": 2})
+    opened = wb.explore_sweep(swept).open_row(0)
+    opened.controls["source"].value = source(
+        CHAIN.replace("void main() {", "void main() { return;")
+    )
+    opened.wait()
+    assert "is nan" in str(opened.error)
+
+
+def test_the_mismatch_map_uses_the_tolerance_of_what_the_shader_stores():
+    shader = glsl(
+        """layout(binding = 0) writeonly buffer Y { float16_t y[]; };
+        void main() { uint i = gl_GlobalInvocationID.x; y[i] = float16_t(i < 4 ? 9.0 : 0.1); }""",
+        "EXT_shader_16bit_storage",
+    )
+    explorer = wb.explore(shader, {"y": np.zeros(64, np.float32)}, size=64, expect={"y": 0.1})
+    explorer.wait()
+    assert ": 4 of 64 elements differ" in str(explorer.error)
+    assert ">4 of 64 elements differ" in page(explorer, 5)
 
 
 def test_the_browser_shows_one_page_of_a_large_library(tmp_path):

@@ -161,7 +161,7 @@ class Bench:
             )
         return not self._poison
 
-    def reference(self, problem: Problem) -> Mapping[Any, Any] | None:
+    def _reference(self, problem: Problem) -> Mapping[Any, Any] | None:
         """Turn to `problem`, and give what its candidates are checked against."""
         with DEVICE_LOCK:
             session, workspace = device_session(self._device, self._settings), self._workspace
@@ -177,6 +177,13 @@ class Bench:
                 self._problem = problem
         return self._expect
 
+    def checks(self, problem: Problem) -> dict[str, Any]:
+        """The `expect` and `poison` of a task that is checked as `problem`'s candidates are."""
+        with DEVICE_LOCK:
+            expect = self._reference(problem)
+            self._gives_up_poison()
+        return {"expect": expect, "poison": self._poison}
+
     def _default_outputs(self, problem: Problem) -> Mapping[Any, Any] | None:
         try:
             _, plan = self._plan(problem.task(*problem.default))
@@ -189,7 +196,7 @@ class Bench:
             ) from None
 
     def _bind(self, entrant: Entrant) -> tuple[Task, Plan]:
-        self.reference(entrant.problem)
+        self._reference(entrant.problem)
         return self._plan(entrant.problem.task(entrant.shader, entrant.config))
 
     def _plan(self, task: Task) -> tuple[Task, Plan]:

@@ -97,7 +97,7 @@ class Operator(Result):
             self._inputs(inputs, named) if inputs or named else self.sample(device)
         )
         task = self._task(problem, self._shader(shader, device))
-        return profiling.profile(task, device, timeout_s, mode, poison=True)
+        return profiling.profile(task, device, timeout_s, mode)
 
     def compare(
         self,
@@ -216,6 +216,7 @@ class Operator(Result):
             tolerance=problem.tolerance,
             flops=problem.flops,
             bytes=problem.bytes,
+            poison=True,
         )
 
     def _headline(self) -> str:

@@ -32,6 +32,8 @@ class Use(NamedTuple):
     reads: bool
     writes: bool
     name: str
+    write_only: bool = False
+    """As declared, even if no store is left in the code."""
 
 
 class _Output(NamedTuple):
@@ -73,7 +75,7 @@ class Plan:
     def prepare(self, job: Job, timeout_s: float) -> None:
         written = {id(use.held.origin) for use in self.uses if use.writes}
         copies: dict[int, Memory] = {}
-        for held, _, _, name in self.uses if len(job.dispatches) > 1 else ():
+        for held, _, _, name, _ in self.uses if len(job.dispatches) > 1 else ():
             shared = hasattr(held.origin, "shape") and (
                 held.read is None or id(held.origin) in written
             )
@@ -116,16 +118,26 @@ class Plan:
             outputs[key] = gather(parts) if gather else parts[0]
         return outputs
 
+    @property
+    def float_bytes(self) -> dict[Any, int]:
+        """The size of the floats that each output is stored in."""
+        return {key: output.holds[0].float_bytes for key, output in self._outputs.items()}
+
     def check(self, outputs: Outputs, expect: Mapping[Any, Any], tolerance: Tolerance) -> None:
-        widths = {key: output.holds[0].float_bytes for key, output in self._outputs.items()}
-        check(outputs, expect, tolerance, widths)
+        check(outputs, expect, tolerance, self.float_bytes)
 
     def _written(self, read_first: bool) -> list[Memory]:
         """What is written, and either is or is not read before that."""
+        # An output whose stores were all compiled out must be poisoned too, or that would pass.
+        inputs = {use.held.memory for use in self.uses if use.reads or not use.write_only}
         first: dict[Memory, bool] = {}
+        written: dict[Memory, None] = {}
         for use in self.uses:
-            first.setdefault(use.held.memory, use.reads or not use.writes)
-        written = dict.fromkeys(use.held.memory for use in self.uses if use.writes)
+            memory = use.held.memory
+            writes = use.writes or memory not in inputs
+            first.setdefault(memory, use.reads or not writes)
+            if writes:
+                written[memory] = None
         return [memory for memory in written if first[memory] == read_first]
 
     def remember(self) -> None:

@@ -42,6 +42,8 @@ class Task:
     tolerance: Tolerance = Tolerance()  # noqa: RUF009 - frozen
     flops: float | None = None
     bytes: float | None = None
+    poison: bool = False
+    """Whether `profile` poisons the outputs before its check, if the option allows."""
 
     def __post_init__(self) -> None:
         amounts = {"flops": self.flops, "bytes": self.bytes, **vars(self.tolerance)}
@@ -71,7 +73,7 @@ def checked_outputs(
     except WrongAnswerError as fault:
         unwritten = poison and any(sign in str(fault) for sign in ("is nan", "is 2147123194"))
         error = WrongAnswerError(f"{task.name}: {fault}{_POISONED * unwritten}")
-        error.outputs = outputs
+        error.outputs, error._float_bytes = outputs, plan.float_bytes
         raise error from None
     return outputs
 
@@ -138,7 +140,6 @@ def profile(
     device: DeviceChoice,
     timeout_s: float | None,
     mode: str | None,
-    poison: bool = False,
     outputs: list[Outputs] | None = None,
     abandon: Callable[[], bool] = bool,
 ) -> Measurement:
@@ -156,7 +157,7 @@ def profile(
             if task.expect is None and outputs is None:
                 plan.job.run(timeout_s)
             else:
-                poison = poison and settings["profiler.poison"]
+                poison = task.poison and settings["profiler.poison"]
                 given = run_checked(plan, task, task.expect, settings, timeout_s, poison)
                 if outputs is not None:
                     outputs.append(given)

@@ -156,7 +156,9 @@ class _Binder:
                 tag = None if self._shares and isinstance(value, np.ndarray) else (place, element)
                 held = self._workspace.hold(value, kind, name, binding.kind, tag)
             holds.append(held)
-            self._plan.uses.append(Use(held, binding.reads, binding.writes, name))
+            self._plan.uses.append(
+                Use(held, binding.reads, binding.writes, name, binding.write_only)
+            )
             sampler = None
             if binding.kind == kinds.COMBINED_SAMPLER:
                 sampler = getattr(value, "sampler", None) or Sampler()

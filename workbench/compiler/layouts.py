@@ -45,11 +45,11 @@ class Layouts:
             self._structs[type_id] = Struct(module.names.get(type_id, ""), members)
         return self._structs[type_id]
 
-    def read_only(self, type_id: int) -> bool:
-        """Whether this is a struct whose members are all declared read-only."""
+    def all_members(self, type_id: int, which: Decoration) -> bool:
+        """Whether this is a struct whose members all have a decoration."""
         op, members = self._module.types[type_id]
         return op == Op.TYPE_STRUCT and all(
-            self._module.decoration((type_id, index), Decoration.NON_WRITABLE) is not None
+            self._module.decoration((type_id, index), which) is not None
             for index in range(len(members))
         )
 
@@ -73,7 +73,7 @@ class Layouts:
             )
         if op == Op.TYPE_POINTER:
             target = None if words[1] in self._open else self._type(words[1], member)
-            return Pointer(target, not self.read_only(words[1]))
+            return Pointer(target, not self.all_members(words[1], Decoration.NON_WRITABLE))
         scalar = scalar_type(module, type_id)
         return Vector(scalar, words[1]) if op == Op.TYPE_VECTOR else scalar
 

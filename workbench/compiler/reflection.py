@@ -82,6 +82,7 @@ def _bindings(module: Module, layouts: Layouts, usage: Usage) -> tuple[Binding, 
                 lead,
                 variables=tuple(each.variables[0] for each in same),
                 writable=any(each.writable for each in same),
+                write_only=all(each.write_only for each in same),
                 reads=any(each.reads for each in same),
                 writes=any(each.writes for each in same),
             )
@@ -115,11 +116,11 @@ def _binding(module: Module, layouts: Layouts, usage: Usage, variable: int) -> B
             kind = kinds.SAMPLED_IMAGE if op == Op.TYPE_IMAGE else kinds.COMBINED_SAMPLER
     else:
         raise SpirvError(f"{name or 'A binding'} is not a buffer, an image or a sampler.")
-    writable = (
-        kind.startswith("storage")
-        and module.decoration(variable, Decoration.NON_WRITABLE) is None
-        and not layouts.read_only(type_id)
-    )
+
+    def declared(which: Decoration) -> bool:
+        return module.decoration(variable, which) is not None or layouts.all_members(type_id, which)
+
+    writable = kind.startswith("storage") and not declared(Decoration.NON_WRITABLE)
     return Binding(
         set=module.decoration(variable, Decoration.DESCRIPTOR_SET) or 0,
         binding=module.decoration(variable, Decoration.BINDING) or 0,
@@ -127,6 +128,7 @@ def _binding(module: Module, layouts: Layouts, usage: Usage, variable: int) -> B
         variables=(Variable(name, held),),
         count=count,
         writable=writable,
+        write_only=writable and declared(Decoration.NON_READABLE),
         used=variable in usage.used,
         reads=variable in usage.read,
         writes=writable and variable in usage.written,

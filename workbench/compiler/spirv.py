@@ -71,6 +71,7 @@ class Decoration(IntEnum):
     MATRIX_STRIDE = 7
     BUILT_IN = 11
     NON_WRITABLE = 24
+    NON_READABLE = 25
     BINDING = 33
     DESCRIPTOR_SET = 34
     OFFSET = 35

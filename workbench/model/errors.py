@@ -62,6 +62,7 @@ class WrongAnswerError(WorkbenchError):
     status = "wrong_answer"
     outputs: Mapping[Any, Any] | None = None
     """What the shader gave."""
+    _float_bytes: Mapping[Any, int] | None = None
 
 
 class TimedOutError(WorkbenchError):

@@ -31,7 +31,8 @@ class Binding:
     count: int | None
     """None for a single descriptor, 0 for a runtime array of them."""
     writable: bool
-    """As declared. The next three say what the code does."""
+    write_only: bool
+    """These two are as declared. The next three say what the code does."""
     used: bool
     reads: bool
     writes: bool

@@ -51,7 +51,6 @@ class Subject:
     """Takes the shader, its configuration and the changed push constants."""
     args: Mapping[Any, Any]
     operator: str | None = None
-    poison: bool = False
 
 
 @dataclass(kw_only=True, eq=False)
@@ -101,13 +100,7 @@ def run(subject: Subject, state: State, stale: Stale) -> Attempt | None:
                 config = Config(specializing.settings_of(shader) | dict(state.config))
                 attempt.task = subject.task(shader, config, state.push)
                 attempt.measurement = profiling.profile(
-                    attempt.task,
-                    state.device,
-                    None,
-                    None,
-                    subject.poison,
-                    outputs,
-                    stale,
+                    attempt.task, state.device, None, None, outputs=outputs, abandon=stale
                 )
                 attempt.outputs = outputs[0]
             for target in state.targets or [default_inspector(state.device)]:

@@ -50,7 +50,6 @@ def explore(
             task=lambda s, *_: op._task(problem, s),
             args={},
             operator=op.name,
-            poison=True,
         )
     else:
         given = args or {}

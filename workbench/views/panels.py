@@ -12,6 +12,7 @@ from workbench.api.explaining import findings_of
 from workbench.api.inspection import Inspection
 from workbench.api.measurement import Measurement
 from workbench.api.results import duration, make_frame, number
+from workbench.model.errors import WrongAnswerError
 from workbench.tuning import verdicts
 from workbench.views import figures, markup, plots
 from workbench.views.attempts import Attempt
@@ -170,6 +171,7 @@ def roofline(attempt: Attempt, baseline: Attempt | None) -> Markup:
 
 def outputs(attempt: Attempt, _baseline: Attempt | None) -> Markup:
     parts, task = [], attempt.task
+    widths = attempt.error._float_bytes if isinstance(attempt.error, WrongAnswerError) else None
     if attempt.error is not None:
         parts.append(notes([f"These are from attempt {attempt.number}, which failed."]))
     for key, value in (attempt.outputs or {}).items():
@@ -178,9 +180,11 @@ def outputs(attempt: Attempt, _baseline: Attempt | None) -> Markup:
         if array is None or array.dtype.names or not array.size:
             parts.append(tag("pre", repr(value)[:2000], "wb-code"))
             continue
-        if task and task.expect and key in task.expect and attempt.error is not None:
+        if task and task.expect and key in task.expect and widths:
             parts.append(
-                figures.svg(plots.plot_mismatches, array, task.expect[key], **vars(task.tolerance))
+                figures.svg(
+                    plots.mismatch_map, array, task.expect[key], task.tolerance, widths[key]
+                )
             )
         corner = array.reshape(-1, array.shape[-1] if array.ndim else 1)[:_TABLE_SIDE, :_TABLE_SIDE]
         values = table(

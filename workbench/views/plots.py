@@ -240,6 +240,13 @@ def plot_mismatches(
     atol: float | None = None,
 ) -> Axes:
     """Where an output is wrong. A pixel is marked if any element under it is."""
+    return mismatch_map(got, expected, Tolerance(rtol, atol), ax=ax)
+
+
+def mismatch_map(
+    got: Any, expected: Any, tolerance: Tolerance, float_bytes: int = 8, ax: Axes | None = None
+) -> Axes:
+    """`float_bytes` is the size of the floats that the shader stored, which sets the tolerance."""
     from matplotlib.colors import ListedColormap
 
     got, expected = np.asarray(got), np.asarray(expected)
@@ -248,7 +255,7 @@ def plot_mismatches(
         if expected.size == got.size
         else np.broadcast_to(expected, got.shape)
     )
-    wrong = mismatches(got, expected, Tolerance(rtol, atol))
+    wrong = mismatches(got, expected, tolerance, float_bytes)
     plane = np.nan_to_num(as_plane(wrong)) > 0
     small = plane = plane.any(axis=2) if plane.ndim == 3 else plane
     for axis, side in enumerate(plane.shape):

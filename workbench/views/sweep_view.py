@@ -94,18 +94,18 @@ class SweepView(View):
         problem = result._problem_of(config) if device else None
 
         @functools.cache
-        def expected() -> Any:
+        def checks() -> dict[str, Any]:
             assert problem is not None
             settings = options.current()
-            return Bench(device, settings, settings["vulkan.timeout_s"]).reference(problem)
+            return Bench(device, settings, settings["vulkan.timeout_s"]).checks(problem)
 
         def task(built: Any, changed: Config, _push: Any) -> Any:
             assert problem is not None
-            return replace(problem.task(built, Config(config | changed)), expect=expected())
+            return replace(problem.task(built, Config(config | changed)), **checks())
 
         if self.explorer is not None:
             self.explorer.close()
-        subject = Subject(shader=shader, task=task if problem else None, args={}, poison=True)
+        subject = Subject(shader=shader, task=task if problem else None, args={})
         self.explorer = explorer_for(subject, device=device)
         self._below.children = [self.explorer]
         return self.explorer

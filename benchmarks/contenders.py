@@ -186,9 +186,8 @@ CONTENDERS: dict[str, Any] = {
 
 def measure(contender: Any) -> dict[str, float]:
     def first_result() -> None:
-        step = random.randrange(
-            1 << 31
-        )  # So that neither the library's cache hits, nor the driver's.
+        # So that neither the library's cache hits, nor the driver's.
+        step = random.randrange(1 << 31)
         assert (contender.first_result(step) == step).all()
 
     times = {"first": median_seconds(first_result, 30)}

@@ -1,9 +1,13 @@
-"""One measured figure beside its goal, and the stopwatch."""
+"""One measured figure beside its goal, and ways to measure it."""
 
+import json
 import statistics
+import subprocess
+import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -39,3 +43,10 @@ def median_seconds(action: Callable[[], object], repeats: int) -> float:
     """After one run that is not counted."""
     action()
     return statistics.median(seconds(action) for _ in range(repeats))
+
+
+def in_fresh_process(*words: str) -> Any:
+    """The JSON on the last line that a new Python prints."""
+    done = subprocess.run([sys.executable, *words], capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr[-2000:]
+    return json.loads(done.stdout.splitlines()[-1])

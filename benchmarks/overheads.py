@@ -1,9 +1,6 @@
 """What the workbench itself costs: latency, transfers, memory and waiting."""
 
-import json
 import statistics
-import subprocess
-import sys
 from argparse import Namespace
 from collections.abc import Iterator
 from typing import Any
@@ -11,7 +8,7 @@ from typing import Any
 import workbench as wb
 from benchmarks import trust
 from benchmarks.contenders import CONTENDERS, SEQUENCE, TRANSFER_BYTES
-from benchmarks.figures import Figure, median_seconds
+from benchmarks.figures import Figure, in_fresh_process, median_seconds
 
 _PEAK = """
 import numpy as np, psutil, workbench as wb
@@ -33,13 +30,6 @@ import workbench
 %s
 print(time.perf_counter() - started)
 """
-
-
-def in_fresh_process(*words: str) -> Any:
-    """The JSON on the last line that a new Python prints."""
-    done = subprocess.run([sys.executable, *words], capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stderr[-2000:]
-    return json.loads(done.stdout.splitlines()[-1])
 
 
 def against_peers(_: Namespace) -> Iterator[Figure]:

@@ -1,8 +1,6 @@
 """Whether the numbers repeat, and whether verdicts are right."""
 
-import json
 import random
-import subprocess
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
@@ -11,7 +9,7 @@ from typing import Any
 import numpy as np
 
 import workbench as wb
-from benchmarks.figures import Figure
+from benchmarks.figures import Figure, in_fresh_process
 
 _TRIALS = 100
 _SIZE = 1 << 19
@@ -51,8 +49,8 @@ def kernel_lasting(microseconds: float) -> tuple[wb.Shader, dict[str, Any], int]
 
 def measure(_: Namespace) -> Iterator[Figure]:
     shader, args, size = kernel_lasting(105)
-    command = [sys.executable, "-m", __name__, str(args["rounds"])]
-    medians = np.array([json.loads(subprocess.check_output(command)) for _ in range(10)])
+    command = ["-m", __name__, str(args["rounds"])]
+    medians = np.array([in_fresh_process(*command) for _ in range(10)])
     for name, column in zip(("arithmetic", "saxpy"), medians.T, strict=True):
         spread = 100 * float(np.ptp(column) / np.median(column))
         note = f"at {np.median(column):.0f} µs"
@@ -68,9 +66,8 @@ def measure(_: Namespace) -> Iterator[Figure]:
 
     false = sum(verdict in ("faster", "slower") for verdict, _ in trials(args["rounds"]))
     yield Figure(f"false winners against itself, of {_TRIALS}", false, at_most=5)
-    found = trials(
-        round(args["rounds"] * 1.031)
-    )  # A little over, for the fixed cost of a dispatch.
+    # A little over 3%, for the fixed cost of a dispatch.
+    found = trials(round(args["rounds"] * 1.031))
     note = f"median ratio {np.median([ratio for _, ratio in found]):.4f}"
     slower = sum(verdict == "slower" for verdict, _ in found)
     yield Figure(f"3% differences found, of {_TRIALS}", slower, at_least=95, note=note)

@@ -15,7 +15,7 @@ from workbench.compiler.requests import OPTIMIZE_FLAGS, RejectedError
 from workbench.compiler.spirv import instruction_count
 from workbench.model import options
 from workbench.model.errors import ArgumentError, SpirvError, StoreError
-from workbench.model.files import write_atomically
+from workbench.model.files import write_bytes
 from workbench.model.interface import Binding, Interface
 from workbench.model.types import Struct
 from workbench.workers.compilers import call_compiler
@@ -189,8 +189,5 @@ def save(shader: Shader, path: Path) -> Path:
         at = version.end() if version else 0
         added = "".join(f"{line}\n" for line in lines)
         data = (shader.source[:at] + added + shader.source[at:]).encode()
-    try:
-        write_atomically(path, data)
-    except OSError as fault:
-        raise StoreError(f"Cannot write {path}: {fault.strerror}.") from None
+    write_bytes(path, data, StoreError)
     return path

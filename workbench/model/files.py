@@ -62,6 +62,14 @@ def quoted_line(text: str, number: int) -> str:
     return f" Line {number} reads {lines[number - 1][:100]!r}." if 0 < number <= len(lines) else ""
 
 
+def write_bytes(path: Path, data: bytes, error: type[WorkbenchError]) -> None:
+    """Write atomically; `error` says why that could not be done."""
+    try:
+        write_atomically(path, data)
+    except OSError as fault:
+        raise error(f"Cannot write {path}: {fault.strerror}.") from None
+
+
 def write_atomically(path: Path, data: bytes) -> None:
     """Replace `path` with `data`, so that a reader sees the old file or the new, never a part."""
     path.parent.mkdir(parents=True, exist_ok=True)

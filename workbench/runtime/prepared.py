@@ -25,8 +25,8 @@ class Prepared:
         self, job: Job, device: Device, pipelines: Pipelines, resources: Resources
     ) -> None:
         self.job, self._device = job, device
-        self.resources = {d.resource for each in job.dispatches for d in each.descriptors}
         bound = {(d.kind, d.resource) for each in job.dispatches for d in each.descriptors}
+        self.resources = {resource for _, resource in bound}
         self._feeds_uniforms = any(
             (STORAGE_BUFFER, r) in bound for k, r in bound if k == UNIFORM_BUFFER
         )

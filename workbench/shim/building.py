@@ -18,7 +18,7 @@ from workbench import keys
 from workbench.model.errors import SetupError
 from workbench.model.files import write_atomically
 from workbench.shim.calls import CODES
-from workbench.toolchain.paths import PACKAGE
+from workbench.toolchain.paths import import_path
 
 _HERE = Path(__file__).parent
 _BACKENDS = (keys.COMPILER, keys.VULKAN, keys.PROFILER)
@@ -69,13 +69,10 @@ def build_shim(folder: Path) -> list[Path]:
     if not shutil.which(compiler[0]):
         raise SetupError(f"The shim needs a C compiler, and {compiler[0]} was not found. Set CC.")
     source = (_HERE / "exports.c.in").read_text()
-    path = [each for each in sys.path if each and os.path.abspath(each) != os.getcwd()]
     ffi = FFI()
     declared = re.findall(r"^static (.*wb_python_.*;)$", source, re.MULTILINE)
     ffi.cdef("".join(f'extern "Python" {each}' for each in declared))
-    ffi.embedding_init_code(
-        _START.format(executable=sys.executable, path=[*path, str(PACKAGE.parent)])
-    )
+    ffi.embedding_init_code(_START.format(executable=sys.executable, path=import_path()))
     ffi.set_source(
         "_workbench_shim", source.replace("$python", json.dumps(sys.executable, ensure_ascii=False))
     )

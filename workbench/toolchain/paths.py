@@ -1,6 +1,7 @@
 """Where the workbench keeps and finds its own files."""
 
 import os
+import sys
 from functools import cache
 from pathlib import Path
 
@@ -23,6 +24,15 @@ def _default_cache_dir() -> Path:
 
 def config_dir() -> Path:
     return platformdirs.user_config_path(_APPLICATION)
+
+
+def import_path() -> list[str]:
+    """`sys.path` for another Python that is to import this package.
+
+    The working folder stays off it: a user's `random.py` must not be imported.
+    """
+    kept = [each for each in sys.path if each and os.path.abspath(each) != os.getcwd()]
+    return [*kept, str(PACKAGE.parent)]
 
 
 def from_wheel() -> bool:

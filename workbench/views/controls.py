@@ -17,15 +17,8 @@ from workbench.views.attempts import State, Subject
 from workbench.workers.devices import found_devices
 from workbench.workers.targets import working_targets
 
-_GROUPS = (
-    "Defines",
-    "Template parameters",
-    "Constants",
-    "Local size",
-    "Push constants",
-    "Build",
-    "Run on",
-)
+_FROM_SHADER = ("Defines", "Template parameters", "Constants", "Local size", "Push constants")
+_GROUPS = (*_FROM_SHADER, "Build", "Run on")
 _OPTIONS = "Options"
 _TYPING_S, _CLICKING_S = 0.4, 0.03
 _NOT_OFFERED = ("vulkan.device", "compiler.optimize", "compiler.target_env")
@@ -161,7 +154,7 @@ class Controls:
         self._muted = True
         try:
             for key, control in list(self._controls.items()):
-                if control.group in _GROUPS[:5] and key not in wanted:
+                if control.group in _FROM_SHADER and key not in wanted:
                     del self._controls[key]
                     self._arrange(control.group)
             for key, (group, value) in wanted.items():
@@ -193,7 +186,7 @@ class Controls:
             value = control.widget.value
             if value != control.start and control.group != "Run on":
                 part = {"Push constants": "push", _OPTIONS: "options"}.get(control.group, "config")
-                typed = isinstance(value, str) and control.group in _GROUPS[:5]
+                typed = isinstance(value, str) and control.group in _FROM_SHADER
                 parts[part][key] = specializing.parse_value(value) if typed else value
         device = self._controls.get(keys.DEVICE)
         return State(

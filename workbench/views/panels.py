@@ -31,16 +31,17 @@ def _counterpart(inspection: Inspection, baseline: Attempt | None) -> Inspection
     return next(iter(same), None)
 
 
+def _earlier_timing(timed: Measurement, baseline: Attempt | None) -> Measurement | None:
+    """The baseline's measurement, if it is another one on the same device."""
+    old = baseline.measurement if baseline else None
+    return old if old and old is not timed and old.device == timed.device else None
+
+
 def _beside_baseline(
     attempt: Attempt, timed: Measurement, baseline: Attempt | None
 ) -> dict[str, Measurement]:
     rows = {}
-    if (
-        baseline
-        and baseline is not attempt
-        and (old := baseline.measurement)
-        and old.device == timed.device
-    ):
+    if baseline and (old := _earlier_timing(timed, baseline)):
         rows[f"baseline ({baseline.number})"] = old
     return rows | {f"attempt {attempt.number}": timed}
 
@@ -54,8 +55,7 @@ def headline(attempt: Attempt, baseline: Attempt | None) -> Markup:
             duration(timed.median_us),
             *(f"{number(r)} {unit}" for unit, r in rates.items() if r),
         ]
-        old = baseline and baseline.measurement
-        if old and old is not timed and old.device == timed.device:
+        if old := _earlier_timing(timed, baseline):
             ratio = verdicts.unpaired_ratio(timed.samples_us, old.samples_us)
             word = verdicts.verdict(
                 ratio, verdicts.margin_between_runs(timed.provenance["device_kind"])

@@ -18,7 +18,7 @@ from workbench.api.inspection import Inspection
 from workbench.api.provenance import plain
 from workbench.api.results import as_text
 from workbench.model.errors import ArgumentError, StoreError
-from workbench.model.files import write_atomically
+from workbench.model.files import write_bytes
 from workbench.views import document, figures, markup
 from workbench.views.document import Part
 
@@ -42,10 +42,7 @@ def report(
     listed = list(_flattened(results))
     if not listed:
         raise ArgumentError("There are no results to report.")
-    try:
-        write_atomically(path, write(listed, title).encode(errors="replace"))
-    except OSError as fault:
-        raise StoreError(f"Cannot write {path}: {fault.strerror}.") from None
+    write_bytes(path, write(listed, title).encode(errors="replace"), StoreError)
     return path
 
 

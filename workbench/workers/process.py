@@ -12,7 +12,7 @@ from collections.abc import Mapping, Sequence
 from typing import IO, Any
 
 from workbench.model.errors import CrashError, TimedOutError
-from workbench.toolchain.paths import PACKAGE
+from workbench.toolchain.paths import import_path
 from workbench.workers.channel import Channel
 
 START_TIMEOUT_S = 120.0
@@ -42,10 +42,8 @@ class Worker:
     ) -> None:
         self.role = role
         ours, theirs = socket.socketpair()
-        # The notebook's folder stays off the path: a user's `random.py` must not be imported.
-        path = [each for each in sys.path if each and os.path.abspath(each) != os.getcwd()]
         program = (
-            f"import sys; sys.path[:] = {[*path, str(PACKAGE.parent)]!r}; "
+            f"import sys; sys.path[:] = {import_path()!r}; "
             f"from workbench.workers.child import main; main({theirs.fileno()}, {os.getpid()})"
         )
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 - closed by stop()

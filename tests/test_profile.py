@@ -3,7 +3,7 @@ import pytest
 
 import workbench as wb
 from tests.support import chain, glsl, session
-from workbench.tuning import samples, verdicts
+from workbench.measuring import samples, verdicts
 
 RULE = samples.Rule(min_samples=30, max_samples=500, max_time_s=1.0, noise_target=0.01)
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from workbench.api.listings import exact_column
-from workbench.api.results import make_frame
 from workbench.model.options import backends, current
+from workbench.model.results import make_frame
 from workbench.workers.devices import found_devices
 from workbench.workers.targets import working_targets
 

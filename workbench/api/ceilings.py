@@ -12,14 +12,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from workbench.api.compiling import load
-from workbench.api.measurement import CPU_NOTE, Measurement
-from workbench.api.residents import buffer
-from workbench.api.results import Result, make_frame
 from workbench.api.shader import Shader
+from workbench.execution.residents import buffer
+from workbench.measuring.measurement import CPU_NOTE, Measurement
 from workbench.model import options
 from workbench.model.errors import ArgumentError
 from workbench.model.files import write_atomically
 from workbench.model.jobs import DeviceInfo
+from workbench.model.results import Result, make_frame
 from workbench.toolchain.paths import PACKAGE, cache_dir
 from workbench.workers.devices import DeviceChoice, choose, found_devices
 

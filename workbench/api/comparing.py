@@ -6,20 +6,20 @@ from collections import abc
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from workbench.api.measurement import CPU_NOTE, Measurement
-from workbench.api.plans import Plan
-from workbench.api.profiling import Task, leaves_elements, measured, restoring, run_checked
-from workbench.api.results import Result, duration, make_frame
-from workbench.api.running import dispatch_timeout
-from workbench.api.sampling import Sampler, rule_from, with_mode
 from workbench.api.sequence import Sequence
 from workbench.api.shader import Shader
-from workbench.api.workspace import Step, Workspace
+from workbench.execution.plans import Plan
+from workbench.execution.running import dispatch_timeout
+from workbench.execution.workspace import Step, Workspace
+from workbench.measuring import verdicts
+from workbench.measuring.checks import Tolerance
+from workbench.measuring.measurement import CPU_NOTE, Measurement
+from workbench.measuring.profiling import Task, leaves_elements, measured, restoring, run_checked
+from workbench.measuring.sampling import Sampler, rule_from, with_mode
 from workbench.model import options
-from workbench.model.checks import Tolerance
 from workbench.model.errors import ArgumentError, WrongAnswerError
 from workbench.model.options import Settings
-from workbench.tuning import verdicts
+from workbench.model.results import Result, duration, make_frame
 from workbench.workers.devices import DEVICE_LOCK, DeviceChoice, device_session
 
 if TYPE_CHECKING:

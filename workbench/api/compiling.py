@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
 from workbench.api.shader import Shader, built
-from workbench.api.specializing import check_defines, choice
 from workbench.compiler.build import Recipe
 from workbench.compiler.diagnostics import only_compute
 from workbench.compiler.passes import PassLike, pipeline
 from workbench.compiler.sources import check_size
 from workbench.compiler.spirv import Module, looks_like_spirv, reading, words_of
+from workbench.kernel.specializing import check_defines, choice
 from workbench.model import options
 from workbench.model.errors import ArgumentError, CompileError, suggest
 from workbench.model.files import clean, decode, read_bytes

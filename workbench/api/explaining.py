@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 
 from workbench.analysis import assembly, findings, spirv_mix
 from workbench.analysis.findings import Finding
-from workbench.api.inspecting import default_inspector
-from workbench.api.inspection import Inspection
-from workbench.api.measurement import Measurement
-from workbench.api.results import Result, make_frame
 from workbench.api.shader import Shader
+from workbench.inspection.inspecting import default_inspector
+from workbench.inspection.inspection import Inspection
+from workbench.measuring.measurement import Measurement
 from workbench.model.errors import ArgumentError, UnsupportedError
+from workbench.model.results import Result, make_frame
 from workbench.workers.devices import DeviceChoice, found_devices
 
 if TYPE_CHECKING:

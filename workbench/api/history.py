@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from workbench.api.comparing import Comparison
-from workbench.api.inspection import Inspection
-from workbench.api.measurement import Measurement
-from workbench.api.provenance import plain
-from workbench.api.results import Result, make_frame
-from workbench.api.survey import Survey
-from workbench.api.sweep_result import Sweep
+from workbench.inspection.inspection import Inspection
+from workbench.inspection.survey import Survey
+from workbench.kernel.provenance import plain
+from workbench.measuring.measurement import Measurement
 from workbench.model.errors import ArgumentError, StoreError
+from workbench.model.results import Result, make_frame
 from workbench.store.database import Database, Entry
+from workbench.tuning.sweep_result import Sweep
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 from workbench.analysis import spirv_mix
 from workbench.analysis.diffs import spirv_diff, text_diff
-from workbench.api.results import make_frame
 from workbench.compiler import glslc
 from workbench.compiler.build import Build, define_text
 from workbench.compiler.requests import OPTIMIZE_FLAGS, RejectedError
@@ -17,6 +16,7 @@ from workbench.model import options
 from workbench.model.errors import ArgumentError, SpirvError, StoreError
 from workbench.model.files import write_bytes
 from workbench.model.interface import Binding, Interface
+from workbench.model.results import make_frame
 from workbench.model.types import Struct
 from workbench.workers.compilers import call_compiler
 

@@ -8,19 +8,21 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
-from workbench.api import profiling, running, sweeping
+from workbench.api import sweeping
 from workbench.api.comparing import Comparison, compare_tasks
-from workbench.api.measurement import Measurement
 from workbench.api.registry import Registry
 from workbench.api.registry import registry as shared_registry
-from workbench.api.results import Result, make_frame
 from workbench.api.shader import Shader
-from workbench.api.sweep_result import Sweep
-from workbench.api.workspace import Step
+from workbench.execution import running
+from workbench.execution.workspace import Step
+from workbench.measuring import profiling
+from workbench.measuring.checks import Tolerance
+from workbench.measuring.measurement import Measurement
 from workbench.model import options
-from workbench.model.checks import Tolerance
 from workbench.model.errors import ArgumentError, RegistryError, UnsupportedError
-from workbench.tuning.expressions import Config
+from workbench.model.expressions import Config
+from workbench.model.results import Result, make_frame
+from workbench.tuning.sweep_result import Sweep
 from workbench.workers.devices import DEVICE_LOCK, DeviceChoice, choose, device_session
 
 if TYPE_CHECKING:

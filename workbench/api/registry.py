@@ -12,15 +12,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from workbench.api.compiling import file_recipe
-from workbench.api.results import Result, make_frame
 from workbench.api.shader import Shader, building
-from workbench.api.threads import attempt_all, progress_bar
 from workbench.compiler.sources import Seen
 from workbench.library import folders, plugins
 from workbench.library.dispatch import DispatchTable
 from workbench.library.names import LOOSE, NameTable, qualified
 from workbench.model import options
 from workbench.model.errors import ArgumentError, RegistryError, WorkbenchError, suggest
+from workbench.model.results import Result, make_frame
+from workbench.model.threads import attempt_all, progress_bar
 from workbench.workers.compilers import pool_size
 from workbench.workers.devices import DeviceChoice, choose
 

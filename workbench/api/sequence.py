@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from workbench.api import profiling, running
-from workbench.api.measurement import Measurement
-from workbench.api.results import Outputs, Result, make_frame
 from workbench.api.shader import Shader
-from workbench.api.workspace import Step
+from workbench.execution import running
+from workbench.execution.workspace import Step
+from workbench.measuring import profiling
+from workbench.measuring.checks import Tolerance
+from workbench.measuring.measurement import Measurement
 from workbench.model import options
-from workbench.model.checks import Tolerance
 from workbench.model.errors import ArgumentError
+from workbench.model.results import Outputs, Result, make_frame
 from workbench.workers.devices import DEVICE_LOCK, DeviceChoice, device_session
 
 if TYPE_CHECKING:

@@ -9,19 +9,22 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from workbench.api import inspecting, listings, profiling, specializing
-from workbench.api.arguments import Names, triple
-from workbench.api.results import Outputs, Result
-from workbench.api.running import run_one
-from workbench.api.workspace import Step
+from workbench.api import listings
 from workbench.compiler.build import Build, Recipe, begin
 from workbench.compiler.constants import decode
 from workbench.compiler.reflection import reflect
+from workbench.execution.running import run_one
+from workbench.execution.workspace import Step
+from workbench.inspection import inspecting
+from workbench.kernel import specializing
+from workbench.kernel.arguments import Names, triple
+from workbench.measuring import profiling
+from workbench.measuring.checks import Tolerance
 from workbench.model import limits, options
-from workbench.model.checks import Tolerance
 from workbench.model.errors import ArgumentError
 from workbench.model.interface import Interface
 from workbench.model.jobs import DeviceInfo, Program, Slot
+from workbench.model.results import Outputs, Result
 from workbench.workers.compilers import call_compiler
 from workbench.workers.devices import DeviceChoice
 
@@ -30,8 +33,8 @@ if TYPE_CHECKING:
 
     from pandas import DataFrame
 
-    from workbench.api.inspection import Inspection
-    from workbench.api.measurement import Measurement
+    from workbench.inspection.inspection import Inspection
+    from workbench.measuring.measurement import Measurement
 
 _TILE = re.compile(r"^ \* TILE_SIZE = \((\d+), *(\d+), *(\d+)\)", re.MULTILINE)
 _SUBGROUP_SIZE = re.compile(r"^// REQUIRED_SUBGROUP_SIZE = (\d+)", re.MULTILINE)

@@ -11,25 +11,25 @@ from typing import Any, TypedDict, Unpack
 import numpy as np
 
 from workbench.analysis.summary import COLUMNS
-from workbench.api import provenance, specializing
-from workbench.api.bench import Bench, Problem
-from workbench.api.cluster import remote_benches
 from workbench.api.history import History
-from workbench.api.inspecting import default_inspector
-from workbench.api.running import dispatch_timeout
-from workbench.api.sampling import with_mode
 from workbench.api.shader import Shader
-from workbench.api.sweep_result import Row, Sweep
-from workbench.api.threads import progress_bar
-from workbench.api.tuner import Tuner, digest
-from workbench.api.workspace import Step
+from workbench.execution.running import dispatch_timeout
+from workbench.execution.workspace import Step
+from workbench.inspection.inspecting import default_inspector
+from workbench.kernel import provenance, specializing
+from workbench.measuring.bench import Bench, Problem
+from workbench.measuring.checks import Tolerance
+from workbench.measuring.sampling import with_mode
 from workbench.model import options
-from workbench.model.checks import Tolerance
 from workbench.model.errors import ArgumentError, WorkbenchError, suggest
+from workbench.model.expressions import Config, WatchedConfig, of_config
+from workbench.model.threads import progress_bar
 from workbench.model.values import raw_bytes
-from workbench.tuning.expressions import Config, WatchedConfig, of_config
+from workbench.tuning.cluster import remote_benches
 from workbench.tuning.spaces import Space, as_budget
 from workbench.tuning.strategies import strategy_for
+from workbench.tuning.sweep_result import Row, Sweep
+from workbench.tuning.tuner import Tuner, digest
 from workbench.workers.devices import DeviceChoice
 from workbench.workers.targets import find_target
 

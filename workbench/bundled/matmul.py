@@ -8,7 +8,7 @@ from workbench.api.operators import operator
 from workbench.api.shader import Shader
 from workbench.bundled.shapes import Args, ceil_div, shape_of, uniform
 from workbench.model.errors import ArgumentError
-from workbench.tuning.expressions import Config
+from workbench.model.expressions import Config
 
 
 class _Product:

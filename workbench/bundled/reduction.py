@@ -6,8 +6,8 @@ import numpy as np
 
 from workbench.api.operators import operator
 from workbench.api.shader import Shader
-from workbench.api.workspace import Step
 from workbench.bundled.shapes import Args, ceil_div, uniform
+from workbench.execution.workspace import Step
 
 _MOST_PARTIALS = 4096
 _ROUNDS = 4

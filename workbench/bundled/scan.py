@@ -6,8 +6,8 @@ import numpy as np
 
 from workbench.api.operators import operator
 from workbench.api.shader import Shader
-from workbench.api.workspace import Step
 from workbench.bundled.shapes import Args, ceil_div, shape_of
+from workbench.execution.workspace import Step
 
 _MOST_CHUNKS = 4096
 _CHUNK_STEP = 4096

@@ -6,12 +6,12 @@ from typing import Any
 from workbench.api.ceilings import measurements_in
 from workbench.api.comparing import Comparison
 from workbench.api.history import History
-from workbench.api.measurement import Measurement
-from workbench.api.results import make_frame
-from workbench.api.survey import Survey
 from workbench.cli.console import say, show_frame
+from workbench.inspection.survey import Survey
+from workbench.measuring import verdicts
+from workbench.measuring.measurement import Measurement
 from workbench.model.errors import StoreError
-from workbench.tuning import verdicts
+from workbench.model.results import make_frame
 
 
 def timing_regressed(result: Measurement | Comparison, path: Path, margin: float | None) -> bool:

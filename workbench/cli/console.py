@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from workbench.api.results import Result, as_text
+from workbench.model.results import Result, as_text
 
 _PIPE_COLUMNS = 200
 

@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from workbench.api.compiling import load
-from workbench.api.inspecting import available_inspector
 from workbench.api.registry import Registry, registry
-from workbench.api.results import make_frame
 from workbench.cli.console import say, show_frame
+from workbench.inspection.inspecting import available_inspector
+from workbench.model.results import make_frame
 from workbench.toolchain import system
 from workbench.toolchain.paths import bundled
 from workbench.views.reports import report

@@ -7,19 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from workbench.api import specializing
 from workbench.api.comparing import Comparison, compare
 from workbench.api.compiling import How, load
-from workbench.api.measurement import Measurement
 from workbench.api.operators import Operator
 from workbench.api.registry import registry
 from workbench.api.shader import Shader
-from workbench.api.sweep_result import Sweep
 from workbench.api.sweeping import sweep
-from workbench.api.workspace import Step
+from workbench.execution.workspace import Step
+from workbench.kernel import specializing
+from workbench.measuring.measurement import Measurement
 from workbench.model.errors import ArgumentError, suggest
+from workbench.model.expressions import Config, evaluate
 from workbench.model.files import read_toml
-from workbench.tuning.expressions import Config, evaluate
+from workbench.tuning.sweep_result import Sweep
 
 _SHADER_KEYS = {"shader": str, "constants": dict, "local_size": object, "subgroup_size": int}
 _SHADER_KEYS |= {"size": object, "groups": object} | dict.fromkeys(How.__annotations__, object)

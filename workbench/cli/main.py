@@ -6,15 +6,17 @@ from typing import Annotated, Any
 
 import typer
 
-from workbench.api import catalogue, specializing, survey
+from workbench.api import catalogue
 from workbench.api.compiling import load
 from workbench.api.history import History
 from workbench.api.registry import Registry, registry
-from workbench.api.setup import Part, set_up, survey_parts
 from workbench.cli import baselines, lab
 from workbench.cli.console import complain, say, show, show_frame
 from workbench.cli.demo import run_demo
 from workbench.cli.jobs import Job
+from workbench.cli.parts import Part, set_up, survey_parts
+from workbench.inspection import survey
+from workbench.kernel import specializing
 from workbench.model import options
 from workbench.model.errors import ArgumentError, WorkbenchError
 from workbench.shim.building import build_shim

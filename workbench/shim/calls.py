@@ -75,8 +75,8 @@ def attach(ffi: Any) -> None:
 
 
 def profile_as_json(name: str, sizes: str) -> str:
-    from workbench.api.provenance import plain
     from workbench.api.registry import registry
+    from workbench.kernel.provenance import plain
 
     try:
         asked = dict(json.loads(sizes))

@@ -1,1 +1,1 @@
-"""Search spaces, strategies and the statistics of samples. Internal: import from `workbench`."""
+"""Spaces, strategies, the tuner and a sweep's result. Internal: import from `workbench`."""

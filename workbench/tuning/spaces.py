@@ -9,7 +9,7 @@ from datetime import timedelta
 from typing import Any
 
 from workbench.model.errors import ArgumentError
-from workbench.tuning.expressions import Config, of_config
+from workbench.model.expressions import Config, of_config
 
 _MOST_POINTS = 5_000_000
 

@@ -7,18 +7,19 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from workbench.api import profiling, specializing
-from workbench.api.inspecting import default_inspector
-from workbench.api.inspection import Inspection
-from workbench.api.measurement import Measurement
-from workbench.api.provenance import plain
-from workbench.api.results import Outputs
 from workbench.api.shader import Shader
 from workbench.compiler.passes import Pass
+from workbench.inspection.inspecting import default_inspector
+from workbench.inspection.inspection import Inspection
+from workbench.kernel import specializing
+from workbench.kernel.provenance import plain
+from workbench.measuring import profiling
+from workbench.measuring.measurement import Measurement
 from workbench.model import options
 from workbench.model.errors import WorkbenchError, WrongAnswerError
+from workbench.model.expressions import Config
 from workbench.model.files import clean
-from workbench.tuning.expressions import Config
+from workbench.model.results import Outputs
 from workbench.views.background import Stale
 
 

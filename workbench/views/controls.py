@@ -8,8 +8,8 @@ import ipywidgets as widgets
 import numpy as np
 
 from workbench import keys
-from workbench.api import specializing
 from workbench.api.shader import Shader
+from workbench.kernel import specializing
 from workbench.model import backends, options
 from workbench.model.declarations import Option
 from workbench.views import markup

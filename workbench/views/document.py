@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 from workbench.api.ceilings import cached_ceilings, measurements_in
 from workbench.api.comparing import Comparison
-from workbench.api.differences import Diff, source_diff
 from workbench.api.explaining import findings_of
 from workbench.api.history import Stored, origins
-from workbench.api.inspection import Inspection
-from workbench.api.measurement import Measurement
-from workbench.api.provenance import BUILD
-from workbench.api.results import make_frame
-from workbench.api.survey import Survey
-from workbench.api.sweep_result import Sweep
+from workbench.inspection.differences import Diff, source_diff
+from workbench.inspection.inspection import Inspection
+from workbench.inspection.survey import Survey
+from workbench.kernel.provenance import BUILD
+from workbench.measuring.measurement import Measurement
+from workbench.model.results import make_frame
+from workbench.tuning.sweep_result import Sweep
 from workbench.views import plots
 
 if TYPE_CHECKING:

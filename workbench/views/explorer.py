@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 import ipywidgets as widgets
 
-from workbench.api.inspection import Inspection
-from workbench.api.measurement import Measurement
-from workbench.api.results import make_frame
 from workbench.api.shader import Shader
+from workbench.inspection.inspection import Inspection
+from workbench.measuring.measurement import Measurement
 from workbench.model.errors import ArgumentError, WorkbenchError
+from workbench.model.results import make_frame
 from workbench.views import attempts, markup, panels
 from workbench.views.attempts import Attempt, Subject
 from workbench.views.background import Latest, Stale

@@ -6,15 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from workbench.api.compiling import load
-from workbench.api.inspecting import available_inspector
 from workbench.api.operators import Operator
-from workbench.api.profiling import Task
 from workbench.api.shader import Shader
-from workbench.api.workspace import Step
+from workbench.execution.workspace import Step
+from workbench.inspection.inspecting import available_inspector
+from workbench.measuring.checks import Tolerance
+from workbench.measuring.profiling import Task
 from workbench.model import options
-from workbench.model.checks import Tolerance
 from workbench.model.errors import ArgumentError
-from workbench.tuning.expressions import Config, of_config
+from workbench.model.expressions import Config, of_config
 from workbench.views.attempts import Subject
 from workbench.views.explorer import Explorer
 from workbench.workers.devices import DeviceChoice, choose

@@ -14,7 +14,7 @@ from pygments.formatters import HtmlFormatter
 from pygments.lexer import Lexer, RegexLexer
 from pygments.lexers import get_lexer_by_name
 
-from workbench.api.results import as_text
+from workbench.model.results import as_text
 
 if TYPE_CHECKING:
     from pandas import DataFrame

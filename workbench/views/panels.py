@@ -7,13 +7,13 @@ from markupsafe import Markup
 
 from workbench.analysis.occupancy import HARDWARE, limiter
 from workbench.api.ceilings import ceilings_of
-from workbench.api.differences import Diff, change
 from workbench.api.explaining import findings_of
-from workbench.api.inspection import Inspection
-from workbench.api.measurement import Measurement
-from workbench.api.results import duration, make_frame, number
+from workbench.inspection.differences import Diff, change
+from workbench.inspection.inspection import Inspection
+from workbench.measuring import verdicts
+from workbench.measuring.measurement import Measurement
 from workbench.model.errors import WrongAnswerError
-from workbench.tuning import verdicts
+from workbench.model.results import duration, make_frame, number
 from workbench.views import figures, markup, plots
 from workbench.views.attempts import Attempt
 from workbench.views.markup import code, details, notes, table, tag

@@ -8,10 +8,10 @@ import numpy as np
 
 from workbench.api.ceilings import Ceilings, ceilings_of, measurements_in, roofline
 from workbench.api.comparing import Comparison
-from workbench.api.results import number
-from workbench.api.sweep_result import Sweep
-from workbench.model.checks import Tolerance, mismatches
+from workbench.measuring.checks import Tolerance, mismatches
 from workbench.model.errors import ArgumentError
+from workbench.model.results import number
+from workbench.tuning.sweep_result import Sweep
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -12,13 +12,13 @@ from typing import TYPE_CHECKING, Any
 
 from markupsafe import Markup
 
-from workbench.api.differences import Diff
 from workbench.api.history import Stored, kind_of, origins
-from workbench.api.inspection import Inspection
-from workbench.api.provenance import plain
-from workbench.api.results import as_text
+from workbench.inspection.differences import Diff
+from workbench.inspection.inspection import Inspection
+from workbench.kernel.provenance import plain
 from workbench.model.errors import ArgumentError, StoreError
 from workbench.model.files import write_bytes
+from workbench.model.results import as_text
 from workbench.views import document, figures, markup
 from workbench.views.document import Part
 

@@ -9,13 +9,13 @@ from typing import Any
 
 import ipywidgets as widgets
 
-from workbench.api.bench import Bench
-from workbench.api.inspecting import available_inspector
-from workbench.api.sweep_result import Sweep
 from workbench.api.sweeping import sweep
+from workbench.inspection.inspecting import available_inspector
+from workbench.measuring.bench import Bench
 from workbench.model import options
 from workbench.model.errors import ArgumentError, WorkbenchError
-from workbench.tuning.expressions import Config
+from workbench.model.expressions import Config
+from workbench.tuning.sweep_result import Sweep
 from workbench.views import figures, markup, plots
 from workbench.views.attempts import Subject
 from workbench.views.background import Latest, Stale

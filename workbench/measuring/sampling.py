@@ -7,13 +7,13 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from workbench.api.gauges import gauges_of
-from workbench.api.plans import BACKSTOP_S, Plan
+from workbench.execution.plans import BACKSTOP_S, Plan
+from workbench.measuring.gauges import gauges_of
+from workbench.measuring.samples import FEWEST_SAMPLES, Rule
 from workbench.model.backends import MODES
 from workbench.model.errors import ArgumentError
 from workbench.model.jobs import Trial
 from workbench.model.options import Settings
-from workbench.tuning.samples import FEWEST_SAMPLES, Rule
 
 _ROUND_S = 0.02
 """A submission is kept about this short, so that limits and Ctrl-C are heard promptly."""

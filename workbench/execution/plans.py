@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
-from workbench.api.memory import Memory
-from workbench.api.results import Outputs
-from workbench.model.checks import Tolerance, check
+from workbench.execution.memory import Memory
+from workbench.measuring.checks import Tolerance, check
 from workbench.model.errors import ArgumentError
 from workbench.model.jobs import Job
 from workbench.model.options import Settings
 from workbench.model.packing import Reader
+from workbench.model.results import Outputs
 from workbench.workers.session import Session
 
 POISON = 0x7FFA7FFA

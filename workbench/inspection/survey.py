@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from workbench.analysis.summary import COLUMNS, MORE_IS_BETTER
-from workbench.api.inspecting import default_inspector, inspect_many
-from workbench.api.inspection import SUMMARY_TYPES, Inspection
 from workbench.api.registry import Library
-from workbench.api.results import Result, make_frame
 from workbench.api.shader import Shader
-from workbench.api.threads import attempt_all, progress_bar
+from workbench.inspection.inspecting import default_inspector, inspect_many
+from workbench.inspection.inspection import SUMMARY_TYPES, Inspection
 from workbench.model.copying import cores
 from workbench.model.errors import ArgumentError, WorkbenchError
+from workbench.model.results import Result, make_frame
+from workbench.model.threads import attempt_all, progress_bar
 from workbench.workers.devices import DeviceChoice
 from workbench.workers.targets import working_targets
 

@@ -6,9 +6,9 @@ from functools import cache
 import numpy as np
 
 from workbench.api.compiling import load
-from workbench.api.memory import Memory
-from workbench.api.plans import Prepared
 from workbench.api.shader import Shader
+from workbench.execution.memory import Memory
+from workbench.execution.plans import Prepared
 from workbench.model.interface import STORAGE_BUFFER
 from workbench.model.jobs import BufferSpec, Descriptor, Dispatch, Job
 from workbench.toolchain.paths import PACKAGE

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workbench.tuning.samples import Rule, Samples, median_interval
+from workbench.measuring.samples import Rule, Samples, median_interval
 
 CONFIDENCE = 0.99
 FEWEST_PAIRS = 8

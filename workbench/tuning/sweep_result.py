@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from workbench.analysis.summary import COLUMNS
-from workbench.api.measurement import CPU_NOTE
-from workbench.api.results import Result, duration, make_frame
+from workbench.measuring.measurement import CPU_NOTE
 from workbench.model.errors import ArgumentError
+from workbench.model.results import Result, duration, make_frame
 
 if TYPE_CHECKING:
     import os

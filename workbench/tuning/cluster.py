@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from workbench.api.bench import Bench, Entrant, Outcome, Problem
-from workbench.api.measurement import Measurement
-from workbench.api.residents import Buffer, Texture
+from workbench.execution.residents import Buffer, Texture
+from workbench.measuring.bench import Bench, Entrant, Outcome, Problem
+from workbench.measuring.measurement import Measurement
 from workbench.model import options
 from workbench.model.errors import CrashError, DeviceLostError, SetupError, WorkbenchError
 from workbench.model.options import Settings

@@ -8,10 +8,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from workbench.api.arguments import Given, group_counts
-from workbench.api.memory import Memory
-from workbench.api.plans import Held, Plan, Use
-from workbench.api.residents import BYTES, Address, Resident, device_address, pack_bytes, pack_for
+from workbench.execution.memory import Memory
+from workbench.execution.plans import Held, Plan, Use
+from workbench.execution.residents import (
+    BYTES,
+    Address,
+    Resident,
+    device_address,
+    pack_bytes,
+    pack_for,
+)
+from workbench.kernel.arguments import Given, group_counts
 from workbench.model import interface as kinds
 from workbench.model import limits
 from workbench.model.errors import ArgumentError

@@ -3,7 +3,7 @@
 import math
 import statistics
 
-from workbench.api.workspace import Step, Workspace
+from workbench.execution.workspace import Step, Workspace
 from workbench.model.jobs import Trial
 from workbench.toolchain.paths import PACKAGE
 from workbench.workers.session import Session

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from workbench.api.results import Result, duration, make_frame
+from workbench.measuring import samples
+from workbench.model.results import Result, duration, make_frame
 from workbench.model.values import AnyArray
-from workbench.tuning import samples
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -8,20 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from workbench.api import provenance
-from workbench.api.arguments import group_counts
-from workbench.api.gauges import gauges_of
-from workbench.api.measurement import Measurement
-from workbench.api.plans import Plan
-from workbench.api.results import Outputs
-from workbench.api.running import dispatch_timeout
-from workbench.api.sampling import Sampled, Sampler, rule_from, with_mode
-from workbench.api.workspace import Step, Workspace
+from workbench.execution.plans import Plan
+from workbench.execution.running import dispatch_timeout
+from workbench.execution.workspace import Step, Workspace
+from workbench.kernel import provenance
+from workbench.kernel.arguments import group_counts
+from workbench.measuring.checks import Tolerance
+from workbench.measuring.gauges import gauges_of
+from workbench.measuring.measurement import Measurement
+from workbench.measuring.samples import cautions, stop_reason
+from workbench.measuring.sampling import Sampled, Sampler, rule_from, with_mode
 from workbench.model import options
-from workbench.model.checks import Tolerance
 from workbench.model.errors import ArgumentError, DeviceLostError, WrongAnswerError
 from workbench.model.options import Settings
-from workbench.tuning.samples import cautions, stop_reason
+from workbench.model.results import Outputs
 from workbench.workers.devices import DEVICE_LOCK, DeviceChoice, device_session
 
 _SPLIT_SAMPLES = 15

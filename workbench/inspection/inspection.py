@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 from workbench.analysis import assembly, occupancy
 from workbench.analysis.summary import COLUMNS, summarise
 from workbench.api.listings import exact_column
-from workbench.api.results import Result, make_frame
 from workbench.model.jobs import Executable, Statistic
+from workbench.model.results import Result, make_frame
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from workbench.analysis import occupancy
 from workbench.analysis.summary import family
-from workbench.api import provenance
-from workbench.api.inspection import Inspection
+from workbench.inspection.inspection import Inspection
+from workbench.kernel import provenance
 from workbench.model import options
 from workbench.model.errors import ArgumentError, UnsupportedError, WorkbenchError
 from workbench.model.options import Settings

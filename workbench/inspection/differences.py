@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 from workbench.analysis.diffs import assembly_diff, text_diff
 from workbench.analysis.summary import MORE_IS_BETTER
-from workbench.api.inspecting import default_inspector
-from workbench.api.inspection import Inspection
-from workbench.api.results import Result, make_frame
 from workbench.api.shader import Shader
+from workbench.inspection.inspecting import default_inspector
+from workbench.inspection.inspection import Inspection
 from workbench.model.errors import ArgumentError
+from workbench.model.results import Result, make_frame
 from workbench.workers.devices import DeviceChoice
 
 if TYPE_CHECKING:

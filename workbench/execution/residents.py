@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.api.memory import Memory
+from workbench.execution.memory import Memory
 from workbench.model import options
 from workbench.model.errors import ArgumentError, UnsupportedError, suggest
 from workbench.model.formats import FORMATS

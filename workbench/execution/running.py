@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from workbench.api.plans import Prepared
-from workbench.api.residents import Buffer, Resident, Texture
-from workbench.api.results import Outputs
-from workbench.api.workspace import Step, Workspace
+from workbench.execution.plans import Prepared
+from workbench.execution.residents import Buffer, Resident, Texture
+from workbench.execution.workspace import Step, Workspace
 from workbench.model import options
 from workbench.model.errors import ArgumentError
 from workbench.model.options import Settings
+from workbench.model.results import Outputs
 from workbench.workers.devices import DEVICE_LOCK, DeviceChoice, device_session
 from workbench.workers.session import Session
 

@@ -8,9 +8,9 @@ from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
-from workbench.api.arguments import triple
 from workbench.compiler.passes import pipeline
 from workbench.compiler.sources import without_comments
+from workbench.kernel.arguments import triple
 from workbench.model import backends
 from workbench.model.errors import ArgumentError, suggest
 from workbench.model.values import convert

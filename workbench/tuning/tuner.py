@@ -9,19 +9,19 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from workbench.api import specializing
-from workbench.api.bench import Bench, Entrant, Outcome, Problem
-from workbench.api.cluster import RemoteBench
-from workbench.api.inspecting import inspect_many
-from workbench.api.provenance import plain
 from workbench.api.shader import Shader
-from workbench.api.sweep_result import TIMINGS, Row, Sweep
-from workbench.api.threads import attempt_all
+from workbench.inspection.inspecting import inspect_many
+from workbench.kernel import specializing
+from workbench.kernel.provenance import plain
+from workbench.measuring.bench import Bench, Entrant, Outcome, Problem
 from workbench.model.errors import WorkbenchError
+from workbench.model.expressions import Config
 from workbench.model.options import Settings
-from workbench.tuning.expressions import Config
+from workbench.model.threads import attempt_all
+from workbench.tuning.cluster import RemoteBench
 from workbench.tuning.spaces import Budget, Point, Space
 from workbench.tuning.strategies import Grid
+from workbench.tuning.sweep_result import TIMINGS, Row, Sweep
 from workbench.workers.compilers import pool_size
 from workbench.workers.devices import DeviceChoice
 

@@ -5,20 +5,20 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from workbench.api import provenance
 from workbench.api.comparing import interleave
-from workbench.api.measurement import Measurement
-from workbench.api.plans import Plan
-from workbench.api.profiling import Task, checked_outputs, leaves_elements, measured
-from workbench.api.sampling import Sampler, rule_from
 from workbench.api.shader import Shader
-from workbench.api.verified import Verified
-from workbench.api.workspace import Step, Workspace
-from workbench.model.checks import Tolerance
+from workbench.execution.plans import Plan
+from workbench.execution.workspace import Step, Workspace
+from workbench.kernel import provenance
+from workbench.measuring.checks import Tolerance
+from workbench.measuring.measurement import Measurement
+from workbench.measuring.profiling import Task, checked_outputs, leaves_elements, measured
+from workbench.measuring.samples import FEWEST_SAMPLES, is_hopeless, stop_reason
+from workbench.measuring.sampling import Sampler, rule_from
+from workbench.measuring.verified import Verified
 from workbench.model.errors import ArgumentError, OutOfMemoryError, WorkbenchError, WrongAnswerError
+from workbench.model.expressions import Config, of_config
 from workbench.model.options import Settings
-from workbench.tuning.expressions import Config, of_config
-from workbench.tuning.samples import FEWEST_SAMPLES, is_hopeless, stop_reason
 from workbench.workers.devices import DEVICE_LOCK, DeviceChoice, choose, device_session
 
 _HOPELESS = 2.0

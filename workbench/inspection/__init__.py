@@ -1,0 +1,1 @@
+"""What drivers' compilers make of shaders. Internal: import from `workbench`."""

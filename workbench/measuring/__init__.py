@@ -1,0 +1,1 @@
+"""Checking, sampling and comparing. Internal: import from `workbench`."""

@@ -44,7 +44,7 @@ _PUBLIC = {
     "model.options": """
         get_option load_options option_context register_backend set_option set_options
     """,
-    "toolchain.targets": "load_targets",
+    "analysis.targets": "load_targets",
     "views.browser": "Browser browse",
     "views.markup": "highlight",
     "views.explorer": "Explorer",

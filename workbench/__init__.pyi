@@ -3,6 +3,7 @@
 from typing import Any
 
 from workbench import keys as keys
+from workbench.analysis.targets import load_targets as load_targets
 from workbench.api.catalogue import devices as devices
 from workbench.api.catalogue import options as options
 from workbench.api.catalogue import targets as targets
@@ -71,7 +72,6 @@ from workbench.model.options import register_backend as register_backend
 from workbench.model.options import set_option as set_option
 from workbench.model.options import set_options as set_options
 from workbench.model.results import Outputs as Outputs
-from workbench.toolchain.targets import load_targets as load_targets
 from workbench.tuning.sweep_result import Candidate as Candidate
 from workbench.tuning.sweep_result import Sweep as Sweep
 from workbench.views.browser import Browser as Browser

@@ -4,8 +4,9 @@ import difflib
 import re
 from collections.abc import Callable
 
+from workbench.analysis.assembly import dialect_of
+
 _CONTEXT = 3
-_REGISTER = re.compile(r"\b([vs])\[(\d+):(\d+)\]|\b([vs])\d+\b|\b(h?r)\d+\.[xyzw]\b|\b(BB|l)\d+\b")
 
 
 def text_diff(before: str, after: str, key: Callable[[str], str] = str) -> str:
@@ -34,13 +35,8 @@ def spirv_diff(before: str, after: str) -> str:
 
 def assembly_diff(before: str, after: str) -> str:
     """Ignores register and label numbers, encodings and comments, but not a register's width."""
-
-    def anonymous(found: re.Match[str]) -> str:
-        if found[1]:
-            return f"{found[1]}x{int(found[3]) - int(found[2]) + 1}"
-        return found[4] or found[5] or found[6]
-
-    return text_diff(_code(before), _code(after), lambda line: _REGISTER.sub(anonymous, line))
+    dialect = dialect_of(before)
+    return text_diff(_code(before), _code(after), dialect.anonymous if dialect else str)
 
 
 def _code(assembly: str) -> str:

@@ -5,6 +5,9 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from workbench.analysis import occupancy
+from workbench.analysis.summary import Summary
+from workbench.analysis.vendor import REGISTERS, SHARED, WORKGROUP
+from workbench.analysis.vendors import VENDORS
 from workbench.model.copying import cores
 from workbench.model.jobs import DeviceInfo
 
@@ -14,9 +17,9 @@ _BANDWIDTH_BOUND = 2.0
 _WIDE_BYTES = 16
 _SMALL_GPU_CORES = 16
 _REMEDIES = {
-    occupancy.REGISTERS: "Keep fewer values live: smaller tiles per invocation, or less unrolling.",
-    occupancy.SHARED: "Use less shared memory, or more invocations per workgroup.",
-    occupancy.WORKGROUP: "Try a local size of 128 or 256.",
+    REGISTERS: "Keep fewer values live: smaller tiles per invocation, or less unrolling.",
+    SHARED: "Use less shared memory, or more invocations per workgroup.",
+    WORKGROUP: "Try a local size of 128 or 256.",
 }
 
 
@@ -27,7 +30,7 @@ class Finding(NamedTuple):
     advice: str
 
 
-def spills(summary: Mapping[str, int | None]) -> Iterator[Finding]:
+def spills(summary: Summary) -> Iterator[Finding]:
     advice = "Keep fewer values live, index local arrays by constants, or shrink the workgroup."
     if count := summary["spills"]:
         yield Finding("spills", count, f"The compiler spills to memory: {count} spills.", advice)
@@ -37,7 +40,7 @@ def spills(summary: Mapping[str, int | None]) -> Iterator[Finding]:
 
 
 def low_occupancy(limits: Mapping[str, int]) -> Iterator[Finding]:
-    if limits and (share := min(limits.values()) / limits[occupancy.HARDWARE]) < _LOW_OCCUPANCY:
+    if limits and (share := occupancy.share(limits)) < _LOW_OCCUPANCY:
         cause = occupancy.limiter(limits)
         said = f"Estimated occupancy is {share:.0%}, limited by {cause}."
         yield Finding("low_occupancy", 100 * share, said, _REMEDIES[cause])
@@ -69,10 +72,8 @@ def narrow_loads(
 
 
 def few_workgroups(groups: int, device: DeviceInfo) -> Iterator[Finding]:
-    told = device.cores
-    units = ("shaderEngineCount", "shaderArraysPerEngineCount", "computeUnitsPerShaderArray")
-    engines, arrays, per_array = (told.get(name, 0) for name in units)
-    known = told.get("shaderSMCount") or engines * arrays * per_array or cores() * device.is_cpu
+    told = (each.cores(device) for each in VENDORS.values() if each.cores)
+    known = max(told) or cores() * device.is_cpu
     if groups < (known or _SMALL_GPU_CORES):
         has = f"{device.name} has {known}" if known else f"even small GPUs have {_SMALL_GPU_CORES}"
         yield Finding(

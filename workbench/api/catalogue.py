@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from workbench.analysis.targets import working_targets
 from workbench.api.listings import exact_column
 from workbench.model.options import backends, current
 from workbench.model.results import make_frame
 from workbench.workers.devices import found_devices
-from workbench.workers.targets import working_targets
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 from workbench.api.comparing import Comparison
 from workbench.inspection.inspection import Inspection
 from workbench.inspection.survey import Survey
-from workbench.kernel.provenance import plain
 from workbench.measuring.measurement import Measurement
 from workbench.model.errors import ArgumentError, StoreError
+from workbench.model.records import plain
 from workbench.model.results import Result, make_frame
 from workbench.store.database import Database, Entry
 from workbench.tuning.sweep_result import Sweep

@@ -11,6 +11,7 @@ from typing import Any, TypedDict, Unpack
 import numpy as np
 
 from workbench.analysis.summary import COLUMNS
+from workbench.analysis.targets import find_target
 from workbench.api.history import History
 from workbench.api.shader import Shader
 from workbench.execution.running import dispatch_timeout
@@ -23,15 +24,15 @@ from workbench.measuring.sampling import with_mode
 from workbench.model import options
 from workbench.model.errors import ArgumentError, WorkbenchError, suggest
 from workbench.model.expressions import Config, WatchedConfig, of_config
+from workbench.model.records import digest, plain
 from workbench.model.threads import progress_bar
 from workbench.model.values import raw_bytes
 from workbench.tuning.cluster import remote_benches
 from workbench.tuning.spaces import Space, as_budget
 from workbench.tuning.strategies import strategy_for
 from workbench.tuning.sweep_result import Row, Sweep
-from workbench.tuning.tuner import Tuner, digest
+from workbench.tuning.tuner import Tuner
 from workbench.workers.devices import DeviceChoice
-from workbench.workers.targets import find_target
 
 
 class Tuning(TypedDict, total=False):
@@ -305,14 +306,12 @@ class _Journal:
 
     def _save(self, interrupted: bool) -> int:
         assert self._database is not None
-        record = provenance.plain(self._result._record() | {"interrupted": interrupted})
+        record = plain(self._result._record() | {"interrupted": interrupted})
         return self._database.add("sweep", self._result.name, record, self._key)
 
     def write(self, rows: list[Row]) -> None:
         if self._database is not None:
-            self._database.put_trials(
-                self._number, {row["key"]: provenance.plain(row) for row in rows}
-            )
+            self._database.put_trials(self._number, {row["key"]: plain(row) for row in rows})
 
     def close(self) -> None:
         if self._database is not None:

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
+from workbench.analysis.targets import load_targets
 from workbench.api import catalogue
 from workbench.api.compiling import load
 from workbench.api.history import History
@@ -20,7 +21,6 @@ from workbench.kernel import specializing
 from workbench.model import options
 from workbench.model.errors import ArgumentError, WorkbenchError
 from workbench.shim.building import build_shim
-from workbench.toolchain.targets import load_targets
 from workbench.views.reports import report as write_report
 
 app = typer.Typer(

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from workbench.analysis.targets import candidates
 from workbench.model import options
 from workbench.model.errors import SetupError, WorkbenchError
 from workbench.model.jobs import DeviceRequest
 from workbench.toolchain import conda, search, system, turnip
 from workbench.toolchain.installing import Say, setup_lock
-from workbench.toolchain.targets import candidates
 from workbench.workers.compilers import call_compiler
 from workbench.workers.devices import Found, found_devices
 from workbench.workers.session import Session

@@ -8,18 +8,18 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from workbench.analysis import occupancy
-from workbench.analysis.summary import family
+from workbench.analysis.targets import candidates, find_target, working_targets
+from workbench.analysis.vendors import vendor_of
 from workbench.inspection.inspection import Inspection
 from workbench.kernel import provenance
 from workbench.model import options
 from workbench.model.errors import ArgumentError, UnsupportedError, WorkbenchError
 from workbench.model.options import Settings
 from workbench.toolchain import system
-from workbench.toolchain.targets import candidates
 from workbench.workers.devices import DEVICE_LOCK, DeviceChoice, choose, device_session
 from workbench.workers.process import FATAL
 from workbench.workers.session import Session
-from workbench.workers.targets import find_target, target_session, working_targets
+from workbench.workers.targets import target_session
 
 if TYPE_CHECKING:
     from workbench.api.shader import Shader
@@ -108,14 +108,14 @@ def _inspection(
         invocations = math.prod(interface.local_size)
         limits = occupancy.estimate(executables[0], device, invocations, interface.shared_bytes)
     origin = provenance.of_shader(shader) | provenance.of_device(device, settings)
-    if family(device) == "turnip":
-        origin["driver"] += " (not Qualcomm's compiler)"
+    vendor = vendor_of(device)
+    origin["driver"] += vendor.caveat if vendor else ""
     return Inspection(
         name=shader.name,
         target=label,
         provenance=origin,
         shader=shader,
         _executables=executables,
-        _family=family(device),
+        _family=vendor.family if vendor else None,
         _limits=limits,
     )

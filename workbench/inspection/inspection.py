@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from workbench.analysis import assembly, occupancy
 from workbench.analysis.summary import COLUMNS, summarise
+from workbench.analysis.vendor import HARDWARE
 from workbench.api.listings import exact_column
 from workbench.model.jobs import Executable, Statistic
 from workbench.model.results import Result, make_frame
@@ -67,7 +68,7 @@ class Inspection(Result):
         """One row for each executable, with the same columns for every vendor."""
         labels = {"shader": self.name, "target": self.target, "compiler": self.compiler}
         rows = (
-            labels | {"executable": e.name} | summarise(e, self._family) for e in self._executables
+            labels | {"executable": e.name, **summarise(e, self._family)} for e in self._executables
         )
         return make_frame(rows, (*labels, "executable", *COLUMNS)).astype(SUMMARY_TYPES)
 
@@ -97,7 +98,11 @@ class Inspection(Result):
     def blocks(self) -> DataFrame:
         """The instruction mix of each basic block. `loop_depth` marks those inside loops."""
         columns = ("block", "loop_depth", "instructions", *assembly.KINDS)
-        return make_frame(assembly.blocks(self._parsed), columns)
+        rows = (
+            {"block": block, "loop_depth": depth, "instructions": kinds.total(), **kinds}
+            for (block, depth), kinds in assembly.blocks(self._parsed).items()
+        )
+        return make_frame(rows, columns)
 
     @property
     def load_widths(self) -> DataFrame:
@@ -114,7 +119,7 @@ class Inspection(Result):
             {
                 "resource": name,
                 "estimated_subgroups_per_core": count,
-                "estimated_percent": 100 * count / limits[occupancy.HARDWARE],
+                "estimated_percent": 100 * count / limits[HARDWARE],
                 "limiting": name == occupancy.limiter(limits),
             }
             for name, count in limits.items()
@@ -127,7 +132,7 @@ class Inspection(Result):
         return assembly.parse(self.assembly or "")
 
     @property
-    def _summary(self) -> dict[str, int | None]:
+    def _summary(self) -> Mapping[str, int | None]:
         """The first executable's. Compute pipelines rarely have another."""
         if not self._executables:
             return dict.fromkeys(COLUMNS)

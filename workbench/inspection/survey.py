@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from workbench.analysis.summary import COLUMNS, MORE_IS_BETTER
+from workbench.analysis.targets import working_targets
 from workbench.api.registry import Library
 from workbench.api.shader import Shader
 from workbench.inspection.inspecting import default_inspector, inspect_many
@@ -17,7 +18,6 @@ from workbench.model.errors import ArgumentError, WorkbenchError
 from workbench.model.results import Result, make_frame
 from workbench.model.threads import attempt_all, progress_bar
 from workbench.workers.devices import DeviceChoice
-from workbench.workers.targets import working_targets
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
 from workbench.model.jobs import DeviceInfo
 from workbench.model.options import Settings
+from workbench.model.records import plain
 
 if TYPE_CHECKING:
     from workbench.api.shader import Shader
@@ -25,19 +25,6 @@ BUILD = (
     "spirv_sha256",
 )
 """The keys that say how a shader was built."""
-
-
-def plain(value: Any) -> Any:
-    """`value` as JSON can hold it."""
-    if isinstance(value, Mapping):
-        return {str(key): plain(each) for key, each in value.items()}
-    if isinstance(value, list | tuple):
-        return [plain(each) for each in value]
-    if hasattr(value, "tolist"):
-        return plain(value.tolist())
-    if value is None or isinstance(value, bool | int | float | str):
-        return value
-    return str(getattr(value, "name", value))
 
 
 def of_shader(shader: Shader) -> dict[str, Any]:

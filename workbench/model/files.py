@@ -1,6 +1,5 @@
 """Reading text as people save it, and writing files whole or not at all."""
 
-import codecs
 import os
 import re
 import tomllib
@@ -9,25 +8,15 @@ from typing import Any
 
 from workbench.model.errors import WorkbenchError
 
-# UTF-32's little-endian mark begins with UTF-16's, so it comes first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 
 
 def decode(data: bytes) -> str:
     """Text from UTF-8, UTF-16, UTF-32 or Latin-1 bytes, normalised as by `clean`."""
-    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), None)
-    head = data[:256]
-    if encoding is None and head.count(0) > len(head) // 4:
-        encoding = "utf-16-le" if head[1::2].count(0) > head[::2].count(0) else "utf-16-be"
-    try:
-        return clean(data.decode(encoding or "utf-8"))
-    except UnicodeDecodeError:
-        return clean(data.decode("cp1252", errors="replace"))
+    import chardet  # Slow to import, and workers never decode.
+
+    found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)
+    return clean(data.decode(found["encoding"] or "utf-8", errors="replace"))
 
 
 def clean(text: str) -> str:

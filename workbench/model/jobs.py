@@ -20,6 +20,16 @@ class Driver:
     preload: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True)
+class Target:
+    """A driver, and the environment in which it takes itself for some GPU. It only compiles."""
+
+    name: str
+    description: str
+    ways: tuple[tuple[Driver, str], ...]
+    """Drivers to try in order, each with a word that its device's name must hold."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class DeviceRequest:
     driver: Driver

@@ -76,7 +76,7 @@ def attach(ffi: Any) -> None:
 
 def profile_as_json(name: str, sizes: str) -> str:
     from workbench.api.registry import registry
-    from workbench.kernel.provenance import plain
+    from workbench.model.records import plain
 
     try:
         asked = dict(json.loads(sizes))

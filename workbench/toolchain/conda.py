@@ -12,6 +12,14 @@ from workbench.toolchain.paths import cache_dir
 from workbench.toolchain.search import managed_prefix
 
 _REQUESTED = "requested.txt"
+VERSIONS = {
+    "shaderc": ">=2026.3,<2027",
+    "spirv-tools": ">=2026.3,<2027",
+    "libvulkan-loader": ">=1.4.341,<1.5",
+    "mesa-lavapipe": ">=26.2,<26.3",
+    "vulkan-validation-layers": ">=1.4.341,<1.4.358",
+}
+"""Around the releases that the tests pass with. Run them before moving a bound."""
 
 
 def fetch(packages: Iterable[str]) -> None:
@@ -32,7 +40,7 @@ async def _install(prefix: Path, packages: list[str]) -> None:
 
     records = await rattler.solve(
         ["conda-forge"],
-        packages,
+        [f"{name} {VERSIONS[name]}" for name in packages],
         gateway=rattler.Gateway(cache_dir=cache_dir() / "conda" / "index"),
         virtual_packages=rattler.VirtualPackage.detect(),
     )

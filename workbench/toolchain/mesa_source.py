@@ -1,14 +1,12 @@
 """Getting Mesa's source tarball, and refusing any but the one whose checksum is known."""
 
-import hashlib
 import re
 import shutil
 import subprocess
 import tempfile
-import urllib.request
 from pathlib import Path
 
-from tqdm import tqdm
+import pooch
 
 from workbench.model.errors import SetupError
 from workbench.toolchain.installing import Say
@@ -16,7 +14,8 @@ from workbench.toolchain.paths import cache_dir
 
 VERSION = "25.0.7"
 _SHA256 = "592272df3cf01e85e7db300c449df5061092574d099da275d19e97ef0510f8a6"
-_RELEASE = f"https://archive.mesa3d.org/mesa-{VERSION}.tar.xz"
+_FILE = f"mesa-{VERSION}.tar.xz"
+_RELEASE = f"https://archive.mesa3d.org/{_FILE}"
 _DEBIAN_SUITES = ("bookworm-backports", "trixie")
 _DEBIAN_KEYS = "/usr/share/keyrings/debian-archive-keyring.gpg"
 
@@ -25,47 +24,38 @@ def tarball(given: Path | None, say: Say) -> Path:
     """The file given; else Mesa's own release; else the same file from Debian's source package."""
     if given is not None:
         return _verified(given)
-    kept = cache_dir() / "downloads" / f"mesa-{VERSION}.tar.xz"
-    if kept.is_file() and _digest(kept) == _SHA256:
-        return kept
-    kept.parent.mkdir(parents=True, exist_ok=True)
-    faults = []
-    for name, fetch in (("Mesa's release", _from_mesa), ("Debian's source package", _from_debian)):
+    downloaders = {
+        "Mesa's release": pooch.HTTPDownloader(progressbar=True, timeout=20),
+        "Debian's source package": _from_debian,
+    }
+    folder, faults = cache_dir() / "downloads", []
+    for name, downloader in downloaders.items():
         say(f"Fetching Mesa {VERSION} from {name} ...")
-        with tempfile.TemporaryDirectory(dir=kept.parent) as folder:
-            try:
-                return _verified(fetch(Path(folder))).replace(kept)
-            except (OSError, SetupError, subprocess.SubprocessError) as fault:
-                faults.append(f"\n  {name}: {fault}")
+        try:
+            return Path(pooch.retrieve(_RELEASE, _SHA256, _FILE, folder, downloader=downloader))
+        except (OSError, ValueError, SetupError, subprocess.SubprocessError) as fault:
+            faults.append(f"\n  {name}: {fault}")
     raise SetupError(
         f"Could not get Mesa's source. Download {_RELEASE} and pass it with --mesa-source."
         + "".join(faults)
     )
 
 
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
 def _verified(path: Path) -> Path:
     if not path.is_file():
         raise SetupError(f"There is no file {path}.")
-    if (digest := _digest(path)) != _SHA256:
+    if (digest := pooch.file_hash(path)) != _SHA256:
         raise SetupError(f"{path} is not Mesa {VERSION}: its SHA-256 is {digest}, not {_SHA256}.")
     return path
 
 
-def _from_mesa(folder: Path) -> Path:
-    path = folder / "mesa.tar.xz"
-    with urllib.request.urlopen(_RELEASE, timeout=20) as response, path.open("wb") as file:
-        total = int(response.headers.get("Content-Length", 0)) or None
-        with tqdm.wrapattr(response, "read", total=total, desc="Mesa") as source:
-            shutil.copyfileobj(source, file)
-    return path
+def _from_debian(_url: str, output: str, _pooch: object) -> None:
+    """A downloader, as pooch calls it."""
+    with tempfile.TemporaryDirectory(dir=Path(output).parent) as folder:
+        _apt_source(Path(folder)).replace(output)
 
 
-def _from_debian(folder: Path) -> Path:
+def _apt_source(folder: Path) -> Path:
     """Uses the machine's own mirrors and proxies, with private lists, so it needs no root."""
     if not shutil.which("apt-get"):
         raise SetupError("apt-get is not installed")

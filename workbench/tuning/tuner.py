@@ -1,7 +1,5 @@
 """The loop of a sweep: choose, build, prune, check, time, store, and rematch the finalists."""
 
-import hashlib
-import json
 import math
 import time
 from collections import defaultdict
@@ -12,11 +10,11 @@ from typing import Any
 from workbench.api.shader import Shader
 from workbench.inspection.inspecting import inspect_many
 from workbench.kernel import specializing
-from workbench.kernel.provenance import plain
 from workbench.measuring.bench import Bench, Entrant, Outcome, Problem
 from workbench.model.errors import WorkbenchError
 from workbench.model.expressions import Config
 from workbench.model.options import Settings
+from workbench.model.records import digest
 from workbench.model.threads import attempt_all
 from workbench.tuning.cluster import RemoteBench
 from workbench.tuning.spaces import Budget, Point, Space
@@ -28,10 +26,6 @@ from workbench.workers.devices import DeviceChoice
 _FINALISTS = 5
 _FINAL_ROUNDS = 3
 _TIMED_BATCH = 8
-
-
-def digest(value: Any) -> str:
-    return hashlib.sha256(json.dumps(plain(value), sort_keys=True).encode()).hexdigest()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,13 +12,13 @@ from workbench.compiler.passes import Pass
 from workbench.inspection.inspecting import default_inspector
 from workbench.inspection.inspection import Inspection
 from workbench.kernel import specializing
-from workbench.kernel.provenance import plain
 from workbench.measuring import profiling
 from workbench.measuring.measurement import Measurement
 from workbench.model import options
 from workbench.model.errors import WorkbenchError, WrongAnswerError
 from workbench.model.expressions import Config
 from workbench.model.files import clean
+from workbench.model.records import plain
 from workbench.model.results import Outputs
 from workbench.views.background import Stale
 

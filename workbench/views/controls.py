@@ -8,6 +8,7 @@ import ipywidgets as widgets
 import numpy as np
 
 from workbench import keys
+from workbench.analysis.targets import working_targets
 from workbench.api.shader import Shader
 from workbench.kernel import specializing
 from workbench.model import backends, options
@@ -15,7 +16,6 @@ from workbench.model.declarations import Option
 from workbench.views import markup
 from workbench.views.attempts import State, Subject
 from workbench.workers.devices import found_devices
-from workbench.workers.targets import working_targets
 
 _FROM_SHADER = ("Defines", "Template parameters", "Constants", "Local size", "Push constants")
 _GROUPS = (*_FROM_SHADER, "Build", "Run on")

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from markupsafe import Markup
 
-from workbench.analysis.occupancy import HARDWARE, limiter
+from workbench.analysis.occupancy import limiter, share
 from workbench.api.ceilings import ceilings_of
 from workbench.api.explaining import findings_of
 from workbench.inspection.differences import Diff, change
@@ -103,9 +103,8 @@ def statistics(attempt: Attempt, baseline: Attempt | None) -> Markup:
             table(make_frame(rows).convert_dtypes()),
         ]
         if limits := each._limits:
-            share = min(limits.values()) / limits[HARDWARE]
             parts.append(
-                notes([f"Estimated occupancy: {share:.0%}, limited by {limiter(limits)}."])
+                notes([f"Estimated occupancy: {share(limits):.0%}, limited by {limiter(limits)}."])
             )
         parts.append(details("As the driver reports them", table(each._table())))
     if attempt.shader is not None:

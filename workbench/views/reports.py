@@ -15,9 +15,9 @@ from markupsafe import Markup
 from workbench.api.history import Stored, kind_of, origins
 from workbench.inspection.differences import Diff
 from workbench.inspection.inspection import Inspection
-from workbench.kernel.provenance import plain
 from workbench.model.errors import ArgumentError, StoreError
 from workbench.model.files import write_bytes
+from workbench.model.records import plain
 from workbench.model.results import as_text
 from workbench.views import document, figures, markup
 from workbench.views.document import Part

@@ -9,6 +9,7 @@ from typing import Any
 
 import ipywidgets as widgets
 
+from workbench.analysis.targets import find_target
 from workbench.api.sweeping import sweep
 from workbench.inspection.inspecting import available_inspector
 from workbench.measuring.bench import Bench
@@ -22,7 +23,6 @@ from workbench.views.background import Latest, Stale
 from workbench.views.base import View, button, error_html, row
 from workbench.views.explorer import Explorer
 from workbench.views.exploring import explorer_for
-from workbench.workers.targets import find_target
 
 _ROWS_SHOWN = 200
 _REDRAW_S = 0.7

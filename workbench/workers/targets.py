@@ -5,42 +5,34 @@ import json
 import os
 import threading
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TypedDict
 
 from workbench.model.copying import cores
-from workbench.model.errors import SetupError, WorkbenchError, suggest
+from workbench.model.errors import SetupError, WorkbenchError
 from workbench.model.files import write_atomically
-from workbench.model.jobs import DeviceRequest, Driver
+from workbench.model.jobs import DeviceRequest, Driver, Target
 from workbench.model.options import Settings
-from workbench.toolchain import search, system
+from workbench.toolchain import search
 from workbench.toolchain.paths import cache_dir
-from workbench.toolchain.targets import ALIASES, Target, candidates
 from workbench.workers.session import Session
 
 _IDLE_SESSIONS = 6
 
+
+class WorkingTarget(TypedDict):
+    name: str
+    vendor: str
+    gpus: str
+    compiler: str
+
+
 _lock = threading.Lock()
 _idle: OrderedDict[tuple[Target, bool], Session] = OrderedDict()
 os.register_at_fork(after_in_child=_idle.clear)
-
-
-def find_target(name: object) -> Target | None:
-    """The target called `name`. None if the name is not of a target's form."""
-    if not isinstance(name, str):
-        return None
-    known = candidates()
-    if target := known.get(name) or known.get(ALIASES.get(name, "")):
-        return target
-    if name.startswith("adreno-") and not any(each.startswith("adreno-") for each in known):
-        raise SetupError(f"The target {name} needs Mesa's Turnip. Run `workbench setup --adreno`.")
-    if name.startswith("amd-") and not any(each.startswith("amd-") for each in known):
-        raise SetupError(f"The target {name} needs Mesa's RADV. Run: {system.radv_advice()}")
-    if name.startswith(("adreno-", "amd-")):
-        raise SetupError(f"No target is called {name!r}.{suggest(name, known)} See wb.targets().")
-    return None
 
 
 @contextmanager
@@ -80,13 +72,13 @@ def _open(target: Target, validation: bool) -> Session:
     raise SetupError(f"The installed driver does not accept the target {target.name}: {why}")
 
 
-def working_targets() -> list[dict[str, str]]:
-    """A row for each target that opens. The answers are kept until a driver's files change."""
+def probe_targets(candidates: Iterable[Target]) -> list[WorkingTarget]:
+    """Those that open. The answers are kept until a driver's files change."""
     path = cache_dir() / "targets.json"
-    known: dict[str, dict[str, str] | None] = {}
+    known: dict[str, WorkingTarget | None] = {}
     with suppress(OSError, ValueError):
         known = json.loads(path.read_bytes())
-    targets = {_key(each): each for each in candidates().values()}
+    targets = {_key(each): each for each in candidates}
     if new := [key for key in targets if key not in known]:
         with ThreadPoolExecutor(cores()) as threads:
             known |= zip(new, threads.map(_describe, [targets[key] for key in new]), strict=True)
@@ -98,7 +90,7 @@ def working_targets() -> list[dict[str, str]]:
     return [row for key in targets if (row := known[key])]
 
 
-def _describe(target: Target) -> dict[str, str] | None:
+def _describe(target: Target) -> WorkingTarget | None:
     try:
         session = _open(target, False)
     except SetupError:

@@ -1,0 +1,78 @@
+"""Compile-only targets by name: the vendors' own, and those in the user's TOML files."""
+
+import os
+from pathlib import Path
+
+from msgspec import field
+
+from workbench.analysis.vendors import VENDORS
+from workbench.model.errors import SetupError, suggest
+from workbench.model.files import read_toml
+from workbench.model.jobs import Driver, Target
+from workbench.model.records import Table, validated
+from workbench.toolchain.paths import config_dir
+from workbench.workers.targets import WorkingTarget, probe_targets
+
+_OFFERED = [each.targets for each in VENDORS.values() if each.targets]
+_loaded: dict[str, Target] = {}
+
+
+class _TargetTable(Table):
+    manifest: str
+    environment: dict[str, str | bool | int | float] = field(default_factory=dict)
+    preload: str | list[str] = field(default_factory=list)
+    description: str = ""
+
+
+def candidates() -> dict[str, Target]:
+    """Every target whose files are there. The user's own come last, and so win."""
+    found = {each.name: each for offered in _OFFERED for each in offered.installed()}
+    named = os.environ.get("WORKBENCH_TARGETS")
+    path = Path(named) if named else config_dir() / "targets.toml"
+    return found | (_read(path) if named or path.is_file() else {}) | _loaded
+
+
+def working_targets() -> list[WorkingTarget]:
+    """The targets that the installed drivers really accept."""
+    return probe_targets(candidates().values())
+
+
+def find_target(name: object) -> Target | None:
+    """The target called `name`. None if the name is not of a target's form."""
+    if not isinstance(name, str):
+        return None
+    known = candidates()
+    if name in known:
+        return known[name]
+    for offered in (each for each in _OFFERED if name.startswith(each.prefix)):
+        if target := known.get(offered.aliases.get(name, "")):
+            return target
+        if not any(each.startswith(offered.prefix) for each in known):
+            raise SetupError(f"The target {name} needs {offered.driver}. Run: {offered.install()}")
+        raise SetupError(f"No target is called {name!r}.{suggest(name, known)} See wb.targets().")
+    return None
+
+
+def load_targets(path: str | os.PathLike[str]) -> list[str]:
+    """Add the targets in a TOML file, and give their names."""
+    targets = _read(Path(path))
+    _loaded.update(targets)
+    return list(targets)
+
+
+def _read(path: Path) -> dict[str, Target]:
+    tables = read_toml(path, SetupError).get("targets")
+    if not isinstance(tables, dict):
+        raise SetupError(f"{path} has no [targets.NAME] table.")
+    targets = {}
+    for name, given in tables.items():
+        table = validated(given, _TargetTable, f"{path}: [targets.{name}]", SetupError)
+        preloaded = [table.preload] if isinstance(table.preload, str) else table.preload
+        files = (
+            path.absolute().parent / Path(f).expanduser() for f in (table.manifest, *preloaded)
+        )
+        manifest, *preload = map(str, files)
+        variables = tuple((key, str(value)) for key, value in table.environment.items())
+        driver = Driver(manifest=manifest, environment=variables, preload=tuple(preload))
+        targets[name] = Target(name, table.description, ((driver, ""),))
+    return targets

@@ -1,0 +1,89 @@
+"""What a file in `vendors/` can say about one vendor's GPUs and compiler."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from workbench.model.jobs import DeviceInfo, Target
+
+HARDWARE, REGISTERS, SHARED, WORKGROUP = "hardware", "registers", "shared memory", "workgroup size"
+NO_CACHE = ("MESA_SHADER_CACHE_DISABLE", "true")
+
+
+class Reported(NamedTuple):
+    """The statistics that add up to a column. A driver version reports some of them, or none."""
+
+    names: tuple[str, ...]
+    factor: int = 1
+    per_subgroup: bool = False
+    mask: int = -1
+
+
+def reported(*names: str, factor: int = 1, per_subgroup: bool = False, mask: int = -1) -> Reported:
+    return Reported(tuple(name.lower() for name in names), factor, per_subgroup, mask)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Footprint:
+    """What one shader takes of a core."""
+
+    registers: int
+    shared_bytes: int
+    subgroup_size: int
+    subgroups_per_group: int
+    statistics: Mapping[str, float]
+    """All that the driver reports, by name."""
+
+
+def whole_groups(limits: Mapping[str, int], use: Footprint, cores: int, most_groups: int) -> int:
+    """A workgroup is resident whole or not at all, across the `cores` that share its memory."""
+    groups = min(min(limits.values()) * cores // use.subgroups_per_group, most_groups)
+    held = -(-max(groups, 1) * use.subgroups_per_group // cores)
+    return held if held < min(limits.values()) else limits[HARDWARE]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dialect:
+    """How to read one instruction set's assembly."""
+
+    end: re.Pattern[str]
+    """Found in every listing of this instruction set, and in no other's."""
+    label: re.Pattern[str]
+    jump: re.Pattern[str]
+    """In both of these, the first group is the label's name."""
+    kind: Callable[[str, str], str]
+    """From a mnemonic and its whole line, one of `assembly.KINDS`."""
+    width: Callable[[str, str], int | None]
+    """From the same, the bytes that an access moves for each invocation."""
+    anonymous: Callable[[str], str]
+    """A line without the numbers of its registers and labels."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Targets:
+    """A vendor's compile-only targets."""
+
+    prefix: str
+    installed: Callable[[], Iterator[Target]]
+    """Those whose files are there."""
+    driver: str
+    install: Callable[[], str]
+    """The command that gets the driver."""
+    aliases: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Vendor:
+    family: str
+    """A word in the driver's name. Stored inspections hold it, so it cannot change."""
+    statistics: Mapping[str, Reported]
+    """By column of the summary."""
+    occupancy: Callable[[Footprint, DeviceInfo], dict[str, int]] | None = None
+    """The subgroups per core that each resource allows; nothing for an unknown chip."""
+    cores: Callable[[DeviceInfo], int] | None = None
+    """How many cores a device has; 0 if it is not this vendor's, or does not say."""
+    dialect: Dialect | None = None
+    targets: Targets | None = None
+    caveat: str = ""
+    """Added to the compiler's name in every result."""

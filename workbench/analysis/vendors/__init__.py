@@ -1,0 +1,16 @@
+"""One file for each vendor, with its targets, statistics, occupancy and assembly."""
+
+from workbench.analysis.vendor import Vendor
+from workbench.analysis.vendors.adreno import ADRENO
+from workbench.analysis.vendors.amd import AMD
+from workbench.analysis.vendors.intel import INTEL
+from workbench.analysis.vendors.mali import MALI
+from workbench.analysis.vendors.nvidia import NVIDIA
+from workbench.model.jobs import DeviceInfo
+
+VENDORS = {each.family: each for each in (AMD, NVIDIA, ADRENO, INTEL, MALI)}
+
+
+def vendor_of(device: DeviceInfo) -> Vendor | None:
+    """The vendor whose file describes this device's driver."""
+    return next((each for word, each in VENDORS.items() if word in device.driver.lower()), None)

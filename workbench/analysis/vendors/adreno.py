@@ -1,0 +1,111 @@
+"""Qualcomm's Adreno, through Mesa's Turnip."""
+
+import re
+from collections.abc import Iterator
+
+from workbench.analysis.vendor import (
+    HARDWARE,
+    NO_CACHE,
+    REGISTERS,
+    SHARED,
+    WORKGROUP,
+    Dialect,
+    Footprint,
+    Targets,
+    Vendor,
+    reported,
+    whole_groups,
+)
+from workbench.compiler.layouts import round_up
+from workbench.model.jobs import DeviceInfo, Driver, Target
+from workbench.toolchain import turnip
+
+_CHIPS = {
+    618: "Snapdragon 730, 7c",
+    630: "Snapdragon 845",
+    660: "Snapdragon 888",
+    730: "Snapdragon 8 Gen 1",
+    740: "Snapdragon 8 Gen 2",
+    750: "Snapdragon 8 Gen 3",
+}
+_REGISTER_FILES = {618: 96, 630: 96, 660: 64, 730: 96, 740: 96, 750: 96}
+_WAVES = 16
+_KINDS = {
+    "spill": r"(ldp|stp)\b",
+    "shared": r"(ldl|stl|ldlw|stlw)\b",
+    "load": r"(ldg|ldib|isam\w*|sam\w*)\b",
+    "store": r"(stg|stib|atomic)\b",
+    "sync": r"(bar|fence|ccinv|lock|unlock)\b",
+    "branch": r"(br|brao|braa|bany|ball|jump|end|getone|shp[se])\b",
+    "nop": r"nop\b",
+    "scalar": r"(ldc|stc|stsc)\b",
+}
+
+
+def _installed() -> Iterator[Target]:
+    if built := turnip.installed():
+        manifest, shim = built
+        for chip, phones in _CHIPS.items():
+            variables = (("FD_GPU_ID", str(chip)), NO_CACHE)
+            driver = Driver(manifest=manifest, environment=variables, preload=(shim,))
+            yield Target(f"adreno-{chip}", f"Adreno {chip} ({phones})", ((driver, ""),))
+
+
+def _occupancy(use: Footprint, device: DeviceInfo) -> dict[str, int]:
+    chip = re.search(r"\d{3}", device.name)
+    file = _REGISTER_FILES.get(int(chip[0])) if chip else None
+    if file is None:
+        return {}
+    # Waves are allocated in pairs, and one of 128 takes twice the registers.
+    pairs = file // (use.registers // 4 * max(use.subgroup_size // 64, 1))
+    limits = {HARDWARE: _WAVES, REGISTERS: 2 * pairs, SHARED: _WAVES}
+    if use.shared_bytes:
+        groups = device.limits["maxComputeSharedMemorySize"] // round_up(use.shared_bytes, 1024)
+        limits[SHARED] = groups * round_up(use.subgroups_per_group, 2)
+    limits[WORKGROUP] = whole_groups(limits, use, 1, _WAVES)
+    return limits
+
+
+def _kind(mnemonic: str, _text: str) -> str:
+    return next((kind for kind, start in _KINDS.items() if re.match(start, mnemonic)), "alu")
+
+
+def _width(mnemonic: str, text: str) -> int | None:
+    if sized := re.search(r"\.[usf](8|16|32)(?:\.(\d))?", mnemonic):
+        count = sized[2] or text.rpartition(",")[2].strip()
+        return int(sized[1]) // 8 * int(count) if count.isdigit() else None
+    if sized := re.search(r"\([usf](16|32)\)\(([xyzw]+)\)", text):
+        return int(sized[1]) // 8 * len(sized[2])
+    return None
+
+
+def _anonymous(line: str) -> str:
+    return re.sub(r"\b(h?r)\d+\.[xyzw]\b|\b(l)\d+\b", r"\1\2", line)
+
+
+ADRENO = Vendor(
+    family="turnip",
+    statistics={
+        "registers": reported("Registers used", factor=4),  # Each holds four components.
+        "spills": reported("STP Count"),
+        "instructions": reported("Instruction Count"),
+        "code_bytes": reported("Code size", factor=4),
+        "subgroups_per_core": reported("Max Waves Per Core"),
+    },
+    occupancy=_occupancy,
+    dialect=Dialect(
+        end=re.compile(r"^(\(\w+\))*end$", re.MULTILINE),
+        label=re.compile(r"(l\d+):"),
+        jump=re.compile(r"#(l\d+)\b"),
+        kind=_kind,
+        width=_width,
+        anonymous=_anonymous,
+    ),
+    targets=Targets(
+        prefix="adreno-",
+        installed=_installed,
+        driver="Mesa's Turnip",
+        install=lambda: "workbench setup --adreno",
+    ),
+    caveat=" (not Qualcomm's compiler)",
+)

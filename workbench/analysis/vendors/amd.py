@@ -1,0 +1,165 @@
+"""AMD, through Mesa's RADV."""
+
+import re
+from collections.abc import Iterator
+
+from workbench.analysis.vendor import (
+    HARDWARE,
+    NO_CACHE,
+    REGISTERS,
+    SHARED,
+    WORKGROUP,
+    Dialect,
+    Footprint,
+    Targets,
+    Vendor,
+    reported,
+    whole_groups,
+)
+from workbench.compiler.layouts import round_up
+from workbench.model.jobs import DeviceInfo, Driver, Target
+from workbench.toolchain.search import libraries, manifests
+from workbench.toolchain.system import radv_advice
+
+# Which of these a Mesa release accepts is found out by asking it.
+_FAMILIES = {
+    "tahiti": "Radeon HD 7970",
+    "hawaii": "Radeon R9 290X",
+    "fiji": "Radeon R9 Fury",
+    "polaris10": "Radeon RX 480, RX 580",
+    "polaris12": "Radeon RX 550",
+    "vega10": "Radeon RX Vega 56, Vega 64",
+    "vega20": "Radeon VII",
+    "raven": "Ryzen 2000G graphics",
+    "renoir": "Ryzen 4000 graphics",
+    "navi10": "Radeon RX 5700 XT",
+    "navi14": "Radeon RX 5500 XT",
+    "navi21": "Radeon RX 6800, RX 6900 XT",
+    "navi22": "Radeon RX 6700 XT",
+    "navi23": "Radeon RX 6600",
+    "navi24": "Radeon RX 6500 XT",
+    "vangogh": "Steam Deck",
+    "rembrandt": "Radeon 680M",
+    "navi31": "Radeon RX 7900 XTX",
+    "navi32": "Radeon RX 7800 XT",
+    "navi33": "Radeon RX 7600",
+    "phoenix": "Radeon 780M",
+    "gfx1150": "Radeon 890M",
+    "gfx1200": "Radeon RX 9060 XT",
+    "gfx1201": "Radeon RX 9070 XT",
+}
+_OLDER_NAMES = {"navi31": "gfx1100", "navi32": "gfx1101", "navi33": "gfx1102", "phoenix": "gfx1103"}
+# The first match decides.
+_KINDS = {
+    "spill": r"scratch_",
+    "shared": r"ds_",
+    "load": r"(t?buffer|global|flat|image)_(load|sample|gather)",
+    "store": r"(t?buffer|global|flat|image)_(store|atomic)",
+    "sync": r"s_(wait|barrier)|buffer_(gl\d_inv|wbinv)",
+    "branch": r"s_(c?branch|endpgm|setpc)",
+    "nop": r"s_(nop|code_end|clause|delay_alu|inst_prefetch)",
+    "scalar": r"s_",
+}
+_WIDTHS = {"byte": 1, "short": 2, "dword": 4}
+
+
+def _installed() -> Iterator[Target]:
+    manifest = next(map(str, manifests("radeon")), None)
+    shim = libraries("libamdgpu_noop_drm_shim.so")[:1]
+    for family, cards in _FAMILIES.items() if manifest else ():
+        ways = []
+        for word in filter(None, (family, _OLDER_NAMES.get(family))):
+            variables = (("RADV_FORCE_FAMILY", word), NO_CACHE)
+            ways.append((Driver(manifest=manifest, environment=variables), word))
+        if shim:
+            variables = (("AMDGPU_GPU_ID", family), NO_CACHE)
+            ways.append((Driver(manifest=manifest, environment=variables, preload=shim), family))
+        yield Target(f"amd-{family}", cards, tuple(ways))
+
+
+def _occupancy(use: Footprint, device: DeviceInfo) -> dict[str, int]:
+    cores = device.cores
+    if not cores.get("wavefrontsPerSimd"):
+        return {}
+    rdna = cores["simdPerComputeUnit"] == 2
+    slots, file = cores["wavefrontsPerSimd"], cores["vgprsPerSimd"]
+    halves = 64 // use.subgroup_size
+    granule = (file // 64 if slots == 16 else 4) * halves
+    limits = {HARDWARE: slots, REGISTERS: file * halves // round_up(use.registers, granule)}
+    if not rdna and (scalars := int(use.statistics.get("SGPRs", 0))):
+        granule = 16 if cores["sgprsPerSimd"] > 512 else 8
+        limits[REGISTERS] = min(
+            limits[REGISTERS], cores["sgprsPerSimd"] // round_up(scalars, granule)
+        )
+    # Four SIMDs share the memory: a compute unit's before RDNA, and since then a pair's.
+    pool = (128 << 10 if rdna else 64 << 10) // 4
+    each = round_up(use.shared_bytes, 1024 if slots == 16 else 256) // use.subgroups_per_group
+    limits[SHARED] = -(-pool // each) if each else slots
+    barriers = (32 if rdna else 16) if use.subgroups_per_group > 1 else 4 * slots
+    limits[WORKGROUP] = whole_groups(limits, use, 4, barriers)
+    # On RDNA, RADV counts a subgroup of 64 as two of 32.
+    scale = use.subgroup_size // 32 if rdna else 1
+    return {name: count * scale for name, count in limits.items()}
+
+
+def _cores(device: DeviceInfo) -> int:
+    units = ("shaderEngineCount", "shaderArraysPerEngineCount", "computeUnitsPerShaderArray")
+    engines, arrays, per_array = (device.cores.get(name, 0) for name in units)
+    return engines * arrays * per_array
+
+
+def _kind(mnemonic: str, text: str) -> str:
+    # This is how the chips from before the scratch_ instructions spill.
+    if (
+        mnemonic.startswith("buffer_")
+        and re.search(r"s\[\d+:\d+\], s\d+\b", text)
+        and "offen" not in text
+    ):
+        return "spill"
+    return next((kind for kind, start in _KINDS.items() if re.match(start, mnemonic)), "alu")
+
+
+def _width(mnemonic: str, _text: str) -> int | None:
+    if sized := re.search(r"(byte|short|dword)(?:x(\d+))?", mnemonic):
+        return _WIDTHS[sized[1]] * int(sized[2] or 1)
+    if sized := re.search(r"_[bui](\d+)", mnemonic):
+        return int(sized[1]) // 8 * (2 if re.search(r"(read|write)2|_2addr", mnemonic) else 1)
+    return None
+
+
+def _anonymous(line: str) -> str:
+    def by_width(found: re.Match[str]) -> str:
+        return f"{found[1]}x{int(found[3]) - int(found[2]) + 1}"
+
+    return re.sub(r"\b([vs]|BB)\d+\b", r"\1", re.sub(r"\b([vs])\[(\d+):(\d+)\]", by_width, line))
+
+
+AMD = Vendor(
+    family="radv",
+    statistics={
+        "registers": reported("VGPRs"),
+        "spills": reported("Spilled VGPRs", "Spilled SGPRs"),
+        "scratch_bytes": reported("Scratch size", per_subgroup=True),
+        "shared_bytes": reported("LDS size"),
+        "instructions": reported("Instructions"),
+        "code_bytes": reported("Code size"),
+        "subgroups_per_core": reported("Subgroups per SIMD"),
+    },
+    occupancy=_occupancy,
+    cores=_cores,
+    dialect=Dialect(
+        end=re.compile(r"\bs_endpgm\b"),
+        label=re.compile(r"(BB\d+):"),
+        jump=re.compile(r"\b(BB\d+)\b"),
+        kind=_kind,
+        width=_width,
+        anonymous=_anonymous,
+    ),
+    targets=Targets(
+        prefix="amd-",
+        installed=_installed,
+        driver="Mesa's RADV",
+        install=radv_advice,
+        aliases={f"amd-{old}": f"amd-{new}" for new, old in _OLDER_NAMES.items()},
+    ),
+)

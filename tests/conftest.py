@@ -1,6 +1,7 @@
 """Tests run on the best device, under the validation layer, which turns any report into an error."""
 
 import os
+import sys
 import warnings
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 
 import workbench as wb
 from tests.support import need
+from workbench.cli.main import main
 from workbench.toolchain.search import validation_layer_dirs
 
 QUICK = {"max_time_s": 0.03, "min_samples": 8, "warmup_s": 0.002}
@@ -57,3 +59,20 @@ def args():
 @pytest.fixture
 def expect(args):
     return {"y": 2 * args["x"] + args["y"]}
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch, capsys):
+    """Runs `workbench` in this process, from `tmp_path`. Gives its exit status and all it said."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*words):
+        monkeypatch.setattr(sys, "argv", ["workbench", *map(str, words)])
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as ended:
+            main()
+        said = "".join(capsys.readouterr())
+        assert "Traceback" not in said
+        return ended.value.code, said
+
+    return run

@@ -11,7 +11,7 @@ import pytest
 
 import workbench as wb
 from workbench.model import options
-from workbench.workers.devices import DEVICE_LOCK, device_session
+from workbench.workers.devices import HeldDevice
 
 ROOT = Path(__file__).parent.parent
 
@@ -82,9 +82,9 @@ def hungry(vectors):
     )
 
 
-def session():
-    with DEVICE_LOCK:
-        return device_session(None, options.current())
+def device():
+    with HeldDevice(None, options.current()) as opened:
+        return opened
 
 
 def python(code, *, env=None, cwd=ROOT):
@@ -113,3 +113,31 @@ def command(*words, env=None, cwd=None):
         text=True,
         timeout=900,
     )
+
+
+XY = "layout(binding = 0) readonly buffer X { float x[]; }; layout(binding = 1) writeonly buffer Y { float y[]; };"
+IN_PLACE = "layout(binding = 0) buffer Y { float y[]; };"
+
+
+def kernel_text(declarations, body):
+    """64 invocations to a workgroup, each with its index in `i`."""
+    main = f"void main() {{ uint i = gl_GlobalInvocationID.x;\n{body}\n}}\n"
+    return source(
+        f"layout(local_size_x = 64) in;\n{declarations}\n{main}",
+        "EXT_shader_explicit_arithmetic_types",
+    )
+
+
+def kernel(declarations, body, **how):
+    return wb.compile(kernel_text(declarations, body), **how)
+
+
+def write(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+    return folder
+
+
+def statuses(sweep):
+    return list(sweep.frame["status"])

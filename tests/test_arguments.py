@@ -5,6 +5,7 @@ import pytest
 
 import workbench as wb
 from tests.support import glsl
+from workbench.kernel.kernel import interface_of
 
 I = "uint i = gl_GlobalInvocationID.x;"  # noqa: E741
 SUMS = f"""
@@ -69,7 +70,7 @@ def test_vec3_arrays(layout):
             24,
             33,
         ]
-    assert (("scalarBlockLayout",) in shader._interface.features) == (layout == "scalar")
+    assert (("scalarBlockLayout",) in interface_of(shader).features) == (layout == "scalar")
     with pytest.raises(wb.ArgumentError, match=r"pts has shape \(3, 4\)"):
         shader.run({"pts": points.reshape(3, 4), "sums": np.zeros(4)}, groups=3)
 

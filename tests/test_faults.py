@@ -2,6 +2,7 @@
 
 import gc
 import os
+import random
 import resource
 import signal
 import subprocess
@@ -14,7 +15,7 @@ import psutil
 import pytest
 
 import workbench as wb
-from tests.support import ENDLESS, ENDLESS_GROUPS, OVERRUN, ROOT, STRAY, glsl, python, session
+from tests.support import ENDLESS, ENDLESS_GROUPS, OVERRUN, ROOT, STRAY, device, glsl, python
 
 pytestmark = pytest.mark.usefixtures("lavapipe")
 
@@ -44,7 +45,7 @@ def works():
 
 def kill_worker():
     glsl(ENDLESS).run({"v": [0]}, groups=1)
-    threading.Timer(0.3, session().worker.process.kill).start()
+    threading.Timer(0.3, device().worker.process.kill).start()
     hang()
 
 
@@ -75,19 +76,19 @@ def test_a_lost_device_is_reported_and_reopened():
     from workbench.runtime import vk
 
     with wb.option_context(vulkan={"isolation": "none", "validation": False}):
-        data, lost = wb.buffer([1.0]), session()
-        lost._executor.lose = lambda: vk.check(vk.c.VK_ERROR_DEVICE_LOST, "running a dispatch")
+        data, lost = wb.buffer([1.0]), device()
+        lost._executor.census = lambda: vk.check(vk.c.VK_ERROR_DEVICE_LOST, "running a dispatch")
         with pytest.raises(wb.DeviceLostError, match="next call reopens"):
-            lost.call("lose")
+            lost.census()
         assert works()
         with pytest.raises(wb.DataLostError):
             data.numpy()
 
 
 def test_out_of_memory_leaves_the_device_and_its_data():
-    kept, worker = wb.buffer([1.0]), psutil.Process(session().worker.process.pid)
+    kept, worker = wb.buffer([1.0]), psutil.Process(device().worker.process.pid)
     with pytest.raises(wb.OutOfMemoryError, match="bytes were asked"):
-        wb.buffer(np.zeros(session().info.limits["maxMemoryAllocationSize"] + 1, np.uint8))
+        wb.buffer(np.zeros(device().info.limits["maxMemoryAllocationSize"] + 1, np.uint8))
     before = worker.rlimit(resource.RLIMIT_AS)
     worker.rlimit(resource.RLIMIT_AS, (worker.memory_info().vms + (200 << 20), before[1]))
     with pytest.raises(wb.OutOfMemoryError, match="VK_ERROR_OUT_OF"):
@@ -97,7 +98,15 @@ def test_out_of_memory_leaves_the_device_and_its_data():
     assert kept.numpy()[0] == 1
 
 
-def test_ctrl_c_is_answered_within_a_second():
+@pytest.fixture
+def interruptible():
+    """A shell starts a background job with SIGINT ignored, and Python then leaves it so."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+def test_ctrl_c_is_answered_within_a_second(interruptible):
     glsl(ENDLESS).run({"v": [0]}, groups=1)
     threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT)).start()
     started = time.monotonic()
@@ -162,10 +171,22 @@ def test_many_runs_and_recompiles_leave_everything_flat():
         gc.collect()
         processes = [psutil.Process(), *psutil.Process().children()]
         memory = sum(each.memory_info().rss for each in processes)
-        return session().call("census"), sum(each.num_fds() for each in processes), memory
+        return device().census(), sum(each.num_fds() for each in processes), memory
 
     with wb.option_context(vulkan={"validation": False}, compiler={"cache": False}):
         handles, descriptors, memory = work(10, range(200))
         after = work(10, range(200, 1200))
     assert after[:2] == (handles, descriptors)
     assert after[2] - memory < 16 << 20
+
+
+def test_compiling_inside_the_first_dispatch_is_not_an_endless_loop():
+    """lavapipe compiles there. The salt keeps the shader out of its cache."""
+    salt = random.randrange(1 << 30)
+    terms = "".join(f"x = sin(x) * {n}.5 + v[{n % 64}];" for n in range(1200))
+    shader = glsl(
+        f"layout(binding = 0) buffer V {{ float v[]; }}; void main() {{ float x = v[0] + {salt}.0; {terms} v[0] = x; }}"
+    )
+    args, started = {"v": np.ones(64, np.float32)}, time.monotonic()
+    assert shader.run(args, groups=1, timeout_s=0.25)["v"][0] != 1
+    assert time.monotonic() - started > 0.5, "It compiled too quickly to show anything."

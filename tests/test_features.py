@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import workbench as wb
-from tests.support import glsl, session
+from tests.support import device, glsl
 
 TYPES = "EXT_shader_explicit_arithmetic_types"
 I = "uint i = gl_GlobalInvocationID.x;"  # noqa: E741
@@ -71,8 +71,8 @@ def test_subgroup_operations_at_every_size_the_device_offers():
         void main() {{ {I} v[i] = subgroupAdd(1u); }}""",
         "KHR_shader_subgroup_arithmetic",
     )
-    assert session().info.subgroup_sizes
-    for size in session().info.subgroup_sizes:
+    assert device().info.subgroup_sizes
+    for size in device().info.subgroup_sizes:
         assert set(shader.specialize(subgroup_size=size).run({"v": [0] * 128}, groups=1)["v"]) == {
             size
         }
@@ -112,7 +112,7 @@ def cooperative(side):
 
 
 def test_cooperative_matrices():
-    info = session().info
+    info = device().info
     side = next(
         m for m, n, k, *types in info.matrices if m == n == k and types == ["f2", "f2", "f4", "f4"]
     )
@@ -139,7 +139,7 @@ def test_limits_are_checked_after_specialization(lavapipe):
     layout(binding = 0) buffer V { float v[]; };
     void main() { tile[gl_LocalInvocationID.x].x = v[0]; barrier(); v[1] = tile[0].x; }
     """)
-    small, limits = {"v": [1.0, 0.0]}, session().info.limits
+    small, limits = {"v": [1.0, 0.0]}, device().info.limits
     too_long = np.zeros(limits["maxStorageBufferRange"] // 4 + 1, np.float32)
     for constants, args, groups, limit in [
         ({0: 1024}, small, 1, "maxComputeWorkGroupInvocations"),

@@ -1,8 +1,10 @@
+import json
 import shutil
 import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -121,3 +123,35 @@ def test_a_newer_or_damaged_file_is_refused_and_untouched(tmp_path, spoil, said)
         wb.History(path)
     assert path.read_bytes() == before
     assert list(tmp_path.iterdir()) == [path]
+
+
+def leaves(value, path=()):
+    if isinstance(value, dict | list):
+        for key, each in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from leaves(each, (*path, key))
+    else:
+        yield path, value
+
+
+def records(path):
+    with closing(sqlite3.connect(path)) as db:
+        tables = (
+            db.execute(f"SELECT record FROM {name} ORDER BY id") for name in ("results", "trials")
+        )
+        return dict(leaves([[json.loads(record) for (record,) in rows] for rows in tables]))
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_each_format_version_opens_whole_and_can_be_added_to(tmp_path, version):
+    fixture = ROOT / f"tests/data/history-{version}.sqlite"
+    path, copy = Path(shutil.copy(fixture, tmp_path)), wb.History(tmp_path / "copy.sqlite")
+    for result in wb.History(path):
+        copy.add(result)
+    assert path.read_bytes() == fixture.read_bytes()
+    stored = records(path)
+    assert len(stored) > 400
+    assert stored.items() <= records(copy.path).items()
+    history = wb.History(path)
+    assert repr(history[history.add(history[1])]) == repr(history[1])
+    with closing(sqlite3.connect(path)) as db:
+        assert db.execute("PRAGMA user_version").fetchone() == (FORMAT_VERSION,)

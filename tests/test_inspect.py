@@ -1,11 +1,12 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import workbench as wb
-from tests.support import glsl, hungry, session
+from tests.support import device, glsl, hungry
 from workbench.analysis import diffs, summary
 from workbench.model.jobs import Executable, Statistic
 from workbench.toolchain.search import manifests
@@ -35,7 +36,7 @@ def test_every_statistic_and_representation(radv, saxpy):
     assert all(type(value) is int for value in values.values())
     assert found.summary["registers"][0] == values["VGPRs"]
     without_code = wb.inspect(saxpy, radv, code=False).inspections["saxpy", radv]
-    assert without_code._summary == found._summary
+    assert without_code.summary.equals(found.summary)
 
 
 def test_hashes_stay_exact_in_frames_history_and_reports(radv, saxpy, tmp_path):
@@ -197,9 +198,18 @@ def test_ceilings_and_percent_of_the_limit():
     assert wb.ceilings() == roof
     assert (roof.frame.drop(columns="device") > 0).all(axis=None)
     timed = wb.registry.operator("saxpy").profile()
-    row = wb.roofline(timed).iloc[0]
-    assert row["bound"] == "memory"
-    assert row["percent_of_limit"] == pytest.approx(100 * timed.gb_per_s / roof.memory_gb_per_s)
+    assert wb.roofline(timed).equals(wb.roofline(timed, roof))
+    known = replace(roof, memory_gb_per_s=40.0, fp32_gflop_per_s=100.0, fp16_gflop_per_s=400.0)
+    # In 100 µs, 1e6 bytes are 10 GB/s, and 8e6 FLOPs are 80 GFLOP/s.
+    light = replace(timed, samples_us=np.array([100.0]), bytes=1e6, flops=1e5)
+    heavy = replace(light, flops=8e6)
+    for given, precision, right in [
+        (light, "fp32", ("memory", 25)),
+        (heavy, "fp32", ("arithmetic", 80)),
+        (heavy, "fp16", ("memory", 25)),
+    ]:
+        row = wb.roofline(given, known, precision=precision).iloc[0]
+        assert (row["bound"], round(row["percent_of_limit"], 9)) == right
 
 
 def test_targets_from_toml(radv, tmp_path, saxpy, monkeypatch):
@@ -219,11 +229,12 @@ def test_targets_from_toml(radv, tmp_path, saxpy, monkeypatch):
 
 
 def test_a_gpu_s_own_statistics():
-    if not session().info.inspects:
+    if not device().info.inspects:
         pytest.skip("The best device has no statistics of its own.")
     local = glsl(
         "layout(binding = 0) buffer A { uint a[]; }; void main() { uint v[500]; for (uint i = 0; i < a[1]; i++) v[a[i]] = i; a[0] = v[a[2]]; }"
     )
     rows = wb.inspect([wb.registry["saxpy"], local]).frame
     assert (rows["registers"] > 0).all()
-    assert np.array_equal(rows["scratch_bytes"].fillna(0) < 1 << 20, [True, True])
+    assert rows["scratch_bytes"][0] == 0
+    assert 2000 <= rows["scratch_bytes"][1] <= 4096, "The local array takes 2,000 bytes."

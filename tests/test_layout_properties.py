@@ -63,11 +63,17 @@ class Generated:
         return values.tolist()
 
 
-def flat(value):
-    if isinstance(value, dict | list):
-        parts = value.values() if isinstance(value, dict) else value
-        return sorted(number for part in parts for number in flat(part))
-    return sorted(np.ravel(value).astype(float).tolist())
+def assert_same(got, given, path="data"):
+    """Every number is back in its own place."""
+    if isinstance(given, dict):
+        assert list(got) == list(given), path
+        for key in given:
+            assert_same(got[key], given[key], f"{path}.{key}")
+    elif np.asarray(given).dtype == object:
+        for index, (item, original) in enumerate(zip(got, given, strict=True)):
+            assert_same(item, original, f"{path}[{index}]")
+    else:
+        assert np.asarray(got).tolist() == given, path
 
 
 @pytest.mark.parametrize("layout", ["std140", "std430", "scalar"])
@@ -95,4 +101,4 @@ def test_generated_layouts_round_trip(layout, fields, order):
     )
     outputs = shader.run({"data": value | {"last": 500}, "seen": np.zeros(len(found))}, groups=1)
     assert list(outputs["seen"]) == [number for _, number in found]
-    assert flat(outputs["data"]) == flat(value | {"last": 501})
+    assert_same(outputs["data"], value | {"last": 501})

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import workbench as wb
-from tests.support import glsl, session
+from tests.support import device, glsl
 
 AWKWARD = {
     "saxpy": [{"n": 1}, {"n": 1027}],
@@ -21,7 +21,7 @@ AWKWARD = {
 
 
 def runnable(name):
-    shader, info = wb.registry[name], session().info
+    shader, info = wb.registry[name], device().info
     if "SHAPE" in shader.defines and info.is_cpu:
         lanes = {
             "SHAPE": info.matrices[0][0],
@@ -108,8 +108,8 @@ def test_dispatch_keys_go_override_vendor_catch_all():
         {key: scale_by(i) for i, key in enumerate(["catchall", "adreno", "amd"])},
     )
     define(registry, shaders)
-    for device, key in [("adreno-750", "adreno"), ("amd", "amd"), ("apple", "catchall")]:
-        assert registry.resolve("double", device) is shaders[key]
+    for vendor, key in [("adreno-750", "adreno"), ("amd", "amd"), ("apple", "catchall")]:
+        assert registry.resolve("double", vendor) is shaders[key]
     forced = registry.register(scale_by(9), "forced")
     registry.register_dispatch("double", "forced", "override")
     assert registry.resolve("double", "amd") is registry.resolve("double") is forced

@@ -65,8 +65,21 @@ def test_a_failing_pass_is_named():
 
 def test_two_pipelines_compare_like_two_shaders():
     shader, args = chain()
-    plain = shader.configure({"passes": ["expand", "compile", "validate"]})
-    assert plain.spirv != shader.spirv
-    assert list(
-        wb.compare({"plain": plain, "default": shader}, args, size=4096).frame["label"]
-    ) == ["plain", "default"]
+
+    def with_rounds(count):
+        def shorten(text):
+            return text.replace("i < ROUNDS", f"i < {count}")
+
+        return shader.configure({"passes": ["expand", shorten, "compile", "validate"]})
+
+    slow = shader.configure({"ROUNDS": 20_000})
+    result = wb.compare({"default": slow, "short": with_rounds(50)}, args, size=4096)
+    assert result.frame["verdict"][1] == "faster"
+    assert result.measurements["short"].provenance["passes"] == [
+        "expand",
+        "shorten",
+        "compile",
+        "validate",
+    ]
+    with pytest.raises(wb.WrongAnswerError):
+        wb.compare({"default": slow, "too short": with_rounds(2)}, args, size=4096)

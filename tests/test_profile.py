@@ -1,9 +1,14 @@
+import ctypes
+import time
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import workbench as wb
-from tests.support import chain, glsl, session
+from tests.support import chain, device, glsl, python
 from workbench.measuring import samples, verdicts
+from workbench.measuring.gauges import Gauges
 
 RULE = samples.Rule(min_samples=30, max_samples=500, max_time_s=1.0, noise_target=0.01)
 
@@ -19,9 +24,20 @@ def test_a_measurement(saxpy, args, expect):
     assert timed.gb_per_s == pytest.approx(12 / timed.median_us)
     assert timed.frame["gflop_per_s"][0] == pytest.approx(2 / timed.median_us)
     assert timed.options["profiler.min_samples"] == 8
-    assert any("floor" in each for each in timed.warnings) == (timed.median_us < 5 * timed.floor_us)
     for shown in (repr(timed), timed._repr_html_(), timed.frame["device"][0]):
-        assert ("CPU driver" in shown) == session().info.is_cpu
+        assert ("CPU driver" in shown) == device().info.is_cpu
+
+
+def test_only_a_time_near_the_timer_s_floor_is_warned_of():
+    shader, args = chain()
+    brief, long = (
+        shader.profile(args, groups=1),
+        shader.configure({"ROUNDS": 60_000}).profile(args, size=4096),
+    )
+    assert [any("floor" in each for each in timed.warnings) for timed in (brief, long)] == [
+        True,
+        False,
+    ]
 
 
 def test_a_failed_check_says_how_many_where_and_by_how_much(saxpy, args, expect):
@@ -69,6 +85,79 @@ def test_modes(saxpy, args):
         long = saxpy.profile(args, size=1000, mode="batched")
     assert long.median_us < 50 * cold.median_us, "A sample is the time of one dispatch, not of 500."
     assert not any("floor" in each for each in long.warnings)
+
+
+@pytest.fixture
+def in_this_process(lavapipe):
+    with wb.option_context(vulkan={"isolation": "none", "validation": False}):
+        yield device()
+
+
+def test_cold_mode_overwrites_its_whole_buffer_before_each_sample(in_this_process, saxpy, args):
+    executor = in_this_process._executor
+    with wb.option_context(profiler={"flush_mb": 64, "max_samples": 5}):
+        saxpy.profile(args, size=1000, mode="cold")
+        number, nbytes = executor._timer._flush
+        address = executor._resources.block(number).mapped
+        flushed = np.ctypeslib.as_array((ctypes.c_uint8 * nbytes).from_address(address))
+        flushed[:] = 1
+        started = time.perf_counter()
+        flushed[:] = 1
+        fill_us = (time.perf_counter() - started) * 1e6
+        cold = saxpy.profile(args, size=1000, mode="cold")
+    assert nbytes == 64 << 20
+    assert not flushed.any()
+    assert cold.median_us < fill_us / 2, "The flush lies outside the timed span."
+    saxpy.profile(args, size=1000, mode="warm")
+    assert executor._timer._flush is None
+
+
+def test_a_sleeping_clock_is_woken_before_sampling(lavapipe, saxpy, args, monkeypatch):
+    """lavapipe's clock never sleeps, so the gauges are told what its working speed would be."""
+    gauges = device().kept(Gauges)
+
+    def seconds(working_ns):
+        monkeypatch.setattr(gauges, "sleeps", True)
+        monkeypatch.setattr(gauges, "working_ns", working_ns)
+        started = time.perf_counter()
+        with wb.option_context(profiler={"wake_s": 1.0}):
+            saxpy.profile(args, size=1000)
+        return time.perf_counter() - started
+
+    assert seconds(working_ns=None) >= 1.0, "The first measurement knows no working speed."
+    assert gauges.working_ns > 1
+    assert seconds(working_ns=1.0) >= 1.0
+    assert seconds(working_ns=1e12) < 1.0
+
+
+def test_a_timer_that_does_not_advance_is_an_error(in_this_process, saxpy, args, monkeypatch):
+    """With one valid bit, half of the real timestamps' intervals are zero ticks."""
+    driver = in_this_process._executor._device
+    monkeypatch.setattr(driver, "info", replace(driver.info, timestamp_bits=1))
+    many = {"min_samples": 200, "max_time_s": 5.0}
+    with (
+        wb.option_context(profiler=many),
+        pytest.raises(wb.UnsupportedError, match="did not advance"),
+    ):
+        saxpy.profile(args, size=1000)
+
+
+def test_no_query_pool_is_larger_than_moltenvk_allows(lavapipe):
+    code = """
+    import workbench as wb, numpy as np
+    from tests.support import glsl
+    from workbench.runtime import vk
+    wb.set_options({"vulkan": {"isolation": "none", "device": "lavapipe"}, "profiler": {"max_samples": 3}})
+    create, pools = vk.create, []
+    vk.create = lambda *a, **k: pools.append(k.get("queryCount", 0)) or create(*a, **k)
+    count, sequence = glsl("layout(binding = 0) buffer V { uint v; }; void main() { v += 1u; }"), wb.Sequence()
+    args = {"v": np.zeros(1, np.uint32)}
+    for _ in range(5000):
+        sequence.add(count, args, groups=1)
+    steps = sequence.profile(expect={"v": 5000}).steps
+    print(max(pools), len(steps), (steps["median_us"] > 0).all())
+    """
+    assert python(code) == "4096 5000 True"
 
 
 def test_compare_names_a_real_winner_and_no_false_one():

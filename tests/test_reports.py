@@ -91,16 +91,30 @@ def test_results_show_themselves_escaped(results):
         assert each.frame is not None
 
 
-def test_every_plot_takes_and_returns_labelled_axes(results):
-    for plot, *given in [
-        (wb.plot_samples, results[0]),
-        (wb.plot_comparison, results[0]),
-        (wb.plot_roofline, results[0]),
-        (wb.plot_heatmap, results[3]),
-        (wb.plot_registers, results[3]),
-        (wb.plot_output, np.ones((4, 5, 4))),
-        (wb.plot_mismatches, np.arange(100_000.0), 3),
-    ]:
-        ax = matplotlib.figure.Figure().add_subplot()
-        assert plot(*given, ax=ax) is ax
-        assert ax.get_xlabel()
+def drawn(plot, *given):
+    ax = matplotlib.figure.Figure().add_subplot()
+    assert plot(*given, ax=ax) is ax
+    return ax
+
+
+def test_every_plot_draws_the_result_s_own_numbers(results):
+    comparison, frame = results[0], results[3].frame.dropna(subset="median_us")
+    timed = list(comparison.measurements.values())
+    lines = drawn(wb.plot_samples, comparison).lines
+    assert [list(each.get_xdata()) for each in lines] == [list(m.samples_us[:600]) for m in timed]
+    bars = drawn(wb.plot_comparison, comparison).patches
+    assert [each.get_width() for each in bars] == list(comparison.frame["ratio"])
+    _, *points = drawn(wb.plot_roofline, comparison).lines
+    assert [tuple(each.get_xydata()[0]) for each in points] == [(100, m.gflop_per_s) for m in timed]
+    heat = drawn(wb.plot_heatmap, results[3])
+    assert (heat.get_xlabel(), heat.get_ylabel()) == ("ROUNDS", "local_size_x")
+    table = frame.pivot(index="local_size_x", columns="ROUNDS", values="median_us")
+    assert heat.images[0].get_array().tolist() == table.to_numpy().tolist()
+    (dots,) = drawn(wb.plot_registers, results[3]).lines
+    assert list(dots.get_xdata()) == list(frame["registers"])
+    assert list(dots.get_ydata()) == list(frame["median_us"])
+    plane = np.arange(20.0).reshape(4, 5)
+    assert drawn(wb.plot_output, plane).images[0].get_array().tolist() == plane.tolist()
+    wrong = drawn(wb.plot_mismatches, np.where(plane == 7, -1, plane), plane)
+    assert np.argwhere(wrong.images[0].get_array()).tolist() == [[1, 2]]
+    assert wrong.get_title("left") == "1 of 20 elements differ"

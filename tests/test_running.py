@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 
 import workbench as wb
-from tests.support import glsl, session
+from tests.support import device, glsl
+from workbench.kernel.kernel import program_for
+from workbench.model.jobs import BufferSpec, Descriptor, Dispatch, Job
 
 STEP = """
 layout(binding = 0) buffer V { float v[]; };
@@ -42,11 +44,11 @@ def test_transfers(staging, nbytes):
 def test_a_load_time_option_reopens_the_device_and_keeps_the_data(change):
     shader, args = glsl(STEP), {"v": wb.buffer(np.zeros(2, np.float32)), "by": 1.0}
     shader.run(args, groups=1)
-    before = session()
+    before = device()
     with wb.option_context(vulkan=change):
         outputs = shader.run(args, groups=1)
         assert before.lost
-        assert (session().worker is None) == ("isolation" in change)
+        assert (device().worker is None) == ("isolation" in change)
     assert all(outputs.options[f"vulkan.{key}"] == value for key, value in change.items())
     assert shader.run(args, groups=1)["v"].numpy()[0] == 3
 
@@ -109,3 +111,14 @@ def test_calls_from_several_threads():
 
     with ThreadPoolExecutor(6) as threads:
         assert list(threads.map(work, range(12))) == [20 * number for number in range(12)]
+
+
+def test_a_descriptor_may_be_a_window_of_its_buffer():
+    shader = glsl("layout(binding = 0) buffer V { uint v[]; }; void main() { v[0] = v.length(); }")
+    opened = device()
+    data = opened.upload(BufferSpec(1024), np.zeros(1024, np.uint8))
+    window = Descriptor(0, 0, 0, "storage_buffer", data.number, None, offset=512, nbytes=40)
+    dispatch = Dispatch(program_for(shader, opened.info), (window,), b"", (1, 1, 1))
+    opened.run(opened.prepare(Job((dispatch,), (0,)), 60), 10)
+    words = opened.read(data).view(np.uint32)
+    assert (np.flatnonzero(words).tolist(), words[128]) == ([128], 10)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import workbench as wb
-from tests.support import chain, glsl, hungry, session
+from tests.support import chain, device, glsl, hungry
 from workbench.tuning.spaces import Space, as_budget
 from workbench.tuning.strategies import strategy_for
 
@@ -79,25 +79,19 @@ def test_identical_programs_are_built_once_and_inputs_uploaded_once(monkeypatch)
     layout(local_size_x_id = 0) in; layout(binding = 0) buffer V { uint v[]; };
     void main() { v[gl_GlobalInvocationID.x] += 77123u; }
     """)
-    opened, methods = session(), []
+    opened, built, uploaded = device(), set(), []
     shader.profile({"v": [0]}, size=1)
-    call = opened.call
-    monkeypatch.setattr(opened, "call", lambda *a, **k: methods.append(a) or call(*a, **k))
-    swept = wb.sweep(
-        shader,
-        {"NOTHING": range(5), "local_size_x": [2, 4]},
-        {"v": np.zeros(1000, np.uint32)},
-        size=1000,
-    )
+    build_ahead, write = opened.build_ahead, opened.write
+    monkeypatch.setattr(opened, "build_ahead", lambda p, s: built.update(p) or build_ahead(p, s))
+    monkeypatch.setattr(opened, "write", lambda r, d: uploaded.append(d.nbytes) or write(r, d))
+    space = {"NOTHING": range(5), "local_size_x": [2, 4]}
+    swept = wb.sweep(shader, space, {"v": np.zeros(1000, np.uint32)}, size=1000)
     assert list(swept.frame["status"]) == ["ok"] * 10
-    assert (
-        len({program for each in methods if each[0] == "build_ahead" for program in each[1]}) == 2
-    )
-    assert [each[3] for each in methods if each[0] == "write"] == [4000]
+    assert (len(built), uploaded) == (2, [4000])
 
 
 def test_problem_sizes_and_subgroup_sizes(saxpy):
-    sizes = session().info.subgroup_sizes
+    sizes = device().info.subgroup_sizes
     swept = wb.sweep(
         saxpy,
         {"n": [256, 1 << 18], "VEC": [1, 4], "subgroup_size": sizes},
@@ -163,9 +157,11 @@ def test_ctrl_c_returns_what_is_done():
             raise KeyboardInterrupt
 
     shader, args = chain()
-    swept = wb.sweep(shader, {"ROUNDS": range(50, 60)}, args, size=4096, progress=interrupt)
+    swept = wb.sweep(
+        shader, {"ROUNDS": [30_000, 50, 20_000, 40]}, args, size=4096, progress=interrupt
+    )
     assert (swept.interrupted, len(swept.frame)) == (True, 3)
-    assert swept.best["ROUNDS"] < 53
+    assert swept.best["ROUNDS"] == 50
 
 
 @pytest.mark.parametrize("image", [False, True])

@@ -15,23 +15,25 @@ __version__ = "0.1.0"
 _PUBLIC = {
     "api.catalogue": "devices options targets",
     "api.ceilings": "Ceilings ceilings roofline",
-    "api.comparing": "Comparison compare",
+    "api.comparing": "compare",
+    "measuring.comparison": "Comparison",
     "api.compiling": "compile load",
     "inspection.differences": "Diff diff",
     "api.explaining": "Findings explain",
     "api.history": "History",
     "inspection.inspection": "Inspection",
     "measuring.measurement": "Measurement",
-    "api.operators": "Operator operator",
-    "api.registry": "Library Registry registry",
+    "api.operators": "Operator",
+    "api.registry": "Library Registry operator registry",
     "execution.residents": "Buffer Texture buffer",
-    "model.results": "Outputs",
+    "execution.outputs": "Outputs",
     "api.sequence": "Sequence",
     "api.shader": "Shader",
-    "inspection.survey": "Survey inspect",
+    "inspection.survey": "Survey",
+    "api.inspecting": "inspect",
     "tuning.sweep_result": "Candidate Sweep",
     "api.sweeping": "sweep",
-    "execution.workspace": "Step",
+    "execution.steps": "Step",
     "compiler.passes": "Pass default_passes source_pass spirv_pass",
     "model.declarations": "Backend Option OptionContext",
     "model.errors": """
@@ -74,7 +76,9 @@ def __dir__() -> list[str]:
 
 def load_ipython_extension(shell: Any) -> None:
     """Add the `%%shader` magic. Importing the package in a notebook does so too."""
-    importlib.import_module("workbench.magics").register(shell)
+    from workbench.magics import register
+
+    register(shell)
 
 
 if (_shell := getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()) is not None:

@@ -38,7 +38,7 @@ def register(shell: Any) -> None:
         from workbench.api.compiling import compile
         from workbench.api.registry import registry
         from workbench.api.shader import Shader
-        from workbench.kernel.specializing import parse_assignments
+        from workbench.kernel.macros import parse_assignments
 
         try:
             how = vars(_parser().parse_args(shlex.split(line)))

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from workbench.compiler.constants import scalar_type
-from workbench.compiler.spirv import Decoration, Module, Op, Storage, reading
+from workbench.compiler.spirv import Decoration, Module, Op, StorageClass, reading
 
 _MIX = {
     "float arithmetic": {127, 129, 131, 133, 136, *range(140, 149)},
@@ -47,7 +47,7 @@ _ACCESSES: dict[int, tuple[str, int | None]] = {61: ("loads", 2), 62: ("stores",
 _ACCESSES |= {4457: ("loads", 2), 4458: ("stores", 0), 99: ("stores", None)}
 _ACCESSES |= dict.fromkeys(range(87, 99), ("loads", None))
 _ACCESSES |= dict.fromkeys(_MIX["atomic"], ("atomics", 2)) | {228: ("atomics", 0)}
-_CLASSES = {int(each): each.name.lower() for each in Storage}
+_CLASSES = {int(each): each.name.lower() for each in StorageClass}
 
 
 def count(spirv: bytes, entry: str) -> Counter[tuple[str, str]]:

@@ -2,22 +2,37 @@
 
 from collections.abc import Mapping
 
+import msgspec
+
 from workbench.analysis.vendors import VENDORS
 from workbench.model.jobs import Executable
 
-COLUMNS = (
-    "registers",
-    "spills",
-    "scratch_bytes",
-    "shared_bytes",
-    "instructions",
-    "code_bytes",
-    "subgroups_per_core",
-)
-MORE_IS_BETTER = {"subgroups_per_core"}
-
 Summary = Mapping[str, int | None]
 """A value for each of `COLUMNS`. What the driver does not report is None."""
+
+
+class Summarised(msgspec.Struct, kw_only=True):
+    """The part of a row that holds a summary."""
+
+    registers: int | None = None
+    spills: int | None = None
+    scratch_bytes: int | None = None
+    shared_bytes: int | None = None
+    instructions: int | None = None
+    code_bytes: int | None = None
+    subgroups_per_core: int | None = None
+
+    @property
+    def summary(self) -> Summary:
+        return {name: getattr(self, name) for name in COLUMNS}
+
+    def summarise(self, summary: Summary) -> None:
+        for name, value in summary.items():
+            setattr(self, name, value)
+
+
+COLUMNS = Summarised.__struct_fields__
+MORE_IS_BETTER = {"subgroups_per_core"}
 
 
 def summarise(executable: Executable, family: str | None) -> Summary:

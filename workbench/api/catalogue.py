@@ -5,9 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from workbench.analysis.targets import working_targets
-from workbench.api.listings import exact_column
 from workbench.model.options import backends, current
-from workbench.model.results import make_frame
+from workbench.model.results import exact_column, make_frame
 from workbench.workers.devices import found_devices
 
 if TYPE_CHECKING:
@@ -32,7 +31,7 @@ def devices() -> DataFrame:
             "name": info.name,
             "kind": info.kind,
             "vendor": info.vendor,
-            "driver": f"{info.driver} {info.driver_version}".strip(),
+            "driver": info.driver_label,
             "vulkan": ".".join(map(str, info.api_version)),
             "memory_gb": round(info.memory_bytes / 1e9, 1),
             "subgroup_size": info.subgroup_size,

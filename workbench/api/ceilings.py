@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,19 +14,20 @@ import numpy as np
 from workbench.api.compiling import load
 from workbench.api.shader import Shader
 from workbench.execution.residents import buffer
+from workbench.measuring.comparison import measurements_in
 from workbench.measuring.measurement import CPU_NOTE, Measurement
+from workbench.measuring.probes import PROBES
 from workbench.model import options
 from workbench.model.errors import ArgumentError
 from workbench.model.files import write_atomically
 from workbench.model.jobs import DeviceInfo
 from workbench.model.results import Result, make_frame
-from workbench.toolchain.paths import PACKAGE, cache_dir
+from workbench.toolchain.paths import cache_dir
 from workbench.workers.devices import DeviceChoice, choose, found_devices
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-_PROBES = PACKAGE / "analysis" / "probes"
 _LONG_ENOUGH_US = 3000
 _MOST_ROUNDS = 2048
 
@@ -56,8 +57,8 @@ class Ceilings(Result):
         return [CPU_NOTE] * ("[CPU" in self.device)
 
 
-def _path(label: str, driver: str) -> Any:
-    probes = b"".join(path.read_bytes() for path in sorted(_PROBES.glob("*.comp")))
+def _path(label: str, driver: str) -> Path:
+    probes = b"".join(path.read_bytes() for path in sorted(PROBES.glob("*.comp")))
     key = hashlib.sha256(f"{label} {driver}".encode() + probes).hexdigest()[:16]
     return cache_dir() / "ceilings" / f"{key}.json"
 
@@ -71,7 +72,7 @@ def cached_ceilings(label: str, driver: str) -> Ceilings | None:
 def ceilings(device: DeviceChoice = None, *, refresh: bool = False) -> Ceilings:
     """Measure a device's ceilings, or read them from the cache."""
     info = choose(device, options.current()).info
-    driver = f"{info.driver} {info.driver_version}".strip()
+    driver = info.driver_label
     found = None if refresh else cached_ceilings(info.label, driver)
     if found is None:
         quick = {"mode": "warm", "max_time_s": 0.2, "min_samples": 15, "max_samples": 200}
@@ -88,7 +89,7 @@ def _measure(device: DeviceChoice, info: DeviceInfo) -> Ceilings:
     nbytes = min(1 << most.bit_length() - 1, 64 << 20 if info.is_cpu else most)
     data = np.resize(np.random.default_rng(0).random(1 << 20, np.float32), nbytes // 4)
     args = {"source": buffer(data, device), "target": buffer(data, device)}
-    stream, groups = load(_PROBES / "memory.comp"), (256, nbytes // (256 * 512 * 16))
+    stream, groups = load(PROBES / "memory.comp"), (256, nbytes // (256 * 512 * 16))
     streams = [
         stream.specialize({"WRITES": writes}).profile(
             args, groups=groups, bytes=nbytes * (1 + writes), device=device
@@ -96,7 +97,7 @@ def _measure(device: DeviceChoice, info: DeviceInfo) -> Ceilings:
         for writes in (True, False)
     ]
     del args
-    arithmetic = _PROBES / "arithmetic.comp"
+    arithmetic = PROBES / "arithmetic.comp"
     fp32, fp16 = (
         _rate(load(arithmetic, defines={"HALF": half}), {"scale": 0.5}, 512, device, info)
         if not half or "shaderFloat16" in info.features
@@ -106,7 +107,7 @@ def _measure(device: DeviceChoice, info: DeviceInfo) -> Ceilings:
     return Ceilings(
         device=info.label,
         memory_gb_per_s=max(each.gb_per_s or 0.0 for each in streams),
-        shared_gb_per_s=_rate(load(_PROBES / "shared.comp"), {}, 8 * 16, device, info),
+        shared_gb_per_s=_rate(load(PROBES / "shared.comp"), {}, 8 * 16, device, info),
         fp32_gflop_per_s=fp32 or 0.0,
         fp16_gflop_per_s=fp16,
         dispatch_floor_us=streams[0].floor_us,
@@ -134,19 +135,6 @@ def ceilings_of(measurement: Measurement) -> Ceilings:
         if each.info.label == measurement.device:
             return ceilings(index)
     raise ArgumentError(f"{measurement.device} is not in this machine. Pass its ceilings.")
-
-
-def measurements_in(results: Any) -> list[Measurement]:
-    """The measurements of a measurement, a comparison, or a list or mapping of those."""
-    if isinstance(results, Measurement):
-        return [results]
-    if isinstance(results, Mapping):
-        return [replace(each, name=str(label)) for label, each in results.items()]
-    if hasattr(results, "measurements"):
-        return list(results.measurements.values())
-    if not isinstance(results, Iterable) or isinstance(results, str):
-        raise ArgumentError(f"Expected measurements or a comparison, not {results!r}.")
-    return [each for result in results for each in measurements_in(result)]
 
 
 def roofline(results: Any, limits: Ceilings | None = None, *, precision: str = "fp32") -> DataFrame:

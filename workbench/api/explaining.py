@@ -11,7 +11,8 @@ from workbench.analysis import assembly, findings, spirv_mix
 from workbench.analysis.findings import Finding
 from workbench.api.shader import Shader
 from workbench.inspection.inspecting import default_inspector
-from workbench.inspection.inspection import Inspection
+from workbench.inspection.inspection import Inspection, instructions_of, report_of, summary_of
+from workbench.kernel.kernel import interface_of
 from workbench.measuring.measurement import Measurement
 from workbench.model.errors import ArgumentError, UnsupportedError
 from workbench.model.results import Result, make_frame
@@ -68,16 +69,16 @@ def findings_of(measurement: Measurement | None, inspection: Inspection | None) 
     found: list[Finding] = []
     widths: Counter[int] = Counter()
     basis = "No compiler statistics were available."
-    if inspection is not None and inspection._executables:
+    if inspection is not None and (report := report_of(inspection)).executables:
         invocations = math.prod(inspection.provenance["local_size"])
-        found += findings.spills(inspection._summary)
-        found += findings.low_occupancy(inspection._limits)
-        found += findings.partial_subgroup(invocations, inspection._executables[0].subgroup_size)
-        widths = assembly.load_widths(inspection._parsed)
+        found += findings.spills(summary_of(inspection))
+        found += findings.low_occupancy(report.limits)
+        found += findings.partial_subgroup(invocations, report.executables[0].subgroup_size)
+        widths = assembly.load_widths(instructions_of(inspection))
         basis = f"Statistics are from {inspection.target} ({inspection.compiler})."
     if measurement is not None:
         if not widths and (shader := measurement.shader):
-            counts = spirv_mix.count(shader.spirv, shader._interface.entry)
+            counts = spirv_mix.count(shader.spirv, interface_of(shader).entry)
             sized = (
                 (name, n) for (group, name), n in counts.items() if group == "buffer load bytes"
             )

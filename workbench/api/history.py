@@ -7,43 +7,28 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from workbench.api.comparing import Comparison
-from workbench.inspection.inspection import Inspection
-from workbench.inspection.survey import Survey
-from workbench.measuring.measurement import Measurement
+import msgspec
+
+from workbench.api.stored import Stored, kind_of, origins, record_of, restored
 from workbench.model.errors import ArgumentError, StoreError
 from workbench.model.records import plain
 from workbench.model.results import Result, make_frame
 from workbench.store.database import Database, Entry
-from workbench.tuning.sweep_result import Sweep
+from workbench.tuning.sweep_result import Sweep, ledger_of
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-Stored = Measurement | Comparison | Inspection | Survey | Sweep
 
-KINDS: dict[str, Any] = {
-    "measurement": Measurement,
-    "comparison": Comparison,
-    "inspection": Inspection,
-    "survey": Survey,
-    "sweep": Sweep,
-}
+class Run(msgspec.Struct, kw_only=True):
+    """What the command line notes beside a result, so that a later run finds its baseline."""
 
-
-def kind_of(result: object) -> str:
-    for kind, cls in KINDS.items():
-        if isinstance(result, cls):
-            return kind
-    raise ArgumentError(f"Expected a {', '.join(KINDS)}, not a {type(result).__name__}.")
-
-
-def origins(result: Stored) -> list[Any]:
-    """The provenance of each shader in a result."""
-    if isinstance(result, Comparison | Survey):
-        parts = result.measurements if isinstance(result, Comparison) else result.inspections
-        return [each.provenance for each in parts.values()]
-    return [result.provenance]
+    source: str
+    """The job file or folder, relative to the working folder; or an operator's or shader's name."""
+    absolute: str
+    problem: str
+    """A digest of a job's inputs, or of how a folder was compiled."""
+    failed: bool = False
 
 
 class History(Result):
@@ -58,22 +43,17 @@ class History(Result):
 
     def add(self, result: Stored) -> int:
         """Store a result with its source, options, device, driver and compiler. Gives its id."""
-        number = self._database.add(kind_of(result), result.name, plain(result._record()))
-        if isinstance(result, Sweep):
-            self._database.put_trials(
-                number, {str(i): plain(r) for i, r in enumerate(result._rows)}
-            )
-        return number
+        return add_run(self, result, None)
 
     def __getitem__(self, id: int) -> Stored:
         """The result with this id. Negative numbers count back from the newest."""
         entries = self._database.entries(int(id) if id >= 0 else None)
         if len(entries) < max(-id, 1):
             raise StoreError(f"{self.path} has no result {id}. See .frame for the ids.")
-        return self._restored(entries[min(id, 0)])
+        return self._restored(entries[min(id, 0)])[0]
 
     def __iter__(self) -> Iterator[Stored]:
-        return map(self._restored, self._database.entries())
+        return (result for result, _ in runs_in(self))
 
     def __len__(self) -> int:
         return len(self._database.entries())
@@ -83,23 +63,51 @@ class History(Result):
         """One row for each result."""
         rows = []
         for entry in self._database.entries():
-            result = self._restored(entry)
-            origin: Any = next(iter(origins(result)), {})
-            row = {"id": entry.id, "kind": entry.kind, "name": entry.name, "created": entry.created}
-            row |= {key: origin.get(key) for key in ("device", "driver", "compiler")}
+            result, _ = self._restored(entry)
+            origin = (origins(result) or [{}])[0]
+            row: dict[str, object] = {
+                key: origin.get(key) for key in ("device", "driver", "compiler")
+            }
+            row |= {
+                "id": entry.id,
+                "kind": entry.kind,
+                "name": entry.name,
+                "created": entry.created,
+            }
             rows.append(row | {"median_us": getattr(result, "median_us", None)})
         columns = ("id", "kind", "name", "created", "median_us", "device", "driver", "compiler")
         return make_frame(rows, columns)
 
-    def _restored(self, entry: Entry) -> Stored:
-        record = entry.record
-        if entry.kind == "sweep":
-            record = record | {"rows": self._database.trials(entry.id).values()}
+    def _restored(self, entry: Entry) -> tuple[Stored, Run | None]:
         try:
-            result: Stored = KINDS[entry.kind]._from_record(record)
-        except (LookupError, TypeError, ValueError) as fault:
-            raise StoreError(f"Result {entry.id} in {self.path} is damaged ({fault!r}).") from None
-        return result
+            result = restored(
+                entry.kind, entry.record, lambda: self._database.trials(entry.id).values()
+            )
+            return result, msgspec.convert(entry.record.get("run"), Run | None)
+        except (ValueError, msgspec.ValidationError) as fault:
+            raise StoreError(f"Result {entry.id} in {self.path} is damaged ({fault}).") from None
 
     def _headline(self) -> str:
         return f"History in {self.path}"
+
+
+def add_run(history: History, result: Stored, run: Run | None) -> int:
+    kind = kind_of(result)
+    record = plain(record_of(result)) | ({"run": plain(run)} if run else {})
+    number = history._database.add(kind, result.name, record)
+    if isinstance(result, Sweep):
+        history._database.put_trials(
+            number, {str(i): plain(row) for i, row in enumerate(ledger_of(result).rows)}
+        )
+    return number
+
+
+def runs_in(history: History) -> Iterator[tuple[Stored, Run | None]]:
+    """Oldest first. A result that Python stored, or format version 1 did, has no run."""
+    return map(history._restored, history._database.entries())
+
+
+def database_at(store: Any) -> Database:
+    if not isinstance(store, History | str | os.PathLike):
+        raise ArgumentError(f"store takes a History or a path, not {store!r}.")
+    return (store if isinstance(store, History) else History(store))._database

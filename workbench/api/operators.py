@@ -2,46 +2,53 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, Protocol, Unpack
 
-import numpy as np
-
-from workbench.api import sweeping
-from workbench.api.comparing import Comparison, compare_tasks
-from workbench.api.registry import Registry
-from workbench.api.registry import registry as shared_registry
+from workbench.api.definitions import Definition, on_host
+from workbench.api.history import database_at
 from workbench.api.shader import Shader
-from workbench.execution import running
-from workbench.execution.workspace import Step
+from workbench.execution.running import run_steps
+from workbench.execution.snapshots import Snapshots
+from workbench.execution.steps import Step
+from workbench.kernel.kernel import program_for
 from workbench.measuring import profiling
-from workbench.measuring.checks import Tolerance
+from workbench.measuring.comparison import Comparison
 from workbench.measuring.measurement import Measurement
+from workbench.measuring.problems import Problem, Standard
 from workbench.model import options
-from workbench.model.errors import ArgumentError, RegistryError, UnsupportedError
-from workbench.model.expressions import Config
+from workbench.model.configs import Config, of_config
+from workbench.model.errors import ArgumentError, UnsupportedError
 from workbench.model.results import Result, make_frame
-from workbench.tuning.sweep_result import Sweep
-from workbench.workers.devices import DEVICE_LOCK, DeviceChoice, choose, device_session
+from workbench.tuning.spaces import rules_in
+from workbench.tuning.sweep_result import Register, Sweep
+from workbench.tuning.sweeping import Tuning, run_sweep
+from workbench.workers.devices import DeviceChoice, HeldDevice, choose
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-_REQUIRED = ("shader", "output", "sample", "arguments", "launch", "reference")
+
+class Home(Protocol):
+    """What an operator needs of the registry that it is in."""
+
+    def __getitem__(self, name: str) -> Shader: ...
+
+    def resolve(self, op: str, device: DeviceChoice = None) -> Shader: ...
+
+    def _dispatch_keys(self, op: str) -> Mapping[str, list[str]]: ...
+
+    def _register_tuned(self) -> Register: ...
 
 
 class Operator(Result):
     """Call it on arrays. Profiling, comparing and sweeping it are always checked."""
 
-    def __init__(self, name: str, definition: type, registry: Registry) -> None:
-        if missing := [each for each in _REQUIRED if not hasattr(definition, each)]:
-            raise ArgumentError(f"The operator {name!r} must define {', '.join(missing)}.")
+    def __init__(self, name: str, definition: type, registry: Home) -> None:
         self.name, self.__doc__ = name, definition.__doc__
-        self._definition: Any = definition
-        self._registry = registry
         self.variants: tuple[str, ...] = ()
         """The names of its shaders, from the plainest to the most tuned."""
+        self._definition, self._home = Definition(name, definition), registry
 
     def __call__(
         self,
@@ -50,13 +57,13 @@ class Operator(Result):
         device: DeviceChoice = None,
         **named: Any,
     ) -> Any:
-        steps = self.steps(*inputs, shader=shader, device=device, **named)
-        settings = options.current()
-        with DEVICE_LOCK:
-            session, timeout_s = device_session(device, settings), settings["vulkan.timeout_s"]
-            return running.run_steps(steps, session, settings, timeout_s)[0][
-                self._definition.output
-            ]
+        steps, settings = (
+            self.steps(*inputs, shader=shader, device=device, **named),
+            options.current(),
+        )
+        with HeldDevice(device, settings) as opened:
+            outputs, _ = run_steps(steps, opened, settings, settings["vulkan.timeout_s"])
+        return outputs[self._definition.written.output]
 
     def steps(
         self,
@@ -66,24 +73,19 @@ class Operator(Result):
         **named: Any,
     ) -> list[Step]:
         """The dispatches that a call makes, to put in a `Sequence`."""
-        args = self._definition.arguments(**self._inputs(inputs, named))
-        return _launch(self._definition, self._shader(shader, device), args)
+        definition = self._definition
+        args = definition.written.arguments(**definition.inputs(*inputs, **named))
+        return definition.launch(shader_of(self, shader, device), args)
 
     def sample(self, device: DeviceChoice = None, **sizes: Any) -> dict[str, Any]:
         """Sample inputs by name: small ones for a CPU driver, and on a GPU enough to fill it."""
-        known = inspect.signature(self._definition.sample).parameters
-        for name in sizes.keys() - known.keys():
-            raise ArgumentError(f"The sizes of {self.name} are {', '.join(known)}, not {name!r}.")
-        on_gpu = not sizes and not choose(device, options.current()).info.is_cpu
-        return dict(
-            self._definition.sample(
-                **(getattr(self._definition, "gpu_sizes", {}) if on_gpu else sizes)
-            )
-        )
+        return self._definition.sample(device, sizes)
 
     def reference(self, *inputs: Any, **named: Any) -> Any:
         """What NumPy computes."""
-        return self._definition.reference(**_on_host(self._inputs(inputs, named)))
+        return self._definition.written.reference(
+            **on_host(self._definition.inputs(*inputs, **named))
+        )
 
     def profile(
         self,
@@ -95,11 +97,9 @@ class Operator(Result):
         **named: Any,
     ) -> Measurement:
         """Check and time it on these inputs, or on its samples."""
-        problem = self._problem(
-            self._inputs(inputs, named) if inputs or named else self.sample(device)
-        )
-        task = self._task(problem, self._shader(shader, device))
-        return profiling.profile(task, device, timeout_s, mode)
+        problem = self._problem(inputs, named, device)
+        entrant = profiling.entrant_for(shader_of(self, shader, device), problem)
+        return profiling.profile(entrant, mode, device, timeout_s)
 
     def compare(
         self,
@@ -111,18 +111,11 @@ class Operator(Result):
         **named: Any,
     ) -> Comparison:
         """Time its variants against the first. By default, all that the device can run."""
-        problem = self._problem(
-            self._inputs(inputs, named) if inputs or named else self.sample(device)
-        )
-        if not isinstance(shaders, Mapping):
-            names = self._runnable(device) if shaders is None else shaders
-            shaders = {name.rpartition("/")[2]: self._shader(name, device) for name in names}
-        if len(shaders) < 2:
-            raise ArgumentError(
-                f"Comparing needs two shaders, but {self.name} has {list(shaders)}."
-            )
-        tasks = {label: self._task(problem, each, label) for label, each in shaders.items()}
-        return compare_tasks(tasks, mode, device, timeout_s)
+        problem, chosen = self._problem(inputs, named, device), ladder_of(self, shaders, device)
+        entrants = {
+            label: profiling.entrant_for(each, problem, label) for label, each in chosen.items()
+        }
+        return profiling.compare(entrants, mode, device, timeout_s)
 
     def sweep(
         self,
@@ -130,149 +123,108 @@ class Operator(Result):
         inputs: Mapping[str, Any] | None = None,
         *,
         shader: str | Shader | None = None,
-        **how: Unpack[sweeping.Tuning],
+        **how: Unpack[Tuning],
     ) -> Sweep:
         """Sweep `space`, or its own. A key that `sample` takes is a problem size."""
-        device = how.get("device")
-        chosen = self._shader(shader, device)
-        if space is None:
-            space = getattr(self._definition, "space", None)
-            space = space(chosen) if callable(space) else space
-            where = getattr(self._definition, "where", None)
-            if where and how.get("where") is None:
-                how["where"] = lambda config: where(chosen, config)
-        sizes = () if inputs else tuple(inspect.signature(self._definition.sample).parameters)
-
-        def problem(config: Config) -> sweeping.Inputs:
-            asked = {key: config[key] for key in sizes if key in config}
-            return self._problem(
-                self._inputs((), inputs) if inputs else self.sample(device, **asked)
-            )
-
-        return sweeping.run_sweep(self.name, chosen, space, problem, sizes.__contains__, how)
+        return sweep_operator(self, space, inputs, shader, {}, how)
 
     @property
     def frame(self) -> DataFrame:
-        keys = self._registry._dispatch.keys_of(self.name)
-        rows = (
+        keys = self._home._dispatch_keys(self.name)
+        return make_frame(
             {"shader": name, "chosen_for": ", ".join(keys.get(name, ()))} for name in self.variants
         )
-        return make_frame(rows)
 
-    def _inputs(self, inputs: tuple[Any, ...], named: Mapping[str, Any]) -> dict[str, Any]:
-        signature = inspect.signature(self._definition.arguments)
-        try:
-            bound = signature.bind(*inputs, **named)
-        except TypeError as fault:
-            raise ArgumentError(
-                f"{self.name} takes {', '.join(signature.parameters)}: {fault}."
-            ) from None
-        bound.apply_defaults()
-        return dict(bound.arguments)
-
-    def _shader(self, given: str | Shader | None, device: DeviceChoice) -> Shader:
-        if given is None:
-            return self._registry.resolve(self.name, device)
-        if isinstance(given, Shader):
-            return given
-        return self._registry[
-            next((v for v in self.variants if v.rpartition("/")[2] == given), given)
-        ]
-
-    def _runnable(self, device: DeviceChoice) -> list[str]:
-        info, names = choose(device, options.current()).info, []
-        for name in self.variants:
-            try:
-                self._registry[name]._program(info)
-            except UnsupportedError:
-                continue
-            names.append(name)
-        return names
-
-    def _problem(self, inputs: Mapping[str, Any]) -> sweeping.Inputs:
-        definition, args, host = (
-            self._definition,
-            self._definition.arguments(**inputs),
-            _on_host(inputs),
-        )
-        flops, nbytes = (
-            getattr(definition, each, lambda **_: None)(**host) for each in ("flops", "bytes")
-        )
-        return sweeping.Inputs(
-            data=[self.name, host],
-            steps=lambda shader, _: _launch(definition, shader, args),
-            expect={definition.output: definition.reference(**host)},
-            tolerance=Tolerance(
-                getattr(definition, "rtol", None), getattr(definition, "atol", None)
-            ),
-            flops=flops,
-            bytes=nbytes,
-        )
-
-    @staticmethod
-    def _task(problem: sweeping.Inputs, shader: Shader, name: str | None = None) -> profiling.Task:
-        return profiling.Task(
-            name=name or shader.name,
-            steps=problem.steps(shader, Config()),
-            expect=problem.expect,
-            tolerance=problem.tolerance,
-            flops=problem.flops,
-            bytes=problem.bytes,
-            poison=True,
-        )
+    def _problem(
+        self, inputs: tuple[Any, ...], named: Mapping[str, Any], device: DeviceChoice
+    ) -> Problem:
+        definition = self._definition
+        given = definition.inputs(*inputs, **named) if inputs or named else self.sample(device)
+        return definition.problem(given, {}, Config())
 
     def _headline(self) -> str:
-        inputs = ", ".join(inspect.signature(self._definition.arguments).parameters)
-        return (
-            f"Operator {self.name}({inputs}). {(self.__doc__ or '').strip().partition(chr(10))[0]}"
+        inputs = ", ".join(self._definition.signature.parameters)
+        summary = (self.__doc__ or "").strip().partition("\n")[0]
+        return f"Operator {self.name}({inputs}). {summary}"
+
+
+def definition_of(op: Operator) -> Definition:
+    return op._definition
+
+
+def shader_of(op: Operator, given: str | Shader | None, device: DeviceChoice) -> Shader:
+    """The shader given, the variant of that name, or else the one for the device."""
+    if given is None:
+        return op._home.resolve(op.name, device)
+    if isinstance(given, Shader):
+        return given
+    return op._home[next((v for v in op.variants if v.rpartition("/")[2] == given), given)]
+
+
+def ladder_of(
+    op: Operator, shaders: Iterable[str] | Mapping[str, Shader] | None, device: DeviceChoice
+) -> dict[str, Shader]:
+    """The shaders to compare, by label."""
+    if isinstance(shaders, Mapping):
+        chosen = {label: shader_of(op, each, device) for label, each in shaders.items()}
+    else:
+        names = (
+            [n for n in op.variants if _runs(op._home[n], device)]
+            if shaders is None
+            else list(shaders)
         )
+        labels = [name.rpartition("/")[2] for name in names]
+        labels = labels if len(set(labels)) == len(labels) else names
+        chosen = {
+            label: shader_of(op, name, device) for label, name in zip(labels, names, strict=True)
+        }
+    if len(chosen) < 2:
+        raise ArgumentError(f"Comparing needs two shaders, but {op.name} has {list(chosen)}.")
+    return chosen
 
 
-def _launch(definition: Any, shader: Shader, args: Mapping[Any, Any]) -> list[Step]:
-    launched = definition.launch(shader, args)
-    return [Step(shader, args, **launched)] if isinstance(launched, Mapping) else list(launched)
+def _runs(shader: Shader, device: DeviceChoice) -> bool:
+    try:
+        program_for(shader, choose(device, options.current()).info)
+    except UnsupportedError:
+        return False
+    return True
 
 
-def _on_host(inputs: Mapping[str, Any]) -> dict[str, Any]:
-    arrays = (list, tuple)
-    return {
-        name: np.asarray(value) if isinstance(value, arrays) or hasattr(value, "numpy") else value
-        for name, value in inputs.items()
-    }
+def sweep_operator(
+    op: Operator,
+    space: Any,
+    inputs: Any,
+    shader: str | Shader | None,
+    standard: Standard,
+    how: Tuning,
+    sizes: Callable[[Config], Mapping[str, Any]] | None = None,
+) -> Sweep:
+    """`inputs` may be a function of the configuration. Without any, `sizes` go to `sample`."""
+    definition, device, snapshots = op._definition, how.get("device"), Snapshots()
+    chosen, written = shader_of(op, shader, device), definition.written
+    if space is None:
+        space = getattr(written, "space", None)
+        space = space(chosen) if callable(space) else space
+        if own := getattr(written, "where", None):
+            how = how | {"where": [lambda config: own(chosen, config), *rules_in(how.get("where"))]}
 
+    def problem(config: Config) -> Problem:
+        if inputs:
+            given = definition.inputs(**snapshots.take(of_config(inputs)(config)))
+        else:
+            swept = {key: config[key] for key in definition.sizes if key in config}
+            given = definition.sample(device, {**(sizes(config) if sizes else {}), **swept})
+        return definition.problem(given, standard, config, snapshots)
 
-def operator(
-    name: str, *, registry: Registry | None = None, replace: bool = False
-) -> Callable[[type], Operator]:
-    """Turn a class into a registered operator. The reference documents its attributes."""
-    into = shared_registry if registry is None else registry
-
-    def define(definition: type) -> Operator:
-        made = Operator(name, definition, into)
-        old = into.operators.get(name)
-        # The same class again is a cell that was run again, or a module that was reloaded.
-        if old and not replace and _place(old._definition) != _place(definition):
-            raise RegistryError(f"The operator {name!r} is already defined. Pass replace=True.")
-
-        def named(shader: str | Shader, fallback: str) -> str:
-            if isinstance(shader, str):
-                into._shaders[shader]
-                return shader
-            into.register(shader, fallback, replace=True)
-            return fallback
-
-        given = made._definition.shader
-        choices = given if isinstance(given, Mapping) else {"catchall": given}
-        chosen = {key: named(shader, f"{name}.{key}") for key, shader in choices.items()}
-        listed = getattr(definition, "variants", ())
-        variants = [named(each, f"{name}.{getattr(each, 'name', '')}") for each in listed]
-        into._dispatch.define(name, chosen)
-        made.variants = tuple(dict.fromkeys([*variants, *chosen.values()]))
-        into._operators[name] = made
-        return made
-
-    return define
-
-
-def _place(definition: type) -> tuple[str, str]:
-    return definition.__module__, definition.__qualname__
+    keys = None if callable(inputs) else () if inputs else tuple(definition.sizes)
+    return run_sweep(
+        op.name,
+        chosen,
+        space,
+        problem,
+        how,
+        sizes=keys,
+        open_store=database_at,
+        register=op._home._register_tuned(),
+    )

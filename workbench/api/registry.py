@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-import operator
 import os
-import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from workbench.api.compiling import file_recipe
-from workbench.api.shader import Shader, building
+from workbench.api.entries import Registered, current_cell, is_rerun
+from workbench.api.operators import Operator, definition_of
+from workbench.api.shader import Shader
 from workbench.compiler.sources import Seen
+from workbench.kernel.kernel import recipe_of
 from workbench.library import folders, plugins
 from workbench.library.dispatch import DispatchTable
 from workbench.library.names import LOOSE, NameTable, qualified
@@ -21,65 +21,12 @@ from workbench.model import options
 from workbench.model.errors import ArgumentError, RegistryError, WorkbenchError, suggest
 from workbench.model.results import Result, make_frame
 from workbench.model.threads import attempt_all, progress_bar
+from workbench.tuning.sweep_result import Register
 from workbench.workers.compilers import pool_size
 from workbench.workers.devices import DeviceChoice, choose
 
 if TYPE_CHECKING:
     from pandas import DataFrame
-
-    from workbench.api.operators import Operator
-
-
-@dataclass(eq=False)
-class _Entry:
-    """A registered shader, or a library's, which compiles on first use."""
-
-    shader: Shader | None = None
-    listed: folders.Listed | None = None
-    folder: tuple[Path, Mapping[str, str]] | None = None
-    cell: tuple[Any, int] | None = None
-    """The notebook cell that registered it, and that cell's execution."""
-    made_with: Any = None
-
-    def get(self) -> Shader:
-        begun = self.begin()
-        return begun if isinstance(begun, Shader) else begun()
-
-    def begin(self, seen: Seen | None = None) -> Shader | Callable[[], Shader]:
-        settings, listed, ready = options.current(), self.listed, self.shader
-        how = (settings["compiler.optimize"], settings["compiler.target_env"])
-        if ready is not None and (listed is None or self.made_with == how):
-            return ready
-        assert listed is not None and self.folder is not None
-        # ExecuTorch's templates name their own Vulkan version.
-        parameters = listed.parameters
-        env = None if parameters is None else f"vulkan{parameters.get('VK_VERSION', '1.1')}"
-        recipe = file_recipe(
-            listed.path, {"name": listed.name, "parameters": parameters, "target_env": env}
-        )
-        begun = building(
-            replace(
-                recipe,
-                include_dirs=(str(self.folder[0]),),
-                headers=self.folder[1],
-                pinned={} if seen is None else seen,
-            )
-        )
-
-        def keep(shader: Shader) -> Shader:
-            self.shader, self.made_with = shader, how
-            return shader
-
-        return keep(begun) if isinstance(begun, Shader) else lambda: keep(begun())
-
-
-def _current_cell() -> tuple[Any, int] | None:
-    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
-    if shell is None:
-        return None
-    request = shell.get_parent() if hasattr(shell, "get_parent") else {}
-    identity = request.get("metadata", {}).get("cellId") or shell.user_ns.get("In", [""])[-1]
-    return identity, shell.execution_count
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -126,7 +73,9 @@ class Library(Result):
 
         with progress_bar(len(entries), "Compiling", progress) as bar:
             waiting = (name for name in entries if callable(results[name]))
-            for made in attempt_all(operator.call, unfinished(), pool_size(options.current())):
+            for made in attempt_all(
+                lambda finish: finish(), unfinished(), pool_size(options.current())
+            ):
                 results[next(waiting)] = made
                 bar.update()
         return results
@@ -147,14 +96,14 @@ class Registry(Result):
 
     def __init__(self) -> None:
         self._lock = threading.RLock()
-        self._names: NameTable[_Entry] = NameTable()
+        self._names: NameTable[Registered] = NameTable()
         self._libraries: dict[str, Library] = {}
         self._dispatch = DispatchTable()
         self._operators: dict[str, Operator] = {}
         self._awaits_plugins = False
 
     @property
-    def _shaders(self) -> NameTable[_Entry]:
+    def _shaders(self) -> NameTable[Registered]:
         """The names, after the global registry has taken in its libraries."""
         with self._lock:
             if self._awaits_plugins:
@@ -166,7 +115,7 @@ class Registry(Result):
         """Add a shader. Running the same notebook cell again is not a clash."""
         if not isinstance(shader, Shader):
             raise ArgumentError(f"register takes a Shader, not {type(shader).__name__}.")
-        name, cell = name or shader.name, _current_cell()
+        name, cell = name or shader.name, current_cell()
         if "/" in name:
             raise RegistryError(f"A name cannot hold '/', which marks a library: {name!r}.")
         with self._lock:
@@ -174,13 +123,13 @@ class Registry(Result):
             if (
                 not replace
                 and (found := table.locate(name))
-                and not _is_rerun(table[name], shader, cell)
+                and not is_rerun(table[name], shader, cell)
             ):
                 raise RegistryError(
                     f"{qualified(*found)!r} is already registered. "
                     "Choose another name, or pass replace=True."
                 )
-            table.put(LOOSE, name, _Entry(shader, cell=cell), take_over=True)
+            table.put(LOOSE, name, Registered(shader, cell=cell), take_over=True)
         return shader
 
     def unregister(self, name: str) -> None:
@@ -223,7 +172,7 @@ class Registry(Result):
             table.remove(name, table.libraries.get(name, {}).keys() - set(names))
             for each in found.shaders:
                 table.put(
-                    name, each.name, _Entry(listed=each, folder=(root, found.headers)), replace
+                    name, each.name, Registered(listed=each, folder=(root, found.headers)), replace
                 )
                 for op, key in each.dispatch:
                     self.register_dispatch(op, f"{name}/{each.name}", key)
@@ -309,13 +258,43 @@ class Registry(Result):
                     "compiled": entry.shader is not None,
                     "path": str(listed.path)
                     if listed
-                    else (entry.shader and entry.shader._recipe.path) or "",
+                    else (entry.shader and recipe_of(entry.shader).path) or "",
                 }
                 for library, entries in table.libraries.items()
                 for name, entry in entries.items()
                 for listed in [entry.listed]
             ]
         return make_frame(rows, ("name", "library", "operator", "template", "compiled", "path"))
+
+    def _dispatch_keys(self, op: str) -> dict[str, list[str]]:
+        return self._dispatch.keys_of(op)
+
+    def _register_tuned(self) -> Register:
+        return register_tuned
+
+    def _define(self, name: str, written: Any, replace: bool) -> Operator:
+        made, old = Operator(name, written, self), self.operators.get(name)
+        # The same class again is a cell that was run again, or a module that was reloaded.
+        if old and not replace and _place(definition_of(old).written) != _place(written):
+            raise RegistryError(f"The operator {name!r} is already defined. Pass replace=True.")
+
+        def named(shader: str | Shader, fallback: str) -> str:
+            if isinstance(shader, str):
+                self._shaders[shader]
+                return shader
+            self.register(shader, fallback, replace=True)
+            return fallback
+
+        choices = (
+            written.shader if isinstance(written.shader, Mapping) else {"catchall": written.shader}
+        )
+        chosen = {key: named(shader, f"{name}.{key}") for key, shader in choices.items()}
+        listed = getattr(written, "variants", ())
+        variants = [named(each, f"{name}.{getattr(each, 'name', '')}") for each in listed]
+        self._dispatch.define(name, chosen)
+        made.variants = tuple(dict.fromkeys([*variants, *chosen.values()]))
+        self._operators[name] = made
+        return made
 
     def _headline(self) -> str:
         return f"Registry of {len(self):,} shaders"
@@ -324,14 +303,24 @@ class Registry(Result):
         return self.frame.drop(columns="path")
 
 
-def _is_rerun(old: _Entry, shader: Shader, cell: tuple[Any, int] | None) -> bool:
-    same_cell = bool(cell and old.cell and cell[0] == old.cell[0] and cell[1] != old.cell[1])
-    try:
-        identity = [(s.spirv, s._constants, s._subgroup_size) for s in (old.get(), shader)]
-    except WorkbenchError:
-        return False
-    return same_cell or identity[0] == identity[1]
+def _place(written: type) -> tuple[str, str]:
+    return written.__module__, written.__qualname__
 
 
-registry = Registry()
+registry = _GLOBAL = Registry()
 registry._awaits_plugins = True
+
+
+def register_tuned(shader: Shader, name: str, op: str, device: str, into: Registry | None) -> None:
+    """Have an operator use a sweep's winner on one model of device."""
+    into = registry if into is None else into
+    into.register(shader, name, replace=True)
+    into.register_dispatch(op, name, device=device)
+
+
+def operator(
+    name: str, *, registry: Registry | None = None, replace: bool = False
+) -> Callable[[type], Operator]:
+    """Turn a class into a registered operator. The reference documents its attributes."""
+    into = _GLOBAL if registry is None else registry
+    return lambda written: into._define(name, written, replace)

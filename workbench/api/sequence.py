@@ -7,14 +7,16 @@ from typing import TYPE_CHECKING, Any
 
 from workbench.api.shader import Shader
 from workbench.execution import running
-from workbench.execution.workspace import Step
+from workbench.execution.outputs import Outputs
+from workbench.execution.steps import Step
 from workbench.measuring import profiling
-from workbench.measuring.checks import Tolerance
 from workbench.measuring.measurement import Measurement
+from workbench.measuring.problems import Standard, pose, these_steps
 from workbench.model import options
+from workbench.model.configs import Config
 from workbench.model.errors import ArgumentError
-from workbench.model.results import Outputs, Result, make_frame
-from workbench.workers.devices import DEVICE_LOCK, DeviceChoice, device_session
+from workbench.model.results import Result, make_frame
+from workbench.workers.devices import DeviceChoice, HeldDevice
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -64,17 +66,16 @@ class Sequence(Result):
 
     def run(self, *, device: DeviceChoice = None, timeout_s: float | None = None) -> Outputs:
         """The writable bindings of all steps. Where steps use one key, the last one's is given."""
-        if not self._steps:
-            raise ArgumentError(f"{self.name} has no steps.")
-        settings = options.current()
+        steps, settings = steps_of(self), options.current()
         timeout_s = running.dispatch_timeout(timeout_s, settings)
-        with DEVICE_LOCK:
-            session = device_session(device, settings)
-            if self._replay is not None and self._replay[0] == self._replay_key(session):
-                return running.run_again(self._replay[1], self._replay[2], settings, timeout_s)
+        with HeldDevice(device, settings) as opened:
+            if self._replay is not None and self._replay[0] == self._replay_key(opened):
+                return running.run_again(
+                    self._replay[1], self._replay[2], opened, settings, timeout_s
+                )
             self._replay = None
-            outputs, replay = running.run_steps(self._steps, session, settings, timeout_s)
-            if replay is not None and (key := self._replay_key(session)):
+            outputs, replay = running.run_steps(steps, opened, settings, timeout_s)
+            if replay is not None and (key := self._replay_key(opened)):
                 self._replay = (key, replay, dict(outputs))
             return outputs
 
@@ -91,18 +92,15 @@ class Sequence(Result):
         timeout_s: float | None = None,
     ) -> Measurement:
         """The time of the whole, with each dispatch's in `.steps`."""
-        task = profiling.Task(
-            name=self.name,
-            steps=self._steps,
-            expect=expect,
-            tolerance=Tolerance(rtol, atol),
-            flops=flops,
-            bytes=bytes,
+        standard = Standard(expect=expect, rtol=rtol, atol=atol, flops=flops, bytes=bytes)
+        steps = steps_of(self)
+        problem = pose({}, these_steps(steps), standard, Config())
+        return profiling.profile(
+            profiling.entrant_for(steps[0].shader, problem, self.name), mode, device, timeout_s
         )
-        return profiling.profile(task, device, timeout_s, mode)
 
-    def _replay_key(self, session: object) -> Hashable:
-        parts: list[Hashable] = [session, len(self._steps)]
+    def _replay_key(self, opened: object) -> Hashable:
+        parts: list[Hashable] = [opened, len(self._steps)]
         for step in self._distinct.values():
             if (signature := running.signature(step.args)) is None:
                 return None
@@ -122,3 +120,9 @@ class Sequence(Result):
 
     def _headline(self) -> str:
         return f"{self.name}: {len(self)} dispatches"
+
+
+def steps_of(sequence: Sequence) -> list[Step]:
+    if not sequence._steps:
+        raise ArgumentError(f"{sequence.name} has no steps.")
+    return sequence._steps

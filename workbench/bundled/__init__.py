@@ -1,14 +1,29 @@
 """The operators of the bundled shaders, one to a file. Internal: reach them by the registry."""
 
-import importlib
-
-from workbench.api.registry import Registry
+from workbench.api.registry import Registry, operator
+from workbench.bundled.convolution import Convolve
+from workbench.bundled.matmul import Matmul, MatmulHalf
+from workbench.bundled.reduction import Sum
+from workbench.bundled.saxpy import Saxpy
+from workbench.bundled.scan import Scan
+from workbench.bundled.softmax import Softmax
+from workbench.bundled.transpose import Transpose
 from workbench.toolchain.paths import bundled
 
-_MODULES = ("saxpy", "reduction", "matmul", "transpose", "softmax", "scan", "convolution")
+_OPERATORS = {
+    "saxpy": Saxpy,
+    "sum": Sum,
+    "matmul": Matmul,
+    "matmul_half": MatmulHalf,
+    "transpose": Transpose,
+    "softmax": Softmax,
+    "scan": Scan,
+    "convolve": Convolve,
+}
 
 
 def register(registry: Registry) -> None:
+    """The package's own entry point, like any other library's."""
     registry.load_library(bundled("shaders"), "workbench")
-    for module in _MODULES:
-        importlib.import_module(f"{__name__}.{module}")
+    for name, written in _OPERATORS.items():
+        operator(name, registry=registry)(written)

@@ -4,14 +4,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from workbench.api.operators import operator
 from workbench.api.shader import Shader
 from workbench.bundled.shapes import Args, ceil_div, shape_of, uniform
-from workbench.execution.workspace import Step
+from workbench.execution.steps import Step
 from workbench.model.errors import ArgumentError
 
 
-@operator("convolve")
 class Convolve:
     """An RGBA image filtered with an odd square of weights, which are not flipped."""
 

@@ -4,11 +4,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from workbench.api.operators import operator
 from workbench.api.shader import Shader
 from workbench.bundled.shapes import Args, ceil_div, shape_of, uniform
+from workbench.model.configs import Config
 from workbench.model.errors import ArgumentError
-from workbench.model.expressions import Config
+from workbench.model.values import check_array_size
 
 
 class _Product:
@@ -19,6 +19,7 @@ class _Product:
     @classmethod
     def sample(cls, m: int = 256, n: int = 0, k: int = 0) -> Args:
         """`n` and `k` default to `m`."""
+        check_array_size([m, n or m], 8, "The product")
         a, b = uniform(m, k or m), uniform(k or m, n or m, seed=1)
         return {"a": a.astype(cls.dtype), "b": b.astype(cls.dtype)}
 
@@ -73,7 +74,6 @@ class _Product:
         return bool(32 <= threads <= 1024 and even)
 
 
-@operator("matmul")
 class Matmul(_Product):
     """a @ b in single precision."""
 
@@ -82,7 +82,6 @@ class Matmul(_Product):
     shader: ClassVar = {"catchall": variants[1], "amd": variants[2], "nvidia": variants[2]}
 
 
-@operator("matmul_half")
 class MatmulHalf(_Product):
     """a @ b on half-precision matrices, summed in single precision."""
 

@@ -4,17 +4,15 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from workbench.api.operators import operator
 from workbench.api.shader import Shader
 from workbench.bundled.shapes import Args, ceil_div, uniform
-from workbench.execution.workspace import Step
+from workbench.execution.steps import Step
 
 _MOST_PARTIALS = 4096
 _ROUNDS = 4
 """How often a workgroup should go round its loop, to outweigh its final reduction."""
 
 
-@operator("sum")
 class Sum:
     """The sum of all elements, in two passes."""
 

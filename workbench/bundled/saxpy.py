@@ -4,13 +4,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from workbench.api.operators import operator
 from workbench.api.shader import Shader
 from workbench.bundled.shapes import Args, ceil_div, folded, uniform
 from workbench.model.errors import ArgumentError
 
 
-@operator("saxpy")
 class Saxpy:
     """a * x + y."""
 

@@ -4,16 +4,15 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from workbench.api.operators import operator
 from workbench.api.shader import Shader
 from workbench.bundled.shapes import Args, ceil_div, shape_of
-from workbench.execution.workspace import Step
+from workbench.execution.steps import Step
+from workbench.model.values import check_array_size
 
 _MOST_CHUNKS = 4096
 _CHUNK_STEP = 4096
 
 
-@operator("scan")
 class Scan:
     """The inclusive prefix sum of 32-bit unsigned integers, which wraps on overflow."""
 
@@ -29,6 +28,7 @@ class Scan:
 
     @staticmethod
     def sample(n: int = 1 << 18) -> Args:
+        check_array_size([n], 4, "The sample")
         return {"x": np.random.default_rng(0).integers(0, 50, n, np.uint32)}
 
     @staticmethod

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from workbench.model.errors import ArgumentError
-from workbench.model.values import AnyArray
+from workbench.model.values import AnyArray, check_array_size
 
 Args = dict[str, Any]
 
@@ -14,9 +14,11 @@ _MOST_GROUPS = 65_535
 
 def uniform(*shape: int, low: float = -1.0, seed: int = 0) -> AnyArray:
     """Seeded float32 values between `low` and 1."""
-    return np.random.default_rng(seed).random(shape, np.float32) * np.float32(1 - low) + np.float32(
-        low
-    )
+    check_array_size(shape, 4, "The sample")
+    values = np.random.default_rng(seed).random(shape, np.float32)
+    values *= np.float32(1 - low)
+    values += np.float32(low)
+    return values
 
 
 def shape_of(value: Any, rank: int, name: str) -> tuple[int, ...]:

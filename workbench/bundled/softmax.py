@@ -4,12 +4,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from workbench.api.operators import operator
 from workbench.api.shader import Shader
 from workbench.bundled.shapes import Args, folded, shape_of, uniform
 
 
-@operator("softmax")
 class Softmax:
     """The softmax of each row."""
 

@@ -1,39 +1,63 @@
-"""Judging a run against one that was saved."""
+"""Judging a run against the one that was saved for the same job or folder."""
 
+import os
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
-from workbench.api.ceilings import measurements_in
-from workbench.api.comparing import Comparison
-from workbench.api.history import History
+from workbench.api.history import History, Run, runs_in
 from workbench.cli.console import say, show_frame
-from workbench.inspection.survey import Survey
+from workbench.inspection.survey import Survey, rows_of
+from workbench.kernel.provenance import Provenance
 from workbench.measuring import verdicts
+from workbench.measuring.comparison import Comparison, measurements_in
 from workbench.measuring.measurement import Measurement
 from workbench.model.errors import StoreError
+from workbench.model.files import working_folder
 from workbench.model.results import make_frame
 
+Saved = TypeVar("Saved")
 
-def timing_regressed(result: Measurement | Comparison, path: Path, margin: float | None) -> bool:
-    """Print each shader beside its newest namesake in the file, on the same device."""
-    saved = measurements_in(
-        [r for r in History(path, create=False) if isinstance(r, Measurement | Comparison)]
+_SAVE = "Make a baseline with --save."
+
+
+def run_of(source: Path, problem: str) -> Run:
+    """`source` is a file or folder, or else the name of something registered."""
+    if not source.exists():
+        return Run(source=str(source), absolute=str(source), problem=problem)
+    absolute = source.resolve()
+    return Run(
+        source=os.path.relpath(absolute, working_folder() or "/"),
+        absolute=str(absolute),
+        problem=problem,
     )
-    rows: list[dict[str, Any]] = []
+
+
+def timing_regressed(
+    result: Measurement | Comparison, run: Run, path: Path, margin: float | None, any_compiler: bool
+) -> bool:
+    """Print each shader beside its newest baseline on the same device."""
+    saved = [
+        (each, made)
+        for stored, made in runs_in(History(path, create=False))
+        if isinstance(stored, Measurement | Comparison)
+        for each in measurements_in(stored)
+    ]
+    say(f"\nAgainst {path}", "bold")
+    rows, origins = [], []
     for now in measurements_in(result):
-        alike = [old for old in saved if (old.device, old.mode) == (now.device, now.mode)]
-        named = [old for old in alike if old.name == now.name]
-        # A lone shader may have been renamed, or swapped for another.
-        lone = isinstance(result, Measurement) and len({old.name for old in alike}) == 1
-        if not (named or lone):
-            raise StoreError(f"{path} has no {now.mode} timing of {now.name} on {now.device}.")
-        old = (named or alike)[-1]
+        old = _timing_baseline(now, isinstance(result, Measurement), run, saved, path)
         ratio = verdicts.unpaired_ratio(now.samples_us, old.samples_us)
         allowed = (
             verdicts.margin_between_runs(now.provenance["device_kind"])
             if margin is None
             else margin
         )
+        if now.groups != old.groups:
+            say(
+                f"{now.name} starts {now.groups} workgroups, and its baseline started {old.groups}."
+            )
+        origins.append((old.provenance, now.provenance))
         rows.append(
             {
                 "shader": now.name,
@@ -46,24 +70,140 @@ def timing_regressed(result: Measurement | Comparison, path: Path, margin: float
                 "verdict": verdicts.verdict(ratio, allowed),
             }
         )
-    say(f"\nAgainst {path}", "bold")
     show_frame(make_frame(rows))
+    _check_compilers(origins, path, any_compiler)
     return any(row["verdict"] == "slower" for row in rows)
 
 
-def statistics_regressed(survey: Survey, path: Path) -> bool:
-    """Print the shaders helped and hurt, for each statistic, since the file's newest survey."""
-    saved = [each for each in History(path, create=False) if isinstance(each, Survey)]
-    if not saved:
-        raise StoreError(f"{path} has no saved inspection. Make one with --store.")
-    changes = survey.changes(saved[-1])
-    if not set(survey.frame["target"]) & set(saved[-1].frame["target"]):
-        raise StoreError(f"{path} has no statistics for these targets.")
-    say(f"\nAgainst {path}: {'no changes' if changes.empty else ''}", "bold")
-    for statistic, rows in changes.groupby("statistic", sort=False):
+def _timing_baseline(
+    now: Measurement,
+    alone: bool,
+    run: Run,
+    saved: Sequence[tuple[Measurement, Run | None]],
+    path: Path,
+) -> Measurement:
+    alike = [(old, made) for old, made in saved if (old.device, old.mode) == (now.device, now.mode)]
+    found = _same_source(alike, run)
+    if any(made is not None for _, made in found):
+        found = [(old, made) for old, made in found if made and made.problem == run.problem]
+        if not found:
+            raise StoreError(
+                f"{path} has timings of {run.source}, but only on other inputs. {_SAVE}"
+            )
+    olds = [old for old, _ in found]
+    # A job's only shader may have been renamed, or swapped for another.
+    lone = alone and len({old.name for old in olds}) == 1
+    olds = olds if lone else [old for old in olds if old.name == now.name]
+    if not olds:
+        raise StoreError(
+            f"{path} has no {now.mode} timing of {now.name} from {run.source} "
+            f"on {now.device}. {_SAVE}"
+        )
+    if found[0][1] is None:
+        # Nothing says which job these came from, so only their launch and their work can.
+        same = [old for old in olds if _extent(old) == _extent(now)]
+        if not same and len(set(map(_extent, olds))) > 1:
+            raise StoreError(
+                f"{path} has several timings of {now.name}, and none is clearly this job's. {_SAVE}"
+            )
+        olds = same or olds
+    return olds[-1]
+
+
+def _extent(each: Measurement) -> tuple[object, ...]:
+    return each.groups, tuple(each.provenance["local_size"]), each.flops, each.bytes
+
+
+def statistics_regressed(survey: Survey, run: Run, path: Path, any_compiler: bool) -> bool:
+    """Print the shaders helped and hurt, for each statistic, since each target's baseline."""
+    saved = [
+        (each, made)
+        for each, made in runs_in(History(path, create=False))
+        if isinstance(each, Survey)
+    ]
+    say(f"\nAgainst {path}", "bold")
+    rows, inspections = [], {}
+    for target in dict.fromkeys(row.target for row in rows_of(survey)):
+        old = _survey_baseline(survey, target, run, saved, path)
+        rows += [row for row in rows_of(old) if row.target == target]
+        inspections.update({key: each for key, each in old.inspections.items() if key[1] == target})
+    changes = survey.changes(Survey("baseline", tuple(rows), inspections))
+    if changes.empty:
+        say("There are no changes.")
+    for statistic, changed in changes.groupby("statistic", sort=False):
         tally = ", ".join(
-            f"{count} {word}" for word, count in rows["change"].value_counts().items()
+            f"{count} {word}" for word, count in changed["change"].value_counts().items()
         )
         say(f"\n{statistic}: {tally}")
-        show_frame(rows.drop(columns="statistic").sort_values("change", kind="stable"))
+        show_frame(changed.drop(columns="statistic").sort_values("change", kind="stable"))
+    both = inspections.keys() & survey.inspections.keys()
+    _check_compilers(
+        ((inspections[k].provenance, survey.inspections[k].provenance) for k in both),
+        path,
+        any_compiler,
+    )
     return bool((changes["change"] == "hurt").any())
+
+
+def _survey_baseline(
+    survey: Survey, target: str, run: Run, saved: Sequence[tuple[Survey, Run | None]], path: Path
+) -> Survey:
+    found = _same_source(
+        [(old, made) for old, made in saved if any(r.target == target for r in rows_of(old))], run
+    )
+    names = {row.shader for row in rows_of(survey)}
+    # Without a shader in common, nothing would be compared. A folder may have renamed them all.
+    found = [
+        (old, made)
+        for old, made in found
+        if _is_same(made, run)
+        or (old.name == survey.name and not names.isdisjoint(r.shader for r in rows_of(old)))
+    ]
+    if not found:
+        raise StoreError(f"{path} has no statistics of {run.source} for {target}. {_SAVE}")
+    alike = [old for old, made in found if made is None or made.problem == run.problem]
+    if not alike:
+        say("The baseline was made with another --define or --local-size.")
+    return alike[-1] if alike else found[-1][0]
+
+
+def _is_same(made: Run | None, run: Run) -> bool:
+    return made is not None and (made.absolute == run.absolute or made.source == run.source)
+
+
+def _same_source(
+    saved: Sequence[tuple[Saved, Run | None]], run: Run
+) -> list[tuple[Saved, Run | None]]:
+    """What this job or folder saved; or else its one namesake; or else what names no source."""
+    passed = [(each, made) for each, made in saved if made is None or not made.failed]
+    if same := [(each, made) for each, made in passed if made and made.absolute == run.absolute]:
+        return list(same)
+    if same := [(each, made) for each, made in passed if made and made.source == run.source]:
+        return list(same)
+    named = [
+        (each, made)
+        for each, made in passed
+        if made and Path(made.absolute).name == Path(run.absolute).name
+    ]
+    if len({made.source for _, made in named}) == 1:
+        say(f"{run.source} has no baseline of its own, so that of {named[-1][1].source} is used.")
+        return list(named)
+    if unknown := [(each, None) for each, made in passed if made is None]:
+        say("This baseline does not say where it came from, so it is matched by name.")
+    return list(unknown)
+
+
+def _check_compilers(
+    pairs: Iterable[tuple[Provenance, Provenance]], path: Path, allowed: bool
+) -> None:
+    changes = {
+        f"{old.get(key)} is now {new.get(key)}"
+        for old, new in pairs
+        for key in ("compiler", "driver")
+        if old.get(key) != new.get(key)
+    }
+    said = f"{path} was made with another compiler or driver: {'; '.join(sorted(changes))}."
+    if changes and not allowed:
+        raise StoreError(f"{said} {_SAVE} To judge against it anyway, pass --any-compiler.")
+    if changes:
+        say(said)

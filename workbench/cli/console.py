@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from workbench.model.results import Result, as_text
+from workbench.model.results import Result, as_text, headline_of, notes_of, table_of
 
 _PIPE_COLUMNS = 200
 
@@ -38,10 +38,10 @@ def show_frame(frame: Any) -> None:
 
 
 def show(result: Result, most_rows: int | None = 30) -> None:
-    table = result._table()
-    say(result._headline(), "bold")
+    table = table_of(result)
+    say(headline_of(result), "bold")
     show_frame(table if most_rows is None else table.head(most_rows))
     if most_rows is not None and len(table) > most_rows:
         say(f"{len(table) - most_rows:,} more rows: write them all with --report FILE.csv.")
-    for note in result._notes():
+    for note in notes_of(result):
         say(note)

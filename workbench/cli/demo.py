@@ -6,7 +6,8 @@ from workbench.api.compiling import load
 from workbench.api.registry import Registry, registry
 from workbench.cli.console import say, show_frame
 from workbench.inspection.inspecting import available_inspector
-from workbench.model.results import make_frame
+from workbench.inspection.inspection import summary_of
+from workbench.model.results import headline_of, make_frame, notes_of
 from workbench.toolchain import system
 from workbench.toolchain.paths import bundled
 from workbench.views.reports import report
@@ -24,14 +25,14 @@ def run_demo(path: Path) -> None:
     inspector = available_inspector()
     inspections = [own[name].inspect(inspector) for name in names if inspector]
 
-    say(f"\n{comparison._headline()}\n", "bold")
-    rows = comparison._rows()
+    say(f"\n{headline_of(comparison)}\n", "bold")
+    rows = comparison.frame.to_dict("records")
     for row, inspection in zip(rows, inspections, strict=False):
-        row |= inspection._summary
+        row |= summary_of(inspection)
     columns = ["label", "median_us", "gflop_per_s", "ratio", "verdict", "registers", "shared_bytes"]
     show_frame(make_frame(rows, columns).dropna(axis="columns").rename(columns={"label": "shader"}))
     say("")
-    for note in comparison._notes():
+    for note in notes_of(comparison):
         say(note)
     if inspections:
         say(f"Registers and shared memory are for {inspector} ({inspections[0].compiler}).")

@@ -1,6 +1,8 @@
 """The `workbench` command. It exits with 1 for a regression or a missing part, 2 for an error."""
 
 import sys
+import traceback
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,17 +11,21 @@ import typer
 from workbench.analysis.targets import load_targets
 from workbench.api import catalogue
 from workbench.api.compiling import load
-from workbench.api.history import History
+from workbench.api.history import History, Run, add_run
+from workbench.api.inspecting import inspect as inspect_shaders
 from workbench.api.registry import Registry, registry
+from workbench.api.stored import Stored
 from workbench.cli import baselines, lab
 from workbench.cli.console import complain, say, show, show_frame
 from workbench.cli.demo import run_demo
-from workbench.cli.jobs import Job
-from workbench.cli.parts import Part, set_up, survey_parts
-from workbench.inspection import survey
-from workbench.kernel import specializing
+from workbench.cli.job_files import JobFile
+from workbench.cli.parts import NativePart, set_up, survey_parts
+from workbench.kernel.macros import parse_assignments, parse_value
 from workbench.model import options
-from workbench.model.errors import ArgumentError, WorkbenchError
+from workbench.model.errors import ArgumentError, WorkbenchError, refuse_unused
+from workbench.model.files import working_folder
+from workbench.model.records import digest
+from workbench.model.results import headline_of
 from workbench.shim.building import build_shim
 from workbench.views.reports import report as write_report
 
@@ -31,12 +37,15 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-JobFile = Annotated[Path, typer.Argument(help="A TOML job file, or the name of an operator.")]
+JobPath = Annotated[Path, typer.Argument(help="A TOML job file, or the name of an operator.")]
 Store = Annotated[
     Path | None, typer.Option("--store", "--save", help="Add the result to this history file.")
 ]
 Report = Annotated[Path | None, typer.Option(help="Write a .html, .md, .csv or .json report.")]
 Baseline = Annotated[Path | None, typer.Option(help="Exit with 1 if worse than this history file.")]
+AnyCompiler = Annotated[
+    bool, typer.Option("--any-compiler", help="Accept a baseline from another compiler or driver.")
+]
 Settings = Annotated[list[str] | None, typer.Option("--option", "-o", help="backend.key=value")]
 
 _assignments: list[str] = []
@@ -54,24 +63,49 @@ def common(
         load_targets(targets)
     _assignments[:] = option or []
     options.set_from_command_line(_assignments)
+    if options.unclaimed_tables():
+        len(registry)  # An installed library may bring the backend.
+        options.refuse_unclaimed_tables()
 
 
-def _job(path: Path, own: list[str] | None) -> Job:
+def _job(path: Path, own: list[str] | None) -> JobFile:
     """The job, with its options set and then the command line's over them."""
-    job = Job.read(path)
-    options.set_options(job.table.get("options", {}))
+    job = JobFile(path)
+    options.set_options(job.table.options)
     options.set_from_command_line([*_assignments, *(own or ())])
     return job
 
 
-def _keep(result: Any, store: Path | None, report: Path | None) -> None:
-    if store is not None:
-        say(f"Stored as result {History(store).add(result)} in {store}.")
-    if report is not None:
-        say(f"Wrote {write_report(result, report)}.")
+def _needs_baseline(baseline: Path | None, any_compiler: bool, margin: float | None = None) -> None:
+    if baseline is None:
+        refuse_unused(
+            "there is no --baseline.",
+            **{"--any-compiler": any_compiler or None, "--margin": margin},
+        )
 
 
-def _print_parts(parts: list[Part]) -> None:
+def _conclude(
+    result: Stored,
+    run: Run | None,
+    store: Path | None,
+    report: Path | None,
+    judge: Callable[[], int] = int,
+) -> None:
+    """Exit with the status that `judge` gives. A run that fails is kept, but as no baseline."""
+    status = 2
+    try:
+        status = judge()
+    finally:
+        if store is not None and run is not None:
+            run.failed = status != 0
+            but = " It failed, so it is no baseline." * run.failed
+            say(f"Stored as result {add_run(History(store), result, run)} in {store}.{but}")
+        if report is not None:
+            say(f"Wrote {write_report(result, report)}.")
+    raise typer.Exit(status)
+
+
+def _print_parts(parts: list[NativePart]) -> None:
     for part in parts:
         say(f"{'ok     ' if part.works else 'missing'} {part.name + ':':18} {part.detail}")
         if not part.works:
@@ -152,13 +186,15 @@ def inspect(
     ] = None,
     assembly: Annotated[bool, typer.Option("--assembly", help="Print the machine code.")] = False,
     baseline: Baseline = None,
+    any_compiler: AnyCompiler = False,
     store: Store = None,
     report: Report = None,
     option: Settings = None,
 ) -> None:
     """Print compiler statistics. Templates in a folder are Python, and are run."""
     options.set_from_command_line(option or ())
-    defines = specializing.parse_assignments(define or ())
+    _needs_baseline(baseline, any_compiler)
+    defines = parse_assignments(define or ())
     subject: Any
     if path.is_dir() and defines:
         raise ArgumentError("--define applies to one shader, not to a folder.")
@@ -169,52 +205,67 @@ def inspect(
     else:
         subject = load(path, defines=defines)
     names = [name for each in target or () for name in each.split(",")]
-    result = survey.inspect(
+    size = parse_value(f"[{local_size}]") if local_size else None
+    result = inspect_shaders(
         subject,
         "all" if names == ["all"] else names or None,
-        local_size=local_size and specializing.parse_value(f"[{local_size}]"),
+        local_size=size,
         code=assembly or None,
         progress=True,
     )
     show(result)
     for each in result.inspections.values():
-        if not path.is_dir() and len(result._rows) == 1:
+        if not path.is_dir() and len(result.frame) == 1:
             say("")
             show(each, None)
         if assembly:
-            say(f"\n{each._headline()}\n{each.assembly or 'This driver gives no assembly.'}")
-    hurt = baseline is not None and baselines.statistics_regressed(result, baseline)
-    _keep(result, store, report)
-    raise typer.Exit(int(hurt) if result.inspections else 2)
+            say(f"\n{headline_of(each)}\n{each.assembly or 'This driver gives no assembly.'}")
+    run = baselines.run_of(path, digest([defines, size]))
+
+    def judge() -> int:
+        if not result.inspections:
+            return 2
+        return int(
+            baseline is not None
+            and baselines.statistics_regressed(result, run, baseline, any_compiler)
+        )
+
+    _conclude(result, run, store, report, judge)
 
 
 @app.command()
 def profile(
-    job: JobFile, store: Store = None, report: Report = None, option: Settings = None
+    job: JobPath, store: Store = None, report: Report = None, option: Settings = None
 ) -> None:
     """Check and time one shader."""
-    result = _job(job, option).profile()
+    loaded = _job(job, option)
+    result = loaded.profile()
     show(result)
-    _keep(result, store, report)
+    _conclude(result, baselines.run_of(job, loaded.fingerprint()) if store else None, store, report)
 
 
 @app.command()
 def sweep(
-    job: JobFile, store: Store = None, report: Report = None, option: Settings = None
+    job: JobPath,
+    store: Store = None,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Reuse no stored rows.")] = False,
+    report: Report = None,
+    option: Settings = None,
 ) -> None:
     """Search the job's space. With --store, a sweep that was stopped resumes."""
-    result = _job(job, option).sweep(store)
+    result = _job(job, option).sweep(store, fresh)
     show(result)
     if result.best is not None and result.best.shader.source:
         say(result.best.glslc_command())
-    _keep(result, None, report)
-    raise typer.Exit(130 if result.interrupted else int(not (result.frame["status"] == "ok").any()))
+    status = 130 if result.interrupted else 0 if (result.frame["status"] == "ok").any() else 2
+    _conclude(result, None, None, report, lambda: status)
 
 
 @app.command()
 def compare(
-    job: JobFile,
+    job: JobPath,
     baseline: Baseline = None,
+    any_compiler: AnyCompiler = False,
     margin: Annotated[
         float | None, typer.Option(min=0, help="Percent slower that is allowed.")
     ] = None,
@@ -223,14 +274,24 @@ def compare(
     option: Settings = None,
 ) -> None:
     """Time the job's candidates against each other, or its shader against a baseline."""
+    _needs_baseline(baseline, any_compiler, margin)
     loaded = _job(job, option)
-    alone = "compare" not in loaded.table and (baseline is not None or store is not None)
+    alone = loaded.table.compare is None and (baseline is not None or store is not None)
     result = loaded.profile() if alone else loaded.compare()
     show(result)
     allowed = None if margin is None else margin / 100
-    slower = baseline is not None and baselines.timing_regressed(result, baseline, allowed)
-    _keep(result, store, report)
-    raise typer.Exit(int(slower))
+    run = baselines.run_of(job, loaded.fingerprint()) if baseline or store else None
+
+    def judge() -> int:
+        return int(
+            bool(
+                baseline
+                and run
+                and baselines.timing_regressed(result, run, baseline, allowed, any_compiler)
+            )
+        )
+
+    _conclude(result, run, store, report, judge)
 
 
 @app.command("report")
@@ -265,4 +326,10 @@ def main() -> None:
         app(prog_name="workbench")
     except WorkbenchError as fault:
         complain(f"Error: {fault}")
-        sys.exit(2)
+    except (OSError, MemoryError) as fault:
+        complain(
+            f"Error: {fault}{'' if working_folder() else ' The working folder has been deleted.'}"
+        )
+    except Exception:  # A fault of the workbench's own, which must not read as a regression.
+        traceback.print_exc()
+    sys.exit(2)

@@ -6,21 +6,21 @@ from pathlib import Path
 from typing import Any
 
 from workbench.analysis.targets import candidates
-from workbench.model import options
+from workbench.compiler.requests import Loaded
 from workbench.model.errors import SetupError, WorkbenchError
 from workbench.model.jobs import DeviceRequest
 from workbench.toolchain import conda, search, system, turnip
 from workbench.toolchain.installing import Say, setup_lock
-from workbench.workers.compilers import call_compiler
+from workbench.workers.compilers import describe
+from workbench.workers.device import Device
 from workbench.workers.devices import Found, found_devices
-from workbench.workers.session import Session
-from workbench.workers.targets import target_session
+from workbench.workers.targets import target_device
 
 _SETUP = "workbench setup"
 
 
 @dataclass(frozen=True)
-class Part:
+class NativePart:
     """One line of `workbench doctor`."""
 
     name: str
@@ -32,7 +32,7 @@ class Part:
     required: bool = False
 
 
-def survey_parts(validation: bool = True) -> list[Part]:
+def survey_parts(validation: bool = True) -> list[NativePart]:
     """Try every part in a child process."""
     search.compiler_parts.cache_clear()
     devices = found_devices(refresh=True)
@@ -45,30 +45,30 @@ def survey_parts(validation: bool = True) -> list[Part]:
     ]
 
 
-def _compiler_parts() -> list[Part]:
+def _compiler_parts() -> list[NativePart]:
     try:
-        found = call_compiler("describe", (), {**options.current(), "compiler.frontend": "auto"})
+        found = describe()
     except WorkbenchError as fault:
-        found = {"compiler": None, "in_process": False, "tools_path": None, "faults": [str(fault)]}
-    compiler = f"{found['compiler']}: {found['compiler_path']}" if found["compiler"] else ""
-    why = "; ".join(found["faults"])[:200] or "not found"
-    if compiler and not found["in_process"]:
+        found = Loaded(faults=(str(fault),))
+    compiler = f"{found.compiler}: {found.compiler_path}" if found.compiler else ""
+    why = "; ".join(found.faults)[:200] or "not found"
+    if compiler and not found.in_process:
         why = f"falling back on {compiler} ({why})"
-    tools = found["tools_path"]
+    tools = found.tools_path
     return [
-        Part(
+        NativePart(
             "shaderc",
-            found["in_process"],
-            compiler if found["in_process"] else why,
+            found.in_process,
+            compiler if found.in_process else why,
             _SETUP,
             "shaderc",
             not compiler,
         ),
-        Part("SPIRV-Tools", bool(tools), tools or "not found", _SETUP, "spirv-tools"),
+        NativePart("SPIRV-Tools", bool(tools), tools or "not found", _SETUP, "spirv-tools"),
     ]
 
 
-def _vulkan_parts(devices: list[Found]) -> list[Part]:
+def _vulkan_parts(devices: list[Found]) -> list[NativePart]:
     loaders = search.loaders()
     gpus = [each.info for each in devices if not each.info.is_cpu]
     cpus = [each.info for each in devices if each.info.is_cpu]
@@ -81,7 +81,7 @@ def _vulkan_parts(devices: list[Found]) -> list[Part]:
     has_loader = bool(loaders or devices)
     gpu = "; ".join(f"{each.name}, {each.driver} {each.driver_version}" for each in gpus)
     return [
-        Part(
+        NativePart(
             "Vulkan loader",
             has_loader,
             (*loaders, "found" if devices else "not found")[0],
@@ -89,45 +89,47 @@ def _vulkan_parts(devices: list[Found]) -> list[Part]:
             "libvulkan-loader",
             True,
         ),
-        Part(
+        NativePart(
             "GPU",
             bool(gpus),
             gpu or "none; timings will be a CPU's",
             "install your GPU's Vulkan driver",
         ),
-        Part("lavapipe", bool(recent), cpu, _SETUP, "mesa-lavapipe", not devices),
+        NativePart("lavapipe", bool(recent), cpu, _SETUP, "mesa-lavapipe", not devices),
     ]
 
 
-def _validation(devices: list[Found]) -> Part:
+def _validation(devices: list[Found]) -> NativePart:
     folders = search.validation_layer_dirs()
     works, detail = bool(folders and devices), str(folders[0]) if folders else "not found"
     if works:
         request = DeviceRequest(driver=devices[0].driver, index=devices[0].index, validation=True)
         try:
-            Session(request).close("It was only probed")
+            Device(request).close("It was only probed")
         except WorkbenchError as fault:
             works, detail = False, str(fault)[:200]
-    return Part(
+    return NativePart(
         "validation layer", works, detail, f"{_SETUP} --validation", "vulkan-validation-layers"
     )
 
 
-def _target(name: str, target: str, mend: str) -> Part:
+def _target(name: str, target: str, mend: str) -> NativePart:
     found = candidates().get(target)
     if found is None:
-        return Part(name, False, f"not found, so there is no target {target}", mend)
+        return NativePart(name, False, f"not found, so there is no target {target}", mend)
     try:
-        with target_session(found, {"vulkan.validation": False}) as session:
-            return Part(name, True, f"{session.info.driver_version}, for {target} and others", mend)
+        with target_device(found, {"vulkan.validation": False}) as device:
+            return NativePart(
+                name, True, f"{device.info.driver_version}, for {target} and others", mend
+            )
     except WorkbenchError as fault:
         shim = " and mesa-drm-shim" * (name == "RADV")
-        return Part(name, False, str(fault)[:200], f"{mend}{shim}")
+        return NativePart(name, False, str(fault)[:200], f"{mend}{shim}")
 
 
 def set_up(
     say: Say, validation: bool = False, adreno: bool = False, mesa_source: Path | None = None
-) -> list[Part]:
+) -> list[NativePart]:
     """Provide what is missing, and give the parts as they are afterwards."""
     with setup_lock(say):
         parts = survey_parts(validation)

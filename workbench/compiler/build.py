@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 from workbench.compiler import cache, local_size
 from workbench.compiler.diagnostics import explain, with_names
 from workbench.compiler.passes import COMPILE, EXPAND, OPTIMIZE, VALIDATE, Pass
-from workbench.compiler.requests import OPTIMIZE_FLAGS, RejectedError, Reply, Request, Step, Unit
-from workbench.compiler.sources import Included, Search, Sources, check_size, gather
+from workbench.compiler.presets import Preset
+from workbench.compiler.requests import OPTIMIZE_FLAGS, Action, RejectedError, Reply, Request, Unit
+from workbench.compiler.sources import Headers, Included, Search, Sources, check_size, gather
 from workbench.compiler.templates import expand
 from workbench.model.errors import CompileError, SpirvError, WorkbenchError
 from workbench.model.files import clean
@@ -38,10 +39,11 @@ class Recipe:
     passes: tuple[Pass, ...]
     parameters: Mapping[str, Any] | None = None
     """None unless the content is a template."""
-    headers: Mapping[str, str] = field(default_factory=dict)
+    headers: Headers = field(default_factory=dict)
     pinned: Included = field(default_factory=dict)
     local_size: tuple[int | None, ...] = (None, None, None)
     debug: bool = False
+    preset: Preset = field(default_factory=Preset)
 
 
 class Stage(NamedTuple):
@@ -160,15 +162,22 @@ def _expand_header(text: str, path: str) -> str:
     return expand(text, {}, path)[0]
 
 
-def _unit(recipe: Recipe, text: str, settings: Settings) -> tuple[Sources, Unit]:
-    search = Search(
-        folder=recipe.folder,
-        include_dirs=recipe.include_dirs,
-        headers=recipe.headers,
+def search_for(folder: str, settings: Settings) -> Search:
+    """How a source in `folder` finds its includes when it is told nothing more."""
+    return Search(
+        folder=folder,
         expand=_expand_header,
-        pinned=recipe.pinned,
         max_bytes=settings["compiler.max_source_bytes"],
         max_depth=settings["compiler.max_include_depth"],
+    )
+
+
+def _unit(recipe: Recipe, text: str, settings: Settings) -> tuple[Sources, Unit]:
+    search = replace(
+        search_for(recipe.folder, settings),
+        include_dirs=recipe.include_dirs,
+        headers=recipe.headers,
+        pinned=recipe.pinned,
     )
     sources = gather(recipe.path or recipe.name, text, search)
     if any(recipe.local_size):
@@ -193,10 +202,10 @@ def _registers_collide(text: str) -> bool:
     return "vk::binding" not in text and any(len(each) > 1 for each in classes.values())
 
 
-def _step(step: Pass, recipe: Recipe) -> Step:
+def _step(step: Pass, recipe: Recipe) -> Action:
     if step == OPTIMIZE:
-        return Step("optimize", OPTIMIZE_FLAGS[recipe.optimize])
-    return Step("spirv-opt", step.flags) if step.flags else Step(step.name)
+        return Action("optimize", OPTIMIZE_FLAGS[recipe.optimize])
+    return Action("spirv-opt", step.flags) if step.flags else Action(step.name)
 
 
 def _error(

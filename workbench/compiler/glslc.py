@@ -6,10 +6,8 @@ import tempfile
 from pathlib import Path
 
 from workbench.compiler.requests import CYCLE, REGISTER_SHIFTS, RejectedError, Unit
-from workbench.compiler.sources import flat_name
+from workbench.compiler.sources import FLAT_INCLUDE, flat_name
 from workbench.model.errors import CrashError
-
-_FLAT = re.compile(r'#[ \t]*include[ \t]*"wb_source_(\d+)"')
 
 
 def arguments(unit: Unit, level: tuple[str, ...]) -> list[str]:
@@ -75,6 +73,6 @@ def _write(unit: Unit, folder: Path, index: int, chain: list[int], done: set[str
             start = depth - 1 - chain[:-1][::-1].index(index)
             text = f"#error {CYCLE} {' '.join(map(flat_name, chain[start:]))}\n"
         else:
-            text = _FLAT.sub(include, unit.files[index])
+            text = FLAT_INCLUDE.sub(include, unit.files[index])
         (folder / name).write_bytes(text.encode(errors="replace"))
     return name

@@ -11,7 +11,7 @@ from dataclasses import replace
 from workbench.compiler.constants import Constants, decode, literal, scalar_type
 from workbench.compiler.features import Alignments, for_capabilities
 from workbench.compiler.layouts import Layouts, round_up
-from workbench.compiler.spirv import Decoration, Module, Op, Storage, reading
+from workbench.compiler.spirv import Decoration, Module, Op, StorageClass, reading
 from workbench.compiler.usage import Usage, find_usage
 from workbench.model import interface as kinds
 from workbench.model.errors import SpirvError
@@ -19,7 +19,7 @@ from workbench.model.interface import Binding, Interface, MatrixShape, SpecConst
 from workbench.model.types import Image, Struct
 
 _WORKGROUP_SIZE, _LOCAL_SIZE, _LOCAL_SIZE_ID = 25, 17, 38
-_BUFFERS = (Storage.UNIFORM, Storage.STORAGE_BUFFER)
+_BUFFERS = (StorageClass.UNIFORM, StorageClass.STORAGE_BUFFER)
 
 
 def reflect(
@@ -30,6 +30,8 @@ def reflect(
         module = Module(compiled)
         function, entry = module.entry(entry)
         usage = find_usage(module, function)
+        implied, warnings = _shared_ids(module, function, specialized)
+        specialized = {**implied, **specialized}
         constants = Constants(module, specialized)
         layouts = Layouts(module, constants)
         bindings = _bindings(module, layouts, usage)
@@ -56,13 +58,15 @@ def reflect(
             shared_bytes=_shared_bytes(run, Layouts(run, run_constants), run_usage),
             features=tuple(sorted(features)),
             matrices=_matrices(run, run_constants),
+            implied=tuple(implied.items()),
+            warnings=tuple(warnings),
         )
 
 
 def _bindings(module: Module, layouts: Layouts, usage: Usage) -> tuple[Binding, ...]:
     declared: dict[tuple[int, int], list[Binding]] = defaultdict(list)
     for variable, (_, storage) in module.variables.items():
-        if storage in (*_BUFFERS, Storage.UNIFORM_CONSTANT):
+        if storage in (*_BUFFERS, StorageClass.UNIFORM_CONSTANT):
             binding = _binding(module, layouts, usage, variable)
             declared[binding.set, binding.binding].append(binding)
     merged = []
@@ -102,7 +106,7 @@ def _binding(module: Module, layouts: Layouts, usage: Usage, variable: int) -> B
     if storage in _BUFFERS:
         held = layouts.struct(type_id)
         old_style = module.decoration(type_id, Decoration.BUFFER_BLOCK) is not None
-        stores = storage == Storage.STORAGE_BUFFER or old_style
+        stores = storage == StorageClass.STORAGE_BUFFER or old_style
         kind = kinds.STORAGE_BUFFER if stores else kinds.UNIFORM_BUFFER
     elif op == Op.TYPE_SAMPLER:
         held, kind = None, kinds.SAMPLER
@@ -136,7 +140,9 @@ def _binding(module: Module, layouts: Layouts, usage: Usage, variable: int) -> B
 
 
 def _push(module: Module, layouts: Layouts, usage: Usage) -> tuple[Variable | None, bool]:
-    blocks = [v for v, (_, where) in module.variables.items() if where == Storage.PUSH_CONSTANT]
+    blocks = [
+        v for v, (_, where) in module.variables.items() if where == StorageClass.PUSH_CONSTANT
+    ]
     if not blocks:
         return None, False
     variable = next((each for each in blocks if each in usage.used), blocks[0])
@@ -170,6 +176,31 @@ def _local_size(
     return (x, y, z), ids, _LOCAL_SIZE_ID in modes
 
 
+def _shared_ids(
+    module: Module, function: int, specialized: Mapping[int, bytes]
+) -> tuple[dict[int, bytes], list[str]]:
+    """Where a constant shares its id with the local size, each has a default of its own.
+
+    A size left at 1 was never stated, and takes the constant's. Any other gets a warning.
+    """
+    size, ids, _ = _local_size(module, function, Constants(module, specialized))
+    implied, warnings = {}, []
+    for constant, (op, words) in module.constants.items():
+        spec_id = module.decoration(constant, Decoration.SPEC_ID)
+        if spec_id is None or spec_id not in ids or spec_id in specialized:
+            continue
+        scalar, length = scalar_type(module, words[0]), size[ids.index(spec_id)]
+        value = decode(literal(op, words), scalar)
+        if length == 1 and value > 1:
+            implied[spec_id] = literal(op, words)[: scalar.nbytes]
+        elif value != length:
+            warnings.append(
+                f"{module.names.get(constant, 'A constant')} is {value}, but the local size with "
+                f"the same id ({spec_id}) is {length}. Specialize it to make them agree."
+            )
+    return implied, warnings
+
+
 def _spec_constants(module: Module, axes: tuple[int | None, ...]) -> tuple[SpecConstant, ...]:
     found: dict[int, SpecConstant] = {}
     for constant, (op, words) in module.constants.items():
@@ -187,7 +218,7 @@ def _spec_constants(module: Module, axes: tuple[int | None, ...]) -> tuple[SpecC
 def _shared_bytes(module: Module, layouts: Layouts, usage: Usage) -> int:
     end = overlaid = 0
     for variable, (pointer, storage) in module.variables.items():
-        if storage == Storage.WORKGROUP and variable in usage.used:
+        if storage == StorageClass.WORKGROUP and variable in usage.used:
             type_id = module.types[pointer][1][1]
             size, alignment = layouts.footprint(type_id)
             if module.decoration(type_id, Decoration.BLOCK) is not None:

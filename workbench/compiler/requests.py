@@ -18,7 +18,7 @@ class Unit(NamedTuple):
     debug: bool = False
 
 
-class Step(NamedTuple):
+class Action(NamedTuple):
     """`action` is "compile", "optimize" (the built-in level), "spirv-opt" or "validate"."""
 
     action: str
@@ -28,7 +28,7 @@ class Step(NamedTuple):
 class Request(NamedTuple):
     source: Unit | bytes
     target_env: str
-    steps: tuple[Step, ...]
+    steps: tuple[Action, ...]
 
 
 class Reply(NamedTuple):
@@ -37,6 +37,16 @@ class Reply(NamedTuple):
     modules: tuple[bytes, ...]
     """The module after each step; empty where the step left it as it was."""
     seconds: tuple[float, ...]
+
+
+class Loaded(NamedTuple):
+    """What a compile worker has loaded, and why other candidates were not."""
+
+    compiler: str | None = None
+    compiler_path: str | None = None
+    in_process: bool = False
+    tools_path: str | None = None
+    faults: tuple[str, ...] = ()
 
 
 class RejectedError(Exception):

@@ -9,7 +9,7 @@ from typing import Any
 
 from workbench.compiler import cache
 from workbench.compiler.glslc import Glslc
-from workbench.compiler.requests import RejectedError, Reply, Request, Step, Unit
+from workbench.compiler.requests import Action, Loaded, RejectedError, Reply, Request, Unit
 from workbench.compiler.shaderc import Shaderc
 from workbench.compiler.spirv_tools import ToolsLibrary, ToolsPrograms
 from workbench.model.errors import SetupError
@@ -46,15 +46,15 @@ class CompileService:
                 self._faults.append(str(fault))
         return None
 
-    def describe(self) -> dict[str, Any]:
-        """What was loaded, and why other candidates were not."""
-        return {
-            "compiler": self._compiler and self._compiler.name,
-            "compiler_path": self._compiler and self._compiler.path,
-            "in_process": isinstance(self._compiler, Shaderc),
-            "tools_path": self._tools and self._tools.path,
-            "faults": self._faults,
-        }
+    def describe(self) -> Loaded:
+        compiler, tools = self._compiler, self._tools
+        return Loaded(
+            compiler=compiler.name if compiler else None,
+            compiler_path=compiler.path if compiler else None,
+            in_process=isinstance(compiler, Shaderc),
+            tools_path=tools.path if tools else None,
+            faults=tuple(self._faults),
+        )
 
     def build(self, request: Request, cache_path: str | None) -> Reply:
         """Run the steps in order. Saving here spares the parent, which all workers wait on."""
@@ -78,7 +78,7 @@ class CompileService:
             cache.save(Path(cache_path), reply)
         return reply
 
-    def _transform(self, module: bytes, step: Step, request: Request) -> bytes:
+    def _transform(self, module: bytes, step: Action, request: Request) -> bytes:
         unit = request.source if isinstance(request.source, Unit) else None
         if step.action == "optimize" and not step.flags:
             return module

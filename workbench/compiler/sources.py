@@ -5,7 +5,7 @@ What the compiler sees is then exactly what the cache key covers, and is always 
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from os.path import dirname, getsize, isfile, join, realpath
 
@@ -14,10 +14,13 @@ from workbench.model.files import decode, read_bytes
 
 COMMENT = r"//[^\n]*|/\*.*?(?:\*/|\Z)"
 _INCLUDE = re.compile(COMMENT + r'|#[ \t]*include[ \t]*(["<][^">\n]+[">])', re.DOTALL)
+FLAT_INCLUDE = re.compile(r'#[ \t]*include[ \t]*"wb_source_(\d+)"')
 _CONDITIONAL = re.compile(r"^[ \t]*#[ \t]*if", re.MULTILINE)
 
 Included = Mapping[tuple[str, str], tuple[str, str]]
 """From (the including file, the name it writes) to (the file found, its text)."""
+Headers = Mapping[str, Sequence[str]]
+"""A template library's files by bare name. Any of its sources finds them, and they are expanded."""
 
 
 class Seen(dict[tuple[str, str], tuple[str, str]]):
@@ -33,11 +36,10 @@ class Search:
 
     folder: str
     """The folder of the main source."""
-    include_dirs: Sequence[str]
-    headers: Mapping[str, str]
-    """A template library's files by bare name. They pass through `expand`."""
+    include_dirs: Sequence[str] = ()
+    headers: Headers = field(default_factory=dict)
     expand: Callable[[str, str], str]
-    pinned: Included
+    pinned: Included = field(default_factory=dict)
     max_bytes: int
     max_depth: int
 
@@ -109,6 +111,23 @@ def gather(name: str, text: str, search: Search) -> Sources:
     return Sources(tuple(names), tuple(texts), tuple(flat), included)
 
 
+def inlined(flat: Sequence[str], once: bool = False) -> str:
+    """One text with every include in its place; with `once`, only in its first place."""
+    seen = {0}
+
+    def text(index: int, chain: frozenset[int]) -> str:
+        def included(found: re.Match[str]) -> str:
+            child = int(found[1])
+            if child in (seen if once else chain):
+                return ""  # A cycle that compiles is guarded, and so adds nothing.
+            seen.add(child)
+            return text(child, chain | {child})
+
+        return FLAT_INCLUDE.sub(included, flat[index])
+
+    return text(0, frozenset([0]))
+
+
 def cycle_error(names: Sequence[str]) -> CompileError:
     return CompileError(
         f"Include cycle: {' -> '.join(names)}. Remove one include, or add #ifndef guards.", names[0]
@@ -137,11 +156,17 @@ def _split(text: str) -> tuple[str, ...]:
 
 def _find(written: str, folder: str, search: Search, total: int) -> tuple[str, str] | None:
     name = written[1:-1].replace("\\", "/")
-    header = search.headers.get(name)
     folders = [folder, *search.include_dirs] if written[0] == '"' else search.include_dirs
-    path = header or next((p for each in folders if isfile(p := join(each, name))), None)
-    if path is None or not isfile(path):
+    path = next((p for each in folders if isfile(p := join(each, name))), None)
+    namesakes = search.headers.get(name, ())
+    if path is None and len(namesakes) > 1:
+        raise CompileError(
+            f"#include {written} in {folder} could mean {' or '.join(namesakes)}. "
+            "Write its path, or put one of them beside the shader."
+        )
+    path = path or next(filter(isfile, namesakes), None)
+    if path is None:
         return None
     check_size(path, total + getsize(path), search.max_bytes)
     text = _decode(read_bytes(path, CompileError))
-    return (path, search.expand(text, path)) if header else (realpath(path), text)
+    return (path, search.expand(text, path)) if path in namesakes else (realpath(path), text)

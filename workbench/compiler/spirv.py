@@ -12,6 +12,7 @@ from workbench.model.errors import SpirvError
 
 MAGIC = 0x07230203
 _HEADER_WORDS = 5
+HEADER_BYTES = 4 * _HEADER_WORDS
 
 Words = Sequence[int]
 Instruction = tuple[int, Words]
@@ -77,7 +78,7 @@ class Decoration(IntEnum):
     OFFSET = 35
 
 
-class Storage(IntEnum):
+class StorageClass(IntEnum):
     UNIFORM_CONSTANT = 0
     INPUT = 1
     UNIFORM = 2
@@ -107,7 +108,7 @@ def words_of(data: bytes) -> "array.array[int]":
     """The module's words in this machine's byte order."""
     if not looks_like_spirv(data):
         raise SpirvError("This is not SPIR-V: it does not start with the magic number.")
-    if len(data) % 4 or len(data) < 4 * _HEADER_WORDS:
+    if len(data) % 4 or len(data) < HEADER_BYTES:
         raise SpirvError(f"The SPIR-V module is cut short at {len(data)} bytes.")
     words = array.array("I", data)
     if data[:4] != MAGIC.to_bytes(4, sys.byteorder):
@@ -141,7 +142,7 @@ class Module:
     """A module's declarations by id, and its functions' bodies."""
 
     def __init__(self, data: bytes) -> None:
-        version = words_of(data[: 4 * _HEADER_WORDS])[1]
+        version = words_of(data[:HEADER_BYTES])[1]
         self.version = (version >> 16 & 0xFF, version >> 8 & 0xFF)
         self.capabilities: set[int] = set()
         self.entries: list[tuple[int, int, str]] = []

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from workbench.compiler.constants import scalar_type
-from workbench.compiler.spirv import Module, Storage
+from workbench.compiler.spirv import Module, StorageClass
 
 # Opcodes. The pointer or image is the first operand of a write, and the third of the others.
 _DERIVES = {60, 65, 66, 67, 70, 83, 86, 100, 400}
@@ -16,7 +16,7 @@ _FLOAT_ATOMICS = {5614: "AtomicMinMax", 5615: "AtomicMinMax", 6035: "AtomicAdd"}
 # Copies, calls, casts, selections and phis may hand a pointer on to anything.
 _ESCAPES = {63: 0, 57: 3, 124: 2, 169: 3, 245: 2, 254: 0}
 _LAST_CORE_OPCODE = 403
-_ATOMIC_PLACES: dict[int, str] = {Storage.WORKGROUP: "Shared", Storage.IMAGE: "Image"}
+_ATOMIC_PLACES: dict[int, str] = {StorageClass.WORKGROUP: "Shared", StorageClass.IMAGE: "Image"}
 
 
 @dataclass
@@ -32,7 +32,9 @@ def find_usage(module: Module, function: int) -> Usage:
     usage = Usage()
     roots = {variable: variable for variable in module.variables}
     pointer_types = {variable: declared[0] for variable, declared in module.variables.items()}
-    opaque = {v for v, (_, where) in module.variables.items() if where == Storage.UNIFORM_CONSTANT}
+    opaque = {
+        v for v, (_, where) in module.variables.items() if where == StorageClass.UNIFORM_CONSTANT
+    }
 
     def mark(pointer: int, *sets: set[int]) -> None:
         if pointer in roots:

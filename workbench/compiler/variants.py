@@ -14,6 +14,10 @@ from workbench.model.files import decode, quoted_line, read_bytes
 _DEFAULTS = "parameter_names_with_default_values"
 _AXES = "generate_variant_forall"
 _ENTRIES = "shader_variants"
+_MOST_VARIANTS = 50_000
+_MOST_EXPANDED = 4_000_000
+"""Values and characters in a file, with every alias written out."""
+_MOST_DEPTH = 100
 
 Parameters = dict[str, Any]
 Choice = tuple[Parameters, str]
@@ -52,6 +56,49 @@ class _MalformedError(Exception):
         self.line = getattr(where, "line", 1)
 
 
+class _Allowance:
+    """Counts a file's variants before they are made."""
+
+    def __init__(self) -> None:
+        self._left = _MOST_VARIANTS
+
+    def check(self, count: int, where: Any) -> None:
+        if count > self._left:
+            message = f"This makes over {_MOST_VARIANTS:,} variants, the most that a file may have."
+            raise _MalformedError(where, message)
+
+    def take(self, count: int, where: Any) -> None:
+        self.check(count, where)
+        self._left -= count
+
+
+def _check_extent(text: str) -> None:
+    """Refuse a file that its aliases make vast, or whose nesting would crash the loader."""
+    total = 0
+    anchored: dict[str | None, int] = {}
+    opened: list[tuple[str | None, int]] = []
+    for event in yaml.parse(text, _Loader):
+        if isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, total))
+            anchored[event.anchor] = _MOST_EXPANDED  # An alias inside it would be endless.
+            total += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, start = opened.pop()
+            anchored[anchor] = total - start
+        elif isinstance(event, yaml.ScalarEvent):
+            anchored[event.anchor] = 1 + len(event.value)
+            total += anchored[event.anchor]
+        elif isinstance(event, yaml.AliasEvent):
+            total += anchored.get(event.anchor, 0)
+        if total > _MOST_EXPANDED or len(opened) > _MOST_DEPTH:
+            problem = (
+                f"With its aliases written out, the file passes {_MOST_EXPANDED:,} characters "
+                f"or {_MOST_DEPTH} levels"
+            )
+            mark: Any = event.start_mark
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=mark)
+
+
 def read_variants(path: Path) -> dict[str, list[Parameters]]:
     """Each stem's variants, as parameters with the variant's name under "NAME".
 
@@ -61,9 +108,14 @@ def read_variants(path: Path) -> dict[str, list[Parameters]]:
     if _DEFAULTS not in text and _ENTRIES not in text:
         return {}
     try:
+        _check_extent(text)
         stems = _expect(yaml.load(text, _Loader) or _Mapping(), dict, None, "The file")
+        allowance = _Allowance()
         return {
-            str(stem): [each | {"YAML_SRC_FULLPATH": str(path)} for each in _variants(stem, stems)]
+            str(stem): [
+                each | {"YAML_SRC_FULLPATH": str(path)}
+                for each in _variants(stem, stems, allowance)
+            ]
             for stem in stems
         }
     except _MalformedError as fault:
@@ -90,7 +142,7 @@ def _required(mapping: Any, key: str, kind: type, owner: Any) -> Any:
     return _expect(mapping[key], kind, mapping, key)
 
 
-def _variants(stem: Any, stems: _Mapping) -> Iterator[Parameters]:
+def _variants(stem: Any, stems: _Mapping, allowance: _Allowance) -> Iterator[Parameters]:
     spec = _expect(stems[stem], dict, stems, str(stem))
     defaults = _required(spec, _DEFAULTS, dict, stem)
     shared = spec.get(_AXES)
@@ -104,13 +156,20 @@ def _variants(stem: Any, stems: _Mapping) -> Iterator[Parameters]:
         base = {**defaults, **{key: value for key, value in entry.items() if key != _AXES}}
         axes = entry.get(_AXES, shared)
         if axes is None:
+            allowance.take(1, entry)
             yield base | {"NAME": name}
             continue
-        choices = [
-            _combinations(axis, axes) if _is_combination(key) else _values(key, axis, axes)
-            for key, axis in _expect(axes, dict, entry, _AXES).items()
-            if key not in entry or _is_combination(key)
-        ]
+        choices, count = [], 1
+        for key, axis in _expect(axes, dict, entry, _AXES).items():
+            if _is_combination(key):
+                choices.append(_combinations(axis, axes))
+            elif key in entry:
+                continue
+            else:
+                choices.append(_values(key, axis, axes, allowance))
+            count *= len(choices[-1])
+            allowance.check(count, entry)
+        allowance.take(count, entry)
         for point in itertools.product(*choices):
             chosen = {key: value for values, _ in point for key, value in values.items()}
             full = "_".join([name, *(suffix for _, suffix in point if suffix)])
@@ -121,7 +180,7 @@ def _is_combination(key: Any) -> bool:
     return re.fullmatch(r"combination\d*", str(key)) is not None
 
 
-def _values(key: str, items: Any, where: Any) -> list[Choice]:
+def _values(key: str, items: Any, where: Any, allowance: _Allowance) -> list[Choice]:
     choices: list[Choice] = []
     for item in _expect(items, list, where, f"The axis {key}"):
         _expect(item, dict, where, f"An item of {key}")
@@ -129,6 +188,7 @@ def _values(key: str, items: Any, where: Any) -> list[Choice]:
             ends = item["RANGE"]
             if not isinstance(ends, list) or [type(end) for end in ends] != [int, int]:
                 raise _MalformedError(item, f"RANGE must be two integers, not {ends!r}.")
+            allowance.check(len(choices) + ends[1] - ends[0], item)
             prefix = f"{item['SUFFIX']}_" if item.get("SUFFIX", "") != "" else ""
             choices += [({key: n}, f"{prefix}{n}") for n in range(ends[0], ends[1] + 1)]
         elif "VALUE" not in item:

@@ -1,160 +1,91 @@
 """A job that is ready on a device, with what it reads, writes and returns."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
-from workbench.execution.memory import Memory
-from workbench.measuring.checks import Tolerance, check
-from workbench.model.errors import ArgumentError
+from workbench.execution.calls import Demand, Returned
+from workbench.execution.outputs import Outputs
+from workbench.execution.residents import Resident
+from workbench.execution.sharing import Placed
+from workbench.model.forms import Form
 from workbench.model.jobs import Job
 from workbench.model.options import Settings
-from workbench.model.packing import Reader
-from workbench.model.results import Outputs
-from workbench.workers.session import Session
-
-POISON = 0x7FFA7FFA
-"""NaN as a half, a float and a double, and an unlikely integer."""
-BACKSTOP_S = 5.0
-"""The worker keeps a dispatch's deadline itself; the parent waits this much longer."""
+from workbench.model.values import AnyArray
+from workbench.workers.device import Device, JobHandle, Resource
 
 
 class Held(NamedTuple):
-    """An argument on the device. `read` is None for the user's own buffer or texture."""
+    """An argument on the device."""
 
-    memory: Memory
-    read: Reader | None
-    float_bytes: int
-    origin: Any
-
-
-class Use(NamedTuple):
-    held: Held
-    reads: bool
-    writes: bool
-    name: str
-    write_only: bool = False
-    """As declared, even if no store is left in the code."""
+    resource: Resource
+    form: Form
+    owner: Resident | None = None
+    """The user's buffer or texture, if `run` is to hand that back in place of a download."""
 
 
-class _Output(NamedTuple):
-    holds: list[Held]
-    member: str | None
-    gather: Callable[[list[Any]], Any] | None
-
-
-class Prepared:
-    """A job in the worker, released with this object."""
-
-    def __init__(self, session: Session, number: int) -> None:
-        self.session, self.number = session, number
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Plan:
+    device: Device
+    job: Job
+    handle: JobHandle
+    held: Mapping[Demand, Held]
+    uses: Sequence[Placed]
+    """In the order of first execution."""
+    follows_addresses: bool
+    """Whether a shader may reach memory that is bound nowhere."""
+    returns: Mapping[Any, Returned]
+    """The outputs, by the keys that they were passed with."""
 
     def run(self, timeout_s: float) -> None:
-        self.session.call("run", self.number, timeout_s, timeout_s=timeout_s + BACKSTOP_S)
+        self.device.run(self.handle, timeout_s)
 
-    def __del__(self) -> None:
-        self.session.dropped.append(("job", self.number))
+    def outputs(self, settings: Settings, bytes_of: Callable[[Resource], AnyArray]) -> Outputs:
+        values: dict[Demand, Any] = {}
 
-
-class Plan:
-    """`originals` is shared by the plans of one workspace."""
-
-    def __init__(self, session: Session, originals: dict[Memory, Memory]) -> None:
-        self.session, self._originals = session, originals
-        self.uses: list[Use] = []
-        self._outputs: dict[Any, _Output] = {}
-
-    def returns(
-        self,
-        key: Any,
-        holds: list[Held],
-        member: str | None,
-        gather: Callable[[list[Any]], Any] | None,
-    ) -> None:
-        self._outputs[key] = _Output(holds, member, gather)
-
-    def prepare(self, job: Job, timeout_s: float) -> None:
-        written = {id(use.held.origin) for use in self.uses if use.writes}
-        copies: dict[int, Memory] = {}
-        for held, _, _, name, _ in self.uses if len(job.dispatches) > 1 else ():
-            shared = hasattr(held.origin, "shape") and (
-                held.read is None or id(held.origin) in written
-            )
-            if shared and copies.setdefault(id(held.origin), held.memory) is not held.memory:
-                raise ArgumentError(
-                    f"{name} is shared by steps that declare different layouts for it. "
-                    "Declare it alike in both, or share a wb.buffer made from bytes."
-                )
-        self.dispatches, self.identity = len(job.order), job
-        self.job = Prepared(self.session, self.session.call("prepare", job, timeout_s=timeout_s))
-
-    @property
-    def keys(self) -> list[Any]:
-        """The keys of the outputs."""
-        return list(self._outputs)
-
-    def memories(self, keys: Iterable[Any]) -> list[Memory]:
-        """Where the outputs with these keys are; nothing if one of them is no output."""
-        if not self._outputs.keys() >= set(keys):
-            return []
-        return [held.memory for key in keys for held in self._outputs[key].holds]
-
-    def outputs(self, settings: Settings, download: bool = False) -> Outputs:
-        """With `download`, the user's buffers come as arrays too."""
-        values: dict[int, Any] = {}
-
-        def value(held: Held) -> Any:
-            if held.read is None and not download:
-                return held.origin
-            if id(held) not in values:
-                values[id(held)] = (
-                    held.origin.numpy() if held.read is None else held.read(held.memory.download())
-                )
-            return values[id(held)]
+        def value(demand: Demand) -> Any:
+            if demand not in values:
+                resource, form, owner = self.held[demand]
+                values[demand] = form.read(bytes_of(resource)) if owner is None else owner
+            return values[demand]
 
         outputs = Outputs()
         outputs.options = settings
-        for key, (holds, member, gather) in self._outputs.items():
-            parts = [value(each) if member is None else value(each)[member] for each in holds]
+        for key, (demands, member, gather) in self.returns.items():
+            parts = [value(each) if member is None else value(each)[member] for each in demands]
             outputs[key] = gather(parts) if gather else parts[0]
         return outputs
 
-    @property
-    def float_bytes(self) -> dict[Any, int]:
-        """The size of the floats that each output is stored in."""
-        return {key: output.holds[0].float_bytes for key, output in self._outputs.items()}
+    @cached_property
+    def touched(self) -> set[Resource]:
+        """What a run, or the poisoning before it, may change."""
+        return {use.resource for use in self.uses if use.demand.touches}
 
-    def check(self, outputs: Outputs, expect: Mapping[Any, Any], tolerance: Tolerance) -> None:
-        check(outputs, expect, tolerance, self.float_bytes)
+    @cached_property
+    def written(self) -> set[Resource]:
+        return {use.resource for use in self.uses if use.demand.writes}
 
-    def _written(self, read_first: bool) -> list[Memory]:
-        """What is written, and either is or is not read before that."""
-        # An output whose stores were all compiled out must be poisoned too, or that would pass.
-        inputs = {use.held.memory for use in self.uses if use.reads or not use.write_only}
-        first: dict[Memory, bool] = {}
-        written: dict[Memory, None] = {}
+    @cached_property
+    def inputs(self) -> set[Resource]:
+        """What is read before any earlier dispatch has written it."""
+        produced: dict[Resource, int] = {}
         for use in self.uses:
-            memory = use.held.memory
-            writes = use.writes or memory not in inputs
-            first.setdefault(memory, use.reads or not writes)
-            if writes:
-                written[memory] = None
-        return [memory for memory in written if first[memory] == read_first]
+            if use.demand.writes or use.demand.write_only:
+                produced.setdefault(use.resource, use.span.first)
+        return {
+            use.resource
+            for use in self.uses
+            if use.demand.reads and produced.get(use.resource, use.span.first) >= use.span.first
+        }
 
-    def remember(self) -> None:
-        """Keep a copy of all that will be written, so that it can be restored."""
-        new = [m for m in self._written(True) + self._written(False) if m not in self._originals]
-        copies = {memory: Memory(memory.spec).allocate(self.session) for memory in new}
-        if copies:
-            self.session.call("copy", [(m.number, copy.number) for m, copy in copies.items()])
-        self._originals.update(copies)
+    @cached_property
+    def intermediates(self) -> dict[Resource, str]:
+        """What one dispatch writes and a later one reads, with its name."""
+        read = (use for use in self.uses if use.demand.reads and use.resource not in self.inputs)
+        return {use.resource: use.demand.name for use in read}
 
-    def restores(self) -> tuple[tuple[int, int], ...]:
-        """The copies that make a repeat do the same work."""
-        return tuple((self._originals[m].number, m.number) for m in self._written(True))
-
-    def reset(self, poison: bool = False) -> None:
-        """Put back all that any plan of the workspace wrote, and poison this one's pure outputs."""
-        pairs = [(copy.number, memory.number) for memory, copy in self._originals.items()]
-        fills = [(memory.number, POISON) for memory in self._written(False) if poison]
-        if pairs:
-            self.session.call("copy", pairs, fills)
+    @cached_property
+    def unread(self) -> set[Resource]:
+        """The outputs that no dispatch reads."""
+        return self.touched - self.inputs - self.intermediates.keys()

@@ -1,19 +1,21 @@
 """Running steps once. A repeated call on resident data replays its recorded commands."""
 
+from collections import OrderedDict
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from workbench.execution.plans import Prepared
-from workbench.execution.residents import Buffer, Resident, Texture
-from workbench.execution.workspace import Step, Workspace
+from workbench.execution.outputs import Outputs
+from workbench.execution.residents import Buffer, Resident, Texture, storage_of
+from workbench.execution.steps import Step
+from workbench.execution.workspace import Workspace
+from workbench.kernel.kernel import Kernel
 from workbench.model import options
 from workbench.model.errors import ArgumentError
 from workbench.model.options import Settings
-from workbench.model.results import Outputs
-from workbench.workers.devices import DEVICE_LOCK, DeviceChoice, device_session
-from workbench.workers.session import Session
+from workbench.workers.device import Device, JobHandle, Resource
+from workbench.workers.devices import DeviceChoice, HeldDevice
 
 _REPLAYS = 64
 
@@ -21,8 +23,8 @@ _REPLAYS = 64
 class Replay(NamedTuple):
     """It must not hold the user's buffers, or they could never be freed."""
 
-    job: Prepared
-    temporaries: list[Any]
+    job: JobHandle
+    temporaries: list[Resource]
     outputs: tuple[Any, ...]
 
 
@@ -39,8 +41,8 @@ def signature(args: Mapping[Any, Any]) -> list[Hashable] | None:
     parts: list[Any] = []
     for key, value in args.items():
         kind = type(value)
-        if kind is Buffer or (kind is Texture and value._waiting is None):
-            parts += (key, value._memory.token, kind is Texture and value.sampler)
+        if kind is Buffer or kind is Texture:
+            parts += (key, storage_of(value).token, kind is Texture and value.sampler)
         elif kind is int or kind is float or kind is bool or isinstance(value, np.number):
             parts += (key, kind, value or repr(value))  # 0.0 == -0.0
         elif kind is tuple and all(type(each) in (int, float) for each in value):
@@ -50,32 +52,44 @@ def signature(args: Mapping[Any, Any]) -> list[Hashable] | None:
     return parts
 
 
+def _replays(_device: Device) -> OrderedDict[Hashable, Replay]:
+    return OrderedDict()
+
+
 def run_one(
-    shader: Any, args: Any, size: Any, groups: Any, push: Any, device: DeviceChoice, timeout_s: Any
+    kernel: Kernel,
+    args: Any,
+    size: Any,
+    groups: Any,
+    push: Any,
+    choice: DeviceChoice,
+    timeout_s: Any,
 ) -> Outputs:
     settings = options.current()
     timeout_s = dispatch_timeout(timeout_s, settings)
-    with DEVICE_LOCK:
-        session = device_session(device, settings)
+    with HeldDevice(choice, settings) as device:
+        replays = device.kept(_replays)
         try:
             parts = signature(args)
-            key = None if parts is None else (shader, size, groups, push, *parts)
-            replay = session.replays.get(key)
+            key = None if parts is None else (kernel, size, groups, push, *parts)
+            replay = replays.get(key)
         except (TypeError, AttributeError):  # Something unhashable, or args is no mapping.
             key = replay = None
         if replay is not None:
-            return run_again(replay, args, settings, timeout_s)
-        step = Step(shader, args, size=size, groups=groups, push=push)
-        outputs, replay = run_steps([step], session, settings, timeout_s)
+            return run_again(replay, args, device, settings, timeout_s)
+        step = Step(kernel, args, size=size, groups=groups, push=push)
+        outputs, replay = run_steps([step], device, settings, timeout_s)
         if key is not None and replay is not None:
-            session.replays[key] = replay
-            if len(session.replays) > _REPLAYS:
-                session.replays.popitem(last=False)
+            replays[key] = replay
+            if len(replays) > _REPLAYS:
+                replays.popitem(last=False)
         return outputs
 
 
-def run_again(replay: Replay, args: Any, settings: Settings, timeout_s: float) -> Outputs:
-    replay.job.run(timeout_s)
+def run_again(
+    replay: Replay, args: Any, device: Device, settings: Settings, timeout_s: float
+) -> Outputs:
+    device.run(replay.job, timeout_s)
     outputs = Outputs()
     outputs.options = settings
     for name in replay.outputs:
@@ -84,15 +98,18 @@ def run_again(replay: Replay, args: Any, settings: Settings, timeout_s: float) -
 
 
 def run_steps(
-    steps: Sequence[Step], session: Session, settings: Settings, timeout_s: float
+    steps: Sequence[Step], device: Device, settings: Settings, timeout_s: float
 ) -> tuple[Outputs, Replay | None]:
     """The outputs and, if they are all resident, what runs the same steps again."""
-    plan = Workspace(session).bind(steps, settings["compiler.timeout_s"])
-    plan.job.run(timeout_s)
-    outputs = plan.outputs(settings)
-    uploaded = [use for use in plan.uses if use.held.read is not None]
-    if any(use.writes for use in uploaded) or not all(
-        isinstance(v, Resident) for v in outputs.values()
-    ):
+    plan = Workspace(device).bind(steps, settings["compiler.timeout_s"])
+    copied = {}
+    for demand, held in plan.held.items():
+        if held.owner is None:
+            copied[demand] = held.resource
+        elif demand.writes:
+            storage_of(held.owner).note_written()
+    plan.run(timeout_s)
+    outputs = plan.outputs(settings, device.read)
+    if any(each.writable or isinstance(each.value, Resident) for each in copied):
         return outputs, None
-    return outputs, Replay(plan.job, [use.held.memory for use in uploaded], tuple(outputs))
+    return outputs, Replay(plan.handle, list(copied.values()), tuple(outputs))

@@ -1,254 +1,203 @@
 """Putting arguments on a device, and turning steps into a job that is ready to run."""
 
-from __future__ import annotations
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
-
-from workbench.execution.memory import Memory
-from workbench.execution.plans import Held, Plan, Use
-from workbench.execution.residents import (
-    BYTES,
-    Address,
-    Resident,
-    device_address,
-    pack_bytes,
-    pack_for,
-)
-from workbench.kernel.arguments import Given, group_counts
-from workbench.model import interface as kinds
+from workbench.execution import sharing
+from workbench.execution.calls import Call, Demand
+from workbench.execution.plans import Held, Plan
+from workbench.execution.residents import Resident, address_of, storage_of
+from workbench.execution.sharing import Claim, Placed, Span
+from workbench.execution.steps import Step
+from workbench.execution.storage import Kind, Layout, Storage, pack_for
 from workbench.model import limits
 from workbench.model.errors import ArgumentError
-from workbench.model.interface import Binding
-from workbench.model.jobs import Descriptor, Dispatch, Job, Sampler
-from workbench.model.packing import Packed, pack
-from workbench.model.types import Array, Image, Pointer, Scalar, Struct, Type, Vector
-from workbench.workers.session import Session
-
-if TYPE_CHECKING:
-    from workbench.api.shader import Shader
-
-_ADDRESS_TYPES = (Scalar("u", 8), Scalar("i", 8), Vector(Scalar("u", 4), 2))
-
-
-@dataclass(frozen=True, eq=False)
-class Step:
-    """One dispatch: a shader, its arguments, and `size` or `groups` as for `Shader.run`."""
-
-    shader: Shader
-    args: Mapping[Any, Any]
-    size: Any = field(default=None, kw_only=True)
-    groups: Any = field(default=None, kw_only=True)
-    push: bytes | None = field(default=None, kw_only=True)
+from workbench.model.formats import FORMATS
+from workbench.model.jobs import BufferSpec, Dispatch, ImageSpec, Job
+from workbench.model.packing import Packed
+from workbench.model.types import Image
+from workbench.workers.device import Device, Resource
 
 
 class Workspace:
-    """Arguments on one device. Plans bound here share what was uploaded.
+    """Arguments on one device. Plans that are bound here share what was uploaded.
 
-    With `private`, the user's own buffers and textures are copied, not used.
+    With `protects`, shaders write to copies of the user's buffers, and `restore` undoes all writes.
     """
 
-    def __init__(self, session: Session, private: bool = False) -> None:
-        self.session, self._private = session, private
-        self._held: dict[Hashable, Held] = {}
-        self._alive: list[Any] = []  # Values are known by id(), which must not be reused.
-        self.originals: dict[Memory, Memory] = {}
-        """Copies of what the plans write, as it was before they ran."""
+    def __init__(self, device: Device, protects: bool = False) -> None:
+        self.device, self._protects = device, protects
+        self.originals: dict[Resource, Resource] = {}
+        """For all that a plan may change, what it held before any ran."""
+        self._resources: dict[tuple[Hashable, Hashable], Resource] = {}
+        """By claim and layout."""
+        self._layouts: dict[tuple[Hashable, Kind], tuple[Layout, Demand]] = {}
+        """By the objects given. The demand keeps those alive, so that no id is used again."""
 
     def bind(self, steps: Sequence[Step], compile_timeout_s: float) -> Plan:
         """Check the steps against the device, upload what is new, and build the pipelines."""
-        plan, dispatches = Plan(self.session, self.originals), {}
-        for step in dict.fromkeys(steps):
-            dispatches[step] = _Binder(self, plan, step, len(steps) > 1).dispatch()
-        index = {step: at for at, step in enumerate(dispatches)}
-        plan.prepare(
-            Job(tuple(dispatches.values()), tuple(map(index.__getitem__, steps))), compile_timeout_s
+        order = self._calls(steps)
+        last = dict(zip(order, range(len(order)), strict=True))
+        first = dict(zip(reversed(order), reversed(range(len(order))), strict=True))
+        spans = {call: Span(first[call], last[call]) for call in last}
+        placement = _Placement(self, sharing.claims(spans))
+        dispatches = tuple(placement.dispatch(call, span) for call, span in spans.items())
+        if len(placement.uses) > 1:
+            sharing.refuse_unshared(placement.uses)
+        index = {call: at for at, call in enumerate(spans)}
+        job = Job(dispatches, tuple(map(index.__getitem__, order)))
+        latest = sorted(spans, key=last.__getitem__)
+        plan = Plan(
+            device=self.device,
+            job=job,
+            handle=self.device.prepare(job, compile_timeout_s),
+            held=placement.held,
+            uses=placement.uses,
+            follows_addresses=any(call.follows_addresses for call in spans),
+            returns={key: each for call in latest for key, each in call.returns.items()},
         )
+        for resource in plan.touched - self.originals.keys() if self._protects else ():
+            self.originals[resource] = self.device.duplicate(resource)
         return plan
 
-    def hold(self, value: Any, kind: Type | Image, name: str, use: str, tag: Hashable) -> Held:
-        """`value` on the device in the layout of `kind`. `tag` tells equal values' copies apart."""
-        if isinstance(value, Resident) and not self._private:
-            memory = value._bind(kind, name, self.session)
-            self._check(memory.spec, kind, name, use)
-            return Held(memory, None, value._float_bytes, value)
-        parts = tuple(value.values()) if isinstance(value, dict) else (value,)
-        identity = (tag, *map(id, parts))
-        if (identity, kind) not in self._held:
-            self._alive.append(parts)
-            image_format = None
-            if isinstance(value, Resident):
-                if value._waiting is None:
-                    value._memory.evacuate()  # So that a crashing candidate cannot lose it.
-                untyped, image_format = getattr(value, "_untyped", False), value.format
-                value = value.numpy().tobytes() if untyped else value.numpy()
-            packed = pack_for(kind, value, name, image_format)
-            if (identity, packed.layout) not in self._held:
-                self._held[identity, packed.layout] = self.upload(packed, kind, name, use)
-            memory = self._held[identity, packed.layout].memory
-            self._held[identity, kind] = Held(memory, packed.read, packed.float_bytes, parts[0])
-        return self._held[identity, kind]
+    def restore(self, resources: Iterable[Resource]) -> None:
+        self.device.copy(
+            (self.originals[each], each) for each in resources if each in self.originals
+        )
 
-    def upload(self, packed: Packed, kind: Type | Image, name: str, use: str) -> Held:
-        self._check(packed.spec, kind, name, use)
-        memory = Memory(packed.spec).upload(self.session, packed.data)
-        return Held(memory, packed.read, packed.float_bytes, None)
+    def hold(self, demand: Demand, kind: Kind, key: Hashable, touched: bool, first: bool) -> Held:
+        """The demand's value on the device. `first` is false for a plan's later uses of `key`."""
+        value, device = demand.value, self.device
+        storage = storage_of(value) if isinstance(value, Resident) else None
+        if storage is not None:
+            layout = storage.layout(kind, demand.name)
+            own = storage.found_on(device, layout)
+            if not self._protects and (own or first):
+                resource = own or storage.settle(device, kind, demand.name)
+                return Held(self.checked(resource, demand, kind), layout.form, value)
+            # An address that the user holds must go on meaning this very memory.
+            if own and (storage.exposed or not touched):
+                return Held(self.checked(own, demand, kind), layout.form)
+            if own and (key, layout.key) not in self._resources:
+                copy = self._resources[key, layout.key] = device.duplicate(own)
+                self.originals[copy] = own
+                self._layouts[sharing.ids_of(demand), kind] = layout, demand
+        known = self._layouts.get((sharing.ids_of(demand), kind))
+        if known is None or (key, known[0].key) not in self._resources:
+            packed = (
+                storage.packed(kind, demand.name) if storage else pack_for(kind, value, demand.name)
+            )
+            known = self._layouts[sharing.ids_of(demand), kind] = (
+                Layout(packed.layout, packed.form),
+                demand,
+            )
+            if (key, packed.layout) not in self._resources:
+                self._resources[key, packed.layout] = self.upload(packed, demand, kind)
+        return Held(self.checked(self._resources[key, known[0].key], demand, kind), known[0].form)
 
-    def _check(self, spec: Any, kind: Type | Image, name: str, use: str) -> None:
-        limits.check_resource(name, use, spec, self.session.info)
-        if not isinstance(kind, Image) and spec.nbytes < kind.nbytes:
+    def upload(self, packed: Packed, demand: Demand, kind: Kind) -> Resource:
+        self._check(packed.spec, demand, kind)
+        return self.device.upload(packed.spec, packed.data)
+
+    def checked(self, resource: Resource, demand: Demand, kind: Kind) -> Resource:
+        self._check(resource.spec, demand, kind)
+        return resource
+
+    def _check(self, spec: BufferSpec | ImageSpec, demand: Demand, kind: Kind) -> None:
+        name = demand.name
+        limits.check_resource(name, demand.descriptor, spec, self.device.info)
+        if kind is not None and not isinstance(kind, Image) and spec.nbytes < kind.nbytes:
             raise ArgumentError(f"{name} has {spec.nbytes} bytes, but {kind} needs {kind.nbytes}.")
 
+    def _calls(self, steps: Sequence[Step]) -> list[Call]:
+        """One for each step. One that recurs is matched only once, where that changes nothing."""
+        info = self.device.info
+        calls = {step: Call(step, info) for step in dict.fromkeys(steps)}
+        if len(calls) == len(steps):
+            return list(calls.values())
+        reused = {step: call for step, call in calls.items() if sharing.repeatable(call)}
+        return [reused.get(step) or Call(step, info) for step in steps]
 
-class _Binder:
-    """Binds one step, and notes in the plan what it reads, writes and returns."""
 
-    def __init__(self, workspace: Workspace, plan: Plan, step: Step, shares: bool) -> None:
-        self._workspace, self._plan, self._step, self._shares = workspace, plan, step, shares
-        self._keys: Mapping[str | None, Any] = {}
+class _Placement:
+    """Meets the demands of one plan."""
 
-    def dispatch(self) -> Dispatch:
-        step, device = self._step, self._workspace.session.info
-        shader, interface = step.shader, step.shader._interface
-        groups = group_counts(step.size, step.groups, shader._per_group)
-        given = shader._names.match(step.args, step.push is not None)
-        lengths = {
-            place: len(self._items(each, given[place]))
-            for each in interface.bindings
-            if each.count == 0 and (place := (each.set, each.binding)) in given
-        }
-        program = shader._program(device, lengths)
-        limits.check_groups(groups, device)
-        descriptors: list[Descriptor] = []
-        for binding in interface.bindings:
-            descriptors += self._descriptors(binding, given.get((binding.set, binding.binding)))
-        push = self._push(given.get(None), program.push_bytes)
-        return Dispatch(program, tuple(descriptors), push, groups)
-
-    def _items(self, binding: Binding, given: Given) -> Sequence[Any]:
-        """One value for each descriptor."""
-        value = given.value(self._step.args)
-        if binding.count is None:
-            return [value]
-        listed = isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim)
-        if not listed or not len(value) or len(value) != (binding.count or len(value)):
-            raise ArgumentError(
-                f"{binding.name} is an array of descriptors. Pass a list of "
-                f"{binding.count or 'one or more'} values, one for each."
+    def __init__(self, workspace: Workspace, claims: Mapping[Demand, Claim]) -> None:
+        self._workspace, self._claims = workspace, claims
+        self.held: dict[Demand, Held] = {}
+        self.uses: list[Placed] = []
+        self._met: set[Hashable] = set()
+        self._touched = {claim.key for each, claim in claims.items() if each.touches}
+        self._declared: dict[Hashable, Kind] = {}
+        """By claim, the type that a use without one takes on: its writer's, if it has one."""
+        for each in sorted(claims, key=lambda each: not each.writes):
+            typed = each.kind is not None and not (
+                isinstance(each.kind, Image) and not each.kind.format
             )
-        return list(value)
+            if typed and (each.writes or isinstance(each.value, Resident)):
+                self._declared.setdefault(claims[each].key, each.kind)
 
-    def _descriptors(self, binding: Binding, given: Given | None) -> list[Descriptor]:
-        place = (binding.set, binding.binding)
-        if binding.kind == kinds.SAMPLER:
-            samplers = self._items(binding, given) if given else [Sampler()] * (binding.count or 1)
-            if not all(isinstance(each, Sampler) for each in samplers):
-                raise ArgumentError(f"{binding.name} is a sampler. Pass a wb.Sampler(...).")
-            return [Descriptor(*place, i, binding.kind, None, s) for i, s in enumerate(samplers)]
-        if given is None:
-            return []
-        kind, descriptors, holds = given.variable.type, [], []
-        assert kind is not None
-        for element, value in enumerate(self._items(binding, given)):
-            name = given.label + f"[{element}]" * (binding.count is not None)
-            if isinstance(kind, Struct) and _needs_addresses(kind, value):
-                held = self._workspace.upload(
-                    self._pack(given, value, name), kind, name, binding.kind
+    def dispatch(self, call: Call, span: Span) -> Dispatch:
+        copies = []
+        for demand in call.demands:
+            key, copy_of, refreshed = self._claims[demand]
+            kind = self._kind(demand, copy_of if refreshed else key)
+            held = self.held[demand] = self._hold(demand, kind, key)
+            self.uses.append(Placed(demand, held.resource, span, copy_of is not None))
+            if refreshed:
+                source = self._hold(demand, kind, copy_of).resource
+                reading = replace(
+                    demand, reads=True, writes=False, writable=False, write_only=False
                 )
-            else:
-                # Steps share an array by identity; the two arguments of one dispatch do not.
-                tag = None if self._shares and isinstance(value, np.ndarray) else (place, element)
-                held = self._workspace.hold(value, kind, name, binding.kind, tag)
-            holds.append(held)
-            self._plan.uses.append(
-                Use(held, binding.reads, binding.writes, name, binding.write_only)
-            )
-            sampler = None
-            if binding.kind == kinds.COMBINED_SAMPLER:
-                sampler = getattr(value, "sampler", None) or Sampler()
-            descriptors.append(
-                Descriptor(*place, element, binding.kind, held.memory.number, sampler)
-            )
-        if binding.writable:
-            stacked = isinstance(given.value(self._step.args), np.ndarray)
-            gather: Callable[[list[Any]], Any] = np.stack if stacked else list
-            for member, key in given.keys.items():
-                self._plan.returns(key, holds, member, None if binding.count is None else gather)
-        return descriptors
+                self.uses.append(Placed(reading, source, span, False))
+                copies.append((source.number, held.resource.number))
+        return call.dispatch(
+            lambda each: self.held[each].resource.number, self._packed, tuple(copies)
+        )
 
-    def _push(self, given: Given | None, nbytes: int) -> bytes:
-        push = self._step.push
-        if given is not None:
-            data = self._pack(given, given.value(self._step.args), given.label).data.tobytes()
-        elif push is None or isinstance(push, BYTES):
-            data = bytes(nbytes) if push is None else bytes(push)
-        else:
-            raise ArgumentError("push= takes bytes. Pass push constants by name in args instead.")
-        block = self._step.shader._interface.push
-        least = block.type.nbytes if block and isinstance(block.type, Struct) else 0
-        if not least <= len(data) <= -(-nbytes // 16) * 16:
-            raise ArgumentError(f"The push constants take {least} bytes, but got {len(data)}.")
-        return data[:nbytes].ljust(nbytes, b"\0")
+    def _hold(self, demand: Demand, kind: Kind, key: Hashable) -> Held:
+        if demand.targets is not None:
+            packed = self._packed(demand)
+            return Held(self._workspace.upload(packed, demand, kind), packed.form)
+        first = key not in self._met
+        self._met.add(key)
+        return self._workspace.hold(demand, kind, key, key in self._touched, first)
 
-    def _pack(self, given: Given, value: Any, name: str) -> Packed:
-        block = given.variable.type
-        assert isinstance(block, Struct)
-        if isinstance(value, BYTES):
-            return pack_bytes(value)
-        self._keys = given.keys
-        return pack(block, value, name, self._addresses)
+    def _packed(self, block: Demand) -> Packed:
+        info = self._workspace.device.info
+        return block.packed_with(
+            [address_of(self.held[each].resource, info) for each in block.targets or ()]
+        )
 
-    def _addresses(self, value: Any, kind: Type, name: str) -> Any:
-        """`value` with each buffer, and each array behind a typed pointer, as its address."""
-        if (
-            isinstance(kind, Array)
-            and isinstance(value, list | tuple)
-            and _needs_addresses(kind, value)
-        ):
-            return [self._addresses(v, kind.element, f"{name}[{i}]") for i, v in enumerate(value)]
-        workspace, pointer = self._workspace, kind if isinstance(kind, Pointer) else None
-        value = value.buffer if isinstance(value, Address) else value
-        is_data = isinstance(value, Resident | Mapping | list | bytes) or np.ndim(value) > 0
-        if pointer and pointer.target and is_data:
-            tag = None if self._shares else name
-            held = workspace.hold(value, pointer.target, name, "", tag)
-        elif isinstance(value, Resident) and (pointer or kind in _ADDRESS_TYPES):
-            value._memory.move_to(workspace.session)
-            held = Held(value._memory, None, value._float_bytes, value)
-        elif isinstance(value, Resident):
-            raise ArgumentError(
-                f"{name} is one member of a block, and a buffer can only stand for a whole block. "
-                "Pass an array here, or one buffer under the block's name."
-            )
-        else:
-            return value
-        writable = pointer is None or pointer.writable
-        self._plan.uses.append(Use(held, True, writable, name))
-        if writable and name in self._keys:
-            self._plan.returns(self._keys[name], [held], None, None)
-        address = device_address(held.memory, workspace.session)
-        return [address & 0xFFFFFFFF, address >> 32] if isinstance(kind, Vector) else address
+    def _kind(self, demand: Demand, key: Hashable) -> Kind:
+        """A bare address, and a sampler, which declares no format, take the data as stored."""
+        kind, value = demand.kind, demand.value
+        stored = self._declared.get(key) or (
+            storage_of(value).kind if isinstance(value, Resident) else None
+        )
+        if kind is None:
+            return stored
+        if isinstance(kind, Image) and isinstance(stored, Image) and not kind.format:
+            known = FORMATS.get(stored.format or "")
+            return replace(kind, format=known.name) if known and known.kind == kind.kind else kind
+        return kind
 
 
-def _needs_addresses(kind: Type, value: Any) -> bool:
-    """Whether packing `value` as a block involves the address of some other buffer."""
-    if isinstance(value, Resident | np.ndarray | bytes):
-        return False
-    return _has_pointer(kind) or _mentions_buffer(value)
-
-
-def _has_pointer(kind: Type) -> bool:
-    if isinstance(kind, Struct):
-        return any(_has_pointer(member.type) for member in kind.members)
-    return _has_pointer(kind.element) if isinstance(kind, Array) else isinstance(kind, Pointer)
-
-
-def _mentions_buffer(value: Any) -> bool:
-    if isinstance(value, Mapping):
-        return any(map(_mentions_buffer, value.values()))
-    if isinstance(value, list | tuple):
-        return bool(value) and _mentions_buffer(value[0])
-    return isinstance(value, Resident | Address)
+@contextmanager
+def keeping_exposed(plans: Sequence[Plan]) -> Iterator[None]:
+    """Put back the buffers whose addresses the user holds, which plans use in place."""
+    device, anywhere = plans[0].device, any(plan.follows_addresses for plan in plans)
+    exposed = [
+        each.resource for each in device.tenants if isinstance(each, Storage) and each.exposed
+    ]
+    saved = [
+        (device.duplicate(each), each)
+        for each in exposed
+        if each and (anywhere or any(each in plan.touched for plan in plans))
+    ]
+    try:
+        yield
+    finally:
+        if device.usable():
+            device.copy(saved)

@@ -7,16 +7,15 @@ from typing import TYPE_CHECKING, Any
 
 from workbench.analysis.diffs import assembly_diff, text_diff
 from workbench.analysis.summary import MORE_IS_BETTER
-from workbench.api.shader import Shader
-from workbench.inspection.inspecting import default_inspector
-from workbench.inspection.inspection import Inspection
+from workbench.inspection.inspecting import default_inspector, inspect_one
+from workbench.inspection.inspection import Inspection, summary_of
+from workbench.kernel.kernel import Kernel
+from workbench.kernel.provenance import Provenance
 from workbench.model.errors import ArgumentError
 from workbench.model.results import Result, make_frame
 from workbench.workers.devices import DeviceChoice
 
 if TYPE_CHECKING:
-    from collections.abc import Mapping
-
     from pandas import DataFrame
 
 _SETTINGS = ("local_size", "subgroup_size", "optimize", "target_env", "passes")
@@ -30,11 +29,13 @@ def change(name: str, before: Any, after: Any) -> str | None:
     return "better" if (after > before) == (name in MORE_IS_BETTER) else "worse"
 
 
-def source_diff(before: Mapping[str, Any], after: Mapping[str, Any]) -> str:
+def source_diff(before: Provenance, after: Provenance) -> str:
     """The diff of two provenances' sources, with how each was compiled at the top."""
 
-    def text(origin: Mapping[str, Any]) -> str:
-        values = origin["defines"] | origin["constants"] | {key: origin[key] for key in _SETTINGS}
+    def text(origin: Provenance) -> str:
+        values = (
+            origin["defines"] | origin["constants"] | {key: origin.get(key) for key in _SETTINGS}
+        )
         lines = [f"// {key} = {value}" for key, value in values.items() if value is not None]
         return "\n".join([*lines, origin["source"], *origin["includes"].values()])
 
@@ -60,7 +61,7 @@ class Diff(Result):
 
     @property
     def frame(self) -> DataFrame:
-        old, new = self.before._summary, self.after._summary
+        old, new = summary_of(self.before), summary_of(self.after)
         rows = (
             {"statistic": n, "before": old[n], "after": new[n], "change": change(n, old[n], new[n])}
             for n in old
@@ -80,13 +81,13 @@ class Diff(Result):
 
 
 def diff(
-    before: Shader | Inspection, after: Shader | Inspection, target: DeviceChoice = None
+    before: Kernel | Inspection, after: Kernel | Inspection, target: DeviceChoice = None
 ) -> Diff:
     """Compare two shaders, or two inspections, as one target compiles them."""
 
-    def inspected(given: Shader | Inspection) -> Inspection:
-        if isinstance(given, Shader):
-            return given.inspect(default_inspector() if target is None else target)
+    def inspected(given: Kernel | Inspection) -> Inspection:
+        if isinstance(given, Kernel):
+            return inspect_one(given, default_inspector() if target is None else target)
         if not isinstance(given, Inspection):
             raise ArgumentError(f"diff takes shaders or inspections, not {type(given).__name__}.")
         return given

@@ -2,25 +2,33 @@
 
 from __future__ import annotations
 
-import base64
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from workbench.analysis import assembly, occupancy
-from workbench.analysis.summary import COLUMNS, summarise
+from workbench.analysis.assembly import MachineInstruction
+from workbench.analysis.summary import COLUMNS, Summary, summarise
 from workbench.analysis.vendor import HARDWARE
-from workbench.api.listings import exact_column
-from workbench.model.jobs import Executable, Statistic
-from workbench.model.results import Result, make_frame
+from workbench.kernel.kernel import UsersShader
+from workbench.kernel.provenance import Provenance
+from workbench.model.jobs import Executable
+from workbench.model.results import Result, exact_column, make_frame
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-    from workbench.api.shader import Shader
-
 SUMMARY_TYPES = dict.fromkeys(COLUMNS, "Int64")
+
+
+class Report(NamedTuple):
+    """What the driver said, and how to read it."""
+
+    executables: tuple[Executable, ...]
+    family: str | None
+    limits: Mapping[str, int]
+    """The estimated subgroups per core, by resource."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -29,12 +37,10 @@ class Inspection(Result):
 
     name: str
     target: str
-    provenance: Mapping[str, Any]
-    shader: Shader | None = None
+    provenance: Provenance
+    shader: UsersShader = None
     """None once the result has been stored."""
-    _executables: tuple[Executable, ...]
-    _family: str | None
-    _limits: Mapping[str, int]
+    _report: Report
 
     @property
     def compiler(self) -> str:
@@ -48,13 +54,17 @@ class Inspection(Result):
     @property
     def executables(self) -> DataFrame:
         columns = ("name", "description", "subgroup_size")
-        return make_frame(({c: getattr(e, c) for c in columns} for e in self._executables), columns)
+        return make_frame(
+            ({c: getattr(e, c) for c in columns} for e in self._report.executables), columns
+        )
 
     @property
     def statistics(self) -> DataFrame:
         """Exactly as reported. `value` holds Python numbers, since some exceed 2**63."""
         rows = [
-            {"executable": e.name, **s._asdict()} for e in self._executables for s in e.statistics
+            {"executable": e.name, **s._asdict()}
+            for e in self._report.executables
+            for s in e.statistics
         ]
         frame = make_frame(rows, ("executable", "name", "value", "description"))
         return exact_column(frame, "value", [row["value"] for row in rows])
@@ -68,17 +78,18 @@ class Inspection(Result):
         """One row for each executable, with the same columns for every vendor."""
         labels = {"shader": self.name, "target": self.target, "compiler": self.compiler}
         rows = (
-            labels | {"executable": e.name, **summarise(e, self._family)} for e in self._executables
+            labels | {"executable": e.name, **summarise(e, self._report.family)}
+            for e in self._report.executables
         )
         return make_frame(rows, (*labels, "executable", *COLUMNS)).astype(SUMMARY_TYPES)
 
     @property
     def representations(self) -> dict[str, str | bytes]:
         """The driver's intermediate code and assembly, by name."""
-        several = len(self._executables) > 1
+        several = len(self._report.executables) > 1
         return {
             f"{index} {each.name}: {name}" if several else name: content
-            for index, each in enumerate(self._executables)
+            for index, each in enumerate(self._report.executables)
             for name, content in each.representations
         }
 
@@ -114,7 +125,7 @@ class Inspection(Result):
     @property
     def occupancy(self) -> DataFrame:
         """Estimates of how many subgroups each resource lets a core hold."""
-        limits = self._limits
+        limits = self._report.limits
         rows = (
             {
                 "resource": name,
@@ -128,63 +139,33 @@ class Inspection(Result):
         return make_frame(rows, columns)
 
     @cached_property
-    def _parsed(self) -> list[Any]:
+    def _parsed(self) -> list[MachineInstruction]:
         return assembly.parse(self.assembly or "")
-
-    @property
-    def _summary(self) -> Mapping[str, int | None]:
-        """The first executable's. Compute pipelines rarely have another."""
-        if not self._executables:
-            return dict.fromkeys(COLUMNS)
-        return summarise(self._executables[0], self._family)
 
     def _headline(self) -> str:
         return f"{self.name} on {self.target}, compiled by {self.compiler}"
 
     def _table(self) -> DataFrame:
-        return self.statistics.drop(columns=["executable"] * (len(self._executables) == 1))
+        return self.statistics.drop(columns=["executable"] * (len(self._report.executables) == 1))
 
-    def _record(self) -> dict[str, Any]:
-        def stored(content: str | bytes) -> Any:
-            return (
-                content
-                if isinstance(content, str)
-                else {"base64": base64.b64encode(content).decode()}
-            )
 
-        executables = [
-            each._asdict() | {"representations": [(n, stored(c)) for n, c in each.representations]}
-            for each in self._executables
-        ]
-        return {
-            "name": self.name,
-            "target": self.target,
-            "provenance": self.provenance,
-            "executables": executables,
-            "family": self._family,
-            "occupancy": self._limits,
-        }
+def inspection_from(
+    name: str, target: str, provenance: Provenance, report: Report, shader: UsersShader = None
+) -> Inspection:
+    return Inspection(
+        name=name, target=target, provenance=provenance, shader=shader, _report=report
+    )
 
-    @classmethod
-    def _from_record(cls, record: Mapping[str, Any]) -> Inspection:
-        executables = tuple(
-            Executable(
-                each["name"],
-                each["description"],
-                each["subgroup_size"],
-                tuple(Statistic(*row) for row in each["statistics"]),
-                tuple(
-                    (name, text if isinstance(text, str) else base64.b64decode(text["base64"]))
-                    for name, text in each["representations"]
-                ),
-            )
-            for each in record["executables"]
-        )
-        return cls(
-            name=record["name"],
-            target=record["target"],
-            provenance=record["provenance"],
-            _executables=executables,
-            _family=record["family"],
-            _limits=record["occupancy"],
-        )
+
+def report_of(inspection: Inspection) -> Report:
+    return inspection._report
+
+
+def summary_of(inspection: Inspection) -> Summary:
+    """The first executable's. Compute pipelines rarely have another."""
+    executables, family, _ = inspection._report
+    return summarise(executables[0], family) if executables else dict.fromkeys(COLUMNS)
+
+
+def instructions_of(inspection: Inspection) -> list[MachineInstruction]:
+    return inspection._parsed

@@ -1,6 +1,8 @@
 """Matching the keys of `args` to a shader's bindings and push constants."""
 
+import itertools
 import operator
+import reprlib
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -9,6 +11,7 @@ from typing import Any, NamedTuple
 from workbench.model.errors import ArgumentError, suggest
 from workbench.model.interface import SAMPLER, Binding, Interface, Variable
 from workbench.model.types import Struct
+from workbench.model.values import whole
 
 
 class Place(NamedTuple):
@@ -140,22 +143,14 @@ def _wanted(variable: Variable, binding: Binding | None) -> list[str]:
 
 def triple(value: Any, what: str, least: int = 0) -> tuple[int, int, int]:
     """One to three whole numbers, filled up with ones."""
+    given = value if hasattr(value, "__len__") and getattr(value, "ndim", 1) != 0 else [value]
     try:
-        numbers = [operator.index(n) for n in (value if hasattr(value, "__len__") else [value])]
+        numbers = [operator.index(whole(n)) for n in itertools.islice(given, 4)]
     except TypeError:
         numbers = []
     if not 1 <= len(numbers) <= 3 or min(numbers) < least:
         raise ArgumentError(
-            f"{what} takes one to three integers of {least} or more, not {value!r}."
+            f"{what} takes one to three integers of {least} or more, not {reprlib.repr(value)}."
         )
     x, y, z = (*numbers, 1, 1)[:3]
-    return x, y, z
-
-
-def group_counts(size: Any, groups: Any, per_group: tuple[int, ...]) -> tuple[int, int, int]:
-    if (size is None) == (groups is None):
-        raise ArgumentError("Pass either size= (invocations) or groups= (workgroups).")
-    if groups is not None:
-        return triple(groups, "groups")
-    x, y, z = (-(-n // step) for n, step in zip(triple(size, "size"), per_group, strict=True))
     return x, y, z

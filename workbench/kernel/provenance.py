@@ -1,19 +1,42 @@
 """What a result records so that it can be reproduced. All of it is plain JSON."""
 
-from __future__ import annotations
-
 import hashlib
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any, TypedDict
 
+from workbench.kernel.kernel import Kernel, build_of, recipe_of
 from workbench.model.jobs import DeviceInfo
 from workbench.model.options import Settings
 from workbench.model.records import plain
 
-if TYPE_CHECKING:
-    from workbench.api.shader import Shader
 
-BUILD = (
+class Provenance(TypedDict, total=False):
+    """The keys of a shader, and from `device` on those of where it ran or was compiled."""
+
+    shader: str
+    path: str | None
+    source: str
+    includes: dict[str, str]
+    defines: dict[str, Any]
+    parameters: dict[str, Any]
+    constants: dict[str, Any]
+    local_size: list[int]
+    subgroup_size: int | None
+    optimize: str
+    target_env: str
+    passes: list[str]
+    compiler: str
+    spirv_sha256: str
+    other_shaders: list["Provenance"]
+    """In a sequence, those after the first."""
+    device: str
+    device_kind: str
+    driver: str
+    options: dict[str, Any]
+    created: str
+
+
+_BUILD = (
     "defines",
     "parameters",
     "constants",
@@ -24,34 +47,37 @@ BUILD = (
     "passes",
     "spirv_sha256",
 )
-"""The keys that say how a shader was built."""
 
 
-def of_shader(shader: Shader) -> dict[str, Any]:
-    recipe, sources = shader._recipe, shader._build.sources
+def how_built(origin: Provenance) -> dict[str, object]:
+    return {key: origin.get(key) for key in _BUILD}
+
+
+def of_shader(kernel: Kernel) -> Provenance:
+    recipe, sources = recipe_of(kernel), build_of(kernel).sources
     return {
-        "shader": shader.name,
+        "shader": kernel.name,
         "path": recipe.path,
-        "source": shader.source,
+        "source": kernel.source,
         "includes": dict(zip(sources.names[1:], sources.texts[1:], strict=True)) if sources else {},
         "defines": plain(recipe.defines),
         "parameters": plain(recipe.parameters or {}),
-        "constants": plain(shader.constants),
-        "local_size": list(shader.local_size),
-        "subgroup_size": shader.subgroup_size,
+        "constants": plain(kernel.constants),
+        "local_size": list(kernel.local_size),
+        "subgroup_size": kernel.subgroup_size,
         "optimize": recipe.optimize,
         "target_env": recipe.target_env,
         "passes": [each.name for each in recipe.passes],
-        "compiler": shader._build.compiler,
-        "spirv_sha256": hashlib.sha256(shader.spirv).hexdigest(),
+        "compiler": build_of(kernel).compiler,
+        "spirv_sha256": hashlib.sha256(kernel.spirv).hexdigest(),
     }
 
 
-def of_device(device: DeviceInfo, settings: Settings) -> dict[str, Any]:
+def of_device(device: DeviceInfo, settings: Settings) -> Provenance:
     return {
         "device": device.label,
         "device_kind": device.kind,
-        "driver": f"{device.driver} {device.driver_version}".strip(),
+        "driver": device.driver_label,
         "options": dict(settings),
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
     }

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from workbench.compiler.sources import Headers
 from workbench.compiler.templates import expand
 from workbench.compiler.variants import read_variants
 from workbench.model.errors import RegistryError, TemplateError, suggest
@@ -30,7 +31,7 @@ class Listed:
 @dataclass(frozen=True)
 class Folder:
     shaders: tuple[Listed, ...]
-    headers: Mapping[str, str]
+    headers: Headers
     """In a folder of templates, every includable file by its bare name."""
 
 
@@ -54,13 +55,20 @@ def scan(root: Path) -> Folder:
     for path in sorted(sources, key=lambda each: each.suffix == ".spv"):
         for found in _listed(path, variants):
             other = shaders.get(found.name)
-            if other is not None and path.suffix == ".spv":
+            if other is not None and path.suffix == ".spv" and other.path.suffix != ".spv":
                 continue  # Built from the source beside it.
-            if other is not None and other.path != path:
+            if other is not None and other.path == path:
+                raise TemplateError(
+                    f"{variants[_stem(path)][0]} has two variants called {found.name!r}. "
+                    "Give one another NAME or SUFFIX."
+                )
+            if other is not None:
                 raise RegistryError(f"{other.path} and {path} are both called {found.name!r}.")
             shaders[found.name] = found
-    includable = (each for each in files if each.suffix.lower() in (*_HEADERS, ".glsl"))
-    headers = {each.name: str(each) for each in includable} if variants else {}
+    headers: dict[str, list[str]] = {}
+    for path in files if variants else ():
+        if path.suffix.lower() in (*_HEADERS, ".glsl"):
+            headers.setdefault(path.name, []).append(str(path))
     return Folder(tuple(shaders.values()), headers)
 
 

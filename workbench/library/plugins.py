@@ -1,20 +1,24 @@
 """The libraries that fill the global registry: the bundled one, then installed packages'."""
 
-import importlib
 import warnings
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 GROUP = "shader_workbench.libraries"
+_BUNDLED = "workbench"
 
 
 def load_into(registry: Any) -> None:
     """An entry point names a function that takes the registry, a package, or a folder's path."""
     from importlib.metadata import entry_points
 
-    importlib.import_module("workbench.bundled").register(registry)
-    for point in entry_points(group=GROUP):
+    points = sorted(entry_points(group=GROUP), key=lambda point: point.name != _BUNDLED)
+    if not points or points[0].name != _BUNDLED:
+        warnings.warn(
+            "The bundled operators are missing. Install the workbench again with pip.", stacklevel=1
+        )
+    for point in points:
         try:
             found = point.load()
             if callable(found):

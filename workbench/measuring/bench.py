@@ -1,206 +1,261 @@
-"""Checking and timing a sweep's candidates on one device. A Dask worker runs this same class."""
+"""Checking, then timing: the one path for profiles, comparisons, sweeps and the explorer."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
-from workbench.api.comparing import interleave
-from workbench.api.shader import Shader
+import numpy as np
+
 from workbench.execution.plans import Plan
-from workbench.execution.workspace import Step, Workspace
+from workbench.execution.running import dispatch_timeout
+from workbench.execution.steps import Step
+from workbench.execution.workspace import Workspace, keeping_exposed
 from workbench.kernel import provenance
-from workbench.measuring.checks import Tolerance
+from workbench.kernel.kernel import program_for
+from workbench.measuring.checking import Checker, Peer, Verdict
+from workbench.measuring.expected import expected_of
 from workbench.measuring.measurement import Measurement
-from workbench.measuring.profiling import Task, checked_outputs, leaves_elements, measured
-from workbench.measuring.samples import FEWEST_SAMPLES, is_hopeless, stop_reason
-from workbench.measuring.sampling import Sampler, rule_from
-from workbench.measuring.verified import Verified
-from workbench.model.errors import ArgumentError, OutOfMemoryError, WorkbenchError, WrongAnswerError
-from workbench.model.expressions import Config, of_config
+from workbench.measuring.problems import Entrant, Problem, Work
+from workbench.measuring.samples import cautions
+from workbench.measuring.sampling import GiveUp, Sampled, Stopwatch
+from workbench.model.errors import ArgumentError, WorkbenchError, WrongAnswerError
+from workbench.model.jobs import Job
 from workbench.model.options import Settings
-from workbench.workers.devices import DEVICE_LOCK, DeviceChoice, choose, device_session
+from workbench.workers.device import Device
+from workbench.workers.devices import DeviceChoice, HeldDevice, choose
 
-_HOPELESS = 2.0
-
-
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Problem:
-    """One set of inputs. Without `expect`, the default configuration's output is the reference."""
-
-    key: str
-    steps: Callable[[Shader, Config], Sequence[Step]]
-    default: tuple[Shader, Config]
-    expect: Mapping[Any, Any] | None
-    tolerance: Tolerance
-    flops: Any
-    bytes: Any
-    """Numbers, or functions of the configuration."""
-
-    def task(self, shader: Shader, config: Config) -> Task:
-        return Task(
-            name=shader.name,
-            steps=self.steps(shader, config),
-            tolerance=self.tolerance,
-            flops=of_config(self.flops)(config),
-            bytes=of_config(self.bytes)(config),
-        )
-
-
-@dataclass(frozen=True, eq=False)
-class Entrant:
-    shader: Shader
-    config: Config
-    problem: Problem
-
-
-Outcome = Measurement | WorkbenchError
+_SPLIT_SAMPLES = 15
+_BATCHED_IN_PLACE = "In-place buffers are restored for each batch, not for each dispatch in it."
+_COPIED = (
+    "The time includes a copy: a step was given one array twice, and an earlier step writes it. "
+    "To work in place, pass a wb.buffer."
+)
 
 
 class NoReferenceError(ArgumentError):
-    """The sweep cannot go on, since there is nothing to check its candidates against."""
+    """There is nothing to check the candidates against, so none can be tried."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What came of one entrant. Where another one was wrong, it has no measurement."""
+
+    measurement: Measurement | None = None
+    fault: WorkbenchError | None = None
+    verdict: Verdict | None = None
+
+
+@dataclass(frozen=True)
+class _Bound:
+    entrant: Entrant
+    steps: Sequence[Step]
+    work: Work
+    plan: Plan
 
 
 class Bench:
-    """Keeps one problem's inputs on the device, and uploads them again after a crash."""
+    """Keeps one problem's inputs on a device, and uploads them again after a crash.
 
-    def __init__(self, device: DeviceChoice, settings: Settings, timeout_s: float) -> None:
-        self._device, self._settings, self._timeout_s = device, settings, timeout_s
+    `shows` keeps each checked run's outputs. `series` is for many calls on one problem: identical
+    programs are timed once, and the device is warmed up only after a pause.
+    """
+
+    def __init__(
+        self,
+        device: DeviceChoice,
+        settings: Settings,
+        timeout_s: float | None = None,
+        *,
+        shows: bool = False,
+        series: bool = False,
+    ) -> None:
+        self._choice, self._settings = device, settings
+        self._timeout_s = dispatch_timeout(timeout_s, settings)
+        self._shows, self._series = shows, series
         self.origin = provenance.of_device(choose(device, settings).info, settings)
         self.device_s = 0.0
         """The time that the device has spent being measured."""
-        self._problem: Problem | None = None
+        self.problem: Problem | None = None
         self._workspace: Workspace | None = None
-        self._expect: Mapping[Any, Any] | None = None
-        self._timed: dict[Any, Measurement] = {}
-        self._verified: Verified | None = None
-        self._cold, self._poison, self._asked = True, False, False
+        self._stand_in: Peer | None = None
+        self._timed: dict[Job, tuple[Verdict, Sampled]] = {}
+        self._cold = True
 
     def build_ahead(self, entrants: Sequence[Entrant]) -> None:
         """Have the driver compile on every core now, so that nothing compiles while timing."""
-        with DEVICE_LOCK:
-            session, programs = device_session(self._device, self._settings), []
+        with HeldDevice(self._choice, self._settings) as device:
+            programs = []
             for each in entrants:
                 with suppress(WorkbenchError):
-                    programs.append(each.shader._program(session.info))
+                    programs.append(program_for(each.shader, device.info))
             # If one of them kills the driver, it does so again alone, and gets its row then.
             with suppress(WorkbenchError):
-                session.call_on_all(
-                    "build_ahead", programs, each_s=self._settings["compiler.timeout_s"]
-                )
+                device.build_ahead(programs, self._settings["compiler.timeout_s"])
         self._cold = True
 
-    def evaluate_all(
-        self, entrants: Sequence[Entrant], best_us: Callable[[Problem], float]
-    ) -> Iterator[tuple[Entrant, Outcome]]:
-        order = list(dict.fromkeys([self._problem, *(each.problem for each in entrants)]))
-        for each in sorted(entrants, key=lambda each: order.index(each.problem)):
-            yield each, self.evaluate(each, best_us(each.problem))
-
-    def evaluate(self, entrant: Entrant, best_us: float) -> Outcome:
-        settings, rule = self._settings, rule_from(self._settings)
-
-        def stop(series: list[list[float]], elapsed_s: float) -> str | None:
-            hopeless = is_hopeless(series[0], best_us, _HOPELESS)
-            return "abandoned" if hopeless else stop_reason(series[0], elapsed_s, rule)
-
-        with DEVICE_LOCK:
+    def rehearse(self, entrant: Entrant) -> WorkbenchError | None:
+        """Why the entrant could not start, if it could not. Nothing runs."""
+        with HeldDevice(self._choice, self._settings) as device:
             try:
-                task, plan = self._bind(entrant)
-                if plan.identity not in self._timed:
-                    self._check(plan, task)
-                    sampler = Sampler([plan], settings, self._timeout_s)
-                    if self._cold:
-                        sampler.warm_up(settings["profiler.warmup_s"])
-                        self._cold = False
-                    sampled = sampler.sample(stop, FEWEST_SAMPLES)
-                    self.device_s += sampled.device_s
-                    self._timed[plan.identity] = measured(task, plan, sampled, 0, settings, True)
-                return self._timed[plan.identity]
+                self._bind(self._turn_to(entrant.problem, device)[0], entrant)
+            except WorkbenchError as fault:
+                return fault
+        return None
+
+    def measure(self, entrants: Sequence[Entrant], give_up: GiveUp | None = None) -> list[Outcome]:
+        """Check each, and if all pass, time them side by side."""
+        with HeldDevice(self._choice, self._settings) as device:
+            workspace, checker = self._turn_to(entrants[0].problem, device)
+            try:
+                return self._measure(workspace, checker, entrants, give_up)
             except NoReferenceError:
                 raise
             except WorkbenchError as fault:
-                return fault
+                return [Outcome(fault=fault) for _ in entrants]
 
-    def rematch(self, entrants: Sequence[Entrant]) -> list[Measurement]:
-        """Time candidates of one problem again, interleaved."""
-        with DEVICE_LOCK:
-            tasks, plans = map(list, zip(*map(self._bind, entrants), strict=True))
-            return interleave(plans, tasks, self._settings, self._timeout_s)
+    def _measure(
+        self,
+        workspace: Workspace,
+        checker: Checker,
+        entrants: Sequence[Entrant],
+        give_up: GiveUp | None,
+    ) -> list[Outcome]:
+        bound = [self._bind(workspace, each) for each in entrants]
+        if len(bound) == 1 and (known := self._timed.get(bound[0].plan.job)):
+            return [Outcome(self._measurement(bound[0], *known, 0), None, known[0])]
+        with keeping_exposed([each.plan for each in bound]):
+            verdicts = list(map(self._check_of(workspace, checker, bound), bound))
+            if any(each.fault for each in verdicts):
+                return [
+                    Outcome(None, _wrong(e, v), v) for e, v in zip(entrants, verdicts, strict=True)
+                ]
+            return self._time(workspace, bound, verdicts, give_up)
 
-    def _run(self, plan: Plan) -> None:
-        plan.reset(self._poison)
-        plan.job.run(self._timeout_s)
-
-    def _check(self, plan: Plan, task: Task) -> None:
-        self._run(plan)
-        outputs = plan.memories(self._expect or ())
-        if self._verified is not None and self._verified.matches(outputs, self._timeout_s):
-            return
-        try:
-            checked_outputs(plan, task, self._expect, self._settings, self._poison)
-        except WrongAnswerError:
-            if not self._gives_up_poison():
-                raise
-            self._check(plan, task)
-        else:
-            if Verified.suits(outputs, plan.session):
-                self._verified = None
-                with suppress(OutOfMemoryError):
-                    self._verified = Verified(outputs, plan.session)
-
-    def _gives_up_poison(self) -> bool:
-        """At a problem's first wrong answer, ask whether the shader as given needs it off."""
-        problem, asked, self._asked = self._problem, self._asked, True
-        if asked or not self._poison or problem is None or problem.expect is None:
-            return False
-        with suppress(WorkbenchError):
-            task, plan = self._plan(problem.task(*problem.default))
-            self._poison = not leaves_elements(
-                plan, task, problem.expect, self._settings, self._timeout_s
+    def _turn_to(self, problem: Problem, device: Device) -> tuple[Workspace, Checker]:
+        if problem is not self.problem:
+            self.problem, self._workspace, self._stand_in = problem, None, None
+        if self._workspace is None or self._workspace.device is not device:
+            self._workspace, self._timed, self._cold = Workspace(device, protects=True), {}, True
+            self._checker = Checker(
+                self._workspace,
+                self._settings,
+                self._timeout_s,
+                shows=self._shows,
+                remembers=self._series,
             )
-        return not self._poison
+        return self._workspace, self._checker
 
-    def _reference(self, problem: Problem) -> Mapping[Any, Any] | None:
-        """Turn to `problem`, and give what its candidates are checked against."""
-        with DEVICE_LOCK:
-            session, workspace = device_session(self._device, self._settings), self._workspace
-            if problem is not self._problem or not workspace or workspace.session is not session:
-                self._workspace, self._timed = Workspace(session, private=True), {}
-                self._verified, self._cold = None, True
-            if problem is not self._problem:
-                self._problem = None
-                self._poison, self._asked = self._settings["profiler.poison"], False
-                self._expect = (
-                    self._default_outputs(problem) if problem.expect is None else problem.expect
-                )
-                self._problem = problem
-        return self._expect
+    def _bind(self, workspace: Workspace, entrant: Entrant) -> _Bound:
+        steps, work = entrant.steps(), entrant.work()
+        plan = workspace.bind(steps, self._settings["compiler.timeout_s"])
+        if entrant.problem.expect is not None:
+            expected_of(plan, entrant.problem.expect)  # Refused before anything runs.
+        return _Bound(entrant, steps, work, plan)
 
-    def checks(self, problem: Problem) -> dict[str, Any]:
-        """The `expect` and `poison` of a task that is checked as `problem`'s candidates are."""
-        with DEVICE_LOCK:
-            expect = self._reference(problem)
-            self._gives_up_poison()
-        return {"expect": expect, "poison": self._poison}
+    def _check_of(
+        self, workspace: Workspace, checker: Checker, bound: list[_Bound]
+    ) -> Callable[[_Bound], Verdict]:
+        """Against `expect`; or else the problem's stand-in; or else each other."""
+        problem = bound[0].entrant.problem
+        expect, tolerance = problem.expect, problem.tolerance
+        if expect is not None:
+            return lambda each: checker.against_expect(each.plan, expect, tolerance)
+        if problem.stand_in is not None:
+            peers = [self._stand_in_of(workspace, checker, problem)]
+            return lambda each: checker.against_peers(
+                each.entrant.name, each.plan, peers, tolerance
+            )
+        if len(bound) == 1:
+            return lambda each: checker.unchecked(each.plan)
+        runs = {id(each): checker.peer(each.entrant.name, each.plan) for each in bound}
 
-    def _default_outputs(self, problem: Problem) -> Mapping[Any, Any] | None:
-        try:
-            _, plan = self._plan(problem.task(*problem.default))
-            self._run(plan)
-            return dict(plan.outputs(self._settings)) or None
-        except WorkbenchError as fault:
-            raise NoReferenceError(
-                "Without expect=, candidates are checked against the shader as it was given, "
-                f"but that failed: {fault}"
-            ) from None
+        def against_others(each: _Bound) -> Verdict:
+            others = [peer for key, peer in runs.items() if key != id(each)]
+            return checker.against_peers(each.entrant.name, each.plan, others, tolerance)
 
-    def _bind(self, entrant: Entrant) -> tuple[Task, Plan]:
-        self._reference(entrant.problem)
-        return self._plan(entrant.problem.task(entrant.shader, entrant.config))
+        return against_others
 
-    def _plan(self, task: Task) -> tuple[Task, Plan]:
-        assert self._workspace is not None
-        plan = self._workspace.bind(task.steps, self._settings["compiler.timeout_s"])
-        plan.remember()
-        return task, plan
+    def _stand_in_of(self, workspace: Workspace, checker: Checker, problem: Problem) -> Peer:
+        if self._stand_in is None:
+            assert problem.stand_in is not None
+            given = Entrant("the given shader", *problem.stand_in, problem)
+            try:
+                self._stand_in = checker.peer(given.name, self._bind(workspace, given).plan)
+            except WorkbenchError as fault:
+                raise NoReferenceError(
+                    "Without expect=, candidates are checked against the shader as it was given, "
+                    f"but that failed: {fault}"
+                ) from None
+        return self._stand_in
+
+    def _time(
+        self,
+        workspace: Workspace,
+        bound: list[_Bound],
+        verdicts: list[Verdict],
+        give_up: GiveUp | None,
+    ) -> list[Outcome]:
+        plans = [each.plan for each in bound]
+        workspace.restore({each for plan in plans for each in plan.touched})
+        stopwatch = Stopwatch(plans, workspace.originals, self._settings, self._timeout_s)
+        if self._cold or len(bound) > 1:
+            stopwatch.warm_up()
+        sampled = stopwatch.sample(give_up)
+        self._cold, self.device_s = not self._series, self.device_s + sampled.device_s
+        found = [self._measurement(each, verdicts[i], sampled, i) for i, each in enumerate(bound)]
+        if len(bound) == 1 and self._series:
+            self._timed[plans[0].job] = verdicts[0], sampled
+        elif len(bound) == 1 and len(steps := bound[0].steps) > 1:
+            times = stopwatch.split(min(len(sampled.series_us[0]), _SPLIT_SAMPLES))
+            found[0] = replace(
+                found[0], steps_us=tuple(zip((s.shader.name for s in steps), times, strict=True))
+            )
+        return [Outcome(each, None, verdict) for each, verdict in zip(found, verdicts, strict=True)]
+
+    def _measurement(
+        self, bound: _Bound, verdict: Verdict, sampled: Sampled, index: int
+    ) -> Measurement:
+        samples, batch = sampled.series_us[index], sampled.batches[index]
+        plan, first = bound.plan, bound.steps[0].shader
+        warnings = [*verdict.warnings, *cautions(samples, sampled.floor_us, batch)]
+        if batch > 1 and plan.inputs & plan.written:
+            warnings.append(_BATCHED_IN_PLACE)
+        if any(each.copies for each in plan.job.dispatches):
+            warnings.append(_COPIED)
+        origin = provenance.of_shader(first) | provenance.of_device(
+            plan.device.info, self._settings
+        )
+        others = dict.fromkeys(step.shader for step in bound.steps if step.shader is not first)
+        origin["other_shaders"] = [provenance.of_shader(each) for each in others]
+        return Measurement(
+            name=bound.entrant.name,
+            samples_us=np.array(samples),
+            stopped_by=sampled.stopped_by,
+            mode=self._settings["profiler.mode"],
+            batch=batch,
+            floor_us=sampled.floor_us,
+            checked=verdict.checked,
+            unwritten=verdict.unwritten,
+            flops=bound.work.flops,
+            bytes=bound.work.bytes,
+            groups=plan.job.dispatches[0].groups,
+            warnings=tuple(warnings),
+            provenance=origin,
+            shader=first,
+        )
+
+
+def _wrong(entrant: Entrant, verdict: Verdict) -> WrongAnswerError | None:
+    if verdict.fault is None:
+        return None
+    error = WrongAnswerError(f"{entrant.name}: {verdict.fault}")
+    error.outputs = verdict.outputs
+    return error
+
+
+def measurements(outcomes: Sequence[Outcome]) -> list[Measurement]:
+    """Every entrant's measurement, or else a fault, raised. The first's comes last."""
+    for each in (*outcomes[1:], outcomes[0]):
+        if each.fault is not None:
+            raise each.fault
+    return [each.measurement for each in outcomes if each.measurement is not None]

@@ -1,12 +1,13 @@
 """What a device's timer and clock are doing, read with a probe shader."""
 
-import math
 import statistics
 
-from workbench.execution.workspace import Step, Workspace
+from workbench.execution.plans import Plan
+from workbench.execution.steps import Step
+from workbench.execution.workspace import Workspace
+from workbench.measuring.probes import probe
 from workbench.model.jobs import Trial
-from workbench.toolchain.paths import PACKAGE
-from workbench.workers.session import Session
+from workbench.workers.device import Device
 
 _TIMEOUT_S = 60.0
 _FLOOR_SAMPLES = 15
@@ -16,45 +17,38 @@ _ASLEEP = 1.3
 
 
 class Gauges:
-    def __init__(self, session: Session) -> None:
-        from workbench.api.compiling import load  # Shader's own methods lead here.
+    """A device has one, through `Device.kept`."""
 
-        probe = load(PACKAGE / "analysis" / "probes" / "clock.glsl", target_env="vulkan1.1")
-        self._session, workspace = session, Workspace(session)
+    def __init__(self, device: Device) -> None:
+        workspace = Workspace(device)
         self._empty, self._chain = (
-            workspace.bind([Step(probe, {"result": 0, "rounds": rounds}, groups=1)], _TIMEOUT_S)
+            workspace.bind(
+                [Step(probe("clock"), {"result": 0, "rounds": rounds}, groups=1)], _TIMEOUT_S
+            )
             for rounds in (0, _CLOCK_ROUNDS)
         )
-        self._quickest_ns: float | None = None
-        self.floor_us = math.inf
+        self.sleeps = not device.info.is_cpu
+        self.working_ns: float | None = None
+        """The probe's time at the clock's working speed, once that is known."""
+        self.floor_us = self._floor_us()
         """What the timestamps around an empty dispatch read."""
-        self._measure_floor()
 
     def asleep(self) -> bool:
         """Whether a GPU's clock is, or may be, far below its working speed."""
-        if self._session.info.is_cpu:
+        if not self.sleeps:
             return False
-        return self._quickest_ns is None or self._clock_ns() > _ASLEEP * self._quickest_ns
+        return self.working_ns is None or self._clock_ns() > _ASLEEP * self.working_ns
 
     def note_awake(self) -> None:
         """Take the present clock for the working speed. Call it after a spell of work."""
-        self._quickest_ns = self._clock_ns()
-        self._measure_floor()
+        self.working_ns, self.floor_us = self._clock_ns(), self._floor_us()
 
     def _clock_ns(self) -> float:
-        return min(self._times_ns(self._chain.job.number, 2))
+        return min(_times_ns(self._chain, 2))
 
-    def _measure_floor(self) -> None:
-        self.floor_us = (
-            statistics.median(self._times_ns(self._empty.job.number, _FLOOR_SAMPLES)) / 1000
-        )
-
-    def _times_ns(self, job: int, count: int) -> list[float]:
-        return [each[0] for each in self._session.call("time", [Trial(job)] * count, _TIMEOUT_S)]
+    def _floor_us(self) -> float:
+        return statistics.median(_times_ns(self._empty, _FLOOR_SAMPLES)) / 1000
 
 
-def gauges_of(session: Session) -> Gauges:
-    if "gauges" not in session.notes:
-        session.notes["gauges"] = Gauges(session)
-    found: Gauges = session.notes["gauges"]
-    return found
+def _times_ns(plan: Plan, count: int) -> list[float]:
+    return [each[0] for each in plan.device.time([Trial(plan.handle.number)] * count, _TIMEOUT_S)]

@@ -4,19 +4,17 @@ from __future__ import annotations
 
 import statistics
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypedDict
 
-import numpy as np
-
+from workbench.kernel.kernel import UsersShader
+from workbench.kernel.provenance import Provenance
 from workbench.measuring import samples
 from workbench.model.results import Result, duration, make_frame
 from workbench.model.values import AnyArray
 
 if TYPE_CHECKING:
     from pandas import DataFrame
-
-    from workbench.api.shader import Shader
 
 CPU_NOTE = "Timed on a CPU driver: this says little about a GPU."
 
@@ -35,14 +33,17 @@ class Measurement(Result):
     floor_us: float
     """What an empty dispatch reads on this device."""
     checked: bool
+    """Whether any element of an output was compared."""
     flops: float | None
     bytes: float | None
     groups: tuple[int, ...]
     warnings: tuple[str, ...]
     steps_us: tuple[tuple[str, float], ...] = ()
     """For a sequence, each dispatch's shader and median time."""
-    provenance: Mapping[str, Any]
-    shader: Shader | None = field(default=None)
+    unwritten: int | None = None
+    """How many of the checked elements were never written; None where that is not known."""
+    provenance: Provenance
+    shader: UsersShader = None
     """None once the result has been stored."""
 
     @property
@@ -78,7 +79,7 @@ class Measurement(Result):
 
     @property
     def frame(self) -> DataFrame:
-        return make_frame([self._row()])
+        return make_frame([row_of(self)]).astype({"unwritten": "Int64"})
 
     @property
     def steps(self) -> DataFrame:
@@ -92,44 +93,49 @@ class Measurement(Result):
     def _rate(self, amount: float | None) -> float | None:
         return None if amount is None else amount / max(self.median_us, 1e-6) / 1000
 
-    def _row(self) -> dict[str, Any]:
-        low, high = self.interval_us
-        return {
-            "shader": self.name,
-            "median_us": self.median_us,
-            "low_us": low,
-            "high_us": high,
-            "noise_percent": 100 * self.noise,
-            "gb_per_s": self.gb_per_s,
-            "gflop_per_s": self.gflop_per_s,
-            "samples": len(self.samples_us),
-            "stopped_by": self.stopped_by,
-            "mode": self.mode,
-            "checked": self.checked,
-            "device": self.device,
-        }
-
     def _headline(self) -> str:
         return f"{self.name}: {duration(self.median_us)} on {self.device}"
 
     def _table(self) -> DataFrame:
-        return self.frame.drop(columns=["shader", "device"]).dropna(axis="columns")
+        hidden = ["shader", "device", *["unwritten"] * (not self.unwritten)]
+        return self.frame.drop(columns=hidden).dropna(axis="columns")
 
     def _notes(self) -> list[str]:
         steps = [f"Step {i}, {name}: {duration(t)}" for i, (name, t) in enumerate(self.steps_us)]
         cpu = [CPU_NOTE] * (self.provenance["device_kind"] == "cpu")
         return [*steps[:10], *self.warnings, *cpu]
 
-    def _record(self) -> dict[str, Any]:
-        record = {key: value for key, value in vars(self).items() if key != "shader"}
-        return record | {"samples_us": self.samples_us.tolist()}
 
-    @classmethod
-    def _from_record(cls, record: Mapping[str, Any]) -> Measurement:
-        restored = {
-            "samples_us": np.array(record["samples_us"], float),
-            "groups": tuple(record["groups"]),
-            "warnings": tuple(record["warnings"]),
-            "steps_us": tuple(map(tuple, record["steps_us"])),
-        }
-        return cls(**{**record, **restored})
+class MeasurementRow(TypedDict):
+    shader: str
+    median_us: float
+    low_us: float
+    high_us: float
+    noise_percent: float
+    gb_per_s: float | None
+    gflop_per_s: float | None
+    samples: int
+    stopped_by: str
+    mode: str
+    checked: bool
+    device: str
+    unwritten: int | None
+
+
+def row_of(measurement: Measurement) -> MeasurementRow:
+    low, high = measurement.interval_us
+    return {
+        "shader": measurement.name,
+        "median_us": measurement.median_us,
+        "low_us": low,
+        "high_us": high,
+        "noise_percent": 100 * measurement.noise,
+        "gb_per_s": measurement.gb_per_s,
+        "gflop_per_s": measurement.gflop_per_s,
+        "samples": len(measurement.samples_us),
+        "stopped_by": measurement.stopped_by,
+        "mode": measurement.mode,
+        "checked": measurement.checked,
+        "device": measurement.device,
+        "unwritten": measurement.unwritten,
+    }

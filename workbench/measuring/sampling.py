@@ -1,19 +1,21 @@
-"""The measuring loop. What stops it is decided elsewhere."""
+"""The measuring loop. The rules that stop it are in `samples` and `verdicts`."""
 
 import math
 import random
 import statistics
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from workbench.execution.plans import BACKSTOP_S, Plan
-from workbench.measuring.gauges import gauges_of
-from workbench.measuring.samples import FEWEST_SAMPLES, Rule
+from workbench.execution.plans import Plan
+from workbench.measuring.gauges import Gauges
+from workbench.measuring.samples import FEWEST_SAMPLES, Rule, stop_reason
+from workbench.measuring.verdicts import comparison_stop
 from workbench.model.backends import MODES
-from workbench.model.errors import ArgumentError
+from workbench.model.errors import ArgumentError, UnsupportedError
 from workbench.model.jobs import Trial
 from workbench.model.options import Settings
+from workbench.workers.device import Resource
 
 _ROUND_S = 0.02
 """A submission is kept about this short, so that limits and Ctrl-C are heard promptly."""
@@ -21,7 +23,8 @@ _MOST_DISPATCHES = 4096
 _BATCH_FLOORS = 100
 """A batch is sized to last this many times the timer's floor."""
 
-Stop = Callable[[list[list[float]], float], str | None]
+GiveUp = Callable[[list[float]], bool]
+"""From the samples so far, whether the rest are no longer wanted."""
 
 
 @dataclass(frozen=True)
@@ -30,10 +33,11 @@ class Sampled:
     """One list for each plan. The n-th samples of all plans were taken side by side."""
     batches: list[int]
     stopped_by: str
+    floor_us: float
     device_s: float
 
 
-def rule_from(settings: Settings) -> Rule:
+def _rule_from(settings: Settings) -> Rule:
     return Rule(
         min_samples=min(settings["profiler.min_samples"], settings["profiler.max_samples"]),
         max_samples=settings["profiler.max_samples"],
@@ -48,17 +52,33 @@ def with_mode(settings: Settings, mode: str | None) -> Settings:
     return settings if mode is None else {**settings, "profiler.mode": mode}
 
 
-class Sampler:
+class Stopwatch:
     """Times plans of one workspace that have each run once, and so are known to finish."""
 
-    def __init__(self, plans: Sequence[Plan], settings: Settings, timeout_s: float) -> None:
-        self._session, self._timeout_s = plans[0].session, timeout_s
-        self._gauges, self._wake_s = gauges_of(self._session), settings["profiler.wake_s"]
-        self._rule = rule_from(settings)
+    def __init__(
+        self,
+        plans: Sequence[Plan],
+        originals: Mapping[Resource, Resource],
+        settings: Settings,
+        timeout_s: float,
+    ) -> None:
+        self._device, self._timeout_s = plans[0].device, timeout_s
+        self._warmup_s = settings["profiler.warmup_s"]
+        self._gauges, self._wake_s = self._device.kept(Gauges), settings["profiler.wake_s"]
+        self._rule = _rule_from(settings)
         mode = settings["profiler.mode"]
         flush = settings["profiler.flush_mb"] << 20 if mode == "cold" else 0
-        self._trials = [Trial(p.job.number, p.restores(), flush_bytes=flush) for p in plans]
-        self._dispatches = sum(plan.dispatches for plan in plans)
+        # Every sample must do the same work, whichever plan wrote to its inputs last.
+        written = {each for plan in plans for each in plan.written}
+        self._trials = [
+            Trial(
+                plan.handle.number,
+                tuple((originals[each].number, each.number) for each in plan.inputs & written),
+                flush_bytes=flush,
+            )
+            for plan in plans
+        ]
+        self._dispatches = sum(len(plan.job.order) for plan in plans)
         self._block_s, self._device_s = math.inf, 0.0
         self._blocks(1)
         self._wake()
@@ -85,28 +105,44 @@ class Sampler:
         self._gauges.note_awake()
         return True
 
-    def warm_up(self, seconds: float) -> None:
+    def warm_up(self) -> None:
+        seconds = self._warmup_s
         until = time.perf_counter() + seconds
         while (left := until - time.perf_counter()) > 0 and self._block_s < seconds:
             self._blocks(self._affordable(min(left, _ROUND_S)))
 
-    def sample(self, stop: Stop, first_round: int | None = None) -> Sampled:
-        sampled = self._sample(stop, first_round)
+    def sample(self, give_up: GiveUp | None) -> Sampled:
+        sampled = self._sample(give_up)
         # If the clock fell on the way, the samples are of two different machines.
-        return self._sample(stop, first_round) if self._wake() else sampled
+        return self._sample(give_up) if self._wake() else sampled
 
-    def _sample(self, stop: Stop, first_round: int | None) -> Sampled:
+    def _sample(self, give_up: GiveUp | None) -> Sampled:
         rule, started = self._rule, time.perf_counter()
         series: list[list[float]] = [[] for _ in self._trials]
-        wanted, reason = first_round or rule.min_samples, None
+        wanted, reason = FEWEST_SAMPLES if give_up else rule.min_samples, None
         while reason is None:
             count = min(wanted, self._affordable(_ROUND_S), rule.max_samples - len(series[0]))
             for samples, new in zip(series, self._blocks(count), strict=True):
-                samples += new
-            reason = stop(series, time.perf_counter() - started)
+                samples += self._ticking(new)
+            elapsed_s = time.perf_counter() - started
+            if len(series) > 1:
+                reason = comparison_stop(series, elapsed_s, rule)
+            elif give_up and give_up(series[0]):
+                reason = "abandoned"
+            else:
+                reason = stop_reason(series[0], elapsed_s, rule)
             have = len(series[0])
             wanted = max(rule.min_samples - have, have // 2, FEWEST_SAMPLES)
-        return Sampled(series, [trial.repeat for trial in self._trials], reason, self._device_s)
+        batches = [trial.repeat for trial in self._trials]
+        return Sampled(series, batches, reason, self._gauges.floor_us, self._device_s)
+
+    def _ticking(self, times: list[float]) -> list[float]:
+        if not all(times):
+            raise UnsupportedError(
+                f"The timer of {self._device.info.name} did not advance during a sample, so the "
+                "time is unknown. Give the dispatch more work, or use mode='batched'."
+            )
+        return times
 
     def split(self, count: int) -> list[float]:
         """The median time of each dispatch of the first plan, with timestamps between them."""
@@ -114,7 +150,9 @@ class Sampler:
         rows: list[list[float]] = []
         while len(rows) < count:
             rows += self._submit([trial] * min(count - len(rows), self._affordable(_ROUND_S)))
-        return [statistics.median(column) / 1000 for column in zip(*rows, strict=True)]
+        return self._ticking(
+            [statistics.median(column) / 1000 for column in zip(*rows, strict=True)]
+        )
 
     def _affordable(self, seconds: float) -> int:
         return max(min(int(seconds / self._block_s), _MOST_DISPATCHES // self._dispatches), 1)
@@ -135,7 +173,7 @@ class Sampler:
     def _submit(self, trials: list[Trial]) -> list[list[float]]:
         expected_s = _ROUND_S + (0 if self._block_s == math.inf else self._block_s)
         timeout_s = self._timeout_s * len(self._trials) + 10 * expected_s
-        return list(self._session.call("time", trials, timeout_s, timeout_s=timeout_s + BACKSTOP_S))
+        return self._device.time(trials, timeout_s)
 
 
 _shuffler = random.Random()  # Its own, so that the user's seeded sequence is left alone.

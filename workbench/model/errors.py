@@ -1,6 +1,6 @@
 """Every error the workbench raises, and the status each becomes in a sweep's row."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from difflib import get_close_matches
 from typing import Any
 
@@ -62,7 +62,6 @@ class WrongAnswerError(WorkbenchError):
     status = "wrong_answer"
     outputs: Mapping[Any, Any] | None = None
     """What the shader gave."""
-    _float_bytes: Mapping[Any, int] | None = None
 
 
 class TimedOutError(WorkbenchError):
@@ -123,3 +122,16 @@ def suggest(name: object, known: Iterable[object]) -> str:
     """A sentence, with a leading space, that offers the names nearest to `name`; or nothing."""
     near = get_close_matches(str(name), [str(each) for each in known], n=3)
     return f" Did you mean {' or '.join(map(repr, near))}?" if near else ""
+
+
+def refuse_unknown(given: Iterable[str], known: Collection[str]) -> None:
+    """Raise for a keyword argument that the call does not have."""
+    for key in given:
+        if key not in known:
+            raise ArgumentError(f"There is no argument {key!r}.{suggest(key, known)}")
+
+
+def refuse_unused(why: str, **arguments: object) -> None:
+    """Raise for arguments that were given, but could have no effect."""
+    if given := [name for name, value in arguments.items() if value is not None]:
+        raise ArgumentError(f"{' and '.join(given)} would have no effect: {why}")

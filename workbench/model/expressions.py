@@ -1,22 +1,65 @@
-"""Functions of a configuration, given as Python functions or as arithmetic in a string."""
+"""Arithmetic in a string. It can run no other code, and cannot make a vast number or list."""
 
 import ast
-import inspect
 import math
 import operator
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
+from functools import lru_cache
 from typing import Any
 
 from workbench.model.errors import ArgumentError, suggest
 
+_MOST_BITS = 4096
+_MOST_ITEMS = 4096
+_MOST_CHARACTERS = 10_000
+_LISTS = (str, bytes, tuple, list)
+
+
+def _items(value: Any) -> int:
+    """How many things a value holds, at any depth."""
+    if isinstance(value, tuple | list):
+        return sum(max(_items(each), 1) for each in value)
+    return len(value) if isinstance(value, _LISTS) else 1
+
+
+def _multiply(a: Any, b: Any) -> Any:
+    for repeated, times in ((a, b), (b, a)):
+        is_count = hasattr(times, "__index__") and not getattr(times, "ndim", 0)
+        if (
+            isinstance(repeated, _LISTS)
+            and is_count
+            and _items(repeated) * int(times) > _MOST_ITEMS
+        ):
+            raise OverflowError(f"a list or text may have at most {_MOST_ITEMS:,} items")
+    return a * b
+
+
+def _power(a: Any, b: Any) -> Any:
+    if isinstance(a, int) and isinstance(b, int) and abs(a) > 1:
+        _check_bits((a.bit_length() - 1) * b)
+    return a**b
+
+
+def _remainder(a: Any, b: Any) -> Any:
+    if isinstance(a, str | bytes):
+        raise TypeError("% takes numbers")
+    return a % b
+
+
+def _check_bits(count: int) -> None:
+    if count > _MOST_BITS:
+        raise OverflowError(f"a number may have at most {_MOST_BITS:,} bits")
+
+
 _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
+    ast.Mult: _multiply,
+    ast.MatMult: operator.matmul,
     ast.Div: operator.truediv,
     ast.FloorDiv: operator.floordiv,
-    ast.Mod: operator.mod,
-    ast.Pow: lambda a, b: a**b if abs(b) <= 64 else math.pow(a, b),
+    ast.Mod: _remainder,
+    ast.Pow: _power,
     ast.USub: operator.neg,
     ast.Not: operator.not_,
     ast.Eq: operator.eq,
@@ -29,41 +72,15 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
 _FUNCTIONS: dict[str, Callable[..., Any]] = {"min": min, "max": max, "abs": abs, "ceil": math.ceil}
 
 
-class Config(dict[Any, Any]):
-    """One point of a space. Its keys are attributes too."""
-
-    def __getattr__(self, name: str) -> Any:
-        if name in self:
-            return self[name]
-        raise AttributeError(name)
-
-
-class WatchedConfig(Config):
-    """Notes which keys are read, and so what a function of it depends on."""
-
-    def __init__(self, config: Config) -> None:
-        super().__init__(config)
-        self.read: set[Any] = set()
-
-    def __getitem__(self, key: Any) -> Any:
-        self.read.add(key)
-        return super().__getitem__(key)
-
-    def get(self, key: Any, default: Any = None) -> Any:
-        return self[key] if key in self else default  # noqa: SIM401 - must pass __getitem__
-
-    def __iter__(self) -> Iterator[Any]:
-        return super().__iter__()  # Overridden so that `**config` goes through __getitem__.
-
-    def items(self) -> Any:
-        return {key: self[key] for key in self}.items()
-
-    def values(self) -> Any:
-        return [self[key] for key in self]
+@lru_cache(maxsize=256)
+def _parsed(text: str) -> ast.expr:
+    if len(text) > _MOST_CHARACTERS:
+        raise OverflowError(f"an expression may have at most {_MOST_CHARACTERS:,} characters")
+    return ast.parse(text.strip(), mode="eval").body
 
 
 def evaluate(text: str, names: Mapping[str, Any], functions: Mapping[str, Any] = _FUNCTIONS) -> Any:
-    """Arithmetic, comparisons and the given functions only, so that a job file runs no code."""
+    """Arithmetic, comparisons and the given functions only."""
 
     def value(node: ast.AST) -> Any:
         match node:
@@ -76,13 +93,11 @@ def evaluate(text: str, names: Mapping[str, Any], functions: Mapping[str, Any] =
                     )
                 return names[name]
             case ast.Tuple(items) | ast.List(items):
-                return tuple(map(value, items))
+                return _bounded(tuple(map(value, items)))
             case ast.UnaryOp(op, operand) if type(op) in _OPERATORS:
                 return _OPERATORS[type(op)](value(operand))
-            case ast.BinOp(left, ast.MatMult(), right):
-                return value(left) @ value(right)
             case ast.BinOp(left, op, right) if type(op) in _OPERATORS:
-                return _OPERATORS[type(op)](value(left), value(right))
+                return _bounded(_OPERATORS[type(op)](value(left), value(right)))
             case ast.BoolOp(op, operands):
                 return (all if isinstance(op, ast.And) else any)(map(value, operands))
             case ast.Compare(left, ops, rest) if all(type(op) in _OPERATORS for op in ops):
@@ -97,26 +112,21 @@ def evaluate(text: str, names: Mapping[str, Any], functions: Mapping[str, Any] =
 
     known = {**_FUNCTIONS, **functions}
     try:
-        return value(ast.parse(text.strip(), mode="eval").body)
-    except (SyntaxError, TypeError, ValueError, ArithmeticError) as fault:
-        raise ArgumentError(f"Cannot evaluate {text!r}: {fault}") from None
+        return value(_parsed(text))
+    except (
+        SyntaxError,
+        TypeError,
+        ValueError,
+        ArithmeticError,
+        RecursionError,
+        MemoryError,
+    ) as fault:
+        raise ArgumentError(f"Cannot evaluate {text[:200]!r}: {fault}") from None
 
 
-def of_config(given: Any) -> Callable[[Config], Any]:
-    """A function of the configuration, or of keys by name; an expression; or a constant."""
-    if isinstance(given, str):
-        return lambda config: evaluate(given, config)
-    if not callable(given):
-        return lambda _: given
-    parameters = inspect.signature(given).parameters.values()
-    names = [p.name for p in parameters if p.default is p.empty and p.kind is not p.VAR_KEYWORD]
-    takes_all = any(p.kind is p.VAR_KEYWORD for p in parameters)
-
-    def call(config: Config) -> Any:
-        if len(names) == 1 and names[0] not in config:
-            return given(config)
-        for name in (each for each in names if each not in config):
-            raise ArgumentError(f"A function takes {name!r}, which is none of {list(config)}.")
-        return given(**(config if takes_all else {name: config[name] for name in names}))
-
-    return call
+def _bounded(result: Any) -> Any:
+    if isinstance(result, int):
+        _check_bits(result.bit_length())
+    elif isinstance(result, _LISTS) and _items(result) > _MOST_ITEMS:
+        raise OverflowError(f"a list or text may have at most {_MOST_ITEMS:,} items")
+    return result

@@ -25,6 +25,14 @@ def clean(text: str) -> str:
     return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
 
 
+def working_folder() -> str:
+    """Empty if it has been deleted, so that absolute paths still work."""
+    try:
+        return os.getcwd()
+    except FileNotFoundError:
+        return ""
+
+
 def read_bytes(path: str | Path, error: type[WorkbenchError]) -> bytes:
     """The file's content; `error` says why it cannot be had."""
     try:
@@ -39,7 +47,7 @@ def read_toml(path: Path, error: type[WorkbenchError]) -> dict[str, Any]:
     text = decode(read_bytes(path, error))
     try:
         return tomllib.loads(text)
-    except tomllib.TOMLDecodeError as fault:
+    except (ValueError, RecursionError) as fault:
         line = re.search(r"line (\d+)", str(fault))
         shown = quoted_line(text, int(line[1])) if line else ""
         raise error(f"{path} is not valid TOML: {fault}.{shown}") from None

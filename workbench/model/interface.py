@@ -83,6 +83,9 @@ class Interface:
     features: tuple[tuple[str, ...], ...]
     """The device needs one feature out of each inner tuple."""
     matrices: tuple[MatrixShape, ...]
+    implied: tuple[tuple[int, bytes], ...]
+    """Constants, by id, that must be set even if the user sets none."""
+    warnings: tuple[str, ...]
 
     @property
     def push_members(self) -> tuple[Member, ...]:

@@ -1,10 +1,12 @@
 """The plain data that crosses into a device worker and back."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from workbench.model.errors import ArgumentError
+from workbench.model.formats import FORMATS
 
 WINDOW_BYTES = 64 << 20
 """The size of the shared memory through which arrays pass, piece by piece."""
@@ -71,6 +73,10 @@ class DeviceInfo:
         return f"{self.name} [CPU driver]" if self.is_cpu else self.name
 
     @property
+    def driver_label(self) -> str:
+        return f"{self.driver} {self.driver_version}".strip()
+
+    @property
     def inspects(self) -> bool:
         return "pipelineExecutableInfo" in self.features
 
@@ -105,6 +111,10 @@ class ImageSpec(NamedTuple):
     extent: tuple[int, int, int]
     layers: int | None
 
+    @property
+    def nbytes(self) -> int:
+        return math.prod(self.extent) * (self.layers or 1) * FORMATS[self.format].texel_bytes
+
 
 @dataclass(frozen=True, kw_only=True)
 class Sampler:
@@ -131,6 +141,9 @@ class Descriptor(NamedTuple):
     kind: str
     resource: int | None
     sampler: Sampler | None
+    offset: int = 0
+    nbytes: int | None = None
+    """The part of a buffer that the shader sees; by default all from `offset` on."""
 
 
 class Dispatch(NamedTuple):
@@ -138,6 +151,8 @@ class Dispatch(NamedTuple):
     descriptors: tuple[Descriptor, ...]
     push: bytes
     groups: tuple[int, int, int]
+    copies: tuple[tuple[int, int], ...] = ()
+    """Made just before the dispatch, from and to."""
 
 
 class Job(NamedTuple):

@@ -2,6 +2,7 @@
 
 import os
 import threading
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -26,6 +27,7 @@ Settings = Mapping[str, Any]
 
 _lock = threading.RLock()
 _backends: dict[str, Backend] = {}
+_file_tables: Batch = {}
 _NO_OVERRIDES: Batch = {}
 _overrides: ContextVar[Batch] = ContextVar("workbench_options", default=_NO_OVERRIDES)
 _snapshot: tuple[Batch, Settings] | None = None
@@ -123,6 +125,7 @@ def current() -> Settings:
     if snapshot is not None and snapshot[0] is active:
         return snapshot[1]
     with _lock:
+        _report_unclaimed_tables()
         settings = {}
         for name, backend in backends().items():
             context = _context(name, "code")
@@ -197,12 +200,50 @@ def _send(batches: list[tuple[Batch, str]]) -> None:
             _snapshot = None
 
 
-def _configured(backend: Backend) -> Backend:
-    """Give a new backend its values from the options file, then from the environment."""
+def _options_file() -> tuple[Path, dict[str, Any]]:
     named = os.environ.get("WORKBENCH_CONFIG")
     path = Path(named or "workbench.toml")
-    if named or path.is_file():
-        tables = read_toml(path, OptionError)
+    tables = read_toml(path, OptionError) if named or path.is_file() else {}
+    for key, value in tables.items():
+        if not isinstance(value, dict):
+            raise OptionTypeError(
+                f"{path}: {key} is outside any table. "
+                "Put each option under its backend, as in [profiler]."
+            )
+    return path, tables
+
+
+def unclaimed_tables() -> dict[str, Any]:
+    """The tables of the options file that no backend has taken."""
+    known = backends()
+    return {name: values for name, values in _file_tables.items() if name not in known}
+
+
+def refuse_unclaimed_tables() -> None:
+    for name in unclaimed_tables():
+        raise UnknownBackendError(
+            f"The options file has a table [{name}], but the backends are {', '.join(_backends)}."
+        )
+
+
+def _report_unclaimed_tables() -> None:
+    """One may belong to a backend that registers later, unless it holds only built-in options."""
+    own = {key for each in built_in() for key in each.options}
+    for name, values in unclaimed_tables().items():
+        if values and values.keys() <= own:
+            refuse_unclaimed_tables()
+        warnings.warn(
+            f"The options file's table [{name}] has no effect "
+            "until a backend of that name is registered.",
+            stacklevel=1,
+        )
+
+
+def _configured(backend: Backend) -> Backend:
+    """Give a new backend its values from the options file, then from the environment."""
+    path, tables = _options_file()
+    _file_tables.update(tables)
+    if tables:
         # Other tables may belong to backends that register later, but a near miss is a typo.
         for table in tables.keys() - {backend.name, *_backends}:
             if get_close_matches(table.lower(), [backend.name], cutoff=0.8):
@@ -210,8 +251,6 @@ def _configured(backend: Backend) -> Backend:
                     f"No backend is called {table!r} ({path}). Did you mean {backend.name!r}?"
                 )
         values = tables.get(backend.name, {})
-        if not isinstance(values, dict):
-            raise OptionTypeError(f"{path}: [{backend.name}] must be a table of options.")
         for key, value in values.items():
             option = _declared(backend, key, f" ({path})")
             values[key] = checked(option, value, f"{backend.name}.{key} in {path}")

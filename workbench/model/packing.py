@@ -8,17 +8,17 @@ import itertools
 import math
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from workbench.model.errors import ArgumentError, suggest
+from workbench.model.forms import Field, Form, Group, structured
 from workbench.model.jobs import BufferSpec, ImageSpec
 from workbench.model.types import Array, Matrix, Pointer, Scalar, Struct, Type, Vector
-from workbench.model.values import AnyArray, as_array, convert, is_plain, narrowed, raw_bytes
+from workbench.model.values import AnyArray, as_array, convert, is_plain, raw_bytes
 
-Reader = Callable[[AnyArray], Any]
-"""Turns the bytes of a buffer back into a value."""
 Addresser = Callable[[Any, Type, str], Any]
 """Replaces the buffers in a value with their device addresses."""
 
@@ -29,11 +29,9 @@ _ADDRESS = Scalar("u", 8)
 class Packed:
     data: AnyArray
     """The bytes. They are the caller's own memory when that is already laid out right."""
-    read: Reader
+    form: Form
     layout: Hashable
     """Equal for two packings of one value that give the same bytes."""
-    float_bytes: int = 8
-    """The size of the narrowest float stored, which decides the default tolerance."""
 
     @property
     def spec(self) -> BufferSpec | ImageSpec:
@@ -56,7 +54,7 @@ class _Packer:
         offset: int,
         outer: tuple[int, ...] = (),
         outer_strides: tuple[int, ...] = (),
-    ) -> Reader:
+    ) -> Form:
         """Plan the writes of one value. `outer` is the shape of the enclosing arrays of structs."""
         core, lengths, strides = _flatten(kind)
         if isinstance(core, Struct):
@@ -65,42 +63,37 @@ class _Packer:
             if self.addresser is not None:
                 value = self.addresser(value, kind, name)
             array = convert(value, core.dtype, name)
-            given = array.dtype if is_plain(value) else as_array(value, name).dtype
-            if is_plain(value) and np.asarray(value).dtype.kind == "b":
-                given = np.dtype(bool)
-            shape = array.shape
+            shape, given = array.shape, _given_dtype(value, array.dtype, name)
         full = _fit(kind, shape, outer, lengths, name)
         if lengths and lengths[0] is None:
             self.end = max(self.end, offset + full[len(outer)] * strides[0])
         strides = outer_strides + strides
         if isinstance(core, Struct):
-            readers = {}
+            members = {}
             for member in core.members:
                 inner = f"{name}.{member.name}" if name else member.name
-                readers[member.name] = self.place(
+                members[member.name] = self.place(
                     member.type, fields[member.name], inner, offset + member.offset, full, strides
                 )
-            return lambda raw: rebuild({key: read(raw) for key, read in readers.items()})
+            return Group(members, bool(outer or lengths), rebuild)
         self.writes.append((offset, strides, array.reshape(full)))
-        return _reader(offset, full, strides, array.dtype, shape, given, name)
+        return Field(
+            name=name,
+            offset=offset,
+            extent=full,
+            strides=strides,
+            stored=array.dtype,
+            shape=shape,
+            given=given,
+        )
 
 
-def _reader(
-    offset: int,
-    full: tuple[int, ...],
-    strides: tuple[int, ...],
-    stored: np.dtype[Any],
-    shape: tuple[int, ...],
-    given: np.dtype[Any],
-    name: str,
-) -> Reader:
-    def read(raw: AnyArray) -> AnyArray:
-        if 0 in full:
-            return np.empty(shape, given)
-        view = np.ndarray(full, stored, raw, offset, strides)
-        return np.asarray(narrowed(view, given, f"The result {name}"), order="C").reshape(shape)
-
-    return read
+def _given_dtype(value: Any, stored: np.dtype[Any], name: str) -> np.dtype[Any]:
+    """The dtype that the value comes back in: its own, if it has one that can hold a result."""
+    own = as_array(value, name).dtype
+    if own.kind == "b":
+        return own
+    return stored if is_plain(value) or (own.kind == "f") != (stored.kind == "f") else own
 
 
 def pack(block: Type, value: Any, name: str, addresser: Addresser | None = None) -> Packed:
@@ -108,20 +101,19 @@ def pack(block: Type, value: Any, name: str, addresser: Addresser | None = None)
     packer = _Packer(addresser, end=block.nbytes)
     if isinstance(block, Struct) and len(block.members) == 1 and not _names_fields(block, value):
         only = block.members[0]
-        read = packer.place(only.type, value, name, only.offset)
+        form = packer.place(only.type, value, name, only.offset)
     else:
-        read = packer.place(block, value, name, 0)
-    floats = min((a.itemsize for _, _, a in packer.writes if a.dtype.kind == "f"), default=8)
+        form = packer.place(block, value, name, 0)
     if len(packer.writes) == 1:
         offset, strides, array = packer.writes[0]
         if offset == 0 and array.nbytes == packer.end and _dense(array.shape, strides, array):
-            return Packed(raw_bytes(array), read, array.dtype.str, floats)
+            return Packed(raw_bytes(array), form, array.dtype.str)
     data = np.zeros(packer.end, np.uint8)
     for offset, strides, array in packer.writes:
         if array.size:
             np.ndarray(array.shape, array.dtype, data, offset, strides)[...] = array
     layout = tuple((offset, strides, a.shape, a.dtype) for offset, strides, a in packer.writes)
-    return Packed(data, read, layout, floats)
+    return Packed(data, form, layout)
 
 
 def _dense(shape: tuple[int, ...], strides: tuple[int, ...], array: AnyArray) -> bool:
@@ -211,15 +203,8 @@ def _fields(
             "Pass a mapping, a structured array or bytes."
         )
     _check_names(names, list(array.dtype.names), name, struct)
-    shape, dtype = array.shape, array.dtype
-
-    def rebuild(read: dict[str, Any]) -> AnyArray:
-        result = np.zeros(shape, dtype)
-        for key, column in read.items():
-            result[key] = column
-        return result
-
-    return {key: array[key] for key in names}, shape, rebuild
+    rebuild = partial(structured, array.shape, array.dtype)
+    return {key: array[key] for key in names}, array.shape, rebuild
 
 
 def _rows(value: Any, names: list[str], name: str, struct: Struct) -> list[Mapping[str, Any]]:

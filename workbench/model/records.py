@@ -45,7 +45,7 @@ def plain(value: Any) -> Any:
         return plain(value.tolist())
     if value is None or isinstance(value, bool | int | float | str):
         return value
-    return str(getattr(value, "name", value))
+    return str(getattr(value, "name", None) or getattr(value, "__name__", value))
 
 
 def digest(value: object) -> str:

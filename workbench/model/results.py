@@ -21,6 +21,14 @@ def make_frame(
     return pandas.DataFrame(list(rows), columns=None if columns is None else list(columns))
 
 
+def exact_column(frame: DataFrame, name: str, values: list[Any]) -> DataFrame:
+    """Set a column of Python objects. A numeric one would round large integers, or mix types."""
+    import pandas
+
+    frame[name] = pandas.Series(values, index=frame.index, dtype=object)
+    return frame
+
+
 def number(value: Any) -> str:
     """A float to four significant digits, without an exponent where that reads well."""
     if not isinstance(value, float) or not math.isfinite(value):
@@ -78,30 +86,14 @@ class Result:
         )
 
 
-class Outputs(Result, dict[Any, Any]):
-    """The writable bindings after a run, under the keys that they were passed with."""
+def headline_of(result: Result) -> str:
+    return result._headline()
 
-    options: Mapping[str, Any]
 
-    @property
-    def frame(self) -> DataFrame:
-        rows = [
-            {
-                "name": str(key),
-                "type": type(value).__name__,
-                "dtype": getattr(value, "dtype", None),
-                "shape": getattr(value, "shape", None),
-            }
-            for key, value in self.items()
-        ]
-        return make_frame(rows, ("name", "type", "dtype", "shape"))
+def notes_of(result: Result) -> list[str]:
+    return result._notes()
 
-    def __repr__(self) -> str:
-        return dict.__repr__(self)
 
-    def _repr_html_(self) -> str:
-        items = (f"{key}: {value!r}" for key, value in self.items())
-        return "".join(f"<pre>{html.escape(item[:2000])}</pre>" for item in items)
-
-    def __missing__(self, key: Any) -> Any:
-        raise KeyError(f"{key!r} is not an output. The outputs are: {', '.join(map(repr, self))}.")
+def table_of(result: Result) -> DataFrame:
+    """The part of the frame that is worth showing."""
+    return result._table()

@@ -6,10 +6,11 @@ import numpy as np
 
 from workbench.model.errors import ArgumentError, UnsupportedError
 from workbench.model.formats import FORMATS, Format
+from workbench.model.forms import Field
 from workbench.model.jobs import BufferSpec, ImageSpec
 from workbench.model.packing import Packed
 from workbench.model.types import Image
-from workbench.model.values import AnyArray, as_array, convert, is_plain, narrowed, raw_bytes
+from workbench.model.values import AnyArray, as_array, convert, is_plain, raw_bytes
 
 _AXES = ("depth", "height", "width")
 
@@ -50,20 +51,24 @@ def pack_image(image: Image, value: Any, name: str, asked: str | None) -> Packed
     if channels != form.channels:
         texels = np.concatenate([texels, np.full((*full, 1), scale, stored)], axis=-1)
     given = stored if is_plain(value) and not scaled else array.dtype
-
-    def read(raw: AnyArray) -> AnyArray:
-        result = raw.view(stored).reshape(*full, form.channels)[..., :channels]
-        if scaled:
-            result = np.maximum(result / scale, -1.0)
-        return np.ascontiguousarray(narrowed(result, given, f"The result {name}")).reshape(shape)
-
+    texels = np.ascontiguousarray(texels)
+    field = Field(
+        name=name,
+        offset=0,
+        extent=(*full, channels),
+        strides=texels.strides,
+        stored=stored,
+        shape=shape,
+        given=given,
+        scale=scale * form.normalised,
+    )
     data = raw_bytes(texels)
     width, height, depth = (*full[image.layered :][::-1], 1, 1)[:3]
     layers = full[0] if image.layered else None
     spec: ImageSpec | BufferSpec = BufferSpec(data.nbytes, form.name)
     if image.dimensions:
         spec = ImageSpec(form.name, image.dimensions, (width, height, depth), layers)
-    return Packed(data, read, spec, 2 if form.normalised else max(stored.itemsize, 2))
+    return Packed(data, field, spec)
 
 
 def _format(image: Image, array: AnyArray, name: str, asked: str | None) -> Format:

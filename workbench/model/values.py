@@ -1,5 +1,8 @@
 """Turning what users pass into arrays of a shader's types, without changing a value's meaning."""
 
+import math
+import os
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -86,3 +89,21 @@ def narrowed(array: AnyArray, target: np.dtype[Any], name: str) -> AnyArray:
 def raw_bytes(array: AnyArray) -> AnyArray:
     """The array's bytes in C order; its own memory where that is so already."""
     return np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+
+
+def whole(value: Any) -> Any:
+    """A float that is a whole number, such as 1e4, as an int; anything else as it is."""
+    is_whole = isinstance(value, float) and value.is_integer() and abs(value) <= 2**53
+    return int(value) if is_whole else value
+
+
+def check_array_size(shape: Sequence[int], itemsize: int, name: str) -> None:
+    """Refuse to make an array so large that filling it could take the machine down."""
+    most = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 4
+    if min(shape, default=0) < 0:
+        raise ArgumentError(f"{name} cannot have the shape {tuple(shape)}: a size is negative.")
+    if math.prod(shape) * itemsize > most:
+        raise ArgumentError(
+            f"{name} would have the shape {tuple(shape)}, and so take over {most / 1e9:.1f} GB, "
+            "a quarter of this machine's memory."
+        )

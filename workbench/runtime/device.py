@@ -61,7 +61,7 @@ def host_barrier(commands: Handle) -> None:
 class Commands:
     """A command buffer, and the description that submits it."""
 
-    def __init__(self, device: "Device", cleanup: ExitStack) -> None:
+    def __init__(self, device: "LogicalDevice", cleanup: ExitStack) -> None:
         handles = (
             device.spare_commands.pop() if device.spare_commands else ffi.new("VkCommandBuffer[1]")
         )
@@ -94,7 +94,7 @@ class Commands:
         vk.check(result, "recording commands")
 
 
-class Device:
+class LogicalDevice:
     """An open device. It and all that it creates for itself live until `cleanup` closes."""
 
     def __init__(self, physical: Physical, robust_access: bool, cleanup: ExitStack) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 
 from workbench.model.jobs import Executable, Program, Statistic
 from workbench.runtime import vk
-from workbench.runtime.device import Device
+from workbench.runtime.device import LogicalDevice
 from workbench.runtime.pipelines import create_pipeline
 from workbench.runtime.vk import NULL, c, ffi
 
@@ -15,7 +15,7 @@ _CODE = c.VK_PIPELINE_CREATE_CAPTURE_INTERNAL_REPRESENTATIONS_BIT_KHR
 _VALUE_FORMATS = (("b32", bool), ("i64", int), ("u64", int), ("f64", float))
 
 
-def inspect(device: Device, program: Program, with_code: bool) -> tuple[Executable, ...]:
+def inspect(device: LogicalDevice, program: Program, with_code: bool) -> tuple[Executable, ...]:
     """Compile `program` with capture on. That pipeline is never the one that is timed."""
     pipeline = create_pipeline(device, program, _STATISTICS | _CODE * with_code)
     with pipeline.cleanup:
@@ -42,7 +42,7 @@ def inspect(device: Device, program: Program, with_code: bool) -> tuple[Executab
         return tuple(executables)
 
 
-def _statistics(device: Device, which: Any) -> Iterator[Statistic]:
+def _statistics(device: LogicalDevice, which: Any) -> Iterator[Statistic]:
     function = device.function("vkGetPipelineExecutableStatisticsKHR")
     for each in vk.listed(function, "VkPipelineExecutableStatisticKHR", device.handle, which):
         member, kind = _VALUE_FORMATS[each.format]
@@ -50,7 +50,7 @@ def _statistics(device: Device, which: Any) -> Iterator[Statistic]:
         yield Statistic(vk.text(each.name), value, vk.text(each.description))
 
 
-def _representations(device: Device, which: Any) -> Iterator[tuple[str, str | bytes]]:
+def _representations(device: LogicalDevice, which: Any) -> Iterator[tuple[str, str | bytes]]:
     """Three calls: for the number, the sizes, and the data."""
     function = device.function("vkGetPipelineExecutableInternalRepresentationsKHR")
     count, doing = ffi.new("uint32_t *"), "reading internal representations"

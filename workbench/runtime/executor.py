@@ -8,19 +8,19 @@ from typing import Any
 
 from workbench.model.copying import cores
 from workbench.model.errors import SetupError, UnsupportedError, WorkbenchError
+from workbench.model.executor import Executor, Inspected
 from workbench.model.jobs import (
     BufferSpec,
     DeviceInfo,
     DeviceRequest,
     Driver,
-    Executable,
     ImageSpec,
     Job,
     Program,
     Trial,
 )
 from workbench.runtime import executables
-from workbench.runtime.device import Device, full_barrier
+from workbench.runtime.device import LogicalDevice
 from workbench.runtime.instance import Instance
 from workbench.runtime.memory import Allocator
 from workbench.runtime.physical import Physical
@@ -37,7 +37,7 @@ def list_devices(driver: Driver) -> list[DeviceInfo]:
         return [Physical(instance, handle).info for handle in instance.devices]
 
 
-class Executor:
+class VulkanExecutor(Executor):
     """One open device, and everything on it by number. `window` is the shared memory's address."""
 
     def __init__(self, request: DeviceRequest, window: int) -> None:
@@ -48,7 +48,7 @@ class Executor:
             physical = Physical(self._instance, self._instance.devices[request.index])
             if physical.minor < 1:
                 raise UnsupportedError(f"{physical.info.name} lacks Vulkan 1.1.")
-            self._device = device = Device(physical, request.robust_access, cleanup)
+            self._device = device = LogicalDevice(physical, request.robust_access, cleanup)
             self._cleanup = device.cleanup = cleanup.pop_all()
         self._allocator = Allocator(device, request.always_stage)
         self._resources = Resources(device, self._allocator)
@@ -72,34 +72,35 @@ class Executor:
         return self._resources.create(spec)
 
     def release(self, resources: Sequence[int], jobs: Sequence[int]) -> None:
-        """Destroy these, and every job that refers to one of the resources."""
         dependent = [n for n, job in self._jobs.items() if not job.resources.isdisjoint(resources)]
         for number in {*jobs, *dependent} & self._jobs.keys():
             self._jobs.pop(number).cleanup.close()
         for number in resources:
             self._resources.release(number)
 
-    def write(self, resource: int, offset: int, nbytes: int) -> None:
-        self._transfers.write(self._resources.block(resource), offset, nbytes)
+    def write(self, buffer: int, offset: int, nbytes: int) -> None:
+        self._transfers.write(self._resources.block(buffer), offset, nbytes)
 
-    def read(self, resource: int, offset: int, nbytes: int) -> None:
-        self._transfers.read(self._resources.block(resource), offset, nbytes)
+    def read(self, buffer: int, offset: int, nbytes: int) -> None:
+        self._transfers.read(self._resources.block(buffer), offset, nbytes)
 
-    def copy(self, pairs: Sequence[tuple[int, int]], fills: Sequence[tuple[int, int]] = ()) -> None:
-        """Copy whole resources, from and to; then fill others, each with a 32-bit word."""
+    def copy(self, pairs: Sequence[tuple[int, int]]) -> None:
         with self._device.immediately() as commands:
             for source, target in pairs:
                 self._resources.record_copy(commands, source, target)
-            full_barrier(commands)
-            for resource, word in fills:
-                self._resources.record_fill(commands, resource, word)
+
+    def fill(self, buffers: Sequence[int], word: int) -> None:
+        with self._device.immediately() as commands:
+            for buffer in buffers:
+                self._resources.record_fill(commands, buffer, word)
 
     def build_ahead(self, programs: Sequence[Program]) -> None:
         self._pipelines.build_ahead(programs)
 
-    def prepare(self, job: Job) -> int:
+    def prepare(self, job: Job, timeout_s: float) -> int:
         number = next(self._numbers)
         self._jobs[number] = Prepared(job, self._device, self._pipelines, self._resources)
+        self._jobs[number].prime(timeout_s)
         return number
 
     def run(self, job: int, timeout_s: float) -> None:
@@ -108,12 +109,8 @@ class Executor:
     def time(self, trials: Sequence[Trial], timeout_s: float) -> list[list[float]]:
         return self._timer.time(trials, self._jobs, timeout_s)
 
-    def inspect(
-        self, programs: Sequence[Program], with_code: bool
-    ) -> list[tuple[Executable, ...] | WorkbenchError]:
-        """Each program's executables, or why the driver refused it."""
-
-        def attempt(program: Program) -> tuple[Executable, ...] | WorkbenchError:
+    def inspect(self, programs: Sequence[Program], with_code: bool) -> list[Inspected]:
+        def attempt(program: Program) -> Inspected:
             try:
                 return executables.inspect(self._device, program, with_code)
             except WorkbenchError as fault:
@@ -125,7 +122,6 @@ class Executor:
             return list(threads.map(attempt, programs))
 
     def census(self) -> dict[str, int]:
-        """How many of each thing are alive."""
         return {
             "resources": len(self._resources.items),
             "allocations": self._allocator.allocations,

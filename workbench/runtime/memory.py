@@ -6,7 +6,7 @@ from typing import Any
 
 from workbench.model.errors import OutOfMemoryError
 from workbench.runtime import vk
-from workbench.runtime.device import Device
+from workbench.runtime.device import LogicalDevice
 from workbench.runtime.vk import NULL, Handle, c, ffi, lib
 
 _LOCAL = c.VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT
@@ -40,7 +40,7 @@ class Block:
 class Allocator:
     """Allocates for one device, and keeps count so that a heap is never overcommitted."""
 
-    def __init__(self, device: Device, always_stage: bool) -> None:
+    def __init__(self, device: LogicalDevice, always_stage: bool) -> None:
         self._device = device
         memory = device.physical.memory
         self._types = list(memory.memoryTypes[0 : memory.memoryTypeCount])

@@ -11,7 +11,7 @@ from workbench.model.copying import cores
 from workbench.model.errors import WorkbenchError
 from workbench.model.jobs import Program
 from workbench.runtime import vk
-from workbench.runtime.device import Device
+from workbench.runtime.device import LogicalDevice
 from workbench.runtime.vk import NULL, Handle, c, ffi, lib
 
 _KEPT = 128
@@ -30,9 +30,11 @@ class Pipeline:
     set_layouts: list[Handle]
     cleanup: ExitStack
     users: int = 0
+    primed: bool = False
+    """Whether a dispatch has used it."""
 
 
-def create_pipeline(device: Device, program: Program, flags: int = 0) -> Pipeline:
+def create_pipeline(device: LogicalDevice, program: Program, flags: int = 0) -> Pipeline:
     """A pipeline that lives until its `cleanup` closes."""
     with ExitStack() as cleanup, ExitStack() as briefly:
         # A set that the shader skips still needs a layout, an empty one.
@@ -60,7 +62,7 @@ def create_pipeline(device: Device, program: Program, flags: int = 0) -> Pipelin
         return Pipeline(handle[0], layout, set_layouts, cleanup.pop_all())
 
 
-def _set_layout(device: Device, program: Program, index: int, cleanup: ExitStack) -> Handle:
+def _set_layout(device: LogicalDevice, program: Program, index: int, cleanup: ExitStack) -> Handle:
     rows = [
         {
             "binding": slot.binding,
@@ -107,7 +109,7 @@ def _stage(program: Program, module: Handle) -> Any:
 class Pipelines:
     """The most recently used pipelines, and all that a prepared job needs."""
 
-    def __init__(self, device: Device) -> None:
+    def __init__(self, device: LogicalDevice) -> None:
         self._device = device
         self.kept: OrderedDict[Program, Pipeline] = OrderedDict()
 
@@ -119,8 +121,6 @@ class Pipelines:
         return self.kept[program]
 
     def build_ahead(self, programs: Sequence[Program]) -> None:
-        """Create pipelines on every core. A failure waits for the job that needs the pipeline."""
-
         def attempt(program: Program) -> Pipeline | None:
             try:
                 return create_pipeline(self._device, program)

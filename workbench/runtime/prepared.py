@@ -5,10 +5,17 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from typing import Any
 
+from workbench.model.errors import TimedOutError
 from workbench.model.interface import STORAGE_BUFFER, UNIFORM_BUFFER
 from workbench.model.jobs import Dispatch, Job
 from workbench.runtime import vk
-from workbench.runtime.device import Commands, Device, dispatch_barrier, host_barrier
+from workbench.runtime.device import (
+    Commands,
+    LogicalDevice,
+    dispatch_barrier,
+    full_barrier,
+    host_barrier,
+)
 from workbench.runtime.pipelines import STAGE, Pipeline, Pipelines, descriptor_type
 from workbench.runtime.resources import Resources
 from workbench.runtime.vk import NULL, Handle, c, ffi, lib
@@ -22,11 +29,12 @@ class Prepared:
     """Holds its handles until `cleanup` closes."""
 
     def __init__(
-        self, job: Job, device: Device, pipelines: Pipelines, resources: Resources
+        self, job: Job, device: LogicalDevice, pipelines: Pipelines, resources: Resources
     ) -> None:
-        self.job, self._device = job, device
+        self.job, self._device, self._resources = job, device, resources
         bound = {(d.kind, d.resource) for each in job.dispatches for d in each.descriptors}
         self.resources = {resource for _, resource in bound}
+        self.resources.update(*(pair for each in job.dispatches for pair in each.copies))
         self._feeds_uniforms = any(
             (STORAGE_BUFFER, r) in bound for k, r in bound if k == UNIFORM_BUFFER
         )
@@ -82,13 +90,19 @@ class Prepared:
         self, commands: Handle, order: Sequence[int], after: Callable[[], None] | None = None
     ) -> None:
         """Record the dispatches with these indices, calling `after` behind each."""
-        previous, x, y, z = None, 0, 0, 0
+        previous = None
         for index in order:
             if previous is not None:
                 dispatch_barrier(commands, self._feeds_uniforms)
             if index != previous:
                 self._bind(commands, index)
-                previous, (x, y, z) = index, self.job.dispatches[index].groups
+                previous, dispatch = index, self.job.dispatches[index]
+                (x, y, z), copies = dispatch.groups, dispatch.copies
+            if copies:
+                full_barrier(commands)
+                for source, target in copies:
+                    self._resources.record_copy(commands, source, target)
+                full_barrier(commands)
             lib.vkCmdDispatch(commands, x, y, z)
             if after is not None:
                 after()
@@ -101,6 +115,29 @@ class Prepared:
             lib.vkCmdBindDescriptorSets(commands, _BIND_POINT, layout, 0, len(sets), sets, 0, NULL)
         if push:
             lib.vkCmdPushConstants(commands, pipeline.layout, STAGE, 0, len(push), push)
+
+    def prime(self, timeout_s: float) -> None:
+        """Dispatch no workgroups with each new pipeline.
+
+        Some drivers, lavapipe among them, compile inside a pipeline's first dispatch. That time
+        would otherwise count against the shader's own deadline.
+        """
+        new = {each: index for index, (each, _) in enumerate(self._bound) if not each.primed}
+        if not new:
+            return
+        try:
+            with self._device.immediately(timeout_s) as commands:
+                for index in new.values():
+                    self._bind(commands, index)
+                    lib.vkCmdDispatch(commands, 0, 0, 0)
+                    full_barrier(commands)
+        except TimedOutError:
+            raise TimedOutError(
+                f"The driver was still compiling after {timeout_s:g} s and was stopped. "
+                "Raise the option compiler.timeout_s if it needs longer."
+            ) from None
+        for pipeline in new:
+            pipeline.primed = True
 
     def run(self, timeout_s: float) -> None:
         """The first run records in pieces, so that the device starts while the rest is recorded."""

@@ -11,7 +11,7 @@ from workbench.model.errors import UnsupportedError
 from workbench.model.formats import FORMATS
 from workbench.model.jobs import BufferSpec, Descriptor, ImageSpec, Sampler
 from workbench.runtime import vk
-from workbench.runtime.device import Device
+from workbench.runtime.device import LogicalDevice
 from workbench.runtime.memory import Allocator, Block
 from workbench.runtime.vk import NULL, Handle, c, ffi, lib
 
@@ -30,13 +30,13 @@ _FORMAT_NEEDS = {
 
 
 @dataclass(frozen=True)
-class Buffer:
+class BufferResource:
     spec: BufferSpec
     block: Block
 
 
 @dataclass(frozen=True)
-class Image:
+class ImageResource:
     spec: ImageSpec
     handle: Handle
     view: Handle
@@ -50,12 +50,12 @@ class Image:
 class Resources:
     """Owns every buffer, image and sampler of one device."""
 
-    def __init__(self, device: Device, allocator: Allocator) -> None:
+    def __init__(self, device: LogicalDevice, allocator: Allocator) -> None:
         self._device, self._allocator = device, allocator
         self._numbers = itertools.count(1)
         self._pool: dict[int, list[Block]] = defaultdict(list)
         self._samplers: dict[Sampler, Handle] = {}
-        self.items: dict[int, Buffer | Image] = {}
+        self.items: dict[int, BufferResource | ImageResource] = {}
 
     def create(self, spec: BufferSpec | ImageSpec) -> tuple[int, int]:
         """The new resource's number and, for a buffer, its device address."""
@@ -69,12 +69,12 @@ class Resources:
         )
         spare = self._pool.get(capacity)
         block = spare.pop() if spare else self._allocator.device_block(capacity)
-        self.items[number] = Buffer(spec, block)
+        self.items[number] = BufferResource(spec, block)
         return number, block.address
 
     def release(self, number: int) -> None:
         item = self.items.pop(number)
-        if isinstance(item, Image):
+        if isinstance(item, ImageResource):
             item.cleanup.close()
         elif (
             item.spec.nbytes <= _POOLED_BYTES
@@ -92,10 +92,10 @@ class Resources:
 
     def block(self, number: int) -> Block:
         item = self.items[number]
-        assert isinstance(item, Buffer)
+        assert isinstance(item, BufferResource)
         return item.block
 
-    def _image(self, spec: ImageSpec) -> Image:
+    def _image(self, spec: ImageSpec) -> ImageResource:
         device, form = self._device, FORMATS[spec.format].vulkan
         features = device.physical.format_features(form).optimalTilingFeatures
         usage = c.VK_IMAGE_USAGE_SAMPLED_BIT * bool(features & _FORMAT_NEEDS[kinds.SAMPLED_IMAGE])
@@ -142,7 +142,7 @@ class Resources:
             stage = c.VK_PIPELINE_STAGE_ALL_COMMANDS_BIT
             with device.immediately() as commands:
                 lib.vkCmdPipelineBarrier(commands, stage, stage, 0, 0, NULL, 0, NULL, 1, barrier)
-            return Image(spec, handle, view, cleanup.pop_all())
+            return ImageResource(spec, handle, view, cleanup.pop_all())
 
     def describe(self, descriptor: Descriptor, cleanup: ExitStack) -> dict[str, Any]:
         """The part of a `VkWriteDescriptorSet` that names the resource."""
@@ -150,23 +150,25 @@ class Resources:
         if descriptor.resource is None:
             return {"pImageInfo": vk.struct("VkDescriptorImageInfo", sampler=sampler)}
         item = self.items[descriptor.resource]
-        if isinstance(item, Image):
+        if isinstance(item, ImageResource):
             self._check_format(item.spec.format, descriptor, "optimalTilingFeatures")
             info = vk.struct(
                 "VkDescriptorImageInfo", sampler=sampler, imageView=item.view, imageLayout=_GENERAL
             )
             return {"pImageInfo": info}
-        buffer, nbytes = item.block.handle, item.spec.nbytes
+        window = {"buffer": item.block.handle, "offset": descriptor.offset}
+        rest = item.spec.nbytes - descriptor.offset
+        nbytes = rest if descriptor.nbytes is None else descriptor.nbytes
         if item.spec.texel_format and descriptor.kind in _FORMAT_NEEDS:
             self._check_format(item.spec.texel_format, descriptor, "bufferFeatures")
             form = getattr(c, FORMATS[item.spec.texel_format].vulkan)
             view = vk.create(
-                self._device.handle, "BufferView", cleanup, buffer=buffer, format=form, range=nbytes
+                self._device.handle, "BufferView", cleanup, **window, format=form, range=nbytes
             )
             return {"pTexelBufferView": ffi.new("VkBufferView[]", [view])}
         # The exact size, since it decides a runtime array's length(). Vulkan forbids zero.
         size = -(-nbytes // 16) * 16 if descriptor.kind == kinds.UNIFORM_BUFFER else nbytes
-        return {"pBufferInfo": vk.struct("VkDescriptorBufferInfo", buffer=buffer, range=size or 1)}
+        return {"pBufferInfo": vk.struct("VkDescriptorBufferInfo", **window, range=size or 1)}
 
     def _check_format(self, name: str, descriptor: Descriptor, where: str) -> None:
         has = getattr(self._device.physical.format_features(FORMATS[name].vulkan), where)
@@ -196,11 +198,11 @@ class Resources:
     def record_copy(self, commands: Handle, source: int, target: int) -> None:
         """Copy a whole resource to one of the same size. Either may be an image."""
         a, b = self.items[source], self.items[target]
-        if isinstance(a, Buffer) and isinstance(b, Buffer):
+        if isinstance(a, BufferResource) and isinstance(b, BufferResource):
             if a.spec.nbytes:
                 region = ffi.new("VkBufferCopy *", [0, 0, a.spec.nbytes])
                 lib.vkCmdCopyBuffer(commands, a.block.handle, b.block.handle, 1, region)
-        elif isinstance(a, Image) and isinstance(b, Image):
+        elif isinstance(a, ImageResource) and isinstance(b, ImageResource):
             region = vk.struct(
                 "VkImageCopy",
                 srcSubresource=a.layers,
@@ -208,23 +210,18 @@ class Resources:
                 extent=a.spec.extent,
             )
             lib.vkCmdCopyImage(commands, a.handle, _GENERAL, b.handle, _GENERAL, 1, region)
-        elif isinstance(a, Image):
+        elif isinstance(a, ImageResource):
             buffer = self.block(target).handle
             lib.vkCmdCopyImageToBuffer(commands, a.handle, _GENERAL, buffer, 1, _region(a))
-        elif isinstance(b, Image):
+        elif isinstance(b, ImageResource):
             lib.vkCmdCopyBufferToImage(commands, a.block.handle, b.handle, _GENERAL, 1, _region(b))
 
     def record_fill(self, commands: Handle, number: int, word: int) -> None:
-        item = self.items[number]
-        if isinstance(item, Buffer):
-            lib.vkCmdFillBuffer(commands, item.block.handle, 0, item.block.capacity, word)
-            return
-        color = vk.struct("VkClearColorValue", uint32=[word] * 4)
-        whole = vk.struct("VkImageSubresourceRange", levelCount=1, **item.layers)
-        lib.vkCmdClearColorImage(commands, item.handle, _GENERAL, color, 1, whole)
+        block = self.block(number)
+        lib.vkCmdFillBuffer(commands, block.handle, 0, block.capacity, word)
 
 
-def _region(image: Image) -> Any:
+def _region(image: ImageResource) -> Any:
     return vk.struct(
         "VkBufferImageCopy", imageSubresource=image.layers, imageExtent=image.spec.extent
     )

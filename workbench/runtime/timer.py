@@ -1,64 +1,89 @@
 """Timing trials with timestamp queries."""
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
+from functools import cached_property
+from typing import NamedTuple
 
 from workbench.model.errors import UnsupportedError
 from workbench.model.jobs import BufferSpec, Trial
 from workbench.runtime import vk
-from workbench.runtime.device import Device, full_barrier
+from workbench.runtime.device import LogicalDevice, full_barrier
 from workbench.runtime.prepared import Prepared
 from workbench.runtime.resources import Resources
-from workbench.runtime.vk import NULL, c, ffi, lib
+from workbench.runtime.vk import Handle, c, ffi, lib
 
 # Written once all earlier commands have finished.
 _WHEN = c.VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT
+_QUERIES = 4096
+"""MoltenVK allows no more in one pool."""
+
+
+class _Stretch(NamedTuple):
+    """A trial, or a part of a split one that has more dispatches than there are queries."""
+
+    trial: int
+    order: Sequence[int]
+    opens: bool
+    queries: int
 
 
 class Timer:
     """Owns the query pool and the buffer that flushes the caches."""
 
-    def __init__(self, device: Device, resources: Resources) -> None:
+    def __init__(self, device: LogicalDevice, resources: Resources) -> None:
         self._device, self._resources = device, resources
-        self._pool, self._capacity = NULL, 0
         self._flush: tuple[int, int] | None = None
         self.cleanup = ExitStack()
 
     def time(
         self, trials: Sequence[Trial], jobs: Mapping[int, Prepared], timeout_s: float
     ) -> list[list[float]]:
-        """For each trial, its time in nanoseconds; or that of each dispatch, if it is split."""
         device = self._device
         if not device.info.timestamp_bits:
             raise UnsupportedError(f"{device.info.name} has no timestamps (timestampValidBits).")
-        counts = [1 + (len(jobs[t.job].job.order) if t.split else 1) for t in trials]
-        total = sum(counts)
-        self._reserve(total)
         flush = self._flush_buffer(max(trial.flush_bytes for trial in trials))
-        queries = itertools.count()
-        with device.immediately(timeout_s) as commands:
+        times: list[list[float]] = [[] for _ in trials]
+        for spans in _submissions(_spans(trials, jobs)):
+            queries = itertools.count()
+            with device.immediately(timeout_s) as commands:
+                lib.vkCmdResetQueryPool(commands, self._pool, 0, sum(s.queries for s in spans))
+                for span in spans:
+                    trial = trials[span.trial]
+                    if span.opens:
+                        self._record_start(commands, trial, flush)
+                    self._record_span(commands, jobs[trial.job], span.order, trial.split, queries)
+            for span, read in zip(spans, self._read([s.queries for s in spans]), strict=True):
+                times[span.trial] += read
+        return times
 
-            def stamp() -> None:
-                lib.vkCmdWriteTimestamp(commands, _WHEN, self._pool, next(queries))
+    def _record_start(self, commands: Handle, trial: Trial, flush: int) -> None:
+        for source, target in trial.restores:
+            self._resources.record_copy(commands, source, target)
+        if trial.flush_bytes:
+            full_barrier(commands)
+            self._resources.record_fill(commands, flush, 0)
+        if trial.restores or trial.flush_bytes:
+            full_barrier(commands)
 
-            lib.vkCmdResetQueryPool(commands, self._pool, 0, total)
-            for trial in trials:
-                for source, target in trial.restores:
-                    self._resources.record_copy(commands, source, target)
-                if trial.flush_bytes:
-                    full_barrier(commands)
-                    self._resources.record_fill(commands, flush, 0)
-                if trial.restores or trial.flush_bytes:
-                    full_barrier(commands)
-                stamp()
-                job = jobs[trial.job]
-                job.record(commands, job.job.order * trial.repeat, stamp if trial.split else None)
-                if not trial.split:
-                    stamp()
-                # A timestamp holds nothing back, so without this the trials would overlap.
-                full_barrier(commands)
-        return self._read(counts)
+    def _record_span(
+        self,
+        commands: Handle,
+        job: Prepared,
+        order: Sequence[int],
+        split: bool,
+        queries: Iterator[int],
+    ) -> None:
+        def stamp() -> None:
+            lib.vkCmdWriteTimestamp(commands, _WHEN, self._pool, next(queries))
+
+        stamp()
+        job.record(commands, order, stamp if split else None)
+        if not split:
+            stamp()
+        # A timestamp holds nothing back, so without this the trials would overlap.
+        full_barrier(commands)
 
     def _read(self, counts: list[int]) -> list[list[float]]:
         info, total = self._device.info, sum(counts)
@@ -77,18 +102,10 @@ class Timer:
             for count in counts
         ]
 
-    def _reserve(self, count: int) -> None:
-        if count > self._capacity:
-            self.cleanup.close()
-            self._capacity, capacity = 0, max(2 * count, 1024)
-            self._pool = vk.create(
-                self._device.handle,
-                "QueryPool",
-                self.cleanup,
-                queryType=c.VK_QUERY_TYPE_TIMESTAMP,
-                queryCount=capacity,
-            )
-            self._capacity = capacity
+    @cached_property
+    def _pool(self) -> Handle:
+        fields = {"queryType": c.VK_QUERY_TYPE_TIMESTAMP, "queryCount": _QUERIES}
+        return vk.create(self._device.handle, "QueryPool", self.cleanup, **fields)
 
     def _flush_buffer(self, nbytes: int) -> int:
         """The buffer whose filling evicts everything else. It goes when a run needs none."""
@@ -98,3 +115,27 @@ class Timer:
         if nbytes and self._flush is None:
             self._flush = (self._resources.create(BufferSpec(nbytes))[0], nbytes)
         return self._flush[0] if self._flush else 0
+
+
+def _spans(trials: Sequence[Trial], jobs: Mapping[int, Prepared]) -> Iterator[_Stretch]:
+    for index, trial in enumerate(trials):
+        order = jobs[trial.job].job.order * trial.repeat
+        if not trial.split:
+            yield _Stretch(index, order, True, 2)
+            continue
+        for start in range(0, len(order), _QUERIES - 1):
+            part = order[start : start + _QUERIES - 1]
+            yield _Stretch(index, part, start == 0, len(part) + 1)
+
+
+def _submissions(spans: Iterable[_Stretch]) -> Iterator[list[_Stretch]]:
+    """The spans in order, in groups whose queries fit the pool."""
+    group: list[_Stretch] = []
+    used = 0
+    for span in spans:
+        if used + span.queries > _QUERIES:
+            yield group
+            group, used = [], 0
+        group.append(span)
+        used += span.queries
+    yield group

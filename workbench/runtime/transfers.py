@@ -5,7 +5,7 @@ from functools import cached_property
 from workbench.model.copying import copy_memory
 from workbench.model.errors import OutOfMemoryError, UnsupportedError
 from workbench.model.jobs import WINDOW_BYTES
-from workbench.runtime.device import Device
+from workbench.runtime.device import LogicalDevice
 from workbench.runtime.memory import Allocator, Block
 from workbench.runtime.vk import ffi, lib
 
@@ -15,7 +15,7 @@ _SMALL_BYTES = 1 << 20
 class Transfers:
     """Copies directly where memory is shared with the device, and else through a staging buffer."""
 
-    def __init__(self, device: Device, allocator: Allocator, window: int) -> None:
+    def __init__(self, device: LogicalDevice, allocator: Allocator, window: int) -> None:
         self._device, self._allocator, self._window = device, allocator, window
 
     def write(self, block: Block, offset: int, nbytes: int) -> None:

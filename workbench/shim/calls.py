@@ -76,6 +76,7 @@ def attach(ffi: Any) -> None:
 
 def profile_as_json(name: str, sizes: str) -> str:
     from workbench.api.registry import registry
+    from workbench.measuring.measurement import row_of
     from workbench.model.records import plain
 
     try:
@@ -91,4 +92,4 @@ def profile_as_json(name: str, sizes: str) -> str:
         "warnings": result.warnings,
         "options": result.options,
     }
-    return json.dumps(plain({"operator": name} | result._row() | extra))
+    return json.dumps(plain({"operator": name, **row_of(result), **extra}))

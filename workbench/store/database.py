@@ -13,8 +13,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from workbench.model.errors import StoreError
+from workbench.model.files import working_folder
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 2 only adds keys to records, so a file of version 1 is read as it is. The first write
+marks it as version 2, since the release that made it would take the new keys for damage."""
 _APPLICATION_ID = int.from_bytes(b"ShWb")
 _BUSY_TIMEOUT_S = 60
 _SCHEMA = (
@@ -34,10 +37,10 @@ _SCHEMA = (
         UNIQUE (result, key)
     )""",
     f"PRAGMA application_id = {_APPLICATION_ID}",
-    f"PRAGMA user_version = {FORMAT_VERSION}",
 )
 
 Record = dict[str, Any]
+"""JSON. The layers above give it its type."""
 
 
 class Entry(NamedTuple):
@@ -52,7 +55,7 @@ class Database:
     """Opens a connection for each operation, so that any thread or process may use the file."""
 
     def __init__(self, path: Path, create: bool) -> None:
-        self.path = path.absolute()
+        self.path = Path(working_folder(), path)
         if not create and not path.is_file():
             raise StoreError(f"There is no history file {path}.")
         try:
@@ -100,6 +103,8 @@ class Database:
                 db.execute("PRAGMA synchronous = NORMAL")
                 db.execute(f"BEGIN {mode}")
                 yield db
+                if mode == "IMMEDIATE":
+                    db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
                 db.execute("COMMIT")
         except sqlite3.OperationalError as fault:
             raise self._refusal(f"cannot be used ({fault})") from None
@@ -133,6 +138,17 @@ class Database:
                 "SELECT key, record FROM trials WHERE result = ? ORDER BY id", (result,)
             )
             return {key: json.loads(record) for key, record in rows}
+
+    def trials_under(self, key: str) -> dict[str, Record]:
+        """The trials of the result with this key; none if there is no such result."""
+        with self._transaction("DEFERRED") as db:
+            found = db.execute("SELECT id FROM results WHERE key = ?", (key,)).fetchone()
+        return self.trials(found[0]) if found else {}
+
+    def retire(self, key: str) -> None:
+        """Keep the result with this key as it is, and leave the key to a new one."""
+        with self._transaction("IMMEDIATE") as db:
+            db.execute("UPDATE results SET key = NULL WHERE key = ?", (key,))
 
     def entries(self, result: int | None = None) -> list[Entry]:
         """Every result, oldest first; or the one with this id."""

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import platformdirs
 
+from workbench.model.files import working_folder
+
 _APPLICATION = "shader-workbench"
 PACKAGE = Path(__file__).resolve().parent.parent
 
@@ -14,7 +16,7 @@ PACKAGE = Path(__file__).resolve().parent.parent
 def cache_dir() -> Path:
     """The folder of everything that can be fetched, built or measured again."""
     named = os.environ.get("WORKBENCH_CACHE_DIR")
-    return Path(named).absolute() if named else _default_cache_dir()
+    return Path(working_folder(), named) if named else _default_cache_dir()
 
 
 @cache
@@ -31,7 +33,8 @@ def import_path() -> list[str]:
 
     The working folder stays off it: a user's `random.py` must not be imported.
     """
-    kept = [each for each in sys.path if each and os.path.abspath(each) != os.getcwd()]
+    here = working_folder()
+    kept = [each for each in sys.path if each and Path(here, each) != Path(here)]
     return [*kept, str(PACKAGE.parent)]
 
 

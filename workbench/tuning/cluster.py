@@ -3,69 +3,99 @@
 import io
 import pickle
 import time
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
-from workbench.execution.residents import Buffer, Texture
-from workbench.measuring.bench import Bench, Entrant, Outcome, Problem
-from workbench.measuring.measurement import Measurement
+import numpy as np
+
+from workbench.kernel.provenance import Provenance
+from workbench.measuring.bench import Outcome
+from workbench.measuring.problems import Entrant, Problem
 from workbench.model import options
 from workbench.model.errors import CrashError, DeviceLostError, SetupError, WorkbenchError
 from workbench.model.options import Settings
+from workbench.tuning.stations import BestOf, LocalStation
 from workbench.workers.devices import DeviceChoice
 
 _PATIENCE_S = 30.0
 """How long a model of GPU may be without any worker before its candidates count as lost."""
 _POLL_S = 0.02
 
-_kept: dict[str, Any] = {}
-"""On a worker: the bench and the problem of the sweep in hand."""
+Errand = Callable[[LocalStation, list[Entrant], float], list[Outcome]]
+"""What a worker does with some entrants and the best time so far."""
 
 
-def _settings(shipped: Mapping[str, Any]) -> Settings:
-    """The sweep's options, but the worker's own choice of device."""
-    return {**shipped, "vulkan.device": options.current()["vulkan.device"]}
+class _Setup(NamedTuple):
+    sweep: int
+    device: DeviceChoice
+    settings: Settings
+    timeout_s: float
+
+    def station(self) -> LocalStation:
+        """Under the sweep's options, but with the worker's own choice of device."""
+        settings = {**self.settings, "vulkan.device": options.current()["vulkan.device"]}
+        return LocalStation(self.device, settings, self.timeout_s)
 
 
-def _describe(device: DeviceChoice, shipped: Mapping[str, Any], dask_worker: Any) -> Any:
-    return dask_worker.name, Bench(device, _settings(shipped), 1.0).origin
+_stations: dict[int, LocalStation] = {}
+_problems: dict[tuple[int, int], Problem] = {}
+"""On a worker, these two hold the sweep and the problem in hand."""
 
 
-def _work(method: str, setup: bytes, problem: bytes, payload: bytes) -> bytes:
-    if _kept.get("setup") != setup:
-        _, device, shipped, timeout_s = pickle.loads(setup)
-        _kept.clear()
-        _kept.update(setup=setup, bench=Bench(device, _settings(shipped), timeout_s))
-    key, pairs, best_us = pickle.loads(payload)
-    if _kept.get("key") != key:
-        _kept.update(key=key, problem=pickle.loads(problem))
-    entrants = [Entrant(shader, config, _kept["problem"]) for shader, config in pairs]
-    bench: Bench = _kept["bench"]
-    found = (
-        bench.rematch(entrants) if method == "rematch" else [bench.evaluate(entrants[0], best_us)]
+def _alone(station: LocalStation, entrants: list[Entrant], best_us: float) -> list[Outcome]:
+    return [station.alone(entrants[0], best_us)]
+
+
+def _together(station: LocalStation, entrants: list[Entrant], _best_us: float) -> list[Outcome]:
+    return station.measure(entrants)
+
+
+def _rehearsal(station: LocalStation, entrants: list[Entrant], _best_us: float) -> list[Outcome]:
+    return [Outcome(fault=station.rehearse(entrants[0]))]
+
+
+def _work(problem: bytes, payload: bytes) -> bytes:
+    errand, setup, number, candidates, best_us = pickle.loads(payload)
+    if setup.sweep not in _stations:
+        _stations.clear()
+        _stations[setup.sweep] = setup.station()
+    if (key := (setup.sweep, number)) not in _problems:
+        _problems.clear()
+        _problems[key] = pickle.loads(problem)
+    entrants = [
+        Entrant(name, shader, config, _problems[key]) for name, shader, config in candidates
+    ]
+    return pickle.dumps([_bare(each) for each in errand(_stations[setup.sweep], entrants, best_us)])
+
+
+def _bare(outcome: Outcome) -> Outcome:
+    """Without the shader and the outputs, which a row does not need."""
+    measurement, fault = outcome.measurement, outcome.fault
+    return Outcome(
+        measurement and replace(measurement, shader=None), fault and type(fault)(str(fault))
     )
-    return pickle.dumps(
-        [replace(m, shader=None) if isinstance(m, Measurement) else _bare(m) for m in found]
-    )
 
 
-def _bare(fault: WorkbenchError) -> WorkbenchError:
-    return type(fault)(str(fault))
+def _origin(setup: _Setup) -> Provenance:
+    return setup.station().origin
+
+
+def _addresses(dask_scheduler: Any) -> list[str]:
+    return list(dask_scheduler.workers)
 
 
 def _dumps(value: Any) -> bytes:
-    """Pickles functions too, and device data as its content."""
+    """Pickles functions too. Views of one array stay so, since steps may share data by them."""
     import cloudpickle
 
     class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         def reducer_override(self, item: Any) -> Any:
-            if isinstance(item, Buffer):
-                content = item.numpy()
-                return (bytes, (content.tobytes(),)) if item._untyped else content.__reduce__()
-            if isinstance(item, Texture):
-                return _texture, (item.numpy(), item.format, vars(item.sampler))
+            base = item.base if type(item) is np.ndarray and item.size else None
+            if type(base) is np.ndarray and base.flags.c_contiguous and not base.dtype.hasobject:
+                offset = item.ctypes.data - base.ctypes.data
+                return np.ndarray, (item.shape, item.dtype, base, offset, item.strides)
             return super().reducer_override(item)
 
     file = io.BytesIO()
@@ -73,12 +103,27 @@ def _dumps(value: Any) -> bytes:
     return file.getvalue()
 
 
-def _texture(array: Any, form: str | None, sampler: dict[str, str]) -> Texture:
-    return Texture(array, format=form, **sampler)
+def _model(origin: Provenance) -> tuple[str, str]:
+    return origin["device"], origin["driver"]
 
 
-def _addresses(dask_scheduler: Any) -> dict[Any, str]:
-    return {worker.name: address for address, worker in dask_scheduler.workers.items()}
+class _Cluster:
+    """Knows each worker's GPU. A worker that restarts may have a new name and a new address."""
+
+    def __init__(self, client: Any, setup: _Setup) -> None:
+        self.client, self.setup = client, setup
+        self.origins: dict[str, Provenance | None] = client.run(_origin, setup)
+
+    def workers_with(self, origin: Provenance) -> set[str]:
+        alive = self.client.run_on_scheduler(_addresses)
+        for address in (each for each in alive if each not in self.origins):
+            with suppress(OSError):  # It has died again, or is still starting.
+                found = self.client.run(_origin, self.setup, workers=[address], on_error="return")
+                for answer in found.values():
+                    if not isinstance(answer, OSError):
+                        self.origins[address] = None if isinstance(answer, Exception) else answer
+        known = ((each, self.origins.get(each)) for each in alive)
+        return {address for address, theirs in known if theirs and _model(theirs) == _model(origin)}
 
 
 @dataclass(eq=False)
@@ -86,10 +131,11 @@ class _Ticket:
     """One call for some worker, and what came of it."""
 
     entrants: Sequence[Entrant]
-    call: tuple[Any, ...]
+    problem: Any
+    payload: bytes
     future: Any = None
     workers: set[str] = field(default_factory=set)
-    results: list[Any] = field(default_factory=list)
+    outcomes: list[Outcome] = field(default_factory=list)
 
     def collect(self) -> bool:
         from distributed import KilledWorker
@@ -97,100 +143,92 @@ class _Ticket:
         try:
             if self.future is None or not self.future.done():
                 return False
-            found = pickle.loads(self.future.result(timeout=5))
+            self.outcomes = pickle.loads(self.future.result(timeout=5))
         except TimeoutError:
             return False  # Its worker died with the result, which Dask now computes again.
         except KilledWorker:
-            self.results = [CrashError("Every Dask worker that was given this candidate died.")]
-            return True
-        self.results = [
-            replace(each, shader=entrant.shader) if isinstance(each, Measurement) else each
-            for each, entrant in zip(found, self.entrants, strict=True)
-        ]
+            self.fail(CrashError("Every Dask worker that was given this candidate died."))
         return True
 
+    def fail(self, fault: WorkbenchError) -> None:
+        self.outcomes = [Outcome(fault=fault) for _ in self.entrants]
 
-class RemoteBench:
+
+class RemoteStation:
     """The workers that have one model of GPU. Dask gives a dead worker's task to another."""
 
-    def __init__(self, client: Any, names: list[Any], origin: dict[str, Any], setup: bytes) -> None:
-        self._client, self._names, self._setup = client, names, setup
-        self._problems: dict[str, Any] = {}
-        self._patience_s = _PATIENCE_S
+    def __init__(self, cluster: _Cluster, origin: Provenance) -> None:
+        self._cluster, self._patience_s = cluster, _PATIENCE_S
+        self._problems: dict[Problem, Any] = {}
         self.origin, self.device_s = origin, 0.0
 
     def build_ahead(self, entrants: Sequence[Entrant]) -> None:
         """Which worker gets a candidate is not known ahead, so each builds before it times."""
 
-    def evaluate_all(
-        self, entrants: Sequence[Entrant], best_us: Callable[[Problem], float]
+    def rehearse(self, entrant: Entrant) -> WorkbenchError | None:
+        return self._first_done([self._ticket(_rehearsal, [entrant])]).outcomes[0].fault
+
+    def measure(self, entrants: Sequence[Entrant]) -> list[Outcome]:
+        return self._first_done([self._ticket(_together, entrants)]).outcomes
+
+    def each(
+        self, entrants: Sequence[Entrant], best_us: BestOf
     ) -> Iterator[tuple[Entrant, Outcome]]:
         waiting, running = list(entrants), list[_Ticket]()
+        room = 2 * max(len(self._cluster.workers_with(self.origin)), 1)
         try:
             while waiting or running:
-                while waiting and len(running) < 2 * len(self._names):
+                while waiting and len(running) < room:
                     each = waiting.pop(0)
-                    running.append(self._ticket("evaluate", [each], best_us(each.problem)))
+                    running.append(self._ticket(_alone, [each], best_us(each)))
                 done = self._first_done(running)
                 running.remove(done)
-                yield done.entrants[0], done.results[0]
+                yield done.entrants[0], done.outcomes[0]
         finally:
-            self._client.cancel([each.future for each in running if each.future])
+            self._cluster.client.cancel([each.future for each in running if each.future])
 
-    def rematch(self, entrants: Sequence[Entrant]) -> list[Measurement]:
-        found = self._first_done([self._ticket("rematch", entrants, 0.0)]).results
-        if isinstance(found[0], WorkbenchError):
-            raise found[0]
-        return found
-
-    def _ticket(self, method: str, entrants: Sequence[Entrant], best_us: float) -> _Ticket:
-        problem = entrants[0].problem
-        if problem.key not in self._problems:
+    def _ticket(self, errand: Errand, entrants: Sequence[Entrant], best_us: float = 0.0) -> _Ticket:
+        problem, cluster = entrants[0].problem, self._cluster
+        if problem not in self._problems:
             # A task, not scattered data: the scheduler can make it again when a worker dies.
-            self._problems[problem.key] = self._client.submit(bytes, _dumps(problem), pure=False)
-        payload = _dumps((problem.key, [(each.shader, each.config) for each in entrants], best_us))
-        return _Ticket(entrants, (method, self._setup, self._problems[problem.key], payload))
+            self._problems[problem] = cluster.client.submit(bytes, _dumps(problem), pure=False)
+        candidates = [(each.name, each.shader, each.config) for each in entrants]
+        payload = _dumps((errand, cluster.setup, id(problem), candidates, best_us))
+        return _Ticket(entrants, self._problems[problem], payload)
 
     def _place(self, tickets: list[_Ticket]) -> bool:
         """Submit the tickets that no living worker may take. False if there is no worker."""
-        # A worker that is restarted keeps its name, but not its address.
-        known = self._client.run_on_scheduler(_addresses)
-        alive = {known[name] for name in self._names if name in known}
+        alive = self._cluster.workers_with(self.origin)
         for each in tickets:
             if alive and alive.isdisjoint(each.workers):
                 each.workers = alive
-                each.future = self._client.submit(
-                    _work, *each.call, workers=list(alive), pure=False
+                each.future = self._cluster.client.submit(
+                    _work, each.problem, each.payload, workers=list(alive), pure=False
                 )
         return bool(alive)
 
     def _first_done(self, tickets: list[_Ticket]) -> _Ticket:
-        """A ticket with its results. If no worker returns for a long while, they say so."""
+        """A ticket with its outcomes. If no worker returns for a long while, they say so."""
         last_seen = time.monotonic()
         while (manned := self._place(tickets)) or time.monotonic() - last_seen < self._patience_s:
-            last_seen = time.monotonic() if manned else last_seen
+            if manned:
+                last_seen, self._patience_s = time.monotonic(), _PATIENCE_S
             until = time.monotonic() + 1
             while time.monotonic() < until:
                 if done := next((each for each in tickets if each.collect()), None):
                     return done
                 time.sleep(_POLL_S)
         self._patience_s = 0
-        tickets[0].results = [
-            DeviceLostError(f"No Dask worker with {self.origin['device']} is left.")
-        ]
+        tickets[0].fail(DeviceLostError(f"No Dask worker with {self.origin['device']} is left."))
         return tickets[0]
 
 
-def remote_benches(
+def remote_stations(
     client: Any, device: DeviceChoice, settings: Settings, timeout_s: float
-) -> list[RemoteBench]:
-    """One bench for each model of GPU and driver in the cluster."""
-    models: dict[tuple[str, str], list[Any]] = defaultdict(list)
-    origins = {}
-    for name, origin in client.run(_describe, device, dict(settings)).values():
-        models[origin["device"], origin["driver"]].append(name)
-        origins[origin["device"], origin["driver"]] = origin
+) -> list[RemoteStation]:
+    """One for each model of GPU and driver in the cluster."""
+    cluster = _Cluster(client, _Setup(time.time_ns(), device, dict(settings), timeout_s))
+    models = {_model(each): each for each in cluster.origins.values() if each}
     if not models:
         raise SetupError("The Dask cluster has no workers. Start one for each GPU.")
-    setup = pickle.dumps((time.time_ns(), device, dict(settings), timeout_s))
-    return [RemoteBench(client, names, origins[model], setup) for model, names in models.items()]
+    return [RemoteStation(cluster, origin) for origin in models.values()]

@@ -2,16 +2,22 @@
 
 import itertools
 import math
+import random
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import cached_property
 from typing import Any
 
+from workbench.model.configs import Config, of_config
 from workbench.model.errors import ArgumentError
-from workbench.model.expressions import Config, of_config
 
 _MOST_POINTS = 5_000_000
+_MOST_UNSIZED = 1_000_000
+"""The most values that are drawn from an iterator, which may be endless."""
+LISTED = 10_000
+"""A space up to this size is filtered at once. A larger one is, as its points are needed."""
 
 Point = tuple[int, ...]
 """For each axis, the index of a value."""
@@ -20,33 +26,97 @@ Point = tuple[int, ...]
 class Space:
     """The product of some axes, less what `where` rules out."""
 
-    def __init__(self, axes: Mapping[Any, Iterable[Any]], where: Any = None) -> None:
+    def __init__(self, axes: Mapping[Any, Iterable[Any]] | None, where: Any = None) -> None:
         if not isinstance(axes, Mapping) or not axes:
             raise ArgumentError('A space maps keys to their values, such as {"TILE": [8, 16]}.')
         self.axes = {key: _values(key, values) for key, values in axes.items()}
-        count = math.prod(map(len, self.axes.values()))
-        if count > _MOST_POINTS:
-            raise ArgumentError(f"The space has {count:,} points; the most is {_MOST_POINTS:,}.")
-        rules = where if isinstance(where, list | tuple) else [] if where is None else [where]
-        tests = [of_config(rule) for rule in rules]
-        every = itertools.product(*(range(len(values)) for values in self.axes.values()))
-        self.points = [p for p in every if all(test(self.config(p)) for test in tests)]
-        if not self.points:
-            raise ArgumentError(f"where rules out all {count:,} configurations.")
+        self._lengths = [len(values) for values in self.axes.values()]
+        self._size = math.prod(self._lengths)
+        if self._size > _MOST_POINTS:
+            raise ArgumentError(
+                f"The space has {self._size:,} points; the most is {_MOST_POINTS:,}."
+            )
+        self._tests = [of_config(rule) for rule in rules_in(where)]
+        first = next(self.in_order(), None)
+        if first is None:
+            raise ArgumentError(f"where rules out all {self._size:,} configurations.")
+        self.first = first
 
     def config(self, point: Point) -> Config:
         return Config(
             {key: values[i] for (key, values), i in zip(self.axes.items(), point, strict=True)}
         )
 
+    def allows(self, point: Point) -> bool:
+        config = self.config(point)
+        return all(test(config) for test in self._tests)
 
-def _values(key: Any, values: Any) -> list[Any]:
-    if isinstance(values, str) or not isinstance(values, Iterable):
+    def in_order(self) -> Iterator[Point]:
+        return iter(self._listed) if self._size <= LISTED else self._allowed(range(self._size))
+
+    def shuffled(self, seed: int | None) -> Iterator[Point]:
+        if self._size > LISTED:
+            return self._allowed(_permutation(self._size, random.Random(seed)))
+        points = list(self._listed)
+        random.Random(seed).shuffle(points)
+        return iter(points)
+
+    @property
+    def most_points(self) -> int:
+        """How many points there are; in a large space, how many there would be without `where`."""
+        return len(self._listed) if self._size <= LISTED else self._size
+
+    @cached_property
+    def _listed(self) -> list[Point]:
+        return list(self._allowed(range(self._size)))
+
+    def _allowed(self, numbers: Iterable[int]) -> Iterator[Point]:
+        for number in numbers:
+            indices, rest = [], number
+            for length in reversed(self._lengths):
+                rest, index = divmod(rest, length)
+                indices.append(index)
+            if self.allows(point := tuple(reversed(indices))):
+                yield point
+
+
+def rules_in(where: Any) -> list[Any]:
+    rules = list(where) if isinstance(where, list | tuple) else [] if where is None else [where]
+    for rule in rules:
+        if not (callable(rule) or isinstance(rule, str)):
+            raise ArgumentError(f"where takes functions or expressions, not {rule!r}.")
+    return rules
+
+
+def _permutation(count: int, chance: random.Random) -> Iterator[int]:
+    """Fisher and Yates's shuffle, keeping only the places that were swapped."""
+    moved: dict[int, int] = {}
+    for at in range(count):
+        other = chance.randrange(at, count)
+        yield moved.get(other, other)
+        moved[other] = moved.pop(at, at)
+
+
+def _values(key: Any, values: Any) -> Sequence[Any]:
+    if isinstance(values, Mapping):
+        raise ArgumentError(f"The space takes a list of values for {key!r}, not a mapping.")
+    if (
+        isinstance(values, str)
+        or not isinstance(values, Iterable)
+        or getattr(values, "ndim", 1) == 0
+    ):
         values = [values]
-    plain = (each.tolist() if hasattr(each, "tolist") else each for each in values)
-    distinct = list({repr(each): each for each in plain}.values())
-    if not distinct:
+    most = _MOST_POINTS if isinstance(values, Sized) else _MOST_UNSIZED
+    if not isinstance(values, Sized):
+        values = list(itertools.islice(values, most + 1))
+    if values[most:] if isinstance(values, range) else len(values) > most:
+        raise ArgumentError(f"The space has over {most:,} values for {key!r}, which is the most.")
+    if not isinstance(values, range):
+        plain = (each.tolist() if hasattr(each, "tolist") else each for each in values)
+        values = list({repr(each): each for each in plain}.values())
+    if not values:
         raise ArgumentError(f"The space gives no values for {key!r}.")
+    distinct: Sequence[Any] = values
     return distinct
 
 
@@ -70,7 +140,7 @@ def as_budget(given: Any) -> Budget:
         budget = Budget(seconds=given)
     elif timed := re.fullmatch(r"(\d+\.?\d*) *(s|min|h)", str(given)):
         budget = Budget(seconds=float(timed[1]) * {"s": 1, "min": 60, "h": 3600}[timed[2]])
-    elif str(given).isdigit():
+    elif str(given).isdecimal():
         budget = Budget(trials=int(given))
     if budget is None or not (budget.trials > 0 and budget.seconds > 0):
         raise ArgumentError(

@@ -1,13 +1,14 @@
 """Choosing which points of a space to try next. No point is offered twice."""
 
+import itertools
 import math
-import random
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from workbench.model.errors import ArgumentError, SetupError, suggest
-from workbench.tuning.spaces import Point, Space
+from workbench.tuning.spaces import LISTED, Point, Space
 
 
 class Grid:
@@ -16,22 +17,19 @@ class Grid:
     batch = 64
     """How many points can be asked for before any is told."""
 
-    def __init__(self, space: Space, seed: int) -> None:
-        self._points, self._at = list(space.points), 0
+    def __init__(self, space: Space, seed: int | None) -> None:
+        self._points = space.in_order()
 
     def ask(self, count: int) -> list[Point]:
-        points = self._points[self._at : self._at + count]
-        self._at += len(points)
-        return points
+        return list(itertools.islice(self._points, count))
 
     def tell(self, point: Point, cost: float | None) -> None:
         """`cost` is None for a failure."""
 
 
 class Random(Grid):
-    def __init__(self, space: Space, seed: int) -> None:
-        super().__init__(space, seed)
-        random.Random(seed).shuffle(self._points)
+    def __init__(self, space: Space, seed: int | None) -> None:
+        self._points = space.shuffled(seed)
 
 
 class Bayesian(Grid):
@@ -39,7 +37,7 @@ class Bayesian(Grid):
 
     batch = 2
 
-    def __init__(self, space: Space, seed: int) -> None:
+    def __init__(self, space: Space, seed: int | None) -> None:
         try:
             import optuna
         except ImportError:
@@ -50,12 +48,14 @@ class Bayesian(Grid):
         kinds = optuna.distributions
         self._axes: dict[str, Any] = {
             str(axis): kinds.IntDistribution(0, len(values) - 1)
-            if all(isinstance(each, int | float) for each in values)
+            if isinstance(values, range) or all(isinstance(each, int | float) for each in values)
             else kinds.CategoricalDistribution(range(len(values)))
             for axis, values in enumerate(space.axes.values())
         }
-        self._grid = np.array(space.points)
-        self._tried = np.zeros(len(self._grid), bool)
+        # A large space is searched through samples of its points, one after another.
+        self._points = space.in_order() if space.most_points <= LISTED else space.shuffled(seed)
+        self._grid, self._tried = np.empty((0, 0), int), np.zeros(0, bool)
+        seed = None if seed is None else seed % 2**32
         self._shuffle = np.random.default_rng(seed)
         verbosity = optuna.logging.get_verbosity()
         optuna.logging.set_verbosity(optuna.logging.WARNING)
@@ -63,8 +63,8 @@ class Bayesian(Grid):
         optuna.logging.set_verbosity(verbosity)
 
     def ask(self, count: int) -> list[Point]:
-        points = []
-        for _ in range(min(count, int((~self._tried).sum()))):
+        points: list[Point] = []
+        while len(points) < count and self._has_untried():
             trial = self._study.ask(self._axes)
             self._study.tell(trial, state=self._optuna.trial.TrialState.FAIL)
             distance = np.abs(self._grid - [trial.params[axis] for axis in self._axes]).sum(axis=1)
@@ -73,6 +73,12 @@ class Bayesian(Grid):
             self._tried[nearest] = True
             points.append(tuple(self._grid[nearest].tolist()))
         return points
+
+    def _has_untried(self) -> bool:
+        if self._tried.all():
+            self._grid = np.array(super().ask(LISTED))
+            self._tried = np.zeros(len(self._grid), bool)
+        return not self._tried.all()
 
     def tell(self, point: Point, cost: float | None) -> None:
         done = self._optuna.trial.create_trial(
@@ -86,9 +92,11 @@ class Bayesian(Grid):
 _STRATEGIES = {"grid": Grid, "random": Random, "bayesian": Bayesian, "bayes": Bayesian}
 
 
-def strategy_for(name: str, space: Space, seed: int) -> Grid:
-    if name not in _STRATEGIES:
+def strategy_for(name: str, space: Space, seed: int | None) -> Grid:
+    if not isinstance(seed, Integral | None):
+        raise ArgumentError(f"seed is an integer, not {seed!r}.")
+    if str(name) not in _STRATEGIES:
         raise ArgumentError(
             f"strategy is grid, random or bayesian, not {name!r}.{suggest(name, _STRATEGIES)}"
         )
-    return _STRATEGIES[name](space, seed)
+    return _STRATEGIES[name](space, None if seed is None else int(seed))

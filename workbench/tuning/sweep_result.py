@@ -5,14 +5,23 @@ from __future__ import annotations
 import math
 import statistics
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from msgspec.structs import asdict
+
 from workbench.analysis.summary import COLUMNS
+from workbench.kernel import saving
+from workbench.kernel.kernel import Kernel, UsersShader
+from workbench.kernel.provenance import Provenance
+from workbench.kernel.specializing import configure
 from workbench.measuring.measurement import CPU_NOTE
+from workbench.measuring.problems import Problem
+from workbench.model.configs import Config
 from workbench.model.errors import ArgumentError
 from workbench.model.results import Result, duration, make_frame
+from workbench.tuning.rows import TIMINGS, Row
 
 if TYPE_CHECKING:
     import os
@@ -20,11 +29,35 @@ if TYPE_CHECKING:
 
     from pandas import DataFrame
 
-    from workbench.api.registry import Registry
-    from workbench.api.shader import Shader
+Register = Callable[[Any, str, str, str, Any], None]
+"""Takes a shader, its new name, an operator's name, a device, and a registry or None."""
 
-TIMINGS = ("median_us", "low_us", "high_us", "noise_percent", "gb_per_s", "gflop_per_s")
-Row = dict[str, Any]
+
+@dataclass(frozen=True, kw_only=True)
+class Live:
+    """What a sweep has only in the process that ran it."""
+
+    shader: Kernel
+    problem_of: Callable[[Config], Problem] | None
+    register: Register
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ledger:
+    """A sweep's rows, and what their values mean."""
+
+    keys: list[Any]
+    problem_keys: list[Any]
+    """Those of `keys` that change the inputs, not the shader."""
+    rows: list[Row] = field(default_factory=list)
+    live: Live | None = None
+
+    def config(self, row: Row) -> Config:
+        return Config(zip(self.keys, row.values, strict=True))
+
+    def part(self, row: Row, problem: bool) -> str:
+        """The problem's, or else the shader's, part of a row's configuration."""
+        return repr([v for k, v in self.config(row).items() if (k in self.problem_keys) == problem])
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -37,7 +70,7 @@ class Candidate(Result, Mapping[Any, Any]):
     _sweep: Sweep
 
     @property
-    def shader(self) -> Shader:
+    def shader(self) -> UsersShader:
         """The shader built with this configuration."""
         return self._sweep.shader_for(self.config)
 
@@ -46,26 +79,19 @@ class Candidate(Result, Mapping[Any, Any]):
         return make_frame([{**self.config, "median_us": self.median_us, "device": self.device}])
 
     def glslc_command(self) -> str:
-        return self.shader.glslc_command()
+        return saving.glslc_command(self.shader)
 
     def save(self, path: str | os.PathLike[str]) -> Path:
-        """Write the source with this configuration's defines or, for `.spv`, the SPIR-V."""
-        return self.shader.save(path)
+        """Write a file that loads as this configuration: the source or, for `.spv`, the SPIR-V."""
+        return saving.save(self.shader, path)
 
     def register(
-        self, op: str | None = None, *, name: str | None = None, registry: Registry | None = None
-    ) -> Shader:
+        self, op: str | None = None, *, name: str | None = None, registry: Any = None
+    ) -> UsersShader:
         """Make this the shader that the operator `op` uses on this model of device."""
-        from workbench.api.registry import registry as shared
-
-        into, shader, op = (
-            shared if registry is None else registry,
-            self.shader,
-            op or self._sweep.name,
-        )
+        shader, op = self.shader, op or self._sweep.name
         name = name or f"{op}@{self.device.replace('/', '-')}"
-        into.register(shader, name, replace=True)
-        into.register_dispatch(op, name, device=self.device)
+        live_of(self._sweep).register(shader, name, op, self.device, registry)
         return shader
 
     def __getitem__(self, key: Any) -> Any:
@@ -81,20 +107,18 @@ class Candidate(Result, Mapping[Any, Any]):
         return f"{self._sweep.name}: {duration(self.median_us)} on {self.device}"
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
+@dataclass(repr=False, eq=False)
 class Sweep(Result):
     """One row for each configuration that was tried, on each model of device."""
 
+    _ledger: Ledger
     name: str
-    provenance: Mapping[str, Any]
+    provenance: Provenance
     interrupted: bool = False
     times_s: dict[str, float] = field(default_factory=dict)
     """How long was spent building, in total, and by the device being measured."""
-    _keys: list[Any]
-    _problem_keys: list[Any]
-    _rows: list[Row] = field(default_factory=list)
-    _shader: Shader | None = None
-    _problem_of: Any = None
+    reused: int = 0
+    """How many rows were taken from `store`, and not measured again."""
 
     @property
     def options(self) -> Mapping[str, Any]:
@@ -102,13 +126,17 @@ class Sweep(Result):
 
     @property
     def frame(self) -> DataFrame:
-        rows = list(self._rows)
-        reported = [name for name in COLUMNS if any(name in row for row in rows)]
+        ledger, rows = self._ledger, list(self._ledger.rows)
+        reported = list(COLUMNS) if any(row.target for row in rows) else []
         columns = ["status", *TIMINGS, *reported, "samples", "stopped_by", "finalist", "device"]
-        columns += ["target"] * bool(reported) + ["message"]
-        frame = make_frame(({**row, **self._config(row)} for row in rows), [*self._keys, *columns])
-        types = dict.fromkeys(TIMINGS, float) | dict.fromkeys([*reported, "samples"], "Int64")
-        return frame.astype(types)
+        columns += ["target"] * bool(reported) + ["message", "checked", "unwritten"]
+        cells = ({**asdict(row), **ledger.config(row)} for row in rows)
+        types = dict.fromkeys(TIMINGS, "float64") | {"checked": "boolean"}
+        types |= dict.fromkeys([*reported, "samples", "unwritten"], "Int64")
+        own = [name for name in columns if name not in ledger.keys]
+        return make_frame(cells, [*ledger.keys, *own]).astype(
+            {n: types[n] for n in own if n in types}
+        )
 
     @property
     def best(self) -> Candidate | None:
@@ -120,76 +148,61 @@ class Sweep(Result):
 
     def best_for(self, device: str | None = None, **values: Any) -> Candidate | None:
         """The best on one device, or among the rows with these values of the space's keys."""
-        for key in values.keys() - set(self._keys):
-            raise ArgumentError(f"{key!r} is not a key of this sweep: {self._keys}.")
-        rows = [
-            row for row in self._rows if (device or "").lower() in (row["device"] or "").lower()
-        ]
+        ledger = self._ledger
+        for key in values.keys() - set(ledger.keys):
+            raise ArgumentError(f"{key!r} is not a key of this sweep: {ledger.keys}.")
+        rows = [row for row in ledger.rows if (device or "").lower() in (row.device or "").lower()]
         # An answer that is wrong for one problem rules the configuration out for all.
-        wrong = {self._part(row, False) for row in rows if row["status"] == "wrong_answer"}
+        wrong = {ledger.part(row, False) for row in rows if row.status == "wrong_answer"}
         rows = [
             row
             for row in rows
-            if row.get("median_us") is not None
-            and self._part(row, False) not in wrong
-            and values.items() <= self._config(row).items()
+            if row.median_us is not None
+            and ledger.part(row, False) not in wrong
+            and values.items() <= ledger.config(row).items()
         ]
-        if len(devices := {row["device"] for row in rows}) > 1:
+        if len(devices := {row.device or "" for row in rows}) > 1:
             raise ArgumentError(
                 f"This sweep timed {' and '.join(sorted(devices))}, which cannot be ranked "
                 "together. Use .best_for(device=...)."
             )
         if not rows:
             return None
-        winner = self._winner(rows)
-        return Candidate(self._config(winner), winner["median_us"], winner["device"], self)
+        winner = self._winner(_thorough(rows))
+        return Candidate(dict(ledger.config(winner)), winner.time_us, devices.pop(), self)
 
     def _winner(self, rows: list[Row]) -> Row:
+        part = self._ledger.part
         fastest: dict[str, float] = defaultdict(lambda: math.inf)
         by_config = defaultdict(list)
         for row in rows:
-            fastest[self._part(row, True)] = min(fastest[self._part(row, True)], row["median_us"])
-            by_config[self._part(row, False)].append(row)
+            fastest[part(row, True)] = min(fastest[part(row, True)], row.time_us)
+            by_config[part(row, False)].append(row)
         if len(fastest) == 1:
-            rematched = {row["problem"] for row in rows if row["finalist"]}
-            contenders = (row for row in rows if row["finalist"] or row["problem"] not in rematched)
-            return min(contenders, key=lambda row: row["median_us"])
+            rematched = {row.problem for row in rows if row.finalist}
+            contenders = (row for row in rows if row.finalist or row.problem not in rematched)
+            return min(contenders, key=lambda row: row.time_us)
 
         def standing(tried: list[Row]) -> tuple[int, float]:
-            slowdowns = (
-                max(r["median_us"], 1e-9) / max(fastest[self._part(r, True)], 1e-9) for r in tried
-            )
+            slowdowns = (max(r.time_us, 1e-9) / max(fastest[part(r, True)], 1e-9) for r in tried)
             return -len(tried), statistics.geometric_mean(slowdowns)
 
-        return max(min(by_config.values(), key=standing), key=lambda row: row["median_us"])
+        return max(min(by_config.values(), key=standing), key=lambda row: row.time_us)
 
     def __len__(self) -> int:
-        return len(self._rows)
+        return len(self._ledger.rows)
 
-    def shader_for(self, config: Mapping[Any, Any]) -> Shader:
+    def shader_for(self, config: Mapping[Any, Any]) -> UsersShader:
         """The shader of one configuration."""
-        if self._shader is None:
-            raise ArgumentError(
-                "This sweep was read from a file. Load its shader, and use .configure(config)."
-            )
-        return self._shader.configure(
-            {k: v for k, v in config.items() if k not in self._problem_keys}
-        )
-
-    def _config(self, row: Row) -> dict[Any, Any]:
-        return dict(zip(self._keys, row["values"], strict=True))
-
-    def _part(self, row: Row, problem: bool) -> str:
-        """The problem's, or else the shader's, part of a row's configuration."""
-        return repr(
-            [v for k, v in self._config(row).items() if (k in self._problem_keys) == problem]
-        )
+        own = {k: v for k, v in config.items() if k not in self._ledger.problem_keys}
+        return configure(live_of(self).shader, own)
 
     def _headline(self) -> str:
-        counts = Counter(row["status"] for row in self._rows)
+        rows = list(self._ledger.rows)
+        counts = Counter(row.status for row in rows)
         tally = ", ".join(f"{count:,} {status}" for status, count in counts.items()) or "no rows"
         said = [f"Sweep of {self.name}{' (interrupted)' * self.interrupted}: {tally}."]
-        for device in dict.fromkeys(row["device"] for row in self._rows if row["device"]):
+        for device in dict.fromkeys(row.device for row in rows if row.device):
             if best := self.best_for(device):
                 config = ", ".join(f"{key}={value}" for key, value in best.items())
                 said.append(f"Best: {config}, {duration(best.median_us)} on {device}.")
@@ -199,32 +212,44 @@ class Sweep(Result):
         frame = self.frame.sort_values("median_us", kind="stable")
         several = frame["device"].nunique() > 1
         hidden = ["low_us", "high_us", "stopped_by", "target", *["device"] * (not several)]
-        hidden += ["message"] * (not frame["message"].any())
+        hidden += [name for name in ("message", "unwritten") if not frame[name].any()]
+        hidden += ["checked"] * bool(frame["checked"].all())
         return frame.drop(columns=hidden, errors="ignore").dropna(axis="columns", how="all")
 
     def _notes(self) -> list[str]:
-        cpu = any("[CPU" in (row["device"] or "") for row in self._rows)
-        targets = dict.fromkeys(row["target"] for row in self._rows if row.get("target"))
-        return [f"Statistics are from {each}." for each in targets] + [CPU_NOTE] * cpu
+        rows, said = list(self._ledger.rows), []
+        if self.reused:
+            said.append(
+                f"{self.reused:,} of {len(rows):,} rows were reused from the history file. "
+                "To measure them again, pass fresh=True (--fresh in a terminal)."
+            )
+        timed = [row for row in rows if row.median_us is not None]
+        if lazy := len(timed) - len(_thorough(timed)):
+            said.append(
+                f"{lazy:,} rows leave elements unwritten that others write, so none is the best."
+            )
+        said += [
+            f"Statistics are from {each}."
+            for each in dict.fromkeys(r.target for r in rows if r.target)
+        ]
+        return said + [CPU_NOTE] * any("[CPU" in (row.device or "") for row in rows)
 
-    def _record(self) -> dict[str, Any]:
-        return {
-            "name": self.name,
-            "provenance": self.provenance,
-            "interrupted": self.interrupted,
-            "times_s": self.times_s,
-            "keys": self._keys,
-            "problem_keys": self._problem_keys,
-        }
 
-    @classmethod
-    def _from_record(cls, record: Mapping[str, Any]) -> Sweep:
-        return cls(
-            name=record["name"],
-            provenance=record["provenance"],
-            interrupted=record["interrupted"],
-            times_s=record["times_s"],
-            _keys=record["keys"],
-            _problem_keys=record["problem_keys"],
-            _rows=list(record["rows"]),
+def ledger_of(sweep: Sweep) -> Ledger:
+    return sweep._ledger
+
+
+def live_of(sweep: Sweep) -> Live:
+    if sweep._ledger.live is None:
+        raise ArgumentError(
+            "This sweep was read from a file. Load its shader, and use .configure(config)."
         )
+    return sweep._ledger.live
+
+
+def _thorough(rows: list[Row]) -> list[Row]:
+    """Those that write as much as any does. Skipping what happens to be right is no way to win."""
+    fewest: dict[str, float] = defaultdict(lambda: math.inf)
+    for row in rows:
+        fewest[row.problem] = min(fewest[row.problem], row.unwritten or 0)
+    return [row for row in rows if (row.unwritten or 0) == fewest[row.problem]]

@@ -1,193 +1,226 @@
 """The loop of a sweep: choose, build, prune, check, time, store, and rematch the finalists."""
 
+import itertools
 import math
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 
-from workbench.api.shader import Shader
-from workbench.inspection.inspecting import inspect_many
-from workbench.kernel import specializing
-from workbench.measuring.bench import Bench, Entrant, Outcome, Problem
-from workbench.model.errors import WorkbenchError
-from workbench.model.expressions import Config
-from workbench.model.options import Settings
-from workbench.model.records import digest
-from workbench.model.threads import attempt_all
-from workbench.tuning.cluster import RemoteBench
+from workbench.kernel.kernel import Kernel
+from workbench.measuring.problems import Entrant
+from workbench.model.configs import Config
+from workbench.model.errors import ArgumentError, WorkbenchError, WrongAnswerError
+from workbench.tuning.building import Builder, Built
+from workbench.tuning.journal import Journal
+from workbench.tuning.posing import Problems
+from workbench.tuning.pruning import Inspector
+from workbench.tuning.rows import Row
 from workbench.tuning.spaces import Budget, Point, Space
+from workbench.tuning.stations import Station
 from workbench.tuning.strategies import Grid
-from workbench.tuning.sweep_result import TIMINGS, Row, Sweep
-from workbench.workers.compilers import pool_size
-from workbench.workers.devices import DeviceChoice
+from workbench.tuning.sweep_result import Sweep, ledger_of
 
 _FINALISTS = 5
 _FINAL_ROUNDS = 3
 _TIMED_BATCH = 8
+_RANDOM_REHEARSALS = 24
+_SETTLED = ("ok", "wrong_answer")
+"""The statuses that are reused. The others may be the machine's doing, or cost nothing to find."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(eq=False)
+class _Contender:
+    point: Point
+    row: Row
+    shader: Kernel | None = None
+    entrant: Entrant | None = None
+    earlier: Row | None = None
+    """A stored row that was decided by just the same things."""
+    reused: bool = False
+
+
+@dataclass(kw_only=True)
 class Tuner:
-    """Fills `result` for one model of device, or for statistics alone if `bench` is None."""
+    """Fills `result` for one model of device, or with statistics alone if `station` is None."""
 
     result: Sweep
-    shader: Shader
     space: Space
     search: Grid
     budget: Budget
-    bench: Bench | RemoteBench | None
-    problem_of: Callable[[Config], Problem]
-    inspector: tuple[DeviceChoice] | None
-    prune: Callable[[Mapping[str, Any]], str | None]
-    settings: Settings
-    stored: Mapping[str, Row]
-    """Rows of an earlier run, by key."""
-    announce: Callable[[list[Row], bool], None]
-    """Takes rows that are done, and whether they are new or changed."""
+    builder: Builder
+    station: Station | None
+    problems: Problems | None
+    inspector: Inspector | None
+    journal: Journal | None
+    announce: Callable[[], None]
+    _trials: list[_Contender] = field(default_factory=list)
+    _best_us: dict[str, float] = field(default_factory=lambda: defaultdict(lambda: math.inf))
+    _call_is_sound: bool = False
 
     def run(self) -> None:
-        rows: list[Row] = []
-        best: dict[str, float] = defaultdict(lambda: math.inf)
-        first: dict[str, float] = {}
-        built: dict[str, Any] = {}
-        deadline, fresh = time.monotonic() + self.budget.seconds, False
+        first_us: dict[str, float] = {}
+        deadline = time.monotonic() + self.budget.seconds
         batch = self.search.batch if deadline == math.inf else min(self.search.batch, _TIMED_BATCH)
-        while points := self.search.ask(int(min(batch, self.budget.trials - len(rows)))):
-            for point, row in self._try(points, best, built):
-                new = row["key"] not in self.stored
-                fresh |= new
-                rows.append(row)
-                self.result._rows.append(row)
-                self.announce([row], new)
-                cost = row.get("median_us")
+        while points := self.search.ask(int(min(batch, self.budget.trials - len(self._trials)))):
+            for trial in self._try(points):
+                row, cost = trial.row, trial.row.median_us
+                self._trials.append(trial)
+                ledger_of(self.result).rows.append(row)
+                self.result.reused += trial.reused
+                self._publish([row])
                 if cost is not None:
-                    best[row["problem"]] = min(best[row["problem"]], cost)
+                    self._note_time(row)
                     # Relative, so that a search does not simply favour small problems.
-                    cost /= first.setdefault(row["problem"], max(cost, 1e-9))
-                self.search.tell(point, cost)
+                    cost /= first_us.setdefault(row.problem, cost)
+                self.search.tell(trial.point, cost)
                 if time.monotonic() > deadline:
                     break
             if time.monotonic() > deadline:
                 break
-        for problem in best if fresh or not any(row["finalist"] for row in rows) else ():
-            self._final(
-                [r for r in rows if r["problem"] == problem and r.get("median_us") is not None],
-                built,
-            )
+        for problem in list(self._best_us):
+            timed = [t for t in self._trials if t.row.problem == problem and t.row.median_us]
+            if not (all(t.reused for t in timed) and any(t.row.finalist for t in timed)):
+                self._final(timed)
 
-    def _try(
-        self, points: list[Point], best: Mapping[str, float], built: dict[str, Any]
-    ) -> Iterator[tuple[Point, Row]]:
-        pending = {}
-        for point in points:
-            row = self._blank(self.space.config(point))
-            if row["key"] in self.stored:
-                yield point, self.stored[row["key"]] | {"values": row["values"]}
-            else:
-                pending[point] = row
-        started = time.perf_counter()
-        configs = [self.space.config(point) for point in pending]
-        shaders = dict(zip(pending, self._build(configs, built), strict=True))
-        self._add_statistics(shaders, pending)
-        entrants = {}
-        for (point, row), config in zip(pending.items(), configs, strict=True):
-            shader = shaders[point]
-            if isinstance(shader, WorkbenchError):
-                row |= _outcome(shader)
-            elif reason := self.inspector and self.prune(row):
-                row |= {"status": "pruned", "message": reason}
-            elif self.bench is not None:
-                entrants[Entrant(shader, config, self.problem_of(config))] = point
-                continue
-            yield point, row
-        if self.bench is not None and entrants:
-            self.bench.build_ahead(list(entrants))
-            self.result.times_s["building"] += time.perf_counter() - started
-            for entrant, outcome in self.bench.evaluate_all(list(entrants), lambda p: best[p.key]):
-                yield entrants[entrant], pending[entrants[entrant]] | _outcome(outcome)
+    def _publish(self, rows: Sequence[Row]) -> None:
+        if self.journal is not None:
+            self.journal.write(rows)
+        self.announce()
 
-    def _blank(self, config: Config) -> Row:
-        origin = self.bench.origin if self.bench else {}
-        problem = self.problem_of(config).key if self.bench else ""
-        device, driver = origin.get("device"), origin.get("driver")
-        return {
-            "key": digest([config, problem, device, driver]),
-            "values": list(config.values()),
-            "problem": problem,
-            "status": "ok",
-            "message": "",
-            "finalist": False,
-            "device": device,
-            "driver": driver,
+    def _note_time(self, row: Row) -> None:
+        self._best_us[row.problem] = min(self._best_us[row.problem], row.time_us)
+
+    def _try(self, points: list[Point]) -> Iterator[_Contender]:
+        started, configs = time.perf_counter(), [self.space.config(point) for point in points]
+        trials = list(map(self._begin, points, configs, self.builder.build(configs)))
+        self._add_statistics([each for each in trials if each.shader])
+        self._reuse([each for each in trials if each.entrant and each.row.status == "ok"])
+        waiting = {
+            t.entrant: t for t in trials if t.entrant and t.row.status == "ok" and not t.reused
         }
-
-    def _build(self, configs: list[Config], built: dict[str, Any]) -> list[Shader | WorkbenchError]:
-        """Compile in parallel. Configurations that differ only in specialization share a module."""
-        base, problem_keys = self.shader, self.result._problem_keys
-        compiled = [
-            k for k in self.space.axes if specializing.role(base, k) in specializing.COMPILED
-        ]
-        sources = [{key: config[key] for key in compiled} for config in configs]
-        new = {repr(each): each for each in sources if repr(each) not in built}
-        threads = pool_size(self.settings)
-        built.update(zip(new, attempt_all(base.configure, new.values(), threads), strict=True))
-
-        def specialize(index: int) -> Shader:
-            module = built[repr(sources[index])]
-            if isinstance(module, WorkbenchError):
-                raise module
-            rest = {k: v for k, v in configs[index].items() if k not in (*compiled, *problem_keys)}
-            shader: Shader = module.configure(rest)
-            return shader
-
-        return list(attempt_all(specialize, range(len(configs)), threads))
-
-    def _add_statistics(self, shaders: dict[Point, Any], rows: dict[Point, Row]) -> None:
-        """Where statistics are all that is asked for, a refusal replaces the shader."""
-        points = [point for point, each in shaders.items() if isinstance(each, Shader)]
-        if self.inspector is None or not points:
+        building_s = time.perf_counter() - started
+        yield from (each for each in trials if each.entrant not in waiting)
+        if self.station is None or not waiting:
             return
-        found = inspect_many([shaders[point] for point in points], self.inspector[0], False)
-        for point, inspection in zip(points, found, strict=True):
-            if not isinstance(inspection, WorkbenchError):
-                rows[point] |= inspection._summary
-                rows[point]["target"] = f"{inspection.target}, {inspection.compiler}"
-            elif self.bench is None:
-                shaders[point] = inspection
+        started = time.perf_counter()
+        self.station.build_ahead(list(waiting))
+        self.result.times_s["building"] += building_s + time.perf_counter() - started
+        for entrant, outcome in self.station.each(
+            list(waiting), lambda e: self._best_us[waiting[e].row.problem]
+        ):
+            trial = waiting[entrant]
+            if outcome.measurement is not None:
+                self._call_is_sound = True
+                trial.row.record(outcome.measurement)
+            elif outcome.fault is not None:
+                self._fail(trial, outcome.fault)
+            yield trial
 
-    def _final(self, rows: list[Row], built: dict[str, Any]) -> None:
+    def _begin(self, point: Point, config: Config, built: Built) -> _Contender:
+        origin = self.station.origin if self.station else {}
+        label = self.problems.of(config).label if self.problems else ""
+        row = Row(
+            values=list(config.values()),
+            problem=label,
+            device=origin.get("device"),
+            driver=origin.get("driver"),
+        )
+        trial = _Contender(point, row)
+        if isinstance(built, WorkbenchError):
+            self._fail(trial, built)
+        else:
+            trial.shader, trial.entrant = built, self._entrant(built, config)
+        if self.journal is not None:
+            trial.earlier = self.journal.enter(row, config, trial.shader, trial.entrant)
+        return trial
+
+    def _entrant(self, shader: Kernel, config: Config) -> Entrant | None:
+        if self.problems is None:
+            return None
+        return Entrant(shader.name, shader, config, self.problems.of(config).problem)
+
+    def _add_statistics(self, trials: list[_Contender]) -> None:
+        inspector = self.inspector
+        for trial in trials:
+            old = trial.earlier
+            if old and old.target and (inspector is None or old.target == inspector.label):
+                trial.row.summarise(old.summary)
+                trial.row.target = old.target
+        if inspector is None:
+            return
+        lacking = [(each, each.shader) for each in trials if each.shader and not each.row.target]
+        found = inspector.add_statistics(
+            [t.row for t, _ in lacking], [shader for _, shader in lacking]
+        )
+        faults = dict(zip((trial for trial, _ in lacking), found, strict=True))
+        for trial in trials:
+            if fault := faults.get(trial):
+                # A row can do without statistics only if it is timed, and nothing depends on them.
+                if self.station is None or inspector.prune:
+                    trial.row.fail(fault)
+                continue
+            if reason := inspector.reason_to_prune(trial.row):
+                trial.row.status, trial.row.message = "pruned", reason
+            trial.reused = trial not in faults and (self.station is None or bool(reason))
+
+    def _reuse(self, trials: list[_Contender]) -> None:
+        """An abandoned row's rough time stands only as long as some other row is faster."""
+        stored = [(t, t.earlier) for t in trials if t.earlier and t.earlier.status in _SETTLED]
+        for trial, earlier in sorted(stored, key=lambda pair: pair[1].time_us):
+            if (
+                earlier.stopped_by != "abandoned"
+                or self._best_us[trial.row.problem] < earlier.time_us
+            ):
+                trial.row.repeat(earlier)
+                trial.reused = self._call_is_sound = True
+                self._note_time(trial.row)
+
+    def _fail(self, trial: _Contender, fault: WorkbenchError) -> None:
+        """Arguments that fit no configuration are a mistake in the call, which raises once."""
+        if isinstance(fault, ArgumentError) and not self._call_is_sound:
+            if not any(map(self._can_start, self._others(trial.point))):
+                raise fault
+            self._call_is_sound = True
+        trial.row.fail(fault)
+
+    def _others(self, point: Point) -> Iterator[Point]:
+        """Points that differ from this one in each axis in turn, and then some from anywhere."""
+        for axis, values in enumerate(self.space.axes.values()):
+            for index in sorted({0, len(values) // 2, len(values) - 1} - {point[axis]}):
+                if self.space.allows(other := (*point[:axis], index, *point[axis + 1 :])):
+                    yield other
+        yield from itertools.islice(self.space.shuffled(0), _RANDOM_REHEARSALS)
+
+    def _can_start(self, point: Point) -> bool:
+        config = self.space.config(point)
+        (built,) = self.builder.build([config])
+        if isinstance(built, WorkbenchError):
+            return False
+        entrant = self._entrant(built, config)
+        return self.station is None or entrant is None or self.station.rehearse(entrant) is None
+
+    def _final(self, trials: list[_Contender]) -> None:
         """The fastest of many is also the luckiest, so the leaders are timed again, together."""
-        if self.bench is None or len(rows) < 2:
-            return
-        finalists: list[Row] = []
+        finalists: list[_Contender] = []
         for _ in range(_FINAL_ROUNDS):
-            ranked = sorted(rows, key=lambda row: row["median_us"])
-            if any(ranked[0] is each for each in finalists):
-                break
+            timed = (each for each in trials if each.row.median_us)
+            ranked = sorted(timed, key=lambda each: (each.row.unwritten or 0, each.row.time_us))
+            if self.station is None or len(ranked) < 2 or ranked[0] in finalists:
+                return
             finalists = ranked[:_FINALISTS]
-            configs = [Config(self.result._config(row)) for row in finalists]
-            shaders = self._build(configs, built)
-            entrants = [
-                Entrant(shader, config, self.problem_of(config))
-                for shader, config in zip(shaders, configs, strict=True)
-                if isinstance(shader, Shader)
-            ]
-            try:
-                outcomes = self.bench.rematch(entrants) if len(entrants) == len(finalists) else []
-            except WorkbenchError:
+            outcomes = self.station.measure([each.entrant for each in finalists if each.entrant])
+            faults = {t: o.fault for t, o in zip(finalists, outcomes, strict=True) if o.fault}
+            if not all(isinstance(each, WrongAnswerError) for each in faults.values()):
                 return  # Their first measurements stand.
-            former = [row for row in rows if row["finalist"]]
-            for row in former:
-                row["finalist"] = False
-            for row, outcome in zip(finalists, outcomes, strict=False):
-                row |= _outcome(outcome) | {"finalist": True}
-            self.announce(former + finalists, True)
-
-
-def _outcome(outcome: Outcome) -> Row:
-    if isinstance(outcome, WorkbenchError):
-        return {"status": outcome.status, "message": str(outcome)}
-    row = outcome._row()
-    return {key: row[key] for key in (*TIMINGS, "samples", "stopped_by")}
+            changed = [each.row for each in trials if each.row.finalist or each in finalists]
+            for row in changed:
+                row.finalist = False
+            for trial, outcome in zip(finalists, outcomes, strict=True):
+                if outcome.measurement is not None:
+                    trial.row.record(outcome.measurement)
+                    trial.row.finalist = True
+                elif outcome.fault is not None:
+                    trial.row.fail(outcome.fault)  # It was right once, and is not now: a race.
+            finalists = [] if faults else finalists
+            self._publish(changed)

@@ -12,14 +12,16 @@ from workbench.compiler.passes import Pass
 from workbench.inspection.inspecting import default_inspector
 from workbench.inspection.inspection import Inspection
 from workbench.kernel import specializing
-from workbench.measuring import profiling
+from workbench.kernel.kernel import rebuilt, recipe_of
+from workbench.measuring.bench import Bench, measurements
 from workbench.measuring.measurement import Measurement
+from workbench.measuring.problems import Entrant
 from workbench.model import options
-from workbench.model.errors import WorkbenchError, WrongAnswerError
-from workbench.model.expressions import Config
+from workbench.model.configs import Config
+from workbench.model.errors import WorkbenchError
 from workbench.model.files import clean
 from workbench.model.records import plain
-from workbench.model.results import Outputs
+from workbench.model.values import AnyArray
 from workbench.views.background import Stale
 
 
@@ -45,10 +47,10 @@ class State:
 
 @dataclass(frozen=True, kw_only=True)
 class Subject:
-    """The shader, and how to make a timing task of any variation of it."""
+    """The shader, and the problem that any variation of it is tried on."""
 
     shader: Shader
-    task: Callable[[Shader, Config, Mapping[str, Any]], profiling.Task] | None
+    entrant: Callable[[Shader, Config, Mapping[str, Any]], Entrant] | None
     """Takes the shader, its configuration and the changed push constants."""
     args: Mapping[Any, Any]
     operator: str | None = None
@@ -59,17 +61,19 @@ class Attempt:
     state: State
     number: int = 0
     shader: Shader | None = None
-    task: profiling.Task | None = None
+    entrant: Entrant | None = None
     measurement: Measurement | None = None
     inspections: list[Inspection] = field(default_factory=list)
     refusals: list[str] = field(default_factory=list)
     outputs: Mapping[Any, Any] | None = None
+    wrong: Mapping[Any, AnyArray] = field(default_factory=dict)
+    """By output, a mask of the elements at fault."""
     error: Exception | None = None
 
 
 def _passes(shader: Shader, typed: str) -> list[Any]:
     """Names of the shader's own passes stand for those; any other word is a built-in or a flag."""
-    own: dict[str, Pass] = {each.name: each for each in shader._recipe.passes}
+    own: dict[str, Pass] = {each.name: each for each in recipe_of(shader).passes}
     return [own.get(word, word) for word in shlex.split(typed.replace(",", " "))]
 
 
@@ -77,11 +81,12 @@ def build(subject: Subject, state: State) -> Shader:
     shader, config = subject.shader, dict(state.config)
     if "passes" in config:
         config["passes"] = _passes(shader, config["passes"])
-    content = shader._recipe.content if state.source is None else clean(state.source)
+    content = recipe_of(shader).content if state.source is None else clean(state.source)
     if isinstance(content, str):
         # Unpinned, so that an edit to an included file counts too.
-        changes = specializing.compile_changes(shader, config)
-        shader = shader._rebuilt(content=content, pinned={}, **changes)
+        shader = rebuilt(
+            shader, replace(specializing.recipe_for(shader, config), content=content, pinned={})
+        )
         config = {
             k: v
             for k, v in config.items()
@@ -93,17 +98,17 @@ def build(subject: Subject, state: State) -> Shader:
 def run(subject: Subject, state: State, stale: Stale) -> Attempt | None:
     """Compile, check, time and inspect. None if a newer state arrived meanwhile."""
     attempt = Attempt(state=state)
-    outputs: list[Outputs] = []
     try:
         with options.option_context(state.options):
             shader = attempt.shader = build(subject, state)
-            if subject.task is not None and not stale():
+            if subject.entrant is not None and not stale():
                 config = Config(specializing.settings_of(shader) | dict(state.config))
-                attempt.task = subject.task(shader, config, state.push)
-                attempt.measurement = profiling.profile(
-                    attempt.task, state.device, None, None, outputs=outputs, abandon=stale
-                )
-                attempt.outputs = outputs[0]
+                attempt.entrant = subject.entrant(shader, config, state.push)
+                bench = Bench(state.device, options.current(), shows=True)
+                (outcome,) = bench.measure([attempt.entrant], lambda _: stale())
+                if outcome.verdict is not None:
+                    attempt.outputs, attempt.wrong = outcome.verdict.outputs, outcome.verdict.wrong
+                attempt.measurement = measurements([outcome])[0]
             for target in state.targets or [default_inspector(state.device)]:
                 try:
                     attempt.inspections += [] if stale() else [shader.inspect(target)]
@@ -111,14 +116,13 @@ def run(subject: Subject, state: State, stale: Stale) -> Attempt | None:
                     attempt.refusals.append(str(fault))
     except Exception as fault:  # The user's own functions run here too.
         attempt.error = fault
-        attempt.outputs = fault.outputs if isinstance(fault, WrongAnswerError) else None
     return None if stale() else attempt
 
 
 def python_for(subject: Subject, attempt: Attempt) -> str:
     """A script that builds this shader and, given the same `args` and `expect`, times it."""
     shader, state = attempt.shader or subject.shader, attempt.state
-    recipe = shader._recipe
+    recipe = recipe_of(shader)
     how: dict[str, Any] = {
         "name": recipe.name,
         "defines": plain(recipe.defines),
@@ -126,10 +130,13 @@ def python_for(subject: Subject, attempt: Attempt) -> str:
     }
     how |= {"target_env": recipe.target_env, "entry": recipe.entry}
     how |= {"language": recipe.language if recipe.language != "glsl" else None}
+    if all(each.name != "optimize" for each in recipe.passes):
+        del how["optimize"]
     how["include_dirs"] = [recipe.folder, *recipe.include_dirs] if recipe.pinned else None
     # Templates and Python passes have had their effect on the source already.
     flags = [word for p in recipe.passes if p.stage != "source" for word in p.flags or [p.name]]
-    how["passes"] = flags if flags != ["expand", "compile", "optimize", "validate"] else None
+    is_default = flags == ["expand", "compile", "optimize", "validate"] and not recipe.preset.passes
+    how["passes"] = None if is_default else flags
     lines = ["import workbench as wb", ""]
     if isinstance(recipe.content, str):
         text = shader.source.replace("\\", "\\\\").replace('"', '\\"')
@@ -140,12 +147,17 @@ def python_for(subject: Subject, attempt: Attempt) -> str:
     sizes = _keywords({"local_size": shader.local_size, "subgroup_size": shader.subgroup_size})
     lines.append(f"shader = shader.specialize({shader.constants!r}, {sizes})")
     body = []
-    if (task := attempt.task) is not None:
-        step = task.steps[0]
-        call = {"size": step.size, "groups": step.groups, "push": step.push, **vars(task.tolerance)}
-        call |= {"flops": task.flops, "bytes": task.bytes, "device": state.device}
+    if (entrant := attempt.entrant) is not None:
+        step, problem, work = entrant.steps()[0], entrant.problem, entrant.work()
+        call = {
+            "size": step.size,
+            "groups": step.groups,
+            "push": step.push,
+            **vars(problem.tolerance),
+        }
+        call |= {"flops": work.flops, "bytes": work.bytes, "device": state.device}
         args = f"args | {plain(state.push)!r}" if state.push else "args"
-        checked = ", expect=expect" * (task.expect is not None)
+        checked = ", expect=expect" * (problem.expect is not None)
         timing = f"shader.profile({args}{checked}, {_keywords(call)})"
         if subject.operator is not None:
             operator = f"wb.registry.operator({subject.operator!r})"

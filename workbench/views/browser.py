@@ -7,6 +7,7 @@ import ipywidgets as widgets
 from workbench.api.registry import Library, Registry
 from workbench.api.registry import registry as shared_registry
 from workbench.model.errors import WorkbenchError
+from workbench.model.results import headline_of
 from workbench.views import markup
 from workbench.views.background import Latest, Stale
 from workbench.views.base import View, button, error_html, row
@@ -70,7 +71,7 @@ class Browser(View):
             if self._shown.value is not None:
                 shader = self._source[self._shown.value]
                 shown = (
-                    markup.tag("h4", shader._headline())
+                    markup.tag("h4", headline_of(shader))
                     + markup.table(shader.frame)
                     + markup.code(shader.source)
                 )

@@ -11,6 +11,8 @@ from workbench import keys
 from workbench.analysis.targets import working_targets
 from workbench.api.shader import Shader
 from workbench.kernel import specializing
+from workbench.kernel.kernel import interface_of, recipe_of
+from workbench.kernel.macros import parse_value
 from workbench.model import backends, options
 from workbench.model.declarations import Option
 from workbench.views import markup
@@ -66,7 +68,7 @@ class Controls:
         self._muted = False
         self._boxes = {group: widgets.VBox() for group in (*_GROUPS, _OPTIONS)}
         self._titles = {g: widgets.HTML(markup.scoped(markup.tag("h4", g))) for g in _GROUPS}
-        recipe = subject.shader._recipe
+        recipe = recipe_of(subject.shader)
         self._source = recipe.content if isinstance(recipe.content, str) else ""
         self.editor = widgets.Textarea(self._source, disabled=not self._source, rows=36)
         self.editor.layout.width = "99%"
@@ -94,7 +96,7 @@ class Controls:
         self._boxes[group].children = [self._titles[group], *members] if titled else members
 
     def _add_fixed(self, shader: Shader, device: Any, targets: tuple[str, ...]) -> None:
-        recipe, settings = shader._recipe, options.current()
+        recipe, settings = recipe_of(shader), options.current()
         if isinstance(recipe.content, str):
             self._add(
                 "Build",
@@ -135,11 +137,11 @@ class Controls:
     def follow(self, shader: Shader) -> None:
         """Match the controls to a shader: add and remove some, and update the untouched ones."""
         wanted: dict[Any, tuple[str, Any]] = {}
-        by_id = shader._interface.local_size_ids
-        constants = zip(shader._interface.constants, shader.constants.items(), strict=True)
+        by_id = interface_of(shader).local_size_ids
+        constants = zip(interface_of(shader).constants, shader.constants.items(), strict=True)
         parameters = {k: v for k, v in shader.parameters.items() if k not in _TEMPLATE_NAMES}
         args = self._subject.args
-        pushed = {m.name: args[m.name] for m in shader._interface.push_members if m.name in args}
+        pushed = {m.name: args[m.name] for m in interface_of(shader).push_members if m.name in args}
         for group, values in (
             ("Defines", shader.defines),
             ("Template parameters", parameters),
@@ -187,7 +189,7 @@ class Controls:
             if value != control.start and control.group != "Run on":
                 part = {"Push constants": "push", _OPTIONS: "options"}.get(control.group, "config")
                 typed = isinstance(value, str) and control.group in _FROM_SHADER
-                parts[part][key] = specializing.parse_value(value) if typed else value
+                parts[part][key] = parse_value(value) if typed else value
         device = self._controls.get(keys.DEVICE)
         return State(
             source=None if self.editor.value == self._source else self.editor.value,

@@ -6,16 +6,16 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from workbench.api.ceilings import cached_ceilings, measurements_in
-from workbench.api.comparing import Comparison
+from workbench.api.ceilings import cached_ceilings
 from workbench.api.explaining import findings_of
-from workbench.api.history import Stored, origins
+from workbench.api.stored import Stored, origins
 from workbench.inspection.differences import Diff, source_diff
-from workbench.inspection.inspection import Inspection
+from workbench.inspection.inspection import Inspection, summary_of
 from workbench.inspection.survey import Survey
-from workbench.kernel.provenance import BUILD
+from workbench.kernel.provenance import Provenance, how_built
+from workbench.measuring.comparison import Comparison, measurements_in
 from workbench.measuring.measurement import Measurement
-from workbench.model.results import make_frame
+from workbench.model.results import headline_of, make_frame, notes_of, table_of
 from workbench.tuning.sweep_result import Sweep
 from workbench.views import plots
 
@@ -48,7 +48,7 @@ class Section:
 def verdicts(results: Sequence[Stored]) -> list[str]:
     """One sentence for each result that has something to conclude."""
     timed = [each for each in results if isinstance(each, Measurement | Comparison | Sweep)]
-    return [each._headline() for each in timed or results]
+    return [headline_of(each) for each in timed or results]
 
 
 def sections(results: Sequence[Stored]) -> Iterator[Section]:
@@ -60,13 +60,13 @@ def sections(results: Sequence[Stored]) -> Iterator[Section]:
             yield Section(f"Sweep: {result.name}", list(_sweep(result)))
         elif isinstance(result, Survey):
             yield Section(
-                f"Statistics: {result.name}", [Part(table=result._table(), notes=result._notes())]
+                f"Statistics: {result.name}", [Part(table=table_of(result), notes=notes_of(result))]
             )
     if inspections:
         yield Section("Compiler statistics", list(_statistics(inspections)))
     every = [origin for result in results for origin in origins(result)]
     every += [other for origin in every for other in origin.get("other_shaders", ())]
-    shaders = list({(o["spirv_sha256"], repr([o[k] for k in BUILD])): o for o in every}.values())
+    shaders = list({repr(how_built(o)): o for o in every}.values())
     if diffs := list(_diffs(results, inspections)):
         yield Section("Differences", diffs)
     yield Section("Source", list(_sources(shaders[:_MOST_SOURCES])))
@@ -81,7 +81,7 @@ def _timing(result: Measurement | Comparison) -> Iterator[Part]:
     roof = cached_ceilings(found[0].device, found[0].provenance["driver"])
     if roof and all(each.flops and each.bytes for each in found):
         yield Part(plot=(plots.plot_roofline, result, {"limits": roof}))
-    yield Part(table=result._table(), notes=result._notes())
+    yield Part(table=table_of(result), notes=notes_of(result))
 
 
 def _sweep(result: Sweep) -> Iterator[Part]:
@@ -90,20 +90,22 @@ def _sweep(result: Sweep) -> Iterator[Part]:
         yield Part(plot=(plots.plot_heatmap, result, {"device": device}))
         if "registers" in frame:
             yield Part(plot=(plots.plot_registers, result, {"device": device}))
-    yield Part(table=result._table(), notes=result._notes())
+    yield Part(table=table_of(result), notes=notes_of(result))
 
 
 def _statistics(inspections: list[Inspection]) -> Iterator[Part]:
-    rows = ({"shader": each.name, "target": each.target, **each._summary} for each in inspections)
+    rows = (
+        {"shader": each.name, "target": each.target, **summary_of(each)} for each in inspections
+    )
     said = dict.fromkeys(f"{each.target} is compiled by {each.compiler}." for each in inspections)
     found = [
         f"{i.name}: {f.finding} {f.advice}"
         for i in inspections
-        for f in findings_of(None, i)._found
+        for f in findings_of(None, i).frame.itertuples()
     ]
     yield Part(table=make_frame(rows).convert_dtypes(), notes=[*said, *found])
     for each in inspections:
-        yield Part(f"{each.name} on {each.target}: as reported", each._table(), folded=True)
+        yield Part(f"{each.name} on {each.target}: as reported", table_of(each), folded=True)
         if each.assembly:
             yield Part(
                 f"{each.name} on {each.target}: assembly",
@@ -125,14 +127,14 @@ def _diffs(results: Sequence[Stored], inspections: list[Inspection]) -> Iterator
     for each in inspections:
         if (first := firsts[each.target]) is not each:
             diff = Diff(first, each)
-            yield Part(diff._headline(), diff.frame)
+            yield Part(headline_of(diff), diff.frame)
             if diff.assembly:
                 yield Part(
-                    f"Assembly, {diff._headline()}", None, diff.assembly, "diff", folded=True
+                    f"Assembly, {headline_of(diff)}", None, diff.assembly, "diff", folded=True
                 )
 
 
-def _sources(shaders: list[Mapping[str, Any]]) -> Iterator[Part]:
+def _sources(shaders: list[Provenance]) -> Iterator[Part]:
     texts = {origin["source"]: origin["shader"] for origin in shaders if origin["source"]}
     for origin in shaders:
         texts |= {text: name.rpartition("/")[2] for name, text in origin["includes"].items()}
@@ -146,15 +148,17 @@ def _plain(value: Any) -> str:
     return ", ".join(map(str, value)) if isinstance(value, list) else str(value)
 
 
-def _reproduction(
-    every: list[Mapping[str, Any]], shaders: list[Mapping[str, Any]]
-) -> Iterator[Part]:
-    machines = {tuple(origin[key] for key in _MACHINE): 0 for origin in every if "device" in origin}
+def _reproduction(every: list[Provenance], shaders: list[Provenance]) -> Iterator[Part]:
+    machines = {tuple(map(origin.get, _MACHINE)): 0 for origin in every if "device" in origin}
     yield Part(
         table=make_frame((dict(zip(_MACHINE, row, strict=True)) for row in machines), _MACHINE)
     )
     for origin in shaders:
-        rows = ({"setting": key, "used": _plain(origin[key])} for key in BUILD if origin[key])
+        rows = (
+            {"setting": key, "used": _plain(value)}
+            for key, value in how_built(origin).items()
+            if value
+        )
         yield Part(f"How {origin['shader']} was built", make_frame(rows), folded=True)
     for options in {repr(o["options"]): o["options"] for o in every if "options" in o}.values():
         rows = ({"option": key, "used": str(value)} for key, value in options.items())

@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Any
 import ipywidgets as widgets
 
 from workbench.api.shader import Shader
-from workbench.inspection.inspection import Inspection
-from workbench.measuring.measurement import Measurement
+from workbench.inspection.inspection import Inspection, summary_of
+from workbench.kernel.kernel import build_of
+from workbench.measuring.measurement import Measurement, row_of
 from workbench.model.errors import ArgumentError, WorkbenchError
 from workbench.model.results import make_frame
 from workbench.views import attempts, markup, panels
@@ -119,12 +120,16 @@ class Explorer(View):
         rows = []
         for each in list(self._attempts):
             status = "ok" if each.error is None else getattr(each.error, "status", "error")
-            found = each.inspections[0]._summary if each.inspections else {}
-            timing = each.measurement._row() if each.measurement else {}
+            found = summary_of(each.inspections[0]) if each.inspections else {}
+            timing: Mapping[str, object] = row_of(each.measurement) if each.measurement else {}
             rows.append(
-                {"attempt": each.number, "changes": each.state.summary(), "status": status}
-                | found
-                | timing
+                {
+                    "attempt": each.number,
+                    "changes": each.state.summary(),
+                    "status": status,
+                    **found,
+                    **timing,
+                }
             )
         return make_frame(rows, _HISTORY).astype({"registers": "Int64", "spills": "Int64"})
 
@@ -162,7 +167,7 @@ class Explorer(View):
         return self._good
 
     def _watched_files(self) -> list[str]:
-        sources = (self.shader or self._subject.shader)._build.sources
+        sources = build_of(self.shader or self._subject.shader).sources
         return list(sources.names[1:]) if sources else []
 
     def _file_changed(self, text: str) -> None:
@@ -180,7 +185,7 @@ class Explorer(View):
         attempt.number = len(self._attempts) + 1
         for old in self._attempts:
             if old is not self._good or attempt.error is None:
-                old.outputs = None  # They can be as large as the device's memory.
+                old.outputs, old.wrong = None, {}  # They can be as large as the device's memory.
         self._attempts.append(attempt)
         if attempt.shader is not None:
             self._controls.follow(attempt.shader)

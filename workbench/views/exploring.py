@@ -6,15 +6,16 @@ from pathlib import Path
 from typing import Any
 
 from workbench.api.compiling import load
-from workbench.api.operators import Operator
+from workbench.api.operators import Operator, definition_of, shader_of
 from workbench.api.shader import Shader
-from workbench.execution.workspace import Step
+from workbench.execution.snapshots import Snapshots
 from workbench.inspection.inspecting import available_inspector
-from workbench.measuring.checks import Tolerance
-from workbench.measuring.profiling import Task
+from workbench.kernel.kernel import interface_of, recipe_of
+from workbench.kernel.specializing import role, settings_of, unknown_key
+from workbench.measuring.problems import Entrant, Launch, Standard, one_dispatch, pose
 from workbench.model import options
-from workbench.model.errors import ArgumentError
-from workbench.model.expressions import Config, of_config
+from workbench.model.configs import Config
+from workbench.model.errors import ArgumentError, refuse_unused
 from workbench.views.attempts import Subject
 from workbench.views.explorer import Explorer
 from workbench.workers.devices import DeviceChoice, choose
@@ -42,46 +43,70 @@ def explore(
     `size`, `groups`, `expect`, `flops` and `bytes` may be functions of the configuration, which
     includes the push constants. `choices` turns controls into lists. `watch` follows the file.
     """
+    snapshots = Snapshots()
+    args, fixed = snapshots.take(args), snapshots.take(expect, as_arrays=True)
+    standard = Standard(
+        expect=expect if callable(expect) else fixed, rtol=rtol, atol=atol, flops=flops, bytes=bytes
+    )
     if isinstance(shader, Operator):
-        problem = shader._problem(shader._inputs((), args) if args else shader.sample(device))
-        op, chosen = shader, shader._shader(None, device)
-        subject = Subject(
-            shader=chosen,
-            task=lambda s, *_: op._task(problem, s),
-            args={},
-            operator=op.name,
-        )
+        refuse_unused("an operator has its own launch.", size=size, groups=groups, push=push)
+        subject = _of_operator(shader, args, standard, device)
     else:
-        given = args or {}
-
-        def task(built: Shader, config: Config, changed: Mapping[str, Any]) -> Task:
-            values = {**given, **changed}
-            pushed = {
-                m.name: values[m.name] for m in built._interface.push_members if m.name in values
-            }
-            config = Config(pushed | config)
-            step = Step(
-                built,
-                values,
-                size=of_config(size)(config),
-                groups=of_config(groups)(config),
-                push=push,
-            )
-            return Task(
-                name=built.name,
-                steps=[step],
-                expect=of_config(expect)(config),
-                tolerance=Tolerance(rtol, atol),
-                flops=of_config(flops)(config),
-                bytes=of_config(bytes)(config),
-            )
-
         chosen = shader if isinstance(shader, Shader) else load(shader)
-        subject = Subject(shader=chosen, task=None if args is None else task, args=given)
-    if watch and (chosen._recipe.path is None or not chosen.source):
+        if args is None:
+            refuse_unused(
+                "without args, nothing runs.", size=size, groups=groups, push=push, **standard
+            )
+            subject = Subject(shader=chosen, entrant=None, args={})
+        else:
+            subject = _of_shader(chosen, args, one_dispatch(size, groups, push), standard)
+    path = recipe_of(subject.shader).path
+    if watch and (path is None or not subject.shader.source):
         raise ArgumentError("watch=True needs a shader that was loaded from a source file.")
-    watched = Path(chosen._recipe.path or "") if watch else None
-    return explorer_for(subject, choices, device, targets, watched)
+    pushed = {member.name for member in interface_of(subject.shader).push_members}
+    for key in (
+        (choices or {}).keys() - settings_of(subject.shader).keys() - (pushed & subject.args.keys())
+    ):
+        if role(subject.shader, key) not in ("define", "parameter"):
+            raise ArgumentError(
+                f"choices has no control to apply to. {unknown_key(subject.shader, key)}"
+            )
+    return explorer_for(subject, choices, device, targets, Path(path or "") if watch else None)
+
+
+def _of_shader(
+    shader: Shader, args: Mapping[Any, Any], launch: Launch, standard: Standard
+) -> Subject:
+    snapshots = Snapshots()
+
+    def entrant(built: Shader, config: Config, changed: Mapping[str, Any]) -> Entrant:
+        values = {**args, **changed}
+        pushed = {
+            m.name: values[m.name] for m in interface_of(built).push_members if m.name in values
+        }
+        config = Config(pushed | config)
+        return Entrant(built.name, built, config, pose(values, launch, standard, config, snapshots))
+
+    return Subject(shader=shader, entrant=entrant, args=args)
+
+
+def _of_operator(
+    op: Operator, args: Mapping[str, Any] | None, standard: Standard, device: DeviceChoice
+) -> Subject:
+    definition, shader = definition_of(op), shader_of(op, None, device)
+    inputs = definition.inputs(**args) if args else op.sample(device)
+    first = definition.problem(inputs, standard, settings_of(shader))
+
+    def entrant(built: Shader, config: Config, _changed: Mapping[str, Any]) -> Entrant:
+        follows = callable(standard.get("expect"))
+        return Entrant(
+            built.name,
+            built,
+            config,
+            definition.problem(inputs, standard, config) if follows else first,
+        )
+
+    return Subject(shader=shader, entrant=entrant, args={}, operator=op.name)
 
 
 def explorer_for(

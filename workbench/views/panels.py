@@ -9,11 +9,10 @@ from workbench.analysis.occupancy import limiter, share
 from workbench.api.ceilings import ceilings_of
 from workbench.api.explaining import findings_of
 from workbench.inspection.differences import Diff, change
-from workbench.inspection.inspection import Inspection
+from workbench.inspection.inspection import Inspection, report_of, summary_of
 from workbench.measuring import verdicts
 from workbench.measuring.measurement import Measurement
-from workbench.model.errors import WrongAnswerError
-from workbench.model.results import duration, make_frame, number
+from workbench.model.results import duration, headline_of, make_frame, notes_of, number, table_of
 from workbench.views import figures, markup, plots
 from workbench.views.attempts import Attempt
 from workbench.views.markup import code, details, notes, table, tag
@@ -65,7 +64,7 @@ def headline(attempt: Attempt, baseline: Attempt | None) -> Markup:
                 "div", f"{markup.marked(word)}: {ratio.value:.3g}× the baseline's time", css
             )
     for each in attempt.inspections[:1]:
-        if (registers := each._summary["registers"]) is not None:
+        if (registers := summary_of(each)["registers"]) is not None:
             said.append(f"{registers} registers on {each.target}")
     where = [f"Attempt {attempt.number}"]
     if timed is not None:
@@ -80,8 +79,8 @@ def timing(attempt: Attempt, baseline: Attempt | None) -> Markup:
     rows = _beside_baseline(attempt, timed, baseline)
     return (
         figures.svg(plots.plot_samples, rows, rows=len(rows))
-        + table(timed._table().drop(columns="checked"))
-        + notes(timed._notes())
+        + table(table_of(timed).drop(columns="checked"))
+        + notes(notes_of(timed))
     )
 
 
@@ -92,21 +91,24 @@ def statistics(attempt: Attempt, baseline: Attempt | None) -> Markup:
         rows = (
             {"statistic": name, "value": value}
             | (
-                {"baseline": old._summary[name], "change": change(name, old._summary[name], value)}
+                {
+                    "baseline": summary_of(old)[name],
+                    "change": change(name, summary_of(old)[name], value),
+                }
                 if old
                 else {}
             )
-            for name, value in each._summary.items()
+            for name, value in summary_of(each).items()
         )
         parts += [
             tag("h4", f"{each.target}, compiled by {each.compiler}"),
             table(make_frame(rows).convert_dtypes()),
         ]
-        if limits := each._limits:
+        if limits := report_of(each).limits:
             parts.append(
                 notes([f"Estimated occupancy: {share(limits):.0%}, limited by {limiter(limits)}."])
             )
-        parts.append(details("As the driver reports them", table(each._table())))
+        parts.append(details("As the driver reports them", table(table_of(each))))
     if attempt.shader is not None:
         parts.append(details("SPIR-V statistics", table(attempt.shader.spirv_statistics)))
     return _JOIN(parts)
@@ -159,18 +161,17 @@ def roofline(attempt: Attempt, baseline: Attempt | None) -> Markup:
         rows = _beside_baseline(attempt, timed, baseline)
         shown = figures.svg(plots.plot_roofline, rows, limits=ceilings_of(timed))
     found = findings_of(timed, next(iter(attempt.inspections), None))
-    *items, basis = found._notes()
+    *items, basis = notes_of(found)
     return (
         shown
-        + tag("h4", found._headline())
+        + tag("h4", headline_of(found))
         + _JOIN(tag("div", item) for item in items)
         + notes([basis])
     )
 
 
 def outputs(attempt: Attempt, _baseline: Attempt | None) -> Markup:
-    parts, task = [], attempt.task
-    widths = attempt.error._float_bytes if isinstance(attempt.error, WrongAnswerError) else None
+    parts = []
     if attempt.error is not None:
         parts.append(notes([f"These are from attempt {attempt.number}, which failed."]))
     for key, value in (attempt.outputs or {}).items():
@@ -179,12 +180,8 @@ def outputs(attempt: Attempt, _baseline: Attempt | None) -> Markup:
         if array is None or array.dtype.names or not array.size:
             parts.append(tag("pre", repr(value)[:2000], "wb-code"))
             continue
-        if task and task.expect and key in task.expect and widths:
-            parts.append(
-                figures.svg(
-                    plots.mismatch_map, array, task.expect[key], task.tolerance, widths[key]
-                )
-            )
+        if key in attempt.wrong:
+            parts.append(figures.svg(plots.mismatch_map, attempt.wrong[key]))
         corner = array.reshape(-1, array.shape[-1] if array.ndim else 1)[:_TABLE_SIDE, :_TABLE_SIDE]
         values = table(
             make_frame({str(i): v for i, v in enumerate(row)} for row in corner.tolist())

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from workbench.api.ceilings import Ceilings, ceilings_of, measurements_in, roofline
-from workbench.api.comparing import Comparison
-from workbench.measuring.checks import Tolerance, mismatches
+from workbench.api.ceilings import Ceilings, ceilings_of, roofline
+from workbench.measuring.comparison import Comparison, measurements_in
+from workbench.measuring.tolerances import Tolerance, mismatches, precision_for
 from workbench.model.errors import ArgumentError
 from workbench.model.results import number
-from workbench.tuning.sweep_result import Sweep
+from workbench.tuning.sweep_result import Sweep, ledger_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -144,10 +144,10 @@ def plot_heatmap(
     """The best time for each pair of values of two keys, by default the first two."""
     from matplotlib.colors import LogNorm
 
-    frame, x = _timed(sweep, device), sweep._keys[0] if x is None else x
-    y = next((key for key in sweep._keys if key != x), None) if y is None else y
-    for key in {x, y} - {None, *sweep._keys}:
-        raise ArgumentError(f"{key!r} is not a key of this sweep: {sweep._keys}.")
+    frame, x = _timed(sweep, device), ledger_of(sweep).keys[0] if x is None else x
+    y = next((key for key in ledger_of(sweep).keys if key != x), None) if y is None else y
+    for key in {x, y} - {None, *ledger_of(sweep).keys}:
+        raise ArgumentError(f"{key!r} is not a key of this sweep: {ledger_of(sweep).keys}.")
     columns, rows = (_labels(frame[key]) if key is not None else "" for key in (x, y))
     grid = frame.assign(_x=columns, _y=rows).pivot_table("median_us", "_y", "_x", "min")
     ax, values = _axes(ax), grid.to_numpy(float)
@@ -240,28 +240,24 @@ def plot_mismatches(
     atol: float | None = None,
 ) -> Axes:
     """Where an output is wrong. A pixel is marked if any element under it is."""
-    return mismatch_map(got, expected, Tolerance(rtol, atol), ax=ax)
+    got, expected = np.asarray(got), np.asarray(expected)
+    fits = expected.size == got.size
+    expected = expected.reshape(got.shape) if fits else np.broadcast_to(expected, got.shape)
+    return mismatch_map(
+        mismatches(got, expected, Tolerance(rtol, atol), precision_for(got.dtype)), ax
+    )
 
 
-def mismatch_map(
-    got: Any, expected: Any, tolerance: Tolerance, float_bytes: int = 8, ax: Axes | None = None
-) -> Axes:
-    """`float_bytes` is the size of the floats that the shader stored, which sets the tolerance."""
+def mismatch_map(wrong: Any, ax: Axes | None = None) -> Axes:
+    """`wrong` is a mask in the shape of the output."""
     from matplotlib.colors import ListedColormap
 
-    got, expected = np.asarray(got), np.asarray(expected)
-    expected = (
-        expected.reshape(got.shape)
-        if expected.size == got.size
-        else np.broadcast_to(expected, got.shape)
-    )
-    wrong = mismatches(got, expected, tolerance, float_bytes)
     plane = np.nan_to_num(as_plane(wrong)) > 0
     small = plane = plane.any(axis=2) if plane.ndim == 3 else plane
     for axis, side in enumerate(plane.shape):
         small = np.logical_or.reduceat(small, range(0, side, -(-side // _MOST_PIXELS)), axis)
     ax, colours = _axes(ax), ListedColormap(["#88888833", _COLOURS[4]])
-    image = _show(ax, small, plane.shape, got.ndim <= 1, cmap=colours, vmin=0, vmax=1)
+    image = _show(ax, small, plane.shape, wrong.ndim <= 1, cmap=colours, vmin=0, vmax=1)
     ax.figure.colorbar(image, ax=ax).set_ticks([0.25, 0.75], labels=["right", "wrong"])
     _title(ax, f"{int(wrong.sum()):,} of {wrong.size:,} elements differ")
     return ax

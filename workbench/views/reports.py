@@ -12,13 +12,13 @@ from typing import TYPE_CHECKING, Any
 
 from markupsafe import Markup
 
-from workbench.api.history import Stored, kind_of, origins
+from workbench.api.stored import Stored, kind_of, origins
 from workbench.inspection.differences import Diff
 from workbench.inspection.inspection import Inspection
 from workbench.model.errors import ArgumentError, StoreError
 from workbench.model.files import write_bytes
 from workbench.model.records import plain
-from workbench.model.results import as_text
+from workbench.model.results import as_text, headline_of
 from workbench.views import document, figures, markup
 from workbench.views.document import Part
 
@@ -168,7 +168,7 @@ def _json(results: Sequence[Stored], title: str) -> str:
         return {
             "kind": kind_of(result),
             "name": result.name,
-            "verdict": result._headline(),
+            "verdict": headline_of(result),
             "rows": frame.where(frame.notna(), None).to_dict("records"),
             "provenance": origins(result),
         }

@@ -1,22 +1,21 @@
 """A sweep's own view: progress, plots, a sortable table, and a way into the explorer."""
 
 import contextvars
-import functools
 import threading
 import time
-from dataclasses import replace
 from typing import Any
 
 import ipywidgets as widgets
 
 from workbench.analysis.targets import find_target
+from workbench.api.shader import Shader
 from workbench.api.sweeping import sweep
 from workbench.inspection.inspecting import available_inspector
-from workbench.measuring.bench import Bench
-from workbench.model import options
-from workbench.model.errors import ArgumentError, WorkbenchError
-from workbench.model.expressions import Config
-from workbench.tuning.sweep_result import Sweep
+from workbench.measuring.problems import Entrant
+from workbench.model.configs import Config
+from workbench.model.errors import ArgumentError, WorkbenchError, refuse_unused
+from workbench.model.results import headline_of, notes_of, table_of
+from workbench.tuning.sweep_result import Sweep, ledger_of, live_of
 from workbench.views import figures, markup, plots
 from workbench.views.attempts import Subject
 from workbench.views.background import Latest, Stale
@@ -89,23 +88,17 @@ class SweepView(View):
         result = self.result
         if result is None or index not in range(len(result)):
             raise ArgumentError(f"The sweep has no row {index}.")
-        config = Config(result._config(result._rows[index]))
-        shader, device = result.shader_for(config), result._rows[index]["device"]
-        problem = result._problem_of(config) if device else None
+        ledger, problem_of = ledger_of(result), live_of(result).problem_of
+        config, device = ledger.config(ledger.rows[index]), ledger.rows[index].device
+        shader, problem = result.shader_for(config), problem_of and problem_of(config)
 
-        @functools.cache
-        def checks() -> dict[str, Any]:
+        def entrant(built: Shader, changed: Config, _push: object) -> Entrant:
             assert problem is not None
-            settings = options.current()
-            return Bench(device, settings, settings["vulkan.timeout_s"]).checks(problem)
-
-        def task(built: Any, changed: Config, _push: Any) -> Any:
-            assert problem is not None
-            return replace(problem.task(built, Config(config | changed)), **checks())
+            return Entrant(built.name, built, Config(config | changed), problem)
 
         if self.explorer is not None:
             self.explorer.close()
-        subject = Subject(shader=shader, task=task if problem else None, args={})
+        subject = Subject(shader=shader, entrant=entrant if problem else None, args={})
         self.explorer = explorer_for(subject, device=device)
         self._below.children = [self.explorer]
         return self.explorer
@@ -117,7 +110,11 @@ class SweepView(View):
             self._below.children = [widgets.HTML(markup.scoped(error_html(fault)))]
 
     def _start(self, arguments: tuple[Any, ...], named: dict[str, Any]) -> None:
+        own = named.get("progress")
+
         def advanced(result: Sweep, total: int) -> None:
+            if callable(own):
+                own(result, total)
             self.result, self._bar.max, self._bar.value = result, total, len(result)
             self._count.value = f"{len(result):,} of {total:,}"
             if self._stopping.is_set():
@@ -147,15 +144,17 @@ class SweepView(View):
     def _draw(self, _stale: Stale) -> None:
         result, page = self.result, self._tabs.selected_index or 0
         said = (
-            markup.tag("div", result._headline(), "wb-headline") + markup.notes(result._notes())
+            markup.tag("div", headline_of(result), "wb-headline") + markup.notes(notes_of(result))
             if result
             else ""
         )
         self._headline.value = markup.scoped(said, error_html(self.error) if self.error else "")
         if result:
-            table = result._table()
-            self._offer(self._x, result._keys, 0)
-            self._offer(self._y, result._keys, -1 if len(result._keys) < 2 else 1)
+            table = table_of(result)
+            self._offer(self._x, ledger_of(result).keys, 0)
+            self._offer(
+                self._y, ledger_of(result).keys, -1 if len(ledger_of(result).keys) < 2 else 1
+            )
             self._offer(self._device, list(result.frame["device"].dropna().unique()), 0)
             self._offer(
                 self._sort,
@@ -196,14 +195,15 @@ class SweepView(View):
                 if self.error
                 else markup.notes(["The sweep had no rows yet when this was shown."])
             )
-        return markup.tag("div", result._headline(), "wb-headline") + markup.table(
-            result._table(), 10
+        return markup.tag("div", headline_of(result), "wb-headline") + markup.table(
+            table_of(result), 10
         )
 
 
 def explore_sweep(subject: Any, *arguments: Any, **named: Any) -> SweepView:
     """View a finished sweep; or, given the arguments of `sweep`, run one in the background."""
     if isinstance(subject, Sweep):
+        refuse_unused("this sweep has run already.", arguments=arguments or None, **named)
         return SweepView(subject)
     view = SweepView()
     if named.get("target") is None and not find_target(named.get("device")):

@@ -41,10 +41,10 @@ class _Host:
 
     def open_device(self, request: Any, descriptor: int, spin_s: float) -> None:
         _load_cxx_runtime()
-        from workbench.runtime.executor import Executor
+        from workbench.runtime.executor import VulkanExecutor
 
         self._window = Window(descriptor)
-        self.call = Executor(request, self._window.address).call
+        self.call = VulkanExecutor(request, self._window.address).call
         self._channel.spin_s = spin_s
 
 

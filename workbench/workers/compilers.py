@@ -4,9 +4,10 @@ import os
 import threading
 from typing import Any
 
+from workbench.compiler.requests import Loaded, RejectedError, Reply, Request
 from workbench.model.copying import cores
-from workbench.model.errors import CompileError, CrashError, OutOfMemoryError
-from workbench.model.options import Settings
+from workbench.model.errors import CompileError, CrashError, OutOfMemoryError, SpirvError
+from workbench.model.options import Settings, current
 from workbench.toolchain.search import compiler_parts
 from workbench.workers.process import START_TIMEOUT_S, Worker
 
@@ -62,4 +63,21 @@ class _Pool:
 
 _pool = _Pool()
 os.register_at_fork(after_in_child=_pool.reset)
-call_compiler = _pool.call
+
+
+def build(settings: Settings, request: Request, cache_path: str | None) -> Reply:
+    reply: Reply = _pool.call("build", (request, cache_path), settings)
+    return reply
+
+
+def disassemble(module: bytes) -> str:
+    try:
+        return str(_pool.call("disassemble", (module,), current()))
+    except RejectedError as fault:
+        raise SpirvError(f"Cannot disassemble the module: {fault.message}") from None
+
+
+def describe() -> Loaded:
+    """What a worker finds when it may take any front end."""
+    loaded: Loaded = _pool.call("describe", (), {**current(), "compiler.frontend": "auto"})
+    return loaded

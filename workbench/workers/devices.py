@@ -1,4 +1,4 @@
-"""Finding the devices, choosing one, and keeping its session open."""
+"""Finding the devices, choosing one, and keeping it open."""
 
 import os
 import threading
@@ -10,8 +10,8 @@ from workbench.model.errors import ArgumentError, SetupError, WorkbenchError
 from workbench.model.jobs import DeviceInfo, DeviceRequest, Driver
 from workbench.model.options import Settings
 from workbench.toolchain.search import private_lavapipe
+from workbench.workers.device import Device, start_worker
 from workbench.workers.process import START_TIMEOUT_S
-from workbench.workers.session import Session, start_worker
 
 _PREFERENCE = ("discrete", "integrated", "virtual", "other", "cpu")
 
@@ -25,13 +25,13 @@ class Found:
     info: DeviceInfo
 
 
-DEVICE_LOCK = threading.RLock()
-"""Held for the whole of any operation on a device, so that threads cannot disturb a timing."""
+_machine_lock = threading.RLock()
+"""This machine's devices share it: work on one disturbs a timing on another, and buffers move."""
 
 _lock = threading.RLock()
 _found: list[Found] = []
-_sessions: dict[Found, Session] = {}
-_recent: dict[DeviceChoice, tuple[Settings, Session]] = {}
+_open: dict[Found, Device] = {}
+_recent: dict[DeviceChoice, tuple[Settings, Device]] = {}
 
 
 def probe(driver: Driver) -> list[Found]:
@@ -95,42 +95,56 @@ def choose(choice: DeviceChoice, settings: Settings) -> Found:
     )
 
 
-def device_session(choice: DeviceChoice, settings: Settings) -> Session:
-    """The open session for a device under the load-time options in force. Hold `DEVICE_LOCK`."""
-    recent = _recent.get(choice)
-    if recent is not None and recent[0] is settings and recent[1].usable():
-        return recent[1]
-    device = choose(choice, settings)
+class HeldDevice:
+    """For a `with` block: the chosen device, open under these options, for this thread alone."""
+
+    def __init__(self, choice: DeviceChoice, settings: Settings) -> None:
+        self._choice, self._settings = choice, settings
+
+    def __enter__(self) -> Device:
+        _machine_lock.acquire()
+        try:
+            recent = _recent.get(self._choice)
+            if recent is None or recent[0] is not self._settings or not recent[1].usable():
+                recent = (self._settings, _opened(self._choice, self._settings))
+                _recent[self._choice] = recent
+            return recent[1]
+        except BaseException:
+            _machine_lock.release()
+            raise
+
+    def __exit__(self, *_: object) -> None:
+        _machine_lock.release()
+
+
+def _opened(choice: DeviceChoice, settings: Settings) -> Device:
+    found = choose(choice, settings)
     request = DeviceRequest(
-        driver=device.driver,
-        index=device.index,
+        driver=found.driver,
+        index=found.index,
         validation=settings["vulkan.validation"],
         robust_access=settings["vulkan.robust_access"],
         always_stage=settings["vulkan.staging"] == "always",
     )
     isolated = settings["vulkan.isolation"] == "process"
-    session = _sessions.get(device)
-    if (
-        session
-        and session.usable()
-        and (session.request, bool(session.worker)) != (request, isolated)
-    ):
-        for resident in list(session.residents):
-            resident.evacuate()
-        session.close("It was reopened with other options")
-    if session is None or session.lost is not None:
-        session = _sessions[device] = Session(request, isolated, spin=not device.info.is_cpu)
-    _recent[choice] = (settings, session)
-    return session
+    device = _open.get(found)
+    if device and device.usable() and (device.request, bool(device.worker)) != (request, isolated):
+        for tenant in list(device.tenants):
+            tenant.evacuate()
+        device.close("It was reopened with other options")
+    if device is None or device.lost is not None:
+        spin = not found.info.is_cpu
+        device = _open[found] = Device(request, isolated=isolated, spin=spin, lock=_machine_lock)
+    return device
 
 
 def _forget() -> None:
     """A fork must not speak to its parent's workers."""
-    for lock in (_lock, DEVICE_LOCK):
+    for lock in (_lock, _machine_lock):
         lock._at_fork_reinit()  # type: ignore[attr-defined]
-    for session in _sessions.values():
-        session.lost = "It belongs to the parent process"
-    _sessions.clear()
+    for device in _open.values():
+        device.lost = "It belongs to the parent process"
+    _open.clear()
     _recent.clear()
 
 

@@ -1,4 +1,4 @@
-"""Sessions on compile-only targets, and finding out which targets really work."""
+"""Opening compile-only targets, and finding out which really work."""
 
 import hashlib
 import json
@@ -18,9 +18,9 @@ from workbench.model.jobs import DeviceRequest, Driver, Target
 from workbench.model.options import Settings
 from workbench.toolchain import search
 from workbench.toolchain.paths import cache_dir
-from workbench.workers.session import Session
+from workbench.workers.device import Device
 
-_IDLE_SESSIONS = 6
+_MOST_IDLE = 6
 
 
 class WorkingTarget(TypedDict):
@@ -31,44 +31,44 @@ class WorkingTarget(TypedDict):
 
 
 _lock = threading.Lock()
-_idle: OrderedDict[tuple[Target, bool], Session] = OrderedDict()
+_idle: OrderedDict[tuple[Target, bool], Device] = OrderedDict()
 os.register_at_fork(after_in_child=_idle.clear)
 
 
 @contextmanager
-def target_session(target: Target, settings: Settings) -> Iterator[Session]:
-    """A session that no other thread has, kept for later unless many others are."""
+def target_device(target: Target, settings: Settings) -> Iterator[Device]:
+    """A device that no other thread has, kept for later unless many others are."""
     key = (target, settings["vulkan.validation"])
     with _lock:
-        session = _idle.pop(key, None)
-    if session is None or not session.usable():
-        session = _open(*key)
+        device = _idle.pop(key, None)
+    if device is None or not device.usable():
+        device = _open(*key)
     try:
-        yield session
+        yield device
     finally:
         with _lock:
-            _idle[key] = session
-            while len(_idle) > _IDLE_SESSIONS:
+            _idle[key] = device
+            while len(_idle) > _MOST_IDLE:
                 _idle.popitem(last=False)[1].close("It was idle")
 
 
-def _open(target: Target, validation: bool) -> Session:
+def _open(target: Target, validation: bool) -> Device:
     why = ""
     for driver, word in target.ways:
         for path in (driver.manifest or "", *driver.preload):
             if not os.path.isfile(path):
                 raise SetupError(f"The target {target.name} needs {path}, which does not exist.")
         try:
-            session = Session(DeviceRequest(driver=driver, validation=validation))
+            device = Device(DeviceRequest(driver=driver, validation=validation))
         except WorkbenchError as fault:
             why = str(fault)
             continue
         # A driver that ignores the variable would offer the machine's own GPU instead.
-        if word in session.info.name.lower() and session.info.inspects:
-            return session
-        lacks = "is another GPU" if session.info.inspects else "reports no compiler statistics"
-        why = f"{session.info.name} {lacks}."
-        session.close("It is not the target")
+        if word in device.info.name.lower() and device.info.inspects:
+            return device
+        lacks = "is another GPU" if device.info.inspects else "reports no compiler statistics"
+        why = f"{device.info.name} {lacks}."
+        device.close("It is not the target")
     raise SetupError(f"The installed driver does not accept the target {target.name}: {why}")
 
 
@@ -92,12 +92,12 @@ def probe_targets(candidates: Iterable[Target]) -> list[WorkingTarget]:
 
 def _describe(target: Target) -> WorkingTarget | None:
     try:
-        session = _open(target, False)
+        device = _open(target, False)
     except SetupError:
         return None
-    info = session.info
-    session.close("It was only probed")
-    compiler = f"{info.driver} {info.driver_version}"
+    info = device.info
+    device.close("It was only probed")
+    compiler = info.driver_label
     return {
         "name": target.name,
         "vendor": info.vendor,

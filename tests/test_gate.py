@@ -1,0 +1,109 @@
+"""In CI, a run is judged against the baseline of its own job or folder, or not at all."""
+
+import shutil
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+import workbench as wb
+from tests.support import CHAIN, chain, hungry, source, write
+
+QUICK, SLOW = 100, 20_000
+
+
+def job(n, rounds=None):
+    own = "" if rounds is None else f"defines.ROUNDS = {rounds}\n"
+    return f'{own}shader = "k.comp"\nlocal_size = 64\nsize = {n}\nargs = {{ result.shape = {n}, half_ = 0.5 }}'
+
+
+def shader(rounds):
+    return source(CHAIN.replace("ROUNDS 200", f"ROUNDS {rounds}"))
+
+
+def test_jobs_that_share_a_file_each_find_their_own(cli, tmp_path):
+    files = {"small.toml": job(2048), "large.toml": job(1 << 20), "long.toml": job(2048, 3 * SLOW)}
+    write(tmp_path, files | {"k.comp": shader(QUICK), "other.toml": job(2048)})
+    for name in files:
+        assert cli("compare", name, "--save", "b")[0] == 0
+    write(tmp_path, {"k.comp": shader(SLOW)})
+    assert cli("compare", "small.toml", "--baseline", "b")[0] == 1
+    status, said = cli("compare", "other.toml", "--baseline", "b")
+    assert (status, "from other.toml" in said) == (2, True)
+    write(tmp_path, {"large.toml": job(64)})
+    status, said = cli("compare", "large.toml", "--baseline", "b")
+    assert (status, "other inputs" in said) == (2, True)
+
+
+def test_a_failing_run_is_kept_but_never_becomes_the_baseline(cli, tmp_path):
+    write(tmp_path, {"j.toml": job(2048), "k.comp": shader(QUICK)})
+    cli("compare", "j.toml", "--save", "b")
+    write(tmp_path, {"k.comp": shader(SLOW)})
+    assert [cli("compare", "j.toml", "--baseline", "b", "--save", "b")[0] for _ in range(2)] == [
+        1,
+        1,
+    ]
+    assert len(wb.History(tmp_path / "b")) == 3
+
+
+def test_another_checkout_finds_the_baseline(cli, tmp_path):
+    for name, rounds in (("main", QUICK), ("branch", SLOW)):
+        write(tmp_path / name, {"j.toml": job(2048), "k.comp": shader(rounds)})
+    cli("compare", "main/j.toml", "--save", "b")
+    status, said = cli("compare", "branch/j.toml", "--baseline", "b")
+    assert (status, "that of main/j.toml is used" in said) == (1, True)
+
+
+def test_a_baseline_that_names_no_job_is_matched_by_name_and_launch(cli, tmp_path):
+    base, history = chain()[0], wb.History(tmp_path / "b")
+    for n, rounds in ((2048, QUICK), (4096, 3 * SLOW)):
+        history.add(
+            base.configure({"ROUNDS": rounds}).profile({"result": [0.0] * n, "half_": 0.5}, n)
+        )
+    write(tmp_path, {"j.toml": job(2048), "k.comp": shader(SLOW), "unknown.toml": job(64)})
+    status, said = cli("compare", "j.toml", "--baseline", "b")
+    assert (status, "matched by name" in said) == (1, True)
+    assert cli("compare", "unknown.toml", "--baseline", "b")[0] == 2
+
+
+@pytest.mark.parametrize("key", ["compiler", "driver"])
+@pytest.mark.parametrize(
+    "words", [("compare", "j.toml", "--margin", 1e6), ("inspect", "k.comp", "-t", "amd-navi21")]
+)
+def test_a_baseline_from_another_compiler_is_refused(cli, tmp_path, radv, key, words):
+    write(tmp_path, {"j.toml": job(2048), "k.comp": shader(QUICK)})
+    cli(*words[: 2 if words[0] == "compare" else 4], "--save", "b")
+    assert cli(*words, "--baseline", "b")[0] == 0
+    with closing(sqlite3.connect(tmp_path / "b", isolation_level=None)) as db:
+        db.execute(
+            f"""UPDATE results SET record = replace(record, '"{key}": "', '"{key}": "older ')"""
+        )
+    status, said = cli(*words, "--baseline", "b")
+    assert (status, "another compiler" in said) == (2, True)
+    assert cli(*words, "--baseline", "b", "--any-compiler")[0] == 0
+
+
+def test_each_folder_and_target_has_its_own_baseline(cli, tmp_path, radv):
+    def inspect(folder, *flags, target=radv):
+        return cli("inspect", folder, "-t", target, "--local-size", 64, *flags)[0]
+
+    write(tmp_path, {"lean/k.comp": source(hungry(4)), "fat/k.comp": source(hungry(20))})
+    for folder, target in (("lean", radv), ("fat", radv), ("lean", "amd-vega10")):
+        assert inspect(folder, "--save", "b", target=target) == 0
+    assert inspect("lean", "--baseline", "b") == 0
+    write(tmp_path, {"lean/k.comp": source(hungry(12))})
+    assert inspect("lean", "--baseline", "b") == 1
+    shutil.copytree(tmp_path / "lean", tmp_path / "new")
+    assert inspect("new", "--baseline", "b") == 2
+    assert inspect("fat", "--baseline", "b", target=f"{radv},amd-vega10") == 2
+
+
+def test_a_shader_that_is_new_and_broken_fails(cli, tmp_path, radv):
+    write(tmp_path, {"s/a.comp": source(hungry(2))})
+    cli("inspect", "s", "-t", radv, "--save", "b")
+    write(tmp_path, {"s/sound.comp": source(hungry(3))})
+    assert cli("inspect", "s", "-t", radv, "--baseline", "b")[0] == 0
+    write(tmp_path, {"s/broken.comp": "nonsense"})
+    assert [
+        cli("inspect", "s", "-t", radv, "--baseline", "b", "--save", "b")[0] for _ in range(2)
+    ] == [1, 1]

@@ -1,0 +1,116 @@
+"""Input past a stated limit is refused within a second and 200 MB; large legal input starts soon."""
+
+import itertools
+import time
+import tracemalloc
+from contextlib import contextmanager
+
+import pytest
+
+import workbench as wb
+from tests.support import chain, source, write
+from workbench.model.expressions import evaluate
+from workbench.tuning.spaces import Space
+
+HEAD = "t:\n  parameter_names_with_default_values: {V: 1}\n  shader_variants: [{NAME: t}]\n"
+AXES = HEAD + "  generate_variant_forall:\n"
+ALIASES = "a0: &a0 [x]\n" + "".join(
+    f"a{n + 1}: &a{n + 1} [{', '.join([f'*a{n}'] * 10)}]\n" for n in range(10)
+)
+
+
+@contextmanager
+def within_a_second():
+    started = time.process_time()
+    yield
+    assert time.process_time() - started < 1
+
+
+def refused_quickly(call, error, said):
+    with within_a_second(), pytest.raises(error, match=said):
+        call()
+    tracemalloc.start()
+    try:
+        with pytest.raises(error):
+            call()
+        assert tracemalloc.get_traced_memory()[1] < 200e6
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        (AXES + "    V: [{RANGE: [0, 1000000000]}]", "50,000 variants"),
+        (
+            AXES + "".join(f"    V{n}: [{{RANGE: [0, 40000]}}]\n" for n in range(200)),
+            "50,000 variants",
+        ),
+        (ALIASES + HEAD, "aliases"),
+        (HEAD + "loop: &loop [*loop]", "aliases"),
+        (HEAD + "deep: " + "[" * 100_000 + "]" * 100_000, "levels|depth"),
+    ],
+    ids=["range", "product", "aliases", "cycle", "depth"],
+)
+def test_vast_yaml(tmp_path, text, said):
+    write(tmp_path, {"t.glsl": source("void main() {}"), "t.yaml": text})
+    registry = wb.Registry()
+    refused_quickly(lambda: registry.load_library(tmp_path), wb.TemplateError, said)
+
+
+@pytest.mark.parametrize("axis", [lambda: range(10**9), lambda: range(10**30), itertools.count])
+def test_a_vast_axis(axis):
+    shader, args = chain()
+    sweep = wb.sweep
+    refused_quickly(
+        lambda: sweep(shader, {"ROUNDS": axis()}, args, 4096), wb.ArgumentError, "the most"
+    )
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "((((9**64)**64)**64)**64)**64",
+        "9**9**9",
+        "[1]*10**10",
+        "10**10*'a'",
+        "[[[1]*4000]*4000]*4000",
+        "'%999999999d' % 1",
+        "-" * 9000 + "1",
+        "1+" * 10**6 + "1",
+    ],
+    ids=range(8),
+)
+def test_vast_arithmetic(text):
+    refused_quickly(lambda: evaluate(text, {}), wb.ArgumentError, "Cannot evaluate")
+
+
+def test_ordinary_arithmetic():
+    assert evaluate("[2**70 // 2**68, 2**-1] + [1] * 2", {}) == (4, 0.5, 1, 1)
+
+
+@pytest.mark.parametrize("strategy", ["grid", "random", "bayesian"])
+def test_a_million_points_start_within_a_second(strategy):
+    shader, args = chain()
+    how = {"where": "ROUNDS % 2 == 0", "strategy": strategy, "budget": 2}
+    wb.sweep(shader, {"ROUNDS": [50]}, args, 4096, **how)
+    with within_a_second():
+        swept = wb.sweep(
+            shader, {"ROUNDS": range(50, 10_050), "local_size_x": range(1, 101)}, args, 64, **how
+        )
+    assert list(swept.frame["ROUNDS"] % 2) == [0, 0]
+
+
+def test_a_large_space_gives_each_legal_point_once():
+    space = Space({"a": range(150), "b": range(100)}, lambda a, b: a != b)
+    shuffled = list(space.shuffled(1))
+    assert sorted(shuffled) == list(space.in_order()) != shuffled
+    assert len(set(shuffled)) == 14_900
+
+
+@pytest.mark.parametrize("blank", ["\n", "  \n"])
+def test_a_template_of_blank_lines_takes_linear_time(blank):
+    template = source("layout(local_size_x = ${N}) in; void main() {}") + blank * 60_000 + "// end"
+    with within_a_second():
+        shader = wb.compile(template, parameters={"N": 2}).configure({"N": 4, "local_size_y": 2})
+        assert (shader.local_size, shader.defines) == ((4, 2, 1), {})

@@ -1,0 +1,209 @@
+"""Every argument and key takes effect, or is refused."""
+
+import json
+
+import numpy as np
+import pytest
+
+import workbench as wb
+from tests.support import (
+    IN_PLACE,
+    XY,
+    command,
+    glsl,
+    kernel,
+    kernel_text,
+    python,
+    source,
+    statuses,
+    write,
+)
+
+X = np.arange(64, dtype=np.float32)
+ARGS, SPACE = {"x": X, "y": X * 0}, {"local_size_x": [32, 64]}
+
+
+@pytest.fixture(scope="module")
+def double():
+    return kernel(XY, "y[i] = 2 * x[i];")
+
+
+def test_a_parameter_with_a_default_gets_its_key(double):
+    seen = []
+
+    def args(n=64):
+        seen.append(n)
+        return {"x": np.ones(n, "f4"), "y": np.ones(n, "f4")}
+
+    swept = wb.sweep(double, {"n": [64, 640]}, args, lambda n=64: n, expect={"y": 2})
+    assert (seen, statuses(swept)) == ([64, 640], ["ok", "ok"])
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        ({"args": {"x": X, "yy": X}}, "'yy' is not an argument"),
+        ({"args": ARGS | {"x": X.astype(int)}}, "x holds integer"),
+        ({"expect": {"z": X}}, "expect names 'z'"),
+        ({"expect": {"y": X[:5]}}, "expect has"),
+        ({"size": None}, "either size="),
+        ({"size": "64 // VEK"}, "unknown 'VEK'"),
+        ({"flops": -1}, "flops must be"),
+        ({"rtol": "tight"}, "rtol must be"),
+        ({"space": {"local_size_x": ["wide", 0]}}, "local_size_x takes"),
+        ({"space": {"optimize": ["none", "fast"]}}, "not 'fast'"),
+        ({"space": {"VEK": [1, 2]}, "args": lambda config: ARGS}, "'VEK' is no define"),
+        ({"where": True}, "where takes"),
+        ({"seed": "lucky"}, "seed is an integer"),
+        ({"args": None, "target": "amd-navi21"}, "size and expect would have no effect"),
+        ({"prune": {"registers": "few"}, "target": "amd-navi21"}, "takes a number"),
+        ({"device": "amd-navi21", "target": "amd-vega10"}, "target would have no effect"),
+    ],
+)
+def test_a_mistake_in_a_sweep_raises_once_and_stores_nothing(double, tmp_path, radv, change, said):
+    how = {"space": SPACE, "args": ARGS, "size": 64, "expect": {"y": 2 * X}} | change
+    with pytest.raises(wb.ArgumentError, match=said):
+        wb.sweep(double, store=tmp_path / "h", **how)
+    assert len(wb.History(tmp_path / "h")) == 0
+
+
+def test_arguments_that_fit_only_some_configurations_give_rows():
+    shader = kernel(
+        f"{IN_PLACE}\n#if BIASED\nlayout(push_constant) uniform P {{ float bias; }};\n#endif",
+        "y[i] += 1;",
+    )
+    swept = wb.sweep(shader, {"BIASED": [0, 1]}, {"y": X, "bias": 0.0}, 64, expect={"y": X + 1})
+    assert statuses(swept) == ["unsupported", "ok"]
+
+
+def test_a_limit_on_what_the_target_does_not_report(double, adreno):
+    with pytest.raises(wb.ArgumentError, match=r"shared_bytes, which adreno-750.* does not report"):
+        wb.sweep(double, SPACE, target=adreno, prune={"shared_bytes": 0})
+
+
+def test_an_operator_takes_the_call_s_standard():
+    op = wb.registry.operator("saxpy")
+    space = {"local_size_x": [64], "n": [1e3]}
+    assert statuses(wb.sweep(op, space, expect={"y": -12345.0})) == ["wrong_answer"]
+    frame = wb.sweep(op, space, expect={"y": 0.0}, atol=9, bytes=5e3).frame
+    assert frame["gb_per_s"][0] * frame["median_us"][0] == pytest.approx(5)
+    view = wb.explore(op, op.sample(n=100), expect={"y": -12345.0}, targets=())
+    view.wait()
+    assert isinstance(view.error, wb.WrongAnswerError)
+
+
+def test_an_operator_keeps_its_own_where_beside_the_call_s(radv):
+    how = {"shader": "matmul_blocked", "device": radv, "budget": 3}
+    own = wb.registry.operator("matmul").sweep(**how).frame
+    assert wb.registry.operator("matmul").sweep(where="BM > 0", **how).frame.equals(own)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda s: wb.sweep(wb.registry.operator("saxpy"), SPACE, size=5),
+        lambda s: wb.explore(wb.registry.operator("saxpy"), groups=5),
+        lambda s: wb.explore(s, expect={"y": 0}),
+        lambda s: wb.explore(s, ARGS, 64, choices={"TILE": [1, 2]}),
+        lambda s: wb.explore_sweep(wb.sweep(s, SPACE, ARGS, 64), budget=1),
+        lambda s: wb.compare({n: wb.Step(s, ARGS, size=64) for n in "ab"}, size=32),
+        lambda s: wb.compare({"a": s, "b": s}, ARGS, size={"a": 64, "b": 64, "c": 1}),
+        lambda s: wb.compile(s.spirv, include_dirs=["."]),
+        lambda s: wb.compile(s.source, optimize="size", passes=["expand", "compile", "validate"]),
+    ],
+)
+def test_what_could_have_no_effect_is_refused(double, call):
+    with pytest.raises(wb.ArgumentError):
+        call(double)
+
+
+def test_a_level_applies_to_a_precompiled_module(double):
+    plain = double.configure({"optimize": "none"}).spirv
+    assert wb.compile(plain).spirv == plain
+    for shader in (
+        wb.compile(plain, optimize="size"),
+        wb.compile(plain).configure({"optimize": "size"}),
+    ):
+        assert len(shader.spirv) < len(plain)
+        assert list(shader.run(ARGS, 64)["y"]) == list(2 * X)
+
+
+def test_a_local_size_for_inspecting_is_never_dropped(double, radv):
+    assert (
+        wb.inspect(double, radv, local_size=256).inspections["shader", radv].shader.local_size[0]
+        == 256
+    )
+
+
+@pytest.mark.parametrize("env", ["vulkan1.1", "vulkan1.3"])
+def test_one_id_as_a_constant_and_the_local_size(env):
+    body = f"layout(constant_id = 0) const uint BS = 32; layout(local_size_x_id = 0) in; {IN_PLACE} void main() {{ y[gl_WorkGroupID.x * BS + gl_LocalInvocationID.x] = 1; }}"
+    shader = glsl(body, target_env=env)
+    for each, size in (
+        (shader, 32),
+        (shader.configure({"BS": 16}), 16),
+        (shader.specialize(local_size=8), 8),
+    ):
+        assert each.local_size[0] == each.constants["BS"] == size
+        assert each.run({"y": X * 0}, size=64)["y"].all()
+    with pytest.raises(wb.ArgumentError, match="another value too"):
+        shader.configure({"BS": 16, "local_size_x": 8})
+    assert (
+        "BS is 32"
+        in glsl(body.replace("(local", "(local_size_x = 64, local"), target_env=env).warnings
+    )
+
+
+def test_two_axes_with_one_id():
+    shader = glsl("layout(local_size_x_id = 0, local_size_y_id = 0) in; void main() {}")
+    assert shader.configure({"local_size_x": 4}).local_size == (4, 4, 1)
+    with pytest.raises(wb.ArgumentError, match="another value too"):
+        shader.specialize(local_size=(4, 2))
+
+
+def variants(*names):
+    return f"t:\n  parameter_names_with_default_values: {{V: 1}}\n  shader_variants: {json.dumps([{'NAME': n} for n in names])}"
+
+
+def test_a_header_beside_the_shader_wins(tmp_path):
+    text = kernel_text(f'#include "common.h"\n{IN_PLACE}', "y[i] = V;")
+    files = {"t.glsl": source("void main() {}"), "t.yaml": variants("t1")}
+    for value, name in enumerate(["first", "second", "third"]):
+        files |= {f"{name}/{name}.comp": text, f"{name}/common.h": f"#define V {value}"}
+    library = wb.Registry().load_library(write(tmp_path, files | {"far/far.comp": text}))
+    assert [library[name].run({"y": X}, 1)["y"][0] for name in ("first", "second", "third")] == [
+        0,
+        1,
+        2,
+    ]
+    with pytest.raises(wb.CompileError, match=r"could mean .*first/common.h or .*second/common.h"):
+        library["far"]
+
+
+def test_a_repeated_variant_name_is_an_error(tmp_path):
+    write(tmp_path, {"t.glsl": source("void main() {}"), "t.yaml": variants("a", "b", "a")})
+    with pytest.raises(wb.TemplateError, match="two variants called 'a'"):
+        wb.Registry().load_library(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "text", ["max_time_s = 2", '"profiler.mode" = "cold"', "[timing]\nmax_time_s = 2"]
+)
+def test_an_options_file_whose_keys_would_be_dropped(tmp_path, text):
+    write(tmp_path, {"workbench.toml": text})
+    code = "import workbench as wb\ntry: wb.compile('')\nexcept wb.OptionError: print('refused')"
+    assert python(code, cwd=tmp_path) == "refused"
+
+
+def test_a_table_for_a_backend_that_registers_later(tmp_path):
+    write(tmp_path, {"workbench.toml": "[fan]\nspeed = 2"})
+    code = """
+    import warnings, workbench as wb
+    with warnings.catch_warnings(record=True) as heard:
+        wb.options()
+    wb.register_backend(wb.Backend("fan", [wb.Option("speed", int, 1, "Speed.")]))
+    print("[fan]" in str(heard[0].message), wb.get_option("fan", "speed"))
+    """
+    assert python(code, cwd=tmp_path) == "True 2"
+    done = command("options", cwd=tmp_path)
+    assert (done.returncode, "[fan]" in done.stdout) == (2, True)

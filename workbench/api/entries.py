@@ -1,0 +1,77 @@
+"""What a registry holds under a name."""
+
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from workbench.api.shader import Shader
+from workbench.compiler.sources import Headers, Seen
+from workbench.kernel.kernel import building, identity_of
+from workbench.kernel.recipes import file_recipe
+from workbench.library import folders
+from workbench.model import options
+from workbench.model.errors import WorkbenchError
+
+
+@dataclass(eq=False)
+class Registered:
+    """A registered shader, or a library's, which compiles on first use."""
+
+    shader: Shader | None = None
+    listed: folders.Listed | None = None
+    folder: tuple[Path, Headers] | None = None
+    cell: tuple[Any, int] | None = None
+    """The notebook cell that registered it, and that cell's execution."""
+    made_with: Any = None
+
+    def get(self) -> Shader:
+        begun = self.begin()
+        return begun if isinstance(begun, Shader) else begun()
+
+    def begin(self, seen: Seen | None = None) -> Shader | Callable[[], Shader]:
+        settings, listed, ready = options.current(), self.listed, self.shader
+        how = (settings["compiler.optimize"], settings["compiler.target_env"])
+        if ready is not None and (listed is None or self.made_with == how):
+            return ready
+        assert listed is not None and self.folder is not None
+        # ExecuTorch's templates name their own Vulkan version.
+        parameters = listed.parameters
+        env = None if parameters is None else f"vulkan{parameters.get('VK_VERSION', '1.1')}"
+        recipe = file_recipe(
+            listed.path, {"name": listed.name, "parameters": parameters, "target_env": env}
+        )
+        begun = building(
+            Shader,
+            replace(
+                recipe,
+                include_dirs=(str(self.folder[0]),),
+                headers=self.folder[1],
+                pinned={} if seen is None else seen,
+            ),
+        )
+
+        def keep(shader: Shader) -> Shader:
+            self.shader, self.made_with = shader, how
+            return shader
+
+        return keep(begun) if isinstance(begun, Shader) else lambda: keep(begun())
+
+
+def current_cell() -> tuple[Any, int] | None:
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    if shell is None:
+        return None
+    request = shell.get_parent() if hasattr(shell, "get_parent") else {}
+    identity = request.get("metadata", {}).get("cellId") or shell.user_ns.get("In", [""])[-1]
+    return identity, shell.execution_count
+
+
+def is_rerun(old: Registered, shader: Shader, cell: tuple[Any, int] | None) -> bool:
+    same_cell = bool(cell and old.cell and cell[0] == old.cell[0] and cell[1] != old.cell[1])
+    try:
+        identity = [identity_of(each) for each in (old.get(), shader)]
+    except WorkbenchError:
+        return False
+    return same_cell or identity[0] == identity[1]

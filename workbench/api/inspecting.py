@@ -1,0 +1,72 @@
+"""`inspect`."""
+
+import itertools
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from workbench.analysis.targets import working_targets
+from workbench.api.registry import Library
+from workbench.api.shader import Shader
+from workbench.inspection.inspecting import default_inspector
+from workbench.inspection.survey import Survey, survey
+from workbench.kernel.arguments import triple
+from workbench.kernel.kernel import interface_of
+from workbench.model.errors import ArgumentError, WorkbenchError
+from workbench.workers.devices import DeviceChoice
+
+
+def inspect(
+    shaders: Shader | Library | Mapping[str, Shader] | Iterable[Shader],
+    targets: DeviceChoice | Iterable[DeviceChoice] = None,
+    *,
+    local_size: Any = None,
+    code: bool | None = None,
+    progress: bool = False,
+) -> Survey:
+    """Inspect shaders on several targets or devices in parallel; "all" means every target.
+
+    `local_size` is given to the shaders that leave theirs to specialization constants, or if none
+    does, to all. `code` keeps the drivers' code too, which is the default except for a library.
+    """
+    if targets == "all":
+        targets = [row["name"] for row in working_targets()]
+    if targets is None or isinstance(targets, str | int):
+        targets = [default_inspector() if targets is None else targets]
+    named = _named(shaders, progress)
+    if local_size is not None:
+        named |= _sized(named, triple(local_size, "local_size", 1))
+    with_code = not isinstance(shaders, Library) if code is None else code
+    title = getattr(shaders, "name", None) or ", ".join(itertools.islice(named, 3))
+    return survey(title, named, list(dict.fromkeys(targets)), with_code, progress)
+
+
+def _sized(
+    named: Mapping[str, Shader | WorkbenchError], size: tuple[int, ...]
+) -> dict[str, Shader | WorkbenchError]:
+    found: dict[str, Shader | WorkbenchError] = {}
+    for only_open in (True, False):
+        for name, shader in named.items():
+            try:
+                if isinstance(shader, Shader) and not (
+                    only_open and interface_of(shader).local_size_ids[0] is None
+                ):
+                    found[name] = shader.specialize(local_size=size)
+            except WorkbenchError as fault:
+                found[name] = fault
+        if found:
+            break
+    return found
+
+
+def _named(shaders: Any, progress: bool) -> dict[str, Shader | WorkbenchError]:
+    if isinstance(shaders, Library):
+        return shaders.compile(progress=progress)
+    if isinstance(shaders, Mapping) and all(
+        isinstance(each, Shader | WorkbenchError) for each in shaders.values()
+    ):
+        return dict(shaders)
+    listed = [shaders] if isinstance(shaders, Shader) else list(shaders)
+    if not all(isinstance(each, Shader) for each in listed):
+        raise ArgumentError("inspect takes a shader, a library, or a list or mapping of shaders.")
+    repeated = len({each.name for each in listed}) < len(listed)
+    return {f"{each.name} #{i}" if repeated else each.name: each for i, each in enumerate(listed)}

@@ -1,0 +1,231 @@
+"""A compiled shader as plain data, with its interface and its program.
+
+`Shader` derives from `Kernel`, so each attribute without an underscore is public. What only the
+workbench needs, the functions below the class give.
+"""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any, TypeVar
+
+from workbench.compiler.build import Build, Recipe, begin
+from workbench.compiler.constants import decode
+from workbench.compiler.reflection import reflect
+from workbench.kernel.arguments import Names
+from workbench.kernel.macros import macros_in
+from workbench.model import limits, options
+from workbench.model.errors import ArgumentError, suggest
+from workbench.model.interface import Interface
+from workbench.model.jobs import DeviceInfo, Program, Slot
+from workbench.model.values import convert
+from workbench.workers import compilers
+
+_TILE = re.compile(r"^ \* TILE_SIZE = \((\d+), *(\d+), *(\d+)\)", re.MULTILINE)
+_SUBGROUP_SIZE = re.compile(r"^// REQUIRED_SUBGROUP_SIZE = (\d+)", re.MULTILINE)
+
+UsersShader = Any
+"""The `Shader` that a result hands back. The layers below `api` cannot name its class."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Kernel:
+    _recipe: Recipe
+    _build: Build
+    _constants: Mapping[int, bytes] = field(default_factory=dict)
+    _subgroup_size: int | None = None
+
+    @property
+    def name(self) -> str:
+        return self._recipe.name
+
+    @property
+    def source(self) -> str:
+        """The source after templates and source passes, with includes not inlined."""
+        return self._build.source
+
+    @property
+    def spirv(self) -> bytes:
+        return self._build.spirv
+
+    @property
+    def defines(self) -> dict[str, Any]:
+        """Every macro that can be set from outside: those given, and `#ifndef` defaults."""
+        sources = self._build.sources
+        return {**(macros_in(sources.flat).defaults if sources else {}), **self._recipe.defines}
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """The template's parameters."""
+        return dict(self._recipe.parameters or {})
+
+    @property
+    def constants(self) -> dict[str | int, Any]:
+        """The value of each specialization constant, by name or else by id."""
+        given = specialization_of(self)
+        return {
+            each.name or each.id: decode(given[each.id], each.type)
+            if each.id in given
+            else each.default
+            for each in self._interface.constants
+        }
+
+    @property
+    def local_size(self) -> tuple[int, int, int]:
+        return self._interface.local_size
+
+    @property
+    def subgroup_size(self) -> int | None:
+        """The subgroup size that the pipeline requires, if any."""
+        stated = _SUBGROUP_SIZE.findall(self.source)
+        return self._subgroup_size or (int(stated[-1]) if stated else None)
+
+    @property
+    def warnings(self) -> str:
+        """What the compiler, or reading its module, warned of."""
+        return self._build.warnings + "".join(f"{each}\n" for each in self._interface.warnings)
+
+    @cached_property
+    def _interface(self) -> Interface:
+        return reflect(self._build.compiled, self.spirv, self._recipe.entry, self._constants)
+
+    @cached_property
+    def _names(self) -> Names:
+        return Names(self.name, self._interface)
+
+    @cached_property
+    def _tile(self) -> tuple[int, int, int]:
+        stated = self._recipe.preset.tile or (_TILE.findall(self.source) or [(1, 1, 1)])[-1]
+        x, y, z = (max(int(each), 1) for each in stated)
+        return x, y, z
+
+
+AnyKernel = TypeVar("AnyKernel", bound=Kernel)
+
+
+def recipe_of(kernel: Kernel) -> Recipe:
+    return kernel._recipe
+
+
+def build_of(kernel: Kernel) -> Build:
+    return kernel._build
+
+
+def interface_of(kernel: Kernel) -> Interface:
+    return kernel._interface
+
+
+def names_of(kernel: Kernel) -> Names:
+    return kernel._names
+
+
+def tile_of(kernel: Kernel) -> tuple[int, int, int]:
+    """How much of `size` one invocation covers."""
+    return kernel._tile
+
+
+def specialization_of(kernel: Kernel) -> dict[int, bytes]:
+    """The constants that are set when the pipeline is created, by id."""
+    interface = kernel._interface
+    given = {**dict(interface.implied), **kernel._constants}
+    return {each.id: given[each.id] for each in interface.constants if each.id in given}
+
+
+def identity_of(kernel: Kernel) -> tuple[object, ...]:
+    """Equal for kernels that give the same pipeline on any device."""
+    constants = tuple(specialization_of(kernel).items())
+    return kernel.spirv, kernel._interface.entry, constants, kernel.subgroup_size
+
+
+def building(kind: type[AnyKernel], recipe: Recipe) -> AnyKernel | Callable[[], AnyKernel]:
+    """The kernel from the cache, or a function that finishes it. Reflection waits for a use."""
+    settings = options.current()
+    begun = begin(recipe, settings, partial(compilers.build, settings))
+
+    def finished(result: Build) -> AnyKernel:
+        # Whatever is derived from this kernel sees the includes as they are now.
+        pinned = result.sources.included if result.sources else {}
+        kernel = kind(replace(recipe, pinned=pinned), result, {}, recipe.preset.subgroup_size)
+        if saved := recipe.preset.constants:
+            ids = [each.id for each in kernel._interface.constants if str(each.id) in saved]
+            return specialized(kernel, encoded(kernel, {each: saved[str(each)] for each in ids}))
+        return kernel
+
+    return finished(begun) if isinstance(begun, Build) else lambda: finished(begun())
+
+
+def built(kind: type[AnyKernel], recipe: Recipe) -> AnyKernel:
+    begun = building(kind, recipe)
+    return begun() if callable(begun) else begun
+
+
+def rebuilt(kernel: AnyKernel, recipe: Recipe) -> AnyKernel:
+    """The kernel compiled another way, with its specialization kept."""
+    return specialized(built(type(kernel), recipe), kernel._constants, kernel._subgroup_size)
+
+
+def specialized(
+    kernel: AnyKernel, constants: Mapping[int, bytes], subgroup_size: int | None = None
+) -> AnyKernel:
+    merged = {**kernel._constants, **constants}
+    return replace(kernel, _constants=merged, _subgroup_size=subgroup_size or kernel._subgroup_size)
+
+
+def encoded(kernel: Kernel, constants: Mapping[Any, Any]) -> dict[int, bytes]:
+    """Each constant's bytes, by id."""
+    if not isinstance(constants, Mapping):
+        raise ArgumentError(f"Constants are a mapping by name or id, not {constants!r}.")
+    declared = kernel._interface.constants
+    known = {key: each for each in declared for key in (each.name, each.id) if key != ""}
+    values: dict[int, bytes] = {}
+    for key, value in constants.items():
+        if key not in known:
+            names = ", ".join(f"{each.name or 'unnamed'} (id {each.id})" for each in declared)
+            raise ArgumentError(
+                f"{kernel.name} has no specialization constant {key!r}.{suggest(key, known)} "
+                f"It has: {names or 'none'}."
+            )
+        constant = known[key]
+        array = convert(value, constant.type.dtype, str(key))
+        if array.size != 1 or (constant.type.kind == "b" and array.item() > 1):
+            raise ArgumentError(f"{key} takes one {constant.type}, not {value!r}.")
+        if values.setdefault(constant.id, array.tobytes()) != array.tobytes():
+            raise ArgumentError(f"{constant.name} is constant_id {constant.id}. Give it one value.")
+    return values
+
+
+def runnable(kernel: AnyKernel) -> AnyKernel:
+    """The kernel, unless no device could run it."""
+    if min(kernel.local_size) < 1:
+        raise ArgumentError(
+            f"The local size of {kernel.name} is {kernel.local_size}: none may be 0."
+        )
+    return kernel
+
+
+def program_for(
+    kernel: Kernel, device: DeviceInfo, lengths: Mapping[tuple[int, int], int] | None = None
+) -> Program:
+    """The pipeline's description, checked against the device.
+
+    `lengths` sizes the runtime arrays of descriptors, by (set, binding).
+    """
+    interface, required = runnable(kernel)._interface, kernel.subgroup_size
+    slots = tuple(
+        Slot(b.set, b.binding, b.kind, b.count or (lengths or {}).get((b.set, b.binding), 1))
+        for b in interface.bindings
+    )
+    whole = interface.local_size[0] % (required or device.subgroup_size) == 0
+    full = bool(required or interface.matrices) and "computeFullSubgroups" in device.features
+    program = Program(
+        kernel.spirv,
+        interface.entry,
+        slots,
+        interface.push_bytes,
+        tuple(specialization_of(kernel).items()),
+        required,
+        full and whole,
+    )
+    limits.check_program(kernel.name, interface, program, device)
+    return program

@@ -1,0 +1,128 @@
+"""From the arguments of `compile` and `load` to a recipe."""
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, TypedDict
+
+from workbench.compiler.build import Recipe
+from workbench.compiler.diagnostics import only_compute
+from workbench.compiler.passes import OPTIMIZE, Pass, PassLike, pipeline, spirv_pass
+from workbench.compiler.presets import Preset, preset_in
+from workbench.compiler.sources import check_size
+from workbench.compiler.spirv import Module, looks_like_spirv, reading, words_of
+from workbench.kernel.macros import check_defines
+from workbench.model import backends, options
+from workbench.model.errors import ArgumentError, CompileError, refuse_unknown, suggest
+from workbench.model.files import clean, decode, read_bytes, working_folder
+
+PathLike = str | os.PathLike[str]
+
+CHOICES = {"optimize": backends.OPTIMIZE_LEVELS, "target_env": backends.TARGET_ENVS}
+_GRAPHICS_SUFFIXES = {".vert", ".frag", ".geom", ".tesc", ".tese", ".mesh", ".task", ".rgen"}
+_FOR_SOURCES = ("defines", "parameters", "include_dirs")
+
+
+class How(TypedDict, total=False):
+    """The keyword arguments of `compile` and `load`."""
+
+    name: str | None
+    defines: Mapping[str, Any] | None
+    include_dirs: Iterable[PathLike] | PathLike | None
+    optimize: str | None
+    target_env: str | None
+    passes: Iterable[PassLike] | None
+    language: str | None
+    entry: str | None
+    parameters: Mapping[str, Any] | None
+
+
+def choice(name: str, value: Any) -> str:
+    if value not in CHOICES[name]:
+        raise ArgumentError(f"{name} is one of {', '.join(CHOICES[name])}, not {value!r}.")
+    return str(value)
+
+
+def at_level(passes: tuple[Pass, ...], level: str, precompiled: bool) -> tuple[Pass, ...]:
+    """The pipeline in which an optimisation level that was asked for has its effect."""
+    if level == "none" or OPTIMIZE in passes:
+        return passes
+    if precompiled:
+        return (OPTIMIZE, *passes)
+    if level != options.current()["compiler.optimize"]:
+        raise ArgumentError(
+            f"optimize={level!r} needs the pass 'optimize', which passes leaves out."
+        )
+    return passes
+
+
+def file_recipe(path: Path, how: How) -> Recipe:
+    if _GRAPHICS_SUFFIXES.intersection(path.suffixes):
+        raise only_compute(str(path))
+    if path.is_dir():
+        raise CompileError(f"{path} is a folder. Load it with wb.registry.load_library.")
+    if not path.is_file():
+        near = suggest(path.name, os.listdir(path.parent)) if path.parent.is_dir() else ""
+        raise CompileError(f"There is no file {path}.{near}")
+    check_size(str(path), path.stat().st_size, options.current()["compiler.max_source_bytes"])
+    data = read_bytes(path, CompileError)
+    if path.suffix == ".spv":
+        words_of(data)
+    return make_recipe(data, Path(working_folder(), path), how)
+
+
+def make_recipe(given: str | bytes, path: Path | None, how: How) -> Recipe:
+    refuse_unknown(how, How.__annotations__)
+    for key, value in (("defines", how.get("defines")), ("parameters", how.get("parameters"))):
+        if not isinstance(value or {}, Mapping):
+            raise ArgumentError(f'{key} is a mapping such as {{"TILE": 16}}, not {value!r}.')
+    content, settings = _content(given), options.current()
+    name = how.get("name") or (path.name.partition(".")[0] if path else "") or "shader"
+    preset = preset_in(content, str(path or name))
+    entry, target_env = how.get("entry") or preset.entry, how.get("target_env") or preset.target_env
+    by_suffix = "hlsl" if path and ".hlsl" in path.suffixes else "glsl"
+    language = how.get("language") or preset.language or by_suffix
+    if language not in ("glsl", "hlsl"):
+        raise ArgumentError(f"language is glsl or hlsl, not {language!r}.")
+    if isinstance(content, bytes):
+        if unused := [key for key in _FOR_SOURCES if how.get(key)]:
+            raise ArgumentError(f"Precompiled SPIR-V takes no {' or '.join(unused)}.")
+        with reading():
+            module = Module(content)
+            module.entry(entry)
+        target_env = target_env or ("vulkan1.3" if module.version > (1, 5) else "vulkan1.2")
+    folders = how.get("include_dirs") or ()
+    folders = [folders] if isinstance(folders, str | os.PathLike) else folders
+    level = choice(
+        "optimize", how.get("optimize") or preset.optimize or settings["compiler.optimize"]
+    )
+    passes = pipeline(how.get("passes") or _passes_of(preset), isinstance(content, bytes))
+    return Recipe(
+        name=name,
+        content=content,
+        path=str(path) if path else None,
+        folder=str(path.parent) if path else working_folder(),
+        language=language,
+        entry=entry,
+        defines=check_defines(how.get("defines") or {}),
+        include_dirs=tuple(os.path.normpath(Path(working_folder(), each)) for each in folders),
+        optimize=level,
+        target_env=choice("target_env", target_env or settings["compiler.target_env"]),
+        passes=at_level(passes, level, isinstance(content, bytes))
+        if how.get("optimize")
+        else passes,
+        parameters=None if how.get("parameters") is None else dict(how["parameters"] or {}),
+        preset=preset,
+    )
+
+
+def _content(given: str | bytes) -> str | bytes:
+    """Clean text, or a module in this machine's byte order."""
+    if isinstance(given, str):
+        return clean(given)
+    data = bytes(given)
+    return words_of(data).tobytes() if looks_like_spirv(data) else decode(data)
+
+
+def _passes_of(preset: Preset) -> list[PassLike]:
+    return [each if isinstance(each, str) else spirv_pass(*each) for each in preset.passes or ()]

@@ -1,0 +1,126 @@
+"""Taking a kernel elsewhere: as a file that loads as the same shader, or as a command line."""
+
+import re
+import shlex
+from pathlib import Path
+
+from workbench.compiler import glslc, presets
+from workbench.compiler.build import define_text, search_for
+from workbench.compiler.passes import OPTIMIZE, default_passes
+from workbench.compiler.patching import with_defaults, with_note
+from workbench.compiler.presets import Preset
+from workbench.compiler.requests import OPTIMIZE_FLAGS
+from workbench.compiler.sources import Sources, gather, inlined, without_comments
+from workbench.compiler.spirv import Module
+from workbench.kernel.kernel import (
+    Kernel,
+    build_of,
+    interface_of,
+    recipe_of,
+    specialization_of,
+    tile_of,
+)
+from workbench.kernel.recipes import PathLike
+from workbench.model import options
+from workbench.model.errors import ArgumentError, CompileError, StoreError
+from workbench.model.files import write_bytes
+
+_ADVICE = "// To use it, "
+_OLD_ADVICE = re.compile(rf"^{_ADVICE}create the pipeline with .*\n", re.MULTILINE)
+
+
+def glslc_command(kernel: Kernel) -> str:
+    recipe, unit = recipe_of(kernel), build_of(kernel).unit
+    if unit is None:
+        raise ArgumentError(f"{kernel.name} is precompiled, so there is nothing for glslc to do.")
+    unchanged = recipe.content == kernel.source and not any(recipe.local_size)
+    on_disk = recipe.path if unchanged else None
+    file = on_disk or f"{kernel.name}.{'hlsl' if unit.language == 'hlsl' else 'comp'}"
+    level = OPTIMIZE_FLAGS[recipe.optimize] if OPTIMIZE in recipe.passes else ()
+    output, includes = f"{kernel.name}.spv", [f"-I{each}" for each in recipe.include_dirs]
+    command = shlex.join(["glslc", *glslc.arguments(unit, level), *includes, file, "-o", output])
+    if flags := [flag for each in recipe.passes for flag in each.flags]:
+        command += " && " + shlex.join(["spirv-opt", *flags, output, "-o", output])
+    notes = ["" if on_disk else f"first .save({file!r})", _pipeline_settings(kernel)]
+    return "  # ".join(filter(None, [command, "; ".join(filter(None, notes))]))
+
+
+def save(kernel: Kernel, destination: PathLike) -> Path:
+    path, sources = Path(destination).expanduser(), build_of(kernel).sources
+    if path.suffix == ".spv":
+        data = _module(kernel)
+    elif sources is None:
+        raise ArgumentError(f"{kernel.name} is precompiled. Save it to a .spv file.")
+    else:
+        data = _source(kernel, sources, path).encode()
+    write_bytes(path, data, StoreError)
+    return path
+
+
+def _module(kernel: Kernel) -> bytes:
+    """The SPIR-V, with its constants' values as their defaults."""
+    module, entry, tile = kernel.spirv, interface_of(kernel).entry, tile_of(kernel)
+    if constants := specialization_of(kernel):
+        module = with_defaults(module, constants)
+    preset = Preset(
+        entry=entry if len(Module(module).entries) > 1 else None,
+        subgroup_size=kernel.subgroup_size,
+        tile=None if tile == (1, 1, 1) else tile,
+    )
+    needed = preset != Preset() or recipe_of(kernel).preset.entry is not None
+    return with_note(module, presets.PREFIX, preset.text()) if needed else module
+
+
+def _source(kernel: Kernel, sources: Sources, path: Path) -> str:
+    lines = []
+    for name, value in recipe_of(kernel).defines.items():
+        lines += [
+            f"#ifndef {name.partition('(')[0]}",
+            f"#define {name} {define_text(value)}",
+            "#endif",
+        ]
+    if note := _pipeline_settings(kernel):
+        lines.append(f"{_ADVICE}{note}.")
+    lines.append(f"// {presets.PREFIX}{_preset(kernel, path).text()}")
+    text = kernel.source if _finds_its_includes(kernel, sources, path) else inlined(sources.flat)
+    text = _OLD_ADVICE.sub("", presets.LINE.sub("", text))
+    version = re.search(r"^[ \t]*#[ \t]*version.*\n", without_comments(text), re.MULTILINE)
+    at = version.end() if version else 0
+    return text[:at] + "".join(f"{line}\n" for line in lines) + text[at:]
+
+
+def _finds_its_includes(kernel: Kernel, sources: Sources, path: Path) -> bool:
+    """Whether the source, saved at `path`, would include just what it does now."""
+    try:
+        there = gather(str(path), kernel.source, search_for(str(path.parent), options.current()))
+    except CompileError:
+        return False
+    return there.flat == sources.flat
+
+
+def _preset(kernel: Kernel, path: Path) -> Preset:
+    recipe = recipe_of(kernel)
+    # Templates and source passes have had their effect on the text already.
+    passes = [each for each in recipe.passes if each.stage != "source"]
+    by_suffix = "hlsl" if ".hlsl" in path.suffixes else "glsl"
+    return Preset(
+        language=None if recipe.language == by_suffix else recipe.language,
+        entry=recipe.entry,
+        optimize=recipe.optimize,
+        target_env=recipe.target_env,
+        passes=None if passes == default_passes() else [list(p.flags) or p.name for p in passes],
+        constants={str(key): value for key, value in _set_constants(kernel).items()} or None,
+        subgroup_size=kernel.subgroup_size,
+    )
+
+
+def _set_constants(kernel: Kernel) -> dict[int, bool | int | float]:
+    given, values = specialization_of(kernel), kernel.constants
+    return {c.id: values[c.name or c.id] for c in interface_of(kernel).constants if c.id in given}
+
+
+def _pipeline_settings(kernel: Kernel) -> str:
+    """What is set when the pipeline is created, and so is not in the code."""
+    said = [f"constant_id {key} = {value}" for key, value in _set_constants(kernel).items()]
+    said += [f"subgroup size {kernel.subgroup_size}"] * bool(kernel.subgroup_size)
+    return f"create the pipeline with {', '.join(said)}" if said else ""

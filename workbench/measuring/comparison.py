@@ -1,0 +1,101 @@
+"""The result of timing shaders against each other."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+from workbench.measuring import verdicts
+from workbench.measuring.measurement import CPU_NOTE, Measurement, row_of
+from workbench.model.errors import ArgumentError
+from workbench.model.results import Result, duration, make_frame
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Comparison(Result):
+    """Measurements taken side by side. Ratios are of time, against the first."""
+
+    measurements: Mapping[Any, Measurement]
+    margin: float
+    """Differences below this fraction are a tie."""
+
+    @property
+    def name(self) -> str:
+        return " vs ".join(map(str, self.measurements))
+
+    @property
+    def options(self) -> Mapping[str, Any]:
+        return self._baseline.options
+
+    @property
+    def frame(self) -> DataFrame:
+        rows = (
+            {
+                "label": label,
+                "median_us": each.median_us,
+                "ratio": ratio.value,
+                "ratio_low": ratio.low,
+                "ratio_high": ratio.high,
+                "verdict": verdicts.verdict(ratio, self.margin),
+                **row_of(each),
+            }
+            for (label, each), ratio in zip(self.measurements.items(), self._ratios(), strict=True)
+        )
+        return make_frame(rows).drop(columns="shader").astype({"unwritten": "Int64"})
+
+    @property
+    def _baseline(self) -> Measurement:
+        return next(iter(self.measurements.values()))
+
+    def _ratios(self) -> list[verdicts.Ratio]:
+        first, *others = (each.samples_us for each in self.measurements.values())
+        return [
+            verdicts.Ratio(1.0, 1.0, 1.0),
+            *(verdicts.paired_ratio(each, first) for each in others),
+        ]
+
+    def _headline(self) -> str:
+        first, *others = self.measurements
+        ratio, best = min(
+            zip(self._ratios()[1:], others, strict=True), key=lambda pair: pair[0].value
+        )
+        verdict = verdicts.verdict(ratio, self.margin)
+        if verdict == "faster":
+            said = f"{best} is {1 / ratio.value:.3g}× as fast as {first}"
+        elif verdict == "slower":
+            said = f"{first} is {ratio.value:.3g}× as fast as {best}"
+            best, first = first, best
+        elif verdict == "tie":
+            said = f"{best} ties with {first}, within {self.margin:.0%}"
+        else:
+            said = f"It is unclear whether {best} or {first} is faster"
+        times = (duration(self.measurements[label].median_us) for label in (best, first))
+        return f"{said} ({' against '.join(times)}) on {self._baseline.device}"
+
+    def _table(self) -> DataFrame:
+        hidden = ["low_us", "high_us", "stopped_by", "mode", "device"]
+        hidden += ["unwritten"] * (not any(each.unwritten for each in self.measurements.values()))
+        return self.frame.drop(columns=hidden).dropna(axis="columns", how="all")
+
+    def _notes(self) -> list[str]:
+        said = [f"{label}: {text}" for label, m in self.measurements.items() for text in m.warnings]
+        if len({each.unwritten or 0 for each in self.measurements.values()}) > 1:
+            said.append("The candidates do not all write the same elements, so their work differs.")
+        return said + [CPU_NOTE] * (self._baseline.provenance["device_kind"] == "cpu")
+
+
+def measurements_in(results: Any) -> list[Measurement]:
+    """The measurements of a measurement, a comparison, or a list or mapping of those."""
+    if isinstance(results, Measurement):
+        return [results]
+    if isinstance(results, Mapping):
+        return [replace(each, name=str(label)) for label, each in results.items()]
+    if hasattr(results, "measurements"):
+        return list(results.measurements.values())
+    if not isinstance(results, Iterable) or isinstance(results, str):
+        raise ArgumentError(f"Expected measurements or a comparison, not {results!r}.")
+    return [each for result in results for each in measurements_in(result)]

@@ -1,0 +1,91 @@
+"""Digests of all that decides a verdict or a timing, which are the same in any process."""
+
+import hashlib
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+from workbench.execution import sharing
+from workbench.execution.residents import Address, Resident, Texture, storage_of
+from workbench.execution.steps import groups_of
+from workbench.execution.storage import BYTES
+from workbench.kernel.kernel import Kernel, build_of, identity_of
+from workbench.measuring.problems import Entrant, Problem
+from workbench.model.records import digest
+from workbench.model.values import as_array, raw_bytes
+
+
+def of_kernel(kernel: Kernel) -> str:
+    """The module as it was compiled counts too: its names decide where each argument goes."""
+    spirv, *rest = identity_of(kernel)
+    assert isinstance(spirv, bytes)
+    return digest([_sha256(spirv), _sha256(build_of(kernel).compiled), repr(rest)])
+
+
+class Fingerprints:
+    """Reads each array once, so the arrays must not change while this lives."""
+
+    def __init__(self) -> None:
+        self._known: dict[int, tuple[object, object]] = {}
+
+    def of_data(self, value: Any) -> str:
+        return digest(self._content(value))
+
+    def of_inputs(self, problem: Problem) -> str:
+        """The arguments and the standard, whatever is launched on them."""
+        return self.of_data([problem.args, problem.expect, repr(problem.tolerance)])
+
+    def of_entrant(self, entrant: Entrant) -> str:
+        problem, reference = entrant.problem, None
+        if problem.expect is None and problem.stand_in is not None:
+            reference = self._dispatches(Entrant("", *problem.stand_in, problem))
+        return digest(
+            [self._dispatches(entrant), entrant.work(), self.of_inputs(problem), reference]
+        )
+
+    def _dispatches(self, entrant: Entrant) -> list[object]:
+        shared: dict[Hashable, int] = {}
+
+        def sharing_of(value: Any) -> int | None:
+            key = sharing.identity(value)
+            return None if key is None else shared.setdefault(key, len(shared))
+
+        return [
+            [
+                of_kernel(step.shader),
+                groups_of(step),
+                self._content([step.args, step.push]),
+                [sharing_of(each) for each in step.args.values()],
+            ]
+            for step in entrant.steps()
+        ]
+
+    def _content(self, value: Any) -> object:
+        value = value.buffer if isinstance(value, Address) else value
+        if isinstance(value, Mapping):
+            return {repr(key): self._content(each) for key, each in value.items()}
+        if isinstance(value, list | tuple):
+            return [self._content(each) for each in value]
+        if isinstance(value, BYTES) or (
+            hasattr(value, "__array__") and getattr(value, "shape", 1) != ()
+        ):
+            if id(value) not in self._known:
+                self._known[id(value)] = value, _of_array(value)  # Kept, so that its id is too.
+            return self._known[id(value)][1]
+        return _of_array(value) if hasattr(value, "__array__") else repr(value)
+
+
+def _of_array(value: Any) -> list[object]:
+    if isinstance(value, BYTES):
+        return ["bytes", _sha256(bytes(value))]
+    array = as_array(value, "An argument")
+    found: list[object] = [str(array.dtype), array.shape, _sha256(raw_bytes(array).data)]
+    if isinstance(value, Resident):
+        storage = storage_of(value)
+        found += [storage.untyped, storage.format]
+        if isinstance(value, Texture):
+            found += [repr(value.sampler), getattr(storage.kind, "format", None)]
+    return found
+
+
+def _sha256(data: bytes | memoryview) -> str:
+    return hashlib.sha256(data).hexdigest()

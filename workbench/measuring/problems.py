@@ -1,0 +1,105 @@
+"""What is to be measured. Every entry point states it as a `Problem`, and hands it to a `Bench`."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypedDict
+
+from workbench.execution.snapshots import Snapshots
+from workbench.execution.steps import Step
+from workbench.kernel.kernel import Kernel, UsersShader
+from workbench.measuring.tolerances import Tolerance, check_amount
+from workbench.model.configs import Config, of_config
+from workbench.model.errors import ArgumentError
+
+Launch = Callable[[UsersShader, Mapping[Any, Any], Config], Sequence[Step]]
+"""From a shader, the arguments and the configuration, the dispatches to make."""
+
+
+class Standard(TypedDict, total=False):
+    """The keyword arguments that say what is right, and how much work it is. None says nothing."""
+
+    expect: Any
+    rtol: float | None
+    atol: float | None
+    flops: Any
+    bytes: Any
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Problem:
+    """Made by `pose`. It holds no shader, so any number of them can be tried on it."""
+
+    args: Mapping[Any, Any]
+    launch: Launch
+    expect: Mapping[Any, Any] | None
+    tolerance: Tolerance
+    flops: Any
+    bytes: Any
+    """Numbers, or functions of the configuration."""
+    stand_in: tuple[Kernel, Config] | None = None
+    """Without `expect`, the shader whose outputs are the reference."""
+
+
+class Work(NamedTuple):
+    flops: float | None
+    bytes: float | None
+
+
+@dataclass(frozen=True, eq=False)
+class Entrant:
+    """One shader, tried on one problem."""
+
+    name: str
+    shader: Kernel
+    config: Config
+    problem: Problem
+
+    def steps(self) -> Sequence[Step]:
+        steps = self.problem.launch(self.shader, self.problem.args, self.config)
+        if not steps:
+            raise ArgumentError(f"{self.name} has no steps.")
+        return steps
+
+    def work(self) -> Work:
+        amounts = []
+        for name, given in (("flops", self.problem.flops), ("bytes", self.problem.bytes)):
+            amount = of_config(given)(self.config)
+            check_amount(name, amount)
+            amounts.append(None if amount is None else float(amount))
+        return Work(*amounts)
+
+
+def pose(
+    args: Mapping[Any, Any],
+    launch: Launch,
+    standard: Standard,
+    config: Config,
+    snapshots: Snapshots | None = None,
+) -> Problem:
+    """`expect` is copied now, so that nothing that runs later can change it."""
+    expect = of_config(standard.get("expect"))(config)
+    if expect is not None and (not isinstance(expect, Mapping) or not expect):
+        raise ArgumentError('expect maps outputs to their values, such as {"y": array}.')
+    return Problem(
+        args=args,
+        launch=launch,
+        expect=(snapshots or Snapshots()).take(expect, as_arrays=True),
+        tolerance=Tolerance(standard.get("rtol"), standard.get("atol")),
+        flops=standard.get("flops"),
+        bytes=standard.get("bytes"),
+    )
+
+
+def one_dispatch(size: Any, groups: Any, push: bytes | None) -> Launch:
+    """`size` and `groups` may be functions of the configuration."""
+
+    def launch(shader: Kernel, args: Mapping[Any, Any], config: Config) -> list[Step]:
+        own_size, own_groups = of_config(size)(config), of_config(groups)(config)
+        return [Step(shader, args, size=own_size, groups=own_groups, push=push)]
+
+    return launch
+
+
+def these_steps(steps: Sequence[Step]) -> Launch:
+    """Steps that bring their own shaders and arguments."""
+    return lambda *_: steps

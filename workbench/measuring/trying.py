@@ -1,0 +1,127 @@
+"""One run from the original inputs, arranged so that what a shader skips shows."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+
+import numpy as np
+
+from workbench.execution.outputs import Outputs
+from workbench.execution.plans import Plan
+from workbench.execution.workspace import Workspace
+from workbench.measuring.expected import Column, Where
+from workbench.measuring.judging import LeftAlone, Reading
+from workbench.measuring.tolerances import precision_of
+from workbench.model.errors import ArgumentError
+from workbench.model.options import Settings
+from workbench.model.values import AnyArray
+from workbench.workers.device import Resource
+
+_POISON = 0x7FFA7FFA
+"""NaN as a half, a float and a double, and an unlikely integer."""
+_ANTIDOTE = _POISON ^ 0xFFFFFFFF
+"""Differs from the poison in every bit, so a byte that follows both was never written."""
+
+
+class Attempted:
+    """A plan that has just run once. `columns` are the outputs that will be compared.
+
+    No shader ever reads poison, which it might take for an index. An intermediate that holds the
+    right values already could hide a step that skips it, and is cleared instead.
+    """
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        plan: Plan,
+        columns: Mapping[Where, Column],
+        settings: Settings,
+        timeout_s: float,
+    ) -> None:
+        self._workspace, self._plan, self._columns = workspace, plan, columns
+        self._settings, self._timeout_s = settings, timeout_s
+        self.resources = list(dict.fromkeys(each.resource for each in columns.values()))
+        self.poisons = bool(columns and settings["profiler.poison"])
+        self._poisoned = [each for each in self.resources if self.poisons and each in plan.unread]
+        self._bytes: dict[Resource, AnyArray] = {}
+        self._unwritten: dict[Resource, tuple[AnyArray, AnyArray]] | None = None
+        """For what is not written all over: 255 for each byte that is not, and those passed."""
+        self.cleared: dict[Resource, str] = {}
+        self._run(_POISON)
+        if self.poisons:
+            self.cleared = {
+                each: name for each, name in plan.intermediates.items() if self._is_stale(each)
+            }
+            if self.cleared:
+                self._run(_POISON)
+
+    def looks_poisoned(self) -> bool:
+        """Whether an element may never have been written. Only `find_unwritten` can tell."""
+        for resource, field in self._columns.values():
+            if resource in self._poisoned:
+                bits, pattern = field.bits(self._read(resource)), _pattern(_POISON, 8)
+                if any((bits == each).any() for each in set(pattern.view(bits.dtype))):
+                    return True
+        return False
+
+    def find_unwritten(self) -> bool:
+        """Run again under another poison. False if that has nothing new to show."""
+        if self._unwritten is not None or not self._poisoned:
+            return False
+        first = {each: self._read(each) for each in self.resources}
+        self._run(_ANTIDOTE)
+        self._unwritten = {}
+        for resource in self._poisoned:
+            one, two = first[resource], self._plan.device.read(resource)
+            never = (one == _pattern(_POISON, one.size)) & (two == _pattern(_ANTIDOTE, one.size))
+            if never.any():
+                passed = self._passed(resource)
+                np.copyto(one, passed, where=never)
+                self._unwritten[resource] = never.view(np.uint8) * np.uint8(255), passed
+        return bool(self._unwritten)
+
+    def readings(self) -> dict[Where, Reading]:
+        found = {}
+        for where, (resource, field) in self._columns.items():
+            left = None
+            if self._unwritten and resource in self._unwritten:
+                never, passed = self._unwritten[resource]
+                poison = _pattern(_POISON, 8).view(field.stored)[0]
+                left = LeftAlone(np.asarray(~field.bits(never) == 0), field.values(passed), poison)
+            values = field.values(self._read(resource))
+            found[where] = Reading(values, precision_of(field), resource.number, left)
+        return found
+
+    def changed_nothing(self) -> bool:
+        """Whether every output is as it was passed, with no poison to show that it was written."""
+        if self._poisoned or self.cleared:
+            return False
+        return all(np.array_equal(self._read(each), self._passed(each)) for each in self.resources)
+
+    def outputs(self) -> Outputs | None:
+        """In the forms that they were passed in; None if a result does not fit its dtype."""
+        with suppress(ArgumentError):
+            return self._plan.outputs(self._settings, self._read)
+        return None
+
+    def _run(self, poison: int) -> None:
+        plan = self._plan
+        self._workspace.restore({each.resource for each in plan.uses})
+        plan.device.fill(self._poisoned, poison)
+        plan.device.fill(list(self.cleared), 0)
+        plan.run(self._timeout_s)
+
+    def _read(self, resource: Resource) -> AnyArray:
+        if resource not in self._bytes:
+            self._bytes[resource] = self._plan.device.read(resource)
+        return self._bytes[resource]
+
+    def _passed(self, resource: Resource) -> AnyArray:
+        return self._plan.device.read(self._workspace.originals.get(resource, resource))
+
+    def _is_stale(self, resource: Resource) -> bool:
+        passed = self._passed(resource)
+        return bool(passed.any()) and np.array_equal(self._plan.device.read(resource), passed)
+
+
+def _pattern(word: int, nbytes: int) -> AnyArray:
+    return np.full(-(-nbytes // 4), word, "<u4").view(np.uint8)[:nbytes]

@@ -1,0 +1,69 @@
+"""Configurations, and the arguments that may be functions of one."""
+
+import inspect
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from workbench.model.errors import ArgumentError
+from workbench.model.expressions import evaluate
+
+
+class Config(dict[Any, Any]):
+    """One point of a space. Its keys are attributes too."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name in self:
+            return self[name]
+        raise AttributeError(name)
+
+
+class WatchedConfig(Config):
+    """Notes which keys are read, and so what a function of it depends on."""
+
+    def __init__(self, config: Config) -> None:
+        super().__init__(config)
+        self._read: set[Any] = set()
+
+    def __getitem__(self, key: Any) -> Any:
+        self._read.add(key)
+        return super().__getitem__(key)
+
+    def get(self, key: Any, default: Any = None) -> Any:
+        return self[key] if key in self else default  # noqa: SIM401 - must pass __getitem__
+
+    def __iter__(self) -> Iterator[Any]:
+        return super().__iter__()  # Overridden so that `**config` goes through __getitem__.
+
+    def items(self) -> Any:
+        return {key: self[key] for key in self}.items()
+
+    def values(self) -> Any:
+        return [self[key] for key in self]
+
+    def keys_read(self) -> set[Any]:
+        return set(self._read)
+
+
+def of_config(given: Any) -> Callable[[Config], Any]:
+    """A function of the configuration, or of keys by name; an expression; or a constant.
+
+    A parameter that is named after a key gets that key's value, whether or not it has a default.
+    """
+    if isinstance(given, str):
+        return lambda config: evaluate(given, config)
+    if not callable(given):
+        return lambda _: given
+    parameters = inspect.signature(given).parameters.values()
+    named = [p for p in parameters if p.kind is not p.VAR_KEYWORD]
+    required = [p.name for p in named if p.default is p.empty]
+    takes_all = len(named) < len(parameters)
+
+    def call(config: Config) -> Any:
+        by_name = {p.name: config[p.name] for p in named if p.name in config}
+        if len(required) == 1 and required[0] not in config:
+            return given(config, **by_name)
+        for name in (each for each in required if each not in config):
+            raise ArgumentError(f"A function takes {name!r}, which is none of {list(config)}.")
+        return given(**(config if takes_all else by_name))
+
+    return call

@@ -1,0 +1,62 @@
+"""What can be asked of an open device. `runtime` implements it, and `workers.Device` calls it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+from workbench.model.errors import WorkbenchError
+from workbench.model.jobs import BufferSpec, DeviceInfo, Executable, ImageSpec, Job, Program, Trial
+
+Inspected = tuple[Executable, ...] | WorkbenchError
+"""A program's executables, or why the driver refused it."""
+
+
+class Executor(ABC):
+    """Resources and jobs go by number. Arguments and results are plain data."""
+
+    @abstractmethod
+    def info(self) -> DeviceInfo: ...
+
+    @abstractmethod
+    def create(self, spec: BufferSpec | ImageSpec) -> tuple[int, int]:
+        """The new resource's number and, for a buffer, its device address."""
+
+    @abstractmethod
+    def release(self, resources: Sequence[int], jobs: Sequence[int]) -> None:
+        """Destroy these, and every job that refers to one of the resources."""
+
+    @abstractmethod
+    def write(self, buffer: int, offset: int, nbytes: int) -> None:
+        """From the start of the window to `offset` in a buffer."""
+
+    @abstractmethod
+    def read(self, buffer: int, offset: int, nbytes: int) -> None:
+        """From `offset` in a buffer to the start of the window."""
+
+    @abstractmethod
+    def copy(self, pairs: Sequence[tuple[int, int]]) -> None:
+        """Copy whole resources, from and to."""
+
+    @abstractmethod
+    def fill(self, buffers: Sequence[int], word: int) -> None: ...
+
+    @abstractmethod
+    def build_ahead(self, programs: Sequence[Program]) -> None:
+        """Create pipelines on every core. A failure waits for the job that needs the pipeline."""
+
+    @abstractmethod
+    def prepare(self, job: Job, timeout_s: float) -> int:
+        """The job's number, once the driver has nothing left to compile for it."""
+
+    @abstractmethod
+    def run(self, job: int, timeout_s: float) -> None: ...
+
+    @abstractmethod
+    def time(self, trials: Sequence[Trial], timeout_s: float) -> list[list[float]]:
+        """For each trial, its time in nanoseconds; or that of each dispatch, if it is split."""
+
+    @abstractmethod
+    def inspect(self, programs: Sequence[Program], with_code: bool) -> list[Inspected]: ...
+
+    @abstractmethod
+    def census(self) -> dict[str, int]:
+        """How many of each thing are alive."""

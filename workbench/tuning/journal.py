@@ -1,0 +1,139 @@
+"""A sweep in a history file: each row is written as it is done, and found again by a later run."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+
+from workbench.kernel.kernel import Kernel, recipe_of
+from workbench.kernel.provenance import Provenance, how_built
+from workbench.measuring.fingerprints import Fingerprints, of_kernel
+from workbench.measuring.problems import Entrant, Problem
+from workbench.model.configs import Config
+from workbench.model.errors import ArgumentError, StoreError
+from workbench.model.records import digest, plain
+from workbench.store.database import Database
+from workbench.tuning.pruning import Prune
+from workbench.tuning.rows import Row
+from workbench.tuning.sweep_result import Ledger, Sweep, ledger_of, live_of
+
+_DECISIVE = ("profiler.", "vulkan.robust_access", "vulkan.validation")
+
+
+class SweepRecord(msgspec.Struct):
+    """What is stored of a sweep, beside its rows."""
+
+    name: str
+    provenance: Provenance
+    interrupted: bool
+    times_s: dict[str, float]
+    keys: list[Any]
+    problem_keys: list[Any]
+    reused: int = 0
+
+
+def record_of(sweep: Sweep) -> SweepRecord:
+    ledger = ledger_of(sweep)
+    return SweepRecord(
+        sweep.name,
+        sweep.provenance,
+        sweep.interrupted,
+        sweep.times_s,
+        ledger.keys,
+        ledger.problem_keys,
+        sweep.reused,
+    )
+
+
+def sweep_from(record: SweepRecord, rows: Iterable[object]) -> Sweep:
+    stored = msgspec.convert(list(rows), list[Row])
+    ledger = Ledger(keys=record.keys, problem_keys=record.problem_keys, rows=stored)
+    return Sweep(
+        ledger, record.name, record.provenance, record.interrupted, record.times_s, record.reused
+    )
+
+
+class Journal:
+    """An entry holds the runs of one shader on one set of inputs, under one set of limits.
+
+    The entry only groups rows. Whether one may be reused is decided by its own `identity`.
+    """
+
+    def __init__(
+        self,
+        database: Database,
+        sweep: Sweep,
+        first: Problem | None,
+        *,
+        timeout_s: float,
+        prune: Prune,
+        fresh: bool,
+    ) -> None:
+        self._database, self._sweep, self._fresh = database, sweep, fresh
+        self._prints, self._slots = Fingerprints(), Counter[str]()
+        origin, shader = sweep.provenance, live_of(sweep).shader
+        self._limits = [
+            timeout_s,
+            {k: v for k, v in origin["options"].items() if k.startswith(_DECISIVE)},
+        ]
+        self._earlier: dict[str, Row] = {}
+        self._open(
+            digest(
+                [
+                    [sweep.name, ledger_of(sweep).keys, how_built(origin), origin["compiler"]],
+                    [repr(recipe_of(shader).content), list(origin["includes"].values())],
+                    [self._limits, prune if isinstance(prune, Mapping) else bool(prune)],
+                    first and self._prints.of_inputs(first),
+                ]
+            )
+        )
+
+    def enter(
+        self, row: Row, config: Config, shader: Kernel | None, entrant: Entrant | None
+    ) -> Row | None:
+        """Give the row its place and its identity. Gives the earlier row with that identity."""
+        slot = digest([config, row.device, row.driver])
+        self._slots[slot] += 1  # Two passes may have one name.
+        row.key = f"{slot} {self._slots[slot]}"
+        if shader is None:
+            return None
+        with suppress(ArgumentError):  # The bench will say what is wrong.
+            if entrant is not None:
+                row.inputs = self._prints.of_inputs(entrant.problem)
+            own = of_kernel(shader) if entrant is None else self._prints.of_entrant(entrant)
+            row.identity = digest([own, row.device, row.driver, self._limits])
+        held = self._held.get(row.key)
+        if held is not None and held.inputs and row.inputs not in ("", held.inputs):
+            # Only now does it show that these are other inputs, which get an entry of their own.
+            self._open(digest([self._key, row.key, row.inputs]))
+            self.write(ledger_of(self._sweep).rows)
+        return self._earlier.get(f"{row.key} {row.identity}") if row.identity else None
+
+    def write(self, rows: Sequence[Row]) -> None:
+        """Rows that the entry has already are passed over."""
+        if changed := {row.key: plain(row) for row in rows if row != self._held.get(row.key)}:
+            self._database.put_trials(self._number or self._save(interrupted=True), changed)
+            self._held.update({key: msgspec.convert(each, Row) for key, each in changed.items()})
+
+    def close(self) -> None:
+        self._save(self._sweep.interrupted)
+
+    def _open(self, key: str) -> None:
+        self._key, self._number = key, 0
+        stored = {} if self._fresh else self._database.trials_under(key)
+        try:
+            self._held = msgspec.convert(stored, dict[str, Row])
+        except msgspec.ValidationError as fault:
+            raise StoreError(
+                f"This sweep in {self._database.path} is damaged ({fault}). Pass fresh=True."
+            ) from None
+        self._earlier.update({f"{slot} {row.identity}": row for slot, row in self._held.items()})
+
+    def _save(self, interrupted: bool) -> int:
+        if self._fresh and not self._number:
+            self._database.retire(self._key)
+        record = msgspec.structs.replace(record_of(self._sweep), interrupted=interrupted)
+        self._number = self._database.add("sweep", self._sweep.name, plain(record), self._key)
+        return self._number

@@ -1,0 +1,69 @@
+"""A sweep's problems: each is made once, for all the configurations that share it."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from workbench.kernel.kernel import Kernel
+from workbench.kernel.specializing import settings_of, unknown_key
+from workbench.measuring.problems import Entrant, Problem
+from workbench.model.configs import Config, WatchedConfig
+from workbench.model.errors import ArgumentError
+from workbench.model.records import digest
+from workbench.tuning.spaces import Space
+
+Pose = Callable[[Config], Problem]
+
+
+class Posed(NamedTuple):
+    problem: Problem
+    label: str
+    read: set[Any]
+    """The keys that making it read."""
+
+
+class Problems:
+    """Configurations share a problem unless a key that its inputs read tells them apart."""
+
+    def __init__(self, shader: Kernel, space: Space, problem_keys: list[Any], pose: Pose) -> None:
+        self._shader, self._problem_keys, self._pose = shader, problem_keys, pose
+        known = settings_of(shader)
+        self._defaults = {
+            key: known.get(key, first) for key, first in space.config(space.first).items()
+        }
+        self._made: dict[tuple[Any, ...], dict[str, Posed]] = {}
+        self._refuse_unread(space)
+
+    def of(self, config: Config) -> Posed:
+        for deciding, problems in self._made.items():
+            if found := problems.get(repr([config[key] for key in deciding])):
+                return found
+        watched = WatchedConfig(config)
+        problem, read = self._pose(watched), watched.keys_read()
+        own = {k: v for k, v in config.items() if k in self._problem_keys or k in read}
+        if problem.expect is None:
+            if followed := [str(key) for key in own if key not in self._problem_keys]:
+                raise ArgumentError(
+                    f"args depends on {', '.join(followed)}, which changes the shader, so the "
+                    "shader as it was given cannot be the reference. Pass expect= too."
+                )
+            problem = replace(problem, stand_in=(self._shader, Config(self._defaults | own)))
+        posed = Posed(problem, digest(repr(own)), read)
+        self._made.setdefault(tuple(own), {})[repr(list(own.values()))] = posed
+        return posed
+
+    def _refuse_unread(self, space: Space) -> None:
+        """A key that is nothing to the shader and that no function reads is a mistake."""
+        unread = set(self._problem_keys)
+        for point in (space.first, next(space.shuffled(0))):
+            if not unread:
+                return
+            posed, watched = self.of(space.config(point)), WatchedConfig(space.config(point))
+            entrant = Entrant("", self._shader, watched, posed.problem)
+            for reader in (entrant.steps, entrant.work):
+                with suppress(ArgumentError):
+                    reader()
+            unread -= posed.read | watched.keys_read()
+        for key in unread:
+            raise unknown_key(self._shader, key)

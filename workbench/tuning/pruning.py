@@ -1,0 +1,62 @@
+"""A sweep's compiler statistics, and dropping candidates on them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from numbers import Real
+from typing import Any
+
+from workbench.analysis.summary import COLUMNS
+from workbench.inspection.inspecting import inspect_many, inspector_label
+from workbench.inspection.inspection import summary_of
+from workbench.kernel.kernel import Kernel
+from workbench.model.configs import Config
+from workbench.model.errors import ArgumentError, WorkbenchError
+from workbench.tuning.rows import Row
+from workbench.workers.devices import DeviceChoice
+
+Prune = Mapping[str, float] | Callable[[Mapping[str, Any]], Any] | None
+
+
+class Inspector:
+    """A target or a device that is asked for statistics."""
+
+    def __init__(self, choice: DeviceChoice, prune: Prune) -> None:
+        if not (prune is None or callable(prune) or isinstance(prune, Mapping)):
+            raise ArgumentError('prune is a function, or limits such as {"spills": 0}.')
+        for name, most in prune.items() if isinstance(prune, Mapping) else ():
+            if name not in COLUMNS:
+                raise ArgumentError(f"prune names {name!r}, which is none of {', '.join(COLUMNS)}.")
+            if not isinstance(most, Real):
+                raise ArgumentError(f"prune takes a number for {name}, not {most!r}.")
+        self._choice, self.prune = choice, prune
+
+    @cached_property
+    def label(self) -> str:
+        return inspector_label(self._choice)
+
+    def add_statistics(
+        self, rows: Sequence[Row], shaders: Sequence[Kernel]
+    ) -> list[WorkbenchError | None]:
+        """For each row, why it got none, if it did not."""
+        faults: list[WorkbenchError | None] = []
+        for row, found in zip(rows, inspect_many(shaders, self._choice, False), strict=True):
+            faults.append(found if isinstance(found, WorkbenchError) else None)
+            if not isinstance(found, WorkbenchError):
+                row.summarise(summary_of(found))
+                row.target = self.label
+        return faults
+
+    def reason_to_prune(self, row: Row) -> str | None:
+        known = dict(row.summary)
+        if callable(self.prune):
+            return "Pruned on its statistics." if self.prune(Config(known)) else None
+        if known["spills"] is None:
+            known["spills"] = known["scratch_bytes"]  # NVIDIA counts none, but they show there.
+        for name, most in (self.prune or {}).items():
+            if (value := known[name]) is None:
+                raise ArgumentError(
+                    f"prune sets a limit on {name}, which {self.label} does not report."
+                )
+            if value > most:
+                return f"{name} is over {most}: {value}."
+        return None

@@ -1,0 +1,58 @@
+"""One configuration's row in a sweep, as it is also stored."""
+
+import math
+from typing import Any
+
+from workbench.analysis.summary import Summarised
+from workbench.measuring.measurement import Measurement, row_of
+from workbench.model.errors import WorkbenchError
+
+TIMINGS = ("median_us", "low_us", "high_us", "noise_percent", "gb_per_s", "gflop_per_s")
+_MEASURED = (*TIMINGS, "samples", "stopped_by", "checked", "unwritten")
+
+
+class Row(Summarised, kw_only=True):
+    values: list[Any]
+    problem: str
+    """Equal for the rows of one sweep that ran on the same inputs."""
+    device: str | None
+    driver: str | None
+    status: str = "ok"
+    message: str = ""
+    finalist: bool = False
+    target: str | None = None
+    """Where the statistics come from."""
+    median_us: float | None = None
+    low_us: float | None = None
+    high_us: float | None = None
+    noise_percent: float | None = None
+    gb_per_s: float | None = None
+    gflop_per_s: float | None = None
+    samples: int | None = None
+    stopped_by: str | None = None
+    checked: bool | None = None
+    unwritten: int | None = None
+    key: str = ""
+    """Its place in a stored sweep. The next two are digests, which only stored sweeps have."""
+    inputs: str = ""
+    identity: str = ""
+    """Of everything that decided the row."""
+
+    @property
+    def time_us(self) -> float:
+        return math.inf if self.median_us is None else self.median_us
+
+    def record(self, measurement: Measurement) -> None:
+        measured = row_of(measurement)
+        for name in _MEASURED:
+            setattr(self, name, measured.get(name))
+
+    def fail(self, fault: WorkbenchError) -> None:
+        self.status, self.message, self.finalist = fault.status, str(fault), False
+        for name in _MEASURED:
+            setattr(self, name, None)
+
+    def repeat(self, earlier: "Row") -> None:
+        """Take over what was measured before."""
+        for name in (*_MEASURED, "status", "message", "finalist"):
+            setattr(self, name, getattr(earlier, name))

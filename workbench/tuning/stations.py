@@ -1,0 +1,54 @@
+"""Where a sweep's candidates are measured: here, or on a cluster."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Protocol
+
+from workbench.kernel.provenance import Provenance
+from workbench.measuring.bench import Bench, Outcome
+from workbench.measuring.problems import Entrant
+from workbench.measuring.samples import is_hopeless
+from workbench.model.errors import WorkbenchError
+from workbench.model.options import Settings
+from workbench.workers.devices import DeviceChoice
+
+_HOPELESS = 2.0
+
+BestOf = Callable[[Entrant], float]
+"""The best time so far on an entrant's problem, in microseconds."""
+
+
+class Station(Protocol):
+    """One model of device."""
+
+    origin: Provenance
+
+    @property
+    def device_s(self) -> float: ...
+
+    def build_ahead(self, entrants: Sequence[Entrant]) -> None: ...
+
+    def rehearse(self, entrant: Entrant) -> WorkbenchError | None: ...
+
+    def measure(self, entrants: Sequence[Entrant]) -> list[Outcome]:
+        """Candidates of one problem, side by side."""
+
+    def each(
+        self, entrants: Sequence[Entrant], best_us: BestOf
+    ) -> Iterator[tuple[Entrant, Outcome]]:
+        """Each candidate alone, in any order."""
+
+
+class LocalStation(Bench):
+    def __init__(self, device: DeviceChoice, settings: Settings, timeout_s: float) -> None:
+        super().__init__(device, settings, timeout_s, series=True)
+
+    def each(
+        self, entrants: Sequence[Entrant], best_us: BestOf
+    ) -> Iterator[tuple[Entrant, Outcome]]:
+        # By problem, starting with the one whose inputs are on the device.
+        order = list(dict.fromkeys([self.problem, *(each.problem for each in entrants)]))
+        for each in sorted(entrants, key=lambda each: order.index(each.problem)):
+            yield each, self.alone(each, best_us(each))
+
+    def alone(self, entrant: Entrant, best_us: float) -> Outcome:
+        return self.measure([entrant], lambda samples: is_hopeless(samples, best_us, _HOPELESS))[0]

@@ -1,0 +1,180 @@
+"""Setting a sweep up: its space, its stations, its statistics and its place in a history."""
+
+import time
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, TypedDict
+
+from workbench.analysis.targets import find_target
+from workbench.execution.running import dispatch_timeout
+from workbench.inspection.inspecting import default_inspector
+from workbench.kernel import provenance
+from workbench.kernel.kernel import Kernel
+from workbench.kernel.recipes import CHOICES, choice
+from workbench.kernel.specializing import role, unknown_key
+from workbench.measuring.sampling import with_mode
+from workbench.model import options
+from workbench.model.errors import ArgumentError, refuse_unknown, refuse_unused
+from workbench.model.options import Settings
+from workbench.model.threads import progress_bar
+from workbench.store.database import Database
+from workbench.tuning.building import Builder
+from workbench.tuning.cluster import remote_stations
+from workbench.tuning.journal import Journal
+from workbench.tuning.posing import Pose, Problems
+from workbench.tuning.pruning import Inspector, Prune
+from workbench.tuning.spaces import Space, as_budget
+from workbench.tuning.stations import LocalStation, Station
+from workbench.tuning.strategies import strategy_for
+from workbench.tuning.sweep_result import Ledger, Live, Register, Sweep
+from workbench.tuning.tuner import Tuner
+from workbench.workers.compilers import pool_size
+from workbench.workers.devices import DeviceChoice
+
+
+class Tuning(TypedDict, total=False):
+    """The keyword arguments that say how a sweep proceeds."""
+
+    where: Any
+    strategy: str
+    budget: Any
+    seed: int
+    prune: Prune
+    target: DeviceChoice
+    store: Any
+    """A `History`, or the path of one."""
+    fresh: bool
+    client: Any
+    progress: bool | Callable[[Sweep, int], None]
+    mode: str | None
+    device: DeviceChoice
+    timeout_s: float | None
+
+
+def run_sweep(
+    name: str,
+    shader: Kernel,
+    axes: Any,
+    pose: Pose | None,
+    how: Tuning,
+    *,
+    sizes: Collection[Any] | None,
+    open_store: Callable[[Any], Database],
+    register: Register,
+) -> Sweep:
+    """`sizes` are the keys, beside the shader's own, that `pose` can take; None is any."""
+    refuse_unknown(how, Tuning.__annotations__)
+    space, budget = Space(axes, how.get("where")), as_budget(how.get("budget"))
+    problem_keys = _problem_keys(shader, space, sizes)
+    settings = with_mode(options.current(), how.get("mode"))
+    timeout_s = dispatch_timeout(how.get("timeout_s"), settings)
+    inspector = _inspector(how, timed=pose is not None)
+    stations = (
+        _stations(how, settings, timeout_s) if pose and not find_target(how.get("device")) else []
+    )
+    problems = Problems(shader, space, problem_keys, pose) if pose and stations else None
+    searches = [
+        strategy_for(how.get("strategy", "grid"), space, how.get("seed", 0))
+        for _ in range(len(stations) or 1)
+    ]
+    live = Live(
+        shader=shader,
+        problem_of=(lambda config: problems.of(config).problem) if problems else None,
+        register=register,
+    )
+    origin: provenance.Provenance = stations[0].origin if stations else {"options": dict(settings)}
+    result = Sweep(
+        Ledger(keys=list(space.axes), problem_keys=problem_keys, live=live),
+        name,
+        provenance.of_shader(shader) | origin,
+        times_s={"building": 0.0},
+    )
+    journal = None
+    if how.get("store") is not None:
+        first = problems.of(space.config(space.first)).problem if problems else None
+        journal = Journal(
+            open_store(how["store"]),
+            result,
+            first,
+            timeout_s=timeout_s,
+            prune=how.get("prune"),
+            fresh=how.get("fresh", False),
+        )
+    builder = Builder(
+        shader, [key for key in space.axes if key not in problem_keys], pool_size(settings)
+    )
+    total = int(min(space.most_points, budget.trials)) * len(searches)
+    progress, started = how.get("progress", True), time.perf_counter()
+    with progress_bar(total, name, progress is True) as bar:
+
+        def announce() -> None:
+            bar.update(len(result) - bar.n)
+            if callable(progress):
+                progress(result, total)
+
+        try:
+            for index, search in enumerate(searches):
+                Tuner(
+                    result=result,
+                    space=space,
+                    search=search,
+                    budget=budget,
+                    builder=builder,
+                    station=stations[index] if stations else None,
+                    problems=problems,
+                    inspector=inspector,
+                    journal=journal,
+                    announce=announce,
+                ).run()
+        except KeyboardInterrupt:
+            result.interrupted = True
+    result.times_s["total"] = time.perf_counter() - started
+    result.times_s["measuring"] = sum(each.device_s for each in stations)
+    if journal is not None:
+        journal.close()
+    return result
+
+
+def _problem_keys(shader: Kernel, space: Space, sizes: Collection[Any] | None) -> list[Any]:
+    """The keys that are nothing to the shader. Raises for one that is nothing at all."""
+    for key, values in space.axes.items():
+        if (option := str(key).removeprefix("compiler.")) in CHOICES:
+            for value in values:
+                choice(option, value)
+    keys = [key for key in space.axes if role(shader, key) is None]
+    for key in keys:
+        if sizes is not None and key not in sizes:
+            raise unknown_key(shader, key)
+    return keys
+
+
+def _inspector(how: Tuning, timed: bool) -> Inspector | None:
+    """Where statistics come from, if they are wanted."""
+    device, target, prune = how.get("device"), how.get("target"), how.get("prune")
+    if only := find_target(device):
+        other = None if find_target(target) == only else target
+        refuse_unused(
+            f"device={device!r} is a target, which gives statistics and runs nothing.",
+            target=other,
+            client=how.get("client"),
+        )
+        return Inspector(device, prune)
+    if not timed:
+        if target is None:
+            raise ArgumentError(
+                "A sweep needs args to time the shader, or target= for statistics alone."
+            )
+        refuse_unused(
+            "without args, nothing runs.",
+            client=how.get("client"),
+            mode=how.get("mode"),
+            timeout_s=how.get("timeout_s"),
+        )
+    if target is None and prune is None:
+        return None
+    return Inspector(default_inspector(device) if target is None else target, prune)
+
+
+def _stations(how: Tuning, settings: Settings, timeout_s: float) -> Sequence[Station]:
+    if how.get("client") is not None:
+        return remote_stations(how["client"], how.get("device"), settings, timeout_s)
+    return [LocalStation(how.get("device"), settings, timeout_s)]

@@ -4,6 +4,7 @@ import gc
 import os
 import random
 import resource
+import shutil
 import signal
 import subprocess
 import sys
@@ -190,3 +191,11 @@ def test_compiling_inside_the_first_dispatch_is_not_an_endless_loop():
     args, started = {"v": np.ones(64, np.float32)}, time.monotonic()
     assert shader.run(args, groups=1, timeout_s=0.25)["v"][0] != 1
     assert time.monotonic() - started > 0.5, "It compiled too quickly to show anything."
+
+
+def test_workers_run_the_same_copy_of_the_package_as_their_parent(tmp_path):
+    shutil.copytree(ROOT / "workbench", tmp_path / "workbench")
+    child = tmp_path / "workbench/workers/child.py"
+    child.write_text(f"open({str(tmp_path / 'ran')!r}, 'w').close()\n{child.read_text()}")
+    python("import workbench; workbench.devices()", cwd=tmp_path)
+    assert (tmp_path / "ran").exists()

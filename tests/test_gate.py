@@ -107,3 +107,29 @@ def test_a_shader_that_is_new_and_broken_fails(cli, tmp_path, radv):
     assert [
         cli("inspect", "s", "-t", radv, "--baseline", "b", "--save", "b")[0] for _ in range(2)
     ] == [1, 1]
+
+
+def test_another_project_with_the_same_file_names_is_no_baseline(cli, tmp_path, monkeypatch, radv):
+    for project in "ab":
+        own = job(2048).replace("k.comp", f"s/{project}.comp")
+        write(tmp_path / project, {"j.toml": own, f"s/{project}.comp": shader(QUICK)})
+    for words in (("compare", "j.toml"), ("inspect", "s", "-t", radv)):
+        monkeypatch.chdir(tmp_path / "a")
+        assert cli(*words, "--save", "../h")[0] == 0
+        monkeypatch.chdir(tmp_path / "b")
+        assert cli(*words, "--baseline", "../h")[0] == 2
+
+
+def test_a_folder_with_no_shader_in_common_does_not_pass(cli, tmp_path, radv):
+    write(tmp_path, {"s/a.comp": source(hungry(2))})
+    cli("inspect", "s", "-t", radv, "--save", "b")
+    (tmp_path / "s/a.comp").rename(tmp_path / "s/b.comp")
+    assert cli("inspect", "s", "-t", radv, "--baseline", "b")[0] == 2
+
+
+def test_an_unchecked_job_cannot_pass_by_doing_less(cli, tmp_path):
+    write(tmp_path, {"j.toml": job(2048), "k.comp": shader(QUICK)})
+    cli("compare", "j.toml", "--save", "b")
+    write(tmp_path, {"j.toml": job(2048).replace("\nsize = 2048", "\nsize = 64")})
+    status, said = cli("compare", "j.toml", "--baseline", "b")
+    assert (status, "other inputs or sizes" in said) == (2, True)

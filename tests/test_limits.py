@@ -114,3 +114,14 @@ def test_a_template_of_blank_lines_takes_linear_time(blank):
     with within_a_second():
         shader = wb.compile(template, parameters={"N": 2}).configure({"N": 4, "local_size_y": 2})
         assert (shader.local_size, shader.defines) == ((4, 2, 1), {})
+
+
+@pytest.mark.parametrize("strategy", ["grid", "random"])
+@pytest.mark.parametrize("keys", [("ROUNDS", "local_size_x"), ("local_size_x", "ROUNDS")])
+def test_a_where_that_leaves_few_of_a_million_points(strategy, keys):
+    shader, args = chain()
+    space = dict.fromkeys(keys, range(1, 1001))
+    where = "ROUNDS == 1000 and 64 % local_size_x == 0"
+    with within_a_second():
+        swept = wb.sweep(shader, space, args, 4096, where=where, budget=2, strategy=strategy)
+    assert list(swept.frame["ROUNDS"]) == [1000, 1000]

@@ -7,7 +7,7 @@ import pytest
 
 import workbench as wb
 from tests.support import chain, device, glsl, python
-from workbench.measuring import samples, verdicts
+from workbench.measuring import ratios, samples
 from workbench.measuring.gauges import Gauges
 
 RULE = samples.Rule(min_samples=30, max_samples=500, max_time_s=1.0, noise_target=0.01)
@@ -223,7 +223,5 @@ def test_cautions():
 )
 def test_verdicts_cancel_a_drift_that_both_share(factor, spread, verdict):
     drift = np.linspace(1, 2, 60)
-    ratio = verdicts.paired_ratio(
-        factor * drift * drawn(60, spread, 1), drift * drawn(60, spread, 2)
-    )
-    assert verdicts.verdict(ratio, 0.01) == verdict
+    ratio = ratios.paired_ratio(factor * drift * drawn(60, spread, 1), drift * drawn(60, spread, 2))
+    assert ratios.verdict(ratio, 0.01) == verdict

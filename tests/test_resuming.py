@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import workbench as wb
-from tests.support import XY, glsl, kernel, kernel_text, statuses
+from tests.support import IN_PLACE, XY, glsl, kernel, kernel_text, statuses
 
 X = np.arange(256, dtype=np.float32)
 WIDE = "for (uint k = 0; k < VEC; k++) y[VEC * i + k] = 2 * x[VEC * i + k];"
@@ -150,3 +150,29 @@ def test_a_rough_time_is_measured_properly_once_nothing_beats_it(sweep):
     frame = sweep(space={"N": [1, 2, 3, 4, 5, 60_000]}, **how).frame
     assert frame["stopped_by"].iloc[-1] == "abandoned"
     assert sweep(space={"N": [60_000]}, **how).frame["stopped_by"][0] != "abandoned"
+
+
+@pytest.mark.parametrize(
+    ("sizes", "second"),
+    [((256, 64), [32, 64]), (("4 * local_size_x", "2 * local_size_x"), [16, 32])],
+)
+def test_runs_with_another_launch_are_separate_entries(sweep, tmp_path, sizes, second):
+    how = {"shader": kernel(IN_PLACE, "y[i] = abs(y[i]);"), "args": {"y": X}, "expect": {"y": X}}
+    for size, values in zip(sizes, ([8, 16], second), strict=True):
+        assert statuses(sweep(space={"local_size_x": values}, size=size, **how)) == ["ok", "ok"]
+    stored = [list(each.frame["local_size_x"]) for each in wb.History(tmp_path / "h")]
+    assert stored == [[8, 16], second]
+
+
+def test_data_that_is_reached_by_a_bare_address(sweep):
+    shader = kernel_text(
+        """layout(buffer_reference) readonly buffer Far { float far[]; };
+        layout(binding = 0) readonly buffer T { uint64_t table[]; }; layout(binding = 1) writeonly buffer Y { float y[]; };""",
+        "y[i] = 2 * Far(table[0]).far[i];",
+    ).replace("450", "450\n#extension GL_EXT_buffer_reference : require")
+    data = wb.buffer(X)
+    how = {"shader": wb.compile(shader), "space": {"local_size_x": [8]}, "size": 256}
+    how["args"] = {"table": np.uint64([data.address]), "y": X * 0}
+    assert [sweep(**how).reused for _ in range(2)] == [0, 1]
+    data.write(-X)
+    assert statuses(sweep(**how)) == ["wrong_answer"]

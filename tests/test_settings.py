@@ -207,3 +207,9 @@ def test_a_table_for_a_backend_that_registers_later(tmp_path):
     assert python(code, cwd=tmp_path) == "True 2"
     done = command("options", cwd=tmp_path)
     assert (done.returncode, "[fan]" in done.stdout) == (2, True)
+
+
+def test_a_check_that_did_not_happen_is_said(double, radv):
+    assert "rtol and atol had no effect" in repr(double.profile(ARGS, 64, rtol=0.1))
+    swept = wb.sweep(double, SPACE, ARGS, 64, expect={"y": -X}, device=radv)
+    assert "nothing was checked or timed" in repr(swept)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import workbench as wb
-from tests.support import IN_PLACE, XY, glsl, kernel, statuses
+from tests.support import IN_PLACE, XY, device, glsl, kernel, statuses
 
 X = np.arange(64, dtype=np.float32)
 FINE = X / 7 + 1000
@@ -182,3 +182,58 @@ def test_a_sampler_reads_what_an_earlier_step_stored():
         sequence = steps((store, {"t": image}), (fetch, {"t": image, "y": X * 0}))
         assert sequence.profile(expect={"y": X}).checked
         assert list(sequence.run()["y"]) == list(X)
+
+
+def test_a_result_cannot_be_a_later_step_s_push_constant_or_bytes(plus_one):
+    scale = kernel(f"{IN_PLACE} layout(push_constant) uniform P {{ uint by; }};", "y[i] *= by;")
+    total, middle = np.full((), 2, "u4"), X * 0
+    count, use = (counter("hits"), {"hits": total}), (scale, {"y": X, "by": total})
+    assert list(steps(use, count).run()["y"]) == list(2 * X)
+    with pytest.raises(wb.ArgumentError, match=r"written to hits.*push constant"):
+        steps(count, use).run()
+    with pytest.raises(wb.ArgumentError, match="later step would not see"):
+        steps((plus_one, {"x": X, "y": middle}), (plus_one, {"x": middle.data, "y": X * 0})).run()
+
+
+def two_steps(plus_one, between):
+    """An operator whose steps share the two arrays that `between` makes of its inputs."""
+
+    @wb.operator("twice", registry=wb.Registry())
+    class Twice:
+        shader, output = plus_one, "y"
+
+        def sample():
+            return {"written": None, "read": None}
+
+        def arguments(written, read):
+            return {"written": written, "read": read}
+
+        def launch(shader, args):
+            written, read = between(args)
+            return [
+                wb.Step(shader, {"x": X, "y": written}, size=64),
+                wb.Step(shader, {"x": read, "y": X * 0}, size=64),
+            ]
+
+        def reference(written, read):
+            return X + 2
+
+    return Twice
+
+
+def test_views_mean_the_same_in_a_sweep(plus_one):
+    twice, middle = two_steps(plus_one, lambda args: args.values()), np.zeros(128, "f4")
+    swept = twice.sweep({"local_size_x": [8]}, {"written": middle, "read": middle.reshape(2, 64)})
+    assert statuses(swept) == ["ok"]
+    with pytest.raises(wb.ArgumentError, match="later step would not see"):
+        twice.sweep({"local_size_x": [8]}, {"written": middle, "read": middle[::-1]})
+
+
+def test_a_sweep_does_not_keep_every_candidate_s_scratch(plus_one):
+    held, twice = [], two_steps(plus_one, lambda _: [X * 0] * 2)
+    sizes = [1, 2, 4, 8, 16, 32, 64]
+    twice.sweep(
+        {"local_size_x": sizes, "optimize": ["none", "size"]},
+        progress=lambda *_: held.append(device().census()["resources"]),
+    )
+    assert max(held[8:14]) <= max(held[:6])

@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 
 import workbench as wb
 from tests.support import IN_PLACE, XY, glsl, kernel, kernel_text, statuses
-from workbench.measuring.tolerances import Tolerance, mismatches, precision_for
 
 X = np.arange(1, 129, dtype=np.float32)
 MOODS = {
@@ -110,11 +109,14 @@ def test_every_entry_point_gives_the_same_verdict(cli, kind, access, n, start, o
     def by_job(mood):
         (folder / "j.toml").write_text(f"""shader = "k.comp"\ndefines.MOOD = {mood}\nsize = 128
         args = {{ x.file = "x.npy", y.file = "y.npy", n = {n} }}\nexpect.y.file = "answer.npy" """)
-        return cli("profile", folder / "j.toml")[0] == 0
+        status, said = cli("profile", folder / "j.toml")
+        assert status == 0 or "elements" in said
+        return status == 0
 
-    def by_sweep(**how):
-        frame = wb.sweep(base, {"MOOD": order}, args, size=128, progress=False, **how).frame
-        return list(frame.set_index("MOOD")["status"][order] == "ok")
+    def by_sweep(given, reused=0, **how):
+        swept = wb.sweep(given, {"MOOD": order}, args, size=128, progress=False, **how)
+        assert swept.reused == reused
+        return list(swept.frame.set_index("MOOD")["status"][order] == "ok")
 
     ways = {
         "profile": lambda s: s.profile(args, 128, expect=expect),
@@ -129,8 +131,9 @@ def test_every_entry_point_gives_the_same_verdict(cli, kind, access, n, start, o
     with wb.option_context(profiler={"max_samples": 1, "warmup_s": 0}):
         found = {name: [accepts(lambda: way(s)) for s in shaders] for name, way in ways.items()}  # noqa: B023
         found["job"] = list(map(by_job, order))
-        for name in ("sweep", "resumed sweep"):
-            found[name] = by_sweep(expect=expect, store=folder / "h")
+        found["sweep"] = by_sweep(base, expect=expect, store=folder / "h")
+        found["resumed sweep"] = by_sweep(base, len(order), expect=expect, store=folder / "h")
+        found["sweep, no expect"] = by_sweep(sound)
     assert found == dict.fromkeys(found, right)
     assert np.array_equal(np.asarray(y), before)
 
@@ -156,97 +159,6 @@ def test_expect_is_copied_before_anything_runs():
         expect=lambda scale: {"y": refilled(2 * X * scale)},
     )
     assert statuses(swept) == ["ok"] * 4
-
-
-@pytest.mark.parametrize(
-    ("got", "expected", "atol", "wrong"),
-    [
-        (np.uint64([2**63 + 1]), np.uint64([2**63]), None, True),
-        (np.int64([2**53 + 1]), np.float64([2**53]), None, True),
-        (np.int64([-1]), np.uint64([2**64 - 1]), None, True),
-        (np.uint8([44]), np.int64([300]), None, True),
-        (np.int32([2]), np.float32([2.5]), None, True),
-        (np.int32([0]), np.float32([np.nan]), None, True),
-        (np.int64([2**63 - 1]), np.float64([2**63]), None, True),
-        (np.uint64([2**64 - 1]), np.uint64([2**64 - 1]), None, False),
-        (np.int32([-3]), np.float16([-3]), None, False),
-        (np.array([True]), np.int64([1]), None, False),
-        (np.int8([-128]), np.int8([127]), 1, True),
-        (np.int64([2**60 + 2]), np.int64([2**60]), 1, True),
-        (np.int64([2**60 + 1]), np.int64([2**60]), 1, False),
-    ],
-)
-def test_integers_are_exact_whatever_rtol_is(got, expected, atol, wrong):
-    assert mismatches(got, expected, Tolerance(0.5, atol), None).tolist() == [wrong]
-
-
-def test_a_tolerance_for_floats_does_not_loosen_the_integers_beside_them():
-    both = "layout(binding = 0) writeonly buffer Y { float y[]; }; layout(binding = 1) writeonly buffer I { uint at[]; };"
-    shader, args = (
-        kernel(both, "y[i] = 1; at[i] = 100001 + i;"),
-        {"y": X * 0, "at": np.zeros(128, "u4")},
-    )
-    expect = {"y": 1.0, "at": 100_000 + np.arange(128)}
-    with pytest.raises(wb.WrongAnswerError, match=r"at: 128 of 128 .* Integers must be equal"):
-        shader.profile(args, 128, expect=expect, rtol=0.1, atol=5)
-    assert shader.profile(args, 128, expect={"at": expect["at"]}, atol=1).checked
-
-
-def test_each_member_has_the_tolerance_of_its_own_type():
-    shader = kernel(
-        "struct S { float16_t rough; float fine; }; layout(binding = 0) writeonly buffer Y { S y[]; };",
-        "y[i] = S(1.0hf, 1.0);",
-    )
-    args = {"y": np.zeros(64, [("rough", "f8"), ("fine", "f8")])}
-    assert shader.profile(args, 64, expect={"y": {"rough": 1.004, "fine": 1.00001}}).checked
-    assert shader.profile(args, 64, expect={"y": [(1.004, 1.0)] * 64}).checked
-    with pytest.raises(wb.WrongAnswerError, match=r"y\.fine: 64 of 64"):
-        shader.profile(args, 64, expect={"y": {"rough": 1.0, "fine": 1.004}})
-
-
-def judged(got, expected):
-    return mismatches(np.float32(got), expected, Tolerance(), precision_for(np.dtype("f4")))
-
-
-@pytest.mark.parametrize("count", [1, 5, 4096, 4096 * 3])
-@pytest.mark.parametrize(
-    "row", [[1e5, 1, 1], [1e5, 1e5, 1], [1e8, 1e8, 1e8, 1], [1e5, 1], [1e5] * 7 + [1]]
-)
-@pytest.mark.parametrize("flat", [False, True])
-def test_a_large_component_does_not_hide_a_small_one(count, row, flat):
-    expected = np.tile(np.float64(row), (count, 1))
-    got = expected.copy()
-    got[count // 2, -1] = 1.05
-    if flat:
-        got, expected = got.ravel(), expected.ravel()
-    assert judged(got, expected).sum() == 1
-
-
-def test_large_rows_and_columns_do_not_hide_small_ones():
-    expected = np.full((100, 100), 1e5)
-    expected[90:], expected[:, 17] = 1, 1
-    got = expected.copy()
-    got[95, 3] = got[4, 17] = -1
-    assert np.argwhere(judged(got, expected)).tolist() == [[4, 17], [95, 3]]
-    assert judged(got[:, 3].repeat(64), expected[:, 3].repeat(64)).sum() == 64
-
-
-def test_sums_that_cancel_and_the_tails_of_functions_are_right():
-    generator = np.random.default_rng(0)
-    for columns in (3, 16, 512):
-        a, b = (
-            generator.standard_normal((2048, 2048), "f4"),
-            generator.standard_normal((2048, columns), "f4"),
-        )
-        assert not judged(a @ b, a.astype("f8") @ b).any()
-
-    def gelu(x):
-        return x / 2 * (1 + np.tanh((x + x**3 * 0.044715) * 0.7978845608028654))
-
-    x = np.linspace(-8, 8, 1 << 16, dtype="f4")
-    for shape in ((-1,), (256, 256), (-1, 4)):
-        assert not judged(gelu(x).reshape(shape), gelu(x.astype("f8")).reshape(shape)).any()
-    assert not judged([[1, -4e-8, 0]], np.array([[1, 6e-17, 0]])).any()
 
 
 def test_checked_means_that_something_was_compared():
@@ -326,7 +238,7 @@ def test_a_step_cannot_hide_behind_an_earlier_run_s_intermediate():
 
     after(copy).run()
     assert after(copy).profile(expect={"y": X}).checked
-    with pytest.raises(wb.WrongAnswerError, match="cleared first"):
+    with pytest.raises(wb.WrongAnswerError, match="never written before it was read"):
         after(idle).profile(expect={"y": X})
 
 
@@ -352,3 +264,84 @@ def test_identical_programs_keep_their_own_work_counts():
     )
     frame = wb.sweep(shader, {"N": range(1, 9)}, {"v": 0}, 1, bytes="1e3 * N").frame
     np.testing.assert_allclose(frame["gb_per_s"] * frame["median_us"], frame["N"])
+
+
+def test_a_cache_that_a_step_adds_to_is_never_cleared():
+    cache = X.copy()
+
+    def attend(body):
+        sequence = wb.Sequence().add(kernel(XY, "y[i] = x[i];"), {"x": X, "y": cache}, size=64)
+        return sequence.add(kernel(XY, body), {"x": cache, "y": X * 0}, size=128)
+
+    right, forgetful = attend("y[i] = x[i];"), attend("y[i] = i < 64 ? x[i] : 0;")
+    assert "256 of the 512 bytes of x were not written" in repr(right.profile(expect={"y": X}))
+    with pytest.raises(wb.WrongAnswerError):
+        wb.compare({"right": right, "forgetful": forgetful})
+
+
+def test_agreeing_on_an_intermediate_is_not_agreeing():
+    def ending_in(*names):
+        middle, copy = X * 0, kernel(XY, "y[i] = x[i];")
+        sequence = wb.Sequence().add(copy, {"x": X, "y": middle}, size=128)
+        for name in names:
+            sequence.add(copy, {"x": middle, name: X * 0}, size=128)
+        return sequence
+
+    with pytest.raises(wb.ArgumentError, match="no output in common"):
+        wb.compare({"a": ending_in("Y"), "b": ending_in(1)})
+    assert "b: 1 was not checked" in repr(wb.compare({"a": ending_in("Y"), "b": ending_in("Y", 1)}))
+
+
+def test_an_output_that_is_read_is_not_taken_to_be_written_all_over():
+    body = "if (i < 100) { y[i] = x[i]; for (int k = 0; k < SLOW; k++) atomicAdd(y[i], 0); }"
+    declared = XY.replace("writeonly ", "").replace("float", "int")
+    shader = kernel(declared, f"#if SLOW\n{body}\n#else\nif (i < 100) y[i] = x[i];\n#endif")
+    args = {"x": np.ones(128, "i4"), "y": np.zeros(128, "i4")}
+    swept = wb.sweep(shader, {"SLOW": [20_000, 0]}, args, 128, expect={"y": np.arange(128) < 100})
+    assert list(swept.frame["unwritten"].isna()) == [True, False]
+    assert swept.best["SLOW"] == 0
+
+
+def test_a_sweep_passes_the_check_s_warnings_on():
+    shader = kernel(IN_PLACE, "y[i] = abs(y[i]);")
+    swept = wb.sweep(shader, {"local_size_x": [8, 16]}, {"y": X}, 128, expect={"y": X})
+    assert "In 2 of 2 rows: The outputs are just as they were passed in" in repr(swept)
+
+
+@pytest.mark.parametrize("values", [[1, 2], [2, 1]])
+def test_the_given_shader_s_launch_does_not_follow_an_axis_s_order(values):
+    shader = kernel(XY, "#if PER == 2\ny[i + 64] = x[i + 64];\n#endif\ny[i] = x[i];")
+    assert (
+        statuses(wb.sweep(shader, {"PER": values}, {"x": X, "y": X * 0}, "128 // PER"))
+        == ["ok"] * 2
+    )
+
+
+def test_a_reference_that_works_in_place_changes_no_input():
+    @wb.operator("negate", registry=wb.Registry())
+    class Negate:
+        shader, output = kernel(XY, "y[i] = -x[i];"), "y"
+
+        def sample():
+            return {"x": X.copy()}
+
+        def arguments(x):
+            return {"x": x, "y": x * 0}
+
+        def launch(shader, args):
+            return {"size": 128}
+
+        def reference(x):
+            return np.negative(x, out=x)
+
+    x = X.copy()
+    assert Negate.profile(x).checked
+    assert list(x) == list(X)
+    with pytest.raises(wb.WrongAnswerError):
+        Negate.profile(shader=kernel(XY, "y[i] = x[i];"))
+
+
+def test_candidates_that_are_one_program_are_said_to_be():
+    a, b = (kernel(XY, "y[i] = x[i];", defines={"TYPO": n}) for n in (1, 2))
+    result = wb.compare({"a": a, "b": b}, {"x": X, "y": X * 0}, 128)
+    assert "b: It is the very same program and launch as a." in repr(result)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import workbench as wb
-from tests.support import CHAIN, chain, glsl, source
+from tests.support import CHAIN, chain, glsl, python, source
 
 
 def page(view, index):
@@ -185,3 +185,17 @@ def test_the_browser_shows_one_page_of_a_large_library(tmp_path):
     view._descending.value = True
     assert list(view.frame["name"][:2]) == ["kernel_1199", "kernel_1198"]
     assert view._count.value == "1–12 of 12"
+
+
+def test_python_ends_cleanly_while_a_view_is_being_drawn():
+    code = """
+    import atexit, threading, time
+    @atexit.register
+    def last():
+        time.sleep(0.05)
+        print([each for each in threading.enumerate() if each.name == "workbench-view"])
+    import workbench as wb
+    from tests.support import chain
+    wb.explore(*chain(), size=4096, targets=()).wait(views=False)
+    """
+    assert python(code) == "[]"

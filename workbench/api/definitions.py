@@ -1,5 +1,6 @@
 """The class that a user writes to define an operator, and the problems that it poses."""
 
+import copy
 import inspect
 from collections.abc import Mapping
 from typing import Any
@@ -31,6 +32,7 @@ class Definition:
     def inputs(self, /, *positional: Any, **named: Any) -> dict[str, Any]:
         """The inputs by name, with their defaults."""
         try:
+            self.signature.bind_partial(*positional, **named)  # A stray name is told first.
             bound = self.signature.bind(*positional, **named)
         except TypeError as fault:
             raise ArgumentError(
@@ -73,20 +75,21 @@ class Definition:
         """What `asked` gives replaces the operator's own reference, tolerances and work."""
         written, args, host = self.written, self.written.arguments(**inputs), on_host(inputs)
         own = Standard(rtol=getattr(written, "rtol", None), atol=getattr(written, "atol", None))
-        if asked.get("expect") is None:
-            own["expect"] = {written.output: written.reference(**host)}
         if hasattr(written, "flops"):
             own["flops"] = written.flops(**host)
         if hasattr(written, "bytes"):
             own["bytes"] = written.bytes(**host)
+        if asked.get("expect") is None:
+            own["expect"] = {written.output: written.reference(**host)}
         given: Any = {key: value for key, value in asked.items() if value is not None}
         return pose(args, self.launch, own | given, config, snapshots)
 
 
 def on_host(inputs: Mapping[str, Any]) -> dict[str, Any]:
+    """Copies, since a reference may work in place."""
     return {
-        name: np.asarray(value)
-        if isinstance(value, list | tuple) or hasattr(value, "numpy")
-        else value
+        name: np.asarray(value).copy()
+        if isinstance(value, np.ndarray | list | tuple) or hasattr(value, "numpy")
+        else copy.deepcopy(value)
         for name, value in inputs.items()
     }

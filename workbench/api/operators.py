@@ -123,10 +123,16 @@ class Operator(Result):
         inputs: Mapping[str, Any] | None = None,
         *,
         shader: str | Shader | None = None,
+        expect: Any = None,
+        rtol: float | None = None,
+        atol: float | None = None,
+        flops: Any = None,
+        bytes: Any = None,
         **how: Unpack[Tuning],
     ) -> Sweep:
         """Sweep `space`, or its own. A key that `sample` takes is a problem size."""
-        return sweep_operator(self, space, inputs, shader, {}, how)
+        standard = Standard(expect=expect, rtol=rtol, atol=atol, flops=flops, bytes=bytes)
+        return sweep_operator(self, space, inputs, shader, standard, how)
 
     @property
     def frame(self) -> DataFrame:

@@ -9,7 +9,7 @@ from workbench.api.history import History, Run, runs_in
 from workbench.cli.console import say, show_frame
 from workbench.inspection.survey import Survey, rows_of
 from workbench.kernel.provenance import Provenance
-from workbench.measuring import verdicts
+from workbench.measuring import ratios
 from workbench.measuring.comparison import Comparison, measurements_in
 from workbench.measuring.measurement import Measurement
 from workbench.model.errors import StoreError
@@ -18,7 +18,7 @@ from workbench.model.results import make_frame
 
 Saved = TypeVar("Saved")
 
-_SAVE = "Make a baseline with --save."
+_SAVE = "To make a baseline, run with --save and without --baseline."
 
 
 def run_of(source: Path, problem: str) -> Run:
@@ -47,11 +47,9 @@ def timing_regressed(
     rows, origins = [], []
     for now in measurements_in(result):
         old = _timing_baseline(now, isinstance(result, Measurement), run, saved, path)
-        ratio = verdicts.unpaired_ratio(now.samples_us, old.samples_us)
+        ratio = ratios.unpaired_ratio(now.samples_us, old.samples_us)
         allowed = (
-            verdicts.margin_between_runs(now.provenance["device_kind"])
-            if margin is None
-            else margin
+            ratios.margin_between_runs(now.provenance["device_kind"]) if margin is None else margin
         )
         if now.groups != old.groups:
             say(
@@ -67,7 +65,7 @@ def timing_regressed(
                 "ratio_low": ratio.low,
                 "ratio_high": ratio.high,
                 "margin_percent": 100 * allowed,
-                "verdict": verdicts.verdict(ratio, allowed),
+                "verdict": ratios.verdict(ratio, allowed),
             }
         )
     show_frame(make_frame(rows))
@@ -88,11 +86,12 @@ def _timing_baseline(
         found = [(old, made) for old, made in found if made and made.problem == run.problem]
         if not found:
             raise StoreError(
-                f"{path} has timings of {run.source}, but only on other inputs. {_SAVE}"
+                f"{path} has timings of {run.source}, but only on other inputs or sizes. {_SAVE}"
             )
     olds = [old for old, _ in found]
-    # A job's only shader may have been renamed, or swapped for another.
-    lone = alone and len({old.name for old in olds}) == 1
+    # A job may have renamed its only shader, but a namesake elsewhere may be another project.
+    is_own = all(made is None or made.absolute == run.absolute for _, made in found)
+    lone = alone and is_own and len({old.name for old in olds}) == 1
     olds = olds if lone else [old for old in olds if old.name == now.name]
     if not olds:
         raise StoreError(
@@ -152,23 +151,20 @@ def _survey_baseline(
         [(old, made) for old, made in saved if any(r.target == target for r in rows_of(old))], run
     )
     names = {row.shader for row in rows_of(survey)}
-    # Without a shader in common, nothing would be compared. A folder may have renamed them all.
     found = [
         (old, made)
         for old, made in found
-        if _is_same(made, run)
-        or (old.name == survey.name and not names.isdisjoint(r.shader for r in rows_of(old)))
+        if (made or old.name == survey.name)
+        and not names.isdisjoint(r.shader for r in rows_of(old))
     ]
     if not found:
-        raise StoreError(f"{path} has no statistics of {run.source} for {target}. {_SAVE}")
+        raise StoreError(
+            f"{path} has no statistics of any shader in {run.source} for {target}. {_SAVE}"
+        )
     alike = [old for old, made in found if made is None or made.problem == run.problem]
     if not alike:
         say("The baseline was made with another --define or --local-size.")
     return alike[-1] if alike else found[-1][0]
-
-
-def _is_same(made: Run | None, run: Run) -> bool:
-    return made is not None and (made.absolute == run.absolute or made.source == run.source)
 
 
 def _same_source(

@@ -112,8 +112,13 @@ class JobFile:
         )
 
     def fingerprint(self) -> str:
-        """Of the inputs: two runs can be compared only if it is the same."""
-        return Fingerprints().of_data([self._problem.args, self._sizes])
+        """Of the work done: two runs can be compared only if it is the same.
+
+        A launch may change with its shader, as long as a check shows that the work is still done.
+        """
+        problem = self._problem
+        work = list(problem.expect) if problem.expect else self.table.given("size", "groups")
+        return Fingerprints().of_data([problem.args, self._sizes, work])
 
     @cached_property
     def _problem(self) -> Problem:

@@ -89,7 +89,7 @@ def _conclude(
     run: Run | None,
     store: Path | None,
     report: Path | None,
-    judge: Callable[[], int] = int,
+    judge: Callable[[], int] = lambda: 0,
 ) -> None:
     """Exit with the status that `judge` gives. A run that fails is kept, but as no baseline."""
     status = 2
@@ -283,13 +283,9 @@ def compare(
     run = baselines.run_of(job, loaded.fingerprint()) if baseline or store else None
 
     def judge() -> int:
-        return int(
-            bool(
-                baseline
-                and run
-                and baselines.timing_regressed(result, run, baseline, allowed, any_compiler)
-            )
-        )
+        if baseline is None or run is None:
+            return 0
+        return int(baselines.timing_regressed(result, run, baseline, allowed, any_compiler))
 
     _conclude(result, run, store, report, judge)
 

@@ -11,7 +11,7 @@ from workbench.execution.residents import Texture
 from workbench.execution.steps import Step, groups_of
 from workbench.execution.storage import BYTES, Kind
 from workbench.kernel.arguments import Given
-from workbench.kernel.kernel import interface_of, names_of, program_for
+from workbench.kernel.kernel import Kernel, interface_of, names_of, program_for
 from workbench.model import interface as kinds
 from workbench.model import limits
 from workbench.model.errors import ArgumentError
@@ -62,6 +62,11 @@ class Returned(NamedTuple):
     gather: Gather | None
 
 
+def follows_addresses(kernel: Kernel) -> bool:
+    """Whether it may reach memory that is bound nowhere."""
+    return ("bufferDeviceAddress",) in interface_of(kernel).features
+
+
 class Call:
     """Raises if the arguments do not fit the shader, or the step does not fit the device."""
 
@@ -71,7 +76,7 @@ class Call:
         self.returns: dict[Any, Returned] = {}
         self._step, self._groups = step, groups_of(step)
         self._interface = interface = interface_of(step.shader)
-        self.follows_addresses = ("bufferDeviceAddress",) in interface.features
+        self.follows_addresses = follows_addresses(step.shader)
         given = names_of(step.shader).match(step.args, step.push is not None)
         lengths = {
             place: len(self._items(each, given[place]))
@@ -87,7 +92,7 @@ class Call:
                 self._add_samplers(binding, own)
             elif own is not None:
                 self._add_binding(binding, own)
-        self._push, self._push_block = self._push_of(given.get(None))
+        self._push, self.pushed = self._push_of(given.get(None))
 
     def dispatch(
         self,
@@ -100,7 +105,9 @@ class Call:
             each if demand is None else each._replace(resource=number_of(demand))
             for each, demand in self._descriptors
         )
-        push = self._push if self._push_block is None else packed(self._push_block).data.tobytes()
+        push = self._push
+        if self.pushed is not None and self.pushed.targets:
+            push = packed(self.pushed).data.tobytes()
         nbytes = self._program.push_bytes
         return Dispatch(
             self._program, descriptors, push[:nbytes].ljust(nbytes, b"\0"), self._groups, copies
@@ -193,23 +200,23 @@ class Call:
         return tuple(targets), packed
 
     def _push_of(self, given: Given | None) -> tuple[bytes, Demand | None]:
-        """The push constants; and their block, if it must be packed again with addresses."""
-        push, nbytes, again = self._step.push, self._program.push_bytes, None
+        """The push constants; and their block, if they were given by name."""
+        push, nbytes, demand = self._step.push, self._program.push_bytes, None
         block = self._interface.push.type if self._interface.push else None
         if given is not None and isinstance(block, Struct):
             value = given.value(self._step.args)
             targets, packed = self._add_targets(block, value, given.label, given.keys)
             data = packed.data.tobytes()
-            if targets:
-                again = Demand(
-                    value=value,
-                    kind=block,
-                    name=given.label,
-                    reads=True,
-                    writes=False,
-                    writable=False,
-                    targets=targets,
-                )
+            demand = Demand(
+                value=value,
+                kind=block,
+                name=given.label,
+                reads=True,
+                writes=False,
+                writable=False,
+                assembled=None not in given.keys,
+                targets=targets or None,
+            )
         elif push is None or isinstance(push, BYTES):
             data = bytes(nbytes) if push is None else bytes(push)
         else:
@@ -217,4 +224,4 @@ class Call:
         least = block.nbytes if isinstance(block, Struct) else 0
         if not least <= len(data) <= -(-nbytes // 16) * 16:
             raise ArgumentError(f"The push constants take {least} bytes, but got {len(data)}.")
-        return data, again
+        return data, demand

@@ -80,10 +80,22 @@ class Plan:
         }
 
     @cached_property
-    def intermediates(self) -> dict[Resource, str]:
-        """What one dispatch writes and a later one reads, with its name."""
-        read = (use for use in self.uses if use.demand.reads and use.resource not in self.inputs)
-        return {use.resource: use.demand.name for use in read}
+    def intermediates(self) -> dict[Resource, Placed]:
+        """What one dispatch writes and a later one reads, with its first reader."""
+        read = [use for use in self.uses if use.demand.reads and use.resource not in self.inputs]
+        return {use.resource: use for use in reversed(read)}
+
+    @cached_property
+    def results(self) -> set[Resource]:
+        """What is written, and then read by no later dispatch."""
+        written: dict[Resource, int] = {}
+        for use in (each for each in self.uses if each.demand.touches):
+            written[use.resource] = max(use.span.last, written.get(use.resource, 0))
+        return written.keys() - {
+            use.resource
+            for use in self.uses
+            if use.demand.reads and use.span.last > written.get(use.resource, 0)
+        }
 
     @cached_property
     def unread(self) -> set[Resource]:

@@ -79,8 +79,7 @@ class Buffer(Resident):
             address = Address(
                 address_of(storage.settle(device, storage.kind, "The buffer"), device.info)
             )
-            storage.exposed = True
-            storage.note_written()
+            storage.expose()
         address.buffer = self
         return address
 

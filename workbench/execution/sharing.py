@@ -6,12 +6,14 @@ its own copy, as in a NumPy expression. A number, a tuple or bytes is only a sta
 """
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from workbench.execution.calls import Call, Demand
 from workbench.execution.residents import Resident, storage_of
+from workbench.execution.storage import BYTES
 from workbench.model.errors import ArgumentError
 from workbench.workers.device import Resource
 
@@ -108,13 +110,14 @@ def ids_of(demand: Demand) -> Hashable:
 
 def refuse_unshared(placed: Sequence[Placed]) -> None:
     """Raise where one argument would miss what another writes to the same data."""
-    for writer, other, same in _overlaps(placed):
+    for writer, other in _overlaps(placed):
         one, two = _label(writer.demand), _label(other.demand)
         names = one if one == two else f"{one} (also given as {two})"
         resident = isinstance(writer.demand.value, Resident)
         if not resident and writer.span.first >= other.span.last:
             continue
-        if same and not writer.is_copy:
+        key = _identity_of(writer.demand)
+        if key is not None and key == _identity_of(other.demand) and not writer.is_copy:
             raise ArgumentError(
                 f"{names} is written, and shared by declarations with different layouts. "
                 "Declare it alike in both, or share a wb.buffer made from bytes."
@@ -125,12 +128,29 @@ def refuse_unshared(placed: Sequence[Placed]) -> None:
         )
 
 
+def refuse_pushed(placed: Sequence[Placed], spans: Mapping[Call, Span]) -> None:
+    """Push constants are fixed before anything runs, so they cannot be an earlier step's result."""
+    pushed = {
+        id(part): (part, span.last)
+        for call, span in sorted(spans.items(), key=lambda each: each[1].last)
+        if call.pushed is not None
+        for part in _changeable(call.pushed)
+    }
+    for writer in (each for each in placed if pushed and each.demand.writes):
+        for written, (part, last) in product(_changeable(writer.demand), pushed.values()):
+            if writer.span.first < last and _share_memory(written, part):
+                raise ArgumentError(
+                    f"A later step would not see what is written to {_label(writer.demand)}, since "
+                    "it takes that as a push constant. Declare it in a uniform or buffer block."
+                )
+
+
 def _label(demand: Demand) -> str:
     return demand.name or ", ".join(map(str, demand.value))
 
 
-def _overlaps(placed: Sequence[Placed]) -> Iterator[tuple[Placed, Placed, bool]]:
-    """A writer, a user of the same memory in another resource, and whether they are identical."""
+def _overlaps(placed: Sequence[Placed]) -> Iterator[tuple[Placed, Placed]]:
+    """Each writer, with each user of the same memory in another resource."""
     pieces = sorted(
         ((*_bounds(part), part, each) for each in placed for part in _changeable(each.demand)),
         key=lambda piece: piece[0],
@@ -142,18 +162,10 @@ def _overlaps(placed: Sequence[Placed]) -> Iterator[tuple[Placed, Placed, bool]]
         uses = (writes or each.demand.reads) and not each.is_copy
         for other_part, other in _open_at(users, start, each.resource) if writes else ():
             if _share_memory(part, other_part):
-                yield (
-                    each,
-                    other,
-                    _identity_of(each.demand) == _identity_of(other.demand) is not None,
-                )
+                yield each, other
         for other_part, other in _open_at(writers, start, each.resource) if uses else ():
             if _share_memory(part, other_part):
-                yield (
-                    other,
-                    each,
-                    _identity_of(each.demand) == _identity_of(other.demand) is not None,
-                )
+                yield other, each
         for table, belongs in ((writers, writes), (users, uses)):
             if belongs:
                 table.setdefault(each.resource, []).append((end, part, each))
@@ -180,7 +192,7 @@ def _changeable(demand: Demand) -> Iterator[Any]:
             inner = [part for child in children for part in parts(child, True)]
             yield from inner or [value] * (own and isinstance(value, Mapping))
         elif identity(value) is not None and id(value) not in pointed_to:
-            yield value
+            yield np.asarray(memoryview(value)) if isinstance(value, BYTES) else value
 
     return parts(demand.value, not demand.assembled and demand.targets is None)
 

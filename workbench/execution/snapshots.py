@@ -1,13 +1,14 @@
 """Copies of arguments that nothing else can change, and that no crash can lose."""
 
 import copy
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from workbench.execution.residents import Resident, storage_of
-from workbench.model.values import AnyArray, raw_bytes
+from workbench.model.values import AnyArray, owner_of, raw_bytes
 
 
 class Snapshots:
@@ -17,8 +18,13 @@ class Snapshots:
         self._arrays: dict[int, AnyArray] = {}
 
     def take(self, value: Any, as_arrays: bool = False) -> Any:
-        """What was one object stays one. With `as_arrays`, buffers and textures become arrays."""
+        """What was one object stays one, and views of one array stay so.
+
+        With `as_arrays`, buffers and textures become arrays.
+        """
         made: dict[int, Any] = {}
+        arrays = {id(each): each for each in _arrays_in(value)}
+        views = Counter(id(owner_of(each)) for each in arrays.values())
 
         def taken(part: Any) -> Any:
             if type(part) in (int, float):
@@ -40,6 +46,10 @@ class Snapshots:
                 storage_of(part).back_up()
             if isinstance(part, Resident) and as_arrays:
                 return part.numpy()
+            owner = owner_of(part)
+            if owner is not None and owner is not part and views[id(owner)] > 1:
+                offset = part.ctypes.data - owner.ctypes.data
+                return np.ndarray(part.shape, part.dtype, taken(owner), offset, part.strides)
             if type(part) is np.ndarray and not part.dtype.hasobject:
                 return self._array(part)
             return copy.deepcopy(part, made)
@@ -48,7 +58,20 @@ class Snapshots:
 
     def _array(self, array: AnyArray) -> AnyArray:
         old = self._arrays.get(id(array))
-        alike = old is not None and (old.shape, old.dtype) == (array.shape, array.dtype)
+        alike = old is not None and _form(old) == _form(array)
         if old is None or not (alike and np.array_equal(raw_bytes(old), raw_bytes(array))):
-            old = self._arrays[id(array)] = array.copy()
+            old = self._arrays[id(array)] = array.copy("A")
         return old
+
+
+def _form(array: AnyArray) -> tuple[object, ...]:
+    return array.shape, array.dtype, array.flags.f_contiguous
+
+
+def _arrays_in(value: Any) -> Iterator[AnyArray]:
+    if isinstance(value, np.ndarray):
+        yield value
+    elif isinstance(value, Mapping | list | tuple):
+        for part in value.values() if isinstance(value, Mapping) else value:
+            if type(part) not in (int, float):
+                yield from _arrays_in(part)

@@ -2,6 +2,7 @@
 
 import itertools
 import threading
+import weakref
 from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -20,6 +21,7 @@ BYTES = bytes | bytearray | memoryview
 Kind = Type | Image | None
 """What a shader declares some data to be. None is the array's own layout."""
 
+_exposed: "weakref.WeakSet[Storage]" = weakref.WeakSet()
 _tokens = itertools.count()
 
 
@@ -43,6 +45,11 @@ def pack_for(kind: Kind, value: Any, name: str, image_format: str | None = None)
     return pack(kind, value, name)
 
 
+def exposed_storages() -> list["Storage"]:
+    """Those that a shader can reach without being given them, on any device that works."""
+    return [each for each in list(_exposed) if each.device and each.device.lost is None]
+
+
 class Storage:
     """`untyped` content is bytes, which no shader's layout changes."""
 
@@ -55,8 +62,6 @@ class Storage:
         self.resource: Resource | None = None
         self.token = next(_tokens)
         """Changes whenever a recorded job must be bound anew."""
-        self.exposed = False
-        """Whether its address is known, so that any shader may write to it."""
         self._exact: AnyArray | None = content
         """The content, while no layout holds it yet, or the one that does has rounded it."""
         self._layout: Layout | None = None
@@ -68,6 +73,15 @@ class Storage:
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy, or a pickle, holds the content on the host, and is tied to no device."""
         return Storage, (self.content(), self.format, self.untyped, self.kind)
+
+    @property
+    def exposed(self) -> bool:
+        """Whether its address is known, so that any shader may read it or write to it."""
+        return self in _exposed
+
+    def expose(self) -> None:
+        _exposed.add(self)
+        self.note_written()
 
     def content(self) -> AnyArray:
         """A new copy, in the shape and dtype that it was created with."""
@@ -173,4 +187,5 @@ class Storage:
         if self.device is not None:
             self.device.tenants.discard(self)
         self.device = self.resource = None
-        self.token, self.exposed = next(_tokens), False
+        self.token = next(_tokens)
+        _exposed.discard(self)

@@ -10,7 +10,7 @@ from workbench.execution.plans import Held, Plan
 from workbench.execution.residents import Resident, address_of, storage_of
 from workbench.execution.sharing import Claim, Placed, Span
 from workbench.execution.steps import Step
-from workbench.execution.storage import Kind, Layout, Storage, pack_for
+from workbench.execution.storage import Kind, Layout, exposed_storages, pack_for
 from workbench.model import limits
 from workbench.model.errors import ArgumentError
 from workbench.model.formats import FORMATS
@@ -34,20 +34,22 @@ class Workspace:
         """By claim and layout."""
         self._layouts: dict[tuple[Hashable, Kind], tuple[Layout, Demand]] = {}
         """By the objects given. The demand keeps those alive, so that no id is used again."""
+        self._used: set[Hashable] = set()
+        self._used_before: set[Hashable] = set()
+        """The keys of both that were used since `forget_unused`, and in the turn before."""
 
     def bind(self, steps: Sequence[Step], compile_timeout_s: float) -> Plan:
         """Check the steps against the device, upload what is new, and build the pipelines."""
         order = self._calls(steps)
-        last = dict(zip(order, range(len(order)), strict=True))
-        first = dict(zip(reversed(order), reversed(range(len(order))), strict=True))
-        spans = {call: Span(first[call], last[call]) for call in last}
+        spans = _spans(order)
         placement = _Placement(self, sharing.claims(spans))
         dispatches = tuple(placement.dispatch(call, span) for call, span in spans.items())
         if len(placement.uses) > 1:
             sharing.refuse_unshared(placement.uses)
+        sharing.refuse_pushed(placement.uses, spans)
         index = {call: at for at, call in enumerate(spans)}
         job = Job(dispatches, tuple(map(index.__getitem__, order)))
-        latest = sorted(spans, key=last.__getitem__)
+        latest = sorted(spans, key=lambda call: spans[call].last)
         plan = Plan(
             device=self.device,
             job=job,
@@ -65,6 +67,15 @@ class Workspace:
         self.device.copy(
             (self.originals[each], each) for each in resources if each in self.originals
         )
+
+    def forget_unused(self) -> None:
+        """Begin a turn, and drop what the last two did not use, such as a candidate's scratch."""
+        recent = self._used | self._used_before
+        self._used, self._used_before = set(), self._used
+        self._layouts = {key: each for key, each in self._layouts.items() if key in recent}
+        self._resources = {key: each for key, each in self._resources.items() if key in recent}
+        kept = set(self._resources.values())
+        self.originals = {each: was for each, was in self.originals.items() if each in kept}
 
     def hold(self, demand: Demand, kind: Kind, key: Hashable, touched: bool, first: bool) -> Held:
         """The demand's value on the device. `first` is false for a plan's later uses of `key`."""
@@ -94,6 +105,7 @@ class Workspace:
             )
             if (key, packed.layout) not in self._resources:
                 self._resources[key, packed.layout] = self.upload(packed, demand, kind)
+        self._used |= {(key, known[0].key), (sharing.ids_of(demand), kind)}
         return Held(self.checked(self._resources[key, known[0].key], demand, kind), known[0].form)
 
     def upload(self, packed: Packed, demand: Demand, kind: Kind) -> Resource:
@@ -117,7 +129,18 @@ class Workspace:
         if len(calls) == len(steps):
             return list(calls.values())
         reused = {step: call for step, call in calls.items() if sharing.repeatable(call)}
+        if len(reused) == len(calls):
+            return list(map(calls.__getitem__, steps))
         return [reused.get(step) or Call(step, info) for step in steps]
+
+
+def _spans(order: list[Call]) -> dict[Call, Span]:
+    """In the order of first execution."""
+    spans, first = {}, 0
+    for call, last in dict(zip(order, range(len(order)), strict=True)).items():
+        first = order.index(call, first)
+        spans[call] = Span(first, last)
+    return spans
 
 
 class _Placement:
@@ -188,9 +211,7 @@ class _Placement:
 def keeping_exposed(plans: Sequence[Plan]) -> Iterator[None]:
     """Put back the buffers whose addresses the user holds, which plans use in place."""
     device, anywhere = plans[0].device, any(plan.follows_addresses for plan in plans)
-    exposed = [
-        each.resource for each in device.tenants if isinstance(each, Storage) and each.exposed
-    ]
+    exposed = [each.resource for each in exposed_storages() if each.device is device]
     saved = [
         (device.duplicate(each), each)
         for each in exposed

@@ -18,6 +18,7 @@ from workbench.measuring.measurement import Measurement
 from workbench.measuring.problems import Entrant, Problem, Work
 from workbench.measuring.samples import cautions
 from workbench.measuring.sampling import GiveUp, Sampled, Stopwatch
+from workbench.measuring.tolerances import Tolerance
 from workbench.model.errors import ArgumentError, WorkbenchError, WrongAnswerError
 from workbench.model.jobs import Job
 from workbench.model.options import Settings
@@ -26,6 +27,7 @@ from workbench.workers.devices import DeviceChoice, HeldDevice, choose
 
 _SPLIT_SAMPLES = 15
 _BATCHED_IN_PLACE = "In-place buffers are restored for each batch, not for each dispatch in it."
+_NOT_COMPARED = "rtol and atol had no effect, since nothing was compared. Pass expect."
 _COPIED = (
     "The time includes a copy: a step was given one array twice, and an earlier step writes it. "
     "To work in place, pass a wb.buffer."
@@ -106,6 +108,7 @@ class Bench:
         """Check each, and if all pass, time them side by side."""
         with HeldDevice(self._choice, self._settings) as device:
             workspace, checker = self._turn_to(entrants[0].problem, device)
+            workspace.forget_unused()
             try:
                 return self._measure(workspace, checker, entrants, give_up)
             except NoReferenceError:
@@ -202,6 +205,10 @@ class Bench:
             stopwatch.warm_up()
         sampled = stopwatch.sample(give_up)
         self._cold, self.device_s = not self._series, self.device_s + sampled.device_s
+        verdicts = [
+            _with_caveats(each, verdict, batch, bound)
+            for each, verdict, batch in zip(bound, verdicts, sampled.batches, strict=True)
+        ]
         found = [self._measurement(each, verdicts[i], sampled, i) for i, each in enumerate(bound)]
         if len(bound) == 1 and self._series:
             self._timed[plans[0].job] = verdicts[0], sampled
@@ -217,11 +224,6 @@ class Bench:
     ) -> Measurement:
         samples, batch = sampled.series_us[index], sampled.batches[index]
         plan, first = bound.plan, bound.steps[0].shader
-        warnings = [*verdict.warnings, *cautions(samples, sampled.floor_us, batch)]
-        if batch > 1 and plan.inputs & plan.written:
-            warnings.append(_BATCHED_IN_PLACE)
-        if any(each.copies for each in plan.job.dispatches):
-            warnings.append(_COPIED)
         origin = provenance.of_shader(first) | provenance.of_device(
             plan.device.info, self._settings
         )
@@ -235,14 +237,28 @@ class Bench:
             batch=batch,
             floor_us=sampled.floor_us,
             checked=verdict.checked,
-            unwritten=verdict.unwritten,
+            unwritten=sum(verdict.unwritten.values()) if verdict.unwritten else None,
             flops=bound.work.flops,
             bytes=bound.work.bytes,
             groups=plan.job.dispatches[0].groups,
-            warnings=tuple(warnings),
+            warnings=(*verdict.warnings, *cautions(samples, sampled.floor_us, batch)),
             provenance=origin,
             shader=first,
         )
+
+
+def _with_caveats(bound: _Bound, verdict: Verdict, batch: int, rivals: list[_Bound]) -> Verdict:
+    """With what the user should know about how it was run, whatever its samples were."""
+    plan, caveats = bound.plan, list(verdict.warnings)
+    if batch > 1 and plan.inputs & plan.written:
+        caveats.append(_BATCHED_IN_PLACE)
+    if any(each.copies for each in plan.job.dispatches):
+        caveats.append(_COPIED)
+    if not verdict.checked and bound.entrant.problem.tolerance != Tolerance():
+        caveats.append(_NOT_COMPARED)
+    if (twin := next(each for each in rivals if each.plan.job == plan.job)) is not bound:
+        caveats.append(f"It is the very same program and launch as {twin.entrant.name}.")
+    return replace(verdict, warnings=tuple(caveats))
 
 
 def _wrong(entrant: Entrant, verdict: Verdict) -> WrongAnswerError | None:

@@ -28,8 +28,8 @@ _UNCHANGED = (
 class Verdict:
     checked: bool = False
     """Whether any element was compared."""
-    unwritten: int | None = None
-    """How many of the compared elements were never written; None where nothing was poisoned."""
+    unwritten: Mapping[str, int] = field(default_factory=dict)
+    """For each output that was poisoned, how many of its elements were never written."""
     warnings: tuple[str, ...] = ()
     fault: str | None = None
     outputs: Outputs | None = None
@@ -95,7 +95,9 @@ class Checker:
             for where, each in columns.items()
             if any(where in p.readings for p in peers)
         }
-        if not shared and (columns or any(each.readings for each in peers)):
+        results = {where for where, each in columns.items() if each.resource in plan.results}
+        has_outputs = columns or any(each.readings for each in peers)
+        if has_outputs and shared.keys().isdisjoint(results or columns):
             raise ArgumentError(f"{name} and {peers[0].name} have no output in common to check.")
 
         def disagreements(got: Readings) -> Iterator[Fault]:
@@ -109,7 +111,11 @@ class Checker:
             both = ((got[w], p.readings[w]) for p in peers for w in got if w in p.readings)
             return any(each.values.size > each.unwritten for pair in both for each in pair)
 
-        return self._verdict(plan, shared, disagreements, compared)
+        verdict = self._verdict(plan, shared, disagreements, compared)
+        if alone := ", ".join(name_of(w) for w in columns if w in results and w not in shared):
+            warning = f"{alone} was not checked, since nothing that it is compared with has it."
+            return replace(verdict, warnings=(*verdict.warnings, warning))
+        return verdict
 
     def _attempt(self, plan: Plan, columns: Mapping[Where, Column]) -> Attempted:
         return Attempted(self._workspace, plan, columns, self._settings, self._timeout_s)
@@ -122,7 +128,14 @@ class Checker:
         compared: Callable[[Readings], bool],
     ) -> Verdict:
         attempt = self._attempt(plan, columns)
-        if self._passed is not None:
+        for each in attempt.leftovers:
+            if each.unwritten_bytes == each.nbytes:
+                fault = (
+                    f"{each.name} was never written before it was read. It was passed in with "
+                    f"what a run leaves in it, which hides that. {WAY_OUT}"
+                )
+                return Verdict(checked=True, fault=fault, outputs=attempt.outputs())
+        if self._passed is not None and not attempt.leftovers:
             verified, places, verdict = self._passed
             if places == list(columns) and verified.matches(attempt.resources, self._timeout_s):
                 return verdict
@@ -136,7 +149,8 @@ class Checker:
         got = attempt.readings()
         verdict = _passed(got, compared(got), attempt)
         # Where a right value can look like poison, equal bits do not show that it was written.
-        if verified_now and not (suspect and _poison_may_be_right(columns, got)):
+        doubtful = attempt.leftovers or (suspect and _poison_may_be_right(columns, got))
+        if verified_now and not doubtful:
             self._passed = verified_now, list(columns), verdict
         return replace(verdict, outputs=attempt.outputs()) if self._shows else verdict
 
@@ -166,26 +180,23 @@ def _poison_may_be_right(columns: Mapping[Where, Column], got: Readings) -> bool
 
 
 def _passed(got: Readings, checked: bool, attempt: Attempted) -> Verdict:
-    unwritten = sum(each.unwritten for each in got.values())
+    unwritten = {name_of(where): got[where].unwritten for where in attempt.poisoned_outputs()}
     warnings = [
         f"{each.unwritten:,} of the {each.values.size:,} elements of {name_of(where)} were never "
         "written. They hold what was passed in, which is what was expected."
         for where, each in got.items()
         if each.unwritten
     ]
+    warnings += [
+        f"{each.unwritten_bytes:,} of the {each.nbytes:,} bytes of {each.name} were not written "
+        "before a later step read it. They hold what was passed in."
+        for each in attempt.leftovers
+    ]
     if checked and attempt.changed_nothing():
         warnings.append(_UNCHANGED)
-    return Verdict(
-        checked=checked, unwritten=unwritten if attempt.poisons else None, warnings=tuple(warnings)
-    )
+    return Verdict(checked=checked, unwritten=unwritten, warnings=tuple(warnings))
 
 
 def _failed(found: Sequence[Fault], attempt: Attempted) -> Verdict:
-    message = found[0].message
-    if names := ", ".join(attempt.cleared.values()):
-        message += (
-            f" {names} was cleared first: it was passed in with what a run leaves in it, which "
-            f"would hide a step that skips it. {WAY_OUT}"
-        )
     wrong = {each.where[0]: each.wrong for each in reversed(found) if len(each.where) == 1}
-    return Verdict(checked=True, fault=message, outputs=attempt.outputs(), wrong=wrong)
+    return Verdict(checked=True, fault=found[0].message, outputs=attempt.outputs(), wrong=wrong)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-from workbench.measuring import verdicts
+from workbench.measuring import ratios
 from workbench.measuring.measurement import CPU_NOTE, Measurement, row_of
 from workbench.model.errors import ArgumentError
 from workbench.model.results import Result, duration, make_frame
@@ -40,7 +40,7 @@ class Comparison(Result):
                 "ratio": ratio.value,
                 "ratio_low": ratio.low,
                 "ratio_high": ratio.high,
-                "verdict": verdicts.verdict(ratio, self.margin),
+                "verdict": ratios.verdict(ratio, self.margin),
                 **row_of(each),
             }
             for (label, each), ratio in zip(self.measurements.items(), self._ratios(), strict=True)
@@ -51,11 +51,11 @@ class Comparison(Result):
     def _baseline(self) -> Measurement:
         return next(iter(self.measurements.values()))
 
-    def _ratios(self) -> list[verdicts.Ratio]:
+    def _ratios(self) -> list[ratios.Ratio]:
         first, *others = (each.samples_us for each in self.measurements.values())
         return [
-            verdicts.Ratio(1.0, 1.0, 1.0),
-            *(verdicts.paired_ratio(each, first) for each in others),
+            ratios.Ratio(1.0, 1.0, 1.0),
+            *(ratios.paired_ratio(each, first) for each in others),
         ]
 
     def _headline(self) -> str:
@@ -63,7 +63,7 @@ class Comparison(Result):
         ratio, best = min(
             zip(self._ratios()[1:], others, strict=True), key=lambda pair: pair[0].value
         )
-        verdict = verdicts.verdict(ratio, self.margin)
+        verdict = ratios.verdict(ratio, self.margin)
         if verdict == "faster":
             said = f"{best} is {1 / ratio.value:.3g}× as fast as {first}"
         elif verdict == "slower":
@@ -83,7 +83,7 @@ class Comparison(Result):
 
     def _notes(self) -> list[str]:
         said = [f"{label}: {text}" for label, m in self.measurements.items() for text in m.warnings]
-        if len({each.unwritten or 0 for each in self.measurements.values()}) > 1:
+        if len({each.unwritten for each in self.measurements.values()} - {None}) > 1:
             said.append("The candidates do not all write the same elements, so their work differs.")
         return said + [CPU_NOTE] * (self._baseline.provenance["device_kind"] == "cpu")
 

@@ -2,12 +2,14 @@
 
 import hashlib
 from collections.abc import Hashable, Mapping
+from functools import cached_property
 from typing import Any
 
 from workbench.execution import sharing
+from workbench.execution.calls import follows_addresses
 from workbench.execution.residents import Address, Resident, Texture, storage_of
 from workbench.execution.steps import groups_of
-from workbench.execution.storage import BYTES
+from workbench.execution.storage import BYTES, exposed_storages
 from workbench.kernel.kernel import Kernel, build_of, identity_of
 from workbench.measuring.problems import Entrant, Problem
 from workbench.model.records import digest
@@ -42,6 +44,15 @@ class Fingerprints:
             [self._dispatches(entrant), entrant.work(), self.of_inputs(problem), reference]
         )
 
+    @cached_property
+    def _reachable(self) -> list[tuple[int, str]]:
+        """Any number in the inputs may be the address of one of these."""
+        return sorted(
+            (each.resource.address, _sha256(raw_bytes(each.content()).data))
+            for each in exposed_storages()
+            if each.resource
+        )
+
     def _dispatches(self, entrant: Entrant) -> list[object]:
         shared: dict[Hashable, int] = {}
 
@@ -55,6 +66,7 @@ class Fingerprints:
                 groups_of(step),
                 self._content([step.args, step.push]),
                 [sharing_of(each) for each in step.args.values()],
+                follows_addresses(step.shader) and self._reachable,
             ]
             for step in entrant.steps()
         ]

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple, TypedDict
 
 from workbench.execution.snapshots import Snapshots
 from workbench.execution.steps import Step
-from workbench.kernel.kernel import Kernel, UsersShader
+from workbench.kernel.kernel import Kernel
 from workbench.measuring.tolerances import Tolerance, check_amount
 from workbench.model.configs import Config, of_config
 from workbench.model.errors import ArgumentError
 
-Launch = Callable[[UsersShader, Mapping[Any, Any], Config], Sequence[Step]]
+Launch = Callable[[Kernel, Mapping[Any, Any], Config], Sequence[Step]]
 """From a shader, the arguments and the configuration, the dispatches to make."""
 
 

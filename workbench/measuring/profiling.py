@@ -9,8 +9,8 @@ from workbench.measuring.bench import Bench, measurements
 from workbench.measuring.comparison import Comparison
 from workbench.measuring.measurement import Measurement
 from workbench.measuring.problems import Entrant, Problem
+from workbench.measuring.ratios import CPU_MARGIN
 from workbench.measuring.sampling import with_mode
-from workbench.measuring.verdicts import CPU_MARGIN
 from workbench.model import options
 from workbench.workers.devices import DeviceChoice
 

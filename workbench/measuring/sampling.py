@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 from workbench.execution.plans import Plan
 from workbench.measuring.gauges import Gauges
+from workbench.measuring.ratios import comparison_stop
 from workbench.measuring.samples import FEWEST_SAMPLES, Rule, stop_reason
-from workbench.measuring.verdicts import comparison_stop
 from workbench.model.backends import MODES
 from workbench.model.errors import ArgumentError, UnsupportedError
 from workbench.model.jobs import Trial

@@ -1,7 +1,8 @@
 """One run from the original inputs, arranged so that what a shader skips shows."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,11 +23,20 @@ _ANTIDOTE = _POISON ^ 0xFFFFFFFF
 """Differs from the poison in every bit, so a byte that follows both was never written."""
 
 
+class Leftover(NamedTuple):
+    """An intermediate that was passed in with just what a run leaves in it."""
+
+    name: str
+    unwritten_bytes: int
+    nbytes: int
+    hidden: bool
+    """Whether any byte that was never written holds something other than zero."""
+
+
 class Attempted:
     """A plan that has just run once. `columns` are the outputs that will be compared.
 
-    No shader ever reads poison, which it might take for an index. An intermediate that holds the
-    right values already could hide a step that skips it, and is cleared instead.
+    No shader ever reads poison, which it might take for an index.
     """
 
     def __init__(
@@ -40,19 +50,19 @@ class Attempted:
         self._workspace, self._plan, self._columns = workspace, plan, columns
         self._settings, self._timeout_s = settings, timeout_s
         self.resources = list(dict.fromkeys(each.resource for each in columns.values()))
-        self.poisons = bool(columns and settings["profiler.poison"])
-        self._poisoned = [each for each in self.resources if self.poisons and each in plan.unread]
+        poisons = bool(columns and settings["profiler.poison"])
+        self._poisoned = [each for each in self.resources if poisons and each in plan.unread]
         self._bytes: dict[Resource, AnyArray] = {}
         self._unwritten: dict[Resource, tuple[AnyArray, AnyArray]] | None = None
         """For what is not written all over: 255 for each byte that is not, and those passed."""
-        self.cleared: dict[Resource, str] = {}
         self._run(_POISON)
-        if self.poisons:
-            self.cleared = {
-                each: name for each, name in plan.intermediates.items() if self._is_stale(each)
-            }
-            if self.cleared:
-                self._run(_POISON)
+        stale = [each for each in plan.intermediates if poisons and self._is_stale(each)]
+        self.leftovers = [each for each in map(self._leftover, stale) if each.hidden]
+        if stale:
+            self._run(_POISON)
+
+    def poisoned_outputs(self) -> list[Where]:
+        return [where for where, each in self._columns.items() if each.resource in self._poisoned]
 
     def looks_poisoned(self) -> bool:
         """Whether an element may never have been written. Only `find_unwritten` can tell."""
@@ -86,14 +96,16 @@ class Attempted:
             if self._unwritten and resource in self._unwritten:
                 never, passed = self._unwritten[resource]
                 poison = _pattern(_POISON, 8).view(field.stored)[0]
-                left = LeftAlone(np.asarray(~field.bits(never) == 0), field.values(passed), poison)
+                marks = field.bits(never)
+                in_every_byte = np.asarray(marks == np.iinfo(marks.dtype).max)
+                left = LeftAlone(in_every_byte, field.values(passed), poison)
             values = field.values(self._read(resource))
             found[where] = Reading(values, precision_of(field), resource.number, left)
         return found
 
     def changed_nothing(self) -> bool:
         """Whether every output is as it was passed, with no poison to show that it was written."""
-        if self._poisoned or self.cleared:
+        if self._poisoned:
             return False
         return all(np.array_equal(self._read(each), self._passed(each)) for each in self.resources)
 
@@ -104,11 +116,25 @@ class Attempted:
         return None
 
     def _run(self, poison: int) -> None:
-        plan = self._plan
-        self._workspace.restore({each.resource for each in plan.uses})
-        plan.device.fill(self._poisoned, poison)
-        plan.device.fill(list(self.cleared), 0)
-        plan.run(self._timeout_s)
+        self._prepare(self._poisoned, poison)
+        self._plan.run(self._timeout_s)
+
+    def _prepare(self, poisoned: Sequence[Resource], poison: int) -> None:
+        self._workspace.restore({each.resource for each in self._plan.uses})
+        self._plan.device.fill(poisoned, poison)
+
+    def _leftover(self, resource: Resource) -> Leftover:
+        """Poison an intermediate, and run only the dispatches that come before its first reader."""
+        plan, reader = self._plan, self._plan.intermediates[resource]
+        head = plan.job._replace(order=plan.job.order[: reader.span.first])
+        handle = plan.device.prepare(head, self._settings["compiler.timeout_s"])
+        never = np.ones(resource.spec.nbytes, bool)
+        for poison in (_POISON, _ANTIDOTE):
+            self._prepare([resource], poison)
+            plan.device.run(handle, self._timeout_s)
+            never &= plan.device.read(resource) == _pattern(poison, never.size)
+        hidden = bool(self._passed(resource)[never].any())
+        return Leftover(reader.demand.name, int(never.sum()), never.size, hidden)
 
     def _read(self, resource: Resource) -> AnyArray:
         if resource not in self._bytes:

@@ -91,6 +91,15 @@ def raw_bytes(array: AnyArray) -> AnyArray:
     return np.ascontiguousarray(array).reshape(-1).view(np.uint8)
 
 
+def owner_of(value: Any) -> AnyArray | None:
+    """The contiguous array of numbers that this one is, or is a view of; else None."""
+    if type(value) is not np.ndarray or not value.size:
+        return None
+    owner = value.base if type(value.base) is np.ndarray else value
+    is_contiguous = owner.flags.c_contiguous or owner.flags.f_contiguous
+    return owner if is_contiguous and not owner.dtype.hasobject else None
+
+
 def whole(value: Any) -> Any:
     """A float that is a whole number, such as 1e4, as an int; anything else as it is."""
     is_whole = isinstance(value, float) and value.is_integer() and abs(value) <= 2**53

@@ -31,11 +31,12 @@ def config_dir() -> Path:
 def import_path() -> list[str]:
     """`sys.path` for another Python that is to import this package.
 
-    The working folder stays off it: a user's `random.py` must not be imported.
+    The working folder stays off it, since a user's `random.py` must not be imported. If this
+    package is in it, it keeps its place, or another copy that is installed would come first.
     """
-    here = working_folder()
-    kept = [each for each in sys.path if each and Path(here, each) != Path(here)]
-    return [*kept, str(PACKAGE.parent)]
+    here, home = Path(working_folder()), PACKAGE.parent
+    folders = [here / each for each in sys.path]
+    return [str(each) for each in (*folders, home) if each != here or each == home]
 
 
 def from_wheel() -> bool:

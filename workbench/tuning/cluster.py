@@ -2,6 +2,7 @@
 
 import io
 import pickle
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -16,6 +17,7 @@ from workbench.measuring.problems import Entrant, Problem
 from workbench.model import options
 from workbench.model.errors import CrashError, DeviceLostError, SetupError, WorkbenchError
 from workbench.model.options import Settings
+from workbench.model.values import owner_of
 from workbench.tuning.stations import BestOf, LocalStation
 from workbench.workers.devices import DeviceChoice
 
@@ -42,6 +44,8 @@ class _Setup(NamedTuple):
 _stations: dict[int, LocalStation] = {}
 _problems: dict[tuple[int, int], Problem] = {}
 """On a worker, these two hold the sweep and the problem in hand."""
+_working = threading.Lock()
+"""A worker may have several threads, but it has one GPU."""
 
 
 def _alone(station: LocalStation, entrants: list[Entrant], best_us: float) -> list[Outcome]:
@@ -58,23 +62,27 @@ def _rehearsal(station: LocalStation, entrants: list[Entrant], _best_us: float) 
 
 def _work(problem: bytes, payload: bytes) -> bytes:
     errand, setup, number, candidates, best_us = pickle.loads(payload)
-    if setup.sweep not in _stations:
-        _stations.clear()
-        _stations[setup.sweep] = setup.station()
-    if (key := (setup.sweep, number)) not in _problems:
-        _problems.clear()
-        _problems[key] = pickle.loads(problem)
-    entrants = [
-        Entrant(name, shader, config, _problems[key]) for name, shader, config in candidates
-    ]
-    return pickle.dumps([_bare(each) for each in errand(_stations[setup.sweep], entrants, best_us)])
+    with _working:
+        if setup.sweep not in _stations:
+            _stations.clear()
+            _stations[setup.sweep] = setup.station()
+        if (key := (setup.sweep, number)) not in _problems:
+            _problems.clear()
+            _problems[key] = pickle.loads(problem)
+        entrants = [
+            Entrant(name, shader, config, _problems[key]) for name, shader, config in candidates
+        ]
+        outcomes = errand(_stations[setup.sweep], entrants, best_us)
+    return pickle.dumps([_bare(each) for each in outcomes])
 
 
 def _bare(outcome: Outcome) -> Outcome:
     """Without the shader and the outputs, which a row does not need."""
     measurement, fault = outcome.measurement, outcome.fault
     return Outcome(
-        measurement and replace(measurement, shader=None), fault and type(fault)(str(fault))
+        measurement and replace(measurement, shader=None),
+        fault and type(fault)(str(fault)),
+        outcome.verdict and replace(outcome.verdict, outputs=None, wrong={}),
     )
 
 
@@ -92,10 +100,9 @@ def _dumps(value: Any) -> bytes:
 
     class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         def reducer_override(self, item: Any) -> Any:
-            base = item.base if type(item) is np.ndarray and item.size else None
-            if type(base) is np.ndarray and base.flags.c_contiguous and not base.dtype.hasobject:
-                offset = item.ctypes.data - base.ctypes.data
-                return np.ndarray, (item.shape, item.dtype, base, offset, item.strides)
+            if (owner := owner_of(item)) is not None and owner is not item:
+                offset = item.ctypes.data - owner.ctypes.data
+                return np.ndarray, (item.shape, item.dtype, owner, offset, item.strides)
             return super().reducer_override(item)
 
     file = io.BytesIO()

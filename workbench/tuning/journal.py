@@ -10,11 +10,12 @@ import msgspec
 from workbench.kernel.kernel import Kernel, recipe_of
 from workbench.kernel.provenance import Provenance, how_built
 from workbench.measuring.fingerprints import Fingerprints, of_kernel
-from workbench.measuring.problems import Entrant, Problem
+from workbench.measuring.problems import Entrant
 from workbench.model.configs import Config
 from workbench.model.errors import ArgumentError, StoreError
 from workbench.model.records import digest, plain
 from workbench.store.database import Database
+from workbench.tuning.posing import Problems
 from workbench.tuning.pruning import Prune
 from workbench.tuning.rows import Row
 from workbench.tuning.sweep_result import Ledger, Sweep, ledger_of, live_of
@@ -51,12 +52,26 @@ def sweep_from(record: SweepRecord, rows: Iterable[object]) -> Sweep:
     stored = msgspec.convert(list(rows), list[Row])
     ledger = Ledger(keys=record.keys, problem_keys=record.problem_keys, rows=stored)
     return Sweep(
-        ledger, record.name, record.provenance, record.interrupted, record.times_s, record.reused
+        _ledger=ledger,
+        name=record.name,
+        provenance=record.provenance,
+        interrupted=record.interrupted,
+        times_s=record.times_s,
+        reused=record.reused,
     )
 
 
+def _is_another_run(held: Row | None, row: Row) -> bool:
+    """Whether the row needs an entry of its own. Only a failure on the same inputs is replaced."""
+    if held is None:
+        return False
+    if held.inputs and row.inputs and held.inputs != row.inputs:
+        return True
+    return held.status == "ok" and row.identity not in ("", held.identity)
+
+
 class Journal:
-    """An entry holds the runs of one shader on one set of inputs, under one set of limits.
+    """An entry holds the runs of one shader on one problem, under one set of limits.
 
     The entry only groups rows. Whether one may be reused is decided by its own `identity`.
     """
@@ -65,7 +80,7 @@ class Journal:
         self,
         database: Database,
         sweep: Sweep,
-        first: Problem | None,
+        problems: Problems | None,
         *,
         timeout_s: float,
         prune: Prune,
@@ -85,7 +100,8 @@ class Journal:
                     [sweep.name, ledger_of(sweep).keys, how_built(origin), origin["compiler"]],
                     [repr(recipe_of(shader).content), list(origin["includes"].values())],
                     [self._limits, prune if isinstance(prune, Mapping) else bool(prune)],
-                    first and self._prints.of_inputs(first),
+                    problems and self._prints.of_inputs(problems.first),
+                    problems and repr(problems.fixed_launch()),
                 ]
             )
         )
@@ -104,10 +120,8 @@ class Journal:
                 row.inputs = self._prints.of_inputs(entrant.problem)
             own = of_kernel(shader) if entrant is None else self._prints.of_entrant(entrant)
             row.identity = digest([own, row.device, row.driver, self._limits])
-        held = self._held.get(row.key)
-        if held is not None and held.inputs and row.inputs not in ("", held.inputs):
-            # Only now does it show that these are other inputs, which get an entry of their own.
-            self._open(digest([self._key, row.key, row.inputs]))
+        while _is_another_run(self._held.get(row.key), row):
+            self._open(digest([self._key, row.key, row.inputs, row.identity]))
             self.write(ledger_of(self._sweep).rows)
         return self._earlier.get(f"{row.key} {row.identity}") if row.identity else None
 

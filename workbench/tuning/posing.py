@@ -1,6 +1,6 @@
 """A sweep's problems: each is made once, for all the configurations that share it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -23,17 +23,41 @@ class Posed(NamedTuple):
     """The keys that making it read."""
 
 
+def _least(values: Sequence[Any]) -> Any:
+    try:
+        return min(values)
+    except (TypeError, ValueError):  # They have no order of their own.
+        return min(values, key=repr)
+
+
 class Problems:
     """Configurations share a problem unless a key that its inputs read tells them apart."""
 
     def __init__(self, shader: Kernel, space: Space, problem_keys: list[Any], pose: Pose) -> None:
         self._shader, self._problem_keys, self._pose = shader, problem_keys, pose
-        known = settings_of(shader)
+        known, self._first = settings_of(shader), space.config(space.first)
         self._defaults = {
-            key: known.get(key, first) for key, first in space.config(space.first).items()
+            key: known[key] if key in known else _least(values)
+            for key, values in space.axes.items()
+            if key not in problem_keys
         }
+        """What the given shader is launched with, whatever order the space's values are in."""
         self._made: dict[tuple[Any, ...], dict[str, Posed]] = {}
         self._refuse_unread(space)
+
+    @property
+    def first(self) -> Problem:
+        return self.of(self._first).problem
+
+    def fixed_launch(self) -> list[tuple[Any, Any]] | None:
+        """Each step's size and groups on the first problem, if no key of the shader sets them."""
+        watched = WatchedConfig(self._first)
+        try:
+            steps = Entrant("", self._shader, watched, self.first).steps()
+        except ArgumentError:
+            return None
+        is_fixed = watched.keys_read().issubset(self._problem_keys)
+        return [(step.size, step.groups) for step in steps] if is_fixed else None
 
     def of(self, config: Config) -> Posed:
         for deciding, problems in self._made.items():
@@ -48,7 +72,9 @@ class Problems:
                     f"args depends on {', '.join(followed)}, which changes the shader, so the "
                     "shader as it was given cannot be the reference. Pass expect= too."
                 )
-            problem = replace(problem, stand_in=(self._shader, Config(self._defaults | own)))
+            problem = replace(
+                problem, stand_in=(self._shader, Config({**config, **self._defaults, **own}))
+            )
         posed = Posed(problem, digest(repr(own)), read)
         self._made.setdefault(tuple(own), {})[repr(list(own.values()))] = posed
         return posed

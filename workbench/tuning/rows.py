@@ -3,7 +3,10 @@
 import math
 from typing import Any
 
+from msgspec import field
+
 from workbench.analysis.summary import Summarised
+from workbench.measuring.checking import Verdict
 from workbench.measuring.measurement import Measurement, row_of
 from workbench.model.errors import WorkbenchError
 
@@ -32,6 +35,9 @@ class Row(Summarised, kw_only=True):
     stopped_by: str | None = None
     checked: bool | None = None
     unwritten: int | None = None
+    unwritten_in: dict[str, int] = field(default_factory=dict)
+    """The same for each output in which it could be looked for."""
+    warnings: tuple[str, ...] = ()
     key: str = ""
     """Its place in a stored sweep. The next two are digests, which only stored sweeps have."""
     inputs: str = ""
@@ -42,17 +48,33 @@ class Row(Summarised, kw_only=True):
     def time_us(self) -> float:
         return math.inf if self.median_us is None else self.median_us
 
-    def record(self, measurement: Measurement) -> None:
+    def record(self, measurement: Measurement, verdict: Verdict) -> None:
+        self.unwritten_in, self.warnings = dict(verdict.unwritten), verdict.warnings
         measured = row_of(measurement)
         for name in _MEASURED:
             setattr(self, name, measured.get(name))
 
     def fail(self, fault: WorkbenchError) -> None:
         self.status, self.message, self.finalist = fault.status, str(fault), False
+        self.unwritten_in, self.warnings = {}, ()
         for name in _MEASURED:
             setattr(self, name, None)
 
     def repeat(self, earlier: "Row") -> None:
         """Take over what was measured before."""
-        for name in (*_MEASURED, "status", "message", "finalist"):
+        for name in (*_MEASURED, "unwritten_in", "warnings", "status", "message", "finalist"):
             setattr(self, name, getattr(earlier, name))
+
+
+def thorough(rows: list[Row]) -> list[Row]:
+    """Those that write as much as any does. Skipping what happens to be right is no way to win."""
+    fewest: dict[tuple[str, str], int] = {}
+    for row in rows:
+        for output, count in row.unwritten_in.items():
+            fewest[row.problem, output] = min(fewest.get((row.problem, output), count), count)
+    found = [
+        row
+        for row in rows
+        if all(count == fewest[row.problem, output] for output, count in row.unwritten_in.items())
+    ]
+    return found or rows

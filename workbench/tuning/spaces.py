@@ -10,7 +10,9 @@ from datetime import timedelta
 from functools import cached_property
 from typing import Any
 
-from workbench.model.configs import Config, of_config
+import numpy as np
+
+from workbench.model.configs import Config, WatchedConfig, of_config
 from workbench.model.errors import ArgumentError
 
 _MOST_POINTS = 5_000_000
@@ -18,6 +20,7 @@ _MOST_UNSIZED = 1_000_000
 """The most values that are drawn from an iterator, which may be endless."""
 LISTED = 10_000
 """A space up to this size is filtered at once. A larger one is, as its points are needed."""
+_STRIDE = 128
 
 Point = tuple[int, ...]
 """For each axis, the index of a value."""
@@ -37,6 +40,8 @@ class Space:
                 f"The space has {self._size:,} points; the most is {_MOST_POINTS:,}."
             )
         self._tests = [of_config(rule) for rule in rules_in(where)]
+        self._ruled_out = np.zeros(self._size, bool)
+        """The points that are known to fail `where`, in order."""
         first = next(self.in_order(), None)
         if first is None:
             raise ArgumentError(f"where rules out all {self._size:,} configurations.")
@@ -49,10 +54,15 @@ class Space:
 
     def allows(self, point: Point) -> bool:
         config = self.config(point)
-        return all(test(config) for test in self._tests)
+        for test in self._tests:
+            watched = WatchedConfig(config)
+            if not test(watched):
+                self._rule_out(point, watched.keys_read())
+                return False
+        return True
 
     def in_order(self) -> Iterator[Point]:
-        return iter(self._listed) if self._size <= LISTED else self._allowed(range(self._size))
+        return iter(self._listed) if self._size <= LISTED else self._allowed(self._still_open())
 
     def shuffled(self, seed: int | None) -> Iterator[Point]:
         if self._size > LISTED:
@@ -70,8 +80,23 @@ class Space:
     def _listed(self) -> list[Point]:
         return list(self._allowed(range(self._size)))
 
+    def _rule_out(self, point: Point, read: set[Any]) -> None:
+        """A rule fails for every point that has the same values for the keys that it read."""
+        if read and self._size > LISTED:
+            axes = [
+                each for each in zip(self.axes, point, self._lengths, strict=True) if each[2] > 1
+            ]
+            grid = self._ruled_out.reshape([length for _, _, length in axes])
+            grid[tuple(index if key in read else slice(None) for key, index, _ in axes)] = True
+
+    def _still_open(self) -> Iterator[int]:
+        for start in range(0, self._size, _STRIDE):
+            yield from (start + np.flatnonzero(~self._ruled_out[start : start + _STRIDE])).tolist()
+
     def _allowed(self, numbers: Iterable[int]) -> Iterator[Point]:
         for number in numbers:
+            if self._ruled_out[number]:
+                continue
             indices, rest = [], number
             for length in reversed(self._lengths):
                 rest, index = divmod(rest, length)

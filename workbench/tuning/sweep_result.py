@@ -21,13 +21,15 @@ from workbench.measuring.problems import Problem
 from workbench.model.configs import Config
 from workbench.model.errors import ArgumentError
 from workbench.model.results import Result, duration, make_frame
-from workbench.tuning.rows import TIMINGS, Row
+from workbench.tuning.rows import TIMINGS, Row, thorough
 
 if TYPE_CHECKING:
     import os
     from pathlib import Path
 
     from pandas import DataFrame
+
+_MOST_WARNINGS = 5
 
 Register = Callable[[Any, str, str, str, Any], None]
 """Takes a shader, its new name, an operator's name, a device, and a registry or None."""
@@ -107,7 +109,7 @@ class Candidate(Result, Mapping[Any, Any]):
         return f"{self._sweep.name}: {duration(self.median_us)} on {self.device}"
 
 
-@dataclass(repr=False, eq=False)
+@dataclass(kw_only=True, repr=False, eq=False)
 class Sweep(Result):
     """One row for each configuration that was tried, on each model of device."""
 
@@ -118,7 +120,7 @@ class Sweep(Result):
     times_s: dict[str, float] = field(default_factory=dict)
     """How long was spent building, in total, and by the device being measured."""
     reused: int = 0
-    """How many rows were taken from `store`, and not measured again."""
+    """How many rows were taken from `store`."""
 
     @property
     def options(self) -> Mapping[str, Any]:
@@ -168,7 +170,7 @@ class Sweep(Result):
             )
         if not rows:
             return None
-        winner = self._winner(_thorough(rows))
+        winner = self._winner(thorough(rows))
         return Candidate(dict(ledger.config(winner)), winner.time_us, devices.pop(), self)
 
     def _winner(self, rows: list[Row]) -> Row:
@@ -224,10 +226,17 @@ class Sweep(Result):
                 "To measure them again, pass fresh=True (--fresh in a terminal)."
             )
         timed = [row for row in rows if row.median_us is not None]
-        if lazy := len(timed) - len(_thorough(timed)):
+        if lazy := len(timed) - len(thorough(timed)):
             said.append(
                 f"{lazy:,} rows leave elements unwritten that others write, so none is the best."
             )
+        warned = Counter(each for row in rows for each in row.warnings)
+        said += [
+            f"In {count:,} of {len(rows):,} rows: {warning}"
+            for warning, count in warned.most_common(_MOST_WARNINGS)
+        ]
+        if rows and not any(row.device for row in rows):
+            said.append("The shaders were only compiled, so nothing was checked or timed.")
         said += [
             f"Statistics are from {each}."
             for each in dict.fromkeys(r.target for r in rows if r.target)
@@ -245,11 +254,3 @@ def live_of(sweep: Sweep) -> Live:
             "This sweep was read from a file. Load its shader, and use .configure(config)."
         )
     return sweep._ledger.live
-
-
-def _thorough(rows: list[Row]) -> list[Row]:
-    """Those that write as much as any does. Skipping what happens to be right is no way to win."""
-    fewest: dict[str, float] = defaultdict(lambda: math.inf)
-    for row in rows:
-        fewest[row.problem] = min(fewest[row.problem], row.unwritten or 0)
-    return [row for row in rows if (row.unwritten or 0) == fewest[row.problem]]

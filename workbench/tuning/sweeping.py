@@ -83,18 +83,17 @@ def run_sweep(
     )
     origin: provenance.Provenance = stations[0].origin if stations else {"options": dict(settings)}
     result = Sweep(
-        Ledger(keys=list(space.axes), problem_keys=problem_keys, live=live),
-        name,
-        provenance.of_shader(shader) | origin,
+        _ledger=Ledger(keys=list(space.axes), problem_keys=problem_keys, live=live),
+        name=name,
+        provenance=provenance.of_shader(shader) | origin,
         times_s={"building": 0.0},
     )
     journal = None
     if how.get("store") is not None:
-        first = problems.of(space.config(space.first)).problem if problems else None
         journal = Journal(
             open_store(how["store"]),
             result,
-            first,
+            problems,
             timeout_s=timeout_s,
             prune=how.get("prune"),
             fresh=how.get("fresh", False),

@@ -15,7 +15,7 @@ from workbench.tuning.building import Builder, Built
 from workbench.tuning.journal import Journal
 from workbench.tuning.posing import Problems
 from workbench.tuning.pruning import Inspector
-from workbench.tuning.rows import Row
+from workbench.tuning.rows import Row, thorough
 from workbench.tuning.spaces import Budget, Point, Space
 from workbench.tuning.stations import Station
 from workbench.tuning.strategies import Grid
@@ -110,9 +110,9 @@ class Tuner:
             list(waiting), lambda e: self._best_us[waiting[e].row.problem]
         ):
             trial = waiting[entrant]
-            if outcome.measurement is not None:
+            if outcome.measurement and outcome.verdict:
                 self._call_is_sound = True
-                trial.row.record(outcome.measurement)
+                trial.row.record(outcome.measurement, outcome.verdict)
             elif outcome.fault is not None:
                 self._fail(trial, outcome.fault)
             yield trial
@@ -162,7 +162,8 @@ class Tuner:
                 continue
             if reason := inspector.reason_to_prune(trial.row):
                 trial.row.status, trial.row.message = "pruned", reason
-            trial.reused = trial not in faults and (self.station is None or bool(reason))
+            was_stored, is_done = trial not in faults, self.station is None or bool(reason)
+            trial.reused = was_stored and is_done
 
     def _reuse(self, trials: list[_Contender]) -> None:
         """An abandoned row's rough time stands only as long as some other row is faster."""
@@ -204,8 +205,9 @@ class Tuner:
         """The fastest of many is also the luckiest, so the leaders are timed again, together."""
         finalists: list[_Contender] = []
         for _ in range(_FINAL_ROUNDS):
-            timed = (each for each in trials if each.row.median_us)
-            ranked = sorted(timed, key=lambda each: (each.row.unwritten or 0, each.row.time_us))
+            timed = {id(each.row): each for each in trials if each.row.median_us}
+            eligible = thorough([each.row for each in timed.values()])
+            ranked = [timed[id(row)] for row in sorted(eligible, key=lambda row: row.time_us)]
             if self.station is None or len(ranked) < 2 or ranked[0] in finalists:
                 return
             finalists = ranked[:_FINALISTS]
@@ -217,8 +219,8 @@ class Tuner:
             for row in changed:
                 row.finalist = False
             for trial, outcome in zip(finalists, outcomes, strict=True):
-                if outcome.measurement is not None:
-                    trial.row.record(outcome.measurement)
+                if outcome.measurement and outcome.verdict:
+                    trial.row.record(outcome.measurement, outcome.verdict)
                     trial.row.finalist = True
                 elif outcome.fault is not None:
                     trial.row.fail(outcome.fault)  # It was right once, and is not now: a race.

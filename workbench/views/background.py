@@ -1,12 +1,24 @@
 """Work off the notebook's thread, where only the newest request counts."""
 
+import atexit
 import contextvars
 import threading
 import time
+import weakref
 from collections.abc import Callable
 
 Stale = Callable[[], bool]
 """Tells running work that it has been superseded."""
+
+_EXIT_WAIT_S = 5.0
+_all: "weakref.WeakSet[Latest]" = weakref.WeakSet()
+
+
+@atexit.register
+def _finish_all() -> None:
+    """Python aborts if it shuts down while a thread is inside matplotlib's C++."""
+    for each in list(_all):
+        each.finish()
 
 
 class Latest:
@@ -16,6 +28,7 @@ class Latest:
         self._changed = threading.Condition()
         self._waiting: tuple[float, Callable[[Stale], None], contextvars.Context] | None = None
         self._running = False
+        _all.add(self)
 
     def submit(self, job: Callable[[Stale], None], delay_s: float = 0.0) -> None:
         """Run `job` once `delay_s` has passed with no newer one, under the caller's options."""
@@ -29,6 +42,13 @@ class Latest:
     def wait(self, timeout_s: float | None = None) -> bool:
         with self._changed:
             return self._changed.wait_for(lambda: not self._running, timeout_s)
+
+    def finish(self) -> None:
+        """Supersede whatever runs or waits, and give it a moment to end."""
+        with self._changed:
+            if self._running:
+                self.submit(lambda _stale: None)
+        self.wait(_EXIT_WAIT_S)
 
     def _work(self) -> None:
         while True:

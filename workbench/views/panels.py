@@ -10,7 +10,7 @@ from workbench.api.ceilings import ceilings_of
 from workbench.api.explaining import findings_of
 from workbench.inspection.differences import Diff, change
 from workbench.inspection.inspection import Inspection, report_of, summary_of
-from workbench.measuring import verdicts
+from workbench.measuring import ratios
 from workbench.measuring.measurement import Measurement
 from workbench.model.results import duration, headline_of, make_frame, notes_of, number, table_of
 from workbench.views import figures, markup, plots
@@ -55,9 +55,9 @@ def headline(attempt: Attempt, baseline: Attempt | None) -> Markup:
             *(f"{number(r)} {unit}" for unit, r in rates.items() if r),
         ]
         if old := _earlier_timing(timed, baseline):
-            ratio = verdicts.unpaired_ratio(timed.samples_us, old.samples_us)
-            word = verdicts.verdict(
-                ratio, verdicts.margin_between_runs(timed.provenance["device_kind"])
+            ratio = ratios.unpaired_ratio(timed.samples_us, old.samples_us)
+            word = ratios.verdict(
+                ratio, ratios.margin_between_runs(timed.provenance["device_kind"])
             )
             css = {"faster": "wb-good", "slower": "wb-bad"}.get(word, "")
             against = tag(

@@ -75,7 +75,7 @@ def start_worker(driver: Driver, share: tuple[int, ...] = ()) -> Worker:
 
 
 class Device:
-    """Every method holds `lock`. Hold it yourself around calls that belong together.
+    """Every call to the driver holds `lock`. Hold it yourself around calls that belong together.
 
     After an error that the driver cannot survive, `lost` says why, and every call raises.
     """

@@ -24,6 +24,7 @@ def tarball(given: Path | None, say: Say) -> Path:
     """The file given; else Mesa's own release; else the same file from Debian's source package."""
     if given is not None:
         return _verified(given)
+    pooch.get_logger().setLevel("WARNING")  # It would name the release's address for both.
     downloaders = {
         "Mesa's release": pooch.HTTPDownloader(progressbar=True, timeout=20),
         "Debian's source package": _from_debian,

@@ -345,3 +345,15 @@ def test_candidates_that_are_one_program_are_said_to_be():
     a, b = (kernel(XY, "y[i] = x[i];", defines={"TYPO": n}) for n in (1, 2))
     result = wb.compare({"a": a, "b": b}, {"x": X, "y": X * 0}, 128)
     assert "b: It is the very same program and launch as a." in repr(result)
+
+
+def test_a_reference_gets_an_array_of_the_class_that_was_passed():
+    @wb.operator("total", registry=wb.Registry())
+    class Total:
+        shader, output = kernel(XY, ""), "y"
+        sample = arguments = launch = staticmethod(lambda x=None: {})
+
+        def reference(x):
+            return x.sum()
+
+    assert Total.reference(np.ma.masked_greater(X, 2)) == 3

@@ -89,7 +89,7 @@ def on_host(inputs: Mapping[str, Any]) -> dict[str, Any]:
     """Copies, since a reference may work in place."""
     return {
         name: np.asarray(value).copy()
-        if isinstance(value, np.ndarray | list | tuple) or hasattr(value, "numpy")
+        if isinstance(value, list | tuple) or hasattr(value, "numpy")
         else copy.deepcopy(value)
         for name, value in inputs.items()
     }

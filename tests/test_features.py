@@ -113,8 +113,11 @@ def cooperative(side):
 
 def test_cooperative_matrices():
     info = device().info
+    wanted = ("float16", "float16", "float32", "float32")
     side = next(
-        m for m, n, k, *types in info.matrices if m == n == k and types == ["f2", "f2", "f4", "f4"]
+        each.m
+        for each in info.matrices
+        if each.m == each.n == each.k and each.components == wanted and not each.by_workgroup
     )
     a = np.random.default_rng(0).integers(-4, 4, (side, side)).astype(np.float16)
     args = {"a": a, "c": np.zeros((side, side), np.float32)}

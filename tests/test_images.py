@@ -114,3 +114,71 @@ def test_texel_buffers():
     """)
     args = {"source": np.float32([[1, 2], [3, 4]]), "target": np.zeros(2)}
     assert list(shader.run(args, groups=2)["target"]) == [2, 4]
+
+
+LEVELS = """
+layout(binding = 0) uniform sampler2D picture; layout(binding = 1) buffer Y { float y[]; };
+void main() {
+    y[0] = textureQueryLevels(picture);
+    y[1] = textureLod(picture, vec2(0.1), 1).x;
+    y[2] = texelFetch(picture, ivec2(0), 2).x;
+}
+"""
+
+
+def test_mipmaps_are_averaged_or_given():
+    def read(texture):
+        return list(glsl(LEVELS).run({"picture": texture, "y": [0.0] * 3}, groups=1)["y"])
+
+    first = np.arange(16, dtype=np.float32).reshape(4, 4)
+    averaged = wb.Texture(first, mipmaps=True)
+    assert read(averaged) == [3, 2.5, 7.5]
+    averaged.write(first * 2)
+    assert read(averaged) == [3, 5, 15]
+    smaller = [np.full((2, 2), 20, np.float32), np.float32([[30]])]
+    assert read(wb.Texture(first, mipmaps=smaller)) == [3, 20, 30]
+    assert read(wb.Texture([first, *smaller])) == [3, 20, 30]
+    with pytest.raises(wb.ArgumentError, match=r"Level 1 .* \(1, 1\)"):
+        read(wb.Texture(first, mipmaps=smaller[1:]))
+
+
+def test_cube_images_have_six_faces():
+    faces = np.arange(12, dtype=np.float32).reshape(12, 1, 1)
+    sampling = glsl("""
+    layout(binding = 0) uniform samplerCubeArray sky; layout(binding = 1) buffer Y { float y[]; };
+    void main() { y[0] = textureLod(sky, vec4(0, -1, 0, 1), 0).x; }
+    """)
+    assert sampling.run({"sky": faces, "y": [0.0]}, groups=1)["y"] == [9]
+    storing = glsl("""
+    layout(binding = 0, r32f) uniform imageCube sky;
+    void main() { imageStore(sky, ivec3(0, 0, gl_WorkGroupID.x), vec4(gl_WorkGroupID.x)); }
+    """)
+    assert np.array_equal(storing.run({"sky": 0 * faces[:6]}, groups=6)["sky"], faces[:6])
+    with pytest.raises(wb.ArgumentError, match="6 square faces"):
+        storing.run({"sky": faces[:5]}, groups=1)
+
+
+@pytest.mark.parametrize(
+    ("name", "prefix", "texel"),
+    [
+        ("r11f_g11f_b10f", "", np.float32([1.5, 0.25, 4096])),
+        ("rgb10_a2", "", np.float32([1, 0, 341 / 1023, 1])),
+        ("rgb10_a2ui", "u", np.uint16([1023, 5, 600, 2])),
+    ],
+)
+def test_packed_formats_both_ways(name, prefix, texel):
+    shader = glsl(f"""
+    layout(binding = 0, {name}) uniform {prefix}image2D picture;
+    layout(binding = 1) buffer Y {{ vec4 y; }};
+    void main() {{
+        {prefix}vec4 first = imageLoad(picture, ivec2(0));
+        y = vec4(first);
+        imageStore(picture, ivec2(1, 0), first);
+    }}""")
+    args = {"picture": np.array([[texel, 0 * texel]]), "y": np.zeros(4, np.float32)}
+    outputs = shader.run(args, groups=1)
+    assert np.allclose(outputs["y"][: len(texel)], texel)
+    assert np.allclose(outputs["picture"], [[texel, texel]])
+    shader.profile(args, groups=1, expect={"picture": [[texel, texel]]})
+    with pytest.raises(wb.ArgumentError, match=r"outside|overflows"):
+        shader.run(args | {"picture": args["picture"] * 20}, groups=1)

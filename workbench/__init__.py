@@ -35,6 +35,7 @@ _PUBLIC = {
     "api.sweeping": "sweep",
     "execution.steps": "Step",
     "compiler.passes": "Pass default_passes source_pass spirv_pass",
+    "model.configs": "UNDEFINED",
     "model.declarations": "Backend Option OptionContext",
     "model.errors": """
         ArgumentError CompileError CrashError DataLostError DeviceLostError OptionError

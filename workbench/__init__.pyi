@@ -40,6 +40,7 @@ from workbench.inspection.inspection import Inspection as Inspection
 from workbench.inspection.survey import Survey as Survey
 from workbench.measuring.comparison import Comparison as Comparison
 from workbench.measuring.measurement import Measurement as Measurement
+from workbench.model.configs import UNDEFINED as UNDEFINED
 from workbench.model.declarations import Backend as Backend
 from workbench.model.declarations import Option as Option
 from workbench.model.declarations import OptionContext as OptionContext

@@ -4,7 +4,7 @@ import argparse
 import shlex
 from typing import Any, NoReturn
 
-from workbench.model.backends import OPTIMIZE_LEVELS, TARGET_ENVS
+from workbench.model.backends import LANGUAGES, OPTIMIZE_LEVELS, TARGET_ENVS
 from workbench.model.errors import ArgumentError, WorkbenchError
 
 
@@ -21,7 +21,8 @@ def _parser() -> _Parser:
     parser.add_argument("-I", dest="include_dirs", action="append", metavar="FOLDER")
     parser.add_argument("--optimize", choices=OPTIMIZE_LEVELS)
     parser.add_argument("--target-env", choices=TARGET_ENVS)
-    parser.add_argument("--language", choices=("glsl", "hlsl"))
+    parser.add_argument("--language", choices=LANGUAGES)
+    parser.add_argument("--hlsl-16bit", action="store_true", default=None)
     parser.add_argument("--entry")
     return parser
 
@@ -31,7 +32,7 @@ def register(shell: Any) -> None:
         """Compile the cell, register it, and put it in a variable of the same name.
 
         %%shader NAME [-D NAME=VALUE] [-P NAME=VALUE] [-I FOLDER] [--optimize LEVEL]
-                      [--target-env ENV] [--language hlsl] [--entry NAME]
+                      [--target-env ENV] [--language LANGUAGE] [--hlsl-16bit] [--entry NAME]
 
         -P makes the cell a template with that parameter.
         """

@@ -10,7 +10,7 @@ from workbench.model.errors import ArgumentError
 
 
 def compile(text: str | bytes, **how: Unpack[How]) -> Shader:
-    """Compile GLSL or HLSL text, or take a SPIR-V module as bytes.
+    """Compile GLSL, HLSL, Slang or SPIR-V assembly text, or take a SPIR-V module as bytes.
 
     With `parameters`, the text is a template. Templates are Python: expand only those you trust.
     """
@@ -20,5 +20,5 @@ def compile(text: str | bytes, **how: Unpack[How]) -> Shader:
 
 
 def load(path: PathLike, **how: Unpack[How]) -> Shader:
-    """Compile a GLSL or `.hlsl` file, or take a `.spv` file. See `compile`."""
+    """Compile a GLSL, `.hlsl`, `.slang` or `.spvasm` file, or take a `.spv` file. See `compile`."""
     return runnable(built(Shader, file_recipe(Path(path).expanduser(), how)))

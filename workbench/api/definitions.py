@@ -14,6 +14,7 @@ from workbench.measuring.problems import Problem, Standard, pose
 from workbench.model import options
 from workbench.model.configs import Config
 from workbench.model.errors import ArgumentError
+from workbench.model.tensors import Tensors
 from workbench.model.values import whole
 from workbench.workers.devices import DeviceChoice, choose
 
@@ -87,6 +88,7 @@ class Definition:
 
 def on_host(inputs: Mapping[str, Any]) -> dict[str, Any]:
     """Copies, since a reference may work in place."""
+    inputs = Tensors().arguments(inputs)
     return {
         name: np.asarray(value).copy()
         if isinstance(value, list | tuple) or hasattr(value, "numpy")

@@ -9,7 +9,7 @@ from workbench.analysis.diffs import spirv_diff, text_diff
 from workbench.compiler.build import Build
 from workbench.compiler.spirv import instruction_count
 from workbench.kernel.kernel import Kernel, build_of, interface_of
-from workbench.model.interface import Binding, Interface
+from workbench.model.interface import Interface, Variable
 from workbench.model.results import exact_column, make_frame
 from workbench.model.types import Struct
 from workbench.workers.compilers import disassemble
@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 
-def _declaration(binding: Binding) -> str:
-    held = binding.variables[0].type
+def _declaration(variable: Variable) -> str:
+    held = variable.type
     if not isinstance(held, Struct):
         return str(held or "sampler")
     if len(held.members) == 1:
@@ -27,12 +27,12 @@ def _declaration(binding: Binding) -> str:
     return "; ".join(f"{member.type} {member.name}" for member in held.members)
 
 
-def _access(binding: Binding) -> str:
-    if not binding.used:
+def _access(variable: Variable) -> str:
+    if not variable.used:
         return "unused"
-    return (
-        "read, write" if binding.reads and binding.writes else "write" if binding.writes else "read"
-    )
+    if variable.writes:
+        return "read, write" if variable.reads else "write"
+    return "read"
 
 
 def bindings(shader: Interface) -> DataFrame:
@@ -40,13 +40,14 @@ def bindings(shader: Interface) -> DataFrame:
         {
             "set": each.set,
             "binding": each.binding,
-            "name": each.name,
+            "name": each.name_of(variable),
             "kind": each.kind,
-            "type": _declaration(each),
+            "type": _declaration(variable),
             "count": 1 if each.count is None else each.count,
-            "access": _access(each),
+            "access": _access(variable),
         }
         for each in shader.bindings
+        for variable in each.variables
     )
     return make_frame(rows, ("set", "binding", "name", "kind", "type", "count", "access"))
 
@@ -70,8 +71,9 @@ def spec_constants(shader: Kernel) -> DataFrame:
 def interface(shader: Kernel) -> DataFrame:
     found = interface_of(shader)
     rows = [
-        (b.name, b.kind, _declaration(b), f"set {b.set}, binding {b.binding}; {_access(b)}")
+        (b.name_of(v), b.kind, _declaration(v), f"set {b.set}, binding {b.binding}; {_access(v)}")
         for b in found.bindings
+        for v in b.variables
     ]
     rows += [
         (m.name, "push_constant", str(m.type), f"offset {m.offset}") for m in found.push_members

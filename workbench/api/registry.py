@@ -162,7 +162,7 @@ class Registry(Result):
                 raise RegistryError(
                     f"A library's name cannot hold '/': {name!r}."
                     if names
-                    else f"{root} holds no .comp, .glsl, .hlsl or .spv shaders."
+                    else f"{root} holds no .comp, .glsl, .hlsl, .slang, .spv or .spvasm shaders."
                 )
             if (taken := table.clashes(name, names)) and not replace:
                 raise RegistryError(

@@ -102,7 +102,7 @@ class Sequence(Result):
     def _replay_key(self, opened: object) -> Hashable:
         parts: list[Hashable] = [opened, len(self._steps)]
         for step in self._distinct.values():
-            if (signature := running.signature(step.args)) is None:
+            if (signature := running.signature(step.args, step.groups)) is None:
                 return None
             parts += signature
         return tuple(parts)

@@ -249,7 +249,8 @@ class JobFile:
 def _reconfigured(shader: Shader, table: ShaderTable) -> Shader:
     """A registered shader, with the job's changes."""
     refuse_unused(
-        f"{shader.name} is a registered shader.", **table.given("include_dirs", "language", "entry")
+        f"{shader.name} is a registered shader.",
+        **table.given("include_dirs", "language", "hlsl_16bit", "entry"),
     )
     changes = (
         (table.defines or {})

@@ -23,6 +23,7 @@ class ShaderTable(Table):
     target_env: str | None = None
     passes: str | list[str] | None = None
     language: str | None = None
+    hlsl_16bit: bool | None = None
     entry: str | None = None
     constants: dict[str, bool | int | float] | None = None
     local_size: Amount | list[Amount] | None = None

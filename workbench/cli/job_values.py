@@ -11,6 +11,7 @@ import numpy as np
 from workbench.cli.job_tables import ArrayTable
 from workbench.model.errors import ArgumentError, refuse_unused
 from workbench.model.expressions import evaluate
+from workbench.model.floats import dtype_named, kind_of
 from workbench.model.values import AnyArray, check_array_size, convert, whole
 
 _FUNCTIONS = {
@@ -65,8 +66,8 @@ def array(table: ArrayTable, seed: int, sizes: Sizes, beside: Callable[[str], Pa
             return _loaded(beside(table.file), shape, table.dtype)
         if shape is None:
             raise ArgumentError("An array needs a shape or a file.")
-        dtype = np.dtype(table.dtype or "float32")
-        if dtype.kind not in "biuf":
+        dtype = dtype_named(table.dtype or "float32")
+        if kind_of(dtype) not in "biuf":
             raise ArgumentError(f"dtype must be a type of real numbers, not {table.dtype!r}.")
         check_array_size(shape, dtype.itemsize, "The array")
         if table.fill == "random":
@@ -90,7 +91,7 @@ def array(table: ArrayTable, seed: int, sizes: Sizes, beside: Callable[[str], Pa
 
 def _as_number(fill: Any, dtype: np.dtype[Any]) -> Any:
     """`true` is 1, and 0.0 may fill integers."""
-    return int(fill) if isinstance(fill, bool) else fill if dtype.kind == "f" else whole(fill)
+    return int(fill) if isinstance(fill, bool) else fill if kind_of(dtype) == "f" else whole(fill)
 
 
 def _shape(given: Any) -> tuple[int, ...]:
@@ -115,7 +116,7 @@ def _random(shape: tuple[int, ...], dtype: np.dtype[Any], seed: int) -> AnyArray
         piece = flat[start : start + _PIECE]
         piece[:] = (
             generator.random(piece.size)
-            if dtype.kind == "f"
+            if kind_of(dtype) == "f"
             else generator.integers(0, 100, piece.size)
         )
     return flat.reshape(shape)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from workbench.analysis.targets import candidates
-from workbench.compiler.requests import Loaded
+from workbench.compiler.requests import SLANG_ADVICE, Loaded
 from workbench.model.errors import SetupError, WorkbenchError
 from workbench.model.jobs import DeviceRequest
 from workbench.toolchain import conda, search, system, turnip
@@ -65,6 +65,12 @@ def _compiler_parts() -> list[NativePart]:
             not compiler,
         ),
         NativePart("SPIRV-Tools", bool(tools), tools or "not found", _SETUP, "spirv-tools"),
+        NativePart(
+            "Slang",
+            bool(found.slang),
+            found.slang or "not found; HLSL falls back on glslang",
+            SLANG_ADVICE,
+        ),
     ]
 
 

@@ -1,20 +1,20 @@
 """Taking a recipe through its passes."""
 
-import re
 import time
-from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from workbench.compiler import cache, local_size
+from workbench.compiler import cache, dialects, local_size
 from workbench.compiler.diagnostics import explain, with_names
 from workbench.compiler.passes import COMPILE, EXPAND, OPTIMIZE, VALIDATE, Pass
 from workbench.compiler.presets import Preset
+from workbench.compiler.registers import registers_collide
 from workbench.compiler.requests import OPTIMIZE_FLAGS, Action, RejectedError, Reply, Request, Unit
 from workbench.compiler.sources import Headers, Included, Search, Sources, check_size, gather
 from workbench.compiler.templates import expand
+from workbench.model.configs import is_undefined
 from workbench.model.errors import CompileError, SpirvError, WorkbenchError
 from workbench.model.files import clean
 from workbench.model.options import Settings
@@ -32,6 +32,7 @@ class Recipe:
     folder: str
     language: str
     entry: str | None
+    hlsl_16bit: bool = False
     defines: Mapping[str, Any]
     include_dirs: tuple[str, ...]
     optimize: str
@@ -77,6 +78,12 @@ def define_text(value: Any) -> str:
     return "" if value is None else str(value)
 
 
+def defines_of(recipe: Recipe) -> dict[str, str]:
+    """The macros that the preprocessor starts with."""
+    given = recipe.defines.items()
+    return {name: define_text(value) for name, value in given if not is_undefined(value)}
+
+
 def begin(
     recipe: Recipe, settings: Settings, run: Callable[[Request, str | None], Reply]
 ) -> Build | Callable[[], Build]:
@@ -118,7 +125,7 @@ def begin(
             start=recipe.content,
             source=text,
             sources=sources,
-            unit=unit,
+            unit=unit and unit._replace(like_opengl=reply.like_opengl),
             compiled=module or reply.modules[0],
             spirv=latest,
             trace=tuple(trace),
@@ -162,11 +169,13 @@ def _expand_header(text: str, path: str) -> str:
     return expand(text, {}, path)[0]
 
 
-def search_for(folder: str, settings: Settings) -> Search:
-    """How a source in `folder` finds its includes when it is told nothing more."""
+def search_for(folder: str, recipe: Recipe, settings: Settings) -> Search:
+    """How the recipe's source would find its includes from `folder` alone."""
     return Search(
         folder=folder,
         expand=_expand_header,
+        defines=defines_of(recipe),
+        has_modules=recipe.language == "slang",
         max_bytes=settings["compiler.max_source_bytes"],
         max_depth=settings["compiler.max_include_depth"],
     )
@@ -174,7 +183,7 @@ def search_for(folder: str, settings: Settings) -> Search:
 
 def _unit(recipe: Recipe, text: str, settings: Settings) -> tuple[Sources, Unit]:
     search = replace(
-        search_for(recipe.folder, settings),
+        search_for(recipe.folder, recipe, settings),
         include_dirs=recipe.include_dirs,
         headers=recipe.headers,
         pinned=recipe.pinned,
@@ -183,23 +192,20 @@ def _unit(recipe: Recipe, text: str, settings: Settings) -> tuple[Sources, Unit]
     if any(recipe.local_size):
         flat = local_size.rewrite(sources.flat, recipe.local_size, recipe.language)
         sources = replace(sources, flat=flat)
+    files, defines = dialects.adapted(sources, search.defines)
+    is_glsl, whole = recipe.language == "glsl", "\n".join(sources.texts)
     return sources, Unit(
-        sources.flat,
-        tuple((name, define_text(value)) for name, value in recipe.defines.items()),
-        recipe.language,
-        recipe.entry or "main",
-        recipe.target_env,
-        search.max_depth,
-        recipe.language == "hlsl" and _registers_collide("\n".join(sources.texts)),
-        recipe.debug,
+        files=files,
+        defines=tuple(defines.items()),
+        language=recipe.language,
+        entry=recipe.entry,
+        target_env=recipe.target_env,
+        max_include_depth=search.max_depth,
+        shift_registers=not is_glsl and "vk::binding" not in whole and registers_collide(whole),
+        debug=recipe.debug,
+        version=dialects.DEFAULT_VERSION if is_glsl and dialects.lacks_version(sources) else None,
+        hlsl_16bit=recipe.hlsl_16bit,
     )
-
-
-def _registers_collide(text: str) -> bool:
-    classes = defaultdict(set)
-    for letter, number, space in re.findall(r"register\s*\(\s*([tubs])(\d+)\s*(,[^)]*)?", text):
-        classes[int(number), int(re.sub(r"\D", "", space) or 0)].add(letter)
-    return "vk::binding" not in text and any(len(each) > 1 for each in classes.values())
 
 
 def _step(step: Pass, recipe: Recipe) -> Action:
@@ -213,7 +219,7 @@ def _error(
 ) -> WorkbenchError:
     if step == COMPILE and sources is not None:
         template = str(recipe.content) if origins else None
-        return explain(fault.message, sources, template, origins)
+        return explain(fault.message, sources, recipe.language, template, origins)
     said = fault.message.strip()
     if step == VALIDATE:
         return SpirvError(f"{recipe.name} is not valid SPIR-V for {recipe.target_env}: {said}")

@@ -5,8 +5,12 @@ import struct
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from workbench.compiler.spirv import Decoration, Module, Op, Words
+import numpy as np
+
+from workbench.compiler.spirv import Module, Words, name_in
+from workbench.khronos.spirv import Decoration, FPEncoding, Op
 from workbench.model.errors import SpirvError
+from workbench.model.floats import dtype_named
 from workbench.model.types import Scalar
 
 _FLOATS = {2: "<e", 4: "<f", 8: "<d"}
@@ -18,65 +22,77 @@ def _quotient(a: int, b: int) -> int:
 
 # By opcode: the function, and whether it reads its operands as signed.
 _OPERATIONS: dict[int, tuple[Callable[..., Any], bool]] = {
-    113: (int, False),
-    114: (int, True),
-    124: (int, False),
-    126: (operator.neg, True),
-    128: (operator.add, False),
-    130: (operator.sub, False),
-    132: (operator.mul, False),
-    134: (operator.floordiv, False),
-    135: (_quotient, True),
-    137: (operator.mod, False),
-    138: (lambda a, b: a - b * _quotient(a, b), True),
-    139: (operator.mod, True),
-    164: (operator.eq, False),
-    165: (operator.ne, False),
-    166: (operator.or_, False),
-    167: (operator.and_, False),
-    168: (operator.not_, False),
-    169: (lambda condition, a, b: a if condition else b, False),
-    170: (operator.eq, False),
-    171: (operator.ne, False),
-    172: (operator.gt, False),
-    173: (operator.gt, True),
-    174: (operator.ge, False),
-    175: (operator.ge, True),
-    176: (operator.lt, False),
-    177: (operator.lt, True),
-    178: (operator.le, False),
-    179: (operator.le, True),
-    194: (lambda a, b: a >> (b & 63), False),
-    195: (lambda a, b: a >> (b & 63), True),
-    196: (lambda a, b: a << (b & 63), False),
-    197: (operator.or_, False),
-    198: (operator.xor, False),
-    199: (operator.and_, False),
-    200: (operator.invert, False),
+    Op.UConvert: (int, False),
+    Op.SConvert: (int, True),
+    Op.Bitcast: (int, False),
+    Op.SNegate: (operator.neg, True),
+    Op.IAdd: (operator.add, False),
+    Op.ISub: (operator.sub, False),
+    Op.IMul: (operator.mul, False),
+    Op.UDiv: (operator.floordiv, False),
+    Op.SDiv: (_quotient, True),
+    Op.UMod: (operator.mod, False),
+    Op.SRem: (lambda a, b: a - b * _quotient(a, b), True),
+    Op.SMod: (operator.mod, True),
+    Op.LogicalEqual: (operator.eq, False),
+    Op.LogicalNotEqual: (operator.ne, False),
+    Op.LogicalOr: (operator.or_, False),
+    Op.LogicalAnd: (operator.and_, False),
+    Op.LogicalNot: (operator.not_, False),
+    Op.Select: (lambda condition, a, b: a if condition else b, False),
+    Op.IEqual: (operator.eq, False),
+    Op.INotEqual: (operator.ne, False),
+    Op.UGreaterThan: (operator.gt, False),
+    Op.SGreaterThan: (operator.gt, True),
+    Op.UGreaterThanEqual: (operator.ge, False),
+    Op.SGreaterThanEqual: (operator.ge, True),
+    Op.ULessThan: (operator.lt, False),
+    Op.SLessThan: (operator.lt, True),
+    Op.ULessThanEqual: (operator.le, False),
+    Op.SLessThanEqual: (operator.le, True),
+    Op.ShiftRightLogical: (lambda a, b: a >> (b & 63), False),
+    Op.ShiftRightArithmetic: (lambda a, b: a >> (b & 63), True),
+    Op.ShiftLeftLogical: (lambda a, b: a << (b & 63), False),
+    Op.BitwiseOr: (operator.or_, False),
+    Op.BitwiseXor: (operator.xor, False),
+    Op.BitwiseAnd: (operator.and_, False),
+    Op.Not: (operator.invert, False),
 }
-_VECTOR_SHUFFLE, _COMPOSITE_EXTRACT = 79, 81
+_COMPOSITES = (Op.ConstantComposite, Op.SpecConstantComposite)
+_REPLICATED = (Op.ConstantCompositeReplicateEXT, Op.SpecConstantCompositeReplicateEXT)
+_ENCODINGS = {
+    FPEncoding.BFloat16KHR: "bfloat16",
+    FPEncoding.Float8E4M3EXT: "float8_e4m3fn",
+    FPEncoding.Float8E5M2EXT: "float8_e5m2",
+    FPEncoding.Float8UnsignedE8M0EXT: "float8_e8m0fnu",
+}
+"""Under the names that ml_dtypes has for them."""
 
 
 def scalar_type(module: Module, type_id: int) -> Scalar:
     """The scalar type, or a vector's component type."""
     op, words = module.types[type_id]
-    if op == Op.TYPE_VECTOR:
+    if op == Op.TypeVector:
         return scalar_type(module, words[0])
-    if op == Op.TYPE_BOOL:
+    if op == Op.TypeBool:
         return Scalar("b", 4)
-    if op == Op.TYPE_FLOAT and len(words) > 1:
-        # NumPy has no bfloat16 or float8, so their bits pass as unsigned integers.
-        return Scalar("u", words[0] // 8)
-    if op == Op.TYPE_FLOAT and words[0] in (16, 32, 64):
+    if op == Op.TypeFloat and len(words) > 1 and words[1] in _ENCODINGS:
+        return Scalar("f", words[0] // 8, _ENCODINGS[words[1]])
+    if op == Op.TypeFloat and len(words) > 1 and words[0] == 8:
+        return Scalar("u", 1)  # No dtype has this encoding, so its bits pass.
+    if op == Op.TypeFloat and words[0] in (16, 32, 64):
         return Scalar("f", words[0] // 8)
-    if op == Op.TYPE_INT and words[0] in (8, 16, 32, 64):
+    if op == Op.TypeInt and words[0] in (8, 16, 32, 64):
         return Scalar("i" if words[1] else "u", words[0] // 8)
-    raise SpirvError(f"SPIR-V type %{type_id} (opcode {op}) cannot be part of an interface.")
+    what = name_in(FPEncoding, words[-1]) if op == Op.TypeFloat else f"Op{name_in(Op, op)}"
+    raise SpirvError(f"The SPIR-V type %{type_id} ({what}) cannot be part of an interface.")
 
 
 def decode(data: bytes, scalar: Scalar) -> bool | int | float:
     """The number that a constant's bytes stand for."""
     data = data[: scalar.nbytes]
+    if scalar.encoding:
+        return float(np.frombuffer(data, dtype_named(scalar.dtype))[0])
     if scalar.kind == "f":
         return float(struct.unpack(_FLOATS[scalar.nbytes], data)[0])
     number = int.from_bytes(data, "little", signed=scalar.kind == "i")
@@ -85,9 +101,9 @@ def decode(data: bytes, scalar: Scalar) -> bool | int | float:
 
 def literal(op: int, words: Words) -> bytes:
     """The bytes of a scalar constant as the module states it."""
-    if op in (Op.CONSTANT, Op.SPEC_CONSTANT):
+    if op in (Op.Constant, Op.SpecConstant):
         return struct.pack(f"<{len(words) - 2}I", *words[2:])
-    return bytes([op in (Op.CONSTANT_TRUE, Op.SPEC_CONSTANT_TRUE)]).ljust(8, b"\0")
+    return bytes([op in (Op.ConstantTrue, Op.SpecConstantTrue)]).ljust(8, b"\0")
 
 
 class Constants:
@@ -97,6 +113,8 @@ class Constants:
         self._module = module
         self._specialized = specialized
         self._known: dict[int, Any] = {}
+        self.awaited: dict[int, None] = {}
+        """The placeholders that must be set before the shader can run."""
 
     def __getitem__(self, constant: int) -> Any:
         if constant not in self._known:
@@ -107,6 +125,35 @@ class Constants:
         """A constant's value, negative if its type is signed and its top bit set."""
         return int(self._read(constant, self[constant], self._scalar(constant).kind == "i"))
 
+    def parts(self, composite: int) -> Words:
+        """The constants that a vector or an array is made of."""
+        op, words = self._module.constants[composite]
+        if op not in _REPLICATED:
+            return words[2:]
+        kind, (_, count, *_) = self._module.types[words[0]]
+        return [words[2]] * (count if kind == Op.TypeVector else self.integer(count))
+
+    def refuse(self, constant: int, why: str) -> None:
+        """Raise, unless the constant follows a placeholder."""
+        if not self.note_placeholders(constant):
+            raise SpirvError(why)
+
+    def note_placeholders(self, constant: int) -> bool:
+        """Await each constant that this one follows, is 0 and was not set. False if none."""
+        pending, seen = [constant], {constant}
+        placeholders = []
+        while pending:
+            op, words = self._module.constants[each := pending.pop()]
+            spec_id = self._module.decoration(each, Decoration.SpecId)
+            if spec_id is None and op in (Op.SpecConstantOp, *_COMPOSITES, *_REPLICATED):
+                operands = self._module.constants.keys() & words[2 + (op == Op.SpecConstantOp) :]
+                pending += operands - seen
+                seen |= operands
+            elif op == Op.SpecConstant and spec_id is not None:
+                placeholders += [spec_id] * (spec_id not in self._specialized and not self[each])
+        self.awaited |= dict.fromkeys(placeholders)
+        return bool(placeholders)
+
     def _scalar(self, constant: int) -> Scalar:
         return scalar_type(self._module, self._module.constants[constant][1][0])
 
@@ -116,25 +163,25 @@ class Constants:
 
     def _evaluate(self, constant: int) -> Any:
         op, words = self._module.constants[constant]
-        if op in (Op.CONSTANT_COMPOSITE, Op.SPEC_CONSTANT_COMPOSITE):
-            return tuple(self[part] for part in words[2:])
-        if op == Op.SPEC_CONSTANT_OP:
+        if op in _COMPOSITES or op in _REPLICATED:
+            return tuple(self[part] for part in self.parts(constant))
+        if op == Op.SpecConstantOp:
             return self._operate(constant, words[2], words[3:])
-        spec_id = self._module.decoration(constant, Decoration.SPEC_ID)
+        spec_id = self._module.decoration(constant, Decoration.SpecId)
         data = self._specialized.get(-1 if spec_id is None else spec_id, literal(op, words))
         return int.from_bytes(data[: self._scalar(constant).nbytes], "little")
 
     def _operate(self, constant: int, op: int, operands: Words) -> Any:
-        if op == _COMPOSITE_EXTRACT:
+        if op == Op.CompositeExtract:
             value = self[operands[0]]
             for index in operands[1:]:
                 value = value[index]
             return value
-        if op == _VECTOR_SHUFFLE:
+        if op == Op.VectorShuffle:
             joined = (*self[operands[0]], *self[operands[1]])
             return tuple(joined[index] for index in operands[2:])
         if op not in _OPERATIONS:
-            raise SpirvError(f"Cannot evaluate a specialization-constant operation of opcode {op}.")
+            raise SpirvError(f"Cannot evaluate Op{name_in(Op, op)} on specialization constants.")
         function, signed = _OPERATIONS[op]
         mask = (1 << self._scalar(constant).nbytes * 8) - 1
 
@@ -143,7 +190,9 @@ class Constants:
             try:
                 return int(function(*read)) & mask
             except ZeroDivisionError:
-                raise SpirvError("These specialization constants divide by zero.") from None
+                pass
+            self.refuse(constant, "These specialization constants divide by zero.")
+            return 0
 
         values = [self[operand] for operand in operands]
         if isinstance(values[-1], tuple):

@@ -3,22 +3,30 @@
 import re
 from collections.abc import Sequence
 
+from workbench.compiler.dialects import keeps_line_directives
+from workbench.compiler.languages import hint_for
 from workbench.compiler.requests import CYCLE
 from workbench.compiler.sources import Sources, cycle_error, without_comments
 from workbench.model.errors import CompileError
 
-_FLAT = r"wb_source_(\d+)(?:\.\d+)?"
+_FLAT = r"wb_source_(\d+)(?:\.\d+|\.slang|\.hlsl)?"
 _LOCATED = re.compile(rf"{_FLAT}:(\d+): (error|warning): (.*)")
 _MOST_SHOWN = 5
 _GRAPHICS = re.compile(
-    r"\bgl_(Position|Frag\w+|VertexIndex|InstanceIndex)\b|\blayout\s*\([^)]*\blocation\b"
+    r"\bgl_(Position|Frag\w+|VertexIndex|InstanceIndex)\b|#\[(vertex|fragment)\]"
+    r"|\blayout\s*\([^)]*\blocation\b[^)]*\)(?!\s*uniform)"
     r"|\bSV_(Position|Target)\d?\b|#\s*pragma\s+shader_stage\s*\(\s*(?!compute)"
 )
+_WHERE_SOUGHT = "Files are sought beside the one that names them, then in include_dirs."
 _HINTS = {
     "Macro redefined": "To set it from outside, wrap its #define in #ifndef ... #endif.",
     "'$'": "If this is a template, pass parameters={...} or load its folder as a library.",
-    "Cannot find": "Includes are sought beside the including file, then in include_dirs.",
-    "#version 140": "Start the shader with a line such as #version 450.",
+    "Entry point not found": "Name one with entry=.",
+    "Cannot find": _WHERE_SOUGHT,
+    "include file not found": _WHERE_SOUGHT,
+    "cannot open file": _WHERE_SOUGHT,
+    "followed by a header name": "A macro in an #include must be one name, with no brackets.",
+    "non-opaque uniforms": "Loose uniforms need libshaderc; glslc cannot compile them.",
 }
 
 
@@ -43,21 +51,38 @@ def with_names(messages: str, sources: Sources) -> str:
     return re.sub(_FLAT, lambda found: sources.names[int(found[1]) % len(sources.names)], messages)
 
 
+def explain_assembly(message: str, name: str, text: str) -> CompileError:
+    found = re.match(r"error: (\d+): \d+: (.*)", message.strip(), re.DOTALL)
+    hint = hint_for(text, "spvasm")
+    if found is None:
+        return CompileError(f"{name}: {message}\n{hint}".strip(), name)
+    said = f"{name}:{found[1]}: error: {found[2]}\n{excerpt(text, int(found[1]))}\n{hint}"
+    return CompileError(said.strip(), name, int(found[1]))
+
+
 def explain(
-    messages: str, sources: Sources, template: str | None, origins: Sequence[int]
+    messages: str, sources: Sources, language: str, template: str | None, origins: Sequence[int]
 ) -> CompileError:
     """`origins` gives, for each line of the main source, its line in `template`."""
     if messages.startswith(CYCLE):
         return cycle_error([with_names(name, sources) for name in messages.split()[2:]])
     if _GRAPHICS.search(without_comments(sources.texts[0])):
         return only_compute(sources.names[0])
+    if hint := hint_for(without_comments(sources.texts[0]), language):
+        first_fault = _LOCATED.search(messages)
+        said = with_names(first_fault[0] if first_fault else messages.strip(), sources)
+        line = int(first_fault[2]) if first_fault else None
+        return CompileError(f"{said}\n{hint}", sources.names[0], line)
     shown: dict[tuple[str, int], list[str]] = {}
+    is_renumbered = keeps_line_directives(sources)
     for found in _LOCATED.finditer(messages):
         index, line, said = int(found[1]), int(found[2]), with_names(found[4], sources)
-        if found[3] != "error" or "compilation terminated" in said or index >= len(sources.names):
+        if found[3] != "error" or "compilation terminated" in said:
             continue
+        if index >= len(sources.names):  # The file that stands for an included macro.
+            return CompileError(f"{sources.names[0]}: {said}\n{_WHERE_SOUGHT}", sources.names[0])
         name, text = sources.names[index], sources.texts[index]
-        context = excerpt(text, line)
+        context = "(by its #line directive)" if is_renumbered else excerpt(text, line)
         if index == 0 and template is not None and 0 < line <= len(origins):
             expanded, line = text.split("\n")[line - 1].strip(), origins[line - 1]
             context = f"{excerpt(template, line)}\n  expands to: {expanded[:200]}"

@@ -1,133 +1,122 @@
 """The device features that a module needs, under their Vulkan names."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 
-from workbench.model.types import Array, Matrix, Pointer, Scalar, Struct, Type, Vector
+from workbench.compiler.constants import scalar_type
+from workbench.compiler.spirv import Module, Words, name_in
+from workbench.khronos import vulkan
+from workbench.khronos.spirv import (
+    CAPABILITY_EXTENSIONS,
+    CLASSES,
+    Capability,
+    ExecutionMode,
+    Op,
+    Scope,
+    StorageClass,
+)
 
-# By SPIR-V capability. Where several features are named, any one will do.
-_FEATURES = {
-    9: "shaderFloat16",
-    10: "shaderFloat64",
-    11: "shaderInt64",
-    12: "shaderBufferInt64Atomics shaderSharedInt64Atomics",
-    22: "shaderInt16",
-    25: "shaderImageGatherExtended",
-    28: "shaderUniformBufferArrayDynamicIndexing",
-    29: "shaderSampledImageArrayDynamicIndexing",
-    30: "shaderStorageBufferArrayDynamicIndexing",
-    31: "shaderStorageImageArrayDynamicIndexing",
-    39: "shaderInt8",
-    42: "shaderResourceMinLod",
-    55: "shaderStorageImageReadWithoutFormat VK_KHR_format_feature_flags2",
-    56: "shaderStorageImageWriteWithoutFormat VK_KHR_format_feature_flags2",
-    61: "subgroupBasic",
-    62: "subgroupVote",
-    63: "subgroupArithmetic",
-    64: "subgroupBallot",
-    65: "subgroupShuffle",
-    66: "subgroupShuffleRelative",
-    67: "subgroupClustered",
-    68: "subgroupQuad",
-    4212: "shaderFloat8",
-    4423: "VK_EXT_shader_subgroup_ballot",
-    4428: "workgroupMemoryExplicitLayout",
-    4429: "workgroupMemoryExplicitLayout8BitAccess",
-    4430: "workgroupMemoryExplicitLayout16BitAccess",
-    4431: "VK_EXT_shader_subgroup_vote",
-    4433: "storageBuffer16BitAccess",
-    4434: "uniformAndStorageBuffer16BitAccess",
-    4435: "storagePushConstant16",
-    4441: "variablePointersStorageBuffer",
-    4442: "variablePointers",
-    4448: "storageBuffer8BitAccess",
-    4449: "uniformAndStorageBuffer8BitAccess",
-    4450: "storagePushConstant8",
-    4472: "rayQuery",
-    4473: "shaderUntypedPointers",
-    5016: "shaderImageInt64Atomics",
-    5055: "shaderSubgroupClock shaderDeviceClock",
-    5116: "shaderBFloat16Type",
-    5297: "VK_NV_shader_subgroup_partitioned",
-    5302: "runtimeDescriptorArray",
-    5304: "shaderUniformTexelBufferArrayDynamicIndexing",
-    5305: "shaderStorageTexelBufferArrayDynamicIndexing",
-    5306: "shaderUniformBufferArrayNonUniformIndexing",
-    5307: "shaderSampledImageArrayNonUniformIndexing",
-    5308: "shaderStorageBufferArrayNonUniformIndexing",
-    5309: "shaderStorageImageArrayNonUniformIndexing",
-    5345: "vulkanMemoryModel",
-    5346: "vulkanMemoryModelDeviceScope",
-    5347: "bufferDeviceAddress",
-    5357: "VK_NV_cooperative_matrix",
-    5373: "shaderSMBuiltins",
-    5394: "cooperativeVector",
-    5404: "shaderFloat16VectorAtomics",
-    5430: "cooperativeMatrixReductions",
-    5431: "cooperativeMatrixConversions",
-    5432: "cooperativeMatrixPerElementOperations",
-    5433: "cooperativeMatrixTensorAddressing",
-    5612: "VK_EXT_shader_atomic_float2",
-    5613: "VK_EXT_shader_atomic_float2",
-    5616: "VK_EXT_shader_atomic_float2",
-    5629: "shaderExpectAssume",
-    6016: "shaderIntegerDotProduct",
-    6017: "shaderIntegerDotProduct",
-    6018: "shaderIntegerDotProduct",
-    6019: "shaderIntegerDotProduct",
-    6022: "cooperativeMatrix",
-    6024: "shaderReplicatedComposites",
-    6026: "shaderSubgroupRotate",
-    6029: "shaderFloatControls2",
-    6033: "VK_EXT_shader_atomic_float",
-    6034: "VK_EXT_shader_atomic_float",
-    6095: "VK_EXT_shader_atomic_float2",
+AnyOf = tuple[str, ...]
+
+_ATOMIC_PLACES = {StorageClass.Workgroup: "Shared", StorageClass.Image: "Image"}
+_FLOAT_ATOMICS = {
+    Op.AtomicFAddEXT: ("AtomicAdd",),
+    Op.AtomicFMaxEXT: ("AtomicMinMax",),
+    Op.AtomicFMinEXT: ("AtomicMinMax",),
 }
+_BY_MODE = {
+    ExecutionMode.LocalSizeId: "maintenance4",
+    ExecutionMode.MaximallyReconvergesKHR: "shaderMaximalReconvergence",
+    ExecutionMode.SubgroupUniformControlFlowKHR: "shaderSubgroupUniformControlFlow",
+}
+_FLOAT_CONTROLS = {
+    ExecutionMode.DenormFlushToZero,
+    ExecutionMode.DenormPreserve,
+    ExecutionMode.RoundingModeRTE,
+    ExecutionMode.RoundingModeRTZ,
+    ExecutionMode.SignedZeroInfNanPreserve,
+}
+_SUBGROUP_OPERATIONS = CLASSES["Non-Uniform"] | {Op.GroupNonUniformRotateKHR}
+_TELLING = CLASSES["Atomic"] | _SUBGROUP_OPERATIONS | {Op.ReadClockKHR, Op.FmaKHR}
 
 
-def for_capabilities(capabilities: Iterable[int]) -> set[tuple[str, ...]]:
-    return {tuple(_FEATURES[each].split()) for each in capabilities if each in _FEATURES}
+def _by_capability() -> dict[int, AnyOf]:
+    found: dict[int, AnyOf] = defaultdict(tuple)
+    for name, any_of in vulkan.CAPABILITIES.items():
+        if hasattr(Capability, name):
+            found[getattr(Capability, name)] += any_of
+    # The registry leaves out the few that come with a SPIR-V extension and need nothing more.
+    for capability, extensions in CAPABILITY_EXTENSIONS.items():
+        allowing = [way for each in extensions for way in vulkan.SPIRV_EXTENSIONS.get(each, ())]
+        if allowing and capability not in found:
+            found[capability] = tuple(allowing)
+    return {capability: tuple(dict.fromkeys(any_of)) for capability, any_of in found.items()}
 
 
-class Alignments:
-    """Judges layouts by the rules that need no feature. No capability announces the others."""
-
-    def __init__(self) -> None:
-        # By identity: hashing a type would walk a struct once for each time it is nested.
-        self._seen: dict[tuple[int, int], tuple[int, bool]] = {}
-
-    def features(self, block: Struct, uniform: bool) -> set[tuple[str, ...]]:
-        if not self._judge(block, 1)[1]:
-            return {("scalarBlockLayout",)}
-        if uniform and not self._judge(block, 16)[1]:
-            return {("uniformBufferStandardLayout", "scalarBlockLayout")}
-        return set()
-
-    def _judge(self, kind: Type, least: int) -> tuple[int, bool]:
-        """The type's alignment, and whether all inside it is aligned. `least` is 16 for std140."""
-        if isinstance(kind, Scalar | Pointer):
-            return kind.nbytes, True
-        if isinstance(kind, Vector):
-            return vector_alignment(kind.scalar, kind.count), True
-        if isinstance(kind, Matrix):
-            count = kind.columns if kind.row_major else kind.rows
-            alignment = max(vector_alignment(kind.scalar, count), least)
-            return alignment, kind.stride % alignment == 0
-        if isinstance(kind, Array):
-            alignment, aligned = self._judge(kind.element, least)
-            return max(alignment, least), aligned and kind.stride % max(alignment, least) == 0
-        if (id(kind), least) not in self._seen:
-            largest, aligned = least, True
-            for member in kind.members:
-                alignment, inside = self._judge(member.type, least)
-                largest = max(largest, alignment)
-                if isinstance(member.type, Vector) and member.type.nbytes <= 16:
-                    placed = member.offset % 16 + member.type.nbytes <= 16
-                else:
-                    placed = member.offset % alignment == 0
-                aligned = aligned and inside and placed
-            self._seen[id(kind), least] = (largest, aligned)
-        return self._seen[id(kind), least]
+_CAPABILITIES = _by_capability()
 
 
-def vector_alignment(scalar: Scalar, count: int) -> int:
-    return scalar.nbytes * (2 if count == 2 else 4)
+def unknown_in(module: Module) -> tuple[str, ...]:
+    """What the module declares that the tables do not allow for Vulkan."""
+    capabilities = sorted(module.capabilities - _CAPABILITIES.keys())
+    extensions = sorted(module.extensions - vulkan.SPIRV_EXTENSIONS.keys())
+    return (
+        *(f"the SPIR-V capability {name_in(Capability, each)}" for each in capabilities),
+        *(f"the SPIR-V extension {each}" for each in extensions),
+    )
+
+
+def features_of(module: Module, function: int, more: Iterable[AnyOf]) -> tuple[AnyOf, ...]:
+    """The device needs one out of each. Where a capability has several, its use says which."""
+    needs = {*more, *_for_declarations(module, function)}
+    for op, words in module.reachable(function):
+        if op in _TELLING:
+            needs.update(_for_instruction(module, op, words))
+    needs |= {_CAPABILITIES[each] for each in module.capabilities & _CAPABILITIES.keys()}
+    known = vulkan.SPIRV_EXTENSIONS
+    needs |= {known[each] for each in module.extensions & known.keys()}
+    exact = {any_of[0] for any_of in needs if len(any_of) == 1}
+    return tuple(sorted(each for each in needs if len(each) == 1 or exact.isdisjoint(each)))
+
+
+def _for_declarations(module: Module, function: int) -> Iterator[AnyOf]:
+    for mode, operands in module.modes_of(function):
+        if mode in _BY_MODE:
+            yield (_BY_MODE[mode],)
+        elif mode in _FLOAT_CONTROLS:
+            yield (f"shader{name_in(ExecutionMode, mode)}Float{operands[0]}",)
+    for each in module.variables.values():
+        if each.storage == StorageClass.Workgroup and each.initialized:
+            yield ("shaderZeroInitializeWorkgroupMemory",)
+
+
+def _for_instruction(module: Module, op: int, words: Words) -> Iterator[AnyOf]:
+    if op == Op.ReadClockKHR:
+        by_device = module.constants[words[2]][1][2] == Scope.Device
+        yield ("shaderDeviceClock" if by_device else "shaderSubgroupClock",)
+    elif op == Op.FmaKHR:
+        yield (f"shaderFmaFloat{scalar_type(module, words[0]).nbytes * 8}",)
+    elif op in _SUBGROUP_OPERATIONS:
+        scalar = scalar_type(module, words[0])
+        if scalar.nbytes != 4 and (scalar.kind, scalar.nbytes) != ("f", 8):
+            yield ("shaderSubgroupExtendedTypes",)
+        if op == Op.GroupNonUniformRotateKHR and len(words) > 5:
+            yield ("shaderSubgroupRotateClustered",)
+    elif op == Op.AtomicStore:
+        yield from _for_atomic(module, op, words[0], module.type_of[words[3]])
+    else:
+        yield from _for_atomic(module, op, words[2], words[0])
+
+
+def _for_atomic(module: Module, op: int, pointer: int, value_type: int) -> Iterator[AnyOf]:
+    scalar = scalar_type(module, value_type)
+    is_vector = module.types[value_type][0] == Op.TypeVector  # Its capability says all.
+    if is_vector or (scalar.kind != "f" and scalar.nbytes != 8):
+        return
+    storage = module.types[module.type_of[pointer]][1][0]
+    place = _ATOMIC_PLACES.get(storage, "Buffer")
+    if scalar.kind != "f":
+        yield (f"shader{place}Int64Atomics",)
+    else:
+        kinds = _FLOAT_ATOMICS.get(op, ("Atomics", "AtomicAdd", "AtomicMinMax"))
+        yield tuple(f"shader{place}Float{scalar.nbytes * 8}{each}" for each in kinds)

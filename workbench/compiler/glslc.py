@@ -15,7 +15,11 @@ def arguments(unit: Unit, level: tuple[str, ...]) -> list[str]:
     words = ["-fshader-stage=compute", f"--target-env={unit.target_env}", *level]
     words += [f"-D{name}={value}" for name, value in unit.defines]
     if unit.language == "hlsl":
-        words += ["-x", "hlsl", f"-fentry-point={unit.entry}", "-fauto-bind-uniforms"]
+        words += ["-x", "hlsl", f"-fentry-point={unit.entry or 'main'}"]
+    words += ["-fauto-bind-uniforms"] * (unit.language == "hlsl" or unit.like_opengl)
+    words += ["-fhlsl-16bit-types"] * unit.hlsl_16bit + [f"-std={unit.version}"] * bool(
+        unit.version
+    )
     if unit.shift_registers:
         words.append("-fhlsl-iomap")
         for kind, base in REGISTER_SHIFTS.items():

@@ -10,19 +10,20 @@ from workbench.compiler.sources import without_comments
 
 _ARGUMENTS = r"((?:[^()]|\((?:[^()]|\([^()]*\))*\))*)"
 _GLSL = re.compile(rf"\blayout\s*\({_ARGUMENTS}\)\s*in\s*;")
-_HLSL = re.compile(rf"\bnumthreads\s*\({_ARGUMENTS}\)")
+_HLSL = re.compile(rf"\bnumthreads\s*\({_ARGUMENTS}\)", re.IGNORECASE)
 _TOP_LEVEL_COMMA = re.compile(r",(?![^()]*\))")
 
 
 def rewrite(texts: Sequence[str], sizes: Sequence[int | None], language: str) -> tuple[str, ...]:
     """`texts` with the axes that are not None set. Every line keeps its number."""
-    pattern = _HLSL if language == "hlsl" else _GLSL
+    pattern = _GLSL if language == "glsl" else _HLSL
     results, changed = [], False
     for text in texts:
         for found in reversed(list(pattern.finditer(without_comments(text)))):
             items = [" ".join(item.split()) for item in _TOP_LEVEL_COMMA.split(found[1])]
-            if language == "hlsl":
-                items = [str(size or item) for size, item in zip(sizes, items, strict=False)]
+            if language != "glsl":
+                stated = zip(sizes, [*items, "1", "1"], strict=False)
+                items = [str(size or item) for size, item in stated]
             elif "local_size_" in found[1]:
                 wanted = _qualifiers(sizes)
                 items = [i for i in items if i.partition("=")[0].strip() not in wanted]

@@ -4,27 +4,14 @@ import struct
 from collections.abc import Iterable, Iterator, Mapping
 
 from workbench.compiler.constants import decode, scalar_type
-from workbench.compiler.spirv import (
-    HEADER_BYTES,
-    Decoration,
-    Instruction,
-    Module,
-    Op,
-    instructions,
-    text_of,
-)
+from workbench.compiler.spirv import HEADER_BYTES, Instruction, Module, Words, instructions, text_of
+from workbench.khronos.spirv import CLASSES, Decoration, Op
 
-_SOURCE_EXTENSION = 4
-_PREAMBLE = {
-    10,
-    Op.EXT_INST_IMPORT,
-    14,
-    Op.ENTRY_POINT,
-    Op.EXECUTION_MODE,
-    Op.CAPABILITY,
-    Op.EXECUTION_MODE_ID,
-}
-"""What precedes a module's debug instructions. 10 is OpExtension, and 14 OpMemoryModel."""
+Decorations = Mapping[tuple[int | tuple[int, int], int], int]
+"""By an id or a struct's member, and a decoration: its value."""
+
+_PREAMBLE = CLASSES["Mode-Setting"] | {Op.Extension, Op.ExtInstImport}
+"""What precedes a module's debug instructions."""
 
 
 def with_defaults(data: bytes, constants: Mapping[int, bytes]) -> bytes:
@@ -33,14 +20,14 @@ def with_defaults(data: bytes, constants: Mapping[int, bytes]) -> bytes:
 
     def patched() -> Iterator[Instruction]:
         for op, words in instructions(data):
-            special = op in (Op.SPEC_CONSTANT, Op.SPEC_CONSTANT_TRUE, Op.SPEC_CONSTANT_FALSE)
-            spec_id = module.decoration(words[1], Decoration.SPEC_ID) if special else None
+            special = op in (Op.SpecConstant, Op.SpecConstantTrue, Op.SpecConstantFalse)
+            spec_id = module.decoration(words[1], Decoration.SpecId) if special else None
             if spec_id is None or spec_id not in constants:
                 yield op, words
                 continue
             scalar, value = scalar_type(module, words[0]), constants[spec_id]
             if scalar.kind == "b":
-                yield Op.SPEC_CONSTANT_TRUE if any(value) else Op.SPEC_CONSTANT_FALSE, words
+                yield Op.SpecConstantTrue if any(value) else Op.SpecConstantFalse, words
             else:
                 # A narrow signed number fills its word with its sign.
                 negative = scalar.kind == "i" and decode(value, scalar) < 0
@@ -55,13 +42,40 @@ def with_note(data: bytes, prefix: str, text: str) -> bytes:
     kept = [
         (op, words)
         for op, words in instructions(data)
-        if op != _SOURCE_EXTENSION or not text_of(words).startswith(prefix)
+        if op != Op.SourceExtension or not text_of(words).startswith(prefix)
     ]
-    note = (prefix + text).encode()
-    count = len(note) // 4 + 1
     at = next(index for index, (op, _) in enumerate(kept) if op not in _PREAMBLE)
-    kept.insert(at, (_SOURCE_EXTENSION, struct.unpack(f"<{count}I", note.ljust(4 * count, b"\0"))))
+    kept.insert(at, (Op.SourceExtension, _words_of_text(prefix + text)))
     return _assembled(data, kept)
+
+
+def with_changes(
+    data: bytes,
+    names: Mapping[int | tuple[int, int], str],
+    decorations: Decorations,
+) -> bytes:
+    """The module with other values for some of the names and decorations that it has."""
+
+    def patched() -> Iterator[Instruction]:
+        for op, words in instructions(data):
+            if op == Op.Name and words[0] in names:
+                yield op, [words[0], *_words_of_text(names[words[0]])]
+            elif op == Op.MemberName and (words[0], words[1]) in names:
+                yield op, [*words[:2], *_words_of_text(names[words[0], words[1]])]
+            elif op == Op.Decorate and (words[0], words[1]) in decorations:
+                yield op, [*words[:2], decorations[words[0], words[1]]]
+            elif op == Op.MemberDecorate and ((words[0], words[1]), words[2]) in decorations:
+                yield op, [*words[:3], decorations[(words[0], words[1]), words[2]]]
+            else:
+                yield op, words
+
+    return _assembled(data, patched())
+
+
+def _words_of_text(text: str) -> Words:
+    data = text.encode()
+    count = len(data) // 4 + 1
+    return struct.unpack(f"<{count}I", data.ljust(4 * count, b"\0"))
 
 
 def _assembled(original: bytes, body: Iterable[Instruction]) -> bytes:

@@ -18,6 +18,7 @@ class Preset(Table, omit_defaults=True):
 
     language: str | None = None
     entry: str | None = None
+    hlsl_16bit: bool | None = None
     optimize: str | None = None
     target_env: str | None = None
     passes: list[str | list[str]] | None = None

@@ -11,11 +11,23 @@ class Unit(NamedTuple):
     files: tuple[str, ...]
     defines: tuple[tuple[str, str], ...]
     language: str
-    entry: str
+    entry: str | None
     target_env: str
     max_include_depth: int
     shift_registers: bool = False
     debug: bool = False
+    version: int | None = None
+    """The GLSL version, for a source that states none."""
+    hlsl_16bit: bool = False
+    like_opengl: bool = False
+    """Whether bindings are assigned, and loose uniforms gathered in a block."""
+
+
+class Compiled(NamedTuple):
+    module: bytes
+    warnings: str
+    compiler: str
+    like_opengl: bool = False
 
 
 class Action(NamedTuple):
@@ -37,6 +49,8 @@ class Reply(NamedTuple):
     modules: tuple[bytes, ...]
     """The module after each step; empty where the step left it as it was."""
     seconds: tuple[float, ...]
+    like_opengl: bool = False
+    """Whether the source needed that leniency."""
 
 
 class Loaded(NamedTuple):
@@ -46,6 +60,7 @@ class Loaded(NamedTuple):
     compiler_path: str | None = None
     in_process: bool = False
     tools_path: str | None = None
+    slang: str | None = None
     faults: tuple[str, ...] = ()
 
 
@@ -56,6 +71,8 @@ class RejectedError(Exception):
         super().__init__(message, step)
         self.message, self.step = message, step
 
+
+SLANG_ADVICE = 'install the extra "slang", as in: pip install ".[slang]"'
 
 CYCLE = "include cycle:"
 """Starts the message that lists, by flat name, the files of a cycle found while compiling."""

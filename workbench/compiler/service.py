@@ -4,13 +4,24 @@ import resource
 import sys
 import time
 from collections.abc import Callable, Iterable
+from functools import cache as once
 from pathlib import Path
 from typing import Any
 
 from workbench.compiler import cache
+from workbench.compiler.front_ends import FrontEnds
 from workbench.compiler.glslc import Glslc
-from workbench.compiler.requests import Action, Loaded, RejectedError, Reply, Request, Unit
+from workbench.compiler.requests import (
+    Action,
+    Compiled,
+    Loaded,
+    RejectedError,
+    Reply,
+    Request,
+    Unit,
+)
 from workbench.compiler.shaderc import Shaderc
+from workbench.compiler.slang import Slang
 from workbench.compiler.spirv_tools import ToolsLibrary, ToolsPrograms
 from workbench.model.errors import SetupError
 from workbench.toolchain.search import CompilerParts
@@ -37,6 +48,9 @@ class CompileService:
             [(ToolsLibrary, path) for path in parts.tools_library]
             + [(ToolsPrograms, path) for path in parts.tools_programs]
         )
+        # Slang takes half a second to start, so it waits for a source that needs it.
+        self._slang = once(lambda: self._first((Slang, path) for path in parts.slang))
+        self._front_ends = FrontEnds(lambda: self._need(self._compiler, "compiler"), self._slang)
 
     def _first(self, candidates: Iterable[tuple[Callable[[str], Any], str]]) -> Any:
         for load, path in candidates:
@@ -47,44 +61,58 @@ class CompileService:
         return None
 
     def describe(self) -> Loaded:
-        compiler, tools = self._compiler, self._tools
+        compiler, tools, slang = self._compiler, self._tools, self._slang()
         return Loaded(
             compiler=compiler.name if compiler else None,
             compiler_path=compiler.path if compiler else None,
             in_process=isinstance(compiler, Shaderc),
             tools_path=tools.path if tools else None,
+            slang=f"{slang.name}: {slang.path}" if slang else None,
             faults=tuple(self._faults),
         )
 
     def build(self, request: Request, cache_path: str | None) -> Reply:
         """Run the steps in order. Saving here spares the parent, which all workers wait on."""
         source = request.source
-        module, warnings = (source if isinstance(source, bytes) else b""), ""
+        compiled = Compiled(source if isinstance(source, bytes) else b"", "", "precompiled")
+        module = compiled.module
         modules, seconds = [], []
         for index, step in enumerate(request.steps):
             started, before = time.perf_counter(), module
             try:
                 if step.action == "compile" and isinstance(source, Unit):
-                    module, warnings = self._need(self._compiler, "compiler").compile(source)
+                    compiled = self._front_ends.compile(source)
+                    module = compiled.module
                 else:
-                    module = self._transform(module, step, request)
+                    module = self._transform(module, step, request, compiled)
             except RejectedError as fault:
                 raise RejectedError(fault.message, index) from None
             modules.append(b"" if module is before else module)
             seconds.append(time.perf_counter() - started)
-        name = self._compiler.name if self._compiler and isinstance(source, Unit) else "precompiled"
-        reply = Reply(name, warnings, tuple(modules), tuple(seconds))
+        reply = Reply(
+            compiled.compiler,
+            compiled.warnings,
+            tuple(modules),
+            tuple(seconds),
+            compiled.like_opengl,
+        )
         if cache_path:
             cache.save(Path(cache_path), reply)
         return reply
 
-    def _transform(self, module: bytes, step: Action, request: Request) -> bytes:
+    def _transform(
+        self, module: bytes, step: Action, request: Request, compiled: Compiled
+    ) -> bytes:
         unit = request.source if isinstance(request.source, Unit) else None
         if step.action == "optimize" and not step.flags:
             return module
-        if self._tools is None and self._compiler and unit and step.action != "spirv-opt":
+        own = (
+            self._compiler if self._compiler and self._compiler.name == compiled.compiler else None
+        )
+        if self._tools is None and own and unit and step.action != "spirv-opt":
             # shaderc optimises, and validates as it does so.
-            return self._compiler.compile(unit, step.flags)[0] if step.flags else module
+            unit = unit._replace(like_opengl=compiled.like_opengl)
+            return own.compile(unit, step.flags)[0] if step.flags else module
         tools = self._need(self._tools, "SPIRV-Tools")
         if step.action == "validate":
             tools.validate(module, request.target_env)
@@ -95,6 +123,9 @@ class CompileService:
 
     def disassemble(self, module: bytes) -> str:
         return str(self._need(self._tools, "SPIRV-Tools").disassemble(module))
+
+    def assemble(self, text: str, target_env: str) -> bytes:
+        return bytes(self._need(self._tools, "SPIRV-Tools").assemble(text, target_env))
 
     def _need(self, part: Any, name: str) -> Any:
         if part is None:

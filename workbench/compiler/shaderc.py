@@ -27,6 +27,9 @@ void shaderc_compile_options_set_optimization_level(void *, int);
 void shaderc_compile_options_set_target_env(void *, int, uint32_t);
 void shaderc_compile_options_set_include_callbacks(void *, resolver, releaser, void *);
 void shaderc_compile_options_set_auto_bind_uniforms(void *, bool);
+void shaderc_compile_options_set_vulkan_rules_relaxed(void *, bool);
+void shaderc_compile_options_set_forced_version_profile(void *, int, int);
+void shaderc_compile_options_set_hlsl_16bit_types(void *, bool);
 void shaderc_compile_options_set_hlsl_io_mapping(void *, bool);
 void shaderc_compile_options_set_binding_base(void *, int, uint32_t);
 void *shaderc_compile_into_spv(void *, const char *, size_t, int, const char *, const char *,
@@ -38,7 +41,7 @@ const char *shaderc_result_get_bytes(void *);
 const char *shaderc_result_get_error_message(void *);
 """)
 
-_COMPUTE, _HLSL, _VULKAN = 2, 1, 0
+_COMPUTE, _HLSL, _VULKAN, _ANY_PROFILE = 2, 1, 0, 0
 _LEVELS = {(): 0, ("-Os",): 1, ("-O",): 2}
 
 
@@ -63,8 +66,9 @@ class Shaderc:
             release = _ffi.callback("releaser", lambda *_: None)
             lib.shaderc_compile_options_set_include_callbacks(options, resolve, release, _ffi.NULL)
             text, name = unit.files[0].encode(errors="replace"), flat_name(0).encode()
+            entry = (unit.entry or "main").encode()
             result = lib.shaderc_compile_into_spv(
-                self._compiler, text, len(text), _COMPUTE, name, unit.entry.encode(), options
+                self._compiler, text, len(text), _COMPUTE, name, entry, options
             )
             cleanup.callback(lib.shaderc_result_release, result)
             said = lib.shaderc_result_get_error_message(result)
@@ -90,7 +94,15 @@ class Shaderc:
             )
         if unit.language == "hlsl":
             lib.shaderc_compile_options_set_source_language(options, _HLSL)
+            lib.shaderc_compile_options_set_hlsl_16bit_types(options, unit.hlsl_16bit)
+        if unit.language == "hlsl" or unit.like_opengl:
             lib.shaderc_compile_options_set_auto_bind_uniforms(options, True)
+        if unit.like_opengl:
+            lib.shaderc_compile_options_set_vulkan_rules_relaxed(options, True)
+        if unit.version:
+            lib.shaderc_compile_options_set_forced_version_profile(
+                options, unit.version, _ANY_PROFILE
+            )
         if unit.shift_registers:
             lib.shaderc_compile_options_set_hlsl_io_mapping(options, True)
             for kind, base in enumerate(REGISTER_SHIFTS.values()):

@@ -14,7 +14,11 @@ from workbench.model.files import decode, read_bytes
 
 COMMENT = r"//[^\n]*|/\*.*?(?:\*/|\Z)"
 _INCLUDE = re.compile(COMMENT + r'|#[ \t]*include[ \t]*(["<][^">\n]+[">])', re.DOTALL)
+_MODULE = r'|\b(?:import|__import|__include)\s+("[^"\n]+"|[\w.]+)(?=\s*;)'
+_INCLUDE_OR_MODULE = re.compile(_INCLUDE.pattern + _MODULE, re.DOTALL)
+MACRO_INCLUDE = re.compile(r"#[ \t]*include[ \t]+([A-Za-z_]\w*)[ \t]*$", re.MULTILINE)
 FLAT_INCLUDE = re.compile(r'#[ \t]*include[ \t]*"wb_source_(\d+)"')
+_PRAGMA_ONCE = re.compile(r"^[ \t]*#[ \t]*pragma[ \t]+once\b", re.MULTILINE)
 _CONDITIONAL = re.compile(r"^[ \t]*#[ \t]*if", re.MULTILINE)
 
 Included = Mapping[tuple[str, str], tuple[str, str]]
@@ -40,6 +44,9 @@ class Search:
     headers: Headers = field(default_factory=dict)
     expand: Callable[[str, str], str]
     pinned: Included = field(default_factory=dict)
+    defines: Mapping[str, str] = field(default_factory=dict)
+    has_modules: bool = False
+    """Whether the language has `import`."""
     max_bytes: int
     max_depth: int
 
@@ -52,6 +59,20 @@ class Sources:
     texts: tuple[str, ...]
     flat: tuple[str, ...]
     included: Included
+    choices: Mapping[tuple[int, str], Mapping[str, int]]
+    """For `#include MACRO`, by file and macro: the file that each of its values stands for."""
+    header_macros: frozenset[str]
+    """Those macros, and the ones that they are defined as."""
+
+    @property
+    def apart(self) -> list[str]:
+        """The texts that `inlined` leaves out: modules, and files that a macro names."""
+        reached, waiting = {0}, [0]
+        while waiting:
+            children = set(map(int, FLAT_INCLUDE.findall(self.flat[waiting.pop()]))) - reached
+            reached |= children
+            waiting += children
+        return [text for index, text in enumerate(self.texts) if index not in reached]
 
 
 def flat_name(index: int) -> str:
@@ -63,6 +84,12 @@ def without_comments(text: str) -> str:
     return re.sub(COMMENT, lambda found: re.sub(r"[^\n]", " ", found[0]), text, flags=re.DOTALL)
 
 
+def declares_unsized(texts: Sequence[str], name: str) -> bool:
+    """Whether an array of descriptors has no size. glslang gives it one if no index varies."""
+    declaration = re.compile(rf"\b{re.escape(name)}\s*\[\s*\]\s*[;,]")
+    return any(declaration.search(without_comments(text)) for text in texts)
+
+
 def check_size(name: str, nbytes: int, limit: int) -> None:
     if nbytes > limit:
         raise CompileError(
@@ -71,48 +98,111 @@ def check_size(name: str, nbytes: int, limit: int) -> None:
         )
 
 
+def says_once(text: str) -> bool:
+    return "once" in text and _PRAGMA_ONCE.search(without_comments(text)) is not None
+
+
+def guarded(text: str, index: int) -> str:
+    """File `index` inside a guard, in place of its `#pragma once`, which glslang lacks."""
+    return f"#ifndef wb_once_{index}\n#define wb_once_{index}\n{_PRAGMA_ONCE.sub('', text)}#endif\n"
+
+
+def header_in(value: str) -> str | None:
+    """The file that a macro's value names, as an include would write it."""
+    if re.fullmatch(r'"[^"]+"|<[^>]+>', value := value.strip()):
+        return value
+    return f'"{value}"' if re.fullmatch(r"[\w./\\ -]+\.\w+", value) else None
+
+
 def gather(name: str, text: str, search: Search) -> Sources:
     """Follow the includes. One that is not found is left for the compiler, which knows `#if`."""
-    names, texts, flat = [name], [text], [""]
-    indices = {realpath(name): 0} if isfile(name) else {}
-    included: dict[tuple[str, str], tuple[str, str]] = {}
-    total = len(text)
-    check_size(name, total, search.max_bytes)
+    return _Gatherer(name, text, search).sources()
 
-    def visit(index: int, chain: list[int]) -> None:
-        nonlocal total
-        pieces = list(_split(texts[index]))
-        for at in range(1, len(pieces), 2):
-            edge = (names[index], pieces[at])
-            folder = dirname(names[index]) if index else search.folder
-            found = search.pinned.get(edge) or _find(pieces[at], folder, search, total)
-            if found is None:
-                continue
-            included[edge] = path, content = found
-            if isinstance(search.pinned, Seen):
-                search.pinned[edge] = found
-            if path not in indices:
-                total += len(content)
-                _check_depth([names[i] for i in chain] + [path], search.max_depth)
-                indices[path] = len(names)
-                names.append(path)
-                texts.append(content)
-                flat.append("")
-                visit(indices[path], [*chain, indices[path]])
-            elif indices[path] in chain:
-                cycle = chain[chain.index(indices[path]) :]
-                # With a conditional in it, a cycle may be guarded; the compiler finds out.
-                if not any(_CONDITIONAL.search(texts[i]) for i in cycle):
-                    raise cycle_error([names[i] for i in (*cycle, cycle[0])])
-            pieces[at] = f'"{flat_name(indices[path])}"'
-        flat[index] = "".join(pieces) + "\n"
 
-    visit(0, [0])
-    return Sources(tuple(names), tuple(texts), tuple(flat), included)
+class _Gatherer:
+    def __init__(self, name: str, text: str, search: Search) -> None:
+        self._search, self._total = search, len(text)
+        check_size(name, self._total, search.max_bytes)
+        self._names, self._texts, self._flat = [name], [text], [""]
+        self._indices = {realpath(name): 0} if isfile(name) else {}
+        self._included: dict[tuple[str, str], tuple[str, str]] = {}
+        self._choices: dict[tuple[int, str], dict[str, int]] = {}
+        self._header_macros: set[str] = set()
+
+    def sources(self) -> Sources:
+        self._visit([0])
+        known = 0
+        while self._choices and known < len(self._names):  # A new file may give a new value.
+            known = len(self._names)
+            for (index, macro), files in list(self._choices.items()):
+                for header in self._values_of(macro, set()):
+                    if (child := self._follow(header, [index], may_cycle=True)) is not None:
+                        files[header] = child
+        names, texts, flat = map(tuple, (self._names, self._texts, self._flat))
+        macros = frozenset(self._header_macros)
+        return Sources(names, texts, flat, self._included, self._choices, macros)
+
+    def _visit(self, chain: list[int]) -> None:
+        index = chain[-1]
+        pieces = []
+        for before, written, is_module in _split(self._texts[index], self._search.has_modules):
+            child = None
+            for each in _module_files(written) if is_module else filter(None, [written]):
+                child = self._follow(each, chain, is_module) if child is None else child
+            suffix = ".slang" * is_module
+            pieces += [before, written if child is None else f'"{flat_name(child)}{suffix}"']
+        self._flat[index] = "".join(pieces) + "\n"
+        for macro in _included_macros(self._texts[index]):
+            self._choices[index, macro] = {}
+
+    def _follow(self, written: str, chain: list[int], may_cycle: bool) -> int | None:
+        """The index of the file that the last of `chain` names, once that has been visited."""
+        search, names, index = self._search, self._names, chain[-1]
+        edge = (names[index], written)
+        folder = dirname(names[index]) if index else search.folder
+        found = search.pinned.get(edge) or _find(written, folder, search, self._total)
+        if found is None:
+            return None
+        self._included[edge] = path, content = found
+        if isinstance(search.pinned, Seen):
+            search.pinned[edge] = found
+        if path not in self._indices:
+            self._total += len(content)
+            _check_depth([names[i] for i in chain] + [path], search.max_depth)
+            self._indices[path] = len(names)
+            names.append(path)
+            self._texts.append(content)
+            self._flat.append("")
+            self._visit([*chain, self._indices[path]])
+        elif self._indices[path] in chain and not may_cycle:
+            cycle = chain[chain.index(self._indices[path]) :]
+            # With a conditional in it, a cycle may be guarded; the compiler finds out.
+            texts = [self._texts[i] for i in cycle]
+            if not any(_CONDITIONAL.search(each) or says_once(each) for each in texts):
+                raise cycle_error([names[i] for i in (*cycle, cycle[0])])
+        return self._indices[path]
+
+    def _values_of(self, macro: str, seen: set[str]) -> list[str]:
+        """Every file name that the macro may stand for."""
+        seen.add(macro)
+        self._header_macros.add(macro)
+        definition = re.compile(rf"#[ \t]*define[ \t]+{macro}[ \t]+(.+)")
+        values = [
+            each for text in self._texts for each in definition.findall(without_comments(text))
+        ]
+        headers = []
+        for value in map(str.strip, [*values, self._search.defines.get(macro, "")]):
+            if value.isidentifier() and value not in seen:
+                headers += self._values_of(value, seen)
+            headers += filter(None, [header_in(value)])
+        return headers
 
 
 def inlined(flat: Sequence[str], once: bool = False) -> str:
-    """One text with every include in its place; with `once`, only in its first place."""
+    """One text with every include in its place.
+
+    With `once`, each file is only in its first place, and any that has none comes at the end.
+    """
     seen = {0}
 
     def text(index: int, chain: frozenset[int]) -> str:
@@ -121,11 +211,13 @@ def inlined(flat: Sequence[str], once: bool = False) -> str:
             if child in (seen if once else chain):
                 return ""  # A cycle that compiles is guarded, and so adds nothing.
             seen.add(child)
-            return text(child, chain | {child})
+            inside = text(child, chain | {child})
+            return guarded(inside, child) if not once and says_once(flat[child]) else inside
 
         return FLAT_INCLUDE.sub(included, flat[index])
 
-    return text(0, frozenset([0]))
+    whole = text(0, frozenset([0]))
+    return whole + "".join(each for index, each in enumerate(flat) if once and index not in seen)
 
 
 def cycle_error(names: Sequence[str]) -> CompileError:
@@ -143,15 +235,28 @@ def _check_depth(chain: list[str], limit: int) -> None:
 
 
 @lru_cache(maxsize=256)
-def _split(text: str) -> tuple[str, ...]:
-    """The text in pieces, every second one being an included name with its quotes."""
+def _split(text: str, has_modules: bool) -> tuple[tuple[str, str, bool], ...]:
+    """For each file that is named: the text before it, its name, and whether it is a module."""
     pieces, start = [], 0
-    if "include" in text:
-        for found in _INCLUDE.finditer(text):
-            if found[1]:
-                pieces += [text[start : found.start(1)], found[1]]
-                start = found.end(1)
-    return (*pieces, text[start:])
+    if has_modules or "include" in text:
+        for found in (_INCLUDE_OR_MODULE if has_modules else _INCLUDE).finditer(text):
+            if group := found.lastindex:
+                pieces.append((text[start : found.start(group)], found[group], group == 2))
+                start = found.end(group)
+    return (*pieces, (text[start:], "", False))
+
+
+@lru_cache(maxsize=256)
+def _included_macros(text: str) -> list[str]:
+    has_one = re.search(r"include[ \t]+[A-Za-z_]", text)
+    return MACRO_INCLUDE.findall(without_comments(text)) if has_one else []
+
+
+def _module_files(written: str) -> list[str]:
+    """The files that Slang takes a module's name for, in order."""
+    name = written.strip('"') if written[0] == '"' else written.replace(".", "/")
+    name = name.removesuffix(".slang")
+    return [f'"{each}.slang"' for each in dict.fromkeys([name, name.replace("_", "-")])]
 
 
 def _find(written: str, folder: str, search: Search, total: int) -> tuple[str, str] | None:

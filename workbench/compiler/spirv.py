@@ -1,16 +1,18 @@
 """Reading a SPIR-V module into instructions, with its names and decorations indexed."""
 
 import array
+import itertools
 import struct
 import sys
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from enum import IntEnum
+from functools import cached_property
+from typing import NamedTuple
 
+from workbench.khronos.spirv import CLASSES, MAGIC, TYPED, ExecutionModel, Op
 from workbench.model.errors import SpirvError
 
-MAGIC = 0x07230203
 _HEADER_WORDS = 5
 HEADER_BYTES = 4 * _HEADER_WORDS
 
@@ -18,77 +20,9 @@ Words = Sequence[int]
 Instruction = tuple[int, Words]
 
 
-class Op(IntEnum):
-    NAME = 5
-    MEMBER_NAME = 6
-    STRING = 7
-    LINE = 8
-    EXT_INST_IMPORT = 11
-    EXT_INST = 12
-    ENTRY_POINT = 15
-    EXECUTION_MODE = 16
-    CAPABILITY = 17
-    TYPE_BOOL = 20
-    TYPE_INT = 21
-    TYPE_FLOAT = 22
-    TYPE_VECTOR = 23
-    TYPE_MATRIX = 24
-    TYPE_IMAGE = 25
-    TYPE_SAMPLER = 26
-    TYPE_SAMPLED_IMAGE = 27
-    TYPE_ARRAY = 28
-    TYPE_RUNTIME_ARRAY = 29
-    TYPE_STRUCT = 30
-    TYPE_POINTER = 32
-    CONSTANT_TRUE = 41
-    CONSTANT_FALSE = 42
-    CONSTANT = 43
-    CONSTANT_COMPOSITE = 44
-    CONSTANT_NULL = 46
-    SPEC_CONSTANT_TRUE = 48
-    SPEC_CONSTANT_FALSE = 49
-    SPEC_CONSTANT = 50
-    SPEC_CONSTANT_COMPOSITE = 51
-    SPEC_CONSTANT_OP = 52
-    FUNCTION = 54
-    FUNCTION_CALL = 57
-    VARIABLE = 59
-    LOAD = 61
-    STORE = 62
-    DECORATE = 71
-    MEMBER_DECORATE = 72
-    LABEL = 248
-    NO_LINE = 317
-    EXECUTION_MODE_ID = 331
-    TYPE_COOPERATIVE_MATRIX = 4456
-
-
-class Decoration(IntEnum):
-    SPEC_ID = 1
-    BLOCK = 2
-    BUFFER_BLOCK = 3
-    ROW_MAJOR = 4
-    ARRAY_STRIDE = 6
-    MATRIX_STRIDE = 7
-    BUILT_IN = 11
-    NON_WRITABLE = 24
-    NON_READABLE = 25
-    BINDING = 33
-    DESCRIPTOR_SET = 34
-    OFFSET = 35
-
-
-class StorageClass(IntEnum):
-    UNIFORM_CONSTANT = 0
-    INPUT = 1
-    UNIFORM = 2
-    WORKGROUP = 4
-    PRIVATE = 6
-    FUNCTION = 7
-    PUSH_CONSTANT = 9
-    IMAGE = 11
-    STORAGE_BUFFER = 12
-    PHYSICAL_STORAGE_BUFFER = 5349
+def name_in(enumeration: type, value: int) -> str:
+    """The grammar's name for a value; the number itself if it has none."""
+    return next((key for key, each in vars(enumeration).items() if each == value), str(value))
 
 
 @contextmanager
@@ -134,30 +68,51 @@ def text_of(words: Words) -> str:
     return data.partition(b"\0")[0].decode(errors="replace")
 
 
-_TYPES = {*range(19, 39), 4456, 4472, 5341, 5358}
-_VALUES = {*range(41, 53)}
+_TYPES = CLASSES["Type-Declaration"] - {Op.TypeForwardPointer}
+_VALUES = CLASSES["Constant-Creation"]
+# These name a function that the driver calls, among operands whose places vary.
+_CALLS_BACK = {
+    Op.CooperativeMatrixLoadTensorNV,
+    Op.CooperativeMatrixPerElementOpEXT,
+    Op.CooperativeMatrixReduceEXT,
+}
+
+
+class Global(NamedTuple):
+    """A variable outside any function."""
+
+    pointer: int
+    storage: int
+    held: int | None
+    """The type of its data. A variable with an untyped pointer need not state one."""
+    initialized: bool
 
 
 class Module:
     """A module's declarations by id, and its functions' bodies."""
 
     def __init__(self, data: bytes) -> None:
-        version = words_of(data[:HEADER_BYTES])[1]
+        _, version, generator, *_ = words_of(data[:HEADER_BYTES])
         self.version = (version >> 16 & 0xFF, version >> 8 & 0xFF)
+        self.generator = generator >> 16
+        self.language: int | None = None
+        self.source_extensions: set[str] = set()
         self.capabilities: set[int] = set()
+        self.extensions: set[str] = set()
         self.entries: list[tuple[int, int, str]] = []
         self.modes: list[Instruction] = []
         self.names: dict[int | tuple[int, int], str] = {}
+        self.other_names: dict[int, list[str]] = defaultdict(list)
+        """glslang names a constant again for each one that is set equal to it."""
         self.decorations: dict[int | tuple[int, int], dict[int, Words]] = defaultdict(dict)
         self.types: dict[int, Instruction] = {}
         self.constants: dict[int, Instruction] = {}
-        self.variables: dict[int, tuple[int, int]] = {}
-        """The pointer type and storage class of each global variable."""
+        self.variables: dict[int, Global] = {}
         self.functions: dict[int, list[Instruction]] = {}
+        self._undefined: dict[int, int] = {}
         body = None
-        starts_function = int(Op.FUNCTION)
         for instruction in instructions(data):
-            if instruction[0] == starts_function:
+            if instruction[0] == Op.Function:
                 body = self.functions[instruction[1][1]] = []
             elif body is not None:
                 body.append(instruction)
@@ -169,54 +124,94 @@ class Module:
             self.types[words[0]] = (op, words[1:])
         elif op in _VALUES:
             self.constants[words[1]] = (op, words)
-        elif op == Op.DECORATE:
+        elif op == Op.Decorate:
             self.decorations[words[0]][words[1]] = words[2:]
-        elif op == Op.MEMBER_DECORATE:
+        elif op == Op.MemberDecorate:
             self.decorations[words[0], words[1]][words[2]] = words[3:]
-        elif op == Op.NAME:
+        elif op == Op.Name and words[0] in self.names:
+            self.other_names[words[0]].append(text_of(words[1:]))
+        elif op == Op.Name:
             self.names[words[0]] = text_of(words[1:])
-        elif op == Op.MEMBER_NAME:
+        elif op == Op.MemberName:
             self.names[words[0], words[1]] = text_of(words[2:])
-        elif op == Op.VARIABLE:
-            self.variables[words[1]] = (words[0], words[2])
-        elif op == Op.CAPABILITY:
+        elif op == Op.Variable:
+            held = self.types[words[0]][1][1]
+            self.variables[words[1]] = Global(words[0], words[2], held, len(words) > 3)
+        elif op == Op.UntypedVariableKHR:
+            stated = words[3] if len(words) > 3 else None
+            self.variables[words[1]] = Global(words[0], words[2], stated, len(words) > 4)
+        elif op == Op.Capability:
             self.capabilities.add(words[0])
-        elif op == Op.ENTRY_POINT:
+        elif op == Op.Extension:
+            self.extensions.add(text_of(words))
+        elif op == Op.EntryPoint:
             self.entries.append((words[0], words[1], text_of(words[2:])))
-        elif op in (Op.EXECUTION_MODE, Op.EXECUTION_MODE_ID):
+        elif op in (Op.ExecutionMode, Op.ExecutionModeId):
             self.modes.append((op, words))
+        elif op == Op.Undef:
+            self._undefined[words[1]] = words[0]
+        elif op == Op.Source:
+            self.language = words[0]
+        elif op == Op.SourceExtension:
+            self.source_extensions.add(text_of(words))
 
-    def decoration(self, target: int | tuple[int, int], which: Decoration) -> int | None:
+    def decoration(self, target: int | tuple[int, int], which: int) -> int | None:
         """The decoration's first operand; 0 if it has none; None if it is absent."""
         operands = self.decorations.get(target, {}).get(which)
         return None if operands is None else operands[0] if operands else 0
 
+    def held_by(self, variable: int) -> int:
+        """The type of a global variable's data."""
+        held = self.variables[variable].held
+        if held is None:
+            raise SpirvError(f"The variable {self.names.get(variable, variable)} states no type.")
+        return held
+
+    def modes_of(self, function: int) -> list[tuple[int, Words]]:
+        """An entry point's execution modes, each with its operands."""
+        return [(words[1], words[2:]) for _, words in self.modes if words[0] == function]
+
+    @cached_property
+    def type_of(self) -> dict[int, int]:
+        """The type of every value."""
+        declared = [*self.constants.values(), *itertools.chain(*self.functions.values())]
+        found = {words[1]: words[0] for op, words in declared if op in TYPED}
+        found |= self._undefined
+        return found | {key: each.pointer for key, each in self.variables.items()}
+
     def entry(self, name: str | None) -> tuple[int, str]:
         """The function and name of the chosen compute entry point."""
-        compute = {each: function for model, function, each in self.entries if model == 5}
+        compute = {
+            each: function
+            for model, function, each in self.entries
+            if model == ExecutionModel.GLCompute
+        }
         if name is None and (len(compute) == 1 or "main" in compute):
             name = "main" if "main" in compute else next(iter(compute))
         if name in compute:
             return compute[name], name
         for model, _, each in self.entries:
             if each == name or not compute:
-                stage = {0: "a vertex", 4: "a fragment"}.get(model, "not a compute")
+                stages = {ExecutionModel.Vertex: "a vertex", ExecutionModel.Fragment: "a fragment"}
+                stage = stages.get(model, "not a compute")
                 raise SpirvError(f"{each!r} is {stage} shader. Only compute shaders are supported.")
         wanted = "Choose an entry point with entry=" if name is None else f"No entry point {name!r}"
         raise SpirvError(f"{wanted}. The module has: {', '.join(compute) or 'none'}.")
 
     def reachable(self, function: int) -> Iterator[Instruction]:
         """The instructions of `function` and of all that it calls."""
-        pending, seen, calls = [function], {function}, int(Op.FUNCTION_CALL)
+        pending, seen = [function], {function}
         while pending:
             for instruction in self.functions[pending.pop()]:
-                if instruction[0] == calls and instruction[1][2] not in seen:
-                    seen.add(instruction[1][2])
-                    pending.append(instruction[1][2])
+                op, words = instruction
+                if op == Op.FunctionCall or op in _CALLS_BACK:
+                    called = {words[2]} if op == Op.FunctionCall else self.functions.keys() & words
+                    pending += called - seen
+                    seen |= called
                 yield instruction
 
 
 def instruction_count(data: bytes) -> int:
     """The instructions inside functions, without labels and line information."""
-    unseen = (Op.LABEL, Op.LINE, Op.NO_LINE)
+    unseen = (Op.Label, Op.Line, Op.NoLine)
     return sum(op not in unseen for body in Module(data).functions.values() for op, _ in body)

@@ -1,4 +1,4 @@
-"""SPIRV-Tools, as a library or else as programs: optimise, validate and disassemble."""
+"""SPIRV-Tools, as a library or else as programs: optimise, validate, and to and from text."""
 
 import os
 from contextlib import ExitStack
@@ -24,6 +24,8 @@ void spvValidatorOptionsSetWorkgroupScalarBlockLayout(void *, bool);
 void spvValidatorOptionsSetAllowLocalSizeId(void *, bool);
 int spvValidateWithOptions(void *, void *, binary *, diagnostic **);
 int spvBinaryToText(void *, const uint32_t *, size_t, uint32_t, text **, diagnostic **);
+int spvTextToBinary(void *, const char *, size_t, binary **, diagnostic **);
+bool spvParseTargetEnv(const char *, int *);
 void spvTextDestroy(text *);
 void spvBinaryDestroy(binary *);
 void spvDiagnosticDestroy(diagnostic *);
@@ -36,7 +38,6 @@ bool spvOptimizerRegisterPassFromFlag(void *, const char *);
 int spvOptimizerRun(void *, const uint32_t *, size_t, binary **, void *);
 """)
 
-_ENVIRONMENTS = {"vulkan1.0": 1, "vulkan1.1": 18, "vulkan1.2": 23, "vulkan1.3": 25}
 _INDENT, _NO_HEADER, _FRIENDLY_NAMES = 1 << 3, 1 << 5, 1 << 6
 # Whether a device allows these layouts is checked against its features, by name.
 _RELAXATIONS = ["--scalar-block-layout", "--workgroup-scalar-block-layout", "--allow-localsizeid"]
@@ -54,13 +55,19 @@ class ToolsLibrary:
         lib.spvValidatorOptionsSetAllowLocalSizeId(self._validator_options, True)
         self._optimizer_options = lib.spvOptimizerOptionsCreate()
         lib.spvOptimizerOptionsSetRunValidator(self._optimizer_options, False)
-        lib.spvOptimizerDestroy(lib.spvOptimizerCreate(_ENVIRONMENTS["vulkan1.1"]))
+        lib.spvOptimizerDestroy(lib.spvOptimizerCreate(self._environment("vulkan1.1")))
+
+    def _environment(self, name: str) -> int:
+        number = _ffi.new("int *")
+        if not self._lib.spvParseTargetEnv(name.encode(), number):
+            raise RejectedError(f"{self.path} is too old for {name}. Run `workbench setup`.")
+        return int(number[0])
 
     def optimize(self, module: bytes, flags: tuple[str, ...], target_env: str) -> bytes:
         lib, messages = self._lib, []
         consumer = _ffi.callback("consumer", lambda *said: messages.append(_text(said[3])))
         with ExitStack() as cleanup:
-            optimizer = lib.spvOptimizerCreate(_ENVIRONMENTS[target_env])
+            optimizer = lib.spvOptimizerCreate(self._environment(target_env))
             cleanup.callback(lib.spvOptimizerDestroy, optimizer)
             lib.spvOptimizerSetMessageConsumer(optimizer, consumer)
             for flag in flags:
@@ -85,15 +92,27 @@ class ToolsLibrary:
         self._lib.spvTextDestroy(result[0])
         return text
 
+    def assemble(self, text: str, target_env: str) -> bytes:
+        data, result = text.encode(errors="replace"), _ffi.new("binary **")
+        self._call(self._lib.spvTextToBinary, target_env, data, len(data), result)
+        module = bytes(_ffi.buffer(result[0].code, result[0].count * 4))
+        self._lib.spvBinaryDestroy(result[0])
+        return module
+
     def _call(self, function: Any, target_env: str, *arguments: Any) -> None:
         with ExitStack() as cleanup:
-            context = self._lib.spvContextCreate(_ENVIRONMENTS[target_env])
+            context = self._lib.spvContextCreate(self._environment(target_env))
             cleanup.callback(self._lib.spvContextDestroy, context)
             diagnostic = _ffi.new("diagnostic **")
             failed = function(context, *arguments, diagnostic)
             cleanup.callback(self._lib.spvDiagnosticDestroy, diagnostic[0])
+            if failed and not diagnostic[0]:
+                raise RejectedError(str(failed))
             if failed:
-                raise RejectedError(_text(diagnostic[0].error) if diagnostic[0] else str(failed))
+                line = (
+                    f"error: {diagnostic[0].line + 1}: 0: " * diagnostic[0].is_text
+                )  # As spirv-as.
+                raise RejectedError(line + _text(diagnostic[0].error))
 
 
 def _text(pointer: Any) -> str:
@@ -120,3 +139,7 @@ class ToolsPrograms:
     def disassemble(self, module: bytes) -> str:
         command = [self._disassembler, "--no-header", "--no-color", "-"]
         return run_tool(command, module)[0].decode(errors="replace")
+
+    def assemble(self, text: str, target_env: str) -> bytes:
+        command = [str(Path(self.path).with_name("spirv-as")), "--target-env", target_env]
+        return run_tool([*command, "-", "-o", "-"], text.encode(errors="replace"))[0]

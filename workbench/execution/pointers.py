@@ -17,7 +17,7 @@ AddressOf = Callable[[Any, Pointer | None, str], int]
 """From a target, the pointer to it unless that is a bare number, and its name."""
 
 
-def pack_with_addresses(block: Struct, value: Any, name: str, address_of: AddressOf) -> Packed:
+def pack_with_addresses(block: Type, value: Any, name: str, address_of: AddressOf) -> Packed:
     """Each buffer, and each array behind a typed pointer, is packed as its address."""
 
     def addressed(value: Any, kind: Type, name: str) -> Any:
@@ -45,6 +45,16 @@ def pack_with_addresses(block: Struct, value: Any, name: str, address_of: Addres
     return pack(block, value, name, addressed)
 
 
+def target_kind(pointer: Pointer | None, value: Any) -> Type | None:
+    """What the data behind a pointer is: several targets if the shader indexes it, or else one."""
+    if pointer is None or pointer.target is None:
+        return None
+    is_one_struct = isinstance(pointer.target, Struct) and isinstance(value, tuple)
+    if pointer.stride is None or is_one_struct:
+        return pointer.target
+    return Array(pointer.target, None, pointer.stride)
+
+
 def needs_addresses(kind: Type, value: Any) -> bool:
     """Whether packing `value` as a block involves the address of some other buffer."""
     if isinstance(value, Resident | np.ndarray | bytes):
@@ -53,7 +63,7 @@ def needs_addresses(kind: Type, value: Any) -> bool:
 
 
 def _is_data(value: Any) -> bool:
-    return isinstance(value, Mapping | list | bytes) or np.ndim(value) > 0
+    return isinstance(value, Mapping | list | tuple | bytes) or np.ndim(value) > 0
 
 
 def _has_pointer(kind: Type) -> bool:

@@ -1,6 +1,7 @@
 """Buffers and textures: data that stays on the device between calls."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from workbench.model import options
 from workbench.model.errors import ArgumentError, UnsupportedError, suggest
 from workbench.model.formats import FORMATS
 from workbench.model.jobs import DeviceInfo, Sampler
+from workbench.model.mipmaps import Mipmaps
 from workbench.model.values import AnyArray, as_array, convert, is_plain
 from workbench.workers.device import Resource
 from workbench.workers.devices import DeviceChoice, HeldDevice
@@ -60,13 +62,17 @@ class Address(int):
 class Buffer(Resident):
     """An array on the device. Shaders that write to it change it in place."""
 
-    def __init__(self, array: Any, device: DeviceChoice = None) -> None:
-        untyped = isinstance(array, BYTES)
-        values = np.frombuffer(bytes(array), np.uint8) if untyped else as_array(array, "The buffer")
+    def __init__(self, array: Any, device: DeviceChoice = None, *, raw: bool = False) -> None:
+        if raw and is_plain(array):
+            raise ArgumentError("raw=True takes an array, whose dtype says what its bytes are.")
+        is_bytes = isinstance(array, BYTES)
+        values = (
+            np.frombuffer(bytes(array), np.uint8) if is_bytes else as_array(array, "The buffer")
+        )
         if is_plain(array) and values.dtype.kind == "f":
             values = convert(array, np.float32, "The buffer")
         native = values.astype(values.dtype.newbyteorder("="), copy=False)
-        super().__init__(Storage(native, None, untyped))
+        super().__init__(Storage(native, None, is_bytes or raw))
         self._device = device
         with HeldDevice(device, options.current()) as opened:
             self._storage.settle(opened, None, "The buffer")
@@ -94,7 +100,8 @@ class Texture(Resident):
     """An image with sampler settings. It goes to the device when a shader first uses it.
 
     `format` is a GLSL name such as "rgba16f". By default the shader's own declaration decides, or
-    else the dtype. See `Sampler` for `filter` and `address`.
+    else the dtype. See `Sampler` for `filter` and `address`. `mipmaps=True` makes the smaller
+    levels by averaging. A list of arrays that shrink, as `array` or as `mipmaps`, gives them.
     """
 
     def __init__(
@@ -104,16 +111,39 @@ class Texture(Resident):
         format: str | None = None,
         filter: str = "nearest",
         address: str = "repeat",
+        mipmaps: bool | Sequence[Any] = False,
     ) -> None:
         if format is not None and format not in FORMATS:
             raise ArgumentError(f"No image format is called {format!r}.{suggest(format, FORMATS)}")
-        values = as_array(array, "The texture")
-        super().__init__(
-            Storage(values.astype(values.dtype.newbyteorder("="), order="C"), format, False)
-        )
+        first, smaller = _levels(array, mipmaps)
+        super().__init__(Storage(first, format, False, mipmaps=smaller))
         self.sampler = Sampler(filter=filter, address=address)
 
 
-def buffer(array: Any, device: DeviceChoice = None) -> Buffer:
-    """Copy an array, or bytes, to the device, where it stays between calls."""
-    return Buffer(array, device)
+def _levels(array: Any, mipmaps: Any) -> tuple[AnyArray, Mipmaps]:
+    """Copies of the first level and of any others that were given."""
+
+    def copied(level: Any) -> AnyArray:
+        values = as_array(level, "The texture")
+        return values.astype(values.dtype.newbyteorder("="), order="C")
+
+    if isinstance(mipmaps, list | tuple):
+        first, smaller = copied(array), [copied(each) for each in mipmaps]
+        if smaller and smaller[0].shape == first.shape and np.array_equal(smaller[0], first):
+            del smaller[0]
+    elif not isinstance(mipmaps, bool | np.bool_):
+        raise ArgumentError(f"mipmaps is True or a list of arrays, not {type(mipmaps).__name__}.")
+    elif isinstance(array, list | tuple) and len({getattr(a, "shape", 0) for a in array[:2]}) > 1:
+        first, *smaller = map(copied, array)
+    else:
+        return copied(array), bool(mipmaps)
+    name = "A level of the texture"
+    return first, tuple(convert(each, first.dtype, name) for each in smaller)
+
+
+def buffer(array: Any, device: DeviceChoice = None, *, raw: bool = False) -> Buffer:
+    """Copy an array, or bytes, to the device, where it stays between calls.
+
+    With `raw`, every shader sees the array's very bytes, whatever type it declares.
+    """
+    return Buffer(array, device, raw=raw)

@@ -36,9 +36,9 @@ def dispatch_timeout(timeout_s: float | None, settings: Settings) -> float:
     return min(timeout_s, 1e6)
 
 
-def signature(args: Mapping[Any, Any]) -> list[Hashable] | None:
+def signature(args: Mapping[Any, Any], groups: Any) -> list[Hashable] | None:
     """What tells these arguments from any others; None if one is not resident or a number."""
-    parts: list[Any] = []
+    parts: list[Any] = [storage_of(groups).token if type(groups) is Buffer else groups]
     for key, value in args.items():
         kind = type(value)
         if kind is Buffer or kind is Texture:
@@ -70,8 +70,8 @@ def run_one(
     with HeldDevice(choice, settings) as device:
         replays = device.kept(_replays)
         try:
-            parts = signature(args)
-            key = None if parts is None else (kernel, size, groups, push, *parts)
+            parts = signature(args, groups)
+            key = None if parts is None else (kernel, size, push, *parts)
             replay = replays.get(key)
         except (TypeError, AttributeError):  # Something unhashable, or args is no mapping.
             key = replay = None

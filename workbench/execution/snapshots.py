@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from workbench.execution.residents import Resident, storage_of
+from workbench.model.tensors import Tensors
 from workbench.model.values import AnyArray, owner_of, raw_bytes
 
 
@@ -23,6 +24,7 @@ class Snapshots:
         With `as_arrays`, buffers and textures become arrays.
         """
         made: dict[int, Any] = {}
+        value = Tensors().arguments(value) if isinstance(value, Mapping) else value
         arrays = {id(each): each for each in _arrays_in(value)}
         views = Counter(id(owner_of(each)) for each in arrays.values())
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from workbench.model.errors import DataLostError
 from workbench.model.forms import Field, Form, form_of
+from workbench.model.mipmaps import Mipmaps
 from workbench.model.packing import Packed, pack
 from workbench.model.texels import pack_image
 from workbench.model.types import Image, Type
@@ -31,9 +32,11 @@ class Layout(NamedTuple):
     form: Form
 
 
-def pack_for(kind: Kind, value: Any, name: str, image_format: str | None = None) -> Packed:
+def pack_for(
+    kind: Kind, value: Any, name: str, image_format: str | None = None, mipmaps: Mipmaps = False
+) -> Packed:
     if isinstance(kind, Image):
-        return pack_image(kind, value, name, image_format)
+        return pack_image(kind, value, name, image_format, mipmaps)
     if isinstance(value, BYTES):
         data = np.frombuffer(bytes(value), np.uint8)
         form = form_of(data, name)
@@ -41,7 +44,7 @@ def pack_for(kind: Kind, value: Any, name: str, image_format: str | None = None)
         return Packed(data, replace(form, as_bytes=True), "bytes")
     if kind is None:
         array = np.asarray(value, order="C")
-        return Packed(raw_bytes(array), form_of(array, name), array.dtype.str)
+        return Packed(raw_bytes(array), form_of(array, name), str(array.dtype))
     return pack(kind, value, name)
 
 
@@ -54,10 +57,16 @@ class Storage:
     """`untyped` content is bytes, which no shader's layout changes."""
 
     def __init__(
-        self, content: AnyArray, image_format: str | None, untyped: bool, kind: Kind = None
+        self,
+        content: AnyArray,
+        image_format: str | None,
+        untyped: bool,
+        kind: Kind = None,
+        mipmaps: Mipmaps = False,
     ) -> None:
         self.shape, self.dtype = content.shape, content.dtype
         self.format, self.untyped, self.kind = image_format, untyped, kind
+        self.mipmaps = mipmaps
         self.device: Device | None = None
         self.resource: Resource | None = None
         self.token = next(_tokens)
@@ -72,7 +81,7 @@ class Storage:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy, or a pickle, holds the content on the host, and is tied to no device."""
-        return Storage, (self.content(), self.format, self.untyped, self.kind)
+        return Storage, (self.content(), self.format, self.untyped, self.kind, self.mipmaps)
 
     @property
     def exposed(self) -> bool:
@@ -160,7 +169,7 @@ class Storage:
 
     def _packed(self, content: AnyArray, kind: Kind, name: str) -> Packed:
         as_it_is = self.untyped and not isinstance(kind, Image)
-        return pack_for(None if as_it_is else kind, content, name, self.format)
+        return pack_for(None if as_it_is else kind, content, name, self.format, self.mipmaps)
 
     def _keeps_exact(self, packed: Packed) -> bool:
         """Whether a shader with wider floats could otherwise read what a narrower one rounded."""

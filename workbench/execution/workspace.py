@@ -16,6 +16,7 @@ from workbench.model.errors import ArgumentError
 from workbench.model.formats import FORMATS
 from workbench.model.jobs import BufferSpec, Dispatch, ImageSpec, Job
 from workbench.model.packing import Packed
+from workbench.model.tensors import Tensors
 from workbench.model.types import Image
 from workbench.workers.device import Device, Resource
 
@@ -34,6 +35,7 @@ class Workspace:
         """By claim and layout."""
         self._layouts: dict[tuple[Hashable, Kind], tuple[Layout, Demand]] = {}
         """By the objects given. The demand keeps those alive, so that no id is used again."""
+        self._tensors = Tensors()
         self._used: set[Hashable] = set()
         self._used_before: set[Hashable] = set()
         """The keys of both that were used since `forget_unused`, and in the turn before."""
@@ -125,13 +127,13 @@ class Workspace:
     def _calls(self, steps: Sequence[Step]) -> list[Call]:
         """One for each step. One that recurs is matched only once, where that changes nothing."""
         info = self.device.info
-        calls = {step: Call(step, info) for step in dict.fromkeys(steps)}
+        calls = {step: Call(step, info, self._tensors) for step in dict.fromkeys(steps)}
         if len(calls) == len(steps):
             return list(calls.values())
         reused = {step: call for step, call in calls.items() if sharing.repeatable(call)}
         if len(reused) == len(calls):
             return list(map(calls.__getitem__, steps))
-        return [reused.get(step) or Call(step, info) for step in steps]
+        return [reused.get(step) or Call(step, info, self._tensors) for step in steps]
 
 
 def _spans(order: list[Call]) -> dict[Call, Span]:

@@ -105,7 +105,7 @@ class Names:
     def _place(self, key: Any) -> Place:
         places = self._places.get(key)
         if not places:
-            if any(key == each.name for each in self._interface.constants):
+            if isinstance(key, str) and any(key in each.keys for each in self._interface.constants):
                 advice = f" It is a specialization constant: use .specialize({{{key!r}: ...}})."
             else:
                 advice = suggest(key, (each for each in self._places if isinstance(each, str)))

@@ -13,9 +13,11 @@ from typing import Any, TypeVar
 from workbench.compiler.build import Build, Recipe, begin
 from workbench.compiler.constants import decode
 from workbench.compiler.reflection import reflect
+from workbench.compiler.sources import declares_unsized
 from workbench.kernel.arguments import Names
 from workbench.kernel.macros import macros_in
 from workbench.model import limits, options
+from workbench.model.configs import is_undefined
 from workbench.model.errors import ArgumentError, suggest
 from workbench.model.interface import Interface
 from workbench.model.jobs import DeviceInfo, Program, Slot
@@ -53,7 +55,9 @@ class Kernel:
     def defines(self) -> dict[str, Any]:
         """Every macro that can be set from outside: those given, and `#ifndef` defaults."""
         sources = self._build.sources
-        return {**(macros_in(sources.flat).defaults if sources else {}), **self._recipe.defines}
+        defaults = macros_in(sources.flat).defaults if sources else {}
+        given = self._recipe.defines.items()
+        return {**defaults, **{k: v for k, v in given if not (is_undefined(v) and k in defaults)}}
 
     @property
     def parameters(self) -> dict[str, Any]:
@@ -88,7 +92,15 @@ class Kernel:
 
     @cached_property
     def _interface(self) -> Interface:
-        return reflect(self._build.compiled, self.spirv, self._recipe.entry, self._constants)
+        recipe, sources = self._recipe, self._build.sources
+        return reflect(
+            self._build.compiled,
+            self.spirv,
+            recipe.entry,
+            self._constants,
+            transposed=recipe.language in ("hlsl", "slang"),
+            is_unsized=partial(declares_unsized, sources.texts if sources else ()),
+        )
 
     @cached_property
     def _names(self) -> Names:
@@ -177,7 +189,8 @@ def encoded(kernel: Kernel, constants: Mapping[Any, Any]) -> dict[int, bytes]:
     if not isinstance(constants, Mapping):
         raise ArgumentError(f"Constants are a mapping by name or id, not {constants!r}.")
     declared = kernel._interface.constants
-    known = {key: each for each in declared for key in (each.name, each.id) if key != ""}
+    known = {key: each for each in declared for key in each.keys}
+    known |= {each.name: each for each in declared if each.name}
     values: dict[int, bytes] = {}
     for key, value in constants.items():
         if key not in known:
@@ -197,7 +210,7 @@ def encoded(kernel: Kernel, constants: Mapping[Any, Any]) -> dict[int, bytes]:
 
 def runnable(kernel: AnyKernel) -> AnyKernel:
     """The kernel, unless no device could run it."""
-    if min(kernel.local_size) < 1:
+    if min(kernel.local_size) < 1 and not kernel._interface.awaited:
         raise ArgumentError(
             f"The local size of {kernel.name} is {kernel.local_size}: none may be 0."
         )
@@ -209,15 +222,25 @@ def program_for(
 ) -> Program:
     """The pipeline's description, checked against the device.
 
-    `lengths` sizes the runtime arrays of descriptors, by (set, binding).
+    `lengths` sizes the arrays of descriptors that the source leaves open, by (set, binding).
     """
     interface, required = runnable(kernel)._interface, kernel.subgroup_size
+    if interface.awaited:
+        awaited = [
+            each.name or each.id for each in interface.constants if each.id in interface.awaited
+        ]
+        raise ArgumentError(
+            f"{kernel.name} cannot run while {' or '.join(map(str, awaited))} is 0: an array or "
+            "the workgroup is empty, or a constant divides by it. "
+            f"Use .specialize({{{awaited[0]!r}: ...}})."
+        )
     slots = tuple(
-        Slot(b.set, b.binding, b.kind, b.count or (lengths or {}).get((b.set, b.binding), 1))
+        Slot(b.set, b.binding, b.kind, (lengths or {}).get((b.set, b.binding), b.count or 1))
         for b in interface.bindings
     )
     whole = interface.local_size[0] % (required or device.subgroup_size) == 0
-    full = bool(required or interface.matrices) and "computeFullSubgroups" in device.features
+    cooperates = bool(interface.cooperation.matrices)
+    full = bool(required or cooperates) and "computeFullSubgroups" in device.features
     program = Program(
         kernel.spirv,
         interface.entry,

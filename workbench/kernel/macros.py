@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from workbench.compiler.sources import inlined, without_comments
+from workbench.model.configs import UNDEFINED, is_undefined
 from workbench.model.errors import ArgumentError
 
 _DEFAULT = re.compile(
@@ -46,7 +47,7 @@ def check_defines(defines: Mapping[Any, Any]) -> dict[str, Any]:
     for name, value in defines.items():
         if not re.fullmatch(r"[A-Za-z_]\w*(\([\w, ]*\))?", str(name)) or "\n" in str(value):
             raise ArgumentError(f"The define {name!r} needs a macro's name and a one-line value.")
-    return dict(defines)
+    return {name: UNDEFINED if is_undefined(value) else value for name, value in defines.items()}
 
 
 def parse_value(text: str) -> Any:

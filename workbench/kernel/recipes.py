@@ -6,21 +6,24 @@ from pathlib import Path
 from typing import Any, TypedDict
 
 from workbench.compiler.build import Recipe
-from workbench.compiler.diagnostics import only_compute
+from workbench.compiler.diagnostics import explain_assembly, only_compute
+from workbench.compiler.languages import assembly_env, language_of
 from workbench.compiler.passes import OPTIMIZE, Pass, PassLike, pipeline, spirv_pass
 from workbench.compiler.presets import Preset, preset_in
+from workbench.compiler.requests import RejectedError
 from workbench.compiler.sources import check_size
 from workbench.compiler.spirv import Module, looks_like_spirv, reading, words_of
 from workbench.kernel.macros import check_defines
 from workbench.model import backends, options
 from workbench.model.errors import ArgumentError, CompileError, refuse_unknown, suggest
 from workbench.model.files import clean, decode, read_bytes, working_folder
+from workbench.workers import compilers
 
 PathLike = str | os.PathLike[str]
 
 CHOICES = {"optimize": backends.OPTIMIZE_LEVELS, "target_env": backends.TARGET_ENVS}
 _GRAPHICS_SUFFIXES = {".vert", ".frag", ".geom", ".tesc", ".tese", ".mesh", ".task", ".rgen"}
-_FOR_SOURCES = ("defines", "parameters", "include_dirs")
+_FOR_SOURCES = ("defines", "parameters", "include_dirs", "hlsl_16bit")
 
 
 class How(TypedDict, total=False):
@@ -34,6 +37,7 @@ class How(TypedDict, total=False):
     passes: Iterable[PassLike] | None
     language: str | None
     entry: str | None
+    hlsl_16bit: bool | None
     parameters: Mapping[str, Any] | None
 
 
@@ -80,10 +84,17 @@ def make_recipe(given: str | bytes, path: Path | None, how: How) -> Recipe:
     name = how.get("name") or (path.name.partition(".")[0] if path else "") or "shader"
     preset = preset_in(content, str(path or name))
     entry, target_env = how.get("entry") or preset.entry, how.get("target_env") or preset.target_env
-    by_suffix = "hlsl" if path and ".hlsl" in path.suffixes else "glsl"
-    language = how.get("language") or preset.language or by_suffix
-    if language not in ("glsl", "hlsl"):
-        raise ArgumentError(f"language is glsl or hlsl, not {language!r}.")
+    language = how.get("language") or preset.language or language_of(path)
+    if language not in backends.LANGUAGES:
+        raise ArgumentError(
+            f"language is one of {', '.join(backends.LANGUAGES)}, not {language!r}."
+        )
+    if how.get("hlsl_16bit") and language != "hlsl":
+        raise ArgumentError(f"hlsl_16bit is for HLSL, and {name} is {language}.")
+    if language == "spvasm" and isinstance(content, str):
+        check_size(name, len(content), settings["compiler.max_source_bytes"])
+        env = choice("target_env", target_env or settings["compiler.target_env"])
+        content = _assembled(content, str(path or name), env)
     if isinstance(content, bytes):
         if unused := [key for key in _FOR_SOURCES if how.get(key)]:
             raise ArgumentError(f"Precompiled SPIR-V takes no {' or '.join(unused)}.")
@@ -104,6 +115,7 @@ def make_recipe(given: str | bytes, path: Path | None, how: How) -> Recipe:
         folder=str(path.parent) if path else working_folder(),
         language=language,
         entry=entry,
+        hlsl_16bit=bool(preset.hlsl_16bit if how.get("hlsl_16bit") is None else how["hlsl_16bit"]),
         defines=check_defines(how.get("defines") or {}),
         include_dirs=tuple(os.path.normpath(Path(working_folder(), each)) for each in folders),
         optimize=level,
@@ -122,6 +134,13 @@ def _content(given: str | bytes) -> str | bytes:
         return clean(given)
     data = bytes(given)
     return words_of(data).tobytes() if looks_like_spirv(data) else decode(data)
+
+
+def _assembled(text: str, name: str, target_env: str) -> bytes:
+    try:
+        return compilers.assemble(text, assembly_env(text, target_env))
+    except RejectedError as fault:
+        raise explain_assembly(fault.message, name, text) from None
 
 
 def _passes_of(preset: Preset) -> list[PassLike]:

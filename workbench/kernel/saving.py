@@ -4,11 +4,13 @@ import re
 import shlex
 from pathlib import Path
 
-from workbench.compiler import glslc, presets
-from workbench.compiler.build import define_text, search_for
+from workbench.compiler import glslc, presets, slang
+from workbench.compiler.build import defines_of, search_for
+from workbench.compiler.languages import SUFFIXES, language_of
 from workbench.compiler.passes import OPTIMIZE, default_passes
 from workbench.compiler.patching import with_defaults, with_note
 from workbench.compiler.presets import Preset
+from workbench.compiler.reflection import is_transposed
 from workbench.compiler.requests import OPTIMIZE_FLAGS
 from workbench.compiler.sources import Sources, gather, inlined, without_comments
 from workbench.compiler.spirv import Module
@@ -35,13 +37,24 @@ def glslc_command(kernel: Kernel) -> str:
         raise ArgumentError(f"{kernel.name} is precompiled, so there is nothing for glslc to do.")
     unchanged = recipe.content == kernel.source and not any(recipe.local_size)
     on_disk = recipe.path if unchanged else None
-    file = on_disk or f"{kernel.name}.{'hlsl' if unit.language == 'hlsl' else 'comp'}"
+    file = on_disk or kernel.name + SUFFIXES[unit.language]
     level = OPTIMIZE_FLAGS[recipe.optimize] if OPTIMIZE in recipe.passes else ()
     output, includes = f"{kernel.name}.spv", [f"-I{each}" for each in recipe.include_dirs]
-    command = shlex.join(["glslc", *glslc.arguments(unit, level), *includes, file, "-o", output])
-    if flags := [flag for each in recipe.passes for flag in each.flags]:
+    unit = unit._replace(defines=tuple(defines_of(recipe).items()))
+    flags = [flag for each in recipe.passes for flag in each.flags]
+    if unit.language == "slang":
+        words, flags = (
+            ["slangc", *slang.arguments(unit, interface_of(kernel).entry)],
+            [*level, *flags],
+        )
+    else:
+        words = ["glslc", *glslc.arguments(unit._replace(entry=interface_of(kernel).entry), level)]
+    command = shlex.join([*words, *includes, file, "-o", output])
+    if flags:
         command += " && " + shlex.join(["spirv-opt", *flags, output, "-o", output])
     notes = ["" if on_disk else f"first .save({file!r})", _pipeline_settings(kernel)]
+    if unit.language == "hlsl" and build_of(kernel).compiler.startswith("Slang"):
+        notes.append("the workbench compiled it with Slang, whose code differs")
     return "  # ".join(filter(None, [command, "; ".join(filter(None, notes))]))
 
 
@@ -62,27 +75,45 @@ def _module(kernel: Kernel) -> bytes:
     module, entry, tile = kernel.spirv, interface_of(kernel).entry, tile_of(kernel)
     if constants := specialization_of(kernel):
         module = with_defaults(module, constants)
+    recipe, parsed = recipe_of(kernel), Module(module)
+    # Optimising may have dropped all that tells which way round its matrices are.
+    is_forgotten = recipe.language in ("hlsl", "slang") and not is_transposed(parsed)
     preset = Preset(
-        entry=entry if len(Module(module).entries) > 1 else None,
+        language=recipe.language if is_forgotten else None,
+        entry=entry if len(parsed.entries) > 1 else None,
         subgroup_size=kernel.subgroup_size,
         tile=None if tile == (1, 1, 1) else tile,
     )
-    needed = preset != Preset() or recipe_of(kernel).preset.entry is not None
+    needed = preset != Preset() or recipe.preset.entry is not None
     return with_note(module, presets.PREFIX, preset.text()) if needed else module
 
 
 def _source(kernel: Kernel, sources: Sources, path: Path) -> str:
     lines = []
-    for name, value in recipe_of(kernel).defines.items():
+    modules = "\n".join(sources.apart) if recipe_of(kernel).language == "slang" else ""
+    for name, value in defines_of(recipe_of(kernel)).items():
+        if re.search(rf"\b{name.partition('(')[0]}\b", modules):
+            raise ArgumentError(
+                f"A module of {kernel.name} reads the define {name}, which a #define in the saved "
+                "file would not reach. Save it as a .spv file."
+            )
         lines += [
             f"#ifndef {name.partition('(')[0]}",
-            f"#define {name} {define_text(value)}",
+            f"#define {name} {value}",
             "#endif",
         ]
     if note := _pipeline_settings(kernel):
         lines.append(f"{_ADVICE}{note}.")
     lines.append(f"// {presets.PREFIX}{_preset(kernel, path).text()}")
-    text = kernel.source if _finds_its_includes(kernel, sources, path) else inlined(sources.flat)
+    if _finds_its_includes(kernel, sources, path):
+        text = kernel.source
+    elif not (sources.choices or sources.apart):
+        text = inlined(sources.flat)
+    else:
+        raise ArgumentError(
+            f"{kernel.name} imports modules or includes a macro, and would not find those files "
+            f"from {path.parent}. Save it beside the original, or as a .spv file."
+        )
     text = _OLD_ADVICE.sub("", presets.LINE.sub("", text))
     version = re.search(r"^[ \t]*#[ \t]*version.*\n", without_comments(text), re.MULTILINE)
     at = version.end() if version else 0
@@ -92,7 +123,8 @@ def _source(kernel: Kernel, sources: Sources, path: Path) -> str:
 def _finds_its_includes(kernel: Kernel, sources: Sources, path: Path) -> bool:
     """Whether the source, saved at `path`, would include just what it does now."""
     try:
-        there = gather(str(path), kernel.source, search_for(str(path.parent), options.current()))
+        search = search_for(str(path.parent), recipe_of(kernel), options.current())
+        there = gather(str(path), kernel.source, search)
     except CompileError:
         return False
     return there.flat == sources.flat
@@ -102,10 +134,10 @@ def _preset(kernel: Kernel, path: Path) -> Preset:
     recipe = recipe_of(kernel)
     # Templates and source passes have had their effect on the text already.
     passes = [each for each in recipe.passes if each.stage != "source"]
-    by_suffix = "hlsl" if ".hlsl" in path.suffixes else "glsl"
     return Preset(
-        language=None if recipe.language == by_suffix else recipe.language,
+        language=None if recipe.language == language_of(path) else recipe.language,
         entry=recipe.entry,
+        hlsl_16bit=recipe.hlsl_16bit or None,
         optimize=recipe.optimize,
         target_env=recipe.target_env,
         passes=None if passes == default_passes() else [list(p.flags) or p.name for p in passes],

@@ -20,7 +20,7 @@ from workbench.kernel.kernel import (
 )
 from workbench.kernel.macros import check_defines, macros_in, template_names
 from workbench.kernel.recipes import CHOICES, at_level, choice
-from workbench.model.configs import Config
+from workbench.model.configs import Config, is_undefined
 from workbench.model.errors import ArgumentError, suggest
 
 AXES = ("local_size_x", "local_size_y", "local_size_z")
@@ -47,7 +47,7 @@ def role(kernel: Kernel, key: Any) -> str | None:
         key in recipe.parameters or key in template_names(str(recipe.content))
     ):
         return "parameter"
-    if any(key in (each.name, each.id) for each in interface_of(kernel).constants):
+    if any(key in each.keys for each in interface_of(kernel).constants):
         return "constant"
     if key in recipe.defines or (sources is not None and key in macros_in(sources.flat).named):
         return "define"
@@ -72,6 +72,8 @@ def recipe_for(kernel: Kernel, config: Mapping[Any, Any]) -> Recipe:
         asked.add(name)
         if kind == "define":
             recipe = replace(recipe, defines={**recipe.defines, **check_defines({key: value})})
+        elif is_undefined(value) and kind is not None:
+            raise ArgumentError(f"{key} is no macro of {kernel.name}, so it cannot be undefined.")
         elif kind == "parameter":
             recipe = replace(recipe, parameters={**(recipe.parameters or {}), key: value})
         elif name == "passes":

@@ -12,7 +12,8 @@ from workbench.compiler.variants import read_variants
 from workbench.model.errors import RegistryError, TemplateError, suggest
 from workbench.model.files import decode, read_bytes
 
-_SHADERS = (".comp", ".spv", ".glsl", ".hlsl")
+_SHADERS = {".comp": 0, ".glsl": 0, ".hlsl": 0, ".spv": 1, ".slang": 2, ".spvasm": 3}
+"""Of two files with one name, such as a source and what was built from it, the lower wins."""
 _HEADERS = (".h", ".glslh", ".hlsli")
 _REGISTER_FOR = re.compile(r"^ \* REGISTER_FOR = \('([^']+)', *\[(.*)\]\)", re.MULTILINE)
 
@@ -52,11 +53,11 @@ def scan(root: Path) -> Folder:
         message = f"{variants[stem][0]} describes {stem}, but there is no {stem}.glsl."
         raise TemplateError(message + suggest(stem, stems))
     shaders: dict[str, Listed] = {}
-    for path in sorted(sources, key=lambda each: each.suffix == ".spv"):
+    for path in sorted(sources, key=_rank):
         for found in _listed(path, variants):
             other = shaders.get(found.name)
-            if other is not None and path.suffix == ".spv" and other.path.suffix != ".spv":
-                continue  # Built from the source beside it.
+            if other is not None and _rank(other.path) < _rank(path):
+                continue
             if other is not None and other.path == path:
                 raise TemplateError(
                     f"{variants[_stem(path)][0]} has two variants called {found.name!r}. "
@@ -82,6 +83,10 @@ def _files(folder: Path) -> Iterator[Path]:
             yield from _files(path)
 
 
+def _rank(path: Path) -> int:
+    return _SHADERS[path.suffix.lower()]
+
+
 def _stem(path: Path) -> str:
     return path.name.partition(".")[0]
 
@@ -90,7 +95,7 @@ def _listed(
     path: Path, variants: Mapping[str, tuple[Path, list[dict[str, Any]]]]
 ) -> Iterator[Listed]:
     stem, suffix = _stem(path), path.suffix.lower()
-    if suffix == ".spv":
+    if suffix in (".spv", ".spvasm"):
         yield Listed(stem, path)
         return
     text = decode(read_bytes(path, RegistryError))

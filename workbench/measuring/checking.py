@@ -16,6 +16,7 @@ from workbench.measuring.tolerances import Tolerance
 from workbench.measuring.trying import Attempted
 from workbench.measuring.verified import Verified
 from workbench.model.errors import ArgumentError, OutOfMemoryError
+from workbench.model.floats import kind_of
 from workbench.model.options import Settings
 from workbench.model.values import AnyArray
 
@@ -175,7 +176,10 @@ def _both_ways(
 
 def _poison_may_be_right(columns: Mapping[Where, Column], got: Readings) -> bool:
     return any(
-        c.field.stored.kind != "f" or np.isnan(got[w].values).any() for w, c in columns.items()
+        kind_of(c.field.stored) != "f"
+        or c.field.stored.itemsize == 1
+        or np.isnan(got[w].values).any()
+        for w, c in columns.items()
     )
 
 

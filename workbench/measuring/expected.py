@@ -8,6 +8,7 @@ import numpy as np
 from workbench.execution.plans import Plan
 from workbench.execution.storage import BYTES
 from workbench.model.errors import ArgumentError, suggest
+from workbench.model.floats import is_narrow, widened
 from workbench.model.forms import Field, Form, Group
 from workbench.model.values import AnyArray, as_array
 from workbench.workers.device import Resource
@@ -103,6 +104,9 @@ def _taken_apart(where: Where, form: Form, value: Any) -> Iterator[tuple[Where, 
     if isinstance(value, BYTES) and form.stored == np.uint8:
         value = np.frombuffer(bytes(value), np.uint8)
     array = as_array(value, f"expect[{name!r}]")
+    if is_narrow(array.dtype) and form.stored == f"u{array.itemsize}":
+        raise ArgumentError(f"{name} was passed as {form.stored}, so expect it as that.")
+    array = widened(array)
     if form.as_bytes and array.dtype != np.uint8:
         raise ArgumentError(f"{name} was passed as bytes, so expect it as bytes.")
     if array.dtype.names:

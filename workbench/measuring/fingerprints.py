@@ -13,6 +13,7 @@ from workbench.execution.storage import BYTES, exposed_storages
 from workbench.kernel.kernel import Kernel, build_of, identity_of
 from workbench.measuring.problems import Entrant, Problem
 from workbench.model.records import digest
+from workbench.model.tensors import Tensors, is_tensor
 from workbench.model.values import as_array, raw_bytes
 
 
@@ -28,6 +29,7 @@ class Fingerprints:
 
     def __init__(self) -> None:
         self._known: dict[int, tuple[object, object]] = {}
+        self._tensors = Tensors()
 
     def of_data(self, value: Any) -> str:
         return digest(self._content(value))
@@ -57,7 +59,7 @@ class Fingerprints:
         shared: dict[Hashable, int] = {}
 
         def sharing_of(value: Any) -> int | None:
-            key = sharing.identity(value)
+            key = sharing.identity(self._tensors.replaced(value))
             return None if key is None else shared.setdefault(key, len(shared))
 
         return [
@@ -65,7 +67,8 @@ class Fingerprints:
                 of_kernel(step.shader),
                 groups_of(step),
                 self._content([step.args, step.push]),
-                [sharing_of(each) for each in step.args.values()],
+                [sharing_of(each) for each in step.args.values()]
+                + [sharing_of(step.groups)] * isinstance(step.groups, Resident),
                 follows_addresses(step.shader) and self._reachable,
             ]
             for step in entrant.steps()
@@ -77,8 +80,10 @@ class Fingerprints:
             return {repr(key): self._content(each) for key, each in value.items()}
         if isinstance(value, list | tuple):
             return [self._content(each) for each in value]
-        if isinstance(value, BYTES) or (
-            hasattr(value, "__array__") and getattr(value, "shape", 1) != ()
+        if (
+            isinstance(value, BYTES)
+            or is_tensor(value)
+            or (hasattr(value, "__array__") and getattr(value, "shape", 1) != ())
         ):
             if id(value) not in self._known:
                 self._known[id(value)] = value, _of_array(value)  # Kept, so that its id is too.
@@ -96,6 +101,8 @@ def _of_array(value: Any) -> list[object]:
         found += [storage.untyped, storage.format]
         if isinstance(value, Texture):
             found += [repr(value.sampler), getattr(storage.kind, "format", None)]
+            mipmaps = storage.mipmaps
+            found += [mipmaps] if mipmaps is True else [_of_array(each) for each in mipmaps or ()]
     return found
 
 

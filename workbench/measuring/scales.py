@@ -29,13 +29,15 @@ _MASK_GAP = (1 / 100, 1 / 4)
 
 
 class Scales:
-    def __init__(self, wanted: AnyArray, shape: tuple[int, ...], rtol: float, width: int) -> None:
+    def __init__(
+        self, wanted: AnyArray, shape: tuple[int, ...], rtol: float, epsilon: float
+    ) -> None:
         self._wanted, self._rtol = wanted, rtol
         self._random = np.random.default_rng(0)
         self._ceiling = math.inf
         """Values from this size on are masks, which say nothing of the others."""
         self._typical = self._typical_size()
-        rounding = _ROUNDINGS * float(np.finfo(f"f{width}").eps)
+        rounding = _ROUNDINGS * epsilon
         # A function's tail is small too, but keeps the rounding errors of the larger values.
         self._floor = rounding * self._typical
 

@@ -9,10 +9,12 @@ import numpy as np
 
 from workbench.measuring.scales import Scales
 from workbench.model.errors import ArgumentError
+from workbench.model.floats import is_narrow, kind_of, limits_of
 from workbench.model.forms import Field
 from workbench.model.values import AnyArray
 
 _RTOL_BY_WIDTH = {2: 1e-2, 4: 1e-4, 8: 1e-9}
+_HALF_EPSILON = float(np.finfo(np.float16).eps)
 _CHUNK = 1 << 18
 
 
@@ -38,26 +40,36 @@ class Precision:
     """How exact a type is. Integers have none."""
 
     rtol: float
-    width: int
+    epsilon: float
+    """The largest gap between two of its values, relative to them."""
     step: float
     """How far from any small number the nearest one that a device keeps may be."""
 
 
 def precision_of(field: Field) -> Precision | None:
+    if field.scale and kind_of(field.given) == "f":
+        return Precision(_RTOL_BY_WIDTH[2], _HALF_EPSILON, 1 / field.scale)
     if field.scale:
-        as_floats = field.given.kind == "f"
-        return Precision(_RTOL_BY_WIDTH[2], 2, 1 / field.scale) if as_floats else Precision(0, 2, 0)
-    return precision_for(min(field.stored, field.given, key=lambda each: each.itemsize))
+        return Precision(0, _HALF_EPSILON, 0)
+    if step := field.relative_step:
+        return Precision(step, step, step * float(np.finfo(np.float16).tiny))
+    both = [precision_for(field.stored), precision_for(field.given)]
+    if None in both:
+        return precision_for(min(field.stored, field.given, key=lambda each: each.itemsize))
+    return max(filter(None, both), key=lambda each: each.epsilon)
 
 
 def precision_for(dtype: np.dtype[Any]) -> Precision | None:
-    if dtype.kind != "f":
+    if kind_of(dtype) != "f":
         return None
     width = min(dtype.itemsize, 8)
-    limits = np.finfo(f"f{width}")
-    # Devices flush the subnormal floats to zero, but for halves those are everyday values.
-    step = limits.smallest_subnormal if width == 2 else limits.tiny
-    return Precision(_RTOL_BY_WIDTH[width], width, float(step))
+    limits = limits_of(dtype if is_narrow(dtype) else np.dtype(f"f{width}"))
+    epsilon = float(limits.eps)
+    # Devices flush the subnormal floats to zero, but for the small ones those are everyday values.
+    step = limits.smallest_subnormal if width <= 2 and dtype.name != "bfloat16" else limits.tiny
+    # Two steps for a bfloat16, and one for a float of 8 bits.
+    rtol = width * epsilon if is_narrow(dtype) else _RTOL_BY_WIDTH[width]
+    return Precision(rtol, epsilon, float(step))
 
 
 def mismatches(
@@ -78,7 +90,7 @@ def mismatches(
                 wrong[part] = ~np.isclose(a, b, rtol, tolerance.atol or 0.0, equal_nan=True)
                 if tolerance.atol is None and (near := np.flatnonzero(wrong[part])).size:
                     scales = scales or Scales(
-                        wanted, got.shape, min(rtol, precision.rtol), precision.width
+                        wanted, got.shape, min(rtol, precision.rtol), precision.epsilon
                     )
                     excess = np.abs(a[near] - b[near]) - rtol * np.abs(b[near])
                     wrong[start + near] = ~(

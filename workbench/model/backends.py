@@ -4,7 +4,15 @@ from workbench import keys
 from workbench.model.declarations import Backend, Option
 
 OPTIMIZE_LEVELS = ("none", "size", "performance")
-TARGET_ENVS = ("vulkan1.0", "vulkan1.1", "vulkan1.2", "vulkan1.3")
+NEWEST_SPIRV = {
+    "vulkan1.0": (1, 0),
+    "vulkan1.1": (1, 3),
+    "vulkan1.2": (1, 5),
+    "vulkan1.3": (1, 6),
+    "vulkan1.4": (1, 6),
+}
+TARGET_ENVS = tuple(NEWEST_SPIRV)
+LANGUAGES = ("glsl", "hlsl", "slang", "spvasm")
 MODES = ("warm", "cold", "batched")
 
 # fmt: off

@@ -8,6 +8,27 @@ from workbench.model.errors import ArgumentError
 from workbench.model.expressions import evaluate
 
 
+class _Undefined(str):
+    """It is its own name as text, so that files, commands and stored results can hold it."""
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    def __bool__(self) -> bool:
+        return False
+
+    def __reduce__(self) -> str:
+        return "UNDEFINED"
+
+
+UNDEFINED: Any = _Undefined("wb.UNDEFINED")
+"""As a define's value: the macro is not defined."""
+
+
+def is_undefined(value: object) -> bool:
+    return isinstance(value, str) and value == UNDEFINED
+
+
 class Config(dict[Any, Any]):
     """One point of a space. Its keys are attributes too."""
 

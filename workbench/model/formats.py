@@ -10,6 +10,8 @@ class Format:
     channels: int
     dtype: str
     normalised: bool
+    bits: tuple[int, ...] = ()
+    """For a packed format, the width of each channel in a 32-bit word, from its low end."""
 
     @property
     def kind(self) -> str:
@@ -18,7 +20,7 @@ class Format:
 
     @property
     def texel_bytes(self) -> int:
-        return self.channels * int(self.dtype[1])
+        return 4 if self.bits else self.channels * int(self.dtype[1])
 
 
 _FAMILIES = (
@@ -42,8 +44,19 @@ FORMATS = {
     for channels in ("r", "rg", "rgba")
 }
 
-# In the order of SPIR-V's Image Format enumeration.
-SPIRV_FORMATS = """unknown rgba32f rgba16f r32f rgba8 rgba8_snorm rg32f rg16f r11f_g11f_b10f r16f
-rgba16 rgb10_a2 rg16 rg8 r16 r8 rgba16_snorm rg16_snorm rg8_snorm r16_snorm r8_snorm rgba32i rgba16i
-rgba8i r32i rg32i rg16i rg8i r16i r8i rgba32ui rgba16ui rgba8ui r32ui rgb10_a2ui rg32ui rg16ui rg8ui
-r16ui r8ui r64ui r64i""".split()  # noqa: SIM905
+FORMATS |= {
+    each.name: each
+    for each in (
+        Format("r11f_g11f_b10f", "VK_FORMAT_B10G11R11_UFLOAT_PACK32", 3, "f2", False, (11, 11, 10)),
+        Format("rgb10_a2", "VK_FORMAT_A2B10G10R10_UNORM_PACK32", 4, "u2", True, (10, 10, 10, 2)),
+        Format("rgb10_a2ui", "VK_FORMAT_A2B10G10R10_UINT_PACK32", 4, "u2", False, (10, 10, 10, 2)),
+        Format("r64i", "VK_FORMAT_R64_SINT", 1, "i8", False),
+        Format("r64ui", "VK_FORMAT_R64_UINT", 1, "u8", False),
+    )
+}
+
+
+def format_in_spirv(spirv_name: str) -> str:
+    """GLSL's name for a format, which differs from SPIR-V's only in case and underscores."""
+    plain = spirv_name.lower()
+    return next((name for name in FORMATS if name.replace("_", "") == plain), plain)

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from workbench.model.values import AnyArray, narrowed
+from workbench.model.floats import kind_of, widened
+from workbench.model.values import AnyArray, holds_all, narrowed
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,7 +30,12 @@ class Field:
     @property
     def rounds(self) -> bool:
         """Whether storing may change what was given."""
-        return self.given.kind == "f" and not np.can_cast(self.given, self.stored)
+        return kind_of(self.given) == "f" and not holds_all(self.stored, self.given)
+
+    @property
+    def relative_step(self) -> float:
+        """The largest relative gap between two values, where the dtypes do not tell it."""
+        return 0.0
 
     def fields(self) -> Iterator["Field"]:
         yield self
@@ -39,9 +45,9 @@ class Field:
         return self._view(raw, np.dtype(f"u{self.stored.itemsize}"))
 
     def values(self, raw: AnyArray) -> AnyArray:
-        """What the elements mean, at the width that they are stored in."""
-        stored = self._view(raw, self.stored)
-        if self.scale and self.given.kind == "f":
+        """What the elements mean, at the width that they are stored in if NumPy has that."""
+        stored = widened(self._view(raw, self.stored))
+        if self.scale and kind_of(self.given) == "f":
             return np.asarray(np.maximum(stored / self.scale, -1.0))
         return stored.astype(bool) if self.given.kind == "b" else stored
 

@@ -1,6 +1,8 @@
 """What reflection finds in a shader."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 from workbench.model.types import Image, Member, Scalar, Struct
 
@@ -20,6 +22,10 @@ class Variable:
 
     name: str
     type: Struct | Image | None
+    used: bool = True
+    reads: bool = True
+    writes: bool = False
+    """These three say what the code does."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,23 +36,36 @@ class Binding:
     variables: tuple[Variable, ...]
     count: int | None
     """None for a single descriptor, 0 for a runtime array of them."""
+    open_ended: bool = False
+    """Whether the source gives the array no size. Then `count` is only the least that will do."""
     writable: bool
     write_only: bool
-    """These two are as declared. The next three say what the code does."""
-    used: bool
-    reads: bool
-    writes: bool
+    """These two are as declared."""
+
+    @cached_property
+    def used(self) -> bool:
+        return any(each.used for each in self.variables)
+
+    @cached_property
+    def reads(self) -> bool:
+        return any(each.reads for each in self.variables)
+
+    @cached_property
+    def writes(self) -> bool:
+        return any(each.writes for each in self.variables)
 
     @property
     def name(self) -> str:
         """The name by which a user most likely knows this binding."""
-        first = self.variables[0]
-        if first.name or not isinstance(first.type, Struct):
-            return first.name or f"({self.set}, {self.binding})"
-        members = first.type.members
+        return self.name_of(self.variables[0])
+
+    def name_of(self, variable: Variable) -> str:
+        if variable.name or not isinstance(variable.type, Struct):
+            return variable.name or f"({self.set}, {self.binding})"
+        members = variable.type.members
         if len(members) == 1 and not members[0].name.startswith("_"):
             return members[0].name
-        return first.type.name or f"({self.set}, {self.binding})"
+        return variable.type.name or f"({self.set}, {self.binding})"
 
 
 @dataclass(frozen=True)
@@ -55,6 +74,12 @@ class SpecConstant:
     name: str
     type: Scalar
     default: bool | int | float
+    other_names: tuple[str, ...] = ()
+    """Those of the constants that are set equal to it."""
+
+    @property
+    def keys(self) -> tuple[str | int, ...]:
+        return (self.id, *filter(None, (self.name, *self.other_names)))
 
 
 @dataclass(frozen=True)
@@ -64,7 +89,29 @@ class MatrixShape:
     use: int
     rows: int
     columns: int
-    scalar: Scalar
+    component: str
+    """Vulkan's name for the type, such as "float16"."""
+    by_workgroup: bool
+
+
+class VectorProduct(NamedTuple):
+    """The types in a matrix times a cooperative vector, under Vulkan's names."""
+
+    input: str
+    input_as: str
+    matrix: str
+    bias: str | None
+    result: str
+    transposes: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cooperation:
+    matrices: tuple[MatrixShape, ...]
+    products: tuple[tuple[MatrixShape, ...], ...]
+    """A, B, C and the result of each multiplication."""
+    longest_vector: int
+    vector_products: tuple[VectorProduct, ...]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,7 +129,13 @@ class Interface:
     shared_bytes: int
     features: tuple[tuple[str, ...], ...]
     """The device needs one feature out of each inner tuple."""
-    matrices: tuple[MatrixShape, ...]
+    unknown: tuple[str, ...]
+    """The capabilities and extensions of which the workbench cannot tell what they need."""
+    cooperation: Cooperation
+    formatless: frozenset[str]
+    """Holds "read" and "write" if the code does that to an image that declares no format."""
+    awaited: tuple[int, ...]
+    """The ids of the placeholders: constants that are 0, and must be set before it can run."""
     implied: tuple[tuple[int, bytes], ...]
     """Constants, by id, that must be set even if the user sets none."""
     warnings: tuple[str, ...]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from workbench.model.errors import ArgumentError
 from workbench.model.formats import FORMATS
+from workbench.model.interface import VectorProduct
 
 WINDOW_BYTES = 64 << 20
 """The size of the shared memory through which arrays pass, piece by piece."""
@@ -41,6 +42,21 @@ class DeviceRequest:
     always_stage: bool = False
 
 
+class MatrixOffer(NamedTuple):
+    """A cooperative matrix multiplication that a device has."""
+
+    m: int
+    n: int
+    k: int
+    components: tuple[str, ...]
+    """Vulkan's names for the types of A, B, C and the result."""
+    by_workgroup: bool
+    flexible: bool
+    """Whether multiples of the sizes will do."""
+    invocations: int
+    """The size that the workgroup must have; 0 for any."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class DeviceInfo:
     name: str
@@ -55,11 +71,14 @@ class DeviceInfo:
     subgroup_sizes: tuple[int, ...]
     """The sizes that a pipeline can require."""
     features: frozenset[str]
+    """The features, extensions and versions of Vulkan that a shader may use."""
+    withheld: frozenset[str]
+    """Those that the device has too, but the workbench does not switch on."""
     limits: Mapping[str, int] = field(hash=False)
     cores: Mapping[str, int] = field(hash=False)
     """What vendor extensions say about the shader cores."""
-    matrices: tuple[tuple[int, int, int, str, str, str, str], ...]
-    """Cooperative matrix shapes: M, N, K and the dtypes of A, B, C and the result."""
+    matrices: tuple[MatrixOffer, ...]
+    vector_products: tuple[VectorProduct, ...]
     timestamp_bits: int
     timestamp_period_ns: float
 
@@ -110,10 +129,24 @@ class ImageSpec(NamedTuple):
     dimensions: int
     extent: tuple[int, int, int]
     layers: int | None
+    view: str
+    """How the shader sees it, as Vulkan says after VK_IMAGE_VIEW_TYPE_."""
+    levels: int = 1
+
+    def extent_of(self, level: int) -> tuple[int, ...]:
+        return tuple(max(side >> level, 1) for side in self.extent)
+
+    def offset_of(self, level: int) -> int:
+        """As bytes, the levels follow each other, each from a multiple of 4."""
+        texel_bytes = FORMATS[self.format].texel_bytes * (self.layers or 1)
+        sizes = (math.prod(self.extent_of(each)) * texel_bytes for each in range(level))
+        return sum(-(-size // 4) * 4 for size in sizes)
 
     @property
     def nbytes(self) -> int:
-        return math.prod(self.extent) * (self.layers or 1) * FORMATS[self.format].texel_bytes
+        last = self.levels - 1
+        texels = math.prod(self.extent_of(last)) * (self.layers or 1)
+        return self.offset_of(last) + texels * FORMATS[self.format].texel_bytes
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -144,6 +177,8 @@ class Descriptor(NamedTuple):
     offset: int = 0
     nbytes: int | None = None
     """The part of a buffer that the shader sees; by default all from `offset` on."""
+    formatless: frozenset[str] = frozenset()
+    """Holds "read" and "write" if the shader does that without declaring the format."""
 
 
 class Dispatch(NamedTuple):
@@ -153,6 +188,8 @@ class Dispatch(NamedTuple):
     groups: tuple[int, int, int]
     copies: tuple[tuple[int, int], ...] = ()
     """Made just before the dispatch, from and to."""
+    indirect: int | None = None
+    """The buffer that the device takes the group counts from, in place of `groups`."""
 
 
 class Job(NamedTuple):

@@ -3,7 +3,10 @@
 import math
 from collections import Counter
 
+from workbench.khronos import vulkan
 from workbench.model import interface as kinds
+from workbench.model.backends import NEWEST_SPIRV
+from workbench.model.cooperative import check_matrices, check_vectors
 from workbench.model.errors import UnsupportedError
 from workbench.model.formats import FORMATS
 from workbench.model.interface import Interface
@@ -24,7 +27,6 @@ _RANGE_LIMITS = {
     kinds.STORAGE_BUFFER: "maxStorageBufferRange",
     kinds.UNIFORM_BUFFER: "maxUniformBufferRange",
 }
-_NEWEST_SPIRV = {(1, 0): (1, 0), (1, 1): (1, 3), (1, 2): (1, 5)}
 
 
 def within(device: DeviceInfo, limit: str, amount: int, what: str) -> None:
@@ -37,17 +39,13 @@ def within(device: DeviceInfo, limit: str, amount: int, what: str) -> None:
 
 def check_program(name: str, shader: Interface, program: Program, device: DeviceInfo) -> None:
     """Raise `UnsupportedError` unless the device can create this pipeline."""
-    if shader.version > _NEWEST_SPIRV.get(device.api_version[:2], (1, 6)):
-        api = "{}.{}".format(*device.api_version)
+    api = "{}.{}".format(*device.api_version)
+    if shader.version > NEWEST_SPIRV.get(f"vulkan{api}", max(NEWEST_SPIRV.values())):
         raise UnsupportedError(
             f"{name} is SPIR-V {shader.version[0]}.{shader.version[1]}, too new for {device.name} "
             f"(Vulkan {api}). Compile it with target_env='vulkan{api}'."
         )
-    lacking = [
-        " or ".join(any_of) for any_of in shader.features if device.features.isdisjoint(any_of)
-    ]
-    if lacking:
-        raise UnsupportedError(f"{name} needs {', '.join(lacking)}, which {device.name} lacks.")
+    _check_features(name, shader, device)
     for axis, length in zip("xyz", shader.local_size, strict=True):
         within(device, f"maxComputeWorkGroupSize.{axis}", length, f"local_size_{axis} of {name}")
     invocations = math.prod(shader.local_size)
@@ -68,7 +66,29 @@ def check_program(name: str, shader: Interface, program: Program, device: Device
     within(device, "maxPerStageResources", resources, f"The number of resources of {name}")
     if program.subgroup_size is not None:
         _check_subgroups(name, program.subgroup_size, invocations, device)
-    _check_matrices(name, shader, program.subgroup_size or device.subgroup_size, device)
+    _check_cooperation(name, shader, program.subgroup_size or device.subgroup_size, device)
+
+
+def _check_features(name: str, shader: Interface, device: DeviceInfo) -> None:
+    if shader.unknown:
+        raise UnsupportedError(
+            f"{name} declares {' and '.join(shader.unknown)}, which the workbench does not know. "
+            f"It knows what Vulkan {'.'.join(map(str, vulkan.VERSION))} allows."
+        )
+    unmet = [any_of for any_of in shader.features if device.features.isdisjoint(any_of)]
+    if lacking := [any_of for any_of in unmet if device.withheld.isdisjoint(any_of)]:
+        raise UnsupportedError(f"{name} needs {_listed(lacking)}, which {device.name} lacks.")
+    if unmet:
+        raise UnsupportedError(
+            f"{name} needs {_listed(unmet)}. {device.name} has that, but the workbench does not "
+            "support it."
+        )
+
+
+def _listed(needs: list[tuple[str, ...]]) -> str:
+    """The features; an extension is named only where no feature of it is missing."""
+    features = [any_of for any_of in needs if not any_of[0].startswith("VK_")]
+    return ", ".join(" or ".join(any_of) for any_of in features or needs)
 
 
 def _check_subgroups(name: str, size: int, invocations: int, device: DeviceInfo) -> None:
@@ -78,30 +98,31 @@ def _check_subgroups(name: str, size: int, invocations: int, device: DeviceInfo)
             f"{name} requires subgroup size {size}, but {device.name} "
             + (f"offers {offer} (subgroupSizeControl)." if offer else "lacks subgroupSizeControl.")
         )
+    if "subgroupSizeControl" not in device.features:
+        return
     what = f"The number of subgroups in a workgroup of {name}"
     within(device, "maxComputeWorkgroupSubgroups", -(-invocations // size), what)
 
 
-def _check_matrices(name: str, shader: Interface, subgroup: int, device: DeviceInfo) -> None:
-    offered = set()
-    for m, n, k, a, b, c, result in device.matrices:
-        offered |= {(0, m, k, a), (1, k, n, b), (2, m, n, c), (2, m, n, result)}
-    # The multiplication states signedness, so the types need only agree in width.
-    offered = {(*shape, dtype.replace("u", "i")) for *shape, dtype in offered}  # type: ignore[misc]
-    for each in shader.matrices:
-        dtype = each.scalar.dtype[1:].replace("u", "i")
-        if (each.use, each.rows, each.columns, dtype) not in offered:
-            shapes = sorted({f"{m}x{n}x{k}" for m, n, k, *_ in device.matrices})
-            raise UnsupportedError(
-                f"{name} uses a {each.rows}x{each.columns} {each.scalar} cooperativeMatrix as "
-                f"{'ABC'[each.use % 3]}, which {device.name} lacks. "
-                f"Its shapes (MxNxK) are: {', '.join(shapes) or 'none'}."
-            )
-    if shader.matrices and shader.local_size[0] % subgroup:
-        raise UnsupportedError(
-            f"{name} uses cooperative matrices, so its local_size_x ({shader.local_size[0]}) "
-            f"must be a multiple of the subgroup size, {subgroup} on {device.name}."
+def _check_cooperation(name: str, shader: Interface, subgroup: int, device: DeviceInfo) -> None:
+    used = shader.cooperation
+    if any(each.by_workgroup for each in used.matrices):
+        limit = "cooperativeMatrixWorkgroupScopeMaxWorkgroupSize"
+        within(device, limit, math.prod(shader.local_size), f"The workgroup size of {name}")
+        reserved = device.limits["cooperativeMatrixWorkgroupScopeReservedSharedMemory"]
+        what = (
+            f"The shared memory of {name}, with the {reserved:,} bytes that its matrices reserve,"
         )
+        within(device, "maxComputeSharedMemorySize", shader.shared_bytes + reserved, what)
+    if "cooperativeMatrixFlexibleDimensions" in device.features:
+        longest = max((max(each.rows, each.columns) for each in used.matrices), default=0)
+        limit = "cooperativeMatrixFlexibleDimensionsMaxDimension"
+        within(device, limit, longest, f"The longest side of a cooperative matrix of {name}")
+    if ("cooperativeVector",) in shader.features:
+        what = f"The length of a cooperative vector of {name}"
+        within(device, "maxCooperativeVectorComponents", used.longest_vector, what)
+    check_matrices(name, shader, subgroup, device)
+    check_vectors(name, shader, device)
 
 
 def check_groups(groups: tuple[int, int, int], device: DeviceInfo) -> None:
@@ -112,7 +133,7 @@ def check_groups(groups: tuple[int, int, int], device: DeviceInfo) -> None:
 
 def check_resource(name: str, kind: str, spec: BufferSpec | ImageSpec, device: DeviceInfo) -> None:
     if isinstance(spec, ImageSpec):
-        limit = f"maxImageDimension{spec.dimensions}D"
+        limit = "maxImageDimension" + ("Cube" if "CUBE" in spec.view else f"{spec.dimensions}D")
         within(device, limit, max(spec.extent), f"The longest side of {name}")
         within(device, "maxImageArrayLayers", spec.layers or 1, f"The number of layers of {name}")
     elif spec.texel_format:

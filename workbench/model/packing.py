@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from workbench.model.errors import ArgumentError, suggest
+from workbench.model.floats import kind_of
 from workbench.model.forms import Field, Form, Group, structured
 from workbench.model.jobs import BufferSpec, ImageSpec
 from workbench.model.types import Array, Matrix, Pointer, Scalar, Struct, Type, Vector
@@ -61,8 +62,10 @@ class _Packer:
             fields, shape, rebuild = _fields(core, value, name, bool(outer or lengths))
         else:
             if self.addresser is not None:
-                value = self.addresser(value, kind, name)
-            array = convert(value, core.dtype, name)
+                # Inside an array of structs, the value is a column with an item for each.
+                is_column = bool(outer) and isinstance(value, list | np.ndarray)
+                value = self.addresser(value, Array(kind, None, 0) if is_column else kind, name)
+            array = convert(value, _stored_dtype(core, value), name)
             shape, given = array.shape, _given_dtype(value, array.dtype, name)
         full = _fit(kind, shape, outer, lengths, name)
         if lengths and lengths[0] is None:
@@ -88,16 +91,24 @@ class _Packer:
         )
 
 
+def _stored_dtype(scalar: Scalar, value: Any) -> str:
+    """A float that NumPy lacks may be given as its bits, in an unsigned array of its width."""
+    bits = f"<u{scalar.nbytes}"
+    return bits if scalar.encoding and getattr(value, "dtype", None) == bits else scalar.dtype
+
+
 def _given_dtype(value: Any, stored: np.dtype[Any], name: str) -> np.dtype[Any]:
     """The dtype that the value comes back in: its own, if it has one that can hold a result."""
     own = as_array(value, name).dtype
     if own.kind == "b":
         return own
-    return stored if is_plain(value) or (own.kind == "f") != (stored.kind == "f") else own
+    return stored if is_plain(value) or (kind_of(own) == "f") != (kind_of(stored) == "f") else own
 
 
 def pack(block: Type, value: Any, name: str, addresser: Addresser | None = None) -> Packed:
     """Lay `value` out as `block`. A block of one member also takes that member's value."""
+    if isinstance(block, Array):
+        block = _simplified(block, value)
     packer = _Packer(addresser, end=block.nbytes)
     if isinstance(block, Struct) and len(block.members) == 1 and not _names_fields(block, value):
         only = block.members[0]
@@ -107,13 +118,24 @@ def pack(block: Type, value: Any, name: str, addresser: Addresser | None = None)
     if len(packer.writes) == 1:
         offset, strides, array = packer.writes[0]
         if offset == 0 and array.nbytes == packer.end and _dense(array.shape, strides, array):
-            return Packed(raw_bytes(array), form, array.dtype.str)
+            return Packed(raw_bytes(array), form, array.dtype.name)
     data = np.zeros(packer.end, np.uint8)
     for offset, strides, array in packer.writes:
         if array.size:
             np.ndarray(array.shape, array.dtype, data, offset, strides)[...] = array
     layout = tuple((offset, strides, a.shape, a.dtype) for offset, strides, a in packer.writes)
     return Packed(data, form, layout)
+
+
+def _simplified(targets: Array, value: Any) -> Array:
+    """The targets of an indexed pointer to a block of one member take that member's values too."""
+    block = targets.element
+    if not isinstance(block, Struct) or len(block.members) != 1 or block.members[0].offset:
+        return targets
+    first = value[0] if isinstance(value, list) and value else value
+    if _names_fields(block, first):
+        return targets
+    return Array(block.members[0].type, targets.length, targets.stride)
 
 
 def _dense(shape: tuple[int, ...], strides: tuple[int, ...], array: AnyArray) -> bool:
@@ -200,7 +222,8 @@ def _fields(
     if array.dtype.names is None:
         raise ArgumentError(
             f"{name} is a {struct} with the members {', '.join(names)}. "
-            "Pass a mapping, a structured array or bytes."
+            "Pass a mapping or a structured array. For an array that holds its bytes already, "
+            "pass wb.buffer(array, raw=True)."
         )
     _check_names(names, list(array.dtype.names), name, struct)
     rebuild = partial(structured, array.shape, array.dtype)

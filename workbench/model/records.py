@@ -43,7 +43,9 @@ def plain(value: Any) -> Any:
         return [plain(each) for each in value]
     if hasattr(value, "tolist"):
         return plain(value.tolist())
-    if value is None or isinstance(value, bool | int | float | str):
+    if isinstance(value, str):
+        return str.__str__(value)
+    if value is None or isinstance(value, bool | int | float):
         return value
     return str(getattr(value, "name", None) or getattr(value, "__name__", value))
 

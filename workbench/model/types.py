@@ -15,18 +15,22 @@ class Scalar:
     kind: str
     """"f", "i", "u" or "b"."""
     nbytes: int
+    encoding: str = ""
+    """For a float that NumPy lacks, its name in ml_dtypes."""
 
     @property
     def dtype(self) -> str:
-        """NumPy's name for the stored form. A bool is stored as a 32-bit word."""
-        return f"<{'u' if self.kind == 'b' else self.kind}{self.nbytes}"
+        """The name of the stored form's dtype. A bool is stored as a 32-bit word."""
+        return self.encoding or f"<{'u' if self.kind == 'b' else self.kind}{self.nbytes}"
 
     @property
     def prefix(self) -> str:
+        if self.encoding:
+            return f"{self.encoding} "
         return _PREFIXES.get(f"{self.kind}{self.nbytes}", f"{self.kind}{self.nbytes * 8}")
 
     def __str__(self) -> str:
-        name = _SCALARS.get(f"{self.kind}{self.nbytes}")
+        name = self.encoding or _SCALARS.get(f"{self.kind}{self.nbytes}")
         return name or f"{_KINDS[self.kind]}{self.nbytes * 8}_t"
 
 
@@ -73,7 +77,7 @@ class Array:
 
     def __str__(self) -> str:
         base, bracket, inner = str(self.element).partition("[")
-        return f"{base}[{self.length or ''}]{bracket}{inner}"
+        return f"{base}[{'' if self.length is None else self.length}]{bracket}{inner}"
 
 
 @dataclass(frozen=True)
@@ -103,6 +107,8 @@ class Pointer:
 
     target: Type | None
     writable: bool
+    stride: int | None = None
+    """The bytes from one target to the next, where the shader indexes the pointer."""
     nbytes: int = 8
 
     def __str__(self) -> str:
@@ -121,7 +127,9 @@ class Image:
     """What the shader reads: "f", "i" or "u"."""
     format: str | None
     unsupported: str | None = None
+    cube: bool = False
 
     def __str__(self) -> str:
-        shape = f"{self.dimensions}D{'Array' * self.layered}" if self.dimensions else "Buffer"
+        shape = "Cube" if self.cube else f"{self.dimensions}D" if self.dimensions else "Buffer"
+        shape += "Array" * self.layered
         return f"{self.kind.strip('f')}image{shape} {self.format or ''}".strip()

@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from workbench.model.errors import ArgumentError
+from workbench.model.floats import dtype_named, is_narrow, kind_of, widened
+from workbench.model.tensors import UNREADABLE, Tensors
 
 AnyArray = NDArray[Any]
 
@@ -25,15 +27,15 @@ def as_array(value: Any, name: str) -> AnyArray:
     if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
         raise ArgumentError(f"{name} has masked elements. Pass it with .filled(value).")
     try:
-        array = np.asarray(value)
+        array = np.asarray(Tensors().replaced(value))
         if array.dtype.kind == "f" and is_plain(value) and array.size and array.max() >= 2**63:
             # NumPy makes floats of a list whose integers straddle 2**63.
             objects = np.asarray(value, dtype=object)
             if all(isinstance(each, int) and 0 <= each < 2**64 for each in objects.flat):
                 array = objects.astype(np.uint64)
-    except (TypeError, ValueError, RuntimeError) as fault:
+    except UNREADABLE as fault:
         raise ArgumentError(f"{name} cannot be read as an array: {fault}") from None
-    if array.dtype.kind not in _KINDS and array.dtype.names is None:
+    if kind_of(array.dtype) not in _KINDS and array.dtype.names is None:
         what = repr(value)[:60] if array.ndim == 0 else f"{array.dtype} values"
         raise ArgumentError(f"{name} must hold real numbers of at most 64 bits, not {what}.")
     return array
@@ -44,19 +46,21 @@ def convert(value: Any, dtype: DTypeLike, name: str) -> AnyArray:
 
     Python's own integers and single numbers may become floats, since `2` is how people write 2.0.
     """
-    array, target = as_array(value, name), np.dtype(dtype)
+    array, target = as_array(value, name), dtype_named(dtype)
     if array.dtype == target:
         return array
-    kind = array.dtype.kind
+    kind = kind_of(array.dtype)
     if array.dtype.names is not None:
         raise ArgumentError(f"{name} is a structured array, but the shader takes {target.name}.")
     if array.size == 0:
         return array.astype(target)
     loose = kind in "iu" and (is_plain(value) or array.ndim == 0)
-    if (kind == "f") != (target.kind == "f") and not loose:
+    if (kind == "f") != (kind_of(target) == "f") and not loose:
+        module = "ml_dtypes" if is_narrow(target) else "np"
         raise ArgumentError(
             f"{name} holds {_KINDS[kind]} values ({array.dtype.name}), but the shader takes "
-            f"{target.name}. If that is meant, convert it yourself: .astype(np.{target.name})."
+            f"{target.name}. If that is meant, convert it yourself: "
+            f".astype({module}.{target.name})."
         )
     return narrowed(array, target, name)
 
@@ -65,15 +69,16 @@ def narrowed(array: AnyArray, target: np.dtype[Any], name: str) -> AnyArray:
     """`array.astype(target)`, unless a value does not fit."""
     if array.dtype == target:
         return array
+    array = widened(array)
     with np.errstate(over="ignore", invalid="ignore"):
         result = array.astype(target, order="C")
-    if target.kind == "b" or array.size == 0 or np.can_cast(array.dtype, target):
+    if target.kind == "b" or array.size == 0 or holds_all(target, array.dtype):
         return result
-    if target.kind == "f":
-        lost = np.isinf(result)
+    if kind_of(target) == "f":
+        lost = ~np.isfinite(widened(result))  # Some 8-bit floats have NaN in place of infinity.
         if not lost.any():
             return result
-        lost = lost & np.isfinite(array)
+        lost = lost & np.isfinite(array) | np.isinf(array) & np.isnan(widened(result))
     else:
         bounds = np.iinfo(target)
         if bounds.min <= int(array.min()) and int(array.max()) <= bounds.max:
@@ -84,6 +89,13 @@ def narrowed(array: AnyArray, target: np.dtype[Any], name: str) -> AnyArray:
         where = f"[{', '.join(str(int(i)) for i in index)}]" if index else ""
         raise ArgumentError(f"{name}{where} is {array[index]}, which overflows {target.name}.")
     return result
+
+
+def holds_all(target: np.dtype[Any], source: np.dtype[Any]) -> bool:
+    """Whether every value of `source` is one of `target`."""
+    if is_narrow(target) or is_narrow(source):
+        return source == target or (target.kind == "f" and target.itemsize >= 4)
+    return bool(np.can_cast(source, target))
 
 
 def raw_bytes(array: AnyArray) -> AnyArray:

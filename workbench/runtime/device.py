@@ -35,6 +35,9 @@ _EVERYTHING = vk.struct(
 _TO_HOST = vk.struct(
     "VkMemoryBarrier", srcAccessMask=_WRITES, dstAccessMask=c.VK_ACCESS_HOST_READ_BIT
 )
+_TO_INDIRECT = vk.struct(
+    "VkMemoryBarrier", srcAccessMask=_WRITES, dstAccessMask=c.VK_ACCESS_INDIRECT_COMMAND_READ_BIT
+)
 _BEGIN = [
     vk.struct("VkCommandBufferBeginInfo", flags=flags)
     for flags in (0, c.VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT)
@@ -46,6 +49,12 @@ def dispatch_barrier(commands: Handle, uniforms: bool) -> None:
     """Let the next dispatch see what the last one wrote. Uniforms have a cache of their own."""
     barrier = _BETWEEN_DISPATCHES[uniforms]
     lib.vkCmdPipelineBarrier(commands, COMPUTE, COMPUTE, 0, 1, barrier, 0, NULL, 0, NULL)
+
+
+def indirect_barrier(commands: Handle) -> None:
+    """Let the next dispatch take its group counts from what was written or copied before."""
+    stage = c.VK_PIPELINE_STAGE_DRAW_INDIRECT_BIT
+    lib.vkCmdPipelineBarrier(commands, _WORK, stage, 0, 1, _TO_INDIRECT, 0, NULL, 0, NULL)
 
 
 def full_barrier(commands: Handle) -> None:
@@ -104,7 +113,8 @@ class LogicalDevice:
         self._spare_pools: list[tuple[Any, Handle, ExitStack]] = []
         self.busy = False
         """True after a wait was given up. Destroying the device would then hang."""
-        physical.features.features.robustBufferAccess = robust_access
+        enabled = physical.enabled
+        enabled.features.features.robustBufferAccess = robust_access
         queue = {
             "queueFamilyIndex": physical.family,
             "queueCount": 1,
@@ -112,11 +122,11 @@ class LogicalDevice:
         }
         info = vk.struct(
             "VkDeviceCreateInfo",
-            pNext=physical.features,
+            pNext=enabled.features,
             queueCreateInfoCount=1,
             pQueueCreateInfos=vk.structs("VkDeviceQueueCreateInfo", [queue]),
-            enabledExtensionCount=len(physical.extensions),
-            ppEnabledExtensionNames=vk.strings(physical.extensions),
+            enabledExtensionCount=len(enabled.extensions),
+            ppEnabledExtensionNames=vk.strings(enabled.extensions),
         )
         handle = ffi.new("VkDevice *")
         vk.check(lib.vkCreateDevice(physical.handle, info, NULL, handle), "opening the device")

@@ -7,13 +7,14 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from workbench.khronos.vulkan import VERSION
 from workbench.model.errors import SetupError, ValidationError
 from workbench.model.jobs import Driver
 from workbench.runtime import vk
 from workbench.runtime.vk import NULL, c, ffi, lib
 from workbench.toolchain.search import validation_layer_dirs
 
-API_VERSION = 1 << 22 | 3 << 12
+API_VERSION = VERSION[0] << 22 | VERSION[1] << 12
 _LAYER = "VK_LAYER_KHRONOS_validation"
 _PORTABILITY = "VK_KHR_portability_enumeration"
 

@@ -4,6 +4,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
 
+from workbench.khronos import vulkan
 from workbench.model.errors import OutOfMemoryError
 from workbench.runtime import vk
 from workbench.runtime.device import LogicalDevice
@@ -16,11 +17,10 @@ _COPIES = c.VK_BUFFER_USAGE_TRANSFER_SRC_BIT | c.VK_BUFFER_USAGE_TRANSFER_DST_BI
 _SHADERS = (
     c.VK_BUFFER_USAGE_STORAGE_BUFFER_BIT
     | c.VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT
+    | c.VK_BUFFER_USAGE_INDIRECT_BUFFER_BIT
     | c.VK_BUFFER_USAGE_STORAGE_TEXEL_BUFFER_BIT
     | c.VK_BUFFER_USAGE_UNIFORM_TEXEL_BUFFER_BIT
 )
-# The binding defines these two flags as None.
-_USAGE_DEVICE_ADDRESS, _ALLOCATE_DEVICE_ADDRESS = 0x20000, 0x2
 _HOST_POINTER = c.VK_EXTERNAL_MEMORY_HANDLE_TYPE_HOST_ALLOCATION_BIT_EXT
 
 
@@ -52,8 +52,10 @@ class Allocator:
         """A buffer for shaders, in device-local memory."""
         device = self._device
         addressed = "bufferDeviceAddress" in device.info.features
-        usage = _COPIES | _SHADERS | _USAGE_DEVICE_ADDRESS * addressed
-        flags = vk.struct("VkMemoryAllocateFlagsInfo", flags=_ALLOCATE_DEVICE_ADDRESS)
+        usage = _COPIES | _SHADERS | vulkan.VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT * addressed
+        flags = vk.struct(
+            "VkMemoryAllocateFlagsInfo", flags=vulkan.VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT
+        )
         wishes = (_LOCAL | _CACHED, _LOCAL, 0) if self._maps else (_LOCAL, 0)
         with ExitStack() as cleanup:
             handle, needs = self._buffer(capacity, usage, cleanup)

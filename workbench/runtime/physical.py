@@ -2,79 +2,22 @@
 
 from typing import Any
 
-from workbench.model.jobs import DeviceInfo
-from workbench.runtime import vk
+from workbench.khronos import vulkan
+from workbench.model.interface import VectorProduct
+from workbench.model.jobs import DeviceInfo, MatrixOffer
+from workbench.runtime import flat, vk
+from workbench.runtime.enabling import Enabled
 from workbench.runtime.instance import API_VERSION, Instance
-from workbench.runtime.vk import NULL, c, ffi, lib
+from workbench.runtime.vk import NULL, c, lib
 
-# Each feature struct, its extension, and the Vulkan 1.x that made it core.
+WITHOUT_FORMAT = {
+    "read": vulkan.VK_FORMAT_FEATURE_2_STORAGE_READ_WITHOUT_FORMAT_BIT,
+    "write": vulkan.VK_FORMAT_FEATURE_2_STORAGE_WRITE_WITHOUT_FORMAT_BIT,
+}
 _NEVER = 99
-_FEATURES = (
-    ("16BitStorageFeatures", "VK_KHR_16bit_storage", 1),
-    ("VariablePointersFeatures", "VK_KHR_variable_pointers", 1),
-    ("8BitStorageFeatures", "VK_KHR_8bit_storage", 2),
-    ("ShaderFloat16Int8Features", "VK_KHR_shader_float16_int8", 2),
-    ("ShaderAtomicInt64Features", "VK_KHR_shader_atomic_int64", 2),
-    ("DescriptorIndexingFeatures", "VK_EXT_descriptor_indexing", 2),
-    ("ScalarBlockLayoutFeatures", "VK_EXT_scalar_block_layout", 2),
-    ("UniformBufferStandardLayoutFeatures", "VK_KHR_uniform_buffer_standard_layout", 2),
-    ("ShaderSubgroupExtendedTypesFeatures", "VK_KHR_shader_subgroup_extended_types", 2),
-    ("VulkanMemoryModelFeatures", "VK_KHR_vulkan_memory_model", 2),
-    ("BufferDeviceAddressFeatures", "VK_KHR_buffer_device_address", 2),
-    ("SubgroupSizeControlFeatures", "VK_EXT_subgroup_size_control", 3),
-    ("ShaderIntegerDotProductFeatures", "VK_KHR_shader_integer_dot_product", 3),
-    ("ZeroInitializeWorkgroupMemoryFeatures", "VK_KHR_zero_initialize_workgroup_memory", 3),
-    ("Maintenance4Features", "VK_KHR_maintenance4", 3),
-    ("CooperativeMatrixFeaturesKHR", "VK_KHR_cooperative_matrix", _NEVER),
-    ("CooperativeMatrixFeaturesNV", "VK_NV_cooperative_matrix", _NEVER),
-    ("ShaderAtomicFloatFeaturesEXT", "VK_EXT_shader_atomic_float", _NEVER),
-    ("ShaderAtomicFloat2FeaturesEXT", "VK_EXT_shader_atomic_float2", _NEVER),
-    ("ShaderImageAtomicInt64FeaturesEXT", "VK_EXT_shader_image_atomic_int64", _NEVER),
-    ("ShaderClockFeaturesKHR", "VK_KHR_shader_clock", _NEVER),
-    ("ShaderSMBuiltinsFeaturesNV", "VK_NV_shader_sm_builtins", _NEVER),
-    ("WorkgroupMemoryExplicitLayoutFeaturesKHR", "VK_KHR_workgroup_memory_explicit_layout", _NEVER),
-    (
-        "ShaderSubgroupUniformControlFlowFeaturesKHR",
-        "VK_KHR_shader_subgroup_uniform_control_flow",
-        _NEVER,
-    ),
-    ("PipelineExecutablePropertiesFeaturesKHR", "VK_KHR_pipeline_executable_properties", _NEVER),
-)
-# Newer than the binding's declarations: the extension, its struct's sType, and its members.
-_LATER_FEATURES = (
-    (
-        "VK_KHR_shader_subgroup_rotate",
-        1000416000,
-        "shaderSubgroupRotate shaderSubgroupRotateClustered",
-    ),
-    ("VK_KHR_shader_expect_assume", 1000544000, "shaderExpectAssume"),
-    ("VK_KHR_shader_float_controls2", 1000528000, "shaderFloatControls2"),
-    ("VK_KHR_shader_maximal_reconvergence", 1000434000, "shaderMaximalReconvergence"),
-    ("VK_EXT_shader_replicated_composites", 1000564000, "shaderReplicatedComposites"),
-)
-_PLAIN_EXTENSIONS = (
-    "VK_EXT_external_memory_host",
-    "VK_EXT_shader_subgroup_ballot",
-    "VK_EXT_shader_subgroup_vote",
-    "VK_KHR_format_feature_flags2",
-    "VK_KHR_portability_subset",
-    "VK_KHR_shader_float_controls",
-    "VK_KHR_shader_non_semantic_info",
-    "VK_NV_shader_subgroup_partitioned",
-)
-# These would only slow a driver down.
-_UNWANTED = ("CaptureReplay", "MultiDevice", "RobustBufferAccess", "sparse", "UpdateAfterBind")
-_SUBGROUP_OPERATIONS = "Basic Vote Arithmetic Ballot Shuffle ShuffleRelative Clustered Quad"
 _KINDS = ("other", "integrated", "discrete", "virtual", "cpu")
 _VENDORS = {0x1002: "amd", 0x10DE: "nvidia", 0x8086: "intel", 0x106B: "apple"}
 _VENDORS |= {0x5143: "adreno", 0x13B5: "mali", 0x10005: "mesa"}
-_COMPONENTS = ("f2", "f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8")
-
-
-def _fields(struct: Any) -> dict[str, Any]:
-    kind = ffi.typeof(struct)
-    members = (kind.item if kind.kind == "pointer" else kind).fields
-    return {name: getattr(struct, name) for name, _ in members if name not in ("sType", "pNext")}
 
 
 class Physical:
@@ -88,7 +31,6 @@ class Physical:
         function = lib.vkEnumerateDeviceExtensionProperties
         listed = vk.listed(function, "VkExtensionProperties", handle, NULL)
         self._offered = {vk.text(each.extensionName) for each in listed}
-        self.extensions = [name for name in _PLAIN_EXTENSIONS if name in self._offered]
         self.memory = vk.struct("VkPhysicalDeviceMemoryProperties")
         lib.vkGetPhysicalDeviceMemoryProperties(handle, self.memory)
         function = lib.vkGetPhysicalDeviceQueueFamilyProperties
@@ -96,48 +38,23 @@ class Physical:
         compute = [i for i, f in enumerate(families) if f.queueFlags & c.VK_QUEUE_COMPUTE_BIT]
         self.family = max(compute, key=lambda i: families[i].timestampValidBits > 0, default=0)
         self._timestamp_bits = families[self.family].timestampValidBits if compute else 0
-        self._features = self._query_features()
+        self.enabled = Enabled(handle, self.minor, self._offered)
         self.info = self._describe()
-
-    def _query_features(self) -> set[str]:
-        self.features = vk.struct("VkPhysicalDeviceFeatures2")
-        known, later = [], []
-        for name, extension, core in _FEATURES:
-            if extension in self._offered or self.minor >= core:
-                known.append(vk.struct(f"VkPhysicalDevice{name}"))
-                self.extensions += [extension] * (extension in self._offered)
-        for extension, kind, members in _LATER_FEATURES:
-            if extension in self._offered:
-                # Every feature struct is the same header followed by booleans.
-                later.append((vk.struct("VkPhysicalDeviceFeatures2", sType=kind), members.split()))
-                self.extensions.append(extension)
-        self._chained = known + [struct for struct, _ in later]
-        self.features.pNext = vk.chain(self._chained)
-        lib.vkGetPhysicalDeviceFeatures2(self.handle, self.features)
-        found = set(self.extensions)
-        for struct in (self.features.features, *known):
-            for name, value in _fields(struct).items():
-                if any(word.lower() in name.lower() for word in _UNWANTED):
-                    setattr(struct, name, 0)
-                elif value:
-                    found.add(name)
-        for struct, names in later:
-            values = _fields(struct.features).values()
-            found |= {name for name, value in zip(names, values, strict=False) if value}
-        if "VK_KHR_cooperative_matrix" not in found:
-            found.discard("cooperativeMatrix")
-        return found
 
     def _properties(self, name: str, extension: str = "", core: int = _NEVER) -> dict[str, Any]:
         """A properties struct's numbers and texts; nothing if the device does not know it."""
         if extension not in self._offered and self.minor < core:
             return {}
-        struct = vk.struct(f"VkPhysicalDevice{name}")
+        name = f"VkPhysicalDevice{name}"
+        later = flat.FlatStructs(name) if name in vulkan.STRUCTS else None
+        struct = later.pointer if later else vk.struct(name)
         outer = vk.struct("VkPhysicalDeviceProperties2", pNext=struct)
         lib.vkGetPhysicalDeviceProperties2(self.handle, outer)
+        if later:
+            return later.read()
         return {
             key: vk.text(value) if key in ("driverName", "driverInfo") else value
-            for key, value in _fields(struct).items()
+            for key, value in vk.fields(struct).items()
         }
 
     def _describe(self) -> DeviceInfo:
@@ -151,18 +68,23 @@ class Physical:
         cores |= self._properties("ShaderSMBuiltinsPropertiesNV", "VK_NV_shader_sm_builtins")
         limits = control | self._properties("Maintenance3Properties", core=1)
         limits |= self._properties("ExternalMemoryHostPropertiesEXT", "VK_EXT_external_memory_host")
-        for name, value in _fields(properties.limits).items():
+        limits |= self._properties("CooperativeMatrix2PropertiesNV", "VK_NV_cooperative_matrix2")
+        limits |= self._properties("CooperativeVectorPropertiesNV", "VK_NV_cooperative_vector")
+        for name, value in vk.fields(properties.limits).items():
             if name in ("maxComputeWorkGroupSize", "maxComputeWorkGroupCount"):
                 limits |= {f"{name}.{axis}": value[i] for i, axis in enumerate("xyz")}
             elif isinstance(value, int):
                 limits[name] = value
-        for bit, name in enumerate(_SUBGROUP_OPERATIONS.split()):
-            if subgroups.get("supportedOperations", 0) >> bit & 1:
-                self._features.add(f"subgroup{name}")
-        sizes: tuple[int, ...] = ()
-        if control.get("requiredSubgroupSizeStages", 0) & c.VK_SHADER_STAGE_COMPUTE_BIT:
-            span = range(control["minSubgroupSize"], control["maxSubgroupSize"] + 1)
-            sizes = tuple(size for size in span if size.bit_count() == 1)
+        floats = self._properties("FloatControlsProperties", "VK_KHR_shader_float_controls", 2)
+        operations = subgroups.get("supportedOperations", 0)
+        features = self.enabled.names | {name for name, value in floats.items() if value}
+        features |= {name for name, bit in vulkan.SUBGROUP_OPERATIONS.items() if operations & bit}
+        size = subgroups.get("subgroupSize", 1)
+        span = range(control.get("minSubgroupSize", size), control.get("maxSubgroupSize", size) + 1)
+        sizes = tuple(each for each in span if each.bit_count() == 1)
+        if not control.get("requiredSubgroupSizeStages", 0) & c.VK_SHADER_STAGE_COMPUTE_BIT:
+            features.discard("subgroupSizeControl")
+            sizes = sizes if len(sizes) == 1 else ()
         heaps = self.memory.memoryHeaps[0 : self.memory.memoryHeapCount]
         local = (heap.size for heap in heaps if heap.flags & c.VK_MEMORY_HEAP_DEVICE_LOCAL_BIT)
         return DeviceInfo(
@@ -173,30 +95,66 @@ class Physical:
             driver_version=driver.get("driverInfo") or str(properties.driverVersion),
             api_version=(version >> 22 & 0x7F, version >> 12 & 0x3FF, version & 0xFFF),
             memory_bytes=max(local, default=0),
-            subgroup_size=subgroups.get("subgroupSize", 1),
+            subgroup_size=size,
             subgroup_sizes=sizes,
-            features=frozenset(self._features),
+            features=frozenset(features),
+            withheld=frozenset(self.enabled.withheld - features),
             limits=limits,
             cores=cores,
             matrices=self._matrices(),
+            vector_products=self._vector_products(),
             timestamp_bits=self._timestamp_bits,
             timestamp_period_ns=properties.limits.timestampPeriod,
         )
 
-    def _matrices(self) -> tuple[tuple[int, int, int, str, str, str, str], ...]:
-        if "cooperativeMatrix" not in self._features:
-            return ()
-        name = "vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR"
-        function = vk.function(self.instance.handle, name)
-        shapes = []
-        for each in vk.listed(function, "VkCooperativeMatrixPropertiesKHR", self.handle):
-            types = (each.AType, each.BType, each.CType, each.ResultType)
-            if max(types) < len(_COMPONENTS):
-                a, b, accumulator, result = (_COMPONENTS[kind] for kind in types)
-                shapes.append((each.MSize, each.NSize, each.KSize, a, b, accumulator, result))
-        return tuple(shapes)
+    def _listed(self, feature: str, struct: str) -> list[dict[str, int]]:
+        if feature not in self.enabled.names:
+            return []
+        return flat.listed(self.instance.handle, self.handle, struct)
 
-    def format_features(self, name: str) -> Any:
-        properties = vk.struct("VkFormatProperties")
-        lib.vkGetPhysicalDeviceFormatProperties(self.handle, getattr(c, name), properties)
-        return properties
+    def _matrices(self) -> tuple[MatrixOffer, ...]:
+        fixed = self._listed("cooperativeMatrix", "VkCooperativeMatrixPropertiesKHR")
+        flexible = self._listed(
+            "cooperativeMatrixFlexibleDimensions",
+            "VkCooperativeMatrixFlexibleDimensionsPropertiesNV",
+        )
+        return (
+            *(_matrix_offer(each, "Size") for each in fixed),
+            *(_matrix_offer(each, "Granularity") for each in flexible),
+        )
+
+    def _vector_products(self) -> tuple[VectorProduct, ...]:
+        return tuple(
+            VectorProduct(
+                input=_component(each["inputType"]),
+                input_as=_component(each["inputInterpretation"]),
+                matrix=_component(each["matrixInterpretation"]),
+                bias=_component(each["biasInterpretation"]),
+                result=_component(each["resultType"]),
+                transposes=bool(each["transpose"]),
+            )
+            for each in self._listed("cooperativeVector", "VkCooperativeVectorPropertiesNV")
+        )
+
+    def format_features(self, name: str, use: str) -> int:
+        """`use` is "optimalTilingFeatures" or "bufferFeatures"."""
+        newer = vk.struct("VkFormatProperties3")
+        has_newer = self.minor >= 3 or "VK_KHR_format_feature_flags2" in self.enabled.names
+        older = vk.struct("VkFormatProperties2", pNext=newer if has_newer else NULL)
+        lib.vkGetPhysicalDeviceFormatProperties2(self.handle, getattr(c, name), older)
+        if has_newer:
+            return int(getattr(newer, use))
+        # Such a device takes a shader that declares no format only if every format will do.
+        return int(getattr(older.formatProperties, use)) | sum(WITHOUT_FORMAT.values())
+
+
+def _component(number: int) -> str:
+    return vulkan.COMPONENT_TYPES.get(number, str(number))
+
+
+def _matrix_offer(struct: dict[str, int], sides: str) -> MatrixOffer:
+    m, n, k = (struct[f"{each}{sides}"] for each in "MNK")
+    components = tuple(_component(struct[f"{each}Type"]) for each in ("A", "B", "C", "Result"))
+    by_workgroup = struct["scope"] == vulkan.VK_SCOPE_WORKGROUP_KHR
+    invocations = struct.get("workgroupInvocations", 0) * by_workgroup
+    return MatrixOffer(m, n, k, components, by_workgroup, sides == "Granularity", invocations)

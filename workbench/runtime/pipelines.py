@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
 
+from workbench.khronos import vulkan
 from workbench.model.copying import cores
 from workbench.model.errors import WorkbenchError
 from workbench.model.jobs import Program
@@ -15,7 +16,6 @@ from workbench.runtime.device import LogicalDevice
 from workbench.runtime.vk import NULL, Handle, c, ffi, lib
 
 _KEPT = 128
-_REQUIRE_FULL_SUBGROUPS = 0x2  # The binding defines this flag as None.
 STAGE = c.VK_SHADER_STAGE_COMPUTE_BIT
 
 
@@ -53,7 +53,7 @@ def create_pipeline(device: LogicalDevice, program: Program, flags: int = 0) -> 
         module = vk.create(
             device.handle, "ShaderModule", briefly, codeSize=len(program.spirv), pCode=code
         )
-        stage = _stage(program, module)
+        stage = _stage(program, module, "subgroupSizeControl" in device.info.features)
         info = vk.struct("VkComputePipelineCreateInfo", flags=flags, stage=stage[0], layout=layout)
         handle = ffi.new("VkPipeline *")
         result = lib.vkCreateComputePipelines(device.handle, NULL, 1, info, NULL, handle)
@@ -79,7 +79,8 @@ def _set_layout(device: LogicalDevice, program: Program, index: int, cleanup: Ex
     )
 
 
-def _stage(program: Program, module: Handle) -> Any:
+def _stage(program: Program, module: Handle, controls_size: bool) -> Any:
+    """A device that does not control its subgroup size has only the one that was asked for."""
     entries, data = [], b""
     for constant, value in program.constants:
         entries.append({"constantID": constant, "offset": len(data), "size": len(value)})
@@ -97,8 +98,9 @@ def _stage(program: Program, module: Handle) -> Any:
     )
     return vk.struct(
         "VkPipelineShaderStageCreateInfo",
-        pNext=required if program.subgroup_size else NULL,
-        flags=_REQUIRE_FULL_SUBGROUPS * program.full_subgroups,
+        pNext=required if program.subgroup_size and controls_size else NULL,
+        flags=vulkan.VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT
+        * program.full_subgroups,
         stage=STAGE,
         module=module,
         pName=ffi.new("char[]", program.entry.encode()),

@@ -15,6 +15,7 @@ from workbench.runtime.device import (
     dispatch_barrier,
     full_barrier,
     host_barrier,
+    indirect_barrier,
 )
 from workbench.runtime.pipelines import STAGE, Pipeline, Pipelines, descriptor_type
 from workbench.runtime.resources import Resources
@@ -35,6 +36,8 @@ class Prepared:
         bound = {(d.kind, d.resource) for each in job.dispatches for d in each.descriptors}
         self.resources = {resource for _, resource in bound}
         self.resources.update(*(pair for each in job.dispatches for pair in each.copies))
+        self._indirect = {each.indirect for each in job.dispatches} - {None}
+        self.resources |= self._indirect
         self._feeds_uniforms = any(
             (STORAGE_BUFFER, r) in bound for k, r in bound if k == UNIFORM_BUFFER
         )
@@ -86,14 +89,21 @@ class Prepared:
         lib.vkUpdateDescriptorSets(device, len(writes), array, 0, NULL)
         return sets
 
+    def record_start(self, commands: Handle) -> None:
+        """What must precede `record`, and is no part of the job's time."""
+        if self._indirect:
+            indirect_barrier(commands)
+
     def record(
         self, commands: Handle, order: Sequence[int], after: Callable[[], None] | None = None
     ) -> None:
         """Record the dispatches with these indices, calling `after` behind each."""
-        previous = None
+        previous, indirect = None, self._indirect
         for index in order:
             if previous is not None:
                 dispatch_barrier(commands, self._feeds_uniforms)
+                if indirect and self.job.dispatches[index].indirect is not None:
+                    indirect_barrier(commands)
             if index != previous:
                 self._bind(commands, index)
                 previous, dispatch = index, self.job.dispatches[index]
@@ -103,7 +113,11 @@ class Prepared:
                 for source, target in copies:
                     self._resources.record_copy(commands, source, target)
                 full_barrier(commands)
-            lib.vkCmdDispatch(commands, x, y, z)
+            if dispatch.indirect is None:
+                lib.vkCmdDispatch(commands, x, y, z)
+            else:
+                counts = self._resources.block(dispatch.indirect).handle
+                lib.vkCmdDispatchIndirect(commands, counts, 0)
             if after is not None:
                 after()
 
@@ -150,6 +164,7 @@ class Prepared:
         if piece not in self._recorded:
             commands = Commands(self._device, self.cleanup)
             with commands.recording(repeated=len(self._pieces) > 1) as handle:
+                self.record_start(handle)
                 self.record(handle, piece)
                 if self._device.info.kind != "discrete":
                     host_barrier(handle)  # Elsewhere the host reads only through a later copy.

@@ -13,6 +13,7 @@ from workbench.model.jobs import BufferSpec, Descriptor, ImageSpec, Sampler
 from workbench.runtime import vk
 from workbench.runtime.device import LogicalDevice
 from workbench.runtime.memory import Allocator, Block
+from workbench.runtime.physical import WITHOUT_FORMAT
 from workbench.runtime.vk import NULL, Handle, c, ffi, lib
 
 # Allocating takes a driver far longer than a small dispatch, so small blocks are reused.
@@ -42,9 +43,8 @@ class ImageResource:
     view: Handle
     cleanup: ExitStack
 
-    @property
-    def layers(self) -> dict[str, int]:
-        return {"aspectMask": _COLOR, "layerCount": self.spec.layers or 1}
+    def layers(self, level: int) -> dict[str, int]:
+        return {"aspectMask": _COLOR, "mipLevel": level, "layerCount": self.spec.layers or 1}
 
 
 class Resources:
@@ -97,22 +97,22 @@ class Resources:
 
     def _image(self, spec: ImageSpec) -> ImageResource:
         device, form = self._device, FORMATS[spec.format].vulkan
-        features = device.physical.format_features(form).optimalTilingFeatures
+        features = device.physical.format_features(form, "optimalTilingFeatures")
         usage = c.VK_IMAGE_USAGE_SAMPLED_BIT * bool(features & _FORMAT_NEEDS[kinds.SAMPLED_IMAGE])
         usage |= c.VK_IMAGE_USAGE_STORAGE_BIT * bool(features & _FORMAT_NEEDS[kinds.STORAGE_IMAGE])
         if not usage:
             raise UnsupportedError(f"{device.info.name} lacks the image format {spec.format}.")
-        shape = f"{spec.dimensions}D"
-        whole = {"aspectMask": _COLOR, "levelCount": 1, "layerCount": spec.layers or 1}
+        whole = {"aspectMask": _COLOR, "levelCount": spec.levels, "layerCount": spec.layers or 1}
         with ExitStack() as cleanup:
             handle = vk.create(
                 device.handle,
                 "Image",
                 cleanup,
-                imageType=getattr(c, f"VK_IMAGE_TYPE_{shape}"),
+                flags=c.VK_IMAGE_CREATE_CUBE_COMPATIBLE_BIT * ("CUBE" in spec.view),
+                imageType=getattr(c, f"VK_IMAGE_TYPE_{spec.dimensions}D"),
                 format=getattr(c, form),
                 extent=spec.extent,
-                mipLevels=1,
+                mipLevels=spec.levels,
                 arrayLayers=spec.layers or 1,
                 samples=1,
                 usage=usage | c.VK_IMAGE_USAGE_TRANSFER_SRC_BIT | c.VK_IMAGE_USAGE_TRANSFER_DST_BIT,
@@ -126,7 +126,7 @@ class Resources:
                 "ImageView",
                 cleanup,
                 image=handle,
-                viewType=getattr(c, f"VK_IMAGE_VIEW_TYPE_{shape}{'_ARRAY' * bool(spec.layers)}"),
+                viewType=getattr(c, f"VK_IMAGE_VIEW_TYPE_{spec.view}"),
                 format=getattr(c, form),
                 subresourceRange=whole,
             )
@@ -171,13 +171,18 @@ class Resources:
         return {"pBufferInfo": vk.struct("VkDescriptorBufferInfo", **window, range=size or 1)}
 
     def _check_format(self, name: str, descriptor: Descriptor, where: str) -> None:
-        has = getattr(self._device.physical.format_features(FORMATS[name].vulkan), where)
+        has = self._device.physical.format_features(FORMATS[name].vulkan, where)
         linear = descriptor.sampler is not None and descriptor.sampler.filter == "linear"
         device = self._device.info.name
         if not has & _FORMAT_NEEDS[descriptor.kind]:
             raise UnsupportedError(f"{device} cannot use the format {name} as a {descriptor.kind}.")
         if linear and not has & c.VK_FORMAT_FEATURE_SAMPLED_IMAGE_FILTER_LINEAR_BIT:
             raise UnsupportedError(f"{device} cannot filter the format {name} linearly.")
+        for access in descriptor.formatless:
+            if not has & WITHOUT_FORMAT[access]:
+                raise UnsupportedError(
+                    f"{device} cannot {access} the format {name} unless the shader declares it."
+                )
 
     def _sampler(self, settings: Sampler) -> Handle:
         if settings not in self._samplers:
@@ -189,6 +194,8 @@ class Resources:
                 self._device.cleanup,
                 magFilter=filtering,
                 minFilter=filtering,
+                mipmapMode=getattr(c, f"VK_SAMPLER_MIPMAP_MODE_{settings.filter.upper()}"),
+                maxLod=c.VK_LOD_CLAMP_NONE,
                 addressModeU=mode,
                 addressModeV=mode,
                 addressModeW=mode,
@@ -203,25 +210,31 @@ class Resources:
                 region = ffi.new("VkBufferCopy *", [0, 0, a.spec.nbytes])
                 lib.vkCmdCopyBuffer(commands, a.block.handle, b.block.handle, 1, region)
         elif isinstance(a, ImageResource) and isinstance(b, ImageResource):
-            region = vk.struct(
-                "VkImageCopy",
-                srcSubresource=a.layers,
-                dstSubresource=b.layers,
-                extent=a.spec.extent,
-            )
-            lib.vkCmdCopyImage(commands, a.handle, _GENERAL, b.handle, _GENERAL, 1, region)
+            rows = [
+                {"srcSubresource": level, "dstSubresource": level, "extent": a.spec.extent_of(n)}
+                for n, level in enumerate(map(a.layers, range(a.spec.levels)))
+            ]
+            regions = vk.structs("VkImageCopy", rows)
+            lib.vkCmdCopyImage(commands, a.handle, _GENERAL, b.handle, _GENERAL, len(rows), regions)
         elif isinstance(a, ImageResource):
             buffer = self.block(target).handle
-            lib.vkCmdCopyImageToBuffer(commands, a.handle, _GENERAL, buffer, 1, _region(a))
+            lib.vkCmdCopyImageToBuffer(commands, a.handle, _GENERAL, buffer, *_regions(a))
         elif isinstance(b, ImageResource):
-            lib.vkCmdCopyBufferToImage(commands, a.block.handle, b.handle, _GENERAL, 1, _region(b))
+            lib.vkCmdCopyBufferToImage(commands, a.block.handle, b.handle, _GENERAL, *_regions(b))
 
     def record_fill(self, commands: Handle, number: int, word: int) -> None:
         block = self.block(number)
         lib.vkCmdFillBuffer(commands, block.handle, 0, block.capacity, word)
 
 
-def _region(image: ImageResource) -> Any:
-    return vk.struct(
-        "VkBufferImageCopy", imageSubresource=image.layers, imageExtent=image.spec.extent
-    )
+def _regions(image: ImageResource) -> tuple[int, Any]:
+    """Where each level lies in the image's bytes."""
+    rows = [
+        {
+            "bufferOffset": image.spec.offset_of(level),
+            "imageSubresource": image.layers(level),
+            "imageExtent": image.spec.extent_of(level),
+        }
+        for level in range(image.spec.levels)
+    ]
+    return len(rows), vk.structs("VkBufferImageCopy", rows)

@@ -78,6 +78,7 @@ class Timer:
         def stamp() -> None:
             lib.vkCmdWriteTimestamp(commands, _WHEN, self._pool, next(queries))
 
+        job.record_start(commands)
         stamp()
         job.record(commands, order, stamp if split else None)
         if not split:

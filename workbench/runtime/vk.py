@@ -77,6 +77,13 @@ def structs(name: str, rows: Sequence[dict[str, Any]] | int) -> Any:
     return array
 
 
+def fields(struct: Any) -> dict[str, Any]:
+    """A struct's members, but for its header."""
+    kind = ffi.typeof(struct)
+    members = (kind.item if kind.kind == "pointer" else kind).fields
+    return {name: getattr(struct, name) for name, _ in members if name not in ("sType", "pNext")}
+
+
 def strings(texts: Sequence[str]) -> Any:
     held = [ffi.new("char[]", each.encode()) for each in texts]
     array = ffi.new("char *[]", held or 1)
@@ -136,9 +143,9 @@ def listed(function: Any, name: str, *arguments: Any) -> list[Any]:
     return [ffi.new(f"{name} *", each) if is_struct else each for each in array[0 : count[0]]]
 
 
-def function(instance: Handle, name: str) -> Any:
-    """An extension's function, which the loader does not export."""
+def function(instance: Handle, name: str, signature: str | None = None) -> Any:
+    """An extension's function. `signature` is for one that the binding does not declare."""
     pointer = lib.vkGetInstanceProcAddr(instance, name.encode())
     if not pointer:
         raise UnsupportedError(f"The driver lacks {name}.")
-    return ffi.cast(f"PFN_{name}", pointer)
+    return ffi.cast(signature or f"PFN_{name}", pointer)

@@ -7,6 +7,7 @@ import shutil
 import sys
 from dataclasses import dataclass
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 
 from workbench.toolchain.paths import cache_dir
@@ -91,6 +92,7 @@ class CompilerParts:
     tools_library: tuple[str, ...]
     tools_programs: tuple[str, ...]
     """Paths of `spirv-opt`; `spirv-val` and `spirv-dis` lie beside it."""
+    slang: tuple[str, ...]
     fingerprint: str
 
 
@@ -101,8 +103,16 @@ def compiler_parts() -> CompilerParts:
     glslc, tools = programs("glslc"), libraries("libSPIRV-Tools-opt.{}")
     tool_programs = programs("spirv-opt")
     behind = libraries("libglslang.{}", "libSPIRV-Tools.{}")
-    stamp = fingerprint(*shaderc, *glslc, *tools, *tool_programs, *behind)
-    return CompilerParts(shaderc, glslc, tools, tool_programs, stamp)
+    slang = (*_in_package("slangpy", "libslang-compiler*"), *libraries("libslang-compiler.{}"))
+    stamp = fingerprint(*shaderc, *glslc, *tools, *tool_programs, *behind, *slang)
+    return CompilerParts(shaderc, glslc, tools, tool_programs, slang, stamp)
+
+
+def _in_package(name: str, pattern: str) -> list[str]:
+    """Files in a Python package, which is not imported."""
+    spec = find_spec(name)
+    folders = (spec.submodule_search_locations if spec else None) or ()
+    return [str(path) for each in folders for path in sorted(Path(each).glob(pattern))]
 
 
 def conda_version(path: str, package: str) -> str | None:

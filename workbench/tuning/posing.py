@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from workbench.kernel.kernel import Kernel
 from workbench.kernel.specializing import settings_of, unknown_key
 from workbench.measuring.problems import Entrant, Problem
-from workbench.model.configs import Config, WatchedConfig
+from workbench.model.configs import UNDEFINED, Config, WatchedConfig, is_undefined
 from workbench.model.errors import ArgumentError
 from workbench.model.records import digest
 from workbench.tuning.spaces import Space
@@ -24,6 +24,8 @@ class Posed(NamedTuple):
 
 
 def _least(values: Sequence[Any]) -> Any:
+    if any(map(is_undefined, values)):
+        return UNDEFINED
     try:
         return min(values)
     except (TypeError, ValueError):  # They have no order of their own.

@@ -9,6 +9,8 @@ from typing import Any
 
 from workbench.api.shader import Shader
 from workbench.compiler.passes import Pass
+from workbench.execution.residents import Buffer
+from workbench.execution.steps import groups_of
 from workbench.inspection.inspecting import default_inspector
 from workbench.inspection.inspection import Inspection
 from workbench.kernel import specializing
@@ -126,6 +128,7 @@ def python_for(subject: Subject, attempt: Attempt) -> str:
     how: dict[str, Any] = {
         "name": recipe.name,
         "defines": plain(recipe.defines),
+        "hlsl_16bit": recipe.hlsl_16bit or None,
         "optimize": recipe.optimize,
     }
     how |= {"target_env": recipe.target_env, "entry": recipe.entry}
@@ -151,7 +154,7 @@ def python_for(subject: Subject, attempt: Attempt) -> str:
         step, problem, work = entrant.steps()[0], entrant.problem, entrant.work()
         call = {
             "size": step.size,
-            "groups": step.groups,
+            "groups": groups_of(step) if isinstance(step.groups, Buffer) else step.groups,
             "push": step.push,
             **vars(problem.tolerance),
         }

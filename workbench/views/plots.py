@@ -10,7 +10,9 @@ from workbench.api.ceilings import Ceilings, ceilings_of, roofline
 from workbench.measuring.comparison import Comparison, measurements_in
 from workbench.measuring.tolerances import Tolerance, mismatches, precision_for
 from workbench.model.errors import ArgumentError
+from workbench.model.floats import widened
 from workbench.model.results import number
+from workbench.model.values import as_array
 from workbench.tuning.sweep_result import Sweep, ledger_of
 
 if TYPE_CHECKING:
@@ -240,11 +242,11 @@ def plot_mismatches(
     atol: float | None = None,
 ) -> Axes:
     """Where an output is wrong. A pixel is marked if any element under it is."""
-    got, expected = np.asarray(got), np.asarray(expected)
+    got, expected = as_array(got, "got"), widened(as_array(expected, "expected"))
     fits = expected.size == got.size
     expected = expected.reshape(got.shape) if fits else np.broadcast_to(expected, got.shape)
     return mismatch_map(
-        mismatches(got, expected, Tolerance(rtol, atol), precision_for(got.dtype)), ax
+        mismatches(widened(got), expected, Tolerance(rtol, atol), precision_for(got.dtype)), ax
     )
 
 

@@ -77,6 +77,11 @@ def disassemble(module: bytes) -> str:
         raise SpirvError(f"Cannot disassemble the module: {fault.message}") from None
 
 
+def assemble(text: str, target_env: str) -> bytes:
+    """Raises `RejectedError` with the assembler's words."""
+    return bytes(_pool.call("assemble", (text, target_env), current()))
+
+
 def describe() -> Loaded:
     """What a worker finds when it may take any front end."""
     loaded: Loaded = _pool.call("describe", (), {**current(), "compiler.frontend": "auto"})

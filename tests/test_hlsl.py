@@ -1,0 +1,251 @@
+"""HLSL goes through Slang, and keeps the names, bindings and offsets that glslang gives it."""
+
+import numpy as np
+import pytest
+
+import workbench as wb
+from tests.support import write
+from workbench.compiler.front_ends import FrontEnds
+from workbench.compiler.requests import RejectedError
+from workbench.compiler.shaderc import Shaderc
+from workbench.kernel.kernel import build_of, interface_of
+from workbench.toolchain.search import compiler_parts
+
+RESULT = "RWStructuredBuffer<float> result;"
+
+
+def text(declarations, body, threads=1):
+    main = f"[numthreads({threads}, 1, 1)] void main(uint3 id : SV_DispatchThreadID)"
+    return f"{declarations}\n{main} {{\n{body}\n}}\n"
+
+
+def hlsl(declarations, body, threads=1, **how):
+    shader = wb.compile(text(declarations, body, threads), language="hlsl", **how)
+    assert build_of(shader).compiler.startswith("Slang"), shader.warnings
+    return shader
+
+
+def without_slang(shader):
+    glslang = Shaderc(compiler_parts().shaderc[0])
+    return FrontEnds(lambda: glslang, lambda: None).compile(build_of(shader).unit)
+
+
+def members(kind, path=""):
+    """Each member's place, whatever the nesting."""
+    if hasattr(kind, "members"):
+        for each in kind.members:
+            yield f"{path}.{each.name}", each.offset
+            yield from members(each.type, f"{path}.{each.name}")
+    elif hasattr(kind, "element"):
+        yield f"{path}[]", kind.stride
+        yield from members(kind.element, f"{path}[]")
+    elif hasattr(kind, "row_major"):
+        yield f"{path}:", (kind.rows, kind.columns, kind.stride, kind.row_major)
+
+
+def outline(shader):
+    found = interface_of(shader)
+    bound = {
+        (each.name, each.set, each.binding, each.kind, each.count, each.writable): dict(
+            members(each.variables[0].type)
+        )
+        for each in found.bindings
+        if each.used
+    }
+    return bound, found.push and dict(members(found.push.type))
+
+
+SAME_AS_GLSLANG = {
+    "registers": (
+        "StructuredBuffer<float> a : register(t3); RWStructuredBuffer<float> b : register(u1, space2);",
+        "b[0] = a[0];",
+    ),
+    "registers that collide": (
+        """Texture2D<float> t : register(t0); SamplerState s : register(s0);
+        cbuffer C : register(b0) { float k; }; RWStructuredBuffer<float> b : register(u0);
+        RWTexture2D<float> i : register(u1); ByteAddressBuffer raw : register(t1);
+        Buffer<float> line_ : register(t2); RWBuffer<float> written : register(u2);""",
+        """b[0] = t.SampleLevel(s, 0, 0) * k + raw.Load(0) + line_[0];
+        i[id.xy] = 1; written[0] = 1;""",
+    ),
+    "no registers": (
+        "StructuredBuffer<float> unused, a; float gain; cbuffer C { float k; }; float2 shift;"
+        + RESULT,
+        "result[0] = k * gain + a[0] + shift.y;",
+    ),
+    "some registers": (
+        "StructuredBuffer<float> a; StructuredBuffer<float> b : register(t0);"
+        "StructuredBuffer<float> unused : register(t1);" + RESULT,
+        "result[0] = a[0] + b[0];",
+    ),
+    "Vulkan's bindings": (
+        "[[vk::binding(4, 1)]] StructuredBuffer<float> a : register(t0);"
+        "[[vk::binding(2)]] RWStructuredBuffer<float> b : register(u0);",
+        "b[0] = a[0];",
+    ),
+    "arrays": (
+        "Texture2D<float> t[3] : register(t1); RWByteAddressBuffer raw; " + RESULT,
+        "result[0] = t[1][id.xy]; raw.Store(0, 1);",
+    ),
+    "packing": (
+        """struct S { float x; float2 y; };
+        cbuffer C { float a; float3 b; float2 c; float d[2]; float e; S s; float f; S t[2]; float g;
+            float3x2 m; float h; row_major float2x3 n; float2 i; bool yes; double wide; };"""
+        + RESULT,
+        "result[0] = a + e + f + g + h + i.x;",
+    ),
+    "stated offsets": (
+        "cbuffer C { float a : packoffset(c1.y); float2 b : packoffset(c2); };" + RESULT,
+        "result[0] = a + b.x;",
+    ),
+    "structures": (
+        """struct P { float mass; float3 at; float2 uv; float w[3]; float2x2 m; float z; };
+        StructuredBuffer<P> p; StructuredBuffer<float3> v; ConstantBuffer<P> c;"""
+        + RESULT,
+        "result[0] = p[1].z + v[1].x + c.z;",
+    ),
+    "push constants": (
+        "struct P { float a; float3 b; float2 c; }; [[vk::push_constant]] ConstantBuffer<P> p;"
+        + RESULT,
+        "result[0] = p.a + p.b.x + p.c.x;",
+    ),
+    "a cbuffer of push constants": (
+        "[[vk::push_constant]] cbuffer P { float a; float2 b; };" + RESULT,
+        "result[0] = a + b.x;",
+    ),
+    "loose uniforms": (
+        "float a; float3 b; uniform float2 c; float d[2]; float e;" + RESULT,
+        "result[0] = a + b.x + c.x + d[1] + e;",
+    ),
+    "short types": (
+        "cbuffer C { half a; min16float2 b; min16int c; }; RWStructuredBuffer<half> result;",
+        "result[0] = a + b.x + c;",
+    ),
+}
+
+
+@pytest.mark.parametrize("case", SAME_AS_GLSLANG)
+def test_the_interface_is_the_one_that_glslang_gives(case):
+    shader = hlsl(*SAME_AS_GLSLANG[case])
+    assert outline(shader) == outline(wb.compile(without_slang(shader).module))
+
+
+def test_a_counter_follows_its_buffer():
+    shader = hlsl(
+        "AppendStructuredBuffer<float> list; StructuredBuffer<float> a;", "list.Append(a[0]);"
+    )
+    assert list(shader.bindings["name"]) == ["list", "list@count", "a"]
+    outputs = shader.run({"list": [0, 0, 0], "@count": 1, "a": [5]}, groups=1)
+    assert list(outputs["list"]) == [0, 5, 0]
+    assert outputs["@count"] == 2
+
+
+def test_what_only_glslang_takes_still_compiles_with_a_warning():
+    shader = wb.compile(text("const float k = 3;" + RESULT, "result[0] = k;"), language="hlsl")
+    assert "deprecated" in shader.warnings and "static" in shader.warnings
+    assert shader.run({"result": [0.0]}, groups=1)["result"] == [3]
+
+
+def test_uniform_parameters_of_the_entry_point():
+    source = RESULT + "[numthreads(1, 1, 1)] void main(uniform float a) { result[0] = a; }"
+    shader = wb.compile(source, language="hlsl")
+    assert outline(shader) == outline(wb.compile(without_slang(shader).module))
+    assert shader.run({"a": 4, "result": [0.0]}, groups=1)["result"] == [4]
+
+
+def test_prefix_operations_leave_out_the_lane_itself():
+    shader = hlsl(
+        "RWStructuredBuffer<uint> v;",
+        "v[id.x] = WavePrefixSum(10) + WavePrefixCountBits(true);",
+        threads=4,
+    )
+    assert list(shader.run({"v": [0] * 4}, groups=1)["v"]) == [0, 11, 22, 33]
+    with pytest.raises(wb.SetupError, match=r"WavePrefix .* extra"):
+        without_slang(shader)
+
+
+@pytest.mark.parametrize("order", ["", "row_major", "column_major"])
+@pytest.mark.parametrize("optimize", ["none", "performance"])
+def test_matrices_are_rows_by_columns(order, optimize, tmp_path):
+    shader = hlsl(
+        f"struct M {{ {order} float2x3 m; }}; StructuredBuffer<M> a; " + RESULT,
+        "float2 v = mul(a[0].m, float3(1, 10, 100)); result[0] = v.x; result[1] = v.y;",
+        optimize=optimize,
+    )
+    matrix = np.float32([[1, 2, 3], [4, 5, 6]])
+    for each in (shader, wb.load(shader.save(tmp_path / "k.spv"))):
+        assert list(each.run({0: [(matrix,)], 1: [0.0, 0.0]}, groups=1)[1]) == [321, 654]
+
+
+@pytest.mark.parametrize("texel", ["float4", "unorm float4"])
+@pytest.mark.parametrize("dtype", [np.uint8, np.float16])
+def test_an_image_has_the_format_of_its_texture(texel, dtype):
+    shader = hlsl(f"RWTexture2D<{texel}> image;", "image[id.xy] = 1 - image[id.xy];")
+    white = 255 if dtype == np.uint8 else 1
+    image = wb.Texture(np.array([[[white, 0, 0, white]]], dtype))
+    shader.run({"image": image}, groups=1)
+    assert list(image.numpy().ravel()) == [0, white, white, 0]
+
+
+def test_atomics_on_one_image_leave_another_its_format():
+    shader = hlsl(
+        "RWTexture2D<uint> count; RWTexture2D<float4> image;",
+        "InterlockedAdd(count[uint2(0, 0)], 2); image[id.xy] = 1;",
+    )
+    image = wb.Texture(np.zeros((1, 3, 4), np.uint8), format="rgba8")
+    assert shader.run({"count": np.uint32([[1]]), "image": image}, groups=3)["count"] == 7
+    assert (image.numpy() == 255).all()
+
+
+def test_16_bit_types_are_an_option(tmp_path):
+    parts = "RWStructuredBuffer<half> v;", "v[0] += 1;"
+    assert hlsl(*parts).run({"v": np.float32([2048])}, groups=1)["v"] == 2049
+    narrow = hlsl(*parts, hlsl_16bit=True)
+    for each in (narrow, wb.load(narrow.save(tmp_path / "k.hlsl"))):
+        assert each.run({"v": np.float32([2048])}, groups=1)["v"] == 2048
+    with pytest.raises(wb.ArgumentError, match="for HLSL"):
+        wb.compile("void main() {}", hlsl_16bit=True)
+
+
+def test_registers_from_macros_and_templated_loads():
+    shader = hlsl(
+        """#define AT(kind, n) register(kind##n)
+        ByteAddressBuffer raw : AT(t, 0); RWStructuredBuffer<float> result : AT(u, 0);""",
+        "result[0] = raw.Load<float>(4);",
+    )
+    assert list(shader.bindings["binding"]) == [0, 100]
+    args = {"raw": np.float32([1, 2.5]).tobytes(), "result": [0.0]}
+    assert shader.run(args, groups=1)["result"] == [2.5]
+
+
+def test_the_only_entry_point_needs_no_name():
+    one = RESULT + "[numthreads(1, 1, 1)] void CSMain() { result[0] = 1; }"
+    two = one + "[numthreads(1, 1, 1)] void Other() { result[0] = 2; }"
+    for source, entry, value in [(one, None, 1), (two, "Other", 2)]:
+        shader = wb.compile(source, language="hlsl", entry=entry)
+        assert shader.run({"result": [0.0]}, groups=1)["result"] == [value]
+    with pytest.raises(wb.CompileError, match=r"entry=.*CSMain, Other"):
+        wb.compile(two, language="hlsl")
+    with pytest.raises(wb.CompileError, match="Missing"):
+        wb.compile(two, language="hlsl", entry="Missing")
+
+
+def test_an_error_shows_its_line_in_an_include(tmp_path):
+    files = {"k.hlsl": text('#include "part.hlsli"', ""), "part.hlsli": "\nint f() { return no; }"}
+    with pytest.raises(wb.CompileError, match=r"part.hlsli:2: error: .*\n(.*\n)*> +2 \| int f"):
+        wb.load(write(tmp_path, files) / "k.hlsl")
+
+
+@pytest.mark.parametrize("target_env", ["vulkan1.0", "vulkan1.1", "vulkan1.3"])
+def test_every_target_environment(target_env):
+    shader = hlsl(RESULT, "result[0] = 3;", target_env=target_env)
+    assert shader.run({"result": [0.0]}, groups=1)["result"] == [3]
+
+
+def test_without_slang_glslang_compiles_it_and_says_so():
+    shader = hlsl("", "")
+    assert "deprecated" in without_slang(shader).warnings
+    source = RESULT + "[numthreads(1, 1, 1)] void other() { result[0] = 1; }"
+    named = wb.compile(source, language="hlsl")
+    with pytest.raises(RejectedError, match=r"entry=|Entry point not found"):
+        without_slang(named)

@@ -1,0 +1,106 @@
+"""Data that a shader reaches by address or through an open array, and counts from a buffer."""
+
+import numpy as np
+import pytest
+
+import workbench as wb
+from tests.support import IN_PLACE, glsl, kernel
+
+TYPES = "EXT_shader_explicit_arithmetic_types"
+TABLE = """
+layout(buffer_reference) buffer Row { float x[]; };
+layout(binding = 0) readonly buffer Table { Row rows[]; };
+void main() { rows[gl_GlobalInvocationID.x].x[0] += 1.0; }
+"""
+
+
+@pytest.mark.parametrize("alignment", [4, 16])
+def test_an_indexed_pointer_takes_an_array_of_its_targets(alignment):
+    shader = glsl(
+        f"""layout(buffer_reference, buffer_reference_align = {alignment}) buffer F {{ float x; }};
+        layout(push_constant) uniform P {{ F values; }};
+        void main() {{ values[gl_GlobalInvocationID.x].x *= 2; }}""",
+        "EXT_buffer_reference2",
+    )
+    assert list(shader.run({"values": np.float32([1, 2, 3])}, groups=3)["values"]) == [2, 4, 6]
+
+
+def test_the_targets_of_a_table_are_returned_and_checked():
+    shader = glsl(TABLE, "EXT_buffer_reference")
+    args = {"rows": [np.float32([0]), np.float32([10, 20])]}
+    assert [list(each) for each in shader.run(args, groups=2)["rows"]] == [[1], [11, 20]]
+    shader.profile(args, groups=2, expect={"rows": [[1], [11, 20]]})
+    with pytest.raises(wb.WrongAnswerError):
+        shader.profile(args, groups=2, expect={"rows": [[1], [12, 20]]})
+
+
+@pytest.mark.parametrize("by_number", [False, True])
+def test_profile_restores_the_targets_of_a_table(by_number):
+    shader = glsl(TABLE, "EXT_buffer_reference")
+    rows = [wb.buffer(np.float32([0])), wb.buffer(np.float32([10]))]
+    table = np.uint64([each.address for each in rows]) if by_number else rows
+    shader.profile({"rows": table}, groups=2)
+    assert [each.numpy()[0] for each in rows] == [0, 10]
+    shader.run({"rows": table}, groups=2)
+    assert [each.numpy()[0] for each in rows] == [1, 11]
+
+
+def test_a_pointer_behind_a_pointer():
+    shader = glsl(
+        """layout(buffer_reference) buffer Floats { float f[]; };
+        layout(buffer_reference) readonly buffer Job { Floats target; float gain; };
+        layout(push_constant) uniform P { Job job; };
+        void main() { job.target.f[gl_GlobalInvocationID.x] *= job.gain; }""",
+        "EXT_buffer_reference",
+    )
+    outputs = shader.run({"job": {"target": np.float32([1, 2]), "gain": 3}}, groups=2)
+    assert list(outputs["job.target"]) == [3, 6]
+
+
+@pytest.mark.parametrize(("index", "wanted"), [("0", 1), ("1", 2), ("nonuniformEXT(i + 2)", 3)])
+def test_an_unsized_array_of_descriptors_takes_any_number(index, wanted):
+    shader = glsl(
+        f"""layout(binding = 1) readonly buffer Part {{ float x[]; }} parts[];{IN_PLACE}
+        void main() {{ uint i = gl_GlobalInvocationID.x; y[0] = parts[{index}].x[0]; }}""",
+        "EXT_nonuniform_qualifier",
+    )
+    assert shader.run({"parts": [[1], [2], [3]], "y": [0]}, groups=1)["y"] == [wanted]
+    if index == "1":
+        with pytest.raises(wb.ArgumentError, match="2 or more"):
+            shader.run({"parts": [[1]], "y": [0]}, groups=1)
+
+
+def test_group_counts_are_read_from_a_buffer_at_each_run():
+    shader, y = kernel(IN_PLACE, "y[i] += 1;"), wb.buffer(np.zeros(192, np.float32))
+    counts = wb.buffer(np.uint32([1, 1, 1]))
+    for groups, total in [(1, 64), (3, 256), (0, 256)]:
+        counts.write(np.uint32([groups, 1, 1]))
+        shader.run({"y": y}, groups=counts)
+        assert y.numpy().sum() == total
+    for bad, error in [([1, 1], wb.ArgumentError), ([1, 2**31, 1], wb.UnsupportedError)]:
+        with pytest.raises(error):
+            shader.run({"y": y}, groups=wb.buffer(np.uint32(bad)))
+
+
+def test_an_earlier_step_decides_the_group_counts():
+    decide = glsl("layout(binding = 0) buffer C { uint c[3]; }; void main() { c[0] += 2; }")
+    counts, y = wb.buffer(np.uint32([0, 1, 1])), np.zeros(192, np.float32)
+    sequence = wb.Sequence()
+    sequence.add(decide, {"c": counts}, groups=1)
+    sequence.add(kernel(IN_PLACE, "y[i] += 1;"), {"y": y}, groups=counts)
+    sequence.profile(expect={"y": np.repeat([1, 1, 0], 64)})
+    assert list(counts.numpy()) == [0, 1, 1]
+    assert sequence.run()["y"].sum() == 128
+
+
+def test_a_sweep_is_not_resumed_for_other_group_counts(tmp_path):
+    def sweep(count):
+        return wb.sweep(
+            kernel(IN_PLACE, "y[i] += 1;"),
+            {"optimize": ["none", "size"]},
+            {"y": np.zeros(128, np.float32)},
+            groups=wb.buffer(np.uint32([count, 1, 1])),
+            store=tmp_path / "h.sqlite",
+        )
+
+    assert [sweep(count).reused for count in (1, 1, 2)] == [0, 2, 0]

@@ -1,0 +1,88 @@
+"""Specialization constants and macros as generated shaders use them."""
+
+import numpy as np
+import pytest
+
+import workbench as wb
+from tests.support import glsl, statuses, write
+
+V = "layout(binding = 0) buffer V { uint v[]; };\n"
+SWITCHED = V + "void main() {\n#ifdef FAST\nv[0] = 1;\n#else\nv[0] = 2;\n#endif\n}"
+
+
+def stored(shader):
+    return shader.run({"v": [0]}, groups=1)["v"][0]
+
+
+def test_a_constant_keeps_its_name_when_another_is_set_equal_to_it():
+    shader = glsl(
+        f"layout(constant_id = 2) const uint Bc = 32;{V}"
+        "void main() { const uint rows = Bc; v[0] = rows; }"
+    )
+    assert shader.constants == {"Bc": 32}
+    assert stored(shader.specialize({"Bc": 64})) == stored(shader.specialize({"rows": 64})) == 64
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        "shared uint tile[N + 0u]; void main() { tile[N - 1] = N; v[0] = tile[N - 1 - v[0]]; }",
+        "const uint PER = 16 / N; shared uint t[PER]; void main() { t[v[0]] = PER; v[0] = t[0]; }",
+    ],
+)
+def test_a_placeholder_of_zero_loads_and_must_be_replaced(use):
+    shader = glsl(f"layout(constant_id = 0) const uint N = 0;{V}{use}")
+    assert stored(shader.specialize({"N": 4})) == 4
+    with pytest.raises(wb.ArgumentError, match=r"while N is 0.*specialize"):
+        stored(shader)
+
+
+def test_an_array_may_not_grow_over_its_neighbour():
+    def shader(members, length):
+        return glsl(
+            f"layout(constant_id = 0) const int N = 2;{V}"
+            f"layout(binding = 1) readonly buffer Layer {{ {members} }};"
+            "void main() { v[0] = bias; for (int i = 0; i < N; i++) v[0] += weights[i]; }"
+        ).specialize({"N": length})
+
+    for members, length in [("uint bias, weights[N];", 4), ("uint weights[N], bias;", 1)]:
+        args = {"v": [0], "weights": np.ones(length, np.uint32), "bias": 100}
+        assert shader(members, length).run(args, groups=1)["v"] == [100 + length]
+    with pytest.raises(wb.SpirvError, match=r"weights.*bias"):
+        shader("uint weights[N], bias;", 4).run(args, groups=1)
+
+
+def test_undefined_takes_a_macro_away(tmp_path):
+    on = glsl(SWITCHED, defines={"FAST": 0})
+    off = on.configure({"FAST": wb.UNDEFINED})
+    assert (stored(on), stored(off), stored(off.configure(on.defines))) == (1, 2, 1)
+    assert stored(wb.load(off.save(tmp_path / "k.comp"))) == 2
+    assert "FAST" not in off.glslc_command()
+
+
+def test_undefined_in_a_sweep_that_is_stored_and_resumed(tmp_path):
+    def sweep():
+        space, store = {"FAST": [wb.UNDEFINED, 1]}, tmp_path / "h.sqlite"
+        return wb.sweep(glsl(SWITCHED), space, {"v": [0]}, groups=1, expect={"v": 2}, store=store)
+
+    first, second = sweep(), sweep()
+    assert statuses(first) == statuses(second) == ["ok", "wrong_answer"]
+    assert second.reused == 2
+    assert second.best["FAST"] == wb.UNDEFINED
+    assert stored(second.best.shader) == 2
+
+
+def test_undefined_on_the_command_line(cli, tmp_path, radv):
+    write(tmp_path, {"k.comp": "#ifdef FAST\n#error It is defined.\n#endif\nvoid main() {}"})
+    assert cli("inspect", "k.comp", "-t", radv, "-D", "FAST=wb.UNDEFINED")[0] == 0
+    assert "It is defined" in cli("inspect", "k.comp", "-t", radv, "-D", "FAST=0")[1]
+
+
+def test_every_block_on_a_binding_is_listed():
+    shader = glsl(
+        V + "layout(binding = 0) readonly buffer Wide { uvec4 wide[]; };"
+        "void main() { v[4] = wide[0].y; }"
+    )
+    rows = shader.bindings.set_index("name")
+    assert rows["binding"].to_dict() == {"v": 0, "wide": 0}
+    assert rows["access"].to_dict() == {"v": "write", "wide": "read"}

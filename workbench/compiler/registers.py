@@ -1,0 +1,129 @@
+"""Binding numbers for sources that do not state Vulkan's: HLSL, and GLSL for OpenGL."""
+
+import itertools
+import re
+from collections import defaultdict
+
+from workbench.compiler.constants import Constants
+from workbench.compiler.layouts import Layouts
+from workbench.compiler.patching import with_changes
+from workbench.compiler.reflection import binding_of, bound_variables
+from workbench.compiler.requests import REGISTER_SHIFTS
+from workbench.compiler.spirv import Module, reading
+from workbench.compiler.usage import find_usage
+from workbench.khronos.spirv import Decoration
+from workbench.model import interface as kinds
+from workbench.model.interface import Binding
+from workbench.model.types import Struct
+
+_REGISTER = re.compile(r"register\s*\(\s*([tubs])(\d+)\s*(,[^)]*)?")
+# These two read Slang's preprocessed tokens, which have a space after each.
+_HAS_REGISTER = re.compile(r"(\w+) (?:\[ [^]]*\] )*: register \( [tubsTUBS]\d")
+_HAS_BINDING = re.compile(r"vk :: binding \(.*?(\w+) (?:\[ [^]]*\] )*[;:{]")
+
+
+def registers_collide(text: str) -> bool:
+    """Whether two of HLSL's classes t, u, b and s have one number. Vulkan has a single range."""
+    classes = defaultdict(set)
+    for letter, number, space in _REGISTER.findall(text):
+        classes[int(number), int(re.sub(r"\D", "", space) or 0)].add(letter)
+    return any(len(each) > 1 for each in classes.values())
+
+
+def _bindings(data: bytes) -> dict[int, Binding]:
+    module = Module(data)
+    layouts, usage = (
+        Layouts(module, Constants(module, {})),
+        find_usage(module, module.entry(None)[0]),
+    )
+    return {each: binding_of(module, layouts, usage, each) for each in bound_variables(module)}
+
+
+def _renumbered(data: bytes, numbers: dict[int, int]) -> bytes:
+    return with_changes(data, {}, {(key, Decoration.Binding): n for key, n in numbers.items()})
+
+
+def _take(taken: set[tuple[int, int]], descriptor_set: int, least: int) -> int:
+    number = next(each for each in itertools.count(least) if (descriptor_set, each) not in taken)
+    taken.add((descriptor_set, number))
+    return number
+
+
+def with_own_bindings(data: bytes) -> bytes:
+    """glslang gives 0 to all that is unused, and OpenGL counts each kind of resource separately."""
+    with reading():
+        bindings = _bindings(data)
+        taken = {(each.set, each.binding) for each in bindings.values()}
+        kind_at: dict[tuple[int, int], str] = {}
+        numbers = {}
+        for variable, each in sorted(bindings.items(), key=lambda item: not item[1].used):
+            place = (each.set, each.binding)
+            if place in kind_at and (
+                kind_at[place] != each.kind or not (each.used or each.binding)
+            ):
+                numbers[variable] = _take(taken, each.set, 0)
+            kind_at.setdefault(place, each.kind)
+        return _renumbered(data, numbers)
+
+
+def numbered(data: bytes, tokens: str, shifts: bool) -> bytes:
+    """Slang's module for HLSL, with the bindings that glslang gives.
+
+    A register's number is its binding. If `shifts`, or registers collide, each class starts at its
+    own number. Other resources get the lowest that are free: first the used ones, in source order.
+    """
+    bindings = _bindings(data)
+    stated = set(_HAS_BINDING.findall(tokens))
+    registered = set(_HAS_REGISTER.findall(tokens)) - stated
+    names = {variable: _declared_name(each) for variable, each in bindings.items()}
+    classes = defaultdict(set)
+    for variable, each in bindings.items():
+        if each.used and names[variable] in registered:
+            classes[each.set, each.binding].add(_register_class(each))
+    shifts = shifts or any(len(each) > 1 for each in classes.values())
+
+    def base(binding: Binding) -> int:
+        return REGISTER_SHIFTS[_register_class(binding)] * shifts
+
+    numbers = {v: each.binding for v, each in bindings.items() if names[v] in stated}
+    numbers |= {v: b.binding + base(b) for v, b in bindings.items() if names[v] in registered}
+    taken = {(bindings[variable].set, number) for variable, number in numbers.items()}
+    outline = _outline(tokens)
+
+    def turn(variable: int) -> tuple[bool, int, int]:
+        name = names[variable].partition("@")[0]
+        position = outline.index(name) if name in outline else len(outline)
+        return not bindings[variable].used, position, bindings[variable].binding
+
+    given: dict[tuple[int, int], int] = {}  # Slang may declare one resource with several types.
+    for variable in sorted(bindings.keys() - numbers.keys(), key=turn):
+        each = bindings[variable]
+        if (each.set, each.binding) not in given:
+            given[each.set, each.binding] = _take(taken, each.set, base(each))
+        numbers[variable] = given[each.set, each.binding]
+    return _renumbered(data, numbers)
+
+
+def _declared_name(binding: Binding) -> str:
+    """The name that stands outside any braces. For loose uniforms, that of the first."""
+    variable = binding.variables[0]
+    if variable.name or not isinstance(variable.type, Struct):
+        return variable.name
+    block = variable.type
+    return block.members[0].name if block.name == "$Global" else block.name
+
+
+def _register_class(binding: Binding) -> str:
+    """A key of `REGISTER_SHIFTS`."""
+    by_kind = {kinds.SAMPLER: "sampler", kinds.UNIFORM_BUFFER: "ubo"}
+    return by_kind.get(binding.kind, "uav" if binding.writable else "texture")
+
+
+def _outline(tokens: str) -> list[str]:
+    """The tokens outside all braces and parentheses."""
+    depth, found = 0, []
+    for token in tokens.split():
+        depth += (token in "{(") - (token in "})")
+        if not depth:
+            found.append(token)
+    return found

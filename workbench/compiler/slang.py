@@ -1,0 +1,142 @@
+"""Slang's compiler, called through cffi."""
+
+import os
+import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, chdir, contextmanager
+from pathlib import Path
+from typing import Any
+
+from cffi import FFI
+
+from workbench.compiler.requests import REGISTER_SHIFTS, RejectedError, Unit
+from workbench.compiler.sources import flat_name
+from workbench.model.backends import NEWEST_SPIRV
+
+_ffi: Any = FFI()
+_ffi.cdef("""
+const char *spGetBuildTagString(void);
+void *spCreateSession(const char *);
+void *spCreateCompileRequest(void *);
+void spDestroyCompileRequest(void *);
+int spProcessCommandLineArguments(void *, const char **, int);
+int spCompile(void *);
+const char *spGetDiagnosticOutput(void *);
+const void *spGetCompileRequestCode(void *, size_t *);
+int fflush(void *);
+""")
+
+# Registers without a Vulkan binding, ones that overlap, globals that are uniform unsaid, and
+# capabilities beyond the profile. The workbench sees to each of these itself.
+_HARMLESS = ("E39029", "E39001", "E39019", "E41012")
+_SHAPES = ["", *"1234", *(f"{rows}x{columns}" for rows in "1234" for columns in "1234")]
+# What HLSL's types of at least 16 bits are, without and with 16-bit types.
+_MINIMUM_TYPES = {
+    "half": ("float", "half"),
+    "min10float": ("float", "half"),
+    "min16float": ("float", "half"),
+    "min12int": ("int", "int16_t"),
+    "min16int": ("int", "int16_t"),
+    "min16uint": ("uint", "uint16_t"),
+}
+
+
+def arguments(unit: Unit, entry: str) -> list[str]:
+    """The flags that make `slangc` compile as `unit` says. spirv-opt does the optimising."""
+    words = ["-target", "spirv", "-profile", "spirv_{}_{}".format(*NEWEST_SPIRV[unit.target_env])]
+    words += ["-entry", entry, "-stage", "compute", "-fvk-use-entrypoint-name", "-O0"]
+    words += ["-preserve-params", "-matrix-layout-column-major", *_defines(unit)]
+    if unit.language == "slang" and unit.shift_registers:
+        for letter, kind in {"t": "texture", "u": "uav", "b": "ubo", "s": "sampler"}.items():
+            words += [f"-fvk-{letter}-shift", str(REGISTER_SHIFTS[kind]), "all"]
+    return words + ["-g1"] * unit.debug
+
+
+def _defines(unit: Unit) -> list[str]:
+    types = {
+        name + shape: meanings[unit.hlsl_16bit] + shape
+        for name, meanings in _MINIMUM_TYPES.items()
+        for shape in _SHAPES
+        if unit.language == "hlsl" and name != meanings[unit.hlsl_16bit]
+    }
+    return [f"-D{name}={value}" for name, value in (types | dict(unit.defines)).items()]
+
+
+class Slang:
+    """A loaded library. Raises `OSError` or `AttributeError` if the file will not do."""
+
+    def __init__(self, path: str) -> None:
+        self._lib: Any = _ffi.dlopen(path, _ffi.RTLD_NOW)
+        self._session = self._lib.spCreateSession(_ffi.NULL)
+        self.path = path
+        self.name = f"Slang {_ffi.string(self._lib.spGetBuildTagString()).decode()}"
+
+    def preprocess(self, unit: Unit) -> str:
+        """The main source's tokens, with a space after each."""
+        with (
+            _folder_with(unit) as main,
+            tempfile.TemporaryFile() as printed,
+            ExitStack() as cleanup,
+        ):
+            # The library prints them, whatever it is told.
+            original = os.dup(1)
+            cleanup.callback(os.close, original)
+            cleanup.callback(os.dup2, original, 1)
+            cleanup.callback(self._lib.fflush, _ffi.NULL)
+            os.dup2(printed.fileno(), 1)
+            self._request([main, "-E", *_defines(unit)], cleanup)
+            cleanup.close()
+            printed.seek(0)
+            return printed.read().decode(errors="replace")
+
+    def compile(self, unit: Unit, entry: str, flags: list[str]) -> tuple[bytes, str]:
+        """The module and the warnings."""
+        with _folder_with(unit) as main, ExitStack() as cleanup:
+            request, messages = self._request([main, *arguments(unit, entry), *flags], cleanup)
+            size = _ffi.new("size_t *")
+            code = self._lib.spGetCompileRequestCode(request, size)
+            if not code:
+                raise RejectedError(messages or "Slang gave no code.")
+            return bytes(_ffi.buffer(code, size[0])), messages
+
+    def _request(self, words: list[str], cleanup: ExitStack) -> tuple[Any, str]:
+        lib = self._lib
+        request = lib.spCreateCompileRequest(self._session)
+        cleanup.callback(lib.spDestroyCompileRequest, request)
+        words = [*words, "-enable-machine-readable-diagnostics"]
+        held = [_ffi.new("char[]", each.encode(errors="replace")) for each in words]
+        failed = lib.spProcessCommandLineArguments(request, held, len(held)) or lib.spCompile(
+            request
+        )
+        said = _ffi.string(lib.spGetDiagnosticOutput(request)).decode(errors="replace")
+        if failed:
+            raise RejectedError(_like_glslang(said) or said)
+        return request, _like_glslang(said)
+
+
+@contextmanager
+def _folder_with(unit: Unit) -> Iterator[str]:
+    """Work in a folder that holds the unit's files and no others. Gives the main one's name."""
+    with tempfile.TemporaryDirectory(prefix="workbench-") as folder, chdir(folder):
+        for index, text in enumerate(unit.files):
+            # One name is for #include, and the other for import or the command line.
+            for suffix in ("", f".{unit.language}"):
+                Path(flat_name(index) + suffix).write_bytes(text.encode(errors="replace"))
+        yield f"{flat_name(0)}.{unit.language}"
+
+
+def _like_glslang(said: str) -> str:
+    """Lines such as "file:line: error: what". Slang has a row for a title and for each detail."""
+    messages: list[list[str]] = []
+    for row in said.splitlines():
+        fields = row.split("\t", 7)
+        if len(fields) < 8 or fields[0] in _HARMLESS:
+            continue
+        _, severity, file, line, *_, text = fields
+        if severity in ("span", "note", "note-span"):
+            messages[-1:] = [[*each, text] for each in messages[-1:]]
+        else:
+            place = f"{re.sub(r'.*/', '', file)}:{line}: " * bool(file)
+            messages.append([f"{place}{'warning' if severity == 'warning' else 'error'}", text])
+    return "".join(dict.fromkeys(": ".join(filter(None, each)) + "\n" for each in messages))

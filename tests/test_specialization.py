@@ -37,6 +37,20 @@ def test_a_placeholder_of_zero_loads_and_must_be_replaced(use):
         stored(shader)
 
 
+def test_defaults_that_leave_an_array_empty_load_and_must_be_replaced():
+    shader = glsl(
+        "layout(constant_id = 0) const uint HEAD = 32;"
+        "layout(constant_id = 1) const uint SPLIT = 64;"
+        f"layout(constant_id = 2) const uint ADD = 0;{V} shared uint t[HEAD / SPLIT];"
+        "void main() { t[v[0]] = HEAD / SPLIT; v[0] = t[0] + ADD; }"
+    ).specialize({"ADD": 10})
+    assert stored(shader.specialize({"HEAD": 128})) == 12
+    with pytest.raises(wb.ArgumentError, match="while HEAD is 32 and SPLIT is 64"):
+        stored(shader)
+    with pytest.raises(wb.SpirvError, match="the length 0"):
+        shader.specialize({"HEAD": 16})
+
+
 def test_an_array_may_not_grow_over_its_neighbour():
     def shader(members, length):
         return glsl(

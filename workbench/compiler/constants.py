@@ -139,9 +139,22 @@ class Constants:
             raise SpirvError(why)
 
     def note_placeholders(self, constant: int) -> bool:
-        """Await each constant that this one follows, is 0 and was not set. False if none."""
+        """Await the defaults that are to blame for this constant's value. False if none is.
+
+        They are those that are 0, or else all that it follows, if the user has set none of them.
+        """
+        followed = self._followed_by(constant)
+        unset = [spec_id for spec_id in followed if spec_id not in self._specialized]
+        placeholders = [spec_id for spec_id in unset if not self[followed[spec_id]]]
+        if not placeholders and len(unset) == len(followed):
+            placeholders = unset
+        self.awaited |= dict.fromkeys(placeholders)
+        return bool(placeholders)
+
+    def _followed_by(self, constant: int) -> dict[int, int]:
+        """The numeric specialization constants that this one is made from, by their SpecId."""
         pending, seen = [constant], {constant}
-        placeholders = []
+        followed = {}
         while pending:
             op, words = self._module.constants[each := pending.pop()]
             spec_id = self._module.decoration(each, Decoration.SpecId)
@@ -150,9 +163,8 @@ class Constants:
                 pending += operands - seen
                 seen |= operands
             elif op == Op.SpecConstant and spec_id is not None:
-                placeholders += [spec_id] * (spec_id not in self._specialized and not self[each])
-        self.awaited |= dict.fromkeys(placeholders)
-        return bool(placeholders)
+                followed[spec_id] = each
+        return followed
 
     def _scalar(self, constant: int) -> Scalar:
         return scalar_type(self._module, self._module.constants[constant][1][0])

@@ -25,7 +25,7 @@ def language_of(path: Path | None) -> str:
 
 
 def assembly_env(text: str, target_env: str) -> str:
-    """The version to assemble as: the one in a disassembler's header, or else what the text fits."""
+    """The version to assemble as: that of a disassembler's header, or else what the text fits."""
     if stated := re.search(r"^; Version: (1\.\d)\b", text, re.MULTILINE):
         return f"spv{stated[1]}"
     # From SPIR-V 1.4 on, an entry point lists every global variable that it uses.

@@ -226,13 +226,12 @@ def program_for(
     """
     interface, required = runnable(kernel)._interface, kernel.subgroup_size
     if interface.awaited:
-        awaited = [
-            each.name or each.id for each in interface.constants if each.id in interface.awaited
-        ]
+        awaited = [each for each in interface.constants if each.id in interface.awaited]
+        values = " and ".join(f"{each.name or each.id} is {each.default}" for each in awaited)
+        first = awaited[0].name or awaited[0].id
         raise ArgumentError(
-            f"{kernel.name} cannot run while {' or '.join(map(str, awaited))} is 0: an array or "
-            "the workgroup is empty, or a constant divides by it. "
-            f"Use .specialize({{{awaited[0]!r}: ...}})."
+            f"{kernel.name} cannot run while {values}: an array or the workgroup is empty, or a "
+            f"constant divides by zero. Use .specialize({{{first!r}: ...}})."
         )
     slots = tuple(
         Slot(b.set, b.binding, b.kind, (lengths or {}).get((b.set, b.binding), b.count or 1))

@@ -135,7 +135,7 @@ class Interface:
     formatless: frozenset[str]
     """Holds "read" and "write" if the code does that to an image that declares no format."""
     awaited: tuple[int, ...]
-    """The ids of the placeholders: constants that are 0, and must be set before it can run."""
+    """The ids of the placeholders: constants whose defaults it cannot run with."""
     implied: tuple[tuple[int, bytes], ...]
     """Constants, by id, that must be set even if the user sets none."""
     warnings: tuple[str, ...]

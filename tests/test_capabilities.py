@@ -124,7 +124,9 @@ def test_narrow_floats(name, extension, dtype, feature):
     x = np.linspace(-9, 9, 64).astype(dtype)
     args, right = {"x": x, "y": np.zeros_like(x)}, x.astype(np.float32) * np.float32(1.7)
     y = shader.run(args, groups=1)["y"]
-    assert y.dtype == dtype and np.array_equal(y, right.astype(dtype))
+    assert y.dtype == dtype
+    # A device may round either way.
+    assert np.allclose(y.astype(np.float32), right, rtol=float(ml_dtypes.finfo(dtype).eps), atol=0)
     assert shader.profile(args, groups=1, expect={"y": right}).unwritten == 0
     with pytest.raises(wb.WrongAnswerError):
         shader.profile(args, groups=1, expect={"y": 2 * right})

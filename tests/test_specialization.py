@@ -51,6 +51,15 @@ def test_defaults_that_leave_an_array_empty_load_and_must_be_replaced():
         shader.specialize({"HEAD": 16})
 
 
+def test_defaults_that_leave_an_array_empty_through_the_local_size():
+    shader = wb.compile(
+        "layout(local_size_x_id = 0) in; layout(constant_id = 0) const uint GROUP = 64;"
+        f"layout(constant_id = 1) const uint TILE = 32;{V}"
+        "void main() { uint t[TILE / gl_WorkGroupSize.x]; t[0] = GROUP; v[0] = t[0] + t.length(); }"
+    )
+    assert stored(shader.specialize({"TILE": 128})) == 66
+
+
 def test_an_array_may_not_grow_over_its_neighbour():
     def shader(members, length):
         return glsl(

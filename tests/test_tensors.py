@@ -91,3 +91,5 @@ def test_bfloat16_stands_for_its_bits_where_a_shader_decodes_them():
     x = np.linspace(-4, 4, 64).astype(ml_dtypes.bfloat16)
     y = shader.run({"x": x.view(np.uint16), "y": np.zeros(64, "f4")}, size=64)["y"]
     assert np.array_equal(y, x.astype("f4"))
+    with pytest.raises(wb.ArgumentError, match=r"\.view\(np\.uint16\)"):
+        shader.run({"x": x, "y": y}, size=64)

@@ -2,7 +2,7 @@
 
 import operator
 import struct
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -109,9 +109,13 @@ def literal(op: int, words: Words) -> bytes:
 class Constants:
     """The values of constants by id. Integers are held as unsigned bit patterns."""
 
-    def __init__(self, module: Module, specialized: Mapping[int, bytes]) -> None:
+    def __init__(
+        self, module: Module, specialized: Mapping[int, bytes], implied: Collection[int] = ()
+    ) -> None:
+        """`implied` are the ids in `specialized` that the user did not set."""
         self._module = module
         self._specialized = specialized
+        self._set = specialized.keys() - implied
         self._known: dict[int, Any] = {}
         self.awaited: dict[int, None] = {}
         """The placeholders that must be set before the shader can run."""
@@ -144,7 +148,7 @@ class Constants:
         They are those that are 0, or else all that it follows, if the user has set none of them.
         """
         followed = self._followed_by(constant)
-        unset = [spec_id for spec_id in followed if spec_id not in self._specialized]
+        unset = [spec_id for spec_id in followed if spec_id not in self._set]
         placeholders = [spec_id for spec_id in unset if not self[followed[spec_id]]]
         if not placeholders and len(unset) == len(followed):
             placeholders = unset

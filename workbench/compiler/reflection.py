@@ -64,8 +64,9 @@ def reflect(
         function, entry = module.entry(entry)
         usage = find_usage(module, function)
         implied, warnings = _shared_ids(module, function, specialized)
+        unset = implied.keys() - specialized
         specialized = {**implied, **specialized}
-        constants = Constants(module, specialized)
+        constants = Constants(module, specialized, unset)
         layouts = Layouts(module, constants, transposed or is_transposed(module))
         bindings = tuple(
             replace(each, open_ended=True) if each.count and is_unsized(each.name) else each
@@ -79,7 +80,7 @@ def reflect(
         run = module if final == compiled else Module(final)
         run_function = run.entry(entry)[0]
         run_usage = usage if run is module else find_usage(run, run_function)
-        run_constants = Constants(run, specialized)
+        run_constants = Constants(run, specialized, unset)
         run_layouts = Layouts(run, run_constants)
         shared_bytes = _shared_bytes(run, run_layouts, run_usage)
         for op, words in run.types.values():

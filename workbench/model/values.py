@@ -57,10 +57,12 @@ def convert(value: Any, dtype: DTypeLike, name: str) -> AnyArray:
     loose = kind in "iu" and (is_plain(value) or array.ndim == 0)
     if (kind == "f") != (kind_of(target) == "f") and not loose:
         module = "ml_dtypes" if is_narrow(target) else "np"
+        is_bits = target.kind == "u" and target.itemsize == array.itemsize
+        bits = f" If the shader decodes the bits, pass .view(np.{target.name})." * is_bits
         raise ArgumentError(
             f"{name} holds {_KINDS[kind]} values ({array.dtype.name}), but the shader takes "
             f"{target.name}. If that is meant, convert it yourself: "
-            f".astype({module}.{target.name})."
+            f".astype({module}.{target.name}).{bits}"
         )
     return narrowed(array, target, name)
 

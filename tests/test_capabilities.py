@@ -14,6 +14,7 @@ from tests.support import IN_PLACE, device, glsl
 from tests.test_dialects import ASSEMBLY
 from workbench.kernel.kernel import interface_of, program_for
 from workbench.khronos import vulkan
+from workbench.khronos.spirv import Capability, Op
 
 TYPES = "EXT_shader_explicit_arithmetic_types"
 SCOPES = "KHR_memory_scope_semantics"
@@ -203,11 +204,12 @@ def test_untyped_pointers():
 
 def test_dot_products_of_mixed_precision():
     shader = glsl(
-        """spirv_instruction(
-            extensions = ["SPV_VALVE_mixed_float_dot_product"], capabilities = [6912], id = 6916)
+        f"""spirv_instruction(extensions = ["SPV_VALVE_mixed_float_dot_product"],
+            capabilities = [{Capability.DotProductFloat16AccFloat32VALVE}],
+            id = {Op.FDot2MixAcc32VALVE})
         float dot2(f16vec2 a, f16vec2 b, float sum);
-        layout(binding = 0) buffer V { f16vec2 a; float sum; };
-        void main() { sum = dot2(a, a, sum); }""",
+        layout(binding = 0) buffer V {{ f16vec2 a; float sum; }};
+        void main() {{ sum = dot2(a, a, sum); }}""",
         *("EXT_spirv_intrinsics", TYPES),
         optimize="none",
     )

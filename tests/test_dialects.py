@@ -60,6 +60,33 @@ def test_godots_other_sections_are_left_out():
         wb.compile("#[vertex]\n#version 450\nvoid main() {}\n#[fragment]\nvoid main() {}")
 
 
+@pytest.mark.parametrize("version", ["", "#version 450\n"])
+def test_a_saved_godot_file_has_its_defines_in_the_compute_section(version, tmp_path):
+    text = f"#[vertex]\n#version 450\n#[compute] \n\n{version}{V}void main() {{ v[0] = N + __LINE__; }}"
+    shader = wb.compile(text, defines={"N": 100})
+    assert stored(wb.load(shader.save(tmp_path / "k.glsl"))) == stored(shader) > 100
+    assert "glslc does not take #[compute]" in shader.glslc_command()
+
+
+def test_what_is_switched_off_does_not_count(tmp_path):
+    files = {
+        "k.comp": f'#if 0\n#include "old.h"\n#endif\n{V}void main() {{\n'
+        + '#include "a.h"\n' * 2
+        + "}",
+        "old.h": "#version 310 es",
+        "a.h": "#if 0\n#pragma once\n#endif\nv[0]++;",
+    }
+    assert stored(wb.load(write(tmp_path, files) / "k.comp")) == 2
+
+
+def test_the_suffix_that_tells_the_language(tmp_path):
+    hlsl = "RWStructuredBuffer<uint> v; [numthreads(1, 1, 1)] void main() { v[0] = 42; }"
+    files = {"a.HLSL": hlsl, "b.Slang.txt": hlsl, "c.SPVASM": ASSEMBLY}
+    files["d.slang.comp"] = source(V + "void main() { v[0] = 42; }")
+    for name in files:
+        assert wb.load(write(tmp_path, files) / name).run({0: [0]}, groups=1)[0] == 42
+
+
 def test_pragma_once(tmp_path):
     files = {
         "k.comp": source(f'#include "a.h"\n#include "sub/b.h"\n{V}void main() {{ v[0] = b(); }}'),
@@ -85,6 +112,7 @@ def test_an_include_named_by_a_macro(tmp_path):
     path = write(tmp_path, files | {"k.comp": source(main)}) / "k.comp"
     for defines, value in [({}, 1), ({"BIG": 1}, 2), ({"PART": '"three.h"'}, 3)]:
         assert stored(wb.load(path, defines=defines)) == value
+    assert stored(wb.load(wb.load(path, defines={"PART": "two.h"}).save(tmp_path / "t.comp"))) == 2
     with pytest.raises(wb.CompileError, match="macro PART"):
         wb.load(path, defines={"PART": '"absent.h"'})
 

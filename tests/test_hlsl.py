@@ -27,7 +27,7 @@ def hlsl(declarations, body, threads=1, **how):
 
 def without_slang(shader):
     glslang = Shaderc(compiler_parts().shaderc[0])
-    return FrontEnds(lambda: glslang, lambda: None).compile(build_of(shader).unit)
+    return FrontEnds(lambda: glslang, lambda: None, None).compile(build_of(shader).unit)
 
 
 def members(kind, path=""):
@@ -98,6 +98,28 @@ SAME_AS_GLSLANG = {
         "cbuffer C { float a : packoffset(c1.y); float2 b : packoffset(c2); };" + RESULT,
         "result[0] = a + b.x;",
     ),
+    "a name that has a stated offset elsewhere": (
+        "cbuffer C { float a : packoffset(c1); }; struct S { float q; float3 a; };"
+        "StructuredBuffer<S> s;" + RESULT,
+        "result[0] = a + s[0].a.x;",
+    ),
+    "a binding before another attribute": (
+        '[[vk::binding(5)]] [[vk::image_format("r32f")]] RWTexture2D<float> t;',
+        "t[id.xy] = 1;",
+    ),
+    "bytes, however they are accessed": (
+        "ByteAddressBuffer a : register(t0), b : register(t1); RWByteAddressBuffer c;",
+        "c.Store4(0, a.Load4(0) + b.Load2(8).x); c.Store(16, -1);",
+    ),
+    "rows first, by a pragma": (
+        "#pragma pack_matrix(row_major)\ncbuffer C { float2x4 m; column_major float4x2 n; };"
+        + RESULT,
+        "result[0] = m[0][1] + n[1][0];",
+    ),
+    "a pragma that is not in effect": (
+        "#if 0\n#pragma pack_matrix(row_major)\n#endif\ncbuffer C { float2x4 m; };" + RESULT,
+        "result[0] = m[0][1];",
+    ),
     "structures": (
         """struct P { float mass; float3 at; float2 uv; float w[3]; float2x2 m; float z; };
         StructuredBuffer<P> p; StructuredBuffer<float3> v; ConstantBuffer<P> c;"""
@@ -128,6 +150,59 @@ SAME_AS_GLSLANG = {
 def test_the_interface_is_the_one_that_glslang_gives(case):
     shader = hlsl(*SAME_AS_GLSLANG[case])
     assert outline(shader) == outline(wb.compile(without_slang(shader).module))
+
+
+PAIR = "struct S { float a; int b; };"
+RIGHT_IN_SLANG = {
+    "a loop's variable": ("", "int i = 7; { for (int i = 0; i < 3; i++) {} result[0] = i; }", 7),
+    "a struct of zeros": (PAIR, "S s = (S)0; result[0] = s.b + 1;", 1),
+    "a half's literal": ("", "result[0] = 2049.0h;", 2049),
+    "glslang's macro": ("", "result[0] = VULKAN;", 100),
+    "a remainder": ("", "result[0] = int(result[0] - 7) % 3;", -1),
+}
+ONLY_RIGHT_IN_GLSLANG = {
+    "a struct filled": (PAIR, "S s = (S)-1; result[0] = s.b;", -1),
+    "by another name": (PAIR + "typedef S T;", "T s = (T)(result[0] + 2); result[0] = s.b;", 2),
+    "as a call": (PAIR, "S s = S(2); result[0] = s.b;", 2),
+    "two orders": (
+        "static float2x2 a;\n#pragma pack_matrix(row_major)\nstatic float2x2 b = 3;",
+        "result[0] = b[0][1];",
+        3,
+    ),
+}
+
+
+@pytest.mark.parametrize("case", [*RIGHT_IN_SLANG, *ONLY_RIGHT_IN_GLSLANG])
+def test_the_source_means_what_it_does_in_hlsl(case):
+    declarations, body, value = (RIGHT_IN_SLANG | ONLY_RIGHT_IN_GLSLANG)[case]
+    shader = wb.compile(text(f"{declarations}\n{RESULT}", body), language="hlsl")
+    assert shader.run({"result": [0.0]}, groups=1)["result"] == [value]
+    assert ("deprecated" in shader.warnings) == (case in ONLY_RIGHT_IN_GLSLANG)
+
+
+@pytest.mark.parametrize(
+    "body", ["float a[4] = (float[4])2;", "S s = (S)1; result[0] = WavePrefixSum(s.b);"]
+)
+def test_what_neither_compiler_gets_right_is_refused(body):
+    with pytest.raises(wb.CompileError, match="only the first member"):
+        hlsl(PAIR + RESULT, body)
+
+
+@pytest.mark.parametrize(("store", "word"), [("Store", 2), ("Store<float>", 0x40200000)])
+def test_a_float_is_stored_as_bits_only_when_the_source_says_so(store, word):
+    source = text("RWByteAddressBuffer raw;", f"float x = 2.5; raw.{store}(0, x);")
+    shader = wb.compile(source, language="hlsl")
+    assert list(shader.bindings["name"]) == ["raw"]
+    assert shader.run({"raw": np.uint32([0])}, groups=1)["raw"] == [word]
+
+
+def test_an_image_has_32_bits_unless_its_data_says_otherwise(tmp_path):
+    halved = hlsl("RWTexture2D<unorm float> t;", "t[id.xy] = t[id.xy] * 0.5;")
+    assert halved.run({"t": np.float32([[0.3]])}, groups=1)["t"] == np.float32(0.15)
+    added = hlsl("RWTexture2D<uint> t;", "t[id.xy] += 200;")
+    for each in (added, wb.load(added.save(tmp_path / "k.spv"))):
+        with pytest.raises(wb.ArgumentError, match="300, which overflows uint8"):
+            each.run({0: np.uint8([[100]])}, groups=1)
 
 
 def test_a_counter_follows_its_buffer():
@@ -173,7 +248,8 @@ def test_matrices_are_rows_by_columns(order, optimize, tmp_path):
         optimize=optimize,
     )
     matrix = np.float32([[1, 2, 3], [4, 5, 6]])
-    for each in (shader, wb.load(shader.save(tmp_path / "k.spv"))):
+    saved = [wb.load(shader.save(tmp_path / name)) for name in ("k.spv", "k.spvasm")]
+    for each in (shader, *saved, wb.compile(shader.disassembly, language="spvasm")):
         assert list(each.run({0: [(matrix,)], 1: [0.0, 0.0]}, groups=1)[1]) == [321, 654]
 
 
@@ -228,6 +304,13 @@ def test_the_only_entry_point_needs_no_name():
         wb.compile(two, language="hlsl")
     with pytest.raises(wb.CompileError, match="Missing"):
         wb.compile(two, language="hlsl", entry="Missing")
+
+
+def test_the_command_line_takes_an_entry_point(cli, tmp_path, radv):
+    entries = (f"[numthreads(1, 1, 1)] void {name}() {{ result[0] = 1; }}" for name in "AB")
+    write(tmp_path, {"k.hlsl": RESULT + "".join(entries)})
+    assert cli("inspect", "k.hlsl", "-t", radv, "--entry", "B")[0] == 0
+    assert "There are: A, B" in cli("inspect", "k.hlsl", "-t", radv)[1]
 
 
 def test_an_error_shows_its_line_in_an_include(tmp_path):

@@ -142,6 +142,13 @@ def test_mipmaps_are_averaged_or_given():
         read(wb.Texture(first, mipmaps=smaller[1:]))
 
 
+def test_averaged_levels_cannot_go_stale():
+    writer = glsl("""layout(binding = 0, r32f) uniform image2D t;
+    void main() { imageStore(t, ivec2(0), vec4(1)); }""")
+    with pytest.raises(wb.ArgumentError, match="mipmaps=True"):
+        writer.run({"t": wb.Texture(np.zeros((2, 2), np.float32), mipmaps=True)}, groups=1)
+
+
 def test_cube_images_have_six_faces():
     faces = np.arange(12, dtype=np.float32).reshape(12, 1, 1)
     sampling = glsl("""

@@ -25,6 +25,35 @@ def test_an_indexed_pointer_takes_an_array_of_its_targets(alignment):
     assert list(shader.run({"values": np.float32([1, 2, 3])}, groups=3)["values"]) == [2, 4, 6]
 
 
+@pytest.mark.parametrize("offset", ["16", "uint64_t(i + 1) * 16"])
+def test_an_array_is_not_spread_out_to_fit_the_shaders_own_sums(offset):
+    shader = glsl(
+        f"""layout(buffer_reference, buffer_reference_align = 8) buffer F {{ float x; }};
+        layout(push_constant) uniform P {{ F p; }};{IN_PLACE}
+        void main() {{ uint i = gl_GlobalInvocationID.x; y[0] = p.x + F(uint64_t(p) + {offset}).x; }}""",
+        *("EXT_buffer_reference2", TYPES),
+    )
+    values = np.float32([0, 1, 2, 3, 4])
+    with pytest.raises(wb.ArgumentError, match="raw=True"):
+        shader.run({"p": values, "y": [0]}, groups=1)
+    assert shader.run({"p": wb.buffer(values, raw=True), "y": [0]}, groups=1)["y"] == [4]
+
+
+def test_a_constant_index_steps_by_the_alignment():
+    shader = glsl(
+        """layout(buffer_reference) buffer F { float x; };
+        layout(push_constant) uniform P { F p; };
+        void main() { p.x = p[2].x; }""",
+        "EXT_buffer_reference2",
+    )
+    assert list(shader.run({"p": np.float32([1, 2, 3])}, groups=1)["p"]) == [3, 2, 3]
+
+
+def test_a_table_is_not_one_array():
+    with pytest.raises(wb.ArgumentError, match="a list, with an array for each"):
+        glsl(TABLE, "EXT_buffer_reference").run({"rows": np.zeros((2, 3), "f4")}, groups=2)
+
+
 def test_the_targets_of_a_table_are_returned_and_checked():
     shader = glsl(TABLE, "EXT_buffer_reference")
     args = {"rows": [np.float32([0]), np.float32([10, 20])]}
@@ -70,6 +99,14 @@ def test_an_unsized_array_of_descriptors_takes_any_number(index, wanted):
             shader.run({"parts": [[1]], "y": [0]}, groups=1)
 
 
+def test_an_unsized_member_leaves_its_namesake_sized():
+    shader = glsl(
+        "layout(binding = 0) buffer D { float d[]; } d[2]; void main() { d[0].d[0] = 1; }"
+    )
+    with pytest.raises(wb.ArgumentError, match="list of 2 values"):
+        shader.run({0: [[1], [2], [3]]}, groups=1)
+
+
 def test_group_counts_are_read_from_a_buffer_at_each_run():
     shader, y = kernel(IN_PLACE, "y[i] += 1;"), wb.buffer(np.zeros(192, np.float32))
     counts = wb.buffer(np.uint32([1, 1, 1]))
@@ -77,6 +114,9 @@ def test_group_counts_are_read_from_a_buffer_at_each_run():
         counts.write(np.uint32([groups, 1, 1]))
         shader.run({"y": y}, groups=counts)
         assert y.numpy().sum() == total
+    counts.write(np.uint32([1, 2**31, 1]))
+    with pytest.raises(wb.UnsupportedError):
+        shader.run({"y": y}, groups=counts)
     for bad, error in [([1, 1], wb.ArgumentError), ([1, 2**31, 1], wb.UnsupportedError)]:
         with pytest.raises(error):
             shader.run({"y": y}, groups=wb.buffer(np.uint32(bad)))
@@ -91,6 +131,20 @@ def test_an_earlier_step_decides_the_group_counts():
     sequence.profile(expect={"y": np.repeat([1, 1, 0], 64)})
     assert list(counts.numpy()) == [0, 1, 1]
     assert sequence.run()["y"].sum() == 128
+
+
+def test_counts_that_an_earlier_step_writes_may_start_as_anything_but_must_be_a_buffer():
+    decide = glsl("layout(binding = 0) buffer C { uvec3 c; }; void main() { c = uvec3(1); }")
+
+    def run(counts):
+        sequence = wb.Sequence()
+        sequence.add(decide, {"c": counts}, groups=1)
+        sequence.add(kernel(IN_PLACE, "y[i] += 1;"), {"y": np.zeros(128, "f4")}, groups=counts)
+        return sequence.run()["y"].sum()
+
+    assert run(wb.buffer(np.full(3, 2**32 - 1, np.uint32))) == 64
+    with pytest.raises(wb.ArgumentError, match=r"would not see .* wb\.buffer"):
+        run(np.uint32([2, 1, 1]))
 
 
 def test_a_sweep_is_not_resumed_for_other_group_counts(tmp_path):

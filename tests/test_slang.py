@@ -95,3 +95,30 @@ def test_a_library_holds_shaders_and_their_modules(tmp_path):
     library = wb.Registry().load_library(write(tmp_path, PROJECT))
     assert list(library.names) == ["main"]
     assert library["main"].local_size == (2, 1, 1)
+
+
+def test_shaders_of_one_name_do_not_fail_the_library(tmp_path):
+    shader = "[numthreads({}, 1, 1)] void main() {{}}"
+    files = {"a/blur.slang": shader.format(2), "b/blur.slang": shader.format(3)}
+    library = wb.Registry().load_library(write(tmp_path, files))
+    assert {name: library[name].local_size[0] for name in library.names} == {"blur": 2, "b/blur": 3}
+
+
+def test_resources_among_the_parameters_go_by_their_own_names():
+    shader = slang("""
+    struct Inputs { StructuredBuffer<float> a; }
+    ParameterBlock<Inputs> inputs;
+    [numthreads(1, 1, 1)] void main(RWStructuredBuffer<float> r) { r[0] = inputs.a[0]; }""")
+    for key in ("a", "inputs.a"):
+        assert shader.run({key: [4.0], "r": [0.0]}, groups=1)["r"] == [4]
+
+
+@pytest.mark.parametrize(
+    ("note", "binding"), [("// register(t1)", 1), ("Buffer<int> t : register(t1);", 101)]
+)
+def test_only_registers_in_the_code_collide(note, binding):
+    shader = slang(f"""{note}
+    RWStructuredBuffer<float> r : register(u1);
+    [numthreads(1, 1, 1)] void main() {{ r[0] = 1; }}""")
+    assert shader.bindings.set_index("name")["binding"]["r"] == binding
+    assert ("-fvk-u-shift" in shader.glslc_command()) == (binding == 101)

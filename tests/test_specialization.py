@@ -83,6 +83,15 @@ def test_undefined_takes_a_macro_away(tmp_path):
     assert "FAST" not in off.glslc_command()
 
 
+def test_undefined_is_refused_where_the_source_would_define_the_macro_again(tmp_path):
+    saved = wb.load(glsl(SWITCHED, defines={"FAST": 0}).save(tmp_path / "k.comp"))
+    with pytest.raises(wb.CompileError, match="FAST cannot be undefined"):
+        saved.configure({"FAST": wb.UNDEFINED})
+    default = "#ifndef N\n#define N 3\n#endif\n"
+    valued = glsl(f"{default * 2}{V}void main() {{ v[0] = N; }}", defines={"N": 5})
+    assert stored(valued.configure({"N": wb.UNDEFINED})) == 3
+
+
 def test_undefined_in_a_sweep_that_is_stored_and_resumed(tmp_path):
     def sweep():
         space, store = {"FAST": [wb.UNDEFINED, 1]}, tmp_path / "h.sqlite"

@@ -184,6 +184,7 @@ def inspect(
     local_size: Annotated[
         str | None, typer.Option(help="X,Y,Z for shaders that leave it open.")
     ] = None,
+    entry: Annotated[str | None, typer.Option(help="The entry point, for a file.")] = None,
     assembly: Annotated[bool, typer.Option("--assembly", help="Print the machine code.")] = False,
     baseline: Baseline = None,
     any_compiler: AnyCompiler = False,
@@ -198,12 +199,14 @@ def inspect(
     subject: Any
     if path.is_dir() and defines:
         raise ArgumentError("--define applies to one shader, not to a folder.")
+    if entry and not path.is_file():
+        raise ArgumentError(f"--entry applies to a shader's file, and {path} is none.")
     if path.is_dir():
         subject = Registry().load_library(path)
     elif not path.exists() and str(path) in registry:
         subject = registry[str(path)].configure(defines)
     else:
-        subject = load(path, defines=defines)
+        subject = load(path, defines=defines, entry=entry)
     names = [name for each in target or () for name in each.split(",")]
     size = parse_value(f"[{local_size}]") if local_size else None
     result = inspect_shaders(
@@ -220,7 +223,7 @@ def inspect(
             show(each, None)
         if assembly:
             say(f"\n{headline_of(each)}\n{each.assembly or 'This driver gives no assembly.'}")
-    run = baselines.run_of(path, digest([defines, size]))
+    run = baselines.run_of(path, digest([defines, size, *filter(None, [entry])]))
 
     def judge() -> int:
         if not result.inspections:

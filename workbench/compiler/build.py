@@ -125,7 +125,7 @@ def begin(
             start=recipe.content,
             source=text,
             sources=sources,
-            unit=unit and unit._replace(like_opengl=reply.like_opengl),
+            unit=unit and unit._replace(**reply.amended),
             compiled=module or reply.modules[0],
             spirv=latest,
             trace=tuple(trace),
@@ -192,8 +192,10 @@ def _unit(recipe: Recipe, text: str, settings: Settings) -> tuple[Sources, Unit]
     if any(recipe.local_size):
         flat = local_size.rewrite(sources.flat, recipe.local_size, recipe.language)
         sources = replace(sources, flat=flat)
-    files, defines = dialects.adapted(sources, search.defines)
-    is_glsl, whole = recipe.language == "glsl", "\n".join(sources.texts)
+    undefined = [name for name, value in recipe.defines.items() if is_undefined(value)]
+    files, defines = dialects.adapted(sources, search.defines, undefined)
+    # The front end sees more, once macros are expanded. Released binding numbers rest on this look.
+    as_written = "\n".join(sources.texts) if recipe.language == "hlsl" else ""
     return sources, Unit(
         files=files,
         defines=tuple(defines.items()),
@@ -201,9 +203,8 @@ def _unit(recipe: Recipe, text: str, settings: Settings) -> tuple[Sources, Unit]
         entry=recipe.entry,
         target_env=recipe.target_env,
         max_include_depth=search.max_depth,
-        shift_registers=not is_glsl and "vk::binding" not in whole and registers_collide(whole),
+        shift_registers=registers_collide(as_written),
         debug=recipe.debug,
-        version=dialects.DEFAULT_VERSION if is_glsl and dialects.lacks_version(sources) else None,
         hlsl_16bit=recipe.hlsl_16bit,
     )
 

@@ -11,7 +11,7 @@ from workbench.model.errors import CompileError
 from workbench.model.files import read_bytes, write_atomically
 from workbench.toolchain.paths import cache_dir
 
-_LAYOUT = "2"
+_LAYOUT = "3"
 """Raise it when the files change, or what a compile worker makes of a request."""
 _SHARD_BYTES = 4 << 20
 """Each of the 256 folders is trimmed to this, so the cache stays near 1 GiB."""
@@ -43,17 +43,17 @@ def load(path: str) -> Reply | None:
     if hashlib.sha256(body).digest() != data[:_DIGEST_BYTES]:
         return None
     at = body.index(b"\n") + 1
-    compiler, warnings, sizes, seconds, like_opengl = json.loads(body[:at])
+    compiler, warnings, sizes, seconds, amended = json.loads(body[:at])
     modules = []
     for size in sizes:
         modules.append(body[at : at + size])
         at += size
-    return Reply(compiler, warnings, tuple(modules), tuple(seconds), like_opengl)
+    return Reply(compiler, warnings, tuple(modules), tuple(seconds), amended)
 
 
 def save(path: Path, reply: Reply) -> None:
     sizes = [len(each) for each in reply.modules]
-    header = [reply.compiler, reply.warnings, sizes, reply.seconds, reply.like_opengl]
+    header = [reply.compiler, reply.warnings, sizes, reply.seconds, reply.amended]
     body = b"".join([json.dumps(header).encode(), b"\n", *reply.modules])
     with suppress(OSError):
         write_atomically(path, hashlib.sha256(body).digest() + body)

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Sequence
 
-from workbench.compiler.dialects import keeps_line_directives
+from workbench.compiler.dialects import SELF_DEFINED, keeps_line_directives
 from workbench.compiler.languages import hint_for
 from workbench.compiler.requests import CYCLE
-from workbench.compiler.sources import Sources, cycle_error, without_comments
+from workbench.compiler.sources import Sources, cycle_error
+from workbench.compiler.texts import without_comments
 from workbench.model.errors import CompileError
 
-_FLAT = r"wb_source_(\d+)(?:\.\d+|\.slang|\.hlsl)?"
+_FLAT = r"wb_source_(\d+)(?:\.\d+|\.slang)?"
 _LOCATED = re.compile(rf"{_FLAT}:(\d+): (error|warning): (.*)")
 _MOST_SHOWN = 5
 _GRAPHICS = re.compile(
@@ -66,6 +67,12 @@ def explain(
     """`origins` gives, for each line of the main source, its line in `template`."""
     if messages.startswith(CYCLE):
         return cycle_error([with_names(name, sources) for name in messages.split()[2:]])
+    if macro := re.search(rf"{SELF_DEFINED} (\w+)", messages):
+        return CompileError(
+            f"{macro[1]} cannot be undefined, since {sources.names[0]} defines it itself and then "
+            "tests it. Delete that #define.",
+            sources.names[0],
+        )
     if _GRAPHICS.search(without_comments(sources.texts[0])):
         return only_compute(sources.names[0])
     if hint := hint_for(without_comments(sources.texts[0]), language):

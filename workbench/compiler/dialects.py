@@ -1,30 +1,25 @@
 """From sources as projects keep them to what the compilers take. Every line keeps its number."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
-from workbench.compiler.sources import (
-    MACRO_INCLUDE,
-    Sources,
+from workbench.compiler.sources import MACRO_INCLUDE, Sources, header_in
+from workbench.compiler.texts import (
     flat_name,
     guarded,
-    header_in,
+    inlined,
+    replaced_in_code,
     says_once,
     without_comments,
 )
 
-DEFAULT_VERSION = 460
 _VERSION = re.compile(r"^[ \t]*#[ \t]*version\b", re.MULTILINE)
 _LINE = re.compile(r"^[ \t]*#[ \t]*line\b.*", re.MULTILINE)
 _GODOT_SECTION = re.compile(r"^[ \t]*#\[(\w+)\][ \t]*", re.MULTILINE)
 _GODOT_PLACEHOLDER = re.compile(r"^[ \t]*#VERSION_DEFINES\b", re.MULTILINE)
 _FIRST_HEADER_NUMBER = 1_000_000
-
-
-def lacks_version(sources: Sources) -> bool:
-    return not any(
-        "version" in text and _VERSION.search(without_comments(text)) for text in sources.texts
-    )
+SELF_DEFINED = "wb_self_defined"
+"""In a compiler's message, before a macro that was to be undefined."""
 
 
 def keeps_line_directives(sources: Sources) -> bool:
@@ -33,26 +28,53 @@ def keeps_line_directives(sources: Sources) -> bool:
     return any("__LINE__" in each for each in texts) and any(map(_LINE.search, texts))
 
 
-def adapted(sources: Sources, defines: Mapping[str, str]) -> tuple[tuple[str, ...], dict[str, str]]:
-    """The files and the defines to compile."""
+def adapted(
+    sources: Sources, defines: Mapping[str, str], undefined: Sequence[str]
+) -> tuple[tuple[str, ...], dict[str, str]]:
+    """The files and the defines to compile. `undefined` are the macros that must stay so."""
     files = list(sources.flat)
     if "#[" in files[0]:
         files[0] = _compute_section(files[0])
     if not keeps_line_directives(sources):
-        files = [_blanked(_LINE, text) if _LINE.search(text) else text for text in files]
+        files = [
+            replaced_in_code(_LINE, "", text) if _LINE.search(text) else text for text in files
+        ]
     defines = _choose_headers(files, sources, dict(defines))
     for index, text in enumerate(files):
         if index and says_once(text):
             files[index] = guarded(f"#line 1\n{text}", index)
+    for name in undefined:
+        if _is_tested_once_defined(name, sources):
+            files[0] += f"#ifdef {name}\n#error {SELF_DEFINED} {name}\n#endif\n"
     return tuple(files), defines
 
 
-def _blanked(pattern: re.Pattern[str], text: str) -> str:
-    """Without what the pattern finds outside comments."""
-    for found in reversed(list(pattern.finditer(without_comments(text)))):
-        start = found.start() + len(found[0]) - len(found[0].lstrip())
-        text = text[:start] + text[found.start() + len(found[0].rstrip()) :]
-    return text
+def _is_tested_once_defined(name: str, sources: Sources) -> bool:
+    """A default for a macro whose value is used is no such case."""
+    code = without_comments(inlined(sources.flat, once=True))
+    definition = rf"#[ \t]*define[ \t]+{re.escape(name)}\b"
+    test = rf"(?:#[ \t]*ifn?def[ \t]+|\bdefined[ \t(]+){re.escape(name)}\b(?![\s)]*{definition})"
+    _, *later = re.split(definition, code, maxsplit=1)
+    return any(re.search(test, each) for each in later)
+
+
+def lines_before_code(text: str) -> int:
+    """How many lines must come before any #define: those to the #version, or to #[compute]."""
+    code = without_comments(text)
+    if version := _VERSION.search(without_comments(_compute_section(text))):
+        return version.string.count("\n", 0, version.end()) + 1
+    marks = (each for each in _GODOT_SECTION.finditer(code) if each[1] == "compute")
+    return next((code.count("\n", 0, each.start(1)) + 1 for each in marks), 0)
+
+
+def beyond_glslc(sources: Sources) -> list[str]:
+    """What the sources have that only `adapted` makes fit for glslang."""
+    found = {
+        "#[compute]": _compute_section(sources.flat[0]) != sources.flat[0],
+        "#pragma once": any(map(says_once, sources.flat[1:])),
+        "#include MACRO": bool(sources.choices),
+    }
+    return [name for name, has in found.items() if has]
 
 
 def _compute_section(text: str) -> str:
@@ -64,7 +86,7 @@ def _compute_section(text: str) -> str:
     for mark, end in zip(marks, [*(each.start() for each in marks[1:]), len(text)], strict=True):
         section = text[mark.end(1) + 1 : end]
         kept += section if mark[1] == "compute" else "\n" * section.count("\n")
-    return _blanked(_GODOT_PLACEHOLDER, kept)
+    return replaced_in_code(_GODOT_PLACEHOLDER, "", kept)
 
 
 def _choose_headers(files: list[str], sources: Sources, defines: dict[str, str]) -> dict[str, str]:

@@ -5,13 +5,19 @@ from collections.abc import Callable
 
 from workbench.compiler import hlsl
 from workbench.compiler.glslc import Glslc
-from workbench.compiler.registers import registers_collide, with_own_bindings
-from workbench.compiler.requests import SLANG_ADVICE, Compiled, RejectedError, Unit
+from workbench.compiler.hlsl_interface import as_declared
+from workbench.compiler.numbering import with_own_bindings
+from workbench.compiler.raw_buffers import with_raw_buffers_marked
+from workbench.compiler.registers import registers_collide
+from workbench.compiler.requests import SLANG_ADVICE, Amendments, Compiled, RejectedError, Unit
 from workbench.compiler.shaderc import Shaderc
 from workbench.compiler.slang import Slang
-from workbench.compiler.sources import without_comments
+from workbench.compiler.spirv_tools import ToolsLibrary, ToolsPrograms
+from workbench.compiler.texts import without_comments
 from workbench.model.errors import SetupError
 
+_DEFAULT_VERSION = 460
+_NO_VERSION = "compute shaders require es profile with version 310 or above"
 _OPENGL_STYLE = re.compile(r"require layout\(binding=X\)|non-opaque uniforms outside a block")
 _ATTRIBUTES = r"(?:\[ (?:[^][]|\[[^][]*\])* \] )"
 _ENTRY = re.compile(rf"({_ATTRIBUTES}+)(?:\w+ )+?(\w+) \(")
@@ -21,31 +27,39 @@ class FrontEnds:
     """The two functions load a compiler. The second gives None if there is no Slang."""
 
     def __init__(
-        self, glslang: Callable[[], Shaderc | Glslc], slang: Callable[[], Slang | None]
+        self,
+        glslang: Callable[[], Shaderc | Glslc],
+        slang: Callable[[], Slang | None],
+        tools: ToolsLibrary | ToolsPrograms | None,
     ) -> None:
-        self._glslang, self._slang = glslang, slang
+        self._glslang, self._slang, self._tools = glslang, slang, tools
 
     def compile(self, unit: Unit) -> Compiled:
         if unit.language == "glsl":
-            return self._glsl(unit)
+            return self._glsl(unit, {})
         if unit.language == "hlsl":
             return self._hlsl(unit)
         if (slang := self._slang()) is None:
             raise SetupError(f"Slang's compiler was not found. To get it, {SLANG_ADVICE}")
         tokens = slang.preprocess(unit)
-        collide = "vk :: binding" not in tokens and registers_collide(tokens)
-        unit = unit._replace(shift_registers=unit.shift_registers or collide)
-        return Compiled(*slang.compile(unit, _entry_in(tokens, unit), []), slang.name)
+        amended: Amendments = {"shift_registers": registers_collide(tokens)}
+        module, warnings = slang.compile(unit._replace(**amended), _entry_in(tokens, unit), [])
+        return Compiled(with_raw_buffers_marked(module, tokens), warnings, slang.name, amended)
 
-    def _glsl(self, unit: Unit) -> Compiled:
+    def _glsl(self, unit: Unit, amended: Amendments) -> Compiled:
+        """As it is; or with each leniency that glslang's complaints call for."""
         glslang = self._glslang()
         try:
-            return Compiled(*glslang.compile(unit), glslang.name)
+            module, warnings = glslang.compile(unit._replace(**amended))
         except RejectedError as fault:
-            if not _OPENGL_STYLE.search(fault.message):
-                raise
-        module, warnings = glslang.compile(unit._replace(like_opengl=True))
-        return Compiled(with_own_bindings(module), warnings, glslang.name, like_opengl=True)
+            if _NO_VERSION in fault.message and "version" not in amended and _lacks_version(unit):
+                return self._glsl(unit, amended | {"version": _DEFAULT_VERSION})
+            if _OPENGL_STYLE.search(fault.message) and "like_opengl" not in amended:
+                return self._glsl(unit, amended | {"like_opengl": True})
+            raise
+        if "like_opengl" in amended:
+            module = with_own_bindings(module)
+        return Compiled(module, warnings, glslang.name, amended)
 
     def _hlsl(self, unit: Unit) -> Compiled:
         """By Slang. What only glslang takes still compiles, unless it would come out wrong."""
@@ -59,17 +73,24 @@ class FrontEnds:
         if slang is None:
             return self._by_glslang(unit, f"Slang was not found; to get it, {SLANG_ADVICE}")
         try:
-            tokens = slang.preprocess(unit)
-            module, warnings = slang.compile(unit, _entry_in(tokens, unit), hlsl.flags_for(tokens))
-            return Compiled(hlsl.as_declared(module, tokens, unit), warnings, slang.name)
+            return self._by_slang(unit, slang)
         except RejectedError as fault:
             if is_wrong_in_glslang:
                 raise
             errors = (each for each in fault.message.splitlines() if "warning:" not in each)
             try:
-                return self._by_glslang(unit, f"Slang says: {next(errors, '')}")
+                return self._by_glslang(unit, f"With Slang: {next(errors, '')}")
             except (RejectedError, SetupError):
                 raise fault from None
+
+    def _by_slang(self, given: Unit, slang: Slang) -> Compiled:
+        unit, tokens = hlsl.for_slang(given, slang.preprocess)
+        module, warnings = slang.compile(unit, _entry_in(tokens, unit), hlsl.flags_for(tokens))
+        module = with_raw_buffers_marked(as_declared(module, tokens, unit), tokens)
+        hlsl.refuse_untyped_stores(module, tokens)
+        if self._tools is not None:
+            self._tools.validate(module, unit.target_env)
+        return Compiled(module, warnings, slang.name, {})
 
     def _by_glslang(self, unit: Unit, why: str) -> Compiled:
         glslang = self._glslang()
@@ -79,7 +100,11 @@ class FrontEnds:
                 f"There is no function {unit.entry or 'main'}. Name one with entry=."
             )
         note = f"This HLSL was compiled by glslang's deprecated front end. {why}\n"
-        return Compiled(module, warnings + note, glslang.name)
+        return Compiled(module, warnings + note, glslang.name, {})
+
+
+def _lacks_version(unit: Unit) -> bool:
+    return not re.search(r"#[ \t]*version\b", without_comments(unit.files[0]))
 
 
 def _entry_in(tokens: str, unit: Unit) -> str:

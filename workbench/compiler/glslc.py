@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from workbench.compiler.requests import CYCLE, REGISTER_SHIFTS, RejectedError, Unit
-from workbench.compiler.sources import FLAT_INCLUDE, flat_name
+from workbench.compiler.texts import FLAT_INCLUDE, flat_name
 from workbench.model.errors import CrashError
 
 
@@ -16,10 +16,12 @@ def arguments(unit: Unit, level: tuple[str, ...]) -> list[str]:
     words += [f"-D{name}={value}" for name, value in unit.defines]
     if unit.language == "hlsl":
         words += ["-x", "hlsl", f"-fentry-point={unit.entry or 'main'}"]
-    words += ["-fauto-bind-uniforms"] * (unit.language == "hlsl" or unit.like_opengl)
-    words += ["-fhlsl-16bit-types"] * unit.hlsl_16bit + [f"-std={unit.version}"] * bool(
-        unit.version
-    )
+    if unit.language == "hlsl" or unit.like_opengl:
+        words.append("-fauto-bind-uniforms")
+    if unit.hlsl_16bit:
+        words.append("-fhlsl-16bit-types")
+    if unit.version:
+        words.append(f"-std={unit.version}")
     if unit.shift_registers:
         words.append("-fhlsl-iomap")
         for kind, base in REGISTER_SHIFTS.items():

@@ -1,29 +1,106 @@
-"""Giving Slang's module for an HLSL source the names and offsets that glslang gives it.
-
-Programs pass arguments by these, and bytes that they have packed themselves.
-"""
+"""Making Slang read HLSL as HLSL means it, and refusing where it would not."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable
 
-from workbench.compiler.alignments import Alignments
-from workbench.compiler.constants import Constants
-from workbench.compiler.layouts import Layouts, round_up
-from workbench.compiler.patching import Decorations, with_changes
-from workbench.compiler.registers import numbered
+from workbench.compiler import raw_buffers
 from workbench.compiler.requests import RejectedError, Unit
-from workbench.compiler.spirv import Module, reading
-from workbench.khronos.spirv import Decoration, Op, StorageClass
-from workbench.model.types import Array, Matrix, Struct, Type, Vector
+from workbench.compiler.spirv import Module
+from workbench.compiler.texts import replaced_in_code
+from workbench.compiler.usage import find_usage
+from workbench.khronos.spirv import Op
 
-_ROW_BYTES = 16
-_PARAMETERS = "entryPointParams"
-_TYPE_NAMES = (
-    (r"SLANG_ParameterGroup_(\w+)_std\d+", r"\1"),
-    (r"GlobalParams_std\d+", "$Global"),
-    (r"(?!_Array_|_MatrixStorage_)(.+)_std\d+", r"\1"),
-)
-_VARIABLE_NAMES = ((r"(\w+)\.elements", r"\1"), (r"(\w+)\.counter", r"\1@count"))
+# VULKAN is glslang's. Slang miscompiles unorm and snorm, which the texture's format stands for.
+_MACROS = {"VULKAN": "100", "__HLSL__": "1", "__SLANG__": "0", "unorm": "", "snorm": ""}
+_SHAPES = ["", *"1234", *(f"{rows}x{columns}" for rows in "1234" for columns in "1234")]
+# What HLSL's types of at least 16 bits are, without and with 16-bit types.
+_MINIMUM_TYPES = {
+    "half": ("float", "half"),
+    "min10float": ("float", "half"),
+    "min16float": ("float", "half"),
+    "min12int": ("int", "int16_t"),
+    "min16int": ("int", "int16_t"),
+    "min16uint": ("uint", "uint16_t"),
+}
+_HALF_LITERAL = re.compile(r"(?<![\w.])((?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)[hH]\b")
+_PACK_MATRIX = re.compile(r"#[ \t]*pragma[ \t]+pack_matrix[ \t]*\([ \t]*(row|column)_major[ \t]*\)")
+
+# The rest read preprocessed tokens, which have a space after each.
+_ORDER_MARK = re.compile(r"wb_(row|column)_major ")
+_MATRIX = re.compile(r"\b(?:[a-z]\w*[1-4]x[1-4]|matrix) ")
+_NUMERIC = r"(?:bool|u?int|dword|half|float|double)\w*"
+_ZERO = r"(?:0\.?0*[fFuU]?|false) "
+_OPERAND = r"[\w(.+~!-]"
+
+
+def for_slang(unit: Unit, preprocess: Callable[[Unit], str]) -> tuple[Unit, str]:
+    """The unit that Slang is to compile, and its tokens."""
+    types = {
+        name + shape: meanings[unit.hlsl_16bit] + shape
+        for name, meanings in _MINIMUM_TYPES.items()
+        for shape in _SHAPES
+        if name != meanings[unit.hlsl_16bit]
+    }
+    unit = unit._replace(defines=tuple((_MACROS | types | dict(unit.defines)).items()))
+    if not unit.hlsl_16bit:
+        unit = _replaced(unit, _HALF_LITERAL, r"\1f")
+    # Slang ignores the pragma. As a word, it shows among the tokens if it is in effect.
+    marked = preprocess(_replaced(unit, _PACK_MATRIX, r"wb_\1_major"))
+    tokens = _ORDER_MARK.sub("", marked)
+    _refuse_filling_casts(tokens)
+    return _replaced(unit, _PACK_MATRIX, "")._replace(row_major=_is_row_major(marked)), tokens
+
+
+def _replaced(unit: Unit, pattern: re.Pattern[str], template: str) -> Unit:
+    return unit._replace(
+        files=tuple(replaced_in_code(pattern, template, text) for text in unit.files),
+        defines=tuple((name, pattern.sub(template, value)) for name, value in unit.defines),
+    )
+
+
+def _is_row_major(marked: str) -> bool:
+    """Slang takes one order for a whole source."""
+    pieces = ["column", *_ORDER_MARK.split(marked)]
+    stretches = zip(pieces[::2], pieces[1::2], strict=True)
+    orders = {order for order, code in stretches if _MATRIX.search(code)}
+    if "row" in pieces[::2] and "column" in orders:
+        raise RejectedError(
+            "#pragma pack_matrix changes between matrices. Write row_major at each one instead."
+        )
+    return "row" in pieces[::2]
+
+
+def _refuse_filling_casts(tokens: str) -> None:
+    """In HLSL `(S)x` sets every member of a struct or array to x. Slang sets only the first."""
+    names = re.findall(r"\bstruct (\w+) ", tokens)
+    for declared, name, lengths in re.findall(r"\btypedef ([^;]*?)(\w+) (\[[^;]*)?;", tokens):
+        if lengths or {"struct", *names} & set(declared.split()):
+            names.append(name)
+    named = "(?:{}) ".format("|".join(names) or "(?!)")
+    kind = rf"(?:\w+ :: )*(?:{named}(?:\[ [^]]*\] )*|{_NUMERIC} (?:\[ [^]]*\] )+)"
+    cast = rf"(?<!sizeof )\( (?:const )?{kind}\) (?!{_ZERO}){_OPERAND}\S*"
+    call = rf"(?<![\w.]){named}\( (?!{_ZERO}|\))[^,;]*?\)(?= [;,)])"
+    if found := re.search(f"{cast}|{call}", tokens):
+        raise RejectedError(
+            f"Slang would set only the first member in `{found[0]}`. Set each member by itself."
+        )
+
+
+def refuse_untyped_stores(data: bytes, tokens: str) -> None:
+    """`Store(0, x)` converts a float x to an integer, where Slang stores its bits."""
+    if "ByteAddressBuffer" not in tokens or ". Store <" in tokens:
+        return
+    module = Module(data)
+    written = find_usage(module, module.entry(None)[0]).written
+    for variable in (v for v in written if module.names.get(v, "").endswith(raw_buffers.MARK)):
+        op, words = module.types[module.held_by(variable)]
+        while op in (Op.TypeStruct, Op.TypeRuntimeArray, Op.TypeVector):
+            op, words = module.types[words[0]]
+        if op == Op.TypeFloat and "InterlockedAddF" not in tokens:
+            raise RejectedError(
+                "Compilers differ on a float in a ByteAddressBuffer's Store. "
+                "Write Store<float> or asuint for its bits, or cast it to uint."
+            )
 
 
 def flags_for(tokens: str) -> list[str]:
@@ -37,96 +114,3 @@ def has_entry(module: bytes, unit: Unit) -> bool:
         return True
     empty = {Op.Label, Op.Return, Op.FunctionEnd, Op.Line}
     return any(op not in empty for body in Module(module).functions.values() for op, _ in body)
-
-
-def as_declared(data: bytes, tokens: str, unit: Unit) -> bytes:
-    """`tokens` is the preprocessed source."""
-    with reading():
-        module = Module(data)
-        if any(module.names.get(each, "").startswith(_PARAMETERS) for each in module.variables):
-            raise RejectedError(
-                "The entry point has uniform parameters, which Slang binds differently. "
-                'Put them in a cbuffer, or pass language="slang".'
-            )
-        offsets: Decorations = {(at, Decoration.Offset): n for at, n in _offsets(module, tokens)}
-        data = with_changes(data, dict(_names(module)), offsets)
-        return numbered(data, tokens, unit.shift_registers)
-
-
-def _renamed(name: str, rules: tuple[tuple[str, str], ...]) -> str:
-    matches = ((re.fullmatch(pattern, name), new) for pattern, new in rules)
-    return next((found.expand(new) for found, new in matches if found), name)
-
-
-def _names(module: Module) -> Iterator[tuple[int | tuple[int, int], str]]:
-    for type_id in module.types.keys() & module.names.keys():
-        yield type_id, _renamed(module.names[type_id], _TYPE_NAMES)
-        if "Buffer" in module.names[type_id] and module.names.get((type_id, 0)) == "__member0":
-            yield (type_id, 0), "@data"
-    counters = {v for v in module.variables if module.names.get(v, "").endswith(".counter")}
-    others = set(map(module.held_by, module.variables.keys() - counters))
-    for type_id in set(map(module.held_by, counters)) - others:
-        yield (type_id, 0), "@count"
-    for variable in module.variables.keys() & module.names.keys():
-        block = module.names.get(module.held_by(variable), "")
-        is_anonymous = block.startswith(("SLANG_ParameterGroup_", "GlobalParams_"))
-        yield variable, "" if is_anonymous else _renamed(module.names[variable], _VARIABLE_NAMES)
-
-
-def _offsets(module: Module, tokens: str) -> Iterator[tuple[tuple[int, int], int]]:
-    """Slang aligns members as GLSL does. HLSL only keeps a vector from crossing 16 bytes."""
-    layouts, alignments = Layouts(module, Constants(module, {})), Alignments()
-    placed = set(re.findall(r"(\w+) (?:\[ [^]]*\] )*: packoffset", tokens))
-    placed |= set(re.findall(r"vk :: offset [^;]*?(\w+) (?:\[ [^]]*\] )*;", tokens))
-    for type_id, least in _buffer_structs(module).items():
-        members = layouts.struct(type_id).members
-        is_global = module.names.get(type_id, "").startswith("GlobalParams_")
-        if is_global or any(each.name in placed for each in members):
-            continue
-        end = 0
-        for index, member in enumerate(members):
-            kind, alignment = member.type, alignments.alignment(member.type, least)
-            if isinstance(kind, Vector) and kind.scalar.nbytes <= 4:
-                offset = round_up(end, kind.scalar.nbytes)
-                crosses = offset % _ROW_BYTES + kind.nbytes > _ROW_BYTES
-                offset = round_up(offset, _ROW_BYTES) if crosses else offset
-            else:
-                offset = round_up(end, alignment)
-            end = offset + _extent(kind, alignment, least == _ROW_BYTES)
-            yield (type_id, index), offset
-
-
-def _extent(kind: Type, alignment: int, is_constant: bool) -> int:
-    """The bytes that a member takes. In a cbuffer, another may follow in its last row."""
-    if isinstance(kind, Array) and kind.length:
-        if is_constant and not isinstance(kind.element, Struct):
-            return (kind.length - 1) * kind.stride + _extent(kind.element, alignment, True)
-        return kind.length * kind.stride
-    if isinstance(kind, Matrix) and is_constant:
-        last = kind.scalar.nbytes * (kind.columns if kind.row_major else kind.rows)
-        return kind.nbytes - kind.stride + last
-    return round_up(kind.nbytes, alignment) if isinstance(kind, Struct) else kind.nbytes
-
-
-def _buffer_structs(module: Module) -> dict[int, int]:
-    """The structs in buffers, each with the least alignment of an array in it."""
-    found: dict[int, int] = {}
-
-    def visit(type_id: int, least: int) -> None:
-        op, words = module.types[type_id]
-        if op == Op.TypeStruct and type_id not in found:
-            found[type_id] = least
-            for member in words:
-                visit(member, least)
-        elif op in (Op.TypeArray, Op.TypeRuntimeArray):
-            visit(words[0], least)
-
-    for variable, each in module.variables.items():
-        if each.storage in (StorageClass.Uniform, StorageClass.StorageBuffer):
-            held = module.held_by(variable)
-            is_old_storage = module.decoration(held, Decoration.BufferBlock) is not None
-            visit(
-                held,
-                _ROW_BYTES if each.storage == StorageClass.Uniform and not is_old_storage else 1,
-            )
-    return found

@@ -19,9 +19,12 @@ _NAMES = {"glsl": "GLSL", "hlsl": "HLSL", "slang": "Slang", "spvasm": "SPIR-V as
 
 
 def language_of(path: Path | None) -> str:
-    """By any of its suffixes, as in blur.hlsl.txt."""
-    suffixes = path.suffixes if path else []
-    return next((key for key in ("hlsl", "slang", "spvasm") if SUFFIXES[key] in suffixes), "glsl")
+    """By the last suffix that tells, as in blur.slang.txt. `.hlsl` counts wherever it is."""
+    suffixes = [each.lower() for each in path.suffixes] if path else []
+    if ".hlsl" in suffixes:
+        return "hlsl"
+    told = {".glsl": "glsl"} | {suffix: key for key, suffix in SUFFIXES.items()}
+    return next((told[each] for each in reversed(suffixes) if each in told), "glsl")
 
 
 def assembly_env(text: str, target_env: str) -> str:

@@ -10,7 +10,17 @@ from workbench.compiler.strides import stride_of
 from workbench.khronos.spirv import Decoration, Dim, ImageFormat, Op
 from workbench.model.errors import SpirvError
 from workbench.model.formats import format_in_spirv
-from workbench.model.types import Array, Image, Matrix, Member, Pointer, Struct, Type, Vector
+from workbench.model.types import (
+    Array,
+    Image,
+    Matrix,
+    Member,
+    Pointer,
+    Struct,
+    Type,
+    Vector,
+    round_up,
+)
 
 _DIMENSIONS = {Dim.Dim1D: 1, Dim.Dim2D: 2, Dim.Dim3D: 3, Dim.Cube: 2, Dim.Buffer: 0}
 _SLANG_WRAPPER = re.compile(r"_Array_|_MatrixStorage_")
@@ -186,7 +196,3 @@ def overlap_in(kind: Type, name: str, seen: set[int]) -> str | None:
         if first.offset + first.type.nbytes > second.offset:
             return f"{first.name} overlaps {second.name}"
     return next(filter(None, (overlap_in(m.type, m.name, seen) for m in kind.members)), None)
-
-
-def round_up(number: int, multiple: int) -> int:
-    return -(-number // multiple) * multiple

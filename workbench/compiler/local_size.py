@@ -6,7 +6,7 @@ The compiler folds `gl_WorkGroupSize` into the code, so patching the module woul
 import re
 from collections.abc import Sequence
 
-from workbench.compiler.sources import without_comments
+from workbench.compiler.texts import without_comments
 
 _ARGUMENTS = r"((?:[^()]|\((?:[^()]|\([^()]*\))*\))*)"
 _GLSL = re.compile(rf"\blayout\s*\({_ARGUMENTS}\)\s*in\s*;")

@@ -44,9 +44,23 @@ def with_note(data: bytes, prefix: str, text: str) -> bytes:
         for op, words in instructions(data)
         if op != Op.SourceExtension or not text_of(words).startswith(prefix)
     ]
-    at = next(index for index, (op, _) in enumerate(kept) if op not in _PREAMBLE)
-    kept.insert(at, (Op.SourceExtension, _words_of_text(prefix + text)))
-    return _assembled(data, kept)
+    return _assembled(data, _with_debug(kept, (Op.SourceExtension, _words_of_text(prefix + text))))
+
+
+def with_language(data: bytes, language: int) -> bytes:
+    """The module, saying that it comes from this language."""
+    body = [
+        (op, [language, *words[1:]] if op == Op.Source else words)
+        for op, words in instructions(data)
+    ]
+    if all(op != Op.Source for op, _ in body):
+        body = _with_debug(body, (Op.Source, [language, 0]))
+    return _assembled(data, body)
+
+
+def _with_debug(body: list[Instruction], added: Instruction) -> list[Instruction]:
+    at = next(index for index, (op, _) in enumerate(body) if op not in _PREAMBLE)
+    return [*body[:at], added, *body[at:]]
 
 
 def with_changes(

@@ -8,12 +8,13 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
+from workbench.compiler import raw_buffers
 from workbench.compiler.alignments import Alignments
 from workbench.compiler.constants import Constants, decode, literal, scalar_type
 from workbench.compiler.cooperative import cooperation_in
 from workbench.compiler.features import features_of, unknown_in
-from workbench.compiler.layouts import Layouts, overlap_in, round_up
-from workbench.compiler.spirv import Module, reading
+from workbench.compiler.layouts import Layouts, overlap_in
+from workbench.compiler.spirv import TRANSPOSING, Module, reading
 from workbench.compiler.usage import Usage, find_usage
 from workbench.khronos.spirv import (
     GENERATORS,
@@ -28,22 +29,20 @@ from workbench.khronos.spirv import (
 from workbench.model import interface as kinds
 from workbench.model.errors import SpirvError
 from workbench.model.interface import Binding, Interface, SpecConstant, Variable
-from workbench.model.types import Image, Struct
+from workbench.model.types import Image, Struct, round_up
 
 _BUFFERS = (StorageClass.Uniform, StorageClass.StorageBuffer)
 _WITHOUT_FORMAT = {
     "read": Capability.StorageImageReadWithoutFormat,
     "write": Capability.StorageImageWriteWithoutFormat,
 }
-_HLSL_COMPILERS = (GENERATORS["Google spiregg"], GENERATORS["Khronos Slang Compiler"])
+_SLANG = GENERATORS["Khronos Slang Compiler"]
+_HLSL_COMPILERS = (GENERATORS["Google spiregg"], _SLANG)
 
 
 def is_transposed(module: Module) -> bool:
     """Whether the module says that it comes from HLSL or Slang, whose rows are its columns."""
-    return module.generator in _HLSL_COMPILERS or module.language in (
-        SourceLanguage.HLSL,
-        SourceLanguage.Slang,
-    )
+    return module.generator in _HLSL_COMPILERS or module.language in TRANSPOSING
 
 
 def reflect(
@@ -147,12 +146,21 @@ def _bindings(module: Module, layouts: Layouts, usage: Usage) -> tuple[Binding, 
         merged.append(
             replace(
                 lead,
-                variables=tuple(each.variables[0] for each in same),
+                variables=_without_repeats([each.variables[0] for each in same]),
                 writable=any(each.writable for each in same),
                 write_only=all(each.write_only for each in same),
             )
         )
     return tuple(merged)
+
+
+def _without_repeats(variables: list[Variable]) -> tuple[Variable, ...]:
+    """Those that stand for one ByteAddressBuffer become one."""
+    views = [each for each in variables if each.type is raw_buffers.WORDS]
+    if len({each.name for each in views}) != 1 or len(views) < len(variables):
+        return tuple(variables)
+    reads, writes = any(each.reads for each in views), any(each.writes for each in views)
+    return (replace(views[0], reads=reads, writes=writes),)
 
 
 def binding_of(module: Module, layouts: Layouts, usage: Usage, variable: int) -> Binding:
@@ -164,7 +172,8 @@ def binding_of(module: Module, layouts: Layouts, usage: Usage, variable: int) ->
     name = module.names.get(variable, "")
     held: Struct | Image | None
     if storage in _BUFFERS:
-        held = layouts.block(type_id)
+        held = raw_buffers.WORDS if name.endswith(raw_buffers.MARK) else layouts.block(type_id)
+        name = name.removesuffix(raw_buffers.MARK)
         old_style = module.decoration(type_id, Decoration.BufferBlock) is not None
         stores = storage == StorageClass.StorageBuffer or old_style
         kind = kinds.STORAGE_BUFFER if stores else kinds.UNIFORM_BUFFER
@@ -174,6 +183,8 @@ def binding_of(module: Module, layouts: Layouts, usage: Usage, variable: int) ->
         held = layouts.image(type_id if op == Op.TypeImage else words[0])
         if op == Op.TypeImage and words[5] == 2:
             kind = kinds.STORAGE_IMAGE if held.dimensions else kinds.STORAGE_TEXELS
+            if (module.generator, module.language) == (_SLANG, SourceLanguage.HLSL):
+                held = replace(held, prefers_32_bits=True)
         elif not held.dimensions:
             kind = kinds.UNIFORM_TEXELS
         else:

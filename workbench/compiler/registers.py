@@ -1,17 +1,10 @@
-"""Binding numbers for sources that do not state Vulkan's: HLSL, and GLSL for OpenGL."""
+"""Binding numbers for HLSL's registers."""
 
-import itertools
 import re
 from collections import defaultdict
 
-from workbench.compiler.constants import Constants
-from workbench.compiler.layouts import Layouts
-from workbench.compiler.patching import with_changes
-from workbench.compiler.reflection import binding_of, bound_variables
+from workbench.compiler.numbering import bindings_in, renumbered, take_free
 from workbench.compiler.requests import REGISTER_SHIFTS
-from workbench.compiler.spirv import Module, reading
-from workbench.compiler.usage import find_usage
-from workbench.khronos.spirv import Decoration
 from workbench.model import interface as kinds
 from workbench.model.interface import Binding
 from workbench.model.types import Struct
@@ -19,51 +12,17 @@ from workbench.model.types import Struct
 _REGISTER = re.compile(r"register\s*\(\s*([tubs])(\d+)\s*(,[^)]*)?")
 # These two read Slang's preprocessed tokens, which have a space after each.
 _HAS_REGISTER = re.compile(r"(\w+) (?:\[ [^]]*\] )*: register \( [tubsTUBS]\d")
-_HAS_BINDING = re.compile(r"vk :: binding \(.*?(\w+) (?:\[ [^]]*\] )*[;:{]")
+_HAS_BINDING = re.compile(r"vk :: binding \(.*?(\w+) (?:\[ [^]]*\] )*[;:{] ")
 
 
 def registers_collide(text: str) -> bool:
     """Whether two of HLSL's classes t, u, b and s have one number. Vulkan has a single range."""
+    if re.search(r"vk ?:: ?binding", text):
+        return False
     classes = defaultdict(set)
     for letter, number, space in _REGISTER.findall(text):
         classes[int(number), int(re.sub(r"\D", "", space) or 0)].add(letter)
     return any(len(each) > 1 for each in classes.values())
-
-
-def _bindings(data: bytes) -> dict[int, Binding]:
-    module = Module(data)
-    layouts, usage = (
-        Layouts(module, Constants(module, {})),
-        find_usage(module, module.entry(None)[0]),
-    )
-    return {each: binding_of(module, layouts, usage, each) for each in bound_variables(module)}
-
-
-def _renumbered(data: bytes, numbers: dict[int, int]) -> bytes:
-    return with_changes(data, {}, {(key, Decoration.Binding): n for key, n in numbers.items()})
-
-
-def _take(taken: set[tuple[int, int]], descriptor_set: int, least: int) -> int:
-    number = next(each for each in itertools.count(least) if (descriptor_set, each) not in taken)
-    taken.add((descriptor_set, number))
-    return number
-
-
-def with_own_bindings(data: bytes) -> bytes:
-    """glslang gives 0 to all that is unused, and OpenGL counts each kind of resource separately."""
-    with reading():
-        bindings = _bindings(data)
-        taken = {(each.set, each.binding) for each in bindings.values()}
-        kind_at: dict[tuple[int, int], str] = {}
-        numbers = {}
-        for variable, each in sorted(bindings.items(), key=lambda item: not item[1].used):
-            place = (each.set, each.binding)
-            if place in kind_at and (
-                kind_at[place] != each.kind or not (each.used or each.binding)
-            ):
-                numbers[variable] = _take(taken, each.set, 0)
-            kind_at.setdefault(place, each.kind)
-        return _renumbered(data, numbers)
 
 
 def numbered(data: bytes, tokens: str, shifts: bool) -> bytes:
@@ -72,7 +31,7 @@ def numbered(data: bytes, tokens: str, shifts: bool) -> bytes:
     A register's number is its binding. If `shifts`, or registers collide, each class starts at its
     own number. Other resources get the lowest that are free: first the used ones, in source order.
     """
-    bindings = _bindings(data)
+    bindings = bindings_in(data)
     stated = set(_HAS_BINDING.findall(tokens))
     registered = set(_HAS_REGISTER.findall(tokens)) - stated
     names = {variable: _declared_name(each) for variable, each in bindings.items()}
@@ -99,9 +58,9 @@ def numbered(data: bytes, tokens: str, shifts: bool) -> bytes:
     for variable in sorted(bindings.keys() - numbers.keys(), key=turn):
         each = bindings[variable]
         if (each.set, each.binding) not in given:
-            given[each.set, each.binding] = _take(taken, each.set, base(each))
+            given[each.set, each.binding] = take_free(taken, each.set, base(each))
         numbers[variable] = given[each.set, each.binding]
-    return _renumbered(data, numbers)
+    return renumbered(data, numbers)
 
 
 def _declared_name(binding: Binding) -> str:
@@ -123,7 +82,10 @@ def _outline(tokens: str) -> list[str]:
     """The tokens outside all braces and parentheses."""
     depth, found = 0, []
     for token in tokens.split():
-        depth += (token in "{(") - (token in "})")
-        if not depth:
+        if token in ("{", "("):
+            depth += 1
+        elif token in ("}", ")"):
+            depth -= 1
+        elif not depth:
             found.append(token)
     return found

@@ -1,6 +1,6 @@
 """The plain data that crosses into a compile worker and back."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 OPTIMIZE_FLAGS = {"none": (), "size": ("-Os",), "performance": ("-O",)}
 
@@ -19,15 +19,21 @@ class Unit(NamedTuple):
     version: int | None = None
     """The GLSL version, for a source that states none."""
     hlsl_16bit: bool = False
+    row_major: bool = False
+    """For Slang's compiler, the order of the matrices that state none."""
     like_opengl: bool = False
     """Whether bindings are assigned, and loose uniforms gathered in a block."""
+
+
+Amendments = dict[str, Any]
+"""The fields of a `Unit` that the front end found it had to change, with their values."""
 
 
 class Compiled(NamedTuple):
     module: bytes
     warnings: str
     compiler: str
-    like_opengl: bool = False
+    amended: Amendments
 
 
 class Action(NamedTuple):
@@ -49,8 +55,7 @@ class Reply(NamedTuple):
     modules: tuple[bytes, ...]
     """The module after each step; empty where the step left it as it was."""
     seconds: tuple[float, ...]
-    like_opengl: bool = False
-    """Whether the source needed that leniency."""
+    amended: Amendments
 
 
 class Loaded(NamedTuple):

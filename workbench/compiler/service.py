@@ -11,6 +11,7 @@ from typing import Any
 from workbench.compiler import cache
 from workbench.compiler.front_ends import FrontEnds
 from workbench.compiler.glslc import Glslc
+from workbench.compiler.patching import with_language
 from workbench.compiler.requests import (
     Action,
     Compiled,
@@ -22,6 +23,7 @@ from workbench.compiler.requests import (
 )
 from workbench.compiler.shaderc import Shaderc
 from workbench.compiler.slang import Slang
+from workbench.compiler.spirv import TRANSPOSING, language_in
 from workbench.compiler.spirv_tools import ToolsLibrary, ToolsPrograms
 from workbench.model.errors import SetupError
 from workbench.toolchain.search import CompilerParts
@@ -50,7 +52,9 @@ class CompileService:
         )
         # Slang takes half a second to start, so it waits for a source that needs it.
         self._slang = once(lambda: self._first((Slang, path) for path in parts.slang))
-        self._front_ends = FrontEnds(lambda: self._need(self._compiler, "compiler"), self._slang)
+        self._front_ends = FrontEnds(
+            lambda: self._need(self._compiler, "compiler"), self._slang, self._tools
+        )
 
     def _first(self, candidates: Iterable[tuple[Callable[[str], Any], str]]) -> Any:
         for load, path in candidates:
@@ -74,7 +78,7 @@ class CompileService:
     def build(self, request: Request, cache_path: str | None) -> Reply:
         """Run the steps in order. Saving here spares the parent, which all workers wait on."""
         source = request.source
-        compiled = Compiled(source if isinstance(source, bytes) else b"", "", "precompiled")
+        compiled = Compiled(source if isinstance(source, bytes) else b"", "", "precompiled", {})
         module = compiled.module
         modules, seconds = [], []
         for index, step in enumerate(request.steps):
@@ -85,16 +89,13 @@ class CompileService:
                     module = compiled.module
                 else:
                     module = self._transform(module, step, request, compiled)
+                    module = module if module is before else _keeping_language(module, before)
             except RejectedError as fault:
                 raise RejectedError(fault.message, index) from None
             modules.append(b"" if module is before else module)
             seconds.append(time.perf_counter() - started)
         reply = Reply(
-            compiled.compiler,
-            compiled.warnings,
-            tuple(modules),
-            tuple(seconds),
-            compiled.like_opengl,
+            compiled.compiler, compiled.warnings, tuple(modules), tuple(seconds), compiled.amended
         )
         if cache_path:
             cache.save(Path(cache_path), reply)
@@ -111,7 +112,7 @@ class CompileService:
         )
         if self._tools is None and own and unit and step.action != "spirv-opt":
             # shaderc optimises, and validates as it does so.
-            unit = unit._replace(like_opengl=compiled.like_opengl)
+            unit = unit._replace(**compiled.amended)
             return own.compile(unit, step.flags)[0] if step.flags else module
         tools = self._need(self._tools, "SPIRV-Tools")
         if step.action == "validate":
@@ -132,3 +133,9 @@ class CompileService:
             tried = "".join(f"\n  {fault}" for fault in self._faults)
             raise SetupError(f"No working {name} was found. Run `workbench setup`.{tried}")
         return part
+
+
+def _keeping_language(module: bytes, before: bytes) -> bytes:
+    """Stripping names also drops all that tells which way round the matrices are."""
+    language = language_in(before)
+    return with_language(module, language) if language in TRANSPOSING else module

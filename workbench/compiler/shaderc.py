@@ -7,7 +7,7 @@ from typing import Any
 from cffi import FFI
 
 from workbench.compiler.requests import CYCLE, REGISTER_SHIFTS, RejectedError, Unit
-from workbench.compiler.sources import flat_name
+from workbench.compiler.texts import flat_name
 from workbench.toolchain.search import conda_version
 
 _ffi: Any = FFI()

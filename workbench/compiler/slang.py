@@ -1,7 +1,6 @@
 """Slang's compiler, called through cffi."""
 
 import os
-import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, chdir, contextmanager
@@ -11,7 +10,7 @@ from typing import Any
 from cffi import FFI
 
 from workbench.compiler.requests import REGISTER_SHIFTS, RejectedError, Unit
-from workbench.compiler.sources import flat_name
+from workbench.compiler.texts import flat_name
 from workbench.model.backends import NEWEST_SPIRV
 
 _ffi: Any = FFI()
@@ -30,23 +29,14 @@ int fflush(void *);
 # Registers without a Vulkan binding, ones that overlap, globals that are uniform unsaid, and
 # capabilities beyond the profile. The workbench sees to each of these itself.
 _HARMLESS = ("E39029", "E39001", "E39019", "E41012")
-_SHAPES = ["", *"1234", *(f"{rows}x{columns}" for rows in "1234" for columns in "1234")]
-# What HLSL's types of at least 16 bits are, without and with 16-bit types.
-_MINIMUM_TYPES = {
-    "half": ("float", "half"),
-    "min10float": ("float", "half"),
-    "min16float": ("float", "half"),
-    "min12int": ("int", "int16_t"),
-    "min16int": ("int", "int16_t"),
-    "min16uint": ("uint", "uint16_t"),
-}
 
 
 def arguments(unit: Unit, entry: str) -> list[str]:
     """The flags that make `slangc` compile as `unit` says. spirv-opt does the optimising."""
     words = ["-target", "spirv", "-profile", "spirv_{}_{}".format(*NEWEST_SPIRV[unit.target_env])]
     words += ["-entry", entry, "-stage", "compute", "-fvk-use-entrypoint-name", "-O0"]
-    words += ["-preserve-params", "-matrix-layout-column-major", *_defines(unit)]
+    words += ["-preserve-params", *_defines(unit)]
+    words.append(f"-matrix-layout-{'row' if unit.row_major else 'column'}-major")
     if unit.language == "slang" and unit.shift_registers:
         for letter, kind in {"t": "texture", "u": "uav", "b": "ubo", "s": "sampler"}.items():
             words += [f"-fvk-{letter}-shift", str(REGISTER_SHIFTS[kind]), "all"]
@@ -54,13 +44,7 @@ def arguments(unit: Unit, entry: str) -> list[str]:
 
 
 def _defines(unit: Unit) -> list[str]:
-    types = {
-        name + shape: meanings[unit.hlsl_16bit] + shape
-        for name, meanings in _MINIMUM_TYPES.items()
-        for shape in _SHAPES
-        if unit.language == "hlsl" and name != meanings[unit.hlsl_16bit]
-    }
-    return [f"-D{name}={value}" for name, value in (types | dict(unit.defines)).items()]
+    return [f"-D{name}={value}" for name, value in unit.defines]
 
 
 class Slang:
@@ -120,10 +104,11 @@ def _folder_with(unit: Unit) -> Iterator[str]:
     """Work in a folder that holds the unit's files and no others. Gives the main one's name."""
     with tempfile.TemporaryDirectory(prefix="workbench-") as folder, chdir(folder):
         for index, text in enumerate(unit.files):
-            # One name is for #include, and the other for import or the command line.
-            for suffix in ("", f".{unit.language}"):
+            # One name is for #include, and the other for import or the command line. HLSL is read
+            # as Slang too, or a loop's variable would hide its namesake in all the enclosing block.
+            for suffix in ("", ".slang"):
                 Path(flat_name(index) + suffix).write_bytes(text.encode(errors="replace"))
-        yield f"{flat_name(0)}.{unit.language}"
+        yield f"{flat_name(0)}.slang"
 
 
 def _like_glslang(said: str) -> str:
@@ -135,8 +120,10 @@ def _like_glslang(said: str) -> str:
             continue
         _, severity, file, line, *_, text = fields
         if severity in ("span", "note", "note-span"):
-            messages[-1:] = [[*each, text] for each in messages[-1:]]
+            if messages:
+                messages[-1].append(text)
         else:
-            place = f"{re.sub(r'.*/', '', file)}:{line}: " * bool(file)
-            messages.append([f"{place}{'warning' if severity == 'warning' else 'error'}", text])
-    return "".join(dict.fromkeys(": ".join(filter(None, each)) + "\n" for each in messages))
+            place = f"{Path(file).name}:{line}: " if file else ""
+            messages.append([place + ("warning" if severity == "warning" else "error"), text])
+    lines = (": ".join(filter(None, each)) + "\n" for each in messages)
+    return "".join(dict.fromkeys(lines))

@@ -9,16 +9,14 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from os.path import dirname, getsize, isfile, join, realpath
 
+from workbench.compiler.texts import COMMENT, FLAT_INCLUDE, flat_name, says_once, without_comments
 from workbench.model.errors import CompileError
 from workbench.model.files import decode, read_bytes
 
-COMMENT = r"//[^\n]*|/\*.*?(?:\*/|\Z)"
 _INCLUDE = re.compile(COMMENT + r'|#[ \t]*include[ \t]*(["<][^">\n]+[">])', re.DOTALL)
 _MODULE = r'|\b(?:import|__import|__include)\s+("[^"\n]+"|[\w.]+)(?=\s*;)'
 _INCLUDE_OR_MODULE = re.compile(_INCLUDE.pattern + _MODULE, re.DOTALL)
 MACRO_INCLUDE = re.compile(r"#[ \t]*include[ \t]+([A-Za-z_]\w*)[ \t]*$", re.MULTILINE)
-FLAT_INCLUDE = re.compile(r'#[ \t]*include[ \t]*"wb_source_(\d+)"')
-_PRAGMA_ONCE = re.compile(r"^[ \t]*#[ \t]*pragma[ \t]+once\b", re.MULTILINE)
 _CONDITIONAL = re.compile(r"^[ \t]*#[ \t]*if", re.MULTILINE)
 
 Included = Mapping[tuple[str, str], tuple[str, str]]
@@ -75,36 +73,12 @@ class Sources:
         return [text for index, text in enumerate(self.texts) if index not in reached]
 
 
-def flat_name(index: int) -> str:
-    return f"wb_source_{index}"
-
-
-def without_comments(text: str) -> str:
-    """`text` with comments blanked, and every other character in its place."""
-    return re.sub(COMMENT, lambda found: re.sub(r"[^\n]", " ", found[0]), text, flags=re.DOTALL)
-
-
-def declares_unsized(texts: Sequence[str], name: str) -> bool:
-    """Whether an array of descriptors has no size. glslang gives it one if no index varies."""
-    declaration = re.compile(rf"\b{re.escape(name)}\s*\[\s*\]\s*[;,]")
-    return any(declaration.search(without_comments(text)) for text in texts)
-
-
 def check_size(name: str, nbytes: int, limit: int) -> None:
     if nbytes > limit:
         raise CompileError(
             f"{name} brings the source to {nbytes:,} bytes, over the limit of {limit:,}. "
             "Raise the option compiler.max_source_bytes if that is meant."
         )
-
-
-def says_once(text: str) -> bool:
-    return "once" in text and _PRAGMA_ONCE.search(without_comments(text)) is not None
-
-
-def guarded(text: str, index: int) -> str:
-    """File `index` inside a guard, in place of its `#pragma once`, which glslang lacks."""
-    return f"#ifndef wb_once_{index}\n#define wb_once_{index}\n{_PRAGMA_ONCE.sub('', text)}#endif\n"
 
 
 def header_in(value: str) -> str | None:
@@ -196,28 +170,6 @@ class _Gatherer:
                 headers += self._values_of(value, seen)
             headers += filter(None, [header_in(value)])
         return headers
-
-
-def inlined(flat: Sequence[str], once: bool = False) -> str:
-    """One text with every include in its place.
-
-    With `once`, each file is only in its first place, and any that has none comes at the end.
-    """
-    seen = {0}
-
-    def text(index: int, chain: frozenset[int]) -> str:
-        def included(found: re.Match[str]) -> str:
-            child = int(found[1])
-            if child in (seen if once else chain):
-                return ""  # A cycle that compiles is guarded, and so adds nothing.
-            seen.add(child)
-            inside = text(child, chain | {child})
-            return guarded(inside, child) if not once and says_once(flat[child]) else inside
-
-        return FLAT_INCLUDE.sub(included, flat[index])
-
-    whole = text(0, frozenset([0]))
-    return whole + "".join(each for index, each in enumerate(flat) if once and index not in seen)
 
 
 def cycle_error(names: Sequence[str]) -> CompileError:

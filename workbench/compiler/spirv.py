@@ -10,11 +10,14 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import NamedTuple
 
-from workbench.khronos.spirv import CLASSES, MAGIC, TYPED, ExecutionModel, Op
+from workbench.khronos.spirv import CLASSES, MAGIC, TYPED, ExecutionModel, Op, SourceLanguage
 from workbench.model.errors import SpirvError
 
 _HEADER_WORDS = 5
 HEADER_BYTES = 4 * _HEADER_WORDS
+
+TRANSPOSING = (SourceLanguage.HLSL, SourceLanguage.Slang)
+"""The languages whose rows are a module's columns."""
 
 Words = Sequence[int]
 Instruction = tuple[int, Words]
@@ -61,6 +64,16 @@ def instructions(data: bytes) -> Iterator[Instruction]:
             raise SpirvError(f"The SPIR-V module is cut short or damaged at word {at}.")
         yield word & 0xFFFF, words[at + 1 : following]
         at = following
+
+
+def language_in(data: bytes) -> int:
+    """The language that a module says it comes from, without reading all of it."""
+    for op, words in instructions(data):
+        if op == Op.Source:
+            return words[0]
+        if op in _TYPES:
+            break
+    return SourceLanguage.Unknown
 
 
 def text_of(words: Words) -> str:

@@ -2,8 +2,16 @@
 
 from workbench.compiler.spirv import Instruction, Module
 from workbench.khronos.spirv import Decoration, Op
+from workbench.model.types import round_up
 
-_ARITHMETIC = (Op.IAdd, Op.ISub, Op.IMul)
+_INDEXING = "GL_EXT_buffer_reference2"
+# With one of these, a source can make sums of addresses itself.
+_INT64 = {
+    "GL_ARB_gpu_shader_int64",
+    "GL_EXT_shader_explicit_arithmetic_types",
+    "GL_EXT_shader_explicit_arithmetic_types_int64",
+    "GL_NV_gpu_shader5",
+}
 
 
 def stride_of(module: Module, pointer_type: int, target_bytes: int) -> int | None:
@@ -12,25 +20,25 @@ def stride_of(module: Module, pointer_type: int, target_bytes: int) -> int | Non
     if stated is not None:
         return stated if stated >= target_bytes else None
     code = [each for body in module.functions.values() for each in body]
-    results = {words[1]: (op, words) for op, words in code if op in _ARITHMETIC}
-    steps = [
-        sum_[1][3]
-        for op, words in code
-        if op == Op.ConvertUToPtr and words[0] == pointer_type
-        if (sum_ := results.get(words[2])) and sum_[0] in (Op.IAdd, Op.ISub)
-    ]
-    factors = {
-        _number(module, product[1][3])
-        for step in steps
-        if (product := results.get(step)) and product[0] == Op.IMul
-    }
-    # Without that extension the sums are the user's own, who may skip items.
-    if "GL_EXT_buffer_reference2" not in module.source_extensions:
-        return target_bytes if factors == {target_bytes} else None
-    if len(factors) == 1:
-        return factor if (factor := factors.pop() or 0) >= target_bytes else None
-    alignment = _alignment(module, pointer_type, code) if steps else None
-    return alignment and -(-target_bytes // alignment) * alignment
+    factors = _factors(module, pointer_type, code)
+    if factors == {target_bytes}:
+        return target_bytes
+    if not factors or _INDEXING not in module.source_extensions:
+        return None
+    alignment = _alignment(module, pointer_type, code)
+    padded = round_up(target_bytes, alignment) if alignment else None
+    if module.source_extensions.isdisjoint(_INT64):  # Then every sum is an index.
+        return next(filter(None, factors), padded)
+    # The user's own sums may skip items or ignore padding, so only what an index gives will do.
+    return padded if padded == target_bytes or factors == {padded} else None
+
+
+def _factors(module: Module, pointer_type: int, code: list[Instruction]) -> set[int | None]:
+    """For each sum that becomes such a pointer: the c of `address + i * c`, or None."""
+    sums = {words[1]: words[3] for op, words in code if op in (Op.IAdd, Op.ISub)}
+    products = {words[1]: _number(module, words[3]) for op, words in code if op == Op.IMul}
+    addresses = [w[2] for op, w in code if op == Op.ConvertUToPtr and w[0] == pointer_type]
+    return {products.get(sums[each]) for each in addresses if each in sums}
 
 
 def _number(module: Module, value: int) -> int | None:

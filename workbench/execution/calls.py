@@ -1,67 +1,26 @@
 """A step matched to its shader: what data it needs, before any of that is on a device."""
 
-import re
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
-from workbench.execution.pointers import needs_addresses, pack_with_addresses, target_kind
-from workbench.execution.residents import Buffer, Texture, storage_of
+from workbench.execution.demands import Demand, Gather, Returned
+from workbench.execution.pointers import innermost_first, needs_addresses, returns_of, targets_of
+from workbench.execution.residents import Buffer, Resident, Texture, storage_of
 from workbench.execution.steps import Step, groups_of
 from workbench.execution.storage import BYTES, Kind
 from workbench.kernel.arguments import Given
 from workbench.kernel.kernel import Kernel, interface_of, names_of, program_for
 from workbench.model import interface as kinds
-from workbench.model import limits
 from workbench.model.errors import ArgumentError
 from workbench.model.interface import Binding
 from workbench.model.jobs import Descriptor, DeviceInfo, Dispatch, Sampler
 from workbench.model.packing import Packed
 from workbench.model.tensors import Tensors
-from workbench.model.types import Array, Image, Pointer, Scalar, Struct, Type
-
-Gather = Callable[[list[Any]], Any]
-
-
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Demand:
-    """One value that a dispatch needs on the device."""
-
-    value: Any
-    kind: Kind
-    name: str
-    descriptor: str = ""
-    """Its kind of descriptor; empty behind a pointer."""
-    reads: bool
-    writes: bool
-    """These two say what the code does, and the next two what the source declares."""
-    writable: bool
-    write_only: bool = False
-    assembled: bool = False
-    """Whether `value` is a mapping made here, out of several keys of `args`."""
-    targets: tuple["Demand", ...] | None = None
-    """For a block that holds addresses, what they point to."""
-
-    @property
-    def touches(self) -> bool:
-        """Whether it is written, or is an output that a check poisons."""
-        return self.writes or (self.writable and not self.reads)
-
-    def packed_with(self, addresses: Sequence[int]) -> Packed:
-        """A block that holds addresses, given those of its targets."""
-        assert self.kind is not None and not isinstance(self.kind, Image)
-        each = iter(addresses)
-        return pack_with_addresses(self.kind, self.value, self.name, lambda *_: next(each))
-
-
-class Returned(NamedTuple):
-    """An output: one member of these, or all. `gather` joins an array of descriptors."""
-
-    demands: list[Demand]
-    member: str | None
-    gather: Gather | None
+from workbench.model.texels import with_preferred_format
+from workbench.model.types import Array, Image, Scalar, Struct, round_up
+from workbench.model.values import as_array
 
 
 def follows_addresses(kernel: Kernel) -> bool:
@@ -76,7 +35,7 @@ class Call:
         self.demands: list[Demand] = []
         """A block comes after the data that it points to."""
         self.returns: dict[Any, Returned] = {}
-        self._step, self._groups = step, groups_of(step)
+        self.step, self.groups = step, groups_of(step)
         self._interface = interface = interface_of(step.shader)
         self.follows_addresses = follows_addresses(step.shader)
         given = names_of(step.shader).match(step.args, step.push is not None)
@@ -87,7 +46,6 @@ class Call:
             if (each.count == 0 or each.open_ended) and (place := (each.set, each.binding)) in given
         }
         self._program = program_for(step.shader, device, lengths)
-        limits.check_groups(self._groups, device)
         self._descriptors: list[tuple[Descriptor, Demand | None]] = []
         for binding in interface.bindings:
             own = given.get((binding.set, binding.binding))
@@ -96,8 +54,9 @@ class Call:
             elif own is not None:
                 self._add_binding(binding, own)
         self._push, self.pushed = self._push_of(given.get(None))
-        self._counts = _counts_demand(step.groups) if isinstance(step.groups, Buffer) else None
-        self.demands += [self._counts] if self._counts else []
+        self.counts = _counts_demand(step.groups) if isinstance(step.groups, Buffer) else None
+        """The buffer that an indirect dispatch takes its group counts from."""
+        self.demands += [self.counts] if self.counts else []
 
     def dispatch(
         self,
@@ -115,8 +74,8 @@ class Call:
             push = packed(self.pushed).data.tobytes()
         nbytes = self._program.push_bytes
         push = push[:nbytes].ljust(nbytes, b"\0")
-        indirect = number_of(self._counts) if self._counts else None
-        return Dispatch(self._program, descriptors, push, self._groups, copies, indirect)
+        indirect = number_of(self.counts) if self.counts else None
+        return Dispatch(self._program, descriptors, push, self.groups, copies, indirect)
 
     def _items(self, binding: Binding, given: Given) -> Sequence[Any]:
         """One value for each descriptor."""
@@ -141,14 +100,13 @@ class Call:
             self._descriptors.append((descriptor, None))
 
     def _add_binding(self, binding: Binding, given: Given) -> None:
-        kind, demands, formatless = given.variable.type, [], self._formatless(binding)
+        demands, formatless = [], self._formatless(binding)
         for element, value in enumerate(self._items(binding, given)):
             name = given.label + f"[{element}]" * (binding.count is not None)
-            if isinstance(value, Texture) and not isinstance(kind, Image):
-                raise ArgumentError(f"{name} is a buffer in the shader, but was given a Texture.")
-            targets = None
+            kind, targets = _kind_for(binding, given.variable.type, value, name), None
             if isinstance(kind, Struct) and needs_addresses(kind, value):
-                targets = self._add_targets(kind, value, name)[0]
+                targets = targets_of(kind, value, name)[0]
+                self.demands += innermost_first(targets)
             demand = Demand(
                 value=value,
                 kind=kind,
@@ -183,7 +141,9 @@ class Call:
                 self.returns[key] = Returned(
                     demands, member, None if binding.count is None else gather
                 )
-        self._return_targets([each for block in demands for each in block.targets or ()], given)
+        self.returns |= returns_of(
+            [each for block in demands for each in block.targets or ()], given
+        )
 
     def _formatless(self, binding: Binding) -> frozenset[str]:
         """What the shader does to a storage image whose format it does not declare."""
@@ -193,54 +153,15 @@ class Call:
         accesses = {"read": binding.reads, "write": binding.writes}
         return frozenset(each for each in self._interface.formatless if accesses[each])
 
-    def _add_targets(self, block: Type, value: Any, name: str) -> tuple[tuple[Demand, ...], Packed]:
-        """What a block points to, and the block with 0 for each address."""
-        targets: list[Demand] = []
-
-        def note(target: Any, pointer: Pointer | None, name: str) -> int:
-            writable = pointer is None or pointer.writable
-            kind, own = target_kind(pointer, target), None
-            if kind is not None and needs_addresses(kind, target):
-                own = self._add_targets(kind, target, name)[0] or None
-            targets.append(
-                Demand(
-                    value=target,
-                    kind=kind,
-                    name=name,
-                    reads=True,
-                    writes=writable,
-                    writable=writable,
-                    targets=own,
-                )
-            )
-            return 0
-
-        packed = pack_with_addresses(block, value, name, note)
-        self.demands += targets
-        return tuple(targets), packed
-
-    def _return_targets(self, targets: Sequence[Demand], given: Given) -> None:
-        """Each goes by its pointer's name. Those of a table are one output, a list."""
-        tables: dict[str, list[Demand]] = {}
-        for each in _reached(targets):
-            if each.writable:
-                name = re.sub(r"\[\d+\]", "", each.name)
-                # A target that is only a table has the same name as what it points to.
-                tables[name] = [t for t in tables.get(name, ()) if not t.targets or each.targets]
-                tables[name].append(each)
-        keys = {member or given.label: key for member, key in given.keys.items()}
-        for name, demands in tables.items():
-            gather = None if demands[0].name == name else list
-            self.returns[keys.get(name, name)] = Returned(demands, None, gather)
-
     def _push_of(self, given: Given | None) -> tuple[bytes, Demand | None]:
         """The push constants; and their block, if they were given by name."""
-        push, nbytes, demand = self._step.push, self._program.push_bytes, None
+        push, nbytes, demand = self.step.push, self._program.push_bytes, None
         block = self._interface.push.type if self._interface.push else None
         if given is not None and isinstance(block, Struct):
             value = given.value(self._args)
-            targets, packed = self._add_targets(block, value, given.label)
-            self._return_targets(targets, given)
+            targets, packed = targets_of(block, value, given.label)
+            self.demands += innermost_first(targets)
+            self.returns |= returns_of(targets, given)
             data = packed.data.tobytes()
             demand = Demand(
                 value=value,
@@ -257,16 +178,27 @@ class Call:
         else:
             raise ArgumentError("push= takes bytes. Pass push constants by name in args instead.")
         least = block.nbytes if isinstance(block, Struct) else 0
-        if not least <= len(data) <= -(-nbytes // 16) * 16:
+        if not least <= len(data) <= round_up(nbytes, 16):
             raise ArgumentError(f"The push constants take {least} bytes, but got {len(data)}.")
         return data, demand
 
 
-def _reached(targets: Sequence[Demand]) -> Iterator[Demand]:
-    """Each target, and then those that it points to in turn."""
-    for each in targets:
-        yield each
-        yield from _reached(each.targets or ())
+def _kind_for(binding: Binding, declared: Kind, value: Any, name: str) -> Kind:
+    """What one value of a binding is laid out as."""
+    texture = value if isinstance(value, Texture) else None
+    if not isinstance(declared, Image):
+        if texture is not None:
+            raise ArgumentError(f"{name} is a buffer in the shader, but was given a Texture.")
+        return declared
+    if texture is not None and storage_of(texture).mipmaps is True and binding.writes:
+        raise ArgumentError(
+            f"The shader writes to {name}, whose smaller levels would then not be the averages "
+            "that mipmaps=True stands for. Give it the levels as a list, or no mipmaps."
+        )
+    if not declared.prefers_32_bits or declared.format or (texture is not None and texture.format):
+        return declared
+    like = value if isinstance(value, Resident) else as_array(value, name)
+    return with_preferred_format(declared, like.shape, like.dtype, name)
 
 
 def _counts_demand(buffer: Buffer) -> Demand:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from workbench.execution.calls import Demand, Returned
+from workbench.execution.demands import Demand, Returned
 from workbench.execution.outputs import Outputs
 from workbench.execution.residents import Resident
 from workbench.execution.sharing import Placed

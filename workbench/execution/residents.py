@@ -129,6 +129,7 @@ def _levels(array: Any, mipmaps: Any) -> tuple[AnyArray, Mipmaps]:
 
     if isinstance(mipmaps, list | tuple):
         first, smaller = copied(array), [copied(each) for each in mipmaps]
+        # A whole chain starts with the first level again.
         if smaller and smaller[0].shape == first.shape and np.array_equal(smaller[0], first):
             del smaller[0]
     elif not isinstance(mipmaps, bool | np.bool_):

@@ -38,7 +38,9 @@ def dispatch_timeout(timeout_s: float | None, settings: Settings) -> float:
 
 def signature(args: Mapping[Any, Any], groups: Any) -> list[Hashable] | None:
     """What tells these arguments from any others; None if one is not resident or a number."""
-    parts: list[Any] = [storage_of(groups).token if type(groups) is Buffer else groups]
+    if isinstance(groups, Buffer):
+        return None  # Its counts are checked against the device at each run.
+    parts: list[Any] = [groups]
     for key, value in args.items():
         kind = type(value)
         if kind is Buffer or kind is Texture:

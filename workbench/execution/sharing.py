@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from workbench.execution.calls import Call, Demand
+from workbench.execution.calls import Call
+from workbench.execution.demands import Demand
 from workbench.execution.residents import Resident, storage_of
 from workbench.execution.storage import BYTES
 from workbench.model.errors import ArgumentError
@@ -128,21 +129,28 @@ def refuse_unshared(placed: Sequence[Placed]) -> None:
         )
 
 
-def refuse_pushed(placed: Sequence[Placed], spans: Mapping[Call, Span]) -> None:
-    """Push constants are fixed before anything runs, so they cannot be an earlier step's result."""
-    pushed = {
-        id(part): (part, span.last)
+def refuse_fixed(placed: Sequence[Placed], spans: Mapping[Call, Span]) -> None:
+    """What is fixed before anything runs cannot be an earlier step's result."""
+    fixed = {
+        (id(part), role): (part, span.last, role)
         for call, span in sorted(spans.items(), key=lambda each: each[1].last)
-        if call.pushed is not None
-        for part in _changeable(call.pushed)
+        for part, role in _fixed_in(call)
     }
-    for writer in (each for each in placed if pushed and each.demand.writes):
-        for written, (part, last) in product(_changeable(writer.demand), pushed.values()):
+    for writer in (each for each in placed if fixed and each.demand.writes):
+        for written, (part, last, role) in product(_changeable(writer.demand), fixed.values()):
             if writer.span.first < last and _share_memory(written, part):
                 raise ArgumentError(
                     f"A later step would not see what is written to {_label(writer.demand)}, since "
-                    "it takes that as a push constant. Declare it in a uniform or buffer block."
+                    f"it takes that as {role}"
                 )
+
+
+def _fixed_in(call: Call) -> Iterator[tuple[Any, str]]:
+    for part in _changeable(call.pushed) if call.pushed is not None else ():
+        yield part, "a push constant. Declare it in a uniform or buffer block."
+    for launch in (call.step.size, call.step.groups):
+        if isinstance(launch, np.ndarray | list):
+            yield launch, "its launch. Pass one wb.buffer to both steps, as groups= to the later."
 
 
 def _label(demand: Demand) -> str:

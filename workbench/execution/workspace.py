@@ -5,8 +5,10 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from workbench.execution import sharing
-from workbench.execution.calls import Call, Demand
+from workbench.execution.calls import Call
+from workbench.execution.demands import Demand
 from workbench.execution.plans import Held, Plan
+from workbench.execution.pointers import packed_with
 from workbench.execution.residents import Resident, address_of, storage_of
 from workbench.execution.sharing import Claim, Placed, Span
 from workbench.execution.steps import Step
@@ -48,7 +50,10 @@ class Workspace:
         dispatches = tuple(placement.dispatch(call, span) for call, span in spans.items())
         if len(placement.uses) > 1:
             sharing.refuse_unshared(placement.uses)
-        sharing.refuse_pushed(placement.uses, spans)
+        sharing.refuse_fixed(placement.uses, spans)
+        for call, span in spans.items():
+            if not placement.decides_counts(call, span):
+                limits.check_groups(call.groups, self.device.info)
         index = {call: at for at, call in enumerate(spans)}
         job = Job(dispatches, tuple(map(index.__getitem__, order)))
         latest = sorted(spans, key=lambda call: spans[call].last)
@@ -181,6 +186,14 @@ class _Placement:
             lambda each: self.held[each].resource.number, self._packed, tuple(copies)
         )
 
+    def decides_counts(self, call: Call, span: Span) -> bool:
+        """Whether an earlier dispatch writes the call's group counts, so that none can be known."""
+        return call.counts is not None and any(
+            use.demand.writes and use.span.first < span.first
+            for use in self.uses
+            if use.resource is self.held[call.counts].resource
+        )
+
     def _hold(self, demand: Demand, kind: Kind, key: Hashable) -> Held:
         if demand.targets is not None:
             packed = self._packed(demand)
@@ -191,8 +204,8 @@ class _Placement:
 
     def _packed(self, block: Demand) -> Packed:
         info = self._workspace.device.info
-        return block.packed_with(
-            [address_of(self.held[each].resource, info) for each in block.targets or ()]
+        return packed_with(
+            block, [address_of(self.held[each].resource, info) for each in block.targets or ()]
         )
 
     def _kind(self, demand: Demand, key: Hashable) -> Kind:

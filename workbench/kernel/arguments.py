@@ -56,6 +56,12 @@ class Names:
                 self._add(binding, variable)
         if interface.push is not None:
             self._add(None, interface.push)
+        # Slang calls a resource in a parameter block or an entry point's parameters "owner.name".
+        taken = set(self._places)
+        for binding in interface.bindings:
+            variable = binding.variables[0]
+            if (bare := variable.name.rpartition(".")[2]) and bare not in taken:
+                self._places[bare].append(Place(binding, variable, None))
 
     def _add(self, binding: Binding | None, variable: Variable) -> None:
         block = variable.type if isinstance(variable.type, Struct) else Struct("", ())

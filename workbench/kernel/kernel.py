@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from workbench.compiler.build import Build, Recipe, begin
 from workbench.compiler.constants import decode
 from workbench.compiler.reflection import reflect
-from workbench.compiler.sources import declares_unsized
+from workbench.compiler.texts import declares_unsized
 from workbench.kernel.arguments import Names
 from workbench.kernel.macros import macros_in
 from workbench.model import limits, options

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from workbench.compiler.sources import inlined, without_comments
+from workbench.compiler.texts import inlined, without_comments
 from workbench.model.configs import UNDEFINED, is_undefined
 from workbench.model.errors import ArgumentError
 

@@ -4,7 +4,7 @@ import hashlib
 from datetime import UTC, datetime
 from typing import Any, TypedDict
 
-from workbench.kernel.kernel import Kernel, build_of, recipe_of
+from workbench.kernel.kernel import Kernel, build_of, interface_of, recipe_of
 from workbench.model.jobs import DeviceInfo
 from workbench.model.options import Settings
 from workbench.model.records import plain
@@ -15,6 +15,9 @@ class Provenance(TypedDict, total=False):
 
     shader: str
     path: str | None
+    language: str
+    entry: str
+    hlsl_16bit: bool
     source: str
     includes: dict[str, str]
     defines: dict[str, Any]
@@ -58,6 +61,9 @@ def of_shader(kernel: Kernel) -> Provenance:
     return {
         "shader": kernel.name,
         "path": recipe.path,
+        "language": recipe.language,
+        "entry": interface_of(kernel).entry,
+        "hlsl_16bit": recipe.hlsl_16bit,
         "source": kernel.source,
         "includes": dict(zip(sources.names[1:], sources.texts[1:], strict=True)) if sources else {},
         "defines": plain(recipe.defines),

@@ -1,6 +1,7 @@
 """From the arguments of `compile` and `load` to a recipe."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypedDict
@@ -9,11 +10,13 @@ from workbench.compiler.build import Recipe
 from workbench.compiler.diagnostics import explain_assembly, only_compute
 from workbench.compiler.languages import assembly_env, language_of
 from workbench.compiler.passes import OPTIMIZE, Pass, PassLike, pipeline, spirv_pass
+from workbench.compiler.patching import with_language
 from workbench.compiler.presets import Preset, preset_in
 from workbench.compiler.requests import RejectedError
 from workbench.compiler.sources import check_size
 from workbench.compiler.spirv import Module, looks_like_spirv, reading, words_of
 from workbench.kernel.macros import check_defines
+from workbench.khronos.spirv import SourceLanguage
 from workbench.model import backends, options
 from workbench.model.errors import ArgumentError, CompileError, refuse_unknown, suggest
 from workbench.model.files import clean, decode, read_bytes, working_folder
@@ -70,7 +73,7 @@ def file_recipe(path: Path, how: How) -> Recipe:
         raise CompileError(f"There is no file {path}.{near}")
     check_size(str(path), path.stat().st_size, options.current()["compiler.max_source_bytes"])
     data = read_bytes(path, CompileError)
-    if path.suffix == ".spv":
+    if path.suffix.lower() == ".spv":
         words_of(data)
     return make_recipe(data, Path(working_folder(), path), how)
 
@@ -95,6 +98,8 @@ def make_recipe(given: str | bytes, path: Path | None, how: How) -> Recipe:
         check_size(name, len(content), settings["compiler.max_source_bytes"])
         env = choice("target_env", target_env or settings["compiler.target_env"])
         content = _assembled(content, str(path or name), env)
+        preset = preset_in(content, str(path or name))
+        entry = entry or preset.entry
     if isinstance(content, bytes):
         if unused := [key for key in _FOR_SOURCES if how.get(key)]:
             raise ArgumentError(f"Precompiled SPIR-V takes no {' or '.join(unused)}.")
@@ -138,9 +143,14 @@ def _content(given: str | bytes) -> str | bytes:
 
 def _assembled(text: str, name: str, target_env: str) -> bytes:
     try:
-        return compilers.assemble(text, assembly_env(text, target_env))
+        module = compilers.assemble(text, assembly_env(text, target_env))
     except RejectedError as fault:
         raise explain_assembly(fault.message, name, text) from None
+    # The assembler puts itself in place of the generator that a disassembler's header names.
+    if re.search(r"^; Generator: .*(Slang|spiregg)", text, re.MULTILINE):
+        with reading():
+            return with_language(module, SourceLanguage.HLSL)
+    return module
 
 
 def _passes_of(preset: Preset) -> list[PassLike]:

@@ -4,16 +4,17 @@ import re
 import shlex
 from pathlib import Path
 
-from workbench.compiler import glslc, presets, slang
+from workbench.compiler import dialects, glslc, presets, slang
 from workbench.compiler.build import defines_of, search_for
 from workbench.compiler.languages import SUFFIXES, language_of
 from workbench.compiler.passes import OPTIMIZE, default_passes
-from workbench.compiler.patching import with_defaults, with_note
+from workbench.compiler.patching import with_defaults, with_language, with_note
 from workbench.compiler.presets import Preset
 from workbench.compiler.reflection import is_transposed
 from workbench.compiler.requests import OPTIMIZE_FLAGS
-from workbench.compiler.sources import Sources, gather, inlined, without_comments
-from workbench.compiler.spirv import Module
+from workbench.compiler.sources import Sources, gather, header_in
+from workbench.compiler.spirv import TRANSPOSING, Module
+from workbench.compiler.texts import inlined
 from workbench.kernel.kernel import (
     Kernel,
     build_of,
@@ -23,9 +24,11 @@ from workbench.kernel.kernel import (
     tile_of,
 )
 from workbench.kernel.recipes import PathLike
+from workbench.khronos.spirv import SourceLanguage
 from workbench.model import options
 from workbench.model.errors import ArgumentError, CompileError, StoreError
 from workbench.model.files import write_bytes
+from workbench.workers.compilers import disassemble
 
 _ADVICE = "// To use it, "
 _OLD_ADVICE = re.compile(rf"^{_ADVICE}create the pipeline with .*\n", re.MULTILINE)
@@ -53,6 +56,11 @@ def glslc_command(kernel: Kernel) -> str:
     if flags:
         command += " && " + shlex.join(["spirv-opt", *flags, output, "-o", output])
     notes = ["" if on_disk else f"first .save({file!r})", _pipeline_settings(kernel)]
+    sources = build_of(kernel).sources
+    unfit = dialects.beyond_glslc(sources) if sources and unit.language != "slang" else []
+    if unfit or unit.like_opengl:
+        what = " or ".join(unfit) or "uniforms outside a block, and may give other binding numbers"
+        notes.append(f"glslc does not take {what}; .save a .spv file for this very module")
     if unit.language == "hlsl" and build_of(kernel).compiler.startswith("Slang"):
         notes.append("the workbench compiled it with Slang, whose code differs")
     return "  # ".join(filter(None, [command, "; ".join(filter(None, notes))]))
@@ -60,10 +68,13 @@ def glslc_command(kernel: Kernel) -> str:
 
 def save(kernel: Kernel, destination: PathLike) -> Path:
     path, sources = Path(destination).expanduser(), build_of(kernel).sources
-    if path.suffix == ".spv":
+    if path.suffix.lower() == ".spv":
         data = _module(kernel)
+    elif path.suffix.lower() == ".spvasm":
+        header = "; SPIR-V\n; Version: {}.{}\n".format(*interface_of(kernel).version)
+        data = (header + disassemble(_module(kernel))).encode()
     elif sources is None:
-        raise ArgumentError(f"{kernel.name} is precompiled. Save it to a .spv file.")
+        raise ArgumentError(f"{kernel.name} is precompiled. Save it to a .spv or .spvasm file.")
     else:
         data = _source(kernel, sources, path).encode()
     write_bytes(path, data, StoreError)
@@ -76,10 +87,10 @@ def _module(kernel: Kernel) -> bytes:
     if constants := specialization_of(kernel):
         module = with_defaults(module, constants)
     recipe, parsed = recipe_of(kernel), Module(module)
-    # Optimising may have dropped all that tells which way round its matrices are.
-    is_forgotten = recipe.language in ("hlsl", "slang") and not is_transposed(parsed)
+    is_transposing = recipe.language in ("hlsl", "slang") or is_transposed(parsed)
+    if is_transposing and parsed.language not in TRANSPOSING:
+        module = with_language(module, SourceLanguage.HLSL)
     preset = Preset(
-        language=recipe.language if is_forgotten else None,
         entry=entry if len(parsed.entries) > 1 else None,
         subgroup_size=kernel.subgroup_size,
         tile=None if tile == (1, 1, 1) else tile,
@@ -97,6 +108,8 @@ def _source(kernel: Kernel, sources: Sources, path: Path) -> str:
                 f"A module of {kernel.name} reads the define {name}, which a #define in the saved "
                 "file would not reach. Save it as a .spv file."
             )
+        if name in sources.header_macros:
+            value = header_in(value) or value
         lines += [
             f"#ifndef {name.partition('(')[0]}",
             f"#define {name} {value}",
@@ -115,9 +128,10 @@ def _source(kernel: Kernel, sources: Sources, path: Path) -> str:
             f"from {path.parent}. Save it beside the original, or as a .spv file."
         )
     text = _OLD_ADVICE.sub("", presets.LINE.sub("", text))
-    version = re.search(r"^[ \t]*#[ \t]*version.*\n", without_comments(text), re.MULTILINE)
-    at = version.end() if version else 0
-    return text[:at] + "".join(f"{line}\n" for line in lines) + text[at:]
+    rows, at = text.split("\n"), dialects.lines_before_code(text)
+    if "__LINE__" in text:
+        lines.append(f"#line {at + 1}")
+    return "\n".join([*rows[:at], *lines, *rows[at:]])
 
 
 def _finds_its_includes(kernel: Kernel, sources: Sources, path: Path) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,8 @@ from workbench.model.files import decode, read_bytes
 
 _SHADERS = {".comp": 0, ".glsl": 0, ".hlsl": 0, ".spv": 1, ".slang": 2, ".spvasm": 3}
 """Of two files with one name, such as a source and what was built from it, the lower wins."""
+_OFTEN_NAMESAKES = (".slang", ".spvasm")
+"""Of several with one name, all but the first go by their path. They never fail the folder."""
 _HEADERS = (".h", ".glslh", ".hlsli")
 _REGISTER_FOR = re.compile(r"^ \* REGISTER_FOR = \('([^']+)', *\[(.*)\]\)", re.MULTILINE)
 
@@ -63,6 +65,10 @@ def scan(root: Path) -> Folder:
                     f"{variants[_stem(path)][0]} has two variants called {found.name!r}. "
                     "Give one another NAME or SUFFIX."
                 )
+            if other is not None and path.suffix.lower() in _OFTEN_NAMESAKES:
+                by_path = path.relative_to(root).with_name(found.name).as_posix()
+                shaders[by_path] = replace(found, name=by_path)
+                continue
             if other is not None:
                 raise RegistryError(f"{other.path} and {path} are both called {found.name!r}.")
             shaders[found.name] = found

@@ -10,7 +10,7 @@ from workbench.execution.calls import follows_addresses
 from workbench.execution.residents import Address, Resident, Texture, storage_of
 from workbench.execution.steps import groups_of
 from workbench.execution.storage import BYTES, exposed_storages
-from workbench.kernel.kernel import Kernel, build_of, identity_of
+from workbench.kernel.kernel import Kernel, build_of, identity_of, recipe_of
 from workbench.measuring.problems import Entrant, Problem
 from workbench.model.records import digest
 from workbench.model.tensors import Tensors, is_tensor
@@ -18,10 +18,15 @@ from workbench.model.values import as_array, raw_bytes
 
 
 def of_kernel(kernel: Kernel) -> str:
-    """The module as it was compiled counts too: its names decide where each argument goes."""
+    """The module as it was compiled counts too: its names decide where each argument goes.
+
+    So does the language, which says which way round matrices are.
+    """
     spirv, *rest = identity_of(kernel)
     assert isinstance(spirv, bytes)
-    return digest([_sha256(spirv), _sha256(build_of(kernel).compiled), repr(rest)])
+    return digest(
+        [_sha256(spirv), _sha256(build_of(kernel).compiled), repr(rest), recipe_of(kernel).language]
+    )
 
 
 class Fingerprints:

@@ -8,13 +8,15 @@ from workbench.model.errors import UnsupportedError
 from workbench.model.interface import Interface, MatrixShape, VectorProduct
 from workbench.model.jobs import DeviceInfo, MatrixOffer
 
+_ROLES = {Use.MatrixAKHR: "A", Use.MatrixBKHR: "B", Use.MatrixAccumulatorKHR: "C"}
+
 
 def check_matrices(name: str, shader: Interface, subgroup: int, device: DeviceInfo) -> None:
     used, invocations = shader.cooperation, math.prod(shader.local_size)
     offers = [each for each in device.matrices if each.invocations in (0, invocations)]
     for each in used.matrices:
         if not any(_has(offer, each) for offer in offers):
-            what = f"a {_size(each)} cooperativeMatrix as {'ABC'[each.use % 3]}"
+            what = f"a {_size(each)} cooperativeMatrix as {_ROLES[each.use]}"
             raise _refusal(name, what, [each], invocations, device)
     for product in used.products:
         if not any(_multiplies(offer, product) for offer in offers):

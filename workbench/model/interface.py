@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from workbench.model.types import Image, Member, Scalar, Struct
+from workbench.model.types import Image, Member, Scalar, Struct, round_up
 
 STORAGE_BUFFER = "storage_buffer"
 UNIFORM_BUFFER = "uniform_buffer"
@@ -148,4 +148,4 @@ class Interface:
     def push_bytes(self) -> int:
         if self.push is None or not isinstance(self.push.type, Struct):
             return 0
-        return -(-self.push.type.nbytes // 4) * 4
+        return round_up(self.push.type.nbytes, 4)

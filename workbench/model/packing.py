@@ -65,6 +65,8 @@ class _Packer:
                 # Inside an array of structs, the value is a column with an item for each.
                 is_column = bool(outer) and isinstance(value, list | np.ndarray)
                 value = self.addresser(value, Array(kind, None, 0) if is_column else kind, name)
+            if core is _ADDRESS and isinstance(value, np.ndarray) and kind_of(value.dtype) == "f":
+                raise ArgumentError(f"{name} holds pointers. Pass a list, with an array for each.")
             array = convert(value, _stored_dtype(core, value), name)
             shape, given = array.shape, _given_dtype(value, array.dtype, name)
         full = _fit(kind, shape, outer, lengths, name)

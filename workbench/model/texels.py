@@ -1,5 +1,6 @@
 """Laying arrays out as images."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -62,6 +63,16 @@ def pack_image(
     for index, level in enumerate([texels, *(_texels(form, each, name) for each in levels)]):
         data[spec.offset_of(index) :][: level.nbytes] = raw_bytes(level)
     return Packed(data, field, spec)
+
+
+def with_preferred_format(
+    image: Image, shape: tuple[int, ...], dtype: np.dtype[Any], name: str
+) -> Image:
+    """With 32 bits to a channel, unless the data is integers that stand for normalised floats."""
+    if image.kind == "f" and kind_of(dtype) != "f" and dtype.itemsize < 4:
+        return image
+    wide = _with_channels(image, np.broadcast_to(np.float32(0), shape), name)
+    return replace(image, format=_format(image, wide, name, None).name)
 
 
 def _with_channels(image: Image, given: AnyArray, name: str) -> AnyArray:

@@ -10,6 +10,10 @@ _PREFIXES = {"f4": "", "f8": "d", "i4": "i", "u4": "u", "b4": "b"}
 _KINDS = {"f": "float", "i": "int", "u": "uint"}
 
 
+def round_up(number: int, multiple: int) -> int:
+    return -(-number // multiple) * multiple
+
+
 @dataclass(frozen=True)
 class Scalar:
     kind: str
@@ -128,6 +132,8 @@ class Image:
     format: str | None
     unsupported: str | None = None
     cube: bool = False
+    prefers_32_bits: bool = False
+    """As HLSL's do, where neither the shader nor the texture states a format."""
 
     def __str__(self) -> str:
         shape = "Cube" if self.cube else f"{self.dimensions}D" if self.dimensions else "Buffer"

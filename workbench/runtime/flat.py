@@ -6,6 +6,7 @@ The `vulkan` package's declarations end at Vulkan 1.3, and these need none.
 from typing import Any
 
 from workbench.khronos.vulkan import STRUCTS
+from workbench.model.types import round_up
 from workbench.runtime import vk
 from workbench.runtime.vk import NULL, ffi
 
@@ -18,7 +19,7 @@ class FlatStructs:
 
     def __init__(self, name: str, count: int = 1) -> None:
         kind, self._members = STRUCTS[name]
-        self._stride = -(-(_HEADER_BYTES + 4 * len(self._members)) // _ALIGNMENT) * _ALIGNMENT
+        self._stride = round_up(_HEADER_BYTES + 4 * len(self._members), _ALIGNMENT)
         self._memory = ffi.new("char[]", self._stride * max(count, 1))
         self.pointer = ffi.cast("VkBaseOutStructure *", self._memory)
         for index in range(count):

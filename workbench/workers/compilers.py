@@ -51,7 +51,8 @@ class _Pool:
                     "Unroll less, or raise the option compiler.max_memory_mb."
                 ) from None
             raise CrashError(
-                f"{fault} Very long expressions and deep nesting are the usual cause."
+                f"{fault} Very long expressions and deep nesting can cause that, and so can a "
+                "fault in the compiler."
             ) from None
         finally:
             with self._changed:

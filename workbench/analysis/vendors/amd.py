@@ -16,8 +16,8 @@ from workbench.analysis.vendor import (
     reported,
     whole_groups,
 )
-from workbench.compiler.layouts import round_up
 from workbench.model.jobs import DeviceInfo, Driver, Target
+from workbench.model.types import round_up
 from workbench.toolchain.search import libraries, manifests
 from workbench.toolchain.system import radv_advice
 

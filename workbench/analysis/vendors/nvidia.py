@@ -10,8 +10,8 @@ from workbench.analysis.vendor import (
     reported,
     whole_groups,
 )
-from workbench.compiler.layouts import round_up
 from workbench.model.jobs import DeviceInfo
+from workbench.model.types import round_up
 
 
 def _occupancy(use: Footprint, device: DeviceInfo) -> dict[str, int]:

@@ -158,7 +158,7 @@ RIGHT_IN_SLANG = {
     "a struct of zeros": (PAIR, "S s = (S)0; result[0] = s.b + 1;", 1),
     "a half's literal": ("", "result[0] = 2049.0h;", 2049),
     "glslang's macro": ("", "result[0] = VULKAN;", 100),
-    "a remainder": ("", "result[0] = int(result[0] - 7) % 3;", -1),
+    "a remainder": ("", "result[0] = fmod(result[0] - 7.5, 2.0);", -1.5),
 }
 ONLY_RIGHT_IN_GLSLANG = {
     "a struct filled": (PAIR, "S s = (S)-1; result[0] = s.b;", -1),

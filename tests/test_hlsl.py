@@ -156,6 +156,19 @@ PAIR = "struct S { float a; int b; };"
 RIGHT_IN_SLANG = {
     "a loop's variable": ("", "int i = 7; { for (int i = 0; i < 3; i++) {} result[0] = i; }", 7),
     "a struct of zeros": (PAIR, "S s = (S)0; result[0] = s.b + 1;", 1),
+    "a function of its own": (
+        "static float g = 1; void twice(inout float x) { x *= 2; } void more() { twice(g); }",
+        "more(); result[0] = g;",
+        2,
+    ),
+    "a double's exact literal": ("", "double d = 0.5; result[0] = d * 0.5L * 4.0f;", 1),
+    "a bracketed zero": (PAIR, "S s = (S)(0); result[0] = s.b + 1;", 1),
+    "no cast at all": ("", "int intensity[1] = {2}; result[0] = (intensity[0]) - 1;", 1),
+    "a byte buffer's namesake": (
+        "struct W { RWByteAddressBuffer result; };",
+        "result[0] = 0.5;",
+        0.5,
+    ),
     "a half's literal": ("", "result[0] = 2049.0h;", 2049),
     "glslang's macro": ("", "result[0] = VULKAN;", 100),
     "a remainder": ("", "result[0] = fmod(result[0] - 7.5, 2.0);", -1.5),
@@ -164,11 +177,20 @@ ONLY_RIGHT_IN_GLSLANG = {
     "a struct filled": (PAIR, "S s = (S)-1; result[0] = s.b;", -1),
     "by another name": (PAIR + "typedef S T;", "T s = (T)(result[0] + 2); result[0] = s.b;", 2),
     "as a call": (PAIR, "S s = S(2); result[0] = s.b;", 2),
-    "two orders": (
-        "static float2x2 a;\n#pragma pack_matrix(row_major)\nstatic float2x2 b = 3;",
-        "result[0] = b[0][1];",
-        3,
+    "in a call's call": (PAIR, "result[0] = S(max(1, 2)).b;", 2),
+    "a function that Slang has too": (
+        "float3 fract(float3 v) { return v - trunc(v); }",
+        "result[0] = fract(result[0] - 0.25).x;",
+        -0.25,
     ),
+    "a double's literal": ("", "double d = 16777217.0; result[0] = d - 16777216;", 1),
+    "an output that is read meanwhile": (
+        "static float g = 1; float get() { return g; } void set(out float x) { x = 5; x += get(); }",
+        "set(g); result[0] = g;",
+        6,
+    ),
+    "a crash": ("", "result[0] = dst(float4(1, 2, 3, result[0]), float4(5, 6, 7, 8)).y;", 12),
+    "of no name": ("typedef struct { float a; int b; } S;", "S s = (S)3; result[0] = s.b;", 3),
 }
 
 
@@ -181,6 +203,30 @@ def test_the_source_means_what_it_does_in_hlsl(case):
 
 
 @pytest.mark.parametrize(
+    ("before", "after", "value"),
+    [
+        ("ROW_MAJOR", "row_major", 2),
+        ("column_major", "row_major", 2),
+        ("row_major", "column_major", 3),
+    ],
+)
+def test_a_matrix_is_packed_as_the_pragma_before_its_use_says(before, after, value):
+    declarations = (
+        f"#pragma pack_matrix({before})\ntypedef float2x2 M;\n#pragma pack_matrix({after})\n"
+        "struct S { M m; }; StructuredBuffer<S> a;"
+    )
+    shader = wb.compile(text(declarations + RESULT, "result[0] = a[0].m[0][1];"), language="hlsl")
+    args = {"a": np.float32([1, 2, 3, 4]).tobytes(), "result": [0.0]}
+    assert shader.run(args, groups=1)["result"] == [value]
+
+
+def test_an_unused_byte_buffer_keeps_its_number():
+    source = text("ByteAddressBuffer unused : register(t0);" + RESULT, "result[0] = 1;")
+    shader = wb.compile(source, language="hlsl")
+    assert shader.bindings.set_index("name")["binding"]["result"] == 1
+
+
+@pytest.mark.parametrize(
     "body", ["float a[4] = (float[4])2;", "S s = (S)1; result[0] = WavePrefixSum(s.b);"]
 )
 def test_what_neither_compiler_gets_right_is_refused(body):
@@ -190,7 +236,7 @@ def test_what_neither_compiler_gets_right_is_refused(body):
 
 @pytest.mark.parametrize(("store", "word"), [("Store", 2), ("Store<float>", 0x40200000)])
 def test_a_float_is_stored_as_bits_only_when_the_source_says_so(store, word):
-    source = text("RWByteAddressBuffer raw;", f"float x = 2.5; raw.{store}(0, x);")
+    source = text("typedef RWByteAddressBuffer Raw; Raw raw;", f"float x = 2.5; raw.{store}(0, x);")
     shader = wb.compile(source, language="hlsl")
     assert list(shader.bindings["name"]) == ["raw"]
     assert shader.run({"raw": np.uint32([0])}, groups=1)["raw"] == [word]

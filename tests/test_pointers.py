@@ -25,10 +25,11 @@ def test_an_indexed_pointer_takes_an_array_of_its_targets(alignment):
     assert list(shader.run({"values": np.float32([1, 2, 3])}, groups=3)["values"]) == [2, 4, 6]
 
 
+@pytest.mark.parametrize("alignment", [8, 16])
 @pytest.mark.parametrize("offset", ["16", "uint64_t(i + 1) * 16"])
-def test_an_array_is_not_spread_out_to_fit_the_shaders_own_sums(offset):
+def test_an_array_is_not_spread_out_to_fit_the_shaders_own_sums(offset, alignment):
     shader = glsl(
-        f"""layout(buffer_reference, buffer_reference_align = 8) buffer F {{ float x; }};
+        f"""layout(buffer_reference, buffer_reference_align = {alignment}) buffer F {{ float x; }};
         layout(push_constant) uniform P {{ F p; }};{IN_PLACE}
         void main() {{ uint i = gl_GlobalInvocationID.x; y[0] = p.x + F(uint64_t(p) + {offset}).x; }}""",
         *("EXT_buffer_reference2", TYPES),
@@ -44,9 +45,25 @@ def test_a_constant_index_steps_by_the_alignment():
         """layout(buffer_reference) buffer F { float x; };
         layout(push_constant) uniform P { F p; };
         void main() { p.x = p[2].x; }""",
-        "EXT_buffer_reference2",
+        *("EXT_buffer_reference2", TYPES),
     )
     assert list(shader.run({"p": np.float32([1, 2, 3])}, groups=1)["p"]) == [3, 2, 3]
+
+
+@pytest.mark.parametrize("extensions", [(), (TYPES,)])
+def test_reading_one_component_does_not_hide_the_padding(extensions):
+    def read(index):
+        shader = glsl(
+            f"""layout(buffer_reference) buffer R {{ vec3 v; }};
+            layout(push_constant) uniform P {{ R p; }};{IN_PLACE}
+            void main() {{ y[0] = p[{index}].v.x; }}""",
+            *("EXT_buffer_reference2", *extensions),
+        )
+        return shader.run({"p": np.arange(15.0).reshape(5, 3), "y": [0]}, groups=1)["y"]
+
+    assert read("gl_NumWorkGroups.x") == [3]
+    with pytest.raises(wb.ArgumentError, match="raw=True"):
+        read("3")
 
 
 def test_a_table_is_not_one_array():

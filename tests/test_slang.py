@@ -99,9 +99,19 @@ def test_a_library_holds_shaders_and_their_modules(tmp_path):
 
 def test_shaders_of_one_name_do_not_fail_the_library(tmp_path):
     shader = "[numthreads({}, 1, 1)] void main() {{}}"
-    files = {"a/blur.slang": shader.format(2), "b/blur.slang": shader.format(3)}
-    library = wb.Registry().load_library(write(tmp_path, files))
-    assert {name: library[name].local_size[0] for name in library.names} == {"blur": 2, "b/blur": 3}
+    files = {"a/blur.slang": 2, "blur.h.slang": 3, "blur.v.slang": 4}
+    folder = write(tmp_path, {name: shader.format(size) for name, size in files.items()})
+    library = wb.Registry().load_library(folder)
+    sizes = {name: library[name].local_size[0] for name in library.names}
+    assert sizes == {"a/blur.slang": 2, "blur": 3, "blur.v.slang": 4}
+
+
+def test_an_array_of_byte_buffers_and_an_unused_one():
+    shader = slang("""
+    ByteAddressBuffer parts[2], unused; RWStructuredBuffer<float> r;
+    [numthreads(1, 1, 1)] void main() { r[0] = parts[1].Load<float>(4); }""")
+    parts = [np.float32([1, 2]).tobytes(), np.float32([3, 4]).tobytes()]
+    assert shader.run({"parts": parts, "r": [0.0]}, groups=1)["r"] == [4]
 
 
 def test_resources_among_the_parameters_go_by_their_own_names():

@@ -15,7 +15,7 @@ from workbench.compiler.requests import OPTIMIZE_FLAGS, Action, RejectedError, R
 from workbench.compiler.sources import Headers, Included, Search, Sources, check_size, gather
 from workbench.compiler.templates import expand
 from workbench.model.configs import is_undefined
-from workbench.model.errors import CompileError, SpirvError, WorkbenchError
+from workbench.model.errors import CompileError, CrashError, SpirvError, WorkbenchError
 from workbench.model.files import clean
 from workbench.model.options import Settings
 from workbench.toolchain.search import compiler_parts
@@ -114,7 +114,7 @@ def begin(
 
     def finish() -> Build:
         try:
-            reply = cached or run(request, cache_path)
+            reply = cached or _surviving_slang(run, request, cache_path)
         except RejectedError as fault:
             raise _error(fault, native[fault.step], recipe, sources, origins) from None
         latest = module
@@ -135,6 +135,19 @@ def begin(
         )
 
     return finish if cached is None else finish()
+
+
+def _surviving_slang(
+    run: Callable[[Request, str | None], Reply], request: Request, cache_path: str | None
+) -> Reply:
+    """HLSL that ends Slang's process gets a second try, without it."""
+    try:
+        return run(request, cache_path)
+    except CrashError:
+        unit = request.source
+        if not isinstance(unit, Unit) or unit.language != "hlsl":
+            raise
+    return run(request._replace(source=unit._replace(crashes_slang=True)), cache_path)
 
 
 def _run_python_passes(recipe: Recipe, text: str, trace: list[Stage]) -> tuple[str, list[int]]:

@@ -7,7 +7,6 @@ from workbench.compiler import hlsl
 from workbench.compiler.glslc import Glslc
 from workbench.compiler.hlsl_interface import as_declared
 from workbench.compiler.numbering import with_own_bindings
-from workbench.compiler.raw_buffers import with_raw_buffers_marked
 from workbench.compiler.registers import registers_collide
 from workbench.compiler.requests import SLANG_ADVICE, Amendments, Compiled, RejectedError, Unit
 from workbench.compiler.shaderc import Shaderc
@@ -44,7 +43,7 @@ class FrontEnds:
         tokens = slang.preprocess(unit)
         amended: Amendments = {"shift_registers": registers_collide(tokens)}
         module, warnings = slang.compile(unit._replace(**amended), _entry_in(tokens, unit), [])
-        return Compiled(with_raw_buffers_marked(module, tokens), warnings, slang.name, amended)
+        return Compiled(module, warnings, slang.name, amended)
 
     def _glsl(self, unit: Unit, amended: Amendments) -> Compiled:
         """As it is; or with each leniency that glslang's complaints call for."""
@@ -73,6 +72,8 @@ class FrontEnds:
         if slang is None:
             return self._by_glslang(unit, f"Slang was not found; to get it, {SLANG_ADVICE}")
         try:
+            if unit.crashes_slang:
+                raise RejectedError("Slang crashed on this source.")
             return self._by_slang(unit, slang)
         except RejectedError as fault:
             if is_wrong_in_glslang:
@@ -84,9 +85,9 @@ class FrontEnds:
                 raise fault from None
 
     def _by_slang(self, given: Unit, slang: Slang) -> Compiled:
-        unit, tokens = hlsl.for_slang(given, slang.preprocess)
+        unit, tokens = hlsl.for_slang(given, slang)
         module, warnings = slang.compile(unit, _entry_in(tokens, unit), hlsl.flags_for(tokens))
-        module = with_raw_buffers_marked(as_declared(module, tokens, unit), tokens)
+        module = as_declared(module, tokens, unit)
         hlsl.refuse_untyped_stores(module, tokens)
         if self._tools is not None:
             self._tools.validate(module, unit.target_env)

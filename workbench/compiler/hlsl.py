@@ -1,10 +1,11 @@
 """Making Slang read HLSL as HLSL means it, and refusing where it would not."""
 
 import re
-from collections.abc import Callable
 
 from workbench.compiler import raw_buffers
+from workbench.compiler.hlsl_hazards import hazards_in
 from workbench.compiler.requests import RejectedError, Unit
+from workbench.compiler.slang import Slang
 from workbench.compiler.spirv import Module
 from workbench.compiler.texts import replaced_in_code
 from workbench.compiler.usage import find_usage
@@ -23,17 +24,16 @@ _MINIMUM_TYPES = {
     "min16uint": ("uint", "uint16_t"),
 }
 _HALF_LITERAL = re.compile(r"(?<![\w.])((?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)[hH]\b")
-_PACK_MATRIX = re.compile(r"#[ \t]*pragma[ \t]+pack_matrix[ \t]*\([ \t]*(row|column)_major[ \t]*\)")
+_PACK_MATRIX = re.compile(
+    r"#[ \t]*pragma[ \t]+pack_matrix[ \t]*\([ \t]*(?i:(row|column)_major)[ \t]*\)"
+)
 
 # The rest read preprocessed tokens, which have a space after each.
-_ORDER_MARK = re.compile(r"wb_(row|column)_major ")
+_ORDER_MARK = re.compile(r"wb_(row|column)_major ", re.IGNORECASE)
 _MATRIX = re.compile(r"\b(?:[a-z]\w*[1-4]x[1-4]|matrix) ")
-_NUMERIC = r"(?:bool|u?int|dword|half|float|double)\w*"
-_ZERO = r"(?:0\.?0*[fFuU]?|false) "
-_OPERAND = r"[\w(.+~!-]"
 
 
-def for_slang(unit: Unit, preprocess: Callable[[Unit], str]) -> tuple[Unit, str]:
+def for_slang(unit: Unit, slang: Slang) -> tuple[Unit, str]:
     """The unit that Slang is to compile, and its tokens."""
     types = {
         name + shape: meanings[unit.hlsl_16bit] + shape
@@ -45,9 +45,10 @@ def for_slang(unit: Unit, preprocess: Callable[[Unit], str]) -> tuple[Unit, str]
     if not unit.hlsl_16bit:
         unit = _replaced(unit, _HALF_LITERAL, r"\1f")
     # Slang ignores the pragma. As a word, it shows among the tokens if it is in effect.
-    marked = preprocess(_replaced(unit, _PACK_MATRIX, r"wb_\1_major"))
+    marked = slang.preprocess(_replaced(unit, _PACK_MATRIX, r"wb_\1_major"))
     tokens = _ORDER_MARK.sub("", marked)
-    _refuse_filling_casts(tokens)
+    if hazard := next(hazards_in(tokens, slang.built_in), None):
+        raise RejectedError(hazard)
     return _replaced(unit, _PACK_MATRIX, "")._replace(row_major=_is_row_major(marked)), tokens
 
 
@@ -60,35 +61,23 @@ def _replaced(unit: Unit, pattern: re.Pattern[str], template: str) -> Unit:
 
 def _is_row_major(marked: str) -> bool:
     """Slang takes one order for a whole source."""
-    pieces = ["column", *_ORDER_MARK.split(marked)]
-    stretches = zip(pieces[::2], pieces[1::2], strict=True)
-    orders = {order for order, code in stretches if _MATRIX.search(code)}
-    if "row" in pieces[::2] and "column" in orders:
+    before, *pieces = _ORDER_MARK.split(marked)
+    orders = {each.lower() for each in pieces[::2]}
+    if "row" in orders and ("column" in orders or _MATRIX.search(before)):
         raise RejectedError(
             "#pragma pack_matrix changes between matrices. Write row_major at each one instead."
         )
-    return "row" in pieces[::2]
-
-
-def _refuse_filling_casts(tokens: str) -> None:
-    """In HLSL `(S)x` sets every member of a struct or array to x. Slang sets only the first."""
-    names = re.findall(r"\bstruct (\w+) ", tokens)
-    for declared, name, lengths in re.findall(r"\btypedef ([^;]*?)(\w+) (\[[^;]*)?;", tokens):
-        if lengths or {"struct", *names} & set(declared.split()):
-            names.append(name)
-    named = "(?:{}) ".format("|".join(names) or "(?!)")
-    kind = rf"(?:\w+ :: )*(?:{named}(?:\[ [^]]*\] )*|{_NUMERIC} (?:\[ [^]]*\] )+)"
-    cast = rf"(?<!sizeof )\( (?:const )?{kind}\) (?!{_ZERO}){_OPERAND}\S*"
-    call = rf"(?<![\w.]){named}\( (?!{_ZERO}|\))[^,;]*?\)(?= [;,)])"
-    if found := re.search(f"{cast}|{call}", tokens):
-        raise RejectedError(
-            f"Slang would set only the first member in `{found[0]}`. Set each member by itself."
-        )
+    return "row" in orders
 
 
 def refuse_untyped_stores(data: bytes, tokens: str) -> None:
-    """`Store(0, x)` converts a float x to an integer, where Slang stores its bits."""
-    if "ByteAddressBuffer" not in tokens or ". Store <" in tokens:
+    """`Store(0, x)` converts a float x to an integer, where Slang stores its bits.
+
+    A source that has the templated forms too is for a compiler that does as Slang does.
+    """
+    if "ByteAddressBuffer" not in tokens or re.search(
+        r"\. (Store <|Load <|InterlockedAddF)", tokens
+    ):
         return
     module = Module(data)
     written = find_usage(module, module.entry(None)[0]).written
@@ -96,7 +85,7 @@ def refuse_untyped_stores(data: bytes, tokens: str) -> None:
         op, words = module.types[module.held_by(variable)]
         while op in (Op.TypeStruct, Op.TypeRuntimeArray, Op.TypeVector):
             op, words = module.types[words[0]]
-        if op == Op.TypeFloat and "InterlockedAddF" not in tokens:
+        if op == Op.TypeFloat:
             raise RejectedError(
                 "Compilers differ on a float in a ByteAddressBuffer's Store. "
                 "Write Store<float> or asuint for its bits, or cast it to uint."

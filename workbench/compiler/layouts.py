@@ -1,6 +1,7 @@
 """Building the model's types from a module's."""
 
 import re
+from collections.abc import Sequence
 from itertools import pairwise
 
 from workbench.compiler.alignments import vector_alignment
@@ -30,12 +31,19 @@ class Layouts:
     """The types of one module under one specialization.
 
     With `transposed`, the source's rows are the module's columns, as for HLSL and Slang.
+    `texts` is the source, if there is one.
     """
 
-    def __init__(self, module: Module, constants: Constants, transposed: bool = False) -> None:
+    def __init__(
+        self,
+        module: Module,
+        constants: Constants,
+        transposed: bool = False,
+        texts: Sequence[str] = (),
+    ) -> None:
         self._module = module
         self._constants = constants
-        self._transposed = transposed
+        self._transposed, self._texts = transposed, texts
         self._structs: dict[int, Struct] = {}
         self._open: set[int] = set()
         self._footprints: dict[int, tuple[int, int]] = {}
@@ -118,7 +126,9 @@ class Layouts:
         last = target.members[-1].type if isinstance(target, Struct) and target.members else target
         if isinstance(last, Array) and last.length is None:
             return Pointer(target, writable)
-        return Pointer(target, writable, stride_of(self._module, type_id, target.nbytes))
+        return Pointer(
+            target, writable, stride_of(self._module, type_id, target.nbytes, self._texts)
+        )
 
     def image(self, type_id: int) -> Image:
         sampled, dim, depth, layered, multisampled, _, form, *_ = self._module.types[type_id][1]

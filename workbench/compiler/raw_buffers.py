@@ -1,6 +1,8 @@
 """A ByteAddressBuffer is an array of words, whatever Slang declares for each way it is accessed."""
 
 import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from workbench.compiler.patching import with_changes
 from workbench.compiler.spirv import Module, reading
@@ -10,26 +12,29 @@ MARK = "@bytes"
 """Ends the name of each variable that stands for such a buffer."""
 WORDS = Struct("", (Member("@data", 0, Array(Scalar("u", 4), None, 4)),))
 
-_DECLARATION = re.compile(r"\b\w*ByteAddressBuffer ([^;{]*);")
+_OWNER = re.compile(r"^(globalParams|entryPointParams)\.")
 
 
-def with_raw_buffers_marked(data: bytes, tokens: str) -> bytes:
-    """`tokens` is the preprocessed source."""
-    # Of `a : register(t0), b[2]` only the names stay. A function's parameter has a stray bracket.
-    lists = (re.sub(r"\([^()]*\)|\[[^]]*\]", "", each) for each in _DECLARATION.findall(tokens))
-    declared = {
-        item.split()[0]
-        for each in lists
-        if ")" not in each
-        for item in each.split(",")
-        if item.strip()
-    }
-    if not declared:
+def with_raw_buffers_marked(data: bytes, reflection: Mapping[str, Any]) -> bytes:
+    """`reflection` is Slang's own account of the parameters."""
+    owners = [reflection, *reflection.get("entryPoints", ())]
+    paths = {path for each in owners for path in _paths(each.get("parameters", ()), "")}
+    if not paths:
         return data
     with reading():
         module = Module(data)
         names = {each: module.names.get(each, "") for each in module.variables}
         marked: dict[int | tuple[int, int], str] = {
-            each: name + MARK for each, name in names.items() if name in declared
+            each: name + MARK for each, name in names.items() if _OWNER.sub("", name) in paths
         }
         return with_changes(data, marked, {})
+
+
+def _paths(fields: Sequence[Mapping[str, Any]], prefix: str) -> Iterator[str]:
+    for field in fields:
+        path, kind = prefix + field.get("name", ""), field["type"]
+        while "elementType" in kind:  # An array, or a block of parameters.
+            kind = kind["elementType"]
+        if kind.get("baseShape") == "byteAddressBuffer":
+            yield path
+        yield from _paths(kind.get("fields", ()), f"{path}.")

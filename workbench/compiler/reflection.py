@@ -5,7 +5,7 @@ compiled, and what the device must provide by the module that it will be given.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from workbench.compiler import raw_buffers
@@ -15,6 +15,7 @@ from workbench.compiler.cooperative import cooperation_in
 from workbench.compiler.features import features_of, unknown_in
 from workbench.compiler.layouts import Layouts, overlap_in
 from workbench.compiler.spirv import TRANSPOSING, Module, reading
+from workbench.compiler.texts import declares_unsized
 from workbench.compiler.usage import Usage, find_usage
 from workbench.khronos.spirv import (
     GENERATORS,
@@ -52,11 +53,12 @@ def reflect(
     specialized: Mapping[int, bytes],
     *,
     transposed: bool = False,
-    is_unsized: Callable[[str], bool] = lambda _: False,
+    texts: Sequence[str] = (),
 ) -> Interface:
     """The interface of `final`, which passes made out of `compiled`.
 
-    The last two give what only the source may tell: see `is_transposed` and `Binding.open_ended`.
+    The last two are for what only the source may tell: see `is_transposed`, `declares_unsized`
+    and `stride_of`.
     """
     with reading():
         module = Module(compiled)
@@ -66,9 +68,11 @@ def reflect(
         unset = implied.keys() - specialized
         specialized = {**implied, **specialized}
         constants = Constants(module, specialized, unset)
-        layouts = Layouts(module, constants, transposed or is_transposed(module))
+        layouts = Layouts(module, constants, transposed or is_transposed(module), texts)
         bindings = tuple(
-            replace(each, open_ended=True) if each.count and is_unsized(each.name) else each
+            replace(each, open_ended=True)
+            if each.count and declares_unsized(texts, each.name)
+            else each
             for each in _bindings(module, layouts, usage)
         )
         push = _push(module, layouts, usage)

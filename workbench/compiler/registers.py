@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 
 from workbench.compiler.numbering import bindings_in, renumbered, take_free
-from workbench.compiler.requests import REGISTER_SHIFTS
+from workbench.compiler.requests import REGISTER_SHIFTS, RejectedError
 from workbench.model import interface as kinds
 from workbench.model.interface import Binding
 from workbench.model.types import Struct
@@ -47,6 +47,9 @@ def numbered(data: bytes, tokens: str, shifts: bool) -> bytes:
     numbers = {v: each.binding for v, each in bindings.items() if names[v] in stated}
     numbers |= {v: b.binding + base(b) for v, b in bindings.items() if names[v] in registered}
     taken = {(bindings[variable].set, number) for variable, number in numbers.items()}
+    # The number of a resource that Slang has dropped would seem to be free.
+    if len(numbers) < len(bindings) and (stated | registered) - set(names.values()):
+        raise RejectedError("Some resources have a register and some none. Give each its own.")
     outline = _outline(tokens)
 
     def turn(variable: int) -> tuple[bool, int, int]:

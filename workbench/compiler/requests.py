@@ -21,6 +21,7 @@ class Unit(NamedTuple):
     hlsl_16bit: bool = False
     row_major: bool = False
     """For Slang's compiler, the order of the matrices that state none."""
+    crashes_slang: bool = False
     like_opengl: bool = False
     """Whether bindings are assigned, and loose uniforms gathered in a block."""
 

@@ -1,5 +1,6 @@
 """Slang's compiler, called through cffi."""
 
+import json
 import os
 import tempfile
 from collections.abc import Iterator
@@ -9,6 +10,7 @@ from typing import Any
 
 from cffi import FFI
 
+from workbench.compiler.raw_buffers import with_raw_buffers_marked
 from workbench.compiler.requests import REGISTER_SHIFTS, RejectedError, Unit
 from workbench.compiler.texts import flat_name
 from workbench.model.backends import NEWEST_SPIRV
@@ -23,6 +25,11 @@ int spProcessCommandLineArguments(void *, const char **, int);
 int spCompile(void *);
 const char *spGetDiagnosticOutput(void *);
 const void *spGetCompileRequestCode(void *, size_t *);
+void *spGetReflection(void *);
+typedef struct blob { struct { void *query, *retain; uint32_t (*release)(struct blob *);
+                               const char *(*start)(struct blob *); size_t (*size)(struct blob *);
+                             } *methods; } blob;
+int spReflection_ToJson(void *, void *, blob **);
 int fflush(void *);
 """)
 
@@ -35,7 +42,7 @@ def arguments(unit: Unit, entry: str) -> list[str]:
     """The flags that make `slangc` compile as `unit` says. spirv-opt does the optimising."""
     words = ["-target", "spirv", "-profile", "spirv_{}_{}".format(*NEWEST_SPIRV[unit.target_env])]
     words += ["-entry", entry, "-stage", "compute", "-fvk-use-entrypoint-name", "-O0"]
-    words += ["-preserve-params", *_defines(unit)]
+    words += _defines(unit)
     words.append(f"-matrix-layout-{'row' if unit.row_major else 'column'}-major")
     if unit.language == "slang" and unit.shift_registers:
         for letter, kind in {"t": "texture", "u": "uav", "b": "ubo", "s": "sampler"}.items():
@@ -76,13 +83,45 @@ class Slang:
 
     def compile(self, unit: Unit, entry: str, flags: list[str]) -> tuple[bytes, str]:
         """The module and the warnings."""
+        try:
+            return self._compile(unit, entry, [*flags, "-preserve-params"])
+        except RejectedError as fault:
+            # Slang cannot keep an unused ByteAddressBuffer, nor an array of them.
+            if "Unhandled global inst" not in fault.message:
+                raise
+        return self._compile(unit, entry, flags)
+
+    def _compile(self, unit: Unit, entry: str, flags: list[str]) -> tuple[bytes, str]:
         with _folder_with(unit) as main, ExitStack() as cleanup:
-            request, messages = self._request([main, *arguments(unit, entry), *flags], cleanup)
+            words = [main, *arguments(unit, entry), *flags]
+            request, messages = self._request(words, cleanup)
             size = _ffi.new("size_t *")
             code = self._lib.spGetCompileRequestCode(request, size)
             if not code:
                 raise RejectedError(messages or "Slang gave no code.")
-            return bytes(_ffi.buffer(code, size[0])), messages
+            module = bytes(_ffi.buffer(code, size[0]))
+            if any("ByteAddressBuffer" in each for each in (*unit.files, *_defines(unit))):
+                module = with_raw_buffers_marked(module, self._reflection(request))
+            return module, messages
+
+    def _reflection(self, request: Any) -> Any:
+        result = _ffi.new("blob **")
+        if self._lib.spReflection_ToJson(self._lib.spGetReflection(request), request, result):
+            raise RejectedError("Slang could not describe the shader's parameters.")
+        blob, methods = result[0], result[0].methods
+        text = bytes(_ffi.buffer(methods.start(blob), methods.size(blob)))
+        methods.release(blob)
+        return json.loads(text)
+
+    def built_in(self, names: list[str]) -> list[str]:
+        """Those that can be called in a source that declares nothing."""
+        text = "void wb_probe() {" + "".join(f"{each}();\n" for each in names) + "}"
+        with _folder_with(Unit((text,), (), "slang", None, "", 0)) as main, ExitStack() as cleanup:
+            try:
+                said = self._request([main, "-no-codegen"], cleanup)[1]
+            except RejectedError as fault:
+                said = fault.message
+        return [each for each in names if f"undefined identifier '{each}'" not in said]
 
     def _request(self, words: list[str], cleanup: ExitStack) -> tuple[Any, str]:
         lib = self._lib

@@ -1,11 +1,14 @@
 """How far apart the targets of a pointer are, where a shader indexes it as in C."""
 
+import re
+from collections.abc import Sequence
+
 from workbench.compiler.spirv import Instruction, Module
+from workbench.compiler.texts import without_comments
 from workbench.khronos.spirv import Decoration, Op
 from workbench.model.types import round_up
 
 _INDEXING = "GL_EXT_buffer_reference2"
-# With one of these, a source can make sums of addresses itself.
 _INT64 = {
     "GL_ARB_gpu_shader_int64",
     "GL_EXT_shader_explicit_arithmetic_types",
@@ -14,8 +17,13 @@ _INT64 = {
 }
 
 
-def stride_of(module: Module, pointer_type: int, target_bytes: int) -> int | None:
-    """None unless the module shows it. Slang states it; for GLSL it is folded into the code."""
+def stride_of(
+    module: Module, pointer_type: int, target_bytes: int, texts: Sequence[str]
+) -> int | None:
+    """None unless the module shows it. Slang states it; for GLSL it is folded into the code.
+
+    `texts` is the source, if there is one.
+    """
     stated = module.decoration(pointer_type, Decoration.ArrayStride)
     if stated is not None:
         return stated if stated >= target_bytes else None
@@ -27,10 +35,19 @@ def stride_of(module: Module, pointer_type: int, target_bytes: int) -> int | Non
         return None
     alignment = _alignment(module, pointer_type, code)
     padded = round_up(target_bytes, alignment) if alignment else None
-    if module.source_extensions.isdisjoint(_INT64):  # Then every sum is an index.
+    if not _makes_its_own_sums(module, pointer_type, texts):
         return next(filter(None, factors), padded)
-    # The user's own sums may skip items or ignore padding, so only what an index gives will do.
-    return padded if padded == target_bytes or factors == {padded} else None
+    # Those may skip items or ignore padding, so the data is not spread out for them.
+    return padded if padded == target_bytes else None
+
+
+def _makes_its_own_sums(module: Module, pointer_type: int, texts: Sequence[str]) -> bool:
+    """That takes 64-bit integers, and a conversion by the block's name or by a macro for it."""
+    if module.source_extensions.isdisjoint(_INT64):
+        return False
+    name = re.escape(module.names.get(module.types[pointer_type][1][1], ""))
+    conversion = re.compile(rf"\b{name}\s*\(|#[ \t]*define\b.*\b{name}\b")
+    return not (texts and name) or any(conversion.search(without_comments(t)) for t in texts)
 
 
 def _factors(module: Module, pointer_type: int, code: list[Instruction]) -> set[int | None]:
@@ -47,12 +64,12 @@ def _number(module: Module, value: int) -> int | None:
 
 
 def _alignment(module: Module, pointer_type: int, code: list[Instruction]) -> int | None:
-    """The block's buffer_reference_align, which an access to its very start states."""
+    """The block's buffer_reference_align, which an access to all of its first member states."""
     starts = {
         words[1]
         for op, words in code
         if op == Op.AccessChain and module.type_of.get(words[2]) == pointer_type
-        if all(_number(module, index) == 0 for index in words[3:])
+        if [_number(module, index) for index in words[3:]] == [0]
     }
     for op, words in code:
         # After the operands come a mask and, first of what that announces, the alignment.

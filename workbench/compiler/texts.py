@@ -19,12 +19,13 @@ def without_comments(text: str) -> str:
 
 def replaced_in_code(pattern: re.Pattern[str], template: str, text: str) -> str:
     """Like `pattern.sub`, but blind to comments."""
-    for found in reversed(list(pattern.finditer(without_comments(text)))):
+    pieces, done = [], 0
+    for found in pattern.finditer(without_comments(text)):
         # What looks like white space around a match may be a comment.
         start = found.start() + len(found[0]) - len(found[0].lstrip())
-        end = found.start() + len(found[0].rstrip())
-        text = text[:start] + found.expand(template) + text[end:]
-    return text
+        pieces += [text[done:start], found.expand(template)]
+        done = found.start() + len(found[0].rstrip())
+    return "".join(pieces) + text[done:]
 
 
 def declares_unsized(texts: Sequence[str], name: str) -> bool:

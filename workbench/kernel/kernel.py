@@ -13,7 +13,6 @@ from typing import Any, TypeVar
 from workbench.compiler.build import Build, Recipe, begin
 from workbench.compiler.constants import decode
 from workbench.compiler.reflection import reflect
-from workbench.compiler.texts import declares_unsized
 from workbench.kernel.arguments import Names
 from workbench.kernel.macros import macros_in
 from workbench.model import limits, options
@@ -99,7 +98,7 @@ class Kernel:
             recipe.entry,
             self._constants,
             transposed=recipe.language in ("hlsl", "slang"),
-            is_unsized=partial(declares_unsized, sources.texts if sources else ()),
+            texts=sources.texts if sources else (),
         )
 
     @cached_property

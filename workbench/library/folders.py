@@ -15,7 +15,7 @@ from workbench.model.files import decode, read_bytes
 _SHADERS = {".comp": 0, ".glsl": 0, ".hlsl": 0, ".spv": 1, ".slang": 2, ".spvasm": 3}
 """Of two files with one name, such as a source and what was built from it, the lower wins."""
 _OFTEN_NAMESAKES = (".slang", ".spvasm")
-"""Of several with one name, all but the first go by their path. They never fail the folder."""
+"""Of several with one name, all but the topmost go by their path. They never fail the folder."""
 _HEADERS = (".h", ".glslh", ".hlsli")
 _REGISTER_FOR = re.compile(r"^ \* REGISTER_FOR = \('([^']+)', *\[(.*)\]\)", re.MULTILINE)
 
@@ -55,7 +55,7 @@ def scan(root: Path) -> Folder:
         message = f"{variants[stem][0]} describes {stem}, but there is no {stem}.glsl."
         raise TemplateError(message + suggest(stem, stems))
     shaders: dict[str, Listed] = {}
-    for path in sorted(sources, key=_rank):
+    for path in sorted(sources, key=lambda each: (_rank(each), len(each.parts))):
         for found in _listed(path, variants):
             other = shaders.get(found.name)
             if other is not None and _rank(other.path) < _rank(path):
@@ -66,7 +66,7 @@ def scan(root: Path) -> Folder:
                     "Give one another NAME or SUFFIX."
                 )
             if other is not None and path.suffix.lower() in _OFTEN_NAMESAKES:
-                by_path = path.relative_to(root).with_name(found.name).as_posix()
+                by_path = path.relative_to(root).as_posix()
                 shaders[by_path] = replace(found, name=by_path)
                 continue
             if other is not None:

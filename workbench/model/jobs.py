@@ -8,6 +8,7 @@ from typing import NamedTuple
 from workbench.model.errors import ArgumentError
 from workbench.model.formats import FORMATS
 from workbench.model.interface import VectorProduct
+from workbench.model.types import round_up
 
 WINDOW_BYTES = 64 << 20
 """The size of the shared memory through which arrays pass, piece by piece."""
@@ -140,7 +141,7 @@ class ImageSpec(NamedTuple):
         """As bytes, the levels follow each other, each from a multiple of 4."""
         texel_bytes = FORMATS[self.format].texel_bytes * (self.layers or 1)
         sizes = (math.prod(self.extent_of(each)) * texel_bytes for each in range(level))
-        return sum(-(-size // 4) * 4 for size in sizes)
+        return sum(round_up(size, 4) for size in sizes)
 
     @property
     def nbytes(self) -> int:

@@ -10,6 +10,7 @@ from workbench.model import interface as kinds
 from workbench.model.errors import UnsupportedError
 from workbench.model.formats import FORMATS
 from workbench.model.jobs import BufferSpec, Descriptor, ImageSpec, Sampler
+from workbench.model.types import round_up
 from workbench.runtime import vk
 from workbench.runtime.device import LogicalDevice
 from workbench.runtime.memory import Allocator, Block
@@ -64,9 +65,7 @@ class Resources:
             self.items[number] = self._image(spec)
             return number, 0
         small = spec.nbytes <= _POOLED_BYTES
-        capacity = (
-            max(1 << spec.nbytes.bit_length(), 256) if small else -(-spec.nbytes // 256) * 256
-        )
+        capacity = max(1 << spec.nbytes.bit_length(), 256) if small else round_up(spec.nbytes, 256)
         spare = self._pool.get(capacity)
         block = spare.pop() if spare else self._allocator.device_block(capacity)
         self.items[number] = BufferResource(spec, block)
@@ -167,7 +166,7 @@ class Resources:
             )
             return {"pTexelBufferView": ffi.new("VkBufferView[]", [view])}
         # The exact size, since it decides a runtime array's length(). Vulkan forbids zero.
-        size = -(-nbytes // 16) * 16 if descriptor.kind == kinds.UNIFORM_BUFFER else nbytes
+        size = round_up(nbytes, 16) if descriptor.kind == kinds.UNIFORM_BUFFER else nbytes
         return {"pBufferInfo": vk.struct("VkDescriptorBufferInfo", **window, range=size or 1)}
 
     def _check_format(self, name: str, descriptor: Descriptor, where: str) -> None:

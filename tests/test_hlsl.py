@@ -107,6 +107,10 @@ SAME_AS_GLSLANG = {
         '[[vk::binding(5)]] [[vk::image_format("r32f")]] RWTexture2D<float> t;',
         "t[id.xy] = 1;",
     ),
+    "a name that an attribute has too": (
+        "[[vk::binding(5)]] " + RESULT + "StructuredBuffer<float> a, binding;",
+        "result[0] = a[0] + binding[0];",
+    ),
     "bytes, however they are accessed": (
         "ByteAddressBuffer a : register(t0), b : register(t1); RWByteAddressBuffer c;",
         "c.Store4(0, a.Load4(0) + b.Load2(8).x); c.Store(16, -1);",

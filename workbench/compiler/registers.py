@@ -5,6 +5,7 @@ from collections import defaultdict
 
 from workbench.compiler.numbering import bindings_in, renumbered, take_free
 from workbench.compiler.requests import REGISTER_SHIFTS, RejectedError
+from workbench.compiler.tokens import Tokens
 from workbench.model import interface as kinds
 from workbench.model.interface import Binding
 from workbench.model.types import Struct
@@ -50,7 +51,8 @@ def numbered(data: bytes, tokens: str, shifts: bool) -> bytes:
     # The number of a resource that Slang has dropped would seem to be free.
     if len(numbers) < len(bindings) and (stated | registered) - set(names.values()):
         raise RejectedError("Some resources have a register and some none. Give each its own.")
-    outline = _outline(tokens)
+    source = Tokens(tokens)
+    outline = [source.words[at] for at in source.outermost(0, len(source.words))]
 
     def turn(variable: int) -> tuple[bool, int, int]:
         name = names[variable].partition("@")[0]
@@ -79,16 +81,3 @@ def _register_class(binding: Binding) -> str:
     """A key of `REGISTER_SHIFTS`."""
     by_kind = {kinds.SAMPLER: "sampler", kinds.UNIFORM_BUFFER: "ubo"}
     return by_kind.get(binding.kind, "uav" if binding.writable else "texture")
-
-
-def _outline(tokens: str) -> list[str]:
-    """The tokens outside all braces and parentheses."""
-    depth, found = 0, []
-    for token in tokens.split():
-        if token in ("{", "("):
-            depth += 1
-        elif token in ("}", ")"):
-            depth -= 1
-        elif not depth:
-            found.append(token)
-    return found

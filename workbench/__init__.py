@@ -18,7 +18,12 @@ _PUBLIC = {
     "api.comparing": "compare",
     "measuring.comparison": "Comparison",
     "api.compiling": "compile load",
-    "inspection.differences": "Diff diff",
+    "api.capturing": "capture",
+    "api.captures": "Capture",
+    "api.dispatches": "Dispatch",
+    "capturing.changes": "CaptureDiff",
+    "api.diffing": "diff",
+    "inspection.differences": "Diff",
     "api.explaining": "Findings explain",
     "api.history": "History",
     "inspection.inspection": "Inspection",
@@ -49,12 +54,13 @@ _PUBLIC = {
     """,
     "analysis.targets": "load_targets",
     "views.browser": "Browser browse",
+    "views.capture_view": "CaptureView",
     "views.markup": "highlight",
     "views.explorer": "Explorer",
     "views.exploring": "explore",
     "views.plots": """
         plot_comparison plot_heatmap plot_mismatches plot_output plot_registers plot_roofline
-        plot_samples
+        plot_samples plot_timeline
     """,
     "views.reports": "report",
     "views.sweep_view": "SweepView explore_sweep",

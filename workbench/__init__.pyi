@@ -4,6 +4,8 @@ from typing import Any
 
 from workbench import keys as keys
 from workbench.analysis.targets import load_targets as load_targets
+from workbench.api.captures import Capture as Capture
+from workbench.api.capturing import capture as capture
 from workbench.api.catalogue import devices as devices
 from workbench.api.catalogue import options as options
 from workbench.api.catalogue import targets as targets
@@ -13,6 +15,8 @@ from workbench.api.ceilings import roofline as roofline
 from workbench.api.comparing import compare as compare
 from workbench.api.compiling import compile as compile
 from workbench.api.compiling import load as load
+from workbench.api.diffing import diff as diff
+from workbench.api.dispatches import Dispatch as Dispatch
 from workbench.api.explaining import Findings as Findings
 from workbench.api.explaining import explain as explain
 from workbench.api.history import History as History
@@ -25,6 +29,7 @@ from workbench.api.registry import registry as registry
 from workbench.api.sequence import Sequence as Sequence
 from workbench.api.shader import Shader as Shader
 from workbench.api.sweeping import sweep as sweep
+from workbench.capturing.changes import CaptureDiff as CaptureDiff
 from workbench.compiler.passes import Pass as Pass
 from workbench.compiler.passes import default_passes as default_passes
 from workbench.compiler.passes import source_pass as source_pass
@@ -35,7 +40,6 @@ from workbench.execution.residents import Texture as Texture
 from workbench.execution.residents import buffer as buffer
 from workbench.execution.steps import Step as Step
 from workbench.inspection.differences import Diff as Diff
-from workbench.inspection.differences import diff as diff
 from workbench.inspection.inspection import Inspection as Inspection
 from workbench.inspection.survey import Survey as Survey
 from workbench.measuring.comparison import Comparison as Comparison
@@ -77,6 +81,7 @@ from workbench.tuning.sweep_result import Candidate as Candidate
 from workbench.tuning.sweep_result import Sweep as Sweep
 from workbench.views.browser import Browser as Browser
 from workbench.views.browser import browse as browse
+from workbench.views.capture_view import CaptureView as CaptureView
 from workbench.views.explorer import Explorer as Explorer
 from workbench.views.exploring import explore as explore
 from workbench.views.markup import highlight as highlight
@@ -87,6 +92,7 @@ from workbench.views.plots import plot_output as plot_output
 from workbench.views.plots import plot_registers as plot_registers
 from workbench.views.plots import plot_roofline as plot_roofline
 from workbench.views.plots import plot_samples as plot_samples
+from workbench.views.plots import plot_timeline as plot_timeline
 from workbench.views.reports import report as report
 from workbench.views.sweep_view import SweepView as SweepView
 from workbench.views.sweep_view import explore_sweep as explore_sweep

@@ -4,9 +4,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from workbench.api.dispatches import Dispatch, problem_of
 from workbench.api.sequence import Sequence, steps_of
 from workbench.api.shader import Shader
 from workbench.execution.steps import Step, groups_of
+from workbench.kernel.specializing import settings_of
 from workbench.measuring import profiling
 from workbench.measuring.comparison import Comparison
 from workbench.measuring.problems import Standard, pose, these_steps
@@ -14,10 +16,12 @@ from workbench.model.configs import Config
 from workbench.model.errors import ArgumentError, refuse_unused, suggest
 from workbench.workers.devices import DeviceChoice
 
+_LAUNCHED = (Step, Sequence, Dispatch)
+
 
 def compare(
-    candidates: Mapping[Any, Shader | Step | Sequence],
-    args: Mapping[Any, Any] | None = None,
+    candidates: Mapping[Any, Shader | Step | Sequence | Dispatch],
+    args: Mapping[Any, Any] | Dispatch | None = None,
     size: Any = None,
     *,
     groups: Any = None,
@@ -33,23 +37,24 @@ def compare(
 ) -> Comparison:
     """Check the candidates, against `expect` or else each other, then time them interleaved.
 
-    `size` and `groups` may be a mapping by label, or a function of the shader. A `Step` or a
-    `Sequence` brings its own arguments.
+    `size` and `groups` may be a mapping by label, or a function of the shader. A `Step`, a
+    `Sequence` or a `Dispatch` brings its own arguments. As `args`, a dispatch serves every shader.
     """
     if not isinstance(candidates, Mapping) or len(candidates) < 2:
         raise ArgumentError('compare takes two or more shaders by label: {"old": a, "new": b}.')
-    bare = [label for label, each in candidates.items() if not isinstance(each, Step | Sequence)]
+    bare = [label for label, each in candidates.items() if not isinstance(each, _LAUNCHED)]
     if not bare:
-        refuse_unused(
-            "steps and sequences bring their own.", args=args, size=size, groups=groups, push=push
-        )
+        why = "steps, sequences and dispatches bring their own."
+        refuse_unused(why, args=args, size=size, groups=groups, push=push)
     for by_label in (each for each in (size, groups) if isinstance(each, Mapping)):
         for label in by_label.keys() - set(bare):
             raise ArgumentError(
                 f"{label!r} has a size or groups, but is no shader's label.{suggest(label, bare)}"
             )
 
-    def steps(label: Any, candidate: Any) -> list[Step]:
+    def launched(label: Any, candidate: Any) -> list[Step] | Dispatch:
+        if isinstance(candidate, Dispatch):
+            return candidate
         if isinstance(candidate, Step | Sequence):
             return [candidate] if isinstance(candidate, Step) else steps_of(candidate)
         if not isinstance(candidate, Shader):
@@ -58,12 +63,20 @@ def compare(
             g.get(label) if isinstance(g, Mapping) else g(candidate) if callable(g) else g
             for g in (size, groups)
         )
+        if isinstance(args, Dispatch):
+            refuse_unused("a dispatch brings its own.", push=push)
+            return args.with_shader(candidate, own_size, groups=own_groups)
         return [Step(candidate, args or {}, size=own_size, groups=own_groups, push=push)]
 
     standard = Standard(expect=expect, rtol=rtol, atol=atol, flops=flops, bytes=bytes)
-    problem, entrants = pose(args or {}, these_steps([]), standard, Config()), {}
+    shared = {} if isinstance(args, Dispatch) else args or {}
+    problem, entrants = pose(shared, these_steps([]), standard, Config()), {}
     for label, candidate in candidates.items():
-        own = steps(label, candidate)
+        own = launched(label, candidate)
+        if isinstance(own, Dispatch):
+            recorded = problem_of(own, standard, settings_of(own.shader))
+            entrants[label] = profiling.entrant_for(own.shader, recorded, label)
+            continue
         groups_of(own[0])  # Raises if it is no dispatch.
         entrants[label] = profiling.entrant_for(
             own[0].shader, replace(problem, launch=these_steps(own)), label

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections import Counter
 from dataclasses import dataclass
@@ -9,9 +10,12 @@ from typing import TYPE_CHECKING
 
 from workbench.analysis import assembly, findings, spirv_mix
 from workbench.analysis.findings import Finding
+from workbench.api.captures import Capture
+from workbench.api.inspecting import inspect
 from workbench.api.shader import Shader
 from workbench.inspection.inspecting import default_inspector
 from workbench.inspection.inspection import Inspection, instructions_of, report_of, summary_of
+from workbench.inspection.survey import rows_of
 from workbench.kernel.kernel import interface_of
 from workbench.measuring.measurement import Measurement
 from workbench.model.errors import ArgumentError, UnsupportedError
@@ -29,10 +33,15 @@ class Findings(Result):
     name: str
     _found: tuple[Finding, ...]
     _basis: str
+    _owners: tuple[str, ...] | None = None
+    """For a capture, each finding's shader."""
 
     @property
     def frame(self) -> DataFrame:
-        return make_frame((each._asdict() for each in self._found), Finding._fields)
+        frame = make_frame((each._asdict() for each in self._found), Finding._fields)
+        if self._owners is not None:
+            frame.insert(0, "shader", self._owners)
+        return frame
 
     def _headline(self) -> str:
         return f"{self.name}: {len(self._found) or 'no'} finding{'s' * (len(self._found) != 1)}"
@@ -41,18 +50,24 @@ class Findings(Result):
         return self.frame.head(0)
 
     def _notes(self) -> list[str]:
-        return [*(f"• {each.finding} {each.advice}" for each in self._found), self._basis]
+        owners = [f"{each}: " for each in self._owners] if self._owners else itertools.repeat("")
+        pairs = zip(owners, self._found, strict=False)
+        return [*(f"• {owner}{each.finding} {each.advice}" for owner, each in pairs), self._basis]
 
 
-def explain(result: Measurement | Inspection | Shader, target: DeviceChoice = None) -> Findings:
+def explain(
+    result: Measurement | Inspection | Shader | Capture, target: DeviceChoice = None
+) -> Findings:
     """Findings from the compiler's statistics and, for a measurement, from its work count too."""
+    if isinstance(result, Capture):
+        return _of_capture(result, default_inspector() if target is None else target)
     if isinstance(result, Inspection):
         return findings_of(None, result)
     measurement = result if isinstance(result, Measurement) else None
     shader = result.shader if isinstance(result, Measurement) else result
     if not isinstance(shader, Shader):
         raise ArgumentError(
-            "explain takes a shader, an inspection, or a measurement not from a file."
+            "explain takes a shader, an inspection, a capture, or a measurement not from a file."
         )
     device = measurement.device if measurement else None
     chosen = default_inspector(device) if target is None else target
@@ -63,6 +78,21 @@ def explain(result: Measurement | Inspection | Shader, target: DeviceChoice = No
             raise
         inspection = None
     return findings_of(measurement, inspection)
+
+
+def _of_capture(capture: Capture, target: DeviceChoice) -> Findings:
+    """The costliest shader's come first."""
+    surveyed = inspect(capture, [target])
+    each_own = {name: findings_of(None, each) for (name, _), each in surveyed.inspections.items()}
+    owned = [(name, finding) for name, own in each_own.items() for finding in own._found]
+    bases = dict.fromkeys(own._basis for own in each_own.values())
+    refused = [f"{r.shader} was not inspected: {r.message}" for r in rows_of(surveyed) if r.message]
+    return Findings(
+        capture.name,
+        tuple(finding for _, finding in owned),
+        " ".join([*bases, *refused]),
+        tuple(name for name, _ in owned),
+    )
 
 
 def findings_of(measurement: Measurement | None, inspection: Inspection | None) -> Findings:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from workbench.analysis.targets import working_targets
+from workbench.api.captures import Capture, shaders_in
 from workbench.api.registry import Library
 from workbench.api.shader import Shader
 from workbench.inspection.inspecting import default_inspector
@@ -16,7 +17,7 @@ from workbench.workers.devices import DeviceChoice
 
 
 def inspect(
-    shaders: Shader | Library | Mapping[str, Shader] | Iterable[Shader],
+    shaders: Shader | Library | Capture | Mapping[str, Shader] | Iterable[Shader],
     targets: DeviceChoice | Iterable[DeviceChoice] = None,
     *,
     local_size: Any = None,
@@ -61,12 +62,16 @@ def _sized(
 def _named(shaders: Any, progress: bool) -> dict[str, Shader | WorkbenchError]:
     if isinstance(shaders, Library):
         return shaders.compile(progress=progress)
+    if isinstance(shaders, Capture):
+        return shaders_in(shaders)
     if isinstance(shaders, Mapping) and all(
         isinstance(each, Shader | WorkbenchError) for each in shaders.values()
     ):
         return dict(shaders)
     listed = [shaders] if isinstance(shaders, Shader) else list(shaders)
     if not all(isinstance(each, Shader) for each in listed):
-        raise ArgumentError("inspect takes a shader, a library, or a list or mapping of shaders.")
+        raise ArgumentError(
+            "inspect takes a shader, a library, a capture, or a list or mapping of shaders."
+        )
     repeated = len({each.name for each in listed}) < len(listed)
     return {f"{each.name} #{i}" if repeated else each.name: each for i, each in enumerate(listed)}

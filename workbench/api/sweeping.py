@@ -1,8 +1,10 @@
 """`sweep`."""
 
 from collections.abc import Collection, Iterable, Mapping
+from functools import partial
 from typing import Any, Unpack
 
+from workbench.api.dispatches import Dispatch, dispatch_among, problem_of
 from workbench.api.history import database_at
 from workbench.api.operators import Operator, sweep_operator
 from workbench.api.registry import register_tuned
@@ -17,7 +19,7 @@ from workbench.tuning.sweeping import Tuning, run_sweep
 
 
 def sweep(
-    shader: Shader | Operator,
+    shader: Shader | Operator | Dispatch,
     space: Mapping[Any, Iterable[Any]] | None = None,
     args: Any = None,
     size: Any = None,
@@ -31,7 +33,7 @@ def sweep(
     bytes: Any = None,
     **how: Unpack[Tuning],
 ) -> Sweep:
-    """Check and time a shader, or an operator, over a space of configurations.
+    """Check and time a shader, an operator or a captured dispatch over a space of configurations.
 
     `size`, `groups`, `args`, `expect`, `flops` and `bytes` may be functions of the configuration.
     """
@@ -39,8 +41,13 @@ def sweep(
     if isinstance(shader, Operator):
         refuse_unused("an operator has its own launch.", size=size, groups=groups, push=push)
         return sweep_operator(shader, space, args, None, standard, how)
+    if (dispatch := dispatch_among(shader, args, size, groups, push)) is not None:
+        posed = partial(problem_of, dispatch, standard)
+        return sweep_shader(dispatch.shader, space, posed, (), how)
     if not isinstance(shader, Shader):
-        raise ArgumentError(f"sweep takes a shader or an operator, not {type(shader).__name__}.")
+        raise ArgumentError(
+            f"sweep takes a shader, an operator or a dispatch, not {type(shader).__name__}."
+        )
     if args is None:
         refuse_unused(
             "without args, nothing runs.", size=size, groups=groups, push=push, **standard

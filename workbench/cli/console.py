@@ -1,13 +1,17 @@
 """Printing results in a terminal. Text from shaders and drivers is never read as markup."""
 
-from typing import Any
+from pathlib import Path
+from typing import Annotated, Any
 
+import typer
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
 from workbench.model.results import Result, as_text, headline_of, notes_of, table_of
+
+Report = Annotated[Path | None, typer.Option(help="Write a .html, .md, .csv or .json report.")]
 
 _PIPE_COLUMNS = 200
 
@@ -42,6 +46,6 @@ def show(result: Result, most_rows: int | None = 30) -> None:
     say(headline_of(result), "bold")
     show_frame(table if most_rows is None else table.head(most_rows))
     if most_rows is not None and len(table) > most_rows:
-        say(f"{len(table) - most_rows:,} more rows: write them all with --report FILE.csv.")
+        say(f"{len(table) - most_rows:,} more rows: a report in a .csv file has them all.")
     for note in notes_of(result):
         say(note)

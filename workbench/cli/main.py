@@ -10,13 +10,14 @@ import typer
 
 from workbench.analysis.targets import load_targets
 from workbench.api import catalogue
+from workbench.api.captures import Capture
 from workbench.api.compiling import load
 from workbench.api.history import History, Run, add_run
 from workbench.api.inspecting import inspect as inspect_shaders
 from workbench.api.registry import Registry, registry
 from workbench.api.stored import Stored
-from workbench.cli import baselines, lab
-from workbench.cli.console import complain, say, show, show_frame
+from workbench.cli import baselines, captures, lab
+from workbench.cli.console import Report, complain, say, show, show_frame
 from workbench.cli.demo import run_demo
 from workbench.cli.job_files import JobFile
 from workbench.cli.parts import NativePart, set_up, survey_parts
@@ -41,7 +42,6 @@ JobPath = Annotated[Path, typer.Argument(help="A TOML job file, or the name of a
 Store = Annotated[
     Path | None, typer.Option("--store", "--save", help="Add the result to this history file.")
 ]
-Report = Annotated[Path | None, typer.Option(help="Write a .html, .md, .csv or .json report.")]
 Baseline = Annotated[Path | None, typer.Option(help="Exit with 1 if worse than this history file.")]
 AnyCompiler = Annotated[
     bool, typer.Option("--any-compiler", help="Accept a baseline from another compiler or driver.")
@@ -176,7 +176,7 @@ def list_options() -> None:
 
 @app.command()
 def inspect(
-    path: Annotated[Path, typer.Argument(help="A shader's file or name, or a folder of shaders.")],
+    path: Annotated[Path, typer.Argument(help="A shader's file or name, a folder, or a capture.")],
     target: Annotated[
         list[str] | None, typer.Option("--target", "-t", help="Repeat it, or say all.")
     ] = None,
@@ -203,6 +203,9 @@ def inspect(
         raise ArgumentError(f"--entry applies to a shader's file, and {path} is none.")
     if path.is_dir():
         subject = Registry().load_library(path)
+    elif captures.is_capture(path):
+        refuse_unused("a capture has no source.", **{"--define": define or None, "--entry": entry})
+        subject = Capture(path)
     elif not path.exists() and str(path) in registry:
         subject = registry[str(path)].configure(defines)
     else:
@@ -293,9 +296,13 @@ def compare(
     _conclude(result, run, store, report, judge)
 
 
+app.command("capture", context_settings={"allow_interspersed_args": False})(captures.capture)
+app.command("diff")(captures.diff)
+
+
 @app.command("report")
 def report_history(
-    history: Annotated[Path, typer.Argument(help="A history file.")],
+    history: Annotated[Path, typer.Argument(help="A history file, or a capture.")],
     output: Annotated[
         Path | None, typer.Argument(help="The report; without it, results are listed.")
     ] = None,
@@ -304,6 +311,10 @@ def report_history(
     ] = None,
 ) -> None:
     """Write a report from stored results. It needs no Vulkan."""
+    if captures.is_capture(history):
+        refuse_unused("a capture is one result.", **{"--id": ids or None})
+        captures.report_on(Capture(history), output)
+        return
     stored = History(history, create=False)
     if output is None:
         show(stored, None)

@@ -1,5 +1,6 @@
 """Finding out which native parts work, and fetching those that do not."""
 
+import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -40,6 +41,7 @@ def survey_parts(validation: bool = True) -> list[NativePart]:
         *_compiler_parts(),
         *_vulkan_parts(devices),
         *([_validation(devices)] if validation else []),
+        *(_capture_parts() if sys.platform == "linux" else []),
         _target("RADV", "amd-navi21", system.radv_advice()),
         _target("Turnip", "adreno-750", f"{_SETUP} --adreno"),
     ]
@@ -102,6 +104,20 @@ def _vulkan_parts(devices: list[Found]) -> list[NativePart]:
             "install your GPU's Vulkan driver",
         ),
         NativePart("lavapipe", bool(recent), cpu, _SETUP, "mesa-lavapipe", not devices),
+    ]
+
+
+def _capture_parts() -> list[NativePart]:
+    """What the capture layer is built with."""
+    found = (
+        ("Vulkan headers", search.vulkan_headers(), "libvulkan-headers"),
+        ("C++ compiler", search.cxx_compiler(), conda.CXX),
+    )
+    return [
+        NativePart(
+            name, bool(place), str(place or "not found; capturing needs it"), _SETUP, package
+        )
+        for name, place, package in found
     ]
 
 

@@ -47,6 +47,12 @@ def with_note(data: bytes, prefix: str, text: str) -> bytes:
     return _assembled(data, _with_debug(kept, (Op.SourceExtension, _words_of_text(prefix + text))))
 
 
+def without_debug(data: bytes) -> bytes:
+    """The instructions that decide what it does, without the header, names and source lines."""
+    kept = (each for each in instructions(data) if each[0] not in CLASSES["Debug"])
+    return _assembled(b"", kept)
+
+
 def with_language(data: bytes, language: int) -> bytes:
     """The module, saying that it comes from this language."""
     body = [

@@ -6,16 +6,17 @@ from typing import Any
 import numpy as np
 
 from workbench.execution.demands import Demand, Gather, Returned
+from workbench.execution.excerpts import Excerpt, Pushed, Relocation, Scene, misfits, scene_of
 from workbench.execution.pointers import innermost_first, needs_addresses, returns_of, targets_of
 from workbench.execution.residents import Buffer, Resident, Texture, storage_of
-from workbench.execution.steps import Step, groups_of
+from workbench.execution.steps import BasedGroups, Step, groups_of
 from workbench.execution.storage import BYTES, Kind
 from workbench.kernel.arguments import Given
 from workbench.kernel.kernel import Kernel, interface_of, names_of, program_for
 from workbench.model import interface as kinds
 from workbench.model.errors import ArgumentError
 from workbench.model.interface import Binding
-from workbench.model.jobs import Descriptor, DeviceInfo, Dispatch, Sampler
+from workbench.model.jobs import Descriptor, DeviceInfo, JobStep, Sampler
 from workbench.model.packing import Packed
 from workbench.model.tensors import Tensors
 from workbench.model.texels import with_preferred_format
@@ -57,13 +58,20 @@ class Call:
         self.counts = _counts_demand(step.groups) if isinstance(step.groups, Buffer) else None
         """The buffer that an indirect dispatch takes its group counts from."""
         self.demands += [self.counts] if self.counts else []
+        self.base = step.groups.base if isinstance(step.groups, BasedGroups) else (0, 0, 0)
+        if any(self.base):
+            self._program = self._program._replace(based=True)
+        values = [step.push, *(each.value for each in self.demands)]
+        for scene in dict.fromkeys(filter(None, map(scene_of, values))):
+            self._add_reached(scene)
 
     def dispatch(
         self,
         number_of: Callable[[Demand], int],
         packed: Callable[[Demand], Packed],
         copies: tuple[tuple[int, int], ...],
-    ) -> Dispatch:
+        relocation_of: Callable[[Scene], Relocation],
+    ) -> JobStep:
         """Once the demands are met: `packed` gives a block with its real addresses."""
         descriptors = tuple(
             each if demand is None else each._replace(resource=number_of(demand))
@@ -72,10 +80,24 @@ class Call:
         push = self._push
         if self.pushed is not None and self.pushed.targets:
             push = packed(self.pushed).data.tobytes()
+        if isinstance(given := self.step.push, Pushed):
+            data = np.frombuffer(given, np.uint8)
+            push = relocation_of(given.scene).forwards(data, given.pointers).tobytes()
         nbytes = self._program.push_bytes
         push = push[:nbytes].ljust(nbytes, b"\0")
         indirect = number_of(self.counts) if self.counts else None
-        return Dispatch(self._program, descriptors, push, self.groups, copies, indirect)
+        return JobStep(self._program, descriptors, push, self.groups, copies, indirect, self.base)
+
+    def _add_reached(self, scene: Scene) -> None:
+        """The buffers that a captured dispatch reaches by address."""
+        for name, cut, _, writes in scene.reached:
+            value = Excerpt(scene, cut)
+            demand = Demand(
+                value=value, kind=None, name=name, reads=True, writes=writes, writable=writes
+            )
+            self.demands.append(demand)
+            if writes:
+                self.returns[name] = Returned([demand], None, None)
 
     def _items(self, binding: Binding, given: Given) -> Sequence[Any]:
         """One value for each descriptor."""
@@ -131,6 +153,8 @@ class Call:
                 sampler,
                 formatless=formatless,
             )
+            if isinstance(value, Excerpt) and value.scene is not None:
+                descriptor = _for_excerpt(descriptor, binding, value, name)
             self._descriptors.append((descriptor, demand))
             self.demands.append(demand)
             demands.append(demand)
@@ -185,6 +209,8 @@ class Call:
 
 def _kind_for(binding: Binding, declared: Kind, value: Any, name: str) -> Kind:
     """What one value of a binding is laid out as."""
+    if scene_of(value) is not None:
+        return None
     texture = value if isinstance(value, Texture) else None
     if not isinstance(declared, Image):
         if texture is not None:
@@ -199,6 +225,18 @@ def _kind_for(binding: Binding, declared: Kind, value: Any, name: str) -> Kind:
         return declared
     like = value if isinstance(value, Resident) else as_array(value, name)
     return with_preferred_format(declared, like.shape, like.dtype, name)
+
+
+def _for_excerpt(descriptor: Descriptor, binding: Binding, value: Excerpt, name: str) -> Descriptor:
+    for fault in misfits(binding, value):
+        raise ArgumentError(f"In the capture, {name} {fault}.")
+    cut = value.cut
+    return descriptor._replace(
+        offset=cut.offset,
+        nbytes=cut.nbytes,
+        texel_format=cut.texel_format,
+        sampler=descriptor.sampler and (cut.sampler or descriptor.sampler),
+    )
 
 
 def _counts_demand(buffer: Buffer) -> Demand:

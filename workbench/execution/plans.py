@@ -23,6 +23,8 @@ class Held(NamedTuple):
     form: Form
     owner: Resident | None = None
     """The user's buffer or texture, if `run` is to hand that back in place of a download."""
+    translate: Callable[[AnyArray], AnyArray] | None = None
+    """Turns the addresses in its bytes back into a captured program's."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -41,12 +43,18 @@ class Plan:
     def run(self, timeout_s: float) -> None:
         self.device.run(self.handle, timeout_s)
 
+    def read(self, resource: Resource, copy: Resource | None = None) -> AnyArray:
+        """The bytes of a resource, or those of a copy of it."""
+        data = self.device.read(copy or resource)
+        held = next((h for h in self.held.values() if h.translate and h.resource is resource), None)
+        return held.translate(data) if held and held.translate else data
+
     def outputs(self, settings: Settings, bytes_of: Callable[[Resource], AnyArray]) -> Outputs:
         values: dict[Demand, Any] = {}
 
         def value(demand: Demand) -> Any:
             if demand not in values:
-                resource, form, owner = self.held[demand]
+                resource, form, owner, _ = self.held[demand]
                 values[demand] = form.read(bytes_of(resource)) if owner is None else owner
             return values[demand]
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from workbench.execution.outputs import Outputs
 from workbench.execution.residents import Buffer, Resident, Texture, storage_of
-from workbench.execution.steps import Step
+from workbench.execution.steps import BasedGroups, Step
 from workbench.execution.workspace import Workspace
 from workbench.kernel.kernel import Kernel
 from workbench.model import options
@@ -38,8 +38,8 @@ def dispatch_timeout(timeout_s: float | None, settings: Settings) -> float:
 
 def signature(args: Mapping[Any, Any], groups: Any) -> list[Hashable] | None:
     """What tells these arguments from any others; None if one is not resident or a number."""
-    if isinstance(groups, Buffer):
-        return None  # Its counts are checked against the device at each run.
+    if isinstance(groups, Buffer | BasedGroups):
+        return None  # A buffer's counts are checked at each run, and a base is not in the key.
     parts: list[Any] = [groups]
     for key, value in args.items():
         kind = type(value)
@@ -111,7 +111,7 @@ def run_steps(
         elif demand.writes:
             storage_of(held.owner).note_written()
     plan.run(timeout_s)
-    outputs = plan.outputs(settings, device.read)
+    outputs = plan.outputs(settings, plan.read)
     if any(each.writable or isinstance(each.value, Resident) for each in copied):
         return outputs, None
     return outputs, Replay(plan.handle, list(copied.values()), tuple(outputs))

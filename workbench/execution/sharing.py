@@ -13,6 +13,7 @@ import numpy as np
 
 from workbench.execution.calls import Call
 from workbench.execution.demands import Demand
+from workbench.execution.excerpts import scene_of
 from workbench.execution.residents import Resident, storage_of
 from workbench.execution.storage import BYTES
 from workbench.model.errors import ArgumentError
@@ -49,6 +50,8 @@ def identity(value: Any) -> Hashable | None:
     """Equal for values that are the same data; None for a mere starting value."""
     if isinstance(value, Resident):
         return id(storage_of(value))
+    if scene_of(value) is not None:
+        return None  # Its scene says what it shares.
     if isinstance(value, np.ndarray):
         start = value.__array_interface__["data"][0]
         # A reshaped view of the same memory is the same data.

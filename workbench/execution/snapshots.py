@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from workbench.execution.excerpts import scene_of
 from workbench.execution.residents import Resident, storage_of
 from workbench.model.tensors import Tensors
 from workbench.model.values import AnyArray, owner_of, raw_bytes
@@ -36,6 +37,8 @@ class Snapshots:
             return made[id(part)]
 
         def copied(part: Any) -> Any:
+            if scene_of(part) is not None:
+                return part  # It is read-only.
             if isinstance(part, Mapping):
                 return {key: taken(each) for key, each in part.items()}
             if isinstance(part, list):

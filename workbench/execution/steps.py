@@ -24,6 +24,15 @@ class Step:
     push: bytes | None = field(default=None, kw_only=True)
 
 
+class BasedGroups(tuple[int, int, int]):
+    """Group counts of a dispatch whose first workgroup has the id `base`."""
+
+    base: tuple[int, int, int]
+
+    def __repr__(self) -> str:
+        return f"{super().__repr__()} from {self.base}"
+
+
 def groups_of(step: Step) -> tuple[int, int, int]:
     """How many workgroups the step starts along each axis, by what a buffer holds now."""
     if not isinstance(step.shader, Kernel):

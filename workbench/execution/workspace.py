@@ -1,5 +1,6 @@
 """Putting arguments on a device, and turning steps into a job that is ready to run."""
 
+import operator
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -7,16 +8,18 @@ from dataclasses import replace
 from workbench.execution import sharing
 from workbench.execution.calls import Call
 from workbench.execution.demands import Demand
+from workbench.execution.excerpts import Scene, scene_of
 from workbench.execution.plans import Held, Plan
 from workbench.execution.pointers import packed_with
 from workbench.execution.residents import Resident, address_of, storage_of
+from workbench.execution.scenes import Staged
 from workbench.execution.sharing import Claim, Placed, Span
 from workbench.execution.steps import Step
 from workbench.execution.storage import Kind, Layout, exposed_storages, pack_for
 from workbench.model import limits
-from workbench.model.errors import ArgumentError
+from workbench.model.errors import ArgumentError, UnsupportedError
 from workbench.model.formats import FORMATS
-from workbench.model.jobs import BufferSpec, Dispatch, ImageSpec, Job
+from workbench.model.jobs import BufferSpec, ImageSpec, Job, JobStep
 from workbench.model.packing import Packed
 from workbench.model.tensors import Tensors
 from workbench.model.types import Image
@@ -37,6 +40,7 @@ class Workspace:
         """By claim and layout."""
         self._layouts: dict[tuple[Hashable, Kind], tuple[Layout, Demand]] = {}
         """By the objects given. The demand keeps those alive, so that no id is used again."""
+        self._scenes: dict[Scene, Staged] = {}
         self._tensors = Tensors()
         self._used: set[Hashable] = set()
         self._used_before: set[Hashable] = set()
@@ -53,7 +57,10 @@ class Workspace:
         sharing.refuse_fixed(placement.uses, spans)
         for call, span in spans.items():
             if not placement.decides_counts(call, span):
-                limits.check_groups(call.groups, self.device.info)
+                x, y, z = map(operator.add, call.base, call.groups)
+                limits.check_groups((x, y, z), self.device.info)
+        if any(each.program.robustness for each in dispatches):
+            self._require_robustness()
         index = {call: at for at, call in enumerate(spans)}
         job = Job(dispatches, tuple(map(index.__getitem__, order)))
         latest = sorted(spans, key=lambda call: spans[call].last)
@@ -81,7 +88,8 @@ class Workspace:
         self._used, self._used_before = set(), self._used
         self._layouts = {key: each for key, each in self._layouts.items() if key in recent}
         self._resources = {key: each for key, each in self._resources.items() if key in recent}
-        kept = set(self._resources.values())
+        self._scenes = {scene: each for scene, each in self._scenes.items() if scene in recent}
+        kept = set(self._resources.values()).union(*(e.resources for e in self._scenes.values()))
         self.originals = {each: was for each, was in self.originals.items() if each in kept}
 
     def hold(self, demand: Demand, kind: Kind, key: Hashable, touched: bool, first: bool) -> Held:
@@ -115,6 +123,12 @@ class Workspace:
         self._used |= {(key, known[0].key), (sharing.ids_of(demand), kind)}
         return Held(self.checked(self._resources[key, known[0].key], demand, kind), known[0].form)
 
+    def staged(self, scene: Scene) -> Staged:
+        if scene not in self._scenes:
+            self._scenes[scene] = Staged(scene, self.device)
+        self._used.add(scene)
+        return self._scenes[scene]
+
     def upload(self, packed: Packed, demand: Demand, kind: Kind) -> Resource:
         self._check(packed.spec, demand, kind)
         return self.device.upload(packed.spec, packed.data)
@@ -128,6 +142,14 @@ class Workspace:
         limits.check_resource(name, demand.descriptor, spec, self.device.info)
         if kind is not None and not isinstance(kind, Image) and spec.nbytes < kind.nbytes:
             raise ArgumentError(f"{name} has {spec.nbytes} bytes, but {kind} needs {kind.nbytes}.")
+
+    def _require_robustness(self) -> None:
+        info = self.device.info
+        if "pipelineRobustness" not in info.features and not self.device.request.robust_access:
+            raise UnsupportedError(
+                f"The program ran this shader with robust buffer access, which {info.name} cannot "
+                "give to one pipeline. Set the option vulkan.robust_access to True."
+            )
 
     def _calls(self, steps: Sequence[Step]) -> list[Call]:
         """One for each step. One that recurs is matched only once, where that changes nothing."""
@@ -168,7 +190,7 @@ class _Placement:
             if typed and (each.writes or isinstance(each.value, Resident)):
                 self._declared.setdefault(claims[each].key, each.kind)
 
-    def dispatch(self, call: Call, span: Span) -> Dispatch:
+    def dispatch(self, call: Call, span: Span) -> JobStep:
         copies = []
         for demand in call.demands:
             key, copy_of, refreshed = self._claims[demand]
@@ -183,7 +205,10 @@ class _Placement:
                 self.uses.append(Placed(reading, source, span, False))
                 copies.append((source.number, held.resource.number))
         return call.dispatch(
-            lambda each: self.held[each].resource.number, self._packed, tuple(copies)
+            lambda each: self.held[each].resource.number,
+            self._packed,
+            tuple(copies),
+            lambda scene: self._workspace.staged(scene).relocation,
         )
 
     def decides_counts(self, call: Call, span: Span) -> bool:
@@ -198,6 +223,8 @@ class _Placement:
         if demand.targets is not None:
             packed = self._packed(demand)
             return Held(self._workspace.upload(packed, demand, kind), packed.form)
+        if (scene := scene_of(demand.value)) is not None:
+            return self._workspace.staged(scene).held(demand)
         first = key not in self._met
         self._met.add(key)
         return self._workspace.hold(demand, kind, key, key in self._touched, first)

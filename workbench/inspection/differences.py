@@ -80,8 +80,8 @@ class Diff(Result):
         ]
 
 
-def diff(
-    before: Kernel | Inspection, after: Kernel | Inspection, target: DeviceChoice = None
+def shader_diff(
+    before: Kernel | Inspection, after: Kernel | Inspection, target: DeviceChoice
 ) -> Diff:
     """Compare two shaders, or two inspections, as one target compiles them."""
 
@@ -89,7 +89,9 @@ def diff(
         if isinstance(given, Kernel):
             return inspect_one(given, default_inspector() if target is None else target)
         if not isinstance(given, Inspection):
-            raise ArgumentError(f"diff takes shaders or inspections, not {type(given).__name__}.")
+            raise ArgumentError(
+                f"diff takes shaders, inspections or two captures, not {type(given).__name__}."
+            )
         return given
 
     return Diff(inspected(before), inspected(after))

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from workbench.compiler.build import Build, Recipe, begin
 from workbench.compiler.constants import decode
@@ -30,12 +30,21 @@ UsersShader = Any
 """The `Shader` that a result hands back. The layers below `api` cannot name its class."""
 
 
+class Origin(NamedTuple):
+    """Of a kernel that is, or stands in for, a captured pipeline: how the program made that."""
+
+    key: str
+    robustness: int
+    full_subgroups: bool
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Kernel:
     _recipe: Recipe
     _build: Build
     _constants: Mapping[int, bytes] = field(default_factory=dict)
     _subgroup_size: int | None = None
+    _origin: Origin | None = None
 
     @property
     def name(self) -> str:
@@ -127,6 +136,10 @@ def interface_of(kernel: Kernel) -> Interface:
     return kernel._interface
 
 
+def origin_of(kernel: Kernel) -> Origin | None:
+    return kernel._origin
+
+
 def names_of(kernel: Kernel) -> Names:
     return kernel._names
 
@@ -146,7 +159,8 @@ def specialization_of(kernel: Kernel) -> dict[int, bytes]:
 def identity_of(kernel: Kernel) -> tuple[object, ...]:
     """Equal for kernels that give the same pipeline on any device."""
     constants = tuple(specialization_of(kernel).items())
-    return kernel.spirv, kernel._interface.entry, constants, kernel.subgroup_size
+    identity = kernel.spirv, kernel._interface.entry, constants, kernel.subgroup_size
+    return (*identity, *kernel._origin[1:]) if kernel._origin else identity
 
 
 def building(kind: type[AnyKernel], recipe: Recipe) -> AnyKernel | Callable[[], AnyKernel]:
@@ -173,7 +187,23 @@ def built(kind: type[AnyKernel], recipe: Recipe) -> AnyKernel:
 
 def rebuilt(kernel: AnyKernel, recipe: Recipe) -> AnyKernel:
     """The kernel compiled another way, with its specialization kept."""
-    return specialized(built(type(kernel), recipe), kernel._constants, kernel._subgroup_size)
+    made = replace(built(type(kernel), recipe), _origin=kernel._origin)
+    return specialized(made, kernel._constants, kernel._subgroup_size)
+
+
+def standing_in(kernel: AnyKernel, captured: Kernel) -> AnyKernel:
+    """The kernel, with the captured one's constants and subgroup size where it sets none."""
+    return replace(
+        kernel,
+        _constants={**captured._constants, **kernel._constants},
+        _subgroup_size=kernel.subgroup_size or captured.subgroup_size,
+        _origin=captured._origin,
+    )
+
+
+def own_constants(kernel: Kernel) -> Mapping[int, bytes]:
+    """Those that were set, by id."""
+    return kernel._constants
 
 
 def specialized(
@@ -238,7 +268,9 @@ def program_for(
     )
     whole = interface.local_size[0] % (required or device.subgroup_size) == 0
     cooperates = bool(interface.cooperation.matrices)
-    full = bool(required or cooperates) and "computeFullSubgroups" in device.features
+    origin = kernel._origin
+    wants_full = required or cooperates or (origin and origin.full_subgroups)
+    full = bool(wants_full) and "computeFullSubgroups" in device.features
     program = Program(
         kernel.spirv,
         interface.entry,
@@ -247,6 +279,7 @@ def program_for(
         tuple(specialization_of(kernel).items()),
         required,
         full and whole,
+        origin.robustness if origin else 0,
     )
     limits.check_program(kernel.name, interface, program, device)
     return program

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -16,10 +17,11 @@ from workbench.measuring.checking import Checker, Peer, Verdict
 from workbench.measuring.expected import expected_of
 from workbench.measuring.measurement import Measurement
 from workbench.measuring.problems import Entrant, Problem, Work
+from workbench.measuring.recordings import Recording, Spared
 from workbench.measuring.samples import cautions
 from workbench.measuring.sampling import GiveUp, Sampled, Stopwatch
 from workbench.measuring.tolerances import Tolerance
-from workbench.model.errors import ArgumentError, WorkbenchError, WrongAnswerError
+from workbench.model.errors import ArgumentError, UnsupportedError, WorkbenchError, WrongAnswerError
 from workbench.model.jobs import Job
 from workbench.model.options import Settings
 from workbench.workers.device import Device
@@ -81,6 +83,7 @@ class Bench:
         self._workspace: Workspace | None = None
         self._stand_in: Peer | None = None
         self._timed: dict[Job, tuple[Verdict, Sampled]] = {}
+        self._spared: dict[Step, Spared] = {}
         self._cold = True
 
     def build_ahead(self, entrants: Sequence[Entrant]) -> None:
@@ -160,9 +163,9 @@ class Bench:
     ) -> Callable[[_Bound], Verdict]:
         """Against `expect`; or else the problem's stand-in; or else each other."""
         problem = bound[0].entrant.problem
-        expect, tolerance = problem.expect, problem.tolerance
-        if expect is not None:
-            return lambda each: checker.against_expect(each.plan, expect, tolerance)
+        tolerance = problem.tolerance
+        if all(each.entrant.problem.expect is not None for each in bound):
+            return partial(self._against_expect, workspace, checker)
         if problem.stand_in is not None:
             peers = [self._stand_in_of(workspace, checker, problem)]
             return lambda each: checker.against_peers(
@@ -177,6 +180,21 @@ class Bench:
             return checker.against_peers(each.entrant.name, each.plan, others, tolerance)
 
         return against_others
+
+    def _against_expect(self, workspace: Workspace, checker: Checker, bound: _Bound) -> Verdict:
+        expect, tolerance = bound.entrant.problem.expect, bound.entrant.problem.tolerance
+        assert expect is not None
+        if not isinstance(expect, Recording):
+            return checker.against_expect(bound.plan, expect, tolerance)
+        witness = expect.witness
+        if bound.plan.unread and witness not in self._spared:
+            try:
+                plan = workspace.bind([witness], self._settings["compiler.timeout_s"])
+            except UnsupportedError:  # This device can run the candidate, but not the original.
+                return checker.against_expect(bound.plan, expect, tolerance)
+            self._spared[witness] = checker.spared_by(plan)
+        spared = self._spared[witness] if bound.plan.unread else {}
+        return checker.against_recording(bound.plan, expect, spared, tolerance)
 
     def _stand_in_of(self, workspace: Workspace, checker: Checker, problem: Problem) -> Peer:
         if self._stand_in is None:

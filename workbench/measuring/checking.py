@@ -1,6 +1,6 @@
 """The verdict on a shader's outputs. It depends on that shader and its problem alone."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -12,6 +12,7 @@ from workbench.execution.plans import Plan
 from workbench.execution.workspace import Workspace
 from workbench.measuring.expected import Column, Where, columns_of, expected_of, fitted, name_of
 from workbench.measuring.judging import WAY_OUT, Fault, Readings, faults
+from workbench.measuring.recordings import Recording, Spared, recorded_faults
 from workbench.measuring.tolerances import Tolerance
 from workbench.measuring.trying import Attempted
 from workbench.measuring.verified import Verified
@@ -81,6 +82,30 @@ class Checker:
             lambda _: any(each.size for each in wanted.values()),
         )
 
+    def spared_by(self, plan: Plan) -> Spared:
+        attempt = self._attempt(plan, columns_of(plan))
+        attempt.find_unwritten()
+        got = attempt.readings()
+        return {
+            where: left.never
+            if (left := got[where].left)
+            else np.zeros_like(got[where].values, bool)
+            for where in attempt.poisoned_outputs()
+        }
+
+    def against_recording(
+        self, plan: Plan, recording: Recording, spared: Spared, tolerance: Tolerance
+    ) -> Verdict:
+        wanted, before = (expected_of(plan, each) for each in (recording, recording.before))
+        columns = columns_of(plan)
+        return self._verdict(
+            plan,
+            {where: columns[where] for where in wanted},
+            lambda got: recorded_faults(got, wanted, before, spared, tolerance),
+            lambda _: any(each.size for each in wanted.values()),
+            spared,
+        )
+
     def peer(self, name: str, plan: Plan) -> Peer:
         attempt = self._attempt(plan, columns_of(plan))
         attempt.find_unwritten()
@@ -127,7 +152,9 @@ class Checker:
         columns: Mapping[Where, Column],
         judge: Callable[[Readings], Iterator[Fault]],
         compared: Callable[[Readings], bool],
+        excused: Collection[Where] = (),
     ) -> Verdict:
+        """Elements of the `excused` outputs that are never written get no warning."""
         attempt = self._attempt(plan, columns)
         for each in attempt.leftovers:
             if each.unwritten_bytes == each.nbytes:
@@ -148,7 +175,7 @@ class Checker:
         if found:
             return _failed(found, attempt)
         got = attempt.readings()
-        verdict = _passed(got, compared(got), attempt)
+        verdict = _passed(got, compared(got), attempt, excused)
         # Where a right value can look like poison, equal bits do not show that it was written.
         doubtful = attempt.leftovers or (suspect and _poison_may_be_right(columns, got))
         if verified_now and not doubtful:
@@ -183,13 +210,15 @@ def _poison_may_be_right(columns: Mapping[Where, Column], got: Readings) -> bool
     )
 
 
-def _passed(got: Readings, checked: bool, attempt: Attempted) -> Verdict:
+def _passed(
+    got: Readings, checked: bool, attempt: Attempted, excused: Collection[Where]
+) -> Verdict:
     unwritten = {name_of(where): got[where].unwritten for where in attempt.poisoned_outputs()}
     warnings = [
         f"{each.unwritten:,} of the {each.values.size:,} elements of {name_of(where)} were never "
         "written. They hold what was passed in, which is what was expected."
         for where, each in got.items()
-        if each.unwritten
+        if each.unwritten and where not in excused
     ]
     warnings += [
         f"{each.unwritten_bytes:,} of the {each.nbytes:,} bytes of {each.name} were not written "

@@ -75,7 +75,7 @@ def _parts(plan: Plan, key: Any) -> list[tuple[Where, Resource, Form]]:
     demands, member, gather = plan.returns[key]
     parts = []
     for index, demand in enumerate(demands):
-        resource, form, _ = plan.held[demand]
+        resource, form, *_ = plan.held[demand]
         if member is not None and isinstance(form, Group):
             form = form.members[member]
         parts.append(((key,) if gather is None else (key, index), resource, form))

@@ -7,6 +7,7 @@ from typing import Any
 
 from workbench.execution import sharing
 from workbench.execution.calls import follows_addresses
+from workbench.execution.excerpts import scene_of
 from workbench.execution.residents import Address, Resident, Texture, storage_of
 from workbench.execution.steps import groups_of
 from workbench.execution.storage import BYTES, exposed_storages
@@ -70,7 +71,7 @@ class Fingerprints:
         return [
             [
                 of_kernel(step.shader),
-                groups_of(step),
+                [*groups_of(step), *getattr(step.groups, "base", ())],
                 self._content([step.args, step.push]),
                 [sharing_of(each) for each in step.args.values()]
                 + [sharing_of(step.groups)] * isinstance(step.groups, Resident),
@@ -81,6 +82,11 @@ class Fingerprints:
 
     def _content(self, value: Any) -> object:
         value = value.buffer if isinstance(value, Address) else value
+        if (scene := scene_of(value)) is not None:
+            if id(scene) not in self._known:
+                regions = [_sha256(each.data.data) for each in scene.regions]
+                self._known[id(scene)] = scene, [regions, repr(scene.reached)]
+            return [self._known[id(scene)][1], repr(getattr(value, "cut", value))]
         if isinstance(value, Mapping):
             return {repr(key): self._content(each) for key, each in value.items()}
         if isinstance(value, list | tuple):

@@ -92,7 +92,7 @@ def faults(
             if not wrong.any() and never.any() and was_right_already(reading.home):
                 yield Fault(where, np.asarray(never), _never_written(name_of(where), never, left))
         if wrong.any():
-            yield Fault(where, wrong, _different(name_of(where), reading, expected, wrong))
+            yield Fault(where, wrong, difference(name_of(where), reading, expected, wrong))
 
 
 def _coarser(reading: Reading, other: Reading | None) -> Precision | None:
@@ -112,7 +112,7 @@ def _never_written(name: str, never: AnyArray, left: LeftAlone) -> str:
     )
 
 
-def _different(name: str, reading: Reading, expected: AnyArray, wrong: AnyArray) -> str:
+def difference(name: str, reading: Reading, expected: AnyArray, wrong: AnyArray) -> str:
     places = np.flatnonzero(wrong)
     a, b = reading.values.reshape(-1)[places], expected.reshape(-1)[places]
     with np.errstate(invalid="ignore", over="ignore"):

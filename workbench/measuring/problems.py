@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypedDict
 from workbench.execution.snapshots import Snapshots
 from workbench.execution.steps import Step
 from workbench.kernel.kernel import Kernel
+from workbench.measuring.recordings import Recording
 from workbench.measuring.tolerances import Tolerance, check_amount
 from workbench.model.configs import Config, of_config
 from workbench.model.errors import ArgumentError
@@ -83,11 +84,15 @@ def pose(
     return Problem(
         args=args,
         launch=launch,
-        expect=(snapshots or Snapshots()).take(expect, as_arrays=True),
+        expect=fixed_expect(expect, snapshots or Snapshots()),
         tolerance=Tolerance(standard.get("rtol"), standard.get("atol")),
         flops=standard.get("flops"),
         bytes=standard.get("bytes"),
     )
+
+
+def fixed_expect(expect: Any, snapshots: Snapshots) -> Any:
+    return expect if isinstance(expect, Recording) else snapshots.take(expect, as_arrays=True)
 
 
 def one_dispatch(size: Any, groups: Any, push: bytes | None) -> Launch:

@@ -138,11 +138,11 @@ class Attempted:
 
     def _read(self, resource: Resource) -> AnyArray:
         if resource not in self._bytes:
-            self._bytes[resource] = self._plan.device.read(resource)
+            self._bytes[resource] = self._plan.read(resource)
         return self._bytes[resource]
 
     def _passed(self, resource: Resource) -> AnyArray:
-        return self._plan.device.read(self._workspace.originals.get(resource, resource))
+        return self._plan.read(resource, self._workspace.originals.get(resource))
 
     def _is_stale(self, resource: Resource) -> bool:
         passed = self._passed(resource)

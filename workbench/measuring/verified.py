@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from workbench.kernel.kernel import program_for
 from workbench.measuring.probes import probe
 from workbench.model.interface import STORAGE_BUFFER
-from workbench.model.jobs import BufferSpec, Descriptor, Dispatch, Job
+from workbench.model.jobs import BufferSpec, Descriptor, Job, JobStep
 from workbench.workers.device import Device, Resource
 
 _GROUPS = (4096, 1, 1)
@@ -30,7 +30,7 @@ class Verified:
                 Descriptor(0, binding, 0, STORAGE_BUFFER, each.number, None)
                 for binding, each in enumerate((*pair, self._flag))
             )
-            dispatches.append(Dispatch(program, descriptors, b"", _GROUPS))
+            dispatches.append(JobStep(program, descriptors, b"", _GROUPS))
         job = Job(tuple(dispatches), tuple(range(len(dispatches))))
         self._job = device.prepare(job, compile_timeout_s)
 

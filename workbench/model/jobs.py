@@ -118,6 +118,10 @@ class Program(NamedTuple):
     constants: tuple[tuple[int, bytes], ...]
     subgroup_size: int | None
     full_subgroups: bool
+    robustness: int = 0
+    """1 if it must have robustBufferAccess, and 2 for robustBufferAccess2."""
+    based: bool = False
+    """Whether its first workgroup may be another than (0, 0, 0)."""
 
 
 class BufferSpec(NamedTuple):
@@ -168,6 +172,13 @@ class Sampler:
                 raise ArgumentError(f"{name} is one of {', '.join(choices)}, not {given!r}.")
 
 
+@dataclass(frozen=True, kw_only=True)
+class ExactSampler(Sampler):
+    """A captured program's sampler, with the members of its VkSamplerCreateInfo."""
+
+    members: tuple[tuple[str, float], ...] = field(repr=False)
+
+
 class Descriptor(NamedTuple):
     set: int
     binding: int
@@ -180,9 +191,11 @@ class Descriptor(NamedTuple):
     """The part of a buffer that the shader sees; by default all from `offset` on."""
     formatless: frozenset[str] = frozenset()
     """Holds "read" and "write" if the shader does that without declaring the format."""
+    texel_format: str | None = None
+    """In place of the buffer's own."""
 
 
-class Dispatch(NamedTuple):
+class JobStep(NamedTuple):
     program: Program
     descriptors: tuple[Descriptor, ...]
     push: bytes
@@ -191,10 +204,12 @@ class Dispatch(NamedTuple):
     """Made just before the dispatch, from and to."""
     indirect: int | None = None
     """The buffer that the device takes the group counts from, in place of `groups`."""
+    base: tuple[int, int, int] = (0, 0, 0)
+    """The id of the first workgroup."""
 
 
 class Job(NamedTuple):
-    dispatches: tuple[Dispatch, ...]
+    dispatches: tuple[JobStep, ...]
     order: tuple[int, ...]
     """Indices into `dispatches`, which run in this order with a barrier between each two."""
 

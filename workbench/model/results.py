@@ -64,10 +64,14 @@ class Result:
     def _table(self) -> DataFrame:
         return self.frame
 
+    def _more_rows(self) -> str:
+        """The attribute that has the whole of the table."""
+        return ".frame"
+
     def _shown(self) -> tuple[DataFrame, list[str]]:
         table = self._table()
         hidden = len(table) - _MOST_ROWS
-        more = [f"{hidden:,} more rows are in .frame."] if hidden > 0 else []
+        more = [f"{hidden:,} more rows are in {self._more_rows()}."] if hidden > 0 else []
         return as_text(table.head(_MOST_ROWS)), more + self._notes()
 
     def __repr__(self) -> str:

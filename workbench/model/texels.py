@@ -54,7 +54,7 @@ def pack_image(
         image.dimensions,
         (width, height, depth),
         array.shape[0] if has_layers else None,
-        ("CUBE" if image.cube else f"{image.dimensions}D") + "_ARRAY" * image.layered,
+        image.view,
         1 + len(levels),
     )
     if not levels:

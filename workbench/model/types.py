@@ -135,6 +135,11 @@ class Image:
     prefers_32_bits: bool = False
     """As HLSL's do, where neither the shader nor the texture states a format."""
 
+    @property
+    def view(self) -> str:
+        """Its shape, as Vulkan says after VK_IMAGE_VIEW_TYPE_."""
+        return ("CUBE" if self.cube else f"{self.dimensions}D") + "_ARRAY" * self.layered
+
     def __str__(self) -> str:
         shape = "Cube" if self.cube else f"{self.dimensions}D" if self.dimensions else "Buffer"
         shape += "Array" * self.layered

@@ -19,6 +19,7 @@ _OUT_OF_SCOPE = re.compile(
 _UNWANTED = re.compile("CaptureReplay|MultiDevice|RobustBufferAccess|sparse|UpdateAfterBind", re.I)
 # Every device has what these instance extensions brought, since the instance has Vulkan 1.1.
 _OF_THE_INSTANCE = {"VK_KHR_get_physical_device_properties2"}
+_PIPELINE_ROBUSTNESS = "VK_EXT_pipeline_robustness"
 
 
 class Enabled:
@@ -60,7 +61,23 @@ class Enabled:
                 has.remove(feature)
             self.names |= has
             self._chained.append(struct)
-        self.features.pNext = vk.chain([each.pointer for each in self._chained])
+        chained = [each.pointer for each in self._chained]
+        if _PIPELINE_ROBUSTNESS in offered:
+            chained.append(self._robust_pipelines(handle, offered))
+        self.features.pNext = vk.chain(chained)
+
+    def _robust_pipelines(self, handle: Any, offered: Collection[str]) -> Any:
+        """Lets one pipeline be robust, as a captured one was, and costs the others nothing."""
+        self._robust = vk.struct("VkPhysicalDevicePipelineRobustnessFeaturesEXT")
+        second = vk.struct("VkPhysicalDeviceRobustness2FeaturesEXT")
+        asked = [self._robust, *[second] * ("VK_EXT_robustness2" in offered)]
+        lib.vkGetPhysicalDeviceFeatures2(
+            handle, vk.struct("VkPhysicalDeviceFeatures2", pNext=vk.chain(asked))
+        )
+        self.extensions.append(_PIPELINE_ROBUSTNESS)
+        self.names |= {"pipelineRobustness"} if self._robust.pipelineRobustness else set()
+        self.names |= {"robustBufferAccess2"} if second.robustBufferAccess2 else set()
+        return vk.ffi.cast("VkBaseOutStructure *", self._robust)
 
 
 def _usable(wanted: list[str], versions: set[str], offered: Collection[str]) -> list[str]:

@@ -54,12 +54,30 @@ def create_pipeline(device: LogicalDevice, program: Program, flags: int = 0) -> 
             device.handle, "ShaderModule", briefly, codeSize=len(program.spirv), pCode=code
         )
         stage = _stage(program, module, "subgroupSizeControl" in device.info.features)
-        info = vk.struct("VkComputePipelineCreateInfo", flags=flags, stage=stage[0], layout=layout)
+        info = vk.struct(
+            "VkComputePipelineCreateInfo",
+            pNext=_robustness(program, device) if program.robustness else NULL,
+            flags=flags | c.VK_PIPELINE_CREATE_2_DISPATCH_BASE_BIT_KHR * program.based,
+            stage=stage[0],
+            layout=layout,
+        )
         handle = ffi.new("VkPipeline *")
         result = lib.vkCreateComputePipelines(device.handle, NULL, 1, info, NULL, handle)
         vk.check(result, "compiling the shader")
         cleanup.callback(lib.vkDestroyPipeline, device.handle, handle[0], NULL)
         return Pipeline(handle[0], layout, set_layouts, cleanup.pop_all())
+
+
+def _robustness(program: Program, device: LogicalDevice) -> Any:
+    features = device.info.features
+    if "pipelineRobustness" not in features:
+        return NULL
+    behaviour = c.VK_PIPELINE_ROBUSTNESS_BUFFER_BEHAVIOR_ROBUST_BUFFER_ACCESS_EXT
+    if program.robustness == 2 and "robustBufferAccess2" in features:
+        behaviour = c.VK_PIPELINE_ROBUSTNESS_BUFFER_BEHAVIOR_ROBUST_BUFFER_ACCESS_2_EXT
+    return vk.struct(
+        "VkPipelineRobustnessCreateInfoEXT", storageBuffers=behaviour, uniformBuffers=behaviour
+    )
 
 
 def _set_layout(device: LogicalDevice, program: Program, index: int, cleanup: ExitStack) -> Handle:

@@ -7,7 +7,7 @@ from typing import Any
 
 from workbench.model.errors import TimedOutError
 from workbench.model.interface import STORAGE_BUFFER, UNIFORM_BUFFER
-from workbench.model.jobs import Dispatch, Job
+from workbench.model.jobs import Job, JobStep
 from workbench.runtime import vk
 from workbench.runtime.device import (
     Commands,
@@ -57,7 +57,7 @@ class Prepared:
             self.cleanup = cleanup.pop_all()
 
     def _sets(
-        self, dispatch: Dispatch, pipeline: Pipeline, resources: Resources, cleanup: ExitStack
+        self, dispatch: JobStep, pipeline: Pipeline, resources: Resources, cleanup: ExitStack
     ) -> Any:
         device, count = self._device.handle, len(pipeline.set_layouts)
         if not count:
@@ -108,13 +108,16 @@ class Prepared:
                 self._bind(commands, index)
                 previous, dispatch = index, self.job.dispatches[index]
                 (x, y, z), copies = dispatch.groups, dispatch.copies
+                is_plain = dispatch.indirect is None and not dispatch.program.based
             if copies:
                 full_barrier(commands)
                 for source, target in copies:
                     self._resources.record_copy(commands, source, target)
                 full_barrier(commands)
-            if dispatch.indirect is None:
+            if is_plain:
                 lib.vkCmdDispatch(commands, x, y, z)
+            elif dispatch.indirect is None:
+                lib.vkCmdDispatchBase(commands, *dispatch.base, x, y, z)
             else:
                 counts = self._resources.block(dispatch.indirect).handle
                 lib.vkCmdDispatchIndirect(commands, counts, 0)

@@ -9,7 +9,7 @@ from typing import Any
 from workbench.model import interface as kinds
 from workbench.model.errors import UnsupportedError
 from workbench.model.formats import FORMATS
-from workbench.model.jobs import BufferSpec, Descriptor, ImageSpec, Sampler
+from workbench.model.jobs import BufferSpec, Descriptor, ExactSampler, ImageSpec, Sampler
 from workbench.model.types import round_up
 from workbench.runtime import vk
 from workbench.runtime.device import LogicalDevice
@@ -158,9 +158,10 @@ class Resources:
         window = {"buffer": item.block.handle, "offset": descriptor.offset}
         rest = item.spec.nbytes - descriptor.offset
         nbytes = rest if descriptor.nbytes is None else descriptor.nbytes
-        if item.spec.texel_format and descriptor.kind in _FORMAT_NEEDS:
-            self._check_format(item.spec.texel_format, descriptor, "bufferFeatures")
-            form = getattr(c, FORMATS[item.spec.texel_format].vulkan)
+        texel_format = descriptor.texel_format or item.spec.texel_format
+        if texel_format and descriptor.kind in _FORMAT_NEEDS:
+            self._check_format(texel_format, descriptor, "bufferFeatures")
+            form = getattr(c, FORMATS[texel_format].vulkan)
             view = vk.create(
                 self._device.handle, "BufferView", cleanup, **window, format=form, range=nbytes
             )
@@ -185,19 +186,11 @@ class Resources:
 
     def _sampler(self, settings: Sampler) -> Handle:
         if settings not in self._samplers:
-            mode = getattr(c, f"VK_SAMPLER_ADDRESS_MODE_{settings.address.upper()}")
-            filtering = getattr(c, f"VK_FILTER_{settings.filter.upper()}")
+            device, members = self._device, _sampler_members(settings)
+            if members.get("anisotropyEnable") and "samplerAnisotropy" not in device.info.features:
+                raise UnsupportedError(f"{device.info.name} lacks samplerAnisotropy.")
             self._samplers[settings] = vk.create(
-                self._device.handle,
-                "Sampler",
-                self._device.cleanup,
-                magFilter=filtering,
-                minFilter=filtering,
-                mipmapMode=getattr(c, f"VK_SAMPLER_MIPMAP_MODE_{settings.filter.upper()}"),
-                maxLod=c.VK_LOD_CLAMP_NONE,
-                addressModeU=mode,
-                addressModeV=mode,
-                addressModeW=mode,
+                device.handle, "Sampler", device.cleanup, **members
             )
         return self._samplers[settings]
 
@@ -224,6 +217,22 @@ class Resources:
     def record_fill(self, commands: Handle, number: int, word: int) -> None:
         block = self.block(number)
         lib.vkCmdFillBuffer(commands, block.handle, 0, block.capacity, word)
+
+
+def _sampler_members(settings: Sampler) -> dict[str, Any]:
+    if isinstance(settings, ExactSampler):
+        return dict(settings.members)
+    mode = getattr(c, f"VK_SAMPLER_ADDRESS_MODE_{settings.address.upper()}")
+    filtering = getattr(c, f"VK_FILTER_{settings.filter.upper()}")
+    return {
+        "magFilter": filtering,
+        "minFilter": filtering,
+        "mipmapMode": getattr(c, f"VK_SAMPLER_MIPMAP_MODE_{settings.filter.upper()}"),
+        "maxLod": c.VK_LOD_CLAMP_NONE,
+        "addressModeU": mode,
+        "addressModeV": mode,
+        "addressModeW": mode,
+    }
 
 
 def _regions(image: ImageResource) -> tuple[int, Any]:

@@ -1,6 +1,7 @@
 """Fetching native parts from conda-forge into the user's cache."""
 
 import asyncio
+import platform
 import subprocess
 import sys
 from collections.abc import Iterable
@@ -12,12 +13,15 @@ from workbench.toolchain.paths import cache_dir
 from workbench.toolchain.search import managed_prefix
 
 _REQUESTED = "requested.txt"
+CXX = f"gxx_impl_linux-{'aarch64' if platform.machine() == 'aarch64' else '64'}"
 VERSIONS = {
     "shaderc": ">=2026.3,<2027",
     "spirv-tools": ">=2026.3,<2027",
     "libvulkan-loader": ">=1.4.341,<1.5",
     "mesa-lavapipe": ">=26.2,<26.3",
     "vulkan-validation-layers": ">=1.4.341,<1.4.358",
+    "libvulkan-headers": ">=1.4.341,<1.5",
+    CXX: ">=13,<16",
 }
 """Around the releases that the tests pass with. Run them before moving a bound."""
 

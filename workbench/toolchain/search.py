@@ -3,6 +3,7 @@
 import os
 import platform
 import re
+import shlex
 import shutil
 import sys
 from dataclasses import dataclass
@@ -14,6 +15,8 @@ from workbench.toolchain.paths import cache_dir
 
 _SUFFIX = "dylib" if sys.platform == "darwin" else "so"
 _SYSTEM = ("/usr/local", "/usr", "/opt/homebrew")
+CORE_HEADER = "include/vulkan/vulkan_core.h"
+REGISTRY = "share/vulkan/registry/vk.xml"
 
 
 def managed_prefix() -> Path:
@@ -62,6 +65,25 @@ def private_lavapipe() -> Path | None:
 def validation_layer_dirs() -> list[Path]:
     folders = (prefix / "share/vulkan/explicit_layer.d" for prefix in _prefixes())
     return [each for each in folders if (each / "VkLayer_khronos_validation.json").is_file()]
+
+
+def vulkan_headers() -> Path | None:
+    """The prefix with the newest headers of Vulkan 1.4 or later, and their registry."""
+
+    def release(prefix: Path) -> int:
+        text = (prefix / CORE_HEADER).read_text()
+        found = re.search(r"#define VK_HEADER_VERSION (\d+)", text)
+        return int(found[1]) if found and "VK_VERSION_1_4" in text else 0
+
+    whole = (p for p in _prefixes() if (p / CORE_HEADER).is_file() and (p / REGISTRY).is_file())
+    return max(filter(release, whole), key=release, default=None)
+
+
+def cxx_compiler() -> str | None:
+    """The command of a C++ compiler: CXX, the system's, or the one that set-up fetched."""
+    names = ("c++", "g++", "clang++", f"{platform.machine()}-conda-linux-gnu-g++")
+    found = (shlex.quote(path) for name in names for path in programs(name))
+    return os.environ.get("CXX") or next(found, None)
 
 
 def newest_cxx_runtime() -> str | None:

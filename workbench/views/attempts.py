@@ -56,6 +56,8 @@ class Subject:
     """Takes the shader, its configuration and the changed push constants."""
     args: Mapping[Any, Any]
     operator: str | None = None
+    dispatch: str | None = None
+    """An expression for the captured dispatch whose data it runs on."""
 
 
 @dataclass(kw_only=True, eq=False)
@@ -165,6 +167,10 @@ def python_for(subject: Subject, attempt: Attempt) -> str:
         if subject.operator is not None:
             operator = f"wb.registry.operator({subject.operator!r})"
             timing = f"{operator}.profile(shader=shader, device={state.device!r})"
+        if subject.dispatch is not None:
+            standard = {k: v for k, v in call.items() if k not in ("size", "groups", "push")}
+            replay = f"{subject.dispatch}.with_shader(shader, groups={groups_of(step)})"
+            timing = f"{replay}.profile({_keywords(standard)})"
         body.append(f"measurement = {timing}")
     targets = [each.target for each in attempt.inspections]
     body += [f"inspections = [shader.inspect(target) for target in {targets!r}]"]

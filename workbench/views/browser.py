@@ -1,9 +1,10 @@
 """A view that filters and sorts a registry. Only one page of it is ever in the browser."""
 
-from typing import Any
+from typing import Any, overload
 
 import ipywidgets as widgets
 
+from workbench.api.captures import Capture
 from workbench.api.registry import Library, Registry
 from workbench.api.registry import registry as shared_registry
 from workbench.model.errors import WorkbenchError
@@ -11,6 +12,7 @@ from workbench.model.results import headline_of
 from workbench.views import markup
 from workbench.views.background import Latest, Stale
 from workbench.views.base import View, button, error_html, row
+from workbench.views.capture_view import CaptureView
 
 _PAGE = 15
 _SEARCHED = ["library", "operator", "template"]
@@ -84,6 +86,12 @@ class Browser(View):
         return markup.table(self.frame, _PAGE)
 
 
-def browse(source: Registry | Library | None = None) -> Browser:
-    """Filter, sort and read the shaders of the global registry, another one, or a library."""
+@overload
+def browse(source: Capture) -> CaptureView: ...
+@overload
+def browse(source: Registry | Library | None = None) -> Browser: ...
+def browse(source: Registry | Library | Capture | None = None) -> Browser | CaptureView:
+    """Look through the shaders of the global registry, another one, a library, or a capture."""
+    if isinstance(source, Capture):
+        return CaptureView(source)
     return Browser(shared_registry if source is None else source)

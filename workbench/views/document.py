@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from workbench.api.captures import Capture
 from workbench.api.ceilings import cached_ceilings
 from workbench.api.explaining import findings_of
-from workbench.api.stored import Stored, origins
+from workbench.api.stored import Stored, kind_of, origins
+from workbench.capturing.changes import CaptureDiff
 from workbench.inspection.differences import Diff, source_diff
 from workbench.inspection.inspection import Inspection, summary_of
 from workbench.inspection.survey import Survey
@@ -21,6 +24,8 @@ from workbench.views import plots
 
 if TYPE_CHECKING:
     from pandas import DataFrame
+
+Reported = Stored | Capture | CaptureDiff
 
 _MOST_SOURCES = 12
 _MACHINE = ("device", "driver", "compiler")
@@ -45,13 +50,23 @@ class Section:
     parts: list[Part]
 
 
-def verdicts(results: Sequence[Stored]) -> list[str]:
+def reported_kind(result: object) -> str:
+    if isinstance(result, Capture | CaptureDiff):
+        return "capture" if isinstance(result, Capture) else "capture_diff"
+    return kind_of(result)
+
+
+def origins_of(result: Reported) -> list[Provenance]:
+    return [] if isinstance(result, Capture | CaptureDiff) else origins(result)
+
+
+def verdicts(results: Sequence[Reported]) -> list[str]:
     """One sentence for each result that has something to conclude."""
-    timed = [each for each in results if isinstance(each, Measurement | Comparison | Sweep)]
+    timed = [each for each in results if not isinstance(each, Inspection | Survey)]
     return [headline_of(each) for each in timed or results]
 
 
-def sections(results: Sequence[Stored]) -> Iterator[Section]:
+def sections(results: Sequence[Reported]) -> Iterator[Section]:
     inspections = [each for each in results if isinstance(each, Inspection)]
     for result in results:
         if isinstance(result, Measurement | Comparison):
@@ -62,15 +77,28 @@ def sections(results: Sequence[Stored]) -> Iterator[Section]:
             yield Section(
                 f"Statistics: {result.name}", [Part(table=table_of(result), notes=notes_of(result))]
             )
+        elif isinstance(result, Capture):
+            yield Section(f"Capture: {result.name}", list(_capture(result)))
+        elif isinstance(result, CaptureDiff):
+            yield Section(result.name, [Part(table=result.frame, notes=notes_of(result))])
     if inspections:
         yield Section("Compiler statistics", list(_statistics(inspections)))
-    every = [origin for result in results for origin in origins(result)]
+    every = [origin for result in results for origin in origins_of(result)]
     every += [other for origin in every for other in origin.get("other_shaders", ())]
     shaders = list({repr(how_built(o)): o for o in every}.values())
     if diffs := list(_diffs(results, inspections)):
         yield Section("Differences", diffs)
-    yield Section("Source", list(_sources(shaders[:_MOST_SOURCES])))
-    yield Section("To reproduce", list(_reproduction(every, shaders[:_MOST_SOURCES])))
+    if every:
+        yield Section("Source", list(_sources(shaders[:_MOST_SOURCES])))
+        yield Section("To reproduce", list(_reproduction(every, shaders[:_MOST_SOURCES])))
+
+
+def _capture(capture: Capture) -> Iterator[Part]:
+    yield Part(table=capture.shaders, notes=notes_of(capture))
+    yield Part(plot=(plots.plot_timeline, capture, {}))
+    if (labels := capture.labels)["label"].ne("").any():
+        yield Part("By label", labels, folded=True)
+    yield Part("Command", code=shlex.join(capture.command), language="shell", folded=True)
 
 
 def _timing(result: Measurement | Comparison) -> Iterator[Part]:
@@ -116,7 +144,7 @@ def _statistics(inspections: list[Inspection]) -> Iterator[Part]:
             )
 
 
-def _diffs(results: Sequence[Stored], inspections: list[Inspection]) -> Iterator[Part]:
+def _diffs(results: Sequence[Reported], inspections: list[Inspection]) -> Iterator[Part]:
     for result in results:
         if isinstance(result, Comparison):
             base, *others = result.measurements.values()

@@ -5,14 +5,16 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from workbench.api.captures import Capture
 from workbench.api.compiling import load
+from workbench.api.dispatches import Dispatch, dispatch_among, edited, problem_of, python_of
 from workbench.api.operators import Operator, definition_of, shader_of
 from workbench.api.shader import Shader
 from workbench.execution.snapshots import Snapshots
 from workbench.inspection.inspecting import available_inspector
 from workbench.kernel.kernel import interface_of, recipe_of
 from workbench.kernel.specializing import role, settings_of, unknown_key
-from workbench.measuring.problems import Entrant, Launch, Standard, one_dispatch, pose
+from workbench.measuring.problems import Entrant, Launch, Standard, fixed_expect, one_dispatch, pose
 from workbench.model import options
 from workbench.model.configs import Config
 from workbench.model.errors import ArgumentError, refuse_unused
@@ -22,8 +24,8 @@ from workbench.workers.devices import DeviceChoice, choose
 
 
 def explore(
-    shader: Shader | Operator | str | os.PathLike[str],
-    args: Mapping[Any, Any] | None = None,
+    shader: Shader | Operator | Dispatch | str | os.PathLike[str],
+    args: Mapping[Any, Any] | Dispatch | None = None,
     size: Any = None,
     *,
     groups: Any = None,
@@ -38,28 +40,36 @@ def explore(
     targets: str | Iterable[str] | None = None,
     watch: bool = False,
 ) -> Explorer:
-    """An interactive view of a shader, a shader's file, or an operator with its inputs as `args`.
+    """An interactive view of a shader or its file, a dispatch, or an operator and its inputs.
 
     `size`, `groups`, `expect`, `flops` and `bytes` may be functions of the configuration, which
     includes the push constants. `choices` turns controls into lists. `watch` follows the file.
     """
     snapshots = Snapshots()
-    args, fixed = snapshots.take(args), snapshots.take(expect, as_arrays=True)
+    values: Any = args if isinstance(args, Dispatch) else snapshots.take(args)
+    fixed = fixed_expect(expect, snapshots)
     standard = Standard(
         expect=expect if callable(expect) else fixed, rtol=rtol, atol=atol, flops=flops, bytes=bytes
     )
-    if isinstance(shader, Operator):
+    if isinstance(shader, Capture):
+        raise ArgumentError(
+            "explore takes one dispatch, such as capture[0]. Try wb.browse(capture)."
+        )
+    chosen = shader if isinstance(shader, Shader | Operator | Dispatch) else load(shader)
+    if (dispatch := dispatch_among(chosen, values, size, groups, push)) is not None:
+        subject = _of_dispatch(dispatch, standard)
+    elif isinstance(chosen, Operator):
         refuse_unused("an operator has its own launch.", size=size, groups=groups, push=push)
-        subject = _of_operator(shader, args, standard, device)
+        subject = _of_operator(chosen, values, standard, device)
     else:
-        chosen = shader if isinstance(shader, Shader) else load(shader)
-        if args is None:
+        assert isinstance(chosen, Shader)
+        if values is None:
             refuse_unused(
                 "without args, nothing runs.", size=size, groups=groups, push=push, **standard
             )
             subject = Subject(shader=chosen, entrant=None, args={})
         else:
-            subject = _of_shader(chosen, args, one_dispatch(size, groups, push), standard)
+            subject = _of_shader(chosen, values, one_dispatch(size, groups, push), standard)
     path = recipe_of(subject.shader).path
     if watch and (path is None or not subject.shader.source):
         raise ArgumentError("watch=True needs a shader that was loaded from a source file.")
@@ -88,6 +98,16 @@ def _of_shader(
         return Entrant(built.name, built, config, pose(values, launch, standard, config, snapshots))
 
     return Subject(shader=shader, entrant=entrant, args=args)
+
+
+def _of_dispatch(dispatch: Dispatch, standard: Standard) -> Subject:
+    dispatch.args  # noqa: B018 - raises now if it has no data
+
+    def entrant(built: Shader, config: Config, _changed: Mapping[str, Any]) -> Entrant:
+        own = edited(dispatch, built)
+        return Entrant(built.name, own.shader, config, problem_of(own, standard, config))
+
+    return Subject(shader=dispatch.shader, entrant=entrant, args={}, dispatch=python_of(dispatch))
 
 
 def _of_operator(

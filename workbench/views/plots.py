@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from workbench.api.captures import Capture
 from workbench.api.ceilings import Ceilings, ceilings_of, roofline
 from workbench.measuring.comparison import Comparison, measurements_in
 from workbench.measuring.tolerances import Tolerance, mismatches, precision_for
 from workbench.model.errors import ArgumentError
 from workbench.model.floats import widened
 from workbench.model.results import number
-from workbench.model.values import as_array
+from workbench.model.values import AnyArray, as_array
 from workbench.tuning.sweep_result import Sweep, ledger_of
 
 if TYPE_CHECKING:
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 _COLOURS = ("#3d94d1", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9")
 _MARKERS = "osD^vP"
 _MOST_PIXELS = 256
+_TIMELINE_STEPS = 2000
+TIMELINE_ROWS = 10
 FIGURE_INCHES = (7.2, 3.2)
 
 
@@ -263,3 +266,36 @@ def mismatch_map(wrong: Any, ax: Axes | None = None) -> Axes:
     ax.figure.colorbar(image, ax=ax).set_ticks([0.25, 0.75], labels=["right", "wrong"])
     _title(ax, f"{int(wrong.sum()):,} of {wrong.size:,} elements differ")
     return ax
+
+
+def plot_timeline(capture: Capture, ax: Axes | None = None) -> Axes:
+    """When each of the costliest shaders ran. The other shaders share the last row."""
+    ax, frame = _axes(ax), capture.frame.dropna(subset="time_us")
+    if frame.empty:
+        raise ArgumentError(f"{capture.name} has no timed dispatches to plot.")
+    names = list(capture.shaders["shader"])
+    shown = names if len(names) <= TIMELINE_ROWS else names[: TIMELINE_ROWS - 1]
+    rows = [frame[frame["shader"] == name] for name in shown]
+    if len(shown) < len(names):
+        rows.append(frame[~frame["shader"].isin(shown)])
+    whole_ms = (frame["start_us"] + frame["time_us"]).max() / 1000
+    for at, row in enumerate(rows):
+        spans = _spans(
+            row["start_us"].to_numpy() / 1000, row["time_us"].to_numpy() / 1000, whole_ms
+        )
+        ax.broken_barh(spans, (at - 0.35, 0.7), color=_COLOURS[at % len(_COLOURS)], linewidth=0.4)
+    titles = [name if len(name) <= 36 else f"{name[:24]}…{name[-10:]}" for name in shown]
+    titles += [f"{len(names) - len(shown)} others"] * (len(shown) < len(names))
+    ax.set_yticks(range(len(rows)), list(map(_literal, titles)))
+    ax.set(ylim=(len(rows) - 0.5, -0.5), xlabel="Time since the first dispatch (ms)")
+    _title(ax, ", ".join(frame["device"].unique()))
+    return ax
+
+
+def _spans(starts: AnyArray, lengths: AnyArray, whole: float) -> list[tuple[float, float]]:
+    """Dispatches that are too close to tell apart in a picture become one span."""
+    order = np.argsort(starts)
+    starts, ends = starts[order], np.maximum.accumulate((starts + lengths)[order])
+    firsts = np.flatnonzero(np.r_[True, starts[1:] - ends[:-1] > whole / _TIMELINE_STEPS])
+    lasts = np.r_[firsts[1:] - 1, len(starts) - 1]
+    return list(zip(starts[firsts], ends[lasts] - starts[firsts], strict=True))

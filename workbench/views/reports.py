@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from markupsafe import Markup
 
-from workbench.api.stored import Stored, kind_of, origins
+from workbench.api.captures import Capture
 from workbench.inspection.differences import Diff
 from workbench.inspection.inspection import Inspection
 from workbench.model.errors import ArgumentError, StoreError
@@ -20,7 +20,7 @@ from workbench.model.files import write_bytes
 from workbench.model.records import plain
 from workbench.model.results import as_text, headline_of
 from workbench.views import document, figures, markup
-from workbench.views.document import Part
+from workbench.views.document import Part, Reported, origins_of, reported_kind
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -46,14 +46,14 @@ def report(
     return path
 
 
-def _flattened(results: Any) -> Iterable[Stored]:
+def _flattened(results: Any) -> Iterable[Reported]:
     if isinstance(results, Diff):
         yield from (results.before, results.after)
-    elif isinstance(results, Iterable) and not isinstance(results, str | dict):
+    elif isinstance(results, Iterable) and not isinstance(results, str | dict | Capture):
         for each in results:
             yield from _flattened(each)
     else:
-        kind_of(results)
+        reported_kind(results)
         yield results
 
 
@@ -71,7 +71,7 @@ def _html_part(part: Part) -> Markup:
     return (markup.tag("h4", part.title) if part.title else Markup("")) + body
 
 
-def _html(results: Sequence[Stored], title: str) -> str:
+def _html(results: Sequence[Reported], title: str) -> str:
     import jinja2
 
     template = Path(__file__).with_name("report.html.jinja").read_text()
@@ -117,7 +117,7 @@ def _markdown_part(part: Part) -> list[str]:
     return [f"**{_words(part.title)}**"] * bool(part.title) + blocks
 
 
-def _markdown(results: Sequence[Stored], title: str) -> str:
+def _markdown(results: Sequence[Reported], title: str) -> str:
     blocks = [
         f"## {_words(title)}",
         *(f"**{_words(each)}**" for each in document.verdicts(results)),
@@ -132,8 +132,8 @@ def _markdown(results: Sequence[Stored], title: str) -> str:
     return "\n\n".join(blocks) + "\n"
 
 
-def _frame(result: Stored) -> DataFrame:
-    frame = result.frame.astype(object)
+def _frame(result: Reported) -> DataFrame:
+    frame = (result.shaders if isinstance(result, Capture) else result.frame).astype(object)
     if isinstance(result, Inspection):
         frame = frame.assign(shader=result.name, target=result.target, compiler=result.compiler)
     return frame
@@ -145,10 +145,10 @@ def _inert(value: Any) -> Any:
     return f"'{value}" if is_formula else value
 
 
-def _csv(results: Sequence[Stored], _title: str) -> str:
+def _csv(results: Sequence[Reported], _title: str) -> str:
     import pandas
 
-    frames = [_frame(each).assign(result=kind_of(each)) for each in results]
+    frames = [_frame(each).assign(result=reported_kind(each)) for each in results]
     cells = pandas.concat(frames, ignore_index=True).rename(columns=_inert)
     rows = [[_inert(value) for value in row] for row in cells.to_numpy()]
     return str(pandas.DataFrame(rows, columns=cells.columns, dtype=object).to_csv(index=False))
@@ -162,22 +162,22 @@ def _finite(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def _json(results: Sequence[Stored], title: str) -> str:
-    def entry(result: Stored) -> dict[str, Any]:
+def _json(results: Sequence[Reported], title: str) -> str:
+    def entry(result: Reported) -> dict[str, Any]:
         frame = _frame(result)
         return {
-            "kind": kind_of(result),
+            "kind": reported_kind(result),
             "name": result.name,
             "verdict": headline_of(result),
             "rows": frame.where(frame.notna(), None).to_dict("records"),
-            "provenance": origins(result),
+            "provenance": origins_of(result),
         }
 
     content = {"format_version": JSON_VERSION, "title": title, "results": [*map(entry, results)]}
     return json.dumps(_finite(plain(content)), indent=1, allow_nan=False)
 
 
-_FORMATS: dict[str, Callable[[Sequence[Stored], str], str]] = {
+_FORMATS: dict[str, Callable[[Sequence[Reported], str], str]] = {
     ".html": _html,
     ".htm": _html,
     ".md": _markdown,

@@ -1,0 +1,193 @@
+"""A captured run of a program."""
+
+from __future__ import annotations
+
+import operator
+import os
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from workbench.api.dispatches import Dispatch, Executed, captured_shader
+from workbench.api.shader import Shader
+from workbench.capturing import tables
+from workbench.capturing.pipelines import distinct_names
+from workbench.capturing.program import how_it_ended
+from workbench.capturing.traces import perfetto_trace
+from workbench.model.errors import ArgumentError, StoreError, WorkbenchError, suggest
+from workbench.model.files import working_folder, write_bytes
+from workbench.model.results import Result, duration
+from workbench.store.captures import CaptureFile
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+class Capture(Result):
+    """Every dispatch of one run. It opens without Vulkan, and reads data when that is used."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self._file = CaptureFile(Path(working_folder(), Path(path).expanduser()))
+        self._header = self._file.header
+        self._names = distinct_names(self._header.pipelines)
+
+    @property
+    def path(self) -> Path:
+        return self._file.path
+
+    @property
+    def name(self) -> str:
+        return self.path.name
+
+    @property
+    def command(self) -> list[str]:
+        return list(self._header.command)
+
+    @property
+    def returncode(self) -> int:
+        """The program's exit status; or minus the number of the signal that ended it."""
+        return self._header.returncode
+
+    @property
+    def ended_by(self) -> str:
+        """ "exit", "timeout" or "interrupt"."""
+        return self._header.ended_by
+
+    @property
+    def wall_s(self) -> float:
+        """How long the program ran, with the copying of any data."""
+        return self._header.wall_s
+
+    @property
+    def stdout(self) -> str:
+        return self._file.output("stdout")
+
+    @property
+    def stderr(self) -> str:
+        return self._file.output("stderr")
+
+    @property
+    def warnings(self) -> list[str]:
+        """In what way the capture may not be the whole of a good run."""
+        ending = how_it_ended(self.returncode, self._header.ended_by)
+        failed = self.returncode != 0 or self.ended_by != "exit"
+        empty = (
+            "The program used Vulkan, but finished no compute dispatch. "
+            "llama.cpp uses a CPU driver only with GGML_VK_VISIBLE_DEVICES=0."
+        )
+        return (
+            [f"The program {ending}."] * failed + [empty] * (not len(self)) + self._header.warnings
+        )
+
+    @property
+    def frame(self) -> DataFrame:
+        """A row for each dispatch, in the order of submission."""
+        with self._file.reading():
+            return tables.dispatch_frame(self._file)
+
+    @property
+    def shaders(self) -> DataFrame:
+        """A row for each pipeline, costliest first."""
+        return self._ranking.copy()
+
+    @property
+    def labels(self) -> DataFrame:
+        """A row for each of the program's labels, costliest first."""
+        return tables.ranking(self._file, "label", "label", self._header.labels)
+
+    def export_perfetto(self, path: str | os.PathLike[str]) -> Path:
+        """Write the timeline as a trace that Perfetto opens."""
+        path = Path(path).expanduser()
+        if path.exists() and path.samefile(self.path):
+            raise ArgumentError(f"{path} is the capture itself. Choose a name such as run.pftrace.")
+        write_bytes(path, perfetto_trace(self.frame), StoreError)
+        return path
+
+    def __len__(self) -> int:
+        return len(self._file.columns["index"])
+
+    def __iter__(self) -> Iterator[Dispatch]:
+        return map(self._dispatch, range(len(self)))
+
+    def __getitem__(self, which: int | str) -> Dispatch:
+        """By index; or for a shader's name, its costliest dispatch among those that have data."""
+        if isinstance(which, str):
+            return self._dispatch(self._costliest(which))
+        if not hasattr(which, "__index__"):
+            raise ArgumentError(f"A capture takes an index or a shader's name, not {which!r}.")
+        indices, index = self._file.columns["index"], operator.index(which)
+        if -len(self) <= index < 0:
+            return self._dispatch(len(self) + index)
+        if not len(found := np.flatnonzero(indices == index)):
+            known = f"run from {indices[0]} to {indices[-1]}" if len(self) else "are none"
+            raise ArgumentError(f"{self.name} has no dispatch {index}. Its indices {known}.")
+        return self._dispatch(int(found[0]))
+
+    @cached_property
+    def _ranking(self) -> DataFrame:
+        return tables.ranking(self._file, "pipeline", "shader", self._names)
+
+    def _dispatch(self, at: int) -> Dispatch:
+        return Dispatch(Executed(self._file, at, self._names))
+
+    def _costliest(self, name: str) -> int:
+        if name not in self._names:
+            variants = [each for each in self._names if each.startswith(f"{name}#")]
+            near = f" It has {', '.join(variants)}." if variants else suggest(name, self._names)
+            raise ArgumentError(f"{self.name} has no shader {name!r}.{near}")
+        columns = self._file.columns
+        own = np.flatnonzero(columns["pipeline"] == self._names.index(name))
+        chosen = (
+            np.isin(columns["index"][own], list(each))
+            for each in (self._header.refusals, self._header.kept)
+        )
+        return int(own[np.lexsort((np.nan_to_num(columns["time_us"][own]), *chosen))[-1]])
+
+    def _headline(self) -> str:
+        devices = ", ".join(dict.fromkeys(map(tables.device_label, self._header.queues)))
+        total = duration(float(np.nansum(self._file.columns["time_us"])))
+        counts = f"{self.name}: {len(self):,} dispatches of {len(self._names):,} shaders"
+        return f"{counts}, {total} on {devices}" if len(self) else counts
+
+    def _table(self) -> DataFrame:
+        return self.shaders
+
+    def _more_rows(self) -> str:
+        return ".shaders"
+
+    def _notes(self) -> list[str]:
+        header = self._header
+        notes = [f"Dispatches with data to replay: {len(header.kept):,}."] * bool(len(self))
+        if header.refusals:
+            index, why = next(iter(header.refusals.items()))
+            notes.append(
+                f"Chosen, but without data: {len(header.refusals):,}. The column message of .frame "
+                f"says why. For dispatch {index}, {why}."
+            )
+        replaced = [
+            n for n, each in zip(self._names, header.pipelines, strict=True) if each.replaced
+        ]
+        return notes + [f"Replaced: {', '.join(replaced)}."] * bool(replaced) + self.warnings
+
+
+def file_of(capture: Capture) -> CaptureFile:
+    return capture._file
+
+
+def shaders_in(capture: Capture) -> dict[str, Shader | WorkbenchError]:
+    """Costliest first. One that cannot be read has its error in its place."""
+    pipelines = dict(zip(capture._names, capture._header.pipelines, strict=True))
+    found: dict[str, Shader | WorkbenchError] = {}
+    for name in capture.shaders["shader"]:
+        try:
+            found[name] = captured_shader(
+                capture._file, name, pipelines[name].key, pipelines[name].code
+            )
+        except StoreError:
+            raise
+        except WorkbenchError as fault:
+            found[name] = fault
+    return found

@@ -1,0 +1,175 @@
+"""`capture`."""
+
+import math
+import operator
+import os
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from fractions import Fraction
+from functools import cache
+from numbers import Real
+from pathlib import Path
+from typing import Any
+
+from workbench.api.captures import Capture, file_of
+from workbench.api.dispatches import before_replacing
+from workbench.api.registry import registry
+from workbench.api.shader import Shader
+from workbench.capturing.pipelines import Namer
+from workbench.capturing.program import Invocation
+from workbench.capturing.recording import record
+from workbench.capturing.spool import Wishes
+from workbench.capturing.swapping import Replacement
+from workbench.compiler.patching import without_debug
+from workbench.kernel.kernel import build_of, specialization_of
+from workbench.model import options
+from workbench.model.errors import ArgumentError, SpirvError, WorkbenchError, WrongAnswerError
+from workbench.model.files import working_folder
+from workbench.store.captures import CodeRecord
+
+PathLike = str | os.PathLike[str]
+
+MAX_DISPATCH_MB, MAX_TOTAL_MB = 1024, 4096
+_MOST_CHOSEN = 100_000
+_MOST_SCALE = 65535
+_BRIEFLY = {"profiler": {"max_time_s": 0.001, "warmup_s": 0.0}}
+
+
+def capture(
+    command: Sequence[PathLike],
+    path: PathLike,
+    *,
+    data: str | Iterable[int] = "first",
+    env: Mapping[str, Any] | None = None,
+    cwd: PathLike | None = None,
+    timeout_s: float | None = None,
+    replace: Mapping[str, Shader | tuple[Shader, Any]] | None = None,
+    max_dispatch_mb: float = MAX_DISPATCH_MB,
+    max_total_mb: float = MAX_TOTAL_MB,
+) -> Capture:
+    """Run a program, and record its compute dispatches in the file `path`.
+
+    `data` says whose inputs and outputs are kept: "first" (of each pipeline), "none", or a list of
+    indices. `env` adds to the environment. `replace` maps shaders' names to what runs instead.
+    """
+    invocation = invocation_of(command, env, cwd, timeout_s)
+    return captured(invocation, path, wishes_of(data, max_dispatch_mb, max_total_mb), replace)
+
+
+def captured(invocation: Invocation, path: PathLike, wishes: Wishes, replace: Any) -> Capture:
+    if not isinstance(replace or {}, Mapping):
+        raise ArgumentError('replace maps names to shaders, such as {"softmax": shader}.')
+    replacements = {name: _replacement(name, each) for name, each in (replace or {}).items()}
+    absolute = Path(working_folder(), Path(path).expanduser())
+    record(invocation, absolute, wishes, replacements, _registry_namer())
+    result = Capture(absolute)
+    if replacements and result.ended_by == "exit":
+        _check_replacements(result)
+    return result
+
+
+def invocation_of(command: Any, env: Any, cwd: PathLike | None, timeout_s: Any) -> Invocation:
+    if isinstance(command, os.PathLike):
+        command = [command]
+    if isinstance(command, str | bytes) or not isinstance(command, Sequence) or not command:
+        raise ArgumentError('command is a list of words, such as ["llama-bench", "-m", "a.gguf"].')
+    if not isinstance(env or {}, Mapping):
+        raise ArgumentError(f'env is a mapping such as {{"NAME": "value"}}, not {env!r}.')
+    if timeout_s is not None and not _is_positive(timeout_s):
+        raise ArgumentError(f"timeout_s is a number of seconds above 0, not {timeout_s!r}.")
+    words = [os.fsdecode(e) if isinstance(e, bytes | os.PathLike) else str(e) for e in command]
+    added = {str(name): str(value) for name, value in (env or {}).items()}
+    return Invocation(
+        words, added, None if cwd is None else Path(cwd).expanduser(), timeout_s, False
+    )
+
+
+def wishes_of(data: Any, max_dispatch_mb: Any, max_total_mb: Any) -> Wishes:
+    limits = []
+    for name, given in (("max_dispatch_mb", max_dispatch_mb), ("max_total_mb", max_total_mb)):
+        if not _is_positive(given):
+            raise ArgumentError(f"{name} is a number of MiB above 0, not {given!r}.")
+        limits.append(math.ceil(min(given * 2**20, 2**62)))
+    if isinstance(data, str) and data in ("first", "none"):
+        return Wishes(data == "first", [], *limits)
+    return Wishes(False, _indices(data), *limits)
+
+
+def _is_positive(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and float(value) > 0
+
+
+def _indices(data: Any) -> list[int]:
+    refusal = ArgumentError(f'data is "first", "none" or a list of indices, not {data!r:.80}.')
+    if isinstance(data, str | bytes) or not isinstance(data, Iterable):
+        raise refusal
+    indices = set()
+    for count, each in enumerate(data):
+        if isinstance(each, bool) or not hasattr(each, "__index__") or not 0 <= each < 2**63:
+            raise refusal
+        if count == _MOST_CHOSEN:
+            raise ArgumentError(f"data may list {_MOST_CHOSEN:,} indices at most.")
+        indices.add(operator.index(each))
+    return sorted(indices)
+
+
+def _replacement(name: object, given: Any) -> Replacement:
+    shader, scale = given if isinstance(given, tuple) and len(given) == 2 else (given, None)
+    if not isinstance(name, str) or not isinstance(shader, Shader):
+        raise ArgumentError(
+            f"replace maps a name to a Shader, or to a Shader and a scale, not {name!r} to a "
+            f"{type(given).__name__}."
+        )
+    if scale is None:
+        return Replacement(shader, None)
+    factors = list(scale) if isinstance(scale, Sequence) else [scale]
+    fits = all(_is_positive(each) and 1 / _MOST_SCALE <= each <= _MOST_SCALE for each in factors)
+    if not fits or not 1 <= len(factors) <= 3:
+        raise ArgumentError(f"A scale is one to three numbers above 0, not {scale!r}.")
+    exact = (Fraction(float(each)).limit_denominator(_MOST_SCALE) for each in (*factors, 1, 1)[:3])
+    return Replacement(shader, tuple(exact))
+
+
+def _registry_namer() -> Namer:
+    """The registry is compiled only once a pipeline without a name is met."""
+
+    @cache
+    def by_code() -> dict[bytes, list[tuple[str, Shader]]]:
+        found: dict[bytes, list[tuple[str, Shader]]] = {}
+        for library in registry.libraries.values():
+            library.compile()
+        for name in registry:
+            with suppress(WorkbenchError):
+                shader = registry[name]
+                for module in {shader.spirv, build_of(shader).compiled}:
+                    found.setdefault(without_debug(module), []).append((name, shader))
+        return found
+
+    def name_of(spirv: bytes, code: CodeRecord) -> str | None:
+        with suppress(SpirvError):
+            matches = by_code().get(without_debug(spirv), [])
+            same = [each for each in matches if specialization_of(each[1]) == dict(code.constants)]
+            return next((name for name, _ in same or matches), None)
+        return None
+
+    return name_of
+
+
+def _check_replacements(result: Capture) -> None:
+    """Gives each replacement's inputs to the program's own shader, and warns if results differ."""
+    for index in file_of(result).header.kept:
+        dispatch = result[index]
+        try:
+            if (own := before_replacing(dispatch)) is not None:
+                with options.option_context(_BRIEFLY):
+                    own.profile()
+        except WorkbenchError as fault:
+            name = dispatch.shader.name
+            said = f"The replacement of {name} could not be checked: {fault}"
+            if isinstance(fault, WrongAnswerError):
+                said = (
+                    f"The replacement of {name} gave other results than the program's own shader "
+                    f"does, in dispatch {index}. Taking the replacement's as expected: {fault}"
+                )
+            warnings.warn(said, stacklevel=4)

@@ -1,0 +1,37 @@
+"""`diff`."""
+
+from typing import Any, overload
+
+from workbench.api.captures import Capture, file_of
+from workbench.api.shader import Shader
+from workbench.capturing.changes import CaptureDiff, capture_diff
+from workbench.inspection.differences import Diff, shader_diff
+from workbench.inspection.inspection import Inspection
+from workbench.measuring.tolerances import check_amount
+from workbench.model.errors import refuse_unused
+from workbench.workers.devices import DeviceChoice
+
+
+@overload
+def diff(before: Capture, after: Capture, *, margin: float | None = None) -> CaptureDiff: ...
+@overload
+def diff(
+    before: Shader | Inspection, after: Shader | Inspection, target: DeviceChoice = None
+) -> Diff: ...
+def diff(
+    before: Any, after: Any, target: DeviceChoice = None, *, margin: float | None = None
+) -> Diff | CaptureDiff:
+    """Compare two shaders or inspections as one target compiles them, or two captures' times.
+
+    For captures, `margin` is the fraction by which a time may change and still be a tie.
+    """
+    if not (isinstance(before, Capture) and isinstance(after, Capture)):
+        refuse_unused("it is for two captures.", margin=margin)
+        return shader_diff(before, after, target)
+    refuse_unused("captures are compared by their times.", target=target)
+    check_amount("margin", margin)
+    cautions = [f"{each.name}: {said}" for each in (before, after) for said in each.warnings]
+    old, new = ({q.device for q in file_of(each).header.queues} for each in (before, after))
+    if old and new and old != new:
+        cautions.append(f"They ran on different devices: {', '.join(sorted(old ^ new))}.")
+    return capture_diff(file_of(before), file_of(after), margin, cautions)

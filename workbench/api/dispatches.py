@@ -1,0 +1,233 @@
+"""One dispatch of a captured program."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from workbench.api.shader import Shader
+from workbench.capturing import replaying
+from workbench.capturing.fitting import fitted_to
+from workbench.capturing.pipelines import kernel_from
+from workbench.capturing.replaying import Relaunch, Remains, Triple
+from workbench.capturing.tables import device_label, refusal_text
+from workbench.execution.outputs import Outputs
+from workbench.execution.running import run_one
+from workbench.execution.steps import Step
+from workbench.kernel.specializing import settings_of
+from workbench.measuring import profiling
+from workbench.measuring.measurement import Measurement
+from workbench.measuring.problems import Problem, Standard, pose
+from workbench.model.configs import Config
+from workbench.model.errors import ArgumentError, UnsupportedError, refuse_unused
+from workbench.model.results import Result, duration, make_frame
+from workbench.store.captures import CaptureFile, CodeRecord, PipelineRecord
+from workbench.workers.devices import DeviceChoice
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+def captured_shader(file: CaptureFile, name: str, key: str, code: CodeRecord) -> Shader:
+    return kernel_from(Shader, name, key, code, file.blob(code.spirv) if code.spirv else b"")
+
+
+class Executed:
+    """A row of a capture. Its shader and its data are read when they are first needed."""
+
+    def __init__(self, file: CaptureFile, at: int, names: list[str]) -> None:
+        self.file = file
+        self.row = row = {name: column[at].item() for name, column in file.columns.items()}
+        self.pipeline: PipelineRecord = file.header.pipelines[row["pipeline"]]
+        self.name = names[row["pipeline"]]
+        self.groups: Triple = row["groups_x"], row["groups_y"], row["groups_z"]
+        self.base: Triple = row["base_x"], row["base_y"], row["base_z"]
+        self.has_data = row["index"] in file.header.kept
+
+    @cached_property
+    def shader(self) -> Shader:
+        return captured_shader(self.file, self.name, self.pipeline.key, self.pipeline.code)
+
+    @cached_property
+    def pushed(self) -> bytes:
+        with self.file.reading():
+            return self.file.pushes()[int(self.row["push"])]
+
+    @cached_property
+    def remains(self) -> Remains:
+        if not self.has_data:
+            raise UnsupportedError(f"Dispatch {self.row['index']} of {self.name}: {self.lack()}")
+        return Remains(self.file, self.row["index"], self.shader)
+
+    @cached_property
+    def witness(self) -> Step:
+        """The dispatch just as the program made it."""
+        groups = replaying.from_base(self.groups, self.base)
+        push = self.remains.push_for(self.shader, self.pushed)
+        return Step(self.shader, self.remains.args_for(self.shader), groups=groups, push=push)
+
+    def lack(self) -> str:
+        """Why it has no data."""
+        index, header = self.row["index"], self.file.header
+        if index in header.refusals:
+            return refusal_text(header.refusals[index])
+        return f"Its data was not kept. Capture again with data=[{index}]."
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Dispatch(Result):
+    """A shader with the arguments that the program gave it, and the outputs that it got."""
+
+    _executed: Executed
+    _stand_in: Shader | None = None
+    _size: Any = None
+    _groups: Any = None
+
+    @property
+    def index(self) -> int:
+        return int(self._executed.row["index"])
+
+    @property
+    def time_us(self) -> float:
+        """In the captured run."""
+        return float(self._executed.row["time_us"])
+
+    @property
+    def label(self) -> str:
+        return self._executed.file.header.labels[int(self._executed.row["label"])]
+
+    @property
+    def has_data(self) -> bool:
+        return self._executed.has_data
+
+    @property
+    def shader(self) -> Shader:
+        return self._stand_in or self._executed.shader
+
+    @property
+    def args(self) -> dict[Any, Any]:
+        """Read-only arrays, by set and binding."""
+        return self._executed.remains.args_for(self.shader)
+
+    @property
+    def push(self) -> bytes:
+        executed = self._executed
+        if executed.has_data:
+            return executed.remains.push_for(self.shader, executed.pushed)
+        return replaying.fitted_push(self.shader, executed.pushed)
+
+    @property
+    def groups(self) -> Triple:
+        if self._stand_in is None:
+            return replaying.from_base(self._executed.groups, self._executed.base)
+        return self._launch().groups_for(self.shader, settings_of(self.shader))
+
+    @property
+    def expect(self) -> Mapping[Any, Any]:
+        """What each output held afterwards, in the program."""
+        return self._executed.remains.expect_for(self.shader, self._executed.witness)
+
+    @property
+    def frame(self) -> DataFrame:
+        """A row for each descriptor, and for each buffer that an address leads to."""
+        columns = ("key", "name", "resource", "access", "dtype", "shape", "size_bytes")
+        rows = self._executed.remains.listing() if self.has_data else ()
+        return make_frame((dict(zip(columns, row, strict=True)) for row in rows), columns)
+
+    def with_shader(self, shader: Shader, size: Any = None, *, groups: Any = None) -> Dispatch:
+        """The same data for another shader, which gets the pipeline's constants too.
+
+        The launch follows its local size, unless `size` or `groups` is given. Either may be a
+        function of the configuration.
+        """
+        if not isinstance(shader, Shader):
+            raise ArgumentError(f"with_shader takes a Shader, not {type(shader).__name__}.")
+        if size is not None and groups is not None:
+            raise ArgumentError("Pass either size= (invocations) or groups= (workgroups).")
+        fitted = fitted_to(self._executed.shader, shader, len(self._executed.pushed))
+        return Dispatch(self._executed, fitted, size, groups)
+
+    def run(self, *, device: DeviceChoice = None, timeout_s: float | None = None) -> Outputs:
+        """Replay it, and give the outputs. `profile` is what checks them."""
+        return run_one(self.shader, self.args, None, self.groups, self.push, device, timeout_s)
+
+    def profile(
+        self,
+        *,
+        rtol: float | None = None,
+        atol: float | None = None,
+        flops: float | None = None,
+        bytes: float | None = None,
+        mode: str | None = None,
+        device: DeviceChoice = None,
+        timeout_s: float | None = None,
+    ) -> Measurement:
+        """Check a replay against the recorded outputs, then time it."""
+        standard = Standard(rtol=rtol, atol=atol, flops=flops, bytes=bytes)
+        problem = problem_of(self, standard, settings_of(self.shader))
+        return profiling.profile(
+            profiling.entrant_for(self.shader, problem), mode, device, timeout_s
+        )
+
+    def _launch(self) -> Relaunch:
+        executed = self._executed
+        return Relaunch(
+            executed.shader, executed.groups, executed.base, self.push, self._size, self._groups
+        )
+
+    def _headline(self) -> str:
+        executed = self._executed
+        device = device_label(executed.file.header.queues[executed.row["queue"]])
+        time = "not timed" if np.isnan(self.time_us) else duration(self.time_us)
+        what = f"Dispatch {self.index} of {executed.name}"
+        return f"{what}: {executed.groups} groups, {time} on {device}"
+
+    def _notes(self) -> list[str]:
+        notes = [f"Its label is {self.label}."] * bool(self.label)
+        if self._stand_in is not None:
+            notes.append(f"{self.shader.name} runs in its place, with {self.groups} groups.")
+        return notes + [self._executed.lack()] * (not self.has_data)
+
+
+def dispatch_among(subject: Any, args: Any, size: Any, groups: Any, push: Any) -> Dispatch | None:
+    """The dispatch that a call was given, in place of its shader or of its arguments."""
+    if isinstance(subject, Dispatch):
+        refuse_unused("a dispatch brings its own.", args=args, push=push)
+        is_as_given = size is None and groups is None
+        return subject if is_as_given else subject.with_shader(subject.shader, size, groups=groups)
+    if isinstance(args, Dispatch):
+        refuse_unused("a dispatch brings its own.", push=push)
+        return args.with_shader(subject, size, groups=groups)
+    return None
+
+
+def edited(dispatch: Dispatch, shader: Shader) -> Dispatch:
+    """With another shader, and the launch that it was given."""
+    return dispatch.with_shader(shader, dispatch._size, groups=dispatch._groups)
+
+
+def problem_of(dispatch: Dispatch, standard: Standard, config: Config) -> Problem:
+    """Any variation of the dispatch's shader can be tried on it."""
+    if standard.get("expect") is None:
+        standard = {**standard, "expect": dispatch.expect}
+    return pose(dispatch.args, dispatch._launch(), standard, config)
+
+
+def python_of(dispatch: Dispatch) -> str:
+    """An expression for the dispatch as it was captured."""
+    return f"wb.Capture({str(dispatch._executed.file.path)!r})[{dispatch.index}]"
+
+
+def before_replacing(dispatch: Dispatch) -> Dispatch | None:
+    """If it ran a replacement: the same data for the program's own shader."""
+    executed = dispatch._executed
+    if executed.pipeline.replaced is None:
+        return None
+    own = captured_shader(
+        executed.file, executed.name, executed.pipeline.key, executed.pipeline.replaced
+    )
+    return dispatch.with_shader(own, groups=executed.remains.record.asked_groups)

@@ -1,0 +1,1 @@
+"""Recording a program, and replaying its dispatches. Internal: import from `workbench`."""

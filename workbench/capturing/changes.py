@@ -1,0 +1,153 @@
+"""How the time of each shader differs between two captures."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+from workbench.capturing.pipelines import distinct_names
+from workbench.capturing.tables import GROUPS
+from workbench.model.results import Result, duration, make_frame
+from workbench.store.captures import CaptureFile, PipelineRecord
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+GPU_MARGIN, CPU_MARGIN = 0.05, 0.25
+_LEAST_SHARE = 0.01
+"""A shader with less of the time than this in both captures is no regression by itself."""
+
+
+class Cost(NamedTuple):
+    pipeline: PipelineRecord
+    name: str
+    dispatches: int
+    total_us: float
+    steady_us: float
+    """The total if each dispatch took the median of those with its groups and push constants."""
+
+
+class Change(NamedTuple):
+    shader: str
+    before_dispatches: int
+    after_dispatches: int
+    before_us: float
+    after_us: float
+    ratio: float
+    verdict: str
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class CaptureDiff(Result):
+    """A row for each shader of two captures, the largest change first."""
+
+    name: str
+    margin: float
+    _changes: tuple[Change, ...]
+    _whole: Change
+    cautions: tuple[str, ...]
+    """Why the two may not be comparable."""
+
+    @property
+    def frame(self) -> DataFrame:
+        return make_frame((each._asdict() for each in self._changes), Change._fields)
+
+    @property
+    def regressed(self) -> bool:
+        """Whether the whole is slower, or any shader that has at least 1% of the time."""
+        return self._whole.verdict == "slower" or bool(self._slower())
+
+    def _slower(self) -> list[str]:
+        whole = self._whole
+        return [
+            each.shader
+            for each in self._changes
+            if each.verdict == "slower"
+            and (
+                each.before_us >= _LEAST_SHARE * whole.before_us
+                or each.after_us >= _LEAST_SHARE * whole.after_us
+            )
+        ]
+
+    def _headline(self) -> str:
+        whole = self._whole
+        times = f"{duration(whole.before_us)} to {duration(whole.after_us)}"
+        return f"{self.name}: {times} on the device ({whole.verdict})"
+
+    def _notes(self) -> list[str]:
+        slower = [f"Slower: {', '.join(self._slower())}."] * bool(self._slower())
+        return [*slower, f"Changes within {self.margin:.0%} are ties.", *self.cautions]
+
+
+def capture_diff(
+    before: CaptureFile, after: CaptureFile, margin: float | None, cautions: Sequence[str]
+) -> CaptureDiff:
+    if margin is None:
+        on_cpu = any(each.is_cpu for each in (*before.header.queues, *after.header.queues))
+        margin = CPU_MARGIN if on_cpu else GPU_MARGIN
+    olds, news = _costs(before), _costs(after)
+    changes = [_change(old, new, margin) for old, new in _paired(olds, news)]
+    changes.sort(key=lambda each: -abs(each.after_us - each.before_us))
+    name = f"{before.path.name} to {after.path.name}"
+    return CaptureDiff(name, margin, tuple(changes), _change(olds, news, margin), tuple(cautions))
+
+
+def _costs(file: CaptureFile) -> list[Cost]:
+    import pandas
+
+    alike = ["pipeline", "push", *GROUPS]
+    frame = pandas.DataFrame({name: file.columns[name] for name in (*alike, "time_us")})
+    frame["steady_us"] = frame.groupby(alike)["time_us"].transform("median")
+    by_pipeline, pipelines = frame.groupby("pipeline"), file.header.pipelines
+    sums = by_pipeline[["time_us", "steady_us"]].sum().assign(count=by_pipeline.size())
+    names = distinct_names(pipelines)
+    return [
+        Cost(pipelines[at], names[at], count, total, steady)
+        for at, total, steady, count in sums.itertuples()
+    ]
+
+
+def _paired(olds: list[Cost], news: list[Cost]) -> Iterator[tuple[list[Cost], list[Cost]]]:
+    """The same pipelines; then the same code under another name; then other code of that name."""
+    ways: list[Callable[[PipelineRecord], Hashable]] = [
+        lambda each: (each.name, each.key),
+        lambda each: each.key,
+        lambda each: each.name,
+    ]
+    for way in ways:
+        groups: dict[Hashable, tuple[list[Cost], list[Cost]]] = defaultdict(lambda: ([], []))
+        for side, costs in enumerate((olds, news)):
+            for each in costs:
+                groups[way(each.pipeline)][side].append(each)
+        yield from (pair for pair in groups.values() if all(pair))
+        olds = [each for old, new in groups.values() if not new for each in old]
+        news = [each for old, new in groups.values() if not old for each in new]
+    yield from (([each], []) for each in olds)
+    yield from (([], [each]) for each in news)
+
+
+def _change(olds: Sequence[Cost], news: Sequence[Cost], margin: float) -> Change:
+    """The totals and the steady totals must agree, so one slow dispatch gives no verdict."""
+    old_us, new_us = (sum(each.total_us for each in side) for side in (olds, news))
+    old_steady, new_steady = (sum(each.steady_us for each in side) for side in (olds, news))
+    verdicts = {_verdict(old_us, new_us, margin), _verdict(old_steady, new_steady, margin)}
+    verdict = verdicts.pop() if len(verdicts) == 1 else "unclear"
+    named = news or olds
+    return Change(
+        shader=(named[0].name if len(named) == 1 else named[0].pipeline.name) if named else "",
+        before_dispatches=sum(each.dispatches for each in olds),
+        after_dispatches=sum(each.dispatches for each in news),
+        before_us=float(old_us),
+        after_us=float(new_us),
+        ratio=new_us / old_us if old_us and new_us else math.nan,
+        verdict="new" if not olds else "gone" if not news else verdict,
+    )
+
+
+def _verdict(before: float, after: float, margin: float) -> str:
+    if after > before * (1 + margin):
+        return "slower"
+    return "faster" if before > after * (1 + margin) else "tie"

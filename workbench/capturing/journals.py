@@ -1,0 +1,225 @@
+"""Reading what the layer wrote for one device. layer/source/journal.h is the other side."""
+
+import struct
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from workbench.model.values import AnyArray
+
+_ROW = np.dtype(
+    [
+        *((name, "u8") for name in ("index", "submitted_ns", "start_ticks", "ticks", "push_at")),
+        *((name, "u4") for name in ("push_bytes", "pipeline", "label", "queue")),
+        ("groups", "u4", 3),
+        ("base", "u4", 3),
+        ("indirect", "u4"),
+        ("complete", "u4"),
+    ]
+)
+_NO_TIME = 2**64 - 1
+
+
+class _Note(msgspec.Struct, tag_field="note"):
+    """One line. The layer writes a float as the integer that has its bits."""
+
+
+class DeviceNote(_Note, tag="device"):
+    name: str
+    is_cpu: bool
+    period_ns: int
+    timestamp_bits: int
+    process: int
+
+
+class _ConstantNote(msgspec.Struct):
+    id: int
+    bytes: list[int]
+
+
+class PipelineNote(_Note, tag="pipeline"):
+    id: int
+    name: str
+    entry: str
+    constants: list[_ConstantNote]
+    subgroup_size: int
+    robustness: int
+    push_bytes: int
+    stage_flags: int
+    replaces: int
+    journal: int
+    is_shader_object: bool
+    code_at: int = 0
+    code_bytes: int = 0
+    module_name: str = ""
+
+
+class _LabelNote(_Note, tag="label"):
+    id: int
+    text: str
+
+
+class _WarningNote(_Note, tag="warning"):
+    text: str
+
+
+class _UnswappedNote(_Note, tag="unswapped"):
+    id: int
+    why: str
+
+
+class _RefusalNote(_Note, tag="refusal"):
+    index: int
+    why: str
+
+
+class _ClosedNote(_Note, tag="closed"):
+    pass
+
+
+class WindowNote(msgspec.Struct, frozen=True):
+    """A range of one allocation."""
+
+    memory: int
+    start: int
+    size: int
+    name: str
+
+    @property
+    def end(self) -> int:
+        return self.start + self.size
+
+
+class ImageNote(msgspec.Struct, frozen=True):
+    """What a view shows of an image."""
+
+    id: int
+    name: str
+    view: int
+    format: str
+    extent: tuple[int, int, int]
+    first_level: int
+    levels: int
+    first_layer: int
+    layers: int
+
+
+class DescriptorNote(msgspec.Struct):
+    set: int
+    binding: int
+    element: int
+    partial: bool = False
+    inline: list[int] | None = None
+    sampler: dict[str, int] | None = None
+    window: WindowNote | None = None
+    texel_format: str | None = None
+    image: ImageNote | None = None
+
+
+class PieceNote(msgspec.Struct):
+    """One copy. `before` and `after` are offsets in the journal's blobs."""
+
+    size: int
+    before: int
+    after: int | None = None
+    window: WindowNote | None = None
+    image: ImageNote | None = None
+
+
+class AddressableNote(msgspec.Struct, frozen=True):
+    """A buffer that has an address; with its window, if it was copied."""
+
+    address: int
+    size: int
+    window: WindowNote | None = None
+
+
+class DataNote(_Note, tag="data"):
+    index: int
+    asked_groups: tuple[int, int, int]
+    follows_addresses: bool
+    bindings: list[DescriptorNote]
+    pieces: list[PieceNote]
+    addressable: list[AddressableNote]
+
+
+_DECODER = msgspec.json.Decoder(
+    DeviceNote
+    | PipelineNote
+    | _LabelNote
+    | _WarningNote
+    | _UnswappedNote
+    | _RefusalNote
+    | _ClosedNote
+    | DataNote
+)
+
+
+def note_in(line: bytes) -> object:
+    return _DECODER.decode(line.decode(errors="replace"))
+
+
+def float_of(bits: int) -> float:
+    return float(struct.unpack("=f", struct.pack("=I", bits))[0])
+
+
+def blob_in(spool: Path, journal: int, at: int, nbytes: int) -> AnyArray:
+    return np.fromfile(spool / f"{journal}.blobs", np.uint8, nbytes, offset=at)
+
+
+class DeviceJournal:
+    """The program may have died in the middle of a row or a line. Those are left out."""
+
+    def __init__(self, spool: Path, number: int) -> None:
+        self._spool, self._number = spool, number
+        notes = []
+        for line in self._file("notes").split(b"\n"):
+            with suppress(msgspec.DecodeError):
+                notes.append(note_in(line))
+        self.device = next((each for each in notes if isinstance(each, DeviceNote)), None)
+        self.pipelines = {each.id: each for each in notes if isinstance(each, PipelineNote)}
+        self.labels = {each.id: each.text for each in notes if isinstance(each, _LabelNote)}
+        self.warnings = [each.text for each in notes if isinstance(each, _WarningNote)]
+        self.unswapped = {each.id: each.why for each in notes if isinstance(each, _UnswappedNote)}
+        self.refusals = {each.index: each.why for each in notes if isinstance(each, _RefusalNote)}
+        self.data = {each.index: each for each in notes if isinstance(each, DataNote)}
+        self.is_closed = any(isinstance(each, _ClosedNote) for each in notes)
+
+    @cached_property
+    def rows(self) -> AnyArray:
+        data = self._file("rows")
+        rows = np.frombuffer(data, _ROW, len(data) // _ROW.itemsize)
+        whole = (rows["complete"] == 1) & np.isin(rows["pipeline"], list(self.pipelines))
+        return np.asarray(rows[whole])
+
+    def pushes(self) -> list[bytes]:
+        """One for each row."""
+        tape, rows = self._file("pushes"), self.rows
+        spans = zip(rows["push_at"].tolist(), rows["push_bytes"].tolist(), strict=True)
+        return [tape[at : at + nbytes] for at, nbytes in spans]
+
+    def blob(self, at: int, nbytes: int) -> AnyArray:
+        return blob_in(self._spool, self._number, at, nbytes)
+
+    def times_us(self) -> tuple[AnyArray, AnyArray]:
+        """When each dispatch began, by the host's clock, and how long it took; or NaN."""
+        assert self.device is not None
+        timed = self.rows["ticks"] != _NO_TIME
+        rows, tick_us = self.rows[timed], float_of(self.device.period_ns) / 1000
+        start, time = np.full((2, len(timed)), np.nan)
+        if len(rows):
+            submitted = rows["submitted_ns"] / 1000
+            since = (rows["start_ticks"] - rows["start_ticks"][0]).astype(np.int64) * tick_us
+            # A short counter wraps, and the host's clock says how often.
+            turn = 2.0**self.device.timestamp_bits * tick_us
+            since += turn * np.round((submitted - submitted[0] - since) / turn)
+            # The clocks are set against each other so that nothing begins before it is submitted.
+            start[timed], time[timed] = since + (submitted - since).max(), rows["ticks"] * tick_us
+        return start, time
+
+    def _file(self, kind: str) -> bytes:
+        path = self._spool / f"{self._number}.{kind}"
+        return path.read_bytes() if path.exists() else b""

@@ -1,0 +1,77 @@
+"""A program's pipelines: their records, their names, and the kernels that they become."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+import msgspec
+
+from workbench.capturing.journals import PipelineNote
+from workbench.compiler.build import Build
+from workbench.kernel.kernel import AnyKernel, Origin
+from workbench.kernel.recipes import make_recipe
+from workbench.model.errors import UnsupportedError
+from workbench.store.captures import CodeRecord, PipelineRecord, blob_name
+
+FULL_SUBGROUPS = 2
+"""VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT."""
+
+Namer = Callable[[bytes, CodeRecord], str | None]
+"""Gives a name to a module that the program left without one, if it knows the module."""
+
+
+def pipeline_record(note: PipelineNote, spirv: bytes, namer: Namer) -> PipelineRecord:
+    code = code_record(note, spirv)
+    key = hashlib.sha256(msgspec.json.encode(code)).hexdigest()[:8]
+    name = note.name or note.module_name or (namer(spirv, code) if spirv else None)
+    fallback = f"shader_{key}" if note.entry in ("", "main") else note.entry
+    return PipelineRecord(name=name or fallback, key=key, code=code)
+
+
+def code_record(note: PipelineNote, spirv: bytes) -> CodeRecord:
+    return CodeRecord(
+        spirv=blob_name(spirv) if spirv else None,
+        entry=note.entry,
+        constants=tuple((each.id, bytes(each.bytes)) for each in note.constants),
+        subgroup_size=note.subgroup_size or None,
+        full_subgroups=bool(note.stage_flags & FULL_SUBGROUPS),
+        robustness=note.robustness,
+    )
+
+
+def full_name(pipeline: PipelineRecord) -> str:
+    return f"{pipeline.name}#{pipeline.key}"
+
+
+def distinct_names(pipelines: Sequence[PipelineRecord]) -> list[str]:
+    """Pipelines that share a name are told apart by their keys."""
+    plain = Counter(each.name for each in pipelines)
+    full = Counter(map(full_name, pipelines))
+    return [
+        (each.name if plain[each.name] == 1 else full_name(each))
+        + " (replaced)" * (full[full_name(each)] > 1 and each.replaced is not None)
+        for each in pipelines
+    ]
+
+
+def kernel_from(
+    kind: type[AnyKernel], name: str, key: str, code: CodeRecord, spirv: bytes
+) -> AnyKernel:
+    """The very module that the program ran, so no compiler is needed, and none changes it."""
+    if not spirv:
+        raise UnsupportedError(f"The program gave the driver no SPIR-V for {name}.")
+    recipe = make_recipe(spirv, None, {"name": name, "entry": code.entry})
+    build = Build(
+        start=spirv,
+        source="",
+        sources=None,
+        unit=None,
+        compiled=spirv,
+        spirv=spirv,
+        trace=(),
+        compiler="the captured program's",
+        warnings="",
+        cached=False,
+    )
+    origin = Origin(key, code.robustness, code.full_subgroups)
+    return kind(recipe, build, dict(code.constants), code.subgroup_size, origin)

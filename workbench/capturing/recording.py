@@ -1,0 +1,74 @@
+"""Running a program under the layer, and writing its capture."""
+
+import sys
+import tempfile
+from collections.abc import Mapping
+from contextlib import ExitStack
+from pathlib import Path
+
+from workbench.capturing import program, spool
+from workbench.capturing.gathering import Gatherer
+from workbench.capturing.pipelines import Namer
+from workbench.capturing.swapping import Replacement, Swapper
+from workbench.model.errors import ArgumentError, StoreError, UnsupportedError
+from workbench.store.captures import refuse_overwriting, writing_capture
+
+_SAID_BYTES = 1000
+
+
+def record(
+    invocation: program.Invocation,
+    path: Path,
+    wishes: spool.Wishes,
+    replacements: Mapping[str, Replacement],
+    namer: Namer,
+) -> None:
+    """`path` is absolute. Where a replacement fails, this raises once the capture is written."""
+    if sys.platform != "linux":
+        raise UnsupportedError("Programs are captured on Linux. A capture opens anywhere.")
+    refuse_overwriting(path)
+    with ExitStack() as cleanup:
+        folder = _new_spool(path, cleanup)
+        spool.prepare(folder, wishes, bool(replacements))
+        environment = spool.with_layer(program.environment_for(invocation), folder)
+        swapper = Swapper(replacements, folder, namer, cleanup) if replacements else None
+        if swapper is not None:
+            environment["WORKBENCH_CAPTURE_SOCKET"] = swapper.address
+        serve = swapper.serve if swapper else lambda: None
+        ended = program.run_program(invocation, environment, folder, serve)
+        if not spool.counts_in(folder).instances:
+            raise _unseen(invocation, ended, environment, folder)
+        gatherer = Gatherer(folder, namer)
+        with writing_capture(path) as writer:
+            gatherer.write(writer, invocation.command, ended, wishes)
+        if swapper and (faults := swapper.faults(gatherer.journals)):
+            where = f"The program ran its own shader there, and that run's capture is in {path}."
+            raise ArgumentError("\n".join([*faults, where]))
+
+
+def _new_spool(path: Path, cleanup: ExitStack) -> Path:
+    """Beside the capture, since the folder for temporary files may be small, or be memory."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        made = tempfile.TemporaryDirectory(".spool", ".", path.parent, ignore_cleanup_errors=True)
+    except OSError as fault:
+        raise StoreError(f"Cannot write {path}: {fault.strerror}.") from None
+    return Path(cleanup.enter_context(made))
+
+
+def _unseen(
+    invocation: program.Invocation,
+    ended: program.Ended,
+    environment: Mapping[str, str],
+    folder: Path,
+) -> UnsupportedError:
+    lines = [
+        f"{invocation.command[0]} made no Vulkan call, or went round the Vulkan loader, so there "
+        f"is nothing to capture. It {program.how_it_ended(ended.returncode, ended.by)}."
+    ]
+    for name in sorted({"VK_DRIVER_FILES", "VK_ICD_FILENAMES"} & environment.keys()):
+        lines.append(f"With {name} set, ncnn loads the driver by itself. Use VK_ADD_DRIVER_FILES.")
+    said = program.output_in(folder, "stderr")[-_SAID_BYTES:].decode(errors="replace").strip()
+    if said and not invocation.in_terminal:
+        lines.append(f"It said:\n{said}")
+    return UnsupportedError("\n".join(lines))

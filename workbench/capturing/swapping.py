@@ -1,0 +1,138 @@
+"""Telling the layer what to run in a pipeline's place. It asks in layer/source/swaps.cpp."""
+
+import socket
+import struct
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from workbench.capturing.fitting import Scale, fitted_to, scale_for
+from workbench.capturing.journals import DeviceJournal, PipelineNote, blob_in, note_in
+from workbench.capturing.pipelines import (
+    FULL_SUBGROUPS,
+    Namer,
+    full_name,
+    kernel_from,
+    pipeline_record,
+)
+from workbench.kernel.kernel import Kernel, interface_of, origin_of, program_for, specialization_of
+from workbench.model.errors import UnsupportedError, WorkbenchError, suggest
+from workbench.model.types import round_up
+from workbench.store.captures import PipelineRecord
+from workbench.workers.devices import found_devices
+
+_LINE_TIMEOUT_S = 10.0
+
+
+class Replacement(NamedTuple):
+    shader: Kernel
+    scale: Scale | None
+    """None leaves it to the local sizes."""
+
+
+class Swapper:
+    """It listens until `cleanup` closes."""
+
+    def __init__(
+        self, wanted: Mapping[str, Replacement], spool: Path, namer: Namer, cleanup: ExitStack
+    ) -> None:
+        self._wanted, self._spool, self._namer = wanted, spool, namer
+        self._seen: set[str] = set()
+        self._matched: set[str] = set()
+        self._faults: list[str] = []
+        # Not in the spool, whose path may be longer than a socket's can be.
+        self.address = f"{cleanup.enter_context(tempfile.TemporaryDirectory())}/swaps"
+        self._listener = cleanup.enter_context(socket.socket(socket.AF_UNIX))
+        self._listener.bind(self.address)
+        self._listener.listen()
+        self._listener.setblocking(False)
+
+    def serve(self) -> None:
+        """Answer the questions that are waiting."""
+        while True:
+            try:
+                line, _ = self._listener.accept()
+            except BlockingIOError:
+                return
+            line.settimeout(_LINE_TIMEOUT_S)
+            with line, line.makefile("rb") as questions, suppress(OSError):
+                if (question := questions.readline()).endswith(b"\n"):
+                    line.sendall(self._answer(question))
+
+    def faults(self, journals: Iterable[DeviceJournal]) -> list[str]:
+        """Once the program has ended: what was not replaced, and why."""
+        return list(dict.fromkeys([*self._faults, *self._unswapped(journals), *self._unmatched()]))
+
+    def _unswapped(self, journals: Iterable[DeviceJournal]) -> Iterator[str]:
+        for journal in journals:
+            for key, why in journal.unswapped.items():
+                yield f"{self._record(journal.pipelines[key])[0].name} was not replaced: {why}."
+
+    def _unmatched(self) -> Iterator[str]:
+        for name in (each for each in self._wanted if each not in self._matched):
+            if name in self._seen:
+                yield (
+                    f"The shader for {name} comes from a captured pipeline with other code or "
+                    "constants than this run's. Pass one from wb.load or wb.compile."
+                )
+            else:
+                yield f"The program ran no shader called {name!r}.{suggest(name, self._seen)}"
+
+    def _record(self, note: PipelineNote) -> tuple[PipelineRecord, bytes]:
+        spirv = blob_in(self._spool, note.journal, note.code_at, note.code_bytes).tobytes()
+        return pipeline_record(note, spirv, self._namer), spirv
+
+    def _answer(self, question: bytes) -> bytes:
+        note = note_in(question)
+        assert isinstance(note, PipelineNote)
+        record, spirv = self._record(note)
+        names = (full_name(record), record.name)
+        self._seen.update(names)
+        for name in (each for each in names if each in self._wanted):
+            shader, scale = self._wanted[name]
+            # One that was tuned from a capture has the constants of that very pipeline.
+            if (origin := origin_of(shader)) and origin.key != record.key:
+                continue
+            self._matched.add(name)
+            try:
+                own = kernel_from(Kernel, name, record.key, record.code, spirv)
+                stand_in = fitted_to(own, shader, note.push_bytes)
+                self._check(note, stand_in)
+                return _encoded(stand_in, scale or scale_for(own, stand_in), note.stage_flags)
+            except WorkbenchError as fault:
+                self._faults.append(str(fault))
+                break
+        return b""
+
+    def _check(self, note: PipelineNote, shader: Kernel) -> None:
+        """Drivers do not refuse a shader that breaks their limits."""
+        if note.is_shader_object:
+            raise UnsupportedError("A shader object cannot be replaced, only a pipeline.")
+        device = DeviceJournal(self._spool, note.journal).device
+        for each in found_devices():
+            if device and each.info.name == device.name:
+                program_for(shader, each.info)
+
+
+def _encoded(shader: Kernel, scale: Scale, stage_flags: int) -> bytes:
+    def words(*numbers: int) -> bytes:
+        return struct.pack(f"={len(numbers)}I", *numbers)
+
+    def sized(data: bytes) -> bytes:
+        return words(len(data)) + data.ljust(round_up(len(data), 4), b"\0")
+
+    if shader.subgroup_size and shader.local_size[0] % shader.subgroup_size:
+        stage_flags &= ~FULL_SUBGROUPS
+    constants = specialization_of(shader)
+    body = b"".join(
+        [
+            words(*(each.numerator for each in scale), *(each.denominator for each in scale)),
+            words(shader.subgroup_size or 0, stage_flags, len(constants)),
+            *(words(key) + sized(value) for key, value in constants.items()),
+            sized(interface_of(shader).entry.encode()),
+            shader.spirv,
+        ]
+    )
+    return words(1 + len(body) // 4) + body

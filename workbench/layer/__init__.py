@@ -1,0 +1,1 @@
+"""The Vulkan layer that records a program: its C++ source, and how it is built."""

@@ -1,0 +1,56 @@
+// Work that has been submitted, until it has finished and is in the journal.
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <thread>
+
+#include "journal.h"
+#include "snapshots.h"
+
+// One execution of a dispatch.
+struct Execution {
+    Row row;
+    shared_ptr<Pipeline> pipeline;
+    shared_ptr<Stamps> stamps;
+    std::optional<uint32_t> slot;
+    std::unique_ptr<Snapshot> snapshot;
+};
+
+// One submission.
+struct Flight {
+    std::vector<Execution> executions;
+    std::vector<shared_ptr<Stamps>> stamps;
+    // If the layer recorded command buffers of its own: their pool, and a fence behind them.
+    VkCommandPool pool = VK_NULL_HANDLE;
+    VkFence fence = VK_NULL_HANDLE;
+};
+
+// Hold the device's mutex for all but `close`.
+class Flights {
+  public:
+    explicit Flights(Device& device) : device(device) {}
+    void add(VkQueue queue, Flight flight);
+    // Writes what has finished to the journal. It calls no Vulkan function.
+    void collect();
+    // Destroys what finished flights no longer need.
+    void tidy();
+    void discard(Flight& flight);
+    // Takes the times from the executions that use these stamps, which are to be overwritten.
+    void spoil(const Stamps& stamps);
+    void close();
+
+  private:
+    Device& device;
+    std::map<VkQueue, std::deque<Flight>> pending;
+    std::deque<Flight> landed;
+    // It collects while the program hangs, or waits in a way that the layer does not see.
+    std::thread watcher;
+    std::condition_variable_any wake;
+    bool stopping = false;
+
+    void write(Flight& flight);
+    void start_watching();
+    void stop_watching();
+    static void at_exit();
+};

@@ -1,0 +1,178 @@
+// What the layer knows of the program's objects.
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <shared_mutex>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "json.h"
+#include "table.h"
+
+using std::shared_ptr;
+using std::weak_ptr;
+using Bytes = std::vector<uint8_t>;
+
+// Objects by handle, for any thread.
+template <class T> class Objects {
+  public:
+    template <class Handle> shared_ptr<T> get(Handle handle) const {
+        std::shared_lock lock(mutex);
+        auto found = items.find(uint64_t(handle));
+        return found == items.end() ? nullptr : found->second;
+    }
+    template <class Handle> void put(Handle handle, shared_ptr<T> item) {
+        std::unique_lock lock(mutex);
+        items[uint64_t(handle)].swap(item);
+    }
+    template <class Handle> shared_ptr<T> take(Handle handle) {
+        std::unique_lock lock(mutex);
+        auto node = items.extract(uint64_t(handle));
+        return node ? node.mapped() : nullptr;
+    }
+    std::vector<shared_ptr<T>> all() const {
+        std::shared_lock lock(mutex);
+        std::vector<shared_ptr<T>> found;
+        for (auto& each : items) found.push_back(each.second);
+        return found;
+    }
+
+  private:
+    mutable std::shared_mutex mutex;
+    std::unordered_map<uint64_t, shared_ptr<T>> items;
+};
+
+struct Object {
+    inline static std::atomic<uint32_t> count{0};
+    const uint32_t id = ++count;
+    std::string name;
+    // The program may destroy what its dispatch does not touch while the layer still copies it.
+    // So the driver hears of that only when the last owner lets go.
+    std::function<void()> release;
+    ~Object() {
+        if (release) release();
+    }
+};
+
+struct Memory : Object {
+    bool imported = false;
+};
+
+struct Buffer : Object {
+    VkBuffer handle;
+    VkDeviceSize size, memory_offset = 0;
+    weak_ptr<Memory> memory;
+    std::atomic<VkDeviceAddress> address{0};
+    bool copyable, sparse;
+};
+
+struct Image : Object {
+    VkImage handle;
+    VkImageCreateInfo info;
+    bool copyable;
+};
+
+struct ImageView {
+    weak_ptr<Image> image;
+    VkImageViewCreateInfo info;
+};
+
+struct BufferView {
+    weak_ptr<Buffer> buffer;
+    VkBufferViewCreateInfo info;
+};
+
+struct Sampler {
+    VkSamplerCreateInfo info;
+    bool extended;
+};
+
+struct Descriptor {
+    VkDescriptorType type;
+    weak_ptr<Buffer> buffer;
+    VkDeviceSize offset, range;
+    VkFormat texel_format;
+    weak_ptr<ImageView> view;
+    VkImageLayout layout;
+    shared_ptr<Sampler> sampler;
+};
+
+struct SetLayout {
+    struct Binding {
+        VkDescriptorType type;
+        uint32_t count, first_dynamic;
+        bool partial;
+        std::vector<shared_ptr<Sampler>> immutable;
+
+        bool is_dynamic() const {
+            return type == VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER_DYNAMIC ||
+                   type == VK_DESCRIPTOR_TYPE_STORAGE_BUFFER_DYNAMIC;
+        }
+    };
+    std::map<uint32_t, Binding> bindings;
+    uint32_t dynamic_count = 0;
+};
+
+struct Set {
+    shared_ptr<SetLayout> layout;
+    // By binding and element.
+    std::map<std::pair<uint32_t, uint32_t>, Descriptor> descriptors;
+    std::map<uint32_t, Bytes> inline_blocks;
+    bool is_pushed = false;
+};
+
+struct BoundSet {
+    shared_ptr<Set> set;
+    std::vector<uint32_t> dynamic_offsets;
+};
+
+struct Layout {
+    std::vector<shared_ptr<SetLayout>> sets;
+    uint32_t push_bytes;
+};
+
+struct Template {
+    std::vector<VkDescriptorUpdateTemplateEntry> entries;
+    VkPipelineBindPoint bind_point;
+};
+
+struct Module : Object {
+    std::vector<uint32_t> code;
+    std::optional<uint64_t> written_at;
+};
+
+// What an entry point does with memory.
+struct Usage {
+    // For each set and binding that it uses, whether it may write there.
+    std::map<std::pair<uint32_t, uint32_t>, bool> bindings;
+    bool follows_addresses = false, reads_addresses_from_buffers = false;
+};
+Usage usage_of(const std::vector<uint32_t>& code, const std::string& entry);
+
+// A compute pipeline, or a shader object.
+struct Pipeline : Object {
+    VkPipeline handle = VK_NULL_HANDLE;
+    VkPipelineLayout layout = VK_NULL_HANDLE;
+    shared_ptr<Module> module;
+    std::string entry;
+    std::map<uint32_t, Bytes> constants;
+    uint32_t subgroup_size = 0, push_bytes = 0;
+    VkPipelineShaderStageCreateFlags stage_flags = 0;
+    VkPipelineCreateFlags2 flags = 0;
+    std::optional<VkPipelineRobustnessCreateInfo> robustness;
+
+    std::once_flag introduced;
+    std::atomic<bool> is_introduced{false}, has_finished{false};
+    bool was_kept = false;
+
+    // What runs in its place, and what its group counts are then multiplied and divided by.
+    shared_ptr<Pipeline> substitute;
+    uint32_t scale_up[3], scale_down[3];
+    uint32_t replaces = 0;
+};

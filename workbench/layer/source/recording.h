@@ -1,0 +1,69 @@
+// What the program has recorded into a command buffer.
+#pragma once
+
+#include "device.h"
+#include "log.h"
+
+struct Pool {
+    uint32_t family;
+    bool is_protected;
+    std::set<VkCommandBuffer> buffers;
+};
+
+// One recorded dispatch. It may be executed any number of times.
+struct Launch {
+    shared_ptr<Pipeline> pipeline;
+    uint32_t base[3], groups[3];
+    VkBuffer indirect;
+    VkDeviceSize indirect_offset;
+    // Why its data cannot be kept, if that is known already.
+    const char* obstacle;
+    // As the program gave them, where a substitute needs other counts.
+    uint32_t asked_groups[3];
+    Bytes push;
+    std::vector<BoundSet> sets;
+    std::optional<uint32_t> slot;
+    std::optional<uint64_t> push_at;
+};
+
+// A command that matters when the buffer is submitted.
+struct Event {
+    enum Kind { dispatch, secondary, begin_label, end_label, mark, suspend } kind;
+    // How many commands of the log precede it. A dispatch and a secondary are not in the log.
+    size_t position;
+    shared_ptr<Launch> launch;
+    shared_ptr<struct Recording> executed;
+    std::string text;
+};
+
+struct Recording {
+    Device& device;
+    const Table& vk;
+    VkCommandBuffer handle;
+    shared_ptr<Pool> pool;
+    bool is_secondary;
+
+    Log log;
+    std::vector<Event> events;
+    shared_ptr<Stamps> stamps;
+    bool continues_render_pass = false;
+
+    // What the next dispatch would use.
+    shared_ptr<Pipeline> pipeline;
+    Bytes push;
+    std::vector<BoundSet> sets;
+    bool conditional = false, uses_descriptor_buffers = false;
+
+    void note(Event::Kind kind, const char* text = "") {
+        events.push_back({kind, log.size(), nullptr, nullptr, text});
+    }
+    shared_ptr<Stamps> new_stamps() const {
+        return std::make_shared<Stamps>(device, device.families[pool->family].timestampValidBits);
+    }
+};
+
+Recording& recording_of(VkCommandBuffer commands);
+
+// Records the dispatch between two timestamps, and gives their slot.
+std::optional<uint32_t> record(const Recording& owner, const Launch& launch, Stamps& stamps,
+                               VkCommandBuffer commands);

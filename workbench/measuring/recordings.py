@@ -1,0 +1,72 @@
+"""Judging a replay by what the captured program got.
+
+A program binds far more memory than a dispatch writes, and its outputs often hold the right answer
+from an earlier run already. So the rest of a window must not set the tolerance, and what must be
+written is learnt from the program's own shader.
+"""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from workbench.execution.steps import Step
+from workbench.measuring.expected import Where, name_of
+from workbench.measuring.judging import Fault, Reading, Readings, difference
+from workbench.measuring.tolerances import Tolerance, mismatches
+from workbench.model.values import AnyArray
+
+Spared = Mapping[Where, AnyArray]
+"""For each output that poison can show it for, the elements that the program's shader skips."""
+
+
+class Recording(dict[Any, Any]):
+    """An `expect` that knows the dispatch that made it, and what the outputs held before that."""
+
+    witness: Step
+    before: Mapping[Any, Any]
+
+
+def recorded_faults(
+    got: Readings,
+    wanted: Mapping[Where, AnyArray],
+    before: Mapping[Where, AnyArray],
+    spared: Spared,
+    tolerance: Tolerance,
+) -> Iterator[Fault]:
+    has_floats = any(got[where].precision for where in wanted)
+    for where, expected in wanted.items():
+        reading = got[where]
+        if where in spared:
+            written = ~spared[where]
+        else:
+            written = _differ(before[where], expected) | _differ(reading.values, expected)
+        own = tolerance if reading.precision or not has_floats else Tolerance()
+        wrong = _wrong_among(written, reading, expected, own)
+        if where in spared:
+            wrong |= spared[where] & _differ(reading.values, expected)
+        if wrong.any():
+            yield Fault(where, wrong, difference(name_of(where), reading, expected, wrong))
+        elif where in spared and reading.left and (skipped := reading.left.never & written).any():
+            message = (
+                f"{name_of(where)}: {int(skipped.sum()):,} of the {int(written.sum()):,} elements "
+                "that the program's shader writes were never written."
+            )
+            yield Fault(where, skipped, message)
+
+
+def _wrong_among(
+    written: AnyArray, reading: Reading, expected: AnyArray, tolerance: Tolerance
+) -> AnyArray:
+    if written.all():
+        return mismatches(reading.values, expected, tolerance, reading.precision)
+    wrong = np.zeros(written.shape, bool)
+    wrong[written] = mismatches(
+        reading.values[written], expected[written], tolerance, reading.precision
+    )
+    return wrong
+
+
+def _differ(one: AnyArray, other: AnyArray) -> AnyArray:
+    with np.errstate(invalid="ignore"):
+        return np.asarray((one != other) & ((one == one) | (other == other)))

@@ -1,0 +1,244 @@
+"""The capture file: a zip archive of JSON and raw numbers. docs/capture.md describes it."""
+
+import hashlib
+import os
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+import numpy as np
+
+from workbench.model.errors import StoreError
+from workbench.model.files import replacing
+from workbench.model.jobs import ImageSpec
+from workbench.model.values import AnyArray
+
+FORMAT_VERSION = 1
+COLUMNS = {
+    "index": "<i8",
+    **dict.fromkeys(("pipeline", "label", "queue", "push"), "<u4"),
+    **dict.fromkeys(("groups_x", "groups_y", "groups_z", "base_x", "base_y", "base_z"), "<u4"),
+    "start_us": "<f8",
+    "time_us": "<f8",
+}
+"""Of the dispatches, in the order of their indices. The second to fifth count into tables."""
+
+_HEADER = "capture.json"
+
+Columns = Mapping[str, AnyArray]
+Ending = Literal["exit", "timeout", "interrupt"]
+
+
+class CodeRecord(msgspec.Struct, frozen=True, kw_only=True):
+    """All that decides a pipeline."""
+
+    spirv: str | None
+    """A blob; None if the program gave the driver no SPIR-V."""
+    entry: str
+    constants: tuple[tuple[int, bytes], ...]
+    subgroup_size: int | None
+    full_subgroups: bool
+    robustness: int
+
+
+class PipelineRecord(msgspec.Struct, frozen=True, kw_only=True):
+    name: str
+    """Several pipelines may have the same."""
+    key: str
+    """The same in every run of the program, whether or not the shader was replaced."""
+    code: CodeRecord
+    replaced: CodeRecord | None = None
+    """The program's own, if `code` ran in its place."""
+
+
+class QueueRecord(msgspec.Struct, frozen=True):
+    device: str
+    is_cpu: bool
+    process: int
+    number: int
+
+
+class RegionRecord(msgspec.Struct):
+    """A stretch of memory or an image. `before` and `after` are blobs."""
+
+    before: str
+    after: str
+    image: ImageSpec | None = None
+    pointers: list[int] = []
+    later_pointers: list[int] = []
+
+
+class BoundRecord(msgspec.Struct, kw_only=True):
+    """One descriptor. A sampler alone has no region."""
+
+    set: int
+    binding: int
+    name: str = ""
+    region: int | None = None
+    offset: int = 0
+    nbytes: int = 0
+    texel_format: str | None = None
+    sampler: dict[str, int | float] | None = None
+
+
+class ReachedRecord(msgspec.Struct, kw_only=True):
+    """A buffer that an address leads to."""
+
+    name: str
+    region: int
+    offset: int
+    nbytes: int
+    address: int
+    dtype: str
+
+
+class KeptRecord(msgspec.Struct, kw_only=True):
+    """The inputs and outputs of one dispatch."""
+
+    regions: list[RegionRecord]
+    bindings: list[BoundRecord]
+    """The elements of an array follow each other."""
+    reached: list[ReachedRecord]
+    push_pointers: list[int]
+    asked_groups: tuple[int, int, int]
+    """As the program gave them, before a replaced shader changed them."""
+
+
+class _Versioned(msgspec.Struct):
+    capture_format: int
+
+
+class HeaderRecord(_Versioned, kw_only=True):
+    command: list[str]
+    created: str
+    returncode: int
+    ended_by: Ending
+    wall_s: float
+    pipelines: list[PipelineRecord]
+    labels: list[str]
+    queues: list[QueueRecord]
+    kept: list[int]
+    refusals: dict[int, str]
+    """By index, why the data of a chosen dispatch is missing."""
+    warnings: list[str]
+
+
+def blob_name(data: bytes | memoryview) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+class CaptureWriter:
+    def __init__(self, archive: zipfile.ZipFile) -> None:
+        self._archive = archive
+        self._blobs: set[str] = set()
+
+    def add_blob(self, data: bytes | memoryview) -> str:
+        name = blob_name(data)
+        if name not in self._blobs:
+            self._blobs.add(name)
+            self._add(f"blobs/{name}", data)
+        return name
+
+    def add_kept(self, index: int, kept: KeptRecord) -> None:
+        self._add(f"dispatches/{index}.json", msgspec.json.encode(kept))
+
+    def add_output(self, stream: str, data: bytes) -> None:
+        self._add(stream, data)
+
+    def add_tables(self, header: HeaderRecord, columns: Columns, pushes: list[bytes]) -> None:
+        self._add(_HEADER, msgspec.json.encode(header))
+        self._add("pushes.json", msgspec.json.encode(pushes))
+        for name, dtype in COLUMNS.items():
+            self._add(f"columns/{name}", np.ascontiguousarray(columns[name], dtype).data)
+
+    def _add(self, name: str, data: bytes | memoryview) -> None:
+        with self._archive.open(name, "w", force_zip64=True) as entry:
+            entry.write(data)
+
+
+@contextmanager
+def writing_capture(path: Path) -> Iterator[CaptureWriter]:
+    """The file appears whole, or not at all."""
+    try:
+        with (
+            replacing(path) as partial,
+            zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+        ):
+            yield CaptureWriter(archive)
+    except OSError as fault:
+        raise StoreError(f"Cannot write {path}: {fault.strerror}.") from None
+
+
+def refuse_overwriting(path: Path) -> None:
+    """Raise unless the path is free, empty, or a capture that this release reads."""
+    if path.exists() and not (path.is_file() and os.path.getsize(path) == 0):
+        CaptureFile(path)
+
+
+class CaptureFile:
+    """It stays open, so a later capture to the same path does not change what it gives."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        if not path.is_file():
+            what = "is not a file" if path.exists() else "does not exist"
+            raise StoreError(f"{path} {what}, so it is no capture.")
+        with self.reading():
+            self._archive = zipfile.ZipFile(path)
+            text = self._archive.read(_HEADER)
+            version = msgspec.json.decode(text, type=_Versioned).capture_format
+            if version > FORMAT_VERSION:
+                raise self._refusal(
+                    f"has format version {version}, newer than this release's {FORMAT_VERSION}; "
+                    "upgrade shader-workbench to open it"
+                )
+            self.header = msgspec.json.decode(text, type=HeaderRecord)
+            self.columns = {
+                name: np.frombuffer(self._archive.read(f"columns/{name}"), dtype)
+                for name, dtype in COLUMNS.items()
+            }
+            self._check_columns()
+
+    def _check_columns(self) -> None:
+        header, columns = self.header, self.columns
+        counts = len(header.pipelines), len(header.labels), len(header.queues)
+        if len({len(each) for each in columns.values()}) != 1:
+            raise ValueError("its columns differ in length")
+        for name, count in zip(("pipeline", "label", "queue"), counts, strict=True):
+            if (columns[name] >= count).any():
+                raise ValueError(f"a dispatch has an unknown {name}")
+
+    def blob(self, name: str) -> bytes:
+        with self.reading():
+            return self._archive.read(f"blobs/{name}")
+
+    def kept(self, index: int) -> KeptRecord:
+        with self.reading():
+            text = self._archive.read(f"dispatches/{index}.json")
+            return msgspec.json.decode(text, type=KeptRecord)
+
+    def pushes(self) -> list[bytes]:
+        with self.reading():
+            return msgspec.json.decode(self._archive.read("pushes.json"), type=list[bytes])
+
+    def output(self, stream: str) -> str:
+        with self.reading():
+            return self._archive.read(stream).decode(errors="replace")
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Turn whatever a damaged file trips over into `StoreError`."""
+        broken = (zipfile.BadZipFile, zlib.error, msgspec.DecodeError, EOFError, RuntimeError)
+        try:
+            yield
+        except (*broken, LookupError, ValueError, TypeError) as fault:
+            raise self._refusal(f"is damaged, or not a capture ({fault})") from None
+        except OSError as fault:
+            raise self._refusal(f"cannot be read ({fault})") from None
+
+    def _refusal(self, why: str) -> StoreError:
+        return StoreError(f"{self.path} {why}. It was left untouched.")

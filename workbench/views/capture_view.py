@@ -1,0 +1,94 @@
+"""A view that leads from a capture's ranking to one dispatch, and on to the explorer."""
+
+from typing import Any
+
+import ipywidgets as widgets
+
+from workbench.api.captures import Capture
+from workbench.api.dispatches import Dispatch
+from workbench.model.errors import WorkbenchError
+from workbench.model.results import Result, duration, headline_of, notes_of
+from workbench.views import figures, markup, plots
+from workbench.views.base import View, button, error_html, row
+from workbench.views.explorer import Explorer
+from workbench.views.exploring import explore
+
+_RANKED = 200
+_OFFERED = 50
+
+
+def _summary(result: Result, table: Any) -> Any:
+    body = markup.table(table, _RANKED) if len(table) else ""
+    return markup.tag("h4", headline_of(result)) + body + markup.notes(notes_of(result))
+
+
+class CaptureView(View):
+    """Made by `browse`. `dispatch` is the chosen one, and `explorer` the last that was opened."""
+
+    def __init__(self, capture: Capture) -> None:
+        self._capture, self._frame = capture, capture.frame
+        self.explorer: Explorer | None = None
+        ranking = capture.shaders
+        wide = widgets.Layout(width="400px")
+        names = [(f"{r.shader} ({r.share_percent:.1f}%)", r.shader) for r in ranking.itertuples()]
+        self._shader = widgets.Dropdown(description="Shader", options=names, layout=wide)
+        self._index = widgets.Dropdown(description="Dispatch", layout=wide)
+        self._explore = button("Explore", self.open)
+        self._detail, self._opened = widgets.HTML(), widgets.VBox()
+        pages = {
+            "By shader": _summary(capture, ranking),
+            "By label": markup.table(capture.labels, _RANKED),
+            "Timeline": figures.svg(plots.plot_timeline, capture),
+        }
+        layout = widgets.Layout(max_height="360px", overflow="auto")
+        shown = [widgets.HTML(markup.scoped(each), layout=layout) for each in pages.values()]
+        tabs = widgets.Tab(shown, titles=list(pages)).add_class("wb-tabs")
+        choosing = row(self._shader, self._index, self._explore)
+        super().__init__([tabs, choosing, self._detail, self._opened])
+        self._shader.observe(lambda _: self._offer(), "value")
+        self._index.observe(lambda _: self._describe(), "value")
+        self._explore.disabled = True
+        self._offer()
+
+    @property
+    def controls(self) -> dict[str, Any]:
+        return {"shader": self._shader, "dispatch": self._index}
+
+    @property
+    def dispatch(self) -> Dispatch | None:
+        return None if self._index.value is None else self._capture[self._index.value]
+
+    def open(self) -> None:
+        """Show the chosen dispatch in an explorer, below."""
+        if (dispatch := self.dispatch) is None:
+            return
+        try:
+            opened = explore(dispatch)
+        except WorkbenchError as fault:
+            self._detail.value = markup.scoped(error_html(fault))
+            return
+        if self.explorer is not None:
+            self.explorer.close()
+        self.explorer, self._opened.children = opened, [opened]
+
+    def _offer(self) -> None:
+        """The shader's dispatches: those with data first, and then the longest."""
+        own = self._frame[self._frame["shader"] == self._shader.value]
+        own = own.sort_values(["has_data", "time_us"], ascending=False).head(_OFFERED)
+        self._index.options = [
+            (f"{r.Index}: {duration(r.time_us)}{', with data' * r.has_data}  {r.label}", r.Index)
+            for r in own.itertuples()
+        ]
+        self._index.index = 0 if len(own) else None
+
+    def _describe(self) -> None:
+        dispatch = self.dispatch
+        self._explore.disabled = dispatch is None or not dispatch.has_data
+        try:
+            shown = "" if dispatch is None else _summary(dispatch, dispatch.frame)
+        except WorkbenchError as fault:
+            shown = error_html(fault)
+        self._detail.value = markup.scoped(shown)
+
+    def _static_html(self) -> Any:
+        return _summary(self._capture, self._capture.shaders.head(15))

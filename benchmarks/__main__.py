@@ -8,7 +8,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 import workbench as wb
-from benchmarks import compiling, kernels, overheads, searching, trust
+from benchmarks import captures, compiling, kernels, overheads, searching, trust
 from benchmarks.figures import Figure
 
 SECTIONS: dict[str, Callable[[argparse.Namespace], Iterator[Figure]]] = {
@@ -20,6 +20,7 @@ SECTIONS: dict[str, Callable[[argparse.Namespace], Iterator[Figure]]] = {
     "sweep": searching.utilisation,
     "strategies": searching.strategies,
     "compile": compiling.measure,
+    "capture": captures.measure,
     "tune": kernels.tune,
 }
 
@@ -30,6 +31,7 @@ def main() -> int:
         "sections", nargs="*", help=f"of {', '.join(SECTIONS)}; default: all but tune"
     )
     parser.add_argument("--executorch", type=Path, help="a checkout, for the compile section")
+    parser.add_argument("--llama", type=Path, help="llama-bench, for the capture section")
     parser.add_argument("--record", type=Path, help="write the sweep section's space to this CSV")
     parser.add_argument("--json", type=Path, help="write the figures to this file")
     arguments = parser.parse_args()

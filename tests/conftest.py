@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import workbench as wb
+from tests.capturing import everything, record, subject  # noqa: F401 - fixtures
 from tests.support import need
 from workbench.cli.main import main
 from workbench.toolchain.search import validation_layer_dirs

@@ -8,7 +8,7 @@ import pytest
 import workbench as wb
 from tests.support import device, glsl
 from workbench.kernel.kernel import program_for
-from workbench.model.jobs import BufferSpec, Descriptor, Dispatch, Job
+from workbench.model.jobs import BufferSpec, Descriptor, Job, JobStep
 
 STEP = """
 layout(binding = 0) buffer V { float v[]; };
@@ -118,7 +118,7 @@ def test_a_descriptor_may_be_a_window_of_its_buffer():
     opened = device()
     data = opened.upload(BufferSpec(1024), np.zeros(1024, np.uint8))
     window = Descriptor(0, 0, 0, "storage_buffer", data.number, None, offset=512, nbytes=40)
-    dispatch = Dispatch(program_for(shader, opened.info), (window,), b"", (1, 1, 1))
+    dispatch = JobStep(program_for(shader, opened.info), (window,), b"", (1, 1, 1))
     opened.run(opened.prepare(Job((dispatch,), (0,)), 60), 10)
     words = opened.read(data).view(np.uint32)
     assert (np.flatnonzero(words).tolist(), words[128]) == ([128], 10)

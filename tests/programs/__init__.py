@@ -4,8 +4,13 @@ import subprocess
 from pathlib import Path
 
 from workbench.toolchain import search
+from workbench.toolchain.paths import cache_dir
 
 HERE = Path(__file__).parent
+
+
+def llama_bench():
+    return cache_dir() / "test-programs/llama.cpp-9222/bin/llama-bench"
 
 
 def build_subject(folder):

@@ -461,7 +461,7 @@ static uint32_t setting(const char* name, uint32_t otherwise) {
 static void timed(Gpu* gpu) {
     uint32_t n = setting("ELEMENTS", 1 << 14), dispatches = setting("DISPATCHES", 8);
     Axpy work = axpy_from(gpu, (Recipe){"spin", "spin", .times = setting("ROUNDS", 200)});
-    VkDescriptorBufferInfo y = whole(buffer_in(gpu, 4 * n, VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT));
+    VkDescriptorBufferInfo y = whole(buffer_in(gpu, setting("WINDOW", 4 * n), VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT));
     set_one(gpu, work.set, 1, 0, D(STORAGE_BUFFER), &y);
     VkQueryPoolCreateInfo info = {S(QUERY_POOL_CREATE_INFO), NULL, 0, VK_QUERY_TYPE_TIMESTAMP, 2};
     VkQueryPool pool;

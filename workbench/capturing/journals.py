@@ -158,8 +158,8 @@ _DECODER = msgspec.json.Decoder(
 )
 
 
-def note_in(line: bytes) -> object:
-    return _DECODER.decode(line.decode(errors="replace"))
+def pipeline_in(line: bytes) -> PipelineNote:
+    return msgspec.json.decode(line.decode(errors="replace"), type=PipelineNote)
 
 
 def float_of(bits: int) -> float:
@@ -176,9 +176,9 @@ class DeviceJournal:
     def __init__(self, spool: Path, number: int) -> None:
         self._spool, self._number = spool, number
         notes = []
-        for line in self._file("notes").split(b"\n"):
+        for line in self._file("notes").decode(errors="replace").split("\n"):
             with suppress(msgspec.DecodeError):
-                notes.append(note_in(line))
+                notes.append(_DECODER.decode(line))
         self.device = next((each for each in notes if isinstance(each, DeviceNote)), None)
         self.pipelines = {each.id: each for each in notes if isinstance(each, PipelineNote)}
         self.labels = {each.id: each.text for each in notes if isinstance(each, _LabelNote)}

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from workbench.capturing.fitting import Scale, fitted_to, scale_for
-from workbench.capturing.journals import DeviceJournal, PipelineNote, blob_in, note_in
+from workbench.capturing.journals import DeviceJournal, PipelineNote, blob_in, pipeline_in
 from workbench.capturing.pipelines import (
     FULL_SUBGROUPS,
     Namer,
@@ -85,8 +85,7 @@ class Swapper:
         return pipeline_record(note, spirv, self._namer), spirv
 
     def _answer(self, question: bytes) -> bytes:
-        note = note_in(question)
-        assert isinstance(note, PipelineNote)
+        note = pipeline_in(question)
         record, spirv = self._record(note)
         names = (full_name(record), record.name)
         self._seen.update(names)

@@ -109,8 +109,10 @@ def _llama(bench: Path, path: Path) -> Iterator[Figure]:
         )
     command = [*start, "-p", "512", "-n", "0", "-r", "10"]
     capture = wb.capture(command, path, env={"GGML_VK_PERF_LOGGER": 1}, data="none")
-    own = sum(map(float, re.findall(r"Total time: ([\d.e+]+) us", capture.stderr)))
-    change = 100 * (capture.shaders["total_us"].sum() / own - 1)
+    own = [*map(float, re.findall(r"Total time: ([\d.e+]+) us", capture.stderr))]
+    totals = capture.frame["time_us"].to_numpy().reshape(len(own), -1).sum(axis=1)
+    # In the first pass, its timer also counts the wait for the driver's compiler.
+    change = 100 * (statistics.median(totals[1:] / own[1:]) - 1)
     name = "llama.cpp's prompt: total against its own timer"
     yield Figure(name, abs(change), "%", at_most=5, note=f"{change:+.1f}%")
     capture = wb.capture(command, path)

@@ -135,6 +135,19 @@ def test_times_agree_with_the_program_s_own(record):
     assert (frame["start_us"].diff()[1:].to_numpy() > frame["time_us"][:-1].to_numpy() - 0.01).all()
 
 
+@pytest.mark.parametrize(("data", "apart"), [("none", {3, 5}), ([8], {3, 5, 8, 9})])
+def test_a_time_begins_at_the_last_dispatch_s_end_unless_other_work_lies_between(
+    record, data, apart
+):
+    capture = record("gaps", data=data)
+    assert_clean(capture)
+    frame = capture.frame[1:]
+    gaps = (frame["start_us"] - (frame["start_us"] + frame["time_us"]).shift())[1:]
+    assert (gaps > -0.002).all() and frame["time_us"].between(0.01, 1e5).all()
+    assert {index for index in range(2, 100) if gaps[index] > 0.002} == apart
+    assert gaps[3] > 5 * frame["time_us"].median()
+
+
 def test_copying_is_in_no_time(record):
     """Only 64 invocations do anything, but the window has 64 MiB."""
     env = {"ELEMENTS": 64, "ROUNDS": 1, "DISPATCHES": 1, "BATCHES": 4, "WINDOW": 64 << 20}

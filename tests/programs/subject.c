@@ -493,6 +493,26 @@ static void timed(Gpu* gpu) {
     }
 }
 
+// Between its dispatches lie a barrier, a large fill, a barrier, a change of layout, and barriers.
+static void gaps(Gpu* gpu) {
+    Axpy work = axpy(gpu, "gaps");
+    run(gpu, work, "gaps");
+    VkBufferCreateInfo info = {S(BUFFER_CREATE_INFO), .size = 256 << 20, VK_BUFFER_USAGE_TRANSFER_DST_BIT};
+    VkBuffer large;
+    OK(vkCreateBuffer(gpu->device, &info, NULL, &large));
+    VkMemoryRequirements needs;
+    vkGetBufferMemoryRequirements(gpu->device, large, &needs);
+    OK(vkBindBufferMemory(gpu->device, large, allocate(gpu, needs, 0), 0));
+    Image picture = image(gpu, VK_FORMAT_R32_SFLOAT, 1, VK_IMAGE_USAGE_STORAGE_BIT);
+    VkCommandBuffer commands = begin(gpu);
+    for (int i = 1; i <= 300; i++) {
+        if (i == 3) vkCmdFillBuffer(commands, large, 0, VK_WHOLE_SIZE, 1);
+        if (i == 5) change_layout(commands, picture, VK_IMAGE_LAYOUT_UNDEFINED, VK_IMAGE_LAYOUT_GENERAL);
+        record(commands, work, 1);
+    }
+    finish(gpu, commands);
+}
+
 // For a CPU driver alone: a dispatch that takes hours.
 static void endless(Gpu* gpu) {
     Axpy work = axpy_from(gpu, (Recipe){"spin", "endless", .times = 60000});
@@ -528,7 +548,8 @@ int main(int count, char** words) {
         SCENE(submit2), SCENE(indirect), SCENE(based),     SCENE(labelled), SCENE(images),
         SCENE(srgb),    SCENE(graphics), SCENE(addresses), SCENE(numbers),  SCENE(arrays),
         SCENE(rows),    SCENE(threads),  SCENE(child),     SCENE(born),     SCENE(timed),
-        SCENE(endless), SCENE(unwaited), SCENE(hang),      SCENE(crash),    SCENE(fail)};
+        SCENE(endless), SCENE(unwaited), SCENE(hang),      SCENE(crash),    SCENE(fail),
+        SCENE(gaps)};
     arguments = words;
     shader_folder = words[1];
     start();

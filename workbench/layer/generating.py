@@ -15,6 +15,10 @@ _DISPATCHED_BY_DEVICE = ("VkDevice", "VkQueue", "VkCommandBuffer")
 _BY_HAND = "VkWriteDescriptorSet"
 # The layer changes a struct in this one's chain, and needs a copy to do so.
 _ALSO_COPIED = "VkBufferCreateInfo"
+# These give the device no work of their own, so they may fall inside the next dispatch's time.
+_NO_WORK = re.compile(
+    r"Cmd(Bind|Push|PipelineBarrier|WriteTimestamp|DebugMarker|\w+DebugUtilsLabel)"
+)
 
 
 class _Declared(NamedTuple):
@@ -153,6 +157,8 @@ class Generator:
         call = f"{name}({', '.join(each.name for each in parameters)});"
         yield f"{self._prototype(name, 'logged::')} {{"
         yield "Recording& r = recording_of(commandBuffer); Log& log = r.log;"
+        if not _NO_WORK.match(name):
+            yield "r.ends_in_dispatch = false;"
         # The copies hide the parameters in a block. The driver gets the program's own pointers.
         pointers = [each for each in parameters if "*" in each.text or "[" in each.text]
         yield from (f"auto given_{each.name} = {each.name};" for each in pointers)

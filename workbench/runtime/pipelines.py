@@ -17,6 +17,9 @@ from workbench.runtime.vk import NULL, Handle, c, ffi, lib
 
 _KEPT = 128
 STAGE = c.VK_SHADER_STAGE_COMPUTE_BIT
+# NVIDIA's shader cache overlooks the flag for a base, and hands back code that ignores the base.
+# A constant that no shader has sets such a pipeline apart.
+_MARK_OF_BASE = (0x7FFFFFFF, bytes([1] * 4))
 
 
 def descriptor_type(kind: str) -> int:
@@ -100,7 +103,7 @@ def _set_layout(device: LogicalDevice, program: Program, index: int, cleanup: Ex
 def _stage(program: Program, module: Handle, controls_size: bool) -> Any:
     """A device that does not control its subgroup size has only the one that was asked for."""
     entries, data = [], b""
-    for constant, value in program.constants:
+    for constant, value in (*program.constants, *[_MARK_OF_BASE] * program.based):
         entries.append({"constantID": constant, "offset": len(data), "size": len(value)})
         data += value.ljust(8, b"\0")
     specialization = vk.struct(

@@ -93,7 +93,9 @@ void dispatch(VkCommandBuffer commands, const Launch& given) {
     constexpr auto COMPUTE = VK_PIPELINE_BIND_POINT_COMPUTE;
     if (swapped) logged::CmdBindPipeline(commands, COMPUTE, launch->pipeline->handle);
     if (!recording.stamps) recording.stamps = recording.new_stamps();
-    launch->slot = record(recording, *launch, *recording.stamps, commands);
+    launch->follows_dispatch = recording.ends_in_dispatch;
+    launch->slot = record(recording, *launch, *recording.stamps, commands, launch->follows_dispatch);
+    recording.ends_in_dispatch = launch->slot.has_value();
     recording.note(Event::dispatch);
     recording.events.back().launch = launch;
     if (swapped) logged::CmdBindPipeline(commands, COMPUTE, own->handle);
@@ -102,14 +104,17 @@ void dispatch(VkCommandBuffer commands, const Launch& given) {
 }  // namespace
 
 std::optional<uint32_t> record(const Recording& owner, const Launch& launch, Stamps& stamps,
-                               VkCommandBuffer commands) {
+                               VkCommandBuffer commands, bool follows_dispatch) {
     const Table& vk = owner.vk;
-    auto slot = owner.pool->is_protected ? std::nullopt : stamps.open(commands);
     // lavapipe compiles inside a pipeline's first dispatch, which is no part of a shader's time.
-    if (owner.device.is_cpu && !launch.pipeline->has_finished) vk.CmdDispatch(commands, 0, 0, 0);
-    if (slot && launch.indirect)
-        stamps.copy_groups(commands, *slot, launch.indirect, launch.indirect_offset);
-    if (slot) stamps.stamp(commands, *slot, false);
+    bool primes = owner.device.is_cpu && !launch.pipeline->has_finished;
+    if (primes) vk.CmdDispatch(commands, 0, 0, 0);
+    // A stamp costs a GPU a microsecond or two, so one serves two dispatches where it can.
+    auto slot = follows_dispatch && !primes && !launch.indirect ? stamps.last() : std::nullopt;
+    if (!slot && !owner.pool->is_protected && stamps.make_room(commands)) {
+        if (launch.indirect) stamps.copy_groups(commands, launch.indirect, launch.indirect_offset);
+        slot = stamps.stamp(commands);
+    }
     auto [x, y, z] = launch.groups;
     auto [base_x, base_y, base_z] = launch.base;
     if (launch.indirect)
@@ -118,7 +123,7 @@ std::optional<uint32_t> record(const Recording& owner, const Launch& launch, Sta
         vk.CmdDispatchBase(commands, base_x, base_y, base_z, x, y, z);
     else
         vk.CmdDispatch(commands, x, y, z);
-    if (slot) stamps.stamp(commands, *slot, true);
+    if (slot) stamps.stamp(commands);
     return slot;
 }
 

@@ -66,8 +66,8 @@ uint64_t Tape::add(const void* data, size_t nbytes) {
         if (!page) {
             // Reserved first, since writing to a mapping on a full disk kills the process.
             bool reserved = posix_fallocate(file, end, PAGE_BYTES) == 0;
-            void* at = reserved ? mmap(nullptr, PAGE_BYTES, PROT_WRITE, MAP_SHARED, file, end)
-                                : MAP_FAILED;
+            constexpr int HOW = MAP_SHARED | MAP_POPULATE;
+            void* at = reserved ? mmap(nullptr, PAGE_BYTES, PROT_WRITE, HOW, file, end) : MAP_FAILED;
             if (at == MAP_FAILED) {
                 control()->failed_writes++;
                 break;

@@ -12,7 +12,15 @@ void clear(Recording& recording) {
     recording.pipeline = nullptr;
     recording.push.clear();
     recording.sets.clear();
-    recording.conditional = recording.uses_descriptor_buffers = false;
+    recording.conditional = recording.uses_descriptor_buffers = recording.ends_in_dispatch = false;
+}
+
+// A driver may rewrite a whole image to change its layout.
+template <class Barrier>
+void note_transitions(VkCommandBuffer commands, const Barrier* barriers, uint32_t count) {
+    for (uint32_t i = 0; i < count; i++)
+        if (barriers[i].oldLayout != barriers[i].newLayout)
+            recording_of(commands).ends_in_dispatch = false;
 }
 
 // No command may come between a suspended render pass and its resumption, which may be in the
@@ -105,7 +113,22 @@ HOOK(always, void, CmdExecuteCommands, VkCommandBuffer commands, uint32_t count,
         recording.note(Event::secondary);
         recording.events.back().executed = recordings.get(secondaries[i]);
     }
+    recording.ends_in_dispatch = false;
     recording.vk.CmdExecuteCommands(commands, count, secondaries);
+}
+
+HOOK(always, void, CmdPipelineBarrier, VkCommandBuffer commands, VkPipelineStageFlags after,
+     VkPipelineStageFlags before, VkDependencyFlags flags, uint32_t memory_count,
+     const VkMemoryBarrier* memories, uint32_t buffer_count, const VkBufferMemoryBarrier* buffers,
+     uint32_t image_count, const VkImageMemoryBarrier* images) {
+    note_transitions(commands, images, image_count);
+    logged::CmdPipelineBarrier(commands, after, before, flags, memory_count, memories, buffer_count,
+                               buffers, image_count, images);
+}
+
+HOOK(always, void, CmdPipelineBarrier2, VkCommandBuffer commands, const VkDependencyInfo* info) {
+    note_transitions(commands, info->pImageMemoryBarriers, info->imageMemoryBarrierCount);
+    logged::CmdPipelineBarrier2(commands, info);
 }
 
 HOOK(always, void, CmdBeginRendering, VkCommandBuffer commands, const VkRenderingInfo* info) {

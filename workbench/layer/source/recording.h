@@ -22,6 +22,7 @@ struct Launch {
     uint32_t asked_groups[3];
     Bytes push;
     std::vector<BoundSet> sets;
+    bool follows_dispatch;
     std::optional<uint32_t> slot;
     std::optional<uint64_t> push_at;
 };
@@ -47,6 +48,8 @@ struct Recording {
     std::vector<Event> events;
     shared_ptr<Stamps> stamps;
     bool continues_render_pass = false;
+    // Whether no command since the last timed dispatch gives the device any work.
+    bool ends_in_dispatch = false;
 
     // What the next dispatch would use.
     shared_ptr<Pipeline> pipeline;
@@ -64,6 +67,6 @@ struct Recording {
 
 Recording& recording_of(VkCommandBuffer commands);
 
-// Records the dispatch between two timestamps, and gives their slot.
+// Records the dispatch between two timestamps, and gives the first one's slot.
 std::optional<uint32_t> record(const Recording& owner, const Launch& launch, Stamps& stamps,
-                               VkCommandBuffer commands);
+                               VkCommandBuffer commands, bool follows_dispatch);

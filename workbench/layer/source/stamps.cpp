@@ -6,7 +6,6 @@ namespace {
 
 // MoltenVK allows no more in one pool.
 constexpr uint32_t POOL_QUERIES = 4096;
-constexpr uint32_t CHUNK_QUERIES = 2 * Chunk::DISPATCHES;
 constexpr uint64_t BLANK = ~0ull;
 
 std::optional<uint32_t> host_memory_type(const Device& device, uint32_t allowed) {
@@ -58,7 +57,7 @@ void full_barrier(const Table& vk, VkCommandBuffer commands) {
 std::optional<Chunk> Slabs::take() {
     std::lock_guard lock(mutex);
     if (spare.empty()) {
-        constexpr uint32_t CHUNKS = POOL_QUERIES / CHUNK_QUERIES;
+        constexpr uint32_t CHUNKS = POOL_QUERIES / Chunk::STAMPS;
         auto memory = std::make_unique<Readback>(device, CHUNKS * sizeof(Chunk::Results));
         VkQueryPoolCreateInfo info{VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO, nullptr, 0,
                                    VK_QUERY_TYPE_TIMESTAMP, POOL_QUERIES};
@@ -67,7 +66,7 @@ std::optional<Chunk> Slabs::take() {
             return std::nullopt;
         auto results = reinterpret_cast<Chunk::Results*>(memory->mapped);
         for (uint32_t i = 0; i < CHUNKS; i++)
-            spare.push_back({pool, i * CHUNK_QUERIES, memory->buffer, i * sizeof *results, results + i});
+            spare.push_back({pool, i * Chunk::STAMPS, memory->buffer, i * sizeof *results, results + i});
         pools.push_back(pool);
         memories.push_back(std::move(memory));
     }
@@ -93,31 +92,37 @@ Stamps::~Stamps() {
     if (auto slabs = lender.lock()) slabs->give_back(chunks);
 }
 
-std::optional<uint32_t> Stamps::open(VkCommandBuffer commands) {
-    if (count % Chunk::DISPATCHES == 0) {
-        auto chunk = lender.lock()->take();
-        if (!chunk) return std::nullopt;
-        chunks.push_back(*chunk);
-        vk.CmdResetQueryPool(commands, chunk->pool, chunk->first_query, CHUNK_QUERIES);
-    }
-    return count++;
+std::optional<uint32_t> Stamps::last() const {
+    if (count == 0 || count == chunks.size() * Chunk::STAMPS) return std::nullopt;
+    return count - 1;
 }
 
-void Stamps::copy_groups(VkCommandBuffer commands, uint32_t slot, VkBuffer from, VkDeviceSize offset) {
-    const Chunk& chunk = chunk_of(slot);
-    VkDeviceSize to = offsetof(Chunk::Results, groups) + slot % Chunk::DISPATCHES * 16;
-    VkBufferCopy region{offset, chunk.offset + to, sizeof(VkDispatchIndirectCommand)};
+bool Stamps::make_room(VkCommandBuffer commands) {
+    if (count + 2 <= chunks.size() * Chunk::STAMPS) return true;
+    auto chunk = lender.lock()->take();
+    if (!chunk) return false;
+    chunks.push_back(*chunk);
+    vk.CmdResetQueryPool(commands, chunk->pool, chunk->first_query, Chunk::STAMPS);
+    return true;
+}
+
+void Stamps::copy_groups(VkCommandBuffer commands, VkBuffer from, VkDeviceSize offset) {
+    const Chunk& chunk = chunk_of(count);
+    constexpr VkDeviceSize SIZE = sizeof(VkDispatchIndirectCommand);
+    VkDeviceSize to = offsetof(Chunk::Results, groups) + count % Chunk::STAMPS * SIZE;
+    VkBufferCopy region{offset, chunk.offset + to, SIZE};
     full_barrier(vk, commands);
     vk.CmdCopyBuffer(commands, from, chunk.buffer, 1, &region);
     full_barrier(vk, commands);
 }
 
-void Stamps::stamp(VkCommandBuffer commands, uint32_t slot, bool after) {
-    if (!valid_bits) return;
-    const Chunk& chunk = chunk_of(slot);
-    // It is written once all earlier commands have finished, and holds no later one back.
-    vk.CmdWriteTimestamp(commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, chunk.pool,
-                         chunk.first_query + slot % Chunk::DISPATCHES * 2 + after);
+uint32_t Stamps::stamp(VkCommandBuffer commands) {
+    const Chunk& chunk = chunk_of(count);
+    // It is written once all earlier commands have finished.
+    if (valid_bits)
+        vk.CmdWriteTimestamp(commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, chunk.pool,
+                             chunk.first_query + count % Chunk::STAMPS);
+    return count++;
 }
 
 void Stamps::publish(VkCommandBuffer commands) {
@@ -128,37 +133,37 @@ void Stamps::publish(VkCommandBuffer commands) {
             TRANSFER, WRITE);
     while (published < count) {
         const Chunk& chunk = chunk_of(published);
-        uint32_t first = published % Chunk::DISPATCHES;
-        uint32_t slots = std::min(Chunk::DISPATCHES - first, count - published);
-        VkDeviceSize to = chunk.offset + 16 * first;
+        uint32_t first = published % Chunk::STAMPS;
+        uint32_t slots = std::min(Chunk::STAMPS - first, count - published);
+        VkDeviceSize to = chunk.offset + 8 * first;
         if (valid_bits)
-            vk.CmdCopyQueryPoolResults(commands, chunk.pool, chunk.first_query + 2 * first,
-                                       2 * slots, chunk.buffer, to, 8,
+            vk.CmdCopyQueryPoolResults(commands, chunk.pool, chunk.first_query + first, slots,
+                                       chunk.buffer, to, 8,
                                        VK_QUERY_RESULT_64_BIT | VK_QUERY_RESULT_WAIT_BIT);
         else
-            vk.CmdFillBuffer(commands, chunk.buffer, to, 16 * slots, 0);
+            vk.CmdFillBuffer(commands, chunk.buffer, to, 8 * slots, 0);
         published += slots;
     }
     barrier(vk, commands, TRANSFER, WRITE, VK_PIPELINE_STAGE_HOST_BIT, VK_ACCESS_HOST_READ_BIT);
 }
 
 void Stamps::blank() {
-    for (uint32_t slot = 0; slot < count; slot++) ticks(slot)[0] = ticks(slot)[1] = BLANK;
+    for (uint32_t slot = 0; slot < count; slot++) ticks(slot) = BLANK;
 }
 
 bool Stamps::finished() const {
     for (uint32_t slot = count; slot-- > 0;)
-        if (ticks(slot)[1] == BLANK || ticks(slot)[0] == BLANK) return false;
+        if (ticks(slot) == BLANK) return false;
     std::atomic_thread_fence(std::memory_order_acquire);
     return true;
 }
 
 std::pair<uint64_t, uint64_t> Stamps::start_and_ticks(uint32_t slot) const {
     if (!valid_bits) return {0, NO_TIME};
-    uint64_t start = ticks(slot)[0], mask = ~0ull >> (64 - valid_bits);
-    return {start, (ticks(slot)[1] - start) & mask};
+    uint64_t start = ticks(slot), mask = ~0ull >> (64 - valid_bits);
+    return {start, (ticks(slot + 1) - start) & mask};
 }
 
 const volatile uint32_t* Stamps::groups(uint32_t slot) const {
-    return chunk_of(slot).results->groups[slot % Chunk::DISPATCHES];
+    return chunk_of(slot).results->groups[slot % Chunk::STAMPS];
 }

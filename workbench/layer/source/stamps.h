@@ -28,12 +28,12 @@ class Readback {
 // Orders all that came before with all that follows, and with the host.
 void full_barrier(const Table& vk, VkCommandBuffer commands);
 
-// Room for the results of a few dispatches.
+// Room for a few timestamps, and the counts of any indirect dispatch that begins at one.
 struct Chunk {
-    static constexpr uint32_t DISPATCHES = 32;
+    static constexpr uint32_t STAMPS = 128;
     struct Results {
-        uint64_t ticks[DISPATCHES][2];
-        uint32_t groups[DISPATCHES][4];
+        uint64_t ticks[STAMPS];
+        uint32_t groups[STAMPS][3];
     };
     VkQueryPool pool;
     uint32_t first_query;
@@ -58,7 +58,7 @@ class Slabs {
     std::vector<std::unique_ptr<Readback>> memories;
 };
 
-// The timestamps of one command buffer, with a slot for each dispatch.
+// The timestamps of one command buffer. A dispatch runs from the stamp in its slot to the next.
 class Stamps {
   public:
     // Whether a submission is still to be read from them.
@@ -67,10 +67,14 @@ class Stamps {
     Stamps(Device& device, uint32_t valid_bits);
     ~Stamps();
 
-    // These record commands. `open` gives no slot if there is no memory for one.
-    std::optional<uint32_t> open(VkCommandBuffer commands);
-    void copy_groups(VkCommandBuffer commands, uint32_t slot, VkBuffer from, VkDeviceSize offset);
-    void stamp(VkCommandBuffer commands, uint32_t slot, bool after);
+    // The slot of a dispatch that begins at the last stamp, if there is room for its end.
+    std::optional<uint32_t> last() const;
+
+    // These record commands. `make_room` is for two stamps, and false if there is no memory.
+    bool make_room(VkCommandBuffer commands);
+    // For the dispatch that begins at the next stamp.
+    void copy_groups(VkCommandBuffer commands, VkBuffer from, VkDeviceSize offset);
+    uint32_t stamp(VkCommandBuffer commands);
     void publish(VkCommandBuffer commands);
 
     // Before each submission.
@@ -86,8 +90,8 @@ class Stamps {
     uint32_t valid_bits, count = 0, published = 0;
     std::vector<Chunk> chunks;
 
-    const Chunk& chunk_of(uint32_t slot) const { return chunks[slot / Chunk::DISPATCHES]; }
-    volatile uint64_t* ticks(uint32_t slot) const {
-        return chunk_of(slot).results->ticks[slot % Chunk::DISPATCHES];
+    const Chunk& chunk_of(uint32_t slot) const { return chunks[slot / Chunk::STAMPS]; }
+    volatile uint64_t& ticks(uint32_t slot) const {
+        return chunk_of(slot).results->ticks[slot % Chunk::STAMPS];
     }
 };

@@ -214,6 +214,7 @@ class Submission {
     void play(const Recording& recording, VkCommandBuffer twin, Stamps& stamps, size_t first,
               std::vector<std::optional<uint32_t>>& slots) {
         size_t played = 0;
+        bool was_copied = false;
         for (const Event& event : recording.events) {
             recording.log.play(played, event.position, device.vk, twin);
             played = event.position;
@@ -222,8 +223,10 @@ class Submission {
             if (event.kind != Event::dispatch) continue;
             const Snapshot* snapshot = flight.executions[first + slots.size()].snapshot.get();
             if (snapshot) snapshot->record(twin, false);
-            slots.push_back(record(recording, *event.launch, stamps, twin));
+            bool follows_dispatch = event.launch->follows_dispatch && !was_copied && !snapshot;
+            slots.push_back(record(recording, *event.launch, stamps, twin, follows_dispatch));
             if (snapshot) snapshot->record(twin, true);
+            was_copied = snapshot;
         }
         recording.log.play(played, recording.log.size(), device.vk, twin);
     }

@@ -41,6 +41,10 @@ VkResult build(Device& device, Pipeline& made) {
         entries.push_back({id, uint32_t(values.size()), value.size()});
         values.insert(values.end(), value.begin(), value.end());
     }
+    if (made.flags & VK_PIPELINE_CREATE_DISPATCH_BASE_BIT) {  // runtime/pipelines.py says why.
+        entries.push_back({0x7fffffff, uint32_t(values.size()), 4});
+        values.insert(values.end(), 4, 1);
+    }
     VkSpecializationInfo constants{uint32_t(entries.size()), entries.data(), values.size(),
                                    values.data()};
     VkPipelineShaderStageRequiredSubgroupSizeCreateInfo required{

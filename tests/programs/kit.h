@@ -11,9 +11,9 @@
 #define STAGE VK_SHADER_STAGE_COMPUTE_BIT
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 #define EXT(name) ((PFN_##name)vkGetInstanceProcAddr(instance, #name))
-#define OK(call)                                                       \
-    do {                                                               \
-        VkResult result = call;                                        \
+#define OK(call)                                                         \
+    do {                                                                 \
+        VkResult result = call;                                          \
         if (result) fprintf(stderr, "%s: %d\n", #call, result), exit(9); \
     } while (0)
 
@@ -77,15 +77,20 @@ static Gpu open_gpu(void) {
     float priorities[] = {1, 1};
     VkDeviceQueueCreateInfo queues = {S(DEVICE_QUEUE_CREATE_INFO),
                                       .queueCount = family.queueCount > 1 ? 2 : 1, priorities};
-    VkPhysicalDeviceVulkan13Features v13 = {
-        S(PHYSICAL_DEVICE_VULKAN_1_3_FEATURES), .inlineUniformBlock = 1, .subgroupSizeControl = 1,
-        .synchronization2 = 1, .dynamicRendering = 1, .maintenance4 = 1};
+    VkPhysicalDeviceVulkan13Features v13 = {S(PHYSICAL_DEVICE_VULKAN_1_3_FEATURES),
+                                            .inlineUniformBlock = 1,
+                                            .subgroupSizeControl = 1,
+                                            .synchronization2 = 1,
+                                            .dynamicRendering = 1,
+                                            .maintenance4 = 1};
     VkPhysicalDeviceVulkan12Features v12 = {S(PHYSICAL_DEVICE_VULKAN_1_2_FEATURES), &v13,
                                             .descriptorBindingPartiallyBound = 1,
                                             .bufferDeviceAddress = 1};
-    VkPhysicalDeviceFeatures core = {.shaderInt64 = 1, .shaderStorageBufferArrayDynamicIndexing = 1};
+    VkPhysicalDeviceFeatures core = {.shaderInt64 = 1,
+                                     .shaderStorageBufferArrayDynamicIndexing = 1};
     const char* extension = "VK_KHR_push_descriptor";
-    VkDeviceCreateInfo info = {S(DEVICE_CREATE_INFO), &v12, 0, 1, &queues, 0, NULL, 1, &extension, &core};
+    VkDeviceCreateInfo info = {
+        S(DEVICE_CREATE_INFO), &v12, 0, 1, &queues, 0, NULL, 1, &extension, &core};
     Gpu gpu;
     OK(vkCreateDevice(physical, &info, NULL, &gpu.device));
     vkGetDeviceQueue(gpu.device, 0, 0, &gpu.queue);
@@ -103,7 +108,8 @@ static VkDeviceMemory allocate(Gpu* gpu, VkMemoryRequirements needs, VkMemoryPro
     VkPhysicalDeviceMemoryProperties offer;
     vkGetPhysicalDeviceMemoryProperties(physical, &offer);
     uint32_t type = 0;
-    while (!(needs.memoryTypeBits >> type & 1) || (offer.memoryTypes[type].propertyFlags & wish) != wish)
+    while (!(needs.memoryTypeBits >> type & 1) ||
+           (offer.memoryTypes[type].propertyFlags & wish) != wish)
         type++;
     VkMemoryAllocateFlagsInfo flags = {S(MEMORY_ALLOCATE_FLAGS_INFO), NULL,
                                        VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT};
@@ -136,8 +142,8 @@ static Buffer buffer_in(Gpu* gpu, VkDeviceSize size, VkMemoryPropertyFlags wish)
 
 // Of the floats first, first + 1, and so on.
 static Buffer floats(Gpu* gpu, uint32_t count, float first) {
-    Buffer made = buffer_in(gpu, 4 * count,
-                            VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT);
+    Buffer made = buffer_in(
+        gpu, 4 * count, VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT);
     OK(vkMapMemory(gpu->device, made.memory, 0, VK_WHOLE_SIZE, 0, &made.data));
     for (uint32_t i = 0; i < count; i++) ((float*)made.data)[i] = first + i;
     return made;
@@ -155,17 +161,20 @@ static void print_sum(const char* what, Buffer buffer) {
     fflush(stdout);
 }
 
-static VkImageView view_of(Gpu* gpu, VkImage image, VkFormat format, uint32_t level, uint32_t levels) {
-    VkImageViewCreateInfo info = {S(IMAGE_VIEW_CREATE_INFO), NULL, 0, image, VK_IMAGE_VIEW_TYPE_2D,
-                                  format, {0}, {VK_IMAGE_ASPECT_COLOR_BIT, level, levels, 0, 1}};
+static VkImageView view_of(Gpu* gpu, VkImage image, VkFormat format, uint32_t level,
+                           uint32_t levels) {
+    VkImageViewCreateInfo info = {
+        S(IMAGE_VIEW_CREATE_INFO), NULL,   0,   image,
+        VK_IMAGE_VIEW_TYPE_2D,     format, {0}, {VK_IMAGE_ASPECT_COLOR_BIT, level, levels, 0, 1}};
     VkImageView view;
     OK(vkCreateImageView(gpu->device, &info, NULL, &view));
     return view;
 }
 
 static Image image(Gpu* gpu, VkFormat format, uint32_t levels, VkImageUsageFlags usage) {
-    VkImageCreateInfo info = {S(IMAGE_CREATE_INFO), NULL, 0, VK_IMAGE_TYPE_2D, format, {16, 8, 1},
-                              levels, 1, 1, VK_IMAGE_TILING_OPTIMAL, usage};
+    VkImageCreateInfo info = {
+        S(IMAGE_CREATE_INFO),    NULL, 0, VK_IMAGE_TYPE_2D, format, {16, 8, 1}, levels, 1, 1,
+        VK_IMAGE_TILING_OPTIMAL, usage};
     Image made;
     OK(vkCreateImage(gpu->device, &info, NULL, &made.handle));
     VkMemoryRequirements needs;
@@ -203,15 +212,17 @@ static Kernel kernel(Gpu* gpu, Recipe recipe) {
     Kernel made;
     VkDescriptorSetLayoutBinding bindings[6];
     for (uint32_t i = 0; i < recipe.bindings; i++)
-        bindings[i] = (VkDescriptorSetLayoutBinding){i, recipe.types[i], recipe.counts[i] ?: 1, STAGE};
+        bindings[i] =
+            (VkDescriptorSetLayoutBinding){i, recipe.types[i], recipe.counts[i] ?: 1, STAGE};
     VkDescriptorSetLayoutBindingFlagsCreateInfo flags = {
-        S(DESCRIPTOR_SET_LAYOUT_BINDING_FLAGS_CREATE_INFO), NULL, recipe.bindings, recipe.binding_flags};
-    VkDescriptorSetLayoutCreateInfo set = {S(DESCRIPTOR_SET_LAYOUT_CREATE_INFO), &flags, recipe.flags,
-                                           recipe.bindings, bindings};
+        S(DESCRIPTOR_SET_LAYOUT_BINDING_FLAGS_CREATE_INFO), NULL, recipe.bindings,
+        recipe.binding_flags};
+    VkDescriptorSetLayoutCreateInfo set = {S(DESCRIPTOR_SET_LAYOUT_CREATE_INFO), &flags,
+                                           recipe.flags, recipe.bindings, bindings};
     OK(vkCreateDescriptorSetLayout(gpu->device, &set, NULL, &made.set_layout));
     VkPushConstantRange range = {STAGE, 0, 32};
-    VkPipelineLayoutCreateInfo layout = {S(PIPELINE_LAYOUT_CREATE_INFO), NULL, 0, 1,
-                                         &made.set_layout, 1, &range};
+    VkPipelineLayoutCreateInfo layout = {
+        S(PIPELINE_LAYOUT_CREATE_INFO), NULL, 0, 1, &made.set_layout, 1, &range};
     OK(vkCreatePipelineLayout(gpu->device, &layout, NULL, &made.layout));
     uint32_t values[] = {recipe.local_size ?: 64, recipe.times ?: 1};
     VkSpecializationMapEntry entries[] = {{0, 0, 4}, {1, 4, 4}};
@@ -219,7 +230,9 @@ static Kernel kernel(Gpu* gpu, Recipe recipe) {
     VkPipelineShaderStageRequiredSubgroupSizeCreateInfo required = {
         S(PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO), NULL, recipe.subgroup_size};
     VkComputePipelineCreateInfo info = {
-        S(COMPUTE_PIPELINE_CREATE_INFO), NULL, VK_PIPELINE_CREATE_DISPATCH_BASE_BIT,
+        S(COMPUTE_PIPELINE_CREATE_INFO),
+        NULL,
+        VK_PIPELINE_CREATE_DISPATCH_BASE_BIT,
         {S(PIPELINE_SHADER_STAGE_CREATE_INFO), recipe.subgroup_size ? &required : NULL, 0, STAGE,
          module(gpu, recipe.file), recipe.entry ?: "main", &constants},
         made.layout};
@@ -244,13 +257,15 @@ static VkDescriptorBufferInfo whole(Buffer buffer) {
 // `what` is of the kind that the type needs.
 static void set_one(Gpu* gpu, VkDescriptorSet set, uint32_t binding, uint32_t element,
                     VkDescriptorType type, const void* what) {
-    VkWriteDescriptorSet write = {S(WRITE_DESCRIPTOR_SET), NULL, set, binding, element, 1, type,
-                                  what, what, what};
+    VkWriteDescriptorSet write = {
+        S(WRITE_DESCRIPTOR_SET), NULL, set, binding, element, 1, type, what, what, what};
     vkUpdateDescriptorSets(gpu->device, 1, &write, 0, NULL);
 }
 
-static VkCommandBuffer begin_as(Gpu* gpu, VkCommandBufferLevel level, VkCommandBufferUsageFlags flags) {
-    VkCommandBufferAllocateInfo one = {S(COMMAND_BUFFER_ALLOCATE_INFO), NULL, gpu->commands, level, 1};
+static VkCommandBuffer begin_as(Gpu* gpu, VkCommandBufferLevel level,
+                                VkCommandBufferUsageFlags flags) {
+    VkCommandBufferAllocateInfo one = {S(COMMAND_BUFFER_ALLOCATE_INFO), NULL, gpu->commands, level,
+                                       1};
     VkCommandBuffer commands;
     OK(vkAllocateCommandBuffers(gpu->device, &one, &commands));
     VkCommandBufferInheritanceInfo nothing = {S(COMMAND_BUFFER_INHERITANCE_INFO)};
@@ -265,15 +280,22 @@ static void barrier(VkCommandBuffer commands) {
     VkMemoryBarrier all = {S(MEMORY_BARRIER), NULL, VK_ACCESS_MEMORY_WRITE_BIT,
                            VK_ACCESS_MEMORY_READ_BIT | VK_ACCESS_MEMORY_WRITE_BIT};
     vkCmdPipelineBarrier(commands, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT,
-                         VK_PIPELINE_STAGE_ALL_COMMANDS_BIT | VK_PIPELINE_STAGE_HOST_BIT, 0, 1, &all,
-                         0, NULL, 0, NULL);
+                         VK_PIPELINE_STAGE_ALL_COMMANDS_BIT | VK_PIPELINE_STAGE_HOST_BIT, 0, 1,
+                         &all, 0, NULL, 0, NULL);
 }
 
-static void change_layout(VkCommandBuffer commands, Image image, VkImageLayout from, VkImageLayout to) {
-    VkImageMemoryBarrier change = {
-        S(IMAGE_MEMORY_BARRIER), NULL, VK_ACCESS_MEMORY_WRITE_BIT,
-        VK_ACCESS_MEMORY_READ_BIT | VK_ACCESS_MEMORY_WRITE_BIT, from, to, VK_QUEUE_FAMILY_IGNORED,
-        VK_QUEUE_FAMILY_IGNORED, image.handle, {VK_IMAGE_ASPECT_COLOR_BIT, 0, VK_REMAINING_MIP_LEVELS, 0, 1}};
+static void change_layout(VkCommandBuffer commands, Image image, VkImageLayout from,
+                          VkImageLayout to) {
+    VkImageMemoryBarrier change = {S(IMAGE_MEMORY_BARRIER),
+                                   NULL,
+                                   VK_ACCESS_MEMORY_WRITE_BIT,
+                                   VK_ACCESS_MEMORY_READ_BIT | VK_ACCESS_MEMORY_WRITE_BIT,
+                                   from,
+                                   to,
+                                   VK_QUEUE_FAMILY_IGNORED,
+                                   VK_QUEUE_FAMILY_IGNORED,
+                                   image.handle,
+                                   {VK_IMAGE_ASPECT_COLOR_BIT, 0, VK_REMAINING_MIP_LEVELS, 0, 1}};
     vkCmdPipelineBarrier(commands, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT,
                          VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, 0, 0, NULL, 0, NULL, 1, &change);
 }

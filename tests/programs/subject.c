@@ -62,10 +62,12 @@ static void variants(Gpu* gpu) {
 }
 
 static void stage(Gpu* gpu) {
-    VkPhysicalDeviceSubgroupSizeControlProperties sizes = {S(PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_PROPERTIES)};
+    VkPhysicalDeviceSubgroupSizeControlProperties sizes = {
+        S(PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_PROPERTIES)};
     VkPhysicalDeviceProperties2 properties = {S(PHYSICAL_DEVICE_PROPERTIES_2), &sizes};
     vkGetPhysicalDeviceProperties2(physical, &properties);
-    Recipe recipe = {"axpy_entry", "stage", "scale", .times = 5, .subgroup_size = sizes.maxSubgroupSize};
+    Recipe recipe = {"axpy_entry", "stage", "scale", .times = 5,
+                     .subgroup_size = sizes.maxSubgroupSize};
     run(gpu, axpy_from(gpu, recipe), "stage");
 }
 
@@ -121,11 +123,20 @@ static void copied(Gpu* gpu) {
     run(gpu, work, "copied");
 }
 
-static VkDescriptorUpdateTemplate template_for(Gpu* gpu, Kernel kernel, VkDescriptorUpdateTemplateType type) {
+static VkDescriptorUpdateTemplate template_for(Gpu* gpu, Kernel kernel,
+                                               VkDescriptorUpdateTemplateType type) {
     // One entry runs on into the second binding.
-    VkDescriptorUpdateTemplateEntry entry = {0, 0, 2, D(STORAGE_BUFFER), 0, sizeof(VkDescriptorBufferInfo)};
-    VkDescriptorUpdateTemplateCreateInfo info = {S(DESCRIPTOR_UPDATE_TEMPLATE_CREATE_INFO), NULL, 0, 1,
-                                                 &entry, type, kernel.set_layout, COMPUTE, kernel.layout};
+    VkDescriptorUpdateTemplateEntry entry = {
+        0, 0, 2, D(STORAGE_BUFFER), 0, sizeof(VkDescriptorBufferInfo)};
+    VkDescriptorUpdateTemplateCreateInfo info = {S(DESCRIPTOR_UPDATE_TEMPLATE_CREATE_INFO),
+                                                 NULL,
+                                                 0,
+                                                 1,
+                                                 &entry,
+                                                 type,
+                                                 kernel.set_layout,
+                                                 COMPUTE,
+                                                 kernel.layout};
     VkDescriptorUpdateTemplate made;
     OK(vkCreateDescriptorUpdateTemplate(gpu->device, &info, NULL, &made));
     return made;
@@ -134,24 +145,28 @@ static VkDescriptorUpdateTemplate template_for(Gpu* gpu, Kernel kernel, VkDescri
 static void templated(Gpu* gpu) {
     Axpy work = axpy(gpu, "templated");
     VkDescriptorBufferInfo both[] = {whole(floats(gpu, N, 7)), whole(work.y)};
-    vkUpdateDescriptorSetWithTemplate(gpu->device, work.set, template_for(gpu, work.kernel, 0), both);
+    vkUpdateDescriptorSetWithTemplate(gpu->device, work.set, template_for(gpu, work.kernel, 0),
+                                      both);
     run(gpu, work, "templated");
 }
 
 static void pushed(Gpu* gpu) {
-    Recipe recipe = {.name = "pushed", .flags = VK_DESCRIPTOR_SET_LAYOUT_CREATE_PUSH_DESCRIPTOR_BIT};
+    Recipe recipe = {.name = "pushed",
+                     .flags = VK_DESCRIPTOR_SET_LAYOUT_CREATE_PUSH_DESCRIPTOR_BIT};
     Axpy work = axpy_from(gpu, recipe);
     recipe.name = "pushed_template";
     Axpy other = axpy_from(gpu, recipe);
     VkDescriptorBufferInfo both[] = {whole(work.x), whole(work.y)};
     VkCommandBuffer commands = begin(gpu);
     for (int i = 0; i < 2; i++) {
-        VkWriteDescriptorSet write = {S(WRITE_DESCRIPTOR_SET), .dstBinding = i, 0, 1, D(STORAGE_BUFFER), NULL, both + i};
+        VkWriteDescriptorSet write = {
+            S(WRITE_DESCRIPTOR_SET), .dstBinding = i, 0, 1, D(STORAGE_BUFFER), NULL, both + i};
         EXT(vkCmdPushDescriptorSetKHR)(commands, COMPUTE, work.kernel.layout, 0, 1, &write);
     }
     record(commands, work, 2);
     both[0] = whole(work.y), both[1] = whole(other.y);
-    EXT(vkCmdPushDescriptorSetWithTemplateKHR)(commands, template_for(gpu, other.kernel, 1), other.kernel.layout, 0, both);
+    EXT(vkCmdPushDescriptorSetWithTemplateKHR)(commands, template_for(gpu, other.kernel, 1),
+                                               other.kernel.layout, 0, both);
     memset(both, 0, sizeof both);
     record(commands, other, 3);
     finish(gpu, commands);
@@ -253,9 +268,12 @@ static void labelled(Gpu* gpu) {
 }
 
 static VkSampler mirroring_sampler(Gpu* gpu) {
-    VkSamplerCreateInfo info = {S(SAMPLER_CREATE_INFO), .magFilter = VK_FILTER_LINEAR, VK_FILTER_LINEAR,
+    VkSamplerCreateInfo info = {S(SAMPLER_CREATE_INFO),
+                                .magFilter = VK_FILTER_LINEAR,
+                                VK_FILTER_LINEAR,
                                 .addressModeU = VK_SAMPLER_ADDRESS_MODE_MIRRORED_REPEAT,
-                                VK_SAMPLER_ADDRESS_MODE_CLAMP_TO_BORDER, .maxLod = 4,
+                                VK_SAMPLER_ADDRESS_MODE_CLAMP_TO_BORDER,
+                                .maxLod = 4,
                                 VK_BORDER_COLOR_FLOAT_OPAQUE_WHITE};
     VkSampler made;
     OK(vkCreateSampler(gpu->device, &info, NULL, &made));
@@ -263,7 +281,8 @@ static VkSampler mirroring_sampler(Gpu* gpu) {
 }
 
 static VkBufferView texels(Gpu* gpu, Buffer buffer, VkFormat format, VkDeviceSize offset) {
-    VkBufferViewCreateInfo info = {S(BUFFER_VIEW_CREATE_INFO), NULL, 0, buffer.handle, format, offset, VK_WHOLE_SIZE};
+    VkBufferViewCreateInfo info = {
+        S(BUFFER_VIEW_CREATE_INFO), NULL, 0, buffer.handle, format, offset, VK_WHOLE_SIZE};
     VkBufferView view;
     OK(vkCreateBufferView(gpu->device, &info, NULL, &view));
     return view;
@@ -271,14 +290,18 @@ static VkBufferView texels(Gpu* gpu, Buffer buffer, VkFormat format, VkDeviceSiz
 
 // Records a dispatch that reads `source` in every way, and gives the texel buffer that it writes.
 static Buffer sample(Gpu* gpu, VkCommandBuffer commands, const char* name, Image source) {
-    Recipe recipe = {"sample", name, NULL, 6,
+    Recipe recipe = {"sample",
+                     name,
+                     NULL,
+                     6,
                      {D(COMBINED_IMAGE_SAMPLER), D(SAMPLED_IMAGE), D(SAMPLER), D(STORAGE_IMAGE),
                       D(UNIFORM_TEXEL_BUFFER), D(STORAGE_TEXEL_BUFFER)}};
     Kernel made = kernel(gpu, recipe);
     VkDescriptorSet set = new_set(gpu, made);
     Image target = image(gpu, VK_FORMAT_R16G16B16A16_SFLOAT, 1, VK_IMAGE_USAGE_STORAGE_BIT);
     Buffer result = floats(gpu, 128, 0);
-    VkDescriptorImageInfo read = {mirroring_sampler(gpu), source.view, VK_IMAGE_LAYOUT_SHADER_READ_ONLY_OPTIMAL};
+    VkDescriptorImageInfo read = {mirroring_sampler(gpu), source.view,
+                                  VK_IMAGE_LAYOUT_SHADER_READ_ONLY_OPTIMAL};
     VkDescriptorImageInfo written = {NULL, target.view, VK_IMAGE_LAYOUT_GENERAL};
     VkBufferView views[] = {texels(gpu, floats(gpu, 512, 0), VK_FORMAT_R32G32_SFLOAT, 256),
                             texels(gpu, result, VK_FORMAT_R32_SFLOAT, 0)};
@@ -299,12 +322,14 @@ static void images(Gpu* gpu) {
     change_layout(commands, source, VK_IMAGE_LAYOUT_UNDEFINED, VK_IMAGE_LAYOUT_GENERAL);
     for (int level = 1; level >= 0; level--) {
         VkDescriptorSet set = new_set(gpu, paint);
-        VkDescriptorImageInfo info = {NULL, view_of(gpu, source.handle, format, level, 1), VK_IMAGE_LAYOUT_GENERAL};
+        VkDescriptorImageInfo info = {NULL, view_of(gpu, source.handle, format, level, 1),
+                                      VK_IMAGE_LAYOUT_GENERAL};
         set_one(gpu, set, 0, 0, D(STORAGE_IMAGE), &info);
         use(commands, paint, set);
         vkCmdDispatch(commands, 2 - level, 1, 1);
     }
-    change_layout(commands, source, VK_IMAGE_LAYOUT_GENERAL, VK_IMAGE_LAYOUT_SHADER_READ_ONLY_OPTIMAL);
+    change_layout(commands, source, VK_IMAGE_LAYOUT_GENERAL,
+                  VK_IMAGE_LAYOUT_SHADER_READ_ONLY_OPTIMAL);
     Buffer result = sample(gpu, commands, "images", source);
     finish(gpu, commands);
     print_sum("images", result);
@@ -312,21 +337,32 @@ static void images(Gpu* gpu) {
 
 static VkPipeline triangle(Gpu* gpu, VkFormat format) {
     VkPipelineShaderStageCreateInfo stages[] = {
-        {S(PIPELINE_SHADER_STAGE_CREATE_INFO), NULL, 0, VK_SHADER_STAGE_VERTEX_BIT, module(gpu, "corner"), "main"},
-        {S(PIPELINE_SHADER_STAGE_CREATE_INFO), NULL, 0, VK_SHADER_STAGE_FRAGMENT_BIT, module(gpu, "shade"), "main"}};
+        {S(PIPELINE_SHADER_STAGE_CREATE_INFO), NULL, 0, VK_SHADER_STAGE_VERTEX_BIT,
+         module(gpu, "corner"), "main"},
+        {S(PIPELINE_SHADER_STAGE_CREATE_INFO), NULL, 0, VK_SHADER_STAGE_FRAGMENT_BIT,
+         module(gpu, "shade"), "main"}};
     VkPipelineLayoutCreateInfo empty = {S(PIPELINE_LAYOUT_CREATE_INFO)};
     VkGraphicsPipelineCreateInfo info = {
         S(GRAPHICS_PIPELINE_CREATE_INFO),
-        &(VkPipelineRenderingCreateInfo){S(PIPELINE_RENDERING_CREATE_INFO), NULL, 0, 1, &format}, 0, 2, stages,
+        &(VkPipelineRenderingCreateInfo){S(PIPELINE_RENDERING_CREATE_INFO), NULL, 0, 1, &format},
+        0,
+        2,
+        stages,
         &(VkPipelineVertexInputStateCreateInfo){S(PIPELINE_VERTEX_INPUT_STATE_CREATE_INFO)},
-        &(VkPipelineInputAssemblyStateCreateInfo){S(PIPELINE_INPUT_ASSEMBLY_STATE_CREATE_INFO), NULL, 0,
-                                                  VK_PRIMITIVE_TOPOLOGY_TRIANGLE_LIST}, NULL,
+        &(VkPipelineInputAssemblyStateCreateInfo){S(PIPELINE_INPUT_ASSEMBLY_STATE_CREATE_INFO),
+                                                  NULL, 0, VK_PRIMITIVE_TOPOLOGY_TRIANGLE_LIST},
+        NULL,
         &(VkPipelineViewportStateCreateInfo){S(PIPELINE_VIEWPORT_STATE_CREATE_INFO), NULL, 0, 1,
-                                             &(VkViewport){0, 0, 16, 8, 0, 1}, 1, &(VkRect2D){{0}, {16, 8}}},
-        &(VkPipelineRasterizationStateCreateInfo){S(PIPELINE_RASTERIZATION_STATE_CREATE_INFO), .lineWidth = 1},
-        &(VkPipelineMultisampleStateCreateInfo){S(PIPELINE_MULTISAMPLE_STATE_CREATE_INFO), NULL, 0, 1}, NULL,
-        &(VkPipelineColorBlendStateCreateInfo){S(PIPELINE_COLOR_BLEND_STATE_CREATE_INFO), .attachmentCount = 1,
-                                               &(VkPipelineColorBlendAttachmentState){.colorWriteMask = 15}}};
+                                             &(VkViewport){0, 0, 16, 8, 0, 1}, 1,
+                                             &(VkRect2D){{0}, {16, 8}}},
+        &(VkPipelineRasterizationStateCreateInfo){S(PIPELINE_RASTERIZATION_STATE_CREATE_INFO),
+                                                  .lineWidth = 1},
+        &(VkPipelineMultisampleStateCreateInfo){S(PIPELINE_MULTISAMPLE_STATE_CREATE_INFO), NULL, 0,
+                                                1},
+        NULL,
+        &(VkPipelineColorBlendStateCreateInfo){
+            S(PIPELINE_COLOR_BLEND_STATE_CREATE_INFO), .attachmentCount = 1,
+            &(VkPipelineColorBlendAttachmentState){.colorWriteMask = 15}}};
     OK(vkCreatePipelineLayout(gpu->device, &empty, NULL, &info.layout));
     VkPipeline made;
     OK(vkCreateGraphicsPipelines(gpu->device, NULL, 1, &info, NULL, &made));
@@ -335,7 +371,8 @@ static VkPipeline triangle(Gpu* gpu, VkFormat format) {
 
 // It draws, and samples the picture in the same command buffer.
 static void draw_and_sample(Gpu* gpu, const char* name, VkFormat format) {
-    Image picture = image(gpu, format, 1, VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT | VK_IMAGE_USAGE_SAMPLED_BIT);
+    Image picture =
+        image(gpu, format, 1, VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT | VK_IMAGE_USAGE_SAMPLED_BIT);
     VkImageLayout attached = VK_IMAGE_LAYOUT_COLOR_ATTACHMENT_OPTIMAL;
     VkRenderingAttachmentInfo colour = {S(RENDERING_ATTACHMENT_INFO), NULL, picture.view, attached,
                                         .loadOp = VK_ATTACHMENT_LOAD_OP_CLEAR};
@@ -362,7 +399,8 @@ static void addresses(Gpu* gpu) {
     Buffer table = floats(gpu, 4, 0), x = floats(gpu, 2 * N, 1), y = floats(gpu, 2 * N, 1000);
     name(gpu, VK_OBJECT_TYPE_BUFFER, y.handle, "far result");
     address_of(gpu, floats(gpu, N, 5));
-    VkDeviceAddress targets[] = {address_of(gpu, x) + 64, address_of(gpu, y) + 128}, start = address_of(gpu, table);
+    VkDeviceAddress targets[] = {address_of(gpu, x) + 64, address_of(gpu, y) + 128},
+                    start = address_of(gpu, table);
     memcpy(table.data, targets, sizeof targets);
     VkCommandBuffer commands = begin(gpu);
     use(commands, chase, NULL);
@@ -391,12 +429,18 @@ static void numbers(Gpu* gpu) {
 
 // An inline block picks the one element of an array that is bound. The output has mixed types.
 static void arrays(Gpu* gpu) {
-    Recipe recipe = {"pick", "arrays", NULL, 3, {D(INLINE_UNIFORM_BLOCK), D(STORAGE_BUFFER), D(STORAGE_BUFFER)},
-                     {16, 3}, .binding_flags = {0, VK_DESCRIPTOR_BINDING_PARTIALLY_BOUND_BIT}};
+    Recipe recipe = {"pick",
+                     "arrays",
+                     NULL,
+                     3,
+                     {D(INLINE_UNIFORM_BLOCK), D(STORAGE_BUFFER), D(STORAGE_BUFFER)},
+                     {16, 3},
+                     .binding_flags = {0, VK_DESCRIPTOR_BINDING_PARTIALLY_BOUND_BIT}};
     Kernel pick = kernel(gpu, recipe);
     VkDescriptorSet set = new_set(gpu, pick);
     uint32_t chosen[4] = {2};
-    VkWriteDescriptorSetInlineUniformBlock block = {S(WRITE_DESCRIPTOR_SET_INLINE_UNIFORM_BLOCK), NULL, 16, chosen};
+    VkWriteDescriptorSetInlineUniformBlock block = {S(WRITE_DESCRIPTOR_SET_INLINE_UNIFORM_BLOCK),
+                                                    NULL, 16, chosen};
     VkWriteDescriptorSet write = {S(WRITE_DESCRIPTOR_SET), &block, set, 0, 0, 16, recipe.types[0]};
     vkUpdateDescriptorSets(gpu->device, 1, &write, 0, NULL);
     Buffer result = floats(gpu, 4 + 8 * N, 0);
@@ -443,7 +487,8 @@ static void threads(Gpu* gpu) {
         workers[i].work = axpy(&workers[i].gpu, name);
     }
     for (int i = 0; i < 4; i++) pthread_create(running + i, NULL, work_on, workers + i);
-    for (int i = 0; i < 4; i++) pthread_join(running[i], NULL), print_sum("threads", workers[i].work.y);
+    for (int i = 0; i < 4; i++)
+        pthread_join(running[i], NULL), print_sum("threads", workers[i].work.y);
 }
 
 static void born(Gpu* gpu) { run(gpu, axpy(gpu, "child"), "child"); }
@@ -461,7 +506,8 @@ static uint32_t setting(const char* name, uint32_t otherwise) {
 static void timed(Gpu* gpu) {
     uint32_t n = setting("ELEMENTS", 1 << 14), dispatches = setting("DISPATCHES", 8);
     Axpy work = axpy_from(gpu, (Recipe){"spin", "spin", .times = setting("ROUNDS", 200)});
-    VkDescriptorBufferInfo y = whole(buffer_in(gpu, setting("WINDOW", 4 * n), VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT));
+    VkDescriptorBufferInfo y =
+        whole(buffer_in(gpu, setting("WINDOW", 4 * n), VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT));
     set_one(gpu, work.set, 1, 0, D(STORAGE_BUFFER), &y);
     VkQueryPoolCreateInfo info = {S(QUERY_POOL_CREATE_INFO), NULL, 0, VK_QUERY_TYPE_TIMESTAMP, 2};
     VkQueryPool pool;
@@ -476,7 +522,8 @@ static void timed(Gpu* gpu) {
         use(commands, work.kernel, work.set);
         push(commands, work, 0.5, n);
         vkCmdWriteTimestamp(commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, pool, 0);
-        VkMemoryBarrier written = {S(MEMORY_BARRIER), NULL, VK_ACCESS_SHADER_WRITE_BIT, VK_ACCESS_SHADER_WRITE_BIT};
+        VkMemoryBarrier written = {S(MEMORY_BARRIER), NULL, VK_ACCESS_SHADER_WRITE_BIT,
+                                   VK_ACCESS_SHADER_WRITE_BIT};
         VkPipelineStageFlags compute = VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT;
         for (uint32_t i = 0; i < dispatches; i++) {
             vkCmdPipelineBarrier(commands, compute, compute, 0, 1, &written, 0, NULL, 0, NULL);
@@ -488,7 +535,8 @@ static void timed(Gpu* gpu) {
         OK(vkGetQueryPoolResults(gpu->device, pool, 0, 2, 16, ticks, 8, VK_QUERY_RESULT_64_BIT));
         vkFreeCommandBuffers(gpu->device, gpu->commands, 1, &commands);
         clock_gettime(CLOCK_MONOTONIC, &to);
-        printf("timed %.1f %.1f\n", (ticks[1] - ticks[0]) * (double)properties.limits.timestampPeriod / 1e3,
+        printf("timed %.1f %.1f\n",
+               (ticks[1] - ticks[0]) * (double)properties.limits.timestampPeriod / 1e3,
                (to.tv_sec - from.tv_sec) * 1e6 + (to.tv_nsec - from.tv_nsec) / 1e3);
     }
 }
@@ -497,7 +545,8 @@ static void timed(Gpu* gpu) {
 static void gaps(Gpu* gpu) {
     Axpy work = axpy(gpu, "gaps");
     run(gpu, work, "gaps");
-    VkBufferCreateInfo info = {S(BUFFER_CREATE_INFO), .size = 256 << 20, VK_BUFFER_USAGE_TRANSFER_DST_BIT};
+    VkBufferCreateInfo info = {S(BUFFER_CREATE_INFO), .size = 256 << 20,
+                               VK_BUFFER_USAGE_TRANSFER_DST_BIT};
     VkBuffer large;
     OK(vkCreateBuffer(gpu->device, &info, NULL, &large));
     VkMemoryRequirements needs;
@@ -507,7 +556,8 @@ static void gaps(Gpu* gpu) {
     VkCommandBuffer commands = begin(gpu);
     for (int i = 1; i <= 300; i++) {
         if (i == 3) vkCmdFillBuffer(commands, large, 0, VK_WHOLE_SIZE, 1);
-        if (i == 5) change_layout(commands, picture, VK_IMAGE_LAYOUT_UNDEFINED, VK_IMAGE_LAYOUT_GENERAL);
+        if (i == 5)
+            change_layout(commands, picture, VK_IMAGE_LAYOUT_UNDEFINED, VK_IMAGE_LAYOUT_GENERAL);
         record(commands, work, 1);
     }
     finish(gpu, commands);
@@ -537,19 +587,22 @@ static void crash(Gpu* gpu) { abort(); }
 static void fail(Gpu* gpu) { fputs("out of cheese\n", stderr), exit(3); }
 
 int main(int count, char** words) {
-#define SCENE(name) {#name, name}
+#define SCENE(name) \
+    {               \
+        #name, name \
+    }
     struct {
         const char* name;
         void (*play)(Gpu*);
-    } scenes[] = {
-        SCENE(plain),   SCENE(unnamed),  SCENE(odd_name),  SCENE(variants), SCENE(stage),
-        SCENE(windows), SCENE(dynamic),  SCENE(overlap),   SCENE(aliased),  SCENE(copied),
-        SCENE(pushed),  SCENE(reused),   SCENE(templated), SCENE(reset),    SCENE(secondary),
-        SCENE(submit2), SCENE(indirect), SCENE(based),     SCENE(labelled), SCENE(images),
-        SCENE(srgb),    SCENE(graphics), SCENE(addresses), SCENE(numbers),  SCENE(arrays),
-        SCENE(rows),    SCENE(threads),  SCENE(child),     SCENE(born),     SCENE(timed),
-        SCENE(endless), SCENE(unwaited), SCENE(hang),      SCENE(crash),    SCENE(fail),
-        SCENE(gaps)};
+    } scenes[] = {SCENE(plain),     SCENE(unnamed),  SCENE(odd_name),  SCENE(variants),
+                  SCENE(stage),     SCENE(windows),  SCENE(dynamic),   SCENE(overlap),
+                  SCENE(aliased),   SCENE(copied),   SCENE(pushed),    SCENE(reused),
+                  SCENE(templated), SCENE(reset),    SCENE(secondary), SCENE(submit2),
+                  SCENE(indirect),  SCENE(based),    SCENE(labelled),  SCENE(images),
+                  SCENE(srgb),      SCENE(graphics), SCENE(addresses), SCENE(numbers),
+                  SCENE(arrays),    SCENE(rows),     SCENE(threads),   SCENE(child),
+                  SCENE(born),      SCENE(timed),    SCENE(endless),   SCENE(unwaited),
+                  SCENE(hang),      SCENE(crash),    SCENE(fail),      SCENE(gaps)};
     arguments = words;
     shader_folder = words[1];
     start();

@@ -24,7 +24,7 @@ MANIFESTS = "vulkan/explicit_layer.d"
 
 _HERE = Path(__file__).parent
 _LIBRARY = "libworkbench_capture.so"
-_COMPILING = ("-std=c++17", "-O1", "-fPIC", "-pthread", "-fvisibility=hidden")
+_COMPILING = ("-std=c++17", "-O2", "-fPIC", "-pthread", "-fvisibility=hidden")
 # It stays loaded, since it has a handler that runs at exit.
 _LINKING = ("-shared", "-pthread", "-Wl,-z,nodelete", "-Wl,--exclude-libs,ALL", "-Wl,-Bsymbolic")
 # So it brings no C++ runtime into the program that a driver would then find too old.

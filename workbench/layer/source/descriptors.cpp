@@ -69,7 +69,8 @@ Descriptor described(Device& device, const VkWriteDescriptorSet& write, uint32_t
         made.sampler = device.samplers.get(write.pImageInfo[i].sampler);
     } else if (holds(made.type) == Holds::texels) {
         if (auto view = device.buffer_views.get(write.pTexelBufferView[i]))
-            made = {made.type, view->buffer, view->info.offset, view->info.range, view->info.format};
+            made = {made.type, view->buffer, view->info.offset, view->info.range,
+                    view->info.format};
     }
     return made;
 }
@@ -127,7 +128,8 @@ void apply(Device& device, Set& set, const VkWriteDescriptorSet& write) {
     }
 }
 
-std::vector<VkWriteDescriptorSet> writes_of(const Template& pattern, const void* data, Log& copies) {
+std::vector<VkWriteDescriptorSet> writes_of(const Template& pattern, const void* data,
+                                            Log& copies) {
     std::vector<VkWriteDescriptorSet> writes;
     for (auto& entry : pattern.entries) {
         VkWriteDescriptorSet write{VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET};
@@ -160,7 +162,8 @@ std::vector<VkWriteDescriptorSet> writes_of(const Template& pattern, const void*
 }
 
 HOOK(keeping_data, VkResult, CreateDescriptorSetLayout, VkDevice handle,
-     const VkDescriptorSetLayoutCreateInfo* info, Allocator allocator, VkDescriptorSetLayout* made) {
+     const VkDescriptorSetLayoutCreateInfo* info, Allocator allocator,
+     VkDescriptorSetLayout* made) {
     Device& device = device_of(handle);
     VkResult result = device.vk.CreateDescriptorSetLayout(handle, info, allocator, made);
     if (result != VK_SUCCESS) return result;

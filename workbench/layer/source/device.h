@@ -74,18 +74,18 @@ enum class When { always, keeping_data };
 bool add_hook(const char* name, When when, PFN_vkVoidFunction hook);
 
 // Defines what the program gets for vk<Name> and its aliases.
-#define HOOK(when, Result, Name, ...)                                                     \
-    static Result Name(__VA_ARGS__);                                                      \
-    static const bool added_##Name =                                                      \
+#define HOOK(when, Result, Name, ...)                                                      \
+    static Result Name(__VA_ARGS__);                                                       \
+    static const bool added_##Name =                                                       \
         add_hook(#Name, When::when, (PFN_vkVoidFunction) static_cast<PFN_vk##Name>(Name)); \
     static Result Name(__VA_ARGS__)
 
 using Allocator = const VkAllocationCallbacks*;
 
 // Defines vkDestroy<Kind> for objects that need only be forgotten.
-#define FORGET(when, Kind, table)                                                         \
+#define FORGET(when, Kind, table)                                                            \
     HOOK(when, void, Destroy##Kind, VkDevice handle, Vk##Kind object, Allocator allocator) { \
-        Device& device = device_of(handle);                                               \
-        device.table.take(object);                                                        \
-        device.vk.Destroy##Kind(handle, object, allocator);                               \
+        Device& device = device_of(handle);                                                  \
+        device.table.take(object);                                                           \
+        device.vk.Destroy##Kind(handle, object, allocator);                                  \
     }

@@ -73,32 +73,38 @@ bool substitute(Launch& launch) {
     return true;
 }
 
-void dispatch(VkCommandBuffer commands, const Launch& given) {
+void dispatch(VkCommandBuffer commands, Launch launch) {
     Recording& recording = recording_of(commands);
     Device& device = recording.device;
-    auto launch = std::make_shared<Launch>(given);
-    auto own = launch->pipeline = recording.pipeline ? recording.pipeline : device.unknown_pipeline;
-    introduce(device, *own);
-    std::memcpy(launch->asked_groups, given.groups, sizeof given.groups);
-    if (own->substitute && !substitute(*launch)) {
-        const char* why = "its local size is another, which an indirect or base dispatch cannot follow";
-        device.journal.note("unswapped", Json()("id", own->id)("why", why));
+    launch.pipeline = recording.pipeline ? recording.pipeline : device.unknown_pipeline;
+    Pipeline& own = *launch.pipeline;
+    introduce(device, own);
+    std::memcpy(launch.asked_groups, launch.groups, sizeof launch.groups);
+    bool swapped = own.substitute && substitute(launch);
+    if (own.substitute && !swapped) {
+        const char* why =
+            "its local size is another, which an indirect or base dispatch cannot follow";
+        device.journal.note("unswapped", Json()("id", own.id)("why", why));
     }
-    launch->push = recording.push;
-    launch->push.resize(own->push_bytes);
-    launch->sets = recording.sets;
-    if (recording.conditional) launch->obstacle = "it is conditional, and may have been skipped";
-    if (recording.uses_descriptor_buffers) launch->obstacle = "it uses descriptor buffers";
-    bool swapped = launch->pipeline != own;
+    if (recording.push.size() < own.push_bytes) recording.push.resize(own.push_bytes);
+    auto pushed = reinterpret_cast<const char*>(recording.push.data());
+    launch.push = {recording.log.copy(pushed, own.push_bytes), own.push_bytes};
+    launch.sets = recording.sets;
+    if (recording.conditional) launch.obstacle = "it is conditional, and may have been skipped";
+    if (recording.uses_descriptor_buffers) launch.obstacle = "it uses descriptor buffers";
     constexpr auto COMPUTE = VK_PIPELINE_BIND_POINT_COMPUTE;
-    if (swapped) logged::CmdBindPipeline(commands, COMPUTE, launch->pipeline->handle);
-    if (!recording.stamps) recording.stamps = recording.new_stamps();
-    launch->follows_dispatch = recording.ends_in_dispatch;
-    launch->slot = record(recording, *launch, *recording.stamps, commands, launch->follows_dispatch);
-    recording.ends_in_dispatch = launch->slot.has_value();
+    if (swapped) logged::CmdBindPipeline(commands, COMPUTE, launch.pipeline->handle);
+    if (!recording.stamps) {
+        recording.stamps = recording.new_stamps();
+        recording.events.reserve(Chunk::STAMPS);
+        recording.launches.reserve(Chunk::STAMPS);
+    }
+    launch.follows_dispatch = recording.ends_in_dispatch;
+    launch.slot = record(recording, launch, *recording.stamps, commands, launch.follows_dispatch);
+    recording.ends_in_dispatch = launch.slot.has_value();
     recording.note(Event::dispatch);
-    recording.events.back().launch = launch;
-    if (swapped) logged::CmdBindPipeline(commands, COMPUTE, own->handle);
+    recording.launches.push_back(std::move(launch));
+    if (swapped) logged::CmdBindPipeline(commands, COMPUTE, own.handle);
 }
 
 }  // namespace
@@ -168,7 +174,8 @@ HOOK(keeping_data, void, CmdBindDescriptorSets, VkCommandBuffer commands, VkPipe
      VkPipelineLayout layout, uint32_t first, uint32_t count, const VkDescriptorSet* sets,
      uint32_t offset_count, const uint32_t* offsets) {
     if (is_compute(point)) bind_sets(commands, first, count, sets, offsets);
-    logged::CmdBindDescriptorSets(commands, point, layout, first, count, sets, offset_count, offsets);
+    logged::CmdBindDescriptorSets(commands, point, layout, first, count, sets, offset_count,
+                                  offsets);
 }
 
 HOOK(keeping_data, void, CmdBindDescriptorSets2, VkCommandBuffer commands,
@@ -201,7 +208,8 @@ HOOK(keeping_data, void, CmdPushDescriptorSet2, VkCommandBuffer commands,
 }
 
 HOOK(always, void, CmdPushDescriptorSetWithTemplate, VkCommandBuffer commands,
-     VkDescriptorUpdateTemplate pattern, VkPipelineLayout layout, uint32_t index, const void* data) {
+     VkDescriptorUpdateTemplate pattern, VkPipelineLayout layout, uint32_t index,
+     const void* data) {
     push_template(commands, pattern, layout, index, data);
     device_of(commands).vk.CmdPushDescriptorSetWithTemplate(commands, pattern, layout, index, data);
 }
@@ -220,7 +228,8 @@ HOOK(always, void, CmdPushConstants, VkCommandBuffer commands, VkPipelineLayout 
 }
 
 HOOK(always, void, CmdPushConstants2, VkCommandBuffer commands, const VkPushConstantsInfo* info) {
-    if (is_compute(info->stageFlags)) push_constants(commands, info->offset, info->size, info->pValues);
+    if (is_compute(info->stageFlags))
+        push_constants(commands, info->offset, info->size, info->pValues);
     logged::CmdPushConstants2(commands, info);
 }
 

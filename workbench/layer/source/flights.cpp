@@ -49,7 +49,8 @@ void Flights::write(Flight& flight) {
     for (Execution& each : flight.executions) {
         Row& row = each.row;
         row.ticks = NO_TIME;
-        if (each.slot) std::tie(row.start_ticks, row.ticks) = each.stamps->start_and_ticks(*each.slot);
+        if (each.slot)
+            std::tie(row.start_ticks, row.ticks) = each.stamps->start_and_ticks(*each.slot);
         if (each.slot && row.indirect) std::copy_n(each.stamps->groups(*each.slot), 3, row.groups);
         if (each.snapshot) each.snapshot->write(row.index);
         each.pipeline->has_finished = true;
@@ -62,7 +63,7 @@ void Flights::spoil(const Stamps& stamps) {
     for (auto& [queue, flights] : pending)
         for (Flight& flight : flights)
             for (Execution& each : flight.executions)
-                if (each.stamps.get() == &stamps) each.slot.reset();
+                if (each.stamps == &stamps) each.slot.reset();
 }
 
 void Flights::tidy() {

@@ -12,7 +12,8 @@
 struct Execution {
     Row row;
     shared_ptr<Pipeline> pipeline;
-    shared_ptr<Stamps> stamps;
+    // The flight keeps them, if there is a slot.
+    const Stamps* stamps;
     std::optional<uint32_t> slot;
     std::unique_ptr<Snapshot> snapshot;
 };

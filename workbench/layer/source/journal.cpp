@@ -67,7 +67,8 @@ uint64_t Tape::add(const void* data, size_t nbytes) {
             // Reserved first, since writing to a mapping on a full disk kills the process.
             bool reserved = posix_fallocate(file, end, PAGE_BYTES) == 0;
             constexpr int HOW = MAP_SHARED | MAP_POPULATE;
-            void* at = reserved ? mmap(nullptr, PAGE_BYTES, PROT_WRITE, HOW, file, end) : MAP_FAILED;
+            void* at =
+                reserved ? mmap(nullptr, PAGE_BYTES, PROT_WRITE, HOW, file, end) : MAP_FAILED;
             if (at == MAP_FAILED) {
                 control()->failed_writes++;
                 break;
@@ -111,13 +112,9 @@ uint64_t Journal::blob(const void* data, size_t nbytes) {
     return at;
 }
 
-uint64_t Journal::push(const void* data, size_t nbytes) {
-    std::lock_guard lock(taping);
-    return pushes.add(data, nbytes);
-}
+uint64_t Journal::push(const void* data, size_t nbytes) { return pushes.add(data, nbytes); }
 
 void Journal::row(Row row) {
-    std::lock_guard lock(taping);
     row.complete = 1;
     rows.add(&row, offsetof(Row, complete));
     std::atomic_signal_fence(std::memory_order_seq_cst);  // The mark comes last, whenever it dies.

@@ -54,13 +54,14 @@ class Journal {
     Journal();
     ~Journal();
     void note(const char* kind, Json content);
-    // Both give the offset of the bytes.
+    // It gives the offset of the bytes, as `push` does.
     uint64_t blob(const void* data, size_t nbytes);
+    // Hold the device's mutex for these two.
     uint64_t push(const void* data, size_t nbytes);
     void row(Row row);
 
   private:
-    std::mutex writing, taping;
+    std::mutex writing;
     Tape rows, pushes;
     int notes, blobs;
     uint64_t blobs_end = 0;

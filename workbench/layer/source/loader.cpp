@@ -48,7 +48,8 @@ VkResult create_instance(const VkInstanceCreateInfo* info, Allocator allocator, 
                                                    VK_STRUCTURE_TYPE_LOADER_INSTANCE_CREATE_INFO);
     PFN_vkGetInstanceProcAddr next = link->u.pLayerInfo->pfnNextGetInstanceProcAddr;
     link->u.pLayerInfo = link->u.pLayerInfo->pNext;
-    VkResult result = PFN_vkCreateInstance(next(nullptr, "vkCreateInstance"))(info, allocator, made);
+    VkResult result =
+        PFN_vkCreateInstance(next(nullptr, "vkCreateInstance"))(info, allocator, made);
     if (result != VK_SUCCESS) return result;
 #define NEXT(Name) PFN_##Name(next(*made, #Name))
     Instance instance{*made,
@@ -105,8 +106,8 @@ void describe(Device& device, const Instance& instance) {
 VkResult create_device(VkPhysicalDevice physical, const VkDeviceCreateInfo* info,
                        Allocator allocator, VkDevice* made) {
     auto instance = instances.get(key_of(physical));
-    auto link = link_in<VkLayerDeviceCreateInfo>(info->pNext,
-                                                 VK_STRUCTURE_TYPE_LOADER_DEVICE_CREATE_INFO);
+    auto link =
+        link_in<VkLayerDeviceCreateInfo>(info->pNext, VK_STRUCTURE_TYPE_LOADER_DEVICE_CREATE_INFO);
     VkLayerDeviceLink next = *link->u.pLayerInfo;
     link->u.pLayerInfo = next.pNext;
     auto create = next.pfnNextGetInstanceProcAddr(instance->handle, "vkCreateDevice");
@@ -145,8 +146,8 @@ PFN_vkVoidFunction own_function(std::string_view spelling) {
     for (const Function& each : functions) {
         if (each.spelling != spelling) continue;
         auto hook = hooks().find(each.name);
-        bool needed = hook != hooks().end() &&
-                      (hook->second.when == When::always || control()->keeps_data());
+        bool needed =
+            hook != hooks().end() && (hook->second.when == When::always || control()->keeps_data());
         return needed ? hook->second.function : each.twin;
     }
     return nullptr;
@@ -182,8 +183,8 @@ bool add_hook(const char* name, When when, PFN_vkVoidFunction hook) {
     return hooks().emplace(name, Hook{when, hook}).second;
 }
 
-extern "C" __attribute__((visibility("default"))) VkResult vkNegotiateLoaderLayerInterfaceVersion(
-    VkNegotiateLayerInterface* interface) {
+extern "C" __attribute__((visibility("default"))) VkResult
+vkNegotiateLoaderLayerInterfaceVersion(VkNegotiateLayerInterface* interface) {
     // A process that outlives its capture finds no spool. The loader then goes on without us.
     if (!control() || interface->loaderLayerInterfaceVersion < 2)
         return VK_ERROR_INITIALIZATION_FAILED;

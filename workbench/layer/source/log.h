@@ -48,7 +48,7 @@ class Log {
         const void* held;
     };
     std::vector<Entry> entries;
-    std::pmr::monotonic_buffer_resource arena;
+    std::pmr::monotonic_buffer_resource arena{1 << 14};
 };
 
 // Makes a struct point to copies of what it points to. The others' are generated.

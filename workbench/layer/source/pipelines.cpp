@@ -39,7 +39,8 @@ shared_ptr<Pipeline> pipeline_of(Device& device, const VkComputePipelineCreateIn
     auto inlined = in_chain<VkShaderModuleCreateInfo>(stage.pNext,
                                                       VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO);
     pipeline->module = device.modules.get(stage.module);
-    if (!pipeline->module && inlined) pipeline->module = module_of(inlined->pCode, inlined->codeSize);
+    if (!pipeline->module && inlined)
+        pipeline->module = module_of(inlined->pCode, inlined->codeSize);
     pipeline->layout = info.layout;
     if (auto layout = device.layouts.get(info.layout)) pipeline->push_bytes = layout->push_bytes;
     pipeline->stage_flags = stage.flags;
@@ -68,7 +69,8 @@ uint32_t robustness_of(const Device& device, const Pipeline& pipeline) {
 Json noted(Device& device, Pipeline& pipeline) {
     std::lock_guard lock(device.mutex);
     std::vector<Json> constants;
-    for (auto& [id, value] : pipeline.constants) constants.push_back(Json()("id", id)("bytes", value));
+    for (auto& [id, value] : pipeline.constants)
+        constants.push_back(Json()("id", id)("bytes", value));
     Json note;
     note("id", pipeline.id)("name", pipeline.name)("entry", pipeline.entry)("constants", constants);
     note("subgroup_size", pipeline.subgroup_size)("robustness", robustness_of(device, pipeline));
@@ -77,7 +79,8 @@ Json noted(Device& device, Pipeline& pipeline) {
     note("journal", device.journal.number)("is_shader_object", !pipeline.handle);
     if (Module* module = pipeline.module.get()) {
         size_t nbytes = 4 * module->code.size();
-        if (!module->written_at) module->written_at = device.journal.blob(module->code.data(), nbytes);
+        if (!module->written_at)
+            module->written_at = device.journal.blob(module->code.data(), nbytes);
         note("code_at", *module->written_at)("code_bytes", nbytes)("module_name", module->name);
     }
     device.journal.note("pipeline", note);
@@ -118,8 +121,8 @@ HOOK(always, VkResult, CreateShaderModule, VkDevice handle, const VkShaderModule
 
 FORGET(always, ShaderModule, modules)
 
-HOOK(always, VkResult, CreatePipelineLayout, VkDevice handle, const VkPipelineLayoutCreateInfo* info,
-     Allocator, VkPipelineLayout* made) {
+HOOK(always, VkResult, CreatePipelineLayout, VkDevice handle,
+     const VkPipelineLayoutCreateInfo* info, Allocator, VkPipelineLayout* made) {
     Device& device = device_of(handle);
     // It outlives the program's use of it, and so maybe the program's allocator.
     VkResult result = device.vk.CreatePipelineLayout(handle, info, nullptr, made);
@@ -143,7 +146,8 @@ HOOK(always, VkResult, CreateComputePipelines, VkDevice handle, VkPipelineCache 
      uint32_t count, const VkComputePipelineCreateInfo* infos, Allocator allocator,
      VkPipeline* made) {
     Device& device = device_of(handle);
-    VkResult result = device.vk.CreateComputePipelines(handle, cache, count, infos, allocator, made);
+    VkResult result =
+        device.vk.CreateComputePipelines(handle, cache, count, infos, allocator, made);
     for (uint32_t i = 0; i < count; i++) {
         if (!made[i]) continue;
         auto pipeline = pipeline_of(device, infos[i]);

@@ -8,6 +8,7 @@ auto& recordings = *new Objects<Recording>;
 void clear(Recording& recording) {
     recording.log.clear();
     recording.events.clear();
+    recording.launches.clear();
     recording.stamps = nullptr;
     recording.pipeline = nullptr;
     recording.push.clear();
@@ -27,7 +28,8 @@ void note_transitions(VkCommandBuffer commands, const Barrier* barriers, uint32_
 // next command buffer. So the timestamps so far are copied before it begins.
 void before_rendering(VkCommandBuffer commands, const VkRenderingInfo& info) {
     Recording& recording = recording_of(commands);
-    if (!(info.flags & VK_RENDERING_SUSPENDING_BIT) || info.flags & VK_RENDERING_RESUMING_BIT) return;
+    if (!(info.flags & VK_RENDERING_SUSPENDING_BIT) || info.flags & VK_RENDERING_RESUMING_BIT)
+        return;
     recording.note(Event::suspend);
     if (recording.stamps) recording.stamps->publish(commands);
 }
@@ -76,7 +78,8 @@ HOOK(always, VkResult, AllocateCommandBuffers, VkDevice handle,
 HOOK(always, void, FreeCommandBuffers, VkDevice handle, VkCommandPool pool, uint32_t count,
      const VkCommandBuffer* buffers) {
     for (uint32_t i = 0; i < count; i++)
-        if (auto recording = recordings.take(buffers[i])) recording->pool->buffers.erase(buffers[i]);
+        if (auto recording = recordings.take(buffers[i]))
+            recording->pool->buffers.erase(buffers[i]);
     device_of(handle).vk.FreeCommandBuffers(handle, pool, count, buffers);
 }
 

@@ -1,6 +1,8 @@
 // What the program has recorded into a command buffer.
 #pragma once
 
+#include <string_view>
+
 #include "device.h"
 #include "log.h"
 
@@ -20,11 +22,11 @@ struct Launch {
     const char* obstacle;
     // As the program gave them, where a substitute needs other counts.
     uint32_t asked_groups[3];
-    Bytes push;
+    // It lies in the log.
+    std::string_view push;
     std::vector<BoundSet> sets;
     bool follows_dispatch;
     std::optional<uint32_t> slot;
-    std::optional<uint64_t> push_at;
 };
 
 // A command that matters when the buffer is submitted.
@@ -32,9 +34,10 @@ struct Event {
     enum Kind { dispatch, secondary, begin_label, end_label, mark, suspend } kind;
     // How many commands of the log precede it. A dispatch and a secondary are not in the log.
     size_t position;
-    shared_ptr<Launch> launch;
+    // Which of the recording's launches, for a dispatch.
+    size_t launch;
     shared_ptr<struct Recording> executed;
-    std::string text;
+    const char* text;
 };
 
 struct Recording {
@@ -46,6 +49,7 @@ struct Recording {
 
     Log log;
     std::vector<Event> events;
+    std::vector<Launch> launches;
     shared_ptr<Stamps> stamps;
     bool continues_render_pass = false;
     // Whether no command since the last timed dispatch gives the device any work.
@@ -57,8 +61,9 @@ struct Recording {
     std::vector<BoundSet> sets;
     bool conditional = false, uses_descriptor_buffers = false;
 
-    void note(Event::Kind kind, const char* text = "") {
-        events.push_back({kind, log.size(), nullptr, nullptr, text});
+    void note(Event::Kind kind, const char* text = nullptr) {
+        const char* kept = text ? log.copy(text, strlen(text) + 1) : "";
+        events.push_back({kind, log.size(), launches.size(), nullptr, kept});
     }
     shared_ptr<Stamps> new_stamps() const {
         return std::make_shared<Stamps>(device, device.families[pool->family].timestampValidBits);

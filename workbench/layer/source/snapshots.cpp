@@ -38,7 +38,7 @@ bool is_swizzled(const VkComponentMapping& mapping) {
     return false;
 }
 
-bool is_pushed(const Buffer& buffer, const Bytes& push) {
+bool is_pushed(const Buffer& buffer, std::string_view push) {
     for (size_t at = 0; at + 8 <= push.size(); at += 4) {
         uint64_t value;
         std::memcpy(&value, &push[at], 8);
@@ -77,10 +77,12 @@ void Snapshot::add_binding(const BoundSet& bound, uint32_t set, uint32_t binding
     auto place = [&](uint32_t element, VkDescriptorType type) {
         return Json()("set", set)("binding", binding)("element", element)("type", type);
     };
-    if (auto block = bound.set->inline_blocks.find(binding); block != bound.set->inline_blocks.end())
+    if (auto block = bound.set->inline_blocks.find(binding);
+        block != bound.set->inline_blocks.end())
         return bindings.push_back(place(0, layout.type)("inline", block->second));
     std::map<uint32_t, Descriptor> held;
-    for (uint32_t i = 0; layout.type == VK_DESCRIPTOR_TYPE_SAMPLER && i < layout.immutable.size(); i++)
+    for (uint32_t i = 0; layout.type == VK_DESCRIPTOR_TYPE_SAMPLER && i < layout.immutable.size();
+         i++)
         held[i] = {layout.type};
     const auto& all = bound.set->descriptors;
     for (auto at = all.lower_bound({binding, 0}); at != all.lower_bound({binding + 1, 0}); ++at)
@@ -89,7 +91,8 @@ void Snapshot::add_binding(const BoundSet& bound, uint32_t set, uint32_t binding
         VkDescriptorType type = descriptor.type;
         Json note = place(element, type);
         if (type <= VK_DESCRIPTOR_TYPE_COMBINED_IMAGE_SAMPLER) {
-            auto sampler = layout.immutable.empty() ? descriptor.sampler : layout.immutable[element];
+            auto sampler =
+                layout.immutable.empty() ? descriptor.sampler : layout.immutable[element];
             if (!sampler) continue;
             note("sampler", described(*sampler));
         }
@@ -109,7 +112,8 @@ void Snapshot::add_binding(const BoundSet& bound, uint32_t set, uint32_t binding
     }
 }
 
-bool Snapshot::add_buffer(Json& note, const Descriptor& descriptor, VkDeviceSize shift, bool written) {
+bool Snapshot::add_buffer(Json& note, const Descriptor& descriptor, VkDeviceSize shift,
+                          bool written) {
     auto buffer = descriptor.buffer.lock();
     if (!buffer || (!buffer->sparse && buffer->memory.expired())) return false;
     VkDeviceSize offset = std::min(descriptor.offset + shift, buffer->size);
@@ -159,14 +163,20 @@ bool Snapshot::add_image(Json& note, const Descriptor& descriptor, bool written)
     VkImageSubresourceRange& range = piece.range = view->info.subresourceRange;
     range.levelCount = std::min(range.levelCount, info.mipLevels - range.baseMipLevel);
     range.layerCount = std::min(range.layerCount, info.arrayLayers - range.baseArrayLayer);
-    for (uint32_t level = range.baseMipLevel; level < range.baseMipLevel + range.levelCount; level++) {
+    for (uint32_t level = range.baseMipLevel; level < range.baseMipLevel + range.levelCount;
+         level++) {
         auto side = [&](uint32_t whole) { return std::max(whole >> level, 1u); };
-        VkExtent3D extent{side(info.extent.width), side(info.extent.height), side(info.extent.depth)};
+        VkExtent3D extent{side(info.extent.width), side(info.extent.height),
+                          side(info.extent.depth)};
         piece.size = (piece.size + 3) / 4 * 4;
-        piece.levels.push_back({piece.size, 0, 0,
+        piece.levels.push_back({piece.size,
+                                0,
+                                0,
                                 {range.aspectMask, level, range.baseArrayLayer, range.layerCount},
-                                {}, extent});
-        piece.size += VkDeviceSize(texel) * extent.width * extent.height * extent.depth * range.layerCount;
+                                {},
+                                extent});
+        piece.size +=
+            VkDeviceSize(texel) * extent.width * extent.height * extent.depth * range.layerCount;
     }
     auto [width, height, depth] = piece.levels[0].imageExtent;
     Json shown;
@@ -224,7 +234,8 @@ void Snapshot::allocate() {
         throw Refusal("its " + mebibytes(total) + " of data are more than max_dispatch_mb");
     if ((limits.data_bytes += total) > limits.max_total_bytes) {
         limits.data_bytes -= total;
-        throw Refusal("its " + mebibytes(total) + " of data would take the capture past max_total_mb");
+        throw Refusal("its " + mebibytes(total) +
+                      " of data would take the capture past max_total_mb");
     }
     for (Piece& piece : pieces) {
         for (int after = 0; after <= piece.written; after++) {
@@ -255,13 +266,20 @@ void Snapshot::record_image(VkCommandBuffer commands, const Piece& piece, VkBuff
     bool general = piece.layout == VK_IMAGE_LAYOUT_GENERAL;
     VkImageLayout source = general ? piece.layout : VK_IMAGE_LAYOUT_TRANSFER_SRC_OPTIMAL;
     auto change_layout = [&](VkImageLayout from, VkImageLayout into) {
-        VkImageMemoryBarrier barrier{VK_STRUCTURE_TYPE_IMAGE_MEMORY_BARRIER, nullptr,
-                                     VK_ACCESS_MEMORY_WRITE_BIT, VK_ACCESS_MEMORY_READ_BIT, from,
-                                     into, VK_QUEUE_FAMILY_IGNORED, VK_QUEUE_FAMILY_IGNORED,
-                                     piece.image->handle, piece.range};
+        VkImageMemoryBarrier barrier{VK_STRUCTURE_TYPE_IMAGE_MEMORY_BARRIER,
+                                     nullptr,
+                                     VK_ACCESS_MEMORY_WRITE_BIT,
+                                     VK_ACCESS_MEMORY_READ_BIT,
+                                     from,
+                                     into,
+                                     VK_QUEUE_FAMILY_IGNORED,
+                                     VK_QUEUE_FAMILY_IGNORED,
+                                     piece.image->handle,
+                                     piece.range};
         constexpr auto ALL = VK_PIPELINE_STAGE_ALL_COMMANDS_BIT;
         if (from != into)
-            device.vk.CmdPipelineBarrier(commands, ALL, ALL, 0, 0, nullptr, 0, nullptr, 1, &barrier);
+            device.vk.CmdPipelineBarrier(commands, ALL, ALL, 0, 0, nullptr, 0, nullptr, 1,
+                                         &barrier);
     };
     change_layout(piece.layout, source);
     device.vk.CmdCopyImageToBuffer(commands, piece.image->handle, source, to, piece.levels.size(),
@@ -270,11 +288,13 @@ void Snapshot::record_image(VkCommandBuffer commands, const Piece& piece, VkBuff
 }
 
 void Snapshot::write(uint64_t index) const {
-    if (!refusal.empty()) return device.journal.note("refusal", Json()("index", index)("why", refusal));
+    if (!refusal.empty())
+        return device.journal.note("refusal", Json()("index", index)("why", refusal));
     std::vector<Json> notes;
     for (const Piece& piece : pieces) {
         Json note = piece.note;
-        note("size", piece.size)("before", device.journal.blob(piece.copies[0]->mapped, piece.size));
+        note("size", piece.size)("before",
+                                 device.journal.blob(piece.copies[0]->mapped, piece.size));
         if (piece.written) note("after", device.journal.blob(piece.copies[1]->mapped, piece.size));
         notes.push_back(note);
     }

@@ -8,15 +8,44 @@ namespace {
 
 // From the SPIR-V specification.
 enum : uint32_t {
-    OpEntryPoint = 15, OpTypeInt = 21, OpTypeVector = 23, OpTypeArray = 28,
-    OpTypeRuntimeArray = 29, OpTypeStruct = 30, OpTypePointer = 32, OpTypeForwardPointer = 39,
-    OpFunction = 54, OpFunctionEnd = 56, OpFunctionCall = 57, OpVariable = 59,
-    OpImageTexelPointer = 60, OpLoad = 61, OpStore = 62, OpCopyMemory = 63, OpCopyMemorySized = 64,
-    OpAccessChain = 65, OpInBoundsPtrAccessChain = 70, OpDecorate = 71, OpMemberDecorate = 72,
-    OpCopyObject = 83, OpConvertUToPtr = 120, OpBitcast = 124, OpSelect = 169, OpPhi = 245,
-    OpReturnValue = 254, OpTypeUntypedPointer = 4417, OpUntypedVariable = 4418,
-    FirstExtensionOp = 4096, NonWritable = 24, Binding = 33, DescriptorSet = 34,
-    Uniform = 2, PushConstant = 9, StorageBuffer = 12, PhysicalStorageBuffer = 5349, GLCompute = 5,
+    OpEntryPoint = 15,
+    OpTypeInt = 21,
+    OpTypeVector = 23,
+    OpTypeArray = 28,
+    OpTypeRuntimeArray = 29,
+    OpTypeStruct = 30,
+    OpTypePointer = 32,
+    OpTypeForwardPointer = 39,
+    OpFunction = 54,
+    OpFunctionEnd = 56,
+    OpFunctionCall = 57,
+    OpVariable = 59,
+    OpImageTexelPointer = 60,
+    OpLoad = 61,
+    OpStore = 62,
+    OpCopyMemory = 63,
+    OpCopyMemorySized = 64,
+    OpAccessChain = 65,
+    OpInBoundsPtrAccessChain = 70,
+    OpDecorate = 71,
+    OpMemberDecorate = 72,
+    OpCopyObject = 83,
+    OpConvertUToPtr = 120,
+    OpBitcast = 124,
+    OpSelect = 169,
+    OpPhi = 245,
+    OpReturnValue = 254,
+    OpTypeUntypedPointer = 4417,
+    OpUntypedVariable = 4418,
+    FirstExtensionOp = 4096,
+    NonWritable = 24,
+    Binding = 33,
+    DescriptorSet = 34,
+    Uniform = 2,
+    PushConstant = 9,
+    StorageBuffer = 12,
+    PhysicalStorageBuffer = 5349,
+    GLCompute = 5,
 };
 
 struct Instruction {
@@ -88,7 +117,8 @@ class Reader {
         if (each.op == OpFunction) function = w[1];
         if (each.op == OpFunctionEnd) function = 0;
         if (function) return bodies[function].push_back(each);
-        if (each.op == OpEntryPoint && w[0] == GLCompute && entry == (const char*)&w[2]) main = w[1];
+        if (each.op == OpEntryPoint && w[0] == GLCompute && entry == (const char*)&w[2])
+            main = w[1];
         if (each.op == OpDecorate) decorations[{w[0], w[1]}] = w.size() > 2 ? w[2] : 0;
         if (each.op == OpMemberDecorate && w[2] == NonWritable) read_only_members[w[0]]++;
         if (each.op == OpVariable) variables[w[1]] = {types[w[0]].words[2], w[2]};
@@ -108,7 +138,8 @@ class Reader {
         bool wide = (type.op == OpTypeInt && w[1] == 64) ||
                     (type.op == OpTypeVector && words32.count(w[1]));
         if (wide || pointers.count(w[0])) maybe_addresses.insert(w[0]);
-        bool wraps = type.op == OpTypeVector || type.op == OpTypeArray || type.op == OpTypeRuntimeArray;
+        bool wraps =
+            type.op == OpTypeVector || type.op == OpTypeArray || type.op == OpTypeRuntimeArray;
         for (size_t i = 1; i < (type.op == OpTypeStruct ? w.size() : wraps ? 2 : 0); i++) {
             if (pointers.count(w[i])) pointers.insert(w[0]);
             if (maybe_addresses.count(w[i])) maybe_addresses.insert(w[0]);
@@ -131,7 +162,8 @@ class Reader {
         bool read_only = decorations.count({id, NonWritable}) ||
                          (types[type].op == OpTypeStruct &&
                           read_only_members[type] == types[type].words.size() - 1);
-        found.bindings[{decorations[{id, DescriptorSet}], decorations[{id, Binding}]}] |= !read_only;
+        found.bindings[{decorations[{id, DescriptorSet}], decorations[{id, Binding}]}] |=
+            !read_only;
     }
 };
 

@@ -9,10 +9,12 @@ constexpr uint32_t POOL_QUERIES = 4096;
 constexpr uint64_t BLANK = ~0ull;
 
 std::optional<uint32_t> host_memory_type(const Device& device, uint32_t allowed) {
-    constexpr uint32_t SEEN = VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
+    constexpr uint32_t SEEN =
+        VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
     for (uint32_t wish : {SEEN | VK_MEMORY_PROPERTY_HOST_CACHED_BIT, SEEN})
         for (uint32_t i = 0; i < device.memory_properties.memoryTypeCount; i++)
-            if (allowed >> i & 1 && (device.memory_properties.memoryTypes[i].propertyFlags & wish) == wish)
+            if (allowed >> i & 1 &&
+                (device.memory_properties.memoryTypes[i].propertyFlags & wish) == wish)
                 return i;
     return std::nullopt;
 }
@@ -66,7 +68,8 @@ std::optional<Chunk> Slabs::take() {
             return std::nullopt;
         auto results = reinterpret_cast<Chunk::Results*>(memory->mapped);
         for (uint32_t i = 0; i < CHUNKS; i++)
-            spare.push_back({pool, i * Chunk::STAMPS, memory->buffer, i * sizeof *results, results + i});
+            spare.push_back(
+                {pool, i * Chunk::STAMPS, memory->buffer, i * sizeof *results, results + i});
         pools.push_back(pool);
         memories.push_back(std::move(memory));
     }

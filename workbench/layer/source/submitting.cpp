@@ -12,18 +12,23 @@
 namespace {
 
 size_t identity_of(const Pipeline& pipeline) {
-    std::string parts = pipeline.name + '\0' + pipeline.entry + std::to_string(pipeline.subgroup_size);
+    std::string parts =
+        pipeline.name + '\0' + pipeline.entry + std::to_string(pipeline.subgroup_size);
     for (auto& [id, value] : pipeline.constants)
         parts += '\0' + std::to_string(id) + ':' + std::string(value.begin(), value.end());
     if (const Module* module = pipeline.module.get())
-        parts += module->name + std::string((const char*)module->code.data(), 4 * module->code.size());
+        parts +=
+            module->name + std::string((const char*)module->code.data(), 4 * module->code.size());
     return std::hash<std::string>()(parts);
 }
 
 class Submission {
   public:
     explicit Submission(VkQueue handle)
-        : device(device_of(handle)), handle(handle), lock(device.mutex), queue(device.queue(handle)) {
+        : device(device_of(handle)),
+          handle(handle),
+          lock(device.mutex),
+          queue(device.queue(handle)) {
         device.flights.collect();
     }
 
@@ -32,6 +37,8 @@ class Submission {
         const Recording& recording = recording_of(commands);
         size_t first = flight.executions.size();
         Walk walk;
+        walk.launches.reserve(recording.launches.size());
+        if (first == 0) flight.executions.reserve(recording.launches.size());
         list(recording, walk);
         if (walk.launches.empty()) return commands;
         uint64_t index = control()->dispatches.fetch_add(walk.launches.size());
@@ -86,6 +93,8 @@ class Submission {
     Queue& queue;
     Flight flight;
     std::optional<uint32_t> label;
+    std::string_view last_push;
+    uint64_t last_push_at = 0;
 
     void list(const Recording& recording, Walk& walk) {
         if (recording.log.refused) walk.refused = recording.log.refused;
@@ -97,8 +106,9 @@ class Submission {
         }
         for (const Event& event : recording.events) {
             if (event.kind == Event::dispatch) {
-                walk.launches.push_back(event.launch.get());
-                flight.executions.push_back(execution_of(*event.launch, recording));
+                const Launch& launch = recording.launches[event.launch];
+                walk.launches.push_back(&launch);
+                flight.executions.push_back(execution_of(launch, recording));
             } else if (event.kind == Event::secondary) {
                 list(*event.executed, walk);
             } else if (event.kind != Event::suspend) {
@@ -114,15 +124,19 @@ class Submission {
         }
     }
 
-    Execution execution_of(Launch& launch, const Recording& owner) {
-        if (!launch.push_at) launch.push_at = device.journal.push(launch.push.data(), launch.push.size());
+    Execution execution_of(const Launch& launch, const Recording& owner) {
+        if (launch.push != last_push) {
+            last_push = launch.push;
+            last_push_at = device.journal.push(last_push.data(), last_push.size());
+        }
         if (!label) {
             auto [known, is_new] = device.labels.emplace(queue.label(), device.labels.size());
-            if (is_new) device.journal.note("label", Json()("id", known->second)("text", known->first));
+            if (is_new)
+                device.journal.note("label", Json()("id", known->second)("text", known->first));
             label = known->second;
         }
         Row row{};
-        row.push_at = *launch.push_at;
+        row.push_at = last_push_at;
         row.push_bytes = launch.push.size();
         row.pipeline = launch.pipeline->id;
         row.label = *label;
@@ -130,7 +144,7 @@ class Submission {
         row.indirect = launch.indirect != VK_NULL_HANDLE;
         std::copy_n(launch.groups, 3, row.groups);
         std::copy_n(launch.base, 3, row.base);
-        return {row, launch.pipeline, owner.stamps, launch.slot};
+        return {row, launch.pipeline, owner.stamps.get(), launch.slot};
     }
 
     bool is_chosen(const Launch& launch, uint64_t index) {
@@ -146,8 +160,11 @@ class Submission {
     // Why the command buffer cannot be recorded anew; empty if it can.
     std::string obstacle(const Walk& walk) const {
         if (!device.unknown_command.empty())
-            return "the program may use " + device.unknown_command + ", which is newer than the layer";
-        if (walk.refused) return std::string("the layer cannot record its command buffer anew: it has ") + walk.refused;
+            return "the program may use " + device.unknown_command +
+                   ", which is newer than the layer";
+        if (walk.refused)
+            return std::string("the layer cannot record its command buffer anew: it has ") +
+                   walk.refused;
         return "";
     }
 
@@ -163,7 +180,7 @@ class Submission {
                 // Two executions write them, so neither's times can be told.
                 device.flights.spoil(*each);
                 for (Execution& other : flight.executions)
-                    if (other.stamps == each) other.slot.reset();
+                    if (other.stamps == each.get()) other.slot.reset();
             } else {
                 launch_with(each);
             }
@@ -203,7 +220,7 @@ class Submission {
         if (vk.EndCommandBuffer(twin) || std::count(slots.begin(), slots.end(), std::nullopt))
             return nullptr;
         for (size_t i = 0; i < slots.size(); i++) {
-            flight.executions[first + i].stamps = stamps;
+            flight.executions[first + i].stamps = stamps.get();
             flight.executions[first + i].slot = slots[i];
         }
         launch_with(stamps);
@@ -223,8 +240,9 @@ class Submission {
             if (event.kind != Event::dispatch) continue;
             const Snapshot* snapshot = flight.executions[first + slots.size()].snapshot.get();
             if (snapshot) snapshot->record(twin, false);
-            bool follows_dispatch = event.launch->follows_dispatch && !was_copied && !snapshot;
-            slots.push_back(record(recording, *event.launch, stamps, twin, follows_dispatch));
+            const Launch& launch = recording.launches[event.launch];
+            bool follows_dispatch = launch.follows_dispatch && !was_copied && !snapshot;
+            slots.push_back(record(recording, launch, stamps, twin, follows_dispatch));
             if (snapshot) snapshot->record(twin, true);
             was_copied = snapshot;
         }
@@ -240,12 +258,14 @@ HOOK(always, VkResult, QueueSubmit, VkQueue queue, uint32_t count, const VkSubmi
     Log copies;
     VkSubmitInfo* batches = copies.copy(given, count);
     for (uint32_t i = 0; i < count; i++) {
-        VkCommandBuffer* buffers = copies.copy(given[i].pCommandBuffers, given[i].commandBufferCount);
+        VkCommandBuffer* buffers =
+            copies.copy(given[i].pCommandBuffers, given[i].commandBufferCount);
         for (uint32_t n = 0; n < given[i].commandBufferCount; n++)
             buffers[n] = submission.take(buffers[n]);
         batches[i].pCommandBuffers = buffers;
     }
-    return submission.send([&] { return device_of(queue).vk.QueueSubmit(queue, count, batches, fence); });
+    return submission.send(
+        [&] { return device_of(queue).vk.QueueSubmit(queue, count, batches, fence); });
 }
 
 HOOK(always, VkResult, QueueSubmit2, VkQueue queue, uint32_t count, const VkSubmitInfo2* given,
@@ -259,7 +279,8 @@ HOOK(always, VkResult, QueueSubmit2, VkQueue queue, uint32_t count, const VkSubm
             buffers[n].commandBuffer = submission.take(buffers[n].commandBuffer);
         batches[i].pCommandBufferInfos = buffers;
     }
-    return submission.send([&] { return device_of(queue).vk.QueueSubmit2(queue, count, batches, fence); });
+    return submission.send(
+        [&] { return device_of(queue).vk.QueueSubmit2(queue, count, batches, fence); });
 }
 
 HOOK(always, void, QueueBeginDebugUtilsLabelEXT, VkQueue queue, const VkDebugUtilsLabelEXT* label) {

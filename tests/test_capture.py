@@ -256,6 +256,20 @@ def test_the_launch_follows_a_replacement_s_local_size(record, everything, scene
 
 
 @pytest.mark.filterwarnings("error")
+def test_a_replacement_may_set_a_constant_that_the_program_leaves_at_its_default(tmp_path):
+    program = (
+        "import numpy as np, workbench as wb; x = np.arange(1024, dtype='f').reshape(256, 4);"
+        "args = dict(x=x, y=0 * x, rows=256, columns=4);"
+        "print(wb.registry['softmax_naive'].run(args, size=256)['y'].sum().round())"
+    )
+    smaller = wb.registry["softmax_naive"].specialize(local_size=16)
+    capture = wb.capture(
+        [sys.executable, "-c", program], tmp_path / "run.wbc", replace={"softmax_naive": smaller}
+    )
+    assert capture.stdout == "256.0\n" and capture["softmax_naive"].groups == (16, 1, 1)
+
+
+@pytest.mark.filterwarnings("error")
 def test_a_scale_gives_a_replacement_other_groups(record, everything):
     pairs = edited(
         "axpy",

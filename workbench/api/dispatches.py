@@ -230,4 +230,5 @@ def before_replacing(dispatch: Dispatch) -> Dispatch | None:
     own = captured_shader(
         executed.file, executed.name, executed.pipeline.key, executed.pipeline.replaced
     )
-    return dispatch.with_shader(own, groups=executed.remains.record.asked_groups)
+    # Not through with_shader, which would hand it the replacement's constants.
+    return Dispatch(executed, own, None, executed.remains.record.asked_groups)

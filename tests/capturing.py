@@ -40,7 +40,7 @@ def uncaptured(command):
 
 def assert_clean(capture):
     assert capture.warnings == [], capture.stderr
-    assert "Validation" not in capture.stdout + capture.stderr
+    assert "Validation" not in capture.stdout + capture.stderr, capture.stdout + capture.stderr
 
 
 def kept(capture):
@@ -75,7 +75,7 @@ def record(subject, tmp_path):
 SCENES = """
 plain unnamed odd_name variants stage windows dynamic overlap aliased copied pushed reused templated
 reset secondary submit2 indirect based labelled images srgb graphics addresses numbers arrays rows
-threads child
+threads child tidy
 """.split()  # noqa: SIM905 - easier to read as words
 
 

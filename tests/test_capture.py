@@ -13,6 +13,8 @@ import pytest
 import workbench as wb
 from tests.capturing import SCENES, X, Y, assert_clean, edited, environment, kept, uncaptured
 from tests.programs import HERE
+from tests.support import need
+from workbench.toolchain import search
 
 REPEATED = {"reused": 5, "reset": 3, "secondary": 3, "labelled": 2, "paint": 2}
 
@@ -21,6 +23,24 @@ def test_the_program_gives_the_same_results_and_breaks_no_rule(everything, subje
     assert_clean(everything)
     assert everything.returncode == 0
     assert everything.stdout == uncaptured([*subject, *SCENES])
+
+
+def test_the_validation_layer_is_listening(record):
+    need(search.validation_layer_dirs(), "the validation layer (workbench setup --validation)")
+    with pytest.raises(AssertionError, match="Validation"):
+        assert_clean(record("plain invalid"))
+
+
+def test_memory_may_be_freed_while_addresses_are_followed(record):
+    capture = record("churning" + " addresses" * 60, data=range(60))
+    assert_clean(capture)
+    assert len(kept(capture)) == 60 and capture[59].profile().checked
+
+
+def test_a_signal_s_handler_may_call_exit(record):
+    for _ in range(12):
+        capture = record("plain alarmed", timeout_s=20, env={"VK_INSTANCE_LAYERS": ""})
+        assert (capture.returncode, len(capture)) == (signal.SIGALRM, 1)
 
 
 def test_every_executed_dispatch_has_one_row(everything):
@@ -33,7 +53,7 @@ def test_every_executed_dispatch_has_one_row(everything):
     assert {name: n for name, n in counts.items() if n > 1} == REPEATED | {
         f"thread{i}": 25 for i in range(4)
     }
-    assert len(counts) == 35 and "child" in counts and "never" not in counts
+    assert len(counts) == 36 and "child" in counts and "never" not in counts
     assert (frame["time_us"] > 0).all()
     assert ranking["total_us"].is_monotonic_decreasing
     assert ranking["share_percent"].sum() == pytest.approx(100)
@@ -200,6 +220,28 @@ def test_an_interrupt_still_writes_the_capture(subject, tmp_path, sent):
     assert running.returncode == 130 and len(wb.Capture(tmp_path / "a.wbc")) == 1
 
 
+def test_the_program_and_the_spool_go_when_the_workbench_is_killed(subject, tmp_path):
+    words = [sys.executable, "-m", "workbench", "capture", "-o", tmp_path / "a.wbc", "--"]
+    with subprocess.Popen(
+        [*words, *subject, "plain", "hang"], env=os.environ | environment(), stdout=subprocess.PIPE
+    ) as running:
+        assert b"hang\n" in iter(running.stdout.readline, b"")
+        children = psutil.Process(running.pid).children()
+        running.kill()
+    alive = psutil.wait_procs(children, timeout=5)[1]
+    assert children and all(each.status() == psutil.STATUS_ZOMBIE for each in alive)
+    assert os.listdir(tmp_path) == []
+
+
+def test_an_interrupt_while_data_is_stored_loses_only_data(record, monkeypatch):
+    def interrupted(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("workbench.capturing.keeping.Keeper.record", interrupted)
+    frame = record("plain windows").frame
+    assert (frame["time_us"] > 0).sum() == frame["message"].str.contains("interrupted").sum() == 2
+
+
 def test_a_program_without_vulkan_is_named_and_an_old_capture_stays(record, tmp_path):
     before = record("plain").path.read_bytes()
     command = ["sh", "-c", "echo $GREETING from $(pwd) >&2; exit 4"]
@@ -241,10 +283,35 @@ def test_a_replacement_runs_in_the_program(record):
     other = edited("axpy", "a * y[i] + TIMES * x[i]", "x[i] * TIMES")
     with pytest.warns(UserWarning, match="gave other results") as warned:
         capture = record("plain variants pushed", replace={"variant": other, "pushed": other})
-    assert_clean(capture)
+    assert "Validation" not in capture.stdout + capture.stderr
     sums = [float(line.split()[1]) for line in capture.stdout.splitlines()]
     assert sums == [(2 * Y + X).sum(), 2 * X.sum(), 3 * X.sum(), (3 * Y + X).sum()]
     assert len(warned) == 3 and capture["pushed"].shader.spirv == other.spirv
+    assert wb.Capture(capture.path).warnings == [str(each.message) for each in warned]
+
+
+def test_a_replacement_without_data_is_said_to_be_unchecked(record):
+    with pytest.warns(UserWarning, match="plain was not checked"):
+        capture = record("plain", data="none", replace={"plain": edited("axpy")})
+    assert "was not checked" in wb.diff(capture, capture).cautions[0]
+
+
+def test_a_launch_that_is_rounded_up_is_checked_too(record):
+    wider = edited("axpy").specialize(local_size=128)
+    with pytest.warns(UserWarning, match="gave other results .* in dispatch 1"):
+        record("uneven", replace={"uneven": wider})
+
+
+def test_a_replacement_gets_no_more_groups_than_the_device_allows(subject, tmp_path, lavapipe):
+    narrow, env = edited("axpy").specialize(local_size=16), environment(on_cpu=True)
+    with pytest.raises(wb.ArgumentError, match="maxComputeWorkGroupCount"):
+        wb.capture(
+            [*subject, "uneven"],
+            tmp_path / "a.wbc",
+            env=env | {"UNEVEN": 40_000},
+            replace={"uneven": narrow},
+        )
+    assert "was not replaced" in wb.Capture(tmp_path / "a.wbc").warnings[0]
 
 
 @pytest.mark.filterwarnings("error")

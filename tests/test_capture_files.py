@@ -32,12 +32,14 @@ def rewritten(path, header=None, entries=None, **columns):
     return path
 
 
-def timed(path, pipelines, times_us, **header):
+def timed(path, pipelines, times_us, driver_version=1, **header):
     """A capture of the fixture's shaders on a GPU, in which they took these times."""
     count = len(pipelines)
     columns = dict.fromkeys(COLUMNS, np.zeros(count)) | {"index": np.arange(count)}
     columns |= {"pipeline": pipelines, "time_us": times_us, "start_us": np.cumsum(times_us)}
-    queues = [{"device": "GPU", "is_cpu": False, "process": 1, "number": 0}]
+    device = dict.fromkeys(("number", "process", "vendor_id", "device_id"), 0)
+    device |= {"name": "GPU", "is_cpu": False, "driver_version": driver_version}
+    queues = [{"device": device, "number": 0}]
     return wb.Capture(
         rewritten(path, {"queues": queues, "kept": [], "refusals": {}} | header, **columns)
     )
@@ -52,6 +54,14 @@ def test_version_1_opens_whole_and_replays():
     assert np.array_equal(capture["plain"].run()[0, 1], 2 * Y + X)
     assert capture[3].label == "model/layer 0" and "SRGB" in capture.frame["message"].max()
     assert [each.profile(rtol=0.02, atol=0.02).checked for each in kept(capture)] == [True] * 8
+
+
+def test_a_pipeline_s_key_is_the_same_as_in_version_1(subject, tmp_path):
+    (tmp_path / "axpy.spv").write_bytes(wb.Capture(FIXTURE)["plain"].shader.spirv)
+    command = [subject[0], tmp_path, "unnamed"]
+    capture = wb.capture(command, tmp_path / "a.wbc", env=environment())
+    header = json.loads(zipfile.ZipFile(FIXTURE).read("capture.json"))
+    assert capture[0].shader.name == f"shader_{header['pipelines'][0]['key']}"
 
 
 def test_it_opens_without_vulkan_or_a_compiler():
@@ -160,7 +170,9 @@ def test_two_captures_diff_by_shader(tmp_path, cli, pipelines, times, verdicts, 
 def test_a_failed_run_or_another_device_passes_no_gate(tmp_path, cli):
     timed(tmp_path / "a.wbc", [0, 0], [100, 100])
     timed(tmp_path / "b.wbc", [0], [100], returncode=-11)
-    for other, said in (("b.wbc", "signal 11"), (FIXTURE, "different devices")):
+    timed(tmp_path / "c.wbc", [0, 0], [100, 100], driver_version=2)
+    cases = {"b.wbc": "signal 11", FIXTURE: "different devices", "c.wbc": "versions of the driver"}
+    for other, said in cases.items():
         status, output = cli("diff", "a.wbc", other)
         assert status == 2 and said in output
 

@@ -11,7 +11,7 @@ from tests.capturing import X, Y, edited, kept
 
 def test_every_kept_dispatch_replays_to_its_recorded_result(everything):
     dispatches = kept(everything)
-    assert len(dispatches) == 34
+    assert len(dispatches) == 35
     for dispatch in dispatches:
         outputs = dispatch.run()
         assert dispatch.expect and dispatch.profile().checked
@@ -168,6 +168,10 @@ def test_compare_takes_dispatches_or_one_as_the_arguments(record):
         assert result.frame["verdict"].iloc[1] == "faster"
     with pytest.raises(wb.WrongAnswerError):
         wb.compare({"a": dispatch, "b": dispatch.with_shader(edited("spin", "+ 1;", "+ 2;"))})
+    wrong = dispatch.with_shader(edited("spin", "+ 1;", "+ 2;"))
+    alike = wb.Step(wrong.shader, wrong.args, groups=wrong.groups, push=wrong.push)
+    with pytest.raises(wb.WrongAnswerError):
+        wb.compare({"a": wrong, "b": alike})
     with pytest.raises(wb.ArgumentError, match="no effect"):
         wb.sweep(dispatch, {"ROUNDS": [40]}, {})
 

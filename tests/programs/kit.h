@@ -149,6 +149,11 @@ static Buffer floats(Gpu* gpu, uint32_t count, float first) {
     return made;
 }
 
+static void destroy(Gpu* gpu, Buffer buffer) {
+    vkDestroyBuffer(gpu->device, buffer.handle, NULL);
+    vkFreeMemory(gpu->device, buffer.memory, NULL);
+}
+
 static VkDeviceAddress address_of(Gpu* gpu, Buffer buffer) {
     VkBufferDeviceAddressInfo info = {S(BUFFER_DEVICE_ADDRESS_INFO), NULL, buffer.handle};
     return vkGetBufferDeviceAddress(gpu->device, &info);

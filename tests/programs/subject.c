@@ -1,6 +1,7 @@
 // A program to capture: subject SHADERS SCENE... Each scene uses one thing that real programs do,
 // names its pipeline after itself, and prints the sum of its result.
 #include <pthread.h>
+#include <signal.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -582,6 +583,64 @@ static void unwaited(Gpu* gpu) {
     submit(gpu->queue, commands);
 }
 
+static void* churn(void* gpu) {
+    for (;;) {
+        Buffer buffers[64];
+        for (int i = 0; i < 64; i++) address_of(gpu, buffers[i] = buffer_in(gpu, 256, 0));
+        for (int i = 0; i < 64; i++) usleep(20), destroy(gpu, buffers[i]);
+    }
+}
+
+// Another thread makes and frees buffers that have addresses, for the rest of the program.
+static void churning(Gpu* gpu) {
+    pthread_t thread;
+    pthread_create(&thread, NULL, churn, gpu);
+}
+
+// Its second count of groups is odd.
+static void uneven(Gpu* gpu) {
+    Axpy work = axpy(gpu, "uneven");
+    VkCommandBuffer commands = begin(gpu);
+    use(commands, work.kernel, work.set);
+    push(commands, work, 2, N);
+    vkCmdDispatch(commands, 2, 1, 1);
+    barrier(commands);
+    vkCmdDispatch(commands, setting("UNEVEN", 3), 1, 1);
+    finish(gpu, commands);
+    print_sum("uneven", work.y);
+}
+
+// It opens a device of its own, and destroys everything again.
+static void tidy(Gpu* first) {
+    Gpu gpu = open_gpu();
+    Axpy work = axpy(&gpu, "tidy");
+    run(&gpu, work, "tidy");
+    destroy(&gpu, work.x);
+    destroy(&gpu, work.y);
+    vkDestroyPipeline(gpu.device, work.kernel.pipeline, NULL);
+    vkDestroyPipelineLayout(gpu.device, work.kernel.layout, NULL);
+    vkDestroyDescriptorSetLayout(gpu.device, work.kernel.set_layout, NULL);
+    vkDestroyDescriptorPool(gpu.device, gpu.descriptors, NULL);
+    vkDestroyCommandPool(gpu.device, gpu.commands, NULL);
+    vkDestroyDevice(gpu.device, NULL);
+}
+
+// A signal's handler calls exit(), most likely in the middle of a call to Vulkan.
+static void alarmed(Gpu* gpu) {
+    VkFenceCreateInfo info = {S(FENCE_CREATE_INFO), NULL, VK_FENCE_CREATE_SIGNALED_BIT};
+    VkFence fence;
+    OK(vkCreateFence(gpu->device, &info, NULL, &fence));
+    signal(SIGALRM, exit);
+    ualarm(20000, 0);
+    for (;;) vkGetFenceStatus(gpu->device, fence);
+}
+
+// It breaks a rule that does no harm.
+static void invalid(Gpu* gpu) {
+    VkFence fence;
+    vkCreateFence(gpu->device, &(VkFenceCreateInfo){S(SEMAPHORE_CREATE_INFO)}, NULL, &fence);
+}
+
 static void hang(Gpu* gpu) { puts("hang"), fflush(stdout), pause(); }
 static void crash(Gpu* gpu) { abort(); }
 static void fail(Gpu* gpu) { fputs("out of cheese\n", stderr), exit(3); }
@@ -594,15 +653,16 @@ int main(int count, char** words) {
     struct {
         const char* name;
         void (*play)(Gpu*);
-    } scenes[] = {SCENE(plain),     SCENE(unnamed),  SCENE(odd_name),  SCENE(variants),
-                  SCENE(stage),     SCENE(windows),  SCENE(dynamic),   SCENE(overlap),
-                  SCENE(aliased),   SCENE(copied),   SCENE(pushed),    SCENE(reused),
-                  SCENE(templated), SCENE(reset),    SCENE(secondary), SCENE(submit2),
-                  SCENE(indirect),  SCENE(based),    SCENE(labelled),  SCENE(images),
-                  SCENE(srgb),      SCENE(graphics), SCENE(addresses), SCENE(numbers),
-                  SCENE(arrays),    SCENE(rows),     SCENE(threads),   SCENE(child),
-                  SCENE(born),      SCENE(timed),    SCENE(endless),   SCENE(unwaited),
-                  SCENE(hang),      SCENE(crash),    SCENE(fail),      SCENE(gaps)};
+    } scenes[] = {
+        SCENE(plain),   SCENE(unnamed),  SCENE(odd_name),  SCENE(variants), SCENE(stage),
+        SCENE(windows), SCENE(dynamic),  SCENE(overlap),   SCENE(aliased),  SCENE(copied),
+        SCENE(pushed),  SCENE(reused),   SCENE(templated), SCENE(reset),    SCENE(secondary),
+        SCENE(submit2), SCENE(indirect), SCENE(based),     SCENE(labelled), SCENE(images),
+        SCENE(srgb),    SCENE(graphics), SCENE(addresses), SCENE(numbers),  SCENE(arrays),
+        SCENE(rows),    SCENE(threads),  SCENE(child),     SCENE(born),     SCENE(timed),
+        SCENE(endless), SCENE(unwaited), SCENE(hang),      SCENE(crash),    SCENE(fail),
+        SCENE(gaps),    SCENE(churning), SCENE(uneven),    SCENE(tidy),     SCENE(alarmed),
+        SCENE(invalid)};
     arguments = words;
     shader_folder = words[1];
     start();

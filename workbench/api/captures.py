@@ -79,7 +79,7 @@ class Capture(Result):
             "llama.cpp uses a CPU driver only with GGML_VK_VISIBLE_DEVICES=0."
         )
         return (
-            [f"The program {ending}."] * failed + [empty] * (not len(self)) + self._header.warnings
+            [f"The program {ending}."] * failed + [empty] * (not len(self)) + self._file.warnings()
         )
 
     @property

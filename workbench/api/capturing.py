@@ -12,9 +12,9 @@ from numbers import Real
 from pathlib import Path
 from typing import Any
 
-from workbench.api.captures import Capture, file_of
-from workbench.api.dispatches import before_replacing
+from workbench.api.captures import Capture
 from workbench.api.registry import registry
+from workbench.api.replacements import doubts_of_replacements
 from workbench.api.shader import Shader
 from workbench.capturing.pipelines import Namer
 from workbench.capturing.program import Invocation
@@ -23,8 +23,7 @@ from workbench.capturing.spool import Wishes
 from workbench.capturing.swapping import Replacement
 from workbench.compiler.patching import without_debug
 from workbench.kernel.kernel import build_of, specialization_of
-from workbench.model import options
-from workbench.model.errors import ArgumentError, SpirvError, WorkbenchError, WrongAnswerError
+from workbench.model.errors import ArgumentError, SpirvError, WorkbenchError
 from workbench.model.files import working_folder
 from workbench.store.captures import CodeRecord
 
@@ -33,7 +32,6 @@ PathLike = str | os.PathLike[str]
 MAX_DISPATCH_MB, MAX_TOTAL_MB = 1024, 4096
 _MOST_CHOSEN = 100_000
 _MOST_SCALE = 65535
-_BRIEFLY = {"profiler": {"max_time_s": 0.001, "warmup_s": 0.0}}
 
 
 def capture(
@@ -54,7 +52,10 @@ def capture(
     indices. `env` adds to the environment. `replace` maps shaders' names to what runs instead.
     """
     invocation = invocation_of(command, env, cwd, timeout_s)
-    return captured(invocation, path, wishes_of(data, max_dispatch_mb, max_total_mb), replace)
+    result = captured(invocation, path, wishes_of(data, max_dispatch_mb, max_total_mb), replace)
+    for said in result.warnings if replace else ():
+        warnings.warn(said, stacklevel=2)
+    return result
 
 
 def captured(invocation: Invocation, path: PathLike, wishes: Wishes, replace: Any) -> Capture:
@@ -62,11 +63,8 @@ def captured(invocation: Invocation, path: PathLike, wishes: Wishes, replace: An
         raise ArgumentError('replace maps names to shaders, such as {"softmax": shader}.')
     replacements = {name: _replacement(name, each) for name, each in (replace or {}).items()}
     absolute = Path(working_folder(), Path(path).expanduser())
-    record(invocation, absolute, wishes, replacements, _registry_namer())
-    result = Capture(absolute)
-    if replacements and result.ended_by == "exit":
-        _check_replacements(result)
-    return result
+    record(invocation, absolute, wishes, replacements, _registry_namer(), doubts_of_replacements)
+    return Capture(absolute)
 
 
 def invocation_of(command: Any, env: Any, cwd: PathLike | None, timeout_s: Any) -> Invocation:
@@ -154,22 +152,3 @@ def _registry_namer() -> Namer:
         return None
 
     return name_of
-
-
-def _check_replacements(result: Capture) -> None:
-    """Gives each replacement's inputs to the program's own shader, and warns if results differ."""
-    for index in file_of(result).header.kept:
-        dispatch = result[index]
-        try:
-            if (own := before_replacing(dispatch)) is not None:
-                with options.option_context(_BRIEFLY):
-                    own.profile()
-        except WorkbenchError as fault:
-            name = dispatch.shader.name
-            said = f"The replacement of {name} could not be checked: {fault}"
-            if isinstance(fault, WrongAnswerError):
-                said = (
-                    f"The replacement of {name} gave other results than the program's own shader "
-                    f"does, in dispatch {index}. Taking the replacement's as expected: {fault}"
-                )
-            warnings.warn(said, stacklevel=4)

@@ -31,7 +31,4 @@ def diff(
     refuse_unused("captures are compared by their times.", target=target)
     check_amount("margin", margin)
     cautions = [f"{each.name}: {said}" for each in (before, after) for said in each.warnings]
-    old, new = ({q.device for q in file_of(each).header.queues} for each in (before, after))
-    if old and new and old != new:
-        cautions.append(f"They ran on different devices: {', '.join(sorted(old ^ new))}.")
     return capture_diff(file_of(before), file_of(after), margin, cautions)

@@ -55,7 +55,7 @@ class Executed:
     @cached_property
     def pushed(self) -> bytes:
         with self.file.reading():
-            return self.file.pushes()[int(self.row["push"])]
+            return self.file.pushes[int(self.row["push"])]
 
     @cached_property
     def remains(self) -> Remains:
@@ -222,11 +222,10 @@ def python_of(dispatch: Dispatch) -> str:
     return f"wb.Capture({str(dispatch._executed.file.path)!r})[{dispatch.index}]"
 
 
-def before_replacing(dispatch: Dispatch) -> Dispatch | None:
-    """If it ran a replacement: the same data for the program's own shader."""
+def before_replacing(dispatch: Dispatch) -> Dispatch:
+    """The data of a replacement's dispatch, for the program's own shader."""
     executed = dispatch._executed
-    if executed.pipeline.replaced is None:
-        return None
+    assert executed.pipeline.replaced is not None
     own = captured_shader(
         executed.file, executed.name, executed.pipeline.key, executed.pipeline.replaced
     )

@@ -86,13 +86,25 @@ def capture_diff(
     before: CaptureFile, after: CaptureFile, margin: float | None, cautions: Sequence[str]
 ) -> CaptureDiff:
     if margin is None:
-        on_cpu = any(each.is_cpu for each in (*before.header.queues, *after.header.queues))
+        on_cpu = any(each.device.is_cpu for each in (*before.header.queues, *after.header.queues))
         margin = CPU_MARGIN if on_cpu else GPU_MARGIN
     olds, news = _costs(before), _costs(after)
     changes = [_change(old, new, margin) for old, new in _paired(olds, news)]
     changes.sort(key=lambda each: -abs(each.after_us - each.before_us))
     name = f"{before.path.name} to {after.path.name}"
-    return CaptureDiff(name, margin, tuple(changes), _change(olds, news, margin), tuple(cautions))
+    cautions = (*cautions, *_other_hardware(before, after))
+    return CaptureDiff(name, margin, tuple(changes), _change(olds, news, margin), cautions)
+
+
+def _other_hardware(before: CaptureFile, after: CaptureFile) -> Iterator[str]:
+    old, new = (
+        {queue.device.name: queue.device.driver_version for queue in each.header.queues}
+        for each in (before, after)
+    )
+    if old and new and (others := old.keys() ^ new.keys()):
+        yield f"They ran on different devices: {', '.join(sorted(others))}."
+    elif old and new and old != new:
+        yield "They ran on different versions of the driver."
 
 
 def _costs(file: CaptureFile) -> list[Cost]:

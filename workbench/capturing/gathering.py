@@ -19,7 +19,13 @@ from workbench.kernel.kernel import Kernel
 from workbench.model.errors import WorkbenchError
 from workbench.model.values import AnyArray
 from workbench.store import captures
-from workbench.store.captures import CaptureWriter, Columns, PipelineRecord, QueueRecord
+from workbench.store.captures import (
+    CaptureWriter,
+    Columns,
+    DeviceRecord,
+    PipelineRecord,
+    QueueRecord,
+)
 
 Item = TypeVar("Item", bound=Hashable)
 
@@ -47,10 +53,13 @@ class Gatherer:
         self._pushes = _Numbered[bytes]()
         self._kept: list[int] = []
         self._refusals: dict[int, str] = {}
+        self._stopped = "the disk had no room for its data" if self._counts.failed_writes else ""
+        """Why no more data is stored."""
 
     def write(
         self, writer: CaptureWriter, command: list[str], ended: program.Ended, wishes: Wishes
-    ) -> None:
+    ) -> list[str]:
+        """All but the warnings, which it returns."""
         parts = [self._columns_of(each, writer) for each in self.journals]
         columns = {
             name: np.concatenate([np.empty(0, dtype), *(each[name] for each in parts)])
@@ -71,15 +80,14 @@ class Gatherer:
             queues=list(self._queues.numbers),
             kept=sorted(self._kept),
             refusals=self._refusals,
-            warnings=list(dict.fromkeys(self._warnings(columns, wishes))),
         )
         writer.add_tables(header, columns, list(self._pushes.numbers))
         for stream in program.STREAMS:
             writer.add_output(stream, program.output_in(self._spool, stream))
+        return list(dict.fromkeys(self._warnings(columns, wishes)))
 
     def _columns_of(self, journal: DeviceJournal, writer: CaptureWriter) -> Columns:
-        rows, device, pushes = journal.rows, journal.device, journal.pushes()
-        assert device is not None
+        rows, device, pushes = journal.rows, _device_of(journal), journal.pushes()
         ids = {
             name: np.unique(rows[name], return_inverse=True)
             for name in ("pipeline", "label", "queue")
@@ -94,8 +102,7 @@ class Gatherer:
                 journal.labels.get(n, "") for n in ids["label"][0].tolist()
             ),
             "queue": self._queues.column(
-                QueueRecord(device.name, device.is_cpu, device.process, len(self._queues.numbers))
-                for _ in ids["queue"][0]
+                QueueRecord(device, each) for each in ids["queue"][0].tolist()
             ),
         }
         chosen = np.isin(rows["index"], np.array([*journal.data, *journal.refusals], np.uint64))
@@ -129,8 +136,8 @@ class Gatherer:
     def _keep(
         self, journal: DeviceJournal, index: int, pipeline: int, push: bytes, writer: CaptureWriter
     ) -> None:
-        if index in journal.refusals or self._counts.failed_writes:
-            self._refusals[index] = journal.refusals.get(index, "the disk had no room for its data")
+        if index in journal.refusals or self._stopped:
+            self._refusals[index] = journal.refusals.get(index, self._stopped)
             return
         note, data = journal.pipelines[pipeline], journal.data[index]
         spirv = _spirv_of(journal, note)
@@ -143,6 +150,8 @@ class Gatherer:
             self._refusals[index] = str(fault).removesuffix(".")
         except MemoryError:
             self._refusals[index] = "there was no memory to store its data"
+        except KeyboardInterrupt:
+            self._refusals[index] = self._stopped = "storing the data was interrupted"
 
     def _warnings(self, columns: Columns, wishes: Wishes) -> Iterator[str]:
         if self._counts.failed_writes:
@@ -158,6 +167,20 @@ class Gatherer:
             yield from journal.warnings
             if journal.device and not journal.is_closed and _is_running(journal.device.process):
                 yield "A process outlived the program. Its later dispatches are missing."
+
+
+def _device_of(journal: DeviceJournal) -> DeviceRecord:
+    note = journal.device
+    assert note is not None
+    return DeviceRecord(
+        number=journal.number,
+        process=note.process,
+        name=note.name,
+        is_cpu=note.is_cpu,
+        vendor_id=note.vendor_id,
+        device_id=note.device_id,
+        driver_version=note.driver_version,
+    )
 
 
 def _spirv_of(journal: DeviceJournal, note: PipelineNote) -> bytes:

@@ -30,6 +30,9 @@ class _Note(msgspec.Struct, tag_field="note"):
 class DeviceNote(_Note, tag="device"):
     name: str
     is_cpu: bool
+    vendor_id: int
+    device_id: int
+    driver_version: int
     period_ns: int
     timestamp_bits: int
     process: int
@@ -50,6 +53,7 @@ class PipelineNote(_Note, tag="pipeline"):
     push_bytes: int
     stage_flags: int
     replaces: int
+    ordinal: int
     journal: int
     is_shader_object: bool
     code_at: int = 0
@@ -174,7 +178,7 @@ class DeviceJournal:
     """The program may have died in the middle of a row or a line. Those are left out."""
 
     def __init__(self, spool: Path, number: int) -> None:
-        self._spool, self._number = spool, number
+        self._spool, self.number = spool, number
         notes = []
         for line in self._file("notes").decode(errors="replace").split("\n"):
             with suppress(msgspec.DecodeError):
@@ -202,7 +206,7 @@ class DeviceJournal:
         return [tape[at : at + nbytes] for at, nbytes in spans]
 
     def blob(self, at: int, nbytes: int) -> AnyArray:
-        return blob_in(self._spool, self._number, at, nbytes)
+        return blob_in(self._spool, self.number, at, nbytes)
 
     def times_us(self) -> tuple[AnyArray, AnyArray]:
         """When each dispatch began, by the host's clock, and how long it took; or NaN."""
@@ -221,5 +225,5 @@ class DeviceJournal:
         return start, time
 
     def _file(self, kind: str) -> bytes:
-        path = self._spool / f"{self._number}.{kind}"
+        path = self._spool / f"{self.number}.{kind}"
         return path.read_bytes() if path.exists() else b""

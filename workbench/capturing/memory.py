@@ -8,8 +8,8 @@ import numpy as np
 from workbench.capturing.journals import ImageNote, PieceNote, WindowNote
 from workbench.model.errors import UnsupportedError
 from workbench.model.formats import FORMATS
-from workbench.model.jobs import ImageSpec
 from workbench.model.values import AnyArray
+from workbench.store.captures import ImageRecord
 
 _GLSL_FORMATS = {each.vulkan: name for name, each in FORMATS.items()}
 _VIEWS = ("1D", "2D", "3D", "CUBE", "1D_ARRAY", "2D_ARRAY", "CUBE_ARRAY")
@@ -24,7 +24,7 @@ class Stretch:
 
     before: AnyArray
     after: AnyArray
-    image: ImageSpec | None = None
+    image: ImageRecord | None = None
     pointers: set[int] = field(default_factory=set)
     later_pointers: set[int] = field(default_factory=set)
 
@@ -80,7 +80,7 @@ class Copies:
             piece = max(own, key=lambda each: each.after is not None)
             before = self._blob(piece.before, piece.size)
             after = before if piece.after is None else self._blob(piece.after, piece.size)
-            found[view] = Stretch(before, after, _spec_of(view))
+            found[view] = Stretch(before, after, _record_of(view))
         return found
 
 
@@ -104,8 +104,15 @@ def _share_texels(one: ImageNote, other: ImageNote) -> bool:
     )
 
 
-def _spec_of(note: ImageNote) -> ImageSpec:
+def _record_of(note: ImageNote) -> ImageRecord:
     view = _VIEWS[note.view]
     dimensions = 2 if "CUBE" in view else int(view[0])
     layers = note.layers if "CUBE" in view or "ARRAY" in view else None
-    return ImageSpec(glsl_format(note.format), dimensions, note.extent, layers, view, note.levels)
+    return ImageRecord(
+        format=glsl_format(note.format),
+        dimensions=dimensions,
+        extent=note.extent,
+        layers=layers,
+        view=view,
+        levels=note.levels,
+    )

@@ -22,7 +22,10 @@ Namer = Callable[[bytes, CodeRecord], str | None]
 
 def pipeline_record(note: PipelineNote, spirv: bytes, namer: Namer) -> PipelineRecord:
     code = code_record(note, spirv)
-    key = hashlib.sha256(msgspec.json.encode(code)).hexdigest()[:8]
+    # Users' baselines and commands hold keys, so what goes into one must never change.
+    stage = code.subgroup_size, code.full_subgroups, code.robustness
+    parts = code.spirv or note.ordinal, code.entry, code.constants, *stage
+    key = hashlib.sha256(msgspec.json.encode(parts)).hexdigest()[:8]
     name = note.name or note.module_name or (namer(spirv, code) if spirv else None)
     fallback = f"shader_{key}" if note.entry in ("", "main") else note.entry
     return PipelineRecord(name=name or fallback, key=key, code=code)

@@ -6,8 +6,8 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Mapping
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -78,6 +78,7 @@ def run_program(
             )
         except (OSError, ValueError) as fault:
             raise ArgumentError(f"Cannot start {invocation.command[0]}: {fault}.") from None
+        files.enter_context(_tied_to_this_process(process.pid, spool))
         by: Ending = "exit"
         try:
             while process.poll() is None and by == "exit":
@@ -94,6 +95,17 @@ def run_program(
                 _stop(process)
         show()
     return Ended(-signal.SIGKILL if process.returncode is None else process.returncode, by, wall_s)
+
+
+@contextmanager
+def _tied_to_this_process(group: int, spool: Path) -> Iterator[None]:
+    """If this process is killed, as by a restart of the kernel, a shell clears up after it."""
+    words = ["/bin/sh", "-c", 'read -r _; kill -KILL "-$0"; rm -rf "$1"', str(group), str(spool)]
+    with subprocess.Popen(words, stdin=subprocess.PIPE, start_new_session=True) as shell:
+        try:
+            yield
+        finally:
+            shell.kill()
 
 
 def _stop(process: "subprocess.Popen[bytes]") -> None:

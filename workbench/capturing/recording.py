@@ -2,7 +2,7 @@
 
 import sys
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -22,8 +22,12 @@ def record(
     wishes: spool.Wishes,
     replacements: Mapping[str, Replacement],
     namer: Namer,
+    check: Callable[[Path], list[str]],
 ) -> None:
-    """`path` is absolute. Where a replacement fails, this raises once the capture is written."""
+    """`path` is absolute. Where a replacement fails, this raises once the capture is written.
+
+    `check` gives its doubts of the replacements in a capture, and they are stored as warnings.
+    """
     if sys.platform != "linux":
         raise UnsupportedError("Programs are captured on Linux. A capture opens anywhere.")
     refuse_overwriting(path)
@@ -40,8 +44,11 @@ def record(
             raise _unseen(invocation, ended, environment, folder)
         gatherer = Gatherer(folder, namer)
         with writing_capture(path) as writer:
-            gatherer.write(writer, invocation.command, ended, wishes)
-        if swapper and (faults := swapper.faults(gatherer.journals)):
+            warnings = gatherer.write(writer, invocation.command, ended, wishes)
+            faults = swapper.faults(gatherer.journals) if swapper else []
+            doubts = check(writer.so_far()) if swapper else []
+            writer.add_warnings([*warnings, *faults, *doubts])
+        if faults:
             where = f"The program ran its own shader there, and that run's capture is in {path}."
             raise ArgumentError("\n".join([*faults, where]))
 

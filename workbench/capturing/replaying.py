@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from msgspec.structs import asdict
 
 from workbench.capturing import dtypes
 from workbench.capturing.fitting import Scale, scale_for
@@ -161,7 +162,7 @@ def _plain(value: Any) -> Any:
 
 
 def _region(record: RegionRecord, data: Any) -> Region:
-    spec = record.image or BufferSpec(data.size)
+    spec = ImageSpec(**asdict(record.image)) if record.image else BufferSpec(data.size)
     if spec.nbytes != data.size:
         raise ValueError("an image has the wrong size")
     return Region(data, spec, record.pointers, record.later_pointers)

@@ -18,7 +18,8 @@ GROUPS = ("groups_x", "groups_y", "groups_z")
 
 
 def device_label(queue: QueueRecord) -> str:
-    return f"{queue.device} [CPU driver]" if queue.is_cpu else queue.device
+    device = queue.device
+    return f"{device.name} [CPU driver]" if device.is_cpu else device.name
 
 
 def refusal_text(why: str) -> str:

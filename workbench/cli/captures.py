@@ -1,7 +1,6 @@
 """The commands that make and compare captures."""
 
 import signal
-import warnings
 import zipfile
 from pathlib import Path
 from typing import Annotated
@@ -12,7 +11,7 @@ from workbench.api import capturing
 from workbench.api.captures import Capture
 from workbench.api.compiling import load
 from workbench.api.diffing import diff as diff_of
-from workbench.cli.console import Report, complain, say, show
+from workbench.cli.console import Report, say, show
 from workbench.model.errors import ArgumentError
 from workbench.views.reports import report as write_report
 
@@ -56,15 +55,11 @@ def capture(
     endings = (signal.SIGTERM, signal.SIGHUP)
     handlers = {each: signal.signal(each, signal.default_int_handler) for each in endings}
     try:
-        with warnings.catch_warnings(record=True) as warned:
-            warnings.simplefilter("always", UserWarning)
-            result = capturing.captured(invocation, output, wishes, shaders)
+        result = capturing.captured(invocation, output, wishes, shaders)
     finally:
         for each, handler in handlers.items():
             signal.signal(each, handler)
     show(result)
-    for warning in warned:
-        complain(str(warning.message))
     status = result.returncode if result.returncode >= 0 else 128 - result.returncode
     raise typer.Exit(_STOPPED.get(result.ended_by, status))
 

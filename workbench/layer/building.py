@@ -1,8 +1,9 @@
-"""Building the layer into the cache, once for each version of its source."""
+"""Building the layer into the cache, once for each version of its source and headers."""
 
 import hashlib
 import json
 import os
+import platform
 import shlex
 import shutil
 import subprocess
@@ -33,26 +34,31 @@ _STANDING_ALONE = ("-static-libstdc++", "-static-libgcc")
 
 def built_layer() -> Path:
     """The data folder that holds the layer and its manifest."""
+    if (headers := search.vulkan_headers()) is None:
+        raise _missing("Vulkan's headers")
     sources = [*sorted((_HERE / "source").iterdir()), _HERE / "generating.py", Path(__file__)]
+    sources.append(headers / search.CORE_HEADER)
     version = hashlib.sha256(b"".join(each.read_bytes() for each in sources)).hexdigest()[:16]
-    folder = cache_dir() / "layer" / version
+    folder = cache_dir() / "layer" / f"{platform.machine()}-{version}"
     if folder.is_dir():
         return folder
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(folder.with_suffix(".lock")):
             if not folder.is_dir():
-                _build_into(folder)
+                _build_into(folder, headers)
     except OSError as fault:
         raise SetupError(f"Cannot build the capture layer in {folder.parent}: {fault}.") from None
     return folder
 
 
-def _build_into(folder: Path) -> None:
-    headers, compiler = search.vulkan_headers(), search.cxx_compiler()
-    if headers is None or compiler is None:
-        missing = "Vulkan's headers" if headers is None else "a C++ compiler"
-        raise SetupError(f"Capturing needs {missing}. Run `workbench setup`.")
+def _missing(what: str) -> SetupError:
+    return SetupError(f"Capturing needs {what}. Run `workbench setup`.")
+
+
+def _build_into(folder: Path, headers: Path) -> None:
+    if (compiler := search.cxx_compiler()) is None:
+        raise _missing("a C++ compiler")
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
         work, made = Path(scratch), Path(scratch, "made")
         (made / MANIFESTS).mkdir(parents=True)

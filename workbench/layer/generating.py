@@ -19,6 +19,12 @@ _ALSO_COPIED = "VkBufferCreateInfo"
 _NO_WORK = re.compile(
     r"Cmd(Bind|Push|PipelineBarrier|WriteTimestamp|DebugMarker|\w+DebugUtilsLabel)"
 )
+# After these, sets and push constants are no longer all that a dispatch sees.
+_OTHER_BINDING = re.compile(r"Cmd(BindDescriptorBuffers|Bind\w+Heap|PushData)")
+# These may run compute work that the layer cannot follow.
+_OTHER_DISPATCH = re.compile(
+    r"Cmd(ExecuteGeneratedCommandsNV|Dispatch(?!Base$|Indirect$)\w|Cu(da)?LaunchKernel)"
+)
 
 
 class _Declared(NamedTuple):
@@ -159,6 +165,10 @@ class Generator:
         yield "Recording& r = recording_of(commandBuffer); Log& log = r.log;"
         if not _NO_WORK.match(name):
             yield "r.ends_in_dispatch = false;"
+        if _OTHER_BINDING.match(name):
+            yield "r.uses_descriptor_buffers = true;"
+        if _OTHER_DISPATCH.match(name):
+            yield f'r.device.warn("The work of vk{name} is missing.");'
         # The copies hide the parameters in a block. The driver gets the program's own pointers.
         pointers = [each for each in parameters if "*" in each.text or "[" in each.text]
         yield from (f"auto given_{each.name} = {each.name};" for each in pointers)

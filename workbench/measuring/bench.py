@@ -161,11 +161,19 @@ class Bench:
     def _check_of(
         self, workspace: Workspace, checker: Checker, bound: list[_Bound]
     ) -> Callable[[_Bound], Verdict]:
-        """Against `expect`; or else the problem's stand-in; or else each other."""
+        """Each against its own `expect`, if it has one."""
+        expected = partial(self._against_expect, workspace, checker)
+        if all(each.entrant.problem.expect is not None for each in bound):
+            return expected
+        otherwise = self._check_without_expect(workspace, checker, bound)
+        return lambda each: (otherwise if each.entrant.problem.expect is None else expected)(each)
+
+    def _check_without_expect(
+        self, workspace: Workspace, checker: Checker, bound: list[_Bound]
+    ) -> Callable[[_Bound], Verdict]:
+        """Against the problem's stand-in; or else each other."""
         problem = bound[0].entrant.problem
         tolerance = problem.tolerance
-        if all(each.entrant.problem.expect is not None for each in bound):
-            return partial(self._against_expect, workspace, checker)
         if problem.stand_in is not None:
             peers = [self._stand_in_of(workspace, checker, problem)]
             return lambda each: checker.against_peers(
@@ -191,7 +199,7 @@ class Bench:
             try:
                 plan = workspace.bind([witness], self._settings["compiler.timeout_s"])
             except UnsupportedError:  # This device can run the candidate, but not the original.
-                return checker.against_expect(bound.plan, expect, tolerance)
+                return checker.against_recording(bound.plan, expect, {}, tolerance)
             self._spared[witness] = checker.spared_by(plan)
         spared = self._spared[witness] if bound.plan.unread else {}
         return checker.against_recording(bound.plan, expect, spared, tolerance)

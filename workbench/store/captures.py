@@ -5,7 +5,8 @@ import os
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
@@ -14,7 +15,6 @@ import numpy as np
 
 from workbench.model.errors import StoreError
 from workbench.model.files import replacing
-from workbench.model.jobs import ImageSpec
 from workbench.model.values import AnyArray
 
 FORMAT_VERSION = 1
@@ -55,11 +55,34 @@ class PipelineRecord(msgspec.Struct, frozen=True, kw_only=True):
     """The program's own, if `code` ran in its place."""
 
 
-class QueueRecord(msgspec.Struct, frozen=True):
-    device: str
-    is_cpu: bool
-    process: int
+class DeviceRecord(msgspec.Struct, frozen=True, kw_only=True):
+    """One that a process opened. The ids and the version are those of its Vulkan properties."""
+
     number: int
+    process: int
+    name: str
+    is_cpu: bool
+    vendor_id: int
+    device_id: int
+    driver_version: int
+
+
+class QueueRecord(msgspec.Struct, frozen=True):
+    device: DeviceRecord
+    number: int
+
+
+class ImageRecord(msgspec.Struct, kw_only=True):
+    """Its levels follow each other, each from a multiple of 4 bytes."""
+
+    format: str
+    """As GLSL names it."""
+    dimensions: int
+    extent: tuple[int, int, int]
+    layers: int | None
+    view: str
+    """As Vulkan names it after VK_IMAGE_VIEW_TYPE_."""
+    levels: int
 
 
 class RegionRecord(msgspec.Struct):
@@ -67,7 +90,7 @@ class RegionRecord(msgspec.Struct):
 
     before: str
     after: str
-    image: ImageSpec | None = None
+    image: ImageRecord | None = None
     pointers: list[int] = []
     later_pointers: list[int] = []
 
@@ -83,6 +106,7 @@ class BoundRecord(msgspec.Struct, kw_only=True):
     nbytes: int = 0
     texel_format: str | None = None
     sampler: dict[str, int | float] | None = None
+    """The members of its VkSamplerCreateInfo."""
 
 
 class ReachedRecord(msgspec.Struct, kw_only=True):
@@ -124,17 +148,29 @@ class HeaderRecord(_Versioned, kw_only=True):
     kept: list[int]
     refusals: dict[int, str]
     """By index, why the data of a chosen dispatch is missing."""
-    warnings: list[str]
 
 
 def blob_name(data: bytes | memoryview) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
+def _zip(path: Path, mode: Literal["w", "a"]) -> zipfile.ZipFile:
+    return zipfile.ZipFile(path, mode, zipfile.ZIP_DEFLATED, compresslevel=1)
+
+
 class CaptureWriter:
-    def __init__(self, archive: zipfile.ZipFile) -> None:
-        self._archive = archive
+    def __init__(self, path: Path) -> None:
+        self._path, self._archive = path, _zip(path, "w")
         self._blobs: set[str] = set()
+
+    def close(self) -> None:
+        self._archive.close()
+
+    def so_far(self) -> Path:
+        """The file as it stands. It opens as a capture once the tables are in it."""
+        self._archive.close()
+        self._archive = _zip(self._path, "a")
+        return self._path
 
     def add_blob(self, data: bytes | memoryview) -> str:
         name = blob_name(data)
@@ -148,6 +184,9 @@ class CaptureWriter:
 
     def add_output(self, stream: str, data: bytes) -> None:
         self._add(stream, data)
+
+    def add_warnings(self, warnings: list[str]) -> None:
+        self._add("warnings.json", msgspec.json.encode(warnings))
 
     def add_tables(self, header: HeaderRecord, columns: Columns, pushes: list[bytes]) -> None:
         self._add(_HEADER, msgspec.json.encode(header))
@@ -164,11 +203,8 @@ class CaptureWriter:
 def writing_capture(path: Path) -> Iterator[CaptureWriter]:
     """The file appears whole, or not at all."""
     try:
-        with (
-            replacing(path) as partial,
-            zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
-        ):
-            yield CaptureWriter(archive)
+        with replacing(path) as partial, closing(CaptureWriter(partial)) as writer:
+            yield writer
     except OSError as fault:
         raise StoreError(f"Cannot write {path}: {fault.strerror}.") from None
 
@@ -221,6 +257,11 @@ class CaptureFile:
             text = self._archive.read(f"dispatches/{index}.json")
             return msgspec.json.decode(text, type=KeptRecord)
 
+    def warnings(self) -> list[str]:
+        with self.reading():
+            return msgspec.json.decode(self._archive.read("warnings.json"), type=list[str])
+
+    @cached_property
     def pushes(self) -> list[bytes]:
         with self.reading():
             return msgspec.json.decode(self._archive.read("pushes.json"), type=list[bytes])

@@ -15,11 +15,14 @@ struct Device {
     Table vk{};
     PFN_vkGetDeviceProcAddr next_proc;
     PFN_vkGetPhysicalDeviceFormatProperties format_properties;
+    VkPhysicalDeviceLimits limits;
     VkPhysicalDeviceMemoryProperties memory_properties;
     std::vector<VkQueueFamilyProperties> families;
     bool is_cpu, has_imageless_framebuffers;
     uint32_t robustness;
     Journal journal;
+    std::atomic<uint32_t> readbacks{0}, pipelines_without_code{0};
+    std::atomic<bool> has_unknown_command{false};
 
     Objects<Memory> memories;
     Objects<Buffer> buffers;
@@ -39,7 +42,7 @@ struct Device {
     const shared_ptr<Pipeline> unknown_pipeline = std::make_shared<Pipeline>();
 
     // It guards the members below, the objects' names, and the contents of descriptor sets.
-    std::recursive_mutex mutex;
+    std::recursive_timed_mutex mutex;
     std::map<VkQueue, Queue> queues;
     std::map<std::string, uint32_t> labels;
     std::set<size_t> kept_programs;

@@ -56,21 +56,26 @@ void push_constants(VkCommandBuffer commands, uint32_t offset, uint32_t size, co
     std::memcpy(&push[offset], values, size);
 }
 
-// Gives the launch the pipeline's substitute, and the groups that it needs. False if it cannot.
-bool substitute(Launch& launch) {
+// Gives the launch the pipeline's substitute, and the groups that it needs; or says why not.
+const char* substitute(Launch& launch, const VkPhysicalDeviceLimits& limits) {
     const Pipeline& own = *launch.pipeline;
     for (int axis = 0; axis < 3; axis++) {
         uint64_t up = own.scale_up[axis], down = own.scale_down[axis];
         bool whole = launch.base[axis] * up % down == 0 && launch.groups[axis] * up % down == 0;
-        if (up != down && (launch.indirect || (launch.base[axis] && !whole))) return false;
+        if (up != down && (launch.indirect || (launch.base[axis] && !whole)))
+            return "its local size is another, which an indirect or base dispatch cannot follow";
+        uint64_t end = uint64_t(launch.base[axis]) + launch.groups[axis];
+        if ((end * up + down - 1) / down > limits.maxComputeWorkGroupCount[axis])
+            return "it would need more workgroups than maxComputeWorkGroupCount";
     }
     for (int axis = 0; axis < 3; axis++) {
         uint64_t up = own.scale_up[axis], down = own.scale_down[axis];
+        launch.is_rounded_up |= launch.groups[axis] * up % down != 0;
         launch.base[axis] = launch.base[axis] * up / down;
         launch.groups[axis] = (launch.groups[axis] * up + down - 1) / down;
     }
     launch.pipeline = own.substitute;
-    return true;
+    return nullptr;
 }
 
 void dispatch(VkCommandBuffer commands, Launch launch) {
@@ -80,18 +85,15 @@ void dispatch(VkCommandBuffer commands, Launch launch) {
     Pipeline& own = *launch.pipeline;
     introduce(device, own);
     std::memcpy(launch.asked_groups, launch.groups, sizeof launch.groups);
-    bool swapped = own.substitute && substitute(launch);
-    if (own.substitute && !swapped) {
-        const char* why =
-            "its local size is another, which an indirect or base dispatch cannot follow";
-        device.journal.note("unswapped", Json()("id", own.id)("why", why));
-    }
+    const char* why_not = own.substitute ? substitute(launch, device.limits) : nullptr;
+    if (why_not) device.journal.note("unswapped", Json()("id", own.id)("why", why_not));
+    bool swapped = own.substitute && !why_not;
     if (recording.push.size() < own.push_bytes) recording.push.resize(own.push_bytes);
     auto pushed = reinterpret_cast<const char*>(recording.push.data());
     launch.push = {recording.log.copy(pushed, own.push_bytes), own.push_bytes};
     launch.sets = recording.sets;
     if (recording.conditional) launch.obstacle = "it is conditional, and may have been skipped";
-    if (recording.uses_descriptor_buffers) launch.obstacle = "it uses descriptor buffers";
+    if (recording.uses_descriptor_buffers) launch.obstacle = "it uses descriptor buffers or heaps";
     constexpr auto COMPUTE = VK_PIPELINE_BIND_POINT_COMPUTE;
     if (swapped) logged::CmdBindPipeline(commands, COMPUTE, launch.pipeline->handle);
     if (!recording.stamps) {
@@ -99,7 +101,7 @@ void dispatch(VkCommandBuffer commands, Launch launch) {
         recording.events.reserve(Chunk::STAMPS);
         recording.launches.reserve(Chunk::STAMPS);
     }
-    launch.follows_dispatch = recording.ends_in_dispatch;
+    launch.follows_dispatch = recording.ends_in_dispatch && !device.has_unknown_command;
     launch.slot = record(recording, launch, *recording.stamps, commands, launch.follows_dispatch);
     recording.ends_in_dispatch = launch.slot.has_value();
     recording.note(Event::dispatch);
@@ -150,7 +152,7 @@ HOOK(always, void, CmdDispatchIndirect, VkCommandBuffer commands, VkBuffer count
 HOOK(always, void, CmdExecuteGeneratedCommandsEXT, VkCommandBuffer commands, VkBool32 preprocessed,
      const VkGeneratedCommandsInfoEXT* info) {
     if (is_compute(info->shaderStages))
-        device_of(commands).warn("Dispatches that the device generated are missing.");
+        device_of(commands).warn("The work of vkCmdExecuteGeneratedCommandsEXT is missing.");
     logged::CmdExecuteGeneratedCommandsEXT(commands, preprocessed, info);
 }
 
@@ -184,13 +186,6 @@ HOOK(keeping_data, void, CmdBindDescriptorSets2, VkCommandBuffer commands,
         bind_sets(commands, info->firstSet, info->descriptorSetCount, info->pDescriptorSets,
                   info->pDynamicOffsets);
     logged::CmdBindDescriptorSets2(commands, info);
-}
-
-// Sets are no longer what the dispatches see.
-HOOK(keeping_data, void, CmdBindDescriptorBuffersEXT, VkCommandBuffer commands, uint32_t count,
-     const VkDescriptorBufferBindingInfoEXT* infos) {
-    recording_of(commands).uses_descriptor_buffers = true;
-    logged::CmdBindDescriptorBuffersEXT(commands, count, infos);
 }
 
 HOOK(keeping_data, void, CmdPushDescriptorSet, VkCommandBuffer commands, VkPipelineBindPoint point,

@@ -11,6 +11,7 @@
 namespace {
 
 constexpr auto WATCH_PERIOD = std::chrono::milliseconds(20);
+constexpr auto MOST_PATIENCE = std::chrono::milliseconds(250);
 
 // Each has the number of its process, since a fork has none of its parent's threads.
 auto& watched = *new std::map<Flights*, pid_t>;
@@ -84,10 +85,7 @@ void Flights::start_watching() {
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    watcher = std::thread([this] {
-        std::unique_lock lock(device.mutex);
-        while (!wake.wait_for(lock, WATCH_PERIOD, [this] { return stopping; })) collect();
-    });
+    watcher = std::thread(&Flights::watch, this, stop.get_future());
     pthread_sigmask(SIG_SETMASK, &before, nullptr);
     std::lock_guard lock(watched_mutex);
     // Registered after the driver's own handlers, so it runs before they unmap what it reads.
@@ -95,13 +93,18 @@ void Flights::start_watching() {
     watched[this] = getpid();
 }
 
-void Flights::stop_watching() {
-    {
-        std::lock_guard lock(device.mutex);
-        stopping = true;
-        collect();
+// It never waits long for the mutex: a signal's handler may call exit() on the thread that has it.
+void Flights::watch(std::future<void> stopped) {
+    for (bool is_last = false; !is_last;) {
+        is_last = stopped.wait_for(WATCH_PERIOD) == std::future_status::ready;
+        std::unique_lock lock(device.mutex, MOST_PATIENCE);
+        if (lock) collect();
     }
-    wake.notify_all();
+}
+
+void Flights::stop_watching() {
+    if (stopping.exchange(true)) return;
+    stop.set_value();
     if (watcher.joinable()) watcher.join();
 }
 
@@ -121,6 +124,7 @@ void Flights::close() {
     // The program has waited for its work, but not for the layer's fences behind that.
     device.vk.DeviceWaitIdle(device.handle);
     stop_watching();
+    collect();
     for (auto& [queue, flights] : pending)
         for (Flight& each : flights) discard(each);
     for (Flight& each : landed) discard(each);

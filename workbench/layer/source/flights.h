@@ -1,8 +1,8 @@
 // Work that has been submitted, until it has finished and is in the journal.
 #pragma once
 
-#include <condition_variable>
 #include <deque>
+#include <future>
 #include <thread>
 
 #include "journal.h"
@@ -47,11 +47,12 @@ class Flights {
     std::deque<Flight> landed;
     // It collects while the program hangs, or waits in a way that the layer does not see.
     std::thread watcher;
-    std::condition_variable_any wake;
-    bool stopping = false;
+    std::promise<void> stop;
+    std::atomic<bool> stopping{false};
 
     void write(Flight& flight);
     void start_watching();
+    void watch(std::future<void> stopped);
     void stop_watching();
     static void at_exit();
 };

@@ -96,11 +96,14 @@ void describe(Device& device, const Instance& instance) {
     for (auto& each : device.families)
         if (each.timestampValidBits) bits = std::min(bits, each.timestampValidBits);
     device.format_properties = instance.format_properties;
+    device.limits = properties.limits;
     device.is_cpu = properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
-    device.journal.note("device", Json()("name", properties.deviceName)("is_cpu", device.is_cpu)(
-                                      "driver_version", properties.driverVersion)(
-                                      "period_ns", properties.limits.timestampPeriod)(
-                                      "timestamp_bits", bits)("process", getpid()));
+    Json note;
+    note("name", properties.deviceName)("is_cpu", device.is_cpu)("process", getpid());
+    note("vendor_id", properties.vendorID)("device_id", properties.deviceID);
+    note("driver_version", properties.driverVersion);
+    note("period_ns", properties.limits.timestampPeriod)("timestamp_bits", bits);
+    device.journal.note("device", note);
 }
 
 VkResult create_device(VkPhysicalDevice physical, const VkDeviceCreateInfo* info,
@@ -159,6 +162,7 @@ HOOK(always, PFN_vkVoidFunction, GetDeviceProcAddr, VkDevice handle, const char*
     if (next && !own && std::string_view(name).substr(0, 5) == "vkCmd") {
         std::lock_guard lock(device.mutex);
         device.unknown_command = name;
+        device.has_unknown_command = true;
     }
     return next && own ? own : next;
 }

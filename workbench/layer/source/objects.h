@@ -163,13 +163,16 @@ struct Pipeline : Object {
     std::string entry;
     std::map<uint32_t, Bytes> constants;
     uint32_t subgroup_size = 0, push_bytes = 0;
+    // Pipelines without a module are told apart by the order of their creation, from 1.
+    uint32_t ordinal = 0;
     VkPipelineShaderStageCreateFlags stage_flags = 0;
     VkPipelineCreateFlags2 flags = 0;
     std::optional<VkPipelineRobustnessCreateInfo> robustness;
 
     std::once_flag introduced;
     std::atomic<bool> is_introduced{false}, has_finished{false};
-    bool was_kept = false;
+    // By whether the launch was rounded up.
+    bool was_kept[2] = {};
 
     // What runs in its place, and what its group counts are then multiplied and divided by.
     shared_ptr<Pipeline> substitute;

@@ -41,6 +41,7 @@ shared_ptr<Pipeline> pipeline_of(Device& device, const VkComputePipelineCreateIn
     pipeline->module = device.modules.get(stage.module);
     if (!pipeline->module && inlined)
         pipeline->module = module_of(inlined->pCode, inlined->codeSize);
+    if (!pipeline->module) pipeline->ordinal = ++device.pipelines_without_code;
     pipeline->layout = info.layout;
     if (auto layout = device.layouts.get(info.layout)) pipeline->push_bytes = layout->push_bytes;
     pipeline->stage_flags = stage.flags;
@@ -75,7 +76,7 @@ Json noted(Device& device, Pipeline& pipeline) {
     note("id", pipeline.id)("name", pipeline.name)("entry", pipeline.entry)("constants", constants);
     note("subgroup_size", pipeline.subgroup_size)("robustness", robustness_of(device, pipeline));
     note("push_bytes", pipeline.push_bytes)("stage_flags", pipeline.stage_flags);
-    note("replaces", pipeline.replaces);
+    note("replaces", pipeline.replaces)("ordinal", pipeline.ordinal);
     note("journal", device.journal.number)("is_shader_object", !pipeline.handle);
     if (Module* module = pipeline.module.get()) {
         size_t nbytes = 4 * module->code.size();
@@ -175,6 +176,10 @@ HOOK(always, VkResult, CreateShadersEXT, VkDevice handle, uint32_t count,
         auto shader = pipeline_of(info.pName, info.pSpecializationInfo, info.pNext);
         if (info.codeType == VK_SHADER_CODE_TYPE_SPIRV_EXT)
             shader->module = module_of(info.pCode, info.codeSize);
+        else
+            shader->ordinal = ++device.pipelines_without_code;
+        if (info.flags & VK_SHADER_CREATE_REQUIRE_FULL_SUBGROUPS_BIT_EXT)
+            shader->stage_flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
         shader->push_bytes = push_bytes_of(info.pushConstantRangeCount, info.pPushConstantRanges);
         device.shaders.put(made[i], shader);
     }

@@ -114,22 +114,21 @@ void Snapshot::add_binding(const BoundSet& bound, uint32_t set, uint32_t binding
 
 bool Snapshot::add_buffer(Json& note, const Descriptor& descriptor, VkDeviceSize shift,
                           bool written) {
-    auto buffer = descriptor.buffer.lock();
-    if (!buffer || (!buffer->sparse && buffer->memory.expired())) return false;
-    VkDeviceSize offset = std::min(descriptor.offset + shift, buffer->size);
-    VkDeviceSize size = std::min(descriptor.range, buffer->size - offset);
+    Held held(descriptor.buffer.lock());
+    if (!held.is_usable()) return false;
+    VkDeviceSize offset = std::min(descriptor.offset + shift, held.buffer->size);
+    VkDeviceSize size = std::min(descriptor.range, held.buffer->size - offset);
     if (!size) return false;
-    note("window", add_range(buffer, offset, size, written));
+    note("window", add_range(held, offset, size, written));
     if (descriptor.texel_format) note("texel_format", format_of(descriptor.texel_format).name);
     return true;
 }
 
 // Gives where the range lies in its memory, since two buffers may share that.
-Json Snapshot::add_range(const shared_ptr<Buffer>& buffer, VkDeviceSize offset, VkDeviceSize size,
-                         bool written) {
+Json Snapshot::add_range(const Held& held, VkDeviceSize offset, VkDeviceSize size, bool written) {
+    const auto& [buffer, memory] = held;
     if (!buffer->copyable || buffer->sparse)
         throw Refusal("one of its buffers is sparse, or cannot be copied");
-    auto memory = buffer->memory.lock();
     Json note;
     note("memory", memory->id)("start", buffer->memory_offset + offset)("size", size);
     note("name", buffer->name);
@@ -169,6 +168,7 @@ bool Snapshot::add_image(Json& note, const Descriptor& descriptor, bool written)
         VkExtent3D extent{side(info.extent.width), side(info.extent.height),
                           side(info.extent.depth)};
         piece.size = (piece.size + 3) / 4 * 4;
+        if (piece.size % texel) throw Refusal("it has mipmaps of a format with three channels");
         piece.levels.push_back({piece.size,
                                 0,
                                 0,
@@ -193,30 +193,32 @@ bool Snapshot::add_image(Json& note, const Descriptor& descriptor, bool written)
 // Which buffers an address in memory leads to is known only afterwards. So if the shader may read
 // addresses from memory, all buffers that have one are copied, as far as the limits allow.
 void Snapshot::add_addressable(const Launch& launch, const Usage& usage) {
-    std::vector<shared_ptr<Buffer>> others;
-    auto list = [&](const shared_ptr<Buffer>& buffer, bool kept) {
+    std::vector<Held> others;
+    auto list = [&](const Held& held, bool kept) {
         Json note;
-        note("address", buffer->address.load())("size", buffer->size);
-        if (kept) note("window", add_range(buffer, 0, buffer->size, true));
+        note("address", held.buffer->address.load())("size", held.buffer->size);
+        if (kept) note("window", add_range(held, 0, held.buffer->size, true));
         addressable.push_back(note);
     };
-    for (auto& each : device.buffers.all()) {
-        if (!each->address || (each->memory.expired() && !each->sparse)) continue;
-        if (is_pushed(*each, launch.push))
+    for (auto& buffer : device.buffers.all()) {
+        Held each(buffer);
+        if (!buffer->address || !each.is_usable()) continue;
+        if (is_pushed(*buffer, launch.push))
             list(each, true);
         else
             others.push_back(each);
     }
     bool guesses = usage.reads_addresses_from_buffers || addressable.empty();
-    std::sort(others.begin(), others.end(), [](auto& a, auto& b) { return a->size < b->size; });
+    std::sort(others.begin(), others.end(),
+              [](auto& a, auto& b) { return a.buffer->size < b.buffer->size; });
     const Control& limits = *control();
     uint64_t spent = std::min(limits.data_bytes.load(), limits.max_total_bytes);
     uint64_t room = std::min(limits.max_dispatch_bytes, limits.max_total_bytes - spent);
     uint64_t needed = total_bytes();
     for (auto& each : others) {
         // The program may unmap imported memory as soon as it has freed it.
-        bool safe = each->copyable && !each->sparse && !each->memory.lock()->imported;
-        needed += 2 * each->size;
+        bool safe = each.buffer->copyable && !each.buffer->sparse && !each.memory->imported;
+        needed += 2 * each.buffer->size;
         list(each, guesses && safe && needed <= room);
     }
 }
@@ -232,6 +234,9 @@ void Snapshot::allocate() {
     uint64_t total = total_bytes();
     if (total > limits.max_dispatch_bytes)
         throw Refusal("its " + mebibytes(total) + " of data are more than max_dispatch_mb");
+    // The rest of the device's allocations are the program's.
+    if (device.readbacks + 2 * pieces.size() > device.limits.maxMemoryAllocationCount / 2)
+        throw Refusal("the device allows too few allocations to copy so much at once");
     if ((limits.data_bytes += total) > limits.max_total_bytes) {
         limits.data_bytes -= total;
         throw Refusal("its " + mebibytes(total) +

@@ -21,6 +21,16 @@ class Snapshot {
     void write(uint64_t index) const;
 
   private:
+    // Another thread may free a buffer's memory at any moment, unless it is held.
+    struct Held {
+        shared_ptr<Buffer> buffer;
+        shared_ptr<Memory> memory;
+
+        explicit Held(shared_ptr<Buffer> given)
+            : buffer(given), memory(given ? given->memory.lock() : nullptr) {}
+        bool is_usable() const { return memory || (buffer && buffer->sparse); }
+    };
+
     // A range of a buffer, or the part of an image that a view shows.
     struct Piece {
         shared_ptr<Buffer> buffer;
@@ -45,8 +55,7 @@ class Snapshot {
     bool add_buffer(Json& note, const Descriptor& descriptor, VkDeviceSize shift, bool written);
     bool add_image(Json& note, const Descriptor& descriptor, bool written);
     void add_addressable(const Launch& launch, const Usage& usage);
-    Json add_range(const shared_ptr<Buffer>& buffer, VkDeviceSize offset, VkDeviceSize size,
-                   bool written);
+    Json add_range(const Held& held, VkDeviceSize offset, VkDeviceSize size, bool written);
     uint64_t total_bytes() const;
     void allocate();
     void record_image(VkCommandBuffer commands, const Piece& piece, VkBuffer to) const;

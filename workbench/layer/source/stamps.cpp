@@ -28,6 +28,7 @@ void barrier(const Table& vk, VkCommandBuffer commands, VkPipelineStageFlags aft
 }  // namespace
 
 Readback::Readback(Device& device, VkDeviceSize size) : device(device) {
+    device.readbacks++;
     const Table& vk = device.vk;
     VkBufferCreateInfo info{VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO, nullptr, 0, size,
                             VK_BUFFER_USAGE_TRANSFER_DST_BIT};
@@ -46,6 +47,7 @@ Readback::Readback(Device& device, VkDeviceSize size) : device(device) {
 }
 
 Readback::~Readback() {
+    device.readbacks--;
     device.vk.DestroyBuffer(device.handle, buffer, nullptr);
     device.vk.FreeMemory(device.handle, memory, nullptr);
 }

@@ -11,9 +11,11 @@
 
 namespace {
 
-size_t identity_of(const Pipeline& pipeline) {
-    std::string parts =
-        pipeline.name + '\0' + pipeline.entry + std::to_string(pipeline.subgroup_size);
+size_t identity_of(const Launch& launch) {
+    const Pipeline& pipeline = *launch.pipeline;
+    std::string parts = pipeline.name + '\0' + pipeline.entry;
+    for (uint32_t each : {pipeline.subgroup_size, pipeline.ordinal, uint32_t(launch.is_rounded_up)})
+        parts += '\0' + std::to_string(each);
     for (auto& [id, value] : pipeline.constants)
         parts += '\0' + std::to_string(id) + ':' + std::string(value.begin(), value.end());
     if (const Module* module = pipeline.module.get())
@@ -89,7 +91,7 @@ class Submission {
 
     Device& device;
     VkQueue handle;
-    std::unique_lock<std::recursive_mutex> lock;
+    std::unique_lock<std::recursive_timed_mutex> lock;
     Queue& queue;
     Flight flight;
     std::optional<uint32_t> label;
@@ -152,16 +154,18 @@ class Submission {
         if (!asked.keeps_first)
             return std::binary_search(asked.chosen(), asked.chosen() + asked.chosen_count, index);
         bool is_empty = !launch.indirect && std::count(launch.groups, launch.groups + 3, 0);
-        if (is_empty || std::exchange(launch.pipeline->was_kept, true)) return false;
+        // A substitute may be right for the program's own invocations, and wrong for more.
+        bool& was_kept = launch.pipeline->was_kept[launch.is_rounded_up];
+        if (is_empty || std::exchange(was_kept, true)) return false;
         // A program may create the same pipeline again and again.
-        return device.kept_programs.insert(identity_of(*launch.pipeline)).second;
+        return device.kept_programs.insert(identity_of(launch)).second;
     }
 
     // Why the command buffer cannot be recorded anew; empty if it can.
     std::string obstacle(const Walk& walk) const {
         if (!device.unknown_command.empty())
             return "the program may use " + device.unknown_command +
-                   ", which is newer than the layer";
+                   ", which is newer than the installed Vulkan headers";
         if (walk.refused)
             return std::string("the layer cannot record its command buffer anew: it has ") +
                    walk.refused;

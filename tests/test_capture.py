@@ -296,6 +296,25 @@ def test_a_replacement_without_data_is_said_to_be_unchecked(record):
     assert "was not checked" in wb.diff(capture, capture).cautions[0]
 
 
+@pytest.mark.parametrize(
+    ("changes", "said"),
+    [
+        (("TIMES * x[i]", "1"), "does not use set 0, binding 0"),
+        (("readonly ", "", "x[i];", "x[i]; x[i] = 0;"), "may write to set 0, binding 0"),
+    ],
+)
+def test_a_replacement_that_treats_an_input_otherwise_is_in_doubt(record, changes, said):
+    with pytest.warns(UserWarning, match=said):
+        record("plain", replace={"plain": edited("axpy", *changes)})
+
+
+def test_a_tuned_shader_does_not_silently_replace_one_pipeline_of_several(record):
+    shader = record("variants")[0].shader
+    with pytest.raises(wb.ArgumentError, match=f'Write "{shader.name}" for that one'):
+        record("variants", replace={"variant": shader})
+    assert_clean(record("variants", replace={shader.name: shader}))
+
+
 def test_a_launch_that_is_rounded_up_is_checked_too(record):
     wider = edited("axpy").specialize(local_size=128)
     with pytest.warns(UserWarning, match="gave other results .* in dispatch 1"):

@@ -142,7 +142,9 @@ def test_indices_are_the_program_s_even_with_gaps(tmp_path):
     ("pipelines", "times", "verdicts", "regressed"),
     [
         ([0, 0, 0, 1, 2], [102, 102, 102, 500, 1], "tie tie tie", False),
-        ([0, 0, 0, 1, 2], [110, 110, 110, 400, 1], "slower faster tie", True),
+        ([0, 0, 0, 1, 2], [120, 120, 120, 400, 1], "slower faster tie", True),
+        ([0, 0, 0, 1, 2], [110, 110, 110, 500, 1], "unclear tie tie", False),
+        ([0, 0, 0, 1, 2], [100, 140, 140, 500, 1], "unclear tie tie", False),
         ([0, 0, 0, 1, 2], [100, 100, 900, 500, 1], "unclear tie tie", False),
         ([0, 0, 0, 1, 2], [100, 100, 100, 500, 2], "tie tie slower", False),
         ([0, 0, 0, 0, 1, 2], [100, 100, 100, 100, 500, 1], "slower tie tie", True),
@@ -165,6 +167,11 @@ def test_two_captures_diff_by_shader(tmp_path, cli, pipelines, times, verdicts, 
     assert cli("diff", "a.wbc", "b.wbc")[0] == regressed
     assert cli("diff", "a.wbc", "b.wbc", "--margin", 50, "--report", "d.md")[0] == 0
     assert "before_us" in (tmp_path / "d.md").read_text()
+
+
+def test_five_dispatches_show_a_change_just_past_the_margin(tmp_path):
+    before, after = (timed(tmp_path / f"{us}.wbc", [0] * 5, [us] * 5) for us in (100, 106))
+    assert wb.diff(before, after).regressed and not wb.diff(after, before).regressed
 
 
 def test_a_failed_run_or_another_device_passes_no_gate(tmp_path, cli):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import workbench as wb
-from tests.capturing import X, Y, edited, kept
+from tests.capturing import X, Y, edited, environment, kept
 
 
 def test_every_kept_dispatch_replays_to_its_recorded_result(everything):
@@ -129,6 +129,50 @@ def test_a_sweep_needs_no_source_and_the_launch_follows(everything, name, groups
     sized = (everything[name].shader.specialize(local_size=each) for each in (16, 128))
     assert [everything[name].with_shader(each).groups[0] for each in sized] == groups
     assert everything[name].with_shader(sweep.best.shader).profile().checked
+
+
+@pytest.mark.parametrize("optimize", ["none", "performance"])
+@pytest.mark.parametrize("layout", ["local_size_x_id = 0", "local_size_x = 64"])
+@pytest.mark.parametrize(
+    "by_hand",
+    [
+        "uint i = gl_WorkGroupID.x * gl_WorkGroupSize.x + gl_LocalInvocationID.x;",
+        "uvec3 group = gl_WorkGroupID; uint i = (gl_WorkGroupSize * group + gl_LocalInvocationID).x;",
+    ],
+)
+def test_the_launch_follows_a_global_id_that_is_worked_out_by_hand(
+    everything, optimize, layout, by_hand
+):
+    shader = edited(
+        "axpy", "uint i = gl_GlobalInvocationID.x;", by_hand, "local_size_x_id = 0", layout
+    )
+    smaller = shader.configure({"optimize": optimize, "local_size_x": 16})
+    dispatch = everything["plain"].with_shader(smaller)
+    assert dispatch.groups == (16, 1, 1) and dispatch.profile().checked
+
+
+def test_a_literal_local_size_is_tuned_unless_invocations_work_together(subject, tmp_path):
+    def captured(scene, name):
+        fixed = edited(name, "local_size_x_id = 0", "local_size_x = 64")
+        (tmp_path / f"{name}.spv").write_bytes(fixed.spirv)
+        return wb.capture([subject[0], tmp_path, scene], tmp_path / "a.wbc", env=environment())[0]
+
+    alone = captured("plain", "axpy")
+    smaller = alone.with_shader(alone.shader.specialize(local_size=16))
+    assert (smaller.shader.local_size, smaller.groups) == ((16, 1, 1), (16, 1, 1))
+    assert smaller.profile().checked
+    with pytest.raises(wb.ArgumentError, match="is fixed at"):
+        captured("rows", "rows").shader.specialize(local_size=16)
+
+
+def test_a_large_neighbour_of_the_results_may_not_change(subject, tmp_path):
+    """The program's shader gives small results in the first half, and leaves the rest."""
+    halved = ("i < n", "i < n / 2", "a * y[i] + TIMES * x[i]", "y[i] / 1e4")
+    (tmp_path / "axpy.spv").write_bytes(edited("axpy", *halved).spirv)
+    dispatch = wb.capture([subject[0], tmp_path, "plain"], tmp_path / "a.wbc", env=environment())[0]
+    assert dispatch.profile().checked
+    with pytest.raises(wb.WrongAnswerError, match="128 of 256"):
+        dispatch.with_shader(edited("axpy", *halved, "1e4;", "1e4; else y[i] += 0.05;")).profile()
 
 
 def test_a_sweep_rejects_constants_that_change_the_result(everything, tmp_path):

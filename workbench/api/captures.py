@@ -170,7 +170,8 @@ class Capture(Result):
         replaced = [
             n for n, each in zip(self._names, header.pipelines, strict=True) if each.replaced
         ]
-        return notes + [f"Replaced: {', '.join(replaced)}."] * bool(replaced) + self.warnings
+        swapped = f"Replaced: {', '.join(replaced)}. Only dispatches with data were checked."
+        return notes + [swapped] * bool(replaced) + self.warnings
 
 
 def file_of(capture: Capture) -> CaptureFile:

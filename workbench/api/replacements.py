@@ -4,6 +4,7 @@ from pathlib import Path
 
 from workbench.api.captures import Capture, file_of
 from workbench.api.dispatches import Dispatch, before_replacing
+from workbench.capturing.fitting import other_use
 from workbench.capturing.pipelines import distinct_names
 from workbench.model import options
 from workbench.model.errors import WorkbenchError, WrongAnswerError
@@ -34,13 +35,17 @@ def doubts_of_replacements(path: Path) -> list[str]:
 def _doubt(dispatches: list[Dispatch]) -> str | None:
     """The inputs of each are given to the program's own shader."""
     for each in dispatches:
+        own = before_replacing(each)
+        if how := other_use(own.shader, each.shader):
+            return f"{how}, so its results are in doubt."
         try:
             with options.option_context(_BRIEFLY):
-                before_replacing(each).profile()
-        except WrongAnswerError as fault:
+                own.profile()
+        except WrongAnswerError:
             return (
                 "gave other results than the program's own shader does, in dispatch "
-                f"{each.index}. Taking the replacement's as expected: {fault}"
+                f"{each.index}. To see which, capture without replace and with "
+                f"data=[{each.index}], and profile the dispatch's with_shader."
             )
         except WorkbenchError as fault:
             return f"could not be checked: {fault}"

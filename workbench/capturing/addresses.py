@@ -12,7 +12,7 @@ import numpy as np
 from workbench.capturing.dtypes import scalars_in
 from workbench.capturing.journals import AddressableNote, WindowNote
 from workbench.capturing.memory import Copies
-from workbench.compiler.habits import Addressing
+from workbench.compiler.addressing import Addressing
 from workbench.model.errors import UnsupportedError
 from workbench.model.types import Array, Pointer, Scalar, Struct, Type, Vector
 from workbench.model.values import AnyArray

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 GPU_MARGIN, CPU_MARGIN = 0.05, 0.25
 _LEAST_SHARE = 0.01
 """A shader with less of the time than this in both captures is no regression by itself."""
+_FEW, _MARGINS_FOR_FEW = 5, 3
+"""Fewer dispatches than the first show little of the noise, and need the second's margins."""
 
 
 class Cost(NamedTuple):
@@ -28,6 +30,8 @@ class Cost(NamedTuple):
     total_us: float
     steady_us: float
     """The total if each dispatch took the median of those with its groups and push constants."""
+    best_us: float
+    """The total if each took the least of those."""
 
 
 class Change(NamedTuple):
@@ -112,13 +116,14 @@ def _costs(file: CaptureFile) -> list[Cost]:
 
     alike = ["pipeline", "push", *GROUPS]
     frame = pandas.DataFrame({name: file.columns[name] for name in (*alike, "time_us")})
-    frame["steady_us"] = frame.groupby(alike)["time_us"].transform("median")
+    times = frame.groupby(alike)["time_us"]
+    frame = frame.assign(steady_us=times.transform("median"), best_us=times.transform("min"))
     by_pipeline, pipelines = frame.groupby("pipeline"), file.header.pipelines
-    sums = by_pipeline[["time_us", "steady_us"]].sum().assign(count=by_pipeline.size())
+    sums = by_pipeline[["time_us", "steady_us", "best_us"]].sum().assign(count=by_pipeline.size())
     names = distinct_names(pipelines)
     return [
-        Cost(pipelines[at], names[at], count, total, steady)
-        for at, total, steady, count in sums.itertuples()
+        Cost(pipelines[at], names[at], count, total, steady, best)
+        for at, total, steady, best, count in sums.itertuples()
     ]
 
 
@@ -142,16 +147,21 @@ def _paired(olds: list[Cost], news: list[Cost]) -> Iterator[tuple[list[Cost], li
 
 
 def _change(olds: Sequence[Cost], news: Sequence[Cost], margin: float) -> Change:
-    """The totals and the steady totals must agree, so one slow dispatch gives no verdict."""
+    """All three kinds of total must agree, so that a few disturbed dispatches give no verdict."""
     old_us, new_us = (sum(each.total_us for each in side) for side in (olds, news))
     old_steady, new_steady = (sum(each.steady_us for each in side) for side in (olds, news))
-    verdicts = {_verdict(old_us, new_us, margin), _verdict(old_steady, new_steady, margin)}
+    old_best, new_best = (sum(each.best_us for each in side) for side in (olds, news))
+    old_count, new_count = (sum(each.dispatches for each in side) for side in (olds, news))
+    totals = (old_us, new_us), (old_steady, new_steady), (old_best, new_best)
+    verdicts = {_verdict(*pair, margin) for pair in totals}
+    if min(old_count, new_count) < _FEW:
+        verdicts.add(_verdict(old_us, new_us, _MARGINS_FOR_FEW * margin))
     verdict = verdicts.pop() if len(verdicts) == 1 else "unclear"
     named = news or olds
     return Change(
         shader=(named[0].name if len(named) == 1 else named[0].pipeline.name) if named else "",
-        before_dispatches=sum(each.dispatches for each in olds),
-        after_dispatches=sum(each.dispatches for each in news),
+        before_dispatches=old_count,
+        after_dispatches=new_count,
         before_us=float(old_us),
         after_us=float(new_us),
         ratio=new_us / old_us if old_us and new_us else math.nan,

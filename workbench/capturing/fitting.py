@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from fractions import Fraction
 
 from workbench.capturing.dtypes import scalars_in
-from workbench.compiler.habits import axes_by_workgroup
+from workbench.compiler.invocations import axes_by_workgroup
 from workbench.kernel.kernel import AnyKernel, Kernel, interface_of, own_constants, standing_in
 from workbench.model.errors import ArgumentError
 from workbench.model.interface import Binding, Interface
@@ -31,9 +31,22 @@ def scale_for(captured: Kernel, shader: Kernel) -> Scale:
     """It keeps the invocations; or the groups, along an axis where only a group's id counts."""
     if shader.local_size == captured.local_size:
         return (Fraction(1),) * 3
-    by_workgroup = axes_by_workgroup(shader.spirv, interface_of(shader).entry)
+    own = interface_of(shader)
+    by_workgroup = axes_by_workgroup(shader.spirv, own.entry, own.local_size, own.local_size_ids)
     sides = enumerate(zip(captured.local_size, shader.local_size, strict=True))
     return tuple(Fraction(1) if axis in by_workgroup else Fraction(*pair) for axis, pair in sides)
+
+
+def other_use(captured: Kernel, shader: Kernel) -> str | None:
+    """How a shader that fits treats the bindings otherwise, so that the two cannot be compared."""
+    news = {(each.set, each.binding): each for each in interface_of(shader).bindings if each.used}
+    for old in (each for each in interface_of(captured).bindings if each.used):
+        new, where = news.get((old.set, old.binding)), f"set {old.set}, binding {old.binding}"
+        if new is None:
+            return f"does not use {where}, which the program's shader reads"
+        if new.writes and not old.writes:
+            return f"may write to {where}, which the program's shader only reads"
+    return None
 
 
 def _constant_faults(captured: Kernel, shader: Kernel) -> Iterator[str]:

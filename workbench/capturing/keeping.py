@@ -8,7 +8,7 @@ from workbench.capturing import dtypes
 from workbench.capturing.addresses import Holder, Trail
 from workbench.capturing.journals import DataNote, DescriptorNote, float_of
 from workbench.capturing.memory import Copies, Stretch, glsl_format
-from workbench.compiler.habits import addressing_of
+from workbench.compiler.addressing import addressing_of
 from workbench.kernel.kernel import Kernel, interface_of, specialization_of
 from workbench.model.errors import UnsupportedError
 from workbench.model.interface import Binding

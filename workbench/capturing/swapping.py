@@ -3,7 +3,7 @@
 import socket
 import struct
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -41,6 +41,9 @@ class Swapper:
         self._wanted, self._spool, self._namer = wanted, spool, namer
         self._seen: set[str] = set()
         self._matched: set[str] = set()
+        self._passed_over: set[str] = set()
+        self._first_names: dict[tuple[int, int], str] = {}
+        """By journal and id, what each pipeline was called when the layer asked."""
         self._faults: list[str] = []
         # Not in the spool, whose path may be longer than a socket's can be.
         self.address = f"{cleanup.enter_context(tempfile.TemporaryDirectory())}/swaps"
@@ -61,21 +64,37 @@ class Swapper:
                 if (question := questions.readline()).endswith(b"\n"):
                     line.sendall(self._answer(question))
 
-    def faults(self, journals: Iterable[DeviceJournal]) -> list[str]:
+    def faults(self, journals: Sequence[DeviceJournal]) -> list[str]:
         """Once the program has ended: what was not replaced, and why."""
-        return list(dict.fromkeys([*self._faults, *self._unswapped(journals), *self._unmatched()]))
+        faults = [*self._faults, *self._unswapped(journals), *self._unmatched(journals)]
+        return list(dict.fromkeys(faults))
 
     def _unswapped(self, journals: Iterable[DeviceJournal]) -> Iterator[str]:
         for journal in journals:
             for key, why in journal.unswapped.items():
                 yield f"{self._record(journal.pipelines[key])[0].name} was not replaced: {why}."
 
-    def _unmatched(self) -> Iterator[str]:
-        for name in (each for each in self._wanted if each not in self._matched):
-            if name in self._seen:
+    def _unmatched(self, journals: Iterable[DeviceJournal]) -> Iterator[str]:
+        renamed = {
+            note.name: first
+            for journal in journals
+            for note in journal.pipelines.values()
+            if (first := self._first_names.get((note.journal, note.id), note.name)) != note.name
+        }
+        for name, (shader, _) in self._wanted.items():
+            if name in self._passed_over and (origin := origin_of(shader)):
+                one = f'Write "{name}#{origin.key}" for that one. ' * (name in self._matched)
                 yield (
-                    f"The shader for {name} comes from a captured pipeline with other code or "
-                    "constants than this run's. Pass one from wb.load or wb.compile."
+                    f"The shader for {name} comes from one captured pipeline, and this run has "
+                    f"a {name} with other code or constants. {one}A shader from wb.load or "
+                    "wb.compile replaces any."
+                )
+            elif name in self._matched:
+                continue
+            elif name in renamed:
+                yield (
+                    f"The program names {name} only after it has recorded a dispatch of it. "
+                    f"Ask for it as {renamed[name]!r}."
                 )
             else:
                 yield f"The program ran no shader called {name!r}.{suggest(name, self._seen)}"
@@ -89,10 +108,12 @@ class Swapper:
         record, spirv = self._record(note)
         names = (full_name(record), record.name)
         self._seen.update(names)
+        self._first_names[note.journal, note.id] = record.name
         for name in (each for each in names if each in self._wanted):
             shader, scale = self._wanted[name]
             # One that was tuned from a capture has the constants of that very pipeline.
             if (origin := origin_of(shader)) and origin.key != record.key:
+                self._passed_over.add(name)
                 continue
             self._matched.add(name)
             try:

@@ -50,6 +50,8 @@ def capture(
     for name, _, file in (each.rpartition("=") for each in replace or ()):
         if not name:
             raise ArgumentError(f"--replace takes NAME=FILE, not {file!r}.")
+        if name in shaders:
+            raise ArgumentError(f"--replace names {name} twice.")
         shaders[name] = load(file)
     # So that a job that is cancelled, or loses its terminal, still leaves its capture.
     endings = (signal.SIGTERM, signal.SIGHUP)

@@ -1,11 +1,11 @@
 """Small changes to a finished module."""
 
 import struct
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from workbench.compiler.constants import decode, scalar_type
 from workbench.compiler.spirv import HEADER_BYTES, Instruction, Module, Words, instructions, text_of
-from workbench.khronos.spirv import CLASSES, Decoration, Op
+from workbench.khronos.spirv import CLASSES, BuiltIn, Decoration, ExecutionMode, Op
 
 Decorations = Mapping[tuple[int | tuple[int, int], int], int]
 """By an id or a struct's member, and a decoration: its value."""
@@ -33,6 +33,20 @@ def with_defaults(data: bytes, constants: Mapping[int, bytes]) -> bytes:
                 negative = scalar.kind == "i" and decode(value, scalar) < 0
                 value = value.ljust(4, b"\xff" if negative else b"\0")
                 yield op, [*words[:2], *struct.unpack(f"<{len(value) // 4}I", value)]
+
+    return _assembled(data, patched())
+
+
+def with_local_size(data: bytes, size: Sequence[int]) -> bytes:
+    """The module with another local size. Code that reads the size still sees the old one."""
+    modes = (ExecutionMode.LocalSize, ExecutionMode.LocalSizeId)
+
+    def patched() -> Iterator[Instruction]:
+        for op, words in instructions(data):
+            if op in (Op.ExecutionMode, Op.ExecutionModeId) and words[1] in modes:
+                yield Op.ExecutionMode, [words[0], ExecutionMode.LocalSize, *size]
+            elif op != Op.Decorate or words[1:] != [Decoration.BuiltIn, BuiltIn.WorkgroupSize]:
+                yield op, words
 
     return _assembled(data, patched())
 

@@ -5,7 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from workbench.compiler.build import Recipe
+from workbench.compiler.invocations import works_alone
 from workbench.compiler.passes import pipeline
+from workbench.compiler.patching import with_local_size
 from workbench.kernel.arguments import triple
 from workbench.kernel.kernel import (
     AnyKernel,
@@ -13,6 +15,7 @@ from workbench.kernel.kernel import (
     build_of,
     encoded,
     interface_of,
+    origin_of,
     rebuilt,
     recipe_of,
     runnable,
@@ -149,7 +152,16 @@ def _with_literal_size(kernel: AnyKernel, size: list[int | None]) -> AnyKernel:
         changed = rebuilt(kernel, replace(recipe, local_size=merged))
         if all(new in (None, got) for new, got in zip(size, changed.local_size, strict=True)):
             return changed
+    elif origin_of(kernel) and _may_be_patched(kernel):
+        whole = [new or old for new, old in zip(size, kernel.local_size, strict=True)]
+        return rebuilt(kernel, replace(recipe, content=with_local_size(recipe.content, whole)))
     raise ArgumentError(
         f"The local size of {kernel.name} is fixed at {kernel.local_size}. "
         "Declare it with local_size_x_id, or compile the shader anew."
     )
+
+
+def _may_be_patched(kernel: Kernel) -> bool:
+    interface = interface_of(kernel)
+    is_literal = all(each is None for each in interface.local_size_ids)
+    return is_literal and works_alone(kernel.spirv, interface.entry)

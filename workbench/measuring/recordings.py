@@ -37,14 +37,14 @@ def recorded_faults(
     has_floats = any(got[where].precision for where in wanted)
     for where, expected in wanted.items():
         reading = got[where]
-        if where in spared:
-            written = ~spared[where]
-        else:
-            written = _differ(before[where], expected) | _differ(reading.values, expected)
+        written = ~spared[where] if where in spared else _differ(before[where], expected)
         own = tolerance if reading.precision or not has_floats else Tolerance()
         wrong = _wrong_among(written, reading, expected, own)
+        strays = ~written & _differ(reading.values, expected)
         if where in spared:
-            wrong |= spared[where] & _differ(reading.values, expected)
+            wrong |= strays
+        elif strays.any():
+            wrong |= _wrong_strays(strays, written, reading, expected, own)
         if wrong.any():
             yield Fault(where, wrong, difference(name_of(where), reading, expected, wrong))
         elif where in spared and reading.left and (skipped := reading.left.never & written).any():
@@ -64,6 +64,20 @@ def _wrong_among(
     wrong[written] = mismatches(
         reading.values[written], expected[written], tolerance, reading.precision
     )
+    return wrong
+
+
+def _wrong_strays(
+    strays: AnyArray, changed: AnyArray, reading: Reading, expected: AnyArray, tolerance: Tolerance
+) -> AnyArray:
+    """Of those that only the candidate changed. The program may have stored them as they were."""
+    wrong = strays & _wrong_among(strays | changed, reading, expected, tolerance)
+    sizes = np.abs(expected[changed].astype(np.float64))
+    sizes = sizes[np.isfinite(sizes)]
+    if reading.precision and sizes.size and tolerance == Tolerance():
+        # So a large neighbour gets no more room than a few steps, or than the results do.
+        close = Tolerance(4 * reading.precision.epsilon, reading.precision.rtol * sizes.max())
+        wrong |= _wrong_among(strays, reading, expected, close)
     return wrong
 
 

@@ -10,6 +10,7 @@ namespace {
 using Refusal = std::string;
 
 std::string mebibytes(uint64_t nbytes) {
+    if (nbytes < 1 << 20) return std::to_string(nbytes) + " bytes";
     return std::to_string((nbytes + (1 << 20) - 1) >> 20) + " MiB";
 }
 

@@ -1,46 +1,13 @@
-"""What a module's code does with its invocation's ids and with device addresses."""
+"""What a module's code does with device addresses."""
 
-from functools import lru_cache
 from typing import NamedTuple
 
 from workbench.compiler.constants import scalar_type
 from workbench.compiler.spirv import Instruction, Module, reading
-from workbench.khronos.spirv import BuiltIn, Decoration, Op, StorageClass
+from workbench.khronos.spirv import Op, StorageClass
 from workbench.model.types import Scalar
 
-_CHAINS = (Op.AccessChain, Op.InBoundsAccessChain)
 _WRAPPERS = (Op.TypeVector, Op.TypeMatrix, Op.TypeArray, Op.TypeRuntimeArray)
-_AXES = frozenset(range(3))
-
-
-@lru_cache(maxsize=64)
-def axes_by_workgroup(spirv: bytes, entry: str) -> frozenset[int]:
-    """The axes along which work is shared out by the workgroup's id, and not the invocation's."""
-    with reading():
-        module = Module(spirv)
-        by_group, by_invocation = (
-            _axes_read(module, entry, each)
-            for each in (BuiltIn.WorkgroupId, BuiltIn.GlobalInvocationId)
-        )
-    return by_group - by_invocation if by_group else _AXES - by_invocation
-
-
-def _axes_read(module: Module, entry: str, built_in: int) -> frozenset[int]:
-    variables = {
-        v for v in module.variables if module.decoration(v, Decoration.BuiltIn) == built_in
-    }
-    code = list(module.reachable(module.entry(entry)[0]))
-    loaded = {words[1] for op, words in code if op == Op.Load and words[2] in variables}
-    axes: set[int] = set()
-    taken_apart = set()
-    for op, words in code:
-        if op in _CHAINS and words[2] in variables:
-            index = module.constants.get(words[3])
-            axes |= {index[1][2]} if index and index[0] == Op.Constant else _AXES
-        elif op == Op.CompositeExtract and words[2] in loaded:
-            axes.add(words[3])
-            taken_apart.add(words[2])
-    return frozenset(axes) if loaded == taken_apart else _AXES
 
 
 class Addressing(NamedTuple):

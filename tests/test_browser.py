@@ -12,7 +12,7 @@ import nbformat
 from playwright.sync_api import expect, sync_playwright
 
 from scripts.tools_for_tests import find_browser
-from tests.support import CHAIN, need, source
+from tests.support import CHAIN, ROOT, need, source
 
 CELL = f"""
 import numpy as np, workbench as wb
@@ -57,12 +57,28 @@ def jupyter_lab(folder, notebook, **page_settings):
             server.terminate()
 
 
-def test_change_break_mend_and_export(tmp_path, radv):
+@contextmanager
+def running(cell, folder):
     kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
-    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(CELL)], metadata=kernel)
-    nbformat.write(notebook, tmp_path / "try.ipynb")
-    with jupyter_lab(tmp_path, "try.ipynb") as page:
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell)], metadata=kernel)
+    nbformat.write(notebook, folder / "try.ipynb")
+    with jupyter_lab(folder, "try.ipynb") as page:
         page.evaluate("jupyterapp.commands.execute('notebook:run-all-cells')")
+        yield page
+
+
+def test_from_a_capture_s_ranking_to_the_explorer(tmp_path, radv):
+    path = str(ROOT / "tests/data/capture-1.wbc")
+    with running(f"import workbench as wb\nwb.browse(wb.Capture({path!r}))", tmp_path) as page:
+        shaders = page.get_by_label("Shader", exact=True)
+        shaders.select_option(label=shaders.locator("option", has_text="plain").text_content())
+        expect(page.get_by_text("Dispatch 0 of plain")).to_be_visible()
+        page.get_by_role("button", name="Explore", exact=True).click()
+        expect(page.locator(".jupyter-widgets .wb-headline").last).to_contain_text("registers on")
+
+
+def test_change_break_mend_and_export(tmp_path, radv):
+    with running(CELL, tmp_path) as page:
         headline, error = page.locator(".jupyter-widgets .wb-headline"), page.locator(".wb-error")
         expect(headline).to_contain_text("registers on")
         before = headline.inner_text()

@@ -308,6 +308,13 @@ def test_a_replacement_that_treats_an_input_otherwise_is_in_doubt(record, change
         record("plain", replace={"plain": edited("axpy", *changes)})
 
 
+def test_a_replacement_that_nudges_what_the_program_never_writes_is_in_doubt(record):
+    nudging = edited("spin", "writeonly ", "", "= value;", "= value; y[i + 64] += 1e-30;")
+    with pytest.warns(UserWarning, match="gave other results"):
+        env = {"ELEMENTS": 64, "WINDOW": 512, "DISPATCHES": 1}
+        record("timed", env=env, replace={"spin": nudging})
+
+
 def test_a_tuned_shader_does_not_silently_replace_one_pipeline_of_several(record):
     shader = record("variants")[0].shader
     with pytest.raises(wb.ArgumentError, match=f'Write "{shader.name}" for that one'):

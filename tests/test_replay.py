@@ -232,7 +232,7 @@ def test_the_view_leads_from_the_ranking_to_the_explorer(everything):
     view = wb.browse(everything)
     assert view.dispatch.shader.name == everything.shaders["shader"][0]
     view.controls["shader"].value = "based"
-    view.open()
+    view.open_explorer()
     explorer = view.explorer
     assert explorer.wait(120) and explorer.error is None and explorer.measurement.checked
     explorer.controls["local_size_x"].value = 32

@@ -47,7 +47,7 @@ def recorded_faults(
             wrong |= _wrong_strays(strays, written, reading, expected, own)
         if wrong.any():
             yield Fault(where, wrong, difference(name_of(where), reading, expected, wrong))
-        elif where in spared and reading.left and (skipped := reading.left.never & written).any():
+        elif reading.left and (skipped := reading.left.never & written).any():
             message = (
                 f"{name_of(where)}: {int(skipped.sum()):,} of the {int(written.sum()):,} elements "
                 "that the program's shader writes were never written."

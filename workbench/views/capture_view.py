@@ -33,7 +33,7 @@ class CaptureView(View):
         names = [(f"{r.shader} ({r.share_percent:.1f}%)", r.shader) for r in ranking.itertuples()]
         self._shader = widgets.Dropdown(description="Shader", options=names, layout=wide)
         self._index = widgets.Dropdown(description="Dispatch", layout=wide)
-        self._explore = button("Explore", self.open)
+        self._explore = button("Explore", self.open_explorer)
         self._detail, self._opened = widgets.HTML(), widgets.VBox()
         pages = {
             "By shader": _summary(capture, ranking),
@@ -58,7 +58,7 @@ class CaptureView(View):
     def dispatch(self) -> Dispatch | None:
         return None if self._index.value is None else self._capture[self._index.value]
 
-    def open(self) -> None:
+    def open_explorer(self) -> None:
         """Show the chosen dispatch in an explorer, below."""
         if (dispatch := self.dispatch) is None:
             return

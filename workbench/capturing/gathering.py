@@ -41,7 +41,7 @@ class _Numbered(Generic[Item]):
         return np.array([numbers.setdefault(each, len(numbers)) for each in items], np.uint32)
 
 
-class Gatherer:
+class JournalMerger:
     def __init__(self, spool: Path, namer: Namer) -> None:
         self._spool, self._namer = spool, namer
         self._counts = counts_in(spool)

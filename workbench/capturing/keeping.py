@@ -7,7 +7,7 @@ import numpy as np
 from workbench.capturing import dtypes
 from workbench.capturing.addresses import Holder, Trail
 from workbench.capturing.journals import DataNote, DescriptorNote, float_of
-from workbench.capturing.memory import Copies, Stretch, glsl_format
+from workbench.capturing.memory import Copies, RegionCopy, glsl_format
 from workbench.compiler.addressing import addressing_of
 from workbench.kernel.kernel import Kernel, interface_of, specialization_of
 from workbench.model.errors import UnsupportedError
@@ -37,13 +37,13 @@ class Keeper:
         windows += [each.window for each in self._trail.reached] if self._trail else []
         self._places = copies.placed(filter(None, windows))
         self._images = copies.images({each.image for each in descriptors if each.image})
-        self._numbers: dict[Stretch, int] = {}
+        self._numbers: dict[RegionCopy, int] = {}
 
     def record(self, writer: CaptureWriter) -> KeptRecord:
         bindings = [each for binding in self._bound for each in self._records_of(binding)]
         reached = list(self._reached())
-        for window, (stretch, offset) in self._places.items():
-            self._note_pointers(window, stretch, offset)
+        for window, (region, offset) in self._places.items():
+            self._note_pointers(window, region, offset)
         regions = [
             RegionRecord(
                 writer.add_blob(each.before.data),
@@ -85,14 +85,14 @@ class Keeper:
                 place = each.window or (binding.set, binding.binding)
                 yield from (Holder(place, block, before, after) for block in blocks)
 
-    def _note_pointers(self, place: object, stretch: Stretch, offset: int) -> None:
+    def _note_pointers(self, place: object, region: RegionCopy, offset: int) -> None:
         if self._trail is not None:
-            stretch.pointers |= {offset + at for at in self._trail.pointers.get(place, ())}
+            region.pointers |= {offset + at for at in self._trail.pointers.get(place, ())}
             later = self._trail.later_pointers.get(place, ())
-            stretch.later_pointers |= {offset + at for at in later}
+            region.later_pointers |= {offset + at for at in later}
 
-    def _number(self, stretch: Stretch) -> int:
-        return self._numbers.setdefault(stretch, len(self._numbers))
+    def _number(self, region: RegionCopy) -> int:
+        return self._numbers.setdefault(region, len(self._numbers))
 
     def _records_of(self, binding: Binding) -> list[BoundRecord]:
         """Where a partially bound array has nothing, the replay has zeros."""
@@ -105,7 +105,7 @@ class Keeper:
         filler = BoundRecord(
             set=like.set,
             binding=like.binding,
-            region=None if like.region is None else self._number(Stretch(zeros, zeros)),
+            region=None if like.region is None else self._number(RegionCopy(zeros, zeros)),
             nbytes=like.nbytes,
             texel_format=like.texel_format,
             sampler=like.sampler,
@@ -120,18 +120,18 @@ class Keeper:
         if note.texel_format is not None:
             record.texel_format = glsl_format(note.texel_format)
         if note.window is not None:
-            stretch, record.offset = self._places[note.window]
+            region, record.offset = self._places[note.window]
             record.name, record.nbytes = note.window.name, note.window.size
         elif note.image is not None:
-            stretch = self._images[note.image]
-            record.name, record.nbytes = note.image.name, stretch.before.size
+            region = self._images[note.image]
+            record.name, record.nbytes = note.image.name, region.before.size
         elif note.inline is not None:
             data = np.array(note.inline, np.uint8)
-            stretch, record.nbytes = Stretch(data, data), data.size
-            self._note_pointers((note.set, note.binding), stretch, 0)
+            region, record.nbytes = RegionCopy(data, data), data.size
+            self._note_pointers((note.set, note.binding), region, 0)
         else:
             return record
-        record.region = self._number(stretch)
+        record.region = self._number(region)
         return record
 
     def _reached(self) -> Iterator[ReachedRecord]:
@@ -140,14 +140,14 @@ class Keeper:
             self._trail.reached.items() if self._trail else ()
         ):
             assert buffer.window is not None
-            stretch, offset = self._places[buffer.window]
+            region, offset = self._places[buffer.window]
             name = buffer.window.name
             name = name if name and name not in names else f"{name or 'addressed'}#{count}"
             names.add(name)
             scalars = declared if len(declared) == 1 else self._habits.stored
             yield ReachedRecord(
                 name=name,
-                region=self._number(stretch),
+                region=self._number(region),
                 offset=offset,
                 nbytes=buffer.size,
                 address=buffer.address,

@@ -19,7 +19,7 @@ _ALIGNMENT = 256
 
 
 @dataclass(eq=False)
-class Stretch:
+class RegionCopy:
     """A region's bytes before and after the dispatch, and the offsets of the addresses in them."""
 
     before: AnyArray
@@ -58,19 +58,19 @@ class Copies:
                 data[start - wanted.start : end - wanted.start] = part
         return data
 
-    def placed(self, windows: Iterable[WindowNote]) -> dict[WindowNote, tuple[Stretch, int]]:
+    def placed(self, windows: Iterable[WindowNote]) -> dict[WindowNote, tuple[RegionCopy, int]]:
         """Each window's region, and its offset in that."""
-        places: dict[WindowNote, tuple[Stretch, int]] = {}
+        places: dict[WindowNote, tuple[RegionCopy, int]] = {}
         for group in _overlapping(windows):
             start, end = group[0].start, max(each.end for each in group)
             if any(each.start != start for each in group):
                 start -= start % _ALIGNMENT
             whole = WindowNote(group[0].memory, start, end - start, "")
-            stretch = Stretch(self.read(whole, False), self.read(whole, True))
-            places |= {each: (stretch, each.start - start) for each in group}
+            region = RegionCopy(self.read(whole, False), self.read(whole, True))
+            places |= {each: (region, each.start - start) for each in group}
         return places
 
-    def images(self, views: Collection[ImageNote]) -> dict[ImageNote, Stretch]:
+    def images(self, views: Collection[ImageNote]) -> dict[ImageNote, RegionCopy]:
         found = {}
         written = {each.image for each in self._pieces if each.after is not None}
         for view in views:
@@ -80,7 +80,7 @@ class Copies:
             piece = max(own, key=lambda each: each.after is not None)
             before = self._blob(piece.before, piece.size)
             after = before if piece.after is None else self._blob(piece.after, piece.size)
-            found[view] = Stretch(before, after, _record_of(view))
+            found[view] = RegionCopy(before, after, _record_of(view))
         return found
 
 

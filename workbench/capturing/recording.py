@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from workbench.capturing import program, spool
-from workbench.capturing.gathering import Gatherer
+from workbench.capturing.gathering import JournalMerger
 from workbench.capturing.pipelines import Namer
 from workbench.capturing.swapping import Replacement, Swapper
 from workbench.model.errors import ArgumentError, StoreError, UnsupportedError
@@ -42,10 +42,10 @@ def record(
         ended = program.run_program(invocation, environment, folder, serve)
         if not spool.counts_in(folder).instances:
             raise _unseen(invocation, ended, environment, folder)
-        gatherer = Gatherer(folder, namer)
+        merger = JournalMerger(folder, namer)
         with writing_capture(path) as writer:
-            warnings = gatherer.write(writer, invocation.command, ended, wishes)
-            faults = swapper.faults(gatherer.journals) if swapper else []
+            warnings = merger.write(writer, invocation.command, ended, wishes)
+            faults = swapper.faults(merger.journals) if swapper else []
             doubts = check(writer.so_far()) if swapper else []
             writer.add_warnings([*warnings, *faults, *doubts])
         if faults:

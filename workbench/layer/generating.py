@@ -37,7 +37,7 @@ class _Declared(NamedTuple):
     strided: bool
 
 
-class _Function(NamedTuple):
+class _Signature(NamedTuple):
     result: str
     parameters: list[_Declared]
     names: list[str]
@@ -66,7 +66,7 @@ class Generator:
     def __init__(self, registry: Path, header: Path) -> None:
         root = ElementTree.parse(registry).getroot()
         known = set(re.findall(r"\w+", header.read_text()))
-        self._functions: dict[str, _Function] = {}
+        self._functions: dict[str, _Signature] = {}
         commands = _for_vulkan(root.findall("commands/command"))
         for each in commands:
             name = each.findtext("proto/name", "")
@@ -74,7 +74,7 @@ class Generator:
             if name in known and parameters[0].type in _DISPATCHED_BY_DEVICE:
                 aliases = [other.attrib["name"] for other in commands if other.get("alias") == name]
                 result = each.findtext("proto/type", "")
-                self._functions[name[2:]] = _Function(result, parameters, [*aliases, name])
+                self._functions[name[2:]] = _Signature(result, parameters, [*aliases, name])
         types = {
             each.attrib["name"]: each
             for each in _for_vulkan(root.findall("types/type"))

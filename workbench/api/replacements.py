@@ -35,10 +35,10 @@ def doubts_of_replacements(path: Path) -> list[str]:
 def _doubt(dispatches: list[Dispatch]) -> str | None:
     """The inputs of each are given to the program's own shader."""
     for each in dispatches:
-        own = before_replacing(each)
-        if how := other_use(own.shader, each.shader):
-            return f"{how}, so its results are in doubt."
         try:
+            own = before_replacing(each)
+            if how := other_use(own.shader, each.shader):
+                return f"{how}, so its results are in doubt."
             with options.option_context(_BRIEFLY):
                 own.profile()
         except WrongAnswerError:

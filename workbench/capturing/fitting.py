@@ -39,14 +39,18 @@ def scale_for(captured: Kernel, shader: Kernel) -> Scale:
 
 def other_use(captured: Kernel, shader: Kernel) -> str | None:
     """How a shader that fits treats the bindings otherwise, so that the two cannot be compared."""
-    news = {(each.set, each.binding): each for each in interface_of(shader).bindings if each.used}
-    for old in (each for each in interface_of(captured).bindings if each.used):
-        new, where = news.get((old.set, old.binding)), f"set {old.set}, binding {old.binding}"
+    news = _used_bindings(interface_of(shader))
+    for place, old in _used_bindings(interface_of(captured)).items():
+        new, where = news.get(place), f"set {old.set}, binding {old.binding}"
         if new is None:
             return f"does not use {where}, which the program's shader reads"
         if new.writes and not old.writes:
             return f"may write to {where}, which the program's shader only reads"
     return None
+
+
+def _used_bindings(interface: Interface) -> dict[tuple[int, int], Binding]:
+    return {(each.set, each.binding): each for each in interface.bindings if each.used}
 
 
 def _constant_faults(captured: Kernel, shader: Kernel) -> Iterator[str]:
@@ -61,7 +65,7 @@ def _constant_faults(captured: Kernel, shader: Kernel) -> Iterator[str]:
 
 
 def _binding_faults(own: Interface, other: Interface) -> Iterator[str]:
-    olds, news = ({(b.set, b.binding): b for b in each.bindings if b.used} for each in (own, other))
+    olds, news = _used_bindings(own), _used_bindings(other)
     for place, new in news.items():
         old, where = olds.get(place), f"{new.name} (set {new.set}, binding {new.binding})"
         if old is None:

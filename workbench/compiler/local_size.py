@@ -1,6 +1,6 @@
 """Changing a local size that the source states as a literal.
 
-The compiler folds `gl_WorkGroupSize` into the code, so patching the module would be wrong.
+The compiler folds `gl_WorkGroupSize` into the code, so the source is changed, and not the module.
 """
 
 import re

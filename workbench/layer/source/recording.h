@@ -25,7 +25,7 @@ struct Launch {
     // It lies in the log.
     std::string_view push;
     std::vector<BoundSet> sets;
-    // Whether those were rounded up, so that more invocations run than the program asked for.
+    // Whether `groups` was rounded up, so that more invocations run than the program asked for.
     bool is_rounded_up;
     bool follows_dispatch;
     std::optional<uint32_t> slot;

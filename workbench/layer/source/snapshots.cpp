@@ -9,7 +9,7 @@ namespace {
 // Thrown inside the constructor, with the rest of a sentence that begins "cannot be replayed:".
 using Refusal = std::string;
 
-std::string mebibytes(uint64_t nbytes) {
+std::string amount_of(uint64_t nbytes) {
     if (nbytes < 1 << 20) return std::to_string(nbytes) + " bytes";
     return std::to_string((nbytes + (1 << 20) - 1) >> 20) + " MiB";
 }
@@ -234,13 +234,13 @@ void Snapshot::allocate() {
     Control& limits = *control();
     uint64_t total = total_bytes();
     if (total > limits.max_dispatch_bytes)
-        throw Refusal("its " + mebibytes(total) + " of data are more than max_dispatch_mb");
+        throw Refusal("its " + amount_of(total) + " of data are more than max_dispatch_mb");
     // The rest of the device's allocations are the program's.
     if (device.readbacks + 2 * pieces.size() > device.limits.maxMemoryAllocationCount / 2)
         throw Refusal("the device allows too few allocations to copy so much at once");
     if ((limits.data_bytes += total) > limits.max_total_bytes) {
         limits.data_bytes -= total;
-        throw Refusal("its " + mebibytes(total) +
+        throw Refusal("its " + amount_of(total) +
                       " of data would take the capture past max_total_mb");
     }
     for (Piece& piece : pieces) {
@@ -248,7 +248,7 @@ void Snapshot::allocate() {
             piece.copies[after] = std::make_unique<Readback>(device, piece.size);
             if (piece.copies[after]->mapped) continue;
             limits.data_bytes -= total;
-            throw Refusal("there was no memory for a copy of its " + mebibytes(total) + " of data");
+            throw Refusal("there was no memory for a copy of its " + amount_of(total) + " of data");
         }
     }
 }

@@ -23,6 +23,7 @@ VALIDATION = "validation"
 ROBUST_ACCESS = "robust_access"
 ISOLATION = "isolation"
 STAGING = "staging"
+TARGET_DRIVERS = "target_drivers"
 
 # profiler
 MODE = "mode"

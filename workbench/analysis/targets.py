@@ -6,14 +6,14 @@ from pathlib import Path
 from msgspec import field
 
 from workbench.analysis.vendors import VENDORS
+from workbench.model import options
 from workbench.model.errors import SetupError, suggest
 from workbench.model.files import read_toml
 from workbench.model.jobs import Driver, Target
 from workbench.model.records import Table, validated
 from workbench.toolchain.paths import config_dir
-from workbench.workers.targets import WorkingTarget, probe_targets
 
-_OFFERED = [each.targets for each in VENDORS.values() if each.targets]
+OFFERED = {each.targets.name: each.targets for each in VENDORS.values() if each.targets}
 _loaded: dict[str, Target] = {}
 
 
@@ -26,31 +26,41 @@ class _TargetTable(Table):
 
 def candidates() -> dict[str, Target]:
     """Every target whose files are there. The user's own come last, and so win."""
-    found = {each.name: each for offered in _OFFERED for each in offered.installed()}
-    named = os.environ.get("WORKBENCH_TARGETS")
-    path = Path(named) if named else config_dir() / "targets.toml"
-    return found | (_read(path) if named or path.is_file() else {}) | _loaded
-
-
-def working_targets() -> list[WorkingTarget]:
-    """The targets that the installed drivers really accept."""
-    return probe_targets(candidates().values())
+    return {name: each for vendor in OFFERED for name, each in _installed(vendor).items()} | _own()
 
 
 def find_target(name: object) -> Target | None:
     """The target called `name`. None if the name is not of a target's form."""
     if not isinstance(name, str):
         return None
-    known = candidates()
-    if name in known:
-        return known[name]
-    for offered in (each for each in _OFFERED if name.startswith(each.prefix)):
-        if target := known.get(offered.aliases.get(name, "")):
-            return target
-        if not any(each.startswith(offered.prefix) for each in known):
-            raise SetupError(f"The target {name} needs {offered.driver}. Run: {offered.install()}")
-        raise SetupError(f"No target is called {name!r}.{suggest(name, known)} See wb.targets().")
-    return None
+    if name in (own := _own()):
+        return own[name]
+    vendor, dash, _ = name.partition("-")
+    if not dash or vendor not in OFFERED:
+        return None
+    offered, known = OFFERED[vendor], _installed(vendor) | own
+    if target := known.get(name) or known.get(offered.aliases.get(name, "")):
+        return target
+    if not _installed(vendor):
+        advice = f"Run: {offered.install}"
+        if not _uses_cache():
+            advice = 'The option vulkan.target_drivers is "system", and the system has none.'
+        raise SetupError(f"The target {name} needs Mesa's {offered.driver}. {advice}")
+    raise SetupError(f"No target is called {name!r}.{suggest(name, known)} See wb.targets().")
+
+
+def _uses_cache() -> bool:
+    return bool(options.current()["vulkan.target_drivers"] == "auto")
+
+
+def _installed(vendor: str) -> dict[str, Target]:
+    return {each.name: each for each in OFFERED[vendor].installed(_uses_cache())}
+
+
+def _own() -> dict[str, Target]:
+    named = os.environ.get("WORKBENCH_TARGETS")
+    path = Path(named) if named else config_dir() / "targets.toml"
+    return (_read(path) if named or path.is_file() else {}) | _loaded
 
 
 def load_targets(path: str | os.PathLike[str]) -> list[str]:

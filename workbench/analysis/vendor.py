@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from workbench.model.jobs import DeviceInfo, Target
+from workbench.model.jobs import DeviceInfo, Executable, Target
+from workbench.toolchain.mesa_builds import MesaBuild
 
 HARDWARE, REGISTERS, SHARED, WORKGROUP = "hardware", "registers", "shared memory", "workgroup size"
-NO_CACHE = ("MESA_SHADER_CACHE_DISABLE", "true")
 
 
 class Reported(NamedTuple):
@@ -64,13 +64,31 @@ class Dialect:
 class Targets:
     """A vendor's compile-only targets."""
 
-    prefix: str
-    installed: Callable[[], Iterator[Target]]
-    """Those whose files are there."""
+    name: str
+    """Begins each target's name, and stands for the vendor in `workbench setup --targets`."""
+    installed: Callable[[bool], Iterator[Target]]
+    """Those whose files are there; in the cache too if the argument is true."""
     driver: str
-    install: Callable[[], str]
-    """The command that gets the driver."""
+    example: str
+    """The one that `workbench doctor` tries."""
+    build: MesaBuild | None = None
+    """What set-up compiles, if the Mesa that it fetches is not enough."""
     aliases: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def install(self) -> str:
+        return f"workbench setup --targets {self.name}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Supplement:
+    """Code or figures that a driver gives, but not as executable properties."""
+
+    read: Callable[[Executable, str], Executable]
+    """Adds them, given what the driver printed. Raises UnsupportedError if it cannot."""
+    variables: Mapping[str, str] = field(default_factory=dict)
+    """The environment in which the driver prints them."""
+    has_figures: bool = True
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,5 +103,6 @@ class Vendor:
     """How many cores a device has; 0 if it is not this vendor's, or does not say."""
     dialect: Dialect | None = None
     targets: Targets | None = None
+    supplement: Supplement | None = None
     caveat: str = ""
     """Added to the compiler's name in every result."""

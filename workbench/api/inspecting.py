@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from workbench.analysis.targets import working_targets
+from workbench.analysis.probing import working_targets
 from workbench.api.captures import Capture, shaders_in
 from workbench.api.registry import Library
 from workbench.api.shader import Shader

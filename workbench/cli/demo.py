@@ -8,7 +8,6 @@ from workbench.cli.console import say, show_frame
 from workbench.inspection.inspecting import available_inspector
 from workbench.inspection.inspection import summary_of
 from workbench.model.results import headline_of, make_frame, notes_of
-from workbench.toolchain import system
 from workbench.toolchain.paths import bundled
 from workbench.views.reports import report
 
@@ -37,6 +36,6 @@ def run_demo(path: Path) -> None:
     if inspections:
         say(f"Registers and shared memory are for {inspector} ({inspections[0].compiler}).")
     else:
-        say(f"No driver here reports register counts. To get one: {system.radv_advice()}")
+        say("No driver here reports register counts. To get some: workbench setup")
     written = report([comparison, *inspections], path, title="Naive and tiled matmul")
     say(f"Report: {written.absolute()}")

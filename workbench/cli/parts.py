@@ -1,21 +1,17 @@
-"""Finding out which native parts work, and fetching those that do not."""
+"""Finding out which native parts work."""
 
 import sys
-from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
 
-from workbench.analysis.targets import candidates
+from workbench.analysis.probing import probe
+from workbench.analysis.targets import OFFERED, candidates
 from workbench.compiler.requests import SLANG_ADVICE, Loaded
-from workbench.model.errors import SetupError, WorkbenchError
+from workbench.model.errors import WorkbenchError
 from workbench.model.jobs import DeviceRequest
-from workbench.toolchain import conda, search, system, turnip
-from workbench.toolchain.installing import Say, setup_lock
+from workbench.toolchain import conda, search
 from workbench.workers.compilers import describe
 from workbench.workers.device import Device
 from workbench.workers.devices import Found, found_devices
-from workbench.workers.targets import target_device
 
 _SETUP = "workbench setup"
 
@@ -33,8 +29,8 @@ class NativePart:
     required: bool = False
 
 
-def survey_parts(validation: bool = True) -> list[NativePart]:
-    """Try every part in a child process."""
+def own_parts(validation: bool = True) -> list[NativePart]:
+    """Try, in child processes, all that compiling, running and capturing need."""
     search.compiler_parts.cache_clear()
     devices = found_devices(refresh=True)
     return [
@@ -42,8 +38,6 @@ def survey_parts(validation: bool = True) -> list[NativePart]:
         *_vulkan_parts(devices),
         *([_validation(devices)] if validation else []),
         *(_capture_parts() if sys.platform == "linux" else []),
-        _target("RADV", "amd-navi21", system.radv_advice()),
-        _target("Turnip", "adreno-750", f"{_SETUP} --adreno"),
     ]
 
 
@@ -135,51 +129,19 @@ def _validation(devices: list[Found]) -> NativePart:
     )
 
 
-def _target(name: str, target: str, mend: str) -> NativePart:
-    found = candidates().get(target)
-    if found is None:
-        return NativePart(name, False, f"not found, so there is no target {target}", mend)
-    try:
-        with target_device(found, {"vulkan.validation": False}) as device:
-            return NativePart(
-                name, True, f"{device.info.driver_version}, for {target} and others", mend
-            )
-    except WorkbenchError as fault:
-        shim = " and mesa-drm-shim" * (name == "RADV")
-        return NativePart(name, False, str(fault)[:200], f"{mend}{shim}")
+def target_part(vendor: str) -> NativePart:
+    """Whether one of the vendor's targets compiles."""
+    offered = OFFERED[vendor]
+    target = candidates().get(offered.example)
+    works, detail = False, f"not found, so there is no target {offered.example}"
+    if target is not None:
+        try:
+            works, detail = True, f"{probe(target).driver_version}, for {vendor}-* targets"
+        except WorkbenchError as fault:
+            detail = str(fault)[:200]
+    return NativePart(offered.driver, works, detail, offered.install)
 
 
-def set_up(
-    say: Say, validation: bool = False, adreno: bool = False, mesa_source: Path | None = None
-) -> list[NativePart]:
-    """Provide what is missing, and give the parts as they are afterwards."""
-    with setup_lock(say):
-        parts = survey_parts(validation)
-        missing = {part.name for part in parts if not part.works}
-        changed = False
-        if packages := [part.package for part in parts if part.package and not part.works]:
-            say(f"Fetching {', '.join(packages)} from conda-forge ...")
-            changed |= _attempt(say, conda.fetch, _with_loader(packages))
-        if "RADV" in missing and system.can_install() and not search.manifests("radeon"):
-            say("Installing Mesa's RADV (mesa-vulkan-drivers) ...")
-            changed |= _attempt(say, system.apt_install, "mesa-vulkan-drivers")
-        if "Turnip" in missing and adreno:
-            turnip.build(mesa_source, say)
-            changed = True
-        return survey_parts(validation) if changed else parts
-
-
-def _with_loader(packages: Iterable[str]) -> list[str]:
-    # The embedded driver and the layer may be too new for the system's loader.
-    needs_loader = {"mesa-lavapipe", "vulkan-validation-layers"}.intersection(packages)
-    return [*packages, *["libvulkan-loader"] * bool(needs_loader)]
-
-
-def _attempt(say: Say, install: Any, argument: object) -> bool:
-    """A failure is told, not raised: what is already there may be enough."""
-    try:
-        install(argument)
-    except SetupError as fault:
-        say(str(fault))
-        return False
-    return True
+def target_parts() -> dict[str, NativePart]:
+    """By vendor."""
+    return {vendor: target_part(vendor) for vendor in OFFERED}

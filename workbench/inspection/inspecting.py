@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from workbench.analysis import occupancy
-from workbench.analysis.targets import candidates, find_target, working_targets
-from workbench.analysis.vendors import vendor_of
+from workbench.analysis.probing import working_targets
+from workbench.analysis.targets import OFFERED, candidates, find_target
+from workbench.analysis.vendors import compiler_of, vendor_of
 from workbench.inspection.inspection import Inspection, Report, inspection_from
 from workbench.kernel import provenance
 from workbench.kernel.kernel import Kernel, interface_of, program_for
@@ -14,7 +15,6 @@ from workbench.model import options
 from workbench.model.errors import ArgumentError, UnsupportedError, WorkbenchError
 from workbench.model.jobs import DeviceInfo, Executable
 from workbench.model.options import Settings
-from workbench.toolchain import system
 from workbench.workers.device import Device
 from workbench.workers.devices import DeviceChoice, HeldDevice, choose
 from workbench.workers.process import FATAL
@@ -45,10 +45,11 @@ def _opened(choice: DeviceChoice, settings: Settings) -> Iterator[tuple[Device, 
     info = choose(choice, settings).info
     if not info.inspects:
         names = ", ".join(row["name"] for row in working_targets())
+        install = OFFERED["amd"].install
         instead = f"These targets have it: {names}. Pass one, as in .inspect('{DEFAULT_TARGET}')."
         raise UnsupportedError(
             f"{info.name} lacks VK_KHR_pipeline_executable_properties, so it has no compiler "
-            f"statistics. {instead if names else f'For AMD targets, run: {system.radv_advice()}'}"
+            f"statistics. {instead if names else f'For targets, run: {install}'}"
         )
     with HeldDevice(choice, settings) as device:
         yield device, info.name
@@ -57,12 +58,7 @@ def _opened(choice: DeviceChoice, settings: Settings) -> Iterator[tuple[Device, 
 def inspector_label(choice: DeviceChoice) -> str:
     """The target or device, and the compiler behind it."""
     with _opened(choice, options.current()) as (device, label):
-        return f"{label}, {_compiler(device.info)}"
-
-
-def _compiler(device: DeviceInfo) -> str:
-    vendor = vendor_of(device)
-    return device.driver_label + (vendor.caveat if vendor else "")
+        return f"{label}, {compiler_of(device.info)}"
 
 
 def inspect_one(shader: Kernel, target: DeviceChoice) -> Inspection:
@@ -117,6 +113,6 @@ def _inspection(
         invocations = math.prod(interface.local_size)
         limits = occupancy.estimate(executables[0], device, invocations, interface.shared_bytes)
     origin = provenance.of_shader(shader) | provenance.of_device(device, settings)
-    origin["driver"] = _compiler(device)
+    origin["driver"] = compiler_of(device)
     report = Report(executables, vendor.family if vendor else None, limits)
     return inspection_from(shader.name, label, origin, report, shader)

@@ -46,6 +46,9 @@ _VULKAN = [
            when="load", choices=("process", "none")),
     Option(keys.STAGING, str, "auto", "Stage transfers only where memory is not shared, or always.",
            when="load", choices=("auto", "always")),
+    Option(keys.TARGET_DRIVERS, str, "auto",
+           "Targets use the Mesa that set-up fetched first, or only the system's.",
+           choices=("auto", "system")),
     Option(keys.TIMEOUT_S, float, 30.0, "Longest dispatch, where a call gives no timeout_s.",
            minimum=0.001, maximum=1e6),
 ]

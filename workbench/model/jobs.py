@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from workbench.model.errors import ArgumentError
@@ -12,6 +12,8 @@ from workbench.model.types import round_up
 
 WINDOW_BYTES = 64 << 20
 """The size of the shared memory through which arrays pass, piece by piece."""
+PIPELINE_CACHE = "Pipeline cache"
+"""The name under which a pipeline cache's bytes stand among an executable's representations."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +24,13 @@ class Driver:
     """None leaves the search to the loader."""
     environment: tuple[tuple[str, str], ...] = ()
     preload: tuple[str, ...] = ()
+    libraries: str | None = None
+    """A folder of the libraries that it needs."""
+    loader: str | None = None
+    """The dynamic loader of a glibc that it needs in place of the machine's, beside that glibc."""
+
+    def given(self, **variables: str) -> "Driver":
+        return replace(self, environment=tuple((dict(self.environment) | variables).items()))
 
 
 @dataclass(frozen=True)
@@ -32,6 +41,9 @@ class Target:
     description: str
     ways: tuple[tuple[Driver, str], ...]
     """Drivers to try in order, each with a word that its device's name must hold."""
+
+    def given(self, **variables: str) -> "Target":
+        return replace(self, ways=tuple((way.given(**variables), word) for way, word in self.ways))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,13 +1,15 @@
 """VK_KHR_pipeline_executable_properties: what the driver says about the code it generated."""
 
+import ctypes
 from collections.abc import Iterator
+from contextlib import ExitStack
 from typing import Any
 
-from workbench.model.jobs import Executable, Program, Statistic
+from workbench.model.jobs import PIPELINE_CACHE, Executable, Program, Statistic
 from workbench.runtime import vk
 from workbench.runtime.device import LogicalDevice
 from workbench.runtime.pipelines import create_pipeline
-from workbench.runtime.vk import NULL, c, ffi
+from workbench.runtime.vk import NULL, Handle, c, ffi, lib
 
 # Without its flag RADV silently reports fewer statistics.
 _STATISTICS = c.VK_PIPELINE_CREATE_CAPTURE_STATISTICS_BIT_KHR
@@ -17,8 +19,13 @@ _VALUE_FORMATS = (("b32", bool), ("i64", int), ("u64", int), ("f64", float))
 
 def inspect(device: LogicalDevice, program: Program, with_code: bool) -> tuple[Executable, ...]:
     """Compile `program` with capture on. That pipeline is never the one that is timed."""
-    pipeline = create_pipeline(device, program, _STATISTICS | _CODE * with_code)
-    with pipeline.cleanup:
+    with ExitStack() as cleanup:
+        # NVIDIA's own driver gives no representation, but its pipeline cache holds the code.
+        by_cache = with_code and device.info.driver == "NVIDIA"
+        cache = vk.create(device.handle, "PipelineCache", cleanup) if by_cache else NULL
+        pipeline = create_pipeline(device, program, _STATISTICS | _CODE * with_code, cache)
+        cleanup.push(pipeline.cleanup)
+        cached = [(PIPELINE_CACHE, _cache_data(device, cache))] if by_cache else []
         listed = vk.listed(
             device.function("vkGetPipelineExecutablePropertiesKHR"),
             "VkPipelineExecutablePropertiesKHR",
@@ -36,10 +43,19 @@ def inspect(device: LogicalDevice, program: Program, with_code: bool) -> tuple[E
                     vk.text(each.description),
                     each.subgroupSize,
                     tuple(_statistics(device, which)),
-                    tuple(_representations(device, which)) if with_code else (),
+                    (*_representations(device, which), *cached) if with_code else (),
                 )
             )
+        ctypes.CDLL(None).fflush(None)  # Some drivers print their code.
         return tuple(executables)
+
+
+def _cache_data(device: LogicalDevice, cache: Handle) -> bytes:
+    size, doing = ffi.new("size_t *"), "reading the pipeline cache"
+    vk.check(lib.vkGetPipelineCacheData(device.handle, cache, size, NULL), doing)
+    data = ffi.new("char[]", size[0])
+    vk.check(lib.vkGetPipelineCacheData(device.handle, cache, size, data), doing)
+    return bytes(ffi.buffer(data, size[0]))
 
 
 def _statistics(device: LogicalDevice, which: Any) -> Iterator[Statistic]:

@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -17,6 +18,10 @@ from workbench.toolchain.search import validation_layer_dirs
 API_VERSION = VERSION[0] << 22 | VERSION[1] << 12
 _LAYER = "VK_LAYER_KHRONOS_validation"
 _PORTABILITY = "VK_KHR_portability_enumeration"
+# Only extensions that the driver offers are switched on, but the layer may be older than they are.
+_NEWER_THAN_THE_LAYER = re.compile(
+    r"vkCreateDevice\(\).*(unknown VkStructureType|is not a known extension string)"
+)
 
 
 class Instance:
@@ -67,7 +72,8 @@ class Instance:
 
     def _listen(self, cleanup: ExitStack) -> None:
         def heard(_severity: int, _kind: int, data: Any, _user: Any) -> int:
-            self.messages.append(vk.text(data.pMessage))
+            if not _NEWER_THAN_THE_LAYER.search(said := vk.text(data.pMessage)):
+                self.messages.append(said)
             return 0
 
         self._callback = ffi.callback("PFN_vkDebugUtilsMessengerCallbackEXT", heard)

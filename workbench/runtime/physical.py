@@ -15,7 +15,7 @@ WITHOUT_FORMAT = {
     "write": vulkan.VK_FORMAT_FEATURE_2_STORAGE_WRITE_WITHOUT_FORMAT_BIT,
 }
 _NEVER = 99
-_KINDS = ("other", "integrated", "discrete", "virtual", "cpu")
+_KINDS = {1: "integrated", 2: "discrete", 3: "virtual", 4: "cpu"}
 _VENDORS = {0x1002: "amd", 0x10DE: "nvidia", 0x8086: "intel", 0x106B: "apple"}
 _VENDORS |= {0x5143: "adreno", 0x13B5: "mali", 0x10005: "mesa"}
 
@@ -89,7 +89,7 @@ class Physical:
         local = (heap.size for heap in heaps if heap.flags & c.VK_MEMORY_HEAP_DEVICE_LOCAL_BIT)
         return DeviceInfo(
             name=vk.text(properties.deviceName),
-            kind=_KINDS[properties.deviceType],
+            kind=_KINDS.get(properties.deviceType, "other"),
             vendor=_VENDORS.get(properties.vendorID, f"{properties.vendorID:#x}"),
             driver=driver.get("driverName", ""),
             driver_version=driver.get("driverInfo") or str(properties.driverVersion),

@@ -37,7 +37,9 @@ class Pipeline:
     """Whether a dispatch has used it."""
 
 
-def create_pipeline(device: LogicalDevice, program: Program, flags: int = 0) -> Pipeline:
+def create_pipeline(
+    device: LogicalDevice, program: Program, flags: int = 0, cache: Handle = NULL
+) -> Pipeline:
     """A pipeline that lives until its `cleanup` closes."""
     with ExitStack() as cleanup, ExitStack() as briefly:
         # A set that the shader skips still needs a layout, an empty one.
@@ -65,7 +67,7 @@ def create_pipeline(device: LogicalDevice, program: Program, flags: int = 0) -> 
             layout=layout,
         )
         handle = ffi.new("VkPipeline *")
-        result = lib.vkCreateComputePipelines(device.handle, NULL, 1, info, NULL, handle)
+        result = lib.vkCreateComputePipelines(device.handle, cache, 1, info, NULL, handle)
         vk.check(result, "compiling the shader")
         cleanup.callback(lib.vkDestroyPipeline, device.handle, handle[0], NULL)
         return Pipeline(handle[0], layout, set_layouts, cleanup.pop_all())

@@ -17,14 +17,14 @@ _COMPLETE = ".complete"
 
 
 @contextmanager
-def setup_lock(say: Say) -> Iterator[None]:
-    """Keep other set-ups out. The system releases the lock if this process is killed."""
-    lock = FileLock(cache_dir() / "setup.lock")
+def setup_lock(part: str, say: Say) -> Iterator[None]:
+    """Keep other set-ups out of one part. The system releases the lock if this one is killed."""
+    lock = FileLock(cache_dir() / f"{part}.lock")
     try:
         cache_dir().mkdir(parents=True, exist_ok=True)
         lock.acquire(timeout=0)
     except Timeout:
-        say("Waiting for another set-up to finish ...")
+        say(f"Waiting for another set-up to finish the same part ({part}) ...")
         lock.acquire()
     except OSError as fault:
         raise SetupError(

@@ -8,7 +8,7 @@ import ipywidgets as widgets
 import numpy as np
 
 from workbench import keys
-from workbench.analysis.targets import working_targets
+from workbench.analysis.probing import working_targets
 from workbench.api.shader import Shader
 from workbench.kernel import specializing
 from workbench.kernel.kernel import interface_of, recipe_of

@@ -1,6 +1,7 @@
 """An open device, in a worker or in this process: the only way to a driver."""
 
 import os
+import sys
 import threading
 import weakref
 from collections import deque
@@ -68,10 +69,18 @@ class Resource(_Owned):
 
 
 def start_worker(driver: Driver, share: tuple[int, ...] = ()) -> Worker:
-    environment = dict(driver.environment)
-    if driver.preload:
+    environment, python = dict(driver.environment), [sys.executable]
+    folders = [each for each in (driver.libraries, os.environ.get("LD_LIBRARY_PATH")) if each]
+    if driver.libraries:
+        environment["LD_LIBRARY_PATH"] = ":".join(folders)
+    if driver.loader:
+        # As flags, so that a program which the driver starts keeps the machine's own glibc.
+        search = ":".join([os.path.dirname(driver.loader), *folders])
+        python = [driver.loader, "--library-path", search, "--preload", ":".join(driver.preload)]
+        python += ["--argv0", sys.executable, os.path.realpath(sys.executable)]
+    elif driver.preload:
         environment["LD_PRELOAD"] = ":".join(driver.preload)
-    return Worker("The Vulkan driver", environment, share)
+    return Worker("The Vulkan driver", environment, share, python)
 
 
 class Device:
@@ -194,6 +203,12 @@ class Device:
         self, programs: Sequence[Program], with_code: bool, each_s: float
     ) -> list[Inspected]:
         return self._call(each_s * _rounds(programs), Executor.inspect, programs, with_code)
+
+    def inspect_aloud(self, program: Program, timeout_s: float) -> tuple[Inspected, str]:
+        """One program with its code, and what the driver printed while it compiled that."""
+        with self.lock:
+            (found,) = self.inspect([program], True, timeout_s)
+            return found, self.worker.take_output() if self.worker else ""
 
     def census(self) -> dict[str, int]:
         return self._call(_CALL_S, Executor.census)

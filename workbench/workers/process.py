@@ -38,7 +38,11 @@ class Worker:
     """A child process. `role` names it in errors, as in "The compiler crashed"."""
 
     def __init__(
-        self, role: str, environment: Mapping[str, str] | None = None, share: Sequence[int] = ()
+        self,
+        role: str,
+        environment: Mapping[str, str] | None = None,
+        share: Sequence[int] = (),
+        python: Sequence[str] = (sys.executable,),
     ) -> None:
         self.role = role
         ours, theirs = socket.socketpair()
@@ -46,11 +50,11 @@ class Worker:
             f"import sys; sys.path[:] = {import_path()!r}; "
             f"from workbench.workers.child import main; main({theirs.fileno()}, {os.getpid()})"
         )
-        self._log = tempfile.TemporaryFile()  # noqa: SIM115 - closed by stop()
+        self._log = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115 - closed by stop()
         with theirs:
             # In its own session, so that the terminal's Ctrl-C reaches only the parent.
             self.process = subprocess.Popen(
-                [sys.executable, "-S", "-P", "-c", program],
+                [*python, "-S", "-P", "-c", program],
                 stdin=subprocess.PIPE,
                 stdout=self._log,
                 stderr=self._log,
@@ -67,6 +71,13 @@ class Worker:
     def forget_output(self) -> None:
         """Keep what was printed so far out of a later crash's message."""
         self._heard = self._log.seek(0, os.SEEK_END)
+
+    def take_output(self) -> str:
+        """What was printed since the output was last taken or forgotten."""
+        self._log.seek(self._heard)
+        printed = self._log.read()
+        self._heard = self._log.seek(self._log.truncate(0))
+        return printed.decode(errors="replace")
 
     def stop(self) -> None:
         self.alive = False

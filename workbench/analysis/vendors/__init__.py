@@ -3,14 +3,22 @@
 from workbench.analysis.vendor import Vendor
 from workbench.analysis.vendors.adreno import ADRENO
 from workbench.analysis.vendors.amd import AMD
+from workbench.analysis.vendors.apple import APPLE
 from workbench.analysis.vendors.intel import INTEL
 from workbench.analysis.vendors.mali import MALI
 from workbench.analysis.vendors.nvidia import NVIDIA
+from workbench.analysis.vendors.nvk import NVK
 from workbench.model.jobs import DeviceInfo
 
-VENDORS = {each.family: each for each in (AMD, NVIDIA, ADRENO, INTEL, MALI)}
+VENDORS = {each.family: each for each in (AMD, NVIDIA, NVK, INTEL, ADRENO, APPLE, MALI)}
 
 
 def vendor_of(device: DeviceInfo) -> Vendor | None:
     """The vendor whose file describes this device's driver."""
     return next((each for word, each in VENDORS.items() if word in device.driver.lower()), None)
+
+
+def compiler_of(device: DeviceInfo) -> str:
+    """The driver and its version, and whether that is not the GPU vendor's own."""
+    vendor = vendor_of(device)
+    return device.driver_label + (vendor.caveat if vendor else "")

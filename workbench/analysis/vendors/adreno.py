@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from workbench.analysis.vendor import (
     HARDWARE,
-    NO_CACHE,
     REGISTERS,
     SHARED,
     WORKGROUP,
@@ -16,9 +15,10 @@ from workbench.analysis.vendor import (
     reported,
     whole_groups,
 )
-from workbench.model.jobs import DeviceInfo, Driver, Target
+from workbench.model.jobs import DeviceInfo, Target
 from workbench.model.types import round_up
-from workbench.toolchain import turnip
+from workbench.toolchain.drivers import shimmed_drivers
+from workbench.toolchain.mesa_builds import TURNIP
 
 _CHIPS = {
     618: "Snapdragon 730, 7c",
@@ -27,8 +27,9 @@ _CHIPS = {
     730: "Snapdragon 8 Gen 1",
     740: "Snapdragon 8 Gen 2",
     750: "Snapdragon 8 Gen 3",
+    830: "Snapdragon 8 Elite",
 }
-_REGISTER_FILES = {618: 96, 630: 96, 660: 64, 730: 96, 740: 96, 750: 96}
+_REGISTER_FILES = {618: 96, 630: 96, 660: 64, 730: 96, 740: 96, 750: 96, 830: 96}
 _WAVES = 16
 _KINDS = {
     "spill": r"(ldp|stp)\b",
@@ -42,13 +43,11 @@ _KINDS = {
 }
 
 
-def _installed() -> Iterator[Target]:
-    if built := turnip.installed():
-        manifest, shim = built
-        for chip, phones in _CHIPS.items():
-            variables = (("FD_GPU_ID", str(chip)), NO_CACHE)
-            driver = Driver(manifest=manifest, environment=variables, preload=(shim,))
-            yield Target(f"adreno-{chip}", f"Adreno {chip} ({phones})", ((driver, ""),))
+def _installed(cached: bool) -> Iterator[Target]:
+    drivers = shimmed_drivers("freedreno", "freedreno", TURNIP, cached)
+    for chip, phones in _CHIPS.items() if drivers else ():
+        ways = tuple((driver.given(FD_GPU_ID=str(chip)), str(chip)) for driver in drivers)
+        yield Target(f"adreno-{chip}", f"Adreno {chip} ({phones})", ways)
 
 
 def _occupancy(use: Footprint, device: DeviceInfo) -> dict[str, int]:
@@ -102,10 +101,11 @@ ADRENO = Vendor(
         anonymous=_anonymous,
     ),
     targets=Targets(
-        prefix="adreno-",
+        name="adreno",
         installed=_installed,
-        driver="Mesa's Turnip",
-        install=lambda: "workbench setup --adreno",
+        driver="Turnip",
+        example="adreno-750",
+        build=TURNIP,
     ),
     caveat=" (not Qualcomm's compiler)",
 )

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from workbench.analysis.vendor import (
     HARDWARE,
-    NO_CACHE,
     REGISTERS,
     SHARED,
     WORKGROUP,
@@ -16,10 +15,9 @@ from workbench.analysis.vendor import (
     reported,
     whole_groups,
 )
-from workbench.model.jobs import DeviceInfo, Driver, Target
+from workbench.model.jobs import DeviceInfo, Target
 from workbench.model.types import round_up
-from workbench.toolchain.search import libraries, manifests
-from workbench.toolchain.system import radv_advice
+from workbench.toolchain.drivers import own_driver, shimmed_drivers
 
 # Which of these a Mesa release accepts is found out by asking it.
 _FAMILIES = {
@@ -49,6 +47,10 @@ _FAMILIES = {
     "gfx1201": "Radeon RX 9070 XT",
 }
 _OLDER_NAMES = {"navi31": "gfx1100", "navi32": "gfx1101", "navi33": "gfx1102", "phoenix": "gfx1103"}
+_SAME_CORE = {"navi22": "navi21", "navi23": "navi21", "navi24": "navi21", "navi32": "navi31"}
+_SAME_CORE |= {"gfx1200": "gfx1201"}
+"""The shim knows one chip of those that differ only outside the shader core."""
+_IN_THE_SHIM = {"gfx1150": "strix1"}
 # The first match decides.
 _KINDS = {
     "spill": r"scratch_",
@@ -63,18 +65,17 @@ _KINDS = {
 _WIDTHS = {"byte": 1, "short": 2, "dword": 4}
 
 
-def _installed() -> Iterator[Target]:
-    manifest = next(map(str, manifests("radeon")), None)
-    shim = libraries("libamdgpu_noop_drm_shim.so")[:1]
-    for family, cards in _FAMILIES.items() if manifest else ():
-        ways = []
-        for word in filter(None, (family, _OLDER_NAMES.get(family))):
-            variables = (("RADV_FORCE_FAMILY", word), NO_CACHE)
-            ways.append((Driver(manifest=manifest, environment=variables), word))
-        if shim:
-            variables = (("AMDGPU_GPU_ID", family), NO_CACHE)
-            ways.append((Driver(manifest=manifest, environment=variables, preload=shim), family))
-        yield Target(f"amd-{family}", cards, tuple(ways))
+def _installed(cached: bool) -> Iterator[Target]:
+    shimmed, own = shimmed_drivers("radeon", "amdgpu", None, cached), own_driver("radeon")
+    for family, cards in _FAMILIES.items():
+        chip = (_SAME_CORE | _IN_THE_SHIM).get(family, family)
+        ways = [(driver.given(AMDGPU_GPU_ID=chip), chip) for driver in shimmed]
+        # Until Mesa 25.3 RADV needs no shim, but then has the wrong register file for RDNA4.
+        if own and not family.startswith("gfx12"):
+            words = filter(None, (family, _OLDER_NAMES.get(family)))
+            ways += [(own.given(RADV_FORCE_FAMILY=word), word) for word in words]
+        if ways:
+            yield Target(f"amd-{family}", cards, tuple(ways))
 
 
 def _occupancy(use: Footprint, device: DeviceInfo) -> dict[str, int]:
@@ -156,10 +157,11 @@ AMD = Vendor(
         anonymous=_anonymous,
     ),
     targets=Targets(
-        prefix="amd-",
+        name="amd",
         installed=_installed,
-        driver="Mesa's RADV",
-        install=radv_advice,
+        driver="RADV",
+        example="amd-navi21",
         aliases={f"amd-{old}": f"amd-{new}" for new, old in _OLDER_NAMES.items()},
     ),
+    caveat=" (not AMD's own compiler)",
 )

@@ -1,6 +1,5 @@
-"""Building Mesa's Turnip driver and its drm-shim, which together compile for Adreno GPUs."""
+"""Building those of Mesa's drivers and shims that Debian does not ship for this processor."""
 
-import json
 import os
 import re
 import shutil
@@ -9,21 +8,57 @@ import sys
 import tarfile
 import tempfile
 from pathlib import Path
+from typing import NamedTuple
 
 from workbench.model.errors import SetupError
-from workbench.toolchain import search, system
+from workbench.toolchain import mesa, search, system
 from workbench.toolchain.installing import Say, new_version
 from workbench.toolchain.paths import cache_dir
 
-_DRIVER = "src/freedreno/vulkan/libvulkan_freedreno.so"
-_SHIM = "src/freedreno/drm-shim/libfreedreno_noop_drm_shim.so"
-_MANIFEST = "freedreno_icd.json"
-_DISABLED = "gles1 gles2 egl gbm glx llvm zstd xmlconfig expat valgrind libunwind lmsensors"
+
+class MesaBuild(NamedTuple):
+    name: str
+    """Of its folder in the cache, and of its lock."""
+    title: str
+    options: tuple[str, ...]
+    products: tuple[str, ...]
+    libraries: tuple[str, ...] = ("libdrm", "zlib")
+
+    @property
+    def folder(self) -> Path:
+        return cache_dir() / self.name / "current"
+
+
+TURNIP = MesaBuild(
+    "turnip",
+    "Turnip",
+    ("-Dvulkan-drivers=freedreno", "-Dtools=drm-shim", "-Dexpat=disabled"),
+    (
+        "src/freedreno/vulkan/libvulkan_freedreno.so",
+        "src/freedreno/drm-shim/libfreedreno_noop_drm_shim.so",
+    ),
+)
+PANVK = MesaBuild(
+    "panvk",
+    "PanVK",
+    ("-Dvulkan-drivers=panfrost", "-Dtools=drm-shim", "-Dexpat=disabled"),
+    (
+        "src/panfrost/vulkan/libvulkan_panfrost.so",
+        "src/panfrost/drm-shim/libpanfrost_noop_drm_shim.so",
+    ),
+)
+INTEL_SHIM = MesaBuild(
+    "intel-shim",
+    "Intel's shim",
+    ("-Dvulkan-drivers=", "-Dtools=drm-shim,intel"),
+    ("src/intel/tools/libintel_noop_drm_shim.so",),
+    ("libdrm", "zlib", "expat"),
+)
+
+_DISABLED = "gles1 gles2 egl gbm glx llvm zstd xmlconfig valgrind libunwind lmsensors"
 _OPTIONS = [
     "--buildtype=release",
     "--wrap-mode=nodownload",
-    "-Dvulkan-drivers=freedreno",
-    "-Dtools=drm-shim",
     "-Dgallium-drivers=",
     "-Dplatforms=",
     "-Dopengl=false",
@@ -38,23 +73,11 @@ _PROGRAMS = {
     "flex": "flex",
     "pkg-config": "pkg-config",
 }
-_LIBRARIES = {"libdrm": "libdrm-dev", "zlib": "zlib1g-dev"}
+_LIBRARIES = {"libdrm": "libdrm-dev", "zlib": "zlib1g-dev", "expat": "libexpat1-dev"}
 _PYTHON_TOOLS = ("meson", "ninja", "mako", "pyyaml", "packaging")
 
 
-def _link() -> Path:
-    return cache_dir() / "turnip" / "current"
-
-
-def installed() -> tuple[str, str] | None:
-    """The paths of the manifest and the shim, once they are built."""
-    folder = _link().resolve()
-    if not (folder / _MANIFEST).is_file():
-        return None
-    return str(folder / _MANIFEST), str(folder / Path(_SHIM).name)
-
-
-def missing_tools() -> list[str]:
+def missing_tools(wanted: MesaBuild) -> list[str]:
     """The Debian packages that the build needs and this machine lacks."""
 
     def has_library(name: str) -> bool:
@@ -64,26 +87,26 @@ def missing_tools() -> list[str]:
         )
 
     missing = [package for name, package in _PROGRAMS.items() if not shutil.which(name)]
-    missing += [package for name, package in _LIBRARIES.items() if not has_library(name)]
+    missing += [_LIBRARIES[name] for name in wanted.libraries if not has_library(name)]
     return missing + ["glslang-tools"] * (not search.programs("glslangValidator"))
 
 
-def build(source: Path | None, say: Say) -> None:
-    """Build into the cache. Hold `setup_lock`."""
+def build(wanted: MesaBuild, source: Path | None, mirror: str | None, say: Say) -> None:
+    """Build into the cache. Hold its `setup_lock`."""
     from workbench.toolchain import mesa_source
 
     if sys.platform != "linux":
-        raise SetupError("Turnip and its shim build only on Linux.")
-    archive = mesa_source.tarball(source, say)
-    if (missing := missing_tools()) and system.can_install():
+        raise SetupError(f"{wanted.title} builds only on Linux.")
+    if (missing := missing_tools(wanted)) and system.can_install():
         say(f"Installing the build tools {', '.join(missing)} ...")
         system.apt_install(*missing)
     elif missing:
         raise SetupError(
-            f"Building Turnip needs {', '.join(missing)}. On Debian and Ubuntu: "
+            f"Building {wanted.title} needs {', '.join(missing)}. On Debian and Ubuntu: "
             f"sudo apt-get install -y {' '.join(missing)}"
         )
-    with new_version(_link()) as folder, tempfile.TemporaryDirectory(dir=folder) as scratch:
+    archive = mesa_source.tarball(source, mirror, say)
+    with new_version(wanted.folder) as folder, tempfile.TemporaryDirectory(dir=folder) as scratch:
         work = Path(scratch)
         say("Unpacking Mesa, and fetching meson and ninja ...")
         with tarfile.open(archive) as tar:
@@ -94,16 +117,16 @@ def build(source: Path | None, say: Say) -> None:
         path = os.pathsep.join([str(tools), os.environ.get("PATH", ""), str(glslang)])
         _run([sys.executable, "-m", "venv", str(tools.parent)], work, path)
         _run([str(tools / "pip"), "install", "--quiet", *_PYTHON_TOOLS], work, path)
-        say("Configuring and building Turnip ...")
-        _run([str(tools / "meson"), "setup", "build", *_OPTIONS], tree, path)
-        _run([str(tools / "ninja"), "-C", "build", _DRIVER, _SHIM], tree, path)
-        for built in (_DRIVER, _SHIM):
-            shutil.copy(tree / "build" / built, folder)
-        driver = {"api_version": "1.3.0", "library_path": f"./{Path(_DRIVER).name}"}
-        (folder / _MANIFEST).write_text(json.dumps({"file_format_version": "1.0.0", "ICD": driver}))
+        say(f"Configuring and building {wanted.title} ...")
+        _run([str(tools / "meson"), "setup", "build", *_OPTIONS, *wanted.options], tree, path)
+        _run([str(tools / "ninja"), "-C", "build", *wanted.products], tree, path, wanted.title)
+        for product in wanted.products:
+            shutil.copy(tree / "build" / product, folder)
+        for library in folder.glob("libvulkan_*.so"):
+            mesa.write_manifest(library, folder)
 
 
-def _run(command: list[str], folder: Path, path: str) -> None:
+def _run(command: list[str], folder: Path, path: str, title: str = "") -> None:
     """Run one step, showing ninja's progress and keeping the rest for a failure."""
     from tqdm import tqdm
 
@@ -122,7 +145,7 @@ def _run(command: list[str], folder: Path, path: str) -> None:
             if step := re.match(r"\[(\d+)/(\d+)\]", line):
                 pause = 0.2 if sys.stderr.isatty() else 30
                 bar = bar or tqdm(
-                    total=int(step[2]), desc="Turnip", mininterval=pause, maxinterval=pause
+                    total=int(step[2]), desc=title, mininterval=pause, maxinterval=pause
                 )
                 bar.update(int(step[1]) - bar.n)
     if bar is not None:

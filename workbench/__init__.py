@@ -53,6 +53,8 @@ _PUBLIC = {
         get_option load_options option_context register_backend set_option set_options
     """,
     "analysis.targets": "load_targets",
+    "views.annotated": "Annotated annotate",
+    "views.line_plot": "plot_live_registers",
     "views.browser": "Browser browse",
     "views.capture_view": "CaptureView",
     "views.markup": "highlight",

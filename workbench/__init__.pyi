@@ -79,11 +79,14 @@ from workbench.model.options import set_option as set_option
 from workbench.model.options import set_options as set_options
 from workbench.tuning.sweep_result import Candidate as Candidate
 from workbench.tuning.sweep_result import Sweep as Sweep
+from workbench.views.annotated import Annotated as Annotated
+from workbench.views.annotated import annotate as annotate
 from workbench.views.browser import Browser as Browser
 from workbench.views.browser import browse as browse
 from workbench.views.capture_view import CaptureView as CaptureView
 from workbench.views.explorer import Explorer as Explorer
 from workbench.views.exploring import explore as explore
+from workbench.views.line_plot import plot_live_registers as plot_live_registers
 from workbench.views.markup import highlight as highlight
 from workbench.views.plots import plot_comparison as plot_comparison
 from workbench.views.plots import plot_heatmap as plot_heatmap

@@ -4,12 +4,13 @@ import re
 from collections import Counter
 from dataclasses import dataclass, replace
 
-from workbench.analysis.vendor import Dialect
+from workbench.analysis import flow
+from workbench.analysis.dialect import Dialect
 from workbench.analysis.vendors import VENDORS
 
 KINDS = ("alu", "scalar", "load", "store", "shared", "spill", "sync", "branch", "nop")
 _ACCESSES = ("load", "store", "shared", "spill")
-_MODIFIERS = re.compile(r"^(\(\w+\)\s*)+")
+_LABEL = re.compile(r"(\w+):")
 
 
 @dataclass(frozen=True)
@@ -23,39 +24,56 @@ class MachineInstruction:
     text: str
 
 
-def dialect_of(assembly: str) -> Dialect | None:
-    dialects = (each.dialect for each in VENDORS.values())
-    return next((each for each in dialects if each and each.end.search(assembly)), None)
+def dialect_of(assembly: str, device: str = "") -> Dialect | None:
+    known = (each for vendor in VENDORS.values() for each in vendor.dialects)
+    return next((d for d in known if d.end.search(assembly) and re.search(d.devices, device)), None)
 
 
-def parse(assembly: str) -> list[MachineInstruction]:
+def parse(assembly: str, device: str = "") -> list[MachineInstruction]:
     """The instructions in order. Text in an instruction set that is not known gives none."""
-    dialect = dialect_of(assembly)
+    dialect = dialect_of(assembly, device)
     if dialect is None:
         return []
-    found: list[MachineInstruction] = []
-    starts: dict[str, int] = {}
-    loops: dict[int, int] = {}
+    found = _basic_blocks(dialect.plain(assembly), dialect)
+    bodies = flow.loops(_successors(found, dialect)).values()
+    depths = Counter(block for body in bodies for block in body)
+    return [
+        replace(each, loop_depth=depths[index])
+        for index, block in enumerate(found.values())
+        for each in block
+    ]
+
+
+def _basic_blocks(lines: list[str], dialect: Dialect) -> dict[str, list[MachineInstruction]]:
     block, label, part = "entry", "entry", 0
-    for line in assembly.splitlines():
-        text = " ".join(line.partition(";")[0].split())
-        if marked := dialect.label.fullmatch(text):
+    found: dict[str, list[MachineInstruction]] = {block: []}
+    for line in lines:
+        text = " ".join(line.split())
+        if marked := _LABEL.fullmatch(text):
             block, label, part = marked[1], marked[1], 0
-            starts[label] = len(found)
-        elif re.match(r"[a-z(]", text) and not text.endswith(":"):
-            mnemonic = _MODIFIERS.sub("", text).partition(" ")[0]
-            kind = dialect.kind(mnemonic, text)
-            width = dialect.width(mnemonic, text) if kind in _ACCESSES else None
-            found.append(MachineInstruction(block, mnemonic, kind, width, 0, text))
-            if jump := dialect.jump.search(text):
+            found.setdefault(block, [])
+        elif named := dialect.mnemonic.match(text):
+            kind = dialect.kind(text[named.start(1) :])
+            width = dialect.width(named[1], text) if kind in _ACCESSES else None
+            instruction = MachineInstruction(block, named[1], kind, width, 0, text)
+            found.setdefault(block, []).append(instruction)
+            if dialect.jump.search(text) or dialect.leaves.match(text):
                 part += 1
                 block = f"{label}.{part}"
-                if jump[1] in starts:  # A jump backwards closes a loop.
-                    loops[starts[jump[1]]] = len(found) - 1
-    return [
-        replace(each, loop_depth=sum(start <= at <= end for start, end in loops.items()))
-        for at, each in enumerate(found)
-    ]
+    return found
+
+
+def _successors(found: dict[str, list[MachineInstruction]], dialect: Dialect) -> list[list[int]]:
+    numbers = {name: index for index, name in enumerate(found)}
+    successors = []
+    for index, block in enumerate(found.values()):
+        last = block[-1].text if block else ""
+        jump = dialect.jump.search(last)
+        following = [numbers[jump[1]]] if jump and jump[1] in numbers else []
+        if index + 1 < len(found) and not dialect.leaves.match(last):
+            following.append(index + 1)
+        successors.append(following)
+    return successors
 
 
 def blocks(instructions: list[MachineInstruction]) -> dict[tuple[str, int], Counter[str]]:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 
 from workbench.analysis.assembly import dialect_of
+from workbench.analysis.dialect import without_comments
 
 _CONTEXT = 3
 
@@ -40,5 +41,6 @@ def assembly_diff(before: str, after: str) -> str:
 
 
 def _code(assembly: str) -> str:
-    lines = (line.partition(";")[0].rstrip() for line in assembly.splitlines())
+    dialect = dialect_of(assembly)
+    lines = map(str.rstrip, (dialect.plain if dialect else without_comments)(assembly))
     return "\n".join(line for line in lines if line and not line.startswith("Native code for"))

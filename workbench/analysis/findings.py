@@ -1,10 +1,13 @@
 """A few likely reasons why a shader is slow, each with its number and something to try."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from workbench.analysis import occupancy
+from workbench.analysis.lines import places
+from workbench.analysis.lines.costs import SourceCosts
+from workbench.analysis.lines.places import Clause
 from workbench.analysis.summary import Summary
 from workbench.analysis.vendor import REGISTERS, SHARED, WORKGROUP
 from workbench.analysis.vendors import VENDORS
@@ -28,22 +31,48 @@ class Finding(NamedTuple):
     value: float
     finding: str
     advice: str
+    file: str | None = None
+    line: int | None = None
 
 
-def spills(summary: Summary) -> Iterator[Finding]:
+Costs = Callable[[], SourceCosts | None]
+"""Costs by line take two more compilations, so they are only asked for where they are of use."""
+
+
+def placeholders(warnings: Sequence[str]) -> Iterator[Finding]:
+    for each in warnings:
+        said, _, advice = each.rpartition(". ")
+        yield Finding(
+            "placeholder_constants", 1, f"{said}." if said else advice, advice * bool(said)
+        )
+
+
+def spills(summary: Summary, costs: Costs) -> Iterator[Finding]:
     advice = "Keep fewer values live, index local arrays by constants, or shrink the workgroup."
     if count := summary["spills"]:
-        yield Finding("spills", count, f"The compiler spills to memory: {count} spills.", advice)
+        said = f"The compiler spills to memory: {count} spills"
+        yield _placed(Finding("spills", count, said, advice), costs(), places.spills, places.peak)
     elif nbytes := summary["scratch_bytes"]:
-        said = f"Each invocation keeps {nbytes} bytes in scratch memory, not in registers."
-        yield Finding("spills", nbytes, said, advice)
+        said = f"Each invocation keeps {nbytes} bytes in scratch memory, not in registers"
+        yield _placed(Finding("spills", nbytes, said, advice), costs(), places.scratch)
 
 
-def low_occupancy(limits: Mapping[str, int]) -> Iterator[Finding]:
+def low_occupancy(limits: Mapping[str, int], costs: Costs) -> Iterator[Finding]:
     if limits and (share := occupancy.share(limits)) < _LOW_OCCUPANCY:
         cause = occupancy.limiter(limits)
-        said = f"Estimated occupancy is {share:.0%}, limited by {cause}."
-        yield Finding("low_occupancy", 100 * share, said, _REMEDIES[cause])
+        said = f"Estimated occupancy is {share:.0%}, limited by {cause}"
+        finding = Finding("low_occupancy", 100 * share, said, _REMEDIES[cause])
+        yield _placed(finding, costs() if cause == REGISTERS else None, places.peak)
+
+
+def _placed(
+    finding: Finding, costs: SourceCosts | None, *sought: Callable[[SourceCosts], Clause | None]
+) -> Finding:
+    """The finding with its sentence finished, and with the first place that it names."""
+    clauses = [clause for each in sought if costs and (clause := each(costs))]
+    said = "".join([finding.finding, *(each.text for each in clauses), "."])
+    file, line = clauses[0][1:] if clauses else (None, None)
+    return finding._replace(finding=said, file=file, line=line)
 
 
 def partial_subgroup(invocations: int, subgroup_size: int) -> Iterator[Finding]:

@@ -1,11 +1,14 @@
 """Estimating how many subgroups a core can hold, and which resource sets that number."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from workbench.analysis.summary import summarise
-from workbench.analysis.vendor import HARDWARE, Footprint
+from workbench.analysis.vendor import HARDWARE, REGISTERS, Footprint
 from workbench.analysis.vendors import vendor_of
 from workbench.model.jobs import DeviceInfo, Executable
+
+_MOST_REGISTERS = 256
 
 
 def estimate(
@@ -18,20 +21,37 @@ def estimate(
     vendor = vendor_of(device)
     if vendor is None or vendor.occupancy is None:
         return {}
-    summary = summarise(executable, vendor.family)
-    registers, shared = summary["registers"], summary["shared_bytes"]
-    if not registers:
-        return {}
+    use = _footprint(executable, device, vendor.family, invocations, shared_bytes)
+    limits = vendor.occupancy(use, device) if use.registers else {}
+    return {name: min(count, limits[HARDWARE]) for name, count in limits.items()}
+
+
+def register_steps(
+    executable: Executable, device: DeviceInfo, invocations: int
+) -> list[tuple[int, int]]:
+    """For each number of subgroups that a core can hold, the most registers that allow it."""
+    vendor = vendor_of(device)
+    if vendor is None or vendor.occupancy is None:
+        return []
+    use, most = _footprint(executable, device, vendor.family, invocations, 0), {}
+    for registers in range(1, _MOST_REGISTERS + 1):
+        if limits := vendor.occupancy(replace(use, registers=registers), device):
+            most[min(limits[REGISTERS], limits[HARDWARE])] = registers
+    return [(registers, subgroups) for subgroups, registers in most.items()]
+
+
+def _footprint(
+    executable: Executable, device: DeviceInfo, family: str, invocations: int, shared_bytes: int
+) -> Footprint:
+    summary = summarise(executable, family)
     size = executable.subgroup_size or device.subgroup_size
-    use = Footprint(
-        registers=registers,
-        shared_bytes=shared_bytes if shared is None else shared,
+    return Footprint(
+        registers=summary["registers"] or 0,
+        shared_bytes=shared_bytes if summary["shared_bytes"] is None else summary["shared_bytes"],
         subgroup_size=size,
         subgroups_per_group=-(-invocations // size),
         statistics={each.name: each.value for each in executable.statistics},
     )
-    limits = vendor.occupancy(use, device)
-    return {name: min(count, limits[HARDWARE]) for name, count in limits.items()}
 
 
 def limiter(limits: Mapping[str, int]) -> str:

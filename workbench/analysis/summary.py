@@ -1,5 +1,6 @@
 """Each driver's statistics under common names and units."""
 
+import math
 from collections.abc import Mapping
 
 import msgspec
@@ -43,5 +44,5 @@ def summarise(executable: Executable, family: str | None) -> Summary:
         values = [int(reported[name]) & source.mask for name in source.names if name in reported]
         if values:
             lanes = max(executable.subgroup_size, 1) if source.per_subgroup else 1
-            summary[column] = sum(values) * source.factor // lanes
+            summary[column] = math.ceil(sum(values) * source.factor) // lanes
     return summary

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from workbench.analysis.dialect import Dialect
 from workbench.model.jobs import DeviceInfo, Executable, Target
 from workbench.toolchain.mesa_builds import MesaBuild
 
@@ -15,12 +16,14 @@ class Reported(NamedTuple):
     """The statistics that add up to a column. A driver version reports some of them, or none."""
 
     names: tuple[str, ...]
-    factor: int = 1
+    factor: float = 1
     per_subgroup: bool = False
     mask: int = -1
 
 
-def reported(*names: str, factor: int = 1, per_subgroup: bool = False, mask: int = -1) -> Reported:
+def reported(
+    *names: str, factor: float = 1, per_subgroup: bool = False, mask: int = -1
+) -> Reported:
     return Reported(tuple(name.lower() for name in names), factor, per_subgroup, mask)
 
 
@@ -36,28 +39,15 @@ class Footprint:
     """All that the driver reports, by name."""
 
 
+def mesa_version(device: DeviceInfo) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", device.driver_version)[:2]))
+
+
 def whole_groups(limits: Mapping[str, int], use: Footprint, cores: int, most_groups: int) -> int:
     """A workgroup is resident whole or not at all, across the `cores` that share its memory."""
     groups = min(min(limits.values()) * cores // use.subgroups_per_group, most_groups)
     held = -(-max(groups, 1) * use.subgroups_per_group // cores)
     return held if held < min(limits.values()) else limits[HARDWARE]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Dialect:
-    """How to read one instruction set's assembly."""
-
-    end: re.Pattern[str]
-    """Found in every listing of this instruction set, and in no other's."""
-    label: re.Pattern[str]
-    jump: re.Pattern[str]
-    """In both of these, the first group is the label's name."""
-    kind: Callable[[str, str], str]
-    """From a mnemonic and its whole line, one of `assembly.KINDS`."""
-    width: Callable[[str, str], int | None]
-    """From the same, the bytes that an access moves for each invocation."""
-    anonymous: Callable[[str], str]
-    """A line without the numbers of its registers and labels."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,7 +91,8 @@ class Vendor:
     """The subgroups per core that each resource allows; nothing for an unknown chip."""
     cores: Callable[[DeviceInfo], int] | None = None
     """How many cores a device has; 0 if it is not this vendor's, or does not say."""
-    dialect: Dialect | None = None
+    dialects: tuple[Dialect, ...] = ()
+    """The first that fits is taken."""
     targets: Targets | None = None
     supplement: Supplement | None = None
     caveat: str = ""

@@ -14,7 +14,13 @@ from workbench.api.captures import Capture
 from workbench.api.inspecting import inspect
 from workbench.api.shader import Shader
 from workbench.inspection.inspecting import default_inspector
-from workbench.inspection.inspection import Inspection, instructions_of, report_of, summary_of
+from workbench.inspection.inspection import (
+    Inspection,
+    costs_of,
+    instructions_of,
+    report_of,
+    summary_of,
+)
 from workbench.inspection.survey import rows_of
 from workbench.kernel.kernel import interface_of
 from workbench.measuring.measurement import Measurement
@@ -39,6 +45,7 @@ class Findings(Result):
     @property
     def frame(self) -> DataFrame:
         frame = make_frame((each._asdict() for each in self._found), Finding._fields)
+        frame = frame.astype({"line": "Int64"})
         if self._owners is not None:
             frame.insert(0, "shader", self._owners)
         return frame
@@ -101,8 +108,10 @@ def findings_of(measurement: Measurement | None, inspection: Inspection | None) 
     basis = "No compiler statistics were available."
     if inspection is not None and (report := report_of(inspection)).executables:
         invocations = math.prod(inspection.provenance["local_size"])
-        found += findings.spills(summary_of(inspection))
-        found += findings.low_occupancy(report.limits)
+        costs = costs_of(inspection).if_possible
+        found += findings.placeholders(inspection.warnings)
+        found += findings.spills(summary_of(inspection), costs)
+        found += findings.low_occupancy(report.limits, costs)
         found += findings.partial_subgroup(invocations, report.executables[0].subgroup_size)
         widths = assembly.load_widths(instructions_of(inspection))
         basis = f"Statistics are from {inspection.target} ({inspection.compiler})."

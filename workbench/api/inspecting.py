@@ -11,8 +11,8 @@ from workbench.api.shader import Shader
 from workbench.inspection.inspecting import default_inspector
 from workbench.inspection.survey import Survey, survey
 from workbench.kernel.arguments import triple
-from workbench.kernel.kernel import interface_of
-from workbench.model.errors import ArgumentError, WorkbenchError
+from workbench.kernel.kernel import constants_by_key, interface_of
+from workbench.model.errors import ArgumentError, WorkbenchError, suggest
 from workbench.workers.devices import DeviceChoice
 
 
@@ -21,24 +21,52 @@ def inspect(
     targets: DeviceChoice | Iterable[DeviceChoice] = None,
     *,
     local_size: Any = None,
+    constants: Mapping[str | int, Any] | None = None,
     code: bool | None = None,
     progress: bool = False,
 ) -> Survey:
     """Inspect shaders on several targets or devices in parallel; "all" means every target.
 
     `local_size` is given to the shaders that leave theirs to specialization constants, or if none
-    does, to all. `code` keeps the drivers' code too, which is the default except for a library.
+    does, to all. Each of `constants` is given to the shaders that have it.
+    `code` keeps the drivers' code too, which is the default except for a library.
     """
     if targets == "all":
         targets = [row["name"] for row in working_targets()]
     if targets is None or isinstance(targets, str | int):
         targets = [default_inspector() if targets is None else targets]
     named = _named(shaders, progress)
+    if constants is not None:
+        named |= _with_constants(named, constants)
     if local_size is not None:
         named |= _sized(named, triple(local_size, "local_size", 1))
     with_code = not isinstance(shaders, Library) if code is None else code
     title = getattr(shaders, "name", None) or ", ".join(itertools.islice(named, 3))
     return survey(title, named, list(dict.fromkeys(targets)), with_code, progress)
+
+
+def _with_constants(
+    named: Mapping[str, Shader | WorkbenchError], constants: Mapping[str | int, Any]
+) -> dict[str, Shader | WorkbenchError]:
+    if not isinstance(constants, Mapping):
+        raise ArgumentError(f"Constants are a mapping by name or id, not {constants!r}.")
+    found: dict[str, Shader | WorkbenchError] = {}
+    known: set[str | int] = set()
+    for name, shader in named.items():
+        try:
+            if isinstance(shader, Shader):
+                own = constants_by_key(shader)
+                known.update(own)
+                given = {key: value for key, value in constants.items() if key in own}
+                found[name] = shader.specialize(given) if given else shader
+        except WorkbenchError as fault:
+            found[name] = fault
+    for key in constants:
+        if found and key not in known:
+            raise ArgumentError(
+                f"None of the shaders has a specialization constant {key!r}.{suggest(key, known)}"
+            )
+    return found
 
 
 def _sized(

@@ -7,7 +7,9 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from workbench.inspection.inspection import Inspection, Report, inspection_from, report_of
+from workbench.analysis.lines.costs import SourceCosts
+from workbench.inspection.inspection import Inspection, Report, costs_of, inspection_from, report_of
+from workbench.inspection.later import Later
 from workbench.inspection.survey import Survey, SurveyRow, rows_of
 from workbench.kernel.provenance import Provenance
 from workbench.measuring.comparison import Comparison
@@ -69,6 +71,9 @@ class _InspectionRecord(msgspec.Struct):
     executables: list[_ExecutableRecord]
     family: str | None
     occupancy: dict[str, int]
+    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    costs: SourceCosts | None = None
 
 
 class _SurveyRecord(msgspec.Struct):
@@ -102,6 +107,7 @@ def record_of(result: Stored) -> msgspec.Struct:
             [(str(label), _measurement_record(m)) for label, m in pairs], result.margin
         )
     if isinstance(result, Inspection):
+        costs_of(result).if_possible()
         return _inspection_record(result, result.name)
     if isinstance(result, Survey):
         inspections = [
@@ -168,6 +174,9 @@ def _inspection_record(inspection: Inspection, name: str) -> _InspectionRecord:
         executables,
         report.family,
         dict(report.limits),
+        report.notes,
+        inspection.warnings,
+        costs_of(inspection).known,
     )
 
 
@@ -189,5 +198,7 @@ def _inspection(record: _InspectionRecord) -> Inspection:
         record.name,
         record.target,
         record.provenance,
-        Report(executables, record.family, record.occupancy),
+        Report(executables, record.family, record.occupancy, record.notes),
+        Later(known=record.costs),
+        Later(known=record.warnings),
     )

@@ -29,6 +29,7 @@ from workbench.model.files import working_folder
 from workbench.model.records import digest
 from workbench.model.results import headline_of
 from workbench.shim.building import build_shim
+from workbench.views.annotated import annotate
 from workbench.views.reports import report as write_report
 
 app = typer.Typer(
@@ -196,8 +197,12 @@ def inspect(
     local_size: Annotated[
         str | None, typer.Option(help="X,Y,Z for shaders that leave it open.")
     ] = None,
+    constant: Annotated[
+        list[str] | None, typer.Option(help="NAME=VALUE for the shaders with this constant.")
+    ] = None,
     entry: Annotated[str | None, typer.Option(help="The entry point, for a file.")] = None,
     assembly: Annotated[bool, typer.Option("--assembly", help="Print the machine code.")] = False,
+    lines: Annotated[bool, typer.Option("--lines", help="Print each line's cost.")] = False,
     baseline: Baseline = None,
     any_compiler: AnyCompiler = False,
     store: Store = None,
@@ -208,6 +213,8 @@ def inspect(
     options.set_from_command_line(option or ())
     _needs_baseline(baseline, any_compiler)
     defines = parse_assignments(define or ())
+    given = parse_assignments(constant or ())
+    constants = {int(key) if key.isdigit() else key: value for key, value in given.items()}
     subject: Any
     if path.is_dir() and defines:
         raise ArgumentError("--define applies to one shader, not to a folder.")
@@ -228,6 +235,7 @@ def inspect(
         subject,
         "all" if names == ["all"] else names or None,
         local_size=size,
+        constants=constants or None,
         code=assembly or None,
         progress=True,
     )
@@ -238,7 +246,9 @@ def inspect(
             show(each, None)
         if assembly:
             say(f"\n{headline_of(each)}\n{each.assembly or 'This driver gives no assembly.'}")
-    run = baselines.run_of(path, digest([defines, size, *filter(None, [entry])]))
+        if lines:
+            show(annotate(each), None)
+    run = baselines.run_of(path, digest([defines, size, *filter(None, [entry, given])]))
 
     def judge() -> int:
         if not result.inspections:

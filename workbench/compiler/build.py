@@ -1,7 +1,8 @@
 """Taking a recipe through its passes."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -16,7 +17,7 @@ from workbench.compiler.sources import Headers, Included, Search, Sources, check
 from workbench.compiler.templates import expand
 from workbench.model.configs import is_undefined
 from workbench.model.errors import CompileError, CrashError, SpirvError, WorkbenchError
-from workbench.model.files import clean
+from workbench.model.files import clean, decode, read_bytes
 from workbench.model.options import Settings
 from workbench.toolchain.search import compiler_parts
 
@@ -55,11 +56,22 @@ class Stage(NamedTuple):
     output: str | bytes
 
 
+class SourceFile(NamedTuple):
+    """A file as the user wrote it."""
+
+    name: str
+    text: str
+    origins: Sequence[int]
+    """For each line that the compiler saw, the line of `text` that made it."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Build:
     start: str | bytes
     """What the first pass was given."""
     source: str
+    origins: Sequence[int] = ()
+    """For each line of `source`, the template's line that made it, where that is known."""
     sources: Sources | None
     unit: Unit | None
     compiled: bytes
@@ -124,6 +136,7 @@ def begin(
         return Build(
             start=recipe.content,
             source=text,
+            origins=origins,
             sources=sources,
             unit=unit and unit._replace(**reply.amended),
             compiled=module or reply.modules[0],
@@ -180,6 +193,25 @@ def _call(step: Pass, function: Callable[[str], str], text: str) -> str:
 @lru_cache(maxsize=256)
 def _expand_header(text: str, path: str) -> str:
     return expand(text, {}, path)[0]
+
+
+def source_files(recipe: Recipe, build: Build) -> list[SourceFile]:
+    """The main source and its includes, with templates as they were before expanding."""
+    if build.sources is None:
+        return []
+    named = zip(build.sources.names, build.sources.texts, strict=True)
+    files = [SourceFile(name, text, range(1, text.count("\n") + 2)) for name, text in named]
+    if build.origins:
+        files[0] = SourceFile(files[0].name, str(recipe.content), build.origins)
+    templates = {path for paths in recipe.headers.values() for path in paths}
+    for index, (name, text, _) in enumerate(files):
+        if index and name in templates:
+            with suppress(WorkbenchError):  # It may have changed since. Then the expansion stands.
+                written = decode(read_bytes(name, CompileError))
+                expanded, origins = expand(written, {}, name)
+                if expanded == text:
+                    files[index] = SourceFile(name, written, origins)
+    return files
 
 
 def search_for(folder: str, recipe: Recipe, settings: Settings) -> Search:

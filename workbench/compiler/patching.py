@@ -1,7 +1,7 @@
 """Small changes to a finished module."""
 
 import struct
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from workbench.compiler.constants import decode, scalar_type
 from workbench.compiler.spirv import HEADER_BYTES, Instruction, Module, Words, instructions, text_of
@@ -33,6 +33,25 @@ def with_defaults(data: bytes, constants: Mapping[int, bytes]) -> bytes:
                 negative = scalar.kind == "i" and decode(value, scalar) < 0
                 value = value.ljust(4, b"\xff" if negative else b"\0")
                 yield op, [*words[:2], *struct.unpack(f"<{len(value) // 4}I", value)]
+
+    return _assembled(data, patched())
+
+
+def with_frozen(data: bytes, ids: Collection[int]) -> bytes:
+    """The module with these specialization constants as ordinary ones, at their defaults."""
+    ordinary = {
+        Op.SpecConstant: Op.Constant,
+        Op.SpecConstantTrue: Op.ConstantTrue,
+        Op.SpecConstantFalse: Op.ConstantFalse,
+    }
+
+    def patched() -> Iterator[Instruction]:
+        frozen = set()
+        for op, words in instructions(data):
+            if op == Op.Decorate and words[1] == Decoration.SpecId and words[2] in ids:
+                frozen.add(words[0])
+            else:
+                yield ordinary[op] if op in ordinary and words[1] in frozen else op, words
 
     return _assembled(data, patched())
 

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 from workbench.analysis.diffs import assembly_diff, text_diff
 from workbench.analysis.summary import MORE_IS_BETTER
 from workbench.inspection.inspecting import default_inspector, inspect_one
-from workbench.inspection.inspection import Inspection, summary_of
+from workbench.inspection.inspection import Inspection, costs_of, summary_of
+from workbench.inspection.line_tables import changes_frame, changes_in_words
 from workbench.kernel.kernel import Kernel
 from workbench.kernel.provenance import Provenance
 from workbench.model.errors import ArgumentError
@@ -60,6 +61,11 @@ class Diff(Result):
         return None if old is None or new is None else assembly_diff(old, new)
 
     @property
+    def lines(self) -> DataFrame:
+        """What each line gained or lost, on an AMD target. Unchanged lines are left out."""
+        return changes_frame(costs_of(self.before).get(), costs_of(self.after).get())
+
+    @property
     def frame(self) -> DataFrame:
         old, new = summary_of(self.before), summary_of(self.after)
         rows = (
@@ -73,11 +79,18 @@ class Diff(Result):
 
     def _notes(self) -> list[str]:
         diffs = {"source": self.source, "assembly": self.assembly}
-        return [
+        counts = [
             f".{name}: {sum(line[0] in '+-' for line in text.splitlines())} lines differ."
             for name, text in diffs.items()
             if text is not None
         ]
+        warnings = dict.fromkeys([*self.before.warnings, *self.after.warnings])
+        notes = [*(f"Warning: {each}" for each in warnings), *counts]
+        if (old := costs_of(self.before).if_possible()) and (
+            new := costs_of(self.after).if_possible()
+        ):
+            notes += changes_in_words(old, new)
+        return notes
 
 
 def shader_diff(

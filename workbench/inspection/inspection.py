@@ -9,8 +9,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from workbench.analysis import assembly, occupancy
 from workbench.analysis.assembly import MachineInstruction
+from workbench.analysis.lines.costs import SourceCosts
 from workbench.analysis.summary import COLUMNS, Summary, summarise
 from workbench.analysis.vendor import HARDWARE
+from workbench.inspection.later import Later
+from workbench.inspection.line_tables import lines_frame, loops_frame
 from workbench.kernel.kernel import UsersShader
 from workbench.kernel.provenance import Provenance
 from workbench.model.jobs import Executable
@@ -29,6 +32,8 @@ class Report(NamedTuple):
     family: str | None
     limits: Mapping[str, int]
     """The estimated subgroups per core, by resource."""
+    notes: tuple[str, ...] = ()
+    """Why something that this driver can give is missing."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -41,6 +46,8 @@ class Inspection(Result):
     shader: UsersShader = None
     """None once the result has been stored."""
     _report: Report
+    _costs: Later[SourceCosts]
+    _warnings: Later[tuple[str, ...]]
 
     @property
     def compiler(self) -> str:
@@ -138,22 +145,52 @@ class Inspection(Result):
         columns = ("resource", "estimated_subgroups_per_core", "estimated_percent", "limiting")
         return make_frame(rows, columns)
 
+    @property
+    def lines(self) -> DataFrame:
+        """What each line of the source costs, on an AMD target. The last row is for no line."""
+        return lines_frame(self._costs.get())
+
+    @property
+    def loops(self) -> DataFrame:
+        """The same for each loop, with all that is inside it."""
+        return loops_frame(self._costs.get())
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """Why the figures may not be those of the kernel as it really runs."""
+        return self._warnings.get()
+
     @cached_property
     def _parsed(self) -> list[MachineInstruction]:
-        return assembly.parse(self.assembly or "")
+        return assembly.parse(self.assembly or "", self.provenance["device"])
 
     def _headline(self) -> str:
         return f"{self.name} on {self.target}, compiled by {self.compiler}"
+
+    def _notes(self) -> list[str]:
+        return [*(f"Warning: {each}" for each in self.warnings), *self._report.notes]
 
     def _table(self) -> DataFrame:
         return self.statistics.drop(columns=["executable"] * (len(self._report.executables) == 1))
 
 
 def inspection_from(
-    name: str, target: str, provenance: Provenance, report: Report, shader: UsersShader = None
+    name: str,
+    target: str,
+    provenance: Provenance,
+    report: Report,
+    costs: Later[SourceCosts],
+    warnings: Later[tuple[str, ...]],
+    shader: UsersShader = None,
 ) -> Inspection:
     return Inspection(
-        name=name, target=target, provenance=provenance, shader=shader, _report=report
+        name=name,
+        target=target,
+        provenance=provenance,
+        shader=shader,
+        _report=report,
+        _costs=costs,
+        _warnings=warnings,
     )
 
 
@@ -161,9 +198,13 @@ def report_of(inspection: Inspection) -> Report:
     return inspection._report
 
 
+def costs_of(inspection: Inspection) -> Later[SourceCosts]:
+    return inspection._costs
+
+
 def summary_of(inspection: Inspection) -> Summary:
     """The first executable's. Compute pipelines rarely have another."""
-    executables, family, _ = inspection._report
+    executables, family, *_ = inspection._report
     return summarise(executables[0], family) if executables else dict.fromkeys(COLUMNS)
 
 

@@ -10,7 +10,7 @@ from msgspec.structs import asdict
 
 from workbench.analysis.summary import COLUMNS, MORE_IS_BETTER, Summarised
 from workbench.inspection.inspecting import inspect_many
-from workbench.inspection.inspection import SUMMARY_TYPES, Inspection, summary_of
+from workbench.inspection.inspection import SUMMARY_TYPES, Inspection, report_of, summary_of
 from workbench.kernel.kernel import Kernel
 from workbench.model.copying import cores
 from workbench.model.errors import WorkbenchError
@@ -21,7 +21,7 @@ from workbench.workers.devices import DeviceChoice
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-_BATCH = 32
+_BATCH, _MOST_WARNINGS = 32, 3
 _LABELS = ("shader", "target", "compiler", "status")
 _CHANGES = ("shader", "target", "statistic", "before", "after", "change")
 
@@ -32,6 +32,7 @@ class SurveyRow(Summarised, kw_only=True):
     compiler: str | None = None
     status: str = "ok"
     message: str = ""
+    warning: str = ""
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -45,9 +46,9 @@ class Survey(Result):
 
     @property
     def frame(self) -> DataFrame:
-        return make_frame(map(asdict, self._rows), (*_LABELS, *COLUMNS, "message")).astype(
-            SUMMARY_TYPES
-        )
+        return make_frame(
+            map(asdict, self._rows), (*_LABELS, *COLUMNS, "message", "warning")
+        ).astype(SUMMARY_TYPES)
 
     def changes(self, baseline: Survey) -> DataFrame:
         """Each statistic that differs from the baseline's, as "helped" or "hurt".
@@ -67,11 +68,21 @@ class Survey(Result):
 
     def _table(self) -> DataFrame:
         fine = all(row.status == "ok" for row in self._rows)
-        return self.frame.drop(columns=["compiler", *["status", "message"] * fine])
+        return self.frame.drop(columns=["compiler", "warning", *["status", "message"] * fine])
 
     def _notes(self) -> list[str]:
         compilers = dict.fromkeys(filter(None, (row.compiler for row in self._rows)))
-        return [f"Compiled by {'; '.join(compilers)}."] * bool(compilers)
+        notes = [f"Compiled by {each}." for each in compilers]
+        notes += dict.fromkeys(
+            n for each in self.inspections.values() for n in report_of(each).notes
+        )
+        warned = {row.shader: row.warning for row in self._rows if row.warning}
+        notes += [f"Warning for {name}: {warned[name]}" for name in list(warned)[:_MOST_WARNINGS]]
+        if (more := len(warned) - _MOST_WARNINGS) > 0:
+            notes.append(
+                f"{more:,} more shaders have a warning. See the column `warning` of .frame."
+            )
+        return notes
 
 
 def _changes(
@@ -114,7 +125,10 @@ def survey(
         }
         for start in range(0, len(ready), _BATCH):
             names, shaders = zip(*ready[start : start + _BATCH], strict=True)
-            found.update(zip(names, inspect_many(shaders, target, with_code), strict=True))
+            results = inspect_many(shaders, target, with_code)
+            found.update(zip(names, results, strict=True))
+            inspected = (each for each in results if isinstance(each, Inspection))
+            list(attempt_all(lambda each: each.warnings, inspected, cores()))  # On every core.
             bar.update(len(names))
         return found
 
@@ -134,6 +148,7 @@ def survey(
                     inspections[name, label] = outcome
                     rows.append(SurveyRow(shader=name, target=label, compiler=outcome.compiler))
                     rows[-1].summarise(summary_of(outcome))
+                    rows[-1].warning = " ".join(outcome.warnings)
                 else:
                     rows.append(
                         SurveyRow(

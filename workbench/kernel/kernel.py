@@ -18,7 +18,7 @@ from workbench.kernel.macros import macros_in
 from workbench.model import limits, options
 from workbench.model.configs import is_undefined
 from workbench.model.errors import ArgumentError, suggest
-from workbench.model.interface import Interface
+from workbench.model.interface import Interface, SpecConstant
 from workbench.model.jobs import DeviceInfo, Program, Slot
 from workbench.model.values import convert
 from workbench.workers import compilers
@@ -213,13 +213,18 @@ def specialized(
     return replace(kernel, _constants=merged, _subgroup_size=subgroup_size or kernel._subgroup_size)
 
 
+def constants_by_key(kernel: Kernel) -> dict[str | int, SpecConstant]:
+    """Under each name and number that a user may give for one."""
+    declared = kernel._interface.constants
+    known = {key: each for each in declared for key in each.keys}
+    return known | {each.name: each for each in declared if each.name}
+
+
 def encoded(kernel: Kernel, constants: Mapping[Any, Any]) -> dict[int, bytes]:
     """Each constant's bytes, by id."""
     if not isinstance(constants, Mapping):
         raise ArgumentError(f"Constants are a mapping by name or id, not {constants!r}.")
-    declared = kernel._interface.constants
-    known = {key: each for each in declared for key in each.keys}
-    known |= {each.name: each for each in declared if each.name}
+    declared, known = kernel._interface.constants, constants_by_key(kernel)
     values: dict[int, bytes] = {}
     for key, value in constants.items():
         if key not in known:

@@ -130,6 +130,11 @@ def compiler_parts() -> CompilerParts:
     return CompilerParts(shaderc, glslc, tools, tool_programs, slang, stamp)
 
 
+def nvidia_disassembler() -> str | None:
+    """The one from NVIDIA's wheel, or else from the CUDA toolkit."""
+    return next(iter([*_in_package("nvidia", "*/bin/nvdisasm"), *programs("nvdisasm")]), None)
+
+
 def _in_package(name: str, pattern: str) -> list[str]:
     """Files in a Python package, which is not imported."""
     spec = find_spec(name)

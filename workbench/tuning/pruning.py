@@ -5,11 +5,11 @@ from functools import cached_property
 from numbers import Real
 from typing import Any
 
-from workbench.analysis.summary import COLUMNS
+from workbench.analysis.summary import COLUMNS, Summary
 from workbench.inspection.inspecting import inspect_many, inspector_label
 from workbench.inspection.inspection import summary_of
 from workbench.kernel.kernel import Kernel
-from workbench.model.configs import Config
+from workbench.model.configs import Config, WatchedConfig
 from workbench.model.errors import ArgumentError, WorkbenchError
 from workbench.tuning.rows import Row
 from workbench.workers.devices import DeviceChoice
@@ -49,10 +49,10 @@ class Inspector:
     def reason_to_prune(self, row: Row) -> str | None:
         known = dict(row.summary)
         if callable(self.prune):
-            return "Pruned on its statistics." if self.prune(Config(known)) else None
-        if known["spills"] is None:
-            known["spills"] = known["scratch_bytes"]  # NVIDIA counts none, but they show there.
+            return "Pruned on its statistics." if self._rejects(self.prune, known) else None
         for name, most in (self.prune or {}).items():
+            if name == "spills" and most == 0 and known[name] is None:
+                name = "scratch_bytes"  # Spills that a driver does not count still show there.
             if (value := known[name]) is None:
                 raise ArgumentError(
                     f"prune sets a limit on {name}, which {self.label} does not report."
@@ -60,3 +60,16 @@ class Inspector:
             if value > most:
                 return f"{name} is over {most}: {value}."
         return None
+
+    def _rejects(self, prune: Callable[[Config], Any], known: Summary) -> bool:
+        watched, answer, failure = WatchedConfig(Config(known)), None, None
+        try:
+            answer = prune(watched)
+        except TypeError as fault:
+            failure = fault
+        missing = sorted(name for name in watched.keys_read() if known.get(name, 0) is None)
+        if answer is None and missing:
+            raise ArgumentError(f"prune reads {missing[0]}, which {self.label} does not report.")
+        if failure is not None:
+            raise failure
+        return bool(answer)

@@ -13,7 +13,7 @@ from workbench.api.explaining import findings_of
 from workbench.api.stored import Stored, kind_of, origins
 from workbench.capturing.changes import CaptureDiff
 from workbench.inspection.differences import Diff, source_diff
-from workbench.inspection.inspection import Inspection, summary_of
+from workbench.inspection.inspection import Inspection, costs_of, report_of, summary_of
 from workbench.inspection.survey import Survey
 from workbench.kernel.provenance import Provenance, how_built
 from workbench.measuring.comparison import Comparison, measurements_in
@@ -21,6 +21,8 @@ from workbench.measuring.measurement import Measurement
 from workbench.model.results import headline_of, make_frame, notes_of, table_of
 from workbench.tuning.sweep_result import Sweep
 from workbench.views import plots
+from workbench.views.annotated import Annotated
+from workbench.views.line_plot import plot_live_registers
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -126,14 +128,21 @@ def _statistics(inspections: list[Inspection]) -> Iterator[Part]:
         {"shader": each.name, "target": each.target, **summary_of(each)} for each in inspections
     )
     said = dict.fromkeys(f"{each.target} is compiled by {each.compiler}." for each in inspections)
+    missing = dict.fromkeys(note for each in inspections for note in report_of(each).notes)
     found = [
-        f"{i.name}: {f.finding} {f.advice}"
+        f"{i.name} on {i.target}: {f.finding} {f.advice}"
         for i in inspections
         for f in findings_of(None, i).frame.itertuples()
     ]
-    yield Part(table=make_frame(rows).convert_dtypes(), notes=[*said, *found])
+    yield Part(table=make_frame(rows).convert_dtypes(), notes=[*said, *missing, *found])
     for each in inspections:
         yield Part(f"{each.name} on {each.target}: as reported", table_of(each), folded=True)
+        if costs_of(each).if_possible():
+            title = f"{each.name} on {each.target}"
+            yield Part(f"{title}: costliest lines", table_of(Annotated(each)), folded=True)
+            yield Part(
+                f"{title}: live registers", plot=(plot_live_registers, each, {}), folded=True
+            )
         if each.assembly:
             yield Part(
                 f"{each.name} on {each.target}: assembly",

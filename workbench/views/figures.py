@@ -9,8 +9,8 @@ from typing import Any
 from markupsafe import Markup
 
 from workbench.model.errors import WorkbenchError
+from workbench.views.axes import FIGURE_INCHES
 from workbench.views.markup import notes, tag
-from workbench.views.plots import FIGURE_INCHES
 
 _lock = threading.Lock()  # matplotlib's settings are global.
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -27,19 +27,20 @@ _MARKED_COLUMNS = ("change", "verdict")
 
 
 class _MachineLexer(RegexLexer):
-    """SPIR-V, NIR, ACO's IR, and AMD and Adreno assembly, which look much alike."""
+    """SPIR-V, NIR, ACO's IR and each vendor's assembly, which look much alike."""
 
     tokens = {  # noqa: RUF012 - Pygments' convention
         "root": [
-            (r"(;|//|/\*).*", token.Comment),
+            (r"/\*.*?\*/|(;|//).*|^ *[0-9a-f]+: [0-9a-f]+ |\{ align1.*", token.Comment),
             (r'"[^"\n]*"', token.String),
-            (r"^(BB|l)\d+:?|\b(BB\d+|b\d+)\b|#l\d+", token.Name.Label),
+            (r"^(BB|l)\d+:?|\b(BB|b|L|LABEL)\d+\b|#l\d+|\bL_\w+|^block\S*", token.Name.Label),
             (
-                r"%\w+|ssa_\d+|\b[vs]\[\d+:\d+\]|\b[vs]\d+\b|\bh?[rcpa]\d+\.[xyzw]",
+                r"%\w+|ssa_\d+|\b[vs]\[\d+:\d+\]|\b[vs]\d+\b|\bh?[rcpa]\d+\.[xyzw]"
+                r"|@?!?\b(U?[RP]|[ud]?[rpug])\d+(\.\.\d+|[\w]*)",
                 token.Name.Variable,
             ),
             (r"\bOp[A-Z]\w+|@\w+|\b(s|v|p|ds|buffer|global|image|scratch|flat)_\w+", token.Keyword),
-            (r"((?<=^)|(?<=\))|(?<=\) )|(?<== ))[a-z][\w.]+", token.Keyword),
+            (r"(^|(?<=\))|(?<=[)=] )|(?<=  )|(?<=P\d ))[A-Za-z][\w.]+", token.Keyword),
             (r"\b(0x[0-9a-f]+|\d+\.?\d*)\b", token.Number),
             (r"\w+|\s+|.", token.Text),
         ]
@@ -106,6 +107,13 @@ def code(text: str, language: str = "glsl") -> Markup:
     body = colour("\n".join(lines[:_MOST_LINES]), lexer, HtmlFormatter(nowrap=True))
     more = [f"{len(lines) - _MOST_LINES:,} more lines are not shown."] * (len(lines) > _MOST_LINES)
     return tag("pre", Markup(body), "wb-code") + notes(more)
+
+
+def code_lines(lines: Sequence[str], language: str) -> list[Markup]:
+    """Each line in colour, for a cell of class wb-code."""
+    lexer = get_lexer_by_name(language, stripnl=False)
+    body = colour("".join(f"{each}\n" for each in lines), lexer, HtmlFormatter(nowrap=True))
+    return [Markup(each) for each in body.split("\n")]
 
 
 def details(summary: str, body: Markup, opened: bool = False) -> Markup:

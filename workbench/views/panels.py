@@ -12,8 +12,10 @@ from workbench.inspection.differences import Diff, change
 from workbench.inspection.inspection import Inspection, report_of, summary_of
 from workbench.measuring import ratios
 from workbench.measuring.measurement import Measurement
+from workbench.model.errors import WorkbenchError
 from workbench.model.results import duration, headline_of, make_frame, notes_of, number, table_of
 from workbench.views import figures, markup, plots
+from workbench.views.annotated import annotated_html
 from workbench.views.attempts import Attempt
 from workbench.views.markup import code, details, notes, table, tag
 
@@ -103,6 +105,7 @@ def statistics(attempt: Attempt, baseline: Attempt | None) -> Markup:
         parts += [
             tag("h4", f"{each.target}, compiled by {each.compiler}"),
             table(make_frame(rows).convert_dtypes()),
+            notes(notes_of(each)),
         ]
         if limits := report_of(each).limits:
             parts.append(
@@ -120,7 +123,9 @@ def assembly(attempt: Attempt, baseline: Attempt | None) -> Markup:
         parts.append(tag("h4", each.target))
         if each.assembly is None:
             parts.append(
-                notes(["This driver gives no assembly. Choose an AMD or Adreno target too."])
+                notes(
+                    report_of(each).notes or ["This driver gives no assembly. Choose a target too."]
+                )
             )
             continue
         if (old := _counterpart(each, baseline)) and old is not each:
@@ -136,14 +141,27 @@ def assembly(attempt: Attempt, baseline: Attempt | None) -> Markup:
             )
             parts.append(details(name, shown, opened=text is each.assembly and old in (None, each)))
     if (shader := attempt.shader) is not None:
-        lines, previous = [], None
+        listed, previous = [], None
         for row in shader.spirv_lines.itertuples():
             if isinstance(row.source, str) and (row.file, row.line) != previous:
-                lines.append(f"; {row.file.rpartition('/')[2]}:{row.line}: {row.source}")
+                listed.append(f"; {row.file.rpartition('/')[2]}:{row.line}: {row.source}")
                 previous = (row.file, row.line)
-            lines.append(f"    {row.instruction}")
-        parts.append(details("SPIR-V, with source lines", code("\n".join(lines), "machine")))
+            listed.append(f"    {row.instruction}")
+        parts.append(details("SPIR-V, with source lines", code("\n".join(listed), "machine")))
     return _JOIN(parts)
+
+
+def lines(attempt: Attempt, baseline: Attempt | None) -> Markup:
+    parts = []
+    for each in attempt.inspections:
+        parts.append(tag("h4", each.target))
+        try:
+            if (old := _counterpart(each, baseline)) and old is not each:
+                parts.append(details("Change from the baseline", table(Diff(old, each).lines)))
+            parts.append(annotated_html(each))
+        except WorkbenchError as fault:
+            parts.append(notes([str(fault)]))
+    return _JOIN(parts) or notes(["Choose an AMD target."])
 
 
 def passes(attempt: Attempt, _baseline: Attempt | None) -> Markup:
@@ -200,4 +218,5 @@ PANELS: dict[str, Callable[[Attempt, Attempt | None], Markup]] = {
     "Passes": passes,
     "Roofline": roofline,
     "Outputs": outputs,
+    "Lines": lines,
 }

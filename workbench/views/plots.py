@@ -15,35 +15,15 @@ from workbench.model.floats import widened
 from workbench.model.results import number
 from workbench.model.values import AnyArray, as_array
 from workbench.tuning.sweep_result import Sweep, ledger_of
+from workbench.views.axes import COLOURS, literal, prepared, set_title
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-# Colours that show on light and dark alike. Shapes and labels repeat what they say.
-_COLOURS = ("#3d94d1", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9")
 _MARKERS = "osD^vP"
 _MOST_PIXELS = 256
 _TIMELINE_STEPS = 2000
 TIMELINE_ROWS = 10
-FIGURE_INCHES = (7.2, 3.2)
-
-
-def _axes(ax: Axes | None) -> Axes:
-    if ax is None:
-        from matplotlib import pyplot
-
-        ax = pyplot.subplots(figsize=FIGURE_INCHES, layout="constrained")[1]
-    ax.spines[["top", "right"]].set_visible(False)
-    return ax
-
-
-def _literal(text: Any) -> str:
-    """Keeps matplotlib from reading a name as mathematics."""
-    return str(text).replace("$", r"\$")
-
-
-def _title(ax: Axes, text: str) -> None:
-    ax.set_title(_literal(text), loc="left", fontsize="medium")
 
 
 def _plain_ticks(*axes: Any) -> None:
@@ -60,9 +40,9 @@ def _plain_ticks(*axes: Any) -> None:
 
 def plot_samples(results: Any, ax: Axes | None = None) -> Axes:
     """Every sample of a measurement, a comparison or a list of them, with each median marked."""
-    ax, found = _axes(ax), measurements_in(results)
+    ax, found = prepared(ax), measurements_in(results)
     for row, each in enumerate(found):
-        samples, colour = each.samples_us[:600], _COLOURS[row % len(_COLOURS)]
+        samples, colour = each.samples_us[:600], COLOURS[row % len(COLOURS)]
         jitter = np.random.default_rng(0).uniform(-0.22, 0.22, len(samples))
         ax.plot(samples, row + jitter, ".", color=colour, alpha=0.55, markersize=5)
         ax.vlines(each.median_us, row - 0.3, row + 0.3, color=colour, linewidth=2)
@@ -73,24 +53,22 @@ def plot_samples(results: Any, ax: Axes | None = None) -> Axes:
             ha="center",
             size="small",
         )
-    ax.set_yticks(range(len(found)), [_literal(each.name) for each in found])
+    ax.set_yticks(range(len(found)), [literal(each.name) for each in found])
     ax.set(ylim=(len(found) - 0.5, -0.7), xscale="log", xlabel="Time (µs, logarithmic)")
     ax.margins(x=0.1)
     _plain_ticks(ax.xaxis)
-    _title(ax, found[0].device)
+    set_title(ax, found[0].device)
     return ax
 
 
 def plot_comparison(comparison: Comparison, ax: Axes | None = None) -> Axes:
     """Each candidate's time relative to the first's, with its interval and verdict."""
-    ax, frame = _axes(ax), comparison.frame
+    ax, frame = prepared(ax), comparison.frame
     errors = [
         frame.ratio - frame.ratio_low,
         frame.ratio_high.clip(upper=2 * frame.ratio) - frame.ratio,
     ]
-    ax.barh(
-        range(len(frame)), frame.ratio, 0.55, xerr=errors, color=_COLOURS[0], ecolor=_COLOURS[1]
-    )
+    ax.barh(range(len(frame)), frame.ratio, 0.55, xerr=errors, color=COLOURS[0], ecolor=COLOURS[1])
     for row, each in enumerate(frame.itertuples()):
         said = f"{each.ratio:.3g}×, {each.verdict}" if row else "baseline"
         ax.annotate(
@@ -101,10 +79,10 @@ def plot_comparison(comparison: Comparison, ax: Axes | None = None) -> Axes:
             va="center",
             size="small",
         )
-    ax.set_yticks(range(len(frame)), [_literal(label) for label in frame.label])
+    ax.set_yticks(range(len(frame)), [literal(label) for label in frame.label])
     ax.set(ylim=(len(frame) - 0.5, -0.5), xlabel="Time relative to the first (shorter is faster)")
     ax.margins(x=0.25)
-    _title(ax, frame.device[0])
+    set_title(ax, frame.device[0])
     return ax
 
 
@@ -115,7 +93,11 @@ def plot_roofline(results: Any, ax: Axes | None = None, *, limits: Ceilings | No
     frame = roofline(found, roof).dropna(subset="flops_per_byte")
     if frame.empty:
         raise ArgumentError("A roofline needs measurements made with both flops= and bytes=.")
-    ax, peak, ridge = _axes(ax), roof.fp32_gflop_per_s, roof.fp32_gflop_per_s / roof.memory_gb_per_s
+    ax, peak, ridge = (
+        prepared(ax),
+        roof.fp32_gflop_per_s,
+        roof.fp32_gflop_per_s / roof.memory_gb_per_s,
+    )
     low, high = (
         min(frame.flops_per_byte.min(), ridge) / 4,
         max(frame.flops_per_byte.max(), ridge) * 4,
@@ -123,13 +105,13 @@ def plot_roofline(results: Any, ax: Axes | None = None, *, limits: Ceilings | No
     label = f"{number(roof.memory_gb_per_s)} GB/s, {number(peak)} GFLOP/s"
     ax.plot([low, ridge, high], [low * peak / ridge, peak, peak], color="gray", label=label)
     for index, each in enumerate(frame.itertuples()):
-        style = {"color": _COLOURS[index % 6], "marker": _MARKERS[index % 6], "linestyle": ""}
-        label = f"{_literal(each.shader)}: {each.percent_of_limit:.0f}% of the limit"
+        style = {"color": COLOURS[index % 6], "marker": _MARKERS[index % 6], "linestyle": ""}
+        label = f"{literal(each.shader)}: {each.percent_of_limit:.0f}% of the limit"
         ax.plot(each.flops_per_byte, each.gflop_per_s, label=label, **style)  # type: ignore[arg-type]
     ax.set(xscale="log", yscale="log", xlabel="Arithmetic intensity (FLOP/byte)", ylabel="GFLOP/s")
     _plain_ticks(ax.xaxis, ax.yaxis)
     ax.legend(frameon=False, fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
-    _title(ax, roof.device)
+    set_title(ax, roof.device)
     return ax
 
 
@@ -155,7 +137,7 @@ def plot_heatmap(
         raise ArgumentError(f"{key!r} is not a key of this sweep: {ledger_of(sweep).keys}.")
     columns, rows = (_labels(frame[key]) if key is not None else "" for key in (x, y))
     grid = frame.assign(_x=columns, _y=rows).pivot_table("median_us", "_y", "_x", "min")
-    ax, values = _axes(ax), grid.to_numpy(float)
+    ax, values = prepared(ax), grid.to_numpy(float)
     norm = LogNorm(np.nanmin(values), np.nanmax(values) * 1.001)
     image = ax.imshow(values, aspect="auto", origin="lower", cmap="viridis_r", norm=norm)
     for (row, column), value in np.ndenumerate(values) if values.size <= 120 else ():
@@ -165,10 +147,10 @@ def plot_heatmap(
             ax.text(column, row, text, ha="center", va="center", color=ink, size="small")
     for set_ticks, names in ((ax.set_xticks, grid.columns), (ax.set_yticks, grid.index)):
         step = -(-len(names) // 16)
-        set_ticks(range(0, len(names), step), [_literal(name) for name in names[::step]])
-    ax.set(xlabel=_literal(x), ylabel=_literal("" if y is None else y))
+        set_ticks(range(0, len(names), step), [literal(name) for name in names[::step]])
+    ax.set(xlabel=literal(x), ylabel=literal("" if y is None else y))
     _plain_ticks(ax.figure.colorbar(image, ax=ax, label="Best time (µs)").ax.yaxis)
-    _title(ax, frame["device"].iloc[0])
+    set_title(ax, frame["device"].iloc[0])
     return ax
 
 
@@ -183,7 +165,7 @@ def plot_registers(sweep: Sweep, ax: Axes | None = None, *, device: str | None =
         raise ArgumentError(
             "This sweep has no statistics. Run it with target=, such as 'amd-navi21'."
         )
-    ax, frame = _axes(ax), frame.dropna(subset="registers")
+    ax, frame = prepared(ax), frame.dropna(subset="registers")
     spills = (frame["spills"].fillna(0) + frame["scratch_bytes"].fillna(0)) > 0
     for index, (label, part) in enumerate(
         {"no spills": frame[~spills], "spills": frame[spills]}.items()
@@ -193,14 +175,14 @@ def plot_registers(sweep: Sweep, ax: Axes | None = None, *, device: str | None =
                 part["registers"],
                 part["median_us"],
                 "ox"[index],
-                color=_COLOURS[index],
+                color=COLOURS[index],
                 label=label,
             )
-    compiler = _literal(frame["target"].iloc[0])
+    compiler = literal(frame["target"].iloc[0])
     ax.set(yscale="log", xlabel=f"Registers per invocation ({compiler})", ylabel="Time (µs)")
     _plain_ticks(ax.yaxis)
     ax.legend(frameon=False, fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
-    _title(ax, frame["device"].iloc[0])
+    set_title(ax, frame["device"].iloc[0])
     return ax
 
 
@@ -222,7 +204,7 @@ def _show(ax: Axes, plane: Any, shape: tuple[int, ...], folded: bool, **style: A
 
 def plot_output(array: Any, ax: Axes | None = None) -> Axes:
     """An array as an image. One of three or four channels is shown in colour."""
-    ax, plane = _axes(ax), as_plane(array)
+    ax, plane = prepared(ax), as_plane(array)
     if plane.ndim == 3 and plane.shape[-1] not in (3, 4):
         plane = plane[..., 0] if plane.shape[-1] < 3 else plane.reshape(-1, plane.shape[-1])
     steps = [-(-side // _MOST_PIXELS) for side in plane.shape[:2]]
@@ -261,16 +243,16 @@ def mismatch_map(wrong: Any, ax: Axes | None = None) -> Axes:
     small = plane = plane.any(axis=2) if plane.ndim == 3 else plane
     for axis, side in enumerate(plane.shape):
         small = np.logical_or.reduceat(small, range(0, side, -(-side // _MOST_PIXELS)), axis)
-    ax, colours = _axes(ax), ListedColormap(["#88888833", _COLOURS[4]])
+    ax, colours = prepared(ax), ListedColormap(["#88888833", COLOURS[4]])
     image = _show(ax, small, plane.shape, wrong.ndim <= 1, cmap=colours, vmin=0, vmax=1)
     ax.figure.colorbar(image, ax=ax).set_ticks([0.25, 0.75], labels=["right", "wrong"])
-    _title(ax, f"{int(wrong.sum()):,} of {wrong.size:,} elements differ")
+    set_title(ax, f"{int(wrong.sum()):,} of {wrong.size:,} elements differ")
     return ax
 
 
 def plot_timeline(capture: Capture, ax: Axes | None = None) -> Axes:
     """When each of the costliest shaders ran. The other shaders share the last row."""
-    ax, frame = _axes(ax), capture.frame.dropna(subset="time_us")
+    ax, frame = prepared(ax), capture.frame.dropna(subset="time_us")
     if frame.empty:
         raise ArgumentError(f"{capture.name} has no timed dispatches to plot.")
     names = list(capture.shaders["shader"])
@@ -283,12 +265,12 @@ def plot_timeline(capture: Capture, ax: Axes | None = None) -> Axes:
         spans = _spans(
             row["start_us"].to_numpy() / 1000, row["time_us"].to_numpy() / 1000, whole_ms
         )
-        ax.broken_barh(spans, (at - 0.35, 0.7), color=_COLOURS[at % len(_COLOURS)], linewidth=0.4)
+        ax.broken_barh(spans, (at - 0.35, 0.7), color=COLOURS[at % len(COLOURS)], linewidth=0.4)
     titles = [name if len(name) <= 36 else f"{name[:24]}…{name[-10:]}" for name in shown]
     titles += [f"{len(names) - len(shown)} others"] * (len(shown) < len(names))
-    ax.set_yticks(range(len(rows)), list(map(_literal, titles)))
+    ax.set_yticks(range(len(rows)), list(map(literal, titles)))
     ax.set(ylim=(len(rows) - 0.5, -0.5), xlabel="Time since the first dispatch (ms)")
-    _title(ax, ", ".join(frame["device"].unique()))
+    set_title(ax, ", ".join(frame["device"].unique()))
     return ax
 
 

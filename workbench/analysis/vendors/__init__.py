@@ -1,5 +1,7 @@
 """One file for each vendor, with its targets, statistics, occupancy and assembly."""
 
+import re
+
 from workbench.analysis.vendor import Vendor
 from workbench.analysis.vendors.adreno import ADRENO
 from workbench.analysis.vendors.amd import AMD
@@ -15,7 +17,8 @@ VENDORS = {each.family: each for each in (AMD, NVIDIA, NVK, INTEL, ADRENO, APPLE
 
 def vendor_of(device: DeviceInfo) -> Vendor | None:
     """The vendor whose file describes this device's driver."""
-    return next((each for word, each in VENDORS.items() if word in device.driver.lower()), None)
+    driver = device.driver.lower()
+    return next((each for word, each in VENDORS.items() if re.search(rf"\b{word}", driver)), None)
 
 
 def compiler_of(device: DeviceInfo) -> str:

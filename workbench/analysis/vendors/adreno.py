@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator
 
+from workbench.analysis.dialect import Dialect
 from workbench.analysis.vendor import (
     HARDWARE,
     REGISTERS,
     SHARED,
     WORKGROUP,
-    Dialect,
     Footprint,
     Targets,
     Vendor,
@@ -56,17 +56,14 @@ def _occupancy(use: Footprint, device: DeviceInfo) -> dict[str, int]:
     if file is None:
         return {}
     # Waves are allocated in pairs, and one of 128 takes twice the registers.
-    pairs = file // (use.registers // 4 * max(use.subgroup_size // 64, 1))
+    halves = int(use.statistics.get("Half-registers used", 0))
+    pairs = file // ((use.registers // 4 + -(-halves // 2)) * max(use.subgroup_size // 64, 1))
     limits = {HARDWARE: _WAVES, REGISTERS: 2 * pairs, SHARED: _WAVES}
     if use.shared_bytes:
         groups = device.limits["maxComputeSharedMemorySize"] // round_up(use.shared_bytes, 1024)
         limits[SHARED] = groups * round_up(use.subgroups_per_group, 2)
     limits[WORKGROUP] = whole_groups(limits, use, 1, _WAVES)
     return limits
-
-
-def _kind(mnemonic: str, _text: str) -> str:
-    return next((kind for kind, start in _KINDS.items() if re.match(start, mnemonic)), "alu")
 
 
 def _width(mnemonic: str, text: str) -> int | None:
@@ -82,6 +79,16 @@ def _anonymous(line: str) -> str:
     return re.sub(r"\b(h?r)\d+\.[xyzw]\b|\b(l)\d+\b", r"\1\2", line)
 
 
+_DIALECT = Dialect(
+    end=re.compile(r"^(\(\w+\))*end$", re.MULTILINE),
+    mnemonic=re.compile(r"(?:\(\w+\) ?)*([a-z][\w.]*)"),
+    jump=re.compile(r"#(l\d+)\b"),
+    leaves=re.compile(r"(\(\w+\) ?)*(jump|end)\b"),
+    kinds=_KINDS,
+    width=_width,
+    anonymous=_anonymous,
+)
+
 ADRENO = Vendor(
     family="turnip",
     statistics={
@@ -92,14 +99,7 @@ ADRENO = Vendor(
         "subgroups_per_core": reported("Max Waves Per Core"),
     },
     occupancy=_occupancy,
-    dialect=Dialect(
-        end=re.compile(r"^(\(\w+\))*end$", re.MULTILINE),
-        label=re.compile(r"(l\d+):"),
-        jump=re.compile(r"#(l\d+)\b"),
-        kind=_kind,
-        width=_width,
-        anonymous=_anonymous,
-    ),
+    dialects=(_DIALECT,),
     targets=Targets(
         name="adreno",
         installed=_installed,

@@ -3,15 +3,16 @@
 import re
 from collections.abc import Iterator
 
+from workbench.analysis.dialect import Dialect, without_comments
 from workbench.analysis.vendor import (
     HARDWARE,
     REGISTERS,
     SHARED,
     WORKGROUP,
-    Dialect,
     Footprint,
     Targets,
     Vendor,
+    mesa_version,
     reported,
     whole_groups,
 )
@@ -51,15 +52,14 @@ _SAME_CORE = {"navi22": "navi21", "navi23": "navi21", "navi24": "navi21", "navi3
 _SAME_CORE |= {"gfx1200": "gfx1201"}
 """The shim knows one chip of those that differ only outside the shader core."""
 _IN_THE_SHIM = {"gfx1150": "strix1"}
-# The first match decides.
 _KINDS = {
-    "spill": r"scratch_",
+    "spill": r"scratch_|buffer_.* scratch$",
     "shared": r"ds_",
     "load": r"(t?buffer|global|flat|image)_(load|sample|gather)",
     "store": r"(t?buffer|global|flat|image)_(store|atomic)",
-    "sync": r"s_(wait|barrier)|buffer_(gl\d_inv|wbinv)",
+    "sync": r"s_(wait|barrier)|buffer_(gl\d_inv|wbinv)|global_(inv|wb)",
     "branch": r"s_(c?branch|endpgm|setpc)",
-    "nop": r"s_(nop|code_end|clause|delay_alu|inst_prefetch)",
+    "nop": r"s_(nop|code_end|clause|delay_alu|inst_prefetch|set_inst_prefetch)",
     "scalar": r"s_",
 }
 _WIDTHS = {"byte": 1, "short": 2, "dword": 4}
@@ -93,11 +93,20 @@ def _occupancy(use: Footprint, device: DeviceInfo) -> dict[str, int]:
             limits[REGISTERS], cores["sgprsPerSimd"] // round_up(scalars, granule)
         )
     # Four SIMDs share the memory: a compute unit's before RDNA, and since then a pair's.
-    pool = (128 << 10 if rdna else 64 << 10) // 4
-    each = round_up(use.shared_bytes, 1024 if slots == 16 else 256) // use.subgroups_per_group
-    limits[SHARED] = -(-pool // each) if each else slots
-    barriers = (32 if rdna else 16) if use.subgroups_per_group > 1 else 4 * slots
-    limits[WORKGROUP] = whole_groups(limits, use, 4, barriers)
+    simds, pool, barriers = (4, 128 << 10, 32) if rdna else (4, 64 << 10, 16)
+    shared = round_up(use.shared_bytes, 1024 if slots == 16 else 256)
+    if mesa_version(device) < (25, 3):
+        each = shared // use.subgroups_per_group
+        limits[SHARED] = -(-pool // 4 // each) if each else slots
+    elif shared:
+        # A shader with shared memory keeps to one compute unit, which holds whole workgroups.
+        simds, barriers = cores["simdPerComputeUnit"], 16
+        groups = device.limits["maxComputeSharedMemorySize"] // shared
+        limits[SHARED] = -(-groups * use.subgroups_per_group // simds)
+    else:
+        limits[SHARED] = slots
+    most_groups = barriers if use.subgroups_per_group > 1 else simds * slots
+    limits[WORKGROUP] = whole_groups(limits, use, simds, most_groups)
     # On RDNA, RADV counts a subgroup of 64 as two of 32.
     scale = use.subgroup_size // 32 if rdna else 1
     return {name: count * scale for name, count in limits.items()}
@@ -109,18 +118,35 @@ def _cores(device: DeviceInfo) -> int:
     return engines * arrays * per_array
 
 
-def _kind(mnemonic: str, text: str) -> str:
-    # This is how the chips from before the scratch_ instructions spill.
-    if (
-        mnemonic.startswith("buffer_")
-        and re.search(r"s\[\d+:\d+\], s\d+\b", text)
-        and "offen" not in text
-    ):
-        return "spill"
-    return next((kind for kind, start in _KINDS.items() if re.match(start, mnemonic)), "alu")
+def _plain(assembly: str) -> list[str]:
+    lines: list[str] = []
+    for line in without_comments(assembly):
+        repeats = re.search(r"\(then repeated (\d+) times\)", line)
+        lines += [lines[-1]] * int(repeats[1]) if repeats else [line.rstrip()]
+    return list(_with_scratch_marked(lines))
 
 
-def _width(mnemonic: str, _text: str) -> int | None:
+def _with_scratch_marked(lines: list[str]) -> Iterator[str]:
+    """Before Vega, scratch memory is a buffer whose descriptor ends with a word of its own."""
+    holders: set[int] = set()
+    for line in lines:
+        if move := re.search(r"s_mov_b(?:32|64) s\[?(\d+)(?::(\d+)\])?, (s\[?)?(\w+)", line):
+            for offset, into in enumerate(range(int(move[1]), int(move[2] or move[1]) + 1)):
+                copied = move[3] and move[4].isdigit() and int(move[4]) + offset in holders
+                is_word = copied or re.fullmatch(r"0xe[8a][0-9a-f]000", move[4])
+                holders = holders | {into} if is_word else holders - {into}
+        elif load := re.search(r"s_(?:buffer_)?load_dwordx\d+ s\[(\d+):(\d+)\]", line):
+            holders -= set(range(int(load[1]), int(load[2]) + 1))
+        access = re.search(r"\sbuffer_.* s\[\d+:(\d+)\], s\d", line)
+        yield f"{line} scratch" if access and int(access[1]) in holders else line
+
+
+def _width(mnemonic: str, text: str) -> int | None:
+    if mnemonic.startswith("image_") and (mask := re.search(r"dmask:(\w+)", text)):
+        channels = 4 if "gather" in mnemonic else int(mask[1], 16).bit_count()
+        return channels * (2 if " d16" in text else 4)
+    if channels_named := re.search(r"format_(?:d16_)?([xyzw]+)", mnemonic):
+        return len(channels_named[1]) * (2 if "d16" in mnemonic else 4)
     if sized := re.search(r"(byte|short|dword)(?:x(\d+))?", mnemonic):
         return _WIDTHS[sized[1]] * int(sized[2] or 1)
     if sized := re.search(r"_[bui](\d+)", mnemonic):
@@ -135,6 +161,17 @@ def _anonymous(line: str) -> str:
     return re.sub(r"\b([vs]|BB)\d+\b", r"\1", re.sub(r"\b([vs])\[(\d+):(\d+)\]", by_width, line))
 
 
+_DIALECT = Dialect(
+    end=re.compile(r"\bs_endpgm\b"),
+    plain=_plain,
+    mnemonic=re.compile(r"([a-z]+_\w+)"),
+    jump=re.compile(r"\b(BB\d+)\b"),
+    leaves=re.compile(r"s_(branch|endpgm)"),
+    kinds=_KINDS,
+    width=_width,
+    anonymous=_anonymous,
+)
+
 AMD = Vendor(
     family="radv",
     statistics={
@@ -148,14 +185,7 @@ AMD = Vendor(
     },
     occupancy=_occupancy,
     cores=_cores,
-    dialect=Dialect(
-        end=re.compile(r"\bs_endpgm\b"),
-        label=re.compile(r"(BB\d+):"),
-        jump=re.compile(r"\b(BB\d+)\b"),
-        kind=_kind,
-        width=_width,
-        anonymous=_anonymous,
-    ),
+    dialects=(_DIALECT,),
     targets=Targets(
         name="amd",
         installed=_installed,

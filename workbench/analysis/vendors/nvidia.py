@@ -1,24 +1,47 @@
-"""NVIDIA, through its own driver, which gives statistics but no assembly."""
+"""NVIDIA, through its own driver, whose pipeline cache holds its machine code."""
 
+import re
+
+from workbench.analysis.dialect import Dialect, labelled
 from workbench.analysis.vendor import (
     HARDWARE,
     REGISTERS,
     SHARED,
     WORKGROUP,
     Footprint,
+    Supplement,
     Vendor,
     reported,
     whole_groups,
 )
-from workbench.model.jobs import DeviceInfo
+from workbench.model.jobs import PIPELINE_CACHE, DeviceInfo, Executable, Statistic
 from workbench.model.types import round_up
+from workbench.toolchain.nvdisasm import disassemble_cache
+
+_INSTRUCTION = re.compile(r"^\s*/\*([0-9a-f]{4,})\*/\s+(.*?)\s*;", re.MULTILINE)
+_BY_NVDISASM = "From nvdisasm, which read the driver's pipeline cache."
+_KINDS = {
+    "spill": r"(LDL|STL)\b",
+    "shared": r"(LDS|LDSM|STS|STSM|ATOMS)\b",
+    "load": r"(LDG|LDGSTS|LD|TEX|TLD|TLD4|TXD|SULD)\b",
+    "store": r"(STG|ST|ATOM|ATOMG|RED|REDG|SUST|SUATOM|SURED)\b",
+    "sync": r"(BAR|MEMBAR|DEPBAR|ERRBAR|CGAERRBAR|CCTL|BSYNC|WARPSYNC)\b",
+    "branch": r"(BRA|BRX|JMP|CALL|RET|EXIT|BSSY|BREAK)\b",
+    "nop": r"NOP\b",
+    "scalar": r"U|(LDC|LDCU|S2UR)\b",
+}
+
+
+def warps_by_registers(registers: int) -> int:
+    """Each quarter of a core has 512 registers for a lane, and gives them out in eights."""
+    return 4 * (512 // round_up(registers, 8))
 
 
 def _occupancy(use: Footprint, device: DeviceInfo) -> dict[str, int]:
     slots = device.cores.get("shaderWarpsPerSM")
     if not slots:
         return {}
-    limits = {HARDWARE: slots, REGISTERS: 4 * (512 // round_up(use.registers, 8)), SHARED: slots}
+    limits = {HARDWARE: slots, REGISTERS: warps_by_registers(use.registers), SHARED: slots}
     if use.shared_bytes:
         # Fits timings on an H200: under Vulkan a core has 64 KiB, and a workgroup costs 1 more.
         limits[SHARED] = (64 << 10) // (use.shared_bytes + 1024) * use.subgroups_per_group
@@ -27,6 +50,57 @@ def _occupancy(use: Footprint, device: DeviceInfo) -> dict[str, int]:
     return limits
 
 
+def _with_sass(executable: Executable, _printed: str) -> Executable:
+    cache = dict(executable.representations).get(PIPELINE_CACHE)
+    if not isinstance(cache, bytes):
+        return executable
+    sass = disassemble_cache(cache)
+    added = [Statistic("SASS Instructions", len(_INSTRUCTION.findall(sass)), _BY_NVDISASM)]
+    for name in ("Spills", "Refills"):
+        if counts := re.findall(rf"num{name}: (\d+)", sass):
+            added.append(Statistic(f"SASS {name}", sum(map(int, counts)), _BY_NVDISASM))
+    code = "\n".join(each[0].strip("\n") for each in _INSTRUCTION.finditer(sass))
+    return executable._replace(
+        statistics=(*executable.statistics, *added),
+        representations=(*executable.representations, ("SASS assembly", code)),
+    )
+
+
+def _plain(assembly: str) -> list[str]:
+    return labelled(
+        (int(address, 16), re.sub(r"(\bBRA\b.*)0x0*([0-9a-f]+)$", r"\1L_\2", text))
+        for address, text in _INSTRUCTION.findall(assembly)
+    )
+
+
+def _width(mnemonic: str, text: str) -> int | None:
+    name, *modifiers = mnemonic.split(".")
+    for each in modifiers:
+        if sized := re.fullmatch(r"[US]?(8|16|32|64|128|256)", each):
+            return int(sized[1]) // 8
+    if name in ("TEX", "TLD", "TLD4", "TXD"):
+        mask = re.search(r"D, 0x([0-9a-f])$", text)
+        return (2 if "F16" in modifiers else 4) * (int(mask[1], 16).bit_count() if mask else 4)
+    if name in ("SULD", "SUST") and "P" in modifiers:
+        return 4 * len(next((m for m in modifiers if re.fullmatch("R?G?B?A?", m)), "RGBA"))
+    return 4
+
+
+def _anonymous(line: str) -> str:
+    return re.sub(r"\b(U?[RP])\d+\b|(L)_[0-9a-f]+|\.reuse", r"\1\2", " ".join(line.split()))
+
+
+_DIALECT = Dialect(
+    end=re.compile(r"\*/ +EXIT ;"),
+    plain=_plain,
+    mnemonic=re.compile(r"(?:@\S+ )?([A-Z][\w.]*)"),
+    jump=re.compile(r"\b(L_[0-9a-f]+)"),
+    leaves=re.compile(r"EXIT$|BRA L_"),
+    kinds=_KINDS,
+    width=_width,
+    anonymous=_anonymous,
+)
+
 NVIDIA = Vendor(
     family="nvidia",
     statistics={
@@ -34,8 +108,12 @@ NVIDIA = Vendor(
         # The upper half of this value is not a size.
         "scratch_bytes": reported("Local Memory Size", mask=2**32 - 1),
         "shared_bytes": reported("Shared Memory Size"),
+        "spills": reported("SASS Spills"),
+        "instructions": reported("SASS Instructions"),
         "code_bytes": reported("Binary Size"),
     },
     occupancy=_occupancy,
     cores=lambda device: device.cores.get("shaderSMCount", 0),
+    dialects=(_DIALECT,),
+    supplement=Supplement(read=_with_sass),
 )

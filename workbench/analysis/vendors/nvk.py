@@ -1,12 +1,32 @@
 """NVIDIA, through Mesa's NVK."""
 
+import re
 from collections.abc import Iterator
 
-from workbench.analysis.vendor import Targets, Vendor, reported
-from workbench.model.jobs import Target
+from workbench.analysis.dialect import Dialect
+from workbench.analysis.vendor import (
+    HARDWARE,
+    REGISTERS,
+    Footprint,
+    Targets,
+    Vendor,
+    reported,
+)
+from workbench.analysis.vendors.nvidia import warps_by_registers
+from workbench.model.jobs import DeviceInfo, Target
 from workbench.toolchain.drivers import shimmed_drivers
 
 _GENERATIONS = {"turing": ("162", "GeForce RTX 20"), "ampere": ("172", "GeForce RTX 30")}
+_KINDS = {
+    "spill": r"(ld|st)\.local",
+    "shared": r"(ld|st|atom\S*)\.shared|ldsm",
+    "load": r"ld\.|tex|tld|txd|suld",
+    "store": r"st\.|atom|sust|suatom",
+    "sync": r"bar\b|membar|cctl|bsync|warpsync",
+    "branch": r"bra|exit|bssy|bclear|break|bmov",
+    "nop": r"nop",
+    "scalar": r"ldc",
+}
 
 
 def _installed(cached: bool) -> Iterator[Target]:
@@ -15,6 +35,43 @@ def _installed(cached: bool) -> Iterator[Target]:
         ways = tuple((each.given(NOUVEAU_CHIPSET=chipset), "nvk") for each in drivers)
         yield Target(f"nvidia-{generation}", cards, ways)
 
+
+def _occupancy(use: Footprint, device: DeviceInfo) -> dict[str, int]:
+    """By registers alone, as the driver counts."""
+    slots = device.cores.get("shaderWarpsPerSM")
+    return {HARDWARE: slots, REGISTERS: warps_by_registers(use.registers)} if slots else {}
+
+
+def _plain(assembly: str) -> list[str]:
+    labelled = re.sub(r"^block\S* \d+ (L\d+) .*", r"\1:", assembly, flags=re.MULTILINE)
+    return [line.partition("//")[0] for line in labelled.splitlines() if not line.startswith("}")]
+
+
+def _width(mnemonic: str, _text: str) -> int | None:
+    if sized := re.search(r"\.[bui](8|16|32|64|128)\b", mnemonic):
+        return int(sized[1]) // 8
+    channels = re.search(r"\.(?=[rgba])(r?g?b?a?)(\.|$)", mnemonic)
+    return 4 * len(channels[1]) if channels else None
+
+
+def _anonymous(line: str) -> str:
+    def by_width(found: re.Match[str]) -> str:
+        return f"{found[1]}x{int(found[3]) - int(found[2])}"
+
+    sized = re.sub(r"\b(u?r)(\d+)\.\.(\d+)", by_width, " ".join(line.split()))
+    return re.sub(r"\b(u?[rp]|L)\d+\b", r"\1", sized)
+
+
+_DIALECT = Dialect(
+    end=re.compile(r"^block\S* 0 L\d+ \[\] -> \{", re.MULTILINE),
+    plain=_plain,
+    mnemonic=re.compile(r"(?:@\S+ )?(?:[^=]* = )?([a-z][\w.]*)"),
+    jump=re.compile(r"\bbra\S* .*?\b(L\d+)"),
+    leaves=re.compile(r"exit|bra pT "),
+    kinds=_KINDS,
+    width=_width,
+    anonymous=_anonymous,
+)
 
 NVK = Vendor(
     family="nvk",
@@ -26,6 +83,8 @@ NVK = Vendor(
         "code_bytes": reported("Code size"),
         "subgroups_per_core": reported("Max warps/SM"),
     },
+    occupancy=_occupancy,
+    dialects=(_DIALECT,),
     targets=Targets(name="nvidia", installed=_installed, driver="NVK", example="nvidia-ampere"),
     caveat=" (not NVIDIA's compiler)",
 )

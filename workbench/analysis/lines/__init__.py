@@ -1,0 +1,1 @@
+"""What each line of the source costs in AMD's machine code."""

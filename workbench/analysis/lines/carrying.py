@@ -1,0 +1,127 @@
+"""Carrying source locations from a debug build through the ordinary build's listings.
+
+RADV gives locations only in a build whose final code differs. But up to register allocation the
+two are the same, and from there each listing can be matched with the one before.
+"""
+
+import re
+from collections import defaultdict, deque
+from collections.abc import Callable, Hashable, Sequence
+
+from workbench.analysis.lines.aco import AcoBlock, AcoInstruction, AcoListing, flat, registers
+from workbench.model.errors import UnsupportedError
+
+_REACH = 32
+"""How far the last scheduler moves an instruction, with room to spare."""
+_WAITS = re.compile(r"s_(wait|nop|delay_alu|clause)")
+_EXPANDS = re.compile(r"p_(reduce|(in|ex)clusive_scan|bpermute|permlane)")
+
+Key = Callable[[AcoInstruction], Hashable]
+
+
+def from_debug_build(debug: AcoListing, spilled: AcoListing) -> None:
+    theirs, ours = flat(debug), flat(spilled)
+    if [each.opcode for each in theirs] != [each.opcode for each in ours]:
+        raise UnsupportedError(
+            "With line information the compiler makes other code of this shader, so its lines "
+            "would not describe the real code. Try optimize='none'."
+        )
+    for source, instruction in zip(theirs, ours, strict=True):
+        instruction.offset = source.offset
+
+
+def through_allocation(spilled: AcoListing, allocated: AcoListing) -> None:
+    """Values keep their numbers, but one that is moved to another register gets a new one."""
+    earlier: dict[str, str] = {}
+    for each in flat(allocated):
+        if each.opcode == "p_parallelcopy":
+            moved = re.findall(r"%(\d+)", each.operands)
+            if len(moved) == len(each.defined):
+                earlier |= {
+                    new: earlier.get(old, old) for new, old in zip(each.defined, moved, strict=True)
+                }
+
+    def by_operands(each: AcoInstruction) -> Hashable:
+        values = (earlier.get(number, number) for number in re.findall(r"%(\d+)", each.operands))
+        return None if each.defined else (each.opcode, *values)
+
+    keys: list[Key] = [
+        lambda each: each.defined[0] if each.defined else None,
+        by_operands,
+        lambda each: None if each.defined or each.is_pseudo else each.opcode,
+    ]
+    for number, block in allocated.items():
+        matched = _match(spilled[number].instructions, block.instructions, keys)
+        _from_the_next(block, lambda each, matched=matched: each not in matched)  # type: ignore[misc]
+
+
+def through_lowering(allocated: AcoListing, lowered: AcoListing) -> None:
+    """Real instructions keep their registers. Each of the others becomes any number of them."""
+    keys: list[Key] = [
+        lambda each: (_name(each), registers(each.results), registers(each.operands)),
+        lambda each: (_name(each), registers(each.results)),
+    ]
+    for number, block in lowered.items():
+        before = allocated[number].instructions if number in allocated else []
+        real = [each for each in before if not each.is_pseudo]
+        # Copies are made in great numbers, so only one that is the same in all will do.
+        matched = _match(
+            real, block.instructions, keys, loosely=lambda each: "mov" not in each.opcode
+        )
+        positions = {each: index for index, each in enumerate(before)}
+        position = 0
+        for each in block.instructions:
+            if each in matched:
+                position = positions[matched[each]]
+            elif not _WAITS.match(each.opcode):
+                each.offset = _maker(each, before, position)
+        _from_the_next(block, lambda each: bool(_WAITS.match(each.opcode)))
+
+
+def _name(instruction: AcoInstruction) -> str:
+    return instruction.opcode.replace("v_dual_", "v_")
+
+
+def _match(
+    before: Sequence[AcoInstruction],
+    after: Sequence[AcoInstruction],
+    keys: Sequence[Key],
+    loosely: Callable[[AcoInstruction], bool] = bool,
+) -> dict[AcoInstruction, AcoInstruction]:
+    """Pair those with equal keys in their order, the strictest key first, and pass offsets on."""
+    matched: dict[AcoInstruction, AcoInstruction] = {}
+    for key in keys:
+        taken, waiting = set(matched.values()), defaultdict[Hashable, deque[AcoInstruction]](deque)
+        for each in before:
+            if each not in taken and (value := key(each)) is not None:
+                waiting[value].append(each)
+        for each in after:
+            is_due = each not in matched and (key is keys[0] or loosely(each))
+            if is_due and (queue := waiting.get(key(each))):
+                matched[each] = queue.popleft()
+                each.offset = matched[each].offset
+    return matched
+
+
+def _maker(made: AcoInstruction, before: Sequence[AcoInstruction], position: int) -> int | None:
+    """The offset of the nearest pseudo-instruction that can have become `made`."""
+    written = set(registers(made.results)) - {"scc"}
+    near = range(max(position - _REACH, 0), min(position + _REACH, len(before)))
+    pseudo = [before[at] for at in sorted(near, key=lambda at: abs(at - position - 0.75))]
+    pseudo = [each for each in pseudo if each.is_pseudo and "phi" not in each.opcode]
+    for each in pseudo:
+        if written.intersection(registers(each.results)):
+            return each.offset
+        if each.opcode == "p_spill" and "writelane" in made.opcode:
+            return each.offset
+    return next((each.offset for each in pseudo[:2] if _EXPANDS.match(each.opcode)), None)
+
+
+def _from_the_next(block: AcoBlock, serves_next: Callable[[AcoInstruction], bool]) -> None:
+    """A copy that makes room, or a wait, belongs to the instruction that it is there for."""
+    offset = None
+    for each in reversed(block.instructions):
+        if serves_next(each):
+            each.offset = offset
+        else:
+            offset = each.offset

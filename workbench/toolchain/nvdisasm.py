@@ -1,0 +1,57 @@
+"""Reading the machine code in a pipeline cache of NVIDIA's driver. The layout is undocumented."""
+
+import subprocess
+import tempfile
+from importlib.util import find_spec
+
+from workbench.model.errors import UnsupportedError
+from workbench.toolchain import search
+
+_ZSTD_FRAME, _CONTAINER = b"\x28\xb5\x2f\xfd", b"NVuc"
+_PATIENCE_S = 120
+_MISSING = (
+    "NVIDIA's machine code and spill count need its disassembler. In the workbench's folder, "
+    'run: pip install ".[nvidia]"'
+)
+_UNKNOWN = (
+    "This NVIDIA driver keeps its machine code in a form that the workbench does not know, "
+    "so there is no assembly and no spill count."
+)
+
+
+def disassemble_cache(cache: bytes) -> str:
+    """All that nvdisasm says of a cache that holds one pipeline."""
+    program = search.nvidia_disassembler()
+    if program is None or find_spec("zstandard") is None:
+        raise UnsupportedError(_MISSING)
+    with tempfile.NamedTemporaryFile() as file:
+        file.write(_container(cache))
+        file.flush()
+        try:
+            done = subprocess.run(
+                [program, file.name],
+                capture_output=True,
+                text=True,
+                errors="replace",
+                timeout=_PATIENCE_S,
+                check=False,
+            )
+        except (OSError, subprocess.TimeoutExpired) as fault:
+            raise UnsupportedError(f"NVIDIA's disassembler did not finish: {fault}") from None
+    if done.returncode or "/*0000*/" not in done.stdout:
+        said = f" nvdisasm said: {done.stderr.strip()[:200]}" if done.stderr.strip() else ""
+        raise UnsupportedError(_UNKNOWN + said)
+    return done.stdout
+
+
+def _container(cache: bytes) -> bytes:
+    import zstandard
+
+    _, magic, frame = cache.partition(_ZSTD_FRAME)
+    try:
+        unpacked = zstandard.ZstdDecompressor().decompressobj().decompress(magic + frame)
+    except zstandard.ZstdError:
+        raise UnsupportedError(_UNKNOWN) from None
+    if _CONTAINER not in unpacked:
+        raise UnsupportedError(_UNKNOWN)
+    return unpacked[unpacked.index(_CONTAINER) :]

@@ -1,0 +1,158 @@
+"""Source and assembly, each with what its lines cost."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import PurePath
+from typing import TYPE_CHECKING, Any
+
+from markupsafe import Markup
+
+from workbench.analysis.lines.costs import SourceCosts
+from workbench.analysis.lines.counting import lines_of_assembly
+from workbench.api.explaining import findings_of
+from workbench.api.shader import Shader
+from workbench.inspection.inspecting import DEFAULT_TARGET
+from workbench.inspection.inspection import Inspection, costs_of, instructions_of
+from workbench.inspection.line_tables import FIGURES, UNATTRIBUTED, line_rows
+from workbench.model.errors import ArgumentError, refuse_unused
+from workbench.model.results import Result, notes_of
+from workbench.views import figures, markup
+from workbench.views.line_plot import plot_live_registers
+from workbench.views.markup import Listing, details, highlight, notes, tag
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+_JOIN = Markup("").join
+_GUTTER = {
+    "instructions": "instr.",
+    "clocks": "clocks",
+    "spills": "spills",
+    "live_registers": "live",
+}
+_CONTEXT_LINES, _COSTLIEST = 2, 15
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Annotated(Result):
+    """A shader's source, with each line's cost beside it."""
+
+    inspection: Inspection
+
+    @property
+    def frame(self) -> DataFrame:
+        return self.inspection.lines
+
+    @property
+    def assembly(self) -> Listing | None:
+        """The machine code, with each run of instructions under its source line."""
+        lines = list(_assembly_with_lines(self.inspection))
+        return highlight("\n".join(lines), "machine") if lines else None
+
+    def _headline(self) -> str:
+        return f"{self.inspection.name} on {self.inspection.target}: the lines that cost most"
+
+    def _table(self) -> DataFrame:
+        lines = self.frame.sort_values("instructions", ascending=False, kind="stable")
+        lines = lines[lines["instructions"] > 0].head(_COSTLIEST)
+        files = lines["file"].map(lambda name: PurePath(name).name, na_action="ignore")
+        sources = lines["source"].str.strip()
+        return lines.assign(file=files, source=sources)[["file", "line", *FIGURES, "source"]]
+
+    def _notes(self) -> list[str]:
+        return notes_of(findings_of(None, self.inspection))
+
+    def _repr_html_(self) -> str:
+        title = tag("div", f"{self.inspection.name} on {self.inspection.target}", "wb-headline")
+        return markup.scoped(
+            tag("style", markup.stylesheet()), title, annotated_html(self.inspection)
+        )
+
+
+def annotate(subject: Inspection | Shader, target: str | None = None) -> Annotated:
+    """What each line of the source costs on an AMD target."""
+    if isinstance(subject, Shader):
+        subject = subject.inspect(target or DEFAULT_TARGET)
+    elif isinstance(subject, Inspection):
+        refuse_unused("an inspection has its target.", target=target)
+    else:
+        raise ArgumentError(
+            f"annotate takes a shader or an inspection, not {type(subject).__name__}."
+        )
+    costs_of(subject).get()
+    return Annotated(subject)
+
+
+def annotated_html(inspection: Inspection) -> Markup:
+    costs, annotated = costs_of(inspection).get(), Annotated(inspection)
+    *found, basis = notes_of(annotated)
+    parts = [tag("div", each) for each in found]
+    parts.append(figures.svg(plot_live_registers, inspection))
+    rows = list(line_rows(costs))
+    most = max(row["instructions"] for row in rows if row["line"] or len(rows) == 1) or 1
+    language = "glsl" if inspection.provenance["language"] == "glsl" else "hlsl"
+    for file, own in groupby(rows[:-1], lambda row: str(row["file"])):
+        own_rows = list(own)
+        count = sum(row["instructions"] for row in own_rows)
+        title = f"{PurePath(file).name}: {count:,} instructions"
+        parts.append(details(title, _source_table(own_rows, most, language), opened=bool(count)))
+    parts.append(notes([f"{rows[-1]['instructions']:,} instructions are unattributed."]))
+    if costs.loops:
+        loops = inspection.loops
+        loops["file"] = loops["file"].map(lambda name: PurePath(name).name, na_action="ignore")
+        parts.append(details("Loops", markup.table(loops)))
+    if listing := annotated.assembly:
+        parts.append(details("Assembly, with its lines", markup.code(listing, "machine")))
+    return _JOIN([*parts, notes([basis])])
+
+
+def _source_table(rows: list[dict[str, Any]], most: int, language: str) -> Markup:
+    """Only the lines near one that costs something are shown."""
+    coloured = markup.code_lines([row["source"] for row in rows], language)
+    costly = [at for at, row in enumerate(rows) if row["instructions"] or row["spills"]]
+    shown = {at + step for at in costly for step in range(-_CONTEXT_LINES, _CONTEXT_LINES + 1)}
+    titles = [tag("th", each, "wb-number") for each in (*_GUTTER.values(), "line")]
+    body = [tag("tr", _JOIN([*titles, tag("th", "")]))]
+    for is_shown, run in groupby(range(len(rows)), shown.__contains__):
+        if is_shown:
+            body += [_source_row(rows[at], coloured[at], most) for at in run]
+        else:
+            body.append(tag("tr", _JOIN([tag("td", "")] * 4 + [tag("td", "⋮", "wb-number")])))
+    return tag("div", tag("table", _JOIN(body), "wb-source"), "wb-scroll")
+
+
+def _source_row(row: dict[str, Any], source: Markup, most: int) -> Markup:
+    share = 100 * row["instructions"] // most
+    bar = Markup('<td class="wb-number wb-bar" style="--wb-share: {}%">{}</td>')
+    cells = [bar.format(share, row["instructions"] or "")]
+    for name in list(_GUTTER)[1:]:
+        cells.append(tag("td", row[name] or "", "wb-number" + " wb-bad" * (name == "spills")))
+    cells += [tag("td", row["line"], "wb-number wb-note"), tag("td", source, "wb-code")]
+    return tag("tr", _JOIN(cells))
+
+
+def _assembly_with_lines(inspection: Inspection) -> Iterator[str]:
+    costs, instructions = costs_of(inspection).get(), instructions_of(inspection)
+    numbers, headings = lines_of_assembly(costs, instructions), _headings(costs)
+    block, current = "", None
+    for at, each in enumerate(instructions if numbers else ()):
+        if (label := each.block.partition(".")[0]) != block:
+            block = label
+            yield f"{label}:"
+        if numbers.get(at, current) != current:
+            current = numbers[at]
+            yield headings[current]
+        yield f"    {each.text}"
+
+
+def _headings(costs: SourceCosts) -> list[str]:
+    sources = {(row["file"], row["line"]): row["source"].strip() for row in line_rows(costs)}
+    return [
+        f"; {PurePath(each.file).name}:{each.line}: {sources[each.file, each.line]}"
+        if each.file
+        else f"; {UNATTRIBUTED}"
+        for each in costs.lines
+    ]

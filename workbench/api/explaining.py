@@ -114,7 +114,7 @@ def findings_of(measurement: Measurement | None, inspection: Inspection | None) 
         found += findings.low_occupancy(report.limits, costs)
         found += findings.partial_subgroup(invocations, report.executables[0].subgroup_size)
         widths = assembly.load_widths(instructions_of(inspection))
-        basis = f"Statistics are from {inspection.target} ({inspection.compiler})."
+        basis = f"Statistics are from {inspection.target}, {inspection.compiler}."
     if measurement is not None:
         if not widths and (shader := measurement.shader):
             counts = spirv_mix.count(shader.spirv, interface_of(shader).entry)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
+from workbench.analysis.vendors import without_caveat
 from workbench.api.history import History, Run, runs_in
 from workbench.cli.console import say, show_frame
 from workbench.inspection.survey import Survey, rows_of
@@ -196,7 +197,7 @@ def _check_compilers(
         f"{old.get(key)} is now {new.get(key)}"
         for old, new in pairs
         for key in ("compiler", "driver")
-        if old.get(key) != new.get(key)
+        if without_caveat(str(old.get(key))) != without_caveat(str(new.get(key)))
     }
     said = f"{path} was made with another compiler or driver: {'; '.join(sorted(changes))}."
     if changes and not allowed:

@@ -39,7 +39,7 @@ def run_demo(path: Path) -> None:
     for note in notes_of(comparison):
         say(note)
     if inspections:
-        say(f"Registers and shared memory are for {inspector} ({inspections[0].compiler}).")
+        say(f"Registers and shared memory are for {inspector}, {inspections[0].compiler}.")
     else:
         say("No driver here reports register counts. To get some: workbench setup")
     vendors = _across_vendors([own[name] for name in names])

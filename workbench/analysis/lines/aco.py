@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 SPILLED, ALLOCATED, LOWERED = "After Spilling:", "After RA:", "After lowering to hw instructions:"
 _STAGE = re.compile(r"^(After [\w ]+:)$", re.MULTILINE)
 _BLOCK = re.compile(r"BB(\d+)")
-_PREDECESSORS = re.compile(r"linear preds:([^/]*)/")
+_PREDECESSORS = re.compile(r"logical preds:([^/]*)/ linear preds:([^/]*)/")
 _LOCATION = re.compile(r"\t// (?:0x([0-9a-f]+) )?")
 _INSTRUCTION = re.compile(
     r"\t(?:\( *(?P<live>\d+) vgpr, *\d+ sgpr\)|\( *(?P<clocks>\d+) clk\))? *"
@@ -38,10 +38,18 @@ class AcoInstruction:
         """The numbers of the values that it makes. 0 stands for a fixed register."""
         return [each for each in re.findall(r"%(\d+)", self.results) if each != "0"]
 
+    @property
+    def used(self) -> list[str]:
+        """The numbers of the values that it reads."""
+        return [each for each in re.findall(r"%(\d+)", self.operands) if each != "0"]
+
 
 @dataclass
 class AcoBlock:
     predecessors: list[int] = field(default_factory=list)
+    """As the subgroup runs."""
+    origins: set[int] = field(default_factory=set)
+    """These, and the predecessors as a single invocation sees them."""
     instructions: list[AcoInstruction] = field(default_factory=list)
 
 
@@ -92,5 +100,6 @@ def _listing(text: str) -> AcoListing:
             )
             blocks[number].instructions.append(instruction)
         elif listed := _PREDECESSORS.search(line):
-            blocks[number].predecessors = [int(each) for each in _BLOCK.findall(listed[1])]
+            blocks[number].predecessors = [int(each) for each in _BLOCK.findall(listed[2])]
+            blocks[number].origins = {int(each) for each in _BLOCK.findall(listed[0])}
     return blocks

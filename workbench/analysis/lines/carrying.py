@@ -14,6 +14,7 @@ from workbench.model.errors import UnsupportedError
 _REACH = 32
 """How far the last scheduler moves an instruction, with room to spare."""
 _WAITS = re.compile(r"s_(wait|nop|delay_alu|clause)")
+_NO_WORK = re.compile(r"p_(startpgm|logical_|spill|reload|(start|end)_linear_vgpr)")
 _EXPANDS = re.compile(r"p_(reduce|(in|ex)clusive_scan|bpermute|permlane)")
 
 Key = Callable[[AcoInstruction], Hashable]
@@ -28,6 +29,45 @@ def from_debug_build(debug: AcoListing, spilled: AcoListing) -> None:
         )
     for source, instruction in zip(theirs, ours, strict=True):
         instruction.offset = source.offset
+
+
+def along_values(spilled: AcoListing) -> None:
+    """What has no location, such as a select that replaced an `if`, takes its first user's.
+
+    If none has one, it takes that of the latest instruction whose result it reads.
+    """
+    code = [each for each in flat(spilled) if not _NO_WORK.match(each.opcode)]
+    makers = {value: each for each in code for value in each.defined}
+    users = defaultdict[str, list[AcoInstruction]](list)
+    for each in code:
+        for value in each.used:
+            users[value].append(each)
+    order = {each: index for index, each in enumerate(code)}
+
+    def first_users(each: AcoInstruction) -> list[AcoInstruction]:
+        return [user for value in each.defined for user in users[value]]
+
+    def latest_makers(each: AcoInstruction) -> list[AcoInstruction]:
+        known = (makers[value] for value in each.used if value in makers)
+        return sorted(known, key=order.__getitem__, reverse=True)
+
+    _spread(code[::-1], first_users)
+    _spread(code, latest_makers)
+
+
+def _spread(
+    code: Sequence[AcoInstruction], related: Callable[[AcoInstruction], list[AcoInstruction]]
+) -> None:
+    """Values go round loops, so this repeats until no more is learnt."""
+    unplaced = [each for each in code if each.offset is None]
+    while True:
+        for each in unplaced:
+            offsets = (other.offset for other in related(each) if other.offset is not None)
+            each.offset = next(offsets, None)
+        left = [each for each in unplaced if each.offset is None]
+        if len(left) == len(unplaced):
+            return
+        unplaced = left
 
 
 def through_allocation(spilled: AcoListing, allocated: AcoListing) -> None:
@@ -69,12 +109,12 @@ def through_lowering(allocated: AcoListing, lowered: AcoListing) -> None:
             real, block.instructions, keys, loosely=lambda each: "mov" not in each.opcode
         )
         positions = {each: index for index, each in enumerate(before)}
-        position = 0
+        position, phis = 0, _phis_after(number, allocated)
         for each in block.instructions:
             if each in matched:
                 position = positions[matched[each]]
             elif not _WAITS.match(each.opcode):
-                each.offset = _maker(each, before, position)
+                each.offset = _maker(each, before, position) or _phi_of(each, phis)
         _from_the_next(block, lambda each: bool(_WAITS.match(each.opcode)))
 
 
@@ -115,6 +155,17 @@ def _maker(made: AcoInstruction, before: Sequence[AcoInstruction], position: int
         if each.opcode == "p_spill" and "writelane" in made.opcode:
             return each.offset
     return next((each.offset for each in pseudo[:2] if _EXPANDS.match(each.opcode)), None)
+
+
+def _phis_after(number: int, listing: AcoListing) -> list[AcoInstruction]:
+    """Those of the next blocks. Each becomes copies at the end of the blocks before its own."""
+    following = (listing[each] for each in listing if number in listing[each].origins)
+    return [each for block in following for each in block.instructions if "phi" in each.opcode]
+
+
+def _phi_of(copy: AcoInstruction, phis: Sequence[AcoInstruction]) -> int | None:
+    written = set(registers(copy.results)) - {"scc", "exec"}
+    return next((each.offset for each in phis if written & set(registers(each.results))), None)
 
 
 def _from_the_next(block: AcoBlock, serves_next: Callable[[AcoInstruction], bool]) -> None:

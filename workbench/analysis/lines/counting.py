@@ -37,11 +37,15 @@ def source_costs(
         carrying.from_debug_build(debug[aco.SPILLED], spilled)
     except KeyError:
         raise UnsupportedError("This release of RADV prints listings that are not known.") from None
+    bodies = _loop_bodies(spilled)
+    starts = {h: each and each.place for h, each in _module_loops(spilled, bodies, lines).items()}
+    for each in aco.flat(spilled):
+        if _place(each, lines) is None:
+            each.offset = None
+    carrying.along_values(spilled)
     carrying.through_allocation(spilled, allocated)
     carrying.through_lowering(allocated, lowered)
 
-    bodies = _loop_bodies(spilled)
-    starts = {h: each and each.place for h, each in _module_loops(spilled, bodies, lines).items()}
     executed = [_charge_for(each, lines) for each in aco.flat(lowered)]
     charges = [*executed, *_register_charges(spilled, starts, lines)]
 

@@ -25,3 +25,10 @@ def compiler_of(device: DeviceInfo) -> str:
     """The driver and its version, and whether that is not the GPU vendor's own."""
     vendor = vendor_of(device)
     return device.driver_label + (vendor.caveat if vendor else "")
+
+
+def without_caveat(compiler: str) -> str:
+    """For telling whether two results are from one compiler, whatever was said of it."""
+    for each in VENDORS.values():
+        compiler = compiler.removesuffix(each.caveat)
+    return compiler

@@ -12,6 +12,7 @@ _INSTRUCTION = re.compile(
     r"\t(?:\( *(?P<live>\d+) vgpr, *\d+ sgpr\)|\( *(?P<clocks>\d+) clk\))? *"
     r"(?:(?P<results>[^=]*) = )?(?P<opcode>[a-z]+_\w+)(?P<operands>.*)"
 )
+_SPILLS = re.compile(r"p_(spill|reload|(start|end)_linear_vgpr|init_scratch)")
 _REGISTERS = re.compile(r"\b([vs])\[?(\d+)(?:-(\d+))?|\b(vcc|exec|m0|scc)")
 _CLASS = re.compile(r"\bl?[vs]\d+b?: ")
 
@@ -32,6 +33,10 @@ class AcoInstruction:
     @property
     def is_pseudo(self) -> bool:
         return self.opcode.startswith("p_")
+
+    @property
+    def is_spill_code(self) -> bool:
+        return bool(_SPILLS.match(self.opcode)) or "vgpr_spill" in self.operands
 
     @property
     def defined(self) -> list[str]:

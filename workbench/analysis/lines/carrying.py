@@ -1,12 +1,12 @@
 """Carrying source locations from a debug build through the ordinary build's listings.
 
-RADV gives locations only in a build whose final code differs. But up to register allocation the
-two are the same, and from there each listing can be matched with the one before.
+RADV gives locations only in a build whose final code differs. But until they spill the two are
+the same, and from there each listing can be matched with the one before.
 """
 
 import re
 from collections import defaultdict, deque
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 
 from workbench.analysis.lines.aco import AcoBlock, AcoInstruction, AcoListing, flat, registers
 from workbench.model.errors import UnsupportedError
@@ -14,21 +14,31 @@ from workbench.model.errors import UnsupportedError
 _REACH = 32
 """How far the last scheduler moves an instruction, with room to spare."""
 _WAITS = re.compile(r"s_(wait|nop|delay_alu|clause)")
-_NO_WORK = re.compile(r"p_(startpgm|logical_|spill|reload|(start|end)_linear_vgpr)")
+_COPIES = re.compile(r"[sv]_mov|p_(parallelcopy|create_vector)")
 _EXPANDS = re.compile(r"p_(reduce|(in|ex)clusive_scan|bpermute|permlane)")
 
 Key = Callable[[AcoInstruction], Hashable]
 
 
 def from_debug_build(debug: AcoListing, spilled: AcoListing) -> None:
-    theirs, ours = flat(debug), flat(spilled)
-    if [each.opcode for each in theirs] != [each.opcode for each in ours]:
+    """The two may spill different values, but must do the same work in the same order."""
+    theirs, ours = ([each for each in flat(side) if _is_work(each)] for side in (debug, spilled))
+    if [(a.block, a.opcode) for a in theirs] != [(b.block, b.opcode) for b in ours]:
         raise UnsupportedError(
             "With line information the compiler makes other code of this shader, so its lines "
             "would not describe the real code. Try optimize='none'."
         )
+    by_value = {(each.opcode, *each.defined): each.offset for each in flat(debug) if each.defined}
+    for each in flat(spilled):
+        each.offset = None if each.is_spill_code else by_value.get((each.opcode, *each.defined))
     for source, instruction in zip(theirs, ours, strict=True):
         instruction.offset = source.offset
+
+
+def _is_work(each: AcoInstruction) -> bool:
+    """Spilling adds more than spills and reloads: phis, and constants that it makes again."""
+    is_constant = not each.used and _COPIES.match(each.opcode)
+    return not (each.is_spill_code or is_constant or "phi" in each.opcode)
 
 
 def along_values(spilled: AcoListing) -> None:
@@ -36,7 +46,8 @@ def along_values(spilled: AcoListing) -> None:
 
     If none has one, it takes that of the latest instruction whose result it reads.
     """
-    code = [each for each in flat(spilled) if not _NO_WORK.match(each.opcode)]
+    code = [each for each in flat(spilled) if each.opcode != "p_startpgm"]
+    code = [each for each in code if not each.is_spill_code]
     makers = {value: each for each in code for value in each.defined}
     users = defaultdict[str, list[AcoInstruction]](list)
     for each in code:
@@ -70,6 +81,21 @@ def _spread(
         unplaced = left
 
 
+def to_spill_code(spilled: AcoListing, loops: Mapping[int, int]) -> None:
+    """It belongs to the instruction that needs the room, or to the loop that comes next.
+
+    `loops` has the offset of each loop, by its header.
+    """
+    for number, block in spilled.items():
+        known = (each.offset for each in reversed(block.instructions) if each.offset is not None)
+        last = loops.get(number + 1) or next(known, None)
+        for each in reversed(block.instructions):
+            if each.is_spill_code:
+                each.offset = last
+            elif each.offset is not None:
+                last = each.offset
+
+
 def through_allocation(spilled: AcoListing, allocated: AcoListing) -> None:
     """Values keep their numbers, but one that is moved to another register gets a new one."""
     earlier: dict[str, str] = {}
@@ -82,7 +108,7 @@ def through_allocation(spilled: AcoListing, allocated: AcoListing) -> None:
                 }
 
     def by_operands(each: AcoInstruction) -> Hashable:
-        values = (earlier.get(number, number) for number in re.findall(r"%(\d+)", each.operands))
+        values = (earlier.get(number, number) for number in each.used)
         return None if each.defined else (each.opcode, *values)
 
     keys: list[Key] = [

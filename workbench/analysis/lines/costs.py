@@ -51,7 +51,7 @@ class SourceCosts(msgspec.Struct, kw_only=True):
     lines: list[LineCost]
     loops: list[LoopCost]
     listing: list[int]
-    """For each machine instruction that is no nop, its index in `lines`."""
+    """For each machine instruction but nops and branches, its index in `lines`."""
     steps: list[tuple[int, int]]
     """With at most so many registers, a core holds so many subgroups."""
 

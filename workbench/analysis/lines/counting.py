@@ -38,11 +38,13 @@ def source_costs(
     except KeyError:
         raise UnsupportedError("This release of RADV prints listings that are not known.") from None
     bodies = _loop_bodies(spilled)
-    starts = {h: each and each.place for h, each in _module_loops(spilled, bodies, lines).items()}
+    made_from = _module_loops(spilled, bodies, lines)
+    starts = {header: loop and loop.place for header, loop in made_from.items()}
     for each in aco.flat(spilled):
         if _place(each, lines) is None:
             each.offset = None
     carrying.along_values(spilled)
+    carrying.to_spill_code(spilled, {h: loop.offset for h, loop in made_from.items() if loop})
     carrying.through_allocation(spilled, allocated)
     carrying.through_lowering(allocated, lowered)
 
@@ -62,17 +64,17 @@ def source_costs(
         },
         lines=list(by_place.values()),
         loops=_loop_costs(charges, bodies, starts, spans),
-        listing=[numbers[each.place] for each in executed if "nop" not in each.cost.classes],
+        listing=[numbers[each.place] for each in executed if _is_listed(*each.cost.classes)],
         steps=steps,
     )
 
 
 def lines_of_assembly(costs: SourceCosts, assembly: Sequence[MachineInstruction]) -> dict[int, int]:
-    """For the index of each instruction that is no nop, its index in `costs.lines`.
+    """For the index of each instruction but nops and branches, its index in `costs.lines`.
 
-    The assembler adds padding and moves whole blocks. If it has done more, this is empty.
+    The assembler adds those two, and moves whole blocks. If it has done more, this is empty.
     """
-    counted = [at for at, each in enumerate(assembly) if each.kind != "nop"]
+    counted = [at for at, each in enumerate(assembly) if _is_listed(each.kind)]
     counted.sort(key=lambda at: [*map(int, re.findall(r"\d+", assembly[at].block))][:1])
     numbers = dict(zip(counted, costs.listing, strict=False))
     kinds = Counter((n, assembly[at].kind.replace("spill", "scratch")) for at, n in numbers.items())
@@ -80,9 +82,13 @@ def lines_of_assembly(costs: SourceCosts, assembly: Sequence[MachineInstruction]
         (number, kind): count
         for number, line in enumerate(costs.lines)
         for kind, count in line.classes.items()
-        if kind != "nop"
+        if _is_listed(kind)
     }
     return numbers if len(counted) == len(costs.listing) and kinds == expected else {}
+
+
+def _is_listed(kind: str) -> bool:
+    return kind not in ("nop", "branch")
 
 
 def _line(place: Place | None) -> LineCost:
@@ -117,7 +123,7 @@ def _register_charges(
         place, owner = (starts[number + 1], number + 1) if enters_loop else (None, number)
         for each in reversed(block.instructions):
             spills, reloads = _spills_and_reloads(each, sizes)
-            if (own := _place(each, lines)) and not (spills or reloads):
+            if (own := _place(each, lines)) and not each.is_spill_code:
                 place, owner = own, number
             cost = Cost(spills=spills, reloads=reloads, live_registers=each.live)
             yield _Charge(place or own, owner, cost)

@@ -33,6 +33,7 @@ class Span(NamedTuple):
 class ModuleLoop(NamedTuple):
     """The ranges are of offsets into the module."""
 
+    offset: int
     place: Place | None
     body: range
     control: tuple[range, ...]
@@ -123,7 +124,7 @@ class SourceMap:
                 end = labels[words[0]]
                 test = range(header, self._end_of_test(index, words[0]))
                 control = (test, range(labels[words[1]], end))
-                yield ModuleLoop(self._places[index], range(header, end), control)
+                yield ModuleLoop(offset, self._places[index], range(header, end), control)
 
     def _end_of_test(self, index: int, merge: int) -> int:
         """The offset of the loop's first choice, if that is whether to leave it."""

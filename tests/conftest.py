@@ -10,6 +10,7 @@ import pytest
 import workbench as wb
 from tests.capturing import everything, record, subject  # noqa: F401 - fixtures
 from tests.support import need
+from workbench.analysis.targets import OFFERED
 from workbench.cli.main import main
 from workbench.toolchain.search import validation_layer_dirs
 
@@ -41,8 +42,15 @@ def radv():
 
 @pytest.fixture(scope="session")
 def adreno():
-    need("adreno-750" in set(wb.targets()["name"]), "Turnip (workbench setup --adreno)")
+    need("adreno-750" in set(wb.targets()["name"]), "Turnip (workbench setup)")
     return "adreno-750"
+
+
+@pytest.fixture(scope="session", params=[each.example for each in OFFERED.values()])
+def target(request):
+    """One of each vendor."""
+    need(request.param in set(wb.targets()["name"]), f"{request.param} (setup --targets all)")
+    return request.param
 
 
 @pytest.fixture(scope="session")

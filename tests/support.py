@@ -82,6 +82,14 @@ def hungry(vectors):
     )
 
 
+def with_shared(kib, local_size):
+    return glsl(f"""
+    layout(local_size_x = {local_size}) in; shared float s[{kib * 256}];
+    layout(binding = 0) buffer V {{ uint v[]; }};
+    void main() {{ s[v[gl_GlobalInvocationID.x] % {kib * 256}] = 1.0; barrier(); v[0] = uint(s[v[1] % {kib * 256}]); }}
+    """)
+
+
 def device():
     with HeldDevice(None, options.current()) as opened:
         return opened

@@ -6,18 +6,10 @@ import pandas as pd
 import pytest
 
 import workbench as wb
-from tests.support import device, glsl, hungry
+from tests.support import device, glsl, hungry, with_shared
 from workbench.analysis import diffs, summary
 from workbench.model.jobs import Executable, Statistic
 from workbench.toolchain.search import manifests
-
-
-def with_shared(kib, local_size):
-    return glsl(f"""
-    layout(local_size_x = {local_size}) in; shared float s[{kib * 256}];
-    layout(binding = 0) buffer V {{ uint v[]; }};
-    void main() {{ s[v[gl_GlobalInvocationID.x] % {kib * 256}] = 1.0; barrier(); v[0] = uint(s[v[1] % {kib * 256}]); }}
-    """)
 
 
 def kinds(result, target=None):
@@ -96,55 +88,6 @@ def test_adreno_units_and_compiler(adreno, saxpy):
 def test_the_mapping_leaves_missing_what_is_not_reported(driver, reported, right):
     executable = Executable("", "", 16, tuple(Statistic(k, v, "") for k, v in reported.items()), ())
     assert summary.summarise(executable, driver) == dict.fromkeys(summary.COLUMNS) | right
-
-
-@pytest.mark.parametrize(
-    "target", ["amd-navi21", "amd-navi10", "amd-vega10", "amd-polaris10", "amd-navi31"]
-)
-def test_occupancy_agrees_with_radv(radv, target):
-    shaders = {
-        "hardware": wb.registry["saxpy"],
-        "registers": glsl(hungry(22)).specialize(local_size=64),
-        "shared memory": with_shared(12, 64),
-    }
-    for limit, shader in [
-        *shaders.items(),
-        (None, glsl(hungry(9)).specialize(local_size=256)),
-        (None, with_shared(20, 256)),
-    ]:
-        found = shader.inspect(target)
-        frame = found.occupancy.set_index("resource")
-        # RADV's figure leaves out that workgroups are resident whole.
-        estimate = frame["estimated_subgroups_per_core"].drop("workgroup size")
-        assert estimate.min() == found.summary["subgroups_per_core"][0]
-        assert limit in (None, frame.index[frame["limiting"]][0])
-
-
-def test_occupancy_limited_by_the_workgroup_size(radv):
-    frame = wb.registry["saxpy"].specialize(local_size=1024).inspect("amd-vega10").occupancy
-    assert list(frame[frame["limiting"]]["resource"]) == ["workgroup size"]
-
-
-def test_occupancy_agrees_with_turnip(adreno):
-    for shader in (glsl(hungry(12)).specialize(local_size=64), with_shared(12, 128)):
-        found = shader.inspect(adreno)
-        assert (
-            found.occupancy["estimated_subgroups_per_core"].min()
-            == found.summary["subgroups_per_core"][0]
-        )
-
-
-@pytest.mark.parametrize("target", ["radv", "adreno"])
-def test_blocks_loops_widths_and_spills(request, target):
-    target = request.getfixturevalue(target)
-    tiled = wb.registry["matmul_tiled"].inspect(target)
-    inside = tiled.blocks[tiled.blocks["loop_depth"] > 0]
-    assert (inside["load"].sum(), tiled.blocks["store"].sum(), inside["store"].sum()) == (2, 1, 0)
-    assert inside["shared"].sum() > 2
-    assert list(tiled.load_widths["width_bytes"]) == [4]
-    assert 16 in set(wb.registry["saxpy_vec4"].inspect(target).load_widths["width_bytes"])
-    assert tiled.blocks["spill"].sum() == 0
-    assert glsl(hungry(60)).specialize(local_size=1024).inspect(target).blocks["spill"].sum() > 0
 
 
 def test_spirv_statistics_and_lines():

@@ -18,16 +18,15 @@ from workbench.toolchain.search import managed_prefix
 def test_doctor_says_what_is_missing_and_the_mend(tmp_path):
     said = command("doctor", env={"WORKBENCH_CACHE_DIR": tmp_path}).stdout
     assert "missing Turnip" in said
-    assert "To get it: workbench setup --adreno" in said
+    assert "To get it: workbench setup --targets adreno" in said
     assert command("doctor").returncode == 0
 
 
 def test_an_interrupted_and_then_concurrent_setup(tmp_path):
     if not (managed_prefix() / "lib/libvulkan_lvp.so").exists():
         pytest.skip("This machine has its own native parts, so set-up fetches none.")
-    (tmp_path / "conda").symlink_to(
-        cache_dir() / "conda"
-    )  # Saves the download, not the installing.
+    for name in ("conda", "mesa"):  # Saves the downloads, not the installing.
+        (tmp_path / name).symlink_to(cache_dir() / name)
     words, environment = (
         [sys.executable, "-m", "workbench", "setup"],
         os.environ | {"WORKBENCH_CACHE_DIR": str(tmp_path)},
@@ -55,7 +54,7 @@ def test_a_failed_installation_leaves_the_last_good_one(tmp_path):
 def test_another_mesa_tarball_is_refused(tmp_path):
     (tmp_path / "mesa.tar.xz").write_bytes(b"something else")
     with pytest.raises(wb.SetupError, match="SHA-256"):
-        mesa_source.tarball(tmp_path / "mesa.tar.xz", print)
+        mesa_source.tarball(tmp_path / "mesa.tar.xz", None, print)
 
 
 def test_the_wheel_works_outside_the_checkout(tmp_path):

@@ -45,4 +45,6 @@ def summarise(executable: Executable, family: str | None) -> Summary:
         if values:
             lanes = max(executable.subgroup_size, 1) if source.per_subgroup else 1
             summary[column] = math.ceil(sum(values) * source.factor) // lanes
+            if source.misses_spills and summary["spills"] and not summary[column]:
+                summary[column] = None
     return summary

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from workbench.analysis.dialect import Dialect
 from workbench.model.jobs import DeviceInfo, Executable, Target
@@ -19,12 +19,12 @@ class Reported(NamedTuple):
     factor: float = 1
     per_subgroup: bool = False
     mask: int = -1
+    misses_spills: bool = False
+    """Some releases report 0 whatever was spilled."""
 
 
-def reported(
-    *names: str, factor: float = 1, per_subgroup: bool = False, mask: int = -1
-) -> Reported:
-    return Reported(tuple(name.lower() for name in names), factor, per_subgroup, mask)
+def reported(*names: str, **how: Any) -> Reported:
+    return Reported(tuple(name.lower() for name in names), **how)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,6 +64,8 @@ class Targets:
     build: MesaBuild | None = None
     """What set-up compiles, if the Mesa that it fetches is not enough."""
     aliases: Mapping[str, str] = field(default_factory=dict)
+    special_needs: Mapping[str, str] = field(default_factory=dict)
+    """By target, what it needs that the Mesa which set-up fetches does not have."""
 
     @property
     def install(self) -> str:

@@ -39,8 +39,8 @@ def set_up_targets(
         with setup_lock("mesa", say):
             if not mesa.folder().exists():
                 _attempt(say, lambda: mesa.fetch(mirror, say))
-    if not mesa.folder().exists() and system.can_install() and not search.manifests("radeon"):
-        say("Installing the system's RADV (mesa-vulkan-drivers) ...")
+    if system.can_install() and not search.manifests("radeon"):
+        say("Installing the system's RADV (mesa-vulkan-drivers), for four older AMD targets ...")
         _attempt(say, lambda: system.apt_install("mesa-vulkan-drivers"))
     for vendor in vendors:
         _build_for(vendor, say, mirror, source)

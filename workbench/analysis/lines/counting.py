@@ -52,8 +52,8 @@ def source_costs(
     charges = [*executed, *_register_charges(spilled, starts, lines)]
 
     by_place = {place: _line(place) for place in [*(each.place for each in charges), None]}
-    for each in charges:
-        by_place[each.place].add([each.cost])
+    for charge in charges:
+        by_place[charge.place].add([charge.cost])
     numbers = {place: index for index, place in enumerate(by_place)}
     used = {place.file for place in by_place if place} | {*list(lines.texts)[:1]}
     return SourceCosts(

@@ -52,6 +52,8 @@ _SAME_CORE = {"navi22": "navi21", "navi23": "navi21", "navi24": "navi21", "navi3
 _SAME_CORE |= {"gfx1200": "gfx1201"}
 """The shim knows one chip of those that differ only outside the shader core."""
 _IN_THE_SHIM = {"gfx1150": "strix1"}
+_NOT_IN_THE_SHIM = ("tahiti", "hawaii", "fiji", "navi14")
+_OLDER_RADV = "the system's own RADV, from before Mesa 25.3 (the package mesa-vulkan-drivers)"
 _KINDS = {
     "spill": r"scratch_|buffer_.* scratch$",
     "shared": r"ds_",
@@ -70,6 +72,8 @@ def _installed(cached: bool) -> Iterator[Target]:
     for family, cards in _FAMILIES.items():
         chip = (_SAME_CORE | _IN_THE_SHIM).get(family, family)
         ways = [(driver.given(AMDGPU_GPU_ID=chip), chip) for driver in shimmed]
+        if family in _NOT_IN_THE_SHIM:
+            ways.clear()
         # Until Mesa 25.3 RADV needs no shim, but then has the wrong register file for RDNA4.
         if own and not family.startswith("gfx12"):
             words = filter(None, (family, _OLDER_NAMES.get(family)))
@@ -120,7 +124,9 @@ def _cores(device: DeviceInfo) -> int:
 
 def _plain(assembly: str) -> list[str]:
     lines: list[str] = []
-    for line in without_comments(assembly):
+    # The disassembler rejects a few vector instructions, word by word. The first begins d4 to d7.
+    named = re.sub(r"\(invalid instruction\)(?= +; d[4-7])", "\tv_not_decoded", assembly)
+    for line in without_comments(named):
         repeats = re.search(r"\(then repeated (\d+) times\)", line)
         lines += [lines[-1]] * int(repeats[1]) if repeats else [line.rstrip()]
     return list(_with_scratch_marked(lines))
@@ -192,6 +198,7 @@ AMD = Vendor(
         driver="RADV",
         example="amd-navi21",
         aliases={f"amd-{old}": f"amd-{new}" for new, old in _OLDER_NAMES.items()},
+        special_needs={f"amd-{family}": _OLDER_RADV for family in _NOT_IN_THE_SHIM},
     ),
     caveat=" (not AMD's own compiler)",
 )

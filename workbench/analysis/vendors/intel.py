@@ -106,7 +106,7 @@ INTEL = Vendor(
     statistics={
         "registers": reported("Max live registers"),
         "spills": reported("Spill Count", "Spills"),
-        "scratch_bytes": reported("Scratch Memory Size", per_subgroup=True),
+        "scratch_bytes": reported("Scratch Memory Size", per_subgroup=True, misses_spills=True),
         "shared_bytes": reported("Workgroup Memory Size"),
         "instructions": reported("Instruction Count", "Instructions"),
         "code_bytes": reported("Code size"),

@@ -1,0 +1,160 @@
+"""Costs by source line, on shaders whose costly line is known by construction."""
+
+import pytest
+
+import workbench as wb
+from tests.support import glsl, hungry, kernel, source, write
+
+AMD = ["amd-polaris10", "amd-vega10", "amd-navi21", "amd-navi31", "amd-gfx1201"]
+WORK = ["alu", "load", "store", "shared", "scratch"]
+BUFFERS = "layout(binding = 0) readonly buffer X { float x[]; };\nlayout(binding = 1) buffer Y { float y[]; };"
+SINES = "sin(" * 20 + "v" + ")" * 20
+BODY = f"""float v = x[i];
+for (uint k = 0; k < uint(x[0]); k++) {{
+    v += x[i + k * 64u];
+    v = {SINES};
+}}
+y[i] = v;"""
+
+pytestmark = pytest.mark.usefixtures("radv")
+
+
+def row_with(lines, text):
+    (index,) = lines.index[lines["source"].str.contains(text, regex=False)]
+    return lines.loc[index]
+
+
+def costliest(lines):
+    return lines.loc[lines["instructions"].idxmax()]
+
+
+def spilling_in_its_second_loop():
+    """With the numbers of that loop's first and last lines."""
+    each = range(45)
+    lines = [
+        "layout(local_size_x = 1024) in; layout(binding = 0) buffer A { vec4 a[]; };",
+        "void main() { uint g = gl_GlobalInvocationID.x; vec4 v[45];",
+        "for (int k = 0; k < int(a[1].x); k++) a[g + k] *= 2.0;",
+        *(f"v[{i}] = a[g + {i * 1024}];" for i in each),
+        "for (int k = 0; k < int(a[0].x); k++) {",
+        *(f"v[{i}] = v[{i}] * v[{(i + 1) % 45}] + 1.0;" for i in each),
+        "}",
+        *(f"a[g + {i * 1024}] = v[{i}];" for i in each),
+        "}",
+    ]
+    return glsl("\n".join(lines)), 50, 95
+
+
+@pytest.mark.parametrize("name", AMD)
+def test_each_cost_is_on_its_line(name):
+    found = kernel(BUFFERS, BODY).inspect(name)
+    lines = found.lines
+    assert costliest(lines)["source"].strip() == f"v = {SINES};"
+    assert costliest(lines)["alu"] >= 20
+    assert lines["clocks"].sum() > lines["instructions"].sum()
+    assert (row_with(lines, "v += x")["load"], row_with(lines, "y[i] = v")["store"]) == (1, 1)
+    assert row_with(lines, "#version")["instructions"] == 0
+    (loop,) = found.loops.itertuples()
+    assert (loop.first_line, loop.last_line) == (row_with(lines, "for (")["line"], 11)
+    assert (loop.load, loop.store, loop.unrolled) == (1, 0, False)
+
+
+@pytest.mark.parametrize("name", ["amd-vega10", "amd-navi21", "amd-gfx1201"])
+@pytest.mark.parametrize(
+    "shader", ["matmul_blocked", "softmax_naive", "softmax_registers", "reduce_tree", "scan_shared"]
+)
+def test_the_figures_are_the_ordinary_build_s_and_most_have_a_line(shader, name):
+    found = wb.registry[shader].inspect(name)
+    lines, reported = found.lines, found.statistics.set_index("name")["value"]
+    assert lines["instructions"].sum() == reported["Instructions"]
+    assert lines["live_registers"].max() == reported["Pre-Sched VGPRs"]
+    for kind in ("alu", "load", "store", "shared"):
+        assert lines[kind].sum() == found.blocks[kind].sum()
+    assert lines["source"].iloc[-1] == "(unattributed)"
+    assert lines[WORK].iloc[-1].sum() <= 0.15 * lines[WORK].sum(axis=None)
+
+
+@pytest.mark.parametrize("name", AMD)
+def test_a_finding_names_the_loop_that_spills(name):
+    shader, first, last = spilling_in_its_second_loop()
+    found = shader.specialize(subgroup_size=64).inspect(name)
+    total, loops = found.summary["spills"][0], found.loops.set_index("first_line")
+    assert found.lines["spills"].sum() == total > 0
+    assert loops["spills"][4] == 0
+    finding = wb.explain(found).frame.set_index("kind").loc["spills"]
+    where = f"{loops['spills'][first]} of them in the loop at lines {first} to {last}"
+    assert f"{total} spills, {where}; live registers peak at " in finding["finding"]
+    assert finding["line"] == first
+    assert wb.annotate(found).assembly is not None
+
+
+def test_lines_are_given_where_the_debug_build_spills_other_values():
+    found = glsl(hungry(60).replace(";", ";\n")).specialize(local_size=1024).inspect("amd-navi31")
+    assert found.lines["spills"].sum() == found.summary["spills"][0] > 0
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+def test_an_include_has_its_own_lines(tmp_path, ending):
+    main = f'#include "lib/costly.glsl"\n{BUFFERS}\nvoid main() {{\ny[0] = costly(x[gl_GlobalInvocationID.x]);\n}}'
+    header = f"// A comment.\n\nfloat costly(float v) {{\n    return {SINES};\n}}\n"
+    files = {"main.comp": source(main, "GOOGLE_include_directive"), "lib/costly.glsl": header}
+    write(tmp_path, {name: text.replace("\n", ending) for name, text in files.items()})
+    lines = wb.load(tmp_path / "main.comp").inspect("amd-navi21").lines
+    assert costliest(lines)[["file", "line"]].tolist() == [str(tmp_path / "lib/costly.glsl"), 4]
+    assert row_with(lines, "y[0] =")[["line", "load", "store"]].tolist() == [7, 1, 1]
+
+
+def test_a_template_has_its_own_lines():
+    body = "void main() {\nfloat v = x[gl_GlobalInvocationID.x];\n$if ROUNDS == 0:\n  v = 0.0;\n$for n in range(ROUNDS):\n  v = sin(v + ${n}.5);\ny[0] = v;\n}"
+    lines = glsl(f"{BUFFERS}\n{body}", parameters={"ROUNDS": 12}).inspect("amd-navi21").lines
+    assert costliest(lines)[["line", "source"]].tolist() == [9, "  v = sin(v + ${n}.5);"]
+    assert row_with(lines, "y[0] = v")[["line", "store"]].tolist() == [10, 1]
+
+
+def test_a_diff_says_which_lines_gained():
+    before = kernel(BUFFERS, BODY)
+    after = kernel(BUFFERS, "// Moved down.\n" + BODY.replace("y[i] = v;", f"y[i] = {SINES};"))
+    found = wb.diff(before, after, "amd-navi21")
+    first = found.lines.iloc[0]
+    assert (first["source"], first["line_before"], first["line"]) == (f"y[i] = {SINES};", 13, 14)
+    assert first["instructions"] >= 20
+    assert not found.lines["source"].str.contains("v = sin").any()
+    assert f":14: +{first['instructions']} instructions" in repr(found)
+
+
+def test_annotated_source_assembly_and_plot():
+    found = kernel(BUFFERS, BODY + " // <b>bold</b>").inspect("amd-navi21")
+    annotated = wb.annotate(found)
+    page = annotated._repr_html_()
+    assert "<svg" in page
+    assert "&lt;b&gt;bold" in page
+    heading = ""
+    for line in annotated.assembly.splitlines():
+        heading = line if line.startswith(";") else heading
+        assert "v_sin" not in line or ":11: v = sin(" in heading
+    assert annotated.assembly.count("v_sin") == 20
+    heights = [bar.get_height() for bar in wb.plot_live_registers(found).patches]
+    assert max(heights) == found.lines["live_registers"].max()
+
+
+def test_lines_that_were_asked_for_are_stored(tmp_path):
+    history, found = wb.History(tmp_path / "h.sqlite"), kernel(BUFFERS, BODY).inspect("amd-navi21")
+    without, lines = history.add(found), found.lines
+    assert history[history.add(found)].lines.equals(lines)
+    with pytest.raises(wb.UnsupportedError, match="not stored"):
+        _ = history[without].lines
+
+
+def test_refusals_name_their_cause(adreno, saxpy, tmp_path):
+    with pytest.raises(wb.UnsupportedError, match="Only the AMD targets"):
+        _ = saxpy.inspect(adreno).lines
+    (tmp_path / "bare.spv").write_bytes(saxpy.spirv)
+    with pytest.raises(wb.UnsupportedError, match="no line information"):
+        _ = wb.load(tmp_path / "bare.spv").inspect("amd-navi21").lines
+
+
+def test_from_the_command_line(cli, tmp_path):
+    write(tmp_path, {"k.comp": kernel(BUFFERS, BODY).source})
+    status, said = cli("inspect", "k.comp", "-t", "amd-navi21", "--lines")
+    assert status == 0
+    assert "v = sin(sin(" in said

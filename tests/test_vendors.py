@@ -1,0 +1,131 @@
+"""What each vendor's compiler gives, on one target of each."""
+
+import pandas as pd
+import pytest
+
+import workbench as wb
+from tests.support import glsl, hungry, kernel, need, statuses, with_shared
+from workbench.analysis.vendors import without_caveat
+
+IMAGES = """
+layout(binding = 0) uniform sampler2D sampled;
+layout(binding = 1, rgba32f) uniform readonly image2D stored;
+layout(binding = 2) buffer Y { vec4 y[]; };
+"""
+
+
+def spilling():
+    return glsl(hungry(70)).specialize(local_size=256)
+
+
+def test_the_summary_and_whose_compiler_it_is(target, saxpy):
+    found = saxpy.inspect(target)
+    row = found.summary.iloc[0]
+    assert min(row["registers"], row["instructions"], row["code_bytes"]) > 0
+    assert row["spills"] == 0
+    assert "(not " in found.compiler
+    assert found.compiler.startswith(without_caveat(found.compiler) + " (not ")
+    assert wb.targets().set_index("name")["compiler"][target] == found.compiler
+    assert wb.inspect(saxpy, target, code=False).frame["registers"][0] == row["registers"]
+
+
+def test_blocks_loops_and_widths(target):
+    tiled = wb.registry["matmul_tiled"].inspect(target)
+    inside = tiled.blocks[tiled.blocks["loop_depth"] > 0]
+    assert (inside["load"].sum(), tiled.blocks["store"].sum(), inside["store"].sum()) == (2, 1, 0)
+    assert inside["shared"].sum() > 2
+    assert list(tiled.load_widths["width_bytes"]) == [4]
+    assert 16 in set(wb.registry["saxpy_vec4"].inspect(target).load_widths["width_bytes"])
+    assert tiled.blocks["spill"].sum() == 0
+    assert '<span class="k' in wb.highlight(tiled.assembly)._repr_html_()
+
+
+@pytest.mark.parametrize(
+    "read", ["texelFetch(sampled, ivec2(i, 0), 0)", "imageLoad(stored, ivec2(i, 0))"]
+)
+def test_a_load_from_an_image_has_its_width(target, read):
+    widths = kernel(IMAGES, f"y[i] = {read};").inspect(target).load_widths
+    assert widths.set_index("width_bytes")["loads"][16] == 1
+
+
+def test_spills_are_counted_listed_found_and_pruned(target):
+    found = spilling().inspect(target)
+    row = found.summary.iloc[0]
+    assert row["spills"] > 0
+    assert row["scratch_bytes"] is pd.NA or row["scratch_bytes"] > 0
+    assert found.blocks["spill"].sum() > 0
+    assert "spills" in set(wb.explain(found).frame["kind"])
+    for shader, status in [(spilling(), "pruned"), (glsl(hungry(2)), "ok")]:
+        swept = wb.sweep(shader, {"local_size_x": [256]}, target=target, prune={"spills": 0})
+        assert statuses(swept) == [status]
+
+
+@pytest.mark.parametrize("prune", [{"shared_bytes": 1024}, lambda s: s["shared_bytes"] > 1024])
+def test_pruning_on_a_figure_that_is_not_given_is_refused(adreno, saxpy, prune):
+    with pytest.raises(wb.ArgumentError, match=r"shared_bytes, which adreno-750.* does not report"):
+        wb.sweep(saxpy, {"local_size_x": [64]}, target=adreno, prune=prune)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("amd-polaris10", "amd-vega10", "amd-navi10", "amd-navi21", "amd-navi31", "amd-gfx1201"),
+        *("nvidia-turing", "nvidia-ampere", "adreno-660", "adreno-750", "adreno-830", "apple-m1"),
+    ],
+)
+def test_occupancy_is_the_driver_s_own_figure(name):
+    need(name in set(wb.targets()["name"]), name)
+    shaders = [glsl(hungry(n)).specialize(local_size=64) for n in (1, 9, 14, 22)]
+    shaders += [glsl(hungry(9)).specialize(local_size=256), with_shared(12, 128)]
+    shaders += [with_shared(20, 256)] * name.startswith("amd")
+    figures = set()
+    for shader in shaders:
+        found = shader.inspect(name)
+        figures.add(reported := found.summary["subgroups_per_core"][0])
+        assert found.occupancy["estimated_subgroups_per_core"].min() == reported
+    assert len(figures) > 2
+
+
+def test_mali_s_occupancy_halves_above_32_registers():
+    need("mali-g610" in set(wb.targets()["name"]), "PanVK")
+    for vectors, percent in [(2, 100), (10, 50)]:
+        found = glsl(hungry(vectors)).specialize(local_size=64).inspect("mali-g610")
+        assert found.occupancy["estimated_percent"].min() == percent
+        assert (found.summary["registers"][0] > 32) == (percent == 50)
+
+
+@pytest.mark.parametrize("name", ["amd-navi21", "amd-navi31", "amd-gfx1201"])
+def test_a_compute_unit_holds_whole_workgroups(radv, name):
+    frame = with_shared(36, 256).inspect(name).occupancy
+    assert frame["estimated_subgroups_per_core"].min() == 4
+
+
+@pytest.mark.parametrize(
+    ("shader", "name", "limit"),
+    [
+        (lambda: wb.registry["saxpy"], "amd-navi21", "hardware"),
+        (lambda: glsl(hungry(22)).specialize(local_size=64), "amd-navi21", "registers"),
+        (lambda: with_shared(12, 64), "amd-navi21", "shared memory"),
+        (lambda: wb.registry["saxpy"].specialize(local_size=1024), "amd-vega10", "workgroup size"),
+    ],
+)
+def test_what_limits_occupancy(radv, shader, name, limit):
+    frame = shader().inspect(name).occupancy
+    assert list(frame[frame["limiting"]]["resource"]) == [limit]
+
+
+@pytest.mark.parametrize(
+    ("name", "size"), [("amd-vega10", 64), ("nvidia-ampere", 32), ("apple-m1", 32)]
+)
+def test_the_only_subgroup_size_can_be_asked_for(radv, saxpy, name, size):
+    found = saxpy.specialize(subgroup_size=size).inspect(name)
+    assert list(found.executables["subgroup_size"]) == [size]
+    with pytest.raises(wb.UnsupportedError, match="subgroup"):
+        saxpy.specialize(subgroup_size=16).inspect(name)
+
+
+def test_rdna4_has_its_whole_register_file_and_cooperative_matrices(radv):
+    shader = glsl(hungry(22)).specialize(local_size=64)
+    small, large = (shader.inspect(name).summary for name in ("amd-gfx1200", "amd-gfx1201"))
+    assert small["subgroups_per_core"][0] == large["subgroups_per_core"][0]
+    assert "v_wmma" in wb.registry["matmul_cooperative"].inspect("amd-gfx1201").assembly

@@ -1,10 +1,15 @@
-"""Check that ExecuTorch's operator shaders load unchanged, expand as upstream's do, and run."""
+"""Check that ExecuTorch's operator shaders load unchanged, expand as upstream's do, and run.
+
+Then compile them all for one target of each vendor.
+"""
 
 import argparse
 import csv
 import hashlib
 import re
 import sys
+import time
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +20,7 @@ SHADERS = "backends/vulkan/runtime/graph/ops/glsl"
 COUNT = 1153
 # Of the sorted lines "variant hash", as ExecuTorch's own expander gives them.
 DIGEST = "89f6632dd2d8ae507d4c9802a8a2316d046b58cfa6162102a4bc4639a745a6a6"
+TARGETS = ("amd-navi21", "nvidia-ampere", "intel-bmg", "adreno-750", "mali-g610", "apple-m1")
 
 
 def text_hash(source: str) -> str:
@@ -34,6 +40,27 @@ def runs(library: wb.Library) -> dict[str, bool]:
     for name, (own, size) in calls.items():
         got = library[name].specialize(local_size=8).run(shared | own, size=size)["t_out"]
         results[f"{name} matches NumPy"] = np.allclose(got, 1 / (1 + np.exp(-x)), atol=1e-5)
+    return results
+
+
+def surveys(library: wb.Library) -> dict[str, bool]:
+    """Print each target's time and outcomes."""
+    results, working = {}, set(wb.targets()["name"])
+    for target in TARGETS:
+        if target not in working:
+            print(f"{target} is left out. To get it: workbench setup --targets all")
+            continue
+        started = time.perf_counter()
+        rows = wb.inspect(library, target, local_size=64).frame
+        warned = (rows["warning"] != "").sum()
+        print(f"{target}: {time.perf_counter() - started:.0f} s, {warned} with a warning")
+        reasons = [
+            f"{row.status}: {row.message.replace(row.shader, 'It')}".splitlines()[0][:130]
+            for row in rows.itertuples()
+        ]
+        for reason, count in Counter(reasons).most_common():
+            print(f"{count:6,} {reason}")
+        results[f"{target} has a row for each variant"] = set(rows["shader"]) == set(library.names)
     return results
 
 
@@ -57,6 +84,7 @@ def main(checkout: str, table: str | None) -> int:
         f"{len(hashes):,} of {COUNT:,} variants compile": len(hashes) == len(shaders) == COUNT,
         "names and hashes match": hashlib.sha256(lines.encode()).hexdigest() == DIGEST,
         **runs(library),
+        **surveys(library),
     }
     for claim, holds in results.items():
         print("ok    " if holds else "FAILED", claim)

@@ -50,7 +50,7 @@ def test_without_the_download_the_demo_still_finishes(archives, tmp_path):
     from workbench.cli.setting_up import set_up_targets
     from workbench.toolchain import debian
     debian.snapshot = lambda day: "{archives}/snapshot"
-    set_up_targets(print, [], "{archives}/empty", None)
+    set_up_targets([], "{archives}/empty", None)
     """
     assert "workbench setup --mirror URL" in python(code)
     (tmp_path / "cache/native").symlink_to(NATIVE)

@@ -16,12 +16,10 @@ from workbench.api.history import History, Run, add_run
 from workbench.api.inspecting import inspect as inspect_shaders
 from workbench.api.registry import Registry, registry
 from workbench.api.stored import Stored
-from workbench.cli import baselines, captures, lab
+from workbench.cli import baselines, captures, lab, setting_up
 from workbench.cli.console import Report, complain, say, show, show_frame
 from workbench.cli.demo import run_demo
 from workbench.cli.job_files import JobFile
-from workbench.cli.parts import NativePart, own_parts, target_part, target_parts
-from workbench.cli.setting_up import set_up_own_parts, set_up_targets, vendors_named
 from workbench.kernel.macros import parse_assignments, parse_value
 from workbench.model import options
 from workbench.model.errors import ArgumentError, WorkbenchError, refuse_unused
@@ -107,50 +105,8 @@ def _conclude(
     raise typer.Exit(status)
 
 
-def _print_parts(parts: list[NativePart]) -> None:
-    for part in parts:
-        say(f"{'ok     ' if part.works else 'missing'} {part.name + ':':18} {part.detail}")
-        if not part.works:
-            say(f"{'':26} To get it: {part.mend}", "bold")
-    if any(part.required and not part.works for part in parts):
-        raise typer.Exit(1)
-
-
-@app.command()
-def setup(
-    validation: Annotated[
-        bool, typer.Option("--validation", help="Get the validation layer.")
-    ] = False,
-    targets: Annotated[
-        list[str] | None,
-        typer.Option(help="all, or vendors such as intel,mali: build what their targets need."),
-    ] = None,
-    adreno: Annotated[bool, typer.Option("--adreno", help="The same as --targets adreno.")] = False,
-    mirror: Annotated[
-        str | None,
-        typer.Option(envvar="WORKBENCH_DEBIAN_MIRROR", help="The Debian mirror to get Mesa from."),
-    ] = None,
-    mesa_source: Annotated[Path | None, typer.Option(help="Mesa's tarball, for builds.")] = None,
-    quiet: Annotated[bool, typer.Option("--quiet", help="List only what is missing.")] = False,
-) -> None:
-    """Fetch the native parts that this machine lacks."""
-    adreno = adreno or (mesa_source is not None and not targets)
-    vendors = vendors_named([*(targets or ()), *["adreno"] * adreno])
-    parts = set_up_own_parts(say, validation)
-    set_up_targets(say, vendors, mirror, mesa_source)
-    asked = [target_part(each) for each in vendors]
-    if quiet:
-        _print_parts([each for each in parts + asked if not each.works and each.name != "GPU"])
-    else:
-        _print_parts([*parts, *target_parts().values()])
-    asked += [each for each in parts if each.name == "validation layer"]
-    raise typer.Exit(int(not all(each.works for each in asked)))
-
-
-@app.command()
-def doctor() -> None:
-    """Say what was found, what is missing, and how to get it."""
-    _print_parts([*own_parts(), *target_parts().values()])
+app.command()(setting_up.setup)
+app.command()(setting_up.doctor)
 
 
 @app.command()

@@ -1,16 +1,64 @@
-"""`workbench setup`: fetching and building the native parts that do not work."""
+"""`workbench setup` and `doctor`: listing, fetching and building the native parts."""
 
 from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
+from typing import Annotated
+
+import typer
 
 from workbench.analysis.targets import OFFERED
-from workbench.cli.parts import NativePart, own_parts, target_part
+from workbench.cli.console import say
+from workbench.cli.parts import NativePart, own_parts, target_part, target_parts
 from workbench.model.errors import ArgumentError, SetupError
 from workbench.toolchain import conda, mesa, mesa_builds, search, system
-from workbench.toolchain.installing import Say, setup_lock
+from workbench.toolchain.installing import setup_lock
 
 
-def vendors_named(words: Iterable[str]) -> list[str]:
+def setup(
+    validation: Annotated[
+        bool, typer.Option("--validation", help="Get the validation layer.")
+    ] = False,
+    targets: Annotated[
+        list[str] | None,
+        typer.Option(help="all, or vendors such as intel,mali: build what their targets need."),
+    ] = None,
+    adreno: Annotated[bool, typer.Option("--adreno", help="The same as --targets adreno.")] = False,
+    mirror: Annotated[
+        str | None,
+        typer.Option(envvar="WORKBENCH_DEBIAN_MIRROR", help="The Debian mirror to get Mesa from."),
+    ] = None,
+    mesa_source: Annotated[Path | None, typer.Option(help="Mesa's tarball, for builds.")] = None,
+    quiet: Annotated[bool, typer.Option("--quiet", help="List only what is missing.")] = False,
+) -> None:
+    """Fetch the native parts that this machine lacks."""
+    adreno = adreno or (mesa_source is not None and not targets)
+    vendors = _vendors_named([*(targets or ()), *["adreno"] * adreno])
+    parts = _set_up_own_parts(validation)
+    set_up_targets(vendors, mirror, mesa_source)
+    asked = [target_part(each) for each in vendors]
+    if quiet:
+        _print_parts([each for each in parts + asked if not each.works and each.name != "GPU"])
+    else:
+        _print_parts([*parts, *target_parts().values()])
+    asked += [each for each in parts if each.name == "validation layer"]
+    raise typer.Exit(int(not all(each.works for each in asked)))
+
+
+def doctor() -> None:
+    """Say what was found, what is missing, and how to get it."""
+    _print_parts([*own_parts(), *target_parts().values()])
+
+
+def _print_parts(parts: list[NativePart]) -> None:
+    for part in parts:
+        say(f"{'ok     ' if part.works else 'missing'} {part.name + ':':18} {part.detail}")
+        if not part.works:
+            say(f"{'':26} To get it: {part.mend}", "bold")
+    if any(part.required and not part.works for part in parts):
+        raise typer.Exit(1)
+
+
+def _vendors_named(words: Iterable[str]) -> list[str]:
     """The vendors that `--targets` names."""
     names = [name.strip().lower() for word in words for name in word.split(",")]
     for name in names:
@@ -19,7 +67,7 @@ def vendors_named(words: Iterable[str]) -> list[str]:
     return [each for each in OFFERED if each in names or "all" in names]
 
 
-def set_up_own_parts(say: Say, validation: bool) -> list[NativePart]:
+def _set_up_own_parts(validation: bool) -> list[NativePart]:
     """Provide what compiling and running need, and give those parts as they are afterwards."""
     with setup_lock("setup", say):
         parts = own_parts(validation)
@@ -27,32 +75,30 @@ def set_up_own_parts(say: Say, validation: bool) -> list[NativePart]:
         if not packages:
             return parts
         say(f"Fetching {', '.join(packages)} from conda-forge ...")
-        _attempt(say, lambda: conda.fetch(_with_loader(packages)))
+        _attempt(lambda: conda.fetch(_with_loader(packages)))
         return own_parts(validation)
 
 
-def set_up_targets(
-    say: Say, vendors: Collection[str], mirror: str | None, source: Path | None
-) -> None:
+def set_up_targets(vendors: Collection[str], mirror: str | None, source: Path | None) -> None:
     """Fetch Mesa, and build what these `vendors` need beyond it."""
     if mesa.can_run():
         with setup_lock("mesa", say):
             if not mesa.folder().exists():
-                _attempt(say, lambda: mesa.fetch(mirror, say))
+                _attempt(lambda: mesa.fetch(mirror, say))
     if system.can_install() and not search.manifests("radeon"):
         say("Installing the system's RADV (mesa-vulkan-drivers), for four older AMD targets ...")
-        _attempt(say, lambda: system.apt_install("mesa-vulkan-drivers"))
+        _attempt(lambda: system.apt_install("mesa-vulkan-drivers"))
     for vendor in vendors:
-        _build_for(vendor, say, mirror, source)
+        _build_for(vendor, mirror, source)
 
 
-def _build_for(vendor: str, say: Say, mirror: str | None, source: Path | None) -> None:
+def _build_for(vendor: str, mirror: str | None, source: Path | None) -> None:
     wanted = OFFERED[vendor].build
     if wanted is None or target_part(vendor).works:
         return
     with setup_lock(wanted.name, say):
         if not target_part(vendor).works:  # Another set-up may have built it meanwhile.
-            _attempt(say, lambda: mesa_builds.build(wanted, source, mirror, say))
+            _attempt(lambda: mesa_builds.build(wanted, source, mirror, say))
 
 
 def _with_loader(packages: Iterable[str]) -> list[str]:
@@ -61,7 +107,7 @@ def _with_loader(packages: Iterable[str]) -> list[str]:
     return [*packages, *["libvulkan-loader"] * bool(needs_loader)]
 
 
-def _attempt(say: Say, install: Callable[[], object]) -> None:
+def _attempt(install: Callable[[], object]) -> None:
     """A failure is told, not raised: what is already there may be enough."""
     try:
         install()

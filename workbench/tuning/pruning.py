@@ -43,7 +43,7 @@ class Inspector:
             faults.append(found if isinstance(found, WorkbenchError) else None)
             if not isinstance(found, WorkbenchError):
                 row.summarise(summary_of(found))
-                row.target = self.label
+                row.target, row.doubts = self.label, found.warnings
         return faults
 
     def reason_to_prune(self, row: Row) -> str | None:

@@ -230,7 +230,7 @@ class Sweep(Result):
             said.append(
                 f"{lazy:,} rows leave elements unwritten that others write, so none is the best."
             )
-        warned = Counter(each for row in rows for each in row.warnings)
+        warned = Counter(each for row in rows for each in (*row.warnings, *row.doubts))
         said += [
             f"In {count:,} of {len(rows):,} rows: {warning}"
             for warning, count in warned.most_common(_MOST_WARNINGS)

@@ -146,7 +146,7 @@ class Tuner:
             old = trial.earlier
             if old and old.target and (inspector is None or old.target == inspector.label):
                 trial.row.summarise(old.summary)
-                trial.row.target = old.target
+                trial.row.target, trial.row.doubts = old.target, old.doubts
         if inspector is None:
             return
         lacking = [(each, each.shader) for each in trials if each.shader and not each.row.target]

@@ -30,19 +30,17 @@ def costliest(lines):
 
 def spilling_in_its_second_loop():
     """With the numbers of that loop's first and last lines."""
-    each = range(45)
+    each = range(70)
     lines = [
-        "layout(local_size_x = 1024) in; layout(binding = 0) buffer A { vec4 a[]; };",
-        "void main() { uint g = gl_GlobalInvocationID.x; vec4 v[45];",
+        "layout(local_size_x = 256) in; layout(binding = 0) buffer A { vec4 a[]; };",
+        "void main() { uint g = gl_GlobalInvocationID.x; vec4 v[70];",
         "for (int k = 0; k < int(a[1].x); k++) a[g + k] *= 2.0;",
-        *(f"v[{i}] = a[g + {i * 1024}];" for i in each),
         "for (int k = 0; k < int(a[0].x); k++) {",
-        *(f"v[{i}] = v[{i}] * v[{(i + 1) % 45}] + 1.0;" for i in each),
-        "}",
-        *(f"a[g + {i * 1024}] = v[{i}];" for i in each),
-        "}",
+        *(f"v[{i}] = a[g + {i * 1024}];" for i in each),
+        *(f"a[g * k + {i * 512}] = v[{i}] * v[{(i + 1) % 70}];" for i in each),
+        "}}",
     ]
-    return glsl("\n".join(lines)), 50, 95
+    return glsl("\n".join(lines)), 5, 145
 
 
 @pytest.mark.parametrize("name", AMD)
@@ -55,7 +53,7 @@ def test_each_cost_is_on_its_line(name):
     assert (row_with(lines, "v += x")["load"], row_with(lines, "y[i] = v")["store"]) == (1, 1)
     assert row_with(lines, "#version")["instructions"] == 0
     (loop,) = found.loops.itertuples()
-    assert (loop.first_line, loop.last_line) == (row_with(lines, "for (")["line"], 11)
+    assert (loop.first_line, loop.last_line) == (row_with(lines, "for (")["line"], 10)
     assert (loop.load, loop.store, loop.unrolled) == (1, 0, False)
 
 
@@ -95,7 +93,7 @@ def test_lines_are_given_where_the_debug_build_spills_other_values():
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n"])
 def test_an_include_has_its_own_lines(tmp_path, ending):
-    main = f'#include "lib/costly.glsl"\n{BUFFERS}\nvoid main() {{\ny[0] = costly(x[gl_GlobalInvocationID.x]);\n}}'
+    main = f'#include "lib/costly.glsl"\n{BUFFERS}\nlayout(local_size_x = 64) in; void main() {{\ny[0] = costly(x[gl_GlobalInvocationID.x]);\n}}'
     header = f"// A comment.\n\nfloat costly(float v) {{\n    return {SINES};\n}}\n"
     files = {"main.comp": source(main, "GOOGLE_include_directive"), "lib/costly.glsl": header}
     write(tmp_path, {name: text.replace("\n", ending) for name, text in files.items()})
@@ -116,10 +114,10 @@ def test_a_diff_says_which_lines_gained():
     after = kernel(BUFFERS, "// Moved down.\n" + BODY.replace("y[i] = v;", f"y[i] = {SINES};"))
     found = wb.diff(before, after, "amd-navi21")
     first = found.lines.iloc[0]
-    assert (first["source"], first["line_before"], first["line"]) == (f"y[i] = {SINES};", 13, 14)
+    assert (first["source"], first["line_before"], first["line"]) == (f"y[i] = {SINES};", 12, 13)
     assert first["instructions"] >= 20
     assert not found.lines["source"].str.contains("v = sin").any()
-    assert f":14: +{first['instructions']} instructions" in repr(found)
+    assert f":13: +{first['instructions']} instructions" in repr(found)
 
 
 def test_annotated_source_assembly_and_plot():
@@ -131,18 +129,18 @@ def test_annotated_source_assembly_and_plot():
     heading = ""
     for line in annotated.assembly.splitlines():
         heading = line if line.startswith(";") else heading
-        assert "v_sin" not in line or ":11: v = sin(" in heading
+        assert "v_sin" not in line or ":10: v = sin(" in heading
     assert annotated.assembly.count("v_sin") == 20
     heights = [bar.get_height() for bar in wb.plot_live_registers(found).patches]
     assert max(heights) == found.lines["live_registers"].max()
 
 
-def test_lines_that_were_asked_for_are_stored(tmp_path):
+def test_lines_are_stored_with_an_inspection_but_not_made_for_a_survey(tmp_path):
     history, found = wb.History(tmp_path / "h.sqlite"), kernel(BUFFERS, BODY).inspect("amd-navi21")
-    without, lines = history.add(found), found.lines
-    assert history[history.add(found)].lines.equals(lines)
+    assert history[history.add(found)].lines.equals(found.lines)
+    survey = history[history.add(wb.inspect(found.shader, "amd-navi21"))]
     with pytest.raises(wb.UnsupportedError, match="not stored"):
-        _ = history[without].lines
+        _ = survey.inspections["shader", "amd-navi21"].lines
 
 
 def test_refusals_name_their_cause(adreno, saxpy, tmp_path):

@@ -1,4 +1,4 @@
-"""NVIDIA's own machine code: from a pipeline cache recorded on an H100, and from a real GPU."""
+"""NVIDIA's own machine code: from recorded pipeline caches, and from a real GPU."""
 
 import pytest
 import zstandard
@@ -26,16 +26,34 @@ def assert_is_the_tiled_matmul(code):
     in_loop = [each for each in code if each.loop_depth]
     assert [each.width_bytes for each in in_loop if each.kind == "load"] == [4] * 8
     assert [each.loop_depth for each in code if each.kind == "store"] == [0] * 16
-    assert sum(each.mnemonic == "FFMA" for each in in_loop) == 16 * 4 * 4
+    assert sum(each.mnemonic.startswith("FFMA") for each in in_loop) == 16 * 4 * 4
     assert not any(each.kind == "spill" for each in code)
+
+
+def read(name):
+    cache = (SOURCE.parent / name).read_bytes()
+    found = NVIDIA.supplement.read(Executable("", "", 32, (), ((PIPELINE_CACHE, cache),)), "")
+    return summarise(found, "nvidia"), assembly.parse(dict(found.representations)["SASS assembly"])
+
+
+def test_spills_to_local_and_to_shared_memory_both_count():
+    summary, code = read("spilling.h200-cache")  # Of hungry(16) at a local size of 1024.
+    stores = [each for each in code if each.kind == "spill" and each.mnemonic.startswith("ST")]
+    assert {each.mnemonic[:3] for each in stores} == {"STL", "STS"}
+    assert summary["spills"] == sum(each.width_bytes for each in stores) // 4 == 45
+    assert not any(each.kind == "shared" for each in code)
+
+
+def test_code_with_subroutines():
+    summary, code = read("scan_subgroup.h200-cache")
+    assert (summary["instructions"], summary["spills"], len(code)) == (912, 0, 912)
+    assert sum(each.kind == "shared" for each in code) == 18
 
 
 def test_a_recorded_cache():
     assert "48" in next(line for line in disassemble_cache(CACHE).splitlines() if "egister" in line)
-    found = NVIDIA.supplement.read(Executable("", "", 32, (), ((PIPELINE_CACHE, CACHE),)), "")
-    summary = summarise(found, "nvidia")
+    summary, code = read("tiled_matmul.h100-cache")
     assert (summary["instructions"], summary["spills"]) == (560, 0)
-    code = assembly.parse(dict(found.representations)["SASS assembly"])
     assert len(code) == 560
     assert_is_the_tiled_matmul(code)
 
@@ -62,8 +80,8 @@ def test_a_gpu_s_code():
         found = wb.load(SOURCE).inspect()
         assert_is_the_tiled_matmul(assembly.parse(found.assembly))
         assert found.summary["instructions"][0] == len(found.instructions)
-    for read in ("texelFetch(sampled, ivec2(i, 0), 0)", "imageLoad(stored, ivec2(i, 0))"):
-        widths = kernel(IMAGES, f"y[i] = {read};").inspect().load_widths
+    for load in ("texelFetch(sampled, ivec2(i, 0), 0)", "imageLoad(stored, ivec2(i, 0))"):
+        widths = kernel(IMAGES, f"y[i] = {load};").inspect().load_widths
         assert widths.values.tolist() == [[16, 1]]
 
 

@@ -128,4 +128,4 @@ def test_rdna4_has_its_whole_register_file_and_cooperative_matrices(radv):
     shader = glsl(hungry(22)).specialize(local_size=64)
     small, large = (shader.inspect(name).summary for name in ("amd-gfx1200", "amd-gfx1201"))
     assert small["subgroups_per_core"][0] == large["subgroups_per_core"][0]
-    assert "v_wmma" in wb.registry["matmul_cooperative"].inspect("amd-gfx1201").assembly
+    assert "v_wmma" in wb.registry["matmul_half_cooperative"].inspect("amd-gfx1201").assembly

@@ -1,5 +1,6 @@
 """Reading the machine code in a pipeline cache of NVIDIA's driver. The layout is undocumented."""
 
+import struct
 import subprocess
 import tempfile
 from importlib.util import find_spec
@@ -8,6 +9,10 @@ from workbench.model.errors import UnsupportedError
 from workbench.toolchain import search
 
 _ZSTD_FRAME, _CONTAINER = b"\x28\xb5\x2f\xfd", b"NVuc"
+_ENTRY_BYTES, _COUNT_AT = 32, 8
+"""A container begins with a header, which counts the sections, and then has an entry for each."""
+_NEEDED = {"code": 0x1, "registers": 0x3, "strings": 0x21, "symbols": 0x39, "scratch": 0x3C}
+_EMPTY_ENTRY = struct.pack("<I", 0x45).ljust(_ENTRY_BYTES, b"\0")
 _PATIENCE_S = 120
 _MISSING = (
     "NVIDIA's machine code and spill count need its disassembler. In the workbench's folder, "
@@ -25,7 +30,7 @@ def disassemble_cache(cache: bytes) -> str:
     if program is None or find_spec("zstandard") is None:
         raise UnsupportedError(_MISSING)
     with tempfile.NamedTemporaryFile() as file:
-        file.write(_container(cache))
+        file.write(_with_needed_sections(_container(cache)))
         file.flush()
         try:
             done = subprocess.run(
@@ -55,3 +60,13 @@ def _container(cache: bytes) -> bytes:
     if _CONTAINER not in unpacked:
         raise UnsupportedError(_UNKNOWN)
     return unpacked[unpacked.index(_CONTAINER) :]
+
+
+def _with_needed_sections(container: bytes) -> bytes:
+    """nvdisasm rejects the section on local memory, and crashes on some debug tables."""
+    kept = bytearray(container)
+    count = int.from_bytes(container[_COUNT_AT : _COUNT_AT + 2], "little")
+    for start in range(_ENTRY_BYTES, _ENTRY_BYTES * (count + 1), _ENTRY_BYTES):
+        if int.from_bytes(container[start : start + 4], "little") not in _NEEDED.values():
+            kept[start : start + _ENTRY_BYTES] = _EMPTY_ENTRY
+    return bytes(kept)

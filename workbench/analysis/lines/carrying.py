@@ -15,7 +15,7 @@ _REACH = 32
 """How far the last scheduler moves an instruction, with room to spare."""
 _WAITS = re.compile(r"s_(wait|nop|delay_alu|clause)")
 _COPIES = re.compile(r"[sv]_mov|p_(parallelcopy|create_vector)")
-_EXPANDS = re.compile(r"p_(reduce|(in|ex)clusive_scan|bpermute|permlane)")
+_EXPANDS = re.compile(r"p_(reduce|(in|ex)clusive_scan|bpermute|permlane|barrier)")
 
 Key = Callable[[AcoInstruction], Hashable]
 
@@ -126,6 +126,7 @@ def through_lowering(allocated: AcoListing, lowered: AcoListing) -> None:
     keys: list[Key] = [
         lambda each: (_name(each), registers(each.results), registers(each.operands)),
         lambda each: (_name(each), registers(each.results)),
+        _as_comparison,
     ]
     for number, block in lowered.items():
         before = allocated[number].instructions if number in allocated else []
@@ -146,6 +147,13 @@ def through_lowering(allocated: AcoListing, lowered: AcoListing) -> None:
 
 def _name(instruction: AcoInstruction) -> str:
     return instruction.opcode.replace("v_dual_", "v_")
+
+
+def _as_comparison(each: AcoInstruction) -> Hashable:
+    """One that decides an `if` is rewritten to set the execution mask itself."""
+    if not each.opcode.startswith("v_cmp"):
+        return None
+    return each.opcode.replace("cmpx", "cmp"), registers(each.operands)
 
 
 def _match(

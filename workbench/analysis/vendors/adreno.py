@@ -13,7 +13,6 @@ from workbench.analysis.vendor import (
     Targets,
     Vendor,
     reported,
-    whole_groups,
 )
 from workbench.model.jobs import DeviceInfo, Target
 from workbench.model.types import round_up
@@ -62,8 +61,7 @@ def _occupancy(use: Footprint, device: DeviceInfo) -> dict[str, int]:
     if use.shared_bytes:
         groups = device.limits["maxComputeSharedMemorySize"] // round_up(use.shared_bytes, 1024)
         limits[SHARED] = groups * round_up(use.subgroups_per_group, 2)
-    limits[WORKGROUP] = whole_groups(limits, use, 1, _WAVES)
-    return limits
+    return limits | {WORKGROUP: _WAVES}  # Turnip does not round down to whole workgroups.
 
 
 def _width(mnemonic: str, text: str) -> int | None:

@@ -18,10 +18,13 @@ from workbench.model.jobs import PIPELINE_CACHE, DeviceInfo, Executable, Statist
 from workbench.model.types import round_up
 from workbench.toolchain.nvdisasm import disassemble_cache
 
-_INSTRUCTION = re.compile(r"^\s*/\*([0-9a-f]{4,})\*/\s+(.*?)\s*;", re.MULTILINE)
+_SPILL_MARK = "// spill"
+_INSTRUCTION = re.compile(rf"^\s*/\*([0-9a-f]{{4,}})\*/\s+(.*?)\s*;( {_SPILL_MARK})?", re.MULTILINE)
+_BY_STACK = re.compile(r"\b(LDS|STS)\b.*\[R1\b")
+"""The compiler spills to spare shared memory first, which nvdisasm does not count. R1 points there."""
 _BY_NVDISASM = "From nvdisasm, which read the driver's pipeline cache."
 _KINDS = {
-    "spill": r"(LDL|STL)\b",
+    "spill": rf"(LDL|STL)\b|.* {_SPILL_MARK}",
     "shared": r"(LDS|LDSM|STS|STSM|ATOMS)\b",
     "load": r"(LDG|LDGSTS|LD|TEX|TLD|TLD4|TXD|SULD)\b",
     "store": r"(STG|ST|ATOM|ATOMG|RED|REDG|SUST|SUATOM|SURED)\b",
@@ -55,11 +58,18 @@ def _with_sass(executable: Executable, _printed: str) -> Executable:
     if not isinstance(cache, bytes):
         return executable
     sass = disassemble_cache(cache)
-    added = [Statistic("SASS Instructions", len(_INSTRUCTION.findall(sass)), _BY_NVDISASM)]
-    for name in ("Spills", "Refills"):
-        if counts := re.findall(rf"num{name}: (\d+)", sass):
-            added.append(Statistic(f"SASS {name}", sum(map(int, counts)), _BY_NVDISASM))
-    code = "\n".join(each[0].strip("\n") for each in _INSTRUCTION.finditer(sass))
+    lines = [each[0].strip("\n") for each in _INSTRUCTION.finditer(sass)]
+    if "Section SCRATCH" in sass:
+        lines = [f"{each} {_SPILL_MARK}" if _BY_STACK.search(each) else each for each in lines]
+    code = "\n".join(lines)
+    added = [Statistic("SASS Instructions", len(lines), _BY_NVDISASM)]
+    if local := re.findall(r"numSpills: (\d+)", sass):
+        stores = re.findall(rf"\b(STS\S*) .*{_SPILL_MARK}", code)
+        shared = sum(_width(each, "") or 0 for each in stores)
+        added += [
+            Statistic("SASS Bytes Spilled To Local", sum(map(int, local)), _BY_NVDISASM),
+            Statistic("SASS Bytes Spilled To Shared", shared, "Counted in the assembly."),
+        ]
     return executable._replace(
         statistics=(*executable.statistics, *added),
         representations=(*executable.representations, ("SASS assembly", code)),
@@ -67,10 +77,12 @@ def _with_sass(executable: Executable, _printed: str) -> Executable:
 
 
 def _plain(assembly: str) -> list[str]:
-    return labelled(
-        (int(address, 16), re.sub(r"(\bBRA\b.*)0x0*([0-9a-f]+)$", r"\1L_\2", text))
-        for address, text in _INSTRUCTION.findall(assembly)
-    )
+    code = []
+    for address, text, mark in _INSTRUCTION.findall(assembly):
+        # A loop's exit is often a CALL that never returns.
+        named = re.sub(r"(\b(?:BRA|CALL)\b.*)0x0*([0-9a-f]+)$", r"\1L_\2", text)
+        code.append((int(address, 16), named + mark))
+    return labelled(code)
 
 
 def _width(mnemonic: str, text: str) -> int | None:
@@ -95,7 +107,7 @@ _DIALECT = Dialect(
     plain=_plain,
     mnemonic=re.compile(r"(?:@\S+ )?([A-Z][\w.]*)"),
     jump=re.compile(r"\b(L_[0-9a-f]+)"),
-    leaves=re.compile(r"EXIT$|BRA L_"),
+    leaves=re.compile(r"EXIT$|BRA L_|RET\b"),
     kinds=_KINDS,
     width=_width,
     anonymous=_anonymous,
@@ -108,7 +120,9 @@ NVIDIA = Vendor(
         # The upper half of this value is not a size.
         "scratch_bytes": reported("Local Memory Size", mask=2**32 - 1),
         "shared_bytes": reported("Shared Memory Size"),
-        "spills": reported("SASS Spills"),
+        "spills": reported(
+            "SASS Bytes Spilled To Local", "SASS Bytes Spilled To Shared", factor=1 / 4
+        ),
         "instructions": reported("SASS Instructions"),
         "code_bytes": reported("Binary Size"),
     },

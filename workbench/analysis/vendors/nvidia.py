@@ -21,7 +21,7 @@ from workbench.toolchain.nvdisasm import disassemble_cache
 _SPILL_MARK = "// spill"
 _INSTRUCTION = re.compile(rf"^\s*/\*([0-9a-f]{{4,}})\*/\s+(.*?)\s*;( {_SPILL_MARK})?", re.MULTILINE)
 _BY_STACK = re.compile(r"\b(LDS|STS)\b.*\[R1\b")
-"""The compiler spills to spare shared memory first, which nvdisasm does not count. R1 points there."""
+"""Spills go to spare shared memory first, which R1 points to. nvdisasm does not count those."""
 _BY_NVDISASM = "From nvdisasm, which read the driver's pipeline cache."
 _KINDS = {
     "spill": rf"(LDL|STL)\b|.* {_SPILL_MARK}",

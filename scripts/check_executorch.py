@@ -55,7 +55,7 @@ def surveys(library: wb.Library) -> dict[str, bool]:
         warned = (rows["warning"] != "").sum()
         print(f"{target}: {time.perf_counter() - started:.0f} s, {warned} with a warning")
         reasons = [
-            f"{row.status}: {row.message.replace(row.shader, 'It')}".splitlines()[0][:130]
+            f"{row.status} {row.message.replace(row.shader, 'It')}".splitlines()[0][:130]
             for row in rows.itertuples()
         ]
         for reason, count in Counter(reasons).most_common():

@@ -77,6 +77,11 @@ def test_from_a_capture_s_ranking_to_the_explorer(tmp_path, radv):
         expect(page.locator(".jupyter-widgets .wb-headline").last).to_contain_text("registers on")
 
 
+def test_annotated_source_reads_from_the_left(tmp_path, radv):
+    with running('import workbench as wb\nwb.annotate(wb.registry["saxpy"])', tmp_path) as page:
+        expect(page.locator("td.wb-code").first).to_have_css("text-align", "left")
+
+
 def test_change_break_mend_and_export(tmp_path, radv):
     with running(CELL, tmp_path) as page:
         headline, error = page.locator(".jupyter-widgets .wb-headline"), page.locator(".wb-error")

@@ -88,7 +88,7 @@ class Physical:
         heaps = self.memory.memoryHeaps[0 : self.memory.memoryHeapCount]
         local = (heap.size for heap in heaps if heap.flags & c.VK_MEMORY_HEAP_DEVICE_LOCAL_BIT)
         return DeviceInfo(
-            name=vk.text(properties.deviceName),
+            name=vk.text(properties.deviceName).strip(),
             kind=_KINDS.get(properties.deviceType, "other"),
             vendor=_VENDORS.get(properties.vendorID, f"{properties.vendorID:#x}"),
             driver=driver.get("driverName", ""),

@@ -18,7 +18,7 @@ from workbench.inspection.inspecting import DEFAULT_TARGET
 from workbench.inspection.inspection import Inspection, costs_of, instructions_of
 from workbench.inspection.line_tables import FIGURES, UNATTRIBUTED, line_rows
 from workbench.model.errors import ArgumentError, refuse_unused
-from workbench.model.results import Result, notes_of
+from workbench.model.results import Result, notes_of, table_of
 from workbench.views import figures, markup
 from workbench.views.line_plot import plot_live_registers
 from workbench.views.markup import Listing, details, highlight, notes, tag
@@ -92,6 +92,7 @@ def annotated_html(inspection: Inspection) -> Markup:
     parts = [tag("div", each) for each in found]
     parts.append(figures.svg(plot_live_registers, inspection))
     rows = list(line_rows(costs))
+    parts.append(details("The costliest lines", markup.table(table_of(annotated))))
     most = max(row["instructions"] for row in rows if row["line"] or len(rows) == 1) or 1
     language = "glsl" if inspection.provenance["language"] == "glsl" else "hlsl"
     for file, own in groupby(rows[:-1], lambda row: str(row["file"])):

@@ -12,7 +12,7 @@ from workbench.views.axes import COLOURS, literal, prepared, set_title
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_MOST_TICKS, _MOST_FILES = 12, 5
+_MOST_TICKS, _MOST_FILES, _MOST_STEPS = 12, 5, 14
 
 
 def plot_live_registers(inspection: Inspection, ax: Axes | None = None) -> Axes:
@@ -36,8 +36,8 @@ def plot_live_registers(inspection: Inspection, ax: Axes | None = None) -> Axes:
         ax.plot(*zip(*spilling, strict=True), "v", color="#e5484d", label="spills")
     registers = summary_of(inspection)["registers"] or 0
     top = next((most for most, _ in costs.steps if most >= registers), registers)
-    steps = [step for step in costs.steps if step[0] <= top]
-    for most, _ in steps:
+    steps = _apart([step for step in costs.steps if step[0] <= top], top / _MOST_STEPS)
+    for most in (most for most, _ in costs.steps if most <= top):
         ax.axhline(most, color="grey", linewidth=0.6, linestyle="--")
     right = ax.secondary_yaxis("right")
     right.set_ticks([most for most, _ in steps], [str(held) for _, held in steps])
@@ -48,3 +48,12 @@ def plot_live_registers(inspection: Inspection, ax: Axes | None = None) -> Axes:
     ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=3, frameon=False)
     set_title(ax, f"{inspection.name} on {inspection.target}: {registers} registers allocated")
     return ax
+
+
+def _apart(steps: list[tuple[int, int]], gap: float) -> list[tuple[int, int]]:
+    """From the highest down, those whose labels have room."""
+    kept = steps[-1:]
+    for step in reversed(steps):
+        if kept[-1][0] - step[0] >= gap:
+            kept.append(step)
+    return kept

@@ -2,6 +2,9 @@
 
 import hashlib
 import http.server
+import io
+import json
+import tarfile
 import threading
 from functools import partial
 
@@ -9,7 +12,7 @@ import pytest
 
 import workbench as wb
 from tests.support import command, python, write
-from workbench.toolchain import debian
+from workbench.toolchain import debian, mesa
 from workbench.toolchain.installing import setup_lock
 from workbench.toolchain.paths import cache_dir
 
@@ -43,6 +46,35 @@ def test_a_file_that_cannot_be_verified_is_not_kept(archives, tmp_path, name, wh
     with pytest.raises(wb.SetupError, match=why):
         debian.download([PACKAGE], [f"{archives}/{name}"])
     assert not list(tmp_path.glob("cache/downloads/*"))
+
+
+def deb_with(library):
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w:xz") as files:
+        files.addfile(tarfile.TarInfo(f"./usr/lib/x86_64-linux-gnu/{library}"))
+    data = packed.getvalue()
+    return b"!<arch>\n" + f"{'data.tar.xz':48}{len(data):<10}`\n".encode() + data
+
+
+def test_successors_are_taken_and_a_damaged_or_outdated_cache_is_noticed(
+    archives, tmp_path, monkeypatch
+):
+    content, pins, said = deb_with("libvulkan_radeon.so"), tmp_path / "pins.json", []
+    successor = debian.PoolFile("mesa_2.0_amd64.deb", hashlib.sha256(content).hexdigest())
+    (tmp_path / successor.path).write_bytes(content)
+    pins.write_text(json.dumps({"day": "20260101", "files": dict([PACKAGE])}))
+    monkeypatch.setattr(mesa, "PINS", pins)
+    monkeypatch.setattr(debian, "snapshot", lambda day: f"{archives}/empty")
+    monkeypatch.setattr(mesa, "current_packages", lambda mirror: [successor])
+    for spoil in (
+        (mesa.folder() / "lib/libvulkan_radeon.so").unlink,
+        lambda: pins.write_text(pins.read_text() + "\n"),
+    ):
+        mesa.fetch(archives, said.append)
+        assert mesa.is_fetched()
+        assert "Taking their successors" in said[-1]
+        spoil()
+        assert not mesa.is_fetched()
 
 
 def test_without_the_download_the_demo_still_finishes(archives, tmp_path):

@@ -156,3 +156,50 @@ def test_from_the_command_line(cli, tmp_path):
     status, said = cli("inspect", "k.comp", "-t", "amd-navi21", "--lines")
     assert status == 0
     assert "v = sin(sin(" in said
+
+
+def test_one_refusal_does_not_end_the_command(cli, tmp_path, adreno):
+    write(tmp_path, {"k.comp": kernel(BUFFERS, BODY).source})
+    status, said = cli("inspect", "k.comp", "-t", adreno, "-t", "amd-navi21", "--lines")
+    assert (status, "Only the AMD targets" in said, "v = sin(sin(" in said) == (0, True, True)
+
+
+@pytest.mark.parametrize("vectors", [34, 40, 70])
+def test_spills_to_spare_shared_memory_count(vectors):
+    found = glsl(hungry(2 * vectors)).specialize(local_size=64).inspect("amd-navi31")
+    assert "addtid" in found.assembly
+    assert found.lines["spills"].sum() == found.summary["spills"][0] > 0
+    assert found.lines["shared"].sum() == found.blocks["shared"].sum() == 0
+    assert wb.annotate(found).assembly is not None
+
+
+def test_spills_of_scalar_registers_are_called_so():
+    loads = "".join(f"float u{k} = x[int(x[0]) * {k}];\n" for k in range(150))
+    uses = "".join(f"v = v * v + u{k};\n" for k in range(150))
+    body = f"float v = x[i];\n{loads}for (int j = 0; j < int(x[1]); j++) {{\n{uses}}}\ny[i] = v;"
+    assert "spills scalar registers" in repr(wb.explain(kernel(BUFFERS, body), "amd-navi31"))
+
+
+def test_a_finding_says_why_it_names_no_line(tmp_path):
+    (tmp_path / "bare.spv").write_bytes(spilling_in_its_second_loop()[0].spirv)
+    found, history = (
+        wb.load(tmp_path / "bare.spv").inspect("amd-navi21"),
+        wb.History(tmp_path / "h"),
+    )
+    for each in (found, history[history.add(found)]):
+        assert "No line is named: The SPIR-V of bare has no line" in repr(wb.explain(each))
+
+
+def test_a_loop_with_its_test_at_the_end():
+    body = "float v = x[i];\ndo {\nv = sin(v);\nv += x[int(v)];\n} while (v > 0.0);\ny[i] = v;"
+    found = kernel(BUFFERS, body).inspect("amd-navi21")
+    (loop,) = found.loops.itertuples()
+    first, last = (row_with(found.lines, text)["line"] for text in ("v = sin", "while"))
+    assert first - 1 <= loop.first_line <= first < loop.last_line == last
+
+
+def test_a_function_that_only_moved_is_no_change(tmp_path):
+    f, g = "\nfloat f(float v) {\nreturn sin(v);\n}", "\nfloat g(float v) {\nreturn exp(v);\n}"
+    a, b = (kernel(BUFFERS + both, "y[i] = g(f(x[i]));") for both in (f + g, g + f))
+    assert wb.diff(a, b, "amd-navi21").lines.empty
+    assert "return exp(v)" in wb.report(wb.annotate(a), tmp_path / "r.md").read_text()

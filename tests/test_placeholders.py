@@ -48,7 +48,16 @@ def test_the_warning_shows_wherever_the_figures_do(radv, tmp_path):
     ):
         assert "K = 0" in repr(result)
         assert "K = 0" in result._repr_html_()
-    assert "K = 0" in wb.report(found, tmp_path / "r.html").read_text()
+    for name in ("r.html", "r.md", "r.csv", "r.json"):
+        for result in (found, swept):
+            assert "the default K = 0" in wb.report(result, tmp_path / name).read_text()
+
+
+def test_loops_that_a_default_of_one_leaves_to_run_once(radv):
+    shader = glsl(DOT.replace("K = 0", "K = 1")).specialize(local_size=64)
+    (warning,) = shader.inspect(radv).warnings
+    assert "the loops hang on the default K = 1." in warning
+    assert shader.specialize({"K": 1}).inspect(radv).warnings == ()
 
 
 def test_a_library_s_survey_takes_constants(radv, saxpy, tmp_path, cli):

@@ -51,7 +51,7 @@ def test_code_with_subroutines():
 
 
 def test_a_recorded_cache():
-    assert "48" in next(line for line in disassemble_cache(CACHE).splitlines() if "egister" in line)
+    assert "Register count=46\n" in disassemble_cache(CACHE)
     summary, code = read("tiled_matmul.h100-cache")
     assert (summary["instructions"], summary["spills"]) == (560, 0)
     assert len(code) == 560

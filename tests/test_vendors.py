@@ -5,6 +5,7 @@ import pytest
 
 import workbench as wb
 from tests.support import glsl, hungry, kernel, need, statuses, with_shared
+from workbench.analysis.targets import find_target
 from workbench.analysis.vendors import without_caveat
 
 IMAGES = """
@@ -125,7 +126,66 @@ def test_the_only_subgroup_size_can_be_asked_for(radv, saxpy, name, size):
 
 
 def test_rdna4_has_its_whole_register_file_and_cooperative_matrices(radv):
-    shader = glsl(hungry(22)).specialize(local_size=64)
-    small, large = (shader.inspect(name).summary for name in ("amd-gfx1200", "amd-gfx1201"))
-    assert small["subgroups_per_core"][0] == large["subgroups_per_core"][0]
+    row = glsl(hungry(22)).specialize(local_size=64).inspect("amd-gfx1200").summary.iloc[0]
+    assert row["subgroups_per_core"] == 2 * (768 // row["registers"]) < 32
     assert "v_wmma" in wb.registry["matmul_half_cooperative"].inspect("amd-gfx1201").assembly
+
+
+@pytest.mark.parametrize(
+    ("read", "nbytes"),
+    [
+        ("textureGather(sampled, vec2(i, 1))", 16),
+        ("textureLod(sampled, vec2(i, 1), 0).xxxx", 4),
+        ("u[i]", 16),
+        ("vec4(textureSize(sampled, 0).x + atomicAdd(s[i * i & 63], i))", 0),
+    ],
+)
+def test_loads_add_up_to_what_is_read(target, read, nbytes):
+    more = "layout(binding = 3) uniform U { vec4 u[1024]; }; shared uint s[64];"
+    found = kernel(IMAGES + more, f"y[i] = {read};").inspect(target)
+    widths = found.load_widths
+    assert (widths["width_bytes"] * widths["loads"]).sum() == nbytes
+    assert found.blocks["store"].sum() == 1
+
+
+def test_an_indexed_local_array_is_found(target):
+    body = "float a[600]; for (int k = 0; k < int(y[0]); k++) a[k] = y[k]; y[i] = a[i];"
+    found = kernel("layout(binding = 0) buffer Y { float y[]; };", body).inspect(target)
+    assert "spills" in set(wb.explain(found).frame["kind"])
+
+
+def test_a_target_of_one_s_own_gives_as_much(target, saxpy, monkeypatch):
+    own = find_target(target)._replace(name="mine")
+    monkeypatch.setattr("workbench.analysis.targets._loaded", {"mine": own})
+    mine, offered = saxpy.inspect("mine"), saxpy.inspect(target)
+    assert mine.summary.drop(columns="target").equals(offered.summary.drop(columns="target"))
+    assert mine.assembly == offered.assembly
+
+
+def test_intel_s_occupancy_goes_by_shared_memory():
+    need("intel-dg2" in set(wb.targets()["name"]), "ANV")
+    found = with_shared(32, 64).inspect("intel-dg2")
+    threads = 64 // found.executables["subgroup_size"][0]
+    assert found.occupancy["estimated_subgroups_per_core"].min() == 128 // 32 * threads
+    assert "is not known" in repr(with_shared(32, 64).inspect("intel-ptl"))
+
+
+@pytest.mark.parametrize(
+    ("prune", "status"),
+    [(lambda s: s["shared_bytes"] != 0, "pruned"), (lambda s: s["shared_bytes"] and True, "ok")],
+)
+def test_a_prune_function_that_reads_a_missing_figure_is_told_of(adreno, saxpy, prune, status):
+    swept = wb.sweep(saxpy, {"local_size_x": [64]}, target=adreno, prune=prune)
+    assert statuses(swept) == [status]
+    assert "prune reads shared_bytes, which adreno-750" in repr(swept)
+
+
+def test_an_inspection_keeps_its_target(radv, adreno, saxpy):
+    amd, other = saxpy.inspect(radv), saxpy.inspect(adreno)
+    assert wb.diff(amd, other).frame["change"].isna().all()
+    assert repr(wb.diff(amd, other)).startswith(f"saxpy on {radv} to saxpy on {adreno}")
+    assert wb.diff(other, saxpy).after.target == adreno
+    assert wb.explain(amd, radv).frame.empty
+    for call in (lambda: wb.explain(amd, adreno), lambda: wb.diff(amd, amd, adreno)):
+        with pytest.raises(wb.ArgumentError, match=f"is from {radv}"):
+            call()

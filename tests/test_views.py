@@ -73,6 +73,7 @@ def test_every_view_and_the_baseline(explorer):
         "loop-unroll",
         "of the limit",
         "float32",
+        "live registers",
         "ROUNDS=30",
     ]
     for index, word in enumerate(words):

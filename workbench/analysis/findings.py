@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from workbench.analysis import occupancy
+from workbench.analysis.assembly import MachineInstruction
 from workbench.analysis.lines import places
 from workbench.analysis.lines.costs import SourceCosts
 from workbench.analysis.lines.places import Clause
@@ -41,20 +42,28 @@ Costs = Callable[[], SourceCosts | None]
 
 def placeholders(warnings: Sequence[str]) -> Iterator[Finding]:
     for each in warnings:
-        said, _, advice = each.rpartition(". ")
-        yield Finding(
-            "placeholder_constants", 1, f"{said}." if said else advice, advice * bool(said)
-        )
+        yield Finding("placeholder_constants", 1, each, "Use .specialize() for that.")
 
 
-def spills(summary: Summary, costs: Costs) -> Iterator[Finding]:
+def spills(summary: Summary, code: Sequence[MachineInstruction], costs: Costs) -> Iterator[Finding]:
+    """`code` is empty if the driver gave none."""
     advice = "Keep fewer values live, index local arrays by constants, or shrink the workgroup."
-    if count := summary["spills"]:
-        said = f"The compiler spills to memory: {count} spills"
+    accesses = sum(each.kind == "spill" for each in code)
+    count, nbytes = summary["spills"], summary["scratch_bytes"]
+    counted = f"{count} spill{'s' * (count != 1)}"
+    if count and code and not accesses and nbytes == 0:
+        said = f"The compiler spills scalar registers into vector registers: {counted}"
+        advice = "Keep fewer values live that are the same for a whole subgroup."
+        yield _placed(Finding("spills", count, said, advice), costs(), places.spills)
+    elif count:
+        said = f"The compiler spills to memory: {counted}"
         yield _placed(Finding("spills", count, said, advice), costs(), places.spills, places.peak)
-    elif nbytes := summary["scratch_bytes"]:
+    elif nbytes:
         said = f"Each invocation keeps {nbytes} bytes in scratch memory, not in registers"
         yield _placed(Finding("spills", nbytes, said, advice), costs(), places.scratch)
+    elif accesses:
+        said = f"{accesses} instructions use scratch memory, not registers."
+        yield Finding("spills", accesses, said, advice)
 
 
 def low_occupancy(limits: Mapping[str, int], costs: Costs) -> Iterator[Finding]:

@@ -11,7 +11,9 @@ from workbench.model.errors import SetupError, suggest
 from workbench.model.files import read_toml
 from workbench.model.jobs import Driver, Target
 from workbench.model.records import Table, validated
+from workbench.toolchain import mesa, system
 from workbench.toolchain.paths import config_dir
+from workbench.workers.devices import found_devices
 
 OFFERED = {each.targets.name: each.targets for each in VENDORS.values() if each.targets}
 _loaded: dict[str, Target] = {}
@@ -38,17 +40,29 @@ def find_target(name: object) -> Target | None:
     vendor, dash, _ = name.partition("-")
     if not dash or vendor not in OFFERED:
         return None
+    if OFFERED[vendor].like_real_names and any(
+        name.lower() in each.info.name.lower() for each in found_devices()
+    ):
+        return None
     offered, known = OFFERED[vendor], _installed(vendor) | own
     if target := known.get(name) or known.get(offered.aliases.get(name, "")):
         return target
     if name in offered.special_needs:
         raise SetupError(f"The target {name} needs {offered.special_needs[name]}.")
     if not _installed(vendor):
-        advice = f"Run: {offered.install}"
-        if not _uses_cache():
-            advice = 'The option vulkan.target_drivers is "system", and the system has none.'
-        raise SetupError(f"The target {name} needs Mesa's {offered.driver}. {advice}")
+        raise SetupError(
+            f"The target {name} needs Mesa's {offered.driver}. To get it: {advice_for(vendor)}"
+        )
     raise SetupError(f"No target is called {name!r}.{suggest(name, known)} See wb.targets().")
+
+
+def advice_for(vendor: str) -> str:
+    """How to get a vendor's targets: a command, wherever one can help."""
+    if not _uses_cache():
+        return "export WORKBENCH_VULKAN_TARGET_DRIVERS=auto"
+    if mesa.can_run() or OFFERED[vendor].build:
+        return f"workbench setup --targets {vendor}"
+    return system.radv_advice() if vendor == "amd" else "use x86-64 Linux with glibc"
 
 
 def _uses_cache() -> bool:

@@ -66,10 +66,8 @@ class Targets:
     aliases: Mapping[str, str] = field(default_factory=dict)
     special_needs: Mapping[str, str] = field(default_factory=dict)
     """By target, what it needs that the Mesa which set-up fetches does not have."""
-
-    @property
-    def install(self) -> str:
-        return f"workbench setup --targets {self.name}"
+    like_real_names: bool = False
+    """Real GPUs are called so too, and then the name means the real one."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from workbench.analysis.probing import working_targets
+from workbench.inspection.probing import working_targets
 from workbench.model.options import backends, current
 from workbench.model.results import exact_column, make_frame
 from workbench.workers.devices import found_devices

@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING
 
 from workbench.analysis import assembly, findings, spirv_mix
 from workbench.analysis.findings import Finding
+from workbench.analysis.vendors.amd import AMD
 from workbench.api.captures import Capture
 from workbench.api.inspecting import inspect
 from workbench.api.shader import Shader
-from workbench.inspection.inspecting import default_inspector
+from workbench.inspection.inspecting import default_inspector, refuse_another_target
 from workbench.inspection.inspection import (
     Inspection,
     costs_of,
@@ -69,6 +70,7 @@ def explain(
     if isinstance(result, Capture):
         return _of_capture(result, default_inspector() if target is None else target)
     if isinstance(result, Inspection):
+        refuse_another_target(result, target)
         return findings_of(None, result)
     measurement = result if isinstance(result, Measurement) else None
     shader = result.shader if isinstance(result, Measurement) else result
@@ -110,11 +112,13 @@ def findings_of(measurement: Measurement | None, inspection: Inspection | None) 
         invocations = math.prod(inspection.provenance["local_size"])
         costs = costs_of(inspection).if_possible
         found += findings.placeholders(inspection.warnings)
-        found += findings.spills(summary_of(inspection), costs)
+        found += findings.spills(summary_of(inspection), instructions_of(inspection), costs)
         found += findings.low_occupancy(report.limits, costs)
         found += findings.partial_subgroup(invocations, report.executables[0].subgroup_size)
         widths = assembly.load_widths(instructions_of(inspection))
         basis = f"Statistics are from {inspection.target}, {inspection.compiler}."
+        if report.family == AMD.family and (fault := costs_of(inspection).fault):
+            basis += f" No line is named: {fault}"
     if measurement is not None:
         if not widths and (shader := measurement.shader):
             counts = spirv_mix.count(shader.spirv, interface_of(shader).entry)

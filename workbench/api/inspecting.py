@@ -4,11 +4,11 @@ import itertools
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from workbench.analysis.probing import working_targets
 from workbench.api.captures import Capture, shaders_in
 from workbench.api.registry import Library
 from workbench.api.shader import Shader
 from workbench.inspection.inspecting import default_inspector
+from workbench.inspection.probing import working_targets
 from workbench.inspection.survey import Survey, survey
 from workbench.kernel.arguments import triple
 from workbench.kernel.kernel import constants_by_key, interface_of

@@ -14,7 +14,7 @@ from workbench.inspection.survey import Survey, SurveyRow, rows_of
 from workbench.kernel.provenance import Provenance
 from workbench.measuring.comparison import Comparison
 from workbench.measuring.measurement import Measurement
-from workbench.model.errors import ArgumentError
+from workbench.model.errors import ArgumentError, UnsupportedError
 from workbench.model.jobs import Executable, Statistic
 from workbench.tuning import journal
 from workbench.tuning.sweep_result import Sweep
@@ -74,6 +74,7 @@ class _InspectionRecord(msgspec.Struct):
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     costs: SourceCosts | None = None
+    why_no_costs: str = ""
 
 
 class _SurveyRecord(msgspec.Struct):
@@ -177,6 +178,7 @@ def _inspection_record(inspection: Inspection, name: str) -> _InspectionRecord:
         report.notes,
         inspection.warnings,
         costs_of(inspection).known,
+        str(costs_of(inspection).fault or ""),
     )
 
 
@@ -199,6 +201,9 @@ def _inspection(record: _InspectionRecord) -> Inspection:
         record.target,
         record.provenance,
         Report(executables, record.family, record.occupancy, record.notes),
-        Later(known=record.costs),
+        Later(
+            known=record.costs,
+            fault=UnsupportedError(why) if (why := record.why_no_costs) else None,
+        ),
         Later(known=record.warnings),
     )

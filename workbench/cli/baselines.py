@@ -164,7 +164,7 @@ def _survey_baseline(
         )
     alike = [old for old, made in found if made is None or made.problem == run.problem]
     if not alike:
-        say("The baseline was made with another --define or --local-size.")
+        say("The baseline was made with another --define, --constant or --local-size.")
     return alike[-1] if alike else found[-1][0]
 
 

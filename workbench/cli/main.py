@@ -20,6 +20,7 @@ from workbench.cli import baselines, captures, lab, setting_up
 from workbench.cli.console import Report, complain, say, show, show_frame
 from workbench.cli.demo import run_demo
 from workbench.cli.job_files import JobFile
+from workbench.inspection.inspection import costs_of
 from workbench.kernel.macros import parse_assignments, parse_value
 from workbench.model import options
 from workbench.model.errors import ArgumentError, WorkbenchError, refuse_unused
@@ -202,8 +203,10 @@ def inspect(
             show(each, None)
         if assembly:
             say(f"\n{headline_of(each)}\n{each.assembly or 'This driver gives no assembly.'}")
-        if lines:
+        if lines and costs_of(each).if_possible():
             show(annotate(each), None)
+        elif lines:
+            say(f"{each.name} on {each.target} has no costs by line. {costs_of(each).fault}")
     run = baselines.run_of(path, digest([defines, size, *filter(None, [entry, given])]))
 
     def judge() -> int:

@@ -3,9 +3,9 @@
 import sys
 from dataclasses import dataclass
 
-from workbench.analysis.probing import probe
-from workbench.analysis.targets import OFFERED, candidates
+from workbench.analysis.targets import OFFERED, advice_for, candidates
 from workbench.compiler.requests import SLANG_ADVICE, Loaded
+from workbench.inspection.probing import probe
 from workbench.model.errors import WorkbenchError
 from workbench.model.jobs import DeviceRequest
 from workbench.toolchain import conda, search
@@ -139,7 +139,7 @@ def target_part(vendor: str) -> NativePart:
             works, detail = True, f"{probe(target).driver_version}, for {vendor}-* targets"
         except WorkbenchError as fault:
             detail = str(fault)[:200]
-    return NativePart(offered.driver, works, detail, offered.install)
+    return NativePart(offered.driver, works, detail, advice_for(vendor))
 
 
 def target_parts() -> dict[str, NativePart]:

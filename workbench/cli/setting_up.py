@@ -1,5 +1,7 @@
 """`workbench setup` and `doctor`: listing, fetching and building the native parts."""
 
+import tarfile
+import time
 from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 from typing import Annotated
@@ -12,6 +14,9 @@ from workbench.cli.parts import NativePart, own_parts, target_part, target_parts
 from workbench.model.errors import ArgumentError, SetupError
 from workbench.toolchain import conda, mesa, mesa_builds, search, system
 from workbench.toolchain.installing import setup_lock
+from workbench.toolchain.paths import cache_dir
+
+_FAILURE, _RETRY_S = "mesa.failed", 3600
 
 
 def setup(
@@ -34,7 +39,8 @@ def setup(
     adreno = adreno or (mesa_source is not None and not targets)
     vendors = _vendors_named([*(targets or ()), *["adreno"] * adreno])
     parts = _set_up_own_parts(validation)
-    set_up_targets(vendors, mirror, mesa_source)
+    if vendors or mirror or not (quiet and _failed_lately()):
+        set_up_targets(vendors, mirror, mesa_source)
     asked = [target_part(each) for each in vendors]
     if quiet:
         _print_parts([each for each in parts + asked if not each.works and each.name != "GPU"])
@@ -81,15 +87,26 @@ def _set_up_own_parts(validation: bool) -> list[NativePart]:
 
 def set_up_targets(vendors: Collection[str], mirror: str | None, source: Path | None) -> None:
     """Fetch Mesa, and build what these `vendors` need beyond it."""
+    last_failure = cache_dir() / _FAILURE
     if mesa.can_run():
         with setup_lock("mesa", say):
-            if not mesa.folder().exists():
+            if not mesa.is_fetched():
                 _attempt(lambda: mesa.fetch(mirror, say))
+            if mesa.is_fetched():
+                last_failure.unlink(missing_ok=True)
+            else:
+                last_failure.touch()
     if system.can_install() and not search.manifests("radeon"):
         say("Installing the system's RADV (mesa-vulkan-drivers), for four older AMD targets ...")
         _attempt(lambda: system.apt_install("mesa-vulkan-drivers"))
     for vendor in vendors:
         _build_for(vendor, mirror, source)
+
+
+def _failed_lately() -> bool:
+    """`./run` sets up quietly before each command, and must not wait for a dead network."""
+    last_failure = cache_dir() / _FAILURE
+    return last_failure.exists() and time.time() - last_failure.stat().st_mtime < _RETRY_S
 
 
 def _build_for(vendor: str, mirror: str | None, source: Path | None) -> None:
@@ -111,5 +128,5 @@ def _attempt(install: Callable[[], object]) -> None:
     """A failure is told, not raised: what is already there may be enough."""
     try:
         install()
-    except SetupError as fault:
+    except (SetupError, OSError, tarfile.TarError) as fault:
         say(str(fault))

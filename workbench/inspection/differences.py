@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from workbench.analysis.diffs import assembly_diff, text_diff
 from workbench.analysis.summary import MORE_IS_BETTER
-from workbench.inspection.inspecting import default_inspector, inspect_one
-from workbench.inspection.inspection import Inspection, costs_of, summary_of
+from workbench.inspection.inspecting import default_inspector, inspect_one, refuse_another_target
+from workbench.inspection.inspection import Inspection, costs_of, report_of, summary_of
 from workbench.inspection.line_tables import changes_frame, changes_in_words
 from workbench.kernel.kernel import Kernel
 from workbench.kernel.provenance import Provenance
@@ -68,13 +68,20 @@ class Diff(Result):
     @property
     def frame(self) -> DataFrame:
         old, new = summary_of(self.before), summary_of(self.after)
+        changes = {n: change(n, old[n], new[n]) for n in old} if self._is_one_vendor else {}
         rows = (
-            {"statistic": n, "before": old[n], "after": new[n], "change": change(n, old[n], new[n])}
+            {"statistic": n, "before": old[n], "after": new[n], "change": changes.get(n)}
             for n in old
         )
         return make_frame(rows).astype({"before": "Int64", "after": "Int64"})
 
+    @property
+    def _is_one_vendor(self) -> bool:
+        return report_of(self.before).family == report_of(self.after).family
+
     def _headline(self) -> str:
+        if self.before.target != self.after.target:
+            return " to ".join(f"{e.name} on {e.target}" for e in (self.before, self.after))
         return f"{self.before.name} to {self.after.name}, on {self.after.target}"
 
     def _notes(self) -> list[str]:
@@ -86,6 +93,8 @@ class Diff(Result):
         ]
         warnings = dict.fromkeys([*self.before.warnings, *self.after.warnings])
         notes = [*(f"Warning: {each}" for each in warnings), *counts]
+        if not self._is_one_vendor:
+            notes.append("The two compilers count in different ways, so neither is called better.")
         if (old := costs_of(self.before).if_possible()) and (
             new := costs_of(self.after).if_possible()
         ):
@@ -98,13 +107,18 @@ def shader_diff(
 ) -> Diff:
     """Compare two shaders, or two inspections, as one target compiles them."""
 
+    made_on = [each.target for each in (before, after) if isinstance(each, Inspection)]
+
     def inspected(given: Kernel | Inspection) -> Inspection:
         if isinstance(given, Kernel):
-            return inspect_one(given, default_inspector() if target is None else target)
+            usual = made_on[0] if made_on else None
+            return inspect_one(given, (usual or default_inspector()) if target is None else target)
         if not isinstance(given, Inspection):
             raise ArgumentError(
                 f"diff takes shaders, inspections or two captures, not {type(given).__name__}."
             )
+        if len(made_on) == 2:
+            refuse_another_target(given, target)
         return given
 
     return Diff(inspected(before), inspected(after))

@@ -1,16 +1,15 @@
 """Asking a target's or a device's compiler about shaders."""
 
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from functools import partial
 
-from workbench.analysis import occupancy, placeholders
+from workbench.analysis import occupancy
 from workbench.analysis.lines.costs import SourceCosts
-from workbench.analysis.probing import working_targets
-from workbench.analysis.targets import OFFERED, candidates, find_target
-from workbench.analysis.vendor import Supplement, Vendor
-from workbench.analysis.vendors import VENDORS, compiler_of, vendor_of
+from workbench.analysis.targets import candidates, find_target
+from workbench.analysis.vendors import compiler_of, vendor_of
+from workbench.inspection import asking, placeholders
+from workbench.inspection.asking import DEFAULT_TARGET
 from workbench.inspection.inspection import Inspection, Report, inspection_from
 from workbench.inspection.later import Later
 from workbench.inspection.tracing import trace_lines
@@ -24,18 +23,11 @@ from workbench.kernel.kernel import (
     specialization_of,
 )
 from workbench.model import options
-from workbench.model.copying import cores
-from workbench.model.errors import ArgumentError, SetupError, UnsupportedError, WorkbenchError
-from workbench.model.executor import Inspected
-from workbench.model.jobs import DeviceInfo, Program, Target
+from workbench.model.errors import ArgumentError, WorkbenchError
+from workbench.model.jobs import DeviceInfo, Target
 from workbench.model.options import Settings
-from workbench.model.threads import attempt_all
-from workbench.workers.device import Device
-from workbench.workers.devices import DeviceChoice, HeldDevice, choose, found_devices
+from workbench.workers.devices import DeviceChoice, choose
 from workbench.workers.process import FATAL
-from workbench.workers.targets import target_device
-
-DEFAULT_TARGET = "amd-navi21"
 
 
 def available_inspector(device: DeviceChoice = None) -> str | None:
@@ -51,51 +43,20 @@ def default_inspector(device: DeviceChoice = None) -> DeviceChoice:
     return available_inspector(device) or device
 
 
-def _target_named(choice: DeviceChoice) -> Target | None:
-    try:
-        return find_target(choice)
-    except SetupError:
-        # A real GPU's name can have a target's form, as Mali-G610 has.
-        if any(str(choice).lower() in each.info.name.lower() for each in found_devices()):
-            return None
-        raise
-
-
-@contextmanager
-def _opened(
-    choice: DeviceChoice, settings: Settings, with_code: bool = False
-) -> Iterator[tuple[Device, Target | None]]:
-    if target := _target_named(choice):
-        offering = (
-            v for v in VENDORS.values() if v.targets and target.name.startswith(v.targets.name)
-        )
-        supplement = _supplement(next(offering, None), with_code)
-        with target_device(
-            target.given(**supplement.variables) if supplement else target, settings
-        ) as device:
-            yield device, target
+def refuse_another_target(inspection: Inspection, choice: DeviceChoice) -> None:
+    """An inspection keeps the target that it was made on."""
+    if choice is None:
         return
-    info = choose(choice, settings).info
-    if not info.inspects:
-        names = ", ".join(row["name"] for row in working_targets())
-        install = OFFERED["amd"].install
-        instead = f"These targets have it: {names}. Pass one, as in .inspect('{DEFAULT_TARGET}')."
-        raise UnsupportedError(
-            f"{info.name} lacks VK_KHR_pipeline_executable_properties, so it has no compiler "
-            f"statistics. {instead if names else f'For targets, run: {install}'}"
+    target = find_target(choice)
+    if (target or choose(choice, options.current()).info).name != inspection.target:
+        raise ArgumentError(
+            f"This inspection is from {inspection.target}. For {choice}, pass the shader."
         )
-    with HeldDevice(choice, settings) as device:
-        yield device, None
-
-
-def _supplement(vendor: Vendor | None, with_code: bool) -> Supplement | None:
-    supplement = vendor.supplement if vendor else None
-    return supplement if supplement and (with_code or supplement.has_figures) else None
 
 
 def inspector_label(choice: DeviceChoice) -> str:
     """The target or device, and the compiler behind it."""
-    with _opened(choice, options.current()) as (device, target):
+    with asking.opened(choice, options.current()) as (device, target):
         return f"{target.name if target else device.info.name}, {compiler_of(device.info)}"
 
 
@@ -114,7 +75,7 @@ def inspect_many(
     """A refusal or a crash is that shader's result. A target that cannot open raises."""
     settings = options.current()
     results: dict[int, Inspection | WorkbenchError] = {}
-    with _opened(target, settings, with_code) as (device, opened):
+    with asking.opened(target, settings, with_code) as (device, opened):
         programs = {}
         for index, shader in enumerate(shaders):
             try:
@@ -123,7 +84,7 @@ def inspect_many(
                 results[index] = fault
         distinct = list(dict.fromkeys(programs.values()))
         try:
-            found = _reports(device, distinct, with_code, settings["compiler.timeout_s"])
+            found = asking.reports(device, distinct, with_code, settings["compiler.timeout_s"])
         except WorkbenchError as fault:
             found = [fault] * len(distinct)
     by_program = dict(zip(distinct, found, strict=True))
@@ -139,39 +100,6 @@ def inspect_many(
     return [results[index] for index in range(len(shaders))]
 
 
-def _reports(
-    device: Device, programs: Sequence[Program], with_code: bool, each_s: float
-) -> list[Report | WorkbenchError]:
-    """All that the driver gives, by its executable properties or otherwise."""
-    vendor = vendor_of(device.info)
-    supplement = _supplement(vendor, with_code)
-    environment = dict(device.request.driver.environment)
-    if supplement and not supplement.variables.items() <= environment.items():
-        supplement = None  # A real device was opened without them.
-    if supplement and supplement.variables:
-        heard = [device.inspect_aloud(each, each_s) for each in programs]
-    else:
-        heard = [
-            (each, "") for each in device.inspect(programs, with_code or bool(supplement), each_s)
-        ]
-
-    def report(answer: tuple[Inspected, str]) -> Report:
-        executables, printed = answer
-        if isinstance(executables, WorkbenchError):
-            raise executables
-        notes: tuple[str, ...] = ()
-        if supplement and executables:
-            try:
-                executables = (supplement.read(executables[0], printed), *executables[1:])
-            except UnsupportedError as fault:
-                notes = (str(fault),)
-        if not with_code:
-            executables = tuple(each._replace(representations=()) for each in executables)
-        return Report(executables, vendor.family if vendor else None, {}, notes)
-
-    return list(attempt_all(report, heard, cores()))
-
-
 def _inspection(
     shader: Kernel, report: Report, device: DeviceInfo, target: Target | None, settings: Settings
 ) -> Inspection:
@@ -179,7 +107,10 @@ def _inspection(
     for first in report.executables[:1]:
         invocations = math.prod(interface.local_size)
         limits = occupancy.estimate(first, device, invocations, interface.shared_bytes)
-        report = report._replace(limits=limits)
+        vendor = vendor_of(device)
+        is_unknown = vendor and vendor.occupancy and not limits
+        notes = [f"The occupancy of {device.name} is not known."] if is_unknown else []
+        report = report._replace(limits=limits, notes=(*report.notes, *notes))
         costs = Later(partial(trace_lines, shader, target, device, first))
     origin = provenance.of_shader(shader) | provenance.of_device(device, settings)
     origin["driver"] = compiler_of(device)

@@ -9,18 +9,27 @@ Part = TypeVar("Part")
 
 
 class Later(Generic[Part]):
-    def __init__(self, make: Callable[[], Part] | None = None, known: Part | None = None) -> None:
-        self._make, self.known = make, known
+    """It is made at most once: a failure is kept too."""
+
+    def __init__(
+        self,
+        make: Callable[[], Part] | None = None,
+        known: Part | None = None,
+        fault: WorkbenchError | None = None,
+    ) -> None:
+        self._make, self.known, self.fault = make, known, fault
 
     def get(self) -> Part:
-        if self.known is None:
-            if self._make is None:
-                raise UnsupportedError("This was not stored with the result. Inspect it again.")
-            self.known = self._make()
-        return self.known
+        if (part := self.if_possible()) is None:
+            raise self.fault or UnsupportedError(
+                "This was not stored with the result. Inspect it again."
+            )
+        return part
 
     def if_possible(self) -> Part | None:
-        try:
-            return self.get()
-        except WorkbenchError:
-            return None
+        if self.known is None and self.fault is None and self._make is not None:
+            try:
+                self.known = self._make()
+            except WorkbenchError as fault:
+                self.fault = fault
+        return self.known

@@ -8,7 +8,7 @@ from difflib import SequenceMatcher
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
-from workbench.analysis.lines.costs import CLASSES, Cost, SourceCosts
+from workbench.analysis.lines.costs import CLASSES, SourceCosts, Tally
 from workbench.model.results import make_frame
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ def line_rows(costs: SourceCosts) -> Iterator[dict[str, Any]]:
     for file, text in costs.texts.items():
         sources = dict(enumerate(text.removesuffix("\n").split("\n") if text else (), 1))
         for line in sorted({*sources, *(n for f, n in known if f == file and n)}):
-            cost = known.get((file, line), Cost())
+            cost = known.get((file, line), Tally())
             yield {"file": file, "line": line, "source": sources.get(line, ""), **_figures(cost)}
     yield {"file": None, "line": None, "source": UNATTRIBUTED, **_figures(known[None, None])}
 
@@ -82,7 +82,7 @@ def _changes(before: SourceCosts, after: SourceCosts) -> list[_Row]:
     return sorted(rows, key=lambda row: (-abs(row["instructions"]), -abs(row["spills"])))
 
 
-def _figures(cost: Cost) -> dict[str, int | None]:
+def _figures(cost: Tally) -> dict[str, int | None]:
     return {name: getattr(cost, name) for name in FIGURES} | {
         name: cost.classes.get(name, 0) for name in CLASSES
     }
@@ -91,18 +91,41 @@ def _figures(cost: Cost) -> dict[str, int | None]:
 def _paired(before: SourceCosts, after: SourceCosts) -> Iterator[tuple[_Row, _Row]]:
     """Lines are paired by their text, so that moving code is no change. A missing one is empty."""
     old, new = _by_file(before), _by_file(after)
+    edits: list[tuple[list[_Row], list[_Row]]] = []
     for file in old | new:
         a, b = old.get(file, []), new.get(file, [])
-        texts = (
-            [" ".join(row["source"].split()) or row["line"] for row in rows] for rows in (a, b)
-        )
-        matcher = SequenceMatcher(None, next(texts), next(texts), autojunk=False)
-        for _, a_from, a_to, b_from, b_to in matcher.get_opcodes():
-            if a_to - a_from == b_to - b_from:
+        matcher = SequenceMatcher(None, [*map(_text, a)], [*map(_text, b)], autojunk=False)
+        for tag, a_from, a_to, b_from, b_to in matcher.get_opcodes():
+            if tag == "equal":
                 yield from zip(a[a_from:a_to], b[b_from:b_to], strict=True)
             else:
-                yield from ((row, {}) for row in a[a_from:a_to])
-                yield from (({}, row) for row in b[b_from:b_to])
+                edits.append((a[a_from:a_to], b[b_from:b_to]))
+    yield from _take_moved(edits)
+    for removed, added in edits:
+        if len(removed) == len(added):
+            yield from zip(removed, added, strict=True)
+        else:
+            yield from ((row, {}) for row in removed)
+            yield from (({}, row) for row in added)
+
+
+def _take_moved(edits: list[tuple[list[_Row], list[_Row]]]) -> Iterator[tuple[_Row, _Row]]:
+    """Pair the lines that were removed in one place and added in another, and take them out."""
+    sources = defaultdict(list)
+    for removed, _ in edits:
+        for row in removed:
+            sources[_text(row)].append((row, removed))
+    for _, added in edits:
+        for row in list(added):
+            if sources[_text(row)]:
+                earlier, removed = sources[_text(row)].pop(0)
+                removed.remove(earlier)
+                added.remove(row)
+                yield earlier, row
+
+
+def _text(row: _Row) -> object:
+    return " ".join(row["source"].split()) or row["line"]
 
 
 def _by_file(costs: SourceCosts) -> dict[object, list[_Row]]:

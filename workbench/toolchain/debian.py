@@ -43,8 +43,8 @@ def mirrors(given: str | None) -> list[str]:
 
 
 def snapshot(day: str) -> str:
-    """The archive as it was on that day, as 20261227. Debian keeps these for good."""
-    return f"{_SNAPSHOTS}/{day}T000000Z"
+    """The archive as it was at the end of that day, as 20261227. Debian keeps these for good."""
+    return f"{_SNAPSHOTS}/{day}T235959Z"
 
 
 def download(files: Sequence[PoolFile], archives: Sequence[str]) -> list[Path]:

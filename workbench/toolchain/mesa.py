@@ -1,5 +1,6 @@
 """Fetching one Mesa for all vendors: Debian's build, with every library that it needs."""
 
+import hashlib
 import json
 import os
 import platform
@@ -23,7 +24,7 @@ _WITHOUT_USE = re.compile(r"/(gcc-\d+-base|libdrm-common|libvulkan1|libx11-data)
 _LIBRARY = re.compile(r"\./usr/lib/x86_64-linux-gnu/([^/]+\.so[.\d]*)")
 _UNUSED_LIBRARY = re.compile(r"libVkLayer|libvulkan_(lvp|virtio|gfxstream|intel_hasvk)")
 _LOADER = "ld-linux-x86-64.so.2"
-_GLIBC_VERSION = "version.txt"
+_GLIBC_VERSION, _CONTENTS = "version.txt", "contents.txt"
 
 
 def can_run() -> bool:
@@ -49,6 +50,19 @@ def fetched(stem: str) -> Driver | None:
     )
 
 
+def is_fetched() -> bool:
+    """Whether the cache has all the files of the pins that this release has."""
+    try:
+        pins, *files = (folder() / _CONTENTS).read_text().splitlines()
+    except OSError:
+        return False
+    return pins == _pins_digest() and all((folder() / each).exists() for each in files)
+
+
+def _pins_digest() -> str:
+    return hashlib.sha256(PINS.read_bytes()).hexdigest()
+
+
 def current_packages(mirror: str) -> list[PoolFile]:
     files = debian.current_files(_WANTED, _SUITES, mirror)
     return [each for each in files if not _WITHOUT_USE.search(each.path)]
@@ -69,6 +83,8 @@ def fetch(mirror: str | None, say: Say) -> None:
                 (into / _GLIBC_VERSION).write_text(version)
         for library in root.glob("lib/libvulkan_*.so"):
             write_manifest(library, root)
+        files = (str(each.relative_to(root)) for each in root.rglob("*") if each.is_file())
+        (root / _CONTENTS).write_text("\n".join([_pins_digest(), *files]))
 
 
 def write_manifest(library: Path, root: Path) -> None:

@@ -6,6 +6,21 @@ import subprocess
 
 from workbench.model.errors import SetupError
 
+_RADV = {
+    "apt-get": "install -y mesa-vulkan-drivers",
+    "dnf": "install -y mesa-vulkan-drivers",
+    "pacman": "-S --needed vulkan-radeon",
+    "zypper": "install -y libvulkan_radeon",
+}
+
+
+def radv_advice() -> str:
+    """The one line that gets Mesa's RADV here."""
+    manager = next((name for name in _RADV if shutil.which(name)), None)
+    if manager is None:
+        return "install Mesa's RADV driver (Linux only)"
+    return f"{'' if os.geteuid() == 0 else 'sudo '}{manager} {_RADV[manager]}"
+
 
 def can_install() -> bool:
     return os.geteuid() == 0 and shutil.which("apt-get") is not None

@@ -5,9 +5,9 @@ from functools import cached_property
 from numbers import Real
 from typing import Any
 
-from workbench.analysis.summary import COLUMNS, Summary
+from workbench.analysis.summary import COLUMNS
 from workbench.inspection.inspecting import inspect_many, inspector_label
-from workbench.inspection.inspection import summary_of
+from workbench.inspection.inspection import report_of, summary_of
 from workbench.kernel.kernel import Kernel
 from workbench.model.configs import Config, WatchedConfig
 from workbench.model.errors import ArgumentError, WorkbenchError
@@ -15,6 +15,7 @@ from workbench.tuning.rows import Row
 from workbench.workers.devices import DeviceChoice
 
 Prune = Mapping[str, float] | Callable[[Mapping[str, Any]], Any] | None
+_READS = "prune reads"
 
 
 class Inspector:
@@ -43,33 +44,40 @@ class Inspector:
             faults.append(found if isinstance(found, WorkbenchError) else None)
             if not isinstance(found, WorkbenchError):
                 row.summarise(summary_of(found))
-                row.target, row.doubts = self.label, found.warnings
+                row.target, row.doubts = self.label, (*found.warnings, *report_of(found).notes)
         return faults
 
     def reason_to_prune(self, row: Row) -> str | None:
-        known = dict(row.summary)
+        known = row.summary
+        # A stored row may have been judged by another function.
+        row.doubts = tuple(each for each in row.doubts if not each.startswith(_READS))
         if callable(self.prune):
-            return "Pruned on its statistics." if self._rejects(self.prune, known) else None
+            return "Pruned on its statistics." if self._rejects(self.prune, row) else None
         for name, most in (self.prune or {}).items():
             if name == "spills" and most == 0 and known[name] is None:
                 name = "scratch_bytes"  # Spills that a driver does not count still show there.
             if (value := known[name]) is None:
                 raise ArgumentError(
-                    f"prune sets a limit on {name}, which {self.label} does not report."
+                    f"prune sets a limit on {name}, which {self.label} does not report. "
+                    + " ".join(row.doubts)
                 )
             if value > most:
                 return f"{name} is over {most}: {value}."
         return None
 
-    def _rejects(self, prune: Callable[[Config], Any], known: Summary) -> bool:
-        watched, answer, failure = WatchedConfig(Config(known)), None, None
+    def _rejects(self, prune: Callable[[Config], Any], row: Row) -> bool:
+        """A function may test for a missing figure itself, so only one that fails is refused."""
+        watched = WatchedConfig(Config(row.summary))
+
+        def doubts() -> list[str]:
+            missing = (n for n in COLUMNS if n in watched.keys_read() and row.summary[n] is None)
+            return [f"{_READS} {name}, which {self.label} does not report." for name in missing]
+
         try:
             answer = prune(watched)
-        except TypeError as fault:
-            failure = fault
-        missing = sorted(name for name in watched.keys_read() if known.get(name, 0) is None)
-        if answer is None and missing:
-            raise ArgumentError(f"prune reads {missing[0]}, which {self.label} does not report.")
-        if failure is not None:
-            raise failure
+        except TypeError:
+            if doubts():
+                raise ArgumentError(doubts()[0]) from None
+            raise
+        row.doubts = (*row.doubts, *doubts())
         return bool(answer)

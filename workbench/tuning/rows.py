@@ -26,7 +26,7 @@ class Row(Summarised, kw_only=True):
     target: str | None = None
     """Where the statistics come from."""
     doubts: tuple[str, ...] = ()
-    """Why they may not be those of the kernel as it really runs."""
+    """Why they are incomplete, or may not be those of the kernel as it really runs."""
     median_us: float | None = None
     low_us: float | None = None
     high_us: float | None = None

@@ -14,7 +14,7 @@ from workbench.analysis.lines.costs import SourceCosts
 from workbench.analysis.lines.counting import lines_of_assembly
 from workbench.api.explaining import findings_of
 from workbench.api.shader import Shader
-from workbench.inspection.inspecting import DEFAULT_TARGET
+from workbench.inspection.asking import DEFAULT_TARGET
 from workbench.inspection.inspection import Inspection, costs_of, instructions_of
 from workbench.inspection.line_tables import FIGURES, UNATTRIBUTED, line_rows
 from workbench.model.errors import ArgumentError, refuse_unused

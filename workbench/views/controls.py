@@ -8,8 +8,8 @@ import ipywidgets as widgets
 import numpy as np
 
 from workbench import keys
-from workbench.analysis.probing import working_targets
 from workbench.api.shader import Shader
+from workbench.inspection.probing import working_targets
 from workbench.kernel import specializing
 from workbench.kernel.kernel import interface_of, recipe_of
 from workbench.kernel.macros import parse_value

@@ -19,7 +19,9 @@ from workbench.model.errors import ArgumentError, StoreError
 from workbench.model.files import write_bytes
 from workbench.model.records import plain
 from workbench.model.results import as_text, headline_of
+from workbench.tuning.sweep_result import Sweep, ledger_of
 from workbench.views import document, figures, markup
+from workbench.views.annotated import Annotated
 from workbench.views.document import Part, Reported, origins_of, reported_kind
 
 if TYPE_CHECKING:
@@ -49,6 +51,8 @@ def report(
 def _flattened(results: Any) -> Iterable[Reported]:
     if isinstance(results, Diff):
         yield from (results.before, results.after)
+    elif isinstance(results, Annotated):
+        yield results.inspection
     elif isinstance(results, Iterable) and not isinstance(results, str | dict | Capture):
         for each in results:
             yield from _flattened(each)
@@ -136,6 +140,12 @@ def _frame(result: Reported) -> DataFrame:
     frame = (result.shaders if isinstance(result, Capture) else result.frame).astype(object)
     if isinstance(result, Inspection):
         frame = frame.assign(shader=result.name, target=result.target, compiler=result.compiler)
+        if result.warnings:
+            frame["warning"] = " ".join(result.warnings)
+    elif isinstance(result, Sweep):
+        doubts = [" ".join(row.doubts) for row in ledger_of(result).rows]
+        if any(doubts):
+            frame["warning"] = doubts
     return frame
 
 

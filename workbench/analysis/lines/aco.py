@@ -36,7 +36,12 @@ class AcoInstruction:
 
     @property
     def is_spill_code(self) -> bool:
-        return bool(_SPILLS.match(self.opcode)) or "vgpr_spill" in self.operands
+        return bool(_SPILLS.match(self.opcode)) or self.moves_spilled_vectors
+
+    @property
+    def moves_spilled_vectors(self) -> bool:
+        """To or from scratch memory or, from RDNA3 on, spare shared memory."""
+        return "vgpr_spill" in self.operands or "_addtid_" in self.opcode
 
     @property
     def defined(self) -> list[str]:

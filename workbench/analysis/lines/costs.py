@@ -7,7 +7,7 @@ import msgspec
 CLASSES = ("alu", "scalar", "load", "store", "shared", "scratch", "sync", "branch", "nop")
 
 
-class Cost(msgspec.Struct, kw_only=True, omit_defaults=True):
+class Tally(msgspec.Struct, kw_only=True, omit_defaults=True):
     instructions: int = 0
     spills: int = 0
     reloads: int = 0
@@ -17,7 +17,7 @@ class Cost(msgspec.Struct, kw_only=True, omit_defaults=True):
     classes: dict[str, int] = msgspec.field(default_factory=dict)
     """The instructions, by each of `CLASSES`."""
 
-    def add(self, others: Iterable["Cost"]) -> None:
+    def add(self, others: Iterable["Tally"]) -> None:
         for other in others:
             self.instructions += other.instructions
             self.spills += other.spills
@@ -29,13 +29,13 @@ class Cost(msgspec.Struct, kw_only=True, omit_defaults=True):
                 self.classes[name] = self.classes.get(name, 0) + count
 
 
-class LineCost(Cost, kw_only=True):
+class LineCost(Tally, kw_only=True):
     file: str | None
     line: int | None
     """Both are None for all that has no line."""
 
 
-class LoopCost(Cost, kw_only=True):
+class LoopCost(Tally, kw_only=True):
     """With the loops inside it."""
 
     file: str | None

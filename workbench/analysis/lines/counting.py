@@ -9,25 +9,25 @@ from workbench.analysis import flow
 from workbench.analysis.assembly import MachineInstruction
 from workbench.analysis.lines import aco, carrying
 from workbench.analysis.lines.aco import AcoInstruction, AcoListing
-from workbench.analysis.lines.costs import Cost, LineCost, LoopCost, SourceCosts
-from workbench.analysis.lines.source_map import ModuleLoop, Place, SourceMap, Span
+from workbench.analysis.lines.costs import LineCost, LoopCost, SourceCosts, Tally
+from workbench.analysis.lines.source_map import LineSpan, ModuleLoop, SourceMap, SourcePlace
 from workbench.analysis.vendors.amd import AMD
 from workbench.model.errors import UnsupportedError
 
-_SCRATCH = re.compile(r"storage:\S*(scratch|vgpr_spill)")
+_SCRATCH = re.compile(r"storage:\S*scratch")
 
 
 class _Charge(NamedTuple):
-    place: Place | None
+    place: SourcePlace | None
     block: int
-    cost: Cost
+    cost: Tally
 
 
 def source_costs(
     printed: str,
     debug_ir: str,
     lines: SourceMap,
-    spans: Mapping[Place, Span],
+    spans: Mapping[SourcePlace, LineSpan],
     steps: list[tuple[int, int]],
 ) -> SourceCosts:
     """`printed` is from the ordinary build. `debug_ir` has offsets into the module of `lines`."""
@@ -91,23 +91,23 @@ def _is_listed(kind: str) -> bool:
     return kind not in ("nop", "branch")
 
 
-def _line(place: Place | None) -> LineCost:
+def _line(place: SourcePlace | None) -> LineCost:
     return LineCost(file=place.file, line=place.line) if place else LineCost(file=None, line=None)
 
 
-def _place(instruction: AcoInstruction, lines: SourceMap) -> Place | None:
+def _place(instruction: AcoInstruction, lines: SourceMap) -> SourcePlace | None:
     return None if instruction.offset is None else lines.place_at(instruction.offset)
 
 
 def _charge_for(instruction: AcoInstruction, lines: SourceMap) -> _Charge:
-    is_scratch = _SCRATCH.search(instruction.operands)
+    is_scratch = instruction.moves_spilled_vectors or _SCRATCH.search(instruction.operands)
     kind = "scratch" if is_scratch else AMD.dialects[0].kind(instruction.opcode)
-    cost = Cost(instructions=1, clocks=instruction.clocks, classes={kind: 1})
+    cost = Tally(instructions=1, clocks=instruction.clocks, classes={kind: 1})
     return _Charge(_place(instruction, lines), instruction.block, cost)
 
 
 def _register_charges(
-    spilled: AcoListing, starts: Mapping[int, Place | None], lines: SourceMap
+    spilled: AcoListing, starts: Mapping[int, SourcePlace | None], lines: SourceMap
 ) -> Iterator[_Charge]:
     """Live registers and spills count for the instruction that needs the room.
 
@@ -125,15 +125,15 @@ def _register_charges(
             spills, reloads = _spills_and_reloads(each, sizes)
             if (own := _place(each, lines)) and not each.is_spill_code:
                 place, owner = own, number
-            cost = Cost(spills=spills, reloads=reloads, live_registers=each.live)
+            cost = Tally(spills=spills, reloads=reloads, live_registers=each.live)
             yield _Charge(place or own, owner, cost)
 
 
 def _spills_and_reloads(each: AcoInstruction, sizes: Mapping[str, int]) -> tuple[int, int]:
     """In registers, as the driver counts them."""
-    if "vgpr_spill" in each.operands:
+    if each.moves_spilled_vectors:
         count = int(wide[1]) if (wide := re.search(r"dwordx(\d)", each.opcode)) else 1
-        return (count, 0) if "store" in each.opcode else (0, count)
+        return (count, 0) if re.search("store|write", each.opcode) else (0, count)
     if each.opcode == "p_spill":
         return sizes.get(re.findall(r"%(\d+)", each.operands)[-1], 1), 0
     return 0, sizes[each.defined[0]] if each.opcode == "p_reload" else 0
@@ -169,27 +169,27 @@ def _module_loops(
 def _loop_costs(
     charges: list[_Charge],
     bodies: Mapping[int, set[int]],
-    starts: Mapping[int, Place | None],
-    spans: Mapping[Place, Span],
+    starts: Mapping[int, SourcePlace | None],
+    spans: Mapping[SourcePlace, LineSpan],
 ) -> list[LoopCost]:
     """The copies that unrolling or inlining makes of one loop count together."""
     depths = Counter(block for body in bodies.values() for block in body)
-    copies: dict[Span | int, list[int]] = defaultdict(list)
+    copies: dict[LineSpan | int, list[int]] = defaultdict(list)
     for header, start in starts.items():
-        copies[spans.get(start, Span(*start, start.line)) if start else header].append(header)
+        copies[spans.get(start, LineSpan(*start, start.line)) if start else header].append(header)
     loops = []
     for span, headers in copies.items():
         blocks = set[int]().union(*(bodies[each] for each in headers))
-        loops.append(_loop(span if isinstance(span, Span) else None, depths[headers[0]]))
+        loops.append(_loop(span if isinstance(span, LineSpan) else None, depths[headers[0]]))
         loops[-1].add(each.cost for each in charges if each.block in blocks)
     for span in (each for each in spans.values() if each not in copies):
-        lines = {Place(span.file, n) for n in range(span.first_line, span.last_line + 1)}
+        lines = {SourcePlace(span.file, n) for n in range(span.first_line, span.last_line + 1)}
         unrolled = _loop(span, 0)
         unrolled.add(each.cost for each in charges if each.place in lines)
         loops += [unrolled] * bool(unrolled.instructions)
     return sorted(loops, key=lambda each: (each.file or "", each.first_line or 0))
 
 
-def _loop(span: Span | None, depth: int) -> LoopCost:
+def _loop(span: LineSpan | None, depth: int) -> LoopCost:
     file, first, last = span or (None, None, None)
     return LoopCost(file=file, first_line=first, last_line=last, depth=depth)

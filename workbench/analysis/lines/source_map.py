@@ -19,12 +19,12 @@ _DEBUG_SET, _DEBUG_SOURCE, _DEBUG_LINE, _DEBUG_NO_LINE = (
 )
 
 
-class Place(NamedTuple):
+class SourcePlace(NamedTuple):
     file: str
     line: int
 
 
-class Span(NamedTuple):
+class LineSpan(NamedTuple):
     file: str
     first_line: int
     last_line: int
@@ -34,7 +34,7 @@ class ModuleLoop(NamedTuple):
     """The ranges are of offsets into the module."""
 
     offset: int
-    place: Place | None
+    place: SourcePlace | None
     body: range
     control: tuple[range, ...]
     """Its test and its step, which compilers do not move into other loops."""
@@ -56,24 +56,23 @@ class SourceMap:
     def has_lines(self) -> bool:
         return any(self._places)
 
-    def place_at(self, offset: int) -> Place | None:
+    def place_at(self, offset: int) -> SourcePlace | None:
         return self._places[bisect.bisect_right(self._offsets, offset) - 1]
 
-    def spans(self) -> dict[Place, Span]:
-        """Each loop's lines, by where it begins. Inlined functions would stretch them."""
+    def spans(self) -> dict[SourcePlace, LineSpan]:
+        """Each loop's lines, by the line of its test. Inlined functions would stretch them."""
         found = {}
         for loop in self.loops:
             if loop.place is not None:
                 ends = (
-                    bisect.bisect_left(self._offsets, end)
-                    for end in (loop.body.start, loop.body.stop)
+                    bisect.bisect_left(self._offsets, end) for end in (loop.offset, loop.body.stop)
                 )
                 inside = self._places[slice(*ends)]
                 lines = [each.line for each in inside if each and each.file == loop.place.file]
-                found[loop.place] = Span(loop.place.file, loop.place.line, max(lines))
+                found[loop.place] = LineSpan(loop.place.file, min(lines), max(lines))
         return found
 
-    def _each_place(self) -> Iterator[Place | None]:
+    def _each_place(self) -> Iterator[SourcePlace | None]:
         strings: dict[int, str] = {}
         numbers: dict[int, int] = {}
         debug_set, place = None, None
@@ -105,14 +104,18 @@ class SourceMap:
         if not self._files:
             self.texts[name] = re.sub(r"\A(// OpModuleProcessed .*\n)+#line 1\n", "", text)
 
-    def _place(self, name: str, line: int) -> Place | None:
+    def _place(self, name: str, line: int) -> SourcePlace | None:
         if not self._files:
-            return Place(name, line) if line else None
+            return SourcePlace(name, line) if line else None
         flat = _FLAT_NAME.search(name)
         if flat is None or int(flat[1]) >= len(self._files):
             return None
         file = self._files[int(flat[1])]
-        return Place(file.name, file.origins[line - 1]) if 0 < line <= len(file.origins) else None
+        return (
+            SourcePlace(file.name, file.origins[line - 1])
+            if 0 < line <= len(file.origins)
+            else None
+        )
 
     def _loops(self) -> Iterator[ModuleLoop]:
         labels = {words[0]: offset for offset, op, words in self._code if op == Op.Label}

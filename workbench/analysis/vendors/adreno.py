@@ -32,13 +32,14 @@ _REGISTER_FILES = {618: 96, 630: 96, 660: 64, 730: 96, 740: 96, 750: 96, 830: 96
 _WAVES = 16
 _KINDS = {
     "spill": r"(ldp|stp)\b",
-    "shared": r"(ldl|stl|ldlw|stlw)\b",
-    "load": r"(ldg|ldib|isam\w*|sam\w*)\b",
+    "shared": r"(ldl|stl|ldlw|stlw)\b|atomic\S*\.l ",
+    # What writes to r63.x only fetches a descriptor ahead.
+    "scalar": r"(ldc(?!\.offset)|stc|stsc)\b|.*\br63\.x,",
+    "load": r"(ldg|ldib|ldc|isam\w*|sam\w*|gather4\w)\b",
     "store": r"(stg|stib|atomic)\b",
     "sync": r"(bar|fence|ccinv|lock|unlock)\b",
     "branch": r"(br|brao|braa|bany|ball|jump|end|getone|shp[se])\b",
     "nop": r"nop\b",
-    "scalar": r"(ldc|stc|stsc)\b",
 }
 
 
@@ -65,6 +66,8 @@ def _occupancy(use: Footprint, device: DeviceInfo) -> dict[str, int]:
 
 
 def _width(mnemonic: str, text: str) -> int | None:
+    if words := re.match(r"ldc\.offset\d\.(\d)", mnemonic):
+        return 4 * int(words[1])
     if sized := re.search(r"\.[usf](8|16|32)(?:\.(\d))?", mnemonic):
         count = sized[2] or text.rpartition(",")[2].strip()
         return int(sized[1]) // 8 * int(count) if count.isdigit() else None

@@ -55,7 +55,7 @@ _IN_THE_SHIM = {"gfx1150": "strix1"}
 _NOT_IN_THE_SHIM = ("tahiti", "hawaii", "fiji", "navi14")
 _OLDER_RADV = "the system's own RADV, from before Mesa 25.3 (the package mesa-vulkan-drivers)"
 _KINDS = {
-    "spill": r"scratch_|buffer_.* scratch$",
+    "spill": r"scratch_|buffer_.* scratch$|ds_\w+_addtid",
     "shared": r"ds_",
     "load": r"(t?buffer|global|flat|image)_(load|sample|gather)",
     "store": r"(t?buffer|global|flat|image)_(store|atomic)",

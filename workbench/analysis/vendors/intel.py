@@ -41,7 +41,7 @@ _KINDS = {
     "spill": rf"{_SEND}(\bss \)|bti 253|scratch)",
     "shared": rf"{_SEND}(slm|Surface = 254|bti 254)",
     "store": rf"{_SEND}(store|write|atomic)",
-    "scalar": rf"{_SEND}(transpose|OWORD|const )",
+    "scalar": rf"{_SEND}(transpose|OWORD|const |resinfo)",
     "load": r"send",
     "nop": r"nop",
 }

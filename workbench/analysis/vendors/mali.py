@@ -124,7 +124,12 @@ MALI = Vendor(
     dialects=(_DIALECT,),
     supplement=Supplement(read=_with_figures, variables={"BIFROST_MESA_DEBUG": "shaderdb"}),
     targets=Targets(
-        name="mali", installed=_installed, driver="PanVK", example="mali-g610", build=PANVK
+        name="mali",
+        installed=_installed,
+        driver="PanVK",
+        example="mali-g610",
+        build=PANVK,
+        like_real_names=True,
     ),
     caveat=" (not Arm's compiler)",
 )

@@ -26,7 +26,7 @@ _BY_NVDISASM = "From nvdisasm, which read the driver's pipeline cache."
 _KINDS = {
     "spill": rf"(LDL|STL)\b|.* {_SPILL_MARK}",
     "shared": r"(LDS|LDSM|STS|STSM|ATOMS)\b",
-    "load": r"(LDG|LDGSTS|LD|TEX|TLD|TLD4|TXD|SULD)\b",
+    "load": r"(LDG|LDGSTS|LD|TEX|TLD|TLD4|TXD|SULD)\b|LDC.*\[R\d",
     "store": r"(STG|ST|ATOM|ATOMG|RED|REDG|SUST|SUATOM|SURED)\b",
     "sync": r"(BAR|MEMBAR|DEPBAR|ERRBAR|CGAERRBAR|CCTL|BSYNC|WARPSYNC)\b",
     "branch": r"(BRA|BRX|JMP|CALL|RET|EXIT|BSSY|BREAK)\b",

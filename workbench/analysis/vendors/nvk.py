@@ -20,7 +20,7 @@ _GENERATIONS = {"turing": ("162", "GeForce RTX 20"), "ampere": ("172", "GeForce 
 _KINDS = {
     "spill": r"(ld|st)\.local",
     "shared": r"(ld|st|atom\S*)\.shared|ldsm",
-    "load": r"ld\.|tex|tld|txd|suld",
+    "load": r"ld\.|tex|tld|txd|suld|ldc.*\[r\d",
     "store": r"st\.|atom|sust|suatom",
     "sync": r"bar\b|membar|cctl|bsync|warpsync",
     "branch": r"bra|exit|bssy|bclear|break|bmov",
@@ -50,8 +50,9 @@ def _plain(assembly: str) -> list[str]:
 def _width(mnemonic: str, _text: str) -> int | None:
     if sized := re.search(r"\.[bui](8|16|32|64|128)\b", mnemonic):
         return int(sized[1]) // 8
-    channels = re.search(r"\.(?=[rgba])(r?g?b?a?)(\.|$)", mnemonic)
-    return 4 * len(channels[1]) if channels else None
+    # A gather names the channel that it reads first, and then those of its result.
+    channels = re.findall(r"\.(?=[rgba])(r?g?b?a?)(?=\.|$)", mnemonic)
+    return 4 * len(channels[-1]) if channels else None
 
 
 def _anonymous(line: str) -> str:

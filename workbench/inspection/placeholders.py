@@ -24,10 +24,11 @@ _FOLD = (
     "--ssa-rewrite",
     *("--ccp", "--eliminate-dead-branches", "--eliminate-dead-code-aggressive") * 2,
 )
+_IF_SO = "If that is a placeholder, these are not the real kernel's figures. Set the constants."
 _IN_MEMORY = ("storage_buffer", "physical_storage_buffer", "image")
 
 
-class _Work(NamedTuple):
+class _Remainder(NamedTuple):
     loops: int
     loads: int
 
@@ -46,38 +47,53 @@ def warnings(
     module = patching.with_defaults(spirv, given) if given else spirv
     others = unset.keys() - set(interface.local_size_ids)
 
-    def work(frozen: Collection[int]) -> _Work:
-        return _work(module, interface.entry, target_env, frozenset({*given, *frozen}))
+    def work(frozen: Collection[int], of: bytes = module) -> _Remainder:
+        return _work(of, interface.entry, target_env, frozenset({*given, *frozen}))
+
+    def named(ids: Collection[int]) -> str:
+        return ", ".join(
+            f"{unset[n].name or f'constant {n}'} = {unset[n].default}" for n in sorted(ids)
+        )
+
+    def bounds_loops(one: int) -> bool:
+        """No pass here unrolls a loop that runs once. But with 0 in place of 1, it is removed."""
+        emptied = patching.with_defaults(module, {one: bytes(unset[one].type.size)})
+        loops = work(others).loops
+        return loops > 0 and work(others, emptied).loops <= loops / 2
 
     try:
         if others and (lost := _losses(work(()), work(others))):
             # Each is tried alone. Where none suffices, it is their doing together.
             at_fault = [each for each in others if _losses(work(()), work([each]))] or others
-            values = (f"{unset[n].name or n} = {unset[n].default}" for n in sorted(at_fault))
             found.append(
-                f"With the default {', '.join(values)}, the compiler removes {lost}. If that is "
-                "a placeholder, these are not the real kernel's figures. Set the constants."
+                f"With the default {named(at_fault)}, the compiler removes {lost}. {_IF_SO}"
             )
+        elif ones := [n for n in others if _is_one(unset[n].default) and bounds_loops(n)]:
+            found.append(f"At least half of the loops hang on the default {named(ones)}. {_IF_SO}")
     except (RejectedError, WorkbenchError):
         found.append("Whether the constants' defaults empty this kernel could not be checked.")
     return found
 
 
-def _losses(whole: _Work, left: _Work) -> str:
+def _is_one(default: object) -> bool:
+    return type(default) is int and default == 1
+
+
+def _losses(whole: _Remainder, left: _Remainder) -> str:
     """In words, what has lost at least half of its number."""
     return " and ".join(
         f"{before - after} of {before} {name}"
-        for name, before, after in zip(_Work._fields, whole, left, strict=True)
+        for name, before, after in zip(_Remainder._fields, whole, left, strict=True)
         if before and after <= before / 2
     )
 
 
 @lru_cache(maxsize=8192)
-def _work(module: bytes, entry: str, target_env: str, frozen: frozenset[int]) -> _Work:
+def _work(module: bytes, entry: str, target_env: str, frozen: frozenset[int]) -> _Remainder:
     """What remains once these constants are known."""
     request = Request(
         patching.with_frozen(module, frozen), target_env, (Action("spirv-opt", _FOLD),)
     )
     folded = compilers.build(options.current(), request, None).modules[-1]
     counts = spirv_mix.count(folded or module, entry)
-    return _Work(counts["total", "loops"], sum(counts["loads", each] for each in _IN_MEMORY))
+    return _Remainder(counts["total", "loops"], sum(counts["loads", each] for each in _IN_MEMORY))

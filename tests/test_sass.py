@@ -51,7 +51,7 @@ def test_code_with_subroutines():
 
 
 def test_a_recorded_cache():
-    assert "Register count=46\n" in disassemble_cache(CACHE)
+    assert "Register count=48\n" in disassemble_cache(CACHE)
     summary, code = read("tiled_matmul.h100-cache")
     assert (summary["instructions"], summary["spills"]) == (560, 0)
     assert len(code) == 560

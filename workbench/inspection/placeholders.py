@@ -57,7 +57,7 @@ def warnings(
 
     def bounds_loops(one: int) -> bool:
         """No pass here unrolls a loop that runs once. But with 0 in place of 1, it is removed."""
-        emptied = patching.with_defaults(module, {one: bytes(unset[one].type.size)})
+        emptied = patching.with_defaults(module, {one: bytes(unset[one].type.nbytes)})
         loops = work(others).loops
         return loops > 0 and work(others, emptied).loops <= loops / 2
 

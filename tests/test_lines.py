@@ -203,3 +203,18 @@ def test_a_function_that_only_moved_is_no_change(tmp_path):
     a, b = (kernel(BUFFERS + both, "y[i] = g(f(x[i]));") for both in (f + g, g + f))
     assert wb.diff(a, b, "amd-navi21").lines.empty
     assert "return exp(v)" in wb.report(wb.annotate(a), tmp_path / "r.md").read_text()
+
+
+def test_a_table_of_constants_keeps_the_assembly_s_lines():
+    table = ", ".join(f"{k * k}.5" for k in range(200))
+    shader = kernel(f"{BUFFERS}\nconst float table[] = {{{table}}};", "y[i] = table[int(x[i])];")
+    assert "s_getpc" in wb.annotate(shader).assembly
+
+
+def test_instructions_that_the_disassembler_rejects_are_counted():
+    buffers = "layout(binding = 0) buffer Y { f16vec4 y[]; };"
+    body = "f16vec4 a = y[i], b = y[i + 64] * a; y[i] = f16vec4(a.x - b.y, b.x + a.y, a.z - b.w, b.z + a.w);"
+    shader = kernel(buffers, body)
+    found = shader.inspect("amd-navi31")
+    assert "v_not_decoded" in set(found.instructions["mnemonic"])
+    assert found.blocks["alu"].sum() == found.lines["alu"].sum()

@@ -107,6 +107,8 @@ def annotated_html(inspection: Inspection) -> Markup:
         parts.append(details("Loops", markup.table(loops)))
     if listing := annotated.assembly:
         parts.append(details("Assembly, with its lines", markup.code(listing, "machine")))
+    elif costs.listing:
+        parts.append(notes(["The assembly could not be matched with these lines."]))
     return _JOIN([*parts, notes([basis])])
 
 

@@ -62,8 +62,15 @@ _KINDS = {
     "sync": r"s_(wait|barrier)|buffer_(gl\d_inv|wbinv)|global_(inv|wb)",
     "branch": r"s_(c?branch|endpgm|setpc)",
     "nop": r"s_(nop|code_end|clause|delay_alu|inst_prefetch|set_inst_prefetch)",
-    "scalar": r"s_",
+    "scalar": r"s_|p_constaddr",  # The latter is in the compiler's own listings.
 }
+_INVALID = r"\(invalid instruction\) +; "
+_NOT_DECODED = re.compile(
+    rf"{_INVALID}d[4-7].*(\n{_INVALID}.*)?"  # VOP3, in two words.
+    rf"|{_INVALID}[0-7]\w{{5}}f9\n.*"  # SDWA, whose second word is shown as another instruction.
+    rf"|{_INVALID}[67].*"  # On half a register, in one word.
+)
+"""The disassembler rejects a few vector instructions, word by word."""
 _WIDTHS = {"byte": 1, "short": 2, "dword": 4}
 
 
@@ -124,8 +131,7 @@ def _cores(device: DeviceInfo) -> int:
 
 def _plain(assembly: str) -> list[str]:
     lines: list[str] = []
-    # The disassembler rejects a few vector instructions, word by word. The first begins d4 to d7.
-    named = re.sub(r"\(invalid instruction\)(?= +; d[4-7])", "\tv_not_decoded", assembly)
+    named = _NOT_DECODED.sub("\tv_not_decoded", assembly)
     for line in without_comments(named):
         repeats = re.search(r"\(then repeated (\d+) times\)", line)
         lines += [lines[-1]] * int(repeats[1]) if repeats else [line.rstrip()]

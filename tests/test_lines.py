@@ -212,8 +212,8 @@ def test_a_table_of_constants_keeps_the_assembly_s_lines():
 
 
 def test_instructions_that_the_disassembler_rejects_are_counted():
-    buffers = "layout(binding = 0) buffer Y { f16vec4 y[]; };"
-    body = "f16vec4 a = y[i], b = y[i + 64] * a; y[i] = f16vec4(a.x - b.y, b.x + a.y, a.z - b.w, b.z + a.w);"
+    buffers = "layout(binding = 0) buffer Y { f16vec2 y[]; };"
+    body = "f16vec2 a = y[i], b = y[i + 64]; y[i] = f16vec2(a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x);"
     shader = kernel(buffers, body)
     found = shader.inspect("amd-navi31")
     assert "v_not_decoded" in set(found.instructions["mnemonic"])

@@ -104,17 +104,24 @@ def test_a_compute_unit_holds_whole_workgroups(radv, name):
 
 
 @pytest.mark.parametrize(
-    ("shader", "name", "limit"),
-    [
-        (lambda: wb.registry["saxpy"], "amd-navi21", "hardware"),
-        (lambda: glsl(hungry(22)).specialize(local_size=64), "amd-navi21", "registers"),
-        (lambda: with_shared(12, 64), "amd-navi21", "shared memory"),
-        (lambda: wb.registry["saxpy"].specialize(local_size=1024), "amd-vega10", "workgroup size"),
-    ],
+    "name", ["amd-navi21", "amd-navi10", "amd-vega10", "amd-polaris10", "amd-navi31"]
 )
-def test_what_limits_occupancy(radv, shader, name, limit):
-    frame = shader().inspect(name).occupancy
-    assert list(frame[frame["limiting"]]["resource"]) == [limit]
+def test_what_limits_occupancy(radv, name):
+    shaders = {
+        "hardware": wb.registry["saxpy"],
+        "registers": glsl(hungry(22)).specialize(local_size=64),
+        "shared memory": with_shared(12, 64),
+    }
+    for limit, shader in shaders.items():
+        found = shader.inspect(name)
+        frame = found.occupancy
+        assert list(frame[frame["limiting"]]["resource"]) == [limit]
+        assert frame["estimated_subgroups_per_core"].min() == found.summary["subgroups_per_core"][0]
+
+
+def test_occupancy_limited_by_the_workgroup_size(radv):
+    frame = wb.registry["saxpy"].specialize(local_size=1024).inspect("amd-vega10").occupancy
+    assert list(frame[frame["limiting"]]["resource"]) == ["workgroup size"]
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,9 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
+JUMP_TO_ADDRESS = re.compile(r"\b(L_[0-9a-f]+)")
+"""The `jump` of a dialect whose listing goes through `labelled`."""
+
 
 def without_comments(assembly: str) -> list[str]:
     return [line.partition(";")[0] for line in assembly.splitlines()]

@@ -50,41 +50,39 @@ def _with_constants(
 ) -> dict[str, Shader | WorkbenchError]:
     if not isinstance(constants, Mapping):
         raise ArgumentError(f"Constants are a mapping by name or id, not {constants!r}.")
-    found: dict[str, Shader | WorkbenchError] = {}
-    known: set[str | int] = set()
-    for name, shader in named.items():
-        try:
-            if isinstance(shader, Shader):
-                own = constants_by_key(shader)
-                known.update(own)
-                given = {key: value for key, value in constants.items() if key in own}
-                found[name] = shader.specialize(given) if given else shader
-        except WorkbenchError as fault:
-            found[name] = fault
+    shaders = _compiled(named)
+    keys = {name: constants_by_key(shader) for name, shader in shaders.items()}
+    known = {key for own in keys.values() for key in own}
     for key in constants:
-        if found and key not in known:
+        if shaders and key not in known:
             raise ArgumentError(
                 f"None of the shaders has a specialization constant {key!r}.{suggest(key, known)}"
             )
+    found = {}
+    for name, shader in shaders.items():
+        if given := {key: value for key, value in constants.items() if key in keys[name]}:
+            found[name] = _specialized(shader, constants=given)
     return found
 
 
 def _sized(
     named: Mapping[str, Shader | WorkbenchError], size: tuple[int, ...]
 ) -> dict[str, Shader | WorkbenchError]:
-    found: dict[str, Shader | WorkbenchError] = {}
-    for only_open in (True, False):
-        for name, shader in named.items():
-            try:
-                if isinstance(shader, Shader) and not (
-                    only_open and interface_of(shader).local_size_ids[0] is None
-                ):
-                    found[name] = shader.specialize(local_size=size)
-            except WorkbenchError as fault:
-                found[name] = fault
-        if found:
-            break
-    return found
+    shaders = _compiled(named)
+    left_open = {n: s for n, s in shaders.items() if interface_of(s).local_size_ids[0] is not None}
+    return {n: _specialized(s, local_size=size) for n, s in (left_open or shaders).items()}
+
+
+def _compiled(named: Mapping[str, Shader | WorkbenchError]) -> dict[str, Shader]:
+    return {name: each for name, each in named.items() if isinstance(each, Shader)}
+
+
+def _specialized(shader: Shader, **how: Any) -> Shader | WorkbenchError:
+    """A refusal is that shader's row."""
+    try:
+        return shader.specialize(**how)
+    except WorkbenchError as fault:
+        return fault
 
 
 def _named(shaders: Any, progress: bool) -> dict[str, Shader | WorkbenchError]:

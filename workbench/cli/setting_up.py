@@ -87,20 +87,22 @@ def _set_up_own_parts(validation: bool) -> list[NativePart]:
 
 def set_up_targets(vendors: Collection[str], mirror: str | None, source: Path | None) -> None:
     """Fetch Mesa, and build what these `vendors` need beyond it."""
-    last_failure = cache_dir() / _FAILURE
     if mesa.can_run():
-        with setup_lock("mesa", say):
-            if not mesa.is_fetched():
-                _attempt(lambda: mesa.fetch(mirror, say))
-            if mesa.is_fetched():
-                last_failure.unlink(missing_ok=True)
-            else:
-                last_failure.touch()
+        _fetch_mesa(mirror)
     if system.can_install() and not search.manifests("radeon"):
         say("Installing the system's RADV (mesa-vulkan-drivers), for four older AMD targets ...")
         _attempt(lambda: system.apt_install("mesa-vulkan-drivers"))
     for vendor in vendors:
         _build_for(vendor, mirror, source)
+
+
+def _fetch_mesa(mirror: str | None) -> None:
+    last_failure = cache_dir() / _FAILURE
+    with setup_lock("mesa", say):
+        if mesa.is_fetched() or _attempt(lambda: mesa.fetch(mirror, say)):
+            last_failure.unlink(missing_ok=True)
+        else:
+            last_failure.touch()
 
 
 def _failed_lately() -> bool:
@@ -124,9 +126,11 @@ def _with_loader(packages: Iterable[str]) -> list[str]:
     return [*packages, *["libvulkan-loader"] * bool(needs_loader)]
 
 
-def _attempt(install: Callable[[], object]) -> None:
-    """A failure is told, not raised: what is already there may be enough."""
+def _attempt(install: Callable[[], object]) -> bool:
+    """Whether it worked. A failure is told, not raised: what is already there may be enough."""
     try:
         install()
     except (SetupError, OSError, tarfile.TarError) as fault:
         say(str(fault))
+        return False
+    return True

@@ -29,8 +29,10 @@ def opened(
     if target := find_target(choice):
         with target_device(target, settings) as device:
             supplement = _supplement(device.info, with_code)
-        variables = supplement.variables if supplement else {}
-        with target_device(target.given(**variables) if variables else target, settings) as device:
+            if supplement is None or not supplement.variables:
+                yield device, target
+                return
+        with target_device(target.given(**supplement.variables), settings) as device:
             yield device, target
         return
     info = choose(choice, settings).info

@@ -104,8 +104,8 @@ def _inspection(
     shader: Kernel, report: Report, device: DeviceInfo, target: Target | None, settings: Settings
 ) -> Inspection:
     interface, costs = interface_of(shader), Later[SourceCosts]()
-    for first in report.executables[:1]:
-        invocations = math.prod(interface.local_size)
+    if report.executables:
+        first, invocations = report.executables[0], math.prod(interface.local_size)
         limits = occupancy.estimate(first, device, invocations, interface.shared_bytes)
         vendor = vendor_of(device)
         is_unknown = vendor and vendor.occupancy and not limits

@@ -43,7 +43,7 @@ def loops_frame(costs: SourceCosts) -> DataFrame:
             "file": each.file,
             "first_line": each.first_line,
             "last_line": each.last_line,
-            "unrolled": not each.depth,
+            "unrolled": each.unrolled,
             **_figures(each),
         }
         for each in costs.loops

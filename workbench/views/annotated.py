@@ -58,9 +58,8 @@ class Annotated(Result):
     def _table(self) -> DataFrame:
         lines = self.frame.sort_values("instructions", ascending=False, kind="stable")
         lines = lines[lines["instructions"] > 0].head(_COSTLIEST)
-        files = lines["file"].map(lambda name: PurePath(name).name, na_action="ignore")
-        sources = lines["source"].str.strip()
-        return lines.assign(file=files, source=sources)[["file", "line", *FIGURES, "source"]]
+        lines = _without_folders(lines).assign(source=lines["source"].str.strip())
+        return lines[["file", "line", *FIGURES, "source"]]
 
     def _notes(self) -> list[str]:
         return notes_of(findings_of(None, self.inspection))
@@ -102,14 +101,16 @@ def annotated_html(inspection: Inspection) -> Markup:
         parts.append(details(title, _source_table(own_rows, most, language), opened=bool(count)))
     parts.append(notes([f"{rows[-1]['instructions']:,} instructions are unattributed."]))
     if costs.loops:
-        loops = inspection.loops
-        loops["file"] = loops["file"].map(lambda name: PurePath(name).name, na_action="ignore")
-        parts.append(details("Loops", markup.table(loops)))
+        parts.append(details("Loops", markup.table(_without_folders(inspection.loops))))
     if listing := annotated.assembly:
         parts.append(details("Assembly, with its lines", markup.code(listing, "machine")))
     elif costs.listing:
         parts.append(notes(["The assembly could not be matched with these lines."]))
     return _JOIN([*parts, notes([basis])])
+
+
+def _without_folders(frame: DataFrame) -> DataFrame:
+    return frame.assign(file=frame["file"].map(lambda at: PurePath(at).name, na_action="ignore"))
 
 
 def _source_table(rows: list[dict[str, Any]], most: int, language: str) -> Markup:

@@ -36,11 +36,12 @@ def plot_live_registers(inspection: Inspection, ax: Axes | None = None) -> Axes:
         ax.plot(*zip(*spilling, strict=True), "v", color="#e5484d", label="spills")
     registers = summary_of(inspection)["registers"] or 0
     top = next((most for most, _ in costs.steps if most >= registers), registers)
-    steps = _apart([step for step in costs.steps if step[0] <= top], top / _MOST_STEPS)
-    for most in (most for most, _ in costs.steps if most <= top):
+    steps = [step for step in costs.steps if step[0] <= top]
+    for most, _ in steps:
         ax.axhline(most, color="grey", linewidth=0.6, linestyle="--")
     right = ax.secondary_yaxis("right")
-    right.set_ticks([most for most, _ in steps], [str(held) for _, held in steps])
+    named = _apart(steps, top / _MOST_STEPS)
+    right.set_ticks([most for most, _ in named], [str(held) for _, held in named])
     right.set_ylabel("subgroups per core, up to here")
     ticks = range(0, len(lines), len(lines) // _MOST_TICKS + 1)
     ax.set_xticks(ticks, [str(lines[x][1]) for x in ticks])

@@ -41,8 +41,7 @@ class LoopCost(Tally, kw_only=True):
     file: str | None
     first_line: int | None
     last_line: int | None
-    depth: int
-    """1 for the outermost in the machine code, and 0 for one that was unrolled."""
+    unrolled: bool
 
 
 class SourceCosts(msgspec.Struct, kw_only=True):

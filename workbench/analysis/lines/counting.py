@@ -173,23 +173,22 @@ def _loop_costs(
     spans: Mapping[SourcePlace, LineSpan],
 ) -> list[LoopCost]:
     """The copies that unrolling or inlining makes of one loop count together."""
-    depths = Counter(block for body in bodies.values() for block in body)
     copies: dict[LineSpan | int, list[int]] = defaultdict(list)
     for header, start in starts.items():
         copies[spans.get(start, LineSpan(*start, start.line)) if start else header].append(header)
     loops = []
     for span, headers in copies.items():
         blocks = set[int]().union(*(bodies[each] for each in headers))
-        loops.append(_loop(span if isinstance(span, LineSpan) else None, depths[headers[0]]))
+        loops.append(_loop(span if isinstance(span, LineSpan) else None, unrolled=False))
         loops[-1].add(each.cost for each in charges if each.block in blocks)
     for span in (each for each in spans.values() if each not in copies):
         lines = {SourcePlace(span.file, n) for n in range(span.first_line, span.last_line + 1)}
-        unrolled = _loop(span, 0)
+        unrolled = _loop(span, unrolled=True)
         unrolled.add(each.cost for each in charges if each.place in lines)
         loops += [unrolled] * bool(unrolled.instructions)
     return sorted(loops, key=lambda each: (each.file or "", each.first_line or 0))
 
 
-def _loop(span: LineSpan | None, depth: int) -> LoopCost:
+def _loop(span: LineSpan | None, unrolled: bool) -> LoopCost:
     file, first, last = span or (None, None, None)
-    return LoopCost(file=file, first_line=first, last_line=last, depth=depth)
+    return LoopCost(file=file, first_line=first, last_line=last, unrolled=unrolled)

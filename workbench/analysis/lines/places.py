@@ -3,7 +3,7 @@
 from pathlib import PurePath
 from typing import NamedTuple
 
-from workbench.analysis.lines.costs import SourceCosts
+from workbench.analysis.lines.costs import LineCost, SourceCosts
 
 
 class Clause(NamedTuple):
@@ -27,16 +27,15 @@ def spills(costs: SourceCosts) -> Clause | None:
         where = f"in the loop at {lines}{_of(loop.file, costs)}"
         return Clause(f", {loop.spills} of them {where}", loop.file, first)
     if line.line and line.spills:
-        where = f"on line {line.line}{_of(line.file, costs)}"
-        return Clause(f", {line.spills} of them {where}", line.file, line.line)
+        return Clause(f", {line.spills} of them on {_named(line, costs)}", line.file, line.line)
     return None
 
 
 def peak(costs: SourceCosts) -> Clause | None:
     if (line := costs.peak) is None:
         return None
-    where = f"on line {line.line}{_of(line.file, costs)}"
-    return Clause(f"; live registers peak at {line.live_registers} {where}", line.file, line.line)
+    said = f"; live registers peak at {line.live_registers} on {_named(line, costs)}"
+    return Clause(said, line.file, line.line)
 
 
 def scratch(costs: SourceCosts) -> Clause | None:
@@ -44,7 +43,11 @@ def scratch(costs: SourceCosts) -> Clause | None:
     if not lines:
         return None
     line = max(lines, key=lambda each: each.classes["scratch"])
-    return Clause(f"; line {line.line}{_of(line.file, costs)} uses it most", line.file, line.line)
+    return Clause(f"; {_named(line, costs)} uses it most", line.file, line.line)
+
+
+def _named(line: LineCost, costs: SourceCosts) -> str:
+    return f"line {line.line}{_of(line.file, costs)}"
 
 
 def _of(file: str | None, costs: SourceCosts) -> str:

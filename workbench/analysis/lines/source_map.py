@@ -31,11 +31,11 @@ class LineSpan(NamedTuple):
 
 
 class ModuleLoop(NamedTuple):
-    """The ranges are of offsets into the module."""
+    """Its numbers are offsets into the module."""
 
     offset: int
     place: SourcePlace | None
-    body: range
+    end: int
     control: tuple[range, ...]
     """Its test and its step, which compilers do not move into other loops."""
 
@@ -64,9 +64,7 @@ class SourceMap:
         found = {}
         for loop in self.loops:
             if loop.place is not None:
-                ends = (
-                    bisect.bisect_left(self._offsets, end) for end in (loop.offset, loop.body.stop)
-                )
+                ends = (bisect.bisect_left(self._offsets, end) for end in (loop.offset, loop.end))
                 inside = self._places[slice(*ends)]
                 lines = [each.line for each in inside if each and each.file == loop.place.file]
                 found[loop.place] = LineSpan(loop.place.file, min(lines), max(lines))
@@ -127,7 +125,7 @@ class SourceMap:
                 end = labels[words[0]]
                 test = range(header, self._end_of_test(index, words[0]))
                 control = (test, range(labels[words[1]], end))
-                yield ModuleLoop(offset, self._places[index], range(header, end), control)
+                yield ModuleLoop(offset, self._places[index], end, control)
 
     def _end_of_test(self, index: int, merge: int) -> int:
         """The offset of the loop's first choice, if that is whether to leave it."""

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from workbench.analysis.dialect import Dialect, labelled
+from workbench.analysis.dialect import JUMP_TO_ADDRESS, Dialect, labelled
 from workbench.analysis.vendor import (
     HARDWARE,
     REGISTERS,
@@ -77,7 +77,7 @@ _DIALECT = Dialect(
     end=re.compile(r"^ *[0-9a-f]+: 8800 +stop", re.MULTILINE),
     plain=_plain,
     mnemonic=re.compile(r"([a-z][\w.]*)"),
-    jump=re.compile(r"\b(L_[0-9a-f]+)"),
+    jump=JUMP_TO_ADDRESS,
     leaves=re.compile(r"stop"),
     kinds=_KINDS,
     width=_width,

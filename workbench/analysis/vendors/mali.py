@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from workbench.analysis.dialect import Dialect, labelled
+from workbench.analysis.dialect import JUMP_TO_ADDRESS, Dialect, labelled
 from workbench.analysis.vendor import (
     HARDWARE,
     REGISTERS,
@@ -105,7 +105,7 @@ _DIALECT = Dialect(
     end=re.compile(r"^ *[A-Z]\S*\.end\b", re.MULTILINE),
     plain=_plain,
     mnemonic=re.compile(r"([A-Z][\w.]*)"),
-    jump=re.compile(r"\b(L_[0-9a-f]+)"),
+    jump=JUMP_TO_ADDRESS,
     leaves=re.compile(r"BRANCHZ\.eq\S* 0x0,|\S*\.end\b"),
     kinds=_KINDS,
     width=_width,

@@ -2,7 +2,7 @@
 
 import re
 
-from workbench.analysis.dialect import Dialect, labelled
+from workbench.analysis.dialect import JUMP_TO_ADDRESS, Dialect, labelled
 from workbench.analysis.vendor import (
     HARDWARE,
     REGISTERS,
@@ -106,7 +106,7 @@ _DIALECT = Dialect(
     end=re.compile(r"\*/ +EXIT ;"),
     plain=_plain,
     mnemonic=re.compile(r"(?:@\S+ )?([A-Z][\w.]*)"),
-    jump=re.compile(r"\b(L_[0-9a-f]+)"),
+    jump=JUMP_TO_ADDRESS,
     leaves=re.compile(r"EXIT$|BRA L_|RET\b"),
     kinds=_KINDS,
     width=_width,

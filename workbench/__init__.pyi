@@ -77,6 +77,9 @@ from workbench.model.options import option_context as option_context
 from workbench.model.options import register_backend as register_backend
 from workbench.model.options import set_option as set_option
 from workbench.model.options import set_options as set_options
+from workbench.observing.regions import Regions as Regions
+from workbench.observing.soundness import Soundness as Soundness
+from workbench.observing.trace import Trace as Trace
 from workbench.tuning.sweep_result import Candidate as Candidate
 from workbench.tuning.sweep_result import Sweep as Sweep
 from workbench.views.annotated import Annotated as Annotated

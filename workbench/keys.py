@@ -3,6 +3,7 @@
 COMPILER = "compiler"
 VULKAN = "vulkan"
 PROFILER = "profiler"
+INSTRUMENT = "instrument"
 
 # compiler
 OPTIMIZE = "optimize"
@@ -37,3 +38,8 @@ MAX_TIME_S = "max_time_s"
 NOISE_TARGET = "noise_target"
 TIE_MARGIN = "tie_margin"
 POISON = "poison"
+
+# instrument
+SANITIZE = "sanitize"
+MAX_EVENTS = "max_events"
+MAX_PRINTED = "max_printed"

@@ -21,10 +21,15 @@ from workbench.execution.steps import Step
 from workbench.kernel.specializing import settings_of
 from workbench.measuring import profiling
 from workbench.measuring.measurement import Measurement
-from workbench.measuring.problems import Problem, Standard, pose
+from workbench.measuring.problems import Entrant, Problem, Standard, pose
 from workbench.model.configs import Config
 from workbench.model.errors import ArgumentError, UnsupportedError, refuse_unused
 from workbench.model.results import Result, duration, make_frame
+from workbench.observing.regions import Regions, time_regions
+from workbench.observing.sanitizer import Robust, sanitize
+from workbench.observing.soundness import Soundness
+from workbench.observing.trace import Trace
+from workbench.observing.tracer import trace
 from workbench.store.captures import CaptureFile, CodeRecord, PipelineRecord
 from workbench.workers.devices import DeviceChoice
 
@@ -168,10 +173,30 @@ class Dispatch(Result):
     ) -> Measurement:
         """Check a replay against the recorded outputs, then time it."""
         standard = Standard(rtol=rtol, atol=atol, flops=flops, bytes=bytes)
+        return profiling.profile(self._entrant(standard), mode, device, timeout_s)
+
+    def sanitize(
+        self, *, robust: Robust = None, device: DeviceChoice = None, timeout_s: float | None = None
+    ) -> Soundness:
+        """As `Shader.sanitize`. What the program ran with robust access may rely on that."""
+        return sanitize(profiling.own_bench(device, timeout_s), self._entrant({}), robust)
+
+    def trace(
+        self,
+        *,
+        subgroup_size: int | None = None,
+        device: DeviceChoice = None,
+        timeout_s: float | None = None,
+    ) -> Trace:
+        return trace(profiling.own_bench(device, timeout_s), self._entrant({}), subgroup_size)
+
+    def regions(self, *, device: DeviceChoice = None, timeout_s: float | None = None) -> Regions:
+        """The marks are in the source, so use `with_shader` unless the SPIR-V holds that."""
+        return time_regions(profiling.own_bench(device, timeout_s), self._entrant({}))
+
+    def _entrant(self, standard: Standard) -> Entrant:
         problem = problem_of(self, standard, settings_of(self.shader))
-        return profiling.profile(
-            profiling.entrant_for(self.shader, problem), mode, device, timeout_s
-        )
+        return profiling.entrant_for(self.shader, problem)
 
     def _launch(self) -> Relaunch:
         executed = self._executed

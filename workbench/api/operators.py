@@ -20,6 +20,8 @@ from workbench.model import options
 from workbench.model.configs import Config, of_config
 from workbench.model.errors import ArgumentError, UnsupportedError
 from workbench.model.results import Result, make_frame
+from workbench.observing.sanitizer import sanitize
+from workbench.observing.soundness import Soundness
 from workbench.tuning.spaces import rules_in
 from workbench.tuning.sweep_result import Register, Sweep
 from workbench.tuning.sweeping import Tuning, run_sweep
@@ -100,6 +102,19 @@ class Operator(Result):
         problem = self._problem(inputs, named, device)
         entrant = profiling.entrant_for(shader_of(self, shader, device), problem)
         return profiling.profile(entrant, mode, device, timeout_s)
+
+    def sanitize(
+        self,
+        *inputs: Any,
+        shader: str | Shader | None = None,
+        device: DeviceChoice = None,
+        timeout_s: float | None = None,
+        **named: Any,
+    ) -> Soundness:
+        """Sanitize its dispatches on these inputs, or on its samples."""
+        problem = self._problem(inputs, named, device)
+        entrant = profiling.entrant_for(shader_of(self, shader, device), problem)
+        return sanitize(profiling.own_bench(device, timeout_s), entrant, None)
 
     def compare(
         self,

@@ -11,11 +11,13 @@ from workbench.execution.outputs import Outputs
 from workbench.execution.steps import Step
 from workbench.measuring import profiling
 from workbench.measuring.measurement import Measurement
-from workbench.measuring.problems import Standard, pose, these_steps
+from workbench.measuring.problems import Entrant, Standard, pose, these_steps
 from workbench.model import options
 from workbench.model.configs import Config
 from workbench.model.errors import ArgumentError
 from workbench.model.results import Result, make_frame
+from workbench.observing.sanitizer import Robust, sanitize
+from workbench.observing.soundness import Soundness
 from workbench.workers.devices import DeviceChoice, HeldDevice
 
 if TYPE_CHECKING:
@@ -93,11 +95,18 @@ class Sequence(Result):
     ) -> Measurement:
         """The time of the whole, with each dispatch's in `.steps`."""
         standard = Standard(expect=expect, rtol=rtol, atol=atol, flops=flops, bytes=bytes)
+        return profiling.profile(self._entrant(standard), mode, device, timeout_s)
+
+    def sanitize(
+        self, *, robust: Robust = None, device: DeviceChoice = None, timeout_s: float | None = None
+    ) -> Soundness:
+        """As `Shader.sanitize`, for each step in turn."""
+        return sanitize(profiling.own_bench(device, timeout_s), self._entrant({}), robust)
+
+    def _entrant(self, standard: Standard) -> Entrant:
         steps = steps_of(self)
         problem = pose({}, these_steps(steps), standard, Config())
-        return profiling.profile(
-            profiling.entrant_for(steps[0].shader, problem, self.name), mode, device, timeout_s
-        )
+        return profiling.entrant_for(steps[0].shader, problem, self.name)
 
     def _replay_key(self, opened: object) -> Hashable:
         parts: list[Hashable] = [opened, len(self._steps)]

@@ -15,8 +15,13 @@ from workbench.kernel import saving, specializing
 from workbench.kernel.kernel import Kernel, build_of, interface_of, rebuilt, recipe_of
 from workbench.measuring import profiling
 from workbench.measuring.measurement import Measurement
-from workbench.measuring.problems import Standard, one_dispatch, pose
+from workbench.measuring.problems import Entrant, Standard, one_dispatch, pose
 from workbench.model.results import Result
+from workbench.observing.regions import Regions, time_regions
+from workbench.observing.sanitizer import Robust, sanitize
+from workbench.observing.soundness import Soundness
+from workbench.observing.trace import Trace
+from workbench.observing.tracer import trace
 from workbench.workers.compilers import disassemble
 from workbench.workers.devices import DeviceChoice
 
@@ -111,10 +116,55 @@ class Shader(Kernel, Result):
     ) -> Measurement:
         """Check the outputs against `expect`, then time the dispatch on the device."""
         standard = Standard(expect=expect, rtol=rtol, atol=atol, flops=flops, bytes=bytes)
-        problem = pose(
-            args, one_dispatch(size, groups, push), standard, specializing.settings_of(self)
-        )
-        return profiling.profile(profiling.entrant_for(self, problem), mode, device, timeout_s)
+        entrant = self._entrant(args, size, groups, push, standard)
+        return profiling.profile(entrant, mode, device, timeout_s)
+
+    def sanitize(
+        self,
+        args: Mapping[Any, Any],
+        size: Any = None,
+        *,
+        groups: Any = None,
+        push: bytes | None = None,
+        robust: Robust = None,
+        device: DeviceChoice = None,
+        timeout_s: float | None = None,
+    ) -> Soundness:
+        """Look for overruns, races, unwritten shared memory and divergent barriers.
+
+        `robust` names the buffers and images that may be accessed out of bounds; True is all.
+        """
+        entrant = self._entrant(args, size, groups, push)
+        return sanitize(profiling.own_bench(device, timeout_s), entrant, robust)
+
+    def trace(
+        self,
+        args: Mapping[Any, Any],
+        size: Any = None,
+        *,
+        groups: Any = None,
+        push: bytes | None = None,
+        subgroup_size: int | None = None,
+        device: DeviceChoice = None,
+        timeout_s: float | None = None,
+    ) -> Trace:
+        """Count each line's executions, and model its lanes, sectors and bank conflicts."""
+        entrant = self._entrant(args, size, groups, push)
+        return trace(profiling.own_bench(device, timeout_s), entrant, subgroup_size)
+
+    def regions(
+        self,
+        args: Mapping[Any, Any],
+        size: Any = None,
+        *,
+        groups: Any = None,
+        push: bytes | None = None,
+        device: DeviceChoice = None,
+        timeout_s: float | None = None,
+    ) -> Regions:
+        """The share of the time of the code between `// wb:region NAME` and `// wb:end`."""
+        entrant = self._entrant(args, size, groups, push)
+        return time_regions(profiling.own_bench(device, timeout_s), entrant)
 
     def inspect(self, target: DeviceChoice = None) -> Inspection:
         """The driver's statistics and code, from a compile-only target or a device."""
@@ -127,6 +177,12 @@ class Shader(Kernel, Result):
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write a file that loads as this shader: the source or, for a `.spv` path, the SPIR-V."""
         return saving.save(self, path)
+
+    def _entrant(
+        self, args: Any, size: Any, groups: Any, push: Any, standard: Standard | None = None
+    ) -> Entrant:
+        launch, config = one_dispatch(size, groups, push), specializing.settings_of(self)
+        return profiling.entrant_for(self, pose(args, launch, standard or {}, config))
 
     def _headline(self) -> str:
         shared = interface_of(self).shared_bytes

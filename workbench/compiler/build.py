@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, AnyStr, NamedTuple
 
 from workbench.compiler import cache, dialects, local_size
 from workbench.compiler.diagnostics import explain, with_names
@@ -14,6 +14,7 @@ from workbench.compiler.presets import Preset
 from workbench.compiler.registers import registers_collide
 from workbench.compiler.requests import OPTIMIZE_FLAGS, Action, RejectedError, Reply, Request, Unit
 from workbench.compiler.sources import Headers, Included, Search, Sources, check_size, gather
+from workbench.compiler.spirv import words_of
 from workbench.compiler.templates import expand
 from workbench.model.configs import is_undefined
 from workbench.model.errors import CompileError, CrashError, SpirvError, WorkbenchError
@@ -119,20 +120,26 @@ def begin(
         if any(recipe.local_size):
             text = local_size.rewrite(sources.texts, recipe.local_size, recipe.language)[0]
     module = recipe.content if isinstance(recipe.content, bytes) else b""
-    request = Request(unit or module, recipe.target_env, tuple(_step(p, recipe) for p in native))
-    compiler = f"{settings['compiler.frontend']} {compiler_parts().fingerprint}"
-    cache_path = cache.path_of(request, compiler) if settings["compiler.cache"] else None
-    cached = cache.load(cache_path) if cache_path else None
+    first, *later = _stretches(native)
+    errand = _errand(unit or module, first, recipe, settings)
 
-    def finish() -> Build:
+    def carry_out(errand: _Errand, latest: bytes) -> Reply:
         try:
-            reply = cached or _surviving_slang(run, request, cache_path)
+            reply = errand.cached or _surviving_slang(run, errand.request, errand.cache_path)
         except RejectedError as fault:
-            raise _error(fault, native[fault.step], recipe, sources, origins) from None
-        latest = module
-        for step, seconds, output in zip(native, reply.seconds, reply.modules, strict=True):
+            raise _error(fault, errand.passes[fault.step], recipe, sources, origins) from None
+        for step, seconds, output in zip(errand.passes, reply.seconds, reply.modules, strict=True):
             latest = output or latest
             trace.append(Stage(step, seconds, latest))
+        return reply
+
+    def finish() -> Build:
+        reply = carry_out(errand, module)
+        for step, *rest in later:
+            started = time.perf_counter()
+            rewritten = _rewritten(step, _last_module(trace))
+            trace.append(Stage(step, time.perf_counter() - started, rewritten))
+            carry_out(_errand(rewritten, rest, recipe, settings), rewritten)
         return Build(
             start=recipe.content,
             source=text,
@@ -140,14 +147,54 @@ def begin(
             sources=sources,
             unit=unit and unit._replace(**reply.amended),
             compiled=module or reply.modules[0],
-            spirv=latest,
+            spirv=_last_module(trace),
             trace=tuple(trace),
             compiler=reply.compiler,
             warnings=with_names(reply.warnings, sources) if sources else "",
-            cached=cached is not None,
+            cached=errand.cached is not None,
         )
 
-    return finish if cached is None else finish()
+    return finish if errand.cached is None or later else finish()
+
+
+class _Errand(NamedTuple):
+    """Passes that a compile worker runs in one go."""
+
+    passes: Sequence[Pass]
+    request: Request
+    cache_path: str | None
+    cached: Reply | None
+
+
+def _errand(
+    source: Unit | bytes, passes: Sequence[Pass], recipe: Recipe, settings: Settings
+) -> _Errand:
+    request = Request(source, recipe.target_env, tuple(_step(each, recipe) for each in passes))
+    compiler = f"{settings['compiler.frontend']} {compiler_parts().fingerprint}"
+    cache_path = cache.path_of(request, compiler) if settings["compiler.cache"] else None
+    return _Errand(passes, request, cache_path, cache.load(cache_path) if cache_path else None)
+
+
+def _stretches(passes: Sequence[Pass]) -> list[list[Pass]]:
+    """The passes, cut before each that is a function. What a function gives is validated."""
+    stretches: list[list[Pass]] = [[]]
+    for step in passes:
+        if step.rewrite is not None:
+            stretches.append([step, VALIDATE])
+        elif step != VALIDATE or stretches[-1][-1:] != [VALIDATE]:
+            stretches[-1].append(step)
+    return stretches
+
+
+def _last_module(trace: Sequence[Stage]) -> bytes:
+    module = trace[-1].output
+    assert isinstance(module, bytes)
+    return module
+
+
+def _rewritten(step: Pass, module: bytes) -> bytes:
+    assert step.rewrite is not None
+    return words_of(_call(step, step.rewrite, module)).tobytes()
 
 
 def _surviving_slang(
@@ -172,7 +219,7 @@ def _run_python_passes(recipe: Recipe, text: str, trace: list[Stage]) -> tuple[s
             if recipe.parameters is not None and not trace:
                 text, origins = expand(text, recipe.parameters, recipe.path or recipe.name)
         elif step.function is not None:
-            lines, text = text.count("\n"), _call(step, step.function, text)
+            lines, text = text.count("\n"), clean(_call(step, step.function, text))
             origins = origins if text.count("\n") == lines else []
         else:
             break
@@ -180,14 +227,17 @@ def _run_python_passes(recipe: Recipe, text: str, trace: list[Stage]) -> tuple[s
     return text, origins
 
 
-def _call(step: Pass, function: Callable[[str], str], text: str) -> str:
+def _call(step: Pass, function: Callable[[AnyStr], AnyStr], given: AnyStr) -> AnyStr:
     try:
-        result = function(text)
+        result = function(given)
     except Exception as fault:
+        if isinstance(fault, WorkbenchError) and step.rewrite is not None:
+            raise
         raise CompileError(f"Pass {step.name!r} raised {type(fault).__name__}: {fault}") from fault
-    if not isinstance(result, str):
-        raise CompileError(f"Pass {step.name!r} must return text, not {type(result).__name__}.")
-    return clean(result)
+    if not isinstance(result, type(given)):
+        wanted = "text" if isinstance(given, str) else "bytes"
+        raise CompileError(f"Pass {step.name!r} must return {wanted}, not {type(result).__name__}.")
+    return result
 
 
 @lru_cache(maxsize=256)

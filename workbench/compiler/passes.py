@@ -23,6 +23,8 @@ class Pass:
     """What a source pass does."""
     flags: tuple[str, ...] = ()
     """What a SPIR-V pass tells spirv-opt."""
+    rewrite: Callable[[bytes], bytes] | None = None
+    """What it does in place of that."""
 
 
 def _conditions(names: str | Iterable[str], *implied: str) -> frozenset[str]:
@@ -54,17 +56,23 @@ def source_pass(
 
 
 def spirv_pass(
-    *flags: str,
+    *flags: str | Callable[[bytes], bytes],
     name: str | None = None,
     requires: str | Iterable[str] = (),
     provides: str | Iterable[str] = (),
     invalidates: str | Iterable[str] = (),
 ) -> Pass:
-    """Make a pass of spirv-opt flags, such as "loop-unroll" or "--scalar-replacement=0"."""
-    if not flags:
-        raise PassOrderError("spirv_pass needs a spirv-opt flag, such as 'loop-unroll'.")
-    bare = [flag.lstrip("-") for flag in flags]
-    label = name or "+".join(bare)
+    """Make a pass of spirv-opt flags, such as "loop-unroll" or "--scalar-replacement=0".
+
+    In place of the flags, it takes one function from a module's bytes to another's.
+    """
+    bare = [flag.lstrip("-") for flag in flags if isinstance(flag, str)]
+    rewrite = flags[0] if len(flags) == 1 and callable(flags[0]) else None
+    if rewrite is None and (not flags or len(bare) < len(flags)):
+        raise PassOrderError(
+            "spirv_pass needs a spirv-opt flag, such as 'loop-unroll', or else one function."
+        )
+    label = name or "+".join(bare) or str(getattr(rewrite, "__name__", "spirv_pass"))
     strips = ("names",) if "strip-debug" in bare else ()
     return Pass(
         name=label,
@@ -73,6 +81,7 @@ def spirv_pass(
         provides=_conditions(provides, label),
         invalidates=_conditions(invalidates, "valid", *strips),
         flags=tuple(f"-{each}" if each in ("O", "Os") else f"--{each}" for each in bare),
+        rewrite=rewrite,
     )
 
 
@@ -129,7 +138,7 @@ def _as_pass(given: PassLike) -> Pass:
             raise PassOrderError(f"A pass is a Pass, a name or a function, not {given!r}.")
         given = source_pass(given)
         assert isinstance(given, Pass)
-    does = {"source": given.function, "spirv": given.flags}.get(given.stage)
+    does = {"source": given.function, "spirv": given.flags or given.rewrite}.get(given.stage)
     if not does and given not in _BUILT_IN.values():
         raise PassOrderError(
             f"Pass {given.name!r} does nothing in stage {given.stage!r}. "

@@ -34,7 +34,7 @@ def with_defaults(data: bytes, constants: Mapping[int, bytes]) -> bytes:
                 value = value.ljust(4, b"\xff" if negative else b"\0")
                 yield op, [*words[:2], *struct.unpack(f"<{len(value) // 4}I", value)]
 
-    return _assembled(data, patched())
+    return assembled(data, patched())
 
 
 def with_frozen(data: bytes, ids: Collection[int]) -> bytes:
@@ -53,7 +53,7 @@ def with_frozen(data: bytes, ids: Collection[int]) -> bytes:
             else:
                 yield ordinary[op] if op in ordinary and words[1] in frozen else op, words
 
-    return _assembled(data, patched())
+    return assembled(data, patched())
 
 
 def with_local_size(data: bytes, size: Sequence[int]) -> bytes:
@@ -67,7 +67,7 @@ def with_local_size(data: bytes, size: Sequence[int]) -> bytes:
             elif op != Op.Decorate or words[1:] != [Decoration.BuiltIn, BuiltIn.WorkgroupSize]:
                 yield op, words
 
-    return _assembled(data, patched())
+    return assembled(data, patched())
 
 
 def with_note(data: bytes, prefix: str, text: str) -> bytes:
@@ -77,13 +77,13 @@ def with_note(data: bytes, prefix: str, text: str) -> bytes:
         for op, words in instructions(data)
         if op != Op.SourceExtension or not text_of(words).startswith(prefix)
     ]
-    return _assembled(data, _with_debug(kept, (Op.SourceExtension, _words_of_text(prefix + text))))
+    return assembled(data, _with_debug(kept, (Op.SourceExtension, words_of_text(prefix + text))))
 
 
 def without_debug(data: bytes) -> bytes:
     """The instructions that decide what it does, without the header, names and source lines."""
     kept = (each for each in instructions(data) if each[0] not in CLASSES["Debug"])
-    return _assembled(b"", kept)
+    return assembled(b"", kept)
 
 
 def with_language(data: bytes, language: int) -> bytes:
@@ -94,7 +94,7 @@ def with_language(data: bytes, language: int) -> bytes:
     ]
     if all(op != Op.Source for op, _ in body):
         body = _with_debug(body, (Op.Source, [language, 0]))
-    return _assembled(data, body)
+    return assembled(data, body)
 
 
 def _with_debug(body: list[Instruction], added: Instruction) -> list[Instruction]:
@@ -112,9 +112,9 @@ def with_changes(
     def patched() -> Iterator[Instruction]:
         for op, words in instructions(data):
             if op == Op.Name and words[0] in names:
-                yield op, [words[0], *_words_of_text(names[words[0]])]
+                yield op, [words[0], *words_of_text(names[words[0]])]
             elif op == Op.MemberName and (words[0], words[1]) in names:
-                yield op, [*words[:2], *_words_of_text(names[words[0], words[1]])]
+                yield op, [*words[:2], *words_of_text(names[words[0], words[1]])]
             elif op == Op.Decorate and (words[0], words[1]) in decorations:
                 yield op, [*words[:2], decorations[words[0], words[1]]]
             elif op == Op.MemberDecorate and ((words[0], words[1]), words[2]) in decorations:
@@ -122,15 +122,15 @@ def with_changes(
             else:
                 yield op, words
 
-    return _assembled(data, patched())
+    return assembled(data, patched())
 
 
-def _words_of_text(text: str) -> Words:
+def words_of_text(text: str) -> Words:
     data = text.encode()
     count = len(data) // 4 + 1
     return struct.unpack(f"<{count}I", data.ljust(4 * count, b"\0"))
 
 
-def _assembled(original: bytes, body: Iterable[Instruction]) -> bytes:
+def assembled(original: bytes, body: Iterable[Instruction]) -> bytes:
     words = [word for op, rest in body for word in ((len(rest) + 1) << 16 | op, *rest)]
     return original[:HEADER_BYTES] + struct.pack(f"={len(words)}I", *words)

@@ -85,6 +85,7 @@ def reflect(
         run_usage = usage if run is module else find_usage(run, run_function)
         run_constants = Constants(run, specialized, unset)
         run_layouts = Layouts(run, run_constants)
+        bindings += _added_bindings(run, run_layouts, run_usage, bindings)
         shared_bytes = _shared_bytes(run, run_layouts, run_usage)
         for op, words in run.types.values():
             if op == Op.TypeArray:
@@ -158,6 +159,18 @@ def _bindings(module: Module, layouts: Layouts, usage: Usage) -> tuple[Binding, 
     return tuple(merged)
 
 
+def _added_bindings(
+    module: Module, layouts: Layouts, usage: Usage, known: Sequence[Binding]
+) -> tuple[Binding, ...]:
+    """Those that a pass has brought."""
+    places = {(each.set, each.binding) for each in known}
+    return tuple(
+        binding_of(module, layouts, usage, each)
+        for each in bound_variables(module)
+        if module.place_of(each) not in places
+    )
+
+
 def _without_repeats(variables: list[Variable]) -> tuple[Variable, ...]:
     """Those that stand for one ByteAddressBuffer become one."""
     views = [each for each in variables if each.type is raw_buffers.WORDS]
@@ -202,8 +215,8 @@ def binding_of(module: Module, layouts: Layouts, usage: Usage, variable: int) ->
     writable = kind.startswith("storage") and not declared(Decoration.NonWritable)
     used, reads = variable in usage.used, variable in usage.read
     return Binding(
-        set=module.decoration(variable, Decoration.DescriptorSet) or 0,
-        binding=module.decoration(variable, Decoration.Binding) or 0,
+        set=module.place_of(variable)[0],
+        binding=module.place_of(variable)[1],
         kind=kind,
         variables=(Variable(name, held, used, reads, writable and variable in usage.written),),
         count=count,

@@ -10,7 +10,15 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import NamedTuple
 
-from workbench.khronos.spirv import CLASSES, MAGIC, TYPED, ExecutionModel, Op, SourceLanguage
+from workbench.khronos.spirv import (
+    CLASSES,
+    MAGIC,
+    TYPED,
+    Decoration,
+    ExecutionModel,
+    Op,
+    SourceLanguage,
+)
 from workbench.model.errors import SpirvError
 
 _HEADER_WORDS = 5
@@ -172,6 +180,11 @@ class Module:
         """The decoration's first operand; 0 if it has none; None if it is absent."""
         operands = self.decorations.get(target, {}).get(which)
         return None if operands is None else operands[0] if operands else 0
+
+    def place_of(self, variable: int) -> tuple[int, int]:
+        """A resource's set and binding."""
+        in_set = self.decoration(variable, Decoration.DescriptorSet)
+        return in_set or 0, self.decoration(variable, Decoration.Binding) or 0
 
     def held_by(self, variable: int) -> int:
         """The type of a global variable's data."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import html
 from collections.abc import Mapping
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from workbench.model.results import Result, make_frame
@@ -16,6 +17,13 @@ class Outputs(Result, dict[Any, Any]):
     """The writable bindings after a run, under the keys that they were passed with."""
 
     options: Mapping[str, Any]
+    unprinted: int = 0
+    """How many calls of debugPrintfEXT were left out of `printed`."""
+
+    @cached_property
+    def printed(self) -> list[str]:
+        """The lines from debugPrintfEXT: by step, workgroup and invocation, then as printed."""
+        return []
 
     @property
     def frame(self) -> DataFrame:
@@ -35,7 +43,18 @@ class Outputs(Result, dict[Any, Any]):
 
     def _repr_html_(self) -> str:
         items = (f"{key}: {value!r}" for key, value in self.items())
-        return "".join(f"<pre>{html.escape(item[:2000])}</pre>" for item in items)
+        shown = "".join(f"<pre>{html.escape(item[:2000])}</pre>" for item in items)
+        if text := printed_text(self):
+            shown += f"<details><summary>Printed</summary><pre>{html.escape(text)}</pre></details>"
+        return shown
 
     def __missing__(self, key: Any) -> Any:
         raise KeyError(f"{key!r} is not an output. The outputs are: {', '.join(map(repr, self))}.")
+
+
+def printed_text(outputs: Outputs) -> str:
+    more = (
+        f"{outputs.unprinted:,} more calls of debugPrintfEXT were left out. To keep them, raise "
+        "the option instrument.max_printed."
+    )
+    return "\n".join([*outputs.printed, *[more] * bool(outputs.unprinted)])

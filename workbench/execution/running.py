@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from workbench.execution.outputs import Outputs
+from workbench.execution.outputs import Outputs, printed_text
+from workbench.execution.printouts import prints, run_printing
 from workbench.execution.residents import Buffer, Resident, Texture, storage_of
 from workbench.execution.steps import BasedGroups, Step
 from workbench.execution.workspace import Workspace
@@ -110,6 +111,13 @@ def run_steps(
             copied[demand] = held.resource
         elif demand.writes:
             storage_of(held.owner).note_written()
+    if any(map(prints, {step.shader for step in steps})):
+        lines, left_out = run_printing(plan, steps, settings, timeout_s)
+        outputs = plan.outputs(settings, plan.read)
+        outputs.printed, outputs.unprinted = lines, left_out
+        if text := printed_text(outputs):
+            print(text)
+        return outputs, None
     plan.run(timeout_s)
     outputs = plan.outputs(settings, plan.read)
     if any(each.writable or isinstance(each.value, Resident) for each in copied):

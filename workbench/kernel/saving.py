@@ -56,6 +56,7 @@ def glslc_command(kernel: Kernel) -> str:
     if flags:
         command += " && " + shlex.join(["spirv-opt", *flags, output, "-o", output])
     notes = ["" if on_disk else f"first .save({file!r})", _pipeline_settings(kernel)]
+    notes += [f"the pass {each.name} is Python's" for each in recipe.passes if each.rewrite]
     sources = build_of(kernel).sources
     unfit = dialects.beyond_glslc(sources) if sources and unit.language != "slang" else []
     if unfit or unit.like_opengl:
@@ -75,6 +76,11 @@ def save(kernel: Kernel, destination: PathLike) -> Path:
         data = (header + disassemble(_module(kernel))).encode()
     elif sources is None:
         raise ArgumentError(f"{kernel.name} is precompiled. Save it to a .spv or .spvasm file.")
+    elif functions := [each.name for each in recipe_of(kernel).passes if each.rewrite]:
+        raise ArgumentError(
+            f"No source file can hold the pass {functions[0]}, which is a function. Save "
+            f"{kernel.name} as a .spv file."
+        )
     else:
         data = _source(kernel, sources, path).encode()
     write_bytes(path, data, StoreError)

@@ -1,7 +1,7 @@
 """Checking, then timing: the one path for profiles, comparisons, sweeps and the explorer."""
 
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -50,7 +50,7 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class _Bound:
+class Ready:
     entrant: Entrant
     steps: Sequence[Step]
     work: Work
@@ -73,8 +73,8 @@ class Bench:
         shows: bool = False,
         series: bool = False,
     ) -> None:
-        self._choice, self._settings = device, settings
-        self._timeout_s = dispatch_timeout(timeout_s, settings)
+        self.choice, self.settings = device, settings
+        self.timeout_s = dispatch_timeout(timeout_s, settings)
         self._shows, self._series = shows, series
         self.origin = provenance.of_device(choose(device, settings).info, settings)
         self.device_s = 0.0
@@ -88,28 +88,54 @@ class Bench:
 
     def build_ahead(self, entrants: Sequence[Entrant]) -> None:
         """Have the driver compile on every core now, so that nothing compiles while timing."""
-        with HeldDevice(self._choice, self._settings) as device:
+        with HeldDevice(self.choice, self.settings) as device:
             programs = []
             for each in entrants:
                 with suppress(WorkbenchError):
                     programs.append(program_for(each.shader, device.info))
             # If one of them kills the driver, it does so again alone, and gets its row then.
             with suppress(WorkbenchError):
-                device.build_ahead(programs, self._settings["compiler.timeout_s"])
+                device.build_ahead(programs, self.settings["compiler.timeout_s"])
         self._cold = True
 
     def rehearse(self, entrant: Entrant) -> WorkbenchError | None:
         """Why the entrant could not start, if it could not. Nothing runs."""
-        with HeldDevice(self._choice, self._settings) as device:
+        with HeldDevice(self.choice, self.settings) as device:
             try:
                 self._bind(self._turn_to(entrant.problem, device)[0], entrant)
             except WorkbenchError as fault:
                 return fault
         return None
 
+    @contextmanager
+    def holding(self, entrant: Entrant) -> Iterator[Ready]:
+        """The entrant ready to run on fresh inputs, with the device to itself."""
+        with HeldDevice(self.choice, self.settings) as device:
+            workspace = self._turn_to(entrant.problem, device)[0]
+            workspace.forget_unused()
+            bound = self._bind(workspace, entrant)
+            self.restore(bound.plan)
+            with keeping_exposed([bound.plan]):
+                yield bound
+            self.restore(bound.plan)
+
+    def restore(self, plan: Plan) -> None:
+        """Undo what any run has written to the plan's memory."""
+        assert self._workspace is not None
+        self._workspace.restore(plan.touched)
+
+    def provenance_of(self, bound: Ready) -> provenance.Provenance:
+        first = bound.steps[0].shader
+        origin = provenance.of_shader(first) | provenance.of_device(
+            bound.plan.device.info, self.settings
+        )
+        others = dict.fromkeys(step.shader for step in bound.steps if step.shader is not first)
+        origin["other_shaders"] = [provenance.of_shader(each) for each in others]
+        return origin
+
     def measure(self, entrants: Sequence[Entrant], give_up: GiveUp | None = None) -> list[Outcome]:
         """Check each, and if all pass, time them side by side."""
-        with HeldDevice(self._choice, self._settings) as device:
+        with HeldDevice(self.choice, self.settings) as device:
             workspace, checker = self._turn_to(entrants[0].problem, device)
             workspace.forget_unused()
             try:
@@ -144,23 +170,23 @@ class Bench:
             self._workspace, self._timed, self._cold = Workspace(device, protects=True), {}, True
             self._checker = Checker(
                 self._workspace,
-                self._settings,
-                self._timeout_s,
+                self.settings,
+                self.timeout_s,
                 shows=self._shows,
                 remembers=self._series,
             )
         return self._workspace, self._checker
 
-    def _bind(self, workspace: Workspace, entrant: Entrant) -> _Bound:
+    def _bind(self, workspace: Workspace, entrant: Entrant) -> Ready:
         steps, work = entrant.steps(), entrant.work()
-        plan = workspace.bind(steps, self._settings["compiler.timeout_s"])
+        plan = workspace.bind(steps, self.settings["compiler.timeout_s"])
         if entrant.problem.expect is not None:
             expected_of(plan, entrant.problem.expect)  # Refused before anything runs.
-        return _Bound(entrant, steps, work, plan)
+        return Ready(entrant, steps, work, plan)
 
     def _check_of(
-        self, workspace: Workspace, checker: Checker, bound: list[_Bound]
-    ) -> Callable[[_Bound], Verdict]:
+        self, workspace: Workspace, checker: Checker, bound: list[Ready]
+    ) -> Callable[[Ready], Verdict]:
         """Each against its own `expect`, if it has one."""
         expected = partial(self._against_expect, workspace, checker)
         if all(each.entrant.problem.expect is not None for each in bound):
@@ -169,8 +195,8 @@ class Bench:
         return lambda each: (otherwise if each.entrant.problem.expect is None else expected)(each)
 
     def _check_without_expect(
-        self, workspace: Workspace, checker: Checker, bound: list[_Bound]
-    ) -> Callable[[_Bound], Verdict]:
+        self, workspace: Workspace, checker: Checker, bound: list[Ready]
+    ) -> Callable[[Ready], Verdict]:
         """Against the problem's stand-in; or else each other."""
         problem = bound[0].entrant.problem
         tolerance = problem.tolerance
@@ -183,13 +209,13 @@ class Bench:
             return lambda each: checker.unchecked(each.plan)
         runs = {id(each): checker.peer(each.entrant.name, each.plan) for each in bound}
 
-        def against_others(each: _Bound) -> Verdict:
+        def against_others(each: Ready) -> Verdict:
             others = [peer for key, peer in runs.items() if key != id(each)]
             return checker.against_peers(each.entrant.name, each.plan, others, tolerance)
 
         return against_others
 
-    def _against_expect(self, workspace: Workspace, checker: Checker, bound: _Bound) -> Verdict:
+    def _against_expect(self, workspace: Workspace, checker: Checker, bound: Ready) -> Verdict:
         expect, tolerance = bound.entrant.problem.expect, bound.entrant.problem.tolerance
         assert expect is not None
         if not isinstance(expect, Recording):
@@ -197,7 +223,7 @@ class Bench:
         witness = expect.witness
         if bound.plan.unread and witness not in self._spared:
             try:
-                plan = workspace.bind([witness], self._settings["compiler.timeout_s"])
+                plan = workspace.bind([witness], self.settings["compiler.timeout_s"])
             except UnsupportedError:  # This device can run the candidate, but not the original.
                 return checker.against_recording(bound.plan, expect, {}, tolerance)
             self._spared[witness] = checker.spared_by(plan)
@@ -220,13 +246,13 @@ class Bench:
     def _time(
         self,
         workspace: Workspace,
-        bound: list[_Bound],
+        bound: list[Ready],
         verdicts: list[Verdict],
         give_up: GiveUp | None,
     ) -> list[Outcome]:
         plans = [each.plan for each in bound]
         workspace.restore({each for plan in plans for each in plan.touched})
-        stopwatch = Stopwatch(plans, workspace.originals, self._settings, self._timeout_s)
+        stopwatch = Stopwatch(plans, workspace.originals, self.settings, self.timeout_s)
         if self._cold or len(bound) > 1:
             stopwatch.warm_up()
         sampled = stopwatch.sample(give_up)
@@ -246,34 +272,28 @@ class Bench:
         return [Outcome(each, None, verdict) for each, verdict in zip(found, verdicts, strict=True)]
 
     def _measurement(
-        self, bound: _Bound, verdict: Verdict, sampled: Sampled, index: int
+        self, bound: Ready, verdict: Verdict, sampled: Sampled, index: int
     ) -> Measurement:
         samples, batch = sampled.series_us[index], sampled.batches[index]
-        plan, first = bound.plan, bound.steps[0].shader
-        origin = provenance.of_shader(first) | provenance.of_device(
-            plan.device.info, self._settings
-        )
-        others = dict.fromkeys(step.shader for step in bound.steps if step.shader is not first)
-        origin["other_shaders"] = [provenance.of_shader(each) for each in others]
         return Measurement(
             name=bound.entrant.name,
             samples_us=np.array(samples),
             stopped_by=sampled.stopped_by,
-            mode=self._settings["profiler.mode"],
+            mode=self.settings["profiler.mode"],
             batch=batch,
             floor_us=sampled.floor_us,
             checked=verdict.checked,
             unwritten=sum(verdict.unwritten.values()) if verdict.unwritten else None,
             flops=bound.work.flops,
             bytes=bound.work.bytes,
-            groups=plan.job.dispatches[0].groups,
+            groups=bound.plan.job.dispatches[0].groups,
             warnings=(*verdict.warnings, *cautions(samples, sampled.floor_us, batch)),
-            provenance=origin,
-            shader=first,
+            provenance=self.provenance_of(bound),
+            shader=bound.steps[0].shader,
         )
 
 
-def _with_caveats(bound: _Bound, verdict: Verdict, batch: int, rivals: list[_Bound]) -> Verdict:
+def _with_caveats(bound: Ready, verdict: Verdict, batch: int, rivals: list[Ready]) -> Verdict:
     """With what the user should know about how it was run, whatever its samples were."""
     plan, caveats = bound.plan, list(verdict.warnings)
     if batch > 1 and plan.inputs & plan.written:

@@ -43,3 +43,7 @@ def compare(
         settings["profiler.tie_margin"], CPU_MARGIN * (bench.origin["device_kind"] == "cpu")
     )
     return Comparison(dict(zip(entrants, found, strict=True)), margin)
+
+
+def own_bench(device: DeviceChoice, timeout_s: float | None) -> Bench:
+    return Bench(device, options.current(), timeout_s)

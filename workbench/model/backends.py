@@ -78,6 +78,16 @@ _PROFILER = [
         keys.POISON, bool, True, "Poison outputs before a check, to find what is never written."
     ),
 ]
+
+_INSTRUMENT = [
+    Option(keys.SANITIZE, str, "finalists", "Which candidates a sweep sanitizes, unless it says.",
+           choices=("none", "finalists", "all")),
+    Option(keys.MAX_EVENTS, int, 8_000_000,
+           "Most accesses and barriers of one dispatch that sanitize or trace examines.",
+           minimum=1000, maximum=1 << 40),
+    Option(keys.MAX_PRINTED, int, 1000, "Most calls of debugPrintfEXT that one run keeps.",
+           minimum=1, maximum=1_000_000),
+]
 # fmt: on
 
 
@@ -87,4 +97,5 @@ def built_in() -> list[Backend]:
         Backend(keys.COMPILER, _COMPILER),
         Backend(keys.VULKAN, _VULKAN),
         Backend(keys.PROFILER, _PROFILER),
+        Backend(keys.INSTRUMENT, _INSTRUMENT),
     ]

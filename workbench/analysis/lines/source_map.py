@@ -59,6 +59,11 @@ class SourceMap:
     def place_at(self, offset: int) -> SourcePlace | None:
         return self._places[bisect.bisect_right(self._offsets, offset) - 1]
 
+    def placed(self) -> Iterator[tuple[int, Words, SourcePlace | None]]:
+        """Every instruction of the module, with its line."""
+        for (_, op, words), place in zip(self._code, self._places, strict=True):
+            yield op, words, place
+
     def spans(self) -> dict[SourcePlace, LineSpan]:
         """Each loop's lines, by the line of its test. Inlined functions would stretch them."""
         found = {}

@@ -1,0 +1,1 @@
+"""SPIR-V passes that make a shader tell what it does as it runs."""

@@ -1,0 +1,102 @@
+"""Which instructions access memory, and which of its bytes."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from workbench.compiler.constants import Constants, scalar_type
+from workbench.compiler.spirv import Module, Words
+from workbench.compiler.usage import READS, WRITES
+from workbench.instrument.blocks import Routine, Statement
+from workbench.instrument.sites import Act, Tile
+from workbench.khronos.spirv import CLASSES, Op, Scope
+
+_TILES = (Op.CooperativeMatrixLoadKHR, Op.CooperativeMatrixStoreKHR)
+_ACCUMULATES = (
+    Op.CooperativeVectorOuterProductAccumulateNV,
+    Op.CooperativeVectorReduceSumAccumulateNV,
+)
+_ROW_MAJOR, _COLUMN_MAJOR = 0, 1
+
+
+class Use(NamedTuple):
+    """An instruction's use of one pointer."""
+
+    pointer: int
+    act: Act
+    value: int | None = None
+    """What is loaded or stored, where that is one value."""
+
+
+class TileUse(NamedTuple):
+    tile: Tile
+    line_bytes: int
+    stride: int | None
+    """The id of the number of items from one line to the next."""
+
+
+def uses_in(op: int, words: Words) -> list[Use]:
+    if op in (Op.Load, Op.CooperativeMatrixLoadKHR):
+        return [Use(words[2], Act.READ, words[1])]
+    if op in (Op.Store, Op.CooperativeMatrixStoreKHR):
+        return [Use(words[0], Act.WRITE, words[1])]
+    if op == Op.CopyMemory:
+        return [Use(words[1], Act.READ), Use(words[0], Act.WRITE)]
+    if op == Op.AtomicStore:
+        return [Use(words[0], Act.ATOMIC_WRITE, words[3])]
+    if op in CLASSES["Atomic"]:
+        acts = {Op.AtomicLoad: Act.ATOMIC_READ, Op.AtomicExchange: Act.ATOMIC_WRITE}
+        return [Use(words[2], acts.get(op, Act.ATOMIC_UPDATE), words[1])]
+    return []
+
+
+def unknown_uses_in(op: int, words: Words) -> list[int]:
+    """The operands of an instruction that reaches memory in a way that is not modelled."""
+    if op in READS:
+        return [words[each] for each in READS[op]]
+    if op == Op.CopyMemorySized:
+        return list(words[:2])
+    return [words[0]] if op in WRITES or op in _ACCUMULATES else []
+
+
+def tile_use(module: Module, constants: Constants, op: int, words: Words) -> TileUse | None:
+    if op not in _TILES:
+        return None
+    is_load = op == Op.CooperativeMatrixLoadKHR
+    layout, *stride = words[3:5] if is_load else words[2:4]
+    component, *sides = module.types[module.type_of[words[1]]][1]
+    scope, rows, columns, _ = map(constants.integer, sides)
+    by_columns = constants.integer(layout) == _COLUMN_MAJOR
+    lines, length = (columns, rows) if by_columns else (rows, columns)
+    return TileUse(
+        Tile(lines, scope == Scope.Workgroup),
+        length * scalar_type(module, component).nbytes,
+        stride[0] if stride else None,
+    )
+
+
+def lanes_used(routine: Routine, module: Module) -> dict[int, set[int]]:
+    """For each vector that is loaded only to be taken apart, the lanes that are taken.
+
+    `v.xy` compiles to a load of all of `v`, though it is no read of `v.z`.
+    """
+    code = list(_statements(routine))
+    vectors = {
+        words[1]: kind[1][1]
+        for op, words, _ in code
+        if op == Op.Load and (kind := module.types[words[0]])[0] == Op.TypeVector
+    }
+    taken: dict[int, set[int]] = {each: set() for each in vectors}
+    for op, words, _ in code:
+        if op == Op.CompositeExtract and words[2] in vectors:
+            taken[words[2]].add(words[3])
+        elif op == Op.VectorShuffle and words[2] == words[3] and words[2] in vectors:
+            taken[words[2]].update(each % vectors[words[2]] for each in words[4:])
+        else:
+            for each in vectors.keys() & words[2 if op == Op.Load else 0 :]:
+                taken[each].update(range(vectors[each]))
+    return {each: lanes for each, lanes in taken.items() if 0 < len(lanes) < vectors[each]}
+
+
+def _statements(routine: Routine) -> Iterator[Statement]:
+    for block in routine.blocks.values():
+        yield from (*block.phis, *block.body, block.exit)

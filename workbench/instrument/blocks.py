@@ -1,0 +1,135 @@
+"""A module's functions as blocks and loops, with the source line of each instruction."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from workbench.analysis.lines.source_map import SourceMap, SourcePlace
+from workbench.compiler.spirv import Instruction, Words, text_of
+from workbench.khronos.spirv import Op
+
+_NAMES_AND_LINES = (Op.Name, Op.MemberName, Op.Line, Op.NoLine)
+_DEBUG_SET = "NonSemantic.Shader.DebugInfo"
+
+
+class Statement(NamedTuple):
+    op: int
+    words: Words
+    place: SourcePlace | None
+
+
+_UNFINISHED = Statement(Op.Unreachable, (), None)
+
+
+@dataclass(eq=False)
+class Block:
+    label: int
+    phis: list[Statement] = field(default_factory=list)
+    body: list[Statement] = field(default_factory=list)
+    merge: Statement | None = None
+    exit: Statement = _UNFINISHED
+
+    @property
+    def heads_loop(self) -> bool:
+        return self.merge is not None and self.merge.op == Op.LoopMerge
+
+
+class Loop(NamedTuple):
+    """Its blocks by their labels."""
+
+    header: int
+    merge: int
+    onward: int
+    """Where each turn ends."""
+    inside: frozenset[int]
+    place: SourcePlace | None
+
+
+@dataclass(eq=False)
+class Routine:
+    """A function."""
+
+    opening: list[Instruction]
+    blocks: dict[int, Block] = field(default_factory=dict)
+
+    @property
+    def id(self) -> int:
+        return self.opening[0][1][1]
+
+    @cached_property
+    def callees(self) -> set[int]:
+        code = (each for block in self.blocks.values() for each in block.body)
+        return {each.words[2] for each in code if each.op == Op.FunctionCall}
+
+    @cached_property
+    def loops(self) -> list[Loop]:
+        """An outer loop comes before those in it."""
+        found = []
+        for label, block in self.blocks.items():
+            if block.heads_loop and block.merge:
+                merge, onward, *_ = block.merge.words
+                inside = self._before(label, merge)
+                found.append(Loop(label, merge, onward, inside, block.merge.place))
+        return found
+
+    def successors(self, block: Block) -> list[int]:
+        op, words, _ = block.exit
+        if op == Op.Switch:  # A case's value may take two words, so a label's place varies.
+            return [each for each in words[1:] if each in self.blocks]
+        return list({Op.Branch: words[:1], Op.BranchConditional: words[1:3]}.get(op, ()))
+
+    def _before(self, header: int, merge: int) -> frozenset[int]:
+        pending, found = [header], {header}
+        while pending:
+            following = set(self.successors(self.blocks[pending.pop()])) - found - {merge}
+            found |= following
+            pending += following
+        return frozenset(found)
+
+
+def parsed(lines: SourceMap) -> tuple[list[Instruction], dict[int, Routine]]:
+    """What precedes the functions, and the functions. Neither keeps names or debug information."""
+    head: list[Instruction] = []
+    routines: dict[int, Routine] = {}
+    debug_sets, routine, block = set(), None, None
+    for op, words, place in lines.placed():
+        if op == Op.ExtInstImport and text_of(words[1:]).startswith(_DEBUG_SET):
+            debug_sets.add(words[0])
+        is_extended = op in (Op.ExtInst, Op.ExtInstWithForwardRefsKHR)
+        if op in _NAMES_AND_LINES or (is_extended and words[2] in debug_sets):
+            continue
+        if op == Op.Function:
+            routine = routines[words[1]] = Routine([(op, words)])
+        elif routine is None:
+            head.append((op, words))
+        elif op == Op.FunctionParameter:
+            routine.opening.append((op, words))
+        elif op in (Op.Label, Op.FunctionEnd):
+            if block is not None:
+                _close(block)
+            block = None
+            if op == Op.Label:
+                block = routine.blocks[words[0]] = Block(words[0])
+        elif block is not None:
+            (block.phis if op == Op.Phi else block.body).append(Statement(op, words, place))
+    return head, routines
+
+
+def _close(block: Block) -> None:
+    block.exit = block.body.pop()
+    if block.body and block.body[-1].op in (Op.LoopMerge, Op.SelectionMerge):
+        block.merge = block.body.pop()
+
+
+def called_from(entry: int, routines: dict[int, Routine]) -> list[int]:
+    """The entry point and all that it calls. A function comes before its callers."""
+    order: dict[int, None] = {}
+
+    def visit(function: int) -> None:
+        if function not in order:
+            for callee in sorted(routines[function].callees):
+                visit(callee)
+            order[function] = None
+
+    visit(entry)
+    return list(order)

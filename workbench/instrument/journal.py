@@ -1,0 +1,194 @@
+"""What a watched shader leaves in its two buffers, and the code that puts it there.
+
+Every invocation hashes its events into its workgroup's row of the *state*. Workgroups whose rows
+agree did the same, but for where in each buffer they did it. So only one of them need be examined,
+and only the workgroups that the host has given a slot write their events to the *log*.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from workbench.instrument.launches import Occasion
+from workbench.instrument.pointers import Bound
+from workbench.instrument.rewriting import Rewriter
+from workbench.instrument.writer import ALL_ONES, Table, Word
+from workbench.khronos.spirv import Op
+from workbench.model.errors import UnsupportedError
+
+CURSOR, CAPACITY = 0, 1
+"""The first words of the state. They count events."""
+NBYTES, ADDRESS_LOW, ADDRESS_HIGH, FIRST_WORD, WATCHED = range(EXTENT_WORDS := 5)
+"""An extent's row. Its first word is counted over all buffers, one after another."""
+SLOT, EVENTS, HASH = range(GROUP_WORDS := 3)
+"""A workgroup's row. Its slot counts from 1."""
+LOWEST, WEIGHTS, MOMENTS = range(TRACK_WORDS := 3)
+"""The rest of that row, for each track: the lowest address, inverted; the sum of a random weight
+for each access; and the sum of weight times address. A track is a buffer, with those that it
+overlaps."""
+COUNT, FIRST, WANTED, TAKEN, WHO, WHICH, INDEX, LIMIT = range(FAULT_WORDS := 8)
+"""A check's row. `FIRST` and `WANTED` are inverted numbers of invocations: the lowest that
+failed, and the highest that may fill in the rest."""
+EVENT_WORDS = 4
+"""In the log: site and home; slot and invocation; address; value."""
+SITE_BITS, INVOCATION_BITS = 16, 12
+SECTOR_BYTES = 32
+
+
+@dataclass(frozen=True)
+class StateLayout:
+    """Where each part of the state starts, in words."""
+
+    occasion: Occasion
+    tracks: int
+    sectors: int
+    """How many the buffers have in all, if those that are read and written are to be marked."""
+
+    extents_at = 2
+
+    @property
+    def row_words(self) -> int:
+        return GROUP_WORDS + TRACK_WORDS * self.tracks
+
+    @property
+    def map_words(self) -> int:
+        return -(-self.sectors // 32)
+
+    @cached_property
+    def groups_at(self) -> int:
+        return self.extents_at + EXTENT_WORDS * len(self.occasion.extents)
+
+    @cached_property
+    def maps_at(self) -> int:
+        """A bit for each sector that is read, and then one for each that is written."""
+        return self.groups_at + self.row_words * self.occasion.group_count
+
+    @cached_property
+    def faults_at(self) -> int:
+        return self.maps_at + 2 * self.map_words
+
+
+class Scribe:
+    """Writes the code that keeps the state and the log."""
+
+    def __init__(self, rewriter: Rewriter, layout: StateLayout) -> None:
+        self._rewriter, self._layout = rewriter, layout
+        self._writer = writer = rewriter.writer
+        self._state = Table(writer, layout.occasion.free_binding)
+        self._log = Table(writer, layout.occasion.free_binding + 1, EVENT_WORDS)
+        self._slot, self._events, self._hash = writer.cell(), writer.cell(), writer.cell()
+        self._tracks = [[writer.cell() for _ in range(TRACK_WORDS)] for _ in range(layout.tracks)]
+        self._found, self._distance = writer.cell(), writer.cell()
+        self._logging = writer.define(self._write_event, 3)
+        self._reporting = writer.define(self._write_fault, 4)
+        self._finding = writer.define(self._write_search, 2)
+        self._marking = writer.define(self._write_marks, 3)
+
+    def begin(self) -> None:
+        self._slot.set(self._state[self._row() + SLOT])
+        self._hash.set(self._rewriter.invocation.get().mixed_with(0x85EBCA6B))
+
+    def end(self) -> None:
+        row, state = self._row(), self._state
+        state.atomic(Op.AtomicIAdd, row + EVENTS, self._events.get())
+        state.atomic(Op.AtomicIAdd, row + HASH, self._hash.get().mixed_with(0))
+        for number, cells in enumerate(self._tracks):
+            at = row + (GROUP_WORDS + TRACK_WORDS * number)
+            with self._writer.when(cells[LOWEST].get() > 0):
+                state.atomic(Op.AtomicUMax, at + LOWEST, cells[LOWEST].get())
+                state.atomic(Op.AtomicIAdd, at + WEIGHTS, cells[WEIGHTS].get())
+                state.atomic(Op.AtomicIAdd, at + MOMENTS, cells[MOMENTS].get())
+
+    def event(
+        self,
+        site: int,
+        *,
+        home: Word | int = 0,
+        address: Word | int = 0,
+        value: Word | int = 0,
+        track: int | None = None,
+        hashes_value: bool = True,
+    ) -> None:
+        """On a track, an address counts only by its distance from the workgroup's others."""
+        if site >> SITE_BITS:
+            raise UnsupportedError(f"It has more than {1 << SITE_BITS:,} places to watch.")
+        writer = self._writer
+        origin = home << SITE_BITS | site
+        mixed = self._hash.get() + origin
+        mixed = mixed.mixed_with(address if track is None else 0)
+        mixed = mixed.mixed_with(value) if hashes_value else mixed
+        self._hash.set(mixed)
+        self._events.set(self._events.get() + 1)
+        if track is not None:
+            lowest, weights, moments = self._tracks[track]
+            inverted, before = writer.word(address) ^ ALL_ONES, lowest.get()
+            lowest.set((inverted > before).pick(inverted, before))
+            weights.set(weights.get() + mixed)
+            moments.set(moments.get() + mixed * address)
+        writer.call(self._logging, origin, address, value)
+
+    def fault(self, check: int, bounds: Sequence[Bound]) -> None:
+        """Report the first of these that does not hold."""
+        writer = self._writer
+        told = [writer.word(e) for e in (len(bounds) - 1, bounds[-1].index, bounds[-1].limit)]
+        for which, bound in reversed(list(enumerate(bounds[:-1]))):
+            holds, own = bound.index < bound.limit, (which, bound.index, bound.limit)
+            told = [holds.pick(later, this) for later, this in zip(told, own, strict=True)]
+        writer.call(self._reporting, self._layout.faults_at + FAULT_WORDS * check, *told)
+
+    def about(self, extent: Word, column: int) -> Word:
+        return self._state[extent * EXTENT_WORDS + (self._layout.extents_at + column)]
+
+    def find(self, low: Word, high: Word) -> tuple[Word, Word]:
+        """The extent that starts nearest below an address, and the distance; all ones if none."""
+        self._writer.call(self._finding, low, high)
+        return self._found.get(), self._distance.get()
+
+    def mark(self, extent: Word, address: Word, nbytes: int, written: bool) -> None:
+        first = self.about(extent, FIRST_WORD)
+        ends = (
+            (first + (each >> 2)) // (SECTOR_BYTES // 4)
+            for each in (address, address + (nbytes - 1))
+        )
+        at = self._layout.maps_at + self._layout.map_words * written
+        self._writer.call(self._marking, at, *ends)
+
+    def _row(self) -> Word:
+        return self._rewriter.group.get() * self._layout.row_words + self._layout.groups_at
+
+    def _write_event(self, origin: Word, address: Word, value: Word) -> None:
+        writer, slot = self._writer, self._slot.get()
+        with writer.when(slot > 0):
+            at = self._state.atomic(Op.AtomicIAdd, CURSOR, 1)
+            with writer.when(at < self._state[CAPACITY]):
+                who = (slot - 1) << INVOCATION_BITS | self._rewriter.invocation.get()
+                self._log[at] = [origin, who, address, value]
+
+    def _write_fault(self, row: Word, which: Word, index: Word, limit: Word) -> None:
+        writer, state, who = self._writer, self._state, self._rewriter.number_in_dispatch()
+        state.atomic(Op.AtomicIAdd, row + COUNT, 1)
+        state.atomic(Op.AtomicUMax, row + FIRST, who ^ ALL_ONES)
+        with writer.when(state[row + WANTED] <= who ^ ALL_ONES):
+            is_first = state.atomic(Op.AtomicExchange, row + TAKEN, 1).equals(0)
+            with writer.when(is_first):
+                for column, value in ((WHO, who), (WHICH, which), (INDEX, index), (LIMIT, limit)):
+                    state[row + column] = value
+
+    def _write_search(self, low: Word, high: Word) -> None:
+        writer, addressed = self._writer, self._layout.occasion.addressed or [0]
+        self._found.set(addressed[0])
+        self._distance.set(ALL_ONES)
+        if self._layout.occasion.addressed:
+            with writer.counting(addressed[0], addressed[-1] + 1) as extent:
+                start = self.about(extent, ADDRESS_LOW)
+                above = high - self.about(extent, ADDRESS_HIGH) - (low < start).pick(1, 0)
+                with writer.when(above.equals(0) & (low - start < self._distance.get())):
+                    self._found.set(extent)
+                    self._distance.set(low - start)
+
+    def _write_marks(self, at: Word, first: Word, last: Word) -> None:
+        writer = self._writer
+        with writer.counting(first, last + 1) as sector:
+            word, bit = at + (sector >> 5), writer.word(1) << (sector & 31)
+            with writer.when((self._state[word] & bit).equals(0)):
+                self._state.atomic(Op.AtomicOr, word, bit)

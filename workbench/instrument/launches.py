@@ -1,0 +1,67 @@
+"""What a pass is told of the one dispatch that it instruments a shader for."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from workbench.compiler.build import SourceFile
+
+Triple = tuple[int, int, int]
+
+
+class Extent(NamedTuple):
+    """A stretch of a buffer that the shader can reach."""
+
+    buffer: int
+    """Equal for extents that may overlap."""
+    offset: int
+    nbytes: int
+    address: int
+    """0 unless the shader reaches it by address."""
+    written: bool
+    """Whether the dispatch may write to that buffer, through any extent."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Occasion:
+    entry: str
+    constants: Mapping[int, bytes]
+    files: Sequence[SourceFile]
+    local_size: Triple
+    groups: Triple
+    base: Triple
+    """The id of the first workgroup."""
+    free_binding: int
+    """In set 0, this one and those after it are free."""
+    descriptors: Mapping[tuple[int, int], int]
+    """By set and binding, how many descriptors it has."""
+    extents: Sequence[Extent]
+    bound: Mapping[tuple[int, int], range]
+    """By set and binding, the indices of a buffer's extents."""
+    on_cpu: bool
+
+    @property
+    def group_size(self) -> int:
+        return math.prod(self.local_size)
+
+    @property
+    def group_count(self) -> int:
+        return math.prod(self.groups)
+
+    @property
+    def addressed(self) -> list[int]:
+        return [index for index, each in enumerate(self.extents) if each.address]
+
+    def workgroup_id(self, number: int) -> Triple:
+        x, y, z = (a + b for a, b in zip(_unfolded(number, self.groups), self.base, strict=True))
+        return x, y, z
+
+    def local_id(self, number: int) -> Triple:
+        return _unfolded(number, self.local_size)
+
+
+def _unfolded(number: int, sides: Triple) -> Triple:
+    rest, x = divmod(int(number), sides[0])
+    z, y = divmod(rest, sides[1])
+    return x, y, z

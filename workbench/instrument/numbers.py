@@ -1,0 +1,118 @@
+"""Turning a shader's values, of whatever type, into words."""
+
+import math
+from collections.abc import Iterator
+
+from workbench.compiler.constants import scalar_type
+from workbench.compiler.spirv import Module
+from workbench.instrument.writer import ALL_ONES, Truth, Word, Writer
+from workbench.khronos.spirv import Capability, Op
+
+_NUMBERS = (Op.TypeBool, Op.TypeInt, Op.TypeFloat, Op.TypeVector)
+_FOR_ARITHMETIC = {
+    ("f", 2): Capability.Float16,
+    ("i", 2): Capability.Int16,
+    ("u", 2): Capability.Int16,
+    ("i", 1): Capability.Int8,
+    ("u", 1): Capability.Int8,
+}
+_CONVERSIONS = {"f": Op.FConvert, "i": Op.SConvert, "u": Op.UConvert}
+
+
+def lane_count(module: Module, type_id: int) -> int:
+    op, words = module.types[type_id]
+    return words[1] if op == Op.TypeVector else 1
+
+
+def is_number(module: Module, type_id: int) -> bool:
+    """Whether it is a scalar or a vector."""
+    return module.types[type_id][0] in _NUMBERS
+
+
+def is_for_storage_only(module: Module, type_id: int) -> bool:
+    """Whether the module may only load, store and convert values of this narrow type."""
+    if not is_number(module, type_id) or (scalar := scalar_type(module, type_id)).encoding:
+        return False
+    needed = _FOR_ARITHMETIC.get((scalar.kind, scalar.nbytes))
+    return needed is not None and needed not in module.capabilities
+
+
+def conversion_of(module: Module, type_id: int) -> int:
+    """The opcode that changes the width of this type."""
+    return _CONVERSIONS[scalar_type(module, type_id).kind]
+
+
+def widened(writer: Writer, value: int) -> int:
+    """A scalar or a vector, with at least 32 bits to a lane."""
+    module = writer.module
+    own = module.type_of[value]
+    scalar = scalar_type(module, own)
+    if scalar.nbytes >= 4:
+        return value
+    kind = (Op.TypeFloat, 32) if scalar.kind == "f" else (Op.TypeInt, 32, int(scalar.kind == "i"))
+    wide = writer.vector(writer.type(*kind), lane_count(module, own))
+    return writer.value(conversion_of(module, own), wide, value)
+
+
+def lanes_of(writer: Writer, value: int) -> list[int]:
+    """The scalars of a scalar or a vector, widened."""
+    value = widened(writer, value)
+    op, words = writer.module.types[writer.module.type_of[value]]
+    if op != Op.TypeVector:
+        return [value]
+    return [writer.value(Op.CompositeExtract, words[0], value, lane) for lane in range(words[1])]
+
+
+def halves_of(writer: Writer, value: int) -> list[Word]:
+    """The low and the high word of 64 bits."""
+    pair = writer.value(Op.Bitcast, writer.vector(writer.uint, 2), value)
+    return [writer.compute(Op.CompositeExtract, pair, half) for half in (0, 1)]
+
+
+def bits_of(writer: Writer, value: int) -> list[Word]:
+    """The words of a scalar or a vector."""
+    module, found = writer.module, []
+    for lane in lanes_of(writer, value):
+        scalar = scalar_type(module, module.type_of[lane])
+        if scalar.kind == "b":
+            found.append(Truth(writer, lane).pick(1, 0))
+        elif scalar.nbytes == 8:
+            found += halves_of(writer, lane)
+        else:
+            found.append(
+                Word(writer, lane) if scalar.kind == "u" else writer.compute(Op.Bitcast, lane)
+            )
+    return found
+
+
+def as_index(writer: Writer, value: int) -> Word:
+    """An integer. One that does not fit 32 bits becomes the greatest that does."""
+    low, *high = bits_of(writer, value)
+    return high[0].equals(0).pick(low, ALL_ONES) if high else low
+
+
+def scalars_in(module: Module, type_id: int) -> float:
+    """Infinite for what cannot be taken apart."""
+    op, words = module.types[type_id]
+    if op == Op.TypeStruct:
+        return sum(scalars_in(module, each) for each in words)
+    if op == Op.TypeMatrix:
+        return words[1] * scalars_in(module, words[0])
+    if op == Op.TypeArray and (length := module.constants[words[1]])[0] == Op.Constant:
+        return length[1][2] * scalars_in(module, words[0])
+    return lane_count(module, type_id) if op in _NUMBERS else math.inf
+
+
+def all_bits_of(writer: Writer, value: int) -> Iterator[Word]:
+    """The words of anything that `scalars_in` can count."""
+    module = writer.module
+    op, words = module.types[module.type_of[value]]
+    if op in _NUMBERS:
+        yield from bits_of(writer, value)
+        return
+    if op == Op.TypeStruct:
+        parts = list(words)
+    else:
+        parts = [words[0]] * (words[1] if op == Op.TypeMatrix else module.constants[words[1]][1][2])
+    for index, part in enumerate(parts):
+        yield from all_bits_of(writer, writer.value(Op.CompositeExtract, part, value, index))

@@ -1,0 +1,178 @@
+"""Following a pointer back to its variable: which bytes it means, and what must hold for it."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from workbench.compiler.constants import Constants, scalar_type
+from workbench.compiler.raw_buffers import MARK
+from workbench.compiler.spirv import Module, Words, name_in
+from workbench.instrument.launches import Occasion
+from workbench.instrument.numbers import as_index
+from workbench.instrument.shapes import Shape, Shapes
+from workbench.instrument.writer import Word, Writer
+from workbench.khronos.spirv import Decoration, Op, StorageClass
+from workbench.model.errors import UnsupportedError
+
+BUFFERS = (StorageClass.StorageBuffer, StorageClass.Uniform)
+IN_MEMORY = (*BUFFERS, StorageClass.Workgroup, StorageClass.PhysicalStorageBuffer)
+"""What other invocations can reach too."""
+POINTERS = (Op.TypePointer, Op.TypeUntypedPointerKHR)
+_CHAINS = (Op.AccessChain, Op.InBoundsAccessChain)
+_UNTYPED_CHAINS = (Op.UntypedAccessChainKHR, Op.UntypedInBoundsAccessChainKHR)
+_ARRAYS = (Op.TypeArray, Op.TypeRuntimeArray)
+_ORDINALS = {0: "the index", 1: "the second index", 2: "the third index"}
+
+
+@dataclass(frozen=True)
+class Bound:
+    """`index` must be less than `limit`. `what` is the index's name in a message."""
+
+    what: str
+    index: Word
+    limit: Word | int
+    signed: bool
+
+
+class Chain(NamedTuple):
+    root: int
+    storage: int
+    links: tuple[tuple[int | None, Words], ...] = ()
+    """Each access chain's indices, after the type that it takes its base for, if it says."""
+
+
+@dataclass
+class Spot:
+    """What a pointer points to. Only what is `IN_MEMORY` has an address."""
+
+    storage: int
+    root: int
+    name: str
+    shape: Shape
+    bounds: list[Bound] = field(default_factory=list)
+    offset: int = 0
+    terms: list[Word] = field(default_factory=list)
+    """Its address is the sum of the offset and these."""
+    levels: list[tuple[int, int]] = field(default_factory=list)
+    """For each index, the offset of its array in what the index before it chose, and its stride."""
+    endless: tuple[Bound, int] | None = None
+    """The index of a runtime array, whose limit is not known yet, and its stride. It is no term."""
+    extents: range = range(0)
+    element: Word | None = None
+    """Which of the extents, for an array of descriptors."""
+
+
+class Pointers:
+    def __init__(self, writer: Writer, constants: Constants, occasion: Occasion) -> None:
+        self._writer, self._module = writer, writer.module
+        self._constants, self._occasion = constants, occasion
+        self.shapes = Shapes(self._module, constants)
+        self._chains: dict[int, Chain] = {}
+
+    def note(self, op: int, words: Words) -> None:
+        """Learn of a pointer that an instruction derives from another."""
+        if op in _CHAINS or op in _UNTYPED_CHAINS:
+            stated, base, *indices = (None, *words[2:]) if op in _CHAINS else words[2:]
+            assert base is not None
+            chain = self.chain(base)
+            link = (stated, [each for each in indices if each is not None])
+            self._chains[words[1]] = chain._replace(links=(*chain.links, link))
+        elif op == Op.CopyObject and words[2] in self._chains.keys() | self._module.variables:
+            self._chains[words[1]] = self.chain(words[2])
+
+    def storage_of(self, value: int) -> int | None:
+        """None if the value is no pointer."""
+        op, words = self._module.types.get(self._module.type_of.get(value, 0), (0, ()))
+        return words[0] if op in POINTERS else None
+
+    def chain(self, pointer: int) -> Chain:
+        return self._chains.get(pointer) or Chain(pointer, self.storage_of(pointer) or 0)
+
+    def name_of(self, pointer: int) -> str:
+        """That of its variable."""
+        root = self.chain(pointer).root
+        name = self._module.names.get(root, "").removesuffix(MARK)
+        return name or (str(self._module.place_of(root)) if self._is_bound(root) else f"%{root}")
+
+    def bound(self, what: str, index: int, limit: Word | int) -> Bound:
+        signed = scalar_type(self._module, self._module.type_of[index]).kind == "i"
+        return Bound(what, as_index(self._writer, index), limit, signed)
+
+    def spot(self, pointer: int) -> Spot:
+        """Writes the code that computes its indices."""
+        module, (root, storage, links) = self._module, self.chain(pointer)
+        is_physical = storage == StorageClass.PhysicalStorageBuffer
+        if storage in IN_MEMORY and not is_physical and root not in module.variables:
+            raise UnsupportedError(
+                f"It chooses among pointers to {name_in(StorageClass, storage)} memory as it runs "
+                "(variable pointers), which cannot be followed."
+            )
+        held = _pointee(module, root)
+        spot = Spot(storage, root, self.name_of(root), Shape(held))
+        if storage in BUFFERS:
+            spot.extents = self._occasion.bound.get(self._module.place_of(root), range(0))
+        picks_descriptor = storage in BUFFERS and module.types[held][0] in _ARRAYS
+        names_member = storage in (*BUFFERS, StorageClass.PushConstant) or is_physical
+        for stated, indices in links:
+            spot.shape = Shape(stated) if stated else spot.shape
+            for index in indices:
+                op, words = module.types[spot.shape.type]
+                if picks_descriptor:
+                    spot.bounds.append(self.bound("descriptor", index, len(spot.extents)))
+                    spot.shape, spot.element = Shape(words[0]), spot.bounds[-1].index
+                    picks_descriptor = False
+                elif op == Op.TypeStruct:
+                    self._to_member(spot, self._constants.integer(index), names_member)
+                    names_member = False
+                else:
+                    self._to_item(spot, index)
+        return spot
+
+    def _is_bound(self, variable: int) -> bool:
+        return self._module.decoration(variable, Decoration.Binding) is not None
+
+    def _to_member(self, spot: Spot, index: int, is_named: bool) -> None:
+        module = self._module
+        member = module.names.get((spot.shape.type, index), "")
+        if is_named and member[:1].isalpha():
+            is_anonymous = not module.names.get(spot.root)
+            spot.name = member if is_anonymous else f"{spot.name}.{member}"
+        if spot.storage in IN_MEMORY:
+            spot.shape, offset = self.shapes.member(spot.shape, index)
+            spot.offset += offset
+            if spot.levels and spot.levels[-1][1] == 0:
+                offset += spot.levels.pop()[0]
+            spot.levels.append((offset, 0))
+        else:
+            spot.shape = Shape(module.types[spot.shape.type][1][index])
+
+    def _to_item(self, spot: Spot, index: int) -> None:
+        op, words = self._module.types[spot.shape.type]
+        length, in_memory = self.shapes.length(spot.shape.type), spot.storage in IN_MEMORY
+        spot.shape, stride = self.shapes.level(spot.shape) if in_memory else (Shape(words[0]), 0)
+        ordinal = sum(each > 0 for _, each in spot.levels)
+        spot.levels.append((0, stride or 1))
+        known = self._constants.integer(index) if index in self._module.constants else -1
+        if length is not None and 0 <= known < length:
+            spot.offset += known * stride
+            return
+        bound = self.bound(_ORDINALS.get(ordinal, "a later index"), index, length or 0)
+        if op == Op.TypeRuntimeArray:
+            spot.endless = bound, stride
+        elif length is not None:
+            spot.bounds.append(bound)
+            spot.terms += [bound.index * stride] if in_memory else []
+
+
+def _pointee(module: Module, pointer: int) -> int:
+    """An untyped pointer has the type of its variable, or else 0."""
+    op, words = module.types[module.type_of[pointer]]
+    if op == Op.TypePointer:
+        return words[1]
+    return (module.variables[pointer].held or 0) if pointer in module.variables else 0
+
+
+def passes_pointers(module: Module) -> bool:
+    """Whether a function takes a pointer to a buffer or to shared memory, and must be inlined."""
+    taken = (words[1:] for op, words in module.types.values() if op == Op.TypeFunction)
+    kinds = (module.types[each] for parameters in taken for each in parameters)
+    return any(op in POINTERS and w[0] in (*BUFFERS, StorageClass.Workgroup) for op, w in kinds)

@@ -1,0 +1,1 @@
+"""Running instrumented shaders, and making sense of what they tell."""

@@ -1,0 +1,101 @@
+"""A trace's rows, and the findings that follow from them."""
+
+from collections.abc import Iterator, Sequence
+
+import msgspec
+
+from workbench.analysis.findings import Finding
+from workbench.analysis.lines.source_map import SourcePlace
+from workbench.observing.flaws import where
+
+_WASTEFUL = 1.9
+"""Times the least that would do. Accesses that are merely misaligned stay under it."""
+_IDLE = 0.6
+"""Of the lanes that a workgroup fills."""
+_WORTH_SAYING = 0.02
+"""Of all that the shader does of the same kind."""
+
+
+class LineRow(msgspec.Struct, kw_only=True):
+    file: str | None
+    line: int | None
+    source: str
+    executions: int
+    active_lanes_percent: float | None
+    sectors_per_request: float | None
+    bank_conflict_ways: float | None
+    subgroup_executions: int
+
+
+class AccessRow(msgspec.Struct, kw_only=True):
+    file: str | None
+    line: int | None
+    variable: str
+    memory: str
+    access: str
+    requests: int
+    sectors_per_request: float | None
+    ideal_sectors: float | None
+    bank_conflict_ways: float | None
+
+
+def hints_from(
+    lines: Sequence[LineRow], accesses: Sequence[AccessRow], group_size: int, subgroup_size: int
+) -> list[Finding]:
+    filled = group_size / (group_size + -group_size % subgroup_size)
+    return [*_uncoalesced(accesses), *_conflicts(accesses), *_divergence(lines, filled)]
+
+
+def _at(row: LineRow | AccessRow) -> str:
+    return where(SourcePlace(row.file, row.line) if row.file and row.line else None)
+
+
+def _uncoalesced(accesses: Sequence[AccessRow]) -> Iterator[Finding]:
+    total = sum(each.requests * (each.sectors_per_request or 0) for each in accesses)
+    for row in accesses:
+        sectors, ideal = row.sectors_per_request or 0, row.ideal_sectors or 1
+        if sectors >= _WASTEFUL * ideal and sectors * row.requests >= _WORTH_SAYING * total:
+            yield Finding(
+                "uncoalesced",
+                sectors,
+                f"Each {row.access} of {row.variable}{_at(row)} takes {sectors:.3g} sectors, where "
+                f"{ideal:.3g} would hold its bytes.",
+                "Give neighbouring invocations neighbouring addresses, or use shared memory.",
+                row.file,
+                row.line,
+            )
+
+
+def _conflicts(accesses: Sequence[AccessRow]) -> Iterator[Finding]:
+    total = sum(each.requests * (each.bank_conflict_ways or 0) for each in accesses)
+    for row in accesses:
+        ways = row.bank_conflict_ways or 0
+        if ways >= _WASTEFUL and ways * row.requests >= _WORTH_SAYING * total:
+            yield Finding(
+                "bank_conflicts",
+                ways,
+                f"Each {row.access} of {row.variable}{_at(row)} is a {ways:.3g}-way bank conflict.",
+                "Pad the array's rows by one element, or swap its indices.",
+                row.file,
+                row.line,
+            )
+
+
+def _divergence(lines: Sequence[LineRow], filled: float) -> Iterator[Finding]:
+    """Lines that follow each other with the same lanes are one finding."""
+    total, previous = sum(each.subgroup_executions for each in lines), None
+    for row in lines:
+        active = row.active_lanes_percent or 100
+        is_idle = (
+            active <= 100 * _IDLE * filled and row.subgroup_executions >= _WORTH_SAYING * total
+        )
+        if is_idle and active != previous:
+            yield Finding(
+                "divergence",
+                active,
+                f"Only {active:.3g}% of a subgroup's lanes are active{_at(row)}.",
+                "Let neighbouring invocations take the same branches, and loop equally long.",
+                row.file,
+                row.line,
+            )
+        previous = active if is_idle else None

@@ -1,0 +1,125 @@
+"""Finding accesses that conflict with no barrier between them, whatever order they came in."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from workbench.instrument.sites import ATOMIC, WRITING, Act
+from workbench.model.values import AnyArray
+from workbench.observing.memories import Cells, Memory, looked_up, starts_of
+
+
+class Clash(NamedTuple):
+    """Accesses, each with a cell, and a write to that cell that it conflicts with."""
+
+    event: AnyArray
+    cell: AnyArray
+    write: AnyArray
+
+
+class RaceSearch:
+    def __init__(self, memory: Memory) -> None:
+        self._memory, self._log = memory, memory.log
+        log = memory.log
+        self._writes, self._is_atomic = log.does(WRITING), log.does(ATOMIC)
+        self._has_value = log.by_site([e.act == Act.WRITE and e.tile is None for e in log.sites])
+        self._suspects = self._contested()
+
+    def slots_with_rival_writes(self) -> AnyArray:
+        """Those in which it depends on the values written whether there is a race."""
+        event, cell = (each[self._has_value[self._suspects.event]] for each in self._suspects)
+        if not len(event):
+            return np.zeros(0, np.int64)
+        key = self._log.phase[event] << 32 | cell
+        order = np.argsort(key, kind="stable")
+        starts, actors = starts_of(key[order]), self._memory.actor[event[order]]
+        several = np.minimum.reduceat(actors, starts) != np.maximum.reduceat(actors, starts)
+        return np.unique(self._log.slot[event[order][starts[several]]])
+
+    def clashes(self) -> Iterator[Clash]:
+        log, (event, cell) = self._log, self._suspects
+        if not len(event):
+            return
+        key = np.unique(log.phase[event] << 32 | cell, return_inverse=True)[1]
+        kept = ~self._reads_own_agreed_write(event, key)
+        event, cell, key = event[kept], cell[kept], key[kept]
+        if not log.has_subgroup_barriers:
+            yield from self._between(Cells(event, cell), key, self._memory.actor[event])
+            return
+        subgroup = log.subgroup[event]
+        yield from self._between(Cells(event, cell), key, subgroup)
+        # Within a subgroup, an access lasts from one subgroup barrier to the next. Two overlap if
+        # one starts while the other lasts, so each is entered under every start that it covers.
+        within = np.unique(key << 16 | subgroup, return_inverse=True)[1] << 32
+        since, until = log.stamps(event)
+        starts = np.unique(within | since)
+        low, high = (np.searchsorted(starts, within | each) for each in (since, until))
+        counts = high - low
+        key = np.repeat(low - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
+        event, cell = np.repeat(event, counts), np.repeat(cell, counts)
+        yield from self._between(Cells(event, cell), key, self._memory.actor[event])
+
+    def _contested(self) -> Cells:
+        """The accesses to cells that one writes and another uses, between the same two barriers."""
+        memory, log = self._memory, self._log
+        is_write = self._writes[memory.events]
+        event, cell = memory.cells(memory.events[is_write])
+        if not len(event):
+            return Cells(event, cell)
+        key = log.phase[event] << 32 | cell
+        order = np.argsort(key)
+        event, cell, key = event[order], cell[order], key[order]
+        starts = starts_of(key)
+        lowest = np.minimum.reduceat(memory.actor[event], starts)
+        highest = np.maximum.reduceat(memory.actor[event], starts)
+        is_plain = np.logical_or.reduceat(~self._is_atomic[event], starts)
+        contested, found = is_plain & (lowest != highest), []
+        has_writes = np.zeros(log.phase.max() + 1, bool)
+        has_writes[log.phase[event]] = True
+        reads = memory.events[~is_write]
+        for chunk in memory.in_chunks(reads[has_writes[log.phase[reads]]]):
+            at, is_written = looked_up(key[starts], log.phase[chunk.event] << 32 | chunk.cell)
+            actor = memory.actor[chunk.event]
+            by_another = (lowest[at] != actor) | (highest[at] != actor)
+            hit = is_written & by_another & (is_plain[at] | ~self._is_atomic[chunk.event])
+            contested[at[hit]] = True
+            found.append((chunk.event[hit], chunk.cell[hit]))
+        kept = np.repeat(contested, np.diff(starts, append=len(key)))
+        return Cells(*map(np.concatenate, zip((event[kept], cell[kept]), *found, strict=True)))
+
+    def _reads_own_agreed_write(self, event: AnyArray, key: AnyArray) -> AnyArray:
+        """If all write the same, who has written reads that value, whatever the others do."""
+        log, writes = self._log, self._writes[event]
+        lowest, highest = np.full(key.max() + 1, 1 << 32), np.full(key.max() + 1, -1)
+        values, is_known = log.value[event[writes]].astype(np.int64), self._has_value[event[writes]]
+        np.minimum.at(lowest, key[writes], np.where(is_known, values, -1))
+        np.maximum.at(highest, key[writes], np.where(is_known, values, 1 << 32))
+        place = key << 32 | event
+        written = np.sort(place[writes])
+        before = written[np.searchsorted(written, place) - 1]
+        has_written = (before < place) & (before >= (key << 32 | log.first[event]))
+        return np.asarray(~writes & has_written & (lowest == highest)[key])
+
+    def _between(self, cells: Cells, key: AnyArray, actor: AnyArray) -> Iterator[Clash]:
+        """Conflicts between different actors under one key.
+
+        Of each site's writes it takes those with the least and the greatest actor, and value. If
+        any write conflicts with anything, so does one of those four.
+        """
+        log, (event, cell) = self._log, cells
+        site, value = log.site[event], log.value[event]
+        is_atomic, has_value = self._is_atomic[event], self._has_value[event]
+        for number in np.unique(site[self._writes[event]]):
+            own, witness = np.flatnonzero(site == number), np.full(len(event), -1)
+            for rank in (actor, value):
+                order = own[np.lexsort((rank[own], key[own]))]
+                starts = starts_of(key[order])
+                at, is_there = looked_up(key[order[starts]], key)
+                for extremes in (order[starts], order[np.append(starts[1:], len(order)) - 1]):
+                    other = extremes[at]
+                    agree = has_value & has_value[other] & (value == value[other])
+                    is_safe = (actor == actor[other]) | (is_atomic & is_atomic[other]) | agree
+                    witness = np.where(is_there & ~is_safe & (witness < 0), other, witness)
+            if (hit := witness >= 0).any():
+                yield Clash(event[hit], cell[hit], event[witness[hit]])

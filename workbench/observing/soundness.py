@@ -1,0 +1,91 @@
+"""The result of sanitizing."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from workbench.execution.outputs import Outputs
+from workbench.kernel.provenance import Provenance
+from workbench.model.results import Result, exact_column, make_frame
+from workbench.observing.flaws import Flaw
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+_MOST_SAID = 20
+
+
+class SoundnessRecord(msgspec.Struct, kw_only=True):
+    name: str
+    provenance: Provenance
+    flaws: list[Flaw] = []
+    gaps: list[str] = []
+    """What was not checked."""
+    remarks: list[str] = []
+    workgroups: int = 0
+    device_us: float = 0.0
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Soundness(Result):
+    """What the sanitizer found. The frame is empty for a sound shader."""
+
+    _record: SoundnessRecord
+    outputs: Outputs | None = None
+    """What the instrumented run gave. None once the result has been stored."""
+
+    @property
+    def name(self) -> str:
+        return self._record.name
+
+    @property
+    def provenance(self) -> Provenance:
+        return self._record.provenance
+
+    @property
+    def sound(self) -> bool:
+        """Whether nothing was found."""
+        return not self._record.flaws
+
+    @property
+    def unchecked(self) -> tuple[str, ...]:
+        """A sentence for each thing that could not be checked."""
+        return tuple(self._record.gaps)
+
+    @property
+    def device_us(self) -> float:
+        """The device's time for all the instrumented runs."""
+        return self._record.device_us
+
+    @property
+    def frame(self) -> DataFrame:
+        flaws = self._record.flaws
+        frame = make_frame(map(msgspec.structs.asdict, flaws), Flaw.__struct_fields__)
+        frame = frame.astype({"line": "Int64", "other_line": "Int64", "count": "int64"})
+        return exact_column(frame, "index", [each.index for each in flaws])
+
+    def _headline(self) -> str:
+        count, groups = len(self._record.flaws), self._record.workgroups
+        found = f"{count or 'no'} finding{'s' * (count != 1)}"
+        but = ", but not all was checked" * bool(self.unchecked)
+        return f"{self.name}: {found} in {groups:,} workgroup{'s' * (groups != 1)}{but}"
+
+    def _table(self) -> DataFrame:
+        return self.frame.head(0)
+
+    def _notes(self) -> list[str]:
+        record = self._record
+        said = [
+            f"• {each.kind}, {each.count:,} time{'s' * (each.count != 1)}: {each.message}"
+            for each in record.flaws[:_MOST_SAID]
+        ]
+        hidden = len(record.flaws) - _MOST_SAID
+        more = [f"{hidden:,} more are in .frame."] * (hidden > 0)
+        return [*said, *more, *record.gaps, *record.remarks]
+
+
+def soundness_record(result: Soundness) -> SoundnessRecord:
+    return result._record

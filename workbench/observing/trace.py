@@ -1,0 +1,170 @@
+"""The result of tracing."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+import msgspec
+from msgspec.structs import asdict
+
+from workbench.analysis.lines.source_map import SourcePlace
+from workbench.inspection.inspection import Inspection, costs_of, report_of
+from workbench.kernel.provenance import Provenance
+from workbench.measuring import profiling
+from workbench.measuring.measurement import Measurement
+from workbench.measuring.problems import Entrant
+from workbench.model.errors import ArgumentError
+from workbench.model.results import Result, make_frame
+from workbench.observing.executed import Profile
+from workbench.observing.hints import AccessRow, LineRow, hints_from
+from workbench.workers.devices import DeviceChoice
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+    from workbench.analysis.findings import Finding
+
+_MOST_SHOWN, _SOURCE_WIDTH = 30, 60
+
+
+class TraceRecord(msgspec.Struct, kw_only=True):
+    name: str
+    provenance: Provenance
+    subgroup_size: int
+    lines: list[LineRow]
+    accesses: list[AccessRow]
+    bytes: int
+    flops: float
+    remarks: list[str]
+
+
+class Rerun(NamedTuple):
+    """What a trace has only in the process that made it."""
+
+    entrant: Entrant
+    device: DeviceChoice
+    profile: Profile
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Trace(Result):
+    """How often each line ran, and how a GPU would serve its accesses."""
+
+    _record: TraceRecord
+    _rerun: Rerun | None = None
+
+    @property
+    def name(self) -> str:
+        return self._record.name
+
+    @property
+    def provenance(self) -> Provenance:
+        return self._record.provenance
+
+    @property
+    def subgroup_size(self) -> int:
+        return self._record.subgroup_size
+
+    @property
+    def bytes(self) -> int:
+        """The bytes of buffers and images that are read, plus those written. Each counts once."""
+        return self._record.bytes
+
+    @property
+    def flops(self) -> float:
+        """The floating-point operations that the source's code makes."""
+        return float(self._record.flops)
+
+    @property
+    def frame(self) -> DataFrame:
+        """A row for each source line that has code."""
+        return _frame_of(self._record.lines, LineRow)
+
+    @property
+    def accesses(self) -> DataFrame:
+        """A row for each variable that a line reads or writes."""
+        return _frame_of(self._record.accesses, AccessRow)
+
+    @cached_property
+    def measurement(self) -> Measurement:
+        """The time of the shader as it is, with the trace's `bytes` and `flops` as its work."""
+        entrant, device, _ = self._live()
+        problem = replace(entrant.problem, bytes=self.bytes or None, flops=self.flops or None)
+        return profiling.profile(replace(entrant, problem=problem), None, device)
+
+    def instructions(self, inspection: Inspection) -> DataFrame:
+        """`inspection.lines`, with an estimate of the instructions that subgroups execute."""
+        profile = self._live().profile
+        if not isinstance(inspection, Inspection):
+            raise ArgumentError(
+                "instructions takes an inspection, as from .inspect('amd-gfx1201')."
+            )
+        same = ("spirv_sha256", "constants", "local_size")
+        if any(inspection.provenance.get(key) != self.provenance.get(key) for key in same):
+            raise ArgumentError(
+                "The inspection is of another shader or configuration than the trace."
+            )
+        frame = inspection.lines[["file", "line", "source", "instructions"]]
+        if (size := report_of(inspection).executables[0].subgroup_size) != self.subgroup_size:
+            raise ArgumentError(
+                f"On {inspection.target} a subgroup has {size} lanes, and in the trace "
+                f"{self.subgroup_size}. Trace it with subgroup_size={size}."
+            )
+        runs = profile.runs_by_line(costs_of(inspection).get())
+        rows = frame[frame["line"].notna() & (frame["instructions"] > 0)].reset_index(drop=True)
+        each = [
+            runs.get(SourcePlace(*place), 0)
+            for place in zip(rows["file"], rows["line"], strict=True)
+        ]
+        executed = (rows["instructions"] * each).round().astype("int64")
+        return rows.assign(executed=executed, share_percent=100 * executed / max(executed.sum(), 1))
+
+    def _live(self) -> Rerun:
+        if self._rerun is None:
+            raise ArgumentError("This trace was read from a file. Trace the shader again.")
+        return self._rerun
+
+    def _headline(self) -> str:
+        return f"Trace of {self.name}: {self.bytes:,} bytes, {self.flops:,.0f} FLOPs"
+
+    def _table(self) -> DataFrame:
+        """The lines that ran most, in their order."""
+        frame = self.frame
+        frame = frame.loc[sorted(frame["executions"].nlargest(_MOST_SHOWN).index)]
+        several = frame["file"].nunique() > 1
+        frame["file"] = frame["file"].str.rpartition("/")[2] if several else None
+        frame["source"] = frame["source"].str.strip().str.slice(stop=_SOURCE_WIDTH)
+        return frame.drop(columns="subgroup_executions").dropna(axis="columns", how="all")
+
+    def _notes(self) -> list[str]:
+        hidden = len(self._record.lines) - _MOST_SHOWN
+        return [
+            *[f"{hidden:,} lines that ran less often are in .frame."] * (hidden > 0),
+            *(f"• {each.finding} {each.advice}" for each in hints_of(self)),
+            basis_of(self),
+        ]
+
+
+def _frame_of(rows: list[LineRow] | list[AccessRow], kind: type[msgspec.Struct]) -> DataFrame:
+    frame = make_frame(map(asdict, rows), kind.__struct_fields__)
+    ratios = ("active_lanes_percent", "sectors_per_request", "ideal_sectors", "bank_conflict_ways")
+    return frame.astype({"line": "Int64"} | {n: "float64" for n in ratios if n in frame})
+
+
+def trace_record(trace: Trace) -> TraceRecord:
+    return trace._record
+
+
+def hints_of(trace: Trace) -> list[Finding]:
+    record, (x, y, z) = trace._record, trace.provenance["local_size"]
+    return hints_from(record.lines, record.accesses, x * y * z, record.subgroup_size)
+
+
+def basis_of(trace: Trace) -> str:
+    model = (
+        "Executions are counted. Active lanes, sectors and bank conflicts are a model, for "
+        f"subgroups of {trace.subgroup_size}, sectors of 32 bytes and 32 banks of 4 bytes."
+    )
+    return " ".join([model, *trace._record.remarks])

@@ -1,0 +1,173 @@
+"""Tracing an entrant's one dispatch."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from workbench.analysis.lines.source_map import SourcePlace
+from workbench.execution.rigs import Rig, rigs_of
+from workbench.instrument import journal
+from workbench.instrument.sites import ATOMIC, WRITING
+from workbench.instrument.tracing import Tracing
+from workbench.kernel.instrumenting import instrumented
+from workbench.kernel.kernel import interface_of
+from workbench.measuring.bench import Bench
+from workbench.measuring.problems import Entrant
+from workbench.model.errors import ArgumentError, UnsupportedError
+from workbench.model.interface import STORAGE_BUFFER, UNIFORM_BUFFER
+from workbench.observing.executed import Profile
+from workbench.observing.hints import AccessRow, LineRow
+from workbench.observing.lockstep import Traffic, add_traffic
+from workbench.observing.sanitizer import NO_LINES
+from workbench.observing.trace import Rerun, Trace, TraceRecord
+from workbench.observing.watching import Watch
+
+_SIZES = (1, 2, 4, 8, 16, 32, 64, 128)
+_USUAL_SIZE = 32
+
+
+def trace(bench: Bench, entrant: Entrant, subgroup_size: Any) -> Trace:
+    if subgroup_size is not None and subgroup_size not in _SIZES:
+        raise ArgumentError(f"subgroup_size is a power of two up to 128, not {subgroup_size!r}.")
+    with bench.holding(entrant) as held:
+        (rig,) = rigs_of(held.plan, held.steps, bench.settings, bench.timeout_s)
+        info = rig.device.info
+        lanes = rig.shader.subgroup_size or info.subgroup_size
+        usual = rig.shader.subgroup_size or (_USUAL_SIZE if info.is_cpu else lanes)
+        size = int(subgroup_size or usual)
+        make = partial(Tracing, occasion=rig.occasion, lanes=lanes)
+        kernel, made = instrumented(rig.shader, "trace", make, optimized=False)
+        watch = Watch(rig, kernel, made)
+        totals, basis = _traffic(watch, made, size)
+    record = TraceRecord(
+        name=entrant.name,
+        provenance=bench.provenance_of(held),
+        subgroup_size=size,
+        lines=list(_lines(made, totals, size)),
+        accesses=list(_accesses(made, totals)),
+        bytes=watch.first.sectors * journal.SECTOR_BYTES + _image_bytes(rig),
+        flops=sum(each.flops * totals[each.site].lanes for each in made.blocks.values()),
+        remarks=[basis, *_remarks(watch, made, size, lanes)],
+    )
+    return Trace(record, Rerun(entrant, bench.choice, Profile(made, totals)))
+
+
+def _traffic(watch: Watch, made: Tracing, size: int) -> tuple[list[Traffic], str]:
+    """Each site's, and a sentence on how it was found."""
+    count = len(watch.pattern_of)
+    weights, chosen = np.zeros(count), watch.leaders
+    if len(watch.affordable(chosen)) == len(chosen):
+        weights[chosen] = watch.sizes
+        basis = (
+            f"All {count:,} workgroups were traced."
+            if len(chosen) == count
+            else f"The {count:,} workgroups follow {len(chosen):,} "
+            f"pattern{'s' * (len(chosen) > 1)}. One of each was traced, and stands for the others."
+        )
+    else:
+        chosen = watch.affordable(watch.spread(np.arange(count)))
+        weights[chosen] = count / max(len(chosen), 1)
+        basis = (
+            f"A random sample of {len(chosen):,} of the {count:,} workgroups was traced, and the "
+            "counts are scaled up. To trace more, raise the option instrument.max_events."
+        )
+    totals, is_whole = [Traffic() for _ in made.sites], bool(len(chosen) or not count)
+    for logged in watch.log(chosen):
+        is_whole &= logged.log.is_whole
+        add_traffic(totals, logged.log, weights[logged.groups], size, made.occasion.extents)
+    if not is_whole:
+        raise UnsupportedError(
+            f"One workgroup has {watch.first.events.max():,} blocks and accesses to trace, which "
+            "is too many. Trace a smaller problem."
+        )
+    return totals, basis
+
+
+def _lines(made: Tracing, totals: Sequence[Traffic], size: int) -> Iterator[LineRow]:
+    blocks: dict[SourcePlace | None, list[tuple[int, Traffic]]] = defaultdict(list)
+    for block in made.blocks.values():
+        for place, instructions in block.lines.items():
+            blocks[place].append((instructions, totals[block.site]))
+    memory: dict[SourcePlace | None, list[tuple[bool, Traffic]]] = defaultdict(list)
+    for site, total in zip(made.sites, totals, strict=True):
+        memory[site.place].append((site.shared, total))
+    files = {name: index for index, name in enumerate(made.lines.texts)}
+    places = sorted(filter(None, blocks), key=lambda each: (files.get(each.file, 0), each))
+    for place in places or blocks:
+        own, text = blocks[place], made.lines.texts.get(place.file, "") if place else ""
+        of_buffers = [total for shared, total in memory[place] if not shared]
+        of_shared = [total for shared, total in memory[place] if shared]
+        yield LineRow(
+            file=place.file if place else None,
+            line=place.line if place else None,
+            source="".join(text.split("\n")[place.line - 1 : place.line]) if place else "",
+            executions=round(max(total.lanes for _, total in own)),
+            active_lanes_percent=_ratio(
+                100 * sum(n * total.lanes for n, total in own),
+                size * sum(n * total.subgroups for n, total in own),
+            ),
+            sectors_per_request=_ratio(
+                sum(each.sectors for each in of_buffers), sum(each.requests for each in of_buffers)
+            ),
+            bank_conflict_ways=_ratio(
+                sum(each.rounds for each in of_shared),
+                sum(each.fewest_rounds for each in of_shared),
+            ),
+            subgroup_executions=round(max(total.subgroups for _, total in own)),
+        )
+
+
+def _accesses(made: Tracing, totals: Sequence[Traffic]) -> Iterator[AccessRow]:
+    """Those of one kind to one variable on one line are one row."""
+    sums: dict[tuple[Any, ...], Counter[str]] = defaultdict(Counter)
+    for site, total in zip(made.sites, totals, strict=True):
+        if total.requests:
+            kind = "atomic" if site.act in ATOMIC else "write" if site.act in WRITING else "read"
+            sums[site.place, site.variable, kind, site.shared].update(vars(total))
+    for (place, variable, kind, shared), counts in sums.items():
+        total = Traffic(**counts)
+        yield AccessRow(
+            file=place.file if place else None,
+            line=place.line if place else None,
+            variable=variable,
+            memory="shared" if shared else "buffer",
+            access=kind,
+            requests=round(total.requests),
+            sectors_per_request=None if shared else total.sectors / total.requests,
+            ideal_sectors=None if shared else total.fewest_sectors / total.requests,
+            bank_conflict_ways=_ratio(total.rounds, total.fewest_rounds),
+        )
+
+
+def _ratio(part: float, whole: float) -> float | None:
+    return float(part / whole) if whole else None
+
+
+def _image_bytes(rig: Rig) -> int:
+    """Which texels a sampler reaches cannot be known, so an image counts whole."""
+    bindings = {(each.set, each.binding): each for each in interface_of(rig.shader).bindings}
+    uses = {
+        (each.resource, access)
+        for each in rig.dispatch.descriptors
+        if each.resource is not None and each.kind not in (STORAGE_BUFFER, UNIFORM_BUFFER)
+        for access in ("reads", "writes")
+        if getattr(bindings[each.set, each.binding], access)
+    }
+    return sum(rig.resources[number].spec.nbytes for number, _ in uses)
+
+
+def _remarks(watch: Watch, made: Tracing, size: int, lanes: int) -> Iterator[str]:
+    if not made.lines.has_lines:
+        yield NO_LINES
+    if watch.first.faults[:, journal.TAKEN].any():
+        yield "Some accesses are out of bounds, and were skipped. .sanitize() names them."
+    if size != lanes and made.uses_subgroups:
+        yield (
+            f"The shader uses subgroup operations, and ran with subgroups of {lanes}. With {size} "
+            "it may take other paths."
+        )
+    for name, instruction in made.unseen.items():
+        yield f"{name} is reached by {instruction}, whose bytes are not counted."

@@ -1,0 +1,133 @@
+"""Running a watched shader: first to sort its workgroups into patterns, then to log some."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from workbench.execution.rigs import Rig
+from workbench.instrument import journal
+from workbench.instrument.guarding import Guard
+from workbench.instrument.journal import StateLayout
+from workbench.instrument.tracing import first_sectors
+from workbench.kernel.kernel import Kernel
+from workbench.model.values import AnyArray
+from workbench.observing.logs import Log
+
+_LOG_EVENTS = 1 << 23
+"""They fill the largest buffer that every device allows."""
+_MOST_SLOTS = 1 << 32 - journal.INVOCATION_BITS
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
+
+
+@dataclass(frozen=True)
+class State:
+    """What one run left."""
+
+    layout: StateLayout
+    words: AnyArray
+
+    @property
+    def groups(self) -> AnyArray:
+        layout = self.layout
+        return self.words[layout.groups_at : layout.maps_at].reshape(-1, layout.row_words)
+
+    @property
+    def events(self) -> AnyArray:
+        """For each workgroup, how many it would log."""
+        return self.groups[:, journal.EVENTS].astype(np.int64)
+
+    @property
+    def faults(self) -> AnyArray:
+        return self.words[self.layout.faults_at :].reshape(-1, journal.FAULT_WORDS)
+
+    @property
+    def sectors(self) -> int:
+        """How many were read, plus how many were written."""
+        maps = self.words[self.layout.maps_at : self.layout.faults_at]
+        return int(np.unpackbits(maps.view(np.uint8)).sum(dtype=np.int64))
+
+    @cached_property
+    def patterns(self) -> AnyArray:
+        """For each workgroup, a number that is equal for those that did the same."""
+        rows = self.groups
+        parts = [rows[:, journal.EVENTS], rows[:, journal.HASH]]
+        for at in range(journal.GROUP_WORDS, rows.shape[1], journal.TRACK_WORDS):
+            lowest = ~rows[:, at + journal.LOWEST]
+            parts.append(rows[:, at + journal.MOMENTS] - rows[:, at + journal.WEIGHTS] * lowest)
+            if self.layout.sectors:
+                parts.append(lowest % journal.SECTOR_BYTES)
+        mixed = np.zeros(len(rows), np.uint64)
+        for part in parts:
+            mixed = (mixed ^ part) * _MIXER
+            mixed ^= mixed >> np.uint64(32)
+        return mixed
+
+
+class Logged(NamedTuple):
+    groups: AnyArray
+    """The workgroup of each slot."""
+    log: Log
+    state: State
+
+
+class Watch:
+    """Makes the first run, which logs nothing."""
+
+    def __init__(self, rig: Rig, kernel: Kernel, guard: Guard) -> None:
+        self._rig, self._kernel, self._guard = rig, kernel, guard
+        self.room: int = rig.settings["instrument.max_events"]
+        """How many more events may be logged."""
+        self.first = self._run(self._blank(), 0)[0]
+        _, self.leaders, self.pattern_of, self.sizes = np.unique(
+            self.first.patterns, return_index=True, return_inverse=True, return_counts=True
+        )
+        """The first workgroup of each pattern, each workgroup's pattern, and each one's size."""
+
+    def spread(self, groups: AnyArray) -> AnyArray:
+        """In an order of which any first part is a fair sample."""
+        return np.random.default_rng(0).permutation(groups)
+
+    def affordable(self, groups: AnyArray) -> AnyArray:
+        """As many of them as there is room for."""
+        return groups[np.cumsum(self.first.events[groups]) <= self.room]
+
+    def log(self, groups: AnyArray) -> Iterator[Logged]:
+        """In as many runs as it takes. One workgroup alone may overflow its log."""
+        while len(groups):
+            sums = np.cumsum(self.first.events[groups[:_MOST_SLOTS]])
+            count = max(int((sums <= _LOG_EVENTS).sum()), 1)
+            chosen, groups, expected = groups[:count], groups[count:], int(sums[count - 1])
+            blank = self._blank()
+            blank.groups[chosen, journal.SLOT] = np.arange(1, count + 1)
+            blank.faults[:, journal.WANTED] = self.first.faults[:, journal.FIRST]
+            # A shader whose workgroups affect each other need not do the same twice.
+            most = _LOG_EVENTS if expected <= self.room else min(self.room, _LOG_EVENTS)
+            state, rows = self._run(blank, min(expected + expected // 8 + 1024, most))
+            self.room -= len(rows)
+            is_whole = state.words[journal.CURSOR] == len(rows)
+            yield Logged(chosen, Log(rows, self._guard.sites, bool(is_whole)), state)
+
+    def _blank(self) -> State:
+        layout, extents = self._guard.layout, self._rig.occasion.extents
+        size = layout.faults_at + journal.FAULT_WORDS * len(self._guard.checks)
+        self._rig.check_size(size)
+        words, (firsts, _) = np.zeros(size, np.uint32), first_sectors(layout.occasion)
+        table = words[layout.extents_at : layout.groups_at].reshape(-1, journal.EXTENT_WORDS)
+        for row, each in zip(table, extents, strict=True):
+            row[journal.NBYTES], row[journal.WATCHED] = min(each.nbytes, 0xFFFFFFFF), each.written
+            row[journal.ADDRESS_HIGH], row[journal.ADDRESS_LOW] = divmod(each.address, 1 << 32)
+            first_byte = firsts[each.buffer] * journal.SECTOR_BYTES + each.offset
+            row[journal.FIRST_WORD] = first_byte // 4 * bool(layout.sectors)
+        return State(layout, words)
+
+    def _run(self, blank: State, capacity: int) -> tuple[State, AnyArray]:
+        rig = self._rig
+        blank.words[journal.CAPACITY] = capacity
+        state, log = rig.table(blank.words), rig.table(journal.EVENT_WORDS * max(capacity, 1))
+        rig.run(rig.prepare(self._kernel, [state, log]))
+        words = rig.words_in(state)
+        rows = rig.words_in(log).reshape(-1, journal.EVENT_WORDS)
+        return State(blank.layout, words), rows[: min(int(words[journal.CURSOR]), capacity)]

@@ -24,6 +24,8 @@ def _options():
         assert not os.environ.get("CI"), "The validation layer is missing."
         warnings.warn("Running without validation: `workbench setup --validation`.", stacklevel=1)
     wb.set_options({"vulkan": {"validation": layer}, "profiler": QUICK})
+    # Sanitizing every sweep's finalists would add minutes. test_sanitize_sweeps.py covers it.
+    wb.set_option("instrument", "sanitize", "none")
 
 
 @pytest.fixture

@@ -144,7 +144,10 @@ def roofline(results: Any, limits: Ceilings | None = None, *, precision: str = "
     rows = []
     for each in measurements_in(results):
         if not (each.flops or each.bytes):
-            raise ArgumentError(f"{each.name} has no work count. Profile it with flops= or bytes=.")
+            raise ArgumentError(
+                f"{each.name} has no work count. Profile it with flops= or bytes=, or pass its "
+                "trace, which measures both."
+            )
         roof = limits or ceilings_of(each)
         rate = roof.fp16_gflop_per_s if precision == "fp16" else None
         shares = {

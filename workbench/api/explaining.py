@@ -25,8 +25,9 @@ from workbench.inspection.inspection import (
 from workbench.inspection.survey import rows_of
 from workbench.kernel.kernel import interface_of
 from workbench.measuring.measurement import Measurement
-from workbench.model.errors import ArgumentError, UnsupportedError
+from workbench.model.errors import ArgumentError, UnsupportedError, refuse_unused
 from workbench.model.results import Result, make_frame
+from workbench.observing.trace import Trace, basis_of, hints_of
 from workbench.workers.devices import DeviceChoice, found_devices
 
 if TYPE_CHECKING:
@@ -64,9 +65,12 @@ class Findings(Result):
 
 
 def explain(
-    result: Measurement | Inspection | Shader | Capture, target: DeviceChoice = None
+    result: Measurement | Inspection | Shader | Capture | Trace, target: DeviceChoice = None
 ) -> Findings:
     """Findings from the compiler's statistics and, for a measurement, from its work count too."""
+    if isinstance(result, Trace):
+        refuse_unused("a trace's findings do not come from a compiler.", target=target)
+        return Findings(result.name, tuple(hints_of(result)), basis_of(result))
     if isinstance(result, Capture):
         return _of_capture(result, default_inspector() if target is None else target)
     if isinstance(result, Inspection):
@@ -76,7 +80,8 @@ def explain(
     shader = result.shader if isinstance(result, Measurement) else result
     if not isinstance(shader, Shader):
         raise ArgumentError(
-            "explain takes a shader, an inspection, a capture, or a measurement not from a file."
+            "explain takes a shader, an inspection, a capture, a trace, or a measurement not from "
+            "a file."
         )
     device = measurement.device if measurement else None
     chosen = default_inspector(device) if target is None else target

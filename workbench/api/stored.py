@@ -16,10 +16,14 @@ from workbench.measuring.comparison import Comparison
 from workbench.measuring.measurement import Measurement
 from workbench.model.errors import ArgumentError, UnsupportedError
 from workbench.model.jobs import Executable, Statistic
+from workbench.observing.observation import Observation, record_in
+from workbench.observing.regions import Regions, RegionsRecord
+from workbench.observing.soundness import Soundness, SoundnessRecord
+from workbench.observing.trace import Trace, TraceRecord
 from workbench.tuning import journal
 from workbench.tuning.sweep_result import Sweep
 
-Stored = Measurement | Comparison | Inspection | Survey | Sweep
+Stored = Measurement | Comparison | Inspection | Survey | Sweep | Soundness | Trace | Regions
 
 _KINDS = {
     "measurement": Measurement,
@@ -27,6 +31,9 @@ _KINDS = {
     "inspection": Inspection,
     "survey": Survey,
     "sweep": Sweep,
+    "soundness": Soundness,
+    "trace": Trace,
+    "regions": Regions,
 }
 
 
@@ -115,6 +122,10 @@ def record_of(result: Stored) -> msgspec.Struct:
             _inspection_record(each, name) for (name, _), each in result.inspections.items()
         ]
         return _SurveyRecord(result.name, rows_of(result), inspections)
+    if isinstance(result, Soundness | Trace | Regions):
+        observed: Observation[Any] = result
+        record: msgspec.Struct = record_in(observed)
+        return record
     return journal.record_of(result)
 
 
@@ -138,6 +149,12 @@ def restored(kind: str, record: Any, trials: Callable[[], Iterable[object]]) -> 
             )
         case "sweep":
             return journal.sweep_from(msgspec.convert(record, journal.SweepRecord), trials())
+        case "soundness":
+            return Soundness(msgspec.convert(record, SoundnessRecord))
+        case "trace":
+            return Trace(msgspec.convert(record, TraceRecord))
+        case "regions":
+            return Regions(msgspec.convert(record, RegionsRecord))
     raise ValueError(f"there is no kind {kind!r}")
 
 

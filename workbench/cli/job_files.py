@@ -26,6 +26,8 @@ from workbench.model.configs import Config
 from workbench.model.errors import ArgumentError, refuse_unused
 from workbench.model.files import read_toml
 from workbench.model.records import validated
+from workbench.observing.sanitizer import Robust, sanitize
+from workbench.observing.soundness import Soundness
 from workbench.tuning.sweep_result import Sweep
 from workbench.tuning.sweeping import Tuning
 
@@ -54,7 +56,12 @@ class JobFile:
         self._sizes = dict(Sizes(table.sizes, {}))
 
     def profile(self) -> Measurement:
-        return profiling.profile(self._entrant(self._shader(self.table), self._problem))
+        return profiling.profile(self._own_entrant())
+
+    def sanitize(self, robust: Robust) -> list[Soundness]:
+        """The job's shader, or else each of its candidates."""
+        entrants = self._entrants().values() if self._candidates else [self._own_entrant()]
+        return [sanitize(profiling.own_bench(None, None), each, robust) for each in entrants]
 
     def compare(self) -> Comparison:
         if self._operator and not self._candidates:
@@ -66,6 +73,12 @@ class JobFile:
             raise ArgumentError(
                 f"{self.path} needs two [compare.LABEL] tables, or pass --baseline."
             )
+        return profiling.compare(self._entrants())
+
+    def _own_entrant(self) -> Entrant:
+        return self._entrant(self._shader(self.table), self._problem)
+
+    def _entrants(self) -> dict[str, Entrant]:
         entrants = {}
         for label, table in self._candidates.items():
             problem = (
@@ -74,9 +87,11 @@ class JobFile:
                 else replace(self._problem, launch=self._launch(table))
             )
             entrants[label] = self._entrant(self._shader(table), problem, label)
-        return profiling.compare(entrants)
+        return entrants
 
-    def sweep(self, store: Path | None, fresh: bool) -> Sweep:
+    def sweep(
+        self, store: Path | None, fresh: bool, sanitize: bool | None, robust: Robust
+    ) -> Sweep:
         table, own, shader = self.table, self._sweep, self._shader(self.table)
         space = {_key(key): values for key, values in (table.space or {}).items()} or None
         known = settings_of(shader)
@@ -94,6 +109,8 @@ class JobFile:
             target=own.target,
             store=store,
             fresh=fresh,
+            sanitize=sanitize,
+            robust=robust,
         )
         if self._operator:
             inputs, standard = self._args if table.args else None, self._standard(known)

@@ -16,7 +16,7 @@ from workbench.api.history import History, Run, add_run
 from workbench.api.inspecting import inspect as inspect_shaders
 from workbench.api.registry import Registry, registry
 from workbench.api.stored import Stored
-from workbench.cli import baselines, captures, lab, setting_up
+from workbench.cli import baselines, captures, lab, sanitizing, setting_up
 from workbench.cli.console import Report, complain, say, show, show_frame
 from workbench.cli.demo import run_demo
 from workbench.cli.job_files import JobFile
@@ -232,15 +232,39 @@ def profile(
 
 
 @app.command()
+def sanitize(
+    job: Annotated[Path, typer.Argument(help="A TOML job file, an operator's name, or a capture.")],
+    robust: sanitizing.RobustNames = None,
+    report: Report = None,
+    option: Settings = None,
+) -> None:
+    """Look for overruns, races and divergent barriers. Exits with 1 if it finds any."""
+    if captures.is_capture(job):
+        options.set_from_command_line(option or ())
+        results = sanitizing.of_capture(Capture(job), sanitizing.allowed(robust))
+    else:
+        results = _job(job, option).sanitize(sanitizing.allowed(robust))
+    status = sanitizing.status_of(results)
+    if report is not None:
+        say(f"Wrote {write_report(results, report)}.")
+    raise typer.Exit(status)
+
+
+@app.command()
 def sweep(
     job: JobPath,
     store: Store = None,
     fresh: Annotated[bool, typer.Option("--fresh", help="Reuse no stored rows.")] = False,
+    sanitize: Annotated[
+        bool | None,
+        typer.Option(help="Rule unsound candidates out; or do not check the finalists."),
+    ] = None,
+    robust: sanitizing.RobustNames = None,
     report: Report = None,
     option: Settings = None,
 ) -> None:
     """Search the job's space. With --store, a sweep that was stopped resumes."""
-    result = _job(job, option).sweep(store, fresh)
+    result = _job(job, option).sweep(store, fresh, sanitize, sanitizing.allowed(robust))
     show(result)
     if result.best is not None and result.best.shader.source:
         say(result.best.glslc_command())

@@ -73,7 +73,7 @@ def reflect(
             replace(each, open_ended=True)
             if each.count and declares_unsized(texts, each.name)
             else each
-            for each in _bindings(module, layouts, usage)
+            for each in _bindings(module, layouts, usage, bound_variables(module))
         )
         push = _push(module, layouts, usage)
         if specialized:
@@ -85,7 +85,10 @@ def reflect(
         run_usage = usage if run is module else find_usage(run, run_function)
         run_constants = Constants(run, specialized, unset)
         run_layouts = Layouts(run, run_constants)
-        bindings += _added_bindings(run, run_layouts, run_usage, bindings)
+        # A pass may have added bindings.
+        known = {(each.set, each.binding) for each in bindings}
+        added = [each for each in bound_variables(run) if run.place_of(each) not in known]
+        bindings += _bindings(run, run_layouts, run_usage, added)
         shared_bytes = _shared_bytes(run, run_layouts, run_usage)
         for op, words in run.types.values():
             if op == Op.TypeArray:
@@ -131,9 +134,11 @@ def bound_variables(module: Module) -> list[int]:
     return [variable for variable, each in module.variables.items() if each.storage in bound]
 
 
-def _bindings(module: Module, layouts: Layouts, usage: Usage) -> tuple[Binding, ...]:
+def _bindings(
+    module: Module, layouts: Layouts, usage: Usage, variables: Sequence[int]
+) -> tuple[Binding, ...]:
     declared: dict[tuple[int, int], list[Binding]] = defaultdict(list)
-    for variable in bound_variables(module):
+    for variable in variables:
         binding = binding_of(module, layouts, usage, variable)
         declared[binding.set, binding.binding].append(binding)
     merged = []
@@ -157,18 +162,6 @@ def _bindings(module: Module, layouts: Layouts, usage: Usage) -> tuple[Binding, 
             )
         )
     return tuple(merged)
-
-
-def _added_bindings(
-    module: Module, layouts: Layouts, usage: Usage, known: Sequence[Binding]
-) -> tuple[Binding, ...]:
-    """Those that a pass has brought."""
-    places = {(each.set, each.binding) for each in known}
-    return tuple(
-        binding_of(module, layouts, usage, each)
-        for each in bound_variables(module)
-        if module.place_of(each) not in places
-    )
 
 
 def _without_repeats(variables: list[Variable]) -> tuple[Variable, ...]:

@@ -15,9 +15,10 @@ from workbench.instrument.rewriting import Rewriter
 from workbench.instrument.writer import ALL_ONES, Table, Word
 from workbench.khronos.spirv import Op
 from workbench.model.errors import UnsupportedError
+from workbench.model.types import round_up
 
-CURSOR, CAPACITY = 0, 1
-"""The first words of the state. They count events."""
+CURSOR = 0
+"""The first word of the state counts the events that asked for a place in the log."""
 NBYTES, ADDRESS_LOW, ADDRESS_HIGH, FIRST_WORD, WATCHED = range(EXTENT_WORDS := 5)
 """An extent's row. Its first word is counted over all buffers, one after another."""
 SLOT, EVENTS, HASH = range(GROUP_WORDS := 3)
@@ -26,9 +27,9 @@ LOWEST, WEIGHTS, MOMENTS = range(TRACK_WORDS := 3)
 """The rest of that row, for each track: the lowest address, inverted; the sum of a random weight
 for each access; and the sum of weight times address. A track is a buffer, with those that it
 overlaps."""
-COUNT, FIRST, WANTED, TAKEN, WHO, WHICH, INDEX, LIMIT = range(FAULT_WORDS := 8)
-"""A check's row. `FIRST` and `WANTED` are inverted numbers of invocations: the lowest that
-failed, and the highest that may fill in the rest."""
+WHO, WHICH, INDEX, LIMIT, COUNT, FIRST, _, _ = range(FAULT_WORDS := 8)
+"""A check's row. `FIRST` is the lowest invocation that failed it, inverted. Each that lowers it
+describes its failure in the first four words."""
 EVENT_WORDS = 4
 """In the log: site and home; slot and invocation; address; value."""
 SITE_BITS, INVOCATION_BITS = 16, 12
@@ -44,7 +45,7 @@ class StateLayout:
     sectors: int
     """How many the buffers have in all, if those that are read and written are to be marked."""
 
-    extents_at = 2
+    extents_at = 1
 
     @property
     def row_words(self) -> int:
@@ -65,7 +66,7 @@ class StateLayout:
 
     @cached_property
     def faults_at(self) -> int:
-        return self.maps_at + 2 * self.map_words
+        return round_up(self.maps_at + 2 * self.map_words, FAULT_WORDS)
 
 
 class Scribe:
@@ -75,6 +76,7 @@ class Scribe:
         self._rewriter, self._layout = rewriter, layout
         self._writer = writer = rewriter.writer
         self._state = Table(writer, layout.occasion.free_binding)
+        self._state_in_fours = Table(writer, layout.occasion.free_binding, 4)
         self._log = Table(writer, layout.occasion.free_binding + 1, EVENT_WORDS)
         self._slot, self._events, self._hash = writer.cell(), writer.cell(), writer.cell()
         self._tracks = [[writer.cell() for _ in range(TRACK_WORDS)] for _ in range(layout.tracks)]
@@ -160,19 +162,16 @@ class Scribe:
         writer, slot = self._writer, self._slot.get()
         with writer.when(slot > 0):
             at = self._state.atomic(Op.AtomicIAdd, CURSOR, 1)
-            with writer.when(at < self._state[CAPACITY]):
+            with writer.when(at < self._log.length()):
                 who = (slot - 1) << INVOCATION_BITS | self._rewriter.invocation.get()
                 self._log[at] = [origin, who, address, value]
 
     def _write_fault(self, row: Word, which: Word, index: Word, limit: Word) -> None:
         writer, state, who = self._writer, self._state, self._rewriter.number_in_dispatch()
         state.atomic(Op.AtomicIAdd, row + COUNT, 1)
-        state.atomic(Op.AtomicUMax, row + FIRST, who ^ ALL_ONES)
-        with writer.when(state[row + WANTED] <= who ^ ALL_ONES):
-            is_first = state.atomic(Op.AtomicExchange, row + TAKEN, 1).equals(0)
-            with writer.when(is_first):
-                for column, value in ((WHO, who), (WHICH, which), (INDEX, index), (LIMIT, limit)):
-                    state[row + column] = value
+        inverted = who ^ ALL_ONES
+        with writer.when(inverted > state.atomic(Op.AtomicUMax, row + FIRST, inverted)):
+            self._state_in_fours[row >> 2] = [who, which, index, limit]
 
     def _write_search(self, low: Word, high: Word) -> None:
         writer, addressed = self._writer, self._layout.occasion.addressed or [0]

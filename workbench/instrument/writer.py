@@ -115,6 +115,9 @@ class Table:
             stored = writer.id_of(value)
         writer.emit(Op.Store, self._pointer(index), stored)
 
+    def length(self) -> Word:
+        return self._writer.compute(Op.ArrayLength, self._variable, 0)
+
     def atomic(self, op: int, index: Word | int, value: Word | int) -> Word:
         """Gives what was there before."""
         writer = self._writer

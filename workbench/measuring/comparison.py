@@ -89,11 +89,14 @@ class Comparison(Result):
 
 
 def measurements_in(results: Any) -> list[Measurement]:
-    """The measurements of a measurement, a comparison, or a list or mapping of those."""
+    """The measurements of a measurement, a comparison, a trace, or a list or mapping of those."""
     if isinstance(results, Measurement):
         return [results]
     if isinstance(results, Mapping):
-        return [replace(each, name=str(label)) for label, each in results.items()]
+        pairs = ((label, m) for label, each in results.items() for m in measurements_in(each))
+        return [replace(each, name=str(label)) for label, each in pairs]
+    if hasattr(type(results), "measurement"):
+        return [results.measurement]
     if hasattr(results, "measurements"):
         return list(results.measurements.values())
     if not isinstance(results, Iterable) or isinstance(results, str):

@@ -126,6 +126,7 @@ def difference(name: str, reading: Reading, expected: AnyArray, wrong: AnyArray)
     advice = "Pass rtol or atol to allow more." if reading.precision else "Integers must be equal."
     if reading.left and (skipped := int((reading.left.never & wrong).sum())):
         advice = f"{skipped:,} of them were never written."
+    advice += " To look for races and overruns, call .sanitize() with the same arguments."
     return (
         f"{name}: {places.size:,} of {wrong.size:,} elements differ. First: {at(0)}. "
         f"Worst: {at(worst)}, off by {off_by:.3g}. {advice}"

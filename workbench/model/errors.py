@@ -64,6 +64,12 @@ class WrongAnswerError(WorkbenchError):
     """What the shader gave."""
 
 
+class UnsoundError(WorkbenchError):
+    """The sanitizer has ruled a sweep's candidate out."""
+
+    status = "unsound"
+
+
 class TimedOutError(WorkbenchError):
     """Native code ran past its deadline and was stopped."""
 

@@ -7,19 +7,18 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
-import msgspec
 import numpy as np
 
 from workbench.execution.rigs import Rig, rigs_of
 from workbench.instrument.clocking import BINS, Clocking
 from workbench.kernel.instrumenting import instrumented
-from workbench.kernel.provenance import Provenance
 from workbench.measuring.bench import Bench, measurements
 from workbench.measuring.measurement import CPU_NOTE
 from workbench.measuring.problems import Entrant
 from workbench.model.errors import ArgumentError, UnsupportedError
 from workbench.model.jobs import DeviceInfo
-from workbench.model.results import Result, duration, make_frame
+from workbench.model.results import duration, make_frame
+from workbench.observing.observation import Observation, ObservationRecord
 from workbench.workers.device import JobHandle
 
 if TYPE_CHECKING:
@@ -31,29 +30,16 @@ _LONG_ENOUGH_S = 1.0
 _DISTORTING_PERCENT = 20
 
 
-class RegionsRecord(msgspec.Struct, kw_only=True):
-    name: str
-    provenance: Provenance
+class RegionsRecord(ObservationRecord, kw_only=True):
     shares: dict[str, float]
     """In percent."""
     median_us: float
     overhead_percent: float
-    remarks: list[str]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Regions(Result):
+class Regions(Observation[RegionsRecord]):
     """Where subgroups spend their time, waiting included."""
-
-    _record: RegionsRecord
-
-    @property
-    def name(self) -> str:
-        return self._record.name
-
-    @property
-    def provenance(self) -> Provenance:
-        return self._record.provenance
 
     @property
     def median_us(self) -> float:
@@ -79,10 +65,6 @@ class Regions(Result):
             overhead += " That distorts the shares: mark larger regions, outside the inner loops."
         cpu = [CPU_NOTE] * (self.provenance["device_kind"] == "cpu")
         return [overhead, *self._record.remarks, *cpu]
-
-
-def regions_record(regions: Regions) -> RegionsRecord:
-    return regions._record
 
 
 def time_regions(bench: Bench, entrant: Entrant) -> Regions:

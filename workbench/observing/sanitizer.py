@@ -74,7 +74,6 @@ class _Dispatch:
         make = partial(Sanitizing, occasion=rig.occasion)
         kernel, self._made = instrumented(rig.shader, "sanitize", make, optimized=False)
         self._watch = Watch(rig, kernel, self._made)
-        self._faults = self._watch.first.faults.copy()
         self.may_be_robust = {name for each in self._made.checks for name in _names_of(each)}
 
     def flaws(self) -> list[Flaw]:
@@ -123,9 +122,6 @@ class _Dispatch:
             sightings += examination.sightings
             before, now = (e.patterns[logged.groups] for e in (self._watch.first, logged.state))
             doubted |= examination.depend_on_values | set(logged.groups[before != now].tolist())
-            # This run was asked for the very first invocation that fails each check.
-            has_first = logged.state.faults[:, journal.TAKEN] > 0
-            self._faults[has_first] = logged.state.faults[has_first]
             if not logged.log.is_whole:
                 self._record.gaps.append(
                     f"A workgroup makes more accesses than the {len(logged.log):,} that were "
@@ -137,7 +133,9 @@ class _Dispatch:
 
     def _out_of_bounds(self) -> Iterator[Flaw]:
         failed = [
-            (c, r) for c, r in zip(self._made.checks, self._faults, strict=True) if r[journal.TAKEN]
+            (c, r)
+            for c, r in zip(self._made.checks, self._watch.faults, strict=True)
+            if r[journal.COUNT]
         ]
         for check, row in sorted(failed, key=lambda pair: pair[1][journal.WHO]):
             names = _names_of(check)

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from workbench.execution.outputs import Outputs
-from workbench.kernel.provenance import Provenance
-from workbench.model.results import Result, exact_column, make_frame
+from workbench.model.results import exact_column, make_frame
 from workbench.observing.flaws import Flaw
+from workbench.observing.observation import Observation, ObservationRecord
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -18,32 +18,20 @@ if TYPE_CHECKING:
 _MOST_SAID = 20
 
 
-class SoundnessRecord(msgspec.Struct, kw_only=True):
-    name: str
-    provenance: Provenance
-    flaws: list[Flaw] = []
-    gaps: list[str] = []
+class SoundnessRecord(ObservationRecord, kw_only=True):
+    flaws: list[Flaw] = msgspec.field(default_factory=list)
+    gaps: list[str] = msgspec.field(default_factory=list)
     """What was not checked."""
-    remarks: list[str] = []
     workgroups: int = 0
     device_us: float = 0.0
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Soundness(Result):
+class Soundness(Observation[SoundnessRecord]):
     """What the sanitizer found. The frame is empty for a sound shader."""
 
-    _record: SoundnessRecord
     outputs: Outputs | None = None
     """What the instrumented run gave. None once the result has been stored."""
-
-    @property
-    def name(self) -> str:
-        return self._record.name
-
-    @property
-    def provenance(self) -> Provenance:
-        return self._record.provenance
 
     @property
     def sound(self) -> bool:
@@ -85,7 +73,3 @@ class Soundness(Result):
         hidden = len(record.flaws) - _MOST_SAID
         more = [f"{hidden:,} more are in .frame."] * (hidden > 0)
         return [*said, *more, *record.gaps, *record.remarks]
-
-
-def soundness_record(result: Soundness) -> SoundnessRecord:
-    return result._record

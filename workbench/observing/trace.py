@@ -11,14 +11,14 @@ from msgspec.structs import asdict
 
 from workbench.analysis.lines.source_map import SourcePlace
 from workbench.inspection.inspection import Inspection, costs_of, report_of
-from workbench.kernel.provenance import Provenance
 from workbench.measuring import profiling
 from workbench.measuring.measurement import Measurement
 from workbench.measuring.problems import Entrant
 from workbench.model.errors import ArgumentError
-from workbench.model.results import Result, make_frame
+from workbench.model.results import make_frame
 from workbench.observing.executed import Profile
 from workbench.observing.hints import AccessRow, LineRow, hints_from
+from workbench.observing.observation import Observation, ObservationRecord, record_in
 from workbench.workers.devices import DeviceChoice
 
 if TYPE_CHECKING:
@@ -29,15 +29,12 @@ if TYPE_CHECKING:
 _MOST_SHOWN, _SOURCE_WIDTH = 30, 60
 
 
-class TraceRecord(msgspec.Struct, kw_only=True):
-    name: str
-    provenance: Provenance
+class TraceRecord(ObservationRecord, kw_only=True):
     subgroup_size: int
     lines: list[LineRow]
     accesses: list[AccessRow]
     bytes: int
     flops: float
-    remarks: list[str]
 
 
 class Rerun(NamedTuple):
@@ -49,19 +46,10 @@ class Rerun(NamedTuple):
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Trace(Result):
+class Trace(Observation[TraceRecord]):
     """How often each line ran, and how a GPU would serve its accesses."""
 
-    _record: TraceRecord
     _rerun: Rerun | None = None
-
-    @property
-    def name(self) -> str:
-        return self._record.name
-
-    @property
-    def provenance(self) -> Provenance:
-        return self._record.provenance
 
     @property
     def subgroup_size(self) -> int:
@@ -153,12 +141,8 @@ def _frame_of(rows: list[LineRow] | list[AccessRow], kind: type[msgspec.Struct])
     return frame.astype({"line": "Int64"} | {n: "float64" for n in ratios if n in frame})
 
 
-def trace_record(trace: Trace) -> TraceRecord:
-    return trace._record
-
-
 def hints_of(trace: Trace) -> list[Finding]:
-    record, (x, y, z) = trace._record, trace.provenance["local_size"]
+    record, (x, y, z) = record_in(trace), trace.provenance["local_size"]
     return hints_from(record.lines, record.accesses, x * y * z, record.subgroup_size)
 
 
@@ -167,4 +151,4 @@ def basis_of(trace: Trace) -> str:
         "Executions are counted. Active lanes, sectors and bank conflicts are a model, for "
         f"subgroups of {trace.subgroup_size}, sectors of 32 bytes and 32 banks of 4 bytes."
     )
-    return " ".join([model, *trace._record.remarks])
+    return " ".join([model, *record_in(trace).remarks])

@@ -61,12 +61,12 @@ def _traffic(watch: Watch, made: Tracing, size: int) -> tuple[list[Traffic], str
     weights, chosen = np.zeros(count), watch.leaders
     if len(watch.affordable(chosen)) == len(chosen):
         weights[chosen] = watch.sizes
-        basis = (
-            f"All {count:,} workgroups were traced."
-            if len(chosen) == count
-            else f"The {count:,} workgroups follow {len(chosen):,} "
-            f"pattern{'s' * (len(chosen) > 1)}. One of each was traced, and stands for the others."
-        )
+        basis = f"All {count:,} workgroups were traced."
+        if len(chosen) < count:
+            basis = (
+                f"Of {count:,} workgroups the sample traced is {len(chosen):,}. Each of the others "
+                "does just what one of those does, so the counts hold for all."
+            )
     else:
         chosen = watch.affordable(watch.spread(np.arange(count)))
         weights[chosen] = count / max(len(chosen), 1)
@@ -162,7 +162,7 @@ def _image_bytes(rig: Rig) -> int:
 def _remarks(watch: Watch, made: Tracing, size: int, lanes: int) -> Iterator[str]:
     if not made.lines.has_lines:
         yield NO_LINES
-    if watch.first.faults[:, journal.TAKEN].any():
+    if watch.faults[:, journal.COUNT].any():
         yield "Some accesses are out of bounds, and were skipped. .sanitize() names them."
     if size != lanes and made.uses_subgroups:
         yield (

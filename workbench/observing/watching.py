@@ -12,6 +12,7 @@ from workbench.instrument import journal
 from workbench.instrument.guarding import Guard
 from workbench.instrument.journal import StateLayout
 from workbench.instrument.tracing import first_sectors
+from workbench.instrument.writer import ALL_ONES
 from workbench.kernel.kernel import Kernel
 from workbench.model.values import AnyArray
 from workbench.observing.logs import Log
@@ -81,6 +82,8 @@ class Watch:
         self.room: int = rig.settings["instrument.max_events"]
         """How many more events may be logged."""
         self.first = self._run(self._blank(), 0)[0]
+        self.faults = self.first.faults.copy()
+        """A row for each check."""
         _, self.leaders, self.pattern_of, self.sizes = np.unique(
             self.first.patterns, return_index=True, return_inverse=True, return_counts=True
         )
@@ -102,11 +105,15 @@ class Watch:
             chosen, groups, expected = groups[:count], groups[count:], int(sums[count - 1])
             blank = self._blank()
             blank.groups[chosen, journal.SLOT] = np.arange(1, count + 1)
-            blank.faults[:, journal.WANTED] = self.first.faults[:, journal.FIRST]
+            # This leaves only the very first invocation to describe each failure.
+            blank.faults[:, journal.FIRST] = np.maximum(self.first.faults[:, journal.FIRST], 1) - 1
+            blank.faults[:, journal.WHO] = ALL_ONES
             # A shader whose workgroups affect each other need not do the same twice.
             most = _LOG_EVENTS if expected <= self.room else min(self.room, _LOG_EVENTS)
             state, rows = self._run(blank, min(expected + expected // 8 + 1024, most))
             self.room -= len(rows)
+            is_described = state.faults[:, journal.WHO] != ALL_ONES
+            self.faults[is_described] = state.faults[is_described]
             is_whole = state.words[journal.CURSOR] == len(rows)
             yield Logged(chosen, Log(rows, self._guard.sites, bool(is_whole)), state)
 
@@ -117,7 +124,7 @@ class Watch:
         words, (firsts, _) = np.zeros(size, np.uint32), first_sectors(layout.occasion)
         table = words[layout.extents_at : layout.groups_at].reshape(-1, journal.EXTENT_WORDS)
         for row, each in zip(table, extents, strict=True):
-            row[journal.NBYTES], row[journal.WATCHED] = min(each.nbytes, 0xFFFFFFFF), each.written
+            row[journal.NBYTES], row[journal.WATCHED] = min(each.nbytes, ALL_ONES), each.written
             row[journal.ADDRESS_HIGH], row[journal.ADDRESS_LOW] = divmod(each.address, 1 << 32)
             first_byte = firsts[each.buffer] * journal.SECTOR_BYTES + each.offset
             row[journal.FIRST_WORD] = first_byte // 4 * bool(layout.sectors)
@@ -125,7 +132,6 @@ class Watch:
 
     def _run(self, blank: State, capacity: int) -> tuple[State, AnyArray]:
         rig = self._rig
-        blank.words[journal.CAPACITY] = capacity
         state, log = rig.table(blank.words), rig.table(journal.EVENT_WORDS * max(capacity, 1))
         rig.run(rig.prepare(self._kernel, [state, log]))
         words = rig.words_in(state)

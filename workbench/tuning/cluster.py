@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from workbench.model import options
 from workbench.model.errors import CrashError, DeviceLostError, SetupError, WorkbenchError
 from workbench.model.options import Settings
 from workbench.model.values import owner_of
+from workbench.observing.sanitizer import Robust
 from workbench.tuning.stations import BestOf, LocalStation
 from workbench.workers.devices import DeviceChoice
 
@@ -58,6 +60,12 @@ def _together(station: LocalStation, entrants: list[Entrant], _best_us: float) -
 
 def _rehearsal(station: LocalStation, entrants: list[Entrant], _best_us: float) -> list[Outcome]:
     return [Outcome(fault=station.rehearse(entrants[0]))]
+
+
+def _vetting(
+    robust: Robust, station: LocalStation, entrants: list[Entrant], _best_us: float
+) -> list[Outcome]:
+    return [station.vet(entrants[0], robust)]
 
 
 def _work(problem: bytes, payload: bytes) -> bytes:
@@ -174,6 +182,9 @@ class RemoteStation:
 
     def rehearse(self, entrant: Entrant) -> WorkbenchError | None:
         return self._first_done([self._ticket(_rehearsal, [entrant])]).outcomes[0].fault
+
+    def vet(self, entrant: Entrant, robust: Robust) -> Outcome:
+        return self._first_done([self._ticket(partial(_vetting, robust), [entrant])]).outcomes[0]
 
     def measure(self, entrants: Sequence[Entrant]) -> list[Outcome]:
         return self._first_done([self._ticket(_together, entrants)]).outcomes

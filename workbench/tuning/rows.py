@@ -40,6 +40,12 @@ class Row(Summarised, kw_only=True):
     unwritten_in: dict[str, int] = field(default_factory=dict)
     """The same for each output in which it could be looked for."""
     warnings: tuple[str, ...] = ()
+    sound: bool | None = None
+    """None unless it was sanitized."""
+    sanitizer_said: str = ""
+    """Its finding, or what it could not check."""
+    sanitized_with: str = ""
+    """The allowances under which it was."""
     key: str = ""
     """Its place in a stored sweep. The next two are digests, which only stored sweeps have."""
     inputs: str = ""
@@ -64,8 +70,9 @@ class Row(Summarised, kw_only=True):
 
     def repeat(self, earlier: "Row") -> None:
         """Take over what was measured before."""
-        for name in (*_MEASURED, "unwritten_in", "warnings", "status", "message", "finalist"):
+        for name in (*_MEASURED, "unwritten_in", "warnings", "status", "finalist"):
             setattr(self, name, getattr(earlier, name))
+        self.message = "" if earlier.status == "ok" else earlier.message
 
 
 def thorough(rows: list[Row]) -> list[Row]:

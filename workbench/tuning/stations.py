@@ -5,10 +5,13 @@ from typing import Protocol
 
 from workbench.kernel.provenance import Provenance
 from workbench.measuring.bench import Bench, Outcome
+from workbench.measuring.checking import Verdict
 from workbench.measuring.problems import Entrant
 from workbench.measuring.samples import is_hopeless
-from workbench.model.errors import WorkbenchError
+from workbench.model.errors import UnsoundError, WorkbenchError
 from workbench.model.options import Settings
+from workbench.observing.observation import record_in
+from workbench.observing.sanitizer import Robust, sanitize
 from workbench.workers.devices import DeviceChoice
 
 _HOPELESS = 2.0
@@ -32,6 +35,9 @@ class Station(Protocol):
     def measure(self, entrants: Sequence[Entrant]) -> list[Outcome]:
         """Candidates of one problem, side by side."""
 
+    def vet(self, entrant: Entrant, robust: Robust) -> Outcome:
+        """The sanitizer's finding as a fault; or else a verdict that warns of what it left out."""
+
     def each(
         self, entrants: Sequence[Entrant], best_us: BestOf
     ) -> Iterator[tuple[Entrant, Outcome]]:
@@ -49,6 +55,17 @@ class LocalStation(Bench):
         order = list(dict.fromkeys([self.problem, *(each.problem for each in entrants)]))
         for each in sorted(entrants, key=lambda each: order.index(each.problem)):
             yield each, self.alone(each, best_us(each))
+
+    def vet(self, entrant: Entrant, robust: Robust) -> Outcome:
+        try:
+            record = record_in(sanitize(self, entrant, robust, shows=False))
+        except WorkbenchError as fault:
+            return Outcome(fault=fault)
+        if not record.flaws:
+            return Outcome(verdict=Verdict(warnings=tuple(record.gaps)))
+        first, more = record.flaws[0], len(record.flaws) - 1
+        others = f" .sanitize() has {more} more." * bool(more)
+        return Outcome(fault=UnsoundError(f"{first.kind}: {first.message}{others}"))
 
     def alone(self, entrant: Entrant, best_us: float) -> Outcome:
         return self.measure([entrant], lambda samples: is_hopeless(samples, best_us, _HOPELESS))[0]

@@ -22,6 +22,7 @@ from workbench.model.configs import Config
 from workbench.model.errors import ArgumentError
 from workbench.model.results import Result, duration, make_frame
 from workbench.tuning.rows import TIMINGS, Row, thorough
+from workbench.tuning.vetting import unsound_finalists
 
 if TYPE_CHECKING:
     import os
@@ -108,6 +109,13 @@ class Candidate(Result, Mapping[Any, Any]):
     def _headline(self) -> str:
         return f"{self._sweep.name}: {duration(self.median_us)} on {self.device}"
 
+    def _notes(self) -> list[str]:
+        ledger = ledger_of(self._sweep)
+        own = (
+            r for r in ledger.rows if r.device == self.device and ledger.config(r) == self.config
+        )
+        return [f"Warning: it is unsound. {r.sanitizer_said}" for r in own if r.sound is False]
+
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class Sweep(Result):
@@ -132,8 +140,9 @@ class Sweep(Result):
         reported = list(COLUMNS) if any(row.target for row in rows) else []
         columns = ["status", *TIMINGS, *reported, "samples", "stopped_by", "finalist", "device"]
         columns += ["target"] * bool(reported) + ["message", "checked", "unwritten"]
+        columns += ["sound"] * any(row.sanitized_with for row in rows)
         cells = ({**asdict(row), **ledger.config(row)} for row in rows)
-        types = dict.fromkeys(TIMINGS, "float64") | {"checked": "boolean"}
+        types = dict.fromkeys(TIMINGS, "float64") | {"checked": "boolean", "sound": "boolean"}
         types |= dict.fromkeys([*reported, "samples", "unwritten"], "Int64")
         own = [name for name in columns if name not in ledger.keys]
         return make_frame(cells, [*ledger.keys, *own]).astype(
@@ -154,15 +163,7 @@ class Sweep(Result):
         for key in values.keys() - set(ledger.keys):
             raise ArgumentError(f"{key!r} is not a key of this sweep: {ledger.keys}.")
         rows = [row for row in ledger.rows if (device or "").lower() in (row.device or "").lower()]
-        # An answer that is wrong for one problem rules the configuration out for all.
-        wrong = {ledger.part(row, False) for row in rows if row.status == "wrong_answer"}
-        rows = [
-            row
-            for row in rows
-            if row.median_us is not None
-            and ledger.part(row, False) not in wrong
-            and values.items() <= ledger.config(row).items()
-        ]
+        rows = [r for r in self._eligible(rows) if values.items() <= ledger.config(r).items()]
         if len(devices := {row.device or "" for row in rows}) > 1:
             raise ArgumentError(
                 f"This sweep timed {' and '.join(sorted(devices))}, which cannot be ranked "
@@ -172,6 +173,12 @@ class Sweep(Result):
             return None
         winner = self._winner(thorough(rows))
         return Candidate(dict(ledger.config(winner)), winner.time_us, devices.pop(), self)
+
+    def _eligible(self, rows: list[Row]) -> list[Row]:
+        """A configuration that is wrong or unsound for one problem is ruled out for all."""
+        part = self._ledger.part
+        wrong = {part(row, False) for row in rows if row.status in ("wrong_answer", "unsound")}
+        return [r for r in rows if r.median_us is not None and part(r, False) not in wrong]
 
     def _winner(self, rows: list[Row]) -> Row:
         part = self._ledger.part
@@ -219,7 +226,8 @@ class Sweep(Result):
         return frame.drop(columns=hidden, errors="ignore").dropna(axis="columns", how="all")
 
     def _notes(self) -> list[str]:
-        rows, said = list(self._ledger.rows), []
+        rows = list(self._ledger.rows)
+        said = list(filter(None, [unsound_finalists(rows)]))
         if self.reused:
             said.append(
                 f"{self.reused:,} of {len(rows):,} rows were reused from the history file. "
@@ -231,6 +239,7 @@ class Sweep(Result):
                 f"{lazy:,} rows leave elements unwritten that others write, so none is the best."
             )
         warned = Counter(each for row in rows for each in (*row.warnings, *row.doubts))
+        warned.update(r.sanitizer_said for r in rows if r.sanitizer_said and r.sound is not False)
         said += [
             f"In {count:,} of {len(rows):,} rows: {warning}"
             for warning, count in warned.most_common(_MOST_WARNINGS)
@@ -246,6 +255,12 @@ class Sweep(Result):
 
 def ledger_of(sweep: Sweep) -> Ledger:
     return sweep._ledger
+
+
+def best_among(sweep: Sweep, rows: list[Row]) -> Row | None:
+    """Of one device's rows."""
+    eligible = sweep._eligible(rows)
+    return sweep._winner(thorough(eligible)) if eligible else None
 
 
 def live_of(sweep: Sweep) -> Live:

@@ -16,6 +16,7 @@ from workbench.model import options
 from workbench.model.errors import ArgumentError, refuse_unknown, refuse_unused
 from workbench.model.options import Settings
 from workbench.model.threads import progress_bar
+from workbench.observing.sanitizer import Robust
 from workbench.store.database import Database
 from workbench.tuning.building import Builder
 from workbench.tuning.cluster import remote_stations
@@ -25,8 +26,9 @@ from workbench.tuning.pruning import Inspector, Prune
 from workbench.tuning.spaces import Space, as_budget
 from workbench.tuning.stations import LocalStation, Station
 from workbench.tuning.strategies import strategy_for
-from workbench.tuning.sweep_result import Ledger, Live, Register, Sweep
+from workbench.tuning.sweep_result import Ledger, Live, Register, Sweep, ledger_of
 from workbench.tuning.tuner import Tuner
+from workbench.tuning.vetting import vetting_for, warn_of_unsound
 from workbench.workers.compilers import pool_size
 from workbench.workers.devices import DeviceChoice
 
@@ -43,6 +45,8 @@ class Tuning(TypedDict, total=False):
     store: Any
     """A `History`, or the path of one."""
     fresh: bool
+    sanitize: bool | None
+    robust: Robust
     client: Any
     progress: bool | Callable[[Sweep, int], None]
     mode: str | None
@@ -67,6 +71,7 @@ def run_sweep(
     problem_keys = _problem_keys(shader, space, sizes)
     settings = with_mode(options.current(), how.get("mode"))
     timeout_s = dispatch_timeout(how.get("timeout_s"), settings)
+    vetting = vetting_for(how.get("sanitize"), how.get("robust"), settings)
     inspector = _inspector(how, timed=pose is not None)
     stations = (
         _stations(how, settings, timeout_s) if pose and not find_target(how.get("device")) else []
@@ -122,6 +127,7 @@ def run_sweep(
                     problems=problems,
                     inspector=inspector,
                     journal=journal,
+                    vetting=vetting,
                     announce=announce,
                 ).run()
         except KeyboardInterrupt:
@@ -130,6 +136,7 @@ def run_sweep(
     result.times_s["measuring"] = sum(each.device_s for each in stations)
     if journal is not None:
         journal.close()
+    warn_of_unsound(name, ledger_of(result).rows)
     return result
 
 
@@ -155,6 +162,7 @@ def _inspector(how: Tuning, timed: bool) -> Inspector | None:
             f"device={device!r} is a target, which gives statistics and runs nothing.",
             target=other,
             client=how.get("client"),
+            sanitize=how.get("sanitize") or None,
         )
         return Inspector(device, prune)
     if not timed:
@@ -166,6 +174,7 @@ def _inspector(how: Tuning, timed: bool) -> Inspector | None:
             "without args, nothing runs.",
             client=how.get("client"),
             mode=how.get("mode"),
+            sanitize=how.get("sanitize") or None,
             timeout_s=how.get("timeout_s"),
         )
     if target is None and prune is None:

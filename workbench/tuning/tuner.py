@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from workbench.kernel.kernel import Kernel
 from workbench.measuring.problems import Entrant
 from workbench.model.configs import Config
-from workbench.model.errors import ArgumentError, WorkbenchError, WrongAnswerError
+from workbench.model.errors import ArgumentError, UnsoundError, WorkbenchError, WrongAnswerError
 from workbench.tuning.building import Builder, Built
 from workbench.tuning.journal import Journal
 from workbench.tuning.posing import Problems
@@ -19,7 +19,8 @@ from workbench.tuning.rows import Row, thorough
 from workbench.tuning.spaces import Budget, Point, Space
 from workbench.tuning.stations import Station
 from workbench.tuning.strategies import Grid
-from workbench.tuning.sweep_result import Sweep, ledger_of
+from workbench.tuning.sweep_result import Sweep, best_among, ledger_of
+from workbench.tuning.vetting import Vetting
 
 _FINALISTS = 5
 _FINAL_ROUNDS = 3
@@ -53,6 +54,7 @@ class Tuner:
     problems: Problems | None
     inspector: Inspector | None
     journal: Journal | None
+    vetting: Vetting
     announce: Callable[[], None]
     _trials: list[_Contender] = field(default_factory=list)
     _best_us: dict[str, float] = field(default_factory=lambda: defaultdict(lambda: math.inf))
@@ -82,6 +84,8 @@ class Tuner:
             timed = [t for t in self._trials if t.row.problem == problem and t.row.median_us]
             if not (all(t.reused for t in timed) and any(t.row.finalist for t in timed)):
                 self._final(timed)
+        if self.vetting.whom == "finalists":
+            self._vet_finalists()
 
     def _publish(self, rows: Sequence[Row]) -> None:
         if self.journal is not None:
@@ -95,6 +99,8 @@ class Tuner:
         started, configs = time.perf_counter(), [self.space.config(point) for point in points]
         trials = list(map(self._begin, points, configs, self.builder.build(configs)))
         self._add_statistics([each for each in trials if each.shader])
+        if self.vetting.whom == "all":
+            self._rule_out_unsound([each for each in trials if each.row.status == "ok"])
         self._reuse([each for each in trials if each.entrant and each.row.status == "ok"])
         waiting = {
             t.entrant: t for t in trials if t.entrant and t.row.status == "ok" and not t.reused
@@ -164,6 +170,29 @@ class Tuner:
                 trial.row.status, trial.row.message = "pruned", reason
             was_stored, is_done = trial not in faults, self.station is None or bool(reason)
             trial.reused = was_stored and is_done
+
+    def _vet(self, trial: _Contender) -> None:
+        if self.station is not None and trial.entrant is not None:
+            self.vetting.vet(self.station, trial.entrant, trial.row, trial.earlier)
+
+    def _rule_out_unsound(self, trials: list[_Contender]) -> None:
+        """Before they are timed, so that none runs with its overruns uncontained."""
+        for trial in trials:
+            self._vet(trial)
+            if trial.row.sound is False:
+                trial.row.fail(UnsoundError(trial.row.sanitizer_said))
+
+    def _vet_finalists(self) -> None:
+        """And the best, which is none if it had no rival, or is the best only over all sizes."""
+        timed = [each for each in self._trials if each.row.median_us is not None]
+        best = best_among(self.result, [each.row for each in self._trials])
+        ledger = ledger_of(self.result)
+        for trial in timed:
+            row = trial.row
+            if row.finalist or (best and ledger.part(row, False) == ledger.part(best, False)):
+                self._vet(trial)
+                row.message = f"Unsound. {row.sanitizer_said}" if row.sound is False else ""
+                self._publish([row])
 
     def _reuse(self, trials: list[_Contender]) -> None:
         """An abandoned row's rough time stands only as long as some other row is faster."""

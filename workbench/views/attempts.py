@@ -138,7 +138,7 @@ def python_for(subject: Subject, attempt: Attempt) -> str:
     if all(each.name != "optimize" for each in recipe.passes):
         del how["optimize"]
     how["include_dirs"] = [recipe.folder, *recipe.include_dirs] if recipe.pinned else None
-    # Templates and Python passes have had their effect on the source already.
+    # Templates and source passes have had their effect on the source already.
     flags = [word for p in recipe.passes if p.stage != "source" for word in p.flags or [p.name]]
     is_default = flags == ["expand", "compile", "optimize", "validate"] and not recipe.preset.passes
     how["passes"] = None if is_default else flags

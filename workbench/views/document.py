@@ -19,6 +19,9 @@ from workbench.kernel.provenance import Provenance, how_built
 from workbench.measuring.comparison import Comparison, measurements_in
 from workbench.measuring.measurement import Measurement
 from workbench.model.results import headline_of, make_frame, notes_of, table_of
+from workbench.observing.regions import Regions
+from workbench.observing.soundness import Soundness
+from workbench.observing.trace import Trace
 from workbench.tuning.sweep_result import Sweep
 from workbench.views import plots
 from workbench.views.annotated import Annotated
@@ -79,6 +82,10 @@ def sections(results: Sequence[Reported]) -> Iterator[Section]:
             yield Section(
                 f"Statistics: {result.name}", [Part(table=table_of(result), notes=notes_of(result))]
             )
+        elif isinstance(result, Soundness | Trace | Regions):
+            table = table_of(result) if len(table_of(result)) else None
+            title = f"{type(result).__name__}: {result.name}"
+            yield Section(title, [Part(table=table, notes=notes_of(result))])
         elif isinstance(result, Capture):
             yield Section(f"Capture: {result.name}", list(_capture(result)))
         elif isinstance(result, CaptureDiff):

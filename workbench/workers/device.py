@@ -31,7 +31,10 @@ _SPIN_S = 0.02
 _CALL_S = 120.0
 _BACKSTOP_S = 5.0
 """The executor keeps a dispatch's deadline itself; the parent waits this much longer."""
-_DISPATCH_HINT = " An index past a shared array or a buffer, or a bad address, is the usual cause."
+_DISPATCH_HINT = (
+    " An index past a shared array or a buffer, or a bad address, is the usual cause. "
+    ".sanitize() finds those."
+)
 
 Arguments = ParamSpec("Arguments")
 Given = TypeVar("Given")

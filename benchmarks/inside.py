@@ -1,0 +1,102 @@
+"""What the sanitizer costs, and the trace's model against Nsight Compute's counters."""
+
+import io
+import shutil
+import subprocess
+import tempfile
+import time
+from argparse import Namespace
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import workbench as wb
+from benchmarks.figures import Figure, median_seconds
+from benchmarks.kernels import SIZES
+
+_SIDES = (512, 501)
+"""The second leaves rows out of line with sectors, and subgroups partly idle."""
+_COUNTERS = {
+    ("buffer", "read", "requests"): "l1tex__t_requests_pipe_lsu_mem_global_op_ld.sum",
+    ("buffer", "write", "requests"): "l1tex__t_requests_pipe_lsu_mem_global_op_st.sum",
+    ("buffer", "read", "sectors"): "l1tex__t_sectors_pipe_lsu_mem_global_op_ld.sum",
+    ("buffer", "write", "sectors"): "l1tex__t_sectors_pipe_lsu_mem_global_op_st.sum",
+    ("shared", "read", "rounds"): "smsp__sass_l1tex_data_pipe_lsu_wavefronts_mem_shared_op_ld.sum",
+    ("shared", "write", "rounds"): "smsp__sass_l1tex_data_pipe_lsu_wavefronts_mem_shared_op_st.sum",
+}
+
+
+def sanitizing(_arguments: Namespace) -> Iterator[Figure]:
+    for name, sizes in SIZES.items():
+        operator = wb.registry.operator(name)
+        inputs = operator.sample(**sizes)
+        for variant in operator.variants:
+            steps = wb.Sequence(operator.steps(shader=variant, **inputs))
+            plain_us, call_s = steps.profile().median_us, median_seconds(steps.run, 1)
+            started = time.perf_counter()
+            steps.sanitize()
+            first_s = time.perf_counter() - started
+            steps.profile()  # The device has had time to lower its clock.
+            started = time.perf_counter()
+            result = steps.sanitize()
+            again_s = time.perf_counter() - started
+            assert result.sound, result
+            note = (
+                f"plain {plain_us:,.0f} µs; the call {again_s:.2f} s, {first_s:.2f} s at first, "
+                f"against run's {call_s:.2f} s. {' '.join(result.unchecked)}"
+            )
+            label = f"Sanitizing {variant.rpartition('/')[2]}"
+            yield Figure(label, result.device_us / plain_us, "x", at_most=30, note=note)
+
+
+def _traces(n: int) -> dict[str, wb.Trace]:
+    """In the order of the twins."""
+    x = np.zeros((n, n), np.float32)
+    turning = {"x": x, "y": x.copy(), "rows": n, "columns": n}
+    multiplying = {"a": x, "b": x.copy(), "c": x.copy(), "m": n, "n": n, "k": n}
+    tiled, tiles = wb.registry["workbench/transpose_tiled"], (-(-n // 32),) * 2
+    unpadded = wb.compile(tiled.source.replace("[TILE + 1]", "[TILE]"))
+    matmul = wb.registry["workbench/matmul_tiled"].configure({"TILE": 16})
+    return {
+        "transpose_naive": wb.registry["workbench/transpose_naive"].trace(turning, (n, n)),
+        "transpose_tiled": tiled.trace(turning, groups=tiles),
+        "transpose_tiled, unpadded": unpadded.trace(turning, groups=tiles),
+        "matmul_tiled": matmul.trace(multiplying, (n, n)),
+    }
+
+
+def _modelled(trace: wb.Trace, memory: str, access: str, what: str) -> float:
+    rows = trace.accesses.query("memory == @memory and access == @access")
+    each = {"sectors": rows["sectors_per_request"], "rounds": rows["bank_conflict_ways"]}
+    return float((rows["requests"] * each.get(what, 1)).sum())
+
+
+def _counted(program: Path, n: int) -> pd.DataFrame:
+    metrics = ",".join(_COUNTERS.values())
+    command = ["ncu", "--clock-control=none", "--csv", "--page=raw", f"--metrics={metrics}"]
+    done = subprocess.run([*command, program, str(n)], capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stdout + done.stderr
+    table = done.stdout[done.stdout.index('"ID"') :]
+    return pd.read_csv(io.StringIO(table), skiprows=[1], thousands=",")
+
+
+def against_nsight(_arguments: Namespace) -> Iterator[Figure]:
+    if not (shutil.which("ncu") and shutil.which("nvcc")):
+        yield Figure("The model against Nsight Compute", None, note="needs ncu and nvcc")
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        program, source = Path(folder, "twins"), Path(__file__).with_name("twins.cu")
+        subprocess.run(["nvcc", "-arch=native", source, "-o", program], check=True)
+        for n in _SIDES:
+            counted = _counted(program, n).to_dict("records")
+            for (name, trace), row in zip(_traces(n).items(), counted, strict=True):
+                pairs = {key: (_modelled(trace, *key), row[m]) for key, m in _COUNTERS.items()}
+                gap = max(abs(ours - theirs) / max(theirs, 1) for ours, theirs in pairs.values())
+                note = "; ".join(
+                    f"{' '.join(key)} {ours:,.0f} against {theirs:,.0f}"
+                    for key, (ours, theirs) in pairs.items()
+                    if ours or theirs
+                )
+                yield Figure(f"{name} at {n}: the widest gap", 100 * gap, "%", at_most=2, note=note)

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 import workbench as wb
@@ -83,3 +84,22 @@ def test_two_pipelines_compare_like_two_shaders():
     ]
     with pytest.raises(wb.WrongAnswerError):
         wb.compare({"default": slow, "too short": with_rounds(2)}, args, size=4096)
+
+
+def test_a_spirv_pass_may_be_a_function_and_add_a_binding(tmp_path):
+    first = "layout(binding = 0) buffer A { uint a[]; };"
+    other = glsl(first + "layout(binding = 1) buffer B { uint b[]; }; void main() { b[0] = a[0]; }")
+    seen = []
+
+    def swap(module):
+        seen.append(module)
+        return other.spirv
+
+    shader = glsl(first + "void main() {}", passes=[wb.spirv_pass(swap)])
+    assert list(shader.pass_trace["pass"]) == ["expand", "compile", "optimize", "swap", "validate"]
+    assert seen == [glsl(first + "void main() {}").spirv]
+    assert shader.run({"a": np.array([5], np.uint32), 1: np.zeros(1, np.uint32)}, size=1)[1] == 5
+    with pytest.raises(wb.ArgumentError, match=r"as a \.spv file"):
+        shader.save(tmp_path / "shader.comp")
+    with pytest.raises(wb.SpirvError):
+        glsl("void main() {}", passes=[wb.spirv_pass(lambda module: module[:-8])])

@@ -1,4 +1,4 @@
-"""The `workbench` command. It exits with 1 for a regression or a missing part, 2 for an error."""
+"""The `workbench` command. Its status is 1 for a failed check or a missing part, 2 for an error."""
 
 import sys
 import traceback

@@ -22,7 +22,7 @@ _UNFINISHED = Statement(Op.Unreachable, (), None)
 
 
 @dataclass(eq=False)
-class Block:
+class BasicBlock:
     label: int
     phis: list[Statement] = field(default_factory=list)
     body: list[Statement] = field(default_factory=list)
@@ -50,7 +50,7 @@ class Routine:
     """A function."""
 
     opening: list[Instruction]
-    blocks: dict[int, Block] = field(default_factory=dict)
+    blocks: dict[int, BasicBlock] = field(default_factory=dict)
 
     @property
     def id(self) -> int:
@@ -72,7 +72,7 @@ class Routine:
                 found.append(Loop(label, merge, onward, inside, block.merge.place))
         return found
 
-    def successors(self, block: Block) -> list[int]:
+    def successors(self, block: BasicBlock) -> list[int]:
         op, words, _ = block.exit
         if op == Op.Switch:  # A case's value may take two words, so a label's place varies.
             return [each for each in words[1:] if each in self.blocks]
@@ -109,13 +109,13 @@ def parsed(lines: SourceMap) -> tuple[list[Instruction], dict[int, Routine]]:
                 _close(block)
             block = None
             if op == Op.Label:
-                block = routine.blocks[words[0]] = Block(words[0])
+                block = routine.blocks[words[0]] = BasicBlock(words[0])
         elif block is not None:
             (block.phis if op == Op.Phi else block.body).append(Statement(op, words, place))
     return head, routines
 
 
-def _close(block: Block) -> None:
+def _close(block: BasicBlock) -> None:
     block.exit = block.body.pop()
     if block.body and block.body[-1].op in (Op.LoopMerge, Op.SelectionMerge):
         block.merge = block.body.pop()

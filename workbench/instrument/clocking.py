@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from pathlib import PurePath
 from typing import NamedTuple
 
-from workbench.instrument.blocks import Block, Routine, Statement
+from workbench.instrument.blocks import BasicBlock, Routine, Statement
 from workbench.instrument.launches import Occasion
 from workbench.instrument.rewriting import Rewriter
-from workbench.instrument.writer import Cell, Table, Word
+from workbench.instrument.writer import AddedBuffer, Cell, Word
 from workbench.khronos.spirv import Capability, Op, Scope
 from workbench.model.errors import ArgumentError
 
@@ -62,7 +62,7 @@ class Clocking(Rewriter):
         writer.require(Capability.ShaderClockKHR, extension="SPV_KHR_shader_clock")
         writer.require(Capability.GroupNonUniform, Capability.GroupNonUniformArithmetic)
         self._scope = Scope.Device if by_device else Scope.Subgroup
-        self._table = Table(writer, occasion.free_binding)
+        self._table = AddedBuffer(writer, occasion.free_binding)
         self._current, self._since = writer.cell(), writer.cell()
         self._ticks = [writer.cell() for _ in range(len(self.names) + 1)]
         self._switching = writer.define(self._write_switch, 1)
@@ -95,7 +95,7 @@ class Clocking(Rewriter):
         self._callers.set(self._current.get())
         self._arriving = defaultdict(set, {next(iter(routine.blocks)): {0}})
 
-    def enter(self, routine: Routine, block: Block) -> None:
+    def enter(self, routine: Routine, block: BasicBlock) -> None:
         """Blocks come after those that lead to them, but for the jump back to a loop's header."""
         arriving = self._arriving[block.label]
         self._routine, self._region = routine, next(iter(arriving)) if len(arriving) == 1 else None
@@ -108,7 +108,7 @@ class Clocking(Rewriter):
             self._go_to(self._region_of(statement))
         super().take(statement)
 
-    def leave(self, block: Block) -> None:
+    def leave(self, block: BasicBlock) -> None:
         following = self._routine.successors(block)
         if not following:
             self._go_to(0)

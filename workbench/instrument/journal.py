@@ -12,7 +12,7 @@ from functools import cached_property
 from workbench.instrument.launches import Occasion
 from workbench.instrument.pointers import Bound
 from workbench.instrument.rewriting import Rewriter
-from workbench.instrument.writer import ALL_ONES, Table, Word
+from workbench.instrument.writer import ALL_ONES, AddedBuffer, Word
 from workbench.khronos.spirv import Op
 from workbench.model.errors import UnsupportedError
 from workbench.model.types import round_up
@@ -23,10 +23,10 @@ NBYTES, ADDRESS_LOW, ADDRESS_HIGH, FIRST_WORD, WATCHED = range(EXTENT_WORDS := 5
 """An extent's row. Its first word is counted over all buffers, one after another."""
 SLOT, EVENTS, HASH = range(GROUP_WORDS := 3)
 """A workgroup's row. Its slot counts from 1."""
-LOWEST, WEIGHTS, MOMENTS = range(TRACK_WORDS := 3)
+LOWEST, WEIGHTS, MOMENTS, WRITES = range(TRACK_WORDS := 4)
 """The rest of that row, for each track: the lowest address, inverted; the sum of a random weight
-for each access; and the sum of weight times address. A track is a buffer, with those that it
-overlaps."""
+for each access; the sum of weight times address; and whether any access writes. A track is a
+buffer, with those that it overlaps. Its accesses are not in the workgroup's `HASH`."""
 WHO, WHICH, INDEX, LIMIT, COUNT, FIRST, _, _ = range(FAULT_WORDS := 8)
 """A check's row. `FIRST` is the lowest invocation that failed it, inverted. Each that lowers it
 describes its failure in the first four words."""
@@ -75,9 +75,9 @@ class Scribe:
     def __init__(self, rewriter: Rewriter, layout: StateLayout) -> None:
         self._rewriter, self._layout = rewriter, layout
         self._writer = writer = rewriter.writer
-        self._state = Table(writer, layout.occasion.free_binding)
-        self._state_in_fours = Table(writer, layout.occasion.free_binding, 4)
-        self._log = Table(writer, layout.occasion.free_binding + 1, EVENT_WORDS)
+        self._state = AddedBuffer(writer, layout.occasion.free_binding)
+        self._state_in_fours = AddedBuffer(writer, layout.occasion.free_binding, 4)
+        self._log = AddedBuffer(writer, layout.occasion.free_binding + 1, EVENT_WORDS)
         self._slot, self._events, self._hash = writer.cell(), writer.cell(), writer.cell()
         self._tracks = [[writer.cell() for _ in range(TRACK_WORDS)] for _ in range(layout.tracks)]
         self._found, self._distance = writer.cell(), writer.cell()
@@ -100,6 +100,7 @@ class Scribe:
                 state.atomic(Op.AtomicUMax, at + LOWEST, cells[LOWEST].get())
                 state.atomic(Op.AtomicIAdd, at + WEIGHTS, cells[WEIGHTS].get())
                 state.atomic(Op.AtomicIAdd, at + MOMENTS, cells[MOMENTS].get())
+                state.atomic(Op.AtomicOr, at + WRITES, cells[WRITES].get())
 
     def event(
         self,
@@ -109,6 +110,7 @@ class Scribe:
         address: Word | int = 0,
         value: Word | int = 0,
         track: int | None = None,
+        writes: bool = False,
         hashes_value: bool = True,
     ) -> None:
         """On a track, an address counts only by its distance from the workgroup's others."""
@@ -117,12 +119,15 @@ class Scribe:
         writer = self._writer
         origin = home << SITE_BITS | site
         mixed = self._hash.get() + origin
-        mixed = mixed.mixed_with(address if track is None else 0)
+        mixed = mixed.mixed_with(address if track is None else self._tracks[track][WEIGHTS].get())
         mixed = mixed.mixed_with(value) if hashes_value else mixed
-        self._hash.set(mixed)
         self._events.set(self._events.get() + 1)
-        if track is not None:
-            lowest, weights, moments = self._tracks[track]
+        if track is None:
+            self._hash.set(mixed)
+        else:
+            lowest, weights, moments, has_written = self._tracks[track]
+            if writes:
+                has_written.set(1)
             inverted, before = writer.word(address) ^ ALL_ONES, lowest.get()
             lowest.set((inverted > before).pick(inverted, before))
             weights.set(weights.get() + mixed)

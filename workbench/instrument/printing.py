@@ -8,7 +8,7 @@ from workbench.instrument import numbers
 from workbench.instrument.blocks import Statement
 from workbench.instrument.launches import Occasion
 from workbench.instrument.rewriting import Rewriter
-from workbench.instrument.writer import Table, Word
+from workbench.instrument.writer import AddedBuffer, Word
 from workbench.khronos.spirv import Op
 
 PRINTF_SET = "NonSemantic.DebugPrintf"
@@ -38,8 +38,8 @@ class Printing(Rewriter):
             for op, words in head
             if op in (Op.String, Op.ExtInstImport)
         }
-        self._state = Table(writer, occasion.free_binding)
-        self._rows = Table(writer, occasion.free_binding + 1)
+        self._state = AddedBuffer(writer, occasion.free_binding)
+        self._rows = AddedBuffer(writer, occasion.free_binding + 1)
         self._turn = writer.cell()
         self.messages: list[Message] = []
         code = (e for r in self.routines.values() for b in r.blocks.values() for e in b.body)

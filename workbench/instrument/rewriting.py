@@ -4,7 +4,7 @@ from workbench.analysis.lines.source_map import SourceMap
 from workbench.compiler.constants import Constants
 from workbench.compiler.patching import words_of_text
 from workbench.compiler.spirv import Instruction, Module, Words
-from workbench.instrument.blocks import Block, Routine, Statement, called_from, parsed
+from workbench.instrument.blocks import BasicBlock, Routine, Statement, called_from, parsed
 from workbench.instrument.launches import Occasion
 from workbench.instrument.numbers import as_index, lanes_of
 from workbench.instrument.writer import Cell, Word, Writer
@@ -50,14 +50,14 @@ class Rewriter:
     def enter_routine(self, routine: Routine) -> None:
         """At the start of a function."""
 
-    def enter(self, routine: Routine, block: Block) -> None:
+    def enter(self, routine: Routine, block: BasicBlock) -> None:
         """At the start of a block."""
 
     def take(self, statement: Statement) -> None:
         """Write an instruction from inside a block."""
         self.writer.emit(statement.op, *statement.words)
 
-    def leave(self, block: Block) -> None:
+    def leave(self, block: BasicBlock) -> None:
         """Before a block's last instruction."""
 
     def rewritten(self) -> bytes:
@@ -145,7 +145,7 @@ class Rewriter:
         for words in phis:
             words[3::2] = [last_parts[parent] for parent in words[3::2]]
 
-    def _open_loop(self, header: Block) -> None:
+    def _open_loop(self, header: BasicBlock) -> None:
         """The merge instruction must stay in the block that the loop jumps back to."""
         assert header.merge is not None
         merge, onward, control, *rest = header.merge.words
@@ -163,7 +163,8 @@ class Rewriter:
         elif op in _TAKE_IMAGES and words[2] in self._sampled:
             (kind, _, *parts), block = self._sampled[words[2]]
             if block != self.writer.block:
-                again = self.writer.value(Op.SampledImage, kind, *parts)
+                again = self.writer.new_id()
+                self.take(Statement(Op.SampledImage, [kind, again, *parts], statement.place))
                 for decoration, operands in self.module.decorations[words[2]].items():
                     self.writer.decorate(again, decoration, *operands)
                 return statement._replace(words=[*words[:2], again, *words[3:]])

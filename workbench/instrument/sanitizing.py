@@ -3,15 +3,17 @@
 import functools
 
 from workbench.instrument import journal, numbers
-from workbench.instrument.blocks import Block, Routine, Statement
+from workbench.instrument.blocks import BasicBlock, Routine, Statement
 from workbench.instrument.guarding import Access, Guard
 from workbench.instrument.journal import StateLayout
 from workbench.instrument.launches import Occasion
-from workbench.instrument.sites import Act, Site
+from workbench.instrument.sites import WRITING, Act, Site
 from workbench.instrument.turns import Turns
 from workbench.instrument.writer import Word
 from workbench.khronos.spirv import BuiltIn, Capability, Op, Scope, StorageClass
 
+_BUFFER_MEMORY = 0x40
+"""The bit UniformMemory of a barrier's semantics."""
 _MOST_COMPARED = 64
 """Stored values of more scalars than this are taken to differ between invocations."""
 
@@ -30,6 +32,8 @@ class Sanitizing(Guard):
         self._turns = Turns(self.writer, self._waits)
         self._stamp = self.writer.cell()
         self._needs_subgroups = False
+        self.orders_buffers = False
+        """Whether any barrier is a memory barrier for buffers."""
 
     def begin(self) -> None:
         super().begin()
@@ -43,7 +47,7 @@ class Sanitizing(Guard):
         super().enter_routine(routine)
         self._turns.enter_routine(routine)
 
-    def enter(self, routine: Routine, block: Block) -> None:
+    def enter(self, routine: Routine, block: BasicBlock) -> None:
         self._turns.enter(block)
 
     def take(self, statement: Statement) -> None:
@@ -52,6 +56,8 @@ class Sanitizing(Guard):
             with self._turns.calling(words[1]):
                 super().take(statement)
             return
+        if op in (Op.ControlBarrier, Op.MemoryBarrier):
+            self.orders_buffers |= bool(self.constants.integer(words[-1]) & _BUFFER_MEMORY)
         if self._is_barrier(statement, Scope.Workgroup):
             self.scribe.event(self.add_site(Site(Act.BARRIER, place)), value=self._turns.now())
         elif self._is_barrier(statement, Scope.Subgroup):
@@ -88,6 +94,7 @@ class Sanitizing(Guard):
             address=access.address,
             value=value,
             track=track,
+            writes=access.site.act in WRITING,
             hashes_value=access.stride is not None,
         )
 
@@ -103,7 +110,7 @@ class Sanitizing(Guard):
         op, words, _ = statement
         return op == Op.ControlBarrier and self.constants.integer(words[0]) == scope
 
-    def _waits(self, block: Block) -> bool:
+    def _waits(self, block: BasicBlock) -> bool:
         return any(
             self._is_barrier(each, Scope.Workgroup)
             or (each.op == Op.FunctionCall and each.words[2] in self._waiting)

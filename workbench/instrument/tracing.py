@@ -4,7 +4,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from workbench.analysis.lines.source_map import SourcePlace
-from workbench.instrument.blocks import Block, Routine, Statement
+from workbench.instrument.blocks import BasicBlock, Routine, Statement
 from workbench.instrument.flops import flops_of
 from workbench.instrument.guarding import Access, Guard
 from workbench.instrument.journal import SECTOR_BYTES, StateLayout
@@ -60,7 +60,7 @@ class Tracing(Guard):
             if arm != block.merge.words[0]
         }
 
-    def enter(self, routine: Routine, block: Block) -> None:
+    def enter(self, routine: Routine, block: BasicBlock) -> None:
         self._turns.enter(block)
         code = [each for each in block.body if each.op != Op.Variable]
         if self._stands_alone(block):
@@ -92,7 +92,7 @@ class Tracing(Guard):
                 number, home=access.home, address=access.address, value=turn, track=track
             )
 
-    def _stands_alone(self, block: Block) -> bool:
+    def _stands_alone(self, block: BasicBlock) -> bool:
         """Whether its last instruction is a statement of the source, and not just a way on."""
         op, words, _ = block.exit
         if op == Op.Branch:  # A break or a continue, but not the end of a loop's body.

@@ -7,14 +7,14 @@ a subgroup runs them in lockstep.
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from workbench.instrument.blocks import Block, Loop, Routine
+from workbench.instrument.blocks import BasicBlock, Loop, Routine
 from workbench.instrument.writer import Cell, Word, Writer
 
 
 class Turns:
     """`matters` says of a block whether `now` will be asked in it, or in what it calls."""
 
-    def __init__(self, writer: Writer, matters: Callable[[Block], bool]) -> None:
+    def __init__(self, writer: Writer, matters: Callable[[BasicBlock], bool]) -> None:
         self._writer, self._matters = writer, matters
         self._callers = writer.cell()
         self._counters: dict[Loop, Cell] = {}
@@ -27,7 +27,7 @@ class Turns:
             if any(self._matters(routine.blocks[label]) for label in loop.inside)
         }
 
-    def enter(self, block: Block) -> None:
+    def enter(self, block: BasicBlock) -> None:
         self._label = block.label
         for loop, counter in self._counters.items():
             if block.label == loop.merge:

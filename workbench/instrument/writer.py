@@ -89,7 +89,7 @@ class Cell:
         self.writer.emit(Op.Store, self.id, self.writer.id_of(value))
 
 
-class Table:
+class AddedBuffer:
     """A storage buffer of uints, or of vectors of them, that a pass adds to set 0."""
 
     def __init__(self, writer: Writer, binding: int, lanes: int = 1) -> None:

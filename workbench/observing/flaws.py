@@ -78,6 +78,8 @@ class Examination:
         self.depend_on_values: set[int] = set()
         """The workgroups whose verdict need not hold for others of their pattern."""
         self.stopped_early = False
+        self.handed_over: set[str] = set()
+        """The buffers whose data passes between invocations with no memory barrier for it."""
         if not len(self._log):
             return
         short, trusted = meetings_in(self._log, self._occasion.group_size)
@@ -85,11 +87,18 @@ class Examination:
         self.sightings += self._barriers(short)
         exempt = sanitizing.initialized | sanitizing.unseen.keys()
         for memory in memories_in(self._log, self._occasion.extents, trusted):
-            search = RaceSearch(memory)
+            search = RaceSearch(memory, self._log.phase)
             self.depend_on_values.update(self._groups[search.slots_with_rival_writes()].tolist())
-            self.sightings += self._races(memory, list(search.clashes()))
+            self.sightings += self._races(memory, clashes := list(search.clashes()))
+            if not (clashes or memory.is_shared or sanitizing.orders_buffers):
+                self._note_handover(memory)
             if memory.is_shared and self._site(memory.events[0]).variable not in exempt:
                 self.sightings += self._unwritten(memory)
+
+    def _note_handover(self, memory: Memory) -> None:
+        if self._log.epoch.any():
+            clashes = RaceSearch(memory, self._log.slot).clashes()
+            self.handed_over.update(self._site(each.write[0]).variable for each in clashes)
 
     def _site(self, event: int) -> Site:
         return self._log.sites[int(self._log.site[event])]

@@ -19,8 +19,10 @@ class Clash(NamedTuple):
 
 
 class RaceSearch:
-    def __init__(self, memory: Memory) -> None:
-        self._memory, self._log = memory, memory.log
+    """Only events with the same `phase` can conflict."""
+
+    def __init__(self, memory: Memory, phase: AnyArray) -> None:
+        self._memory, self._log, self._phase = memory, memory.log, phase
         log = memory.log
         self._writes, self._is_atomic = log.does(WRITING), log.does(ATOMIC)
         self._has_value = log.by_site([e.act == Act.WRITE and e.tile is None for e in log.sites])
@@ -31,7 +33,7 @@ class RaceSearch:
         event, cell = (each[self._has_value[self._suspects.event]] for each in self._suspects)
         if not len(event):
             return np.zeros(0, np.int64)
-        key = self._log.phase[event] << 32 | cell
+        key = self._phase[event] << 32 | cell
         order = np.argsort(key, kind="stable")
         starts, actors = starts_of(key[order]), self._memory.actor[event[order]]
         several = np.minimum.reduceat(actors, starts) != np.maximum.reduceat(actors, starts)
@@ -41,7 +43,7 @@ class RaceSearch:
         log, (event, cell) = self._log, self._suspects
         if not len(event):
             return
-        key = np.unique(log.phase[event] << 32 | cell, return_inverse=True)[1]
+        key = np.unique(self._phase[event] << 32 | cell, return_inverse=True)[1]
         kept = ~self._reads_own_agreed_write(event, key)
         event, cell, key = event[kept], cell[kept], key[kept]
         if not log.has_subgroup_barriers:
@@ -62,12 +64,12 @@ class RaceSearch:
 
     def _contested(self) -> Cells:
         """The accesses to cells that one writes and another uses, between the same two barriers."""
-        memory, log = self._memory, self._log
+        memory = self._memory
         is_write = self._writes[memory.events]
         event, cell = memory.cells(memory.events[is_write])
         if not len(event):
             return Cells(event, cell)
-        key = log.phase[event] << 32 | cell
+        key = self._phase[event] << 32 | cell
         order = np.argsort(key)
         event, cell, key = event[order], cell[order], key[order]
         starts = starts_of(key)
@@ -75,11 +77,11 @@ class RaceSearch:
         highest = np.maximum.reduceat(memory.actor[event], starts)
         is_plain = np.logical_or.reduceat(~self._is_atomic[event], starts)
         contested, found = is_plain & (lowest != highest), []
-        has_writes = np.zeros(log.phase.max() + 1, bool)
-        has_writes[log.phase[event]] = True
+        has_writes = np.zeros(self._phase.max() + 1, bool)
+        has_writes[self._phase[event]] = True
         reads = memory.events[~is_write]
-        for chunk in memory.in_chunks(reads[has_writes[log.phase[reads]]]):
-            at, is_written = looked_up(key[starts], log.phase[chunk.event] << 32 | chunk.cell)
+        for chunk in memory.in_chunks(reads[has_writes[self._phase[reads]]]):
+            at, is_written = looked_up(key[starts], self._phase[chunk.event] << 32 | chunk.cell)
             actor = memory.actor[chunk.event]
             by_another = (lowest[at] != actor) | (highest[at] != actor)
             hit = is_written & by_another & (is_plain[at] | ~self._is_atomic[chunk.event])

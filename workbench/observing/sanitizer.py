@@ -36,7 +36,7 @@ def sanitize(bench: Bench, entrant: Entrant, robust: Robust, *, shows: bool = Tr
         record = SoundnessRecord(name=entrant.name, provenance=bench.provenance_of(held))
         for rig in rigs_of(held.plan, held.steps, bench.settings, bench.timeout_s):
             is_robust = rig.dispatch.program.robustness or rig.device.request.robust_access
-            own = _Dispatch(rig, record, bool(is_robust) if robust is None else names)
+            own = _DispatchCheck(rig, record, bool(is_robust) if robust is None else names)
             for flaw in own.flaws():
                 first = found.setdefault(flaw.identity, flaw)
                 first.count += flaw.count if first is not flaw else 0
@@ -66,7 +66,7 @@ def robust_names(robust: Any) -> bool | frozenset[str]:
     return frozenset(names)
 
 
-class _Dispatch:
+class _DispatchCheck:
     """Adds to the record all but the flaws."""
 
     def __init__(self, rig: Rig, record: SoundnessRecord, robust: bool | frozenset[str]) -> None:
@@ -127,6 +127,11 @@ class _Dispatch:
                     f"A workgroup makes more accesses than the {len(logged.log):,} that were "
                     "examined. In the rest only bounds were checked. Try a smaller problem."
                 )
+            self._record.remarks += [
+                f"Invocations pass data through {name} across barrier(), which Vulkan promises "
+                "only for shared memory. Declare it coherent, and add memoryBarrierBuffer()."
+                for name in sorted(examination.handed_over)
+            ]
             if examination.stopped_early:
                 self._record.gaps.append("Races after the divergent barrier were not looked for.")
         return sightings, np.array(sorted(doubted), np.int64)

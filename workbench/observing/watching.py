@@ -24,7 +24,7 @@ _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True)
-class State:
+class RunState:
     """What one run left."""
 
     layout: StateLayout
@@ -54,12 +54,14 @@ class State:
     def patterns(self) -> AnyArray:
         """For each workgroup, a number that is equal for those that did the same."""
         rows = self.groups
-        parts = [rows[:, journal.EVENTS], rows[:, journal.HASH]]
+        parts = [rows[:, journal.HASH]]
         for at in range(journal.GROUP_WORDS, rows.shape[1], journal.TRACK_WORDS):
-            lowest = ~rows[:, at + journal.LOWEST]
-            parts.append(rows[:, at + journal.MOMENTS] - rows[:, at + journal.WEIGHTS] * lowest)
+            lowest, weights = ~rows[:, at + journal.LOWEST], rows[:, at + journal.WEIGHTS]
+            own = [weights, rows[:, at + journal.MOMENTS] - weights * lowest]
             if self.layout.sectors:
-                parts.append(lowest % journal.SECTOR_BYTES)
+                parts += [*own, lowest % journal.SECTOR_BYTES]
+            else:  # Where a workgroup only reads, it cannot race with itself.
+                parts += [each * rows[:, at + journal.WRITES] for each in own]
         mixed = np.zeros(len(rows), np.uint64)
         for part in parts:
             mixed = (mixed ^ part) * _MIXER
@@ -71,7 +73,7 @@ class Logged(NamedTuple):
     groups: AnyArray
     """The workgroup of each slot."""
     log: Log
-    state: State
+    state: RunState
 
 
 class Watch:
@@ -117,7 +119,7 @@ class Watch:
             is_whole = state.words[journal.CURSOR] == len(rows)
             yield Logged(chosen, Log(rows, self._guard.sites, bool(is_whole)), state)
 
-    def _blank(self) -> State:
+    def _blank(self) -> RunState:
         layout, extents = self._guard.layout, self._rig.occasion.extents
         size = layout.faults_at + journal.FAULT_WORDS * len(self._guard.checks)
         self._rig.check_size(size)
@@ -128,12 +130,12 @@ class Watch:
             row[journal.ADDRESS_HIGH], row[journal.ADDRESS_LOW] = divmod(each.address, 1 << 32)
             first_byte = firsts[each.buffer] * journal.SECTOR_BYTES + each.offset
             row[journal.FIRST_WORD] = first_byte // 4 * bool(layout.sectors)
-        return State(layout, words)
+        return RunState(layout, words)
 
-    def _run(self, blank: State, capacity: int) -> tuple[State, AnyArray]:
+    def _run(self, blank: RunState, capacity: int) -> tuple[RunState, AnyArray]:
         rig = self._rig
         state, log = rig.table(blank.words), rig.table(journal.EVENT_WORDS * max(capacity, 1))
         rig.run(rig.prepare(self._kernel, [state, log]))
         words = rig.words_in(state)
         rows = rig.words_in(log).reshape(-1, journal.EVENT_WORDS)
-        return State(blank.layout, words), rows[: min(int(words[journal.CURSOR]), capacity)]
+        return RunState(blank.layout, words), rows[: min(int(words[journal.CURSOR]), capacity)]

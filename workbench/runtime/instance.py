@@ -22,6 +22,8 @@ _PORTABILITY = "VK_KHR_portability_enumeration"
 _NEWER_THAN_THE_LAYER = re.compile(
     r"vkCreateDevice\(\).*(unknown VkStructureType|is not a known extension string)"
 )
+# By their ids, warnings of how the layer has set itself up, and of its own printf.
+_ABOUT_THE_LAYER = re.compile("WARNING-Setting|VALIDATION-SETTINGS|DEBUG-PRINTF|WARNING-cache")
 
 
 class Instance:
@@ -72,7 +74,9 @@ class Instance:
 
     def _listen(self, cleanup: ExitStack) -> None:
         def heard(_severity: int, _kind: int, data: Any, _user: Any) -> int:
-            if not _NEWER_THAN_THE_LAYER.search(said := vk.text(data.pMessage)):
+            said = vk.text(data.pMessage)
+            is_own = data.pMessageIdName and _ABOUT_THE_LAYER.search(vk.text(data.pMessageIdName))
+            if not (is_own or _NEWER_THAN_THE_LAYER.search(said)):
                 self.messages.append(said)
             return 0
 

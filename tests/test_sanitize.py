@@ -1,0 +1,241 @@
+"""The sanitizer. Unsound shaders run on lavapipe only."""
+
+import numpy as np
+import pytest
+
+import workbench as wb
+from tests.capturing import edited, kept
+from tests.support import glsl, source, write
+
+pytestmark = pytest.mark.usefixtures("lavapipe")
+
+HEAD = """layout(local_size_x = 64) in;
+layout(binding = 0) readonly buffer X { float x[]; }; layout(binding = 1) buffer Y { float y[]; };
+shared float s[64]; shared uint n; shared vec4 v[64]; shared float t[8][8];
+void main() { uint i = gl_GlobalInvocationID.x, l = gl_LocalInvocationID.x;"""
+
+
+def shader(*lines, extensions=(), **how):
+    """The lines get the numbers from 101."""
+    text = source("\n".join([HEAD, "@", *lines, "}"]), "KHR_shader_subgroup_basic", *extensions)
+    return wb.compile(text.replace("@", "\n" * (99 - text[: text.index("@")].count("\n"))), **how)
+
+
+def arrays(n=256):
+    return {"x": np.arange(n, dtype=np.float32), "y": np.zeros(n, np.float32)}
+
+
+def found(result, *columns):
+    return [
+        tuple(row) for row in result.frame[list(columns or ("kind", "variable", "line"))].values
+    ]
+
+
+def sanitized(*lines, n=256, **how):
+    return shader(*lines).sanitize(arrays(n), size=256, **how)
+
+
+def test_a_race_is_found_though_the_answer_is_right():
+    result = sanitized("s[l] = x[i];", "y[i] = s[l & ~1u];")
+    assert np.array_equal(result.outputs["y"], np.arange(256) & ~1)
+    assert not result.sound
+    assert found(result, "kind", "variable", "line", "other_line", "count", "index") == [
+        ("race", "s", 101, 102, 128, 0)
+    ]
+    assert result.frame["message"][0] == (
+        "Invocation (0, 0, 0) of workgroup (0, 0, 0) writes s[0] at shader:101, and invocation "
+        "(1, 0, 0) reads it at shader:102, with no barrier between."
+    )
+
+
+SOUND = {
+    "barrier": ("s[l] = x[i]; barrier(); y[i] = s[63 - l];"),
+    "atomics": "if (l == 0) n = 0; barrier(); atomicAdd(n, 1u); barrier(); y[i] = n;",
+    "one value": "n = 7; y[i] = n; y[i] += n;",
+    "one value in a buffer": "y[gl_WorkGroupID.x] = 3;",
+    "subgroup barrier": "s[l] = x[i]; subgroupBarrier(); y[i] = s[l ^ 1];",
+    "subgroup barrier in a branch": """s[l] = x[i]; uint k = gl_SubgroupInvocationID; subgroupBarrier();
+        for (uint w = gl_SubgroupSize / 2; w > 0; w /= 2) if (k < w) { s[l] += s[l + w]; subgroupBarrier(); }
+        subgroupBarrier(); y[i] = s[l - k];""",
+    "part of a vector": "v[l].xy = vec2(x[i]); barrier(); v[l].w = 1; y[i] = length(v[63 - l].xy);",
+    "all leave": "if (gl_WorkGroupID.x == 1) return; s[l] = 1; barrier(); y[i] = s[0];",
+    "barrier never reached": "for (uint k = 0; k < l; k++) if (x[0] > 1) barrier(); barrier();",
+}
+
+
+@pytest.mark.parametrize("name", SOUND)
+def test_a_sound_shader_gives_no_finding_and_its_own_result(name):
+    made = shader(SOUND[name])
+    result = made.sanitize(arrays(), size=256)
+    assert result.frame.empty and result.sound and not result.unchecked
+    assert np.array_equal(result.outputs["y"], made.run(arrays(), size=256)["y"])
+
+
+UNSOUND = {
+    "write after read": (("s[l] = x[i]; barrier();", "y[i] = s[63 - l];", "s[l] = 0;"), ("race", "s", 103, 256)),
+    "other values": (("n = l;",), ("race", "n", 101, 256)),
+    "other values in one workgroup": (("n = gl_WorkGroupID.x == 2 ? l : 0;",), ("race", "n", 101, 64)),
+    "an increment": (("y[gl_WorkGroupID.x] += 1;",), ("race", "y", 101, 512)),
+    "in one workgroup": (("y[i == 133 ? 134 : i] = i;",), ("race", "y", 101, 2)),
+    "atomic and plain": (("n = 0; barrier();", "atomicAdd(n, 1u);", "y[i] = n;"), ("race", "n", 102, 256)),
+    "beyond the subgroup": (("s[l] = x[i]; subgroupBarrier();", "y[i] = s[63 - l];"), ("race", "s", 101, 256)),
+    "not at the subgroup barrier": (("s[l] = x[i];", "if (l % 2 == 0) { subgroupBarrier(); y[i] = s[l + 1]; }"), ("race", "s", 101, 128)),
+    "unwritten": (("if (l < 60) s[l] = 1; barrier();", "y[i] = s[l];"), ("uninitialized", "s", 102, 16)),
+    "written too late": (("y[i] = s[l];", "s[l] = 1;"), ("uninitialized", "s", 101, 256)),
+    "unwritten counter": (("atomicAdd(n, 1u);",), ("uninitialized", "n", 101, 256)),
+    "early return": (("if (i >= 250) return;", "barrier();"), ("divergent_barrier", None, 102, 1)),
+    "branch": (("if (l < 32)", "barrier();", "barrier();"), ("divergent_barrier", None, 102, 4)),
+    "other turns": (("for (uint k = 0; k < 2; k++)", "if (k == l % 2) barrier();"), ("divergent_barrier", None, 102, 8)),
+    "buffer": (("y[i + 3] = 1;",), ("out_of_bounds", "y", 101, 3)),
+    "far outside shared": (("s[l + uint(x[1]) * 200000000] = 1;",), ("out_of_bounds", "s", 101, 256)),
+    "inner index": (("t[0][l] = 1;",), ("out_of_bounds", "t", 101, 224)),
+    "local": (("float a[4] = float[](1, 2, 3, 4);", "y[i] = a[int(l) - 1];"), ("out_of_bounds", "a", 102, 240)),
+    "wraps to a good address": (("y[i] = x[i + 0x40000000u];",), ("out_of_bounds", "x", 101, 256)),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", UNSOUND)
+def test_an_unsound_shader_gives_its_one_finding(name):
+    lines, (kind, variable, line, count) = UNSOUND[name]
+    result = sanitized(*lines)
+    assert found(result, "kind", "line", "count") == [(kind, line, count)]
+    assert variable is None or result.frame["variable"][0] == variable
+
+
+def test_an_overrun_names_the_first_invocation_and_is_contained():
+    result = sanitized("y[i] = x[int(i) - 2] + 1;", n=100)
+    assert found(result, "variable", "count", "workgroup", "invocation", "index") == [
+        ("x", 156, (0, 0, 0), (0, 0, 0), -2),
+        ("y", 156, (1, 0, 0), (36, 0, 0), 100),
+    ]
+    assert "the index is 100, but it must be 0 to 99" in result.frame["message"][1]
+    assert list(result.outputs["y"][:4]) == [1, 1, 1, 2]
+
+
+def test_a_robust_access_can_be_allowed_but_not_in_shared_memory():
+    lines = ("y[i] = x[i + 1];", "s[l + 1] = 0;")
+    assert found(sanitized(*lines, robust="x")) == [("out_of_bounds", "s", 102)]
+    assert found(sanitized(*lines, robust=True)) == [("out_of_bounds", "s", 102)]
+    mistaken = sanitized(*lines, robust=["s", "y"])
+    assert len(mistaken.frame) == 2 and "robust names 's'" in str(mistaken)
+
+
+def test_two_bindings_of_one_buffer_race():
+    both = wb.buffer(np.ones(256, np.float32))
+    result = shader("y[i] = x[i ^ 1] + 1;").sanitize({"x": both, "y": both}, size=256)
+    assert found(result) == [("race", "y", 101)]
+    assert np.all(both.numpy() == 1)
+
+
+def test_a_buffer_across_a_plain_barrier_gets_a_remark():
+    lines = "y[i] = 1; {} barrier(); s[l] = y[i ^ 1];"
+    assert "memoryBarrierBuffer" in str(sanitized(lines.format("")))
+    assert "memoryBarrierBuffer" not in str(sanitized(lines.format("memoryBarrierBuffer();")))
+
+
+def test_what_was_not_examined_is_said():
+    scattering = shader("s[l ^ uint(x[i]) / 64] = 1;")
+    with wb.option_context("instrument", "max_events", 1000):
+        result = scattering.sanitize(arrays(4096), size=4096)
+    assert result.sound and "In 57 of 64 workgroups only bounds" in result.unchecked[0]
+    assert not scattering.sanitize(arrays(4096), size=4096).unchecked
+
+
+def test_images_and_arrays_of_descriptors():
+    made = glsl("""
+    layout(local_size_x = 4) in;
+    layout(binding = 0) uniform texture2D pictures[2]; layout(binding = 1) uniform sampler how;
+    layout(binding = 2, r32ui) uniform uimage2D counts; layout(binding = 3) buffer B { int at[]; } parts[2];
+    void main() { int i = int(gl_LocalInvocationID.x);
+        float a = texelFetch(sampler2D(pictures[0], how), ivec2(parts[0].at[i], 0), 0).x;
+        a += texelFetch(sampler2D(pictures[parts[1].at[0]], how), ivec2(0), i / 3).x;
+        imageStore(counts, ivec2(0, i), uvec4(a));
+        imageAtomicAdd(counts, ivec2(i + 1, 1), 1u);
+        parts[1].at[i + 1] = 0;
+    }""")
+    args = {"pictures": [np.ones((2, 3), np.float32)] * 2, "counts": np.zeros((3, 4), np.uint32)}
+    args["parts"] = [np.arange(4, dtype=np.int32), np.array([2, 0, 0], np.int32)]
+    result = made.sanitize(args, size=4)
+    assert found(result, "variable", "line", "count", "index") == [
+        ("pictures", 7, 1, 3),
+        ("pictures", 8, 5, 2),
+        ("counts", 9, 1, 3),
+        ("counts", 10, 1, 4),
+        ("parts.at", 11, 2, 3),
+    ]
+
+
+def test_addresses_are_checked_against_the_buffers_that_exist():
+    made = glsl("""
+    layout(local_size_x = 8) in;
+    layout(buffer_reference) buffer Words { uint w[]; };
+    layout(push_constant) uniform P { Words given; Words stray; };
+    void main() { uint i = gl_LocalInvocationID.x;
+        given.w[i] = 1;
+        stray.w[0] = 1;
+        given.w[0] = i;
+    }""", "EXT_buffer_reference")  # fmt: skip
+    result = made.sanitize({"given": np.zeros(6, np.uint32), "stray": 0}, size=8)
+    assert found(result, "kind", "line")[:2] == [("out_of_bounds", 8), ("out_of_bounds", 9)]
+    assert list(result.frame["count"][:2]) == [2, 8]
+    assert set(result.frame["kind"][2:]) == {"race"}
+
+
+def test_narrow_types_that_may_only_be_stored():
+    made = glsl("""
+    layout(local_size_x = 4) in; layout(binding = 0) buffer H { float16_t h[]; };
+    void main() { h[gl_LocalInvocationID.x] = float16_t(float(h[gl_LocalInvocationID.x]) * 2); }
+    """, "EXT_shader_16bit_storage", target_env="vulkan1.0")  # fmt: skip
+    result = made.sanitize({"h": np.ones(3, np.float16)}, size=4)
+    assert found(result, "variable", "count") == [("h", 2)]
+    assert list(result.outputs["h"]) == [2, 2, 2]
+
+
+SLANG = """RWStructuredBuffer<float> y; groupshared float tile[64];
+void bump(inout float value) { value += 1; }
+[numthreads(64, 1, 1)] void main(uint l : SV_GroupIndex) {
+    tile[l] = l;
+    bump(tile[l]);
+    y[l + 1] = tile[63 - l];
+}"""
+
+
+@pytest.mark.parametrize("language", ["slang", "hlsl"])
+def test_slang_and_hlsl(language):
+    result = wb.compile(SLANG, language=language).sanitize({"y": arrays(64)["y"]}, size=64)
+    assert found(result)[0] == ("out_of_bounds", "y", 6)
+    assert set(found(result, "kind", "variable", "other_line")[1:]) == {("race", "tile", 6)}
+
+
+def test_a_precompiled_module_has_findings_without_lines():
+    made = shader("for (uint k = 0; k < uint(x[2]); k++) s[l] += x[i + k];", "y[i] = s[63 - l];")
+    args = {0: arrays()["x"], 1: arrays()["y"]}
+    result = wb.compile(made.spirv).sanitize(args, size=256)
+    assert set(result.frame["kind"]) == {"out_of_bounds", "race", "uninitialized"}
+    assert result.frame["line"].isna().all() and "no line information" in str(result)
+
+
+def test_a_finding_in_an_include_has_that_file(tmp_path):
+    main = source(f'#include "put.glsl"\n{HEAD} if (l < 9) wait(); else wait(); }}')
+    write(tmp_path, {"put.glsl": "void wait() {\nbarrier();\n}\n", "main.comp": main})
+    result = wb.load(tmp_path / "main.comp").sanitize(arrays(), size=64)
+    assert found(result, "file", "line") == [(str(tmp_path / "put.glsl"), 2)]
+
+
+def test_captured_dispatches(everything):
+    for dispatch in kept(everything):
+        result = dispatch.sanitize()
+        assert result.sound, result
+        for key, value in dispatch.run().items():
+            assert np.array_equal(result.outputs[key], value)
+    loose = everything["plain"].with_shader(edited("axpy", "x[i]", "x[i + 1]"))
+    assert found(loose.sanitize(), "kind", "count") == [("out_of_bounds", 1)]
+
+
+def test_a_result_is_stored_and_reported(tmp_path):
+    result = sanitized("t[l / 8][l % 8] = 1;", "y[i] = t[l % 8][l / 8];")
+    history = wb.History(tmp_path / "h")
+    assert history[history.add(result)].frame.equals(result.frame)
+    assert result.frame["index"][0] == (1, 0)
+    for suffix in ("html", "md", "csv", "json"):
+        assert "with no barrier" in wb.report(history, tmp_path / f"r.{suffix}").read_text()

@@ -1,0 +1,101 @@
+"""The bundled shaders are sound, and stop being so in just the way that they are changed."""
+
+import os
+
+import pytest
+
+import workbench as wb
+from tests.support import ROOT, device, write
+
+pytestmark = pytest.mark.usefixtures("lavapipe")
+
+SIZES = {
+    "saxpy": {"n": 1001},
+    "sum": {"n": 5001},
+    "transpose": {"rows": 37, "columns": 45},
+    "softmax": {"rows": 5, "columns": 1100},
+    "matmul": {"m": 37, "n": 45, "k": 35},
+    "matmul_half": {"m": 37, "n": 45, "k": 67},
+    "scan": {"n": 9001},
+    "convolve": {"height": 21, "width": 19},
+}
+OPERATORS = {
+    variant.rpartition("/")[2]: name
+    for name in SIZES
+    for variant in wb.registry.operator(name).variants
+}
+SLOW = ("matmul_blocked", "matmul_half_cooperative", "convolve_rows", "scan_subgroup")
+
+# The file, the line, its text and what replaces that; then a finding's kind, variable and lines.
+CHANGES = [
+    ("saxpy", 16, "< n", "<= n", "out_of_bounds", "y", {16}),
+    ("saxpy_vec4", 17, "< n", "<= n", "out_of_bounds", "y", {17}),
+    ("reduce_tree", 13, "< n", "<= n", "out_of_bounds", "x", {13}),
+    ("reduce_tree", 16, "barrier();", "", "race", "partial", {14, 17}),
+    ("reduce_subgroup", 24, "< n % 4", "<= n % 4", "out_of_bounds", "x", {24}),
+    ("reduce_subgroup:workgroup.glsl", 10, "barrier();", "", "race", "per_subgroup", {20}),
+    ("transpose_naive", 11, "row < rows", "row <= rows", "out_of_bounds", "x", {11}),
+    ("transpose_tiled", 21, "rows - 1", "rows", "out_of_bounds", "x", {22}),
+    ("transpose_tiled", 24, "barrier();", "", "race", "tile", {22, 27}),
+    ("softmax_naive", 11, ">= rows", "> rows", "out_of_bounds", "y", {15}),
+    ("softmax_registers", 41, "i < end", "i <= end + 3", "out_of_bounds", "y", {41}),
+    ("softmax_registers:workgroup.glsl", 8, "barrier();", "", "race", "per_subgroup", {20, 21}),
+    ("matmul_naive", 12, "row >= m", "row > m", "out_of_bounds", "c", {15}),
+    ("matmul_tiled", 20, "row < m", "row <= m", "out_of_bounds", "a", {20}),
+    ("matmul_tiled", 22, "barrier();", "", "race", "tile_a", {20, 23}),
+    ("matmul_tiled", 24, "barrier();", "", "race", "tile_b", {21, 23}),
+    ("matmul_blocked", 89, "barrier();", "", "race", "tile_b", {68, 77}),
+    ("matmul_blocked", 100, "row < m", "row <= m", "out_of_bounds", "c", {100}),
+    ("matmul_half_naive", 12, "row >= m", "row > m", "out_of_bounds", "c", {15}),
+    ("matmul_half_cooperative", 95, "barrier();", "", "race", "edge", {94, 98}),
+    ("matmul_half_cooperative", 98, "row < m", "row <= m", "out_of_bounds", "c", {98}),
+    ("matmul_half_cooperative", 100, "barrier();", "", "race", "edge", {94, 98}),
+    ("matmul_half_cooperative", 112, "barrier()", "", "race", "tile_a", {116, 131}),
+    ("matmul_half_cooperative", 119, "barrier();", "", "race", "tile_b", {117, 126}),
+    ("scan_shared", 16, "barrier();", "", "race", "line", {17, 20}),
+    ("scan_shared", 18, "barrier();", "", "race", "line", {17, 20}),
+    ("scan_shared", 39, "i < end", "i <= end", "out_of_bounds", "y", {39}),
+    ("scan_subgroup", 20, "barrier();", "", "race", "per_subgroup", {21, 25}),
+    ("scan_subgroup", 22, "barrier();", "", "race", "per_subgroup", {21, 25}),
+    ("scan_subgroup", 67, "i < n", "i <= n", "out_of_bounds", "y", {67}),
+    ("convolve_naive", 14, "(at, last)", "(at, last + 1)", "out_of_bounds", "filtered", {19}),
+    ("convolve_rows", 29, "<= last.y", "<= last.y + 1", "out_of_bounds", "filtered", {29}),
+]
+
+
+def sanitized(name, shader):
+    if name in SLOW and not os.environ.get("CI"):
+        pytest.skip("lavapipe takes long to compile it. It is tested in CI.")
+    if "SHAPE" in shader.defines:
+        info = device().info
+        sides = {"BM": 32, "BN": 32, "WM": 16, "WN": 16, "SHAPE": info.matrices[0][0]}
+        shader = shader.configure(
+            sides | dict.fromkeys(("LANES", "subgroup_size"), info.subgroup_size)
+        )
+    elif "TM" in shader.defines:
+        shader = shader.configure({"BM": 16, "BN": 16, "TM": 4, "TN": 4})
+    operator = wb.registry.operator(OPERATORS[name])
+    return operator.sanitize(**operator.sample(**SIZES[operator.name]), shader=shader)
+
+
+@pytest.mark.parametrize("name", OPERATORS)
+def test_a_bundled_shader_gives_no_finding(name):
+    result = sanitized(name, wb.registry[f"workbench/{name}"])
+    assert result.frame.empty and not result.unchecked, result
+
+
+@pytest.mark.parametrize("change", CHANGES, ids=lambda change: f"{change[0]}-{change[1]}")
+def test_a_removed_barrier_or_a_loosened_bound_is_found_at_its_line(change, tmp_path):
+    subject, line, old, new, kind, variable, lines = change
+    name, _, file = subject.partition(":")
+    texts = {
+        each: (ROOT / "shaders" / each).read_text() for each in (f"{name}.comp", "workgroup.glsl")
+    }
+    rows = texts[file := file or f"{name}.comp"].split("\n")
+    assert old in rows[line - 1]
+    rows[line - 1] = rows[line - 1].replace(old, new, 1)
+    write(tmp_path, texts | {file: "\n".join(rows)})
+    frame = sanitized(name, wb.load(tmp_path / f"{name}.comp")).frame
+    assert set(frame["kind"]) == {kind}
+    own = frame[(frame["variable"] == variable) & (frame["file"] == str(tmp_path / file))]
+    assert lines in [set(row.dropna()) for _, row in own[["line", "other_line"]].iterrows()]

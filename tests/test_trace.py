@@ -1,0 +1,162 @@
+"""Traces, and regions."""
+
+import numpy as np
+import pytest
+
+import workbench as wb
+from tests.capturing import X
+from tests.support import glsl, source
+
+HEAD = """layout(local_size_x = 64) in; shared float s[4096]; shared vec4 v[256];
+layout(binding = 0) readonly buffer X { float x[]; }; layout(binding = 1) buffer Y { float y[]; };
+void main() { uint i = gl_GlobalInvocationID.x, l = gl_LocalInvocationID.x; float a = 0;"""
+FIRST = 5
+"""The number of the first line after the head."""
+ARGS = {"x": np.arange(1 << 13, dtype=np.float32), "y": np.zeros(1 << 13, np.float32)}
+
+
+def shader(*lines):
+    return glsl("\n".join([HEAD, *lines, "}"]))
+
+
+def traced(*lines, subgroup_size=32):
+    trace = shader(*lines).trace(ARGS, size=256, subgroup_size=subgroup_size)
+    return trace, trace.frame.set_index("line").loc[FIRST : FIRST + len(lines) - 1]
+
+
+def test_executions_and_active_lanes():
+    trace, rows = traced(
+        "for (uint k = 0; k < l % 4; k++) {",
+        "    if (k == 2)",
+        "        break;",
+        "    a += 1; }",
+        "if (l < 8)",
+        "    y[i] = a;",
+    )
+    assert list(rows["executions"]) == [64 * 9, 64 * 6, 64, 64 * 5, 256, 32]
+    assert list(rows["active_lanes_percent"])[1:] == [50, 25, 62.5, 100, 25]
+    assert trace.flops == 64 * 5
+    found = wb.explain(trace).frame
+    assert FIRST + 1 in list(found["line"]) and set(found["kind"]) == {"divergence"}
+
+
+@pytest.mark.parametrize("size, sectors", [(32, [4, 5, 8, 32, 1]), (64, [8, 9, 16, 64, 1])])
+def test_sectors(size, sectors):
+    indices = ("i", "i + 1", "2 * i", "32 * i", "0")
+    trace, rows = traced(*(f"a += x[{each}];" for each in indices), subgroup_size=size)
+    assert list(rows["sectors_per_request"]) == sectors
+    assert list(wb.explain(trace).frame["line"]) == [FIRST + 2, FIRST + 3]
+    assert "a model" in str(trace) and f"subgroups of {size}" in str(trace)
+
+
+def test_bank_conflicts():
+    indices = ("l", "2 * l", "32 * l", "33 * l", "0", "l / 2")
+    trace, rows = traced(
+        *(f"a += s[{each}];" for each in indices), "v[l] = vec4(a);", "v[2 * l] = vec4(a);"
+    )
+    assert list(rows["bank_conflict_ways"]) == [1, 2, 32, 1, 1, 1, 1, 2]
+    assert rows["sectors_per_request"].isna().all()
+    assert f"read of s at shader:{FIRST + 2} is a 32-way bank conflict" in str(trace)
+
+
+@pytest.mark.parametrize(
+    "name, n, reads, writes",
+    [("transpose_naive", 501, 45_392, 141_377), ("transpose_tiled", 501, 39_253, 38_384)],
+)
+def test_sectors_are_those_that_nsight_compute_counted_on_an_h100(name, n, reads, writes):
+    x = np.zeros((n, n), np.float32)
+    (step,) = wb.registry.operator("transpose").steps(x, shader=name)
+    trace = step.shader.trace(step.args, groups=step.groups, subgroup_size=32)
+    rows = trace.accesses.query("memory == 'buffer'")
+    assert list((rows["requests"] * rows["sectors_per_request"]).round()) == [reads, writes]
+    assert "the counts hold for all" in str(trace)
+    assert trace.bytes == 2 * 32 * -(-x.nbytes // 32)
+
+
+def test_a_sample_says_so_and_a_workgroup_that_is_too_long_is_refused():
+    uneven = shader("for (uint k = 0; k < gl_WorkGroupID.x; k++)", "a += 1;")
+    with wb.option_context("instrument", "max_events", 300_000):
+        trace = uneven.trace(ARGS, groups=64)
+    assert "A random sample" in str(trace)
+    assert trace.flops == pytest.approx(64 * 64 * 63 / 2, rel=0.2)
+    with (
+        wb.option_context("instrument", "max_events", 1000),
+        pytest.raises(wb.UnsupportedError, match="smaller"),
+    ):
+        shader("for (uint k = 0; k < 99; k++) a += 1;").trace(ARGS, groups=1)
+
+
+def test_measured_bytes_give_a_roofline(saxpy, args, tmp_path):
+    trace = saxpy.trace(args, size=1000)
+    assert (trace.bytes, trace.flops) == (12_000, 2000)
+    limits = wb.Ceilings(
+        device="", memory_gb_per_s=1, shared_gb_per_s=1, fp32_gflop_per_s=9, fp16_gflop_per_s=None, dispatch_floor_us=0
+    )  # fmt: skip
+    (row,) = wb.roofline(trace, limits).itertuples()
+    assert row.bound == "memory" and row.gb_per_s == pytest.approx(12 / trace.measurement.median_us)
+    assert trace.measurement.shader is saxpy
+    history = wb.History(tmp_path / "h")
+    assert history[history.add(trace)].frame.equals(trace.frame)
+    assert "sectors_per_request" in wb.report(history, tmp_path / "r.html").read_text()
+
+
+def test_executed_instructions_follow_loops_whether_unrolled_or_not(radv):
+    made = shader(
+        "a = x[i]; for (uint k = 0; k < uint(x[10]); k++)",
+        "    a = sin(a);",
+        "for (uint k = 0; k < 4; k++)",
+        "    a = cos(a);",
+        "y[i] = a;",
+    )
+    inspection = made.inspect(radv)
+    size = int(inspection.executables["subgroup_size"][0])
+    rows = made.trace(ARGS, size=256, subgroup_size=size).instructions(inspection).set_index("line")
+    runs = rows["executed"] / rows["instructions"] / (256 / size)
+    assert (runs[FIRST + 1], runs[FIRST + 3], runs[FIRST + 4]) == (10, 1, 1)
+    with pytest.raises(wb.ArgumentError, match=f"subgroup_size={size}"):
+        made.trace(ARGS, size=256, subgroup_size=8).instructions(inspection)
+
+
+def test_a_captured_dispatch(everything):
+    assert everything["plain"].trace().bytes == 3 * X.nbytes
+
+
+REGIONS = """
+layout(local_size_x = 64) in; layout(binding = 0) buffer Y { float y[]; };
+float work(float a, uint rounds) { for (uint k = 0; k < rounds; k++) a = sin(a) + 1; return a; }
+void main() { uint i = gl_GlobalInvocationID.x; float a = y[i];
+    for (uint turn = 0; turn < 2; turn++) {
+        // wb:region short
+        a = work(a, 500);
+        // wb:end
+        if (i % 2 == 1) {
+            // wb:region long one
+            a = work(a, 1500);
+            // wb:end
+        }
+    }
+    // wb:region empty
+    // wb:end
+    y[i] = a;
+}"""
+
+
+def test_regions_share_the_time_as_their_work_does(tmp_path):
+    regions = glsl(REGIONS).regions({"y": np.zeros(2048, np.float32)}, size=2048)
+    shares = regions.frame.set_index("region")["share_percent"]
+    assert list(shares.index) == ["short", "long one", "empty", "(outside)"]
+    assert list(shares) == pytest.approx([25, 75, 0, 0], abs=10) and shares.sum() == pytest.approx(
+        100
+    )
+    assert "overhead" in str(regions) and "empty holds no code" in str(regions)
+    history = wb.History(tmp_path / "h")
+    assert history[history.add(regions)].overhead_percent == regions.overhead_percent
+
+
+@pytest.mark.parametrize(
+    "marks, said",
+    [("", "no code in a region"), ("// wb:end", ":3: this wb:end"), ("// wb:region a", "has no wb:end"), ("// wb:region", "needs a name")],
+)  # fmt: skip
+def test_marks_that_do_not_fit_are_refused(marks, said):
+    with pytest.raises(wb.ArgumentError, match=said):
+        wb.compile(source(f"void main() {{\n{marks}\n}}")).regions({}, size=1)

@@ -2,33 +2,32 @@
 
 import sys
 import traceback
-from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from workbench.analysis.targets import load_targets
 from workbench.api import catalogue
 from workbench.api.captures import Capture
-from workbench.api.compiling import load
-from workbench.api.history import History, Run, add_run
-from workbench.api.inspecting import inspect as inspect_shaders
-from workbench.api.registry import Registry, registry
-from workbench.api.stored import Stored
-from workbench.cli import baselines, captures, lab, sanitizing, setting_up
+from workbench.api.history import History
+from workbench.api.registry import registry
+from workbench.cli import baselines, captures, inspecting, lab, sanitizing, setting_up
+from workbench.cli.concluding import (
+    AnyCompiler,
+    Baseline,
+    Settings,
+    Store,
+    conclude,
+    needs_baseline,
+)
 from workbench.cli.console import Report, complain, say, show, show_frame
 from workbench.cli.demo import run_demo
 from workbench.cli.job_files import JobFile
-from workbench.inspection.inspection import costs_of
-from workbench.kernel.macros import parse_assignments, parse_value
 from workbench.model import options
-from workbench.model.errors import ArgumentError, WorkbenchError, refuse_unused
+from workbench.model.errors import WorkbenchError, refuse_unused
 from workbench.model.files import working_folder
-from workbench.model.records import digest
-from workbench.model.results import headline_of
 from workbench.shim.building import build_shim
-from workbench.views.annotated import annotate
 from workbench.views.reports import report as write_report
 
 app = typer.Typer(
@@ -40,15 +39,6 @@ app = typer.Typer(
 )
 
 JobPath = Annotated[Path, typer.Argument(help="A TOML job file, or the name of an operator.")]
-Store = Annotated[
-    Path | None, typer.Option("--store", "--save", help="Add the result to this history file.")
-]
-Baseline = Annotated[Path | None, typer.Option(help="Exit with 1 if worse than this history file.")]
-AnyCompiler = Annotated[
-    bool, typer.Option("--any-compiler", help="Accept a baseline from another compiler or driver.")
-]
-Settings = Annotated[list[str] | None, typer.Option("--option", "-o", help="backend.key=value")]
-
 _assignments: list[str] = []
 
 
@@ -75,35 +65,6 @@ def _job(path: Path, own: list[str] | None) -> JobFile:
     options.set_options(job.table.options)
     options.set_from_command_line([*_assignments, *(own or ())])
     return job
-
-
-def _needs_baseline(baseline: Path | None, any_compiler: bool, margin: float | None = None) -> None:
-    if baseline is None:
-        refuse_unused(
-            "there is no --baseline.",
-            **{"--any-compiler": any_compiler or None, "--margin": margin},
-        )
-
-
-def _conclude(
-    result: Stored,
-    run: Run | None,
-    store: Path | None,
-    report: Path | None,
-    judge: Callable[[], int] = lambda: 0,
-) -> None:
-    """Exit with the status that `judge` gives. A run that fails is kept, but as no baseline."""
-    status = 2
-    try:
-        status = judge()
-    finally:
-        if store is not None and run is not None:
-            run.failed = status != 0
-            but = " It failed, so it is no baseline." * run.failed
-            say(f"Stored as result {add_run(History(store), result, run)} in {store}.{but}")
-        if report is not None:
-            say(f"Wrote {write_report(result, report)}.")
-    raise typer.Exit(status)
 
 
 app.command()(setting_up.setup)
@@ -144,80 +105,7 @@ def list_options() -> None:
     show_frame(catalogue.options())
 
 
-@app.command()
-def inspect(
-    path: Annotated[Path, typer.Argument(help="A shader's file or name, a folder, or a capture.")],
-    target: Annotated[
-        list[str] | None, typer.Option("--target", "-t", help="Repeat it, or say all.")
-    ] = None,
-    define: Annotated[list[str] | None, typer.Option("--define", "-D", help="NAME=VALUE")] = None,
-    local_size: Annotated[
-        str | None, typer.Option(help="X,Y,Z for shaders that leave it open.")
-    ] = None,
-    constant: Annotated[
-        list[str] | None, typer.Option(help="NAME=VALUE for the shaders with this constant.")
-    ] = None,
-    entry: Annotated[str | None, typer.Option(help="The entry point, for a file.")] = None,
-    assembly: Annotated[bool, typer.Option("--assembly", help="Print the machine code.")] = False,
-    lines: Annotated[bool, typer.Option("--lines", help="Print each line's cost.")] = False,
-    baseline: Baseline = None,
-    any_compiler: AnyCompiler = False,
-    store: Store = None,
-    report: Report = None,
-    option: Settings = None,
-) -> None:
-    """Print compiler statistics. Templates in a folder are Python, and are run."""
-    options.set_from_command_line(option or ())
-    _needs_baseline(baseline, any_compiler)
-    defines = parse_assignments(define or ())
-    given = parse_assignments(constant or ())
-    constants = {int(key) if key.isdigit() else key: value for key, value in given.items()}
-    subject: Any
-    if path.is_dir() and defines:
-        raise ArgumentError("--define applies to one shader, not to a folder.")
-    if entry and not path.is_file():
-        raise ArgumentError(f"--entry applies to a shader's file, and {path} is none.")
-    if path.is_dir():
-        subject = Registry().load_library(path)
-    elif captures.is_capture(path):
-        refuse_unused("a capture has no source.", **{"--define": define or None, "--entry": entry})
-        subject = Capture(path)
-    elif not path.exists() and str(path) in registry:
-        subject = registry[str(path)].configure(defines)
-    else:
-        subject = load(path, defines=defines, entry=entry)
-    names = [name for each in target or () for name in each.split(",")]
-    size = parse_value(f"[{local_size}]") if local_size else None
-    result = inspect_shaders(
-        subject,
-        "all" if names == ["all"] else names or None,
-        local_size=size,
-        constants=constants or None,
-        code=assembly or None,
-        progress=True,
-    )
-    show(result)
-    for each in result.inspections.values():
-        if not path.is_dir() and len(result.frame) == 1:
-            say("")
-            show(each, None)
-        if assembly:
-            say(f"\n{headline_of(each)}\n{each.assembly or 'This driver gives no assembly.'}")
-        if lines and costs_of(each).if_possible():
-            show(annotate(each), None)
-        elif lines:
-            say(f"{each.name} on {each.target} has no costs by line. {costs_of(each).fault}")
-    run = baselines.run_of(path, digest([defines, size, *filter(None, [entry, given])]))
-
-    def judge() -> int:
-        if not result.inspections:
-            return 2
-        return int(
-            baseline is not None
-            and baselines.statistics_regressed(result, run, baseline, any_compiler)
-        )
-
-    _conclude(result, run, store, report, judge)
+app.command()(inspecting.inspect)
 
 
 @app.command()
@@ -228,7 +116,7 @@ def profile(
     loaded = _job(job, option)
     result = loaded.profile()
     show(result)
-    _conclude(result, baselines.run_of(job, loaded.fingerprint()) if store else None, store, report)
+    conclude(result, baselines.run_of(job, loaded.fingerprint()) if store else None, store, report)
 
 
 @app.command()
@@ -269,7 +157,7 @@ def sweep(
     if result.best is not None and result.best.shader.source:
         say(result.best.glslc_command())
     status = 130 if result.interrupted else 0 if (result.frame["status"] == "ok").any() else 2
-    _conclude(result, None, None, report, lambda: status)
+    conclude(result, None, None, report, lambda: status)
 
 
 @app.command()
@@ -285,7 +173,7 @@ def compare(
     option: Settings = None,
 ) -> None:
     """Time the job's candidates against each other, or its shader against a baseline."""
-    _needs_baseline(baseline, any_compiler, margin)
+    needs_baseline(baseline, any_compiler, margin)
     loaded = _job(job, option)
     alone = loaded.table.compare is None and (baseline is not None or store is not None)
     result = loaded.profile() if alone else loaded.compare()
@@ -298,7 +186,7 @@ def compare(
             return 0
         return int(baselines.timing_regressed(result, run, baseline, allowed, any_compiler))
 
-    _conclude(result, run, store, report, judge)
+    conclude(result, run, store, report, judge)
 
 
 app.command("capture", context_settings={"allow_interspersed_args": False})(captures.capture)

@@ -7,20 +7,20 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, AnyStr, NamedTuple
 
-from workbench.compiler import cache, dialects, local_size
+from workbench.compiler import dialects, local_size
 from workbench.compiler.diagnostics import explain, with_names
+from workbench.compiler.errands import Errand, errand_for, stretches_of, surviving_slang
 from workbench.compiler.passes import COMPILE, EXPAND, OPTIMIZE, VALIDATE, Pass
 from workbench.compiler.presets import Preset
 from workbench.compiler.registers import registers_collide
-from workbench.compiler.requests import OPTIMIZE_FLAGS, Action, RejectedError, Reply, Request, Unit
+from workbench.compiler.requests import RejectedError, Reply, Request, Unit
 from workbench.compiler.sources import Headers, Included, Search, Sources, check_size, gather
 from workbench.compiler.spirv import words_of
 from workbench.compiler.templates import expand
 from workbench.model.configs import is_undefined
-from workbench.model.errors import CompileError, CrashError, SpirvError, WorkbenchError
+from workbench.model.errors import CompileError, SpirvError, WorkbenchError
 from workbench.model.files import clean, decode, read_bytes
 from workbench.model.options import Settings
-from workbench.toolchain.search import compiler_parts
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -120,12 +120,12 @@ def begin(
         if any(recipe.local_size):
             text = local_size.rewrite(sources.texts, recipe.local_size, recipe.language)[0]
     module = recipe.content if isinstance(recipe.content, bytes) else b""
-    first, *later = _stretches(native)
-    errand = _errand(unit or module, first, recipe, settings)
+    first, *later = stretches_of(native)
+    errand = errand_for(unit or module, first, recipe.target_env, recipe.optimize, settings)
 
-    def carry_out(errand: _Errand, latest: bytes) -> Reply:
+    def carry_out(errand: Errand, latest: bytes) -> Reply:
         try:
-            reply = errand.cached or _surviving_slang(run, errand.request, errand.cache_path)
+            reply = errand.cached or surviving_slang(run, errand.request, errand.cache_path)
         except RejectedError as fault:
             raise _error(fault, errand.passes[fault.step], recipe, sources, origins) from None
         for step, seconds, output in zip(errand.passes, reply.seconds, reply.modules, strict=True):
@@ -139,7 +139,8 @@ def begin(
             started = time.perf_counter()
             rewritten = _rewritten(step, _last_module(trace))
             trace.append(Stage(step, time.perf_counter() - started, rewritten))
-            carry_out(_errand(rewritten, rest, recipe, settings), rewritten)
+            following = errand_for(rewritten, rest, recipe.target_env, recipe.optimize, settings)
+            carry_out(following, rewritten)
         return Build(
             start=recipe.content,
             source=text,
@@ -157,35 +158,6 @@ def begin(
     return finish if errand.cached is None or later else finish()
 
 
-class _Errand(NamedTuple):
-    """Passes that a compile worker runs in one go."""
-
-    passes: Sequence[Pass]
-    request: Request
-    cache_path: str | None
-    cached: Reply | None
-
-
-def _errand(
-    source: Unit | bytes, passes: Sequence[Pass], recipe: Recipe, settings: Settings
-) -> _Errand:
-    request = Request(source, recipe.target_env, tuple(_step(each, recipe) for each in passes))
-    compiler = f"{settings['compiler.frontend']} {compiler_parts().fingerprint}"
-    cache_path = cache.path_of(request, compiler) if settings["compiler.cache"] else None
-    return _Errand(passes, request, cache_path, cache.load(cache_path) if cache_path else None)
-
-
-def _stretches(passes: Sequence[Pass]) -> list[list[Pass]]:
-    """The passes, cut before each that is a function. What a function gives is validated."""
-    stretches: list[list[Pass]] = [[]]
-    for step in passes:
-        if step.rewrite is not None:
-            stretches.append([step, VALIDATE])
-        elif step != VALIDATE or stretches[-1][-1:] != [VALIDATE]:
-            stretches[-1].append(step)
-    return stretches
-
-
 def _last_module(trace: Sequence[Stage]) -> bytes:
     module = trace[-1].output
     assert isinstance(module, bytes)
@@ -195,19 +167,6 @@ def _last_module(trace: Sequence[Stage]) -> bytes:
 def _rewritten(step: Pass, module: bytes) -> bytes:
     assert step.rewrite is not None
     return words_of(_call(step, step.rewrite, module)).tobytes()
-
-
-def _surviving_slang(
-    run: Callable[[Request, str | None], Reply], request: Request, cache_path: str | None
-) -> Reply:
-    """HLSL that ends Slang's process gets a second try, without it."""
-    try:
-        return run(request, cache_path)
-    except CrashError:
-        unit = request.source
-        if not isinstance(unit, Unit) or unit.language != "hlsl":
-            raise
-    return run(request._replace(source=unit._replace(crashes_slang=True)), cache_path)
 
 
 def _run_python_passes(recipe: Recipe, text: str, trace: list[Stage]) -> tuple[str, list[int]]:
@@ -302,12 +261,6 @@ def _unit(recipe: Recipe, text: str, settings: Settings) -> tuple[Sources, Unit]
         debug=recipe.debug,
         hlsl_16bit=recipe.hlsl_16bit,
     )
-
-
-def _step(step: Pass, recipe: Recipe) -> Action:
-    if step == OPTIMIZE:
-        return Action("optimize", OPTIMIZE_FLAGS[recipe.optimize])
-    return Action("spirv-opt", step.flags) if step.flags else Action(step.name)
 
 
 def _error(

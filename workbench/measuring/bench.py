@@ -16,11 +16,11 @@ from workbench.kernel.kernel import program_for
 from workbench.measuring.checking import Checker, Peer, Verdict
 from workbench.measuring.expected import expected_of
 from workbench.measuring.measurement import Measurement
-from workbench.measuring.problems import Entrant, Problem, Work
+from workbench.measuring.problems import Entrant, Problem
+from workbench.measuring.ready import Ready, with_caveats
 from workbench.measuring.recordings import Recording, Spared
 from workbench.measuring.samples import cautions
 from workbench.measuring.sampling import GiveUp, Sampled, Stopwatch
-from workbench.measuring.tolerances import Tolerance
 from workbench.model.errors import ArgumentError, UnsupportedError, WorkbenchError, WrongAnswerError
 from workbench.model.jobs import Job
 from workbench.model.options import Settings
@@ -28,12 +28,6 @@ from workbench.workers.device import Device
 from workbench.workers.devices import DeviceChoice, HeldDevice, choose
 
 _SPLIT_SAMPLES = 15
-_BATCHED_IN_PLACE = "In-place buffers are restored for each batch, not for each dispatch in it."
-_NOT_COMPARED = "rtol and atol had no effect, since nothing was compared. Pass expect."
-_COPIED = (
-    "The time includes a copy: a step was given one array twice, and an earlier step writes it. "
-    "To work in place, pass a wb.buffer."
-)
 
 
 class NoReferenceError(ArgumentError):
@@ -47,14 +41,6 @@ class Outcome:
     measurement: Measurement | None = None
     fault: WorkbenchError | None = None
     verdict: Verdict | None = None
-
-
-@dataclass(frozen=True)
-class Ready:
-    entrant: Entrant
-    steps: Sequence[Step]
-    work: Work
-    plan: Plan
 
 
 class Bench:
@@ -258,7 +244,7 @@ class Bench:
         sampled = stopwatch.sample(give_up)
         self._cold, self.device_s = not self._series, self.device_s + sampled.device_s
         verdicts = [
-            _with_caveats(each, verdict, batch, bound)
+            with_caveats(each, verdict, batch, bound)
             for each, verdict, batch in zip(bound, verdicts, sampled.batches, strict=True)
         ]
         found = [self._measurement(each, verdicts[i], sampled, i) for i, each in enumerate(bound)]
@@ -291,20 +277,6 @@ class Bench:
             provenance=self.provenance_of(bound),
             shader=bound.steps[0].shader,
         )
-
-
-def _with_caveats(bound: Ready, verdict: Verdict, batch: int, rivals: list[Ready]) -> Verdict:
-    """With what the user should know about how it was run, whatever its samples were."""
-    plan, caveats = bound.plan, list(verdict.warnings)
-    if batch > 1 and plan.inputs & plan.written:
-        caveats.append(_BATCHED_IN_PLACE)
-    if any(each.copies for each in plan.job.dispatches):
-        caveats.append(_COPIED)
-    if not verdict.checked and bound.entrant.problem.tolerance != Tolerance():
-        caveats.append(_NOT_COMPARED)
-    if (twin := next(each for each in rivals if each.plan.job == plan.job)) is not bound:
-        caveats.append(f"It is the very same program and launch as {twin.entrant.name}.")
-    return replace(verdict, warnings=tuple(caveats))
 
 
 def _wrong(entrant: Entrant, verdict: Verdict) -> WrongAnswerError | None:

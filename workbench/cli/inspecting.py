@@ -1,0 +1,103 @@
+"""The command `inspect`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from workbench.api.captures import Capture
+from workbench.api.compiling import load
+from workbench.api.inspecting import inspect as inspect_shaders
+from workbench.api.registry import Registry, registry
+from workbench.cli import baselines, captures
+from workbench.cli.concluding import (
+    AnyCompiler,
+    Baseline,
+    Settings,
+    Store,
+    conclude,
+    needs_baseline,
+)
+from workbench.cli.console import Report, say, show
+from workbench.inspection.inspection import costs_of
+from workbench.kernel.macros import parse_assignments, parse_value
+from workbench.model import options
+from workbench.model.errors import ArgumentError, refuse_unused
+from workbench.model.records import digest
+from workbench.model.results import headline_of
+from workbench.views.annotated import annotate
+
+
+def inspect(
+    path: Annotated[Path, typer.Argument(help="A shader's file or name, a folder, or a capture.")],
+    target: Annotated[
+        list[str] | None, typer.Option("--target", "-t", help="Repeat it, or say all.")
+    ] = None,
+    define: Annotated[list[str] | None, typer.Option("--define", "-D", help="NAME=VALUE")] = None,
+    local_size: Annotated[
+        str | None, typer.Option(help="X,Y,Z for shaders that leave it open.")
+    ] = None,
+    constant: Annotated[
+        list[str] | None, typer.Option(help="NAME=VALUE for the shaders with this constant.")
+    ] = None,
+    entry: Annotated[str | None, typer.Option(help="The entry point, for a file.")] = None,
+    assembly: Annotated[bool, typer.Option("--assembly", help="Print the machine code.")] = False,
+    lines: Annotated[bool, typer.Option("--lines", help="Print each line's cost.")] = False,
+    baseline: Baseline = None,
+    any_compiler: AnyCompiler = False,
+    store: Store = None,
+    report: Report = None,
+    option: Settings = None,
+) -> None:
+    """Print compiler statistics. Templates in a folder are Python, and are run."""
+    options.set_from_command_line(option or ())
+    needs_baseline(baseline, any_compiler)
+    defines = parse_assignments(define or ())
+    given = parse_assignments(constant or ())
+    constants = {int(key) if key.isdigit() else key: value for key, value in given.items()}
+    subject: Any
+    if path.is_dir() and defines:
+        raise ArgumentError("--define applies to one shader, not to a folder.")
+    if entry and not path.is_file():
+        raise ArgumentError(f"--entry applies to a shader's file, and {path} is none.")
+    if path.is_dir():
+        subject = Registry().load_library(path)
+    elif captures.is_capture(path):
+        refuse_unused("a capture has no source.", **{"--define": define or None, "--entry": entry})
+        subject = Capture(path)
+    elif not path.exists() and str(path) in registry:
+        subject = registry[str(path)].configure(defines)
+    else:
+        subject = load(path, defines=defines, entry=entry)
+    names = [name for each in target or () for name in each.split(",")]
+    size = parse_value(f"[{local_size}]") if local_size else None
+    result = inspect_shaders(
+        subject,
+        "all" if names == ["all"] else names or None,
+        local_size=size,
+        constants=constants or None,
+        code=assembly or None,
+        progress=True,
+    )
+    show(result)
+    for each in result.inspections.values():
+        if not path.is_dir() and len(result.frame) == 1:
+            say("")
+            show(each, None)
+        if assembly:
+            say(f"\n{headline_of(each)}\n{each.assembly or 'This driver gives no assembly.'}")
+        if lines and costs_of(each).if_possible():
+            show(annotate(each), None)
+        elif lines:
+            say(f"{each.name} on {each.target} has no costs by line. {costs_of(each).fault}")
+    run = baselines.run_of(path, digest([defines, size, *filter(None, [entry, given])]))
+
+    def judge() -> int:
+        if not result.inspections:
+            return 2
+        return int(
+            baseline is not None
+            and baselines.statistics_regressed(result, run, baseline, any_compiler)
+        )
+
+    conclude(result, run, store, report, judge)

@@ -1,0 +1,41 @@
+"""An entrant that is ready to run, and what a user should know about how it does."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from workbench.execution.plans import Plan
+from workbench.execution.steps import Step
+from workbench.measuring.checking import Verdict
+from workbench.measuring.problems import Entrant, Work
+from workbench.measuring.tolerances import Tolerance
+
+_BATCHED_IN_PLACE = "In-place buffers are restored for each batch, not for each dispatch in it."
+_NOT_COMPARED = "rtol and atol had no effect, since nothing was compared. Pass expect."
+_COPIED = (
+    "The time includes a copy: a step was given one array twice, and an earlier step writes it. "
+    "To work in place, pass a wb.buffer."
+)
+
+
+@dataclass(frozen=True)
+class Ready:
+    """An entrant with its plan on the device."""
+
+    entrant: Entrant
+    steps: Sequence[Step]
+    work: Work
+    plan: Plan
+
+
+def with_caveats(bound: Ready, verdict: Verdict, batch: int, rivals: list[Ready]) -> Verdict:
+    """With what the user should know about how it was run, whatever its samples were."""
+    plan, caveats = bound.plan, list(verdict.warnings)
+    if batch > 1 and plan.inputs & plan.written:
+        caveats.append(_BATCHED_IN_PLACE)
+    if any(each.copies for each in plan.job.dispatches):
+        caveats.append(_COPIED)
+    if not verdict.checked and bound.entrant.problem.tolerance != Tolerance():
+        caveats.append(_NOT_COMPARED)
+    if (twin := next(each for each in rivals if each.plan.job == plan.job)) is not bound:
+        caveats.append(f"It is the very same program and launch as {twin.entrant.name}.")
+    return replace(verdict, warnings=tuple(caveats))

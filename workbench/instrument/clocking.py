@@ -106,7 +106,13 @@ class Clocking(Rewriter):
     def take(self, statement: Statement) -> None:
         if statement.op != Op.Variable and statement.place is not None:
             self._go_to(self._region_of(statement))
+        # A CPU runs a workgroup's subgroups in turn, so at a barrier the clock tells of the others.
+        pauses = statement.op == Op.ControlBarrier and self.occasion.on_cpu
+        if pauses:
+            self.writer.call(self._switching, self._current.get())
         super().take(statement)
+        if pauses:
+            self._since.set(self._clock())
 
     def leave(self, block: BasicBlock) -> None:
         following = self._routine.successors(block)

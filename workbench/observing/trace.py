@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from textwrap import shorten
 from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
@@ -123,7 +124,9 @@ class Trace(Observation[TraceRecord]):
         frame = frame.loc[sorted(frame["executions"].nlargest(_MOST_SHOWN).index)]
         several = frame["file"].nunique() > 1
         frame["file"] = frame["file"].str.rpartition("/")[2] if several else None
-        frame["source"] = frame["source"].str.strip().str.slice(stop=_SOURCE_WIDTH)
+        frame["source"] = [
+            shorten(each, _SOURCE_WIDTH, placeholder=" …") for each in frame["source"]
+        ]
         return frame.drop(columns="subgroup_executions").dropna(axis="columns", how="all")
 
     def _notes(self) -> list[str]:

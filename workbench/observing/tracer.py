@@ -64,8 +64,8 @@ def _traffic(watch: Watch, made: Tracing, size: int) -> tuple[list[Traffic], str
         basis = f"All {count:,} workgroups were traced."
         if len(chosen) < count:
             basis = (
-                f"Of {count:,} workgroups the sample traced is {len(chosen):,}. Each of the others "
-                "does just what one of those does, so the counts hold for all."
+                f"The trace sampled {len(chosen):,} of {count:,} workgroups. The others repeat "
+                "what is in the sample, so the counts hold for all."
             )
     else:
         chosen = watch.affordable(watch.spread(np.arange(count)))

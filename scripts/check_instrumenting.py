@@ -9,7 +9,6 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -45,13 +44,12 @@ def outcome(shader: wb.Shader) -> str:
         descriptors=dict.fromkeys(places, 1),
         extents=[Extent(number, 0, 4096, 0, True) for number in range(len(places))],
         bound={place: range(number, number + 1) for number, place in enumerate(places)},
+        subgroup_size=32,
         on_cpu=False,
     )
     try:
-        instrumented(shader, "sanitize", partial(Sanitizing, occasion=occasion), optimized=False)
-        instrumented(
-            shader, "trace", partial(Tracing, occasion=occasion, lanes=32), optimized=False
-        )
+        for kind in (Sanitizing, Tracing):
+            instrumented(shader, kind, occasion)
     except wb.WorkbenchError as fault:
         print(f"{shader.name}: {fault}"[:400])
         return re.sub(r"\d+", "N", str(fault).replace(shader.name, "it").splitlines()[0])[:160]

@@ -15,9 +15,13 @@ shared float s[64]; shared uint n; shared vec4 v[64]; shared float t[8][8];
 void main() { uint i = gl_GlobalInvocationID.x, l = gl_LocalInvocationID.x;"""
 
 
-def shader(*lines, extensions=(), **how):
+def shader(*lines, **how):
     """The lines get the numbers from 101."""
-    text = source("\n".join([HEAD, "@", *lines, "}"]), "KHR_shader_subgroup_basic", *extensions)
+    text = source(
+        "\n".join([HEAD, "@", *lines, "}"]),
+        "KHR_shader_subgroup_basic",
+        "KHR_memory_scope_semantics",
+    )
     return wb.compile(text.replace("@", "\n" * (99 - text[: text.index("@")].count("\n"))), **how)
 
 
@@ -58,6 +62,8 @@ SOUND = {
         for (uint w = gl_SubgroupSize / 2; w > 0; w /= 2) if (k < w) { s[l] += s[l + w]; subgroupBarrier(); }
         subgroupBarrier(); y[i] = s[l - k];""",
     "part of a vector": "v[l].xy = vec2(x[i]); barrier(); v[l].w = 1; y[i] = length(v[63 - l].xy);",
+    "memory barrier apart": "s[l] = 1; memoryBarrierShared(); controlBarrier(2, 2, 0, 0); y[i] = s[63 - l];",
+    "own atomic first": "atomicExchange(n, 1u); atomicOr(n, 1u);",
     "all leave": "if (gl_WorkGroupID.x == 1) return; s[l] = 1; barrier(); y[i] = s[0];",
     "barrier never reached": "for (uint k = 0; k < l; k++) if (x[0] > 1) barrier(); barrier();",
 }
@@ -80,6 +86,9 @@ UNSOUND = {
     "atomic and plain": (("n = 0; barrier();", "atomicAdd(n, 1u);", "y[i] = n;"), ("race", "n", 102, 256)),
     "beyond the subgroup": (("s[l] = x[i]; subgroupBarrier();", "y[i] = s[63 - l];"), ("race", "s", 101, 256)),
     "not at the subgroup barrier": (("s[l] = x[i];", "if (l % 2 == 0) { subgroupBarrier(); y[i] = s[l + 1]; }"), ("race", "s", 101, 128)),
+    "barrier without memory": (("s[l] = 1; controlBarrier(2, 2, 0, 0);", "y[i] = s[63 - l];"), ("race", "s", 101, 256)),
+    "atomic start without a barrier": (("if (l == 0) atomicExchange(n, 0u);", "atomicAdd(n, 1u);"), ("uninitialized", "n", 102, 252)),
+    "lane of a value": (("y[i] = (vec4(x[i]) * 2)[l];",), ("out_of_bounds", None, 101, 240)),
     "unwritten": (("if (l < 60) s[l] = 1; barrier();", "y[i] = s[l];"), ("uninitialized", "s", 102, 16)),
     "written too late": (("y[i] = s[l];", "s[l] = 1;"), ("uninitialized", "s", 101, 256)),
     "unwritten counter": (("atomicAdd(n, 1u);",), ("uninitialized", "n", 101, 256)),
@@ -130,6 +139,7 @@ def test_two_bindings_of_one_buffer_race():
 def test_a_buffer_across_a_plain_barrier_gets_a_remark():
     lines = "y[i] = 1; {} barrier(); s[l] = y[i ^ 1];"
     assert "memoryBarrierBuffer" in str(sanitized(lines.format("")))
+    assert "memoryBarrierBuffer" in str(sanitized(lines.format(""), "memoryBarrierBuffer();"))
     assert "memoryBarrierBuffer" not in str(sanitized(lines.format("memoryBarrierBuffer();")))
 
 
@@ -178,6 +188,7 @@ def test_addresses_are_checked_against_the_buffers_that_exist():
     result = made.sanitize({"given": np.zeros(6, np.uint32), "stray": 0}, size=8)
     assert found(result, "kind", "line")[:2] == [("out_of_bounds", 8), ("out_of_bounds", 9)]
     assert list(result.frame["count"][:2]) == [2, 8]
+    assert "from byte 24 of given" in result.frame["message"][0]
     assert set(result.frame["kind"][2:]) == {"race"}
 
 
@@ -239,3 +250,80 @@ def test_a_result_is_stored_and_reported(tmp_path):
     assert result.frame["index"][0] == (1, 0)
     for suffix in ("html", "md", "csv", "json"):
         assert "with no barrier" in wb.report(history, tmp_path / f"r.{suffix}").read_text()
+
+
+@pytest.mark.parametrize("padding", range(6))
+def test_workgroups_that_differ_in_both_site_and_address_are_told_apart(padding):
+    dead = "s[2] = 1;" * padding
+    result = sanitized(
+        "s[l] = 0; barrier();",
+        f"if (l == 0) {{ if (i == 0) s[0] = 1; else {{ if (i == 999) {{ {dead} }} s[1] = 1; }} }}",
+        "if (l == 1) y[i] = s[1];",
+    )
+    assert found(result, "kind", "count") == [("race", 3)]
+
+
+def test_the_workgroup_with_the_last_ticket_is_examined_whichever_it_is():
+    made = glsl("""
+    layout(local_size_x = 8) in; layout(binding = 0) buffer C { uint c; uint y[]; };
+    shared uint ticket, s[8];
+    void main() { uint l = gl_LocalInvocationID.x;
+        if (l == 0) ticket = atomicAdd(c, 1u);
+        barrier();
+        if (ticket == gl_NumWorkGroups.x / 2) {
+            s[l] = l;
+            y[l] = s[7 - l]; }
+    }""")
+    args = {"c": 0, "y": np.zeros(8, np.uint32)}
+    for _ in range(4):
+        assert ("race", 8) in found(made.sanitize(args, groups=5000), "kind", "count")
+        assert made.trace(args, groups=5000).frame.set_index("line")["executions"][9] == 8
+
+
+def test_robust_allows_only_what_robust_access_contains():
+    made = glsl("""
+    layout(local_size_x = 8) in; struct Item { uint a[4]; };
+    layout(binding = 0) buffer F { uint first[4]; Item items[]; } f[2];
+    layout(binding = 1) buffer G { uint last[4]; };
+    void main() { uint l = gl_LocalInvocationID.x;
+        f[0].first[l] = 1;
+        f[1].items[0].a[l] = 1;
+        uint length = f[l / 3].items.length();
+        f[0].items[l].a[0] = 1;
+        last[l] = 1;
+    }""")
+    args = {"f": [bytes(32), bytes(32)], "last": np.zeros(4, np.uint32)}
+    assert list(made.sanitize(args, size=8).frame["line"]) == [7, 8, 9, 10, 11]
+    for robust in (True, ["f", "G"], [0, (0, 1)]):
+        assert list(made.sanitize(args, size=8, robust=robust).frame["line"]) == [7, 8, 9]
+
+
+def test_a_race_names_members_and_the_indices_of_a_row_major_matrix():
+    made = glsl("""
+    layout(local_size_x = 2) in; struct Item { float pad; mat2x3 m; };
+    layout(binding = 0, row_major) buffer Y { Item y[]; };
+    void main() { y[1].m[1][2] = gl_LocalInvocationID.x; }""")
+    (row,) = made.sanitize({"y": bytes(64)}, size=2).frame.itertuples(index=False)
+    assert "writes y[1].m[1][2] at" in row.message
+
+
+def test_an_image_keeps_its_name_in_a_function():
+    made = glsl("""
+    layout(binding = 0) uniform sampler2D p; layout(binding = 1) uniform sampler2D q;
+    float far(sampler2D s) { return texelFetch(s, ivec2(5, 0), 0).x; }
+    void main() { float a = far(p) + far(q); }""")
+    args = {name: np.ones((2, 2), np.float32) for name in "pq"}
+    assert found(made.sanitize(args, size=1, robust="p")) == [("out_of_bounds", "q", 4)]
+
+
+def test_a_whole_vector_is_loaded_for_a_swizzle():
+    made = glsl("layout(binding = 0) buffer F { uvec4 f[]; }; void main() { uvec2 a = f[1].xy; }")
+    result = made.sanitize({"f": wb.buffer(np.zeros(24, np.uint8), raw=True)}, size=1)
+    assert found(result, "kind") == [("out_of_bounds",)]
+
+
+@pytest.mark.parametrize("memory, kinds", [("Group", []), ("All", []), ("Device", ["race"])])
+def test_which_of_hlsls_barriers_order_shared_memory(memory, kinds):
+    text = SLANG.replace("bump(tile[l])", f"{memory}MemoryBarrierWithGroupSync()")
+    result = wb.compile(text, language="hlsl").sanitize({"y": arrays(65)["y"]}, size=64)
+    assert list(result.frame["kind"]) == kinds

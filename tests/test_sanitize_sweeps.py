@@ -81,3 +81,17 @@ def test_the_command_fails_on_a_finding(cli, tmp_path):
 def test_the_command_takes_a_capture(cli, record):
     status, said = cli("sanitize", record("plain").path)
     assert status == 0 and "no findings" in said
+
+
+def test_a_partial_check_is_no_verdict(cli, tmp_path):
+    body = FRAGILE.replace(
+        "s[l];", "0; for (uint k = 0; k < 4; k++) unused += s[(l + gl_WorkGroupID.x) % 32];"
+    )
+    with wb.option_context("instrument", "max_events", 1000):
+        partial = sweep([32], body, sanitize=True, store=tmp_path / "h")
+    assert partial.frame["sound"].isna().all() and "only bounds" in str(partial)
+    assert sweep([32], body, sanitize=True, store=tmp_path / "h").frame["sound"].item()
+    job = 'shader = "s.comp"\nsize = 256\n[args]\nx = { shape = 256 }\ny = { shape = 256 }'
+    write(tmp_path, {"s.comp": source(body), "a.toml": job})
+    with wb.option_context("instrument", "max_events", 1000):
+        assert [cli("sanitize", "a.toml", *flag)[0] for flag in ((), ["--strict"])] == [0, 1]

@@ -78,6 +78,11 @@ def test_a_sample_says_so_and_a_workgroup_that_is_too_long_is_refused():
     with wb.option_context("instrument", "max_events", 300_000):
         trace = uneven.trace(ARGS, groups=64)
     assert "A random sample" in str(trace)
+    some_idle = shader(
+        "if (gl_WorkGroupID.x % 2 == 0)", "for (uint k = 0; k < gl_WorkGroupID.x; k++) a += 1;"
+    )
+    with wb.option_context("instrument", "max_events", 400_000):
+        assert some_idle.trace(ARGS, groups=128).flops == pytest.approx(64 * 64 * 63, rel=0.25)
     assert trace.flops == pytest.approx(64 * 64 * 63 / 2, rel=0.2)
     with (
         wb.option_context("instrument", "max_events", 1000),
@@ -160,3 +165,26 @@ def test_regions_share_the_time_as_their_work_does(tmp_path):
 def test_marks_that_do_not_fit_are_refused(marks, said):
     with pytest.raises(wb.ArgumentError, match=said):
         wb.compile(source(f"void main() {{\n{marks}\n}}")).regions({}, size=1)
+
+
+@pytest.mark.parametrize(
+    "rounds, shares", [((0, 1500), [0, 75, 25]), ((750, 750), [37.5, 37.5, 25])]
+)
+def test_the_branches_of_a_subgroup_are_timed_one_after_the_other(rounds, shares):
+    head = REGIONS[: REGIONS.index("    for (uint turn")]
+    made = glsl(f"""{head}
+    // wb:region around
+    a = work(a, 1000);
+    for (uint turn = 0; turn < 2; turn++) if (i % 2 == turn) {{
+        // wb:region then
+        a = work(a, {rounds[0]});
+        // wb:end
+    }} else {{
+        // wb:region else
+        a = work(a, {rounds[1]});
+        // wb:end
+    }}
+    // wb:end
+    y[i] = a; }}""")
+    frame = made.regions({"y": np.zeros(2048, np.float32)}, size=2048).frame.set_index("region")
+    assert list(frame["share_percent"][["then", "else", "around"]]) == pytest.approx(shares, abs=10)

@@ -44,7 +44,8 @@ def show_frame(frame: Any) -> None:
 def show(result: Result, most_rows: int | None = 30) -> None:
     table = table_of(result)
     say(headline_of(result), "bold")
-    show_frame(table if most_rows is None else table.head(most_rows))
+    if len(table.columns):
+        show_frame(table if most_rows is None else table.head(most_rows))
     if most_rows is not None and len(table) > most_rows:
         say(f"{len(table) - most_rows:,} more rows: a report in a .csv file has them all.")
     for note in notes_of(result):

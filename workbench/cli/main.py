@@ -123,6 +123,7 @@ def profile(
 def sanitize(
     job: Annotated[Path, typer.Argument(help="A TOML job file, an operator's name, or a capture.")],
     robust: sanitizing.RobustNames = None,
+    strict: Annotated[bool, typer.Option("--strict", help="Fail if not all was checked.")] = False,
     report: Report = None,
     option: Settings = None,
 ) -> None:
@@ -132,7 +133,7 @@ def sanitize(
         results = sanitizing.of_capture(Capture(job), sanitizing.allowed(robust))
     else:
         results = _job(job, option).sanitize(sanitizing.allowed(robust))
-    status = sanitizing.status_of(results)
+    status = sanitizing.status_of(results, strict)
     if report is not None:
         say(f"Wrote {write_report(results, report)}.")
     raise typer.Exit(status)

@@ -18,7 +18,11 @@ RobustNames = Annotated[
 
 
 def allowed(names: list[str] | None) -> Robust:
-    return names == ["all"] if names in (["all"], ["none"]) else names or None
+    if not names:
+        return None
+    if names in (["all"], ["none"]):
+        return names == ["all"]
+    return [int(each) if each.isdecimal() else each for each in names]
 
 
 def of_capture(capture: Capture, robust: Robust) -> list[Soundness]:
@@ -34,8 +38,8 @@ def of_capture(capture: Capture, robust: Robust) -> list[Soundness]:
     return [capture[index].sanitize(robust=robust) for index in kept["index"]]
 
 
-def status_of(results: Sequence[Soundness]) -> int:
+def status_of(results: Sequence[Soundness], strict: bool) -> int:
     """Show them, and give the exit status."""
     for each in results:
         show(each, None)
-    return int(not all(each.sound for each in results))
+    return int(any(not each.sound or (strict and each.unchecked) for each in results))

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,7 +19,7 @@ from workbench.model.values import AnyArray
 
 _LEAST_ROWS = 1 << 16
 _SPECIFIER = re.compile(
-    r"%%|%([-+ #0]*\d{0,3}(?:\.\d{0,3})?)(?:v[2-4])?l{0,2}(ul|[diuoxXfFeEgGaAcp])"
+    r"%%|%([-+ #0]*\d{0,3}(?:\.\d{0,3})?)(?:v[2-4])?l{0,2}(ul|[diuoxXfFeEgGaAcps])"
 )
 
 
@@ -49,8 +48,7 @@ def _printed_by(rig: Rig, wanted: int) -> tuple[list[str], int]:
     The device makes them in any order. If they do not all fit, those that did show which calls
     cannot be among the first, and the dispatch is repeated without those.
     """
-    make = partial(Printing, occasion=rig.occasion)
-    kernel, made = instrumented(rig.shader, "printf", make, optimized=True)
+    kernel, made = instrumented(rig.shader, Printing, rig.occasion)
     room, last = max(_LEAST_ROWS, 2 * wanted), (ALL_ONES, wanted)
     table = rig.table(room * made.row_words)
     while True:
@@ -85,7 +83,7 @@ def _values(message: Message, words: AnyArray) -> Iterator[AnyArray]:
 
 def _number(value: Any, flags: str, letter: str) -> str:
     """As in C. But where the letter does not suit the value's type, the value is still right."""
-    letter = {"ul": "u", "p": "x"}.get(letter, letter)
+    letter = {"ul": "u", "p": "x", "s": "d"}.get(letter, letter)
     if letter in "aA":
         return float(value).hex().upper() if letter == "A" else float(value).hex()
     if letter in "fFeEgG":

@@ -11,10 +11,11 @@ from workbench.execution.storage import exposed_storages
 from workbench.instrument.launches import Extent, Occasion, Triple
 from workbench.kernel.instrumenting import files_of
 from workbench.kernel.kernel import Kernel, interface_of, program_for, specialization_of
+from workbench.khronos.spirv import Scope
 from workbench.model import limits
 from workbench.model.errors import UnsupportedError
 from workbench.model.interface import STORAGE_BUFFER, UNIFORM_BUFFER
-from workbench.model.jobs import BufferSpec, Descriptor, Job, JobStep, Trial
+from workbench.model.jobs import BufferSpec, Descriptor, DeviceInfo, Job, JobStep, Trial
 from workbench.model.options import Settings
 from workbench.model.types import round_up
 from workbench.model.values import AnyArray
@@ -30,6 +31,7 @@ class Rig:
         self.device, self.dispatch, self.shader = plan.device, dispatch, shader
         self.settings, self._timeout_s = settings, timeout_s
         self.resources = {use.resource.number: use.resource for use in plan.uses}
+        self._names = {use.resource: use.demand.name for use in plan.uses}
         self._by_address = list(self._reached_by_address(plan)) if follows_addresses(shader) else []
         held = {each.resource for each in exposed_storages()} & set(self._by_address)
         self._written = plan.written | held
@@ -105,7 +107,14 @@ class Rig:
                 extents.append(self._extent(each, self.resources[each.resource]))
                 bound[each.set, each.binding] = range(first, len(extents))
         extents += [
-            Extent(each.number, 0, each.spec.nbytes, each.address, each in self._written)
+            Extent(
+                each.number,
+                0,
+                each.spec.nbytes,
+                each.address,
+                each in self._written,
+                self._names.get(each, "a buffer"),
+            )
             for each in self._by_address
         ]
         slots = dispatch.program.slots
@@ -120,7 +129,9 @@ class Rig:
             descriptors={(each.set, each.binding): each.descriptors for each in slots},
             extents=extents,
             bound=bound,
+            subgroup_size=shader.subgroup_size or self.device.info.subgroup_size,
             on_cpu=self.device.info.is_cpu,
+            clock_scope=_clock_scope(self.device.info),
         )
         if (count := occasion.group_count * occasion.group_size) >> 32:
             raise UnsupportedError(
@@ -133,6 +144,14 @@ class Rig:
         nbytes = resource.spec.nbytes - descriptor.offset if nbytes is None else nbytes
         nbytes = round_up(nbytes, 16) if descriptor.kind == UNIFORM_BUFFER else nbytes
         return Extent(resource.number, descriptor.offset, nbytes, 0, resource in self._written)
+
+
+def _clock_scope(info: DeviceInfo) -> int | None:
+    """On AMD's RDNA the subgroup's clock has only 20 bits, and wraps within a millisecond."""
+    has_own = "shaderSubgroupClock" in info.features
+    if "shaderDeviceClock" in info.features and (info.vendor == "AMD" or not has_own):
+        return Scope.Device
+    return Scope.Subgroup if has_own else None
 
 
 def rigs_of(

@@ -15,7 +15,9 @@ _ACCUMULATES = (
     Op.CooperativeVectorOuterProductAccumulateNV,
     Op.CooperativeVectorReduceSumAccumulateNV,
 )
-_ROW_MAJOR, _COLUMN_MAJOR = 0, 1
+_COLUMN_MAJOR = 1
+_WRITE_A_PART = (35, 51)
+"""Modf and Frexp of GLSL.std.450."""
 
 
 class Use(NamedTuple):
@@ -41,6 +43,8 @@ def uses_in(op: int, words: Words) -> list[Use]:
         return [Use(words[0], Act.WRITE, words[1])]
     if op == Op.CopyMemory:
         return [Use(words[1], Act.READ), Use(words[0], Act.WRITE)]
+    if op == Op.ExtInst and words[3] in _WRITE_A_PART and len(words) == 6:
+        return [Use(words[5], Act.WRITE)]
     if op == Op.AtomicStore:
         return [Use(words[0], Act.ATOMIC_WRITE, words[3])]
     if op in CLASSES["Atomic"]:

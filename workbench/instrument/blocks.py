@@ -68,7 +68,7 @@ class Routine:
         for label, block in self.blocks.items():
             if block.heads_loop and block.merge:
                 merge, onward, *_ = block.merge.words
-                inside = self._before(label, merge)
+                inside = self.before(label, merge)
                 found.append(Loop(label, merge, onward, inside, block.merge.place))
         return found
 
@@ -78,7 +78,8 @@ class Routine:
             return [each for each in words[1:] if each in self.blocks]
         return list({Op.Branch: words[:1], Op.BranchConditional: words[1:3]}.get(op, ()))
 
-    def _before(self, header: int, merge: int) -> frozenset[int]:
+    def before(self, header: int, merge: int) -> frozenset[int]:
+        """The blocks that a header leads to before its merge block."""
         pending, found = [header], {header}
         while pending:
             following = set(self.successors(self.blocks[pending.pop()])) - found - {merge}

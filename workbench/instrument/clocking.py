@@ -1,5 +1,7 @@
 """The pass that reads the shader clock wherever the code passes from one region to another."""
 
+import functools
+import operator
 import re
 from collections import defaultdict
 from collections.abc import Mapping
@@ -11,7 +13,7 @@ from workbench.instrument.launches import Occasion
 from workbench.instrument.rewriting import Rewriter
 from workbench.instrument.writer import AddedBuffer, Cell, Word
 from workbench.khronos.spirv import Capability, Op, Scope
-from workbench.model.errors import ArgumentError
+from workbench.model.errors import ArgumentError, UnsupportedError
 
 BINS = 1024
 """Subgroups add their ticks to one of so many rows. A row has two words for each region."""
@@ -43,7 +45,8 @@ def regions_in(texts: Mapping[str, str]) -> list[Marked]:
                 opened.append((mark[2].strip(), line + has_code))
             else:
                 raise ArgumentError(f"{where}: a region needs a name, as in // wb:region load.")
-        for name, line in opened:
+        if opened:
+            name, line = opened[-1]
             raise ArgumentError(f"{PurePath(file).name}:{line}: the region {name} has no wb:end.")
     return found
 
@@ -51,7 +54,11 @@ def regions_in(texts: Mapping[str, str]) -> list[Marked]:
 class Clocking(Rewriter):
     """Region 0 is all that is outside the marked ones. A function's code is in its caller's."""
 
-    def __init__(self, data: bytes, occasion: Occasion, by_device: bool) -> None:
+    name = "regions"
+
+    def __init__(self, data: bytes, occasion: Occasion) -> None:
+        if occasion.clock_scope is None:
+            raise UnsupportedError("The device has no shader clock (VK_KHR_shader_clock).")
         super().__init__(data, occasion)
         self.marked = regions_in(self.lines.texts)
         in_order = sorted(self.marked, key=lambda each: (each.file, each.first_line))
@@ -61,11 +68,19 @@ class Clocking(Rewriter):
         writer = self.writer
         writer.require(Capability.ShaderClockKHR, extension="SPV_KHR_shader_clock")
         writer.require(Capability.GroupNonUniform, Capability.GroupNonUniformArithmetic)
-        self._scope = Scope.Device if by_device else Scope.Subgroup
+        self._scope = occasion.clock_scope
         self._table = AddedBuffer(writer, occasion.free_binding)
         self._current, self._since = writer.cell(), writer.cell()
         self._ticks = [writer.cell() for _ in range(len(self.names) + 1)]
         self._switching = writer.define(self._write_switch, 1)
+        self._meeting = writer.define(self._write_meeting)
+        self._marked_routines: set[int] = set()
+        """The functions that hold a region, or call one that does."""
+        for function in self.called:
+            if any(self._passes_marks(each, 0) for each in self.routines[function].blocks.values()):
+                self._marked_routines.add(function)
+        self._meetings: set[int] = set()
+        """The blocks where lanes come together that may have been in different regions."""
         self._callers: Cell | None = None
         self._region: int | None = 0
         """The one that the code in hand is in; None where that depends on the way it came."""
@@ -77,12 +92,9 @@ class Clocking(Rewriter):
         self._since.set(self._clock())
 
     def end(self) -> None:
-        """A lane that skips a region waits while the others run it, and takes that for outside."""
         writer = self.writer
-        writer.call(self._switching, 0)
-        outside, *inside = (each.get() for each in self._ticks)
-        ticks = [outside.across_subgroup(Op.GroupNonUniformUMin)]
-        ticks += [each.across_subgroup(Op.GroupNonUniformUMax) for each in inside]
+        writer.call(self._meeting)
+        ticks = [each.get() for each in self._ticks]
         with writer.when(writer.truth(Op.GroupNonUniformElect, writer.id_of(Scope.Subgroup))):
             row = (self.group.get() & BINS - 1) * (2 * len(ticks))
             for region, own in enumerate(ticks):
@@ -99,9 +111,13 @@ class Clocking(Rewriter):
         """Blocks come after those that lead to them, but for the jump back to a loop's header."""
         arriving = self._arriving[block.label]
         self._routine, self._region = routine, next(iter(arriving)) if len(arriving) == 1 else None
+        if (start := self._starts.get(block.label)) is not None:
+            self._region = start
         if block.heads_loop and block.merge:
             self._go_to(self._region_of(block.merge))
         self._starts[block.label] = self._region
+        if block.label in self._meetings:
+            self.writer.call(self._meeting)
 
     def take(self, statement: Statement) -> None:
         if statement.op != Op.Variable and statement.place is not None:
@@ -113,8 +129,12 @@ class Clocking(Rewriter):
         super().take(statement)
         if pauses:
             self._since.set(self._clock())
+        if statement.op == Op.FunctionCall and statement.words[2] in self._marked_routines:
+            self.writer.call(self._meeting)
 
     def leave(self, block: BasicBlock) -> None:
+        if block.merge is not None:
+            self._plan_meeting(block, block.merge)
         following = self._routine.successors(block)
         if not following:
             self._go_to(0)
@@ -123,6 +143,23 @@ class Clocking(Rewriter):
                 self._go_to(start)
         for label in following:
             self._arriving[label].add(self._region)
+
+    def _plan_meeting(self, header: BasicBlock, merge: Statement) -> None:
+        """A lane leaves a branch's regions before it waits for the other lanes."""
+        routine, region, after = self._routine, self._region_of(merge), merge.words[0]
+        inside = routine.before(header.label, after) - {header.label}
+        if any(self._passes_marks(routine.blocks[each], region) for each in inside):
+            self._go_to(region)
+            self._starts[after] = region
+            self._meetings.add(after)
+
+    def _passes_marks(self, block: BasicBlock, region: int) -> bool:
+        """Whether any of its code is in another region than this."""
+        return any(
+            (each.place and each.op != Op.Variable and self._region_of(each) != region)
+            or (each.op == Op.FunctionCall and each.words[2] in self._marked_routines)
+            for each in block.body
+        )
 
     def _region_of(self, statement: Statement) -> int:
         place = statement.place
@@ -152,3 +189,16 @@ class Clocking(Rewriter):
             ticks.set(ticks.get() + current.equals(number).pick(spent, 0))
         self._since.set(now)
         self._current.set(region)
+
+    def _write_meeting(self) -> None:
+        """Lanes took their waiting for the current region's time, while others were elsewhere."""
+        current = self._current.get()
+        self.writer.call(self._switching, current)
+        own = [each.get() for each in self._ticks]
+        rest = functools.reduce(operator.add, own).across_subgroup(Op.GroupNonUniformUMax)
+        longest = [each.across_subgroup(Op.GroupNonUniformUMax) for each in own]
+        for number, ticks in enumerate(longest):
+            elsewhere = current.equals(number).pick(0, ticks)
+            rest = (elsewhere < rest).pick(rest - elsewhere, 0)
+        for number, cell in enumerate(self._ticks):
+            cell.set(current.equals(number).pick(rest, longest[number]))

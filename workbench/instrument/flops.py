@@ -11,7 +11,8 @@ _ONE_EACH = (
     *(Op.GroupNonUniformFAdd, Op.GroupNonUniformFMul, Op.AtomicFAddEXT),
 )
 _FMA = 50
-"""In GLSL.std.450."""
+_FOR_EACH_LANE = {46: 3, 66: 2, 67: 3, 68: 3, 69: 3}
+"""In GLSL.std.450: Fma; and FMix, Length, Distance, Cross and Normalize."""
 
 
 def flops_of(
@@ -35,6 +36,8 @@ def flops_of(
     op, words, _ = statement
     if op == Op.FmaKHR or (op == Op.ExtInst and words[3] == _FMA):
         return 2 * floats_in(words[0])
+    if op == Op.ExtInst and words[3] in _FOR_EACH_LANE and len(words) > 4:
+        return _FOR_EACH_LANE[words[3]] * floats_in(module.type_of.get(words[4], words[0]))
     if op in _ONE_EACH:
         return floats_in(words[0])
     if op in (Op.Dot, Op.VectorTimesMatrix, Op.MatrixTimesVector, Op.MatrixTimesMatrix):

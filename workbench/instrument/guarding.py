@@ -2,31 +2,32 @@
 
 import functools
 import operator
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Sequence
+from typing import ClassVar, NamedTuple
 
 from workbench.analysis.lines.source_map import SourcePlace
 from workbench.compiler.spirv import Words, name_in
-from workbench.instrument import accesses, journal, numbers
+from workbench.instrument import accesses, numbers
 from workbench.instrument.accesses import TileUse, Use
 from workbench.instrument.blocks import Routine, Statement
 from workbench.instrument.images import TEXEL_ACCESSES, texel_bounds
 from workbench.instrument.journal import Scribe, StateLayout
 from workbench.instrument.launches import Occasion
+from workbench.instrument.locating import Location, Locator
 from workbench.instrument.pointers import BUFFERS, IN_MEMORY, POINTERS, Bound, Pointers, Spot
 from workbench.instrument.rewriting import Rewriter
-from workbench.instrument.shapes import Pieces, Shape, joined
-from workbench.instrument.sites import WRITING, Check, Site
-from workbench.instrument.writer import Truth, Word
-from workbench.khronos.spirv import TYPED, Decoration, Op, StorageClass
+from workbench.instrument.shapes import Pieces, joined
+from workbench.instrument.sites import WRITING, Act, Check, Selector, Site
+from workbench.instrument.writer import Truth
+from workbench.khronos.spirv import TYPED, Op, StorageClass
 
-BUFFER, IMAGE = "buffer", "image"
 _MEMORIES = {
-    **dict.fromkeys((*BUFFERS, StorageClass.PhysicalStorageBuffer), BUFFER),
+    **dict.fromkeys((*BUFFERS, StorageClass.PhysicalStorageBuffer), "buffer"),
     StorageClass.Workgroup: "shared variable",
     StorageClass.PushConstant: "push constant",
 }
+_TAKE_POINTERS = {Op.FunctionCall: slice(3, None), Op.ArrayLength: slice(2, 3)}
+_PICK_LANES = (Op.VectorExtractDynamic, Op.VectorInsertDynamic)
 _PASS_HANDLES = (Op.Load, Op.Image, Op.SampledImage, Op.CopyObject, Op.ImageTexelPointer)
 
 
@@ -35,16 +36,15 @@ class Access(NamedTuple):
 
     site: Site
     spot: Spot
-    home: Word | int
-    """The extent's index, or the shared variable's."""
-    address: Word
+    location: Location
     value: int | None
-    stride: Word | None
-    """For a cooperative matrix, the bytes from one line to the next."""
 
 
 class Guard(Rewriter):
     """A load that is skipped gives zero. Subclasses are shown the others, in `observe`."""
+
+    follows: ClassVar[Collection[int]] = (*BUFFERS, StorageClass.Workgroup)
+    is_optimized = False  # The optimiser would take longer than the run.
 
     def __init__(self, data: bytes, occasion: Occasion, layout: StateLayout) -> None:
         super().__init__(data, occasion)
@@ -56,8 +56,9 @@ class Guard(Rewriter):
         """The variables that some instruction reaches unwatched, each with that instruction."""
         # Compiling the unrolled checks would take a CPU driver longer than running them.
         self.unrolls = not occasion.on_cpu
-        self._shared: dict[int, int] = {}
-        self._handles: dict[int, str] = {}
+        self._locator = Locator(self.writer, self.pointers, self.scribe, occasion)
+        self._handles: dict[int, int] = {}
+        """For an image, the pointer that it was loaded through."""
         self._texels: dict[int, Words] = {}
         self._lanes: dict[int, set[int]] = {}
 
@@ -94,8 +95,12 @@ class Guard(Rewriter):
         elif uses := accesses.uses_in(op, words):
             tile = accesses.tile_use(self.module, self.constants, op, words)
             checks += [self._use(each, tile, place, seen) for each in uses]
-        elif op in (Op.FunctionCall, Op.ExtInst):
-            checks += self._arguments(words[3 if op == Op.FunctionCall else 4 :], place)
+        elif op in _TAKE_POINTERS:
+            checks += self._arguments(words[_TAKE_POINTERS[op]], place)
+        elif op in _PICK_LANES:
+            lanes = numbers.lane_count(self.module, self.module.type_of[words[2]])
+            bound = self.pointers.bound("the index", words[-1], lanes)
+            self._check([bound], Check(place, "", "read", "vector"))
         else:
             for pointer in accesses.unknown_uses_in(op, words):
                 if self.pointers.storage_of(pointer) in IN_MEMORY:
@@ -116,7 +121,7 @@ class Guard(Rewriter):
 
     def _note_handle(self, op: int, words: Words) -> None:
         if self._is_handle(words[2]):
-            self._handles[words[1]] = self.pointers.name_of(words[2])
+            self._handles[words[1]] = words[2]
         elif words[2] in self._handles:
             self._handles[words[1]] = self._handles[words[2]]
         if op == Op.ImageTexelPointer:
@@ -129,7 +134,7 @@ class Guard(Rewriter):
         if array not in self.module.variables:
             count = self.pointers.shapes.length(self._pointee(array)) or 0
         bound = self.pointers.bound("descriptor", index, count)
-        holds = self._check([bound], self.pointers.name_of(array), "use", "array of images", place)
+        holds = self._check([bound], Check(place, self.pointers.name_of(array), "use", "array"))
         self.writer.emit(op, kind, result, array, holds.pick(bound.index, 0).id)
 
     def _pointee(self, pointer: int) -> int:
@@ -139,16 +144,16 @@ class Guard(Rewriter):
         self, image: int, coordinate: int, options: Words, verb: str, place: SourcePlace | None
     ) -> Truth:
         bounds = texel_bounds(self.writer, self.pointers, image, coordinate, options)
-        name = self._handles.get(image) or self.pointers.name_of(image)
-        return self._check(bounds, name, verb, IMAGE, place)
+        pointer = self._handles.get(image, image)
+        name, root = self.pointers.name_of(pointer), self.pointers.chain(pointer).root
+        known_as = frozenset([name, str(self.module.place_of(root))])
+        return self._check(bounds, Check(place, name, verb, "image", robust_as=known_as))
 
     def _arguments(self, arguments: Words, place: SourcePlace | None) -> list[Truth | None]:
         """A function checks what it adds to a pointer, but not the pointer that it was given."""
-        local = (StorageClass.Function, StorageClass.Private)
-        spots = (self.pointers.spot(e) for e in arguments if self.pointers.storage_of(e) in local)
-        return [
-            self._check(s.bounds, s.name, "use", "local variable", place) for s in spots if s.bounds
-        ]
+        checked = (StorageClass.Function, StorageClass.Private, *BUFFERS)
+        spots = (self.pointers.spot(e) for e in arguments if self.pointers.storage_of(e) in checked)
+        return [self._check_spot(each, each.bounds, "use", place) for each in spots]
 
     def _use(
         self, use: Use, tile: TileUse | None, place: SourcePlace | None, seen: list[Access]
@@ -162,78 +167,55 @@ class Guard(Rewriter):
         if self._is_handle(use.pointer):
             return None
         spot = self.pointers.spot(use.pointer)
-        if spot.storage in IN_MEMORY:
-            seen.append(self._access(use, tile, spot, place))
-        memory = _MEMORIES.get(spot.storage, "local variable")
-        return self._check(spot.bounds, spot.name, verb, memory, place) if spot.bounds else None
+        if spot.storage not in IN_MEMORY:
+            return self._check_spot(spot, spot.bounds, verb, place)
+        seen.append(access := self._access(use, tile, spot, place))
+        return self._check_spot(spot, [*spot.bounds, *access.location.bounds], verb, place)
 
     def _access(
         self, use: Use, tile: TileUse | None, spot: Spot, place: SourcePlace | None
     ) -> Access:
-        """Adds to the spot's bounds those that depend on where its memory ends."""
-        writer, stride = self.writer, None
-        pieces = ((0, tile.line_bytes),) if tile else self._pieces(use, spot.shape)
-        span = writer.word(sum(pieces[-1]) if pieces else 0)
+        shapes, shape, selectors = self.pointers.shapes, spot.shape, tuple(spot.selectors)
+        pieces: Pieces
         if tile is not None:
-            items = numbers.as_index(writer, tile.stride) if tile.stride else writer.word(0)
-            stride = items * self.pointers.shapes.nbytes(spot.shape)
-            span += stride * (tile.tile.lines - 1)
-        address = functools.reduce(operator.add, spot.terms, writer.word(spot.offset))
-        home: Word | int
-        if spot.storage == StorageClass.PhysicalStorageBuffer:
-            writer.require(extension="SPV_KHR_physical_storage_buffer")
-            home, address = self.scribe.find(*numbers.halves_of(writer, use.pointer))
-            spot.levels = [(0, sum(pieces[-1]))]
-            room = _room(self.scribe.about(home, journal.NBYTES), span)
-            spot.bounds.append(Bound("address", address, room, False))
+            location, pieces = (
+                self._locator.of_tile(use.pointer, spot, tile),
+                ((0, tile.line_bytes),),
+            )
         else:
-            home, nbytes = self._home(spot)
-            if spot.endless is not None:
-                bound, step = spot.endless
-                limit = (_room(nbytes, address + span) + (step - 1)) // step
-                spot.bounds.insert(spot.element is not None, replace(bound, limit=limit))
-                address += bound.index * step
-            elif tile is not None:
-                spot.bounds.append(Bound("byte", address, _room(nbytes, span), False))
-        is_shared = spot.storage == StorageClass.Workgroup
-        levels, lines = tuple(spot.levels), tile.tile if tile else None
-        site = Site(use.act, place, spot.name, is_shared, pieces, levels, lines)
-        return Access(site, spot, home, address, use.value, stride)
+            if use.value is not None:  # An untyped pointer does not tell the type.
+                shape = shape._replace(type=self.module.type_of[use.value])
+            location = self._locator.of_value(use.pointer, spot, shapes.nbytes(shape))
+            pieces = shapes.pieces(shape)
+        if use.act == Act.READ and use.value in self._lanes:
+            lane, stride = shapes.level(shape)
+            pieces = joined([(n * stride, shapes.nbytes(lane)) for n in self._lanes[use.value]])
+        if spot.storage == StorageClass.PhysicalStorageBuffer:
+            selectors = (Selector(0, shapes.nbytes(shape)),)
+        is_shared, lines = spot.storage == StorageClass.Workgroup, tile.tile if tile else None
+        site = Site(use.act, place, spot.name, is_shared, pieces, selectors, lines)
+        return Access(site, spot, location, use.value)
 
-    def _pieces(self, use: Use, shape: Shape) -> Pieces:
-        shapes = self.pointers.shapes
-        if use.value is not None:  # An untyped pointer does not tell.
-            shape = shape._replace(type=self.module.type_of[use.value])
-        if use.act in WRITING or use.value not in self._lanes:
-            return shapes.pieces(shape)
-        lane, stride = shapes.level(shape)
-        return joined([(each * stride, shapes.nbytes(lane)) for each in self._lanes[use.value]])
-
-    def _home(self, spot: Spot) -> tuple[Word | int, Word]:
-        """Which extent or shared variable it is in, and the size of that."""
-        writer = self.writer
-        if spot.storage == StorageClass.Workgroup:
-            held = self.module.held_by(spot.root)
-            # Shared blocks all start at the same address.
-            is_block = self.module.decoration(held, Decoration.Block) is not None
-            home = self._shared.setdefault(0 if is_block else spot.root, len(self._shared))
-            return home, writer.word(self.pointers.shapes.nbytes(Shape(held)))
-        if not spot.extents:
-            return 0, writer.word(0)
-        if spot.element is None:
-            return spot.extents[0], writer.word(self.occasion.extents[spot.extents[0]].nbytes)
-        extent = (spot.element < len(spot.extents)).pick(spot.element, 0) + spot.extents[0]
-        return extent, self.scribe.about(extent, journal.NBYTES)
-
-    def _check(
-        self, bounds: Sequence[Bound], name: str, verb: str, memory: str, place: SourcePlace | None
-    ) -> Truth:
-        holds = functools.reduce(operator.and_, [each.index < each.limit for each in bounds])
-        with self.writer.when(~holds):
-            self.scribe.fault(len(self.checks), bounds)
-        named = tuple((each.what, each.signed) for each in bounds)
-        self.checks.append(Check(place, name, verb, memory, named))
+    def _check_spot(
+        self, spot: Spot, bounds: list[Bound], verb: str, place: SourcePlace | None
+    ) -> Truth | None:
+        """The bounds that robust access would guard are a check apart, which can be allowed."""
+        check = Check(place, spot.name, verb, _MEMORIES.get(spot.storage, "local variable"))
+        holds = None
+        if inner := [each for each in bounds if not each.is_end]:
+            holds = self._check(inner, check)
+        if ends := [each for each in bounds if each.is_end]:
+            known_as = frozenset({spot.name, *spot.aliases} - {""})
+            holds = self._check(ends, check._replace(robust_as=known_as), holds)
         return holds
+
+    def _check(self, bounds: Sequence[Bound], check: Check, earlier: Truth | None = None) -> Truth:
+        """Whether these hold, and the `earlier` ones. Where those do not, that has been told."""
+        holds = functools.reduce(operator.and_, [each.index < each.limit for each in bounds])
+        with self.writer.when(~holds & earlier if earlier else ~holds):
+            self.scribe.fault(len(self.checks), bounds)
+        self.checks.append(check._replace(bounds=tuple((e.what, e.signed) for e in bounds)))
+        return holds & earlier if earlier else holds
 
     def _only_if(self, holds: Truth, statement: Statement, write: Callable[[Words], None]) -> None:
         writer, module, (op, words, _) = self.writer, self.module, statement
@@ -259,8 +241,3 @@ class Guard(Rewriter):
         op, words = self.module.types[type_id]
         parts = {Op.TypeStruct: words, Op.TypeArray: words[:1]}.get(op, ())
         return op in POINTERS or any(map(self._has_pointer, parts))
-
-
-def _room(nbytes: Word, span: Word) -> Word:
-    """At how many addresses something of this span can start."""
-    return (span <= nbytes).pick(nbytes - span + 1, 0)

@@ -5,11 +5,12 @@ agree did the same, but for where in each buffer they did it. So only one of the
 and only the workgroups that the host has given a slot write their events to the *log*.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from workbench.instrument.launches import Occasion
+from workbench.instrument.launches import Extent, Occasion
 from workbench.instrument.pointers import Bound
 from workbench.instrument.rewriting import Rewriter
 from workbench.instrument.writer import ALL_ONES, AddedBuffer, Word
@@ -29,7 +30,8 @@ for each access; the sum of weight times address; and whether any access writes.
 buffer, with those that it overlaps. Its accesses are not in the workgroup's `HASH`."""
 WHO, WHICH, INDEX, LIMIT, COUNT, FIRST, _, _ = range(FAULT_WORDS := 8)
 """A check's row. `FIRST` is the lowest invocation that failed it, inverted. Each that lowers it
-describes its failure in the first four words."""
+describes its failure in the first four words. `WHICH` is the bound, with an extent above it."""
+BOUND_BITS = 8
 EVENT_WORDS = 4
 """In the log: site and home; slot and invocation; address; value."""
 SITE_BITS, INVOCATION_BITS = 16, 12
@@ -42,8 +44,8 @@ class StateLayout:
 
     occasion: Occasion
     tracks: int
-    sectors: int
-    """How many the buffers have in all, if those that are read and written are to be marked."""
+    traces: bool
+    """Whether sectors are marked, and reads alone set a workgroup apart."""
 
     extents_at = 1
 
@@ -53,7 +55,22 @@ class StateLayout:
 
     @property
     def map_words(self) -> int:
-        return -(-self.sectors // 32)
+        return -(-self._sectors[1] // 32) if self.traces else 0
+
+    def first_word(self, extent: Extent) -> int:
+        return (self._sectors[0][extent.buffer] * SECTOR_BYTES + extent.offset) // 4
+
+    @cached_property
+    def _sectors(self) -> tuple[dict[int, int], int]:
+        """With all buffers one after another: the sector where each starts, and their number."""
+        ends: Counter[int] = Counter()
+        for each in self.occasion.extents:
+            ends[each.buffer] = max(ends[each.buffer], each.offset + each.nbytes)
+        firsts, total = {}, 0
+        for buffer, nbytes in ends.items():
+            firsts[buffer] = total
+            total += round_up(nbytes, SECTOR_BYTES) // SECTOR_BYTES
+        return firsts, total
 
     @cached_property
     def groups_at(self) -> int:
@@ -118,7 +135,7 @@ class Scribe:
             raise UnsupportedError(f"It has more than {1 << SITE_BITS:,} places to watch.")
         writer = self._writer
         origin = home << SITE_BITS | site
-        mixed = self._hash.get() + origin
+        mixed = self._hash.get().mixed_with(origin)
         mixed = mixed.mixed_with(address if track is None else self._tracks[track][WEIGHTS].get())
         mixed = mixed.mixed_with(value) if hashes_value else mixed
         self._events.set(self._events.get() + 1)
@@ -130,16 +147,21 @@ class Scribe:
                 has_written.set(1)
             inverted, before = writer.word(address) ^ ALL_ONES, lowest.get()
             lowest.set((inverted > before).pick(inverted, before))
-            weights.set(weights.get() + mixed)
-            moments.set(moments.get() + mixed * address)
+            weight = mixed | 1  # Times an odd number, no difference between addresses is lost.
+            weights.set(weights.get() + weight)
+            moments.set(moments.get() + weight * address)
         writer.call(self._logging, origin, address, value)
 
     def fault(self, check: int, bounds: Sequence[Bound]) -> None:
         """Report the first of these that does not hold."""
         writer = self._writer
-        told = [writer.word(e) for e in (len(bounds) - 1, bounds[-1].index, bounds[-1].limit)]
-        for which, bound in reversed(list(enumerate(bounds[:-1]))):
-            holds, own = bound.index < bound.limit, (which, bound.index, bound.limit)
+        failures: list[list[Word | int]] = [
+            [each.extent << BOUND_BITS | which if each.extent else which, each.index, each.limit]
+            for which, each in enumerate(bounds)
+        ]
+        told = [writer.word(each) for each in failures[-1]]
+        for bound, own in reversed(list(zip(bounds[:-1], failures, strict=False))):
+            holds = bound.index < bound.limit
             told = [holds.pick(later, this) for later, this in zip(told, own, strict=True)]
         writer.call(self._reporting, self._layout.faults_at + FAULT_WORDS * check, *told)
 

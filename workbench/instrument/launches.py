@@ -21,6 +21,8 @@ class Extent(NamedTuple):
     """0 unless the shader reaches it by address."""
     written: bool
     """Whether the dispatch may write to that buffer, through any extent."""
+    name: str = ""
+    """That of the argument, for one that is reached by address."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,7 +41,10 @@ class Occasion:
     extents: Sequence[Extent]
     bound: Mapping[tuple[int, int], range]
     """By set and binding, the indices of a buffer's extents."""
+    subgroup_size: int
     on_cpu: bool
+    clock_scope: int | None = None
+    """That of the best shader clock, if the device has one."""
 
     @property
     def group_size(self) -> int:

@@ -1,6 +1,7 @@
 """Following a pointer back to its variable: which bytes it means, and what must hold for it."""
 
-from dataclasses import dataclass, field
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from workbench.compiler.constants import Constants, scalar_type
@@ -9,6 +10,7 @@ from workbench.compiler.spirv import Module, Words, name_in
 from workbench.instrument.launches import Occasion
 from workbench.instrument.numbers import as_index
 from workbench.instrument.shapes import Shape, Shapes
+from workbench.instrument.sites import Selector
 from workbench.instrument.writer import Word, Writer
 from workbench.khronos.spirv import Decoration, Op, StorageClass
 from workbench.model.errors import UnsupportedError
@@ -20,6 +22,8 @@ POINTERS = (Op.TypePointer, Op.TypeUntypedPointerKHR)
 _CHAINS = (Op.AccessChain, Op.InBoundsAccessChain)
 _UNTYPED_CHAINS = (Op.UntypedAccessChainKHR, Op.UntypedInBoundsAccessChainKHR)
 _ARRAYS = (Op.TypeArray, Op.TypeRuntimeArray)
+ADDRESS, BYTE = "address", "byte"
+"""What the bounds are called that are not on an index."""
 _ORDINALS = {0: "the index", 1: "the second index", 2: "the third index"}
 
 
@@ -30,7 +34,11 @@ class Bound:
     what: str
     index: Word
     limit: Word | int
-    signed: bool
+    signed: bool = False
+    is_end: bool = False
+    """Whether the limit is the end of a bound buffer or image, which robust access guards too."""
+    extent: Word | None = None
+    """The one that an address is measured from."""
 
 
 class Chain(NamedTuple):
@@ -52,8 +60,11 @@ class Spot:
     offset: int = 0
     terms: list[Word] = field(default_factory=list)
     """Its address is the sum of the offset and these."""
-    levels: list[tuple[int, int]] = field(default_factory=list)
-    """For each index, the offset of its array in what the index before it chose, and its stride."""
+    selectors: list[Selector] = field(default_factory=list)
+    is_tail: bool = False
+    """Whether nothing follows it in its buffer."""
+    aliases: set[str] = field(default_factory=set)
+    """The other names that a user may know its binding by."""
     endless: tuple[Bound, int] | None = None
     """The index of a runtime array, whose limit is not known yet, and its stride. It is no term."""
     extents: range = range(0)
@@ -110,6 +121,7 @@ class Pointers:
         spot = Spot(storage, root, self.name_of(root), Shape(held))
         if storage in BUFFERS:
             spot.extents = self._occasion.bound.get(self._module.place_of(root), range(0))
+            spot.is_tail, spot.aliases = True, {str(module.place_of(root))}
         picks_descriptor = storage in BUFFERS and module.types[held][0] in _ARRAYS
         names_member = storage in (*BUFFERS, StorageClass.PushConstant) or is_physical
         for stated, indices in links:
@@ -131,36 +143,42 @@ class Pointers:
         return self._module.decoration(variable, Decoration.Binding) is not None
 
     def _to_member(self, spot: Spot, index: int, is_named: bool) -> None:
-        module = self._module
-        member = module.names.get((spot.shape.type, index), "")
-        if is_named and member[:1].isalpha():
-            is_anonymous = not module.names.get(spot.root)
-            spot.name = member if is_anonymous else f"{spot.name}.{member}"
+        module, struct = self._module, spot.shape.type
+        members, member = module.types[struct][1], module.names.get((struct, index), "")
+        member = member if member[:1].isalpha() else ""
+        if is_named:
+            block, instance = module.names.get(struct, ""), module.names.get(spot.root)
+            spot.aliases |= {block, member, spot.name, f"{block}.{member}"}
+            if member:
+                spot.name = f"{spot.name}.{member}" if instance else member
+        spot.is_tail &= index == len(members) - 1
+        offset = 0
         if spot.storage in IN_MEMORY:
             spot.shape, offset = self.shapes.member(spot.shape, index)
-            spot.offset += offset
-            if spot.levels and spot.levels[-1][1] == 0:
-                offset += spot.levels.pop()[0]
-            spot.levels.append((offset, 0))
         else:
-            spot.shape = Shape(module.types[spot.shape.type][1][index])
+            spot.shape = Shape(members[index])
+        spot.offset += offset
+        spot.selectors.append(Selector(offset, 0, "" if is_named else member))
 
     def _to_item(self, spot: Spot, index: int) -> None:
-        op, words = self._module.types[spot.shape.type]
-        length, in_memory = self.shapes.length(spot.shape.type), spot.storage in IN_MEMORY
-        spot.shape, stride = self.shapes.level(spot.shape) if in_memory else (Shape(words[0]), 0)
-        ordinal = sum(each > 0 for _, each in spot.levels)
-        spot.levels.append((0, stride or 1))
+        whole, in_memory, is_end = spot.shape.type, spot.storage in IN_MEMORY, spot.is_tail
+        (op, words), length = self._module.types[whole], self.shapes.length(whole)
+        spot.shape, stride = self.shapes.level(spot.shape) if in_memory else (Shape(words[0]), 1)
+        what = _ORDINALS.get(sum(each.stride > 0 for each in spot.selectors), "a later index")
+        spot.selectors.append(Selector(0, stride))
+        spot.is_tail = False
         known = self._constants.integer(index) if index in self._module.constants else -1
         if length is not None and 0 <= known < length:
             spot.offset += known * stride
-            return
-        bound = self.bound(_ORDINALS.get(ordinal, "a later index"), index, length or 0)
-        if op == Op.TypeRuntimeArray:
-            spot.endless = bound, stride
+        elif op == Op.TypeRuntimeArray:
+            spot.endless = self.bound(what, index, 0), stride
+        elif op == Op.TypeCooperativeMatrixKHR:
+            held = self._writer.compute(Op.CooperativeMatrixLengthKHR, whole)
+            spot.bounds.append(self.bound(what, index, held))
         elif length is not None:
-            spot.bounds.append(bound)
-            spot.terms += [bound.index * stride] if in_memory else []
+            spot.bounds.append(replace(self.bound(what, index, length), is_end=is_end))
+            if in_memory:
+                spot.terms.append(spot.bounds[-1].index * stride)
 
 
 def _pointee(module: Module, pointer: int) -> int:
@@ -171,8 +189,8 @@ def _pointee(module: Module, pointer: int) -> int:
     return (module.variables[pointer].held or 0) if pointer in module.variables else 0
 
 
-def passes_pointers(module: Module) -> bool:
-    """Whether a function takes a pointer to a buffer or to shared memory, and must be inlined."""
+def passes_pointers(module: Module, to: Collection[int]) -> bool:
+    """Whether a function takes a pointer into one of these storage classes."""
     taken = (words[1:] for op, words in module.types.values() if op == Op.TypeFunction)
     kinds = (module.types[each] for parameters in taken for each in parameters)
-    return any(op in POINTERS and w[0] in (*BUFFERS, StorageClass.Workgroup) for op, w in kinds)
+    return any(op in POINTERS and words[0] in to for op, words in kinds)

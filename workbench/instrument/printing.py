@@ -10,6 +10,7 @@ from workbench.instrument.launches import Occasion
 from workbench.instrument.rewriting import Rewriter
 from workbench.instrument.writer import AddedBuffer, Word
 from workbench.khronos.spirv import Op
+from workbench.model.errors import UnsupportedError
 
 PRINTF_SET = "NonSemantic.DebugPrintf"
 CALLS, KEPT, ROOM, LAST_WHO, LAST_TURN = range(HEADER_WORDS := 5)
@@ -30,6 +31,8 @@ class Message(NamedTuple):
 
 
 class Printing(Rewriter):
+    name = "printf"
+
     def __init__(self, data: bytes, occasion: Occasion) -> None:
         super().__init__(data, occasion)
         writer, head = self.writer, self.writer.head
@@ -74,6 +77,8 @@ class Printing(Rewriter):
     def _argument(self, type_id: int) -> Argument:
         if self.module.types[type_id][0] == Op.TypePointer:
             return Argument("u8", 1)
+        if not numbers.is_number(self.module, type_id):
+            raise UnsupportedError("debugPrintfEXT takes scalars and vectors, and nothing larger.")
         scalar = scalar_type(self.module, type_id)
         dtype = f"{scalar.kind.replace('b', 'u')}{max(scalar.nbytes, 4)}"
         return Argument(dtype, numbers.lane_count(self.module, type_id))

@@ -1,5 +1,8 @@
 """The walk that every pass makes: each function is written anew, instruction by instruction."""
 
+from collections.abc import Collection
+from typing import ClassVar
+
 from workbench.analysis.lines.source_map import SourceMap
 from workbench.compiler.constants import Constants
 from workbench.compiler.patching import words_of_text
@@ -24,6 +27,11 @@ _TAKE_IMAGES = CLASSES["Image"]
 class Rewriter:
     """Subclasses add code in the hooks: `begin`, `end`, `enter_routine`, `enter` and `take`."""
 
+    name: ClassVar[str]
+    follows: ClassVar[Collection[int]] = ()
+    """Functions are inlined first, if they take pointers into these storage classes."""
+    is_optimized: ClassVar[bool] = True
+    """Whether the shader's own passes come after it."""
     unrolls = True
     """Whether loops keep their requests to be unrolled."""
 

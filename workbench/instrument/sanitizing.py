@@ -12,16 +12,19 @@ from workbench.instrument.turns import Turns
 from workbench.instrument.writer import Word
 from workbench.khronos.spirv import BuiltIn, Capability, Op, Scope, StorageClass
 
-_BUFFER_MEMORY = 0x40
-"""The bit UniformMemory of a barrier's semantics."""
 _MOST_COMPARED = 64
 """Stored values of more scalars than this are taken to differ between invocations."""
 
 
 class Sanitizing(Guard):
+    name = "sanitize"
+    follows = (*Guard.follows, StorageClass.UniformConstant)  # So that images keep their names.
+
     def __init__(self, data: bytes, occasion: Occasion) -> None:
         self._tracks = _tracks(occasion)
-        super().__init__(data, occasion, StateLayout(occasion, len(set(self._tracks.values())), 0))
+        super().__init__(
+            data, occasion, StateLayout(occasion, len(set(self._tracks.values())), traces=False)
+        )
         self.initialized: set[str] = set()
         """The shared variables that start as zeros."""
         self._waiting: set[int] = set()
@@ -32,8 +35,7 @@ class Sanitizing(Guard):
         self._turns = Turns(self.writer, self._waits)
         self._stamp = self.writer.cell()
         self._needs_subgroups = False
-        self.orders_buffers = False
-        """Whether any barrier is a memory barrier for buffers."""
+        self._ordered = self.writer.cell()
 
     def begin(self) -> None:
         super().begin()
@@ -56,10 +58,12 @@ class Sanitizing(Guard):
             with self._turns.calling(words[1]):
                 super().take(statement)
             return
-        if op in (Op.ControlBarrier, Op.MemoryBarrier):
-            self.orders_buffers |= bool(self.constants.integer(words[-1]) & _BUFFER_MEMORY)
+        if op == Op.MemoryBarrier or self._is_barrier(statement, Scope.Workgroup):
+            self._ordered.set(self._ordered.get() | self.constants.integer(words[-1]))
         if self._is_barrier(statement, Scope.Workgroup):
-            self.scribe.event(self.add_site(Site(Act.BARRIER, place)), value=self._turns.now())
+            site = self.add_site(Site(Act.BARRIER, place))
+            self.scribe.event(site, address=self._ordered.get(), value=self._turns.now())
+            self._ordered.set(0)
         elif self._is_barrier(statement, Scope.Subgroup):
             self._needs_subgroups = True
             self.writer.require(Capability.GroupNonUniformArithmetic)
@@ -76,7 +80,9 @@ class Sanitizing(Guard):
             self._tell(access, None)
         elif spot.storage == StorageClass.PhysicalStorageBuffer:
             if self._tracks:
-                is_watched = self.scribe.about(self.writer.word(access.home), journal.WATCHED) > 0
+                is_watched = (
+                    self.scribe.about(self.writer.word(access.location.home), journal.WATCHED) > 0
+                )
                 with self.writer.when(is_watched):
                     self._tell(access, 0)
         elif watched := [self._tracks[each] for each in spot.extents if each in self._tracks]:
@@ -84,18 +90,18 @@ class Sanitizing(Guard):
 
     def _tell(self, access: Access, track: int | None) -> None:
         value: Word | int = 0
-        if access.stride is not None:
-            value, self._needs_subgroups = access.stride, True
+        if access.location.stride is not None:
+            value, self._needs_subgroups = access.location.stride, True
         elif access.site.act == Act.WRITE:
             value = self._digest(access.value)
         self.scribe.event(
             self.add_site(access.site),
-            home=access.home,
-            address=access.address,
+            home=access.location.home,
+            address=access.location.address,
             value=value,
             track=track,
             writes=access.site.act in WRITING,
-            hashes_value=access.stride is not None,
+            hashes_value=access.location.stride is not None,
         )
 
     def _digest(self, value: int | None) -> Word:

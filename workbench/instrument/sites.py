@@ -11,7 +11,8 @@ class Act(Enum):
     START = auto()
     """Its value is the invocation's subgroup."""
     BARRIER = auto()
-    """Its value tells which execution of the barrier this is."""
+    """Its value tells which execution of the barrier this is. Its address has the bits of the
+    memory that the invocation has ordered since the barrier before."""
     SUBGROUP_BARRIER = auto()
     """Its value is a number that grows with each, and is the same for all who take part."""
     BLOCK = auto()
@@ -22,6 +23,8 @@ class Act(Enum):
     ATOMIC_UPDATE = auto()
 
 
+ORDERS_BUFFERS, ORDERS_SHARED = 0x40, 0x100
+"""Among a barrier's semantics, UniformMemory and WorkgroupMemory."""
 WRITING = (Act.WRITE, Act.ATOMIC_WRITE, Act.ATOMIC_UPDATE)
 READING = (Act.READ, Act.ATOMIC_READ, Act.ATOMIC_UPDATE)
 ATOMIC = (Act.ATOMIC_READ, Act.ATOMIC_WRITE, Act.ATOMIC_UPDATE)
@@ -34,6 +37,14 @@ class Tile(NamedTuple):
     by_workgroup: bool
 
 
+class Selector(NamedTuple):
+    """An index with its stride; or a member with its offset, and a stride of 0."""
+
+    offset: int
+    stride: int
+    member: str = ""
+
+
 class Site(NamedTuple):
     act: Act
     place: SourcePlace | None = None
@@ -41,19 +52,24 @@ class Site(NamedTuple):
     shared: bool = False
     """Whether the event's home is a shared variable, and not an extent."""
     pieces: Pieces = ()
-    levels: tuple[tuple[int, int], ...] = ()
+    selectors: tuple[Selector, ...] = ()
     tile: Tile | None = None
     """For a cooperative matrix, whose event's value is the bytes from one line to the next."""
 
-    def index_at(self, address: int) -> int | tuple[int, ...] | None:
-        """The indices that lead to this address."""
-        found = []
-        for offset, stride in self.levels:
+    def element_at(self, address: int) -> tuple[str, list[int]]:
+        """What an access at this address is to, as the source would write it; and its indices."""
+        text, indices = self.variable, []
+        following = [*(each.stride for each in self.selectors[1:]), 0]
+        for (offset, stride, member), inner in zip(self.selectors, following, strict=False):
             address -= offset
             if stride:
-                index, address = divmod(address, stride)
-                found.append(index)
-        return tuple(found) if len(found) > 1 else next(iter(found), None)
+                # In a row-major matrix, the inner index has the longer stride.
+                indices.append((address % inner if inner > stride else address) // stride)
+                address -= indices[-1] * stride
+                text += f"[{indices[-1]}]"
+            elif member:
+                text += f".{member}"
+        return text, indices
 
 
 class Check(NamedTuple):
@@ -64,5 +80,7 @@ class Check(NamedTuple):
     verb: str
     memory: str
     """"buffer", "image", "shared array", "local array" and so on."""
-    bounds: tuple[tuple[str, bool], ...]
+    bounds: tuple[tuple[str, bool], ...] = ()
     """What each index is called, and whether it is signed."""
+    robust_as: frozenset[str] = frozenset()
+    """The names by which it can be allowed as robust; none if robust access would not help."""

@@ -7,7 +7,7 @@ from workbench.analysis.lines.source_map import SourcePlace
 from workbench.instrument.blocks import BasicBlock, Routine, Statement
 from workbench.instrument.flops import flops_of
 from workbench.instrument.guarding import Access, Guard
-from workbench.instrument.journal import SECTOR_BYTES, StateLayout
+from workbench.instrument.journal import StateLayout
 from workbench.instrument.launches import Occasion
 from workbench.instrument.sites import READING, WRITING, Act, Site
 from workbench.instrument.turns import Turns
@@ -22,28 +22,17 @@ class BlockFacts(NamedTuple):
     """For each invocation."""
 
 
-def first_sectors(occasion: Occasion) -> tuple[dict[int, int], int]:
-    """With all buffers one after another: the sector where each starts, and the number of all."""
-    ends: Counter[int] = Counter()
-    for each in occasion.extents:
-        ends[each.buffer] = max(ends[each.buffer], each.offset + each.nbytes)
-    firsts, total = {}, 0
-    for buffer, nbytes in ends.items():
-        firsts[buffer], total = total, total - (-nbytes // SECTOR_BYTES)
-    return firsts, total
-
-
 class Tracing(Guard):
-    """`lanes` is the size of the subgroups that really run it."""
+    name = "trace"
 
-    def __init__(self, data: bytes, occasion: Occasion, lanes: int) -> None:
+    def __init__(self, data: bytes, occasion: Occasion) -> None:
         # Each binding has a track, and all that is reached by address the last.
         self._tracks = {extents: track for track, extents in enumerate(occasion.bound.values())}
         tracks = len(occasion.bound) + bool(occasion.addressed)
-        super().__init__(data, occasion, StateLayout(occasion, tracks, first_sectors(occasion)[1]))
+        super().__init__(data, occasion, StateLayout(occasion, tracks, traces=True))
         self.blocks: dict[int, BlockFacts] = {}
         """By label, for those that tell when they run."""
-        self._turns, self._lanes_in_subgroup = Turns(self.writer, lambda _: True), lanes
+        self._turns = Turns(self.writer, lambda _: True)
         self._ends_of_loops: set[int] = set()
         self._arms: set[int] = set()
         self.uses_subgroups = Capability.GroupNonUniform in self.module.capabilities
@@ -67,7 +56,7 @@ class Tracing(Guard):
             code.append(block.exit)
         if code or block.label in self._ends_of_loops:
             site = self.add_site(Site(Act.BLOCK))
-            sizes = self._lanes_in_subgroup, self.occasion.group_size
+            sizes = self.occasion.subgroup_size, self.occasion.group_size
             flops = sum(flops_of(each, self.module, self.constants, *sizes) for each in code)
             self.blocks[block.label] = BlockFacts(site, Counter(e.place for e in code), flops)
             self.scribe.event(site, value=self._turns.now())
@@ -89,7 +78,11 @@ class Tracing(Guard):
         if site.tile is None:
             number, turn = self.add_site(site), self._turns.now()
             self.scribe.event(
-                number, home=access.home, address=access.address, value=turn, track=track
+                number,
+                home=access.location.home,
+                address=access.location.address,
+                value=turn,
+                track=track,
             )
 
     def _stands_alone(self, block: BasicBlock) -> bool:
@@ -109,12 +102,21 @@ class Tracing(Guard):
 
     def _mark(self, access: Access) -> None:
         writer, site = self.writer, access.site
-        extent, (first, _), end = writer.word(access.home), site.pieces[0], sum(site.pieces[-1])
+        extent, (first, _), end = (
+            writer.word(access.location.home),
+            site.pieces[0],
+            sum(site.pieces[-1]),
+        )
         for written, acts in ((False, READING), (True, WRITING)):
             if site.act not in acts:
                 continue
-            if site.tile is None or access.stride is None:
-                self.scribe.mark(extent, access.address + first, end - first, written)
+            if site.tile is None or access.location.stride is None:
+                self.scribe.mark(extent, access.location.address + first, end - first, written)
             else:
                 with writer.counting(0, site.tile.lines) as line:
-                    self.scribe.mark(extent, access.address + line * access.stride, end, written)
+                    self.scribe.mark(
+                        extent,
+                        access.location.address + line * access.location.stride,
+                        end,
+                        written,
+                    )

@@ -1,6 +1,5 @@
 """Building a kernel again, with an instrumenting pass in its pipeline."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeVar
 
@@ -8,6 +7,7 @@ from workbench.compiler.build import SourceFile, source_files
 from workbench.compiler.dialects import keeps_line_directives
 from workbench.compiler.passes import COMPILE, Pass, spirv_pass
 from workbench.compiler.spirv import Module, reading
+from workbench.instrument.launches import Occasion
 from workbench.instrument.pointers import passes_pointers
 from workbench.instrument.rewriting import Rewriter
 from workbench.kernel.kernel import Kernel, build_of, rebuilt, recipe_of
@@ -29,27 +29,27 @@ def files_of(kernel: Kernel) -> list[SourceFile]:
 
 
 def instrumented(
-    kernel: Kernel, name: str, rewriter: Callable[[bytes], AnyRewriter], *, optimized: bool
+    kernel: Kernel, kind: type[AnyRewriter], occasion: Occasion
 ) -> tuple[Kernel, AnyRewriter]:
-    """The kernel after a pass of this name, and the pass's own account of what it did.
+    """The kernel after the pass, and the pass's own account of what it did.
 
     The pass sees the code as it was compiled, with its lines, or as the user's last function left
-    it. Unless `optimized`, the optimiser is left out: it would take longer than the run.
+    it.
     """
     recipe, build = recipe_of(kernel), build_of(kernel)
     made: list[AnyRewriter] = []
 
     def rewrite(module: bytes) -> bytes:
         with reading():
-            made.append(rewriter(module))
+            made.append(kind(module, occasion))
             return made[-1].rewritten()
 
     with reading():
-        added = [_INLINE] * passes_pointers(Module(build.compiled))
-    added.append(spirv_pass(rewrite, name=name))
+        added = [_INLINE] if passes_pointers(Module(build.compiled), kind.follows) else []
+    added.append(spirv_pass(rewrite, name=kind.name))
     at = max((i + 1 for i, p in enumerate(recipe.passes) if p == COMPILE or p.rewrite), default=0)
     before = [each for each in recipe.passes[:at] if not _strips(each)]
-    after = [each for each in recipe.passes[at:] if optimized or each.stage != "spirv"]
+    after = [each for each in recipe.passes[at:] if kind.is_optimized or each.stage != "spirv"]
     changed = replace(
         recipe,
         passes=(*before, *added, *after),
@@ -60,8 +60,12 @@ def instrumented(
         return rebuilt(kernel, changed), made[-1]
     except (SpirvError, UnsupportedError) as fault:
         raise UnsupportedError(
-            f"The pass {name!r} cannot instrument {kernel.name}. {fault}"
+            f"The pass {kind.name!r} cannot instrument {kernel.name}. {fault}"
         ) from fault
+
+
+def was_inlined(kernel: Kernel) -> bool:
+    return _INLINE in recipe_of(kernel).passes
 
 
 def _strips(step: Pass) -> bool:

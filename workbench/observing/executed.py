@@ -23,12 +23,13 @@ class Profile:
         of an unrolled loop around it. Its executions are shared among those copies.
         """
         made, spans = self._made, self._made.lines.spans()
-        unrolled = {(e.file, e.first_line, e.last_line) for e in costs.loops if e.unrolled}
+        # A loop that has left no instruction of its own is in neither list.
+        rolled = {(e.file, e.first_line, e.last_line) for e in costs.loops if not e.unrolled}
         executed: dict[SourcePlace | None, float] = defaultdict(float)
         present: dict[SourcePlace | None, float] = defaultdict(float)
         calls: dict[int, float] = defaultdict(float, {made.entry: 1})
         for routine in (made.routines[each] for each in reversed(made.called)):
-            loops = [e for e in routine.loops if e.place and spans.get(e.place) in unrolled]
+            loops = [e for e in routine.loops if e.place and spans.get(e.place) not in rolled]
             for label, block in routine.blocks.items():
                 turns = (self._turns(each) for each in loops if label in each.inside)
                 copies = calls[routine.id] * math.prod(turns)

@@ -1,6 +1,6 @@
 """What the sanitizer finds, in words."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import PurePath
 from typing import NamedTuple
 
@@ -10,8 +10,10 @@ import numpy as np
 from workbench.analysis.lines.source_map import SourcePlace
 from workbench.instrument import journal
 from workbench.instrument.launches import Occasion, Triple
+from workbench.instrument.pointers import ADDRESS, BYTE
 from workbench.instrument.sanitizing import Sanitizing
-from workbench.instrument.sites import ATOMIC, WRITING, Check, Site
+from workbench.instrument.sites import ATOMIC, ORDERS_BUFFERS, ORDERS_SHARED, WRITING, Check, Site
+from workbench.instrument.writer import ALL_ONES
 from workbench.model.values import AnyArray
 from workbench.observing.barriers import meetings_in, present_at
 from workbench.observing.memories import Memory, memories_in
@@ -55,18 +57,22 @@ def where(place: SourcePlace | None) -> str:
 
 def out_of_bounds(check: Check, row: AnyArray, occasion: Occasion) -> Flaw:
     group, invocation = divmod(int(row[journal.WHO]), occasion.group_size)
-    (what, is_signed), limit = check.bounds[row[journal.WHICH]], int(row[journal.LIMIT])
+    extent, which = divmod(int(row[journal.WHICH]), 1 << journal.BOUND_BITS)
+    (what, is_signed), limit = check.bounds[which], int(row[journal.LIMIT])
     index = int(row[journal.INDEX].view(np.int32) if is_signed else row[journal.INDEX])
-    allowed = f"it must be 0 to {limit - 1:,}" if limit else "there is room for none"
-    fault = f"{what} is {index:,}, but {allowed}"
-    if what == "byte":
-        fault = f"it starts at byte {index:,}, and runs past the end"
-    if what == "address":
-        fault = f"its address is {index:,} bytes from the start of the nearest buffer, past its end"
-        fault = "its address is in no buffer" if index == 0xFFFFFFFF else fault
-    who = _who(occasion, group, invocation)
-    said = f"{who} {check.verb}s outside the {check.memory} {check.variable}{where(check.place)}"
-    return _flaw("out_of_bounds", check, occasion, group, invocation, f"{said}: {fault}.", index)
+    if what == ADDRESS and index == ALL_ONES:
+        fault = "its address is in no buffer"
+    elif what == ADDRESS:
+        fault = f"from byte {index:,} of {occasion.extents[extent].name}, it runs past the end"
+    elif what == BYTE:
+        fault = f"from byte {index:,}, the matrix runs past the end"
+    elif limit:
+        fault = f"{what} is {index:,}, but it must be 0 to {limit - 1:,}"
+    else:
+        fault = f"{what} is {index:,}, but there is room for none"
+    who, memory = _who(occasion, group, invocation), f"{check.memory} {check.variable}".strip()
+    said = f"{who} {check.verb}s outside the {memory}{where(check.place)}: {fault}."
+    return _flaw("out_of_bounds", check, occasion, group, invocation, said, [index])
 
 
 class Examination:
@@ -86,18 +92,19 @@ class Examination:
         self.stopped_early = not trusted.all()
         self.sightings += self._barriers(short)
         exempt = sanitizing.initialized | sanitizing.unseen.keys()
+        of_shared = self._log.phase_for(ORDERS_SHARED)
         for memory in memories_in(self._log, self._occasion.extents, trusted):
-            search = RaceSearch(memory, self._log.phase)
+            search = RaceSearch(memory, of_shared if memory.is_shared else self._log.phase)
             self.depend_on_values.update(self._groups[search.slots_with_rival_writes()].tolist())
-            self.sightings += self._races(memory, clashes := list(search.clashes()))
-            if not (clashes or memory.is_shared or sanitizing.orders_buffers):
+            self.sightings += self._races(clashes := list(search.clashes()))
+            if not (clashes or memory.is_shared):
                 self._note_handover(memory)
             if memory.is_shared and self._site(memory.events[0]).variable not in exempt:
                 self.sightings += self._unwritten(memory)
 
     def _note_handover(self, memory: Memory) -> None:
-        if self._log.epoch.any():
-            clashes = RaceSearch(memory, self._log.slot).clashes()
+        if not np.array_equal(phase := self._log.phase_for(ORDERS_BUFFERS), self._log.phase):
+            clashes = RaceSearch(memory, phase).clashes()
             self.handed_over.update(self._site(each.write[0]).variable for each in clashes)
 
     def _site(self, event: int) -> Site:
@@ -130,7 +137,7 @@ class Examination:
             yield Sighting(_flaw("divergent_barrier", site, occasion, group, absent, said), groups)
 
     def _unwritten(self, memory: Memory) -> Iterator[Sighting]:
-        log, occasion, (events, cells) = self._log, self._occasion, unwritten_reads(memory)
+        log, occasion, events = self._log, self._occasion, unwritten_reads(memory)
         for at, groups in self._split(events, log.site[events]):
             event = events[at]
             site, group, invocation = (
@@ -138,32 +145,33 @@ class Examination:
                 self._group(event),
                 int(log.invocation[event]),
             )
-            index = site.index_at(memory.address_of(event, cells[at]))
+            element, index = site.element_at(int(log.address[event]))
             said = (
-                f"{_who(occasion, group, invocation)} reads {_element(site, index)}"
+                f"{_who(occasion, group, invocation)} reads {element}"
                 f"{where(site.place)}, which nothing has written."
             )
             flaw = _flaw("uninitialized", site, occasion, group, invocation, said, index)
             yield Sighting(flaw, groups)
 
-    def _races(self, memory: Memory, clashes: list[Clash]) -> Iterator[Sighting]:
+    def _races(self, clashes: list[Clash]) -> Iterator[Sighting]:
         if not clashes:
             return
         log, occasion = self._log, self._occasion
-        events, cells, writes = map(np.concatenate, zip(*clashes, strict=True))
+        events, writes = map(np.concatenate, zip(*clashes, strict=True))
         places = list(dict.fromkeys(each.place for each in log.sites))
         place = log.by_site([places.index(each.place) for each in log.sites])
         for at, groups in self._split(events, place[writes] << 16 | place[events]):
             event, write = events[at], writes[at]
             site, other, group = self._site(write), self._site(event), self._group(write)
-            index = site.index_at(memory.address_of(write, cells[at]))
+            element, index = site.element_at(int(log.address[write]))
+            lacking = "barrier" if log.epoch[write] == log.epoch[event] else "shared memory barrier"
             alias = "" if other.variable == site.variable else f" as {other.variable}"
             does = f"{'writes' if other.act in WRITING else 'reads'} it{_how(other)}{alias}"
             said = (
-                f"{_who(occasion, group, log.invocation[write])} writes {_element(site, index)}"
+                f"{_who(occasion, group, log.invocation[write])} writes {element}"
                 f"{_how(site)}{where(site.place)}, and invocation "
                 f"{occasion.local_id(log.invocation[event])} {does}{where(other.place)}, with no "
-                "barrier between."
+                f"{lacking} between."
             )
             flaw = _flaw("race", site, occasion, group, log.invocation[write], said, index)
             flaw.other_file, flaw.other_line = other.place or (None, None)
@@ -178,11 +186,6 @@ def _how(site: Site) -> str:
     return " atomically" if site.act in ATOMIC else " in a matrix" if site.tile else ""
 
 
-def _element(site: Site, index: int | tuple[int, ...] | None) -> str:
-    indices = () if index is None else index if isinstance(index, tuple) else (index,)
-    return site.variable + "".join(f"[{each}]" for each in indices)
-
-
 def _flaw(
     kind: str,
     at: Site | Check,
@@ -190,7 +193,7 @@ def _flaw(
     group: int,
     invocation: int,
     message: str,
-    index: int | tuple[int, ...] | None = None,
+    indices: Sequence[int] = (),
 ) -> Flaw:
     file, line = at.place or (None, None)
     return Flaw(
@@ -201,5 +204,5 @@ def _flaw(
         message=message,
         workgroup=occasion.workgroup_id(group),
         invocation=occasion.local_id(invocation),
-        index=index,
+        index=tuple(indices) if len(indices) > 1 else next(iter(indices), None),
     )

@@ -60,6 +60,14 @@ class Log:
         np.maximum.at(epochs, self.slot[last], self.epoch[last] + 1)
         return np.asarray((np.cumsum(epochs) - epochs)[self.slot] + self.epoch)
 
+    def phase_for(self, memory: int) -> AnyArray:
+        """The same, counting only the barriers at which some invocation orders this memory."""
+        barriers = np.flatnonzero(self.does([Act.BARRIER]))
+        is_closed = np.ones(self.phase.max() + 1, bool)
+        is_closed[self.phase[barriers]] = False
+        is_closed[self.phase[barriers[self.address[barriers] & memory > 0]]] = True
+        return np.asarray((np.cumsum(is_closed) - is_closed)[self.phase])
+
     @cached_property
     def subgroup(self) -> AnyArray:
         return np.asarray(self.value[self.first].astype(np.int64))

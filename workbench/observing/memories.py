@@ -55,9 +55,11 @@ class Memory:
     def in_chunks(self, events: AnyArray) -> Iterator[Cells]:
         return (self.cells(events[at : at + _CHUNK]) for at in range(0, len(events), _CHUNK))
 
-    def address_of(self, event: int, cell: int) -> int:
-        """As the event's own binding sees it."""
-        return int(cell * self.cell_bytes - self._starts[event] + self.log.address[event])
+    def written_values(self, events: AnyArray) -> AnyArray:
+        """Equal for writes of one value to the very same bytes."""
+        spans = np.array([sum(each.pieces[-1]) if each.pieces else 0 for each in self.log.sites])
+        place = self._starts[events] + spans[self.log.site[events]] * 0x10001
+        return np.asarray((place & 0x3FFFFFFF) << 32 | self.log.value[events])
 
     def _table(self, site: Site) -> AnyArray:
         """The line and the offset of each of its cells."""

@@ -11,10 +11,9 @@ from workbench.observing.memories import Cells, Memory, looked_up, starts_of
 
 
 class Clash(NamedTuple):
-    """Accesses, each with a cell, and a write to that cell that it conflicts with."""
+    """Accesses, each with a write that it conflicts with."""
 
     event: AnyArray
-    cell: AnyArray
     write: AnyArray
 
 
@@ -45,12 +44,12 @@ class RaceSearch:
             return
         key = np.unique(self._phase[event] << 32 | cell, return_inverse=True)[1]
         kept = ~self._reads_own_agreed_write(event, key)
-        event, cell, key = event[kept], cell[kept], key[kept]
+        event, key = event[kept], key[kept]
         if not log.has_subgroup_barriers:
-            yield from self._between(Cells(event, cell), key, self._memory.actor[event])
+            yield from self._between(event, key, self._memory.actor[event])
             return
         subgroup = log.subgroup[event]
-        yield from self._between(Cells(event, cell), key, subgroup)
+        yield from self._between(event, key, subgroup)
         # Within a subgroup, an access lasts from one subgroup barrier to the next. Two overlap if
         # one starts while the other lasts, so each is entered under every start that it covers.
         within = np.unique(key << 16 | subgroup, return_inverse=True)[1] << 32
@@ -59,8 +58,8 @@ class RaceSearch:
         low, high = (np.searchsorted(starts, within | each) for each in (since, until))
         counts = high - low
         key = np.repeat(low - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
-        event, cell = np.repeat(event, counts), np.repeat(cell, counts)
-        yield from self._between(Cells(event, cell), key, self._memory.actor[event])
+        event = np.repeat(event, counts)
+        yield from self._between(event, key, self._memory.actor[event])
 
     def _contested(self) -> Cells:
         """The accesses to cells that one writes and another uses, between the same two barriers."""
@@ -93,24 +92,27 @@ class RaceSearch:
     def _reads_own_agreed_write(self, event: AnyArray, key: AnyArray) -> AnyArray:
         """If all write the same, who has written reads that value, whatever the others do."""
         log, writes = self._log, self._writes[event]
-        lowest, highest = np.full(key.max() + 1, 1 << 32), np.full(key.max() + 1, -1)
-        values, is_known = log.value[event[writes]].astype(np.int64), self._has_value[event[writes]]
+        lowest, highest = np.full(key.max() + 1, 1 << 62), np.full(key.max() + 1, -1)
+        values, is_known = (
+            self._memory.written_values(event[writes]),
+            self._has_value[event[writes]],
+        )
         np.minimum.at(lowest, key[writes], np.where(is_known, values, -1))
-        np.maximum.at(highest, key[writes], np.where(is_known, values, 1 << 32))
+        np.maximum.at(highest, key[writes], np.where(is_known, values, 1 << 62))
         place = key << 32 | event
         written = np.sort(place[writes])
         before = written[np.searchsorted(written, place) - 1]
         has_written = (before < place) & (before >= (key << 32 | log.first[event]))
         return np.asarray(~writes & has_written & (lowest == highest)[key])
 
-    def _between(self, cells: Cells, key: AnyArray, actor: AnyArray) -> Iterator[Clash]:
+    def _between(self, event: AnyArray, key: AnyArray, actor: AnyArray) -> Iterator[Clash]:
         """Conflicts between different actors under one key.
 
         Of each site's writes it takes those with the least and the greatest actor, and value. If
         any write conflicts with anything, so does one of those four.
         """
-        log, (event, cell) = self._log, cells
-        site, value = log.site[event], log.value[event]
+        log = self._log
+        site, value = log.site[event], self._memory.written_values(event)
         is_atomic, has_value = self._is_atomic[event], self._has_value[event]
         for number in np.unique(site[self._writes[event]]):
             own, witness = np.flatnonzero(site == number), np.full(len(event), -1)
@@ -124,4 +126,4 @@ class RaceSearch:
                     is_safe = (actor == actor[other]) | (is_atomic & is_atomic[other]) | agree
                     witness = np.where(is_there & ~is_safe & (witness < 0), other, witness)
             if (hit := witness >= 0).any():
-                yield Clash(event[hit], cell[hit], event[witness[hit]])
+                yield Clash(event[hit], event[witness[hit]])

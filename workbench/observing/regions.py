@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import statistics
 from dataclasses import dataclass
-from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -16,7 +15,6 @@ from workbench.measuring.bench import Bench, measurements
 from workbench.measuring.measurement import CPU_NOTE
 from workbench.measuring.problems import Entrant
 from workbench.model.errors import ArgumentError, UnsupportedError
-from workbench.model.jobs import DeviceInfo
 from workbench.model.results import duration, make_frame
 from workbench.observing.observation import Observation, ObservationRecord
 from workbench.workers.device import JobHandle
@@ -70,10 +68,12 @@ class Regions(Observation[RegionsRecord]):
 def time_regions(bench: Bench, entrant: Entrant) -> Regions:
     with bench.holding(entrant) as held:
         (rig,) = rigs_of(held.plan, held.steps, bench.settings, bench.timeout_s)
-        make = partial(
-            Clocking, occasion=rig.occasion, by_device=_uses_device_clock(rig.device.info)
-        )
-        kernel, made = instrumented(rig.shader, "regions", make, optimized=True)
+        kernel, made = instrumented(rig.shader, Clocking, rig.occasion)
+        if not any(made.lines.texts.values()):
+            raise ArgumentError(
+                f"The SPIR-V of {entrant.name} does not hold its source, where the marks would "
+                "be. Load the source, or compile it with -g."
+            )
         if not made.entered:
             raise ArgumentError(
                 f"{entrant.name} has no code in a region. In its source, put the comments "
@@ -102,16 +102,6 @@ def time_regions(bench: Bench, entrant: Entrant) -> Regions:
         remarks=[f"The region {n} holds no code." for n in made.names if n not in made.entered],
     )
     return Regions(record)
-
-
-def _uses_device_clock(info: DeviceInfo) -> bool:
-    """On AMD's RDNA the subgroup's clock has only 20 bits, and wraps within a millisecond."""
-    has_own, has_common = (
-        each in info.features for each in ("shaderSubgroupClock", "shaderDeviceClock")
-    )
-    if not (has_own or has_common):
-        raise UnsupportedError(f"Regions need a shader clock, which {info.name} lacks.")
-    return has_common and (info.vendor == "AMD" or not has_own)
 
 
 def _slowdown(rig: Rig, probed: JobHandle, plain: JobHandle) -> float:

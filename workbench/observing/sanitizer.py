@@ -1,16 +1,14 @@
 """Sanitizing an entrant: each of its dispatches in turn."""
 
 from collections.abc import Collection, Iterator
-from functools import partial
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from workbench.execution.rigs import Rig, rigs_of
 from workbench.instrument import journal
-from workbench.instrument.guarding import BUFFER, IMAGE
 from workbench.instrument.sanitizing import Sanitizing
-from workbench.instrument.sites import Check
 from workbench.kernel.instrumenting import instrumented
 from workbench.measuring.bench import Bench
 from workbench.measuring.problems import Entrant
@@ -18,10 +16,10 @@ from workbench.model.errors import ArgumentError, suggest
 from workbench.model.values import AnyArray
 from workbench.observing.flaws import Examination, Flaw, Sighting, out_of_bounds, where
 from workbench.observing.soundness import Soundness, SoundnessRecord
-from workbench.observing.watching import Watch
+from workbench.observing.watching import Logged, Watch
 
-Robust = bool | str | Collection[str] | None
-"""The buffers and images that may be accessed out of bounds: all, none, or those named."""
+Robust = bool | str | int | Collection[str | int | tuple[int, int]] | None
+"""The buffers and images that may be accessed out of bounds: all, none, or these."""
 
 NO_LINES = "The SPIR-V has no line information. Load its source, or compile it with -g."
 _KINDS = ("out_of_bounds", "divergent_barrier", "race", "uninitialized")
@@ -38,8 +36,10 @@ def sanitize(bench: Bench, entrant: Entrant, robust: Robust, *, shows: bool = Tr
             is_robust = rig.dispatch.program.robustness or rig.device.request.robust_access
             own = _DispatchCheck(rig, record, bool(is_robust) if robust is None else names)
             for flaw in own.flaws():
-                first = found.setdefault(flaw.identity, flaw)
-                first.count += flaw.count if first is not flaw else 0
+                if flaw.identity in found:
+                    found[flaw.identity].count += flaw.count
+                else:
+                    found[flaw.identity] = flaw
             known |= own.may_be_robust
         outputs = held.plan.outputs(bench.settings, held.plan.read) if shows else None
     for name in set() if isinstance(names, bool) else names - known:
@@ -50,7 +50,8 @@ def sanitize(bench: Bench, entrant: Entrant, robust: Robust, *, shows: bool = Tr
     record.flaws = sorted(
         found.values(), key=lambda f: (_KINDS.index(f.kind), f.file or "", f.line or 0)
     )
-    record.remarks += [NO_LINES] * any(each.line is None for each in record.flaws)
+    if any(each.line is None for each in record.flaws):
+        record.remarks.append(NO_LINES)
     record.gaps, record.remarks = (list(dict.fromkeys(e)) for e in (record.gaps, record.remarks))
     return Soundness(record, outputs)
 
@@ -58,12 +59,12 @@ def sanitize(bench: Bench, entrant: Entrant, robust: Robust, *, shows: bool = Tr
 def robust_names(robust: Any) -> bool | frozenset[str]:
     if robust is None or isinstance(robust, bool):
         return bool(robust)
-    names = [robust] if isinstance(robust, str) else robust
-    if not isinstance(names, Collection) or not all(isinstance(each, str) for each in names):
+    keys = robust if isinstance(robust, Collection) and not isinstance(robust, str) else [robust]
+    if not all(isinstance(each, str | int | tuple) for each in keys):
         raise ArgumentError(
-            f"robust is True, False, or names of buffers and images, not {robust!r}."
+            f"robust is True, False, or keys of buffers and images, not {robust!r}."
         )
-    return frozenset(names)
+    return frozenset(str((0, each) if isinstance(each, int) else each) for each in keys)
 
 
 class _DispatchCheck:
@@ -71,10 +72,9 @@ class _DispatchCheck:
 
     def __init__(self, rig: Rig, record: SoundnessRecord, robust: bool | frozenset[str]) -> None:
         self._rig, self._record, self._robust = rig, record, robust
-        make = partial(Sanitizing, occasion=rig.occasion)
-        kernel, self._made = instrumented(rig.shader, "sanitize", make, optimized=False)
+        kernel, self._made = instrumented(rig.shader, Sanitizing, rig.occasion)
         self._watch = Watch(rig, kernel, self._made)
-        self.may_be_robust = {name for each in self._made.checks for name in _names_of(each)}
+        self.may_be_robust = {name for each in self._made.checks for name in each.robust_as}
 
     def flaws(self) -> list[Flaw]:
         found = [*self._in_logs(), *self._out_of_bounds()]
@@ -87,54 +87,63 @@ class _DispatchCheck:
         ]
         return found
 
-    def _in_logs(self) -> Iterator[Flaw]:
-        """One workgroup stands for its pattern, unless its verdict may be its own."""
+    def _in_logs(self) -> list[Flaw]:
+        found, skipped = self._by_patterns()
+        if not self._watch.is_steady and (sample := self._watch.one_sample()):
+            examination = self._examined(sample)
+            weights = np.zeros(len(self._watch.pattern_of))
+            weights[sample.groups], skipped = sample.weights(examination.depend_on_values)
+            later = _counted(examination.sightings, weights)
+            known = {each.identity for each in later}
+            found = later + [each for each in found if each.identity not in known]
+        elif not self._watch.is_steady:
+            skipped = len(self._watch.pattern_of) - 1
+        if skipped:
+            self._record.gaps.append(
+                f"In {skipped:,} of {len(self._watch.pattern_of):,} workgroups only bounds were "
+                "checked: they differ too much for one to stand for the others. Try a smaller "
+                "problem, or raise the option instrument.max_events."
+            )
+        return found
+
+    def _by_patterns(self) -> tuple[list[Flaw], int]:
+        """One workgroup stands for its pattern, unless its verdict may be its own.
+
+        Gives also the number of those that none stands for.
+        """
         watch = self._watch
         weights = np.zeros(len(watch.pattern_of), np.int64)
-        # The workgroups at the end are the likeliest to differ in a way that matters.
+        # The workgroups at the ends are the likeliest to differ in a way that matters.
         leaders = np.sort(watch.leaders)
         leaders = np.concatenate([leaders[:1], leaders[1:][-1:], watch.spread(leaders[1:-1])])
         chosen = leaders[: max(len(watch.affordable(leaders)), 1)]
-        sightings, doubted = self._examined(chosen)
+        examined = [self._examined(each) for each in watch.log(chosen)]
+        doubted = np.array([group for each in examined for group in each.depend_on_values], int)
         weights[chosen] = watch.sizes[watch.pattern_of[chosen]]
         weights[doubted] = 1
-        peers = np.flatnonzero(
-            np.isin(watch.pattern_of, watch.pattern_of[doubted]) & (weights == 0)
-        )
-        peers = watch.affordable(watch.spread(peers))
-        sightings += self._examined(peers)[0]
-        weights[peers] = 1
-        if skipped := len(weights) - int(weights.sum()):
-            self._record.gaps.append(
-                f"In {skipped:,} of {len(weights):,} workgroups only bounds were checked: they "
-                "differ too much for one to stand for the others. To examine more, raise the "
-                "option instrument.max_events."
-            )
-        for flaw, groups in sorted(sightings, key=lambda each: each.groups.min()):
-            flaw.count = int(weights[groups].sum())
-            yield flaw
+        is_peer = np.isin(watch.pattern_of, watch.pattern_of[doubted]) & (weights == 0)
+        if watch.is_steady:
+            peers = watch.affordable(watch.spread(np.flatnonzero(is_peer)))
+            examined += [self._examined(each) for each in watch.log(peers)]
+            weights[peers] = 1
+        sightings = [sighting for each in examined for sighting in each.sightings]
+        return _counted(sightings, weights), len(weights) - int(weights.sum())
 
-    def _examined(self, groups: AnyArray) -> tuple[list[Sighting], AnyArray]:
-        """What was found, and those of the workgroups that cannot stand for others."""
-        sightings, doubted = list[Sighting](), set[int]()
-        for logged in self._watch.log(groups):
-            examination = Examination(logged, self._made)
-            sightings += examination.sightings
-            before, now = (e.patterns[logged.groups] for e in (self._watch.first, logged.state))
-            doubted |= examination.depend_on_values | set(logged.groups[before != now].tolist())
-            if not logged.log.is_whole:
-                self._record.gaps.append(
-                    f"A workgroup makes more accesses than the {len(logged.log):,} that were "
-                    "examined. In the rest only bounds were checked. Try a smaller problem."
-                )
-            self._record.remarks += [
-                f"Invocations pass data through {name} across barrier(), which Vulkan promises "
-                "only for shared memory. Declare it coherent, and add memoryBarrierBuffer()."
-                for name in sorted(examination.handed_over)
-            ]
-            if examination.stopped_early:
-                self._record.gaps.append("Races after the divergent barrier were not looked for.")
-        return sightings, np.array(sorted(doubted), np.int64)
+    def _examined(self, logged: Logged) -> Examination:
+        examination = Examination(logged, self._made)
+        if not logged.log.is_whole:
+            self._record.gaps.append(
+                f"A workgroup makes more accesses than the {len(logged.log):,} that were "
+                "examined. In the rest only bounds were checked. Try a smaller problem."
+            )
+        self._record.remarks += [
+            f"Invocations pass data through {name} across barrier(), which Vulkan promises "
+            "only for shared memory. Declare it coherent, and add memoryBarrierBuffer()."
+            for name in sorted(examination.handed_over)
+        ]
+        if examination.stopped_early:
+            self._record.gaps.append("Races after the divergent barrier were not looked for.")
+        return examination
 
     def _out_of_bounds(self) -> Iterator[Flaw]:
         failed = [
@@ -143,7 +152,7 @@ class _DispatchCheck:
             if r[journal.COUNT]
         ]
         for check, row in sorted(failed, key=lambda pair: pair[1][journal.WHO]):
-            names = _names_of(check)
+            names = check.robust_as
             if names and (self._robust is True or names & (self._robust or set())):
                 self._record.remarks.append(
                     f"Allowed as robust: {row[journal.COUNT]:,} {check.verb}s outside "
@@ -155,7 +164,7 @@ class _DispatchCheck:
                 yield flaw
 
 
-def _names_of(check: Check) -> frozenset[str]:
-    """Those that allow it. Only buffers and images that are bound can be robust."""
-    can_be = check.memory in (BUFFER, IMAGE) and check.bounds[-1][0] != "address"
-    return frozenset([check.variable, *check.variable.split(".")] if can_be else ())
+def _counted(sightings: list[Sighting], weights: AnyArray) -> list[Flaw]:
+    """Those of the earliest workgroups first, as they are to be the examples."""
+    ordered = sorted(sightings, key=lambda each: each.groups.min())
+    return [replace(flaw, count=round(weights[groups].sum())) for flaw, groups in ordered]

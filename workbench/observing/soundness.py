@@ -62,7 +62,7 @@ class Soundness(Observation[SoundnessRecord]):
         return f"{self.name}: {found} in {groups:,} workgroup{'s' * (groups != 1)}{but}"
 
     def _table(self) -> DataFrame:
-        return self.frame.head(0)
+        return make_frame([])
 
     def _notes(self) -> list[str]:
         record = self._record

@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,21 +11,25 @@ from workbench.execution.rigs import Rig, rigs_of
 from workbench.instrument import journal
 from workbench.instrument.sites import ATOMIC, WRITING
 from workbench.instrument.tracing import Tracing
-from workbench.kernel.instrumenting import instrumented
+from workbench.kernel.instrumenting import instrumented, was_inlined
 from workbench.kernel.kernel import interface_of
 from workbench.measuring.bench import Bench
 from workbench.measuring.problems import Entrant
 from workbench.model.errors import ArgumentError, UnsupportedError
 from workbench.model.interface import STORAGE_BUFFER, UNIFORM_BUFFER
+from workbench.model.values import AnyArray
 from workbench.observing.executed import Profile
 from workbench.observing.hints import AccessRow, LineRow
 from workbench.observing.lockstep import Traffic, add_traffic
 from workbench.observing.sanitizer import NO_LINES
 from workbench.observing.trace import Rerun, Trace, TraceRecord
-from workbench.observing.watching import Watch
+from workbench.observing.watching import Logged, Watch
 
 _SIZES = (1, 2, 4, 8, 16, 32, 64, 128)
 _USUAL_SIZE = 32
+_INLINED = (
+    "Functions had to be inlined, so a line in one counts the executions of its busiest call."
+)
 
 
 def trace(bench: Bench, entrant: Entrant, subgroup_size: Any) -> Trace:
@@ -35,11 +38,10 @@ def trace(bench: Bench, entrant: Entrant, subgroup_size: Any) -> Trace:
     with bench.holding(entrant) as held:
         (rig,) = rigs_of(held.plan, held.steps, bench.settings, bench.timeout_s)
         info = rig.device.info
-        lanes = rig.shader.subgroup_size or info.subgroup_size
+        lanes = rig.occasion.subgroup_size
         usual = rig.shader.subgroup_size or (_USUAL_SIZE if info.is_cpu else lanes)
         size = int(subgroup_size or usual)
-        make = partial(Tracing, occasion=rig.occasion, lanes=lanes)
-        kernel, made = instrumented(rig.shader, "trace", make, optimized=False)
+        kernel, made = instrumented(rig.shader, Tracing, rig.occasion)
         watch = Watch(rig, kernel, made)
         totals, basis = _traffic(watch, made, size)
     record = TraceRecord(
@@ -50,40 +52,48 @@ def trace(bench: Bench, entrant: Entrant, subgroup_size: Any) -> Trace:
         accesses=list(_accesses(made, totals)),
         bytes=watch.first.sectors * journal.SECTOR_BYTES + _image_bytes(rig),
         flops=sum(each.flops * totals[each.site].lanes for each in made.blocks.values()),
-        remarks=[basis, *_remarks(watch, made, size, lanes)],
+        remarks=[basis, *_remarks(watch, made, size), *[_INLINED] * was_inlined(kernel)],
     )
     return Trace(record, Rerun(entrant, bench.choice, Profile(made, totals)))
 
 
 def _traffic(watch: Watch, made: Tracing, size: int) -> tuple[list[Traffic], str]:
     """Each site's, and a sentence on how it was found."""
-    count = len(watch.pattern_of)
-    weights, chosen = np.zeros(count), watch.leaders
-    if len(watch.affordable(chosen)) == len(chosen):
-        weights[chosen] = watch.sizes
-        basis = f"All {count:,} workgroups were traced."
-        if len(chosen) < count:
-            basis = (
-                f"The trace sampled {len(chosen):,} of {count:,} workgroups. The others repeat "
-                "what is in the sample, so the counts hold for all."
+    count, totals = len(watch.pattern_of), [Traffic() for _ in made.sites]
+
+    def add(logged: Logged | None, weights: AnyArray) -> None:
+        if logged is None or not logged.log.is_whole:
+            raise UnsupportedError(
+                f"One workgroup has {watch.first.events.max():,} blocks and accesses to trace, "
+                "which is too many. Trace a smaller problem."
             )
-    else:
-        chosen = watch.affordable(watch.spread(np.arange(count)))
-        weights[chosen] = count / max(len(chosen), 1)
-        basis = (
-            f"A random sample of {len(chosen):,} of the {count:,} workgroups was traced, and the "
-            "counts are scaled up. To trace more, raise the option instrument.max_events."
-        )
-    totals, is_whole = [Traffic() for _ in made.sites], bool(len(chosen) or not count)
-    for logged in watch.log(chosen):
-        is_whole &= logged.log.is_whole
-        add_traffic(totals, logged.log, weights[logged.groups], size, made.occasion.extents)
-    if not is_whole:
-        raise UnsupportedError(
-            f"One workgroup has {watch.first.events.max():,} blocks and accesses to trace, which "
-            "is too many. Trace a smaller problem."
-        )
-    return totals, basis
+        add_traffic(totals, logged.log, weights, size, made.occasion.extents)
+
+    if len(watch.affordable(watch.leaders)) == len(watch.leaders):
+        for logged in watch.log(watch.leaders):
+            add(logged, watch.sizes[watch.pattern_of[logged.groups]].astype(float))
+        if watch.is_steady:
+            return totals, _repeating(len(watch.leaders), count)
+        totals = [Traffic() for _ in made.sites]
+    sample = watch.one_sample()
+    weights, missed = sample.weights() if sample else (np.zeros(0), count)
+    if not missed:
+        add(sample, weights)
+        return totals, _repeating(len(weights), count)
+    add(sample, np.full(len(weights), count / max(len(weights), 1)))
+    return totals, (
+        f"A random sample of {len(weights):,} of the {count:,} workgroups was traced. It does not "
+        f"show what {missed:,} others do, so the counts are scaled up."
+    )
+
+
+def _repeating(traced: int, count: int) -> str:
+    if traced == count:
+        return "Every workgroup was traced."
+    return (
+        f"The trace sampled {traced:,} of {count:,} workgroups. The others repeat what is in the "
+        "sample, so the counts hold for all."
+    )
 
 
 def _lines(made: Tracing, totals: Sequence[Traffic], size: int) -> Iterator[LineRow]:
@@ -159,7 +169,8 @@ def _image_bytes(rig: Rig) -> int:
     return sum(rig.resources[number].spec.nbytes for number, _ in uses)
 
 
-def _remarks(watch: Watch, made: Tracing, size: int, lanes: int) -> Iterator[str]:
+def _remarks(watch: Watch, made: Tracing, size: int) -> Iterator[str]:
+    lanes = made.occasion.subgroup_size
     if not made.lines.has_lines:
         yield NO_LINES
     if watch.faults[:, journal.COUNT].any():

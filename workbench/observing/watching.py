@@ -1,6 +1,6 @@
 """Running a watched shader: first to sort its workgroups into patterns, then to log some."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -11,7 +11,6 @@ from workbench.execution.rigs import Rig
 from workbench.instrument import journal
 from workbench.instrument.guarding import Guard
 from workbench.instrument.journal import StateLayout
-from workbench.instrument.tracing import first_sectors
 from workbench.instrument.writer import ALL_ONES
 from workbench.kernel.kernel import Kernel
 from workbench.model.values import AnyArray
@@ -58,7 +57,7 @@ class RunState:
         for at in range(journal.GROUP_WORDS, rows.shape[1], journal.TRACK_WORDS):
             lowest, weights = ~rows[:, at + journal.LOWEST], rows[:, at + journal.WEIGHTS]
             own = [weights, rows[:, at + journal.MOMENTS] - weights * lowest]
-            if self.layout.sectors:
+            if self.layout.traces:
                 parts += [*own, lowest % journal.SECTOR_BYTES]
             else:  # Where a workgroup only reads, it cannot race with itself.
                 parts += [each * rows[:, at + journal.WRITES] for each in own]
@@ -75,6 +74,21 @@ class Logged(NamedTuple):
     log: Log
     state: RunState
 
+    def weights(self, alone: Collection[int] = ()) -> tuple[AnyArray, int]:
+        """By this run's own patterns: how many each slot stands for, and how many none does.
+
+        A pattern that holds one of the workgroups `alone` has no stand-ins.
+        """
+        _, pattern_of, sizes = np.unique(
+            self.state.patterns, return_inverse=True, return_counts=True
+        )
+        logged = np.bincount(pattern_of[self.groups], minlength=len(sizes))
+        covered = np.where(logged > 0, sizes, 0)
+        doubted = pattern_of[np.array(list(alone), np.int64)]
+        covered[doubted] = logged[doubted]
+        own = pattern_of[self.groups]
+        return covered[own] / logged[own], int(sizes.sum() - covered.sum())
+
 
 class Watch:
     """Makes the first run, which logs nothing."""
@@ -86,10 +100,19 @@ class Watch:
         self.first = self._run(self._blank(), 0)[0]
         self.faults = self.first.faults.copy()
         """A row for each check."""
+        self.is_steady = True
+        """Whether each workgroup has done the same in every run. If not, as with tickets drawn
+        from an atomic counter, what one run says of patterns does not hold for another."""
         _, self.leaders, self.pattern_of, self.sizes = np.unique(
             self.first.patterns, return_index=True, return_inverse=True, return_counts=True
         )
         """The first workgroup of each pattern, each workgroup's pattern, and each one's size."""
+
+    def one_sample(self) -> Logged | None:
+        """Log as many workgroups as fit one run, with the room anew. None if not even one does."""
+        self.room = min(self._rig.settings["instrument.max_events"], _LOG_EVENTS * 7 // 8)
+        chosen = self.affordable(self.spread(np.arange(len(self.pattern_of))))[:_MOST_SLOTS]
+        return next(self.log(chosen), None)
 
     def spread(self, groups: AnyArray) -> AnyArray:
         """In an order of which any first part is a fair sample."""
@@ -114,6 +137,7 @@ class Watch:
             most = _LOG_EVENTS if expected <= self.room else min(self.room, _LOG_EVENTS)
             state, rows = self._run(blank, min(expected + expected // 8 + 1024, most))
             self.room -= len(rows)
+            self.is_steady &= np.array_equal(state.patterns, self.first.patterns)
             is_described = state.faults[:, journal.WHO] != ALL_ONES
             self.faults[is_described] = state.faults[is_described]
             is_whole = state.words[journal.CURSOR] == len(rows)
@@ -123,13 +147,12 @@ class Watch:
         layout, extents = self._guard.layout, self._rig.occasion.extents
         size = layout.faults_at + journal.FAULT_WORDS * len(self._guard.checks)
         self._rig.check_size(size)
-        words, (firsts, _) = np.zeros(size, np.uint32), first_sectors(layout.occasion)
+        words = np.zeros(size, np.uint32)
         table = words[layout.extents_at : layout.groups_at].reshape(-1, journal.EXTENT_WORDS)
         for row, each in zip(table, extents, strict=True):
             row[journal.NBYTES], row[journal.WATCHED] = min(each.nbytes, ALL_ONES), each.written
             row[journal.ADDRESS_HIGH], row[journal.ADDRESS_LOW] = divmod(each.address, 1 << 32)
-            first_byte = firsts[each.buffer] * journal.SECTOR_BYTES + each.offset
-            row[journal.FIRST_WORD] = first_byte // 4 * bool(layout.sectors)
+            row[journal.FIRST_WORD] = layout.first_word(each) if layout.traces else 0
         return RunState(layout, words)
 
     def _run(self, blank: RunState, capacity: int) -> tuple[RunState, AnyArray]:

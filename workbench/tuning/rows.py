@@ -41,7 +41,7 @@ class Row(Summarised, kw_only=True):
     """The same for each output in which it could be looked for."""
     warnings: tuple[str, ...] = ()
     sound: bool | None = None
-    """None unless it was sanitized."""
+    """None unless the sanitizer found something, or checked everything."""
     sanitizer_said: str = ""
     """Its finding, or what it could not check."""
     sanitized_with: str = ""
@@ -70,9 +70,8 @@ class Row(Summarised, kw_only=True):
 
     def repeat(self, earlier: "Row") -> None:
         """Take over what was measured before."""
-        for name in (*_MEASURED, "unwritten_in", "warnings", "status", "finalist"):
+        for name in (*_MEASURED, "unwritten_in", "warnings", "status", "message", "finalist"):
             setattr(self, name, getattr(earlier, name))
-        self.message = "" if earlier.status == "ok" else earlier.message
 
 
 def thorough(rows: list[Row]) -> list[Row]:

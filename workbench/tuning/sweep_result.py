@@ -141,7 +141,7 @@ class Sweep(Result):
         columns = ["status", *TIMINGS, *reported, "samples", "stopped_by", "finalist", "device"]
         columns += ["target"] * bool(reported) + ["message", "checked", "unwritten"]
         columns += ["sound"] * any(row.sanitized_with for row in rows)
-        cells = ({**asdict(row), **ledger.config(row)} for row in rows)
+        cells = ({**asdict(row), "message": _message_of(row), **ledger.config(row)} for row in rows)
         types = dict.fromkeys(TIMINGS, "float64") | {"checked": "boolean", "sound": "boolean"}
         types |= dict.fromkeys([*reported, "samples", "unwritten"], "Int64")
         own = [name for name in columns if name not in ledger.keys]
@@ -251,6 +251,10 @@ class Sweep(Result):
             for each in dict.fromkeys(r.target for r in rows if r.target)
         ]
         return said + [CPU_NOTE] * any("[CPU" in (row.device or "") for row in rows)
+
+
+def _message_of(row: Row) -> str:
+    return row.message or (f"Unsound. {row.sanitizer_said}" if row.sound is False else "")
 
 
 def ledger_of(sweep: Sweep) -> Ledger:

@@ -191,7 +191,6 @@ class Tuner:
             row = trial.row
             if row.finalist or (best and ledger.part(row, False) == ledger.part(best, False)):
                 self._vet(trial)
-                row.message = f"Unsound. {row.sanitizer_said}" if row.sound is False else ""
                 self._publish([row])
 
     def _reuse(self, trials: list[_Contender]) -> None:

@@ -28,7 +28,8 @@ class Vetting:
             return
         outcome = station.vet(entrant, self.robust)
         if outcome.verdict is not None:
-            row.sound, row.sanitizer_said = True, " ".join(outcome.verdict.warnings)
+            row.sanitizer_said = " ".join(outcome.verdict.warnings)
+            row.sound = None if row.sanitizer_said else True
         elif isinstance(outcome.fault, UnsoundError):
             row.sound, row.sanitizer_said = False, str(outcome.fault)
         else:

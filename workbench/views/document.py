@@ -85,7 +85,9 @@ def sections(results: Sequence[Reported]) -> Iterator[Section]:
         elif isinstance(result, Soundness | Trace | Regions):
             table = table_of(result) if len(table_of(result)) else None
             title = f"{type(result).__name__}: {result.name}"
-            yield Section(title, [Part(table=table, notes=notes_of(result))])
+            yield Section(
+                title, [Part(table=table, notes=[e.removeprefix("• ") for e in notes_of(result)])]
+            )
         elif isinstance(result, Capture):
             yield Section(f"Capture: {result.name}", list(_capture(result)))
         elif isinstance(result, CaptureDiff):

@@ -327,3 +327,21 @@ def test_which_of_hlsls_barriers_order_shared_memory(memory, kinds):
     text = SLANG.replace("bump(tile[l])", f"{memory}MemoryBarrierWithGroupSync()")
     result = wb.compile(text, language="hlsl").sanitize({"y": arrays(65)["y"]}, size=64)
     assert list(result.frame["kind"]) == kinds
+
+
+def test_modf_writes_through_its_pointer():
+    text = """OpCapability Shader
+    %std = OpExtInstImport "GLSL.std.450" OpMemoryModel Logical GLSL450
+    OpEntryPoint GLCompute %main "main" %y OpExecutionMode %main LocalSize 1 1 1
+    OpDecorate %array ArrayStride 4 OpDecorate %block Block OpMemberDecorate %block 0 Offset 0
+    OpDecorate %y DescriptorSet 0 OpDecorate %y Binding 0
+    %void = OpTypeVoid %signature = OpTypeFunction %void %float = OpTypeFloat 32 %int = OpTypeInt 32 1
+    %array = OpTypeRuntimeArray %float %block = OpTypeStruct %array
+    %to_block = OpTypePointer StorageBuffer %block %to_float = OpTypePointer StorageBuffer %float
+    %zero = OpConstant %int 0 %four = OpConstant %int 4 %half = OpConstant %float 2.5
+    %y = OpVariable %to_block StorageBuffer
+    %main = OpFunction %void None %signature %start = OpLabel
+    %at = OpAccessChain %to_float %y %zero %four %part = OpExtInst %float %std Modf %half %at
+    OpReturn OpFunctionEnd"""
+    result = wb.compile(text, language="spvasm").sanitize({0: np.zeros(4, np.float32)}, size=1)
+    assert found(result, "kind", "index") == [("out_of_bounds", 4)]

@@ -14,7 +14,15 @@ from workbench.instrument.images import TEXEL_ACCESSES, texel_bounds
 from workbench.instrument.journal import Scribe, StateLayout
 from workbench.instrument.launches import Occasion
 from workbench.instrument.locating import Location, Locator
-from workbench.instrument.pointers import BUFFERS, IN_MEMORY, POINTERS, Bound, Pointers, Spot
+from workbench.instrument.pointers import (
+    BUFFERS,
+    DESCRIPTOR,
+    IN_MEMORY,
+    POINTERS,
+    Bound,
+    Pointers,
+    Spot,
+)
 from workbench.instrument.rewriting import Rewriter
 from workbench.instrument.shapes import Pieces, joined
 from workbench.instrument.sites import WRITING, Act, Check, Selector, Site
@@ -133,8 +141,8 @@ class Guard(Rewriter):
         count = self.occasion.descriptors.get(self.module.place_of(array), 0)
         if array not in self.module.variables:
             count = self.pointers.shapes.length(self._pointee(array)) or 0
-        bound = self.pointers.bound("descriptor", index, count)
-        holds = self._check([bound], Check(place, self.pointers.name_of(array), "use", "array"))
+        bound = self.pointers.bound(DESCRIPTOR, index, count)
+        holds = self._check([bound], Check(place, self.pointers.name_of(array), "point", "array"))
         self.writer.emit(op, kind, result, array, holds.pick(bound.index, 0).id)
 
     def _pointee(self, pointer: int) -> int:
@@ -153,7 +161,7 @@ class Guard(Rewriter):
         """A function checks what it adds to a pointer, but not the pointer that it was given."""
         checked = (StorageClass.Function, StorageClass.Private, *BUFFERS)
         spots = (self.pointers.spot(e) for e in arguments if self.pointers.storage_of(e) in checked)
-        return [self._check_spot(each, each.bounds, "use", place) for each in spots]
+        return [self._check_spot(each, each.bounds, "point", place) for each in spots]
 
     def _use(
         self, use: Use, tile: TileUse | None, place: SourcePlace | None, seen: list[Access]

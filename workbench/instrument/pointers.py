@@ -22,6 +22,7 @@ POINTERS = (Op.TypePointer, Op.TypeUntypedPointerKHR)
 _CHAINS = (Op.AccessChain, Op.InBoundsAccessChain)
 _UNTYPED_CHAINS = (Op.UntypedAccessChainKHR, Op.UntypedInBoundsAccessChainKHR)
 _ARRAYS = (Op.TypeArray, Op.TypeRuntimeArray)
+DESCRIPTOR = "the index of the descriptor"
 ADDRESS, BYTE = "address", "byte"
 """What the bounds are called that are not on an index."""
 _ORDINALS = {0: "the index", 1: "the second index", 2: "the third index"}
@@ -129,7 +130,7 @@ class Pointers:
             for index in indices:
                 op, words = module.types[spot.shape.type]
                 if picks_descriptor:
-                    spot.bounds.append(self.bound("descriptor", index, len(spot.extents)))
+                    spot.bounds.append(self.bound(DESCRIPTOR, index, len(spot.extents)))
                     spot.shape, spot.element = Shape(words[0]), spot.bounds[-1].index
                     picks_descriptor = False
                 elif op == Op.TypeStruct:

@@ -74,6 +74,8 @@ def test_the_command_fails_on_a_finding(cli, tmp_path):
     status, said = cli("sanitize", "b.toml", "--report", "r.md")
     assert status == 1 and "s.comp:8" in said and "s.comp:8" in (tmp_path / "r.md").read_text()
     assert cli("sanitize", "missing.toml")[0] == 2
+    status, said = cli("sanitize", "b.toml", "--report", "r.pdf")
+    assert status == 2 and "not r.pdf" in said and "s.comp:8" not in said
     status, said = cli("sweep", "a.toml", "--sanitize")
     assert status == 2 and "1 unsound" in said
 

@@ -10,10 +10,22 @@ from rich.table import Table
 from rich.text import Text
 
 from workbench.model.results import Result, as_text, headline_of, notes_of, table_of
-
-Report = Annotated[Path | None, typer.Option(help="Write a .html, .md, .csv or .json report.")]
+from workbench.views.reports import writer_for
 
 _PIPE_COLUMNS = 200
+
+
+def _report_path(path: Path | None) -> Path | None:
+    """Refuse an unknown format before the work, whose result would be lost after it."""
+    if path is not None:
+        writer_for(path)
+    return path
+
+
+Report = Annotated[
+    Path | None,
+    typer.Option(help="Write a .html, .md, .csv or .json report.", callback=_report_path),
+]
 
 
 def _console(stderr: bool = False) -> Console:

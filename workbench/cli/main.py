@@ -73,12 +73,10 @@ app.command()(setting_up.doctor)
 
 @app.command()
 def demo(
-    report: Annotated[Path, typer.Option(help="Where to write the report.")] = Path(
-        "workbench-report.html"
-    ),
+    report: Report = None,
 ) -> None:
-    """Compare a naive and a tiled matmul, and write a report."""
-    run_demo(report)
+    """Compare a naive and a tiled matmul, and write a report, by default workbench-report.html."""
+    run_demo(report or Path("workbench-report.html"))
 
 
 @app.command("lab", context_settings={"allow_extra_args": True, "ignore_unknown_options": True})

@@ -36,16 +36,21 @@ def report(
 ) -> Path:
     """Write one result, several, or a whole `History`. The suffix picks the format."""
     path = Path(path).expanduser()
-    write = _FORMATS.get(path.suffix.lower())
-    if write is None:
-        raise ArgumentError(
-            f"A report's name ends in one of {', '.join(_FORMATS)}, not {path.name}."
-        )
+    write = writer_for(path)
     listed = list(_flattened(results))
     if not listed:
         raise ArgumentError("There are no results to report.")
     write_bytes(path, write(listed, title).encode(errors="replace"), StoreError)
     return path
+
+
+def writer_for(path: Path) -> Callable[[Sequence[Reported], str], str]:
+    write = _FORMATS.get(path.suffix.lower())
+    if write is None:
+        raise ArgumentError(
+            f"A report's name ends in one of {', '.join(_FORMATS)}, not {path.name}."
+        )
+    return write
 
 
 def _flattened(results: Any) -> Iterable[Reported]:

@@ -150,8 +150,10 @@ class Clocking(Rewriter):
         inside = routine.before(header.label, after) - {header.label}
         if any(self._passes_marks(routine.blocks[each], region) for each in inside):
             self._go_to(region)
-            self._starts[after] = region
-            self._meetings.add(after)
+            # After a `continue`, it waits at the end of the loop's turn.
+            for label in set(merge.words[: 2 if header.heads_loop else 1]) - {header.label}:
+                self._starts[label] = region
+                self._meetings.add(label)
 
     def _passes_marks(self, block: BasicBlock, region: int) -> bool:
         """Whether any of its code is in another region than this."""

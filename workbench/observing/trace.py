@@ -151,7 +151,7 @@ def hints_of(trace: Trace) -> list[Finding]:
 
 def basis_of(trace: Trace) -> str:
     model = (
-        "Executions are counted. Active lanes, sectors and bank conflicts are a model, for "
-        f"subgroups of {trace.subgroup_size}, sectors of 32 bytes and 32 banks of 4 bytes."
+        "Active lanes, sectors and bank conflicts are a model, for subgroups of "
+        f"{trace.subgroup_size}, sectors of 32 bytes and 32 banks of 4 bytes."
     )
     return " ".join([model, *record_in(trace).remarks])

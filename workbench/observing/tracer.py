@@ -83,7 +83,8 @@ def _traffic(watch: Watch, made: Tracing, size: int) -> tuple[list[Traffic], str
     add(sample, np.full(len(weights), count / max(len(weights), 1)))
     return totals, (
         f"A random sample of {len(weights):,} of the {count:,} workgroups was traced. It does not "
-        f"show what {missed:,} others do, so the counts are scaled up."
+        f"show what {missed:,} others do, so the counts are scaled up. They are estimates, and "
+        "a line that only the others reach has 0."
     )
 
 

@@ -63,6 +63,16 @@ SOUND = {
         subgroupBarrier(); y[i] = s[l - k];""",
     "part of a vector": "v[l].xy = vec2(x[i]); barrier(); v[l].w = 1; y[i] = length(v[63 - l].xy);",
     "memory barrier apart": "s[l] = 1; memoryBarrierShared(); controlBarrier(2, 2, 0, 0); y[i] = s[63 - l];",
+    "one writer fences": "if (l == 0) { n = 1; memoryBarrierShared(); } controlBarrier(2, 2, 0, 0); y[i] = n;",
+    "another variable after the fence": "s[l] = 1; memoryBarrierShared(); v[l].x = 1; controlBarrier(2, 2, 0, 0); y[i] = s[63 - l];",
+    "subgroup fence apart": "s[l] = 1; subgroupMemoryBarrierShared(); controlBarrier(3, 3, 0, 0); y[i] = s[l ^ 1];",
+    "halves with their own barriers": """if (l % 4 < 2) { s[l] = 1; subgroupBarrier(); y[i] = s[l ^ 1]; }
+        else { s[l] = 2; subgroupBarrier(); y[i] = s[l ^ 1]; subgroupBarrier(); s[l] = 3; }
+        subgroupBarrier(); y[i] += s[l ^ 2];""",
+    "order through a third": """uint k = l % 4; s[l] = x[i];
+        if (k < 2) subgroupBarrier(); if (k == 3) subgroupBarrier();
+        if (k == 1 || k == 2) subgroupBarrier(); if (k == 2) y[i] = s[l - 2];""",
+    "swap after a write": "n = 1; barrier(); y[i] = atomicExchange(n, 1u);",
     "own atomic first": "atomicExchange(n, 1u); atomicOr(n, 1u);",
     "all leave": "if (gl_WorkGroupID.x == 1) return; s[l] = 1; barrier(); y[i] = s[0];",
     "barrier never reached": "for (uint k = 0; k < l; k++) if (x[0] > 1) barrier(); barrier();",
@@ -87,6 +97,16 @@ UNSOUND = {
     "beyond the subgroup": (("s[l] = x[i]; subgroupBarrier();", "y[i] = s[63 - l];"), ("race", "s", 101, 256)),
     "not at the subgroup barrier": (("s[l] = x[i];", "if (l % 2 == 0) { subgroupBarrier(); y[i] = s[l + 1]; }"), ("race", "s", 101, 128)),
     "barrier without memory": (("s[l] = 1; controlBarrier(2, 2, 0, 0);", "y[i] = s[63 - l];"), ("race", "s", 101, 256)),
+    "fence before the write": (("memoryBarrierShared(); s[l] = 1; controlBarrier(2, 2, 0, 0);", "y[i] = s[63 - l];"), ("race", "s", 101, 256)),
+    "fence by one": (("s[l] = 1; if (l == 0) memoryBarrierShared(); controlBarrier(2, 2, 0, 0);", "y[i] = s[63 - l];"), ("race", "s", 101, 256)),
+    "fence for the subgroup": (("s[l] = 1; subgroupMemoryBarrierShared(); controlBarrier(2, 2, 0, 0);", "y[i] = s[63 - l];"), ("race", "s", 101, 256)),
+    "barrier for the subgroup's memory": (("s[l] = 1; controlBarrier(2, 3, 0x100, 8);", "y[i] = s[63 - l];"), ("race", "s", 101, 256)),
+    "barrier that only acquires": (("s[l] = 1; controlBarrier(2, 2, 0x100, 2);", "y[i] = s[63 - l];"), ("race", "s", 101, 256)),
+    "subgroup barrier for buffers": (("s[l] = 1; controlBarrier(3, 3, 0x40, 8);", "y[i] = s[l ^ 1];"), ("race", "s", 101, 256)),
+    "subgroup barriers in two branches": (("if (l % 2 == 0) { s[l] = 1; subgroupBarrier(); }", "else { subgroupBarrier(); y[i] = s[l - 1]; }"), ("race", "s", 101, 128)),
+    "subgroup barriers in other turns": (("s[l] = 1; for (uint k = 0; k < 2; k++) if (k == l % 2) subgroupBarrier();", "y[i] = s[l ^ 1];"), ("race", "s", 101, 256)),
+    "overwritten in another branch": (("s[l] = 1; barrier(); if (l % 2 == 0) { y[i] = s[l + 1]; subgroupBarrier(); }", "else { subgroupBarrier(); subgroupBarrier(); s[l] = 2; }"), ("race", "s", 102, 128)),
+    "swap with nothing": (("y[i] = atomicExchange(n, 1u); barrier();", "y[i] += n;"), ("uninitialized", "n", 101, 256)),
     "atomic start without a barrier": (("if (l == 0) atomicExchange(n, 0u);", "atomicAdd(n, 1u);"), ("uninitialized", "n", 102, 252)),
     "lane of a value": (("y[i] = (vec4(x[i]) * 2)[l];",), ("out_of_bounds", None, 101, 240)),
     "unwritten": (("if (l < 60) s[l] = 1; barrier();", "y[i] = s[l];"), ("uninitialized", "s", 102, 16)),
@@ -109,6 +129,38 @@ def test_an_unsound_shader_gives_its_one_finding(name):
     result = sanitized(*lines)
     assert found(result, "kind", "line", "count") == [(kind, line, count)]
     assert variable is None or result.frame["variable"][0] == variable
+
+
+def is_in_order(steps):
+    """Whether a chain of barriers leads from each access to every later one that conflicts."""
+    for at, (act, lanes) in enumerate(steps):
+        told = lanes
+        for later, others in steps[at + 1 :] if act != "wait" else ():
+            if later == "wait":
+                told |= others if others & told else 0
+            elif "write" in (act, later) and not others & told:
+                return False
+    return True
+
+
+def test_subgroup_barriers_order_only_those_whom_they_link():
+    made = glsl("""
+    layout(local_size_x = 4) in; layout(binding = 0) readonly buffer S { uvec2 steps[]; }; shared uint n;
+    void main() { uint seen = 0; n = 0; barrier();
+        for (uint k = 0; k < steps.length(); k++) if ((steps[k].y >> gl_LocalInvocationID.x & 1) == 1) {
+            if (steps[k].x == 0) subgroupBarrier(); else if (steps[k].x == 1) seen += n; else n = k + 1;
+        }
+    }""", "KHR_shader_subgroup_basic")  # fmt: skip
+    random, acts, verdicts = np.random.default_rng(1), ["wait", "read", "write"], []
+    for _ in range(60):
+        steps = []
+        for _ in range(3):
+            steps += [("wait", int(each)) for each in random.choice([3, 12, 6, 9, 1, 8, 7], 4)]
+            steps.append((acts[random.integers(1, 3)], 1 << int(random.integers(4))))
+        table = np.array([(acts.index(act), lanes) for act, lanes in steps], np.uint32)
+        verdicts.append(made.sanitize({"steps": table}, size=4).sound)
+        assert verdicts[-1] == is_in_order(steps), steps
+    assert 15 < sum(verdicts) < 45
 
 
 def test_an_overrun_names_the_first_invocation_and_is_contained():
@@ -140,6 +192,7 @@ def test_a_buffer_across_a_plain_barrier_gets_a_remark():
     lines = "y[i] = 1; {} barrier(); s[l] = y[i ^ 1];"
     assert "memoryBarrierBuffer" in str(sanitized(lines.format("")))
     assert "memoryBarrierBuffer" in str(sanitized(lines.format(""), "memoryBarrierBuffer();"))
+    assert "memoryBarrierBuffer" in str(sanitized("memoryBarrierBuffer();", lines.format("")))
     assert "memoryBarrierBuffer" not in str(sanitized(lines.format("memoryBarrierBuffer();")))
 
 
@@ -296,6 +349,22 @@ def test_robust_allows_only_what_robust_access_contains():
     assert list(made.sanitize(args, size=8).frame["line"]) == [7, 8, 9, 10, 11]
     for robust in (True, ["f", "G"], [0, (0, 1)]):
         assert list(made.sanitize(args, size=8, robust=robust).frame["line"]) == [7, 8, 9]
+
+
+@pytest.mark.parametrize("length", ["", "8"])
+def test_robust_does_not_allow_an_index_that_reaches_back_into_other_members(length):
+    made = glsl(f"""
+    layout(local_size_x = 8) in; layout(set = 1, binding = 0) buffer F {{ uint head[4]; uint f[{length}]; }};
+    void main() {{ f[int(gl_LocalInvocationID.x) * 2 - 2] = 7; }}""")
+    args = {(1, 0): bytes(48)}
+    assert found(made.sanitize(args, size=8), "count", "index") == [(4, -2)]
+    for robust in (True, (1, 0)):
+        assert found(made.sanitize(args, size=8, robust=robust), "count", "index") == [(1, -2)]
+
+
+def test_a_copy_of_a_partly_written_vector_says_so():
+    (message,) = sanitized("v[l].x = 1;", "y[i] = length(v[l]);").frame["message"]
+    assert message.endswith("reads v[0] at shader:102, which is not wholly written.")
 
 
 def test_a_race_names_members_and_the_indices_of_a_row_major_matrix():

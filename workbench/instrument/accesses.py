@@ -18,6 +18,8 @@ _ACCUMULATES = (
 _COLUMN_MAJOR = 1
 _WRITE_A_PART = (35, 51)
 """Modf and Frexp of GLSL.std.450."""
+_OPERANDS: dict[int, slice] = {Op.AtomicExchange: slice(2, None), Op.ExtInst: slice(4, None)}
+"""Where not every word may be taken for a value that is used."""
 
 
 class Use(NamedTuple):
@@ -48,7 +50,7 @@ def uses_in(op: int, words: Words) -> list[Use]:
     if op == Op.AtomicStore:
         return [Use(words[0], Act.ATOMIC_WRITE, words[3])]
     if op in CLASSES["Atomic"]:
-        acts = {Op.AtomicLoad: Act.ATOMIC_READ, Op.AtomicExchange: Act.ATOMIC_WRITE}
+        acts = {Op.AtomicLoad: Act.ATOMIC_READ, Op.AtomicExchange: Act.ATOMIC_SWAP}
         return [Use(words[2], acts.get(op, Act.ATOMIC_UPDATE), words[1])]
     return []
 
@@ -99,6 +101,15 @@ def lanes_used(routine: Routine, module: Module) -> dict[int, set[int]]:
             for each in vectors.keys() & words[2 if op == Op.Load else 0 :]:
                 taken[each].update(range(vectors[each]))
     return {each: lanes for each, lanes in taken.items() if 0 < len(lanes) < vectors[each]}
+
+
+def unused_swaps(routine: Routine) -> set[int]:
+    """The atomic exchanges whose result nothing takes. They only write."""
+    code = list(_statements(routine))
+    unused = {words[1] for op, words, _ in code if op == Op.AtomicExchange}
+    for op, words, _ in code:
+        unused.difference_update(words[_OPERANDS.get(op, slice(None))])
+    return unused
 
 
 def _statements(routine: Routine) -> Iterator[Statement]:

@@ -69,6 +69,7 @@ class Guard(Rewriter):
         """For an image, the pointer that it was loaded through."""
         self._texels: dict[int, Words] = {}
         self._lanes: dict[int, set[int]] = {}
+        self._unused_swaps: set[int] = set()
 
     def observe(self, access: Access) -> None:
         raise NotImplementedError
@@ -85,6 +86,7 @@ class Guard(Rewriter):
 
     def enter_routine(self, routine: Routine) -> None:
         self._lanes = accesses.lanes_used(routine, self.module)
+        self._unused_swaps = accesses.unused_swaps(routine)
 
     def take(self, statement: Statement) -> None:
         op, words, place = statement
@@ -201,7 +203,8 @@ class Guard(Rewriter):
         if spot.storage == StorageClass.PhysicalStorageBuffer:
             selectors = (Selector(0, shapes.nbytes(shape)),)
         is_shared, lines = spot.storage == StorageClass.Workgroup, tile.tile if tile else None
-        site = Site(use.act, place, spot.name, is_shared, pieces, selectors, lines)
+        act = Act.ATOMIC_WRITE if use.value in self._unused_swaps else use.act
+        site = Site(act, place, spot.name, is_shared, pieces, selectors, lines)
         return Access(site, spot, location, use.value)
 
     def _check_spot(
@@ -210,7 +213,9 @@ class Guard(Rewriter):
         """The bounds that robust access would guard are a check apart, which can be allowed."""
         check = Check(place, spot.name, verb, _MEMORIES.get(spot.storage, "local variable"))
         holds = None
-        if inner := [each for each in bounds if not each.is_end]:
+        inner = [each for each in bounds if not each.is_end]
+        inner += [each.if_negative() for each in bounds if each.is_end and each.follows_data]
+        if inner:
             holds = self._check(inner, check)
         if ends := [each for each in bounds if each.is_end]:
             known_as = frozenset({spot.name, *spot.aliases} - {""})

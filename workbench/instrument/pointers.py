@@ -40,6 +40,14 @@ class Bound:
     """Whether the limit is the end of a bound buffer or image, which robust access guards too."""
     extent: Word | None = None
     """The one that an address is measured from."""
+    follows_data: bool = False
+    """Whether other members precede the array, so that a negative index would reach those."""
+
+    def if_negative(self) -> "Bound":
+        """One that fails only where the index is negative."""
+        is_negative = self.index > 0x7FFFFFFF
+        index, limit = is_negative.pick(self.index, 0), is_negative.pick(self.limit, 1)
+        return replace(self, index=index, limit=limit)
 
 
 class Chain(NamedTuple):
@@ -172,12 +180,13 @@ class Pointers:
         if length is not None and 0 <= known < length:
             spot.offset += known * stride
         elif op == Op.TypeRuntimeArray:
-            spot.endless = self.bound(what, index, 0), stride
+            spot.endless = replace(self.bound(what, index, 0), follows_data=spot.offset > 0), stride
         elif op == Op.TypeCooperativeMatrixKHR:
             held = self._writer.compute(Op.CooperativeMatrixLengthKHR, whole)
             spot.bounds.append(self.bound(what, index, held))
         elif length is not None:
-            spot.bounds.append(replace(self.bound(what, index, length), is_end=is_end))
+            bound = self.bound(what, index, length)
+            spot.bounds.append(replace(bound, is_end=is_end, follows_data=spot.offset > 0))
             if in_memory:
                 spot.terms.append(spot.bounds[-1].index * stride)
 

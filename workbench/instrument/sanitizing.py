@@ -14,6 +14,7 @@ from workbench.khronos.spirv import BuiltIn, Capability, Op, Scope, StorageClass
 
 _MOST_COMPARED = 64
 """Stored values of more scalars than this are taken to differ between invocations."""
+_ONLY_ACQUIRES = 0x2
 
 
 class Sanitizing(Guard):
@@ -35,15 +36,16 @@ class Sanitizing(Guard):
         self._turns = Turns(self.writer, self._waits)
         self._stamp = self.writer.cell()
         self._needs_subgroups = False
-        self._ordered = self.writer.cell()
 
     def begin(self) -> None:
         super().begin()
         subgroup: Word | int = 0
+        lane: Word | int = 0
         if self._needs_subgroups:
             self.writer.require(Capability.GroupNonUniform)
             (subgroup,) = self.built_in(BuiltIn.SubgroupId)
-        self.scribe.event(self.add_site(Site(Act.START)), value=subgroup)
+            (lane,) = self.built_in(BuiltIn.SubgroupLocalInvocationId)
+        self.scribe.event(self.add_site(Site(Act.START)), address=lane, value=subgroup)
 
     def enter_routine(self, routine: Routine) -> None:
         super().enter_routine(routine)
@@ -53,23 +55,22 @@ class Sanitizing(Guard):
         self._turns.enter(block)
 
     def take(self, statement: Statement) -> None:
-        op, words, place = statement
+        op, words, _ = statement
         if op == Op.FunctionCall and words[2] in self._waiting:
             with self._turns.calling(words[1]):
                 super().take(statement)
             return
-        if op == Op.MemoryBarrier or self._is_barrier(statement, Scope.Workgroup):
-            self._ordered.set(self._ordered.get() | self.constants.integer(words[-1]))
-        if self._is_barrier(statement, Scope.Workgroup):
-            site = self.add_site(Site(Act.BARRIER, place))
-            self.scribe.event(site, address=self._ordered.get(), value=self._turns.now())
-            self._ordered.set(0)
+        if op == Op.MemoryBarrier:
+            self.scribe.event(self._add_fence(Act.FENCE, statement))
+        elif self._is_barrier(statement, Scope.Workgroup):
+            self.scribe.event(self._add_fence(Act.BARRIER, statement), value=self._turns.now())
         elif self._is_barrier(statement, Scope.Subgroup):
             self._needs_subgroups = True
             self.writer.require(Capability.GroupNonUniformArithmetic)
             self._stamp.set(self._stamp.get().across_subgroup(Op.GroupNonUniformUMax) + 1)
-            site = self.add_site(Site(Act.SUBGROUP_BARRIER, place))
-            self.scribe.event(site, value=self._stamp.get())
+            site = self._add_fence(Act.SUBGROUP_BARRIER, statement)
+            leader = self.invocation.get().across_subgroup(Op.GroupNonUniformUMin)
+            self.scribe.event(site, address=leader, value=self._stamp.get())
         super().take(statement)
 
     def observe(self, access: Access) -> None:
@@ -87,6 +88,12 @@ class Sanitizing(Guard):
                     self._tell(access, 0)
         elif watched := [self._tracks[each] for each in spot.extents if each in self._tracks]:
             self._tell(access, watched[0])
+
+    def _add_fence(self, act: Act, statement: Statement) -> int:
+        scope, semantics = map(self.constants.integer, statement.words[-2:])
+        orders = 0 if scope == Scope.Invocation or semantics & _ONLY_ACQUIRES else semantics
+        is_wide = scope != Scope.Subgroup
+        return self.add_site(Site(act, statement.place, orders=orders, orders_workgroup=is_wide))
 
     def _tell(self, access: Access, track: int | None) -> None:
         value: Word | int = 0

@@ -9,25 +9,30 @@ from workbench.instrument.shapes import Pieces
 
 class Act(Enum):
     START = auto()
-    """Its value is the invocation's subgroup."""
+    """Its value is the invocation's subgroup, and its address the lane in that."""
     BARRIER = auto()
-    """Its value tells which execution of the barrier this is. Its address has the bits of the
-    memory that the invocation has ordered since the barrier before."""
+    """Its value tells which execution of the barrier this is."""
     SUBGROUP_BARRIER = auto()
-    """Its value is a number that grows with each, and is the same for all who take part."""
+    """Its value is a stamp, which grows with each. Its address is the first invocation of those
+    that take part. Both are the same for all of them."""
+    FENCE = auto()
+    """A memory barrier, at which nobody waits."""
     BLOCK = auto()
     READ = auto()
     WRITE = auto()
     ATOMIC_READ = auto()
     ATOMIC_WRITE = auto()
     ATOMIC_UPDATE = auto()
+    ATOMIC_SWAP = auto()
+    """It reads, but what it writes does not depend on that."""
 
 
 ORDERS_BUFFERS, ORDERS_SHARED = 0x40, 0x100
 """Among a barrier's semantics, UniformMemory and WorkgroupMemory."""
-WRITING = (Act.WRITE, Act.ATOMIC_WRITE, Act.ATOMIC_UPDATE)
-READING = (Act.READ, Act.ATOMIC_READ, Act.ATOMIC_UPDATE)
-ATOMIC = (Act.ATOMIC_READ, Act.ATOMIC_WRITE, Act.ATOMIC_UPDATE)
+OVERWRITING = (Act.WRITE, Act.ATOMIC_WRITE, Act.ATOMIC_SWAP)
+WRITING = (*OVERWRITING, Act.ATOMIC_UPDATE)
+READING = (Act.READ, Act.ATOMIC_READ, Act.ATOMIC_UPDATE, Act.ATOMIC_SWAP)
+ATOMIC = (Act.ATOMIC_READ, Act.ATOMIC_WRITE, Act.ATOMIC_UPDATE, Act.ATOMIC_SWAP)
 
 
 class Tile(NamedTuple):
@@ -55,6 +60,10 @@ class Site(NamedTuple):
     selectors: tuple[Selector, ...] = ()
     tile: Tile | None = None
     """For a cooperative matrix, whose event's value is the bytes from one line to the next."""
+    orders: int = 0
+    """For a barrier or a fence, the bits of the memory whose earlier accesses it fences."""
+    orders_workgroup: bool = False
+    """Whether it does so for the whole workgroup, and not just for the subgroup."""
 
     def element_at(self, address: int) -> tuple[str, list[int]]:
         """What an access at this address is to, as the source would write it; and its indices."""

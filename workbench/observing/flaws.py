@@ -12,11 +12,12 @@ from workbench.instrument import journal
 from workbench.instrument.launches import Occasion, Triple
 from workbench.instrument.pointers import ADDRESS, BYTE
 from workbench.instrument.sanitizing import Sanitizing
-from workbench.instrument.sites import ATOMIC, ORDERS_BUFFERS, ORDERS_SHARED, WRITING, Check, Site
+from workbench.instrument.sites import ATOMIC, WRITING, Check, Site
 from workbench.instrument.writer import ALL_ONES
 from workbench.model.values import AnyArray
 from workbench.observing.barriers import meetings_in, present_at
 from workbench.observing.memories import Memory, memories_in
+from workbench.observing.ordering import Order
 from workbench.observing.races import Clash, RaceSearch
 from workbench.observing.unwritten import unwritten_reads
 from workbench.observing.watching import Logged
@@ -92,19 +93,20 @@ class Examination:
         self.stopped_early = not trusted.all()
         self.sightings += self._barriers(short)
         exempt = sanitizing.initialized | sanitizing.unseen.keys()
-        of_shared = self._log.phase_for(ORDERS_SHARED)
+        of_execution = Order(self._log)
         for memory in memories_in(self._log, self._occasion.extents, trusted):
-            search = RaceSearch(memory, of_shared if memory.is_shared else self._log.phase)
+            order = Order(self._log, memory) if memory.is_shared else of_execution
+            search = RaceSearch(memory, order)
             self.depend_on_values.update(self._groups[search.slots_with_rival_writes()].tolist())
             self.sightings += self._races(clashes := list(search.clashes()))
             if not (clashes or memory.is_shared):
                 self._note_handover(memory)
             if memory.is_shared and self._site(memory.events[0]).variable not in exempt:
-                self.sightings += self._unwritten(memory)
+                self.sightings += self._unwritten(memory, of_execution)
 
     def _note_handover(self, memory: Memory) -> None:
-        if not np.array_equal(phase := self._log.phase_for(ORDERS_BUFFERS), self._log.phase):
-            clashes = RaceSearch(memory, phase).clashes()
+        if not (order := Order(self._log, memory)).counts_all:
+            clashes = RaceSearch(memory, order).clashes()
             self.handed_over.update(self._site(each.write[0]).variable for each in clashes)
 
     def _site(self, event: int) -> Site:
@@ -136,8 +138,8 @@ class Examination:
             )
             yield Sighting(_flaw("divergent_barrier", site, occasion, group, absent, said), groups)
 
-    def _unwritten(self, memory: Memory) -> Iterator[Sighting]:
-        log, occasion, events = self._log, self._occasion, unwritten_reads(memory)
+    def _unwritten(self, memory: Memory, order: Order) -> Iterator[Sighting]:
+        log, occasion, events = self._log, self._occasion, unwritten_reads(memory, order)
         for at, groups in self._split(events, log.site[events]):
             event = events[at]
             site, group, invocation = (
@@ -146,9 +148,10 @@ class Examination:
                 int(log.invocation[event]),
             )
             element, index = site.element_at(int(log.address[event]))
+            has_parts = sum(size for _, size in site.pieces) > memory.cell_bytes
             said = (
-                f"{_who(occasion, group, invocation)} reads {element}"
-                f"{where(site.place)}, which nothing has written."
+                f"{_who(occasion, group, invocation)} reads {element}{where(site.place)}, which "
+                f"{'is not wholly' if has_parts else 'nothing has'} written."
             )
             flaw = _flaw("uninitialized", site, occasion, group, invocation, said, index)
             yield Sighting(flaw, groups)

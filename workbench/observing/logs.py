@@ -60,29 +60,10 @@ class Log:
         np.maximum.at(epochs, self.slot[last], self.epoch[last] + 1)
         return np.asarray((np.cumsum(epochs) - epochs)[self.slot] + self.epoch)
 
-    def phase_for(self, memory: int) -> AnyArray:
-        """The same, counting only the barriers at which some invocation orders this memory."""
-        barriers = np.flatnonzero(self.does([Act.BARRIER]))
-        is_closed = np.ones(self.phase.max() + 1, bool)
-        is_closed[self.phase[barriers]] = False
-        is_closed[self.phase[barriers[self.address[barriers] & memory > 0]]] = True
-        return np.asarray((np.cumsum(is_closed) - is_closed)[self.phase])
-
     @cached_property
     def subgroup(self) -> AnyArray:
         return np.asarray(self.value[self.first].astype(np.int64))
 
     @cached_property
-    def has_subgroup_barriers(self) -> bool:
-        return bool(self.does([Act.SUBGROUP_BARRIER]).any())
-
-    def stamps(self, events: AnyArray) -> tuple[AnyArray, AnyArray]:
-        """The values of the invocation's subgroup barriers before and after each event."""
-        marks = np.flatnonzero(self.does([Act.SUBGROUP_BARRIER]))
-        values = np.append(self.value[marks], 0).astype(np.int64)
-        owners = np.append(self.who[marks].astype(np.int64), -1)
-        after, who = np.searchsorted(marks, events), self.who[events]
-        return (
-            np.where(owners[after - 1] == who, values[after - 1], 0),
-            np.where(owners[after] == who, values[after], NEVER),
-        )
+    def lane(self) -> AnyArray:
+        return np.asarray(self.address[self.first])

@@ -8,6 +8,7 @@ import numpy as np
 from workbench.instrument.sites import ATOMIC, WRITING, Act
 from workbench.model.values import AnyArray
 from workbench.observing.memories import Cells, Memory, looked_up, starts_of
+from workbench.observing.ordering import Order, Spans
 
 
 class Clash(NamedTuple):
@@ -18,10 +19,8 @@ class Clash(NamedTuple):
 
 
 class RaceSearch:
-    """Only events with the same `phase` can conflict."""
-
-    def __init__(self, memory: Memory, phase: AnyArray) -> None:
-        self._memory, self._log, self._phase = memory, memory.log, phase
+    def __init__(self, memory: Memory, order: Order) -> None:
+        self._memory, self._log, self._order, self._phase = memory, memory.log, order, order.phase
         log = memory.log
         self._writes, self._is_atomic = log.does(WRITING), log.does(ATOMIC)
         self._has_value = log.by_site([e.act == Act.WRITE and e.tile is None for e in log.sites])
@@ -45,21 +44,26 @@ class RaceSearch:
         key = np.unique(self._phase[event] << 32 | cell, return_inverse=True)[1]
         kept = ~self._reads_own_agreed_write(event, key)
         event, key = event[kept], key[kept]
-        if not log.has_subgroup_barriers:
-            yield from self._between(event, key, self._memory.actor[event])
+        if not self._order.has_subgroup_barriers:
+            yield from self._between(event, key, self._memory.actor[event], self._writes[event])
             return
-        subgroup = log.subgroup[event]
-        yield from self._between(event, key, subgroup)
-        # Within a subgroup, an access lasts from one subgroup barrier to the next. Two overlap if
-        # one starts while the other lasts, so each is entered under every start that it covers.
-        within = np.unique(key << 16 | subgroup, return_inverse=True)[1] << 32
-        since, until = log.stamps(event)
-        starts = np.unique(within | since)
-        low, high = (np.searchsorted(starts, within | each) for each in (since, until))
+        subgroup, writes = log.subgroup[event], self._writes[event]
+        yield from self._between(event, key, subgroup, writes)
+        key = np.unique(key << 16 | subgroup, return_inverse=True)[1]
+        yield from self._overlapping(event, key, self._order.spans(event), writes)
+        for is_own, spans in self._order.spans_by_lane(event):
+            yield from self._overlapping(event, key, spans, writes & is_own)
+
+    def _overlapping(
+        self, event: AnyArray, key: AnyArray, spans: Spans, writes: AnyArray
+    ) -> Iterator[Clash]:
+        """Two spans overlap if one starts in the other, so each is entered under those starts."""
+        starts = np.unique(key << 32 | spans.since)
+        low, high = (np.searchsorted(starts, key << 32 | each) for each in spans)
         counts = high - low
         key = np.repeat(low - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
         event = np.repeat(event, counts)
-        yield from self._between(event, key, self._memory.actor[event])
+        yield from self._between(event, key, self._memory.actor[event], np.repeat(writes, counts))
 
     def _contested(self) -> Cells:
         """The accesses to cells that one writes and another uses, between the same two barriers."""
@@ -105,8 +109,10 @@ class RaceSearch:
         has_written = (before < place) & (before >= (key << 32 | log.first[event]))
         return np.asarray(~writes & has_written & (lowest == highest)[key])
 
-    def _between(self, event: AnyArray, key: AnyArray, actor: AnyArray) -> Iterator[Clash]:
-        """Conflicts between different actors under one key.
+    def _between(
+        self, event: AnyArray, key: AnyArray, actor: AnyArray, writes: AnyArray
+    ) -> Iterator[Clash]:
+        """Conflicts with these `writes`, between different actors under one key.
 
         Of each site's writes it takes those with the least and the greatest actor, and value. If
         any write conflicts with anything, so does one of those four.
@@ -114,8 +120,8 @@ class RaceSearch:
         log = self._log
         site, value = log.site[event], self._memory.written_values(event)
         is_atomic, has_value = self._is_atomic[event], self._has_value[event]
-        for number in np.unique(site[self._writes[event]]):
-            own, witness = np.flatnonzero(site == number), np.full(len(event), -1)
+        for number in np.unique(site[writes]):
+            own, witness = np.flatnonzero(writes & (site == number)), np.full(len(event), -1)
             for rank in (actor, value):
                 order = own[np.lexsort((rank[own], key[own]))]
                 starts = starts_of(key[order])

@@ -60,6 +60,8 @@ def robust_names(robust: Any) -> bool | frozenset[str]:
     if robust is None or isinstance(robust, bool):
         return bool(robust)
     keys = robust if isinstance(robust, Collection) and not isinstance(robust, str) else [robust]
+    if isinstance(robust, tuple) and [type(each) for each in robust] == [int, int]:
+        keys = [robust]  # A set and a binding, as in `args`.
     if not all(isinstance(each, str | int | tuple) for each in keys):
         raise ArgumentError(
             f"robust is True, False, or keys of buffers and images, not {robust!r}."
@@ -137,8 +139,8 @@ class _DispatchCheck:
                 "examined. In the rest only bounds were checked. Try a smaller problem."
             )
         self._record.remarks += [
-            f"Invocations pass data through {name} across barrier(), which Vulkan promises "
-            "only for shared memory. Declare it coherent, and add memoryBarrierBuffer()."
+            f"Invocations pass data through {name} across a barrier that does not order "
+            "buffers. Declare it coherent, and add memoryBarrierBuffer()."
             for name in sorted(examination.handed_over)
         ]
         if examination.stopped_early:

@@ -2,23 +2,24 @@
 
 import numpy as np
 
-from workbench.instrument.sites import ATOMIC, READING, Act
+from workbench.instrument.sites import ATOMIC, OVERWRITING, READING
 from workbench.model.values import AnyArray
 from workbench.observing.logs import Log
 from workbench.observing.memories import Cells, Memory, looked_up
+from workbench.observing.ordering import Order
 
 
-def unwritten_reads(memory: Memory) -> AnyArray:
+def unwritten_reads(memory: Memory, order: Order) -> AnyArray:
     """A read that another invocation's first write merely may not precede is a race instead.
 
     Atomics do not race, so among those such a read counts here.
     """
     log, events = memory.log, memory.events
-    writes = events[log.does([Act.WRITE, Act.ATOMIC_WRITE])[events]]
+    writes = events[log.does(OVERWRITING)[events]]
     reads = events[log.does(READING)[events]]
     if not len(writes):
         return reads
-    written = memory.cells(writes[np.lexsort((log.stamps(writes)[0], log.epoch[writes]))])
+    written = memory.cells(writes[np.lexsort((order.spans(writes).since, log.epoch[writes]))])
     keys, earliest = np.unique(log.slot[written.event] << 32 | written.cell, return_index=True)
     found, is_atomic = [reads[:0]], log.does(ATOMIC)
     for event, cell in memory.in_chunks(reads):
@@ -27,7 +28,7 @@ def unwritten_reads(memory: Memory) -> AnyArray:
         found.append(event[~is_written | (log.epoch[write] > log.epoch[event])])
         close = is_written & (log.epoch[write] == log.epoch[event])
         write, read, cell = write[close], event[close], cell[close]
-        (write_since, write_until), (read_since, read_until) = log.stamps(write), log.stamps(read)
+        (write_since, write_until), (read_since, read_until) = order.spans(write), order.spans(read)
         together = log.subgroup[write] == log.subgroup[read]
         is_own_later = (log.who[write] == log.who[read]) & (write > read)
         found.append(read[is_own_later | (together & (write_since >= read_until))])
@@ -42,4 +43,4 @@ def _before_own_write(log: Log, written: Cells, reads: Cells) -> AnyArray:
     event, cell = written.event[order], written.cell[order]
     keys, earliest = np.unique(log.first[event] << 32 | cell, return_index=True)
     at, has_own = looked_up(keys, log.first[reads.event] << 32 | reads.cell)
-    return np.asarray(reads.event[~has_own | (event[earliest[at]] > reads.event)])
+    return np.asarray(reads.event[~has_own | (event[earliest[at]] >= reads.event)])

@@ -190,20 +190,25 @@ def test_the_branches_of_a_subgroup_are_timed_one_after_the_other(rounds, shares
     assert list(frame["share_percent"][["then", "else", "around"]]) == pytest.approx(shares, abs=10)
 
 
-@pytest.mark.parametrize("jump", ["continue", "break"])
-@pytest.mark.parametrize("rest", ["(outside)", "second"])
-def test_lanes_that_jump_out_of_a_region_do_not_wait_in_it(jump, rest):
+@pytest.mark.parametrize("jump", ["continue", "break", "return"])
+@pytest.mark.parametrize("rest, aside", [("(outside)", 0), ("second", 0), ("second", 2000)])
+def test_lanes_that_jump_out_of_a_region_do_not_wait_in_it(jump, rest, aside):
     head = REGIONS[: REGIONS.index("        // wb:region short")]
-    opening, closing = ("// wb:region second", "// wb:end") if rest == "second" else ("", "")
     made = glsl(f"""{head}
         // wb:region first
         a = work(a, 500);
-        if (i % 2 == 0) {jump};
+        if (i % 4 == turn) {{
+            {"// wb:region aside" if aside else ""}
+            y[i] = a = work(a, {aside});
+            {"// wb:end" if aside else ""}
+            {jump};
+        }}
         // wb:end
-        {opening}
+        {"// wb:region second" if rest == "second" else ""}
         a = work(a, 1500);
-        {closing}
+        {"// wb:end" if rest == "second" else ""}
     }}
     y[i] = a; }}""")
     frame = made.regions({"y": np.zeros(2048, np.float32)}, size=2048).frame.set_index("region")
-    assert list(frame["share_percent"][["first", rest]]) == pytest.approx([25, 75], abs=10)
+    ratio = frame["share_percent"][rest] / frame["share_percent"]["first"]
+    assert ratio == pytest.approx(3, abs=1)

@@ -78,11 +78,11 @@ class Routine:
             return [each for each in words[1:] if each in self.blocks]
         return list({Op.Branch: words[:1], Op.BranchConditional: words[1:3]}.get(op, ()))
 
-    def before(self, header: int, merge: int) -> frozenset[int]:
-        """The blocks that a header leads to before its merge block."""
+    def before(self, header: int, *ends: int) -> frozenset[int]:
+        """The blocks that a header leads to before any of these."""
         pending, found = [header], {header}
         while pending:
-            following = set(self.successors(self.blocks[pending.pop()])) - found - {merge}
+            following = set(self.successors(self.blocks[pending.pop()])) - found - {*ends}
             found |= following
             pending += following
         return frozenset(found)

@@ -81,6 +81,10 @@ class Clocking(Rewriter):
                 self._marked_routines.add(function)
         self._meetings: set[int] = set()
         """The blocks where lanes come together that may have been in different regions."""
+        self._ends: set[int] = set()
+        """The blocks that end a branch, a loop or a loop's turn, of those begun so far."""
+        self._resuming: set[int] = set()
+        """The blocks whose lanes may have waited for others that they will not meet next."""
         self._callers: Cell | None = None
         self._region: int | None = 0
         """The one that the code in hand is in; None where that depends on the way it came."""
@@ -109,6 +113,8 @@ class Clocking(Rewriter):
 
     def enter(self, routine: Routine, block: BasicBlock) -> None:
         """Blocks come after those that lead to them, but for the jump back to a loop's header."""
+        if block.label in self._resuming:
+            self._since.set(self._clock())
         arriving = self._arriving[block.label]
         self._routine, self._region = routine, next(iter(arriving)) if len(arriving) == 1 else None
         if (start := self._starts.get(block.label)) is not None:
@@ -135,6 +141,8 @@ class Clocking(Rewriter):
     def leave(self, block: BasicBlock) -> None:
         if block.merge is not None:
             self._plan_meeting(block, block.merge)
+            if block.exit.op == Op.BranchConditional and not block.heads_loop:
+                self._plan_parting(block, block.merge)
         following = self._routine.successors(block)
         if not following:
             self._go_to(0)
@@ -147,13 +155,33 @@ class Clocking(Rewriter):
     def _plan_meeting(self, header: BasicBlock, merge: Statement) -> None:
         """A lane leaves a branch's regions before it waits for the other lanes."""
         routine, region, after = self._routine, self._region_of(merge), merge.words[0]
+        # After a `continue`, it waits at the end of the loop's turn.
+        ends = set(merge.words[: 2 if header.heads_loop else 1]) - {header.label}
+        self._ends |= ends
         inside = routine.before(header.label, after) - {header.label}
         if any(self._passes_marks(routine.blocks[each], region) for each in inside):
             self._go_to(region)
-            # After a `continue`, it waits at the end of the loop's turn.
-            for label in set(merge.words[: 2 if header.heads_loop else 1]) - {header.label}:
-                self._starts[label] = region
-                self._meetings.add(label)
+            self._starts |= dict.fromkeys(ends, region)
+            self._meetings |= ends
+
+    def _plan_parting(self, header: BasicBlock, merge: Statement) -> None:
+        """One side of an `if` may jump away, and a device may run either side first.
+
+        No meeting at the end of the `if` can then take the wait off the region, so it is not timed.
+        """
+        routine, region = self._routine, self._region_of(merge)
+        if routine.id not in self._marked_routines:
+            return
+        sides, waiting = set(routine.successors(header)), set()
+        for side in sides - self._ends:
+            blocks = [routine.blocks[each] for each in routine.before(side, *self._ends)]
+            reached = self._ends & {label for e in blocks for label in routine.successors(e)}
+            if merge.words[0] not in reached and reached <= self._meetings:
+                is_marked = any(self._passes_marks(each, region) for each in blocks)
+                waiting |= sides - (self._ends - {merge.words[0]}) if is_marked else {side}
+        if waiting:
+            self.writer.call(self._switching, self._current.get())
+            self._resuming |= waiting
 
     def _passes_marks(self, block: BasicBlock, region: int) -> bool:
         """Whether any of its code is in another region than this."""

@@ -1,6 +1,7 @@
 """Tests run on the best device, under the validation layer, which turns any report into an error."""
 
 import os
+import signal
 import sys
 import warnings
 
@@ -15,6 +16,9 @@ from workbench.cli.main import main
 from workbench.toolchain.search import validation_layer_dirs
 
 QUICK = {"max_time_s": 0.03, "min_samples": 8, "warmup_s": 0.002}
+
+# A background job ignores Ctrl-C, and so would the programs that tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True, scope="session")

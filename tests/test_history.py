@@ -72,8 +72,9 @@ def test_a_killed_sweep_resumes_without_losing_or_repeating(tmp_path):
     assert start(path).wait() == 0
     after = wb.History(path)[1].frame
     assert list(after["ROUNDS"]) == ROUNDS
-    # These two are too slow to become finalists, which alone are timed again.
-    pd.testing.assert_frame_equal(before.frame[:2], after[:2])
+    # These two are too slow to become finalists, which alone are timed again and sanitized.
+    pd.testing.assert_frame_equal(before.frame[:2], after[:2].drop(columns="sound"))
+    assert after["sound"][:2].isna().all() and after["sound"].any()
     assert len(wb.History(path)) == 1
     assert start(path).wait() == 0
     pd.testing.assert_frame_equal(wb.History(path)[1].frame, after)

@@ -46,6 +46,9 @@ void main() {
 """
 
 
+slow = pytest.mark.skipif(not os.environ.get("CI"), reason="Slow. It runs if CI is set.")
+
+
 def need(present, what):
     """In CI nothing may be missing."""
     if not present:

@@ -12,7 +12,7 @@ import nbformat
 from playwright.sync_api import expect, sync_playwright
 
 from scripts.tools_for_tests import find_browser
-from tests.support import CHAIN, ROOT, need, source
+from tests.support import CHAIN, ROOT, need, slow, source
 
 CELL = f"""
 import numpy as np, workbench as wb
@@ -67,6 +67,7 @@ def running(cell, folder):
         yield page
 
 
+@slow
 def test_from_a_capture_s_ranking_to_the_explorer(tmp_path, radv):
     path = str(ROOT / "tests/data/capture-1.wbc")
     with running(f"import workbench as wb\nwb.browse(wb.Capture({path!r}))", tmp_path) as page:
@@ -77,6 +78,7 @@ def test_from_a_capture_s_ranking_to_the_explorer(tmp_path, radv):
         expect(page.locator(".jupyter-widgets .wb-headline").last).to_contain_text("registers on")
 
 
+@slow
 def test_annotated_source_reads_from_the_left(tmp_path, radv):
     with running('import workbench as wb\nwb.annotate(wb.registry["saxpy"])', tmp_path) as page:
         expect(page.locator("td.wb-code").first).to_have_css("text-align", "left")

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import workbench as wb
-from tests.support import chain
+from tests.support import chain, slow
 
 
 @pytest.fixture
@@ -20,6 +20,7 @@ def client(lavapipe):
         yield connected
 
 
+@slow
 def test_no_row_is_lost_when_a_worker_is_killed(client):
     victims = [min(client.run(os.getpid).values())]
 
@@ -59,6 +60,7 @@ def test_models_of_device_are_never_pooled(client):
         _ = swept.best
 
 
+@slow
 def test_a_worker_that_restarts_under_a_new_name_is_used_again(client):
     cluster = client.cluster
     before = {each["name"] for each in client.scheduler_info()["workers"].values()}

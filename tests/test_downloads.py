@@ -11,7 +11,7 @@ from functools import partial
 import pytest
 
 import workbench as wb
-from tests.support import command, python, write
+from tests.support import command, python, slow, write
 from workbench.toolchain import debian, mesa
 from workbench.toolchain.installing import setup_lock
 from workbench.toolchain.paths import cache_dir
@@ -77,6 +77,7 @@ def test_successors_are_taken_and_a_damaged_or_outdated_cache_is_noticed(
         assert not mesa.is_fetched()
 
 
+@slow
 def test_without_the_download_the_demo_still_finishes(archives, tmp_path):
     code = f"""
     from workbench.cli.setting_up import set_up_targets
@@ -97,6 +98,7 @@ def test_one_set_up_does_not_wait_for_another_s_build(radv):
     assert (done.returncode, done.stdout) == (0, "")
 
 
+@slow
 def test_the_demo_shows_several_vendors(radv, tmp_path):
     said = command("demo", cwd=tmp_path).stdout
     assert all(name in said for name in ("amd-navi21", "nvidia-ampere", "adreno-750", "apple-m1"))

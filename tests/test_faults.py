@@ -16,7 +16,7 @@ import psutil
 import pytest
 
 import workbench as wb
-from tests.support import ENDLESS, ENDLESS_GROUPS, OVERRUN, ROOT, STRAY, device, glsl, python
+from tests.support import ENDLESS, ENDLESS_GROUPS, OVERRUN, ROOT, STRAY, device, glsl, python, slow
 
 pytestmark = pytest.mark.usefixtures("lavapipe")
 
@@ -161,6 +161,7 @@ def test_a_long_loop_is_right_or_fails_its_check():
             shader.profile(args, groups=1, expect={"v": right})
 
 
+@slow
 def test_many_runs_and_recompiles_leave_everything_flat():
     def work(runs, compiles):
         for number in compiles:

@@ -2,9 +2,10 @@ import subprocess
 import sys
 from importlib.util import find_spec
 
-from tests.support import ROOT, need
+from tests.support import ROOT, need, slow
 
 
+@slow
 def test_the_spirv_reader_raises_only_our_own_error(tmp_path):
     need(find_spec("atheris"), "atheris")
     flags = ["-runs=4000", "-seed=1", "-timeout=20", f"-artifact_prefix={tmp_path}/"]

@@ -2,9 +2,10 @@ import nbformat
 import pytest
 from nbclient import NotebookClient
 
-from tests.support import ROOT
+from tests.support import ROOT, slow
 
-NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
+TOUR, *OTHERS = sorted((ROOT / "notebooks").glob("*.ipynb"))
+NOTEBOOKS = [TOUR, *(pytest.param(each, marks=slow) for each in OTHERS)]
 
 
 def execute(notebook, folder, **how):

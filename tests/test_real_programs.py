@@ -8,7 +8,7 @@ import workbench as wb
 from tests.capturing import assert_clean, environment, kept, uncaptured
 from tests.programs import HERE, llama_bench
 from tests.programs.small_llama import write_model
-from tests.support import need
+from tests.support import need, slow
 from workbench.toolchain import search
 
 
@@ -51,6 +51,7 @@ def test_a_program_that_goes_round_the_loader_is_told_so(tmp_path):
     not llama_bench().exists(), reason="CI fetches llama.cpp: python -m tests.programs"
 )
 @pytest.mark.filterwarnings("error")
+@slow
 def test_llama_cpp_from_its_ranking_to_a_tuned_shader_in_its_place(tmp_path):
     command = [
         llama_bench(),

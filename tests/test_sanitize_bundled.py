@@ -1,11 +1,9 @@
 """The bundled shaders are sound, and stop being so in just the way that they are changed."""
 
-import os
-
 import pytest
 
 import workbench as wb
-from tests.support import ROOT, device, write
+from tests.support import ROOT, device, slow, write
 
 pytestmark = pytest.mark.usefixtures("lavapipe")
 
@@ -63,9 +61,11 @@ CHANGES = [
 ]
 
 
+def case(value, subject):
+    return pytest.param(value, marks=[slow] if subject.partition(":")[0] in SLOW else [])
+
+
 def sanitized(name, shader):
-    if name in SLOW and not os.environ.get("CI"):
-        pytest.skip("lavapipe takes long to compile it. It is tested in CI.")
     if "SHAPE" in shader.defines:
         info = device().info
         sides = {"BM": 32, "BN": 32, "WM": 16, "WN": 16, "SHAPE": info.matrices[0][0]}
@@ -78,13 +78,17 @@ def sanitized(name, shader):
     return operator.sanitize(**operator.sample(**SIZES[operator.name]), shader=shader)
 
 
-@pytest.mark.parametrize("name", OPERATORS)
+@pytest.mark.parametrize("name", [case(each, each) for each in OPERATORS])
 def test_a_bundled_shader_gives_no_finding(name):
     result = sanitized(name, wb.registry[f"workbench/{name}"])
     assert result.frame.empty and not result.unchecked, result
 
 
-@pytest.mark.parametrize("change", CHANGES, ids=lambda change: f"{change[0]}-{change[1]}")
+@pytest.mark.parametrize(
+    "change",
+    [case(each, each[0]) for each in CHANGES],
+    ids=lambda change: f"{change[0]}-{change[1]}",
+)
 def test_a_removed_barrier_or_a_loosened_bound_is_found_at_its_line(change, tmp_path):
     subject, line, old, new, kind, variable, lines = change
     name, _, file = subject.partition(":")

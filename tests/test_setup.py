@@ -8,7 +8,7 @@ import zipfile
 import pytest
 
 import workbench as wb
-from tests.support import ROOT, command, python
+from tests.support import ROOT, command, python, slow
 from workbench.toolchain import mesa_source
 from workbench.toolchain.installing import new_version
 from workbench.toolchain.paths import cache_dir
@@ -22,6 +22,7 @@ def test_doctor_says_what_is_missing_and_the_mend(tmp_path):
     assert command("doctor").returncode == 0
 
 
+@slow
 def test_an_interrupted_and_then_concurrent_setup(tmp_path):
     if not (managed_prefix() / "lib/libvulkan_lvp.so").exists():
         pytest.skip("This machine has its own native parts, so set-up fetches none.")
@@ -57,6 +58,7 @@ def test_another_mesa_tarball_is_refused(tmp_path):
         mesa_source.tarball(tmp_path / "mesa.tar.xz", None, print)
 
 
+@slow
 def test_the_wheel_works_outside_the_checkout(tmp_path):
     subprocess.run(
         [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path],

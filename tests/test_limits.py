@@ -1,5 +1,6 @@
 """Input past a stated limit is refused within a second and 200 MB; large legal input starts soon."""
 
+import gc
 import itertools
 import time
 import tracemalloc
@@ -21,8 +22,12 @@ ALIASES = "a0: &a0 [x]\n" + "".join(
 
 @contextmanager
 def within_a_second():
+    gc.freeze()  # Collecting what the rest of the suite holds would take most of the second.
     started = time.process_time()
-    yield
+    try:
+        yield
+    finally:
+        gc.unfreeze()
     assert time.process_time() - started < 1
 
 

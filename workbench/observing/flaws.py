@@ -95,17 +95,17 @@ class Examination:
         exempt = sanitizing.initialized | sanitizing.unseen.keys()
         of_execution = Order(self._log)
         for memory in memories_in(self._log, self._occasion.extents, trusted):
-            order = Order(self._log, memory) if memory.is_shared else of_execution
+            order = of_execution.for_memory(memory) if memory.is_shared else of_execution
             search = RaceSearch(memory, order)
             self.depend_on_values.update(self._groups[search.slots_with_rival_writes()].tolist())
             self.sightings += self._races(clashes := list(search.clashes()))
             if not (clashes or memory.is_shared):
-                self._note_handover(memory)
+                self._note_handover(memory, of_execution)
             if memory.is_shared and self._site(memory.events[0]).variable not in exempt:
                 self.sightings += self._unwritten(memory, of_execution)
 
-    def _note_handover(self, memory: Memory) -> None:
-        if not (order := Order(self._log, memory)).counts_all:
+    def _note_handover(self, memory: Memory, of_execution: Order) -> None:
+        if (order := of_execution.for_memory(memory)) is not of_execution:
             clashes = RaceSearch(memory, order).clashes()
             self.handed_over.update(self._site(each.write[0]).variable for each in clashes)
 

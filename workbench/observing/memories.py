@@ -45,7 +45,7 @@ class Memory:
         sites = log.site[events]
         counts = self._counts[sites]
         in_table = (np.cumsum(self._counts) - self._counts)[sites]
-        rows = np.repeat(in_table - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
+        rows = ranges(in_table, counts)
         event = np.repeat(events, counts)
         address = self._starts[event] + self._offsets[rows]
         if self._lines.any():
@@ -94,6 +94,12 @@ def looked_up(keys: AnyArray, wanted: AnyArray) -> tuple[AnyArray, AnyArray]:
     """Where each wanted key is among sorted ones, and whether it is there at all."""
     at = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
     return at, keys[at] == wanted
+
+
+def ranges(firsts: AnyArray, counts: AnyArray) -> AnyArray:
+    """So many consecutive numbers from each of the firsts, one range after another."""
+    before = np.cumsum(counts) - counts
+    return np.asarray(np.repeat(firsts - before, counts) + np.arange(counts.sum()))
 
 
 def starts_of(keys: AnyArray) -> AnyArray:

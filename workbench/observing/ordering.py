@@ -1,5 +1,6 @@
 """What a shader's barriers promise about the order of its accesses."""
 
+import copy
 from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
@@ -20,9 +21,9 @@ class Spans(NamedTuple):
 
 
 class Order:
-    """With a `memory`, a barrier counts only if all at it have fenced their accesses to that."""
+    """The order of execution, in which every barrier counts."""
 
-    def __init__(self, log: Log, memory: Memory | None = None) -> None:
+    def __init__(self, log: Log) -> None:
         self._log = log
         self._marks = np.flatnonzero(log.does([Act.SUBGROUP_BARRIER]))
         leaders = log.slot[self._marks] << 16 | log.address[self._marks]
@@ -32,9 +33,24 @@ class Order:
         self.phase = log.phase
         """Equal for the events of one workgroup between the same two barriers."""
         self._counts = np.ones(len(self._marks), bool)
-        self.counts_all = True
-        if memory is not None:
-            self._leave_out_unfenced(memory)
+
+    def for_memory(self, memory: Memory) -> "Order":
+        """A barrier counts only if all at it have fenced their accesses to this memory.
+
+        If every barrier does, that is this very order.
+        """
+        log, kind = self._log, ORDERS_SHARED if memory.is_shared else ORDERS_BUFFERS
+        fences = np.flatnonzero(log.by_site([bool(each.orders & kind) for each in log.sites]))
+        is_wide = np.array([each.orders_workgroup for each in log.sites])[log.site[fences]]
+        barriers = np.flatnonzero(log.does([Act.BARRIER]))
+        open_ends = log.phase[barriers[_is_unfenced(memory, fences[is_wide], barriers)]]
+        unfenced = self._meeting[_is_unfenced(memory, fences, self._marks)]
+        if not len(open_ends) and not len(unfenced):
+            return self
+        weaker = copy.copy(self)
+        weaker.phase = _joined_phases(log, open_ends)
+        weaker._counts = ~np.isin(self._meeting, unfenced)
+        return weaker
 
     @property
     def has_subgroup_barriers(self) -> bool:
@@ -95,21 +111,14 @@ class Order:
             np.where(owners[at] == who, after[at], NEVER),
         )
 
-    def _leave_out_unfenced(self, memory: Memory) -> None:
-        log, kind = self._log, ORDERS_SHARED if memory.is_shared else ORDERS_BUFFERS
-        fences = np.flatnonzero(log.by_site([bool(each.orders & kind) for each in log.sites]))
-        is_wide = np.array([each.orders_workgroup for each in log.sites])[log.site[fences]]
-        barriers = np.flatnonzero(log.does([Act.BARRIER]))
-        open_ends = log.phase[barriers[_is_unfenced(memory, fences[is_wide], barriers)]]
-        if len(open_ends):
-            is_closed = np.ones(log.phase.max() + 1, bool)
-            is_closed[open_ends] = False
-            # A workgroup's last phase never joins the next workgroup's first.
-            is_closed[np.maximum.reduceat(log.phase, starts_of(log.slot))] = True
-            self.phase = (np.cumsum(is_closed) - is_closed)[log.phase]
-        unfenced = self._meeting[_is_unfenced(memory, fences, self._marks)]
-        self._counts = ~np.isin(self._meeting, unfenced)
-        self.counts_all = not len(open_ends) and not len(unfenced)
+
+def _joined_phases(log: Log, open_ends: AnyArray) -> AnyArray:
+    """Each event's phase, if these run on into the next."""
+    is_closed = np.ones(log.phase.max() + 1, bool)
+    is_closed[open_ends] = False
+    # A workgroup's last phase never joins the next workgroup's first.
+    is_closed[np.maximum.reduceat(log.phase, starts_of(log.slot))] = True
+    return np.asarray((np.cumsum(is_closed) - is_closed)[log.phase])
 
 
 def _is_unfenced(memory: Memory, fences: AnyArray, barriers: AnyArray) -> AnyArray:

@@ -7,7 +7,7 @@ import numpy as np
 
 from workbench.instrument.sites import ATOMIC, WRITING, Act
 from workbench.model.values import AnyArray
-from workbench.observing.memories import Cells, Memory, looked_up, starts_of
+from workbench.observing.memories import Cells, Memory, looked_up, ranges, starts_of
 from workbench.observing.ordering import Order, Spans
 
 
@@ -61,9 +61,8 @@ class RaceSearch:
         starts = np.unique(key << 32 | spans.since)
         low, high = (np.searchsorted(starts, key << 32 | each) for each in spans)
         counts = high - low
-        key = np.repeat(low - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
-        event = np.repeat(event, counts)
-        yield from self._between(event, key, self._memory.actor[event], np.repeat(writes, counts))
+        event, writes = np.repeat(event, counts), np.repeat(writes, counts)
+        yield from self._between(event, ranges(low, counts), self._memory.actor[event], writes)
 
     def _contested(self) -> Cells:
         """The accesses to cells that one writes and another uses, between the same two barriers."""

@@ -56,6 +56,7 @@ _PUBLIC = {
         get_option load_options option_context register_backend set_option set_options
     """,
     "analysis.targets": "load_targets",
+    "exploring.differences": "AttemptDiff",
     "views.annotated": "Annotated annotate",
     "views.line_plot": "plot_live_registers",
     "views.browser": "Browser browse",
@@ -64,9 +65,9 @@ _PUBLIC = {
     "views.explorer": "Explorer",
     "views.exploring": "explore",
     "views.plots": """
-        plot_comparison plot_heatmap plot_mismatches plot_output plot_registers plot_roofline
-        plot_samples plot_timeline
+        plot_comparison plot_mismatches plot_output plot_roofline plot_samples plot_timeline
     """,
+    "views.sweep_plots": "plot_heatmap plot_registers",
     "views.reports": "report",
     "views.sweep_view": "SweepView explore_sweep",
 }

@@ -39,6 +39,7 @@ from workbench.execution.residents import Buffer as Buffer
 from workbench.execution.residents import Texture as Texture
 from workbench.execution.residents import buffer as buffer
 from workbench.execution.steps import Step as Step
+from workbench.exploring.differences import AttemptDiff as AttemptDiff
 from workbench.inspection.differences import Diff as Diff
 from workbench.inspection.inspection import Inspection as Inspection
 from workbench.inspection.survey import Survey as Survey
@@ -92,14 +93,14 @@ from workbench.views.exploring import explore as explore
 from workbench.views.line_plot import plot_live_registers as plot_live_registers
 from workbench.views.markup import highlight as highlight
 from workbench.views.plots import plot_comparison as plot_comparison
-from workbench.views.plots import plot_heatmap as plot_heatmap
 from workbench.views.plots import plot_mismatches as plot_mismatches
 from workbench.views.plots import plot_output as plot_output
-from workbench.views.plots import plot_registers as plot_registers
 from workbench.views.plots import plot_roofline as plot_roofline
 from workbench.views.plots import plot_samples as plot_samples
 from workbench.views.plots import plot_timeline as plot_timeline
 from workbench.views.reports import report as report
+from workbench.views.sweep_plots import plot_heatmap as plot_heatmap
+from workbench.views.sweep_plots import plot_registers as plot_registers
 from workbench.views.sweep_view import SweepView as SweepView
 from workbench.views.sweep_view import explore_sweep as explore_sweep
 

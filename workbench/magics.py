@@ -52,8 +52,14 @@ def register(shell: Any) -> None:
             fault._render_traceback_ = lambda: [message]  # type: ignore[union-attr]
             raise
         # A variable that holds something else is the user's, and is left alone.
-        if made.name.isidentifier() and isinstance(shell.user_ns.get(made.name, made), Shader):
-            shell.user_ns[made.name] = made
+        name, held = made.name, shell.user_ns.get(made.name, made)
+        if not isinstance(held, Shader):
+            print(
+                f"The variable {name} holds a {type(held).__name__}, and was left alone. "
+                f"The shader is wb.registry[{name!r}]."
+            )
+        elif name.isidentifier():
+            shell.user_ns[name] = made
         return made
 
     shell.register_magic_function(shader, "cell", "shader")

@@ -8,7 +8,7 @@ from msgspec import field
 from workbench.analysis.vendors import VENDORS
 from workbench.model import options
 from workbench.model.errors import SetupError, suggest
-from workbench.model.files import read_toml
+from workbench.model.files import read_toml, user_path
 from workbench.model.jobs import Driver, Target
 from workbench.model.records import Table, validated
 from workbench.toolchain import mesa, system
@@ -94,9 +94,7 @@ def _read(path: Path) -> dict[str, Target]:
     for name, given in tables.items():
         table = validated(given, _TargetTable, f"{path}: [targets.{name}]", SetupError)
         preloaded = [table.preload] if isinstance(table.preload, str) else table.preload
-        files = (
-            path.absolute().parent / Path(f).expanduser() for f in (table.manifest, *preloaded)
-        )
+        files = (path.absolute().parent / user_path(f) for f in (table.manifest, *preloaded))
         manifest, *preload = map(str, files)
         variables = tuple((key, str(value)) for key, value in table.environment.items())
         driver = Driver(manifest=manifest, environment=variables, preload=tuple(preload))

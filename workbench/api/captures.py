@@ -18,7 +18,7 @@ from workbench.capturing.pipelines import distinct_names
 from workbench.capturing.program import how_it_ended
 from workbench.capturing.traces import perfetto_trace
 from workbench.model.errors import ArgumentError, StoreError, WorkbenchError, suggest
-from workbench.model.files import working_folder, write_bytes
+from workbench.model.files import user_path, working_folder, write_bytes
 from workbench.model.results import Result, duration
 from workbench.store.captures import CaptureFile
 
@@ -30,7 +30,7 @@ class Capture(Result):
     """Every dispatch of one run. It opens without Vulkan, and reads data when that is used."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self._file = CaptureFile(Path(working_folder(), Path(path).expanduser()))
+        self._file = CaptureFile(Path(working_folder(), user_path(path)))
         self._header = self._file.header
         self._names = distinct_names(self._header.pipelines)
 
@@ -100,7 +100,7 @@ class Capture(Result):
 
     def export_perfetto(self, path: str | os.PathLike[str]) -> Path:
         """Write the timeline as a trace that Perfetto opens."""
-        path = Path(path).expanduser()
+        path = user_path(path)
         if path.exists() and path.samefile(self.path):
             raise ArgumentError(f"{path} is the capture itself. Choose a name such as run.pftrace.")
         write_bytes(path, perfetto_trace(self.frame), StoreError)

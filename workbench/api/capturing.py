@@ -24,7 +24,7 @@ from workbench.capturing.swapping import Replacement
 from workbench.compiler.patching import without_debug
 from workbench.kernel.kernel import build_of, specialization_of
 from workbench.model.errors import ArgumentError, SpirvError, WorkbenchError
-from workbench.model.files import working_folder
+from workbench.model.files import user_path, working_folder
 from workbench.store.captures import CodeRecord
 
 PathLike = str | os.PathLike[str]
@@ -62,7 +62,7 @@ def captured(invocation: Invocation, path: PathLike, wishes: Wishes, replace: An
     if not isinstance(replace or {}, Mapping):
         raise ArgumentError('replace maps names to shaders, such as {"softmax": shader}.')
     replacements = {name: _replacement(name, each) for name, each in (replace or {}).items()}
-    absolute = Path(working_folder(), Path(path).expanduser())
+    absolute = Path(working_folder(), user_path(path))
     record(invocation, absolute, wishes, replacements, _registry_namer(), doubts_of_replacements)
     return Capture(absolute)
 
@@ -78,9 +78,7 @@ def invocation_of(command: Any, env: Any, cwd: PathLike | None, timeout_s: Any) 
         raise ArgumentError(f"timeout_s is a number of seconds above 0, not {timeout_s!r}.")
     words = [os.fsdecode(e) if isinstance(e, bytes | os.PathLike) else str(e) for e in command]
     added = {str(name): str(value) for name, value in (env or {}).items()}
-    return Invocation(
-        words, added, None if cwd is None else Path(cwd).expanduser(), timeout_s, False
-    )
+    return Invocation(words, added, None if cwd is None else user_path(cwd), timeout_s, False)
 
 
 def wishes_of(data: Any, max_dispatch_mb: Any, max_total_mb: Any) -> Wishes:

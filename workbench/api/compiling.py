@@ -1,12 +1,12 @@
 """`compile` and `load`."""
 
-from pathlib import Path
 from typing import Unpack
 
 from workbench.api.shader import Shader
 from workbench.kernel.kernel import built, runnable
 from workbench.kernel.recipes import How, PathLike, file_recipe, make_recipe
 from workbench.model.errors import ArgumentError
+from workbench.model.files import user_path
 
 
 def compile(text: str | bytes, **how: Unpack[How]) -> Shader:
@@ -21,4 +21,4 @@ def compile(text: str | bytes, **how: Unpack[How]) -> Shader:
 
 def load(path: PathLike, **how: Unpack[How]) -> Shader:
     """Compile a GLSL, `.hlsl`, `.slang` or `.spvasm` file, or take a `.spv` file. See `compile`."""
-    return runnable(built(Shader, file_recipe(Path(path).expanduser(), how)))
+    return runnable(built(Shader, file_recipe(user_path(path), how)))

@@ -59,13 +59,21 @@ class Registered:
         return keep(begun) if isinstance(begun, Shader) else lambda: keep(begun())
 
 
+def _shell() -> Any:
+    return sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+
+
+def cell_id() -> str | None:
+    """That of the running cell, which a notebook that is open in a page tells."""
+    request = _shell().get_parent() if hasattr(_shell(), "get_parent") else {}
+    found: str | None = request.get("metadata", {}).get("cellId")
+    return found
+
+
 def current_cell() -> tuple[Any, int] | None:
-    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
-    if shell is None:
+    if (shell := _shell()) is None:
         return None
-    request = shell.get_parent() if hasattr(shell, "get_parent") else {}
-    identity = request.get("metadata", {}).get("cellId") or shell.user_ns.get("In", [""])[-1]
-    return identity, shell.execution_count
+    return cell_id() or shell.user_ns.get("In", [""])[-1], shell.execution_count
 
 
 def is_rerun(old: Registered, shader: Shader, cell: tuple[Any, int] | None) -> bool:

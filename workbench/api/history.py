@@ -10,11 +10,13 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from workbench.api.stored import Stored, kind_of, origins, record_of, restored
+from workbench.measuring.comparison import Comparison
 from workbench.model.errors import ArgumentError, StoreError
+from workbench.model.files import user_path
 from workbench.model.records import plain
 from workbench.model.results import Result, make_frame
 from workbench.store.database import Database, Entry
-from workbench.tuning.sweep_result import Sweep, ledger_of
+from workbench.tuning.sweep_result import Sweep, ledger_of, winners_of
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -35,7 +37,7 @@ class History(Result):
     """A file of results. It is created if it does not exist, unless `create` is False."""
 
     def __init__(self, path: str | os.PathLike[str], *, create: bool = True) -> None:
-        self._database = Database(Path(path).expanduser(), create)
+        self._database = Database(user_path(path), create)
 
     @property
     def path(self) -> Path:
@@ -74,7 +76,7 @@ class History(Result):
                 "name": entry.name,
                 "created": entry.created,
             }
-            rows.append(row | {"median_us": getattr(result, "median_us", None)})
+            rows.append(row | {"median_us": _time_of(result)})
         columns = ("id", "kind", "name", "created", "median_us", "device", "driver", "compiler")
         return make_frame(rows, columns)
 
@@ -88,7 +90,20 @@ class History(Result):
             raise StoreError(f"Result {entry.id} in {self.path} is damaged ({fault}).") from None
 
     def _headline(self) -> str:
-        return f"History in {self.path}"
+        return f"History in {self.path}, newest first"
+
+    def _table(self) -> DataFrame:
+        return self.frame[::-1].drop(columns=["driver", "compiler"])
+
+
+def _time_of(result: Stored) -> float | None:
+    """Of a sweep or a comparison, the winner's. One that has several devices has none."""
+    if isinstance(result, Sweep):
+        winners = winners_of(result)
+        return winners[0].median_us if len(winners) == 1 else None
+    if isinstance(result, Comparison):
+        return min(each.median_us for each in result.measurements.values())
+    return getattr(result, "median_us", None)
 
 
 def add_run(history: History, result: Stored, run: Run | None) -> int:

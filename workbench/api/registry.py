@@ -19,6 +19,7 @@ from workbench.library.dispatch import DispatchTable
 from workbench.library.names import LOOSE, NameTable, qualified
 from workbench.model import options
 from workbench.model.errors import ArgumentError, RegistryError, WorkbenchError, suggest
+from workbench.model.files import user_path
 from workbench.model.results import Result, make_frame
 from workbench.model.threads import attempt_all, progress_bar
 from workbench.tuning.sweep_result import Register
@@ -146,7 +147,7 @@ class Registry(Result):
 
         Templates in the folder are Python, and run when used: load only folders that you trust.
         """
-        root = Path(path).expanduser().resolve()
+        root = user_path(path).resolve()
         found = folders.scan(root)
         with self._lock:
             table = self._shaders
@@ -301,6 +302,15 @@ class Registry(Result):
 
     def _table(self) -> DataFrame:
         return self.frame.drop(columns="path")
+
+
+def operator_of(source: Registry | Library, name: str) -> Operator | None:
+    """The operator that has the shader with this name among its variants."""
+    if isinstance(source, Library):
+        return operator_of(source._registry, f"{source.name}/{name}")
+    locate = source._shaders.locate
+    owners = (op for op in source.operators.values() if locate(name) in map(locate, op.variants))
+    return next(owners, None)
 
 
 def _place(written: type) -> tuple[str, str]:

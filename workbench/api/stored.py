@@ -107,6 +107,13 @@ def origins(result: Stored) -> list[Provenance]:
 
 def record_of(result: Stored) -> msgspec.Struct:
     """A sweep's rows are stored apart."""
+    if isinstance(result, Inspection):
+        costs_of(result).if_possible()
+    return record_as_it_is(result)
+
+
+def record_as_it_is(result: Stored) -> msgspec.Struct:
+    """With costs by line only where they are known already."""
     if isinstance(result, Measurement):
         return _measurement_record(result)
     if isinstance(result, Comparison):
@@ -115,7 +122,6 @@ def record_of(result: Stored) -> msgspec.Struct:
             [(str(label), _measurement_record(m)) for label, m in pairs], result.margin
         )
     if isinstance(result, Inspection):
-        costs_of(result).if_possible()
         return _inspection_record(result, result.name)
     if isinstance(result, Survey):
         inspections = [

@@ -10,7 +10,7 @@ from workbench.api.operators import Operator, sweep_operator
 from workbench.api.registry import register_tuned
 from workbench.api.shader import Shader
 from workbench.execution.snapshots import Snapshots
-from workbench.measuring.problems import Problem, Standard, one_dispatch, pose
+from workbench.measuring.problems import Given, Problem, Standard, one_dispatch, pose
 from workbench.model.configs import Config, of_config
 from workbench.model.errors import ArgumentError, refuse_unused
 from workbench.tuning.posing import Pose
@@ -43,7 +43,9 @@ def sweep(
         return sweep_operator(shader, space, args, None, standard, how)
     if (dispatch := dispatch_among(shader, args, size, groups, push)) is not None:
         posed = partial(problem_of, dispatch, standard)
-        return sweep_shader(dispatch.shader, space, posed, (), how)
+        return sweep_shader(
+            dispatch.shader, space, posed, (), how, Given(dispatch=dispatch, standard=standard)
+        )
     if not isinstance(shader, Shader):
         raise ArgumentError(
             f"sweep takes a shader, an operator or a dispatch, not {type(shader).__name__}."
@@ -55,14 +57,21 @@ def sweep(
         return sweep_shader(shader, space, None, (), how)
     snapshots, launch = Snapshots(), one_dispatch(size, groups, push)
 
+    given = Given(args=args, standard=standard)
+
     def problem(config: Config) -> Problem:
         return pose(snapshots.take(of_config(args)(config)), launch, standard, config, snapshots)
 
-    return sweep_shader(shader, space, problem, None if callable(args) else (), how)
+    return sweep_shader(shader, space, problem, None if callable(args) else (), how, given)
 
 
 def sweep_shader(
-    shader: Shader, space: Any, problem: Pose | None, sizes: Collection[Any] | None, how: Tuning
+    shader: Shader,
+    space: Any,
+    problem: Pose | None,
+    sizes: Collection[Any] | None,
+    how: Tuning,
+    given: Given | None = None,
 ) -> Sweep:
     return run_sweep(
         shader.name,
@@ -73,4 +82,5 @@ def sweep_shader(
         sizes=sizes,
         open_store=database_at,
         register=register_tuned,
+        given=given or Given(),
     )

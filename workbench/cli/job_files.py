@@ -24,7 +24,7 @@ from workbench.measuring.measurement import Measurement
 from workbench.measuring.problems import Entrant, Launch, Problem, Standard, pose
 from workbench.model.configs import Config
 from workbench.model.errors import ArgumentError, refuse_unused
-from workbench.model.files import read_toml
+from workbench.model.files import read_toml, user_path
 from workbench.model.records import validated
 from workbench.observing.sanitizer import Robust, sanitize
 from workbench.observing.soundness import Soundness
@@ -237,7 +237,7 @@ class JobFile:
         return load(self._beside(name), **how)
 
     def _beside(self, name: str) -> Path:
-        return self.path.parent / Path(name.replace("\\", "/")).expanduser()
+        return self.path.parent / user_path(name.replace("\\", "/"))
 
     def _args(self, config: Config) -> dict[Any, Any]:
         items = enumerate(self.table.args.items())

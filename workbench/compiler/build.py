@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from os.path import realpath
 from typing import Any, AnyStr, NamedTuple
 
 from workbench.compiler import dialects, local_size
@@ -14,7 +15,15 @@ from workbench.compiler.passes import COMPILE, EXPAND, OPTIMIZE, VALIDATE, Pass
 from workbench.compiler.presets import Preset
 from workbench.compiler.registers import registers_collide
 from workbench.compiler.requests import RejectedError, Reply, Request, Unit
-from workbench.compiler.sources import Headers, Included, Search, Sources, check_size, gather
+from workbench.compiler.sources import (
+    Headers,
+    Included,
+    Overlay,
+    Search,
+    Sources,
+    check_size,
+    gather,
+)
 from workbench.compiler.spirv import words_of
 from workbench.compiler.templates import expand
 from workbench.model.configs import is_undefined
@@ -44,6 +53,7 @@ class Recipe:
     """None unless the content is a template."""
     headers: Headers = field(default_factory=dict)
     pinned: Included = field(default_factory=dict)
+    overlay: Overlay | None = None
     local_size: tuple[int | None, ...] = (None, None, None)
     debug: bool = False
     preset: Preset = field(default_factory=Preset)
@@ -216,7 +226,8 @@ def source_files(recipe: Recipe, build: Build) -> list[SourceFile]:
     for index, (name, text, _) in enumerate(files):
         if index and name in templates:
             with suppress(WorkbenchError):  # It may have changed since. Then the expansion stands.
-                written = decode(read_bytes(name, CompileError))
+                edited = recipe.overlay and recipe.overlay.sought.get(realpath(name))
+                written = edited or decode(read_bytes(name, CompileError))
                 expanded, origins = expand(written, {}, name)
                 if expanded == text:
                     files[index] = SourceFile(name, written, origins)
@@ -241,6 +252,7 @@ def _unit(recipe: Recipe, text: str, settings: Settings) -> tuple[Sources, Unit]
         include_dirs=recipe.include_dirs,
         headers=recipe.headers,
         pinned=recipe.pinned,
+        overlay=recipe.overlay,
     )
     sources = gather(recipe.path or recipe.name, text, search)
     if any(recipe.local_size):

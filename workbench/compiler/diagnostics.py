@@ -8,7 +8,7 @@ from workbench.compiler.languages import hint_for
 from workbench.compiler.requests import CYCLE
 from workbench.compiler.sources import Sources, cycle_error
 from workbench.compiler.texts import without_comments
-from workbench.model.errors import CompileError
+from workbench.model.errors import CompileError, Complaint, with_complaints
 
 _FLAT = r"wb_source_(\d+)(?:\.\d+|\.slang)?"
 _LOCATED = re.compile(rf"{_FLAT}:(\d+): (error|warning): (.*)")
@@ -81,6 +81,7 @@ def explain(
         line = int(first_fault[2]) if first_fault else None
         return CompileError(f"{said}\n{hint}", sources.names[0], line)
     shown: dict[tuple[str, int], list[str]] = {}
+    complaints = []
     is_renumbered = keeps_line_directives(sources)
     for found in _LOCATED.finditer(messages):
         index, line, said = int(found[1]), int(found[2]), with_names(found[4], sources)
@@ -92,7 +93,10 @@ def explain(
         context = "(by its #line directive)" if is_renumbered else excerpt(text, line)
         if index == 0 and template is not None and 0 < line <= len(origins):
             expanded, line = text.split("\n")[line - 1].strip(), origins[line - 1]
-            context = f"{excerpt(template, line)}\n  expands to: {expanded[:200]}"
+            context, text = f"{excerpt(template, line)}\n  expands to: {expanded[:200]}", template
+        if not is_renumbered:
+            source = "".join(text.split("\n")[line - 1 : line])
+            complaints.append(Complaint(name, line, said.strip(), source))
         shown.setdefault((name, line), [context]).insert(
             -1, f"{name}:{line}: error: {said.strip()}"
         )
@@ -102,4 +106,4 @@ def explain(
     parts = parts or [with_names(messages, sources).strip()]
     parts += [hint for sign, hint in _HINTS.items() if sign in messages]
     file, first = next(iter(shown), (sources.names[0], None))
-    return CompileError("\n".join(parts), file, first)
+    return with_complaints(CompileError("\n".join(parts), file, first), complaints)

@@ -32,6 +32,31 @@ class Seen(dict[tuple[str, str], tuple[str, str]]):
 _decode = lru_cache(maxsize=256)(decode)
 
 
+def read_source(path: str, max_bytes: int, so_far: int = 0) -> str:
+    check_size(path, so_far + getsize(path), max_bytes)
+    return _decode(read_bytes(path, CompileError))
+
+
+@dataclass(frozen=True)
+class Overlay:
+    """An editor's texts, which stand in for files. It notes what is sought, even if that fails."""
+
+    texts: Mapping[str, str] = field(default_factory=dict)
+    """By real path, as the next is."""
+    sought: dict[str, str | None] = field(default_factory=dict)
+    """Each file's text as it is written, or None where there was no file."""
+
+    def has(self, path: str) -> bool:
+        self.sought.setdefault(real := realpath(path), None)
+        return real in self.texts or isfile(path)
+
+    def read(self, path: str, max_bytes: int, so_far: int = 0) -> str:
+        real = realpath(path)
+        text = self.texts[real] if real in self.texts else read_source(path, max_bytes, so_far)
+        self.sought[real] = text
+        return text
+
+
 @dataclass(frozen=True, kw_only=True)
 class Search:
     """Where includes come from."""
@@ -42,6 +67,7 @@ class Search:
     headers: Headers = field(default_factory=dict)
     expand: Callable[[str, str], str]
     pinned: Included = field(default_factory=dict)
+    overlay: Overlay | None = None
     defines: Mapping[str, str] = field(default_factory=dict)
     has_modules: bool = False
     """Whether the language has `import`."""
@@ -214,16 +240,17 @@ def _module_files(written: str) -> list[str]:
 def _find(written: str, folder: str, search: Search, total: int) -> tuple[str, str] | None:
     name = written[1:-1].replace("\\", "/")
     folders = [folder, *search.include_dirs] if written[0] == '"' else search.include_dirs
-    path = next((p for each in folders if isfile(p := join(each, name))), None)
+    overlay = search.overlay
+    exists, read = (overlay.has, overlay.read) if overlay else (isfile, read_source)
+    path = next((p for each in folders if exists(p := join(each, name))), None)
     namesakes = search.headers.get(name, ())
     if path is None and len(namesakes) > 1:
         raise CompileError(
             f"#include {written} in {folder} could mean {' or '.join(namesakes)}. "
             "Write its path, or put one of them beside the shader."
         )
-    path = path or next(filter(isfile, namesakes), None)
+    path = path or next(filter(exists, namesakes), None)
     if path is None:
         return None
-    check_size(path, total + getsize(path), search.max_bytes)
-    text = _decode(read_bytes(path, CompileError))
+    text = read(path, search.max_bytes, total)
     return (path, search.expand(text, path)) if path in namesakes else (realpath(path), text)

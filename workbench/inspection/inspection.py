@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -192,6 +192,16 @@ def inspection_from(
         _costs=costs,
         _warnings=warnings,
     )
+
+
+def with_assembly_alone(inspection: Inspection) -> Inspection:
+    """Without the driver's intermediate code, which is most of its size."""
+    report, assembly = inspection._report, inspection.assembly
+    executables = tuple(
+        each._replace(representations=tuple(r for r in each.representations if r[1] == assembly))
+        for each in report.executables
+    )
+    return replace(inspection, _report=report._replace(executables=executables))
 
 
 def report_of(inspection: Inspection) -> Report:

@@ -32,6 +32,10 @@ class Provenance(TypedDict, total=False):
     spirv_sha256: str
     other_shaders: list["Provenance"]
     """In a sequence, those after the first."""
+    shapes: dict[str, str]
+    values: dict[str, str]
+    launch: list[str]
+    """These three are of what ran: its arrays, its other arguments, and its dispatches."""
     device: str
     device_kind: str
     driver: str

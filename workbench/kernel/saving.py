@@ -27,7 +27,7 @@ from workbench.kernel.recipes import PathLike
 from workbench.khronos.spirv import SourceLanguage
 from workbench.model import options
 from workbench.model.errors import ArgumentError, CompileError, StoreError
-from workbench.model.files import write_bytes
+from workbench.model.files import user_path, write_bytes
 from workbench.workers.compilers import disassemble
 
 _ADVICE = "// To use it, "
@@ -68,7 +68,7 @@ def glslc_command(kernel: Kernel) -> str:
 
 
 def save(kernel: Kernel, destination: PathLike) -> Path:
-    path, sources = Path(destination).expanduser(), build_of(kernel).sources
+    path, sources = user_path(destination), build_of(kernel).sources
     if path.suffix.lower() == ".spv":
         data = _module(kernel)
     elif path.suffix.lower() == ".spvasm":

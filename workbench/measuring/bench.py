@@ -13,6 +13,7 @@ from workbench.execution.steps import Step
 from workbench.execution.workspace import Workspace, keeping_exposed
 from workbench.kernel import provenance
 from workbench.kernel.kernel import program_for
+from workbench.measuring import describing
 from workbench.measuring.checking import Checker, Peer, Verdict
 from workbench.measuring.expected import expected_of
 from workbench.measuring.measurement import Measurement
@@ -117,7 +118,10 @@ class Bench:
         )
         others = dict.fromkeys(step.shader for step in bound.steps if step.shader is not first)
         origin["other_shaders"] = [provenance.of_shader(each) for each in others]
-        return origin
+        job = bound.plan.job
+        return origin | describing.of_steps(
+            bound.steps, [job.dispatches[i].groups for i in job.order]
+        )
 
     def measure(self, entrants: Sequence[Entrant], give_up: GiveUp | None = None) -> list[Outcome]:
         """Check each, and if all pass, time them side by side."""

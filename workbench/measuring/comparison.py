@@ -14,6 +14,11 @@ from workbench.model.results import Result, duration, make_frame
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+_PAIRED = (
+    "Each ratio is paired: it is the median over samples taken side by side, and so may differ "
+    "from the ratio of the medians."
+)
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Comparison(Result):
@@ -33,6 +38,7 @@ class Comparison(Result):
 
     @property
     def frame(self) -> DataFrame:
+        pairs = zip(self.measurements.items(), self._ratios(), strict=True)
         rows = (
             {
                 "label": label,
@@ -40,10 +46,10 @@ class Comparison(Result):
                 "ratio": ratio.value,
                 "ratio_low": ratio.low,
                 "ratio_high": ratio.high,
-                "verdict": ratios.verdict(ratio, self.margin),
+                "verdict": ratios.verdict(ratio, self.margin) if index else "baseline",
                 **row_of(each),
             }
-            for (label, each), ratio in zip(self.measurements.items(), self._ratios(), strict=True)
+            for index, ((label, each), ratio) in enumerate(pairs)
         )
         return make_frame(rows).drop(columns="shader").astype({"unwritten": "Int64"})
 
@@ -85,6 +91,7 @@ class Comparison(Result):
         said = [f"{label}: {text}" for label, m in self.measurements.items() for text in m.warnings]
         if len({each.unwritten for each in self.measurements.values()} - {None}) > 1:
             said.append("The candidates do not all write the same elements, so their work differs.")
+        said.append(_PAIRED)
         return said + [CPU_NOTE] * (self._baseline.provenance["device_kind"] == "cpu")
 
 

@@ -1,7 +1,7 @@
 """What is to be measured. Every entry point states it as a `Problem`, and hands it to a `Bench`."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypedDict
 
 from workbench.execution.snapshots import Snapshots
@@ -24,6 +24,20 @@ class Standard(TypedDict, total=False):
     atol: float | None
     flops: Any
     bytes: Any
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Given:
+    """How the user's call stated its problem, so that a script can state it again."""
+
+    operator: Any = None
+    dispatch: Any = None
+    args: Any = None
+    """Or an operator's inputs. It may be a function of the configuration."""
+    standard: Standard = field(default_factory=Standard)
+    sizes: Collection[str] = ()
+    device: str | int | None = None
+    """These two decide an operator's sample: the keys that it takes, and whom it is for."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -1,7 +1,7 @@
 """Configurations, and the arguments that may be functions of one."""
 
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from workbench.model.errors import ArgumentError
@@ -74,17 +74,25 @@ def of_config(given: Any) -> Callable[[Config], Any]:
         return lambda config: evaluate(given, config)
     if not callable(given):
         return lambda _: given
-    parameters = inspect.signature(given).parameters.values()
-    named = [p for p in parameters if p.kind is not p.VAR_KEYWORD]
-    required = [p.name for p in named if p.default is p.empty]
-    takes_all = len(named) < len(parameters)
+    signature = inspect.signature(given)
 
     def call(config: Config) -> Any:
-        by_name = {p.name: config[p.name] for p in named if p.name in config}
-        if len(required) == 1 and required[0] not in config:
-            return given(config, **by_name)
-        for name in (each for each in required if each not in config):
-            raise ArgumentError(f"A function takes {name!r}, which is none of {list(config)}.")
-        return given(**(config if takes_all else by_name))
+        positional, named = arguments_for(signature, config)
+        return given(*positional, **named)
 
     return call
+
+
+def arguments_for(
+    signature: inspect.Signature, config: Config
+) -> tuple[tuple[Config, ...], Mapping[Any, Any]]:
+    """What a function of the configuration is called with, by position and by name."""
+    parameters = signature.parameters.values()
+    named = [p for p in parameters if p.kind is not p.VAR_KEYWORD]
+    required = [p.name for p in named if p.default is p.empty]
+    by_name = {p.name: config[p.name] for p in named if p.name in config}
+    if len(required) == 1 and required[0] not in config:
+        return (config,), by_name
+    for name in (each for each in required if each not in config):
+        raise ArgumentError(f"A function takes {name!r}, which is none of {list(config)}.")
+    return (), config if len(named) < len(parameters) else by_name

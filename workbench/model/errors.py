@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from difflib import get_close_matches
-from typing import Any
+from typing import Any, NamedTuple
 
 
 class WorkbenchError(Exception):
@@ -15,6 +15,16 @@ class SetupError(WorkbenchError):
     """A native part or an optional package is missing, or could not be installed."""
 
 
+class Complaint(NamedTuple):
+    """What the compiler says of one line."""
+
+    file: str
+    line: int
+    message: str
+    source: str | None = None
+    """The line that it saw there, which a pass may have moved."""
+
+
 class CompileError(WorkbenchError):
     """The source did not become valid SPIR-V. `file` and `line` locate the first fault."""
 
@@ -24,10 +34,20 @@ class CompileError(WorkbenchError):
         super().__init__(message)
         self.file = file
         self.line = line
+        self._complaints = [Complaint(file, line, message.split("\n")[0])] if file and line else []
 
     def _render_traceback_(self) -> list[str]:
         # IPython shows this in place of a traceback: the fault is in the shader, not in Python.
         return [f"{type(self).__name__}: {self}"]
+
+
+def complaints_of(error: Exception | None) -> list[Complaint]:
+    return error._complaints if isinstance(error, CompileError) else []
+
+
+def with_complaints(error: CompileError, complaints: list[Complaint]) -> CompileError:
+    error._complaints = complaints
+    return error
 
 
 class TemplateError(CompileError):
@@ -74,6 +94,12 @@ class TimedOutError(WorkbenchError):
     """Native code ran past its deadline and was stopped."""
 
     status = "timed_out"
+
+
+class StoppedError(WorkbenchError):
+    """The user has stopped an explorer's attempt."""
+
+    status = "stopped"
 
 
 class CrashError(WorkbenchError):

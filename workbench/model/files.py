@@ -15,10 +15,14 @@ _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be",
 
 def decode(data: bytes) -> str:
     """Text from UTF-8, UTF-16, UTF-32 or Latin-1 bytes, normalised as by `clean`."""
+    return clean(data.decode(encoding_of(data), errors="replace"))
+
+
+def encoding_of(data: bytes) -> str:
     import chardet  # Slow to import, and workers never decode.
 
     found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)
-    return clean(data.decode(found["encoding"] or "utf-8", errors="replace"))
+    return found["encoding"] or "utf-8"
 
 
 def clean(text: str) -> str:
@@ -33,6 +37,11 @@ def working_folder() -> str:
         return os.getcwd()
     except FileNotFoundError:
         return ""
+
+
+def user_path(path: str | os.PathLike[str]) -> Path:
+    """With ~ expanded as a shell does it: `~report.html` is a file's name, not a user's."""
+    return Path(os.path.expanduser(path))
 
 
 def read_bytes(path: str | Path, error: type[WorkbenchError]) -> bytes:

@@ -33,6 +33,7 @@ class SweepRecord(msgspec.Struct):
     keys: list[Any]
     problem_keys: list[Any]
     reused: int = 0
+    start: list[Any] | None = None
 
 
 def record_of(sweep: Sweep) -> SweepRecord:
@@ -45,12 +46,15 @@ def record_of(sweep: Sweep) -> SweepRecord:
         ledger.keys,
         ledger.problem_keys,
         sweep.reused,
+        ledger.start,
     )
 
 
 def sweep_from(record: SweepRecord, rows: Iterable[object]) -> Sweep:
     stored = msgspec.convert(list(rows), list[Row])
-    ledger = Ledger(keys=record.keys, problem_keys=record.problem_keys, rows=stored)
+    ledger = Ledger(
+        keys=record.keys, problem_keys=record.problem_keys, start=record.start, rows=stored
+    )
     return Sweep(
         _ledger=ledger,
         name=record.name,

@@ -29,18 +29,18 @@ class Inspector:
                 raise ArgumentError(f"prune names {name!r}, which is none of {', '.join(COLUMNS)}.")
             if not isinstance(most, Real):
                 raise ArgumentError(f"prune takes a number for {name}, not {most!r}.")
-        self._choice, self.prune = choice, prune
+        self.target, self.prune = choice, prune
 
     @cached_property
     def label(self) -> str:
-        return inspector_label(self._choice)
+        return inspector_label(self.target)
 
     def add_statistics(
         self, rows: Sequence[Row], shaders: Sequence[Kernel]
     ) -> list[WorkbenchError | None]:
         """For each row, why it got none, if it did not."""
         faults: list[WorkbenchError | None] = []
-        for row, found in zip(rows, inspect_many(shaders, self._choice, False), strict=True):
+        for row, found in zip(rows, inspect_many(shaders, self.target, False), strict=True):
             faults.append(found if isinstance(found, WorkbenchError) else None)
             if not isinstance(found, WorkbenchError):
                 row.summarise(summary_of(found))

@@ -17,12 +17,14 @@ from workbench.kernel.kernel import Kernel, UsersShader
 from workbench.kernel.provenance import Provenance
 from workbench.kernel.specializing import configure
 from workbench.measuring.measurement import CPU_NOTE
-from workbench.measuring.problems import Problem
+from workbench.measuring.problems import Given, Problem
 from workbench.model.configs import Config
 from workbench.model.errors import ArgumentError
 from workbench.model.results import Result, duration, make_frame
+from workbench.observing.sanitizer import Robust
 from workbench.tuning.rows import TIMINGS, Row, thorough
 from workbench.tuning.vetting import unsound_finalists
+from workbench.workers.devices import DeviceChoice
 
 if TYPE_CHECKING:
     import os
@@ -43,6 +45,11 @@ class Live:
     shader: Kernel
     problem_of: Callable[[Config], Problem] | None
     register: Register
+    given: Given
+    target: DeviceChoice
+    """Where the statistics come from, if there are any."""
+    timeout_s: float
+    robust: Robust
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,6 +59,8 @@ class Ledger:
     keys: list[Any]
     problem_keys: list[Any]
     """Those of `keys` that change the inputs, not the shader."""
+    start: list[Any] | None = None
+    """The given shader's values for the other keys."""
     rows: list[Row] = field(default_factory=list)
     live: Live | None = None
 
@@ -211,14 +220,14 @@ class Sweep(Result):
         counts = Counter(row.status for row in rows)
         tally = ", ".join(f"{count:,} {status}" for status, count in counts.items()) or "no rows"
         said = [f"Sweep of {self.name}{' (interrupted)' * self.interrupted}: {tally}."]
-        for device in dict.fromkeys(row.device for row in rows if row.device):
-            if best := self.best_for(device):
-                config = ", ".join(f"{key}={value}" for key, value in best.items())
-                said.append(f"Best: {config}, {duration(best.median_us)} on {device}.")
+        for best in winners_of(self):
+            config = ", ".join(f"{k}={v}" for k, v in self._ledger.config(best).items())
+            said.append(f"Best: {config}, {duration(best.time_us)} on {best.device}.")
         return " ".join(said)
 
     def _table(self) -> DataFrame:
-        frame = self.frame.sort_values("median_us", kind="stable")
+        order = ranking_of(self)  # First, as a sweep that is running gains rows.
+        frame = self.frame.loc[order]
         several = frame["device"].nunique() > 1
         hidden = ["low_us", "high_us", "stopped_by", "target", *["device"] * (not several)]
         hidden += [name for name in ("message", "unwritten") if not frame[name].any()]
@@ -265,6 +274,39 @@ def best_among(sweep: Sweep, rows: list[Row]) -> Row | None:
     """Of one device's rows."""
     eligible = sweep._eligible(rows)
     return sweep._winner(thorough(eligible)) if eligible else None
+
+
+def winners_of(sweep: Sweep) -> list[Row]:
+    """The row of `.best`, for each device that has one."""
+    found = (best_among(sweep, rows) for rows in _by_device(sweep))
+    return [row for row in found if row is not None]
+
+
+def contenders_of(sweep: Sweep) -> set[int]:
+    """The indices of the rows that were timed, and are not ruled out."""
+    kept = {id(row) for rows in _by_device(sweep) for row in thorough(sweep._eligible(rows))}
+    return {index for index, row in enumerate(list(sweep._ledger.rows)) if id(row) in kept}
+
+
+def ranking_of(sweep: Sweep) -> list[int]:
+    """The rows' indices: the winner's first, then by time, and last those that cannot win."""
+    ledger, rows = sweep._ledger, list(sweep._ledger.rows)
+    winning = {(row.device, ledger.part(row, False)) for row in winners_of(sweep)}
+    contenders = contenders_of(sweep)
+
+    def rank(index: int) -> tuple[bool, bool, float]:
+        row = rows[index]
+        wins = (row.device, ledger.part(row, False)) in winning
+        return index not in contenders, not wins, row.time_us
+
+    return sorted(range(len(rows)), key=rank)
+
+
+def _by_device(sweep: Sweep) -> list[list[Row]]:
+    groups = defaultdict(list)
+    for row in list(sweep._ledger.rows):
+        groups[row.device].append(row)
+    return list(groups.values())
 
 
 def live_of(sweep: Sweep) -> Live:

@@ -2,18 +2,23 @@
 
 import time
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from typing import Any, TypedDict
 
 from workbench.analysis.targets import find_target
 from workbench.execution.running import dispatch_timeout
+from workbench.execution.steps import groups_of
 from workbench.inspection.inspecting import default_inspector
 from workbench.kernel import provenance
-from workbench.kernel.kernel import Kernel
+from workbench.kernel.kernel import Kernel, recipe_of
 from workbench.kernel.recipes import CHOICES, choice
-from workbench.kernel.specializing import role, unknown_key
+from workbench.kernel.specializing import role, settings_of, unknown_key
+from workbench.measuring import describing
+from workbench.measuring.problems import Entrant, Given
 from workbench.measuring.sampling import with_mode
 from workbench.model import options
-from workbench.model.errors import ArgumentError, refuse_unknown, refuse_unused
+from workbench.model.configs import UNDEFINED
+from workbench.model.errors import ArgumentError, WorkbenchError, refuse_unknown, refuse_unused
 from workbench.model.options import Settings
 from workbench.model.threads import progress_bar
 from workbench.observing.sanitizer import Robust
@@ -26,7 +31,7 @@ from workbench.tuning.pruning import Inspector, Prune
 from workbench.tuning.spaces import Space, as_budget
 from workbench.tuning.stations import LocalStation, Station
 from workbench.tuning.strategies import strategy_for
-from workbench.tuning.sweep_result import Ledger, Live, Register, Sweep, ledger_of
+from workbench.tuning.sweep_result import Ledger, Live, Register, Sweep, ledger_of, winners_of
 from workbench.tuning.tuner import Tuner
 from workbench.tuning.vetting import vetting_for, warn_of_unsound
 from workbench.workers.compilers import pool_size
@@ -64,6 +69,7 @@ def run_sweep(
     sizes: Collection[Any] | None,
     open_store: Callable[[Any], Database],
     register: Register,
+    given: Given,
 ) -> Sweep:
     """`sizes` are the keys, beside the shader's own, that `pose` can take; None is any."""
     refuse_unknown(how, Tuning.__annotations__)
@@ -85,10 +91,16 @@ def run_sweep(
         shader=shader,
         problem_of=(lambda config: problems.of(config).problem) if problems else None,
         register=register,
+        given=given,
+        target=inspector.target if inspector else None,
+        timeout_s=timeout_s,
+        robust=vetting.robust,
     )
     origin: provenance.Provenance = stations[0].origin if stations else {"options": dict(settings)}
+    own_keys = [key for key in space.axes if key not in problem_keys]
+    start = [_value_in(shader, key) for key in own_keys]
     result = Sweep(
-        _ledger=Ledger(keys=list(space.axes), problem_keys=problem_keys, live=live),
+        _ledger=Ledger(keys=list(space.axes), problem_keys=problem_keys, start=start, live=live),
         name=name,
         provenance=provenance.of_shader(shader) | origin,
         times_s={"building": 0.0},
@@ -103,9 +115,7 @@ def run_sweep(
             prune=how.get("prune"),
             fresh=how.get("fresh", False),
         )
-    builder = Builder(
-        shader, [key for key in space.axes if key not in problem_keys], pool_size(settings)
-    )
+    builder = Builder(shader, own_keys, pool_size(settings))
     total = int(min(space.most_points, budget.trials)) * len(searches)
     progress, started = how.get("progress", True), time.perf_counter()
     with progress_bar(total, name, progress is True) as bar:
@@ -134,10 +144,32 @@ def run_sweep(
             result.interrupted = True
     result.times_s["total"] = time.perf_counter() - started
     result.times_s["measuring"] = sum(each.device_s for each in stations)
+    if problems is not None:
+        result.provenance |= _winning_problem(result, problems)
     if journal is not None:
         journal.close()
     warn_of_unsound(name, ledger_of(result).rows)
     return result
+
+
+def _value_in(shader: Kernel, key: Any) -> Any:
+    recipe = recipe_of(shader)
+    known = settings_of(shader) | {"subgroup_size": shader.subgroup_size}
+    built = {"optimize": recipe.optimize, "target_env": recipe.target_env}
+    unset = UNDEFINED if role(shader, key) == "define" else None
+    return known.get(key, built.get(str(key).removeprefix("compiler."), unset))
+
+
+def _winning_problem(sweep: Sweep, problems: Problems) -> provenance.Provenance:
+    """Nothing where there is no winner, or where it cannot be built now."""
+    with suppress(WorkbenchError, KeyboardInterrupt):
+        for row in winners_of(sweep)[:1]:
+            config = ledger_of(sweep).config(row)
+            steps = Entrant(
+                "", sweep.shader_for(config), config, problems.of(config).problem
+            ).steps()
+            return describing.of_steps(steps, [groups_of(each) for each in steps])
+    return {}
 
 
 def _problem_keys(shader: Kernel, space: Space, sizes: Collection[Any] | None) -> list[Any]:

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 
 from markupsafe import Markup
 
-from workbench.analysis.lines.costs import SourceCosts
+from workbench.analysis.lines.costs import LineCost, SourceCosts
 from workbench.analysis.lines.counting import lines_of_assembly
 from workbench.api.explaining import findings_of
 from workbench.api.shader import Shader
 from workbench.inspection.asking import DEFAULT_TARGET
 from workbench.inspection.inspection import Inspection, costs_of, instructions_of
-from workbench.inspection.line_tables import FIGURES, UNATTRIBUTED, line_rows
+from workbench.inspection.line_tables import FIGURES, line_rows
 from workbench.model.errors import ArgumentError, refuse_unused
 from workbench.model.results import Result, notes_of, table_of
 from workbench.views import figures, markup
@@ -58,7 +58,7 @@ class Annotated(Result):
     def _table(self) -> DataFrame:
         lines = self.frame.sort_values("instructions", ascending=False, kind="stable")
         lines = lines[lines["instructions"] > 0].head(_COSTLIEST)
-        lines = _without_folders(lines).assign(source=lines["source"].str.strip())
+        lines = markup.without_folders(lines).assign(source=lines["source"].str.strip())
         return lines[["file", "line", *FIGURES, "source"]]
 
     def _notes(self) -> list[str]:
@@ -101,16 +101,12 @@ def annotated_html(inspection: Inspection) -> Markup:
         parts.append(details(title, _source_table(own_rows, most, language), opened=bool(count)))
     parts.append(notes([f"{rows[-1]['instructions']:,} instructions are unattributed."]))
     if costs.loops:
-        parts.append(details("Loops", markup.table(_without_folders(inspection.loops))))
+        parts.append(details("Loops", markup.table(markup.without_folders(inspection.loops))))
     if listing := annotated.assembly:
         parts.append(details("Assembly, with its lines", markup.code(listing, "machine")))
     elif costs.listing:
         parts.append(notes(["The assembly could not be matched with these lines."]))
     return _JOIN([*parts, notes([basis])])
-
-
-def _without_folders(frame: DataFrame) -> DataFrame:
-    return frame.assign(file=frame["file"].map(lambda at: PurePath(at).name, na_action="ignore"))
 
 
 def _source_table(rows: list[dict[str, Any]], most: int, language: str) -> Markup:
@@ -138,25 +134,29 @@ def _source_row(row: dict[str, Any], source: Markup, most: int) -> Markup:
     return tag("tr", _JOIN(cells))
 
 
-def _assembly_with_lines(inspection: Inspection) -> Iterator[str]:
-    costs, instructions = costs_of(inspection).get(), instructions_of(inspection)
-    numbers, headings = lines_of_assembly(costs, instructions), _headings(costs)
-    block, current = "", None
-    for at, each in enumerate(instructions if numbers else ()):
+def listing_of(
+    inspection: Inspection, costs: SourceCosts | None
+) -> Iterator[tuple[str, LineCost | None]]:
+    """Each label and instruction, with its source line where that is known."""
+    instructions, block = instructions_of(inspection), ""
+    numbers = lines_of_assembly(costs, instructions) if costs else {}
+    for at, each in enumerate(instructions):
         if (label := each.block.partition(".")[0]) != block:
             block = label
-            yield f"{label}:"
-        if numbers.get(at, current) != current:
-            current = numbers[at]
-            yield headings[current]
-        yield f"    {each.text}"
+            yield f"{label}:", None
+        yield f"  {each.text}", costs.lines[numbers[at]] if costs and at in numbers else None
 
 
-def _headings(costs: SourceCosts) -> list[str]:
+def _assembly_with_lines(inspection: Inspection) -> Iterator[str]:
+    costs, current = costs_of(inspection).get(), None
     sources = {(row["file"], row["line"]): row["source"].strip() for row in line_rows(costs)}
-    return [
-        f"; {PurePath(each.file).name}:{each.line}: {sources[each.file, each.line]}"
-        if each.file
-        else f"; {UNATTRIBUTED}"
-        for each in costs.lines
-    ]
+    rows = list(listing_of(inspection, costs))
+    for text, line in rows if any(line for _, line in rows) else ():
+        if line is not None and line is not current:
+            current, source = line, sources[line.file, line.line]
+            yield (
+                f"; {PurePath(line.file).name}:{line.line}: {source}"
+                if line.file
+                else f"; {source}"
+            )
+        yield f"  {text}" if text.startswith(" ") else text

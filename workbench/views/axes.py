@@ -4,19 +4,25 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from workbench.model.results import number
+from workbench.views.figures import FIGURE_INCHES
+
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 # Colours that show on light and dark alike. Shapes and labels repeat what they say.
 COLOURS = ("#3d94d1", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9")
-FIGURE_INCHES = (7.2, 3.2)
 
 
 def prepared(ax: Axes | None) -> Axes:
     if ax is None:
         from matplotlib import pyplot
 
-        ax = pyplot.subplots(figsize=FIGURE_INCHES, layout="constrained")[1]
+        from workbench.views.themed import ThemedFigure
+
+        ax = pyplot.subplots(figsize=FIGURE_INCHES, layout="constrained", FigureClass=ThemedFigure)[
+            1
+        ]
     ax.spines[["top", "right"]].set_visible(False)
     return ax
 
@@ -28,3 +34,15 @@ def literal(text: Any) -> str:
 
 def set_title(ax: Axes, text: str) -> None:
     ax.set_title(literal(text), loc="left", fontsize="medium")
+
+
+def plain_ticks(*axes: Any) -> None:
+    """Ordinary numbers on logarithmic axes, at steps that suit their range."""
+    from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+
+    for axis in axes:
+        low, high = sorted(axis.get_view_interval())
+        steps = (1,) if high > 300 * low else (1, 2, 5)
+        axis.set_major_locator(LogLocator(subs=steps) if high > 8 * low else MaxNLocator(6))
+        axis.set_major_formatter(FuncFormatter(lambda value, _: number(float(value))))
+        axis.set_minor_formatter(NullFormatter())

@@ -6,12 +6,14 @@ import ipywidgets as widgets
 
 from workbench.api.captures import Capture
 from workbench.api.dispatches import Dispatch
+from workbench.exploring import subjects
 from workbench.model.errors import WorkbenchError
 from workbench.model.results import Result, duration, headline_of, notes_of
 from workbench.views import figures, markup, plots
-from workbench.views.base import View, button, error_html, row
+from workbench.views.base import View, error_html, row, tabs
 from workbench.views.explorer import Explorer
-from workbench.views.exploring import explore
+from workbench.views.exploring import explorer_for
+from workbench.views.sheet import Sheet
 
 _RANKED = 200
 _OFFERED = 50
@@ -26,27 +28,25 @@ class CaptureView(View):
     """Made by `browse`. `dispatch` is the chosen one, and `explorer` the last that was opened."""
 
     def __init__(self, capture: Capture) -> None:
+        super().__init__()
         self._capture, self._frame = capture, capture.frame
         self.explorer: Explorer | None = None
         ranking = capture.shaders
-        wide = widgets.Layout(width="400px")
         names = [(f"{r.shader} ({r.share_percent:.1f}%)", r.shader) for r in ranking.itertuples()]
-        self._shader = widgets.Dropdown(description="Shader", options=names, layout=wide)
-        self._index = widgets.Dropdown(description="Dispatch", layout=wide)
-        self._explore = button("Explore", self.open_explorer)
-        self._detail, self._opened = widgets.HTML(), widgets.VBox()
+        self._shader = widgets.Dropdown(description="Shader", options=names)
+        self._index = widgets.Dropdown(description="Dispatch")
+        self._explore = self._button("Explore", self.open_explorer)
+        self._detail = Sheet()
         pages = {
             "By shader": _summary(capture, ranking),
             "By label": markup.table(capture.labels, _RANKED),
             "Timeline": figures.svg(plots.plot_timeline, capture),
         }
-        layout = widgets.Layout(max_height="360px", overflow="auto")
-        shown = [widgets.HTML(markup.scoped(each), layout=layout) for each in pages.values()]
-        tabs = widgets.Tab(shown, titles=list(pages)).add_class("wb-tabs")
+        shown = tabs({title: Sheet(each) for title, each in pages.items()})
         choosing = row(self._shader, self._index, self._explore)
-        super().__init__([tabs, choosing, self._detail, self._opened])
-        self._shader.observe(lambda _: self._offer(), "value")
-        self._index.observe(lambda _: self._describe(), "value")
+        self._lay_out(shown, choosing, self._prompt, self._detail)
+        self._shader.observe(self._guarded(self._offer), "value")
+        self._index.observe(self._guarded(self._describe), "value")
         self._explore.disabled = True
         self._offer()
 
@@ -63,13 +63,10 @@ class CaptureView(View):
         if (dispatch := self.dispatch) is None:
             return
         try:
-            opened = explore(dispatch)
+            subject = subjects.of_dispatch(dispatch, {})
+            self.explorer = self._open_below(lambda: explorer_for(subject))
         except WorkbenchError as fault:
-            self._detail.value = markup.scoped(error_html(fault))
-            return
-        if self.explorer is not None:
-            self.explorer.close()
-        self.explorer, self._opened.children = opened, [opened]
+            self._detail.show(error_html(fault))
 
     def _offer(self) -> None:
         """The shader's dispatches: those with data first, and then the longest."""
@@ -88,7 +85,7 @@ class CaptureView(View):
             shown = "" if dispatch is None else _summary(dispatch, dispatch.frame)
         except WorkbenchError as fault:
             shown = error_html(fault)
-        self._detail.value = markup.scoped(shown)
+        self._detail.show(shown)
 
     def _static_html(self) -> Any:
         return _summary(self._capture, self._capture.shaders.head(15))

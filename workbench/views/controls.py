@@ -1,215 +1,181 @@
-"""The explorer's controls, generated from the shader and from the option declarations."""
+"""The explorer's controls: a widget for each knob, and those that say where it runs."""
 
-from collections.abc import Callable, Iterable, Mapping
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import ipywidgets as widgets
-import numpy as np
+from msgspec.structs import replace
 
 from workbench import keys
-from workbench.api.shader import Shader
-from workbench.inspection.probing import working_targets
-from workbench.kernel import specializing
-from workbench.kernel.kernel import interface_of, recipe_of
-from workbench.kernel.macros import parse_value
-from workbench.model import backends, options
-from workbench.model.declarations import Option
+from workbench.exploring import state as groups
+from workbench.exploring.knobs import Knob
+from workbench.exploring.session import Session
+from workbench.exploring.state import Setting, State
+from workbench.inspection.probing import inspectors
 from workbench.views import markup
-from workbench.views.attempts import State, Subject
+from workbench.views.base import button, close_all, row
+from workbench.views.fields import ValueBox
 from workbench.workers.devices import found_devices
 
-_FROM_SHADER = ("Defines", "Template parameters", "Constants", "Local size", "Push constants")
-_GROUPS = (*_FROM_SHADER, "Build", "Run on")
-_OPTIONS = "Options"
-_TYPING_S, _CLICKING_S = 0.4, 0.03
-_NOT_OFFERED = ("vulkan.device", "compiler.optimize", "compiler.target_env")
-_TEMPLATE_NAMES = ("NAME", "VARIANT_NAME", "YAML_SRC_FULLPATH")
+TYPING_S, _CLICKING_S = 0.15, 0.03
+_OF_THE_SHADER = {
+    groups.DEFINES: "Defines",
+    groups.PARAMETERS: "Template parameters",
+    groups.CONSTANTS: "Constants",
+    groups.GEOMETRY: "Local size",
+    groups.PUSH: "Push constants",
+}
+_OTHERS = {groups.BUILD: "Build", groups.OPTIONS: "Options"}
 
 
 @dataclass
 class _Control:
-    group: str
+    knob: Knob
+    """With the value that the widget was last known to have."""
     widget: Any
-    start: Any
-
-
-def labelled(kind: Any, label: str, **settings: Any) -> Any:
-    """A widget of the one width that all controls have."""
-    layout = widgets.Layout(width="262px")
-    return kind(description=label, layout=layout, style={"description_width": "112px"}, **settings)
-
-
-def _widget_for(label: str, value: Any, choices: Iterable[Any] = (), tip: str = "") -> Any:
-    shared = {"value": value, "tooltip": tip or label}
-    if choices:
-        return labelled(widgets.Dropdown, label, options=list(choices), **shared)
-    kind = {bool: widgets.Checkbox, int: widgets.IntText, float: widgets.FloatText}.get(type(value))
-    return (
-        labelled(kind, label, **shared)
-        if kind
-        else labelled(widgets.Text, label, **shared | {"value": str(value)})
-    )
+    box: Any
 
 
 class Controls:
-    """`changed` is called with the time to wait for further changes."""
+    """`strip` has the shader's own knobs, and `settings` all else."""
 
     def __init__(
         self,
-        subject: Subject,
+        session: Session,
         choices: Mapping[Any, Iterable[Any]],
-        device: Any,
-        targets: tuple[str, ...],
-        changed: Callable[[float], None],
+        guarded: Callable[[Callable[[], Any]], Callable[..., None]],
     ) -> None:
-        self._subject, self._choices, self._changed = subject, choices, changed
-        self._controls: dict[Any, _Control] = {}
-        self._muted = False
-        self._boxes = {group: widgets.VBox() for group in (*_GROUPS, _OPTIONS)}
-        self._titles = {g: widgets.HTML(markup.scoped(markup.tag("h4", g))) for g in _GROUPS}
-        recipe = recipe_of(subject.shader)
-        self._source = recipe.content if isinstance(recipe.content, str) else ""
-        self.editor = widgets.Textarea(self._source, disabled=not self._source, rows=36)
-        self.editor.layout.width = "99%"
-        self.editor.add_class("wb-editor").observe(self._on_change, "value")
-        self.follow(subject.shader)
-        self._add_fixed(subject.shader, device, targets)
-        folded = widgets.Accordion([self._boxes[_OPTIONS]], titles=[_OPTIONS])
-        layout = widgets.Layout(flex="0 0 300px", margin="0 8px 0 0")
-        self.widget = widgets.VBox(
-            [*(self._boxes[group] for group in _GROUPS), folded], layout=layout
-        )
+        self._session, self._guarded = session, guarded
+        self._choices = {key: tuple(values) for key, values in choices.items()}
+        self._controls: dict[tuple[str, Any], _Control] = {}
+        self._own = threading.local()
+        self._rows = {group: row() for group in _OF_THE_SHADER | _OTHERS}
+        self._boxes = {
+            group: _titled(title, self._rows[group])
+            for group, title in (_OF_THE_SHADER | _OTHERS).items()
+        }
+        state = session.state
+        self._places = {
+            "device": widgets.Dropdown(description="device"),
+            "targets": widgets.SelectMultiple(description="statistics from", rows=6),
+            "observes": widgets.Checkbox(description="sanitize and trace", indent=False),
+        }
+        self._devices = [each.info.name for each in found_devices()]
+        self._targets = [*state.targets, *inspectors()]
+        self.follow_places(state)
+        for name, widget in self._places.items():
+            widget.observe(self._on_place(name), "value")
+        self.strip = row(*(self._boxes[group] for group in _OF_THE_SHADER))
+        self.strip.layout.align_items = "flex-start"
+        places = _titled("Run on", row(*self._places.values()))
+        self.settings = widgets.VBox([places, *(self._boxes[group] for group in _OTHERS)])
 
     @property
     def widgets(self) -> dict[Any, Any]:
-        return {key: control.widget for key, control in self._controls.items()}
+        knobs = {key: each.widget for (_, key), each in list(self._controls.items())}
+        return knobs | {keys.DEVICE: self._places["device"], "targets": self._places["targets"]}
 
-    def _add(self, group: str, key: Any, widget: Any) -> None:
-        self._controls[key] = _Control(group, widget, widget.value)
-        widget.observe(self._on_change, "value")
-        self._arrange(group)
+    def follow(self, knobs: list[Knob], state: State) -> None:
+        """Add and remove controls, and set those whose value has changed by another hand."""
+        by_hand = {(each.group, each.key) for each in state.settings}
+        old, self._controls = self._controls, {}
+        with self._muted():
+            for knob in map(self._with_choices, knobs):
+                name = knob.group, knob.key
+                if name in old and _widget_kind(old[name].knob) == _widget_kind(knob):
+                    control = self._controls[name] = old.pop(name)
+                    _update(control, knob)
+                else:
+                    control = self._controls[name] = self._made(knob)
+                (control.box.add_class if name in by_hand else control.box.remove_class)("wb-set")
+        for group, members in self._rows.items():
+            members.children = [c.box for c in self._controls.values() if c.knob.group == group]
+            self._boxes[group].layout.display = None if members.children else "none"
+        close_all(*(each.box for each in old.values()))
 
-    def _arrange(self, group: str) -> None:
-        members = [each.widget for each in self._controls.values() if each.group == group]
-        titled = members and group in self._titles
-        self._boxes[group].children = [self._titles[group], *members] if titled else members
+    def follow_places(self, state: State) -> None:
+        """Kept work may name a device or a target that is not here. The attempt then says so."""
+        offered = {
+            "device": [*self._devices, state.device],
+            "targets": [*self._targets, *state.targets],
+        }
+        with self._muted():
+            for name, widget in self._places.items():
+                if name in offered:
+                    widget.options = list(dict.fromkeys(offered[name]))
+                widget.value = getattr(state, name)
 
-    def _add_fixed(self, shader: Shader, device: Any, targets: tuple[str, ...]) -> None:
-        recipe, settings = recipe_of(shader), options.current()
-        if isinstance(recipe.content, str):
-            self._add(
-                "Build",
-                "optimize",
-                _widget_for("optimize", recipe.optimize, backends.OPTIMIZE_LEVELS),
-            )
-        tip = "Pass names and spirv-opt flags, in order"
-        self._add(
-            "Build",
-            "passes",
-            labelled(
-                widgets.Textarea,
-                "passes",
-                value=" ".join(p.name for p in recipe.passes),
-                tooltip=tip,
-                rows=3,
-            ),
-        )
-        names = [each.info.name for each in found_devices()]
-        if names:
-            self._add("Run on", keys.DEVICE, _widget_for("device", device, dict.fromkeys(names)))
-        offered = [each.info.name for each in found_devices() if each.info.inspects]
-        offered = list(
-            dict.fromkeys([*targets, *offered, *(row["name"] for row in working_targets())])
-        )
-        self._add(
-            "Run on",
-            "targets",
-            labelled(
-                widgets.SelectMultiple, "statistics from", options=offered, value=targets, rows=4
-            ),
-        )
-        for name, backend in options.backends().items():
-            for option in backend.options.values():
-                if (key := f"{name}.{option.key}") not in _NOT_OFFERED:
-                    self._add(_OPTIONS, key, _option_widget(key, option, settings[key]))
-
-    def follow(self, shader: Shader) -> None:
-        """Match the controls to a shader: add and remove some, and update the untouched ones."""
-        wanted: dict[Any, tuple[str, Any]] = {}
-        by_id = interface_of(shader).local_size_ids
-        constants = zip(interface_of(shader).constants, shader.constants.items(), strict=True)
-        parameters = {k: v for k, v in shader.parameters.items() if k not in _TEMPLATE_NAMES}
-        args = self._subject.args
-        pushed = {m.name: args[m.name] for m in interface_of(shader).push_members if m.name in args}
-        for group, values in (
-            ("Defines", shader.defines),
-            ("Template parameters", parameters),
-            ("Constants", {key: value for each, (key, value) in constants if each.id not in by_id}),
-            ("Local size", dict(zip(specializing.AXES, shader.local_size, strict=True))),
-            (
-                "Push constants",
-                {k: np.asarray(v).tolist() for k, v in pushed.items() if np.size(v) <= 16},
-            ),
-        ):
-            wanted |= {key: (group, value) for key, value in values.items()}
-        self._muted = True
+    @contextmanager
+    def _muted(self) -> Iterator[None]:
+        """Only this thread's own assignments. The user's arrive on another."""
+        self._own.is_setting = True
         try:
-            for key, control in list(self._controls.items()):
-                if control.group in _FROM_SHADER and key not in wanted:
-                    del self._controls[key]
-                    self._arrange(control.group)
-            for key, (group, value) in wanted.items():
-                self._follow_one(group, key, value)
+            yield
         finally:
-            self._muted = False
+            self._own.is_setting = False
 
-    def _follow_one(self, group: str, key: Any, value: Any) -> None:
-        control, value = self._controls.get(key), "" if value is None else value
-        if control is not None and control.widget.value != control.start:
-            return  # The user has set it.
-        if control is not None and type(control.start) is type(value) and key not in self._choices:
-            control.start = control.widget.value = value
-        elif control is None or str(control.start) != str(value):
-            choices = list(self._choices.get(key, ()))
-            choices += [value] * bool(choices and value not in choices)
-            self._add(group, key, _widget_for(str(key), value, choices))
+    def _by_the_user(self, action: Callable[[], Any]) -> Callable[..., None]:
+        return self._guarded(lambda: getattr(self._own, "is_setting", False) or action())
 
-    def _on_change(self, change: Any) -> None:
-        # Only this thread's own assignments are muted; the user's come with the widget's state.
-        own = next((c for c in self._controls.values() if c.widget is change.owner), None)
-        if not (self._muted and (own is None or own.start == change.new)):
-            typed = isinstance(change.owner, widgets.Text | widgets.Textarea)
-            self._changed(_TYPING_S if typed else _CLICKING_S)
+    def _on_place(self, name: str) -> Callable[..., None]:
+        def edit(state: State) -> State:
+            return replace(state, **{name: self._places[name].value})
 
-    def state(self) -> State:
-        parts: dict[str, dict[Any, Any]] = {"config": {}, "push": {}, "options": {}}
-        for key, control in list(self._controls.items()):
-            value = control.widget.value
-            if value != control.start and control.group != "Run on":
-                part = {"Push constants": "push", _OPTIONS: "options"}.get(control.group, "config")
-                typed = isinstance(value, str) and control.group in _FROM_SHADER
-                parts[part][key] = parse_value(value) if typed else value
-        device = self._controls.get(keys.DEVICE)
-        return State(
-            source=None if self.editor.value == self._source else self.editor.value,
-            device=device.widget.value if device else None,
-            targets=tuple(self._controls["targets"].widget.value),
-            config=parts["config"],
-            push=parts["push"],
-            options=parts["options"],
-        )
+        return self._by_the_user(lambda: self._session.change(edit, _CLICKING_S))
 
-    def restore(self, state: State) -> None:
-        values = {**state.config, **state.push, **state.options, "targets": state.targets}
-        values[keys.DEVICE] = state.device
-        self.editor.value = self._source if state.source is None else state.source
-        for key, control in list(self._controls.items()):
-            value = values.get(key, control.start)
-            control.widget.value = str(value) if isinstance(control.start, str) else value
+    def _with_choices(self, knob: Knob) -> Knob:
+        choices = self._choices.get(knob.key, knob.choices)
+        missing = (knob.value,) * bool(choices and knob.value not in choices)
+        return knob._replace(choices=(*choices, *missing))
+
+    def _made(self, knob: Knob) -> _Control:
+        tip = f"{knob.key}: {knob.tip}" if knob.tip else str(knob.key)
+        shared = {"description": str(knob.key), "value": knob.value, "tooltip": tip}
+        if knob.choices:
+            widget = widgets.Dropdown(options=knob.choices, **shared)
+        elif _widget_kind(knob) == "bool":
+            widget = widgets.Checkbox(indent=False, **shared)
+        else:
+            widget = ValueBox(knob.kind, **shared)
+
+        def reset() -> None:
+            self._session.change(lambda state: state.without(knob.group, knob.key))
+
+        resetter = button("↺", self._guarded(reset)).add_class("wb-reset")
+        resetter.tooltip = f"Reset {knob.key}"
+        control = _Control(knob, widget, widgets.HBox([widget, resetter]).add_class("wb-knob"))
+        widget.observe(self._by_the_user(lambda: self._set(control)), "value")
+        return control
+
+    def _set(self, control: _Control) -> None:
+        with self._session.lock:
+            knob = control.knob = control.knob._replace(value=control.widget.value)
+            setting = Setting(knob.group, knob.key, knob.value)
+            delay_s = TYPING_S if isinstance(control.widget, ValueBox) else _CLICKING_S
+            self._session.change(lambda state: state.with_setting(setting), delay_s)
 
 
-def _option_widget(key: str, option: Option, value: Any) -> Any:
-    widget = _widget_for(key, value, option.choices, f"{key}: {option.description}")
-    widget.style.description_width = "168px"
-    return widget
+def _widget_kind(knob: Knob) -> str:
+    if knob.choices:
+        return "choice"
+    return "bool" if knob.kind == "bool" and isinstance(knob.value, bool) else "text"
+
+
+def _update(control: _Control, knob: Knob) -> None:
+    widget, known = control.widget, control.knob
+    if isinstance(widget, ValueBox):
+        widget.kind = knob.kind
+    if knob.choices != known.choices:
+        widget.options = knob.choices
+    if repr(knob.value) != repr(known.value) or knob.choices != known.choices:
+        widget.value = knob.value
+        widget.send_state("value")  # From 1 to 1.0 is no change to traitlets.
+    control.knob = knob
+
+
+def _titled(title: str, body: Any) -> Any:
+    heading = widgets.HTML(markup.scoped(markup.tag("h4", title)), layout={"margin": "0"})
+    return widgets.VBox([heading, body]).add_class("wb-group")

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import shlex
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from workbench.api.captures import Capture
@@ -13,17 +15,21 @@ from workbench.api.explaining import findings_of
 from workbench.api.stored import Stored, kind_of, origins
 from workbench.capturing.changes import CaptureDiff
 from workbench.inspection.differences import Diff, source_diff
+from workbench.inspection.inspecting import inspect_one
 from workbench.inspection.inspection import Inspection, costs_of, report_of, summary_of
 from workbench.inspection.survey import Survey
+from workbench.kernel.macros import macros_in
 from workbench.kernel.provenance import Provenance, how_built
 from workbench.measuring.comparison import Comparison, measurements_in
 from workbench.measuring.measurement import Measurement
+from workbench.model.errors import WorkbenchError
 from workbench.model.results import headline_of, make_frame, notes_of, table_of
 from workbench.observing.regions import Regions
 from workbench.observing.soundness import Soundness
 from workbench.observing.trace import Trace
-from workbench.tuning.sweep_result import Sweep
-from workbench.views import plots
+from workbench.tuning.gains import gains_of
+from workbench.tuning.sweep_result import Sweep, ledger_of
+from workbench.views import plots, sweep_plots
 from workbench.views.annotated import Annotated
 from workbench.views.line_plot import plot_live_registers
 
@@ -66,13 +72,20 @@ def origins_of(result: Reported) -> list[Provenance]:
 
 
 def verdicts(results: Sequence[Reported]) -> list[str]:
-    """One sentence for each result that has something to conclude."""
+    """A few sentences for each result that has something to conclude."""
     timed = [each for each in results if not isinstance(each, Inspection | Survey)]
-    return [headline_of(each) for each in timed or results]
+    return [" ".join([headline_of(each), *_gains(each)]) for each in timed or results]
+
+
+def _gains(result: Reported) -> list[str]:
+    gains = gains_of(result) if isinstance(result, Sweep) else []
+    return [sentence for each in gains for sentence in each.sentences]
 
 
 def sections(results: Sequence[Reported]) -> Iterator[Section]:
     inspections = [each for each in results if isinstance(each, Inspection)]
+    if problems := list(_problems(results)):
+        yield Section("Problem", problems)
     for result in results:
         if isinstance(result, Measurement | Comparison):
             yield Section(f"Timing: {result.name}", list(_timing(result)))
@@ -94,6 +107,9 @@ def sections(results: Sequence[Reported]) -> Iterator[Section]:
             yield Section(result.name, [Part(table=result.frame, notes=notes_of(result))])
     if inspections:
         yield Section("Compiler statistics", list(_statistics(inspections)))
+    winners = [each for result in results for each in _winners_inspected(result)]
+    if lines := [part for each in (*inspections, *winners) for part in _lines(each)]:
+        yield Section("Cost by line", lines)
     every = [origin for result in results for origin in origins_of(result)]
     every += [other for origin in every for other in origin.get("other_shaders", ())]
     shaders = list({repr(how_built(o)): o for o in every}.values())
@@ -102,6 +118,39 @@ def sections(results: Sequence[Reported]) -> Iterator[Section]:
     if every:
         yield Section("Source", list(_sources(shaders[:_MOST_SOURCES])))
         yield Section("To reproduce", list(_reproduction(every, shaders[:_MOST_SOURCES])))
+
+
+def _problems(results: Sequence[Reported]) -> Iterator[Part]:
+    """Results that ran on the same arguments share a table of them."""
+    runs: dict[str, list[dict[str, object]]] = defaultdict(list)
+    arguments = {}
+    for name, origin, built in (run for result in results for run in _runs(result)):
+        given = origin.get("shapes", {}) | origin.get("values", {})
+        arguments[repr(given)] = given
+        launch = "; ".join(origin.get("launch", ())) or None
+        date = origin["created"].replace("T", " ").replace("+00:00", " UTC")
+        runs[repr(given)].append(
+            {"shader": name, "constants": _plain(built) or None, "launch": launch, "date": date}
+        )
+    for key, given in arguments.items():
+        if given:
+            yield Part(table=make_frame({"argument": k, "given": v} for k, v in given.items()))
+        yield Part(table=make_frame(runs[key]))
+
+
+def _runs(result: Reported) -> Iterator[tuple[str, Provenance, Mapping[Any, Any]]]:
+    """Of each shader that was timed: a name, its provenance, and its defines and constants."""
+
+    def built(origin: Provenance) -> dict[Any, Any]:
+        defaults = macros_in((origin["source"], *origin["includes"].values())).defaults
+        return {**defaults, **origin["parameters"], **origin["defines"], **origin["constants"]}
+
+    if isinstance(result, Measurement | Comparison):
+        yield from ((m.name, m.provenance, built(m.provenance)) for m in measurements_in(result))
+    elif isinstance(result, Sweep):
+        for gain in gains_of(result)[:1]:
+            origin = result.provenance
+            yield f"{result.name}, the winner", origin, built(origin) | dict(gain.winner)
 
 
 def _capture(capture: Capture) -> Iterator[Part]:
@@ -126,9 +175,9 @@ def _timing(result: Measurement | Comparison) -> Iterator[Part]:
 def _sweep(result: Sweep) -> Iterator[Part]:
     frame = result.frame
     for device in frame.dropna(subset="median_us")["device"].unique():
-        yield Part(plot=(plots.plot_heatmap, result, {"device": device}))
+        yield Part(plot=(sweep_plots.plot_heatmap, result, {"device": device}))
         if "registers" in frame:
-            yield Part(plot=(plots.plot_registers, result, {"device": device}))
+            yield Part(plot=(sweep_plots.plot_registers, result, {"device": device}))
     yield Part(table=table_of(result), notes=notes_of(result))
 
 
@@ -146,12 +195,6 @@ def _statistics(inspections: list[Inspection]) -> Iterator[Part]:
     yield Part(table=make_frame(rows).convert_dtypes(), notes=[*said, *missing, *found])
     for each in inspections:
         yield Part(f"{each.name} on {each.target}: as reported", table_of(each), folded=True)
-        if costs_of(each).if_possible():
-            title = f"{each.name} on {each.target}"
-            yield Part(f"{title}: costliest lines", table_of(Annotated(each)), folded=True)
-            yield Part(
-                f"{title}: live registers", plot=(plot_live_registers, each, {}), folded=True
-            )
         if each.assembly:
             yield Part(
                 f"{each.name} on {each.target}: assembly",
@@ -160,6 +203,27 @@ def _statistics(inspections: list[Inspection]) -> Iterator[Part]:
                 "machine",
                 folded=True,
             )
+
+
+def _winners_inspected(result: Reported) -> Iterator[Inspection]:
+    """On the sweep's own target. One that was read from a file has no shader to inspect."""
+    if not isinstance(result, Sweep):
+        return
+    live = ledger_of(result).live
+    target = live.target if live else None
+    for gain in gains_of(result) if target is not None else ():
+        with suppress(WorkbenchError):
+            found = inspect_one(result.shader_for(gain.winner), target)
+            yield replace(found, name=f"{found.name} ({_plain(gain.winner)})")
+
+
+def _lines(inspection: Inspection) -> Iterator[Part]:
+    if costs_of(inspection).if_possible():
+        title = f"{inspection.name} on {inspection.target}"
+        yield Part(f"{title}: costliest lines", table_of(Annotated(inspection)))
+        yield Part(
+            f"{title}: live registers", plot=(plot_live_registers, inspection, {}), folded=True
+        )
 
 
 def _diffs(results: Sequence[Reported], inspections: list[Inspection]) -> Iterator[Part]:

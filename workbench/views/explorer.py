@@ -1,35 +1,45 @@
-"""The explorer: controls on one side, and what they lead to on the other."""
+"""The explorer: a shader's source and settings, and what they lead to."""
 
 from __future__ import annotations
 
+import contextvars
 import os
-import threading
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import ipywidgets as widgets
+from markupsafe import Markup
+from msgspec.structs import replace
 
 from workbench.api.shader import Shader
-from workbench.inspection.inspection import Inspection, summary_of
-from workbench.kernel.kernel import build_of
-from workbench.measuring.measurement import Measurement, row_of
-from workbench.model.errors import ArgumentError, WorkbenchError
+from workbench.compiler.languages import SUFFIXES
+from workbench.exploring.attempts import Attempt
+from workbench.exploring.background import wait_for_all
+from workbench.exploring.differences import AttemptDiff
+from workbench.exploring.documents import write_source
+from workbench.exploring.keeping import Shelf
+from workbench.exploring.knobs import knobs_of
+from workbench.exploring.script import python_for
+from workbench.exploring.session import Session
+from workbench.exploring.state import State
+from workbench.exploring.subjects import Subject
+from workbench.exploring.watching import watch
+from workbench.inspection.inspection import Inspection
+from workbench.measuring.measurement import Measurement
+from workbench.model.errors import ArgumentError
+from workbench.model.files import user_path
 from workbench.model.results import make_frame
-from workbench.views import attempts, markup, panels
-from workbench.views.attempts import Attempt, Subject
-from workbench.views.background import Latest, Stale
-from workbench.views.base import View, button, error_html, row
-from workbench.views.controls import Controls
-from workbench.views.reports import report
-from workbench.views.watching import watch
+from workbench.views import gutter, heading, markup, panels, questions
+from workbench.views.base import FIRST_RESULT_S, Prompt, View, row, tabs
+from workbench.views.controls import TYPING_S, Controls
+from workbench.views.editor import Editor
+from workbench.views.explorer_report import write_explorer_report
+from workbench.views.history_page import HistoryPage, history_frame
+from workbench.views.sheet import Sheet
 
 if TYPE_CHECKING:
     from pandas import DataFrame
-
-_TABS = (*panels.PANELS, "History", "Source")
-_FIRST_RESULT_S = 5.0
-_HISTORY = ("attempt", "changes", "status", "median_us", "registers", "spills", "device")
 
 
 class Explorer(View):
@@ -38,70 +48,84 @@ class Explorer(View):
     def __init__(
         self,
         subject: Subject,
+        state: State,
         choices: Mapping[Any, Iterable[Any]],
-        device: str,
-        targets: tuple[str, ...],
-        watched: Path | None,
+        shelf: Shelf | None,
+        watches: bool,
     ) -> None:
-        self._subject = subject
-        self._attempts: list[Attempt] = []
-        self._good: Attempt | None = None
-        self._baseline: Attempt | None = None
-        self._work, self._drawing = Latest(), Latest()
-        self._closed = threading.Event()
-        self._controls = Controls(subject, choices, device, targets, self._changed)
-        self._headline, self._status, self._exported = (
-            widgets.HTML(),
-            widgets.HTML(),
-            widgets.HTML(),
+        super().__init__()
+        self._context = contextvars.copy_context()
+        self._session = session = Session(subject, state, shelf, self._moved, self._failed)
+        self._marking, self._drawing = self._lane(), self._lane()
+        self._revision = self._news = 0
+        self._scripted: tuple[State, Attempt] | None = None
+        self._controls = Controls(session, choices, self._guarded)
+        self._editor = Editor(state.source, session.documents.has_source, self._guarded(self._save))
+        self._editor.observe(self._guarded(lambda: self._typed("source")), "value")
+        self._editor.observe(self._guarded(lambda: self._typed("edits")), "edits")
+        self._editor.observe(lambda _: self._marking.submit(self._mark), "shown")
+        self._heading, self._messages = Sheet().add_class("wb-grow"), Sheet()
+        self._offer, self._saving, self._script = (Prompt(self._guarded) for _ in range(3))
+        self._pages = {title: Sheet() for title in panels.PANELS}
+        self._history = HistoryPage(session, self._guarded, self._redraw)
+        settings = self._controls.settings
+        self._tabs = tabs({**self._pages, "History": self._history, "Settings": settings})
+        self._tabs.observe(self._redraw, "selected_index")
+        self._stop, self._reset = (
+            self._button("Stop", self.stop),
+            self._button("Reset all", self.reset),
         )
-        self._panels = {title: widgets.HTML() for title in (*panels.PANELS, "History")}
-        self._chosen = widgets.Dropdown(description="Attempt", layout=widgets.Layout(width="200px"))
-        restore = button("Restore", lambda: self.restore(self._chosen.value))
-        history = widgets.VBox([row(self._chosen, restore), self._panels["History"]])
-        pages = [*(self._panels[title] for title in panels.PANELS), history, self._controls.editor]
-        self._tabs = widgets.Tab(pages, titles=_TABS).add_class("wb-tabs")
-        self._tabs.observe(lambda _: self._drawing.submit(self._draw), "selected_index")
-        self._path = widgets.Text(
-            f"{subject.shader.name}-report.html", layout=widgets.Layout(width="220px")
-        )
+        self._path = widgets.Text(f"{subject.recipe.name}-report.html", layout={"width": "220px"})
         actions = row(
-            button("Pin as baseline", self.pin),
-            button("Show Python", self._show_python),
-            button("Export report", self._export),
+            self._button("Pin as baseline", self.pin),
+            self._reset,
+            self._button("Show Python", self._show_python),
+            self._button("Export report", self._export),
             self._path,
         )
-        results = widgets.VBox([self._headline, self._status, actions, self._exported, self._tabs])
-        results.layout = widgets.Layout(flex="1 1 520px", min_width="0")
-        body = row(self._controls.widget, results)
-        body.layout.align_items = "flex-start"
-        super().__init__([body])
-        if watched is not None:
-            self._controls.editor.disabled = True
-            watch(watched, self._file_changed, self._watched_files, self._closed)
-        self._changed(0.0)
+        self._lay_out(
+            self._offer,
+            row(self._heading, self._stop),
+            self._editor,
+            self._saving,
+            self._controls.strip,
+            actions,
+            self._prompt,
+            self._script,
+            self._messages,
+            self._tabs,
+        )
+        questions.offer_kept_work(self._offer, session)
+        if watches:
+            session.reload(session.documents.changes())
+            watch(session, self._lane())
+        else:
+            session.change(lambda state: state)
 
     @property
     def controls(self) -> dict[Any, Any]:
         """The widget of each setting, by name; the editor is under "source"."""
-        return self._controls.widgets | {"source": self._controls.editor}
+        with self._session.lock:
+            return self._controls.widgets | {"source": self._editor}
 
     @property
     def shader(self) -> Shader | None:
-        return self._good.shader if self._good else None
+        return good.shader if (good := self._session.good) else None
 
     @property
     def measurement(self) -> Measurement | None:
-        return self._good.measurement if self._good else None
+        return good.measurement if (good := self._session.good) else None
 
     @property
     def inspections(self) -> list[Inspection]:
-        return list(self._good.inspections) if self._good else []
+        """While no attempt has been good, those of the newest that compiled."""
+        attempt = self._session.good or self._session.compiled
+        return list(attempt.inspections) if attempt else []
 
     @property
     def error(self) -> Exception | None:
         """Why the newest attempt failed, if it did."""
-        return self._attempts[-1].error if self._attempts else None
+        return latest.error if (latest := self._session.latest) else None
 
     @property
     def frame(self) -> DataFrame:
@@ -117,123 +141,159 @@ class Explorer(View):
 
     @property
     def history(self) -> DataFrame:
-        rows = []
-        for each in list(self._attempts):
-            status = "ok" if each.error is None else getattr(each.error, "status", "error")
-            found = summary_of(each.inspections[0]) if each.inspections else {}
-            timing: Mapping[str, object] = row_of(each.measurement) if each.measurement else {}
-            rows.append(
-                {
-                    "attempt": each.number,
-                    "changes": each.state.summary(),
-                    "status": status,
-                    **found,
-                    **timing,
-                }
-            )
-        return make_frame(rows, _HISTORY).astype({"registers": "Int64", "spills": "Int64"})
+        return history_frame(self._session.attempts.values())
 
     def wait(self, timeout_s: float | None = None, *, views: bool = True) -> bool:
-        """Wait until the newest change has its result. False if the time ran out."""
-        return self._work.wait(timeout_s) and (not views or self._drawing.wait(timeout_s))
+        """Wait until the newest change has its result. False if the time ran out.
 
-    def pin(self) -> None:
-        """Make the current result the baseline. At first, the first result is."""
-        self._baseline = self._good
-        self._show()
+        With `views`, that includes the sanitizer's, and all that is drawn.
+        """
+        waits = [lambda left: self._session.wait(left, views)]
+        try:
+            return wait_for_all(
+                [*waits, *[self._marking.wait, self._drawing.wait] * views], timeout_s
+            )
+        except KeyboardInterrupt:
+            self.stop()
+            raise
+
+    def stop(self) -> None:
+        """End the attempt that is running."""
+        self._session.stop()
+
+    def pin(self, attempt: int | None = None) -> None:
+        """Make the current result, or an attempt in `history`, the baseline."""
+        self._session.pin(self._session.good if attempt is None else self._session.attempt(attempt))
 
     def restore(self, attempt: int) -> None:
-        """Set the controls as they were for an attempt in `history`."""
-        if attempt not in range(1, len(self._attempts) + 1):
-            raise ArgumentError(f"The attempts are 1 to {len(self._attempts)}, not {attempt!r}.")
-        self._controls.restore(self._attempts[attempt - 1].state)
+        """Bring back the source, the includes and the settings of an attempt in `history`."""
+        self._session.restore(self._session.attempt(attempt))
+
+    def reset(self) -> None:
+        """Drop every value that was set by hand."""
+        self._session.change(lambda state: replace(state, settings=()))
+
+    def diff(self, before: int, after: int) -> AttemptDiff:
+        """How two attempts in `history` differ."""
+        return AttemptDiff(self._session.attempt(before), self._session.attempt(after))
+
+    def resume(self) -> bool:
+        """Take up the newest kept work on this shader. False if there is none."""
+        if not self._session.offers:
+            return False
+        self._session.resume(self._session.offers[0])
+        self._offer.dismiss()
+        return True
+
+    def save(self, *, overwrite: bool = False) -> list[Path]:
+        """Write the edited files. One that has changed on disk meanwhile needs `overwrite`."""
+        written = self._session.save(overwrite)
+        self._editor.edits = self._session.state.edits
+        return written
 
     def python(self) -> str:
         """Code that reproduces the current result, given the same `args` and `expect`."""
-        return attempts.python_for(self._subject, self._current())
+        return python_for(self._session.subject.given, self._current())
 
     def report(self, path: str | os.PathLike[str]) -> Path:
-        """Write the current result, after the baseline if that is another."""
-        shown = dict.fromkeys([self._baseline or self._current(), self._current()])
-        return report([each for attempt in shown for each in attempts.results_of(attempt)], path)
+        """Write the verdict and the current result, after the baseline if that is another."""
+        return write_explorer_report(self._session, self._current(), user_path(path))
 
     def close(self) -> None:
-        self._closed.set()
+        self._session.close()
         super().close()
 
     def _current(self) -> Attempt:
-        if self._good is None:
+        if self._session.good is None:
             raise ArgumentError(f"There is no good result yet. {self.error or ''}")
-        return self._good
+        return self._session.good
 
-    def _watched_files(self) -> list[str]:
-        sources = build_of(self.shader or self._subject.shader).sources
-        return list(sources.names[1:]) if sources else []
+    def _typed(self, part: str) -> None:
+        with self._session.lock:
+            text = self._editor.value if part == "source" else self._editor.edits
+            if text != getattr(self._session.state, part):
+                self._session.change(lambda state: replace(state, **{part: text}), TYPING_S)
 
-    def _file_changed(self, text: str) -> None:
-        self._controls.editor.value = text
-        self._changed(0.0)
+    def _moved(self) -> None:
+        with self._session.lock:
+            self._context.copy().run(self._guarded(self._follow))
 
-    def _changed(self, delay_s: float) -> None:
-        self._status.value = markup.scoped(markup.notes(["Working …"]))
-        self._work.submit(self._try, delay_s)
+    def _follow(self) -> None:
+        """Only what is quick to show. The rest is drawn in the background."""
+        session, editor, state = self._session, self._editor, self._session.state
+        with editor.hold_sync():
+            if self._revision != session.revision:
+                self._revision, editor.value, editor.edits = (
+                    session.revision,
+                    state.source,
+                    state.edits,
+                )
+                self._controls.follow_places(state)
+            editor.list_files(session.subject.recipe.name, session.documents, state)
+        shader = session.compiled.shader if session.compiled else session.subject.shader
+        knobs = knobs_of(session.subject, shader, state)
+        self._controls.follow(knobs, state)
+        self._heading.show(heading.heading(session))
+        self._messages.show(heading.messages(session, knobs))
+        self._stop.disabled, self._reset.disabled = not session.activity, not state.settings
+        if self._scripted != (state, session.good):
+            self._script.dismiss()
+        if self._news != session.news:
+            self._news = session.news
+            self._marking.submit(self._mark)
+        if not session.is_pending:
+            self._redraw()
 
-    def _try(self, stale: Stale) -> None:
-        attempt = attempts.run(self._subject, self._controls.state(), stale)
-        if attempt is None:
-            return
-        attempt.number = len(self._attempts) + 1
-        for old in self._attempts:
-            if old is not self._good or attempt.error is None:
-                old.outputs, old.wrong = None, {}  # They can be as large as the device's memory.
-        self._attempts.append(attempt)
-        if attempt.shader is not None:
-            self._controls.follow(attempt.shader)
-        if attempt.error is None:
-            self._good, self._baseline = attempt, self._baseline or attempt
-        self._chosen.options = range(attempt.number, 0, -1)
-        self._chosen.value = attempt.number
-        self._show()
+    def _mark(self, _superseded: object) -> None:
+        session, editor, recipe = self._session, self._editor, self._session.subject.recipe
+        compiled = session.compiled
+        newest = compiled if compiled and not compiled.number else session.latest
+        if editor.shown not in (names := gutter.listing_names(compiled)) and compiled:
+            editor.shown = names[0]
+        marks = gutter.marks_of(newest, recipe.path or recipe.name, editor.shown) if newest else {}
+        listing = gutter.listing_for(compiled, editor.shown, compiled is newest) if compiled else {}
+        with editor.hold_sync():
+            editor.marks, editor.listing = marks, listing
 
-    def _show(self) -> None:
-        said = markup.notes(["Up to date."])
-        if self.error is not None:
-            kept = ["The numbers shown are from the last attempt that worked."] * bool(self._good)
-            said = error_html(self.error) + markup.notes(kept)
-        if self._good is not None:
-            self._headline.value = markup.scoped(panels.headline(self._good, self._baseline))
-        self._status.value = markup.scoped(said)
+    def _redraw(self, _change: object = None) -> None:
         self._drawing.submit(self._draw)
 
-    def _draw(self, _stale: Stale) -> None:
+    def _draw(self, _superseded: object) -> None:
         """Only the open tab is drawn."""
-        title, attempt = _TABS[self._tabs.selected_index or 0], self._good
-        if title == "Outputs" and self._attempts and self._attempts[-1].outputs is not None:
-            attempt = self._attempts[-1]  # Wrong outputs are the ones worth seeing.
-        try:
-            if title == "History":
-                self._panels[title].value = markup.scoped(markup.table(self.history[::-1]))
-            elif title in panels.PANELS and attempt is not None:
-                self._panels[title].value = markup.scoped(
-                    panels.PANELS[title](attempt, self._baseline)
-                )
-        except WorkbenchError as fault:
-            self._panels[title].value = markup.scoped(error_html(fault))
+        title = self._tabs.titles[self._tabs.selected_index or 0]
+        if title == "History":
+            self._history.draw()
+        elif title in self._pages:
+            self._pages[title].show(panels.page(title, self._session))
+        self._update_copies()
+
+    def _save(self) -> None:
+        session, recipe = self._session, self._session.subject.recipe
+        if session.documents.path is not None or session.state.edits:
+            questions.save_files(self._saving, session)
+            return
+        name = widgets.Text(recipe.name + SUFFIXES[recipe.language], description="File")
+
+        def write() -> None:
+            source = session.state.source
+            questions.write_unless_there(
+                self._saving, name.value, lambda p: write_source(p, source)
+            )
+
+        self._saving.say("This shader has no file.", {"Write": write}, name, "Cancel")
 
     def _show_python(self) -> None:
-        self._offer(lambda: markup.code(self.python(), "python"))
+        attempt, text = self._current(), self.python()
+        self._scripted = self._session.state, attempt
+        copier = Markup('<button class="wb-button" data-copy="{}">Copy</button>').format(text)
+        title = markup.tag("div", Markup(f"Attempt {attempt.number} as Python &nbsp;") + copier)
+        self._script.say(title + markup.code(text, "python"))
 
     def _export(self) -> None:
-        self._offer(lambda: markup.notes([f"Wrote {self.report(self._path.value).absolute()}"]))
+        questions.write_unless_there(self._prompt, self._path.value, self.report)
 
-    def _offer(self, make: Any) -> None:
-        try:
-            self._exported.value = markup.scoped(make())
-        except WorkbenchError as fault:
-            self._exported.value = markup.scoped(error_html(fault))
+    def _await_first_result(self) -> None:
+        self.wait(FIRST_RESULT_S, views=False)
 
-    def _static_html(self) -> Any:
-        self.wait(_FIRST_RESULT_S, views=False)
-        if self._good is None:
-            return error_html(self.error) if self.error else markup.notes(["No result yet."])
-        return panels.headline(self._good, None) + panels.statistics(self._good, None)
+    def _static_html(self) -> Markup:
+        return panels.at_rest(self._session)

@@ -1,4 +1,4 @@
-"""`explore`: from its arguments to the explorer's subject."""
+"""`explore`: from its arguments to an explorer."""
 
 import os
 from collections.abc import Iterable, Mapping
@@ -6,21 +6,29 @@ from pathlib import Path
 from typing import Any
 
 from workbench.api.captures import Capture
-from workbench.api.compiling import load
-from workbench.api.dispatches import Dispatch, dispatch_among, edited, problem_of, python_of
-from workbench.api.operators import Operator, definition_of, shader_of
+from workbench.api.dispatches import Dispatch, dispatch_among
+from workbench.api.entries import cell_id
+from workbench.api.operators import Operator, shader_of
 from workbench.api.shader import Shader
 from workbench.execution.snapshots import Snapshots
+from workbench.exploring import subjects
+from workbench.exploring.keeping import Shelf
+from workbench.exploring.state import State
+from workbench.exploring.subjects import Subject
 from workbench.inspection.inspecting import available_inspector
-from workbench.kernel.kernel import interface_of, recipe_of
+from workbench.kernel.kernel import interface_of
 from workbench.kernel.specializing import role, settings_of, unknown_key
-from workbench.measuring.problems import Entrant, Launch, Standard, fixed_expect, one_dispatch, pose
+from workbench.measuring.problems import Standard, fixed_expect, one_dispatch
 from workbench.model import options
-from workbench.model.configs import Config
 from workbench.model.errors import ArgumentError, refuse_unused
-from workbench.views.attempts import Subject
+from workbench.model.files import user_path, working_folder
+from workbench.model.records import digest
+from workbench.views.cells import in_cell, in_kernel
 from workbench.views.explorer import Explorer
 from workbench.workers.devices import DeviceChoice, choose
+
+Keep = bool | str | os.PathLike[str] | None
+_KEPT_IN = ".workbench"
 
 
 def explore(
@@ -39,11 +47,13 @@ def explore(
     device: DeviceChoice = None,
     targets: str | Iterable[str] | None = None,
     watch: bool = False,
+    keep: Keep = None,
 ) -> Explorer:
     """An interactive view of a shader or its file, a dispatch, or an operator and its inputs.
 
     `size`, `groups`, `expect`, `flops` and `bytes` may be functions of the configuration, which
     includes the push constants. `choices` turns controls into lists. `watch` follows the file.
+    `keep` says whether the work is kept on disk, or in which folder. In a notebook it is.
     """
     snapshots = Snapshots()
     values: Any = args if isinstance(args, Dispatch) else snapshots.take(args)
@@ -55,89 +65,71 @@ def explore(
         raise ArgumentError(
             "explore takes one dispatch, such as capture[0]. Try wb.browse(capture)."
         )
-    chosen = shader if isinstance(shader, Shader | Operator | Dispatch) else load(shader)
-    if (dispatch := dispatch_among(chosen, values, size, groups, push)) is not None:
-        subject = _of_dispatch(dispatch, standard)
-    elif isinstance(chosen, Operator):
+    if isinstance(shader, Operator):
         refuse_unused("an operator has its own launch.", size=size, groups=groups, push=push)
-        subject = _of_operator(chosen, values, standard, device)
+        if isinstance(values, Dispatch):
+            raise ArgumentError("A dispatch takes a shader in its place, not an operator.")
+        own = shader_of(shader, None, device)
+        subject = subjects.of_operator(shader, own, values, standard, device)
     else:
-        assert isinstance(chosen, Shader)
-        if values is None:
-            refuse_unused(
-                "without args, nothing runs.", size=size, groups=groups, push=push, **standard
-            )
-            subject = Subject(shader=chosen, entrant=None, args={})
-        else:
-            subject = _of_shader(chosen, values, one_dispatch(size, groups, push), standard)
-    path = recipe_of(subject.shader).path
-    if watch and (path is None or not subject.shader.source):
+        subject = _subject(shader, values, size, groups, push, standard)
+    if watch and (subject.recipe.path is None or not isinstance(subject.recipe.content, str)):
         raise ArgumentError("watch=True needs a shader that was loaded from a source file.")
-    pushed = {member.name for member in interface_of(subject.shader).push_members}
-    for key in (
-        (choices or {}).keys() - settings_of(subject.shader).keys() - (pushed & subject.args.keys())
-    ):
-        if role(subject.shader, key) not in ("define", "parameter"):
-            raise ArgumentError(
-                f"choices has no control to apply to. {unknown_key(subject.shader, key)}"
-            )
-    return explorer_for(subject, choices, device, targets, Path(path or "") if watch else None)
+    _check_choices(subject, choices or {})
+    return in_cell(lambda: explorer_for(subject, choices, device, targets, watch, keep))
 
 
-def _of_shader(
-    shader: Shader, args: Mapping[Any, Any], launch: Launch, standard: Standard
+def _subject(
+    given: Any, args: Any, size: Any, groups: Any, push: Any, standard: Standard
 ) -> Subject:
-    snapshots = Snapshots()
-
-    def entrant(built: Shader, config: Config, changed: Mapping[str, Any]) -> Entrant:
-        values = {**args, **changed}
-        pushed = {
-            m.name: values[m.name] for m in interface_of(built).push_members if m.name in values
-        }
-        config = Config(pushed | config)
-        return Entrant(built.name, built, config, pose(values, launch, standard, config, snapshots))
-
-    return Subject(shader=shader, entrant=entrant, args=args)
-
-
-def _of_dispatch(dispatch: Dispatch, standard: Standard) -> Subject:
-    dispatch.args  # noqa: B018 - raises now if it has no data
-
-    def entrant(built: Shader, config: Config, _changed: Mapping[str, Any]) -> Entrant:
-        own = edited(dispatch, built)
-        return Entrant(built.name, own.shader, config, problem_of(own, standard, config))
-
-    return Subject(shader=dispatch.shader, entrant=entrant, args={}, dispatch=python_of(dispatch))
-
-
-def _of_operator(
-    op: Operator, args: Mapping[str, Any] | None, standard: Standard, device: DeviceChoice
-) -> Subject:
-    definition, shader = definition_of(op), shader_of(op, None, device)
-    inputs = definition.inputs(**args) if args else op.sample(device)
-    first = definition.problem(inputs, standard, settings_of(shader))
-
-    def entrant(built: Shader, config: Config, _changed: Mapping[str, Any]) -> Entrant:
-        follows = callable(standard.get("expect"))
-        return Entrant(
-            built.name,
-            built,
-            config,
-            definition.problem(inputs, standard, config) if follows else first,
+    if isinstance(given, Shader | Dispatch):
+        subject = subjects.of_shader(given.shader if isinstance(given, Dispatch) else given)
+    else:
+        subject = subjects.of_file(user_path(given))
+        given = subject.shader
+    if given is None and isinstance(args, Dispatch):
+        refuse_unused("a dispatch brings its own.", push=push)
+        return subjects.in_place_of(subject, args, size, groups, standard)
+    if (dispatch := dispatch_among(given, args, size, groups, push)) is not None:
+        return subjects.of_dispatch(dispatch, standard)
+    if args is None:
+        refuse_unused(
+            "without args, nothing runs.", size=size, groups=groups, push=push, **standard
         )
+        return subject
+    return subjects.on_arguments(subject, args, one_dispatch(size, groups, push), standard)
 
-    return Subject(shader=shader, entrant=entrant, args={}, operator=op.name)
+
+def _check_choices(subject: Subject, choices: Mapping[Any, Any]) -> None:
+    if (shader := subject.shader) is None:
+        return
+    pushed = {member.name for member in interface_of(shader).push_members} & subject.args.keys()
+    for key in choices.keys() - settings_of(shader).keys() - pushed:
+        if role(shader, key) not in ("define", "parameter"):
+            raise ArgumentError(f"choices has no control to apply to. {unknown_key(shader, key)}")
 
 
 def explorer_for(
     subject: Subject,
     choices: Mapping[Any, Iterable[Any]] | None = None,
     device: DeviceChoice = None,
-    targets: str | Iterable[str] | None = None,
-    watched: Path | None = None,
+    targets: DeviceChoice | Iterable[str] = None,
+    watch: bool = False,
+    keep: Keep = None,
 ) -> Explorer:
-    info = choose(device, options.current()).info
     if targets is None:
         targets = available_inspector(device) or ()
-    listed = (targets,) if isinstance(targets, str) else tuple(targets)
-    return Explorer(subject, choices or {}, info.name, listed, watched)
+    if isinstance(targets, int):
+        targets = choose(targets, options.current()).info.name
+    recipe = subject.recipe
+    state = State(
+        source=recipe.content if isinstance(recipe.content, str) else "",
+        settings=subject.settings,
+        device=choose(device, options.current()).info.name,
+        targets=(targets,) if isinstance(targets, str) else tuple(targets),
+    )
+    shelf, keep = None, in_kernel() if keep is None else keep
+    if keep:
+        root = Path(working_folder(), _KEPT_IN if keep is True else user_path(keep))
+        shelf = Shelf(root, recipe.name, recipe.path, cell_id(), digest(repr(recipe.content)))
+    return Explorer(subject, state, choices or {}, shelf, watch)

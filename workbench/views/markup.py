@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from functools import cache
+from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,7 +21,9 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 _MOST_LINES = 3000
-_WIDE_COLUMNS = 11
+_WIDE_COLUMNS = 7
+_REMARK = Markup('<tr class="wb-remark"><td colspan="{}">{}</td></tr>')
+_PICKABLE = Markup('<tbody data-pick="{}" class="{}">{}</tbody>')
 # A sign beside each word, so that colour is never the only cue.
 _MARKS = {"better": "▲", "faster": "▲", "helped": "▲", "worse": "▼", "slower": "▼", "hurt": "▼"}
 _MARKED_COLUMNS = ("change", "verdict")
@@ -48,8 +51,12 @@ class _MachineLexer(RegexLexer):
 
 
 @cache
+def static(name: str) -> str:
+    return (Path(__file__).with_name("static") / name).read_text("utf-8")
+
+
 def stylesheet() -> Markup:
-    return Markup(Path(__file__).with_name("style.css").read_text())
+    return Markup(static("style.css"))
 
 
 def scoped(*parts: Any) -> str:
@@ -73,7 +80,19 @@ def marked(word: str) -> str:
     return f"{_MARKS[word]} {word}" if word in _MARKS else word
 
 
-def table(frame: DataFrame, most_rows: int = 500) -> Markup:
+def table(
+    frame: DataFrame,
+    most_rows: int = 500,
+    *,
+    picks: Sequence[int] | None = None,
+    picked: int | None = None,
+) -> Markup:
+    """A `Sheet` reports a row's number in `picks` when it is clicked.
+
+    A message stands under its row, where it has the table's whole width.
+    """
+    remarks = list(frame["message"].fillna("")) if "message" in frame else [""] * len(frame)
+    frame = frame.drop(columns="message", errors="ignore")
     shown = as_text(frame.head(most_rows))
     styles = ["wb-number" if _is_numeric(frame[name]) else "" for name in frame.columns]
 
@@ -87,9 +106,34 @@ def table(frame: DataFrame, most_rows: int = 500) -> Markup:
     titles = (joint.join(str(name).split("_")) for name in frame.columns)
     head = Markup("").join(map(tag, ["th"] * len(styles), titles, styles))
     rows = (Markup("").join(map(cell, row, frame.columns, styles)) for row in shown.to_numpy())
-    body = Markup("").join(tag("tr", row) for row in (head, *rows))
+    parts = [tag("thead", tag("tr", head))]
+    for at, cells in enumerate(rows):
+        lines = tag("tr", cells)
+        if remarks[at]:
+            lines += _REMARK.format(len(styles), remarks[at])
+        if picks is None:
+            parts.append(tag("tbody", lines))
+        else:
+            parts.append(_PICKABLE.format(picks[at], "wb-picked" * (picks[at] == picked), lines))
     more = [f"{len(frame) - most_rows:,} more rows are not shown."] * (len(frame) > most_rows)
-    return tag("div", tag("table", body), "wb-scroll") + notes(more)
+    return tag("div", tag("table", Markup("").join(parts)), "wb-scroll") + notes(more)
+
+
+def sort_key(value: Any) -> tuple[int, Any]:
+    if isinstance(value, list | tuple):
+        return 1, [sort_key(each) for each in value]
+    return (0, value) if isinstance(value, Real) else (2, str(value))
+
+
+def ordered(frame: DataFrame, column: Any, descending: bool) -> DataFrame:
+    """Sorted by a column that may mix numbers, text and lists. Missing values come last."""
+    known = frame[column].dropna().astype(object).to_dict()
+    order = sorted(known, key=lambda at: sort_key(known[at]), reverse=descending)
+    return frame.loc[[*order, *frame.index[frame[column].isna()]]]
+
+
+def without_folders(frame: DataFrame) -> DataFrame:
+    return frame.assign(file=frame["file"].map(lambda at: Path(at).name, na_action="ignore"))
 
 
 def _is_numeric(column: Any) -> bool:

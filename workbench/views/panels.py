@@ -8,105 +8,67 @@ from markupsafe import Markup
 from workbench.analysis.occupancy import limiter, share
 from workbench.api.ceilings import ceilings_of
 from workbench.api.explaining import findings_of
+from workbench.exploring.attempts import Attempt, options_of
+from workbench.exploring.session import Session
+from workbench.exploring.standing import obstacle, standing
 from workbench.inspection.differences import Diff, change
-from workbench.inspection.inspection import Inspection, report_of, summary_of
-from workbench.measuring import ratios
+from workbench.inspection.inspection import Inspection, costs_of, report_of, summary_of
 from workbench.measuring.measurement import Measurement
 from workbench.model.errors import WorkbenchError
-from workbench.model.results import duration, headline_of, make_frame, notes_of, number, table_of
-from workbench.views import figures, markup, plots
+from workbench.model.results import headline_of, make_frame, notes_of, table_of
+from workbench.views import figures, heading, markup, plots
 from workbench.views.annotated import annotated_html
-from workbench.views.attempts import Attempt
+from workbench.views.base import error_html
+from workbench.views.history_page import history_html, local_time
 from workbench.views.markup import code, details, notes, table, tag
 
 _JOIN = Markup("").join
-_TABLE_SIDE = 12
+_TABLE_SIDE, _ATTEMPTS_AT_REST = 12, 20
 
 
 def _counterpart(inspection: Inspection, baseline: Attempt | None) -> Inspection | None:
-    same = (
-        (each for each in baseline.inspections if each.target == inspection.target)
-        if baseline
-        else ()
-    )
-    return next(iter(same), None)
-
-
-def _earlier_timing(timed: Measurement, baseline: Attempt | None) -> Measurement | None:
-    """The baseline's measurement, if it is another one on the same device."""
-    old = baseline.measurement if baseline else None
-    return old if old and old is not timed and old.device == timed.device else None
+    """The baseline's on the same target, unless this is the baseline's own."""
+    theirs = baseline.inspections if baseline else []
+    return next((e for e in theirs if e.target == inspection.target and e is not inspection), None)
 
 
 def _beside_baseline(
     attempt: Attempt, timed: Measurement, baseline: Attempt | None
 ) -> dict[str, Measurement]:
     rows = {}
-    if baseline and (old := _earlier_timing(timed, baseline)):
+    old = baseline.measurement if baseline else None
+    if baseline and old and old is not timed and not obstacle(timed, old):
         rows[f"baseline ({baseline.number})"] = old
     return rows | {f"attempt {attempt.number}": timed}
-
-
-def headline(attempt: Attempt, baseline: Attempt | None) -> Markup:
-    """The numbers that matter most, cheap enough to show before any plot."""
-    timed, said, against = attempt.measurement, [], Markup("")
-    if timed is not None:
-        rates = {"GB/s": timed.gb_per_s, "GFLOP/s": timed.gflop_per_s}
-        said = [
-            duration(timed.median_us),
-            *(f"{number(r)} {unit}" for unit, r in rates.items() if r),
-        ]
-        if old := _earlier_timing(timed, baseline):
-            ratio = ratios.unpaired_ratio(timed.samples_us, old.samples_us)
-            word = ratios.verdict(
-                ratio, ratios.margin_between_runs(timed.provenance["device_kind"])
-            )
-            css = {"faster": "wb-good", "slower": "wb-bad"}.get(word, "")
-            against = tag(
-                "div", f"{markup.marked(word)}: {ratio.value:.3g}× the baseline's time", css
-            )
-    for each in attempt.inspections[:1]:
-        if (registers := summary_of(each)["registers"]) is not None:
-            said.append(f"{registers} registers on {each.target}")
-    where = [f"Attempt {attempt.number}"]
-    if timed is not None:
-        where += ["output checked" if timed.checked else "output not checked", timed.device]
-    return tag("div", " · ".join(said), "wb-headline") + against + notes([" · ".join(where)])
 
 
 def timing(attempt: Attempt, baseline: Attempt | None) -> Markup:
     timed = attempt.measurement
     if timed is None:
-        return notes(["Pass args to time the shader."])
+        return notes(["It has no time." if attempt.error else "Pass args to time the shader."])
     rows = _beside_baseline(attempt, timed, baseline)
     return (
         figures.svg(plots.plot_samples, rows, rows=len(rows))
         + table(table_of(timed).drop(columns="checked"))
-        + notes(notes_of(timed))
+        + notes([*notes_of(timed), *[standing(attempt, baseline).sentences] * (len(rows) > 1)])
     )
+
+
+def _summary(inspection: Inspection, baseline: Attempt | None) -> Markup:
+    old, rows = _counterpart(inspection, baseline), []
+    for name, value in summary_of(inspection).items():
+        rows.append({"statistic": name, "value": value})
+        if old is not None:
+            was = summary_of(old)[name]
+            rows[-1] |= {"baseline": was, "change": change(name, was, value)}
+    title = tag("h4", f"{inspection.target}, compiled by {inspection.compiler}")
+    return title + table(make_frame(rows).convert_dtypes())
 
 
 def statistics(attempt: Attempt, baseline: Attempt | None) -> Markup:
     parts = [notes(attempt.refusals)]
     for each in attempt.inspections:
-        old = _counterpart(each, baseline)
-        rows = (
-            {"statistic": name, "value": value}
-            | (
-                {
-                    "baseline": summary_of(old)[name],
-                    "change": change(name, summary_of(old)[name], value),
-                }
-                if old
-                else {}
-            )
-            for name, value in summary_of(each).items()
-        )
-        parts += [
-            tag("h4", f"{each.target}, compiled by {each.compiler}"),
-            table(make_frame(rows).convert_dtypes()),
-            notes(notes_of(each)),
-        ]
+        parts += [_summary(each, baseline), notes(notes_of(each))]
         if limits := report_of(each).limits:
             parts.append(
                 notes([f"Estimated occupancy: {share(limits):.0%}, limited by {limiter(limits)}."])
@@ -128,7 +90,7 @@ def assembly(attempt: Attempt, baseline: Attempt | None) -> Markup:
                 )
             )
             continue
-        if (old := _counterpart(each, baseline)) and old is not each:
+        if old := _counterpart(each, baseline):
             diff = Diff(old, each).assembly
             shown = code(diff, "diff") if diff else notes(["The same, but for register numbers."])
             parts.append(details("Diff from the baseline", shown, opened=True))
@@ -139,7 +101,7 @@ def assembly(attempt: Attempt, baseline: Attempt | None) -> Markup:
             shown = (
                 code(text, "machine") if isinstance(text, str) else notes([f"{len(text):,} bytes"])
             )
-            parts.append(details(name, shown, opened=text is each.assembly and old in (None, each)))
+            parts.append(details(name, shown, opened=text is each.assembly and old is None))
     if (shader := attempt.shader) is not None:
         listed, previous = [], None
         for row in shader.spirv_lines.itertuples():
@@ -156,12 +118,16 @@ def lines(attempt: Attempt, baseline: Attempt | None) -> Markup:
     for each in attempt.inspections:
         parts.append(tag("h4", each.target))
         try:
-            if (old := _counterpart(each, baseline)) and old is not each:
-                parts.append(details("Change from the baseline", table(Diff(old, each).lines)))
+            if (old := _counterpart(each, baseline)) and costs_of(old).if_possible():
+                changes = markup.without_folders(Diff(old, each).lines)
+                parts.append(details("Change from the baseline", table(changes)))
             parts.append(annotated_html(each))
         except WorkbenchError as fault:
             parts.append(notes([str(fault)]))
-    return _JOIN(parts) or notes(["Choose an AMD target."])
+    parts = parts or [notes(["For costs by line, choose an AMD target under Settings."])]
+    if (traced := attempt.trace) is not None:
+        parts += [tag("h4", headline_of(traced)), table(table_of(traced)), notes(notes_of(traced))]
+    return _JOIN(parts)
 
 
 def passes(attempt: Attempt, _baseline: Attempt | None) -> Markup:
@@ -220,3 +186,37 @@ PANELS: dict[str, Callable[[Attempt, Attempt | None], Markup]] = {
     "Outputs": outputs,
     "Lines": lines,
 }
+
+
+def page(title: str, session: Session) -> Markup:
+    """Times are of the last attempt that was right. All else is of the last that compiled."""
+    attempt = session.compiled
+    if title in ("Timing", "Roofline") and session.good is not None:
+        attempt = session.good
+    if attempt is None or not attempt.number:
+        return notes(["No attempt has compiled yet."] * (attempt is None))
+    whose = [f"This is attempt {attempt.number}, not the newest."] * (attempt is not session.latest)
+    try:
+        with options_of(attempt.state):
+            return notes(whose) + PANELS[title](attempt, session.baseline)
+    except WorkbenchError as fault:
+        return error_html(fault)
+
+
+def at_rest(session: Session) -> Markup:
+    """The last result, for a notebook that has no kernel."""
+    latest = session.latest
+    if latest is None:
+        return notes(["No result yet."])
+    shown = latest if latest.shader else session.good
+    parts = [heading.result(latest, session.baseline)]
+    parts.append(notes([f"{latest.changes} · {local_time(latest.created)}"]))
+    parts += [error_html(latest.error)] if latest.error else []
+    if shown is not None and shown is not latest:
+        parts.append(heading.result(shown, session.baseline))
+    parts.append(heading.findings(latest))
+    if shown is not None:
+        parts += [_summary(each, session.baseline) for each in shown.inspections]
+    parts.append(details("Source", code(latest.state.source)))
+    parts.append(details("Attempts", history_html(session, _ATTEMPTS_AT_REST)))
+    return _JOIN(parts)

@@ -14,8 +14,7 @@ from workbench.model.errors import ArgumentError
 from workbench.model.floats import widened
 from workbench.model.results import number
 from workbench.model.values import AnyArray, as_array
-from workbench.tuning.sweep_result import Sweep, ledger_of
-from workbench.views.axes import COLOURS, literal, prepared, set_title
+from workbench.views.axes import COLOURS, literal, plain_ticks, prepared, set_title
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -24,18 +23,6 @@ _MARKERS = "osD^vP"
 _MOST_PIXELS = 256
 _TIMELINE_STEPS = 2000
 TIMELINE_ROWS = 10
-
-
-def _plain_ticks(*axes: Any) -> None:
-    """Ordinary numbers on logarithmic axes, at steps that suit their range."""
-    from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
-
-    for axis in axes:
-        low, high = sorted(axis.get_view_interval())
-        steps = (1,) if high > 300 * low else (1, 2, 5)
-        axis.set_major_locator(LogLocator(subs=steps) if high > 8 * low else MaxNLocator(6))
-        axis.set_major_formatter(FuncFormatter(lambda value, _: number(float(value))))
-        axis.set_minor_formatter(NullFormatter())
 
 
 def plot_samples(results: Any, ax: Axes | None = None) -> Axes:
@@ -56,7 +43,7 @@ def plot_samples(results: Any, ax: Axes | None = None) -> Axes:
     ax.set_yticks(range(len(found)), [literal(each.name) for each in found])
     ax.set(ylim=(len(found) - 0.5, -0.7), xscale="log", xlabel="Time (µs, logarithmic)")
     ax.margins(x=0.1)
-    _plain_ticks(ax.xaxis)
+    plain_ticks(ax.xaxis)
     set_title(ax, found[0].device)
     return ax
 
@@ -109,80 +96,9 @@ def plot_roofline(results: Any, ax: Axes | None = None, *, limits: Ceilings | No
         label = f"{literal(each.shader)}: {each.percent_of_limit:.0f}% of the limit"
         ax.plot(each.flops_per_byte, each.gflop_per_s, label=label, **style)  # type: ignore[arg-type]
     ax.set(xscale="log", yscale="log", xlabel="Arithmetic intensity (FLOP/byte)", ylabel="GFLOP/s")
-    _plain_ticks(ax.xaxis, ax.yaxis)
+    plain_ticks(ax.xaxis, ax.yaxis)
     ax.legend(frameon=False, fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
     set_title(ax, roof.device)
-    return ax
-
-
-def _timed(sweep: Sweep, device: str | None) -> Any:
-    frame = sweep.frame.dropna(subset="median_us")
-    frame = frame[frame["device"].str.contains(device or "", regex=False)] if len(frame) else frame
-    if frame.empty or frame["device"].nunique() > 1:
-        raise ArgumentError(
-            "Choose one with device=." if len(frame) else "The sweep has no timings."
-        )
-    return frame
-
-
-def plot_heatmap(
-    sweep: Sweep, x: Any = None, y: Any = None, ax: Axes | None = None, *, device: str | None = None
-) -> Axes:
-    """The best time for each pair of values of two keys, by default the first two."""
-    from matplotlib.colors import LogNorm
-
-    frame, x = _timed(sweep, device), ledger_of(sweep).keys[0] if x is None else x
-    y = next((key for key in ledger_of(sweep).keys if key != x), None) if y is None else y
-    for key in {x, y} - {None, *ledger_of(sweep).keys}:
-        raise ArgumentError(f"{key!r} is not a key of this sweep: {ledger_of(sweep).keys}.")
-    columns, rows = (_labels(frame[key]) if key is not None else "" for key in (x, y))
-    grid = frame.assign(_x=columns, _y=rows).pivot_table("median_us", "_y", "_x", "min")
-    ax, values = prepared(ax), grid.to_numpy(float)
-    norm = LogNorm(np.nanmin(values), np.nanmax(values) * 1.001)
-    image = ax.imshow(values, aspect="auto", origin="lower", cmap="viridis_r", norm=norm)
-    for (row, column), value in np.ndenumerate(values) if values.size <= 120 else ():
-        if not np.isnan(value):
-            ink = "white" if norm(value) > 0.45 else "#111111"
-            text = number(float(value)) + " ★" * bool(value == np.nanmin(values))
-            ax.text(column, row, text, ha="center", va="center", color=ink, size="small")
-    for set_ticks, names in ((ax.set_xticks, grid.columns), (ax.set_yticks, grid.index)):
-        step = -(-len(names) // 16)
-        set_ticks(range(0, len(names), step), [literal(name) for name in names[::step]])
-    ax.set(xlabel=literal(x), ylabel=literal("" if y is None else y))
-    _plain_ticks(ax.figure.colorbar(image, ax=ax, label="Best time (µs)").ax.yaxis)
-    set_title(ax, frame["device"].iloc[0])
-    return ax
-
-
-def _labels(column: Any) -> Any:
-    return column if column.dtype.kind in "iuf" else column.map(str)
-
-
-def plot_registers(sweep: Sweep, ax: Axes | None = None, *, device: str | None = None) -> Axes:
-    """Time against registers, with configurations that spill marked."""
-    frame = _timed(sweep, device)
-    if "registers" not in frame:
-        raise ArgumentError(
-            "This sweep has no statistics. Run it with target=, such as 'amd-navi21'."
-        )
-    ax, frame = prepared(ax), frame.dropna(subset="registers")
-    spills = (frame["spills"].fillna(0) + frame["scratch_bytes"].fillna(0)) > 0
-    for index, (label, part) in enumerate(
-        {"no spills": frame[~spills], "spills": frame[spills]}.items()
-    ):
-        if len(part):
-            ax.plot(
-                part["registers"],
-                part["median_us"],
-                "ox"[index],
-                color=COLOURS[index],
-                label=label,
-            )
-    compiler = literal(frame["target"].iloc[0])
-    ax.set(yscale="log", xlabel=f"Registers per invocation ({compiler})", ylabel="Time (µs)")
-    _plain_ticks(ax.yaxis)
-    ax.legend(frameon=False, fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
-    set_title(ax, frame["device"].iloc[0])
     return ax
 
 

@@ -8,7 +8,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from markupsafe import Markup
 
@@ -16,7 +16,7 @@ from workbench.api.captures import Capture
 from workbench.inspection.differences import Diff
 from workbench.inspection.inspection import Inspection
 from workbench.model.errors import ArgumentError, StoreError
-from workbench.model.files import write_bytes
+from workbench.model.files import user_path, write_bytes
 from workbench.model.records import plain
 from workbench.model.results import as_text, headline_of
 from workbench.tuning.sweep_result import Sweep, ledger_of
@@ -31,20 +31,31 @@ JSON_VERSION = 1
 _MARKDOWN_ROWS, _MARKDOWN_LINES = 25, 150
 
 
+class Contents(NamedTuple):
+    results: Sequence[Reported]
+    title: str
+    verdicts: list[str]
+    """What the report starts with."""
+
+
 def report(
     results: Any, path: str | os.PathLike[str], *, title: str = "Shader Workbench report"
 ) -> Path:
     """Write one result, several, or a whole `History`. The suffix picks the format."""
-    path = Path(path).expanduser()
-    write = writer_for(path)
+    path = user_path(path)
+    writer_for(path)
     listed = list(_flattened(results))
     if not listed:
         raise ArgumentError("There are no results to report.")
-    write_bytes(path, write(listed, title).encode(errors="replace"), StoreError)
+    return write_report(Contents(listed, title, document.verdicts(listed)), path)
+
+
+def write_report(contents: Contents, path: Path) -> Path:
+    write_bytes(path, writer_for(path)(contents).encode(errors="replace"), StoreError)
     return path
 
 
-def writer_for(path: Path) -> Callable[[Sequence[Reported], str], str]:
+def writer_for(path: Path) -> Callable[[Contents], str]:
     write = _FORMATS.get(path.suffix.lower())
     if write is None:
         raise ArgumentError(
@@ -80,15 +91,16 @@ def _html_part(part: Part) -> Markup:
     return (markup.tag("h4", part.title) if part.title else Markup("")) + body
 
 
-def _html(results: Sequence[Reported], title: str) -> str:
+def _html(contents: Contents) -> str:
     import jinja2
 
+    results, title, verdicts = contents
     template = Path(__file__).with_name("report.html.jinja").read_text()
     page: jinja2.Template = jinja2.Template(template, autoescape=True)
     return page.render(
         title=title,
         stylesheet=markup.stylesheet(),
-        verdicts=document.verdicts(results),
+        verdicts=verdicts,
         sections=document.sections(results),
         render=_html_part,
     )
@@ -126,10 +138,11 @@ def _markdown_part(part: Part) -> list[str]:
     return [f"**{_words(part.title)}**"] * bool(part.title) + blocks
 
 
-def _markdown(results: Sequence[Reported], title: str) -> str:
+def _markdown(contents: Contents) -> str:
+    results, title, verdicts = contents
     blocks = [
         f"## {_words(title)}",
-        *(f"**{_words(each)}**" for each in document.verdicts(results)),
+        *(f"**{_words(each)}**" for each in verdicts),
     ]
     for section in document.sections(results):
         # A comment on a pull request has no room for machine code.
@@ -160,10 +173,10 @@ def _inert(value: Any) -> Any:
     return f"'{value}" if is_formula else value
 
 
-def _csv(results: Sequence[Reported], _title: str) -> str:
+def _csv(contents: Contents) -> str:
     import pandas
 
-    frames = [_frame(each).assign(result=reported_kind(each)) for each in results]
+    frames = [_frame(each).assign(result=reported_kind(each)) for each in contents.results]
     cells = pandas.concat(frames, ignore_index=True).rename(columns=_inert)
     rows = [[_inert(value) for value in row] for row in cells.to_numpy()]
     return str(pandas.DataFrame(rows, columns=cells.columns, dtype=object).to_csv(index=False))
@@ -177,7 +190,7 @@ def _finite(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def _json(results: Sequence[Reported], title: str) -> str:
+def _json(contents: Contents) -> str:
     def entry(result: Reported) -> dict[str, Any]:
         frame = _frame(result)
         return {
@@ -188,11 +201,16 @@ def _json(results: Sequence[Reported], title: str) -> str:
             "provenance": origins_of(result),
         }
 
-    content = {"format_version": JSON_VERSION, "title": title, "results": [*map(entry, results)]}
+    content = {
+        "format_version": JSON_VERSION,
+        "title": contents.title,
+        "verdicts": contents.verdicts,
+        "results": [*map(entry, contents.results)],
+    }
     return json.dumps(_finite(plain(content)), indent=1, allow_nan=False)
 
 
-_FORMATS: dict[str, Callable[[Sequence[Reported], str], str]] = {
+_FORMATS: dict[str, Callable[[Contents], str]] = {
     ".html": _html,
     ".htm": _html,
     ".md": _markdown,

@@ -1,113 +1,109 @@
 """A sweep's own view: progress, plots, a sortable table, and a way into the explorer."""
 
-import contextvars
-import threading
 import time
 from typing import Any
 
 import ipywidgets as widgets
+from markupsafe import Markup
 
 from workbench.analysis.targets import find_target
-from workbench.api.shader import Shader
 from workbench.api.sweeping import sweep
+from workbench.exploring import subjects
+from workbench.exploring.background import wait_for_all
 from workbench.inspection.inspecting import available_inspector
-from workbench.measuring.problems import Entrant
-from workbench.model.configs import Config
-from workbench.model.errors import ArgumentError, WorkbenchError, refuse_unused
+from workbench.model.cancelling import Unwanted, cancelled_when
+from workbench.model.errors import ArgumentError, refuse_unused
 from workbench.model.results import headline_of, notes_of, table_of
-from workbench.tuning.sweep_result import Sweep, ledger_of, live_of
-from workbench.views import figures, markup, plots
-from workbench.views.attempts import Subject
-from workbench.views.background import Latest, Stale
-from workbench.views.base import View, button, error_html, row
+from workbench.tuning.gains import gains_of
+from workbench.tuning.sweep_result import Sweep, ledger_of, live_of, winners_of
+from workbench.views import figures, markup, sweep_plots
+from workbench.views.base import FIRST_RESULT_S, View, error_html, offer, row, tabs
+from workbench.views.cells import in_cell
 from workbench.views.explorer import Explorer
 from workbench.views.exploring import explorer_for
+from workbench.views.sheet import Sheet
 
-_ROWS_SHOWN = 200
+_ROWS_SHOWN, _ROWS_AT_REST = 200, 10
 _REDRAW_S = 0.7
-_FIRST_RESULT_S = 5.0
-
-
-def _dropdown(label: str, **settings: Any) -> Any:
-    return widgets.Dropdown(description=label, layout=widgets.Layout(width="230px"), **settings)
+_RANKED = "best first"
+_LEFT_TO_THE_EXPLORER = ("gb_per_s", "code_bytes", "subgroups_per_core", "samples", "finalist")
 
 
 class SweepView(View):
     """Made by `explore_sweep`. `result` grows while the sweep runs."""
 
     def __init__(self, result: Sweep | None = None) -> None:
+        super().__init__()
         self.result = result
         self.error: Exception | None = None
         self.explorer: Explorer | None = None
-        self._drawing, self._stopping = Latest(), threading.Event()
+        self._sweeping, self._drawing = self._lane(), self._lane()
+        self._is_running = self._is_stopped = self._has_own_row = False
         self._drawn = 0.0
-        self._thread: threading.Thread | None = None
-        self._bar = widgets.IntProgress(max=1, layout=widgets.Layout(width="300px"))
-        self._count, self._headline = widgets.Label(), widgets.HTML()
-        self._progress = row(self._bar, self._count, button("Stop", self.stop))
+        self._bar = widgets.IntProgress(max=1, layout={"width": "300px"})
+        self._count, self._headline = widgets.Label(), Sheet()
+        self._progress = row(self._bar, self._count, self._button("Stop", self.stop))
         self._progress.layout.display = "none"
-        self._x, self._y, self._device = _dropdown("Across"), _dropdown("Up"), _dropdown("Device")
-        self._sort, self._descending = (
-            _dropdown("Sort by"),
-            widgets.Checkbox(description="descending", indent=False),
+        self._x, self._y, self._device, self._sort = (
+            widgets.Dropdown(description=each) for each in ("Across", "Up", "Device", "Sort by")
         )
-        self._row = widgets.BoundedIntText(
-            description="Row", max=10**7, layout=widgets.Layout(width="170px")
+        self._descending = widgets.Checkbox(description="descending", indent=False)
+        self._row = widgets.BoundedIntText(description="Row", max=10**7, layout={"width": "130px"})
+        self._pages = [Sheet(picked=self._picked) for _ in range(3)]
+        self._tabs = tabs(
+            {
+                "Heat map": widgets.VBox([row(self._x, self._y, self._device), self._pages[0]]),
+                "Time and registers": self._pages[1],
+                "Table": widgets.VBox([row(self._sort, self._descending), self._pages[2]]),
+            }
         )
-        self._pages = [widgets.HTML() for _ in range(3)]
-        self._descending.layout.width = "120px"
-        pages = [
-            widgets.VBox([row(self._x, self._y, self._device), self._pages[0]]),
-            self._pages[1],
-            widgets.VBox([row(self._sort, self._descending), self._pages[2]]),
-        ]
-        self._tabs = widgets.Tab(
-            pages, titles=("Heat map", "Time and registers", "Table")
-        ).add_class("wb-tabs")
-        self._below = widgets.VBox()
-        opener = row(self._row, button("Open in the explorer", self._open_chosen))
-        super().__init__([self._headline, self._progress, self._tabs, opener, self._below])
+        opener = self._button("Open in the explorer", lambda: self.open_row(self._row.value))
+        hint = Sheet(markup.notes(["Or click a cell, a point or a row."]))
+        opening = row(self._row, opener, hint)
+        self._lay_out(self._headline, self._progress, self._tabs, opening, self._prompt)
         for control in (self._x, self._y, self._device, self._sort, self._descending):
             control.observe(self._redraw, "value")
         self._tabs.observe(self._redraw, "selected_index")
+        self._preset = 0
         self._redraw()
 
+    @property
+    def running(self) -> bool:
+        return self._is_running
+
     def wait(self, timeout_s: float | None = None) -> Sweep | None:
-        """Wait for the sweep to end, and give it."""
-        if self._thread is not None:
-            self._thread.join(timeout_s)
-        self._drawing.wait(timeout_s)
+        """Wait for the sweep to end, and give it. If the time runs out first, it is `running`.
+
+        An interrupt stops the sweep, which is then marked as `interrupted`.
+        """
+        try:
+            wait_for_all([self._sweeping.wait, self._drawing.wait], timeout_s)
+        except KeyboardInterrupt:
+            self.stop()
+            raise
         return self.result
 
     def stop(self) -> None:
-        """End the sweep after the row in hand, keeping what is done."""
-        self._stopping.set()
+        """End the sweep, keeping the rows that are done."""
+        self._is_stopped = True
+        super().stop()
 
     def open_row(self, index: int) -> Explorer:
         """Show a row of `result.frame` in the explorer."""
         result = self.result
         if result is None or index not in range(len(result)):
             raise ArgumentError(f"The sweep has no row {index}.")
-        ledger, problem_of = ledger_of(result), live_of(result).problem_of
-        config, device = ledger.config(ledger.rows[index]), ledger.rows[index].device
-        shader, problem = result.shader_for(config), problem_of and problem_of(config)
+        subject, device = subjects.of_row(result, index), ledger_of(result).rows[index].device
+        self._prompt.dismiss()
+        self._row.value, self._has_own_row = index, True
+        opened: Explorer = self._open_below(
+            lambda: explorer_for(subject, device=device, targets=live_of(result).target)
+        )
+        self.explorer = opened
+        return opened
 
-        def entrant(built: Shader, changed: Config, _push: object) -> Entrant:
-            assert problem is not None
-            return Entrant(built.name, built, Config(config | changed), problem)
-
-        if self.explorer is not None:
-            self.explorer.close()
-        subject = Subject(shader=shader, entrant=entrant if problem else None, args={})
-        self.explorer = explorer_for(subject, device=device)
-        self._below.children = [self.explorer]
-        return self.explorer
-
-    def _open_chosen(self) -> None:
-        try:
-            self.open_row(self._row.value)
-        except WorkbenchError as fault:
-            self._below.children = [widgets.HTML(markup.scoped(error_html(fault)))]
+    def _picked(self, index: int) -> None:
+        self._guarded(lambda: self.open_row(index))()
 
     def _start(self, arguments: tuple[Any, ...], named: dict[str, Any]) -> None:
         own = named.get("progress")
@@ -117,96 +113,112 @@ class SweepView(View):
                 own(result, total)
             self.result, self._bar.max, self._bar.value = result, total, len(result)
             self._count.value = f"{len(result):,} of {total:,}"
-            if self._stopping.is_set():
+            if self._is_stopped:
                 raise KeyboardInterrupt
-            # On this thread, so that drawing never takes a core while a candidate is timed.
+            # The sweep waits, so that drawing never takes a core while a candidate is timed.
             if time.monotonic() - self._drawn > _REDRAW_S:
-                self._draw(lambda: False)
+                self._redraw()
+                self._drawing.wait()
 
-        def work() -> None:
+        def work(_superseded: Unwanted) -> None:
+            has_ended, named["progress"] = False, advanced
             try:
-                named["progress"] = advanced
-                self.result = sweep(*arguments, **named)
+                with cancelled_when(lambda: self._is_stopped):
+                    self.result, has_ended = sweep(*arguments, **named), True
             except Exception as fault:  # The user's own functions run here too.
                 self.error = fault
-            self._progress.layout.display = "none"
-            self._redraw()
+            finally:
+                if self.result is not None and not has_ended:
+                    self.result.interrupted = True
+                self._is_running, self._progress.layout.display = False, "none"
+                self._redraw()
 
-        self._progress.layout.display = None
-        self._thread = threading.Thread(
-            target=contextvars.copy_context().run, args=(work,), daemon=True
-        )
-        self._thread.start()
+        self._is_running, self._progress.layout.display = True, None
+        self._sweeping.submit(work)
+
+    def close(self) -> None:
+        self._is_stopped, self._is_running = True, False
+        super().close()
 
     def _redraw(self, _change: Any = None) -> None:
         self._drawing.submit(self._draw)
 
-    def _draw(self, _stale: Stale) -> None:
+    def _draw(self, _superseded: Unwanted) -> None:
         result, page = self.result, self._tabs.selected_index or 0
-        said = (
-            markup.tag("div", headline_of(result), "wb-headline") + markup.notes(notes_of(result))
-            if result
-            else ""
-        )
-        self._headline.value = markup.scoped(said, error_html(self.error) if self.error else "")
+        self._headline.show(self._summary())
         if result:
-            table = table_of(result)
-            self._offer(self._x, ledger_of(result).keys, 0)
-            self._offer(
-                self._y, ledger_of(result).keys, -1 if len(ledger_of(result).keys) < 2 else 1
-            )
-            self._offer(self._device, list(result.frame["device"].dropna().unique()), 0)
-            self._offer(
-                self._sort,
-                list(table.columns),
-                list(table.columns).index("median_us" if "median_us" in table else "status"),
-            )
-            self._device.layout.display = None if len(self._device.options) > 1 else "none"
-            if not self._row.value and len(table):
-                self._row.value = int(table.index[0]) if not self._running() else 0
-            self._pages[page].value = markup.scoped(self._page(result, table, page))
+            table, keys = _table(result), ledger_of(result).keys
+            devices = list(result.frame["device"].dropna().unique())
+            offer(self._x, keys, keys[0])
+            offer(self._y, keys, keys[:2][-1])
+            offer(self._device, devices, next(iter(devices), None))
+            offer(self._sort, [_RANKED, *table.columns], _RANKED)
+            self._device.layout.display = None if len(devices) > 1 else "none"
+            self._preset_row(result)
+            self._pages[page].show(self._page(result, table, page))
+        self._update_copies()
         self._drawn = time.monotonic()
 
-    def _running(self) -> bool:
-        return bool(self._progress.layout.display != "none")
+    def _preset_row(self, result: Sweep) -> None:
+        """That of `.best`, until the user names another."""
+        self._has_own_row |= self._row.value != self._preset
+        best = next((row for row in winners_of(result) if row.device == self._device.value), None)
+        if best is not None and not self._has_own_row:
+            index = next(i for i, row in enumerate(ledger_of(result).rows) if row is best)
+            self._row.value = self._preset = index
 
-    def _page(self, result: Sweep, table: Any, page: int) -> Any:
+    def _page(self, result: Sweep, table: Any, page: int) -> Markup:
         x, y, device = self._x.value, self._y.value, self._device.value
         if page == 0:
-            return figures.svg(plots.plot_heatmap, result, x, None if y == x else y, device=device)
-        if page == 1:
-            return figures.svg(plots.plot_registers, result, device=device)
-        ordered = table.sort_values(
-            self._sort.value, ascending=not self._descending.value, kind="stable"
-        )
-        return markup.table(ordered.reset_index(names="row"), _ROWS_SHOWN)
-
-    @staticmethod
-    def _offer(dropdown: Any, choices: list[Any], default: int) -> None:
-        if list(dropdown.options) != choices:
-            before, dropdown.options = dropdown.value, choices
-            dropdown.value = before if before in choices else choices[default] if choices else None
-
-    def _static_html(self) -> Any:
-        result = self.wait(_FIRST_RESULT_S)
-        if not result:
-            return (
-                error_html(self.error)
-                if self.error
-                else markup.notes(["The sweep had no rows yet when this was shown."])
+            return figures.svg(
+                sweep_plots.plot_heatmap, result, x, None if y == x else y, device=device
             )
-        return markup.tag("div", headline_of(result), "wb-headline") + markup.table(
-            table_of(result), 10
-        )
+        if page == 1:
+            return figures.svg(sweep_plots.plot_registers, result, device=device)
+        if self._sort.value != _RANKED:
+            table = markup.ordered(table, self._sort.value, self._descending.value)
+        elif self._descending.value:
+            table = table[::-1]
+        shown = table.rename_axis("#" if "row" in table else "row").reset_index()
+        return markup.table(shown, _ROWS_SHOWN, picks=list(table.index))
+
+    def _summary(self) -> Markup:
+        result, failure = self.result, error_html(self.error) if self.error else Markup("")
+        if not result:
+            ended = "The sweep was stopped, with no rows." * self._is_stopped
+            return failure or markup.notes([ended or "The sweep has no rows yet."])
+        if self._is_running:
+            return markup.tag("div", f"So far. {headline_of(result)}", "wb-heading wb-note")
+        gains = [sentence for each in gains_of(result) for sentence in each.sentences]
+        headline = markup.tag("div", headline_of(result), "wb-headline")
+        return headline + markup.notes([*gains, *notes_of(result)]) + failure
+
+    def _await_first_result(self) -> None:
+        self.wait(FIRST_RESULT_S)
+
+    def _static_html(self) -> Markup:
+        result = self.result
+        if not result:
+            return self._summary()
+        plot = "" if self._is_running else figures.svg(sweep_plots.plot_heatmap, result)
+        return self._summary() + plot + markup.table(_table(result), _ROWS_AT_REST)
+
+
+def _table(result: Sweep) -> Any:
+    """Narrow enough for a laptop."""
+    table = table_of(result)
+    hidden = set(_LEFT_TO_THE_EXPLORER) - set(ledger_of(result).keys)
+    hidden -= {"gb_per_s"} if "gflop_per_s" not in table else set()
+    return table.drop(columns=list(hidden), errors="ignore") if "median_us" in table else table
 
 
 def explore_sweep(subject: Any, *arguments: Any, **named: Any) -> SweepView:
     """View a finished sweep; or, given the arguments of `sweep`, run one in the background."""
     if isinstance(subject, Sweep):
         refuse_unused("this sweep has run already.", arguments=arguments or None, **named)
-        return SweepView(subject)
-    view = SweepView()
+        return in_cell(lambda: SweepView(subject))
     if named.get("target") is None and not find_target(named.get("device")):
         named["target"] = available_inspector(named.get("device"))
+    view = in_cell(SweepView)
     view._start((subject, *arguments), named)
     return view

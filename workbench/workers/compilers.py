@@ -5,6 +5,7 @@ import threading
 from typing import Any
 
 from workbench.compiler.requests import Loaded, RejectedError, Reply, Request
+from workbench.model.cancelling import cancellation
 from workbench.model.copying import cores
 from workbench.model.errors import CompileError, CrashError, OutOfMemoryError, SpirvError
 from workbench.model.options import Settings, current
@@ -41,7 +42,7 @@ class _Pool:
                 made_for = setup
             # Someone is waiting on a lone compilation; a batch needs the cores for itself.
             worker.channel.spin_s = _SPIN_S if self._busy == 1 and cores() > 2 else 0.0
-            return worker.call(method, arguments, settings["compiler.timeout_s"])
+            return worker.call(method, arguments, settings["compiler.timeout_s"], cancellation())
         except (CrashError, OutOfMemoryError) as fault:
             if worker is not None:
                 worker.stop()

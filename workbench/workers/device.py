@@ -10,6 +10,7 @@ from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 
 import numpy as np
 
+from workbench.model.cancelling import cancellation
 from workbench.model.copying import copy_memory, cores
 from workbench.model.errors import CrashError, DeviceLostError, OutOfMemoryError, WorkbenchError
 from workbench.model.executor import Executor, Inspected
@@ -31,6 +32,8 @@ _SPIN_S = 0.02
 _CALL_S = 120.0
 _BACKSTOP_S = 5.0
 """The executor keeps a dispatch's deadline itself; the parent waits this much longer."""
+_CANCELLABLE = ("build_ahead", "prepare", "run", "time", "inspect")
+"""Transfers are not, since cleaning up after a cancellation needs them."""
 _DISPATCH_HINT = (
     " An index past a shared array or a buffer, or a bad address, is the usual cause. "
     ".sanitize() finds those."
@@ -44,6 +47,8 @@ class Tenant(Protocol):
     """Has data on a device that must outlive it."""
 
     def evacuate(self) -> None: ...
+
+    def back_up(self) -> bool: ...
 
 
 class _Owned:
@@ -255,7 +260,8 @@ class Device:
                 if worker is None:
                     result = self._executor.call(method.__name__, arguments)
                 else:
-                    result = worker.call(method.__name__, arguments, deadline_s)
+                    unwanted = cancellation() if method.__name__ in _CANCELLABLE else None
+                    result = worker.call(method.__name__, arguments, deadline_s, unwanted)
             except WorkbenchError as fault:
                 if fault.status in FATAL:
                     self.close(str(fault).split(". ")[0])

@@ -7,16 +7,19 @@ import socket
 import subprocess
 import sys
 import tempfile
+import time
 import weakref
 from collections.abc import Mapping, Sequence
 from typing import IO, Any
 
+from workbench.model.cancelling import Unwanted
 from workbench.model.errors import CrashError, TimedOutError
 from workbench.toolchain.paths import import_path
 from workbench.workers.channel import Channel
 
 START_TIMEOUT_S = 120.0
 _GRACE_S = 0.3
+_LISTEN_S = 0.05
 _LOG_TAIL_BYTES = 600
 
 
@@ -83,14 +86,22 @@ class Worker:
         self.alive = False
         self._finalizer()
 
-    def call(self, method: str, arguments: tuple[Any, ...], timeout_s: float) -> Any:
+    def call(
+        self,
+        method: str,
+        arguments: tuple[Any, ...],
+        timeout_s: float,
+        unwanted: Unwanted | None = None,
+    ) -> Any:
         """The method's result. A worker that dies or overruns is gone afterwards."""
+        if unwanted is not None and unwanted():
+            raise KeyboardInterrupt
         channel, waiting = self.channel, False
         result: Any
         try:
             channel.send((method, arguments))
             waiting = True
-            answered = channel.wait(timeout_s)
+            answered = self._wait(timeout_s, unwanted) if unwanted else channel.wait(timeout_s)
             waiting = False
             succeeded, result = channel.receive() if answered else (False, None)
         except (EOFError, ConnectionError):
@@ -108,12 +119,24 @@ class Worker:
             )
         raise result
 
+    def _wait(self, timeout_s: float, unwanted: Unwanted) -> bool:
+        """An unwanted call that is about to answer may do so, which spares the worker."""
+        deadline = time.monotonic() + timeout_s
+        while (left := deadline - time.monotonic()) > 0:
+            is_last = unwanted()
+            if self.channel.wait(min(_GRACE_S if is_last else _LISTEN_S, left)):
+                return True
+            if is_last:
+                self.stop()
+                raise KeyboardInterrupt
+        return False
+
     def _recover(self, waiting: bool) -> None:
         """After Ctrl-C, keep a worker that is about to answer, and with it the user's buffers."""
         answered = False
         try:
             with contextlib.suppress(EOFError, ConnectionError):
-                if waiting and self.channel.wait(_GRACE_S):
+                if waiting and self.alive and self.channel.wait(_GRACE_S):
                     fault = self.channel.receive()[1]
                     answered = getattr(fault, "status", "") not in FATAL
         finally:

@@ -1,0 +1,134 @@
+"""Real JupyterLab, in Chromium, as on a laptop: 1280 pixels wide, with the file browser open."""
+
+import os
+import re
+import secrets
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+
+import nbformat
+from playwright.sync_api import expect, sync_playwright
+
+from scripts.tools_for_tests import find_browser
+from tests.support import need, write
+
+# What a box hides of itself, or of which a part lies to the right of the notebook.
+CUT_OFF = """() => {
+    const edge = document.querySelector(".jp-Notebook").getBoundingClientRect().right;
+    const parts = ".wb-scroll, .lm-TabBar-tab, .lm-TabBar-tabLabel, label, select, button";
+    return [...document.querySelectorAll(`.wb-view :is(${parts})`)]
+        .filter((each) => each.offsetWidth && each.checkVisibility())
+        .filter((each) => each.scrollWidth > each.clientWidth + 1
+            || each.getBoundingClientRect().right > edge)
+        .map((each) => each.textContent.slice(0, 60));
+}"""
+
+
+class Lab:
+    def __init__(self, browser, address, token, folder):
+        self._browser, self._address, self._token = browser, address, token
+        self.folder, self.page, self._count = folder, None, 0
+
+    def open(self, *cells, height=1400):
+        """A new notebook in a new kernel, with its cells run."""
+        self._count += 1
+        self.notebook = self.folder / f"try-{self._count}.ipynb"
+        kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
+        cells = [*map(nbformat.v4.new_code_cell, cells)]
+        nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=kernel), self.notebook)
+        self.reopen(height)
+        self.do("notebook:run-all-cells")
+        return self.page
+
+    def reopen(self, height=1400):
+        """The last notebook as it is saved, with no kernel left from before."""
+        if self.page is not None:
+            self.page.evaluate("jupyterapp.serviceManager.sessions.shutdownAll()")
+            self.page.close()
+        page = self.page = self._browser.new_page(
+            viewport={"width": 1280, "height": height},
+            permissions=["clipboard-read", "clipboard-write"],
+        )
+        page.set_default_timeout(90_000)
+        page.goto(f"{self._address}/lab/tree/{self.notebook.name}?reset&token={self._token}")
+        self.idle()
+        return page
+
+    def idle(self):
+        self.page.get_by_text(re.compile(r"\| Idle")).wait_for()
+
+    def do(self, command, **arguments):
+        """Without waiting for it, since a cell may run for long."""
+        self.page.evaluate(
+            "([c, a]) => { jupyterapp.commands.execute(c, a) }", [command, arguments]
+        )
+
+    def run_cell(self, index):
+        self.page.evaluate(f"jupyterapp.shell.currentWidget.content.activeCellIndex = {index}")
+        self.do("notebook:run-cell")
+
+    def restart(self):
+        self.page.evaluate("jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
+        self.idle()
+
+    def save(self):
+        self.page.evaluate("jupyterapp.commands.execute('docmanager:save')")
+
+    def theme(self, name):
+        self.do("apputils:change-theme", theme=f"JupyterLab {name}")
+        self.page.locator(f"body[data-jp-theme-name='JupyterLab {name}']").wait_for()
+        expect(self.page.locator("#jupyterlab-splash")).to_have_count(0)
+
+    def tab(self, title, index=-1):
+        self.page.locator(".wb-tabs").get_by_role("tab", name=title, exact=True).nth(index).click()
+
+    def click(self, label):
+        self.page.get_by_role("button", name=label, exact=True).locator("visible=true").last.click()
+
+    def replace(self, old, new):
+        """Select `old` in the editor, and type `new` over it."""
+        self.page.get_by_role("textbox", name="Source").focus()
+        self.page.keyboard.press("Control+Home")
+        self.page.keyboard.press("Control+f")
+        self.page.keyboard.type(old)
+        self.page.keyboard.press("Enter")
+        self.page.keyboard.press("Escape")
+        self.page.keyboard.type(new)
+
+    def cut_off(self):
+        return self.page.evaluate(CUT_OFF)
+
+
+@contextmanager
+def jupyter_lab(folder):
+    """Served by `workbench lab` on a free local port."""
+    browser_path, token, private = find_browser(), secrets.token_hex(), folder / ".jupyter"
+    need(browser_path, "Chromium")
+    flags = ["--no-browser", "--ip=127.0.0.1", "--port=0", f"--IdentityProvider.token={token}"]
+    flags += [
+        "--LabApp.news_url=",
+        "--LabApp.extension_manager=readonly",
+        "--LabApp.expose_app_in_browser=True",
+    ]
+    flags += ["--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"]
+    environment = os.environ | {
+        f"JUPYTER_{name}_DIR": str(private / name) for name in ("RUNTIME", "CONFIG", "DATA")
+    }
+    quiet = "CONFIG/lab/user-settings/@jupyterlab/apputils-extension/notification"
+    write(private, {f"{quiet}.jupyterlab-settings": '{"fetchNews": "false"}'})
+    command = [sys.executable, "-m", "workbench", "lab", "--folder", folder, *flags]
+    log = folder / "lab.log"
+    with log.open("w") as said, subprocess.Popen(command, env=environment, stderr=said) as server:
+        try:
+            deadline = time.monotonic() + 90
+            while not (address := re.search(r"http://127.0.0.1:[1-9]\d*", log.read_text())):
+                assert server.poll() is None and time.monotonic() < deadline, log.read_text()
+                time.sleep(0.2)
+            with sync_playwright() as playwright:
+                expect.set_options(timeout=90_000)
+                browser = playwright.chromium.launch(executable_path=browser_path)
+                yield Lab(browser, address[0], token, folder)
+        finally:
+            server.terminate()

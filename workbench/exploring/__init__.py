@@ -1,0 +1,1 @@
+"""What the explorer does and keeps, without its widgets."""

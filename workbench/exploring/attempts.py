@@ -1,0 +1,179 @@
+"""One attempt: a state compiled, inspected, checked and timed."""
+
+import shlex
+import statistics
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+from workbench.api.shader import Shader
+from workbench.compiler.build import Recipe
+from workbench.compiler.passes import pipeline
+from workbench.compiler.presets import PREFIX, preset_in
+from workbench.compiler.sources import Overlay
+from workbench.exploring.state import (
+    BUILD,
+    CONSTANTS,
+    DEFINES,
+    GEOMETRY,
+    OPTIONS,
+    PARAMETERS,
+    PUSH,
+    State,
+)
+from workbench.exploring.subjects import Subject
+from workbench.inspection.inspecting import default_inspector
+from workbench.inspection.inspection import Inspection, with_assembly_alone
+from workbench.kernel.macros import check_defines
+from workbench.kernel.recipes import at_level, choice
+from workbench.kernel.specializing import settings_of
+from workbench.measuring.bench import Bench, measurements
+from workbench.measuring.measurement import Measurement
+from workbench.measuring.problems import Entrant
+from workbench.measuring.ratios import Ratio
+from workbench.model import options
+from workbench.model.configs import Config
+from workbench.model.errors import CompileError, WorkbenchError
+from workbench.model.files import clean
+from workbench.model.values import AnyArray
+from workbench.observing.soundness import Soundness
+from workbench.observing.trace import Trace
+from workbench.workers.devices import HeldDevice
+
+
+class Rematch(NamedTuple):
+    """An attempt's time over another's, from samples taken side by side."""
+
+    rival: "Attempt"
+    ratio: Ratio
+    margin: float
+
+
+@dataclass(kw_only=True, eq=False)
+class Attempt:
+    state: State
+    number: int = 0
+    """0 while it runs."""
+    created: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
+    changes: str = ""
+    """How it differs from the shader as it was given."""
+    sought: dict[str, str | None] = field(default_factory=dict)
+    """As in an `Overlay`."""
+    shader: Shader | None = None
+    entrant: Entrant | None = None
+    early_us: float | None = None
+    """The median of the first samples, once the output has passed."""
+    measurement: Measurement | None = None
+    inspections: list[Inspection] = field(default_factory=list)
+    refusals: list[str] = field(default_factory=list)
+    outputs: Mapping[Any, Any] | None = None
+    wrong: Mapping[Any, AnyArray] = field(default_factory=dict)
+    """By output, a mask of the elements at fault."""
+    error: Exception | None = None
+    rematch: Rematch | None = None
+    soundness: Soundness | None = None
+    trace: Trace | None = None
+    unobserved: list[str] = field(default_factory=list)
+    """Why any of those three could not be had."""
+
+    @property
+    def status(self) -> str:
+        return "ok" if self.error is None else str(getattr(self.error, "status", "error"))
+
+    @property
+    def includes(self) -> dict[str, str]:
+        return {path: text for path, text in self.sought.items() if text is not None}
+
+    @property
+    def is_unsound(self) -> bool:
+        return self.soundness is not None and not self.soundness.sound
+
+    def shed(self) -> None:
+        """Drop what is large, and of use only while the attempt is on screen."""
+        self.entrant, self.outputs, self.wrong, self.trace = None, None, {}, None
+        self.inspections = [with_assembly_alone(each) for each in self.inspections]
+
+
+def _recipe_for(subject: Subject, state: State, overlay: Overlay) -> Recipe:
+    recipe, how = subject.recipe, state.values(BUILD)
+    precompiled = isinstance(recipe.content, bytes)
+    if "passes" in how:
+        # Names of the shader's own passes stand for those; any other word is a built-in or a flag.
+        own = {each.name: each for each in recipe.passes}
+        words = shlex.split(how["passes"].replace(",", " "))
+        recipe = replace(recipe, passes=pipeline([own.get(w, w) for w in words], precompiled))
+    if "optimize" in how:
+        recipe = replace(recipe, optimize=choice("optimize", how["optimize"]))
+        if "passes" not in how:
+            recipe = replace(recipe, passes=at_level(recipe.passes, recipe.optimize, precompiled))
+    if precompiled:
+        return recipe
+    source, parameters = clean(state.source), recipe.parameters
+    if preset_in(source, recipe.name) != recipe.preset:
+        raise CompileError(
+            f"The comment '// {PREFIX}...' has changed, and is read only when a shader is loaded. "
+            "Save the file, and run the cell again."
+        )
+    return replace(
+        recipe,
+        content=source,
+        defines={**recipe.defines, **check_defines(state.values(DEFINES))},
+        parameters=None if parameters is None else {**parameters, **state.values(PARAMETERS)},
+        pinned={},  # So that a change to an included file counts too.
+        overlay=overlay,
+    )
+
+
+def shader_for(subject: Subject, state: State, overlay: Overlay) -> Shader:
+    shader = subject.compile(_recipe_for(subject, state, overlay))
+    return shader.configure(state.values(CONSTANTS, GEOMETRY))
+
+
+def entrant_of(subject: Subject, state: State, shader: Shader) -> Entrant:
+    assert subject.enter is not None
+    config = Config(settings_of(shader) | state.values(BUILD, GEOMETRY))
+    return subject.enter(shader, config, state.values(PUSH))
+
+
+def build(subject: Subject, attempt: Attempt) -> None:
+    """Compile, and ask each target."""
+    state = attempt.state
+    edits = {path: clean(text) for path, text in state.edits.items()}
+    attempt.shader = shader_for(subject, state, Overlay(edits, attempt.sought))
+    for target in state.targets or [default_inspector(state.device)]:
+        try:
+            attempt.inspections = [*attempt.inspections, attempt.shader.inspect(target)]
+        except WorkbenchError as fault:
+            attempt.refusals.append(str(fault))
+
+
+def measure(subject: Subject, attempt: Attempt, sampled: Callable[[], None]) -> None:
+    """Check, and time. `sampled` is called once `early_us` is known."""
+    shader, state = attempt.shader, attempt.state
+    assert shader is not None
+
+    def listen(samples_us: list[float]) -> bool:
+        if attempt.early_us is None:
+            attempt.early_us = statistics.median(samples_us)
+            sampled()
+        return False
+
+    attempt.entrant = entrant_of(subject, state, shader)
+    bench = Bench(state.device, options.current(), shows=True)
+    (outcome,) = bench.measure([attempt.entrant], listen)
+    if outcome.verdict is not None:
+        attempt.outputs, attempt.wrong = outcome.verdict.outputs, outcome.verdict.wrong
+    attempt.measurement = measurements([outcome])[0]
+
+
+def back_up_buffers(state: State) -> bool:
+    """Whether the user's buffers, also those of other cells, would now outlive the driver."""
+    with HeldDevice(state.device, options.current()) as device:
+        saved = [each.back_up() for each in list(device.tenants)]
+    return all(saved)
+
+
+def options_of(state: State) -> AbstractContextManager[None]:
+    return options.option_context(state.values(OPTIONS))

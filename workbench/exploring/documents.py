@@ -1,0 +1,92 @@
+"""A shader's files, as they were when they were last read or saved."""
+
+import os
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+
+from workbench.compiler.build import Recipe
+from workbench.compiler.sources import read_source
+from workbench.exploring.state import State
+from workbench.model import options
+from workbench.model.errors import StoreError, WorkbenchError
+from workbench.model.files import clean, encoding_of, replacing
+
+Texts = dict[str, str | None]
+"""By real path. None stands for a file that is missing, or cannot be read."""
+
+
+class ChangedOnDiskError(StoreError):
+    """Saving would replace a text that the editor has never had."""
+
+
+class Documents:
+    def __init__(self, recipe: Recipe) -> None:
+        self.has_source = isinstance(recipe.content, str)
+        self.path = os.path.realpath(recipe.path) if recipe.path and self.has_source else None
+        self.source = recipe.content if isinstance(recipe.content, str) else ""
+        self.is_gone = False
+        self.includes: Texts = {}
+        """With every place where one was sought in vain."""
+
+    def note(self, sought: Texts, edits: Mapping[str, str]) -> None:
+        """Take over what a compilation has read. An edited file stays as it was known."""
+        known = {p: self.includes[p] if p in self.includes else on_disk(p) for p in edits}
+        self.includes = {p: text for p, text in (sought | known).items() if p != self.path}
+
+    def changes(self) -> Texts:
+        """The files that are no longer as they are known, as they are now."""
+        known = dict(self.includes)
+        if self.path is not None:
+            known[self.path] = None if self.is_gone else self.source
+        return {path: now for path, text in known.items() if (now := on_disk(path)) != text}
+
+    def accept(self, texts: Mapping[str, str | None]) -> None:
+        self.includes = self.includes | {p: text for p, text in texts.items() if p != self.path}
+        if self.path is not None and self.path in texts:
+            text = texts[self.path]
+            self.is_gone, self.source = text is None, self.source if text is None else text
+
+    def unsaved(self, state: State) -> dict[str, str]:
+        texts = {p: text for p, text in state.edits.items() if text != self.includes.get(p)}
+        if self.path is not None and (self.is_gone or state.source != self.source):
+            texts[self.path] = state.source
+        return texts
+
+    def save(self, state: State, overwrite: bool) -> list[Path]:
+        texts, changed = self.unsaved(state), self.changes()
+        clashes = [path for path, text in texts.items() if changed.get(path) not in (None, text)]
+        if clashes and not overwrite:
+            raise ChangedOnDiskError(f"{' and '.join(clashes)} changed on disk since it was read.")
+        for path, text in texts.items():
+            write_source(Path(path), text)
+            self.accept({path: text})
+        return [Path(each) for each in texts]
+
+
+def on_disk(path: str) -> str | None:
+    try:
+        return read_source(path, options.current()["compiler.max_source_bytes"])
+    except (OSError, WorkbenchError):
+        return None
+
+
+def write_source(path: Path, text: str) -> None:
+    """A file that exists keeps its encoding, its line ends and its permissions."""
+    try:
+        old = path.read_bytes() if path.exists() else b""
+        encoding = "utf-8" if old.isascii() and b"\0" not in old else encoding_of(old)
+        end = "\r\n" if "\r\n" in old.decode(encoding, errors="replace") else "\n"
+        data = clean(text).replace("\n", end).encode(encoding)
+        if path.exists() and not os.access(path, os.W_OK):
+            raise StoreError(f"Cannot write {path}: it is read-only.")
+        with replacing(path) as partial:
+            partial.write_bytes(data)
+            if path.exists():
+                shutil.copymode(path, partial)
+    except UnicodeEncodeError as fault:
+        raise StoreError(
+            f"Cannot write {path}: its encoding, {encoding}, has no {fault.object[fault.start]!r}."
+        ) from None
+    except OSError as fault:
+        raise StoreError(f"Cannot write {path}: {fault.strerror}.") from None

@@ -1,0 +1,98 @@
+"""What is found out about an attempt once its result is on screen."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+from workbench.compiler.sources import Overlay
+from workbench.exploring.attempts import Attempt, Rematch, entrant_of, shader_for
+from workbench.exploring.standing import differences, obstacle
+from workbench.exploring.state import OPTIONS
+from workbench.exploring.subjects import Subject
+from workbench.inspection.inspection import costs_of
+from workbench.kernel.provenance import how_built, of_shader
+from workbench.measuring import profiling, ratios
+from workbench.model.errors import WorkbenchError
+from workbench.observing.sanitizer import sanitize
+from workbench.observing.tracer import trace
+
+_WORTH_OBSERVING = ("ok", "wrong_answer", "crashed")
+_IDLE_S = 0.3
+"""Instrumenting waits this long for another edit, as cancelling it may restart the driver."""
+
+
+class FollowUp(NamedTuple):
+    activity: str
+    do: Callable[[], None]
+    delay_s: float = 0.0
+    uses_device: bool = True
+
+
+def follow_ups(subject: Subject, attempt: Attempt, baseline: Attempt | None) -> list[FollowUp]:
+    """In the order in which they are wanted."""
+    steps = []
+    if attempt.inspections:
+        steps.append(FollowUp("Finding the lines' costs", partial(find_costs, attempt), 0, False))
+    if baseline is not None and _can_meet(attempt, baseline):
+        rematch = partial(_rematch, subject, attempt, baseline)
+        steps.append(FollowUp("Timing it beside the baseline", rematch))
+    if attempt.state.observes and attempt.entrant and attempt.status in _WORTH_OBSERVING:
+        if attempt.soundness is None:
+            steps.append(FollowUp("Sanitizing", partial(_sanitize, subject, attempt), _IDLE_S))
+        if attempt.trace is None:
+            steps.append(FollowUp("Tracing", partial(_trace, attempt)))
+    return steps
+
+
+def find_costs(attempt: Attempt) -> None:
+    for each in attempt.inspections:
+        costs_of(each).if_possible()
+
+
+def _can_meet(attempt: Attempt, rival: Attempt) -> bool:
+    """Side by side, both run under one set of options, and on one problem."""
+    new, old = attempt.measurement, rival.measurement
+    if attempt is rival or attempt.entrant is None or new is None or old is None:
+        return False
+    same_options = attempt.state.values(OPTIONS) == rival.state.values(OPTIONS)
+    return same_options and not obstacle(new, old) and not differences(new, old)
+
+
+def _rematch(subject: Subject, attempt: Attempt, rival: Attempt) -> None:
+    """A machine's speed drifts over a day, and only this cancels that."""
+    entrant, earlier = attempt.entrant, rival.measurement
+    assert entrant is not None and earlier is not None
+    try:
+        shader = rival.shader or shader_for(subject, rival.state, Overlay(rival.includes))
+        if how_built(of_shader(shader)) != how_built(earlier.provenance):
+            return  # It was kept from a call that built the shader another way.
+        old = replace(entrant_of(subject, rival.state, shader), name="the baseline")
+        found = profiling.compare({0: old, 1: entrant}, device=attempt.state.device)
+    except WorkbenchError as fault:
+        attempt.unobserved.append(f"It was not timed beside the baseline. {fault}")
+        return
+    ratio = ratios.paired_ratio(found.measurements[1].samples_us, found.measurements[0].samples_us)
+    attempt.rematch = Rematch(rival, ratio, found.margin)
+
+
+def _sanitize(subject: Subject, attempt: Attempt) -> None:
+    assert attempt.entrant is not None
+    bench = profiling.own_bench(attempt.state.device, None)
+    try:
+        attempt.soundness = sanitize(bench, attempt.entrant, subject.robust, shows=False)
+    except WorkbenchError as fault:
+        attempt.unobserved.append(f"It could not be sanitized. {fault}")
+
+
+def _trace(attempt: Attempt) -> None:
+    entrant = attempt.entrant
+    if entrant is None or attempt.soundness is None:
+        return  # What stopped the sanitizer would stop this too.
+    if len(entrant.steps()) > 1:
+        attempt.unobserved.append("Executions are counted only for a single dispatch.")
+        return
+    try:
+        attempt.trace = trace(profiling.own_bench(attempt.state.device, None), entrant, None)
+    except WorkbenchError as fault:
+        attempt.unobserved.append(f"It could not be traced. {fault}")

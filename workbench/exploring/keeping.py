@@ -1,0 +1,216 @@
+"""An explorer's work on disk, so that it outlives the kernel.
+
+Each explorer that has any work owns one folder, which it keeps locked. `work.json` holds what is in
+the editor, and each attempt has a compressed JSON file.
+"""
+
+import gzip
+import json
+import os
+import re
+import shutil
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+from filelock import FileLock, Timeout
+
+from workbench.api.stored import record_as_it_is, restored
+from workbench.exploring.attempts import Attempt, Rematch
+from workbench.exploring.documents import Texts
+from workbench.exploring.state import State
+from workbench.inspection.inspection import with_assembly_alone
+from workbench.measuring.ratios import Ratio
+from workbench.model.errors import StoreError, WorkbenchError
+from workbench.model.files import write_atomically
+from workbench.model.records import plain
+
+FORMAT_VERSION = 1
+_WORK = "work.json"
+_DAMAGE = (OSError, ValueError, EOFError, zlib.error)
+
+
+class Marks(msgspec.Struct, frozen=True):
+    """What tells that two explorers are of one shader. Any of them will do."""
+
+    path: str | None
+    """Relative to the folder of kept work, so that the two can move together."""
+    cell: str | None
+    digest: str
+
+    def match(self, other: "Marks") -> bool:
+        if self.path or other.path:
+            return self.path == other.path
+        return self.digest == other.digest or bool(self.cell and self.cell == other.cell)
+
+
+class Desk(msgspec.Struct, kw_only=True):
+    """All of the work but its attempts."""
+
+    format_version: int = FORMAT_VERSION
+    marks: Marks
+    updated: str
+    state: State
+    source: str
+    includes: Texts
+    """These two are the files that the edits in `state` were made on."""
+    attempts: int
+    baseline: int | None
+
+
+class _AttemptRecord(msgspec.Struct, kw_only=True):
+    number: int
+    created: str
+    changes: str
+    state: State
+    includes: Texts
+    status: str
+    message: str
+    refusals: list[str]
+    measurement: dict[str, Any] | None
+    inspections: list[dict[str, Any]]
+    soundness: dict[str, Any] | None
+    rematch: tuple[int, Ratio, float] | None
+    """With the rival's number."""
+
+
+class Kept(NamedTuple):
+    folder: Path
+    desk: Desk
+
+
+class Shelf:
+    """The kept work on one shader, and this explorer's own place among it."""
+
+    def __init__(self, root: Path, name: str, path: str | None, cell: str | None, digest: str):
+        self._shelf = root / re.sub(r"[^\w-]", "_", name)[:80]
+        self.marks = Marks(path and os.path.relpath(path, root), cell, digest)
+        self.folder = self._shelf / f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{os.urandom(3).hex()}"
+        self._lock = _lock_of(self.folder)
+
+    def offers(self) -> tuple[list[Kept], list[str]]:
+        """What no running explorer holds, newest first; and why any other cannot be offered."""
+        found, faults = [], []
+        for path in self._shelf.glob(f"*/{_WORK}"):
+            try:
+                with _lock_of(path.parent):
+                    desk = _desk_in(path)
+            except Timeout:
+                continue
+            except _DAMAGE as fault:
+                faults.append(f"The work in {path.parent} was left as it is: {fault}")
+                continue
+            if self.marks.match(desk.marks):
+                found.append(Kept(path.parent, desk))
+        return sorted(found, key=lambda each: each.desk.updated, reverse=True), faults
+
+    def write(self, desk: Desk, attempts: list[Attempt]) -> None:
+        with _writing(self.folder):
+            if not self._lock.is_locked:
+                self.folder.mkdir(parents=True, exist_ok=True)
+                self._lock.acquire()
+                if not (ignore := self._shelf / ".gitignore").exists():
+                    ignore.write_text("*\n")
+            for each in attempts:
+                data = gzip.compress(json.dumps(plain(_record_of(each))).encode(), 1)
+                write_atomically(self.folder / f"attempt-{each.number}.json.gz", data)
+            write_atomically(self.folder / _WORK, json.dumps(plain(desk)).encode())
+
+    def take(self, kept: Kept) -> tuple[Desk, dict[int, Attempt], list[str]]:
+        """Go on in that folder. Gives its work, and why any attempt could not be read."""
+        lock = _lock_of(kept.folder)
+        with _writing(kept.folder):
+            desk = _desk_in(kept.folder / _WORK)
+            lock.acquire()
+        self.close()
+        self.folder, self._lock = kept.folder, lock
+        attempts: dict[int, Attempt] = {}
+        faults = []
+        for number in range(1, desk.attempts + 1):
+            path = kept.folder / f"attempt-{number}.json.gz"
+            try:
+                content = json.loads(gzip.decompress(path.read_bytes()))
+                attempts[number] = _attempt_from(content, attempts)
+            except _DAMAGE as fault:
+                faults.append(f"Attempt {number} could not be read from {path}: {fault}")
+        return desk, attempts, faults
+
+    def close(self) -> None:
+        self._lock.release(force=True)
+
+
+def discard(folder: Path) -> None:
+    if folder.exists():
+        with _writing(folder), _lock_of(folder):
+            shutil.rmtree(folder)
+
+
+def _lock_of(folder: Path) -> FileLock:
+    return FileLock(folder / "lock", timeout=0, thread_local=False)
+
+
+@contextmanager
+def _writing(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except Timeout:
+        raise StoreError(f"Another explorer has the work in {folder} open.") from None
+    except OSError as fault:
+        raise StoreError(f"Cannot keep the work in {folder}: {fault.strerror}.") from None
+
+
+def _desk_in(path: Path) -> Desk:
+    content = json.loads(path.read_bytes())
+    version = content.get("format_version") if isinstance(content, dict) else None
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise ValueError(f"It has format version {version}, and needs a newer shader-workbench.")
+    return msgspec.convert(content, Desk)
+
+
+def _record_of(attempt: Attempt) -> _AttemptRecord:
+    def stored(result: Any) -> Any:
+        return result and record_as_it_is(result)
+
+    met = attempt.rematch
+    return _AttemptRecord(
+        number=attempt.number,
+        created=attempt.created,
+        changes=attempt.changes,
+        state=attempt.state,
+        includes=dict(attempt.includes),
+        status=attempt.status,
+        message=str(attempt.error or ""),
+        refusals=attempt.refusals,
+        measurement=stored(attempt.measurement),
+        inspections=[stored(with_assembly_alone(each)) for each in attempt.inspections],
+        soundness=stored(attempt.soundness),
+        rematch=None if met is None else (met.rival.number, met.ratio, met.margin),
+    )
+
+
+def _attempt_from(content: object, earlier: dict[int, Attempt]) -> Attempt:
+    def result(kind: str, stored: Any) -> Any:
+        return stored and restored(kind, stored, list)
+
+    record, error = msgspec.convert(content, _AttemptRecord), None
+    if record.status != "ok":
+        error = WorkbenchError(record.message)
+        error.status = record.status
+    met = record.rematch
+    return Attempt(
+        rematch=Rematch(earlier[met[0]], *met[1:]) if met and met[0] in earlier else None,
+        number=record.number,
+        created=record.created,
+        changes=record.changes,
+        state=record.state,
+        sought=record.includes,
+        error=error,
+        refusals=record.refusals,
+        measurement=result("measurement", record.measurement),
+        inspections=[result("inspection", each) for each in record.inspections],
+        soundness=result("soundness", record.soundness),
+    )

@@ -1,0 +1,274 @@
+"""An explorer without its widgets: it tries each state, and holds what came of them."""
+
+import threading
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from workbench.exploring import attempts, keeping
+from workbench.exploring.attempts import Attempt
+from workbench.exploring.background import Latest, wait_for_all
+from workbench.exploring.differences import changes_in
+from workbench.exploring.documents import Documents, Texts, on_disk
+from workbench.exploring.follow_ups import FollowUp, follow_ups
+from workbench.exploring.keeping import Desk, Kept, Shelf
+from workbench.exploring.state import State
+from workbench.exploring.subjects import Subject
+from workbench.model.cancelling import Unwanted, cancelled_when
+from workbench.model.errors import ArgumentError, CompileError, StoppedError, StoreError
+
+
+class Session:
+    """`moved` is called on any thread, whenever there is something new to show.
+
+    `state` is what the user has now. `revision` counts the times that something else than the user
+    has replaced its texts, and `news` the times that an attempt has gained something.
+    """
+
+    def __init__(
+        self,
+        subject: Subject,
+        state: State,
+        shelf: Shelf | None,
+        moved: Callable[[], None],
+        failed: Callable[[Exception], None],
+    ) -> None:
+        self.subject, self.state, self._start = subject, state, state
+        self.documents, self.revision, self.news = Documents(subject.recipe), 0, 0
+        self.attempts: dict[int, Attempt] = {}
+        self.latest: Attempt | None = None
+        self.good: Attempt | None = None
+        self.baseline: Attempt | None = None
+        self.compiled: Attempt | None = None
+        """The newest attempt that has a shader. It may still be running."""
+        self.activity = ""
+        """What is being done for the newest state. Empty when all is done."""
+        self.is_pending = False
+        """Whether the newest state still awaits its attempt."""
+        self.offers, self.warnings = shelf.offers() if shelf else ([], [])
+        self.unkept = ""
+        self.lock = threading.RLock()
+        self._shelf, self._moved = shelf, moved
+        self._trying, self._observing = Latest(failed), Latest(failed)
+        self._stopping = self._is_kept = False
+        self._first_includes: dict[str, str] = {}
+        self._count = 0
+        self._unwritten: list[Attempt] = []
+
+    def change(self, edit: Callable[[State], State], delay_s: float = 0.0) -> None:
+        with self.lock:
+            self.state = edit(self.state)
+            self.activity, self.is_pending, self._stopping = "Working", True, False
+            self._observing.cancel()
+            self._trying.submit(partial(self._try, self.state), delay_s)
+            self._keep()
+        self._moved()
+
+    def stop(self) -> None:
+        """What is running ends as an attempt with the status "stopped"."""
+        with self.lock:
+            self._stopping = True
+            self._observing.cancel()
+            self.activity = "Stopping" * self.is_pending
+        self._moved()
+
+    def close(self) -> None:
+        with self.lock:
+            self._trying.close()
+            self._observing.close()
+            self.activity, self._stopping = "", True
+            if self._shelf is not None:
+                self._shelf.close()
+            self._shelf = None
+
+    def wait(self, timeout_s: float | None, observed: bool) -> bool:
+        return wait_for_all([self._trying.wait, *[self._observing.wait] * observed], timeout_s)
+
+    def attempt(self, number: int) -> Attempt:
+        if number not in self.attempts:
+            raise ArgumentError(f"The attempts are 1 to {self._count}, not {number!r}.")
+        return self.attempts[number]
+
+    def pin(self, attempt: Attempt | None) -> None:
+        if attempt is not None and attempt.error is not None:
+            raise ArgumentError(f"Attempt {attempt.number} failed, so it cannot be the baseline.")
+        with self.lock:
+            self.baseline, latest = attempt, self.latest
+            if latest is not None and latest is not attempt and not self.is_pending:
+                self._stopping, latest.unobserved = False, []
+                self._follow_up(latest, follow_ups(self.subject, latest, attempt))
+            self._keep()
+        self._moved()
+
+    def restore(self, attempt: Attempt) -> None:
+        with self.lock:
+            texts = attempt.state.edits | attempt.includes
+            self.documents.accept({path: on_disk(path) for path in texts})
+            self._replace(replace(attempt.state, edits=texts))
+
+    def reload(self, changed: Texts) -> None:
+        """A file that has changed on disk wins over what the editor has of it."""
+        with self.lock:
+            self.documents.accept(changed)
+            edits = {path: text for path, text in self.state.edits.items() if path not in changed}
+            is_main = self.documents.path in changed and not self.documents.is_gone
+            source = self.documents.source if is_main else self.state.source
+            self._replace(replace(self.state, source=source, edits=edits))
+
+    def save(self, overwrite: bool) -> list[Path]:
+        with self.lock:
+            was_gone = self.documents.is_gone
+            written = self.documents.save(self.state, overwrite)
+            self.state = replace(self.state, edits={})
+            self._keep()
+            if was_gone:
+                self.change(lambda state: state)
+        self._moved()
+        return written
+
+    def resume(self, kept: Kept) -> None:
+        """Its attempts come first, and those of this explorer after them."""
+        assert self._shelf is not None
+        with self.lock:
+            own_folder, own = self._shelf.folder, list(self.attempts.values())
+            desk, earlier, faults = self._shelf.take(kept)
+            self.attempts, self._count = earlier, desk.attempts
+            self._unwritten, self._is_kept = [], True
+            for each in own:
+                self._add(each)
+            self.baseline = self.attempts.get(desk.baseline or 0, self.baseline)
+            self.offers, self.warnings = [], [*self.warnings, *faults]
+            # Edits come back with the texts that they were made on, so that Save sees a clash.
+            self.documents.accept(desk.includes)
+            source = self.documents.source
+            if desk.state.source != desk.source:
+                source, self.documents.source = desk.state.source, desk.source
+            self._replace(replace(desk.state, source=source))
+            if not self.unkept:
+                keeping.discard(own_folder)
+
+    def discard(self, kept: Kept) -> None:
+        keeping.discard(kept.folder)
+        self.offers = [each for each in self.offers if each is not kept]
+        self._moved()
+
+    def _replace(self, state: State) -> None:
+        known = self.documents.includes
+        edits = {path: text for path, text in state.edits.items() if text != known.get(path)}
+        self.revision += 1
+        self.change(lambda _: replace(state, edits=edits))
+
+    def _try(self, state: State, superseded: Unwanted) -> None:
+        attempt = Attempt(state=state)
+        try:
+            with attempts.options_of(state):
+                self._carry_out(attempt, superseded)
+        except KeyboardInterrupt:
+            attempt.error = StoppedError("It was stopped before it had a result.")
+        except (Exception, SystemExit) as fault:  # The user's own functions run here too.
+            attempt.error = fault if isinstance(fault, Exception) else RuntimeError(repr(fault))
+        with self.lock:
+            if superseded():
+                return
+            self._conclude(attempt)
+            steps = [] if self._stopping else follow_ups(self.subject, attempt, self.baseline)
+            self._follow_up(attempt, steps)
+            self._keep()
+            self._moved()
+
+    def _carry_out(self, attempt: Attempt, superseded: Unwanted) -> None:
+        def show() -> None:
+            if not superseded():
+                self.compiled, self.news = attempt, self.news + 1
+                self._moved()
+
+        if self.documents.is_gone:
+            raise CompileError(f"{self.documents.path} is gone, or cannot be read. Save writes it.")
+        with self._cancellable(attempt, superseded, uses_device=False):
+            attempts.build(self.subject, attempt)
+        if self.subject.enter is not None:
+            with self.lock:
+                self.documents.note(attempt.sought, self.state.edits)
+            show()
+            with self._cancellable(attempt, superseded, uses_device=True):
+                attempts.measure(self.subject, attempt, show)
+
+    def _cancellable(
+        self, attempt: Attempt, superseded: Unwanted, uses_device: bool
+    ) -> AbstractContextManager[None]:
+        """Cancelling may end the driver, so a mere edit does it only where no data is lost."""
+        is_safe = not uses_device or attempts.back_up_buffers(attempt.state)
+        return cancelled_when(lambda: self._stopping or (is_safe and superseded()))
+
+    def _conclude(self, attempt: Attempt) -> None:
+        if attempt.shader is not None or attempt.sought:
+            self.documents.note(attempt.sought, self.state.edits)
+        if not self.attempts:
+            self._first_includes = attempt.includes
+        attempt.changes = changes_in(attempt, self._start, self._first_includes)
+        on_screen = {self.good, self.latest, self.compiled}
+        self._add(attempt)
+        self.latest, self.is_pending, self.news = attempt, False, self.news + 1
+        if attempt.shader is not None:
+            self.compiled = attempt
+        elif self.compiled is not None and not self.compiled.number:  # That one was superseded.
+            self.compiled = next((a for a in reversed(self.attempts.values()) if a.shader), None)
+        if attempt.error is None:
+            self.good, self.baseline = attempt, self.baseline or attempt
+        for each in on_screen - {self.good, self.latest, self.compiled}:
+            if each is not None:
+                each.shed()
+
+    def _add(self, attempt: Attempt) -> None:
+        attempt.number = self._count = self._count + 1
+        self.attempts = self.attempts | {attempt.number: attempt}
+        self._unwritten.append(attempt)
+
+    def _follow_up(self, attempt: Attempt, steps: list[FollowUp]) -> None:
+        """Start the first of `steps`, which starts the next. Hold the lock."""
+
+        def task(superseded: Unwanted) -> None:
+            rest: list[FollowUp] = []
+            try:
+                with attempts.options_of(attempt.state):
+                    with self._cancellable(attempt, superseded, steps[0].uses_device):
+                        steps[0].do()
+                    rest = steps[1:]
+            finally:
+                with self.lock:
+                    self.news += 1
+                    self._unwritten.append(attempt)
+                    self._keep()
+                    if not superseded():
+                        self._follow_up(attempt, rest)
+                self._moved()
+
+        self.activity = steps[0].activity if steps else ""
+        if steps:
+            self._observing.submit(task, steps[0].delay_s)
+
+    def _keep(self) -> None:
+        """An explorer that was only looked at leaves nothing behind."""
+        self._is_kept |= self.state != self._start or self._count > 1
+        if self._shelf is None:
+            self._unwritten = []
+        if self._shelf is None or not self._is_kept:
+            return
+        desk = Desk(
+            marks=self._shelf.marks,
+            updated=datetime.now(UTC).isoformat(timespec="milliseconds"),
+            state=self.state,
+            source=self.documents.source,
+            includes={path: self.documents.includes.get(path) for path in self.state.edits},
+            attempts=self._count,
+            baseline=self.baseline.number if self.baseline else None,
+        )
+        try:
+            self._shelf.write(desk, list(dict.fromkeys(self._unwritten)))
+            self._unwritten, self.unkept = [], ""
+        except StoreError as fault:
+            self.unkept = str(fault)

@@ -1,0 +1,150 @@
+"""What an explorer is about: a shader, and the problem that any variation of it is tried on."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from workbench.api.dispatches import Dispatch, edited, problem_of
+from workbench.api.operators import Operator, definition_of
+from workbench.api.shader import Shader
+from workbench.compiler.build import Recipe
+from workbench.execution.snapshots import Snapshots
+from workbench.exploring.state import GEOMETRY, OPTIONS, Setting
+from workbench.kernel import specializing
+from workbench.kernel.arguments import triple
+from workbench.kernel.kernel import built, interface_of, rebuilt, recipe_of, runnable
+from workbench.kernel.recipes import file_recipe
+from workbench.measuring.problems import Entrant, Given, Launch, Standard, pose
+from workbench.model import options
+from workbench.model.configs import Config
+from workbench.model.errors import WorkbenchError
+from workbench.observing.sanitizer import Robust
+from workbench.tuning.sweep_result import Sweep, ledger_of, live_of
+from workbench.workers.devices import DeviceChoice
+
+Enter = Callable[[Shader, Config, Mapping[str, Any]], Entrant]
+"""Takes the shader, its configuration and the changed push constants."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Subject:
+    recipe: Recipe
+    compile: Callable[[Recipe], Shader]
+    """It also applies what the call has set beyond the recipe, such as constants."""
+    shader: Shader | None
+    """As it was given. None if that does not compile."""
+    enter: Enter | None = None
+    args: Mapping[Any, Any] = field(default_factory=dict)
+    """Those among which push constants can be changed."""
+    given: Given = field(default_factory=Given)
+    settings: tuple[Setting, ...] = ()
+    """What is set from the start."""
+    robust: Robust = None
+
+
+def of_shader(shader: Shader) -> Subject:
+    return Subject(recipe=recipe_of(shader), compile=partial(rebuilt, shader), shader=shader)
+
+
+def of_file(path: Path) -> Subject:
+    """A source that does not compile is there to be mended."""
+    recipe = file_recipe(path, {})
+    try:
+        return of_shader(runnable(built(Shader, recipe)))
+    except WorkbenchError:
+        if isinstance(recipe.content, bytes):
+            raise
+        return Subject(recipe=recipe, compile=partial(built, Shader), shader=None)
+
+
+def on_arguments(
+    subject: Subject, args: Mapping[Any, Any], launch: Launch, standard: Standard
+) -> Subject:
+    snapshots = Snapshots()
+
+    def enter(shader: Shader, config: Config, changed: Mapping[str, Any]) -> Entrant:
+        values = {**args, **changed}
+        members = interface_of(shader).push_members
+        config = Config({m.name: values[m.name] for m in members if m.name in values} | config)
+        # A function gives new arrays each time, which shared snapshots would hold for ever.
+        shared = None if callable(standard.get("expect")) else snapshots
+        return Entrant(shader.name, shader, config, pose(values, launch, standard, config, shared))
+
+    return replace(subject, enter=enter, args=args, given=Given(args=args, standard=standard))
+
+
+def of_dispatch(dispatch: Dispatch, standard: Standard) -> Subject:
+    dispatch.args  # noqa: B018 - raises now if it has no data
+    return _on_dispatch(of_shader(dispatch.shader), partial(edited, dispatch), dispatch, standard)
+
+
+def in_place_of(
+    subject: Subject, dispatch: Dispatch, size: Any, groups: Any, standard: Standard
+) -> Subject:
+    """For a source that does not compile yet, and so cannot be fitted to the dispatch yet."""
+    fit = partial(dispatch.with_shader, size=size, groups=groups)
+    fitting = replace(subject, compile=lambda recipe: fit(subject.compile(recipe)).shader)
+    return _on_dispatch(fitting, fit, dispatch, standard)
+
+
+def _on_dispatch(
+    subject: Subject, fit: Callable[[Shader], Dispatch], dispatch: Dispatch, standard: Standard
+) -> Subject:
+    def enter(shader: Shader, config: Config, _changed: Mapping[str, Any]) -> Entrant:
+        own = fit(shader)
+        return Entrant(shader.name, own.shader, config, problem_of(own, standard, config))
+
+    return replace(subject, enter=enter, given=Given(dispatch=dispatch, standard=standard))
+
+
+def of_operator(
+    op: Operator,
+    shader: Shader,
+    args: Mapping[str, Any] | None,
+    standard: Standard,
+    device: DeviceChoice,
+) -> Subject:
+    definition = definition_of(op)
+    inputs = definition.inputs(**args) if args else op.sample(device)
+    first = definition.problem(inputs, standard, specializing.settings_of(shader))
+
+    def enter(shader: Shader, config: Config, _changed: Mapping[str, Any]) -> Entrant:
+        follows = callable(standard.get("expect"))
+        problem = definition.problem(inputs, standard, config) if follows else first
+        return Entrant(shader.name, shader, config, problem)
+
+    given = Given(operator=op, args=args, standard=standard, device=device)
+    return replace(of_shader(shader), enter=enter, given=given)
+
+
+def of_row(sweep: Sweep, index: int) -> Subject:
+    """The sweep's own shader, with the row's values and the sweep's options set."""
+    ledger, live = ledger_of(sweep), live_of(sweep)
+    shader, row, problem_of = live.shader, ledger.config(ledger.rows[index]), live.problem_of
+    assert isinstance(shader, Shader)
+
+    def enter(shader: Shader, config: Config, _changed: Mapping[str, Any]) -> Entrant:
+        assert problem_of is not None
+        point = Config({key: config.get(key, value) for key, value in row.items()})
+        return Entrant(shader.name, shader, Config(row | config), problem_of(point))
+
+    roles = {key: specializing.role(shader, key) for key in row if key not in ledger.problem_keys}
+    how_built = {key: row[key] for key, role in roles.items() if role == "option"}
+    own = {key: row[key] for key in roles if key not in how_built and row[key] is not None}
+    if "local_size" in own:
+        sides = triple(own.pop("local_size"), "local_size", 1)
+        own = dict(zip(specializing.AXES, sides, strict=True)) | own
+    settings = [Setting(roles.get(key) or GEOMETRY, key, value) for key, value in own.items()]
+    now, then = options.current(), {**sweep.options, "vulkan.timeout_s": live.timeout_s}
+    changed = (key for key in now if then.get(key, now[key]) != now[key])
+    settings += [Setting(OPTIONS, key, then[key]) for key in changed if key != "vulkan.device"]
+    return replace(
+        of_shader(shader),
+        recipe=specializing.recipe_for(shader, how_built),
+        enter=enter if problem_of else None,
+        given=live.given,
+        settings=tuple(settings),
+        robust=live.robust,
+    )

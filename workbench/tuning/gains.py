@@ -1,0 +1,63 @@
+"""What a sweep's winner gains over the configuration that the sweep started from."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from workbench.model.results import duration
+from workbench.tuning.rows import Row
+from workbench.tuning.sweep_result import Sweep, ledger_of, winners_of
+
+
+class Gain(NamedTuple):
+    winner: Mapping[Any, Any]
+    """The configuration, without the problem's keys."""
+    sentences: list[str]
+
+
+def gains_of(sweep: Sweep) -> list[Gain]:
+    """One for each device that has a winner."""
+    return [_gain(sweep, best) for best in winners_of(sweep)]
+
+
+def _gain(sweep: Sweep, best: Row) -> Gain:
+    ledger = ledger_of(sweep)
+
+    def keys_of(row: Row, problem: bool) -> dict[Any, Any]:
+        return {
+            k: v for k, v in ledger.config(row).items() if (k in ledger.problem_keys) == problem
+        }
+
+    own = [row for row in ledger.rows if row.device == best.device]
+    start = [r for r in own if ledger.start and list(keys_of(r, False).values()) == ledger.start]
+    said, rival = [], "the start"
+    if not any(row.median_us for row in start):
+        first = next(row for row in own if row.median_us)
+        why = f"its status is {start[0].status}" if start else "it is not among the rows"
+        said.append(f"The shader as it was given has no time, since {why}.")
+        start = [row for row in own if ledger.part(row, False) == ledger.part(first, False)]
+        rival = "the first configuration that was timed"
+    rival += f" ({_listed(keys_of(start[0], False))})"
+    if ledger.part(start[0], False) == ledger.part(best, False):
+        return Gain(keys_of(best, False), [*said, f"The winner is {rival}."])
+    before = {ledger.part(row, True): row for row in start if row.median_us}
+    for row in own:
+        old = before.get(ledger.part(row, True))
+        if old and row.median_us and ledger.part(row, False) == ledger.part(best, False):
+            size = f"At {_listed(keys_of(row, True))}, the" if ledger.problem_keys else "The"
+            said.append(
+                f"{size} winner is {old.time_us / row.time_us:.3g}× as fast as {rival}: "
+                f"{duration(row.time_us)} against {duration(old.time_us)}. {_basis(old, row)}"
+            )
+    return Gain(keys_of(best, False), said)
+
+
+def _basis(old: Row, new: Row) -> str:
+    if old.finalist and new.finalist:
+        return "The two were timed side by side."
+    if "abandoned" in (old.stopped_by, new.stopped_by):
+        return "That is rough: the slower one was timed apart, and abandoned after a few samples."
+    return "The two were timed in separate runs."
+
+
+def _listed(config: Mapping[Any, Any]) -> str:
+    return ", ".join(f"{key}={value}" for key, value in config.items())

@@ -1,0 +1,66 @@
+"""What an explorer asks before it writes over a file, or takes up earlier work."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import ipywidgets as widgets
+
+from workbench.exploring.documents import ChangedOnDiskError
+from workbench.exploring.keeping import Kept
+from workbench.exploring.session import Session
+from workbench.model.files import user_path
+from workbench.views import markup
+from workbench.views.base import Prompt
+from workbench.views.history_page import local_time
+
+
+def write_unless_there(prompt: Prompt, name: str, write: Callable[[Path], object]) -> None:
+    path = user_path(name.strip()).absolute()
+
+    def go_ahead() -> None:
+        write(path)
+        prompt.say(markup.notes([f"Wrote {path}"]))
+
+    if path.is_file():
+        prompt.say(f"{path} exists.", {"Overwrite": go_ahead}, refusal="Cancel")
+    else:
+        go_ahead()
+
+
+def save_files(prompt: Prompt, session: Session) -> None:
+    try:
+        session.save(overwrite=False)
+    except ChangedOnDiskError as fault:
+        answers = {
+            "Overwrite": lambda: session.save(overwrite=True),
+            "Load the file": lambda: session.reload(session.documents.changes()),
+        }
+        prompt.say(str(fault), answers, refusal="Cancel")
+
+
+def offer_kept_work(prompt: Prompt, session: Session) -> None:
+    if not (offers := session.offers):
+        return
+    chosen = widgets.Dropdown(options=[(_about(each), at) for at, each in enumerate(offers)])
+
+    def discard(kept: Kept) -> None:
+        session.discard(kept)
+        offer_kept_work(prompt, session)
+
+    def confirm() -> None:
+        kept = offers[chosen.value]
+        answers = {
+            "Delete": lambda: discard(kept),
+            "Back": lambda: offer_kept_work(prompt, session),
+        }
+        prompt.say(f"Delete the work of {_about(kept)}?", answers, refusal="Not now")
+
+    answers = {"Resume": lambda: session.resume(offers[chosen.value]), "Discard": confirm}
+    prompt.say("Earlier work on this shader was kept.", answers, chosen, "Not now")
+
+
+def _about(kept: Kept) -> str:
+    desk = kept.desk
+    is_edited = desk.state.source != desk.source or bool(desk.state.edits)
+    count = f"{desk.attempts:,} attempt{'s' * (desk.attempts != 1)}"
+    return f"{local_time(desk.updated)}: {count}{', unsaved edits' * is_edited}"

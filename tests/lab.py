@@ -26,6 +26,23 @@ CUT_OFF = """() => {
 }"""
 
 
+# From the next key to the first time of its attempt on screen, and to the final one.
+STOPWATCH = """() => {
+    const heading = () => document.querySelector(".wb-view .wb-heading");
+    const before = heading().innerText.match(/attempt \\d+/)[0];
+    window.waited = new Promise((resolve) => document.addEventListener("keydown", (key) => {
+        let first;
+        const look = () => {
+            const text = heading().innerText, waited = performance.now() - key.timeStamp;
+            const isFinal = /attempt \\d+/.test(text) && !text.includes(before + " ");
+            first ??= isFinal || text.startsWith("about") ? waited : undefined;
+            if (isFinal) resolve([first, waited]); else requestAnimationFrame(look);
+        };
+        requestAnimationFrame(look);
+    }, {once: true, capture: true}));
+}"""
+
+
 class Lab:
     def __init__(self, browser, address, token, folder):
         self._browser, self._address, self._token = browser, address, token
@@ -78,7 +95,9 @@ class Lab:
 
     def theme(self, name):
         self.do("apputils:change-theme", theme=f"JupyterLab {name}")
-        self.page.locator(f"body[data-jp-theme-name='JupyterLab {name}']").wait_for()
+        self.page.locator(f"body[data-jp-theme-name='JupyterLab {name}']").wait_for(
+            state="attached"
+        )
         expect(self.page.locator("#jupyterlab-splash")).to_have_count(0)
 
     def tab(self, title, index=-1):
@@ -89,13 +108,20 @@ class Lab:
 
     def replace(self, old, new):
         """Select `old` in the editor, and type `new` over it."""
-        self.page.get_by_role("textbox", name="Source").focus()
+        self.page.get_by_role("textbox", name="Source", exact=True).focus()
         self.page.keyboard.press("Control+Home")
         self.page.keyboard.press("Control+f")
         self.page.keyboard.type(old)
         self.page.keyboard.press("Enter")
         self.page.keyboard.press("Escape")
         self.page.keyboard.type(new)
+
+    def time_key(self, key):
+        """Milliseconds from a key in the editor to a time on screen, and to the final time."""
+        expect(self.page.locator(".wb-view .wb-status")).to_have_text("Up to date.")
+        self.page.evaluate(STOPWATCH)
+        self.page.keyboard.press(key)
+        return self.page.evaluate("window.waited")
 
     def cut_off(self):
         return self.page.evaluate(CUT_OFF)

@@ -1,112 +1,175 @@
-"""Real JupyterLab, in Chromium."""
+"""The views in real JupyterLab, in Chromium."""
 
-import os
+import io
 import re
-import secrets
-import subprocess
-import sys
-import time
-from contextlib import contextmanager
+import statistics
 
-import nbformat
-from playwright.sync_api import expect, sync_playwright
+import pytest
+from PIL import Image
+from playwright.sync_api import expect
 
-from scripts.tools_for_tests import find_browser
-from tests.support import CHAIN, ROOT, need, slow, source
+from tests.lab import jupyter_lab
+from tests.support import CHAIN, ROOT, slow, source, write
 
-CELL = f"""
+START = """
 import numpy as np, workbench as wb
-shader = wb.compile({source(CHAIN)!r}, name="chain").specialize(local_size=64)
-wb.explore(shader, {{"result": np.zeros(4096), "half_": 0.5}}, size=4096, expect={{"result": 2}})
+args = dict(result=np.zeros(4096), half_=0.5)
 """
+EXPLORE = START + 'wb.explore("{}", args, size=4096, expect=dict(result=2))'
+SOURCE = source(CHAIN).replace("_id = 0", " = 64")
 
 
-@contextmanager
-def jupyter_lab(folder, notebook, **page_settings):
-    """A page with `notebook` open, served by `workbench lab` on a free local port."""
-    browser_path, token, private = find_browser(), secrets.token_hex(), folder / ".jupyter"
-    need(browser_path, "Chromium")
-    flags = ["--no-browser", "--ip=127.0.0.1", "--port=0", f"--IdentityProvider.token={token}"]
-    flags += [
-        "--LabApp.news_url=",
-        "--LabApp.extension_manager=readonly",
-        "--LabApp.expose_app_in_browser=True",
-    ]
-    flags += ["--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"]
-    environment = os.environ | {
-        f"JUPYTER_{name}_DIR": str(private / name) for name in ("RUNTIME", "CONFIG")
-    }
-    command = [sys.executable, "-m", "workbench", "lab", "--folder", folder, *flags]
-    log = folder / "lab.log"
-    with log.open("w") as said, subprocess.Popen(command, env=environment, stderr=said) as server:
-        try:
-            deadline = time.monotonic() + 90
-            while not (address := re.search(r"http://127.0.0.1:[1-9]\d*", log.read_text())):
-                assert server.poll() is None and time.monotonic() < deadline, log.read_text()
-                time.sleep(0.2)
-            with sync_playwright() as playwright:
-                page = playwright.chromium.launch(executable_path=browser_path).new_page(
-                    **page_settings
-                )
-                page.set_default_timeout(90_000)
-                expect.set_options(timeout=90_000)
-                page.goto(f"{address[0]}/lab/tree/{notebook}?token={token}")
-                page.get_by_text(re.compile(r"\| Idle")).wait_for()
-                yield page
-        finally:
-            server.terminate()
+@pytest.fixture(scope="module")
+def lab(tmp_path_factory, radv):
+    with jupyter_lab(tmp_path_factory.mktemp("lab")) as opened:
+        yield opened
 
 
-@contextmanager
-def running(cell, folder):
-    kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
-    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell)], metadata=kernel)
-    nbformat.write(notebook, folder / "try.ipynb")
-    with jupyter_lab(folder, "try.ipynb") as page:
-        page.evaluate("jupyterapp.commands.execute('notebook:run-all-cells')")
-        yield page
+def live(lab, selector=""):
+    return lab.page.locator(f".wb-view {selector}".strip())
+
+
+def settled(lab, attempt):
+    expect(live(lab, ".wb-heading")).to_contain_text(re.compile(f"attempt {attempt} .*Up to date"))
+
+
+def test_a_tuning_job_across_a_restart(lab):
+    main = SOURCE.replace("void main", '#include "one.h"\nvoid main').replace("1.0;", "ONE;")
+    write(lab.folder, {"job.comp": main, "one.h": "#define ONE 1.0\n"})
+    page = lab.open(EXPLORE.format("job.comp"))
+    settled(lab, 1)
+    editor, place = live(lab, ".wb-editor"), live(lab, ".wb-editor").bounding_box()
+    expect(
+        live(
+            lab,
+            ".wb-executions",
+        )
+        .get_by_text("4.1K")
+        .first
+    ).to_be_visible()
+
+    live(lab, ".wb-source-pane .cm-line").filter(has_text="result[gl_").click()
+    expect(live(lab, ".wb-listing-pane .wb-linked").last).to_contain_text("buffer_store")
+    live(lab, ".wb-listing-pane .cm-line").filter(has_text="v_cvt_f32").first.click()
+    expect(live(lab, ".wb-source-pane .wb-linked")).to_contain_text("float x =")
+
+    lab.tab("Statistics")
+    live(lab).get_by_text("As the driver reports them").click()
+    page.get_by_label("ROUNDS", exact=True).fill("20000")
+    expect(live(lab, ".wb-heading")).to_contain_text(re.compile("▼ slower.* paired"))
+    expect(live(lab, ".wb-tabs")).to_contain_text("baseline")
+    expect(live(lab, "details[open]")).to_contain_text("As the driver reports them")
+
+    lab.replace("ONE;", "oops;")
+    expect(live(lab, ".cm-line.wb-wrong")).to_contain_text("oops;")
+    expect(live(lab, ".wb-error")).to_contain_text("'oops' : undeclared identifier")
+    assert editor.bounding_box() == place
+    lab.replace("oops;", "ONE;")
+    lab.click("one.h")
+    lab.replace("1.0", "(0.5 + 0.5)")
+    page.keyboard.press("Tab")
+    expect(live(lab, ".wb-file").last).to_have_text("one.h ●")
+    expect(live(lab, ".wb-status")).to_have_text("Up to date.")
+
+    lab.restart()
+    expect(page.get_by_text("This view has lost its kernel")).to_be_visible()
+    lab.run_cell(0)
+    lab.click("Resume")
+    expect(page.get_by_label("ROUNDS", exact=True)).to_have_value("20000")
+    expect(live(lab, ".wb-heading")).to_contain_text(re.compile("▼ slower.* paired.*Up to date"))
+    lab.click("Save")
+    expect(live(lab, ".wb-file").last).to_have_text("one.h")
+    assert (lab.folder / "one.h").read_text() == "    #define ONE (0.5 + 0.5)\n"
+
+    lab.click("Show Python")
+    lab.click("Copy")
+    assert "'ROUNDS': 20000" in page.evaluate("navigator.clipboard.readText()")
+    lab.click("Export report")
+    expect(page.get_by_text("job-report.html").last).to_contain_text("Wrote")
+    assert "ROUNDS=20000" in (lab.folder / "job-report.html").read_text()
+
+    lab.save()
+    page = lab.reopen()
+    expect(page.locator(".wb-copy")).to_be_visible()
+    expect(page.locator(".wb-copy")).to_contain_text("▼ slower")
+    expect(page.get_by_text(re.compile("Error displaying widget|Loading widget"))).to_be_hidden()
 
 
 @slow
-def test_from_a_capture_s_ranking_to_the_explorer(tmp_path, radv):
+def test_a_key_s_result_is_on_screen_within_half_a_second(lab):
+    write(lab.folder, {"keys.comp": SOURCE.replace("1.0;", "1.0 + 0.1e-20 * x;")})
+    page = lab.open(EXPLORE.format("keys.comp"))
+    settled(lab, 1)
+    lab.replace("+ 0.", "+ 0.")
+    waits = []
+    for key in "23456":
+        waits.append(lab.time_key(key)[0])
+        page.keyboard.press("ArrowLeft")
+    assert statistics.median(waits) < 500
+
+
+@slow
+def test_typing_a_fraction_and_nothing_cut_off(lab):
+    cell = 'wb.explore(wb.registry["saxpy"], dict(x=np.ones(9), y=np.zeros(9), a=1, n=9), 9, flops=1, bytes=1, expect=lambda a: dict(y=0.5))'
+    page = lab.open(START + cell)
+    expect(live(lab, ".wb-headline")).to_contain_text("Wrong answer")
+    page.get_by_label("a", exact=True).clear()
+    page.keyboard.type("0.5", delay=400)
+    expect(live(lab, ".wb-heading")).to_contain_text(re.compile("output checked.*Up to date"))
+    for title in live(lab).get_by_role("tab").all_inner_texts():
+        lab.tab(title)
+        expect(
+            live(lab, ".wb-tabs > .widget-tab-contents > :not(.lm-mod-hidden)")
+        ).not_to_be_empty()
+        assert lab.cut_off() == [], title
+
+
+@slow
+def test_a_sweep_s_cells_points_and_rows_open(lab):
+    write(lab.folder, {"swept.comp": SOURCE})
+    cell = (
+        'view = wb.explore_sweep(wb.load("swept.comp"), {"ROUNDS": [50, 9000, "oops"]}, args, 4096)'
+    )
+    page = lab.open(f"{START}{cell}\nview", "wb.plot_heatmap(view.wait());", height=2400)
+    expect(live(lab, ".wb-headline")).to_contain_text("Best: ROUNDS=50")
+    for title, rounds in [("Heat map", "9000"), ("Time and registers", "50"), ("Table", "oops")]:
+        lab.tab(title)
+        index = {"oops": 0, "50": 1, "9000": 2}[rounds]
+        live(lab, f"[data-pick='{index}']").locator("visible=true").click()
+        expect(page.get_by_label("ROUNDS", exact=True)).to_have_value(rounds)
+        assert lab.cut_off() == []
+    expect(live(lab, ".cm-line.wb-wrong")).to_contain_text("i < ROUNDS")
+
+    lab.theme("Dark")
+    picture = Image.open(io.BytesIO(page.locator(".jp-RenderedSVG img").screenshot())).convert("L")
+    margin = picture.crop((0, 0, 30, picture.height))  # It has the label of an axis.
+    assert margin.getpixel((1, 1)) < 60 and margin.getextrema()[1] > 150
+    lab.theme("Light")
+
+
+@slow
+def test_from_the_registry_to_the_explorer(lab):
+    page = lab.open("import workbench as wb\nwb.browse()")
+    page.get_by_label("Sort by").select_option("registers")
+    live(lab, "tbody[data-pick]").filter(has_text="saxpy_vec4").click()
+    expect(live(lab)).to_contain_text("saxpy_vec4 on amd-navi21")
+    assert lab.cut_off() == []
+    lab.click("Open in the explorer")
+    expect(live(lab, ".wb-heading")).to_contain_text("output checked")
+
+
+@slow
+def test_from_a_capture_s_ranking_to_the_explorer(lab):
     path = str(ROOT / "tests/data/capture-1.wbc")
-    with running(f"import workbench as wb\nwb.browse(wb.Capture({path!r}))", tmp_path) as page:
-        shaders = page.get_by_label("Shader", exact=True)
-        shaders.select_option(label=shaders.locator("option", has_text="plain").text_content())
-        expect(page.get_by_text("Dispatch 0 of plain")).to_be_visible()
-        page.get_by_role("button", name="Explore", exact=True).click()
-        expect(page.locator(".jupyter-widgets .wb-headline").last).to_contain_text("registers on")
+    page = lab.open(f"import workbench as wb\nwb.browse(wb.Capture({path!r}))")
+    shaders = page.get_by_label("Shader", exact=True)
+    shaders.select_option(label=shaders.locator("option", has_text="plain").text_content())
+    expect(page.get_by_text("Dispatch 0 of plain")).to_be_visible()
+    lab.click("Explore")
+    expect(live(lab, ".wb-headline").last).to_contain_text("registers on")
 
 
 @slow
-def test_annotated_source_reads_from_the_left(tmp_path, radv):
-    with running('import workbench as wb\nwb.annotate(wb.registry["saxpy"])', tmp_path) as page:
-        expect(page.locator("td.wb-code").first).to_have_css("text-align", "left")
-
-
-def test_change_break_mend_and_export(tmp_path, radv):
-    with running(CELL, tmp_path) as page:
-        headline, error = page.locator(".jupyter-widgets .wb-headline"), page.locator(".wb-error")
-        expect(headline).to_contain_text("registers on")
-        before = headline.inner_text()
-
-        page.get_by_label("ROUNDS").fill("20000")
-        page.get_by_label("ROUNDS").press("Enter")
-        expect(page.get_by_text("▼ slower")).to_be_visible()
-        assert headline.inner_text().split()[0] != before.split()[0]
-
-        page.locator(".wb-tabs").get_by_text("Source", exact=True).click()
-        editor = page.locator(".wb-editor textarea")
-        good = editor.input_value()
-        editor.fill(good.replace("1.0;", "oops;"))
-        expect(error).to_contain_text("'oops' : undeclared identifier")
-        expect(page.get_by_text("▼ slower")).to_be_visible()
-
-        editor.fill(good)
-        expect(error).to_have_count(0)
-        expect(page.get_by_text("Up to date.")).to_be_visible()
-
-        page.get_by_role("button", name="Export report").click()
-        expect(page.get_by_text("chain-report.html").last).to_contain_text("Wrote")
-        page.goto((tmp_path / "chain-report.html").as_uri())
-        expect(page.locator("header")).to_contain_text("ROUNDS=20000")
+def test_annotated_source_reads_from_the_left(lab):
+    page = lab.open('import workbench as wb\nwb.annotate(wb.registry["saxpy"])')
+    expect(page.locator("td.wb-code").first).to_have_css("text-align", "left")

@@ -156,3 +156,15 @@ def test_each_format_version_opens_whole_and_can_be_added_to(tmp_path, version):
     assert repr(history[history.add(history[1])]) == repr(history[1])
     with closing(sqlite3.connect(path)) as db:
         assert db.execute("PRAGMA user_version").fetchone() == (FORMAT_VERSION,)
+
+
+def test_it_shows_the_newest_first_with_a_sweep_s_best_time(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shader, args = chain()
+    history, timed = wb.History("~h.sqlite"), shader.profile(args, size=4096)
+    for _ in range(31):
+        history.add(timed)
+    history.add(swept := wb.sweep(shader, {"ROUNDS": [50, 500]}, args, size=4096))
+    assert history.frame["median_us"].iloc[-1] == swept.best.median_us
+    assert repr(history).split("\n")[2].split()[:2] == ["32", "sweep"]
+    assert (tmp_path / "~h.sqlite").exists()

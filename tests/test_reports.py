@@ -36,7 +36,9 @@ def test_html_is_offline_verdict_first_and_escaped(results, tmp_path):
         for each in ("as fast as", "<svg", "<table", "Differences", "<h2>Source", "To reproduce")
     ]
     assert order == sorted(order)
-    assert body.count("<svg") == 7
+    assert body.count("<svg") == 8
+    assert "Each ratio is paired" in body and "float32, 4096" in body
+    assert list(results[0].frame["verdict"]) == ["baseline", "slower"]
     assert "<script" not in page
     assert "<img" not in page
     assert not re.search(r"""(src|href)=["'](?!#|data:)""", page)

@@ -38,7 +38,7 @@ def python_for(given: Given, attempt: Attempt) -> str:
     names = ", ".join(dict.fromkeys(script.needs))
     head = [f"# It takes what your own call took: {names}."] * bool(names)
     head += ["import workbench as wb", "", *_CONFIG * script.needs_config]
-    return "\n".join([*head, source, *body, ""])
+    return "\n".join([*head, source, *script.calls, *body, ""])
 
 
 class _Script:
@@ -46,6 +46,7 @@ class _Script:
         self._given, self._attempt = given, attempt
         self.needs: list[str] = []
         self.needs_config = False
+        self.calls: list[str] = []
 
     def building(self, shader: Shader) -> tuple[str, list[str]]:
         recipe = recipe_of(shader)
@@ -131,7 +132,9 @@ class _Script:
         self.needs_config |= bool(positional)
         words = [f"Config({_literal(each)})" for each in positional]
         words += [f"{key}={_literal(each)}" for key, each in named.items()]
-        return f"{name}({', '.join(words)})"
+        call = f"{name}({', '.join(words)})"
+        self.calls.append(f"own_{name} = {call} if callable({name}) else {name}")
+        return f"own_{name}"
 
     def _source(self, shader: Shader) -> tuple[str, list[str] | None]:
         """An expression for it, and the folders in which it finds its includes."""

@@ -3,9 +3,12 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from workbench.measuring.ratios import CPU_MARGIN, Ratio, margin_between_runs, verdict
 from workbench.model.results import duration
 from workbench.tuning.rows import Row
 from workbench.tuning.sweep_result import Sweep, ledger_of, winners_of
+
+_NO_GAIN = " That difference may be noise."
 
 
 class Gain(NamedTuple):
@@ -47,6 +50,8 @@ def _gain(sweep: Sweep, best: Row) -> Gain:
             said.append(
                 f"{size} winner is {old.time_us / row.time_us:.3g}× as fast as {rival}: "
                 f"{duration(row.time_us)} against {duration(old.time_us)}. {_basis(old, row)}"
+                + _NO_GAIN
+                * _is_noise(sweep, old, row)
             )
     return Gain(keys_of(best, False), said)
 
@@ -57,6 +62,15 @@ def _basis(old: Row, new: Row) -> str:
     if "abandoned" in (old.stopped_by, new.stopped_by):
         return "That is rough: the slower one was timed apart, and abandoned after a few samples."
     return "The two were timed in separate runs."
+
+
+def _is_noise(sweep: Sweep, old: Row, new: Row) -> bool:
+    kind, margin = sweep.provenance.get("device_kind", ""), sweep.options["profiler.tie_margin"]
+    margin = max(margin, CPU_MARGIN * (kind == "cpu"))
+    margin = margin if old.finalist and new.finalist else margin_between_runs(kind)
+    low = (old.low_us or old.time_us) / (new.high_us or new.time_us)
+    high = (old.high_us or old.time_us) / (new.low_us or new.time_us)
+    return verdict(Ratio(old.time_us / new.time_us, low, high), margin) in ("tie", "unclear")
 
 
 def _listed(config: Mapping[Any, Any]) -> str:

@@ -87,7 +87,7 @@ class View(widgets.VBox):
         """End the view's work, and take it off the page."""
         for lane in self._lanes:
             lane.close()
-        close_all(*self.children)
+        close_all(*self.children, self.layout)
         super().close()
 
     def _lay_out(self, *children: Any) -> None:

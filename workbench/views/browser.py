@@ -48,7 +48,7 @@ class Browser(View):
         self._all = source.frame.drop(columns="path")
         self._text = self._all["name"].str.cat(self._all[_SEARCHED], sep=" ").str.lower()
         self._found: dict[tuple[str, int], SurveyRow] = {}
-        self.search = widgets.Text(description="Filter", placeholder="words that must all appear")
+        self.search = widgets.Text(description="Filter", placeholder="words to look for")
         self._sort = widgets.Dropdown(
             description="Sort by", options=[*self._all.columns, *_FIGURES]
         )

@@ -71,6 +71,7 @@ class Controls:
         self.strip = row(*(self._boxes[group] for group in _OF_THE_SHADER))
         self.strip.layout.align_items = "flex-start"
         places = _titled("Run on", row(*self._places.values()))
+        places.children[1].layout.align_items = "flex-start"
         self.settings = widgets.VBox([places, *(self._boxes[group] for group in _OTHERS)])
 
     @property

@@ -1,5 +1,7 @@
 """What an explorer says of its newest attempt, above the editor and below it."""
 
+import re
+
 from markupsafe import Markup
 
 from workbench.exploring.attempts import Attempt
@@ -62,7 +64,8 @@ def _verdict(attempt: Attempt, baseline: Attempt | None) -> Markup:
     parts.append(tag("span", f"attempt {attempt.number}", "wb-note"))
     if (timed := attempt.measurement) is not None:
         checked = "output checked" if timed.checked else "output not checked"
-        parts += [tag("span", each, "wb-note") for each in (checked, timed.device)]
+        device = re.sub(r" \(LLVM.*?\)", "", timed.device)
+        parts += [tag("span", each, "wb-note") for each in (checked, device)]
     return Markup(" · ").join(parts)
 
 
@@ -87,17 +90,18 @@ def messages(session: Session, knobs: list[Knob]) -> Markup:
     if latest is not None and latest.error is not None:
         parts.append(error_html(latest.error))
         if session.good is not None:
-            parts.append(notes([f"The last time is that of attempt {session.good.number}."]))
+            parts.append(notes([f"The last attempt that worked is {session.good.number}."]))
     if latest is not None:
         parts.append(findings(latest))
-    said = [
+    said = [f"Set by hand: {', '.join(map(str, session.state.settings))}."] * bool(
+        session.state.settings
+    )
+    said += [
         f"{each.key}={each.value} overrides the source's {each.overridden}."
         for each in knobs
         if each.overridden
     ]
-    if session.state.settings:
-        said.append(f"Set by hand: {', '.join(map(str, session.state.settings))}.")
-    return _JOIN(parts) + notes(said)
+    return _JOIN(parts) + notes([" ".join(said)] * bool(said))
 
 
 def findings(attempt: Attempt) -> Markup:

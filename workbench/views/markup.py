@@ -21,7 +21,9 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 _MOST_LINES = 3000
-_WIDE_COLUMNS = 7
+_WIDE_COLUMNS, _WIDE_TITLES = 9, 70
+_SHORT, _LONG = 14, 30
+"""A cell with more characters may break at a space, and then anywhere."""
 _REMARK = Markup('<tr class="wb-remark"><td colspan="{}">{}</td></tr>')
 _PICKABLE = Markup('<tbody data-pick="{}" class="{}">{}</tbody>')
 # A sign beside each word, so that colour is never the only cue.
@@ -99,10 +101,13 @@ def table(
     def cell(text: str, name: Any, css: str) -> Markup:
         if name in _MARKED_COLUMNS and text in _MARKS:
             return tag("td", marked(text), "wb-good" if _MARKS[text] == "▲" else "wb-bad")
-        return tag("td", text, css + " wb-prose" * (len(text) > 40))
+        return tag(
+            "td", text, css + " wb-words" * (len(text) > _SHORT) + " wb-prose" * (len(text) > _LONG)
+        )
 
     # In a wide table a heading may break after an underscore, so that it fits a laptop's screen.
-    joint = Markup("_<wbr>" if len(styles) > _WIDE_COLUMNS else "_")
+    is_wide = len(styles) > _WIDE_COLUMNS or len("".join(map(str, frame.columns))) > _WIDE_TITLES
+    joint = Markup("_<wbr>" if is_wide else "_")
     titles = (joint.join(str(name).split("_")) for name in frame.columns)
     head = Markup("").join(map(tag, ["th"] * len(styles), titles, styles))
     rows = (Markup("").join(map(cell, row, frame.columns, styles)) for row in shown.to_numpy())

@@ -26,7 +26,8 @@ from workbench.views.sheet import Sheet
 _ROWS_SHOWN, _ROWS_AT_REST = 200, 10
 _REDRAW_S = 0.7
 _RANKED = "best first"
-_LEFT_TO_THE_EXPLORER = ("gb_per_s", "code_bytes", "subgroups_per_core", "samples", "finalist")
+_ALWAYS = ("status", "median_us", "registers", "spills", "device", "message")
+_WHERE_THERE_IS_ROOM, _FEW_KEYS = ("noise_percent", "shared_bytes", "instructions"), 3
 
 
 class SweepView(View):
@@ -147,7 +148,7 @@ class SweepView(View):
         result, page = self.result, self._tabs.selected_index or 0
         self._headline.show(self._summary())
         if result:
-            table, keys = _table(result), ledger_of(result).keys
+            table, keys = table_of(result), ledger_of(result).keys
             devices = list(result.frame["device"].dropna().unique())
             offer(self._x, keys, keys[0])
             offer(self._y, keys, keys[:2][-1])
@@ -179,7 +180,7 @@ class SweepView(View):
             table = markup.ordered(table, self._sort.value, self._descending.value)
         elif self._descending.value:
             table = table[::-1]
-        shown = table.rename_axis("#" if "row" in table else "row").reset_index()
+        shown = _narrow(table, result, self._sort.value)
         return markup.table(shown, _ROWS_SHOWN, picks=list(table.index))
 
     def _summary(self) -> Markup:
@@ -201,15 +202,19 @@ class SweepView(View):
         if not result:
             return self._summary()
         plot = "" if self._is_running else figures.svg(sweep_plots.plot_heatmap, result)
-        return self._summary() + plot + markup.table(_table(result), _ROWS_AT_REST)
+        return (
+            self._summary() + plot + markup.table(_narrow(table_of(result), result), _ROWS_AT_REST)
+        )
 
 
-def _table(result: Sweep) -> Any:
-    """Narrow enough for a laptop."""
-    table = table_of(result)
-    hidden = set(_LEFT_TO_THE_EXPLORER) - set(ledger_of(result).keys)
-    hidden -= {"gb_per_s"} if "gflop_per_s" not in table else set()
-    return table.drop(columns=list(hidden), errors="ignore") if "median_us" in table else table
+def _narrow(table: Any, result: Sweep, sorted_by: Any = None) -> Any:
+    """Few enough columns for a laptop. Any other appears when the table is sorted by it."""
+    keys = ledger_of(result).keys
+    wanted = {*keys, *_ALWAYS, sorted_by, *_WHERE_THERE_IS_ROOM * (len(keys) <= _FEW_KEYS)}
+    table = table[[name for name in table.columns if name in wanted]]
+    if "message" in table and "message" not in keys:
+        table = table.assign(message=table["message"].str.partition("\n")[0])
+    return table.rename_axis("#" if "row" in table else "row").reset_index()
 
 
 def explore_sweep(subject: Any, *arguments: Any, **named: Any) -> SweepView:

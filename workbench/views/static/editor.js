@@ -6,6 +6,7 @@ const { StreamLanguage, classHighlighter, clike, syntaxHighlighting } = CodeMirr
 
 const MAIN = "";
 const BANDS = 6;
+const NEAR = 16;
 const FIGURES = {
   instructions: ["instr.", "Machine instructions, on an AMD target. Red where the line spills"],
   live: ["live", "Live vector registers, on an AMD target"],
@@ -118,6 +119,12 @@ function reveal(view, line) {
   if (top < pane.scrollTop || bottom > pane.scrollTop + pane.clientHeight) {
     pane.scrollTop = top - pane.clientHeight / 3;
   }
+}
+
+/** Of some lines in order, the one with the most others close behind it. */
+function densest(lines) {
+  const near = (at) => lines.slice(at, at + NEAR).filter((each) => each < lines[at] + NEAR).length;
+  return lines[lines.reduce((best, _, at) => (near(at) > near(best) ? at : best), 0)];
 }
 
 const cursorLine = ({ state }) => state.doc.lineAt(state.selection.main.head).number;
@@ -287,7 +294,7 @@ class Panes {
     const lit = own.length ? [styled(this.source.state.doc, line, "wb-linked")] : [];
     this.source.dispatch({ effects: linked.of(lit) });
     this.listing.dispatch({ effects: linked.of(own.map((at) => styled(doc, at, "wb-linked"))) });
-    if (follows && own.length && !this.listing.hasFocus) reveal(this.listing, own[0]);
+    if (follows && own.length && !this.listing.hasFocus) reveal(this.listing, densest(own));
   }
 
   goToSource(at) {

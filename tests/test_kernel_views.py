@@ -1,0 +1,75 @@
+"""The views in a real kernel: running a cell again, and the interrupt."""
+
+import time
+
+import pytest
+from jupyter_client.manager import start_new_kernel
+
+from tests.support import CHAIN, source
+
+START = f"""
+import time, numpy as np, workbench as wb
+wb.set_option("profiler", "max_time_s", 0.05)
+shader = wb.compile({source(CHAIN)!r}).specialize(local_size=64)
+args = {{"result": np.zeros(4096, "f4"), "half_": 0.5}}
+def long_sweep():
+    return wb.explore_sweep(shader, {{"ROUNDS": range(100, 5000)}}, args, 4096, sanitize=False)
+"""
+
+
+class Notebook:
+    def __init__(self, manager, client):
+        self.manager, self._client = manager, client
+
+    def send(self, code, cell="other"):
+        content = {"code": code, "silent": False, "store_history": True, "stop_on_error": False}
+        message = self._client.session.msg("execute_request", content, metadata={"cellId": cell})
+        self._client.shell_channel.send(message)
+
+    def reply(self):
+        return self._client.get_shell_msg(timeout=120)["content"]
+
+    def run(self, code, cell="other"):
+        self.send(code, cell)
+        reply = self.reply()
+        assert reply["status"] == "ok", reply
+
+
+@pytest.fixture(scope="module")
+def notebook(tmp_path_factory):
+    manager, client = start_new_kernel(cwd=tmp_path_factory.mktemp("kernel"))
+    opened = Notebook(manager, client)
+    opened.run(START)
+    yield opened
+    client.stop_channels()
+    manager.shutdown_kernel(now=True)
+
+
+def test_running_a_cell_again_ends_its_views(notebook):
+    notebook.run("old, kept = long_sweep(), wb.explore(shader, args, 4096)", "first")
+    notebook.run("bystander = wb.browse()", "second")
+    notebook.run("kept.controls['ROUNDS'].value = 77; kept.wait(views=False)")
+    notebook.run("new = wb.explore(shader, args, 4096)", "first")
+    notebook.run("""
+rows = len(old.wait(10) or ()); time.sleep(1)
+assert len(old.result or ()) == rows and not old.running
+assert old.comm is None and kept.comm is None and bystander.comm is not None
+assert new.resume() and new.wait(views=False) and new.shader.defines["ROUNDS"] == 77
+""")
+
+
+@pytest.mark.parametrize("busy_with", [None, "view.wait()", "time.sleep(60)"])
+def test_the_interrupt_stops_a_sweep_and_marks_it(notebook, busy_with):
+    notebook.run("view = long_sweep()\nwhile not view.result: time.sleep(0.05)", "sweep")
+    if busy_with:
+        notebook.send(busy_with)
+    time.sleep(1)
+    notebook.manager.interrupt_kernel()
+    if busy_with:
+        assert notebook.reply()["ename"] == "KeyboardInterrupt"
+    time.sleep(0.5)
+    notebook.run("""
+result = view.wait(20)
+assert not view.running and result.interrupted and view._progress.layout.display == "none"
+assert "(interrupted)" in view._headline.value
+""")

@@ -33,7 +33,15 @@ def test_html_is_offline_verdict_first_and_escaped(results, tmp_path):
     body = page[page.index("<body") :]
     order = [
         body.index(each)
-        for each in ("as fast as", "<svg", "<table", "Differences", "<h2>Source", "To reproduce")
+        for each in (
+            "as fast as",
+            "<h2>Problem",
+            "<svg",
+            "Cost by line",
+            "Differences",
+            "<h2>Source",
+            "To reproduce",
+        )
     ]
     assert order == sorted(order)
     assert body.count("<svg") == 8
@@ -111,7 +119,7 @@ def test_every_plot_draws_the_result_s_own_numbers(results):
     heat = drawn(wb.plot_heatmap, results[3])
     assert (heat.get_xlabel(), heat.get_ylabel()) == ("ROUNDS", "local_size_x")
     table = frame.pivot(index="local_size_x", columns="ROUNDS", values="median_us")
-    assert heat.images[0].get_array().tolist() == table.to_numpy().tolist()
+    assert heat.images[0].get_array().tolist() == [[None, *row] for row in table.to_numpy()]
     (dots,) = drawn(wb.plot_registers, results[3]).lines
     assert list(dots.get_xdata()) == list(frame["registers"])
     assert list(dots.get_ydata()) == list(frame["median_us"])

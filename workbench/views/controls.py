@@ -155,7 +155,7 @@ class Controls:
         with self._session.lock:
             knob = control.knob = control.knob._replace(value=control.widget.value)
             setting = Setting(knob.group, knob.key, knob.value)
-            delay_s = TYPING_S if isinstance(control.widget, ValueBox) else _CLICKING_S
+            delay_s = TYPING_S if getattr(control.widget, "is_typed", False) else _CLICKING_S
             self._session.change(lambda state: state.with_setting(setting), delay_s)
 
 

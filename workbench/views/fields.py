@@ -25,6 +25,8 @@ class ValueBox(widgets.Text):
 
     def __init__(self, kind: str, **settings: Any) -> None:
         self.kind, self.text = kind, ""
+        self.is_typed = False
+        """Whether the value came from the page, where more keys may follow."""
         super().__init__(**settings)
 
     @traitlets.validate("value")
@@ -35,9 +37,10 @@ class ValueBox(widgets.Text):
 
     def set_state(self, sync_data: dict[str, Any]) -> None:
         """To traitlets, 1 and 1.0 are no change. To a shader they are."""
-        old = self.value
+        old, self.is_typed = self.value, True
         super().set_state(sync_data)
         if old == self.value and repr(old) != repr(self.value):
             change = {"name": "value", "old": old, "new": self.value, "type": "change"}
             with self._lock_property(**sync_data):
                 self.notify_change(traitlets.Bunch(change, owner=self))
+        self.is_typed = False

@@ -1,12 +1,13 @@
 """The explorer, driven from Python. `test_browser.py` drives it in JupyterLab."""
 
+import gc
 import time
 
 import numpy as np
 import pytest
 
 import workbench as wb
-from tests.support import CHAIN, ENDLESS, ENDLESS_GROUPS, chain, glsl, kernel, source
+from tests.support import CHAIN, ENDLESS, ENDLESS_GROUPS, chain, device, glsl, kernel, source
 from tests.viewing import click, html_in, page, type_in, until
 
 
@@ -238,6 +239,7 @@ def test_errors_are_marked_on_their_lines_unless_a_pass_has_moved_those():
 
 
 def test_stop_and_a_newer_edit_end_an_endless_attempt_and_lose_no_buffer(lavapipe):
+    gc.collect()  # A buffer of another test's, whose address was taken, would keep it running.
     other = wb.buffer(np.zeros(64, "f4"))
     kernel("layout(binding = 0) buffer Y { float y[]; };", "y[i] = 7;").run({"y": other}, 64)
     view = wb.explore(glsl(ENDLESS), {"v": np.zeros(1, "u4")}, groups=ENDLESS_GROUPS, targets=())
@@ -345,3 +347,27 @@ def test_a_script_goes_when_it_is_stale(scaled):
     scaled.controls["a"].value = 2
     until(lambda: "data-copy" not in html_in(scaled._script))
     assert scaled._script.layout.display == "none"
+
+
+def test_failed_attempts_hold_no_memory():
+    view = wb.explore(glsl(SCALED), {"y": np.zeros(64, "f4"), "a": 1, "n": 0}, 64, expect={"y": -1})
+    counts = []
+    for value in range(2, 8):
+        type_in(view, "a", str(value))
+        view.wait()
+        gc.collect()
+        counts.append(device().census())
+    assert counts[-1] == counts[1]
+    assert [each.error.outputs is None for each in view._session.attempts.values()][-3:] == [
+        True,
+        True,
+        False,
+    ]
+    view.close()
+
+
+def test_a_closed_explorer_refuses_changes(scaled):
+    scaled.close()
+    scaled.controls["a"].value = 3
+    with pytest.raises(wb.ArgumentError, match="closed"):
+        scaled.wait()

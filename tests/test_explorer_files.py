@@ -156,13 +156,17 @@ def test_kept_edits_do_not_hide_a_file_that_changed_since(opened, files, tmp_pat
         second.save()
 
 
-def test_a_kept_baseline_is_met_again_but_not_on_other_shapes(opened, tmp_path):
+def test_a_kept_baseline_is_met_again_but_not_on_another_problem(opened, tmp_path):
     shader, args = chain()
     first = opened(shader, args, 4096, keep=tmp_path)
     type_in(first, "ROUNDS", "8000")
     first.close()
-    for length, said in [(4096, ">paired<"), (8192, "ran on arrays of other shapes")]:
-        view = opened(shader, args | {"result": np.zeros(length, "f4")}, length, keep=tmp_path)
+    for length, size, said in [
+        (4096, 4096, ">paired<"),
+        (8192, 8192, "ran on arrays of other shapes"),
+        (4096, 256, "from another run of the cell"),
+    ]:
+        view = opened(shader, args | {"result": np.zeros(length, "f4")}, size, keep=tmp_path)
         assert view.resume() and view.wait()
         assert said in view._heading.value
         view.close()
@@ -187,11 +191,34 @@ def test_damaged_newer_or_unwritable_work_is_named_and_left(opened, files, tmp_p
     assert third.error is None and "Cannot keep the work" in third._messages.value
 
 
-def test_work_of_format_version_1_opens(opened, tmp_path):
+def test_work_of_format_version_1_opens_in_another_folder(opened, tmp_path):
     shutil.copytree(ROOT / "tests/data/explorer-1", tmp_path, dirs_exist_ok=True)
     view = opened(tmp_path / "chain.comp", chain()[1], 4096, keep=tmp_path / "kept")
     assert view.resume() and view.wait(views=False)
     assert list(view.history["status"][:3]) == ["ok", "ok", "compile_error"]
+    assert view.save() == [tmp_path / "one.h", tmp_path / "chain.comp"]
+    assert (tmp_path / "one.h").read_text() == "#define ONE (0.5 + 0.5)\n"
     assert view.history["sound"][1] and view.history["registers"][1] > 0
     assert view.controls["ROUNDS"].value == 3000 and "oops" in view.controls["source"].value
     assert "The ratio is paired" in repr(view.diff(1, 2))
+
+
+def test_saving_a_restored_include_asks_too(opened, files):
+    main, header = files
+    view = opened(main)
+    header.write_text("#define SIZE 8 // theirs\n")
+    view.restore(1)
+    view.wait(views=False)
+    assert size_of(view) == 2
+    with pytest.raises(wb.StoreError, match="changed on disk"):
+        view.save()
+    assert view.save(overwrite=True) == [header]
+
+
+def test_an_edit_that_is_replaced_before_its_attempt_stays_in_the_history(opened, files):
+    view = opened(files[0])
+    view.controls["source"].value = MAIN + "// a thought"
+    view.restore(1)
+    view.wait(views=False)
+    assert list(view.history["status"]) == ["ok", "stopped", "ok"]
+    assert "a thought" in view.diff(1, 2).source

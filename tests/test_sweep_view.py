@@ -1,5 +1,6 @@
 """A sweep's view and its plots, driven from Python."""
 
+import gc
 import re
 
 import matplotlib.figure
@@ -7,7 +8,7 @@ import numpy as np
 import pytest
 
 import workbench as wb
-from tests.support import CHAIN, ENDLESS, ENDLESS_GROUPS, chain, glsl, source
+from tests.support import CHAIN, ENDLESS, ENDLESS_GROUPS, IN_PLACE, chain, glsl, kernel, source
 from tests.viewing import html_in, page, type_in, until
 
 
@@ -101,6 +102,11 @@ def test_an_opened_row_keeps_the_target_and_the_mode_and_can_be_mended(swept):
     type_in(opened, "ROUNDS", "300")
     assert (opened.measurement.mode, opened.measurement.groups[0]) == ("cold", 128)
     assert swept.frame["target"].dropna().iloc[0].startswith(opened.inspections[0].target)
+    opened.reset()
+    assert (opened.controls["ROUNDS"].value, opened.controls["profiler.mode"].value) == (
+        "oops",
+        "cold",
+    )
     opened.close()
 
 
@@ -119,7 +125,10 @@ def test_a_report_states_the_problem_and_the_gain_over_the_start(radv, tmp_path)
     assert "not among the rows" in wb.report(other, tmp_path / "r.md").read_text()
 
 
-def test_stop_ends_an_endless_row(lavapipe):
+def test_stop_ends_an_endless_row_and_loses_no_buffer(lavapipe):
+    gc.collect()  # A buffer of another test's, whose address was taken, would keep it running.
+    other = wb.buffer(np.zeros(64, "f4"))
+    kernel(IN_PLACE, "y[i] = 7;").run({"y": other}, 64)
     view = wb.explore_sweep(
         glsl(ENDLESS), {"local_size_x": [1]}, {"v": np.zeros(1, "u4")}, groups=ENDLESS_GROUPS
     )
@@ -128,3 +137,16 @@ def test_stop_ends_an_endless_row(lavapipe):
     view.stop()
     until(lambda: not view.running, 5)
     assert view.result.interrupted and view.error is None
+    assert list(other.numpy()) == [7] * 64
+
+
+def test_stop_spares_a_driver_that_holds_an_address(lavapipe):
+    other = wb.buffer(np.arange(4.0))
+    address = other.address
+    view = wb.explore_sweep(
+        glsl(ENDLESS), {"local_size_x": [1, 2]}, {"v": np.zeros(1, "u4")}, groups=2000
+    )
+    view.wait(1)
+    view.stop()
+    assert view.wait().interrupted
+    assert list(other.numpy()) == [0, 1, 2, 3] and other.address == address

@@ -15,7 +15,7 @@ from workbench.kernel.kernel import program_for
 from workbench.measuring import profiling
 from workbench.measuring.comparison import Comparison
 from workbench.measuring.measurement import Measurement
-from workbench.measuring.problems import Problem, Standard, Statement
+from workbench.measuring.problems import Problem, Standard, UsersCall
 from workbench.model import options
 from workbench.model.configs import Config, of_config
 from workbench.model.errors import ArgumentError, UnsupportedError
@@ -248,7 +248,7 @@ def sweep_operator(
         sizes=keys,
         open_store=database_at,
         register=op._home._register_tuned(),
-        given=Statement(
+        given=UsersCall(
             operator=op, args=inputs, standard=standard, sizes=keys or (), device=device
         ),
     )

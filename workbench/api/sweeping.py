@@ -10,7 +10,7 @@ from workbench.api.operators import Operator, sweep_operator
 from workbench.api.registry import register_tuned
 from workbench.api.shader import Shader
 from workbench.execution.snapshots import Snapshots
-from workbench.measuring.problems import Problem, Standard, Statement, one_dispatch, pose
+from workbench.measuring.problems import Problem, Standard, UsersCall, one_dispatch, pose
 from workbench.model.configs import Config, of_config
 from workbench.model.errors import ArgumentError, refuse_unused
 from workbench.tuning.posing import Pose
@@ -44,7 +44,7 @@ def sweep(
     if (dispatch := dispatch_among(shader, args, size, groups, push)) is not None:
         posed = partial(problem_of, dispatch, standard)
         return sweep_shader(
-            dispatch.shader, space, posed, (), how, Statement(dispatch=dispatch, standard=standard)
+            dispatch.shader, space, posed, (), how, UsersCall(dispatch=dispatch, standard=standard)
         )
     if not isinstance(shader, Shader):
         raise ArgumentError(
@@ -57,7 +57,7 @@ def sweep(
         return sweep_shader(shader, space, None, (), how)
     snapshots, launch = Snapshots(), one_dispatch(size, groups, push)
 
-    given = Statement(args=args, standard=standard)
+    given = UsersCall(args=args, standard=standard)
 
     def problem(config: Config) -> Problem:
         return pose(snapshots.take(of_config(args)(config)), launch, standard, config, snapshots)
@@ -71,7 +71,7 @@ def sweep_shader(
     problem: Pose | None,
     sizes: Collection[Any] | None,
     how: Tuning,
-    given: Statement | None = None,
+    given: UsersCall | None = None,
 ) -> Sweep:
     return run_sweep(
         shader.name,
@@ -82,5 +82,5 @@ def sweep_shader(
         sizes=sizes,
         open_store=database_at,
         register=register_tuned,
-        given=given or Statement(),
+        given=given or UsersCall(),
     )

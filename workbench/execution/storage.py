@@ -150,15 +150,16 @@ class Storage:
         """A shader may write to the resource, which from now on is the only content."""
         self._exact = self._parked = None
 
-    def back_up(self) -> bool:
-        """Keep the bytes on the host too, until the next write, so that a crash loses nothing.
-
-        False if its address is known, which would not outlive the device.
-        """
+    def back_up(self) -> None:
+        """Keep the bytes on the host too, until the next write, so that a crash loses nothing."""
         with self._lock:
             if self.resource is not None and not self.exposed and self._parked is None:
                 self._parked, self.token = self._bytes(), next(_tokens)
-            return not self.exposed
+
+    @property
+    def is_backed_up(self) -> bool:
+        """Never where its address is known, which would not outlive the device."""
+        return self._parked is not None and not self.exposed
 
     @property
     def whereabouts(self) -> str:

@@ -2,6 +2,7 @@
 
 import shlex
 import statistics
+import traceback
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
@@ -35,12 +36,11 @@ from workbench.measuring.problems import Entrant
 from workbench.measuring.ratios import Ratio
 from workbench.model import options
 from workbench.model.configs import Config
-from workbench.model.errors import CompileError, WorkbenchError
+from workbench.model.errors import CompileError, WorkbenchError, WrongAnswerError
 from workbench.model.files import clean
 from workbench.model.values import AnyArray
 from workbench.observing.soundness import Soundness
 from workbench.observing.trace import Trace
-from workbench.workers.devices import HeldDevice
 
 
 class Rematch(NamedTuple):
@@ -54,6 +54,8 @@ class Rematch(NamedTuple):
 @dataclass(kw_only=True, eq=False)
 class Attempt:
     state: State
+    sitting: str
+    """Equal for the attempts of one call of `explore`, and so of one launch and one `expect`."""
     number: int = 0
     """0 while it runs."""
     created: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
@@ -75,7 +77,7 @@ class Attempt:
     rematch: Rematch | None = None
     soundness: Soundness | None = None
     trace: Trace | None = None
-    unobserved: list[str] = field(default_factory=list)
+    gaps: list[str] = field(default_factory=list)
     """Why any of those three could not be had."""
 
     @property
@@ -90,9 +92,26 @@ class Attempt:
     def is_unsound(self) -> bool:
         return self.soundness is not None and not self.soundness.sound
 
+    def holds(self, state: State) -> bool:
+        """Whether restoring it would bring back the texts of `state`."""
+        texts = self.state.edits | self.includes
+        return self.state.source == state.source and state.edits.items() <= texts.items()
+
+    def fail(self, fault: BaseException) -> None:
+        """The frames of a traceback would hold the attempt's memory on the device for ever."""
+        self.error = fault if isinstance(fault, Exception) else RuntimeError(repr(fault))
+        cause: BaseException | None = fault
+        while cause is not None:
+            traceback.clear_frames(cause.__traceback__)
+            if isinstance(cause, WorkbenchError):
+                cause.__traceback__ = None
+            cause = cause.__context__
+
     def shed(self) -> None:
         """Drop what is large, and of use only while the attempt is on screen."""
         self.entrant, self.outputs, self.wrong, self.trace = None, None, {}, None
+        if isinstance(self.error, WrongAnswerError):
+            self.error.outputs = None
         self.inspections = [with_assembly_alone(each) for each in self.inspections]
 
 
@@ -166,13 +185,6 @@ def measure(subject: Subject, attempt: Attempt, sampled: Callable[[], None]) -> 
     if outcome.verdict is not None:
         attempt.outputs, attempt.wrong = outcome.verdict.outputs, outcome.verdict.wrong
     attempt.measurement = measurements([outcome])[0]
-
-
-def back_up_buffers(state: State) -> bool:
-    """Whether the user's buffers, also those of other cells, would now outlive the driver."""
-    with HeldDevice(state.device, options.current()) as device:
-        saved = [each.back_up() for each in list(device.tenants)]
-    return all(saved)
 
 
 def options_of(state: State) -> AbstractContextManager[None]:

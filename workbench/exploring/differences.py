@@ -55,7 +55,7 @@ class AttemptDiff(Result):
         yield "status", self._before.status, self._after.status, None
         old, new = (each.measurement and each.measurement.median_us for each in both)
         if old or new:
-            yield "median_us", old, new, standing(self._after, self._before).verdict or None
+            yield "median_us", old, new, standing(self._after, self._before).brief or None
         before, after = (_chosen(each.state) for each in both)
         for key in before | after:
             if str(before.get(key)) != str(after.get(key)):

@@ -28,11 +28,24 @@ class Documents:
         self.is_gone = False
         self.includes: Texts = {}
         """With every place where one was sought in vain."""
+        self._unseen: set[str] = set()
+        """Those whose text on disk the editor has never shown."""
 
     def note(self, sought: Texts, edits: Mapping[str, str]) -> None:
         """Take over what a compilation has read. An edited file stays as it was known."""
-        known = {p: self.includes[p] if p in self.includes else on_disk(p) for p in edits}
+        self.look_again({p: text for p, text in edits.items() if p not in self.includes})
+        known = {path: self.includes[path] for path in edits if path != self.path}
         self.includes = {p: text for p, text in (sought | known).items() if p != self.path}
+        self._unseen &= edits.keys()
+
+    def look_again(self, edits: Mapping[str, str]) -> None:
+        """Read the includes that these texts are about to stand in for."""
+        now = {path: on_disk(path) for path in edits if path != self.path}
+        self._unseen |= {p for p in now if now[p] not in (None, edits[p], self.includes.get(p))}
+        self.includes = self.includes | now
+
+    def seen(self, path: str) -> str | None:
+        return None if path in self._unseen else self.includes.get(path)
 
     def changes(self) -> Texts:
         """The files that are no longer as they are known, as they are now."""
@@ -41,8 +54,13 @@ class Documents:
             known[self.path] = None if self.is_gone else self.source
         return {path: now for path, text in known.items() if (now := on_disk(path)) != text}
 
+    def clashes(self) -> Texts:
+        """The files that hold what the editor has never shown."""
+        return {path: self.includes.get(path) for path in self._unseen} | self.changes()
+
     def accept(self, texts: Mapping[str, str | None]) -> None:
         self.includes = self.includes | {p: text for p, text in texts.items() if p != self.path}
+        self._unseen -= texts.keys()
         if self.path is not None and self.path in texts:
             text = texts[self.path]
             self.is_gone, self.source = text is None, self.source if text is None else text
@@ -54,7 +72,7 @@ class Documents:
         return texts
 
     def save(self, state: State, overwrite: bool) -> list[Path]:
-        texts, changed = self.unsaved(state), self.changes()
+        texts, changed = self.unsaved(state), self.clashes()
         clashes = [path for path, text in texts.items() if changed.get(path) not in (None, text)]
         if clashes and not overwrite:
             raise ChangedOnDiskError(f"{' and '.join(clashes)} changed on disk since it was read.")

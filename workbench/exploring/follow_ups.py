@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from workbench.compiler.sources import Overlay
 from workbench.exploring.attempts import Attempt, Rematch, entrant_of, shader_for
-from workbench.exploring.standing import differences, obstacle
+from workbench.exploring.standing import caveats, obstacle
 from workbench.exploring.state import OPTIONS
 from workbench.exploring.subjects import Subject
 from workbench.inspection.inspection import costs_of
@@ -26,14 +26,13 @@ class FollowUp(NamedTuple):
     activity: str
     do: Callable[[], None]
     delay_s: float = 0.0
-    uses_device: bool = True
 
 
 def follow_ups(subject: Subject, attempt: Attempt, baseline: Attempt | None) -> list[FollowUp]:
     """In the order in which they are wanted."""
     steps = []
     if attempt.inspections:
-        steps.append(FollowUp("Finding the lines' costs", partial(find_costs, attempt), 0, False))
+        steps.append(FollowUp("Finding the lines' costs", partial(find_costs, attempt)))
     if baseline is not None and _can_meet(attempt, baseline):
         rematch = partial(_rematch, subject, attempt, baseline)
         steps.append(FollowUp("Timing it beside the baseline", rematch))
@@ -56,7 +55,7 @@ def _can_meet(attempt: Attempt, rival: Attempt) -> bool:
     if attempt is rival or attempt.entrant is None or new is None or old is None:
         return False
     same_options = attempt.state.values(OPTIONS) == rival.state.values(OPTIONS)
-    return same_options and not obstacle(new, old) and not differences(new, old)
+    return same_options and not obstacle(new, old) and not caveats(new, old)
 
 
 def _rematch(subject: Subject, attempt: Attempt, rival: Attempt) -> None:
@@ -70,10 +69,12 @@ def _rematch(subject: Subject, attempt: Attempt, rival: Attempt) -> None:
         old = replace(entrant_of(subject, rival.state, shader), name="the baseline")
         found = profiling.compare({0: old, 1: entrant}, device=attempt.state.device)
     except WorkbenchError as fault:
-        attempt.unobserved.append(f"It was not timed beside the baseline. {fault}")
+        attempt.gaps.append(f"It was not timed beside the baseline. {fault}")
         return
-    ratio = ratios.paired_ratio(found.measurements[1].samples_us, found.measurements[0].samples_us)
-    attempt.rematch = Rematch(rival, ratio, found.margin)
+    before, after = found.measurements.values()
+    if before.provenance["launch"] == earlier.provenance["launch"]:
+        ratio = ratios.paired_ratio(after.samples_us, before.samples_us)
+        attempt.rematch = Rematch(rival, ratio, found.margin)
 
 
 def _sanitize(subject: Subject, attempt: Attempt) -> None:
@@ -82,7 +83,7 @@ def _sanitize(subject: Subject, attempt: Attempt) -> None:
     try:
         attempt.soundness = sanitize(bench, attempt.entrant, subject.robust, shows=False)
     except WorkbenchError as fault:
-        attempt.unobserved.append(f"It could not be sanitized. {fault}")
+        attempt.gaps.append(f"It could not be sanitized. {fault}")
 
 
 def _trace(attempt: Attempt) -> None:
@@ -90,9 +91,9 @@ def _trace(attempt: Attempt) -> None:
     if entrant is None or attempt.soundness is None:
         return  # What stopped the sanitizer would stop this too.
     if len(entrant.steps()) > 1:
-        attempt.unobserved.append("Executions are counted only for a single dispatch.")
+        attempt.gaps.append("Executions are counted only for a single dispatch.")
         return
     try:
         attempt.trace = trace(profiling.own_bench(attempt.state.device, None), entrant, None)
     except WorkbenchError as fault:
-        attempt.unobserved.append(f"It could not be traced. {fault}")
+        attempt.gaps.append(f"It could not be traced. {fault}")

@@ -1,7 +1,8 @@
 """An explorer's work on disk, so that it outlives the kernel.
 
 Each explorer that has any work owns one folder, which it keeps locked. `work.json` holds what is in
-the editor, and each attempt has a compressed JSON file.
+the editor, and each attempt has a compressed JSON file. The paths in them are relative to the root
+of all kept work, so that a project can be moved or copied with it.
 """
 
 import gzip
@@ -10,14 +11,15 @@ import os
 import re
 import shutil
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 from filelock import FileLock, Timeout
+from msgspec.structs import replace
 
 from workbench.api.stored import record_as_it_is, restored
 from workbench.exploring.attempts import Attempt, Rematch
@@ -28,6 +30,7 @@ from workbench.measuring.ratios import Ratio
 from workbench.model.errors import StoreError, WorkbenchError
 from workbench.model.files import write_atomically
 from workbench.model.records import plain
+from workbench.store.database import FORMAT_VERSION as HISTORY_VERSION
 
 FORMAT_VERSION = 1
 _WORK = "work.json"
@@ -38,7 +41,6 @@ class Marks(msgspec.Struct, frozen=True):
     """What tells that two explorers are of one shader. Any of them will do."""
 
     path: str | None
-    """Relative to the folder of kept work, so that the two can move together."""
     cell: str | None
     digest: str
 
@@ -62,7 +64,18 @@ class Desk(msgspec.Struct, kw_only=True):
     baseline: int | None
 
 
+class _RematchRecord(msgspec.Struct):
+    rival: int
+    ratio: float
+    low: float
+    high: float
+    margin: float
+
+
 class _AttemptRecord(msgspec.Struct, kw_only=True):
+    history_version: int = HISTORY_VERSION
+    """The results are records of a history file of this format."""
+    sitting: str
     number: int
     created: str
     changes: str
@@ -74,8 +87,10 @@ class _AttemptRecord(msgspec.Struct, kw_only=True):
     measurement: dict[str, Any] | None
     inspections: list[dict[str, Any]]
     soundness: dict[str, Any] | None
-    rematch: tuple[int, Ratio, float] | None
-    """With the rival's number."""
+    rematch: _RematchRecord | None
+
+
+Texted = TypeVar("Texted", Desk, _AttemptRecord)
 
 
 class Kept(NamedTuple):
@@ -87,8 +102,9 @@ class Shelf:
     """The kept work on one shader, and this explorer's own place among it."""
 
     def __init__(self, root: Path, name: str, path: str | None, cell: str | None, digest: str):
+        self._root = os.path.realpath(root)
         self._shelf = root / re.sub(r"[^\w-]", "_", name)[:80]
-        self.marks = Marks(path and os.path.relpath(path, root), cell, digest)
+        self.marks = Marks(path and self._relative(path), cell, digest)
         self.folder = self._shelf / f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{os.urandom(3).hex()}"
         self._lock = _lock_of(self.folder)
 
@@ -116,16 +132,16 @@ class Shelf:
                 if not (ignore := self._shelf / ".gitignore").exists():
                     ignore.write_text("*\n")
             for each in attempts:
-                data = gzip.compress(json.dumps(plain(_record_of(each))).encode(), 1)
+                data = gzip.compress(self._json(_record_of(each)), 1)
                 write_atomically(self.folder / f"attempt-{each.number}.json.gz", data)
-            write_atomically(self.folder / _WORK, json.dumps(plain(desk)).encode())
+            write_atomically(self.folder / _WORK, self._json(desk))
 
     def take(self, kept: Kept) -> tuple[Desk, dict[int, Attempt], list[str]]:
         """Go on in that folder. Gives its work, and why any attempt could not be read."""
         lock = _lock_of(kept.folder)
-        with _writing(kept.folder):
-            desk = _desk_in(kept.folder / _WORK)
-            lock.acquire()
+        with _writing(kept.folder), lock:
+            desk = _with_paths(_desk_in(kept.folder / _WORK), self._absolute)
+            lock.acquire()  # Once more, to outlast this block.
         self.close()
         self.folder, self._lock = kept.folder, lock
         attempts: dict[int, Attempt] = {}
@@ -134,13 +150,29 @@ class Shelf:
             path = kept.folder / f"attempt-{number}.json.gz"
             try:
                 content = json.loads(gzip.decompress(path.read_bytes()))
-                attempts[number] = _attempt_from(content, attempts)
+                record = _with_paths(msgspec.convert(content, _AttemptRecord), self._absolute)
+                attempts[number] = _attempt_from(record, attempts)
             except _DAMAGE as fault:
                 faults.append(f"Attempt {number} could not be read from {path}: {fault}")
         return desk, attempts, faults
 
     def close(self) -> None:
         self._lock.release(force=True)
+
+    def _json(self, record: Texted) -> bytes:
+        return json.dumps(plain(_with_paths(record, self._relative))).encode()
+
+    def _relative(self, path: str) -> str:
+        return os.path.relpath(os.path.realpath(path), self._root)
+
+    def _absolute(self, path: str) -> str:
+        return os.path.realpath(os.path.join(self._root, path))
+
+
+def _with_paths(record: Texted, convert: Callable[[str], str]) -> Texted:
+    edits = {convert(path): text for path, text in record.state.edits.items()}
+    includes = {convert(path): text for path, text in record.includes.items()}
+    return replace(record, state=replace(record.state, edits=edits), includes=includes)
 
 
 def discard(folder: Path) -> None:
@@ -177,6 +209,7 @@ def _record_of(attempt: Attempt) -> _AttemptRecord:
 
     met = attempt.rematch
     return _AttemptRecord(
+        sitting=attempt.sitting,
         number=attempt.number,
         created=attempt.created,
         changes=attempt.changes,
@@ -188,21 +221,24 @@ def _record_of(attempt: Attempt) -> _AttemptRecord:
         measurement=stored(attempt.measurement),
         inspections=[stored(with_assembly_alone(each)) for each in attempt.inspections],
         soundness=stored(attempt.soundness),
-        rematch=None if met is None else (met.rival.number, met.ratio, met.margin),
+        rematch=None if met is None else _RematchRecord(met.rival.number, *met.ratio, met.margin),
     )
 
 
-def _attempt_from(content: object, earlier: dict[int, Attempt]) -> Attempt:
+def _attempt_from(record: _AttemptRecord, earlier: dict[int, Attempt]) -> Attempt:
     def result(kind: str, stored: Any) -> Any:
         return stored and restored(kind, stored, list)
 
-    record, error = msgspec.convert(content, _AttemptRecord), None
+    error = None
     if record.status != "ok":
         error = WorkbenchError(record.message)
         error.status = record.status
-    met = record.rematch
+    met, rematch = record.rematch, None
+    if met is not None and met.rival in earlier:
+        rematch = Rematch(earlier[met.rival], Ratio(met.ratio, met.low, met.high), met.margin)
     return Attempt(
-        rematch=Rematch(earlier[met[0]], *met[1:]) if met and met[0] in earlier else None,
+        rematch=rematch,
+        sitting=record.sitting,
         number=record.number,
         created=record.created,
         changes=record.changes,

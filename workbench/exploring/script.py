@@ -16,7 +16,7 @@ from workbench.exploring.attempts import Attempt
 from workbench.exploring.documents import on_disk
 from workbench.exploring.state import OPTIONS, PUSH
 from workbench.kernel.kernel import build_of, recipe_of
-from workbench.measuring.problems import Entrant, Statement
+from workbench.measuring.problems import Entrant, UsersCall
 from workbench.model.configs import Config, arguments_for, is_undefined
 from workbench.model.errors import ArgumentError
 from workbench.model.records import plain
@@ -24,7 +24,7 @@ from workbench.model.records import plain
 _CONFIG = ["class Config(dict):", "    __getattr__ = dict.__getitem__", "", ""]
 
 
-def python_for(given: Statement, attempt: Attempt) -> str:
+def python_for(given: UsersCall, attempt: Attempt) -> str:
     """A script that builds this shader and times it. Its first line says what it takes."""
     assert attempt.shader is not None
     script = _Script(given, attempt)
@@ -42,7 +42,7 @@ def python_for(given: Statement, attempt: Attempt) -> str:
 
 
 class _Script:
-    def __init__(self, given: Statement, attempt: Attempt) -> None:
+    def __init__(self, given: UsersCall, attempt: Attempt) -> None:
         self._given, self._attempt = given, attempt
         self.needs: list[str] = []
         self.needs_config = False

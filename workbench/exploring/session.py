@@ -1,8 +1,8 @@
 """An explorer without its widgets: it tries each state, and holds what came of them."""
 
+import os
 import threading
 from collections.abc import Callable
-from contextlib import AbstractContextManager
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -13,13 +13,16 @@ from workbench.exploring import attempts, keeping
 from workbench.exploring.attempts import Attempt
 from workbench.exploring.background import Latest, wait_for_all
 from workbench.exploring.differences import changes_in
-from workbench.exploring.documents import Documents, Texts, on_disk
+from workbench.exploring.documents import Documents, Texts
 from workbench.exploring.follow_ups import FollowUp, follow_ups
 from workbench.exploring.keeping import Desk, Kept, Shelf
 from workbench.exploring.state import State
 from workbench.exploring.subjects import Subject
 from workbench.model.cancelling import Unwanted, cancelled_when
 from workbench.model.errors import ArgumentError, CompileError, StoppedError, StoreError
+
+_STOPPED = "It was stopped before it had a result."
+_CLOSED = "This explorer is closed, and tries no change. Running its cell again closes it too."
 
 
 class Session:
@@ -54,13 +57,17 @@ class Session:
         self.lock = threading.RLock()
         self._shelf, self._moved = shelf, moved
         self._trying, self._observing = Latest(failed), Latest(failed)
-        self._stopping = self._is_kept = False
+        self._sitting = os.urandom(8).hex()
+        self._stopping = self._is_kept = self._is_closed = self._has_refused = False
         self._first_includes: dict[str, str] = {}
         self._count = 0
         self._unwritten: list[Attempt] = []
 
     def change(self, edit: Callable[[State], State], delay_s: float = 0.0) -> None:
         with self.lock:
+            if self._is_closed:
+                self._has_refused = True
+                raise ArgumentError(_CLOSED)
             self.state = edit(self.state)
             self.activity, self.is_pending, self._stopping = "Working", True, False
             self._observing.cancel()
@@ -73,20 +80,23 @@ class Session:
         with self.lock:
             self._stopping = True
             self._observing.cancel()
-            self.activity = "Stopping" * self.is_pending
+            self.activity = "Stopping" if self.is_pending else ""
         self._moved()
 
     def close(self) -> None:
         with self.lock:
             self._trying.close()
             self._observing.close()
-            self.activity, self._stopping = "", True
+            self.activity, self._is_closed = "", True
             if self._shelf is not None:
                 self._shelf.close()
             self._shelf = None
 
     def wait(self, timeout_s: float | None, observed: bool) -> bool:
-        return wait_for_all([self._trying.wait, *[self._observing.wait] * observed], timeout_s)
+        if self._has_refused:  # A widget's callback has nobody to raise to.
+            raise ArgumentError(_CLOSED)
+        lanes = [self._trying, self._observing] if observed else [self._trying]
+        return wait_for_all([each.wait for each in lanes], timeout_s)
 
     def attempt(self, number: int) -> Attempt:
         if number not in self.attempts:
@@ -99,20 +109,22 @@ class Session:
         with self.lock:
             self.baseline, latest = attempt, self.latest
             if latest is not None and latest is not attempt and not self.is_pending:
-                self._stopping, latest.unobserved = False, []
+                self._stopping, latest.gaps = False, []
                 self._follow_up(latest, follow_ups(self.subject, latest, attempt))
             self._keep()
         self._moved()
 
     def restore(self, attempt: Attempt) -> None:
         with self.lock:
+            self._set_aside()
             texts = attempt.state.edits | attempt.includes
-            self.documents.accept({path: on_disk(path) for path in texts})
+            self.documents.look_again(texts)
             self._replace(replace(attempt.state, edits=texts))
 
     def reload(self, changed: Texts) -> None:
         """A file that has changed on disk wins over what the editor has of it."""
         with self.lock:
+            self._set_aside()
             self.documents.accept(changed)
             edits = {path: text for path, text in self.state.edits.items() if path not in changed}
             is_main = self.documents.path in changed and not self.documents.is_gone
@@ -123,7 +135,7 @@ class Session:
         with self.lock:
             was_gone = self.documents.is_gone
             written = self.documents.save(self.state, overwrite)
-            self.state = replace(self.state, edits={})
+            self.state, self.revision = replace(self.state, edits={}), self.revision + 1
             self._keep()
             if was_gone:
                 self.change(lambda state: state)
@@ -134,6 +146,7 @@ class Session:
         """Its attempts come first, and those of this explorer after them."""
         assert self._shelf is not None
         with self.lock:
+            self._set_aside()
             own_folder, own = self._shelf.folder, list(self.attempts.values())
             desk, earlier, faults = self._shelf.take(kept)
             self.attempts, self._count = earlier, desk.attempts
@@ -156,6 +169,16 @@ class Session:
         self.offers = [each for each in self.offers if each is not kept]
         self._moved()
 
+    def _set_aside(self) -> None:
+        """Before the texts are replaced: edits that no attempt holds become a stopped one."""
+        state = self.state
+        is_edited = state.source != self.documents.source or bool(state.edits)
+        if is_edited and not any(each.holds(state) for each in self.attempts.values()):
+            attempt = Attempt(state=state, sitting=self._sitting, sought=dict(state.edits))
+            attempt.fail(StoppedError(_STOPPED))
+            attempt.changes = changes_in(attempt, self._start, self._first_includes)
+            self._add(attempt)
+
     def _replace(self, state: State) -> None:
         known = self.documents.includes
         edits = {path: text for path, text in state.edits.items() if text != known.get(path)}
@@ -163,14 +186,14 @@ class Session:
         self.change(lambda _: replace(state, edits=edits))
 
     def _try(self, state: State, superseded: Unwanted) -> None:
-        attempt = Attempt(state=state)
+        attempt = Attempt(state=state, sitting=self._sitting)
         try:
-            with attempts.options_of(state):
+            with attempts.options_of(state), cancelled_when(lambda: self._stopping or superseded()):
                 self._carry_out(attempt, superseded)
         except KeyboardInterrupt:
-            attempt.error = StoppedError("It was stopped before it had a result.")
+            attempt.fail(StoppedError(_STOPPED))
         except (Exception, SystemExit) as fault:  # The user's own functions run here too.
-            attempt.error = fault if isinstance(fault, Exception) else RuntimeError(repr(fault))
+            attempt.fail(fault)
         with self.lock:
             if superseded():
                 return
@@ -188,21 +211,12 @@ class Session:
 
         if self.documents.is_gone:
             raise CompileError(f"{self.documents.path} is gone, or cannot be read. Save writes it.")
-        with self._cancellable(attempt, superseded, uses_device=False):
-            attempts.build(self.subject, attempt)
+        attempts.build(self.subject, attempt)
         if self.subject.enter is not None:
             with self.lock:
                 self.documents.note(attempt.sought, self.state.edits)
             show()
-            with self._cancellable(attempt, superseded, uses_device=True):
-                attempts.measure(self.subject, attempt, show)
-
-    def _cancellable(
-        self, attempt: Attempt, superseded: Unwanted, uses_device: bool
-    ) -> AbstractContextManager[None]:
-        """Cancelling may end the driver, so a mere edit does it only where no data is lost."""
-        is_safe = not uses_device or attempts.back_up_buffers(attempt.state)
-        return cancelled_when(lambda: self._stopping or (is_safe and superseded()))
+            attempts.measure(self.subject, attempt, show)
 
     def _conclude(self, attempt: Attempt) -> None:
         if attempt.shader is not None or attempt.sought:
@@ -234,10 +248,9 @@ class Session:
         def task(superseded: Unwanted) -> None:
             rest: list[FollowUp] = []
             try:
-                with attempts.options_of(attempt.state):
-                    with self._cancellable(attempt, superseded, steps[0].uses_device):
-                        steps[0].do()
-                    rest = steps[1:]
+                with attempts.options_of(attempt.state), cancelled_when(superseded):
+                    steps[0].do()
+                rest = steps[1:]
             finally:
                 with self.lock:
                     self.news += 1
@@ -263,7 +276,7 @@ class Session:
             updated=datetime.now(UTC).isoformat(timespec="milliseconds"),
             state=self.state,
             source=self.documents.source,
-            includes={path: self.documents.includes.get(path) for path in self.state.edits},
+            includes={path: self.documents.seen(path) for path in self.state.edits},
             attempts=self._count,
             baseline=self.baseline.number if self.baseline else None,
         )

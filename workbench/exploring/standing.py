@@ -12,6 +12,12 @@ class Standing(NamedTuple):
     """As a comparison's. Empty where the two cannot be compared."""
     said: str
     is_paired: bool = False
+    has_caveats: bool = False
+
+    @property
+    def brief(self) -> str:
+        """For a table, which has no room to qualify a verdict."""
+        return "not alike" if self.has_caveats else self.verdict
 
     @property
     def sentences(self) -> str:
@@ -27,19 +33,23 @@ def standing(attempt: Attempt, other: Attempt | None, called: str = "the baselin
     new, old = attempt.measurement, other.measurement if other else None
     if attempt is other:
         return Standing("", f"This is {called}.")
-    if new is None or old is None:
+    if other is None or new is None or old is None:
         return Standing("", "")
     if why := obstacle(new, old):
         return Standing("", f"Not compared with {called}, which {why}.")
-    ratio = ratios.unpaired_ratio(new.samples_us, old.samples_us)
-    margin = ratios.margin_between_runs(new.provenance["device_kind"])
     rematch = attempt.rematch if attempt.rematch and attempt.rematch.rival is other else None
     if rematch is not None:
         _, ratio, margin = rematch
-    caveats = "".join(f", but {each}" for each in differences(new, old))
-    caveats += ", but it is unsound" * attempt.is_unsound
-    said = f"{ratio.value:.3g}× the time of {called}{caveats}"
-    return Standing(ratios.verdict(ratio, margin), said, rematch is not None)
+    elif attempt.sitting == other.sitting:
+        ratio = ratios.unpaired_ratio(new.samples_us, old.samples_us)
+        margin = ratios.margin_between_runs(new.provenance["device_kind"])
+    else:  # That call may have had another launch, which no attempt could tell from an edit.
+        return Standing("", f"Not compared with {called}, from another run of the cell.")
+    buts = caveats(new, old)
+    if attempt.is_unsound:
+        buts.append("it is unsound")
+    said = ", but ".join([f"{ratio.value:.3g}× the time of {called}", *buts])
+    return Standing(ratios.verdict(ratio, margin), said, rematch is not None, bool(buts))
 
 
 def obstacle(new: Measurement, old: Measurement) -> str:
@@ -53,7 +63,7 @@ def obstacle(new: Measurement, old: Measurement) -> str:
     return ""
 
 
-def differences(new: Measurement, old: Measurement) -> list[str]:
+def caveats(new: Measurement, old: Measurement) -> list[str]:
     """What else than the shader may explain a change of time."""
     before, after = old.provenance.get("values", {}), new.provenance.get("values", {})
     changed = [key for key in before | after if before.get(key) != after.get(key)]

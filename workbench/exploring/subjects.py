@@ -16,7 +16,7 @@ from workbench.kernel import specializing
 from workbench.kernel.arguments import triple
 from workbench.kernel.kernel import built, interface_of, rebuilt, recipe_of, runnable
 from workbench.kernel.recipes import file_recipe
-from workbench.measuring.problems import Entrant, Launch, Standard, Statement, pose
+from workbench.measuring.problems import Entrant, Launch, Standard, UsersCall, pose
 from workbench.model import options
 from workbench.model.configs import Config
 from workbench.model.errors import WorkbenchError
@@ -38,7 +38,7 @@ class Subject:
     enter: Enter | None = None
     args: Mapping[Any, Any] = field(default_factory=dict)
     """Those among which push constants can be changed."""
-    given: Statement = field(default_factory=Statement)
+    given: UsersCall = field(default_factory=UsersCall)
     settings: tuple[Setting, ...] = ()
     """What is set from the start."""
     robust: Robust = None
@@ -72,7 +72,7 @@ def on_arguments(
         shared = None if callable(standard.get("expect")) else snapshots
         return Entrant(shader.name, shader, config, pose(values, launch, standard, config, shared))
 
-    return replace(subject, enter=enter, args=args, given=Statement(args=args, standard=standard))
+    return replace(subject, enter=enter, args=args, given=UsersCall(args=args, standard=standard))
 
 
 def of_dispatch(dispatch: Dispatch, standard: Standard) -> Subject:
@@ -96,7 +96,7 @@ def _on_dispatch(
         own = fit(shader)
         return Entrant(shader.name, own.shader, config, problem_of(own, standard, config))
 
-    return replace(subject, enter=enter, given=Statement(dispatch=dispatch, standard=standard))
+    return replace(subject, enter=enter, given=UsersCall(dispatch=dispatch, standard=standard))
 
 
 def of_operator(
@@ -115,7 +115,7 @@ def of_operator(
         problem = definition.problem(inputs, standard, config) if follows else first
         return Entrant(shader.name, shader, config, problem)
 
-    given = Statement(operator=op, args=args, standard=standard, device=device)
+    given = UsersCall(operator=op, args=args, standard=standard, device=device)
     return replace(of_shader(shader), enter=enter, given=given)
 
 

@@ -27,7 +27,7 @@ class Standard(TypedDict, total=False):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Statement:
+class UsersCall:
     """How the user's call stated its problem, so that a script can state it again."""
 
     operator: Any = None

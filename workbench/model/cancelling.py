@@ -22,3 +22,8 @@ def cancelled_when(unwanted: Unwanted) -> Iterator[None]:
 
 def cancellation() -> Unwanted | None:
     return _unwanted.get()
+
+
+def heed_cancellation() -> None:
+    if (unwanted := cancellation()) is not None and unwanted():
+        raise KeyboardInterrupt

@@ -8,8 +8,6 @@ from workbench.model.results import duration
 from workbench.tuning.rows import Row
 from workbench.tuning.sweep_result import Sweep, ledger_of, winners_of
 
-_NO_GAIN = " That difference may be noise."
-
 
 class Gain(NamedTuple):
     winner: Mapping[Any, Any]
@@ -50,9 +48,9 @@ def _gain(sweep: Sweep, best: Row) -> Gain:
             said.append(
                 f"{size} winner is {old.time_us / row.time_us:.3g}× as fast as {rival}: "
                 f"{duration(row.time_us)} against {duration(old.time_us)}. {_basis(old, row)}"
-                + _NO_GAIN
-                * _is_noise(sweep, old, row)
             )
+            if _is_noise(sweep, old, row):
+                said.append("That difference may be noise.")
     return Gain(keys_of(best, False), said)
 
 

@@ -17,7 +17,7 @@ from workbench.kernel.kernel import Kernel, UsersShader
 from workbench.kernel.provenance import Provenance
 from workbench.kernel.specializing import configure
 from workbench.measuring.measurement import CPU_NOTE
-from workbench.measuring.problems import Problem, Statement
+from workbench.measuring.problems import Problem, UsersCall
 from workbench.model.configs import Config
 from workbench.model.errors import ArgumentError
 from workbench.model.results import Result, duration, make_frame
@@ -45,7 +45,7 @@ class Live:
     shader: Kernel
     problem_of: Callable[[Config], Problem] | None
     register: Register
-    given: Statement
+    given: UsersCall
     target: DeviceChoice
     """Where the statistics come from, if there are any."""
     timeout_s: float

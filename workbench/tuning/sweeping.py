@@ -14,7 +14,7 @@ from workbench.kernel.kernel import Kernel, recipe_of
 from workbench.kernel.recipes import CHOICES, choice
 from workbench.kernel.specializing import role, settings_of, unknown_key
 from workbench.measuring import describing
-from workbench.measuring.problems import Entrant, Statement
+from workbench.measuring.problems import Entrant, UsersCall
 from workbench.measuring.sampling import with_mode
 from workbench.model import options
 from workbench.model.configs import UNDEFINED
@@ -69,7 +69,7 @@ def run_sweep(
     sizes: Collection[Any] | None,
     open_store: Callable[[Any], Database],
     register: Register,
-    given: Statement,
+    given: UsersCall,
 ) -> Sweep:
     """`sizes` are the keys, beside the shader's own, that `pose` can take; None is any."""
     refuse_unknown(how, Tuning.__annotations__)

@@ -49,7 +49,7 @@ class Prompt(widgets.VBox):
             return self._guarded(answer)
 
         actions = {**(answers or {}), refusal: lambda: None}
-        old = [each for each in self._buttons.children if isinstance(each, widgets.Button)]
+        old = self._buttons.children
         buttons = [button(label, answering(action)) for label, action in actions.items()]
         self._buttons.children = [field, *buttons] if field else buttons
         close_all(*old)

@@ -98,9 +98,8 @@ def sections(results: Sequence[Reported]) -> Iterator[Section]:
         elif isinstance(result, Soundness | Trace | Regions):
             table = table_of(result) if len(table_of(result)) else None
             title = f"{type(result).__name__}: {result.name}"
-            yield Section(
-                title, [Part(table=table, notes=[e.removeprefix("• ") for e in notes_of(result)])]
-            )
+            said = [headline_of(result), *(each.removeprefix("• ") for each in notes_of(result))]
+            yield Section(title, [Part(table=table, notes=said)])
         elif isinstance(result, Capture):
             yield Section(f"Capture: {result.name}", list(_capture(result)))
         elif isinstance(result, CaptureDiff):

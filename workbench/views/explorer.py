@@ -149,10 +149,10 @@ class Explorer(View):
         With `views`, that includes the sanitizer's, and all that is drawn.
         """
         waits = [lambda left: self._session.wait(left, views)]
+        if views:
+            waits += [self._marking.wait, self._drawing.wait]
         try:
-            return wait_for_all(
-                [*waits, *[self._marking.wait, self._drawing.wait] * views], timeout_s
-            )
+            return wait_for_all(waits, timeout_s)
         except KeyboardInterrupt:
             self.stop()
             raise
@@ -170,8 +170,8 @@ class Explorer(View):
         self._session.restore(self._session.attempt(attempt))
 
     def reset(self) -> None:
-        """Drop every value that was set by hand."""
-        self._session.change(lambda state: replace(state, settings=()))
+        """Drop every value that was set by hand. A sweep's row gets its own back."""
+        self._session.change(lambda state: replace(state, settings=self._session.subject.settings))
 
     def diff(self, before: int, after: int) -> AttemptDiff:
         """How two attempts in `history` differ."""
@@ -187,9 +187,7 @@ class Explorer(View):
 
     def save(self, *, overwrite: bool = False) -> list[Path]:
         """Write the edited files. One that has changed on disk meanwhile needs `overwrite`."""
-        written = self._session.save(overwrite)
-        self._editor.edits = self._session.state.edits
-        return written
+        return self._session.save(overwrite)
 
     def python(self) -> str:
         """Code that reproduces the current result, given the same `args` and `expect`."""
@@ -200,8 +198,8 @@ class Explorer(View):
         return write_explorer_report(self._session, self._current(), user_path(path))
 
     def close(self) -> None:
-        self._session.close()
         super().close()
+        self._session.close()
 
     def _current(self) -> Attempt:
         if self._session.good is None:
@@ -235,7 +233,8 @@ class Explorer(View):
         self._controls.follow(knobs, state)
         self._heading.show(heading.heading(session))
         self._messages.show(heading.messages(session, knobs))
-        self._stop.disabled, self._reset.disabled = not session.activity, not state.settings
+        self._stop.disabled = not session.activity
+        self._reset.disabled = repr(state.settings) == repr(session.subject.settings)
         if self._scripted != (state, session.good):
             self._script.dismiss()
         if self._news != session.news:
@@ -252,7 +251,7 @@ class Explorer(View):
             editor.shown = names[0]
         marks = gutter.marks_of(newest, recipe.path or recipe.name, editor.shown) if newest else {}
         listing = gutter.listing_for(compiled, editor.shown, compiled is newest) if compiled else {}
-        with editor.hold_sync():
+        with session.lock, editor.hold_sync():
             editor.marks, editor.listing = marks, listing
 
     def _redraw(self, _change: object = None) -> None:

@@ -8,7 +8,7 @@ from workbench.exploring import attempts
 from workbench.exploring.attempts import Attempt
 from workbench.exploring.follow_ups import find_costs
 from workbench.exploring.session import Session
-from workbench.exploring.standing import differences, obstacle, standing
+from workbench.exploring.standing import caveats, obstacle, standing
 from workbench.model.results import duration
 from workbench.views.reports import Contents, write_report
 
@@ -51,7 +51,8 @@ def _verdicts(session: Session, current: Attempt) -> list[str]:
         each: other.median_us
         for each in good
         if (other := each.measurement)
-        and not (obstacle(other, timed) or differences(other, timed) or each.is_unsound)
+        and each.sitting == current.sitting
+        and not (obstacle(other, timed) or caveats(other, timed) or each.is_unsound)
     }
     fastest = min(times, key=times.__getitem__, default=current)
     if standing(fastest, current).verdict == "faster":

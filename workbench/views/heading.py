@@ -27,7 +27,7 @@ def heading(session: Session) -> Markup:
     attempt = session.compiled
     if attempt is not None and not attempt.number and attempt.early_us is None and session.good:
         attempt = session.good  # Until there is a newer time to show.
-    is_running = attempt is not None and not attempt.number
+    is_running = attempt is not None and not attempt.number and attempt.state is session.state
     is_old = not is_running and (session.is_pending or attempt is not session.latest)
     shown = result(attempt, session.baseline, " wb-old" * is_old)
     return tag("div", shown + _status(session), "wb-heading")
@@ -57,7 +57,7 @@ def _figures(attempt: Attempt) -> str:
 def _verdict(attempt: Attempt, baseline: Attempt | None) -> Markup:
     if not attempt.number:
         return tag("span", "From the first samples" * bool(attempt.early_us), "wb-note")
-    word, said, is_paired = standing(attempt, baseline)
+    word, said, is_paired, _ = standing(attempt, baseline)
     css = {"faster": "wb-good", "slower": "wb-bad"}.get(word, "")
     parts = [tag("span", f"{marked(word)}: {said}" if word else said.rstrip("."), css)] * bool(said)
     parts += [tag("span", "paired" if is_paired else "separate runs", "wb-note")] * bool(word)
@@ -93,7 +93,10 @@ def messages(session: Session, knobs: list[Knob]) -> Markup:
             parts.append(notes([f"The last attempt that worked is {session.good.number}."]))
     if latest is not None:
         parts.append(findings(latest))
-    said = [f"Set by hand: {', '.join(map(str, session.state.settings))}."] * bool(
+    if latest is not None and latest.shader is not None:
+        idle = latest.state.edits.keys() - latest.includes.keys()
+        parts.append(notes(f"{path} is edited, but is not included." for path in sorted(idle)))
+    said = [f"Set here: {', '.join(map(str, session.state.settings))}."] * bool(
         session.state.settings
     )
     said += [
@@ -111,4 +114,4 @@ def findings(attempt: Attempt) -> Markup:
     if (found := attempt.soundness) is not None:
         css = "wb-note" if found.sound else "wb-bad"
         verdict = tag("div", f"Sanitized {headline_of(found)}.", css) + notes(notes_of(found))
-    return notes(said) + verdict + notes(attempt.unobserved)
+    return notes(said) + verdict + notes(attempt.gaps)

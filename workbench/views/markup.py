@@ -24,7 +24,7 @@ _MOST_LINES = 3000
 _WIDE_COLUMNS, _WIDE_TITLES = 9, 70
 _SHORT, _LONG = 14, 30
 """A cell with more characters may break at a space, and then anywhere."""
-_REMARK = Markup('<tr class="wb-remark"><td colspan="{}">{}</td></tr>')
+_REMARK = Markup('<tr class="wb-remark"><td colspan="{}"><div>{}</div></td></tr>')
 _PICKABLE = Markup('<tbody data-pick="{}" class="{}">{}</tbody>')
 # A sign beside each word, so that colour is never the only cue.
 _MARKS = {"better": "▲", "faster": "▲", "helped": "▲", "worse": "▼", "slower": "▼", "hurt": "▼"}

@@ -33,7 +33,7 @@ def save_files(prompt: Prompt, session: Session) -> None:
     except ChangedOnDiskError as fault:
         answers = {
             "Overwrite": lambda: session.save(overwrite=True),
-            "Load the file": lambda: session.reload(session.documents.changes()),
+            "Load the file": lambda: session.reload(session.documents.clashes()),
         }
         prompt.say(str(fault), answers, refusal="Cancel")
 

@@ -210,7 +210,9 @@ class SweepView(View):
 def _narrow(table: Any, result: Sweep, sorted_by: Any = None) -> Any:
     """Few enough columns for a laptop. Any other appears when the table is sorted by it."""
     keys = ledger_of(result).keys
-    wanted = {*keys, *_ALWAYS, sorted_by, *_WHERE_THERE_IS_ROOM * (len(keys) <= _FEW_KEYS)}
+    wanted = {*keys, *_ALWAYS, sorted_by}
+    if len(keys) <= _FEW_KEYS:
+        wanted.update(_WHERE_THERE_IS_ROOM)
     table = table[[name for name in table.columns if name in wanted]]
     if "message" in table and "message" not in keys:
         table = table.assign(message=table["message"].str.partition("\n")[0])

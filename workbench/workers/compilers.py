@@ -5,7 +5,7 @@ import threading
 from typing import Any
 
 from workbench.compiler.requests import Loaded, RejectedError, Reply, Request
-from workbench.model.cancelling import cancellation
+from workbench.model.cancelling import cancellation, heed_cancellation
 from workbench.model.copying import cores
 from workbench.model.errors import CompileError, CrashError, OutOfMemoryError, SpirvError
 from workbench.model.options import Settings, current
@@ -29,6 +29,7 @@ class _Pool:
         self._busy = 0
 
     def call(self, method: str, arguments: tuple[Any, ...], settings: Settings) -> Any:
+        heed_cancellation()
         memory_mb = settings["compiler.max_memory_mb"]
         setup = (compiler_parts(), settings["compiler.frontend"], memory_mb)
         with self._changed:

@@ -10,7 +10,7 @@ from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 
 import numpy as np
 
-from workbench.model.cancelling import cancellation
+from workbench.model.cancelling import Unwanted, cancellation, heed_cancellation
 from workbench.model.copying import copy_memory, cores
 from workbench.model.errors import CrashError, DeviceLostError, OutOfMemoryError, WorkbenchError
 from workbench.model.executor import Executor, Inspected
@@ -48,7 +48,10 @@ class Tenant(Protocol):
 
     def evacuate(self) -> None: ...
 
-    def back_up(self) -> bool: ...
+    def back_up(self) -> None: ...
+
+    @property
+    def is_backed_up(self) -> bool: ...
 
 
 class _Owned:
@@ -242,6 +245,13 @@ class Device:
         if self.lost is not None:
             raise DeviceLostError(f"The device is closed: {self.lost}")
 
+    def _cancellation(self) -> Unwanted | None:
+        """Cancelling a call may end the worker, so it is done only where no data would be lost."""
+        if (unwanted := cancellation()) is None:
+            return None
+        heed_cancellation()
+        return unwanted if all(each.is_backed_up for each in list(self.tenants)) else None
+
     def _call(
         self,
         deadline_s: float,
@@ -255,12 +265,12 @@ class Device:
                 resources, jobs = _drained(self._dropped_resources), _drained(self._dropped_jobs)
                 self._call(_CALL_S, Executor.release, resources, jobs)
             worker = self.worker
+            unwanted = self._cancellation() if method.__name__ in _CANCELLABLE else None
             result: Given
             try:
                 if worker is None:
                     result = self._executor.call(method.__name__, arguments)
                 else:
-                    unwanted = cancellation() if method.__name__ in _CANCELLABLE else None
                     result = worker.call(method.__name__, arguments, deadline_s, unwanted)
             except WorkbenchError as fault:
                 if fault.status in FATAL:

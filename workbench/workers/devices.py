@@ -4,9 +4,11 @@ import os
 import threading
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 
-from workbench.model.errors import ArgumentError, SetupError, WorkbenchError
+from workbench.model.cancelling import cancellation
+from workbench.model.errors import ArgumentError, OutOfMemoryError, SetupError, WorkbenchError
 from workbench.model.jobs import DeviceInfo, DeviceRequest, Driver
 from workbench.model.options import Settings
 from workbench.toolchain.search import private_lavapipe
@@ -108,6 +110,8 @@ class HeldDevice:
             if recent is None or recent[0] is not self._settings or not recent[1].usable():
                 recent = (self._settings, _opened(self._choice, self._settings))
                 _recent[self._choice] = recent
+            if cancellation() is not None:
+                _back_up(recent[1])
             return recent[1]
         except BaseException:
             _machine_lock.release()
@@ -115,6 +119,13 @@ class HeldDevice:
 
     def __exit__(self, *_: object) -> None:
         _machine_lock.release()
+
+
+def _back_up(device: Device) -> None:
+    """So that the work to come can be cancelled. Where the host has no room, it cannot be."""
+    with suppress(OutOfMemoryError):
+        for tenant in list(device.tenants):
+            tenant.back_up()
 
 
 def _opened(choice: DeviceChoice, settings: Settings) -> Device:

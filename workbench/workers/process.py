@@ -93,9 +93,10 @@ class Worker:
         timeout_s: float,
         unwanted: Unwanted | None = None,
     ) -> Any:
-        """The method's result. A worker that dies or overruns is gone afterwards."""
-        if unwanted is not None and unwanted():
-            raise KeyboardInterrupt
+        """The method's result. A worker that dies or overruns is gone afterwards.
+
+        So is one that works on once it is `unwanted`. That raises KeyboardInterrupt.
+        """
         channel, waiting = self.channel, False
         result: Any
         try:

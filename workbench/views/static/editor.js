@@ -311,13 +311,9 @@ function render({ model, el }) {
   el.dataset.lmSuppressShortcuts = "true";
   const root = el.appendChild(element("div", "wb wb-editor"));
   const panes = new Panes(model, root);
-  for (const name of ["value", "edits", "marks", "disabled"]) {
+  for (const name of ["value", "edits", "files", "marks", "disabled"]) {
     model.on(`change:${name}`, () => panes.drawSource());
   }
-  model.on("change:files", () => {
-    panes.sendEdits(model.get("edits"));
-    panes.drawSource();
-  });
   model.on("change:listing", () => panes.drawListing());
   panes.drawSource();
   panes.drawListing();

@@ -109,6 +109,24 @@ def test_a_key_s_result_is_on_screen_within_half_a_second(lab):
 
 
 @slow
+def test_typing_and_saving_while_the_kernel_is_busy(lab):
+    write(lab.folder, {"busy.comp": SOURCE})
+    page = lab.open(EXPLORE.format("busy.comp"), "import time; time.sleep(8)")
+    lab.idle()
+    settled(lab, 1)
+    lab.run_cell(1)
+    page.get_by_text(re.compile(r"\| Busy")).wait_for()
+    lab.replace("] = x;", "] = x + 5.0;")
+    page.keyboard.press("Control+s")
+    page.keyboard.type(" // later")
+    expect(live(lab, ".wb-status")).to_be_hidden()
+    expect(live(lab, ".wb-headline")).to_contain_text("Wrong answer")
+    expect(live(lab, ".wb-status")).to_be_visible()
+    assert (lab.folder / "busy.comp").read_text() == SOURCE.replace("] = x;", "] = x + 5.0;")
+    expect(live(lab, ".wb-source-pane")).to_contain_text("] = x + 5.0; // later")
+
+
+@slow
 def test_typing_a_fraction_and_nothing_cut_off(lab):
     cell = 'wb.explore(wb.registry["saxpy"], dict(x=np.ones(9), y=np.zeros(9), a=1, n=9), 9, flops=1, bytes=1, expect=lambda a: dict(y=0.5))'
     page = lab.open(START + cell)

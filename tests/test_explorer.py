@@ -198,6 +198,7 @@ def test_options_of_the_call_hold_for_later_edits():
     with wb.option_context("profiler", "max_samples", 3):
         view = wb.explore(*chain(), 4096, targets=())
     type_in(view, "ROUNDS", "50")
+    assert "'profiler.max_samples': 3" in view.python()
     assert len(view.measurement.samples_us) == view.controls["profiler.max_samples"].value == 3
     view.close()
 
@@ -298,6 +299,8 @@ def test_export_asks_first_and_any_fault_shows(explorer, tmp_path, monkeypatch):
     assert "exists" in html_in(explorer._prompt) and path.read_text() == "mine"
     click(explorer._prompt, "Overwrite")
     assert "Wrote" in html_in(explorer._prompt) and "Attempt 1" in path.read_text()
+    type_in(explorer, "ROUNDS", "oops")
+    assert "the status compile_error" in explorer.report("r.md").read_text()
     explorer._path.value = "a\0.html"
     click(explorer, "Export report")
     assert "wb-error" in html_in(explorer._prompt)

@@ -81,7 +81,7 @@ def test_saving_asks_before_it_replaces_another_s_change(opened, files):
     main.write_text(MAIN + "// theirs")
     with pytest.raises(wb.StoreError, match="changed on disk"):
         view.save()
-    view._save()
+    view._on_save({})
     assert "changed on disk" in html_in(view._saving) and "theirs" in main.read_text()
     click(view._saving, "Overwrite")
     assert "mine" in main.read_text()
@@ -222,3 +222,19 @@ def test_an_edit_that_is_replaced_before_its_attempt_stays_in_the_history(opened
     view.wait(views=False)
     assert list(view.history["status"]) == ["ok", "stopped", "ok"]
     assert "a thought" in view.diff(1, 2).source
+
+
+def test_a_file_that_changed_after_loading_is_named(opened, files):
+    shader = wb.load(files[0])
+    files[0].write_text(MAIN + "// newer")
+    assert "has changed on disk" in opened(shader)._messages.value
+
+
+def test_a_sweep_s_row_opens_with_the_includes_that_were_swept(files, radv):
+    main, header = files
+    swept = wb.sweep(wb.load(main), {"optimize": ["size"]}, target=radv)
+    header.write_text("#define SIZE 8\n")
+    view = wb.explore_sweep(swept).open_row(0)
+    assert view.wait() and size_of(view) == 2
+    with pytest.raises(wb.StoreError, match="changed on disk"):
+        view.save()

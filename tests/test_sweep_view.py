@@ -79,6 +79,12 @@ def test_the_star_and_the_preset_row_follow_the_best(swept):
     assert f"n={swept.best['n']}" in page(view, "Time and registers")
 
 
+def test_a_configuration_that_is_ruled_out_says_so_and_is_no_yardstick(swept, tmp_path):
+    text = wb.report(swept, tmp_path / "r.md").read_text()
+    assert text.count("Ruled out: it is wrong") == 1
+    assert "The winner is the start (ROUNDS=200)" in text
+
+
 def test_every_cell_point_and_row_names_its_row(swept):
     view = wb.explore_sweep(swept)
 

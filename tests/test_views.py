@@ -43,6 +43,12 @@ def test_the_browser_sorts_by_registers_and_opens_a_shader(tmp_path, radv):
     assert "syntax error" in view._table.value
     opened = view.open_explorer("hungry_10")
     assert opened.wait() and opened.statistics["registers"][0] == view.frame["registers"].iloc[1]
+    opened = view.open_explorer("bad")
+    opened.controls["source"].value = source(hungry(60))
+    opened.save()
+    assert view.wait() and view.frame["name"].iloc[0] == "bad"
+    assert view.open_explorer("bad").controls["source"].value == source(hungry(60))
+    view.close()
     timed = wb.browse().open_explorer("saxpy_vec4")
     assert timed.wait(views=False) and timed.measurement.checked
     assert timed.shader.name == "saxpy_vec4"

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from workbench.api.shader import Shader
+from workbench.compiler.build import Recipe
 from workbench.compiler.sources import Headers, Seen
 from workbench.kernel.kernel import building, identity_of
 from workbench.kernel.recipes import file_recipe
@@ -30,11 +31,9 @@ class Registered:
         begun = self.begin()
         return begun if isinstance(begun, Shader) else begun()
 
-    def begin(self, seen: Seen | None = None) -> Shader | Callable[[], Shader]:
-        settings, listed, ready = options.current(), self.listed, self.shader
-        how = (settings["compiler.optimize"], settings["compiler.target_env"])
-        if ready is not None and (listed is None or self.made_with == how):
-            return ready
+    def recipe(self) -> Recipe:
+        """Of a library's shader, from its file as that is now."""
+        listed = self.listed
         assert listed is not None and self.folder is not None
         # ExecuTorch's templates name their own Vulkan version.
         parameters = listed.parameters
@@ -42,15 +41,14 @@ class Registered:
         recipe = file_recipe(
             listed.path, {"name": listed.name, "parameters": parameters, "target_env": env}
         )
-        begun = building(
-            Shader,
-            replace(
-                recipe,
-                include_dirs=(str(self.folder[0]),),
-                headers=self.folder[1],
-                pinned={} if seen is None else seen,
-            ),
-        )
+        return replace(recipe, include_dirs=(str(self.folder[0]),), headers=self.folder[1])
+
+    def begin(self, seen: Seen | None = None) -> Shader | Callable[[], Shader]:
+        settings, listed, ready = options.current(), self.listed, self.shader
+        how = (settings["compiler.optimize"], settings["compiler.target_env"])
+        if ready is not None and (listed is None or self.made_with == how):
+            return ready
+        begun = building(Shader, replace(self.recipe(), pinned={} if seen is None else seen))
 
         def keep(shader: Shader) -> Shader:
             self.shader, self.made_with = shader, how

@@ -17,6 +17,7 @@ from workbench.exploring.documents import on_disk
 from workbench.exploring.state import OPTIONS, PUSH
 from workbench.kernel.kernel import build_of, recipe_of
 from workbench.measuring.problems import Entrant, UsersCall
+from workbench.model.backends import built_in
 from workbench.model.configs import Config, arguments_for, is_undefined
 from workbench.model.errors import ArgumentError
 from workbench.model.records import plain
@@ -33,12 +34,21 @@ def python_for(given: UsersCall, attempt: Attempt) -> str:
         body += script.timing(attempt.entrant)
     targets = [each.target for each in attempt.inspections]
     body.append(f"inspections = [shader.inspect(target) for target in {targets!r}]")
-    if chosen := attempt.state.values(OPTIONS):
+    if chosen := _options_of(attempt):
         body = [f"with wb.option_context({_literal(chosen)}):", *(f"    {each}" for each in body)]
     names = ", ".join(dict.fromkeys(script.needs))
     head = [f"# It takes what your own call took: {names}."] * bool(names)
     head += ["import workbench as wb", "", *_CONFIG * script.needs_config]
     return "\n".join([*head, source, *script.calls, *body, ""])
+
+
+def _options_of(attempt: Attempt) -> dict[str, Any]:
+    """Those that were set here, and those that were in force and are no default."""
+    result = attempt.measurement or next(iter(attempt.inspections), None)
+    used = result.options if result else {}
+    defaults = {f"{b.name}.{k}": o.default for b in built_in() for k, o in b.options.items()}
+    unusual = {key: used[key] for key in defaults if used.get(key, defaults[key]) != defaults[key]}
+    return unusual | attempt.state.values(OPTIONS)
 
 
 class _Script:

@@ -54,6 +54,9 @@ class Session:
         """Whether the newest state still awaits its attempt."""
         self.offers, self.warnings = shelf.offers() if shelf else ([], [])
         self.unkept = ""
+        self.is_behind = False
+        """Whether the main file has changed on disk since the editor read it."""
+        self.saved: Callable[[], None] = lambda: None
         self.lock = threading.RLock()
         self._shelf, self._moved = shelf, moved
         self._trying, self._observing = Latest(failed), Latest(failed)
@@ -131,15 +134,17 @@ class Session:
             source = self.documents.source if is_main else self.state.source
             self._replace(replace(self.state, source=source, edits=edits))
 
-    def save(self, overwrite: bool) -> list[Path]:
+    def save(self, texts: State, overwrite: bool) -> list[Path]:
+        """`texts` may be ahead of `state`, or behind it, while the page's changes are under way."""
         with self.lock:
             was_gone = self.documents.is_gone
-            written = self.documents.save(self.state, overwrite)
-            self.state, self.revision = replace(self.state, edits={}), self.revision + 1
+            written = self.documents.save(texts, overwrite)
+            self.state, self.is_behind = self._without_saved(self.state), False
             self._keep()
             if was_gone:
                 self.change(lambda state: state)
         self._moved()
+        self.saved()
         return written
 
     def resume(self, kept: Kept) -> None:
@@ -180,10 +185,13 @@ class Session:
             self._add(attempt)
 
     def _replace(self, state: State) -> None:
-        known = self.documents.includes
-        edits = {path: text for path, text in state.edits.items() if text != known.get(path)}
         self.revision += 1
-        self.change(lambda _: replace(state, edits=edits))
+        self.change(lambda _: self._without_saved(state))
+
+    def _without_saved(self, state: State) -> State:
+        """An include that is as it was saved goes back to following its file."""
+        known = self.documents.includes
+        return replace(state, edits={p: t for p, t in state.edits.items() if t != known.get(p)})
 
     def _try(self, state: State, superseded: Unwanted) -> None:
         attempt = Attempt(state=state, sitting=self._sitting)
@@ -221,6 +229,7 @@ class Session:
     def _conclude(self, attempt: Attempt) -> None:
         if attempt.shader is not None or attempt.sought:
             self.documents.note(attempt.sought, self.state.edits)
+        self.is_behind = self.documents.path in self.documents.changes()
         if not self.attempts:
             self._first_includes = attempt.includes
         attempt.changes = changes_in(attempt, self._start, self._first_includes)

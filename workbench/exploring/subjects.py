@@ -1,21 +1,21 @@
 """What an explorer is about: a shader, and the problem that any variation of it is tried on."""
 
+import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from workbench.api.dispatches import Dispatch, edited, problem_of
 from workbench.api.operators import Operator, definition_of
 from workbench.api.shader import Shader
-from workbench.compiler.build import Recipe
+from workbench.compiler.build import Recipe, source_files
 from workbench.execution.snapshots import Snapshots
+from workbench.exploring.documents import on_disk
 from workbench.exploring.state import GEOMETRY, OPTIONS, Setting
 from workbench.kernel import specializing
 from workbench.kernel.arguments import triple
-from workbench.kernel.kernel import built, interface_of, rebuilt, recipe_of, runnable
-from workbench.kernel.recipes import file_recipe
+from workbench.kernel.kernel import build_of, built, interface_of, rebuilt, recipe_of, runnable
 from workbench.measuring.problems import Entrant, Launch, Standard, UsersCall, pose
 from workbench.model import options
 from workbench.model.configs import Config
@@ -40,7 +40,9 @@ class Subject:
     """Those among which push constants can be changed."""
     given: UsersCall = field(default_factory=UsersCall)
     settings: tuple[Setting, ...] = ()
-    """What is set from the start."""
+    edits: Mapping[str, str] = field(default_factory=dict)
+    """These two are what a state starts with."""
+    about: str = ""
     robust: Robust = None
 
 
@@ -48,9 +50,8 @@ def of_shader(shader: Shader) -> Subject:
     return Subject(recipe=recipe_of(shader), compile=partial(rebuilt, shader), shader=shader)
 
 
-def of_file(path: Path) -> Subject:
+def of_recipe(recipe: Recipe) -> Subject:
     """A source that does not compile is there to be mended."""
-    recipe = file_recipe(path, {})
     try:
         return of_shader(runnable(built(Shader, recipe)))
     except WorkbenchError:
@@ -120,7 +121,7 @@ def of_operator(
 
 
 def of_row(sweep: Sweep, index: int) -> Subject:
-    """The sweep's own shader, with the row's values and the sweep's options set."""
+    """The sweep's own shader and includes, with the row's values and the sweep's options set."""
     ledger, live = ledger_of(sweep), live_of(sweep)
     shader, row, problem_of = live.shader, ledger.config(ledger.rows[index]), live.problem_of
     assert isinstance(shader, Shader)
@@ -140,11 +141,15 @@ def of_row(sweep: Sweep, index: int) -> Subject:
     now, then = options.current(), {**sweep.options, "vulkan.timeout_s": live.timeout_s}
     changed = (key for key in now if then.get(key, now[key]) != now[key])
     settings += [Setting(OPTIONS, key, then[key]) for key in changed if key != "vulkan.device"]
+    files = source_files(recipe_of(shader), build_of(shader))
+    timed = {os.path.realpath(each.name): each.text for each in files[1:]}
     return replace(
         of_shader(shader),
         recipe=specializing.recipe_for(shader, how_built),
         enter=enter if problem_of else None,
         given=live.given,
         settings=tuple(settings),
+        edits={path: text for path, text in timed.items() if on_disk(path) != text},
+        about=f"Row {index} of the sweep: {', '.join(f'{k}={v}' for k, v in row.items())}.",
         robust=live.robust,
     )

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from workbench.measuring.ratios import CPU_MARGIN, Ratio, margin_between_runs, verdict
 from workbench.model.results import duration
 from workbench.tuning.rows import Row
-from workbench.tuning.sweep_result import Sweep, ledger_of, winners_of
+from workbench.tuning.sweep_result import Sweep, contenders_of, ledger_of, winners_of
 
 
 class Gain(NamedTuple):
@@ -31,12 +31,14 @@ def _gain(sweep: Sweep, best: Row) -> Gain:
     own = [row for row in ledger.rows if row.device == best.device]
     start = [r for r in own if ledger.start and list(keys_of(r, False).values()) == ledger.start]
     said, rival = [], "the start"
-    if not any(row.median_us for row in start):
-        first = next(row for row in own if row.median_us)
-        why = f"its status is {start[0].status}" if start else "it is not among the rows"
-        said.append(f"The shader as it was given has no time, since {why}.")
-        start = [row for row in own if ledger.part(row, False) == ledger.part(first, False)]
-        rival = "the first configuration that was timed"
+    contenders = [ledger.rows[index] for index in sorted(contenders_of(sweep))]
+    valid = [row for row in contenders if row.device == best.device]
+    if not any(row is each for row in start for each in valid):
+        failed = next((row.status for row in start if row.status != "ok"), "ruled out")
+        why = f"cannot win ({failed})" if start else "is not among the rows"
+        said.append(f"The shader as it was given {why}.")
+        start = [row for row in valid if ledger.part(row, False) == ledger.part(valid[0], False)]
+        rival = "the first configuration that worked"
     rival += f" ({_listed(keys_of(start[0], False))})"
     if ledger.part(start[0], False) == ledger.part(best, False):
         return Gain(keys_of(best, False), [*said, f"The winner is {rival}."])

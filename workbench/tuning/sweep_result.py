@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 _MOST_WARNINGS = 5
+_RULED_OUT = "Ruled out: it is wrong or unsound for another problem, or leaves writes out."
 
 Register = Callable[[Any, str, str, str, Any], None]
 """Takes a shader, its new name, an operator's name, a device, and a registry or None."""
@@ -228,6 +229,9 @@ class Sweep(Result):
     def _table(self) -> DataFrame:
         order = ranking_of(self)  # First, as a sweep that is running gains rows.
         frame = self.frame.loc[order]
+        if "message" not in self._ledger.keys:
+            can_win = frame.index.isin(contenders_of(self))
+            frame.loc[frame["median_us"].notna() & ~can_win, "message"] = _RULED_OUT
         several = frame["device"].nunique() > 1
         hidden = ["low_us", "high_us", "stopped_by", "target", *["device"] * (not several)]
         hidden += [name for name in ("message", "unwritten") if not frame[name].any()]

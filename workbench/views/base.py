@@ -100,9 +100,9 @@ class View(widgets.VBox):
 
     def _open_below(self, make: Callable[[], Any]) -> Any:
         """The one that was there is closed first, so that the new one is offered its work."""
-        if self._opened is not None:
-            self._opened.close()
-        self._opened, self._below.children = None, []
+        old, self._opened, self._below.children = self._opened, None, []
+        if old is not None:
+            old.close()
         opened = make()
         self._opened, opened._parent, self._below.children = opened, self, [opened]
         self._update_copies()

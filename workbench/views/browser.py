@@ -6,7 +6,7 @@ import ipywidgets as widgets
 from markupsafe import Markup
 
 from workbench.api.captures import Capture
-from workbench.api.registry import Library, Registry, operator_of
+from workbench.api.registry import Library, Registry, entry_of
 from workbench.api.registry import registry as shared_registry
 from workbench.api.shader import Shader
 from workbench.exploring import subjects
@@ -14,6 +14,7 @@ from workbench.exploring.background import wait_for_all
 from workbench.inspection.inspecting import available_inspector, inspector_label
 from workbench.inspection.probing import inspectors
 from workbench.inspection.survey import SurveyRow, rows_of, survey
+from workbench.kernel.kernel import built
 from workbench.model import options
 from workbench.model.cancelling import Unwanted, cancelled_when
 from workbench.model.errors import ArgumentError, WorkbenchError, refuse_unused
@@ -65,6 +66,7 @@ class Browser(View):
         turning = [
             self._button("Previous", lambda: self._turn(-1)),
             self._button("Next", lambda: self._turn(1)),
+            self._button("Refresh", self.refresh),
         ]
         self._lay_out(
             row(self.search, self._target, self._sort, self._descending),
@@ -108,14 +110,29 @@ class Browser(View):
 
     def open_explorer(self, name: str) -> Explorer:
         """Show a shader below. One of an operator's runs on that operator's samples."""
-        shader, targets = self._source[name], {self._target.value} - {_NO_TARGET}
-        subject = subjects.of_shader(shader)
-        if (op := operator_of(self._source, name)) is not None:
-            subject = subjects.of_operator(op, shader, None, {}, None)
-        opened: Explorer = self._open_below(lambda: explorer_for(subject, targets=targets or None))
+        (entry, op), targets = entry_of(self._source, name), {self._target.value} - {_NO_TARGET}
+        subject = (
+            subjects.of_recipe(entry.recipe()) if entry.listed else subjects.of_shader(entry.get())
+        )
+        if op is not None and subject.shader is not None:
+            subject = subjects.of_operator(op, subject.shader, None, {}, None)
+        opened: Explorer = self._open_below(
+            lambda: explorer_for(subject, targets=targets or None, saved=self.refresh)
+        )
         self.explorer = opened
         self._detail.show()
         return opened
+
+    def refresh(self) -> None:
+        """Compile the shaders again, from their files as they are now."""
+        self._inspecting.cancel()
+        self._found = {}
+        self._turn(0)
+
+    def _shader(self, name: str) -> Shader:
+        """A registry remembers a library's shader, also after its file has changed."""
+        entry, _ = entry_of(self._source, name)
+        return built(Shader, entry.recipe()) if entry.listed else entry.get()
 
     def _filtered(self) -> Any:
         frame = self._all
@@ -156,7 +173,8 @@ class Browser(View):
         self._update_copies()
 
     def _inspect(self, wanted: Any, target: str, unwanted: Unwanted) -> None:
-        missing = [at for at in wanted if target != _NO_TARGET and (target, at) not in self._found]
+        known = self._found  # After a refresh, what is still found here must go nowhere.
+        missing = [at for at in wanted if target != _NO_TARGET and (target, at) not in known]
         for start in range(0, len(missing), _BATCH):
             done, batch = len(wanted) - len(missing) + start, missing[start : start + _BATCH]
             if unwanted():
@@ -164,9 +182,9 @@ class Browser(View):
             self._show(f"Compiling {done:,} of {len(wanted):,}", True)
             with cancelled_when(unwanted):
                 names = list(map(self._name, batch))
-                built = attempt_all(self._source.__getitem__, names, pool_size(options.current()))
-                found = survey("", dict(zip(names, built, strict=True)), [target], False, False)
-            self._found.update(zip(((target, at) for at in batch), rows_of(found), strict=True))
+                made = attempt_all(self._shader, names, pool_size(options.current()))
+                found = survey("", dict(zip(names, made, strict=True)), [target], False, False)
+            known.update(zip(((target, at) for at in batch), rows_of(found), strict=True))
         if missing and not unwanted():
             self._show("", False)
 
@@ -182,7 +200,7 @@ class Browser(View):
         if self._chosen is None:
             return
         try:
-            shown = _about(self._source[self._name(self._chosen)], self._target.value)
+            shown = _about(self._shader(self._name(self._chosen)), self._target.value)
         except WorkbenchError as fault:
             shown = error_html(fault)
         if not unwanted():

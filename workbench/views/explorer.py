@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextvars
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -34,8 +34,9 @@ from workbench.views import gutter, heading, markup, panels, questions
 from workbench.views.base import FIRST_RESULT_S, Prompt, View, row, tabs
 from workbench.views.controls import TYPING_S, Controls
 from workbench.views.editor import Editor
-from workbench.views.explorer_report import write_explorer_report
+from workbench.views.explorer_report import why_not_the_newest, write_explorer_report
 from workbench.views.history_page import HistoryPage, history_frame
+from workbench.views.reports import writer_for
 from workbench.views.sheet import Sheet
 
 if TYPE_CHECKING:
@@ -52,15 +53,17 @@ class Explorer(View):
         choices: Mapping[Any, Iterable[Any]],
         shelf: Shelf | None,
         watches: bool,
+        saved: Callable[[], None] | None,
     ) -> None:
         super().__init__()
         self._context = contextvars.copy_context()
         self._session = session = Session(subject, state, shelf, self._moved, self._failed)
+        session.saved = saved or session.saved
         self._marking, self._drawing = self._lane(), self._lane()
         self._revision = self._news = 0
         self._scripted: tuple[State, Attempt] | None = None
         self._controls = Controls(session, choices, self._guarded)
-        self._editor = Editor(state.source, session.documents.has_source, self._guarded(self._save))
+        self._editor = Editor(state.source, session.documents.has_source, self._on_save)
         self._editor.observe(self._guarded(lambda: self._typed("source")), "value")
         self._editor.observe(self._guarded(lambda: self._typed("edits")), "edits")
         self._editor.observe(lambda _: self._marking.submit(self._mark), "shown")
@@ -187,7 +190,9 @@ class Explorer(View):
 
     def save(self, *, overwrite: bool = False) -> list[Path]:
         """Write the edited files. One that has changed on disk meanwhile needs `overwrite`."""
-        return self._session.save(overwrite)
+        written = self._session.save(self._session.state, overwrite)
+        self._editor.edits = self._session.state.edits
+        return written
 
     def python(self) -> str:
         """Code that reproduces the current result, given the same `args` and `expect`."""
@@ -266,17 +271,19 @@ class Explorer(View):
             self._pages[title].show(panels.page(title, self._session))
         self._update_copies()
 
-    def _save(self) -> None:
+    def _on_save(self, texts: dict[str, Any]) -> None:
+        self._guarded(lambda: self._save(replace(self._session.state, **texts)))()
+
+    def _save(self, texts: State) -> None:
         session, recipe = self._session, self._session.subject.recipe
-        if session.documents.path is not None or session.state.edits:
-            questions.save_files(self._saving, session)
+        if session.documents.path is not None or texts.edits:
+            questions.save_files(self._saving, session, texts)
             return
         name = widgets.Text(recipe.name + SUFFIXES[recipe.language], description="File")
 
         def write() -> None:
-            source = session.state.source
             questions.write_unless_there(
-                self._saving, name.value, lambda p: write_source(p, source)
+                self._saving, name.value, lambda p: write_source(p, texts.source)
             )
 
         self._saving.say("This shader has no file.", {"Write": write}, name, "Cancel")
@@ -289,7 +296,9 @@ class Explorer(View):
         self._script.say(title + markup.code(text, "python"))
 
     def _export(self) -> None:
-        questions.write_unless_there(self._prompt, self._path.value, self.report)
+        name, remark = self._path.value, why_not_the_newest(self._session, self._current())
+        writer_for(Path(name.strip()))
+        questions.write_unless_there(self._prompt, name, self.report, remark)
 
     def _await_first_result(self) -> None:
         self.wait(FIRST_RESULT_S, views=False)

@@ -23,7 +23,16 @@ def write_explorer_report(session: Session, current: Attempt, path: Path) -> Pat
         results += [replace(each, name=f"{each.name} ({_title(attempt)})") for each in named]
     results += [each for each in (current.soundness, current.trace) if each is not None]
     title = f"Exploring {session.subject.recipe.name}"
-    return write_report(Contents(results, title, _verdicts(session, current)), path)
+    said = [*_verdicts(session, current), why_not_the_newest(session, current)]
+    return write_report(Contents(results, title, list(filter(None, said))), path)
+
+
+def why_not_the_newest(session: Session, current: Attempt) -> str:
+    latest = session.latest
+    if latest is None or (latest is current and not session.is_pending):
+        return ""
+    why = "has no result yet" if session.is_pending else f"has the status {latest.status}"
+    return f"The report is of attempt {current.number}, since the newest attempt {why}."
 
 
 def _title(attempt: Attempt) -> str:

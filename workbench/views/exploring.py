@@ -1,7 +1,7 @@
 """`explore`: from its arguments to an explorer."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ from workbench.exploring.state import State
 from workbench.exploring.subjects import Subject
 from workbench.inspection.inspecting import available_inspector
 from workbench.kernel.kernel import interface_of
+from workbench.kernel.recipes import file_recipe
 from workbench.kernel.specializing import role, settings_of, unknown_key
 from workbench.measuring.problems import Standard, fixed_expect, one_dispatch
 from workbench.model import options
@@ -85,7 +86,7 @@ def _subject(
     if isinstance(given, Shader | Dispatch):
         subject = subjects.of_shader(given.shader if isinstance(given, Dispatch) else given)
     else:
-        subject = subjects.of_file(user_path(given))
+        subject = subjects.of_recipe(file_recipe(user_path(given), {}))
         given = subject.shader
     if given is None and isinstance(args, Dispatch):
         refuse_unused("a dispatch brings its own.", push=push)
@@ -116,6 +117,7 @@ def explorer_for(
     targets: DeviceChoice | Iterable[str] = None,
     watch: bool = False,
     keep: Keep = None,
+    saved: Callable[[], None] | None = None,
 ) -> Explorer:
     if targets is None:
         targets = available_inspector(device) or ()
@@ -124,6 +126,7 @@ def explorer_for(
     recipe = subject.recipe
     state = State(
         source=recipe.content if isinstance(recipe.content, str) else "",
+        edits=dict(subject.edits),
         settings=subject.settings,
         device=choose(device, options.current()).info.name,
         targets=(targets,) if isinstance(targets, str) else tuple(targets),
@@ -132,4 +135,4 @@ def explorer_for(
     if keep:
         root = Path(working_folder(), _KEPT_IN if keep is True else user_path(keep))
         shelf = Shelf(root, recipe.name, recipe.path, cell_id(), digest(repr(recipe.content)))
-    return Explorer(subject, state, choices or {}, shelf, watch)
+    return Explorer(subject, state, choices or {}, shelf, watch, saved)

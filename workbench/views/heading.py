@@ -86,6 +86,11 @@ def messages(session: Session, knobs: list[Knob]) -> Markup:
     """The whole of the newest error, and all else that the user should know."""
     latest, parts = session.latest, []
     warnings = [*session.warnings, *filter(None, [session.unkept])]
+    if session.is_behind:
+        warnings.append(
+            f"{session.documents.path} has changed on disk since it was loaded. This is not its "
+            "text. Load it again, or pass watch=True."
+        )
     parts += [tag("div", each, "wb-bad") for each in warnings]
     if latest is not None and latest.error is not None:
         parts.append(error_html(latest.error))
@@ -99,6 +104,7 @@ def messages(session: Session, knobs: list[Knob]) -> Markup:
     said = [f"Set here: {', '.join(map(str, session.state.settings))}."] * bool(
         session.state.settings
     )
+    said[:0] = filter(None, [session.subject.about])
     said += [
         f"{each.key}={each.value} overrides the source's {each.overridden}."
         for each in knobs

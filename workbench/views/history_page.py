@@ -85,8 +85,10 @@ class HistoryPage(widgets.VBox):
         chosen, against = self._attempt(), session.attempts.get(self._against.value)
         self._table.show(history_html(session, _ROWS_SHOWN, chosen.number))
         against = against or session.baseline
-        is_pair = against is not None and against is not chosen
-        self._diff.show(_diff_html(AttemptDiff(against, chosen)) if against and is_pair else "")
+        if against is None or against is chosen:
+            self._diff.show(markup.notes(["For a diff, choose two different attempts."]))
+        else:
+            self._diff.show(_diff_html(AttemptDiff(against, chosen)))
 
     def _attempt(self) -> Attempt:
         number = self._chosen.value

@@ -210,7 +210,7 @@ def at_rest(session: Session) -> Markup:
         return notes(["No result yet."])
     shown = latest if latest.shader else session.good
     parts = [heading.result(latest, session.baseline)]
-    parts.append(notes([f"{latest.changes} · {local_time(latest.created)}"]))
+    parts.append(notes([session.subject.about, f"{latest.changes} · {local_time(latest.created)}"]))
     parts += [error_html(latest.error)] if latest.error else []
     if shown is not None and shown is not latest:
         parts.append(heading.result(shown, session.baseline))

@@ -8,18 +8,21 @@ import ipywidgets as widgets
 from workbench.exploring.documents import ChangedOnDiskError
 from workbench.exploring.keeping import Kept
 from workbench.exploring.session import Session
+from workbench.exploring.state import State
 from workbench.model.files import user_path
 from workbench.views import markup
 from workbench.views.base import Prompt
 from workbench.views.history_page import local_time
 
 
-def write_unless_there(prompt: Prompt, name: str, write: Callable[[Path], object]) -> None:
+def write_unless_there(
+    prompt: Prompt, name: str, write: Callable[[Path], object], remark: str = ""
+) -> None:
     path = user_path(name.strip()).absolute()
 
     def go_ahead() -> None:
         write(path)
-        prompt.say(markup.notes([f"Wrote {path}"]))
+        prompt.say(markup.notes([f"Wrote {path}", remark]))
 
     if path.is_file():
         prompt.say(f"{path} exists.", {"Overwrite": go_ahead}, refusal="Cancel")
@@ -27,12 +30,12 @@ def write_unless_there(prompt: Prompt, name: str, write: Callable[[Path], object
         go_ahead()
 
 
-def save_files(prompt: Prompt, session: Session) -> None:
+def save_files(prompt: Prompt, session: Session, texts: State) -> None:
     try:
-        session.save(overwrite=False)
+        session.save(texts, overwrite=False)
     except ChangedOnDiskError as fault:
         answers = {
-            "Overwrite": lambda: session.save(overwrite=True),
+            "Overwrite": lambda: session.save(texts, overwrite=True),
             "Load the file": lambda: session.reload(session.documents.clashes()),
         }
         prompt.say(str(fault), answers, refusal="Cancel")

@@ -7,6 +7,7 @@ const { StreamLanguage, classHighlighter, clike, syntaxHighlighting } = CodeMirr
 const MAIN = "";
 const BANDS = 6;
 const NEAR = 16;
+const PATIENCE_MS = 300;
 const FIGURES = {
   instructions: ["instr.", "Machine instructions, on an AMD target. Red where the line spills"],
   live: ["live", "Live vector registers, on an AMD target"],
@@ -198,8 +199,20 @@ class Panes {
     this.model.save_changes();
   }
 
+  /** The texts go along, since a message overtakes the changes that wait for a busy kernel. */
   save() {
-    if (!this.saver.disabled) this.model.send({ save: true });
+    const texts = { source: this.model.get("value"), edits: this.model.get("edits") };
+    if (!this.saver.disabled) this.model.send(texts);
+  }
+
+  /** Until the kernel answers, the heading is of an earlier state, and must not look current. */
+  ask() {
+    this.send("asked", this.model.get("asked") + 1);
+    setTimeout(() => this.drawWaiting(), PATIENCE_MS);
+  }
+
+  drawWaiting() {
+    this.root.classList.toggle("wb-waiting", this.model.get("asked") !== this.model.get("heard"));
   }
 
   onUpdate({ docChanged, selectionSet, transactions, state }) {
@@ -207,6 +220,7 @@ class Panes {
       const text = state.doc.toString();
       if (this.key === MAIN) this.send("value", text);
       else this.sendEdits({ ...this.model.get("edits"), [this.key]: text });
+      this.ask();
     }
     if (selectionSet) this.link(true);
   }
@@ -311,13 +325,30 @@ function render({ model, el }) {
   el.dataset.lmSuppressShortcuts = "true";
   const root = el.appendChild(element("div", "wb wb-editor"));
   const panes = new Panes(model, root);
-  for (const name of ["value", "edits", "files", "marks", "disabled"]) {
+  for (const name of ["value", "edits", "marks", "disabled"]) {
     model.on(`change:${name}`, () => panes.drawSource());
+  }
+  model.on("change:files", () => {
+    panes.sendEdits(model.get("edits"));
+    panes.drawSource();
+  });
+  model.on("change:heard", () => root.matches(".wb-waiting") && panes.drawWaiting());
+  const onUse = ({ type, target }) => {
+    const isControl = target.matches?.(type === "input" ? "input, select" : ".jupyter-button");
+    if (isControl && target.closest(".wb-view") === root.closest(".wb-view")) panes.ask();
+  };
+  const listening = new AbortController();
+  for (const type of ["input", "click"]) {
+    document.addEventListener(type, onUse, { capture: true, signal: listening.signal });
   }
   model.on("change:listing", () => panes.drawListing());
   panes.drawSource();
   panes.drawListing();
-  return () => [panes.source, panes.listing].forEach((view) => view.destroy());
+  return () => {
+    listening.abort();
+    panes.source.destroy();
+    panes.listing.destroy();
+  };
 }
 
 export default { render };

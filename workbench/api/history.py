@@ -16,7 +16,7 @@ from workbench.model.files import user_path
 from workbench.model.records import plain
 from workbench.model.results import Result, make_frame
 from workbench.store.database import Database, Entry
-from workbench.tuning.sweep_result import Sweep, ledger_of, winners_of
+from workbench.tuning.sweep_result import Sweep, ledger_of
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -99,7 +99,7 @@ class History(Result):
 def _time_of(result: Stored) -> float | None:
     """Of a sweep or a comparison, the winner's. One that has several devices has none."""
     if isinstance(result, Sweep):
-        winners = winners_of(result)
+        winners = ledger_of(result).winners()
         return winners[0].median_us if len(winners) == 1 else None
     if isinstance(result, Comparison):
         return min(each.median_us for each in result.measurements.values())

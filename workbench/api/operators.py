@@ -22,8 +22,9 @@ from workbench.model.errors import ArgumentError, UnsupportedError
 from workbench.model.results import Result, make_frame
 from workbench.observing.sanitizer import sanitize
 from workbench.observing.soundness import Soundness
+from workbench.tuning.ledger import Register
 from workbench.tuning.spaces import rules_in
-from workbench.tuning.sweep_result import Register, Sweep
+from workbench.tuning.sweep_result import Sweep
 from workbench.tuning.sweeping import Tuning, run_sweep
 from workbench.workers.devices import DeviceChoice, HeldDevice, choose
 

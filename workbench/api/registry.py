@@ -22,7 +22,7 @@ from workbench.model.errors import ArgumentError, RegistryError, WorkbenchError,
 from workbench.model.files import user_path
 from workbench.model.results import Result, make_frame
 from workbench.model.threads import attempt_all, progress_bar
-from workbench.tuning.sweep_result import Register
+from workbench.tuning.ledger import Register
 from workbench.workers.compilers import pool_size
 from workbench.workers.devices import DeviceChoice, choose
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from workbench.measuring.ratios import CPU_MARGIN, Ratio, margin_between_runs, verdict
 from workbench.model.results import duration
 from workbench.tuning.rows import Row
-from workbench.tuning.sweep_result import Sweep, contenders_of, ledger_of, winners_of
+from workbench.tuning.sweep_result import Sweep, ledger_of
 
 
 class Gain(NamedTuple):
@@ -17,7 +17,7 @@ class Gain(NamedTuple):
 
 def gains_of(sweep: Sweep) -> list[Gain]:
     """One for each device that has a winner."""
-    return [_gain(sweep, best) for best in winners_of(sweep)]
+    return [_gain(sweep, best) for best in ledger_of(sweep).winners()]
 
 
 def _gain(sweep: Sweep, best: Row) -> Gain:
@@ -31,7 +31,7 @@ def _gain(sweep: Sweep, best: Row) -> Gain:
     own = [row for row in ledger.rows if row.device == best.device]
     start = [r for r in own if ledger.start and list(keys_of(r, False).values()) == ledger.start]
     said, rival = [], "the start"
-    contenders = [ledger.rows[index] for index in sorted(contenders_of(sweep))]
+    contenders = [ledger.rows[index] for index in sorted(ledger.contenders())]
     valid = [row for row in contenders if row.device == best.device]
     if not any(row is each for row in start for each in valid):
         failed = next((row.status for row in start if row.status != "ok"), "ruled out")

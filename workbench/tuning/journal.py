@@ -15,10 +15,11 @@ from workbench.model.configs import Config
 from workbench.model.errors import ArgumentError, StoreError
 from workbench.model.records import digest, plain
 from workbench.store.database import Database
+from workbench.tuning.ledger import Ledger
 from workbench.tuning.posing import Problems
 from workbench.tuning.pruning import Prune
 from workbench.tuning.rows import Row
-from workbench.tuning.sweep_result import Ledger, Sweep, ledger_of, live_of
+from workbench.tuning.sweep_result import Sweep, ledger_of, live_of
 
 _DECISIVE = ("profiler.", "vulkan.robust_access", "vulkan.validation")
 

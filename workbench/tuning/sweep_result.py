@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import math
-import statistics
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -13,18 +11,15 @@ from msgspec.structs import asdict
 
 from workbench.analysis.summary import COLUMNS
 from workbench.kernel import saving
-from workbench.kernel.kernel import Kernel, UsersShader
+from workbench.kernel.kernel import UsersShader
 from workbench.kernel.provenance import Provenance
 from workbench.kernel.specializing import configure
 from workbench.measuring.measurement import CPU_NOTE
-from workbench.measuring.problems import Problem, UsersCall
-from workbench.model.configs import Config
 from workbench.model.errors import ArgumentError
 from workbench.model.results import Result, duration, make_frame
-from workbench.observing.sanitizer import Robust
+from workbench.tuning.ledger import Ledger, Live
 from workbench.tuning.rows import TIMINGS, Row, thorough
 from workbench.tuning.vetting import unsound_finalists
-from workbench.workers.devices import DeviceChoice
 
 if TYPE_CHECKING:
     import os
@@ -34,43 +29,6 @@ if TYPE_CHECKING:
 
 _MOST_WARNINGS = 5
 _RULED_OUT = "Ruled out: it is wrong or unsound for another problem, or leaves writes out."
-
-Register = Callable[[Any, str, str, str, Any], None]
-"""Takes a shader, its new name, an operator's name, a device, and a registry or None."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class Live:
-    """What a sweep has only in the process that ran it."""
-
-    shader: Kernel
-    problem_of: Callable[[Config], Problem] | None
-    register: Register
-    given: UsersCall
-    target: DeviceChoice
-    """Where the statistics come from, if there are any."""
-    timeout_s: float
-    robust: Robust
-
-
-@dataclass(frozen=True, kw_only=True)
-class Ledger:
-    """A sweep's rows, and what their values mean."""
-
-    keys: list[Any]
-    problem_keys: list[Any]
-    """Those of `keys` that change the inputs, not the shader."""
-    start: list[Any] | None = None
-    """The given shader's values for the other keys."""
-    rows: list[Row] = field(default_factory=list)
-    live: Live | None = None
-
-    def config(self, row: Row) -> Config:
-        return Config(zip(self.keys, row.values, strict=True))
-
-    def part(self, row: Row, problem: bool) -> str:
-        """The problem's, or else the shader's, part of a row's configuration."""
-        return repr([v for k, v in self.config(row).items() if (k in self.problem_keys) == problem])
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -173,7 +131,7 @@ class Sweep(Result):
         for key in values.keys() - set(ledger.keys):
             raise ArgumentError(f"{key!r} is not a key of this sweep: {ledger.keys}.")
         rows = [row for row in ledger.rows if (device or "").lower() in (row.device or "").lower()]
-        rows = [r for r in self._eligible(rows) if values.items() <= ledger.config(r).items()]
+        rows = [r for r in ledger.eligible(rows) if values.items() <= ledger.config(r).items()]
         if len(devices := {row.device or "" for row in rows}) > 1:
             raise ArgumentError(
                 f"This sweep timed {' and '.join(sorted(devices))}, which cannot be ranked "
@@ -181,32 +139,8 @@ class Sweep(Result):
             )
         if not rows:
             return None
-        winner = self._winner(thorough(rows))
+        winner = ledger.winner(thorough(rows))
         return Candidate(dict(ledger.config(winner)), winner.time_us, devices.pop(), self)
-
-    def _eligible(self, rows: list[Row]) -> list[Row]:
-        """A configuration that is wrong or unsound for one problem is ruled out for all."""
-        part = self._ledger.part
-        wrong = {part(row, False) for row in rows if row.status in ("wrong_answer", "unsound")}
-        return [r for r in rows if r.median_us is not None and part(r, False) not in wrong]
-
-    def _winner(self, rows: list[Row]) -> Row:
-        part = self._ledger.part
-        fastest: dict[str, float] = defaultdict(lambda: math.inf)
-        by_config = defaultdict(list)
-        for row in rows:
-            fastest[part(row, True)] = min(fastest[part(row, True)], row.time_us)
-            by_config[part(row, False)].append(row)
-        if len(fastest) == 1:
-            rematched = {row.problem for row in rows if row.finalist}
-            contenders = (row for row in rows if row.finalist or row.problem not in rematched)
-            return min(contenders, key=lambda row: row.time_us)
-
-        def standing(tried: list[Row]) -> tuple[int, float]:
-            slowdowns = (max(r.time_us, 1e-9) / max(fastest[part(r, True)], 1e-9) for r in tried)
-            return -len(tried), statistics.geometric_mean(slowdowns)
-
-        return max(min(by_config.values(), key=standing), key=lambda row: row.time_us)
 
     def __len__(self) -> int:
         return len(self._ledger.rows)
@@ -221,16 +155,16 @@ class Sweep(Result):
         counts = Counter(row.status for row in rows)
         tally = ", ".join(f"{count:,} {status}" for status, count in counts.items()) or "no rows"
         said = [f"Sweep of {self.name}{' (interrupted)' * self.interrupted}: {tally}."]
-        for best in winners_of(self):
+        for best in self._ledger.winners():
             config = ", ".join(f"{k}={v}" for k, v in self._ledger.config(best).items())
             said.append(f"Best: {config}, {duration(best.time_us)} on {best.device}.")
         return " ".join(said)
 
     def _table(self) -> DataFrame:
-        order = ranking_of(self)  # First, as a sweep that is running gains rows.
+        order = self._ledger.ranking()  # First, as a sweep that is running gains rows.
         frame = self.frame.loc[order]
         if "message" not in self._ledger.keys:
-            can_win = frame.index.isin(contenders_of(self))
+            can_win = frame.index.isin(self._ledger.contenders())
             frame.loc[frame["median_us"].notna() & ~can_win, "message"] = _RULED_OUT
         several = frame["device"].nunique() > 1
         hidden = ["low_us", "high_us", "stopped_by", "target", *["device"] * (not several)]
@@ -272,45 +206,6 @@ def _message_of(row: Row) -> str:
 
 def ledger_of(sweep: Sweep) -> Ledger:
     return sweep._ledger
-
-
-def best_among(sweep: Sweep, rows: list[Row]) -> Row | None:
-    """Of one device's rows."""
-    eligible = sweep._eligible(rows)
-    return sweep._winner(thorough(eligible)) if eligible else None
-
-
-def winners_of(sweep: Sweep) -> list[Row]:
-    """The row of `.best`, for each device that has one."""
-    found = (best_among(sweep, rows) for rows in _by_device(sweep))
-    return [row for row in found if row is not None]
-
-
-def contenders_of(sweep: Sweep) -> set[int]:
-    """The indices of the rows that were timed, and are not ruled out."""
-    kept = {id(row) for rows in _by_device(sweep) for row in thorough(sweep._eligible(rows))}
-    return {index for index, row in enumerate(list(sweep._ledger.rows)) if id(row) in kept}
-
-
-def ranking_of(sweep: Sweep) -> list[int]:
-    """The rows' indices: the winner's first, then by time, and last those that cannot win."""
-    ledger, rows = sweep._ledger, list(sweep._ledger.rows)
-    winning = {(row.device, ledger.part(row, False)) for row in winners_of(sweep)}
-    contenders = contenders_of(sweep)
-
-    def rank(index: int) -> tuple[bool, bool, float]:
-        row = rows[index]
-        wins = (row.device, ledger.part(row, False)) in winning
-        return index not in contenders, not wins, row.time_us
-
-    return sorted(range(len(rows)), key=rank)
-
-
-def _by_device(sweep: Sweep) -> list[list[Row]]:
-    groups = defaultdict(list)
-    for row in list(sweep._ledger.rows):
-        groups[row.device].append(row)
-    return list(groups.values())
 
 
 def live_of(sweep: Sweep) -> Live:

@@ -26,12 +26,13 @@ from workbench.store.database import Database
 from workbench.tuning.building import Builder
 from workbench.tuning.cluster import remote_stations
 from workbench.tuning.journal import Journal
+from workbench.tuning.ledger import Ledger, Live, Register
 from workbench.tuning.posing import Pose, Problems
 from workbench.tuning.pruning import Inspector, Prune
 from workbench.tuning.spaces import Space, as_budget
 from workbench.tuning.stations import LocalStation, Station
 from workbench.tuning.strategies import strategy_for
-from workbench.tuning.sweep_result import Ledger, Live, Register, Sweep, ledger_of, winners_of
+from workbench.tuning.sweep_result import Sweep, ledger_of
 from workbench.tuning.tuner import Tuner
 from workbench.tuning.vetting import vetting_for, warn_of_unsound
 from workbench.workers.compilers import pool_size
@@ -163,7 +164,7 @@ def _value_in(shader: Kernel, key: Any) -> Any:
 def _winning_problem(sweep: Sweep, problems: Problems) -> provenance.Provenance:
     """Nothing where there is no winner, or where it cannot be built now."""
     with suppress(WorkbenchError, KeyboardInterrupt):
-        for row in winners_of(sweep)[:1]:
+        for row in ledger_of(sweep).winners()[:1]:
             config = ledger_of(sweep).config(row)
             steps = Entrant(
                 "", sweep.shader_for(config), config, problems.of(config).problem

@@ -19,7 +19,7 @@ from workbench.tuning.rows import Row, thorough
 from workbench.tuning.spaces import Budget, Point, Space
 from workbench.tuning.stations import Station
 from workbench.tuning.strategies import Grid
-from workbench.tuning.sweep_result import Sweep, best_among, ledger_of
+from workbench.tuning.sweep_result import Sweep, ledger_of
 from workbench.tuning.vetting import Vetting
 
 _FINALISTS = 5
@@ -185,8 +185,8 @@ class Tuner:
     def _vet_finalists(self) -> None:
         """And the best, which is none if it had no rival, or is the best only over all sizes."""
         timed = [each for each in self._trials if each.row.median_us is not None]
-        best = best_among(self.result, [each.row for each in self._trials])
         ledger = ledger_of(self.result)
+        best = ledger.best_among([each.row for each in self._trials])
         for trial in timed:
             row = trial.row
             if row.finalist or (best and ledger.part(row, False) == ledger.part(best, False)):

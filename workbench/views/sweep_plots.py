@@ -11,7 +11,7 @@ import numpy as np
 from workbench.model.errors import ArgumentError
 from workbench.model.results import number
 from workbench.tuning.rows import Row
-from workbench.tuning.sweep_result import Sweep, contenders_of, ledger_of, winners_of
+from workbench.tuning.sweep_result import Sweep, ledger_of
 from workbench.views.axes import COLOURS, literal, plain_ticks, prepared, set_title
 from workbench.views.figures import PICK
 from workbench.views.markup import sort_key
@@ -35,9 +35,9 @@ class _Plotted:
                 "Choose one with device=." if timed else "The sweep has no timings."
             )
         self.device = devices.pop()
-        best = next((row for row in winners_of(sweep) if row.device == self.device), None)
+        best = next((row for row in ledger.winners() if row.device == self.device), None)
         self._best_part = best and ledger.part(best, False)
-        self._contenders = contenders_of(sweep)
+        self._contenders = ledger.contenders()
         config = ledger.config(best or timed[0])
         fixed = {key: config[key] for key in ledger.problem_keys if key not in axes}
         self.title = ", ".join([str(self.device), *(f"{k}={v}" for k, v in fixed.items())])

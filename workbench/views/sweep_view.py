@@ -15,7 +15,7 @@ from workbench.model.cancelling import Unwanted, cancelled_when
 from workbench.model.errors import ArgumentError, refuse_unused
 from workbench.model.results import headline_of, notes_of, table_of
 from workbench.tuning.gains import gains_of
-from workbench.tuning.sweep_result import Sweep, ledger_of, live_of, winners_of
+from workbench.tuning.sweep_result import Sweep, ledger_of, live_of
 from workbench.views import figures, markup, sweep_plots
 from workbench.views.base import FIRST_RESULT_S, View, error_html, offer, row, tabs
 from workbench.views.cells import in_cell
@@ -163,7 +163,9 @@ class SweepView(View):
     def _preset_row(self, result: Sweep) -> None:
         """That of `.best`, until the user names another."""
         self._has_own_row |= self._row.value != self._preset
-        best = next((row for row in winners_of(result) if row.device == self._device.value), None)
+        best = next(
+            (row for row in ledger_of(result).winners() if row.device == self._device.value), None
+        )
         if best is not None and not self._has_own_row:
             index = next(i for i, row in enumerate(ledger_of(result).rows) if row is best)
             self._row.value = self._preset = index

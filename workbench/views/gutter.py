@@ -90,6 +90,8 @@ def _machine(attempt: Attempt, inspection: Inspection) -> tuple[list[tuple[str, 
         return [], " ".join(report_of(inspection).notes) or "This driver gives no assembly."
     if not rows:
         return [(line, None) for line in inspection.assembly.splitlines()], ""
+    if not inspection.target.startswith("amd-"):
+        return rows, "For linked lines, choose SPIR-V, or add an AMD target under Settings."
     is_unmatched = costs.known is not None and not any(place for _, place in rows)
     return rows, str(costs.fault or "It could not be matched with the lines." * is_unmatched)
 

@@ -127,6 +127,28 @@ def test_typing_and_saving_while_the_kernel_is_busy(lab):
 
 
 @slow
+def test_what_waits_for_a_busy_kernel_arrives_whole_and_in_order(lab):
+    main = SOURCE.replace("void main", '#include "two.h"\nvoid main')
+    write(lab.folder, {"order.comp": main, "two.h": "// two\n"})
+    page = lab.open(EXPLORE.format("order.comp"), "import time; time.sleep(8)")
+    lab.idle()
+    settled(lab, 1)
+    lab.run_cell(1)
+    page.get_by_text(re.compile(r"\| Busy")).wait_for()
+    lab.replace("void main", "/* abc def */ void main")
+    lab.click("two.h")
+    lab.replace("two", "twox")
+    for key in ("Control+s", "Backspace", "Control+s", "y"):
+        page.keyboard.press(key)
+    lab.run_cell(0)
+    lab.click("Resume")
+    expect(live(lab, ".wb-source-pane")).to_contain_text("/* abc def */ void main")
+    lab.click("two.h ●")
+    expect(live(lab, ".wb-source-pane")).to_contain_text("// twoy")
+    assert (lab.folder / "two.h").read_text() == "// two\n"
+
+
+@slow
 def test_typing_a_fraction_and_nothing_cut_off(lab):
     cell = 'wb.explore(wb.registry["saxpy"], dict(x=np.ones(9), y=np.zeros(9), a=1, n=9), 9, flops=1, bytes=1, expect=lambda a: dict(y=0.5))'
     page = lab.open(START + cell)

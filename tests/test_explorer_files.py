@@ -81,7 +81,7 @@ def test_saving_asks_before_it_replaces_another_s_change(opened, files):
     main.write_text(MAIN + "// theirs")
     with pytest.raises(wb.StoreError, match="changed on disk"):
         view.save()
-    view._on_save({})
+    view._save()
     assert "changed on disk" in html_in(view._saving) and "theirs" in main.read_text()
     click(view._saving, "Overwrite")
     assert "mine" in main.read_text()
@@ -203,10 +203,13 @@ def test_work_of_format_version_1_opens_in_another_folder(opened, tmp_path):
     assert "The ratio is paired" in repr(view.diff(1, 2))
 
 
-def test_saving_a_restored_include_asks_too(opened, files):
+@pytest.mark.parametrize("is_read", [False, True])
+def test_saving_a_restored_include_asks_too(opened, files, is_read):
     main, header = files
     view = opened(main)
     header.write_text("#define SIZE 8 // theirs\n")
+    if is_read:
+        type_in(view, "source", MAIN + "// mine")
     view.restore(1)
     view.wait(views=False)
     assert size_of(view) == 2
@@ -238,3 +241,16 @@ def test_a_sweep_s_row_opens_with_the_includes_that_were_swept(files, radv):
     assert view.wait() and size_of(view) == 2
     with pytest.raises(wb.StoreError, match="changed on disk"):
         view.save()
+
+
+def test_what_another_call_had_is_named(opened, tmp_path):
+    shader, args = chain()
+    first = opened(shader, args, 4096, keep=tmp_path)
+    type_in(first, "local_size_x", "32")
+    first.close()
+    second = opened(shader.configure({"ROUNDS": 7}), args | {"half_": 0.75}, 4096, keep=tmp_path)
+    second.resume()
+    second.restore(1)
+    second.wait(views=False)
+    assert "which had half_=0.5, ROUNDS=200" in second._messages.value
+    assert list(second.diff(1, 3).frame.set_index("what").loc["ROUNDS"][:2]) == [200, 7]

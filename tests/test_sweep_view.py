@@ -156,3 +156,10 @@ def test_stop_spares_a_driver_that_holds_an_address(lavapipe):
     view.stop()
     assert view.wait().interrupted
     assert list(other.numpy()) == [0, 1, 2, 3] and other.address == address
+
+
+def test_a_sweep_in_the_background_has_the_arguments_of_its_call():
+    (shader, args), expect = chain(), {"result": np.full(4096, 2.0)}
+    view = wb.explore_sweep(shader, {"ROUNDS": [50]}, args, 4096, expect=expect)
+    args["half_"], expect["result"][:] = 0.25, -1
+    assert list(view.wait().frame["status"]) == ["ok"]

@@ -13,6 +13,7 @@ from workbench.exploring.standing import standing
 from workbench.exploring.state import State
 from workbench.inspection.differences import Diff, change
 from workbench.inspection.inspection import summary_of
+from workbench.kernel.provenance import values_in
 from workbench.model.results import Result, exact_column, make_frame
 
 if TYPE_CHECKING:
@@ -60,6 +61,9 @@ class AttemptDiff(Result):
         for key in before | after:
             if str(before.get(key)) != str(after.get(key)):
                 yield str(key), before.get(key, _UNSET), after.get(key, _UNSET), None
+        for key, (was_used, is_used) in between_calls(*both).items():
+            if key not in before | after:
+                yield key, was_used, is_used, None
         for target, diff in self.targets.items():
             was, now = summary_of(diff.before), summary_of(diff.after)
             for name in (each for each in was if was[each] is not None):
@@ -76,6 +80,23 @@ class AttemptDiff(Result):
     def _notes(self) -> list[str]:
         found = standing(self._after, self._before, f"attempt {self._before.number}")
         return [found.sentences] * bool(found.said)
+
+
+def between_calls(before: Attempt, after: Attempt) -> dict[str, tuple[Any, Any]]:
+    """Two calls of `explore` may differ in what no state holds, such as defines and arguments."""
+    old, new = _used(before), _used(after)
+    if before.sitting == after.sitting:
+        return {}
+    return {key: (old[key], new[key]) for key in old if key in new and old[key] != new[key]}
+
+
+def _used(attempt: Attempt) -> dict[str, Any]:
+    result = attempt.measurement or next(iter(attempt.inspections), None)
+    if result is None:
+        return {}
+    origin = result.provenance
+    used = origin.get("shapes", {}) | origin.get("values", {}) | values_in(origin)
+    return used | ({"launch": "; ".join(origin["launch"])} if "launch" in origin else {})
 
 
 def changes_in(attempt: Attempt, start: State, includes: dict[str, str]) -> str:

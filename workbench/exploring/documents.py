@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from workbench.compiler.build import Recipe
@@ -29,7 +29,8 @@ class Documents:
         self.includes: Texts = {}
         """With every place where one was sought in vain."""
         self._unseen: set[str] = set()
-        """Those whose text on disk the editor has never shown."""
+        """Those whose text on disk is someone else's, which no edit was made on."""
+        self._written: Texts = {}
 
     def note(self, sought: Texts, edits: Mapping[str, str]) -> None:
         """Take over what a compilation has read. An edited file stays as it was known."""
@@ -38,10 +39,16 @@ class Documents:
         self.includes = {p: text for p, text in (sought | known).items() if p != self.path}
         self._unseen &= edits.keys()
 
-    def look_again(self, edits: Mapping[str, str]) -> None:
-        """Read the includes that these texts are about to stand in for."""
+    def look_again(self, edits: Mapping[str, str], unedited: Collection[str] = ()) -> None:
+        """Read the includes that these texts are about to stand in for.
+
+        The texts of those that are `unedited` are only older versions of their files.
+        """
         now = {path: on_disk(path) for path in edits if path != self.path}
-        self._unseen |= {p for p in now if now[p] not in (None, edits[p], self.includes.get(p))}
+        for path, text in now.items():
+            own = self._written if path in unedited else self.includes
+            if text not in (None, edits[path], own.get(path)):
+                self._unseen.add(path)
         self.includes = self.includes | now
 
     def seen(self, path: str) -> str | None:
@@ -55,7 +62,7 @@ class Documents:
         return {path: now for path, text in known.items() if (now := on_disk(path)) != text}
 
     def clashes(self) -> Texts:
-        """The files that hold what the editor has never shown."""
+        """The files that hold a text which the edits were not made on."""
         return {path: self.includes.get(path) for path in self._unseen} | self.changes()
 
     def accept(self, texts: Mapping[str, str | None]) -> None:
@@ -79,6 +86,7 @@ class Documents:
         for path, text in texts.items():
             write_source(Path(path), text)
             self.accept({path: text})
+            self._written[path] = text
         return [Path(each) for each in texts]
 
 

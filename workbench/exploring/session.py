@@ -2,10 +2,11 @@
 
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -29,7 +30,7 @@ class Session:
     """`moved` is called on any thread, whenever there is something new to show.
 
     `state` is what the user has now. `revision` counts the times that something else than the user
-    has replaced its texts, and `news` the times that an attempt has gained something.
+    has replaced it, and `news` the times that an attempt has gained something.
     """
 
     def __init__(
@@ -48,6 +49,8 @@ class Session:
         self.baseline: Attempt | None = None
         self.compiled: Attempt | None = None
         """The newest attempt that has a shader. It may still be running."""
+        self.restored: Attempt | None = None
+        """The attempt that `state` has come from, until that changes."""
         self.activity = ""
         """What is being done for the newest state. Empty when all is done."""
         self.is_pending = False
@@ -60,7 +63,7 @@ class Session:
         self.lock = threading.RLock()
         self._shelf, self._moved = shelf, moved
         self._trying, self._observing = Latest(failed), Latest(failed)
-        self._sitting = os.urandom(8).hex()
+        self.sitting = os.urandom(8).hex()
         self._stopping = self._is_kept = self._is_closed = self._has_refused = False
         self._first_includes: dict[str, str] = {}
         self._count = 0
@@ -71,12 +74,18 @@ class Session:
             if self._is_closed:
                 self._has_refused = True
                 raise ArgumentError(_CLOSED)
-            self.state = edit(self.state)
+            self.state, self.restored = edit(self.state), None
             self.activity, self.is_pending, self._stopping = "Working", True, False
             self._observing.cancel()
             self._trying.submit(partial(self._try, self.state), delay_s)
             self._keep()
         self._moved()
+
+    def write(self, texts: Mapping[str, Any], delay_s: float) -> None:
+        """Take the editor's `source` or `edits`, unless the state has them already."""
+        with self.lock:
+            if replace(self.state, **texts) != self.state:
+                self.change(lambda state: self._without_saved(replace(state, **texts)), delay_s)
 
     def stop(self) -> None:
         """What is running ends as an attempt with the status "stopped"."""
@@ -121,8 +130,9 @@ class Session:
         with self.lock:
             self._set_aside()
             texts = attempt.state.edits | attempt.includes
-            self.documents.look_again(texts)
+            self.documents.look_again(texts, texts.keys() - attempt.state.edits.keys())
             self._replace(replace(attempt.state, edits=texts))
+            self.restored = attempt
 
     def reload(self, changed: Texts) -> None:
         """A file that has changed on disk wins over what the editor has of it."""
@@ -134,11 +144,10 @@ class Session:
             source = self.documents.source if is_main else self.state.source
             self._replace(replace(self.state, source=source, edits=edits))
 
-    def save(self, texts: State, overwrite: bool) -> list[Path]:
-        """`texts` may be ahead of `state`, or behind it, while the page's changes are under way."""
+    def save(self, overwrite: bool) -> list[Path]:
         with self.lock:
             was_gone = self.documents.is_gone
-            written = self.documents.save(texts, overwrite)
+            written = self.documents.save(self.state, overwrite)
             self.state, self.is_behind = self._without_saved(self.state), False
             self._keep()
             if was_gone:
@@ -179,7 +188,7 @@ class Session:
         state = self.state
         is_edited = state.source != self.documents.source or bool(state.edits)
         if is_edited and not any(each.holds(state) for each in self.attempts.values()):
-            attempt = Attempt(state=state, sitting=self._sitting, sought=dict(state.edits))
+            attempt = Attempt(state=state, sitting=self.sitting, sought=dict(state.edits))
             attempt.fail(StoppedError(_STOPPED))
             attempt.changes = changes_in(attempt, self._start, self._first_includes)
             self._add(attempt)
@@ -194,7 +203,7 @@ class Session:
         return replace(state, edits={p: t for p, t in state.edits.items() if t != known.get(p)})
 
     def _try(self, state: State, superseded: Unwanted) -> None:
-        attempt = Attempt(state=state, sitting=self._sitting)
+        attempt = Attempt(state=state, sitting=self.sitting)
         try:
             with attempts.options_of(state), cancelled_when(lambda: self._stopping or superseded()):
                 self._carry_out(attempt, superseded)

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from typing import Any, TypedDict
 
 from workbench.kernel.kernel import Kernel, build_of, interface_of, recipe_of
+from workbench.kernel.macros import macros_in
 from workbench.model.jobs import DeviceInfo
 from workbench.model.options import Settings
 from workbench.model.records import plain
@@ -58,6 +59,12 @@ _BUILD = (
 
 def how_built(origin: Provenance) -> dict[str, object]:
     return {key: origin.get(key) for key in _BUILD}
+
+
+def values_in(origin: Provenance) -> dict[str, Any]:
+    """The shader's parameters, defines and constants, with the source's defaults."""
+    defaults = macros_in((origin["source"], *origin["includes"].values())).defaults
+    return {**defaults, **origin["parameters"], **origin["defines"], **origin["constants"]}
 
 
 def of_shader(kernel: Kernel) -> Provenance:

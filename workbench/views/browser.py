@@ -46,9 +46,7 @@ class Browser(View):
         self._source, self._page = source, 0
         self._chosen: int | None = None
         self._inspecting, self._describing = self._lane(), self._lane()
-        self._all = source.frame.drop(columns="path")
-        self._text = self._all["name"].str.cat(self._all[_SEARCHED], sep=" ").str.lower()
-        self._found: dict[tuple[str, int], SurveyRow] = {}
+        self._list()
         self.search = widgets.Text(description="Filter", placeholder="words to look for")
         self._sort = widgets.Dropdown(
             description="Sort by", options=[*self._all.columns, *_FIGURES]
@@ -124,10 +122,17 @@ class Browser(View):
         return opened
 
     def refresh(self) -> None:
-        """Compile the shaders again, from their files as they are now."""
+        """List the registry again, and compile its shaders from their files as they are now."""
         self._inspecting.cancel()
-        self._found = {}
+        self._list()
+        self._chosen, self._explore.disabled = None, True
+        self._detail.show()
         self._turn(0)
+
+    def _list(self) -> None:
+        self._all = self._source.frame.drop(columns="path")
+        self._text = self._all["name"].str.cat(self._all[_SEARCHED], sep=" ").str.lower()
+        self._found: dict[tuple[str, int], SurveyRow] = {}
 
     def _shader(self, name: str) -> Shader:
         """A registry remembers a library's shader, also after its file has changed."""

@@ -18,8 +18,7 @@ from workbench.inspection.differences import Diff, source_diff
 from workbench.inspection.inspecting import inspect_one
 from workbench.inspection.inspection import Inspection, costs_of, report_of, summary_of
 from workbench.inspection.survey import Survey
-from workbench.kernel.macros import macros_in
-from workbench.kernel.provenance import Provenance, how_built
+from workbench.kernel.provenance import Provenance, how_built, values_in
 from workbench.measuring.comparison import Comparison, measurements_in
 from workbench.measuring.measurement import Measurement
 from workbench.model.errors import WorkbenchError
@@ -140,16 +139,14 @@ def _problems(results: Sequence[Reported]) -> Iterator[Part]:
 def _runs(result: Reported) -> Iterator[tuple[str, Provenance, Mapping[Any, Any]]]:
     """Of each shader that was timed: a name, its provenance, and its defines and constants."""
 
-    def built(origin: Provenance) -> dict[Any, Any]:
-        defaults = macros_in((origin["source"], *origin["includes"].values())).defaults
-        return {**defaults, **origin["parameters"], **origin["defines"], **origin["constants"]}
-
     if isinstance(result, Measurement | Comparison):
-        yield from ((m.name, m.provenance, built(m.provenance)) for m in measurements_in(result))
+        yield from (
+            (m.name, m.provenance, values_in(m.provenance)) for m in measurements_in(result)
+        )
     elif isinstance(result, Sweep):
         for gain in gains_of(result)[:1]:
             origin = result.provenance
-            yield f"{result.name}, the winner", origin, built(origin) | dict(gain.winner)
+            yield f"{result.name}, the winner", origin, values_in(origin) | dict(gain.winner)
 
 
 def _capture(capture: Capture) -> Iterator[Part]:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import PurePath
 from typing import Any
 
@@ -23,22 +24,38 @@ class Editor(anywidget.AnyWidget):
     """The main source."""
     edits = traitlets.Dict().tag(sync=True)
     """The includes that differ from their files."""
+    heard = traitlets.Float().tag(sync=True)
+    """The id of the page's last message. The page changes the texts by messages alone."""
     shown = traitlets.Unicode().tag(sync=True)
-    """The name of the listing. These three the page changes too."""
-    asked = traitlets.Int().tag(sync=True)
-    heard = traitlets.Int().tag(sync=True)
-    """The page counts the user's changes, and the kernel repeats the count when it gets them."""
+    """The name of the listing."""
     disabled = traitlets.Bool().tag(sync=True)
     files = traitlets.Any(()).tag(sync=True)
     marks = traitlets.Dict().tag(sync=True)
     listing = traitlets.Dict().tag(sync=True)
     """These two are made in gutter.py."""
 
-    def __init__(self, source: str, can_edit: bool, save: Callable[[Any], None]) -> None:
-        """`save` is given the page's `source` and `edits`."""
+    def __init__(
+        self,
+        source: str,
+        can_edit: bool,
+        lock: AbstractContextManager[Any],
+        save: Callable[[], None],
+    ) -> None:
+        """Whoever sets a synchronised trait holds `lock`."""
         super().__init__(value=source, disabled=not can_edit)
-        self.on_msg(lambda _editor, texts, _buffers: save(texts))
-        traitlets.dlink((self, "asked"), (self, "heard"))
+        self._lock, self._save = lock, save
+        self.on_msg(lambda _editor, message, _buffers: self._receive(message))
+
+    def _receive(self, message: dict[str, Any]) -> None:
+        """The answer goes out together with all that the message has changed."""
+        with self._lock, self.hold_sync():
+            if message.get("key") == MAIN:
+                self.value = message["text"]
+            elif "key" in message:
+                self.edits = self.edits | {message["key"]: message["text"]}
+            elif "save" in message:
+                self._save()
+            self.heard = message["id"]
 
     def list_files(self, name: str, documents: Documents, state: State) -> None:
         """`saved` is None where there is no file."""

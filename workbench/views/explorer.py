@@ -63,9 +63,10 @@ class Explorer(View):
         self._revision = self._news = 0
         self._scripted: tuple[State, Attempt] | None = None
         self._controls = Controls(session, choices, self._guarded)
-        self._editor = Editor(state.source, session.documents.has_source, self._on_save)
-        self._editor.observe(self._guarded(lambda: self._typed("source")), "value")
-        self._editor.observe(self._guarded(lambda: self._typed("edits")), "edits")
+        can_edit, save = session.documents.has_source, self._guarded(self._save)
+        self._editor = Editor(state.source, can_edit, session.lock, save)
+        self._editor.observe(lambda change: self._typed(source=change.new), "value")
+        self._editor.observe(lambda change: self._typed(edits=change.new), "edits")
         self._editor.observe(lambda _: self._marking.submit(self._mark), "shown")
         self._heading, self._messages = Sheet().add_class("wb-grow"), Sheet()
         self._offer, self._saving, self._script = (Prompt(self._guarded) for _ in range(3))
@@ -190,9 +191,7 @@ class Explorer(View):
 
     def save(self, *, overwrite: bool = False) -> list[Path]:
         """Write the edited files. One that has changed on disk meanwhile needs `overwrite`."""
-        written = self._session.save(self._session.state, overwrite)
-        self._editor.edits = self._session.state.edits
-        return written
+        return self._session.save(overwrite)
 
     def python(self) -> str:
         """Code that reproduces the current result, given the same `args` and `expect`."""
@@ -211,11 +210,8 @@ class Explorer(View):
             raise ArgumentError(f"There is no good result yet. {self.error or ''}")
         return self._session.good
 
-    def _typed(self, part: str) -> None:
-        with self._session.lock:
-            text = self._editor.value if part == "source" else self._editor.edits
-            if text != getattr(self._session.state, part):
-                self._session.change(lambda state: replace(state, **{part: text}), TYPING_S)
+    def _typed(self, **texts: Any) -> None:
+        self._guarded(lambda: self._session.write(texts, TYPING_S))()
 
     def _moved(self) -> None:
         with self._session.lock:
@@ -225,14 +221,11 @@ class Explorer(View):
         """Only what is quick to show. The rest is drawn in the background."""
         session, editor, state = self._session, self._editor, self._session.state
         with editor.hold_sync():
-            if self._revision != session.revision:
-                self._revision, editor.value, editor.edits = (
-                    session.revision,
-                    state.source,
-                    state.edits,
-                )
-                self._controls.follow_places(state)
+            editor.value, editor.edits = state.source, state.edits
             editor.list_files(session.subject.recipe.name, session.documents, state)
+        if self._revision != session.revision:
+            self._revision = session.revision
+            self._controls.follow_places(state)
         shader = session.compiled.shader if session.compiled else session.subject.shader
         knobs = knobs_of(session.subject, shader, state)
         self._controls.follow(knobs, state)
@@ -271,19 +264,16 @@ class Explorer(View):
             self._pages[title].show(panels.page(title, self._session))
         self._update_copies()
 
-    def _on_save(self, texts: dict[str, Any]) -> None:
-        self._guarded(lambda: self._save(replace(self._session.state, **texts)))()
-
-    def _save(self, texts: State) -> None:
+    def _save(self) -> None:
         session, recipe = self._session, self._session.subject.recipe
-        if session.documents.path is not None or texts.edits:
-            questions.save_files(self._saving, session, texts)
+        if session.documents.path is not None or session.state.edits:
+            questions.save_files(self._saving, session)
             return
         name = widgets.Text(recipe.name + SUFFIXES[recipe.language], description="File")
 
         def write() -> None:
             questions.write_unless_there(
-                self._saving, name.value, lambda p: write_source(p, texts.source)
+                self._saving, name.value, lambda p: write_source(p, session.state.source)
             )
 
         self._saving.say("This shader has no file.", {"Write": write}, name, "Cancel")

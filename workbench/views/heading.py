@@ -5,6 +5,7 @@ import re
 from markupsafe import Markup
 
 from workbench.exploring.attempts import Attempt
+from workbench.exploring.differences import between_calls
 from workbench.exploring.knobs import Knob
 from workbench.exploring.session import Session
 from workbench.exploring.standing import standing
@@ -86,6 +87,15 @@ def messages(session: Session, knobs: list[Knob]) -> Markup:
     """The whole of the newest error, and all else that the user should know."""
     latest, parts = session.latest, []
     warnings = [*session.warnings, *filter(None, [session.unkept])]
+    restored = session.restored
+    if (
+        restored
+        and latest
+        and not session.is_pending
+        and (other := between_calls(restored, latest))
+    ):
+        used = ", ".join(f"{key}={was}" for key, (was, _) in other.items())
+        warnings.append(f"Attempt {restored.number} came from another call, which had {used}.")
     if session.is_behind:
         warnings.append(
             f"{session.documents.path} has changed on disk since it was loaded. This is not its "

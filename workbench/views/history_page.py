@@ -46,6 +46,10 @@ def history_html(session: Session, most: int, picked: int | None = None) -> Mark
     shown = attempts[:most]
     frame = history_frame(shown).drop(columns=["device", "sound"])
     frame["status"] = [each.status + ", unsound" * each.is_unsound for each in shown]
+    frame["changes"] = [
+        each.changes if each.sitting == session.sitting else f"{each.changes} (earlier run)"
+        for each in shown
+    ]
     verdicts = ["baseline" if e is baseline else standing(e, baseline).brief for e in shown]
     frame.insert(4, "verdict", verdicts)
     frame["when"] = [local_time(each.created) for each in shown]

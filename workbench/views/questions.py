@@ -8,7 +8,6 @@ import ipywidgets as widgets
 from workbench.exploring.documents import ChangedOnDiskError
 from workbench.exploring.keeping import Kept
 from workbench.exploring.session import Session
-from workbench.exploring.state import State
 from workbench.model.files import user_path
 from workbench.views import markup
 from workbench.views.base import Prompt
@@ -30,12 +29,12 @@ def write_unless_there(
         go_ahead()
 
 
-def save_files(prompt: Prompt, session: Session, texts: State) -> None:
+def save_files(prompt: Prompt, session: Session) -> None:
     try:
-        session.save(texts, overwrite=False)
+        session.save(overwrite=False)
     except ChangedOnDiskError as fault:
         answers = {
-            "Overwrite": lambda: session.save(texts, overwrite=True),
+            "Overwrite": lambda: session.save(overwrite=True),
             "Load the file": lambda: session.reload(session.documents.clashes()),
         }
         prompt.say(str(fault), answers, refusal="Cancel")

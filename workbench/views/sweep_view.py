@@ -1,6 +1,8 @@
 """A sweep's own view: progress, plots, a sortable table, and a way into the explorer."""
 
+import inspect
 import time
+from collections.abc import Mapping
 from typing import Any
 
 import ipywidgets as widgets
@@ -8,9 +10,11 @@ from markupsafe import Markup
 
 from workbench.analysis.targets import find_target
 from workbench.api.sweeping import sweep
+from workbench.execution.snapshots import Snapshots
 from workbench.exploring import subjects
 from workbench.exploring.background import wait_for_all
 from workbench.inspection.inspecting import available_inspector
+from workbench.measuring.problems import fixed_expect
 from workbench.model.cancelling import Unwanted, cancelled_when
 from workbench.model.errors import ArgumentError, refuse_unused
 from workbench.model.results import headline_of, notes_of, table_of
@@ -107,7 +111,14 @@ class SweepView(View):
         self._guarded(lambda: self.open_row(index))()
 
     def _start(self, arguments: tuple[Any, ...], named: dict[str, Any]) -> None:
-        own = named.get("progress")
+        own, call = named.get("progress"), inspect.signature(sweep).bind(*arguments, **named)
+        # The caller goes on at once, and may change its arrays. An address needs its buffer alive.
+        given, snapshots = dict(call.arguments), Snapshots()
+        if isinstance(given.get("args"), Mapping):
+            call.arguments["args"] = snapshots.take(given["args"])
+        if isinstance(given.get("expect"), Mapping):
+            call.arguments["expect"] = fixed_expect(given["expect"], snapshots)
+        self._given = given
 
         def advanced(result: Sweep, total: int) -> None:
             if callable(own):
@@ -122,10 +133,11 @@ class SweepView(View):
                 self._drawing.wait()
 
         def work(_superseded: Unwanted) -> None:
-            has_ended, named["progress"] = False, advanced
+            has_ended, how = False, call.kwargs
+            how["progress"] = advanced
             try:
                 with cancelled_when(lambda: self._is_stopped):
-                    self.result, has_ended = sweep(*arguments, **named), True
+                    self.result, has_ended = sweep(*call.args, **how), True
             except Exception as fault:  # The user's own functions run here too.
                 self.error = fault
             finally:

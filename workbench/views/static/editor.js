@@ -136,13 +136,18 @@ class Panes {
     this.root = root;
     this.key = MAIN;
     this.parked = new Map();
+    this.typed = new Map();
+    this.awaited = null;
     this.locked = new Compartment();
     this.source = new EditorView({ state: this.sourceState() });
     this.listing = new EditorView({ state: this.listingState() });
     this.tabs = element("div", "wb-files");
     this.saver = element("button", "wb-button", { onclick: () => this.save() });
     this.chooser = element("select", "", { ariaLabel: "Listing" });
-    this.chooser.onchange = () => this.send("shown", this.chooser.value);
+    this.chooser.onchange = () => {
+      model.set("shown", this.chooser.value);
+      model.save_changes();
+    };
     this.remark = element("span", "wb-note");
     const titles = Object.values(FIGURES).map(([text, title]) => element("span", "", { title }, text));
     const pane = (name, bar, ...rest) =>
@@ -190,45 +195,41 @@ class Panes {
   }
 
   textOf(key) {
+    if (this.typed.has(key)) return this.typed.get(key);
     if (key === MAIN) return this.model.get("value");
     return this.model.get("edits")[key] ?? this.fileOf(key)?.saved ?? "";
   }
 
-  send(name, value) {
-    this.model.set(name, value);
-    this.model.save_changes();
+  /**
+   * Messages reach a busy kernel whole and in order, where a model's changes would be held back
+   * and overtaken. Until the last one is answered, what was typed counts, and not the model.
+   */
+  tell(message) {
+    this.awaited = Math.random();
+    this.model.send({ id: this.awaited, ...message });
+    setTimeout(() => this.root.classList.toggle("wb-waiting", this.awaited !== null), PATIENCE_MS);
   }
 
-  /** The texts go along, since a message overtakes the changes that wait for a busy kernel. */
+  onAnswer() {
+    if (this.model.get("heard") !== this.awaited) return;
+    this.awaited = null;
+    this.typed.clear();
+    this.root.classList.remove("wb-waiting");
+    this.drawSource();
+  }
+
   save() {
-    const texts = { source: this.model.get("value"), edits: this.model.get("edits") };
-    if (!this.saver.disabled) this.model.send(texts);
-  }
-
-  /** Until the kernel answers, the heading is of an earlier state, and must not look current. */
-  ask() {
-    this.send("asked", this.model.get("asked") + 1);
-    setTimeout(() => this.drawWaiting(), PATIENCE_MS);
-  }
-
-  drawWaiting() {
-    this.root.classList.toggle("wb-waiting", this.model.get("asked") !== this.model.get("heard"));
+    if (!this.model.get("disabled")) this.tell({ save: true });
   }
 
   onUpdate({ docChanged, selectionSet, transactions, state }) {
     if (docChanged && !transactions.some((each) => each.annotation(fromKernel))) {
       const text = state.doc.toString();
-      if (this.key === MAIN) this.send("value", text);
-      else this.sendEdits({ ...this.model.get("edits"), [this.key]: text });
-      this.ask();
+      this.typed.set(this.key, text);
+      this.tell({ key: this.key, text });
+      this.drawSource();
     }
     if (selectionSet) this.link(true);
-  }
-
-  /** An include that is as it was saved goes back to following its file. */
-  sendEdits(edits) {
-    const differs = ([key, text]) => text !== this.fileOf(key)?.saved;
-    this.send("edits", Object.fromEntries(Object.entries(edits).filter(differs)));
   }
 
   open(key) {
@@ -325,17 +326,14 @@ function render({ model, el }) {
   el.dataset.lmSuppressShortcuts = "true";
   const root = el.appendChild(element("div", "wb wb-editor"));
   const panes = new Panes(model, root);
-  for (const name of ["value", "edits", "marks", "disabled"]) {
+  for (const name of ["value", "edits", "files", "marks", "disabled"]) {
     model.on(`change:${name}`, () => panes.drawSource());
   }
-  model.on("change:files", () => {
-    panes.sendEdits(model.get("edits"));
-    panes.drawSource();
-  });
-  model.on("change:heard", () => root.matches(".wb-waiting") && panes.drawWaiting());
+  model.on("change:heard", () => panes.onAnswer());
+  // The heading must not look current while any other control waits for the kernel either.
   const onUse = ({ type, target }) => {
     const isControl = target.matches?.(type === "input" ? "input, select" : ".jupyter-button");
-    if (isControl && target.closest(".wb-view") === root.closest(".wb-view")) panes.ask();
+    if (isControl && target.closest(".wb-view") === root.closest(".wb-view")) panes.tell({});
   };
   const listening = new AbortController();
   for (const type of ["input", "click"]) {

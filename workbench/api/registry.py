@@ -304,13 +304,19 @@ class Registry(Result):
         return self.frame.drop(columns="path")
 
 
-def entry_of(source: Registry | Library, name: str) -> tuple[Registered, Operator | None]:
-    """With the operator that has the shader among its variants."""
+def entry_of(source: Registry | Library, name: str) -> Registered:
     if isinstance(source, Library):
         return entry_of(source._registry, f"{source.name}/{name}")
+    return source._shaders[name]
+
+
+def owner_of(source: Registry | Library, name: str) -> Operator | None:
+    """The operator that has the shader among its variants."""
+    if isinstance(source, Library):
+        return owner_of(source._registry, f"{source.name}/{name}")
     locate = source._shaders.locate
     owners = (op for op in source.operators.values() if locate(name) in map(locate, op.variants))
-    return source._shaders[name], next(owners, None)
+    return next(owners, None)
 
 
 def _place(written: type) -> tuple[str, str]:

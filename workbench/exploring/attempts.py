@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from workbench.api.shader import Shader
@@ -92,6 +93,11 @@ class Attempt:
     def is_unsound(self) -> bool:
         return self.soundness is not None and not self.soundness.sound
 
+    @cached_property
+    def spirv_lines(self) -> list[Any]:
+        """The rows of its shader's. Each follow-up has them shown again."""
+        return list(self.shader.spirv_lines.itertuples()) if self.shader else []
+
     def holds(self, state: State) -> bool:
         """Whether restoring it would bring back the texts of `state`."""
         texts = self.state.edits | self.includes
@@ -110,6 +116,7 @@ class Attempt:
     def shed(self) -> None:
         """Drop what is large, and of use only while the attempt is on screen."""
         self.entrant, self.outputs, self.wrong, self.trace = None, None, {}, None
+        vars(self).pop("spirv_lines", None)
         if isinstance(self.error, WrongAnswerError):
             self.error.outputs = None
         self.inspections = [with_assembly_alone(each) for each in self.inspections]

@@ -6,7 +6,7 @@ import ipywidgets as widgets
 from markupsafe import Markup
 
 from workbench.api.captures import Capture
-from workbench.api.registry import Library, Registry, entry_of
+from workbench.api.registry import Library, Registry, entry_of, owner_of
 from workbench.api.registry import registry as shared_registry
 from workbench.api.shader import Shader
 from workbench.exploring import subjects
@@ -108,7 +108,8 @@ class Browser(View):
 
     def open_explorer(self, name: str) -> Explorer:
         """Show a shader below. One of an operator's runs on that operator's samples."""
-        (entry, op), targets = entry_of(self._source, name), {self._target.value} - {_NO_TARGET}
+        entry, op = entry_of(self._source, name), owner_of(self._source, name)
+        targets = {self._target.value} - {_NO_TARGET}
         subject = (
             subjects.of_recipe(entry.recipe()) if entry.listed else subjects.of_shader(entry.get())
         )
@@ -136,7 +137,7 @@ class Browser(View):
 
     def _shader(self, name: str) -> Shader:
         """A registry remembers a library's shader, also after its file has changed."""
-        entry, _ = entry_of(self._source, name)
+        entry = entry_of(self._source, name)
         return built(Shader, entry.recipe()) if entry.listed else entry.get()
 
     def _filtered(self) -> Any:

@@ -101,7 +101,7 @@ def _spirv(attempt: Attempt, shader: Shader) -> Iterator[tuple[str, _Place | Non
     origins = {
         each.name: each.origins for each in source_files(recipe_of(shader), build_of(shader))
     }
-    for row in shader.spirv_lines.itertuples():
+    for row in attempt.spirv_lines:
         is_known = row.file in keys and row.line <= len(origins[row.file])
         place = (keys[row.file], origins[row.file][row.line - 1]) if is_known else None
         yield row.instruction, place

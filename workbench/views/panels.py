@@ -102,9 +102,9 @@ def assembly(attempt: Attempt, baseline: Attempt | None) -> Markup:
                 code(text, "machine") if isinstance(text, str) else notes([f"{len(text):,} bytes"])
             )
             parts.append(details(name, shown, opened=text is each.assembly and old is None))
-    if (shader := attempt.shader) is not None:
+    if attempt.shader is not None:
         listed, previous = [], None
-        for row in shader.spirv_lines.itertuples():
+        for row in attempt.spirv_lines:
             if isinstance(row.source, str) and (row.file, row.line) != previous:
                 listed.append(f"; {row.file.rpartition('/')[2]}:{row.line}: {row.source}")
                 previous = (row.file, row.line)

@@ -33,20 +33,22 @@ def settled(lab, attempt):
     expect(live(lab, ".wb-heading")).to_contain_text(re.compile(f"attempt {attempt} .*Up to date"))
 
 
+def beside_a_busy_cell(lab, name):
+    page = lab.open(EXPLORE.format(name), "import time; time.sleep(8)")
+    lab.idle()
+    settled(lab, 1)
+    lab.run_cell(1)
+    page.get_by_text(re.compile(r"\| Busy")).wait_for()
+    return page
+
+
 def test_a_tuning_job_across_a_restart(lab):
     main = SOURCE.replace("void main", '#include "one.h"\nvoid main').replace("1.0;", "ONE;")
     write(lab.folder, {"job.comp": main, "one.h": "#define ONE 1.0\n"})
     page = lab.open(EXPLORE.format("job.comp"))
     settled(lab, 1)
     editor, place = live(lab, ".wb-editor"), live(lab, ".wb-editor").bounding_box()
-    expect(
-        live(
-            lab,
-            ".wb-executions",
-        )
-        .get_by_text("4.1K")
-        .first
-    ).to_be_visible()
+    expect(live(lab, ".wb-executions").get_by_text("4.1K").first).to_be_visible()
 
     live(lab, ".wb-source-pane .cm-line").filter(has_text="result[gl_").click()
     expect(live(lab, ".wb-listing-pane .wb-linked").last).to_contain_text("buffer_store")
@@ -111,11 +113,7 @@ def test_a_key_s_result_is_on_screen_within_half_a_second(lab):
 @slow
 def test_typing_and_saving_while_the_kernel_is_busy(lab):
     write(lab.folder, {"busy.comp": SOURCE})
-    page = lab.open(EXPLORE.format("busy.comp"), "import time; time.sleep(8)")
-    lab.idle()
-    settled(lab, 1)
-    lab.run_cell(1)
-    page.get_by_text(re.compile(r"\| Busy")).wait_for()
+    page = beside_a_busy_cell(lab, "busy.comp")
     lab.replace("] = x;", "] = x + 5.0;")
     page.keyboard.press("Control+s")
     page.keyboard.type(" // later")
@@ -130,11 +128,7 @@ def test_typing_and_saving_while_the_kernel_is_busy(lab):
 def test_what_waits_for_a_busy_kernel_arrives_whole_and_in_order(lab):
     main = SOURCE.replace("void main", '#include "two.h"\nvoid main')
     write(lab.folder, {"order.comp": main, "two.h": "// two\n"})
-    page = lab.open(EXPLORE.format("order.comp"), "import time; time.sleep(8)")
-    lab.idle()
-    settled(lab, 1)
-    lab.run_cell(1)
-    page.get_by_text(re.compile(r"\| Busy")).wait_for()
+    page = beside_a_busy_cell(lab, "order.comp")
     lab.replace("void main", "/* abc def */ void main")
     lab.click("two.h")
     lab.replace("two", "twox")

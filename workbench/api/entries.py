@@ -61,11 +61,14 @@ def _shell() -> Any:
     return sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
 
 
-def cell_id() -> str | None:
-    """That of the running cell, which a notebook that is open in a page tells."""
+def request_metadata() -> dict[str, Any]:
+    """What a notebook that is open in a page tells with the running cell."""
     request = _shell().get_parent() if hasattr(_shell(), "get_parent") else {}
-    found: str | None = request.get("metadata", {}).get("cellId")
-    return found
+    return dict(request.get("metadata", {}))
+
+
+def cell_id() -> str | None:
+    return request_metadata().get("cellId")
 
 
 def current_cell() -> tuple[Any, int] | None:

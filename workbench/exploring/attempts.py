@@ -90,6 +90,11 @@ class Attempt:
         return {path: text for path, text in self.sought.items() if text is not None}
 
     @property
+    def result(self) -> Measurement | Inspection | None:
+        """Any one that says how the shader was built, and under which options."""
+        return self.measurement or next(iter(self.inspections), None)
+
+    @property
     def is_unsound(self) -> bool:
         return self.soundness is not None and not self.soundness.sound
 

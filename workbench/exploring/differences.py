@@ -84,17 +84,16 @@ class AttemptDiff(Result):
 
 def between_calls(before: Attempt, after: Attempt) -> dict[str, tuple[Any, Any]]:
     """Two calls of `explore` may differ in what no state holds, such as defines and arguments."""
-    old, new = _used(before), _used(after)
     if before.sitting == after.sitting:
         return {}
+    old, new = _used(before), _used(after)
     return {key: (old[key], new[key]) for key in old if key in new and old[key] != new[key]}
 
 
 def _used(attempt: Attempt) -> dict[str, Any]:
-    result = attempt.measurement or next(iter(attempt.inspections), None)
-    if result is None:
+    if attempt.result is None:
         return {}
-    origin = result.provenance
+    origin = attempt.result.provenance
     used = origin.get("shapes", {}) | origin.get("values", {}) | values_in(origin)
     return used | ({"launch": "; ".join(origin["launch"])} if "launch" in origin else {})
 

@@ -44,8 +44,7 @@ def python_for(given: UsersCall, attempt: Attempt) -> str:
 
 def _options_of(attempt: Attempt) -> dict[str, Any]:
     """Those that were set here, and those that were in force and are no default."""
-    result = attempt.measurement or next(iter(attempt.inspections), None)
-    used = result.options if result else {}
+    used = attempt.result.options if attempt.result else {}
     defaults = {f"{b.name}.{k}": o.default for b in built_in() for k, o in b.options.items()}
     unusual = {key: used[key] for key in defaults if used.get(key, defaults[key]) != defaults[key]}
     return unusual | attempt.state.values(OPTIONS)

@@ -186,7 +186,7 @@ class Session:
     def _set_aside(self) -> None:
         """Before the texts are replaced: edits that no attempt holds become a stopped one."""
         state = self.state
-        is_edited = state.source != self.documents.source or bool(state.edits)
+        is_edited = state.is_edited(self.documents.source)
         if is_edited and not any(each.holds(state) for each in self.attempts.values()):
             attempt = Attempt(state=state, sitting=self.sitting, sought=dict(state.edits))
             attempt.fail(StoppedError(_STOPPED))

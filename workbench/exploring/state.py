@@ -35,6 +35,9 @@ class State(msgspec.Struct, frozen=True, kw_only=True):
     def values(self, *groups: str) -> dict[Any, Any]:
         return {each.key: each.value for each in self.settings if each.group in groups}
 
+    def is_edited(self, saved_source: str) -> bool:
+        return self.source != saved_source or bool(self.edits)
+
     def with_setting(self, setting: Setting) -> Self:
         others = self.without(setting.group, setting.key).settings
         return replace(self, settings=(*others, setting))

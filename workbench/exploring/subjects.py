@@ -18,7 +18,7 @@ from workbench.kernel.arguments import triple
 from workbench.kernel.kernel import build_of, built, interface_of, rebuilt, recipe_of, runnable
 from workbench.measuring.problems import Entrant, Launch, Standard, UsersCall, pose
 from workbench.model import options
-from workbench.model.configs import Config
+from workbench.model.configs import Config, in_words
 from workbench.model.errors import WorkbenchError
 from workbench.observing.sanitizer import Robust
 from workbench.tuning.sweep_result import Sweep, ledger_of, live_of
@@ -150,6 +150,6 @@ def of_row(sweep: Sweep, index: int) -> Subject:
         given=live.given,
         settings=tuple(settings),
         edits={path: text for path, text in timed.items() if on_disk(path) != text},
-        about=f"Row {index} of the sweep: {', '.join(f'{k}={v}' for k, v in row.items())}.",
+        about=f"Row {index} of the sweep: {in_words(row)}.",
         robust=live.robust,
     )

@@ -9,7 +9,7 @@ from workbench.measuring.bench import Bench, measurements
 from workbench.measuring.comparison import Comparison
 from workbench.measuring.measurement import Measurement
 from workbench.measuring.problems import Entrant, Problem
-from workbench.measuring.ratios import CPU_MARGIN
+from workbench.measuring.ratios import margin_side_by_side
 from workbench.measuring.sampling import with_mode
 from workbench.model import options
 from workbench.workers.devices import DeviceChoice
@@ -39,9 +39,7 @@ def compare(
     settings = with_mode(options.current(), mode)
     bench = Bench(device, settings, timeout_s)
     found = measurements(bench.measure(list(entrants.values())))
-    margin = max(
-        settings["profiler.tie_margin"], CPU_MARGIN * (bench.origin["device_kind"] == "cpu")
-    )
+    margin = margin_side_by_side(bench.origin["device_kind"], settings["profiler.tie_margin"])
     return Comparison(dict(zip(entrants, found, strict=True)), margin)
 
 

@@ -60,6 +60,10 @@ def comparison_stop(series: list[list[float]], elapsed_s: float, rule: Rule) -> 
     return "time_limit" if out_of_time and count >= FEWEST_PAIRS else None
 
 
+def margin_side_by_side(device_kind: str, tie_margin: float) -> float:
+    return max(tie_margin, CPU_MARGIN * (device_kind == "cpu"))
+
+
 def margin_between_runs(device_kind: str) -> float:
     """Separate runs differ by more than their own intervals say, since nothing cancels."""
     return 0.25 if device_kind == "cpu" else 0.03

@@ -65,6 +65,10 @@ class WatchedConfig(Config):
         return set(self._read)
 
 
+def in_words(config: Mapping[Any, Any]) -> str:
+    return ", ".join(f"{key}={value}" for key, value in config.items())
+
+
 def of_config(given: Any) -> Callable[[Config], Any]:
     """A function of the configuration, or of keys by name; an expression; or a constant.
 

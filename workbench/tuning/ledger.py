@@ -49,9 +49,13 @@ class Ledger:
     def config(self, row: Row) -> Config:
         return Config(zip(self.keys, row.values, strict=True))
 
-    def part(self, row: Row, problem: bool) -> str:
+    def values(self, row: Row, problem: bool) -> dict[Any, Any]:
         """The problem's, or else the shader's, part of a row's configuration."""
-        return repr([v for k, v in self.config(row).items() if (k in self.problem_keys) == problem])
+        return {k: v for k, v in self.config(row).items() if (k in self.problem_keys) == problem}
+
+    def part(self, row: Row, problem: bool) -> str:
+        """The same as text, to group rows by."""
+        return repr(list(self.values(row, problem).values()))
 
     def eligible(self, rows: list[Row]) -> list[Row]:
         """A configuration that is wrong or unsound for one problem is ruled out for all."""
@@ -85,6 +89,9 @@ class Ledger:
     def winners(self) -> list[Row]:
         """The best row of each device that has one."""
         return [row for row in map(self.best_among, self._by_device()) if row is not None]
+
+    def winner_on(self, device: str | None) -> Row | None:
+        return self.best_among([row for row in list(self.rows) if row.device == device])
 
     def contenders(self) -> set[int]:
         """The indices of the rows that were timed, and are not ruled out."""

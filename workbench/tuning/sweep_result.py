@@ -15,6 +15,7 @@ from workbench.kernel.kernel import UsersShader
 from workbench.kernel.provenance import Provenance
 from workbench.kernel.specializing import configure
 from workbench.measuring.measurement import CPU_NOTE
+from workbench.model.configs import in_words
 from workbench.model.errors import ArgumentError
 from workbench.model.results import Result, duration, make_frame
 from workbench.tuning.ledger import Ledger, Live
@@ -156,7 +157,7 @@ class Sweep(Result):
         tally = ", ".join(f"{count:,} {status}" for status, count in counts.items()) or "no rows"
         said = [f"Sweep of {self.name}{' (interrupted)' * self.interrupted}: {tally}."]
         for best in self._ledger.winners():
-            config = ", ".join(f"{k}={v}" for k, v in self._ledger.config(best).items())
+            config = in_words(self._ledger.config(best))
             said.append(f"Best: {config}, {duration(best.time_us)} on {best.device}.")
         return " ".join(said)
 

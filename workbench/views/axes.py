@@ -20,9 +20,10 @@ def prepared(ax: Axes | None) -> Axes:
 
         from workbench.views.themed import ThemedFigure
 
-        ax = pyplot.subplots(figsize=FIGURE_INCHES, layout="constrained", FigureClass=ThemedFigure)[
-            1
-        ]
+        figure = pyplot.figure(
+            figsize=FIGURE_INCHES, layout="constrained", FigureClass=ThemedFigure
+        )
+        ax = figure.subplots()
     ax.spines[["top", "right"]].set_visible(False)
     return ax
 

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from IPython import get_ipython
 
-from workbench.api.entries import current_cell
+from workbench.api.entries import current_cell, request_metadata
 from workbench.views.base import View
 
 AnyView = TypeVar("AnyView", bound=View)
@@ -34,9 +34,8 @@ def in_kernel() -> bool:
 @cache
 def _listen(shell: Any) -> None:
     def starting(info: Any) -> None:
-        request = shell.get_parent() if hasattr(shell, "get_parent") else {}
-        ended = [info.cell_id, *request.get("metadata", {}).get("deletedCells", ())]
-        _close(lambda cell: cell[0] in ended)
+        over = [info.cell_id, *request_metadata().get("deletedCells", ())]
+        _close(lambda cell: cell[0] in over)
 
     def ended(result: Any) -> None:
         if result is not None and isinstance(result.error_in_exec, KeyboardInterrupt):

@@ -21,6 +21,7 @@ from workbench.inspection.survey import Survey
 from workbench.kernel.provenance import Provenance, how_built, values_in
 from workbench.measuring.comparison import Comparison, measurements_in
 from workbench.measuring.measurement import Measurement
+from workbench.model.configs import in_words
 from workbench.model.errors import WorkbenchError
 from workbench.model.results import headline_of, make_frame, notes_of, table_of
 from workbench.observing.regions import Regions
@@ -138,7 +139,6 @@ def _problems(results: Sequence[Reported]) -> Iterator[Part]:
 
 def _runs(result: Reported) -> Iterator[tuple[str, Provenance, Mapping[Any, Any]]]:
     """Of each shader that was timed: a name, its provenance, and its defines and constants."""
-
     if isinstance(result, Measurement | Comparison):
         yield from (
             (m.name, m.provenance, values_in(m.provenance)) for m in measurements_in(result)
@@ -250,7 +250,7 @@ def _sources(shaders: list[Provenance]) -> Iterator[Part]:
 
 def _plain(value: Any) -> str:
     if isinstance(value, Mapping):
-        return ", ".join(f"{key}={each}" for key, each in value.items())
+        return in_words(value)
     return ", ".join(map(str, value)) if isinstance(value, list) else str(value)
 
 

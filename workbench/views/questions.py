@@ -63,6 +63,6 @@ def offer_kept_work(prompt: Prompt, session: Session) -> None:
 
 def _about(kept: Kept) -> str:
     desk = kept.desk
-    is_edited = desk.state.source != desk.source or bool(desk.state.edits)
+    is_edited = desk.state.is_edited(desk.source)
     count = f"{desk.attempts:,} attempt{'s' * (desk.attempts != 1)}"
     return f"{local_time(desk.updated)}: {count}{', unsaved edits' * is_edited}"

@@ -35,7 +35,7 @@ class _Plotted:
                 "Choose one with device=." if timed else "The sweep has no timings."
             )
         self.device = devices.pop()
-        best = next((row for row in ledger.winners() if row.device == self.device), None)
+        best = ledger.winner_on(self.device)
         self._best_part = best and ledger.part(best, False)
         self._contenders = ledger.contenders()
         config = ledger.config(best or timed[0])

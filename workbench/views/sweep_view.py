@@ -175,9 +175,7 @@ class SweepView(View):
     def _preset_row(self, result: Sweep) -> None:
         """That of `.best`, until the user names another."""
         self._has_own_row |= self._row.value != self._preset
-        best = next(
-            (row for row in ledger_of(result).winners() if row.device == self._device.value), None
-        )
+        best = ledger_of(result).winner_on(self._device.value)
         if best is not None and not self._has_own_row:
             index = next(i for i, row in enumerate(ledger_of(result).rows) if row is best)
             self._row.value = self._preset = index

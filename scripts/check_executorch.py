@@ -1,6 +1,7 @@
 """Check that ExecuTorch's operator shaders load unchanged, expand as upstream's do, and run.
 
-Then compile them all for one target of each vendor.
+Operators are held to NumPy, and tensors to what the runtime's own packing shaders make.
+Then all are compiled for one target of each vendor.
 """
 
 import argparse
@@ -12,7 +13,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
-import numpy as np
+import executorch_checks
 
 import workbench as wb
 
@@ -27,20 +28,6 @@ def text_hash(source: str) -> str:
     """Of the text without comments and white space."""
     bare = re.sub(r"\s", "", re.sub(r"//[^\n]*|/\*.*?\*/", "", source, flags=re.DOTALL))
     return hashlib.sha256(bare.encode()).hexdigest()[:16]
-
-
-def runs(library: wb.Library) -> dict[str, bool]:
-    x = np.random.default_rng(0).standard_normal((3, 5, 7, 4)).astype(np.float32)
-    shared = {"t_in": x, "t_out": np.zeros_like(x), "minimum": 0, "maximum": 0}
-    calls = {
-        "sigmoid_float_buffer": ({"numel": x.size}, x.size),
-        "sigmoid_float_texture3d": ({"out_limits": (7, 5, 3, 0)}, (7, 5, 3)),
-    }
-    results = {}
-    for name, (own, size) in calls.items():
-        got = library[name].specialize(local_size=8).run(shared | own, size=size)["t_out"]
-        results[f"{name} matches NumPy"] = np.allclose(got, 1 / (1 + np.exp(-x)), atol=1e-5)
-    return results
 
 
 def surveys(library: wb.Library) -> dict[str, bool]:
@@ -64,7 +51,7 @@ def surveys(library: wb.Library) -> dict[str, bool]:
     return results
 
 
-def main(checkout: str, table: str | None) -> int:
+def main(checkout: str, table: str | None, no_targets: bool) -> int:
     library = wb.Registry().load_library(Path(checkout, SHADERS))
     shaders = library.compile(progress=True)
     hashes = {}
@@ -83,8 +70,10 @@ def main(checkout: str, table: str | None) -> int:
     results = {
         f"{len(hashes):,} of {COUNT:,} variants compile": len(hashes) == len(shaders) == COUNT,
         "names and hashes match": hashlib.sha256(lines.encode()).hexdigest() == DIGEST,
-        **runs(library),
-        **surveys(library),
+        **executorch_checks.operators(library),
+        **executorch_checks.packing(library),
+        **executorch_checks.prepacking(library),
+        **({} if no_targets else surveys(library)),
     }
     for claim, holds in results.items():
         print("ok    " if holds else "FAILED", claim)
@@ -100,6 +89,7 @@ if __name__ == "__main__":
         help="a TSV with the columns variant and sha256_16, to name the variants that differ; "
         "without one they are checked together, against one digest",
     )
+    parser.add_argument("--no-targets", action="store_true", help="leave the vendors out")
     try:
         sys.exit(main(**vars(parser.parse_args())))
     except wb.WorkbenchError as fault:

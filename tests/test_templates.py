@@ -152,3 +152,13 @@ def test_metadata_in_the_source(tmp_path):
         wb.compile("#version 450\nvoid main() {}", parameters={"SUBGROUP_SIZE": "32"}).subgroup_size
         == 32
     )
+
+
+def test_a_constant_that_a_helper_declares_is_no_parameter():
+    text = """#version 450
+${layout_declare_spec_const(C, "int", "factor", "1")}
+layout(binding = 0) buffer V { int v[]; };
+void main() { v[0] = factor * ${STEP}; }
+"""
+    shader = wb.compile(text, parameters={"STEP": 1}).configure({"factor": 3, "STEP": 2})
+    assert shader.run({"v": [0]}, 1)["v"][0] == 6

@@ -32,7 +32,8 @@ _PUBLIC = {
     "observing.soundness": "Soundness",
     "observing.trace": "Trace",
     "api.operators": "Operator",
-    "api.registry": "Library Registry operator registry",
+    "api.libraries": "Library",
+    "api.registry": "Registry operator registry",
     "execution.residents": "Buffer Texture buffer",
     "execution.outputs": "Outputs",
     "api.sequence": "Sequence",
@@ -73,10 +74,12 @@ _PUBLIC = {
 }
 _MODULES = {name: module for module, names in _PUBLIC.items() for name in names.split()}
 
-__all__ = ["keys", *_MODULES]
+__all__ = ["executorch", "keys", *_MODULES]
 
 
 def __getattr__(name: str) -> Any:
+    if name == "executorch":
+        return importlib.import_module("workbench.executorch")
     if name not in _MODULES:
         raise AttributeError(f"module 'workbench' has no attribute {name!r}")
     value = globals()[name] = getattr(importlib.import_module(f"workbench.{_MODULES[name]}"), name)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from workbench import executorch as executorch
 from workbench import keys as keys
 from workbench.analysis.targets import load_targets as load_targets
 from workbench.api.captures import Capture as Capture
@@ -21,8 +22,8 @@ from workbench.api.explaining import Findings as Findings
 from workbench.api.explaining import explain as explain
 from workbench.api.history import History as History
 from workbench.api.inspecting import inspect as inspect
+from workbench.api.libraries import Library as Library
 from workbench.api.operators import Operator as Operator
-from workbench.api.registry import Library as Library
 from workbench.api.registry import Registry as Registry
 from workbench.api.registry import operator as operator
 from workbench.api.registry import registry as registry

@@ -1,5 +1,5 @@
 """`python -m workbench`."""
 
-from workbench.cli.main import main
+from workbench.cli.start import main
 
 main()

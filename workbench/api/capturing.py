@@ -21,7 +21,7 @@ from workbench.capturing.program import Invocation
 from workbench.capturing.recording import record
 from workbench.capturing.spool import Wishes
 from workbench.capturing.swapping import Replacement
-from workbench.compiler.patching import without_debug
+from workbench.compiler.float_controls import code_of
 from workbench.kernel.kernel import build_of, specialization_of
 from workbench.model.errors import ArgumentError, SpirvError, WorkbenchError
 from workbench.model.files import user_path, working_folder
@@ -139,12 +139,12 @@ def _registry_namer() -> Namer:
             with suppress(WorkbenchError):
                 shader = registry[name]
                 for module in {shader.spirv, build_of(shader).compiled}:
-                    found.setdefault(without_debug(module), []).append((name, shader))
+                    found.setdefault(code_of(module), []).append((name, shader))
         return found
 
     def name_of(spirv: bytes, code: CodeRecord) -> str | None:
         with suppress(SpirvError):
-            matches = by_code().get(without_debug(spirv), [])
+            matches = by_code().get(code_of(spirv), [])
             same = [each for each in matches if specialization_of(each[1]) == dict(code.constants)]
             return next((name for name, _ in same or matches), None)
         return None

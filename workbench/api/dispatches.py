@@ -9,6 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from workbench.api.libraries import Library
+from workbench.api.origins import source_of
+from workbench.api.registry import Registry, entry_of, registry
 from workbench.api.shader import Shader
 from workbench.capturing import replaying
 from workbench.capturing.fitting import fitted_to
@@ -155,6 +158,17 @@ class Dispatch(Result):
             raise ArgumentError("Pass either size= (invocations) or groups= (workgroups).")
         fitted = fitted_to(self._executed.shader, shader, len(self._executed.pushed))
         return Dispatch(self._executed, fitted, size, groups)
+
+    def with_source(self, library: Library | Registry | None = None) -> Dispatch:
+        """With the source that compiles to the program's module in that module's place.
+
+        It is sought in `library`, or else in the global registry.
+        """
+        among = registry if library is None else library
+        if not isinstance(among, Library | Registry):
+            raise ArgumentError(f"with_source takes a library or a registry, not {among!r:.60}.")
+        entries = {name: entry_of(among, name) for name in among}
+        return self.with_shader(source_of(self._executed.shader, entries))
 
     def run(self, *, device: DeviceChoice = None, timeout_s: float | None = None) -> Outputs:
         """Replay it, and give the outputs. `profile` is what checks them."""

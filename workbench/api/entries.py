@@ -1,8 +1,8 @@
 """What a registry holds under a name."""
 
 import sys
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +10,12 @@ from workbench.api.shader import Shader
 from workbench.compiler.build import Recipe
 from workbench.compiler.sources import Headers, Seen
 from workbench.kernel.kernel import building, identity_of
-from workbench.kernel.recipes import file_recipe
+from workbench.kernel.recipes import file_recipe, ordered_recipe
 from workbench.library import folders
 from workbench.model import options
-from workbench.model.errors import WorkbenchError
+from workbench.model.errors import CompileError, WorkbenchError
+from workbench.model.threads import attempt_all, progress_bar
+from workbench.workers.compilers import pool_size
 
 
 @dataclass(eq=False)
@@ -23,6 +25,8 @@ class Registered:
     shader: Shader | None = None
     listed: folders.Listed | None = None
     folder: tuple[Path, Headers] | None = None
+    defines: Mapping[str, Any] = field(default_factory=dict)
+    """Those of the whole library."""
     cell: tuple[Any, int] | None = None
     """The notebook cell that registered it, and that cell's execution."""
     made_with: Any = None
@@ -33,8 +37,18 @@ class Registered:
 
     def recipe(self) -> Recipe:
         """Of a library's shader, from its file as that is now."""
+        recipe = self._own_recipe()
+        if isinstance(recipe.content, bytes):
+            return recipe
+        return replace(recipe, defines={**recipe.defines, **self.defines})
+
+    def _own_recipe(self) -> Recipe:
         listed = self.listed
         assert listed is not None and self.folder is not None
+        if listed.fault is not None:
+            raise CompileError(listed.fault)
+        if listed.order is not None:
+            return ordered_recipe(listed.order, listed.name)
         # ExecuTorch's templates name their own Vulkan version.
         parameters = listed.parameters
         env = None if parameters is None else f"vulkan{parameters.get('VK_VERSION', '1.1')}"
@@ -55,6 +69,34 @@ class Registered:
             return shader
 
         return keep(begun) if isinstance(begun, Shader) else lambda: keep(begun())
+
+
+def compile_all(
+    entries: Mapping[str, Registered], progress: bool
+) -> dict[str, Shader | WorkbenchError]:
+    """In parallel. One that fails has its error in its place."""
+    seen = Seen()
+    results: dict[str, Any] = dict.fromkeys(entries)
+
+    def unfinished() -> Iterator[Callable[[], Shader]]:
+        for name, entry in entries.items():
+            try:
+                results[name] = entry.begin(seen)
+            except WorkbenchError as fault:
+                results[name] = fault
+            if callable(results[name]):
+                yield results[name]
+            else:
+                bar.update()
+
+    with progress_bar(len(entries), "Compiling", progress) as bar:
+        waiting = (name for name in entries if callable(results[name]))
+        for made in attempt_all(
+            lambda finish: finish(), unfinished(), pool_size(options.current())
+        ):
+            results[next(waiting)] = made
+            bar.update()
+    return results
 
 
 def _shell() -> Any:

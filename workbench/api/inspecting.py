@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from workbench.api.captures import Capture, shaders_in
-from workbench.api.registry import Library
+from workbench.api.libraries import Library
 from workbench.api.shader import Shader
 from workbench.inspection.inspecting import default_inspector
 from workbench.inspection.probing import working_targets

@@ -2,94 +2,32 @@
 
 from __future__ import annotations
 
-import os
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from workbench.api.entries import Registered, current_cell, is_rerun
+from workbench.api.libraries import Library, registry_of
 from workbench.api.operators import Operator, definition_of
 from workbench.api.shader import Shader
-from workbench.compiler.sources import Seen
 from workbench.kernel.kernel import recipe_of
+from workbench.kernel.macros import check_defines
+from workbench.kernel.recipes import PathLike
 from workbench.library import folders, plugins
+from workbench.library.builds import scan_build
 from workbench.library.dispatch import DispatchTable
 from workbench.library.names import LOOSE, NameTable, qualified
 from workbench.model import options
-from workbench.model.errors import ArgumentError, RegistryError, WorkbenchError, suggest
-from workbench.model.files import user_path
+from workbench.model.errors import ArgumentError, RegistryError, suggest
+from workbench.model.files import user_path, working_folder
 from workbench.model.results import Result, make_frame
-from workbench.model.threads import attempt_all, progress_bar
 from workbench.tuning.ledger import Register
-from workbench.workers.compilers import pool_size
 from workbench.workers.devices import DeviceChoice, choose
 
 if TYPE_CHECKING:
     from pandas import DataFrame
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class Library(Result):
-    """A folder of shaders in a registry."""
-
-    name: str
-    path: Path
-    _registry: Registry
-
-    @property
-    def names(self) -> list[str]:
-        return list(self._registry._shaders.libraries.get(self.name, ()))
-
-    @property
-    def frame(self) -> DataFrame:
-        frame = self._registry.frame
-        return frame[frame["library"] == self.name].reset_index(drop=True)
-
-    def __getitem__(self, name: str) -> Shader:
-        return self._registry[f"{self.name}/{name}"]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.names)
-
-    def __len__(self) -> int:
-        return len(self.names)
-
-    def compile(self, *, progress: bool = False) -> dict[str, Shader | WorkbenchError]:
-        """Compile every shader in parallel. One that fails has its error in its place."""
-        entries, seen = dict(self._registry._shaders.libraries.get(self.name, {})), Seen()
-        results: dict[str, Any] = dict.fromkeys(entries)
-
-        def unfinished() -> Iterator[Callable[[], Shader]]:
-            for name, entry in entries.items():
-                try:
-                    results[name] = entry.begin(seen)
-                except WorkbenchError as fault:
-                    results[name] = fault
-                if callable(results[name]):
-                    yield results[name]
-                else:
-                    bar.update()
-
-        with progress_bar(len(entries), "Compiling", progress) as bar:
-            waiting = (name for name in entries if callable(results[name]))
-            for made in attempt_all(
-                lambda finish: finish(), unfinished(), pool_size(options.current())
-            ):
-                results[next(waiting)] = made
-                bar.update()
-        return results
-
-    def reload(self) -> Library:
-        """Read the folder again. Its shaders compile anew on their next use."""
-        return self._registry.load_library(self.path, self.name)
-
-    def unload(self) -> None:
-        self._registry.unload_library(self.name)
-
-    def _headline(self) -> str:
-        return f"Library {self.name}: {len(self):,} shaders in {self.path}"
 
 
 class Registry(Result):
@@ -141,14 +79,27 @@ class Registry(Result):
             self._dispatch.forget(lambda shader: self._shaders.locate(shader) is None)
 
     def load_library(
-        self, path: str | os.PathLike[str], name: str | None = None, replace: bool = False
+        self,
+        path: PathLike,
+        name: str | None = None,
+        replace: bool = False,
+        *,
+        defines: Mapping[str, Any] | None = None,
+        commands: PathLike | None = None,
     ) -> Library:
         """Add the shaders in a folder. Loading it again reloads it.
+
+        `defines` are given to every source. With `commands`, a file of compilers' command lines,
+        the shaders are the variants that those make.
 
         Templates in the folder are Python, and run when used: load only folders that you trust.
         """
         root = user_path(path).resolve()
-        found = folders.scan(root)
+        if not isinstance(defines or {}, Mapping):
+            raise ArgumentError(f'defines is a mapping such as {{"TILE": 16}}, not {defines!r}.')
+        defines = check_defines(defines or {})
+        listing = None if commands is None else _commands_file(root, commands)
+        found = folders.scan(root) if listing is None else scan_build(root, listing)
         with self._lock:
             table = self._shaders
             same = (each.name for each in self._libraries.values() if each.path == root)
@@ -172,13 +123,15 @@ class Registry(Result):
                 )
             table.remove(name, table.libraries.get(name, {}).keys() - set(names))
             for each in found.shaders:
-                table.put(
-                    name, each.name, Registered(listed=each, folder=(root, found.headers)), replace
-                )
+                entry = Registered(listed=each, folder=(root, found.headers), defines=defines)
+                table.put(name, each.name, entry, replace)
                 for op, key in each.dispatch:
                     self.register_dispatch(op, f"{name}/{each.name}", key)
             self._dispatch.forget(lambda shader: table.locate(shader) is None)
-            self._libraries[name] = Library(name, root, self)
+            again = partial(self.load_library, root, name, defines=defines, commands=listing)
+            self._libraries[name] = Library(
+                name, root, self, lambda: table.libraries.get(name, {}), again, found.notes
+            )
             return self._libraries[name]
 
     def unload_library(self, name: str | Library) -> None:
@@ -306,17 +259,23 @@ class Registry(Result):
 
 def entry_of(source: Registry | Library, name: str) -> Registered:
     if isinstance(source, Library):
-        return entry_of(source._registry, f"{source.name}/{name}")
+        return entry_of(registry_of(source), f"{source.name}/{name}")
     return source._shaders[name]
 
 
 def owner_of(source: Registry | Library, name: str) -> Operator | None:
     """The operator that has the shader among its variants."""
     if isinstance(source, Library):
-        return owner_of(source._registry, f"{source.name}/{name}")
+        return owner_of(registry_of(source), f"{source.name}/{name}")
     locate = source._shaders.locate
     owners = (op for op in source.operators.values() if locate(name) in map(locate, op.variants))
     return next(owners, None)
+
+
+def _commands_file(root: Path, given: PathLike) -> Path:
+    """In the library's folder, or else from the working one."""
+    beside = root / user_path(given)
+    return beside if beside.exists() else Path(working_folder(), user_path(given))
 
 
 def _place(written: type) -> tuple[str, str]:

@@ -114,8 +114,13 @@ def _extent(each: Measurement) -> tuple[object, ...]:
     return each.groups, tuple(each.provenance["local_size"]), each.flops, each.bytes
 
 
-def statistics_regressed(survey: Survey, run: Run, path: Path, any_compiler: bool) -> bool:
-    """Print the shaders helped and hurt, for each statistic, since each target's baseline."""
+def statistics_regressed(
+    survey: Survey, run: Run, path: Path, any_compiler: bool, gated: Sequence[str]
+) -> bool:
+    """Print the shaders helped and hurt, for each statistic, since each target's baseline.
+
+    Only the `gated` statistics count, and whether a shader compiles.
+    """
     saved = [
         (each, made)
         for each, made in runs_in(History(path, create=False))
@@ -142,7 +147,8 @@ def statistics_regressed(survey: Survey, run: Run, path: Path, any_compiler: boo
         path,
         any_compiler,
     )
-    return bool((changes["change"] == "hurt").any())
+    counted = changes[changes["statistic"].isin([*gated, "status"])]
+    return bool((counted["change"] == "hurt").any())
 
 
 def _survey_baseline(

@@ -1,13 +1,16 @@
 """The command `inspect`."""
 
+import fnmatch
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from workbench.analysis.summary import COLUMNS
 from workbench.api.captures import Capture
 from workbench.api.compiling import load
 from workbench.api.inspecting import inspect as inspect_shaders
+from workbench.api.libraries import Library
 from workbench.api.registry import Registry, registry
 from workbench.cli import baselines, captures
 from workbench.cli.concluding import (
@@ -22,9 +25,9 @@ from workbench.cli.console import Report, say, show
 from workbench.inspection.inspection import costs_of
 from workbench.kernel.macros import parse_assignments, parse_value
 from workbench.model import options
-from workbench.model.errors import ArgumentError, refuse_unused
+from workbench.model.errors import ArgumentError, refuse_unused, suggest
 from workbench.model.records import digest
-from workbench.model.results import headline_of
+from workbench.model.results import headline_of, notes_of
 from workbench.views.annotated import annotate
 
 
@@ -41,6 +44,15 @@ def inspect(
         list[str] | None, typer.Option(help="NAME=VALUE for the shaders with this constant.")
     ] = None,
     entry: Annotated[str | None, typer.Option(help="The entry point, for a file.")] = None,
+    commands: Annotated[
+        Path | None, typer.Option(help="A build's command lines, which make a folder's variants.")
+    ] = None,
+    only: Annotated[
+        list[str] | None, typer.Option(help="Those of a folder's shaders, such as 'matmul_*'.")
+    ] = None,
+    gate: Annotated[
+        list[str] | None, typer.Option(help="The statistics that count, such as registers,spills.")
+    ] = None,
     assembly: Annotated[bool, typer.Option("--assembly", help="Print the machine code.")] = False,
     lines: Annotated[bool, typer.Option("--lines", help="Print each line's cost.")] = False,
     baseline: Baseline = None,
@@ -56,12 +68,13 @@ def inspect(
     given = parse_assignments(constant or ())
     constants = {int(key) if key.isdigit() else key: value for key, value in given.items()}
     subject: Any
-    if path.is_dir() and defines:
-        raise ArgumentError("--define applies to one shader, not to a folder.")
+    gated = _gated(gate, baseline)
+    if not path.is_dir():
+        refuse_unused(f"{path} is no folder.", **{"--commands": commands, "--only": only or None})
     if entry and not path.is_file():
         raise ArgumentError(f"--entry applies to a shader's file, and {path} is none.")
     if path.is_dir():
-        subject = Registry().load_library(path)
+        subject = _library(path, defines, commands, only or ["*"])
     elif captures.is_capture(path):
         refuse_unused("a capture has no source.", **{"--define": define or None, "--entry": entry})
         subject = Capture(path)
@@ -97,7 +110,33 @@ def inspect(
             return 2
         return int(
             baseline is not None
-            and baselines.statistics_regressed(result, run, baseline, any_compiler)
+            and baselines.statistics_regressed(result, run, baseline, any_compiler, gated)
         )
 
     conclude(result, run, store, report, judge)
+
+
+def _gated(given: list[str] | None, baseline: Path | None) -> list[str]:
+    if baseline is None:
+        refuse_unused("there is no --baseline.", **{"--gate": given or None})
+    names = [name.strip() for each in given or () for name in each.split(",")]
+    for name in set(names) - set(COLUMNS):
+        raise ArgumentError(f"--gate takes {', '.join(COLUMNS)}; {name!r} is none of them.")
+    return names or list(COLUMNS)
+
+
+def _library(
+    folder: Path, defines: dict[str, Any], commands: Path | None, patterns: list[str]
+) -> Library:
+    own = Registry()
+    library = own.load_library(folder, defines=defines, commands=commands)
+    chosen = set()
+    for pattern in patterns:
+        if not (matching := fnmatch.filter(library.names, pattern)):
+            raise ArgumentError(f"No shader is called {pattern!r}.{suggest(pattern, library)}")
+        chosen.update(matching)
+    for name in set(library.names) - chosen:
+        own.unregister(name)
+    for note in notes_of(library):
+        say(note)
+    return library

@@ -24,6 +24,7 @@ from workbench.cli.concluding import (
 from workbench.cli.console import Report, complain, say, show, show_frame
 from workbench.cli.demo import run_demo
 from workbench.cli.job_files import JobFile
+from workbench.cli.standing_in import stand_in
 from workbench.model import options
 from workbench.model.errors import WorkbenchError, refuse_unused
 from workbench.model.files import working_folder
@@ -189,6 +190,17 @@ def compare(
 
 
 app.command("capture", context_settings={"allow_interspersed_args": False})(captures.capture)
+
+
+@app.command(
+    context_settings={"allow_extra_args": True, "ignore_unknown_options": True},
+    add_help_option=False,
+)
+def glslc(context: typer.Context) -> None:
+    """Stand in for glslc: compile through the cache, and record the command."""
+    raise typer.Exit(stand_in(context.args))
+
+
 app.command("diff")(captures.diff)
 
 

@@ -51,11 +51,15 @@ class Recipe:
     passes: tuple[Pass, ...]
     parameters: Mapping[str, Any] | None = None
     """None unless the content is a template."""
+    packing: str | None = None
+    """The one that was chosen for its tensors."""
     headers: Headers = field(default_factory=dict)
     pinned: Included = field(default_factory=dict)
     overlay: Overlay | None = None
     local_size: tuple[int | None, ...] = (None, None, None)
     debug: bool = False
+    flags: tuple[str, ...] = ()
+    """As a `Unit` has them, from a build's command."""
     preset: Preset = field(default_factory=Preset)
 
 
@@ -246,6 +250,12 @@ def search_for(folder: str, recipe: Recipe, settings: Settings) -> Search:
     )
 
 
+def texts_of(recipe: Recipe, settings: Settings) -> tuple[str, ...]:
+    """A source and its includes as the compiler would get them, whether or not they compile."""
+    text, _ = _run_python_passes(recipe, str(recipe.content), [])
+    return _unit(recipe, text, settings)[0].texts
+
+
 def _unit(recipe: Recipe, text: str, settings: Settings) -> tuple[Sources, Unit]:
     search = replace(
         search_for(recipe.folder, recipe, settings),
@@ -269,9 +279,10 @@ def _unit(recipe: Recipe, text: str, settings: Settings) -> tuple[Sources, Unit]
         entry=recipe.entry,
         target_env=recipe.target_env,
         max_include_depth=search.max_depth,
-        shift_registers=registers_collide(as_written),
-        debug=recipe.debug,
+        shift_registers=not recipe.flags and registers_collide(as_written),
+        debug=recipe.debug or ("-g" in recipe.flags and recipe.flags[0] == "glslc"),
         hlsl_16bit=recipe.hlsl_16bit,
+        flags=recipe.flags,
     )
 
 

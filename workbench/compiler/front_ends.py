@@ -34,16 +34,30 @@ class FrontEnds:
         self._glslang, self._slang, self._tools = glslang, slang, tools
 
     def compile(self, unit: Unit) -> Compiled:
+        if unit.flags:
+            return self._as_commanded(unit)
         if unit.language == "glsl":
             return self._glsl(unit, {})
         if unit.language == "hlsl":
             return self._hlsl(unit)
-        if (slang := self._slang()) is None:
-            raise SetupError(f"Slang's compiler was not found. To get it, {SLANG_ADVICE}")
+        slang = self._needed_slang()
         tokens = slang.preprocess(unit)
         amended: Amendments = {"shift_registers": registers_collide(tokens)}
         module, warnings = slang.compile(unit._replace(**amended), _entry_in(tokens, unit), [])
         return Compiled(module, warnings, slang.name, amended)
+
+    def _needed_slang(self) -> Slang:
+        if (slang := self._slang()) is None:
+            raise SetupError(f"Slang's compiler was not found. To get it, {SLANG_ADVICE}")
+        return slang
+
+    def _as_commanded(self, unit: Unit) -> Compiled:
+        """By the compiler that a build uses, with its flags and no others."""
+        if unit.flags[0] == "slangc":
+            slang = self._needed_slang()
+            return Compiled(*slang.compile(unit, "", []), slang.name, {})
+        glslang = self._glslang()
+        return Compiled(*glslang.compile(unit), glslang.name, {})
 
     def _glsl(self, unit: Unit, amended: Amendments) -> Compiled:
         """As it is; or with each leniency that glslang's complaints call for."""

@@ -5,7 +5,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from workbench.compiler.requests import CYCLE, REGISTER_SHIFTS, RejectedError, Unit
+from workbench.compiler.requests import CYCLE, REGISTER_SHIFTS, RejectedError, Unit, binds_by_itself
 from workbench.compiler.texts import FLAT_INCLUDE, flat_name
 from workbench.model.errors import CrashError
 
@@ -16,7 +16,7 @@ def arguments(unit: Unit, level: tuple[str, ...]) -> list[str]:
     words += [f"-D{name}={value}" for name, value in unit.defines]
     if unit.language == "hlsl":
         words += ["-x", "hlsl", f"-fentry-point={unit.entry or 'main'}"]
-    if unit.language == "hlsl" or unit.like_opengl:
+    if binds_by_itself(unit):
         words.append("-fauto-bind-uniforms")
     if unit.hlsl_16bit:
         words.append("-fhlsl-16bit-types")
@@ -26,7 +26,7 @@ def arguments(unit: Unit, level: tuple[str, ...]) -> list[str]:
         words.append("-fhlsl-iomap")
         for kind, base in REGISTER_SHIFTS.items():
             words += [f"-f{kind}-binding-base", str(base)]
-    return words + ["-g"] * unit.debug
+    return words + [each for each in unit.flags[1:] if each != "-g"] + ["-g"] * unit.debug
 
 
 def run_tool(command: list[str], data: bytes = b"", cwd: str | None = None) -> tuple[bytes, str]:

@@ -23,10 +23,15 @@ class Preset(Table, omit_defaults=True):
     target_env: str | None = None
     passes: list[str | list[str]] | None = None
     """Built-in passes by name, and SPIR-V passes as their flags."""
+    flags: list[str] | None = None
+    """A compiler's name and its flags, from a build's command."""
     constants: dict[str, bool | int | float] | None = None
     """By id."""
     subgroup_size: int | None = None
     tile: tuple[int, int, int] | None = None
+    packing: str | None = None
+    formats: dict[str, str] | None = None
+    """These two are what a template said: its tensors' packing, and its samplers' formats."""
 
     def text(self) -> str:
         return json.dumps(msgspec.to_builtins(self))

@@ -24,6 +24,13 @@ class Unit(NamedTuple):
     crashes_slang: bool = False
     like_opengl: bool = False
     """Whether bindings are assigned, and loose uniforms gathered in a block."""
+    flags: tuple[str, ...] = ()
+    """A compiler's name and its flags. They then stand in for the workbench's own choices."""
+
+
+def binds_by_itself(unit: Unit) -> bool:
+    """Whether the workbench has glslang number the bindings that the source leaves open."""
+    return unit.like_opengl or (unit.language == "hlsl" and not unit.flags)
 
 
 Amendments = dict[str, Any]

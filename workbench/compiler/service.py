@@ -89,7 +89,8 @@ class CompileService:
                     module = compiled.module
                 else:
                     module = self._transform(module, step, request, compiled)
-                    module = module if module is before else _keeping_language(module, before)
+                    if module is not before and not (isinstance(source, Unit) and source.flags):
+                        module = _keeping_language(module, before)
             except RejectedError as fault:
                 raise RejectedError(fault.message, index) from None
             modules.append(b"" if module is before else module)

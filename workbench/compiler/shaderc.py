@@ -1,12 +1,14 @@
 """libshaderc, called through cffi."""
 
+import re
 from collections import Counter
 from contextlib import ExitStack
+from itertools import pairwise
 from typing import Any
 
 from cffi import FFI
 
-from workbench.compiler.requests import CYCLE, REGISTER_SHIFTS, RejectedError, Unit
+from workbench.compiler.requests import CYCLE, REGISTER_SHIFTS, RejectedError, Unit, binds_by_itself
 from workbench.compiler.texts import flat_name
 from workbench.toolchain.search import conda_version
 
@@ -31,6 +33,9 @@ void shaderc_compile_options_set_vulkan_rules_relaxed(void *, bool);
 void shaderc_compile_options_set_forced_version_profile(void *, int, int);
 void shaderc_compile_options_set_hlsl_16bit_types(void *, bool);
 void shaderc_compile_options_set_hlsl_io_mapping(void *, bool);
+void shaderc_compile_options_set_hlsl_offsets(void *, bool);
+void shaderc_compile_options_set_nan_clamp(void *, bool);
+void shaderc_compile_options_set_target_spirv(void *, int);
 void shaderc_compile_options_set_binding_base(void *, int, uint32_t);
 void *shaderc_compile_into_spv(void *, const char *, size_t, int, const char *, const char *,
                                void *);
@@ -41,7 +46,15 @@ const char *shaderc_result_get_bytes(void *);
 const char *shaderc_result_get_error_message(void *);
 """)
 
-_COMPUTE, _HLSL, _VULKAN, _ANY_PROFILE = 2, 1, 0, 0
+_COMPUTE, _HLSL, _VULKAN = 2, 1, 0
+_PROFILES = {"": 0, "core": 1, "es": 3}
+_SWITCHES = {
+    "-fnan-clamp": "nan_clamp",
+    "-fauto-bind-uniforms": "auto_bind_uniforms",
+    "-fhlsl-iomap": "hlsl_io_mapping",
+    "-fhlsl-offsets": "hlsl_offsets",
+    "-fhlsl-16bit-types": "hlsl_16bit_types",
+}
 _LEVELS = {(): 0, ("-Os",): 1, ("-O",): 2}
 
 
@@ -95,18 +108,34 @@ class Shaderc:
         if unit.language == "hlsl":
             lib.shaderc_compile_options_set_source_language(options, _HLSL)
             lib.shaderc_compile_options_set_hlsl_16bit_types(options, unit.hlsl_16bit)
-        if unit.language == "hlsl" or unit.like_opengl:
+        if binds_by_itself(unit):
             lib.shaderc_compile_options_set_auto_bind_uniforms(options, True)
         if unit.like_opengl:
             lib.shaderc_compile_options_set_vulkan_rules_relaxed(options, True)
         if unit.version:
             lib.shaderc_compile_options_set_forced_version_profile(
-                options, unit.version, _ANY_PROFILE
+                options, unit.version, _PROFILES[""]
             )
         if unit.shift_registers:
             lib.shaderc_compile_options_set_hlsl_io_mapping(options, True)
             for kind, base in enumerate(REGISTER_SHIFTS.values()):
                 lib.shaderc_compile_options_set_binding_base(options, kind, base)
+        self._take_flags(options, unit.flags[1:])
+
+    def _take_flags(self, options: Any, flags: tuple[str, ...]) -> None:
+        """Those of glslc that `commands/flags.py` hands on."""
+        lib = self._lib
+        for flag, following in pairwise((*flags, "")):
+            if flag in _SWITCHES:
+                getattr(lib, f"shaderc_compile_options_set_{_SWITCHES[flag]}")(options, True)
+            elif std := re.fullmatch(r"-std=(\d+)(\w*)", flag):
+                version, profile = int(std[1]), _PROFILES[std[2]]
+                lib.shaderc_compile_options_set_forced_version_profile(options, version, profile)
+            elif flag.startswith("--target-spv="):
+                lib.shaderc_compile_options_set_target_spirv(options, 1 << 16 | int(flag[-1]) << 8)
+            elif base := re.fullmatch(r"-f(\w+)-binding-base", flag):
+                kind = list(REGISTER_SHIFTS).index(base[1])
+                lib.shaderc_compile_options_set_binding_base(options, kind, int(following))
 
 
 class _Includer:

@@ -40,6 +40,8 @@ _HARMLESS = ("E39029", "E39001", "E39019", "E41012")
 
 def arguments(unit: Unit, entry: str) -> list[str]:
     """The flags that make `slangc` compile as `unit` says. spirv-opt does the optimising."""
+    if unit.flags:
+        return ["-target", "spirv", *unit.flags[1:], *_defines(unit), *["-g1"] * unit.debug]
     words = ["-target", "spirv", "-profile", "spirv_{}_{}".format(*NEWEST_SPIRV[unit.target_env])]
     words += ["-entry", entry, "-stage", "compute", "-fvk-use-entrypoint-name", "-O0"]
     words += _defines(unit)
@@ -83,6 +85,8 @@ class Slang:
 
     def compile(self, unit: Unit, entry: str, flags: list[str]) -> tuple[bytes, str]:
         """The module and the warnings."""
+        if unit.flags:
+            return self._compile(unit, entry, flags)
         try:
             return self._compile(unit, entry, [*flags, "-preserve-params"])
         except RejectedError as fault:
@@ -93,7 +97,8 @@ class Slang:
 
     def _compile(self, unit: Unit, entry: str, flags: list[str]) -> tuple[bytes, str]:
         with _folder_with(unit) as main, ExitStack() as cleanup:
-            words = [main, *arguments(unit, entry), *flags]
+            language = ["-lang", unit.language] * bool(unit.flags)
+            words = [*language, main, *arguments(unit, entry), *flags]
             request, messages = self._request(words, cleanup)
             size = _ffi.new("size_t *")
             code = self._lib.spGetCompileRequestCode(request, size)

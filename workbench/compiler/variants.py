@@ -129,6 +129,15 @@ def read_variants(path: Path) -> dict[str, list[Parameters]]:
     raise TemplateError(f"{path}:{line}: error: {said}", str(path), line)
 
 
+def declared_in(path: Path, stem: str) -> tuple[Parameters, set[str]]:
+    """A stem's defaults, and the names of all the file's variants."""
+    variants = read_variants(path)
+    if stem not in variants:
+        raise TemplateError(f"{path} no longer describes {stem}.")
+    spec = yaml.load(decode(read_bytes(path, TemplateError)), _Loader)[stem]
+    return dict(spec[_DEFAULTS]), {each["NAME"] for listed in variants.values() for each in listed}
+
+
 def _expect(value: Any, kind: type, where: Any, what: str) -> Any:
     if not isinstance(value, kind):
         shape = "a mapping" if kind is dict else "a list"

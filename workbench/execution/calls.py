@@ -1,6 +1,7 @@
 """A step matched to its shader: what data it needs, before any of that is on a device."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from workbench.execution.steps import BasedGroups, Step, groups_of
 from workbench.execution.storage import BYTES, Kind
 from workbench.kernel.arguments import Given
 from workbench.kernel.kernel import Kernel, interface_of, names_of, program_for
+from workbench.kernel.templated import sampler_formats
 from workbench.model import interface as kinds
 from workbench.model.errors import ArgumentError
 from workbench.model.interface import Binding
@@ -22,6 +24,7 @@ from workbench.model.tensors import Tensors
 from workbench.model.texels import with_preferred_format
 from workbench.model.types import Array, Image, Scalar, Struct, round_up
 from workbench.model.values import as_array
+from workbench.tensors.tensor import Laid
 
 
 def follows_addresses(kernel: Kernel) -> bool:
@@ -126,6 +129,8 @@ class Call:
         for element, value in enumerate(self._items(binding, given)):
             name = given.label + f"[{element}]" * (binding.count is not None)
             kind, targets = _kind_for(binding, given.variable.type, value, name), None
+            if isinstance(value, Laid) and isinstance(kind, Image) and not kind.format:
+                kind = replace(kind, format=sampler_formats(self.step.shader).get(binding.name))
             if isinstance(kind, Struct) and needs_addresses(kind, value):
                 targets = targets_of(kind, value, name)[0]
                 self.demands += innermost_first(targets)
@@ -221,7 +226,10 @@ def _kind_for(binding: Binding, declared: Kind, value: Any, name: str) -> Kind:
             f"The shader writes to {name}, whose smaller levels would then not be the averages "
             "that mipmaps=True stands for. Give it the levels as a list, or no mipmaps."
         )
-    if not declared.prefers_32_bits or declared.format or (texture is not None and texture.format):
+    is_stated = (
+        declared.format or isinstance(value, Laid) or (texture is not None and texture.format)
+    )
+    if is_stated or not declared.prefers_32_bits:
         return declared
     like = value if isinstance(value, Resident) else as_array(value, name)
     return with_preferred_format(declared, like.shape, like.dtype, name)

@@ -9,7 +9,7 @@ import numpy as np
 from workbench.execution.outputs import Outputs, printed_text
 from workbench.execution.printouts import prints, run_printing
 from workbench.execution.residents import Buffer, Resident, Texture, storage_of
-from workbench.execution.steps import BasedGroups, Step
+from workbench.execution.steps import BasedGroups, Step, as_dispatched
 from workbench.execution.workspace import Workspace
 from workbench.kernel.kernel import Kernel
 from workbench.model import options
@@ -104,6 +104,7 @@ def run_steps(
     steps: Sequence[Step], device: Device, settings: Settings, timeout_s: float
 ) -> tuple[Outputs, Replay | None]:
     """The outputs and, if they are all resident, what runs the same steps again."""
+    steps = as_dispatched(steps)
     plan = Workspace(device).bind(steps, settings["compiler.timeout_s"])
     copied = {}
     for demand, held in plan.held.items():

@@ -11,6 +11,7 @@ from workbench.execution.excerpts import scene_of
 from workbench.execution.residents import Resident, storage_of
 from workbench.model.tensors import Tensors
 from workbench.model.values import AnyArray, owner_of, raw_bytes
+from workbench.tensors.tensor import Described
 
 
 class Snapshots:
@@ -37,7 +38,7 @@ class Snapshots:
             return made[id(part)]
 
         def copied(part: Any) -> Any:
-            if scene_of(part) is not None:
+            if scene_of(part) is not None or isinstance(part, Described):
                 return part  # It is read-only.
             if isinstance(part, Mapping):
                 return {key: taken(each) for key, each in part.items()}

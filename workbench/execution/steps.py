@@ -1,6 +1,6 @@
 """One dispatch, as the user describes it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,9 +8,11 @@ import numpy as np
 
 from workbench.execution.residents import Buffer, storage_of
 from workbench.kernel.arguments import triple
-from workbench.kernel.kernel import Kernel, UsersShader, tile_of
+from workbench.kernel.kernel import Kernel, UsersShader, names_of, tile_of
 from workbench.model.errors import ArgumentError
 from workbench.model.values import convert, raw_bytes
+from workbench.tensors.fitting import Fit, has_tensors
+from workbench.tensors.tensor import Laid
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +48,35 @@ def groups_of(step: Step) -> tuple[int, int, int]:
     axes = zip(triple(step.size, "size"), step.shader.local_size, tile_of(step.shader), strict=True)
     x, y, z = (-(-size // (local * tile)) for size, local, tile in axes)
     return x, y, z
+
+
+def as_dispatched(steps: Sequence[Step]) -> Sequence[Step]:
+    """Those with tensors as ExecuTorch's runtime would complete them. The others stay the same."""
+    made = {step: _completed(step) for step in dict.fromkeys(steps) if has_tensors(step.args)}
+    if not made:
+        return steps
+    written: dict[int, Laid] = {}
+    for given in (each for each in steps if each in made):
+        for key, laid in made[given].args.items():
+            if not isinstance(laid, Laid):
+                continue
+            if written.get(id(laid.array), laid) is not laid:
+                raise ArgumentError(
+                    f"{given.shader.name} would not see what an earlier step wrote to {key}, since "
+                    "it takes that tensor in another storage or packing."
+                )
+            binding = names_of(given.shader).place(key).binding
+            if binding is not None and binding.writes:
+                written[id(laid.array)] = laid
+    return [made.get(step, step) for step in steps]
+
+
+def _completed(step: Step) -> Step:
+    groups_of(step)  # Raises if it is no dispatch.
+    fit = Fit(step.shader, step.args)
+    size = fit.size(step.size)
+    shader, args = fit.shader(step.shader, size), fit.arguments(step.push is not None)
+    return Step(shader, args, size=size, groups=fit.size(step.groups), push=step.push)
 
 
 def _counts_in(buffer: Buffer) -> list[int]:

@@ -16,6 +16,8 @@ from workbench.model.packing import Packed, pack
 from workbench.model.texels import pack_image
 from workbench.model.types import Image, Type
 from workbench.model.values import AnyArray, raw_bytes
+from workbench.tensors.storing import pack_tensor
+from workbench.tensors.tensor import Laid
 from workbench.workers.device import Device, Resource
 
 BYTES = bytes | bytearray | memoryview
@@ -35,6 +37,8 @@ class Layout(NamedTuple):
 def pack_for(
     kind: Kind, value: Any, name: str, image_format: str | None = None, mipmaps: Mipmaps = False
 ) -> Packed:
+    if isinstance(value, Laid):
+        return pack_tensor(kind, value, name)
     if isinstance(kind, Image):
         return pack_image(kind, value, name, image_format, mipmaps)
     if isinstance(value, BYTES):

@@ -30,7 +30,7 @@ from workbench.inspection.inspecting import default_inspector
 from workbench.inspection.inspection import Inspection, with_assembly_alone
 from workbench.kernel.macros import check_defines
 from workbench.kernel.recipes import at_level, choice
-from workbench.kernel.specializing import settings_of
+from workbench.kernel.specializing import settings_of, with_parameters
 from workbench.measuring.bench import Bench, measurements
 from workbench.measuring.measurement import Measurement
 from workbench.measuring.problems import Entrant
@@ -141,17 +141,16 @@ def _recipe_for(subject: Subject, state: State, overlay: Overlay) -> Recipe:
             recipe = replace(recipe, passes=at_level(recipe.passes, recipe.optimize, precompiled))
     if precompiled:
         return recipe
-    source, parameters = clean(state.source), recipe.parameters
+    source = clean(state.source)
     if preset_in(source, recipe.name) != recipe.preset:
         raise CompileError(
             f"The comment '// {PREFIX}...' has changed, and is read only when a shader is loaded. "
             "Save the file, and run the cell again."
         )
     return replace(
-        recipe,
+        with_parameters(recipe, state.values(PARAMETERS)),
         content=source,
         defines={**recipe.defines, **check_defines(state.values(DEFINES))},
-        parameters=None if parameters is None else {**parameters, **state.values(PARAMETERS)},
         pinned={},  # So that a change to an included file counts too.
         overlay=overlay,
     )
@@ -173,6 +172,8 @@ def build(subject: Subject, attempt: Attempt) -> None:
     state = attempt.state
     edits = {path: clean(text) for path, text in state.edits.items()}
     attempt.shader = shader_for(subject, state, Overlay(edits, attempt.sought))
+    if subject.has_tensors:
+        attempt.shader = entrant_of(subject, state, attempt.shader).dispatched_shader()
     for target in state.targets or [default_inspector(state.device)]:
         try:
             attempt.inspections = [*attempt.inspections, attempt.shader.inspect(target)]

@@ -19,7 +19,7 @@ from workbench.exploring.state import (
 )
 from workbench.exploring.subjects import Subject
 from workbench.kernel.kernel import build_of, interface_of, recipe_of
-from workbench.kernel.macros import macros_in, parse_value
+from workbench.kernel.macros import exact_value, macros_in, parse_value
 from workbench.kernel.specializing import AXES
 from workbench.model import backends, options
 from workbench.model.types import Array, Matrix, Scalar, Type, Vector
@@ -49,8 +49,7 @@ def typed(text: str, kind: str) -> Any:
         return text
     if kind == _LITERAL:
         value = parse_value(text)
-        # The compiler gets a number as Python writes it, and 1e-05 is not 0.00001 to every macro.
-        return value if str(value) == text or isinstance(value, list) else text
+        return value if isinstance(value, list) else exact_value(text)
     try:
         value = ast.literal_eval(text.strip())
     except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):

@@ -8,7 +8,9 @@ from workbench.api.dispatches import python_of
 from workbench.api.operators import definition_of
 from workbench.api.registry import registry
 from workbench.api.shader import Shader
+from workbench.compiler import presets
 from workbench.compiler.passes import default_passes
+from workbench.compiler.presets import Preset
 from workbench.compiler.texts import inlined
 from workbench.execution.residents import Buffer
 from workbench.execution.steps import groups_of
@@ -16,6 +18,7 @@ from workbench.exploring.attempts import Attempt
 from workbench.exploring.documents import on_disk
 from workbench.exploring.state import OPTIONS, PUSH
 from workbench.kernel.kernel import build_of, recipe_of
+from workbench.kernel.templated import packing_of, sampler_formats
 from workbench.measuring.problems import Entrant, UsersCall
 from workbench.model.backends import built_in
 from workbench.model.configs import Config, arguments_for, is_undefined
@@ -156,6 +159,13 @@ class _Script:
             if sources.choices or sources.apart:
                 raise ArgumentError(f"No script can hold {differing[0]} as it is here. Save it.")
             text, folders = inlined(sources.flat), []
+        note = Preset(
+            flags=list(recipe.flags) or None,
+            packing=packing_of(shader),
+            formats=sampler_formats(shader) or None,
+        )
+        if note != Preset():
+            text = f"{presets.LINE.sub('', text)}\n// {presets.PREFIX}{note.text()}\n"
         text = text.replace("\\", "\\\\").replace('"', '\\"')
         return f'"""{text}"""', folders if folders and len(sources.names) > 1 else None
 

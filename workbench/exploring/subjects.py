@@ -21,6 +21,7 @@ from workbench.model import options
 from workbench.model.configs import Config, in_words
 from workbench.model.errors import WorkbenchError
 from workbench.observing.sanitizer import Robust
+from workbench.tensors.fitting import has_tensors
 from workbench.tuning.sweep_result import Sweep, ledger_of, live_of
 from workbench.workers.devices import DeviceChoice
 
@@ -44,6 +45,8 @@ class Subject:
     """These two are what a state starts with."""
     about: str = ""
     robust: Robust = None
+    has_tensors: bool = False
+    """Whether its arguments complete the shader, which its statistics must then be of."""
 
 
 def of_shader(shader: Shader) -> Subject:
@@ -73,7 +76,8 @@ def on_arguments(
         shared = None if callable(standard.get("expect")) else snapshots
         return Entrant(shader.name, shader, config, pose(values, launch, standard, config, shared))
 
-    return replace(subject, enter=enter, args=args, given=UsersCall(args=args, standard=standard))
+    given = UsersCall(args=args, standard=standard)
+    return replace(subject, enter=enter, args=args, given=given, has_tensors=has_tensors(args))
 
 
 def of_dispatch(dispatch: Dispatch, standard: Standard) -> Subject:
@@ -117,7 +121,7 @@ def of_operator(
         return Entrant(shader.name, shader, config, problem)
 
     given = UsersCall(operator=op, args=args, standard=standard, device=device)
-    return replace(of_shader(shader), enter=enter, given=given)
+    return replace(of_shader(shader), enter=enter, given=given, has_tensors=has_tensors(first.args))
 
 
 def of_row(sweep: Sweep, index: int) -> Subject:
@@ -152,4 +156,5 @@ def of_row(sweep: Sweep, index: int) -> Subject:
         edits={path: text for path, text in timed.items() if on_disk(path) != text},
         about=f"Row {index} of the sweep: {in_words(row)}.",
         robust=live.robust,
+        has_tensors=problem_of is not None and has_tensors(problem_of(row).args),
     )

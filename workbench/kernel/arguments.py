@@ -81,7 +81,7 @@ class Names:
             raise ArgumentError(f"args must map names to values. {self._expected()}")
         found: dict[tuple[int, int] | None, Given] = {}
         for key in args:
-            binding, variable, member = self._place(key)
+            binding, variable, member = self.place(key)
             where = None if binding is None else (binding.set, binding.binding)
             given = found.setdefault(where, Given(variable))
             clash = member is None or member in given.keys or None in given.keys
@@ -108,7 +108,7 @@ class Names:
             raise ArgumentError(f"args lacks {', '.join(missing)}. {self._expected()}")
         return found
 
-    def _place(self, key: Any) -> Place:
+    def place(self, key: Any) -> Place:
         places = self._places.get(key)
         if not places:
             if isinstance(key, str) and any(key in each.keys for each in self._interface.constants):

@@ -5,13 +5,14 @@ workbench needs, the functions below the class give.
 """
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple, TypeVar
 
 from workbench.compiler.build import Build, Recipe, begin
 from workbench.compiler.constants import decode
+from workbench.compiler.float_controls import FloatControl, with_controls
 from workbench.compiler.reflection import reflect
 from workbench.kernel.arguments import Names
 from workbench.kernel.macros import macros_in
@@ -45,6 +46,8 @@ class Kernel:
     _constants: Mapping[int, bytes] = field(default_factory=dict)
     _subgroup_size: int | None = None
     _origin: Origin | None = None
+    _float_controls: tuple[FloatControl, ...] = ()
+    """Those that a captured program adds to what the source compiles to."""
 
     @property
     def name(self) -> str:
@@ -55,9 +58,10 @@ class Kernel:
         """The source after templates and source passes, with includes not inlined."""
         return self._build.source
 
-    @property
+    @cached_property
     def spirv(self) -> bytes:
-        return self._build.spirv
+        module = self._build.spirv
+        return with_controls(module, self._float_controls) if self._float_controls else module
 
     @property
     def defines(self) -> dict[str, Any]:
@@ -187,7 +191,8 @@ def built(kind: type[AnyKernel], recipe: Recipe) -> AnyKernel:
 
 def rebuilt(kernel: AnyKernel, recipe: Recipe) -> AnyKernel:
     """The kernel compiled another way, with its specialization kept."""
-    made = replace(built(type(kernel), recipe), _origin=kernel._origin)
+    made = built(type(kernel), recipe)
+    made = replace(made, _origin=kernel._origin, _float_controls=kernel._float_controls)
     return specialized(made, kernel._constants, kernel._subgroup_size)
 
 
@@ -199,6 +204,10 @@ def standing_in(kernel: AnyKernel, captured: Kernel) -> AnyKernel:
         _subgroup_size=kernel.subgroup_size or captured.subgroup_size,
         _origin=captured._origin,
     )
+
+
+def with_float_controls(kernel: AnyKernel, controls: Iterable[FloatControl]) -> AnyKernel:
+    return replace(kernel, _float_controls=tuple(controls))
 
 
 def own_constants(kernel: Kernel) -> Mapping[int, bytes]:

@@ -16,6 +16,7 @@ _DEFAULT = re.compile(
     re.MULTILINE,
 )
 _DIRECTIVE = re.compile(r"^[ \t]*#[ \t]*(?:(?:if|elif)\w*(.*)|define[ \t]+(\w+))", re.MULTILINE)
+_STRING = re.compile(r"""(\bf)?(["']).*?\2""")
 
 
 class Macros(NamedTuple):
@@ -38,9 +39,9 @@ def macros_in(flat: tuple[str, ...]) -> Macros:
 
 @lru_cache(maxsize=64)
 def template_names(template: str) -> frozenset[str]:
-    """The names in a template's Python."""
+    """The names in a template's Python. What it only quotes, such as a constant's, is none."""
     code = " ".join(re.findall(r"\$\{[^}\n]*\}|^[ \t]*\$.*", template, re.MULTILINE))
-    return frozenset(re.findall(r"\w+", code))
+    return frozenset(re.findall(r"\w+", _STRING.sub(lambda found: found[0] * bool(found[1]), code)))
 
 
 def check_defines(defines: Mapping[Any, Any]) -> dict[str, Any]:
@@ -59,6 +60,12 @@ def parse_value(text: str) -> Any:
     except (ValueError, SyntaxError):
         return text
     return value if isinstance(value, int | float | list) else text
+
+
+def exact_value(text: str) -> Any:
+    """A number only where Python writes it just so: 1e-05 is not 0.00001 to every macro."""
+    value = parse_value(text)
+    return value if str(value) == text else text
 
 
 def parse_assignments(words: Iterable[str]) -> dict[str, Any]:

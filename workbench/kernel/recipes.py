@@ -3,19 +3,31 @@
 import os
 import re
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypedDict
 
 from workbench.compiler.build import Recipe
+from workbench.compiler.commands.flags import order_of
+from workbench.compiler.commands.orders import Order
 from workbench.compiler.diagnostics import explain_assembly, only_compute
 from workbench.compiler.languages import assembly_env, language_of
-from workbench.compiler.passes import OPTIMIZE, Pass, PassLike, pipeline, spirv_pass
+from workbench.compiler.passes import (
+    COMPILE,
+    EXPAND,
+    OPTIMIZE,
+    VALIDATE,
+    Pass,
+    PassLike,
+    pipeline,
+    spirv_pass,
+)
 from workbench.compiler.patching import with_language
 from workbench.compiler.presets import Preset, preset_in
 from workbench.compiler.requests import RejectedError
 from workbench.compiler.sources import check_size
 from workbench.compiler.spirv import Module, looks_like_spirv, reading, words_of
-from workbench.kernel.macros import check_defines
+from workbench.kernel.macros import check_defines, exact_value
 from workbench.khronos.spirv import SourceLanguage
 from workbench.model import backends, options
 from workbench.model.errors import ArgumentError, CompileError, refuse_unknown, suggest
@@ -129,8 +141,46 @@ def make_recipe(given: str | bytes, path: Path | None, how: How) -> Recipe:
         if how.get("optimize")
         else passes,
         parameters=None if how.get("parameters") is None else dict(how["parameters"] or {}),
+        packing=preset.packing,
+        flags=_flags_of(preset, str(path or name)),
         preset=preset,
     )
+
+
+def ordered_recipe(order: Order, name: str) -> Recipe:
+    """Of the order's first source. It gives the module that the command would."""
+    source, is_slangc = Path(order.sources[0]), order.program == "slangc"
+    by_suffix = "hlsl" if source.suffix == ".hlsl" else "slang" if is_slangc else "glsl"
+    language = order.language or by_suffix
+    if order.program == "glslangValidator" and language == "hlsl":
+        raise CompileError(f"{source} is HLSL, which the workbench takes from glslc or slangc.")
+    # glslang also seeks an include beside each file that led to it.
+    beside = [source.parent] * (order.program == "glslangValidator")
+    how = How(
+        name=name,
+        defines={macro: exact_value(text) for macro, text in order.defines.items()},
+        include_dirs=[*beside, *order.include_dirs],
+        optimize=order.optimize,
+        target_env=order.target_env,
+        passes=[EXPAND, COMPILE, OPTIMIZE, *(spirv_pass(*each) for each in order.passes), VALIDATE],
+        language=language,
+    )
+    return replace(
+        file_recipe(source, how),
+        entry=order.entry if language == "hlsl" else None,
+        flags=("slangc" if is_slangc else "glslc", *order.flags),
+    )
+
+
+def _flags_of(preset: Preset, name: str) -> tuple[str, ...]:
+    """Only those that a command may hand on, since a file's comment can hold anything."""
+    if not preset.flags:
+        return ()
+    program, *flags = preset.flags
+    order = order_of(program, flags) if program in ("glslc", "slangc") else None
+    if order is None or order.refused or order.flags != flags:
+        raise CompileError(f"{name}: its comment cannot set the flags {' '.join(preset.flags)}.")
+    return tuple(preset.flags)
 
 
 def _content(given: str | bytes) -> str | bytes:

@@ -24,6 +24,7 @@ from workbench.kernel.kernel import (
     tile_of,
 )
 from workbench.kernel.recipes import PathLike
+from workbench.kernel.templated import packing_of, sampler_formats
 from workbench.khronos.spirv import SourceLanguage
 from workbench.model import options
 from workbench.model.errors import ArgumentError, CompileError, StoreError
@@ -45,7 +46,7 @@ def glslc_command(kernel: Kernel) -> str:
     output, includes = f"{kernel.name}.spv", [f"-I{each}" for each in recipe.include_dirs]
     unit = unit._replace(defines=tuple(defines_of(recipe).items()))
     flags = [flag for each in recipe.passes for flag in each.flags]
-    if unit.language == "slang":
+    if unit.language == "slang" or "slangc" in unit.flags:
         words, flags = (
             ["slangc", *slang.arguments(unit, interface_of(kernel).entry)],
             [*level, *flags],
@@ -62,7 +63,7 @@ def glslc_command(kernel: Kernel) -> str:
     if unfit or unit.like_opengl:
         what = " or ".join(unfit) or "uniforms outside a block, and may give other binding numbers"
         notes.append(f"glslc does not take {what}; .save a .spv file for this very module")
-    if unit.language == "hlsl" and build_of(kernel).compiler.startswith("Slang"):
+    if unit.language == "hlsl" and not unit.flags and build_of(kernel).compiler.startswith("Slang"):
         notes.append("the workbench compiled it with Slang, whose code differs")
     return "  # ".join(filter(None, [command, "; ".join(filter(None, notes))]))
 
@@ -161,8 +162,11 @@ def _preset(kernel: Kernel, path: Path) -> Preset:
         optimize=recipe.optimize,
         target_env=recipe.target_env,
         passes=None if passes == default_passes() else [list(p.flags) or p.name for p in passes],
+        flags=list(recipe.flags) or None,
         constants={str(key): value for key, value in _set_constants(kernel).items()} or None,
         subgroup_size=kernel.subgroup_size,
+        packing=packing_of(kernel),
+        formats=sampler_formats(kernel) or None,
     )
 
 

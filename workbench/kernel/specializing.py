@@ -23,6 +23,7 @@ from workbench.kernel.kernel import (
 )
 from workbench.kernel.macros import check_defines, macros_in, template_names
 from workbench.kernel.recipes import CHOICES, at_level, choice
+from workbench.kernel.templated import PACKING
 from workbench.model.configs import Config, is_undefined
 from workbench.model.errors import ArgumentError, suggest
 
@@ -39,13 +40,18 @@ def settings_of(kernel: Kernel) -> Config:
     return known
 
 
+def fixed_role(key: Any) -> str | None:
+    """What a configuration's key is to every kernel."""
+    if key in (*AXES, "local_size", "subgroup_size"):
+        return "geometry"
+    return "option" if str(key).removeprefix("compiler.") in (*CHOICES, "passes") else None
+
+
 def role(kernel: Kernel, key: Any) -> str | None:
     """What a configuration's key is to this kernel; None if it is nothing."""
     recipe, sources = recipe_of(kernel), build_of(kernel).sources
-    if key in (*AXES, "local_size", "subgroup_size"):
-        return "geometry"
-    if str(key).removeprefix("compiler.") in (*CHOICES, "passes"):
-        return "option"
+    if fixed := fixed_role(key):
+        return fixed
     if recipe.parameters is not None and (
         key in recipe.parameters or key in template_names(str(recipe.content))
     ):
@@ -54,7 +60,7 @@ def role(kernel: Kernel, key: Any) -> str | None:
         return "constant"
     if key in recipe.defines or (sources is not None and key in macros_in(sources.flat).named):
         return "define"
-    return None
+    return "parameter" if key == PACKING and recipe.parameters is not None else None
 
 
 def unknown_key(kernel: Kernel, key: Any) -> ArgumentError:
@@ -64,6 +70,13 @@ def unknown_key(kernel: Kernel, key: Any) -> ArgumentError:
         f"{key!r} is no define, template parameter or specialization constant of {kernel.name}."
         f"{suggest(key, known)} These can be set: {', '.join(map(str, known))}."
     )
+
+
+def with_parameters(recipe: Recipe, changed: Mapping[str, Any]) -> Recipe:
+    if recipe.parameters is None:
+        return recipe
+    packing = str(changed[PACKING]) if PACKING in changed else recipe.packing
+    return replace(recipe, parameters={**recipe.parameters, **changed}, packing=packing)
 
 
 def recipe_for(kernel: Kernel, config: Mapping[Any, Any]) -> Recipe:
@@ -78,7 +91,7 @@ def recipe_for(kernel: Kernel, config: Mapping[Any, Any]) -> Recipe:
         elif is_undefined(value) and kind is not None:
             raise ArgumentError(f"{key} is no macro of {kernel.name}, so it cannot be undefined.")
         elif kind == "parameter":
-            recipe = replace(recipe, parameters={**(recipe.parameters or {}), key: value})
+            recipe = with_parameters(recipe, {key: value})
         elif name == "passes":
             recipe = replace(recipe, passes=pipeline(value, precompiled))
         elif name == "optimize":

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from workbench.compiler.commands.orders import Order
 from workbench.compiler.sources import Headers
 from workbench.compiler.templates import expand
 from workbench.compiler.variants import read_variants
@@ -29,6 +30,10 @@ class Listed:
     parameters: Mapping[str, Any] | None = None
     dispatch: tuple[tuple[str, str], ...] = ()
     """The operators and keys that the source registers itself for."""
+    order: Order | None = None
+    """How a build compiles it."""
+    fault: str | None = None
+    """Why that cannot be done here."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,7 @@ class Folder:
     shaders: tuple[Listed, ...]
     headers: Headers
     """In a folder of templates, every includable file by its bare name."""
+    notes: tuple[str, ...] = ()
 
 
 def scan(root: Path) -> Folder:

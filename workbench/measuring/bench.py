@@ -79,7 +79,7 @@ class Bench:
             programs = []
             for each in entrants:
                 with suppress(WorkbenchError):
-                    programs.append(program_for(each.shader, device.info))
+                    programs.append(program_for(each.dispatched_shader(), device.info))
             # If one of them kills the driver, it does so again alone, and gets its row then.
             with suppress(WorkbenchError):
                 device.build_ahead(programs, self.settings["compiler.timeout_s"])

@@ -8,6 +8,7 @@ from workbench.execution.residents import Address, Resident
 from workbench.execution.steps import Step
 from workbench.execution.storage import BYTES
 from workbench.kernel.provenance import Provenance
+from workbench.tensors.tensor import Laid
 
 _MOST_VALUES, _MOST_STEPS = 16, 8
 
@@ -49,6 +50,8 @@ def _is_small(value: Any) -> bool:
 def _shape(value: Any) -> str:
     if isinstance(value, Address):
         return f"the address of {_shape(value.buffer)}"
+    if isinstance(value, Laid):
+        return f"{_shape(value.array)}, {value.layout.storage} packed by {value.layout.packed}"
     if isinstance(value, BYTES):
         return f"{memoryview(value).nbytes:,} bytes"
     if hasattr(value, "shape") and hasattr(value, "dtype"):

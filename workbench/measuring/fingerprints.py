@@ -12,10 +12,12 @@ from workbench.execution.residents import Address, Resident, Texture, storage_of
 from workbench.execution.steps import groups_of
 from workbench.execution.storage import BYTES, exposed_storages
 from workbench.kernel.kernel import Kernel, build_of, identity_of, recipe_of
+from workbench.kernel.templated import sampler_formats
 from workbench.measuring.problems import Entrant, Problem
 from workbench.model.records import digest
 from workbench.model.tensors import Tensors, is_tensor
 from workbench.model.values import as_array, raw_bytes
+from workbench.tensors.tensor import Laid, Tensor, own_layout
 
 
 def of_kernel(kernel: Kernel) -> str:
@@ -76,6 +78,8 @@ class Fingerprints:
                 [sharing_of(each) for each in step.args.values()]
                 + [sharing_of(step.groups)] * isinstance(step.groups, Resident),
                 follows_addresses(step.shader) and self._reachable,
+                *[sampler_formats(step.shader)]
+                * any(isinstance(v, Laid) for v in step.args.values()),
             ]
             for step in entrant.steps()
         ]
@@ -87,6 +91,9 @@ class Fingerprints:
                 regions = [_sha256(each.data.data) for each in scene.regions]
                 self._known[id(scene)] = scene, [regions, repr(scene.reached)]
             return [self._known[id(scene)][1], repr(getattr(value, "cut", value))]
+        if isinstance(value, Tensor | Laid):
+            layout = own_layout(value) if isinstance(value, Tensor) else value.layout
+            return [repr(layout), self._content(value.array)]
         if isinstance(value, Mapping):
             return {repr(key): self._content(each) for key, each in value.items()}
         if isinstance(value, list | tuple):

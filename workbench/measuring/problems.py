@@ -1,16 +1,18 @@
 """What is to be measured. Every entry point states it as a `Problem`, and hands it to a `Bench`."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypedDict
 
 from workbench.execution.snapshots import Snapshots
-from workbench.execution.steps import Step
+from workbench.execution.steps import Step, as_dispatched
 from workbench.kernel.kernel import Kernel
 from workbench.measuring.recordings import Recording
 from workbench.measuring.tolerances import Tolerance, check_amount
 from workbench.model.configs import Config, of_config
 from workbench.model.errors import ArgumentError
+from workbench.tensors.fitting import has_tensors
 
 Launch = Callable[[Kernel, Mapping[Any, Any], Config], Sequence[Step]]
 """From a shader, the arguments and the configuration, the dispatches to make."""
@@ -73,7 +75,16 @@ class Entrant:
         steps = self.problem.launch(self.shader, self.problem.args, self.config)
         if not steps:
             raise ArgumentError(f"{self.name} has no steps.")
-        return steps
+        return as_dispatched(steps)
+
+    def dispatched_shader(self) -> Any:
+        """With the constants and the local size that its tensors give it, if it has any."""
+        if has_tensors(self.problem.args):
+            with suppress(ArgumentError):
+                given = self.problem.launch(self.shader, self.problem.args, self.config)
+                own = [step for step in given if step.shader is self.shader]
+                return next((step.shader for step in as_dispatched(own[:1])), self.shader)
+        return self.shader
 
     def work(self) -> Work:
         amounts = []

@@ -17,7 +17,7 @@ from workbench.instrument.writer import ALL_ONES
 from workbench.model.values import AnyArray
 from workbench.observing.barriers import meetings_in, present_at
 from workbench.observing.memories import Memory, memories_in
-from workbench.observing.ordering import Order
+from workbench.observing.ordering import Precedence
 from workbench.observing.races import Clash, RaceSearch
 from workbench.observing.unwritten import unwritten_reads
 from workbench.observing.watching import Logged
@@ -93,7 +93,7 @@ class Examination:
         self.stopped_early = not trusted.all()
         self.sightings += self._barriers(short)
         exempt = sanitizing.initialized | sanitizing.unseen.keys()
-        of_execution = Order(self._log)
+        of_execution = Precedence(self._log)
         for memory in memories_in(self._log, self._occasion.extents, trusted):
             order = of_execution.for_memory(memory) if memory.is_shared else of_execution
             search = RaceSearch(memory, order)
@@ -104,7 +104,7 @@ class Examination:
             if memory.is_shared and self._site(memory.events[0]).variable not in exempt:
                 self.sightings += self._unwritten(memory, of_execution)
 
-    def _note_handover(self, memory: Memory, of_execution: Order) -> None:
+    def _note_handover(self, memory: Memory, of_execution: Precedence) -> None:
         if (order := of_execution.for_memory(memory)) is not of_execution:
             clashes = RaceSearch(memory, order).clashes()
             self.handed_over.update(self._site(each.write[0]).variable for each in clashes)
@@ -138,7 +138,7 @@ class Examination:
             )
             yield Sighting(_flaw("divergent_barrier", site, occasion, group, absent, said), groups)
 
-    def _unwritten(self, memory: Memory, order: Order) -> Iterator[Sighting]:
+    def _unwritten(self, memory: Memory, order: Precedence) -> Iterator[Sighting]:
         log, occasion, events = self._log, self._occasion, unwritten_reads(memory, order)
         for at, groups in self._split(events, log.site[events]):
             event = events[at]

@@ -20,7 +20,7 @@ class Spans(NamedTuple):
     until: AnyArray
 
 
-class Order:
+class Precedence:
     """The order of execution, in which every barrier counts."""
 
     def __init__(self, log: Log) -> None:
@@ -34,7 +34,7 @@ class Order:
         """Equal for the events of one workgroup between the same two barriers."""
         self._counts = np.ones(len(self._marks), bool)
 
-    def for_memory(self, memory: Memory) -> "Order":
+    def for_memory(self, memory: Memory) -> "Precedence":
         """A barrier counts only if all at it have fenced their accesses to this memory.
 
         If every barrier does, that is this very order.

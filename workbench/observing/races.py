@@ -8,7 +8,7 @@ import numpy as np
 from workbench.instrument.sites import ATOMIC, WRITING, Act
 from workbench.model.values import AnyArray
 from workbench.observing.memories import Cells, Memory, looked_up, ranges, starts_of
-from workbench.observing.ordering import Order, Spans
+from workbench.observing.ordering import Precedence, Spans
 
 
 class Clash(NamedTuple):
@@ -19,7 +19,7 @@ class Clash(NamedTuple):
 
 
 class RaceSearch:
-    def __init__(self, memory: Memory, order: Order) -> None:
+    def __init__(self, memory: Memory, order: Precedence) -> None:
         self._memory, self._log, self._order, self._phase = memory, memory.log, order, order.phase
         log = memory.log
         self._writes, self._is_atomic = log.does(WRITING), log.does(ATOMIC)

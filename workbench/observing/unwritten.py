@@ -6,10 +6,10 @@ from workbench.instrument.sites import ATOMIC, OVERWRITING, READING
 from workbench.model.values import AnyArray
 from workbench.observing.logs import Log
 from workbench.observing.memories import Cells, Memory, looked_up
-from workbench.observing.ordering import Order
+from workbench.observing.ordering import Precedence
 
 
-def unwritten_reads(memory: Memory, order: Order) -> AnyArray:
+def unwritten_reads(memory: Memory, order: Precedence) -> AnyArray:
     """A read that another invocation's first write merely may not precede is a race instead.
 
     Atomics do not race, so among those such a read counts here.

@@ -15,7 +15,8 @@ from workbench.kernel.kernel import UsersShader
 from workbench.kernel.provenance import Provenance
 from workbench.kernel.specializing import configure
 from workbench.measuring.measurement import CPU_NOTE
-from workbench.model.configs import in_words
+from workbench.measuring.problems import Entrant
+from workbench.model.configs import Config, in_words
 from workbench.model.errors import ArgumentError
 from workbench.model.results import Result, duration, make_frame
 from workbench.tuning.ledger import Ledger, Live
@@ -149,7 +150,12 @@ class Sweep(Result):
     def shader_for(self, config: Mapping[Any, Any]) -> UsersShader:
         """The shader of one configuration."""
         own = {k: v for k, v in config.items() if k not in self._ledger.problem_keys}
-        return configure(live_of(self).shader, own)
+        live = live_of(self)
+        shader = configure(live.shader, own)
+        if live.problem_of is None or config.keys() != set(self._ledger.keys):
+            return shader
+        point = Config(config)
+        return Entrant(shader.name, shader, point, live.problem_of(point)).dispatched_shader()
 
     def _headline(self) -> str:
         rows = list(self._ledger.rows)

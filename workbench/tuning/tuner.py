@@ -136,7 +136,8 @@ class Tuner:
         if isinstance(built, WorkbenchError):
             self._fail(trial, built)
         else:
-            trial.shader, trial.entrant = built, self._entrant(built, config)
+            trial.entrant = self._entrant(built, config)
+            trial.shader = trial.entrant.dispatched_shader() if trial.entrant else built
         if self.journal is not None:
             trial.earlier = self.journal.enter(row, config, trial.shader, trial.entrant)
         return trial

@@ -6,7 +6,8 @@ import ipywidgets as widgets
 from markupsafe import Markup
 
 from workbench.api.captures import Capture
-from workbench.api.registry import Library, Registry, entry_of, owner_of
+from workbench.api.libraries import Library
+from workbench.api.registry import Registry, entry_of, owner_of
 from workbench.api.registry import registry as shared_registry
 from workbench.api.shader import Shader
 from workbench.exploring import subjects

@@ -10,13 +10,14 @@ from workbench.api.dispatches import Dispatch, dispatch_among
 from workbench.api.entries import cell_id
 from workbench.api.operators import Operator, shader_of
 from workbench.api.shader import Shader
+from workbench.api.unconfigured import Unconfigured
 from workbench.execution.snapshots import Snapshots
 from workbench.exploring import subjects
 from workbench.exploring.keeping import Shelf
 from workbench.exploring.state import State
 from workbench.exploring.subjects import Subject
 from workbench.inspection.inspecting import available_inspector
-from workbench.kernel.kernel import interface_of
+from workbench.kernel.kernel import interface_of, recipe_of
 from workbench.kernel.recipes import file_recipe
 from workbench.kernel.specializing import role, settings_of, unknown_key
 from workbench.measuring.problems import Standard, fixed_expect, one_dispatch
@@ -83,7 +84,9 @@ def explore(
 def _subject(
     given: Any, args: Any, size: Any, groups: Any, push: Any, standard: Standard
 ) -> Subject:
-    if isinstance(given, Shader | Dispatch):
+    if isinstance(given, Unconfigured):
+        subject, given = subjects.of_recipe(recipe_of(given)), None
+    elif isinstance(given, Shader | Dispatch):
         subject = subjects.of_shader(given.shader if isinstance(given, Dispatch) else given)
     else:
         subject = subjects.of_recipe(file_recipe(user_path(given), {}))

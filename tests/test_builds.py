@@ -1,0 +1,275 @@
+"""A build's commands as a library. The real glslc and glslang say what the SPIR-V must be."""
+
+import json
+import shlex
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+
+import workbench as wb
+from tests.executorch_library import write_library
+from tests.support import hungry, need, source, write
+from workbench.compiler.patching import without_debug
+from workbench.toolchain.search import programs
+
+SCALE = """#version 450
+#extension GL_GOOGLE_include_directive : require
+#include "factor.glsl"
+layout(local_size_x_id = 0) in;
+layout(constant_id = 1) const uint OFFSET = 0;
+layout(binding = 0) buffer V { TYPE v[]; };
+TYPE scaled(TYPE x) { return max(x * TYPE(FACTOR), TYPE(0)); }
+void main() {
+    uint i = gl_GlobalInvocationID.x;
+#ifdef TWICE
+    v[i] = scaled(v[i]);
+#endif
+    v[i] = scaled(v[i]) + TYPE(OFFSET EMPTY);
+}
+"""
+HLSL = """
+StructuredBuffer<float> x : register(t0);
+RWStructuredBuffer<float> y : register(u1);
+RWStructuredBuffer<float> unused : register(u2);
+[numthreads(4, 1, 1)] void twice(uint3 i : SV_DispatchThreadID) { y[i.x] = K * x[i.x]; }
+[shader("fragment")] float4 paint() : SV_Target { return 1; }
+"""
+FILES = {
+    "scale.comp": SCALE,
+    "lib/factor.glsl": "#ifndef FACTOR\n#define FACTOR 2\n#endif\n#ifndef EMPTY\n#define EMPTY\n#endif\n",
+    "twice.hlsl": HLSL.rpartition("[shader")[0],
+    "both.slang": HLSL,
+    "paint.frag": "#version 450\nvoid main() {}\n",
+}
+FLOATS = "-Ilib -DTYPE=float scale.comp"
+
+
+@pytest.fixture
+def project(tmp_path):
+    return write(tmp_path / "my project", FILES)
+
+
+def loaded(project, text, name="commands.txt", **how):
+    (project / name).write_text(text)
+    return wb.Registry().load_library(project, commands=name, **how)
+
+
+def made_by(command, project):
+    program, *words = shlex.split(command)
+    need(programs(program), program)
+    subprocess.run([programs(program)[0], *words], cwd=project, check=True, capture_output=True)
+    return (project / words[words.index("-o") + 1]).read_bytes()
+
+
+def result_of(shader):
+    return shader.run({"v": np.ones(2, np.float32)}, 2)["v"][0]
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        FLOATS,
+        f"-O --target-env=vulkan1.3 -DTWICE -DEMPTY -DFACTOR=1 '-DFACTOR=(1 + 2)' {FLOATS}",
+        f"-Os -fshader-stage=comp -c -Werror -MD -MF deps.d {FLOATS}",
+        f"-O -O0 --target-env=vulkan1.1 --target-spv=spv1.4 -fnan-clamp -std=460core {FLOATS}",
+        "-fshader-stage=compute -fentry-point=twice -DK=5 -O twice.hlsl",
+        "-fshader-stage=compute -x hlsl -fentry-point=twice -DK=2 -fauto-bind-uniforms -fhlsl-iomap"
+        " -fuav-binding-base compute 10 -ftexture-binding-base vertex 5 twice.hlsl",
+    ],
+)
+def test_a_variant_is_the_very_module_that_glslc_makes(project, flags):
+    command = f"glslc {flags} -o one.spv"
+    shader = loaded(project, command)["one"]
+    assert shader.spirv == made_by(command, project)
+    assert shader.spirv == made_by(shader.glslc_command().partition("  #")[0], project)
+    assert wb.load(shader.save(project / "saved" / "copy.txt")).spirv == shader.spirv
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        f"glslangValidator -V {FLOATS} -DEMPTY",
+        f"glslangValidator --target-env vulkan1.2 -Os --D TWICE -S comp {FLOATS}",
+        f"glslang -V --target-env spirv1.3 -DTWICE -UTWICE -g0 --nan-clamp --quiet {FLOATS}",
+        f"glslc -g -O {FLOATS}",
+    ],
+)
+def test_others_have_the_same_instructions(project, command):
+    command += " -o one.spv"
+    ours = loaded(project, command)["one"].spirv
+    assert without_debug(ours) == without_debug(made_by(command, project))
+
+
+def test_slangc_s_own_flags_stand_in_for_the_workbench_s(project):
+    library = loaded(
+        project,
+        """
+        slangc both.slang -target spirv -entry twice -stage compute -DK=2 -fvk-u-shift 4 0 -fvk-t-shift 0 0 -o plain.spv
+        slangc -entry twice -stage compute -fvk-use-entrypoint-name -preserve-params -O0 -profile spirv_1_6 -D K=3 -o kept.spv -- twice.hlsl
+        slangc both.slang -entry paint -o paint.spv
+        slangc both.slang -entry twice -target hlsl -o text.hlsl
+        """,
+    )
+    assert library.names == ["kept", "plain"]
+    plain, kept = library["plain"], library["kept"]
+    assert list(plain.bindings["binding"]) == [0, 5] and '"main"' in plain.disassembly
+    assert len(kept.bindings) == 3 and '"twice"' in kept.disassembly and kept.spirv[5] == 6
+    x = np.arange(4, dtype=np.float32)
+    assert np.array_equal(kept.run({"x": x, "y": 0 * x}, 4)["y"], 3 * x)
+    assert plain.sanitize({"x": x, "y": 0 * x}, 4).sound
+
+
+def test_spirv_opt_after_the_compiler_counts(project):
+    first, second = f"glslc {FLOATS} -o raw.spv", "spirv-opt -O --strip-debug raw.spv -o one.spv"
+    library = loaded(project, f"{first} && {second}")
+    assert library["raw"].spirv == made_by(first, project)
+    assert library["one"].spirv == made_by(second, project)
+
+
+def test_a_log_gives_only_its_commands_and_runs_none(project):
+    library = loaded(
+        project,
+        f"""
+        -- Found glslc: /usr/bin/glslc
+        -- GL_EXT_bfloat16 isn't supported by glslc
+        Compiling with glslc scale.comp
+        generator --glslc /usr/bin/glslc --source scale.comp -o generated.spv
+        echo glslc {FLOATS} -o echoed.spv
+        # glslc {FLOATS} -o commented.spv
+        make[1]: Entering directory '{project}/lib'
+        \x1b[32m[1/9]\x1b[0m /sdk/bin/glslc -I. -DTYPE=float -DFACTOR=3 ../scale.comp -o three.spv > log 2>&1
+        make[1]: Leaving directory '{project}/lib'
+        2026-01-02T03:04:05Z [2/9] cd lib && cmake -E env A=1 glslc -I . -DTYPE=float \\
+            -DFACTOR=4 ../scale.comp -o four.comp.spv && touch ran; touch ran
+        /bin/sh -c 'glslc {FLOATS} -DFACTOR=9 -o five.spv'
+        glslc {FLOATS} -DFACTOR=float(5) -o five.spv  # built again
+        glslc paint.frag -o paint.spv
+        glslc -E {FLOATS} -o text.glsl
+        """,
+    )
+    found = {name: result_of(library[name]) for name in library}
+    assert found == {"three": 3, "four.comp": 4, "five": 5}
+    assert "no compute shaders: 1" in repr(library)
+    assert not list(project.rglob("ran")) and not list(project.rglob("*.spv"))
+
+
+def test_a_compilation_database_and_namesakes(project):
+    words = ["glslc", "-I..//lib", "-DTYPE=float", "../scale.comp"]
+    entries = [
+        {"directory": "/", "command": "cc -c glslc.c -o a.o", "file": "glslc.c"},
+        {"directory": f"{project}/debug", "arguments": [*words, "-DFACTOR=1 + 2", "-o", "a.spv"]},
+        {"directory": f"{project}/fast", "command": shlex.join([*words, "-O", "-o", "a.spv"])},
+    ]
+    library = loaded(project, json.dumps(entries, indent=1), "compile_commands.json")
+    assert {name: result_of(library[name]) for name in library} == {"debug/a": 3, "fast/a": 2}
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "glslc -I/ci/work/lib -DTYPE=float /ci/work/scale.comp -o /ci/out/one.spv",
+        r'"C:\Vulkan SDK\glslc.exe" -IC:\work\lib -DTYPE=float C:\work\scale.comp -o out\one.spv',
+        "glslc -I../work/lib -DTYPE=float ../work/scale.comp -o one.spv",
+    ],
+)
+def test_commands_from_another_machine_find_the_folder_s_files(project, line):
+    (project / "log").write_text(f"{line}\r\n", "utf-16")
+    assert result_of(wb.Registry().load_library(project, commands=project / "log")["one"]) == 2
+
+
+def test_another_checkout_is_never_compiled_in_this_one_s_place(project, tmp_path):
+    other = shutil.copytree(project, tmp_path / "other" / project.name)
+    library = loaded(project, f"cd '{other}' && glslc {FLOATS} -o one.spv")
+    with pytest.raises(wb.CompileError, match="not its namesake"):
+        library["one"]
+
+
+@pytest.mark.parametrize(
+    ("command", "named"),
+    [
+        (f"glslc -O -fpreserve-bindings {FLOATS}", "-fpreserve-bindings"),
+        (f"glslc --target-env=opengl {FLOATS}", "--target-env=opengl"),
+        (f"glslc $FLAGS {FLOATS}", r"\$FLAGS, since it expands no variables"),
+        (f"glslangValidator -V -gVS {FLOATS}", "-gVS"),
+        ("slangc -load-core-module core.bin both.slang", "-load-core-module"),
+    ],
+)
+def test_a_flag_that_cannot_be_honoured_is_named_and_spoils_only_its_variant(
+    project, command, named
+):
+    library = loaded(project, f"glslc {FLOATS} -o good.spv\n{command} -o bad.spv")
+    with pytest.raises(wb.CompileError, match=f"commands.txt:2: .*cannot honour {named}"):
+        library["bad"]
+    assert result_of(library["good"]) == 2 and "Refused: 1" in repr(library)
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("[1/2] Building scale.spv", "ninja -v"),
+        ('[{"command": 3}]', "not a valid compilation database"),
+        ("glslc '-DA=1 scale.comp -o a.spv", "commands.txt:1: this command cannot be read"),
+        ("glslc -O\xa0-DA=1 scale.comp -o a.spv", "plain spaces"),
+    ],
+)
+def test_a_file_without_usable_commands_is_refused(project, text, said):
+    with pytest.raises(wb.RegistryError, match=said):
+        loaded(project, text)
+
+
+def test_a_comment_cannot_hand_the_compiler_other_flags():
+    note = '// workbench: {"flags": ["slangc", "-reflection-json", "written.json"]}\n'
+    with pytest.raises(wb.CompileError, match="cannot set the flags"):
+        wb.compile(note + HLSL, language="slang")
+
+
+def test_defines_go_to_a_whole_folder_and_outlast_a_reload(project):
+    library = loaded(project, f"glslc {FLOATS} -DFACTOR=3 -o a.spv", defines={"FACTOR": 5})
+    (project / "commands.txt").write_text(f"glslc {FLOATS} -o b.spv")
+    assert result_of(library["a"]) == result_of(library.reload()["b"]) == 5
+    made_by(f"glslc {FLOATS} -o lib/built.spv", project)
+    (project / "lib/scale.comp").write_text(SCALE)
+    plain = wb.Registry().load_library(project / "lib", defines={"TYPE": "float", "FACTOR": 7})
+    assert (result_of(plain["scale"]), result_of(plain["built"])) == (7, 2)
+
+
+def test_a_shader_that_only_compiles_once_configured(tmp_path):
+    files = {"scale.comp": SCALE, "factor.glsl": FILES["lib/factor.glsl"]}
+    library = wb.Registry().load_library(write(tmp_path, files | {"typo.comp": source("nope;")}))
+    bare = library["scale"]
+    assert "does not compile as it stands" in repr(bare)
+    with pytest.raises(wb.CompileError, match=r"(?s)scale.comp:6.*\.configure"):
+        result_of(bare)
+    shader = bare.configure({"TYPE": "float", "FACTOR": 3, "OFFSET": 1, "local_size_x": 2})
+    assert result_of(shader) == 4 and shader.local_size == (2, 1, 1)
+    with pytest.raises(wb.ArgumentError, match="Did you mean 'TYPE'"):
+        bare.configure({"TYPO": "float"})
+    with pytest.raises(wb.CompileError):
+        library["typo"]
+    assert isinstance(library.compile()["scale"], wb.CompileError)
+
+
+def test_a_template_without_a_yaml_is_configured_too(tmp_path):
+    text = source("layout(local_size_x = ${SIDE}) in;\nvoid main() {}")
+    library = wb.Registry().load_library(write_library(write(tmp_path, {"bare.glsl": text})))
+    assert library["bare"].configure({"SIDE": 4}).local_size == (4, 1, 1)
+
+
+def test_a_pull_request_is_gated_on_the_chosen_statistics(cli, tmp_path, radv, adreno):
+    def inspect(body, *more):
+        write(tmp_path, {"src/k.comp": source(body)})
+        targets = ("-t", radv, "-t", adreno, "--local-size", 64, "--only", "k_*")
+        return cli("inspect", "src", "--commands", "log", "-D", "ADDED=1", *targets, *more)
+
+    write(tmp_path, {"log": "glslc -O k.comp -o k_one.spv\nglslc gone.comp -o other.spv"})
+    longer = hungry(8).replace("+ 1.0;", "+ sin(float(ADDED + k));", 1)
+    assert inspect(hungry(8), "--save", "base.sqlite")[0] == 0
+    gate = ("--baseline", "base.sqlite", "--gate")
+    assert inspect(longer, *gate, "instructions")[0] == 1
+    assert inspect(longer, *gate, "spills")[0] == 0
+    status, said = inspect(hungry(24), *gate, "registers,spills")
+    assert status == 1 and "registers: 2 hurt" in said
+    assert inspect("broken", *gate, "spills")[0] == 2
+    assert "'regs' is none" in inspect(longer, *gate, "regs")[1]

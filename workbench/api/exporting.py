@@ -1,0 +1,99 @@
+"""A tuned template as an entry of its YAML."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from workbench.api.shader import Shader
+from workbench.compiler.build import defines_of
+from workbench.compiler.templates import expand
+from workbench.compiler.variants import declared_in
+from workbench.kernel.kernel import interface_of, own_constants, recipe_of
+from workbench.kernel.macros import template_names
+from workbench.kernel.templated import PACKING, packing_of
+from workbench.model.errors import ArgumentError
+from workbench.model.records import plain
+from workbench.tensors.naming import asked_by
+from workbench.tuning.sweep_result import Candidate
+
+_GENERATED = ("NAME", "VARIANT_NAME", "YAML_SRC_FULLPATH")
+
+
+def variant(tuned: Candidate | Shader, name: str | None = None) -> str:
+    """An entry for `shader_variants`, with the local size and constants as comments.
+
+    It is named after the shader that was tuned, with "_tuned", unless `name` is given.
+    """
+    shader = tuned.shader if isinstance(tuned, Candidate) else tuned
+    if not isinstance(shader, Shader) or "YAML_SRC_FULLPATH" not in shader.parameters:
+        raise ArgumentError(
+            "variant takes a sweep's best, or a shader, from a template with a YAML."
+        )
+    recipe, name = recipe_of(shader), name or f"{shader.name}_tuned"
+    if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
+        raise ArgumentError(f"A variant's name becomes one in C++, which {name!r} cannot.")
+    if macros := ", ".join(defines_of(recipe)) or ("local_size" * any(recipe.local_size)):
+        raise ArgumentError(
+            f"A YAML variant sets only parameters. Make {macros} one in the template."
+        )
+    path, stem = Path(shader.parameters["YAML_SRC_FULLPATH"]), Path(recipe.path or "").name
+    defaults, taken = declared_in(path, stem.partition(".")[0])
+    if name in taken:
+        raise ArgumentError(f"{path} has a variant {name!r} already. Pass another name.")
+    values = {
+        key: plain(value) for key, value in shader.parameters.items() if key not in _GENERATED
+    }
+    if PACKING not in template_names(str(recipe.content)):
+        values.pop(PACKING, None)
+    if shader.subgroup_size:
+        values["SUBGROUP_SIZE"] = shader.subgroup_size
+    _check_name(shader, name)
+    text = yaml.safe_dump([_entry(name, values, defaults)], sort_keys=False, width=1000)
+    return "".join(f"# {each}\n" for each in _advice(shader)) + text
+
+
+def _entry(name: str, values: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
+    """An entry may set only what has a default. The rest goes into an axis with one choice."""
+    changed = {k: v for k, v in values.items() if k in defaults and repr(v) != repr(defaults[k])}
+    others = {key: value for key, value in values.items() if key not in defaults}
+    only = {"parameter_values": list(others.values()), "suffix": ""}
+    axes = {"combination": {"parameter_names": list(others), "combos": [only]}} if others else {}
+    return {"NAME": name, **changed, "generate_variant_forall": axes}
+
+
+def _check_name(shader: Shader, name: str) -> None:
+    recipe = recipe_of(shader)
+    renamed = shader.parameters | {"NAME": name, "VARIANT_NAME": name}
+    before, after = (
+        re.sub(
+            r"//.*|#define\s+(VARIANT_)?NAME\b.*", "", expand(str(recipe.content), each, name)[0]
+        )
+        for each in (shader.parameters, renamed)
+    )
+    if before != after:
+        own = shader.parameters.get("VARIANT_NAME", shader.name)
+        raise ArgumentError(
+            f"The template gives other code under the name {name!r}, since it reads its variant's "
+            f"name. Choose one that it treats like {own!r}."
+        )
+
+
+def _advice(shader: Shader) -> list[str]:
+    """What the operator's C++ must do. It passes the layouts already."""
+    interface, values = interface_of(shader), shader.constants
+    given = own_constants(shader)
+    if None in interface.local_size_ids[:1] or given.keys() & set(interface.local_size_ids):
+        said = ["Local size: {{{}, {}, {}}}".format(*shader.local_size)]
+    else:
+        said = ["Local size: as the operator picks it"]
+    for each in interface.constants:
+        is_layout = asked_by(each.name, each.type) is not None
+        if each.id in given and each.id not in interface.local_size_ids and not is_layout:
+            said.append(
+                f"Specialization constant {each.id}: {each.name} = {values[each.name or each.id]}"
+            )
+    if packing := packing_of(shader):
+        said.append(f"Packing: {packing}")
+    return said

@@ -1,0 +1,36 @@
+"""Finding the source that a captured program's module was compiled from."""
+
+from collections.abc import Mapping
+from difflib import SequenceMatcher
+
+from workbench.api.entries import Registered, compile_all
+from workbench.api.shader import Shader
+from workbench.compiler.float_controls import code_of, float_controls_in
+from workbench.kernel.kernel import build_of, with_float_controls
+from workbench.model.errors import RegistryError
+
+_LIKELIEST = 8
+
+
+def source_of(captured: Shader, entries: Mapping[str, Registered]) -> Shader:
+    """The shader with the same code, and the float controls that the program added to that.
+
+    Programs name their pipelines much as they do their variants, so the nearest are tried first.
+    """
+    wanted, own = code_of(captured.spirv), captured.name.partition("#")[0]
+    controls = float_controls_in(captured.spirv)
+    names = sorted(entries, key=lambda name: -SequenceMatcher(None, name, own).ratio())
+    for batch in (names[:1], names[1:_LIKELIEST], names[_LIKELIEST:]):
+        compiled = compile_all({name: entries[name] for name in batch}, len(batch) > _LIKELIEST)
+        for shader in compiled.values():
+            if not isinstance(shader, Shader) or build_of(shader).sources is None:
+                continue
+            stated = float_controls_in(shader.spirv)
+            if code_of(shader.spirv) == wanted and set(stated) <= set(controls):
+                return with_float_controls(shader, [c for c in controls if c not in stated])
+    raise RegistryError(
+        f"None of {len(entries):,} shaders compiles to the code of {captured.name}. The program "
+        "may come from other sources, flags or another compiler, or change its modules as it runs. "
+        f"The nearest names are {', '.join(names[:3]) or 'none'}. To try one on this dispatch's "
+        "data anyway, use .with_shader(library[name])."
+    )

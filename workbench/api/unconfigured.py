@@ -1,0 +1,91 @@
+"""A library's shader that compiles only once it has been given its macros."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from workbench.api.shader import Shader
+from workbench.compiler.build import Build, Recipe, texts_of
+from workbench.compiler.texts import without_comments
+from workbench.kernel.kernel import built, recipe_of
+from workbench.kernel.macros import check_defines, template_names
+from workbench.kernel.specializing import configure, fixed_role, with_parameters
+from workbench.model import options
+from workbench.model.errors import (
+    ArgumentError,
+    CompileError,
+    TemplateError,
+    complaints_of,
+    suggest,
+)
+from workbench.model.results import make_frame
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+_MACRO = re.compile(r"\b[A-Z][A-Z\d_]*\b|#\s*(error|include)")
+_CONSTANT = re.compile(r"\bconstant_id\s*=[^)]*\)\s*(?:const\s+)?\w+\s+(\w+)")
+_ADVICE = "If it lacks macros, give them with .configure({...}), or with load_library(defines=)."
+
+
+def may_be_configured(recipe: Recipe, fault: CompileError) -> bool:
+    """Whether a line at fault has a name in capitals, or the source tests macros.
+
+    A variant from a YAML or a command has been configured, so its error is a plain one.
+    """
+    if not isinstance(recipe.content, str) or recipe.parameters or recipe.flags:
+        return False
+    if isinstance(fault, TemplateError):
+        return "NameError" in str(fault)
+    lines = (without_comments(each.source or "") for each in complaints_of(fault))
+    tests = re.search(r"#\s*if", without_comments(recipe.content))
+    return bool(complaints_of(fault)) and (bool(tests) or any(map(_MACRO.search, lines)))
+
+
+class Unconfigured(Shader):
+    """Whatever needs its code raises the compiler's error."""
+
+    _fault: CompileError
+
+    def __init__(self, recipe: Recipe, fault: CompileError) -> None:
+        vars(self).update(_recipe=recipe, _constants={}, _fault=fault)
+
+    @property
+    def _build(self) -> Build:
+        raise CompileError(f"{self._fault}\n{_ADVICE}", self._fault.file, self._fault.line)
+
+    def configure(self, config: Mapping[Any, Any]) -> Shader:
+        """With no module to ask, a key is a macro unless the source declares such a constant."""
+        if not isinstance(config, Mapping):
+            raise ArgumentError(f'A configuration is a mapping such as {{"N": 8}}, not {config!r}.')
+        recipe = recipe_of(self)
+        of_template = template_names(str(recipe.content)) if recipe.parameters is not None else ()
+        recipe = with_parameters(recipe, {k: v for k, v in config.items() if k in of_template})
+        code = without_comments("\n".join(texts_of(recipe, options.current())))
+        words = set(re.findall(r"\w+", " ".join([code, *map(str, config.values())])))
+        constants, defines, later = _CONSTANT.findall(code), {}, {}
+        for key in (each for each in config if each not in of_template):
+            if not isinstance(key, str) or fixed_role(key) or key in constants:
+                later[key] = config[key]
+            elif key.partition("(")[0] in words:
+                defines[key] = config[key]
+            else:
+                raise ArgumentError(f"{self.name} has no use for {key!r}.{suggest(key, words)}")
+        recipe = replace(
+            recipe,
+            defines={**recipe.defines, **check_defines(defines)},
+            target_env=later.get("target_env", recipe.target_env),
+        )
+        return configure(built(Shader, recipe), later)
+
+    def _headline(self) -> str:
+        return f"Shader {self.name}: it does not compile as it stands"
+
+    def _table(self) -> DataFrame:
+        return make_frame([])
+
+    def _notes(self) -> list[str]:
+        return [str(self._fault).split("\n")[0], _ADVICE]

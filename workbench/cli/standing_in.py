@@ -1,0 +1,98 @@
+"""The command `glslc`, which compiles through the cache and records how it was called."""
+
+import os
+import shlex
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from workbench.compiler.commands.flags import order_of
+from workbench.compiler.commands.orders import Order
+from workbench.compiler.commands.stages import is_compute
+from workbench.compiler.dialects import beyond_glslc
+from workbench.kernel.kernel import Kernel, build_of, built
+from workbench.kernel.recipes import ordered_recipe
+from workbench.model.errors import CompileError, SetupError, WorkbenchError
+from workbench.model.files import user_path
+from workbench.toolchain.search import compiler_parts
+
+RECORD = "workbench-commands.txt"
+_HANDED_ON = "WORKBENCH_GLSLC_HANDED_ON"
+"""Set for the real glslc, in case what goes by that name is this command again."""
+
+
+def stand_in(arguments: Sequence[str]) -> int:
+    """The exit status. As glslc does, it says nothing unless there are errors or warnings."""
+    order = order_of("glslc", arguments)
+    try:
+        if _HANDED_ON in os.environ:
+            raise SetupError("What goes by the name glslc is this command. Run `workbench setup`.")
+        if order.makes_spirv and order.sources and order.output != "-":
+            _record(order, arguments)
+        if lack := _lack(order):
+            return _hand_on(arguments, lack)
+        return _compile(order, arguments)
+    except (WorkbenchError, OSError) as fault:
+        print(f"workbench glslc: {fault}", file=sys.stderr)
+        return 1
+
+
+def _record(order: Order, arguments: Sequence[str]) -> None:
+    """One write to the end of the file, so that the lines of a parallel build stay whole."""
+    named = os.environ.get("WORKBENCH_COMMANDS")
+    path = user_path(named) if named else Path(order.output or "a.spv").with_name(RECORD)
+    if not named and Path(order.output or "").is_char_device():
+        return
+    line = f"cd {shlex.quote(os.getcwd())} && {shlex.join(['glslc', *arguments])}\n"
+    with open(path, "ab", buffering=0) as file:
+        file.write(os.fsencode(line))
+
+
+def _lack(order: Order) -> str:
+    """What keeps the cache from giving the very file that glslc would."""
+    if order.refused:
+        return ", ".join(order.refused)
+    if not order.makes_spirv or len(order.sources) != 1 or order.output is None:
+        return "a call without one source and one -o"
+    if order.aside.get("-mfmt", "bin") != "bin":
+        return "-mfmt"
+    if "-g" in order.flags:
+        return "-g"
+    is_stated = order.stage is not None or order.sources[0].endswith(".comp")
+    return "" if is_stated and is_compute(order) else "a source that is not called compute"
+
+
+def _hand_on(arguments: Sequence[str], lack: str) -> int:
+    for program in compiler_parts().glslc:
+        return subprocess.call([program, *arguments], env=os.environ | {_HANDED_ON: "1"})
+    raise SetupError(f"{lack} needs the real glslc, which was not found. Run `workbench setup`.")
+
+
+def _compile(order: Order, arguments: Sequence[str]) -> int:
+    assert order.output is not None
+    recipe = ordered_recipe(order, Path(order.output).stem)
+    if isinstance(recipe.content, bytes):
+        return _hand_on(arguments, "a source that is no text")
+    build = build_of(built(Kernel, recipe))
+    assert build.sources is not None
+    if unfit := beyond_glslc(build.sources):
+        return _hand_on(arguments, unfit[0])
+    if build.warnings and "-w" not in order.aside:
+        if "-Werror" in order.aside:
+            raise CompileError(f"{build.warnings}Warnings are errors, because of -Werror.")
+        print(build.warnings, end="", file=sys.stderr)
+    if order.output == "-":
+        sys.stdout.buffer.write(build.spirv)
+    else:
+        Path(order.output).write_bytes(build.spirv)
+    if "-MD" in order.aside:
+        _write_dependencies(order, build.sources.names)
+    return 0
+
+
+def _write_dependencies(order: Order, files: Sequence[str]) -> None:
+    """A rule for make."""
+    escaped = " ".join(each.replace(" ", "\\ ") for each in files)
+    rule = f"{order.aside.get('-MT', order.output)}: {escaped}\n"
+    Path(order.aside.get("-MF", f"{order.output}.d")).write_bytes(os.fsencode(rule))

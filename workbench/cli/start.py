@@ -1,0 +1,18 @@
+"""Where the commands start. A build calls `glslc` thousands of times, so that loads little."""
+
+import sys
+
+
+def main() -> None:
+    if sys.argv[1:2] == ["glslc"]:
+        del sys.argv[1]
+        glslc()
+    from workbench.cli.main import main as run
+
+    run()
+
+
+def glslc() -> None:
+    from workbench.cli.standing_in import stand_in
+
+    sys.exit(stand_in(sys.argv[1:]))

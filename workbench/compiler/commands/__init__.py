@@ -1,0 +1,1 @@
+"""Compilers' command lines as data. None is ever run from here."""

@@ -1,0 +1,31 @@
+"""ExecuTorch's habits of naming, which tell whose metadata a shader asks for."""
+
+import re
+
+from workbench.model.types import Struct, Type
+from workbench.tensors.tensor import ATTRIBUTES
+
+_SHORT = {"inp": "in", "input": "in", "outp": "out", "output": "out"}
+_BLOCKS = ("BufferMetadata", "TextureMetadata")
+_ASKING = re.compile(rf"(?:(\w+?)_)?({'|'.join(ATTRIBUTES)})")
+
+
+def role_of(name: str) -> str:
+    """The same for `t_in`, `tin`, `in_buf` and `t_input`."""
+    bare = re.sub(r"^t_|^t(?=(in|out)$)|_buf$", "", name)
+    return _SHORT.get(bare, bare)
+
+
+def asked_by(name: str, declared: Type) -> tuple[list[str], str] | None:
+    """The roles that a member or a constant may be about, and the attribute that it holds.
+
+    `in_sizes` is about "in", a block `otherp` about "other", and a bare `numel` names no role.
+    """
+    if isinstance(declared, Struct):
+        role = role_of(name.removesuffix("_meta"))
+        roles = [] if name == "meta" else [role, role.removesuffix("p")]
+        return (roles, "meta") if declared.name in _BLOCKS else None
+    found = _ASKING.fullmatch(name)
+    if found is None or found[2] == "meta":
+        return None
+    return [role_of(found[1])] if found[1] and found[1] != "t" else [], found[2]

@@ -1,76 +1,57 @@
-"""Check every variant of ggml's Vulkan shaders on this machine's GPU, and run its matmul.
+"""Check every variant of ggml's Vulkan shaders against glslc, and on this machine's GPU.
 
-Needs a C++ compiler, for ggml's own shader generator.
+It takes a build that was made with workbench-glslc, as docs/builds.md describes.
 """
 
 import argparse
+import os
 import re
+import shlex
 import subprocess
 import sys
-import tempfile
 from collections import Counter
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import ml_dtypes
 import numpy as np
 
 import workbench as wb
+from workbench.toolchain.search import programs
 
 SHADERS = "src/ggml-vulkan/vulkan-shaders"
-# Stands in for glslc. The generator's fifth argument is the output.
-RECORDER = '#!/bin/sh\nprintf "%s\\n" "$@" > "$5.args"\n: > "$5"\n: > "${5%/*}/out.cpp.d"\n'
+MODULES = "src/ggml-vulkan/vulkan-shaders.spv"
 MATMULS = {"matmul_f16_cm2": np.float16, "matmul_bf16_cm2": ml_dtypes.bfloat16}
 
 
-def commands(folder: Path) -> dict[str, list[str]]:
-    """By variant, the arguments that the generator gives glslc when that supports everything."""
-    source = folder / "vulkan-shaders-gen.cpp"
-    switches = [f"-D{each}" for each in set(re.findall(r"\w+_GLSLC_SUPPORT", source.read_text()))]
-    with tempfile.TemporaryDirectory() as name:
-        work = Path(name)
-        generator, recorder = work / "generator", work / "glslc"
-        subprocess.run(
-            ["c++", "-std=c++17", "-pthread", *switches, source, "-o", generator], check=True
-        )
-        recorder.write_text(RECORDER)
-        recorder.chmod(0o755)
-        places = [
-            "--output-dir",
-            name,
-            "--target-cpp",
-            f"{name}/out.cpp",
-            "--target-hpp",
-            "out.hpp",
-        ]
-        for shader in folder.glob("*.comp"):
-            subprocess.run(
-                [generator, "--glslc", recorder, "--source", shader, *places], check=True
-            )
-        return {
-            each.name.removesuffix(".spv.args"): each.read_text().splitlines()
-            for each in sorted(work.glob("*.args"))
-        }
+def library_of(checkout: str, build: str) -> wb.Library:
+    folder, commands = Path(checkout, SHADERS), Path(build, MODULES, "workbench-commands.txt")
+    return wb.Registry().load_library(folder, commands=commands.resolve())
 
 
-def load(words: list[str]) -> wb.Shader:
-    return wb.load(
-        words[2],
-        target_env=words[1].removeprefix("--target-env="),
-        optimize="performance" if "-O" in words else "none",
-        defines=dict(each[2:].split("=", 1) for each in words if each.startswith("-D")),
-    )
+def differing(library: wb.Library, build: str) -> list[str]:
+    """The variants that are not, byte for byte, what the real glslc makes of their commands."""
+    glslc = programs("glslc")[0]
+
+    def differs(line: str) -> str:
+        words = shlex.split(line)[4:]  # After "cd FOLDER && glslc".
+        name = Path(words[words.index("-o") + 1]).stem
+        words[words.index("-o") + 1] = "-"
+        if "-MD" in words:
+            del words[words.index("-MD") : words.index("-MD") + 3]
+        real = subprocess.run([glslc, *words], capture_output=True, check=True).stdout
+        return name * (real != library[name].spirv)
+
+    lines = Path(build, MODULES, "workbench-commands.txt").read_text().splitlines()
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return list(filter(None, pool.map(differs, lines)))
 
 
-def outcome(words: list[str]) -> str:
-    """Without the shader's name or any number, so that equal reasons can be counted."""
-    try:
-        load(words).inspect()
-    except wb.WorkbenchError as fault:
-        reason = str(fault).splitlines()[0].replace(Path(words[2]).stem, "It")
-        return f"{type(fault).__name__}: " + re.sub(r"\b\d+(x\d+)*\b", "N", reason)[:120]
-    return "statistics"
+def reasons(library: wb.Library) -> Counter[str]:
+    """On the default device. Without names and numbers, so that equal ones can be counted."""
+    rows = wb.inspect(library, progress=True).frame.itertuples()
+    said = (f"{row.status} {row.message.replace(row.shader, 'It')}" for row in rows)
+    return Counter(re.sub(r"\b\d+(x\d+)*\b", "N", each).splitlines()[0][:130] for each in said)
 
 
 def matmul_error(shader: wb.Shader, dtype: type, n: int = 2048) -> float:
@@ -88,20 +69,25 @@ def matmul_error(shader: wb.Shader, dtype: type, n: int = 2048) -> float:
     return float(np.abs(got - wanted).max() / np.abs(wanted).max())
 
 
-def main(checkout: str) -> int:
-    variants = commands(Path(checkout, SHADERS).resolve())
-    with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
-        counts = Counter(pool.map(outcome, variants.values()))
-    for reason, count in counts.most_common():
-        print(f"{count:6,} {reason}")
-    faults = ("CrashError", "CompileError", "SpirvError", "DeviceLostError", "TimedOutError")
-    is_sound = counts["statistics"] > 0 and not any(each.startswith(faults) for each in counts)
-    results = {f"none of {len(variants):,} variants crashes or fails to compile": is_sound}
-    for name, dtype in MATMULS.items():
-        # Few drivers have the extension behind this define, and these two do not use it.
-        words = [each for each in variants[name] if "DECODE_VECTOR" not in each]
-        error = matmul_error(load(words), dtype)
-        results[f"{name} matches NumPy to {error:.1e} of the largest value"] = error < 1e-4
+def main(checkout: str, build: str, no_gpu: bool) -> int:
+    library = library_of(checkout, build)
+    compiled = library.compile(progress=True)
+    built = {each.stem for each in Path(build, MODULES).glob("*.spv")}
+    loaded = {name for name, each in compiled.items() if isinstance(each, wb.Shader)}
+    results = {f"{len(loaded):,} of the build's {len(built):,} variants load": loaded == built}
+    others = differing(library, build)
+    results[f"{len(others)} differ from glslc's own {' '.join(others[:5])}"] = not others
+    if not no_gpu:
+        counts = reasons(library)
+        for reason, count in counts.most_common():
+            print(f"{count:6,} {reason}")
+        faults = ("crashed", "compile_error", "device_lost", "timed_out")
+        results["none crashes"] = not any(each.startswith(faults) for each in counts)
+        for name, dtype in MATMULS.items():
+            # Few drivers have the extension behind this define, and these two do not use it.
+            shader = library[name].configure({"GGML_VULKAN_COOPMAT2_DECODE_VECTOR": wb.UNDEFINED})
+            error = matmul_error(shader, dtype)
+            results[f"{name} matches NumPy to {error:.1e} of the largest value"] = error < 1e-4
     for claim, holds in results.items():
         print("ok    " if holds else "FAILED", claim)
     return int(not all(results.values()))
@@ -110,6 +96,8 @@ def main(checkout: str) -> int:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("checkout", help="ggml at commit d99724f2")
+    parser.add_argument("build", help="its build folder")
+    parser.add_argument("--no-gpu", action="store_true", help="only load and compare them")
     try:
         sys.exit(main(**vars(parser.parse_args())))
     except wb.WorkbenchError as fault:

@@ -1,6 +1,6 @@
 """Check that ExecuTorch's and ggml's shaders can be instrumented, and run unchanged when they are.
 
-Needs a C++ compiler, for ggml's own shader generator.
+It takes a build of ggml that was made with workbench-glslc.
 """
 
 import argparse
@@ -66,7 +66,7 @@ def executorch_calls(library: wb.Library) -> Iterator[Call]:
         yield on_textures, shared | {"out_limits": (7, 5, 3, 0)}, {"size": (7, 5, 3)}
 
 
-def ggml_calls(variants: dict[str, list[str]]) -> Iterator[Call]:
+def ggml_calls(variants: wb.Library) -> Iterator[Call]:
     rows, columns = 6, 1000
     x = np.random.default_rng(0).standard_normal(rows * columns).astype(np.float32)
     for name, constants, own in (
@@ -78,7 +78,7 @@ def ggml_calls(variants: dict[str, list[str]]) -> Iterator[Call]:
         ("soft_max_f32", {0: 64}, {"data_b": x, "data_c": x, "scale": 1}),
         ("cumsum_f32", {0: 64, 1: wb.devices()["subgroup_size"].iloc[0]}, {}),
     ):
-        shader = check_ggml.load(variants[name]).specialize(constants)
+        shader = variants[name].specialize(constants)
         sizes = {"KX": columns, "KY": rows, "n_cols": columns, "nrows_x": rows, "param1": 1e-5}
         sizes |= {"ne": x.size, "ne00": columns, "ne01": rows, "ne10": columns, "ne11": rows}
         sizes |= dict.fromkeys(["ne02", "ne03", "ne12", "ne13", "nb00", "nb10"], 1)
@@ -98,16 +98,13 @@ def is_unchanged_and_sound(shader: wb.Shader, args: dict[Any, Any], launch: Any)
     return wrote and same and result.sound and not result.unchecked
 
 
-def main(executorch: str, ggml: str, sample: int) -> int:
+def main(executorch: str, ggml: str, build: str, sample: int) -> int:
     library = wb.Registry().load_library(Path(executorch, check_executorch.SHADERS))
-    variants = check_ggml.commands(Path(ggml, check_ggml.SHADERS).resolve())
+    variants = check_ggml.library_of(ggml, build)
     chosen, results = random.Random(0), {}
-    for project, names, load in (
-        ("ExecuTorch", library.names, library.__getitem__),
-        ("ggml", variants, lambda name: check_ggml.load(variants[name])),
-    ):
-        names = chosen.sample(sorted(names), min(sample, len(names)))
-        counts = Counter(outcome(load(name)) for name in names)
+    for project, own in (("ExecuTorch", library), ("ggml", variants)):
+        names = chosen.sample(sorted(own), min(sample, len(own)))
+        counts = Counter(outcome(own[name]) for name in names)
         for reason, count in counts.most_common():
             print(f"{count:6,} {reason}")
         claim = f"{counts['valid']:,} variants of {project} are valid, and none is not"
@@ -123,6 +120,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("executorch", help="ExecuTorch at commit cff6f4dd")
     parser.add_argument("ggml", help="ggml at commit d99724f2")
+    parser.add_argument("build", help="its build folder")
     parser.add_argument("--sample", type=int, default=200, help="variants of each to instrument")
     try:
         sys.exit(main(**vars(parser.parse_args())))

@@ -31,7 +31,7 @@ def inspect(
     does, to all. Each of `constants` is given to the shaders that have it.
     `code` keeps the drivers' code too, which is the default except for a library.
     """
-    if targets == "all":
+    if isinstance(targets, str) and targets == "all":
         targets = [row["name"] for row in working_targets()]
     if targets is None or isinstance(targets, str | int):
         targets = [default_inspector() if targets is None else targets]

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from difflib import SequenceMatcher
+from itertools import pairwise
 
 from workbench.api.entries import Registered, compile_all
 from workbench.api.shader import Shader
@@ -9,7 +10,7 @@ from workbench.compiler.float_controls import code_of, float_controls_in
 from workbench.kernel.kernel import build_of, with_float_controls
 from workbench.model.errors import RegistryError
 
-_LIKELIEST = 8
+_BATCH_ENDS = (1, 8, 32, 128)
 
 
 def source_of(captured: Shader, entries: Mapping[str, Registered]) -> Shader:
@@ -20,8 +21,8 @@ def source_of(captured: Shader, entries: Mapping[str, Registered]) -> Shader:
     wanted, own = code_of(captured.spirv), captured.name.partition("#")[0]
     controls = float_controls_in(captured.spirv)
     names = sorted(entries, key=lambda name: -SequenceMatcher(None, name, own).ratio())
-    for batch in (names[:1], names[1:_LIKELIEST], names[_LIKELIEST:]):
-        compiled = compile_all({name: entries[name] for name in batch}, len(batch) > _LIKELIEST)
+    for start, end in pairwise((0, *_BATCH_ENDS, None)):
+        compiled = compile_all({name: entries[name] for name in names[start:end]}, end is None)
         for shader in compiled.values():
             if not isinstance(shader, Shader) or build_of(shader).sources is None:
                 continue

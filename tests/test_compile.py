@@ -1,5 +1,6 @@
 import codecs
 import os
+import re
 import subprocess
 import time
 
@@ -7,7 +8,7 @@ import numpy as np
 import pytest
 
 import workbench as wb
-from tests.support import glsl, need, python, source
+from tests.support import ROOT, glsl, need, python, source
 from workbench.toolchain.search import programs
 
 BUMP = """
@@ -270,3 +271,14 @@ def test_only_compute_is_supported(tmp_path):
 def test_importing_loads_nothing_heavy():
     loaded = python("import sys, workbench; workbench.compile; print(*sys.modules)").split()
     assert not {"vulkan", "matplotlib", "IPython", "ipywidgets", "pandas"} & set(loaded)
+
+
+def test_a_half_made_of_an_integer_zero_is_zero_whatever_was_compiled_before():
+    """glslang reads half of that constant from memory that it never wrote."""
+    body = "".join(f"v[{index}] = float16_t(0);" for index in range(200))
+    text = f"layout(binding = 0) buffer V {{ float16_t v[]; }}; void main() {{ {body} }}"
+    with wb.option_context("compiler", "cache", False):
+        for _ in range(3):
+            wb.load(ROOT / "shaders/matmul_blocked.comp")
+            listing = glsl(text, "EXT_shader_16bit_storage", optimize="none").disassembly
+            assert re.findall(r"OpConstant %float (\S+)", listing) == ["0"]

@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from itertools import pairwise
 from typing import Any
 
@@ -44,9 +45,11 @@ size_t shaderc_result_get_length(void *);
 int shaderc_result_get_compilation_status(void *);
 const char *shaderc_result_get_bytes(void *);
 const char *shaderc_result_get_error_message(void *);
+int mallopt(int, int);
 """)
 
 _COMPUTE, _HLSL, _VULKAN = 2, 1, 0
+_M_PERTURB = -6
 _PROFILES = {"": 0, "core": 1, "es": 3}
 _SWITCHES = {
     "-fnan-clamp": "nan_clamp",
@@ -56,6 +59,17 @@ _SWITCHES = {
     "-fhlsl-16bit-types": "hlsl_16bit_types",
 }
 _LEVELS = {(): 0, ("-Os",): 1, ("-O",): 2}
+
+
+@contextmanager
+def _zeroed_memory() -> Iterator[None]:
+    """glslang reads half of `float16_t(0)` from memory that it never wrote, so that must be 0."""
+    mallopt = getattr(_ffi.dlopen(None), "mallopt", lambda *_: None)  # Only glibc has it.
+    mallopt(_M_PERTURB, 0xFF)  # New memory is filled with its complement.
+    try:
+        yield
+    finally:
+        mallopt(_M_PERTURB, 0)
 
 
 class Shaderc:
@@ -79,6 +93,7 @@ class Shaderc:
             release = _ffi.callback("releaser", lambda *_: None)
             lib.shaderc_compile_options_set_include_callbacks(options, resolve, release, _ffi.NULL)
             text, name = unit.files[0].encode(errors="replace"), flat_name(0).encode()
+            cleanup.enter_context(_zeroed_memory())
             entry = (unit.entry or "main").encode()
             result = lib.shaderc_compile_into_spv(
                 self._compiler, text, len(text), _COMPUTE, name, entry, options

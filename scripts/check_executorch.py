@@ -71,6 +71,7 @@ def main(checkout: str, table: str | None, no_targets: bool) -> int:
         f"{len(hashes):,} of {COUNT:,} variants compile": len(hashes) == len(shaders) == COUNT,
         "names and hashes match": hashlib.sha256(lines.encode()).hexdigest() == DIGEST,
         **executorch_checks.operators(library),
+        **executorch_checks.repacking(library),
         **executorch_checks.packing(library),
         **executorch_checks.prepacking(library),
         **({} if no_targets else surveys(library)),

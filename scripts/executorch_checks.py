@@ -7,6 +7,7 @@ import executorch_operators as ops
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+import workbench as wb
 from workbench.executorch import Tensor, weights
 
 MOST_LINES = 6
@@ -81,15 +82,28 @@ def cases():
 
 
 def operators(library):
-    results = {}
+    results, longest = {}, 0
     for run, inputs, reference in cases():
-        lines = len(inspect.getsourcelines(run)[0]) - 1
+        longest = max(longest, len(inspect.getsourcelines(run)[0]) - 1)
         for storage in ["texture3d"] + ["buffer"] * ("conv2d" not in run.__name__):
             got, wanted = run(library, storage, *inputs), reference(*inputs)
             is_right = got.shape == wanted.shape and np.allclose(got, wanted, 1e-4, 1e-4)
-            claim = f"{run.__name__} on a {storage} matches NumPy, in {lines} lines"
-            results[claim] = is_right and lines <= MOST_LINES
-    return results
+            results[f"{run.__name__} on a {storage} matches NumPy"] = is_right
+    return results | {f"the longest takes {longest} lines": longest <= MOST_LINES}
+
+
+def repacking(library):
+    """One set of tensors through each storage, dtype and packing, broadcast along each axis."""
+    x, rows = normal(2, 3, 5, 7), []
+    space = {"DTYPE": ["float", "half"], "PACKING": ["width", "height", "channels"]}
+    for storage, shape in product(("texture3d", "buffer"), [(3, 5, 1), (3, 1, 7), (2, 1, 5, 7)]):
+        out, other = Tensor(0 * x), normal(*shape)
+        args = {"t_out": out, "t_in": Tensor(x), "t_other": Tensor(other), "alpha": 1}
+        how = {"expect": {"t_out": x + other}, "atol": 0.01, "sanitize": False, "progress": False}
+        with wb.option_context("profiler", "max_time_s", 0.01):
+            swept = wb.sweep(library[f"binary_add_{storage}_float"], space, args, out.limits, **how)
+        rows += list(swept.frame["status"])
+    return {f"{rows.count('ok')} of {len(rows)} repacked additions are right": set(rows) == {"ok"}}
 
 
 def packing(library):

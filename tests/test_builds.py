@@ -126,6 +126,9 @@ def test_spirv_opt_after_the_compiler_counts(project):
     library = loaded(project, f"{first} && {second}")
     assert library["raw"].spirv == made_by(first, project)
     assert library["one"].spirv == made_by(second, project)
+    fixed = "spirv-opt --set-spec-const-default-value 1:5 - -o two.spv"
+    piped = loaded(project, f"glslc {FLOATS} -o - | {fixed}")
+    assert piped.names == ["two"] and result_of(piped["two"]) == 7
 
 
 def test_a_log_gives_only_its_commands_and_runs_none(project):
@@ -155,6 +158,75 @@ def test_a_log_gives_only_its_commands_and_runs_none(project):
     assert not list(project.rglob("ran")) and not list(project.rglob("*.spv"))
 
 
+def namesakes(folder):
+    """Each folder's k.comp has a local size of its own."""
+    sizes = {"k.comp": 1, "a/k.comp": 2, "b/k.comp": 3}
+    body = "#ifndef Y\n#define Y 1\n#endif\nlayout(local_size_x = {}, local_size_y = Y) in; void main() {{}}"
+    return write(folder, {name: source(body.format(size)) for name, size in sizes.items()})
+
+
+K = "glslc k.comp -o"
+
+
+@pytest.mark.parametrize(
+    ("log", "sizes"),
+    [
+        (f"(cd a && {K} x.spv); {K} y.spv", {"x": 2, "y": 1}),
+        (f"cd a && {K} x.spv\n{K} y.spv", {"x": 2, "y": 1}),
+        (f"cd a\n{K} x.spv\ncd ../b\n{K} y.spv", {"x": 2, "y": 3}),
+        (f"pushd a\n{K} x.spv\npopd\npushd b; {K} y.spv; popd; {K} z.spv", {"x": 2, "y": 3, "z": 1}),
+        (f"cmake -E chdir a {K} x.spv\nenv -C b {K} y.spv", {"x": 2, "y": 3}),
+        (f"make -C a\nmake[1]: Entering directory 'a'\n{K} x.spv\nmake[1]: Leaving directory 'a'\n{K} y.spv", {"x": 2, "y": 1}),
+        (f"{K} - > x.spv\nglslc a/k.comp -o - >y.spv\n{K} - > /dev/null", {"x": 1, "y": 2}),
+        (f"{K} x.spv || glslc a/k.comp -o x.spv", {"x": 1}),
+        (f"{K} x.spv\nglslc a/k.comp -o new.spv && mv -f new.spv x.spv", {"x": 2}),
+        ("#12 0.3 /usr/bin/glslc-14 a/k.comp -o x.spv -DY=1>/dev/null\nglslc b/k.comp", {"x": 2, "k": 3}),
+    ],
+)  # fmt: skip
+def test_a_shell_s_folders_and_files_are_followed(tmp_path, log, sizes):
+    library = loaded(namesakes(tmp_path), log)
+    assert {name: library[name].local_size[0] for name in library} == sizes
+
+
+@pytest.mark.parametrize(
+    "before",
+    [
+        "make[1]: Entering directory 'a'\nmake[1]: Entering directory 'b'",
+        "make --no-print-directory -C a",
+        f"cd a; {K} y.spv",
+    ],
+)
+def test_a_log_that_leaves_the_folder_open_is_refused_where_that_matters(tmp_path, before):
+    with pytest.raises(wb.CompileError, match="does not say whether"):
+        loaded(namesakes(tmp_path), f"{before}\n{K} x.spv")["x"]
+    for name in ("k.comp", "b/k.comp"):
+        (tmp_path / name).unlink()
+    assert loaded(tmp_path, f"{before}\n{K} x.spv")["x"].local_size[0] == 2
+
+
+def test_each_variant_finds_its_own_headers(tmp_path):
+    main = source('#include "lib/on.h"\n#include <y.h>\nlayout(local_size_x = X, local_size_y = Y) in; void main() {}', "GOOGLE_include_directive")  # fmt: skip
+    files = {"k.comp": main, "lib/on.h": '#include "x.h"\n'}
+    for size, folder in enumerate((".", "one", "two"), 1):
+        files |= {f"{folder}/{name}.h": f"#define {name.upper()} {size}\n" for name in "xy"}
+    lines = [f"glslc -I{name} k.comp -o {name}.spv" for name in ("one", "two")]
+    lines.append("glslangValidator -V -Itwo k.comp -o other.spv")
+    shaders = loaded(write(tmp_path, files), "\n".join(lines)).compile()
+    for line, name in zip(lines, ("one", "two", "other"), strict=True):
+        assert shaders[name].local_size == wb.compile(made_by(line, tmp_path)).local_size
+    assert len({each.local_size for each in shaders.values()}) == 3
+
+
+def test_slangc_s_matrices_go_by_columns_unless_it_is_told(project):
+    text = "StructuredBuffer<float2x2> m; RWStructuredBuffer<float> o;"
+    write(project, {"m.slang": text + '[shader("compute")] void main() { o[0] = m[0][0][1]; }'})
+    lines = "slangc m.slang -o a.spv\nslangc m.slang -matrix-layout-row-major -o b.spv"
+    library, args = loaded(project, lines), {"m": np.arange(4, dtype="f").tobytes(), "o": [0.0]}
+    assert [library[name].run(args, 1)["o"][0] for name in "ab"] == [2, 1]
+    with pytest.raises(wb.ArgumentError, match="-profile"):
+        library["a"].configure({"target_env": "vulkan1.3"})
+
+
 def test_a_compilation_database_and_namesakes(project):
     words = ["glslc", "-I..//lib", "-DTYPE=float", "../scale.comp"]
     entries = [
@@ -176,11 +248,12 @@ def test_a_compilation_database_and_namesakes(project):
 )
 def test_commands_from_another_machine_find_the_folder_s_files(project, line):
     (project / "log").write_text(f"{line}\r\n", "utf-16")
-    assert result_of(wb.Registry().load_library(project, commands=project / "log")["one"]) == 2
+    library = wb.Registry().load_library(project, commands=project / "log")
+    assert result_of(library["one"]) == 2 and "not where the commands say" in repr(library)
 
 
 def test_another_checkout_is_never_compiled_in_this_one_s_place(project, tmp_path):
-    other = shutil.copytree(project, tmp_path / "other" / project.name)
+    other = shutil.copytree(project, tmp_path / "other")
     library = loaded(project, f"cd '{other}' && glslc {FLOATS} -o one.spv")
     with pytest.raises(wb.CompileError, match="not its namesake"):
         library["one"]
@@ -220,7 +293,7 @@ def test_a_file_without_usable_commands_is_refused(project, text, said):
 
 
 def test_a_comment_cannot_hand_the_compiler_other_flags():
-    note = '// workbench: {"flags": ["slangc", "-reflection-json", "written.json"]}\n'
+    note = '// workbench: {"command": ["slangc", "-reflection-json", "written.json"]}\n'
     with pytest.raises(wb.CompileError, match="cannot set the flags"):
         wb.compile(note + HLSL, language="slang")
 
@@ -237,7 +310,8 @@ def test_defines_go_to_a_whole_folder_and_outlast_a_reload(project):
 
 def test_a_shader_that_only_compiles_once_configured(tmp_path):
     files = {"scale.comp": SCALE, "factor.glsl": FILES["lib/factor.glsl"]}
-    library = wb.Registry().load_library(write(tmp_path, files | {"typo.comp": source("nope;")}))
+    files["typo.comp"] = SCALE.replace("TYPE", "float").replace("OFFSET EMPTY);", "OFFSET FACTOR)")
+    library = wb.Registry().load_library(write(tmp_path, files))
     bare = library["scale"]
     assert "does not compile as it stands" in repr(bare)
     with pytest.raises(wb.CompileError, match=r"(?s)scale.comp:6.*\.configure"):
@@ -272,4 +346,9 @@ def test_a_pull_request_is_gated_on_the_chosen_statistics(cli, tmp_path, radv, a
     status, said = inspect(hungry(24), *gate, "registers,spills")
     assert status == 1 and "registers: 2 hurt" in said
     assert inspect("broken", *gate, "spills")[0] == 2
+    status, said = inspect(longer, *gate, "scratch_bytes")
+    assert status == 0 and f"not judged on {adreno}" in said
+    alone = ("inspect", "src", "--commands", "log", "-t", adreno, "-D", "ADDED=1")
+    status, said = cli(*alone, *gate, "scratch_bytes")
+    assert status == 2 and "cannot be judged" in said
     assert "'regs' is none" in inspect(longer, *gate, "regs")[1]

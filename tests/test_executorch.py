@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import workbench as wb
 from tests.executorch_library import write_library
-from tests.support import glsl, statuses
+from tests.support import glsl, source, statuses
 from workbench.executorch import Tensor, weights
 
 DTYPES = {"float": "f4", "half": "f2", "double": "f8", "int32": "i4", "uint32": "u4"}
@@ -161,6 +161,71 @@ def test_a_sampler_holds_the_dtype_that_its_template_declares(library, tmp_path)
     )
 
 
+def test_a_sampler_s_dtype_is_known_however_the_template_comes_by_it():
+    text = """#version 450
+#define PRECISION highp
+layout(binding = 0) buffer V { float v[]; };
+$for i in range(1, 2):
+  ${layout_declare_tensor(i, "r", "t_in" + str(i), DTYPE.lower(), "texture3d")}
+layout(binding = 2) uniform ${SAMPLER_T[NDIM][DTYPE.lower()]} other;
+void main() { v[0] = texelFetch(t_in1, ivec3(0), 0).x; v[1] = texelFetch(other, ivec2(0), 0).x; }
+"""
+    shader, x = wb.compile(text, parameters={"DTYPE": "HALF", "NDIM": 2}), np.float32([1 + 2**-20])
+    got = shader.run({"v": [0.0, 0.0], "t_in1": Tensor(x), "other": Tensor(x)}, 1)["v"]
+    assert list(got) == [1, 1]
+
+
+@pytest.mark.parametrize(("packed", "flags"), [("width", [0, 1]), ("channels", [0, 0])])
+def test_a_flag_for_broadcasting_is_no_packed_dimension(packed, flags):
+    shader = glsl("""
+    layout(binding = 0, rgba32f) uniform writeonly image3D t_out;
+    layout(binding = 1) uniform sampler3D t_in;
+    layout(binding = 2) uniform sampler3D t_other;
+    layout(binding = 3) buffer V { int v[]; };
+    layout(constant_id = 3) const int in_broadcast_packed_dim = 7;
+    layout(constant_id = 4) const int other_broadcast_packed_dim = 7;
+    layout(constant_id = 5) const int reduced_packed_dim = 7;
+    void main() {
+        imageStore(t_out, ivec3(0), vec4(0));
+        v[0] = in_broadcast_packed_dim; v[1] = other_broadcast_packed_dim; v[2] = reduced_packed_dim;
+    }""")
+    arrays = {"t_out": X, "t_in": X, "t_other": X[..., :1]}
+    args = {key: Tensor(each, packed=packed) for key, each in arrays.items()}
+    assert list(shader.run(args | {"v": [0] * 3}, 1)["v"]) == [*flags, 7]
+
+
+def test_a_winner_keeps_nothing_of_the_tensors_that_it_was_tuned_on(library):
+    args = {"plain": np.zeros(X.size, np.float32), "t_in": Tensor(X)}
+    how = {"expect": {"plain": Tensor(X.ravel())}, "progress": False}
+    best = wb.sweep(library["unpack"], {"STORAGE": ["texture3d"]}, args, X.size, **how).best
+    again = best.shader.profile(args | {"t_in": Tensor(X, packed="height")}, (X.size, 4)).provenance
+    assert again["shapes"]["t_in"].endswith("by height") and again["local_size"] == [16, 4, 1]
+    assert "Local size: not tuned" in wb.executorch.variant(best)
+
+
+def test_a_layout_that_is_set_repacks_or_is_refused(library):
+    shader, by_channels = library["unpack"], Tensor(X, "buffer", "channels").layout
+    args = {"plain": np.zeros(X.size, np.float32), "t_in": Tensor(X)}
+    chosen = shader.specialize({"in_layout": by_channels})
+    measured = chosen.profile(args, X.size, expect={"plain": X})
+    assert measured.provenance["shapes"]["t_in"].endswith("buffer packed by channels")
+    assert "Packing, by in_layout: channels" in wb.executorch.variant(chosen)
+    for other in (chosen.configure({"PACKING": "height"}), shader.specialize({"in_layout": 0x11103120})):  # fmt: skip
+        with pytest.raises(wb.ArgumentError, match="in_layout is set to"):
+            other.run(args, X.size)
+
+
+def test_packing_is_a_key_only_where_it_has_an_effect(library):
+    with pytest.raises(wb.ArgumentError, match="Did you mean 'channels'"):
+        library["unpack"].configure({"PACKING": "chanels"})
+    plain = wb.compile(source("void main() {}"), parameters={})
+    with pytest.raises(wb.ArgumentError, match="'PACKING' is no"):
+        wb.sweep(plain, {"PACKING": PACKINGS}, {}, 1)
+    text = source('layout(local_size_x = ${2 if PACKING == "C_packed" else 1}) in; void main() {}')
+    reading = wb.compile(text, parameters={"PACKING": "W_packed"})
+    assert reading.configure({"PACKING": "channels"}).local_size[0] == 2
+
+
 def test_steps_share_a_tensor_or_are_refused(library):
     between, out, first = Tensor(0 * X), Tensor(0 * X), library["raise_half"]
 
@@ -191,7 +256,9 @@ def test_the_explorer_shows_what_runs_and_its_python_runs_the_same(library):
     assert names["measurement"].provenance["shapes"] == shapes
 
 
-@pytest.mark.parametrize("config", [{}, {"STORAGE": "buffer", "DTYPE": "half", "STEP": 2}])
+@pytest.mark.parametrize(
+    "config", [{}, {"STORAGE": "buffer", "DTYPE": "half", "STEP": 2, "target_env": "vulkan1.2"}]
+)
 def test_a_tuned_result_loads_again_from_its_yaml(tmp_path, config):
     library = wb.Registry().load_library(write_library(tmp_path))
     out = Tensor(0 * X)
@@ -217,6 +284,8 @@ def test_what_no_yaml_can_hold_is_refused(tmp_path):
     shader = wb.Registry().load_library(folder)["raise_float"]
     with pytest.raises(wb.ArgumentError, match="reads its variant's name"):
         wb.executorch.variant(shader)
+    same_length = wb.executorch.variant(shader.configure({"optimize": "none"}), "raise_other")
+    assert "No YAML can say how it was compiled: optimize=none" in same_length
     with pytest.raises(wb.ArgumentError, match="Make FAST one"):
         wb.executorch.variant(shader.configure({"FAST": 1}))
 
@@ -241,6 +310,8 @@ def test_weights_lie_where_the_runtime_s_shaders_seek_them():
         (lambda: Tensor(X, packed="chanels"), "Did you mean 'channels'"),
         (lambda: Tensor(X, "texture2d"), "10 texels deep"),
         (lambda: Tensor(X[None]), "at most 4 dimensions"),
+        (lambda: Tensor(X[None], "buffer").sizes, "no four sizes"),
+        (lambda: Tensor(X[:0]), "is empty"),
         (lambda: Tensor(X, packed="4w4c"), "8-bit integers"),
         (lambda: Tensor(X, "buffer", dim_order=(1, 2, 3, 0)), "must end with the packed"),
         (lambda: Tensor(X, axis_map=(0, 0, 2, 2)), "axis_map has"),

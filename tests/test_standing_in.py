@@ -86,6 +86,7 @@ def test_a_capture_leads_to_the_source_though_the_program_adds_float_controls(su
     assert found.shader.spirv == capture[0].shader.spirv and found.profile().checked
     best = wb.sweep(found, {"optimize": ["none"], "local_size_x": [16]}, progress=False).best
     assert float_controls_in(best.shader.spirv) == controls
+    assert wb.load(best.save(tmp_path / "best.comp")).spirv == best.shader.spirv
     assert np.array_equal(found.with_shader(best.shader).run()[0, 1], capture[0].expect[0, 1])
     with pytest.raises(wb.RegistryError, match="nearest names are plain"):
         capture[0].with_source(wb.Registry().load_library(folder, commands="other.txt"))

@@ -162,3 +162,6 @@ void main() { v[0] = factor * ${STEP}; }
 """
     shader = wb.compile(text, parameters={"STEP": 1}).configure({"factor": 3, "STEP": 2})
     assert shader.run({"v": [0]}, 1)["v"][0] == 6
+    by_string = text.replace("${STEP}", '${globals().get("FAST", 1)}')
+    shader = wb.compile(by_string, parameters={}).configure({"FAST": 4})
+    assert shader.run({"v": [0]}, 1)["v"][0] == 4

@@ -21,7 +21,7 @@ from workbench.capturing.program import Invocation
 from workbench.capturing.recording import record
 from workbench.capturing.spool import Wishes
 from workbench.capturing.swapping import Replacement
-from workbench.compiler.float_controls import code_of
+from workbench.compiler.float_controls import code_of, float_controls_in
 from workbench.kernel.kernel import build_of, specialization_of
 from workbench.model.errors import ArgumentError, SpirvError, WorkbenchError
 from workbench.model.files import user_path, working_folder
@@ -145,6 +145,8 @@ def _registry_namer() -> Namer:
     def name_of(spirv: bytes, code: CodeRecord) -> str | None:
         with suppress(SpirvError):
             matches = by_code().get(code_of(spirv), [])
+            own = float_controls_in(spirv)
+            matches = [e for e in matches if float_controls_in(e[1].spirv) == own] or matches
             same = [each for each in matches if specialization_of(each[1]) == dict(code.constants)]
             return next((name for name, _ in same or matches), None)
         return None

@@ -1,13 +1,13 @@
 """What a registry holds under a name."""
 
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from workbench.api.shader import Shader
-from workbench.compiler.build import Recipe
+from workbench.compiler.build import Recipe, seeks_by_includers
 from workbench.compiler.sources import Headers, Seen
 from workbench.kernel.kernel import building, identity_of
 from workbench.kernel.recipes import file_recipe, ordered_recipe
@@ -57,12 +57,15 @@ class Registered:
         )
         return replace(recipe, include_dirs=(str(self.folder[0]),), headers=self.folder[1])
 
-    def begin(self, seen: Seen | None = None) -> Shader | Callable[[], Shader]:
+    def begin(self, seen: dict[Hashable, Seen] | None = None) -> Shader | Callable[[], Shader]:
         settings, listed, ready = options.current(), self.listed, self.shader
         how = (settings["compiler.optimize"], settings["compiler.target_env"])
         if ready is not None and (listed is None or self.made_with == how):
             return ready
-        begun = building(Shader, replace(self.recipe(), pinned={} if seen is None else seen))
+        recipe = self.recipe()
+        if seen is not None and not seeks_by_includers(recipe):
+            recipe = replace(recipe, pinned=seen.setdefault(recipe.include_dirs, Seen()))
+        begun = building(Shader, recipe)
 
         def keep(shader: Shader) -> Shader:
             self.shader, self.made_with = shader, how
@@ -75,7 +78,7 @@ def compile_all(
     entries: Mapping[str, Registered], progress: bool
 ) -> dict[str, Shader | WorkbenchError]:
     """In parallel. One that fails has its error in its place."""
-    seen = Seen()
+    seen: dict[Hashable, Seen] = {}
     results: dict[str, Any] = dict.fromkeys(entries)
 
     def unfinished() -> Iterator[Callable[[], Shader]]:

@@ -8,14 +8,14 @@ import yaml
 
 from workbench.api.shader import Shader
 from workbench.compiler.build import defines_of
+from workbench.compiler.passes import default_passes
 from workbench.compiler.templates import expand
 from workbench.compiler.variants import declared_in
 from workbench.kernel.kernel import interface_of, own_constants, recipe_of
-from workbench.kernel.macros import template_names
-from workbench.kernel.templated import PACKING, packing_of
+from workbench.kernel.templated import BY_DIM, PACKING, packing_of, reads_packing
 from workbench.model.errors import ArgumentError
 from workbench.model.records import plain
-from workbench.tensors.naming import asked_by
+from workbench.tensors.placing import packed_dims_set
 from workbench.tuning.sweep_result import Candidate
 
 _GENERATED = ("NAME", "VARIANT_NAME", "YAML_SRC_FULLPATH")
@@ -34,9 +34,10 @@ def variant(tuned: Candidate | Shader, name: str | None = None) -> str:
     recipe, name = recipe_of(shader), name or f"{shader.name}_tuned"
     if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
         raise ArgumentError(f"A variant's name becomes one in C++, which {name!r} cannot.")
-    if macros := ", ".join(defines_of(recipe)) or ("local_size" * any(recipe.local_size)):
+    unfit = [*defines_of(recipe), *["the local size"] * any(recipe.local_size)]
+    if unfit:
         raise ArgumentError(
-            f"A YAML variant sets only parameters. Make {macros} one in the template."
+            f"A YAML variant sets only parameters. Make {', '.join(unfit)} one in the template."
         )
     path, stem = Path(shader.parameters["YAML_SRC_FULLPATH"]), Path(recipe.path or "").name
     defaults, taken = declared_in(path, stem.partition(".")[0])
@@ -45,10 +46,12 @@ def variant(tuned: Candidate | Shader, name: str | None = None) -> str:
     values = {
         key: plain(value) for key, value in shader.parameters.items() if key not in _GENERATED
     }
-    if PACKING not in template_names(str(recipe.content)):
+    if not reads_packing(recipe.content):
         values.pop(PACKING, None)
     if shader.subgroup_size:
         values["SUBGROUP_SIZE"] = shader.subgroup_size
+    if recipe.target_env != f"vulkan{values.get('VK_VERSION', '1.1')}":
+        values["VK_VERSION"] = recipe.target_env.removeprefix("vulkan")
     _check_name(shader, name)
     text = yaml.safe_dump([_entry(name, values, defaults)], sort_keys=False, width=1000)
     return "".join(f"# {each}\n" for each in _advice(shader)) + text
@@ -81,19 +84,22 @@ def _check_name(shader: Shader, name: str) -> None:
 
 
 def _advice(shader: Shader) -> list[str]:
-    """What the operator's C++ must do. It passes the layouts already."""
-    interface, values = interface_of(shader), shader.constants
-    given = own_constants(shader)
-    if None in interface.local_size_ids[:1] or given.keys() & set(interface.local_size_ids):
-        said = ["Local size: {{{}, {}, {}}}".format(*shader.local_size)]
+    """What the operator's C++, or the build, must do."""
+    interface, recipe, given = interface_of(shader), recipe_of(shader), own_constants(shader)
+    is_open = any(each is not None for each in interface.local_size_ids)
+    if is_open and given.keys().isdisjoint(interface.local_size_ids):
+        said = ["Local size: not tuned; it ran with the runtime's default for the launch"]
     else:
-        said = ["Local size: as the operator picks it"]
-    for each in interface.constants:
-        is_layout = asked_by(each.name, each.type) is not None
-        if each.id in given and each.id not in interface.local_size_ids and not is_layout:
-            said.append(
-                f"Specialization constant {each.id}: {each.name} = {values[each.name or each.id]}"
-            )
+        said = ["Local size: {{{}, {}, {}}}".format(*shader.local_size)]
+    dims = packed_dims_set(shader)
+    for each, value in zip(interface.constants, shader.constants.values(), strict=True):
+        if each.name in dims:
+            said.append(f"Packing, by {each.name}: {BY_DIM[dims[each.name][1]]}")
+        elif each.id in given and each.id not in interface.local_size_ids:
+            said.append(f"Specialization constant {each.id}: {each.name} = {value}")
     if packing := packing_of(shader):
         said.append(f"Packing: {packing}")
+    if recipe.optimize != "performance" or list(recipe.passes) != default_passes():
+        passes = ", ".join(each.name for each in recipe.passes)
+        said.append(f"No YAML can say how it was compiled: optimize={recipe.optimize}; {passes}")
     return said

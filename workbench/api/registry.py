@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
@@ -274,6 +275,8 @@ def owner_of(source: Registry | Library, name: str) -> Operator | None:
 
 def _commands_file(root: Path, given: PathLike) -> Path:
     """In the library's folder, or else from the working one."""
+    if not isinstance(given, str | os.PathLike):
+        raise ArgumentError(f"commands is the path of a file of command lines, not {given!r:.60}.")
     beside = root / user_path(given)
     return beside if beside.exists() else Path(working_folder(), user_path(given))
 

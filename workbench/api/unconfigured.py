@@ -11,7 +11,7 @@ from workbench.api.shader import Shader
 from workbench.compiler.build import Build, Recipe, texts_of
 from workbench.compiler.texts import without_comments
 from workbench.kernel.kernel import built, recipe_of
-from workbench.kernel.macros import check_defines, template_names
+from workbench.kernel.macros import check_defines, macros_in, template_names
 from workbench.kernel.specializing import configure, fixed_role, with_parameters
 from workbench.model import options
 from workbench.model.errors import (
@@ -26,23 +26,36 @@ from workbench.model.results import make_frame
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-_MACRO = re.compile(r"\b[A-Z][A-Z\d_]*\b|#\s*(error|include)")
+_MACRO = re.compile(r"\b[A-Z][A-Z\d_]*\b")
 _CONSTANT = re.compile(r"\bconstant_id\s*=[^)]*\)\s*(?:const\s+)?\w+\s+(\w+)")
 _ADVICE = "If it lacks macros, give them with .configure({...}), or with load_library(defines=)."
 
 
 def may_be_configured(recipe: Recipe, fault: CompileError) -> bool:
-    """Whether a line at fault has a name in capitals, or the source tests macros.
+    """Whether a line at fault is an `#error`, or has a name in capitals that may have no value.
 
     A variant from a YAML or a command has been configured, so its error is a plain one.
     """
-    if not isinstance(recipe.content, str) or recipe.parameters or recipe.flags:
+    if not isinstance(recipe.content, str) or recipe.parameters or recipe.commanded:
         return False
     if isinstance(fault, TemplateError):
         return "NameError" in str(fault)
-    lines = (without_comments(each.source or "") for each in complaints_of(fault))
-    tests = re.search(r"#\s*if", without_comments(recipe.content))
-    return bool(complaints_of(fault)) and (bool(tests) or any(map(_MACRO.search, lines)))
+    if not (lines := [without_comments(each.source or "") for each in complaints_of(fault)]):
+        return False
+    code = without_comments("\n".join(texts_of(recipe, options.current())))
+    names = {name for line in lines for name in _MACRO.findall(line)} - _settled_in(code)
+    return bool(names) or any(re.match(r"\s*#\s*error", line) for line in lines)
+
+
+def _settled_in(code: str) -> set[str]:
+    """The names that it declares, or gives a value that no other macro decides."""
+    settled = set(re.findall(r"\w\s+(\w+)\s*=", code)) | set(macros_in((code,)).defaults)
+    depth = 0
+    for directive, name, value in re.findall(r"#\s*(if|endif|define)\w*[ \t]*(\w*)(.*)", code):
+        depth += {"if": 1, "endif": -1}.get(directive, 0)
+        if directive == "define" and not depth and settled.issuperset(_MACRO.findall(value)):
+            settled.add(name)
+    return settled
 
 
 class Unconfigured(Shader):
@@ -63,11 +76,12 @@ class Unconfigured(Shader):
             raise ArgumentError(f'A configuration is a mapping such as {{"N": 8}}, not {config!r}.')
         recipe = recipe_of(self)
         of_template = template_names(str(recipe.content)) if recipe.parameters is not None else ()
-        recipe = with_parameters(recipe, {k: v for k, v in config.items() if k in of_template})
+        given = {key: value for key, value in config.items() if key in of_template}
+        recipe = with_parameters(recipe, given)
         code = without_comments("\n".join(texts_of(recipe, options.current())))
         words = set(re.findall(r"\w+", " ".join([code, *map(str, config.values())])))
         constants, defines, later = _CONSTANT.findall(code), {}, {}
-        for key in (each for each in config if each not in of_template):
+        for key in (each for each in config if each not in of_template or each in constants):
             if not isinstance(key, str) or fixed_role(key) or key in constants:
                 later[key] = config[key]
             elif key.partition("(")[0] in words:
@@ -75,7 +89,7 @@ class Unconfigured(Shader):
             else:
                 raise ArgumentError(f"{self.name} has no use for {key!r}.{suggest(key, words)}")
         recipe = replace(
-            recipe,
+            with_parameters(recipe_of(self), {k: v for k, v in given.items() if k not in later}),
             defines={**recipe.defines, **check_defines(defines)},
             target_env=later.get("target_env", recipe.target_env),
         )

@@ -2,9 +2,11 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
+from workbench.analysis.summary import COLUMNS
 from workbench.analysis.vendors import without_caveat
 from workbench.api.history import History, Run, runs_in
 from workbench.cli.console import say, show_frame
@@ -13,13 +15,23 @@ from workbench.kernel.provenance import Provenance
 from workbench.measuring import ratios
 from workbench.measuring.comparison import Comparison, measurements_in
 from workbench.measuring.measurement import Measurement
-from workbench.model.errors import StoreError
+from workbench.model.errors import ArgumentError, StoreError
 from workbench.model.files import working_folder
 from workbench.model.results import make_frame
 
 Saved = TypeVar("Saved")
 
 _SAVE = "To make a baseline, run with --save and without --baseline."
+
+
+class Gate(NamedTuple):
+    statistics: Sequence[str]
+    """Those that count, beside whether a shader compiles. Empty stands for all."""
+    patterns: Sequence[str]
+    """Of the names of the shaders that were inspected."""
+
+    def covers(self, shader: str) -> bool:
+        return any(fnmatchcase(shader, each) for each in self.patterns)
 
 
 def run_of(source: Path, problem: str) -> Run:
@@ -115,12 +127,10 @@ def _extent(each: Measurement) -> tuple[object, ...]:
 
 
 def statistics_regressed(
-    survey: Survey, run: Run, path: Path, any_compiler: bool, gated: Sequence[str]
+    survey: Survey, run: Run, path: Path, any_compiler: bool, gate: Gate
 ) -> bool:
-    """Print the shaders helped and hurt, for each statistic, since each target's baseline.
-
-    Only the `gated` statistics count, and whether a shader compiles.
-    """
+    """Print the shaders helped and hurt, for each statistic, since each target's baseline."""
+    _check_reported(survey, gate.statistics)
     saved = [
         (each, made)
         for each, made in runs_in(History(path, create=False))
@@ -130,7 +140,7 @@ def statistics_regressed(
     rows, inspections = [], {}
     for target in dict.fromkeys(row.target for row in rows_of(survey)):
         old = _survey_baseline(survey, target, run, saved, path)
-        rows += [row for row in rows_of(old) if row.target == target]
+        rows += [row for row in rows_of(old) if row.target == target and gate.covers(row.shader)]
         inspections.update({key: each for key, each in old.inspections.items() if key[1] == target})
     changes = survey.changes(Survey("baseline", tuple(rows), inspections))
     if changes.empty:
@@ -147,8 +157,20 @@ def statistics_regressed(
         path,
         any_compiler,
     )
-    counted = changes[changes["statistic"].isin([*gated, "status"])]
+    counted = changes[changes["statistic"].isin([*(gate.statistics or COLUMNS), "status"])]
     return bool((counted["change"] == "hurt").any())
+
+
+def _check_reported(survey: Survey, statistics: Sequence[str]) -> None:
+    """A gate on a figure that nothing reports could never fail."""
+    rows = [row for row in rows_of(survey) if row.status == "ok"]
+    for name in statistics:
+        reporting = {row.target for row in rows if row.summary[name] is not None}
+        silent = ", ".join(sorted({row.target for row in rows} - reporting))
+        if silent and not reporting:
+            raise ArgumentError(f"--gate {name} cannot be judged: {silent} does not report that.")
+        if silent:
+            say(f"{name} is not judged on {silent}, which does not report that.")
 
 
 def _survey_baseline(

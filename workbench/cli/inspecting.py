@@ -1,6 +1,7 @@
 """The command `inspect`."""
 
 import fnmatch
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -68,13 +69,13 @@ def inspect(
     given = parse_assignments(constant or ())
     constants = {int(key) if key.isdigit() else key: value for key, value in given.items()}
     subject: Any
-    gated = _gated(gate, baseline)
+    gated = baselines.Gate(_statistics(gate, baseline), only or ["*"])
     if not path.is_dir():
         refuse_unused(f"{path} is no folder.", **{"--commands": commands, "--only": only or None})
     if entry and not path.is_file():
         raise ArgumentError(f"--entry applies to a shader's file, and {path} is none.")
     if path.is_dir():
-        subject = _library(path, defines, commands, only or ["*"])
+        subject = _library(path, defines, commands, gated.patterns)
     elif captures.is_capture(path):
         refuse_unused("a capture has no source.", **{"--define": define or None, "--entry": entry})
         subject = Capture(path)
@@ -116,17 +117,17 @@ def inspect(
     conclude(result, run, store, report, judge)
 
 
-def _gated(given: list[str] | None, baseline: Path | None) -> list[str]:
+def _statistics(given: list[str] | None, baseline: Path | None) -> list[str]:
     if baseline is None:
         refuse_unused("there is no --baseline.", **{"--gate": given or None})
     names = [name.strip() for each in given or () for name in each.split(",")]
-    for name in set(names) - set(COLUMNS):
-        raise ArgumentError(f"--gate takes {', '.join(COLUMNS)}; {name!r} is none of them.")
-    return names or list(COLUMNS)
+    if unknown := [name for name in names if name not in COLUMNS]:
+        raise ArgumentError(f"--gate takes {', '.join(COLUMNS)}; {unknown[0]!r} is none of them.")
+    return names
 
 
 def _library(
-    folder: Path, defines: dict[str, Any], commands: Path | None, patterns: list[str]
+    folder: Path, defines: dict[str, Any], commands: Path | None, patterns: Sequence[str]
 ) -> Library:
     own = Registry()
     library = own.load_library(folder, defines=defines, commands=commands)

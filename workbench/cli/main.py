@@ -23,8 +23,8 @@ from workbench.cli.concluding import (
 )
 from workbench.cli.console import Report, complain, say, show, show_frame
 from workbench.cli.demo import run_demo
+from workbench.cli.glslc import stand_in
 from workbench.cli.job_files import JobFile
-from workbench.cli.standing_in import stand_in
 from workbench.model import options
 from workbench.model.errors import WorkbenchError, refuse_unused
 from workbench.model.files import working_folder
@@ -198,6 +198,7 @@ app.command("capture", context_settings={"allow_interspersed_args": False})(capt
 )
 def glslc(context: typer.Context) -> None:
     """Stand in for glslc: compile through the cache, and record the command."""
+    # `start.py` gets there sooner. This lists it in the help, and takes it after a common option.
     raise typer.Exit(stand_in(context.args))
 
 

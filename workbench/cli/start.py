@@ -13,6 +13,6 @@ def main() -> None:
 
 
 def glslc() -> None:
-    from workbench.cli.standing_in import stand_in
+    from workbench.cli.glslc import stand_in
 
     sys.exit(stand_in(sys.argv[1:]))

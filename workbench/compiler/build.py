@@ -11,10 +11,11 @@ from typing import Any, AnyStr, NamedTuple
 from workbench.compiler import dialects, local_size
 from workbench.compiler.diagnostics import explain, with_names
 from workbench.compiler.errands import Errand, errand_for, stretches_of, surviving_slang
+from workbench.compiler.float_controls import FloatControl, with_controls
 from workbench.compiler.passes import COMPILE, EXPAND, OPTIMIZE, VALIDATE, Pass
 from workbench.compiler.presets import Preset
 from workbench.compiler.registers import registers_collide
-from workbench.compiler.requests import RejectedError, Reply, Request, Unit
+from workbench.compiler.requests import Commanded, RejectedError, Reply, Request, Unit
 from workbench.compiler.sources import (
     Headers,
     Included,
@@ -58,8 +59,9 @@ class Recipe:
     overlay: Overlay | None = None
     local_size: tuple[int | None, ...] = (None, None, None)
     debug: bool = False
-    flags: tuple[str, ...] = ()
-    """As a `Unit` has them, from a build's command."""
+    commanded: Commanded | None = None
+    float_controls: tuple[FloatControl, ...] = ()
+    """Those that a program adds to the finished module."""
     preset: Preset = field(default_factory=Preset)
 
 
@@ -162,7 +164,7 @@ def begin(
             sources=sources,
             unit=unit and unit._replace(**reply.amended),
             compiled=module or reply.modules[0],
-            spirv=_last_module(trace),
+            spirv=with_controls(_last_module(trace), recipe.float_controls),
             trace=tuple(trace),
             compiler=reply.compiler,
             warnings=with_names(reply.warnings, sources) if sources else "",
@@ -250,6 +252,10 @@ def search_for(folder: str, recipe: Recipe, settings: Settings) -> Search:
     )
 
 
+def seeks_by_includers(recipe: Recipe) -> bool:
+    return recipe.commanded is not None and recipe.commanded.program == "glslangValidator"
+
+
 def texts_of(recipe: Recipe, settings: Settings) -> tuple[str, ...]:
     """A source and its includes as the compiler would get them, whether or not they compile."""
     text, _ = _run_python_passes(recipe, str(recipe.content), [])
@@ -263,6 +269,7 @@ def _unit(recipe: Recipe, text: str, settings: Settings) -> tuple[Sources, Unit]
         headers=recipe.headers,
         pinned=recipe.pinned,
         overlay=recipe.overlay,
+        by_includers=seeks_by_includers(recipe),
     )
     sources = gather(recipe.path or recipe.name, text, search)
     if any(recipe.local_size):
@@ -272,6 +279,7 @@ def _unit(recipe: Recipe, text: str, settings: Settings) -> tuple[Sources, Unit]
     files, defines = dialects.adapted(sources, search.defines, undefined)
     # The front end sees more, once macros are expanded. Released binding numbers rest on this look.
     as_written = "\n".join(sources.texts) if recipe.language == "hlsl" else ""
+    asked = recipe.commanded
     return sources, Unit(
         files=files,
         defines=tuple(defines.items()),
@@ -279,10 +287,10 @@ def _unit(recipe: Recipe, text: str, settings: Settings) -> tuple[Sources, Unit]
         entry=recipe.entry,
         target_env=recipe.target_env,
         max_include_depth=search.max_depth,
-        shift_registers=not recipe.flags and registers_collide(as_written),
-        debug=recipe.debug or ("-g" in recipe.flags and recipe.flags[0] == "glslc"),
+        shift_registers=not recipe.commanded and registers_collide(as_written),
+        debug=recipe.debug or bool(asked and not asked.is_slang and "-g" in asked.flags),
         hlsl_16bit=recipe.hlsl_16bit,
-        flags=recipe.flags,
+        commanded=recipe.commanded,
     )
 
 

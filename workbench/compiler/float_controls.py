@@ -21,6 +21,10 @@ class FloatControl(NamedTuple):
     mode: int
     bits: int
 
+    @property
+    def is_known(self) -> bool:
+        return self.mode in _CAPABILITIES and self.bits in (16, 32, 64)
+
 
 def _is_control(instruction: Instruction) -> bool:
     op, words = instruction
@@ -42,6 +46,8 @@ def code_of(module: bytes) -> bytes:
 
 
 def with_controls(module: bytes, controls: Sequence[FloatControl]) -> bytes:
+    if not controls:
+        return module
     stated = float_controls_in(module)
     added = [each for each in controls if each not in stated]
     capabilities = [(Op.Capability, [_CAPABILITIES[each.mode]]) for each in added]

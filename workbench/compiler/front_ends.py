@@ -8,7 +8,14 @@ from workbench.compiler.glslc import Glslc
 from workbench.compiler.hlsl_interface import as_declared
 from workbench.compiler.numbering import with_own_bindings
 from workbench.compiler.registers import registers_collide
-from workbench.compiler.requests import SLANG_ADVICE, Amendments, Compiled, RejectedError, Unit
+from workbench.compiler.requests import (
+    SLANG_ADVICE,
+    Amendments,
+    Commanded,
+    Compiled,
+    RejectedError,
+    Unit,
+)
 from workbench.compiler.shaderc import Shaderc
 from workbench.compiler.slang import Slang
 from workbench.compiler.spirv_tools import ToolsLibrary, ToolsPrograms
@@ -34,8 +41,8 @@ class FrontEnds:
         self._glslang, self._slang, self._tools = glslang, slang, tools
 
     def compile(self, unit: Unit) -> Compiled:
-        if unit.flags:
-            return self._as_commanded(unit)
+        if unit.commanded:
+            return self._as_commanded(unit, unit.commanded)
         if unit.language == "glsl":
             return self._glsl(unit, {})
         if unit.language == "hlsl":
@@ -51,9 +58,9 @@ class FrontEnds:
             raise SetupError(f"Slang's compiler was not found. To get it, {SLANG_ADVICE}")
         return slang
 
-    def _as_commanded(self, unit: Unit) -> Compiled:
+    def _as_commanded(self, unit: Unit, commanded: Commanded) -> Compiled:
         """By the compiler that a build uses, with its flags and no others."""
-        if unit.flags[0] == "slangc":
+        if commanded.is_slang:
             slang = self._needed_slang()
             return Compiled(*slang.compile(unit, "", []), slang.name, {})
         glslang = self._glslang()

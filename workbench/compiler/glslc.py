@@ -26,7 +26,8 @@ def arguments(unit: Unit, level: tuple[str, ...]) -> list[str]:
         words.append("-fhlsl-iomap")
         for kind, base in REGISTER_SHIFTS.items():
             words += [f"-f{kind}-binding-base", str(base)]
-    return words + [each for each in unit.flags[1:] if each != "-g"] + ["-g"] * unit.debug
+    given = unit.commanded.flags if unit.commanded else ()
+    return words + [each for each in given if each != "-g"] + ["-g"] * unit.debug
 
 
 def run_tool(command: list[str], data: bytes = b"", cwd: str | None = None) -> tuple[bytes, str]:

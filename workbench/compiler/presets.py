@@ -23,8 +23,9 @@ class Preset(Table, omit_defaults=True):
     target_env: str | None = None
     passes: list[str | list[str]] | None = None
     """Built-in passes by name, and SPIR-V passes as their flags."""
-    flags: list[str] | None = None
-    """A compiler's name and its flags, from a build's command."""
+    command: list[str] | None = None
+    """A compiler's name and its flags, from a build."""
+    float_controls: list[tuple[int, int]] | None = None
     constants: dict[str, bool | int | float] | None = None
     """By id."""
     subgroup_size: int | None = None

@@ -5,6 +5,18 @@ from typing import Any, NamedTuple
 OPTIMIZE_FLAGS = {"none": (), "size": ("-Os",), "performance": ("-O",)}
 
 
+class Commanded(NamedTuple):
+    """How a build's command compiles. This stands in for all of the workbench's own choices."""
+
+    program: str
+    flags: tuple[str, ...]
+    """Those of slangc, or else of glslc, that a `Unit` has no field for."""
+
+    @property
+    def is_slang(self) -> bool:
+        return self.program == "slangc"
+
+
 class Unit(NamedTuple):
     """One compilation from source."""
 
@@ -24,13 +36,12 @@ class Unit(NamedTuple):
     crashes_slang: bool = False
     like_opengl: bool = False
     """Whether bindings are assigned, and loose uniforms gathered in a block."""
-    flags: tuple[str, ...] = ()
-    """A compiler's name and its flags. They then stand in for the workbench's own choices."""
+    commanded: Commanded | None = None
 
 
 def binds_by_itself(unit: Unit) -> bool:
     """Whether the workbench has glslang number the bindings that the source leaves open."""
-    return unit.like_opengl or (unit.language == "hlsl" and not unit.flags)
+    return unit.like_opengl or (unit.language == "hlsl" and not unit.commanded)
 
 
 Amendments = dict[str, Any]

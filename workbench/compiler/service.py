@@ -89,7 +89,7 @@ class CompileService:
                     module = compiled.module
                 else:
                     module = self._transform(module, step, request, compiled)
-                    if module is not before and not (isinstance(source, Unit) and source.flags):
+                    if module is not before and not (isinstance(source, Unit) and source.commanded):
                         module = _keeping_language(module, before)
             except RejectedError as fault:
                 raise RejectedError(fault.message, index) from None

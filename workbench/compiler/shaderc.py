@@ -135,7 +135,8 @@ class Shaderc:
             lib.shaderc_compile_options_set_hlsl_io_mapping(options, True)
             for kind, base in enumerate(REGISTER_SHIFTS.values()):
                 lib.shaderc_compile_options_set_binding_base(options, kind, base)
-        self._take_flags(options, unit.flags[1:])
+        if unit.commanded:
+            self._take_flags(options, unit.commanded.flags)
 
     def _take_flags(self, options: Any, flags: tuple[str, ...]) -> None:
         """Those of glslc that `commands/flags.py` hands on."""

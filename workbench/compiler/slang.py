@@ -40,8 +40,10 @@ _HARMLESS = ("E39029", "E39001", "E39019", "E41012")
 
 def arguments(unit: Unit, entry: str) -> list[str]:
     """The flags that make `slangc` compile as `unit` says. spirv-opt does the optimising."""
-    if unit.flags:
-        return ["-target", "spirv", *unit.flags[1:], *_defines(unit), *["-g1"] * unit.debug]
+    if unit.commanded:
+        # That order is the program's default, but not the library's.
+        words = ["-target", "spirv", "-matrix-layout-column-major", *unit.commanded.flags]
+        return [*words, *_defines(unit), *["-g1"] * unit.debug]
     words = ["-target", "spirv", "-profile", "spirv_{}_{}".format(*NEWEST_SPIRV[unit.target_env])]
     words += ["-entry", entry, "-stage", "compute", "-fvk-use-entrypoint-name", "-O0"]
     words += _defines(unit)
@@ -85,7 +87,7 @@ class Slang:
 
     def compile(self, unit: Unit, entry: str, flags: list[str]) -> tuple[bytes, str]:
         """The module and the warnings."""
-        if unit.flags:
+        if unit.commanded:
             return self._compile(unit, entry, flags)
         try:
             return self._compile(unit, entry, [*flags, "-preserve-params"])
@@ -97,7 +99,7 @@ class Slang:
 
     def _compile(self, unit: Unit, entry: str, flags: list[str]) -> tuple[bytes, str]:
         with _folder_with(unit) as main, ExitStack() as cleanup:
-            language = ["-lang", unit.language] * bool(unit.flags)
+            language = ["-lang", unit.language] * bool(unit.commanded)
             words = [*language, main, *arguments(unit, entry), *flags]
             request, messages = self._request(words, cleanup)
             size = _ffi.new("size_t *")

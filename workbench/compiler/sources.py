@@ -26,7 +26,10 @@ Headers = Mapping[str, Sequence[str]]
 
 
 class Seen(dict[tuple[str, str], tuple[str, str]]):
-    """Pinned includes to which `gather` adds, so that a batch reads each file once."""
+    """Pinned includes to which `gather` adds, so that a batch reads each file once.
+
+    Only sources that seek their includes in the same folders may share one.
+    """
 
 
 _decode = lru_cache(maxsize=256)(decode)
@@ -71,6 +74,8 @@ class Search:
     defines: Mapping[str, str] = field(default_factory=dict)
     has_modules: bool = False
     """Whether the language has `import`."""
+    by_includers: bool = False
+    """Whether a quoted name is also sought beside each file that led to the one which has it."""
     max_bytes: int
     max_depth: int
 
@@ -159,8 +164,9 @@ class _Gatherer:
         """The index of the file that the last of `chain` names, once that has been visited."""
         search, names, index = self._search, self._names, chain[-1]
         edge = (names[index], written)
-        folder = dirname(names[index]) if index else search.folder
-        found = search.pinned.get(edge) or _find(written, folder, search, self._total)
+        includers = chain[::-1] if search.by_includers else [index]
+        beside = [dirname(names[each]) if each else search.folder for each in includers]
+        found = search.pinned.get(edge) or _find(written, beside, search, self._total)
         if found is None:
             return None
         self._included[edge] = path, content = found
@@ -237,16 +243,16 @@ def _module_files(written: str) -> list[str]:
     return [f'"{each}.slang"' for each in dict.fromkeys([name, name.replace("_", "-")])]
 
 
-def _find(written: str, folder: str, search: Search, total: int) -> tuple[str, str] | None:
+def _find(written: str, beside: list[str], search: Search, total: int) -> tuple[str, str] | None:
     name = written[1:-1].replace("\\", "/")
-    folders = [folder, *search.include_dirs] if written[0] == '"' else search.include_dirs
+    folders = [*beside, *search.include_dirs] if written[0] == '"' else search.include_dirs
     overlay = search.overlay
     exists, read = (overlay.has, overlay.read) if overlay else (isfile, read_source)
     path = next((p for each in folders if exists(p := join(each, name))), None)
     namesakes = search.headers.get(name, ())
     if path is None and len(namesakes) > 1:
         raise CompileError(
-            f"#include {written} in {folder} could mean {' or '.join(namesakes)}. "
+            f"#include {written} in {beside[0]} could mean {' or '.join(namesakes)}. "
             "Write its path, or put one of them beside the shader."
         )
     path = path or next(filter(exists, namesakes), None)

@@ -11,7 +11,7 @@ from workbench.kernel.arguments import triple
 from workbench.kernel.kernel import Kernel, UsersShader, names_of, tile_of
 from workbench.model.errors import ArgumentError
 from workbench.model.values import convert, raw_bytes
-from workbench.tensors.fitting import Fit, has_tensors
+from workbench.tensors.completing import Fit, has_tensors
 from workbench.tensors.tensor import Laid
 
 
@@ -75,7 +75,7 @@ def _completed(step: Step) -> Step:
     groups_of(step)  # Raises if it is no dispatch.
     fit = Fit(step.shader, step.args)
     size = fit.size(step.size)
-    shader, args = fit.shader(step.shader, size), fit.arguments(step.push is not None)
+    shader, args = fit.shader(size), fit.arguments(step.push is not None)
     return Step(shader, args, size=size, groups=fit.size(step.groups), push=step.push)
 
 

@@ -18,7 +18,7 @@ from workbench.exploring.attempts import Attempt
 from workbench.exploring.documents import on_disk
 from workbench.exploring.state import OPTIONS, PUSH
 from workbench.kernel.kernel import build_of, recipe_of
-from workbench.kernel.templated import packing_of, sampler_formats
+from workbench.kernel.saving import beyond_arguments
 from workbench.measuring.problems import Entrant, UsersCall
 from workbench.model.backends import built_in
 from workbench.model.configs import Config, arguments_for, is_undefined
@@ -159,12 +159,7 @@ class _Script:
             if sources.choices or sources.apart:
                 raise ArgumentError(f"No script can hold {differing[0]} as it is here. Save it.")
             text, folders = inlined(sources.flat), []
-        note = Preset(
-            flags=list(recipe.flags) or None,
-            packing=packing_of(shader),
-            formats=sampler_formats(shader) or None,
-        )
-        if note != Preset():
+        if (note := beyond_arguments(shader)) != Preset():
             text = f"{presets.LINE.sub('', text)}\n// {presets.PREFIX}{note.text()}\n"
         text = text.replace("\\", "\\\\").replace('"', '\\"')
         return f'"""{text}"""', folders if folders and len(sources.names) > 1 else None

@@ -21,7 +21,7 @@ from workbench.model import options
 from workbench.model.configs import Config, in_words
 from workbench.model.errors import WorkbenchError
 from workbench.observing.sanitizer import Robust
-from workbench.tensors.fitting import has_tensors
+from workbench.tensors.completing import has_tensors
 from workbench.tuning.sweep_result import Sweep, ledger_of, live_of
 from workbench.workers.devices import DeviceChoice
 

@@ -5,14 +5,13 @@ workbench needs, the functions below the class give.
 """
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple, TypeVar
 
 from workbench.compiler.build import Build, Recipe, begin
 from workbench.compiler.constants import decode
-from workbench.compiler.float_controls import FloatControl, with_controls
 from workbench.compiler.reflection import reflect
 from workbench.kernel.arguments import Names
 from workbench.kernel.macros import macros_in
@@ -46,8 +45,8 @@ class Kernel:
     _constants: Mapping[int, bytes] = field(default_factory=dict)
     _subgroup_size: int | None = None
     _origin: Origin | None = None
-    _float_controls: tuple[FloatControl, ...] = ()
-    """Those that a captured program adds to what the source compiles to."""
+    _derived: Mapping[int, bytes] = field(default_factory=dict)
+    """The constants that one dispatch's tensors gave it. They last until it is changed."""
 
     @property
     def name(self) -> str:
@@ -58,10 +57,9 @@ class Kernel:
         """The source after templates and source passes, with includes not inlined."""
         return self._build.source
 
-    @cached_property
+    @property
     def spirv(self) -> bytes:
-        module = self._build.spirv
-        return with_controls(module, self._float_controls) if self._float_controls else module
+        return self._build.spirv
 
     @property
     def defines(self) -> dict[str, Any]:
@@ -109,7 +107,7 @@ class Kernel:
             self._build.compiled,
             self.spirv,
             recipe.entry,
-            self._constants,
+            {**self._constants, **self._derived},
             transposed=recipe.language in ("hlsl", "slang"),
             texts=sources.texts if sources else (),
         )
@@ -156,7 +154,7 @@ def tile_of(kernel: Kernel) -> tuple[int, int, int]:
 def specialization_of(kernel: Kernel) -> dict[int, bytes]:
     """The constants that are set when the pipeline is created, by id."""
     interface = kernel._interface
-    given = {**dict(interface.implied), **kernel._constants}
+    given = {**dict(interface.implied), **kernel._constants, **kernel._derived}
     return {each.id: given[each.id] for each in interface.constants if each.id in given}
 
 
@@ -191,9 +189,9 @@ def built(kind: type[AnyKernel], recipe: Recipe) -> AnyKernel:
 
 def rebuilt(kernel: AnyKernel, recipe: Recipe) -> AnyKernel:
     """The kernel compiled another way, with its specialization kept."""
-    made = built(type(kernel), recipe)
-    made = replace(made, _origin=kernel._origin, _float_controls=kernel._float_controls)
-    return specialized(made, kernel._constants, kernel._subgroup_size)
+    made = replace(built(type(kernel), recipe), _origin=kernel._origin)
+    made = specialized(made, kernel._constants, kernel._subgroup_size)
+    return with_derived(made, kernel._derived)
 
 
 def standing_in(kernel: AnyKernel, captured: Kernel) -> AnyKernel:
@@ -206,8 +204,8 @@ def standing_in(kernel: AnyKernel, captured: Kernel) -> AnyKernel:
     )
 
 
-def with_float_controls(kernel: AnyKernel, controls: Iterable[FloatControl]) -> AnyKernel:
-    return replace(kernel, _float_controls=tuple(controls))
+def with_derived(kernel: AnyKernel, constants: Mapping[int, bytes]) -> AnyKernel:
+    return kernel if constants == kernel._derived else replace(kernel, _derived=constants)
 
 
 def own_constants(kernel: Kernel) -> Mapping[int, bytes]:
@@ -219,7 +217,8 @@ def specialized(
     kernel: AnyKernel, constants: Mapping[int, bytes], subgroup_size: int | None = None
 ) -> AnyKernel:
     merged = {**kernel._constants, **constants}
-    return replace(kernel, _constants=merged, _subgroup_size=subgroup_size or kernel._subgroup_size)
+    required = subgroup_size or kernel._subgroup_size
+    return replace(kernel, _constants=merged, _subgroup_size=required, _derived={})
 
 
 def constants_by_key(kernel: Kernel) -> dict[str | int, SpecConstant]:

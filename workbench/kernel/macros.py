@@ -16,7 +16,6 @@ _DEFAULT = re.compile(
     re.MULTILINE,
 )
 _DIRECTIVE = re.compile(r"^[ \t]*#[ \t]*(?:(?:if|elif)\w*(.*)|define[ \t]+(\w+))", re.MULTILINE)
-_STRING = re.compile(r"""(\bf)?(["']).*?\2""")
 
 
 class Macros(NamedTuple):
@@ -39,9 +38,9 @@ def macros_in(flat: tuple[str, ...]) -> Macros:
 
 @lru_cache(maxsize=64)
 def template_names(template: str) -> frozenset[str]:
-    """The names in a template's Python. What it only quotes, such as a constant's, is none."""
+    """The names in a template's Python."""
     code = " ".join(re.findall(r"\$\{[^}\n]*\}|^[ \t]*\$.*", template, re.MULTILINE))
-    return frozenset(re.findall(r"\w+", _STRING.sub(lambda found: found[0] * bool(found[1]), code)))
+    return frozenset(re.findall(r"\w+", code))
 
 
 def check_defines(defines: Mapping[Any, Any]) -> dict[str, Any]:

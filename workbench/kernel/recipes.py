@@ -11,6 +11,7 @@ from workbench.compiler.build import Recipe
 from workbench.compiler.commands.flags import order_of
 from workbench.compiler.commands.orders import Order
 from workbench.compiler.diagnostics import explain_assembly, only_compute
+from workbench.compiler.float_controls import FloatControl
 from workbench.compiler.languages import assembly_env, language_of
 from workbench.compiler.passes import (
     COMPILE,
@@ -24,7 +25,7 @@ from workbench.compiler.passes import (
 )
 from workbench.compiler.patching import with_language
 from workbench.compiler.presets import Preset, preset_in
-from workbench.compiler.requests import RejectedError
+from workbench.compiler.requests import Commanded, RejectedError
 from workbench.compiler.sources import check_size
 from workbench.compiler.spirv import Module, looks_like_spirv, reading, words_of
 from workbench.kernel.macros import check_defines, exact_value
@@ -142,24 +143,23 @@ def make_recipe(given: str | bytes, path: Path | None, how: How) -> Recipe:
         else passes,
         parameters=None if how.get("parameters") is None else dict(how["parameters"] or {}),
         packing=preset.packing,
-        flags=_flags_of(preset, str(path or name)),
+        commanded=_commanded(preset, str(path or name)),
+        float_controls=_float_controls(preset, str(path or name)),
         preset=preset,
     )
 
 
 def ordered_recipe(order: Order, name: str) -> Recipe:
-    """Of the order's first source. It gives the module that the command would."""
+    """Of the order's first source. It gives the command's module, whatever a comment in it says."""
     source, is_slangc = Path(order.sources[0]), order.program == "slangc"
     by_suffix = "hlsl" if source.suffix == ".hlsl" else "slang" if is_slangc else "glsl"
     language = order.language or by_suffix
     if order.program == "glslangValidator" and language == "hlsl":
         raise CompileError(f"{source} is HLSL, which the workbench takes from glslc or slangc.")
-    # glslang also seeks an include beside each file that led to it.
-    beside = [source.parent] * (order.program == "glslangValidator")
     how = How(
         name=name,
         defines={macro: exact_value(text) for macro, text in order.defines.items()},
-        include_dirs=[*beside, *order.include_dirs],
+        include_dirs=order.include_dirs,
         optimize=order.optimize,
         target_env=order.target_env,
         passes=[EXPAND, COMPILE, OPTIMIZE, *(spirv_pass(*each) for each in order.passes), VALIDATE],
@@ -168,19 +168,28 @@ def ordered_recipe(order: Order, name: str) -> Recipe:
     return replace(
         file_recipe(source, how),
         entry=order.entry if language == "hlsl" else None,
-        flags=("slangc" if is_slangc else "glslc", *order.flags),
+        hlsl_16bit=False,
+        float_controls=(),
+        commanded=Commanded(order.program, tuple(order.flags)),
     )
 
 
-def _flags_of(preset: Preset, name: str) -> tuple[str, ...]:
-    """Only those that a command may hand on, since a file's comment can hold anything."""
-    if not preset.flags:
-        return ()
-    program, *flags = preset.flags
-    order = order_of(program, flags) if program in ("glslc", "slangc") else None
-    if order is None or order.refused or order.flags != flags:
-        raise CompileError(f"{name}: its comment cannot set the flags {' '.join(preset.flags)}.")
-    return tuple(preset.flags)
+def _commanded(preset: Preset, name: str) -> Commanded | None:
+    """Only with flags that a command may hand on, since a file's comment can hold anything."""
+    if not preset.command:
+        return None
+    program, *flags = preset.command
+    order = order_of("slangc" if program == "slangc" else "glslc", flags)
+    if order.refused or order.flags != flags:
+        raise CompileError(f"{name}: its comment cannot set the flags {' '.join(preset.command)}.")
+    return Commanded(program, tuple(flags))
+
+
+def _float_controls(preset: Preset, name: str) -> tuple[FloatControl, ...]:
+    controls = tuple(FloatControl(*each) for each in preset.float_controls or ())
+    if not all(each.is_known for each in controls):
+        raise CompileError(f"{name}: its comment has unknown float_controls.")
+    return controls
 
 
 def _content(given: str | bytes) -> str | bytes:

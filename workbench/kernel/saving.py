@@ -4,6 +4,8 @@ import re
 import shlex
 from pathlib import Path
 
+import msgspec
+
 from workbench.compiler import dialects, glslc, presets, slang
 from workbench.compiler.build import defines_of, search_for
 from workbench.compiler.languages import SUFFIXES, language_of
@@ -46,7 +48,7 @@ def glslc_command(kernel: Kernel) -> str:
     output, includes = f"{kernel.name}.spv", [f"-I{each}" for each in recipe.include_dirs]
     unit = unit._replace(defines=tuple(defines_of(recipe).items()))
     flags = [flag for each in recipe.passes for flag in each.flags]
-    if unit.language == "slang" or "slangc" in unit.flags:
+    if unit.language == "slang" or (unit.commanded and unit.commanded.is_slang):
         words, flags = (
             ["slangc", *slang.arguments(unit, interface_of(kernel).entry)],
             [*level, *flags],
@@ -63,7 +65,10 @@ def glslc_command(kernel: Kernel) -> str:
     if unfit or unit.like_opengl:
         what = " or ".join(unfit) or "uniforms outside a block, and may give other binding numbers"
         notes.append(f"glslc does not take {what}; .save a .spv file for this very module")
-    if unit.language == "hlsl" and not unit.flags and build_of(kernel).compiler.startswith("Slang"):
+    if recipe.float_controls:
+        notes.append("the program adds float controls to the module")
+    is_by_slang = build_of(kernel).compiler.startswith("Slang")
+    if unit.language == "hlsl" and is_by_slang and not unit.commanded:
         notes.append("the workbench compiled it with Slang, whose code differs")
     return "  # ".join(filter(None, [command, "; ".join(filter(None, notes))]))
 
@@ -151,22 +156,31 @@ def _finds_its_includes(kernel: Kernel, sources: Sources, path: Path) -> bool:
     return there.flat == sources.flat
 
 
+def beyond_arguments(kernel: Kernel) -> Preset:
+    """What no argument of `compile` can say, so that only a source's comment holds it."""
+    recipe, commanded = recipe_of(kernel), recipe_of(kernel).commanded
+    return Preset(
+        command=[commanded.program, *commanded.flags] if commanded else None,
+        float_controls=list(recipe.float_controls) or None,
+        packing=packing_of(kernel),
+        formats=sampler_formats(kernel) or None,
+    )
+
+
 def _preset(kernel: Kernel, path: Path) -> Preset:
     recipe = recipe_of(kernel)
     # Templates and source passes have had their effect on the text already.
     passes = [each for each in recipe.passes if each.stage != "source"]
-    return Preset(
+    return msgspec.structs.replace(
+        beyond_arguments(kernel),
         language=None if recipe.language == language_of(path) else recipe.language,
         entry=recipe.entry,
         hlsl_16bit=recipe.hlsl_16bit or None,
         optimize=recipe.optimize,
         target_env=recipe.target_env,
         passes=None if passes == default_passes() else [list(p.flags) or p.name for p in passes],
-        flags=list(recipe.flags) or None,
         constants={str(key): value for key, value in _set_constants(kernel).items()} or None,
         subgroup_size=kernel.subgroup_size,
-        packing=packing_of(kernel),
-        formats=sampler_formats(kernel) or None,
     )
 
 

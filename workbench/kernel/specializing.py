@@ -20,10 +20,11 @@ from workbench.kernel.kernel import (
     recipe_of,
     runnable,
     specialized,
+    with_derived,
 )
 from workbench.kernel.macros import check_defines, macros_in, template_names
 from workbench.kernel.recipes import CHOICES, at_level, choice
-from workbench.kernel.templated import PACKING
+from workbench.kernel.templated import IN_YAML, PACKING, is_packing, packing_named, reads_packing
 from workbench.model.configs import Config, is_undefined
 from workbench.model.errors import ArgumentError, suggest
 
@@ -52,12 +53,13 @@ def role(kernel: Kernel, key: Any) -> str | None:
     recipe, sources = recipe_of(kernel), build_of(kernel).sources
     if fixed := fixed_role(key):
         return fixed
-    if recipe.parameters is not None and (
-        key in recipe.parameters or key in template_names(str(recipe.content))
-    ):
+    if key in (recipe.parameters or {}):
         return "parameter"
+    # A template names the constants that its helpers declare, so those come first.
     if any(key in each.keys for each in interface_of(kernel).constants):
         return "constant"
+    if recipe.parameters is not None and key in template_names(str(recipe.content)):
+        return "parameter"
     if key in recipe.defines or (sources is not None and key in macros_in(sources.flat).named):
         return "define"
     return "parameter" if key == PACKING and recipe.parameters is not None else None
@@ -75,8 +77,12 @@ def unknown_key(kernel: Kernel, key: Any) -> ArgumentError:
 def with_parameters(recipe: Recipe, changed: Mapping[str, Any]) -> Recipe:
     if recipe.parameters is None:
         return recipe
-    packing = str(changed[PACKING]) if PACKING in changed else recipe.packing
-    return replace(recipe, parameters={**recipe.parameters, **changed}, packing=packing)
+    parameters, packing = {**recipe.parameters, **changed}, recipe.packing
+    if PACKING in changed and (is_packing(changed[PACKING]) or not reads_packing(recipe.content)):
+        packing = packing_named(changed[PACKING])
+        if recipe.parameters.get(PACKING) in IN_YAML.values():  # The spelling that it tests for.
+            parameters[PACKING] = IN_YAML.get(packing, packing)
+    return replace(recipe, parameters=parameters, packing=packing)
 
 
 def recipe_for(kernel: Kernel, config: Mapping[Any, Any]) -> Recipe:
@@ -96,6 +102,8 @@ def recipe_for(kernel: Kernel, config: Mapping[Any, Any]) -> Recipe:
             recipe = replace(recipe, passes=pipeline(value, precompiled))
         elif name == "optimize":
             recipe = replace(recipe, optimize=choice(name, value))
+        elif name == "target_env" and recipe.commanded and recipe.commanded.is_slang:
+            raise ArgumentError(f"The -profile in the command of {kernel.name} sets its target.")
         elif name == "target_env":
             recipe = replace(recipe, target_env=choice(name, value))
     if "optimize" in asked and (precompiled or "passes" not in asked):
@@ -107,7 +115,7 @@ def configure(kernel: AnyKernel, config: Mapping[Any, Any]) -> AnyKernel:
     if not isinstance(config, Mapping):
         raise ArgumentError(f'A configuration is a mapping such as {{"TILE": 16}}, not {config!r}.')
     recipe = recipe_for(kernel, config)
-    result = kernel if recipe is recipe_of(kernel) else rebuilt(kernel, recipe)
+    result = kernel if recipe is recipe_of(kernel) else with_derived(rebuilt(kernel, recipe), {})
     constants = {}
     for key, value in config.items():
         # A define may be what brings a constant into being.

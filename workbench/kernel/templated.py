@@ -1,27 +1,41 @@
 """What a template says of its tensors that the compiled module cannot."""
 
-import re
-
-from workbench.compiler.template_helpers import default_environment
+from workbench.compiler.samplers import formats_of_samplers
 from workbench.kernel.kernel import Kernel, recipe_of
 from workbench.kernel.macros import template_names
+from workbench.model.errors import ArgumentError, suggest
 
 PACKING = "PACKING"
-_DECLARED = re.compile(
-    r"""layout_declare_(?:tensor|sampler)\([^,]+,\s*["']r["'],\s*["'](\w+)["'],\s*(["']?)(\w+)\2\s*[,)]"""
-)
-_SPELLED_OUT = re.compile(r"""SAMPLER_T\[\w+\]\[(["']?)(\w+)\1\]\}\s+(\w+)""")
+BY_DIM = ("width", "height", "channels")
+PACKING_NAMES = (*BY_DIM, "4w", "4c", "4c1w", "4w4c", "4h4w")
+IN_YAML = dict(zip(BY_DIM, ("W_packed", "H_packed", "C_packed"), strict=True))
+_SPELLINGS = {name: name for name in PACKING_NAMES} | {v.lower(): k for k, v in IN_YAML.items()}
+
+
+def packing_named(given: object) -> str:
+    if (name := _SPELLINGS.get(str(given).lower())) is None:
+        raise ArgumentError(
+            f"A packing is one of {', '.join(PACKING_NAMES)}, not {given!r}."
+            f"{suggest(given, PACKING_NAMES)}"
+        )
+    return name
+
+
+def is_packing(value: object) -> bool:
+    """A template may have a parameter `PACKING` that means something else."""
+    return str(value).lower() in _SPELLINGS
+
+
+def reads_packing(template: str | bytes) -> bool:
+    return PACKING in template_names(str(template))
 
 
 def packing_of(kernel: Kernel) -> str | None:
     """One that was chosen; or the template's own, unless its YAML has that only as a leftover."""
     recipe = recipe_of(kernel)
-    parameters = recipe.parameters or {}
-    if recipe.packing is None and PACKING in parameters.keys() & template_names(
-        str(recipe.content)
-    ):
-        return str(parameters[PACKING])
-    return recipe.packing
+    own = (recipe.parameters or {}).get(PACKING)
+    chosen = own if is_packing(own) and reads_packing(recipe.content) else recipe.packing
+    return None if chosen is None else packing_named(chosen)
 
 
 def sampler_formats(kernel: Kernel) -> dict[str, str]:
@@ -29,14 +43,4 @@ def sampler_formats(kernel: Kernel) -> dict[str, str]:
     recipe = recipe_of(kernel)
     if recipe.parameters is None:
         return dict(recipe.preset.formats or {})
-    template, formats = str(recipe.content), default_environment()["IMAGE_FORMAT"]
-    declared = _DECLARED.findall(template)
-    declared += [(name, quote, word) for quote, word, name in _SPELLED_OUT.findall(template)]
-    dtypes: dict[str, set[str]] = {}
-    for name, quote, word in declared:
-        dtypes.setdefault(name, set()).add(word if quote else str(recipe.parameters.get(word)))
-    return {
-        name: formats[dtype]
-        for name, (dtype, *others) in dtypes.items()
-        if not others and dtype in formats
-    }
+    return formats_of_samplers(str(recipe.content), recipe.parameters, recipe.name)

@@ -3,7 +3,6 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path, PurePath
 from typing import NamedTuple
@@ -12,7 +11,8 @@ from workbench.compiler.commands.flags import order_of
 from workbench.compiler.commands.orders import Order
 from workbench.compiler.commands.stages import is_compute
 from workbench.library.folders import Folder, Listed
-from workbench.library.transcripts import Command, commands_in
+from workbench.library.shell import PIPE
+from workbench.library.transcripts import COPIES, MOVES, Command, commands_in
 from workbench.model.errors import RegistryError
 
 
@@ -27,19 +27,10 @@ def scan_build(root: Path, commands: Path) -> Folder:
     """Paths are relative to `root`, unless the file says where a command ran."""
     if not root.is_dir():
         raise RegistryError(f"There is no folder {root}.")
-    products: dict[str, _Artifact] = {}
-    others = set()
+    build = _Replayed(root)
     for command in commands_in(commands):
-        order = order_of(command.program, command.arguments)
-        if order.program == "spirv-opt":
-            products |= _optimised(order, command, root, products)
-        elif order.makes_spirv:
-            for output, product in _products(order, command, root):
-                if is_compute(product.order):
-                    products[output] = product
-                else:
-                    others.add(output)
-    if not products:
+        build.follow(command)
+    if not (named := _named({k: v for k, v in build.artifacts.items() if PIPE not in k})):
         raise RegistryError(
             f"{commands} has no glslc, glslangValidator or slangc command that makes SPIR-V of a "
             "compute shader. A build log must show whole commands, as `ninja -v` and `make "
@@ -47,16 +38,115 @@ def scan_build(root: Path, commands: Path) -> Folder:
         )
     shaders = tuple(
         Listed(name, Path(order.sources[0]), order=order, fault=fault)
-        for name, (order, fault) in _named(products).items()
+        for name, (order, fault) in named.items()
     )
-    notes = [f"Left out, as no compute shaders: {len(others):,}."] * bool(others)
+    outside = {each.path for each in shaders if not each.path.resolve().is_relative_to(root)}
+    counts = {
+        "Left out, as no compute shaders": len(build.others),
+        "Sources that are not where the commands say, but in this folder": len(build.moved),
+        "Sources outside this folder": len(outside),
+    }
+    notes = [f"{what}: {count:,}." for what, count in counts.items() if count]
     if faults := [each.fault for each in shaders if each.fault]:
         notes.append(f"Refused: {len(faults):,}. {faults[0]}")
     return Folder(shaders, {}, tuple(notes))
 
 
-def _whole(path: str, command: Command, root: Path) -> str:
-    return os.path.normpath(root / command.directory / path)
+class _Replayed:
+    """What a build's commands would leave behind."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self.artifacts: dict[str, _Artifact] = {}
+        self.others: set[str] = set()
+        """The outputs of other stages."""
+        self.moved: set[Path] = set()
+
+    def follow(self, command: Command) -> None:
+        if command.program in (MOVES, COPIES):
+            self._file(command)
+            return
+        order = order_of(command.program, command.arguments)
+        if order.output in ("-", os.devnull) or not order.makes_spirv:
+            return
+        if order.program == "spirv-opt":
+            self._optimise(order, command)
+            return
+        if len(order.sources) > 1 and (order.output is not None or order.program == "slangc"):
+            # After a flag that is not known, these may be its values.
+            files = [each for each in order.sources if PurePath(each).suffix] or order.sources
+            order = replace(order, sources=files[:1], refused=order.refused or ["several sources"])
+        for source in order.sources:
+            self._compile(replace(order, sources=[source]), command)
+
+    def _whole(self, directory: str, path: str) -> str:
+        return os.path.normpath(self._root / directory / path)
+
+    def _compile(self, order: Order, command: Command) -> None:
+        sources = {self._whole(each, order.sources[0]): each for each in command.directories}
+        found = [each for each in sources if os.path.isfile(each)]
+        source = next(iter(found or sources))
+        directory = sources[source]
+        folders = [self._whole(directory, each) for each in order.include_dirs]
+        placed, fault = self._within(replace(order, sources=[source], include_dirs=folders))
+        if len(found) > 1:
+            fault = (
+                f"the log does not say whether this compiles {' or '.join(found[:3])}. Have make "
+                "print its folders and run one job at a time, or record with workbench-glslc."
+            )
+        output = self._whole(directory, order.output or f"{os.path.splitext(source)[0]}.spv")
+        if is_compute(placed):
+            fault = _refusal(order, command) or (fault and f"{command.place}: {fault}")
+            self.artifacts[output] = _Artifact(placed, fault)
+        else:
+            self.others.add(output)
+
+    def _within(self, order: Order) -> tuple[Order, str | None]:
+        """The order for the folder's files, if it was given on another machine or before a move."""
+        source, root = Path(order.sources[0]), self._root
+        is_here = source.parent.is_dir()
+        if is_here and source.resolve().is_relative_to(root):
+            return order, None
+        tails = (Path(*source.parts[start:]) for start in range(1, len(source.parts)))
+        if (tail := next((each for each in tails if (root / each).is_file()), None)) is None:
+            return order, None
+        if is_here:
+            return order, (
+                f"this compiles {source}, and not its namesake {root / tail}. Load a folder that "
+                "holds the first, or record the commands again for the second."
+            )
+        self.moved.add(source)
+        old_root = source.parents[len(tail.parts) - 1]
+        folders = [
+            each if os.path.isdir(each) else self._whole("", os.path.relpath(each, old_root))
+            for each in order.include_dirs
+        ]
+        return replace(order, sources=[str(root / tail)], include_dirs=folders), None
+
+    def _input_of(self, command: Command, path: str) -> tuple[str, str] | None:
+        """The earlier output that a command reads, and the folder that the command ran in."""
+        places = ((self._whole(each, path), each) for each in command.directories)
+        return next((each for each in places if each[0] in self.artifacts), None)
+
+    def _optimise(self, order: Order, command: Command) -> None:
+        inputs = (self._input_of(command, each) for each in order.sources)
+        if order.output is None or (found := next(filter(None, inputs), None)) is None:
+            return
+        before, fault = self.artifacts[found[0]]
+        order.refused += ["several inputs"] * (len(order.sources) > 1)
+        after = replace(before, passes=[*before.passes, *filter(None, order.passes)])
+        output = self._whole(found[1], order.output)
+        self.artifacts[output] = _Artifact(after, fault or _refusal(order, command))
+
+    def _file(self, command: Command) -> None:
+        """A module that is given another name. One that goes into a folder keeps its own."""
+        if len(command.arguments) != 2 or not PurePath(command.arguments[1]).suffix:
+            return
+        if found := self._input_of(command, command.arguments[0]):
+            artifact = self.artifacts[found[0]]
+            if command.program == MOVES:
+                del self.artifacts[found[0]]
+            self.artifacts[self._whole(found[1], command.arguments[1])] = artifact
 
 
 def _refusal(order: Order, command: Command) -> str | None:
@@ -68,73 +158,19 @@ def _refusal(order: Order, command: Command) -> str | None:
     return f"{said} of {order.program}. Take that out, or load the .spv file that the build made."
 
 
-def _products(order: Order, command: Command, root: Path) -> Iterator[tuple[str, _Artifact]]:
-    is_linked = order.output is not None or order.program == "slangc"
-    if is_linked and len(order.sources) > 1:
-        # After a flag that is not known, these may be its values.
-        files = [each for each in order.sources if PurePath(each).suffix] or order.sources
-        order = replace(order, sources=files[:1], refused=order.refused or ["several sources"])
-    for written in order.sources:
-        source = _whole(written, command, root)
-        own = f"{os.path.splitext(source)[0]}.spv"
-        output = own if order.output in (None, "-") else _whole(order.output or "", command, root)
-        folders = [_whole(each, command, root) for each in order.include_dirs]
-        placed, fault = _within(replace(order, sources=[source], include_dirs=folders), root)
-        fault = _refusal(order, command) or (fault and f"{command.place}: {fault}")
-        yield output, _Artifact(placed, fault)
-
-
-def _within(order: Order, root: Path) -> tuple[Order, str | None]:
-    """The order for the files in `root`, if it was given on another machine or before a move."""
-    source = Path(order.sources[0])
-    is_here = source.parent.is_dir()
-    if is_here and source.resolve().is_relative_to(root):
-        return order, None
-    tails = (Path(*source.parts[start:]) for start in range(1, len(source.parts)))
-    tail = next((each for each in tails if (root / each).is_file()), None)
-    if tail is None or (is_here and (root / tail).parent.name != source.parent.name):
-        return order, None
-    if is_here:
-        return order, (
-            f"this compiles {source}, and not its namesake {root / tail}. Load the folder that the "
-            "commands were recorded in, or record them again."
-        )
-    old_root = source.parents[len(tail.parts) - 1]
-    folders = [
-        each if os.path.isdir(each) else os.path.normpath(root / os.path.relpath(each, old_root))
-        for each in order.include_dirs
-    ]
-    return replace(order, sources=[str(root / tail)], include_dirs=folders), None
-
-
-def _optimised(
-    order: Order, command: Command, root: Path, products: dict[str, _Artifact]
-) -> dict[str, _Artifact]:
-    """What spirv-opt makes of an earlier command's module."""
-    inputs = (_whole(each, command, root) for each in order.sources)
-    before = next((products[each] for each in inputs if each in products), None)
-    if before is None or order.output is None:
-        return {}
-    passes = [*before.order.passes, *filter(None, order.passes)]
-    product = _Artifact(
-        replace(before.order, passes=passes), before.fault or _refusal(order, command)
-    )
-    return {_whole(order.output, command, root): product}
-
-
-def _named(products: dict[str, _Artifact]) -> dict[str, _Artifact]:
+def _named(artifacts: dict[str, _Artifact]) -> dict[str, _Artifact]:
     """After their files. Namesakes that differ go by as much of their paths as tells them apart."""
     by_stem: dict[str, list[str]] = defaultdict(list)
-    for output in products:
+    for output in artifacts:
         by_stem[PurePath(output).stem].append(output)
     named = {}
     for stem, outputs in by_stem.items():
-        orders = [replace(products[each].order, output=None, aside={}) for each in outputs]
+        orders = [replace(artifacts[each].order, output=None, aside={}) for each in outputs]
         if all(each == orders[0] for each in orders):
-            named[stem] = products[outputs[-1]]
+            named[stem] = artifacts[outputs[-1]]
             continue
         paths = [os.path.relpath(each, os.path.commonpath(outputs)) for each in outputs]
         bare = [os.path.splitext(each)[0] for each in paths]
         names = bare if len(set(bare)) == len(bare) else paths
-        named |= dict(zip(names, map(products.__getitem__, outputs), strict=True))
+        named |= dict(zip(names, map(artifacts.__getitem__, outputs), strict=True))
     return dict(sorted(named.items()))

@@ -9,7 +9,7 @@ from workbench.execution import sharing
 from workbench.execution.calls import follows_addresses
 from workbench.execution.excerpts import scene_of
 from workbench.execution.residents import Address, Resident, Texture, storage_of
-from workbench.execution.steps import groups_of
+from workbench.execution.steps import Step, groups_of
 from workbench.execution.storage import BYTES, exposed_storages
 from workbench.kernel.kernel import Kernel, build_of, identity_of, recipe_of
 from workbench.kernel.templated import sampler_formats
@@ -78,8 +78,7 @@ class Fingerprints:
                 [sharing_of(each) for each in step.args.values()]
                 + [sharing_of(step.groups)] * isinstance(step.groups, Resident),
                 follows_addresses(step.shader) and self._reachable,
-                *[sampler_formats(step.shader)]
-                * any(isinstance(v, Laid) for v in step.args.values()),
+                *_formats_of_tensors(step),
             ]
             for step in entrant.steps()
         ]
@@ -107,6 +106,12 @@ class Fingerprints:
                 self._known[id(value)] = value, _of_array(value)  # Kept, so that its id is too.
             return self._known[id(value)][1]
         return _of_array(value) if hasattr(value, "__array__") else repr(value)
+
+
+def _formats_of_tensors(step: Step) -> list[object]:
+    """Nothing for a step without tensors, whose digest is in stored sweeps."""
+    has_any = any(isinstance(each, Laid) for each in step.args.values())
+    return [sampler_formats(step.shader)] if has_any else []
 
 
 def _of_array(value: Any) -> list[object]:

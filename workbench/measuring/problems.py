@@ -12,7 +12,7 @@ from workbench.measuring.recordings import Recording
 from workbench.measuring.tolerances import Tolerance, check_amount
 from workbench.model.configs import Config, of_config
 from workbench.model.errors import ArgumentError
-from workbench.tensors.fitting import has_tensors
+from workbench.tensors.completing import has_tensors
 
 Launch = Callable[[Kernel, Mapping[Any, Any], Config], Sequence[Step]]
 """From a shader, the arguments and the configuration, the dispatches to make."""

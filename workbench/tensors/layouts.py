@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from workbench.model.errors import ArgumentError, suggest
+from workbench.model.errors import ArgumentError
 from workbench.model.values import AnyArray
 
 BUFFER, TEXTURE_2D, TEXTURE_3D = STORAGES = ("buffer", "texture2d", "texture3d")
@@ -41,17 +41,6 @@ PACKINGS = {
     "4w4c": Packing(2, 0, True, 4),
     "4h4w": Packing(0, 1, True, 4),
 }
-BY_DIM = ("width", "height", "channels")
-_AS_IN_YAML = dict(zip(("w_packed", "h_packed", "c_packed"), BY_DIM, strict=True))
-
-
-def packing_named(given: object) -> str:
-    name = _AS_IN_YAML.get(str(given).lower(), str(given).lower())
-    if name not in PACKINGS:
-        raise ArgumentError(
-            f"A packing is one of {', '.join(PACKINGS)}, not {given!r}.{suggest(name, PACKINGS)}"
-        )
-    return name
 
 
 @dataclass(frozen=True)
@@ -66,10 +55,12 @@ class TensorLayout:
 
     def check(self, name: str) -> None:
         most = MOST_DIMENSIONS if self.storage == BUFFER else 4
-        if len(self.shape) > most or 0 in self.shape:
+        if 0 in self.shape:
+            raise ArgumentError(f"{name} is empty: it has the shape {self.shape}.")
+        if len(self.shape) > most:
             raise ArgumentError(
                 f"{name} has the shape {self.shape}, but a {self.storage} tensor has at most "
-                f"{most} dimensions, and none is empty."
+                f"{most} dimensions."
             )
         if self.storage == TEXTURE_2D and self.extents[2] > 1:
             raise ArgumentError(

@@ -5,7 +5,9 @@ import re
 from workbench.model.types import Struct, Type
 from workbench.tensors.tensor import ATTRIBUTES
 
-_SHORT = {"inp": "in", "input": "in", "outp": "out", "output": "out"}
+_SHORT = {"inp": "in", "input": "in", "outp": "out", "output": "out", "condition": "cond"}
+BROADCAST = re.compile(r"(\w+)_broadcast_packed_dim")
+"""A flag, and no dimension."""
 _BLOCKS = ("BufferMetadata", "TextureMetadata")
 _ASKING = re.compile(rf"(?:(\w+?)_)?({'|'.join(ATTRIBUTES)})")
 
@@ -26,6 +28,6 @@ def asked_by(name: str, declared: Type) -> tuple[list[str], str] | None:
         roles = [] if name == "meta" else [role, role.removesuffix("p")]
         return (roles, "meta") if declared.name in _BLOCKS else None
     found = _ASKING.fullmatch(name)
-    if found is None or found[2] == "meta":
+    if found is None or found[2] == "meta" or BROADCAST.fullmatch(name):
         return None
     return [role_of(found[1])] if found[1] and found[1] != "t" else [], found[2]

@@ -1,15 +1,16 @@
 """The layout in which one shader takes each of its tensors."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from workbench.kernel.kernel import Kernel, interface_of, names_of, own_constants
-from workbench.kernel.templated import packing_of
+from workbench.kernel.templated import BY_DIM, packing_of
 from workbench.model.errors import ArgumentError
-from workbench.tensors.layouts import BY_DIM, PACKINGS, packing_named
+from workbench.model.types import Type
+from workbench.tensors.layouts import PACKINGS
 from workbench.tensors.naming import asked_by, role_of
 from workbench.tensors.storing import storage_for
-from workbench.tensors.tensor import Laid, Tensor, laid_as, own_layout
+from workbench.tensors.tensor import Laid, Tensor, attribute_of, laid_as, own_layout
 from workbench.tensors.weights import Prepacked
 
 
@@ -39,12 +40,10 @@ def seats_of(kernel: Kernel, args: Mapping[Any, Any]) -> list[Seat]:
 
 def placed(kernel: Kernel, seats: list[Seat]) -> dict[Seat, Laid]:
     """A packing that the shader was given goes for all that are packed like its first output."""
-    own = _packings_by_constant(kernel, seats)
+    own, chosen = _packings_by_constant(kernel, seats), packing_of(kernel)
     packings = {seat: seat.tensor.packed for seat in seats}
-    if (chosen := packing_of(kernel)) is not None:
-        packings |= dict.fromkeys(
-            _alike(seats, packing_named(chosen), kernel), packing_named(chosen)
-        )
+    if chosen is not None:
+        packings |= dict.fromkeys(_alike(seats, chosen, kernel), chosen)
     elif own:
         seat, packed = next(iter(own.items()))
         if seat is None or seat in _alike(seats, packed, kernel):
@@ -53,6 +52,15 @@ def placed(kernel: Kernel, seats: list[Seat]) -> dict[Seat, Laid]:
     return {
         each: laid_as(each.tensor, each.storage, packings[each], str(each.key)) for each in seats
     }
+
+
+def agreed(
+    laid: Mapping[Seat, Laid], roles: Sequence[str], attribute: str, declared: Type | None = None
+) -> Any:
+    """The attribute of the tensor in that role; or without one, what all have. Else None."""
+    layouts = [each.layout for seat, each in laid.items() if not roles or seat.role in roles]
+    values = [attribute_of(each, attribute, declared) for each in layouts]
+    return values[0] if values and all(each == values[0] for each in values) else None
 
 
 def _alike(seats: list[Seat], packed: str, kernel: Kernel) -> list[Seat]:
@@ -70,21 +78,26 @@ def _can_repack(seat: Seat, as_int8: bool) -> bool:
     return not isinstance(seat.tensor, Prepacked) and is_int8 == as_int8
 
 
+def packed_dims_set(kernel: Kernel) -> dict[str, tuple[list[str], int]]:
+    """By the name of each constant that was set and names one: whose it is, and that dimension."""
+    found, values = {}, kernel.constants
+    for constant in interface_of(kernel).constants:
+        roles, attribute = asked_by(constant.name, constant.type) or ([], "")
+        if attribute in ("layout", "packed_dim") and constant.id in own_constants(kernel):
+            value = int(values[constant.name])
+            dim = value >> 16 & 0xF if attribute == "layout" else value
+            if dim in range(len(BY_DIM)):
+                found[constant.name] = roles, dim
+    return found
+
+
 def _packings_by_constant(kernel: Kernel, seats: list[Seat]) -> dict[Seat | None, str]:
     """By the layouts and packed dimensions that were set. Under None, one that names no tensor."""
     found: dict[Seat | None, str] = {}
-    values = kernel.constants
-    for constant in interface_of(kernel).constants:
-        asked = asked_by(constant.name, constant.type)
-        if asked is None or constant.id not in own_constants(kernel):
-            continue
-        (roles, attribute), value = asked, int(values[constant.name])
+    for roles, dim in packed_dims_set(kernel).values():
         seat = next((each for each in seats if each.role in roles), None)
-        dim = {"layout": value >> 16 & 0xF, "packed_dim": value}.get(attribute)
-        if dim is None or (roles and seat is None):
+        if roles and seat is None:
             continue
-        if dim not in range(len(BY_DIM)):
-            raise ArgumentError(f"{constant.name} is {value}, which names no packed dimension.")
         subject = seat or seats[0]
         if _can_repack(subject, False) and dim != own_layout(subject.tensor).packing.dim:
             found[seat] = BY_DIM[dim]

@@ -5,17 +5,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self, TypeVar
 
+from workbench.kernel.templated import BY_DIM, packing_named
 from workbench.model.errors import ArgumentError
 from workbench.model.floats import kind_of
+from workbench.model.types import Type, Vector
 from workbench.model.values import AnyArray, as_array
 from workbench.tensors.layouts import (
     BUFFER,
-    BY_DIM,
     DEFAULT_AXIS_MAP,
     PACKINGS,
     STORAGES,
     TensorLayout,
-    packing_named,
 )
 
 ATTRIBUTES: dict[str, Callable[[TensorLayout], Any]] = {
@@ -27,6 +27,17 @@ ATTRIBUTES: dict[str, Callable[[TensorLayout], Any]] = {
     "layout": lambda layout: layout.hashed,
     "packed_dim": lambda layout: layout.packing.dim,
 }
+
+
+def attribute_of(layout: TensorLayout, attribute: str, declared: Type | None = None) -> Any:
+    """`declared` is the member that takes it, if one does."""
+    if attribute in ("sizes", "strides") and len(layout.shape) > 4:
+        raise ArgumentError(
+            f"A tensor of the shape {layout.shape} has no four {attribute}. Its .meta has eight."
+        )
+    if attribute == "limits" and isinstance(declared, Vector):
+        return (*layout.limits, 0)[: declared.count]
+    return ATTRIBUTES[attribute](layout)
 
 
 class Described:
@@ -135,7 +146,7 @@ class Tensor:
         return self._described(_DescribedNumber, "layout")
 
     def _described(self, kind: Callable[[Any], AnyDescribed], attribute: str) -> AnyDescribed:
-        value = kind(ATTRIBUTES[attribute](self._layout))
+        value = kind(attribute_of(self._layout, attribute))
         value.tensor, value.attribute = self, attribute
         return value
 

@@ -5,12 +5,14 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from workbench.kernel.kernel import Kernel
-from workbench.kernel.specializing import settings_of, unknown_key
+from workbench.kernel.kernel import Kernel, recipe_of
+from workbench.kernel.specializing import role, settings_of, unknown_key
+from workbench.kernel.templated import PACKING, reads_packing
 from workbench.measuring.problems import Entrant, Problem
 from workbench.model.configs import UNDEFINED, Config, WatchedConfig, is_undefined
 from workbench.model.errors import ArgumentError
 from workbench.model.records import digest
+from workbench.tensors.completing import has_tensors
 from workbench.tuning.spaces import Space
 
 Pose = Callable[[Config], Problem]
@@ -83,7 +85,11 @@ class Problems:
 
     def _refuse_unread(self, space: Space) -> None:
         """A key that is nothing to the shader and that no function reads is a mistake."""
-        unread = set(self._problem_keys)
+        unread, recipe = set(self._problem_keys), recipe_of(self._shader)
+        is_for_tensors = PACKING in space.axes and role(self._shader, PACKING) == "parameter"
+        is_own = PACKING in self._shader.parameters or reads_packing(recipe.content)
+        if is_for_tensors and not is_own and not has_tensors(self.first.args):
+            unread.add(PACKING)
         for point in (space.first, next(space.shuffled(0))):
             if not unread:
                 return

@@ -7,9 +7,8 @@ from workbench.compiler.commands.orders import Order, Words, joined_value, read_
 
 PROGRAMS = {
     "glslc": "glslc",
-    "workbench-glslc": "glslc",
-    "glslang": "glslangValidator",
     "glslangValidator": "glslangValidator",
+    "glslang": "glslangValidator",
     "slangc": "slangc",
     "spirv-opt": "spirv-opt",
 }
@@ -210,6 +209,8 @@ def _target_by_suffix(order: Order) -> str:
 def _spirv_opt(order: Order, word: str, rest: Words) -> bool:
     if word == "-o":
         order.output = rest.popleft()
+    elif word == "--set-spec-const-default-value":
+        order.passes[0] += (f"{word}={rest.popleft()}",)
     elif re.fullmatch(r"-Os?|--(?!preserve-)[\w-]+(=[\w.]+)?", word):
         is_pass = not re.match(r"--(target-env|skip-|.*block-layout|relax-(logical|struct))", word)
         order.passes[0] += (word,) * is_pass

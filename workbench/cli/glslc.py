@@ -64,9 +64,9 @@ def _lack(order: Order) -> str:
 
 
 def _hand_on(arguments: Sequence[str], lack: str) -> int:
-    for program in compiler_parts().glslc:
-        return subprocess.call([program, *arguments], env=os.environ | {_HANDED_ON: "1"})
-    raise SetupError(f"{lack} needs the real glslc, which was not found. Run `workbench setup`.")
+    if not (programs := compiler_parts().glslc):
+        raise SetupError(f"{lack} needs the real glslc, which is missing. Run `workbench setup`.")
+    return subprocess.call([programs[0], *arguments], env=os.environ | {_HANDED_ON: "1"})
 
 
 def _compile(order: Order, arguments: Sequence[str]) -> int:

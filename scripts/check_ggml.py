@@ -7,7 +7,6 @@ import argparse
 import os
 import re
 import shlex
-import subprocess
 import sys
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -17,6 +16,7 @@ import ml_dtypes
 import numpy as np
 
 import workbench as wb
+from workbench.compiler.glslc import run_tool
 from workbench.toolchain.search import programs
 
 SHADERS = "src/ggml-vulkan/vulkan-shaders"
@@ -39,7 +39,7 @@ def differing(library: wb.Library, build: str) -> list[str]:
         words[words.index("-o") + 1] = "-"
         if "-MD" in words:
             del words[words.index("-MD") : words.index("-MD") + 3]
-        real = subprocess.run([glslc, *words], capture_output=True, check=True).stdout
+        real = run_tool([glslc, *words])[0]
         return name * (real != library[name].spirv)
 
     lines = Path(build, MODULES, "workbench-commands.txt").read_text().splitlines()

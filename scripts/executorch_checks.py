@@ -49,8 +49,8 @@ def cases():
     yield ops.linear, [normal(7, 13), normal(11, 13), normal(11)], lambda x, w, b: x @ w.T + b
     yield (
         ops.linear_4_bit,
-        [normal(7, 48), codes, normal(3, 12)],
-        lambda x, w, scales: x @ (w.T * scales.repeat(16, 0)),
+        [normal(7, 48), codes, normal(3, 12), normal(12)],
+        lambda x, w, scales, bias: x @ (w.T * scales.repeat(16, 0)) + bias,
     )
     yield ops.matmul, [x, normal(3, 7, 9)], np.matmul
     yield ops.conv2d, [image, normal(5, 6, 3, 5), normal(5)], convolved("nchwij,ocij->nohw")

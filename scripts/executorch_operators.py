@@ -46,8 +46,8 @@ def linear(library, storage, x, w, bias):
     return shader.run(args, tiles(len(w), len(x)))["t_output"]
 
 
-def linear_4_bit(library, storage, x, w, scales):
-    args = {"t_output": zeros(len(x), len(w)), "t_input": Tensor(x), "t_bias": zeros(len(w))}
+def linear_4_bit(library, storage, x, w, scales, bias):
+    args = {"t_output": zeros(len(x), len(w)), "t_input": Tensor(x), "t_bias": Tensor(bias)}
     args |= {"t_packed_int4_weight": weights(w, "linear_int4"), "t_weight_scales": Tensor(scales)}
     shader = library[f"linear_q4gsw_tiled_{storage}_texture2d_float"]
     shader = shader.specialize({"K4_per_group": x.shape[1] // len(scales) // 4})

@@ -175,6 +175,9 @@ K = "glslc k.comp -o"
         (f"cd a && {K} x.spv\n{K} y.spv", {"x": 2, "y": 1}),
         (f"cd a\n{K} x.spv\ncd ../b\n{K} y.spv", {"x": 2, "y": 3}),
         (f"pushd a\n{K} x.spv\npopd\npushd b; {K} y.spv; popd; {K} z.spv", {"x": 2, "y": 3, "z": 1}),
+        (f"mkdir -p a && cd a\n{K} x.spv\ncd -\n{K} y.spv", {"x": 2, "y": 1}),
+        (f"#!/bin/sh\n(\ncd a\n{K} x.spv\n)\ncd b && {K} y.spv\n{K} z.spv", {"x": 2, "y": 3, "z": 3}),
+        (f"#!/bin/sh\ncat <<END\n{K} y.spv\nEND\nif true; then :; fi\n{K} x.spv", {"x": 1}),
         (f"cmake -E chdir a {K} x.spv\nenv -C b {K} y.spv", {"x": 2, "y": 3}),
         (f"make -C a\nmake[1]: Entering directory 'a'\n{K} x.spv\nmake[1]: Leaving directory 'a'\n{K} y.spv", {"x": 2, "y": 1}),
         (f"{K} - > x.spv\nglslc a/k.comp -o - >y.spv\n{K} - > /dev/null", {"x": 1, "y": 2}),
@@ -194,6 +197,7 @@ def test_a_shell_s_folders_and_files_are_followed(tmp_path, log, sizes):
         "make[1]: Entering directory 'a'\nmake[1]: Entering directory 'b'",
         "make --no-print-directory -C a",
         f"cd a; {K} y.spv",
+        "+ cd a",
     ],
 )
 def test_a_log_that_leaves_the_folder_open_is_refused_where_that_matters(tmp_path, before):
@@ -202,6 +206,18 @@ def test_a_log_that_leaves_the_folder_open_is_refused_where_that_matters(tmp_pat
     for name in ("k.comp", "b/k.comp"):
         (tmp_path / name).unlink()
     assert loaded(tmp_path, f"{before}\n{K} x.spv")["x"].local_size[0] == 2
+
+
+@pytest.mark.parametrize(
+    ("script", "said"),
+    [
+        (f"cd $WHERE\n{K} x.spv", "does not say whether"),
+        (f"if true; then\n{K} x.spv\nelse\n{K} x.spv -DY=2\nfi", "only under a condition"),
+    ],
+)
+def test_what_only_running_a_script_would_tell_is_refused(tmp_path, script, said):
+    with pytest.raises(wb.CompileError, match=said):
+        loaded(namesakes(tmp_path), script, "build.sh")["x"]
 
 
 def test_each_variant_finds_its_own_headers(tmp_path):

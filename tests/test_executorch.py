@@ -194,13 +194,45 @@ def test_a_flag_for_broadcasting_is_no_packed_dimension(packed, flags):
     assert list(shader.run(args | {"v": [0] * 3}, 1)["v"]) == [*flags, 7]
 
 
-def test_a_winner_keeps_nothing_of_the_tensors_that_it_was_tuned_on(library):
+def test_a_winner_keeps_nothing_of_the_tensors_that_it_was_tuned_on(library, tmp_path):
     args = {"plain": np.zeros(X.size, np.float32), "t_in": Tensor(X)}
     how = {"expect": {"plain": Tensor(X.ravel())}, "progress": False}
     best = wb.sweep(library["unpack"], {"STORAGE": ["texture3d"]}, args, X.size, **how).best
-    again = best.shader.profile(args | {"t_in": Tensor(X, packed="height")}, (X.size, 4)).provenance
-    assert again["shapes"]["t_in"].endswith("by height") and again["local_size"] == [16, 4, 1]
+    for shader in (best.shader, wb.load(best.save(tmp_path / "best.comp"))):
+        again = shader.profile(args | {"t_in": Tensor(X, packed="height")}, (X.size, 4)).provenance
+        assert again["shapes"]["t_in"].endswith("by height") and again["local_size"] == [16, 4, 1]
     assert "Local size: not tuned" in wb.executorch.variant(best)
+
+
+def test_the_launch_of_a_like_tensor_follows_too_and_another_s_is_refused(library):
+    shader = library["raise_float"].configure({"STORAGE": "buffer"})
+    args = {"t_out": Tensor(0 * X), "t_in": Tensor(X)}
+    assert np.array_equal(shader.run(args, Tensor(X).limits)["t_out"], X + 1)
+    with pytest.raises(wb.ArgumentError, match="that of none of them"):
+        shader.run(args, Tensor(X[0]).limits)
+
+
+def test_a_bias_is_applied_and_a_buffer_beside_an_image_is_buf():
+    shader = glsl("""
+    layout(binding = 0) buffer V { int v[]; };
+    layout(binding = 1) readonly buffer B { float t_bias[]; };
+    layout(binding = 2) uniform sampler3D t_in;
+    layout(constant_id = 3) const int apply_bias = 0;
+    layout(constant_id = 4) const int buf_layout = 0;
+    void main() { v[0] = apply_bias; v[1] = buf_layout; }""")
+    got = shader.run({"v": [0, 0], "t_bias": Tensor(X), "t_in": Tensor(X)}, 1)["v"]
+    assert list(got) == [1, Tensor(X, "buffer").layout]
+
+
+def test_names_that_mislead_and_bytes_that_may_be_packed_are_refused(library):
+    shader = glsl("""
+    layout(binding = 0) buffer V { float t_output[]; };
+    layout(binding = 1) uniform U { ivec4 output_sizes; int conv2d_params; };
+    void main() { t_output[0] = output_sizes.x; }""")
+    with pytest.raises(wb.ArgumentError, match="missing output_sizes"):
+        shader.run({"t_output": Tensor(X), "conv2d_params": 0}, 1)
+    with pytest.raises(wb.ArgumentError, match="a packing such as 4w"):
+        library["unpack_bytes"].run({"plain": [0], "t_in": Tensor(np.int8([1]))}, 1)
 
 
 def test_a_layout_that_is_set_repacks_or_is_refused(library):
@@ -246,6 +278,7 @@ def test_the_explorer_shows_what_runs_and_its_python_runs_the_same(library):
     view = wb.explore(library["raise_half"], args, out.limits, expect=expect, targets=[])
     try:
         assert view.wait(60, views=False) and view.shader.local_size == (2, 3, 8)
+        assert view.controls["PACKING"].value == ""
         view.controls["PACKING"].value = "H_packed"
         assert view.wait(60, views=False) and view.error is None
         shapes, names = view.measurement.provenance["shapes"], {"args": args, "expect": expect}
@@ -330,6 +363,7 @@ def test_a_tensor_that_cannot_be_is_refused(make, said):
         ("layout(binding = 0) buffer A { vec3 t_a[]; };", "without gaps"),
         ("layout(binding = 0) buffer A { int t_a[]; };", "floating-point"),
         ("layout(binding = 0) buffer A { float t_a[]; }; layout(constant_id = 3) const int some_layout = 0;", "does not say whose"),
+        ("layout(binding = 0) buffer A { float t_a[]; }; layout(constant_id = 3) const int block_config = 0;", "needs block_config"),
         ("layout(binding = 0) buffer A { float t_a[]; }; layout(local_size_x_id = 0) in; shared float s;\n#define b s", "shared memory"),
     ],
 )  # fmt: skip

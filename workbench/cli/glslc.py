@@ -11,6 +11,7 @@ from workbench.compiler.commands.flags import order_of
 from workbench.compiler.commands.orders import Order
 from workbench.compiler.commands.stages import is_compute
 from workbench.compiler.dialects import beyond_glslc
+from workbench.compiler.glslc import ZEROED_MEMORY
 from workbench.kernel.kernel import Kernel, build_of, built
 from workbench.kernel.recipes import ordered_recipe
 from workbench.model.errors import CompileError, SetupError, WorkbenchError
@@ -66,7 +67,8 @@ def _lack(order: Order) -> str:
 def _hand_on(arguments: Sequence[str], lack: str) -> int:
     if not (programs := compiler_parts().glslc):
         raise SetupError(f"{lack} needs the real glslc, which is missing. Run `workbench setup`.")
-    return subprocess.call([programs[0], *arguments], env=os.environ | {_HANDED_ON: "1"})
+    environment = os.environ | ZEROED_MEMORY | {_HANDED_ON: "1"}
+    return subprocess.call([programs[0], *arguments], env=environment)
 
 
 def _compile(order: Order, arguments: Sequence[str]) -> int:

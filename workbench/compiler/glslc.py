@@ -1,5 +1,6 @@
 """The `glslc` program, for where libshaderc cannot be loaded."""
 
+import os
 import re
 import subprocess
 import tempfile
@@ -8,6 +9,9 @@ from pathlib import Path
 from workbench.compiler.requests import CYCLE, REGISTER_SHIFTS, RejectedError, Unit, binds_by_itself
 from workbench.compiler.texts import FLAT_INCLUDE, flat_name
 from workbench.model.errors import CrashError
+
+ZEROED_MEMORY = {"MALLOC_PERTURB_": "255"}
+"""For glslc's environment. `shaderc.py` says why."""
 
 
 def arguments(unit: Unit, level: tuple[str, ...]) -> list[str]:
@@ -32,7 +36,8 @@ def arguments(unit: Unit, level: tuple[str, ...]) -> list[str]:
 
 def run_tool(command: list[str], data: bytes = b"", cwd: str | None = None) -> tuple[bytes, str]:
     """A program's output and messages."""
-    done = subprocess.run(command, input=data, cwd=cwd, capture_output=True, check=False)
+    env = os.environ | ZEROED_MEMORY
+    done = subprocess.run(command, input=data, cwd=cwd, env=env, capture_output=True, check=False)
     messages = done.stderr.decode(errors="replace")
     if done.returncode < 0:
         name = Path(command[0]).name

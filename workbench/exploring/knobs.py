@@ -18,9 +18,10 @@ from workbench.exploring.state import (
     State,
 )
 from workbench.exploring.subjects import Subject
-from workbench.kernel.kernel import build_of, interface_of, recipe_of
+from workbench.kernel.kernel import build_of, derived_constants, interface_of, recipe_of
 from workbench.kernel.macros import exact_value, macros_in, parse_value
 from workbench.kernel.specializing import AXES
+from workbench.kernel.templated import PACKING, packing_of, reads_packing
 from workbench.model import backends, options
 from workbench.model.types import Array, Matrix, Scalar, Type, Vector
 
@@ -76,12 +77,16 @@ def _of_shader(subject: Subject, shader: Shader) -> Iterator[Knob]:
     for name, value in shader.defines.items():
         overridden = _unless_same(defaults.get(name, value), value)
         yield Knob(DEFINES, name, "" if value is None else value, overridden=overridden)
-    for name, value in shader.parameters.items():
+    parameters, recipe = shader.parameters, recipe_of(shader)
+    if subject.has_tensors and recipe.parameters is not None and not reads_packing(recipe.content):
+        parameters[PACKING] = packing_of(shader) or ""  # The YAML's own may be a leftover.
+    for name, value in parameters.items():
         if name not in _TEMPLATE_NAMES:
             yield Knob(PARAMETERS, name, value, "bool" if isinstance(value, bool) else _LITERAL)
     for each, (key, value) in zip(interface.constants, shader.constants.items(), strict=True):
         if each.id not in interface.local_size_ids:
             kind, overridden = _KINDS[each.type.kind], _unless_same(each.default, value)
+            overridden = "" if each.id in derived_constants(shader) else overridden
             yield Knob(CONSTANTS, key, value, kind, str(each.type), overridden=overridden)
     for axis, value, forced in zip(
         AXES, shader.local_size, recipe_of(shader).local_size, strict=True

@@ -17,7 +17,7 @@ from workbench.execution.steps import groups_of
 from workbench.exploring.attempts import Attempt
 from workbench.exploring.documents import on_disk
 from workbench.exploring.state import OPTIONS, PUSH
-from workbench.kernel.kernel import build_of, recipe_of
+from workbench.kernel.kernel import build_of, derived_constants, interface_of, recipe_of
 from workbench.kernel.saving import beyond_arguments
 from workbench.measuring.problems import Entrant, UsersCall
 from workbench.model.backends import built_in
@@ -74,10 +74,17 @@ class _Script:
             language=recipe.language if recipe.language not in ("glsl", "spvasm") else None,
             include_dirs=folders,
         )
-        sizes = _keywords(local_size=shader.local_size, subgroup_size=shader.subgroup_size)
+        # What the tensors decide, they decide again.
+        interface, derived = interface_of(shader), derived_constants(shader)
+        named = zip(interface.constants, shader.constants.items(), strict=True)
+        constants = {key: value for each, (key, value) in named if each.id not in derived}
+        local_size = (
+            shader.local_size if derived.keys().isdisjoint(interface.local_size_ids) else None
+        )
+        sizes = _keywords(local_size=local_size, subgroup_size=shader.subgroup_size)
         return f"source = {text}", [
             f"shader = wb.compile(source, {how}{self._passes(shader)})",
-            f"shader = shader.specialize({_literal(shader.constants)}, {sizes})",
+            f"shader = shader.specialize({_literal(constants)}, {sizes})",
         ]
 
     def timing(self, entrant: Entrant) -> list[str]:

@@ -204,6 +204,10 @@ def standing_in(kernel: AnyKernel, captured: Kernel) -> AnyKernel:
     )
 
 
+def derived_constants(kernel: Kernel) -> Mapping[int, bytes]:
+    return kernel._derived
+
+
 def with_derived(kernel: AnyKernel, constants: Mapping[int, bytes]) -> AnyKernel:
     return kernel if constants == kernel._derived else replace(kernel, _derived=constants)
 

@@ -24,6 +24,7 @@ from workbench.kernel.kernel import (
     recipe_of,
     specialization_of,
     tile_of,
+    with_derived,
 )
 from workbench.kernel.recipes import PathLike
 from workbench.kernel.templated import packing_of, sampler_formats
@@ -88,7 +89,7 @@ def save(kernel: Kernel, destination: PathLike) -> Path:
             f"{kernel.name} as a .spv file."
         )
     else:
-        data = _source(kernel, sources, path).encode()
+        data = _source(with_derived(kernel, {}), sources, path).encode()
     write_bytes(path, data, StoreError)
     return path
 

@@ -78,7 +78,9 @@ def with_parameters(recipe: Recipe, changed: Mapping[str, Any]) -> Recipe:
     if recipe.parameters is None:
         return recipe
     parameters, packing = {**recipe.parameters, **changed}, recipe.packing
-    if PACKING in changed and (is_packing(changed[PACKING]) or not reads_packing(recipe.content)):
+    if changed.get(PACKING, "") != "" and (
+        is_packing(changed[PACKING]) or not reads_packing(recipe.content)
+    ):
         packing = packing_named(changed[PACKING])
         if recipe.parameters.get(PACKING) in IN_YAML.values():  # The spelling that it tests for.
             parameters[PACKING] = IN_YAML.get(packing, packing)

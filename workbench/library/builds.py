@@ -89,10 +89,14 @@ class _Replayed:
         directory = sources[source]
         folders = [self._whole(directory, each) for each in order.include_dirs]
         placed, fault = self._within(replace(order, sources=[source], include_dirs=folders))
-        if len(found) > 1:
+        if not found and "$" in directory:
+            found = [str(each) for each in self._root.rglob(PurePath(source).name)]
+        if command.is_conditional:
+            fault = "this runs only under a condition. Load a log of the script's run instead."
+        elif len(found) > 1:
             fault = (
-                f"the log does not say whether this compiles {' or '.join(found[:3])}. Have make "
-                "print its folders and run one job at a time, or record with workbench-glslc."
+                f"the log does not say whether this compiles {' or '.join(found[:3])}. Give "
+                "whole paths, or record the commands with workbench-glslc."
             )
         output = self._whole(directory, order.output or f"{os.path.splitext(source)[0]}.spv")
         if is_compute(placed):

@@ -38,8 +38,8 @@ def read_line(line: str, number: int) -> Line:
         stdout = f"{PIPE} {number}.{index}" if after == "|" else stdout
         if before == "||":
             pass  # It runs only if the command before it fails.
-        elif "cd" in words[-3:-1] or words[:1] == ["pushd"]:
-            saved += [directory] * (words[0] == "pushd")
+        elif "echo" not in words and {"cd", "pushd"} & set(words[-3:-1]):
+            saved += [directory] * ("pushd" in words)
             directory = os.path.join(directory, words[-1])
         elif words == ["popd"]:
             directory = saved.pop() if saved else directory
@@ -47,7 +47,8 @@ def read_line(line: str, number: int) -> Line:
             for inner in read_line(words[-1], number).commands:
                 commands.append(inner._replace(directory=os.path.join(directory, inner.directory)))
         elif words:
-            commands.append(Simple(words, os.path.join(directory, _entered(words)), stdin, stdout))
+            own = os.path.join(directory, *_entered(words))
+            commands.append(Simple(words, own, stdin, stdout))
         if after == "(":
             saved.append(directory)
         elif after == ")" and saved:
@@ -56,12 +57,12 @@ def read_line(line: str, number: int) -> Line:
     return Line(commands, directory)
 
 
-def _entered(words: Sequence[str]) -> str:
-    """The folder that `cmake -E chdir` or `env -C` runs the rest of its words in."""
+def _entered(words: Sequence[str]) -> list[str]:
+    """The folder, if any, that `cmake -E chdir` or `env -C` runs the rest of its words in."""
     for first, second, folder in zip(words, words[1:], words[2:], strict=False):
         if (os.path.basename(first), second) in (("-E", "chdir"), ("env", "-C")):
-            return folder
-    return ""
+            return [folder]
+    return []
 
 
 def _tokens(words: Sequence[str]) -> Iterator[str]:

@@ -11,6 +11,7 @@ import msgspec
 
 from workbench.compiler.commands.flags import PROGRAMS
 from workbench.library.shell import Line, Simple, read_line
+from workbench.library.whereabouts import CHANGES_FOLDER, Whereabouts
 from workbench.model.errors import RegistryError
 from workbench.model.files import decode, quoted_line, read_bytes
 
@@ -24,8 +25,8 @@ _MENTION = re.compile(rf"{_NAMES}|\b({'|'.join(_FILING)})\b.*\.spv")
 _WINDOWS = re.compile(rf"({_NAMES})\.exe", re.IGNORECASE)
 _DECORATION = re.compile(r"\x1b\[[\d;]*[A-Za-z]|^#\d+ ", re.MULTILINE)
 """Colours, and Docker's number of a step."""
-_ANNOUNCED = re.compile(r"(?:make(\[\d+\])?|ninja): (Entering|Leaving) directory .(.*).")
-_SUB_MAKE = re.compile(r"\bmake\b.* -C ?([^\s;&]+)")
+_CONDITION = re.compile(r"(?:^|;)\s*(?:(if|case)\s|(?:fi|esac)\s*(?=;|$))")
+_HERE_DOCUMENT = re.compile(r"""(?:^|\s)<<-?\s*["']?([A-Za-z_]\w*)["']?(?:\s|$)""")
 
 
 class Command(NamedTuple):
@@ -36,6 +37,7 @@ class Command(NamedTuple):
     """Where it may have run, the likeliest first."""
     place: str
     """Its file and line, for messages."""
+    is_conditional: bool = False
 
 
 class _Compilation(msgspec.Struct):
@@ -44,47 +46,6 @@ class _Compilation(msgspec.Struct):
     directory: str = ""
     arguments: list[str] | None = None
     command: str = ""
-
-
-class _Whereabouts:
-    """The folders that a log's next command may run in."""
-
-    def __init__(self) -> None:
-        self._base = [""]
-        """A script's own, with those that `popd` returns to."""
-        self._entered: list[tuple[str, str]] = []
-        """Each make that is running: its level and its folder."""
-        self._doubtful: list[str] = []
-
-    @property
-    def folders(self) -> list[str]:
-        if not self._entered:
-            return [self._base[-1], *self._doubtful]
-        # Two of one level run in parallel, so the log's lines may be those of any.
-        levels = [level for level, _ in self._entered]
-        first = next((i for i, each in enumerate(levels) if levels.count(each) > 1), -1)
-        return [folder for _, folder in self._entered[first:]][::-1]
-
-    def follow(self, line: str) -> None:
-        """Take in a line that runs no compiler."""
-        if announced := _ANNOUNCED.search(line):
-            made = (announced[1], os.path.join(self._base[-1], announced[3]))
-            self._doubtful = []
-            if announced[2] == "Entering":
-                self._entered.append(made)
-            elif made in self._entered:
-                self._entered.remove(made)
-        elif moved := re.fullmatch(r"\s*(cd|pushd)\s+([^;&|>]+).*", line):
-            folder = os.path.join(self._base[-1], moved[2].strip(" '\""))
-            self._base = [*self._base[: None if moved[1] == "pushd" else -1], folder]
-        elif line.split()[:1] == ["popd"]:
-            self._base = self._base[:-1] or [""]
-        elif silent := _SUB_MAKE.search(line):
-            self.doubt(silent[1])
-
-    def doubt(self, folder: str) -> None:
-        """Later lines may or may not run there."""
-        self._doubtful = [*dict.fromkeys([*self._doubtful, os.path.join(self._base[-1], folder)])]
 
 
 def commands_in(path: Path) -> list[Command]:
@@ -112,24 +73,25 @@ def _in_database(text: str, path: Path) -> Iterator[Command]:
 
 
 def _in_log(text: str, path: Path) -> Iterator[Command]:
-    whereabouts = _Whereabouts()
-    for number, line in _logical_lines(_DECORATION.sub("", text)):
-        place = f"{path}:{number}"
-        commands = []
-        if _MENTION.search(line):
-            if len(line) > _MOST_LINE or "\xa0" in line:
-                raise RegistryError(
-                    f"{place}: a command has plain spaces, and at most {_MOST_LINE:,} "
-                    f"characters.{quoted_line(text, number)}"
-                )
-            read = _read(line, number, place)
-            commands = list(_among(read, whereabouts.folders, place))
-            # In a script, "cd a; ..." lasts. A build tool starts a shell for each line.
-            if commands and read.ends_in and "&&" not in line:
-                whereabouts.doubt(read.ends_in)
-        if not commands and "&&" not in line:
-            whereabouts.follow(line)
-        yield from commands
+    is_script = text.startswith("#!") or path.suffix == ".sh"
+    whereabouts, depth = Whereabouts(is_script), 0
+    lines = _logical_lines(_DECORATION.sub("", text))
+    for number, line in lines:
+        place, is_conditional = f"{path}:{number}", depth > 0
+        for opening in _CONDITION.findall(line) if is_script else ():
+            depth, is_conditional = depth + (1 if opening else -1), True
+        if _MENTION.search(line) and (len(line) > _MOST_LINE or "\xa0" in line):
+            raise RegistryError(
+                f"{place}: a command has plain spaces, and at most {_MOST_LINE:,} "
+                f"characters.{quoted_line(text, number)}"
+            )
+        matters = _MENTION.search(line) or CHANGES_FOLDER.search(line)
+        read = _read(line[:_MOST_LINE], number, place) if matters else Line([], "")
+        for command in _among(read, whereabouts.folders, place):
+            yield command._replace(is_conditional=is_conditional)
+        whereabouts.follow(line, read)
+        if is_script and (document := _HERE_DOCUMENT.search(line)):
+            next((each for _, each in lines if each.strip() == document[1]), None)
 
 
 def _logical_lines(text: str) -> Iterator[tuple[int, str]]:
@@ -149,7 +111,7 @@ def _read(line: str, number: int, place: str) -> Line:
     try:
         return read_line(re.sub(r'\\(?!")', "/", line) if _WINDOWS.search(line) else line, number)
     except ValueError as fault:
-        if " -o" in line:
+        if " -o" in line and _MENTION.search(line):
             raise RegistryError(f"{place}: this command cannot be read: {fault}.") from None
         return Line([], "")  # A sentence with an apostrophe.
 

@@ -11,7 +11,7 @@ from workbench.model.errors import ArgumentError, suggest
 from workbench.model.floats import is_narrow, widened
 from workbench.model.forms import Field, Form, Group
 from workbench.model.values import AnyArray, as_array
-from workbench.tensors.tensor import Tensor
+from workbench.tensors.tensor import own_values
 from workbench.workers.device import Resource
 
 Where = tuple[Any, ...]
@@ -104,8 +104,7 @@ def _taken_apart(where: Where, form: Form, value: Any) -> Iterator[tuple[Where, 
         return
     if isinstance(value, BYTES) and form.stored == np.uint8:
         value = np.frombuffer(bytes(value), np.uint8)
-    value = value.array if isinstance(value, Tensor) else value
-    array = as_array(value, f"expect[{name!r}]")
+    array = as_array(own_values(value), f"expect[{name!r}]")
     if is_narrow(array.dtype) and form.stored == f"u{array.itemsize}":
         raise ArgumentError(f"{name} was passed as {form.stored}, so expect it as that.")
     array = widened(array)

@@ -10,11 +10,13 @@ from workbench.kernel.kernel import (
     names_of,
     with_derived,
 )
+from workbench.model.errors import ArgumentError
 from workbench.model.interface import UNIFORM_BUFFER, Variable
 from workbench.model.types import Member, Struct, Type
 from workbench.tensors.constants import layout_constants, local_size_constants
-from workbench.tensors.naming import asked_by
-from workbench.tensors.placing import agreed, placed, seats_of
+from workbench.tensors.layouts import TensorLayout
+from workbench.tensors.naming import asked_by, misleading_among
+from workbench.tensors.placing import Seat, agreed, placed, seats_of
 from workbench.tensors.tensor import Described, Tensor, attribute_of, own_layout
 
 
@@ -30,6 +32,12 @@ class Fit:
         self._laid = placed(self._kernel, seats_of(self._kernel, args))
 
     def size(self, given: Any) -> Any:
+        is_moved = any(each.layout != own_layout(seat.tensor) for seat, each in self._laid.items())
+        if isinstance(given, Described) and is_moved and not self._twins(given.tensor):
+            raise ArgumentError(
+                f"{self._kernel.name} takes its tensors in another layout than they were made in, "
+                "and the launch is that of none of them. Pass its output's .limits."
+            )
         return self._now(given, None)
 
     def arguments(self, has_push: bool) -> dict[Any, Any]:
@@ -40,8 +48,10 @@ class Fit:
             if key not in args:
                 args[key] = self._now(self._args[key], _type_at(variable, member))
         given = {(each.variable, each.member) for each in places.values()}
-        for block, each in self._uniforms(has_push):
-            asked = asked_by(each.name, each.type)
+        uniforms = list(self._uniforms(has_push))
+        misleading = misleading_among([each.name for _, each in uniforms])
+        for block, each in uniforms:
+            asked = None if each.name in misleading else asked_by(each.name, each.type)
             is_open = not given & {(block, None), (block, each.name)}
             if asked and is_open and (value := agreed(self._laid, *asked, each.type)) is not None:
                 args[each.name] = value
@@ -62,11 +72,19 @@ class Fit:
             for member in block.type.members if isinstance(block.type, Struct) else ():
                 yield block, member
 
+    def _twins(self, tensor: Tensor) -> list[Seat]:
+        """Its own seat; or else those of the tensors that were made just like it."""
+        alike = [seat for seat in self._laid if own_layout(seat.tensor) == own_layout(tensor)]
+        return [seat for seat in alike if seat.tensor is tensor] or alike
+
+    def _layout_of(self, tensor: Tensor) -> TensorLayout:
+        twins = self._twins(tensor)
+        return self._laid[twins[0]].layout if twins else own_layout(tensor)
+
     def _now(self, value: Any, declared: Type | None) -> Any:
         """A value in which each attribute of a tensor is that of the layout which it has here."""
         if isinstance(value, Described):
-            own = (laid.layout for seat, laid in self._laid.items() if seat.tensor is value.tensor)
-            return attribute_of(next(own, own_layout(value.tensor)), value.attribute, declared)
+            return attribute_of(self._layout_of(value.tensor), value.attribute, declared)
         if isinstance(value, Mapping) and isinstance(declared, Struct):
             members = {each.name: each.type for each in declared.members}
             now = {key: self._now(each, members.get(key)) for key, each in value.items()}

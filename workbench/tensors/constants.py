@@ -32,6 +32,13 @@ def _value_for(kernel: Kernel, constant: SpecConstant, laid: Placed) -> int | No
     given = None if own is None else int.from_bytes(own, "little")
     if broadcast := BROADCAST.fullmatch(constant.name):
         return _is_broadcast(role_of(broadcast[1]), laid) if given is None else None
+    if constant.name == "apply_bias" and given is None:
+        return 1 if any(seat.role == "bias" for seat in laid) else None
+    if constant.name.endswith("block_config") and given is None:
+        raise ArgumentError(
+            f"{kernel.name} needs {constant.name}, which each operator works out in its own way. "
+            f"Use .specialize({{{constant.name!r}: ...}})."
+        )
     roles, attribute = asked_by(constant.name, constant.type) or ([], "")
     if attribute not in ("layout", "packed_dim"):
         return None if given is None else _followed(constant, given, laid)
@@ -44,7 +51,7 @@ def _value_for(kernel: Kernel, constant: SpecConstant, laid: Placed) -> int | No
         return int(value)
     if given is not None:
         return _followed(constant, given, laid)
-    bound = {role_of(each.name) for each in interface_of(kernel).bindings}
+    bound = {"buf", *(role_of(each.name) for each in interface_of(kernel).bindings)}
     if bound.intersection(roles) or (roles and attribute != "layout"):
         return None  # It is about an argument that is no tensor, or about something else.
     if (value := agreed(laid, [], attribute)) is None:
@@ -58,7 +65,7 @@ def _value_for(kernel: Kernel, constant: SpecConstant, laid: Placed) -> int | No
 def _meanings(laid: Placed, roles: list[str], attribute: str, given: int) -> set[int]:
     """The values that stand for the tensor: as it was made, or as it is packed, in any storage."""
     seat, layout = next(
-        (s, each.layout) for s, each in laid.items() if not roles or s.role in roles
+        (s, each.layout) for s, each in laid.items() if not roles or s.is_among(roles)
     )
     if attribute == "packed_dim":
         return {layout.packing.dim}

@@ -60,7 +60,7 @@ class TensorLayout:
         if len(self.shape) > most:
             raise ArgumentError(
                 f"{name} has the shape {self.shape}, but a {self.storage} tensor has at most "
-                f"{most} dimensions."
+                f"{most} dimensions. Only storage='buffer' takes more than 4."
             )
         if self.storage == TEXTURE_2D and self.extents[2] > 1:
             raise ArgumentError(

@@ -1,6 +1,7 @@
 """ExecuTorch's habits of naming, which tell whose metadata a shader asks for."""
 
 import re
+from collections.abc import Collection
 
 from workbench.model.types import Struct, Type
 from workbench.tensors.tensor import ATTRIBUTES
@@ -31,3 +32,8 @@ def asked_by(name: str, declared: Type) -> tuple[list[str], str] | None:
     if found is None or found[2] == "meta" or BROADCAST.fullmatch(name):
         return None
     return [role_of(found[1])] if found[1] and found[1] != "t" else [], found[2]
+
+
+def misleading_among(members: Collection[str]) -> tuple[str, ...]:
+    """In a convolution by im2col, these are about its images, and the tensors may be matrices."""
+    return ("input_sizes", "output_sizes") if "conv2d_params" in members else ()

@@ -7,7 +7,7 @@ from workbench.kernel.kernel import Kernel, interface_of, names_of, own_constant
 from workbench.kernel.templated import BY_DIM, packing_of
 from workbench.model.errors import ArgumentError
 from workbench.model.types import Type
-from workbench.tensors.layouts import PACKINGS
+from workbench.tensors.layouts import BUFFER, PACKINGS
 from workbench.tensors.naming import asked_by, role_of
 from workbench.tensors.storing import storage_for
 from workbench.tensors.tensor import Laid, Tensor, attribute_of, laid_as, own_layout
@@ -21,7 +21,10 @@ class Seat(NamedTuple):
     tensor: Tensor
     role: str
     storage: str
-    is_output: bool
+
+    def is_among(self, roles: Sequence[str]) -> bool:
+        """A shader that copies between a buffer and an image calls the first "buf"."""
+        return self.role in roles or ("buf" in roles and self.storage == BUFFER)
 
 
 def seats_of(kernel: Kernel, args: Mapping[Any, Any]) -> list[Seat]:
@@ -33,7 +36,7 @@ def seats_of(kernel: Kernel, args: Mapping[Any, Any]) -> list[Seat]:
             if binding is None or binding.count is not None:
                 raise ArgumentError(f"{key} is no single buffer or image, so it takes no Tensor.")
             role, storage = role_of(binding.name_of(variable)), storage_for(variable.type, key)
-            seat = Seat(key, value, role, storage, binding.writes)
+            seat = Seat(key, value, role, storage)
             found.append(((not binding.writes, binding.set, binding.binding), seat))
     return [seat for _, seat in sorted(found, key=lambda each: each[0])]
 
@@ -58,7 +61,7 @@ def agreed(
     laid: Mapping[Seat, Laid], roles: Sequence[str], attribute: str, declared: Type | None = None
 ) -> Any:
     """The attribute of the tensor in that role; or without one, what all have. Else None."""
-    layouts = [each.layout for seat, each in laid.items() if not roles or seat.role in roles]
+    layouts = [each.layout for seat, each in laid.items() if not roles or seat.is_among(roles)]
     values = [attribute_of(each, attribute, declared) for each in layouts]
     return values[0] if values and all(each == values[0] for each in values) else None
 
@@ -95,7 +98,7 @@ def _packings_by_constant(kernel: Kernel, seats: list[Seat]) -> dict[Seat | None
     """By the layouts and packed dimensions that were set. Under None, one that names no tensor."""
     found: dict[Seat | None, str] = {}
     for roles, dim in packed_dims_set(kernel).values():
-        seat = next((each for each in seats if each.role in roles), None)
+        seat = next((each for each in seats if each.is_among(roles)), None)
         if roles and seat is None:
             continue
         subject = seat or seats[0]

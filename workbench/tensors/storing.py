@@ -97,6 +97,11 @@ def _stored(laid: Laid, declared: np.dtype[Any], name: str) -> tuple[AnyArray, T
                 f"the shader declares {declared.name}."
             )
         element = np.dtype(np.uint8 if given == np.uint8 else np.int8)
+    elif given.kind in "iu" and given.itemsize == 1 and declared in (np.int32, np.uint32):
+        raise ArgumentError(
+            f"{name} is {given}, and the shader declares {declared.name}. If a word holds four "
+            "values, give the tensor a packing such as 4w. If it holds one, convert the array."
+        )
     values = _converted(laid.array, element, name)
     is_alike = given.kind == "b" or (kind_of(given) == "f") == (kind_of(element) == "f")
     field = TensorField(

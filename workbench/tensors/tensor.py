@@ -86,7 +86,7 @@ class Tensor:
         dim_order: Sequence[int] | None = None,
         axis_map: Sequence[int] = DEFAULT_AXIS_MAP,
     ) -> None:
-        values = as_array(array.array if isinstance(array, Tensor) else array, "The tensor")
+        values = as_array(own_values(array), "The tensor")
         if values.dtype.names is not None:
             raise ArgumentError("A tensor holds numbers, not structs.")
         if str(storage).lower() not in STORAGES:
@@ -157,6 +157,11 @@ class Tensor:
         return f"Tensor({self.shape}, {self.array.dtype}, {self.storage}, packed={self.packed})"
 
 
+def own_values(value: Any) -> Any:
+    """A tensor's array; anything else as it is."""
+    return value.array if isinstance(value, Tensor) else value
+
+
 def own_layout(tensor: Tensor) -> TensorLayout:
     return tensor._layout
 
@@ -180,7 +185,7 @@ def _ordered(given: Sequence[int], count: int, packed: str) -> tuple[tuple[int, 
     if fastest >= len(BY_DIM) or packed not in ("width", BY_DIM[fastest]):
         raise ArgumentError(
             f"dim_order must end with the packed dimension, which is the width, the height or the "
-            f"channels. {order} does not, for packed={packed!r}."
+            f"channels. {order} does not."
         )
     return order, BY_DIM[fastest]
 

@@ -14,6 +14,7 @@ from workbench.model.errors import ArgumentError
 from workbench.model.floats import widened
 from workbench.model.results import number
 from workbench.model.values import AnyArray, as_array
+from workbench.tensors.tensor import own_values
 from workbench.views.axes import COLOURS, literal, plain_ticks, prepared, set_title
 
 if TYPE_CHECKING:
@@ -120,6 +121,7 @@ def _show(ax: Axes, plane: Any, shape: tuple[int, ...], folded: bool, **style: A
 
 def plot_output(array: Any, ax: Axes | None = None) -> Axes:
     """An array as an image. One of three or four channels is shown in colour."""
+    array = own_values(array)
     ax, plane = prepared(ax), as_plane(array)
     if plane.ndim == 3 and plane.shape[-1] not in (3, 4):
         plane = plane[..., 0] if plane.shape[-1] < 3 else plane.reshape(-1, plane.shape[-1])
@@ -143,6 +145,7 @@ def plot_mismatches(
     atol: float | None = None,
 ) -> Axes:
     """Where an output is wrong. A pixel is marked if any element under it is."""
+    got, expected = own_values(got), own_values(expected)
     got, expected = as_array(got, "got"), widened(as_array(expected, "expected"))
     fits = expected.size == got.size
     expected = expected.reshape(got.shape) if fits else np.broadcast_to(expected, got.shape)

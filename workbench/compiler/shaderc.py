@@ -50,6 +50,7 @@ int mallopt(int, int);
 
 _COMPUTE, _HLSL, _VULKAN = 2, 1, 0
 _M_PERTURB = -6
+_mallopt = getattr(_ffi.dlopen(None), "mallopt", lambda *_: None)  # Only glibc has it.
 _PROFILES = {"": 0, "core": 1, "es": 3}
 _SWITCHES = {
     "-fnan-clamp": "nan_clamp",
@@ -64,12 +65,11 @@ _LEVELS = {(): 0, ("-Os",): 1, ("-O",): 2}
 @contextmanager
 def _zeroed_memory() -> Iterator[None]:
     """glslang reads half of `float16_t(0)` from memory that it never wrote, so that must be 0."""
-    mallopt = getattr(_ffi.dlopen(None), "mallopt", lambda *_: None)  # Only glibc has it.
-    mallopt(_M_PERTURB, 0xFF)  # New memory is filled with its complement.
+    _mallopt(_M_PERTURB, 0xFF)  # New memory is filled with its complement.
     try:
         yield
     finally:
-        mallopt(_M_PERTURB, 0)
+        _mallopt(_M_PERTURB, 0)
 
 
 class Shaderc:

@@ -257,9 +257,9 @@ def test_a_compilation_database_and_namesakes(project):
 @pytest.mark.parametrize(
     "line",
     [
-        "glslc -I/ci/work/lib -DTYPE=float /ci/work/scale.comp -o /ci/out/one.spv",
-        r'"C:\Vulkan SDK\glslc.exe" -IC:\work\lib -DTYPE=float C:\work\scale.comp -o out\one.spv',
-        "glslc -I../work/lib -DTYPE=float ../work/scale.comp -o one.spv",
+        "glslc -I/ci/tree/lib -DTYPE=float /ci/tree/scale.comp -o /ci/out/one.spv",
+        r'"C:\Vulkan SDK\glslc.exe" -IC:\tree\lib -DTYPE=float C:\tree\scale.comp -o out\one.spv',
+        "glslc -I../tree/lib -DTYPE=float ../tree/scale.comp -o one.spv",
     ],
 )
 def test_commands_from_another_machine_find_the_folder_s_files(project, line):

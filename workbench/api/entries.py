@@ -9,6 +9,7 @@ from typing import Any
 from workbench.api.shader import Shader
 from workbench.compiler.build import Recipe, seeks_by_includers
 from workbench.compiler.sources import Headers, Seen
+from workbench.compiler.variants import target_env_of
 from workbench.kernel.kernel import building, identity_of
 from workbench.kernel.recipes import file_recipe, ordered_recipe
 from workbench.library import folders
@@ -49,9 +50,8 @@ class Registered:
             raise CompileError(listed.fault)
         if listed.order is not None:
             return ordered_recipe(listed.order, listed.name)
-        # ExecuTorch's templates name their own Vulkan version.
         parameters = listed.parameters
-        env = None if parameters is None else f"vulkan{parameters.get('VK_VERSION', '1.1')}"
+        env = None if parameters is None else target_env_of(parameters)
         recipe = file_recipe(
             listed.path, {"name": listed.name, "parameters": parameters, "target_env": env}
         )

@@ -10,15 +10,13 @@ from workbench.api.shader import Shader
 from workbench.compiler.build import defines_of
 from workbench.compiler.passes import default_passes
 from workbench.compiler.templates import expand
-from workbench.compiler.variants import declared_in
+from workbench.compiler.variants import ADDED_PARAMETERS, declared_in, target_env_of
 from workbench.kernel.kernel import interface_of, own_constants, recipe_of
 from workbench.kernel.templated import BY_DIM, PACKING, packing_of, reads_packing
 from workbench.model.errors import ArgumentError
 from workbench.model.records import plain
 from workbench.tensors.placing import packed_dims_set
 from workbench.tuning.sweep_result import Candidate
-
-_GENERATED = ("NAME", "VARIANT_NAME", "YAML_SRC_FULLPATH")
 
 
 def variant(tuned: Candidate | Shader, name: str | None = None) -> str:
@@ -44,13 +42,13 @@ def variant(tuned: Candidate | Shader, name: str | None = None) -> str:
     if name in taken:
         raise ArgumentError(f"{path} has a variant {name!r} already. Pass another name.")
     values = {
-        key: plain(value) for key, value in shader.parameters.items() if key not in _GENERATED
+        key: plain(value) for key, value in shader.parameters.items() if key not in ADDED_PARAMETERS
     }
     if not reads_packing(recipe.content):
         values.pop(PACKING, None)
     if shader.subgroup_size:
         values["SUBGROUP_SIZE"] = shader.subgroup_size
-    if recipe.target_env != f"vulkan{values.get('VK_VERSION', '1.1')}":
+    if recipe.target_env != target_env_of(values):
         values["VK_VERSION"] = recipe.target_env.removeprefix("vulkan")
     _check_name(shader, name)
     text = yaml.safe_dump([_entry(name, values, defaults)], sort_keys=False, width=1000)

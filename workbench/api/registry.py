@@ -14,7 +14,7 @@ from workbench.api.libraries import Library, registry_of
 from workbench.api.operators import Operator, definition_of
 from workbench.api.shader import Shader
 from workbench.kernel.kernel import recipe_of
-from workbench.kernel.macros import check_defines
+from workbench.kernel.macros import check_defines, check_mapping
 from workbench.kernel.recipes import PathLike
 from workbench.library import folders, plugins
 from workbench.library.builds import scan_build
@@ -96,10 +96,11 @@ class Registry(Result):
         Templates in the folder are Python, and run when used: load only folders that you trust.
         """
         root = user_path(path).resolve()
-        if not isinstance(defines or {}, Mapping):
-            raise ArgumentError(f'defines is a mapping such as {{"TILE": 16}}, not {defines!r}.')
+        check_mapping("defines", defines or {})
         defines = check_defines(defines or {})
         listing = None if commands is None else _commands_file(root, commands)
+        if not root.is_dir():
+            raise RegistryError(f"There is no folder {root}.")
         found = folders.scan(root) if listing is None else scan_build(root, listing)
         with self._lock:
             table = self._shaders

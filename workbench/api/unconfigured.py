@@ -11,7 +11,7 @@ from workbench.api.shader import Shader
 from workbench.compiler.build import Build, Recipe, texts_of
 from workbench.compiler.texts import without_comments
 from workbench.kernel.kernel import built, recipe_of
-from workbench.kernel.macros import check_defines, macros_in, template_names
+from workbench.kernel.macros import check_defines, check_mapping, macros_in, template_names
 from workbench.kernel.specializing import configure, fixed_role, with_parameters
 from workbench.model import options
 from workbench.model.errors import (
@@ -72,8 +72,7 @@ class Unconfigured(Shader):
 
     def configure(self, config: Mapping[Any, Any]) -> Shader:
         """With no module to ask, a key is a macro unless the source declares such a constant."""
-        if not isinstance(config, Mapping):
-            raise ArgumentError(f'A configuration is a mapping such as {{"N": 8}}, not {config!r}.')
+        check_mapping("A configuration", config)
         recipe = recipe_of(self)
         of_template = template_names(str(recipe.content)) if recipe.parameters is not None else ()
         given = {key: value for key, value in config.items() if key in of_template}

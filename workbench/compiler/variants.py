@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,8 @@ import yaml
 from workbench.model.errors import TemplateError, suggest
 from workbench.model.files import decode, quoted_line, read_bytes
 
+ADDED_PARAMETERS = ("NAME", "VARIANT_NAME", "YAML_SRC_FULLPATH")
+"""They say which variant it is, and are not for tuning."""
 _DEFAULTS = "parameter_names_with_default_values"
 _AXES = "generate_variant_forall"
 _ENTRIES = "shader_variants"
@@ -127,6 +129,11 @@ def read_variants(path: Path) -> dict[str, list[Parameters]]:
             said += " YAML needs plain spaces, not tabs or no-break spaces."
         said += quoted_line(text, line)
     raise TemplateError(f"{path}:{line}: error: {said}", str(path), line)
+
+
+def target_env_of(parameters: Mapping[str, Any]) -> str:
+    """ExecuTorch's templates name their own Vulkan version."""
+    return f"vulkan{parameters.get('VK_VERSION', '1.1')}"
 
 
 def declared_in(path: Path, stem: str) -> tuple[Parameters, set[str]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -91,6 +92,10 @@ class Call:
         indirect = number_of(self.counts) if self.counts else None
         return JobStep(self._program, descriptors, push, self.groups, copies, indirect, self.base)
 
+    @cached_property
+    def _sampler_formats(self) -> dict[str, str]:
+        return sampler_formats(self.step.shader)
+
     def _add_reached(self, scene: Scene) -> None:
         """The buffers that a captured dispatch reaches by address."""
         for name, cut, _, writes in scene.reached:
@@ -130,7 +135,7 @@ class Call:
             name = given.label + f"[{element}]" * (binding.count is not None)
             kind, targets = _kind_for(binding, given.variable.type, value, name), None
             if isinstance(value, Laid) and isinstance(kind, Image) and not kind.format:
-                kind = replace(kind, format=sampler_formats(self.step.shader).get(binding.name))
+                kind = replace(kind, format=self._sampler_formats.get(binding.name))
             if isinstance(kind, Struct) and needs_addresses(kind, value):
                 targets = targets_of(kind, value, name)[0]
                 self.demands += innermost_first(targets)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from workbench.api.shader import Shader
+from workbench.compiler.variants import ADDED_PARAMETERS
 from workbench.exploring.state import (
     BUILD,
     CONSTANTS,
@@ -26,7 +27,6 @@ from workbench.model import backends, options
 from workbench.model.types import Array, Matrix, Scalar, Type, Vector
 
 _NOT_OFFERED = ("vulkan.device", "compiler.optimize", "compiler.target_env")
-_TEMPLATE_NAMES = ("NAME", "VARIANT_NAME", "YAML_SRC_FULLPATH")
 _MOST_PUSHED = 16
 _KINDS = {"f": "float", "i": "int", "u": "int", "b": "bool"}
 _LITERAL = "literal"
@@ -81,7 +81,7 @@ def _of_shader(subject: Subject, shader: Shader) -> Iterator[Knob]:
     if subject.has_tensors and recipe.parameters is not None and not reads_packing(recipe.content):
         parameters[PACKING] = packing_of(shader) or ""  # The YAML's own may be a leftover.
     for name, value in parameters.items():
-        if name not in _TEMPLATE_NAMES:
+        if name not in ADDED_PARAMETERS:
             yield Knob(PARAMETERS, name, value, "bool" if isinstance(value, bool) else _LITERAL)
     for each, (key, value) in zip(interface.constants, shader.constants.items(), strict=True):
         if each.id not in interface.local_size_ids:

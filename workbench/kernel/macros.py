@@ -43,6 +43,11 @@ def template_names(template: str) -> frozenset[str]:
     return frozenset(re.findall(r"\w+", code))
 
 
+def check_mapping(subject: str, value: object) -> None:
+    if not isinstance(value, Mapping):
+        raise ArgumentError(f'{subject} is a mapping such as {{"TILE": 16}}, not {value!r}.')
+
+
 def check_defines(defines: Mapping[Any, Any]) -> dict[str, Any]:
     for name, value in defines.items():
         if not re.fullmatch(r"[A-Za-z_]\w*(\([\w, ]*\))?", str(name)) or "\n" in str(value):

@@ -28,7 +28,7 @@ from workbench.compiler.presets import Preset, preset_in
 from workbench.compiler.requests import Commanded, RejectedError
 from workbench.compiler.sources import check_size
 from workbench.compiler.spirv import Module, looks_like_spirv, reading, words_of
-from workbench.kernel.macros import check_defines, exact_value
+from workbench.kernel.macros import check_defines, check_mapping, exact_value
 from workbench.khronos.spirv import SourceLanguage
 from workbench.model import backends, options
 from workbench.model.errors import ArgumentError, CompileError, refuse_unknown, suggest
@@ -93,9 +93,8 @@ def file_recipe(path: Path, how: How) -> Recipe:
 
 def make_recipe(given: str | bytes, path: Path | None, how: How) -> Recipe:
     refuse_unknown(how, How.__annotations__)
-    for key, value in (("defines", how.get("defines")), ("parameters", how.get("parameters"))):
-        if not isinstance(value or {}, Mapping):
-            raise ArgumentError(f'{key} is a mapping such as {{"TILE": 16}}, not {value!r}.')
+    check_mapping("defines", how.get("defines") or {})
+    check_mapping("parameters", how.get("parameters") or {})
     content, settings = _content(given), options.current()
     name = how.get("name") or (path.name.partition(".")[0] if path else "") or "shader"
     preset = preset_in(content, str(path or name))

@@ -22,7 +22,7 @@ from workbench.kernel.kernel import (
     specialized,
     with_derived,
 )
-from workbench.kernel.macros import check_defines, macros_in, template_names
+from workbench.kernel.macros import check_defines, check_mapping, macros_in, template_names
 from workbench.kernel.recipes import CHOICES, at_level, choice
 from workbench.kernel.templated import IN_YAML, PACKING, is_packing, packing_named, reads_packing
 from workbench.model.configs import Config, is_undefined
@@ -114,8 +114,7 @@ def recipe_for(kernel: Kernel, config: Mapping[Any, Any]) -> Recipe:
 
 
 def configure(kernel: AnyKernel, config: Mapping[Any, Any]) -> AnyKernel:
-    if not isinstance(config, Mapping):
-        raise ArgumentError(f'A configuration is a mapping such as {{"TILE": 16}}, not {config!r}.')
+    check_mapping("A configuration", config)
     recipe = recipe_for(kernel, config)
     result = kernel if recipe is recipe_of(kernel) else with_derived(rebuilt(kernel, recipe), {})
     constants = {}

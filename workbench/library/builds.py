@@ -25,8 +25,6 @@ class _Artifact(NamedTuple):
 
 def scan_build(root: Path, commands: Path) -> Folder:
     """Paths are relative to `root`, unless the file says where a command ran."""
-    if not root.is_dir():
-        raise RegistryError(f"There is no folder {root}.")
     build = _Replayed(root)
     for command in commands_in(commands):
         build.follow(command)
@@ -40,7 +38,8 @@ def scan_build(root: Path, commands: Path) -> Folder:
         Listed(name, Path(order.sources[0]), order=order, fault=fault)
         for name, (order, fault) in named.items()
     )
-    outside = {each.path for each in shaders if not each.path.resolve().is_relative_to(root)}
+    sources = {each.path for each in shaders}
+    outside = [each for each in sources if not each.resolve().is_relative_to(root)]
     counts = {
         "Left out, as no compute shaders": len(build.others),
         "Sources that are not where the commands say, but in this folder": len(build.moved),

@@ -46,8 +46,6 @@ class Folder:
 
 def scan(root: Path) -> Folder:
     """Search `root` and the folders below it, except hidden ones."""
-    if not root.is_dir():
-        raise RegistryError(f"There is no folder {root}.")
     files = sorted(_files(root))
     variants: dict[str, tuple[Path, list[dict[str, Any]]]] = {}
     for path in (each for each in files if each.suffix.lower() in (".yaml", ".yml")):

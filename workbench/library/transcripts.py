@@ -80,12 +80,13 @@ def _in_log(text: str, path: Path) -> Iterator[Command]:
         place, is_conditional = f"{path}:{number}", depth > 0
         for opening in _CONDITION.findall(line) if is_script else ():
             depth, is_conditional = depth + (1 if opening else -1), True
-        if _MENTION.search(line) and (len(line) > _MOST_LINE or "\xa0" in line):
+        mention = _MENTION.search(line)
+        if mention and (len(line) > _MOST_LINE or "\xa0" in line):
             raise RegistryError(
                 f"{place}: a command has plain spaces, and at most {_MOST_LINE:,} "
                 f"characters.{quoted_line(text, number)}"
             )
-        matters = _MENTION.search(line) or CHANGES_FOLDER.search(line)
+        matters = mention or CHANGES_FOLDER.search(line)
         read = _read(line[:_MOST_LINE], number, place) if matters else Line([], "")
         for command in _among(read, whereabouts.folders, place):
             yield command._replace(is_conditional=is_conditional)

@@ -1,7 +1,6 @@
 """The specialization constants that the runtime derives from a dispatch's tensors."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import replace
 
 from workbench.kernel.arguments import triple
@@ -10,15 +9,14 @@ from workbench.model.errors import ArgumentError
 from workbench.model.interface import SpecConstant
 from workbench.tensors.layouts import BUFFER, STORAGES
 from workbench.tensors.naming import BROADCAST, asked_by, role_of
-from workbench.tensors.placing import Seat, agreed
-from workbench.tensors.tensor import Laid, own_layout
+from workbench.tensors.placing import Seating, agreed, in_roles
+from workbench.tensors.tensor import own_layout
 
-Placed = Mapping[Seat, Laid]
 _ORDER_AND_DIM = 0xFFFFF
 """The bits of a hashed layout that older shaders have too."""
 
 
-def layout_constants(kernel: Kernel, laid: Placed) -> dict[int, int]:
+def layout_constants(kernel: Kernel, laid: Seating) -> dict[int, int]:
     """By id."""
     words = (
         c for c in interface_of(kernel).constants if c.type.kind in "iu" and c.type.nbytes == 4
@@ -27,7 +25,7 @@ def layout_constants(kernel: Kernel, laid: Placed) -> dict[int, int]:
     return {key: value for key, value in found.items() if value is not None}
 
 
-def _value_for(kernel: Kernel, constant: SpecConstant, laid: Placed) -> int | None:
+def _value_for(kernel: Kernel, constant: SpecConstant, laid: Seating) -> int | None:
     own = own_constants(kernel).get(constant.id)
     given = None if own is None else int.from_bytes(own, "little")
     if broadcast := BROADCAST.fullmatch(constant.name):
@@ -62,11 +60,10 @@ def _value_for(kernel: Kernel, constant: SpecConstant, laid: Placed) -> int | No
     return int(value)
 
 
-def _meanings(laid: Placed, roles: list[str], attribute: str, given: int) -> set[int]:
+def _meanings(laid: Seating, roles: list[str], attribute: str, given: int) -> set[int]:
     """The values that stand for the tensor: as it was made, or as it is packed, in any storage."""
-    seat, layout = next(
-        (s, each.layout) for s, each in laid.items() if not roles or s.is_among(roles)
-    )
+    seat = in_roles(laid, roles)[0]
+    layout = laid[seat].layout
     if attribute == "packed_dim":
         return {layout.packing.dim}
     stored = (replace(layout, storage=each) for each in STORAGES)
@@ -74,7 +71,7 @@ def _meanings(laid: Placed, roles: list[str], attribute: str, given: int) -> set
     return hashes if given > _ORDER_AND_DIM else {each & _ORDER_AND_DIM for each in hashes}
 
 
-def _followed(constant: SpecConstant, given: int, laid: Placed) -> int | None:
+def _followed(constant: SpecConstant, given: int, laid: Seating) -> int | None:
     """For a constant that was set to some tensor's `.layout`, that tensor's layout here."""
     now = {each.layout.hashed for seat, each in laid.items() if seat.tensor.layout == given}
     if len(now) > 1:
@@ -85,7 +82,7 @@ def _followed(constant: SpecConstant, given: int, laid: Placed) -> int | None:
     return next(iter(now), None)
 
 
-def _is_broadcast(role: str, laid: Placed) -> int | None:
+def _is_broadcast(role: str, laid: Seating) -> int | None:
     """Whether an input of a texture's shader is repeated along the output's packed dimension."""
     output = next(iter(laid.values())).layout
     for seat, each in laid.items():

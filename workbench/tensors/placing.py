@@ -27,6 +27,9 @@ class Seat(NamedTuple):
         return self.role in roles or ("buf" in roles and self.storage == BUFFER)
 
 
+Seating = Mapping[Seat, Laid]
+
+
 def seats_of(kernel: Kernel, args: Mapping[Any, Any]) -> list[Seat]:
     """The outputs first, each in the order of the bindings."""
     found = []
@@ -57,11 +60,16 @@ def placed(kernel: Kernel, seats: list[Seat]) -> dict[Seat, Laid]:
     }
 
 
+def in_roles(laid: Seating, roles: Sequence[str]) -> list[Seat]:
+    """Without a role, all of them."""
+    return [seat for seat in laid if not roles or seat.is_among(roles)]
+
+
 def agreed(
-    laid: Mapping[Seat, Laid], roles: Sequence[str], attribute: str, declared: Type | None = None
+    laid: Seating, roles: Sequence[str], attribute: str, declared: Type | None = None
 ) -> Any:
     """The attribute of the tensor in that role; or without one, what all have. Else None."""
-    layouts = [each.layout for seat, each in laid.items() if not roles or seat.is_among(roles)]
+    layouts = [laid[seat].layout for seat in in_roles(laid, roles)]
     values = [attribute_of(each, attribute, declared) for each in layouts]
     return values[0] if values and all(each == values[0] for each in values) else None
 

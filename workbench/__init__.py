@@ -50,7 +50,7 @@ _PUBLIC = {
         ArgumentError CompileError CrashError DataLostError DeviceLostError OptionError
         OptionRangeError OptionTypeError OutOfMemoryError PassOrderError RegistryError SetupError
         SpirvError StoreError TemplateError TimedOutError UnknownBackendError UnknownOptionError
-        UnsupportedError ValidationError WorkbenchError WrongAnswerError
+        UnreachableError UnsupportedError ValidationError WorkbenchError WrongAnswerError
     """,
     "model.jobs": "Sampler",
     "model.options": """

@@ -68,6 +68,7 @@ from workbench.model.errors import TemplateError as TemplateError
 from workbench.model.errors import TimedOutError as TimedOutError
 from workbench.model.errors import UnknownBackendError as UnknownBackendError
 from workbench.model.errors import UnknownOptionError as UnknownOptionError
+from workbench.model.errors import UnreachableError as UnreachableError
 from workbench.model.errors import UnsupportedError as UnsupportedError
 from workbench.model.errors import ValidationError as ValidationError
 from workbench.model.errors import WorkbenchError as WorkbenchError

@@ -25,6 +25,8 @@ ROBUST_ACCESS = "robust_access"
 ISOLATION = "isolation"
 STAGING = "staging"
 TARGET_DRIVERS = "target_drivers"
+LINK_TIMEOUT_S = "link_timeout_s"
+REST_S = "rest_s"
 
 # profiler
 MODE = "mode"

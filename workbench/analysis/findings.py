@@ -111,7 +111,7 @@ def narrow_loads(
 
 def few_workgroups(groups: int, device: DeviceInfo) -> Iterator[Finding]:
     told = (each.cores(device) for each in VENDORS.values() if each.cores)
-    known = max(told) or cores() * device.is_cpu
+    known = max(told) or cores() * (device.is_cpu and not device.address)
     if groups < (known or _SMALL_GPU_CORES):
         has = f"{device.name} has {known}" if known else f"even small GPUs have {_SMALL_GPU_CORES}"
         yield Finding(

@@ -5,9 +5,11 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from workbench.inspection.probing import working_targets
+from workbench.model.jobs import DeviceInfo
 from workbench.model.options import backends, current
 from workbench.model.results import exact_column, make_frame
 from workbench.workers.devices import found_devices
+from workbench.workers.elsewhere import devices_at
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -24,22 +26,37 @@ _DEVICES = (
 )
 
 
-def devices() -> DataFrame:
-    """The devices that run shaders, best first. `statistics` says whether one can be inspected."""
+def devices(at: str | None = None) -> DataFrame:
+    """The devices that run shaders, best first. `statistics` says whether one can be inspected.
+
+    With `at`, those of another machine, or for "adb://" of every phone that adb sees. Each then has
+    the `address` to pass as `device`, and one that cannot be used has a `problem`.
+    """
+    if at is None:
+        return make_frame((_row_of(each.info) for each in found_devices()), _DEVICES)
     rows = (
         {
-            "name": info.name,
-            "kind": info.kind,
-            "vendor": info.vendor,
-            "driver": info.driver_label,
-            "vulkan": ".".join(map(str, info.api_version)),
-            "memory_gb": round(info.memory_bytes / 1e9, 1),
-            "subgroup_size": info.subgroup_size,
-            "statistics": info.inspects,
+            "address": each.address,
+            **(_row_of(each.info) if each.info else {}),
+            "problem": each.problem,
         }
-        for info in (each.info for each in found_devices())
+        for each in devices_at(at, current())
     )
-    return make_frame(rows, _DEVICES)
+    frame = make_frame(rows, ("address", *_DEVICES, "problem"))
+    return frame.astype({"subgroup_size": "Int64", "statistics": "boolean"})
+
+
+def _row_of(info: DeviceInfo) -> dict[str, object]:
+    return {
+        "name": info.name,
+        "kind": info.kind,
+        "vendor": info.vendor,
+        "driver": info.driver_label,
+        "vulkan": ".".join(map(str, info.api_version)),
+        "memory_gb": round(info.memory_bytes / 1e9, 1),
+        "subgroup_size": info.subgroup_size,
+        "statistics": info.inspects,
+    }
 
 
 def targets() -> DataFrame:

@@ -23,7 +23,7 @@ from workbench.model.files import write_atomically
 from workbench.model.jobs import DeviceInfo
 from workbench.model.results import Result, make_frame
 from workbench.toolchain.paths import cache_dir
-from workbench.workers.devices import DeviceChoice, choose, found_devices
+from workbench.workers.devices import DeviceChoice, choose, found_devices, known_devices
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -71,7 +71,7 @@ def cached_ceilings(label: str, driver: str) -> Ceilings | None:
 
 def ceilings(device: DeviceChoice = None, *, refresh: bool = False) -> Ceilings:
     """Measure a device's ceilings, or read them from the cache."""
-    info = choose(device, options.current()).info
+    info = choose(device, options.current())
     driver = info.driver_label
     found = None if refresh else cached_ceilings(info.label, driver)
     if found is None:
@@ -134,6 +134,8 @@ def ceilings_of(measurement: Measurement) -> Ceilings:
     for index, each in enumerate(found_devices()):
         if each.info.label == measurement.device:
             return ceilings(index)
+    if any(each.label == measurement.device for each in known_devices()):
+        return ceilings(measurement.device)
     raise ArgumentError(f"{measurement.device} is not in this machine. Pass its ceilings.")
 
 

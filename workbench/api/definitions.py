@@ -48,7 +48,7 @@ class Definition:
                 f"The sizes of {self.name} are {', '.join(self.sizes)}, not {name!r}."
             )
         if not sizes:
-            on_cpu = choose(device, options.current()).info.is_cpu
+            on_cpu = choose(device, options.current()).is_cpu
             return dict(
                 self.written.sample(**({} if on_cpu else getattr(self.written, "gpu_sizes", {})))
             )

@@ -28,7 +28,7 @@ from workbench.measuring.measurement import Measurement
 from workbench.model.errors import ArgumentError, UnsupportedError, refuse_unused
 from workbench.model.results import Result, make_frame
 from workbench.observing.trace import Trace, basis_of, hints_of
-from workbench.workers.devices import DeviceChoice, found_devices
+from workbench.workers.devices import DeviceChoice, known_devices
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -133,8 +133,8 @@ def findings_of(measurement: Measurement | None, inspection: Inspection | None) 
             widths = Counter({int(name) if name.isdigit() else 16: n for name, n in sized})
         found += findings.narrow_loads(widths, measurement.flops, measurement.bytes)
         # A stored result is explained without opening any driver.
-        devices = found_devices() if measurement.shader else []
-        for info in [each.info for each in devices if each.info.label == measurement.device][:1]:
+        devices = known_devices() if measurement.shader else []
+        for info in [each for each in devices if each.label == measurement.device][:1]:
             found += findings.few_workgroups(math.prod(measurement.groups), info)
     subject = measurement or inspection
     return Findings(subject.name if subject else "", tuple(found), basis)

@@ -207,7 +207,7 @@ def ladder_of(
 
 def _runs(shader: Shader, device: DeviceChoice) -> bool:
     try:
-        program_for(shader, choose(device, options.current()).info)
+        program_for(shader, choose(device, options.current()))
     except UnsupportedError:
         return False
     return True

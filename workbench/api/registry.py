@@ -159,7 +159,7 @@ class Registry(Result):
         """The shader for an operator on a device, a target or a vendor such as "adreno"."""
         table, vendor, label = self._shaders, self._dispatch.vendor_named(device), None
         if vendor is None:
-            info = choose(device, options.current()).info
+            info = choose(device, options.current())
             vendor, label = info.vendor, info.label
         return table[self._dispatch.pick(getattr(op, "name", op), vendor, label)].get()
 

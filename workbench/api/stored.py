@@ -52,6 +52,8 @@ class _MeasurementRecord(msgspec.Struct):
     steps_us: tuple[tuple[str, float], ...]
     provenance: Provenance
     unwritten: int | None = None
+    temperature_c: float | None = None
+    clock_mhz: float | None = None
 
 
 class _ComparisonRecord(msgspec.Struct):

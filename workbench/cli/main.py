@@ -90,8 +90,15 @@ def open_lab(
 
 
 @app.command()
-def devices() -> None:
+def devices(
+    at: Annotated[
+        str | None, typer.Argument(help="adb:// for the phones that adb sees, or ssh://HOST.")
+    ] = None,
+) -> None:
     """List the devices that run shaders, and the targets that only compile."""
+    if at is not None:
+        show_frame(catalogue.devices(at))
+        return
     say("Devices", "bold")
     show_frame(catalogue.devices().reset_index(names="index"))
     say("\nCompile-only targets", "bold")
@@ -157,7 +164,7 @@ def sweep(
     if result.best is not None and result.best.shader.source:
         say(result.best.glslc_command())
     status = 130 if result.interrupted else 0 if (result.frame["status"] == "ok").any() else 2
-    conclude(result, None, None, report, lambda: status)
+    conclude(result, None, None, report, lambda: 2 if result.why_interrupted else status)
 
 
 @app.command()

@@ -29,7 +29,7 @@ class NativePart:
     required: bool = False
 
 
-def own_parts(validation: bool = True) -> list[NativePart]:
+def own_parts(validation: bool = True, arm64: bool = False) -> list[NativePart]:
     """Try, in child processes, all that compiling, running and capturing need."""
     search.compiler_parts.cache_clear()
     devices = found_devices(refresh=True)
@@ -38,7 +38,15 @@ def own_parts(validation: bool = True) -> list[NativePart]:
         *_vulkan_parts(devices),
         *([_validation(devices)] if validation else []),
         *(_capture_parts() if sys.platform == "linux" else []),
+        *([_arm64_compiler()] if arm64 else []),
     ]
+
+
+def _arm64_compiler() -> NativePart:
+    found = search.c_compiler_for("aarch64")
+    return NativePart(
+        "arm64 compiler", bool(found), found or "not found", f"{_SETUP} --arm64", conda.ARM64_CC
+    )
 
 
 def _compiler_parts() -> list[NativePart]:

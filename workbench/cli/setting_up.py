@@ -34,11 +34,14 @@ def setup(
     ] = None,
     mesa_source: Annotated[Path | None, typer.Option(help="Mesa's tarball, for builds.")] = None,
     quiet: Annotated[bool, typer.Option("--quiet", help="List only what is missing.")] = False,
+    arm64: Annotated[
+        bool, typer.Option("--arm64", help="Get a compiler for the agent on arm64 Linux boards.")
+    ] = False,
 ) -> None:
     """Fetch the native parts that this machine lacks."""
     adreno = adreno or (mesa_source is not None and not targets)
     vendors = _vendors_named([*(targets or ()), *["adreno"] * adreno])
-    parts = _set_up_own_parts(validation)
+    parts = _set_up_own_parts(validation, arm64)
     if vendors or mirror or not (quiet and _failed_lately()):
         set_up_targets(vendors, mirror, mesa_source)
     asked = [target_part(each) for each in vendors]
@@ -46,7 +49,7 @@ def setup(
         _print_parts([each for each in parts + asked if not each.works and each.name != "GPU"])
     else:
         _print_parts([*parts, *target_parts().values()])
-    asked += [each for each in parts if each.name == "validation layer"]
+    asked += [each for each in parts if each.name in ("validation layer", "arm64 compiler")]
     raise typer.Exit(int(not all(each.works for each in asked)))
 
 
@@ -73,16 +76,16 @@ def _vendors_named(words: Iterable[str]) -> list[str]:
     return [each for each in OFFERED if each in names or "all" in names]
 
 
-def _set_up_own_parts(validation: bool) -> list[NativePart]:
+def _set_up_own_parts(validation: bool, arm64: bool) -> list[NativePart]:
     """Provide what compiling and running need, and give those parts as they are afterwards."""
     with setup_lock("setup", say):
-        parts = own_parts(validation)
+        parts = own_parts(validation, arm64)
         packages = [part.package for part in parts if part.package and not part.works]
         if not packages:
             return parts
         say(f"Fetching {', '.join(packages)} from conda-forge ...")
         _attempt(lambda: conda.fetch(_with_loader(packages)))
-        return own_parts(validation)
+        return own_parts(validation, arm64)
 
 
 def set_up_targets(vendors: Collection[str], mirror: str | None, source: Path | None) -> None:

@@ -168,7 +168,7 @@ class Storage:
     @property
     def whereabouts(self) -> str:
         if self.device is not None and self.device.lost is None:
-            return f"on {self.device.info.name}"
+            return f"on {self.device.info.title}"
         return "lost" if self._exact is None and self._parked is None else "not yet on a device"
 
     def evacuate(self) -> None:
@@ -191,7 +191,7 @@ class Storage:
         assert self.device is not None and self.resource is not None
         if not self.device.usable():
             raise DataLostError(
-                f"This data was only on {self.device.info.name}, which was lost "
+                f"This data was only on {self.device.info.title}, which was lost "
                 f"({self.device.lost}). Give it new content with .write(array)."
             )
         return self.device.read(self.resource)

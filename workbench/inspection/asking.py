@@ -35,12 +35,12 @@ def opened(
         with target_device(target.given(**supplement.variables), settings) as device:
             yield device, target
         return
-    info = choose(choice, settings).info
+    info = choose(choice, settings)
     if not info.inspects:
         names = ", ".join(row["name"] for row in working_targets())
         instead = f"These targets have it: {names}. Pass one, as in .inspect('{DEFAULT_TARGET}')."
         raise UnsupportedError(
-            f"{info.name} lacks VK_KHR_pipeline_executable_properties, so it has no compiler "
+            f"{info.title} lacks VK_KHR_pipeline_executable_properties, so it has no compiler "
             f"statistics. {instead if names else 'For targets: ' + advice_for('amd')}"
         )
     with HeldDevice(choice, settings) as device:

@@ -32,9 +32,9 @@ from workbench.workers.process import FATAL
 
 def available_inspector(device: DeviceChoice = None) -> str | None:
     """The device's own name if it has statistics, and else a target's, if there is one."""
-    info = choose(device, options.current()).info
+    info = choose(device, options.current())
     return (
-        info.name if info.inspects else DEFAULT_TARGET if DEFAULT_TARGET in candidates() else None
+        info.choice if info.inspects else DEFAULT_TARGET if DEFAULT_TARGET in candidates() else None
     )
 
 
@@ -48,7 +48,7 @@ def refuse_another_target(inspection: Inspection, choice: DeviceChoice) -> None:
     if choice is None:
         return
     target = find_target(choice)
-    if (target or choose(choice, options.current()).info).name != inspection.target:
+    if (target.name if target else choose(choice, options.current()).title) != inspection.target:
         raise ArgumentError(
             f"This inspection is from {inspection.target}. For {choice}, pass the shader."
         )
@@ -57,7 +57,7 @@ def refuse_another_target(inspection: Inspection, choice: DeviceChoice) -> None:
 def inspector_label(choice: DeviceChoice) -> str:
     """The target or device, and the compiler behind it."""
     with asking.opened(choice, options.current()) as (device, target):
-        return f"{target.name if target else device.info.name}, {compiler_of(device.info)}"
+        return f"{target.name if target else device.info.title}, {compiler_of(device.info)}"
 
 
 def inspect_one(shader: Kernel, target: DeviceChoice) -> Inspection:
@@ -114,7 +114,7 @@ def _inspection(
         costs = Later(partial(trace_lines, shader, target, device, first))
     origin = provenance.of_shader(shader) | provenance.of_device(device, settings)
     origin["driver"] = compiler_of(device)
-    label, warnings = target.name if target else device.name, Later(partial(_warnings, shader))
+    label, warnings = target.name if target else device.title, Later(partial(_warnings, shader))
     return inspection_from(shader.name, label, origin, report, costs, warnings, shader)
 
 

@@ -17,7 +17,7 @@ from workbench.model.files import write_atomically
 from workbench.model.jobs import DeviceInfo, Driver, Program, Target
 from workbench.toolchain import search
 from workbench.toolchain.paths import cache_dir
-from workbench.workers.devices import found_devices
+from workbench.workers.devices import known_devices
 from workbench.workers.targets import open_target
 
 _PATIENCE_S = 60.0
@@ -50,7 +50,7 @@ def working_targets() -> list[WorkingTarget]:
 
 def inspectors() -> list[str]:
     """The names of all that give statistics: devices first, and then targets."""
-    devices = [each.info.name for each in found_devices() if each.info.inspects]
+    devices = [each.choice for each in known_devices() if each.inspects]
     return list(dict.fromkeys([*devices, *(row["name"] for row in working_targets())]))
 
 

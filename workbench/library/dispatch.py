@@ -2,10 +2,15 @@
 
 from collections.abc import Callable, Mapping
 
+from workbench.model.addresses import without_address
 from workbench.model.errors import RegistryError, suggest
 
 VENDORS = ("adreno", "mali", "amd", "nvidia", "intel", "apple")
 KEYS = ("override", *VENDORS, "catchall")
+
+
+def _key_of(device: str) -> str:
+    return f"device {without_address(device)}"
 
 
 class DispatchTable:
@@ -19,7 +24,7 @@ class DispatchTable:
             raise RegistryError(
                 f"The dispatch keys are {', '.join(KEYS)}; {key!r} is none of them."
             )
-        place = (op, f"device {device}" if device else key)
+        place = (op, _key_of(device) if device else key)
         self._shaders[place] = [
             *(each for each in self._shaders.get(place, ()) if each != shader),
             shader,
@@ -57,7 +62,7 @@ class DispatchTable:
         return word if word in VENDORS else None
 
     def pick(self, op: str, vendor: str, device: str | None) -> str:
-        for key in ("override", f"device {device}", vendor, "catchall"):
+        for key in ("override", _key_of(device or ""), vendor, "catchall"):
             if (op, key) in self._shaders:
                 return self._shaders[op, key][-1]
         if keys := [key for each, key in self._shaders if each == op]:

@@ -22,11 +22,13 @@ from workbench.measuring.ready import Ready, with_caveats
 from workbench.measuring.recordings import Recording, Spared
 from workbench.measuring.samples import cautions
 from workbench.measuring.sampling import GiveUp, Sampled, Stopwatch
+from workbench.measuring.throttling import Pacer
 from workbench.model.errors import ArgumentError, UnsupportedError, WorkbenchError, WrongAnswerError
 from workbench.model.jobs import Job
 from workbench.model.options import Settings
 from workbench.workers.device import Device
-from workbench.workers.devices import DeviceChoice, HeldDevice, choose
+from workbench.workers.devices import DeviceChoice
+from workbench.workers.same_device import SameDevice
 
 _SPLIT_SAMPLES = 15
 
@@ -60,10 +62,12 @@ class Bench:
         shows: bool = False,
         series: bool = False,
     ) -> None:
-        self.choice, self.settings = device, settings
         self.timeout_s = dispatch_timeout(timeout_s, settings)
+        self._device = SameDevice(device, settings)
+        self.choice, self.settings = self._device.choice, settings
         self._shows, self._series = shows, series
-        self.origin = provenance.of_device(choose(device, settings).info, settings)
+        self.origin = provenance.of_device(self._device.info, settings)
+        self._pacer = Pacer(settings["vulkan.rest_s"])
         self.device_s = 0.0
         """The time that the device has spent being measured."""
         self.problem: Problem | None = None
@@ -73,9 +77,14 @@ class Bench:
         self._spared: dict[Step, Spared] = {}
         self._cold = True
 
+    @property
+    def rested_s(self) -> float:
+        """The time that the device has been left to cool."""
+        return self._pacer.rested_s
+
     def build_ahead(self, entrants: Sequence[Entrant]) -> None:
         """Have the driver compile on every core now, so that nothing compiles while timing."""
-        with HeldDevice(self.choice, self.settings) as device:
+        with self._device.held() as device:
             programs = []
             for each in entrants:
                 with suppress(WorkbenchError):
@@ -87,7 +96,7 @@ class Bench:
 
     def rehearse(self, entrant: Entrant) -> WorkbenchError | None:
         """Why the entrant could not start, if it could not. Nothing runs."""
-        with HeldDevice(self.choice, self.settings) as device:
+        with self._device.held() as device:
             try:
                 self._bind(self._turn_to(entrant.problem, device)[0], entrant)
             except WorkbenchError as fault:
@@ -97,7 +106,7 @@ class Bench:
     @contextmanager
     def holding(self, entrant: Entrant) -> Iterator[Ready]:
         """The entrant ready to run on fresh inputs, with the device to itself."""
-        with HeldDevice(self.choice, self.settings) as device:
+        with self._device.held() as device:
             workspace = self._turn_to(entrant.problem, device)[0]
             workspace.forget_unused()
             bound = self._bind(workspace, entrant)
@@ -125,7 +134,7 @@ class Bench:
 
     def measure(self, entrants: Sequence[Entrant], give_up: GiveUp | None = None) -> list[Outcome]:
         """Check each, and if all pass, time them side by side."""
-        with HeldDevice(self.choice, self.settings) as device:
+        with self._device.held() as device:
             workspace, checker = self._turn_to(entrants[0].problem, device)
             workspace.forget_unused()
             try:
@@ -245,7 +254,7 @@ class Bench:
         stopwatch = Stopwatch(plans, workspace.originals, self.settings, self.timeout_s)
         if self._cold or len(bound) > 1:
             stopwatch.warm_up()
-        sampled = stopwatch.sample(give_up)
+        sampled = stopwatch.sample_paced(self._pacer, give_up)
         self._cold, self.device_s = not self._series, self.device_s + sampled.device_s
         verdicts = [
             with_caveats(each, verdict, batch, bound)
@@ -277,7 +286,13 @@ class Bench:
             flops=bound.work.flops,
             bytes=bound.work.bytes,
             groups=bound.plan.job.dispatches[0].groups,
-            warnings=(*verdict.warnings, *cautions(samples, sampled.floor_us, batch)),
+            warnings=(
+                *verdict.warnings,
+                *cautions(samples, sampled.floor_us, batch),
+                *sampled.conditions.warnings,
+            ),
+            temperature_c=sampled.conditions.temperature_c,
+            clock_mhz=sampled.conditions.clock_mhz,
             provenance=self.provenance_of(bound),
             shader=bound.steps[0].shader,
         )

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from workbench.measuring import ratios
-from workbench.measuring.measurement import CPU_NOTE, Measurement, row_of
+from workbench.measuring.measurement import CPU_NOTE, Measurement, row_of, sensed, unwatched
 from workbench.model.errors import ArgumentError
 from workbench.model.results import Result, duration, make_frame
 
@@ -48,6 +48,7 @@ class Comparison(Result):
                 "ratio_high": ratio.high,
                 "verdict": ratios.verdict(ratio, self.margin) if index else "baseline",
                 **row_of(each),
+                **sensed(each),
             }
             for index, ((label, each), ratio) in enumerate(pairs)
         )
@@ -91,7 +92,7 @@ class Comparison(Result):
         said = [f"{label}: {text}" for label, m in self.measurements.items() for text in m.warnings]
         if len({each.unwritten for each in self.measurements.values()} - {None}) > 1:
             said.append("The candidates do not all write the same elements, so their work differs.")
-        said.append(_PAIRED)
+        said += [_PAIRED, *unwatched(self._baseline)]
         return said + [CPU_NOTE] * (self._baseline.provenance["device_kind"] == "cpu")
 
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypedDict
 from workbench.kernel.kernel import UsersShader
 from workbench.kernel.provenance import Provenance
 from workbench.measuring import samples
+from workbench.model.addresses import is_remote
 from workbench.model.results import Result, duration, make_frame
 from workbench.model.values import AnyArray
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 CPU_NOTE = "Timed on a CPU driver: this says little about a GPU."
+UNWATCHED_NOTE = "The device shows no temperature or clock, so throttling would go unnoticed."
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -42,6 +44,9 @@ class Measurement(Result):
     """For a sequence, each dispatch's shader and median time."""
     unwritten: int | None = None
     """How many of the checked elements were never written; None where that is not known."""
+    temperature_c: float | None = None
+    clock_mhz: float | None = None
+    """These two are known only of a device on another machine, and only if it shows them."""
     provenance: Provenance
     shader: UsersShader = None
     """None once the result has been stored."""
@@ -79,7 +84,7 @@ class Measurement(Result):
 
     @property
     def frame(self) -> DataFrame:
-        return make_frame([row_of(self)]).astype({"unwritten": "Int64"})
+        return make_frame([{**row_of(self), **sensed(self)}]).astype({"unwritten": "Int64"})
 
     @property
     def steps(self) -> DataFrame:
@@ -103,7 +108,17 @@ class Measurement(Result):
     def _notes(self) -> list[str]:
         steps = [f"Step {i}, {name}: {duration(t)}" for i, (name, t) in enumerate(self.steps_us)]
         cpu = [CPU_NOTE] * (self.provenance["device_kind"] == "cpu")
-        return [*steps[:10], *self.warnings, *cpu]
+        return [*steps[:10], *self.warnings, *unwatched(self), *cpu]
+
+
+def sensed(measurement: Measurement) -> dict[str, float]:
+    """The columns that only some devices have."""
+    both = {"temperature_c": measurement.temperature_c, "clock_mhz": measurement.clock_mhz}
+    return {name: value for name, value in both.items() if value is not None}
+
+
+def unwatched(measurement: Measurement) -> list[str]:
+    return [UNWATCHED_NOTE] * (is_remote(measurement.device) and not sensed(measurement))
 
 
 class MeasurementRow(TypedDict):

@@ -3,7 +3,6 @@
 import math
 import random
 import statistics
-import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -11,6 +10,7 @@ from workbench.execution.plans import Plan
 from workbench.measuring.gauges import Gauges
 from workbench.measuring.ratios import comparison_stop
 from workbench.measuring.samples import FEWEST_SAMPLES, Rule, stop_reason
+from workbench.measuring.throttling import Conditions, Pacer, conditions_of
 from workbench.model.backends import MODES
 from workbench.model.errors import ArgumentError, UnsupportedError
 from workbench.model.jobs import Trial
@@ -19,6 +19,8 @@ from workbench.workers.device import Resource
 
 _ROUND_S = 0.02
 """A submission is kept about this short, so that limits and Ctrl-C are heard promptly."""
+_ROUND_TRIPS, _LONGEST_ROUND_S = 10, 0.5
+"""On another machine it lasts this many round trips, so that the device is mostly busy."""
 _MOST_DISPATCHES = 4096
 _BATCH_FLOORS = 100
 """A batch is sized to last this many times the timer's floor."""
@@ -35,6 +37,7 @@ class Sampled:
     stopped_by: str
     floor_us: float
     device_s: float
+    conditions: Conditions
 
 
 def _rule_from(settings: Settings) -> Rule:
@@ -63,6 +66,9 @@ class Stopwatch:
         timeout_s: float,
     ) -> None:
         self._device, self._timeout_s = plans[0].device, timeout_s
+        self._now = self._device.clock_s
+        round_s = _ROUND_TRIPS * self._device.round_trip_s()
+        self._round_s = min(max(round_s, _ROUND_S), _LONGEST_ROUND_S)
         self._warmup_s = settings["profiler.warmup_s"]
         self._gauges, self._wake_s = self._device.kept(Gauges), settings["profiler.wake_s"]
         self._rule = _rule_from(settings)
@@ -99,32 +105,50 @@ class Stopwatch:
         """
         if not self._wake_s or not self._gauges.asleep():
             return False
-        until = time.perf_counter() + self._wake_s
-        while time.perf_counter() < until and self._gauges.asleep():
-            self._blocks(self._affordable(_ROUND_S))
+        until = self._now() + self._wake_s
+        while self._now() < until and self._gauges.asleep():
+            self._blocks(self._affordable(self._round_s))
         self._gauges.note_awake()
         return True
 
     def warm_up(self) -> None:
         seconds = self._warmup_s
-        until = time.perf_counter() + seconds
-        while (left := until - time.perf_counter()) > 0 and self._block_s < seconds:
-            self._blocks(self._affordable(min(left, _ROUND_S)))
+        until = self._now() + seconds
+        while (left := until - self._now()) > 0 and self._block_s < seconds:
+            self._blocks(self._affordable(min(left, self._round_s)))
 
     def sample(self, give_up: GiveUp | None) -> Sampled:
         sampled = self._sample(give_up)
         # If the clock fell on the way, the samples are of two different machines.
         return self._sample(give_up) if self._wake() else sampled
 
+    def sample_paced(self, pacer: Pacer, give_up: GiveUp | None) -> Sampled:
+        """Rest a hot device first. If it was slowed, rest it, and sample once more."""
+        if pacer.is_hot():
+            self._rest(pacer, for_the_clock=False)
+        sampled = self.sample(give_up)
+        if pacer.was_slowed(sampled.conditions):
+            self._rest(pacer, for_the_clock=True)
+            sampled = self.sample(give_up)
+        pacer.note(sampled.conditions)
+        return sampled
+
+    def _rest(self, pacer: Pacer, for_the_clock: bool) -> None:
+        pacer.rest(self._device, for_the_clock)
+        self._wake()
+        self.warm_up()
+
     def _sample(self, give_up: GiveUp | None) -> Sampled:
-        rule, started = self._rule, time.perf_counter()
+        rule, started = self._rule, self._now()
         series: list[list[float]] = [[] for _ in self._trials]
+        readings = []
         wanted, reason = FEWEST_SAMPLES if give_up else rule.min_samples, None
         while reason is None:
-            count = min(wanted, self._affordable(_ROUND_S), rule.max_samples - len(series[0]))
+            count = min(wanted, self._affordable(self._round_s), rule.max_samples - len(series[0]))
             for samples, new in zip(series, self._blocks(count), strict=True):
                 samples += self._ticking(new)
-            elapsed_s = time.perf_counter() - started
+            readings.append(self._device.reading())
+            elapsed_s = self._now() - started
             if len(series) > 1:
                 reason = comparison_stop(series, elapsed_s, rule)
             elif give_up and give_up(series[0]):
@@ -134,7 +158,9 @@ class Stopwatch:
             have = len(series[0])
             wanted = max(rule.min_samples - have, have // 2, FEWEST_SAMPLES)
         batches = [trial.repeat for trial in self._trials]
-        return Sampled(series, batches, reason, self._gauges.floor_us, self._device_s)
+        return Sampled(
+            series, batches, reason, self._gauges.floor_us, self._device_s, conditions_of(readings)
+        )
 
     def _ticking(self, times: list[float]) -> list[float]:
         if not all(times):
@@ -149,7 +175,7 @@ class Stopwatch:
         trial = self._trials[0]._replace(repeat=1, split=True)
         rows: list[list[float]] = []
         while len(rows) < count:
-            rows += self._submit([trial] * min(count - len(rows), self._affordable(_ROUND_S)))
+            rows += self._submit([trial] * min(count - len(rows), self._affordable(self._round_s)))
         return self._ticking(
             [statistics.median(column) / 1000 for column in zip(*rows, strict=True)]
         )
@@ -161,9 +187,9 @@ class Stopwatch:
         """`count` samples of each plan. Each block has them in a new order, so none is favoured."""
         plans = range(len(self._trials))
         order = [index for _ in range(count) for index in _shuffler.sample(plans, len(plans))]
-        started = time.perf_counter()
+        started = self._now()
         times = self._submit([self._trials[index] for index in order])
-        self._block_s = (time.perf_counter() - started) / count
+        self._block_s = (self._now() - started) / count
         series: list[list[float]] = [[] for _ in plans]
         for index, (nanoseconds,) in zip(order, times, strict=True):
             series[index].append(nanoseconds / 1000 / self._trials[index].repeat)
@@ -171,7 +197,7 @@ class Stopwatch:
         return series
 
     def _submit(self, trials: list[Trial]) -> list[list[float]]:
-        expected_s = _ROUND_S + (0 if self._block_s == math.inf else self._block_s)
+        expected_s = self._round_s + (0 if self._block_s == math.inf else self._block_s)
         timeout_s = self._timeout_s * len(self._trials) + 10 * expected_s
         return self._device.time(trials, timeout_s)
 

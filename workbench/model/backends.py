@@ -36,8 +36,8 @@ _COMPILER = [
 ]
 
 _VULKAN = [
-    Option(keys.DEVICE, str, "", "Index or part of the name of the device; empty is the best.",
-           when="load"),
+    Option(keys.DEVICE, str, "",
+           "Index, part of the name, or address of the device; empty is the best.", when="load"),
     Option(keys.VALIDATION, bool, False, "Raise what the Khronos validation layer reports.",
            when="load"),
     Option(keys.ROBUST_ACCESS, bool, False, "Have the driver bounds-check buffer accesses.",
@@ -51,6 +51,10 @@ _VULKAN = [
            choices=("auto", "system")),
     Option(keys.TIMEOUT_S, float, 30.0, "Longest dispatch, where a call gives no timeout_s.",
            minimum=0.001, maximum=1e6),
+    Option(keys.LINK_TIMEOUT_S, float, 10.0, "Longest silence of a device on another machine.",
+           when="load", minimum=1, maximum=3600),
+    Option(keys.REST_S, float, 30.0, "Longest rest of such a device when it is hot or slowed.",
+           minimum=0, maximum=3600),
 ]
 
 _PROFILER = [

@@ -118,6 +118,10 @@ class DataLostError(DeviceLostError):
     """A buffer or texture was only on a device that has been lost."""
 
 
+class UnreachableError(DeviceLostError):
+    """A device on another machine could not be connected to."""
+
+
 class ValidationError(WorkbenchError):
     """The Vulkan validation layer reported a fault."""
 

@@ -4,7 +4,17 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
 from workbench.model.errors import WorkbenchError
-from workbench.model.jobs import BufferSpec, DeviceInfo, Executable, ImageSpec, Job, Program, Trial
+from workbench.model.jobs import (
+    BufferSpec,
+    DeviceInfo,
+    Executable,
+    ImageSpec,
+    Job,
+    LinkState,
+    Program,
+    SensorReading,
+    Trial,
+)
 
 Inspected = tuple[Executable, ...] | WorkbenchError
 """A program's executables, or why the driver refused it."""
@@ -15,6 +25,17 @@ class Executor(ABC):
 
     @abstractmethod
     def info(self) -> DeviceInfo: ...
+
+    @abstractmethod
+    def neighbours(self) -> list[DeviceInfo]:
+        """Every device of a machine that is not this one, best first."""
+
+    @abstractmethod
+    def link_state(self) -> LinkState: ...
+
+    @abstractmethod
+    def reading(self, fresh: bool) -> SensorReading:
+        """What the sensors say now; or else what they said at the end of the last timing."""
 
     @abstractmethod
     def create(self, spec: BufferSpec | ImageSpec) -> tuple[int, int]:

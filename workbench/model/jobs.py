@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from workbench.model.addresses import RemoteAddress
 from workbench.model.errors import ArgumentError
 from workbench.model.formats import FORMATS
 from workbench.model.interface import VectorProduct
@@ -46,10 +47,33 @@ class Target:
         return replace(self, ways=tuple((way.given(**variables), word) for way, word in self.ways))
 
 
+class RemoteRequest(NamedTuple):
+    address: RemoteAddress
+    silence_s: float
+    """After this long without a word, the link counts as dead."""
+
+
+class LinkState(NamedTuple):
+    """What the way to a driver on another machine costs."""
+
+    travel_s: float = 0.0
+    """All the time that calls and answers have spent on it so far."""
+    round_trip_s: float = 0.0
+
+
+class SensorReading(NamedTuple):
+    """Either is None where the device does not show it."""
+
+    temperature_c: float | None = None
+    clock_mhz: float | None = None
+
+
 @dataclass(frozen=True, kw_only=True)
 class DeviceRequest:
     driver: Driver
     index: int = 0
+    remote: RemoteRequest | None = None
+    """Its address chooses the device, in place of `index`."""
     validation: bool = False
     robust_access: bool = False
     always_stage: bool = False
@@ -94,6 +118,8 @@ class DeviceInfo:
     vector_products: tuple[VectorProduct, ...]
     timestamp_bits: int
     timestamp_period_ns: float
+    address: str = ""
+    """Empty for a device of this machine."""
 
     @property
     def is_cpu(self) -> bool:
@@ -102,7 +128,20 @@ class DeviceInfo:
     @property
     def label(self) -> str:
         """The name that is shown beside every timing."""
-        return f"{self.name} [CPU driver]" if self.is_cpu else self.name
+        return self._placed(f"{self.name} [CPU driver]" if self.is_cpu else self.name)
+
+    @property
+    def title(self) -> str:
+        """The name that is shown beside its statistics."""
+        return self._placed(self.name)
+
+    @property
+    def choice(self) -> str:
+        """What to pass as `device` to get this one."""
+        return self.address or self.name
+
+    def _placed(self, name: str) -> str:
+        return f"{name} at {self.address}" if self.address else name
 
     @property
     def driver_label(self) -> str:

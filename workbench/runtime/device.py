@@ -1,6 +1,5 @@
 """The logical device, its queue, and waiting with a deadline."""
 
-import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
@@ -12,7 +11,7 @@ from workbench.runtime.physical import Physical
 from workbench.runtime.vk import NULL, Handle, c, ffi, lib
 
 _POLL_S = 0.005
-_SLICE_NS = 50_000_000
+_SLICE_NS = 50_000_000 if vk.site.is_here else 2_000_000_000
 _TRANSFER_TIMEOUT_S = 60.0
 
 COMPUTE = c.VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT
@@ -111,6 +110,7 @@ class LogicalDevice:
         # Creating either takes a driver longer than a small job does, so a few are reused.
         self.spare_commands: list[Any] = []
         self._spare_pools: list[tuple[Any, Handle, ExitStack]] = []
+        self._polls = vk.site.is_here and not self.info.is_cpu
         self.busy = False
         """True after a wait was given up. Destroying the device would then hang."""
         enabled = physical.enabled
@@ -200,9 +200,9 @@ class LogicalDevice:
         if result := lib.vkQueueSubmit(queue, 1, commands.submission, fence):
             vk.check(result, "submitting work")
         self.busy = True
-        now, status, result = time.perf_counter, lib.vkGetFenceStatus, c.VK_NOT_READY
+        now, status, result = vk.site.clock_s, lib.vkGetFenceStatus, c.VK_NOT_READY
         started = now()
-        if not self.info.is_cpu:
+        if self._polls:
             # Polling answers some 50 µs sooner than blocking, but a CPU driver needs the core.
             until = started + _POLL_S
             while (result := status(handle, fence)) > 0 and now() < until:

@@ -14,6 +14,7 @@ from workbench.runtime.vk import NULL, Handle, c, ffi, lib
 # Without its flag RADV silently reports fewer statistics.
 _STATISTICS = c.VK_PIPELINE_CREATE_CAPTURE_STATISTICS_BIT_KHR
 _CODE = c.VK_PIPELINE_CREATE_CAPTURE_INTERNAL_REPRESENTATIONS_BIT_KHR
+_MOST_LISTINGS, _MOST_CODE_BYTES = 15, 256 << 20
 _VALUE_FORMATS = (("b32", bool), ("i64", int), ("u64", int), ("f64", float))
 
 
@@ -53,9 +54,13 @@ def inspect(device: LogicalDevice, program: Program, with_code: bool) -> tuple[E
 def _cache_data(device: LogicalDevice, cache: Handle) -> bytes:
     size, doing = ffi.new("size_t *"), "reading the pipeline cache"
     vk.check(lib.vkGetPipelineCacheData(device.handle, cache, size, NULL), doing)
-    data = ffi.new("char[]", size[0])
+    data = _room_for(size[0])
     vk.check(lib.vkGetPipelineCacheData(device.handle, cache, size, data), doing)
-    return bytes(ffi.buffer(data, size[0]))
+    return bytes(ffi.buffer(data)[: size[0]])
+
+
+def _room_for(nbytes: int) -> Any:
+    return ffi.new("char[]", vk.believable(nbytes, "bytes of code", _MOST_CODE_BYTES) + 1)
 
 
 def _statistics(device: LogicalDevice, which: Any) -> Iterator[Statistic]:
@@ -73,12 +78,17 @@ def _representations(device: LogicalDevice, which: Any) -> Iterator[tuple[str, s
     vk.check(function(device.handle, which, count, NULL), doing)
     if not count[0]:
         return
-    items = vk.structs("VkPipelineExecutableInternalRepresentationKHR", count[0])
+    items = vk.structs(
+        "VkPipelineExecutableInternalRepresentationKHR",
+        vk.believable(count[0], "listings", _MOST_LISTINGS),
+    )
     vk.check(function(device.handle, which, count, items), doing)
-    buffers = [ffi.new("char[]", item.dataSize + 1) for item in items]
+    buffers = [_room_for(item.dataSize) for item in items]
     for item, buffer in zip(items, buffers, strict=True):
         item.pData = buffer
     vk.check(function(device.handle, which, count, items), doing)
     for item, buffer in zip(items, buffers, strict=True):
-        data = vk.text(buffer) if item.isText else bytes(ffi.buffer(buffer, item.dataSize))
-        yield vk.text(item.name), data
+        if item.isText:
+            yield vk.text(item.name), str(ffi.string(buffer).decode(errors="replace"))
+        else:
+            yield vk.text(item.name), bytes(ffi.buffer(buffer)[: item.dataSize])

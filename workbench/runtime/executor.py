@@ -4,8 +4,10 @@ import itertools
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import Any
 
+from workbench.model.choosing import index_of, rank
 from workbench.model.copying import cores
 from workbench.model.errors import SetupError, UnsupportedError, WorkbenchError
 from workbench.model.executor import Executor, Inspected
@@ -16,7 +18,9 @@ from workbench.model.jobs import (
     Driver,
     ImageSpec,
     Job,
+    LinkState,
     Program,
+    SensorReading,
     Trial,
 )
 from workbench.runtime import executables
@@ -29,6 +33,7 @@ from workbench.runtime.prepared import Prepared
 from workbench.runtime.resources import Resources
 from workbench.runtime.timer import Timer
 from workbench.runtime.transfers import Transfers
+from workbench.runtime.vk import site
 
 
 def list_devices(driver: Driver) -> list[DeviceInfo]:
@@ -43,9 +48,8 @@ class VulkanExecutor(Executor):
     def __init__(self, request: DeviceRequest, window: int) -> None:
         with ExitStack() as cleanup:
             self._instance = Instance(request.driver, request.validation, cleanup)
-            if request.index >= len(self._instance.devices):
-                raise SetupError("The driver offers no such device. Run `workbench doctor`.")
-            physical = Physical(self._instance, self._instance.devices[request.index])
+            self._neighbours: list[DeviceInfo] = []
+            physical = self._chosen(request)
             if physical.minor < 1:
                 raise UnsupportedError(f"{physical.info.name} lacks Vulkan 1.1.")
             self._device = device = LogicalDevice(physical, request.robust_access, cleanup)
@@ -58,15 +62,43 @@ class VulkanExecutor(Executor):
         self._jobs: dict[int, Prepared] = {}
         self._numbers = itertools.count(1)
 
+    def _chosen(self, request: DeviceRequest) -> Physical:
+        instance = self._instance
+        if request.remote is None:
+            if request.index >= len(instance.devices):
+                raise SetupError("The driver offers no such device. Run `workbench doctor`.")
+            return Physical(instance, instance.devices[request.index])
+        if not instance.devices:
+            raise SetupError(
+                f"{site.address} has no Vulkan device. It needs its GPU's driver, and a user who "
+                "may use the GPU: on Linux, one in the group render or video."
+            )
+        offered = [Physical(instance, each) for each in instance.devices]
+        offered.sort(key=lambda each: rank(each.info))
+        self._neighbours = [each.info for each in offered]
+        physical = offered[index_of(request.remote.address.which, self._neighbours)]
+        physical.info = replace(physical.info, address=site.address)
+        return physical
+
     def call(self, method: str, arguments: tuple[Any, ...]) -> Any:
         """Run a method, then raise anything that the validation layer said about it."""
         result = getattr(self, method)(*arguments)
+        site.finish()
         if self._instance.messages:
             self._instance.raise_messages()
         return result
 
     def info(self) -> DeviceInfo:
         return self._device.info
+
+    def neighbours(self) -> list[DeviceInfo]:
+        return self._neighbours
+
+    def link_state(self) -> LinkState:
+        return site.link_state()
+
+    def reading(self, fresh: bool) -> SensorReading:
+        return site.reading(self._device.info, fresh)
 
     def create(self, spec: BufferSpec | ImageSpec) -> tuple[int, int]:
         return self._resources.create(spec)
@@ -107,7 +139,8 @@ class VulkanExecutor(Executor):
         self._jobs[job].run(timeout_s)
 
     def time(self, trials: Sequence[Trial], timeout_s: float) -> list[list[float]]:
-        return self._timer.time(trials, self._jobs, timeout_s)
+        with site.sensing(self._device.info):
+            return self._timer.time(trials, self._jobs, timeout_s)
 
     def inspect(self, programs: Sequence[Program], with_code: bool) -> list[Inspected]:
         def attempt(program: Program) -> Inspected:

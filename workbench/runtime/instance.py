@@ -3,14 +3,14 @@
 import ctypes
 import os
 import re
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
 from workbench.khronos.vulkan import VERSION
 from workbench.model.errors import SetupError, ValidationError
 from workbench.model.jobs import Driver
+from workbench.model.texts import printable
 from workbench.runtime import vk
 from workbench.runtime.vk import NULL, c, ffi, lib
 from workbench.toolchain.search import validation_layer_dirs
@@ -31,7 +31,7 @@ class Instance:
 
     def __init__(self, driver: Driver, validation: bool, cleanup: ExitStack) -> None:
         self.messages: list[str] = []
-        with _environment(driver, validation):
+        with vk.site.environment(_variables(driver, validation)):
             self.handle = self._create(validation)
             self.devices: list[Any] = []
             if not self.handle:
@@ -62,6 +62,11 @@ class Instance:
         )
         handle = ffi.new("VkInstance *")
         result = lib.vkCreateInstance(info, NULL, handle)
+        if result == c.VK_ERROR_LAYER_NOT_PRESENT and not vk.site.is_here:
+            raise SetupError(
+                f"{vk.site.address} lacks the validation layer. Install it there, or switch the "
+                "option vulkan.validation off."
+            )
         if result == c.VK_ERROR_LAYER_NOT_PRESENT:
             raise SetupError(
                 "The validation layer is missing or cannot be loaded. Run `workbench setup "
@@ -73,14 +78,11 @@ class Instance:
         return handle[0]
 
     def _listen(self, cleanup: ExitStack) -> None:
-        def heard(_severity: int, _kind: int, data: Any, _user: Any) -> int:
-            said = vk.text(data.pMessage)
-            is_own = data.pMessageIdName and _ABOUT_THE_LAYER.search(vk.text(data.pMessageIdName))
-            if not (is_own or _NEWER_THAN_THE_LAYER.search(said)):
-                self.messages.append(said)
-            return 0
+        def hear(name: str, said: str) -> None:
+            if not (_ABOUT_THE_LAYER.search(name) or _NEWER_THAN_THE_LAYER.search(said)):
+                self.messages.append("\n".join(map(printable, said.splitlines())))
 
-        self._callback = ffi.callback("PFN_vkDebugUtilsMessengerCallbackEXT", heard)
+        self._callback = vk.site.listener(hear)
         info = vk.struct(
             "VkDebugUtilsMessengerCreateInfoEXT",
             messageSeverity=c.VK_DEBUG_UTILS_MESSAGE_SEVERITY_ERROR_BIT_EXT
@@ -102,27 +104,18 @@ class Instance:
             raise ValidationError(f"The validation layer reports:\n{said}")
 
 
-@contextmanager
-def _environment(driver: Driver, validation: bool) -> Iterator[None]:
-    """Steer the loader, then put the variables back: with no isolation they are the user's."""
+def _variables(driver: Driver, validation: bool) -> dict[str, str]:
+    """The environment that steers the loader. Another machine finds its own drivers and layers."""
     values = dict(driver.environment)
     if driver.manifest:
         values |= {"VK_DRIVER_FILES": driver.manifest, "VK_ICD_FILENAMES": driver.manifest}
     if validation:
         values["VK_KHRONOS_VALIDATION_VALIDATE_SYNC"] = "true"
-        if (folders := validation_layer_dirs()) and "VK_LAYER_PATH" not in os.environ:
+        folders = validation_layer_dirs() if vk.site.is_here else []
+        if folders and "VK_LAYER_PATH" not in os.environ:
             values["VK_LAYER_PATH"] = str(folders[0])
             _preload_layer(folders[0].parents[2])
-    before = {name: os.environ.get(name) for name in values}
-    os.environ.update(values)
-    try:
-        yield
-    finally:
-        for name, value in before.items():
-            if value is None:
-                del os.environ[name]
-            else:
-                os.environ[name] = value
+    return values
 
 
 def _preload_layer(prefix: Path) -> None:

@@ -81,14 +81,14 @@ class Physical:
         features |= {name for name, bit in vulkan.SUBGROUP_OPERATIONS.items() if operations & bit}
         size = subgroups.get("subgroupSize", 1)
         span = range(control.get("minSubgroupSize", size), control.get("maxSubgroupSize", size) + 1)
-        sizes = tuple(each for each in span if each.bit_count() == 1)
+        sizes = tuple(1 << bit for bit in range(32) if 1 << bit in span)
         if not control.get("requiredSubgroupSizeStages", 0) & c.VK_SHADER_STAGE_COMPUTE_BIT:
             features.discard("subgroupSizeControl")
             sizes = sizes if len(sizes) == 1 else ()
         heaps = self.memory.memoryHeaps[0 : self.memory.memoryHeapCount]
         local = (heap.size for heap in heaps if heap.flags & c.VK_MEMORY_HEAP_DEVICE_LOCAL_BIT)
         return DeviceInfo(
-            name=vk.text(properties.deviceName).strip(),
+            name=vk.text(properties.deviceName),
             kind=_KINDS.get(properties.deviceType, "other"),
             vendor=_VENDORS.get(properties.vendorID, f"{properties.vendorID:#x}"),
             driver=driver.get("driverName", ""),

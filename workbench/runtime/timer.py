@@ -1,6 +1,7 @@
 """Timing trials with timestamp queries."""
 
 import itertools
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from functools import cached_property
@@ -43,6 +44,8 @@ class Timer:
         device = self._device
         if not device.info.timestamp_bits:
             raise UnsupportedError(f"{device.info.name} has no timestamps (timestampValidBits).")
+        if not 0 < (period := device.info.timestamp_period_ns) < math.inf:
+            raise UnsupportedError(f"{device.info.name} says that its timer ticks in {period} ns.")
         flush = self._flush_buffer(max(trial.flush_bytes for trial in trials))
         times: list[list[float]] = [[] for _ in trials]
         for spans in _submissions(_spans(trials, jobs)):
@@ -94,7 +97,11 @@ class Timer:
             self._device.handle, self._pool, 0, total, 8 * total, ticks, 8, flags
         )
         vk.check(result, "reading timestamps")
-        mask, period, stamps = (1 << info.timestamp_bits) - 1, info.timestamp_period_ns, iter(ticks)
+        mask, period, stamps = (
+            (1 << min(info.timestamp_bits, 64)) - 1,
+            info.timestamp_period_ns,
+            iter(ticks),
+        )
         return [
             [
                 (b - a & mask) * period

@@ -2,12 +2,11 @@
 
 from functools import cached_property
 
-from workbench.model.copying import copy_memory
 from workbench.model.errors import OutOfMemoryError, UnsupportedError
 from workbench.model.jobs import WINDOW_BYTES
 from workbench.runtime.device import LogicalDevice
 from workbench.runtime.memory import Allocator, Block
-from workbench.runtime.vk import ffi, lib
+from workbench.runtime.vk import ffi, lib, site
 
 _SMALL_BYTES = 1 << 20
 
@@ -21,22 +20,25 @@ class Transfers:
     def write(self, block: Block, offset: int, nbytes: int) -> None:
         """From the start of the window to `offset` in `block`."""
         if block.mapped:
-            copy_memory(block.mapped + offset, self._window, nbytes)
+            site.store(block.mapped + offset, self._window, nbytes)
             return
         staging = self._small if nbytes <= _SMALL_BYTES else self._large
-        if staging.mapped != self._window:
-            copy_memory(staging.mapped, self._window, nbytes)
+        if not self._is_window(staging):
+            site.store(staging.mapped, self._window, nbytes)
         self._copy(staging, 0, block, offset, nbytes)
 
     def read(self, block: Block, offset: int, nbytes: int) -> None:
         """From `offset` in `block` to the start of the window."""
         if block.mapped:
-            copy_memory(self._window, block.mapped + offset, nbytes)
+            site.load(self._window, block.mapped + offset, nbytes)
             return
         staging = self._small if nbytes <= _SMALL_BYTES else self._large
         self._copy(block, offset, staging, 0, nbytes)
-        if staging.mapped != self._window:
-            copy_memory(self._window, staging.mapped, nbytes)
+        if not self._is_window(staging):
+            site.load(self._window, staging.mapped, nbytes)
+
+    def _is_window(self, staging: Block) -> bool:
+        return site.is_here and staging.mapped == self._window
 
     def _copy(self, source: Block, start: int, target: Block, offset: int, nbytes: int) -> None:
         with self._device.immediately() as commands:
@@ -51,7 +53,7 @@ class Transfers:
     def _large(self) -> Block:
         """The window itself where the driver can import it, which saves a copy."""
         alignment = self._device.info.limits.get("minImportedHostPointerAlignment")
-        if alignment and self._window % alignment == 0:
+        if site.is_here and alignment and self._window % alignment == 0:
             try:
                 return self._kept(self._allocator.imported_block(self._window, WINDOW_BYTES))
             except (UnsupportedError, OutOfMemoryError):

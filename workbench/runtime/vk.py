@@ -17,6 +17,8 @@ from workbench.model.errors import (
     SetupError,
     UnsupportedError,
 )
+from workbench.model.texts import printable
+from workbench.runtime.site import chosen_site
 from workbench.toolchain.search import loaders
 
 Handle = Any
@@ -37,8 +39,8 @@ def _import_vulkan() -> Any:
 
 c: Any = _import_vulkan()
 """The constants, as in `c.VK_SUCCESS`."""
-ffi: Any = c.ffi
-lib: Any = c.lib
+site = chosen_site()
+ffi, lib = site.bind(c.ffi, c.lib)
 NULL: Any = ffi.NULL
 
 _STRUCTURE_TYPES = {
@@ -53,6 +55,7 @@ _NO_MEMORY = (
     c.VK_ERROR_TOO_MANY_OBJECTS,
     c.VK_ERROR_MEMORY_MAP_FAILED,
 )
+_MOST_ITEMS = 4096
 _referents: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
 
 
@@ -100,7 +103,8 @@ def chain(members: Sequence[Any]) -> Any:
 
 
 def text(characters: Any) -> str:
-    return str(ffi.string(characters).decode(errors="replace"))
+    """A name or a description, without the control characters that a terminal would obey."""
+    return printable(ffi.string(characters).decode(errors="replace"))
 
 
 def address(pointer: Any) -> int:
@@ -132,20 +136,27 @@ def create(device: Handle, kind: str, cleanup: ExitStack, /, **fields: Any) -> H
     return handle[0]
 
 
+def believable(count: int, what: str, most: int = _MOST_ITEMS) -> int:
+    """A count that decides how much is allocated or read here. It may come from another machine."""
+    if count > most:
+        raise UnsupportedError(f"The driver claims to have {count:,} {what}, and is not believed.")
+    return count
+
+
 def listed(function: Any, name: str, *arguments: Any) -> list[Any]:
     """The items from a function that is called once for their number and once for them."""
     count = ffi.new("uint32_t *")
     check(function(*arguments, count, NULL) or 0, f"listing {name}")
-    is_struct = ffi.typeof(name).kind == "struct"
-    array = structs(name, count[0]) if is_struct else ffi.new(f"{name}[]", count[0] or 1)
+    is_struct, room = ffi.typeof(name).kind == "struct", believable(count[0], name)
+    array = structs(name, room) if is_struct else ffi.new(f"{name}[]", room or 1)
     check(function(*arguments, count, array) or 0, f"listing {name}")
     # An array's items do not keep it alive, so each struct is copied out.
-    return [ffi.new(f"{name} *", each) if is_struct else each for each in array[0 : count[0]]]
+    items = array[0 : believable(count[0], name, room)]
+    return [ffi.new(f"{name} *", each) if is_struct else each for each in items]
 
 
 def function(instance: Handle, name: str, signature: str | None = None) -> Any:
     """An extension's function. `signature` is for one that the binding does not declare."""
-    pointer = lib.vkGetInstanceProcAddr(instance, name.encode())
-    if not pointer:
+    if (found := site.function(instance, name, signature or f"PFN_{name}")) is None:
         raise UnsupportedError(f"The driver lacks {name}.")
-    return ffi.cast(signature or f"PFN_{name}", pointer)
+    return found

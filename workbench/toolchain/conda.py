@@ -14,6 +14,7 @@ from workbench.toolchain.search import managed_prefix
 
 _REQUESTED = "requested.txt"
 CXX = f"gxx_impl_linux-{'aarch64' if platform.machine() == 'aarch64' else '64'}"
+ARM64_CC = "gcc_impl_linux-aarch64"
 VERSIONS = {
     "shaderc": ">=2026.3,<2027",
     "spirv-tools": ">=2026.3,<2027",
@@ -22,6 +23,7 @@ VERSIONS = {
     "vulkan-validation-layers": ">=1.4.341,<1.4.358",
     "libvulkan-headers": ">=1.4.341,<1.5",
     CXX: ">=13,<16",
+    ARM64_CC: ">=13,<16",
 }
 """Around the releases that the tests pass with. Run them before moving a bound."""
 

@@ -74,8 +74,10 @@ def download(files: Sequence[PoolFile], archives: Sequence[str]) -> list[Path]:
     return [one(each) for each in files]
 
 
-def current_files(packages: Sequence[str], suites: Sequence[str], mirror: str) -> list[PoolFile]:
-    """The x86-64 packages and all that they need, as the mirror's signed index has them today.
+def current_files(
+    packages: Sequence[str], suites: Sequence[str], mirror: str, architecture: str = "amd64"
+) -> list[PoolFile]:
+    """The packages and all that they need, as the mirror's signed index has them today.
 
     apt checks the signature, and works on lists of its own.
     """
@@ -96,8 +98,8 @@ def current_files(packages: Sequence[str], suites: Sequence[str], mirror: str) -
             "Dir::State::Lists": folder / "lists",
             "Dir::State::status": folder / "status",
             "Dir::Cache": folder,
-            "APT::Architecture": "amd64",
-            "APT::Architectures": "amd64",
+            "APT::Architecture": architecture,
+            "APT::Architectures": architecture,
             "APT::Default-Release": "",
             "APT::Install-Recommends": "false",
             "APT::Update::Error-Mode": "any",

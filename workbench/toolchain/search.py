@@ -86,6 +86,15 @@ def cxx_compiler() -> str | None:
     return os.environ.get("CXX") or next(found, None)
 
 
+def c_compiler_for(processor: str) -> str | None:
+    """The command of a C compiler that builds for Linux on that processor."""
+    is_native = (sys.platform, platform.machine()) == ("linux", processor)
+    names = ["cc", "gcc", "clang"] * is_native
+    names += [f"{processor}-linux-gnu-gcc", f"{processor}-conda-linux-gnu-gcc"]
+    found = (shlex.quote(path) for name in names for path in programs(name))
+    return (is_native and os.environ.get("CC")) or next(found, None)
+
+
 def newest_cxx_runtime() -> str | None:
     """The newest libstdc++. A process holds only one, and drivers and layers must all accept it."""
 

@@ -175,7 +175,7 @@ class RemoteStation:
     def __init__(self, cluster: _Cluster, origin: Provenance) -> None:
         self._cluster, self._patience_s = cluster, _PATIENCE_S
         self._problems: dict[Problem, Any] = {}
-        self.origin, self.device_s = origin, 0.0
+        self.origin, self.device_s, self.rested_s = origin, 0.0, 0.0
 
     def build_ahead(self, entrants: Sequence[Entrant]) -> None:
         """Which worker gets a candidate is not known ahead, so each builds before it times."""

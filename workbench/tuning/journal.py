@@ -35,6 +35,7 @@ class SweepRecord(msgspec.Struct):
     problem_keys: list[Any]
     reused: int = 0
     start: list[Any] | None = None
+    why_interrupted: str = ""
 
 
 def record_of(sweep: Sweep) -> SweepRecord:
@@ -48,6 +49,7 @@ def record_of(sweep: Sweep) -> SweepRecord:
         ledger.problem_keys,
         sweep.reused,
         ledger.start,
+        sweep.why_interrupted,
     )
 
 
@@ -63,6 +65,7 @@ def sweep_from(record: SweepRecord, rows: Iterable[object]) -> Sweep:
         interrupted=record.interrupted,
         times_s=record.times_s,
         reused=record.reused,
+        why_interrupted=record.why_interrupted,
     )
 
 

@@ -7,11 +7,12 @@ from msgspec import field
 
 from workbench.analysis.summary import Summarised
 from workbench.measuring.checking import Verdict
-from workbench.measuring.measurement import Measurement, row_of
+from workbench.measuring.measurement import Measurement, row_of, sensed
 from workbench.model.errors import WorkbenchError
 
 TIMINGS = ("median_us", "low_us", "high_us", "noise_percent", "gb_per_s", "gflop_per_s")
-_MEASURED = (*TIMINGS, "samples", "stopped_by", "checked", "unwritten")
+SENSED = ("temperature_c", "clock_mhz")
+_MEASURED = (*TIMINGS, *SENSED, "samples", "stopped_by", "checked", "unwritten")
 
 
 class Row(Summarised, kw_only=True):
@@ -33,6 +34,8 @@ class Row(Summarised, kw_only=True):
     noise_percent: float | None = None
     gb_per_s: float | None = None
     gflop_per_s: float | None = None
+    temperature_c: float | None = None
+    clock_mhz: float | None = None
     samples: int | None = None
     stopped_by: str | None = None
     checked: bool | None = None
@@ -58,7 +61,7 @@ class Row(Summarised, kw_only=True):
 
     def record(self, measurement: Measurement, verdict: Verdict) -> None:
         self.unwritten_in, self.warnings = dict(verdict.unwritten), verdict.warnings
-        measured = row_of(measurement)
+        measured = {**row_of(measurement), **sensed(measurement)}
         for name in _MEASURED:
             setattr(self, name, measured.get(name))
 

@@ -14,13 +14,16 @@ from workbench.kernel import saving
 from workbench.kernel.kernel import UsersShader
 from workbench.kernel.provenance import Provenance
 from workbench.kernel.specializing import configure
-from workbench.measuring.measurement import CPU_NOTE
+from workbench.measuring import throttling
+from workbench.measuring.measurement import CPU_NOTE, UNWATCHED_NOTE
 from workbench.measuring.problems import Entrant
+from workbench.model.addresses import is_remote, without_address
 from workbench.model.configs import Config, in_words
 from workbench.model.errors import ArgumentError
+from workbench.model.jobs import SensorReading
 from workbench.model.results import Result, duration, make_frame
 from workbench.tuning.ledger import Ledger, Live
-from workbench.tuning.rows import TIMINGS, Row, thorough
+from workbench.tuning.rows import SENSED, TIMINGS, Row, thorough
 from workbench.tuning.vetting import unsound_finalists
 
 if TYPE_CHECKING:
@@ -63,7 +66,7 @@ class Candidate(Result, Mapping[Any, Any]):
     ) -> UsersShader:
         """Make this the shader that the operator `op` uses on this model of device."""
         shader, op = self.shader, op or self._sweep.name
-        name = name or f"{op}@{self.device.replace('/', '-')}"
+        name = name or f"{op}@{without_address(self.device).replace('/', '-')}"
         live_of(self._sweep).register(shader, name, op, self.device, registry)
         return shader
 
@@ -99,6 +102,8 @@ class Sweep(Result):
     """How long was spent building, in total, and by the device being measured."""
     reused: int = 0
     """How many rows were taken from `store`."""
+    why_interrupted: str = ""
+    """Empty unless the device could no longer be reached."""
 
     @property
     def options(self) -> Mapping[str, Any]:
@@ -110,9 +115,13 @@ class Sweep(Result):
         reported = list(COLUMNS) if any(row.target for row in rows) else []
         columns = ["status", *TIMINGS, *reported, "samples", "stopped_by", "finalist", "device"]
         columns += ["target"] * bool(reported) + ["message", "checked", "unwritten"]
+        columns += [name for name in SENSED if any(getattr(row, name) for row in rows)]
         columns += ["sound"] * any(row.sanitized_with for row in rows)
         cells = ({**asdict(row), "message": _message_of(row), **ledger.config(row)} for row in rows)
-        types = dict.fromkeys(TIMINGS, "float64") | {"checked": "boolean", "sound": "boolean"}
+        types = dict.fromkeys((*TIMINGS, *SENSED), "float64") | {
+            "checked": "boolean",
+            "sound": "boolean",
+        }
         types |= dict.fromkeys([*reported, "samples", "unwritten"], "Int64")
         own = [name for name in columns if name not in ledger.keys]
         return make_frame(cells, [*ledger.keys, *own]).astype(
@@ -181,7 +190,7 @@ class Sweep(Result):
 
     def _notes(self) -> list[str]:
         rows = list(self._ledger.rows)
-        said = list(filter(None, [unsound_finalists(rows)]))
+        said = list(filter(None, [self.why_interrupted, unsound_finalists(rows)]))
         if self.reused:
             said.append(
                 f"{self.reused:,} of {len(rows):,} rows were reused from the history file. "
@@ -198,6 +207,10 @@ class Sweep(Result):
             f"In {count:,} of {len(rows):,} rows: {warning}"
             for warning, count in warned.most_common(_MOST_WARNINGS)
         ]
+        readings = [SensorReading(row.temperature_c, row.clock_mhz) for row in timed]
+        said += throttling.notes_on(readings, self.times_s.get("resting", 0.0))
+        if any(is_remote(row.device or "") for row in timed) and not any(map(any, readings)):
+            said.append(UNWATCHED_NOTE)
         if rows and not any(row.device for row in rows):
             said.append("The shaders were only compiled, so nothing was checked or timed.")
         said += [

@@ -1,6 +1,7 @@
 """Setting a sweep up: its space, its stations, its statistics and its place in a history."""
 
 import time
+import warnings
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from typing import Any, TypedDict
@@ -18,7 +19,13 @@ from workbench.measuring.problems import Entrant, UsersCall
 from workbench.measuring.sampling import with_mode
 from workbench.model import options
 from workbench.model.configs import UNDEFINED
-from workbench.model.errors import ArgumentError, WorkbenchError, refuse_unknown, refuse_unused
+from workbench.model.errors import (
+    ArgumentError,
+    UnreachableError,
+    WorkbenchError,
+    refuse_unknown,
+    refuse_unused,
+)
 from workbench.model.options import Settings
 from workbench.model.threads import progress_bar
 from workbench.observing.sanitizer import Robust
@@ -143,12 +150,20 @@ def run_sweep(
                 ).run()
         except KeyboardInterrupt:
             result.interrupted = True
+        except UnreachableError as fault:
+            if not len(result):
+                raise
+            result.interrupted, result.why_interrupted = True, str(fault)
     result.times_s["total"] = time.perf_counter() - started
     result.times_s["measuring"] = sum(each.device_s for each in stations)
+    if rested_s := sum(each.rested_s for each in stations):
+        result.times_s["resting"] = rested_s
     if problems is not None:
         result.provenance |= _winning_problem(result, problems)
     if journal is not None:
         journal.close()
+    if result.why_interrupted:
+        warnings.warn(f"The sweep of {name} ended early. {result.why_interrupted}", stacklevel=3)
     warn_of_unsound(name, ledger_of(result).rows)
     return result
 

@@ -18,7 +18,7 @@ from workbench.inspection.probing import inspectors
 from workbench.views import markup
 from workbench.views.base import button, close_all, row
 from workbench.views.fields import ValueBox
-from workbench.workers.devices import found_devices
+from workbench.workers.devices import known_devices
 
 TYPING_S, _CLICKING_S = 0.15, 0.03
 _OF_THE_SHADER = {
@@ -63,7 +63,7 @@ class Controls:
             "targets": widgets.SelectMultiple(description="statistics from", rows=6),
             "observes": widgets.Checkbox(description="sanitize and trace", indent=False),
         }
-        self._devices = [each.info.name for each in found_devices()]
+        self._devices = [each.choice for each in known_devices()]
         self._targets = [*state.targets, *inspectors()]
         self.follow_places(state)
         for name, widget in self._places.items():

@@ -125,13 +125,13 @@ def explorer_for(
     if targets is None:
         targets = available_inspector(device) or ()
     if isinstance(targets, int):
-        targets = choose(targets, options.current()).info.name
+        targets = choose(targets, options.current()).choice
     recipe = subject.recipe
     state = State(
         source=recipe.content if isinstance(recipe.content, str) else "",
         edits=dict(subject.edits),
         settings=subject.settings,
-        device=choose(device, options.current()).info.name,
+        device=choose(device, options.current()).choice,
         targets=(targets,) if isinstance(targets, str) else tuple(targets),
     )
     shelf, keep = None, in_kernel() if keep is None else keep

@@ -47,6 +47,18 @@ class _Host:
         self.call = VulkanExecutor(request, self._window.address).call
         self._channel.spin_s = spin_s
 
+    def open_remote_device(self, request: Any, descriptor: int) -> None:
+        from workbench.remote.site import RemoteSite
+        from workbench.runtime.site import choose_site
+
+        choose_site(RemoteSite(request.remote, self._retire))
+        self.open_device(request, descriptor, 0.0)
+
+    def _retire(self, why: WorkbenchError) -> None:
+        """End once the present call is answered, so that the parent sees it even while idle."""
+        print(why, flush=True)
+        self._channel.connection.shutdown(socket.SHUT_RD)
+
 
 def _load_cxx_runtime() -> None:
     from workbench.toolchain.search import newest_cxx_runtime
@@ -82,4 +94,4 @@ def main(connection: int, parent: int) -> None:
             except Exception:
                 reply = (False, CrashError(f"The worker failed:\n{traceback.format_exc()}"))
             channel.send(reply)
-    os._exit(0)
+    os.killpg(0, signal.SIGKILL)

@@ -3,6 +3,7 @@
 import os
 import sys
 import threading
+import time
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -22,6 +23,7 @@ from workbench.model.jobs import (
     ImageSpec,
     Job,
     Program,
+    SensorReading,
     Trial,
 )
 from workbench.model.values import AnyArray
@@ -112,16 +114,14 @@ class Device:
         self.lost: str | None = None
         self.tenants: weakref.WeakSet[Tenant] = weakref.WeakSet()
         self.worker: Worker | None = None
+        self._spin_s = _SPIN_S if spin and cores() > 2 else 0.0
         self._kept: dict[object, Any] = {}
         self._dropped_resources, self._dropped_jobs = deque[int](), deque[int]()
         descriptor = new_descriptor()
         try:
             self._window = Window(descriptor)
             if isolated:
-                self.worker = start_worker(request.driver, (descriptor,))
-                spin_s = _SPIN_S if spin and cores() > 2 else 0.0
-                self.worker.call("open_device", (request, descriptor, spin_s), START_TIMEOUT_S)
-                self.worker.channel.spin_s = spin_s
+                self.worker = self._start(descriptor)
                 self.worker.forget_output()
             else:
                 from workbench.runtime.executor import VulkanExecutor
@@ -130,6 +130,12 @@ class Device:
         finally:
             os.close(descriptor)
         self.info = self._call(_CALL_S, Executor.info)
+
+    def _start(self, descriptor: int) -> Worker:
+        worker = start_worker(self.request.driver, (descriptor,))
+        worker.call("open_device", (self.request, descriptor, self._spin_s), START_TIMEOUT_S)
+        worker.channel.spin_s = self._spin_s
+        return worker
 
     def kept(self, make: Callable[["Device"], Given]) -> Given:
         """What `make` gives for this device: made once, and dropped when the device closes."""
@@ -195,7 +201,7 @@ class Device:
             self.copy(zip(linear, resources, strict=True))
 
     def build_ahead(self, programs: Sequence[Program], each_s: float) -> None:
-        self._call(each_s * _rounds(programs), Executor.build_ahead, programs)
+        self._call(each_s * self._rounds(programs), Executor.build_ahead, programs)
 
     def prepare(self, job: Job, each_s: float) -> JobHandle:
         """`each_s` is how long the driver may compile one program."""
@@ -213,7 +219,7 @@ class Device:
     def inspect(
         self, programs: Sequence[Program], with_code: bool, each_s: float
     ) -> list[Inspected]:
-        return self._call(each_s * _rounds(programs), Executor.inspect, programs, with_code)
+        return self._call(each_s * self._rounds(programs), Executor.inspect, programs, with_code)
 
     def inspect_aloud(self, program: Program, timeout_s: float) -> tuple[Inspected, str]:
         """One program with its code, and what the driver printed while it compiled that."""
@@ -224,11 +230,30 @@ class Device:
     def census(self) -> dict[str, int]:
         return self._call(_CALL_S, Executor.census)
 
+    def clock_s(self) -> float:
+        """A clock that leaves out the time spent on the way to another machine and back."""
+        return time.perf_counter()
+
+    def round_trip_s(self) -> float:
+        return 0.0
+
+    def reading(self, fresh: bool = False) -> SensorReading:
+        """What another machine's sensors said at the end of the last timing, or say now."""
+        return SensorReading()
+
     def usable(self) -> bool:
         """False once lost, also where the worker was killed while it sat idle."""
         if self.lost is None and self.worker is not None and self.worker.process.poll() is not None:
-            self.close("Its worker process was killed")
+            with self.lock:
+                self.close(self.lost or self._why_gone(self.worker))
         return self.lost is None
+
+    def _why_gone(self, worker: Worker) -> str:
+        return "Its worker process was killed"
+
+    def _rounds(self, programs: Sequence[Program]) -> int:
+        """How many programs one core compiles, when all cores share them."""
+        return max(-(-len(programs) // cores()), 1)
 
     def close(self, why: str) -> None:
         with self.lock:
@@ -296,8 +321,3 @@ def _pieces(nbytes: int) -> Iterator[tuple[int, int]]:
     """The offset and size of each part that passes through the window."""
     for offset in range(0, nbytes, WINDOW_BYTES):
         yield offset, min(WINDOW_BYTES, nbytes - offset)
-
-
-def _rounds(programs: Sequence[Program]) -> int:
-    """How many programs one core compiles, when all cores share them."""
-    return max(-(-len(programs) // cores()), 1)

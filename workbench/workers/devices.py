@@ -5,17 +5,19 @@ import threading
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from workbench.model.addresses import RemoteAddress, address_in
 from workbench.model.cancelling import cancellation
-from workbench.model.errors import ArgumentError, OutOfMemoryError, SetupError, WorkbenchError
-from workbench.model.jobs import DeviceInfo, DeviceRequest, Driver
+from workbench.model.choosing import index_of, rank
+from workbench.model.errors import OutOfMemoryError, SetupError, UnreachableError, WorkbenchError
+from workbench.model.jobs import DeviceInfo, DeviceRequest, Driver, RemoteRequest
 from workbench.model.options import Settings
+from workbench.remote.shells import with_serial
 from workbench.toolchain.search import private_lavapipe
 from workbench.workers.device import Device, start_worker
 from workbench.workers.process import START_TIMEOUT_S
-
-_PREFERENCE = ("discrete", "integrated", "virtual", "other", "cpu")
+from workbench.workers.remote_device import RemoteDevice
 
 DeviceChoice = str | int | None
 
@@ -32,7 +34,9 @@ _machine_lock = threading.RLock()
 
 _lock = threading.RLock()
 _found: list[Found] = []
-_open: dict[Found, Device] = {}
+_open: dict[Found | RemoteAddress, Device] = {}
+_met: dict[str, DeviceInfo] = {}
+"""By label, the devices on other machines that have been connected to."""
 _recent: dict[DeviceChoice, tuple[Settings, Device]] = {}
 
 
@@ -71,30 +75,36 @@ def found_devices(refresh: bool = False) -> list[Found]:
             # A conda environment's loader finds that environment's lavapipe by itself.
             cpus = {each.info: each for each in reversed(found) if each.info.is_cpu}
             found = [each for each in found if cpus.get(each.info, each) is each]
-            _found[:] = sorted(found, key=lambda each: _PREFERENCE.index(each.info.kind))
+            _found[:] = sorted(found, key=lambda each: rank(each.info))
             _recent.clear()
         return list(_found)
 
 
-def choose(choice: DeviceChoice, settings: Settings) -> Found:
-    """The device with this index, with this in its name, or of this kind or vendor."""
+def choose(choice: DeviceChoice, settings: Settings) -> DeviceInfo:
+    """The device that `choice` means. One on another machine is connected to, if it is not yet."""
+    address = address_in(_wanted(choice, settings))
+    if address is None:
+        return _local(choice, settings).info
+    if (device := _open.get(address)) is not None and device.usable():
+        return device.info
+    with _machine_lock:
+        return _opened(choice, settings).info
+
+
+def known_devices() -> list[DeviceInfo]:
+    """This machine's, and those elsewhere that this process has used."""
+    return [*(each.info for each in found_devices()), *_met.values()]
+
+
+def _wanted(choice: DeviceChoice, settings: Settings) -> str:
+    return str(settings["vulkan.device"] if choice is None else choice)
+
+
+def _local(choice: DeviceChoice, settings: Settings) -> Found:
     devices = found_devices()
     if not devices:
         raise SetupError("No Vulkan device was found. Run `workbench setup`, which provides one.")
-    wanted = str(settings["vulkan.device"] if choice is None else choice).lower()
-    if wanted.isdigit() and int(wanted) < len(devices):
-        return devices[int(wanted)]
-    for each in devices:
-        info = each.info
-        words = (info.kind, info.vendor, "" if info.is_cpu else "gpu")
-        named = wanted.replace("lavapipe", "llvmpipe") in info.label.lower()
-        if wanted in words or (named and not (wanted.isdigit() and len(wanted) < 3)):
-            return each
-    listing = "; ".join(f"{index}: {each.info.name}" for index, each in enumerate(devices))
-    raise ArgumentError(
-        f"No device matches {wanted!r}. The devices are {listing}. "
-        "Compile-only targets can be inspected, but run nothing."
-    )
+    return devices[index_of(_wanted(choice, settings), [each.info for each in devices])]
 
 
 class HeldDevice:
@@ -129,24 +139,52 @@ def _back_up(device: Device) -> None:
 
 
 def _opened(choice: DeviceChoice, settings: Settings) -> Device:
-    found = choose(choice, settings)
     request = DeviceRequest(
-        driver=found.driver,
-        index=found.index,
+        driver=Driver(),
         validation=settings["vulkan.validation"],
         robust_access=settings["vulkan.robust_access"],
         always_stage=settings["vulkan.staging"] == "always",
     )
+    if address := address_in(_wanted(choice, settings)):
+        return _connected(address, request, settings["vulkan.link_timeout_s"])
+    found = _local(choice, settings)
+    request = replace(request, driver=found.driver, index=found.index)
     isolated = settings["vulkan.isolation"] == "process"
-    device = _open.get(found)
-    if device and device.usable() and (device.request, bool(device.worker)) != (request, isolated):
-        for tenant in list(device.tenants):
-            tenant.evacuate()
-        device.close("It was reopened with other options")
-    if device is None or device.lost is not None:
+    if (device := _reusable(found, request, isolated)) is None:
         spin = not found.info.is_cpu
         device = _open[found] = Device(request, isolated=isolated, spin=spin, lock=_machine_lock)
     return device
+
+
+def _connected(given: RemoteAddress, request: DeviceRequest, silence_s: float) -> Device:
+    """`adb://` stays with its phone for as long as that is connected."""
+    held = _open.get(given)
+    own = held.request.remote if held and held.usable() else None
+    address = own.address if own else with_serial(given)
+    request = replace(request, remote=RemoteRequest(address, silence_s))
+    try:
+        device = _reusable(address, request, True) or RemoteDevice(request, lock=_machine_lock)
+    except WorkbenchError as fault:
+        # A sweep ends with its rows on this error, whatever keeps the device from coming back.
+        if held and not own and not isinstance(fault, UnreachableError):
+            raise UnreachableError(f"{address} could not be opened again. {fault}") from None
+        raise
+    _open[given] = _open[address] = device
+    _met[device.info.label] = device.info
+    return device
+
+
+def _reusable(key: Found | RemoteAddress, request: DeviceRequest, isolated: bool) -> Device | None:
+    """The open device, unless it has other options. Then it is closed, and its data saved."""
+    device = _open.get(key)
+    if device is None or not device.usable():
+        return None
+    if (device.request, bool(device.worker)) == (request, isolated):
+        return device
+    for tenant in list(device.tenants):
+        tenant.evacuate()
+    device.close("It was reopened with other options")
+    return None
 
 
 def _forget() -> None:

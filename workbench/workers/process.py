@@ -38,7 +38,10 @@ def _stop(
 
 
 class Worker:
-    """A child process. `role` names it in errors, as in "The compiler crashed"."""
+    """A child process. `role` names it in errors, as in "The compiler crashed".
+
+    An interrupted call has `grace_s` to end by itself.
+    """
 
     def __init__(
         self,
@@ -46,8 +49,9 @@ class Worker:
         environment: Mapping[str, str] | None = None,
         share: Sequence[int] = (),
         python: Sequence[str] = (sys.executable,),
+        grace_s: float = _GRACE_S,
     ) -> None:
-        self.role = role
+        self.role, self._grace_s = role, grace_s
         ours, theirs = socket.socketpair()
         program = (
             f"import sys; sys.path[:] = {import_path()!r}; "
@@ -125,7 +129,7 @@ class Worker:
         deadline = time.monotonic() + timeout_s
         while (left := deadline - time.monotonic()) > 0:
             is_last = unwanted()
-            if self.channel.wait(min(_GRACE_S if is_last else _LISTEN_S, left)):
+            if self.channel.wait(min(self._grace_s if is_last else _LISTEN_S, left)):
                 return True
             if is_last:
                 self.stop()
@@ -137,7 +141,7 @@ class Worker:
         answered = False
         try:
             with contextlib.suppress(EOFError, ConnectionError):
-                if waiting and self.alive and self.channel.wait(_GRACE_S):
+                if waiting and self.alive and self.channel.wait(self._grace_s):
                     fault = self.channel.receive()[1]
                     answered = getattr(fault, "status", "") not in FATAL
         finally:

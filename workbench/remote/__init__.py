@@ -1,0 +1,1 @@
+"""Running the driver on another machine, through an agent that forwards calls and memory."""

@@ -1,0 +1,171 @@
+"""Calls for the agent, held back until an answer is needed. agent.c describes their format."""
+
+import itertools
+import struct
+import threading
+import time
+from collections.abc import Callable
+from enum import IntEnum
+
+from workbench.model.errors import DeviceLostError
+from workbench.remote.link import Link
+
+WORD = struct.Struct("<Q")
+_CALL = struct.Struct("<7I2H")
+_REPLY = struct.Struct("<QIi")
+_MOST_NOTE_BYTES = 1 << 16
+
+
+class Own(IntEnum):
+    """The slots of the agent's own functions."""
+
+    LOAD = 1
+    FIND = 2
+    MEMORY_BYTES = 3
+    READ_FILES = 4
+    NOTE = 5
+    MEMCPY = 6
+    MALLOC = 7
+    FREE = 8
+    SETENV = 9
+
+
+class AgentCall:
+    """A function, and the image of the memory that it is called on."""
+
+    def __init__(self, name: str, function: int, arguments: int) -> None:
+        self.name, self._function, self._arguments = name, function, arguments
+        self.image = bytearray(WORD.size * (1 + arguments))
+        self._blank = 0
+        self._pointers: list[int] = []
+        self._handles: list[int] = []
+        self._made: list[int] = []
+
+    @staticmethod
+    def argument(index: int) -> int:
+        """The offset of an argument's word."""
+        return WORD.size * (1 + index)
+
+    @property
+    def size(self) -> int:
+        return len(self.image) + self._blank
+
+    def number(self, offset: int, value: int) -> None:
+        WORD.pack_into(self.image, offset, value & 0xFFFF_FFFF_FFFF_FFFF)
+
+    def handle(self, offset: int, slot: int) -> None:
+        self.number(offset, slot)
+        self._handles.append(offset)
+
+    def point(self, offset: int, data: bytes | memoryview) -> int:
+        """Add `data`, and have the word at `offset` point to it. Gives where it starts."""
+        assert not self._blank
+        start = len(self.image)
+        self.image += data
+        self.image += bytes(-len(self.image) % WORD.size)
+        self.number(offset, start)
+        self._pointers.append(offset)
+        return start
+
+    def point_at_room(self, offset: int, nbytes: int) -> int:
+        """As `point`, for zeros that need not travel. Nothing can be added afterwards."""
+        start = self.point(offset, b"")
+        self._blank = nbytes
+        return start
+
+    def keep(self, offset: int, slot: int) -> None:
+        """After the call, the word at `offset` goes into a slot. Offset 0 is the result."""
+        self._made += (offset, slot)
+
+    def encoded(self, returned: int, must_succeed: bool) -> bytes:
+        offsets = [*self._pointers, *self._handles, *self._made]
+        offsets += [0] * (len(offsets) % 2)
+        counts = len(self._pointers), len(self._handles), len(self._made) // 2
+        header = _CALL.pack(
+            self._function,
+            self.size,
+            len(self.image),
+            returned,
+            *counts,
+            self._arguments,
+            must_succeed,
+        )
+        return b"".join([header, struct.pack(f"<{len(offsets)}I", *offsets), self.image])
+
+
+def own_call(function: Own, *arguments: int | bytes | memoryview) -> AgentCall:
+    """A call of one of the agent's own functions. Bytes are passed by pointer."""
+    call = AgentCall(function.name.lower(), function, len(arguments))
+    for index, each in enumerate(arguments):
+        if isinstance(each, int):
+            call.number(call.argument(index), each)
+        else:
+            call.point(call.argument(index), each)
+    return call
+
+
+class Batch:
+    """The calls that have not been sent yet. Any thread may add to them."""
+
+    def __init__(self, link: Link) -> None:
+        self.link = link
+        self.hear: Callable[[str, str], None] = lambda _name, _text: None
+        """Takes the id and the text of each validation message."""
+        self.travel_s = 0.0
+        """The time that was spent waiting while the agent had nothing to do."""
+        self.round_trip_s = float("inf")
+        self._slots = itertools.count(len(Own) + 1)
+        self._lock = threading.Lock()
+        self._request = bytearray()
+        self._names: list[str] = []
+
+    def new_slot(self) -> int:
+        return next(self._slots)
+
+    def defer(self, call: AgentCall, must_succeed: bool = False) -> None:
+        """If it must succeed and does not, the link ends: later calls have built on it."""
+        encoded = call.encoded(0, must_succeed)
+        with self._lock:
+            self._request += encoded
+            self._names.append(call.name)
+
+    def ask(self, *calls: tuple[AgentCall, int]) -> list[memoryview]:
+        """Send all that waits, and these. Gives as many bytes of each one's image as it names."""
+        with self._lock:
+            request, names = self._request, self._names
+            self._request, self._names = bytearray(), []
+            for call, returned in calls:
+                request += call.encoded(returned, False)
+                names.append(call.name)
+            if not names:
+                return []
+            ends = list(itertools.accumulate((each[1] for each in calls), initial=_REPLY.size))
+            reply = self._exchange(request, names, ends[-1])
+        return [reply[start:end] for start, end in itertools.pairwise(ends)]
+
+    def result_of(self, call: AgentCall) -> int:
+        return int(WORD.unpack(self.ask((call, WORD.size))[0])[0])
+
+    def _exchange(self, request: bytearray, names: list[str], expected: int) -> memoryview:
+        link, started = self.link, time.perf_counter()
+        reply = memoryview(link.exchange(request, expected + _MOST_NOTE_BYTES))
+        elapsed_s = time.perf_counter() - started
+        if len(reply) < _REPLY.size:
+            raise link.refuse("a reply that is cut short")
+        busy_ns, completed, failure = _REPLY.unpack_from(reply)
+        if failure and completed < len(names):
+            raise link.end(
+                DeviceLostError(
+                    f"The driver on {link.address} failed in {names[completed]} "
+                    f"(VkResult {failure}). The next call reconnects."
+                )
+            )
+        if failure or completed != len(names) or len(reply) < expected:
+            raise link.refuse("a reply that does not fit the request")
+        travel_s = max(elapsed_s - busy_ns / 1e9, 0.0)
+        self.travel_s += travel_s
+        self.round_trip_s = min(self.round_trip_s, travel_s)
+        notes = bytes(reply[expected:]).decode(errors="replace").split("\0")
+        for name, text in zip(notes[::2], notes[1::2], strict=False):
+            self.hear(name, text)
+        return reply

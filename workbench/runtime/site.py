@@ -1,0 +1,97 @@
+"""Where this process's driver is. All else in `runtime` is the same here and on another machine."""
+
+import os
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any
+
+from workbench.model.copying import copy_memory
+from workbench.model.jobs import DeviceInfo, LinkState, SensorReading
+
+Listener = Callable[[str, str], None]
+"""Takes the id and the text of a validation message."""
+
+
+class Site:
+    """A driver in this very process. `remote.RemoteSite` overrides each method."""
+
+    is_here = True
+    address = ""
+
+    def bind(self, ffi: Any, lib: Any) -> tuple[Any, Any]:
+        """The `ffi` and `lib` to use, given the binding's own."""
+        self._ffi, self._lib = ffi, lib
+        return ffi, lib
+
+    def function(self, instance: Any, name: str, signature: str) -> Any:
+        """An extension's function, or None."""
+        pointer = self._lib.vkGetInstanceProcAddr(instance, name.encode())
+        return self._ffi.cast(signature, pointer) if pointer else None
+
+    @contextmanager
+    def environment(self, variables: Mapping[str, str]) -> Iterator[None]:
+        """Steer the loader, then put the variables back: with no isolation they are the user's."""
+        before = {name: os.environ.get(name) for name in variables}
+        os.environ.update(variables)
+        try:
+            yield
+        finally:
+            for name, value in before.items():
+                if value is None:
+                    del os.environ[name]
+                else:
+                    os.environ[name] = value
+
+    def listener(self, hear: Listener) -> Any:
+        """A callback for the validation layer. The caller keeps it alive."""
+        ffi = self._ffi
+
+        def text(characters: Any) -> str:
+            return str(ffi.string(characters).decode(errors="replace")) if characters else ""
+
+        def callback(_severity: int, _kind: int, data: Any, _user: Any) -> int:
+            hear(text(data.pMessageIdName), text(data.pMessage))
+            return 0
+
+        return ffi.callback("PFN_vkDebugUtilsMessengerCallbackEXT", callback)
+
+    def store(self, mapped: int, source: int, nbytes: int) -> None:
+        """From this process's memory to memory that the driver has mapped."""
+        copy_memory(mapped, source, nbytes)
+
+    def load(self, target: int, mapped: int, nbytes: int) -> None:
+        copy_memory(target, mapped, nbytes)
+
+    def finish(self) -> None:
+        """Called at the end of each of the executor's calls."""
+
+    def clock_s(self) -> float:
+        """A clock that stands still while calls are on their way to the driver and back."""
+        return time.perf_counter()
+
+    def link_state(self) -> LinkState:
+        return LinkState()
+
+    def sensing(self, device: DeviceInfo) -> AbstractContextManager[None]:
+        """In this block, the sensors are read after each wait for the device."""
+        return nullcontext()
+
+    def reading(self, device: DeviceInfo, fresh: bool) -> SensorReading:
+        """A new one, or else the last from a `sensing` block."""
+        return SensorReading()
+
+
+_chosen: list[Site] = []
+
+
+def choose_site(site: Site) -> None:
+    """Call it before anything else of `runtime` is imported."""
+    assert not _chosen, "This process has its driver already."
+    _chosen.append(site)
+
+
+def chosen_site() -> Site:
+    if not _chosen:
+        choose_site(Site())
+    return _chosen[0]

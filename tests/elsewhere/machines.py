@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import re
 import shlex
 import socket
 import subprocess
@@ -33,14 +34,13 @@ class Machine(NamedTuple):
 
     def agents(self):
         """The agents that run there, whoever their parent is by now."""
-        found = []
-        for each in psutil.process_iter(["cmdline"]):
-            if any(
-                word.startswith(f"{self.home}/workbench-agent")
-                for word in each.info["cmdline"] or ()
-            ):
-                found.append(each)
-        return found
+        running = psutil.process_iter(["cmdline", "environ"])
+        own = (p for p in running if (p.info["environ"] or {}).get("HOME") == str(self.home))
+        return [
+            p
+            for p in own
+            if any(re.search(r"/workbench-agent\.\w+$", w) for w in p.info["cmdline"] or ())
+        ]
 
 
 def own_vulkan():

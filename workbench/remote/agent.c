@@ -55,7 +55,7 @@ struct Call {
     uint32_t returned;  // How much of it goes into the reply.
     uint32_t pointers, handles, made;
     uint16_t arguments;
-    uint16_t must_succeed;  // If so, a negative result ends the request.
+    uint16_t must_succeed;  // If so, any result but 0 ends the request.
 };
 
 // The returned images follow it, and then the validation layer's notes.
@@ -130,6 +130,8 @@ static Word load(char* why, size_t room) {
 
 static void* find(const char* name) { return dlsym(loader, name); }
 
+static void* reserve(size_t size) { return allocated(malloc(size)); }
+
 static Word memory_bytes(void) { return (Word)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE); }
 
 // For each file that one of the patterns matches, a line with its path, a tab and its first line.
@@ -176,7 +178,7 @@ static uint32_t note(uint32_t severity, uint32_t kinds, const struct Message* me
 
 // In the order of batches.Own. Slot 0 is the null handle.
 static void keep_own_functions(void) {
-    void* own[] = {NULL, load, find, memory_bytes, read_files, note, memcpy, malloc, free, setenv};
+    void* own[] = {NULL, load, find, memory_bytes, read_files, note, memcpy, reserve, free, setenv};
     for (uint32_t slot = 0; slot < sizeof own / sizeof *own; slot++) keep(slot, (Word)own[slot]);
 }
 
@@ -267,7 +269,7 @@ static int32_t perform(char** at, struct Bytes* answers) {
     append(answers, image, call->returned);
     int32_t result = (int32_t)words[0];
     if (image != sent) free(image);
-    return call->must_succeed && result < 0 ? result : 0;
+    return call->must_succeed ? result : 0;
 }
 
 static void serve(struct Bytes calls) {

@@ -7,13 +7,14 @@ import time
 from collections.abc import Callable
 from enum import IntEnum
 
-from workbench.model.errors import DeviceLostError
+from workbench.model.errors import DeviceLostError, TimedOutError, WorkbenchError
 from workbench.remote.link import Link
 
 WORD = struct.Struct("<Q")
 _CALL = struct.Struct("<7I2H")
 _REPLY = struct.Struct("<QIi")
 _MOST_NOTE_BYTES = 1 << 16
+_VK_TIMEOUT, _VK_ERROR_DEVICE_LOST = 2, -4
 
 
 class Own(IntEnum):
@@ -25,9 +26,13 @@ class Own(IntEnum):
     READ_FILES = 4
     NOTE = 5
     MEMCPY = 6
-    MALLOC = 7
+    RESERVE = 7
     FREE = 8
     SETENV = 9
+
+
+class Slot(int):
+    """Stands for a handle, a function or an address that the agent keeps under this number."""
 
 
 class AgentCall:
@@ -93,15 +98,25 @@ class AgentCall:
         return b"".join([header, struct.pack(f"<{len(offsets)}I", *offsets), self.image])
 
 
-def own_call(function: Own, *arguments: int | bytes | memoryview) -> AgentCall:
-    """A call of one of the agent's own functions. Bytes are passed by pointer."""
-    call = AgentCall(function.name.lower(), function, len(arguments))
+def own_call(function: Own | Slot, *arguments: int | bytes | memoryview) -> AgentCall:
+    """A call whose arguments hold no further pointers. Bytes are passed by pointer."""
+    call = AgentCall(getattr(function, "name", "a look-up").lower(), function, len(arguments))
     for index, each in enumerate(arguments):
-        if isinstance(each, int):
+        if isinstance(each, Slot):
+            call.handle(call.argument(index), each)
+        elif isinstance(each, int):
             call.number(call.argument(index), each)
         else:
             call.point(call.argument(index), each)
     return call
+
+
+def terminated(text: str) -> bytes:
+    return text.encode() + b"\0"
+
+
+def text_in(memory: memoryview) -> str:
+    return bytes(memory).partition(b"\0")[0].decode(errors="replace")
 
 
 class Batch:
@@ -119,15 +134,27 @@ class Batch:
         self._request = bytearray()
         self._names: list[str] = []
 
-    def new_slot(self) -> int:
-        return next(self._slots)
+    def new_slot(self) -> Slot:
+        return Slot(next(self._slots))
+
+    def slot_for(self, call: AgentCall) -> Slot:
+        """Defer the call, and give the slot that will hold its result."""
+        call.keep(0, slot := self.new_slot())
+        self.defer(call)
+        return slot
 
     def defer(self, call: AgentCall, must_succeed: bool = False) -> None:
         """If it must succeed and does not, the link ends: later calls have built on it."""
-        encoded = call.encoded(0, must_succeed)
+        self.defer_encoded(call.name, call.encoded(0, must_succeed))
+
+    def defer_encoded(self, name: str, encoded: bytes) -> None:
         with self._lock:
             self._request += encoded
-            self._names.append(call.name)
+            self._names.append(name)
+
+    @property
+    def waiting_bytes(self) -> int:
+        return len(self._request)
 
     def ask(self, *calls: tuple[AgentCall, int]) -> list[memoryview]:
         """Send all that waits, and these. Gives as many bytes of each one's image as it names."""
@@ -154,12 +181,7 @@ class Batch:
             raise link.refuse("a reply that is cut short")
         busy_ns, completed, failure = _REPLY.unpack_from(reply)
         if failure and completed < len(names):
-            raise link.end(
-                DeviceLostError(
-                    f"The driver on {link.address} failed in {names[completed]} "
-                    f"(VkResult {failure}). The next call reconnects."
-                )
-            )
+            raise link.end(_fault_of(failure, names[completed], str(link.address)))
         if failure or completed != len(names) or len(reply) < expected:
             raise link.refuse("a reply that does not fit the request")
         travel_s = max(elapsed_s - busy_ns / 1e9, 0.0)
@@ -169,3 +191,19 @@ class Batch:
         for name, text in zip(notes[::2], notes[1::2], strict=False):
             self.hear(name, text)
         return reply
+
+
+def _fault_of(result: int, name: str, address: str) -> WorkbenchError:
+    if result == _VK_TIMEOUT:
+        return TimedOutError(
+            f"{address} did not finish its work in time and was stopped. Look for an endless "
+            "loop, or raise timeout_s (the option vulkan.timeout_s)."
+        )
+    if result == _VK_ERROR_DEVICE_LOST:
+        return DeviceLostError(
+            f"The device at {address} was lost: the shader probably accessed memory out of "
+            "bounds, or ran too long for the system. The next call reconnects."
+        )
+    return DeviceLostError(
+        f"The driver on {address} failed in {name} (VkResult {result}). The next call reconnects."
+    )

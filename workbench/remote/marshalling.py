@@ -5,7 +5,7 @@ A handle here is the number of a slot in the agent. No pointer that comes back i
 
 import re
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -97,22 +97,31 @@ class Forwarded:
         self._fills_memory = bool(_FILLS_MEMORY.match(name))
 
     def __call__(self, *arguments: Any) -> int | None:
-        call, copied = self.call_for(arguments)
-        if self._is_deferred:
-            self._batch.defer(call, self._has_status)
-            return 0 if self._has_status else None
-        (image,) = self._batch.ask((call, call.size if self._fills_memory else WORD.size))
+        return self.later(*arguments) if self._is_deferred else self.now(*arguments)[0]
+
+    def later(self, *arguments: Any) -> int | None:
+        """Report success. If the call then fails, that ends the link."""
+        self._batch.defer_encoded(self._name, self.encoded(*arguments))
+        return 0 if self._has_status else None
+
+    def encoded(self, *arguments: Any) -> bytes:
+        return self._call_for(arguments)[0].encoded(0, self._has_status)
+
+    def now(
+        self, *arguments: Any, then: Sequence[AgentCall] = ()
+    ) -> tuple[int | None, list[memoryview]]:
+        """The result; and the images of the calls in `then`, which follow on the same trip."""
+        call, copied = self._call_for(arguments)
+        own = (call, call.size if self._fills_memory else WORD.size)
+        image, *others = self._batch.ask(own, *((each, each.size) for each in then))
         for each in copied if self._fills_memory else ():
             self._take_back(each, image)
-        return self.result_in(image)
-
-    def result_in(self, image: memoryview) -> int | None:
         if self._result.kind == "void":
-            return None
+            return None, others
         width = self._ffi.sizeof(self._result)
-        return int.from_bytes(image[:width], "little", signed=self._has_status)
+        return int.from_bytes(image[:width], "little", signed=self._has_status), others
 
-    def call_for(self, arguments: tuple[Any, ...]) -> tuple[AgentCall, list[_Copied]]:
+    def _call_for(self, arguments: tuple[Any, ...]) -> tuple[AgentCall, list[_Copied]]:
         call, copied = AgentCall(self._name, self._slot, len(arguments)), list[_Copied]()
         for index, (role, value) in enumerate(zip(self._parameters, arguments, strict=True)):
             offset = call.argument(index)
@@ -177,3 +186,23 @@ class Forwarded:
             word = slice(each.offset, each.offset + WORD.size)
             data[word] = memory[word]
         memory[:] = data
+
+
+class CommandRecorder:
+    """Encodes a command once for each recording, in which a timing repeats it thousands of times.
+
+    So what a command points to must not change until its command buffer is ended.
+    """
+
+    def __init__(self, batch: Batch) -> None:
+        self._batch = batch
+        self._encoded: dict[tuple[Forwarded, tuple[Any, ...]], bytes] = {}
+
+    def record(self, command: Forwarded, *arguments: Any) -> None:
+        if (encoded := self._encoded.get((command, arguments))) is None:
+            encoded = self._encoded[command, arguments] = command.encoded(*arguments)
+        self._batch.defer_encoded("a command", encoded)
+
+    def end(self, end: Forwarded, commands: Any) -> int | None:
+        self._encoded.clear()
+        return end(commands)

@@ -2,25 +2,32 @@
 
 import ctypes
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from workbench.model.errors import SetupError, WorkbenchError
 from workbench.model.jobs import DeviceInfo, LinkState, RemoteRequest, SensorReading
 from workbench.model.texts import printable
-from workbench.remote import sensors
-from workbench.remote.batches import WORD, AgentCall, Batch, Own, own_call
+from workbench.remote.batches import (
+    WORD,
+    Batch,
+    Own,
+    Slot,
+    own_call,
+    terminated,
+    text_in,
+)
 from workbench.remote.link import Link
-from workbench.remote.marshalling import Forwarded, TrackingFfi
+from workbench.remote.marshalling import CommandRecorder, Forwarded, TrackingFfi
 from workbench.remote.starting import start_agent
 from workbench.remote.uploads import Uploads
+from workbench.remote.watching import SensorWatch
 from workbench.runtime.site import Listener, Site
 
 _ERROR_BYTES = 512
-_LISTING_BYTES = 1 << 15
-_BYTES_PER_FILE = 256
+_ALWAYS_ALLOWED_BYTES = 1 << 30
 
 
 class _Library:
@@ -46,9 +53,9 @@ class RemoteSite(Site):
         self._batch = Batch(Link(connection, request.silence_s, on_end))
         self._uploads = Uploads(self._batch)
         self._extension_slot = cache(self._find_extension)
-        self._sensors: sensors.Sensors | None = None
-        self._is_sensing = self._is_listening = False
-        self._last_reading = SensorReading()
+        self._recorder = CommandRecorder(self._batch)
+        self._watch = SensorWatch(self._batch)
+        self._is_listening = False
         self._load_vulkan()
 
     def _load_vulkan(self) -> None:
@@ -57,45 +64,46 @@ class RemoteSite(Site):
         (image,) = self._batch.ask((call, call.size))
         if not WORD.unpack_from(image)[0]:
             raise SetupError(
-                f"{self.address} has no Vulkan loader ({printable(_text_in(image[start:]))}). "
+                f"{self.address} has no Vulkan loader ({printable(text_in(image[start:]))}). "
                 "Install Vulkan there: on Debian, libvulkan1 and the GPU's driver."
             )
 
     def bind(self, ffi: Any, lib: Any) -> tuple[Any, Any]:
         self._ffi = TrackingFfi(ffi)
-        return self._ffi, _Library(self._core_function)
+        self._lib = _Library(self._core_function)
+        return self._ffi, self._lib
 
     def _core_function(self, name: str) -> Callable[..., int | None]:
-        slot = self._batch.new_slot()
-        call = own_call(Own.FIND, _terminated(name))
-        call.keep(0, slot)
-        self._batch.defer(call)
+        slot = self._batch.slot_for(own_call(Own.FIND, terminated(name)))
         function = Forwarded(name, self._ffi.typeof(f"PFN_{name}"), slot, self._ffi, self._batch)
-        if name == "vkWaitForFences":
-            return lambda *arguments: self._wait(function, arguments)
+        if name.startswith("vkCmd"):
+            return partial(self._recorder.record, function)
+        if name == "vkEndCommandBuffer":
+            return partial(self._recorder.end, function)
+        if name == "vkCreateBuffer":
+            return partial(_create_buffer, function)
+        if name == "vkGetQueryPoolResults":
+            return partial(self._watch.after, function)
         return function
 
     def function(self, instance: Any, name: str, signature: str) -> Any:
-        if not (slot := self._extension_slot(int(self._ffi.cast("uintptr_t", instance)), name)):
-            return None
-        return Forwarded(name, self._ffi.typeof(signature), slot, self._ffi, self._batch)
+        slot = self._extension_slot(Slot(self._ffi.cast("uintptr_t", instance)), name)
+        return slot and Forwarded(name, self._ffi.typeof(signature), slot, self._ffi, self._batch)
 
-    def _find_extension(self, instance: int, name: str) -> int:
-        """The slot of a function that only an instance gives, or 0."""
-        getter, slot = self._batch.new_slot(), self._batch.new_slot()
-        find = own_call(Own.FIND, _terminated("vkGetInstanceProcAddr"))
-        find.keep(0, getter)
-        self._batch.defer(find)
-        call = AgentCall("vkGetInstanceProcAddr", getter, 2)
-        call.handle(call.argument(0), instance)
-        call.point(call.argument(1), _terminated(name))
-        call.keep(0, slot)
-        return slot if self._batch.result_of(call) else 0
+    def _find_extension(self, instance: Slot, name: str) -> Slot | None:
+        getter = self._batch.slot_for(own_call(Own.FIND, terminated("vkGetInstanceProcAddr")))
+        call = own_call(getter, instance, terminated(name))
+        call.keep(0, slot := self._batch.new_slot())
+        return slot if self._batch.result_of(call) else None
+
+    def wait_later(self, device: Any, fences: Any, timeout_s: float) -> bool:
+        self._lib.vkWaitForFences.later(device, 1, fences, True, int(timeout_s * 1e9))
+        return True
 
     @contextmanager
     def environment(self, variables: Mapping[str, str]) -> Iterator[None]:
         for name, value in variables.items():
-            self._batch.defer(own_call(Own.SETENV, _terminated(name), _terminated(value), 1))
+            self._batch.defer(own_call(Own.SETENV, terminated(name), terminated(value), 1))
         yield
 
     def listener(self, hear: Listener) -> Any:
@@ -123,57 +131,16 @@ class RemoteSite(Site):
     def link_state(self) -> LinkState:
         return LinkState(self._batch.travel_s, self._batch.round_trip_s)
 
-    @contextmanager
-    def sensing(self, device: DeviceInfo) -> Iterator[None]:
-        self._is_sensing = bool(self._sensors_of(device).files)
-        try:
-            yield
-        finally:
-            self._is_sensing = False
+    def watch(self, device: DeviceInfo) -> None:
+        self._watch.begin(device)
 
-    def reading(self, device: DeviceInfo, fresh: bool) -> SensorReading:
-        own = self._sensors_of(device)
-        return own.reading(self._read(own.files)) if fresh and own.files else self._last_reading
-
-    def _wait(self, wait: Forwarded, arguments: tuple[Any, ...]) -> int | None:
-        """The sensors are read straight after the work, before its clock has time to fall."""
-        if not self._is_sensing or self._sensors is None:
-            return wait(*arguments)
-        files = self._sensors.files
-        reading, start = _reading_of(files, _BYTES_PER_FILE * (len(files) + 1))
-        waited, image = self._batch.ask(
-            (wait.call_for(arguments)[0], WORD.size), (reading, reading.size)
-        )
-        self._last_reading = self._sensors.reading(_files_in(image[start:]))
-        return wait.result_in(waited)
-
-    def _sensors_of(self, device: DeviceInfo) -> sensors.Sensors:
-        if self._sensors is None:
-            self._sensors = sensors.Sensors(device, self._read(sensors.PATTERNS))
-        return self._sensors
-
-    def _read(self, patterns: Sequence[str]) -> dict[str, str]:
-        call, start = _reading_of(patterns, _LISTING_BYTES)
-        return _files_in(self._batch.ask((call, call.size))[0][start:])
+    def reading(self, fresh: bool) -> SensorReading:
+        return self._watch.now() if fresh else self._watch.last
 
 
-def _reading_of(patterns: Sequence[str], room: int) -> tuple[AgentCall, int]:
-    """A call that reads these files, and where its image will have their text."""
-    call = own_call(Own.READ_FILES, b"".join(map(_terminated, [*patterns, ""])), 0, room)
-    return call, call.point_at_room(call.argument(1), room)
-
-
-def _files_in(memory: memoryview) -> dict[str, str]:
-    lines = (line.partition("\t") for line in _text_in(memory).splitlines())
-    return {path: content.strip() for path, _, content in lines}
-
-
-def _terminated(text: str) -> bytes:
-    return text.encode() + b"\0"
-
-
-def _text_in(memory: memoryview) -> str:
-    return bytes(memory).partition(b"\0")[0].decode(errors="replace")
+def _create_buffer(create: Forwarded, device: Any, info: Any, *rest: Any) -> int | None:
+    """A driver may refuse a huge one, and the caller must hear of that."""
+    return (create if info.size > _ALWAYS_ALLOWED_BYTES else create.later)(device, info, *rest)
 
 
 def _memory_at(address: int, nbytes: int) -> memoryview:

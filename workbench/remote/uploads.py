@@ -5,15 +5,18 @@ from collections import OrderedDict
 from functools import cached_property
 from typing import NamedTuple
 
-from workbench.remote.batches import Batch, Own, own_call
+from workbench.remote.batches import Batch, Own, Slot, own_call
 
 _SMALL_BYTES = 16 << 10
+_MOST_WAITING_BYTES = 256 << 10
+"""More would eat into the deadline of whatever call sends them."""
 _MOST_KEPT_BYTES = 1 << 30
 _SHARE_OF_MEMORY = 8
 
 
 class _Kept(NamedTuple):
-    address: int
+    slot: Slot
+    """It holds the copy's address."""
     nbytes: int
 
 
@@ -25,29 +28,24 @@ class Uploads:
 
     def store(self, address: int, data: memoryview) -> None:
         """Copy `data` to an address in the agent."""
-        batch = self._batch
-        if len(data) <= _SMALL_BYTES:
-            batch.defer(own_call(Own.MEMCPY, address, data, len(data)))
-            return
-        digest = hashlib.sha256(data).digest()
-        if kept := self._kept.get(digest):
+        if len(data) <= _SMALL_BYTES or len(data) > self._budget:
+            self._batch.defer(own_call(Own.MEMCPY, address, data, len(data)))
+        else:
+            digest = hashlib.sha256(data).digest()
+            if digest not in self._kept:
+                self._kept[digest] = self._sent(data)
             self._kept.move_to_end(digest)
-            batch.defer(own_call(Own.MEMCPY, address, kept.address, len(data)))
-            return
-        copy = self._room_for(len(data))
-        batch.defer(own_call(Own.MEMCPY, copy or address, data, len(data)))
-        if copy:
-            self._kept[digest] = _Kept(copy, len(data))
-            batch.defer(own_call(Own.MEMCPY, address, copy, len(data)))
-        batch.ask()
+            self._batch.defer(own_call(Own.MEMCPY, address, self._kept[digest].slot, len(data)))
+        if self._batch.waiting_bytes > _MOST_WAITING_BYTES:
+            self._batch.ask()
 
-    def _room_for(self, nbytes: int) -> int:
-        """An address in the agent, or 0."""
-        if nbytes > self._budget:
-            return 0
-        while sum(each.nbytes for each in self._kept.values()) + nbytes > self._budget:
-            self._batch.defer(own_call(Own.FREE, self._kept.popitem(last=False)[1].address))
-        return self._batch.result_of(own_call(Own.MALLOC, nbytes))
+    def _sent(self, data: memoryview) -> _Kept:
+        batch = self._batch
+        while sum(each.nbytes for each in self._kept.values()) + len(data) > self._budget:
+            batch.defer(own_call(Own.FREE, self._kept.popitem(last=False)[1].slot))
+        slot = batch.slot_for(own_call(Own.RESERVE, len(data)))
+        batch.defer(own_call(Own.MEMCPY, slot, data, len(data)))
+        return _Kept(slot, len(data))
 
     @cached_property
     def _budget(self) -> int:

@@ -182,24 +182,35 @@ class LogicalDevice:
         return queue[0], fence, ffi.new("VkFence[]", [fence])
 
     @contextmanager
-    def immediately(self, timeout_s: float = _TRANSFER_TIMEOUT_S) -> Iterator[Handle]:
-        """Record commands, then run them and wait."""
+    def immediately(
+        self, timeout_s: float = _TRANSFER_TIMEOUT_S, lazily: bool = True
+    ) -> Iterator[Handle]:
+        """Record commands, then run them and wait, as `submit` does."""
         with self.scratch.recording() as commands:
             yield commands
             host_barrier(commands)
-        self.submit(self.scratch, timeout_s)
+        self.submit(self.scratch, timeout_s, lazily)
 
     def enqueue(self, commands: Commands) -> None:
         """Start recorded commands. The `submit` that must follow waits for them too."""
         vk.check(lib.vkQueueSubmit(self._queue[0], 1, commands.submission, NULL), "submitting work")
         self.busy = True
 
-    def submit(self, commands: Commands, timeout_s: float) -> None:
-        """Run recorded commands and wait for them."""
+    def submit(self, commands: Commands, timeout_s: float, lazily: bool = False) -> None:
+        """Run recorded commands and wait for them.
+
+        With `lazily`, another machine does the waiting, and a later call raises if that fails.
+        """
         handle, (queue, fence, fences) = self.handle, self._queue
         if result := lib.vkQueueSubmit(queue, 1, commands.submission, fence):
             vk.check(result, "submitting work")
-        self.busy = True
+        if not (lazily and vk.site.wait_later(handle, fences, timeout_s)):
+            self._wait(fence, fences, timeout_s)
+        self.busy = False
+        lib.vkResetFences(handle, 1, fences)
+
+    def _wait(self, fence: Handle, fences: Any, timeout_s: float) -> None:
+        self.busy, handle = True, self.handle
         now, status, result = vk.site.clock_s, lib.vkGetFenceStatus, c.VK_NOT_READY
         started = now()
         if self._polls:
@@ -218,5 +229,3 @@ class LogicalDevice:
                 )
         if result:
             vk.check(result, "running a dispatch")
-        self.busy = False
-        lib.vkResetFences(handle, 1, fences)

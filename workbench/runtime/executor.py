@@ -78,6 +78,7 @@ class VulkanExecutor(Executor):
         self._neighbours = [each.info for each in offered]
         physical = offered[index_of(request.remote.address.which, self._neighbours)]
         physical.info = replace(physical.info, address=site.address)
+        site.watch(physical.info)
         return physical
 
     def call(self, method: str, arguments: tuple[Any, ...]) -> Any:
@@ -98,7 +99,7 @@ class VulkanExecutor(Executor):
         return site.link_state()
 
     def reading(self, fresh: bool) -> SensorReading:
-        return site.reading(self._device.info, fresh)
+        return site.reading(fresh)
 
     def create(self, spec: BufferSpec | ImageSpec) -> tuple[int, int]:
         return self._resources.create(spec)
@@ -139,8 +140,7 @@ class VulkanExecutor(Executor):
         self._jobs[job].run(timeout_s)
 
     def time(self, trials: Sequence[Trial], timeout_s: float) -> list[list[float]]:
-        with site.sensing(self._device.info):
-            return self._timer.time(trials, self._jobs, timeout_s)
+        return self._timer.time(trials, self._jobs, timeout_s)
 
     def inspect(self, programs: Sequence[Program], with_code: bool) -> list[Inspected]:
         def attempt(program: Program) -> Inspected:

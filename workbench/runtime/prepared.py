@@ -143,7 +143,7 @@ class Prepared:
         if not new:
             return
         try:
-            with self._device.immediately(timeout_s) as commands:
+            with self._device.immediately(timeout_s, lazily=False) as commands:
                 for index in new.values():
                     self._bind(commands, index)
                     lib.vkCmdDispatch(commands, 0, 0, 0)

@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 from typing import Any
 
 from workbench.model.copying import copy_memory
@@ -63,6 +63,10 @@ class Site:
     def load(self, target: int, mapped: int, nbytes: int) -> None:
         copy_memory(target, mapped, nbytes)
 
+    def wait_later(self, device: Any, fences: Any, timeout_s: float) -> bool:
+        """Have later calls wait for one fence, where that saves a round trip. False elsewhere."""
+        return False
+
     def finish(self) -> None:
         """Called at the end of each of the executor's calls."""
 
@@ -73,12 +77,11 @@ class Site:
     def link_state(self) -> LinkState:
         return LinkState()
 
-    def sensing(self, device: DeviceInfo) -> AbstractContextManager[None]:
-        """In this block, the sensors are read after each wait for the device."""
-        return nullcontext()
+    def watch(self, device: DeviceInfo) -> None:
+        """From now on, read this device's sensors whenever timestamps are read."""
 
-    def reading(self, device: DeviceInfo, fresh: bool) -> SensorReading:
-        """A new one, or else the last from a `sensing` block."""
+    def reading(self, fresh: bool) -> SensorReading:
+        """A new one, or else the one that came with the last timestamps."""
         return SensorReading()
 
 

@@ -8,7 +8,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 import workbench as wb
-from benchmarks import captures, compiling, inside, kernels, overheads, searching, trust
+from benchmarks import captures, compiling, inside, kernels, overheads, remote, searching, trust
 from benchmarks.figures import Figure
 
 SECTIONS: dict[str, Callable[[argparse.Namespace], Iterator[Figure]]] = {
@@ -21,6 +21,7 @@ SECTIONS: dict[str, Callable[[argparse.Namespace], Iterator[Figure]]] = {
     "strategies": searching.strategies,
     "compile": compiling.measure,
     "capture": captures.measure,
+    "remote": remote.measure,
     "sanitizer": inside.sanitizing,
     "model": inside.against_nsight,
     "tune": kernels.tune,

@@ -10,6 +10,7 @@ import pytest
 
 import workbench as wb
 from tests.capturing import everything, record, subject  # noqa: F401 - fixtures
+from tests.elsewhere.fixtures import board, machine, start  # noqa: F401 - fixtures
 from tests.support import need
 from workbench.analysis.targets import OFFERED
 from workbench.cli.main import main

@@ -8,7 +8,6 @@ import shlex
 import socket
 import subprocess
 import sys
-import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -18,6 +17,7 @@ import psutil
 from tests.elsewhere.cable import Cable
 from tests.elsewhere.enclosure import USER_ID
 from tests.elsewhere.parts import ADB, SSH
+from tests.viewing import until
 from workbench.toolchain import search
 
 _ENCLOSURE = Path(__file__).with_name("enclosure.py")
@@ -57,14 +57,6 @@ def own_vulkan():
 
 def can_enclose():
     return subprocess.run(_enclosed({}, True, "true"), capture_output=True).returncode == 0
-
-
-def until(condition, timeout_s=20):
-    deadline = time.monotonic() + timeout_s
-    while not (found := condition()):
-        assert time.monotonic() < deadline, "It did not happen in time."
-        time.sleep(0.02)
-    return found
 
 
 def _enclosed(mounts, offline, *command):

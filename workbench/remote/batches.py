@@ -31,7 +31,7 @@ class Own(IntEnum):
     SETENV = 9
 
 
-class Slot(int):
+class AgentSlot(int):
     """Stands for a handle, a function or an address that the agent keeps under this number."""
 
 
@@ -98,11 +98,11 @@ class AgentCall:
         return b"".join([header, struct.pack(f"<{len(offsets)}I", *offsets), self.image])
 
 
-def own_call(function: Own | Slot, *arguments: int | bytes | memoryview) -> AgentCall:
+def own_call(function: Own | AgentSlot, *arguments: int | bytes | memoryview) -> AgentCall:
     """A call whose arguments hold no further pointers. Bytes are passed by pointer."""
     call = AgentCall(getattr(function, "name", "a look-up").lower(), function, len(arguments))
     for index, each in enumerate(arguments):
-        if isinstance(each, Slot):
+        if isinstance(each, AgentSlot):
             call.handle(call.argument(index), each)
         elif isinstance(each, int):
             call.number(call.argument(index), each)
@@ -134,10 +134,10 @@ class Batch:
         self._request = bytearray()
         self._names: list[str] = []
 
-    def new_slot(self) -> Slot:
-        return Slot(next(self._slots))
+    def new_slot(self) -> AgentSlot:
+        return AgentSlot(next(self._slots))
 
-    def slot_for(self, call: AgentCall) -> Slot:
+    def slot_for(self, call: AgentCall) -> AgentSlot:
         """Defer the call, and give the slot that will hold its result."""
         call.keep(0, slot := self.new_slot())
         self.defer(call)

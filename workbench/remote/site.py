@@ -1,4 +1,4 @@
-"""The runtime's `Site` for a driver on another machine."""
+"""The runtime's `DriverSite` for a driver on another machine."""
 
 import ctypes
 import time
@@ -12,9 +12,9 @@ from workbench.model.jobs import DeviceInfo, LinkState, RemoteRequest, SensorRea
 from workbench.model.texts import printable
 from workbench.remote.batches import (
     WORD,
+    AgentSlot,
     Batch,
     Own,
-    Slot,
     own_call,
     terminated,
     text_in,
@@ -24,13 +24,13 @@ from workbench.remote.marshalling import CommandRecorder, Forwarded, TrackingFfi
 from workbench.remote.starting import start_agent
 from workbench.remote.uploads import Uploads
 from workbench.remote.watching import SensorWatch
-from workbench.runtime.site import Listener, Site
+from workbench.runtime.site import DriverSite, Listener
 
 _ERROR_BYTES = 512
 _ALWAYS_ALLOWED_BYTES = 1 << 30
 
 
-class _Library:
+class _Functions:
     """Stands in for the binding's `lib`."""
 
     def __init__(self, function: Callable[[str], Any]) -> None:
@@ -42,7 +42,7 @@ class _Library:
         return found
 
 
-class RemoteSite(Site):
+class RemoteSite(DriverSite):
     """Connects at once. `on_end` hears of the fault that ends the link."""
 
     is_here = False
@@ -70,7 +70,7 @@ class RemoteSite(Site):
 
     def bind(self, ffi: Any, lib: Any) -> tuple[Any, Any]:
         self._ffi = TrackingFfi(ffi)
-        self._lib = _Library(self._core_function)
+        self._lib = _Functions(self._core_function)
         return self._ffi, self._lib
 
     def _core_function(self, name: str) -> Callable[..., int | None]:
@@ -87,10 +87,10 @@ class RemoteSite(Site):
         return function
 
     def function(self, instance: Any, name: str, signature: str) -> Any:
-        slot = self._extension_slot(Slot(self._ffi.cast("uintptr_t", instance)), name)
+        slot = self._extension_slot(AgentSlot(self._ffi.cast("uintptr_t", instance)), name)
         return slot and Forwarded(name, self._ffi.typeof(signature), slot, self._ffi, self._batch)
 
-    def _find_extension(self, instance: Slot, name: str) -> Slot | None:
+    def _find_extension(self, instance: AgentSlot, name: str) -> AgentSlot | None:
         getter = self._batch.slot_for(own_call(Own.FIND, terminated("vkGetInstanceProcAddr")))
         call = own_call(getter, instance, terminated(name))
         call.keep(0, slot := self._batch.new_slot())

@@ -5,7 +5,7 @@ from collections import OrderedDict
 from functools import cached_property
 from typing import NamedTuple
 
-from workbench.remote.batches import Batch, Own, Slot, own_call
+from workbench.remote.batches import AgentSlot, Batch, Own, own_call
 
 _SMALL_BYTES = 16 << 10
 _MOST_WAITING_BYTES = 256 << 10
@@ -14,8 +14,8 @@ _MOST_KEPT_BYTES = 1 << 30
 _SHARE_OF_MEMORY = 8
 
 
-class _Kept(NamedTuple):
-    slot: Slot
+class _Upload(NamedTuple):
+    slot: AgentSlot
     """It holds the copy's address."""
     nbytes: int
 
@@ -23,7 +23,7 @@ class _Kept(NamedTuple):
 class Uploads:
     def __init__(self, batch: Batch) -> None:
         self._batch = batch
-        self._kept = OrderedDict[bytes, _Kept]()
+        self._kept = OrderedDict[bytes, _Upload]()
         """By digest, the least recently used first."""
 
     def store(self, address: int, data: memoryview) -> None:
@@ -39,13 +39,13 @@ class Uploads:
         if self._batch.waiting_bytes > _MOST_WAITING_BYTES:
             self._batch.ask()
 
-    def _sent(self, data: memoryview) -> _Kept:
+    def _sent(self, data: memoryview) -> _Upload:
         batch = self._batch
         while sum(each.nbytes for each in self._kept.values()) + len(data) > self._budget:
             batch.defer(own_call(Own.FREE, self._kept.popitem(last=False)[1].slot))
         slot = batch.slot_for(own_call(Own.RESERVE, len(data)))
         batch.defer(own_call(Own.MEMCPY, slot, data, len(data)))
-        return _Kept(slot, len(data))
+        return _Upload(slot, len(data))
 
     @cached_property
     def _budget(self) -> int:

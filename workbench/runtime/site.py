@@ -13,7 +13,7 @@ Listener = Callable[[str, str], None]
 """Takes the id and the text of a validation message."""
 
 
-class Site:
+class DriverSite:
     """A driver in this very process. `remote.RemoteSite` overrides each method."""
 
     is_here = True
@@ -85,16 +85,16 @@ class Site:
         return SensorReading()
 
 
-_chosen: list[Site] = []
+_chosen: list[DriverSite] = []
 
 
-def choose_site(site: Site) -> None:
+def choose_site(site: DriverSite) -> None:
     """Call it before anything else of `runtime` is imported."""
     assert not _chosen, "This process has its driver already."
     _chosen.append(site)
 
 
-def chosen_site() -> Site:
+def chosen_site() -> DriverSite:
     if not _chosen:
-        choose_site(Site())
+        choose_site(DriverSite())
     return _chosen[0]

@@ -9,7 +9,7 @@ from workbench.model.jobs import DeviceInfo, Program, SensorReading
 from workbench.workers.device import Arguments, Device, Given
 from workbench.workers.process import START_TIMEOUT_S, Worker
 
-_GRACE_S = 2.0
+_GRACE_S = 1.0
 """Reconnecting costs more than waiting for a round of samples does."""
 _TRANSFER_S = 3600.0
 """The link notices by itself when no bytes move, however slow it is."""

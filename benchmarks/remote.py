@@ -13,7 +13,7 @@ import workbench as wb
 from benchmarks.figures import Figure, in_fresh_process
 
 _ROUND_TRIP_S = 0.02
-_PROCESSES, _PAIRS = 3, 7
+_PROCESSES, _PAIRS = 3, 5
 _PROFILES = """
 import json, sys, numpy as np, workbench as wb
 from benchmarks.figures import median_seconds, seconds

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import workbench as wb
-from tests.support import CHAIN, ENDLESS, ENDLESS_GROUPS, chain, device, glsl, kernel, source
-from tests.viewing import click, html_in, page, type_in, until
+from tests.support import CHAIN, ENDLESS, ENDLESS_GROUPS, chain, device, glsl, kernel, source, until
+from tests.viewing import click, html_in, page, type_in
 
 
 @pytest.fixture

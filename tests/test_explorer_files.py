@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import workbench as wb
-from tests.support import ROOT, chain, source, write
-from tests.viewing import click, html_in, type_in, until
+from tests.support import ROOT, chain, source, until, write
+from tests.viewing import click, html_in, type_in
 
 MAIN = source('#include "size.h"\nlayout(local_size_x = SIZE) in; void main() {}')
 

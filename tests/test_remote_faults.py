@@ -12,9 +12,8 @@ import pytest
 
 import workbench as wb
 from tests.elsewhere import machines
-from tests.support import ENDLESS, ROOT, chain, glsl, statuses
+from tests.support import ENDLESS, ROOT, chain, glsl, statuses, until
 from tests.test_faults import crash, hang, works
-from tests.viewing import until
 
 
 @pytest.fixture(autouse=True)

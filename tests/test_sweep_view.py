@@ -8,8 +8,18 @@ import numpy as np
 import pytest
 
 import workbench as wb
-from tests.support import CHAIN, ENDLESS, ENDLESS_GROUPS, IN_PLACE, chain, glsl, kernel, source
-from tests.viewing import html_in, page, type_in, until
+from tests.support import (
+    CHAIN,
+    ENDLESS,
+    ENDLESS_GROUPS,
+    IN_PLACE,
+    chain,
+    glsl,
+    kernel,
+    source,
+    until,
+)
+from tests.viewing import html_in, page, type_in
 
 
 def test_the_sweep_view(radv):

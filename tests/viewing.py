@@ -1,7 +1,5 @@
 """Reading the widgets from Python."""
 
-import time
-
 from workbench.views.sheet import Sheet
 
 
@@ -31,10 +29,3 @@ def type_in(view, key, text):
     """As the page reports it."""
     view.controls[key].set_state({"value": text})
     view.wait(views=False)
-
-
-def until(condition, timeout_s=30):
-    deadline = time.monotonic() + timeout_s
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)

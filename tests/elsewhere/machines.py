@@ -17,7 +17,7 @@ import psutil
 from tests.elsewhere.cable import Cable
 from tests.elsewhere.enclosure import USER_ID
 from tests.elsewhere.parts import ADB, SSH
-from tests.viewing import until
+from tests.support import until
 from workbench.toolchain import search
 
 _ENCLOSURE = Path(__file__).with_name("enclosure.py")

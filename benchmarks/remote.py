@@ -13,7 +13,8 @@ import workbench as wb
 from benchmarks.figures import Figure, in_fresh_process
 
 _ROUND_TRIP_S = 0.02
-_PROCESSES, _PAIRS = 3, 5
+_PROCESSES, _REPEATS = 3, 5
+_KERNELS = [("saxpy", {"n": 1 << 22}), ("softmax", {}), ("transpose", {}), ("matmul", {})]
 _PROFILES = """
 import json, sys, numpy as np, workbench as wb
 from benchmarks.figures import median_seconds, seconds
@@ -56,14 +57,16 @@ def _waits(address: str) -> Iterator[Figure]:
 
 def _medians(address: str) -> Iterator[Figure]:
     is_cpu = wb.devices()["kind"][0] == "cpu"
-    for name in ("saxpy", "transpose", "softmax", "matmul"):
+    for name, sizes in _KERNELS:
         operator = wb.registry.operator(name)
-        inputs = operator.sample()
-        pairs = [
-            [operator.profile(**inputs, device=where).median_us for where in (None, address)]
-            for _ in range(_PAIRS)
-        ]
-        here, there = map(statistics.median, zip(*pairs, strict=True))
+        inputs = operator.sample(**sizes)
+        # Not in turns, since local work would keep the clock up for the agent's.
+        here, there = (
+            statistics.median(
+                operator.profile(**inputs, device=where).median_us for _ in range(_REPEATS)
+            )
+            for where in (None, address)
+        )
         yield Figure(
             f"Median through the agent, off by: {name}",
             100 * abs(there / here - 1),

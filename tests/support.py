@@ -160,3 +160,9 @@ def until(condition, timeout_s=30):
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.02)
+
+
+def after_rows(count, action):
+    """A `progress` that acts once."""
+    waiting = [action]
+    return lambda result, _total: len(result) == count and waiting and waiting.pop()()

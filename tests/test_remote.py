@@ -5,6 +5,7 @@ import re
 import shlex
 import subprocess
 import sys
+import time
 
 import numpy as np
 import psutil
@@ -14,7 +15,7 @@ import workbench as wb
 from tests.capturing import X, Y
 from tests.elsewhere import machines, parts
 from tests.elsewhere.fixtures import need_parts
-from tests.support import ROOT, chain, device, need, slow, statuses, write
+from tests.support import ROOT, chain, device, need, slow, statuses, until, write
 from workbench.model.jobs import ImageSpec
 from workbench.remote.building import Machine, built_agent
 from workbench.toolchain import search
@@ -78,6 +79,33 @@ def test_inputs_travel_once_and_a_changed_one_again(board, saxpy, staging):
         assert 3 * x.nbytes < board.cable.sent < 3.2 * x.nbytes
 
 
+@slow
+def test_arrays_that_no_longer_fit_the_agent_s_store_are_sent_again(board):
+    arrays = [np.full(16 << 20, value, np.uint32) for value in range(17)]  # Over 1 GiB.
+    for each in (*arrays, arrays[0], arrays[-1]):
+        data = wb.buffer(each, board.address)
+    assert 18 <= board.cable.sent / arrays[0].nbytes < 18.1
+    assert np.array_equal(data.numpy(), arrays[-1])
+    assert board.agents()[0].memory_info().rss < 1.6 * (1 << 30)
+
+
+def test_the_device_works_on_between_rounds_and_stops_afterwards(board):
+    """A GPU that idled for each round trip would lower its clock, and give times that are too long."""
+    (shader, args), how = chain(), {"size": 4096, "device": board.address}
+    shader.profile(args, **how)
+    (agent,), board.cable.round_trip_s = board.agents(), 0.1
+
+    def busy_s(action):
+        before = sum(agent.cpu_times()[:2])
+        action()
+        return sum(agent.cpu_times()[:2]) - before
+
+    with wb.option_context(profiler={"max_samples": 8}):
+        # Eight samples take milliseconds, and there are at least three rounds.
+        assert busy_s(lambda: shader.profile(args, **how)) > 0.1
+    assert busy_s(lambda: time.sleep(0.3)) < 0.05
+
+
 def test_an_array_larger_than_the_window(board):
     data = np.arange(17 << 20, dtype=np.uint32)
     assert np.array_equal(wb.buffer(data, board.address).numpy(), data)
@@ -132,7 +160,18 @@ def test_listing(machine):
     assert "address" not in wb.devices()
     with pytest.raises(wb.ArgumentError, match="No device matches 'adreno'"):
         wb.buffer([1], f"{machine.address}/adreno")
-    assert list(wb.buffer([1], f"{machine.address}/lavapipe").numpy()) == [1]
+
+
+def test_each_spelling_of_a_device_is_the_same_device(board, saxpy, args):
+    spellings = [board.address + each for each in ("/LAVAPIPE", "", "/0", "/cpu")]
+    (label,) = {saxpy.profile(args, size=1000, device=each).device for each in spellings}
+    assert label.endswith(board.address)
+    until(lambda: len(board.agents()) == 1)
+    kept = wb.buffer([1], spellings[0])
+    with wb.option_context("vulkan", "robust_access", True):
+        wb.buffer([2], spellings[3])
+        assert kept.numpy() == 1
+    until(lambda: len(board.agents()) == 1)
 
 
 def test_adb_without_a_serial_takes_the_only_phone(start, saxpy, args, cli):
@@ -168,8 +207,9 @@ def test_the_agent_opens_no_port_and_leaves_no_file(board):
     ],
 )  # fmt: skip
 def test_what_is_no_address_reaches_no_program(address, monkeypatch, tmp_path):
-    monkeypatch.setenv("WORKBENCH_SSH", f"touch {tmp_path}/ran; false")
-    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.delenv("WORKBENCH_SSH", raising=False)
+    stubs = dict.fromkeys(("ssh", "adb"), f"touch {tmp_path}/ran")
+    monkeypatch.setenv("PATH", _with_programs(tmp_path, **stubs)["PATH"])
     with pytest.raises(wb.ArgumentError, match="not the address"):
         wb.buffer([1], address)
     assert not (tmp_path / "ran").exists()
@@ -229,6 +269,20 @@ def test_a_machine_for_which_no_agent_can_be_built(
     monkeypatch.setenv("WORKBENCH_CACHE_DIR", str(tmp_path))
     with pytest.raises(error, match=said):
         wb.buffer([1], board.address)
+
+
+def test_a_folder_with_a_space_and_one_that_is_missing(start, tmp_path):
+    folder = write(tmp_path, {"my": "mine", "my tmp/other": ""}) / "my tmp"
+    board = start(
+        settings=f'ForceCommand export TMPDIR="$(cat {tmp_path}/which)"; eval "$SSH_ORIGINAL_COMMAND"'
+    )
+    for each in (folder, tmp_path / "missing"):
+        write(tmp_path, {"which": str(each)})
+        data = wb.buffer([1], board.address)
+        assert board.agents()[0].cmdline()[0].startswith(str(folder)) == each.exists()
+        board.agents()[0].kill()
+        until(lambda data=data: not data._storage.device.usable())
+    assert (tmp_path / "my").exists() and [each.name for each in folder.iterdir()] == ["other"]
 
 
 def test_a_machine_without_a_driver(start):

@@ -12,8 +12,21 @@ import pytest
 
 import workbench as wb
 from tests.elsewhere import machines
-from tests.support import ENDLESS, ROOT, chain, glsl, statuses, until
+from tests.support import (
+    ENDLESS,
+    ENDLESS_GROUPS,
+    ROOT,
+    after_rows,
+    chain,
+    device,
+    glsl,
+    statuses,
+    until,
+)
 from tests.test_faults import crash, hang, works
+from workbench.execution.steps import Step
+from workbench.execution.workspace import Workspace
+from workbench.model.jobs import Trial
 
 
 @pytest.fixture(autouse=True)
@@ -131,7 +144,7 @@ def test_a_sweep_keeps_its_rows_and_resumes(board, tmp_path):
         return wb.sweep(shader, space, args, size=4096, device=board.address, **how)
 
     with pytest.warns(UserWarning, match="ended early. Could not reach"):
-        broken = sweep(lambda result, _: len(result) == 2 and board.cable.pull())
+        broken = sweep(after_rows(2, board.cable.pull))
     assert statuses(broken) == ["ok", "ok", "device_lost"]
     assert broken.interrupted and "Could not reach" in repr(broken)
     history = wb.History(tmp_path / "h.db")
@@ -149,10 +162,9 @@ def test_a_sweep_does_not_go_on_with_another_device(start, tmp_path):
     )
     board, (shader, args) = start(settings=login), chain()
 
-    def swap(result, _total):
-        if len(result) == 1:
-            width.write_text("128")
-            board.cable.cut()
+    def swap():
+        width.write_text("128")
+        board.cable.cut()
 
     with pytest.warns(UserWarning, match="256 bits.*is now.*128 bits"):
         swept = wb.sweep(
@@ -161,9 +173,94 @@ def test_a_sweep_does_not_go_on_with_another_device(start, tmp_path):
             args,
             size=4096,
             device=f"{board.address}/lavapipe",
-            progress=swap,
+            progress=after_rows(1, swap),
         )
     assert statuses(swept).count("ok") == 1
+
+
+def test_finalists_are_timed_after_a_reconnection_or_the_sweep_says_that_it_ended(board):
+    shader, args = chain()
+
+    def sweep(fault):
+        return wb.sweep(
+            shader,
+            {"ROUNDS": [200, 300]},
+            args,
+            size=4096,
+            device=board.address,
+            progress=after_rows(2, fault),
+        )
+
+    whole = sweep(board.cable.cut)
+    assert whole.frame["finalist"].all() and not whole.interrupted and "again" not in repr(whole)
+    with pytest.warns(UserWarning, match="ended early"):
+        broken = sweep(board.cable.pull)
+    assert statuses(broken) == ["ok", "ok"] and "could not be timed again" in repr(broken)
+
+
+def test_a_fault_while_the_reference_runs_keeps_the_rows(board, saxpy):
+    def args(n):
+        return {"x": np.ones(n, np.float32), "y": np.ones(n, np.float32), "a": 2.0, "n": n}
+
+    with pytest.warns(UserWarning, match="ended early"):
+        swept = wb.sweep(
+            saxpy,
+            {"n": [1000, 2000], "local_size_x": [32, 64]},
+            args,
+            size="n",
+            device=board.address,
+            progress=after_rows(2, board.cable.pull),
+        )
+    assert statuses(swept) == ["ok", "ok", "device_lost"]
+
+
+FOLLOWING = """
+layout(local_size_x_id = 0) in;
+layout(buffer_reference) buffer Far { uint v[]; };
+layout(binding = 0) readonly buffer Table { uint64_t table[]; };
+layout(binding = 1) writeonly buffer Out { uint result[]; };
+void main() { result[gl_GlobalInvocationID.x] = Far(table[0]).v[gl_GlobalInvocationID.x]; }
+"""
+
+
+def test_addresses_that_died_with_the_link_are_not_followed(board):
+    shader, values = (
+        glsl(FOLLOWING, "EXT_buffer_reference", "ARB_gpu_shader_int64"),
+        np.arange(64, dtype=np.uint32),
+    )
+    with on(board):
+        data = wb.buffer(values)
+        args = {"table": np.uint64([data.address]), "result": 0 * values}
+        swept = wb.sweep(
+            shader,
+            {"local_size_x": [8, 16, 32]},
+            args,
+            size=64,
+            expect={"result": values},
+            progress=after_rows(1, board.agents()[0].kill),
+        )
+        assert statuses(swept).count("ok") == 1 and "take their addresses again" in repr(
+            swept
+        ) + " ".join(swept.frame["message"])
+
+        data.write(values)
+        args["table"][0] = data.address
+        board.cable.cut()
+        until(lambda: not _is_usable(data))
+        with pytest.raises(wb.DataLostError, match="take their addresses again"):
+            shader.run(args, size=64)
+        assert works()
+
+
+def test_a_hang_while_timing(board):
+    """There the agent does the waiting."""
+    with on(board):
+        step = Step(glsl(ENDLESS), {"v": [0]}, groups=ENDLESS_GROUPS)
+        plan = Workspace(device()).bind([step], 60)
+        with pytest.raises(wb.TimedOutError, match="did not finish its work in time"):
+            device().time([Trial(plan.handle.number)], 0.3)
+        until(lambda: not board.agents(), 5)
+        assert works()
 
 
 TAMPERING = """

@@ -2,15 +2,18 @@
 
 import threading
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
 import workbench as wb
-from tests.support import chain, device, write
+from tests.support import after_rows, chain, device, write
+from workbench.measuring.gauges import Gauges
+from workbench.measuring.throttling import Pacer
 from workbench.remote.sensors import Sensors
+from workbench.workers.remote_device import RemoteDevice
 
 TEMPERATURE, CLOCK = "thermal/thermal_zone1/temp", "cpufreq/policy0/scaling_cur_freq"
-SPACE = {"ROUNDS": [200, 300, 400]}
 
 
 @pytest.fixture
@@ -29,16 +32,25 @@ def where(start, sysfs):
     return f"{start(mounts=mounts).address}/lavapipe"
 
 
-def sweep(where, after_the_first=lambda: None, **how):
+@pytest.fixture
+def rests(monkeypatch, sysfs):
+    """Counts the rests. If the device `recovers`, it does so 0.3 s into each."""
+    rest, seen = Pacer.rest, SimpleNamespace(count=0, recovers=True)
+
+    def watched(pacer, device, for_the_clock):
+        seen.count += 1
+        if seen.recovers:
+            threading.Timer(0.3, write, (sysfs, {TEMPERATURE: "46000", CLOCK: "1800000"})).start()
+        rest(pacer, device, for_the_clock)
+
+    monkeypatch.setattr(Pacer, "rest", watched)
+    return seen
+
+
+def sweep(where, after_the_first=lambda: None, rounds=(200, 300, 400)):
     shader, args = chain()
-    seen = set()
-
-    def progress(result, _total):
-        if len(result) == 1 and not seen:
-            seen.add(True)
-            after_the_first()
-
-    return wb.sweep(shader, SPACE, args, size=4096, device=where, progress=progress, **how)
+    progress = after_rows(1, after_the_first)
+    return wb.sweep(shader, {"ROUNDS": rounds}, args, size=4096, device=where, progress=progress)
 
 
 def test_results_hold_the_conditions_and_keep_them(where, saxpy, args, tmp_path):
@@ -53,46 +65,52 @@ def test_results_hold_the_conditions_and_keep_them(where, saxpy, args, tmp_path)
     assert "clock_mhz" not in saxpy.profile(args, size=1000).frame
 
 
-def test_a_hot_device_rests_until_it_has_cooled(where, sysfs):
-    def heat():
-        write(sysfs, {TEMPERATURE: "70000"})
-        threading.Timer(1.5, write, (sysfs, {TEMPERATURE: "46000"})).start()
-
-    swept = sweep(where, heat)
-    assert 0.3 < swept.times_s["resting"] < 2
+def test_a_hot_device_rests_until_it_has_cooled(where, sysfs, rests):
+    swept = sweep(where, lambda: write(sysfs, {TEMPERATURE: "70000"}))
+    assert rests.count == 1 and 0.25 < swept.times_s["resting"] < 10
     assert swept.frame["temperature_c"][2] == 46
     assert "grew hot or slow, and rested" in repr(swept)
 
 
-def test_a_candidate_that_ran_at_a_low_clock_is_timed_again(where, sysfs):
-    def throttle():
-        write(sysfs, {CLOCK: "900000"})
-        threading.Timer(1.5, write, (sysfs, {CLOCK: "1800000"})).start()
-
-    swept = sweep(where, throttle)
-    assert list(swept.frame["clock_mhz"]) == [1800] * 3
-    assert 2 <= swept.times_s["resting"] < 3
+def test_a_candidate_that_ran_at_a_low_clock_is_timed_again(where, sysfs, rests):
+    # The second is no finalist, so its row is not timed a third time.
+    swept = sweep(where, lambda: write(sysfs, {CLOCK: "900000"}), (200, 6000, 210, 220, 230, 240))
+    assert list(swept.frame["clock_mhz"]) == [1800] * 6 and not swept.frame["finalist"][1]
+    assert rests.count == 1 and swept.times_s["resting"] >= 2
 
 
-def test_a_device_that_does_not_recover_rests_once_and_the_sweep_says_so(where, sysfs):
-    shader, args = chain()
-    space = {"ROUNDS": [200, 250, 300, 350, 400, 450, 5000, 6000]}
-
-    def progress(result, _total):
-        write(sysfs, {CLOCK: "900000", TEMPERATURE: "80000"})
-
-    # The slow one comes first, and is no finalist. So its row keeps its first conditions.
+def test_a_device_that_does_not_recover_rests_once_and_the_sweep_says_so(where, sysfs, rests):
+    rests.recovers = False
     with wb.option_context("vulkan", "rest_s", 0.5):
-        swept = wb.sweep(
-            shader,
-            {"ROUNDS": space["ROUNDS"][::-1]},
-            args,
-            size=4096,
-            device=where,
-            progress=progress,
+        # The first is no finalist, so its row keeps its first conditions.
+        swept = sweep(
+            where,
+            lambda: write(sysfs, {CLOCK: "900000", TEMPERATURE: "80000"}),
+            (6000, 200, 210, 220, 230, 240),
         )
-    assert 0.5 <= swept.times_s["resting"] < 0.9
+    assert rests.count == 1
     assert "900 to 1800 MHz" in repr(swept) and "45 to 80 °C" in repr(swept)
+
+
+def test_a_clock_that_falls_within_one_candidate_is_told(where, sysfs, monkeypatch):
+    reading = RemoteDevice.reading
+
+    def then_throttle(device, fresh=False):
+        write(sysfs, {CLOCK: "900000"})
+        return reading(device, fresh)
+
+    monkeypatch.setattr(RemoteDevice, "reading", then_throttle)
+    assert "The clock moved between 900 and 1800 MHz" in repr(sweep(where, rounds=[200]))
+
+
+def test_a_gpu_that_stays_far_below_its_own_speed_is_told(monkeypatch, saxpy, args):
+    """lavapipe's clock never sleeps, so the gauges are told that it was once far faster."""
+    gauges = device().kept(Gauges)
+    monkeypatch.setattr(gauges, "sleeps", True)
+    monkeypatch.setattr(gauges, "working_ns", None)
+    monkeypatch.setattr(gauges, "_fastest_ns", 1.0)
+    with wb.option_context("profiler", "wake_s", 0.05):
+        assert "far below the speed" in repr(saxpy.profile(args, size=1000))
 
 
 ZONE = "/sys/class/thermal/thermal_zone{}/{}".format

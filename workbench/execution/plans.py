@@ -13,7 +13,8 @@ from workbench.model.forms import Form
 from workbench.model.jobs import Job
 from workbench.model.options import Settings
 from workbench.model.values import AnyArray
-from workbench.workers.device import Device, JobHandle, Resource
+from workbench.workers.device import Device
+from workbench.workers.handles import JobHandle, Resource
 
 
 class Held(NamedTuple):

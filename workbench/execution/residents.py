@@ -13,8 +13,8 @@ from workbench.model.formats import FORMATS
 from workbench.model.jobs import DeviceInfo, Sampler
 from workbench.model.mipmaps import Mipmaps
 from workbench.model.values import AnyArray, as_array, convert, is_plain
-from workbench.workers.device import Resource
 from workbench.workers.devices import DeviceChoice, HeldDevice
+from workbench.workers.handles import Resource
 
 
 class Resident:

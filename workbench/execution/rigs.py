@@ -19,7 +19,7 @@ from workbench.model.jobs import BufferSpec, Descriptor, DeviceInfo, Job, JobSte
 from workbench.model.options import Settings
 from workbench.model.types import round_up
 from workbench.model.values import AnyArray
-from workbench.workers.device import JobHandle, Resource
+from workbench.workers.handles import JobHandle, Resource
 
 
 class Rig:

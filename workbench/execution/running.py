@@ -15,8 +15,9 @@ from workbench.kernel.kernel import Kernel
 from workbench.model import options
 from workbench.model.errors import ArgumentError
 from workbench.model.options import Settings
-from workbench.workers.device import Device, JobHandle, Resource
+from workbench.workers.device import Device
 from workbench.workers.devices import DeviceChoice, HeldDevice
+from workbench.workers.handles import JobHandle, Resource
 
 _REPLAYS = 64
 

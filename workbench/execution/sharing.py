@@ -17,7 +17,7 @@ from workbench.execution.excerpts import scene_of
 from workbench.execution.residents import Resident, storage_of
 from workbench.execution.storage import BYTES
 from workbench.model.errors import ArgumentError
-from workbench.workers.device import Resource
+from workbench.workers.handles import Resource
 
 _VALUES = int | float | complex | str | bytes | range | np.generic | None
 _MOST_WORK = 100_000

@@ -18,7 +18,8 @@ from workbench.model.types import Image, Type
 from workbench.model.values import AnyArray, raw_bytes
 from workbench.tensors.storing import pack_tensor
 from workbench.tensors.tensor import Laid
-from workbench.workers.device import Device, Resource
+from workbench.workers.device import Device
+from workbench.workers.handles import Resource
 
 BYTES = bytes | bytearray | memoryview
 Kind = Type | Image | None

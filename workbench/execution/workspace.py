@@ -23,7 +23,8 @@ from workbench.model.jobs import BufferSpec, ImageSpec, Job, JobStep
 from workbench.model.packing import Packed
 from workbench.model.tensors import Tensors
 from workbench.model.types import Image
-from workbench.workers.device import Device, Resource
+from workbench.workers.device import Device
+from workbench.workers.handles import Resource
 
 
 class Workspace:

@@ -179,6 +179,8 @@ class Bench:
     def _bind(self, workspace: Workspace, entrant: Entrant) -> Ready:
         steps, work = entrant.steps(), entrant.work()
         plan = workspace.bind(steps, self.settings["compiler.timeout_s"])
+        if plan.follows_addresses:
+            self._device.refuse_lost_addresses()
         if entrant.problem.expect is not None:
             expected_of(plan, entrant.problem.expect)  # Refused before anything runs.
         return Ready(entrant, steps, work, plan)
@@ -236,6 +238,8 @@ class Bench:
             try:
                 self._stand_in = checker.peer(given.name, self._bind(workspace, given).plan)
             except WorkbenchError as fault:
+                if self._device.may_be_chance(fault):
+                    raise
                 raise NoReferenceError(
                     "Without expect=, candidates are checked against the shader as it was given, "
                     f"but that failed: {fault}"
@@ -254,12 +258,13 @@ class Bench:
         stopwatch = Stopwatch(plans, workspace.originals, self.settings, self.timeout_s)
         if self._cold or len(bound) > 1:
             stopwatch.warm_up()
-        sampled = stopwatch.sample_paced(self._pacer, give_up)
+        sampled = stopwatch.sample(self._pacer, give_up)
         self._cold, self.device_s = not self._series, self.device_s + sampled.device_s
         verdicts = [
             with_caveats(each, verdict, batch, bound)
             for each, verdict, batch in zip(bound, verdicts, sampled.batches, strict=True)
         ]
+        verdicts = [replace(v, warnings=(*v.warnings, *sampled.warnings)) for v in verdicts]
         found = [self._measurement(each, verdicts[i], sampled, i) for i, each in enumerate(bound)]
         if len(bound) == 1 and self._series:
             self._timed[plans[0].job] = verdicts[0], sampled
@@ -268,6 +273,7 @@ class Bench:
             found[0] = replace(
                 found[0], steps_us=tuple(zip((s.shader.name for s in steps), times, strict=True))
             )
+        workspace.device.end_timing()
         return [Outcome(each, None, verdict) for each, verdict in zip(found, verdicts, strict=True)]
 
     def _measurement(
@@ -286,11 +292,7 @@ class Bench:
             flops=bound.work.flops,
             bytes=bound.work.bytes,
             groups=bound.plan.job.dispatches[0].groups,
-            warnings=(
-                *verdict.warnings,
-                *cautions(samples, sampled.floor_us, batch),
-                *sampled.conditions.warnings,
-            ),
+            warnings=(*verdict.warnings, *cautions(samples, sampled.floor_us, batch)),
             temperature_c=sampled.conditions.temperature_c,
             clock_mhz=sampled.conditions.clock_mhz,
             provenance=self.provenance_of(bound),

@@ -12,7 +12,7 @@ from workbench.model.floats import is_narrow, widened
 from workbench.model.forms import Field, Form, Group
 from workbench.model.values import AnyArray, as_array
 from workbench.tensors.tensor import own_values
-from workbench.workers.device import Resource
+from workbench.workers.handles import Resource
 
 Where = tuple[Any, ...]
 """An output's key, then an index for an array of descriptors, then the names of members."""

@@ -1,5 +1,6 @@
 """What a device's timer and clock are doing, read with a probe shader."""
 
+import math
 import statistics
 
 from workbench.execution.plans import Plan
@@ -30,6 +31,7 @@ class Gauges:
         self.sleeps = not device.info.is_cpu
         self.working_ns: float | None = None
         """The probe's time at the clock's working speed, once that is known."""
+        self._fastest_ns, self._last_ns = math.inf, 0.0
         self.floor_us = self._floor_us()
         """What the timestamps around an empty dispatch read."""
 
@@ -37,14 +39,26 @@ class Gauges:
         """Whether a GPU's clock is, or may be, far below its working speed."""
         if not self.sleeps:
             return False
-        return self.working_ns is None or self._clock_ns() > _ASLEEP * self.working_ns
+        if self.working_ns is None:
+            return True
+        clock_ns = self._clock_ns()
+        # What was taken for the working speed may have been a spell of throttling.
+        self.working_ns = min(self.working_ns, clock_ns)
+        return clock_ns > _ASLEEP * self.working_ns
+
+    @property
+    def is_slow(self) -> bool:
+        """Whether the last look at the clock found it far below the fastest that it has been."""
+        return self.sleeps and self._last_ns > _ASLEEP * self._fastest_ns
 
     def note_awake(self) -> None:
         """Take the present clock for the working speed. Call it after a spell of work."""
         self.working_ns, self.floor_us = self._clock_ns(), self._floor_us()
 
     def _clock_ns(self) -> float:
-        return min(_times_ns(self._chain, 2))
+        self._last_ns = min(_times_ns(self._chain, 2))
+        self._fastest_ns = min(self._fastest_ns, self._last_ns)
+        return self._last_ns
 
     def _floor_us(self) -> float:
         return statistics.median(_times_ns(self._empty, _FLOOR_SAMPLES)) / 1000

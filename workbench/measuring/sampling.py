@@ -3,8 +3,9 @@
 import math
 import random
 import statistics
+import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from workbench.execution.plans import Plan
 from workbench.measuring.gauges import Gauges
@@ -15,15 +16,17 @@ from workbench.model.backends import MODES
 from workbench.model.errors import ArgumentError, UnsupportedError
 from workbench.model.jobs import Trial
 from workbench.model.options import Settings
-from workbench.workers.device import Resource
+from workbench.workers.handles import Resource
 
 _ROUND_S = 0.02
 """A submission is kept about this short, so that limits and Ctrl-C are heard promptly."""
-_ROUND_TRIPS, _LONGEST_ROUND_S = 10, 0.5
-"""On another machine it lasts this many round trips, so that the device is mostly busy."""
 _MOST_DISPATCHES = 4096
 _BATCH_FLOORS = 100
 """A batch is sized to last this many times the timer's floor."""
+_SLOW = (
+    "The GPU ran far below the speed that it has shown before, and working did not bring that "
+    "back. It may be throttled, or shared, and the time is then too long."
+)
 
 GiveUp = Callable[[list[float]], bool]
 """From the samples so far, whether the rest are no longer wanted."""
@@ -38,6 +41,12 @@ class Sampled:
     floor_us: float
     device_s: float
     conditions: Conditions
+    is_slow: bool = False
+    """Whether the GPU stayed far below a clock that it has shown before."""
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return (*[_SLOW] * self.is_slow, *self.conditions.warnings)
 
 
 def _rule_from(settings: Settings) -> Rule:
@@ -66,9 +75,6 @@ class Stopwatch:
         timeout_s: float,
     ) -> None:
         self._device, self._timeout_s = plans[0].device, timeout_s
-        self._now = self._device.clock_s
-        round_s = _ROUND_TRIPS * self._device.round_trip_s()
-        self._round_s = min(max(round_s, _ROUND_S), _LONGEST_ROUND_S)
         self._warmup_s = settings["profiler.warmup_s"]
         self._gauges, self._wake_s = self._device.kept(Gauges), settings["profiler.wake_s"]
         self._rule = _rule_from(settings)
@@ -105,33 +111,36 @@ class Stopwatch:
         """
         if not self._wake_s or not self._gauges.asleep():
             return False
-        until = self._now() + self._wake_s
-        while self._now() < until and self._gauges.asleep():
-            self._blocks(self._affordable(self._round_s))
+        until = time.perf_counter() + self._wake_s
+        while time.perf_counter() < until and self._gauges.asleep():
+            self._blocks(self._affordable(_ROUND_S))
         self._gauges.note_awake()
         return True
 
     def warm_up(self) -> None:
         seconds = self._warmup_s
-        until = self._now() + seconds
-        while (left := until - self._now()) > 0 and self._block_s < seconds:
-            self._blocks(self._affordable(min(left, self._round_s)))
+        until = time.perf_counter() + seconds
+        while (left := until - time.perf_counter()) > 0 and self._block_s < seconds:
+            self._blocks(self._affordable(min(left, _ROUND_S)))
 
-    def sample(self, give_up: GiveUp | None) -> Sampled:
-        sampled = self._sample(give_up)
-        # If the clock fell on the way, the samples are of two different machines.
-        return self._sample(give_up) if self._wake() else sampled
-
-    def sample_paced(self, pacer: Pacer, give_up: GiveUp | None) -> Sampled:
+    def sample(self, pacer: Pacer, give_up: GiveUp | None) -> Sampled:
         """Rest a hot device first. If it was slowed, rest it, and sample once more."""
         if pacer.is_hot():
             self._rest(pacer, for_the_clock=False)
-        sampled = self.sample(give_up)
+        sampled = self._sample_awake(give_up)
         if pacer.was_slowed(sampled.conditions):
             self._rest(pacer, for_the_clock=True)
-            sampled = self.sample(give_up)
+            both = (self._sample_awake(give_up), sampled)
+            sampled = max(both, key=lambda each: each.conditions.clock_mhz or 0)
         pacer.note(sampled.conditions)
-        return sampled
+        return replace(sampled, device_s=self._device_s)
+
+    def _sample_awake(self, give_up: GiveUp | None) -> Sampled:
+        sampled = self._sample(give_up)
+        # If the clock fell on the way, the samples are of two different machines.
+        if self._wake():
+            sampled = self._sample(give_up)
+        return replace(sampled, is_slow=self._gauges.is_slow)
 
     def _rest(self, pacer: Pacer, for_the_clock: bool) -> None:
         pacer.rest(self._device, for_the_clock)
@@ -139,23 +148,24 @@ class Stopwatch:
         self.warm_up()
 
     def _sample(self, give_up: GiveUp | None) -> Sampled:
-        rule, started = self._rule, self._now()
+        rule, started, started_there = self._rule, time.perf_counter(), self._device.clock_s()
         series: list[list[float]] = [[] for _ in self._trials]
         readings = []
         wanted, reason = FEWEST_SAMPLES if give_up else rule.min_samples, None
         while reason is None:
-            count = min(wanted, self._affordable(self._round_s), rule.max_samples - len(series[0]))
+            count = min(wanted, self._affordable(_ROUND_S), rule.max_samples - len(series[0]))
             for samples, new in zip(series, self._blocks(count), strict=True):
                 samples += self._ticking(new)
             readings.append(self._device.reading())
-            elapsed_s = self._now() - started
+            have, elapsed_s = len(series[0]), time.perf_counter() - started
+            if have < rule.min_samples:  # A slow link is no reason to stop short of these.
+                elapsed_s = self._device.clock_s() - started_there
             if len(series) > 1:
                 reason = comparison_stop(series, elapsed_s, rule)
             elif give_up and give_up(series[0]):
                 reason = "abandoned"
             else:
                 reason = stop_reason(series[0], elapsed_s, rule)
-            have = len(series[0])
             wanted = max(rule.min_samples - have, have // 2, FEWEST_SAMPLES)
         batches = [trial.repeat for trial in self._trials]
         return Sampled(
@@ -175,7 +185,7 @@ class Stopwatch:
         trial = self._trials[0]._replace(repeat=1, split=True)
         rows: list[list[float]] = []
         while len(rows) < count:
-            rows += self._submit([trial] * min(count - len(rows), self._affordable(self._round_s)))
+            rows += self._submit([trial] * min(count - len(rows), self._affordable(_ROUND_S)))
         return self._ticking(
             [statistics.median(column) / 1000 for column in zip(*rows, strict=True)]
         )
@@ -187,9 +197,9 @@ class Stopwatch:
         """`count` samples of each plan. Each block has them in a new order, so none is favoured."""
         plans = range(len(self._trials))
         order = [index for _ in range(count) for index in _shuffler.sample(plans, len(plans))]
-        started = self._now()
+        started = self._device.clock_s()
         times = self._submit([self._trials[index] for index in order])
-        self._block_s = (self._now() - started) / count
+        self._block_s = (self._device.clock_s() - started) / count
         series: list[list[float]] = [[] for _ in plans]
         for index, (nanoseconds,) in zip(order, times, strict=True):
             series[index].append(nanoseconds / 1000 / self._trials[index].repeat)
@@ -197,7 +207,7 @@ class Stopwatch:
         return series
 
     def _submit(self, trials: list[Trial]) -> list[list[float]]:
-        expected_s = self._round_s + (0 if self._block_s == math.inf else self._block_s)
+        expected_s = _ROUND_S + (0 if self._block_s == math.inf else self._block_s)
         timeout_s = self._timeout_s * len(self._trials) + 10 * expected_s
         return self._device.time(trials, timeout_s)
 

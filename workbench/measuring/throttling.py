@@ -25,9 +25,16 @@ class Conditions(NamedTuple):
     warnings: tuple[str, ...]
 
 
+def _known(readings: Sequence[SensorReading]) -> tuple[list[float], list[float]]:
+    """The temperatures, and the clocks."""
+    return (
+        [each.temperature_c for each in readings if each.temperature_c is not None],
+        [each.clock_mhz for each in readings if each.clock_mhz is not None],
+    )
+
+
 def conditions_of(readings: Sequence[SensorReading]) -> Conditions:
-    temperatures = [each.temperature_c for each in readings if each.temperature_c is not None]
-    clocks = [each.clock_mhz for each in readings if each.clock_mhz is not None]
+    temperatures, clocks = _known(readings)
     warnings = []
     if _have_drifted(clocks):
         warnings.append(
@@ -39,8 +46,7 @@ def conditions_of(readings: Sequence[SensorReading]) -> Conditions:
 
 def notes_on(readings: Sequence[SensorReading], rested_s: float) -> list[str]:
     """What a sweep says of its rows' conditions."""
-    temperatures = [each.temperature_c for each in readings if each.temperature_c is not None]
-    clocks = [each.clock_mhz for each in readings if each.clock_mhz is not None]
+    temperatures, clocks = _known(readings)
     said = []
     if rested_s:
         said.append(f"The device grew hot or slow, and rested for {rested_s:.1f} s in all.")

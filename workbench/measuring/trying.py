@@ -15,7 +15,7 @@ from workbench.measuring.tolerances import precision_of
 from workbench.model.errors import ArgumentError
 from workbench.model.options import Settings
 from workbench.model.values import AnyArray
-from workbench.workers.device import Resource
+from workbench.workers.handles import Resource
 
 _POISON = 0x7FFA7FFA
 """NaN as a half, a float and a double, and an unlikely integer."""

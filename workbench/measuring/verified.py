@@ -6,7 +6,8 @@ from workbench.kernel.kernel import program_for
 from workbench.measuring.probes import probe
 from workbench.model.interface import STORAGE_BUFFER
 from workbench.model.jobs import BufferSpec, Descriptor, Job, JobStep
-from workbench.workers.device import Device, Resource
+from workbench.workers.device import Device
+from workbench.workers.handles import Resource
 
 _GROUPS = (4096, 1, 1)
 _WORTH_IT_BYTES = 1 << 18

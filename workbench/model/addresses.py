@@ -27,6 +27,10 @@ class RemoteAddress(NamedTuple):
     which: str = ""
     """Chooses among the machine's devices, as `device` does among local ones."""
 
+    def of_device(self, index: int) -> "RemoteAddress":
+        """The one spelling that results use for the machine's device with this index."""
+        return self._replace(which=str(index or ""))
+
     def __str__(self) -> str:
         host = f"[{self.host}]" if self.scheme == "ssh" and ":" in self.host else self.host
         user = f"{self.user}@" if self.user else ""
@@ -51,7 +55,8 @@ def address_in(text: str) -> RemoteAddress | None:
             "'._+-' in the names. Anything else can go into a Host entry of ssh's configuration."
         )
     host = parts["host"] or parts.get("ipv6", "")
-    return RemoteAddress(scheme, host, parts.get("user", ""), port, parts["which"].strip().lower())
+    which = parts["which"].strip().lower()
+    return RemoteAddress(scheme, host, parts.get("user", ""), port, "" if which == "0" else which)
 
 
 def without_address(label: str) -> str:

@@ -13,7 +13,7 @@ def rank(device: DeviceInfo) -> int:
     return _PREFERENCE.index(device.kind)
 
 
-def index_of(wanted: str, devices: Sequence[DeviceInfo]) -> int:
+def index_of(wanted: str, devices: Sequence[DeviceInfo], where: str = "") -> int:
     """Of the device with this index, with this in its name, or of this kind or vendor."""
     wanted = wanted.lower()
     if wanted.isdigit() and int(wanted) < len(devices):
@@ -25,6 +25,6 @@ def index_of(wanted: str, devices: Sequence[DeviceInfo]) -> int:
             return index
     listing = "; ".join(f"{index}: {each.name}" for index, each in enumerate(devices))
     raise ArgumentError(
-        f"No device matches {wanted!r}. The devices are {listing}. "
+        f"No device matches {wanted!r}. The devices{where} are {listing}. "
         "Compile-only targets can be inspected, but run nothing."
     )

@@ -119,7 +119,7 @@ class DataLostError(DeviceLostError):
 
 
 class UnreachableError(DeviceLostError):
-    """A device on another machine could not be connected to."""
+    """A device on another machine could not be connected to, or the connection was lost."""
 
 
 class ValidationError(WorkbenchError):

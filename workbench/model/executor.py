@@ -10,7 +10,6 @@ from workbench.model.jobs import (
     Executable,
     ImageSpec,
     Job,
-    LinkState,
     Program,
     SensorReading,
     Trial,
@@ -31,7 +30,12 @@ class Executor(ABC):
         """Every device of a machine that is not this one, best first."""
 
     @abstractmethod
-    def link_state(self) -> LinkState: ...
+    def travel_s(self) -> float:
+        """All the time that calls have spent on the way to another machine and back."""
+
+    @abstractmethod
+    def stop_repeating(self) -> None:
+        """Another machine repeats the last timing's work for a moment, until the next call."""
 
     @abstractmethod
     def reading(self, fresh: bool) -> SensorReading:

@@ -53,14 +53,6 @@ class RemoteRequest(NamedTuple):
     """After this long without a word, the link counts as dead."""
 
 
-class LinkState(NamedTuple):
-    """What the way to a driver on another machine costs."""
-
-    travel_s: float = 0.0
-    """All the time that calls and answers have spent on it so far."""
-    round_trip_s: float = 0.0
-
-
 class SensorReading(NamedTuple):
     """Either is None where the device does not show it."""
 

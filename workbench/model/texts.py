@@ -1,6 +1,14 @@
-"""Text that comes from a driver or from another machine."""
+"""Text from a driver or another machine, without the control characters that a terminal obeys."""
+
+import re
+
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def printable_lines(text: str) -> str:
+    return _CONTROLS.sub("", text)
 
 
 def printable(text: str) -> str:
-    """One line, without the control characters that a terminal would obey."""
-    return " ".join("".join(each if each.isprintable() else " " for each in text).split())
+    """On one line."""
+    return printable_lines(" ".join(text.split()))

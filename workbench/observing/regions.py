@@ -17,7 +17,7 @@ from workbench.measuring.problems import Entrant
 from workbench.model.errors import ArgumentError, UnsupportedError
 from workbench.model.results import duration, make_frame
 from workbench.observing.observation import Observation, ObservationRecord
-from workbench.workers.device import JobHandle
+from workbench.workers.handles import JobHandle
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -84,6 +84,10 @@ static pthread_mutex_t notes_lock = PTHREAD_MUTEX_INITIALIZER;
 static Word* slots;
 static size_t slot_count;
 
+// Calls to repeat while the next request is on its way, and for how long.
+static struct Bytes idle_calls;
+static uint64_t idle_ns;
+
 static void* loader;
 static unsigned patience_s;
 
@@ -154,6 +158,12 @@ static void read_files(char* patterns, char* text, size_t room) {
     }
 }
 
+static void repeat(const char* calls, size_t size, uint64_t ns) {
+    idle_calls.size = 0;
+    append(&idle_calls, calls, size);
+    idle_ns = ns;
+}
+
 // The start of VkDebugUtilsMessengerCallbackDataEXT.
 struct Message {
     uint32_t type;
@@ -178,7 +188,8 @@ static uint32_t note(uint32_t severity, uint32_t kinds, const struct Message* me
 
 // In the order of batches.Own. Slot 0 is the null handle.
 static void keep_own_functions(void) {
-    void* own[] = {NULL, load, find, memory_bytes, read_files, note, memcpy, reserve, free, setenv};
+    void* own[] = {NULL,   load,    find, memory_bytes, read_files, note,
+                   memcpy, reserve, free, setenv,       repeat};
     for (uint32_t slot = 0; slot < sizeof own / sizeof *own; slot++) keep(slot, (Word)own[slot]);
 }
 
@@ -229,6 +240,13 @@ static void* receive_requests(void* unused) {
     return unused;
 }
 
+static int has_request(void) {
+    pthread_mutex_lock(&request_lock);
+    int has = request.data != NULL;
+    pthread_mutex_unlock(&request_lock);
+    return has;
+}
+
 static struct Bytes next_request(void) {
     pthread_mutex_lock(&request_lock);
     while (!request.data) pthread_cond_wait(&request_came, &request_lock);
@@ -272,15 +290,30 @@ static int32_t perform(char** at, struct Bytes* answers) {
     return call->must_succeed ? result : 0;
 }
 
-static void serve(struct Bytes calls) {
+// Uses the calls up.
+static struct Reply perform_all(struct Bytes calls, struct Bytes* answers) {
     struct Reply reply = {0};
-    struct Bytes answers = {0};
     uint64_t started_ns = now_ns();
     for (char* at = calls.data; at < calls.data + calls.size; reply.completed++)
-        if ((reply.failure = perform(&at, &answers))) break;
+        if ((reply.failure = perform(&at, answers))) break;
     reply.busy_ns = now_ns() - started_ns;
     free(calls.data);
+    return reply;
+}
 
+// Gives the failure that the next request must report, or 0.
+static int32_t perform_idle_calls(void) {
+    int32_t failure = 0;
+    for (uint64_t until_ns = now_ns() + idle_ns; now_ns() < until_ns && !failure && !has_request();) {
+        struct Bytes calls = {0}, none = {0};
+        append(&calls, idle_calls.data, idle_calls.size);
+        failure = perform_all(calls, &none).failure;
+    }
+    idle_ns = 0;
+    return failure;
+}
+
+static void answer(struct Reply reply, struct Bytes answers) {
     pthread_mutex_lock(&notes_lock);
     append(&answers, notes.data, notes.size);
     notes.size = 0;
@@ -316,5 +349,11 @@ int main(int argc, char** argv) {
     keep_own_functions();
     pthread_t receiver;
     if (pthread_create(&receiver, NULL, receive_requests, NULL)) return 1;
-    for (;;) serve(next_request());
+    for (int32_t failure = 0;; failure = perform_idle_calls()) {
+        struct Bytes calls = next_request(), answers = {0};
+        struct Reply reply = failure ? (struct Reply){.failure = failure} : perform_all(calls, &answers);
+        answer(reply, answers);
+        // Long work keeps a device busy by itself, and repeating it would hold the next request up.
+        if (reply.busy_ns > idle_ns) idle_ns = 0;
+    }
 }

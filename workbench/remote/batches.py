@@ -15,6 +15,7 @@ _CALL = struct.Struct("<7I2H")
 _REPLY = struct.Struct("<QIi")
 _MOST_NOTE_BYTES = 1 << 16
 _VK_TIMEOUT, _VK_ERROR_DEVICE_LOST = 2, -4
+_VK_OUT_OF_MEMORY = (-1, -2)
 
 
 class Own(IntEnum):
@@ -29,6 +30,7 @@ class Own(IntEnum):
     RESERVE = 7
     FREE = 8
     SETENV = 9
+    REPEAT = 10
 
 
 class AgentSlot(int):
@@ -152,6 +154,14 @@ class Batch:
             self._request += encoded
             self._names.append(name)
 
+    def captured(self, deferring: Callable[[], None]) -> bytes:
+        """The calls that the function defers, taken out again. No other thread may add any."""
+        nbytes, count = len(self._request), len(self._names)
+        deferring()
+        calls = bytes(self._request[nbytes:])
+        del self._request[nbytes:], self._names[count:]
+        return calls
+
     @property
     def waiting_bytes(self) -> int:
         return len(self._request)
@@ -204,6 +214,5 @@ def _fault_of(result: int, name: str, address: str) -> WorkbenchError:
             f"The device at {address} was lost: the shader probably accessed memory out of "
             "bounds, or ran too long for the system. The next call reconnects."
         )
-    return DeviceLostError(
-        f"The driver on {address} failed in {name} (VkResult {result}). The next call reconnects."
-    )
+    how = "ran out of memory" if result in _VK_OUT_OF_MEMORY else f"failed (VkResult {result})"
+    return DeviceLostError(f"The driver on {address} {how} in {name}. The next call reconnects.")

@@ -41,7 +41,8 @@ def built_agent(machine: Machine) -> bytes:
             f"The device runs {machine.system} on {machine.processor}. "
             "The agent needs Linux or Android, on x86-64 or 64-bit Arm."
         )
-    version = hashlib.sha256(_SOURCE.read_bytes() + Path(__file__).read_bytes()).hexdigest()[:16]
+    inputs = _SOURCE.read_bytes(), Path(__file__).read_bytes(), os.environb.get(b"CC", b"")
+    version = hashlib.sha256(b"".join(inputs)).hexdigest()[:16]
     path = cache_dir() / "agent" / f"{machine.system}-{machine.processor}-{version}".lower()
     try:
         if not path.is_file():

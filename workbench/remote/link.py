@@ -4,7 +4,7 @@ import queue
 import threading
 from collections.abc import Callable
 
-from workbench.model.errors import CrashError, DeviceLostError, WorkbenchError
+from workbench.model.errors import CrashError, DeviceLostError, UnreachableError, WorkbenchError
 from workbench.remote.connection import Connection, SilenceError
 
 _LENGTH_BYTES = 4
@@ -72,7 +72,7 @@ class Link:
             self.refuse(f"{length:,} bytes that were not asked for")
         except SilenceError:
             self.end(
-                DeviceLostError(
+                UnreachableError(
                     f"{self.address} has been silent for {silence_s:g} s. Check its cable or "
                     f"network, or raise the option vulkan.link_timeout_s. {_RECONNECTS}"
                 )
@@ -83,7 +83,7 @@ class Link:
     def _why_it_ended(self) -> WorkbenchError:
         ending, said = self._connection.last_words()
         if ending in (None, "SIGALRM", "exit status 0"):
-            return DeviceLostError(
+            return UnreachableError(
                 f"The connection to {self.address} was lost. {_RECONNECTS}{said}"
             )
         if ending == "SIGKILL":

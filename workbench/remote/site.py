@@ -1,14 +1,13 @@
 """The runtime's `DriverSite` for a driver on another machine."""
 
 import ctypes
-import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache, partial
 from typing import Any
 
 from workbench.model.errors import SetupError, WorkbenchError
-from workbench.model.jobs import DeviceInfo, LinkState, RemoteRequest, SensorReading
+from workbench.model.jobs import DeviceInfo, RemoteRequest, SensorReading
 from workbench.model.texts import printable
 from workbench.remote.batches import (
     WORD,
@@ -27,6 +26,8 @@ from workbench.remote.watching import SensorWatch
 from workbench.runtime.site import DriverSite, Listener
 
 _ERROR_BYTES = 512
+_THINKING_S, _LONGEST_REPEAT_S = 0.1, 1.0
+"""The next request takes a round trip, and the time that the workstation needs to make it."""
 _ALWAYS_ALLOWED_BYTES = 1 << 30
 
 
@@ -125,11 +126,16 @@ class RemoteSite(DriverSite):
         if fault := self._batch.link.fault:
             raise fault
 
-    def clock_s(self) -> float:
-        return time.perf_counter() - self._batch.travel_s
+    def travel_s(self) -> float:
+        return self._batch.travel_s
 
-    def link_state(self) -> LinkState:
-        return LinkState(self._batch.travel_s, self._batch.round_trip_s)
+    def repeat_while_waiting(self, work: Callable[[], None]) -> None:
+        calls = self._batch.captured(work)
+        longest_s = min(_THINKING_S + 4 * self._batch.round_trip_s, _LONGEST_REPEAT_S)
+        self._batch.defer(own_call(Own.REPEAT, calls, len(calls), int(longest_s * 1e9)))
+
+    def stop_repeating(self) -> None:
+        self._batch.result_of(own_call(Own.REPEAT, 0, 0, 0))
 
     def watch(self, device: DeviceInfo) -> None:
         self._watch.begin(device)

@@ -24,7 +24,7 @@ for folder in "$TMPDIR" /data/local/tmp /tmp "$HOME"; do
     rm -f "$agent"; agent=;
 done;
 [ -n "$agent" ] || {{ echo No folder can hold a program. Set TMPDIR to one. >&2; exit 1; }};
-trap "rm -f $(echo $)agent" EXIT HUP PIPE TERM;
+tidy() {{ rm -f "$agent"; }}; trap tidy EXIT HUP PIPE TERM;
 head -c $size > "$agent" && "$agent" $patience;
 echo {ENDED} $? >&2
 """
@@ -38,10 +38,13 @@ def start_agent(address: RemoteAddress, silence_s: float) -> Connection:
         machine = _greeting(connection, login_s)
     except EOFError:
         said = connection.last_words()[1]
-        raise UnreachableError(f"Could not reach {address}.{said}{_advice(address)}") from None
+        raise UnreachableError(
+            f"Could not reach {address}.{_advice(address, said)}{said}"
+        ) from None
     except SilenceError:
         raise UnreachableError(
-            f"Could not reach {address}: no answer came in {login_s:g} s.{_advice(address)}"
+            f"Could not reach {address}: no answer came in {login_s:g} s. Check its cable or "
+            "network, or raise the option vulkan.link_timeout_s."
         ) from None
     agent = built_agent(machine)
     # The agent waits longer than the workstation, which can then say what happened.
@@ -76,8 +79,9 @@ def _greeting(connection: Connection, silence_s: float) -> Machine:
     raise UnreachableError(f"{connection.address} prints without end, and does not run commands.")
 
 
-def _advice(address: RemoteAddress) -> str:
+def _advice(address: RemoteAddress, said: str) -> str:
     if address.scheme == "adb":
         return " `adb devices` must list it as a device."
-    machine = address._replace(which="")
-    return f" `ssh {machine} true` must succeed without asking anything, as it does with a key."
+    if "Permission denied" in said or "Host key verification" in said:
+        return f" `ssh {address.of_device(0)} true` must succeed without asking anything."
+    return ""

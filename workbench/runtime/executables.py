@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from typing import Any
 
 from workbench.model.jobs import PIPELINE_CACHE, Executable, Program, Statistic
+from workbench.model.texts import printable_lines
 from workbench.runtime import vk
 from workbench.runtime.device import LogicalDevice
 from workbench.runtime.pipelines import create_pipeline
@@ -14,7 +15,8 @@ from workbench.runtime.vk import NULL, Handle, c, ffi, lib
 # Without its flag RADV silently reports fewer statistics.
 _STATISTICS = c.VK_PIPELINE_CREATE_CAPTURE_STATISTICS_BIT_KHR
 _CODE = c.VK_PIPELINE_CREATE_CAPTURE_INTERNAL_REPRESENTATIONS_BIT_KHR
-_MOST_LISTINGS, _MOST_CODE_BYTES = 15, 256 << 20
+_MOST_LISTINGS, _MOST_CODE_BYTES = 64, 256 << 20
+"""Far beyond any driver's. They bound what another machine can have this one allocate."""
 _VALUE_FORMATS = (("b32", bool), ("i64", int), ("u64", int), ("f64", float))
 
 
@@ -83,12 +85,13 @@ def _representations(device: LogicalDevice, which: Any) -> Iterator[tuple[str, s
         vk.believable(count[0], "listings", _MOST_LISTINGS),
     )
     vk.check(function(device.handle, which, count, items), doing)
+    vk.believable(sum(item.dataSize for item in items), "bytes of code", _MOST_CODE_BYTES)
     buffers = [_room_for(item.dataSize) for item in items]
     for item, buffer in zip(items, buffers, strict=True):
         item.pData = buffer
     vk.check(function(device.handle, which, count, items), doing)
     for item, buffer in zip(items, buffers, strict=True):
         if item.isText:
-            yield vk.text(item.name), str(ffi.string(buffer).decode(errors="replace"))
+            yield vk.text(item.name), printable_lines(ffi.string(buffer).decode(errors="replace"))
         else:
             yield vk.text(item.name), bytes(ffi.buffer(buffer)[: item.dataSize])

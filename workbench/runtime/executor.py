@@ -18,7 +18,6 @@ from workbench.model.jobs import (
     Driver,
     ImageSpec,
     Job,
-    LinkState,
     Program,
     SensorReading,
     Trial,
@@ -76,8 +75,10 @@ class VulkanExecutor(Executor):
         offered = [Physical(instance, each) for each in instance.devices]
         offered.sort(key=lambda each: rank(each.info))
         self._neighbours = [each.info for each in offered]
-        physical = offered[index_of(request.remote.address.which, self._neighbours)]
-        physical.info = replace(physical.info, address=site.address)
+        address = request.remote.address
+        index = index_of(address.which, self._neighbours, f" at {address.of_device(0)}")
+        physical = offered[index]
+        physical.info = replace(physical.info, address=str(address.of_device(index)))
         site.watch(physical.info)
         return physical
 
@@ -95,8 +96,11 @@ class VulkanExecutor(Executor):
     def neighbours(self) -> list[DeviceInfo]:
         return self._neighbours
 
-    def link_state(self) -> LinkState:
-        return site.link_state()
+    def travel_s(self) -> float:
+        return site.travel_s()
+
+    def stop_repeating(self) -> None:
+        site.stop_repeating()
 
     def reading(self, fresh: bool) -> SensorReading:
         return site.reading(fresh)

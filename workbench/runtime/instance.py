@@ -10,7 +10,7 @@ from typing import Any
 from workbench.khronos.vulkan import VERSION
 from workbench.model.errors import SetupError, ValidationError
 from workbench.model.jobs import Driver
-from workbench.model.texts import printable
+from workbench.model.texts import printable_lines
 from workbench.runtime import vk
 from workbench.runtime.vk import NULL, c, ffi, lib
 from workbench.toolchain.search import validation_layer_dirs
@@ -80,7 +80,7 @@ class Instance:
     def _listen(self, cleanup: ExitStack) -> None:
         def hear(name: str, said: str) -> None:
             if not (_ABOUT_THE_LAYER.search(name) or _NEWER_THAN_THE_LAYER.search(said)):
-                self.messages.append("\n".join(map(printable, said.splitlines())))
+                self.messages.append(printable_lines(said))
 
         self._callback = vk.site.listener(hear)
         info = vk.struct(

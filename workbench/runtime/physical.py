@@ -8,13 +8,26 @@ from workbench.model.jobs import DeviceInfo, MatrixOffer
 from workbench.runtime import flat, vk
 from workbench.runtime.enabling import Enabled
 from workbench.runtime.instance import API_VERSION, Instance
-from workbench.runtime.vk import NULL, c, lib
+from workbench.runtime.vk import NULL, c, ffi, lib
 
 WITHOUT_FORMAT = {
     "read": vulkan.VK_FORMAT_FEATURE_2_STORAGE_READ_WITHOUT_FORMAT_BIT,
     "write": vulkan.VK_FORMAT_FEATURE_2_STORAGE_WRITE_WITHOUT_FORMAT_BIT,
 }
 _NEVER = 99
+_PROPERTIES = {
+    "SubgroupProperties": ("", 1),
+    "Maintenance3Properties": ("", 1),
+    "SubgroupSizeControlProperties": ("VK_EXT_subgroup_size_control", 3),
+    "DriverProperties": ("VK_KHR_driver_properties", 2),
+    "FloatControlsProperties": ("VK_KHR_shader_float_controls", 2),
+    "ShaderCorePropertiesAMD": ("VK_AMD_shader_core_properties", _NEVER),
+    "ShaderSMBuiltinsPropertiesNV": ("VK_NV_shader_sm_builtins", _NEVER),
+    "ExternalMemoryHostPropertiesEXT": ("VK_EXT_external_memory_host", _NEVER),
+    "CooperativeMatrix2PropertiesNV": ("VK_NV_cooperative_matrix2", _NEVER),
+    "CooperativeVectorPropertiesNV": ("VK_NV_cooperative_vector", _NEVER),
+}
+"""The structs that are read, each with its extension and the Vulkan 1.x that always has it."""
 _KINDS = {1: "integrated", 2: "discrete", 3: "virtual", 4: "cpu"}
 _VENDORS = {0x1002: "amd", 0x10DE: "nvidia", 0x8086: "intel", 0x106B: "apple"}
 _VENDORS |= {0x5143: "adreno", 0x13B5: "mali", 0x10005: "mesa"}
@@ -41,41 +54,44 @@ class Physical:
         self.enabled = Enabled(handle, self.minor, self._offered)
         self.info = self._describe()
 
-    def _properties(self, name: str, extension: str = "", core: int = _NEVER) -> dict[str, Any]:
-        """A properties struct's numbers and texts; nothing if the device does not know it."""
-        if extension not in self._offered and self.minor < core:
-            return {}
-        name = f"VkPhysicalDevice{name}"
-        later = flat.FlatStructs(name) if name in vulkan.STRUCTS else None
-        struct = later.pointer if later else vk.struct(name)
-        outer = vk.struct("VkPhysicalDeviceProperties2", pNext=struct)
-        lib.vkGetPhysicalDeviceProperties2(self.handle, outer)
-        if later:
-            return later.read()
-        return {
-            key: vk.text(value) if key in ("driverName", "driverInfo") else value
-            for key, value in vk.fields(struct).items()
+    def _properties(self) -> dict[str, dict[str, Any]]:
+        """By struct, its numbers and texts; nothing for one that the device does not know."""
+        known = [
+            name
+            for name, (extension, core) in _PROPERTIES.items()
+            if extension in self._offered or self.minor >= core
+        ]
+        names = {name: f"VkPhysicalDevice{name}" for name in known}
+        later = {
+            key: flat.FlatStructs(each) for key, each in names.items() if each in vulkan.STRUCTS
         }
+        declared = {key: vk.struct(each) for key, each in names.items() if key not in later}
+        headers = [ffi.cast("VkBaseOutStructure *", each) for each in declared.values()]
+        chain = vk.chain([*headers, *(each.pointer for each in later.values())])
+        outer = vk.struct("VkPhysicalDeviceProperties2", pNext=chain)
+        if known:
+            lib.vkGetPhysicalDeviceProperties2(self.handle, outer)
+        found: dict[str, dict[str, Any]] = {name: {} for name in _PROPERTIES}
+        found |= {name: each.read() for name, each in later.items()}
+        for name, struct in declared.items():
+            found[name] = {
+                key: vk.text(value) if key in ("driverName", "driverInfo") else value
+                for key, value in vk.fields(struct).items()
+            }
+        return found
 
     def _describe(self) -> DeviceInfo:
-        properties, version = self.properties, self.properties.apiVersion
-        subgroups = self._properties("SubgroupProperties", core=1)
-        control = self._properties(
-            "SubgroupSizeControlProperties", "VK_EXT_subgroup_size_control", 3
-        )
-        driver = self._properties("DriverProperties", "VK_KHR_driver_properties", 2)
-        cores = self._properties("ShaderCorePropertiesAMD", "VK_AMD_shader_core_properties")
-        cores |= self._properties("ShaderSMBuiltinsPropertiesNV", "VK_NV_shader_sm_builtins")
-        limits = control | self._properties("Maintenance3Properties", core=1)
-        limits |= self._properties("ExternalMemoryHostPropertiesEXT", "VK_EXT_external_memory_host")
-        limits |= self._properties("CooperativeMatrix2PropertiesNV", "VK_NV_cooperative_matrix2")
-        limits |= self._properties("CooperativeVectorPropertiesNV", "VK_NV_cooperative_vector")
+        properties, version, more = self.properties, self.properties.apiVersion, self._properties()
+        subgroups, control = more["SubgroupProperties"], more["SubgroupSizeControlProperties"]
+        driver, floats = more["DriverProperties"], more["FloatControlsProperties"]
+        cores = more["ShaderCorePropertiesAMD"] | more["ShaderSMBuiltinsPropertiesNV"]
+        limits = control | more["Maintenance3Properties"] | more["ExternalMemoryHostPropertiesEXT"]
+        limits |= more["CooperativeMatrix2PropertiesNV"] | more["CooperativeVectorPropertiesNV"]
         for name, value in vk.fields(properties.limits).items():
             if name in ("maxComputeWorkGroupSize", "maxComputeWorkGroupCount"):
                 limits |= {f"{name}.{axis}": value[i] for i, axis in enumerate("xyz")}
             elif isinstance(value, int):
                 limits[name] = value
-        floats = self._properties("FloatControlsProperties", "VK_KHR_shader_float_controls", 2)
         operations = subgroups.get("supportedOperations", 0)
         features = self.enabled.names | {name for name, value in floats.items() if value}
         features |= {name for name, bit in vulkan.SUBGROUP_OPERATIONS.items() if operations & bit}

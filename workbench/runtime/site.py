@@ -7,14 +7,14 @@ from contextlib import contextmanager
 from typing import Any
 
 from workbench.model.copying import copy_memory
-from workbench.model.jobs import DeviceInfo, LinkState, SensorReading
+from workbench.model.jobs import DeviceInfo, SensorReading
 
 Listener = Callable[[str, str], None]
 """Takes the id and the text of a validation message."""
 
 
 class DriverSite:
-    """A driver in this very process. `remote.RemoteSite` overrides each method."""
+    """A driver in this very process. `remote.RemoteSite` overrides the methods."""
 
     is_here = True
     address = ""
@@ -72,10 +72,17 @@ class DriverSite:
 
     def clock_s(self) -> float:
         """A clock that stands still while calls are on their way to the driver and back."""
-        return time.perf_counter()
+        return time.perf_counter() - self.travel_s()
 
-    def link_state(self) -> LinkState:
-        return LinkState()
+    def travel_s(self) -> float:
+        """All the time that they have spent so."""
+        return 0.0
+
+    def repeat_while_waiting(self, work: Callable[[], None]) -> None:
+        """On another machine, repeat `work` between the next answer and the request after it."""
+
+    def stop_repeating(self) -> None:
+        """Leave the device idle at once."""
 
     def watch(self, device: DeviceInfo) -> None:
         """From now on, read this device's sensors whenever timestamps are read."""

@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from workbench.model.errors import UnsupportedError
@@ -57,6 +57,8 @@ class Timer:
                     if span.opens:
                         self._record_start(commands, trial, flush)
                     self._record_span(commands, jobs[trial.job], span.order, trial.split, queries)
+            # A GPU that idled for a round trip after each round would lower its clock.
+            vk.site.repeat_while_waiting(partial(device.submit, device.scratch, timeout_s, True))
             for span, read in zip(spans, self._read([s.queries for s in spans]), strict=True):
                 times[span.trial] += read
         return times

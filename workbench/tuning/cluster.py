@@ -169,7 +169,7 @@ class _Ticket:
         self.outcomes = [Outcome(fault=fault) for _ in self.entrants]
 
 
-class RemoteStation:
+class ClusterStation:
     """The workers that have one model of GPU. Dask gives a dead worker's task to another."""
 
     def __init__(self, cluster: _Cluster, origin: Provenance) -> None:
@@ -241,12 +241,12 @@ class RemoteStation:
         return tickets[0]
 
 
-def remote_stations(
+def cluster_stations(
     client: Any, device: DeviceChoice, settings: Settings, timeout_s: float
-) -> list[RemoteStation]:
+) -> list[ClusterStation]:
     """One for each model of GPU and driver in the cluster."""
     cluster = _Cluster(client, _Setup(time.time_ns(), device, dict(settings), timeout_s))
     models = {_model(each): each for each in cluster.origins.values() if each}
     if not models:
         raise SetupError("The Dask cluster has no workers. Start one for each GPU.")
-    return [RemoteStation(cluster, origin) for origin in models.values()]
+    return [ClusterStation(cluster, origin) for origin in models.values()]

@@ -31,7 +31,7 @@ from workbench.model.threads import progress_bar
 from workbench.observing.sanitizer import Robust
 from workbench.store.database import Database
 from workbench.tuning.building import Builder
-from workbench.tuning.cluster import remote_stations
+from workbench.tuning.cluster import cluster_stations
 from workbench.tuning.journal import Journal
 from workbench.tuning.ledger import Ledger, Live, Register
 from workbench.tuning.posing import Pose, Problems
@@ -232,5 +232,5 @@ def _inspector(how: Tuning, timed: bool) -> Inspector | None:
 
 def _stations(how: Tuning, settings: Settings, timeout_s: float) -> Sequence[Station]:
     if how.get("client") is not None:
-        return remote_stations(how["client"], how.get("device"), settings, timeout_s)
+        return cluster_stations(how["client"], how.get("device"), settings, timeout_s)
     return [LocalStation(how.get("device"), settings, timeout_s)]

@@ -10,7 +10,14 @@ from dataclasses import dataclass, field
 from workbench.kernel.kernel import Kernel
 from workbench.measuring.problems import Entrant
 from workbench.model.configs import Config
-from workbench.model.errors import ArgumentError, UnsoundError, WorkbenchError, WrongAnswerError
+from workbench.model.errors import (
+    ArgumentError,
+    CrashError,
+    UnreachableError,
+    UnsoundError,
+    WorkbenchError,
+    WrongAnswerError,
+)
 from workbench.tuning.building import Builder, Built
 from workbench.tuning.journal import Journal
 from workbench.tuning.posing import Problems
@@ -242,8 +249,16 @@ class Tuner:
             finalists = ranked[:_FINALISTS]
             outcomes = self.station.measure([each.entrant for each in finalists if each.entrant])
             faults = {t: o.fault for t, o in zip(finalists, outcomes, strict=True) if o.fault}
-            if not all(isinstance(each, WrongAnswerError) for each in faults.values()):
-                return  # Their first measurements stand.
+            if other := [f for f in faults.values() if not isinstance(f, WrongAnswerError)]:
+                # Their first measurements stand, unless a device that is opened anew can do it.
+                said = f"It could not be timed again beside the other leaders: {other[0]}"
+                for each in finalists:
+                    each.row.warnings = tuple(dict.fromkeys([*each.row.warnings, said]))
+                self._publish([each.row for each in finalists])
+                if not isinstance(other[0], UnreachableError | CrashError):
+                    return
+                finalists = []
+                continue
             changed = [each.row for each in trials if each.row.finalist or each in finalists]
             for row in changed:
                 row.finalist = False

@@ -27,6 +27,7 @@ from workbench.model.jobs import (
     Trial,
 )
 from workbench.model.values import AnyArray
+from workbench.workers.handles import JobHandle, Resource
 from workbench.workers.process import FATAL, START_TIMEOUT_S, Worker
 from workbench.workers.window import Window, new_descriptor
 
@@ -55,30 +56,8 @@ class Tenant(Protocol):
     @property
     def is_backed_up(self) -> bool: ...
 
-
-class _Owned:
-    """Something in the executor that is released with this object."""
-
-    def __init__(self, number: int, dropped: deque[int]) -> None:
-        self.number, self._dropped = number, dropped
-
-    def __del__(self) -> None:
-        # This runs at any moment, so it only queues; the device's next call does the releasing.
-        self._dropped.append(self.number)
-
-
-class JobHandle(_Owned):
-    """A job that is ready to run."""
-
-
-class Resource(_Owned):
-    """A buffer or an image. `address` is 0 where the device has none to give."""
-
-    def __init__(
-        self, number: int, dropped: deque[int], spec: BufferSpec | ImageSpec, address: int
-    ) -> None:
-        super().__init__(number, dropped)
-        self.spec, self.address = spec, address
+    @property
+    def exposed(self) -> bool: ...
 
 
 def start_worker(driver: Driver, share: tuple[int, ...] = ()) -> Worker:
@@ -234,12 +213,17 @@ class Device:
         """A clock that leaves out the time spent on the way to another machine and back."""
         return time.perf_counter()
 
-    def round_trip_s(self) -> float:
-        return 0.0
+    def end_timing(self) -> None:
+        """Say that no more timings follow, for which another machine would keep its GPU busy."""
 
     def reading(self, fresh: bool = False) -> SensorReading:
         """What another machine's sensors said at the end of the last timing, or say now."""
         return SensorReading()
+
+    @property
+    def has_exposed_tenants(self) -> bool:
+        """Whether the user holds addresses on it."""
+        return any(each.exposed for each in list(self.tenants))
 
     def usable(self) -> bool:
         """False once lost, also where the worker was killed while it sat idle."""

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from workbench.model.addresses import RemoteAddress, address_in
 from workbench.model.cancelling import cancellation
 from workbench.model.choosing import index_of, rank
-from workbench.model.errors import OutOfMemoryError, SetupError, UnreachableError, WorkbenchError
+from workbench.model.errors import OutOfMemoryError, SetupError, WorkbenchError
 from workbench.model.jobs import DeviceInfo, DeviceRequest, Driver, RemoteRequest
 from workbench.model.options import Settings
 from workbench.remote.shells import with_serial
@@ -157,18 +157,25 @@ def _opened(choice: DeviceChoice, settings: Settings) -> Device:
 
 
 def _connected(given: RemoteAddress, request: DeviceRequest, silence_s: float) -> Device:
-    """`adb://` stays with its phone for as long as that is connected."""
+    """`adb://` and `ssh://board/mali` stay with their device for as long as that is connected."""
+
+    def asking_for(address: RemoteAddress) -> DeviceRequest:
+        return replace(request, remote=RemoteRequest(address, silence_s))
+
     held = _open.get(given)
-    own = held.request.remote if held and held.usable() else None
-    address = own.address if own else with_serial(given)
-    request = replace(request, remote=RemoteRequest(address, silence_s))
-    try:
-        device = _reusable(address, request, True) or RemoteDevice(request, lock=_machine_lock)
-    except WorkbenchError as fault:
-        # A sweep ends with its rows on this error, whatever keeps the device from coming back.
-        if held and not own and not isinstance(fault, UnreachableError):
-            raise UnreachableError(f"{address} could not be opened again. {fault}") from None
-        raise
+    assert held is None or isinstance(held, RemoteDevice)
+    if held and held.usable():
+        address = held.address
+    else:
+        if held:
+            held.report_lost_addresses()
+        address = with_serial(given)
+    if (device := _reusable(address, asking_for(address), True)) is None:
+        device = new = RemoteDevice(asking_for(address), lock=_machine_lock)
+        address = new.address
+        if known := _reusable(address, new.request, True):
+            new.close("It was open already")
+            device = known
     _open[given] = _open[address] = device
     _met[device.info.label] = device.info
     return device

@@ -23,7 +23,7 @@ def devices_at(at: str, settings: Settings) -> Iterator[Sighted]:
     if (address := address_in(str(at))) is None:
         raise ArgumentError(f"{at!r} is not the address of a machine. Write {FORMS}.")
     if address.host:
-        yield from _devices_of(address._replace(which=""), settings)
+        yield from _devices_of(address.of_device(0), settings)
         return
     for serial, problem in phones().items():
         phone = address._replace(host=serial, which="")
@@ -39,6 +39,6 @@ def _devices_of(machine: RemoteAddress, settings: Settings) -> list[Sighted]:
     with HeldDevice(str(machine), settings) as device:
         assert isinstance(device, RemoteDevice)
         return [
-            Sighted(str(machine._replace(which=str(index or ""))), each)
+            Sighted(str(machine.of_device(index)), each)
             for index, each in enumerate(device.neighbours())
         ]

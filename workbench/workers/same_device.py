@@ -1,29 +1,65 @@
 """One device for a series of calls, however often it must be opened again on the way."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
-from workbench.model.errors import UnreachableError
+from workbench.model.errors import DataLostError, UnreachableError, WorkbenchError
 from workbench.model.options import Settings
 from workbench.workers.device import Device
 from workbench.workers.devices import DeviceChoice, HeldDevice, choose
+from workbench.workers.process import FATAL
 
 
 class SameDevice:
-    """On another machine an address can come to mean another device, or none."""
+    """An address can come to mean another device, or none. Either raises `UnreachableError`."""
 
     def __init__(self, choice: DeviceChoice, settings: Settings) -> None:
         self.info = choose(choice, settings)
         self.choice = self.info.address or choice
         self._holder = HeldDevice(self.choice, settings)
+        self._last: Device | None = None
+        self._was_excused = self._lost_addresses = False
 
     @contextmanager
     def held(self) -> Iterator[Device]:
-        with self._holder as device:
-            now, before = device.info, self.info
-            if (now.label, now.driver_label) != (before.label, before.driver_label) and now.address:
-                raise UnreachableError(
-                    f"{now.address} was {before.name} with {before.driver_label}, and is now "
-                    f"{now.name} with {now.driver_label}. Their times cannot be compared."
-                )
+        with ExitStack() as holding:
+            device = (
+                self._reached(holding) if self.info.address else holding.enter_context(self._holder)
+            )
+            if self._last is not None and self._last is not device:
+                self._lost_addresses |= self._last.has_exposed_tenants
+            self._last = device
             yield device
+
+    def refuse_lost_addresses(self) -> None:
+        """Call it before a shader follows addresses, which the series took before it began."""
+        if self._lost_addresses:
+            raise DataLostError(
+                "The device was lost on the way, and with it the buffers whose addresses you took. "
+                "Give them new content, and take their addresses again."
+            )
+
+    def may_be_chance(self, fault: WorkbenchError) -> bool:
+        """Whether the link may be to blame. A dead agent is put down to chance only once."""
+        if isinstance(fault, UnreachableError):
+            return True
+        if not self.info.address or fault.status not in FATAL or self._was_excused:
+            return False
+        self._was_excused = True
+        return True
+
+    def _reached(self, holding: ExitStack) -> Device:
+        before = self.info
+        try:
+            device = holding.enter_context(self._holder)
+        except WorkbenchError as fault:
+            if self._last is None or isinstance(fault, UnreachableError):
+                raise
+            raise UnreachableError(f"{before.address} could not be opened again. {fault}") from None
+        now = device.info
+        if (now.label, now.driver_label) != (before.label, before.driver_label):
+            raise UnreachableError(
+                f"{now.address} was {before.name} with {before.driver_label}, and is now "
+                f"{now.name} with {now.driver_label}. Their times cannot be compared."
+            )
+        return device

@@ -1,8 +1,8 @@
 """What the agent costs: this machine's device, directly and through OpenSSH on loopback."""
 
 import argparse
+import json
 import os
-import statistics
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,8 +13,15 @@ import workbench as wb
 from benchmarks.figures import Figure, in_fresh_process
 
 _ROUND_TRIP_S = 0.02
-_PROCESSES, _REPEATS = 3, 5
-_KERNELS = [("saxpy", {"n": 1 << 22}), ("softmax", {}), ("transpose", {}), ("matmul", {})]
+_PROCESSES = 3
+_KERNELS = {"saxpy": {"n": 1 << 22}, "softmax": {}, "transpose": {}, "matmul": {}}
+_MEDIANS = """
+import json, sys, workbench as wb
+device, kernels = sys.argv[1], json.loads(sys.argv[2])
+operators = {wb.registry.operator(name): sizes for name, sizes in kernels.items()}
+found = [op.profile(**op.sample(**sizes), device=device) for op, sizes in operators.items()]
+print(json.dumps([each.median_us for each in found]))
+"""
 _PROFILES = """
 import json, sys, numpy as np, workbench as wb
 from benchmarks.figures import median_seconds, seconds
@@ -56,17 +63,13 @@ def _waits(address: str) -> Iterator[Figure]:
 
 
 def _medians(address: str) -> Iterator[Figure]:
+    """Only one process has the GPU open at a time, as on a device that is really elsewhere."""
     is_cpu = wb.devices()["kind"][0] == "cpu"
-    for name, sizes in _KERNELS:
-        operator = wb.registry.operator(name)
-        inputs = operator.sample(**sizes)
-        # Not in turns, since local work would keep the clock up for the agent's.
-        here, there = (
-            statistics.median(
-                operator.profile(**inputs, device=where).median_us for _ in range(_REPEATS)
-            )
-            for where in (None, address)
-        )
+    runs = [
+        [in_fresh_process("-c", _MEDIANS, where, json.dumps(_KERNELS)) for where in ("", address)]
+        for _ in range(_PROCESSES)
+    ]
+    for name, here, there in zip(_KERNELS, *np.median(runs, axis=0), strict=True):
         yield Figure(
             f"Median through the agent, off by: {name}",
             100 * abs(there / here - 1),

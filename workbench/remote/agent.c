@@ -1,9 +1,9 @@
 // The agent: it calls the functions that the workstation names, on memory that comes with each
 // call. It knows nothing of Vulkan but where a validation message keeps its text.
 //
-// Both directions carry frames: a 32-bit length, and that many bytes. An empty frame is a heartbeat.
-// A request is a run of calls, and gets one reply before the next is sent. batches.py is the other
-// end of this format. Numbers are little-endian, and pointers have 64 bits.
+// Both directions carry frames: a 32-bit length, and that many bytes. An empty frame is a
+// heartbeat. A request is a run of calls, and gets one reply before the next is sent. batches.py is
+// the other end of this format. Numbers are little-endian, and pointers have 64 bits.
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -80,7 +80,8 @@ static pthread_cond_t request_came = PTHREAD_COND_INITIALIZER;
 static struct Bytes notes;
 static pthread_mutex_t notes_lock = PTHREAD_MUTEX_INITIALIZER;
 
-// The workstation knows handles and functions only by their place here, so it need not wait for them.
+// The workstation knows handles and functions only by their place here, so it need not wait for
+// them.
 static Word* slots;
 static size_t slot_count;
 
@@ -281,7 +282,8 @@ static int32_t perform(char** at, struct Bytes* answers) {
     if (call->size > call->sent) image = memcpy(allocated(calloc(call->size, 1)), sent, call->sent);
     Word* words = (Word*)image;
     for (uint32_t i = 0; i < call->pointers; i++) words[pointers[i] / 8] += (Word)image;
-    for (uint32_t i = 0; i < call->handles; i++) words[handles[i] / 8] = slots[words[handles[i] / 8]];
+    for (uint32_t i = 0; i < call->handles; i++)
+        words[handles[i] / 8] = slots[words[handles[i] / 8]];
     words[0] = invoke((Function)slots[call->function], words + 1, call->arguments);
     for (uint32_t i = 0; i < call->made; i++) keep(made[2 * i + 1], words[made[2 * i] / 8]);
     append(answers, image, call->returned);
@@ -304,7 +306,8 @@ static struct Reply perform_all(struct Bytes calls, struct Bytes* answers) {
 // Gives the failure that the next request must report, or 0.
 static int32_t perform_idle_calls(void) {
     int32_t failure = 0;
-    for (uint64_t until_ns = now_ns() + idle_ns; now_ns() < until_ns && !failure && !has_request();) {
+    for (uint64_t until_ns = now_ns() + idle_ns;
+         now_ns() < until_ns && !failure && !has_request();) {
         struct Bytes calls = {0}, none = {0};
         append(&calls, idle_calls.data, idle_calls.size);
         failure = perform_all(calls, &none).failure;
@@ -351,7 +354,8 @@ int main(int argc, char** argv) {
     if (pthread_create(&receiver, NULL, receive_requests, NULL)) return 1;
     for (int32_t failure = 0;; failure = perform_idle_calls()) {
         struct Bytes calls = next_request(), answers = {0};
-        struct Reply reply = failure ? (struct Reply){.failure = failure} : perform_all(calls, &answers);
+        struct Reply reply =
+            failure ? (struct Reply){.failure = failure} : perform_all(calls, &answers);
         answer(reply, answers);
         // Long work keeps a device busy by itself, and repeating it would hold the next request up.
         if (reply.busy_ns > idle_ns) idle_ns = 0;

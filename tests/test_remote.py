@@ -15,7 +15,7 @@ import workbench as wb
 from tests.capturing import X, Y
 from tests.elsewhere import machines, parts
 from tests.elsewhere.fixtures import need_parts
-from tests.support import ROOT, chain, device, need, slow, statuses, until, write
+from tests.support import ROOT, chain, device, glsl, need, slow, statuses, until, write
 from workbench.model.jobs import ImageSpec
 from workbench.remote.building import Machine, built_agent
 from workbench.toolchain import search
@@ -47,6 +47,34 @@ def test_running_measuring_and_observing(machine, saxpy, args, expect, tmp_path)
     assert (swept.best["ROUNDS"], swept.best.device) == (200, timed.device)
     here = wb.sweep(shader, {"ROUNDS": [2000, 200, 2]}, inputs, size=4096, store=tmp_path / "h.db")
     assert not here.reused
+
+
+COUNTING = """
+layout(local_size_x = 4) in;
+layout(binding = 0) buffer V { uint v[]; };
+void main() {
+    uint i = gl_GlobalInvocationID.x;
+    v[i] += 1u;
+    debugPrintfEXT("%u has %u", i, v[i]);
+}
+"""
+
+
+def test_a_run_that_is_observed_happens_exactly_once(board):
+    """A slow link leaves the agent time in which it could repeat the work."""
+    shader, args = glsl(COUNTING, "EXT_debug_printf"), {"v": np.arange(8, dtype=np.uint32)}
+    wb.buffer([1], board.address)
+    board.cable.round_trip_s = 0.005
+    ran = shader.run(args, size=8, device=board.address)
+    assert list(ran.printed) == [f"{i} has {i + 1}" for i in range(8)]
+    assert np.array_equal(ran["v"], args["v"] + 1)
+    checked = shader.sanitize(args, size=8, device=board.address)
+    assert checked.sound and np.array_equal(checked.outputs["v"], args["v"] + 1)
+    here, there = (
+        shader.trace(args, size=8, device=each).frame
+        for each in ("lavapipe", f"{board.address}/lavapipe")
+    )
+    assert there["executions"].max() == 8 and there.equals(here)
 
 
 def test_buffers_stay_there_and_can_come_back(board, saxpy):
@@ -334,8 +362,11 @@ def test_the_arm64_agent_under_qemu(start, tmp_path, saxpy, args, expect):
 
 
 @slow
-def test_the_tests_of_arguments_images_and_sweeps_pass_through_the_agent(board):
-    files = [f"tests/test_{each}.py" for each in ("arguments", "images", "sweep")]
+def test_other_tests_pass_through_the_agent(board):
+    files = [
+        f"tests/test_{each}.py"
+        for each in ("arguments", "images", "sweep", "printf", "trace", "pointers")
+    ]
     done = subprocess.run(
         [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *files],
         env=os.environ | {"WORKBENCH_VULKAN_DEVICE": board.address},

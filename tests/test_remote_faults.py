@@ -248,8 +248,27 @@ def test_addresses_that_died_with_the_link_are_not_followed(board):
         board.cable.cut()
         until(lambda: not _is_usable(data))
         with pytest.raises(wb.DataLostError, match="take their addresses again"):
-            shader.run(args, size=64)
+            shader.run(args, size=64, device=f"{board.address}/cpu")
         assert works()
+
+
+def test_lost_addresses_do_not_stop_a_sweep_that_follows_none(board):
+    data, (shader, args) = wb.buffer([1], board.address), chain()
+    assert data.address
+
+    def cut():
+        board.cable.cut()
+        until(lambda: not _is_usable(data))
+
+    swept = wb.sweep(
+        shader,
+        {"ROUNDS": [200, 300]},
+        args,
+        size=4096,
+        device=board.address,
+        progress=after_rows(1, cut),
+    )
+    assert statuses(swept) == ["ok", "ok"]
 
 
 def test_a_hang_while_timing(board):

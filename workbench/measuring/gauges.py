@@ -56,8 +56,9 @@ class Gauges:
         self.working_ns, self.floor_us = self._clock_ns(), self._floor_us()
 
     def _clock_ns(self) -> float:
-        self._last_ns = min(_times_ns(self._chain, 2))
-        self._fastest_ns = min(self._fastest_ns, self._last_ns)
+        self._last_ns, slower_ns = sorted(_times_ns(self._chain, 2))
+        # By the slower, so that one false reading does not set a record that nothing can meet.
+        self._fastest_ns = min(self._fastest_ns, slower_ns or math.inf)
         return self._last_ns
 
     def _floor_us(self) -> float:
@@ -65,4 +66,5 @@ class Gauges:
 
 
 def _times_ns(plan: Plan, count: int) -> list[float]:
-    return [each[0] for each in plan.device.time([Trial(plan.handle.number)] * count, _TIMEOUT_S)]
+    trials = [Trial(plan.handle.number)] * count
+    return [each[0] for each in plan.device.time(trials, _TIMEOUT_S, keeps_busy=True)]

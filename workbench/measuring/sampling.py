@@ -140,7 +140,7 @@ class Stopwatch:
         # If the clock fell on the way, the samples are of two different machines.
         if self._wake():
             sampled = self._sample(give_up)
-        return replace(sampled, is_slow=self._gauges.is_slow)
+        return replace(sampled, is_slow=bool(self._wake_s) and self._gauges.is_slow)
 
     def _rest(self, pacer: Pacer, for_the_clock: bool) -> None:
         pacer.rest(self._device, for_the_clock)
@@ -209,7 +209,7 @@ class Stopwatch:
     def _submit(self, trials: list[Trial]) -> list[list[float]]:
         expected_s = _ROUND_S + (0 if self._block_s == math.inf else self._block_s)
         timeout_s = self._timeout_s * len(self._trials) + 10 * expected_s
-        return self._device.time(trials, timeout_s)
+        return self._device.time(trials, timeout_s, keeps_busy=True)
 
 
 _shuffler = random.Random()  # Its own, so that the user's seeded sequence is left alone.

@@ -35,7 +35,7 @@ class Executor(ABC):
 
     @abstractmethod
     def stop_repeating(self) -> None:
-        """Another machine repeats the last timing's work for a moment, until the next call."""
+        """End what `keeps_busy` began."""
 
     @abstractmethod
     def reading(self, fresh: bool) -> SensorReading:
@@ -76,8 +76,14 @@ class Executor(ABC):
     def run(self, job: int, timeout_s: float) -> None: ...
 
     @abstractmethod
-    def time(self, trials: Sequence[Trial], timeout_s: float) -> list[list[float]]:
-        """For each trial, its time in nanoseconds; or that of each dispatch, if it is split."""
+    def time(
+        self, trials: Sequence[Trial], timeout_s: float, keeps_busy: bool
+    ) -> list[list[float]]:
+        """For each trial, its time in nanoseconds; or that of each dispatch, if it is split.
+
+        With `keeps_busy`, another machine runs the trials again, any number of times, until the
+        next call. So nothing that they write may be wanted.
+        """
 
     @abstractmethod
     def inspect(self, programs: Sequence[Program], with_code: bool) -> list[Inspected]: ...

@@ -143,8 +143,10 @@ class VulkanExecutor(Executor):
     def run(self, job: int, timeout_s: float) -> None:
         self._jobs[job].run(timeout_s)
 
-    def time(self, trials: Sequence[Trial], timeout_s: float) -> list[list[float]]:
-        return self._timer.time(trials, self._jobs, timeout_s)
+    def time(
+        self, trials: Sequence[Trial], timeout_s: float, keeps_busy: bool
+    ) -> list[list[float]]:
+        return self._timer.time(trials, self._jobs, timeout_s, keeps_busy)
 
     def inspect(self, programs: Sequence[Program], with_code: bool) -> list[Inspected]:
         def attempt(program: Program) -> Inspected:

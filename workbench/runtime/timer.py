@@ -39,7 +39,11 @@ class Timer:
         self.cleanup = ExitStack()
 
     def time(
-        self, trials: Sequence[Trial], jobs: Mapping[int, Prepared], timeout_s: float
+        self,
+        trials: Sequence[Trial],
+        jobs: Mapping[int, Prepared],
+        timeout_s: float,
+        keeps_busy: bool,
     ) -> list[list[float]]:
         device = self._device
         if not device.info.timestamp_bits:
@@ -57,8 +61,10 @@ class Timer:
                     if span.opens:
                         self._record_start(commands, trial, flush)
                     self._record_span(commands, jobs[trial.job], span.order, trial.split, queries)
-            # A GPU that idled for a round trip after each round would lower its clock.
-            vk.site.repeat_while_waiting(partial(device.submit, device.scratch, timeout_s, True))
+            if keeps_busy:  # A GPU that idled for each round trip would lower its clock.
+                vk.site.repeat_while_waiting(
+                    partial(device.submit, device.scratch, timeout_s, True)
+                )
             for span, read in zip(spans, self._read([s.queries for s in spans]), strict=True):
                 times[span.trial] += read
         return times

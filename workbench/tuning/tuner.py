@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 from workbench.kernel.kernel import Kernel
 from workbench.measuring.problems import Entrant
+from workbench.model.addresses import is_remote
 from workbench.model.configs import Config
 from workbench.model.errors import (
     ArgumentError,
@@ -250,12 +251,13 @@ class Tuner:
             outcomes = self.station.measure([each.entrant for each in finalists if each.entrant])
             faults = {t: o.fault for t, o in zip(finalists, outcomes, strict=True) if o.fault}
             if other := [f for f in faults.values() if not isinstance(f, WrongAnswerError)]:
-                # Their first measurements stand, unless a device that is opened anew can do it.
+                # Their first measurements stand, unless a new connection lets them run.
                 said = f"It could not be timed again beside the other leaders: {other[0]}"
                 for each in finalists:
                     each.row.warnings = tuple(dict.fromkeys([*each.row.warnings, said]))
                 self._publish([each.row for each in finalists])
-                if not isinstance(other[0], UnreachableError | CrashError):
+                is_elsewhere = is_remote(finalists[0].row.device or "")
+                if not (is_elsewhere and isinstance(other[0], UnreachableError | CrashError)):
                     return
                 finalists = []
                 continue

@@ -191,9 +191,11 @@ class Device:
     def run(self, job: JobHandle, timeout_s: float) -> None:
         self._call(timeout_s + _BACKSTOP_S, Executor.run, job.number, timeout_s)
 
-    def time(self, trials: Sequence[Trial], timeout_s: float) -> list[list[float]]:
-        """For each trial, its time in nanoseconds; or that of each dispatch, if it is split."""
-        return self._call(timeout_s + _BACKSTOP_S, Executor.time, trials, timeout_s)
+    def time(
+        self, trials: Sequence[Trial], timeout_s: float, keeps_busy: bool = False
+    ) -> list[list[float]]:
+        """As `Executor.time`. After timings that keep the device busy, call `end_timing`."""
+        return self._call(timeout_s + _BACKSTOP_S, Executor.time, trials, timeout_s, keeps_busy)
 
     def inspect(
         self, programs: Sequence[Program], with_code: bool, each_s: float

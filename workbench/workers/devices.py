@@ -163,13 +163,12 @@ def _connected(given: RemoteAddress, request: DeviceRequest, silence_s: float) -
         return replace(request, remote=RemoteRequest(address, silence_s))
 
     held = _open.get(given)
-    assert held is None or isinstance(held, RemoteDevice)
-    if held and held.usable():
-        address = held.address
-    else:
-        if held:
-            held.report_lost_addresses()
-        address = with_serial(given)
+    address = (
+        held.address if isinstance(held, RemoteDevice) and held.usable() else with_serial(given)
+    )
+    for each in _open.values():
+        if isinstance(each, RemoteDevice) and each.address.of_device(0) == address.of_device(0):
+            each.report_lost_addresses()
     if (device := _reusable(address, asking_for(address), True)) is None:
         device = new = RemoteDevice(asking_for(address), lock=_machine_lock)
         address = new.address

@@ -32,6 +32,7 @@ class RemoteDevice(Device):
 
     def report_lost_addresses(self) -> None:
         """Raise, once, if the link died while idle, and took the user's addresses with it."""
+        self.usable()
         is_news, self._was_lost_unseen = self._was_lost_unseen, False
         if is_news and self.has_exposed_tenants:
             raise DataLostError(

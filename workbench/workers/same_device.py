@@ -1,7 +1,7 @@
 """One device for a series of calls, however often it must be opened again on the way."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 
 from workbench.model.errors import DataLostError, UnreachableError, WorkbenchError
 from workbench.model.options import Settings
@@ -23,13 +23,9 @@ class SameDevice:
     @contextmanager
     def held(self) -> Iterator[Device]:
         with ExitStack() as holding:
-            device = (
+            yield (
                 self._reached(holding) if self.info.address else holding.enter_context(self._holder)
             )
-            if self._last is not None and self._last is not device:
-                self._lost_addresses |= self._last.has_exposed_tenants
-            self._last = device
-            yield device
 
     def refuse_lost_addresses(self) -> None:
         """Call it before a shader follows addresses, which the series took before it began."""
@@ -49,17 +45,26 @@ class SameDevice:
         return True
 
     def _reached(self, holding: ExitStack) -> Device:
-        before = self.info
-        try:
+        if self._last is None:
             device = holding.enter_context(self._holder)
-        except WorkbenchError as fault:
-            if self._last is None or isinstance(fault, UnreachableError):
-                raise
-            raise UnreachableError(f"{before.address} could not be opened again. {fault}") from None
-        now = device.info
+        else:
+            device = self._reached_again(holding)
+            self._lost_addresses |= device is not self._last and self._last.has_exposed_tenants
+        before, now, self._last = self.info, device.info, device
         if (now.label, now.driver_label) != (before.label, before.driver_label):
             raise UnreachableError(
                 f"{now.address} was {before.name} with {before.driver_label}, and is now "
                 f"{now.name} with {now.driver_label}. Their times cannot be compared."
             )
         return device
+
+    def _reached_again(self, holding: ExitStack) -> Device:
+        try:
+            # That is raised once for lost addresses, which here only some shaders mind.
+            with suppress(DataLostError):
+                return holding.enter_context(self._holder)
+            return holding.enter_context(self._holder)
+        except UnreachableError:
+            raise
+        except WorkbenchError as fault:
+            raise UnreachableError(f"{self.choice} could not be opened again. {fault}") from None

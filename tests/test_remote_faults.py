@@ -178,23 +178,17 @@ def test_a_sweep_does_not_go_on_with_another_device(start, tmp_path):
     assert statuses(swept).count("ok") == 1
 
 
-def test_finalists_are_timed_after_a_reconnection_or_the_sweep_says_that_it_ended(board):
+def sweep_of_two(board, progress):
     shader, args = chain()
+    space = {"ROUNDS": [200, 300]}
+    return wb.sweep(shader, space, args, size=4096, device=board.address, progress=progress)
 
-    def sweep(fault):
-        return wb.sweep(
-            shader,
-            {"ROUNDS": [200, 300]},
-            args,
-            size=4096,
-            device=board.address,
-            progress=after_rows(2, fault),
-        )
 
-    whole = sweep(board.cable.cut)
+def test_finalists_are_timed_after_a_reconnection_or_the_sweep_says_that_it_ended(board):
+    whole = sweep_of_two(board, after_rows(2, board.cable.cut))
     assert whole.frame["finalist"].all() and not whole.interrupted and "again" not in repr(whole)
     with pytest.warns(UserWarning, match="ended early"):
-        broken = sweep(board.cable.pull)
+        broken = sweep_of_two(board, after_rows(2, board.cable.pull))
     assert statuses(broken) == ["ok", "ok"] and "could not be timed again" in repr(broken)
 
 
@@ -253,21 +247,14 @@ def test_addresses_that_died_with_the_link_are_not_followed(board):
 
 
 def test_lost_addresses_do_not_stop_a_sweep_that_follows_none(board):
-    data, (shader, args) = wb.buffer([1], board.address), chain()
+    data = wb.buffer([1], board.address)
     assert data.address
 
     def cut():
         board.cable.cut()
         until(lambda: not _is_usable(data))
 
-    swept = wb.sweep(
-        shader,
-        {"ROUNDS": [200, 300]},
-        args,
-        size=4096,
-        device=board.address,
-        progress=after_rows(1, cut),
-    )
+    swept = sweep_of_two(board, after_rows(1, cut))
     assert statuses(swept) == ["ok", "ok"]
 
 

@@ -49,7 +49,6 @@ def _forget_remote_devices():
     for key, device in list(devices._open.items()):
         if device.info.address:
             devices._open.pop(key).close("Its test has ended")
-    devices._met.clear()
 
 
 @pytest.fixture

@@ -145,9 +145,8 @@ class Batch:
         self.defer(call)
         return slot
 
-    def defer(self, call: AgentCall, must_succeed: bool = False) -> None:
-        """If it must succeed and does not, the link ends: later calls have built on it."""
-        self.defer_encoded(call.name, call.encoded(0, must_succeed))
+    def defer(self, call: AgentCall) -> None:
+        self.defer_encoded(call.name, call.encoded(0, must_succeed=False))
 
     def defer_encoded(self, name: str, encoded: bytes) -> None:
         with self._lock:

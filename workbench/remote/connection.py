@@ -3,18 +3,17 @@
 import os
 import re
 import select
-import signal
 import subprocess
 import tempfile
 from contextlib import suppress
 
 from workbench.model.addresses import RemoteAddress
+from workbench.model.endings import LAST_WORDS_BYTES, ending_in_words, quoted
 from workbench.model.texts import printable
 from workbench.remote.shells import command_for
 
 ENDED = "workbench-agent ended with"
 """The shell on the device says this, and the exit status, when the agent has ended."""
-_TAIL_BYTES = 600
 _SIGNALLED = 128
 
 
@@ -67,14 +66,9 @@ class Connection:
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(2)
         log = self._log.fileno()
-        tail = os.pread(log, _TAIL_BYTES, max(os.fstat(log).st_size - _TAIL_BYTES, 0))
+        tail = os.pread(log, LAST_WORDS_BYTES, max(os.fstat(log).st_size - LAST_WORDS_BYTES, 0))
         said, _, status = printable(tail.decode(errors="replace")).partition(ENDED)
-        sentence = f" It said: {said.strip()}" if said.strip() else ""
-        found = re.match(r" (\d{1,3})\b", status)
-        return (_in_words(int(found[1])) if found else None), sentence
-
-
-def _in_words(status: int) -> str:
-    if status - _SIGNALLED in set(signal.Signals):
-        return signal.Signals(status - _SIGNALLED).name
-    return f"exit status {status}"
+        if not (found := re.match(r" (\d{1,3})\b", status)):
+            return None, quoted(said)
+        code = int(found[1])
+        return ending_in_words(code, code - _SIGNALLED), quoted(said)

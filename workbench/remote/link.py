@@ -63,9 +63,10 @@ class Link:
     def _receive(self) -> None:
         read, silence_s = self._connection.read, self._silence_s
         try:
-            while (length := int.from_bytes(read(_LENGTH_BYTES, silence_s), "little")) <= (
-                self._most_bytes
-            ):
+            while True:
+                length = int.from_bytes(read(_LENGTH_BYTES, silence_s), "little")
+                if length > self._most_bytes:
+                    break
                 if length:
                     self._most_bytes = 0
                     self._replies.put(read(length, silence_s))
@@ -86,8 +87,6 @@ class Link:
             return UnreachableError(
                 f"The connection to {self.address} was lost. {_RECONNECTS}{said}"
             )
-        if ending == "SIGKILL":
-            ending += ", perhaps for lack of memory"
         return CrashError(
             f"The agent and its Vulkan driver on {self.address} crashed ({ending}). "
             f"{_RECONNECTS}{said}"

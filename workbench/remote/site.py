@@ -1,6 +1,7 @@
 """The runtime's `DriverSite` for a driver on another machine."""
 
 import ctypes
+import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache, partial
@@ -52,6 +53,7 @@ class RemoteSite(DriverSite):
         self.address = str(request.address)
         connection = start_agent(request.address, request.silence_s)
         self._batch = Batch(Link(connection, request.silence_s, on_end))
+        self.clock_s = lambda: time.perf_counter() - self.travel_s()
         self._uploads = Uploads(self._batch)
         self._extension_slot = cache(self._find_extension)
         self._recorder = CommandRecorder(self._batch)

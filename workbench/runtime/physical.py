@@ -1,5 +1,6 @@
 """What a physical device offers: features, limits and queues."""
 
+from collections.abc import Callable
 from typing import Any
 
 from workbench.khronos import vulkan
@@ -56,29 +57,16 @@ class Physical:
 
     def _properties(self) -> dict[str, dict[str, Any]]:
         """By struct, its numbers and texts; nothing for one that the device does not know."""
-        known = [
-            name
+        structs = {
+            name: _blank(f"VkPhysicalDevice{name}")
             for name, (extension, core) in _PROPERTIES.items()
             if extension in self._offered or self.minor >= core
-        ]
-        names = {name: f"VkPhysicalDevice{name}" for name in known}
-        later = {
-            key: flat.FlatStructs(each) for key, each in names.items() if each in vulkan.STRUCTS
         }
-        declared = {key: vk.struct(each) for key, each in names.items() if key not in later}
-        headers = [ffi.cast("VkBaseOutStructure *", each) for each in declared.values()]
-        chain = vk.chain([*headers, *(each.pointer for each in later.values())])
-        outer = vk.struct("VkPhysicalDeviceProperties2", pNext=chain)
-        if known:
+        if structs:
+            chain = vk.chain([header for header, _ in structs.values()])
+            outer = vk.struct("VkPhysicalDeviceProperties2", pNext=chain)
             lib.vkGetPhysicalDeviceProperties2(self.handle, outer)
-        found: dict[str, dict[str, Any]] = {name: {} for name in _PROPERTIES}
-        found |= {name: each.read() for name, each in later.items()}
-        for name, struct in declared.items():
-            found[name] = {
-                key: vk.text(value) if key in ("driverName", "driverInfo") else value
-                for key, value in vk.fields(struct).items()
-            }
-        return found
+        return {name: structs[name][1]() if name in structs else {} for name in _PROPERTIES}
 
     def _describe(self) -> DeviceInfo:
         properties, version, more = self.properties, self.properties.apiVersion, self._properties()
@@ -162,6 +150,18 @@ class Physical:
             return int(getattr(newer, use))
         # Such a device takes a shader that declares no format only if every format will do.
         return int(getattr(older.formatProperties, use)) | sum(WITHOUT_FORMAT.values())
+
+
+def _blank(name: str) -> tuple[Any, Callable[[], dict[str, Any]]]:
+    """A new properties struct's header, and a function that reads it and keeps it alive."""
+    if name in vulkan.STRUCTS:
+        later = flat.FlatStructs(name)
+        return later.pointer, later.read
+    struct = vk.struct(name)
+    return ffi.cast("VkBaseOutStructure *", struct), lambda: {
+        key: vk.text(value) if key in ("driverName", "driverInfo") else value
+        for key, value in vk.fields(struct).items()
+    }
 
 
 def _component(number: int) -> str:

@@ -18,6 +18,8 @@ class DriverSite:
 
     is_here = True
     address = ""
+    clock_s: Callable[[], float] = time.perf_counter
+    """It leaves `travel_s` out. Here it is the bare clock, since a fence is polled by it."""
 
     def bind(self, ffi: Any, lib: Any) -> tuple[Any, Any]:
         """The `ffi` and `lib` to use, given the binding's own."""
@@ -70,12 +72,8 @@ class DriverSite:
     def finish(self) -> None:
         """Called at the end of each of the executor's calls."""
 
-    def clock_s(self) -> float:
-        """A clock that stands still while calls are on their way to the driver and back."""
-        return time.perf_counter() - self.travel_s()
-
     def travel_s(self) -> float:
-        """All the time that they have spent so."""
+        """All the time that calls have spent on their way to the driver and back."""
         return 0.0
 
     def repeat_while_waiting(self, work: Callable[[], None]) -> None:

@@ -105,11 +105,8 @@ class Timer:
             self._device.handle, self._pool, 0, total, 8 * total, ticks, 8, flags
         )
         vk.check(result, "reading timestamps")
-        mask, period, stamps = (
-            (1 << min(info.timestamp_bits, 64)) - 1,
-            info.timestamp_period_ns,
-            iter(ticks),
-        )
+        mask = (1 << min(info.timestamp_bits, 64)) - 1
+        period, stamps = info.timestamp_period_ns, iter(ticks)
         return [
             [
                 (b - a & mask) * period

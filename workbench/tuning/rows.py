@@ -9,9 +9,10 @@ from workbench.analysis.summary import Summarised
 from workbench.measuring.checking import Verdict
 from workbench.measuring.measurement import Measurement, row_of, sensed
 from workbench.model.errors import WorkbenchError
+from workbench.model.jobs import SensorReading
 
 TIMINGS = ("median_us", "low_us", "high_us", "noise_percent", "gb_per_s", "gflop_per_s")
-SENSED = ("temperature_c", "clock_mhz")
+SENSED = SensorReading._fields
 _MEASURED = (*TIMINGS, *SENSED, "samples", "stopped_by", "checked", "unwritten")
 
 

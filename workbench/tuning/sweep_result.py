@@ -118,10 +118,8 @@ class Sweep(Result):
         columns += [name for name in SENSED if any(getattr(row, name) for row in rows)]
         columns += ["sound"] * any(row.sanitized_with for row in rows)
         cells = ({**asdict(row), "message": _message_of(row), **ledger.config(row)} for row in rows)
-        types = dict.fromkeys((*TIMINGS, *SENSED), "float64") | {
-            "checked": "boolean",
-            "sound": "boolean",
-        }
+        types = dict.fromkeys((*TIMINGS, *SENSED), "float64")
+        types |= {"checked": "boolean", "sound": "boolean"}
         types |= dict.fromkeys([*reported, "samples", "unwritten"], "Int64")
         own = [name for name in columns if name not in ledger.keys]
         return make_frame(cells, [*ledger.keys, *own]).astype(

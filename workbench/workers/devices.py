@@ -35,8 +35,6 @@ _machine_lock = threading.RLock()
 _lock = threading.RLock()
 _found: list[Found] = []
 _open: dict[Found | RemoteAddress, Device] = {}
-_met: dict[str, DeviceInfo] = {}
-"""By label, the devices on other machines that have been connected to."""
 _recent: dict[DeviceChoice, tuple[Settings, Device]] = {}
 
 
@@ -93,7 +91,8 @@ def choose(choice: DeviceChoice, settings: Settings) -> DeviceInfo:
 
 def known_devices() -> list[DeviceInfo]:
     """This machine's, and those elsewhere that this process has used."""
-    return [*(each.info for each in found_devices()), *_met.values()]
+    remote = dict.fromkeys(each.info for each in list(_open.values()) if each.info.address)
+    return [*(each.info for each in found_devices()), *remote]
 
 
 def _wanted(choice: DeviceChoice, settings: Settings) -> str:
@@ -176,7 +175,6 @@ def _connected(given: RemoteAddress, request: DeviceRequest, silence_s: float) -
             new.close("It was open already")
             device = known
     _open[given] = _open[address] = device
-    _met[device.info.label] = device.info
     return device
 
 

@@ -13,6 +13,7 @@ from collections.abc import Mapping, Sequence
 from typing import IO, Any
 
 from workbench.model.cancelling import Unwanted
+from workbench.model.endings import LAST_WORDS_BYTES, ending_in_words, quoted
 from workbench.model.errors import CrashError, TimedOutError
 from workbench.toolchain.paths import import_path
 from workbench.workers.channel import Channel
@@ -20,7 +21,6 @@ from workbench.workers.channel import Channel
 START_TIMEOUT_S = 120.0
 _GRACE_S = 0.3
 _LISTEN_S = 0.05
-_LOG_TAIL_BYTES = 600
 
 
 def _stop(
@@ -152,14 +152,11 @@ class Worker:
         with contextlib.suppress(subprocess.TimeoutExpired):
             self.process.wait(2)
         code = self.process.returncode or 0
-        how = signal.Signals(-code).name if -code in set(signal.Signals) else f"exit status {code}"
-        if code == -signal.SIGKILL:
-            how += ", perhaps for lack of memory"
-        self._log.seek(max(self._log.seek(0, os.SEEK_END) - _LOG_TAIL_BYTES, self._heard))
-        said = self._log.read().decode(errors="replace").strip()
+        self._log.seek(max(self._log.seek(0, os.SEEK_END) - LAST_WORDS_BYTES, self._heard))
+        said = quoted(self._log.read().decode(errors="replace"))
         self.stop()
-        last_words = f" It said: {said}" if said else ""
-        return CrashError(f"{self.role} crashed ({how}). The next call restarts it.{last_words}")
+        how = ending_in_words(code, -code)
+        return CrashError(f"{self.role} crashed ({how}). The next call restarts it.{said}")
 
 
 FATAL = ("timed_out", "crashed", "device_lost")

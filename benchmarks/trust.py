@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 import workbench as wb
 from benchmarks.figures import Figure, in_fresh_process
@@ -48,7 +49,7 @@ def kernel_lasting(microseconds: float) -> tuple[wb.Shader, dict[str, Any], int]
 
 
 def measure(_: Namespace) -> Iterator[Figure]:
-    shader, args, size = kernel_lasting(105)
+    shader, args, _size = kernel_lasting(105)
     command = ["-m", __name__, str(args["rounds"])]
     medians = np.array([in_fresh_process(*command) for _ in range(10)])
     for name, column in zip(("arithmetic", "saxpy"), medians.T, strict=True):
@@ -56,21 +57,47 @@ def measure(_: Namespace) -> Iterator[Figure]:
         note = f"at {np.median(column):.0f} µs"
         yield Figure(f"range of ten processes' medians, {name}", spread, "%", at_most=1, note=note)
 
-    def trials(rounds: int) -> Any:
-        other = wb.Step(shader, args | {"rounds": rounds}, size=size)
-        rows = (
-            wb.compare({"a": shader, "b": other}, args, size=size).frame.iloc[1]
-            for _ in range(_TRIALS)
-        )
-        return [(row["verdict"], row["ratio"]) for row in rows]
-
-    false = sum(verdict in ("faster", "slower") for verdict, _ in trials(args["rounds"]))
+    false = _winners(_trials(shader, args, args["rounds"]))
     yield Figure(f"false winners against itself, of {_TRIALS}", false, at_most=5)
     # A little over 3%, for the fixed cost of a dispatch.
-    found = trials(round(args["rounds"] * 1.031))
-    note = f"median ratio {np.median([ratio for _, ratio in found]):.4f}"
-    slower = sum(verdict == "slower" for verdict, _ in found)
+    found = _trials(shader, args, round(args["rounds"] * 1.031))
+    note = f"median ratio {found['ratio'].median():.4f}"
+    slower = int((found["verdict"] == "slower").sum())
     yield Figure(f"3% differences found, of {_TRIALS}", slower, at_least=95, note=note)
+
+
+def small_differences(_: Namespace) -> Iterator[Figure]:
+    for microseconds in (20, 100, 500):
+        shader, args, _size = kernel_lasting(microseconds)
+        rounds, ratio = _one_percent_longer(shader, args)
+        with wb.option_context(profiler={"tie_margin": 0.005}):
+            found, same = (_trials(shader, args, each) for each in (rounds, args["rounds"]))
+        at = f"at {same['median_us'].median():.0f} µs, of {_TRIALS}"
+        slower, note = int((found["verdict"] == "slower").sum()), f"true ratio {ratio:.4f}"
+        yield Figure(f"1% differences found {at}", slower, at_least=90, note=note)
+        yield Figure(f"false winners {at}", _winners(same), at_most=1)
+
+
+def _compared(shader: wb.Shader, args: dict[str, Any], rounds: int) -> Any:
+    """The row of the chain with these rounds, against the one with those of `args`."""
+    other = wb.Step(shader, args | {"rounds": rounds}, size=_SIZE)
+    return wb.compare({"a": shader, "b": other}, args, size=_SIZE).frame.iloc[1]
+
+
+def _trials(shader: wb.Shader, args: dict[str, Any], rounds: int) -> Any:
+    return pd.DataFrame([_compared(shader, args, rounds) for _ in range(_TRIALS)])
+
+
+def _winners(trials: Any) -> int:
+    return int(trials["verdict"].isin(["faster", "slower"]).sum())
+
+
+def _one_percent_longer(shader: wb.Shader, args: dict[str, Any]) -> tuple[int, float]:
+    """The rounds that come nearest to that over many samples, and their ratio."""
+    tried = {round(args["rounds"] * (1 + extra)) for extra in np.linspace(0.008, 0.014, 7)}
+    with wb.option_context(profiler={"min_samples": 2000, "max_time_s": 0.1}):
+        ratios = {rounds: float(_compared(shader, args, rounds)["ratio"]) for rounds in tried}
+    return min(ratios.items(), key=lambda pair: abs(pair[1] - 1.01))
 
 
 if __name__ == "__main__":

@@ -225,3 +225,16 @@ def test_verdicts_cancel_a_drift_that_both_share(factor, spread, verdict):
     drift = np.linspace(1, 2, 60)
     ratio = ratios.paired_ratio(factor * drift * drawn(60, spread, 1), drift * drawn(60, spread, 2))
     assert ratios.verdict(ratio, 0.01) == verdict
+
+
+def test_a_comparison_goes_on_until_it_can_tell_a_difference_of_twice_its_margin():
+    rule, generator = replace(RULE, max_samples=5000), np.random.default_rng(0)
+
+    def verdict_of(ratio):
+        series, count = generator.normal([[1.0], [ratio]], 0.01, (2, 5000)), 30
+        while not ratios.comparison_stop(series[:, :count], 0.0, rule, 0.005):
+            count += count // 2
+        return ratios.verdict(ratios.paired_ratio(*series[::-1, :count]), 0.005)
+
+    assert [verdict_of(1.01) for _ in range(100)].count("slower") >= 90
+    assert not {verdict_of(1.0) for _ in range(100)} & {"faster", "slower"}

@@ -77,7 +77,7 @@ class Comparison(Result):
             said = f"{first} is {ratio.value:.3g}× as fast as {best}"
             best, first = first, best
         elif verdict == "tie":
-            said = f"{best} ties with {first}, within {self.margin:.0%}"
+            said = f"{best} ties with {first}, within {100 * self.margin:g}%"
         else:
             said = f"It is unclear whether {best} or {first} is faster"
         times = (duration(self.measurements[label].median_us) for label in (best, first))

@@ -47,12 +47,17 @@ def verdict(ratio: Ratio, margin: float) -> str:
     return "tie" if ratio.high <= 1 + margin and ratio.low >= 1 / (1 + margin) else "unclear"
 
 
-def comparison_stop(series: list[list[float]], elapsed_s: float, rule: Rule) -> str | None:
-    """Stops on the width of the intervals, never on the verdict, which would favour flukes."""
-    count = len(series[0])
+def comparison_stop(
+    series: list[list[float]], elapsed_s: float, rule: Rule, margin: float
+) -> str | None:
+    """Stops on the width of the intervals, never on the verdict, which would favour flukes.
+
+    They must be no wider than the margin, so that a difference of twice that is found.
+    """
+    count, target = len(series[0]), min(rule.noise_target, margin / 2 or math.inf)
     if count >= max(rule.min_samples, FEWEST_PAIRS):
         ratios = [paired_ratio(each, series[0]) for each in series[1:]]
-        if all((r.high - r.low) / (r.high + r.low) <= rule.noise_target for r in ratios):
+        if all((r.high - r.low) / (r.high + r.low) <= target for r in ratios):
             return "noise"
     if count >= rule.max_samples:
         return "max_samples"

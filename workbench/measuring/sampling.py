@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 from workbench.execution.plans import Plan
 from workbench.measuring.gauges import Gauges
-from workbench.measuring.ratios import comparison_stop
+from workbench.measuring.ratios import comparison_stop, margin_side_by_side
 from workbench.measuring.samples import FEWEST_SAMPLES, Rule, stop_reason
 from workbench.measuring.throttling import Conditions, Pacer, conditions_of
 from workbench.model.backends import MODES
@@ -78,6 +78,7 @@ class Stopwatch:
         self._warmup_s = settings["profiler.warmup_s"]
         self._gauges, self._wake_s = self._device.kept(Gauges), settings["profiler.wake_s"]
         self._rule = _rule_from(settings)
+        self._margin = margin_side_by_side(self._device.info.kind, settings["profiler.tie_margin"])
         mode = settings["profiler.mode"]
         flush = settings["profiler.flush_mb"] << 20 if mode == "cold" else 0
         # Every sample must do the same work, whichever plan wrote to its inputs last.
@@ -161,7 +162,7 @@ class Stopwatch:
             if have < rule.min_samples:  # A slow link is no reason to stop short of these.
                 elapsed_s = self._device.clock_s() - started_there
             if len(series) > 1:
-                reason = comparison_stop(series, elapsed_s, rule)
+                reason = comparison_stop(series, elapsed_s, rule, self._margin)
             elif give_up and give_up(series[0]):
                 reason = "abandoned"
             else:

@@ -166,3 +166,15 @@ def after_rows(count, action):
     """A `progress` that acts once."""
     waiting = [action]
     return lambda result, _total: len(result) == count and waiting and waiting.pop()()
+
+
+def for_this_device(shader):
+    """A bundled shader with lavapipe's subgroups and matrices, and tiles that it compiles fast."""
+    info, defines = device().info, shader.defines
+    if not info.is_cpu or "LANES" not in defines:
+        return shader
+    tiles = {"BM": 32, "BN": 32, "WM": 16, "WN": 16, "BQ": 32, "WQ": 8, "WK": 8, "BK": 16}
+    if "SHAPE" in defines:
+        tiles["SHAPE"] = info.matrices[0][0]
+    own = {key: value for key, value in tiles.items() if key in defines}
+    return shader.configure(own | dict.fromkeys(("LANES", "subgroup_size"), info.subgroup_size))

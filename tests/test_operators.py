@@ -1,45 +1,51 @@
+from dataclasses import replace
+
+import gguf
 import numpy as np
 import pytest
 
 import workbench as wb
-from tests.support import device, glsl
+from tests.support import for_this_device, glsl
 
 AWKWARD = {
     "saxpy": [{"n": 1}, {"n": 1027}],
     "sum": [{"n": 3}, {"n": 70_001}],
     "matmul": [{"m": 1}, {"m": 131, "n": 67, "k": 29}, {"m": 70, "n": 260, "k": 64}],
-    "matmul_half": [{"m": 1}, {"m": 131, "n": 67, "k": 29}, {"m": 140, "n": 136, "k": 64}],
+    "matmul_half": [{"m": 1}, {"m": 131, "n": 67, "k": 29}, {"m": 140, "n": 264, "k": 96}],
     "transpose": [{"rows": 1}, {"rows": 67, "columns": 131}],
     "softmax": [
         {"rows": 1, "columns": 1},
         {"rows": 5, "columns": 1001},
         {"rows": 3, "columns": 9000},
     ],
-    "scan": [{"n": 2}, {"n": 4096}, {"n": 20_483}],
+    "scan": [{"n": 2}, {"n": 8192}, {"n": 8195}, {"n": 400_003}],
     "convolve": [{"height": 1}, {"height": 37, "width": 70}],
+    "matvec_q4": [{"rows": 1, "columns": 32}, {"rows": 37, "columns": 45 * 32}],
+    "attention": [
+        {"heads": 1, "queries": 1, "dim": 16},
+        {"heads": 3, "queries": 141, "keys": 70, "dim": 16},
+        {"queries": 5, "keys": 131, "dim": 11},
+    ],
 }
 
 
-def runnable(name):
-    shader, info = wb.registry[name], device().info
-    if "SHAPE" in shader.defines and info.is_cpu:
-        lanes = {
-            "SHAPE": info.matrices[0][0],
-            "LANES": info.subgroup_size,
-            "subgroup_size": info.subgroup_size,
-        }
-        return shader.configure(lanes | {"BM": 32, "BN": 32, "BK": 16, "WM": 16, "WN": 16})
-    return shader
+def ladder(op):
+    return [for_this_device(wb.registry[name]) for name in op.variants]
+
+
+@pytest.fixture(autouse=True)
+def _one_sample():
+    with wb.option_context(profiler={"max_samples": 1, "warmup_s": 0}):
+        yield
 
 
 @pytest.mark.parametrize("name", AWKWARD)
 def test_every_variant_is_right_for_awkward_sizes(name):
     op = wb.registry.operator(name)
     assert len(op.variants) > 1
-    with wb.option_context(profiler={"max_samples": 1, "warmup_s": 0}):
-        for shader in map(runnable, op.variants):
-            for sizes in AWKWARD[name]:
-                assert op.profile(shader=shader, **op.sample(**sizes)).checked
+    for shader in ladder(op):
+        for sizes in AWKWARD[name]:
+            assert op.profile(shader=shader, **op.sample(**sizes)).checked
 
 
 def test_every_bundled_shader_belongs_to_an_operator():
@@ -54,6 +60,62 @@ def test_calling_an_operator():
         wb.registry.operator("matmul")(a, a)
     convolve, image = wb.registry.operator("convolve"), np.ones((4, 4, 4))
     assert (convolve(image, np.ones((3, 3))) == 9).all()
+
+
+def test_a_scan_in_one_pass_ends_when_earlier_workgroups_make_no_progress(lavapipe):
+    op, shader = wb.registry.operator("scan"), wb.registry["scan_lookback"]
+    own = "uint tile = gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x;"
+    assert own in shader.source
+    backwards = wb.compile(
+        shader.source.replace(own, "uint tile = tiles - 1 - gl_WorkGroupID.x;"),
+        defines={"LOADS": 1},
+    )
+    x = np.random.default_rng(0).integers(0, 1 << 32, 30_001, np.uint32)
+    assert np.array_equal(op(x, shader=backwards), np.cumsum(x, dtype=np.uint32))
+
+
+def test_a_scan_in_one_pass_forgets_its_last_run():
+    op, x = wb.registry.operator("scan"), np.arange(50_000, dtype=np.uint32)
+    clear, scan = op.steps(x, shader="scan_lookback")
+    stale = {"states": np.full_like(scan.args["states"], 2 << 16 | 7)}
+    steps = [replace(each, args=each.args | stale) for each in (clear, scan)]
+    assert np.array_equal(wb.Sequence(steps).run()["y"], np.cumsum(x, dtype=np.uint32))
+
+
+def test_matvec_q4_takes_the_two_parts_of_a_gguf_tensor():
+    op, generator = wb.registry.operator("matvec_q4"), np.random.default_rng(0)
+    matrix, x = generator.standard_normal((9, 96), np.float32), generator.random(96, np.float32)
+    stored = gguf.quantize(matrix, gguf.GGMLQuantizationType.Q4_0)
+    wanted = gguf.dequantize(stored, gguf.GGMLQuantizationType.Q4_0) @ x
+    blocks = stored.reshape(9, -1, 18)
+    weights, scales = blocks[..., 2:], blocks.view(np.float16)[..., 0]
+    for shader in ladder(op):
+        assert np.allclose(op(weights, scales, x, shader=shader), wanted, atol=1e-4)
+    with pytest.raises(wb.ArgumentError, match="96 weights, but x has 95"):
+        op(weights, scales, x[1:])
+    with pytest.raises(wb.ArgumentError, match="must be uint8"):
+        op(weights.astype(np.int8), scales, x)
+
+
+def test_causal_attention_averages_the_values_that_each_query_sees():
+    op, values = wb.registry.operator("attention"), np.arange(150.0)
+    q, k = np.zeros((1, 140, 16)), np.ones((1, 150, 16))
+    v = np.broadcast_to(values[:, None], k.shape)
+    wanted = np.broadcast_to(values[10:, None] / 2, q.shape)
+    assert np.allclose(op.reference(q, k, v, causal=True), wanted)
+    for shader in ladder(op):
+        assert np.allclose(op(q, k, v, causal=True, shader=shader), wanted, rtol=1e-3)
+    with pytest.raises(wb.ArgumentError, match="150 queries are causal"):
+        op(k, q, q, causal=True)
+
+
+@pytest.mark.parametrize("slope", [0.02, 3, -3])
+def test_attention_is_right_where_scores_keep_rising_or_falling(slope):
+    op = wb.registry.operator("attention")
+    inputs = op.sample(queries=9, keys=300, dim=16)
+    inputs["q"][..., 0], inputs["k"][..., 0] = 16, slope * (np.arange(300) - 150)
+    for shader in ladder(op):
+        assert op.profile(shader=shader, **inputs).checked
 
 
 def scale_by(factor):

@@ -3,7 +3,7 @@
 import pytest
 
 import workbench as wb
-from tests.support import ROOT, device, slow, write
+from tests.support import ROOT, for_this_device, slow, write
 
 pytestmark = pytest.mark.usefixtures("lavapipe")
 
@@ -16,13 +16,23 @@ SIZES = {
     "matmul_half": {"m": 37, "n": 45, "k": 67},
     "scan": {"n": 9001},
     "convolve": {"height": 21, "width": 19},
+    "matvec_q4": {"rows": 37, "columns": 35 * 32},
+    "attention": {"queries": 37, "keys": 45, "dim": 16},
 }
 OPERATORS = {
     variant.rpartition("/")[2]: name
     for name in SIZES
     for variant in wb.registry.operator(name).variants
 }
-SLOW = ("matmul_blocked", "matmul_half_cooperative", "convolve_rows", "scan_subgroup")
+SLOW = (
+    "matmul_blocked",
+    "matmul_half_cooperative",
+    "matmul_half_pipelined",
+    "convolve_rows",
+    "scan_subgroup",
+    "scan_lookback",
+    "attention_cooperative",
+)
 
 # The file, the line, its text and what replaces that; then a finding's kind, variable and lines.
 CHANGES = [
@@ -58,6 +68,15 @@ CHANGES = [
     ("scan_subgroup", 67, "i < n", "i <= n", "out_of_bounds", "y", {67}),
     ("convolve_naive", 14, "(at, last)", "(at, last + 1)", "out_of_bounds", "filtered", {19}),
     ("convolve_rows", 29, "<= last.y", "<= last.y + 1", "out_of_bounds", "filtered", {29}),
+    ("convolve_shuffled", 49, "<= last.y", "<= last.y + 1", "out_of_bounds", "filtered", {50}),
+    ("transpose_ordered", 30, "barrier();", "", "race", "tile", {28, 33}),
+    ("transpose_ordered", 33, "row < rows", "row <= rows", "out_of_bounds", "y", {33}),
+    ("scan_lookback", 107, "barrier();", "", "race", "before_tile", {105, 108}),
+    ("matvec_q4_naive", 15, ">= rows", "> rows", "out_of_bounds", "y", {27}),
+    ("matvec_q4_blocked", 44, "barrier();", "", "race", "piece", {45, 66}),
+    ("attention_naive", 18, ">= queries", "> queries", "out_of_bounds", "o", {34}),
+    ("attention_cooperative", 200, "barrier();", "", "race", "tiles", {98, 158}),
+    ("matmul_half_pipelined", 141, "row < m", "row <= m", "out_of_bounds", "c", {154}),
 ]
 
 
@@ -66,13 +85,8 @@ def case(value, subject):
 
 
 def sanitized(name, shader):
-    if "SHAPE" in shader.defines:
-        info = device().info
-        sides = {"BM": 32, "BN": 32, "WM": 16, "WN": 16, "SHAPE": info.matrices[0][0]}
-        shader = shader.configure(
-            sides | dict.fromkeys(("LANES", "subgroup_size"), info.subgroup_size)
-        )
-    elif "TM" in shader.defines:
+    shader = for_this_device(shader)
+    if "TM" in shader.defines:
         shader = shader.configure({"BM": 16, "BN": 16, "TM": 4, "TN": 4})
     operator = wb.registry.operator(OPERATORS[name])
     return operator.sanitize(**operator.sample(**SIZES[operator.name]), shader=shader)
@@ -81,6 +95,13 @@ def sanitized(name, shader):
 @pytest.mark.parametrize("name", [case(each, each) for each in OPERATORS])
 def test_a_bundled_shader_gives_no_finding(name):
     result = sanitized(name, wb.registry[f"workbench/{name}"])
+    assert result.frame.empty and not result.unchecked, result
+
+
+@slow
+def test_the_aligned_loop_of_matmul_half_pipelined_gives_no_finding():
+    op, shader = wb.registry.operator("matmul_half"), wb.registry["matmul_half_pipelined"]
+    result = op.sanitize(**op.sample(m=37, n=40, k=64), shader=for_this_device(shader))
     assert result.frame.empty and not result.unchecked, result
 
 

@@ -1,8 +1,10 @@
 """The operators of the bundled shaders, one to a file. Internal: reach them by the registry."""
 
 from workbench.api.registry import Registry, operator
+from workbench.bundled.attention import Attention
 from workbench.bundled.convolution import Convolve
 from workbench.bundled.matmul import Matmul, MatmulHalf
+from workbench.bundled.matvec import MatvecQ4
 from workbench.bundled.reduction import Sum
 from workbench.bundled.saxpy import Saxpy
 from workbench.bundled.scan import Scan
@@ -19,6 +21,8 @@ _OPERATORS = {
     "softmax": Softmax,
     "scan": Scan,
     "convolve": Convolve,
+    "matvec_q4": MatvecQ4,
+    "attention": Attention,
 }
 
 

@@ -13,13 +13,19 @@ from workbench.model.errors import ArgumentError
 class Convolve:
     """An RGBA image filtered with an odd square of weights, which are not flipped."""
 
-    variants = ("workbench/convolve_naive", "workbench/convolve_rows")
-    shader = "workbench/convolve_rows"
+    variants = (
+        "workbench/convolve_naive",
+        "workbench/convolve_rows",
+        "workbench/convolve_shuffled",
+    )
+    shader: ClassVar = {"catchall": variants[1], "nvidia": variants[2]}
     output = "filtered"
     gpu_sizes: ClassVar = {"height": 4096}
 
     @staticmethod
     def space(shader: Shader) -> Args:
+        if "COLUMNS" in shader.defines:
+            return {"COLUMNS": [2, 4, 6, 8, 12, 16], "SUBGROUPS": [1, 2, 4, 8]}
         rows = {"ROWS": [2, 4, 8, 16]} if "ROWS" in shader.defines else {}
         return {"local_size_x": [8, 16, 32, 64], "local_size_y": [1, 2, 4, 8], **rows}
 
@@ -42,6 +48,10 @@ class Convolve:
         (height, width, _), radius = args["filtered"].shape, np.shape(args["weights"])[0] // 2
         if radius != shader.defines["RADIUS"]:
             shader = shader.configure({"RADIUS": radius})
+        if "COLUMNS" in (defines := shader.defines):
+            across = ceil_div(width, defines["COLUMNS"] * defines["SUBGROUPS"])
+            down = ceil_div(height, defines["LANES"] - 2 * radius)
+            return [Step(shader, args, groups=(across, down))]
         return [Step(shader, args, size=(width, ceil_div(height, shader.defines.get("ROWS", 1))))]
 
     @staticmethod

@@ -53,7 +53,8 @@ class _Product:
         blocks = {"BM": [32, 64, 128, 256], "BN": [32, 64, 128, 256]}
         if "WM" in shader.defines:
             tiles = {"BM": [64, 128, 256], "BN": [64, 128, 256], "BK": [16, 32, 64]}
-            return tiles | {"WM": [32, 64], "WN": [32, 64], "SIDES": [1, 2]}
+            tiles |= {"WM": [32, 64], "WN": [32, 64], "SIDES": [1, 2]}
+            return {key: values for key, values in tiles.items() if key in shader.defines}
         if "TM" in shader.defines:
             return blocks | {"BK": [4, 8, 16, 32], "TM": [4, 8, 16], "TN": [4, 8, 16]}
         if "TILE" in shader.defines:
@@ -70,7 +71,8 @@ class _Product:
             threads, width = c.BM // c.TM * (c.BN // c.TN) * (c.TM * c.TN <= 128), 4
         else:
             return True
-        even = all(side * c.BK // width % max(threads, 1) == 0 for side in (c.BM, c.BN))
+        depth = c.BK if "BK" in c else 2 * c.SHAPE
+        even = all(side * depth // width % max(threads, 1) == 0 for side in (c.BM, c.BN))
         return bool(32 <= threads <= 1024 and even)
 
 
@@ -86,5 +88,9 @@ class MatmulHalf(_Product):
     """a @ b on half-precision matrices, summed in single precision."""
 
     dtype = np.float16
-    variants = ("workbench/matmul_half_naive", "workbench/matmul_half_cooperative")
-    shader: ClassVar = {"catchall": variants[0], "nvidia": variants[1]}
+    variants = (
+        "workbench/matmul_half_naive",
+        "workbench/matmul_half_cooperative",
+        "workbench/matmul_half_pipelined",
+    )
+    shader: ClassVar = {"catchall": variants[0], "nvidia": variants[2]}

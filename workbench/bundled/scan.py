@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from workbench.api.shader import Shader
-from workbench.bundled.shapes import Args, ceil_div, shape_of
+from workbench.bundled.shapes import Args, ceil_div, folded, shape_of
 from workbench.execution.steps import Step
 from workbench.model.values import check_array_size
 
@@ -16,14 +16,14 @@ _CHUNK_STEP = 4096
 class Scan:
     """The inclusive prefix sum of 32-bit unsigned integers, which wraps on overflow."""
 
-    variants = ("workbench/scan_shared", "workbench/scan_subgroup")
-    shader = "workbench/scan_subgroup"
+    variants = ("workbench/scan_shared", "workbench/scan_subgroup", "workbench/scan_lookback")
+    shader: ClassVar = {"catchall": variants[1], "nvidia": variants[2]}
     output = "y"
     gpu_sizes: ClassVar = {"n": 1 << 26}
 
     @staticmethod
     def space(shader: Shader) -> Args:
-        loads = {"LOADS": [1, 2, 4, 8]} if "LOADS" in shader.defines else {}
+        loads = {"LOADS": [1, 2, 4, 8, 16]} if "LOADS" in shader.defines else {}
         return {"local_size_x": [64, 128, 256, 512, 1024], **loads}
 
     @staticmethod
@@ -40,6 +40,8 @@ class Scan:
 
     @staticmethod
     def launch(shader: Shader, args: Args) -> list[Step]:
+        if "PATIENCE" in shader.defines:
+            return _in_one_pass(shader, args)
         groups = ceil_div(args["n"], args["chunk"])
         return [Step(shader, args | {"phase": phase}, groups=groups) for phase in (0, 1)]
 
@@ -49,5 +51,15 @@ class Scan:
 
     @staticmethod
     def bytes(x: Any) -> int:
-        """The least that any scan moves. These read the input twice."""
+        """The least that any scan moves. All but `scan_lookback` read the input twice."""
         return int(8 * x.size)
+
+
+def _in_one_pass(shader: Shader, args: Args) -> list[Step]:
+    tiles = ceil_div(args["n"], 4 * shader.defines["LOADS"] * shader.local_size[0])
+    own = {key: args[key] for key in ("x", "y", "n")}
+    own |= {"states": np.zeros(2 * max(tiles, 1), np.uint32), "tiles": tiles}
+    return [
+        Step(shader, own | {"phase": 0}, size=tiles),
+        Step(shader, own | {"phase": 1}, groups=folded(tiles)),
+    ]

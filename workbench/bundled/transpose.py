@@ -11,14 +11,20 @@ from workbench.bundled.shapes import Args, ceil_div, shape_of, uniform
 class Transpose:
     """x.T, in row-major order."""
 
-    variants = ("workbench/transpose_naive", "workbench/transpose_tiled")
-    shader = "workbench/transpose_tiled"
+    variants = (
+        "workbench/transpose_naive",
+        "workbench/transpose_tiled",
+        "workbench/transpose_ordered",
+    )
+    shader: ClassVar = {"catchall": variants[1], "nvidia": variants[2]}
     output = "y"
     rtol = atol = 0.0
     gpu_sizes: ClassVar = {"rows": 8192}
 
     @staticmethod
     def space(shader: Shader) -> Args:
+        if "HIGH" in shader.defines:
+            return {"HIGH": [16, 32, 64], "WIDE": [32, 64, 128], "THREADS": [128, 256, 512]}
         if "TILE" in shader.defines:
             return {"TILE": [16, 32, 64], "STEP": [1, 2, 4, 8, 16]}
         return {"local_size_x": [4, 8, 16, 32], "local_size_y": [4, 8, 16, 32]}
@@ -39,6 +45,9 @@ class Transpose:
 
     @staticmethod
     def launch(shader: Shader, args: Args) -> Args:
+        if "HIGH" in shader.defines:
+            down = ceil_div(args["rows"], shader.defines["HIGH"])
+            return {"groups": (down, ceil_div(args["columns"], shader.defines["WIDE"]))}
         width, height = (shader.defines.get("TILE", side) for side in shader.local_size[:2])
         return {"groups": (ceil_div(args["columns"], width), ceil_div(args["rows"], height))}
 

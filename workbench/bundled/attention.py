@@ -1,0 +1,90 @@
+"""The operator attention."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+
+from workbench.api.shader import Shader
+from workbench.bundled.shapes import Args, ceil_div, shape_of, uniform
+from workbench.execution.steps import Step
+from workbench.model.configs import Config
+from workbench.model.errors import ArgumentError
+
+
+class Attention:
+    """softmax(q @ k.T / sqrt(dim)) @ v for each head, in one dispatch.
+
+    q is (heads, queries, dim), and k and v are (heads, keys, dim), all in half precision. With
+    `causal`, the last query sees all keys, and each one before it sees one fewer.
+    """
+
+    variants = ("workbench/attention_naive", "workbench/attention_cooperative")
+    shader: ClassVar = {"catchall": variants[0], "nvidia": variants[1]}
+    output = "o"
+    gpu_sizes: ClassVar = {"heads": 32, "queries": 2048, "dim": 128}
+
+    @staticmethod
+    def space(shader: Shader) -> Args:
+        if "BQ" in shader.defines:
+            return {"BQ": [64, 128, 256], "WQ": [16, 32], "BK": [32, 64], "WK": [16, 32, 64]}
+        return {"local_size_x": [32, 64, 128, 256]}
+
+    @staticmethod
+    def where(shader: Shader, config: Config) -> bool:
+        c = Config(shader.defines | config)
+        return "WK" not in c or bool(c.WK <= c.BK)
+
+    @staticmethod
+    def sample(heads: int = 2, queries: int = 128, keys: int = 0, dim: int = 64) -> Args:
+        """`keys` defaults to `queries`. The scores spread as a trained model's do."""
+        q = 6 * uniform(heads, queries, dim)
+        k, v = (uniform(heads, keys or queries, dim, seed=seed) for seed in (1, 2))
+        return {name: each.astype(np.float16) for name, each in zip("qkv", (q, k, v), strict=True)}
+
+    @staticmethod
+    def arguments(q: Any, k: Any, v: Any, causal: bool = False) -> Args:
+        (heads, queries, dim), keys = shape_of(q, 3, "q"), shape_of(k, 3, "k")[1]
+        if not np.shape(k) == np.shape(v) == (heads, keys, dim):
+            raise ArgumentError(
+                f"For q of shape {np.shape(q)}, k and v must both be ({heads}, keys, {dim}), "
+                f"not {np.shape(k)} and {np.shape(v)}."
+            )
+        if not dim or keys < max(queries if causal else 0, 1):
+            raise ArgumentError(
+                f"Each query must see a key with values in it, but k has shape {np.shape(k)}"
+                f"{f' and {queries} queries are causal' * bool(causal)}."
+            )
+        sizes = {"queries": queries, "keys": keys, "causal": causal}
+        return {"q": q, "k": k, "v": v, "o": np.zeros((heads, queries, dim), np.float16), **sizes}
+
+    @staticmethod
+    def launch(shader: Shader, args: Args) -> list[Step]:
+        heads, queries, dim = args["o"].shape
+        if dim != shader.defines["DIM"]:
+            shader = shader.configure({"DIM": dim})
+        each = shader.defines.get("BQ", shader.local_size[0])
+        return [Step(shader, args, groups=(ceil_div(queries, each), heads))]
+
+    @staticmethod
+    def reference(q: Any, k: Any, v: Any, causal: bool = False) -> Any:
+        (_, queries, dim), keys = q.shape, k.shape[1]
+        o = np.zeros(q.shape, np.float32)
+        for head in range(len(o)):
+            scores = q[head].astype(np.float32) @ k[head].astype(np.float32).T
+            if causal:
+                scores[~np.tri(queries, keys, keys - queries, bool)] = -np.inf
+            scores -= scores.max(axis=1, keepdims=True)
+            np.exp(scores * np.float32(dim**-0.5), out=scores)
+            o[head] = scores @ v[head].astype(np.float32) / scores.sum(axis=1, keepdims=True)
+        return o
+
+    @staticmethod
+    def flops(q: Any, k: Any, causal: bool = False, **_: Any) -> int:
+        """Those of the two products, without the scores that are masked."""
+        (heads, queries, dim), keys = q.shape, k.shape[1]
+        hidden = queries * (queries - 1) // 2 if causal else 0
+        return int(4 * heads * dim * (queries * keys - hidden))
+
+    @staticmethod
+    def bytes(q: Any, k: Any, **_: Any) -> int:
+        return int(4 * (q.size + k.size))

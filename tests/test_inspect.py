@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import workbench as wb
-from tests.support import device, glsl, hungry, with_shared
+from tests.support import device, for_this_device, glsl, hungry, need, with_shared
 from workbench.analysis import diffs, summary
 from workbench.model.jobs import Executable, Statistic
 from workbench.toolchain.search import manifests
@@ -153,6 +153,25 @@ def test_ceilings_and_percent_of_the_limit():
     ]:
         row = wb.roofline(given, known, precision=precision).iloc[0]
         assert (row["bound"], round(row["percent_of_limit"], 9)) == right
+
+
+def test_a_shader_on_the_matrix_units_is_held_against_their_ceiling():
+    need(device().info.matrices, "cooperative matrices")
+    op, roof = wb.registry.operator("matmul_half"), wb.ceilings()
+    assert roof.matrix_gflop_per_s["float16_float32"] > 0
+    assert roof.frame["matrix_float16_float32_gflop_per_s"].iloc[0] > 0
+    rates = {"float16_float32": 800.0, "sint8_sint32": 1600.0}
+    known = replace(roof, memory_gb_per_s=1e9, fp32_gflop_per_s=100.0, matrix_gflop_per_s=rates)
+    shaders = {name: for_this_device(wb.registry[name]) for name in op.variants[:2]}
+    naive, matrices = (
+        replace(each, samples_us=np.array([100.0]), flops=4e7)  # 400 GFLOP/s
+        for each in op.compare(shaders=shaders, **op.sample(m=32)).measurements.values()
+    )
+    older = {key: each for key, each in matrices.provenance.items() if key != "matrix_products"}
+    frame = wb.roofline([naive, matrices, replace(matrices, provenance=older)], known)
+    assert list(frame["percent_of_limit"].round(9)) == [400, 50, 25]
+    roofs = wb.plot_roofline([naive, matrices], limits=known).lines[:2]
+    assert [max(each.get_ydata()) for each in roofs] == [100, 800]
 
 
 def test_targets_from_toml(radv, tmp_path, saxpy, monkeypatch):

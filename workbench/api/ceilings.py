@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import hashlib
 import json
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,8 +19,9 @@ from workbench.measuring.comparison import measurements_in
 from workbench.measuring.measurement import CPU_NOTE, Measurement
 from workbench.measuring.probes import PROBES
 from workbench.model import options
-from workbench.model.errors import ArgumentError
+from workbench.model.errors import ArgumentError, CompileError, UnsupportedError
 from workbench.model.files import write_atomically
+from workbench.model.interface import product_kind
 from workbench.model.jobs import DeviceInfo
 from workbench.model.results import Result, make_frame
 from workbench.toolchain.paths import cache_dir
@@ -30,11 +32,23 @@ if TYPE_CHECKING:
 
 _LONG_ENOUGH_US = 3000
 _MOST_ROUNDS = 2048
+_GLSL_TYPES = {
+    "float16": "float16_t",
+    "bfloat16": "bfloat16_t",
+    "float32": "float",
+    "float64": "double",
+    "float8_e4m3": "floate4m3_t",
+    "float8_e5m2": "floate5m2_t",
+    "sint8": "int8_t",
+    "uint8": "uint8_t",
+    "sint32": "int",
+    "uint32": "uint",
+}
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Ceilings(Result):
-    """The best rates that small probe shaders reach. Matrix units are not probed."""
+    """The best rates that small probe shaders reach."""
 
     device: str
     memory_gb_per_s: float
@@ -42,16 +56,22 @@ class Ceilings(Result):
     fp32_gflop_per_s: float
     fp16_gflop_per_s: float | None
     dispatch_floor_us: float
+    matrix_gflop_per_s: Mapping[str, float] = field(default_factory=dict, hash=False)
+    """Of the matrix units, by the types of the factors and of the sums: "float16_float32"."""
 
     @property
     def frame(self) -> DataFrame:
-        return make_frame([asdict(self)])
+        row = asdict(self)
+        for kind, rate in row.pop("matrix_gflop_per_s").items():
+            row[f"matrix_{kind}_gflop_per_s"] = rate
+        return make_frame([row])
 
     def _headline(self) -> str:
         return f"Measured ceilings of {self.device}"
 
     def _table(self) -> DataFrame:
-        return self.frame.drop(columns="device")
+        rates = self.frame.drop(columns="device").iloc[0].dropna()
+        return make_frame({"ceiling": name, "value": value} for name, value in rates.items())
 
     def _notes(self) -> list[str]:
         return [CPU_NOTE] * ("[CPU" in self.device)
@@ -111,7 +131,25 @@ def _measure(device: DeviceChoice, info: DeviceInfo) -> Ceilings:
         fp32_gflop_per_s=fp32 or 0.0,
         fp16_gflop_per_s=fp16,
         dispatch_floor_us=streams[0].floor_us,
+        matrix_gflop_per_s=_matrix_rates(device, info),
     )
+
+
+def _matrix_rates(device: DeviceChoice, info: DeviceInfo) -> dict[str, float]:
+    """Of each kind that the device offers and the compiler knows, in its largest shape."""
+    offers = (each for each in info.matrices if not (each.by_workgroup or each.flexible))
+    largest = {
+        (each.components[0], each.components[2]): each
+        for each in sorted(offers, key=lambda each: each.m * each.n * each.k)
+    }
+    rates = {}
+    for (factors, sums), (m, n, k, *_) in sorted(largest.items()):
+        if factors in _GLSL_TYPES and sums in _GLSL_TYPES:
+            types = {"FACTOR": _GLSL_TYPES[factors], "SUM": _GLSL_TYPES[sums]}
+            with suppress(CompileError, UnsupportedError):
+                probe = load(PROBES / "matrix.comp", defines=types | {"M": m, "N": n, "K": k})
+                rates[product_kind(factors, sums)] = _rate(probe, {}, 2 * m * n * k, device, info)
+    return rates
 
 
 def _rate(
@@ -151,10 +189,11 @@ def roofline(results: Any, limits: Ceilings | None = None, *, precision: str = "
                 "trace, which measures both."
             )
         roof = limits or ceilings_of(each)
-        rate = roof.fp16_gflop_per_s if precision == "fp16" else None
+        plain = (precision == "fp16" and roof.fp16_gflop_per_s) or roof.fp32_gflop_per_s
+        peak = max([plain, *_matrix_ceilings(each, roof)])
         shares = {
             "memory": (each.gb_per_s or 0) / roof.memory_gb_per_s,
-            "arithmetic": (each.gflop_per_s or 0) / (rate or roof.fp32_gflop_per_s),
+            "arithmetic": (each.gflop_per_s or 0) / peak,
         }
         rows.append(
             {
@@ -165,6 +204,18 @@ def roofline(results: Any, limits: Ceilings | None = None, *, precision: str = "
                 "bound": max(shares, key=shares.__getitem__),
                 "percent_of_limit": 100 * max(shares.values()),
                 "device": each.device,
+                "ceiling_gflop_per_s": peak,
             }
         )
     return make_frame(rows)
+
+
+def _matrix_ceilings(measurement: Measurement, roof: Ceilings) -> list[float]:
+    """Those of its shaders' products. One of a kind that was not probed gets the highest."""
+    origin, rates = measurement.provenance, roof.matrix_gflop_per_s
+    kinds: list[str] = []
+    for shader in (origin, *origin.get("other_shaders", ())):
+        # A stored result may not name them.
+        unnamed = [""] if "coopMatMulAdd" in shader.get("source", "") else []
+        kinds += shader.get("matrix_products", unnamed)
+    return [rates.get(kind) or max(rates.values(), default=0.0) for kind in kinds]

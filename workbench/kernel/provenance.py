@@ -31,6 +31,8 @@ class Provenance(TypedDict, total=False):
     passes: list[str]
     compiler: str
     spirv_sha256: str
+    matrix_products: list[str]
+    """Their kinds, which decide its ceiling."""
     other_shaders: list["Provenance"]
     """In a sequence, those after the first."""
     shapes: dict[str, str]
@@ -87,6 +89,7 @@ def of_shader(kernel: Kernel) -> Provenance:
         "passes": [each.name for each in recipe.passes],
         "compiler": build_of(kernel).compiler,
         "spirv_sha256": hashlib.sha256(kernel.spirv).hexdigest(),
+        "matrix_products": interface_of(kernel).cooperation.product_kinds,
     }
 
 

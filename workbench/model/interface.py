@@ -113,6 +113,18 @@ class Cooperation:
     longest_vector: int
     vector_products: tuple[VectorProduct, ...]
 
+    @property
+    def product_kinds(self) -> list[str]:
+        """What it asks of the matrix units."""
+        kinds = [product_kind(a.component, c.component) for a, _, c, _ in self.products]
+        kinds += [product_kind(each.matrix, each.result) for each in self.vector_products]
+        return sorted(set(kinds))
+
+
+def product_kind(factors: str, sums: str) -> str:
+    """The name of a matrix product's types, such as "float16_float32"."""
+    return f"{factors}_{sums}"
+
 
 @dataclass(frozen=True, kw_only=True)
 class Interface:

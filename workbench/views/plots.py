@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -75,23 +76,21 @@ def plot_comparison(comparison: Comparison, ax: Axes | None = None) -> Axes:
 
 
 def plot_roofline(results: Any, ax: Axes | None = None, *, limits: Ceilings | None = None) -> Axes:
-    """Measurements under the device's measured memory and fp32 ceilings."""
+    """Measurements under the device's measured ceilings: of memory, and of the units they use."""
     found = measurements_in(results)
     roof = limits or ceilings_of(found[0])
     frame = roofline(found, roof).dropna(subset="flops_per_byte")
     if frame.empty:
         raise ArgumentError("A roofline needs measurements made with both flops= and bytes=.")
-    ax, peak, ridge = (
-        prepared(ax),
-        roof.fp32_gflop_per_s,
-        roof.fp32_gflop_per_s / roof.memory_gb_per_s,
-    )
-    low, high = (
-        min(frame.flops_per_byte.min(), ridge) / 4,
-        max(frame.flops_per_byte.max(), ridge) * 4,
-    )
-    label = f"{number(roof.memory_gb_per_s)} GB/s, {number(peak)} GFLOP/s"
-    ax.plot([low, ridge, high], [low * peak / ridge, peak, peak], color="gray", label=label)
+    ax, bandwidth = prepared(ax), roof.memory_gb_per_s
+    peaks = sorted(set(frame.ceiling_gflop_per_s))
+    low = min(frame.flops_per_byte.min(), peaks[0] / bandwidth) / 4
+    high = max(frame.flops_per_byte.max(), peaks[-1] / bandwidth) * 4
+    for peak, dashes in zip(peaks, itertools.cycle(["-", "--", ":", "-."])):
+        units = " on the matrix units" * (peak != roof.fp32_gflop_per_s)
+        label = f"{number(bandwidth)} GB/s, {number(peak)} GFLOP/s{units}"
+        corners = [low, peak / bandwidth, high], [low * bandwidth, peak, peak]
+        ax.plot(*corners, color="gray", linestyle=dashes, label=label)
     for index, each in enumerate(frame.itertuples()):
         style = {"color": COLOURS[index % 6], "marker": _MARKERS[index % 6], "linestyle": ""}
         label = f"{literal(each.shader)}: {each.percent_of_limit:.0f}% of the limit"

@@ -14,9 +14,10 @@ from benchmarks.figures import Figure
 SECTIONS: dict[str, Callable[[argparse.Namespace], Iterator[Figure]]] = {
     "overheads": overheads.against_peers,
     "waits": overheads.waits,
-    "kernels": kernels.against_pytorch,
+    "kernels": kernels.against_peers,
     "instrument": kernels.against_wall_clock,
     "trust": trust.measure,
+    "margin": trust.small_differences,
     "sweep": searching.utilisation,
     "strategies": searching.strategies,
     "compile": compiling.measure,
@@ -34,6 +35,10 @@ def main() -> int:
         "sections", nargs="*", help=f"of {', '.join(SECTIONS)}; default: all but tune"
     )
     parser.add_argument("--executorch", type=Path, help="a checkout, for the compile section")
+    parser.add_argument("--ggml", type=Path, help="a checkout, for the kernels section")
+    parser.add_argument(
+        "--operator", action="append", choices=kernels.SIZES, help="only this, in kernels and tune"
+    )
     parser.add_argument("--llama", type=Path, help="llama-bench, for the capture section")
     parser.add_argument("--record", type=Path, help="write the sweep section's space to this CSV")
     parser.add_argument("--json", type=Path, help="write the figures to this file")

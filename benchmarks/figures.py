@@ -9,6 +9,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 
 @dataclass(frozen=True)
 class Figure:
@@ -50,3 +52,10 @@ def in_fresh_process(*words: str) -> Any:
     done = subprocess.run([sys.executable, *words], capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr[-2000:]
     return json.loads(done.stdout.splitlines()[-1])
+
+
+def check_near(got: Any, expected: Any, error: float, label: str) -> None:
+    """A peer's result is right to this share of the expected one's norm."""
+    wanted = expected.astype(np.float64)
+    off = np.linalg.norm(got.reshape(wanted.shape) - wanted) / np.linalg.norm(wanted)
+    assert off <= error, f"{label} is off by {off:.2g}"

@@ -1,13 +1,13 @@
-"""The bundled shaders against PyTorch, against the wall clock, and against their own spaces."""
+"""The bundled shaders against their peers, against the wall clock, and against their own spaces."""
 
-import statistics
 from argparse import Namespace
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 import workbench as wb
+from benchmarks import ggml, pytorch
 from benchmarks.figures import Figure, median_seconds
 
 SIZES: dict[str, dict[str, int]] = {
@@ -19,83 +19,75 @@ SIZES: dict[str, dict[str, int]] = {
     "matmul_half": {"m": 4096},
     "scan": {"n": 1 << 26},
     "convolve": {"height": 4096},
+    "matvec_q4": {"rows": 32768, "columns": 8192},
+    "attention": {"heads": 32, "queries": 2048, "dim": 128},
 }
-_GOALS = {
-    "saxpy": 0.98,
-    "sum": 1,
-    "transpose": 2.5,
-    "softmax": 1.2,
-    "matmul": 0.7,
-    "matmul_half": 0.35,
+_OVER_PEERS = {
+    "saxpy": ("PyTorch", 0.98),
+    "sum": ("PyTorch", 1),
+    "transpose": ("PyTorch", 2.5),
+    "softmax": ("PyTorch", 1.2),
+    "matmul": ("PyTorch", 1),
+    "matmul_half": ("ggml", 1.25),
+    "scan": ("torch.cumsum", 1.15),
+    "matvec_q4": ("ggml", 1),
+    "attention": ("ggml", 1),
 }
+"""The goals for speed, each over the fastest of the peers whose labels start so."""
+_OF_BANDWIDTH = {"transpose": 93, "convolve": 85, "matvec_q4": 80}
+_BY_ARITHMETIC = ("matmul", "matmul_half", "attention")
 _BATCH = 2000
 """Submitting a batch and waking after it take up to 1 ms, which must not count for much."""
 
 
-def _pytorch_us(name: str, inputs: dict[str, Any], expected: Any) -> float:
-    """The median between two events, with the queue kept full so that launching is not timed."""
-    import torch
-
-    torch.backends.cuda.matmul.allow_tf32 = False
-    t = {
-        k: torch.from_numpy(v).cuda() if isinstance(v, np.ndarray) else v for k, v in inputs.items()
-    }
-    calls: dict[str, Callable[[], Any]] = {
-        "saxpy": lambda: t["y"].add_(t["x"], alpha=t["a"]),
-        "sum": lambda: t["x"].sum(),
-        "transpose": lambda: t["x"].T.contiguous(),
-        "softmax": lambda: torch.softmax(t["x"], dim=1),
-    }
-    call = calls.get(name, lambda: t["a"] @ t["b"])
-    got = call().double().cpu().numpy().reshape(expected.shape)
-    assert np.linalg.norm(got - expected) <= 1e-3 * np.linalg.norm(expected), f"PyTorch's {name}"
-    events = [[torch.cuda.Event(enable_timing=True) for _ in range(2)] for _ in range(80)]
-    for start, end in events:
-        start.record()
-        call()
-        end.record()
-    torch.cuda.synchronize()
-    return float(statistics.median(a.elapsed_time(b) for a, b in events[30:]) * 1000)
-
-
-def _has_pytorch() -> bool:
-    try:
-        import torch
-    except ImportError:
-        return False
-    return bool(torch.cuda.is_available())
-
-
-def against_pytorch(_: Namespace) -> Iterator[Figure]:
+def against_peers(arguments: Namespace) -> Iterator[Figure]:
     roof = wb.ceilings(refresh=True)
     for key, value in roof.frame.iloc[0].drop("device").dropna().items():
         yield Figure(f"ceiling: {key}", value)
-    for name, sizes in SIZES.items():
+    for name in arguments.operator or SIZES:
         op = wb.registry.operators[name]
-        inputs = op.sample(**sizes)
+        inputs = op.sample(**SIZES[name])
         for label, each in op.compare(**inputs).measurements.items():
-            rate = (
-                f"{each.gflop_per_s:,.0f} GFLOP/s"
-                if "matmul" in name
-                else f"{each.gb_per_s:,.0f} GB/s"
-            )
-            yield Figure(label, each.median_us, "µs", note=rate)
-        ours = op.profile(**inputs)
-        if name not in _GOALS:
-            share = 100 * (ours.gb_per_s or 0) / roof.memory_gb_per_s
-            yield Figure(f"{name}, share of the measured bandwidth", share, "%")
-        elif _has_pytorch():
-            theirs = _pytorch_us(name, inputs, op.reference(**inputs))
-            note = f"{ours.median_us:.1f} against {theirs:.1f} µs"
-            yield Figure(
-                f"{name}, speed over PyTorch's",
-                theirs / ours.median_us,
-                "x",
-                _GOALS[name],
-                note=note,
-            )
-        else:
-            yield Figure(f"{name}, speed over PyTorch's", None, note="no PyTorch with CUDA")
+            yield Figure(label, each.median_us, "µs", note=_rate(name, each))
+        ours, expected = op.profile(**inputs), op.reference(**inputs)
+        share = wb.roofline(ours, roof).iloc[0]
+        yield Figure(
+            f"{name}, share of the {share['bound']} ceiling",
+            share["percent_of_limit"],
+            "%",
+            _OF_BANDWIDTH.get(name),
+            note=f"{ours.median_us:.1f} µs, {_rate(name, ours)}",
+        )
+        peers = pytorch.times_us(name, inputs, expected)
+        if arguments.ggml:
+            peers |= ggml.times_us(arguments.ggml, name, inputs, expected)
+        yield from _ratios(name, ours.median_us, peers)
+
+
+def _rate(name: str, timed: wb.Measurement) -> str:
+    if name in _BY_ARITHMETIC:
+        return f"{timed.gflop_per_s:,.0f} GFLOP/s"
+    return f"{timed.gb_per_s:,.0f} GB/s"
+
+
+def _ratios(name: str, ours_us: float, peers: dict[str, float]) -> Iterator[Figure]:
+    for label, time_us in peers.items():
+        yield Figure(f"{name} by {label}", time_us, "µs")
+    if peers:
+        fastest = min(peers, key=peers.__getitem__)
+        ratio = peers[fastest] / ours_us
+        yield Figure(f"{name}, speed over the fastest peer's", ratio, "x", note=fastest)
+    if name in _OVER_PEERS:
+        peer, goal = _OVER_PEERS[name]
+        times = [time_us for label, time_us in peers.items() if label.startswith(peer)]
+        needs = "--ggml CHECKOUT, and an NVIDIA GPU" if peer == "ggml" else "PyTorch with CUDA"
+        yield Figure(
+            f"{name}, speed over {peer}'s",
+            min(times) / ours_us if times else None,
+            "x",
+            goal,
+            note="" if times else f"needs {needs}",
+        )
 
 
 def against_wall_clock(_: Namespace) -> Iterator[Figure]:
@@ -122,11 +114,11 @@ def _wall_us(steps: list[wb.Step]) -> float:
     return median_seconds(batch.run, 5) * 1e6 / _BATCH
 
 
-def tune(_: Namespace) -> Iterator[Figure]:
+def tune(arguments: Namespace) -> Iterator[Figure]:
     """Sweep each operator's own space. The bundled defaults were chosen from these winners."""
-    for name, sizes in SIZES.items():
+    for name in arguments.operator or SIZES:
         op = wb.registry.operators[name]
-        result = op.sweep(inputs=op.sample(**sizes), progress=False)
+        result = op.sweep(inputs=op.sample(**SIZES[name]), progress=False)
         frame = result.frame.sort_values("median_us")
         assert not (frame["status"] == "wrong_answer").any(), result
         keys = list(frame.columns[: frame.columns.get_loc("status")])

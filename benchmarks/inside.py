@@ -32,7 +32,7 @@ def sanitizing(_arguments: Namespace) -> Iterator[Figure]:
     for name, sizes in SIZES.items():
         operator = wb.registry.operator(name)
         inputs = operator.sample(**sizes)
-        for variant in operator.variants:
+        for variant in operator.frame["shader"]:
             steps = wb.Sequence(operator.steps(shader=variant, **inputs))
             plain_us, call_s = steps.profile().median_us, median_seconds(steps.run, 1)
             started = time.perf_counter()

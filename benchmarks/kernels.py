@@ -47,7 +47,7 @@ def against_peers(arguments: Namespace) -> Iterator[Figure]:
     for name in arguments.operator or SIZES:
         op = wb.registry.operators[name]
         inputs = op.sample(**SIZES[name])
-        for label, each in op.compare(**inputs).measurements.items():
+        for label, each in op.compare(shaders=op.frame["shader"], **inputs).measurements.items():
             yield Figure(label, each.median_us, "µs", note=_rate(name, each))
         ours, expected = op.profile(**inputs), op.reference(**inputs)
         share = wb.roofline(ours, roof).iloc[0]

@@ -38,7 +38,9 @@ def _fits(config: dict[str, int]) -> bool:
 
 def utilisation(arguments: Namespace) -> Iterator[Figure]:
     op = wb.registry.operators["matmul"]
-    result = op.sweep(_AXES, op.sample(m=2048), where=_fits, progress=False)
+    result = op.sweep(
+        _AXES, op.sample(m=2048), shader="matmul_blocked", where=_fits, progress=False
+    )
     frame, times = result.frame, result.times_s
     note = f"{len(frame)} rows, {times['building']:.0f} s building of {times['total']:.0f} s"
     assert (frame["status"] == "ok").all(), result

@@ -75,10 +75,13 @@ void main() {
     if (tile >= tiles) return;
     // Each subgroup takes LOADS runs that follow one another.
     uint at = tile * TILE + gl_SubgroupID * gl_SubgroupSize * LOADS + gl_SubgroupInvocationID;
-    uint end = n / 4, own = 0;
+    uint own = 0;
     uvec4 held[LOADS];
-    [[unroll]] for (uint k = 0; k < LOADS; k++)
-        held[k] = at + k * gl_SubgroupSize < end ? x4[at + k * gl_SubgroupSize] : uvec4(0);
+    // The last tile repeats the last element, which changes only sums that are never used.
+    bool whole = tile < n / 4 / TILE;
+    if (whole) [[unroll]] for (uint k = 0; k < LOADS; k++) held[k] = x4[at + k * gl_SubgroupSize];
+    else [[unroll]] for (uint e = 0; e < 4 * LOADS; e++)
+        held[e / 4][e % 4] = x[min(4 * (at + e / 4 * gl_SubgroupSize) + e % 4, n - 1)];
     [[unroll]] for (uint k = 0; k < LOADS; k++) {
         held[k].y += held[k].x;
         held[k].z += held[k].y;
@@ -106,10 +109,9 @@ void main() {
     }
     barrier();
     uint carry = before_tile;
-    [[unroll]] for (uint k = 0; k < LOADS; k++)
-        if (at + k * gl_SubgroupSize < end) y4[at + k * gl_SubgroupSize] = held[k] + carry;
-    if (tile == tiles - 1 && gl_LocalInvocationID.x == 0) {
-        carry += sums.y;
-        for (uint i = 4 * end; i < n; i++) y[i] = carry += x[i];
+    if (whole) [[unroll]] for (uint k = 0; k < LOADS; k++) y4[at + k * gl_SubgroupSize] = held[k] + carry;
+    else [[unroll]] for (uint e = 0; e < 4 * LOADS; e++) {
+        uint i = 4 * (at + e / 4 * gl_SubgroupSize) + e % 4;
+        if (i < n) y[i] = held[e / 4][e % 4] + carry;
     }
 }

@@ -171,6 +171,8 @@ def after_rows(count, action):
 def for_this_device(shader):
     """A bundled shader with lavapipe's subgroups and matrices, and tiles that it compiles fast."""
     info, defines = device().info, shader.defines
+    if info.is_cpu and shader.name == "matmul_pipelined":
+        return shader.configure({"BM": 32, "BN": 32, "TM": 4, "TN": 4})
     if not info.is_cpu or "LANES" not in defines:
         return shader
     tiles = {"BM": 32, "BN": 32, "WM": 16, "WN": 16, "BQ": 32, "WQ": 8, "WK": 8, "BK": 16}

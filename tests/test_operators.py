@@ -30,7 +30,7 @@ AWKWARD = {
 
 
 def ladder(op):
-    return [for_this_device(wb.registry[name]) for name in op.variants]
+    return [for_this_device(wb.registry[name]) for name in op.frame["shader"]]
 
 
 @pytest.fixture(autouse=True)
@@ -126,8 +126,7 @@ def scale_by(factor):
     """)
 
 
-def define(registry, shaders):
-    @wb.operator("double", registry=registry)
+def define(registry, shaders, **more):
     class Double:
         shader = shaders
         output = "y"
@@ -147,7 +146,7 @@ def define(registry, shaders):
         def bytes(x):
             return 8 * len(x)
 
-    return Double
+    return wb.operator("double", registry=registry)(type("Double", (Double,), more))
 
 
 def test_an_operator_needs_nothing_more_to_be_profiled_and_swept():
@@ -179,3 +178,28 @@ def test_dispatch_keys_go_override_vendor_catch_all():
     assert registry.resolve("double", "amd") is shaders["amd"]
     with pytest.raises(wb.RegistryError, match="Did you mean 'double'"):
         registry.resolve("duoble", "amd")
+
+
+def test_an_operator_can_fall_back_to_a_variant_that_the_device_can_run():
+    huge = scale_by(2).specialize(local_size=1 << 14)
+    x, plain = np.float32([1, 2]), scale_by(2)
+    with pytest.raises(wb.UnsupportedError):
+        define(wb.Registry(), huge, variants=[plain])(x)
+    assert list(define(wb.Registry(), huge, variants=[plain], falls_back=True)(x)) == [2, 4]
+
+
+def test_a_sweep_takes_the_most_tuned_variant_that_has_its_keys(cli, tmp_path):
+    op = wb.registry.operator("transpose")
+    for key, name in [("STEP", "transpose_tiled"), ("HIGH", "transpose_ordered")]:
+        assert op.sweep({key: [16], "rows": [40]}).best.shader.name == name
+        job = f'operator = "transpose"\nsizes = {{rows = 40}}\ndefines = {{{key} = 16}}'
+        (tmp_path / "job.toml").write_text(job)
+        status, said = cli("profile", "job.toml")
+        assert status == 0 and name in said
+    with pytest.raises(wb.ArgumentError, match="'NONE' is no define"):
+        op.sweep({"NONE": [1]})
+
+
+def test_the_ladder_of_matmul_has_three_rungs_and_nvidia_a_shader_of_its_own():
+    assert len(wb.registry.operator("matmul").variants) == 3
+    assert wb.registry.resolve("matmul", "nvidia").name == "matmul_pipelined"

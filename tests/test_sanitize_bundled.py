@@ -22,10 +22,11 @@ SIZES = {
 OPERATORS = {
     variant.rpartition("/")[2]: name
     for name in SIZES
-    for variant in wb.registry.operator(name).variants
+    for variant in wb.registry.operator(name).frame["shader"]
 }
 SLOW = (
     "matmul_blocked",
+    "matmul_pipelined",
     "matmul_half_cooperative",
     "matmul_half_pipelined",
     "convolve_rows",
@@ -71,7 +72,7 @@ CHANGES = [
     ("convolve_shuffled", 49, "<= last.y", "<= last.y + 1", "out_of_bounds", "filtered", {50}),
     ("transpose_ordered", 30, "barrier();", "", "race", "tile", {28, 33}),
     ("transpose_ordered", 33, "row < rows", "row <= rows", "out_of_bounds", "y", {33}),
-    ("scan_lookback", 107, "barrier();", "", "race", "before_tile", {105, 108}),
+    ("scan_lookback", 110, "barrier();", "", "race", "before_tile", {108, 111}),
     ("matvec_q4_naive", 15, ">= rows", "> rows", "out_of_bounds", "y", {27}),
     ("matvec_q4_blocked", 44, "barrier();", "", "race", "piece", {45, 66}),
     ("attention_naive", 18, ">= queries", "> queries", "out_of_bounds", "o", {34}),
@@ -86,7 +87,7 @@ def case(value, subject):
 
 def sanitized(name, shader):
     shader = for_this_device(shader)
-    if "TM" in shader.defines:
+    if shader.name == "matmul_blocked":
         shader = shader.configure({"BM": 16, "BN": 16, "TM": 4, "TN": 4})
     operator = wb.registry.operator(OPERATORS[name])
     return operator.sanitize(**operator.sample(**SIZES[operator.name]), shader=shader)
@@ -99,8 +100,9 @@ def test_a_bundled_shader_gives_no_finding(name):
 
 
 @slow
-def test_the_aligned_loop_of_matmul_half_pipelined_gives_no_finding():
-    op, shader = wb.registry.operator("matmul_half"), wb.registry["matmul_half_pipelined"]
+@pytest.mark.parametrize("name", ["matmul_pipelined", "matmul_half_pipelined"])
+def test_the_aligned_loop_of_a_pipelined_matmul_gives_no_finding(name):
+    op, shader = wb.registry.operator(OPERATORS[name]), wb.registry[name]
     result = op.sanitize(**op.sample(m=37, n=40, k=64), shader=for_this_device(shader))
     assert result.frame.empty and not result.unchecked, result
 

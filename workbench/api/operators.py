@@ -12,6 +12,7 @@ from workbench.execution.running import run_steps
 from workbench.execution.snapshots import Snapshots
 from workbench.execution.steps import Step
 from workbench.kernel.kernel import program_for
+from workbench.kernel.specializing import role
 from workbench.measuring import profiling
 from workbench.measuring.comparison import Comparison
 from workbench.measuring.measurement import Measurement
@@ -154,7 +155,8 @@ class Operator(Result):
     def frame(self) -> DataFrame:
         keys = self._home._dispatch_keys(self.name)
         return make_frame(
-            {"shader": name, "chosen_for": ", ".join(keys.get(name, ()))} for name in self.variants
+            {"shader": name, "chosen_for": ", ".join(keys.get(name, ()))}
+            for name in dict.fromkeys([*self.variants, *keys])
         )
 
     def _problem(
@@ -174,13 +176,34 @@ def definition_of(op: Operator) -> Definition:
     return op._definition
 
 
-def shader_of(op: Operator, given: str | Shader | None, device: DeviceChoice) -> Shader:
-    """The shader given, the variant of that name, or else the one for the device."""
+def shader_of(
+    op: Operator, given: str | Shader | None, device: DeviceChoice, keys: Iterable[Any] = ()
+) -> Shader:
+    """The shader given, the variant of that name, or else the one for the device.
+
+    `keys` are those that will be set on it.
+    """
     if given is None:
-        return op._home.resolve(op.name, device)
+        return _default_shader(op, device, set(keys) - op._definition.sizes.keys())
     if isinstance(given, Shader):
         return given
     return op._home[next((v for v in op.variants if v.rpartition("/")[2] == given), given)]
+
+
+def _default_shader(op: Operator, device: DeviceChoice, keys: set[Any]) -> Shader:
+    """The device's own, unless that does not serve and a variant does. Then the most tuned one."""
+    own = op._home.resolve(op.name, device)
+    falls_back = getattr(op._definition.written, "falls_back", False)
+    if not (keys or falls_back):
+        return own
+
+    def has_keys(shader: Shader) -> bool:
+        return all(role(shader, key) for key in keys)
+
+    if has_keys(own) and (not falls_back or _runs(own, device)):
+        return own
+    variants = (op._home[name] for name in reversed(op.variants))
+    return next((each for each in variants if has_keys(each) and _runs(each, device)), own)
 
 
 def ladder_of(
@@ -224,7 +247,9 @@ def sweep_operator(
 ) -> Sweep:
     """`inputs` may be a function of the configuration. Without any, `sizes` go to `sample`."""
     definition, device, snapshots = op._definition, how.get("device"), Snapshots()
-    chosen, written = shader_of(op, shader, device), definition.written
+    # With a function for the inputs, any key may be meant for that.
+    swept = space if isinstance(space, Mapping) and not callable(inputs) else ()
+    chosen, written = shader_of(op, shader, device, swept), definition.written
     if space is None:
         space = getattr(written, "space", None)
         space = space(chosen) if callable(space) else space
@@ -235,8 +260,8 @@ def sweep_operator(
         if inputs:
             given = definition.inputs(**snapshots.take(of_config(inputs)(config)))
         else:
-            swept = {key: config[key] for key in definition.sizes if key in config}
-            given = definition.sample(device, {**(sizes(config) if sizes else {}), **swept})
+            asked = {key: config[key] for key in definition.sizes if key in config}
+            given = definition.sample(device, {**(sizes(config) if sizes else {}), **asked})
         return definition.problem(given, standard, config, snapshots)
 
     keys = None if callable(inputs) else () if inputs else tuple(definition.sizes)

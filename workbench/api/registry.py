@@ -266,11 +266,15 @@ def entry_of(source: Registry | Library, name: str) -> Registered:
 
 
 def owner_of(source: Registry | Library, name: str) -> Operator | None:
-    """The operator that has the shader among its variants."""
+    """The operator that has the shader among its variants, or under a dispatch key."""
     if isinstance(source, Library):
         return owner_of(registry_of(source), f"{source.name}/{name}")
     locate = source._shaders.locate
-    owners = (op for op in source.operators.values() if locate(name) in map(locate, op.variants))
+    owners = (
+        op
+        for op in source.operators.values()
+        if locate(name) in map(locate, [*op.variants, *source._dispatch_keys(op.name)])
+    )
     return next(owners, None)
 
 

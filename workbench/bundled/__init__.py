@@ -31,3 +31,5 @@ def register(registry: Registry) -> None:
     registry.load_library(bundled("shaders"), "workbench")
     for name, written in _OPERATORS.items():
         operator(name, registry=registry)(written)
+    # Not in the ladder, since programs unpack `matmul.variants` into three names.
+    registry.register_dispatch("matmul", "workbench/matmul_pipelined", "nvidia")

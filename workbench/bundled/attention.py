@@ -20,6 +20,7 @@ class Attention:
 
     variants = ("workbench/attention_naive", "workbench/attention_cooperative")
     shader: ClassVar = {"catchall": variants[0], "nvidia": variants[1]}
+    falls_back = True
     output = "o"
     gpu_sizes: ClassVar = {"heads": 32, "queries": 2048, "dim": 128}
 

@@ -55,6 +55,9 @@ class _Product:
             tiles = {"BM": [64, 128, 256], "BN": [64, 128, 256], "BK": [16, 32, 64]}
             tiles |= {"WM": [32, 64], "WN": [32, 64], "SIDES": [1, 2]}
             return {key: values for key, values in tiles.items() if key in shader.defines}
+        if shader.name == "matmul_pipelined":
+            sides = [64, 128, 256]
+            return {"BM": sides, "BN": sides, "BK": [8, 16], "TM": [8, 16], "TN": [8, 16]}
         if "TM" in shader.defines:
             return blocks | {"BK": [4, 8, 16, 32], "TM": [4, 8, 16], "TN": [4, 8, 16]}
         if "TILE" in shader.defines:
@@ -81,7 +84,7 @@ class Matmul(_Product):
 
     dtype = np.float32
     variants = ("workbench/matmul_naive", "workbench/matmul_tiled", "workbench/matmul_blocked")
-    shader: ClassVar = {"catchall": variants[1], "amd": variants[2], "nvidia": variants[2]}
+    shader: ClassVar = {"catchall": variants[1], "amd": variants[2]}
 
 
 class MatmulHalf(_Product):
@@ -94,3 +97,4 @@ class MatmulHalf(_Product):
         "workbench/matmul_half_pipelined",
     )
     shader: ClassVar = {"catchall": variants[0], "nvidia": variants[2]}
+    falls_back = True

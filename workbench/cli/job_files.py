@@ -211,7 +211,8 @@ class JobFile:
         if name is not None and self._beside(name).exists():
             shader = self._loaded(name, table)
         elif self._operator is not None:
-            shader = _reconfigured(shader_of(self._operator, name, None), table)
+            keys = {*(table.defines or ()), *(self.table.space or ())} - self._sizes.keys()
+            shader = _reconfigured(shader_of(self._operator, name, None, keys), table)
         elif name is None:
             raise ArgumentError(f'{self.path} needs shader = "FILE".')
         else:

@@ -34,6 +34,9 @@
 #error The subgroups must divide the tile, and the invocations its loads, evenly.
 #endif
 layout(local_size_x = THREADS) in;
+// Promises that 8 divides n, and BK a k above 0. The mere presence of the code for other sizes costs
+// registers, and on an H100 6% of the speed.
+layout(constant_id = 0) const bool ALIGNED = false;
 layout(binding = 0) readonly buffer A { float16_t a[]; };
 layout(binding = 0) readonly buffer A8 { uvec4 a8[]; };
 layout(binding = 1) readonly buffer B { float16_t b[]; };
@@ -147,9 +150,9 @@ void main() {
     corner = gl_WorkGroupID.xy * uvec2(BN, BM);
     own = uvec2(gl_SubgroupID % (BN / WN) * WN, gl_SubgroupID / (BN / WN) * WM);
     EACH(i, 0, HIGH) EACH(j, 0, WIDE) sums[i][j] = MATRIX(float, gl_MatrixUseAccumulator)(0.0);
-    if (n % 8 == 0 && k % BK == 0 && k > 0) multiply_aligned();
+    if (ALIGNED || (n % 8 == 0 && k % BK == 0 && k > 0)) multiply_aligned();
     else multiply_any();
     uint base = gl_SubgroupID * SHAPE * STRIDE_C;
-    if (n % 8 == 0) WRITE(unroll, 8, c8[(row * n + column) / 8] = eight)
+    if (ALIGNED || n % 8 == 0) WRITE(unroll, 8, c8[(row * n + column) / 8] = eight)
     else WRITE(dont_unroll, 1, c[row * n + column] = unpackFloat2x16(eight[across % 8 / 2])[across % 2])
 }

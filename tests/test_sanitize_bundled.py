@@ -77,7 +77,7 @@ CHANGES = [
     ("matvec_q4_blocked", 44, "barrier();", "", "race", "piece", {45, 66}),
     ("attention_naive", 18, ">= queries", "> queries", "out_of_bounds", "o", {34}),
     ("attention_cooperative", 200, "barrier();", "", "race", "tiles", {98, 158}),
-    ("matmul_half_pipelined", 141, "row < m", "row <= m", "out_of_bounds", "c", {154}),
+    ("matmul_half_pipelined", 144, "row < m", "row <= m", "out_of_bounds", "c", {157}),
 ]
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from workbench.api.shader import Shader
 from workbench.bundled.shapes import Args, ceil_div, shape_of, uniform
+from workbench.execution.steps import Step
 from workbench.model.configs import Config
 from workbench.model.errors import ArgumentError
 from workbench.model.values import check_array_size
@@ -31,10 +32,15 @@ class _Product:
         return {"a": a, "b": b, "c": np.zeros((m, n), cls.dtype), "m": m, "n": n, "k": k}
 
     @staticmethod
-    def launch(shader: Shader, args: Args) -> Args:
+    def launch(shader: Shader, args: Args) -> list[Step]:
+        if "ALIGNED" in shader.constants and "SHAPE" in shader.defines:
+            whole = args["k"] > 0 and args["k"] % (2 * shader.defines["SHAPE"]) == 0
+            shader = shader.specialize({"ALIGNED": whole and args["n"] % 8 == 0})
         columns = shader.defines.get("BN", shader.local_size[0])
         rows = shader.defines.get("BM", shader.local_size[1])
-        return {"groups": (ceil_div(args["n"], columns), ceil_div(args["m"], rows))}
+        return [
+            Step(shader, args, groups=(ceil_div(args["n"], columns), ceil_div(args["m"], rows)))
+        ]
 
     @staticmethod
     def reference(a: Any, b: Any) -> Any:

@@ -80,6 +80,7 @@ def test_a_damaged_cache_is_only_slower(tmp_path, monkeypatch):
     wb.compile(source("void main() {}"))
     monkeypatch.setenv("WORKBENCH_CACHE_DIR", str(tmp_path))
     first = glsl("void main() {}").spirv
+    assert glsl("void main() {}").pass_trace["cached"].any()
     (entry,) = (path for path in tmp_path.rglob("*") if path.is_file())
     entry.write_bytes(entry.read_bytes()[:-4] + b"oops")
     assert glsl("void main() {}").spirv == first

@@ -168,7 +168,7 @@ def begin(
             trace=tuple(trace),
             compiler=reply.compiler,
             warnings=with_names(reply.warnings, sources) if sources else "",
-            cached=errand.cached is not None,
+            cached=reply.cached,
         )
 
     return finish if errand.cached is None or later else finish()

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 from workbench.compiler.requests import Reply, Request, Unit
@@ -11,7 +12,7 @@ from workbench.model.errors import CompileError
 from workbench.model.files import read_bytes, write_atomically
 from workbench.toolchain.paths import cache_dir
 
-_LAYOUT = "5"
+_LAYOUT = "6"
 """Raise it when the files change, or what a compile worker makes of a request."""
 _SHARD_BYTES = 4 << 20
 """Each of the 256 folders is trimmed to this, so the cache stays near 1 GiB."""
@@ -22,16 +23,18 @@ def path_of(request: Request, compiler: str) -> str:
     """Named by a digest of the source, every include, the options and the compiler's files."""
     source = request.source
     if isinstance(source, Unit):
-        parts = [text.encode(errors="replace") for text in source.files]
-        source = source._replace(files=())
+        source = source._replace(files=tuple(map(_digest_of, source.files)))
     else:
-        parts, source = [source], b""
-    settings = (_LAYOUT, compiler, request._replace(source=source), [len(p) for p in parts])
-    digest = hashlib.sha256(repr(settings).encode())
-    for part in parts:
-        digest.update(part)
-    key = digest.hexdigest()
-    return os.path.join(cache_dir(), "spirv", key[:2], key[2:])
+        source = hashlib.sha256(source).digest()
+    settings = (_LAYOUT, compiler, request._replace(source=source))
+    key = hashlib.sha256(repr(settings).encode()).hexdigest()
+    return f"{cache_dir()}/spirv/{key[:2]}/{key[2:]}"
+
+
+@lru_cache(maxsize=256)
+def _digest_of(text: str) -> str:
+    """Most of a library's text is headers that its shaders share."""
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()
 
 
 def load(path: str) -> Reply | None:
@@ -48,14 +51,14 @@ def load(path: str) -> Reply | None:
     for size in sizes:
         modules.append(body[at : at + size])
         at += size
-    return Reply(compiler, warnings, tuple(modules), tuple(seconds), amended)
+    return Reply(compiler, warnings, tuple(modules), tuple(seconds), amended, cached=True)
 
 
 def save(path: Path, reply: Reply) -> None:
     sizes = [len(each) for each in reply.modules]
     header = [reply.compiler, reply.warnings, sizes, reply.seconds, reply.amended]
-    body = b"".join([json.dumps(header).encode(), b"\n", *reply.modules])
-    with suppress(OSError):
+    with suppress(OSError, MemoryError):
+        body = b"".join([json.dumps(header).encode(), b"\n", *reply.modules])
         write_atomically(path, hashlib.sha256(body).digest() + body)
         if path.name[0] == "0":  # One save in sixteen pays for the listing.
             _trim(path.parent)

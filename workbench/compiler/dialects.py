@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 from workbench.compiler.sources import MACRO_INCLUDE, Sources, header_in
 from workbench.compiler.texts import (
@@ -22,6 +23,12 @@ SELF_DEFINED = "wb_self_defined"
 """In a compiler's message, before a macro that was to be undefined."""
 
 
+@lru_cache(maxsize=256)
+def _has_line_directive(text: str) -> bool:
+    # A pattern that starts with a plain character is found many times sooner.
+    return bool(re.search(r"#[ \t]*line\b", text) and _LINE.search(text))
+
+
 def keeps_line_directives(sources: Sources) -> bool:
     """They are dropped, so that errors name the real line, unless the code can tell."""
     texts = sources.texts
@@ -35,10 +42,8 @@ def adapted(
     files = list(sources.flat)
     if "#[" in files[0]:
         files[0] = _compute_section(files[0])
-    if not keeps_line_directives(sources):
-        files = [
-            replaced_in_code(_LINE, "", text) if _LINE.search(text) else text for text in files
-        ]
+    if any(map(_has_line_directive, files)) and not keeps_line_directives(sources):
+        files = [replaced_in_code(_LINE, "", text) for text in files]
     defines = _choose_headers(files, sources, dict(defines))
     for index, text in enumerate(files):
         if index and says_once(text):

@@ -39,6 +39,8 @@ class Preset(Table, omit_defaults=True):
 
 
 def preset_in(content: str | bytes, name: str) -> Preset:
+    if isinstance(content, str) and PREFIX not in content:
+        return Preset()
     found = LINE.search(content) if isinstance(content, str) else _IN_MODULE.search(content)
     if found is None:
         return Preset()

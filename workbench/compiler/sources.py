@@ -32,12 +32,9 @@ class Seen(dict[tuple[str, str], tuple[str, str]]):
     """
 
 
-_decode = lru_cache(maxsize=256)(decode)
-
-
 def read_source(path: str, max_bytes: int, so_far: int = 0) -> str:
     check_size(path, so_far + getsize(path), max_bytes)
-    return _decode(read_bytes(path, CompileError))
+    return decode(read_bytes(path, CompileError))
 
 
 @dataclass(frozen=True)

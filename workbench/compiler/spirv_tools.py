@@ -22,6 +22,7 @@ void *spvValidatorOptionsCreate(void);
 void spvValidatorOptionsSetScalarBlockLayout(void *, bool);
 void spvValidatorOptionsSetWorkgroupScalarBlockLayout(void *, bool);
 void spvValidatorOptionsSetAllowLocalSizeId(void *, bool);
+void spvValidatorOptionsSetFriendlyNames(void *, bool);
 int spvValidateWithOptions(void *, void *, binary *, diagnostic **);
 int spvBinaryToText(void *, const uint32_t *, size_t, uint32_t, text **, diagnostic **);
 int spvTextToBinary(void *, const char *, size_t, binary **, diagnostic **);
@@ -53,6 +54,7 @@ class ToolsLibrary:
         lib.spvValidatorOptionsSetScalarBlockLayout(self._validator_options, True)
         lib.spvValidatorOptionsSetWorkgroupScalarBlockLayout(self._validator_options, True)
         lib.spvValidatorOptionsSetAllowLocalSizeId(self._validator_options, True)
+        lib.spvValidatorOptionsSetFriendlyNames(self._validator_options, False)
         self._optimizer_options = lib.spvOptimizerOptionsCreate()
         lib.spvOptimizerOptionsSetRunValidator(self._optimizer_options, False)
         lib.spvOptimizerDestroy(lib.spvOptimizerCreate(self._environment("vulkan1.1")))
@@ -82,7 +84,15 @@ class ToolsLibrary:
     def validate(self, module: bytes, target_env: str) -> None:
         words = _ffi.from_buffer("uint32_t[]", module)
         binary = _ffi.new("binary *", [words, len(words)])
-        self._call(self._lib.spvValidateWithOptions, target_env, self._validator_options, binary)
+        lib, options = self._lib, self._validator_options
+        # Naming every id is much of the validator's work, and only a message needs the names.
+        lib.spvValidatorOptionsSetFriendlyNames(options, False)
+        try:
+            self._call(lib.spvValidateWithOptions, target_env, options, binary)
+        except RejectedError:
+            lib.spvValidatorOptionsSetFriendlyNames(options, True)
+            self._call(lib.spvValidateWithOptions, target_env, options, binary)
+            raise
 
     def disassemble(self, module: bytes) -> str:
         words, result = _ffi.from_buffer("uint32_t[]", module), _ffi.new("text **")

@@ -2,9 +2,8 @@
 
 import os
 import re
-import tomllib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +14,9 @@ _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be",
 
 def decode(data: bytes) -> str:
     """Text from UTF-8, UTF-16, UTF-32 or Latin-1 bytes, normalised as by `clean`."""
+    if b"\0" not in data:  # Else it may be UTF-16. Detecting takes longer than compiling does.
+        with suppress(UnicodeDecodeError):
+            return clean(data.decode())
     return clean(data.decode(encoding_of(data), errors="replace"))
 
 
@@ -28,6 +30,8 @@ def encoding_of(data: bytes) -> str:
 def clean(text: str) -> str:
     """`text` with LF line ends, and without byte-order marks or a DOS end-of-file mark."""
     text = text.replace("\ufeff", "").rstrip("\x1a")
+    if "\r" not in text:
+        return text
     return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
 
 
@@ -55,6 +59,8 @@ def read_bytes(path: str | Path, error: type[WorkbenchError]) -> bytes:
 
 def read_toml(path: Path, error: type[WorkbenchError]) -> dict[str, Any]:
     """The tables of a TOML file; `error` names the file and the line of a fault."""
+    import tomllib  # Slow to import, and most processes read none.
+
     text = decode(read_bytes(path, error))
     try:
         return tomllib.loads(text)

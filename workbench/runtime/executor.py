@@ -137,7 +137,8 @@ class VulkanExecutor(Executor):
     def prepare(self, job: Job, timeout_s: float) -> int:
         number = next(self._numbers)
         self._jobs[number] = Prepared(job, self._device, self._pipelines, self._resources)
-        self._jobs[number].prime(timeout_s)
+        if self._device.info.kind != "discrete":  # Those have compiled it all by now.
+            self._jobs[number].prime(timeout_s)
         return number
 
     def run(self, job: int, timeout_s: float) -> None:

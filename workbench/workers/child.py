@@ -9,6 +9,7 @@ import signal
 import socket
 import threading
 import traceback
+from collections.abc import Callable
 from typing import Any
 
 from workbench.compiler.requests import RejectedError
@@ -23,6 +24,8 @@ class _Host:
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
         self.call = self._call_own
+        self.catch_up: Callable[[], None] = lambda: None
+        """Does what the last answer did not have to wait for."""
 
     def _call_own(self, method: str, arguments: tuple[Any, ...]) -> Any:
         return getattr(self, method)(*arguments)
@@ -32,6 +35,7 @@ class _Host:
 
         service = CompileService(*arguments)
         self.call = lambda method, arguments: getattr(service, method)(*arguments)
+        self.catch_up = service.save
 
     def list_devices(self, driver: Any) -> Any:
         _load_cxx_runtime()
@@ -94,4 +98,5 @@ def main(connection: int, parent: int) -> None:
             except Exception:
                 reply = (False, CrashError(f"The worker failed:\n{traceback.format_exc()}"))
             channel.send(reply)
+            host.catch_up()
     os.killpg(0, signal.SIGKILL)

@@ -1,18 +1,21 @@
 """The pool of compile workers, which grows with the number of threads that compile."""
 
+import atexit
 import os
 import threading
+from contextlib import suppress
 from typing import Any
 
 from workbench.compiler.requests import Loaded, RejectedError, Reply, Request
 from workbench.model.cancelling import cancellation, heed_cancellation
 from workbench.model.copying import cores
-from workbench.model.errors import CompileError, CrashError, OutOfMemoryError, SpirvError
+from workbench.model.errors import CompileError, CrashError, OutOfMemoryError, SpirvError, WorkbenchError
 from workbench.model.options import Settings, current
 from workbench.toolchain.search import compiler_parts
 from workbench.workers.process import START_TIMEOUT_S, Worker
 
 _SPIN_S = 0.005
+_SAVING_S = 1.0
 
 
 def pool_size(settings: Settings) -> int:
@@ -41,6 +44,9 @@ class _Pool:
                 made_for, worker = None, Worker("The compiler", {"MALLOC_ARENA_MAX": "1"})
                 worker.call("open_compiler", setup, START_TIMEOUT_S)
                 made_for = setup
+                # Last in, so that it runs before the workers are stopped.
+                atexit.unregister(self._finish_saving)
+                atexit.register(self._finish_saving)
             # Someone is waiting on a lone compilation; a batch needs the cores for itself.
             worker.channel.spin_s = _SPIN_S if self._busy == 1 and cores() > 2 else 0.0
             return worker.call(method, arguments, settings["compiler.timeout_s"], cancellation())
@@ -62,6 +68,13 @@ class _Pool:
                 if worker is not None and worker.alive:
                     self._idle.append((made_for, worker))
                 self._changed.notify_all()
+
+    def _finish_saving(self) -> None:
+        """A worker saves to the cache after it has replied, and this process is about to end."""
+        with self._changed:
+            for _, worker in self._idle:
+                with suppress(WorkbenchError):
+                    worker.call("save", (), _SAVING_S)
 
 
 _pool = _Pool()

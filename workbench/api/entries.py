@@ -1,7 +1,8 @@
 """What a registry holds under a name."""
 
 import sys
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -11,12 +12,22 @@ from workbench.compiler.build import Recipe, seeks_by_includers
 from workbench.compiler.sources import Headers, Seen
 from workbench.compiler.variants import target_env_of
 from workbench.kernel.kernel import building, identity_of
-from workbench.kernel.recipes import file_recipe, ordered_recipe
+from workbench.kernel.recipes import How, file_recipe, ordered_recipe
 from workbench.library import folders
 from workbench.model import options
 from workbench.model.errors import CompileError, WorkbenchError
 from workbench.model.threads import attempt_all, progress_bar
 from workbench.workers.compilers import pool_size
+
+
+class _FilesRead:
+    """The files that one call of `compile_all` has read, so that it reads each only once."""
+
+    def __init__(self) -> None:
+        self.recipes: dict[tuple[Path, str | None], Recipe] = {}
+        """Of a file's first variant for each target."""
+        self.includes: dict[tuple[str, ...], Seen] = defaultdict(Seen)
+        """By the folders that they are sought in."""
 
 
 @dataclass(eq=False)
@@ -36,35 +47,41 @@ class Registered:
         begun = self.begin()
         return begun if isinstance(begun, Shader) else begun()
 
-    def recipe(self) -> Recipe:
-        """Of a library's shader, from its file as that is now."""
-        recipe = self._own_recipe()
-        if isinstance(recipe.content, bytes):
+    def recipe(self, read: _FilesRead | None = None) -> Recipe:
+        """Of a library's shader, from its file as that is now, or as `read` has it."""
+        recipe = self._own_recipe(read or _FilesRead())
+        if isinstance(recipe.content, bytes) or not self.defines:
             return recipe
         return replace(recipe, defines={**recipe.defines, **self.defines})
 
-    def _own_recipe(self) -> Recipe:
+    def _own_recipe(self, read: _FilesRead) -> Recipe:
         listed = self.listed
         assert listed is not None and self.folder is not None
         if listed.fault is not None:
             raise CompileError(listed.fault)
         if listed.order is not None:
             return ordered_recipe(listed.order, listed.name)
-        parameters = listed.parameters
+        parameters, (root, headers) = listed.parameters, self.folder
         env = None if parameters is None else target_env_of(parameters)
-        recipe = file_recipe(
-            listed.path, {"name": listed.name, "parameters": parameters, "target_env": env}
+        if (listed.path, env) not in read.recipes:
+            how = How(name=listed.name, parameters=parameters, target_env=env)
+            read.recipes[listed.path, env] = file_recipe(listed.path, how)
+        return replace(
+            read.recipes[listed.path, env],
+            name=listed.name,
+            parameters=None if parameters is None else dict(parameters),
+            include_dirs=(str(root),),
+            headers=headers,
         )
-        return replace(recipe, include_dirs=(str(self.folder[0]),), headers=self.folder[1])
 
-    def begin(self, seen: dict[Hashable, Seen] | None = None) -> Shader | Callable[[], Shader]:
+    def begin(self, read: _FilesRead | None = None) -> Shader | Callable[[], Shader]:
         settings, listed, ready = options.current(), self.listed, self.shader
         how = (settings["compiler.optimize"], settings["compiler.target_env"])
         if ready is not None and (listed is None or self.made_with == how):
             return ready
-        recipe = self.recipe()
-        if seen is not None and not seeks_by_includers(recipe):
-            recipe = replace(recipe, pinned=seen.setdefault(recipe.include_dirs, Seen()))
+        recipe = self.recipe(read)
+        if read is not None and not seeks_by_includers(recipe):
+            recipe = replace(recipe, pinned=read.includes[recipe.include_dirs])
         begun = building(Shader, recipe)
 
         def keep(shader: Shader) -> Shader:
@@ -78,13 +95,13 @@ def compile_all(
     entries: Mapping[str, Registered], progress: bool
 ) -> dict[str, Shader | WorkbenchError]:
     """In parallel. One that fails has its error in its place."""
-    seen: dict[Hashable, Seen] = {}
+    read = _FilesRead()
     results: dict[str, Any] = dict.fromkeys(entries)
 
     def unfinished() -> Iterator[Callable[[], Shader]]:
         for name, entry in entries.items():
             try:
-                results[name] = entry.begin(seen)
+                results[name] = entry.begin(read)
             except WorkbenchError as fault:
                 results[name] = fault
             if callable(results[name]):

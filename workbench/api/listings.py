@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from workbench.analysis import spirv_mix
-from workbench.analysis.diffs import spirv_diff, text_diff
 from workbench.compiler.build import Build
 from workbench.compiler.spirv import instruction_count
 from workbench.kernel.kernel import Kernel, build_of, interface_of
@@ -88,6 +86,8 @@ def interface(shader: Kernel) -> DataFrame:
 
 
 def pass_trace(build: Build) -> DataFrame:
+    from workbench.analysis.diffs import spirv_diff, text_diff
+
     rows = []
     before: str | bytes = build.start
     for step, seconds, after in build.trace:
@@ -112,12 +112,16 @@ def pass_trace(build: Build) -> DataFrame:
 
 
 def spirv_statistics(shader: Kernel) -> DataFrame:
+    from workbench.analysis import spirv_mix
+
     counts = spirv_mix.count(shader.spirv, interface_of(shader).entry)
     rows = ({"group": group, "name": name, "count": n} for (group, name), n in counts.items())
     return make_frame(rows, ("group", "name", "count"))
 
 
 def spirv_lines(shader: Kernel) -> DataFrame:
+    from workbench.analysis import spirv_mix
+
     sources = build_of(shader).sources
     names, texts = (sources.names, sources.texts) if sources else ((), ())
     rows = spirv_mix.lines(disassemble(shader.spirv), names, texts)

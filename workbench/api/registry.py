@@ -11,24 +11,24 @@ from typing import TYPE_CHECKING, Any
 
 from workbench.api.entries import Registered, current_cell, is_rerun
 from workbench.api.libraries import Library, registry_of
-from workbench.api.operators import Operator, definition_of
 from workbench.api.shader import Shader
 from workbench.kernel.kernel import recipe_of
 from workbench.kernel.macros import check_defines, check_mapping
 from workbench.kernel.recipes import PathLike
 from workbench.library import folders, plugins
-from workbench.library.builds import scan_build
 from workbench.library.dispatch import DispatchTable
 from workbench.library.names import LOOSE, NameTable, qualified
 from workbench.model import options
 from workbench.model.errors import ArgumentError, RegistryError, suggest
 from workbench.model.files import user_path, working_folder
 from workbench.model.results import Result, make_frame
-from workbench.tuning.ledger import Register
-from workbench.workers.devices import DeviceChoice, choose
 
 if TYPE_CHECKING:
     from pandas import DataFrame
+
+    from workbench.api.operators import Operator
+    from workbench.tuning.ledger import Register
+    from workbench.workers.devices import DeviceChoice
 
 
 class Registry(Result):
@@ -101,7 +101,12 @@ class Registry(Result):
         listing = None if commands is None else _commands_file(root, commands)
         if not root.is_dir():
             raise RegistryError(f"There is no folder {root}.")
-        found = folders.scan(root) if listing is None else scan_build(root, listing)
+        if listing is None:
+            found = folders.scan(root)
+        else:
+            from workbench.library.builds import scan_build
+
+            found = scan_build(root, listing)
         with self._lock:
             table = self._shaders
             same = (each.name for each in self._libraries.values() if each.path == root)
@@ -159,6 +164,8 @@ class Registry(Result):
         """The shader for an operator on a device, a target or a vendor such as "adreno"."""
         table, vendor, label = self._shaders, self._dispatch.vendor_named(device), None
         if vendor is None:
+            from workbench.workers.devices import choose
+
             info = choose(device, options.current())
             vendor, label = info.vendor, info.label
         return table[self._dispatch.pick(getattr(op, "name", op), vendor, label)].get()
@@ -229,6 +236,8 @@ class Registry(Result):
         return register_tuned
 
     def _define(self, name: str, written: Any, replace: bool) -> Operator:
+        from workbench.api.operators import Operator, definition_of  # They load all of measuring.
+
         made, old = Operator(name, written, self), self.operators.get(name)
         # The same class again is a cell that was run again, or a module that was reloaded.
         if old and not replace and _place(definition_of(old).written) != _place(written):

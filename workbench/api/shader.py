@@ -1,4 +1,4 @@
-"""A compiled shader."""
+"""A compiled shader. Each method imports what it needs, which takes longer than compiling does."""
 
 from __future__ import annotations
 
@@ -7,29 +7,25 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from workbench.api import listings
-from workbench.execution.outputs import Outputs
-from workbench.execution.running import run_one
-from workbench.inspection.inspecting import inspect_one
-from workbench.inspection.inspection import Inspection
-from workbench.kernel import saving, specializing
 from workbench.kernel.kernel import Kernel, build_of, interface_of, rebuilt, recipe_of
-from workbench.measuring import profiling
-from workbench.measuring.measurement import Measurement
-from workbench.measuring.problems import Entrant, Standard, one_dispatch, pose
 from workbench.model.results import Result
-from workbench.observing.regions import Regions, time_regions
-from workbench.observing.sanitizer import Robust, sanitize
-from workbench.observing.soundness import Soundness
-from workbench.observing.trace import Trace
-from workbench.observing.tracer import trace
 from workbench.workers.compilers import disassemble
-from workbench.workers.devices import DeviceChoice
 
 if TYPE_CHECKING:
     import os
     from pathlib import Path
 
     from pandas import DataFrame
+
+    from workbench.execution.outputs import Outputs
+    from workbench.inspection.inspection import Inspection
+    from workbench.measuring.measurement import Measurement
+    from workbench.measuring.problems import Entrant, Standard
+    from workbench.observing.regions import Regions
+    from workbench.observing.sanitizer import Robust
+    from workbench.observing.soundness import Soundness
+    from workbench.observing.trace import Trace
+    from workbench.workers.devices import DeviceChoice
 
 
 class Shader(Kernel, Result):
@@ -79,10 +75,14 @@ class Shader(Kernel, Result):
         subgroup_size: int | None = None,
     ) -> Shader:
         """A shader with these specialization constants, local size or required subgroup size."""
+        from workbench.kernel import specializing
+
         return specializing.specialize(self, constants, local_size, subgroup_size)
 
     def configure(self, config: Mapping[Any, Any]) -> Shader:
         """A shader with one configuration, whose keys are those of a sweep's space."""
+        from workbench.kernel import specializing
+
         return specializing.configure(self, config)
 
     def run(
@@ -96,6 +96,8 @@ class Shader(Kernel, Result):
         timeout_s: float | None = None,
     ) -> Outputs:
         """Dispatch `size` invocations or `groups` workgroups, and give the writable bindings."""
+        from workbench.execution.running import run_one
+
         return run_one(self, args, size, groups, push, device, timeout_s)
 
     def profile(
@@ -115,6 +117,9 @@ class Shader(Kernel, Result):
         timeout_s: float | None = None,
     ) -> Measurement:
         """Check the outputs against `expect`, then time the dispatch on the device."""
+        from workbench.measuring import profiling
+        from workbench.measuring.problems import Standard
+
         standard = Standard(expect=expect, rtol=rtol, atol=atol, flops=flops, bytes=bytes)
         entrant = self._entrant(args, size, groups, push, standard)
         return profiling.profile(entrant, mode, device, timeout_s)
@@ -134,6 +139,9 @@ class Shader(Kernel, Result):
 
         `robust` names the buffers and images that may be accessed out of bounds; True is all.
         """
+        from workbench.measuring import profiling
+        from workbench.observing.sanitizer import sanitize
+
         entrant = self._entrant(args, size, groups, push)
         return sanitize(profiling.own_bench(device, timeout_s), entrant, robust)
 
@@ -149,6 +157,9 @@ class Shader(Kernel, Result):
         timeout_s: float | None = None,
     ) -> Trace:
         """Count each line's executions, and model its lanes, sectors and bank conflicts."""
+        from workbench.measuring import profiling
+        from workbench.observing.tracer import trace
+
         entrant = self._entrant(args, size, groups, push)
         return trace(profiling.own_bench(device, timeout_s), entrant, subgroup_size)
 
@@ -163,24 +174,37 @@ class Shader(Kernel, Result):
         timeout_s: float | None = None,
     ) -> Regions:
         """The share of the time of the code between `// wb:region NAME` and `// wb:end`."""
+        from workbench.measuring import profiling
+        from workbench.observing.regions import time_regions
+
         entrant = self._entrant(args, size, groups, push)
         return time_regions(profiling.own_bench(device, timeout_s), entrant)
 
     def inspect(self, target: DeviceChoice = None) -> Inspection:
         """The driver's statistics and code, from a compile-only target or a device."""
+        from workbench.inspection.inspecting import inspect_one
+
         return inspect_one(self, target)
 
     def glslc_command(self) -> str:
         """The command line that compiles this shader, with what it cannot express as a comment."""
+        from workbench.kernel import saving
+
         return saving.glslc_command(self)
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write a file that loads as this shader: the source or, for a `.spv` path, the SPIR-V."""
+        from workbench.kernel import saving
+
         return saving.save(self, path)
 
     def _entrant(
         self, args: Any, size: Any, groups: Any, push: Any, standard: Standard | None = None
     ) -> Entrant:
+        from workbench.kernel import specializing
+        from workbench.measuring import profiling
+        from workbench.measuring.problems import one_dispatch, pose
+
         launch, config = one_dispatch(size, groups, push), specializing.settings_of(self)
         return profiling.entrant_for(self, pose(args, launch, standard or {}, config))
 

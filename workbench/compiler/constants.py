@@ -5,12 +5,9 @@ import struct
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
-import numpy as np
-
 from workbench.compiler.spirv import Module, Words, name_in
 from workbench.khronos.spirv import Decoration, FPEncoding, Op
 from workbench.model.errors import SpirvError
-from workbench.model.floats import dtype_named
 from workbench.model.types import Scalar
 
 _FLOATS = {2: "<e", 4: "<f", 8: "<d"}
@@ -92,6 +89,10 @@ def decode(data: bytes, scalar: Scalar) -> bool | int | float:
     """The number that a constant's bytes stand for."""
     data = data[: scalar.nbytes]
     if scalar.encoding:
+        import numpy as np  # Compile workers come here too, and start without it.
+
+        from workbench.model.floats import dtype_named
+
         return float(np.frombuffer(data, dtype_named(scalar.dtype))[0])
     if scalar.kind == "f":
         return float(struct.unpack(_FLOATS[scalar.nbytes], data)[0])

@@ -1,13 +1,11 @@
 """Which compiler takes a source, and how."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
-from workbench.compiler import hlsl
-from workbench.compiler.glslc import Glslc
-from workbench.compiler.hlsl_interface import as_declared
-from workbench.compiler.numbering import with_own_bindings
-from workbench.compiler.registers import registers_collide
 from workbench.compiler.requests import (
     SLANG_ADVICE,
     Amendments,
@@ -17,10 +15,14 @@ from workbench.compiler.requests import (
     Unit,
 )
 from workbench.compiler.shaderc import Shaderc
-from workbench.compiler.slang import Slang
 from workbench.compiler.spirv_tools import ToolsLibrary, ToolsPrograms
 from workbench.compiler.texts import without_comments
 from workbench.model.errors import SetupError
+
+# Workers start often, so what plain GLSL does not need is imported where it is used.
+if TYPE_CHECKING:
+    from workbench.compiler.glslc import Glslc
+    from workbench.compiler.slang import Slang
 
 _DEFAULT_VERSION = 460
 _NO_VERSION = "compute shaders require es profile with version 310 or above"
@@ -47,6 +49,8 @@ class FrontEnds:
             return self._glsl(unit, {})
         if unit.language == "hlsl":
             return self._hlsl(unit)
+        from workbench.compiler.registers import registers_collide
+
         slang = self._needed_slang()
         tokens = slang.preprocess(unit)
         amended: Amendments = {"shift_registers": registers_collide(tokens)}
@@ -78,6 +82,8 @@ class FrontEnds:
                 return self._glsl(unit, amended | {"like_opengl": True})
             raise
         if "like_opengl" in amended:
+            from workbench.compiler.numbering import with_own_bindings
+
             module = with_own_bindings(module)
         return Compiled(module, warnings, glslang.name, amended)
 
@@ -106,6 +112,9 @@ class FrontEnds:
                 raise fault from None
 
     def _by_slang(self, given: Unit, slang: Slang) -> Compiled:
+        from workbench.compiler import hlsl
+        from workbench.compiler.hlsl_interface import as_declared
+
         unit, tokens = hlsl.for_slang(given, slang)
         module, warnings = slang.compile(unit, _entry_in(tokens, unit), hlsl.flags_for(tokens))
         module = as_declared(module, tokens, unit)
@@ -115,6 +124,8 @@ class FrontEnds:
         return Compiled(module, warnings, slang.name, {})
 
     def _by_glslang(self, unit: Unit, why: str) -> Compiled:
+        from workbench.compiler import hlsl
+
         glslang = self._glslang()
         module, warnings = glslang.compile(unit)
         if not hlsl.has_entry(module, unit):

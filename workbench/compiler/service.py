@@ -11,7 +11,6 @@ from typing import Any
 from workbench.compiler import cache
 from workbench.compiler.front_ends import FrontEnds
 from workbench.compiler.glslc import Glslc
-from workbench.compiler.patching import with_language
 from workbench.compiler.requests import (
     Action,
     Compiled,
@@ -22,7 +21,6 @@ from workbench.compiler.requests import (
     Unit,
 )
 from workbench.compiler.shaderc import Shaderc
-from workbench.compiler.slang import Slang
 from workbench.compiler.spirv import TRANSPOSING, language_in
 from workbench.compiler.spirv_tools import ToolsLibrary, ToolsPrograms
 from workbench.model.errors import SetupError
@@ -53,7 +51,7 @@ class CompileService:
             + [(ToolsPrograms, path) for path in parts.tools_programs]
         )
         # Slang takes half a second to start, so it waits for a source that needs it.
-        self._slang = once(lambda: self._first((Slang, path) for path in parts.slang))
+        self._slang = once(lambda: self._first((_load_slang, path) for path in parts.slang))
         self._front_ends = FrontEnds(
             lambda: self._need(self._compiler, "compiler"), self._slang, self._tools
         )
@@ -146,7 +144,17 @@ class CompileService:
         return part
 
 
+def _load_slang(path: str) -> Any:
+    from workbench.compiler.slang import Slang
+
+    return Slang(path)
+
+
 def _keeping_language(module: bytes, before: bytes) -> bytes:
     """Stripping names also drops all that tells which way round the matrices are."""
     language = language_in(before)
-    return with_language(module, language) if language in TRANSPOSING else module
+    if language not in TRANSPOSING:
+        return module
+    from workbench.compiler.patching import with_language
+
+    return with_language(module, language)

@@ -6,7 +6,7 @@ What the compiler sees is then exactly what the cache key covers, and is always 
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cache, lru_cache
 from os.path import dirname, getsize, isfile, join, realpath
 
 from workbench.compiler.texts import COMMENT, FLAT_INCLUDE, flat_name, says_once, without_comments
@@ -30,6 +30,13 @@ class Seen(dict[tuple[str, str], tuple[str, str]]):
 
     Only sources that seek their includes in the same folders may share one.
     """
+
+    def __init__(self) -> None:
+        self.real_path = cache(_real_path)
+
+
+def _real_path(name: str) -> str | None:
+    return realpath(name) if isfile(name) else None
 
 
 def read_source(path: str, max_bytes: int, so_far: int = 0) -> str:
@@ -126,7 +133,10 @@ class _Gatherer:
         self._search, self._total = search, len(text)
         check_size(name, self._total, search.max_bytes)
         self._names, self._texts, self._flat = [name], [text], [""]
-        self._indices = {realpath(name): 0} if isfile(name) else {}
+        real = (
+            search.pinned.real_path(name) if isinstance(search.pinned, Seen) else _real_path(name)
+        )
+        self._indices = {real: 0} if real else {}
         self._included: dict[tuple[str, str], tuple[str, str]] = {}
         self._choices: dict[tuple[int, str], dict[str, int]] = {}
         self._header_macros: set[str] = set()
@@ -146,14 +156,15 @@ class _Gatherer:
 
     def _visit(self, chain: list[int]) -> None:
         index = chain[-1]
+        named, rest = _split(self._texts[index], self._search.has_modules)
         pieces = []
-        for before, written, is_module in _split(self._texts[index], self._search.has_modules):
+        for before, written, is_module in named:
             child = None
-            for each in _module_files(written) if is_module else filter(None, [written]):
+            for each in _module_files(written) if is_module else [written]:
                 child = self._follow(each, chain, is_module) if child is None else child
             suffix = ".slang" * is_module
             pieces += [before, written if child is None else f'"{flat_name(child)}{suffix}"']
-        self._flat[index] = "".join(pieces) + "\n"
+        self._flat[index] = _joined(*pieces, rest, "\n")
         for macro in _included_macros(self._texts[index]):
             self._choices[index, macro] = {}
 
@@ -161,14 +172,14 @@ class _Gatherer:
         """The index of the file that the last of `chain` names, once that has been visited."""
         search, names, index = self._search, self._names, chain[-1]
         edge = (names[index], written)
-        includers = chain[::-1] if search.by_includers else [index]
-        beside = [dirname(names[each]) if each else search.folder for each in includers]
-        found = search.pinned.get(edge) or _find(written, beside, search, self._total)
-        if found is None:
-            return None
+        if (found := search.pinned.get(edge)) is None:
+            includers = chain[::-1] if search.by_includers else [index]
+            beside = [dirname(names[each]) if each else search.folder for each in includers]
+            if (found := _find(written, beside, search, self._total)) is None:
+                return None
+            if isinstance(search.pinned, Seen):
+                search.pinned[edge] = found
         self._included[edge] = path, content = found
-        if isinstance(search.pinned, Seen):
-            search.pinned[edge] = found
         if path not in self._indices:
             self._total += len(content)
             _check_depth([names[i] for i in chain] + [path], search.max_depth)
@@ -216,15 +227,24 @@ def _check_depth(chain: list[str], limit: int) -> None:
 
 
 @lru_cache(maxsize=256)
-def _split(text: str, has_modules: bool) -> tuple[tuple[str, str, bool], ...]:
-    """For each file that is named: the text before it, its name, and whether it is a module."""
+def _joined(*pieces: str) -> str:
+    """Shaders that share a header so share one string, which is stored and hashed only once."""
+    return "".join(pieces)
+
+
+@lru_cache(maxsize=256)
+def _split(text: str, has_modules: bool) -> tuple[tuple[tuple[str, str, bool], ...], str]:
+    """For each file that is named: the text before it, its name, and whether it is a module.
+
+    Then the text after the last.
+    """
     pieces, start = [], 0
     if has_modules or "include" in text:
         for found in (_INCLUDE_OR_MODULE if has_modules else _INCLUDE).finditer(text):
             if group := found.lastindex:
                 pieces.append((text[start : found.start(group)], found[group], group == 2))
                 start = found.end(group)
-    return (*pieces, (text[start:], "", False))
+    return tuple(pieces), text[start:]
 
 
 @lru_cache(maxsize=256)

@@ -54,7 +54,6 @@ class ToolsLibrary:
         lib.spvValidatorOptionsSetScalarBlockLayout(self._validator_options, True)
         lib.spvValidatorOptionsSetWorkgroupScalarBlockLayout(self._validator_options, True)
         lib.spvValidatorOptionsSetAllowLocalSizeId(self._validator_options, True)
-        lib.spvValidatorOptionsSetFriendlyNames(self._validator_options, False)
         self._optimizer_options = lib.spvOptimizerOptionsCreate()
         lib.spvOptimizerOptionsSetRunValidator(self._optimizer_options, False)
         lib.spvOptimizerDestroy(lib.spvOptimizerCreate(self._environment("vulkan1.1")))

@@ -1,6 +1,7 @@
 """The names that every template can use. Their arguments are fixed by ExecuTorch's format."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any, NamedTuple
 
 Slot = int | list[int]
@@ -227,8 +228,9 @@ def define_explicit_type_extensions(dtypes: str | list[str]) -> str:
     return _extensions(dtypes, with_storage=False)
 
 
-def _opaque_types(word: str) -> dict[int, dict[str, str]]:
-    return {n: {name: f"{d.prefix}{word}{n}D" for name, d in _DTYPES.items()} for n in (2, 3)}
+@cache
+def _opaque_types(suffix: str) -> dict[str, str]:
+    return {name: kind.prefix + suffix for name, kind in _DTYPES.items()}
 
 
 def default_environment() -> dict[str, Any]:
@@ -240,8 +242,8 @@ def default_environment() -> dict[str, Any]:
         "PRECISION": "highp",
         "B": [0],
         "C": [3],
-        "IMAGE_T": _opaque_types("image"),
-        "SAMPLER_T": _opaque_types("sampler"),
+        "IMAGE_T": {n: _opaque_types(f"image{n}D").copy() for n in (2, 3)},
+        "SAMPLER_T": {n: _opaque_types(f"sampler{n}D").copy() for n in (2, 3)},
         "IMAGE_FORMAT": {name: kind.format for name, kind in _DTYPES.items()},
         "get_pos": {3: lambda position: position, 2: lambda position: f"{position}.xy"},
     }

@@ -87,19 +87,20 @@ def _program(template: str, name: str) -> tuple[CodeType, list[int]]:
         while blocks and not indent.startswith(blocks[-1][0]):
             blocks.pop()
         depth = len(blocks)
-        # An empty line belongs to the next line's block, unless that would split an `if`.
-        empty_depth = depth + bool(_CONTINUES.match(line))
-        statements += [(empty_depth, _Plain(), each) for each in empty]
-        empty.clear()
+        if empty:
+            # An empty line belongs to the next line's block, unless that would split an `if`.
+            empty_depth = depth + bool(_CONTINUES.match(line))
+            statements += [(empty_depth, _Plain(), each) for each in empty]
+            empty.clear()
         stripped = line.strip()
         if stripped.startswith("$") and not stripped.startswith("${"):
             statements.append((depth, stripped.replace("$", "").strip(), number))
             opener = indent if stripped.endswith(":") else None
         else:
             text = line[blocks[-1][1] if blocks else 0 :]
-            if "${" in _SUBSTITUTION.sub("", text):
-                raise _error("A ${ has no closing } on its line.", template, name, number)
             plain = "$" not in text and "\\" not in text
+            if not plain and "${" in _SUBSTITUTION.sub("", text):
+                raise _error("A ${ has no closing } on its line.", template, name, number)
             statement = _Plain(text) if plain else f"__emit__(({number}, {_parts(text)}))"
             statements.append((depth, statement, number))
     if opener is not None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 COMMENT = r"//[^\n]*|/\*.*?(?:\*/|\Z)"
 FLAT_INCLUDE = re.compile(r'#[ \t]*include[ \t]*"wb_source_(\d+)"')
@@ -35,6 +36,7 @@ def declares_unsized(texts: Sequence[str], name: str) -> bool:
     return any(map(declaration.search, without_members))
 
 
+@lru_cache(maxsize=256)
 def says_once(text: str) -> bool:
     return "once" in text and _PRAGMA_ONCE.search(without_comments(text)) is not None
 

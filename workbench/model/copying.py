@@ -1,9 +1,14 @@
 """Copying large blocks of memory on several cores: one core cannot keep up with a PCIe link."""
 
+from __future__ import annotations
+
 import ctypes
 import os
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from concurrent.futures import ThreadPoolExecutor
 
 _PIECE_BYTES = 2 << 20
 _MOST_THREADS = 8
@@ -19,6 +24,8 @@ def cores() -> int:
 
 @cache
 def _threads() -> ThreadPoolExecutor:
+    from concurrent.futures import ThreadPoolExecutor  # Slow to import, and seldom needed.
+
     return ThreadPoolExecutor(_MOST_THREADS, thread_name_prefix="workbench-copy")
 
 

@@ -5,8 +5,6 @@ import sys
 from functools import cache
 from pathlib import Path
 
-import platformdirs
-
 from workbench.model.files import working_folder
 
 _APPLICATION = "shader-workbench"
@@ -16,15 +14,22 @@ PACKAGE = Path(__file__).resolve().parent.parent
 def cache_dir() -> Path:
     """The folder of everything that can be fetched, built or measured again."""
     named = os.environ.get("WORKBENCH_CACHE_DIR")
-    return Path(working_folder(), named) if named else _default_cache_dir()
+    return _joined(working_folder(), named) if named else _default_cache_dir()
+
+
+_joined = cache(Path)
 
 
 @cache
 def _default_cache_dir() -> Path:
+    import platformdirs  # Slow to import, and workers never ask.
+
     return platformdirs.user_cache_path(_APPLICATION)
 
 
 def config_dir() -> Path:
+    import platformdirs
+
     return platformdirs.user_config_path(_APPLICATION)
 
 

@@ -6,10 +6,10 @@ import re
 import shlex
 import shutil
 import sys
-from dataclasses import dataclass
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
+from typing import NamedTuple
 
 from workbench.toolchain.paths import cache_dir
 
@@ -114,8 +114,7 @@ def fingerprint(*paths: str | Path) -> str:
     return ";".join(f"{path}:{stat.st_size}:{stat.st_mtime_ns}" for path, stat in stats)
 
 
-@dataclass(frozen=True)
-class CompilerParts:
+class CompilerParts(NamedTuple):
     """The candidates for each part of the compiler, best first."""
 
     shaderc: tuple[str, ...]

@@ -8,14 +8,12 @@ import select
 import signal
 import socket
 import threading
-import traceback
 from collections.abc import Callable
 from typing import Any
 
 from workbench.compiler.requests import RejectedError
 from workbench.model.errors import CrashError, OutOfMemoryError, WorkbenchError
 from workbench.workers.channel import Channel
-from workbench.workers.window import Window
 
 
 class _Host:
@@ -46,6 +44,7 @@ class _Host:
     def open_device(self, request: Any, descriptor: int, spin_s: float) -> None:
         _load_cxx_runtime()
         from workbench.runtime.executor import VulkanExecutor
+        from workbench.workers.window import Window
 
         self._window = Window(descriptor)
         self.call = VulkanExecutor(request, self._window.address).call
@@ -96,6 +95,8 @@ def main(connection: int, parent: int) -> None:
             except MemoryError:
                 reply = (False, OutOfMemoryError("The worker process ran out of memory."))
             except Exception:
+                import traceback
+
                 reply = (False, CrashError(f"The worker failed:\n{traceback.format_exc()}"))
             channel.send(reply)
             host.catch_up()

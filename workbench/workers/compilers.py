@@ -9,7 +9,13 @@ from typing import Any
 from workbench.compiler.requests import Loaded, RejectedError, Reply, Request
 from workbench.model.cancelling import cancellation, heed_cancellation
 from workbench.model.copying import cores
-from workbench.model.errors import CompileError, CrashError, OutOfMemoryError, SpirvError, WorkbenchError
+from workbench.model.errors import (
+    CompileError,
+    CrashError,
+    OutOfMemoryError,
+    SpirvError,
+    WorkbenchError,
+)
 from workbench.model.options import Settings, current
 from workbench.toolchain.search import compiler_parts
 from workbench.workers.process import START_TIMEOUT_S, Worker

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import workbench as wb
 from benchmarks.figures import Figure, seconds
+from benchmarks.overheads import bytecode_note
 from workbench.compiler.templates import expand
 from workbench.model.copying import cores
 from workbench.toolchain.search import programs
@@ -39,9 +40,9 @@ def measure(arguments: Namespace) -> Iterator[Figure]:
         theirs = _with_glslc(shaders, folder, Path(scratch))
     note = f"{len(shaders)} shaders on {cores()} cores: {cold:.1f} against {theirs:.1f} s"
     yield Figure(
-        "cold and optimised, speed over glslc's", theirs / cold, "x", at_least=6, note=note
+        "cold and optimised, speed over glslc's", theirs / cold, "x", at_least=8, note=note
     )
-    yield Figure("from the cache, in a new process", cached, "s", at_most=3)
+    yield Figure("from the cache, in a new process", cached, "s", at_most=1, note=bytecode_note())
 
 
 def _with_glslc(shaders: list[wb.Shader | wb.WorkbenchError], folder: Path, scratch: Path) -> float:

@@ -1,5 +1,6 @@
 """What the workbench itself costs: latency, transfers, memory and waiting."""
 
+import os
 import statistics
 from argparse import Namespace
 from collections.abc import Iterator
@@ -30,6 +31,16 @@ import workbench
 %s
 print(time.perf_counter() - started)
 """
+_NEW_SHADER = """
+workbench.compile(f'''#version 450
+layout(binding = 0) buffer Data {{ uint data[]; }};
+void main() {{ data[gl_GlobalInvocationID.x] += {time.time_ns() % 2**31}u; }}''')
+"""
+
+
+def bytecode_note() -> str:
+    """pip compiles a package as it installs it. A checkout may have to be compiled at each start."""
+    return "" if os.path.exists(wb.__spec__.cached or "") else "Python has no bytecode of it"
 
 
 def against_peers(_: Namespace) -> Iterator[Figure]:
@@ -43,12 +54,18 @@ def against_peers(_: Namespace) -> Iterator[Figure]:
         yield Figure(f"{name}: each of {SEQUENCE} dispatches", times["many"] * 1e6 / SEQUENCE, "µs")
         for way in ("upload", "download"):
             yield Figure(f"{name}: {way}", TRANSFER_BYTES / times[way] / 1e9, "GB/s")
-    ours, direct, wgpu, hephaistos = found.values()
+    ours, direct, unoptimised, wgpu, hephaistos = found.values()
     if wgpu and hephaistos:
-        for key, what in (("first", "first result"), ("many", "sequence")):
-            ratio = ours[key] / min(wgpu[key], hephaistos[key])
-            yield Figure(f"{what}, time over the faster peer's", ratio, "x", at_most=1)
+        for what, times, key, most in (
+            ("first result", ours, "first", 1.15),  # Neither peer optimises.
+            ("first result, not optimised", unoptimised, "first", 1),
+            ("sequence", ours, "many", 1),
+        ):
+            ratio = times[key] / min(wgpu[key], hephaistos[key])
+            yield Figure(f"{what}, time over the faster peer's", ratio, "x", at_most=most)
         yield Figure("tiny dispatch, time over wgpu's", ours["tiny"] / wgpu["tiny"], "x", at_most=1)
+        ratio = ours["tiny"] / hephaistos["tiny"]
+        yield Figure("tiny dispatch, time over hephaistos'", ratio, "x", at_most=1)
         ratio = direct["tiny"] / hephaistos["tiny"]
         yield Figure("tiny dispatch, no isolation, time over hephaistos'", ratio, "x", at_most=1.15)
         for way, goal in (("upload", 1.2), ("download", 2)):
@@ -56,11 +73,13 @@ def against_peers(_: Namespace) -> Iterator[Figure]:
 
 
 def waits(_: Namespace) -> Iterator[Figure]:
-    for use, goal in (("", 100), ("workbench.compile", None)):
+    for name, use, goal in (
+        ("import workbench", "", 100),
+        ("import workbench and reach workbench.compile", "workbench.compile", 150),
+        ("import workbench and compile a new shader", _NEW_SHADER, None),
+    ):
         time_s = statistics.median(in_fresh_process("-c", _IMPORT % use) for _ in range(5))
-        yield Figure(
-            f"import workbench{' and reach ' * bool(use)}{use}", time_s * 1e3, "ms", None, goal
-        )
+        yield Figure(name, time_s * 1e3, "ms", at_most=goal, note=bytecode_note())
     shader, args, size = trust.kernel_lasting(200)
     time_s = median_seconds(lambda: shader.profile(args, size=size), 10)
     yield Figure("default profile of a 200 µs kernel", time_s * 1e3, "ms", at_most=100)

@@ -39,7 +39,7 @@ void main() {{ data[gl_GlobalInvocationID.x] += {time.time_ns() % 2**31}u; }}'''
 
 
 def bytecode_note() -> str:
-    """pip compiles a package as it installs it. A checkout may have to be compiled at each start."""
+    """pip compiles a package as it installs it. A checkout may be compiled at each start."""
     return "" if os.path.exists(wb.__spec__.cached or "") else "Python has no bytecode of it"
 
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from workbench.api import listings
@@ -26,6 +27,14 @@ if TYPE_CHECKING:
     from workbench.observing.soundness import Soundness
     from workbench.observing.trace import Trace
     from workbench.workers.devices import DeviceChoice
+
+
+@cache
+def _run_one() -> Callable[..., Outputs]:
+    """An import statement at each call would show in the time of a small dispatch."""
+    from workbench.execution.running import run_one
+
+    return run_one
 
 
 class Shader(Kernel, Result):
@@ -96,9 +105,7 @@ class Shader(Kernel, Result):
         timeout_s: float | None = None,
     ) -> Outputs:
         """Dispatch `size` invocations or `groups` workgroups, and give the writable bindings."""
-        from workbench.execution.running import run_one
-
-        return run_one(self, args, size, groups, push, device, timeout_s)
+        return _run_one()(self, args, size, groups, push, device, timeout_s)
 
     def profile(
         self,

@@ -89,9 +89,8 @@ class Shaderc:
             cleanup.callback(lib.shaderc_compile_options_release, options)
             self._configure(options, unit, level)
             includer = _Includer(unit)
-            resolve = _ffi.callback("resolver", includer.resolve)
-            release = _ffi.callback("releaser", lambda *_: None)
-            lib.shaderc_compile_options_set_include_callbacks(options, resolve, release, _ffi.NULL)
+            user = _ffi.new_handle(includer)
+            lib.shaderc_compile_options_set_include_callbacks(options, _RESOLVE, _RELEASE, user)
             text, name = unit.files[0].encode(errors="replace"), flat_name(0).encode()
             cleanup.enter_context(_zeroed_memory())
             entry = (unit.entry or "main").encode()
@@ -164,7 +163,7 @@ class _Includer:
         self._alive: list[Any] = []
         self.cycle = ""
 
-    def resolve(self, _user: Any, requested: Any, _type: int, _by: Any, depth: int) -> Any:
+    def resolve(self, requested: Any, depth: int) -> Any:
         name = _ffi.string(requested).decode(errors="replace")
         self._chain[depth:] = [name]
         if depth > self._limit and not self.cycle:
@@ -181,3 +180,9 @@ class _Includer:
         result = _ffi.new("include_result *", [held[0], len(key), held[1], len(text)])
         self._alive += [*held, result]
         return result
+
+
+_RESOLVE = _ffi.callback(
+    "resolver", lambda user, name, _type, _by, depth: _ffi.from_handle(user).resolve(name, depth)
+)
+_RELEASE = _ffi.callback("releaser", lambda *_: None)

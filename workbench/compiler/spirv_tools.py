@@ -54,6 +54,10 @@ class ToolsLibrary:
         lib.spvValidatorOptionsSetScalarBlockLayout(self._validator_options, True)
         lib.spvValidatorOptionsSetWorkgroupScalarBlockLayout(self._validator_options, True)
         lib.spvValidatorOptionsSetAllowLocalSizeId(self._validator_options, True)
+        self._messages: list[str] = []
+        self._consumer = _ffi.callback(
+            "consumer", lambda *said: self._messages.append(_text(said[3]))
+        )
         self._optimizer_options = lib.spvOptimizerOptionsCreate()
         lib.spvOptimizerOptionsSetRunValidator(self._optimizer_options, False)
         lib.spvOptimizerDestroy(lib.spvOptimizerCreate(self._environment("vulkan1.1")))
@@ -65,12 +69,12 @@ class ToolsLibrary:
         return int(number[0])
 
     def optimize(self, module: bytes, flags: tuple[str, ...], target_env: str) -> bytes:
-        lib, messages = self._lib, []
-        consumer = _ffi.callback("consumer", lambda *said: messages.append(_text(said[3])))
+        lib, messages = self._lib, self._messages
+        messages.clear()
         with ExitStack() as cleanup:
             optimizer = lib.spvOptimizerCreate(self._environment(target_env))
             cleanup.callback(lib.spvOptimizerDestroy, optimizer)
-            lib.spvOptimizerSetMessageConsumer(optimizer, consumer)
+            lib.spvOptimizerSetMessageConsumer(optimizer, self._consumer)
             for flag in flags:
                 if not lib.spvOptimizerRegisterPassFromFlag(optimizer, flag.encode()):
                     raise RejectedError(" ".join(messages) or f"Unknown flag {flag}.")

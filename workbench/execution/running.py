@@ -40,7 +40,7 @@ def dispatch_timeout(timeout_s: float | None, settings: Settings) -> float:
 
 def signature(args: Mapping[Any, Any], groups: Any) -> list[Hashable] | None:
     """What tells these arguments from any others; None if one is not resident or a number."""
-    if isinstance(groups, Buffer | BasedGroups):
+    if isinstance(groups, (Buffer, BasedGroups)):
         return None  # A buffer's counts are checked at each run, and a base is not in the key.
     parts: list[Any] = [groups]
     for key, value in args.items():

@@ -3,10 +3,12 @@
 import pickle
 import select
 import socket
+import struct
 import time
 from typing import Any
 
-_HEADER_BYTES = 8
+_HEADER = struct.Struct("<Q")
+_HEADER_BYTES = _HEADER.size
 _FIRST_READ = 1 << 16
 
 
@@ -22,15 +24,15 @@ class Channel:
 
     def send(self, message: Any) -> None:
         data = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
-        self.connection.sendall(len(data).to_bytes(_HEADER_BYTES, "little") + data)
+        self.connection.sendall(_HEADER.pack(len(data)) + data)
 
     def wait(self, timeout_s: float | None) -> bool:
         """Whether a message, or the end of the stream, arrived in time. Nothing is consumed."""
-        poll = self._poll.poll
+        poll, now = self._poll.poll, time.perf_counter
         if self.spin_s:
             # Waking a sleeping process takes longer than a small dispatch does.
-            until = time.perf_counter() + self.spin_s
-            while time.perf_counter() < until:
+            until = now() + self.spin_s
+            while now() < until:
                 if poll(0):
                     return True
         return bool(poll(None if timeout_s is None else min(timeout_s * 1000, 2**31 - 1)))
@@ -38,12 +40,14 @@ class Channel:
     def receive(self) -> Any:
         """The next message. Raises `EOFError` if the other side is gone."""
         buffer = self._buffer
-        have = self._fill(buffer, 0, _HEADER_BYTES)
-        end = _HEADER_BYTES + int.from_bytes(buffer[:_HEADER_BYTES], "little")
-        if end > len(buffer):
-            buffer = memoryview(bytearray(end))
-            buffer[:have] = self._buffer[:have]
-        self._fill(buffer, have, end)
+        if (have := self.connection.recv_into(buffer)) < _HEADER_BYTES:
+            have = self._fill(buffer, have, _HEADER_BYTES)
+        end = _HEADER_BYTES + _HEADER.unpack_from(buffer)[0]
+        if have < end:
+            if end > len(buffer):
+                buffer = memoryview(bytearray(end))
+                buffer[:have] = self._buffer[:have]
+            self._fill(buffer, have, end)
         return pickle.loads(buffer[_HEADER_BYTES:end])
 
     def _fill(self, buffer: memoryview, have: int, want: int) -> int:

@@ -258,10 +258,8 @@ class Device:
 
     def _cancellation(self) -> Unwanted | None:
         """Cancelling a call may end the worker, so it is done only where no data would be lost."""
-        if (unwanted := cancellation()) is None:
-            return None
         heed_cancellation()
-        return unwanted if all(each.is_backed_up for each in list(self.tenants)) else None
+        return cancellation() if all(each.is_backed_up for each in list(self.tenants)) else None
 
     def _call(
         self,
@@ -275,18 +273,18 @@ class Device:
             if self._dropped_resources or self._dropped_jobs:
                 resources, jobs = _drained(self._dropped_resources), _drained(self._dropped_jobs)
                 self._call(_CALL_S, Executor.release, resources, jobs)
-            worker = self.worker
-            unwanted = self._cancellation() if method.__name__ in _CANCELLABLE else None
+            worker, name = self.worker, method.__name__
+            unwanted = self._cancellation() if cancellation() and name in _CANCELLABLE else None
             result: Given
             try:
                 if worker is None:
-                    result = self._executor.call(method.__name__, arguments)
+                    result = self._executor.call(name, arguments)
                 else:
-                    result = worker.call(method.__name__, arguments, deadline_s, unwanted)
+                    result = worker.call(name, arguments, deadline_s, unwanted)
             except WorkbenchError as fault:
                 if fault.status in FATAL:
                     self.close(str(fault).split(". ")[0])
-                    if isinstance(fault, CrashError) and method.__name__ in ("run", "time"):
+                    if isinstance(fault, CrashError) and name in ("run", "time"):
                         raise CrashError(f"{fault}{_DISPATCH_HINT}") from None
                 raise
             except KeyboardInterrupt:

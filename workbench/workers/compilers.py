@@ -22,6 +22,7 @@ from workbench.workers.process import START_TIMEOUT_S, Worker
 
 _SPIN_S = 0.005
 _SAVING_S = 1.0
+_UNKNOWN = object()
 
 
 def pool_size(settings: Settings) -> int:
@@ -35,7 +36,23 @@ class _Pool:
     def reset(self) -> None:
         self._changed = threading.Condition()
         self._idle: list[tuple[Any, Worker]] = []
+        """Each with what it was opened for, or None if it is yet to be opened."""
         self._busy = 0
+        self._has_started = False
+
+    def start_first(self) -> None:
+        with self._changed:
+            if not self._has_started:
+                self._idle.append((None, self._new_worker()))
+
+    def _new_worker(self) -> Worker:
+        self._has_started = True
+        environment = {"MALLOC_ARENA_MAX": "1"}
+        worker = Worker("The compiler", environment, imports="workbench.compiler.service")
+        # Last in, so that it runs before the workers are stopped.
+        atexit.unregister(self._finish_saving)
+        atexit.register(self._finish_saving)
+        return worker
 
     def call(self, method: str, arguments: tuple[Any, ...], settings: Settings) -> Any:
         heed_cancellation()
@@ -46,13 +63,12 @@ class _Pool:
             self._busy += 1
             made_for, worker = self._idle.pop() if self._idle else (None, None)
         try:
-            if worker is None or made_for != setup or worker.process.poll() is not None:
-                made_for, worker = None, Worker("The compiler", {"MALLOC_ARENA_MAX": "1"})
+            if worker is None or made_for not in (None, setup) or worker.process.poll() is not None:
+                made_for, worker = None, self._new_worker()
+            if made_for is None:
+                made_for = _UNKNOWN  # After Ctrl-C, the worker may be open or not.
                 worker.call("open_compiler", setup, START_TIMEOUT_S)
                 made_for = setup
-                # Last in, so that it runs before the workers are stopped.
-                atexit.unregister(self._finish_saving)
-                atexit.register(self._finish_saving)
             # Someone is waiting on a lone compilation; a batch needs the cores for itself.
             worker.channel.spin_s = _SPIN_S if self._busy == 1 and cores() > 2 else 0.0
             return worker.call(method, arguments, settings["compiler.timeout_s"], cancellation())
@@ -78,13 +94,19 @@ class _Pool:
     def _finish_saving(self) -> None:
         """A worker saves to the cache after it has replied, and this process is about to end."""
         with self._changed:
-            for _, worker in self._idle:
-                with suppress(WorkbenchError):
-                    worker.call("save", (), _SAVING_S)
+            for made_for, worker in self._idle:
+                if made_for not in (None, _UNKNOWN):
+                    with suppress(WorkbenchError):
+                        worker.call("save", (), _SAVING_S)
 
 
 _pool = _Pool()
 os.register_at_fork(after_in_child=_pool.reset)
+
+
+def start_first() -> None:
+    """Start a worker without waiting for it, unless this process has had one."""
+    _pool.start_first()
 
 
 def build(settings: Settings, request: Request, cache_path: str | None) -> Reply:

@@ -270,8 +270,75 @@ def test_only_compute_is_supported(tmp_path):
 
 
 def test_importing_loads_nothing_heavy():
-    loaded = python("import sys, workbench; workbench.compile; print(*sys.modules)").split()
-    assert not {"vulkan", "matplotlib", "IPython", "ipywidgets", "pandas"} & set(loaded)
+    code = f"import sys, workbench; workbench.compile({source('void main() {}')!r}); print(*sys.modules)"
+    loaded = set(python(code).split())
+    assert not {"vulkan", "matplotlib", "IPython", "ipywidgets", "pandas", "cffi"} & loaded
+    assert not {"workbench.execution", "workbench.measuring", "workbench.analysis"} & loaded
+
+
+def test_the_first_compilation_takes_one_worker_which_has_no_numpy():
+    code = f"""
+    import psutil, workbench as wb
+    wb.set_option("compiler", "cache", False)
+    wb.compile({source("void main() {}")!r})
+    (worker,) = psutil.Process().children()
+    print(*(each.path for each in worker.memory_maps()))
+    """
+    mapped = python(code)
+    assert "cffi" in mapped
+    assert "numpy" not in mapped
+
+
+def test_a_worker_that_died_before_its_first_use_is_replaced():
+    code = f"""
+    import os, psutil, workbench as wb
+    wb.set_option("compiler", "cache", False)
+    try:
+        wb.compile("", optimize="wrongly")
+    except wb.ArgumentError:
+        (worker,) = psutil.Process().children()
+    worker.kill()
+    os.waitid(os.P_PID, worker.pid, os.WEXITED | os.WNOWAIT)
+    print(wb.compile({source("void main() {}")!r}).local_size)
+    """
+    assert python(code) == "(1, 1, 1)"
+
+
+def test_what_a_process_compiled_last_reaches_the_cache(tmp_path):
+    """Workers save after they reply, and the module is large, so the process may end first."""
+    code = f"""
+    import dataclasses, os, workbench as wb
+    from workbench.kernel.kernel import build_of, built
+    from workbench.kernel.recipes import make_recipe
+    wb.compile({source("void main() {}")!r})
+    os.environ["WORKBENCH_CACHE_DIR"] = {str(tmp_path)!r}
+    text = {source("void main() {}")!r} + "// padding\\n" * 80_000
+    recipe = make_recipe(text, None, {{"optimize": "none"}})
+    print(build_of(built(wb.Shader, dataclasses.replace(recipe, debug=True))).cached)
+    """
+    assert [python(code), python(code)] == ["False", "True"]
+
+
+def test_the_validator_names_what_it_complains_of():
+    text = """
+    OpCapability Shader
+    OpMemoryModel Logical GLSL450
+    OpEntryPoint GLCompute %main "main"
+    OpExecutionMode %main LocalSize 1 1 1
+    OpName %total "total"
+    %void = OpTypeVoid
+    %kind = OpTypeFunction %void
+    %float = OpTypeFloat 32
+    %one = OpConstant %float 1
+    %main = OpFunction %void None %kind
+    %start = OpLabel
+    %total = OpFAdd %float %one %one
+    OpStore %total %one
+    OpReturn
+    OpFunctionEnd
+    """
+    with pytest.raises(wb.SpirvError, match=r"'\d+\[%total\]'"):
+        wb.compile(text, language="spvasm")
 
 
 def test_a_half_made_of_an_integer_zero_is_zero_whatever_was_compiled_before():

@@ -1,3 +1,4 @@
+import os
 import textwrap
 
 import pytest
@@ -125,6 +126,35 @@ def test_bad_yaml(folder, old, new, said):
     (folder / "any.yaml").write_text(VARIANTS.replace(old, new))
     with pytest.raises(wb.TemplateError, match=said):
         wb.Registry().load_library(folder)
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [
+        ("gain.glsl", "+ offset", "- offset"),
+        ("deep/common.glslh", ".x", ".y"),
+        ("any.yaml", "GAIN: 10", "GAIN: 11"),
+    ],
+)
+def test_an_edit_to_a_library_is_never_served_stale(folder, name, old, new):
+    """The edit keeps the file's size and time."""
+    library, path = wb.Registry().load_library(folder), folder / name
+    before, stat = library.compile(), path.stat()
+    path.write_text(path.read_text().replace(old, new))
+    os.utime(path, ns=(stat.st_atime_ns, stat.st_mtime_ns))
+    after = library.reload().compile()
+    assert after["loud"].spirv != before["loud"].spirv
+    with wb.option_context("compiler", "cache", False):
+        singly = wb.Registry().load_library(folder)
+        assert {n: each.spirv for n, each in after.items()} == {n: singly[n].spirv for n in singly}
+
+
+def test_variants_of_one_template_keep_their_own_names_and_targets(folder):
+    variants = VARIANTS.replace("{DTYPE: float,", "{VK_VERSION: '1.1', DTYPE: float,")
+    (folder / "any.yaml").write_text(variants.replace("GAIN: 10", "GAIN: 10, VK_VERSION: '1.3'"))
+    made = wb.Registry().load_library(folder).compile()
+    assert [each.name for each in made.values()] == list(made)
+    assert [made[name].spirv[5] for name in ("gain_by_3", "loud", "single")] == [3, 6, 3]
 
 
 def test_yaml_as_people_save_it(folder):

@@ -264,6 +264,8 @@ def _shared_ids(
 
     A size left at 1 was never stated, and takes the constant's. Any other gets a warning.
     """
+    if not any(Decoration.SpecId in each for each in module.decorations.values()):
+        return {}, []
     size, ids = _local_size(module, function, Constants(module, specialized))
     implied, warnings = {}, []
     for constant, (op, words) in module.constants.items():

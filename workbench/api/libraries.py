@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 from workbench.api.entries import Registered, compile_all
 from workbench.api.shader import Shader
-from workbench.api.unconfigured import Unconfigured, may_be_configured
 from workbench.model.errors import CompileError, WorkbenchError
 from workbench.model.results import Result
 
@@ -43,6 +42,8 @@ class Library(Result):
         try:
             shader: Shader = self._registry[f"{self.name}/{name}"]
         except CompileError as fault:
+            from workbench.api.unconfigured import Unconfigured, may_be_configured
+
             recipe = self._entries()[name].recipe()
             if not may_be_configured(recipe, fault):
                 raise

@@ -14,7 +14,6 @@ from workbench.compiler.errands import Errand, errand_for, stretches_of, survivi
 from workbench.compiler.float_controls import FloatControl, with_controls
 from workbench.compiler.passes import COMPILE, EXPAND, OPTIMIZE, VALIDATE, Pass
 from workbench.compiler.presets import Preset
-from workbench.compiler.registers import registers_collide
 from workbench.compiler.requests import Commanded, RejectedError, Reply, Request, Unit
 from workbench.compiler.sources import (
     Headers,
@@ -277,8 +276,6 @@ def _unit(recipe: Recipe, text: str, settings: Settings) -> tuple[Sources, Unit]
         sources = replace(sources, flat=flat)
     undefined = [name for name, value in recipe.defines.items() if is_undefined(value)]
     files, defines = dialects.adapted(sources, search.defines, undefined)
-    # The front end sees more, once macros are expanded. Released binding numbers rest on this look.
-    as_written = "\n".join(sources.texts) if recipe.language == "hlsl" else ""
     asked = recipe.commanded
     return sources, Unit(
         files=files,
@@ -287,11 +284,18 @@ def _unit(recipe: Recipe, text: str, settings: Settings) -> tuple[Sources, Unit]
         entry=recipe.entry,
         target_env=recipe.target_env,
         max_include_depth=search.max_depth,
-        shift_registers=not recipe.commanded and registers_collide(as_written),
+        shift_registers=recipe.language == "hlsl" and not asked and _registers_collide(sources),
         debug=recipe.debug or bool(asked and not asked.is_slang and "-g" in asked.flags),
         hlsl_16bit=recipe.hlsl_16bit,
         commanded=recipe.commanded,
     )
+
+
+def _registers_collide(sources: Sources) -> bool:
+    """The front end sees more, once macros are expanded. Released binding numbers rest on this."""
+    from workbench.compiler.registers import registers_collide  # It loads all of reflection.
+
+    return registers_collide("\n".join(sources.texts))
 
 
 def _error(

@@ -26,7 +26,7 @@ _Statement = tuple[int, str, int]
 
 
 class _Plain(str):
-    """A line that is emitted as it stands."""
+    """Lines that are emitted as they stand."""
 
 
 def expand(template: str, parameters: Mapping[str, Any], name: str) -> tuple[str, list[int]]:
@@ -70,7 +70,14 @@ def _program(template: str, name: str) -> tuple[CodeType, list[int]]:
     blocks: list[tuple[str, int]] = []  # Each open block's indentation, and how much lines lose.
     opener: str | None = None
     empty: list[int] = []
+    outside: list[str] = []  # The plain lines since the last statement, while no block is open.
     for number, line in enumerate(template.removesuffix("\n").split("\n"), 1):
+        if not (blocks or opener is not None or "$" in line or "\\" in line or "LINT" in line):
+            outside.append(line)  # Most lines are such, so they skip all that follows.
+            continue
+        if outside:
+            statements.append((0, _Plain("\n".join(outside)), number - len(outside)))
+            outside.clear()
         if "LINT" in line:
             continue
         if not line:
@@ -106,6 +113,8 @@ def _program(template: str, name: str) -> tuple[CodeType, list[int]]:
     if opener is not None:
         statements.append((len(blocks) + 1, "pass", statements[-1][2]))
     statements += [(0, _Plain(), each) for each in empty]
+    if outside:
+        statements.append((0, _Plain("\n".join(outside)), number + 1 - len(outside)))
     statements = list(_joined(statements))
     lines = [number for _, _, number in statements]
     program = "\n".join(" " * depth + statement for depth, statement, _ in statements)
@@ -139,7 +148,8 @@ def _parts(text: str) -> str:
         map(repr, literals),
         [f"__str__(({piece}))" for piece in pieces[1::2]],
     )
-    return " + ".join(pieces + [repr("\\")] * continued)
+    pieces += [repr("\\")] * continued
+    return " + ".join(each for each in pieces if each != "''") or "''"
 
 
 def _unescape(found: re.Match[str]) -> str:

@@ -8,20 +8,21 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from workbench.compiler.build import Build, Recipe, begin
 from workbench.compiler.constants import decode
-from workbench.compiler.reflection import reflect
-from workbench.kernel.arguments import Names
 from workbench.kernel.macros import macros_in
 from workbench.model import limits, options
 from workbench.model.configs import is_undefined
 from workbench.model.errors import ArgumentError, suggest
 from workbench.model.interface import Interface, SpecConstant
 from workbench.model.jobs import DeviceInfo, Program, Slot
-from workbench.model.values import convert
 from workbench.workers import compilers
+
+# Compiling a library needs neither reflection nor NumPy, so those are imported where they are used.
+if TYPE_CHECKING:
+    from workbench.kernel.arguments import Names
 
 _TILE = re.compile(r"^ \* TILE_SIZE = \((\d+), *(\d+), *(\d+)\)", re.MULTILINE)
 _SUBGROUP_SIZE = re.compile(r"^// REQUIRED_SUBGROUP_SIZE = (\d+)", re.MULTILINE)
@@ -102,6 +103,8 @@ class Kernel:
 
     @cached_property
     def _interface(self) -> Interface:
+        from workbench.compiler.reflection import reflect
+
         recipe, sources = self._recipe, self._build.sources
         return reflect(
             self._build.compiled,
@@ -113,7 +116,9 @@ class Kernel:
         )
 
     @cached_property
-    def _names(self) -> Names:
+    def _names(self) -> "Names":
+        from workbench.kernel.arguments import Names
+
         return Names(self.name, self._interface)
 
     @cached_property
@@ -142,7 +147,7 @@ def origin_of(kernel: Kernel) -> Origin | None:
     return kernel._origin
 
 
-def names_of(kernel: Kernel) -> Names:
+def names_of(kernel: Kernel) -> "Names":
     return kernel._names
 
 
@@ -234,6 +239,8 @@ def constants_by_key(kernel: Kernel) -> dict[str | int, SpecConstant]:
 
 def encoded(kernel: Kernel, constants: Mapping[Any, Any]) -> dict[int, bytes]:
     """Each constant's bytes, by id."""
+    from workbench.model.values import convert
+
     if not isinstance(constants, Mapping):
         raise ArgumentError(f"Constants are a mapping by name or id, not {constants!r}.")
     declared, known = kernel._interface.constants, constants_by_key(kernel)

@@ -50,8 +50,8 @@ class _Pool:
         environment = {"MALLOC_ARENA_MAX": "1"}
         worker = Worker("The compiler", environment, imports="workbench.compiler.service")
         # Last in, so that it runs before the workers are stopped.
-        atexit.unregister(self._finish_saving)
-        atexit.register(self._finish_saving)
+        atexit.unregister(self._end)
+        atexit.register(self._end)
         return worker
 
     def call(self, method: str, arguments: tuple[Any, ...], settings: Settings) -> Any:
@@ -91,13 +91,15 @@ class _Pool:
                     self._idle.append((made_for, worker))
                 self._changed.notify_all()
 
-    def _finish_saving(self) -> None:
-        """A worker saves to the cache after it has replied, and this process is about to end."""
+    def _end(self) -> None:
+        """End the idle workers, once they have saved their last replies to the cache."""
         with self._changed:
             for made_for, worker in self._idle:
                 if made_for not in (None, _UNKNOWN):
                     with suppress(WorkbenchError):
                         worker.call("save", (), _SAVING_S)
+                worker.process.kill()  # So that they end side by side.
+            self._idle.clear()
 
 
 _pool = _Pool()

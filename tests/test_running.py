@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import workbench as wb
-from tests.support import device, glsl
+from tests.support import device, glsl, python
 from workbench.kernel.kernel import program_for
 from workbench.model.jobs import BufferSpec, Descriptor, Job, JobStep
 
@@ -122,3 +122,47 @@ def test_a_descriptor_may_be_a_window_of_its_buffer():
     opened.run(opened.prepare(Job((dispatch,), (0,)), 60), 10)
     words = opened.read(data).view(np.uint32)
     assert (np.flatnonzero(words).tolist(), words[128]) == ([128], 10)
+
+
+def replay_in_every_way():
+    """Short and long, alone and in pieces, with reads, writes and releases in between."""
+    count = glsl("layout(binding = 0) buffer V { uint v; }; void main() { atomicAdd(v, 1u); }")
+    for groups, steps, runs in ((1, 1, 600), ((2000, 200), 1, 3), (1, 120, 5)):
+        total = wb.buffer(np.uint32([0]))
+        sequence = wb.Sequence([wb.Step(count, {"v": total}, groups=groups)] * steps)
+        for start in (7, 0):
+            total.write([start])
+            for _ in range(runs):
+                sequence.run()
+            assert total.numpy()[0] == start + np.prod(groups) * steps * runs
+        sequence.run()
+
+
+def test_replays_have_finished_before_anything_else_happens():
+    replay_in_every_way()
+
+
+def test_waiting_by_event_suits_the_validation_layer_and_keeps_its_deadline(lavapipe):
+    """Only NVIDIA's driver is waited for in this way unasked, and it must not be made to hang."""
+    code = f"""
+    import os, workbench as wb
+    from workbench.workers.child import _load_cxx_runtime
+    _load_cxx_runtime()
+    import numpy as np
+    from tests.support import ENDLESS, device, glsl
+    from tests.test_running import replay_in_every_way
+    validation = {wb.get_option("vulkan", "validation")}
+    wb.set_options({{"vulkan": {{"isolation": "none", "device": "lavapipe", "validation": validation}}}})
+    device()._executor._device.prefers_events = True
+    replay_in_every_way()
+    looping = glsl(ENDLESS.replace("v[]", "v[1]; uint on").replace("i < 60000", "i < 60000 * on"))
+    args = {{"V": wb.buffer(np.uint32([0, 0]), raw=True)}}
+    looping.run(args, groups=(2000, 2000))
+    args["V"].write([0, 1])
+    try:
+        looping.run(args, groups=(2000, 2000), timeout_s=0.3)
+    except wb.TimedOutError as fault:
+        print(fault, flush=True)
+    os._exit(0)
+    """
+    assert "after 0.3 s" in python(code)

@@ -1,5 +1,6 @@
 """The logical device, its queue, and waiting with a deadline."""
 
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
@@ -41,7 +42,10 @@ _BEGIN = [
     vk.struct("VkCommandBufferBeginInfo", flags=flags)
     for flags in (0, c.VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT)
 ]
+_NOTHING = vk.struct("VkSubmitInfo")
 _SPARES = 16
+_MOST_UNFENCED = 256
+"""Layers keep a record of each submission until a fence has passed it."""
 
 
 def dispatch_barrier(commands: Handle, uniforms: bool) -> None:
@@ -111,6 +115,9 @@ class LogicalDevice:
         self.spare_commands: list[Any] = []
         self._spare_pools: list[tuple[Any, Handle, ExitStack]] = []
         self._polls = vk.site.is_here and not self.info.is_cpu
+        self.prefers_events = self._polls and self.info.driver == "NVIDIA"
+        """A fence there raises an interrupt, whose handler may take the polling core for 30 µs."""
+        self._unfenced = 0
         self.busy = False
         """True after a wait was given up. Destroying the device would then hang."""
         enabled = physical.enabled
@@ -181,6 +188,10 @@ class LogicalDevice:
         fence = vk.create(self.handle, "Fence", self.cleanup)
         return queue[0], fence, ffi.new("VkFence[]", [fence])
 
+    @cached_property
+    def _event(self) -> Handle:
+        return vk.create(self.handle, "Event", self.cleanup)
+
     @contextmanager
     def immediately(
         self, timeout_s: float = _TRANSFER_TIMEOUT_S, lazily: bool = True
@@ -201,12 +212,46 @@ class LogicalDevice:
 
         With `lazily`, another machine does the waiting, and a later call raises if that fails.
         """
+        self._submit_fenced(commands.submission, timeout_s, lazily)
+
+    def record_event(self, commands: Handle) -> None:
+        """End commands that are meant for `submit_by_event`."""
+        lib.vkCmdSetEvent(commands, self._event, c.VK_PIPELINE_STAGE_ALL_COMMANDS_BIT)
+
+    def submit_by_event(self, commands: Commands, timeout_s: float) -> None:
+        """As `submit`, but short work needs no fence.
+
+        Vulkan then counts the commands as pending. So they must be recorded as `repeated`, and
+        `settle` must come before anything but another submission.
+        """
+        handle, event, status, now = (
+            self.handle,
+            self._event,
+            lib.vkGetEventStatus,
+            time.perf_counter,
+        )
+        self.enqueue(commands)
+        self._unfenced += 1
+        until = now() + _POLL_S
+        while (result := status(handle, event)) == c.VK_EVENT_RESET and now() < until:
+            pass
+        if result != c.VK_EVENT_SET or self._unfenced >= _MOST_UNFENCED:
+            self._submit_fenced(_NOTHING, timeout_s, False)
+        self.busy = False
+        vk.check(lib.vkResetEvent(handle, event), "running a dispatch")
+
+    def settle(self) -> None:
+        """Have a fence confirm what only an event has shown to be finished."""
+        if self._unfenced:
+            self._submit_fenced(_NOTHING, _TRANSFER_TIMEOUT_S, False)
+
+    def _submit_fenced(self, submission: Any, timeout_s: float, lazily: bool) -> None:
         handle, (queue, fence, fences) = self.handle, self._queue
-        if result := lib.vkQueueSubmit(queue, 1, commands.submission, fence):
+        if result := lib.vkQueueSubmit(queue, 1, submission, fence):
             vk.check(result, "submitting work")
         if not (lazily and vk.site.wait_later(handle, fences, timeout_s)):
             self._wait(fence, fences, timeout_s)
-        self.busy = False
+        self.busy, self._unfenced = False, 0
         lib.vkResetFences(handle, 1, fences)
 
     def _wait(self, fence: Handle, fences: Any, timeout_s: float) -> None:

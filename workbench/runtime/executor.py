@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -84,6 +84,8 @@ class VulkanExecutor(Executor):
 
     def call(self, method: str, arguments: tuple[Any, ...]) -> Any:
         """Run a method, then raise anything that the validation layer said about it."""
+        if method != "run":
+            self._device.settle()
         result = getattr(self, method)(*arguments)
         site.finish()
         if self._instance.messages:
@@ -171,6 +173,9 @@ class VulkanExecutor(Executor):
 
     def close(self) -> None:
         """Destroy everything, unless work is still running: then the handles are abandoned."""
+        if not self._device.busy:
+            with suppress(WorkbenchError):
+                self._device.settle()
         if not self._device.busy:
             self.release((), list(self._jobs))
             self._timer.cleanup.close()

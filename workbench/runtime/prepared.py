@@ -42,7 +42,8 @@ class Prepared:
             (STORAGE_BUFFER, r) in bound for k, r in bound if k == UNIFORM_BUFFER
         )
         self._pieces = [job.order[at : at + _PIECE] for at in range(0, len(job.order), _PIECE)]
-        self._recorded: dict[tuple[int, ...], Commands] = {}
+        self._recorded: dict[tuple[tuple[int, ...], bool], Commands] = {}
+        self._has_run = False
         self._bound: list[tuple[Pipeline, Any]] = []
         with ExitStack() as cleanup:
             made: dict[Any, Any] = {}
@@ -161,18 +162,24 @@ class Prepared:
         device = self._device
         for piece in self._pieces[:-1]:
             device.enqueue(self._commands(piece))
-        device.submit(self._commands(self._pieces[-1]), timeout_s)
+        if self._has_run and device.prefers_events:
+            device.submit_by_event(self._commands(self._pieces[-1], with_event=True), timeout_s)
+        else:
+            device.submit(self._commands(self._pieces[-1]), timeout_s)
+            self._has_run = True
 
-    def _commands(self, piece: tuple[int, ...]) -> Commands:
-        if piece not in self._recorded:
+    def _commands(self, piece: tuple[int, ...], with_event: bool = False) -> Commands:
+        if (commands := self._recorded.get((piece, with_event))) is None:
             commands = Commands(self._device, self.cleanup)
-            with commands.recording(repeated=len(self._pieces) > 1) as handle:
+            with commands.recording(repeated=with_event or len(self._pieces) > 1) as handle:
                 self.record_start(handle)
                 self.record(handle, piece)
                 if self._device.info.kind != "discrete":
                     host_barrier(handle)  # Elsewhere the host reads only through a later copy.
-            self._recorded[piece] = commands
-        return self._recorded[piece]
+                if with_event:
+                    self._device.record_event(handle)
+            self._recorded[piece, with_event] = commands
+        return commands
 
 
 def _unuse(pipeline: Pipeline) -> None:

@@ -111,7 +111,7 @@ def default_passes() -> list[Pass]:
 
 def pipeline(passes: Iterable[PassLike] | None, precompiled: bool) -> tuple[Pass, ...]:
     """A list that holds "compile" is the whole pipeline; any other adds to the default one."""
-    if not passes and not precompiled:
+    if passes in (None, []) and not precompiled:
         return tuple(default_passes())
     if isinstance(passes, str | Pass) or callable(passes):
         passes = [passes]

@@ -226,12 +226,8 @@ class LogicalDevice:
         Vulkan then counts the commands as pending. So they must be recorded as `repeated`, and
         `settle` must come before anything but another submission.
         """
-        handle, event, status, now = (
-            self.handle,
-            self._event,
-            lib.vkGetEventStatus,
-            time.perf_counter,
-        )
+        handle, event = self.handle, self._event
+        status, now = lib.vkGetEventStatus, time.perf_counter
         self.enqueue(commands)
         self._unfenced += 1
         until = now() + _POLL_S

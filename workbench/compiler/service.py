@@ -11,7 +11,6 @@ from typing import Any
 from workbench.compiler import cache
 from workbench.compiler.front_ends import FrontEnds
 from workbench.compiler.glslc import Glslc
-from workbench.compiler.patching import with_language
 from workbench.compiler.requests import (
     Action,
     Compiled,
@@ -22,7 +21,6 @@ from workbench.compiler.requests import (
     Unit,
 )
 from workbench.compiler.shaderc import Shaderc
-from workbench.compiler.slang import Slang
 from workbench.compiler.spirv import TRANSPOSING, language_in
 from workbench.compiler.spirv_tools import ToolsLibrary, ToolsPrograms
 from workbench.model.errors import SetupError
@@ -39,6 +37,8 @@ class CompileService:
             resource.setrlimit(
                 resource.RLIMIT_AS, (wanted if hard < 0 else min(wanted, hard), hard)
             )
+        self._unsaved: tuple[str, Reply] | None = None
+        self._last_saved = ""
         self._faults: list[str] = []
         compilers: list[tuple[Callable[[str], Any], str]] = []
         if frontend != "glslc":
@@ -51,7 +51,7 @@ class CompileService:
             + [(ToolsPrograms, path) for path in parts.tools_programs]
         )
         # Slang takes half a second to start, so it waits for a source that needs it.
-        self._slang = once(lambda: self._first((Slang, path) for path in parts.slang))
+        self._slang = once(lambda: self._first((_load_slang, path) for path in parts.slang))
         self._front_ends = FrontEnds(
             lambda: self._need(self._compiler, "compiler"), self._slang, self._tools
         )
@@ -76,7 +76,10 @@ class CompileService:
         )
 
     def build(self, request: Request, cache_path: str | None) -> Reply:
-        """Run the steps in order. Saving here spares the parent, which all workers wait on."""
+        """Run the steps in order. The reply goes to `cache_path` once it has been sent."""
+        # The parent may have looked for the last reply while that was still being saved.
+        if cache_path and cache_path == self._last_saved and (reply := cache.load(cache_path)):
+            return reply
         source = request.source
         compiled = Compiled(source if isinstance(source, bytes) else b"", "", "precompiled", {})
         module = compiled.module
@@ -98,9 +101,14 @@ class CompileService:
         reply = Reply(
             compiled.compiler, compiled.warnings, tuple(modules), tuple(seconds), compiled.amended
         )
-        if cache_path:
-            cache.save(Path(cache_path), reply)
+        self._unsaved = (cache_path, reply) if cache_path else None
         return reply
+
+    def save(self) -> None:
+        """Write the last reply to the cache, which takes as long as compiling a small shader."""
+        if self._unsaved is not None:
+            (self._last_saved, reply), self._unsaved = self._unsaved, None
+            cache.save(Path(self._last_saved), reply)
 
     def _transform(
         self, module: bytes, step: Action, request: Request, compiled: Compiled
@@ -136,7 +144,17 @@ class CompileService:
         return part
 
 
+def _load_slang(path: str) -> Any:
+    from workbench.compiler.slang import Slang
+
+    return Slang(path)
+
+
 def _keeping_language(module: bytes, before: bytes) -> bytes:
     """Stripping names also drops all that tells which way round the matrices are."""
     language = language_in(before)
-    return with_language(module, language) if language in TRANSPOSING else module
+    if language not in TRANSPOSING:
+        return module
+    from workbench.compiler.patching import with_language
+
+    return with_language(module, language)

@@ -8,13 +8,12 @@ import select
 import signal
 import socket
 import threading
-import traceback
+from collections.abc import Callable
 from typing import Any
 
 from workbench.compiler.requests import RejectedError
 from workbench.model.errors import CrashError, OutOfMemoryError, WorkbenchError
 from workbench.workers.channel import Channel
-from workbench.workers.window import Window
 
 
 class _Host:
@@ -23,6 +22,8 @@ class _Host:
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
         self.call = self._call_own
+        self.catch_up: Callable[[], None] = lambda: None
+        """Does what the last answer did not have to wait for."""
 
     def _call_own(self, method: str, arguments: tuple[Any, ...]) -> Any:
         return getattr(self, method)(*arguments)
@@ -32,6 +33,7 @@ class _Host:
 
         service = CompileService(*arguments)
         self.call = lambda method, arguments: getattr(service, method)(*arguments)
+        self.catch_up = service.save
 
     def list_devices(self, driver: Any) -> Any:
         _load_cxx_runtime()
@@ -42,6 +44,7 @@ class _Host:
     def open_device(self, request: Any, descriptor: int, spin_s: float) -> None:
         _load_cxx_runtime()
         from workbench.runtime.executor import VulkanExecutor
+        from workbench.workers.window import Window
 
         self._window = Window(descriptor)
         self.call = VulkanExecutor(request, self._window.address).call
@@ -92,6 +95,9 @@ def main(connection: int, parent: int) -> None:
             except MemoryError:
                 reply = (False, OutOfMemoryError("The worker process ran out of memory."))
             except Exception:
+                import traceback
+
                 reply = (False, CrashError(f"The worker failed:\n{traceback.format_exc()}"))
             channel.send(reply)
+            host.catch_up()
     os.killpg(0, signal.SIGKILL)

@@ -3,7 +3,8 @@
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +13,9 @@ from workbench.model.errors import WorkbenchError
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 
 
+@lru_cache(maxsize=1024)  # A library reads most of its files twice.
 def decode(data: bytes) -> str:
     """Text from UTF-8, UTF-16, UTF-32 or Latin-1 bytes, normalised as by `clean`."""
-    if b"\0" not in data:  # Else it may be UTF-16. Detecting takes longer than compiling does.
-        with suppress(UnicodeDecodeError):
-            return clean(data.decode())
     return clean(data.decode(encoding_of(data), errors="replace"))
 
 

@@ -3,8 +3,6 @@
 import contextvars
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
-from types import SimpleNamespace
 from typing import Any, TypeVar
 
 from workbench.model.errors import WorkbenchError
@@ -35,8 +33,8 @@ def attempt_all(
 
 def progress_bar(total: float | None, label: str, shown: bool) -> Any:
     """A bar that suits a notebook or a terminal, and keeps out of log files."""
-    if not shown:  # tqdm is slow to import.
-        return nullcontext(SimpleNamespace(n=0, update=lambda count=1: None))
     from tqdm.auto import tqdm
 
-    return tqdm(total=total, desc=label, disable=None, leave=False, unit="shader")
+    return tqdm(
+        total=total, desc=label, disable=None if shown else True, leave=False, unit="shader"
+    )

@@ -2,6 +2,7 @@
 
 import atexit
 import os
+import re
 import threading
 from contextlib import suppress
 from typing import Any
@@ -23,6 +24,8 @@ from workbench.workers.process import START_TIMEOUT_S, Worker
 _SPIN_S = 0.005
 _SAVING_S = 1.0
 _UNKNOWN = object()
+_OUT_OF_MEMORY = re.compile("bad_alloc|cannot allocate memory")
+"""The last words of C++, or of the loader if even throwing needs more than is left."""
 
 
 def pool_size(settings: Settings) -> int:
@@ -75,7 +78,7 @@ class _Pool:
         except (CrashError, OutOfMemoryError) as fault:
             if worker is not None:
                 worker.stop()
-            if isinstance(fault, OutOfMemoryError) or "bad_alloc" in str(fault):
+            if isinstance(fault, OutOfMemoryError) or _OUT_OF_MEMORY.search(str(fault)):
                 raise CompileError(
                     f"The compiler needed more than {memory_mb} MiB of memory and was stopped. "
                     "Unroll less, or raise the option compiler.max_memory_mb."

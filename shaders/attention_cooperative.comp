@@ -32,6 +32,11 @@
 #ifndef WK
 #define WK 32
 #endif
+// Longer tiles of such wide heads would not fit in 48 KiB of shared memory.
+#if DIM > 176 && BK > 32 && WK <= 32
+#undef BK
+#define BK 32
+#endif
 #if BQ % WQ || WQ > 2 * BK || WQ % SHAPE || BK % WK || WK % SHAPE
 #error The subgroups must divide the queries, and the matrices the tiles, evenly.
 #endif

@@ -76,7 +76,7 @@ CHANGES = [
     ("matvec_q4_naive", 15, ">= rows", "> rows", "out_of_bounds", "y", {27}),
     ("matvec_q4_blocked", 44, "barrier();", "", "race", "piece", {45, 66}),
     ("attention_naive", 18, ">= queries", "> queries", "out_of_bounds", "o", {34}),
-    ("attention_cooperative", 200, "barrier();", "", "race", "tiles", {98, 158}),
+    ("attention_cooperative", 205, "barrier();", "", "race", "tiles", {103, 163}),
     ("matmul_half_pipelined", 144, "row < m", "row <= m", "out_of_bounds", "c", {157}),
 ]
 

@@ -80,7 +80,6 @@ def test_a_damaged_cache_is_only_slower(tmp_path, monkeypatch):
     wb.compile(source("void main() {}"))
     monkeypatch.setenv("WORKBENCH_CACHE_DIR", str(tmp_path))
     first = glsl("void main() {}").spirv
-    assert glsl("void main() {}").pass_trace["cached"].any()
     (entry,) = (path for path in tmp_path.rglob("*") if path.is_file())
     entry.write_bytes(entry.read_bytes()[:-4] + b"oops")
     assert glsl("void main() {}").spirv == first
@@ -287,36 +286,6 @@ def test_the_first_compilation_takes_one_worker_which_has_no_numpy():
     mapped = python(code)
     assert "cffi" in mapped
     assert "numpy" not in mapped
-
-
-def test_a_worker_that_died_before_its_first_use_is_replaced():
-    code = f"""
-    import os, psutil, workbench as wb
-    wb.set_option("compiler", "cache", False)
-    try:
-        wb.compile("", optimize="wrongly")
-    except wb.ArgumentError:
-        (worker,) = psutil.Process().children()
-    worker.kill()
-    os.waitid(os.P_PID, worker.pid, os.WEXITED | os.WNOWAIT)
-    print(wb.compile({source("void main() {}")!r}).local_size)
-    """
-    assert python(code) == "(1, 1, 1)"
-
-
-def test_what_a_process_compiled_last_reaches_the_cache(tmp_path):
-    """Workers save after they reply, and the module is large, so the process may end first."""
-    code = f"""
-    import dataclasses, os, workbench as wb
-    from workbench.kernel.kernel import build_of, built
-    from workbench.kernel.recipes import make_recipe
-    wb.compile({source("void main() {}")!r})
-    os.environ["WORKBENCH_CACHE_DIR"] = {str(tmp_path)!r}
-    text = {source("void main() {}")!r} + "// padding\\n" * 80_000
-    recipe = make_recipe(text, None, {{"optimize": "none"}})
-    print(build_of(built(wb.Shader, dataclasses.replace(recipe, debug=True))).cached)
-    """
-    assert [python(code), python(code)] == ["False", "True"]
 
 
 def test_the_validator_names_what_it_complains_of():

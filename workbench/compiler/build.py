@@ -167,7 +167,7 @@ def begin(
             trace=tuple(trace),
             compiler=reply.compiler,
             warnings=with_names(reply.warnings, sources) if sources else "",
-            cached=reply.cached,
+            cached=errand.cached is not None,
         )
 
     return finish if errand.cached is None or later else finish()

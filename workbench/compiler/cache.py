@@ -51,14 +51,14 @@ def load(path: str) -> Reply | None:
     for size in sizes:
         modules.append(body[at : at + size])
         at += size
-    return Reply(compiler, warnings, tuple(modules), tuple(seconds), amended, cached=True)
+    return Reply(compiler, warnings, tuple(modules), tuple(seconds), amended)
 
 
 def save(path: Path, reply: Reply) -> None:
     sizes = [len(each) for each in reply.modules]
     header = [reply.compiler, reply.warnings, sizes, reply.seconds, reply.amended]
-    with suppress(OSError, MemoryError):
-        body = b"".join([json.dumps(header).encode(), b"\n", *reply.modules])
+    body = b"".join([json.dumps(header).encode(), b"\n", *reply.modules])
+    with suppress(OSError):
         write_atomically(path, hashlib.sha256(body).digest() + body)
         if path.name[0] == "0":  # One save in sixteen pays for the listing.
             _trim(path.parent)

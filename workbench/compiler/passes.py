@@ -111,8 +111,6 @@ def default_passes() -> list[Pass]:
 
 def pipeline(passes: Iterable[PassLike] | None, precompiled: bool) -> tuple[Pass, ...]:
     """A list that holds "compile" is the whole pipeline; any other adds to the default one."""
-    if passes in (None, []) and not precompiled:
-        return tuple(default_passes())
     if isinstance(passes, str | Pass) or callable(passes):
         passes = [passes]
     given = [_as_pass(each) for each in passes or ()]

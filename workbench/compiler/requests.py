@@ -75,7 +75,6 @@ class Reply(NamedTuple):
     """The module after each step; empty where the step left it as it was."""
     seconds: tuple[float, ...]
     amended: Amendments
-    cached: bool = False
 
 
 class Loaded(NamedTuple):

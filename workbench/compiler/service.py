@@ -37,8 +37,6 @@ class CompileService:
             resource.setrlimit(
                 resource.RLIMIT_AS, (wanted if hard < 0 else min(wanted, hard), hard)
             )
-        self._unsaved: tuple[str, Reply] | None = None
-        self._last_saved = ""
         self._faults: list[str] = []
         compilers: list[tuple[Callable[[str], Any], str]] = []
         if frontend != "glslc":
@@ -76,10 +74,7 @@ class CompileService:
         )
 
     def build(self, request: Request, cache_path: str | None) -> Reply:
-        """Run the steps in order. The reply goes to `cache_path` once it has been sent."""
-        # The parent may have looked for the last reply while that was still being saved.
-        if cache_path and cache_path == self._last_saved and (reply := cache.load(cache_path)):
-            return reply
+        """Run the steps in order. Saving here spares the parent, which all workers wait on."""
         source = request.source
         compiled = Compiled(source if isinstance(source, bytes) else b"", "", "precompiled", {})
         module = compiled.module
@@ -101,14 +96,9 @@ class CompileService:
         reply = Reply(
             compiled.compiler, compiled.warnings, tuple(modules), tuple(seconds), compiled.amended
         )
-        self._unsaved = (cache_path, reply) if cache_path else None
+        if cache_path:
+            cache.save(Path(cache_path), reply)
         return reply
-
-    def save(self) -> None:
-        """Write the last reply to the cache, which takes as long as compiling a small shader."""
-        if self._unsaved is not None:
-            (self._last_saved, reply), self._unsaved = self._unsaved, None
-            cache.save(Path(self._last_saved), reply)
 
     def _transform(
         self, module: bytes, step: Action, request: Request, compiled: Compiled

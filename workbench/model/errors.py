@@ -1,6 +1,7 @@
 """Every error the workbench raises, and the status each becomes in a sweep's row."""
 
 from collections.abc import Collection, Iterable, Mapping
+from difflib import get_close_matches
 from typing import Any, NamedTuple
 
 
@@ -155,8 +156,6 @@ class OptionRangeError(OptionError):
 
 def suggest(name: object, known: Iterable[object]) -> str:
     """A sentence, with a leading space, that offers the names nearest to `name`; or nothing."""
-    from difflib import get_close_matches
-
     near = get_close_matches(str(name), [str(each) for each in known], n=3)
     return f" Did you mean {' or '.join(map(repr, near))}?" if near else ""
 

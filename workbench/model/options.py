@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -245,8 +246,6 @@ def _configured(backend: Backend) -> Backend:
     if tables:
         # Other tables may belong to backends that register later, but a near miss is a typo.
         for table in tables.keys() - {backend.name, *_backends}:
-            from difflib import get_close_matches
-
             if get_close_matches(table.lower(), [backend.name], cutoff=0.8):
                 raise UnknownBackendError(
                     f"No backend is called {table!r} ({path}). Did you mean {backend.name!r}?"

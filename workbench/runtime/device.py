@@ -1,7 +1,7 @@
 """The logical device, its queue, and waiting with a deadline."""
 
 import time
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from typing import Any
@@ -114,8 +114,6 @@ class LogicalDevice:
         # Creating either takes a driver longer than a small job does, so a few are reused.
         self.spare_commands: list[Any] = []
         self._spare_pools: list[tuple[Any, Handle, ExitStack]] = []
-        self.layouts: dict[Hashable, tuple[Handle, list[Handle]]] = {}
-        """For `pipelines.py`, which makes them."""
         self._polls = vk.site.is_here and not self.info.is_cpu
         self.prefers_events = self._polls and self.info.driver == "NVIDIA"
         """A fence there raises an interrupt, whose handler may take the polling core for 30 µs."""

@@ -42,7 +42,18 @@ def create_pipeline(
 ) -> Pipeline:
     """A pipeline that lives until its `cleanup` closes."""
     with ExitStack() as cleanup, ExitStack() as briefly:
-        layout, set_layouts = _layouts(device, program)
+        # A set that the shader skips still needs a layout, an empty one.
+        sets = max((slot.set + 1 for slot in program.slots), default=0)
+        set_layouts = [_set_layout(device, program, index, cleanup) for index in range(sets)]
+        layout = vk.create(
+            device.handle,
+            "PipelineLayout",
+            cleanup,
+            setLayoutCount=sets,
+            pSetLayouts=ffi.new("VkDescriptorSetLayout[]", set_layouts or 1),
+            pushConstantRangeCount=int(program.push_bytes > 0),
+            pPushConstantRanges=ffi.new("VkPushConstantRange *", [STAGE, 0, program.push_bytes]),
+        )
         code = ffi.from_buffer("uint32_t[]", program.spirv)
         module = vk.create(
             device.handle, "ShaderModule", briefly, codeSize=len(program.spirv), pCode=code
@@ -60,26 +71,6 @@ def create_pipeline(
         vk.check(result, "compiling the shader")
         cleanup.callback(lib.vkDestroyPipeline, device.handle, handle[0], NULL)
         return Pipeline(handle[0], layout, set_layouts, cleanup.pop_all())
-
-
-def _layouts(device: LogicalDevice, program: Program) -> tuple[Handle, list[Handle]]:
-    """The pipeline's and each set's. An edited shader mostly has the same, so they are kept."""
-    key = (program.slots, program.push_bytes)
-    if key not in device.layouts:
-        # A set that the shader skips still needs a layout, an empty one.
-        sets = max((slot.set + 1 for slot in program.slots), default=0)
-        set_layouts = [_set_layout(device, program, index, device.cleanup) for index in range(sets)]
-        layout = vk.create(
-            device.handle,
-            "PipelineLayout",
-            device.cleanup,
-            setLayoutCount=sets,
-            pSetLayouts=ffi.new("VkDescriptorSetLayout[]", set_layouts or 1),
-            pushConstantRangeCount=int(program.push_bytes > 0),
-            pPushConstantRanges=ffi.new("VkPushConstantRange *", [STAGE, 0, program.push_bytes]),
-        )
-        device.layouts[key] = layout, set_layouts
-    return device.layouts[key]
 
 
 def _robustness(program: Program, device: LogicalDevice) -> Any:

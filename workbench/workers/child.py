@@ -8,7 +8,7 @@ import select
 import signal
 import socket
 import threading
-from collections.abc import Callable
+import traceback
 from typing import Any
 
 from workbench.compiler.requests import RejectedError
@@ -22,8 +22,6 @@ class _Host:
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
         self.call = self._call_own
-        self.catch_up: Callable[[], None] = lambda: None
-        """Does what the last answer did not have to wait for."""
 
     def _call_own(self, method: str, arguments: tuple[Any, ...]) -> Any:
         return getattr(self, method)(*arguments)
@@ -33,7 +31,6 @@ class _Host:
 
         service = CompileService(*arguments)
         self.call = lambda method, arguments: getattr(service, method)(*arguments)
-        self.catch_up = service.save
 
     def list_devices(self, driver: Any) -> Any:
         _load_cxx_runtime()
@@ -95,9 +92,6 @@ def main(connection: int, parent: int) -> None:
             except MemoryError:
                 reply = (False, OutOfMemoryError("The worker process ran out of memory."))
             except Exception:
-                import traceback
-
                 reply = (False, CrashError(f"The worker failed:\n{traceback.format_exc()}"))
             channel.send(reply)
-            host.catch_up()
     os.killpg(0, signal.SIGKILL)

@@ -1,29 +1,19 @@
 """The pool of compile workers, which grows with the number of threads that compile."""
 
-import atexit
 import os
 import re
 import threading
-from contextlib import suppress
 from typing import Any
 
 from workbench.compiler.requests import Loaded, RejectedError, Reply, Request
 from workbench.model.cancelling import cancellation, heed_cancellation
 from workbench.model.copying import cores
-from workbench.model.errors import (
-    CompileError,
-    CrashError,
-    OutOfMemoryError,
-    SpirvError,
-    WorkbenchError,
-)
+from workbench.model.errors import CompileError, CrashError, OutOfMemoryError, SpirvError
 from workbench.model.options import Settings, current
 from workbench.toolchain.search import compiler_parts
 from workbench.workers.process import START_TIMEOUT_S, Worker
 
 _SPIN_S = 0.005
-_SAVING_S = 1.0
-_UNKNOWN = object()
 _OUT_OF_MEMORY = re.compile("bad_alloc|cannot allocate memory")
 """The last words of C++, or of the loader if even throwing needs more than is left."""
 
@@ -39,23 +29,7 @@ class _Pool:
     def reset(self) -> None:
         self._changed = threading.Condition()
         self._idle: list[tuple[Any, Worker]] = []
-        """Each with what it was opened for, or None if it is yet to be opened."""
         self._busy = 0
-        self._has_started = False
-
-    def start_first(self) -> None:
-        with self._changed:
-            if not self._has_started:
-                self._idle.append((None, self._new_worker()))
-
-    def _new_worker(self) -> Worker:
-        self._has_started = True
-        environment = {"MALLOC_ARENA_MAX": "1"}
-        worker = Worker("The compiler", environment, imports="workbench.compiler.service")
-        # Last in, so that it runs before the workers are stopped.
-        atexit.unregister(self._end)
-        atexit.register(self._end)
-        return worker
 
     def call(self, method: str, arguments: tuple[Any, ...], settings: Settings) -> Any:
         heed_cancellation()
@@ -66,10 +40,8 @@ class _Pool:
             self._busy += 1
             made_for, worker = self._idle.pop() if self._idle else (None, None)
         try:
-            if worker is None or made_for not in (None, setup) or worker.process.poll() is not None:
-                made_for, worker = None, self._new_worker()
-            if made_for is None:
-                made_for = _UNKNOWN  # After Ctrl-C, the worker may be open or not.
+            if worker is None or made_for != setup or worker.process.poll() is not None:
+                made_for, worker = None, Worker("The compiler", {"MALLOC_ARENA_MAX": "1"})
                 worker.call("open_compiler", setup, START_TIMEOUT_S)
                 made_for = setup
             # Someone is waiting on a lone compilation; a batch needs the cores for itself.
@@ -94,24 +66,9 @@ class _Pool:
                     self._idle.append((made_for, worker))
                 self._changed.notify_all()
 
-    def _end(self) -> None:
-        """End the idle workers, once they have saved their last replies to the cache."""
-        with self._changed:
-            for made_for, worker in self._idle:
-                if made_for not in (None, _UNKNOWN):
-                    with suppress(WorkbenchError):
-                        worker.call("save", (), _SAVING_S)
-                worker.process.kill()  # So that they end side by side.
-            self._idle.clear()
-
 
 _pool = _Pool()
 os.register_at_fork(after_in_child=_pool.reset)
-
-
-def start_first() -> None:
-    """Start a worker without waiting for it, unless this process has had one."""
-    _pool.start_first()
 
 
 def build(settings: Settings, request: Request, cache_path: str | None) -> Reply:

@@ -40,7 +40,7 @@ def _stop(
 class Worker:
     """A child process. `role` names it in errors, as in "The compiler crashed".
 
-    An interrupted call has `grace_s` to end by itself. The module `imports` loads at once.
+    An interrupted call has `grace_s` to end by itself.
     """
 
     def __init__(
@@ -50,12 +50,11 @@ class Worker:
         share: Sequence[int] = (),
         python: Sequence[str] = (sys.executable,),
         grace_s: float = _GRACE_S,
-        imports: str = "workbench",
     ) -> None:
         self.role, self._grace_s = role, grace_s
         ours, theirs = socket.socketpair()
         program = (
-            f"import sys; sys.path[:] = {import_path()!r}; import {imports}; "
+            f"import sys; sys.path[:] = {import_path()!r}; "
             f"from workbench.workers.child import main; main({theirs.fileno()}, {os.getpid()})"
         )
         self._log = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115 - closed by stop()

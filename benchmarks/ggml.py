@@ -31,13 +31,13 @@ class Rival(NamedTuple):
 
 
 def times_us(checkout: Path, name: str, inputs: dict[str, Any], expected: Any) -> dict[str, float]:
-    """Of each of ggml's shaders for this operator that the device can run."""
+    """Of each of ggml's shaders for this operator. Empty unless the device can run them all."""
     times = {}
     for label, step, result, error in rivals(checkout, name, inputs):
         try:
             outputs = step.shader.run(step.args, groups=step.groups)
         except wb.UnsupportedError:
-            continue
+            return {}
         check_near(result(outputs), expected, error, label)
         times[label] = step.shader.profile(step.args, groups=step.groups).median_us
     return times

@@ -22,16 +22,16 @@ SIZES: dict[str, dict[str, int]] = {
     "matvec_q4": {"rows": 32768, "columns": 8192},
     "attention": {"heads": 32, "queries": 2048, "dim": 128},
 }
-_OVER_PEERS = {
-    "saxpy": ("PyTorch", 0.98),
-    "sum": ("PyTorch", 1),
-    "transpose": ("PyTorch", 2.5),
-    "softmax": ("PyTorch", 1.2),
-    "matmul": ("PyTorch", 1),
-    "matmul_half": ("ggml", 1.25),
-    "scan": ("torch.cumsum", 1.15),
-    "matvec_q4": ("ggml", 1),
-    "attention": ("ggml", 1),
+_OVER_PEERS: dict[str, dict[str, float]] = {
+    "saxpy": {"PyTorch": 0.98},
+    "sum": {"PyTorch": 1},
+    "transpose": {"PyTorch": 2.5},
+    "softmax": {"PyTorch": 1.2},
+    "matmul": {"PyTorch": 1},
+    "matmul_half": {"PyTorch": 0.35, "ggml": 1.25},
+    "scan": {"torch.cumsum": 1.15},
+    "matvec_q4": {"ggml": 1},
+    "attention": {"ggml": 1},
 }
 """The goals for speed, each over the fastest of the peers whose labels start so."""
 _OF_BANDWIDTH = {"transpose": 93, "convolve": 85, "matvec_q4": 80}
@@ -47,7 +47,7 @@ def against_peers(arguments: Namespace) -> Iterator[Figure]:
     for name in arguments.operator or SIZES:
         op = wb.registry.operators[name]
         inputs = op.sample(**SIZES[name])
-        for label, each in op.compare(shaders=op.frame["shader"], **inputs).measurements.items():
+        for label, each in op.compare(**inputs).measurements.items():
             yield Figure(label, each.median_us, "µs", note=_rate(name, each))
         ours, expected = op.profile(**inputs), op.reference(**inputs)
         share = wb.roofline(ours, roof).iloc[0]
@@ -77,8 +77,7 @@ def _ratios(name: str, ours_us: float, peers: dict[str, float]) -> Iterator[Figu
         fastest = min(peers, key=peers.__getitem__)
         ratio = peers[fastest] / ours_us
         yield Figure(f"{name}, speed over the fastest peer's", ratio, "x", note=fastest)
-    if name in _OVER_PEERS:
-        peer, goal = _OVER_PEERS[name]
+    for peer, goal in _OVER_PEERS.get(name, {}).items():
         times = [time_us for label, time_us in peers.items() if label.startswith(peer)]
         needs = "--ggml CHECKOUT, and an NVIDIA GPU" if peer == "ggml" else "PyTorch with CUDA"
         yield Figure(

@@ -2,6 +2,7 @@
 
 import statistics
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,8 @@ def times_us(name: str, inputs: dict[str, Any], expected: Any) -> dict[str, floa
     forms = {"torch.cumsum" if name == "scan" else "PyTorch": function}
     if name not in _BY_LIBRARY:
         forms["torch.compile"] = torch.compile(function, dynamic=False)
+    if name == "convolve":
+        forms["PyTorch"] = partial(_by_conv2d, torch.nn.functional)
     times = {}
     for label, form in forms.items():
         tensors = {key: _on_gpu(torch, value) for key, value in inputs.items()}
@@ -61,6 +64,13 @@ def _functions(torch: Any) -> dict[str, Callable[..., Any]]:
             q[None], k[None], v[None]
         ),
     }
+
+
+def _by_conv2d(functional: Any, image: Any, weights: Any) -> Any:
+    """The library's own convolution. `torch.compile` does better with a sum that it can fuse."""
+    padded = functional.pad(image.permute(2, 0, 1)[None], [len(weights) // 2] * 4, "replicate")
+    filters = weights.expand(4, 1, *weights.shape)
+    return functional.conv2d(padded, filters, groups=4)[0].permute(1, 2, 0)
 
 
 def _on_gpu(torch: Any, value: Any) -> Any:

@@ -26,16 +26,16 @@
 #ifndef WQ
 #define WQ 16
 #endif
+// Longer tiles of wide heads would not fit in 48 KiB of shared memory.
 #ifndef BK
+#if DIM > 176
+#define BK 32
+#else
 #define BK 64
+#endif
 #endif
 #ifndef WK
 #define WK 32
-#endif
-// Longer tiles of such wide heads would not fit in 48 KiB of shared memory.
-#if DIM > 176 && BK > 32 && WK <= 32
-#undef BK
-#define BK 32
 #endif
 #if BQ % WQ || WQ > 2 * BK || WQ % SHAPE || BK % WK || WK % SHAPE
 #error The subgroups must divide the queries, and the matrices the tiles, evenly.

@@ -1,6 +1,7 @@
 // As transpose_tiled, but workgroups that run together lie along the rows of y and not of x, since
 // memory suffers more from scattered writes than from scattered reads.
 // A tile is HIGH rows by WIDE columns of x: groups = (ceil(rows / HIGH), ceil(columns / WIDE)).
+// The second count may be spread over y and z.
 #version 450
 #extension GL_EXT_control_flow_attributes : require
 #ifndef HIGH
@@ -22,7 +23,8 @@ layout(push_constant) uniform Sizes { uint rows; uint columns; };
 shared float tile[HIGH][WIDE + 1];
 
 void main() {
-    uint top = gl_WorkGroupID.x * HIGH, left = gl_WorkGroupID.y * WIDE, id = gl_LocalInvocationID.x;
+    uint top = gl_WorkGroupID.x * HIGH, id = gl_LocalInvocationID.x;
+    uint left = (gl_WorkGroupID.z * gl_NumWorkGroups.y + gl_WorkGroupID.y) * WIDE;
     [[unroll]] for (uint i = 0; i < HIGH; i += THREADS / WIDE) {
         uint down = id / WIDE + i, across = id % WIDE;
         tile[down][across] = x[min(top + down, rows - 1) * columns + min(left + across, columns - 1)];

@@ -178,5 +178,5 @@ def for_this_device(shader):
     tiles = {"BM": 32, "BN": 32, "WM": 16, "WN": 16, "BQ": 32, "WQ": 8, "WK": 8, "BK": 16}
     if "SHAPE" in defines:
         tiles["SHAPE"] = info.matrices[0][0]
-    own = {key: value for key, value in tiles.items() if key in defines}
+    own = {key: value for key, value in tiles.items() if f"#ifndef {key}\n" in shader.source}
     return shader.configure(own | dict.fromkeys(("LANES", "subgroup_size"), info.subgroup_size))

@@ -8,6 +8,7 @@ import pytest
 import workbench as wb
 from tests.support import device, for_this_device, glsl, hungry, need, with_shared
 from workbench.analysis import diffs, summary
+from workbench.measuring.probes import PROBES
 from workbench.model.jobs import Executable, Statistic
 from workbench.toolchain.search import manifests
 
@@ -172,6 +173,15 @@ def test_a_shader_on_the_matrix_units_is_held_against_their_ceiling():
     assert list(frame["percent_of_limit"].round(9)) == [400, 50, 25]
     roofs = wb.plot_roofline([naive, matrices], limits=known).lines[:2]
     assert [max(each.get_ydata()) for each in roofs] == [100, 800]
+
+
+@pytest.mark.parametrize("factor", ["bfloat16_t", "floate4m3_t", "floate5m2_t"])
+def test_the_matrix_probe_compiles_for_types_that_few_devices_have(factor):
+    defines = {"FACTOR": factor, "SUM": "float", "M": 16, "N": 16, "K": 32}
+    assert (
+        "OpCooperativeMatrixMulAddKHR"
+        in wb.load(PROBES / "matrix.comp", defines=defines).disassembly
+    )
 
 
 def test_targets_from_toml(radv, tmp_path, saxpy, monkeypatch):

@@ -6,6 +6,7 @@ import pytest
 
 import workbench as wb
 from tests.support import for_this_device, glsl
+from workbench.bundled import register
 
 AWKWARD = {
     "saxpy": [{"n": 1}, {"n": 1027}],
@@ -24,7 +25,7 @@ AWKWARD = {
     "attention": [
         {"heads": 1, "queries": 1, "dim": 16},
         {"heads": 3, "queries": 141, "keys": 70, "dim": 16},
-        {"queries": 5, "keys": 131, "dim": 11},
+        {"queries": 5, "keys": 131, "dim": 11, "causal": 1},
     ],
 }
 
@@ -91,6 +92,9 @@ def test_matvec_q4_takes_the_two_parts_of_a_gguf_tensor():
     weights, scales = blocks[..., 2:], blocks.view(np.float16)[..., 0]
     for shader in ladder(op):
         assert np.allclose(op(weights, scales, x, shader=shader), wanted, atol=1e-4)
+    assert np.allclose(op(wb.buffer(weights, raw=True), wb.buffer(scales), x), wanted, atol=1e-4)
+    with pytest.raises(wb.ArgumentError, match="raw=True"):
+        op(wb.buffer(weights), scales, x)
     with pytest.raises(wb.ArgumentError, match="96 weights, but x has 95"):
         op(weights, scales, x[1:])
     with pytest.raises(wb.ArgumentError, match="must be uint8"):
@@ -126,7 +130,7 @@ def scale_by(factor):
     """)
 
 
-def define(registry, shaders, **more):
+def define(registry, shaders, name="double", **more):
     class Double:
         shader = shaders
         output = "y"
@@ -146,7 +150,7 @@ def define(registry, shaders, **more):
         def bytes(x):
             return 8 * len(x)
 
-    return wb.operator("double", registry=registry)(type("Double", (Double,), more))
+    return wb.operator(name, registry=registry)(type("Double", (Double,), more))
 
 
 def test_an_operator_needs_nothing_more_to_be_profiled_and_swept():
@@ -182,22 +186,72 @@ def test_dispatch_keys_go_override_vendor_catch_all():
 
 def test_an_operator_can_fall_back_to_a_variant_that_the_device_can_run():
     huge = scale_by(2).specialize(local_size=1 << 14)
-    x, plain = np.float32([1, 2]), scale_by(2)
+    x, plain, registry = np.float32([1, 2]), scale_by(2), wb.Registry()
     with pytest.raises(wb.UnsupportedError):
         define(wb.Registry(), huge, variants=[plain])(x)
-    assert list(define(wb.Registry(), huge, variants=[plain], falls_back=True)(x)) == [2, 4]
+    op = define(registry, huge, variants=[plain], falls_back=True)
+    assert list(op(x)) == [2, 4]
+    assert op.steps(x, device="nvidia")[0].shader is huge
+    registry.register(scale_by(3).specialize(local_size=1 << 14), "forced")
+    registry.register_dispatch("double", "forced", "override")
+    with pytest.raises(wb.UnsupportedError):
+        op(x)
 
 
-def test_a_sweep_takes_the_most_tuned_variant_that_has_its_keys(cli, tmp_path):
-    op = wb.registry.operator("transpose")
-    for key, name in [("STEP", "transpose_tiled"), ("HIGH", "transpose_ordered")]:
-        assert op.sweep({key: [16], "rows": [40]}).best.shader.name == name
-        job = f'operator = "transpose"\nsizes = {{rows = 40}}\ndefines = {{{key} = 16}}'
-        (tmp_path / "job.toml").write_text(job)
-        status, said = cli("profile", "job.toml")
-        assert status == 0 and name in said
-    with pytest.raises(wb.ArgumentError, match="'NONE' is no define"):
-        op.sweep({"NONE": [1]})
+@pytest.mark.parametrize(
+    ("name", "space", "rung"),
+    [
+        ("transpose", {"STEP": [16], "rows": [40]}, "transpose_tiled"),
+        ("transpose", {"HIGH": [16], "rows": [40]}, "transpose_ordered"),
+        ("transpose", {"rows": [40]}, "transpose_ordered"),
+        ("convolve", {"local_size_x": [8], "ROWS": [2], "height": [9]}, "convolve_rows"),
+        ("matmul", {"BM": [16], "BN": [16], "TM": [4], "TN": [4], "m": [9]}, "matmul_blocked"),
+    ],
+)
+def test_on_nvidia_a_space_goes_to_the_rung_that_it_was_written_for(name, space, rung):
+    registry = wb.Registry()
+    register(registry)
+    registry.register_dispatch(name, registry.resolve(name, "nvidia").name, "override")
+    assert registry.operator(name).sweep(space).best.shader.name == rung
+
+
+def test_users_keep_the_names_that_newer_bundled_shaders_and_operators_have(tmp_path):
+    registry, mine = wb.Registry(), scale_by(2)
+    register(registry)
+    registry.register(mine, "attention_naive")
+    mine.save(tmp_path / "scan_lookback.comp")
+    registry.load_library(tmp_path)
+    assert registry["attention_naive"] is mine
+    assert registry["scan_lookback"].spirv == mine.spirv
+    assert registry.resolve("scan", "nvidia").spirv != mine.spirv
+    assert define(registry, mine, "attention") is registry.operator("attention")
+    with pytest.raises(wb.RegistryError, match="already defined"):
+        define(registry, mine, "matmul")
+    with pytest.raises(wb.RegistryError, match="already registered"):
+        registry.register(scale_by(3), "saxpy")
+
+
+@pytest.mark.parametrize(
+    ("name", "rung", "config"),
+    [
+        ("convolve", "convolve_shuffled", {"subgroup_size": 8}),
+        ("matmul_half", "matmul_half_pipelined", {"subgroup_size": 8}),
+        ("attention", "attention_cooperative", {"subgroup_size": 8}),
+        ("matvec_q4", "matvec_q4_blocked", {"local_size_x": 64}),
+        ("transpose", "transpose_ordered", {"local_size_x": 64}),
+        ("scan", "scan_lookback", {"local_size_y": 2}),
+    ],
+)
+def test_a_workgroup_that_disagrees_with_the_defines_is_refused(name, rung, config):
+    op = wb.registry.operator(name)
+    with pytest.raises(wb.ArgumentError, match=r"Configure both alike|is written for a local size"):
+        op(**op.sample(**AWKWARD[name][0]), shader=wb.registry[rung].configure(config))
+
+
+def test_transposing_more_columns_than_one_axis_of_workgroups_covers():
+    x = np.arange(70_000 * 8, dtype=np.float32).reshape(1, -1)
+    narrow = wb.registry["transpose_ordered"].configure({"WIDE": 8, "HIGH": 1, "THREADS": 8})
+    assert np.array_equal(wb.registry.operator("transpose")(x, shader=narrow), x.T)
 
 
 def test_the_ladder_of_matmul_has_three_rungs_and_nvidia_a_shader_of_its_own():

@@ -13,6 +13,7 @@ from workbench.execution.snapshots import Snapshots
 from workbench.execution.steps import Step
 from workbench.kernel.kernel import program_for
 from workbench.kernel.specializing import role
+from workbench.library.dispatch import DispatchTable
 from workbench.measuring import profiling
 from workbench.measuring.comparison import Comparison
 from workbench.measuring.measurement import Measurement
@@ -191,19 +192,22 @@ def shader_of(
 
 
 def _default_shader(op: Operator, device: DeviceChoice, keys: set[Any]) -> Shader:
-    """The device's own, unless that does not serve and a variant does. Then the most tuned one."""
-    own = op._home.resolve(op.name, device)
-    falls_back = getattr(op._definition.written, "falls_back", False)
-    if not (keys or falls_back):
-        return own
+    """The device's own, unless keys were meant for the one that it replaces, or it cannot run."""
+    home, written = op._home, op._definition.written
+    own = home.resolve(op.name, device)
+    for newer, older in _replacements(op).items() if keys else ():
+        if own is home[newer] and all(role(home[older], key) for key in keys):
+            own = home[older]
+    if getattr(written, "falls_back", False) and not _runs(own, device):
+        variants = [home[name] for name in op.variants]
+        if own in variants:
+            return next((each for each in reversed(variants) if _runs(each, device)), own)
+    return own
 
-    def has_keys(shader: Shader) -> bool:
-        return all(role(shader, key) for key in keys)
 
-    if has_keys(own) and (not falls_back or _runs(own, device)):
-        return own
-    variants = (op._home[name] for name in reversed(op.variants))
-    return next((each for each in variants if has_keys(each) and _runs(each, device)), own)
+def _replacements(op: Operator) -> Mapping[str, str]:
+    """Of a bundled operator: for a shader that took another's place on NVIDIA, that other."""
+    return getattr(op._definition.written, "_replaces", {})
 
 
 def ladder_of(
@@ -213,10 +217,9 @@ def ladder_of(
     if isinstance(shaders, Mapping):
         chosen = {label: shader_of(op, each, device) for label, each in shaders.items()}
     else:
+        rungs = dict.fromkeys([*op.variants, *_replacements(op)])
         names = (
-            [n for n in op.variants if _runs(op._home[n], device)]
-            if shaders is None
-            else list(shaders)
+            [n for n in rungs if _runs(op._home[n], device)] if shaders is None else list(shaders)
         )
         labels = [name.rpartition("/")[2] for name in names]
         labels = labels if len(set(labels)) == len(labels) else names
@@ -224,11 +227,16 @@ def ladder_of(
             label: shader_of(op, name, device) for label, name in zip(labels, names, strict=True)
         }
     if len(chosen) < 2:
-        raise ArgumentError(f"Comparing needs two shaders, but {op.name} has {list(chosen)}.")
+        which = " that the device can run" * (shaders is None)
+        raise ArgumentError(
+            f"Comparing needs two shaders, but {op.name} has {list(chosen)}{which}."
+        )
     return chosen
 
 
 def _runs(shader: Shader, device: DeviceChoice) -> bool:
+    if DispatchTable.vendor_named(device):  # It stands for no one device.
+        return True
     try:
         program_for(shader, choose(device, options.current()))
     except UnsupportedError:

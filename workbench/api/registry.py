@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -40,6 +40,7 @@ class Registry(Result):
         self._libraries: dict[str, Library] = {}
         self._dispatch = DispatchTable()
         self._operators: dict[str, Operator] = {}
+        self._yielding: list[type] = []
         self._awaits_plugins = False
 
     @property
@@ -63,6 +64,7 @@ class Registry(Result):
             if (
                 not replace
                 and (found := table.locate(name))
+                and found not in table.yielding
                 and not is_rerun(table[name], shader, cell)
             ):
                 raise RegistryError(
@@ -239,8 +241,9 @@ class Registry(Result):
         from workbench.api.operators import Operator, definition_of  # They load all of measuring.
 
         made, old = Operator(name, written, self), self.operators.get(name)
+        held = definition_of(old).written if old else written
         # The same class again is a cell that was run again, or a module that was reloaded.
-        if old and not replace and _place(definition_of(old).written) != _place(written):
+        if not (replace or held in self._yielding or _place(held) == _place(written)):
             raise RegistryError(f"The operator {name!r} is already defined. Pass replace=True.")
 
         def named(shader: str | Shader, fallback: str) -> str:
@@ -272,6 +275,13 @@ def entry_of(source: Registry | Library, name: str) -> Registered:
     if isinstance(source, Library):
         return entry_of(registry_of(source), f"{source.name}/{name}")
     return source._shaders[name]
+
+
+def give_way(registry: Registry, shaders: Iterable[str], definitions: Iterable[type]) -> None:
+    """Let users take the names of these without `replace`, as they could before these came."""
+    table = registry._shaders
+    table.yielding.update(filter(None, map(table.locate, shaders)))
+    registry._yielding += definitions
 
 
 def owner_of(source: Registry | Library, name: str) -> Operator | None:

@@ -1,6 +1,6 @@
 """The operators of the bundled shaders, one to a file. Internal: reach them by the registry."""
 
-from workbench.api.registry import Registry, operator
+from workbench.api.registry import Registry, give_way, operator
 from workbench.bundled.attention import Attention
 from workbench.bundled.convolution import Convolve
 from workbench.bundled.matmul import Matmul, MatmulHalf
@@ -33,3 +33,6 @@ def register(registry: Registry) -> None:
         operator(name, registry=registry)(written)
     # Not in the ladder, since programs unpack `matmul.variants` into three names.
     registry.register_dispatch("matmul", "workbench/matmul_pipelined", "nvidia")
+    for written in _OPERATORS.values():
+        give_way(registry, getattr(written, "_replaces", ()), [])
+    give_way(registry, [*MatvecQ4.variants, *Attention.variants], [MatvecQ4, Attention])

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from workbench.api.shader import Shader
-from workbench.bundled.shapes import Args, ceil_div, shape_of, uniform
+from workbench.bundled.shapes import Args, ceil_div, check_workgroup, has_defines, shape_of, uniform
 from workbench.execution.steps import Step
 from workbench.model.configs import Config
 from workbench.model.errors import ArgumentError
@@ -33,14 +33,21 @@ class Attention:
     @staticmethod
     def where(shader: Shader, config: Config) -> bool:
         c = Config(shader.defines | config)
-        return "WK" not in c or bool(c.WK <= c.BK)
+        return "BK" not in config or bool(c.WK <= c.BK)
 
     @staticmethod
-    def sample(heads: int = 2, queries: int = 128, keys: int = 0, dim: int = 64) -> Args:
+    def sample(
+        heads: int = 2, queries: int = 128, keys: int = 0, dim: int = 64, causal: int = 0
+    ) -> Args:
         """`keys` defaults to `queries`. The scores spread as a trained model's do."""
         q = 6 * uniform(heads, queries, dim)
         k, v = (uniform(heads, keys or queries, dim, seed=seed) for seed in (1, 2))
-        return {name: each.astype(np.float16) for name, each in zip("qkv", (q, k, v), strict=True)}
+        inputs: Args = {
+            "q": q.astype(np.float16),
+            "k": k.astype(np.float16),
+            "v": v.astype(np.float16),
+        }
+        return inputs | {"causal": True} if causal else inputs
 
     @staticmethod
     def arguments(q: Any, k: Any, v: Any, causal: bool = False) -> Args:
@@ -63,20 +70,24 @@ class Attention:
         heads, queries, dim = args["o"].shape
         if dim != shader.defines["DIM"]:
             shader = shader.configure({"DIM": dim})
+        if has_defines(shader, "BQ", "WQ", "LANES"):
+            d = Config(shader.defines)
+            check_workgroup(shader, d.BQ // d.WQ * d.LANES)
         each = shader.defines.get("BQ", shader.local_size[0])
         return [Step(shader, args, groups=(ceil_div(queries, each), heads))]
 
     @staticmethod
     def reference(q: Any, k: Any, v: Any, causal: bool = False) -> Any:
         (_, queries, dim), keys = q.shape, k.shape[1]
+        q, k, v = (each.astype(np.float16).astype(np.float32) for each in (q, k, v))
         o = np.zeros(q.shape, np.float32)
         for head in range(len(o)):
-            scores = q[head].astype(np.float32) @ k[head].astype(np.float32).T
+            scores = q[head] @ k[head].T
             if causal:
                 scores[~np.tri(queries, keys, keys - queries, bool)] = -np.inf
             scores -= scores.max(axis=1, keepdims=True)
             np.exp(scores * np.float32(dim**-0.5), out=scores)
-            o[head] = scores @ v[head].astype(np.float32) / scores.sum(axis=1, keepdims=True)
+            o[head] = scores @ v[head] / scores.sum(axis=1, keepdims=True)
         return o
 
     @staticmethod

@@ -5,9 +5,11 @@ from typing import Any, ClassVar
 import numpy as np
 
 from workbench.api.shader import Shader
-from workbench.bundled.shapes import Args, ceil_div, shape_of, uniform
+from workbench.bundled.shapes import Args, ceil_div, check_workgroup, has_defines, shape_of, uniform
 from workbench.execution.steps import Step
 from workbench.model.errors import ArgumentError
+
+_SHUFFLING = ("COLUMNS", "SUBGROUPS", "LANES")
 
 
 class Convolve:
@@ -19,12 +21,13 @@ class Convolve:
         "workbench/convolve_shuffled",
     )
     shader: ClassVar = {"catchall": variants[1], "nvidia": variants[2]}
+    _replaces: ClassVar = {variants[2]: variants[1]}
     output = "filtered"
     gpu_sizes: ClassVar = {"height": 4096}
 
     @staticmethod
     def space(shader: Shader) -> Args:
-        if "COLUMNS" in shader.defines:
+        if has_defines(shader, *_SHUFFLING):
             return {"COLUMNS": [2, 4, 6, 8, 12, 16], "SUBGROUPS": [1, 2, 4, 8]}
         rows = {"ROWS": [2, 4, 8, 16]} if "ROWS" in shader.defines else {}
         return {"local_size_x": [8, 16, 32, 64], "local_size_y": [1, 2, 4, 8], **rows}
@@ -48,7 +51,9 @@ class Convolve:
         (height, width, _), radius = args["filtered"].shape, np.shape(args["weights"])[0] // 2
         if radius != shader.defines["RADIUS"]:
             shader = shader.configure({"RADIUS": radius})
-        if "COLUMNS" in (defines := shader.defines):
+        if has_defines(shader, *_SHUFFLING):
+            defines = shader.defines
+            check_workgroup(shader, defines["LANES"] * defines["SUBGROUPS"])
             across = ceil_div(width, defines["COLUMNS"] * defines["SUBGROUPS"])
             down = ceil_div(height, defines["LANES"] - 2 * radius)
             return [Step(shader, args, groups=(across, down))]

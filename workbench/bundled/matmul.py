@@ -5,11 +5,13 @@ from typing import Any, ClassVar
 import numpy as np
 
 from workbench.api.shader import Shader
-from workbench.bundled.shapes import Args, ceil_div, shape_of, uniform
+from workbench.bundled.shapes import Args, ceil_div, check_workgroup, has_defines, shape_of, uniform
 from workbench.execution.steps import Step
 from workbench.model.configs import Config
 from workbench.model.errors import ArgumentError
 from workbench.model.values import check_array_size
+
+_PIPELINED = "matmul_pipelined"
 
 
 class _Product:
@@ -33,9 +35,16 @@ class _Product:
 
     @staticmethod
     def launch(shader: Shader, args: Args) -> list[Step]:
-        if "ALIGNED" in shader.constants and "SHAPE" in shader.defines:
-            whole = args["k"] > 0 and args["k"] % (2 * shader.defines["SHAPE"]) == 0
+        d = Config(shader.defines)
+        if (
+            has_defines(shader, "BM", "BN", "WM", "WN", "LANES", "SHAPE")
+            and "ALIGNED" in shader.constants
+        ):
+            check_workgroup(shader, d.BM // d.WM * (d.BN // d.WN) * d.LANES)
+            whole = args["k"] > 0 and args["k"] % (2 * d.SHAPE) == 0
             shader = shader.specialize({"ALIGNED": whole and args["n"] % 8 == 0})
+        elif shader.name == _PIPELINED:
+            check_workgroup(shader, d.BM // d.TM * (d.BN // d.TN))
         columns = shader.defines.get("BN", shader.local_size[0])
         rows = shader.defines.get("BM", shader.local_size[1])
         return [
@@ -61,7 +70,7 @@ class _Product:
             tiles = {"BM": [64, 128, 256], "BN": [64, 128, 256], "BK": [16, 32, 64]}
             tiles |= {"WM": [32, 64], "WN": [32, 64], "SIDES": [1, 2]}
             return {key: values for key, values in tiles.items() if key in shader.defines}
-        if shader.name == "matmul_pipelined":
+        if shader.name == _PIPELINED:
             sides = [64, 128, 256]
             return {"BM": sides, "BN": sides, "BK": [8, 16], "TM": [8, 16], "TN": [8, 16]}
         if "TM" in shader.defines:
@@ -80,6 +89,10 @@ class _Product:
             threads, width = c.BM // c.TM * (c.BN // c.TN) * (c.TM * c.TN <= 128), 4
         else:
             return True
+        if shader.name == _PIPELINED and (
+            c.BN // c.TN % 8 or c.BM // c.TM % 4 or threads % (c.BN // 4)
+        ):
+            return False
         depth = c.BK if "BK" in c else 2 * c.SHAPE
         even = all(side * depth // width % max(threads, 1) == 0 for side in (c.BM, c.BN))
         return bool(32 <= threads <= 1024 and even)
@@ -91,6 +104,7 @@ class Matmul(_Product):
     dtype = np.float32
     variants = ("workbench/matmul_naive", "workbench/matmul_tiled", "workbench/matmul_blocked")
     shader: ClassVar = {"catchall": variants[1], "amd": variants[2]}
+    _replaces: ClassVar = {f"workbench/{_PIPELINED}": variants[2]}
 
 
 class MatmulHalf(_Product):
@@ -103,4 +117,5 @@ class MatmulHalf(_Product):
         "workbench/matmul_half_pipelined",
     )
     shader: ClassVar = {"catchall": variants[0], "nvidia": variants[2]}
+    _replaces: ClassVar = {variants[2]: variants[1]}
     falls_back = True

@@ -5,11 +5,22 @@ from typing import Any, ClassVar
 import numpy as np
 
 from workbench.api.shader import Shader
-from workbench.bundled.shapes import Args, ceil_div, folded, shape_of, uniform
+from workbench.bundled.shapes import (
+    Args,
+    ceil_div,
+    check_workgroup,
+    folded,
+    has_defines,
+    shape_of,
+    uniform,
+)
+from workbench.execution.residents import Buffer, storage_of
 from workbench.model.errors import ArgumentError
+from workbench.model.tensors import Tensors
 from workbench.model.values import check_array_size
 
 _BLOCK = 32
+_BLOCKING = ("ROWS", "DOWN", "ACROSS")
 _ROWS_AT_ONCE = 256
 """The reference unpacks this many, so that it never holds the whole matrix as floats."""
 
@@ -29,7 +40,7 @@ class MatvecQ4:
 
     @staticmethod
     def space(shader: Shader) -> Args:
-        if "ROWS" in shader.defines:
+        if has_defines(shader, *_BLOCKING):
             return {"ROWS": [2, 4, 8, 16], "DOWN": [1, 2, 4, 8], "ACROSS": [32, 64]}
         return {"local_size_x": [32, 64, 128, 256]}
 
@@ -48,6 +59,7 @@ class MatvecQ4:
     @staticmethod
     def arguments(weights: Any, scales: Any, x: Any) -> Args:
         (rows, blocks), (columns,) = shape_of(scales, 2, "scales"), shape_of(x, 1, "x")
+        weights = Tensors().arguments({"weights": weights})["weights"]
         dtype = getattr(weights, "dtype", type(weights).__name__)
         if np.shape(weights) != (rows, blocks, 16) or dtype != np.uint8:
             raise ArgumentError(
@@ -56,8 +68,13 @@ class MatvecQ4:
             )
         if columns != blocks * _BLOCK:
             raise ArgumentError(f"A row has {blocks * _BLOCK} weights, but x has {columns} values.")
-        if isinstance(weights, np.ndarray):
+        if not isinstance(weights, Buffer):
             weights = np.ascontiguousarray(weights).view(np.uint32)
+        elif not storage_of(weights).untyped:
+            raise ArgumentError(
+                "The shaders read weights as words, so their buffer must hold its very bytes: "
+                "make it with wb.buffer(weights, raw=True)."
+            )
         y = np.zeros(rows, np.float32)
         return {
             "weights": weights,
@@ -70,8 +87,9 @@ class MatvecQ4:
 
     @staticmethod
     def launch(shader: Shader, args: Args) -> Args:
-        if "ROWS" not in shader.defines:
+        if not has_defines(shader, *_BLOCKING):
             return {"size": args["rows"]}
+        check_workgroup(shader, shader.defines["ACROSS"] * shader.defines["DOWN"])
         each = shader.defines["ROWS"] * shader.defines["DOWN"]
         return {"groups": folded(ceil_div(args["rows"], each))}
 
@@ -83,7 +101,7 @@ class MatvecQ4:
             low, high = weights[part] & 15, weights[part] >> 4
             sums = np.einsum("rbj,bj->rb", low, halves[:, 0]) - 8 * halves.sum(axis=(1, 2))
             sums += np.einsum("rbj,bj->rb", high, halves[:, 1])
-            y[part] = (sums * scales[part]).sum(axis=1)
+            y[part] = (sums * scales[part].astype(np.float16)).sum(axis=1)
         return y
 
     @staticmethod

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from workbench.api.shader import Shader
-from workbench.bundled.shapes import Args, ceil_div, folded, shape_of
+from workbench.bundled.shapes import Args, ceil_div, check_workgroup, folded, has_defines, shape_of
 from workbench.execution.steps import Step
 from workbench.model.values import check_array_size
 
@@ -18,6 +18,7 @@ class Scan:
 
     variants = ("workbench/scan_shared", "workbench/scan_subgroup", "workbench/scan_lookback")
     shader: ClassVar = {"catchall": variants[1], "nvidia": variants[2]}
+    _replaces: ClassVar = {variants[2]: variants[1]}
     output = "y"
     gpu_sizes: ClassVar = {"n": 1 << 26}
 
@@ -40,7 +41,7 @@ class Scan:
 
     @staticmethod
     def launch(shader: Shader, args: Args) -> list[Step]:
-        if "PATIENCE" in shader.defines:
+        if has_defines(shader, "PATIENCE", "LOADS"):
             return _in_one_pass(shader, args)
         groups = ceil_div(args["n"], args["chunk"])
         return [Step(shader, args | {"phase": phase}, groups=groups) for phase in (0, 1)]
@@ -56,6 +57,7 @@ class Scan:
 
 
 def _in_one_pass(shader: Shader, args: Args) -> list[Step]:
+    check_workgroup(shader, shader.local_size[0])
     tiles = ceil_div(args["n"], 4 * shader.defines["LOADS"] * shader.local_size[0])
     own = {key: args[key] for key in ("x", "y", "n")}
     own |= {"states": np.zeros(2 * max(tiles, 1), np.uint32), "tiles": tiles}

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from workbench.api.shader import Shader
 from workbench.model.errors import ArgumentError
 from workbench.model.values import AnyArray, check_array_size
 
@@ -26,6 +27,25 @@ def shape_of(value: Any, rank: int, name: str) -> tuple[int, ...]:
     if len(shape) != rank:
         raise ArgumentError(f"{name} must have {rank} dimensions, but has shape {shape}.")
     return shape
+
+
+def has_defines(shader: Shader, *names: str) -> bool:
+    return shader.defines.keys() >= set(names)
+
+
+def check_workgroup(shader: Shader, invocations: int) -> None:
+    """Refuse a shader whose defines no longer describe its workgroup. It would compute wrongly."""
+    lanes = shader.defines.get("LANES")
+    if lanes and shader.subgroup_size not in (None, lanes):
+        raise ArgumentError(
+            f"{shader.name} has LANES = {lanes}, but subgroup_size {shader.subgroup_size}. "
+            "Configure both alike."
+        )
+    if shader.local_size != (invocations, 1, 1):
+        raise ArgumentError(
+            f"{shader.name} is written for a local size of ({invocations}, 1, 1), "
+            f"not {shader.local_size}. Change its defines, and leave the local size alone."
+        )
 
 
 def ceil_div(amount: int, step: int) -> int:

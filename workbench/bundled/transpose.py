@@ -5,7 +5,15 @@ from typing import Any, ClassVar
 import numpy as np
 
 from workbench.api.shader import Shader
-from workbench.bundled.shapes import Args, ceil_div, shape_of, uniform
+from workbench.bundled.shapes import (
+    Args,
+    ceil_div,
+    check_workgroup,
+    folded,
+    has_defines,
+    shape_of,
+    uniform,
+)
 
 
 class Transpose:
@@ -17,13 +25,14 @@ class Transpose:
         "workbench/transpose_ordered",
     )
     shader: ClassVar = {"catchall": variants[1], "nvidia": variants[2]}
+    _replaces: ClassVar = {variants[2]: variants[1]}
     output = "y"
     rtol = atol = 0.0
     gpu_sizes: ClassVar = {"rows": 8192}
 
     @staticmethod
     def space(shader: Shader) -> Args:
-        if "HIGH" in shader.defines:
+        if has_defines(shader, "HIGH", "WIDE", "THREADS"):
             return {"HIGH": [16, 32, 64], "WIDE": [32, 64, 128], "THREADS": [128, 256, 512]}
         if "TILE" in shader.defines:
             return {"TILE": [16, 32, 64], "STEP": [1, 2, 4, 8, 16]}
@@ -45,9 +54,10 @@ class Transpose:
 
     @staticmethod
     def launch(shader: Shader, args: Args) -> Args:
-        if "HIGH" in shader.defines:
+        if has_defines(shader, "HIGH", "WIDE", "THREADS"):
+            check_workgroup(shader, shader.defines["THREADS"])
             down = ceil_div(args["rows"], shader.defines["HIGH"])
-            return {"groups": (down, ceil_div(args["columns"], shader.defines["WIDE"]))}
+            return {"groups": (down, *folded(ceil_div(args["columns"], shader.defines["WIDE"])))}
         width, height = (shader.defines.get("TILE", side) for side in shader.local_size[:2])
         return {"groups": (ceil_div(args["columns"], width), ceil_div(args["rows"], height))}
 

@@ -28,8 +28,11 @@ def test_a_measurement(saxpy, args, expect):
         assert ("CPU driver" in shown) == device().info.is_cpu
 
 
-def test_only_a_time_near_the_timer_s_floor_is_warned_of():
+def test_only_a_time_near_the_timer_s_floor_is_warned_of(monkeypatch):
     shader, args = chain()
+    # lavapipe's floor is a thread's waking, which varies fivefold between one reading and the next.
+    floor_us = shader.profile(args, groups=1).median_us
+    monkeypatch.setattr(device().kept(Gauges), "floor_us", floor_us)
     brief, long = (
         shader.profile(args, groups=1),
         shader.configure({"ROUNDS": 60_000}).profile(args, size=4096),
@@ -128,6 +131,23 @@ def test_a_sleeping_clock_is_woken_before_sampling(lavapipe, saxpy, args, monkey
     assert gauges.working_ns > 1
     assert seconds(working_ns=1.0) >= 1.0
     assert seconds(working_ns=1e12) < 1.0
+
+
+def test_a_clock_that_has_only_sagged_is_raised_too(lavapipe, saxpy, args, monkeypatch):
+    """The gauges are told of a working speed, and of a clock that real work brings back to it."""
+    gauges, spells = device().kept(Gauges), []
+    work = gauges.work
+
+    def clock_ns():
+        gauges._last_ns = 1000.0 if len(spells) >= 3 else 1100.0
+        return gauges._last_ns
+
+    for name, value in {"sleeps": True, "working_ns": 1000.0, "_clock_ns": clock_ns}.items():
+        monkeypatch.setattr(gauges, name, value)
+    monkeypatch.setattr(gauges, "work", lambda: spells.append(work()))
+    with wb.option_context(profiler={"wake_s": 30.0}):
+        saxpy.profile(args, size=1000)
+    assert (len(spells), gauges.working_ns) == (3, 1000.0)
 
 
 def test_a_timer_that_does_not_advance_is_an_error(in_this_process, saxpy, args, monkeypatch):

@@ -13,6 +13,11 @@ from workbench.workers.device import Device
 _TIMEOUT_S = 60.0
 _FLOOR_SAMPLES = 15
 _CLOCK_ROUNDS = 4000
+_WORK_ROUNDS = 200_000
+_WORK_DISPATCHES = 8
+_SAGGED = 1.03
+"""Short dispatches leave a GPU mostly idle, and its clock sinks. The probe varies by 2%."""
+_SLOW = 1.1
 _ASLEEP = 1.3
 """Power limits slow a busy GPU by less than this. An idle H100 is five times slower."""
 
@@ -22,11 +27,11 @@ class Gauges:
 
     def __init__(self, device: Device) -> None:
         workspace = Workspace(device)
-        self._empty, self._chain = (
+        self._empty, self._chain, self._work = (
             workspace.bind(
                 [Step(probe("clock"), {"result": 0, "rounds": rounds}, groups=1)], _TIMEOUT_S
             )
-            for rounds in (0, _CLOCK_ROUNDS)
+            for rounds in (0, _CLOCK_ROUNDS, _WORK_ROUNDS)
         )
         self.sleeps = not device.info.is_cpu
         self.working_ns: float | None = None
@@ -49,11 +54,23 @@ class Gauges:
     @property
     def is_slow(self) -> bool:
         """Whether the last look at the clock found it far below the fastest that it has been."""
-        return self.sleeps and self._last_ns > _ASLEEP * self._fastest_ns
+        return self.sleeps and self._last_ns > _SLOW * self._fastest_ns
+
+    @property
+    def has_sagged(self) -> bool:
+        """Whether the last look at the clock found it at all below its working speed."""
+        working_ns = self.working_ns
+        return self.sleeps and (working_ns is None or self._last_ns > _SAGGED * working_ns)
+
+    def work(self) -> None:
+        """Keep the device busy for a moment, with one invocation, which draws little power."""
+        _times_ns(self._work, _WORK_DISPATCHES)
 
     def note_awake(self) -> None:
-        """Take the present clock for the working speed. Call it after a spell of work."""
-        self.working_ns, self.floor_us = self._clock_ns(), self._floor_us()
+        """Call it after a spell of work. A clock that is still low is the working speed now."""
+        clock_ns, self.floor_us = self._clock_ns(), self._floor_us()
+        if self.has_sagged:
+            self.working_ns = clock_ns
 
     def _clock_ns(self) -> float:
         self._last_ns, slower_ns = sorted(_times_ns(self._chain, 2))

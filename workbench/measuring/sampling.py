@@ -24,8 +24,8 @@ _MOST_DISPATCHES = 4096
 _BATCH_FLOORS = 100
 """A batch is sized to last this many times the timer's floor."""
 _SLOW = (
-    "The GPU ran far below the speed that it has shown before, and working did not bring that "
-    "back. It may be throttled, or shared, and the time is then too long."
+    "The GPU ended far below the speed that it has shown before, by over 10%. It may be throttled, "
+    "shared, or too lightly loaded to keep its clock, and the time is then too long."
 )
 
 GiveUp = Callable[[list[float]], bool]
@@ -42,7 +42,7 @@ class Sampled:
     device_s: float
     conditions: Conditions
     is_slow: bool = False
-    """Whether the GPU stayed far below a clock that it has shown before."""
+    """Whether the GPU ended far below a clock that it has shown before."""
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -105,18 +105,20 @@ class Stopwatch:
             self._dispatches *= repeat
             self._block_s *= repeat
 
-    def _wake(self) -> bool:
-        """Work until an idle GPU has raised its clock. False if it was awake.
+    def _wake(self) -> None:
+        """Work until an idle GPU has raised its clock.
 
         Its low clock is perfectly steady, so the samples themselves would never show it.
         """
-        if not self._wake_s or not self._gauges.asleep():
-            return False
-        until = time.perf_counter() + self._wake_s
-        while time.perf_counter() < until and self._gauges.asleep():
-            self._blocks(self._affordable(_ROUND_S))
-        self._gauges.note_awake()
-        return True
+        gauges, until = self._gauges, time.perf_counter() + self._wake_s
+        if not self._wake_s or not ((asleep := gauges.asleep()) or gauges.has_sagged):
+            return
+        while time.perf_counter() < until and (asleep or gauges.has_sagged):
+            if asleep:  # The shader's own work also wakes the memory.
+                self._blocks(self._affordable(_ROUND_S))
+            gauges.work()
+            asleep = gauges.asleep()
+        gauges.note_awake()
 
     def warm_up(self) -> None:
         seconds = self._warmup_s
@@ -139,7 +141,8 @@ class Stopwatch:
     def _sample_awake(self, give_up: GiveUp | None) -> Sampled:
         sampled = self._sample(give_up)
         # If the clock fell on the way, the samples are of two different machines.
-        if self._wake():
+        if self._wake_s and self._gauges.asleep():
+            self._wake()
             sampled = self._sample(give_up)
         return replace(sampled, is_slow=bool(self._wake_s) and self._gauges.is_slow)
 

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 import workbench as wb
-from tests.support import for_this_device, glsl
+from tests.support import device, for_this_device, glsl
+from workbench.api.operators import shader_of
 from workbench.bundled import register
 
 AWKWARD = {
@@ -28,6 +29,8 @@ AWKWARD = {
         {"queries": 5, "keys": 131, "dim": 11, "causal": 1},
     ],
 }
+
+SIDES = ("rows", "height", "m")
 
 
 def ladder(op):
@@ -211,8 +214,26 @@ def test_an_operator_can_fall_back_to_a_variant_that_the_device_can_run():
 def test_on_nvidia_a_space_goes_to_the_rung_that_it_was_written_for(name, space, rung):
     registry = wb.Registry()
     register(registry)
-    registry.register_dispatch(name, registry.resolve(name, "nvidia").name, "override")
-    assert registry.operator(name).sweep(space).best.shader.name == rung
+    op, newest = registry.operator(name), registry.resolve(name, "nvidia")
+    assert shader_of(op, None, "nvidia", space).name == rung
+    # This device now gets what NVIDIA does.
+    registry.register_dispatch(name, newest.name, device=device().info.label)
+    assert op.sweep(space).best.shader.name == rung
+    assert (
+        op.sweep(space, lambda c: op.sample(**{k: c[k] for k in c if k in SIDES})).best.shader.name
+        == rung
+    )
+    registry.register_dispatch(name, newest.name, "override")
+    assert shader_of(op, None, "nvidia", space) is newest
+
+
+@pytest.mark.parametrize("name", ["transpose", "scan", "convolve", "attention"])
+def test_a_users_catchall_is_not_hidden_by_a_newer_shader_for_nvidia(name):
+    registry, mine = wb.Registry(), scale_by(2)
+    register(registry)
+    registry.register(mine, "mine")
+    registry.register_dispatch(name, "mine")
+    assert registry.resolve(name, "nvidia") is mine
 
 
 def test_users_keep_the_names_that_newer_bundled_shaders_and_operators_have(tmp_path):
@@ -223,6 +244,9 @@ def test_users_keep_the_names_that_newer_bundled_shaders_and_operators_have(tmp_
     registry.load_library(tmp_path)
     assert registry["attention_naive"] is mine
     assert registry["scan_lookback"].spirv == mine.spirv
+    assert shader_of(registry.operator("scan"), "scan_lookback", None).spirv == mine.spirv
+    namesake = wb.compile(registry["matmul_tiled"].source, name="matmul_pipelined")
+    assert registry.operator("matmul")(np.eye(2), np.eye(2), shader=namesake).trace() == 2
     assert registry.resolve("scan", "nvidia").spirv != mine.spirv
     assert define(registry, mine, "attention") is registry.operator("attention")
     with pytest.raises(wb.RegistryError, match="already defined"):

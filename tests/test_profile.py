@@ -150,6 +150,20 @@ def test_a_clock_that_has_only_sagged_is_raised_too(lavapipe, saxpy, args, monke
     assert (len(spells), gauges.working_ns) == (3, 1000.0)
 
 
+def test_a_step_of_the_clock_that_work_cannot_mend_is_waited_for_once(lavapipe, monkeypatch):
+    gauges, readings = Gauges(device()), iter([1050.0, 1050.0, 1000.0, 1050.0, 1200.0])
+    gauges.sleeps, gauges.working_ns = True, 1000.0
+
+    def clock_ns():
+        gauges._last_ns = next(readings)
+        return gauges._last_ns
+
+    monkeypatch.setattr(gauges, "_clock_ns", clock_ns)
+    assert not gauges.asleep() and gauges.has_sagged
+    gauges.note_awake()
+    assert [gauges.asleep() or gauges.has_sagged for _ in range(3)] == [False, False, True]
+
+
 def test_a_timer_that_does_not_advance_is_an_error(in_this_process, saxpy, args, monkeypatch):
     """With one valid bit, half of the real timestamps' intervals are zero ticks."""
     driver = in_this_process._executor._device

@@ -188,14 +188,17 @@ def shader_of(
         return _default_shader(op, device, set(keys) - op._definition.sizes.keys())
     if isinstance(given, Shader):
         return given
-    return op._home[next((v for v in op.variants if v.rpartition("/")[2] == given), given)]
+    # A user may have taken the name of a newer rung, and then means their own.
+    variants = (each for each in op.variants if each not in _replacements(op))
+    return op._home[next((v for v in variants if v.rpartition("/")[2] == given), given)]
 
 
 def _default_shader(op: Operator, device: DeviceChoice, keys: set[Any]) -> Shader:
     """The device's own, unless keys were meant for the one that it replaces, or it cannot run."""
     home, written = op._home, op._definition.written
     own = home.resolve(op.name, device)
-    for newer, older in _replacements(op).items() if keys else ():
+    is_forced = any("override" in each for each in home._dispatch_keys(op.name).values())
+    for newer, older in _replacements(op).items() if keys and not is_forced else ():
         if own is home[newer] and all(role(home[older], key) for key in keys):
             own = home[older]
     if getattr(written, "falls_back", False) and not _runs(own, device):
@@ -255,8 +258,10 @@ def sweep_operator(
 ) -> Sweep:
     """`inputs` may be a function of the configuration. Without any, `sizes` go to `sample`."""
     definition, device, snapshots = op._definition, how.get("device"), Snapshots()
-    # With a function for the inputs, any key may be meant for that.
-    swept = space if isinstance(space, Mapping) and not callable(inputs) else ()
+    swept = list(space) if isinstance(space, Mapping) else []
+    if callable(inputs):  # Any other key may be meant for that function.
+        older = [op._home[name] for name in _replacements(op).values()]
+        swept = [key for key in swept if any(role(each, key) for each in older)]
     chosen, written = shader_of(op, shader, device, swept), definition.written
     if space is None:
         space = getattr(written, "space", None)

@@ -277,11 +277,17 @@ def entry_of(source: Registry | Library, name: str) -> Registered:
     return source._shaders[name]
 
 
-def give_way(registry: Registry, shaders: Iterable[str], definitions: Iterable[type]) -> None:
-    """Let users take the names of these without `replace`, as they could before these came."""
+def give_way(
+    registry: Registry, shaders: Iterable[str], definitions: Iterable[type], vendors: Iterable[str]
+) -> None:
+    """Let users take these names without `replace`, as they could before these were bundled.
+
+    `vendors` has the shaders whose vendor's key must not hide a user's catchall.
+    """
     table = registry._shaders
     table.yielding.update(filter(None, map(table.locate, shaders)))
     registry._yielding += definitions
+    registry._dispatch.yielding.update(vendors)
 
 
 def owner_of(source: Registry | Library, name: str) -> Operator | None:

@@ -33,6 +33,7 @@ def register(registry: Registry) -> None:
         operator(name, registry=registry)(written)
     # Not in the ladder, since programs unpack `matmul.variants` into three names.
     registry.register_dispatch("matmul", "workbench/matmul_pipelined", "nvidia")
-    for written in _OPERATORS.values():
-        give_way(registry, getattr(written, "_replaces", ()), [])
-    give_way(registry, [*MatvecQ4.variants, *Attention.variants], [MatvecQ4, Attention])
+    newer = [name for each in _OPERATORS.values() for name in getattr(each, "_replaces", ())]
+    shaders = [*newer, *MatvecQ4.variants, *Attention.variants]
+    for_nvidia = [each.variants[-1] for each in (Transpose, Scan, Convolve, Attention)]
+    give_way(registry, shaders, [MatvecQ4, Attention], for_nvidia)

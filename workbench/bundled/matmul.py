@@ -14,6 +14,10 @@ from workbench.model.values import check_array_size
 _PIPELINED = "matmul_pipelined"
 
 
+def _is_pipelined(shader: Shader) -> bool:
+    return shader.name == _PIPELINED and "UNROLL_STEPS" in shader.source
+
+
 class _Product:
     dtype: Any
     output = "c"
@@ -43,7 +47,7 @@ class _Product:
             check_workgroup(shader, d.BM // d.WM * (d.BN // d.WN) * d.LANES)
             whole = args["k"] > 0 and args["k"] % (2 * d.SHAPE) == 0
             shader = shader.specialize({"ALIGNED": whole and args["n"] % 8 == 0})
-        elif shader.name == _PIPELINED:
+        elif _is_pipelined(shader):
             check_workgroup(shader, d.BM // d.TM * (d.BN // d.TN))
         columns = shader.defines.get("BN", shader.local_size[0])
         rows = shader.defines.get("BM", shader.local_size[1])
@@ -70,7 +74,7 @@ class _Product:
             tiles = {"BM": [64, 128, 256], "BN": [64, 128, 256], "BK": [16, 32, 64]}
             tiles |= {"WM": [32, 64], "WN": [32, 64], "SIDES": [1, 2]}
             return {key: values for key, values in tiles.items() if key in shader.defines}
-        if shader.name == _PIPELINED:
+        if _is_pipelined(shader):
             sides = [64, 128, 256]
             return {"BM": sides, "BN": sides, "BK": [8, 16], "TM": [8, 16], "TN": [8, 16]}
         if "TM" in shader.defines:
@@ -89,7 +93,7 @@ class _Product:
             threads, width = c.BM // c.TM * (c.BN // c.TN) * (c.TM * c.TN <= 128), 4
         else:
             return True
-        if shader.name == _PIPELINED and (
+        if _is_pipelined(shader) and (
             c.BN // c.TN % 8 or c.BM // c.TM % 4 or threads % (c.BN // 4)
         ):
             return False

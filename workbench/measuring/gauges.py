@@ -36,6 +36,7 @@ class Gauges:
         self.sleeps = not device.info.is_cpu
         self.working_ns: float | None = None
         """The probe's time at the clock's working speed, once that is known."""
+        self._sagged = _SAGGED
         self._fastest_ns, self._last_ns = math.inf, 0.0
         self.floor_us = self._floor_us()
         """What the timestamps around an empty dispatch read."""
@@ -60,17 +61,19 @@ class Gauges:
     def has_sagged(self) -> bool:
         """Whether the last look at the clock found it at all below its working speed."""
         working_ns = self.working_ns
-        return self.sleeps and (working_ns is None or self._last_ns > _SAGGED * working_ns)
+        return self.sleeps and (working_ns is None or self._last_ns > self._sagged * working_ns)
 
     def work(self) -> None:
         """Keep the device busy for a moment, with one invocation, which draws little power."""
         _times_ns(self._work, _WORK_DISPATCHES)
 
     def note_awake(self) -> None:
-        """Call it after a spell of work. A clock that is still low is the working speed now."""
+        """Call it after a spell of work. What that could not mend is not waited for again."""
         clock_ns, self.floor_us = self._clock_ns(), self._floor_us()
-        if self.has_sagged:
+        if self.working_ns is None or clock_ns > _ASLEEP * self.working_ns:
             self.working_ns = clock_ns
+        elif self.has_sagged:
+            self._sagged = _SAGGED * clock_ns / self.working_ns
 
     def _clock_ns(self) -> float:
         self._last_ns, slower_ns = sorted(_times_ns(self._chain, 2))

@@ -11,6 +11,7 @@ from workbench.model.values import check_array_size
 
 _MOST_CHUNKS = 4096
 _CHUNK_STEP = 4096
+_LOOKING_BACK = ("PATIENCE", "LOADS")
 
 
 class Scan:
@@ -24,7 +25,8 @@ class Scan:
 
     @staticmethod
     def space(shader: Shader) -> Args:
-        loads = {"LOADS": [1, 2, 4, 8, 16]} if "LOADS" in shader.defines else {}
+        counts = [1, 2, 4, 8, 16] if has_defines(shader, *_LOOKING_BACK) else [1, 2, 4, 8]
+        loads = {"LOADS": counts} if "LOADS" in shader.defines else {}
         return {"local_size_x": [64, 128, 256, 512, 1024], **loads}
 
     @staticmethod
@@ -41,7 +43,7 @@ class Scan:
 
     @staticmethod
     def launch(shader: Shader, args: Args) -> list[Step]:
-        if has_defines(shader, "PATIENCE", "LOADS"):
+        if has_defines(shader, *_LOOKING_BACK):
             return _in_one_pass(shader, args)
         groups = ceil_div(args["n"], args["chunk"])
         return [Step(shader, args | {"phase": phase}, groups=groups) for phase in (0, 1)]

@@ -195,16 +195,24 @@ def shader_of(
 
 def _default_shader(op: Operator, device: DeviceChoice, keys: set[Any]) -> Shader:
     """The device's own, unless keys were meant for the one that it replaces, or it cannot run."""
-    home, written = op._home, op._definition.written
-    own = home.resolve(op.name, device)
-    is_forced = any("override" in each for each in home._dispatch_keys(op.name).values())
-    for newer, older in _replacements(op).items() if keys and not is_forced else ():
-        if own is home[newer] and all(role(home[older], key) for key in keys):
-            own = home[older]
-    if getattr(written, "falls_back", False) and not _runs(own, device):
-        variants = [home[name] for name in op.variants]
+    own = op._home.resolve(op.name, device)
+    if keys:
+        own = _meant_by(op, own, keys)
+    if getattr(op._definition.written, "falls_back", False) and not _runs(own, device):
+        variants = [op._home[name] for name in op.variants]
         if own in variants:
             return next((each for each in reversed(variants) if _runs(each, device)), own)
+    return own
+
+
+def _meant_by(op: Operator, own: Shader, keys: set[Any]) -> Shader:
+    """The shader that `own` replaced, if that has all the keys and the user forced none."""
+    home = op._home
+    if any("override" in each for each in home._dispatch_keys(op.name).values()):
+        return own
+    for newer, older in _replacements(op).items():
+        if own is home[newer] and all(role(home[older], key) for key in keys):
+            return home[older]
     return own
 
 

@@ -241,10 +241,11 @@ class Registry(Result):
         from workbench.api.operators import Operator, definition_of  # They load all of measuring.
 
         made, old = Operator(name, written, self), self.operators.get(name)
-        held = definition_of(old).written if old else written
-        # The same class again is a cell that was run again, or a module that was reloaded.
-        if not (replace or held in self._yielding or _place(held) == _place(written)):
-            raise RegistryError(f"The operator {name!r} is already defined. Pass replace=True.")
+        if old and not replace:
+            held = definition_of(old).written
+            # The same class again is a cell that was run again, or a module that was reloaded.
+            if held not in self._yielding and _place(held) != _place(written):
+                raise RegistryError(f"The operator {name!r} is already defined. Pass replace=True.")
 
         def named(shader: str | Shader, fallback: str) -> str:
             if isinstance(shader, str):

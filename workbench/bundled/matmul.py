@@ -18,6 +18,19 @@ def _is_pipelined(shader: Shader) -> bool:
     return shader.name == _PIPELINED and "UNROLL_STEPS" in shader.source
 
 
+def _takes_aligned(shader: Shader) -> bool:
+    """Whether it is `matmul_half_pipelined`, or made like it."""
+    tiled = has_defines(shader, "BM", "BN", "WM", "WN", "LANES", "SHAPE")
+    return tiled and "ALIGNED" in shader.constants
+
+
+def _invocations(c: Config) -> int:
+    """Of a workgroup in which each subgroup, or else each invocation, has a block of the tile."""
+    if "WM" in c:
+        return int(c.BM // c.WM * (c.BN // c.WN) * c.LANES)
+    return int(c.BM // c.TM * (c.BN // c.TN))
+
+
 class _Product:
     dtype: Any
     output = "c"
@@ -39,21 +52,16 @@ class _Product:
 
     @staticmethod
     def launch(shader: Shader, args: Args) -> list[Step]:
-        d = Config(shader.defines)
-        if (
-            has_defines(shader, "BM", "BN", "WM", "WN", "LANES", "SHAPE")
-            and "ALIGNED" in shader.constants
-        ):
-            check_workgroup(shader, d.BM // d.WM * (d.BN // d.WN) * d.LANES)
-            whole = args["k"] > 0 and args["k"] % (2 * d.SHAPE) == 0
+        c = Config(shader.defines)
+        if _takes_aligned(shader) or _is_pipelined(shader):
+            check_workgroup(shader, _invocations(c))
+        if _takes_aligned(shader):
+            whole = args["k"] > 0 and args["k"] % (2 * c.SHAPE) == 0
             shader = shader.specialize({"ALIGNED": whole and args["n"] % 8 == 0})
-        elif _is_pipelined(shader):
-            check_workgroup(shader, d.BM // d.TM * (d.BN // d.TN))
         columns = shader.defines.get("BN", shader.local_size[0])
         rows = shader.defines.get("BM", shader.local_size[1])
-        return [
-            Step(shader, args, groups=(ceil_div(args["n"], columns), ceil_div(args["m"], rows)))
-        ]
+        groups = ceil_div(args["n"], columns), ceil_div(args["m"], rows)
+        return [Step(shader, args, groups=groups)]
 
     @staticmethod
     def reference(a: Any, b: Any) -> Any:
@@ -88,9 +96,9 @@ class _Product:
         """Invocations must share each tile's loads evenly, and their results fit in registers."""
         c = Config(shader.defines | config)
         if "WM" in c:
-            threads, width = c.BM // c.WM * (c.BN // c.WN) * c.LANES, 8
+            threads, width = _invocations(c), 8
         elif "TM" in c:
-            threads, width = c.BM // c.TM * (c.BN // c.TN) * (c.TM * c.TN <= 128), 4
+            threads, width = _invocations(c) * (c.TM * c.TN <= 128), 4
         else:
             return True
         if _is_pipelined(shader) and (

@@ -15,6 +15,8 @@ from workbench.bundled.shapes import (
     uniform,
 )
 
+_ORDERING = ("HIGH", "WIDE", "THREADS")
+
 
 class Transpose:
     """x.T, in row-major order."""
@@ -32,7 +34,7 @@ class Transpose:
 
     @staticmethod
     def space(shader: Shader) -> Args:
-        if has_defines(shader, "HIGH", "WIDE", "THREADS"):
+        if has_defines(shader, *_ORDERING):
             return {"HIGH": [16, 32, 64], "WIDE": [32, 64, 128], "THREADS": [128, 256, 512]}
         if "TILE" in shader.defines:
             return {"TILE": [16, 32, 64], "STEP": [1, 2, 4, 8, 16]}
@@ -54,7 +56,7 @@ class Transpose:
 
     @staticmethod
     def launch(shader: Shader, args: Args) -> Args:
-        if has_defines(shader, "HIGH", "WIDE", "THREADS"):
+        if has_defines(shader, *_ORDERING):
             check_workgroup(shader, shader.defines["THREADS"])
             down = ceil_div(args["rows"], shader.defines["HIGH"])
             return {"groups": (down, *folded(ceil_div(args["columns"], shader.defines["WIDE"])))}

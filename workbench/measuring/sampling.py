@@ -110,8 +110,11 @@ class Stopwatch:
 
         Its low clock is perfectly steady, so the samples themselves would never show it.
         """
+        if not self._wake_s:
+            return
         gauges, until = self._gauges, time.perf_counter() + self._wake_s
-        if not self._wake_s or not ((asleep := gauges.asleep()) or gauges.has_sagged):
+        asleep = gauges.asleep()
+        if not (asleep or gauges.has_sagged):
             return
         while time.perf_counter() < until and (asleep or gauges.has_sagged):
             if asleep:  # The shader's own work also wakes the memory.

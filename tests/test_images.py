@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 import workbench as wb
-from tests.support import glsl
+from tests.support import device, glsl
+from workbench.model.jobs import ImageSpec
 
 FORMATS = {
     "rgba32f": ("", np.float32, 4),
@@ -189,3 +190,14 @@ def test_packed_formats_both_ways(name, prefix, texel):
     shader.profile(args, groups=1, expect={"picture": [[texel, texel]]})
     with pytest.raises(wb.ArgumentError, match=r"outside|overflows"):
         shader.run(args | {"picture": args["picture"] * 20}, groups=1)
+
+
+@pytest.mark.parametrize("tiling, linear", [("optimal", 0), ("linear", 1), ("prefer_linear", 1)])
+def test_an_image_has_the_tiling_that_was_asked(lavapipe, tiling, linear):
+    texels = np.arange(3 * 5 * 7 * 4, dtype=np.float32)
+    before = device().census()["linear_images"]
+
+    image = device().upload(ImageSpec("rgba32f", 3, (3, 5, 7), None, "3D", tiling=tiling), texels)
+
+    assert device().census()["linear_images"] == before + linear
+    assert np.array_equal(device().read(image).view(np.float32), texels)

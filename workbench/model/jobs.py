@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from workbench.model.addresses import RemoteAddress
 from workbench.model.errors import ArgumentError
@@ -172,6 +172,11 @@ class BufferSpec(NamedTuple):
     texel_format: str | None = None
 
 
+Tiling = Literal["optimal", "linear", "prefer_linear"]
+"""ExecuTorch's choice is "prefer_linear": linear on a device that has linear 3D images, if it can
+make this image so too, and else optimal."""
+
+
 class ImageSpec(NamedTuple):
     format: str
     dimensions: int
@@ -180,6 +185,7 @@ class ImageSpec(NamedTuple):
     view: str
     """How the shader sees it, as Vulkan says after VK_IMAGE_VIEW_TYPE_."""
     levels: int = 1
+    tiling: Tiling = "optimal"
 
     def extent_of(self, level: int) -> tuple[int, ...]:
         return tuple(max(side >> level, 1) for side in self.extent)

@@ -166,6 +166,7 @@ class VulkanExecutor(Executor):
     def census(self) -> dict[str, int]:
         return {
             "resources": len(self._resources.items),
+            "linear_images": self._resources.count_linear_images(),
             "allocations": self._allocator.allocations,
             "pipelines": len(self._pipelines.kept),
             "jobs": len(self._jobs),

@@ -13,6 +13,7 @@ from workbench.model.jobs import BufferSpec, Descriptor, ExactSampler, ImageSpec
 from workbench.model.types import round_up
 from workbench.runtime import vk
 from workbench.runtime.device import LogicalDevice
+from workbench.runtime.images import image_members, with_chosen_tiling
 from workbench.runtime.memory import Allocator, Block
 from workbench.runtime.physical import WITHOUT_FORMAT
 from workbench.runtime.vk import NULL, Handle, c, ffi, lib
@@ -89,6 +90,10 @@ class Resources:
         for block in itertools.chain(*self._pool.values()):
             block.cleanup.close()
 
+    def count_linear_images(self) -> int:
+        images = [each for each in self.items.values() if isinstance(each, ImageResource)]
+        return sum(each.spec.tiling == "linear" for each in images)
+
     def block(self, number: int) -> Block:
         item = self.items[number]
         assert isinstance(item, BufferResource)
@@ -96,26 +101,11 @@ class Resources:
 
     def _image(self, spec: ImageSpec) -> ImageResource:
         device, form = self._device, FORMATS[spec.format].vulkan
-        features = device.physical.format_features(form, "optimalTilingFeatures")
-        usage = c.VK_IMAGE_USAGE_SAMPLED_BIT * bool(features & _FORMAT_NEEDS[kinds.SAMPLED_IMAGE])
-        usage |= c.VK_IMAGE_USAGE_STORAGE_BIT * bool(features & _FORMAT_NEEDS[kinds.STORAGE_IMAGE])
-        if not usage:
-            raise UnsupportedError(f"{device.info.name} lacks the image format {spec.format}.")
+        spec = with_chosen_tiling(device.physical, spec)
         whole = {"aspectMask": _COLOR, "levelCount": spec.levels, "layerCount": spec.layers or 1}
         with ExitStack() as cleanup:
-            handle = vk.create(
-                device.handle,
-                "Image",
-                cleanup,
-                flags=c.VK_IMAGE_CREATE_CUBE_COMPATIBLE_BIT * ("CUBE" in spec.view),
-                imageType=getattr(c, f"VK_IMAGE_TYPE_{spec.dimensions}D"),
-                format=getattr(c, form),
-                extent=spec.extent,
-                mipLevels=spec.levels,
-                arrayLayers=spec.layers or 1,
-                samples=1,
-                usage=usage | c.VK_IMAGE_USAGE_TRANSFER_SRC_BIT | c.VK_IMAGE_USAGE_TRANSFER_DST_BIT,
-            )
+            members = image_members(device.physical, spec)
+            handle = vk.create(device.handle, "Image", cleanup, **members)
             needs = vk.struct("VkMemoryRequirements")
             lib.vkGetImageMemoryRequirements(device.handle, handle, needs)
             memory = self._allocator.image_memory(needs, cleanup)
@@ -150,7 +140,7 @@ class Resources:
             return {"pImageInfo": vk.struct("VkDescriptorImageInfo", sampler=sampler)}
         item = self.items[descriptor.resource]
         if isinstance(item, ImageResource):
-            self._check_format(item.spec.format, descriptor, "optimalTilingFeatures")
+            self._check_format(item.spec.format, descriptor, f"{item.spec.tiling}TilingFeatures")
             info = vk.struct(
                 "VkDescriptorImageInfo", sampler=sampler, imageView=item.view, imageLayout=_GENERAL
             )

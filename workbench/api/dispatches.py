@@ -25,6 +25,8 @@ from workbench.kernel.specializing import settings_of
 from workbench.measuring import profiling
 from workbench.measuring.measurement import Measurement
 from workbench.measuring.problems import Entrant, Problem, Standard, pose
+from workbench.measuring.replay_devices import replay_choice
+from workbench.model import options
 from workbench.model.configs import Config
 from workbench.model.errors import ArgumentError, UnsupportedError, refuse_unused
 from workbench.model.results import Result, duration, make_frame
@@ -54,6 +56,7 @@ class Executed:
         self.name = names[row["pipeline"]]
         self.groups: Triple = row["groups_x"], row["groups_y"], row["groups_z"]
         self.base: Triple = row["base_x"], row["base_y"], row["base_z"]
+        self.device = file.header.queues[row["queue"]].device
         self.has_data = row["index"] in file.header.kept
 
     @cached_property
@@ -242,6 +245,11 @@ def dispatch_among(subject: Any, args: Any, size: Any, groups: Any, push: Any) -
         refuse_unused("a dispatch brings its own.", push=push)
         return args.with_shader(subject, size, groups=groups)
     return None
+
+
+def replay_device(dispatch: Dispatch, device: DeviceChoice) -> DeviceChoice:
+    """The device that the user chose, by argument or option; or else the capture's own."""
+    return replay_choice(dispatch._executed.device, device, options.current())
 
 
 def edited(dispatch: Dispatch, shader: Shader) -> Dispatch:

@@ -54,6 +54,9 @@ class _MeasurementRecord(msgspec.Struct):
     unwritten: int | None = None
     temperature_c: float | None = None
     clock_mhz: float | None = None
+    why_unchecked: str = ""
+    max_abs_error: float | None = None
+    max_rel_error: float | None = None
 
 
 class _ComparisonRecord(msgspec.Struct):

@@ -29,7 +29,11 @@ _UNCHANGED = (
 @dataclass(frozen=True, kw_only=True)
 class Verdict:
     checked: bool = False
-    """Whether any element was compared."""
+    """Whether the outputs met a check that could have failed."""
+    why_unchecked: str = ""
+    """Why a check that was made does not count."""
+    max_abs_error: float | None = None
+    max_rel_error: float | None = None
     unwritten: Mapping[str, int] = field(default_factory=dict)
     """For each output that was poisoned, how many of its elements were never written."""
     warnings: tuple[str, ...] = ()

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from workbench.measuring import ratios
-from workbench.measuring.measurement import CPU_NOTE, Measurement, row_of, sensed, unwatched
+from workbench.measuring.measurement import OPTIONAL_COLUMNS, Measurement, device_notes, row_of, sensed
 from workbench.model.errors import ArgumentError
 from workbench.model.results import Result, duration, make_frame
 
@@ -52,7 +52,7 @@ class Comparison(Result):
             }
             for index, ((label, each), ratio) in enumerate(pairs)
         )
-        return make_frame(rows).drop(columns="shader").astype({"unwritten": "Int64"})
+        return make_frame(rows).drop(columns="shader").astype(OPTIONAL_COLUMNS)
 
     @property
     def _baseline(self) -> Measurement:
@@ -85,15 +85,15 @@ class Comparison(Result):
 
     def _table(self) -> DataFrame:
         hidden = ["low_us", "high_us", "stopped_by", "mode", "device"]
-        hidden += ["unwritten"] * (not any(each.unwritten for each in self.measurements.values()))
+        if not any(each.unwritten for each in self.measurements.values()):
+            hidden.append("unwritten")
         return self.frame.drop(columns=hidden).dropna(axis="columns", how="all")
 
     def _notes(self) -> list[str]:
         said = [f"{label}: {text}" for label, m in self.measurements.items() for text in m.warnings]
         if len({each.unwritten for each in self.measurements.values()} - {None}) > 1:
             said.append("The candidates do not all write the same elements, so their work differs.")
-        said += [_PAIRED, *unwatched(self._baseline)]
-        return said + [CPU_NOTE] * (self._baseline.provenance["device_kind"] == "cpu")
+        return [*said, _PAIRED, *device_notes(self._baseline)]
 
 
 def measurements_in(results: Any) -> list[Measurement]:

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 CPU_NOTE = "Timed on a CPU driver: this says little about a GPU."
 UNWATCHED_NOTE = "The device shows no temperature or clock, so throttling would go unnoticed."
+OPTIONAL_COLUMNS = {"unwritten": "Int64", "max_abs_error": "float64", "max_rel_error": "float64"}
+"""The types of the columns that may have no value."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -35,7 +37,12 @@ class Measurement(Result):
     floor_us: float
     """What an empty dispatch reads on this device."""
     checked: bool
-    """Whether any element of an output was compared."""
+    """Whether its outputs passed a check that could have failed."""
+    why_unchecked: str = ""
+    """Why a check that was made does not count. It is among the warnings too."""
+    max_abs_error: float | None = None
+    max_rel_error: float | None = None
+    """How close the check was. These two are None unless it was checked against values."""
     flops: float | None
     bytes: float | None
     groups: tuple[int, ...]
@@ -84,7 +91,7 @@ class Measurement(Result):
 
     @property
     def frame(self) -> DataFrame:
-        return make_frame([{**row_of(self), **sensed(self)}]).astype({"unwritten": "Int64"})
+        return make_frame([{**row_of(self), **sensed(self)}]).astype(OPTIONAL_COLUMNS)
 
     @property
     def steps(self) -> DataFrame:
@@ -102,13 +109,29 @@ class Measurement(Result):
         return f"{self.name}: {duration(self.median_us)} on {self.device}"
 
     def _table(self) -> DataFrame:
-        hidden = ["shader", "device", *["unwritten"] * (not self.unwritten)]
+        hidden = ["shader", "device", "max_abs_error", "max_rel_error"]
+        if not self.unwritten:
+            hidden.append("unwritten")
         return self.frame.drop(columns=hidden).dropna(axis="columns")
 
     def _notes(self) -> list[str]:
         steps = [f"Step {i}, {name}: {duration(t)}" for i, (name, t) in enumerate(self.steps_us)]
-        cpu = [CPU_NOTE] * (self.provenance["device_kind"] == "cpu")
-        return [*steps[:10], *self.warnings, *unwatched(self), *cpu]
+        return [*steps[:10], *closeness(self), *self.warnings, *device_notes(self)]
+
+
+def closeness(measurement: Measurement) -> list[str]:
+    """A sentence on how close the check was, if there was one against values."""
+    absolute, relative = measurement.max_abs_error, measurement.max_rel_error
+    if absolute is None or relative is None:
+        return []
+    return [f"Checked: the largest error is {absolute:.3g} absolute, and {relative:.3g} relative."]
+
+
+def device_notes(measurement: Measurement) -> list[str]:
+    notes = unwatched(measurement)
+    if measurement.provenance["device_kind"] == "cpu":
+        notes.append(CPU_NOTE)
+    return notes
 
 
 def sensed(measurement: Measurement) -> dict[str, float]:
@@ -118,7 +141,7 @@ def sensed(measurement: Measurement) -> dict[str, float]:
 
 
 def unwatched(measurement: Measurement) -> list[str]:
-    return [UNWATCHED_NOTE] * (is_remote(measurement.device) and not sensed(measurement))
+    return [UNWATCHED_NOTE] if is_remote(measurement.device) and not sensed(measurement) else []
 
 
 class MeasurementRow(TypedDict):
@@ -135,6 +158,8 @@ class MeasurementRow(TypedDict):
     checked: bool
     device: str
     unwritten: int | None
+    max_abs_error: float | None
+    max_rel_error: float | None
 
 
 def row_of(measurement: Measurement) -> MeasurementRow:
@@ -153,4 +178,6 @@ def row_of(measurement: Measurement) -> MeasurementRow:
         "checked": measurement.checked,
         "device": measurement.device,
         "unwritten": measurement.unwritten,
+        "max_abs_error": measurement.max_abs_error,
+        "max_rel_error": measurement.max_rel_error,
     }

@@ -19,6 +19,9 @@ def index_of(wanted: str, devices: Sequence[DeviceInfo], where: str = "") -> int
     if wanted.isdigit() and int(wanted) < len(devices):
         return int(wanted)
     for index, info in enumerate(devices):
+        if wanted in (info.name.lower(), info.label.lower()):  # It may be part of another's name.
+            return index
+    for index, info in enumerate(devices):
         words = (info.kind, info.vendor, "" if info.is_cpu else "gpu")
         named = wanted.replace("lavapipe", "llvmpipe") in info.label.lower()
         if wanted in words or (named and not (wanted.isdigit() and len(wanted) < 3)):

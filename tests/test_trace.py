@@ -1,11 +1,18 @@
 """Traces, and regions."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import workbench as wb
 from tests.capturing import X
 from tests.support import glsl, source
+from workbench.analysis.targets import find_target
+from workbench.execution.rigs import clock_scope_of
+from workbench.khronos.spirv import Scope
+from workbench.model import options
+from workbench.workers.targets import target_device
 
 HEAD = """layout(local_size_x = 64) in; shared float s[4096]; shared vec4 v[256];
 layout(binding = 0) readonly buffer X { float x[]; }; layout(binding = 1) buffer Y { float y[]; };
@@ -156,6 +163,14 @@ def test_regions_share_the_time_as_their_work_does(tmp_path):
     assert "overhead" in str(regions) and "empty holds no code" in str(regions)
     history = wb.History(tmp_path / "h")
     assert history[history.add(regions)].overhead_percent == regions.overhead_percent
+
+
+def test_regions_on_amd_use_the_clock_that_does_not_wrap(radv):
+    with target_device(find_target(radv), options.current()) as opened:
+        info = opened.info
+    assert {"shaderSubgroupClock", "shaderDeviceClock"} <= info.features
+    assert clock_scope_of(info) == Scope.Device
+    assert clock_scope_of(replace(info, vendor="nvidia")) == Scope.Subgroup
 
 
 @pytest.mark.parametrize(

@@ -3,12 +3,13 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, replace
+from typing import get_args
 
 from workbench.analysis import flow
-from workbench.analysis.dialect import Dialect
+from workbench.analysis.dialect import Dialect, InstructionKind
 from workbench.analysis.vendors import VENDORS
 
-KINDS = ("alu", "scalar", "load", "store", "shared", "spill", "sync", "branch", "nop")
+KINDS: tuple[InstructionKind, ...] = get_args(InstructionKind)
 _ACCESSES = ("load", "store", "shared", "spill")
 _LABEL = re.compile(r"(\w+):")
 
@@ -17,7 +18,7 @@ _LABEL = re.compile(r"(\w+):")
 class MachineInstruction:
     block: str
     mnemonic: str
-    kind: str
+    kind: InstructionKind
     width_bytes: int | None
     """How much a load or store moves for each invocation, where the text says."""
     loop_depth: int

@@ -3,7 +3,11 @@
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from typing import Literal
 
+InstructionKind = Literal[
+    "alu", "scalar", "load", "store", "shared", "spill", "sync", "branch", "nop"
+]
 JUMP_TO_ADDRESS = re.compile(r"\b(L_[0-9a-f]+)")
 """The `jump` of a dialect whose listing goes through `labelled`."""
 
@@ -26,8 +30,8 @@ class Dialect:
     """Its first group is the label that an instruction may go to."""
     leaves: re.Pattern[str]
     """Matches at the start of an instruction after which the next one does not run."""
-    kinds: Mapping[str, str]
-    """For kinds of `assembly.KINDS`, a pattern that matches from the mnemonic on.
+    kinds: Mapping[InstructionKind, str]
+    """For each kind, a pattern that matches from the mnemonic on.
 
     The first match decides, and "alu" is for the rest.
     """
@@ -36,7 +40,7 @@ class Dialect:
     anonymous: Callable[[str], str]
     """A line without the numbers of its registers and labels."""
 
-    def kind(self, operation: str) -> str:
+    def kind(self, operation: str) -> InstructionKind:
         """`operation` is an instruction from its mnemonic on."""
         return next((k for k, start in self.kinds.items() if re.match(start, operation)), "alu")
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from workbench.analysis import occupancy
 from workbench.analysis.assembly import MachineInstruction
@@ -14,6 +14,18 @@ from workbench.analysis.vendor import REGISTERS, SHARED, WORKGROUP
 from workbench.analysis.vendors import VENDORS
 from workbench.model.copying import cores
 from workbench.model.jobs import DeviceInfo
+
+FindingKind = Literal[
+    "placeholder_constants",
+    "spills",
+    "low_occupancy",
+    "partial_subgroup",
+    "narrow_loads",
+    "few_workgroups",
+    "uncoalesced",
+    "bank_conflicts",
+    "divergence",
+]
 
 _LOW_OCCUPANCY = 0.34
 _BANDWIDTH_BOUND = 2.0
@@ -28,7 +40,7 @@ _REMEDIES = {
 
 
 class Finding(NamedTuple):
-    kind: str
+    kind: FindingKind
     value: float
     finding: str
     advice: str

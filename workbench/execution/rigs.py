@@ -131,7 +131,7 @@ class Rig:
             bound=bound,
             subgroup_size=shader.subgroup_size or self.device.info.subgroup_size,
             on_cpu=self.device.info.is_cpu,
-            clock_scope=_clock_scope(self.device.info),
+            clock_scope=clock_scope_of(self.device.info),
         )
         if (count := occasion.group_count * occasion.group_size) >> 32:
             raise UnsupportedError(
@@ -146,10 +146,13 @@ class Rig:
         return Extent(resource.number, descriptor.offset, nbytes, 0, resource in self._written)
 
 
-def _clock_scope(info: DeviceInfo) -> int | None:
-    """On AMD's RDNA the subgroup's clock has only 20 bits, and wraps within a millisecond."""
+def clock_scope_of(info: DeviceInfo) -> int | None:
+    """The scope of the shader clock that times regions; None if the device has no clock.
+
+    On AMD's RDNA the subgroup's clock has only 20 bits, and wraps within a millisecond.
+    """
     has_own = "shaderSubgroupClock" in info.features
-    if "shaderDeviceClock" in info.features and (info.vendor == "AMD" or not has_own):
+    if "shaderDeviceClock" in info.features and (info.vendor == "amd" or not has_own):
         return Scope.Device
     return Scope.Subgroup if has_own else None
 

@@ -6,6 +6,7 @@ from typing import Any, TypedDict
 
 from workbench.kernel.kernel import Kernel, build_of, interface_of, recipe_of
 from workbench.kernel.macros import macros_in
+from workbench.model.hardware import DeviceKind
 from workbench.model.jobs import DeviceInfo
 from workbench.model.options import Settings
 from workbench.model.records import plain
@@ -40,7 +41,7 @@ class Provenance(TypedDict, total=False):
     launch: list[str]
     """These three are of what ran: its arrays, its other arguments, and its dispatches."""
     device: str
-    device_kind: str
+    device_kind: DeviceKind
     driver: str
     options: dict[str, Any]
     created: str

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 from workbench.model.addresses import RemoteAddress
 from workbench.model.errors import ArgumentError
 from workbench.model.formats import FORMATS
+from workbench.model.hardware import DeviceKind, VendorName
 from workbench.model.interface import VectorProduct
 from workbench.model.types import round_up
 
@@ -89,9 +90,8 @@ class MatrixOffer(NamedTuple):
 @dataclass(frozen=True, kw_only=True)
 class DeviceInfo:
     name: str
-    kind: str
-    """"discrete", "integrated", "virtual", "cpu" or "other"."""
-    vendor: str
+    kind: DeviceKind
+    vendor: VendorName
     driver: str
     driver_version: str
     api_version: tuple[int, int, int]

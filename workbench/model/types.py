@@ -4,6 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
+
+ScalarKind = Literal["f", "i", "u", "b"]
+"""A float, a signed or an unsigned integer, or a bool."""
 
 _SCALARS = {"f4": "float", "f8": "double", "i4": "int", "u4": "uint", "b4": "bool"}
 _PREFIXES = {"f4": "", "f8": "d", "i4": "i", "u4": "u", "b4": "b"}
@@ -16,8 +20,7 @@ def round_up(number: int, multiple: int) -> int:
 
 @dataclass(frozen=True)
 class Scalar:
-    kind: str
-    """"f", "i", "u" or "b"."""
+    kind: ScalarKind
     nbytes: int
     encoding: str = ""
     """For a float that NumPy lacks, its name in ml_dtypes."""
@@ -127,8 +130,8 @@ class Image:
     dimensions: int
     """1, 2 or 3; 0 for a texel buffer."""
     layered: bool
-    kind: str
-    """What the shader reads: "f", "i" or "u"."""
+    kind: ScalarKind
+    """What the shader reads."""
     format: str | None
     unsupported: str | None = None
     cube: bool = False

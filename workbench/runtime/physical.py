@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from workbench.khronos import vulkan
+from workbench.model.hardware import DeviceKind, VendorName
 from workbench.model.interface import VectorProduct
 from workbench.model.jobs import DeviceInfo, MatrixOffer
 from workbench.runtime import flat, vk
@@ -29,9 +30,18 @@ _PROPERTIES = {
     "CooperativeVectorPropertiesNV": ("VK_NV_cooperative_vector", _NEVER),
 }
 """The structs that are read, each with its extension and the Vulkan 1.x that always has it."""
-_KINDS = {1: "integrated", 2: "discrete", 3: "virtual", 4: "cpu"}
-_VENDORS = {0x1002: "amd", 0x10DE: "nvidia", 0x8086: "intel", 0x106B: "apple"}
-_VENDORS |= {0x5143: "adreno", 0x13B5: "mali", 0x10005: "mesa"}
+_KINDS: dict[int, DeviceKind] = {1: "integrated", 2: "discrete", 3: "virtual", 4: "cpu"}
+_VENDORS: dict[int, VendorName] = {
+    0x1002: "amd",
+    0x10DE: "nvidia",
+    0x8086: "intel",
+    0x106B: "apple",
+    0x5143: "adreno",
+    0x13B5: "mali",
+    0x1010: "powervr",
+    0x14E4: "videocore",
+    0x10005: "mesa",
+}
 
 
 class Physical:
@@ -94,7 +104,7 @@ class Physical:
         return DeviceInfo(
             name=vk.text(properties.deviceName),
             kind=_KINDS.get(properties.deviceType, "other"),
-            vendor=_VENDORS.get(properties.vendorID, f"{properties.vendorID:#x}"),
+            vendor=_VENDORS.get(properties.vendorID, "other"),
             driver=driver.get("driverName", ""),
             driver_version=driver.get("driverInfo") or str(properties.driverVersion),
             api_version=(version >> 22 & 0x7F, version >> 12 & 0x3FF, version & 0xFFF),

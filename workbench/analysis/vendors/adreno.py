@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from workbench.analysis.dialect import Dialect
+from workbench.analysis.dialect import Dialect, InstructionKind
 from workbench.analysis.vendor import (
     HARDWARE,
     REGISTERS,
@@ -30,7 +30,7 @@ _CHIPS = {
 }
 _REGISTER_FILES = {618: 96, 630: 96, 660: 64, 730: 96, 740: 96, 750: 96, 830: 96}
 _WAVES = 16
-_KINDS = {
+_KINDS: dict[InstructionKind, str] = {
     "spill": r"(ldp|stp)\b",
     "shared": r"(ldl|stl|ldlw|stlw)\b|atomic\S*\.l ",
     # What writes to r63.x only fetches a descriptor ahead.

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from workbench.analysis.dialect import Dialect, without_comments
+from workbench.analysis.dialect import Dialect, InstructionKind, without_comments
 from workbench.analysis.vendor import (
     HARDWARE,
     REGISTERS,
@@ -54,7 +54,7 @@ _SAME_CORE |= {"gfx1200": "gfx1201"}
 _IN_THE_SHIM = {"gfx1150": "strix1"}
 _NOT_IN_THE_SHIM = ("tahiti", "hawaii", "fiji", "navi14")
 _OLDER_RADV = "the system's own RADV, from before Mesa 25.3 (the package mesa-vulkan-drivers)"
-_KINDS = {
+_KINDS: dict[InstructionKind, str] = {
     "spill": r"scratch_|buffer_.* scratch$|ds_\w+_addtid",
     "shared": r"ds_",
     "load": r"(t?buffer|global|flat|image)_(load|sample|gather)",

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from workbench.analysis.dialect import JUMP_TO_ADDRESS, Dialect, labelled
+from workbench.analysis.dialect import JUMP_TO_ADDRESS, Dialect, InstructionKind, labelled
 from workbench.analysis.vendor import (
     HARDWARE,
     REGISTERS,
@@ -20,7 +20,7 @@ from workbench.toolchain.drivers import shimmed_drivers
 _SUBGROUPS = {52: 32, 56: 28, 64: 26, 68: 24, 72: 22, 80: 20, 92: 18, 104: 16, 116: 14, 128: 12}
 """How many a core holds, for at most so many registers."""
 _INSTRUCTION = re.compile(r"^ *([0-9a-f]+): [0-9a-f]+ +(.*)\n", re.MULTILINE)
-_KINDS = {
+_KINDS: dict[InstructionKind, str] = {
     "spill": r"stack_(load|store)",
     "shared": r"l(load|store|atomic)\b",
     "load": r"load\b|smp",

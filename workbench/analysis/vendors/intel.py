@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from workbench.analysis.dialect import Dialect
+from workbench.analysis.dialect import Dialect, InstructionKind
 from workbench.analysis.vendor import (
     HARDWARE,
     SHARED,
@@ -35,7 +35,7 @@ _CORES |= {"bmg": (64, 160)}
 _XE2_ON = r"\((LNL|BMG|PTL)"
 """These have registers of 64 bytes, not 32."""
 _SEND = r"send.* "
-_KINDS = {
+_KINDS: dict[InstructionKind, str] = {
     "branch": rf"(if|else|endif|while|break|cont|halt|jmpi|goto|join)\b|{_SEND}EOT",
     "sync": rf"sync|wait|{_SEND}(gateway|fence|mfence)",
     "spill": rf"{_SEND}(\bss \)|bti 253|scratch)",

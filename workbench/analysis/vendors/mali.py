@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from workbench.analysis.dialect import JUMP_TO_ADDRESS, Dialect, labelled
+from workbench.analysis.dialect import JUMP_TO_ADDRESS, Dialect, InstructionKind, labelled
 from workbench.analysis.vendor import (
     HARDWARE,
     REGISTERS,
@@ -23,7 +23,7 @@ _VARIABLES = {"PAN_I_WANT_A_BROKEN_VULKAN_DRIVER": "1", "MESA_VK_VERSION_OVERRID
 _LANES, _G610_SUBGROUPS = 16, 128
 _FIGURES = re.compile(r"shader: (\d+) inst, ([\d.]+) cycles,.* (\d) threads.* (\d+):(\d+) spills")
 _MEMORIES = {"thread_local_pointer": "scratch", "workgroup_local_pointer": "shared"}
-_KINDS = {
+_KINDS: dict[InstructionKind, str] = {
     "spill": r"(LOAD|STORE).* scratch$",
     "shared": r"(LOAD|STORE|ATOM).* shared$",
     "load": r"LOAD|LD_|TEX_",

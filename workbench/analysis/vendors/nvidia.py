@@ -2,7 +2,7 @@
 
 import re
 
-from workbench.analysis.dialect import JUMP_TO_ADDRESS, Dialect, labelled
+from workbench.analysis.dialect import JUMP_TO_ADDRESS, Dialect, InstructionKind, labelled
 from workbench.analysis.vendor import (
     HARDWARE,
     REGISTERS,
@@ -23,7 +23,7 @@ _INSTRUCTION = re.compile(rf"^\s*/\*([0-9a-f]{{4,}})\*/\s+(.*?)\s*;( {_SPILL_MAR
 _BY_STACK = re.compile(r"\b(LDS|STS)\b.*\[R1\b")
 """Spills go to spare shared memory first, which R1 points to. nvdisasm does not count those."""
 _BY_NVDISASM = "From nvdisasm, which read the driver's pipeline cache."
-_KINDS = {
+_KINDS: dict[InstructionKind, str] = {
     "spill": rf"(LDL|STL)\b|.* {_SPILL_MARK}",
     "shared": r"(LDS|LDSM|STS|STSM|ATOMS)\b",
     "load": r"(LDG|LDGSTS|LD|TEX|TLD|TLD4|TXD|SULD)\b|LDC.*\[R\d",

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from workbench.analysis.dialect import Dialect
+from workbench.analysis.dialect import Dialect, InstructionKind
 from workbench.analysis.vendor import (
     HARDWARE,
     REGISTERS,
@@ -17,7 +17,7 @@ from workbench.model.jobs import DeviceInfo, Target
 from workbench.toolchain.drivers import shimmed_drivers
 
 _GENERATIONS = {"turing": ("162", "GeForce RTX 20"), "ampere": ("172", "GeForce RTX 30")}
-_KINDS = {
+_KINDS: dict[InstructionKind, str] = {
     "spill": r"(ld|st)\.local",
     "shared": r"(ld|st|atom\S*)\.shared|ldsm",
     "load": r"ld\.|tex|tld|txd|suld|ldc.*\[r\d",

@@ -112,6 +112,8 @@ class DeviceInfo:
     timestamp_period_ns: float
     address: str = ""
     """Empty for a device of this machine."""
+    driver_number: int = 0
+    """Vulkan's driverVersion, which a capture records too."""
 
     @property
     def is_cpu(self) -> bool:

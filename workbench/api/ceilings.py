@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import math
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
@@ -178,12 +179,16 @@ def ceilings_of(measurement: Measurement) -> Ceilings:
 
 
 def roofline(results: Any, limits: Ceilings | None = None, *, precision: str = "fp32") -> DataFrame:
-    """For each measurement with a work count: what bounds it, and its percent of that limit."""
+    """For each measurement with a work count: what bounds it, and its percent of that limit.
+
+    Both are missing for a trace that could not count all of its bytes or FLOPs.
+    """
     if precision not in ("fp32", "fp16"):
         raise ArgumentError(f"precision is fp32 or fp16, not {precision!r}.")
     rows = []
     for each in measurements_in(results):
-        if not (each.flops or each.bytes):
+        uncounted = each.provenance.get("uncounted")
+        if not (each.flops or each.bytes or uncounted):
             raise ArgumentError(
                 f"{each.name} has no work count. Profile it with flops= or bytes=, or pass its "
                 "trace, which measures both."
@@ -201,8 +206,8 @@ def roofline(results: Any, limits: Ceilings | None = None, *, precision: str = "
                 "flops_per_byte": each.flops / each.bytes if each.flops and each.bytes else None,
                 "gflop_per_s": each.gflop_per_s,
                 "gb_per_s": each.gb_per_s,
-                "bound": max(shares, key=shares.__getitem__),
-                "percent_of_limit": 100 * max(shares.values()),
+                "bound": None if uncounted else max(shares, key=shares.__getitem__),
+                "percent_of_limit": math.nan if uncounted else 100 * max(shares.values()),
                 "device": each.device,
                 "ceiling_gflop_per_s": peak,
             }

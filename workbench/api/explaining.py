@@ -131,7 +131,8 @@ def findings_of(measurement: Measurement | None, inspection: Inspection | None) 
                 (name, n) for (group, name), n in counts.items() if group == "buffer load bytes"
             )
             widths = Counter({int(name) if name.isdigit() else 16: n for name, n in sized})
-        found += findings.narrow_loads(widths, measurement.flops, measurement.bytes)
+        if "uncounted" not in measurement.provenance:
+            found += findings.narrow_loads(widths, measurement.flops, measurement.bytes)
         # A stored result is explained without opening any driver.
         devices = known_devices() if measurement.shader else []
         for info in [each for each in devices if each.label == measurement.device][:1]:

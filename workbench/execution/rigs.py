@@ -1,5 +1,6 @@
 """Running one dispatch of a plan with instrumented code in place of its own."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -8,14 +9,15 @@ from workbench.execution.calls import follows_addresses
 from workbench.execution.plans import Plan
 from workbench.execution.steps import Step
 from workbench.execution.storage import exposed_storages
-from workbench.instrument.launches import Extent, Occasion, Triple
+from workbench.instrument.launches import BoundImage, Extent, Occasion, Triple
 from workbench.kernel.instrumenting import files_of
 from workbench.kernel.kernel import Kernel, interface_of, program_for, specialization_of
 from workbench.khronos.spirv import Scope
 from workbench.model import limits
 from workbench.model.errors import UnsupportedError
+from workbench.model.formats import FORMATS
 from workbench.model.interface import STORAGE_BUFFER, UNIFORM_BUFFER
-from workbench.model.jobs import BufferSpec, Descriptor, DeviceInfo, Job, JobStep, Trial
+from workbench.model.jobs import BufferSpec, Descriptor, DeviceInfo, ImageSpec, Job, JobStep, Trial
 from workbench.model.options import Settings
 from workbench.model.types import round_up
 from workbench.model.values import AnyArray
@@ -101,11 +103,15 @@ class Rig:
     def _occasion(self) -> Occasion:
         dispatch, shader = self.dispatch, self.shader
         extents, bound = list[Extent](), dict[tuple[int, int], range]()
+        images, first_images = list[BoundImage](), dict[tuple[int, int], int]()
         for each in dispatch.descriptors:
             if each.kind in (STORAGE_BUFFER, UNIFORM_BUFFER) and each.resource is not None:
                 first = bound[each.set, each.binding].start if each.element else len(extents)
                 extents.append(self._extent(each, self.resources[each.resource]))
                 bound[each.set, each.binding] = range(first, len(extents))
+            elif each.resource is not None:
+                first_images.setdefault((each.set, each.binding), len(images))
+                images.append(_bound_image(each, self.resources[each.resource]))
         extents += [
             Extent(
                 each.number,
@@ -129,6 +135,8 @@ class Rig:
             descriptors={(each.set, each.binding): each.descriptors for each in slots},
             extents=extents,
             bound=bound,
+            images=images,
+            first_images=first_images,
             subgroup_size=shader.subgroup_size or self.device.info.subgroup_size,
             on_cpu=self.device.info.is_cpu,
             clock_scope=clock_scope_of(self.device.info),
@@ -144,6 +152,16 @@ class Rig:
         nbytes = resource.spec.nbytes - descriptor.offset if nbytes is None else nbytes
         nbytes = round_up(nbytes, 16) if descriptor.kind == UNIFORM_BUFFER else nbytes
         return Extent(resource.number, descriptor.offset, nbytes, 0, resource in self._written)
+
+
+def _bound_image(descriptor: Descriptor, resource: Resource) -> BoundImage:
+    spec = resource.spec
+    if isinstance(spec, ImageSpec):
+        levels = (math.prod(spec.extent_of(n)) * (spec.layers or 1) for n in range(spec.levels))
+        return BoundImage(resource.number, 0, FORMATS[spec.format].texel_bytes, tuple(levels))
+    texel_bytes = FORMATS[descriptor.texel_format or spec.texel_format or ""].texel_bytes
+    nbytes = descriptor.nbytes or spec.nbytes - descriptor.offset
+    return BoundImage(resource.number, descriptor.offset, texel_bytes, (nbytes // texel_bytes,))
 
 
 def clock_scope_of(info: DeviceInfo) -> int | None:

@@ -1,47 +1,82 @@
 """How many floating-point operations an instruction stands for."""
 
-from workbench.compiler.constants import Constants, scalar_type
+from workbench.compiler.constants import Constants
 from workbench.compiler.spirv import Module
 from workbench.instrument.blocks import Statement
+from workbench.instrument.launches import Occasion
 from workbench.khronos.spirv import Op, Scope
 
 _ONE_EACH = (
     *(Op.FAdd, Op.FSub, Op.FMul, Op.FDiv, Op.FRem, Op.FMod),
     *(Op.VectorTimesScalar, Op.MatrixTimesScalar, Op.OuterProduct, Op.ExtInst),
-    *(Op.GroupNonUniformFAdd, Op.GroupNonUniformFMul, Op.AtomicFAddEXT),
+    *(Op.GroupNonUniformFAdd, Op.GroupNonUniformFMul),
+    *(Op.GroupNonUniformFMin, Op.GroupNonUniformFMax),
+    *(Op.GroupFAdd, Op.GroupFAddNonUniformAMD, Op.GroupFMulKHR),
+    *(Op.AtomicFAddEXT, Op.AtomicFMinEXT, Op.AtomicFMaxEXT),
 )
+_COMPOUND = (
+    *(Op.TypeVector, Op.TypeMatrix, Op.TypeVectorIdEXT),
+    *(Op.TypeCooperativeMatrixKHR, Op.TypeCooperativeMatrixNV),
+)
+_MIXED_DOTS = {Op.FDot2MixAcc32VALVE: 4, Op.FDot2MixAcc16VALVE: 4, Op.FDot4MixAcc32VALVE: 8}
 _FMA = 50
 _FOR_EACH_LANE = {46: 3, 66: 2, 67: 3, 68: 3, 69: 3}
 """In GLSL.std.450: Fma; and FMix, Length, Distance, Cross and Normalize."""
+_VECTOR_PRODUCTS = {Op.CooperativeVectorMatrixMulNV: 7, Op.CooperativeVectorMatrixMulAddNV: 10}
+"""The operand that is the matrix's height, which its width follows."""
 
 
-def flops_of(
-    statement: Statement, module: Module, constants: Constants, lanes: int, invocations: int
-) -> float:
-    """For one invocation. A function such as exp is one operation, and a multiply-add two."""
+class Flops:
+    """Counts for one invocation. A cooperative matrix is shared out among those that hold it."""
 
-    def floats_in(type_id: int) -> float:
-        op, words = module.types[type_id]
+    def __init__(self, module: Module, constants: Constants, occasion: Occasion) -> None:
+        self._module, self._constants, self._occasion = module, constants, occasion
+
+    def of(self, statement: Statement) -> float:
+        """A function such as exp is one operation, and a multiply-add two.
+
+        A cooperative product counts even if it is of integers, since it has a ceiling of its own.
+        """
+        op, words, _ = statement
+        type_of, integer = self._module.type_of, self._constants.integer
+        if op == Op.FmaKHR or (op == Op.ExtInst and words[3] == _FMA):
+            return 2 * self._floats_in(words[0])
+        if op == Op.ExtInst and words[3] in _FOR_EACH_LANE and len(words) > 4:
+            return _FOR_EACH_LANE[words[3]] * self._floats_in(type_of.get(words[4], words[0]))
+        if op in _ONE_EACH:
+            return self._floats_in(words[0])
+        if op in (Op.Dot, Op.VectorTimesMatrix, Op.MatrixTimesVector, Op.MatrixTimesMatrix):
+            return 2 * self._floats_in(words[0]) * self._side(words[2], 1)
+        if op in (Op.CooperativeMatrixMulAddKHR, Op.CooperativeMatrixMulAddNV):
+            return 2 * self.scalars_in(words[0]) * integer(self._side(words[2], 3))
+        if op in _VECTOR_PRODUCTS:
+            at = _VECTOR_PRODUCTS[op]
+            return 2 * integer(words[at]) * integer(words[at + 1])
+        if op == Op.CooperativeVectorOuterProductAccumulateNV:
+            return 2 * self.scalars_in(type_of[words[2]]) * self.scalars_in(type_of[words[3]])
+        if op == Op.CooperativeVectorReduceSumAccumulateNV:
+            return self.scalars_in(type_of[words[2]])
+        return _MIXED_DOTS.get(op, 0)
+
+    def scalars_in(self, type_id: int) -> float:
+        """An invocation's share of the scalars of a vector or a matrix; 1 for any other type."""
+        op, words = self._module.types[type_id]
         if op in (Op.TypeVector, Op.TypeMatrix):
-            return floats_in(words[0]) * words[1]
-        if op == Op.TypeCooperativeMatrixKHR:
-            scope, rows, columns = map(constants.integer, words[1:4])
-            sharers = invocations if scope == Scope.Workgroup else lanes
-            return floats_in(words[0]) * rows * columns / sharers
-        return op == Op.TypeFloat and scalar_type(module, type_id).kind == "f"
+            return self.scalars_in(words[0]) * words[1]
+        if op == Op.TypeVectorIdEXT:
+            return self._constants.integer(words[1])
+        if op in (Op.TypeCooperativeMatrixKHR, Op.TypeCooperativeMatrixNV):
+            scope, rows, columns = map(self._constants.integer, words[1:4])
+            if scope == Scope.Workgroup:
+                return rows * columns / self._occasion.group_size
+            return rows * columns / self._occasion.subgroup_size
+        return 1
 
-    def side(value: int, which: int) -> int:
-        return module.types[module.type_of[value]][1][which]
+    def _floats_in(self, type_id: int) -> float:
+        scalar = type_id
+        while self._module.types[scalar][0] in _COMPOUND:
+            scalar = self._module.types[scalar][1][0]
+        return self.scalars_in(type_id) if self._module.types[scalar][0] == Op.TypeFloat else 0
 
-    op, words, _ = statement
-    if op == Op.FmaKHR or (op == Op.ExtInst and words[3] == _FMA):
-        return 2 * floats_in(words[0])
-    if op == Op.ExtInst and words[3] in _FOR_EACH_LANE and len(words) > 4:
-        return _FOR_EACH_LANE[words[3]] * floats_in(module.type_of.get(words[4], words[0]))
-    if op in _ONE_EACH:
-        return floats_in(words[0])
-    if op in (Op.Dot, Op.VectorTimesMatrix, Op.MatrixTimesVector, Op.MatrixTimesMatrix):
-        return 2 * floats_in(words[0]) * side(words[2], 1)
-    if op == Op.CooperativeMatrixMulAddKHR:
-        return 2 * floats_in(words[0]) * constants.integer(side(words[2], 3))
-    return 0
+    def _side(self, value: int, which: int) -> int:
+        return self._module.types[self._module.type_of[value]][1][which]

@@ -46,6 +46,16 @@ class Access(NamedTuple):
     spot: Spot
     location: Location
     value: int | None
+    pointer: int
+
+
+class TexelAccess(NamedTuple):
+    """One that is within its image."""
+
+    image: int
+    bounds: list[Bound]
+    act: Act
+    place: SourcePlace | None
 
 
 class Guard(Rewriter):
@@ -74,6 +84,17 @@ class Guard(Rewriter):
     def observe(self, access: Access) -> None:
         raise NotImplementedError
 
+    def observe_texel(self, access: TexelAccess) -> None:
+        """Called as `observe` is, for an image."""
+
+    def overlook(self, statement: Statement, spot: Spot) -> None:
+        """Called for an instruction that reaches memory in a way that is not modelled."""
+        self.unseen[spot.name] = f"Op{name_in(Op, statement.op)}"
+
+    def pointer_behind(self, image: int) -> int:
+        """The pointer that an image was loaded through, or else the value that it came from."""
+        return self._handles.get(image, image)
+
     def add_site(self, site: Site) -> int:
         self.sites.append(site)
         return len(self.sites) - 1
@@ -97,11 +118,11 @@ class Guard(Rewriter):
             self._choose_descriptor(statement)
             return
         checks: list[Truth | None] = []
-        seen: list[Access] = []
+        seen: list[Access | TexelAccess] = []
         if op in TEXEL_ACCESSES:
             at, options = TEXEL_ACCESSES[op]
-            verb = "write" if op == Op.ImageWrite else "read"
-            checks.append(self._texel(words[at], words[at + 1], words[options:], verb, place))
+            act = Act.WRITE if op == Op.ImageWrite else Act.READ
+            checks.append(self._texel(words[at], words[at + 1], words[options:], act, place, seen))
         elif uses := accesses.uses_in(op, words):
             tile = accesses.tile_use(self.module, self.constants, op, words)
             checks += [self._use(each, tile, place, seen) for each in uses]
@@ -114,11 +135,14 @@ class Guard(Rewriter):
         else:
             for pointer in accesses.unknown_uses_in(op, words):
                 if self.pointers.storage_of(pointer) in IN_MEMORY:
-                    self.unseen[self.pointers.spot(pointer).name] = f"Op{name_in(Op, op)}"
+                    self.overlook(statement, self.pointers.spot(pointer))
 
         def write(own: Words) -> None:
             for each in seen:
-                self.observe(each)
+                if isinstance(each, Access):
+                    self.observe(each)
+                else:
+                    self.observe_texel(each)
             self.writer.emit(op, *own)
 
         if conditions := [each for each in checks if each]:
@@ -134,6 +158,8 @@ class Guard(Rewriter):
             self._handles[words[1]] = words[2]
         elif words[2] in self._handles:
             self._handles[words[1]] = self._handles[words[2]]
+        elif op in (Op.Image, Op.SampledImage):
+            self._handles[words[1]] = words[2]
         if op == Op.ImageTexelPointer:
             self._texels[words[1]] = words
 
@@ -151,10 +177,17 @@ class Guard(Rewriter):
         return self.module.types[self.module.type_of[pointer]][1][1]
 
     def _texel(
-        self, image: int, coordinate: int, options: Words, verb: str, place: SourcePlace | None
+        self,
+        image: int,
+        coordinate: int,
+        options: Words,
+        act: Act,
+        place: SourcePlace | None,
+        seen: list[Access | TexelAccess],
     ) -> Truth:
         bounds = texel_bounds(self.writer, self.pointers, image, coordinate, options)
-        pointer = self._handles.get(image, image)
+        seen.append(TexelAccess(image, bounds, act, place))
+        pointer, verb = self.pointer_behind(image), "write" if act in WRITING else "read"
         name, root = self.pointers.name_of(pointer), self.pointers.chain(pointer).root
         known_as = frozenset([name, str(self.module.place_of(root))])
         return self._check(bounds, Check(place, name, verb, "image", robust_as=known_as))
@@ -166,14 +199,18 @@ class Guard(Rewriter):
         return [self._check_spot(each, each.bounds, "point", place) for each in spots]
 
     def _use(
-        self, use: Use, tile: TileUse | None, place: SourcePlace | None, seen: list[Access]
+        self,
+        use: Use,
+        tile: TileUse | None,
+        place: SourcePlace | None,
+        seen: list[Access | TexelAccess],
     ) -> Truth | None:
         verb = "write" if use.act in WRITING else "read"
         if use.pointer in self._texels:
             _, _, variable, coordinate, *_ = self._texels[use.pointer]
             image = self.writer.value(Op.Load, self._pointee(variable), variable)
             self._handles[image] = self._handles[use.pointer]
-            return self._texel(image, coordinate, (), verb, place)
+            return self._texel(image, coordinate, (), use.act, place, seen)
         if self._is_handle(use.pointer):
             return None
         spot = self.pointers.spot(use.pointer)
@@ -205,7 +242,7 @@ class Guard(Rewriter):
         is_shared, lines = spot.storage == StorageClass.Workgroup, tile.tile if tile else None
         act = Act.ATOMIC_WRITE if use.value in self._unused_swaps else use.act
         site = Site(act, place, spot.name, is_shared, pieces, selectors, lines)
-        return Access(site, spot, location, use.value)
+        return Access(site, spot, location, use.value, use.pointer)
 
     def _check_spot(
         self, spot: Spot, bounds: list[Bound], verb: str, place: SourcePlace | None

@@ -1,5 +1,6 @@
 """What must hold for an access to one texel."""
 
+import re
 from dataclasses import replace
 
 from workbench.compiler.spirv import Words
@@ -10,6 +11,13 @@ from workbench.khronos.spirv import Capability, Dim, Op
 
 TEXEL_ACCESSES = {Op.ImageFetch: (2, 4), Op.ImageRead: (2, 4), Op.ImageWrite: (0, 3)}
 """The operand that is the image, which the coordinate follows, and the one with the options."""
+SAMPLINGS = {
+    number
+    for name, number in vars(Op).items()
+    if re.match("Image(Sparse)?(Sample|Gather|Dref)|ImageSparse(Fetch|Read)", name)
+}
+"""The instructions that read texels which cannot be told from their operands."""
+LEVEL = "level"
 _AXES = {Dim.Dim1D: "x", Dim.Buffer: "x", Dim.Dim2D: "xy", Dim.Cube: "xy", Dim.Dim3D: "xyz"}
 _LOD, _OFFSETS = 0x2, 0x8 | 0x10
 _SAMPLED = 1
@@ -27,7 +35,7 @@ def texel_bounds(
     names = [*_AXES[dim], *["layer"] * layered]
     sides, bounds = writer.vector(writer.uint, len(names)), []
     if sampled == _SAMPLED and dim != Dim.Buffer:
-        bounds.append(pointers.bound("level", level, writer.compute(Op.ImageQueryLevels, image)))
+        bounds.append(pointers.bound(LEVEL, level, writer.compute(Op.ImageQueryLevels, image)))
         existing = (bounds[0].index < bounds[0].limit).pick(bounds[0].index, 0)
         size = writer.value(Op.ImageQuerySizeLod, sides, image, existing.id)
     else:

@@ -5,12 +5,13 @@ agree did the same, but for where in each buffer they did it. So only one of the
 and only the workgroups that the host has given a slot write their events to the *log*.
 """
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from workbench.instrument.launches import Extent, Occasion
+from workbench.instrument.launches import BoundImage, Extent, Occasion
 from workbench.instrument.pointers import Bound
 from workbench.instrument.rewriting import Rewriter
 from workbench.instrument.writer import ALL_ONES, AddedBuffer, Word
@@ -18,8 +19,11 @@ from workbench.khronos.spirv import Op
 from workbench.model.errors import UnsupportedError
 from workbench.model.types import round_up
 
-CURSOR = 0
-"""The first word of the state counts the events that asked for a place in the log."""
+CURSOR, CUT_SHORT, FLOPS_LOW, FLOPS_HIGH, GAPS = range(HEADER_WORDS := 5)
+"""The state's first words: how many events asked for a place in the log; whether the driver ended
+some loop early; and for a trace, its FLOPs in `flop_parts`, and a bit for each gap that was met."""
+LEVEL_WORDS = 32
+"""An image's row, which has the bit of each level's first texel."""
 NBYTES, ADDRESS_LOW, ADDRESS_HIGH, FIRST_WORD, WATCHED = range(EXTENT_WORDS := 5)
 """An extent's row. Its first word is counted over all buffers, one after another."""
 SLOT, EVENTS, HASH = range(GROUP_WORDS := 3)
@@ -47,7 +51,7 @@ class StateLayout:
     traces: bool
     """Whether sectors are marked, and reads alone set a workgroup apart."""
 
-    extents_at = 1
+    extents_at = HEADER_WORDS
 
     @property
     def row_words(self) -> int:
@@ -55,7 +59,26 @@ class StateLayout:
 
     @property
     def map_words(self) -> int:
-        return -(-self._sectors[1] // 32) if self.traces else 0
+        bits = max((each.stop for each in self.image_bits.values()), default=self.sector_count)
+        return -(-bits // 32) if self.traces else 0
+
+    @property
+    def flop_parts(self) -> int:
+        """Into how many parts an operation is cut, so that each invocation's share is whole."""
+        return math.lcm(self.occasion.subgroup_size, self.occasion.group_size)
+
+    @property
+    def sector_count(self) -> int:
+        return self._sectors[1]
+
+    @cached_property
+    def image_bits(self) -> dict[BoundImage, range]:
+        """After the sectors, each image has a bit for all of it, and then one for each texel."""
+        bits, first = {}, self.sector_count
+        for each in dict.fromkeys(self.occasion.images):
+            bits[each] = range(first, first + 1 + sum(each.levels))
+            first = bits[each].stop
+        return bits
 
     def first_word(self, extent: Extent) -> int:
         return (self._sectors[0][extent.buffer] * SECTOR_BYTES + extent.offset) // 4
@@ -73,12 +96,16 @@ class StateLayout:
         return firsts, total
 
     @cached_property
-    def groups_at(self) -> int:
+    def images_at(self) -> int:
         return self.extents_at + EXTENT_WORDS * len(self.occasion.extents)
 
     @cached_property
+    def groups_at(self) -> int:
+        return self.images_at + LEVEL_WORDS * len(self.occasion.images)
+
+    @cached_property
     def maps_at(self) -> int:
-        """A bit for each sector that is read, and then one for each that is written."""
+        """A bit for each sector and texel that is read, and then the same for writes."""
         return self.groups_at + self.row_words * self.occasion.group_count
 
     @cached_property
@@ -101,7 +128,8 @@ class Scribe:
         self._logging = writer.define(self._write_event, 3)
         self._reporting = writer.define(self._write_fault, 4)
         self._finding = writer.define(self._write_search, 2)
-        self._marking = writer.define(self._write_marks, 3)
+        self._marking = writer.define(self._write_mark, 2)
+        self._flops = writer.cell(), writer.cell()
 
     def begin(self) -> None:
         self._slot.set(self._state[self._row() + SLOT])
@@ -118,6 +146,22 @@ class Scribe:
                 state.atomic(Op.AtomicIAdd, at + WEIGHTS, cells[WEIGHTS].get())
                 state.atomic(Op.AtomicIAdd, at + MOMENTS, cells[MOMENTS].get())
                 state.atomic(Op.AtomicOr, at + WRITES, cells[WRITES].get())
+        if self._layout.traces:
+            low, high = (each.get() for each in self._flops)
+            carries = state.atomic(Op.AtomicIAdd, FLOPS_LOW, low) + low < low
+            state.atomic(Op.AtomicIAdd, FLOPS_HIGH, high + carries.pick(1, 0))
+        if self._layout.occasion.on_cpu:
+            self._check_loops()
+
+    def add_flops(self, flops: float) -> None:
+        more_high, more_low = divmod(round(flops * self._layout.flop_parts), 1 << 32)
+        low, high = self._flops
+        total = low.get() + more_low
+        low.set(total)
+        high.set(high.get() + more_high + (total < more_low).pick(1, 0))
+
+    def meet_gap(self, number: int) -> None:
+        self._state.atomic(Op.AtomicOr, GAPS, 1 << number)
 
     def event(
         self,
@@ -174,13 +218,35 @@ class Scribe:
         return self._found.get(), self._distance.get()
 
     def mark(self, extent: Word, address: Word, nbytes: int, written: bool) -> None:
-        first = self.about(extent, FIRST_WORD)
-        ends = (
-            (first + (each >> 2)) // (SECTOR_BYTES // 4)
+        """Mark the sectors that hold these bytes."""
+        start = self.about(extent, FIRST_WORD)
+        first, last = (
+            (start + (each >> 2)) // (SECTOR_BYTES // 4)
             for each in (address, address + (nbytes - 1))
         )
-        at = self._layout.maps_at + self._layout.map_words * written
-        self._writer.call(self._marking, at, *ends)
+        if nbytes <= SECTOR_BYTES:  # A loop would count towards lavapipe's limit.
+            self.mark_bit(first, written)
+            self.mark_bit(last, written)
+        else:
+            with self._writer.counting(first, last + 1) as sector:
+                self.mark_bit(sector, written)
+
+    def mark_bit(self, bit: Word, written: bool) -> None:
+        at = self._layout.maps_at + (self._layout.map_words if written else 0)
+        self._writer.call(self._marking, at, bit)
+
+    def first_texel(self, image: Word, level: Word | int) -> Word:
+        """The bit of the first texel of an image's level."""
+        return self._state[image * LEVEL_WORDS + level + self._layout.images_at]
+
+    def _check_loops(self) -> None:
+        """Find out whether loops still run. lavapipe allows so many turns, and then ends them."""
+        writer, turns = self._writer, self._writer.local_cell()
+        wanted = self._state[CUT_SHORT] + 2  # The compiler must not know this, or it would unroll.
+        with writer.counting(0, wanted):
+            turns.set(turns.get().mixed_with(1))
+        with writer.when(turns.get().equals(writer.word(0).mixed_with(1))):
+            self._state.atomic(Op.AtomicOr, CUT_SHORT, 1)
 
     def _row(self) -> Word:
         return self._rewriter.group.get() * self._layout.row_words + self._layout.groups_at
@@ -212,9 +278,7 @@ class Scribe:
                     self._found.set(extent)
                     self._distance.set(low - start)
 
-    def _write_marks(self, at: Word, first: Word, last: Word) -> None:
-        writer = self._writer
-        with writer.counting(first, last + 1) as sector:
-            word, bit = at + (sector >> 5), writer.word(1) << (sector & 31)
-            with writer.when((self._state[word] & bit).equals(0)):
-                self._state.atomic(Op.AtomicOr, word, bit)
+    def _write_mark(self, at: Word, number: Word) -> None:
+        word, bit = at + (number >> 5), self._writer.word(1) << (number & 31)
+        with self._writer.when((self._state[word] & bit).equals(0)):
+            self._state.atomic(Op.AtomicOr, word, bit)

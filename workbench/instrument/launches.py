@@ -25,6 +25,16 @@ class Extent(NamedTuple):
     """That of the argument, for one that is reached by address."""
 
 
+class BoundImage(NamedTuple):
+    """The image or the texel buffer of a descriptor. Equal ones are the same texels."""
+
+    resource: int
+    offset: int
+    texel_bytes: int
+    levels: tuple[int, ...]
+    """How many texels each has."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Occasion:
     entry: str
@@ -41,6 +51,9 @@ class Occasion:
     extents: Sequence[Extent]
     bound: Mapping[tuple[int, int], range]
     """By set and binding, the indices of a buffer's extents."""
+    images: Sequence[BoundImage]
+    first_images: Mapping[tuple[int, int], int]
+    """By set and binding, the index in `images` of its first descriptor."""
     subgroup_size: int
     on_cpu: bool
     clock_scope: int | None = None

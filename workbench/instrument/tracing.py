@@ -1,16 +1,23 @@
-"""The trace's pass: it tells of every block and every access, and marks the sectors reached."""
+"""The trace's pass: it tells of every block and every access, and counts bytes and FLOPs."""
 
 from collections import Counter
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from workbench.analysis.lines.source_map import SourcePlace
+from workbench.compiler.spirv import name_in
+from workbench.instrument import callbacks
 from workbench.instrument.blocks import BasicBlock, Routine, Statement
-from workbench.instrument.flops import flops_of
-from workbench.instrument.guarding import Access, Guard
+from workbench.instrument.flops import Flops
+from workbench.instrument.guarding import Access, Guard, TexelAccess
+from workbench.instrument.images import SAMPLINGS
 from workbench.instrument.journal import StateLayout
 from workbench.instrument.launches import Occasion
+from workbench.instrument.pointers import Spot
+from workbench.instrument.rows import RowFinder, SharedArray
 from workbench.instrument.sites import READING, WRITING, Act, Site
+from workbench.instrument.texels import TexelMarks
 from workbench.instrument.turns import Turns
+from workbench.instrument.writer import Word
 from workbench.khronos.spirv import Capability, Decoration, Op, StorageClass
 
 
@@ -18,8 +25,13 @@ class BlockFacts(NamedTuple):
     site: int
     lines: Counter[SourcePlace | None]
     """How many instructions each line has in it."""
-    flops: float
-    """For each invocation."""
+
+
+class Gap(NamedTuple):
+    """A kind of instruction whose work cannot be counted."""
+
+    figure: Literal["bytes", "flops"]
+    cause: str
 
 
 class Tracing(Guard):
@@ -36,10 +48,20 @@ class Tracing(Guard):
         self._ends_of_loops: set[int] = set()
         self._arms: set[int] = set()
         self.uses_subgroups = Capability.GroupNonUniform in self.module.capabilities
+        self.gaps: list[Gap] = []
+        """The state tells which of them were met."""
+        self.unmodelled: dict[str, None] = {}
+        """The buffers and shared variables that cooperative matrices or vectors reach."""
+        self.arrays: dict[int, SharedArray | None] = {}
+        """For each site in shared memory, the array that it has one element of, if any."""
+        self._flops = Flops(self.module, self.constants, occasion)
+        self._rows = RowFinder(self.module, self.constants, self.routines.values())
+        self._marks = TexelMarks(self.writer, self.pointers, self.scribe, occasion)
 
     def enter_routine(self, routine: Routine) -> None:
         super().enter_routine(routine)
         self._turns.enter_routine(routine)
+        self._marks.parameters_of(routine)
         self._ends_of_loops = {end for loop in routine.loops for end in (loop.merge, loop.onward)}
         self._arms = {
             arm
@@ -56,13 +78,18 @@ class Tracing(Guard):
             code.append(block.exit)
         if code or block.label in self._ends_of_loops:
             site = self.add_site(Site(Act.BLOCK))
-            sizes = self.occasion.subgroup_size, self.occasion.group_size
-            flops = sum(flops_of(each, self.module, self.constants, *sizes) for each in code)
-            self.blocks[block.label] = BlockFacts(site, Counter(e.place for e in code), flops)
+            self.blocks[block.label] = BlockFacts(site, Counter(e.place for e in code))
             self.scribe.event(site, value=self._turns.now())
+        if flops := sum(map(self._flops.of, code)):
+            self.scribe.add_flops(flops)
 
     def take(self, statement: Statement) -> None:
+        if callback := callbacks.callback_of(statement):
+            self._count_callback(statement, callback)
+        if statement.op in SAMPLINGS and (image := self._image(statement.words[2])):
+            self._marks.mark_whole(image)
         if statement.op == Op.FunctionCall:
+            self._pass_images(statement)
             with self._turns.calling(statement.words[1]):
                 super().take(statement)
         else:
@@ -70,13 +97,17 @@ class Tracing(Guard):
 
     def observe(self, access: Access) -> None:
         site, spot, track = access.site, access.spot, None
-        if not site.pieces or self._is_uniform_block(access):
+        if not site.pieces:
             return
         if not site.shared:
             self._mark(access)
             track = self._tracks.get(spot.extents, self.layout.tracks - 1)
-        if site.tile is None:
+        if site.tile is not None:
+            self.unmodelled[spot.name] = None
+        elif not self._is_uniform_block(access):
             number, turn = self.add_site(site), self._turns.now()
+            if site.shared:
+                self.arrays[number] = self._rows.array_at(access.pointer, self.pointers)
             self.scribe.event(
                 number,
                 home=access.location.home,
@@ -84,6 +115,46 @@ class Tracing(Guard):
                 value=turn,
                 track=track,
             )
+
+    def observe_texel(self, access: TexelAccess) -> None:
+        if image := self._image(access.image):
+            for written, acts in ((False, READING), (True, WRITING)):
+                if access.act in acts:
+                    self._marks.mark(image, access.bounds, written)
+
+    def overlook(self, statement: Statement, spot: Spot) -> None:
+        self.unmodelled[spot.name] = None
+        if spot.storage != StorageClass.Workgroup:
+            self._meet(Gap("bytes", f"Op{name_in(Op, statement.op)} reaches a buffer"))
+
+    def _meet(self, gap: Gap) -> None:
+        if gap not in self.gaps:
+            self.gaps.append(gap)
+        self.scribe.meet_gap(self.gaps.index(gap))
+
+    def _image(self, value: int) -> Word | None:
+        """The index of an image that is accessed. Where that cannot be told, bytes are missing."""
+        index = self._marks.index_of(self.pointer_behind(value))
+        if index is None:
+            self._meet(Gap("bytes", "an image is chosen in a way that cannot be followed"))
+        return index
+
+    def _pass_images(self, call: Statement) -> None:
+        cells = self._marks.parameters_of(self.routines[call.words[2]])
+        for cell, argument in zip(cells, call.words[3:], strict=True):
+            if cell and (index := self._image(argument)):
+                cell.set(index)
+
+    def _count_callback(self, statement: Statement, callback: callbacks.Callback) -> None:
+        function = f"the function that Op{name_in(Op, statement.op)} calls"
+        each = callbacks.flops_of_call(callback.function, self.routines, self._flops, self.called)
+        if each is None:
+            self._meet(Gap("flops", f"{function} computes under a branch"))
+        else:
+            elements = self._flops.scalars_in(self.module.type_of[callback.matrix])
+            self.scribe.add_flops(each * elements)
+        if callbacks.reaches_memory(callback.function, self.routines, self.pointers):
+            self._meet(Gap("bytes", f"{function} reaches memory"))
 
     def _stands_alone(self, block: BasicBlock) -> bool:
         """Whether its last instruction is a statement of the source, and not just a way on."""

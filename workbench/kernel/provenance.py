@@ -40,6 +40,8 @@ class Provenance(TypedDict, total=False):
     values: dict[str, str]
     launch: list[str]
     """These three are of what ran: its arrays, its other arguments, and its dispatches."""
+    uncounted: str
+    """For a trace's measurement, why its bytes or its FLOPs are missing."""
     device: str
     device_kind: DeviceKind
     driver: str

@@ -1,6 +1,7 @@
 """A trace's rows, and the findings that follow from them."""
 
 from collections.abc import Iterator, Sequence
+from typing import Literal
 
 import msgspec
 
@@ -14,29 +15,42 @@ _IDLE = 0.6
 """Of the lanes that a workgroup fills."""
 _WORTH_SAYING = 0.02
 """Of all that the shader does of the same kind."""
+_OTHER_BANKS = "Have neighbouring lanes use neighbouring words, which lie in different banks."
 
 
 class LineRow(msgspec.Struct, kw_only=True):
     file: str | None
     line: int | None
     source: str
-    executions: int
+    executions: int | None
     active_lanes_percent: float | None
     sectors_per_request: float | None
     bank_conflict_ways: float | None
-    subgroup_executions: int
+    subgroup_executions: int | None
+    """Both counts are None for a line that a sample of the workgroups did not reach."""
+    is_packed: bool = False
+    """Whether its active invocations already fill about as few subgroups as they can."""
 
 
 class AccessRow(msgspec.Struct, kw_only=True):
     file: str | None
     line: int | None
     variable: str
-    memory: str
-    access: str
+    memory: Literal["buffer", "shared"]
+    access: Literal["read", "write", "atomic"]
     requests: int
     sectors_per_request: float | None
     ideal_sectors: float | None
     bank_conflict_ways: float | None
+    is_misaligned: bool = False
+    """Whether most of its surplus sectors come from where its bytes start, and not from gaps."""
+    padding: str = ""
+    """For a bank conflict, what the model says of longer rows, in a sentence."""
+    padding_helps: bool = False
+
+
+FOR_ADVICE = ("is_packed", "is_misaligned", "padding", "padding_helps")
+"""The fields of the rows that are no columns of a frame."""
 
 
 def hints_from(
@@ -55,12 +69,17 @@ def _uncoalesced(accesses: Sequence[AccessRow]) -> Iterator[Finding]:
     for row in accesses:
         sectors, ideal = row.sectors_per_request or 0, row.ideal_sectors or 1
         if sectors >= _WASTEFUL * ideal and sectors * row.requests >= _WORTH_SAYING * total:
+            advice = "Give neighbouring invocations neighbouring addresses, or use shared memory."
+            if row.is_misaligned:
+                advice = (
+                    "Its addresses are neighbours already. Start them at a multiple of 32 bytes."
+                )
             yield Finding(
                 "uncoalesced",
                 sectors,
                 f"Each {row.access} of {row.variable}{_at(row)} takes {sectors:.3g} sectors, where "
                 f"{ideal:.3g} would hold its bytes.",
-                "Give neighbouring invocations neighbouring addresses, or use shared memory.",
+                advice,
                 row.file,
                 row.line,
             )
@@ -75,7 +94,7 @@ def _conflicts(accesses: Sequence[AccessRow]) -> Iterator[Finding]:
                 "bank_conflicts",
                 ways,
                 f"Each {row.access} of {row.variable}{_at(row)} is a {ways:.3g}-way bank conflict.",
-                "Pad the array's rows by one element, or swap its indices.",
+                row.padding if row.padding_helps else f"{_OTHER_BANKS} {row.padding}".strip(),
                 row.file,
                 row.line,
             )
@@ -83,18 +102,23 @@ def _conflicts(accesses: Sequence[AccessRow]) -> Iterator[Finding]:
 
 def _divergence(lines: Sequence[LineRow], filled: float) -> Iterator[Finding]:
     """Lines that follow each other with the same lanes are one finding."""
-    total, previous = sum(each.subgroup_executions for each in lines), None
+    total, previous = sum(each.subgroup_executions or 0 for each in lines), None
     for row in lines:
         active = row.active_lanes_percent or 100
-        is_idle = (
-            active <= 100 * _IDLE * filled and row.subgroup_executions >= _WORTH_SAYING * total
-        )
+        is_frequent = (row.subgroup_executions or 0) >= _WORTH_SAYING * total
+        is_idle = active <= 100 * _IDLE * filled and is_frequent
         if is_idle and active != previous:
+            advice = "Let neighbouring invocations take the same branches, and loop equally long."
+            if row.is_packed:
+                advice = (
+                    "Too few invocations of a workgroup run it for regrouping them to help. "
+                    "Spread its work over more of them."
+                )
             yield Finding(
                 "divergence",
                 active,
                 f"Only {active:.3g}% of a subgroup's lanes are active{_at(row)}.",
-                "Let neighbouring invocations take the same branches, and loop equally long.",
+                advice,
                 row.file,
                 row.line,
             )

@@ -6,7 +6,8 @@ are at the same point of the program. A buffer is served in sectors of 32 bytes.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,6 +21,18 @@ from workbench.observing.memories import starts_of
 _BANKS, _BANK_BYTES = 32, 4
 _WIDEST_BYTES = 16
 """What a lane loads or stores in one request."""
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
+
+
+class SharedRequests(NamedTuple):
+    """Requests to shared memory. The first three have an entry for each lane of each."""
+
+    request: AnyArray
+    lane: AnyArray
+    address: AnyArray
+    nbytes: int
+    weight: AnyArray
+    """How often each request is made."""
 
 
 @dataclass
@@ -30,13 +43,18 @@ class Traffic:
     """Executions by invocations."""
     subgroups: float = 0
     """Executions by subgroups."""
+    fewest_subgroups: float = 0
+    """What those would be if a workgroup's active invocations lay side by side."""
     requests: float = 0
     sectors: float = 0
     fewest_sectors: float = 0
     """What the same bytes would take if they lay side by side."""
+    misaligned_sectors: float = 0
+    """The sectors beyond the fewest, of requests whose bytes do lie side by side."""
     rounds: float = 0
     fewest_rounds: float = 0
     """The rounds that the banks take, and would take without conflicts."""
+    shared_requests: list[SharedRequests] = field(default_factory=list)
 
 
 def add_traffic(
@@ -51,11 +69,20 @@ def add_traffic(
         weight = weights[log.slot[events[leaders]]]
         total.lanes += weight[request].sum()
         total.subgroups += weight.sum()
+        turn = log.slot[events[leaders]] << 32 | log.value[events[leaders]]
+        _, firsts, of_request = np.unique(turn, return_index=True, return_inverse=True)
+        active = np.bincount(of_request, np.bincount(request))
+        total.fewest_subgroups += weight[firsts] @ np.ceil(active / size)
         for offset, nbytes in _requests(site.pieces):
             total.requests += weight.sum()
             address = log.address[events].astype(np.int64) + offset
             if site.shared:
-                _add_rounds(total, request, log.invocation[events] % size, address, nbytes, weight)
+                lane = log.invocation[events] % size
+                made = _without_repeats(SharedRequests(request, lane, address, nbytes, weight))
+                rounds, fewest = rounds_of(made)
+                total.rounds += rounds
+                total.fewest_rounds += fewest
+                total.shared_requests.append(made)
             else:
                 home = log.home[events]
                 # A request to several extents at once is as rare as two of them lying near.
@@ -81,19 +108,35 @@ def _add_sectors(
 ) -> None:
     request, address = _distinct(request, address)
     ends = np.concatenate([address, address + nbytes - 1]) // SECTOR_BYTES
-    total.sectors += weight[_distinct(np.tile(request, 2), ends)[0]].sum()
-    total.fewest_sectors += float(weight @ -(-np.bincount(request) * nbytes // SECTOR_BYTES))
+    sectors, counts = np.bincount(_distinct(np.tile(request, 2), ends)[0]), np.bincount(request)
+    fewest = -(-counts * nbytes // SECTOR_BYTES)
+    firsts = starts_of(request)
+    is_gapless = address[firsts + counts - 1] - address[firsts] == (counts - 1) * nbytes
+    total.sectors += float(weight @ sectors)
+    total.fewest_sectors += float(weight @ fewest)
+    total.misaligned_sectors += float(weight @ np.where(is_gapless, sectors - fewest, 0))
 
 
-def _add_rounds(
-    total: Traffic,
-    request: AnyArray,
-    lane: AnyArray,
-    address: AnyArray,
-    nbytes: int,
-    weight: AnyArray,
-) -> None:
-    """The banks serve 128 bytes at a time, so wide accesses go by 16 or 8 lanes."""
+def _without_repeats(made: SharedRequests) -> SharedRequests:
+    """Each different request once, with the weight of all that are like it."""
+    mixed = (made.address << 8 | made.lane).astype(np.uint64) + np.uint64(1)
+    for _ in range(2):
+        mixed *= _MIXER
+        mixed ^= mixed >> np.uint64(32)
+    hashes = np.zeros(len(made.weight), np.uint64)
+    np.add.at(hashes, made.request, mixed)
+    _, firsts, like = np.unique(hashes, return_index=True, return_inverse=True)
+    kept = firsts[like[made.request]] == made.request
+    request, weight = like[made.request[kept]], np.bincount(like, made.weight)
+    return SharedRequests(request, made.lane[kept], made.address[kept], made.nbytes, weight)
+
+
+def rounds_of(made: SharedRequests) -> tuple[float, float]:
+    """The rounds that the banks take for these requests, and would take without conflicts.
+
+    The banks serve 128 bytes at a time, so wide accesses go by 16 or 8 lanes.
+    """
+    request, lane, address, nbytes, weight = made
     words = -(-nbytes // _BANK_BYTES)
     at_once = _BANKS >> (words - 1).bit_length()
     parts = lane.max() // at_once + 1
@@ -102,5 +145,4 @@ def _add_rounds(
     keys, depth = np.unique(part[:, None] * _BANKS + banks, return_counts=True)
     starts = starts_of(keys // _BANKS)
     own = weight[keys[starts] // _BANKS // parts]
-    total.rounds += own @ np.maximum.reduceat(depth, starts)
-    total.fewest_rounds += own.sum()
+    return float(own @ np.maximum.reduceat(depth, starts)), float(own.sum())

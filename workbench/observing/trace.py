@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from textwrap import shorten
@@ -18,7 +19,7 @@ from workbench.measuring.problems import Entrant
 from workbench.model.errors import ArgumentError
 from workbench.model.results import make_frame
 from workbench.observing.executed import Profile
-from workbench.observing.hints import AccessRow, LineRow, hints_from
+from workbench.observing.hints import FOR_ADVICE, AccessRow, LineRow, hints_from
 from workbench.observing.observation import Observation, ObservationRecord, record_in
 from workbench.workers.devices import DeviceChoice
 
@@ -34,8 +35,16 @@ class TraceRecord(ObservationRecord, kw_only=True):
     subgroup_size: int
     lines: list[LineRow]
     accesses: list[AccessRow]
-    bytes: int
-    flops: float
+    bytes: int | None
+    flops: float | None
+    uncounted: str = ""
+    """Why `bytes` or `flops` is missing."""
+
+    def __post_init__(self) -> None:
+        # An older file holds the bytes that were seen, and tells of the others in a remark.
+        if unseen := [e for e in self.remarks if e.endswith("whose bytes are not counted.")]:
+            self.bytes, self.uncounted = None, " ".join(unseen)
+            self.remarks = [each for each in self.remarks if each not in unseen]
 
 
 class Rerun(NamedTuple):
@@ -57,14 +66,17 @@ class Trace(Observation[TraceRecord]):
         return self._record.subgroup_size
 
     @property
-    def bytes(self) -> int:
-        """The bytes of buffers and images that are read, plus those written. Each counts once."""
+    def bytes(self) -> int | None:
+        """The bytes of buffers and images that are read, plus those written. Each counts once.
+
+        None if some could not be counted.
+        """
         return self._record.bytes
 
     @property
-    def flops(self) -> float:
-        """The floating-point operations that the source's code makes."""
-        return float(self._record.flops)
+    def flops(self) -> float | None:
+        """The source's floating-point operations; None if some could not be counted."""
+        return self._record.flops
 
     @property
     def frame(self) -> DataFrame:
@@ -80,8 +92,13 @@ class Trace(Observation[TraceRecord]):
     def measurement(self) -> Measurement:
         """The time of the shader as it is, with the trace's `bytes` and `flops` as its work."""
         entrant, device, _ = self._live()
-        problem = replace(entrant.problem, bytes=self.bytes or None, flops=self.flops or None)
-        return profiling.profile(replace(entrant, problem=problem), None, device)
+        problem = replace(entrant.problem, bytes=self.bytes, flops=self.flops)
+        timed = profiling.profile(replace(entrant, problem=problem), None, device)
+        if not (why := self._record.uncounted):
+            return timed
+        origin = timed.provenance.copy()
+        origin["uncounted"] = why
+        return replace(timed, provenance=origin, warnings=(*timed.warnings, why))
 
     def instructions(self, inspection: Inspection) -> DataFrame:
         """`inspection.lines`, with an estimate of the instructions that subgroups execute."""
@@ -103,12 +120,14 @@ class Trace(Observation[TraceRecord]):
             )
         runs = profile.runs_by_line(costs_of(inspection).get())
         rows = frame[frame["line"].notna() & (frame["instructions"] > 0)].reset_index(drop=True)
+        counted = {(e.file, e.line) for e in self._record.lines if e.executions is not None}
         each = [
-            runs.get(SourcePlace(*place), 0)
-            for place in zip(rows["file"], rows["line"], strict=True)
+            runs.get(SourcePlace(file, line), 0) if (file, line) in counted else math.nan
+            for file, line in zip(rows["file"], rows["line"], strict=True)
         ]
-        executed = (rows["instructions"] * each).round().astype("int64")
-        return rows.assign(executed=executed, share_percent=100 * executed / max(executed.sum(), 1))
+        executed = (rows["instructions"] * each).round()
+        shares = 100 * executed / max(executed.sum(), 1)
+        return rows.assign(executed=executed.astype("Int64"), share_percent=shares)
 
     def _live(self) -> Rerun:
         if self._rerun is None:
@@ -116,12 +135,14 @@ class Trace(Observation[TraceRecord]):
         return self._rerun
 
     def _headline(self) -> str:
-        return f"Trace of {self.name}: {self.bytes:,} bytes, {self.flops:,.0f} FLOPs"
+        nbytes = "bytes not counted" if self.bytes is None else f"{self.bytes:,} bytes"
+        flops = "FLOPs not counted" if self.flops is None else f"{self.flops:,.0f} FLOPs"
+        return f"Trace of {self.name}: {nbytes}, {flops}"
 
     def _table(self) -> DataFrame:
         """The lines that ran most, in their order."""
         frame = self.frame
-        frame = frame.loc[sorted(frame["executions"].nlargest(_MOST_SHOWN).index)]
+        frame = frame.loc[sorted(frame["executions"].fillna(0).nlargest(_MOST_SHOWN).index)]
         several = frame["file"].nunique() > 1
         frame["file"] = frame["file"].str.rpartition("/")[2] if several else None
         frame["source"] = [
@@ -134,12 +155,14 @@ class Trace(Observation[TraceRecord]):
         return [
             *[f"{hidden:,} lines that ran less often are in .frame."] * (hidden > 0),
             *(f"• {each.finding} {each.advice}" for each in hints_of(self)),
+            *filter(None, [self._record.uncounted]),
             basis_of(self),
         ]
 
 
 def _frame_of(rows: list[LineRow] | list[AccessRow], kind: type[msgspec.Struct]) -> DataFrame:
-    frame = make_frame(map(asdict, rows), kind.__struct_fields__)
+    columns = [name for name in kind.__struct_fields__ if name not in FOR_ADVICE]
+    frame = make_frame(map(asdict, rows), columns)
     ratios = ("active_lanes_percent", "sectors_per_request", "ideal_sectors", "bank_conflict_ways")
     return frame.astype({"line": "Int64"} | {n: "float64" for n in ratios if n in frame})
 

@@ -1,13 +1,13 @@
 """Tracing an entrant's one dispatch."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from workbench.analysis.lines.source_map import SourcePlace
-from workbench.execution.rigs import Rig, rigs_of
+from workbench.execution.rigs import rigs_of
 from workbench.instrument import journal
 from workbench.instrument.sites import ATOMIC, WRITING
 from workbench.instrument.tracing import Tracing
@@ -16,17 +16,20 @@ from workbench.kernel.kernel import interface_of
 from workbench.measuring.bench import Bench
 from workbench.measuring.problems import Entrant
 from workbench.model.errors import ArgumentError, UnsupportedError
-from workbench.model.interface import STORAGE_BUFFER, UNIFORM_BUFFER
 from workbench.model.values import AnyArray
 from workbench.observing.executed import Profile
 from workbench.observing.hints import AccessRow, LineRow
 from workbench.observing.lockstep import Traffic, add_traffic
+from workbench.observing.padding import PaddingTrial, try_padding
 from workbench.observing.sanitizer import NO_LINES
 from workbench.observing.trace import Rerun, Trace, TraceRecord
 from workbench.observing.watching import Logged, Watch
+from workbench.observing.work import count_work
 
 _SIZES = (1, 2, 4, 8, 16, 32, 64, 128)
 _USUAL_SIZE = 32
+_PACKED = 0.9
+"""Of the subgroups that run a line, the share that no regrouping would spare."""
 _INLINED = (
     "Functions had to be inlined, so a line in one counts the executions of its busiest call."
 )
@@ -43,22 +46,27 @@ def trace(bench: Bench, entrant: Entrant, subgroup_size: Any) -> Trace:
         size = int(subgroup_size or usual)
         kernel, made = instrumented(rig.shader, Tracing, rig.occasion)
         watch = Watch(rig, kernel, made)
-        totals, basis = _traffic(watch, made, size)
+        totals, basis, is_whole = _traffic(watch, made, size)
+    work = count_work(watch, made)
+    room = info.limits["maxComputeSharedMemorySize"] - interface_of(rig.shader).shared_bytes
     record = TraceRecord(
         name=entrant.name,
         provenance=bench.provenance_of(held),
         subgroup_size=size,
-        lines=list(_lines(made, totals, size)),
-        accesses=list(_accesses(made, totals)),
-        bytes=watch.first.sectors * journal.SECTOR_BYTES + _image_bytes(rig),
-        flops=sum(each.flops * totals[each.site].lanes for each in made.blocks.values()),
-        remarks=[basis, *_remarks(watch, made, size), *[_INLINED] * was_inlined(kernel)],
+        lines=list(_lines(made, totals, size, is_whole)),
+        accesses=list(_accesses(made, totals, try_padding(made, totals, room))),
+        bytes=work.bytes,
+        flops=work.flops,
+        uncounted=work.uncounted,
+        remarks=[basis, *work.remarks, *_remarks(watch, made, size)],
     )
+    if was_inlined(kernel):
+        record.remarks.append(_INLINED)
     return Trace(record, Rerun(entrant, bench.choice, Profile(made, totals)))
 
 
-def _traffic(watch: Watch, made: Tracing, size: int) -> tuple[list[Traffic], str]:
-    """Each site's, and a sentence on how it was found."""
+def _traffic(watch: Watch, made: Tracing, size: int) -> tuple[list[Traffic], str, bool]:
+    """Each site's traffic, a sentence on how it was found, and whether it holds for all."""
     count, totals = len(watch.pattern_of), [Traffic() for _ in made.sites]
 
     def add(logged: Logged | None, weights: AnyArray) -> None:
@@ -73,19 +81,20 @@ def _traffic(watch: Watch, made: Tracing, size: int) -> tuple[list[Traffic], str
         for logged in watch.log(watch.leaders):
             add(logged, watch.sizes[watch.pattern_of[logged.groups]].astype(float))
         if watch.is_steady:
-            return totals, _repeating(len(watch.leaders), count)
+            return totals, _repeating(len(watch.leaders), count), True
         totals = [Traffic() for _ in made.sites]
     sample = watch.one_sample()
     weights, missed = sample.weights() if sample else (np.zeros(0), count)
     if not missed:
         add(sample, weights)
-        return totals, _repeating(len(weights), count)
+        return totals, _repeating(len(weights), count), True
     add(sample, np.full(len(weights), count / max(len(weights), 1)))
-    return totals, (
+    basis = (
         f"A random sample of {len(weights):,} of the {count:,} workgroups was traced. It does not "
-        f"show what {missed:,} others do, so the counts are scaled up. They are estimates, and "
-        "a line that only the others reach has 0."
+        f"show what {missed:,} others do, so the lines' figures are estimates, and a line that "
+        "the sample does not reach has none. Bytes and FLOPs are counted in all workgroups."
     )
+    return totals, basis, False
 
 
 def _repeating(traced: int, count: int) -> str:
@@ -97,7 +106,9 @@ def _repeating(traced: int, count: int) -> str:
     )
 
 
-def _lines(made: Tracing, totals: Sequence[Traffic], size: int) -> Iterator[LineRow]:
+def _lines(
+    made: Tracing, totals: Sequence[Traffic], size: int, is_whole: bool
+) -> Iterator[LineRow]:
     blocks: dict[SourcePlace | None, list[tuple[int, Traffic]]] = defaultdict(list)
     for block in made.blocks.values():
         for place, instructions in block.lines.items():
@@ -111,14 +122,16 @@ def _lines(made: Tracing, totals: Sequence[Traffic], size: int) -> Iterator[Line
         own, text = blocks[place], made.lines.texts.get(place.file, "") if place else ""
         of_buffers = [total for shared, total in memory[place] if not shared]
         of_shared = [total for shared, total in memory[place] if shared]
+        lanes, subgroups = max(t.lanes for _, t in own), max(t.subgroups for _, t in own)
+        requests = sum(n * total.subgroups for n, total in own)
+        is_counted = is_whole or lanes > 0
         yield LineRow(
             file=place.file if place else None,
             line=place.line if place else None,
             source="".join(text.split("\n")[place.line - 1 : place.line]) if place else "",
-            executions=round(max(total.lanes for _, total in own)),
+            executions=round(lanes) if is_counted else None,
             active_lanes_percent=_ratio(
-                100 * sum(n * total.lanes for n, total in own),
-                size * sum(n * total.subgroups for n, total in own),
+                100 * sum(n * total.lanes for n, total in own), size * requests
             ),
             sectors_per_request=_ratio(
                 sum(each.sectors for each in of_buffers), sum(each.requests for each in of_buffers)
@@ -127,47 +140,45 @@ def _lines(made: Tracing, totals: Sequence[Traffic], size: int) -> Iterator[Line
                 sum(each.rounds for each in of_shared),
                 sum(each.fewest_rounds for each in of_shared),
             ),
-            subgroup_executions=round(max(total.subgroups for _, total in own)),
+            subgroup_executions=round(subgroups) if is_counted else None,
+            is_packed=bool(sum(n * t.fewest_subgroups for n, t in own) >= _PACKED * requests),
         )
 
 
-def _accesses(made: Tracing, totals: Sequence[Traffic]) -> Iterator[AccessRow]:
+def _accesses(
+    made: Tracing, totals: Sequence[Traffic], paddings: Mapping[int, PaddingTrial]
+) -> Iterator[AccessRow]:
     """Those of one kind to one variable on one line are one row."""
-    sums: dict[tuple[Any, ...], Counter[str]] = defaultdict(Counter)
-    for site, total in zip(made.sites, totals, strict=True):
-        if total.requests:
+    rows: dict[tuple[Any, ...], list[int]] = defaultdict(list)
+    for number, site in enumerate(made.sites):
+        if totals[number].requests:
             kind = "atomic" if site.act in ATOMIC else "write" if site.act in WRITING else "read"
-            sums[site.place, site.variable, kind, site.shared].update(vars(total))
-    for (place, variable, kind, shared), counts in sums.items():
-        total = Traffic(**counts)
+            rows[site.place, site.variable, kind, site.shared].append(number)
+    for (place, variable, access, shared), sites in rows.items():
+        own = [totals[number] for number in sites]
+        requests, rounds = sum(each.requests for each in own), sum(each.rounds for each in own)
+        sectors, fewest = sum(e.sectors for e in own), sum(e.fewest_sectors for e in own)
+        padding, helps = (
+            paddings[sites[0]].advice_for(sites) if sites[0] in paddings else ("", False)
+        )
         yield AccessRow(
             file=place.file if place else None,
             line=place.line if place else None,
             variable=variable,
             memory="shared" if shared else "buffer",
-            access=kind,
-            requests=round(total.requests),
-            sectors_per_request=None if shared else total.sectors / total.requests,
-            ideal_sectors=None if shared else total.fewest_sectors / total.requests,
-            bank_conflict_ways=_ratio(total.rounds, total.fewest_rounds),
+            access=access,
+            requests=round(requests),
+            sectors_per_request=None if shared else float(sectors / requests),
+            ideal_sectors=None if shared else float(fewest / requests),
+            bank_conflict_ways=_ratio(rounds, sum(each.fewest_rounds for each in own)),
+            is_misaligned=2 * sum(each.misaligned_sectors for each in own) > sectors - fewest,
+            padding=padding,
+            padding_helps=helps,
         )
 
 
 def _ratio(part: float, whole: float) -> float | None:
     return float(part / whole) if whole else None
-
-
-def _image_bytes(rig: Rig) -> int:
-    """Which texels a sampler reaches cannot be known, so an image counts whole."""
-    bindings = {(each.set, each.binding): each for each in interface_of(rig.shader).bindings}
-    uses = {
-        (each.resource, access)
-        for each in rig.dispatch.descriptors
-        if each.resource is not None and each.kind not in (STORAGE_BUFFER, UNIFORM_BUFFER)
-        for access in ("reads", "writes")
-        if getattr(bindings[each.set, each.binding], access)
-    }
-    return sum(rig.resources[number].spec.nbytes for number, _ in uses)
 
 
 def _remarks(watch: Watch, made: Tracing, size: int) -> Iterator[str]:
@@ -181,5 +192,8 @@ def _remarks(watch: Watch, made: Tracing, size: int) -> Iterator[str]:
             f"The shader uses subgroup operations, and ran with subgroups of {lanes}. With {size} "
             "it may take other paths."
         )
-    for name, instruction in made.unseen.items():
-        yield f"{name} is reached by {instruction}, whose bytes are not counted."
+    if made.unmodelled:
+        yield (
+            f"Cooperative matrices or vectors reach {', '.join(made.unmodelled)}. The driver "
+            "shares those accesses among the lanes, so they have no sectors or bank conflicts."
+        )

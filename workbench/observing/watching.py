@@ -1,5 +1,6 @@
 """Running a watched shader: first to sort its workgroups into patterns, then to log some."""
 
+import itertools
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,6 +14,7 @@ from workbench.instrument.guarding import Guard
 from workbench.instrument.journal import StateLayout
 from workbench.instrument.writer import ALL_ONES
 from workbench.kernel.kernel import Kernel
+from workbench.model.errors import UnsupportedError
 from workbench.model.values import AnyArray
 from workbench.observing.logs import Log
 
@@ -44,10 +46,11 @@ class RunState:
         return self.words[self.layout.faults_at :].reshape(-1, journal.FAULT_WORDS)
 
     @property
-    def sectors(self) -> int:
-        """How many were read, plus how many were written."""
-        maps = self.words[self.layout.maps_at : self.layout.faults_at]
-        return int(np.unpackbits(maps.view(np.uint8)).sum(dtype=np.int64))
+    def marks(self) -> AnyArray:
+        """A row for reads and one for writes, with 1 for each sector or texel that was reached."""
+        maps = self.words[self.layout.maps_at :][: 2 * self.layout.map_words]
+        bits = np.unpackbits(maps.view(np.uint8), bitorder="little")
+        return bits.reshape(2, 32 * self.layout.map_words)
 
     @cached_property
     def patterns(self) -> AnyArray:
@@ -148,11 +151,15 @@ class Watch:
         size = layout.faults_at + journal.FAULT_WORDS * len(self._guard.checks)
         self._rig.check_size(size)
         words = np.zeros(size, np.uint32)
-        table = words[layout.extents_at : layout.groups_at].reshape(-1, journal.EXTENT_WORDS)
+        table = words[layout.extents_at : layout.images_at].reshape(-1, journal.EXTENT_WORDS)
         for row, each in zip(table, extents, strict=True):
             row[journal.NBYTES], row[journal.WATCHED] = min(each.nbytes, ALL_ONES), each.written
             row[journal.ADDRESS_HIGH], row[journal.ADDRESS_LOW] = divmod(each.address, 1 << 32)
             row[journal.FIRST_WORD] = layout.first_word(each) if layout.traces else 0
+        table = words[layout.images_at : layout.groups_at].reshape(-1, journal.LEVEL_WORDS)
+        for row, image in zip(table, layout.occasion.images if layout.traces else (), strict=False):
+            firsts = itertools.accumulate(image.levels[:-1], initial=layout.image_bits[image][1])
+            row[: len(image.levels)] = list(firsts)
         return RunState(layout, words)
 
     def _run(self, blank: RunState, capacity: int) -> tuple[RunState, AnyArray]:
@@ -160,5 +167,11 @@ class Watch:
         state, log = rig.table(blank.words), rig.table(journal.EVENT_WORDS * max(capacity, 1))
         rig.run(rig.prepare(self._kernel, [state, log]))
         words = rig.words_in(state)
+        if words[journal.CUT_SHORT]:
+            raise UnsupportedError(
+                f"{rig.device.info.name} ends an invocation's loops after 65,535 turns in all, and "
+                f"{rig.shader.name} reaches that when it is watched. Use a smaller problem, or a "
+                "newer driver."
+            )
         rows = rig.words_in(log).reshape(-1, journal.EVENT_WORDS)
         return RunState(blank.layout, words), rows[: min(int(words[journal.CURSOR]), capacity)]

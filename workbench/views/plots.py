@@ -78,6 +78,11 @@ def plot_comparison(comparison: Comparison, ax: Axes | None = None) -> Axes:
 def plot_roofline(results: Any, ax: Axes | None = None, *, limits: Ceilings | None = None) -> Axes:
     """Measurements under the device's measured ceilings: of memory, and of the units they use."""
     found = measurements_in(results)
+    for timed in found:
+        if why := timed.provenance.get("uncounted"):
+            raise ArgumentError(
+                f"{timed.name} has no place on a roofline. {why} Profile it with flops= and bytes=."
+            )
     roof = limits or ceilings_of(found[0])
     frame = roofline(found, roof).dropna(subset="flops_per_byte")
     if frame.empty:

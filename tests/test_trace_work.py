@@ -1,0 +1,120 @@
+"""A trace's bytes and FLOPs: right, or missing."""
+
+import msgspec
+import numpy as np
+import pytest
+
+import workbench as wb
+from tests.support import XY, device, glsl, kernel, need
+from workbench.api.stored import restored
+from workbench.observing.observation import record_in
+
+LIMITS = wb.Ceilings(
+    device="", memory_gb_per_s=1, shared_gb_per_s=1, fp32_gflop_per_s=9, fp16_gflop_per_s=None, dispatch_floor_us=0
+)  # fmt: skip
+ARGS = {"x": np.ones(1024, "f4"), "y": np.zeros(1024, "f4")}
+
+
+def with_matrix(functions, body, feature):
+    """Loads `m`, a square matrix, from x. Gives the trace, and the matrix's elements."""
+    info = device().info
+    need(feature in info.features, feature)
+    side = 8 if info.is_cpu else 16
+    made = glsl(
+        f"""layout(local_size_x = {info.subgroup_size}) in; {XY} {functions}
+        void main() {{ coopmat<float, gl_ScopeSubgroup, {side}, {side}, gl_MatrixUseAccumulator> m;
+        coopMatLoad(m, x, 0, {side}, 0); {body}; coopMatStore(m, y, 0, {side}, 0); }}""",
+        "KHR_cooperative_matrix", "KHR_memory_scope_semantics", "NV_cooperative_matrix2",
+        target_env="vulkan1.3",
+    )  # fmt: skip
+    return made.trace(ARGS, groups=1), side * side
+
+
+def for_each_element(body):
+    function = f"float f(const in uint r, const in uint c, const in float v) {{ {body} }}"
+    feature = "cooperativeMatrixPerElementOperations"
+    return with_matrix(function, "coopMatPerElementNV(m, m, f)", feature)
+
+
+def test_a_function_that_the_driver_calls_is_counted_or_missing():
+    trace, elements = for_each_element("return v * v + 1;")
+    assert (trace.bytes, trace.flops) == (8 * elements, 2 * elements)
+    assert "no sectors or bank conflicts" in str(trace)
+    trace, _ = for_each_element("if (r > c) return v * v; return v;")
+    assert (trace.bytes, trace.flops) == (8 * elements, None)
+    trace, _ = for_each_element("return v + x[512 + r];")
+    assert (trace.bytes, trace.flops) == (None, elements)
+
+
+def test_tensor_loads_leave_the_bytes_missing():
+    layout = "setTensorLayoutDimensionNV(createTensorLayoutNV(2), 16, 16)"
+    load = f"tensorLayoutNV<2> t = {layout}; coopMatLoadTensorNV(m, x, 256, t)"
+    trace, _ = with_matrix("", load, "cooperativeMatrixTensorAddressing")
+    assert trace.bytes is None and "OpCooperativeMatrixLoadTensorNV" in str(trace)
+
+
+def test_what_is_missing_stays_missing_in_rooflines_findings_reports_and_history(tmp_path):
+    past_its_member = "layout(binding = 0) buffer X { float x[4]; float rest[]; };"
+    made = kernel(
+        past_its_member + "layout(binding = 1) buffer Y { float y[]; };", "y[i] = x[i] * 2;"
+    )
+    trace = made.trace({"X": {"x": ARGS["x"][:4], "rest": ARGS["x"]}, "y": ARGS["y"]}, size=64)
+    assert (trace.bytes, trace.flops, trace.measurement.gb_per_s) == (None, 64, None)
+    assert wb.roofline(trace, LIMITS)[["bound", "percent_of_limit"]].isna().all(axis=None)
+    with pytest.raises(wb.ArgumentError, match="Bytes cannot be counted: an access to x"):
+        wb.plot_roofline(trace, limits=LIMITS)
+    history = wb.History(tmp_path / "h")
+    assert history[history.add(trace)].bytes is None
+    assert wb.roofline(history[history.add(trace.measurement)], LIMITS)["bound"].isna().all()
+    assert "bytes not counted" in wb.report(trace, tmp_path / "r.md").read_text()
+
+    older = msgspec.to_builtins(record_in(trace)) | {"bytes": 0}
+    older["remarks"] = [
+        "x is reached by OpCooperativeMatrixLoadTensorNV, whose bytes are not counted."
+    ]
+    del older["uncounted"]
+    assert restored("trace", older, list).bytes is None
+
+
+def test_uniform_blocks_count():
+    table = "layout(binding = 2) uniform U { vec4 u[64]; };"
+    args = ARGS | {"u": np.ones((64, 4), "f4")}
+    assert kernel(XY + table, "y[i] = u[i].x;").trace(args, size=64).bytes == 1024 + 256
+
+
+@pytest.mark.parametrize(
+    "read, nbytes",
+    [
+        ("texelFetch(t[1], ivec2(i % 5, 3), 0)", 5 * 16),
+        ("fetch(t[0], i % 5) + fetch(t[1], i % 2) + fetch(t[1], 0)", 7 * 16),
+        ("texture(t[0], vec2(0.5))", 32 * 32 * 16),
+    ],
+)
+def test_images_count_by_the_texel_unless_they_are_sampled(read, nbytes):
+    made = kernel(
+        """layout(binding = 0) uniform sampler2D t[2]; layout(binding = 1, r32f) uniform image2D o;
+        vec4 fetch(sampler2D s, uint at) { return texelFetch(s, ivec2(at, 1), 0); }""",
+        f"imageStore(o, ivec2(i % 8, i / 8), {read});",
+    )
+    args = {"t": list(np.ones((2, 32, 32, 4), "f4")), "o": np.zeros((32, 32), "f4")}
+    assert made.trace(args, size=64).bytes == nbytes + 64 * 4
+
+
+def test_a_sample_misses_no_flops_and_calls_no_line_idle():
+    body = "float a = 0; for (uint k = 0; k < gl_WorkGroupID.x; k++) y[i] = 0;\n"
+    body += "if (gl_WorkGroupID.x == 15)\na = x[i] * 3;\ny[i] = a;"
+    with wb.option_context("instrument", "max_events", 8000):
+        trace = kernel(XY, body).trace(ARGS, groups=16)
+    rare = trace.frame.set_index("source").loc["a = x[i] * 3;"]
+    assert trace.flops == 64 and np.isnan(rare["executions"])
+
+
+def test_loops_that_an_old_lavapipe_cuts_short_are_refused():
+    old = wb.devices().query("driver.str.contains('llvmpipe Mesa 22')")
+    if old.empty:
+        pytest.skip("Needs lavapipe 22.")
+    body = "float a = 0; if (i == 0) for (uint k = 0; k < x[0]; k++) a += x[1]; y[i] = a;"
+    made, how = kernel(XY, body), {"size": 64, "device": old["name"].iloc[0]}
+    assert made.trace(ARGS | {"x": np.float32([40_000, 1])}, **how).flops == 40_000
+    with pytest.raises(wb.UnsupportedError, match="65,535"):
+        made.trace(ARGS | {"x": np.float32([70_000, 1])}, **how)

@@ -1,0 +1,63 @@
+"""The bytes and the FLOPs of a traced dispatch. A figure that is not complete is missing."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from workbench.instrument import journal
+from workbench.instrument.tracing import Gap, Tracing
+from workbench.observing.flaws import where
+from workbench.observing.watching import Watch
+
+_FIGURES = {"bytes": "Bytes", "flops": "FLOPs"}
+
+
+class TracedWork(NamedTuple):
+    bytes: int | None
+    flops: float | None
+    uncounted: str
+    """Why a figure is missing."""
+    remarks: list[str]
+
+
+def count_work(watch: Watch, made: Tracing) -> TracedWork:
+    """The work of all workgroups, as the first run counted it."""
+    layout, words, marks = made.layout, watch.first.words, watch.first.marks
+    nbytes = journal.SECTOR_BYTES * np.count_nonzero(marks[:, : layout.sector_count])
+    sampled_bytes = 0
+    for image, bits in layout.image_bits.items():
+        read, written = np.count_nonzero(marks[:, bits.start + 1 : bits.stop], axis=1).tolist()
+        if marks[0, bits.start]:
+            read = sum(image.levels)
+            sampled_bytes += read * image.texel_bytes
+        nbytes += (read + written) * image.texel_bytes
+    parts = int(words[journal.FLOPS_HIGH]) << 32 | int(words[journal.FLOPS_LOW])
+
+    gaps = [gap for number, gap in enumerate(made.gaps) if words[journal.GAPS] >> number & 1]
+    gaps += list(_skipped_accesses(watch, made))[:1]
+    causes = {name: [gap.cause for gap in gaps if gap.figure == name] for name in _FIGURES}
+    remarks = []
+    if sampled_bytes and not causes["bytes"]:
+        remarks.append(
+            f"Images that are read through a sampler count whole, as {sampled_bytes:,} bytes."
+        )
+    return TracedWork(
+        bytes=None if causes["bytes"] else int(nbytes),
+        flops=None if causes["flops"] else parts / layout.flop_parts,
+        uncounted=" ".join(
+            f"{_FIGURES[name]} cannot be counted: {'; '.join(own)}."
+            for name, own in causes.items()
+            if own
+        ),
+        remarks=remarks,
+    )
+
+
+def _skipped_accesses(watch: Watch, made: Tracing) -> Iterator[Gap]:
+    """Those that the shader as it is would make. Past a binding's end there are no bytes."""
+    for check, count in zip(made.checks, watch.faults[:, journal.COUNT], strict=True):
+        if count and check.memory == "buffer" and not check.robust_as:
+            yield Gap(
+                "bytes", f"an access to {check.variable}{where(check.place)} is out of bounds"
+            )

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -23,23 +24,28 @@ from workbench.execution.running import run_one
 from workbench.execution.steps import Step
 from workbench.kernel.specializing import settings_of
 from workbench.measuring import profiling
+from workbench.measuring.bench import Bench
 from workbench.measuring.measurement import Measurement
 from workbench.measuring.problems import Entrant, Problem, Standard, pose
-from workbench.measuring.replay_devices import replay_choice
+from workbench.measuring.recordings import Recording
+from workbench.measuring.replay_devices import noting_in_errors, other_device_note, replay_choice
 from workbench.model import options
 from workbench.model.configs import Config
 from workbench.model.errors import ArgumentError, UnsupportedError, refuse_unused
 from workbench.model.results import Result, duration, make_frame
+from workbench.observing.observation import Observation, record_in
 from workbench.observing.regions import Regions, time_regions
 from workbench.observing.sanitizer import Robust, sanitize
 from workbench.observing.soundness import Soundness
 from workbench.observing.trace import Trace
 from workbench.observing.tracer import trace
 from workbench.store.captures import CaptureFile, CodeRecord, PipelineRecord
-from workbench.workers.devices import DeviceChoice
+from workbench.workers.devices import DeviceChoice, choose
 
 if TYPE_CHECKING:
     from pandas import DataFrame
+
+AnyObservation = TypeVar("AnyObservation", bound=Observation[Any])
 
 
 def captured_shader(file: CaptureFile, name: str, key: str, code: CodeRecord) -> Shader:
@@ -64,6 +70,13 @@ class Executed:
         return captured_shader(self.file, self.name, self.pipeline.key, self.pipeline.code)
 
     @cached_property
+    def replaced(self) -> Shader | None:
+        """The program's own shader, if a replacement ran in its place."""
+        if (code := self.pipeline.replaced) is None:
+            return None
+        return captured_shader(self.file, self.name, self.pipeline.key, code)
+
+    @cached_property
     def pushed(self) -> bytes:
         with self.file.reading():
             return self.file.pushes[int(self.row["push"])]
@@ -72,14 +85,28 @@ class Executed:
     def remains(self) -> Remains:
         if not self.has_data:
             raise UnsupportedError(f"Dispatch {self.row['index']} of {self.name}: {self.lack()}")
-        return Remains(self.file, self.row["index"], self.shader)
+        shaders = [self.shader] if self.replaced is None else [self.shader, self.replaced]
+        return Remains(self.file, self.row["index"], shaders)
 
     @cached_property
     def witness(self) -> Step:
-        """The dispatch just as the program made it."""
-        groups = replaying.from_base(self.groups, self.base)
-        push = self.remains.push_for(self.shader, self.pushed)
-        return Step(self.shader, self.remains.args_for(self.shader), groups=groups, push=push)
+        """The dispatch as the program asked for it, with its own shader if the data serves that."""
+        shader, groups, remains = self.shader, self.groups, self.remains
+        if self.replaced is not None and remains.has_data_for(self.replaced):
+            shader, groups = self.replaced, remains.record.asked_groups
+        return Step(
+            shader,
+            remains.args_for(shader),
+            groups=replaying.from_base(groups, self.base),
+            push=remains.push_for(shader, self.pushed),
+        )
+
+    def recording_for(self, shader: Shader) -> Recording:
+        recording = self.remains.expect_for(shader)
+        recording.witness = self.witness
+        recording.was_replaced = self.replaced is not None
+        recording.captured_on = self.device
+        return recording
 
     def lack(self) -> str:
         """Why it has no data."""
@@ -140,7 +167,7 @@ class Dispatch(Result):
     @property
     def expect(self) -> Mapping[Any, Any]:
         """What each output held afterwards, in the program."""
-        return self._executed.remains.expect_for(self.shader, self._executed.witness)
+        return self._executed.recording_for(self.shader)
 
     @property
     def frame(self) -> DataFrame:
@@ -175,11 +202,17 @@ class Dispatch(Result):
 
     def run(self, *, device: DeviceChoice = None, timeout_s: float | None = None) -> Outputs:
         """Replay it, and give the outputs. `profile` is what checks them."""
-        return run_one(self.shader, self.args, None, self.groups, self.push, device, timeout_s)
+        device = replay_device(self, device)
+        note = self._other_device_note(device)
+        if note and device is None and not options.current()["vulkan.device"]:
+            warnings.warn(note, stacklevel=2)  # Outputs have no notes of their own.
+        with noting_in_errors(note):
+            return run_one(self.shader, self.args, None, self.groups, self.push, device, timeout_s)
 
     def profile(
         self,
         *,
+        expect: Mapping[Any, Any] | None = None,
         rtol: float | None = None,
         atol: float | None = None,
         flops: float | None = None,
@@ -188,15 +221,18 @@ class Dispatch(Result):
         device: DeviceChoice = None,
         timeout_s: float | None = None,
     ) -> Measurement:
-        """Check a replay against the recorded outputs, then time it."""
-        standard = Standard(rtol=rtol, atol=atol, flops=flops, bytes=bytes)
+        """Check a replay against the recorded outputs, then time it.
+
+        A function in `expect` takes the place of its output's recording.
+        """
+        standard = Standard(expect=expect, rtol=rtol, atol=atol, flops=flops, bytes=bytes)
         return profiling.profile(self._entrant(standard), mode, device, timeout_s)
 
     def sanitize(
         self, *, robust: Robust = None, device: DeviceChoice = None, timeout_s: float | None = None
     ) -> Soundness:
         """As `Shader.sanitize`. What the program ran with robust access may rely on that."""
-        return sanitize(profiling.own_bench(device, timeout_s), self._entrant({}), robust)
+        return self._observed(partial(sanitize, robust=robust), device, timeout_s)
 
     def trace(
         self,
@@ -205,11 +241,28 @@ class Dispatch(Result):
         device: DeviceChoice = None,
         timeout_s: float | None = None,
     ) -> Trace:
-        return trace(profiling.own_bench(device, timeout_s), self._entrant({}), subgroup_size)
+        return self._observed(partial(trace, subgroup_size=subgroup_size), device, timeout_s)
 
     def regions(self, *, device: DeviceChoice = None, timeout_s: float | None = None) -> Regions:
         """The marks are in the source, so use `with_shader` unless the SPIR-V holds that."""
-        return time_regions(profiling.own_bench(device, timeout_s), self._entrant({}))
+        return self._observed(time_regions, device, timeout_s)
+
+    def _observed(
+        self,
+        observe: Callable[[Bench, Entrant], AnyObservation],
+        device: DeviceChoice,
+        timeout_s: float | None,
+    ) -> AnyObservation:
+        device = replay_device(self, device)
+        note = self._other_device_note(device)
+        with noting_in_errors(note):
+            result = observe(profiling.own_bench(device, timeout_s), self._entrant({}))
+        if note:
+            record_in(result).remarks.append(note)
+        return result
+
+    def _other_device_note(self, device: DeviceChoice) -> str:
+        return other_device_note(self._executed.device, choose(device, options.current()))
 
     def _entrant(self, standard: Standard) -> Entrant:
         problem = problem_of(self, standard, settings_of(self.shader))
@@ -229,10 +282,12 @@ class Dispatch(Result):
         return f"{what}: {executed.groups} groups, {time} on {device}"
 
     def _notes(self) -> list[str]:
-        notes = [f"Its label is {self.label}."] * bool(self.label)
+        notes = [f"Its label is {self.label}."] if self.label else []
         if self._stand_in is not None:
             notes.append(f"{self.shader.name} runs in its place, with {self.groups} groups.")
-        return notes + [self._executed.lack()] * (not self.has_data)
+        if not self.has_data:
+            notes.append(self._executed.lack())
+        return notes
 
 
 def dispatch_among(subject: Any, args: Any, size: Any, groups: Any, push: Any) -> Dispatch | None:
@@ -258,10 +313,20 @@ def edited(dispatch: Dispatch, shader: Shader) -> Dispatch:
 
 
 def problem_of(dispatch: Dispatch, standard: Standard, config: Config) -> Problem:
-    """Any variation of the dispatch's shader can be tried on it."""
-    if standard.get("expect") is None:
-        standard = {**standard, "expect": dispatch.expect}
-    return pose(dispatch.args, dispatch._launch(), standard, config)
+    """Any variation of the dispatch's shader can be tried on it.
+
+    An `expect` with values replaces the recording. One of functions alone replaces their outputs'.
+    """
+    executed = dispatch._executed
+    if executed.has_data and 0 in executed.groups:
+        raise UnsupportedError(
+            f"Dispatch {dispatch.index} has no workgroups, so it can verify nothing. Capture again."
+        )
+    problem = pose(dispatch.args, dispatch._launch(), standard, config)
+    expect = problem.expect or {}
+    if all(map(callable, expect.values())):
+        expect = executed.recording_for(dispatch.shader).with_checks(expect)
+    return replace(problem, expect=expect, captured_on=executed.device)
 
 
 def python_of(dispatch: Dispatch) -> str:
@@ -272,9 +337,6 @@ def python_of(dispatch: Dispatch) -> str:
 def before_replacing(dispatch: Dispatch) -> Dispatch:
     """The data of a replacement's dispatch, for the program's own shader."""
     executed = dispatch._executed
-    assert executed.pipeline.replaced is not None
-    own = captured_shader(
-        executed.file, executed.name, executed.pipeline.key, executed.pipeline.replaced
-    )
+    assert executed.replaced is not None
     # Not through with_shader, which would hand it the replacement's constants.
-    return Dispatch(executed, own, None, executed.remains.record.asked_groups)
+    return Dispatch(executed, executed.replaced, None, executed.remains.record.asked_groups)

@@ -18,7 +18,7 @@ from workbench.model.errors import ArgumentError
 from workbench.model.results import Result, make_frame
 from workbench.observing.sanitizer import Robust, sanitize
 from workbench.observing.soundness import Soundness
-from workbench.workers.devices import DeviceChoice, HeldDevice
+from workbench.workers.devices import DeviceChoice, HeldDevice, choose
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -35,6 +35,7 @@ class Sequence(Result):
         self._replay: tuple[Hashable, running.Replay, dict[Any, Any]] | None = None
         self._steps: list[Step] = []
         self._distinct: dict[Hashable, Step] = {}
+        self._has_robust_shader = False
         for step in steps:
             if not isinstance(step, Step):
                 raise ArgumentError(f"A sequence is made of wb.Step(...), not {step!r}.")
@@ -60,6 +61,7 @@ class Sequence(Result):
         if step is None:
             if not isinstance(shader, Shader) or not isinstance(args, Mapping):
                 raise ArgumentError("Sequence.add takes a Shader and a mapping of its arguments.")
+            self._has_robust_shader |= running.is_robust(shader)
             step = self._distinct[key] = Step(
                 shader, dict(args), size=size, groups=groups, push=push
             )
@@ -70,6 +72,8 @@ class Sequence(Result):
         """The writable bindings of all steps. Where steps use one key, the last one's is given."""
         steps, settings = steps_of(self), options.current()
         timeout_s = running.dispatch_timeout(timeout_s, settings)
+        if self._has_robust_shader:
+            settings = running.settings_for_robust_shaders(choose(device, settings), settings)
         with HeldDevice(device, settings) as opened:
             if self._replay is not None and self._replay[0] == self._replay_key(opened):
                 return running.run_again(

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,11 +27,17 @@ Triple = tuple[int, int, int]
 
 
 class Remains:
-    """The data of one dispatch, in memory. `kernel` is the one that ran."""
+    """The data of one dispatch, in memory.
 
-    def __init__(self, file: CaptureFile, index: int, kernel: Kernel) -> None:
+    `kernels` are the one that ran and then, if that was a replacement, the program's own.
+    """
+
+    def __init__(self, file: CaptureFile, index: int, kernels: Sequence[Kernel]) -> None:
         self.record = kept = file.kept(index)
-        self._kernel = kernel
+        self._kernels = kernels
+        self._bindings = {
+            (each.set, each.binding): each for k in kernels for each in interface_of(k).bindings
+        }
         blobs = {name for each in kept.regions for name in (each.before, each.after)}
         data = {name: np.frombuffer(file.blob(name), np.uint8) for name in blobs}
         with file.reading():
@@ -54,29 +60,36 @@ class Remains:
             if place in places
         }
 
+    def has_data_for(self, kernel: Kernel) -> bool:
+        used = (each for each in interface_of(kernel).bindings if each.used)
+        return all((each.set, each.binding) in self._args for each in used)
+
     def push_for(self, kernel: Kernel, pushed: bytes) -> bytes:
         push = Pushed(fitted_push(kernel, pushed))
         push.scene = self._before
         push.pointers = [at for at in self.record.push_pointers if at + 8 <= len(push)]
         return push if self._before.reached else bytes(push)
 
-    def expect_for(self, kernel: Kernel, witness: Step) -> Recording:
+    def expect_for(self, kernel: Kernel) -> Recording:
         """What the program's shader writes; and unchanged, whatever else `kernel` may write."""
-        bindings = (*interface_of(self._kernel).bindings, *interface_of(kernel).bindings)
-        keys = sorted({(each.set, each.binding) for each in bindings if each.writes})
+        own = self._kernels[-1]
+        bindings = (*interface_of(own).bindings, *interface_of(kernel).bindings)
+        keys = sorted({(e.set, e.binding) for e in bindings if e.writes} & self._args.keys())
         expect = Recording({key: _plain(self._results[key]) for key in keys})
         before: dict[Any, Any] = {key: _plain(self._args[key]) for key in keys}
         for each in self._before.reached:
             expect[each.name] = _plain(Excerpt(self._after, each.cut))
             before[each.name] = _plain(Excerpt(self._before, each.cut))
-        expect.witness, expect.before = witness, before
+        expect.before = before
         return expect
 
     def listing(self) -> Iterator[tuple[object, ...]]:
         """Each array's key, its names in the shader and the program, and what it is."""
-        names = iter(each.name for each in self.record.bindings)
-        for binding in interface_of(self._kernel).bindings:
+        for binding in interface_of(self._kernels[0]).bindings:
             place = binding.set, binding.binding
+            names = (
+                each.name for each in self.record.bindings if (each.set, each.binding) == place
+            )
             given = self._args.get(place, [])
             for each in given if isinstance(given, list) else [given]:
                 access = "read, write" if binding.reads else "write"
@@ -95,8 +108,8 @@ class Remains:
         for each in self.record.bindings:
             records[each.set, each.binding].append(each)
         values = {}
-        for binding in interface_of(self._kernel).bindings:
-            if (place := (binding.set, binding.binding)) in records:
+        for place, binding in self._bindings.items():
+            if place in records:
                 items = [_value(scene, binding, each) for each in records[place]]
                 values[place] = items[0] if binding.count is None else items
         return values

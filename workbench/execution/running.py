@@ -11,12 +11,13 @@ from workbench.execution.printouts import prints, run_printing
 from workbench.execution.residents import Buffer, Resident, Texture, storage_of
 from workbench.execution.steps import BasedGroups, Step, as_dispatched
 from workbench.execution.workspace import Workspace
-from workbench.kernel.kernel import Kernel
+from workbench.kernel.kernel import Kernel, origin_of
 from workbench.model import options
 from workbench.model.errors import ArgumentError
+from workbench.model.jobs import DeviceInfo
 from workbench.model.options import Settings
 from workbench.workers.device import Device
-from workbench.workers.devices import DeviceChoice, HeldDevice
+from workbench.workers.devices import DeviceChoice, HeldDevice, choose
 from workbench.workers.handles import JobHandle, Resource
 
 _REPLAYS = 64
@@ -36,6 +37,19 @@ def dispatch_timeout(timeout_s: float | None, settings: Settings) -> float:
     if not isinstance(timeout_s, int | float) or not timeout_s > 0:
         raise ArgumentError(f"timeout_s must be a positive number of seconds, not {timeout_s!r}.")
     return min(timeout_s, 1e6)
+
+
+def is_robust(shader: object) -> bool:
+    """Whether it is, or stands in for, a captured pipeline that had robust buffer access."""
+    origin = origin_of(shader) if isinstance(shader, Kernel) else None
+    return origin is not None and origin.robustness > 0
+
+
+def settings_for_robust_shaders(device: DeviceInfo, settings: Settings) -> Settings:
+    """A device that cannot give robust access to one pipeline is opened with it for all."""
+    if "pipelineRobustness" in device.features or settings["vulkan.robust_access"]:
+        return settings
+    return {**settings, "vulkan.robust_access": True}
 
 
 def signature(args: Mapping[Any, Any], groups: Any) -> list[Hashable] | None:
@@ -71,6 +85,8 @@ def run_one(
 ) -> Outputs:
     settings = options.current()
     timeout_s = dispatch_timeout(timeout_s, settings)
+    if is_robust(kernel):
+        settings = settings_for_robust_shaders(choose(choice, settings), settings)
     with HeldDevice(choice, settings) as device:
         replays = device.kept(_replays)
         try:

@@ -40,6 +40,8 @@ class Snapshots:
         def copied(part: Any) -> Any:
             if scene_of(part) is not None or isinstance(part, Described):
                 return part  # It is read-only.
+            if callable(part):
+                return part  # A check of the user's own.
             if isinstance(part, Mapping):
                 return {key: taken(each) for key, each in part.items()}
             if isinstance(part, list):

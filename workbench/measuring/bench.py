@@ -1,29 +1,28 @@
 """Checking, then timing: the one path for profiles, comparisons, sweeps and the explorer."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
 from workbench.execution.plans import Plan
-from workbench.execution.running import dispatch_timeout
-from workbench.execution.steps import Step
+from workbench.execution.running import dispatch_timeout, is_robust, settings_for_robust_shaders
 from workbench.execution.workspace import Workspace, keeping_exposed
 from workbench.kernel import provenance
 from workbench.kernel.kernel import program_for
 from workbench.measuring import describing
-from workbench.measuring.checking import Checker, Peer, Verdict
+from workbench.measuring.checking import Checker, Verdict
 from workbench.measuring.expected import expected_of
 from workbench.measuring.measurement import Measurement
 from workbench.measuring.problems import Entrant, Problem
 from workbench.measuring.ready import Ready, with_caveats
-from workbench.measuring.recordings import Recording, Spared
+from workbench.measuring.references import References
+from workbench.measuring.replay_devices import add_note, other_device_note
 from workbench.measuring.samples import cautions
 from workbench.measuring.sampling import GiveUp, Sampled, Stopwatch
 from workbench.measuring.throttling import Pacer
-from workbench.model.errors import ArgumentError, UnsupportedError, WorkbenchError, WrongAnswerError
+from workbench.model.errors import NoReferenceError, WorkbenchError, WrongAnswerError
 from workbench.model.jobs import Job
 from workbench.model.options import Settings
 from workbench.workers.device import Device
@@ -31,10 +30,6 @@ from workbench.workers.devices import DeviceChoice
 from workbench.workers.same_device import SameDevice
 
 _SPLIT_SAMPLES = 15
-
-
-class NoReferenceError(ArgumentError):
-    """There is nothing to check the candidates against, so none can be tried."""
 
 
 @dataclass(frozen=True)
@@ -72,9 +67,7 @@ class Bench:
         """The time that the device has spent being measured."""
         self.problem: Problem | None = None
         self._workspace: Workspace | None = None
-        self._stand_in: Peer | None = None
         self._timed: dict[Job, tuple[Verdict, Sampled]] = {}
-        self._spared: dict[Step, Spared] = {}
         self._cold = True
 
     @property
@@ -84,7 +77,7 @@ class Bench:
 
     def build_ahead(self, entrants: Sequence[Entrant]) -> None:
         """Have the driver compile on every core now, so that nothing compiles while timing."""
-        with self._device.held() as device:
+        with self._held(entrants) as device:
             programs = []
             for each in entrants:
                 with suppress(WorkbenchError):
@@ -96,7 +89,7 @@ class Bench:
 
     def rehearse(self, entrant: Entrant) -> WorkbenchError | None:
         """Why the entrant could not start, if it could not. Nothing runs."""
-        with self._device.held() as device:
+        with self._held([entrant]) as device:
             try:
                 self._bind(self._turn_to(entrant.problem, device)[0], entrant)
             except WorkbenchError as fault:
@@ -106,7 +99,7 @@ class Bench:
     @contextmanager
     def holding(self, entrant: Entrant) -> Iterator[Ready]:
         """The entrant ready to run on fresh inputs, with the device to itself."""
-        with self._device.held() as device:
+        with self._held([entrant]) as device:
             workspace = self._turn_to(entrant.problem, device)[0]
             workspace.forget_unused()
             bound = self._bind(workspace, entrant)
@@ -123,7 +116,7 @@ class Bench:
     def provenance_of(self, bound: Ready) -> provenance.Provenance:
         first = bound.steps[0].shader
         origin = provenance.of_shader(first) | provenance.of_device(
-            bound.plan.device.info, self.settings
+            bound.plan.device.info, self._device.settings
         )
         others = dict.fromkeys(step.shader for step in bound.steps if step.shader is not first)
         origin["other_shaders"] = [provenance.of_shader(each) for each in others]
@@ -134,15 +127,27 @@ class Bench:
 
     def measure(self, entrants: Sequence[Entrant], give_up: GiveUp | None = None) -> list[Outcome]:
         """Check each, and if all pass, time them side by side."""
-        with self._device.held() as device:
+        with self._held(entrants) as device:
             workspace, checker = self._turn_to(entrants[0].problem, device)
             workspace.forget_unused()
             try:
-                return self._measure(workspace, checker, entrants, give_up)
+                outcomes = self._measure(workspace, checker, entrants, give_up)
             except NoReferenceError:
                 raise
             except WorkbenchError as fault:
-                return [Outcome(fault=fault) for _ in entrants]
+                outcomes = [Outcome(fault=fault) for _ in entrants]
+        for entrant, outcome in zip(entrants, outcomes, strict=True):
+            if outcome.fault is not None:
+                add_note(outcome.fault, other_device_note(entrant.problem.captured_on, device.info))
+        return outcomes
+
+    def _held(self, entrants: Sequence[Entrant]) -> AbstractContextManager[Device]:
+        """The device, with the robust access that the entrants' captured shaders had."""
+        device = self._device
+        robust = settings_for_robust_shaders(device.info, device.settings)
+        if robust is not device.settings and any(map(_has_robust_shader, entrants)):
+            device.reopen_with(robust)
+        return device.held()
 
     def _measure(
         self,
@@ -155,16 +160,19 @@ class Bench:
         if len(bound) == 1 and (known := self._timed.get(bound[0].plan.job)):
             return [Outcome(self._measurement(bound[0], *known, 0), None, known[0])]
         with keeping_exposed([each.plan for each in bound]):
-            verdicts = list(map(self._check_of(workspace, checker, bound), bound))
+            verdicts = self._references.verdicts(workspace, checker, bound)
             if any(each.fault for each in verdicts):
                 return [
                     Outcome(None, _wrong(e, v), v) for e, v in zip(entrants, verdicts, strict=True)
                 ]
+            if self._series or len(bound) > 1:
+                _refuse_to_rank(verdicts)
             return self._time(workspace, bound, verdicts, give_up)
 
     def _turn_to(self, problem: Problem, device: Device) -> tuple[Workspace, Checker]:
         if problem is not self.problem:
-            self.problem, self._workspace, self._stand_in = problem, None, None
+            self.problem, self._workspace = problem, None
+            self._references = References(self._device, self.settings["compiler.timeout_s"])
         if self._workspace is None or self._workspace.device is not device:
             self._workspace, self._timed, self._cold = Workspace(device, protects=True), {}, True
             self._checker = Checker(
@@ -184,67 +192,6 @@ class Bench:
         if entrant.problem.expect is not None:
             expected_of(plan, entrant.problem.expect)  # Refused before anything runs.
         return Ready(entrant, steps, work, plan)
-
-    def _check_of(
-        self, workspace: Workspace, checker: Checker, bound: list[Ready]
-    ) -> Callable[[Ready], Verdict]:
-        """Each against its own `expect`, if it has one."""
-        expected = partial(self._against_expect, workspace, checker)
-        if all(each.entrant.problem.expect is not None for each in bound):
-            return expected
-        otherwise = self._check_without_expect(workspace, checker, bound)
-        return lambda each: (otherwise if each.entrant.problem.expect is None else expected)(each)
-
-    def _check_without_expect(
-        self, workspace: Workspace, checker: Checker, bound: list[Ready]
-    ) -> Callable[[Ready], Verdict]:
-        """Against the problem's stand-in; or else each other."""
-        problem = bound[0].entrant.problem
-        tolerance = problem.tolerance
-        if problem.stand_in is not None:
-            peers = [self._stand_in_of(workspace, checker, problem)]
-            return lambda each: checker.against_peers(
-                each.entrant.name, each.plan, peers, tolerance
-            )
-        if len(bound) == 1:
-            return lambda each: checker.unchecked(each.plan)
-        runs = {id(each): checker.peer(each.entrant.name, each.plan) for each in bound}
-
-        def against_others(each: Ready) -> Verdict:
-            others = [peer for key, peer in runs.items() if key != id(each)]
-            return checker.against_peers(each.entrant.name, each.plan, others, tolerance)
-
-        return against_others
-
-    def _against_expect(self, workspace: Workspace, checker: Checker, bound: Ready) -> Verdict:
-        expect, tolerance = bound.entrant.problem.expect, bound.entrant.problem.tolerance
-        assert expect is not None
-        if not isinstance(expect, Recording):
-            return checker.against_expect(bound.plan, expect, tolerance)
-        witness = expect.witness
-        if bound.plan.unread and witness not in self._spared:
-            try:
-                plan = workspace.bind([witness], self.settings["compiler.timeout_s"])
-            except UnsupportedError:  # This device can run the candidate, but not the original.
-                return checker.against_recording(bound.plan, expect, {}, tolerance)
-            self._spared[witness] = checker.spared_by(plan)
-        spared = self._spared[witness] if bound.plan.unread else {}
-        return checker.against_recording(bound.plan, expect, spared, tolerance)
-
-    def _stand_in_of(self, workspace: Workspace, checker: Checker, problem: Problem) -> Peer:
-        if self._stand_in is None:
-            assert problem.stand_in is not None
-            given = Entrant("the given shader", *problem.stand_in, problem)
-            try:
-                self._stand_in = checker.peer(given.name, self._bind(workspace, given).plan)
-            except WorkbenchError as fault:
-                if self._device.may_be_chance(fault):
-                    raise
-                raise NoReferenceError(
-                    "Without expect=, candidates are checked against the shader as it was given, "
-                    f"but that failed: {fault}"
-                ) from None
-        return self._stand_in
 
     def _time(
         self,
@@ -301,6 +248,21 @@ class Bench:
             provenance=self.provenance_of(bound),
             shader=bound.steps[0].shader,
         )
+
+
+def _has_robust_shader(entrant: Entrant) -> bool:
+    with suppress(WorkbenchError):  # Binding it will say why it cannot be launched.
+        return any(is_robust(step.shader) for step in entrant.steps())
+    return False
+
+
+def _refuse_to_rank(verdicts: Sequence[Verdict]) -> None:
+    """Where every answer passes, the candidate that does the least would win."""
+    for each in verdicts:
+        if each.has_no_reference:
+            raise NoReferenceError(
+                f"{each.why_unchecked} To time the candidates unchecked, pass atol=float('inf')."
+            )
 
 
 def _wrong(entrant: Entrant, verdict: Verdict) -> WrongAnswerError | None:

@@ -3,27 +3,28 @@
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from workbench.execution.outputs import Outputs
 from workbench.execution.plans import Plan
 from workbench.execution.workspace import Workspace
-from workbench.measuring.expected import Column, Where, columns_of, expected_of, fitted, name_of
-from workbench.measuring.judging import WAY_OUT, Fault, Readings, faults
-from workbench.measuring.recordings import Recording, Spared, recorded_faults
+from workbench.measuring import own_checks, strength
+from workbench.measuring.expected import Column, Where, columns_of, expected_of, name_of
+from workbench.measuring.findings import Findings, Peer, by_expect, by_peers, by_recording
+from workbench.measuring.judging import WAY_OUT, Readings
+from workbench.measuring.own_checks import OwnChecks
+from workbench.measuring.recordings import Recording, Spared
 from workbench.measuring.tolerances import Tolerance
 from workbench.measuring.trying import Attempted
+from workbench.measuring.variation import Variation
 from workbench.measuring.verified import Verified
 from workbench.model.errors import ArgumentError, OutOfMemoryError
 from workbench.model.floats import kind_of
 from workbench.model.options import Settings
 from workbench.model.values import AnyArray
-
-_UNCHANGED = (
-    "The outputs are just as they were passed in, so a shader that does nothing would pass too."
-)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +33,8 @@ class Verdict:
     """Whether the outputs met a check that could have failed."""
     why_unchecked: str = ""
     """Why a check that was made does not count."""
+    has_no_reference: bool = False
+    """Whether that is because no finite value was expected."""
     max_abs_error: float | None = None
     max_rel_error: float | None = None
     unwritten: Mapping[str, int] = field(default_factory=dict)
@@ -41,13 +44,6 @@ class Verdict:
     outputs: Outputs | None = None
     wrong: Mapping[Any, AnyArray] = field(default_factory=dict)
     """By key, the elements at fault in each output that is one array."""
-
-
-class Peer(NamedTuple):
-    """A shader's run that others must agree with, where there is no `expect`."""
-
-    name: str
-    readings: Readings
 
 
 class Checker:
@@ -68,57 +64,53 @@ class Checker:
     ) -> None:
         self._workspace, self._settings, self._timeout_s = workspace, settings, timeout_s
         self._shows, self._remembers = shows, remembers
-        self._passed: tuple[Verified, list[Where], Verdict] | None = None
+        self._passed: tuple[Verified, object, Verdict] | None = None
 
     def unchecked(self, plan: Plan) -> Verdict:
         """Run once, and so learn that the plan finishes."""
         attempt = self._attempt(plan, {})
         return Verdict(outputs=attempt.outputs() if self._shows else None)
 
-    def against_expect(
-        self, plan: Plan, expect: Mapping[Any, Any], tolerance: Tolerance
-    ) -> Verdict:
-        wanted, columns = expected_of(plan, expect), columns_of(plan)
-        return self._verdict(
-            plan,
-            {where: columns[where] for where in wanted},
-            lambda got: faults(got, wanted, tolerance),
-            lambda _: any(each.size for each in wanted.values()),
-        )
-
-    def spared_by(self, plan: Plan) -> Spared:
+    def readings(self, plan: Plan) -> Readings:
+        """Run it, and read every output."""
         attempt = self._attempt(plan, columns_of(plan))
         attempt.find_unwritten()
-        got = attempt.readings()
+        return attempt.readings()
+
+    def spared_by(self, plan: Plan) -> Spared:
+        got = self.readings(plan)
+        columns = columns_of(plan).items() if self._settings["profiler.poison"] else ()
         return {
             where: left.never
             if (left := got[where].left)
             else np.zeros_like(got[where].values, bool)
-            for where in attempt.poisoned_outputs()
+            for where, column in columns
+            if column.resource in plan.unread
         }
 
-    def against_recording(
-        self, plan: Plan, recording: Recording, spared: Spared, tolerance: Tolerance
+    def against_expect(
+        self, plan: Plan, expect: Mapping[Any, Any], tolerance: Tolerance
     ) -> Verdict:
-        wanted, before = (expected_of(plan, each) for each in (recording, recording.before))
-        columns = columns_of(plan)
-        return self._verdict(
-            plan,
-            {where: columns[where] for where in wanted},
-            lambda got: recorded_faults(got, wanted, before, spared, tolerance),
-            lambda _: any(each.size for each in wanted.values()),
-            spared,
-        )
+        wanted, checks = expected_of(plan, expect)
+        judge = partial(by_expect, wanted, tolerance)
+        return self._verdict(plan, _columns_for(plan, wanted, checks), judge, checks)
 
-    def peer(self, name: str, plan: Plan) -> Peer:
-        attempt = self._attempt(plan, columns_of(plan))
-        attempt.find_unwritten()
-        return Peer(name, attempt.readings())
+    def against_recording(
+        self,
+        plan: Plan,
+        recording: Recording,
+        spared: Spared,
+        variation: Variation,
+        tolerance: Tolerance,
+    ) -> Verdict:
+        wanted, checks = expected_of(plan, recording)
+        before = expected_of(plan, recording.before).values
+        judge = partial(by_recording, wanted, before, spared, variation, tolerance)
+        return self._verdict(plan, _columns_for(plan, wanted, checks), judge, checks, spared)
 
     def against_peers(
         self, name: str, plan: Plan, peers: Sequence[Peer], tolerance: Tolerance
     ) -> Verdict:
-        """Agreement goes both ways, so it does not matter which shader came first."""
         columns = columns_of(plan)
         shared = {
             where: each
@@ -129,19 +121,7 @@ class Checker:
         has_outputs = columns or any(each.readings for each in peers)
         if has_outputs and shared.keys().isdisjoint(results or columns):
             raise ArgumentError(f"{name} and {peers[0].name} have no output in common to check.")
-
-        def disagreements(got: Readings) -> Iterator[Fault]:
-            for peer in peers:
-                for fault, whose in _both_ways(name, got, peer, tolerance):
-                    theirs = f"In {whose}'s, " * (whose != name)
-                    said = f"The outputs disagree with {peer.name}'s. {theirs}{fault.message}"
-                    yield fault._replace(message=said)
-
-        def compared(got: Readings) -> bool:
-            both = ((got[w], p.readings[w]) for p in peers for w in got if w in p.readings)
-            return any(each.values.size > each.unwritten for pair in both for each in pair)
-
-        verdict = self._verdict(plan, shared, disagreements, compared)
+        verdict = self._verdict(plan, shared, partial(by_peers, name, peers, tolerance), {})
         if alone := ", ".join(name_of(w) for w in columns if w in results and w not in shared):
             warning = f"{alone} was not checked, since nothing that it is compared with has it."
             return replace(verdict, warnings=(*verdict.warnings, warning))
@@ -154,8 +134,8 @@ class Checker:
         self,
         plan: Plan,
         columns: Mapping[Where, Column],
-        judge: Callable[[Readings], Iterator[Fault]],
-        compared: Callable[[Readings], bool],
+        judge: Callable[[Attempted], Findings],
+        checks: OwnChecks,
         excused: Collection[Where] = (),
     ) -> Verdict:
         """Elements of the `excused` outputs that are never written get no warning."""
@@ -167,23 +147,26 @@ class Checker:
                     f"what a run leaves in it, which hides that. {WAY_OUT}"
                 )
                 return Verdict(checked=True, fault=fault, outputs=attempt.outputs())
+        places = list(columns), attempt.poisoned_outputs()
         if self._passed is not None and not attempt.leftovers:
-            verified, places, verdict = self._passed
-            if places == list(columns) and verified.matches(attempt.resources, self._timeout_s):
+            verified, places_then, verdict = self._passed
+            if places_then == places and verified.matches(attempt.resources, self._timeout_s):
                 return verdict
         verified_now = self._keep(plan, attempt)
-        suspect = attempt.looks_poisoned()
-        found = [] if suspect else list(judge(attempt.readings()))
-        if (suspect or found) and (attempt.find_unwritten() or suspect):
-            found = list(judge(attempt.readings()))
-        if found:
+        if suspect := attempt.looks_poisoned():
+            attempt.find_unwritten()
+        found = judge(attempt)
+        if found.faults and attempt.find_unwritten():
+            found = judge(attempt)
+        found.faults += own_checks.own_faults(checks, attempt)
+        if found.faults:
             return _failed(found, attempt)
         got = attempt.readings()
-        verdict = _passed(got, compared(got), attempt, excused)
+        verdict = _passed(found, checks, got, attempt, excused)
         # Where a right value can look like poison, equal bits do not show that it was written.
         doubtful = attempt.leftovers or (suspect and _poison_may_be_right(columns, got))
         if verified_now and not doubtful:
-            self._passed = verified_now, list(columns), verdict
+            self._passed = verified_now, places, verdict
         return replace(verdict, outputs=attempt.outputs()) if self._shows else verdict
 
     def _keep(self, plan: Plan, attempt: Attempted) -> Verified | None:
@@ -195,14 +178,12 @@ class Checker:
         return None
 
 
-def _both_ways(
-    name: str, got: Readings, peer: Peer, tolerance: Tolerance
-) -> Iterator[tuple[Fault, str]]:
-    common = [where for where in got if where in peer.readings]
-    for whose, ours, theirs in ((name, got, peer.readings), (peer.name, peer.readings, got)):
-        wanted = {w: fitted(theirs[w].values, ours[w].values.shape, name_of(w)) for w in common}
-        for fault in faults(ours, wanted, tolerance, theirs):
-            yield fault, whose
+def _columns_for(plan: Plan, wanted: Collection[Where], checks: OwnChecks) -> dict[Where, Column]:
+    return {
+        where: column
+        for where, column in columns_of(plan).items()
+        if where in wanted or own_checks.is_covered(where, checks)
+    }
 
 
 def _poison_may_be_right(columns: Mapping[Where, Column], got: Readings) -> bool:
@@ -215,25 +196,57 @@ def _poison_may_be_right(columns: Mapping[Where, Column], got: Readings) -> bool
 
 
 def _passed(
-    got: Readings, checked: bool, attempt: Attempted, excused: Collection[Where]
+    found: Findings,
+    checks: OwnChecks,
+    got: Readings,
+    attempt: Attempted,
+    excused: Collection[Where],
 ) -> Verdict:
     unwritten = {name_of(where): got[where].unwritten for where in attempt.poisoned_outputs()}
-    warnings = [
-        f"{each.unwritten:,} of the {each.values.size:,} elements of {name_of(where)} were never "
-        "written. They hold what was passed in, which is what was expected."
-        for where, each in got.items()
-        if each.unwritten and where not in excused
-    ]
-    warnings += [
-        f"{each.unwritten_bytes:,} of the {each.nbytes:,} bytes of {each.name} were not written "
-        "before a later step read it. They hold what was passed in."
-        for each in attempt.leftovers
-    ]
-    if checked and attempt.changed_nothing():
-        warnings.append(_UNCHANGED)
-    return Verdict(checked=checked, unwritten=unwritten, warnings=tuple(warnings))
+    warnings = (*_of_unwritten(got, attempt, excused), *found.remarks)
+    if doubts := [*found.doubts, *own_checks.own_doubts(checks, got, attempt)]:
+        weakness: strength.Weakness | None = strength.Weakness(" ".join(dict.fromkeys(doubts)))
+    elif not any(each.values.size for each in got.values()):
+        weakness = strength.Weakness("There is no output to check, or it is empty.")
+    else:
+        has_others = own_checks.shows_work(checks, got, attempt)
+        weakness = strength.weakness_of(found.matches, found.is_stated, has_others)
+    if weakness is not None:
+        return Verdict(
+            why_unchecked=weakness.reason,
+            has_no_reference=weakness.has_no_reference,
+            unwritten=unwritten,
+            warnings=(weakness.reason, *warnings),
+        )
+    absolute, relative = strength.largest_errors(found.matches) if found.matches else (None, None)
+    return Verdict(
+        checked=True,
+        max_abs_error=absolute,
+        max_rel_error=relative,
+        unwritten=unwritten,
+        warnings=tuple(dict.fromkeys([*warnings, *strength.partial_weaknesses(found.matches)])),
+    )
 
 
-def _failed(found: Sequence[Fault], attempt: Attempted) -> Verdict:
-    wrong = {each.where[0]: each.wrong for each in reversed(found) if len(each.where) == 1}
-    return Verdict(checked=True, fault=found[0].message, outputs=attempt.outputs(), wrong=wrong)
+def _of_unwritten(got: Readings, attempt: Attempted, excused: Collection[Where]) -> Iterator[str]:
+    for where, each in got.items():
+        if each.unwritten and where not in excused:
+            yield (
+                f"{each.unwritten:,} of the {each.values.size:,} elements of {name_of(where)} were "
+                "never written. They hold what was passed in."
+            )
+    for leftover in attempt.leftovers:
+        yield (
+            f"{leftover.unwritten_bytes:,} of the {leftover.nbytes:,} bytes of {leftover.name} "
+            "were not written before a later step read it. They hold what was passed in."
+        )
+
+
+def _failed(found: Findings, attempt: Attempted) -> Verdict:
+    wrong = {
+        each.where[0]: each.wrong
+        for each in reversed(found.faults)
+        if len(each.where) == 1 and each.wrong is not None
+    }
+    fault = " ".join(dict.fromkeys([found.faults[0].message, *found.remarks]))
+    return Verdict(checked=True, fault=fault, outputs=attempt.outputs(), wrong=wrong)

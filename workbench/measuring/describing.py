@@ -27,7 +27,8 @@ def of_steps(steps: Sequence[Step], groups: Sequence[tuple[int, ...]]) -> Proven
         if step.push:
             values.setdefault("push", bytes(step.push).hex(" ", -4))
         launch.append(f"{_times(counts)} workgroups of {_times(step.shader.local_size)}")
-    launch += [f"{len(steps) - _MOST_STEPS:,} more dispatches"] * (len(steps) > _MOST_STEPS)
+    if len(steps) > _MOST_STEPS:
+        launch.append(f"{len(steps) - _MOST_STEPS:,} more dispatches")
     return {"shapes": shapes, "values": values, "launch": launch}
 
 

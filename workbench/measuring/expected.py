@@ -1,10 +1,13 @@
 """A plan's outputs as one array for each member, and `expect` taken apart to match."""
 
-from collections.abc import Iterator, Mapping
+import inspect
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from workbench.execution.demands import Gather
 from workbench.execution.plans import Plan
 from workbench.execution.storage import BYTES
 from workbench.model.errors import ArgumentError, suggest
@@ -21,6 +24,22 @@ Where = tuple[Any, ...]
 class Column(NamedTuple):
     resource: Resource
     field: Field
+
+
+BytesOf = Callable[[Resource], AnyArray]
+
+
+class OwnCheck(NamedTuple):
+    """A function in `expect`, and what reads the output that it takes."""
+
+    function: Callable[[Any], Any]
+    read: Callable[[BytesOf], Any]
+
+
+class Expected(NamedTuple):
+    values: dict[Where, AnyArray]
+    """Each in the shape of its output."""
+    checks: dict[Where, OwnCheck]
 
 
 def name_of(where: Where) -> str:
@@ -44,9 +63,9 @@ def columns_of(plan: Plan) -> dict[Where, Column]:
     }
 
 
-def expected_of(plan: Plan, expect: Mapping[Any, Any]) -> dict[Where, AnyArray]:
-    """Each in the shape of its output. Raises if `expect` does not fit the plan."""
-    found: dict[Where, AnyArray] = {}
+def expected_of(plan: Plan, expect: Mapping[Any, Any]) -> Expected:
+    """Raises if `expect` does not fit the plan."""
+    found = Expected({}, {})
     for key, value in expect.items():
         if key not in plan.returns:
             raise ArgumentError(
@@ -54,10 +73,38 @@ def expected_of(plan: Plan, expect: Mapping[Any, Any]) -> dict[Where, AnyArray]:
                 f"The outputs are: {', '.join(map(repr, plan.returns))}."
             )
         parts = _parts(plan, key)
-        values = [value] if plan.returns[key].gather is None else _items(value, len(parts), key)
-        for (where, _, form), each in zip(parts, values, strict=True):
-            found.update(_taken_apart(where, form, each))
+        gather = plan.returns[key].gather
+        if gather is not None and callable(value):
+            found.checks[key,] = _own_check((key,), value, partial(_read_all, gather, parts))
+            continue
+        values = [value] if gather is None else _items(value, len(parts), key)
+        for (start, resource, whole), item in zip(parts, values, strict=True):
+            for where, form, each in _taken_apart(start, whole, item):
+                if callable(each):
+                    found.checks[where] = _own_check(where, each, partial(_read, resource, form))
+                else:
+                    found.values[where] = each
     return found
+
+
+def _own_check(where: Where, function: Any, read: Callable[[BytesOf], Any]) -> OwnCheck:
+    try:
+        inspect.signature(function).bind(None)
+    except TypeError:
+        raise ArgumentError(
+            f"The function in expect for {name_of(where)} must take one argument, the output."
+        ) from None
+    except ValueError:
+        pass  # Some built-in functions state no signature.
+    return OwnCheck(function, read)
+
+
+def _read(resource: Resource, form: Form, bytes_of: BytesOf) -> Any:
+    return form.read(bytes_of(resource))
+
+
+def _read_all(gather: Gather, parts: list[tuple[Where, Resource, Form]], bytes_of: BytesOf) -> Any:
+    return gather([_read(resource, form, bytes_of) for _, resource, form in parts])
 
 
 def fitted(expected: AnyArray, shape: tuple[int, ...], name: str) -> AnyArray:
@@ -96,8 +143,12 @@ def _items(value: Any, count: int, key: Any) -> list[Any]:
     return list(value)
 
 
-def _taken_apart(where: Where, form: Form, value: Any) -> Iterator[tuple[Where, AnyArray]]:
+def _taken_apart(where: Where, form: Form, value: Any) -> Iterator[tuple[Where, Form, Any]]:
+    """A function as it is; anything else as an array for each member."""
     name = name_of(where)
+    if callable(value):
+        yield where, form, value
+        return
     if isinstance(form, Group):
         for member, column in _members(form, value, name).items():
             yield from _taken_apart((*where, member), form.members[member], column)
@@ -112,7 +163,7 @@ def _taken_apart(where: Where, form: Form, value: Any) -> Iterator[tuple[Where, 
         raise ArgumentError(f"{name} was passed as bytes, so expect it as bytes.")
     if array.dtype.names:
         raise ArgumentError(f"{name} has no members, but expect is a structured array.")
-    yield where, fitted(array, form.shape, name)
+    yield where, form, fitted(array, form.shape, name)
 
 
 def _members(group: Group, value: Any, name: str) -> Mapping[str, Any]:

@@ -13,11 +13,15 @@ from workbench.execution.steps import Step, groups_of
 from workbench.execution.storage import BYTES, exposed_storages
 from workbench.kernel.kernel import Kernel, build_of, identity_of, recipe_of
 from workbench.kernel.templated import sampler_formats
+from workbench.measuring.function_digests import FunctionContent
 from workbench.measuring.problems import Entrant, Problem
 from workbench.model.records import digest
 from workbench.model.tensors import Tensors, is_tensor
 from workbench.model.values import as_array, raw_bytes
 from workbench.tensors.tensor import Laid, Tensor, own_layout
+
+_RULES = 2
+"""Raise it when a check can give another verdict than before, so that none is reused."""
 
 
 def of_kernel(kernel: Kernel) -> str:
@@ -50,9 +54,8 @@ class Fingerprints:
         problem, reference = entrant.problem, None
         if problem.expect is None and problem.stand_in is not None:
             reference = self._dispatches(Entrant("", *problem.stand_in, problem))
-        return digest(
-            [self._dispatches(entrant), entrant.work(), self.of_inputs(problem), reference]
-        )
+        own = [self._dispatches(entrant), entrant.work(), self.of_inputs(problem), reference]
+        return digest([_RULES, *own])
 
     @cached_property
     def _reachable(self) -> list[tuple[int, str]]:
@@ -75,8 +78,8 @@ class Fingerprints:
                 of_kernel(step.shader),
                 [*groups_of(step), *getattr(step.groups, "base", ())],
                 self._content([step.args, step.push]),
-                [sharing_of(each) for each in step.args.values()]
-                + [sharing_of(step.groups)] * isinstance(step.groups, Resident),
+                [sharing_of(each) for each in step.args.values()],
+                sharing_of(step.groups) if isinstance(step.groups, Resident) else None,
                 follows_addresses(step.shader) and self._reachable,
                 *_formats_of_tensors(step),
             ]
@@ -93,6 +96,10 @@ class Fingerprints:
         if isinstance(value, Tensor | Laid):
             layout = own_layout(value) if isinstance(value, Tensor) else value.layout
             return [repr(layout), self._content(value.array)]
+        if callable(value):
+            if id(value) not in self._known:
+                self._known[id(value)] = value, FunctionContent(_of_array).of(value)
+            return self._known[id(value)][1]
         if isinstance(value, Mapping):
             return {repr(key): self._content(each) for key, each in value.items()}
         if isinstance(value, list | tuple):
@@ -109,7 +116,6 @@ class Fingerprints:
 
 
 def _formats_of_tensors(step: Step) -> list[object]:
-    """Nothing for a step without tensors, whose digest is in stored sweeps."""
     has_any = any(isinstance(each, Laid) for each in step.args.values())
     return [sampler_formats(step.shader)] if has_any else []
 

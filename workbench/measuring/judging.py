@@ -1,5 +1,6 @@
 """Whether what a shader wrote is right. Plain functions of arrays, the same for every caller."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -46,7 +47,8 @@ Readings = Mapping[Where, Reading]
 
 class Fault(NamedTuple):
     where: Where
-    wrong: AnyArray
+    wrong: AnyArray | None
+    """A mask, unless a function said no to the whole."""
     message: str
 
 
@@ -58,17 +60,15 @@ def faults(
 ) -> Iterator[Fault]:
     """`peer` is the other shader's run, if that is where `wanted` comes from."""
     precisions = {where: _coarser(got[where], peer[where] if peer else None) for where in wanted}
-    # Beside floats, atol is meant for those. Alone, integers are all that it can be meant for.
-    for_integers = Tolerance() if any(precisions.values()) else tolerance
+    has_floats = any(precisions.values())
     homes: dict[int, list[Where]] = defaultdict(list)
     for where in wanted:
         homes[got[where].home].append(where)
 
     def differ(values: AnyArray, where: Where) -> AnyArray:
         precision = precisions[where]
-        return mismatches(
-            values, wanted[where], tolerance if precision else for_integers, precision
-        )
+        own = tolerance.of_output(precision, has_floats)
+        return mismatches(values, wanted[where], own, precision)
 
     def was_right_already(home: int) -> bool:
         return not any(
@@ -123,11 +123,28 @@ def difference(name: str, reading: Reading, expected: AnyArray, wrong: AnyArray)
     def at(which: int) -> str:
         return f"{_index(places[which], wrong.shape)} is {a[which]!s}, expected {b[which]!s}"
 
-    advice = "Pass rtol or atol to allow more." if reading.precision else "Integers must be equal."
-    if reading.left and (skipped := int((reading.left.never & wrong).sum())):
-        advice = f"{skipped:,} of them were never written."
-    advice += " To look for races and overruns, call .sanitize() with the same arguments."
+    distance = f", off by {off_by:.3g}" if math.isfinite(off_by) else ""
     return (
         f"{name}: {places.size:,} of {wrong.size:,} elements differ. First: {at(0)}. "
-        f"Worst: {at(worst)}, off by {off_by:.3g}. {advice}"
+        f"Worst: {at(worst)}{distance}. {_advice(reading, wrong, a, b)} "
+        "To look for races and overruns, call .sanitize() with the same arguments."
     )
+
+
+def _advice(reading: Reading, wrong: AnyArray, got: AnyArray, expected: AnyArray) -> str:
+    """`got` and `expected` hold the wrong elements alone."""
+    if reading.left and (skipped := int((reading.left.never & wrong).sum())):
+        return f"{skipped:,} of them were never written."
+    if count := int((~np.isfinite(got)).sum()):
+        return (
+            f"{count:,} of them are NaN or infinite. Look for an overflow, a division by zero, or "
+            "a function outside its domain."
+        )
+    if count := int((~np.isfinite(expected)).sum()):
+        return f"For {count:,} of them NaN or infinity was expected. Look at the reference."
+    if np.array_equal(np.sort(got), np.sort(expected)):
+        return (
+            "They are the same values in another order. If the order is free, give expect a "
+            "function for this output."
+        )
+    return "Pass rtol or atol to allow more." if reading.precision else "Integers must be equal."

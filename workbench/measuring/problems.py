@@ -12,6 +12,7 @@ from workbench.measuring.recordings import Recording
 from workbench.measuring.tolerances import Tolerance, check_amount
 from workbench.model.configs import Config, of_config
 from workbench.model.errors import ArgumentError
+from workbench.store.captures import DeviceRecord
 from workbench.tensors.completing import has_tensors
 
 Launch = Callable[[Kernel, Mapping[Any, Any], Config], Sequence[Step]]
@@ -55,6 +56,8 @@ class Problem:
     """Numbers, or functions of the configuration."""
     stand_in: tuple[Kernel, Config] | None = None
     """Without `expect`, the shader whose outputs are the reference."""
+    captured_on: DeviceRecord | None = None
+    """For a captured dispatch, the device that the program ran it on."""
 
 
 class Work(NamedTuple):
@@ -105,7 +108,7 @@ def pose(
     """`expect` is copied now, so that nothing that runs later can change it."""
     expect = of_config(standard.get("expect"))(config)
     if expect is not None and (not isinstance(expect, Mapping) or not expect):
-        raise ArgumentError('expect maps outputs to their values, such as {"y": array}.')
+        raise ArgumentError('expect maps outputs to values or functions, such as {"y": array}.')
     return Problem(
         args=args,
         launch=launch,
@@ -113,6 +116,7 @@ def pose(
         tolerance=Tolerance(standard.get("rtol"), standard.get("atol")),
         flops=standard.get("flops"),
         bytes=standard.get("bytes"),
+        captured_on=expect.captured_on if isinstance(expect, Recording) else None,
     )
 
 

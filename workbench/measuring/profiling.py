@@ -10,6 +10,7 @@ from workbench.measuring.comparison import Comparison
 from workbench.measuring.measurement import Measurement
 from workbench.measuring.problems import Entrant, Problem
 from workbench.measuring.ratios import margin_side_by_side
+from workbench.measuring.replay_devices import replay_choice
 from workbench.measuring.sampling import with_mode
 from workbench.model import options
 from workbench.workers.devices import DeviceChoice
@@ -26,7 +27,8 @@ def profile(
     device: DeviceChoice = None,
     timeout_s: float | None = None,
 ) -> Measurement:
-    bench = Bench(device, with_mode(options.current(), mode), timeout_s)
+    settings = with_mode(options.current(), mode)
+    bench = Bench(replay_choice(entrant.problem.captured_on, device, settings), settings, timeout_s)
     return measurements(bench.measure([entrant]))[0]
 
 
@@ -37,6 +39,8 @@ def compare(
     timeout_s: float | None = None,
 ) -> Comparison:
     settings = with_mode(options.current(), mode)
+    captured = (each.problem.captured_on for each in entrants.values())
+    device = replay_choice(next(filter(None, captured), None), device, settings)
     bench = Bench(device, settings, timeout_s)
     found = measurements(bench.measure(list(entrants.values())))
     margin = margin_side_by_side(bench.origin["device_kind"], settings["profiler.tie_margin"])

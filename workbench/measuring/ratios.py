@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from workbench.measuring.samples import Rule, Samples, median_interval
+from workbench.model.hardware import DeviceKind
 
 CONFIDENCE = 0.99
 FEWEST_PAIRS = 8
@@ -65,10 +66,10 @@ def comparison_stop(
     return "time_limit" if out_of_time and count >= FEWEST_PAIRS else None
 
 
-def margin_side_by_side(device_kind: str, tie_margin: float) -> float:
-    return max(tie_margin, CPU_MARGIN * (device_kind == "cpu"))
+def margin_side_by_side(device_kind: DeviceKind | None, tie_margin: float) -> float:
+    return max(tie_margin, CPU_MARGIN) if device_kind == "cpu" else tie_margin
 
 
-def margin_between_runs(device_kind: str) -> float:
+def margin_between_runs(device_kind: DeviceKind | None) -> float:
     """Separate runs differ by more than their own intervals say, since nothing cancels."""
     return 0.25 if device_kind == "cpu" else 0.03

@@ -7,6 +7,7 @@ from workbench.execution.plans import Plan
 from workbench.execution.steps import Step
 from workbench.measuring.checking import Verdict
 from workbench.measuring.problems import Entrant, Work
+from workbench.measuring.replay_devices import other_device_note
 from workbench.measuring.tolerances import Tolerance
 
 _BATCHED_IN_PLACE = "In-place buffers are restored for each batch, not for each dispatch in it."
@@ -34,8 +35,13 @@ def with_caveats(bound: Ready, verdict: Verdict, batch: int, rivals: list[Ready]
         caveats.append(_BATCHED_IN_PLACE)
     if any(each.copies for each in plan.job.dispatches):
         caveats.append(_COPIED)
-    if not verdict.checked and bound.entrant.problem.tolerance != Tolerance():
+    if (
+        not (verdict.checked or verdict.why_unchecked)
+        and bound.entrant.problem.tolerance != Tolerance()
+    ):
         caveats.append(_NOT_COMPARED)
+    if note := other_device_note(bound.entrant.problem.captured_on, plan.device.info):
+        caveats.append(note)
     if (twin := next(each for each in rivals if each.plan.job == plan.job)) is not bound:
         caveats.append(f"It is the very same program and launch as {twin.entrant.name}.")
     return replace(verdict, warnings=tuple(caveats))

@@ -5,6 +5,7 @@ from an earlier run already. So the rest of a window must not set the tolerance,
 written is learnt from the program's own shader.
 """
 
+import copy
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -13,34 +14,55 @@ import numpy as np
 from workbench.execution.steps import Step
 from workbench.measuring.expected import Where, name_of
 from workbench.measuring.judging import Fault, Reading, Readings, difference
-from workbench.measuring.tolerances import Tolerance, mismatches
+from workbench.measuring.tolerances import Tolerance, differing, mismatches
 from workbench.model.values import AnyArray
+from workbench.store.captures import DeviceRecord
 
 Spared = Mapping[Where, AnyArray]
 """For each output that poison can show it for, the elements that the program's shader skips."""
 
 
 class Recording(dict[Any, Any]):
-    """An `expect` that knows the dispatch that made it, and what the outputs held before that."""
+    """An `expect` that knows its captured dispatch, and what the outputs held before that."""
 
     witness: Step
+    """With the program's own shader."""
+    was_replaced: bool
+    """Whether another shader ran in its place, and so gave these outputs."""
     before: Mapping[Any, Any]
+    captured_on: DeviceRecord
+
+    def with_checks(self, checks: Mapping[Any, Any]) -> "Recording":
+        """With functions in the place of some of the recorded outputs."""
+        changed = copy.copy(self)
+        changed.update(checks)
+        return changed
+
+
+def written_by_program(
+    wanted: Mapping[Where, AnyArray], before: Mapping[Where, AnyArray], spared: Spared
+) -> dict[Where, AnyArray]:
+    """For each output, the elements that the program's shader is known to write."""
+    return {
+        where: ~spared[where] if where in spared else differing(before[where], expected)
+        for where, expected in wanted.items()
+    }
 
 
 def recorded_faults(
     got: Readings,
     wanted: Mapping[Where, AnyArray],
-    before: Mapping[Where, AnyArray],
+    required: Mapping[Where, AnyArray],
     spared: Spared,
     tolerance: Tolerance,
 ) -> Iterator[Fault]:
     has_floats = any(got[where].precision for where in wanted)
     for where, expected in wanted.items():
         reading = got[where]
-        written = ~spared[where] if where in spared else _differ(before[where], expected)
-        own = tolerance if reading.precision or not has_floats else Tolerance()
+        written = required[where]
+        own = tolerance.of_output(reading.precision, has_floats)
         wrong = _wrong_among(written, reading, expected, own)
-        strays = ~written & _differ(reading.values, expected)
+        strays = ~written & differing(reading.values, expected)
         if where in spared:
             wrong |= strays
         elif strays.any():
@@ -79,8 +101,3 @@ def _wrong_strays(
         close = Tolerance(4 * reading.precision.epsilon, reading.precision.rtol * sizes.max())
         wrong |= _wrong_among(strays, reading, expected, close)
     return wrong
-
-
-def _differ(one: AnyArray, other: AnyArray) -> AnyArray:
-    with np.errstate(invalid="ignore"):
-        return np.asarray((one != other) & ((one == one) | (other == other)))

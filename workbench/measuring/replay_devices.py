@@ -57,4 +57,4 @@ def noting_in_errors(note: str) -> Iterator[None]:
 
 
 def _is_same(captured_on: DeviceRecord, device: DeviceInfo) -> bool:
-    return captured_on.name == device.name
+    return (captured_on.name, captured_on.driver_version) == (device.name, device.driver_number)

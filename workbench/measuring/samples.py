@@ -12,7 +12,10 @@ Samples = Sequence[float] | NDArray[np.float64]
 
 FEWEST_SAMPLES = 3
 _MAD_TO_SIGMA = 1.4826
-_NOISY, _DRIFTING, _NEAR_FLOOR = 0.05, 0.02, 5.0
+NOISY = 0.05
+"""Samples that spread by more than this fraction are noisy."""
+_DRIFTING = 0.02
+_NEAR_FLOOR = 5.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,7 +87,7 @@ def cautions(samples_us: Samples, floor_us: float, batch: int) -> list[str]:
         said.append(
             f"Close to the timer's floor of {floor_us:.3g} µs. Use more work, or mode='batched'."
         )
-    if (spread := noise(samples_us)) > _NOISY:
+    if (spread := noise(samples_us)) > NOISY:
         said.append(f"Noisy: samples spread by {spread:.0%}. Is something else using the device?")
     if abs(change := drift(samples_us)) > _DRIFTING:
         said.append(

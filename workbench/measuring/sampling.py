@@ -46,7 +46,8 @@ class Sampled:
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        return (*[_SLOW] * self.is_slow, *self.conditions.warnings)
+        slow = [_SLOW] if self.is_slow else []
+        return (*slow, *self.conditions.warnings)
 
 
 def _rule_from(settings: Settings) -> Rule:

@@ -34,6 +34,10 @@ class Tolerance:
         check_amount("rtol", self.rtol)
         check_amount("atol", self.atol)
 
+    def of_output(self, precision: "Precision | None", beside_floats: bool) -> "Tolerance":
+        """Beside floats, atol is meant for those. Alone, integers are all that it can be for."""
+        return Tolerance() if precision is None and beside_floats else self
+
 
 @dataclass(frozen=True)
 class Precision:
@@ -70,6 +74,12 @@ def precision_for(dtype: np.dtype[Any]) -> Precision | None:
     # Two steps for a bfloat16, and one for a float of 8 bits.
     rtol = width * epsilon if is_narrow(dtype) else _RTOL_BY_WIDTH[width]
     return Precision(rtol, epsilon, float(step))
+
+
+def differing(one: AnyArray, other: AnyArray) -> AnyArray:
+    """A mask of the elements that are not exactly equal. NaN equals NaN."""
+    with np.errstate(invalid="ignore"):
+        return np.asarray((one != other) & ((one == one) | (other == other)))
 
 
 def mismatches(

@@ -53,6 +53,7 @@ class Attempted:
         poisons = bool(columns and settings["profiler.poison"])
         self._poisoned = [each for each in self.resources if poisons and each in plan.unread]
         self._bytes: dict[Resource, AnyArray] = {}
+        self._bytes_passed: dict[Resource, AnyArray] = {}
         self._unwritten: dict[Resource, tuple[AnyArray, AnyArray]] | None = None
         """For what is not written all over: 255 for each byte that is not, and those passed."""
         self._run(_POISON)
@@ -103,11 +104,21 @@ class Attempted:
             found[where] = Reading(values, precision_of(field), resource.number, left)
         return found
 
-    def changed_nothing(self) -> bool:
-        """Whether every output is as it was passed, with no poison to show that it was written."""
-        if self._poisoned:
-            return False
-        return all(np.array_equal(self._read(each), self._passed(each)) for each in self.resources)
+    def passed_in(self, where: Where) -> AnyArray:
+        """What an output held before the run."""
+        resource, field = self._columns[where]
+        return field.values(self._passed(resource))
+
+    def without_poison(self) -> dict[Resource, AnyArray]:
+        """The outputs' bytes, as a plain run leaves them. Call `find_unwritten` first.
+
+        Poison outlasts that if the shader writes other elements each time, and so it runs again.
+        """
+        if not self.looks_poisoned():
+            return {each: self._read(each) for each in self.resources}
+        self._prepare([], _POISON)
+        self._plan.run(self._timeout_s)
+        return {each: self._plan.read(each) for each in self.resources}
 
     def outputs(self) -> Outputs | None:
         """In the forms that they were passed in; None if a result does not fit its dtype."""
@@ -142,7 +153,10 @@ class Attempted:
         return self._bytes[resource]
 
     def _passed(self, resource: Resource) -> AnyArray:
-        return self._plan.read(resource, self._workspace.originals.get(resource))
+        if resource not in self._bytes_passed:
+            original = self._workspace.originals.get(resource)
+            self._bytes_passed[resource] = self._plan.read(resource, original)
+        return self._bytes_passed[resource]
 
     def _is_stale(self, resource: Resource) -> bool:
         passed = self._passed(resource)

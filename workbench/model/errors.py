@@ -68,6 +68,10 @@ class ArgumentError(WorkbenchError):
     """An argument is missing, unknown or cannot be converted."""
 
 
+class NoReferenceError(ArgumentError):
+    """There is nothing to check the candidates against, so none can be tried."""
+
+
 class UnsupportedError(WorkbenchError):
     """The device lacks a feature, or the job exceeds one of its limits."""
 

@@ -16,9 +16,14 @@ class SameDevice:
     def __init__(self, choice: DeviceChoice, settings: Settings) -> None:
         self.info = choose(choice, settings)
         self.choice = self.info.address or choice
-        self._holder = HeldDevice(self.choice, settings)
+        self.reopen_with(settings)
         self._last: Device | None = None
         self._was_excused = self._lost_addresses = False
+
+    def reopen_with(self, settings: Settings) -> None:
+        """From the next time that it is held."""
+        self.settings = settings
+        self._holder = HeldDevice(self.choice, settings)
 
     @contextmanager
     def held(self) -> Iterator[Device]:

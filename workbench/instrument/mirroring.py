@@ -1,0 +1,150 @@
+"""A pass that hands out a dispatch's ids in reverse, so that its work is done in another order.
+
+Vulkan promises no order among invocations, so the mirrored run is one that a device may make too.
+"""
+
+import itertools
+import math
+import struct
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from workbench.compiler.patching import assembled
+from workbench.compiler.spirv import Instruction, Module, instructions, name_in, words_of
+from workbench.khronos.spirv import CLASSES, BuiltIn, Capability, Decoration, Op
+
+_BOUND_AT = 12
+"""Where the header holds the first unused id, in bytes."""
+_CHAINS = (Op.AccessChain, Op.InBoundsAccessChain)
+_PASS_POINTERS_ON = (
+    Op.CopyObject,
+    Op.CopyMemory,
+    Op.FunctionCall,
+    Op.PtrAccessChain,
+    Op.UntypedAccessChainKHR,
+    Op.UntypedInBoundsAccessChainKHR,
+)
+
+
+class _Axis(NamedTuple):
+    """An id becomes `offset + outer * (id // length) + inner * (id % length)`."""
+
+    length: int
+    offset: int
+    outer: int
+    inner: int
+
+
+def has_atomics(spirv: bytes) -> bool:
+    return any(op in CLASSES["Atomic"] for op, _ in instructions(spirv))
+
+
+def mirrored(
+    spirv: bytes, local_size: Sequence[int], groups: Sequence[int] | None, base: Sequence[int]
+) -> bytes:
+    """The module with its workgroups, and the invocations in each, in reverse where that is safe.
+
+    `groups` is None if only the device knows the counts.
+    """
+    module = Module(spirv)
+    last_groups = None
+    if groups is not None and not _may_wait(module):
+        last_groups = [2 * first + count - 1 for first, count in zip(base, groups, strict=True)]
+    by_built_in = _axes(local_size, last_groups, lanes=not _has_subgroup_code(module))
+    axes = {
+        variable: by_built_in[built_in]
+        for variable in module.variables
+        if (built_in := module.decoration(variable, Decoration.BuiltIn)) in by_built_in
+    }
+    body = list(itertools.chain(*module.functions.values()))
+    chains = {words[1]: words[2:] for op, words in body if op in _CHAINS and words[2] in axes}
+    pointers = axes.keys() | chains.keys()
+    if any(op in _PASS_POINTERS_ON and not pointers.isdisjoint(words) for op, words in body):
+        return spirv  # Some load of an id would be missed.
+
+    writer = _Writer(module, words_of(spirv)[_BOUND_AT // 4])
+    code: list[Instruction] = []
+    for op, words in instructions(spirv):
+        if op == Op.Load and words[2] in pointers:
+            variable, *index = chains.get(words[2], words[2:3])
+            code += writer.load(words[0], words[1], variable, index, axes[variable])
+        else:
+            code.append((op, words))
+    at = next(place for place, (op, _) in enumerate(code) if op == Op.Function)
+    result = bytearray(assembled(spirv, [*code[:at], *writer.constants, *code[at:]]))
+    struct.pack_into("=I", result, _BOUND_AT, next(writer.ids))
+    return bytes(result)
+
+
+def _axes(
+    local_size: Sequence[int], last_groups: Sequence[int] | None, lanes: bool
+) -> dict[int, list[_Axis]]:
+    def within_group(length: int) -> _Axis:
+        return _Axis(length, length - 1, length, -1) if lanes else _Axis(length, 0, length, 1)
+
+    local = [within_group(side) for side in local_size]
+    found = {
+        BuiltIn.LocalInvocationId: local,
+        BuiltIn.GlobalInvocationId: local,
+        BuiltIn.LocalInvocationIndex: [within_group(math.prod(local_size))],
+    }
+    if last_groups is not None:
+        found[BuiltIn.WorkgroupId] = [_Axis(1, last, -1, 0) for last in last_groups]
+        found[BuiltIn.GlobalInvocationId] = [
+            axis._replace(offset=axis.offset + last * axis.length, outer=-axis.length)
+            for axis, last in zip(local, last_groups, strict=True)
+        ]
+    return found
+
+
+def _has_subgroup_code(module: Module) -> bool:
+    """Such code may rely on which lane has which id."""
+    names = [name_in(Capability, each) for each in module.capabilities]
+    return any(word in name for name in names for word in ("Group", "Subgroup", "Cooperative"))
+
+
+def _may_wait(module: Module) -> bool:
+    """Whether it polls memory. A workgroup that waits for an earlier one would hang in reverse."""
+    if any(Decoration.Volatile in each for each in module.decorations.values()):
+        return True
+    constants = module.constants.items()
+    zeros = {key for key, (op, words) in constants if op == Op.Constant and not any(words[2:])}
+    return any(
+        op == Op.AtomicLoad or (op in (Op.AtomicIAdd, Op.AtomicOr) and words[-1] in zeros)
+        for op, words in itertools.chain(*module.functions.values())
+    )
+
+
+class _Writer:
+    """Writes the arithmetic, and collects the constants that it needs."""
+
+    def __init__(self, module: Module, bound: int) -> None:
+        self._module = module
+        self.ids = itertools.count(bound)
+        self.constants: list[Instruction] = []
+
+    def load(
+        self, kind: int, result: int, variable: int, index: Sequence[int], axes: Sequence[_Axis]
+    ) -> Iterator[Instruction]:
+        """What replaces a load of the variable, or of its component at `index`."""
+        held = self._module.held_by(variable)
+        length, offset, outer, inner = (self._constant(held, e) for e in zip(*axes, strict=True))
+        given, quotient, rest, far, near, both, new = itertools.islice(self.ids, 7)
+        yield Op.Load, [held, given, variable]
+        yield Op.SDiv, [held, quotient, given, length]
+        yield Op.SRem, [held, rest, given, length]
+        yield Op.IMul, [held, far, quotient, outer]
+        yield Op.IMul, [held, near, rest, inner]
+        yield Op.IAdd, [held, both, far, near]
+        yield Op.IAdd, [held, new, both, offset]
+        yield Op.VectorExtractDynamic if index else Op.CopyObject, [kind, result, new, *index]
+
+    def _constant(self, kind: int, values: Sequence[int]) -> int:
+        op, operands = self._module.types[kind]
+        result = next(self.ids)
+        if op == Op.TypeVector:
+            parts = [self._constant(operands[0], [each]) for each in values]
+            self.constants.append((Op.ConstantComposite, [kind, result, *parts]))
+        else:
+            self.constants.append((Op.Constant, [kind, result, values[0] & 0xFFFFFFFF]))
+        return result

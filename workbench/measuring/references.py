@@ -1,0 +1,167 @@
+"""Choosing what each entrant is checked against, and running the shaders that provide that."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from workbench.execution.plans import Plan
+from workbench.execution.steps import Step
+from workbench.execution.workspace import Workspace
+from workbench.instrument.mirroring import has_atomics, mirrored
+from workbench.measuring.checking import Checker, Verdict
+from workbench.measuring.expected import expected_of
+from workbench.measuring.findings import Peer
+from workbench.measuring.orders import Values
+from workbench.measuring.problems import Entrant, Problem
+from workbench.measuring.ready import Ready
+from workbench.measuring.recordings import Recording, Spared
+from workbench.measuring.tolerances import Tolerance
+from workbench.measuring.variation import Variation, shared_by, variation_in
+from workbench.model.errors import NoReferenceError, UnsupportedError, WorkbenchError
+from workbench.workers.same_device import SameDevice
+
+_PLAIN_RUNS = 3
+"""How often a shader runs as it is, to show what varies. It runs once more, mirrored."""
+
+
+class References:
+    """Gives the verdicts on one problem. What it has learnt outlasts a crash of the device."""
+
+    def __init__(self, device: SameDevice, compile_timeout_s: float) -> None:
+        self._device, self._compile_timeout_s = device, compile_timeout_s
+        self._given: Peer | None = None
+        self._spared: dict[Step, Spared] = {}
+        self._variations: dict[object, Variation] = {}
+
+    def verdicts(
+        self, workspace: Workspace, checker: Checker, bound: Sequence[Ready]
+    ) -> list[Verdict]:
+        """Each against its `expect`; or else the problem's stand-in; or else the others."""
+        without = [each for each in bound if each.entrant.problem.expect is None]
+        problem = bound[0].entrant.problem
+        if not without:
+            found = []
+        elif problem.stand_in is not None:
+            found = [self._against_given(workspace, checker, problem, each) for each in without]
+        elif len(bound) == 1:
+            found = [checker.unchecked(bound[0].plan)]
+        else:
+            found = self._against_each_other(checker, without, bound, problem.tolerance)
+        known = dict(zip(map(id, without), found, strict=True))
+        return [
+            known.get(id(each)) or self._against_expect(workspace, checker, each) for each in bound
+        ]
+
+    def _against_expect(self, workspace: Workspace, checker: Checker, bound: Ready) -> Verdict:
+        expect, tolerance = bound.entrant.problem.expect, bound.entrant.problem.tolerance
+        assert expect is not None
+        if not isinstance(expect, Recording):
+            return checker.against_expect(bound.plan, expect, tolerance)
+
+        def plan_of(step: Step) -> Plan | None:
+            try:
+                return workspace.bind([step], self._compile_timeout_s)
+            except UnsupportedError:  # This device can run the candidate, but not the original.
+                return None
+
+        witness = expect.witness
+        if bound.plan.unread and witness not in self._spared:
+            plan = plan_of(witness)
+            self._spared[witness] = checker.spared_by(plan) if plan else {}
+        spared = self._spared[witness] if bound.plan.unread else {}
+
+        # Without atomics only a race can make an output vary, so that is sought after a failure.
+        is_atomic = has_atomics(witness.shader.spirv)
+        if not is_atomic:
+            verdict = checker.against_recording(bound.plan, expect, spared, Variation(), tolerance)
+            if verdict.fault is None:
+                return verdict
+        if witness not in self._variations and (plan := plan_of(witness)):
+            recorded = None
+            if is_atomic and not expect.was_replaced:
+                recorded = expected_of(bound.plan, expect).values
+            self._learn(checker, witness, [witness], plan, tolerance, recorded)
+        variation = self._variations.get(witness, Variation())
+        if variation or is_atomic:
+            verdict = checker.against_recording(bound.plan, expect, spared, variation, tolerance)
+        return verdict
+
+    def _against_given(
+        self, workspace: Workspace, checker: Checker, problem: Problem, bound: Ready
+    ) -> Verdict:
+        assert problem.stand_in is not None
+        given, tolerance = (
+            Entrant("the given shader", *problem.stand_in, problem),
+            problem.tolerance,
+        )
+        if self._given is None:
+            self._given = self._run_given(workspace, checker, given)
+        verdict = checker.against_peers(bound.entrant.name, bound.plan, [self._given], tolerance)
+        if verdict.fault is None:
+            return verdict
+        if problem not in self._variations:
+            steps = given.steps()
+            plan = workspace.bind(steps, self._compile_timeout_s)
+            self._learn(checker, problem, steps, plan, tolerance)
+        if not (variation := self._variations[problem]):
+            return verdict
+        peer = self._given._replace(variation=variation)
+        return checker.against_peers(bound.entrant.name, bound.plan, [peer], tolerance)
+
+    def _run_given(self, workspace: Workspace, checker: Checker, given: Entrant) -> Peer:
+        try:
+            plan = workspace.bind(given.steps(), self._compile_timeout_s)
+            return Peer(given.name, checker.readings(plan))
+        except WorkbenchError as fault:
+            if self._device.may_be_chance(fault):
+                raise
+            raise NoReferenceError(
+                "Without expect=, candidates are checked against the shader as it was given, "
+                f"but that failed: {fault}"
+            ) from None
+
+    def _against_each_other(
+        self, checker: Checker, judged: list[Ready], bound: Sequence[Ready], tolerance: Tolerance
+    ) -> list[Verdict]:
+        runs = {id(each): Peer(each.entrant.name, checker.readings(each.plan)) for each in bound}
+
+        def against_others(each: Ready, varying: dict[int, Variation]) -> Verdict:
+            others = [
+                peer._replace(variation=shared_by(varying[id(each)], varying[key]))
+                for key, peer in runs.items()
+                if key != id(each)
+            ]
+            return checker.against_peers(each.entrant.name, each.plan, others, tolerance)
+
+        found = [against_others(each, dict.fromkeys(runs, Variation())) for each in judged]
+        if any(each.fault for each in found):
+            varying = {
+                id(each): self._learn(checker, each.entrant, each.steps, each.plan, tolerance)
+                for each in bound
+            }
+            if any(varying.values()):
+                return [against_others(each, varying) for each in judged]
+        return found
+
+    def _learn(
+        self,
+        checker: Checker,
+        key: object,
+        steps: Sequence[Step],
+        plan: Plan,
+        tolerance: Tolerance,
+        recorded: Values | None = None,
+    ) -> Variation:
+        """Find out what varies. One device may always keep to one order, so another is forced."""
+        self._variations[key] = Variation()  # If these runs fail, they are not made again.
+        runs = [checker.readings(plan) for _ in range(_PLAIN_RUNS)]
+        dispatches = list(plan.job.dispatches)
+        for index, step in dict(zip(plan.job.order, steps, strict=True)).items():
+            own = dispatches[index]
+            groups = own.groups if own.indirect is None else None
+            spirv = mirrored(own.program.spirv, step.shader.local_size, groups, own.base)
+            dispatches[index] = own._replace(program=own.program._replace(spirv=spirv))
+        job = plan.job._replace(dispatches=tuple(dispatches))
+        handle = plan.device.prepare(job, self._compile_timeout_s)
+        runs.append(checker.readings(replace(plan, job=job, handle=handle)))
+        self._variations[key] = variation_in(runs, tolerance, recorded)
+        return self._variations[key]

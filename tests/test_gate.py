@@ -133,3 +133,34 @@ def test_an_unchecked_job_cannot_pass_by_doing_less(cli, tmp_path):
     write(tmp_path, {"j.toml": job(2048).replace("\nsize = 2048", "\nsize = 64")})
     status, said = cli("compare", "j.toml", "--baseline", "b")
     assert (status, "other inputs or sizes" in said) == (2, True)
+
+
+def test_a_shader_that_has_vanished_fails(cli, tmp_path, radv):
+    write(tmp_path, dict.fromkeys(("s/a.comp", "s/b.comp"), source(hungry(2))))
+    write(tmp_path, {"s/broken.comp": "nonsense"})
+    words = ("inspect", "s", "-t", radv)
+    cli(*words, "--save", "b")
+    (tmp_path / "s/broken.comp").unlink()
+    assert cli(*words, "--baseline", "b")[0] == 0
+    (tmp_path / "s/b.comp").unlink()
+    status, said = cli(*words, "--baseline", "b", "--gate", "spills")
+    assert (status, "1 shader is gone" in said) == (1, True)
+    assert cli(*words, "--baseline", "b", "--only", "a")[0] == 0
+
+
+def test_a_gate_that_compares_nothing_does_not_pass(cli, tmp_path, radv):
+    write(tmp_path, {"s/a.comp": source(hungry(2)), "s/b.comp": "nonsense"})
+    cli("inspect", "s", "-t", radv, "--save", "b")
+    write(tmp_path, {"s/b.comp": source(hungry(2))})
+    status, said = cli("inspect", "s", "-t", radv, "--baseline", "b", "--only", "b")
+    assert (status, "Nothing was compared" in said) == (2, True)
+
+
+def test_saving_a_few_shaders_keeps_the_baseline_of_the_rest(cli, tmp_path, radv):
+    write(tmp_path, dict.fromkeys(("s/a.comp", "s/b.comp"), source(hungry(2))))
+    words = ("inspect", "s", "-t", radv)
+    cli(*words, "--save", "b")
+    write(tmp_path, dict.fromkeys(("s/a.comp", "s/b.comp"), source(hungry(12))))
+    cli(*words, "--only", "a", "--save", "b")
+    status, said = cli(*words, "--baseline", "b")
+    assert (status, "1 shader is hurt: b." in said) == (1, True)

@@ -231,7 +231,7 @@ def test_the_agent_opens_no_port_and_leaves_no_file(board):
     [
         "ssh://", "ssh://-oProxyCommand=x", "ssh://-l@host", "ssh://a;b", "ssh://$(x)", "ssh://`x`@h",
         "ssh://a b", "ssh://a\nb", "ssh://h:0", "ssh://h:99999", "ssh://u:secret@h", "ssh://h'",
-        "adb://-d", "adb://a;b", "adb://a b", "tcp://host",
+        "adb://-d", "adb://a\nb", "adb://a\tb", "tcp://host",
     ],
 )  # fmt: skip
 def test_what_is_no_address_reaches_no_program(address, monkeypatch, tmp_path):

@@ -30,7 +30,10 @@ class Run(msgspec.Struct, kw_only=True):
     absolute: str
     problem: str
     """A digest of a job's inputs, or of how a folder was compiled."""
+    only: tuple[str, ...] = ("*",)
+    """Patterns of the names of the shaders that were inspected."""
     failed: bool = False
+    why_failed: str = ""
 
 
 class History(Result):
@@ -120,6 +123,12 @@ def add_run(history: History, result: Stored, run: Run | None) -> int:
 def runs_in(history: History) -> Iterator[tuple[Stored, Run | None]]:
     """Oldest first. A result that Python stored, or format version 1 did, has no run."""
     return map(history._restored, history._database.entries())
+
+
+def failures_in(history: History) -> dict[int, str]:
+    """Why each run that failed its gate did so, by id."""
+    runs = {entry.id: history._restored(entry)[1] for entry in history._database.entries()}
+    return {id: run.why_failed or "Failed." for id, run in runs.items() if run and run.failed}
 
 
 def database_at(store: Any) -> Database:

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from workbench.api.captures import Capture, shaders_in
@@ -42,7 +43,8 @@ def inspect(
         named |= _sized(named, triple(local_size, "local_size", 1))
     with_code = not isinstance(shaders, Library) if code is None else code
     title = getattr(shaders, "name", None) or ", ".join(itertools.islice(named, 3))
-    return survey(title, named, list(dict.fromkeys(targets)), with_code, progress)
+    result = survey(title, named, list(dict.fromkeys(targets)), with_code, progress)
+    return replace(result, skipped=shaders.skipped) if isinstance(shaders, Library) else result
 
 
 def _with_constants(

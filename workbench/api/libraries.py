@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 from workbench.api.entries import Registered, compile_all
 from workbench.api.shader import Shader
+from workbench.library.folders import Folder
 from workbench.model.errors import CompileError, WorkbenchError
 from workbench.model.results import Result
+from workbench.model.skipping import skipped_in_words
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -26,7 +28,12 @@ class Library(Result):
     _entries: Callable[[], Mapping[str, Registered]]
     """Those that the registry holds for it now."""
     _reload: Callable[[], Library]
-    _remarks: tuple[str, ...]
+    _folder: Folder
+
+    @property
+    def skipped(self) -> dict[str, str]:
+        """Why each file that looks like a shader was left out, by its path in the folder."""
+        return dict(self._folder.skipped)
 
     @property
     def names(self) -> list[str]:
@@ -71,7 +78,12 @@ class Library(Result):
         return f"Library {self.name}: {len(self):,} shaders in {self.path}"
 
     def _notes(self) -> list[str]:
-        return list(self._remarks)
+        return [*self._folder.notes, *skipped_in_words(self.skipped)]
+
+
+def remarks_of(library: Library) -> tuple[str, ...]:
+    """Its notes, without those on skipped files."""
+    return library._folder.notes
 
 
 def registry_of(library: Library) -> Any:

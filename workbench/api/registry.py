@@ -139,7 +139,7 @@ class Registry(Result):
             self._dispatch.forget(lambda shader: table.locate(shader) is None)
             again = partial(self.load_library, root, name, defines=defines, commands=listing)
             self._libraries[name] = Library(
-                name, root, self, lambda: table.libraries.get(name, {}), again, found.notes
+                name, root, self, lambda: table.libraries.get(name, {}), again, found
             )
             return self._libraries[name]
 

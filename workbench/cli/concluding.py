@@ -1,6 +1,7 @@
-"""What the commands that give a result share: their flags, and storing and judging it."""
+"""What the commands that give a result share: their flags, and judging, storing and reporting."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -8,9 +9,14 @@ import typer
 
 from workbench.api.history import History, Run, add_run
 from workbench.api.stored import Stored
-from workbench.cli.console import say
-from workbench.model.errors import refuse_unused
-from workbench.views.reports import report as write_report
+from workbench.cli.console import complain, say
+from workbench.model.errors import StoreError, WorkbenchError, refuse_unused
+from workbench.model.files import user_path
+from workbench.views import document
+from workbench.views.contents import TITLE, Contents
+from workbench.views.document import Reported
+from workbench.views.outcomes import Conclusion, conclusion_of
+from workbench.views.reports import write_report
 
 Store = Annotated[
     Path | None, typer.Option("--store", "--save", help="Add the result to this history file.")
@@ -21,6 +27,9 @@ AnyCompiler = Annotated[
 ]
 Settings = Annotated[list[str] | None, typer.Option("--option", "-o", help="backend.key=value")]
 
+INTERRUPTED = 130
+_UNFINISHED = Conclusion(2, "Failed: the run did not finish. It was killed, or is still going.")
+
 
 def needs_baseline(baseline: Path | None, any_compiler: bool, margin: float | None = None) -> None:
     if baseline is None:
@@ -30,22 +39,58 @@ def needs_baseline(baseline: Path | None, any_compiler: bool, margin: float | No
         )
 
 
-def conclude(
-    result: Stored,
-    run: Run | None,
-    store: Path | None,
-    report: Path | None,
-    judge: Callable[[], int] = lambda: 0,
-) -> None:
-    """Exit with the status that `judge` gives. A run that fails is kept, but as no baseline."""
-    status = 2
+@contextmanager
+def reporting_failure(path: Path | None) -> Iterator[None]:
+    """Keep a report of failure at `path` until the block writes its own.
+
+    So no earlier run's report outlasts this run, even if the process is killed.
+    """
+    if path is None:
+        yield
+        return
+    write_report(Contents([], TITLE, [], _UNFINISHED), path)
     try:
-        status = judge()
-    finally:
-        if store is not None and run is not None:
-            run.failed = status != 0
-            but = " It failed, so it is no baseline." * run.failed
-            say(f"Stored as result {add_run(History(store), result, run)} in {store}.{but}")
-        if report is not None:
-            say(f"Wrote {write_report(result, report)}.")
-    raise typer.Exit(status)
+        yield
+    except typer.Exit:
+        raise
+    except BaseException as error:
+        status = INTERRUPTED if isinstance(error, KeyboardInterrupt) else 2
+        with suppress(StoreError):  # The first error is the one to tell.
+            write_report(Contents([], TITLE, [], conclusion_of(error, status)), path)
+        raise
+
+
+def judged(judge: Callable[[], Conclusion]) -> Conclusion:
+    """A gate that cannot judge fails, and the result is still stored and reported."""
+    try:
+        return judge()
+    except WorkbenchError as error:
+        return conclusion_of(error)
+
+
+def keep(result: Stored, run: Run, store: Path, conclusion: Conclusion | None = None) -> None:
+    """Store a result. One that failed is kept, but as no baseline."""
+    if conclusion is not None and conclusion.exit_status:
+        run.failed, run.why_failed = True, conclusion.summary
+    number = add_run(History(store), result, run)
+    but = " It failed, so it is no baseline." if run.failed else ""
+    say(f"Stored as result {number} in {store}.{but}")
+
+
+def conclude(
+    results: Sequence[Reported],
+    conclusion: Conclusion | None,
+    report: Path | None,
+    *,
+    lines: bool = False,
+    assembly: bool = False,
+) -> None:
+    """Say how the command ended, write its report, and exit with that status."""
+    if conclusion is not None and conclusion.error is not None:
+        complain(f"Error: {conclusion.error}")
+    elif conclusion is not None:
+        say(f"\n{conclusion.summary}", "bold red" if conclusion.exit_status else "bold")
+    if report is not None:
+        contents = Contents(results, TITLE, document.verdicts(results), conclusion, lines, assembly)
+        say(f"Wrote {write_report(contents, user_path(report))}.")
+    raise typer.Exit(conclusion.exit_status if conclusion else 0)

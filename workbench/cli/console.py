@@ -1,5 +1,6 @@
 """Printing results in a terminal. Text from shaders and drivers is never read as markup."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -28,8 +29,14 @@ Report = Annotated[
 ]
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """Go on unheard. Rich would exit with 1, which reads as a regression."""
+        os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
+
+
 def _console(stderr: bool = False) -> Console:
-    console = Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+    console = _Console(stderr=stderr, markup=False, highlight=False, emoji=False)
     if not console.is_terminal:
         console.width = _PIPE_COLUMNS
     return console

@@ -1,6 +1,5 @@
 """The command `inspect`."""
 
-import fnmatch
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,10 +7,11 @@ from typing import Annotated, Any
 import typer
 
 from workbench.analysis.summary import COLUMNS
+from workbench.analysis.targets import candidates
 from workbench.api.captures import Capture
 from workbench.api.compiling import load
 from workbench.api.inspecting import inspect as inspect_shaders
-from workbench.api.libraries import Library
+from workbench.api.libraries import Library, remarks_of
 from workbench.api.registry import Registry, registry
 from workbench.cli import baselines, captures
 from workbench.cli.concluding import (
@@ -20,16 +20,22 @@ from workbench.cli.concluding import (
     Settings,
     Store,
     conclude,
+    judged,
+    keep,
     needs_baseline,
 )
-from workbench.cli.console import Report, say, show
+from workbench.cli.console import Report, say, show, show_frame
+from workbench.cli.statistics_gate import judge_statistics, matches
 from workbench.inspection.inspection import costs_of
+from workbench.inspection.survey import Survey
 from workbench.kernel.macros import parse_assignments, parse_value
 from workbench.model import options
 from workbench.model.errors import ArgumentError, refuse_unused, suggest
 from workbench.model.records import digest
-from workbench.model.results import headline_of, notes_of
+from workbench.model.results import headline_of
+from workbench.model.skipping import skipped_in_words
 from workbench.views.annotated import annotate
+from workbench.views.outcomes import Conclusion
 
 
 def inspect(
@@ -69,13 +75,13 @@ def inspect(
     given = parse_assignments(constant or ())
     constants = {int(key) if key.isdigit() else key: value for key, value in given.items()}
     subject: Any
-    gated = baselines.Gate(_statistics(gate, baseline), only or ["*"])
+    gated, patterns = _statistics(gate, baseline), tuple(only or ["*"])
     if not path.is_dir():
         refuse_unused(f"{path} is no folder.", **{"--commands": commands, "--only": only or None})
     if entry and not path.is_file():
         raise ArgumentError(f"--entry applies to a shader's file, and {path} is none.")
     if path.is_dir():
-        subject = _library(path, defines, commands, gated.patterns)
+        subject = _library(path, defines, commands, patterns)
     elif captures.is_capture(path):
         refuse_unused("a capture has no source.", **{"--define": define or None, "--entry": entry})
         subject = Capture(path)
@@ -83,7 +89,7 @@ def inspect(
         subject = registry[str(path)].configure(defines)
     else:
         subject = load(path, defines=defines, entry=entry)
-    names = [name for each in target or () for name in each.split(",")]
+    names = _targets(target or [])
     size = parse_value(f"[{local_size}]") if local_size else None
     result = inspect_shaders(
         subject,
@@ -105,16 +111,53 @@ def inspect(
         elif lines:
             say(f"{each.name} on {each.target} has no costs by line. {costs_of(each).fault}")
     run = baselines.run_of(path, digest([defines, size, *filter(None, [entry, given])]))
+    run.only = patterns
+    conclusion = None
+    if not result.inspections:
+        conclusion = _nothing_compiled(result)
+    elif baseline is not None:
+        conclusion = judged(lambda: judge_statistics(result, run, baseline, any_compiler, gated))
+        _show_changes(conclusion, baseline)
+    if store is not None:
+        keep(result, run, store, conclusion)
+    conclude([result], conclusion, report, lines=lines, assembly=assembly)
 
-    def judge() -> int:
-        if not result.inspections:
-            return 2
-        return int(
-            baseline is not None
-            and baselines.statistics_regressed(result, run, baseline, any_compiler, gated)
+
+def _targets(given: list[str]) -> list[str]:
+    """Split at commas. One in an address stays, unless another address or a target follows it."""
+    names: list[str] = []
+    for each in given:
+        for at, piece in enumerate(each.split(",")):
+            if at and "://" in names[-1] and "://" not in piece and piece not in candidates():
+                names[-1] += f",{piece}"
+            else:
+                names.append(piece)
+    return names
+
+
+def _nothing_compiled(survey: Survey) -> Conclusion:
+    return Conclusion(
+        2, "Failed: no shader compiled.", survey.frame[["shader", "target", "status", "message"]]
+    )
+
+
+def _show_changes(conclusion: Conclusion, baseline: Path) -> None:
+    import pandas
+
+    if conclusion.causes is None or conclusion.others is None:
+        return
+    say(f"\nAgainst {baseline}", "bold")
+    changes = pandas.concat([conclusion.causes[conclusion.others.columns], conclusion.others])
+    if changes.empty:
+        say("There are no changes.")
+    for statistic, changed in changes.groupby("statistic", sort=False):
+        tally = ", ".join(
+            f"{count} {word}" for word, count in changed["change"].value_counts().items()
         )
-
-    conclude(result, run, store, report, judge)
+        say(f"\n{statistic}: {tally}")
+        show_frame(changed.drop(columns="statistic"))
+    for note in conclusion.notes:
+        say(note)
 
 
 def _statistics(given: list[str] | None, baseline: Path | None) -> list[str]:
@@ -133,11 +176,13 @@ def _library(
     library = own.load_library(folder, defines=defines, commands=commands)
     chosen = set()
     for pattern in patterns:
-        if not (matching := fnmatch.filter(library.names, pattern)):
-            raise ArgumentError(f"No shader is called {pattern!r}.{suggest(pattern, library)}")
+        if not (matching := [each for each in library.names if matches(each, [pattern])]):
+            skipped = {k: v for k, v in library.skipped.items() if Path(k).match(f"{pattern}*")}
+            hint = " ".join(["", *skipped_in_words(skipped)]) or suggest(pattern, library)
+            raise ArgumentError(f"No shader is called {pattern!r}.{hint}")
         chosen.update(matching)
     for name in set(library.names) - chosen:
         own.unregister(name)
-    for note in notes_of(library):
+    for note in remarks_of(library):
         say(note)
     return library

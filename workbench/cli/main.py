@@ -3,35 +3,64 @@
 import sys
 import traceback
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from workbench.analysis.targets import load_targets
 from workbench.api import catalogue
 from workbench.api.captures import Capture
-from workbench.api.history import History
 from workbench.api.registry import registry
-from workbench.cli import baselines, captures, inspecting, lab, sanitizing, setting_up
+from workbench.cli import (
+    baselines,
+    captures,
+    diffing,
+    inspecting,
+    lab,
+    reporting,
+    sanitizing,
+    setting_up,
+)
 from workbench.cli.concluding import (
     AnyCompiler,
     Baseline,
     Settings,
     Store,
     conclude,
+    judged,
+    keep,
     needs_baseline,
+    reporting_failure,
 )
 from workbench.cli.console import Report, complain, say, show, show_frame
 from workbench.cli.demo import run_demo
 from workbench.cli.glslc import stand_in
 from workbench.cli.job_files import JobFile
+from workbench.cli.report_paths import report_path_in
+from workbench.cli.sweeping import judge_sweep
+from workbench.cli.timing_gate import is_too_noisy, judge_timings
+from workbench.measuring.comparison import Comparison
+from workbench.measuring.measurement import Measurement
 from workbench.model import options
-from workbench.model.errors import WorkbenchError, refuse_unused
-from workbench.model.files import working_folder
+from workbench.model.errors import WorkbenchError
+from workbench.model.files import user_path, working_folder
 from workbench.shim.building import build_shim
-from workbench.views.reports import report as write_report
+from workbench.views.outcomes import Conclusion
+
+_LONGER = 4
+"""How many times as long a gate samples again, if its first timing was too noisy to judge."""
+
+
+class _ReportingGroup(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        """Run a command, so that its report also tells of a bad flag or a bad --config."""
+        with reporting_failure(report_path_in(sys.argv[1:])):
+            return super().invoke(ctx)
+
 
 app = typer.Typer(
+    cls=_ReportingGroup,
     help="Compile, run, time and inspect Vulkan compute shaders.",
     no_args_is_help=True,
     add_completion=False,
@@ -77,7 +106,9 @@ def demo(
     report: Report = None,
 ) -> None:
     """Compare a naive and a tiled matmul, and write a report, by default workbench-report.html."""
-    run_demo(report or Path("workbench-report.html"))
+    path = user_path(report or "workbench-report.html")
+    with reporting_failure(path):
+        run_demo(path)
 
 
 @app.command("lab", context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
@@ -122,7 +153,9 @@ def profile(
     loaded = _job(job, option)
     result = loaded.profile()
     show(result)
-    conclude(result, baselines.run_of(job, loaded.fingerprint()) if store else None, store, report)
+    if store is not None:
+        keep(result, baselines.run_of(job, loaded.fingerprint()), store)
+    conclude([result], None, report)
 
 
 @app.command()
@@ -136,13 +169,12 @@ def sanitize(
     """Look for overruns, races and divergent barriers. Exits with 1 if it finds any."""
     if captures.is_capture(job):
         options.set_from_command_line(option or ())
-        results = sanitizing.of_capture(Capture(job), sanitizing.allowed(robust))
+        results, left_out = sanitizing.of_capture(Capture(job), sanitizing.allowed(robust))
     else:
-        results = _job(job, option).sanitize(sanitizing.allowed(robust))
-    status = sanitizing.status_of(results, strict)
-    if report is not None:
-        say(f"Wrote {write_report(results, report)}.")
-    raise typer.Exit(status)
+        results, left_out = _job(job, option).sanitize(sanitizing.allowed(robust)), []
+    for each in results:
+        show(each, None)
+    conclude(results, sanitizing.judge_soundness(results, left_out, strict), report)
 
 
 @app.command()
@@ -163,8 +195,7 @@ def sweep(
     show(result)
     if result.best is not None and result.best.shader.source:
         say(result.best.glslc_command())
-    status = 130 if result.interrupted else 0 if (result.frame["status"] == "ok").any() else 2
-    conclude(result, None, None, report, lambda: 2 if result.why_interrupted else status)
+    conclude([result], judge_sweep(result), report)
 
 
 @app.command()
@@ -183,17 +214,32 @@ def compare(
     needs_baseline(baseline, any_compiler, margin)
     loaded = _job(job, option)
     alone = loaded.table.compare is None and (baseline is not None or store is not None)
-    result = loaded.profile() if alone else loaded.compare()
-    show(result)
     allowed = None if margin is None else margin / 100
     run = baselines.run_of(job, loaded.fingerprint()) if baseline or store else None
 
-    def judge() -> int:
+    def measure() -> tuple[Measurement | Comparison, Conclusion | None]:
+        result = loaded.profile() if alone else loaded.compare()
         if baseline is None or run is None:
-            return 0
-        return int(baselines.timing_regressed(result, run, baseline, allowed, any_compiler))
+            return result, None
+        return result, judged(lambda: judge_timings(result, run, baseline, allowed, any_compiler))
 
-    conclude(result, run, store, report, judge)
+    result, conclusion = measure()
+    if conclusion is not None and is_too_noisy(conclusion):
+        say("The timing is too noisy to judge, so it is taken again for longer.")
+        longer_s = _LONGER * options.current()["profiler.max_time_s"]
+        with options.option_context("profiler", "max_time_s", longer_s):
+            result, conclusion = measure()
+    show(result)
+    if conclusion is not None and conclusion.error is None:
+        say(f"\nAgainst {baseline}", "bold")
+        for frame in (conclusion.causes, conclusion.others):
+            if frame is not None and len(frame):
+                show_frame(frame)
+        for note in conclusion.notes:
+            say(note)
+    if store is not None and run is not None:
+        keep(result, run, store, conclusion)
+    conclude([result], conclusion, report)
 
 
 app.command("capture", context_settings={"allow_interspersed_args": False})(captures.capture)
@@ -209,29 +255,8 @@ def glslc(context: typer.Context) -> None:
     raise typer.Exit(stand_in(context.args))
 
 
-app.command("diff")(captures.diff)
-
-
-@app.command("report")
-def report_history(
-    history: Annotated[Path, typer.Argument(help="A history file, or a capture.")],
-    output: Annotated[
-        Path | None, typer.Argument(help="The report; without it, results are listed.")
-    ] = None,
-    ids: Annotated[
-        list[int] | None, typer.Option("--id", help="Only this result; repeat it.")
-    ] = None,
-) -> None:
-    """Write a report from stored results. It needs no Vulkan."""
-    if captures.is_capture(history):
-        refuse_unused("a capture is one result.", **{"--id": ids or None})
-        captures.report_on(Capture(history), output)
-        return
-    stored = History(history, create=False)
-    if output is None:
-        show(stored, None)
-    else:
-        say(f"Wrote {write_report([stored[each] for each in ids] if ids else stored, output)}.")
+app.command("diff")(diffing.diff)
+app.command("report")(reporting.report_history)
 
 
 @app.command()

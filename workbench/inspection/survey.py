@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from msgspec.structs import asdict
@@ -15,6 +15,7 @@ from workbench.kernel.kernel import Kernel
 from workbench.model.copying import cores
 from workbench.model.errors import WorkbenchError
 from workbench.model.results import Result, make_frame
+from workbench.model.skipping import Skipped, skipped_in_words
 from workbench.model.threads import attempt_all, progress_bar
 from workbench.workers.devices import DeviceChoice
 
@@ -43,6 +44,8 @@ class Survey(Result):
     _rows: tuple[SurveyRow, ...]
     inspections: Mapping[tuple[str, str], Inspection]
     """By shader and target."""
+    skipped: Skipped = field(default_factory=dict)
+    """Why each file that the library left out was skipped, by its path in the folder."""
 
     @property
     def frame(self) -> DataFrame:
@@ -54,7 +57,7 @@ class Survey(Result):
         """Each statistic that differs from the baseline's, as "helped" or "hurt".
 
         A shader that stopped compiling, or is new and does not compile, is hurt. Any other that
-        is only in one survey is "new" or "gone".
+        is only in one survey is "new" or "gone". A statistic that is no longer reported is "gone".
         """
         old, new = ({(r.shader, r.target): r for r in s._rows} for s in (baseline, self))
         rows = [
@@ -64,11 +67,16 @@ class Survey(Result):
 
     def _headline(self) -> str:
         refused = sum(row.status != "ok" for row in self._rows)
-        return f"{self.name}: {len(self._rows) - refused:,} compiled, {refused:,} refused"
+        said = f"{self.name}: {len(self._rows) - refused:,} compiled, {refused:,} refused"
+        return f"{said}, {len(self.skipped):,} skipped" if self.skipped else said
 
     def _table(self) -> DataFrame:
         fine = all(row.status == "ok" for row in self._rows)
-        return self.frame.drop(columns=["compiler", "warning", *["status", "message"] * fine])
+        if fine:
+            return self.frame.drop(columns=["compiler", "warning", "status", "message"])
+        # Refusals come first, since only the head of a long table is shown.
+        frame = self.frame.drop(columns=["compiler", "warning"])
+        return frame.sort_values("status", key=lambda each: each == "ok", kind="stable")
 
     def _notes(self) -> list[str]:
         compilers = dict.fromkeys(filter(None, (row.compiler for row in self._rows)))
@@ -82,14 +90,14 @@ class Survey(Result):
             notes.append(
                 f"{more:,} more shaders have a warning. See the column `warning` of .frame."
             )
-        return notes
+        return notes + skipped_in_words(self.skipped)
 
 
 def _changes(
     before: SurveyRow | None, after: SurveyRow | None
 ) -> Iterator[tuple[str, object, object, str]]:
     if after is None:
-        yield "status", None, None, "gone"
+        yield "status", before and before.status, None, "gone"
     elif before is None:
         yield (
             ("status", None, None, "new")
@@ -101,7 +109,9 @@ def _changes(
     else:
         for name in COLUMNS:
             a, b = before.summary[name], after.summary[name]
-            if a is not None and b is not None and a != b:
+            if a is not None and b is None:
+                yield name, a, None, "gone"
+            elif a is not None and b is not None and a != b:
                 yield name, a, b, "helped" if (b > a) == (name in MORE_IS_BETTER) else "hurt"
 
 

@@ -12,8 +12,11 @@ from workbench.compiler.commands.orders import Order
 from workbench.compiler.commands.stages import is_compute
 from workbench.library.folders import Folder, Listed
 from workbench.library.shell import PIPE
+from workbench.library.stages import other_stages, stage_called, why_skipped
 from workbench.library.transcripts import COPIES, MOVES, Command, commands_in
 from workbench.model.errors import RegistryError
+from workbench.model.files import read_bytes
+from workbench.model.skipping import skipped_in_words
 
 
 class _Artifact(NamedTuple):
@@ -28,7 +31,13 @@ def scan_build(root: Path, commands: Path) -> Folder:
     build = _Replayed(root)
     for command in commands_in(commands):
         build.follow(command)
-    if not (named := _named({k: v for k, v in build.artifacts.items() if PIPE not in k})):
+    skipped = {os.path.relpath(path, root): why for path, why in sorted(build.others.items())}
+    named = _named({k: v for k, v in build.artifacts.items() if PIPE not in k})
+    if skipped and not named:
+        raise RegistryError(
+            " ".join([f"{commands} makes no compute shader.", *skipped_in_words(skipped)])
+        )
+    if not named:
         raise RegistryError(
             f"{commands} has no glslc, glslangValidator or slangc command that makes SPIR-V of a "
             "compute shader. A build log must show whole commands, as `ninja -v` and `make "
@@ -48,7 +57,7 @@ def scan_build(root: Path, commands: Path) -> Folder:
     notes = [f"{what}: {count:,}." for what, count in counts.items() if count]
     if faults := [each.fault for each in shaders if each.fault]:
         notes.append(f"Refused: {len(faults):,}. {faults[0]}")
-    return Folder(shaders, {}, tuple(notes))
+    return Folder(shaders, {}, tuple(notes), skipped)
 
 
 class _Replayed:
@@ -57,8 +66,8 @@ class _Replayed:
     def __init__(self, root: Path) -> None:
         self._root = root
         self.artifacts: dict[str, _Artifact] = {}
-        self.others: set[str] = set()
-        """The outputs of other stages."""
+        self.others: dict[str, str] = {}
+        """The sources of other stages, each with why it is skipped."""
         self.moved: set[Path] = set()
 
     def follow(self, command: Command) -> None:
@@ -102,7 +111,7 @@ class _Replayed:
             fault = _refusal(order, command) or (fault and f"{command.place}: {fault}")
             self.artifacts[output] = _Artifact(placed, fault)
         else:
-            self.others.add(output)
+            self.others[placed.sources[0]] = why_skipped(_stages_of(placed) or ["graphics"])
 
     def _within(self, order: Order) -> tuple[Order, str | None]:
         """The order for the folder's files, if it was given on another machine or before a move."""
@@ -150,6 +159,14 @@ class _Replayed:
             if command.program == MOVES:
                 del self.artifacts[found[0]]
             self.artifacts[self._whole(found[1], command.arguments[1])] = artifact
+
+
+def _stages_of(order: Order) -> list[str]:
+    """Of an order that makes no compute shader. Empty if nothing says which."""
+    source = Path(order.sources[0])
+    if order.stage is not None:
+        return [stage_called(order.stage)]
+    return other_stages(source, read_bytes(source, RegistryError) if source.is_file() else b"")
 
 
 def _refusal(order: Order, command: Command) -> str | None:

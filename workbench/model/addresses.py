@@ -13,7 +13,15 @@ _SSH = re.compile(
     rf"(?:(?P<user>\w[\w.+@-]*)@)?(?:(?P<host>{_WORD})|{_IPV6})(?::(?P<port>\d{{1,5}}))?{_WHICH}",
     re.ASCII | re.IGNORECASE,
 )
-_ADB = re.compile(rf"(?P<host>(?:[\w\[][\w.:%\[\]+-]*)?){_WHICH}", re.ASCII)
+# A serial is whatever the phone or mDNS chose. adb gets it as one argument, and no shell sees it.
+_ADB = re.compile(rf"(?P<host>(?:[^-\s/\x00-\x1f\x7f][^/\x00-\x1f\x7f]*)?){_WHICH}", re.ASCII)
+_SLASH = "%2F"
+"""How a slash in a serial is written, since a plain one starts the choice of device."""
+_RULES = {
+    "ssh": " Its names take letters, digits and '._+-'. Anything else can go into a Host entry of "
+    "ssh's configuration.",
+    "adb": f" The serial is the one that `adb devices` lists, with {_SLASH} for a slash.",
+}
 FORMS = "ssh://[user@]host[:port] or adb://[serial]"
 _LABEL = re.compile(r"(?P<model>.*) at (?P<address>(ssh|adb)://.*)")
 
@@ -33,6 +41,7 @@ class RemoteAddress(NamedTuple):
 
     def __str__(self) -> str:
         host = f"[{self.host}]" if self.scheme == "ssh" and ":" in self.host else self.host
+        host = host.replace("/", _SLASH)
         user = f"{self.user}@" if self.user else ""
         port = f":{self.port}" if self.port else ""
         which = f"/{self.which}" if self.which else ""
@@ -51,10 +60,9 @@ def address_in(text: str) -> RemoteAddress | None:
     port = int(parts["port"]) if parts.get("port") else None
     if not found or not (port is None or 0 < port < 65536):
         raise ArgumentError(
-            f"{text!r} is not the address of a device. Write {FORMS}, with letters, digits and "
-            "'._+-' in the names. Anything else can go into a Host entry of ssh's configuration."
+            f"{text!r} is not the address of a device. Write {FORMS}.{_RULES.get(scheme, '')}"
         )
-    host = parts["host"] or parts.get("ipv6", "")
+    host = parts["host"].replace(_SLASH, "/") or parts.get("ipv6", "")
     which = parts["which"].strip().lower()
     return RemoteAddress(scheme, host, parts.get("user", ""), port, "" if which == "0" else which)
 

@@ -4,7 +4,7 @@ import os
 import shutil
 import subprocess
 
-from workbench.model.addresses import RemoteAddress, address_in
+from workbench.model.addresses import RemoteAddress
 from workbench.model.errors import SetupError, UnreachableError
 
 _LISTING_S = 30.0
@@ -67,9 +67,8 @@ def with_serial(address: RemoteAddress) -> RemoteAddress:
     serials = [os.environ["ANDROID_SERIAL"]] if os.environ.get("ANDROID_SERIAL") else list(phones())
     if not serials:
         raise UnreachableError("adb sees no device. Plug one in, with USB debugging switched on.")
-    if len(serials) > 1:
-        choices = " or ".join(f"adb://{each}" for each in serials)
+    named = [address._replace(host=each, which="") for each in serials]
+    if len(named) > 1:
+        choices = " or ".join(repr(str(each)) for each in named)
         raise UnreachableError(f"adb sees several devices. Name one: {choices}.")
-    named = address_in(f"adb://{serials[0]}")
-    assert named is not None
-    return named._replace(which=address.which)
+    return named[0]._replace(which=address.which)

@@ -1,0 +1,51 @@
+"""The command `report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from workbench.api.captures import Capture
+from workbench.api.history import History, failures_in
+from workbench.cli import captures
+from workbench.cli.concluding import reporting_failure
+from workbench.cli.console import say, show
+from workbench.cli.report_paths import SUFFIXES
+from workbench.model.errors import ArgumentError, refuse_unused
+from workbench.model.files import user_path
+from workbench.views import document
+from workbench.views.contents import TITLE, Contents
+from workbench.views.reports import write_report
+
+
+def report_history(
+    history: Annotated[Path, typer.Argument(help="A history file, or a capture.")],
+    output: Annotated[
+        Path | None, typer.Argument(help="The report; without it, results are listed.")
+    ] = None,
+    ids: Annotated[
+        list[int] | None, typer.Option("--id", help="Only this result; repeat it.")
+    ] = None,
+) -> None:
+    """Write a report from stored results. It needs no Vulkan."""
+    path = user_path(output) if output and output.suffix.lower() in SUFFIXES else None
+    with reporting_failure(path):
+        if captures.is_capture(history):
+            refuse_unused("a capture is one result.", **{"--id": ids or None})
+            captures.report_on(Capture(history), output)
+        elif output is None:
+            refuse_unused("there is no report to write.", **{"--id": ids or None})
+            show(History(history, create=False), None)
+        else:
+            say(f"Wrote {_report_stored(History(history, create=False), ids, user_path(output))}.")
+
+
+def _report_stored(history: History, ids: list[int] | None, path: Path) -> Path:
+    """Write a report of stored results, which starts with those that failed their gate."""
+    results = [history[each] for each in ids] if ids else list(history)
+    if not results:
+        raise ArgumentError("There are no results to report.")
+    every = list(history.frame["id"])
+    chosen = [each if each >= 0 else every[each] for each in ids or every]
+    failed = [f"Result {id}: {why}" for id, why in failures_in(history).items() if id in chosen]
+    return write_report(Contents(results, TITLE, [*failed, *document.verdicts(results)]), path)

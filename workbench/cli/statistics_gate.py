@@ -1,0 +1,159 @@
+"""`inspect --baseline`: judging statistics against those that were saved for the same folder."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING, NamedTuple
+
+from workbench.analysis.summary import COLUMNS
+from workbench.api.history import History, Run, runs_in
+from workbench.cli.baselines import HOW_TO_SAVE, check_compilers, same_source
+from workbench.inspection.survey import Survey, SurveyRow, rows_of
+from workbench.model.errors import ArgumentError, StoreError
+from workbench.views.outcomes import Conclusion, named
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+_Saved = Sequence[tuple[Survey, Run | None]]
+
+
+class _Baseline(NamedTuple):
+    survey: Survey
+    notes: list[str]
+
+
+def judge_statistics(
+    survey: Survey, run: Run, path: Path, any_compiler: bool, gated: Sequence[str]
+) -> Conclusion:
+    """Fail if a shader is hurt, or is gone. Only `gated` statistics count, if any are named."""
+    notes = _unreported(survey, gated)
+    baseline, said = _baseline_of(survey, run, path)
+    both = baseline.inspections.keys() & survey.inspections.keys()
+    origins = ((baseline.inspections[k].provenance, survey.inspections[k].provenance) for k in both)
+    notes += [*said, check_compilers(origins, path, any_compiler)]
+    statistics = gated or COLUMNS
+    changes = survey.changes(baseline)
+    # A shader that was refused before had no figures, so nothing is lost when it goes.
+    had_figures = (changes["statistic"] != "status") | (changes["before"] == "ok")
+    fails = (changes["change"] == "hurt") | ((changes["change"] == "gone") & had_figures)
+    fails &= changes["statistic"].isin([*statistics, "status"])
+    causes, others = _with_reasons(changes[fails], survey), changes[~fails]
+    compared = _compared(baseline, survey, statistics)
+    if unjudged := [
+        row.shader for row in rows_of(survey) if (row.shader, row.target) not in compared
+    ]:
+        notes.append(f"No figures could be compared, on one target or more, for {named(unjudged)}.")
+    notes = list(dict.fromkeys(filter(None, notes)))
+    if len(causes):
+        return Conclusion(1, f"Failed against {path}. {_in_words(causes)}", causes, others, notes)
+    if not compared:
+        raise StoreError(
+            f"Nothing was compared: no shader has statistics both here and in {path}. {HOW_TO_SAVE}"
+        )
+    count, total = (len({name for name, _ in each}) for each in (compared, _by_key(survey)))
+    summary = (
+        f"Passed: no shader is worse than in {path}, by {', '.join(gated) or 'any statistic'}. "
+        f"{count:,} of {total:,} were compared."
+    )
+    return Conclusion(0, summary, causes, others, notes)
+
+
+def _by_key(survey: Survey) -> dict[tuple[str, str], SurveyRow]:
+    return {(row.shader, row.target): row for row in rows_of(survey)}
+
+
+def _compared(baseline: Survey, survey: Survey, statistics: Sequence[str]) -> set[tuple[str, str]]:
+    """The shaders and targets that have one of the statistics in both surveys."""
+    old, new = _by_key(baseline), _by_key(survey)
+    return {
+        key
+        for key in old.keys() & new.keys()
+        if any(None not in (old[key].summary[name], new[key].summary[name]) for name in statistics)
+    }
+
+
+def _with_reasons(causes: DataFrame, survey: Survey) -> DataFrame:
+    """Add the error of each shader that is refused."""
+    messages = {key: row.message for key, row in _by_key(survey).items()}
+    said = [messages.get(key, "") for key in zip(causes["shader"], causes["target"], strict=True)]
+    return causes.assign(message=said) if any(said) else causes
+
+
+def _in_words(causes: DataFrame) -> str:
+    said = []
+    for change, rows in causes.groupby("change", sort=False):
+        count = rows["shader"].nunique()
+        subject = "1 shader is" if count == 1 else f"{count:,} shaders are"
+        names = named(list(rows["shader"]))
+        if change == "hurt":
+            said.append(f"{subject} hurt: {names}.")
+        else:
+            said.append(f"{subject} gone, or lost a statistic: {names}.")
+    return " ".join(said)
+
+
+def _unreported(survey: Survey, statistics: Sequence[str]) -> list[str]:
+    """Say which targets lack a gated statistic. A gate on one that all lack could never fail."""
+    rows, notes = [row for row in rows_of(survey) if row.status == "ok"], []
+    for name in statistics:
+        reporting = {row.target for row in rows if row.summary[name] is not None}
+        silent = ", ".join(sorted({row.target for row in rows} - reporting))
+        if silent and not reporting:
+            raise ArgumentError(f"--gate {name} cannot be judged: {silent} does not report that.")
+        if silent:
+            notes.append(f"{name} is not judged on {silent}, which does not report that.")
+    return notes
+
+
+def _baseline_of(survey: Survey, run: Run, path: Path) -> _Baseline:
+    """For each target and shader, the row of the newest run that looked for that shader."""
+    history = History(path, create=False)
+    saved = [(each, made) for each, made in runs_in(history) if isinstance(each, Survey)]
+    rows, inspections, notes = [], {}, []
+    for target in dict.fromkeys(row.target for row in rows_of(survey)):
+        fitting, said = _fitting(survey, target, run, saved, path)
+        notes += said
+        settled: list[str] = []
+        for old, made in reversed(fitting):
+            for key, row in _by_key(old).items():
+                is_wanted = row.target == target and matches(row.shader, run.only)
+                if is_wanted and not matches(row.shader, settled):
+                    rows.append(row)
+                    if key in old.inspections:
+                        inspections[key] = old.inspections[key]
+            settled += made.only if made else ["*"]
+    return _Baseline(Survey("baseline", tuple(rows), inspections), notes)
+
+
+def matches(shader: str, patterns: Sequence[str]) -> bool:
+    """Whether a pattern of --only fits. A shader that goes by its path also has its bare name."""
+    bare = PurePosixPath(shader.rpartition(":")[2]).name.partition(".")[0]
+    return any(fnmatchcase(name, each) for name in (shader, bare) for each in patterns)
+
+
+def _fitting(
+    survey: Survey, target: str, run: Run, saved: _Saved, path: Path
+) -> tuple[_Saved, list[str]]:
+    """The saved runs of this folder on the target, oldest first, and notes on the choice."""
+    found, note = same_source(
+        [(old, made) for old, made in saved if any(r.target == target for r in rows_of(old))], run
+    )
+    names = {row.shader for row in rows_of(survey)}
+    overlapping = [
+        (old, made)
+        for old, made in found
+        if (made or old.name == survey.name)
+        and not names.isdisjoint(r.shader for r in rows_of(old))
+    ]
+    if not overlapping:
+        raise StoreError(
+            f"{path} has no statistics of any shader in {run.source} for {target}. {HOW_TO_SAVE}"
+        )
+    alike = [(old, made) for old, made in overlapping if not made or made.problem == run.problem]
+    if alike:
+        return alike, [note]
+    other = "The baseline was made with another --define, --constant or --local-size."
+    return overlapping, [note, other]

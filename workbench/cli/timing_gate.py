@@ -1,0 +1,120 @@
+"""`compare --baseline`: judging timings against those that were saved for the same job."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from workbench.api.history import History, Run, runs_in
+from workbench.cli.baselines import HOW_TO_SAVE, check_compilers, same_source
+from workbench.measuring import ratios
+from workbench.measuring.comparison import Comparison, measurements_in
+from workbench.measuring.measurement import Measurement
+from workbench.model.errors import StoreError
+from workbench.model.results import make_frame
+from workbench.views.outcomes import Conclusion, named
+
+
+def judge_timings(
+    result: Measurement | Comparison, run: Run, path: Path, margin: float | None, any_compiler: bool
+) -> Conclusion:
+    """Judge each shader against its newest baseline on the same device.
+
+    One whose median is beyond the margin never passes. If its interval is not, it is too noisy.
+    """
+    saved = [
+        (each, made)
+        for stored, made in runs_in(History(path, create=False))
+        if isinstance(stored, Measurement | Comparison)
+        for each in measurements_in(stored)
+    ]
+    rows, origins, notes = [], [], []
+    for now in measurements_in(result):
+        old, note = _baseline_of(now, isinstance(result, Measurement), run, saved, path)
+        notes.append(note)
+        ratio = ratios.unpaired_ratio(now.samples_us, old.samples_us)
+        allowed = (
+            ratios.margin_between_runs(now.provenance["device_kind"]) if margin is None else margin
+        )
+        if now.groups != old.groups:
+            notes.append(
+                f"{now.name} starts {now.groups} workgroups, and its baseline started {old.groups}."
+            )
+        origins.append((old.provenance, now.provenance))
+        rows.append(
+            {
+                "shader": now.name,
+                "baseline_us": old.median_us,
+                "median_us": now.median_us,
+                "ratio": ratio.value,
+                "ratio_low": ratio.low,
+                "ratio_high": ratio.high,
+                "margin_percent": 100 * allowed,
+                "verdict": ratios.verdict(ratio, allowed),
+            }
+        )
+    notes.append(check_compilers(origins, path, any_compiler))
+    frame = make_frame(rows)
+    is_beyond = frame["ratio"] > 1 + frame["margin_percent"] / 100
+    causes = frame[is_beyond]
+    times = named(
+        [f"{each.shader} takes {each.ratio:.2f} times as long" for each in causes.itertuples()]
+    )
+    if (frame["verdict"] == "slower").any():
+        status, summary = 1, f"Failed: slower than {path}. {times}."
+    elif len(causes):
+        status = 2
+        summary = (
+            f"Failed: too noisy to judge against {path}. {times}, but the interval reaches into "
+            "the margin. Raise the option profiler.max_time_s for both runs, or --margin."
+        )
+    else:
+        limit = f"{frame['margin_percent'].max():g}%"
+        status, summary = 0, f"Passed: no median is more than {limit} above that in {path}."
+    said = list(dict.fromkeys(filter(None, notes)))
+    return Conclusion(status, summary, causes, frame[~is_beyond], said)
+
+
+def is_too_noisy(conclusion: Conclusion) -> bool:
+    return conclusion.exit_status == 2 and conclusion.error is None
+
+
+def _baseline_of(
+    now: Measurement,
+    alone: bool,
+    run: Run,
+    saved: Sequence[tuple[Measurement, Run | None]],
+    path: Path,
+) -> tuple[Measurement, str]:
+    """The timing to judge `now` against, and a note if the choice was not plain."""
+    alike = [(old, made) for old, made in saved if (old.device, old.mode) == (now.device, now.mode)]
+    found, note = same_source(alike, run)
+    if any(made is not None for _, made in found):
+        found = [(old, made) for old, made in found if made and made.problem == run.problem]
+        if not found:
+            raise StoreError(
+                f"{path} has timings of {run.source}, but only on other inputs or sizes. "
+                f"{HOW_TO_SAVE}"
+            )
+    olds = [old for old, _ in found]
+    # A job may have renamed its only shader, but a namesake elsewhere may be another project.
+    is_own = all(made is None or made.absolute == run.absolute for _, made in found)
+    lone = alone and is_own and len({old.name for old in olds}) == 1
+    olds = olds if lone else [old for old in olds if old.name == now.name]
+    if not olds:
+        raise StoreError(
+            f"{path} has no {now.mode} timing of {now.name} from {run.source} "
+            f"on {now.device}. {HOW_TO_SAVE}"
+        )
+    if found[0][1] is None:
+        # Nothing says which job these came from, so only their launch and their work can.
+        same = [old for old in olds if _extent(old) == _extent(now)]
+        if not same and len(set(map(_extent, olds))) > 1:
+            raise StoreError(
+                f"{path} has several timings of {now.name}, and none is clearly this job's. "
+                f"{HOW_TO_SAVE}"
+            )
+        olds = same or olds
+    return olds[-1], note
+
+
+def _extent(each: Measurement) -> tuple[object, ...]:
+    return each.groups, tuple(each.provenance["local_size"]), each.flops, each.bytes

@@ -1,0 +1,46 @@
+"""How a command ended, which its report starts with."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+@dataclass(frozen=True)
+class Conclusion:
+    """A gate's judgement, or the error that ended a command."""
+
+    exit_status: int
+    summary: str
+    """A sentence or two that start with "Passed" or "Failed"."""
+    causes: DataFrame | None = None
+    """The rows that made it fail."""
+    others: DataFrame | None = None
+    """The rest of what was compared."""
+    notes: Sequence[str] = ()
+    error: BaseException | None = None
+
+
+def conclusion_of(error: BaseException, exit_status: int = 2) -> Conclusion:
+    """The failure that an error stands for. The summary has the first line of its message."""
+    first_line = message_of(error).partition("\n")[0]
+    return Conclusion(exit_status, f"Failed: {first_line}", error=error)
+
+
+def message_of(error: BaseException) -> str:
+    if isinstance(error, KeyboardInterrupt):
+        return "The run was interrupted."
+    if hasattr(error, "format_message"):  # Only this names the flag in an error of usage.
+        return str(error.format_message())
+    return str(error).strip() or type(error).__name__
+
+
+def named(names: Sequence[str], most: int = 5) -> str:
+    """The first few of some names, for a summary."""
+    distinct = list(dict.fromkeys(names))
+    shown = ", ".join(distinct[:most])
+    return f"{shown} and {len(distinct) - most:,} more" if len(distinct) > most else shown

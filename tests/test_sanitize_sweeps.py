@@ -5,6 +5,7 @@ import pytest
 
 import workbench as wb
 from tests.support import glsl, source, statuses, write
+from tests.viewing import html_in, type_in
 
 pytestmark = pytest.mark.usefixtures("lavapipe")
 
@@ -36,18 +37,108 @@ def test_sanitize_rules_unsound_candidates_out():
     assert sweep([64], sanitize=True).best is None
 
 
-def test_finalists_are_sanitized_by_default_with_a_warning(tmp_path):
+@pytest.fixture
+def by_default():
+    """The other tests do not sanitize their sweeps."""
     assert wb.options().query("key == 'sanitize'")["default"].item() == "finalists"
     with wb.option_context("instrument", "sanitize", "finalists"):
-        for _ in range(2):
-            with pytest.warns(UserWarning, match="1 of the finalists unsound"):
-                result = sweep([32, 64], store=tmp_path / "h")
-            assert statuses(result) == ["ok", "ok"] and list(result.frame["sound"]) == [True, False]
-            assert "sanitize=True" in str(result)
-        with pytest.warns(UserWarning):
-            assert "unsound" in str(sweep([64]).best)
-        assert "sound" not in sweep([64], sanitize=False).frame
-    assert result.reused == 2 and "unsound" in str(wb.History(tmp_path / "h")[-1])
+        yield
+
+
+# SYNC=0 races, and READS and WRITES overrun. None of that changes an answer on lavapipe.
+# A FLAW above 0 races too, and is far quicker than the others.
+FLAWED = """
+layout(local_size_x = 4) in; shared float tile[4];
+layout(binding = 0) readonly buffer X { float x[]; }; layout(binding = 1) buffer Y { float y[]; };
+void main() { uint i = gl_GlobalInvocationID.x, t = gl_LocalInvocationID.x;
+    tile[t] = x[i];
+    if (SYNC == 1 && FLAW <= 0) barrier();
+    float unused = tile[3 - t], s = x[i];
+    if (READS == 1) unused = y[i + 256]; if (WRITES == 1) y[i + 256] = 0;
+    for (int k = 0; k < (FLAW > 0 ? 0 : 3000); k++) s = max(s * 0.5, x[i]);
+    y[i] = s;
+}"""
+
+
+def flawed(space, given=(), **how):
+    defines = {"SYNC": 1, "FLAW": 0, "READS": 0, "WRITES": 0} | dict(given)
+    how = {"expect": {"y": X}, "progress": False} | how
+    return wb.sweep(glsl(FLAWED, defines=defines), space, ARGS, 256, **how)
+
+
+def by_key(result, key):
+    return dict(zip(result.frame[key], statuses(result), strict=True))
+
+
+def test_the_next_sound_candidate_wins_even_if_it_was_no_finalist(by_default, tmp_path):
+    for reused in (0, 7):
+        result = flawed({"FLAW": [1, 2, 3, 4, 5, 6, -1]}, store=tmp_path / "h")
+        assert by_key(result, "FLAW") == {**dict.fromkeys(range(1, 7), "unsound"), -1: "ok"}
+        assert (result.best["FLAW"], result.reused) == (-1, reused)
+        assert "rules out 6 of the rows. race:" in str(result)
+    assert wb.load(result.best.save(tmp_path / "best.comp")).sanitize(ARGS, 256).sound
+    assert wb.History(tmp_path / "h")[-1].best["FLAW"] == -1
+    assert flawed({"FLAW": [1]}).best is None
+    assert "sound" not in flawed({"FLAW": [1]}, sanitize=False).frame
+
+
+def test_a_finding_of_the_shader_as_given_is_said_once_and_rules_nobody_out(by_default):
+    result = flawed({"FLAW": [0, -1], "WRITES": [0, 1]}, {"READS": 1})
+    assert by_key(result, "WRITES") == {0: "ok", 1: "unsound"}  # A read excuses no write.
+    assert result.best["WRITES"] == 0 and not result.frame["sound"].any()
+    assert str(result).count("No candidate is ruled out") == 1
+    assert not result.frame.query("status == 'ok'")["message"].any()
+    assert statuses(flawed({"FLAW": [0]}, {"READS": 1}, sanitize=True)) == ["unsound"]
+
+
+def test_a_row_that_was_no_finalist_is_sanitized_before_it_is_named(by_default):
+    def interrupt(result, _total):
+        if len(result) == 2:
+            raise KeyboardInterrupt
+
+    result = flawed({"FLAW": [0, 1, 2]}, progress=interrupt)
+    assert result.interrupted and result.best["FLAW"] == 0
+    assert result.best_for(FLAW=1) is None
+
+
+# Without the barrier, lavapipe's early invocations read what the later ones have yet to write.
+REVERSING = """
+layout(local_size_x = 64) in; shared float tile[64];
+layout(binding = 0) readonly buffer X { float x[]; }; layout(binding = 1) writeonly buffer Y { float y[]; };
+void main() { uint i = gl_GlobalInvocationID.x, t = gl_LocalInvocationID.x;
+    tile[t] = 0; barrier();
+    tile[t] = x[i] + 1;
+    if (SYNC == 1) barrier();
+    y[i] = tile[63 - t];
+}"""
+
+
+def test_a_racy_shader_is_no_reference_for_the_candidate_that_mends_it(by_default):
+    racy = glsl(REVERSING, defines={"SYNC": 0})
+    with pytest.raises(wb.ArgumentError, match=r"SYNC=1 lacks its finding.*Pass expect=. race"):
+        wb.sweep(racy, {"SYNC": [0, 1]}, ARGS, 256, progress=False)
+
+
+@pytest.mark.parametrize("is_known", [True, False])
+def test_an_unsound_attempt_is_no_reference_in_the_explorer(is_known):
+    explorer = wb.explore(glsl(REVERSING, defines={"SYNC": 0}), ARGS, 256, targets=[])
+    explorer.wait(views=is_known)
+    type_in(explorer, "SYNC", "1")
+    explorer.wait()
+    assert explorer.error is None and "disagree" not in html_in(explorer)
+    assert "This is the baseline" in html_in(explorer)
+    explorer.controls["source"].value = explorer.controls["source"].value.replace("+ 1", "+ 2")
+    explorer.wait()
+    assert "not alike" in explorer._heading.value and "output differs" in explorer._heading.value
+    explorer.close()
+
+
+def test_an_unsound_shader_is_no_reference_for_a_row_that_is_opened(by_default):
+    result = wb.sweep(glsl(REVERSING, defines={"SYNC": 0}), {"SYNC": [0]}, ARGS, 256)
+    explorer = wb.explore_sweep(result).open_row(0)
+    type_in(explorer, "SYNC", "1")
+    assert explorer.error is None and explorer.measurement is not None
+    explorer.close()
 
 
 def test_a_row_that_was_stored_unsanitized_is_not_trusted(tmp_path):

@@ -87,7 +87,7 @@ def test_identical_programs_are_built_once_and_inputs_uploaded_once(monkeypatch)
     space = {"NOTHING": range(5), "local_size_x": [2, 4]}
     swept = wb.sweep(shader, space, {"v": np.zeros(1000, np.uint32)}, size=1000)
     assert list(swept.frame["status"]) == ["ok"] * 10
-    assert (len(built), uploaded) == (2, [4000])
+    assert (len(built), uploaded) == (3, [4000])  # The third is the shader as given.
 
 
 def test_problem_sizes_and_subgroup_sizes(saxpy):
@@ -224,7 +224,7 @@ def test_inputs_may_follow_a_constant_of_the_shader():
     frame = wb.sweep(
         shader, space, args, groups=1, expect=lambda N: {"v": N}, bytes="4e6 * N * local_size_x"
     ).frame
-    assert (list(frame["status"]), made) == (["ok"] * 4, [3, 5])
+    assert (list(frame["status"]), made) == (["ok"] * 4, [3, 2, 5])  # As given, N is 2.
     np.testing.assert_allclose(
         frame["gb_per_s"] * frame["median_us"], 4e3 * frame["N"] * frame["local_size_x"]
     )

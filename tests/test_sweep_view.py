@@ -20,6 +20,7 @@ from tests.support import (
     until,
 )
 from tests.viewing import html_in, page, type_in
+from workbench.model.results import duration
 
 
 def test_the_sweep_view(radv):
@@ -92,7 +93,7 @@ def test_the_star_and_the_preset_row_follow_the_best(swept):
 def test_a_configuration_that_is_ruled_out_says_so_and_is_no_yardstick(swept, tmp_path):
     text = wb.report(swept, tmp_path / "r.md").read_text()
     assert text.count("Ruled out: it is wrong") == 1
-    assert "The winner is the start (ROUNDS=200)" in text
+    assert "the best is the shader as given" in text
 
 
 def test_every_cell_point_and_row_names_its_row(swept):
@@ -130,15 +131,14 @@ def test_a_report_states_the_problem_and_the_gain_over_the_start(radv, tmp_path)
     shader, args = chain()
     shader = shader.configure({"ROUNDS": 9000})
     result = wb.sweep(shader, {"ROUNDS": [50, 9000]}, args, 4096, target=radv)
-    fast, slow = result.frame["median_us"]
+    fast, slow = (duration(each) for each in result.frame["median_us"])
     history = wb.History(tmp_path / "h.sqlite")
     for each in (result, history[history.add(result)]):
         text = wb.report(each, tmp_path / "r.md").read_text()
-        assert f"winner is {slow / fast:.3g}× as fast as the start (ROUNDS=9000)" in text
+        assert text.split("\n\n")[1].startswith("**The best is faster than the shader as given")
+        assert f"({fast} against a baseline of {slow})" in text
         assert "| result | float32, 4096 |" in text and "64 × 1 × 1 workgroups of 64" in text
         assert ("Cost by line" in text) == (each is result)
-    other = wb.sweep(shader, {"ROUNDS": [50, 60]}, args, 4096)
-    assert "not among the rows" in wb.report(other, tmp_path / "r.md").read_text()
 
 
 def test_stop_ends_an_endless_row_and_loses_no_buffer(lavapipe):

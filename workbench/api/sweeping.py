@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping
 from functools import partial
 from typing import Any, Unpack
 
-from workbench.api.dispatches import Dispatch, dispatch_among, problem_of
+from workbench.api.dispatches import Dispatch, dispatch_among, problem_of, replay_device
 from workbench.api.history import database_at
 from workbench.api.operators import Operator, sweep_operator
 from workbench.api.registry import register_tuned
@@ -42,6 +42,8 @@ def sweep(
         refuse_unused("an operator has its own launch.", size=size, groups=groups, push=push)
         return sweep_operator(shader, space, args, None, standard, how)
     if (dispatch := dispatch_among(shader, args, size, groups, push)) is not None:
+        if how.get("client") is None:
+            how["device"] = replay_device(dispatch, how.get("device"))
         posed = partial(problem_of, dispatch, standard)
         return sweep_shader(
             dispatch.shader, space, posed, (), how, UsersCall(dispatch=dispatch, standard=standard)

@@ -76,10 +76,12 @@ class Attempt:
     """By output, a mask of the elements at fault."""
     error: Exception | None = None
     rematch: Rematch | None = None
+    differs_from: "Attempt | None" = None
+    """The baseline, if that is sound and the two gave other outputs side by side."""
     soundness: Soundness | None = None
     trace: Trace | None = None
     gaps: list[str] = field(default_factory=list)
-    """Why any of those three could not be had."""
+    """Why a rematch, a soundness or a trace could not be had."""
 
     @property
     def status(self) -> str:
@@ -97,6 +99,11 @@ class Attempt:
     @property
     def is_unsound(self) -> bool:
         return self.soundness is not None and not self.soundness.sound
+
+    @property
+    def is_sound(self) -> bool:
+        """Whether it was sanitized, and nothing was found."""
+        return self.soundness is not None and self.soundness.sound
 
     @cached_property
     def spirv_lines(self) -> list[Any]:

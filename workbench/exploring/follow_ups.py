@@ -13,7 +13,8 @@ from workbench.exploring.subjects import Subject
 from workbench.inspection.inspection import costs_of
 from workbench.kernel.provenance import how_built, of_shader
 from workbench.measuring import profiling, ratios
-from workbench.model.errors import WorkbenchError
+from workbench.measuring.problems import Entrant
+from workbench.model.errors import WorkbenchError, WrongAnswerError
 from workbench.observing.sanitizer import sanitize
 from workbench.observing.tracer import trace
 
@@ -38,7 +39,8 @@ def follow_ups(subject: Subject, attempt: Attempt, baseline: Attempt | None) -> 
         steps.append(FollowUp("Timing it beside the baseline", rematch))
     if attempt.state.observes and attempt.entrant and attempt.status in _WORTH_OBSERVING:
         if attempt.soundness is None:
-            steps.append(FollowUp("Sanitizing", partial(_sanitize, subject, attempt), _IDLE_S))
+            sanitizing = partial(_sanitize, subject, attempt, attempt.entrant)
+            steps.append(FollowUp("Sanitizing", sanitizing, _IDLE_S))
         if attempt.trace is None:
             steps.append(FollowUp("Tracing", partial(_trace, attempt)))
     return steps
@@ -68,6 +70,9 @@ def _rematch(subject: Subject, attempt: Attempt, rival: Attempt) -> None:
             return  # It was kept from a call that built the shader another way.
         old = replace(entrant_of(subject, rival.state, shader), name="the baseline")
         found = profiling.compare({0: old, 1: entrant}, device=attempt.state.device)
+    except WrongAnswerError as fault:
+        _blame(subject, attempt, rival, old, fault)
+        return
     except WorkbenchError as fault:
         attempt.gaps.append(f"It was not timed beside the baseline. {fault}")
         return
@@ -77,11 +82,23 @@ def _rematch(subject: Subject, attempt: Attempt, rival: Attempt) -> None:
         attempt.rematch = Rematch(rival, ratio, found.margin)
 
 
-def _sanitize(subject: Subject, attempt: Attempt) -> None:
-    assert attempt.entrant is not None
+def _blame(
+    subject: Subject, attempt: Attempt, rival: Attempt, entrant: Entrant, fault: WrongAnswerError
+) -> None:
+    """Note that the two disagree. That counts against the attempt only if its rival is sound."""
+    if rival.soundness is None:
+        _sanitize(subject, rival, entrant)
+    if rival.is_unsound:
+        attempt.gaps.append("The baseline is unsound, so its output is no reference.")
+    else:
+        attempt.differs_from = rival
+        attempt.gaps.append(f"It was not timed beside the baseline. {fault}")
+
+
+def _sanitize(subject: Subject, attempt: Attempt, entrant: Entrant) -> None:
     bench = profiling.own_bench(attempt.state.device, None)
     try:
-        attempt.soundness = sanitize(bench, attempt.entrant, subject.robust, shows=False)
+        attempt.soundness = sanitize(bench, entrant, subject.robust, shows=False)
     except WorkbenchError as fault:
         attempt.gaps.append(f"It could not be sanitized. {fault}")
 

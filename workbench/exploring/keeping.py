@@ -88,6 +88,7 @@ class _AttemptRecord(msgspec.Struct, kw_only=True):
     inspections: list[dict[str, Any]]
     soundness: dict[str, Any] | None
     rematch: _RematchRecord | None
+    differs_from: int | None = None
 
 
 Texted = TypeVar("Texted", Desk, _AttemptRecord)
@@ -222,6 +223,7 @@ def _record_of(attempt: Attempt) -> _AttemptRecord:
         inspections=[stored(with_assembly_alone(each)) for each in attempt.inspections],
         soundness=stored(attempt.soundness),
         rematch=None if met is None else _RematchRecord(met.rival.number, *met.ratio, met.margin),
+        differs_from=attempt.differs_from.number if attempt.differs_from else None,
     )
 
 
@@ -238,6 +240,7 @@ def _attempt_from(record: _AttemptRecord, earlier: dict[int, Attempt]) -> Attemp
         rematch = Rematch(earlier[met.rival], Ratio(met.ratio, met.low, met.high), met.margin)
     return Attempt(
         rematch=rematch,
+        differs_from=earlier.get(record.differs_from or 0),
         sitting=record.sitting,
         number=record.number,
         created=record.created,

@@ -47,6 +47,7 @@ class Session:
         self.latest: Attempt | None = None
         self.good: Attempt | None = None
         self.baseline: Attempt | None = None
+        self._is_pinned = False
         self.compiled: Attempt | None = None
         """The newest attempt that has a shader. It may still be running."""
         self.restored: Attempt | None = None
@@ -120,6 +121,7 @@ class Session:
             raise ArgumentError(f"Attempt {attempt.number} failed, so it cannot be the baseline.")
         with self.lock:
             self.baseline, latest = attempt, self.latest
+            self._is_pinned = attempt is not None
             if latest is not None and latest is not attempt and not self.is_pending:
                 self._stopping, latest.gaps = False, []
                 self._follow_up(latest, follow_ups(self.subject, latest, attempt))
@@ -273,6 +275,7 @@ class Session:
                 with self.lock:
                     self.news += 1
                     self._unwritten.append(attempt)
+                    self._replace_unsound_baseline(attempt)
                     self._keep()
                     if not superseded():
                         self._follow_up(attempt, rest)
@@ -281,6 +284,19 @@ class Session:
         self.activity = steps[0].activity if steps else ""
         if steps:
             self._observing.submit(task, steps[0].delay_s)
+
+    def _replace_unsound_baseline(self, attempt: Attempt) -> None:
+        """An unsound baseline gives way to the first sound attempt, unless the user pinned it."""
+        old = self.baseline
+        if (
+            old
+            and old.is_unsound
+            and not self._is_pinned
+            and attempt.is_sound
+            and not attempt.error
+        ):
+            self.baseline, attempt.gaps = attempt, []
+            self._unwritten.append(old)
 
     def _keep(self) -> None:
         """An explorer that was only looked at leaves nothing behind."""

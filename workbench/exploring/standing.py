@@ -16,7 +16,7 @@ class Standing(NamedTuple):
 
     @property
     def brief(self) -> str:
-        """For a table, which has no room to qualify a verdict."""
+        """The verdict, unless something else than a better or worse shader may explain it."""
         return "not alike" if self.has_caveats else self.verdict
 
     @property
@@ -26,7 +26,7 @@ class Standing(NamedTuple):
         basis = "not paired: the two were timed in separate runs"
         if self.is_paired:
             basis = "paired: the two were timed again, side by side"
-        return f"{self.verdict.capitalize()}: {self.said}. The ratio is {basis}."
+        return f"{self.brief.capitalize()}: {self.said}. The ratio is {basis}."
 
 
 def standing(attempt: Attempt, other: Attempt | None, called: str = "the baseline") -> Standing:
@@ -48,6 +48,10 @@ def standing(attempt: Attempt, other: Attempt | None, called: str = "the baselin
     buts = caveats(new, old)
     if attempt.is_unsound:
         buts.append("it is unsound")
+    if other.is_unsound:
+        buts.append(f"{called} is unsound")
+    if attempt.differs_from is other or other.differs_from is attempt:
+        buts.append("its output differs")
     said = ", but ".join([f"{ratio.value:.3g}× the time of {called}", *buts])
     return Standing(ratios.verdict(ratio, margin), said, rematch is not None, bool(buts))
 

@@ -133,7 +133,10 @@ def of_row(sweep: Sweep, index: int) -> Subject:
     def enter(shader: Shader, config: Config, _changed: Mapping[str, Any]) -> Entrant:
         assert problem_of is not None
         point = Config({key: config.get(key, value) for key, value in row.items()})
-        return Entrant(shader.name, shader, Config(row | config), problem_of(point))
+        problem = problem_of(point)
+        if problem.stand_in and any(each.sound is False for each in ledger.baselines):
+            problem = replace(problem, stand_in=None)  # An unsound shader is no reference.
+        return Entrant(shader.name, shader, Config(row | config), problem)
 
     roles = {key: specializing.role(shader, key) for key in row if key not in ledger.problem_keys}
     how_built = {key: row[key] for key, role in roles.items() if role == "option"}

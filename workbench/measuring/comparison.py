@@ -7,7 +7,13 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from workbench.measuring import ratios
-from workbench.measuring.measurement import OPTIONAL_COLUMNS, Measurement, device_notes, row_of, sensed
+from workbench.measuring.measurement import (
+    OPTIONAL_COLUMNS,
+    Measurement,
+    device_notes,
+    row_of,
+    sensed,
+)
 from workbench.model.errors import ArgumentError
 from workbench.model.results import Result, duration, make_frame
 

@@ -37,6 +37,8 @@ class Flaw(msgspec.Struct, kw_only=True):
     workgroup: Triple
     invocation: Triple
     index: int | tuple[int, ...] | None = None
+    writes_outside: bool = False
+    """Whether any of the accesses out of bounds is more than a read."""
 
     @property
     def identity(self) -> tuple[object, ...]:
@@ -44,6 +46,16 @@ class Flaw(msgspec.Struct, kw_only=True):
         if self.kind == "race":
             places.add((self.other_file, self.other_line))
         return self.kind, self.variable, frozenset(places)
+
+    @property
+    def keys(self) -> list[str]:
+        """Texts by which to find it in another configuration of the shader.
+
+        A write out of bounds has a second, so that a read at the same place does not excuse it.
+        """
+        places = {f"{self.file}:{self.line}", f"{self.other_file}:{self.other_line}"}
+        key = f"{self.kind} of {self.variable} at {' and '.join(sorted(places))}"
+        return [key, f"{key}, writing"] if self.writes_outside else [key]
 
 
 class Sighting(NamedTuple):
@@ -73,7 +85,9 @@ def out_of_bounds(check: Check, row: AnyArray, occasion: Occasion) -> Flaw:
         fault = f"{what} is {index:,}, but there is room for none"
     who, memory = _who(occasion, group, invocation), f"{check.memory} {check.variable}".strip()
     said = f"{who} {check.verb}s outside the {memory}{where(check.place)}: {fault}."
-    return _flaw("out_of_bounds", check, occasion, group, invocation, said, [index])
+    flaw = _flaw("out_of_bounds", check, occasion, group, invocation, said, [index])
+    flaw.writes_outside = check.verb != "read"
+    return flaw
 
 
 class Examination:

@@ -38,6 +38,7 @@ def sanitize(bench: Bench, entrant: Entrant, robust: Robust, *, shows: bool = Tr
             for flaw in own.flaws():
                 if flaw.identity in found:
                     found[flaw.identity].count += flaw.count
+                    found[flaw.identity].writes_outside |= flaw.writes_outside
                 else:
                     found[flaw.identity] = flaw
             known |= own.may_be_robust

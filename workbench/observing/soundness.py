@@ -52,6 +52,7 @@ class Soundness(Observation[SoundnessRecord]):
     def frame(self) -> DataFrame:
         flaws = self._record.flaws
         frame = make_frame(map(msgspec.structs.asdict, flaws), Flaw.__struct_fields__)
+        frame = frame.drop(columns="writes_outside")
         frame = frame.astype({"line": "Int64", "other_line": "Int64", "count": "int64"})
         return exact_column(frame, "index", [each.index for each in flaws])
 

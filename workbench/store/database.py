@@ -139,11 +139,12 @@ class Database:
             )
             return {key: json.loads(record) for key, record in rows}
 
-    def trials_under(self, key: str) -> dict[str, Record]:
-        """The trials of the result with this key; none if there is no such result."""
+    def under(self, key: str) -> tuple[Record, dict[str, Record]]:
+        """The record and the trials of the result with this key; empty if there is none."""
         with self._transaction("DEFERRED") as db:
-            found = db.execute("SELECT id FROM results WHERE key = ?", (key,)).fetchone()
-        return self.trials(found[0]) if found else {}
+            found = db.execute("SELECT id, record FROM results WHERE key = ?", (key,)).fetchone()
+            record = json.loads(found[1]) if found else {}
+        return record, self.trials(found[0]) if found else {}
 
     def retire(self, key: str) -> None:
         """Keep the result with this key as it is, and leave the key to a new one."""

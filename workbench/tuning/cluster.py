@@ -20,7 +20,7 @@ from workbench.model.errors import CrashError, DeviceLostError, SetupError, Work
 from workbench.model.options import Settings
 from workbench.model.values import owner_of
 from workbench.observing.sanitizer import Robust
-from workbench.tuning.stations import BestOf, LocalStation
+from workbench.tuning.stations import BestOf, LocalStation, Sanitized
 from workbench.workers.devices import DeviceChoice
 
 _PATIENCE_S = 30.0
@@ -62,10 +62,10 @@ def _rehearsal(station: LocalStation, entrants: list[Entrant], _best_us: float) 
     return [Outcome(fault=station.rehearse(entrants[0]))]
 
 
-def _vetting(
+def _sanitizing(
     robust: Robust, station: LocalStation, entrants: list[Entrant], _best_us: float
 ) -> list[Outcome]:
-    return [station.vet(entrants[0], robust)]
+    return [station.sanitize(entrants[0], robust)]
 
 
 def _work(problem: bytes, payload: bytes) -> bytes:
@@ -87,10 +87,11 @@ def _work(problem: bytes, payload: bytes) -> bytes:
 def _bare(outcome: Outcome) -> Outcome:
     """Without the shader and the outputs, which a row does not need."""
     measurement, fault = outcome.measurement, outcome.fault
-    return Outcome(
-        measurement and replace(measurement, shader=None),
-        fault and type(fault)(str(fault)),
-        outcome.verdict and replace(outcome.verdict, outputs=None, wrong={}),
+    return replace(
+        outcome,
+        measurement=measurement and replace(measurement, shader=None),
+        fault=fault and type(fault)(str(fault)),
+        verdict=outcome.verdict and replace(outcome.verdict, outputs=None, wrong={}),
     )
 
 
@@ -183,8 +184,11 @@ class ClusterStation:
     def rehearse(self, entrant: Entrant) -> WorkbenchError | None:
         return self._first_done([self._ticket(_rehearsal, [entrant])]).outcomes[0].fault
 
-    def vet(self, entrant: Entrant, robust: Robust) -> Outcome:
-        return self._first_done([self._ticket(partial(_vetting, robust), [entrant])]).outcomes[0]
+    def sanitize(self, entrant: Entrant, robust: Robust) -> Sanitized:
+        (found,) = self._first_done(
+            [self._ticket(partial(_sanitizing, robust), [entrant])]
+        ).outcomes
+        return found if isinstance(found, Sanitized) else Sanitized(fault=found.fault)
 
     def measure(self, entrants: Sequence[Entrant]) -> list[Outcome]:
         return self._first_done([self._ticket(_together, entrants)]).outcomes

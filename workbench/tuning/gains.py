@@ -1,70 +1,111 @@
-"""What a sweep's winner gains over the configuration that the sweep started from."""
+"""How a configuration stands against the shader as it was given: a verdict, and its words."""
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+import statistics
+from dataclasses import dataclass
 
-from workbench.measuring.ratios import Ratio, margin_between_runs, margin_side_by_side, verdict
+from workbench.kernel.provenance import Provenance
+from workbench.measuring import ratios
+from workbench.measuring.ratios import Ratio
+from workbench.measuring.samples import NOISY
 from workbench.model.configs import in_words
+from workbench.model.hardware import DeviceKind
 from workbench.model.results import duration
+from workbench.tuning.ledger import Ledger
 from workbench.tuning.rows import Row
-from workbench.tuning.sweep_result import Sweep, ledger_of
+
+_GIVEN = "the shader as given"
 
 
-class Gain(NamedTuple):
-    winner: Mapping[Any, Any]
-    """The configuration, without the problem's keys."""
-    sentences: list[str]
+@dataclass(frozen=True)
+class Gain:
+    """One configuration's time over that of the shader as given, at one problem size."""
+
+    row: Row
+    given: Row
+    ratio: Ratio
+    margin: float
+
+    @property
+    def is_paired(self) -> bool:
+        return self.row.ratio is not None
+
+    @property
+    def times(self) -> str:
+        return f"{duration(self.row.time_us)} against a baseline of {duration(self.given.time_us)}"
 
 
-def gains_of(sweep: Sweep) -> list[Gain]:
-    """One for each device that has a winner."""
-    return [_gain(sweep, best) for best in ledger_of(sweep).winners()]
+def gains_of(rows: list[Row], ledger: Ledger, origin: Provenance) -> list[Gain]:
+    """A gain for each of one configuration's rows at whose size both shaders were timed."""
+    gains = []
+    for row in rows:
+        given = ledger.baseline_of(row)
+        if row.median_us is None or given is None or given.median_us is None:
+            continue
+        # A cluster's devices share one provenance, so each row's own label decides.
+        kind: DeviceKind = "cpu" if "[CPU" in (row.device or "") else "discrete"
+        margin = ratios.margin_side_by_side(kind, origin["options"]["profiler.tie_margin"])
+        if ledger.is_as_given(row):
+            ratio = Ratio(1.0, 1.0, 1.0)
+        elif row.ratio is not None:
+            ratio = row.ratio
+        else:
+            ratio = _between_runs(row, given)
+            margin = max(margin, ratios.margin_between_runs(kind))
+        gains.append(Gain(row, given, ratio, margin))
+    return gains
 
 
-def _gain(sweep: Sweep, best: Row) -> Gain:
-    ledger = ledger_of(sweep)
-    own = [row for row in ledger.rows if row.device == best.device]
-    start = [r for r in own if ledger.start and [*ledger.values(r, False).values()] == ledger.start]
-    said, rival = [], "the start"
-    contenders = [ledger.rows[index] for index in sorted(ledger.contenders())]
-    valid = [row for row in contenders if row.device == best.device]
-    if not any(row is each for row in start for each in valid):
-        failed = next((row.status for row in start if row.status != "ok"), "ruled out")
-        why = f"cannot win ({failed})" if start else "is not among the rows"
-        said.append(f"The shader as it was given {why}.")
-        start = [row for row in valid if ledger.part(row, False) == ledger.part(valid[0], False)]
-        rival = "the first configuration that worked"
-    rival += f" ({in_words(ledger.values(start[0], False))})"
-    if ledger.part(start[0], False) == ledger.part(best, False):
-        return Gain(ledger.values(best, False), [*said, f"The winner is {rival}."])
-    before = {ledger.part(row, True): row for row in start if row.median_us}
-    for row in own:
-        old = before.get(ledger.part(row, True))
-        if old and row.median_us and ledger.part(row, False) == ledger.part(best, False):
-            size = f"At {in_words(ledger.values(row, True))}, the" if ledger.problem_keys else "The"
-            said.append(
-                f"{size} winner is {old.time_us / row.time_us:.3g}× as fast as {rival}: "
-                f"{duration(row.time_us)} against {duration(old.time_us)}. {_basis(old, row)}"
-            )
-            if _is_noise(sweep, old, row):
-                said.append("That difference may be noise.")
-    return Gain(ledger.values(best, False), said)
+def _between_runs(row: Row, given: Row) -> Ratio:
+    """The extremes that the two medians' intervals allow."""
+    low = (row.low_us or row.time_us) / (given.high_us or given.time_us)
+    high = (row.high_us or row.time_us) / (given.low_us or given.time_us)
+    return Ratio(row.time_us / given.time_us, low, high)
 
 
-def _basis(old: Row, new: Row) -> str:
-    if old.finalist and new.finalist:
-        return "The two were timed side by side."
-    if "abandoned" in (old.stopped_by, new.stopped_by):
-        return "That is rough: the slower one was timed apart, and abandoned after a few samples."
-    return "The two were timed in separate runs."
+def verdict_of(gains: list[Gain]) -> str | None:
+    """ "faster", "tie", "unclear" or "slower", by the geometric mean over the sizes."""
+    return ratios.verdict(_mean(gains), _margin(gains)) if gains else None
 
 
-def _is_noise(sweep: Sweep, old: Row, new: Row) -> bool:
-    kind = sweep.provenance.get("device_kind", "")
-    if old.finalist and new.finalist:
-        margin = margin_side_by_side(kind, sweep.options["profiler.tie_margin"])
+def _mean(gains: list[Gain]) -> Ratio:
+    columns = zip(*(each.ratio for each in gains), strict=True)
+    return Ratio(*(statistics.geometric_mean(max(v, 1e-9) for v in each) for each in columns))
+
+
+def _margin(gains: list[Gain]) -> float:
+    return max(each.margin for each in gains)
+
+
+def in_a_sentence(subject: str, gains: list[Gain], ledger: Ledger) -> str:
+    """The verdict on `subject`, such as "the best", with its figures. `gains` is not empty."""
+    if ledger.is_as_given(gains[0].row):
+        return f"It is a tie: {subject} is {_GIVEN}, which is the baseline."
+    ratio, verdict = _mean(gains).value, verdict_of(gains)
+    opening = subject[0].upper() + subject[1:]
+    if verdict == "faster":
+        said = f"{opening} is faster than {_GIVEN}: {1 / ratio:.3g}× as fast"
+    elif verdict == "slower":
+        said = f"{opening} is slower than {_GIVEN}: {ratio:.3g}× the time"
+    elif verdict == "tie":
+        said = f"It is a tie: {subject} is within {100 * _margin(gains):g}% of {_GIVEN}"
     else:
-        margin = margin_between_runs(kind)
-    low = (old.low_us or old.time_us) / (new.high_us or new.time_us)
-    high = (old.high_us or old.time_us) / (new.low_us or new.time_us)
-    return verdict(Ratio(old.time_us / new.time_us, low, high), margin) in ("tie", "unclear")
+        said = f"It is unclear whether {subject} or {_GIVEN} is faster"
+    figures = gains[0].times if len(gains) == 1 else f"the mean over {len(gains)} problem sizes"
+    noise = max(row.noise_percent or 0 for each in gains for row in (each.row, each.given))
+    if noise > 100 * NOISY:
+        return f"{said} ({figures}). The samples were noisy: they spread by {noise:.0f}%."
+    return f"{said} ({figures})."
+
+
+def details(gains: list[Gain], ledger: Ledger) -> list[str]:
+    """The figures at each problem size, how they were taken, and any doubts of the samples."""
+    said = []
+    for each in gains if len(gains) > 1 else ():
+        size, verdict = in_words(ledger.values(each.row, True)), verdict_of([each])
+        said.append(f"At {size}: {verdict}, {each.times}.")
+    if not all(each.is_paired or ledger.is_as_given(each.row) for each in gains):
+        said.append(
+            f"It was not timed side by side with {_GIVEN}, so the verdict's margin is "
+            f"{100 * _margin(gains):g}%."
+        )
+    return [*said, *dict.fromkeys(text for each in gains for text in each.row.cautions)]

@@ -36,6 +36,8 @@ class SweepRecord(msgspec.Struct):
     reused: int = 0
     start: list[Any] | None = None
     why_interrupted: str = ""
+    baselines: list[Row] | None = None
+    """None in a record from before the shader as given was timed."""
 
 
 def record_of(sweep: Sweep) -> SweepRecord:
@@ -50,6 +52,7 @@ def record_of(sweep: Sweep) -> SweepRecord:
         sweep.reused,
         ledger.start,
         sweep.why_interrupted,
+        list(ledger.baselines),
     )
 
 
@@ -58,6 +61,10 @@ def sweep_from(record: SweepRecord, rows: Iterable[object]) -> Sweep:
     ledger = Ledger(
         keys=record.keys, problem_keys=record.problem_keys, start=record.start, rows=stored
     )
+    if record.baselines is None:
+        _take_baselines_from_rows(ledger)
+    else:
+        ledger.baselines.extend(record.baselines)
     return Sweep(
         _ledger=ledger,
         name=record.name,
@@ -67,6 +74,16 @@ def sweep_from(record: SweepRecord, rows: Iterable[object]) -> Sweep:
         reused=record.reused,
         why_interrupted=record.why_interrupted,
     )
+
+
+def _take_baselines_from_rows(ledger: Ledger) -> None:
+    """Migrate a record without baselines: its rows of the shader as given stand for them."""
+    ledger.baselines.extend(filter(ledger.is_as_given, ledger.rows))
+    for row in ledger.rows:
+        given = ledger.baseline_of(row)
+        row.is_excused = row.status == "ok" and given is not None and given.sound is False
+        if row.is_unsound and not row.message:
+            row.message = f"Unsound. {row.sanitizer_said}"
 
 
 def _is_another_run(held: Row | None, row: Row) -> bool:
@@ -102,6 +119,7 @@ class Journal:
             {k: v for k, v in origin["options"].items() if k.startswith(_DECISIVE)},
         ]
         self._earlier: dict[str, Row] = {}
+        self._earlier_baselines: dict[str, Row] = {}
         self._open(
             digest(
                 [
@@ -133,6 +151,13 @@ class Journal:
             self.write(ledger_of(self._sweep).rows)
         return self._earlier.get(f"{row.key} {row.identity}") if row.identity else None
 
+    def enter_baseline(self, row: Row, entrant: Entrant) -> Row | None:
+        """Give a row of the shader as given its identity. Gives the earlier one with that."""
+        with suppress(ArgumentError):
+            own = self._prints.of_entrant(entrant)
+            row.identity = digest([own, row.device, row.driver, self._limits])
+        return self._earlier_baselines.get(row.identity) if row.identity else None
+
     def write(self, rows: Sequence[Row]) -> None:
         """Rows that the entry has already are passed over."""
         if changed := {row.key: plain(row) for row in rows if row != self._held.get(row.key)}:
@@ -144,18 +169,25 @@ class Journal:
 
     def _open(self, key: str) -> None:
         self._key, self._number = key, 0
-        stored = {} if self._fresh else self._database.trials_under(key)
+        record, stored = ({}, {}) if self._fresh else self._database.under(key)
         try:
             self._held = msgspec.convert(stored, dict[str, Row])
+            self._held_baselines = msgspec.convert(record.get("baselines") or [], list[Row])
         except msgspec.ValidationError as fault:
             raise StoreError(
                 f"This sweep in {self._database.path} is damaged ({fault}). Pass fresh=True."
             ) from None
         self._earlier.update({f"{slot} {row.identity}": row for slot, row in self._held.items()})
+        self._earlier_baselines.update({row.identity: row for row in self._held_baselines})
 
     def _save(self, interrupted: bool) -> int:
         if self._fresh and not self._number:
             self._database.retire(self._key)
-        record = msgspec.structs.replace(record_of(self._sweep), interrupted=interrupted)
+        ledger = ledger_of(self._sweep)
+        # The entry keeps the rows of sizes and devices that this run leaves out, and so these too.
+        baselines = {ledger.place(row): row for row in (*self._held_baselines, *ledger.baselines)}
+        record = msgspec.structs.replace(
+            record_of(self._sweep), interrupted=interrupted, baselines=list(baselines.values())
+        )
         self._number = self._database.add("sweep", self._sweep.name, plain(record), self._key)
         return self._number

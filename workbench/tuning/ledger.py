@@ -12,6 +12,7 @@ from typing import Any
 from workbench.kernel.kernel import Kernel
 from workbench.measuring.problems import Problem, UsersCall
 from workbench.model.configs import Config
+from workbench.model.records import plain
 from workbench.observing.sanitizer import Robust
 from workbench.tuning.rows import Row, thorough
 from workbench.workers.devices import DeviceChoice
@@ -44,6 +45,8 @@ class Ledger:
     start: list[Any] | None = None
     """The given shader's values for the other keys."""
     rows: list[Row] = field(default_factory=list)
+    baselines: list[Row] = field(default_factory=list)
+    """The rows of the shader as given: one for each device and problem size."""
     live: Live | None = None
 
     def config(self, row: Row) -> Config:
@@ -57,11 +60,49 @@ class Ledger:
         """The same as text, to group rows by."""
         return repr(list(self.values(row, problem).values()))
 
+    def as_given(self, row: Row) -> list[Any]:
+        """The values of the shader as given, at this row's problem size."""
+        own = (key for key in self.keys if key not in self.problem_keys)
+        config = self.config(row) | dict(zip(own, self.start or (), strict=False))
+        return list(config.values())
+
+    def is_as_given(self, row: Row) -> bool:
+        """Whether the row has the configuration of the shader as given."""
+        return self.start is not None and plain(row.values) == plain(self.as_given(row))
+
+    def baseline_of(self, row: Row) -> Row | None:
+        """The row of the shader as given, on this row's device and at its problem size."""
+        place = self.place(row)
+        return next((each for each in list(self.baselines) if self.place(each) == place), None)
+
+    def place(self, row: Row) -> str:
+        """The row's device and problem size, as text."""
+        return repr([row.device, row.driver, plain(list(self.values(row, True).values()))])
+
+    def rows_like(self, row: Row) -> list[Row]:
+        """The rows of this row's configuration on its device, at every problem size."""
+        part = self.part(row, False)
+        return [
+            r for r in list(self.rows) if r.device == row.device and self.part(r, False) == part
+        ]
+
     def eligible(self, rows: list[Row]) -> list[Row]:
-        """A configuration that is wrong or unsound for one problem is ruled out for all."""
-        part = self.part
-        wrong = {part(row, False) for row in rows if row.status in ("wrong_answer", "unsound")}
-        return [r for r in rows if r.median_us is not None and part(r, False) not in wrong]
+        """Those of these rows that were timed, and may win.
+
+        A configuration that is wrong or unsound for one problem is ruled out for all. A row that
+        could not be checked is ruled out where another could.
+        """
+        every = list(self.rows)
+        failed = (row for row in every if row.status == "wrong_answer" or row.is_unsound)
+        out = {(row.device, self.part(row, False)) for row in failed}
+        checked = {(row.device, row.problem) for row in every if row.checked}
+        return [
+            row
+            for row in rows
+            if row.median_us is not None
+            and (row.device, self.part(row, False)) not in out
+            and (row.checked or (row.device, row.problem) not in checked)
+        ]
 
     def winner(self, rows: list[Row]) -> Row:
         part = self.part
@@ -85,6 +126,15 @@ class Ledger:
         """Of one device's rows."""
         eligible = self.eligible(rows)
         return self.winner(thorough(eligible)) if eligible else None
+
+    def vet_best(self, rows: list[Row], vet: Callable[[Row], None]) -> None:
+        """Have the best of one device's rows vetted at every size, and the next while one fails."""
+        while best := self.best_among(rows):
+            timed = (row for row in self.rows_like(best) if row.median_us is not None)
+            unvetted = next((row for row in timed if not row.sanitized_with), None)
+            if unvetted is None:
+                return
+            vet(unvetted)
 
     def winners(self) -> list[Row]:
         """The best row of each device that has one."""

@@ -63,6 +63,11 @@ class Problems:
         is_fixed = watched.keys_read().issubset(self._problem_keys)
         return [(step.size, step.groups) for step in steps] if is_fixed else None
 
+    def as_given(self, config: Config) -> Entrant:
+        """The shader as it was given, at the problem size of this configuration."""
+        own = Config({**config, **self._defaults})
+        return Entrant("the shader as given", self._shader, own, self.of(own).problem)
+
     def of(self, config: Config) -> Posed:
         for deciding, problems in self._made.items():
             if found := problems.get(repr([config[key] for key in deciding])):

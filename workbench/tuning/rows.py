@@ -8,12 +8,17 @@ from msgspec import field
 from workbench.analysis.summary import Summarised
 from workbench.measuring.checking import Verdict
 from workbench.measuring.measurement import Measurement, row_of, sensed
+from workbench.measuring.ratios import Ratio
 from workbench.model.errors import WorkbenchError
 from workbench.model.jobs import SensorReading
 
 TIMINGS = ("median_us", "low_us", "high_us", "noise_percent", "gb_per_s", "gflop_per_s")
 SENSED = SensorReading._fields
-_MEASURED = (*TIMINGS, *SENSED, "samples", "stopped_by", "checked", "unwritten")
+SETTLED = ("ok", "wrong_answer")
+"""The statuses that are reused. The others may be the machine's doing, or cost nothing to find."""
+ERRORS = ("max_abs_error", "max_rel_error")
+_MEASURED = (*TIMINGS, *SENSED, *ERRORS, "samples", "stopped_by", "checked", "unwritten")
+_REMARKS = ("unwritten_in", "warnings", "cautions")
 
 
 class Row(Summarised, kw_only=True):
@@ -40,16 +45,26 @@ class Row(Summarised, kw_only=True):
     samples: int | None = None
     stopped_by: str | None = None
     checked: bool | None = None
+    max_abs_error: float | None = None
+    max_rel_error: float | None = None
     unwritten: int | None = None
     unwritten_in: dict[str, int] = field(default_factory=dict)
     """The same for each output in which it could be looked for."""
     warnings: tuple[str, ...] = ()
+    cautions: tuple[str, ...] = ()
+    """What is to be said of its samples, such as that they were noisy."""
+    ratio: Ratio | None = None
+    """Its time over that of the shader as given, if the two were timed side by side."""
     sound: bool | None = None
     """None unless the sanitizer found something, or checked everything."""
     sanitizer_said: str = ""
     """Its finding, or what it could not check."""
     sanitized_with: str = ""
-    """The allowances under which it was."""
+    """The allowances under which it was sanitized. Empty if it was not."""
+    findings: dict[str, str] = field(default_factory=dict)
+    """A sentence for each finding, by a key that is the same in every configuration."""
+    is_excused: bool = False
+    """Whether it has findings, but only such as the shader as given has too."""
     key: str = ""
     """Its place in a stored sweep. The next two are digests, which only stored sweeps have."""
     inputs: str = ""
@@ -60,21 +75,32 @@ class Row(Summarised, kw_only=True):
     def time_us(self) -> float:
         return math.inf if self.median_us is None else self.median_us
 
+    @property
+    def is_unsound(self) -> bool:
+        """Whether the sanitizer's findings rule it out."""
+        return self.sound is False and not self.is_excused and self.status != "wrong_answer"
+
+    @property
+    def is_sanitized(self) -> bool:
+        """Whether the sanitizer came to a verdict that another run can take over."""
+        return bool(self.sound or self.findings)
+
     def record(self, measurement: Measurement, verdict: Verdict) -> None:
         self.unwritten_in, self.warnings = dict(verdict.unwritten), verdict.warnings
+        self.cautions = tuple(each for each in measurement.warnings if each not in self.warnings)
         measured = {**row_of(measurement), **sensed(measurement)}
         for name in _MEASURED:
             setattr(self, name, measured.get(name))
 
     def fail(self, fault: WorkbenchError) -> None:
         self.status, self.message, self.finalist = fault.status, str(fault), False
-        self.unwritten_in, self.warnings = {}, ()
+        self.unwritten_in, self.warnings, self.cautions, self.ratio = {}, (), (), None
         for name in _MEASURED:
             setattr(self, name, None)
 
     def repeat(self, earlier: "Row") -> None:
         """Take over what was measured before."""
-        for name in (*_MEASURED, "unwritten_in", "warnings", "status", "message", "finalist"):
+        for name in (*_MEASURED, *_REMARKS, "status", "message", "finalist", "ratio"):
             setattr(self, name, getattr(earlier, name))
 
 

@@ -1,14 +1,14 @@
 """Where a sweep's candidates are measured: here, or on a cluster."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from workbench.kernel.provenance import Provenance
 from workbench.measuring.bench import Bench, Outcome
-from workbench.measuring.checking import Verdict
 from workbench.measuring.problems import Entrant
 from workbench.measuring.samples import is_hopeless
-from workbench.model.errors import UnsoundError, WorkbenchError
+from workbench.model.errors import WorkbenchError
 from workbench.model.options import Settings
 from workbench.observing.observation import record_in
 from workbench.observing.sanitizer import Robust, sanitize
@@ -18,6 +18,15 @@ _HOPELESS = 2.0
 
 BestOf = Callable[[Entrant], float]
 """The best time so far on an entrant's problem, in microseconds."""
+
+
+@dataclass(frozen=True)
+class Sanitized(Outcome):
+    """What the sanitizer made of a candidate. It has a fault if the sanitizer could not run."""
+
+    findings: Mapping[str, str] = field(default_factory=dict)
+    """As in a row."""
+    gaps: tuple[str, ...] = ()
 
 
 class Station(Protocol):
@@ -38,8 +47,7 @@ class Station(Protocol):
     def measure(self, entrants: Sequence[Entrant]) -> list[Outcome]:
         """Candidates of one problem, side by side."""
 
-    def vet(self, entrant: Entrant, robust: Robust) -> Outcome:
-        """The sanitizer's finding as a fault; or else a verdict that warns of what it left out."""
+    def sanitize(self, entrant: Entrant, robust: Robust) -> Sanitized: ...
 
     def each(
         self, entrants: Sequence[Entrant], best_us: BestOf
@@ -59,16 +67,13 @@ class LocalStation(Bench):
         for each in sorted(entrants, key=lambda each: order.index(each.problem)):
             yield each, self.alone(each, best_us(each))
 
-    def vet(self, entrant: Entrant, robust: Robust) -> Outcome:
+    def sanitize(self, entrant: Entrant, robust: Robust) -> Sanitized:
         try:
             record = record_in(sanitize(self, entrant, robust, shows=False))
         except WorkbenchError as fault:
-            return Outcome(fault=fault)
-        if not record.flaws:
-            return Outcome(verdict=Verdict(warnings=tuple(record.gaps)))
-        first, more = record.flaws[0], len(record.flaws) - 1
-        others = f" .sanitize() has {more} more." * bool(more)
-        return Outcome(fault=UnsoundError(f"{first.kind}: {first.message}{others}"))
+            return Sanitized(fault=fault)
+        findings = {key: f"{f.kind}: {f.message}" for f in record.flaws for key in f.keys}
+        return Sanitized(findings=findings, gaps=tuple(record.gaps))
 
     def alone(self, entrant: Entrant, best_us: float) -> Outcome:
         return self.measure([entrant], lambda samples: is_hopeless(samples, best_us, _HOPELESS))[0]

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -14,17 +13,14 @@ from workbench.kernel import saving
 from workbench.kernel.kernel import UsersShader
 from workbench.kernel.provenance import Provenance
 from workbench.kernel.specializing import configure
-from workbench.measuring import throttling
-from workbench.measuring.measurement import CPU_NOTE, UNWATCHED_NOTE
 from workbench.measuring.problems import Entrant
-from workbench.model.addresses import is_remote, without_address
-from workbench.model.configs import Config, in_words
+from workbench.model.addresses import without_address
+from workbench.model.configs import Config
 from workbench.model.errors import ArgumentError
-from workbench.model.jobs import SensorReading
 from workbench.model.results import Result, duration, make_frame
+from workbench.tuning import gains, summaries
 from workbench.tuning.ledger import Ledger, Live
-from workbench.tuning.rows import SENSED, TIMINGS, Row, thorough
-from workbench.tuning.vetting import unsound_finalists
+from workbench.tuning.rows import ERRORS, SENSED, TIMINGS, Row
 
 if TYPE_CHECKING:
     import os
@@ -32,23 +28,49 @@ if TYPE_CHECKING:
 
     from pandas import DataFrame
 
-_MOST_WARNINGS = 5
-_RULED_OUT = "Ruled out: it is wrong or unsound for another problem, or leaves writes out."
+_RULED_OUT = (
+    "Ruled out: it is wrong or unsound for another problem, leaves writes out, or is unchecked."
+)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Candidate(Result, Mapping[Any, Any]):
     """One measured configuration. It is also a mapping of that configuration."""
 
-    config: Mapping[Any, Any]
-    median_us: float
-    device: str
     _sweep: Sweep
+    _row: Row
+    _rows: list[Row]
+    """Its rows at the problem sizes that were asked for. The shader as given has none."""
+
+    @property
+    def config(self) -> Mapping[Any, Any]:
+        return dict(ledger_of(self._sweep).config(self._row))
+
+    @property
+    def median_us(self) -> float:
+        return self._row.time_us
+
+    @property
+    def device(self) -> str:
+        return self._row.device or ""
 
     @property
     def shader(self) -> UsersShader:
         """The shader built with this configuration."""
+        if not self._rows:
+            return live_of(self._sweep).shader
         return self._sweep.shader_for(self.config)
+
+    @property
+    def baseline(self) -> Candidate | None:
+        """The shader as given, on the same device and problem size. None if it cannot run."""
+        return _as_baseline(self._sweep, ledger_of(self._sweep).baseline_of(self._row))
+
+    @property
+    def verdict(self) -> str | None:
+        """ "faster", "tie", "unclear" or "slower" than the shader as given, if that can run."""
+        sweep = self._sweep
+        return gains.verdict_of(gains.gains_of(self._rows, ledger_of(sweep), sweep.provenance))
 
     @property
     def frame(self) -> DataFrame:
@@ -83,11 +105,13 @@ class Candidate(Result, Mapping[Any, Any]):
         return f"{self._sweep.name}: {duration(self.median_us)} on {self.device}"
 
     def _notes(self) -> list[str]:
-        ledger = ledger_of(self._sweep)
-        own = (
-            r for r in ledger.rows if r.device == self.device and ledger.config(r) == self.config
-        )
-        return [f"Warning: it is unsound. {r.sanitizer_said}" for r in own if r.sound is False]
+        sweep, row = self._sweep, self._row
+        said = [summaries.verdict_on("it", self._rows, ledger_of(sweep), sweep.provenance)]
+        if row.sound is False:
+            said.append(f"The shader as given has this finding, and it stays. {row.sanitizer_said}")
+        elif not row.sanitized_with:
+            said.append("It was not sanitized.")
+        return list(filter(None, said))
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -104,6 +128,8 @@ class Sweep(Result):
     """How many rows were taken from `store`."""
     why_interrupted: str = ""
     """Empty unless the device could no longer be reached."""
+    _vet: Callable[[Row], None] | None = None
+    """Once the sweep has ended, it sanitizes a row that is asked for and was no finalist."""
 
     @property
     def options(self) -> Mapping[str, Any]:
@@ -114,11 +140,11 @@ class Sweep(Result):
         ledger, rows = self._ledger, list(self._ledger.rows)
         reported = list(COLUMNS) if any(row.target for row in rows) else []
         columns = ["status", *TIMINGS, *reported, "samples", "stopped_by", "finalist", "device"]
-        columns += ["target"] * bool(reported) + ["message", "checked", "unwritten"]
+        columns += ["target"] * bool(reported) + ["message", "checked", "unwritten", *ERRORS]
         columns += [name for name in SENSED if any(getattr(row, name) for row in rows)]
         columns += ["sound"] * any(row.sanitized_with for row in rows)
-        cells = ({**asdict(row), "message": _message_of(row), **ledger.config(row)} for row in rows)
-        types = dict.fromkeys((*TIMINGS, *SENSED), "float64")
+        cells = ({**asdict(row), **ledger.config(row)} for row in rows)
+        types = dict.fromkeys((*TIMINGS, *SENSED, *ERRORS), "float64")
         types |= {"checked": "boolean", "sound": "boolean"}
         types |= dict.fromkeys([*reported, "samples", "unwritten"], "Int64")
         own = [name for name in columns if name not in ledger.keys]
@@ -128,11 +154,25 @@ class Sweep(Result):
 
     @property
     def best(self) -> Candidate | None:
-        """The fastest configuration that gave right answers; None if there is none.
+        """The fastest configuration that is right and sound; None if there is none.
 
         Over several problem sizes it is the one that is nearest to the fastest on average.
         """
         return self.best_for()
+
+    @property
+    def baseline(self) -> Candidate | None:
+        """The shader as given, timed beside the finalists. None if it cannot run, or is wrong."""
+        if (best := self.best) is not None:
+            return best.baseline
+        timed = (row for row in self._ledger.baselines if row.median_us is not None)
+        return _as_baseline(self, max(timed, key=lambda row: row.time_us, default=None))
+
+    @property
+    def verdict(self) -> str | None:
+        """Whether `best` is "faster" or "slower" than `baseline`, a "tie", or "unclear"."""
+        best = self.best
+        return None if best is None else best.verdict
 
     def best_for(self, device: str | None = None, **values: Any) -> Candidate | None:
         """The best on one device, or among the rows with these values of the space's keys."""
@@ -146,10 +186,13 @@ class Sweep(Result):
                 f"This sweep timed {' and '.join(sorted(devices))}, which cannot be ranked "
                 "together. Use .best_for(device=...)."
             )
-        if not rows:
+        if self._vet is not None:
+            ledger.vet_best(rows, self._vet)
+        winner = ledger.best_among(rows)
+        if winner is None:
             return None
-        winner = ledger.winner(thorough(rows))
-        return Candidate(dict(ledger.config(winner)), winner.time_us, devices.pop(), self)
+        own = ledger.part(winner, False)
+        return Candidate(self, winner, [row for row in rows if ledger.part(row, False) == own])
 
     def __len__(self) -> int:
         return len(self._ledger.rows)
@@ -165,14 +208,8 @@ class Sweep(Result):
         return Entrant(shader.name, shader, point, live.problem_of(point)).dispatched_shader()
 
     def _headline(self) -> str:
-        rows = list(self._ledger.rows)
-        counts = Counter(row.status for row in rows)
-        tally = ", ".join(f"{count:,} {status}" for status, count in counts.items()) or "no rows"
-        said = [f"Sweep of {self.name}{' (interrupted)' * self.interrupted}: {tally}."]
-        for best in self._ledger.winners():
-            config = in_words(self._ledger.config(best))
-            said.append(f"Best: {config}, {duration(best.time_us)} on {best.device}.")
-        return " ".join(said)
+        title = f"Sweep of {self.name}{' (interrupted)' if self.interrupted else ''}"
+        return summaries.headline(title, self._ledger, self.provenance)
 
     def _table(self) -> DataFrame:
         order = self._ledger.ranking()  # First, as a sweep that is running gains rows.
@@ -181,45 +218,31 @@ class Sweep(Result):
             can_win = frame.index.isin(self._ledger.contenders())
             frame.loc[frame["median_us"].notna() & ~can_win, "message"] = _RULED_OUT
         several = frame["device"].nunique() > 1
-        hidden = ["low_us", "high_us", "stopped_by", "target", *["device"] * (not several)]
+        hidden = ["low_us", "high_us", "stopped_by", "target", "max_rel_error"]
+        hidden += [] if several else ["device"]
         hidden += [name for name in ("message", "unwritten") if not frame[name].any()]
         hidden += ["checked"] * bool(frame["checked"].all())
         return frame.drop(columns=hidden, errors="ignore").dropna(axis="columns", how="all")
 
     def _notes(self) -> list[str]:
         rows = list(self._ledger.rows)
-        said = list(filter(None, [self.why_interrupted, unsound_finalists(rows)]))
+        said = [self.why_interrupted] if self.why_interrupted else []
+        said += summaries.notes_on_verdict(self._ledger, self.provenance)
         if self.reused:
             said.append(
                 f"{self.reused:,} of {len(rows):,} rows were reused from the history file. "
                 "To measure them again, pass fresh=True (--fresh in a terminal)."
             )
-        timed = [row for row in rows if row.median_us is not None]
-        if lazy := len(timed) - len(thorough(timed)):
-            said.append(
-                f"{lazy:,} rows leave elements unwritten that others write, so none is the best."
-            )
-        warned = Counter(each for row in rows for each in (*row.warnings, *row.doubts))
-        warned.update(r.sanitizer_said for r in rows if r.sanitizer_said and r.sound is not False)
-        said += [
-            f"In {count:,} of {len(rows):,} rows: {warning}"
-            for warning, count in warned.most_common(_MOST_WARNINGS)
-        ]
-        readings = [SensorReading(row.temperature_c, row.clock_mhz) for row in timed]
-        said += throttling.notes_on(readings, self.times_s.get("resting", 0.0))
-        if any(is_remote(row.device or "") for row in timed) and not any(map(any, readings)):
-            said.append(UNWATCHED_NOTE)
-        if rows and not any(row.device for row in rows):
-            said.append("The shaders were only compiled, so nothing was checked or timed.")
-        said += [
-            f"Statistics are from {each}."
-            for each in dict.fromkeys(r.target for r in rows if r.target)
-        ]
-        return said + [CPU_NOTE] * any("[CPU" in (row.device or "") for row in rows)
+        return said + summaries.notes_on_rows(rows, self.times_s.get("resting", 0.0))
 
 
-def _message_of(row: Row) -> str:
-    return row.message or (f"Unsound. {row.sanitizer_said}" if row.sound is False else "")
+def _as_baseline(sweep: Sweep, row: Row | None) -> Candidate | None:
+    return Candidate(sweep, row, []) if row is not None and row.median_us is not None else None
+
+
+def vet_on_demand(sweep: Sweep, vet: Callable[[Row], None]) -> None:
+    """Have `best_for` call `vet` on a row before it names that row, if nothing has yet."""
+    sweep._vet = vet
 
 
 def ledger_of(sweep: Sweep) -> Ledger:

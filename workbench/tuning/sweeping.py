@@ -4,6 +4,7 @@ import time
 import warnings
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any, TypedDict
 
 from workbench.analysis.targets import find_target
@@ -32,16 +33,18 @@ from workbench.observing.sanitizer import Robust
 from workbench.store.database import Database
 from workbench.tuning.building import Builder
 from workbench.tuning.cluster import cluster_stations
+from workbench.tuning.contenders import Contender
 from workbench.tuning.journal import Journal
 from workbench.tuning.ledger import Ledger, Live, Register
 from workbench.tuning.posing import Pose, Problems
 from workbench.tuning.pruning import Inspector, Prune
+from workbench.tuning.rows import SETTLED, Row
 from workbench.tuning.spaces import Space, as_budget
 from workbench.tuning.stations import LocalStation, Station
 from workbench.tuning.strategies import strategy_for
-from workbench.tuning.sweep_result import Sweep, ledger_of
+from workbench.tuning.sweep_result import Sweep, ledger_of, vet_on_demand
 from workbench.tuning.tuner import Tuner
-from workbench.tuning.vetting import vetting_for, warn_of_unsound
+from workbench.tuning.vetting import Vetting, vetting_for
 from workbench.workers.compilers import pool_size
 from workbench.workers.devices import DeviceChoice
 
@@ -147,6 +150,7 @@ def run_sweep(
                     journal=journal,
                     vetting=vetting,
                     announce=announce,
+                    say=bar.set_postfix_str,
                 ).run()
         except KeyboardInterrupt:
             result.interrupted = True
@@ -164,8 +168,22 @@ def run_sweep(
         journal.close()
     if result.why_interrupted:
         warnings.warn(f"The sweep of {name} ended early. {result.why_interrupted}", stacklevel=3)
-    warn_of_unsound(name, ledger_of(result).rows)
+    elif problems is not None and vetting.whom == "finalists" and how.get("client") is None:
+        reopen = partial(LocalStation, how.get("device"), settings, timeout_s)
+        vet_on_demand(result, partial(_vet_afterwards, result, problems, vetting, reopen))
     return result
+
+
+def _vet_afterwards(
+    sweep: Sweep, problems: Problems, vetting: Vetting, reopen: Callable[[], Station], row: Row
+) -> None:
+    """Sanitize a row of a sweep that has ended, and so has let go of its device."""
+    ledger, station = ledger_of(sweep), reopen()
+    config, given = ledger.config(row), ledger.baseline_of(row)
+    if given is not None and given.status in SETTLED:
+        vetting.sanitize(station, Contender(given, entrant=problems.as_given(config)))
+    entrant = Entrant(sweep.name, sweep.shader_for(config), config, problems.of(config).problem)
+    vetting.vet(station, Contender(row, entrant=entrant), given)
 
 
 def _value_in(shader: Kernel, key: Any) -> Any:

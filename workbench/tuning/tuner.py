@@ -1,4 +1,4 @@
-"""The loop of a sweep: choose, build, prune, check, time, store, and rematch the finalists."""
+"""The loop of a sweep: choose, build, prune, check, time and store, and then hold the finals."""
 
 import itertools
 import math
@@ -9,49 +9,32 @@ from dataclasses import dataclass, field
 
 from workbench.kernel.kernel import Kernel
 from workbench.measuring.problems import Entrant
-from workbench.model.addresses import is_remote
 from workbench.model.configs import Config
-from workbench.model.errors import (
-    ArgumentError,
-    CrashError,
-    UnreachableError,
-    UnsoundError,
-    WorkbenchError,
-    WrongAnswerError,
-)
+from workbench.model.errors import ArgumentError, WorkbenchError
+from workbench.tuning.baselines import Baselines
+from workbench.tuning.batches import Batches
 from workbench.tuning.building import Builder, Built
+from workbench.tuning.contenders import Contender
+from workbench.tuning.finals import Finals
 from workbench.tuning.journal import Journal
 from workbench.tuning.posing import Problems
 from workbench.tuning.pruning import Inspector
-from workbench.tuning.rows import Row, thorough
+from workbench.tuning.rows import SETTLED, Row
 from workbench.tuning.spaces import Budget, Point, Space
 from workbench.tuning.stations import Station
 from workbench.tuning.strategies import Grid
 from workbench.tuning.sweep_result import Sweep, ledger_of
 from workbench.tuning.vetting import Vetting
 
-_FINALISTS = 5
-_FINAL_ROUNDS = 3
-_TIMED_BATCH = 8
 _RANDOM_REHEARSALS = 24
-_SETTLED = ("ok", "wrong_answer")
-"""The statuses that are reused. The others may be the machine's doing, or cost nothing to find."""
-
-
-@dataclass(eq=False)
-class _Contender:
-    point: Point
-    row: Row
-    shader: Kernel | None = None
-    entrant: Entrant | None = None
-    earlier: Row | None = None
-    """A stored row that was decided by just the same things."""
-    reused: bool = False
 
 
 @dataclass(kw_only=True)
 class Tuner:
-    """Fills `result` for one model of device, or with statistics alone if `station` is None."""
+    """Fills `result` for one model of device, or with statistics alone if `station` is None.
+
+    `announce` is called whenever rows have changed, and `say` with what is being done.
+    """
 
     result: Sweep
     space: Space
@@ -64,36 +47,61 @@ class Tuner:
     journal: Journal | None
     vetting: Vetting
     announce: Callable[[], None]
-    _trials: list[_Contender] = field(default_factory=list)
+    say: Callable[[str], None]
+    _points: dict[Contender, Point] = field(default_factory=dict)
+    _trials: list[Contender] = field(default_factory=list)
     _best_us: dict[str, float] = field(default_factory=lambda: defaultdict(lambda: math.inf))
+    _first_us: dict[str, float] = field(default_factory=dict)
     _call_is_sound: bool = False
 
     def run(self) -> None:
-        first_us: dict[str, float] = {}
-        deadline = time.monotonic() + self.budget.seconds
-        batch = self.search.batch if deadline == math.inf else min(self.search.batch, _TIMED_BATCH)
-        while points := self.search.ask(int(min(batch, self.budget.trials - len(self._trials)))):
-            for trial in self._try(points):
-                row, cost = trial.row, trial.row.median_us
-                self._trials.append(trial)
-                ledger_of(self.result).rows.append(row)
-                self.result.reused += trial.reused
-                self._publish([row])
-                if cost is not None:
-                    self._note_time(row)
-                    # Relative, so that a search does not simply favour small problems.
-                    cost /= first_us.setdefault(row.problem, cost)
-                self.search.tell(trial.point, cost)
-                if time.monotonic() > deadline:
-                    break
-            if time.monotonic() > deadline:
-                break
-        for problem in list(self._best_us):
-            timed = [t for t in self._trials if t.row.problem == problem and t.row.median_us]
-            if not (all(t.reused for t in timed) and any(t.row.finalist for t in timed)):
-                self._final(timed)
-        if self.vetting.whom == "finalists":
-            self._vet_finalists()
+        baselines = None
+        if self.station is not None and self.problems is not None:
+            baselines = Baselines(
+                ledger=ledger_of(self.result),
+                problems=self.problems,
+                station=self.station,
+                vetting=self.vetting,
+                journal=self.journal,
+            )
+        self._search(baselines)
+        if baselines is not None:
+            self.say("deciding among the finalists")
+            Finals(baselines=baselines, candidates=self._trials, publish=self._publish).run()
+
+    def _search(self, baselines: Baselines | None) -> None:
+        """Try batch after batch, until the space or the budget is used up."""
+        batches = Batches(self.budget.seconds, self.builder.threads, self.search.batch)
+        while points := self.search.ask(
+            int(min(batches.size, self.budget.trials - len(self._trials)))
+        ):
+            started = time.perf_counter()
+            self.say(f"building {len(points)}")
+            trials = self._build(points, baselines)
+            building_s = time.perf_counter() - started
+            self.result.times_s["building"] += building_s
+            self.say("measuring")
+            for trial in self._measure(trials, baselines):
+                self._add(trial)
+                # What is built is worth measuring, for as long again as building it took.
+                if batches.overrun_s > building_s:
+                    return
+            if batches.overrun_s > 0:
+                return
+            batches.note(len(points), time.perf_counter() - started)
+
+    def _add(self, trial: Contender) -> None:
+        """Put a finished row into the result, and tell the search of it."""
+        row, cost = trial.row, trial.row.median_us
+        self._trials.append(trial)
+        ledger_of(self.result).rows.append(row)
+        self.result.reused += trial.reused
+        self._publish([row])
+        if cost is not None:
+            self._note_time(row)
+            # Relative, so that a search does not simply favour small problems.
+            cost /= self._first_us.setdefault(row.problem, cost)
+        self.search.tell(self._points[trial], cost)
 
     def _publish(self, rows: Sequence[Row]) -> None:
         if self.journal is not None:
@@ -103,35 +111,43 @@ class Tuner:
     def _note_time(self, row: Row) -> None:
         self._best_us[row.problem] = min(self._best_us[row.problem], row.time_us)
 
-    def _try(self, points: list[Point]) -> Iterator[_Contender]:
-        started, configs = time.perf_counter(), [self.space.config(point) for point in points]
+    def _build(self, points: list[Point], baselines: Baselines | None) -> list[Contender]:
+        """Compile, prune and reuse, and have the driver build those that are left to measure."""
+        configs = [self.space.config(point) for point in points]
         trials = list(map(self._begin, points, configs, self.builder.build(configs)))
         self._add_statistics([each for each in trials if each.shader])
-        if self.vetting.whom == "all":
-            self._rule_out_unsound([each for each in trials if each.row.status == "ok"])
-        self._reuse([each for each in trials if each.entrant and each.row.status == "ok"])
-        waiting = {
-            t.entrant: t for t in trials if t.entrant and t.row.status == "ok" and not t.reused
-        }
-        building_s = time.perf_counter() - started
+        if baselines is None:
+            return trials
+        for each in trials:
+            if each.row.status == "ok" and self.vetting.is_due_first(each):
+                baselines.vet(each)
+                each.reused = each.row.is_unsound and bool(each.earlier and each.earlier.findings)
+        self._reuse([each for each in trials if each.row.status == "ok"])
+        if waiting := _waiting(trials):
+            given = baselines.to_build([each.row for each in waiting.values()])
+            baselines.station.build_ahead([*waiting, *given])
+        return trials
+
+    def _measure(self, trials: list[Contender], baselines: Baselines | None) -> Iterator[Contender]:
+        """Each trial once its row is done. The shader as given follows the first of a size."""
+        waiting = _waiting(trials)
         yield from (each for each in trials if each.entrant not in waiting)
-        if self.station is None or not waiting:
+        if baselines is None or not waiting:
             return
-        started = time.perf_counter()
-        self.station.build_ahead(list(waiting))
-        self.result.times_s["building"] += building_s + time.perf_counter() - started
-        for entrant, outcome in self.station.each(
+        for entrant, outcome in baselines.station.each(
             list(waiting), lambda e: self._best_us[waiting[e].row.problem]
         ):
             trial = waiting[entrant]
-            if outcome.measurement and outcome.verdict:
-                self._call_is_sound = True
-                trial.row.record(outcome.measurement, outcome.verdict)
-            elif outcome.fault is not None:
+            if outcome.fault is not None:
                 self._fail(trial, outcome.fault)
+                baselines.refuse_racy_reference(trial)
+            else:
+                self._call_is_sound = True
+                trial.record(outcome)
             yield trial
+            baselines.measure(trial.row)
 
-    def _begin(self, point: Point, config: Config, built: Built) -> _Contender:
+    def _begin(self, point: Point, config: Config, built: Built) -> Contender:
         origin = self.station.origin if self.station else {}
         label = self.problems.of(config).label if self.problems else ""
         row = Row(
@@ -140,7 +156,8 @@ class Tuner:
             device=origin.get("device"),
             driver=origin.get("driver"),
         )
-        trial = _Contender(point, row)
+        trial = Contender(row)
+        self._points[trial] = point
         if isinstance(built, WorkbenchError):
             self._fail(trial, built)
         else:
@@ -155,7 +172,7 @@ class Tuner:
             return None
         return Entrant(shader.name, shader, config, self.problems.of(config).problem)
 
-    def _add_statistics(self, trials: list[_Contender]) -> None:
+    def _add_statistics(self, trials: list[Contender]) -> None:
         inspector = self.inspector
         for trial in trials:
             old = trial.earlier
@@ -180,31 +197,9 @@ class Tuner:
             was_stored, is_done = trial not in faults, self.station is None or bool(reason)
             trial.reused = was_stored and is_done
 
-    def _vet(self, trial: _Contender) -> None:
-        if self.station is not None and trial.entrant is not None:
-            self.vetting.vet(self.station, trial.entrant, trial.row, trial.earlier)
-
-    def _rule_out_unsound(self, trials: list[_Contender]) -> None:
-        """Before they are timed, so that none runs with its overruns uncontained."""
-        for trial in trials:
-            self._vet(trial)
-            if trial.row.sound is False:
-                trial.row.fail(UnsoundError(trial.row.sanitizer_said))
-
-    def _vet_finalists(self) -> None:
-        """And the best, which is none if it had no rival, or is the best only over all sizes."""
-        timed = [each for each in self._trials if each.row.median_us is not None]
-        ledger = ledger_of(self.result)
-        best = ledger.best_among([each.row for each in self._trials])
-        for trial in timed:
-            row = trial.row
-            if row.finalist or (best and ledger.part(row, False) == ledger.part(best, False)):
-                self._vet(trial)
-                self._publish([row])
-
-    def _reuse(self, trials: list[_Contender]) -> None:
+    def _reuse(self, trials: list[Contender]) -> None:
         """An abandoned row's rough time stands only as long as some other row is faster."""
-        stored = [(t, t.earlier) for t in trials if t.earlier and t.earlier.status in _SETTLED]
+        stored = [(t, t.earlier) for t in trials if t.earlier and t.earlier.status in SETTLED]
         for trial, earlier in sorted(stored, key=lambda pair: pair[1].time_us):
             if (
                 earlier.stopped_by != "abandoned"
@@ -214,10 +209,10 @@ class Tuner:
                 trial.reused = self._call_is_sound = True
                 self._note_time(trial.row)
 
-    def _fail(self, trial: _Contender, fault: WorkbenchError) -> None:
+    def _fail(self, trial: Contender, fault: WorkbenchError) -> None:
         """Arguments that fit no configuration are a mistake in the call, which raises once."""
         if isinstance(fault, ArgumentError) and not self._call_is_sound:
-            if not any(map(self._can_start, self._others(trial.point))):
+            if not any(map(self._can_start, self._others(self._points[trial]))):
                 raise fault
             self._call_is_sound = True
         trial.row.fail(fault)
@@ -238,37 +233,7 @@ class Tuner:
         entrant = self._entrant(built, config)
         return self.station is None or entrant is None or self.station.rehearse(entrant) is None
 
-    def _final(self, trials: list[_Contender]) -> None:
-        """The fastest of many is also the luckiest, so the leaders are timed again, together."""
-        finalists: list[_Contender] = []
-        for _ in range(_FINAL_ROUNDS):
-            timed = {id(each.row): each for each in trials if each.row.median_us}
-            eligible = thorough([each.row for each in timed.values()])
-            ranked = [timed[id(row)] for row in sorted(eligible, key=lambda row: row.time_us)]
-            if self.station is None or len(ranked) < 2 or ranked[0] in finalists:
-                return
-            finalists = ranked[:_FINALISTS]
-            outcomes = self.station.measure([each.entrant for each in finalists if each.entrant])
-            faults = {t: o.fault for t, o in zip(finalists, outcomes, strict=True) if o.fault}
-            if other := [f for f in faults.values() if not isinstance(f, WrongAnswerError)]:
-                # Their first measurements stand, unless a new connection lets them run.
-                said = f"It could not be timed again beside the other leaders: {other[0]}"
-                for each in finalists:
-                    each.row.warnings = tuple(dict.fromkeys([*each.row.warnings, said]))
-                self._publish([each.row for each in finalists])
-                is_elsewhere = is_remote(finalists[0].row.device or "")
-                if not (is_elsewhere and isinstance(other[0], UnreachableError | CrashError)):
-                    return
-                finalists = []
-                continue
-            changed = [each.row for each in trials if each.row.finalist or each in finalists]
-            for row in changed:
-                row.finalist = False
-            for trial, outcome in zip(finalists, outcomes, strict=True):
-                if outcome.measurement and outcome.verdict:
-                    trial.row.record(outcome.measurement, outcome.verdict)
-                    trial.row.finalist = True
-                elif outcome.fault is not None:
-                    trial.row.fail(outcome.fault)  # It was right once, and is not now: a race.
-            finalists = [] if faults else finalists
-            self._publish(changed)
+
+def _waiting(trials: list[Contender]) -> dict[Entrant, Contender]:
+    """Those that are still to be measured."""
+    return {t.entrant: t for t in trials if t.entrant and t.row.status == "ok" and not t.reused}

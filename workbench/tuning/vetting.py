@@ -1,39 +1,71 @@
-"""Sanitizing a sweep's candidates."""
+"""Sanitizing a sweep's candidates, and ruling out those that are unsound."""
 
-import warnings
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
-from workbench.measuring.problems import Entrant
 from workbench.model.errors import ArgumentError, UnsoundError, refuse_unused
 from workbench.model.options import Settings
 from workbench.observing.sanitizer import Robust, robust_names
+from workbench.tuning.contenders import Contender
 from workbench.tuning.rows import Row
 from workbench.tuning.stations import Station
 
 
 @dataclass(frozen=True)
 class Vetting:
-    whom: str
-    """"none", "finalists" or "all"."""
+    """Which candidates are sanitized, and what they may access out of bounds."""
+
+    whom: Literal["none", "finalists", "all"]
     robust: Robust
 
-    def vet(self, station: Station, entrant: Entrant, row: Row, earlier: Row | None) -> None:
-        """`earlier` is a stored row of the very same candidate, whose verdict may still hold."""
-        names = None if self.robust is None else robust_names(self.robust)
-        row.sanitized_with = repr(sorted(names) if isinstance(names, frozenset) else names)
-        if earlier and earlier.sound is not None and earlier.sanitized_with == row.sanitized_with:
-            row.sound, row.sanitizer_said = earlier.sound, earlier.sanitizer_said
+    def vet(self, station: Station, candidate: Contender, baseline: Row | None) -> None:
+        """Give the candidate the status "unsound" if it has a finding of its own.
+
+        One that the shader as given has too is excused, unless all candidates are to be sound.
+        """
+        self.sanitize(station, candidate)
+        row = candidate.row
+        excused = baseline.findings if baseline and self.whom == "finalists" else {}
+        own = list(dict.fromkeys(said for key, said in row.findings.items() if key not in excused))
+        row.is_excused = bool(row.findings) and not own
+        if own:
+            row.fail(UnsoundError(_in_brief(own)))
+
+    def sanitize(self, station: Station, contender: Contender) -> None:
+        """Write the sanitizer's findings into the row, or take them from its stored twin."""
+        row, earlier = contender.row, contender.earlier
+        if contender.entrant is None or row.sanitized_with:
             return
-        outcome = station.vet(entrant, self.robust)
-        if outcome.verdict is not None:
-            row.sanitizer_said = " ".join(outcome.verdict.warnings)
-            row.sound = None if row.sanitizer_said else True
-        elif isinstance(outcome.fault, UnsoundError):
-            row.sound, row.sanitizer_said = False, str(outcome.fault)
+        if earlier and earlier.sanitized_with == self._allowances() and earlier.is_sanitized:
+            row.sound, row.sanitizer_said = earlier.sound, earlier.sanitizer_said
+            row.findings = earlier.findings
         else:
-            row.sanitizer_said = f"It could not be sanitized. {outcome.fault}"
+            found = station.sanitize(contender.entrant, self.robust)
+            row.findings = dict(found.findings)
+            if found.fault is not None:
+                row.sanitizer_said = f"It could not be sanitized. {found.fault}"
+            elif found.findings:
+                row.sound = False
+                row.sanitizer_said = _in_brief(list(dict.fromkeys(found.findings.values())))
+            elif found.gaps:
+                row.sanitizer_said = " ".join(found.gaps)
+            else:
+                row.sound = True
+        row.sanitized_with = self._allowances()
+
+    def is_due_first(self, candidate: Contender) -> bool:
+        """Whether to vet it before it is timed: all are, or an earlier run ruled it out."""
+        was_unsound = candidate.earlier is not None and candidate.earlier.is_unsound
+        return self.whom == "all" or (self.whom == "finalists" and was_unsound)
+
+    def _allowances(self) -> str:
+        names = None if self.robust is None else robust_names(self.robust)
+        return repr(sorted(names) if isinstance(names, frozenset) else names)
+
+
+def _in_brief(findings: list[str]) -> str:
+    first, *others = findings
+    return f"{first} .sanitize() has {len(others)} more." if others else first
 
 
 def vetting_for(sanitize: Any, robust: Robust, settings: Settings) -> Vetting:
@@ -44,20 +76,3 @@ def vetting_for(sanitize: Any, robust: Robust, settings: Settings) -> Vetting:
         refuse_unused("nothing is sanitized.", robust=robust)
     robust_names(robust)
     return Vetting(whom, robust)
-
-
-def unsound_finalists(rows: Sequence[Row]) -> str:
-    """A warning, or nothing. The fastest one's finding is the example."""
-    unsound = sorted((r for r in rows if r.sound is False and r.median_us), key=lambda r: r.time_us)
-    if not unsound:
-        return ""
-    return (
-        f"Warning: the sanitizer finds {len(unsound)} of the finalists unsound. "
-        f"{unsound[0].sanitizer_said} Pass sanitize=True to rule such candidates out."
-    )
-
-
-def warn_of_unsound(name: str, rows: Sequence[Row]) -> None:
-    """A script may take the best and never show the sweep."""
-    if said := unsound_finalists(rows):
-        warnings.warn(f"Sweep of {name}: {said.removeprefix('Warning: ')}", stacklevel=2)

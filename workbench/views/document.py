@@ -27,7 +27,6 @@ from workbench.model.results import headline_of, make_frame, notes_of, table_of
 from workbench.observing.regions import Regions
 from workbench.observing.soundness import Soundness
 from workbench.observing.trace import Trace
-from workbench.tuning.gains import gains_of
 from workbench.tuning.sweep_result import Sweep, ledger_of
 from workbench.views import plots, sweep_plots
 from workbench.views.annotated import Annotated
@@ -74,12 +73,13 @@ def origins_of(result: Reported) -> list[Provenance]:
 def verdicts(results: Sequence[Reported]) -> list[str]:
     """A few sentences for each result that has something to conclude."""
     timed = [each for each in results if not isinstance(each, Inspection | Survey)]
-    return [" ".join([headline_of(each), *_gains(each)]) for each in timed or results]
+    return [headline_of(each) for each in timed or results]
 
 
-def _gains(result: Reported) -> list[str]:
-    gains = gains_of(result) if isinstance(result, Sweep) else []
-    return [sentence for each in gains for sentence in each.sentences]
+def _winning_values(sweep: Sweep) -> list[dict[Any, Any]]:
+    """Each device's best configuration, without the problem's keys."""
+    ledger = ledger_of(sweep)
+    return [ledger.values(row, False) for row in ledger.winners()]
 
 
 def sections(results: Sequence[Reported]) -> Iterator[Section]:
@@ -144,9 +144,9 @@ def _runs(result: Reported) -> Iterator[tuple[str, Provenance, Mapping[Any, Any]
             (m.name, m.provenance, values_in(m.provenance)) for m in measurements_in(result)
         )
     elif isinstance(result, Sweep):
-        for gain in gains_of(result)[:1]:
+        for winner in _winning_values(result)[:1]:
             origin = result.provenance
-            yield f"{result.name}, the winner", origin, values_in(origin) | dict(gain.winner)
+            yield f"{result.name}, the winner", origin, values_in(origin) | winner
 
 
 def _capture(capture: Capture) -> Iterator[Part]:
@@ -207,10 +207,10 @@ def _winners_inspected(result: Reported) -> Iterator[Inspection]:
         return
     live = ledger_of(result).live
     target = live.target if live else None
-    for gain in gains_of(result) if target is not None else ():
+    for winner in _winning_values(result) if target is not None else ():
         with suppress(WorkbenchError):
-            found = inspect_one(result.shader_for(gain.winner), target)
-            yield replace(found, name=f"{found.name} ({_plain(gain.winner)})")
+            found = inspect_one(result.shader_for(winner), target)
+            yield replace(found, name=f"{found.name} ({_plain(winner)})")
 
 
 def _lines(inspection: Inspection) -> Iterator[Part]:

@@ -62,6 +62,7 @@ def _verdicts(session: Session, current: Attempt) -> list[str]:
         if (other := each.measurement)
         and each.sitting == current.sitting
         and not (obstacle(other, timed) or caveats(other, timed) or each.is_unsound)
+        and each.differs_from is None
     }
     fastest = min(times, key=times.__getitem__, default=current)
     if standing(fastest, current).verdict == "faster":

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from workbench.api.captures import Capture
-from workbench.api.dispatches import Dispatch, dispatch_among
+from workbench.api.dispatches import Dispatch, dispatch_among, replay_device
 from workbench.api.entries import cell_id
 from workbench.api.operators import Operator, shader_of
 from workbench.api.shader import Shader
@@ -78,6 +78,8 @@ def explore(
     if watch and (subject.recipe.path is None or not isinstance(subject.recipe.content, str)):
         raise ArgumentError("watch=True needs a shader that was loaded from a source file.")
     _check_choices(subject, choices or {})
+    if subject.given.dispatch is not None:
+        device = replay_device(subject.given.dispatch, device)
     return in_cell(lambda: explorer_for(subject, choices, device, targets, watch, keep))
 
 

@@ -58,7 +58,8 @@ def _figures(attempt: Attempt) -> str:
 def _verdict(attempt: Attempt, baseline: Attempt | None) -> Markup:
     if not attempt.number:
         return tag("span", "From the first samples" * bool(attempt.early_us), "wb-note")
-    word, said, is_paired, _ = standing(attempt, baseline)
+    found = standing(attempt, baseline)
+    word, said, is_paired = found.brief, found.said, found.is_paired
     css = {"faster": "wb-good", "slower": "wb-bad"}.get(word, "")
     parts = [tag("span", f"{marked(word)}: {said}" if word else said.rstrip("."), css)] * bool(said)
     parts += [tag("span", "paired" if is_paired else "separate runs", "wb-note")] * bool(word)

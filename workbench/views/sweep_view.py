@@ -18,7 +18,6 @@ from workbench.measuring.problems import fixed_expect
 from workbench.model.cancelling import Unwanted, cancelled_when
 from workbench.model.errors import ArgumentError, refuse_unused
 from workbench.model.results import headline_of, notes_of, table_of
-from workbench.tuning.gains import gains_of
 from workbench.tuning.sweep_result import Sweep, ledger_of, live_of
 from workbench.views import figures, markup, sweep_plots
 from workbench.views.base import FIRST_RESULT_S, View, error_html, offer, row, tabs
@@ -202,9 +201,8 @@ class SweepView(View):
             return failure or markup.notes([ended or "The sweep has no rows yet."])
         if self._is_running:
             return markup.tag("div", f"So far. {headline_of(result)}", "wb-heading wb-note")
-        gains = [sentence for each in gains_of(result) for sentence in each.sentences]
         headline = markup.tag("div", headline_of(result), "wb-headline")
-        return headline + markup.notes([*gains, *notes_of(result)]) + failure
+        return headline + markup.notes(notes_of(result)) + failure
 
     def _await_first_result(self) -> None:
         self.wait(FIRST_RESULT_S)

@@ -1,0 +1,101 @@
+"""Checking, sanitizing and timing the shader as it was given, once for each problem size."""
+
+from dataclasses import dataclass, field
+
+from workbench.measuring.bench import NoReferenceError
+from workbench.measuring.problems import Entrant
+from workbench.model.configs import in_words
+from workbench.model.errors import ArgumentError, UnreachableError, UnsoundError
+from workbench.tuning.contenders import Contender
+from workbench.tuning.journal import Journal
+from workbench.tuning.ledger import Ledger
+from workbench.tuning.posing import Problems
+from workbench.tuning.rows import SETTLED, Row
+from workbench.tuning.stations import Station
+from workbench.tuning.vetting import Vetting
+
+
+@dataclass(kw_only=True)
+class Baselines:
+    """The shader as given on one station. Its rows are in the ledger's `baselines`."""
+
+    ledger: Ledger
+    problems: Problems
+    station: Station
+    vetting: Vetting
+    journal: Journal | None
+    _by_size: dict[str, Contender] = field(default_factory=dict)
+    _measured: set[Contender] = field(default_factory=set)
+
+    def beside(self, row: Row) -> Contender:
+        """The shader as given at this row's problem size. It may not have been measured yet."""
+        size = self.ledger.part(row, True)
+        if size not in self._by_size:
+            self._by_size[size] = self._begin(row)
+        return self._by_size[size]
+
+    def to_build(self, rows: list[Row]) -> list[Entrant]:
+        """What `measure` would have the driver compile for these rows."""
+        given = dict.fromkeys(map(self.beside, rows))
+        waiting = (each for each in given if each not in self._measured and not each.reused)
+        return [each.entrant for each in waiting if each.entrant]
+
+    def measure(self, row: Row) -> Contender:
+        """The shader as given at this row's problem size, measured and sanitized once."""
+        given = self.beside(row)
+        if given in self._measured:
+            return given
+        if self.vetting.whom == "all":
+            self.vetting.sanitize(self.station, given)
+            if given.row.sound is False:
+                given.row.fail(UnsoundError(given.row.sanitizer_said))
+        if given.entrant and given.row.status == "ok" and not given.reused:
+            (outcome,) = self.station.measure([given.entrant])
+            if isinstance(outcome.fault, UnreachableError):  # The link is to blame, and reconnects.
+                (outcome,) = self.station.measure([given.entrant])
+            given.record(outcome)
+        if self.vetting.whom == "finalists" and given.row.status in SETTLED:
+            self.vetting.sanitize(self.station, given)
+        self._measured.add(given)
+        self.ledger.baselines.append(given.row)
+        return given
+
+    def vet(self, candidate: Contender) -> None:
+        """Sanitize a candidate, and rule it out for a finding that the shader as given lacks."""
+        self.vetting.vet(self.station, candidate, self.measure(candidate.row).row)
+
+    def refuse_racy_reference(self, candidate: Contender) -> None:
+        """Raise if a candidate is wrong only by the output of a shader whose race it mends."""
+        row, entrant = candidate.row, candidate.entrant
+        if row.status != "wrong_answer" or entrant is None or entrant.problem.stand_in is None:
+            return
+        findings = self.measure(row).row.findings
+        races = {key: said for key, said in findings.items() if not key.startswith("out_of_bounds")}
+        if races:
+            self.vetting.sanitize(self.station, candidate)
+            if row.is_sanitized and races.keys().isdisjoint(row.findings):
+                raise NoReferenceError(
+                    "Without expect=, candidates are checked against the shader as given, but that "
+                    f"is unsound. {in_words(entrant.config)} lacks its finding and gives other "
+                    "results, so nothing says which is right. Pass expect=. "
+                    f"{next(iter(races.values()))}"
+                )
+
+    def _begin(self, row: Row) -> Contender:
+        config = self.ledger.config(row)
+        values = self.ledger.as_given(row)
+        given = Contender(Row(values=values, problem="", device=row.device, driver=row.driver))
+        try:
+            entrant = self.problems.as_given(config)
+            entrant.steps()
+            entrant.work()
+        except Exception as fault:  # The user's functions may know only the values in the space.
+            given.row.fail(ArgumentError(f"{type(fault).__name__}: {fault}"))
+            return given
+        given.entrant = entrant
+        if self.journal is not None:
+            given.earlier = self.journal.enter_baseline(given.row, entrant)
+        if given.earlier is not None and given.earlier.status in SETTLED:
+            given.row.repeat(given.earlier)
+            given.reused = True
+        return given

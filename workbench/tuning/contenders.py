@@ -1,0 +1,27 @@
+"""A row of a sweep, together with what it takes to run it."""
+
+from dataclasses import dataclass
+
+from workbench.kernel.kernel import Kernel
+from workbench.measuring.bench import Outcome
+from workbench.measuring.problems import Entrant
+from workbench.tuning.rows import Row
+
+
+@dataclass(eq=False)
+class Contender:
+    """A configuration of the space, or the shader as given. Its shader may have failed to build."""
+
+    row: Row
+    shader: Kernel | None = None
+    entrant: Entrant | None = None
+    earlier: Row | None = None
+    """A stored row that was decided by just the same things."""
+    reused: bool = False
+
+    def record(self, outcome: Outcome) -> None:
+        """Write a measurement or a fault into the row. An outcome with neither changes nothing."""
+        if outcome.measurement and outcome.verdict:
+            self.row.record(outcome.measurement, outcome.verdict)
+        elif outcome.fault is not None:
+            self.row.fail(outcome.fault)

@@ -1,0 +1,93 @@
+"""What a sweep says of itself: its headline, and the notes under its table."""
+
+from collections import Counter
+
+from workbench.kernel.provenance import Provenance
+from workbench.measuring import throttling
+from workbench.measuring.measurement import CPU_NOTE, UNWATCHED_NOTE
+from workbench.model.addresses import is_remote
+from workbench.model.configs import in_words
+from workbench.model.jobs import SensorReading
+from workbench.model.results import duration
+from workbench.tuning import gains
+from workbench.tuning.ledger import Ledger
+from workbench.tuning.rows import Row, thorough
+
+_MOST_WARNINGS = 5
+
+
+def headline(title: str, ledger: Ledger, origin: Provenance) -> str:
+    """The verdict on each device, the tally of the rows, and each device's best."""
+    counts = Counter(row.status for row in list(ledger.rows))
+    tally = ", ".join(f"{count:,} {status}" for status, count in counts.items()) or "no rows"
+    winners = ledger.winners()
+    said = []
+    for best in winners:
+        subject = "the best" if len(winners) == 1 else f"the best on {best.device}"
+        said.append(verdict_on(subject, ledger.rows_like(best), ledger, origin))
+    if any(row.sound is False for row in list(ledger.baselines)):
+        said.append("The shader as given is unsound.")
+    said.append(f"{title}: {tally}.")
+    for best in winners:
+        said.append(
+            f"Best: {in_words(ledger.config(best))}, {duration(best.time_us)} on {best.device}."
+        )
+        if not best.checked:
+            said.append("Its output was not checked.")
+    return " ".join(filter(None, said))
+
+
+def verdict_on(subject: str, rows: list[Row], ledger: Ledger, origin: Provenance) -> str:
+    """A sentence on one configuration's rows. Empty if the shader as given was never tried."""
+    if found := gains.gains_of(rows, ledger, origin):
+        return gains.in_a_sentence(subject, found, ledger)
+    given = next(filter(None, map(ledger.baseline_of, rows)), None)
+    return f"No verdict, since the shader as given fails ({given.status})." if given else ""
+
+
+def notes_on_verdict(ledger: Ledger, origin: Provenance) -> list[str]:
+    """What backs the verdict, and what is amiss with the shader as given."""
+    said = []
+    for best in ledger.winners():
+        said += gains.details(gains.gains_of(ledger.rows_like(best), ledger, origin), ledger)
+    baselines = list(ledger.baselines)
+    if failed := next((row for row in baselines if row.status != "ok"), None):
+        said.append(f"The shader as given fails. {failed.message.splitlines()[0]}")
+    if flawed := next((r for r in baselines if r.sound is False and r.status != "unsound"), None):
+        said.append(
+            "No candidate is ruled out for a finding that the shader as given has too. "
+            f"{flawed.sanitizer_said}"
+        )
+    if unsound := [row for row in list(ledger.rows) if row.is_unsound]:
+        said.append(
+            f"The sanitizer rules out {len(unsound):,} of the rows. "
+            f"{unsound[0].message or unsound[0].sanitizer_said}"
+        )
+    return said
+
+
+def notes_on_rows(rows: list[Row], rested_s: float) -> list[str]:
+    """What was said of single rows, and of the devices that they ran on."""
+    said = []
+    timed = [row for row in rows if row.median_us is not None]
+    if lazy := len(timed) - len(thorough(timed)):
+        said.append(
+            f"{lazy:,} rows leave elements unwritten that others write, so none is the best."
+        )
+    warned = Counter(each for row in rows for each in (*row.warnings, *row.doubts))
+    warned.update(r.sanitizer_said for r in rows if r.sanitizer_said and r.sound is not False)
+    said += [
+        f"In {count:,} of {len(rows):,} rows: {warning}"
+        for warning, count in warned.most_common(_MOST_WARNINGS)
+    ]
+    readings = [SensorReading(row.temperature_c, row.clock_mhz) for row in timed]
+    said += throttling.notes_on(readings, rested_s)
+    if any(is_remote(row.device or "") for row in timed) and not any(map(any, readings)):
+        said.append(UNWATCHED_NOTE)
+    if rows and not any(row.device for row in rows):
+        said.append("The shaders were only compiled, so nothing was checked or timed.")
+    targets = dict.fromkeys(row.target for row in rows if row.target)
+    said += [f"Statistics are from {each}." for each in targets]
+    if any("[CPU" in (row.device or "") for row in rows):
+        said.append(CPU_NOTE)
+    return said

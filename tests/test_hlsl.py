@@ -5,10 +5,10 @@ import pytest
 
 import workbench as wb
 from tests.support import write
-from workbench.compiler.front_ends import FrontEnds
-from workbench.compiler.requests import RejectedError
-from workbench.compiler.shaderc import Shaderc
+from workbench.compiler.requests import Action, Request
+from workbench.compiler.service import CompileService
 from workbench.kernel.kernel import build_of, interface_of
+from workbench.kernel.provenance import of_shader
 from workbench.toolchain.search import compiler_parts
 
 RESULT = "RWStructuredBuffer<float> result;"
@@ -25,9 +25,14 @@ def hlsl(declarations, body, threads=1, **how):
     return shader
 
 
-def without_slang(shader):
-    glslang = Shaderc(compiler_parts().shaderc[0])
-    return FrontEnds(lambda: glslang, lambda: None, None).compile(build_of(shader).unit)
+def by_glslang(declarations, body, threads=1, **how):
+    shader = wb.compile(text(declarations, body, threads), language="hlsl-glslang", **how)
+    assert not build_of(shader).compiler.startswith("Slang")
+    return shader
+
+
+def result_of(shader):
+    return shader.run({"result": [0.0]}, groups=1)["result"][0]
 
 
 def members(kind, path=""):
@@ -152,12 +157,12 @@ SAME_AS_GLSLANG = {
 
 @pytest.mark.parametrize("case", SAME_AS_GLSLANG)
 def test_the_interface_is_the_one_that_glslang_gives(case):
-    shader = hlsl(*SAME_AS_GLSLANG[case])
-    assert outline(shader) == outline(wb.compile(without_slang(shader).module))
+    parts = SAME_AS_GLSLANG[case]
+    assert outline(hlsl(*parts)) == outline(by_glslang(*parts))
 
 
 PAIR = "struct S { float a; int b; };"
-RIGHT_IN_SLANG = {
+RIGHT = {
     "a loop's variable": ("", "int i = 7; { for (int i = 0; i < 3; i++) {} result[0] = i; }", 7),
     "a struct of zeros": (PAIR, "S s = (S)0; result[0] = s.b + 1;", 1),
     "a function of its own": (
@@ -176,52 +181,134 @@ RIGHT_IN_SLANG = {
     "a half's literal": ("", "result[0] = 2049.0h;", 2049),
     "glslang's macro": ("", "result[0] = VULKAN;", 100),
     "a remainder": ("", "result[0] = fmod(result[0] - 7.5, 2.0);", -1.5),
-}
-ONLY_RIGHT_IN_GLSLANG = {
-    "a struct filled": (PAIR, "S s = (S)-1; result[0] = s.b;", -1),
-    "by another name": (PAIR + "typedef S T;", "T s = (T)(result[0] + 2); result[0] = s.b;", 2),
-    "as a call": (PAIR, "S s = S(2); result[0] = s.b;", 2),
-    "in a call's call": (PAIR, "result[0] = S(max(1, 2)).b;", 2),
     "a function that Slang has too": (
         "float3 fract(float3 v) { return v - trunc(v); }",
-        "result[0] = fract(result[0] - 0.25).x;",
-        -0.25,
+        "result[0] = fract(result[0] - 0.25).x + fmod(-7.5, 2.0);",
+        -1.75,
     ),
-    "a double's literal": ("", "double d = 16777217.0; result[0] = d - 16777216;", 1),
+    "an intrinsic's name for a struct": (
+        PAIR + "float max(S s) { return s.a; }",
+        "S s = {3, 0}; result[0] = max(max(s), 2.0);",
+        3,
+    ),
+    "a float's literal beside a double": (
+        "",
+        "double d = result[0] + 2; float f = (result[0] + 10) * 0.1; result[0] = d * f;",
+        2,
+    ),
     "an output that is read meanwhile": (
         "static float g = 1; float get() { return g; } void set(out float x) { x = 5; x += get(); }",
         "set(g); result[0] = g;",
         6,
     ),
-    "a crash": ("", "result[0] = dst(float4(1, 2, 3, result[0]), float4(5, 6, 7, 8)).y;", 12),
-    "of no name": ("typedef struct { float a; int b; } S;", "S s = (S)3; result[0] = s.b;", 3),
+    "one variable for two outputs": (
+        "void add(inout vector<float, 2> a, inout float2 b) { a += 1; if (a.x > 0) { b += 10; return; } }",
+        "float2 v[2] = {0, 0, 0, 0}; add(v[id.x], v[id.y]); result[0] = v[0].x;",
+        10,
+    ),
+    "a method's output": (
+        "struct T { float a; void set(out float x) { x = 5; x += a; } };",
+        "T t = {1}; t.set(t.a); result[0] = t.a;",
+        6,
+    ),
+    "an intrinsic that Slang crashes on": (
+        "",
+        "result[0] = dst(float4(1, 2, 3, result[0]), float4(5, 6, 7, 8)).y;",
+        12,
+    ),
+    "integers that meet floats": (
+        "#define HALVE(x) x *= 0.5\nstruct T { uint3 v[2]; };",
+        """int a = 8; HALVE(a); a /= 0.5; a -= 0.5; a += -0.5; a %= 3.5;
+        T t; t.v[1] = 40; if (a > 0) t.v[1].yz *= float2(0.5, 0.25); result[0] = a + t.v[1].z;""",
+        12,
+    ),
+    "the right side comes first": (
+        "static int a = 2; float grow() { a = 8; return 0.5; }",
+        "if (id.x == 0) a *= grow(); else a = 0; result[0] = a;",
+        4,
+    ),
+    "an int divided by a uint": ("", "int a = -8; a /= 1u << 30; result[0] = a;", 3),
+    "a cast that changes nothing": (PAIR, "S s = {1, 2}; result[0] = ((S)s).b;", 2),
+    "an unsigned int": ("", "unsigned int2 a = -1; result[0] = a.y >> 31;", 1),
+    "a helper with a local size": (
+        "[numthreads(4, 1, 1)] int f() { return 3; }",
+        "result[0] = f();",
+        3,
+    ),
+    "a complement": (
+        "enum E { one = 1 };",
+        "bool2 b = result[0] == 0; result[0] = (~b).x + ~true + int(~0u >> 31) + int(~E::one);",
+        -5,
+    ),
+    "conditions that fit": (
+        "#define N (1 << 20)\n#if defined(NO) || N < 0\n#error\n#elif N * 2 > N && defined N\n"
+        "#define V 1\n#elif 0xFFFFFFFF > 0\n#endif",
+        "result[0] = V;",
+        1,
+    ),
+}
+# The fault is on the line of "HERE".
+REFUSED = {
+    "a struct filled": (PAIR, "S s = (S)-1; // HERE", "Set each member"),
+    "by another name": (
+        PAIR + "typedef S T;",
+        "T s =\n(T)(result[0] + 2); // HERE",
+        "first member",
+    ),
+    "in a macro": (PAIR + "\n#define ALL(x) \\\n S(x)", "ALL(max(1, 2)); // HERE", "first member"),
+    "of no name": ("typedef struct { float a; int b; } S;", "S s = (S)3; // HERE", "first member"),
+    "an array filled": ("", "float a[4] = (float[4])2; // HERE", "first member"),
+    "a constant that is a uniform": ("const float k = 3; // HERE", "", "static const"),
+    "an intrinsic's name": ("float frac(int v) { return 1; } // HERE", "frac(1.5);", "Rename"),
+    "a double's literal": (
+        "",
+        "float f = result[0] * 0.3;\ndouble d = f; d *= 0.1; // HERE\nresult[0] = d;",
+        "0.1L",
+    ),
+    "one that is folded": ("", "double d = 16777217.0; result[0] = d - 16777216; // HERE", "0L"),
+    "a left side that counts": ("", "int i = 0, a[2]; a[i++] *= 0.5; // HERE", "a = a * b"),
+    "two orders of matrices": (
+        "float2x2 m;\n#pragma pack_matrix(ROW_MAJOR) // HERE\nfloat2x2 n;",
+        "",
+        "write row_major",
+    ),
+    "a float among bytes": (
+        "RWByteAddressBuffer raw;",
+        "raw.Store(0, 1);\nraw.Store(4, result[0]); // HERE\nraw.Store(8, id.x);",
+        "Store<float>",
+    ),
+    "an octal condition": ("#if 010 == 8 // HERE\n#endif", "", "decimal"),
+    "a wide condition": ("#define N 65536\n#if 0\n#elif N * N > 0 // HERE\n#endif", "", "is true"),
+    "an unsigned condition": ("#if -1 < 0u // HERE\n#endif", "", "is false"),
 }
 
 
-@pytest.mark.parametrize("case", [*RIGHT_IN_SLANG, *ONLY_RIGHT_IN_GLSLANG])
+def assert_refused_at_its_line(source, language, cure):
+    with pytest.raises(wb.CompileError) as caught:
+        wb.compile(source, language=language)
+    assert caught.value.line == source.partition("HERE")[0].count("\n") + 1, caught.value
+    assert cure in str(caught.value)
+
+
+@pytest.mark.parametrize("case", RIGHT)
 def test_the_source_means_what_it_does_in_hlsl(case):
-    declarations, body, value = (RIGHT_IN_SLANG | ONLY_RIGHT_IN_GLSLANG)[case]
-    shader = wb.compile(text(f"{declarations}\n{RESULT}", body), language="hlsl")
-    assert shader.run({"result": [0.0]}, groups=1)["result"] == [value]
-    assert ("deprecated" in shader.warnings) == (case in ONLY_RIGHT_IN_GLSLANG)
+    declarations, body, value = RIGHT[case]
+    assert result_of(hlsl(f"{declarations}\n{RESULT}", body)) == value
 
 
-@pytest.mark.parametrize(
-    ("before", "after", "value"),
-    [
-        ("ROW_MAJOR", "row_major", 2),
-        ("column_major", "row_major", 2),
-        ("row_major", "column_major", 3),
-    ],
-)
-def test_a_matrix_is_packed_as_the_pragma_before_its_use_says(before, after, value):
-    declarations = (
-        f"#pragma pack_matrix({before})\ntypedef float2x2 M;\n#pragma pack_matrix({after})\n"
-        "struct S { M m; }; StructuredBuffer<S> a;"
-    )
-    shader = wb.compile(text(declarations + RESULT, "result[0] = a[0].m[0][1];"), language="hlsl")
-    args = {"a": np.float32([1, 2, 3, 4]).tobytes(), "result": [0.0]}
-    assert shader.run(args, groups=1)["result"] == [value]
+@pytest.mark.parametrize("case", REFUSED)
+def test_what_slang_would_get_wrong_is_refused_at_its_line(case):
+    declarations, body, cure = REFUSED[case]
+    assert_refused_at_its_line(text(f"{declarations}\n{RESULT}", body), "hlsl", cure)
+
+
+@pytest.mark.parametrize("frontend", ["shaderc", "glslc"])
+def test_what_glslang_would_get_wrong_is_refused_at_its_line(frontend):
+    halving = "int a = 8; a += id.x;\nresult[int(a * 0.1)] *= 0.5;\na *= 0.5; // HERE\nresult[1] -= a;"
+    with wb.option_context("compiler", "frontend", frontend):
+        assert_refused_at_its_line(text(RESULT, halving), "hlsl-glslang", "a = a * b")
+        wide = text("#if (1 << 31) > 0 // HERE\n#endif", "")
+        assert_refused_at_its_line(wide, "hlsl-glslang", "is true")
 
 
 def test_an_unused_byte_buffer_keeps_its_number():
@@ -230,20 +317,10 @@ def test_an_unused_byte_buffer_keeps_its_number():
     assert shader.bindings.set_index("name")["binding"]["result"] == 1
 
 
-@pytest.mark.parametrize(
-    "body", ["float a[4] = (float[4])2;", "S s = (S)1; result[0] = WavePrefixSum(s.b);"]
-)
-def test_what_neither_compiler_gets_right_is_refused(body):
-    with pytest.raises(wb.CompileError, match="only the first member"):
-        hlsl(PAIR + RESULT, body)
-
-
-@pytest.mark.parametrize(("store", "word"), [("Store", 2), ("Store<float>", 0x40200000)])
-def test_a_float_is_stored_as_bits_only_when_the_source_says_so(store, word):
-    source = text("typedef RWByteAddressBuffer Raw; Raw raw;", f"float x = 2.5; raw.{store}(0, x);")
-    shader = wb.compile(source, language="hlsl")
+def test_a_float_is_stored_as_bits_when_the_source_says_so():
+    shader = hlsl("typedef RWByteAddressBuffer Raw; Raw raw;", "raw.Store<float>(0, 2.5);")
     assert list(shader.bindings["name"]) == ["raw"]
-    assert shader.run({"raw": np.uint32([0])}, groups=1)["raw"] == [word]
+    assert shader.run({"raw": np.uint32([0])}, groups=1)["raw"] == [0x40200000]
 
 
 def test_an_image_has_32_bits_unless_its_data_says_otherwise(tmp_path):
@@ -265,28 +342,30 @@ def test_a_counter_follows_its_buffer():
     assert outputs["@count"] == 2
 
 
-def test_what_only_glslang_takes_still_compiles_with_a_warning():
-    shader = wb.compile(text("const float k = 3;" + RESULT, "result[0] = k;"), language="hlsl")
-    assert "deprecated" in shader.warnings and "static" in shader.warnings
-    assert shader.run({"result": [0.0]}, groups=1)["result"] == [3]
+def test_the_request_for_glslang_is_kept(tmp_path):
+    shader = by_glslang("const float k = 3;" + RESULT, "result[0] = k;")
+    saved = wb.load(shader.save(tmp_path / "k.hlsl"))
+    assert result_of(shader) == result_of(saved.specialize(local_size=2)) == 3
+    assert of_shader(saved)["language"] == "hlsl-glslang"
+    with pytest.raises(wb.CompileError, match="hlsl-glslang"):
+        wb.load(tmp_path / "k.hlsl", language="hlsl")
 
 
 def test_uniform_parameters_of_the_entry_point():
-    source = RESULT + "[numthreads(1, 1, 1)] void main(uniform float a) { result[0] = a; }"
-    shader = wb.compile(source, language="hlsl")
-    assert outline(shader) == outline(wb.compile(without_slang(shader).module))
-    assert shader.run({"a": 4, "result": [0.0]}, groups=1)["result"] == [4]
+    source = (
+        RESULT + "\n[numthreads(1, 1, 1)] void main(uniform float a) { result[0] = a; } // HERE"
+    )
+    assert_refused_at_its_line(source, "hlsl", "cbuffer")
 
 
-def test_prefix_operations_leave_out_the_lane_itself():
-    shader = hlsl(
+@pytest.mark.parametrize("compiled", [hlsl, by_glslang])
+def test_prefix_operations_leave_out_the_lane_itself(compiled):
+    shader = compiled(
         "RWStructuredBuffer<uint> v;",
-        "v[id.x] = WavePrefixSum(10) + WavePrefixCountBits(true);",
+        "v[id.x] = WavePrefixSum(10) + WavePrefixCountBits(true) + 100 * WavePrefixProduct(2.0);",
         threads=4,
     )
-    assert list(shader.run({"v": [0] * 4}, groups=1)["v"]) == [0, 11, 22, 33]
-    with pytest.raises(wb.SetupError, match=r"WavePrefix .* extra"):
-        without_slang(shader)
+    assert list(shader.run({"v": [0] * 4}, groups=1)["v"]) == [100, 211, 422, 833]
 
 
 @pytest.mark.parametrize("order", ["", "row_major", "column_major"])
@@ -375,10 +454,15 @@ def test_every_target_environment(target_env):
     assert shader.run({"result": [0.0]}, groups=1)["result"] == [3]
 
 
-def test_without_slang_glslang_compiles_it_and_says_so():
-    shader = hlsl("", "")
-    assert "deprecated" in without_slang(shader).warnings
+def test_without_slang_the_error_says_how_to_get_it(monkeypatch):
+    monkeypatch.setattr("resource.setrlimit", lambda *_: None)  # It is meant for a worker.
+    service = CompileService(compiler_parts()._replace(slang=()), "auto", 4096)
+    request = Request(build_of(hlsl("", "")).unit, "vulkan1.2", (Action("compile"),))
+    with pytest.raises(wb.SetupError, match=r"pip install .*slangpy.*hlsl-glslang"):
+        service.build(request, None)
+
+
+def test_glslang_needs_the_entry_point_s_name():
     source = RESULT + "[numthreads(1, 1, 1)] void other() { result[0] = 1; }"
-    named = wb.compile(source, language="hlsl")
-    with pytest.raises(RejectedError, match=r"entry=|Entry point not found"):
-        without_slang(named)
+    with pytest.raises(wb.CompileError, match="entry="):
+        wb.compile(source, language="hlsl-glslang")

@@ -72,7 +72,7 @@ def _compiler_parts() -> list[NativePart]:
         NativePart(
             "Slang",
             bool(found.slang),
-            found.slang or "not found; HLSL falls back on glslang",
+            found.slang or "not found; HLSL and Slang need it",
             SLANG_ADVICE,
         ),
     ]

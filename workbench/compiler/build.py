@@ -10,11 +10,18 @@ from typing import Any, AnyStr, NamedTuple
 
 from workbench.compiler import dialects, local_size
 from workbench.compiler.diagnostics import explain, with_names
-from workbench.compiler.errands import Errand, errand_for, stretches_of, surviving_slang
+from workbench.compiler.errands import Errand, errand_for, stretches_of
 from workbench.compiler.float_controls import FloatControl, with_controls
 from workbench.compiler.passes import COMPILE, EXPAND, OPTIMIZE, VALIDATE, Pass
 from workbench.compiler.presets import Preset
-from workbench.compiler.requests import Commanded, RejectedError, Reply, Request, Unit
+from workbench.compiler.requests import (
+    GLSLANG_ADVICE,
+    Commanded,
+    RejectedError,
+    Reply,
+    Request,
+    Unit,
+)
 from workbench.compiler.sources import (
     Headers,
     Included,
@@ -26,8 +33,9 @@ from workbench.compiler.sources import (
 )
 from workbench.compiler.spirv import words_of
 from workbench.compiler.templates import expand
+from workbench.model.backends import BY_GLSLANG
 from workbench.model.configs import is_undefined
-from workbench.model.errors import CompileError, SpirvError, WorkbenchError
+from workbench.model.errors import CompileError, CrashError, SpirvError, WorkbenchError
 from workbench.model.files import clean, decode, read_bytes
 from workbench.model.options import Settings
 
@@ -140,9 +148,17 @@ def begin(
 
     def carry_out(errand: Errand, latest: bytes) -> Reply:
         try:
-            reply = errand.cached or surviving_slang(run, errand.request, errand.cache_path)
+            reply = errand.cached or run(errand.request, errand.cache_path)
         except RejectedError as fault:
             raise _error(fault, errand.passes[fault.step], recipe, sources, origins) from None
+        except CrashError as fault:
+            if (
+                recipe.language != "hlsl"
+                or recipe.commanded
+                or not isinstance(errand.request.source, Unit)
+            ):
+                raise
+            raise CrashError(f"{recipe.path or recipe.name}: {fault} {GLSLANG_ADVICE}") from None
         for step, seconds, output in zip(errand.passes, reply.seconds, reply.modules, strict=True):
             latest = output or latest
             trace.append(Stage(step, seconds, latest))
@@ -277,14 +293,16 @@ def _unit(recipe: Recipe, text: str, settings: Settings) -> tuple[Sources, Unit]
     undefined = [name for name, value in recipe.defines.items() if is_undefined(value)]
     files, defines = dialects.adapted(sources, search.defines, undefined)
     asked = recipe.commanded
+    language = "hlsl" if recipe.language == BY_GLSLANG else recipe.language
     return sources, Unit(
         files=files,
         defines=tuple(defines.items()),
-        language=recipe.language,
+        language=language,
+        by_glslang=recipe.language == BY_GLSLANG,
         entry=recipe.entry,
         target_env=recipe.target_env,
         max_include_depth=search.max_depth,
-        shift_registers=recipe.language == "hlsl" and not asked and _registers_collide(sources),
+        shift_registers=language == "hlsl" and not asked and _registers_collide(sources),
         debug=recipe.debug or bool(asked and not asked.is_slang and "-g" in asked.flags),
         hlsl_16bit=recipe.hlsl_16bit,
         commanded=recipe.commanded,
@@ -303,7 +321,9 @@ def _error(
 ) -> WorkbenchError:
     if step == COMPILE and sources is not None:
         template = str(recipe.content) if origins else None
-        return explain(fault.message, sources, recipe.language, template, origins)
+        is_by_glslc = recipe.commanded is not None and not recipe.commanded.is_slang
+        language = BY_GLSLANG if recipe.language == "hlsl" and is_by_glslc else recipe.language
+        return explain(fault.message, sources, language, template, origins)
     said = fault.message.strip()
     if step == VALIDATE:
         return SpirvError(f"{recipe.name} is not valid SPIR-V for {recipe.target_env}: {said}")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from workbench.compiler.dialects import SELF_DEFINED, keeps_line_directives
 from workbench.compiler.languages import hint_for
-from workbench.compiler.requests import CYCLE
+from workbench.compiler.requests import CYCLE, GLSLANG_ADVICE
 from workbench.compiler.sources import Sources, cycle_error
 from workbench.compiler.texts import without_comments
 from workbench.model.errors import CompileError, Complaint, with_complaints
@@ -18,6 +18,7 @@ _GRAPHICS = re.compile(
     r"|\blayout\s*\([^)]*\blocation\b[^)]*\)(?!\s*uniform)"
     r"|\bSV_(Position|Target)\d?\b|#\s*pragma\s+shader_stage\s*\(\s*(?!compute)"
 )
+_COMPUTE = re.compile(r"\bnumthreads\b")
 _WHERE_SOUGHT = "Files are sought beside the one that names them, then in include_dirs."
 _HINTS = {
     "Macro redefined": "To set it from outside, wrap its #define in #ifndef ... #endif.",
@@ -27,6 +28,9 @@ _HINTS = {
     "include file not found": _WHERE_SOUGHT,
     "cannot open file": _WHERE_SOUGHT,
     "followed by a header name": "A macro in an #include must be one name, with no brackets.",
+    "global const requires static": "Write `static const`, or drop the value to make it a uniform.",
+    "crementCounter'": "Slang has no such counter. Use InterlockedAdd on a buffer of yours.",
+    "used without argument": "State its type arguments, as in Buffer<float4>.",
     "non-opaque uniforms": "Loose uniforms need libshaderc; glslc cannot compile them.",
 }
 
@@ -73,7 +77,8 @@ def explain(
             "tests it. Delete that #define.",
             sources.names[0],
         )
-    if _GRAPHICS.search(without_comments(sources.texts[0])):
+    is_compute = any(_COMPUTE.search(without_comments(text)) for text in sources.texts)
+    if _GRAPHICS.search(without_comments(sources.texts[0])) and not is_compute:
         return only_compute(sources.names[0])
     if hint := hint_for(without_comments(sources.texts[0]), language):
         first_fault = _LOCATED.search(messages)
@@ -105,5 +110,7 @@ def explain(
         parts.append(f"... and errors on {len(shown) - _MOST_SHOWN} more lines.")
     parts = parts or [with_names(messages, sources).strip()]
     parts += [hint for sign, hint in _HINTS.items() if sign in messages]
+    if language == "hlsl" and shown:
+        parts.append(GLSLANG_ADVICE)
     file, first = next(iter(shown), (sources.names[0], None))
     return with_complaints(CompileError("\n".join(parts), file, first), complaints)

@@ -1,12 +1,11 @@
 """The passes that a compile worker runs, as requests to it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from workbench.compiler import cache
 from workbench.compiler.passes import OPTIMIZE, VALIDATE, Pass
 from workbench.compiler.requests import OPTIMIZE_FLAGS, Action, Reply, Request, Unit
-from workbench.model.errors import CrashError
 from workbench.model.options import Settings
 from workbench.toolchain.search import compiler_parts
 
@@ -38,19 +37,6 @@ def stretches_of(passes: Sequence[Pass]) -> list[list[Pass]]:
         elif step != VALIDATE or stretches[-1][-1:] != [VALIDATE]:
             stretches[-1].append(step)
     return stretches
-
-
-def surviving_slang(
-    run: Callable[[Request, str | None], Reply], request: Request, cache_path: str | None
-) -> Reply:
-    """HLSL that ends Slang's process gets a second try, without it."""
-    try:
-        return run(request, cache_path)
-    except CrashError:
-        unit = request.source
-        if not isinstance(unit, Unit) or unit.language != "hlsl":
-            raise
-    return run(request._replace(source=unit._replace(crashes_slang=True)), cache_path)
 
 
 def _step(step: Pass, optimize: str) -> Action:

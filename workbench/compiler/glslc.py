@@ -6,7 +6,14 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from workbench.compiler.requests import CYCLE, REGISTER_SHIFTS, RejectedError, Unit, binds_by_itself
+from workbench.compiler.requests import (
+    CYCLE,
+    REGISTER_SHIFTS,
+    RejectedError,
+    Unit,
+    binds_by_itself,
+    glslang_macros,
+)
 from workbench.compiler.texts import FLAT_INCLUDE, flat_name
 from workbench.model.errors import CrashError
 
@@ -17,7 +24,7 @@ ZEROED_MEMORY = {"MALLOC_PERTURB_": "255"}
 def arguments(unit: Unit, level: tuple[str, ...]) -> list[str]:
     """The flags that make `glslc` compile as `unit` says."""
     words = ["-fshader-stage=compute", f"--target-env={unit.target_env}", *level]
-    words += [f"-D{name}={value}" for name, value in unit.defines]
+    words += [f"-D{name}={value}" for name, value in glslang_macros(unit)]
     if unit.language == "hlsl":
         words += ["-x", "hlsl", f"-fentry-point={unit.entry or 'main'}"]
     if binds_by_itself(unit):
@@ -60,9 +67,15 @@ class Glslc:
 
     def compile(self, unit: Unit, level: tuple[str, ...] = ()) -> tuple[bytes, str]:
         """The module and the warnings."""
+        return self._run(unit, level)
+
+    def preprocess(self, unit: Unit) -> str:
+        return self._run(unit, ("-E",))[0].decode(errors="replace")
+
+    def _run(self, unit: Unit, flags: tuple[str, ...]) -> tuple[bytes, str]:
         with tempfile.TemporaryDirectory(prefix="workbench-") as folder:
             _write(unit, Path(folder), 0, [0], set())
-            command = [self.path, *arguments(unit, level), f"{flat_name(0)}.0", "-o", "-"]
+            command = [self.path, *arguments(unit, flags), f"{flat_name(0)}.0", "-o", "-"]
             try:
                 return run_tool(command, cwd=folder)
             except RejectedError as fault:

@@ -1,15 +1,17 @@
-"""Making Slang read HLSL as HLSL means it, and refusing where it would not."""
+"""Compiling HLSL with Slang, to what HLSL means or not at all.
+
+Slang gets the preprocessed tokens, so corrections and checks see through macros and includes.
+"""
 
 import re
 
-from workbench.compiler import raw_buffers
-from workbench.compiler.hlsl_hazards import hazards_in
+from workbench.compiler import assignments, hlsl_corrections, hlsl_hazards
+from workbench.compiler.hlsl_interface import as_declared
+from workbench.compiler.preprocessing import tokens_of
 from workbench.compiler.requests import RejectedError, Unit
-from workbench.compiler.slang import Slang
-from workbench.compiler.spirv import Module
+from workbench.compiler.slang import Slang, entry_in
 from workbench.compiler.texts import replaced_in_code
-from workbench.compiler.usage import find_usage
-from workbench.khronos.spirv import Op
+from workbench.compiler.tokens import Tokens
 
 # VULKAN is glslang's. Slang miscompiles unorm and snorm, which the texture's format stands for.
 _MACROS = {"VULKAN": "100", "__HLSL__": "1", "__SLANG__": "0", "unorm": "", "snorm": ""}
@@ -23,83 +25,99 @@ _MINIMUM_TYPES = {
     "min16int": ("int", "int16_t"),
     "min16uint": ("uint", "uint16_t"),
 }
-_HALF_LITERAL = re.compile(r"(?<![\w.])((?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)[hH]\b")
 _PACK_MATRIX = re.compile(
     r"#[ \t]*pragma[ \t]+pack_matrix[ \t]*\([ \t]*(?i:(row|column)_major)[ \t]*\)"
 )
+_ORDER_MARKS = ("wb_row_major", "wb_column_major")
+_MATRIX = re.compile(r"[a-z]\w*[1-4]x[1-4]|matrix")
+_CONVERSION = "warning: implicit conversion"
 
-# The rest read preprocessed tokens, which have a space after each.
-_ORDER_MARK = re.compile(r"wb_(row|column)_major ", re.IGNORECASE)
-_MATRIX = re.compile(r"\b(?:[a-z]\w*[1-4]x[1-4]|matrix) ")
+
+def compile_hlsl(given: Unit, slang: Slang) -> tuple[bytes, str]:
+    """The module and the warnings."""
+    tokens, is_row_major = _without_pragmas(tokens_of(_prepared(given), slang.preprocess))
+    unit, entry = given._replace(defines=(), row_major=is_row_major), entry_in(tokens.text(), given)
+    # HLSL states no image formats, so the texture's own counts. Only atomics need one guessed.
+    flags = [] if "Interlocked" in tokens.text() else ["-default-image-format-unknown"]
+
+    def compile_tokens(source: Tokens) -> tuple[bytes, str]:
+        try:
+            return slang.compile(unit._replace(files=(source.source(),)), entry, flags)
+        except RejectedError as fault:
+            said = fault.message.replace(hlsl_corrections.RENAMED, "")
+            raise RejectedError(said) from None
+
+    tokens = hlsl_corrections.without_unsigned(tokens)
+    tokens = hlsl_corrections.without_idle_local_sizes(tokens, entry)
+    if not unit.hlsl_16bit:
+        tokens = hlsl_corrections.without_half_literals(tokens)
+    tokens = hlsl_corrections.with_integer_complements(tokens)
+    tokens = hlsl_corrections.with_own_functions(tokens, slang.built_in)
+    tokens = _with_divisions_spelled_out(hlsl_corrections.with_copied_outputs(tokens))
+    module, warnings = compile_tokens(tokens)
+    if _CONVERSION in warnings and (narrowing := _narrowing_assignments(tokens, slang)):
+        tokens = assignments.corrected(tokens, narrowing)
+        module, warnings = compile_tokens(tokens)
+    hlsl_hazards.refuse_filling_casts(tokens, slang.check)
+    hlsl_hazards.refuse_rounded_literals(module, tokens, lambda each: compile_tokens(each)[0])
+    hlsl_hazards.refuse_untyped_stores(module, tokens, lambda each: compile_tokens(each)[0])
+    # The rest speak of aliasing that has been corrected, and of the corrections themselves.
+    kept = (
+        line
+        for line in warnings.splitlines(keepends=True)
+        if hlsl_corrections.RENAMED not in line and "potentially aliased" not in line
+    )
+    return as_declared(module, tokens, entry, unit.shift_registers), "".join(kept)
 
 
-def for_slang(unit: Unit, slang: Slang) -> tuple[Unit, str]:
-    """The unit that Slang is to compile, and its tokens."""
+def _prepared(unit: Unit) -> Unit:
+    """Add HLSL's macros. Slang ignores `pack_matrix`, so that becomes a word among the tokens."""
     types = {
         name + shape: meanings[unit.hlsl_16bit] + shape
         for name, meanings in _MINIMUM_TYPES.items()
         for shape in _SHAPES
         if name != meanings[unit.hlsl_16bit]
     }
-    unit = unit._replace(defines=tuple((_MACROS | types | dict(unit.defines)).items()))
-    if not unit.hlsl_16bit:
-        unit = _replaced(unit, _HALF_LITERAL, r"\1f")
-    # Slang ignores the pragma. As a word, it shows among the tokens if it is in effect.
-    marked = slang.preprocess(_replaced(unit, _PACK_MATRIX, r"wb_\1_major"))
-    tokens = _ORDER_MARK.sub("", marked)
-    if hazard := next(hazards_in(tokens, slang.built_in), None):
-        raise RejectedError(hazard)
-    return _replaced(unit, _PACK_MATRIX, "")._replace(row_major=_is_row_major(marked)), tokens
-
-
-def _replaced(unit: Unit, pattern: re.Pattern[str], template: str) -> Unit:
     return unit._replace(
-        files=tuple(replaced_in_code(pattern, template, text) for text in unit.files),
-        defines=tuple((name, pattern.sub(template, value)) for name, value in unit.defines),
+        files=tuple(replaced_in_code(_PACK_MATRIX, r"wb_\1_major", text) for text in unit.files),
+        defines=tuple((_MACROS | types | dict(unit.defines)).items()),
     )
 
 
-def _is_row_major(marked: str) -> bool:
-    """Slang takes one order for a whole source."""
-    before, *pieces = _ORDER_MARK.split(marked)
-    orders = {each.lower() for each in pieces[::2]}
-    if "row" in orders and ("column" in orders or _MATRIX.search(before)):
-        raise RejectedError(
-            "#pragma pack_matrix changes between matrices. Write row_major at each one instead."
+def _without_pragmas(tokens: Tokens) -> tuple[Tokens, bool]:
+    """The tokens, and whether their matrices are row-major. Slang takes one order for all."""
+    words = tokens.words
+    marks = {at: word.lower() for at, word in enumerate(words) if word.lower() in _ORDER_MARKS}
+    rows = [at for at, mark in marks.items() if mark == "wb_row_major"]
+    if rows and (len(rows) < len(marks) or any(map(_MATRIX.fullmatch, words[: rows[0]]))):
+        raise tokens.places[rows[0]].refusal(
+            "This #pragma pack_matrix holds for only a part of the source. Keep only this one, "
+            "before the first matrix, or write row_major at each matrix instead."
         )
-    return "row" in orders
+    return tokens.edited(dict.fromkeys(marks, "")), bool(rows)
 
 
-def refuse_untyped_stores(data: bytes, tokens: str) -> None:
-    """`Store(0, x)` converts a float x to an integer, where Slang stores its bits.
+def _with_divisions_spelled_out(tokens: Tokens) -> Tokens:
+    """For an int divided by a uint, Slang converts the wrong side, and does not warn of it."""
+    changing = assignments.changing_functions(tokens)
+    divisions = [
+        each
+        for each in assignments.assignments_in(tokens)
+        if tokens.words[each.at] in ("/=", "%=") and assignments.can_correct(tokens, each, changing)
+    ]
+    return assignments.corrected(tokens, divisions)
 
-    A source that has the templated forms too is for a compiler that does as Slang does.
+
+def _narrowing_assignments(tokens: Tokens, slang: Slang) -> list[assignments.Assignment]:
+    """The compound assignments whose right side Slang converts with a loss, by its own warning.
+
+    With that side in parentheses and each token on a line of its own, a warning names the token.
     """
-    if "ByteAddressBuffer" not in tokens or re.search(
-        r"\. (Store <|Load <|InterlockedAddF)", tokens
-    ):
-        return
-    module = Module(data)
-    written = find_usage(module, module.entry(None)[0]).written
-    for variable in (v for v in written if module.names.get(v, "").endswith(raw_buffers.MARK)):
-        op, words = module.types[module.held_by(variable)]
-        while op in (Op.TypeStruct, Op.TypeRuntimeArray, Op.TypeVector):
-            op, words = module.types[words[0]]
-        if op == Op.TypeFloat:
-            raise RejectedError(
-                "Compilers differ on a float in a ByteAddressBuffer's Store. "
-                "Write Store<float> or asuint for its bits, or cast it to uint."
-            )
-
-
-def flags_for(tokens: str) -> list[str]:
-    """HLSL states no image formats, so the texture's own counts. Only atomics need one guessed."""
-    return [] if "Interlocked" in tokens else ["-default-image-format-unknown"]
-
-
-def has_entry(module: bytes, unit: Unit) -> bool:
-    """If the entry point is missing, glslang gives an empty one."""
-    if any(re.search(rf"\b{re.escape(unit.entry or 'main')}\s*\(", each) for each in unit.files):
-        return True
-    empty = {Op.Label, Op.Return, Op.FunctionEnd, Op.Line}
-    return any(op not in empty for body in Module(module).functions.values() for op, _ in body)
+    found = list(assignments.assignments_in(tokens))
+    if not found:
+        return []
+    probe = assignments.with_sides(tokens, found, "{sign}= (")
+    said = slang.check("\n".join(probe.words))
+    warned = {int(line) - 1 for line in re.findall(rf":(\d+): {_CONVERSION}", said)}
+    pairs = zip(found, assignments.assignments_in(probe), strict=True)
+    return [each for each, probed in pairs if probed.right.start in warned]

@@ -11,8 +11,8 @@ from workbench.compiler.constants import Constants
 from workbench.compiler.layouts import Layouts
 from workbench.compiler.patching import Decorations, with_changes, with_language
 from workbench.compiler.registers import numbered
-from workbench.compiler.requests import RejectedError, Unit
 from workbench.compiler.spirv import Module, reading
+from workbench.compiler.tokens import Tokens
 from workbench.khronos.spirv import Decoration, Op, SourceLanguage, StorageClass
 from workbench.model.types import Array, Matrix, Struct, Type, Vector, round_up
 
@@ -29,18 +29,19 @@ _PLACES_ITS_MEMBERS = re.compile(
 _VARIABLE_NAMES = ((r"(\w+)\.elements", r"\1"), (r"(\w+)\.counter", r"\1@count"))
 
 
-def as_declared(data: bytes, tokens: str, unit: Unit) -> bytes:
-    """`tokens` is the preprocessed source."""
+def as_declared(data: bytes, tokens: Tokens, entry: str, shifts: bool) -> bytes:
+    """The module with that interface. `shifts` is as for `numbered`."""
     with reading():
         module = Module(data)
         if any(module.names.get(each, "").startswith(_PARAMETERS) for each in module.variables):
-            raise RejectedError(
+            raise tokens.places[tokens.calls(entry)[0]].refusal(
                 "The entry point has uniform parameters, which Slang binds differently. "
                 'Put them in a cbuffer, or pass language="slang".'
             )
-        offsets: Decorations = {(at, Decoration.Offset): n for at, n in _offsets(module, tokens)}
+        placed = _offsets(module, tokens.text())
+        offsets: Decorations = {(at, Decoration.Offset): offset for at, offset in placed}
         data = with_language(with_changes(data, dict(_names(module)), offsets), SourceLanguage.HLSL)
-        return numbered(data, tokens, unit.shift_registers)
+        return numbered(data, tokens, shifts)
 
 
 def _renamed(name: str, rules: tuple[tuple[str, str], ...]) -> str:

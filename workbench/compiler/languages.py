@@ -3,7 +3,15 @@
 import re
 from pathlib import Path
 
-SUFFIXES = {"glsl": ".comp", "hlsl": ".hlsl", "slang": ".slang", "spvasm": ".spvasm"}
+from workbench.model.backends import BY_GLSLANG
+
+SUFFIXES = {
+    "glsl": ".comp",
+    "hlsl": ".hlsl",
+    BY_GLSLANG: ".hlsl",
+    "slang": ".slang",
+    "spvasm": ".spvasm",
+}
 # The first that is found counts. Slang takes nearly all of HLSL, so its own signs come before.
 _SIGNS = {
     "spvasm": r"^\s*OpCapability\b",
@@ -40,6 +48,7 @@ def assembly_env(text: str, target_env: str) -> str:
 
 def hint_for(code: str, assumed: str) -> str:
     """A sentence, if code that did not compile looks like another language."""
+    assumed = "hlsl" if assumed == BY_GLSLANG else assumed
     found = next((key for key, sign in _SIGNS.items() if re.search(sign, code, re.MULTILINE)), None)
     if found in (None, assumed) or (found, assumed) == ("hlsl", "slang"):
         return ""

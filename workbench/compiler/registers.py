@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 
 from workbench.compiler.numbering import bindings_in, renumbered, take_free
-from workbench.compiler.requests import REGISTER_SHIFTS, RejectedError
+from workbench.compiler.requests import REGISTER_SHIFTS
 from workbench.compiler.tokens import Tokens
 from workbench.model import interface as kinds
 from workbench.model.interface import Binding
@@ -12,8 +12,11 @@ from workbench.model.types import Struct
 
 _REGISTER = re.compile(r"register\s*\(\s*([tubs])(\d+)\s*(,[^)]*)?")
 # These two read Slang's preprocessed tokens, which have a space after each.
-_HAS_REGISTER = re.compile(r"(\w+) (?:\[ [^]]*\] )*: register \( [tubsTUBS]\d")
-_HAS_BINDING = re.compile(r"vk :: binding \(.*?(\w+) (?:\[ [^]]*\] )*[;:{] ")
+_HAS_REGISTER = re.compile(
+    r"(\w+) (?:\[ [^]]*\] )*: register \( ([tubsTUBS])(\d+) (?:, space(\d+))?"
+)
+_HAS_BINDING = re.compile(r"vk :: binding \( (.*?) \).*?(\w+) (?:\[ [^]]*\] )*[;:{] ")
+_CLASSES = {"t": "texture", "u": "uav", "b": "ubo", "s": "sampler"}
 
 
 def registers_collide(text: str) -> bool:
@@ -26,15 +29,16 @@ def registers_collide(text: str) -> bool:
     return any(len(each) > 1 for each in classes.values())
 
 
-def numbered(data: bytes, tokens: str, shifts: bool) -> bytes:
+def numbered(data: bytes, tokens: Tokens, shifts: bool) -> bytes:
     """Slang's module for HLSL, with the bindings that glslang gives.
 
     A register's number is its binding. If `shifts`, or registers collide, each class starts at its
     own number. Other resources get the lowest that are free: first the used ones, in source order.
     """
     bindings = bindings_in(data)
-    stated = set(_HAS_BINDING.findall(tokens))
-    registered = set(_HAS_REGISTER.findall(tokens)) - stated
+    stated = {name: numbers for numbers, name in _HAS_BINDING.findall(tokens.text())}
+    registers = _HAS_REGISTER.findall(tokens.text())
+    registered = {name: register for name, *register in registers if name not in stated}
     names = {variable: _declared_name(each) for variable, each in bindings.items()}
     classes = defaultdict(set)
     for variable, each in bindings.items():
@@ -48,11 +52,15 @@ def numbered(data: bytes, tokens: str, shifts: bool) -> bytes:
     numbers = {v: each.binding for v, each in bindings.items() if names[v] in stated}
     numbers |= {v: b.binding + base(b) for v, b in bindings.items() if names[v] in registered}
     taken = {(bindings[variable].set, number) for variable, number in numbers.items()}
-    # The number of a resource that Slang has dropped would seem to be free.
-    if len(numbers) < len(bindings) and (stated | registered) - set(names.values()):
-        raise RejectedError("Some resources have a register and some none. Give each its own.")
-    source = Tokens(tokens)
-    outline = [source.words[at] for at in source.outermost(0, len(source.words))]
+    # Slang drops an unused ByteAddressBuffer, whose number is not free for that.
+    for name in registered.keys() - names.values():
+        letter, number, space = registered[name]
+        shift = REGISTER_SHIFTS[_CLASSES[letter.lower()]] if shifts else 0
+        taken.add((int(space or 0), int(number) + shift))
+    for name in stated.keys() - names.values():
+        if place := re.fullmatch(r"(\d+)(?: , (\d+))?", stated[name]):
+            taken.add((int(place[2] or 0), int(place[1])))
+    outline = tokens.outline(range(len(tokens.words)))
 
     def turn(variable: int) -> tuple[bool, int, int]:
         name = names[variable].partition("@")[0]

@@ -1,8 +1,17 @@
 """The plain data that crosses into a compile worker and back."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 OPTIMIZE_FLAGS = {"none": (), "size": ("-Os",), "performance": ("-O",)}
+# For each narrow type: the type of 32 bits, and how the names of their vectors start.
+_WIDENINGS = {
+    "float16_t": ("float", "f16vec", "vec"),
+    "int16_t": ("int", "i16vec", "ivec"),
+    "uint16_t": ("uint", "u16vec", "uvec"),
+    "int8_t": ("int", "i8vec", "ivec"),
+    "uint8_t": ("uint", "u8vec", "uvec"),
+}
 
 
 class Commanded(NamedTuple):
@@ -33,7 +42,10 @@ class Unit(NamedTuple):
     hlsl_16bit: bool = False
     row_major: bool = False
     """For Slang's compiler, the order of the matrices that state none."""
-    crashes_slang: bool = False
+    by_glslang: bool = False
+    """Whether glslang was asked for, to compile HLSL."""
+    widened: Sequence[str] = ()
+    """The narrow types whose constructors convert to 32 bits first. `conversions.py` says why."""
     like_opengl: bool = False
     """Whether bindings are assigned, and loose uniforms gathered in a block."""
     commanded: Commanded | None = None
@@ -42,6 +54,16 @@ class Unit(NamedTuple):
 def binds_by_itself(unit: Unit) -> bool:
     """Whether the workbench has glslang number the bindings that the source leaves open."""
     return unit.like_opengl or (unit.language == "hlsl" and not unit.commanded)
+
+
+def glslang_macros(unit: Unit) -> list[tuple[str, str]]:
+    """The unit's defines, and those that make `float16_t(x)` into `float16_t(float(x))`."""
+    macros = list(unit.defines)
+    for narrow in unit.widened:
+        wide, narrow_vector, wide_vector = _WIDENINGS[narrow]
+        pairs = [(narrow, wide), *((narrow_vector + n, wide_vector + n) for n in "234")]
+        macros += [(f"{name}(x)", f"{name}({through}(x))") for name, through in pairs]
+    return macros
 
 
 Amendments = dict[str, Any]
@@ -96,7 +118,11 @@ class RejectedError(Exception):
         self.message, self.step = message, step
 
 
-SLANG_ADVICE = 'install the extra "slang", as in: pip install ".[slang]"'
+SLANG_ADVICE = (
+    'run: pip install "slangpy>=0.43,<0.44". Where that has no wheel, set WORKBENCH_PREFIX to a '
+    "release of Slang 2026.12 or newer"
+)
+GLSLANG_ADVICE = 'To compile HLSL as glslc does, pass language="hlsl-glslang".'
 
 CYCLE = "include cycle:"
 """Starts the message that lists, by flat name, the files of a cycle found while compiling."""

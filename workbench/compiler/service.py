@@ -8,10 +8,12 @@ from functools import cache as once
 from pathlib import Path
 from typing import Any
 
-from workbench.compiler import cache
+from workbench.compiler import cache, conversions
 from workbench.compiler.front_ends import FrontEnds
 from workbench.compiler.glslc import Glslc
 from workbench.compiler.requests import (
+    GLSLANG_ADVICE,
+    SLANG_ADVICE,
     Action,
     Compiled,
     Loaded,
@@ -25,6 +27,8 @@ from workbench.compiler.spirv import TRANSPOSING, language_in
 from workbench.compiler.spirv_tools import ToolsLibrary, ToolsPrograms
 from workbench.model.errors import SetupError
 from workbench.toolchain.search import CompilerParts
+
+_WITHOUT_SLANG = f"It compiles HLSL and Slang. To get it, {SLANG_ADVICE}. {GLSLANG_ADVICE}"
 
 
 class CompileService:
@@ -51,7 +55,8 @@ class CompileService:
         # Slang takes half a second to start, so it waits for a source that needs it.
         self._slang = once(lambda: self._first((_load_slang, path) for path in parts.slang))
         self._front_ends = FrontEnds(
-            lambda: self._need(self._compiler, "compiler"), self._slang, self._tools
+            lambda: self._need(self._compiler, "compiler"),
+            lambda: self._need(self._slang(), "Slang", _WITHOUT_SLANG),
         )
 
     def _first(self, candidates: Iterable[tuple[Callable[[str], Any], str]]) -> Any:
@@ -112,14 +117,24 @@ class CompileService:
         if self._tools is None and own and unit and step.action != "spirv-opt":
             # shaderc optimises, and validates as it does so.
             unit = unit._replace(**compiled.amended)
-            return own.compile(unit, step.flags)[0] if step.flags else module
+            if not step.flags:
+                return module
+            optimized = own.compile(unit, step.flags)[0]
+            if unit.language != "hlsl":
+                return optimized
+            from workbench.compiler.hlsl_glslang import with_exclusive_scans
+
+            return with_exclusive_scans(optimized)
         tools = self._need(self._tools, "SPIRV-Tools")
         if step.action == "validate":
             tools.validate(module, request.target_env)
             return module
         # `glslc -O` strips names first, and so gives this very module.
         strip = ("--strip-debug",) if step.action == "optimize" and unit and not unit.debug else ()
-        return bytes(tools.optimize(module, strip + step.flags, request.target_env))
+        optimized = bytes(tools.optimize(module, strip + step.flags, request.target_env))
+        if conversions.is_at_risk(compiled.module):
+            return conversions.with_narrow_constants_allowed(optimized)
+        return optimized
 
     def disassemble(self, module: bytes) -> str:
         return str(self._need(self._tools, "SPIRV-Tools").disassemble(module))
@@ -127,10 +142,10 @@ class CompileService:
     def assemble(self, text: str, target_env: str) -> bytes:
         return bytes(self._need(self._tools, "SPIRV-Tools").assemble(text, target_env))
 
-    def _need(self, part: Any, name: str) -> Any:
+    def _need(self, part: Any, name: str, advice: str = "Run `workbench setup`.") -> Any:
         if part is None:
             tried = "".join(f"\n  {fault}" for fault in self._faults)
-            raise SetupError(f"No working {name} was found. Run `workbench setup`.{tried}")
+            raise SetupError(f"No working {name} was found. {advice}{tried}")
         return part
 
 

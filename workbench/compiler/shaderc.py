@@ -9,7 +9,14 @@ from typing import Any
 
 from cffi import FFI
 
-from workbench.compiler.requests import CYCLE, REGISTER_SHIFTS, RejectedError, Unit, binds_by_itself
+from workbench.compiler.requests import (
+    CYCLE,
+    REGISTER_SHIFTS,
+    RejectedError,
+    Unit,
+    binds_by_itself,
+    glslang_macros,
+)
 from workbench.compiler.texts import flat_name
 from workbench.toolchain.search import conda_version
 
@@ -40,6 +47,8 @@ void shaderc_compile_options_set_target_spirv(void *, int);
 void shaderc_compile_options_set_binding_base(void *, int, uint32_t);
 void *shaderc_compile_into_spv(void *, const char *, size_t, int, const char *, const char *,
                                void *);
+void *shaderc_compile_into_preprocessed_text(void *, const char *, size_t, int, const char *,
+                                             const char *, void *);
 void shaderc_result_release(void *);
 size_t shaderc_result_get_length(void *);
 int shaderc_result_get_compilation_status(void *);
@@ -83,6 +92,13 @@ class Shaderc:
 
     def compile(self, unit: Unit, level: tuple[str, ...] = ()) -> tuple[bytes, str]:
         """The module and the warnings."""
+        return self._run(self._lib.shaderc_compile_into_spv, unit, level)
+
+    def preprocess(self, unit: Unit) -> str:
+        text = self._run(self._lib.shaderc_compile_into_preprocessed_text, unit, ())[0]
+        return text.decode(errors="replace")
+
+    def _run(self, function: Any, unit: Unit, level: tuple[str, ...]) -> tuple[bytes, str]:
         lib = self._lib
         with ExitStack() as cleanup:
             options = lib.shaderc_compile_options_initialize()
@@ -94,9 +110,7 @@ class Shaderc:
             text, name = unit.files[0].encode(errors="replace"), flat_name(0).encode()
             cleanup.enter_context(_zeroed_memory())
             entry = (unit.entry or "main").encode()
-            result = lib.shaderc_compile_into_spv(
-                self._compiler, text, len(text), _COMPUTE, name, entry, options
-            )
+            result = function(self._compiler, text, len(text), _COMPUTE, name, entry, options)
             cleanup.callback(lib.shaderc_result_release, result)
             said = lib.shaderc_result_get_error_message(result)
             messages = _ffi.string(said).decode(errors="replace")
@@ -114,7 +128,7 @@ class Shaderc:
         if unit.debug:
             lib.shaderc_compile_options_set_generate_debug_info(options)
         lib.shaderc_compile_options_set_optimization_level(options, _LEVELS[level])
-        for name, value in unit.defines:
+        for name, value in glslang_macros(unit):
             key, text = name.encode(), value.encode()
             lib.shaderc_compile_options_add_macro_definition(
                 options, key, len(key), text, len(text)

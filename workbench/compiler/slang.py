@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, chdir, contextmanager
@@ -36,6 +37,21 @@ int fflush(void *);
 # Registers without a Vulkan binding, ones that overlap, globals that are uniform unsaid, and
 # capabilities beyond the profile. The workbench sees to each of these itself.
 _HARMLESS = ("E39029", "E39001", "E39019", "E41012")
+_OLDEST = (2026, 12)
+"""The corrections of HLSL are made for this version."""
+_ATTRIBUTES = r"(?:\[ (?:[^][]|\[[^][]*\])* \] )"
+_ENTRY = re.compile(rf"({_ATTRIBUTES}+)(?:\w+ )+?(\w+) \(")
+
+
+def entry_in(tokens: str, unit: Unit) -> str:
+    """The entry point that was asked for; or else main; or else the only one."""
+    if unit.entry or re.search(r"\bmain \(", tokens):
+        return unit.entry or "main"
+    is_entry = re.compile(r'\bnumthreads\b|"compute"', re.IGNORECASE)
+    found = [name for attributes, name in _ENTRY.findall(tokens) if is_entry.search(attributes)]
+    if len(found) > 1:
+        raise RejectedError(f"Choose an entry point with entry=. There are: {', '.join(found)}.")
+    return found[0] if found else "main"
 
 
 def arguments(unit: Unit, entry: str) -> list[str]:
@@ -63,9 +79,12 @@ class Slang:
 
     def __init__(self, path: str) -> None:
         self._lib: Any = _ffi.dlopen(path, _ffi.RTLD_NOW)
+        version = _ffi.string(self._lib.spGetBuildTagString()).decode()
+        if tuple(map(int, re.findall(r"\d+", version))) < _OLDEST:
+            raise OSError(f"{path} is Slang {version}, older than {_OLDEST[0]}.{_OLDEST[1]}.")
         self._session = self._lib.spCreateSession(_ffi.NULL)
         self.path = path
-        self.name = f"Slang {_ffi.string(self._lib.spGetBuildTagString()).decode()}"
+        self.name = f"Slang {version}"
 
     def preprocess(self, unit: Unit) -> str:
         """The main source's tokens, with a space after each."""
@@ -122,13 +141,16 @@ class Slang:
 
     def built_in(self, names: list[str]) -> list[str]:
         """Those that can be called in a source that declares nothing."""
-        text = "void wb_probe() {" + "".join(f"{each}();\n" for each in names) + "}"
+        said = self.check("void wb_probe() {" + "".join(f"{each}();\n" for each in names) + "}")
+        return [each for each in names if f"undefined identifier '{each}'" not in said]
+
+    def check(self, text: str) -> str:
+        """The errors and warnings about a text, for which no code is made."""
         with _folder_with(Unit((text,), (), "slang", None, "", 0)) as main, ExitStack() as cleanup:
             try:
-                said = self._request([main, "-no-codegen"], cleanup)[1]
+                return self._request([main, "-no-codegen"], cleanup)[1]
             except RejectedError as fault:
-                said = fault.message
-        return [each for each in names if f"undefined identifier '{each}'" not in said]
+                return fault.message
 
     def _request(self, words: list[str], cleanup: ExitStack) -> tuple[Any, str]:
         lib = self._lib

@@ -1,22 +1,53 @@
-"""Finding one's way in a preprocessed source by its brackets."""
+"""The tokens of a preprocessed source: finding one's way by its brackets, and changing them."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from workbench.compiler.requests import RejectedError
+from workbench.compiler.texts import flat_name
+
+STRING = r'"(?:\\.|[^"\\\n])*"'
+_TOKEN = re.compile(
+    rf"{STRING}|'(?:\\.|[^'\\\n])+'|\.?\d(?:[eEpP][+-]|[\w.#])*|\w+"
+    r"|(?:<<|>>|[-+*/%&|^<>=!])=|<<|>>|&&|\|\||\+\+|--|::|[-=]>|\.\.\.|\S"
+)
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
+_SCOPES = ("namespace", "struct", "class")
+
+
+def split(text: str) -> list[str]:
+    """The tokens of a text that has no comments."""
+    return _TOKEN.findall(text)
+
+
+class SourceLine(NamedTuple):
+    """A line of one of a unit's files."""
+
+    file: int
+    line: int
+
+    def refusal(self, message: str) -> RejectedError:
+        """An error at this line, in the form that a compiler gives."""
+        return RejectedError(f"{flat_name(self.file)}:{self.line}: error: {message}\n")
 
 
 class Function(NamedTuple):
+    """A definition. Its numbers are the indices of tokens."""
+
     name: str
-    parameters: list[list[str]]
+    at: int
+    parameters: list[range]
     body: range
+    is_method: bool
 
 
 class Tokens:
-    """Of a text that has a space after each."""
+    """A source's tokens, the line that each comes from, and which bracket closes which."""
 
-    def __init__(self, text: str) -> None:
-        self.words = [*text.split(), ";"]
+    def __init__(self, words: Sequence[str], places: Sequence[SourceLine] = ()) -> None:
+        self.words = [*words, ";"]
+        self.places = places or [SourceLine(0, 1)] * len(words)
         self.ends: dict[int, int] = {}
         """For each opening bracket, where it is closed."""
         unclosed: list[int] = []
@@ -26,36 +57,80 @@ class Tokens:
             elif unclosed and word == _CLOSERS[self.words[unclosed[-1]]]:
                 self.ends[unclosed.pop()] = at
 
+    def text(self, span: range | None = None) -> str:
+        """Those in `span`, or else all, on one line with a space between them."""
+        return " ".join(self.words if span is None else self.words[span.start : span.stop])
+
+    def source(self) -> str:
+        """A text to compile, whose `#line` directives lead back to the files."""
+        pieces, last = [], None
+        for word, place in zip(self.words, self.places, strict=False):
+            if place != last:
+                pieces.append(f'\n#line {place.line} "{flat_name(place.file)}"\n')
+            pieces.append(f"{word} ")
+            last = place
+        return "".join(pieces) + "\n"
+
+    def edited(self, edits: Mapping[int, str]) -> "Tokens":
+        """With other text in place of some tokens."""
+        if not edits:
+            return self
+        words, places = [], []
+        for at, place in enumerate(self.places):
+            new = split(edits[at]) if at in edits else [self.words[at]]
+            words += new
+            places += [place] * len(new)
+        return Tokens(words, places)
+
     def outermost(self, at: int, end: int) -> Iterator[int]:
-        """The places up to `end`. An opening bracket stands for all that it holds."""
+        """The indices up to `end`. An opening bracket stands for all that it holds."""
         while at < end:
             yield at
             at = self.ends.get(at, at) + 1
 
-    def items(self, opening: int) -> list[list[str]]:
-        """The outermost words in a pair of brackets, split at commas."""
-        found: list[list[str]] = [[]]
-        for at in self.outermost(opening + 1, self.ends[opening]):
-            if self.words[at] == ",":
-                found.append([])
-            else:
-                found[-1].append(self.words[at])
-        return found if found[0] else []
+    def outline(self, span: range) -> list[str]:
+        """The outermost tokens of `span`."""
+        return [self.words[at] for at in self.outermost(span.start, span.stop)]
 
-    def global_places(self, start: int = 0, end: int | None = None) -> Iterator[int]:
-        """Those outside all brackets but a namespace's."""
+    def items(self, opening: int) -> list[range]:
+        """What a pair of brackets holds, split at its commas."""
+        end = self.ends[opening]
+        commas = [at for at in self.outermost(opening + 1, end) if self.words[at] == ","]
+        spans = zip([opening, *commas], [*commas, end], strict=True)
+        return [range(before + 1, after) for before, after in spans if before + 1 < after]
+
+    def declarations(
+        self, start: int = 0, end: int | None = None, is_member: bool = False
+    ) -> Iterator[tuple[int, bool]]:
+        """The indices outside all brackets but a namespace's or a struct's.
+
+        With each comes whether it is in a struct.
+        """
+        scope = ""
         for at in self.outermost(start, len(self.words) if end is None else end):
-            if at in self.ends and self.words[at - 2] == "namespace":
-                yield from self.global_places(at + 1, self.ends[at])
+            word = self.words[at]
+            if word == "{" and scope and at in self.ends:
+                yield from self.declarations(at + 1, self.ends[at], scope != "namespace")
             else:
-                yield at
+                yield at, is_member
+            if word in _SCOPES:
+                scope = word
+            elif word in ("{", "(", ";"):
+                scope = ""
 
     def functions(self) -> Iterator[Function]:
-        """Those that are defined outside a struct."""
-        for at in self.global_places():
-            if self.words[at] == "(" and at in self.ends and self.words[at - 2] != ":":
+        """Those that are defined, methods too."""
+        words = self.words
+        for at, is_member in self.declarations():
+            if words[at] == "(" and at in self.ends and words[at - 2] != ":":
                 brace = self.ends[at] + 1
-                if self.words[brace] == "{" and brace in self.ends:
-                    yield Function(
-                        self.words[at - 1], self.items(at), range(brace, self.ends[brace])
-                    )
+                if words[brace] == ":":  # A semantic for the result.
+                    brace += 2
+                if brace in self.ends and words[brace] == "{":
+                    body = range(brace, self.ends[brace])
+                    yield Function(words[at - 1], at - 1, self.items(at), body, is_member)
+
+    def calls(self, name: str) -> list[int]:
+        """Where `name` stands before a parenthesis, so its definitions too."""
+        words = self.words
+        return sorted(at - 1 for at in self.ends if words[at] == "(" and words[at - 1] == name)

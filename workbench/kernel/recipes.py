@@ -104,7 +104,7 @@ def make_recipe(given: str | bytes, path: Path | None, how: How) -> Recipe:
         raise ArgumentError(
             f"language is one of {', '.join(backends.LANGUAGES)}, not {language!r}."
         )
-    if how.get("hlsl_16bit") and language != "hlsl":
+    if how.get("hlsl_16bit") and language not in ("hlsl", backends.BY_GLSLANG):
         raise ArgumentError(f"hlsl_16bit is for HLSL, and {name} is {language}.")
     if language == "spvasm" and isinstance(content, str):
         check_size(name, len(content), settings["compiler.max_source_bytes"])

@@ -30,6 +30,7 @@ from workbench.kernel.recipes import PathLike
 from workbench.kernel.templated import packing_of, sampler_formats
 from workbench.khronos.spirv import SourceLanguage
 from workbench.model import options
+from workbench.model.backends import BY_GLSLANG
 from workbench.model.errors import ArgumentError, CompileError, StoreError
 from workbench.model.files import user_path, write_bytes
 from workbench.workers.compilers import disassemble
@@ -70,7 +71,11 @@ def glslc_command(kernel: Kernel) -> str:
         notes.append("the program adds float controls to the module")
     is_by_slang = build_of(kernel).compiler.startswith("Slang")
     if unit.language == "hlsl" and is_by_slang and not unit.commanded:
-        notes.append("the workbench compiled it with Slang, whose code differs")
+        notes.append(
+            "glslc may give other results than Slang did; .save a .spv file for this module"
+        )
+    elif unit.language == "hlsl" and any("WavePrefix" in text for text in unit.files):
+        notes.append("glslc compiles WavePrefix wrongly; .save a .spv file for this module")
     return "  # ".join(filter(None, [command, "; ".join(filter(None, notes))]))
 
 
@@ -100,7 +105,7 @@ def _module(kernel: Kernel) -> bytes:
     if constants := specialization_of(kernel):
         module = with_defaults(module, constants)
     recipe, parsed = recipe_of(kernel), Module(module)
-    is_transposing = recipe.language in ("hlsl", "slang") or is_transposed(parsed)
+    is_transposing = recipe.language in ("hlsl", BY_GLSLANG, "slang") or is_transposed(parsed)
     if is_transposing and parsed.language not in TRANSPOSING:
         module = with_language(module, SourceLanguage.HLSL)
     preset = Preset(

@@ -12,7 +12,9 @@ NEWEST_SPIRV = {
     "vulkan1.4": (1, 6),
 }
 TARGET_ENVS = tuple(NEWEST_SPIRV)
-LANGUAGES = ("glsl", "hlsl", "slang", "spvasm")
+BY_GLSLANG = "hlsl-glslang"
+"""The language of HLSL that glslang is to compile, in place of Slang."""
+LANGUAGES = ("glsl", "hlsl", BY_GLSLANG, "slang", "spvasm")
 MODES = ("warm", "cold", "batched")
 
 # fmt: off

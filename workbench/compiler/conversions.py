@@ -1,0 +1,95 @@
+"""Correcting glslang's conversions to 8-bit and 16-bit types that are enabled for storage only.
+
+For `float16_t(3)` it reads the integer's bits as a float's, and gives 0. `int16_t(3.0)` goes wrong
+in the same way, and with a variable the module is invalid. `float16_t(float(3))` is right.
+"""
+
+import re
+import struct
+
+from workbench.compiler.spirv import Module, Words, instructions
+from workbench.khronos.spirv import Capability, Op
+
+_STORAGE = re.compile(rb"GL_EXT_shader_(8|16)bit_storage\0")
+_CAPABILITIES = {8: Capability.Int8, 16: Capability.Int16}
+_CONVERSIONS = (Op.FConvert, Op.SConvert, Op.UConvert)
+# By a type's width, and for an integer its signedness.
+_NARROW: dict[tuple[int, ...], str] = {
+    (16,): "float16_t",
+    (16, 1): "int16_t",
+    (16, 0): "uint16_t",
+    (8, 1): "int8_t",
+    (8, 0): "uint8_t",
+}
+
+
+def is_at_risk(module: bytes) -> bool:
+    """Whether it has a type for storage only. This reads no instructions, and so is quick."""
+    for width in _STORAGE.findall(module):
+        for kind in ("Float16", "Int16") if width == b"16" else ("Int8",):
+            if _declares(module, kind) and not _has_arithmetic(module, kind):
+                return True
+    return False
+
+
+def _declares(module: bytes, kind: str) -> bool:
+    length, op = (3, Op.TypeFloat) if kind == "Float16" else (4, Op.TypeInt)
+    start, width = struct.pack("I", length << 16 | op), struct.pack("I", 8 if "8" in kind else 16)
+    return re.search(re.escape(start) + b"...." + re.escape(width), module, re.DOTALL) is not None
+
+
+def _has_arithmetic(module: bytes, kind: str) -> bool:
+    extension = b"GL_EXT_shader_explicit_arithmetic_types"
+    return extension + b"\0" in module or extension + f"_{kind.lower()}\0".encode() in module
+
+
+def doubtful_conversions(data: bytes) -> list[tuple[str, object]]:
+    """Each conversion to a narrow type from a constant, or from the wrong kind of number.
+
+    Gives the type's name with the constant's value, or with None.
+    """
+    module, found = Module(data), list[tuple[str, object]]()
+    code = [each for body in module.functions.values() for each in body]
+    code += [
+        (w[2], [*w[:2], *w[3:]]) for op, w in module.constants.values() if op == Op.SpecConstantOp
+    ]
+    built = {words[1]: words[2:] for op, words in code if op == Op.CompositeConstruct}
+    for op, words in code:
+        if op not in _CONVERSIONS:
+            continue
+        kind, operands = _scalar(module, words[0])
+        if (name := _NARROW.get(tuple(operands))) is None:
+            continue
+        parts = built.get(words[2], words[2:3])
+        if any(_scalar(module, module.type_of[each])[0] != kind for each in parts):
+            found.append((name, None))
+        elif (value := _value(module, words[2])) is not None:
+            found.append((name, value))
+    return found
+
+
+def with_narrow_constants_allowed(data: bytes) -> bytes:
+    """The optimiser folds `int16_t(3)` to a constant, and omits the capability for that."""
+    if not _declares(data, "Int8") and not _declares(data, "Int16"):
+        return data
+    module = Module(data)
+    kinds = [module.types[words[0]] for op, words in module.constants.values() if op == Op.Constant]
+    needed = {_CAPABILITIES.get(words[0]) for op, words in kinds if op == Op.TypeInt}
+    added = [(Op.Capability, [each]) for each in sorted(filter(None, needed - module.capabilities))]
+    if not added:
+        return data
+    from workbench.compiler.patching import assembled
+
+    return assembled(data, [*added, *instructions(data)])
+
+
+def _scalar(module: Module, type_id: int) -> tuple[int, Words]:
+    op, words = module.types[type_id]
+    return _scalar(module, words[0]) if op == Op.TypeVector else (op, words)
+
+
+def _value(module: Module, constant: int) -> object:
+    op, words = module.constants.get(constant, (None, ()))
+    if op == Op.ConstantComposite:
+        return [_value(module, each) for each in words[2:]]
+    return list(words[2:]) if op == Op.Constant else None

@@ -1,0 +1,83 @@
+"""Compiling HLSL with glslang, on request or for a recorded command, without its known faults."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_left
+from typing import TYPE_CHECKING
+
+from workbench.compiler import assignments
+from workbench.compiler.patching import assembled
+from workbench.compiler.preprocessing import tokens_of
+from workbench.compiler.requests import RejectedError, Unit
+from workbench.compiler.spirv import instructions
+from workbench.compiler.tokens import Tokens
+from workbench.khronos.spirv import Op
+
+if TYPE_CHECKING:
+    from workbench.compiler.glslc import Glslc
+    from workbench.compiler.shaderc import Shaderc
+
+_INCLUSIVE_SCAN, _EXCLUSIVE_SCAN = 1, 2
+_SCANS = {
+    Op.GroupNonUniformBallotBitCount,
+    Op.GroupNonUniformIAdd,
+    Op.GroupNonUniformFAdd,
+    Op.GroupNonUniformIMul,
+    Op.GroupNonUniformFMul,
+}
+_TO_FLOAT = (Op.ConvertSToF, Op.ConvertUToF)
+_WHOLE_NUMBER = re.compile(r"(- )?\d+(\.0*[fF]?)?")
+
+
+def compile_hlsl(unit: Unit, glslang: Shaderc | Glslc) -> tuple[bytes, str]:
+    """The module and the warnings."""
+    module, warnings = glslang.compile(unit)
+    tokens = tokens_of(unit, glslang.preprocess)
+    if not tokens.calls(unit.entry or "main"):  # glslang would give an empty one.
+        raise RejectedError(f"There is no function {unit.entry or 'main'}. Name one with entry=.")
+    _refuse_narrowing_assignments(tokens, unit, glslang)
+    return with_exclusive_scans(module), warnings
+
+
+def with_exclusive_scans(module: bytes) -> bytes:
+    """HLSL's only scans are `WavePrefix` functions, which leave out the lane itself."""
+    body = [(op, list(words)) for op, words in instructions(module)]
+    for op, words in body:
+        if op in _SCANS and words[3] == _INCLUSIVE_SCAN:
+            words[3] = _EXCLUSIVE_SCAN
+    return assembled(module, body)
+
+
+def _refuse_narrowing_assignments(tokens: Tokens, unit: Unit, glslang: Shaderc | Glslc) -> None:
+    """glslang gives no warning. But spelling such a one out changes conversions or constants."""
+    tokens = _with_plain_subscripts(tokens)
+    found = [
+        each
+        for each in assignments.assignments_in(tokens)
+        if not _WHOLE_NUMBER.fullmatch(tokens.text(each.right))
+    ]
+
+    def outcome(source: Tokens) -> tuple[int, set[tuple[int, ...]]]:
+        probe = unit._replace(files=(source.source(),), defines=())
+        code = list(instructions(glslang.compile(probe)[0]))
+        constants = {tuple(words[2:]) for op, words in code if op == Op.Constant}
+        return sum(op in _TO_FLOAT for op, _ in code), constants
+
+    def has_one(count: int) -> bool:
+        spelled_out = assignments.with_sides(tokens, found[:count], "= {left} {sign} (")
+        return outcome(spelled_out) != outcome(tokens)
+
+    if found and has_one(len(found)):
+        first = found[bisect_left(range(1, len(found) + 1), True, key=has_one)]
+        raise tokens.places[first.at].refusal(assignments.advice(tokens, first))
+
+
+def _with_plain_subscripts(tokens: Tokens) -> Tokens:
+    """With left sides that compute nothing, so that evaluating one twice changes nothing."""
+    edits: dict[int, str] = {}
+    for left, _, _ in assignments.assignments_in(tokens):
+        for at in tokens.outermost(left.start, left.stop):
+            if tokens.words[at] == "[" and tokens.ends[at] > at + 2:
+                edits |= dict.fromkeys(range(at + 1, tokens.ends[at]), "") | {at + 1: "0"}
+    return tokens.edited(edits)

@@ -28,10 +28,10 @@ def test_the_newest_change_wins_and_stale_work_is_dropped(explorer):
         explorer.controls["ROUNDS"].value = rounds
     explorer.controls["local_size_x"].value = 32
     explorer.controls["half_"].value = 0.25
-    explorer.controls["profiler.max_samples"].value = 5
+    explorer.controls["profiler.max_samples"].value = 3
     explorer.wait()
     assert (explorer.shader.defines["ROUNDS"], explorer.shader.local_size[0]) == (319, 32)
-    assert explorer.frame["samples"][0] == 5
+    assert explorer.frame["samples"][0] == 3
     assert explorer.statistics["registers"][0] > 0
     assert len(explorer.history) < 5
 

@@ -2,10 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from workbench.measuring.bench import NoReferenceError
 from workbench.measuring.problems import Entrant
 from workbench.model.configs import in_words
-from workbench.model.errors import ArgumentError, UnreachableError, UnsoundError
+from workbench.model.errors import ArgumentError, NoReferenceError, UnreachableError, UnsoundError
 from workbench.tuning.contenders import Contender
 from workbench.tuning.journal import Journal
 from workbench.tuning.ledger import Ledger

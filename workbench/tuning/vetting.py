@@ -36,7 +36,7 @@ class Vetting:
         row, earlier = contender.row, contender.earlier
         if contender.entrant is None or row.sanitized_with:
             return
-        if earlier and earlier.sanitized_with == self._allowances() and earlier.is_sanitized:
+        if earlier and self._stands(earlier):
             row.sound, row.sanitizer_said = earlier.sound, earlier.sanitizer_said
             row.findings = earlier.findings
         else:
@@ -54,9 +54,14 @@ class Vetting:
         row.sanitized_with = self._allowances()
 
     def is_due_first(self, candidate: Contender) -> bool:
-        """Whether to vet it before it is timed: all are, or an earlier run ruled it out."""
-        was_unsound = candidate.earlier is not None and candidate.earlier.is_unsound
-        return self.whom == "all" or (self.whom == "finalists" and was_unsound)
+        """Whether to vet it before it is timed: all are, or an earlier run has the findings."""
+        return self.whom == "all" or (self.whom == "finalists" and self._stands(candidate.earlier))
+
+    def _stands(self, earlier: Row | None) -> bool:
+        """Whether a stored row's findings can be taken over."""
+        if earlier is None:
+            return False
+        return earlier.is_sanitized and earlier.sanitized_with == self._allowances()
 
     def _allowances(self) -> str:
         names = None if self.robust is None else robust_names(self.robust)

@@ -68,6 +68,11 @@ def test_a_function_can_check_one_member():
     ).checked
 
 
+def test_values_in_another_order_are_pointed_to_a_function():
+    with pytest.raises(wb.WrongAnswerError, match="same values in another order"):
+        kernel(XY, "y[i] = x[i];").profile({"x": X, "y": X * 0}, 256, expect={"y": np.sort(X)})
+
+
 def test_a_sweep_resumes_only_under_the_same_function(append, tmp_path):
     shader, args = append
 

@@ -51,7 +51,8 @@ def test_candidates_are_not_ranked_on_a_reference_without_a_finite_value():
     pair = {"all": shader, "one": shader.configure({"TERMS": 1})}
     with pytest.raises(wb.ArgumentError, match="all NaN"):
         wb.compare(pair, args, 128, expect={"y": np.nan})
-    assert not wb.compare(pair, args, 128, atol=math.inf).frame["checked"].any()
+    result = wb.compare(pair, args, 128, atol=math.inf)
+    assert not result.frame["checked"].any() and "unchecked" in repr(result).splitlines()[0]
 
 
 def test_a_large_output_that_passed_before_does_not_excuse_an_idle_shader():

@@ -6,7 +6,7 @@ import pytest
 import workbench as wb
 from tests.capturing import environment
 from tests.support import kernel, statuses
-from workbench.instrument.mirroring import mirrored
+from workbench.instrument.reordering import reordered
 
 X = np.random.default_rng(0).permutation(64).astype("u4")
 LISTS = """layout(binding = 0) readonly buffer X { uint x[]; };
@@ -97,7 +97,7 @@ def test_a_captured_dispatch_that_wrote_nothing_is_no_check(captured):
 
 @pytest.mark.parametrize("optimize", ["none", "performance"])
 @pytest.mark.parametrize("lanes", [True, False])
-def test_a_mirrored_shader_has_the_same_ids_in_another_order(optimize, lanes):
+def test_a_reordered_shader_has_the_same_ids_in_another_order(optimize, lanes):
     source = f"""#version 450
     #extension GL_KHR_shader_subgroup_basic : enable
     layout(local_size_x = 4, local_size_y = 2) in;
@@ -109,8 +109,8 @@ def test_a_mirrored_shader_has_the_same_ids_in_another_order(optimize, lanes):
         uint at = atomicAdd(count, 1);
         y[at] = uint[](g.x, g.y, both.x, both.y, gl_LocalInvocationIndex, gl_WorkGroupID.y);
     }}"""
-    shader, args = wb.compile(source, optimize=optimize), {0: np.zeros((48, 6), "u4"), 1: 0}
-    spirv = mirrored(shader.spirv, shader.local_size, (3, 2, 1), (0, 0, 0))
-    plain, mirror = (each.run(args, groups=(3, 2))[0] for each in (shader, wb.compile(spirv)))
-    assert sorted(plain.tolist()) == sorted(mirror.tolist())
-    assert (mirror[0, 4] > mirror[1, 4]) == lanes
+    shader, args = wb.compile(source, optimize=optimize), {0: np.zeros((80, 6), "u4"), 1: 0}
+    spirv = reordered(shader.spirv, shader.local_size, (5, 2, 1), (0, 0, 0))
+    plain, other = (each.run(args, groups=(5, 2))[0] for each in (shader, wb.compile(spirv)))
+    assert sorted(plain.tolist()) == sorted(other.tolist())
+    assert (other[0, 4] > other[1, 4]) == lanes

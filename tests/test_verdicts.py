@@ -274,7 +274,10 @@ def test_a_cache_that_a_step_adds_to_is_never_cleared():
         return sequence.add(kernel(XY, body), {"x": cache, "y": X * 0}, size=128)
 
     right, forgetful = attend("y[i] = x[i];"), attend("y[i] = i < 64 ? x[i] : 0;")
-    assert "256 of the 512 bytes of x were not written" in repr(right.profile(expect={"y": X}))
+    timed = right.profile(expect={"y": X})
+    assert not timed.checked and "256 of the 512 bytes of x were not written" in timed.why_unchecked
+    cache[:64] = 0
+    assert right.profile(expect={"y": X}).checked
     with pytest.raises(wb.WrongAnswerError):
         wb.compare({"right": right, "forgetful": forgetful})
 

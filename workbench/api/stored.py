@@ -93,6 +93,7 @@ class _SurveyRecord(msgspec.Struct):
     name: str
     rows: tuple[SurveyRow, ...]
     inspections: list[_InspectionRecord]
+    skipped: dict[str, str] = msgspec.field(default_factory=dict)
 
 
 def kind_of(result: object) -> str:
@@ -132,7 +133,7 @@ def record_as_it_is(result: Stored) -> msgspec.Struct:
         inspections = [
             _inspection_record(each, name) for (name, _), each in result.inspections.items()
         ]
-        return _SurveyRecord(result.name, rows_of(result), inspections)
+        return _SurveyRecord(result.name, rows_of(result), inspections, dict(result.skipped))
     if isinstance(result, Soundness | Trace | Regions):
         observed: Observation[Any] = result
         record: msgspec.Struct = record_in(observed)
@@ -155,9 +156,8 @@ def restored(kind: str, record: Any, trials: Callable[[], Iterable[object]]) -> 
         case "survey":
             survey = msgspec.convert(record, _SurveyRecord)
             found = map(_inspection, survey.inspections)
-            return Survey(
-                survey.name, survey.rows, {(each.name, each.target): each for each in found}
-            )
+            by_place = {(each.name, each.target): each for each in found}
+            return Survey(survey.name, survey.rows, by_place, survey.skipped)
         case "sweep":
             return journal.sweep_from(msgspec.convert(record, journal.SweepRecord), trials())
         case "soundness":

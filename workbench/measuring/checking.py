@@ -13,7 +13,7 @@ from workbench.execution.plans import Plan
 from workbench.execution.workspace import Workspace
 from workbench.measuring import own_checks, strength
 from workbench.measuring.expected import Column, Where, columns_of, expected_of, name_of
-from workbench.measuring.findings import Findings, Peer, by_expect, by_peers, by_recording
+from workbench.measuring.judgements import Judgement, Peer, by_expect, by_peers, by_recording
 from workbench.measuring.judging import WAY_OUT, Readings
 from workbench.measuring.own_checks import OwnChecks
 from workbench.measuring.recordings import Recording, Spared
@@ -134,7 +134,7 @@ class Checker:
         self,
         plan: Plan,
         columns: Mapping[Where, Column],
-        judge: Callable[[Attempted], Findings],
+        judge: Callable[[Attempted], Judgement],
         checks: OwnChecks,
         excused: Collection[Where] = (),
     ) -> Verdict:
@@ -196,15 +196,16 @@ def _poison_may_be_right(columns: Mapping[Where, Column], got: Readings) -> bool
 
 
 def _passed(
-    found: Findings,
+    found: Judgement,
     checks: OwnChecks,
     got: Readings,
     attempt: Attempted,
     excused: Collection[Where],
 ) -> Verdict:
     unwritten = {name_of(where): got[where].unwritten for where in attempt.poisoned_outputs()}
-    warnings = (*_of_unwritten(got, attempt, excused), *found.remarks)
-    if doubts := [*found.doubts, *own_checks.own_doubts(checks, got, attempt)]:
+    warnings = (*_of_unwritten(got, excused), *found.remarks)
+    doubts = [*found.doubts, *own_checks.own_doubts(checks, got, attempt), *_of_leftovers(attempt)]
+    if doubts:
         weakness: strength.Weakness | None = strength.Weakness(" ".join(dict.fromkeys(doubts)))
     elif not any(each.values.size for each in got.values()):
         weakness = strength.Weakness("There is no output to check, or it is empty.")
@@ -228,21 +229,26 @@ def _passed(
     )
 
 
-def _of_unwritten(got: Readings, attempt: Attempted, excused: Collection[Where]) -> Iterator[str]:
+def _of_unwritten(got: Readings, excused: Collection[Where]) -> Iterator[str]:
     for where, each in got.items():
         if each.unwritten and where not in excused:
             yield (
                 f"{each.unwritten:,} of the {each.values.size:,} elements of {name_of(where)} were "
                 "never written. They hold what was passed in."
             )
-    for leftover in attempt.leftovers:
+
+
+def _of_leftovers(attempt: Attempted) -> Iterator[str]:
+    for each in attempt.leftovers:
         yield (
-            f"{leftover.unwritten_bytes:,} of the {leftover.nbytes:,} bytes of {leftover.name} "
-            "were not written before a later step read it. They hold what was passed in."
+            f"{each.unwritten_bytes:,} of the {each.nbytes:,} bytes of {each.name} were not "
+            "written before a later step read it. It was passed in with just what a run leaves in "
+            "it, so a step that skips its work would pass too. Pass it in with other values "
+            "wherever a step should write."
         )
 
 
-def _failed(found: Findings, attempt: Attempted) -> Verdict:
+def _failed(found: Judgement, attempt: Attempted) -> Verdict:
     wrong = {
         each.where[0]: each.wrong
         for each in reversed(found.faults)

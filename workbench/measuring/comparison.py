@@ -87,7 +87,13 @@ class Comparison(Result):
         else:
             said = f"It is unclear whether {best} or {first} is faster"
         times = (duration(self.measurements[label].median_us) for label in (best, first))
-        return f"{said} ({' against '.join(times)}) on {self._baseline.device}"
+        said = f"{said} ({' against '.join(times)}) on {self._baseline.device}"
+        ours, theirs = self.measurements[best], self.measurements[first]
+        if not (ours.checked and theirs.checked):
+            return f"{said}, but their outputs are unchecked"
+        if ours.unwritten is not None and theirs.unwritten not in (None, ours.unwritten):
+            return f"{said}, but they do not write the same elements"
+        return said
 
     def _table(self) -> DataFrame:
         hidden = ["low_us", "high_us", "stopped_by", "mode", "device"]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from workbench.measuring.expected import Where, name_of
-from workbench.measuring.tolerances import Precision, Tolerance, mismatches
+from workbench.measuring.tolerances import Precision, Tolerance, differing, mismatches
 from workbench.model.values import AnyArray
 
 WAY_OUT = (
@@ -126,23 +126,24 @@ def difference(name: str, reading: Reading, expected: AnyArray, wrong: AnyArray)
     distance = f", off by {off_by:.3g}" if math.isfinite(off_by) else ""
     return (
         f"{name}: {places.size:,} of {wrong.size:,} elements differ. First: {at(0)}. "
-        f"Worst: {at(worst)}{distance}. {_advice(reading, wrong, a, b)} "
+        f"Worst: {at(worst)}{distance}. {_advice(reading, expected, wrong)} "
         "To look for races and overruns, call .sanitize() with the same arguments."
     )
 
 
-def _advice(reading: Reading, wrong: AnyArray, got: AnyArray, expected: AnyArray) -> str:
-    """`got` and `expected` hold the wrong elements alone."""
+def _advice(reading: Reading, expected: AnyArray, wrong: AnyArray) -> str:
+    got = reading.values
     if reading.left and (skipped := int((reading.left.never & wrong).sum())):
         return f"{skipped:,} of them were never written."
-    if count := int((~np.isfinite(got)).sum()):
+    if count := int((wrong & ~np.isfinite(got)).sum()):
         return (
             f"{count:,} of them are NaN or infinite. Look for an overflow, a division by zero, or "
             "a function outside its domain."
         )
-    if count := int((~np.isfinite(expected)).sum()):
+    if count := int((wrong & ~np.isfinite(expected)).sum()):
         return f"For {count:,} of them NaN or infinity was expected. Look at the reference."
-    if np.array_equal(np.sort(got), np.sort(expected)):
+    moved = differing(got, expected)
+    if np.array_equal(np.sort(got[moved]), np.sort(expected[moved])):
         return (
             "They are the same values in another order. If the order is free, give expect a "
             "function for this output."

@@ -6,10 +6,10 @@ from dataclasses import replace
 from workbench.execution.plans import Plan
 from workbench.execution.steps import Step
 from workbench.execution.workspace import Workspace
-from workbench.instrument.mirroring import has_atomics, mirrored
+from workbench.instrument.reordering import has_atomics, reordered
 from workbench.measuring.checking import Checker, Verdict
 from workbench.measuring.expected import expected_of
-from workbench.measuring.findings import Peer
+from workbench.measuring.judgements import Peer
 from workbench.measuring.orders import Values
 from workbench.measuring.problems import Entrant, Problem
 from workbench.measuring.ready import Ready
@@ -20,7 +20,7 @@ from workbench.model.errors import NoReferenceError, UnsupportedError, Workbench
 from workbench.workers.same_device import SameDevice
 
 _PLAIN_RUNS = 3
-"""How often a shader runs as it is, to show what varies. It runs once more, mirrored."""
+"""How often a shader runs as it is, to show what varies. It then runs in another order."""
 
 
 class References:
@@ -158,7 +158,7 @@ class References:
         for index, step in dict(zip(plan.job.order, steps, strict=True)).items():
             own = dispatches[index]
             groups = own.groups if own.indirect is None else None
-            spirv = mirrored(own.program.spirv, step.shader.local_size, groups, own.base)
+            spirv = reordered(own.program.spirv, step.shader.local_size, groups, own.base)
             dispatches[index] = own._replace(program=own.program._replace(spirv=spirv))
         job = plan.job._replace(dispatches=tuple(dispatches))
         handle = plan.device.prepare(job, self._compile_timeout_s)

@@ -119,14 +119,12 @@ def largest_errors(matches: Sequence[Match]) -> tuple[float, float]:
     for each in matches:
         for got, expected in _chunks(each.reading.values, each.expected):
             if not np.array_equal(got, expected):
-                finite = np.isfinite(got) & np.isfinite(expected)
-                sizes = expected[finite].astype(np.float64)
-                errors = np.abs(got[finite].astype(np.float64) - sizes)
-                absolute = errors.max(initial=absolute)
-                with np.errstate(over="ignore"):
-                    ratios = errors[sizes != 0] / np.abs(sizes[sizes != 0])
-                relative = ratios.max(initial=relative)
-    return float(absolute), float(min(relative, np.finfo(np.float64).max))
+                with np.errstate(all="ignore"):
+                    errors = np.abs(np.subtract(got, expected, dtype=np.float64))
+                    ratios = np.abs(errors / expected)
+                absolute = errors.max(initial=absolute, where=np.isfinite(errors))
+                relative = ratios.max(initial=relative, where=np.isfinite(ratios))
+    return float(absolute), float(relative)
 
 
 def _is_swamped(match: Match) -> bool:
@@ -134,9 +132,9 @@ def _is_swamped(match: Match) -> bool:
     tolerance, precision = match.tolerance, match.reading.precision
     if tolerance.atol == math.inf or (precision and tolerance.rtol == math.inf):
         return True
-    if not match.finite.any():
+    extremes = np.array([match.finite.min(initial=0), match.finite.max(initial=0)])
+    if not extremes.any():
         return False
-    extremes = np.array([match.finite.min(), match.finite.max()])
     zeros = np.zeros(2, match.reading.values.dtype)
     return not mismatches(zeros, extremes, tolerance, precision).any()
 

@@ -98,16 +98,16 @@ def allowing_for(
             doubts.append(f"{name_of(where)} holds the values that {whose} gives, but {doubt}")
 
     for order in variation.orders:
-        places = [part.where for part in order.parts]
-        if wanted.keys() >= set(places):
+        parts = tuple(part for part in order.parts if part.where in wanted)
+        if places := [part.where for part in parts]:
             remarks.append(
                 f"The order of {' and '.join(map(name_of, places))} varies between runs of "
                 f"{whose}, so it was left out of the comparison."
             )
-            arranged = order.arranged(values, wanted)
+            arranged = replace(order, parts=parts).arranged(values, wanted)
             if not any(wrong(arranged[where], where).any() for where in places):
                 values |= arranged
-        for where in wanted.keys() & places:
+        for where in places:
             loosely(where, f"they are grouped in a way that its runs never showed. {_way(where)}")
     for where in wanted.keys() & variation.one_sided:
         loosely(where, f"in another order, which varies in only one of the two. {_way(where)}")

@@ -27,7 +27,7 @@ class Peer(NamedTuple):
 
 
 @dataclass
-class Findings:
+class Judgement:
     faults: list[Fault] = field(default_factory=list)
     matches: list[Match] = field(default_factory=list)
     """What was compared. It counts only if there is no fault."""
@@ -38,10 +38,10 @@ class Findings:
     """Whether the user gave the reference's values, and not a shader."""
 
 
-def by_expect(wanted: Values, tolerance: Tolerance, attempt: Attempted) -> Findings:
+def by_expect(wanted: Values, tolerance: Tolerance, attempt: Attempted) -> Judgement:
     got = attempt.readings()
     matches = _matches(got, wanted, tolerance, attempt)
-    return Findings(list(faults(got, wanted, tolerance)), matches, is_stated=True)
+    return Judgement(list(faults(got, wanted, tolerance)), matches, is_stated=True)
 
 
 def by_recording(
@@ -51,7 +51,7 @@ def by_recording(
     variation: Variation,
     tolerance: Tolerance,
     attempt: Attempted,
-) -> Findings:
+) -> Judgement:
     got, doubts, remarks = allowing_for(
         variation, attempt.readings(), recorded, tolerance, _PROGRAM
     )
@@ -61,14 +61,14 @@ def by_recording(
         *recorded_faults(got, wanted, written, spared, tolerance),
         *_left_alone(recorded, got, attempt, _PROGRAM),
     ]
-    return Findings(found, _matches(got, wanted, tolerance, attempt, written.get), doubts, remarks)
+    return Judgement(found, _matches(got, wanted, tolerance, attempt, written.get), doubts, remarks)
 
 
 def by_peers(
     name: str, peers: Sequence[Peer], tolerance: Tolerance, attempt: Attempted
-) -> Findings:
+) -> Judgement:
     """Agreement goes both ways, so it does not matter which shader came first."""
-    found, own = Findings(), attempt.readings()
+    found, own = Judgement(), attempt.readings()
     for peer in peers:
         theirs = _values(peer.readings, own)
         got, doubts, remarks = allowing_for(peer.variation, own, theirs, tolerance, peer.name)

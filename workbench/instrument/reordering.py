@@ -1,6 +1,6 @@
-"""A pass that hands out a dispatch's ids in reverse, so that its work is done in another order.
+"""A pass that hands out a dispatch's ids anew, so that its work is done in another order.
 
-Vulkan promises no order among invocations, so the mirrored run is one that a device may make too.
+Vulkan promises no order among invocations, so the reordered run is one that a device may make too.
 """
 
 import itertools
@@ -15,6 +15,7 @@ from workbench.khronos.spirv import CLASSES, BuiltIn, Capability, Decoration, Op
 
 _BOUND_AT = 12
 """Where the header holds the first unused id, in bytes."""
+_LARGEST = 2**31 - 1
 _CHAINS = (Op.AccessChain, Op.InBoundsAccessChain)
 _PASS_POINTERS_ON = (
     Op.CopyObject,
@@ -27,30 +28,30 @@ _PASS_POINTERS_ON = (
 
 
 class _Axis(NamedTuple):
-    """An id becomes `offset + outer * (id // length) + inner * (id % length)`."""
+    """An id becomes `offset + outer * (id // length * stride % count) + inner * (id % length)`."""
 
     length: int
     offset: int
     outer: int
     inner: int
+    stride: int = 1
+    count: int = _LARGEST
 
 
 def has_atomics(spirv: bytes) -> bool:
     return any(op in CLASSES["Atomic"] for op, _ in instructions(spirv))
 
 
-def mirrored(
+def reordered(
     spirv: bytes, local_size: Sequence[int], groups: Sequence[int] | None, base: Sequence[int]
 ) -> bytes:
-    """The module with its workgroups, and the invocations in each, in reverse where that is safe.
+    """The module with its workgroups shuffled and each one's invocations reversed, where safe.
 
     `groups` is None if only the device knows the counts.
     """
     module = Module(spirv)
-    last_groups = None
-    if groups is not None and not _may_wait(module):
-        last_groups = [2 * first + count - 1 for first, count in zip(base, groups, strict=True)]
-    by_built_in = _axes(local_size, last_groups, lanes=not _has_subgroup_code(module))
+    shuffled = None if _may_wait(module) else groups
+    by_built_in = _axes(local_size, shuffled, base, lanes=not _has_subgroup_code(module))
     axes = {
         variable: by_built_in[built_in]
         for variable in module.variables
@@ -62,7 +63,7 @@ def mirrored(
     if any(op in _PASS_POINTERS_ON and not pointers.isdisjoint(words) for op, words in body):
         return spirv  # Some load of an id would be missed.
 
-    writer = _Writer(module, words_of(spirv)[_BOUND_AT // 4])
+    writer = _IdArithmetic(module, words_of(spirv)[_BOUND_AT // 4])
     code: list[Instruction] = []
     for op, words in instructions(spirv):
         if op == Op.Load and words[2] in pointers:
@@ -77,10 +78,17 @@ def mirrored(
 
 
 def _axes(
-    local_size: Sequence[int], last_groups: Sequence[int] | None, lanes: bool
+    local_size: Sequence[int], groups: Sequence[int] | None, base: Sequence[int], lanes: bool
 ) -> dict[int, list[_Axis]]:
     def within_group(length: int) -> _Axis:
         return _Axis(length, length - 1, length, -1) if lanes else _Axis(length, 0, length, 1)
+
+    def across_groups(axis: _Axis, count: int, first: int) -> _Axis:
+        # Not a plain reversal, which a driver's threads can undo by starting in another order.
+        widest = min(count * 5 // 8, _LARGEST // (first + count + 1))
+        stride = next((each for each in range(widest, 0, -1) if math.gcd(each, count) == 1), 1)
+        offset = axis.offset + (first + count - 1) * axis.length
+        return _Axis(axis.length, offset, -axis.length, axis.inner, stride, max(count, 1))
 
     local = [within_group(side) for side in local_size]
     found = {
@@ -88,12 +96,9 @@ def _axes(
         BuiltIn.GlobalInvocationId: local,
         BuiltIn.LocalInvocationIndex: [within_group(math.prod(local_size))],
     }
-    if last_groups is not None:
-        found[BuiltIn.WorkgroupId] = [_Axis(1, last, -1, 0) for last in last_groups]
-        found[BuiltIn.GlobalInvocationId] = [
-            axis._replace(offset=axis.offset + last * axis.length, outer=-axis.length)
-            for axis, last in zip(local, last_groups, strict=True)
-        ]
+    if groups is not None:
+        found[BuiltIn.WorkgroupId] = list(map(across_groups, [within_group(1)] * 3, groups, base))
+        found[BuiltIn.GlobalInvocationId] = list(map(across_groups, local, groups, base))
     return found
 
 
@@ -104,7 +109,7 @@ def _has_subgroup_code(module: Module) -> bool:
 
 
 def _may_wait(module: Module) -> bool:
-    """Whether it polls memory. A workgroup that waits for an earlier one would hang in reverse."""
+    """Whether it polls memory. A workgroup that waits for an earlier one could hang out of order."""
     if any(Decoration.Volatile in each for each in module.decorations.values()):
         return True
     constants = module.constants.items()
@@ -115,7 +120,7 @@ def _may_wait(module: Module) -> bool:
     )
 
 
-class _Writer:
+class _IdArithmetic:
     """Writes the arithmetic, and collects the constants that it needs."""
 
     def __init__(self, module: Module, bound: int) -> None:
@@ -128,12 +133,15 @@ class _Writer:
     ) -> Iterator[Instruction]:
         """What replaces a load of the variable, or of its component at `index`."""
         held = self._module.held_by(variable)
-        length, offset, outer, inner = (self._constant(held, e) for e in zip(*axes, strict=True))
-        given, quotient, rest, far, near, both, new = itertools.islice(self.ids, 7)
+        constants = (self._constant(held, each) for each in zip(*axes, strict=True))
+        length, offset, outer, inner, stride, count = constants
+        given, quotient, rest, spread, group, far, near, both, new = itertools.islice(self.ids, 9)
         yield Op.Load, [held, given, variable]
         yield Op.SDiv, [held, quotient, given, length]
         yield Op.SRem, [held, rest, given, length]
-        yield Op.IMul, [held, far, quotient, outer]
+        yield Op.IMul, [held, spread, quotient, stride]
+        yield Op.SRem, [held, group, spread, count]
+        yield Op.IMul, [held, far, group, outer]
         yield Op.IMul, [held, near, rest, inner]
         yield Op.IAdd, [held, both, far, near]
         yield Op.IAdd, [held, new, both, offset]

@@ -164,7 +164,8 @@ def _read(path: Path, variants: _Variants) -> tuple[list[Listed], str]:
         data = read_bytes(path, RegistryError)
     except RegistryError as fault:
         return [Listed(stem, path, fault=str(fault))], ""
-    if stages := other_stages(path, data):
+    is_template = stem in variants and path.name == f"{stem}.glsl"
+    if not is_template and (stages := other_stages(path, data)):
         return [], why_skipped(stages)
     if suffix in _MODULES:
         return [Listed(stem, path)], ""

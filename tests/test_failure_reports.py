@@ -185,3 +185,10 @@ def test_the_gate_on_two_captures(cli, tmp_path):
             assert cli("diff", "a.wbc", after, "--report", name)[0] == status
             assert said in lead(tmp_path / name)
     assert all("signal 11" in (tmp_path / name).read_text() for name in FORMATS)
+
+
+def test_a_sweep_s_winner_is_in_json(cli, tmp_path):
+    write(tmp_path, {"k.comp": ADDING, "j.toml": f"{JOB}space.B = [1, 2]"})
+    assert cli("sweep", "j.toml", "--report", "r.json")[0] == 0
+    (winner,) = content(tmp_path)["results"][0]["winners"]
+    assert winner["config"] == {"B": 1} and winner["baseline_us"] > 0

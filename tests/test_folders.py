@@ -86,3 +86,8 @@ def test_a_build_names_its_other_stages(tmp_path):
 def test_a_folder_of_graphics_shaders_says_so(tmp_path):
     with pytest.raises(wb.RegistryError, match=r"no compute shaders.*vertex.*x\.vert"):
         wb.Registry().load_library(write(tmp_path, {"x.vert": VERTEX}))
+
+
+def test_so_does_a_stored_survey(folder, radv, tmp_path):
+    library, history = wb.Registry().load_library(folder), wb.History(tmp_path / "h")
+    assert history[history.add(wb.inspect(library, radv))].skipped == library.skipped

@@ -164,3 +164,19 @@ def test_saving_a_few_shaders_keeps_the_baseline_of_the_rest(cli, tmp_path, radv
     cli(*words, "--only", "a", "--save", "b")
     status, said = cli(*words, "--baseline", "b")
     assert (status, "1 shader is hurt: b." in said) == (1, True)
+
+
+def test_all_targets_must_include_those_of_the_baseline(cli, tmp_path, radv, adreno, monkeypatch):
+    write(tmp_path, {"k.comp": source(hungry(2))})
+    cli("inspect", "k.comp", "-t", f"{radv},{adreno}", "--save", "b")
+    monkeypatch.setattr("workbench.api.inspecting.working_targets", lambda: [{"name": radv}])
+    status, said = cli("inspect", "k.comp", "-t", "all", "--baseline", "b")
+    assert (status, f"also has {adreno}" in said) == (2, True)
+
+
+def test_a_check_that_could_not_fail_passes_no_gate(cli, tmp_path):
+    vacuous = f"{job(64)}\natol = 1e9\nexpect.result = {{ shape = 64, fill = 2 }}"
+    write(tmp_path, {"j.toml": vacuous, "k.comp": shader(QUICK)})
+    cli("compare", "j.toml", "--save", "b")
+    status, said = cli("compare", "j.toml", "--baseline", "b", "--margin", 1e6)
+    assert (status, "cannot be judged" in said) == (2, True)

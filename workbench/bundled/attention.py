@@ -22,6 +22,7 @@ class Attention:
     shader: ClassVar = {"catchall": variants[0], "nvidia": variants[1]}
     falls_back = True
     output = "o"
+    set_by_launch = ("DIM",)
     gpu_sizes: ClassVar = {"heads": 32, "queries": 2048, "dim": 128}
 
     @staticmethod

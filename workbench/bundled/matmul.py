@@ -34,6 +34,7 @@ def _invocations(c: Config) -> int:
 class _Product:
     dtype: Any
     output = "c"
+    set_by_launch = ("ALIGNED",)
     gpu_sizes: ClassVar = {"m": 2048}
 
     @classmethod

@@ -25,7 +25,7 @@ from workbench.cli.concluding import (
     needs_baseline,
 )
 from workbench.cli.console import Report, say, show, show_frame
-from workbench.cli.statistics_gate import judge_statistics, matches
+from workbench.cli.statistics_gate import check_every_target, judge_statistics, matches
 from workbench.inspection.inspection import costs_of
 from workbench.inspection.survey import Survey
 from workbench.kernel.macros import parse_assignments, parse_value
@@ -112,11 +112,17 @@ def inspect(
             say(f"{each.name} on {each.target} has no costs by line. {costs_of(each).fault}")
     run = baselines.run_of(path, digest([defines, size, *filter(None, [entry, given])]))
     run.only = patterns
+
+    def judge(saved: Path) -> Conclusion:
+        if names == ["all"]:
+            check_every_target(result, run, saved)
+        return judge_statistics(result, run, saved, any_compiler, gated)
+
     conclusion = None
     if not result.inspections:
         conclusion = _nothing_compiled(result)
     elif baseline is not None:
-        conclusion = judged(lambda: judge_statistics(result, run, baseline, any_compiler, gated))
+        conclusion = judged(lambda: judge(baseline))
         _show_changes(conclusion, baseline)
     if store is not None:
         keep(result, run, store, conclusion)

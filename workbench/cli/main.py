@@ -193,7 +193,7 @@ def sweep(
     """Search the job's space. With --store, a sweep that was stopped resumes."""
     result = _job(job, option).sweep(store, fresh, sanitize, sanitizing.allowed(robust))
     show(result)
-    if result.best is not None and result.best.shader.source:
+    if result.best is not None and result.best.shader.source and result.verdict != "slower":
         say(result.best.glslc_command())
     conclude([result], judge_sweep(result), report)
 

@@ -58,7 +58,25 @@ def judge_statistics(
         f"Passed: no shader is worse than in {path}, by {', '.join(gated) or 'any statistic'}. "
         f"{count:,} of {total:,} were compared."
     )
+    if warned := [row.shader for row in rows_of(survey) if row.warning]:
+        summary += f" Placeholder constants may hide the real figures of {named(warned)}."
     return Conclusion(0, summary, causes, others, notes)
+
+
+def check_every_target(survey: Survey, run: Run, path: Path) -> None:
+    """Refuse if the newest baseline has a target that "all" no longer finds."""
+    for old, _ in same_source(_surveys_in(path), run)[0][-1:]:
+        lost = {row.target for row in rows_of(old)} - {row.target for row in rows_of(survey)}
+        if lost:
+            raise StoreError(
+                f"{path} also has {named(sorted(lost))}, which this machine lacks. Run `workbench "
+                "setup --targets all`, or name the targets to judge."
+            )
+
+
+def _surveys_in(path: Path) -> _Saved:
+    runs = runs_in(History(path, create=False))
+    return [(each, made) for each, made in runs if isinstance(each, Survey)]
 
 
 def _by_key(survey: Survey) -> dict[tuple[str, str], SurveyRow]:
@@ -76,8 +94,8 @@ def _compared(baseline: Survey, survey: Survey, statistics: Sequence[str]) -> se
 
 
 def _with_reasons(causes: DataFrame, survey: Survey) -> DataFrame:
-    """Add the error of each shader that is refused."""
-    messages = {key: row.message for key, row in _by_key(survey).items()}
+    """Add the first line of the error of each shader that is refused."""
+    messages = {key: row.message.partition("\n")[0] for key, row in _by_key(survey).items()}
     said = [messages.get(key, "") for key in zip(causes["shader"], causes["target"], strict=True)]
     return causes.assign(message=said) if any(said) else causes
 
@@ -110,8 +128,7 @@ def _unreported(survey: Survey, statistics: Sequence[str]) -> list[str]:
 
 def _baseline_of(survey: Survey, run: Run, path: Path) -> _Baseline:
     """For each target and shader, the row of the newest run that looked for that shader."""
-    history = History(path, create=False)
-    saved = [(each, made) for each, made in runs_in(history) if isinstance(each, Survey)]
+    saved = _surveys_in(path)
     rows, inspections, notes = [], {}, []
     for target in dict.fromkeys(row.target for row in rows_of(survey)):
         fitting, said = _fitting(survey, target, run, saved, path)

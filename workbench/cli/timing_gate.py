@@ -8,7 +8,7 @@ from workbench.cli.baselines import HOW_TO_SAVE, check_compilers, same_source
 from workbench.measuring import ratios
 from workbench.measuring.comparison import Comparison, measurements_in
 from workbench.measuring.measurement import Measurement
-from workbench.model.errors import StoreError
+from workbench.model.errors import ArgumentError, StoreError
 from workbench.model.results import make_frame
 from workbench.views.outcomes import Conclusion, named
 
@@ -28,6 +28,8 @@ def judge_timings(
     ]
     rows, origins, notes = [], [], []
     for now in measurements_in(result):
+        if now.why_unchecked:
+            raise ArgumentError(f"{now.name} cannot be judged. {now.why_unchecked}")
         old, note = _baseline_of(now, isinstance(result, Measurement), run, saved, path)
         notes.append(note)
         ratio = ratios.unpaired_ratio(now.samples_us, old.samples_us)
@@ -69,6 +71,8 @@ def judge_timings(
     else:
         limit = f"{frame['margin_percent'].max():g}%"
         status, summary = 0, f"Passed: no median is more than {limit} above that in {path}."
+        if not all(each.checked for each in measurements_in(result)):
+            summary += " The output was not checked."
     said = list(dict.fromkeys(filter(None, notes)))
     return Conclusion(status, summary, causes, frame[~is_beyond], said)
 

@@ -15,7 +15,7 @@ from workbench.model.errors import complaints_of
 from workbench.model.records import plain
 from workbench.model.results import headline_of, make_frame, notes_of
 from workbench.observing.soundness import Soundness
-from workbench.tuning.sweep_result import Sweep, ledger_of
+from workbench.tuning.sweep_result import Candidate, Sweep, ledger_of
 from workbench.views.contents import Contents, why_no_lines
 from workbench.views.document import Reported, origins_of, reported_kind
 from workbench.views.outcomes import Conclusion, message_of
@@ -138,12 +138,25 @@ def _entry(result: Reported, contents: Contents) -> dict[str, Any]:
     }
     if isinstance(result, Inspection):
         entry |= _details(result, lines=True, assembly=True)
+    elif isinstance(result, Sweep):
+        devices = dict.fromkeys(row.device for row in ledger_of(result).winners())
+        entry["winners"] = [_winner(best) for each in devices if (best := result.best_for(each))]
     elif isinstance(result, Survey):
         entry["skipped"] = [{"file": k, "reason": v} for k, v in result.skipped.items()]
         for row in entry["rows"]:
             if inspection := result.inspections.get((row["shader"], row["target"])):
                 row |= _details(inspection, contents.lines, contents.assembly)
     return entry
+
+
+def _winner(best: Candidate) -> dict[str, Any]:
+    return {
+        "config": {str(key): value for key, value in best.config.items()},
+        "device": best.device,
+        "median_us": best.median_us,
+        "baseline_us": None if best.baseline is None else best.baseline.median_us,
+        "verdict": best.verdict,
+    }
 
 
 def _details(inspection: Inspection, lines: bool, assembly: bool) -> dict[str, Any]:

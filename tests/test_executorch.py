@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import workbench as wb
 from tests.executorch_library import write_library
-from tests.support import glsl, source, statuses
+from tests.support import device, glsl, source, statuses
 from workbench.executorch import Tensor, weights
 
 DTYPES = {"float": "f4", "half": "f2", "double": "f8", "int32": "i4", "uint32": "u4"}
@@ -94,6 +94,28 @@ def test_the_metadata_is_the_runtime_s():
     assert Tensor(X, "buffer").layout == 0x11103210
     blocks = Tensor(X[0].astype(np.int8), "buffer", "4w4c")
     assert blocks.meta["strides"][:4] == (2, 4, 1, 192) and blocks.layout == 0x44023102
+
+
+@pytest.mark.parametrize(
+    "launch, sides",
+    [((7, 7, 128), [2, 8, 4]), ((1, 1, 256), [1, 64, 1]), ((2, 9, 5), [4, 2, 8]), ((6, 8, 1), [2, 32, 1])],
+)  # fmt: skip
+def test_the_default_local_size_is_the_runtime_s(library, launch, sides):
+    like = np.zeros((launch[2], launch[1], 4 * launch[0]), np.float32)
+    measured = library["raise_float"].profile({"t_out": Tensor(like), "t_in": Tensor(like)}, launch)
+    assert measured.provenance["local_size"] == sides
+
+
+def test_textures_have_linear_tiling_where_the_runtime_s_do(library, lavapipe):
+    out, shader = Tensor(0 * X), library["raise_float"]
+    before, counts = device().census()["linear_images"], []
+
+    def count(_result, _total):
+        counts.append(device().census()["linear_images"] - before)
+
+    args = {"t_out": out, "t_in": Tensor(X)}
+    wb.sweep(shader, {"local_size": [8]}, args, out.limits, expect={"t_out": X + 1}, progress=count)
+    assert max(counts) >= 2
 
 
 def test_padding_is_never_compared_and_a_mismatch_has_the_tensor_s_index(library):

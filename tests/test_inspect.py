@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import workbench as wb
-from tests.support import device, for_this_device, glsl, hungry, need, with_shared
+from tests.support import device, for_this_device, glsl, hungry, need, source, with_shared, write
 from workbench.analysis import diffs, summary
 from workbench.measuring.probes import PROBES
 from workbench.model.jobs import Executable, Statistic
@@ -210,3 +210,18 @@ def test_a_gpu_s_own_statistics():
     assert (rows["registers"] > 0).all()
     assert rows["scratch_bytes"][0] == 0
     assert 2000 <= rows["scratch_bytes"][1] <= 4096, "The local array takes 2,000 bytes."
+
+
+def test_a_source_diff_has_the_line_numbers_of_each_file(tmp_path):
+    main = source('#include "f.glsl"\n// \f\n' + "\n" * 9 + "void main() { f(OLD); }\n")
+    timed = {}
+    for name, value in (("a", "1"), ("b", "2")):
+        files = {
+            "k.comp": main.replace("OLD", value),
+            "f.glsl": f"\n\n\n\n\nvoid f(int v{value}) {{}}\n",
+        }
+        timed[name] = wb.load(write(tmp_path / name, files) / "k.comp", defines={"N": value})
+    text = wb.report(wb.compare(timed, {}, size=1), tmp_path / "r.md").read_text()
+    assert "=== settings\n-// N = 1\n+// N = 2\n" in text
+    assert "=== k.comp\n@@ -10,4 +10,4 @@\n \n \n \n-void main() { f(1); }" in text
+    assert "=== f.glsl\n@@ -3,4 +3,4 @@\n \n \n \n-void f(int v1) {}" in text

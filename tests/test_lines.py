@@ -1,5 +1,7 @@
 """Costs by source line, on shaders whose costly line is known by construction."""
 
+import re
+
 import pytest
 
 import workbench as wb
@@ -65,11 +67,37 @@ def test_the_figures_are_the_ordinary_build_s_and_most_have_a_line(shader, name)
     found = wb.registry[shader].inspect(name)
     lines, reported = found.lines, found.statistics.set_index("name")["value"]
     assert lines["instructions"].sum() == reported["Instructions"]
-    assert lines["live_registers"].max() == reported["Pre-Sched VGPRs"]
+    assert reported["Pre-Sched VGPRs"] - 2 <= lines["live_registers"].max() <= reported["VGPRs"]
     for kind in ("alu", "load", "store", "shared"):
         assert lines[kind].sum() == found.blocks[kind].sum()
     assert lines["source"].iloc[-1] == "(unattributed)"
     assert lines[WORK].iloc[-1].sum() <= 0.15 * lines[WORK].sum(axis=None)
+
+
+def most_live_in(code):
+    """In a run of loads and additions, each of which writes its first operand."""
+    live, most = set(), 0
+    for text in reversed(code):
+        reads = set()
+        for part in text.split(" :: "):
+            ranges = re.findall(r"\bv\[?(\d+)(?::(\d+))?", part)
+            written, *read = (set(range(int(a), int(b or a) + 1)) for a, b in ranges)
+            most, live, reads = max(most, len(live | written)), live - written, reads.union(*read)
+        live |= reads
+    return most
+
+
+@pytest.mark.parametrize("name, lanes", [("amd-navi21", 64), ("amd-navi31", 32)])
+def test_live_registers_are_those_of_the_assembly_where_loads_are_moved_up(name, lanes):
+    body = """s[i] = x[i]; barrier(); if (gl_LocalInvocationID.x != 0) return; float a = 0;
+    for (int k = 0; k < 64; k++) a += s[k];
+    y[0] = a;"""
+    found = (
+        kernel(BUFFERS + "shared float s[64];", body).specialize(subgroup_size=lanes).inspect(name)
+    )
+    code = found.instructions["text"]
+    summing = list(code[code.str.match(r"ds_(read|load)|v_(dual_)?add_f32")])
+    assert row_with(found.lines, "a += s")["live_registers"] == most_live_in(summing) > 16
 
 
 @pytest.mark.parametrize("name", AMD)

@@ -12,14 +12,14 @@ _CONTEXT = 3
 
 def text_diff(before: str, after: str, key: Callable[[str], str] = str) -> str:
     """Lines with the same `key` count as equal. Empty if nothing differs."""
-    old, new = before.splitlines(), after.splitlines()
+    old, new = _lines(before), _lines(after)
     # Long listings repeat few distinct lines, on which exact matching is quadratic.
     hurry = len(old) + len(new) > 3000
     matcher = difflib.SequenceMatcher(None, [*map(key, old)], [*map(key, new)], autojunk=hurry)
     lines = []
     for group in matcher.get_grouped_opcodes(_CONTEXT):
         a, b, end_a, end_b = group[0][1], group[0][3], group[-1][2], group[-1][4]
-        lines.append(f"@@ -{a + 1},{end_a - a} +{b + 1},{end_b - b} @@")
+        lines.append(f"@@ -{_span(a, end_a)} +{_span(b, end_b)} @@")
         for tag, old_from, old_to, new_from, new_to in group:
             if tag == "equal":
                 lines += [f" {line}" for line in new[new_from:new_to]]
@@ -27,6 +27,16 @@ def text_diff(before: str, after: str, key: Callable[[str], str] = str) -> str:
                 lines += [f"-{line}" for line in old[old_from:old_to]]
                 lines += [f"+{line}" for line in new[new_from:new_to]]
     return "\n".join(lines)
+
+
+def _lines(text: str) -> list[str]:
+    """As a compiler numbers them. `splitlines` would also break at a form feed."""
+    return re.split(r"\r?\n", text.removesuffix("\n")) if text else []
+
+
+def _span(start: int, end: int) -> str:
+    """A hunk's lines. One that has none is placed after the line before it."""
+    return f"{start + 1 if end > start else start},{end - start}"
 
 
 def spirv_diff(before: str, after: str) -> str:

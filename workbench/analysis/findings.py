@@ -10,7 +10,7 @@ from workbench.analysis.lines import places
 from workbench.analysis.lines.costs import SourceCosts
 from workbench.analysis.lines.places import Clause
 from workbench.analysis.summary import Summary
-from workbench.analysis.vendor import REGISTERS, SHARED, WORKGROUP
+from workbench.analysis.vendor import HARDWARE, REGISTERS, SHARED, WORKGROUP
 from workbench.analysis.vendors import VENDORS
 from workbench.model.copying import cores
 from workbench.model.jobs import DeviceInfo
@@ -31,11 +31,12 @@ _LOW_OCCUPANCY = 0.34
 _BANDWIDTH_BOUND = 2.0
 """FLOPs per byte. Every GPU can do more arithmetic than this while memory is at its limit."""
 _WIDE_BYTES = 16
-_SMALL_GPU_CORES = 16
+_FEWEST_WORKGROUPS = 16
+_ROOMY_WORKGROUP = 256
+"""Up to this size, a workgroup leaves each invocation all the registers that it can name."""
 _REMEDIES = {
     REGISTERS: "Keep fewer values live: smaller tiles per invocation, or less unrolling.",
     SHARED: "Use less shared memory, or more invocations per workgroup.",
-    WORKGROUP: "Try a local size of 128 or 256.",
 }
 
 
@@ -57,9 +58,13 @@ def placeholders(warnings: Sequence[str]) -> Iterator[Finding]:
         yield Finding("placeholder_constants", 1, each, "Use .specialize() for that.")
 
 
-def spills(summary: Summary, code: Sequence[MachineInstruction], costs: Costs) -> Iterator[Finding]:
+def spills(
+    summary: Summary, code: Sequence[MachineInstruction], invocations: int, costs: Costs
+) -> Iterator[Finding]:
     """`code` is empty if the driver gave none."""
-    advice = "Keep fewer values live, index local arrays by constants, or shrink the workgroup."
+    advice = "Keep fewer values live, or index local arrays by constants."
+    if invocations > _ROOMY_WORKGROUP:
+        advice += f" A local size of {_ROOMY_WORKGROUP} may leave each invocation more registers."
     accesses = sum(each.kind == "spill" for each in code)
     count, nbytes = summary["spills"], summary["scratch_bytes"]
     counted = f"{count} spill{'s' * (count != 1)}"
@@ -78,12 +83,17 @@ def spills(summary: Summary, code: Sequence[MachineInstruction], costs: Costs) -
         yield Finding("spills", accesses, said, advice)
 
 
-def low_occupancy(limits: Mapping[str, int], costs: Costs) -> Iterator[Finding]:
-    if limits and (share := occupancy.share(limits)) < _LOW_OCCUPANCY:
-        cause = occupancy.limiter(limits)
-        said = f"Estimated occupancy is {share:.0%}, limited by {cause}"
-        finding = Finding("low_occupancy", 100 * share, said, _REMEDIES[cause])
-        yield _placed(finding, costs() if cause == REGISTERS else None, places.peak)
+def low_occupancy(limits: Mapping[str, int], invocations: int, costs: Costs) -> Iterator[Finding]:
+    """It names every resource that is too scarce, since mending only one would not help."""
+    if not limits or (share := occupancy.share(limits)) >= _LOW_OCCUPANCY:
+        return
+    causes = [name for name in limits if limits[name] < _LOW_OCCUPANCY * limits[HARDWARE]]
+    causes.sort(key=limits.__getitem__)
+    sizes = "64" if 128 <= invocations <= 256 else "128 or 256"
+    remedies = _REMEDIES | {WORKGROUP: f"Try a local size of {sizes}."}
+    said = f"Estimated occupancy is {share:.0%}, limited by {' and '.join(causes)}"
+    finding = Finding("low_occupancy", 100 * share, said, " ".join(remedies[e] for e in causes))
+    yield _placed(finding, costs() if REGISTERS in causes else None, places.peak)
 
 
 def _placed(
@@ -113,10 +123,11 @@ def narrow_loads(
     """`widths` counts loads by their size in bytes."""
     bound = nbytes and (flops or 0) / nbytes <= _BANDWIDTH_BOUND
     if bound and widths and (widest := max(widths)) < _WIDE_BYTES // 2:
+        work = "is measured by its bytes alone" if flops is None else "mostly moves data"
         yield Finding(
             "narrow_loads",
             widest,
-            f"The kernel is bound by bandwidth, but its widest load is {widest} bytes.",
+            f"The kernel {work}, but its widest load is {widest} bytes.",
             f"Load {_WIDE_BYTES} bytes at a time, for example as vec4.",
         )
 
@@ -124,11 +135,13 @@ def narrow_loads(
 def few_workgroups(groups: int, device: DeviceInfo) -> Iterator[Finding]:
     told = (each.cores(device) for each in VENDORS.values() if each.cores)
     known = max(told) or cores() * (device.is_cpu and not device.address)
-    if groups < (known or _SMALL_GPU_CORES):
-        has = f"{device.name} has {known}" if known else f"even small GPUs have {_SMALL_GPU_CORES}"
+    if groups < (known or _FEWEST_WORKGROUPS):
+        cause = f"{device.name} has {known} cores: some stay idle"
+        if not known:
+            cause = f"most GPUs need {_FEWEST_WORKGROUPS} or more to be busy"
         yield Finding(
             "few_workgroups",
             groups,
-            f"The dispatch has {groups} workgroups, and {has} cores: some stay idle.",
+            f"The dispatch has {groups} workgroups, and {cause}.",
             "Give each workgroup less to do, or run a larger problem.",
         )

@@ -117,8 +117,10 @@ def findings_of(measurement: Measurement | None, inspection: Inspection | None) 
         invocations = math.prod(inspection.provenance["local_size"])
         costs = costs_of(inspection).if_possible
         found += findings.placeholders(inspection.warnings)
-        found += findings.spills(summary_of(inspection), instructions_of(inspection), costs)
-        found += findings.low_occupancy(report.limits, costs)
+        found += findings.spills(
+            summary_of(inspection), instructions_of(inspection), invocations, costs
+        )
+        found += findings.low_occupancy(report.limits, invocations, costs)
         found += findings.partial_subgroup(invocations, report.executables[0].subgroup_size)
         widths = assembly.load_widths(instructions_of(inspection))
         basis = f"Statistics are from {inspection.target}, {inspection.compiler}."

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 from workbench.analysis.diffs import assembly_diff, text_diff
@@ -31,16 +32,33 @@ def change(name: str, before: Any, after: Any) -> str | None:
 
 
 def source_diff(before: Provenance, after: Provenance) -> str:
-    """The diff of two provenances' sources, with how each was compiled at the top."""
+    """The settings that differ, and then a diff of each file, with that file's line numbers."""
+    old, new = _settings(before), _settings(after)
+    settings = [f"-{line}" for line in old if line not in new]
+    settings += [f"+{line}" for line in new if line not in old]
+    main = PurePath(after.get("path") or after["shader"]).name
+    if after["parameters"]:
+        main += ", as its template expands"
+    parts = [
+        ("settings", "\n".join(settings)),
+        (main, text_diff(before["source"], after["source"])),
+    ]
+    # Two copies of a shader have their includes in two folders.
+    unpaired = [path for path in before["includes"] if path not in after["includes"]]
+    for path, text in after["includes"].items():
+        name, earlier = PurePath(path).name, path
+        if path not in before["includes"]:
+            earlier = next((each for each in unpaired if PurePath(each).name == name), path)
+            unpaired = [each for each in unpaired if each != earlier]
+        parts.append((name, text_diff(before["includes"].get(earlier, ""), text)))
+    parts += [(PurePath(path).name, text_diff(before["includes"][path], "")) for path in unpaired]
+    return "\n".join(f"=== {name}\n{diff}" for name, diff in parts if diff)
 
-    def text(origin: Provenance) -> str:
-        values = (
-            origin["defines"] | origin["constants"] | {key: origin.get(key) for key in _SETTINGS}
-        )
-        lines = [f"// {key} = {value}" for key, value in values.items() if value is not None]
-        return "\n".join([*lines, origin["source"], *origin["includes"].values()])
 
-    return text_diff(text(before), text(after))
+def _settings(origin: Provenance) -> list[str]:
+    values = origin["parameters"] | origin["defines"] | origin["constants"]
+    values |= {key: origin.get(key) for key in _SETTINGS}
+    return [f"// {key} = {value}" for key, value in values.items() if value is not None]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -87,7 +105,7 @@ class Diff(Result):
     def _notes(self) -> list[str]:
         diffs = {"source": self.source, "assembly": self.assembly}
         counts = [
-            f".{name}: {sum(line[0] in '+-' for line in text.splitlines())} lines differ."
+            f".{name}: {sum(line[:1] in ('+', '-') for line in text.splitlines())} lines differ."
             for name, text in diffs.items()
             if text is not None
         ]

@@ -107,6 +107,7 @@ class Physical:
             vendor=_VENDORS.get(properties.vendorID, "other"),
             driver=driver.get("driverName", ""),
             driver_version=driver.get("driverInfo") or str(properties.driverVersion),
+            driver_number=properties.driverVersion,
             api_version=(version >> 22 & 0x7F, version >> 12 & 0x3FF, version & 0xFFF),
             memory_bytes=max(local, default=0),
             subgroup_size=size,

@@ -110,7 +110,11 @@ def local_size_constants(kernel: Kernel, size: object) -> dict[int, int]:
 
 
 def _default_local_size(launch: tuple[int, int, int]) -> list[int]:
-    """At most 64 invocations, with the most along the longest axis."""
+    """The runtime's `create_local_wg_size`.
+
+    It puts the most invocations along the longest axis, unless its sorting moves all three axes.
+    Then it applies the inverse of the order that it needs, and so does this.
+    """
     axes = sorted(range(3), key=lambda axis: -launch[axis])
     _, middle, shortest = (launch[axis] for axis in axes)
     if shortest > 1:
@@ -119,4 +123,4 @@ def _default_local_size(launch: tuple[int, int, int]) -> list[int]:
         sides = (16, 4, 1) if middle % 4 == 0 else (32, 2, 1)
     else:
         sides = (64, 1, 1)
-    return [sides[axes.index(axis)] for axis in range(3)]
+    return [sides[axis] for axis in axes]

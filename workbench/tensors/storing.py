@@ -9,6 +9,7 @@ from workbench.model.errors import ArgumentError
 from workbench.model.floats import dtype_named, kind_of
 from workbench.model.formats import FORMATS
 from workbench.model.forms import Field
+from workbench.model.jobs import ImageSpec
 from workbench.model.packing import Packed
 from workbench.model.texels import pack_image
 from workbench.model.types import Array, Image, Scalar, Struct, Type, Vector, round_up
@@ -73,7 +74,9 @@ def _as_image(image: Image, laid: Laid, name: str) -> Packed:
         raise ArgumentError(f"{name} is {chosen}, but a tensor's texel is four floats or integers.")
     stored, field = _stored(laid, np.dtype(form.dtype), name)
     texels = stored.reshape(*laid.layout.extents[: image.dimensions][::-1], 4)
-    return replace(pack_image(image, texels, name, chosen), form=field)
+    packed = pack_image(image, texels, name, chosen)
+    assert isinstance(packed.spec, ImageSpec)
+    return replace(packed, form=field, layout=packed.spec._replace(tiling="prefer_linear"))
 
 
 def _own_format(image: Image, laid: Laid) -> str:

@@ -39,8 +39,7 @@ def marks_of(attempt: Attempt, main: str, shown: str) -> dict[str, Any]:
         written = texts.get(key, "").split("\n")[line - 1 : line]
         if source is None or [source] == written:
             lines[key, line]["errors"].append(message)
-    ordered = sorted(attempt.inspections, key=lambda each: each.target != shown)
-    costs = next(filter(None, (costs_of(each).known for each in ordered)), None)
+    costs = next((costs_of(e).known for e in attempt.inspections if e.target == shown), None)
     for cost in costs.lines if costs else ():
         figures = {"instructions": cost.instructions, "live": cost.live_registers}
         at(cost.file, cost.line).update(figures, spills=cost.spills)

@@ -9,7 +9,7 @@ _BLOCK = re.compile(r"BB(\d+)")
 _PREDECESSORS = re.compile(r"logical preds:([^/]*)/ linear preds:([^/]*)/")
 _LOCATION = re.compile(r"\t// (?:0x([0-9a-f]+) )?")
 _INSTRUCTION = re.compile(
-    r"\t(?:\( *(?P<live>\d+) vgpr, *\d+ sgpr\)|\( *(?P<clocks>\d+) clk\))? *"
+    r"\t(?:\( *\d+ vgpr, *\d+ sgpr\)|\( *(?P<clocks>\d+) clk\))? *"
     r"(?:(?P<results>[^=]*) = )?(?P<opcode>[a-z]+_\w+)(?P<operands>.*)"
 )
 _SPILLS = re.compile(r"p_(spill|reload|(start|end)_linear_vgpr|init_scratch)")
@@ -23,8 +23,8 @@ class AcoInstruction:
     results: str
     operands: str
     block: int
-    live: int = 0
-    """The vector registers in use, in the listing after spilling."""
+    paired: str = ""
+    """The text of the instruction that is issued together with it, if any."""
     clocks: int = 0
     """The estimate, with any stall, in the listing after lowering."""
     offset: int | None = None
@@ -58,8 +58,8 @@ class AcoInstruction:
 class AcoBlock:
     predecessors: list[int] = field(default_factory=list)
     """As the subgroup runs."""
-    origins: set[int] = field(default_factory=set)
-    """These, and the predecessors as a single invocation sees them."""
+    origins: list[int] = field(default_factory=list)
+    """The predecessors as a single invocation sees them."""
     instructions: list[AcoInstruction] = field(default_factory=list)
 
 
@@ -99,17 +99,18 @@ def _listing(text: str) -> AcoListing:
         elif found := _INSTRUCTION.match(line):
             if found["opcode"] == "p_logical_end":
                 offset = None
+            operands, _, paired = found["operands"].partition(" ::")
             instruction = AcoInstruction(
                 found["opcode"],
                 found["results"] or "",
-                found["operands"].partition(" :: ")[0],  # Of a pair, the first counts.
+                operands,
                 number,
-                int(found["live"] or 0),
+                paired,
                 int(found["clocks"] or 0),
                 offset,
             )
             blocks[number].instructions.append(instruction)
         elif listed := _PREDECESSORS.search(line):
             blocks[number].predecessors = [int(each) for each in _BLOCK.findall(listed[2])]
-            blocks[number].origins = {int(each) for each in _BLOCK.findall(listed[0])}
+            blocks[number].origins = [int(each) for each in _BLOCK.findall(listed[1])]
     return blocks

@@ -193,7 +193,7 @@ def _maker(made: AcoInstruction, before: Sequence[AcoInstruction], position: int
 
 def _phis_after(number: int, listing: AcoListing) -> list[AcoInstruction]:
     """Those of the next blocks. Each becomes copies at the end of the blocks before its own."""
-    following = (listing[each] for each in listing if number in listing[each].origins)
+    following = (b for b in listing.values() if number in b.origins or number in b.predecessors)
     return [each for block in following for each in block.instructions if "phi" in each.opcode]
 
 

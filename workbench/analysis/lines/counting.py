@@ -10,6 +10,7 @@ from workbench.analysis.assembly import MachineInstruction
 from workbench.analysis.lines import aco, carrying
 from workbench.analysis.lines.aco import AcoInstruction, AcoListing
 from workbench.analysis.lines.costs import LineCost, LoopCost, SourceCosts, Tally
+from workbench.analysis.lines.liveness import live_registers
 from workbench.analysis.lines.source_map import LineSpan, ModuleLoop, SourceMap, SourcePlace
 from workbench.analysis.vendors.amd import AMD
 from workbench.model.errors import UnsupportedError
@@ -48,8 +49,9 @@ def source_costs(
     carrying.through_allocation(spilled, allocated)
     carrying.through_lowering(allocated, lowered)
 
-    executed = [_charge_for(each, lines) for each in aco.flat(lowered)]
-    charges = [*executed, *_register_charges(spilled, starts, lines)]
+    live = live_registers(allocated, lowered)
+    executed = [_charge_for(each, lines, live[each]) for each in aco.flat(lowered)]
+    charges = [*executed, *_spill_charges(spilled, starts, lines)]
 
     by_place = {place: _line(place) for place in [*(each.place for each in charges), None]}
     for charge in charges:
@@ -99,17 +101,17 @@ def _place(instruction: AcoInstruction, lines: SourceMap) -> SourcePlace | None:
     return None if instruction.offset is None else lines.place_at(instruction.offset)
 
 
-def _charge_for(instruction: AcoInstruction, lines: SourceMap) -> _Charge:
+def _charge_for(instruction: AcoInstruction, lines: SourceMap, live: int) -> _Charge:
     is_scratch = instruction.moves_spilled_vectors or _SCRATCH.search(instruction.operands)
     kind = "scratch" if is_scratch else AMD.dialects[0].kind(instruction.opcode)
-    cost = Tally(instructions=1, clocks=instruction.clocks, classes={kind: 1})
+    cost = Tally(instructions=1, live_registers=live, clocks=instruction.clocks, classes={kind: 1})
     return _Charge(_place(instruction, lines), instruction.block, cost)
 
 
-def _register_charges(
+def _spill_charges(
     spilled: AcoListing, starts: Mapping[int, SourcePlace | None], lines: SourceMap
 ) -> Iterator[_Charge]:
-    """Live registers and spills count for the instruction that needs the room.
+    """Spills and reloads count for the instruction that needs the room.
 
     At the end of the block before a loop, that is the loop.
     """
@@ -125,8 +127,7 @@ def _register_charges(
             spills, reloads = _spills_and_reloads(each, sizes)
             if (own := _place(each, lines)) and not each.is_spill_code:
                 place, owner = own, number
-            cost = Tally(spills=spills, reloads=reloads, live_registers=each.live)
-            yield _Charge(place or own, owner, cost)
+            yield _Charge(place or own, owner, Tally(spills=spills, reloads=reloads))
 
 
 def _spills_and_reloads(each: AcoInstruction, sizes: Mapping[str, int]) -> tuple[int, int]:

@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 import workbench as wb
-from tests.capturing import SCENES, X, Y, assert_clean, edited, environment, kept, uncaptured
+from tests.capturing import SCENES, X, Y, assert_clean, environment, kept, uncaptured
 from tests.programs import HERE
 from tests.support import need
 from workbench.toolchain import search
@@ -115,6 +115,16 @@ def test_chosen_dispatches_have_the_data_of_their_own_execution(record):
     with pytest.raises(wb.UnsupportedError, match=r"data=\[2\]"):
         capture[2].run()
     assert capture[2].groups == (4, 1, 1) and len(capture[2].push) == 8
+
+
+@pytest.mark.parametrize(("data", "stored"), [("first", [3]), ([0, 1, 4], [4])])
+def test_a_dispatch_without_workgroups_is_never_kept(record, data, stored):
+    capture = record("sometimes", data=data)
+    assert_clean(capture)
+    assert [each.index for each in kept(capture)] == stored
+    assert capture["sometimes"].groups == (2, 1, 1) and capture["sometimes"].profile().checked
+    if data != "first":
+        assert capture.frame["message"][:2].str.contains("no workgroups").all()
 
 
 def test_timing_alone_keeps_no_data_and_breaks_no_rule(record, everything):
@@ -269,6 +279,7 @@ def test_a_program_without_dispatches_says_so(record):
         {"max_total_mb": float("nan")},
         {"env": ["A=1"]},
         {"replace": {"a": "a.comp"}},
+        {"rtol": 0.1},
     ],
     ids=str,
 )
@@ -277,122 +288,3 @@ def test_bad_arguments_are_refused_before_anything_runs(tmp_path, how):
     with pytest.raises(wb.ArgumentError):
         wb.capture(**{"command": ["touch", tmp_path / "ran"], "path": tmp_path / "a.wbc"} | how)
     assert os.listdir(tmp_path) == [] and time.monotonic() - started < 5
-
-
-def test_a_replacement_runs_in_the_program(record):
-    other = edited("axpy", "a * y[i] + TIMES * x[i]", "x[i] * TIMES")
-    with pytest.warns(UserWarning, match="gave other results") as warned:
-        capture = record("plain variants pushed", replace={"variant": other, "pushed": other})
-    assert "Validation" not in capture.stdout + capture.stderr
-    sums = [float(line.split()[1]) for line in capture.stdout.splitlines()]
-    assert sums == [(2 * Y + X).sum(), 2 * X.sum(), 3 * X.sum(), (3 * Y + X).sum()]
-    assert len(warned) == 3 and capture["pushed"].shader.spirv == other.spirv
-    assert wb.Capture(capture.path).warnings == [str(each.message) for each in warned]
-
-
-def test_a_replacement_without_data_is_said_to_be_unchecked(record):
-    with pytest.warns(UserWarning, match="plain was not checked"):
-        capture = record("plain", data="none", replace={"plain": edited("axpy")})
-    assert "was not checked" in wb.diff(capture, capture).cautions[0]
-
-
-@pytest.mark.parametrize(
-    ("changes", "said"),
-    [
-        (("TIMES * x[i]", "1"), "does not use set 0, binding 0"),
-        (("readonly ", "", "x[i];", "x[i]; x[i] = 0;"), "may write to set 0, binding 0"),
-    ],
-)
-def test_a_replacement_that_treats_an_input_otherwise_is_in_doubt(record, changes, said):
-    with pytest.warns(UserWarning, match=said):
-        record("plain", replace={"plain": edited("axpy", *changes)})
-
-
-def test_a_replacement_that_nudges_what_the_program_never_writes_is_in_doubt(record):
-    nudging = edited("spin", "writeonly ", "", "= value;", "= value; y[i + 64] += 1e-30;")
-    with pytest.warns(UserWarning, match="gave other results"):
-        env = {"ELEMENTS": 64, "WINDOW": 512, "DISPATCHES": 1}
-        record("timed", env=env, replace={"spin": nudging})
-
-
-def test_a_tuned_shader_does_not_silently_replace_one_pipeline_of_several(record):
-    shader = record("variants")[0].shader
-    with pytest.raises(wb.ArgumentError, match=f'Write "{shader.name}" for that one'):
-        record("variants", replace={"variant": shader})
-    assert_clean(record("variants", replace={shader.name: shader}))
-
-
-def test_a_launch_that_is_rounded_up_is_checked_too(record):
-    wider = edited("axpy").specialize(local_size=128)
-    with pytest.warns(UserWarning, match="gave other results .* in dispatch 1"):
-        record("uneven", replace={"uneven": wider})
-
-
-def test_a_replacement_gets_no_more_groups_than_the_device_allows(subject, tmp_path, lavapipe):
-    narrow, env = edited("axpy").specialize(local_size=16), environment(on_cpu=True)
-    with pytest.raises(wb.ArgumentError, match="maxComputeWorkGroupCount"):
-        wb.capture(
-            [*subject, "uneven"],
-            tmp_path / "a.wbc",
-            env=env | {"UNEVEN": 40_000},
-            replace={"uneven": narrow},
-        )
-    assert "was not replaced" in wb.Capture(tmp_path / "a.wbc").warnings[0]
-
-
-@pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize(("scene", "groups"), [("plain", 8), ("based", 2), ("rows", 4)])
-def test_the_launch_follows_a_replacement_s_local_size(record, everything, scene, groups):
-    capture = record(scene, replace={scene: everything[scene].shader.specialize(local_size=32)})
-    assert_clean(capture)
-    assert capture.stdout in everything.stdout and capture[0].groups == (groups, 1, 1)
-
-
-@pytest.mark.filterwarnings("error")
-def test_a_replacement_may_set_a_constant_that_the_program_leaves_at_its_default(tmp_path):
-    program = (
-        "import numpy as np, workbench as wb; x = np.arange(1024, dtype='f').reshape(256, 4);"
-        "args = dict(x=x, y=0 * x, rows=256, columns=4);"
-        "print(wb.registry['softmax_naive'].run(args, size=256)['y'].sum().round())"
-    )
-    smaller = wb.registry["softmax_naive"].specialize(local_size=16)
-    capture = wb.capture(
-        [sys.executable, "-c", program], tmp_path / "run.wbc", replace={"softmax_naive": smaller}
-    )
-    assert capture.stdout == "256.0\n" and capture["softmax_naive"].groups == (16, 1, 1)
-
-
-@pytest.mark.filterwarnings("error")
-def test_a_scale_gives_a_replacement_other_groups(record, everything):
-    pairs = edited(
-        "axpy",
-        "uint i = gl_GlobalInvocationID.x;",
-        "uint g = gl_GlobalInvocationID.x; for (uint i = 2 * g; i < 2 * g + 2; i++)",
-    )
-    capture = record("plain", replace={"plain": (pairs, 1 / 2)})
-    assert capture.stdout in everything.stdout and capture[0].groups == (2, 1, 1)
-
-
-def test_a_replacement_that_did_not_happen_raises_and_keeps_the_capture(
-    record, everything, tmp_path
-):
-    wanted = {
-        "plian": edited("axpy"),
-        "windows": edited("axpy", "binding = 0", "binding = 5"),
-        "indirect": edited("axpy").specialize(local_size=32),
-        "dynamic": edited("axpy").specialize(local_size=4096),
-        "stage": everything["plain"].shader,
-    }
-    with pytest.raises(wb.ArgumentError) as raised:
-        record("plain windows indirect dynamic stage", replace=wanted)
-    for said in (
-        "mean 'plain'",
-        "binding 5",
-        "indirect was not",
-        "maxComputeWorkGroup",
-        "other code or",
-    ):
-        assert said in str(raised.value)
-    assert set(wb.Capture(tmp_path / "run.wbc").stdout.splitlines()) < set(
-        everything.stdout.splitlines()
-    )

@@ -16,14 +16,16 @@ from tests.support import ROOT, python
 from workbench.store.captures import COLUMNS
 
 FIXTURE = ROOT / "tests/data/capture-1.wbc"
+REPLACED_IN_1 = ROOT / "tests/data/capture-1-replaced.wbc"
+"""The replacement of plain is wrong. That of launches is too, but where version 1 never looked."""
 
 
-def rewritten(path, header=None, entries=None, **columns):
+def rewritten(path, header=None, entries=None, source=FIXTURE, **columns):
     """A copy of the fixture with other keys in its header, other entries, or other columns."""
     entries = dict(entries or {})
     entries |= {f"columns/{k}": np.asarray(v, COLUMNS[k]).tobytes() for k, v in columns.items()}
     with (
-        zipfile.ZipFile(FIXTURE) as old,
+        zipfile.ZipFile(source) as old,
         zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as new,
     ):
         entries["capture.json"] = json.dumps(json.loads(old.read("capture.json")) | (header or {}))
@@ -54,6 +56,34 @@ def test_version_1_opens_whole_and_replays():
     assert np.array_equal(capture["plain"].run()[0, 1], 2 * Y + X)
     assert capture[3].label == "model/layer 0" and "SRGB" in capture.frame["message"].max()
     assert [each.profile(rtol=0.02, atol=0.02).checked for each in kept(capture)] == [True] * 8
+
+
+def test_version_2_opens_whole_and_replays():
+    capture = wb.Capture(ROOT / "tests/data/capture-2.wbc")
+    assert (len(capture), len(capture.shaders), capture.warnings) == (14, 9, [])
+    assert "launches gave the program's own results in 6 of 6" in repr(capture)
+    assert capture["linear"].args[0, 0].scene.regions[0].spec.tiling == "linear"
+    assert [each.profile().checked for each in kept(capture)] == [True] * 9
+
+
+def test_a_replacement_in_version_1_is_judged_by_its_warning_and_its_launches(tmp_path, cli):
+    after = wb.Capture(REPLACED_IN_1)
+    pipelines = json.loads(zipfile.ZipFile(REPLACED_IN_1).read("capture.json"))["pipelines"]
+    header = {"pipelines": [each | {"replaced": None} for each in pipelines]}
+    times = 100 * after.frame["time_us"]
+    before = wb.Capture(
+        rewritten(tmp_path / "a.wbc", header, {"warnings.json": "[]"}, REPLACED_IN_1, time_us=times)
+    )
+
+    result = wb.diff(before, after)
+
+    verdicts = result.frame.set_index("shader")["verdict"].to_dict()
+    assert verdicts == {"plain": "wrong", "launches": "unchecked", "sometimes": "unclear"}
+    assert result.regressed and "push constants of dispatches 3, 5." in repr(result)
+    assert "slower" not in repr(wb.diff(after, before))
+    for name in ("d.json", "d.md", "d.html"):
+        status, said = cli("diff", before.path, after.path, "--report", name)
+        assert status == 2 and "faster" not in said + (tmp_path / name).read_text()
 
 
 def test_a_pipeline_s_key_is_the_same_as_in_version_1(subject, tmp_path):
@@ -87,7 +117,7 @@ def test_equal_contents_are_stored_once(everything):
 @pytest.mark.parametrize(
     ("make", "said"),
     [
-        (lambda path: rewritten(path, {"capture_format": 2, "pipelines": 7}), "version 2, newer"),
+        (lambda path: rewritten(path, {"capture_format": 3, "pipelines": 7}), "version 3, newer"),
         (lambda path: rewritten(path, {"pipelines": []}), "damaged"),
         (lambda path: rewritten(path, time_us=[1.0]), "damaged"),
         (lambda path: path.write_bytes(FIXTURE.read_bytes()[:-200]), "damaged"),
@@ -182,6 +212,8 @@ def test_a_failed_run_or_another_device_passes_no_gate(tmp_path, cli):
     for other, said in cases.items():
         status, output = cli("diff", "a.wbc", other)
         assert status == 2 and said in output
+    crashed = wb.diff(wb.Capture("a.wbc"), wb.Capture("b.wbc"))
+    assert list(crashed.frame["verdict"]) == ["unclear"]
 
 
 def test_the_commands_capture_replace_and_diff(subject, cli, monkeypatch, tmp_path):

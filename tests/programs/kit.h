@@ -46,9 +46,13 @@ typedef struct {
     VkPipeline pipeline;
 } Kernel;
 
+// With MODEST set, the program has only Vulkan 1.2.
+static int is_modest(void) { return getenv("MODEST") != NULL; }
+
 static void start(void) {
     const char* extension = "VK_EXT_debug_utils";
-    VkApplicationInfo application = {S(APPLICATION_INFO), .apiVersion = VK_API_VERSION_1_3};
+    VkApplicationInfo application = {
+        S(APPLICATION_INFO), .apiVersion = is_modest() ? VK_API_VERSION_1_2 : VK_API_VERSION_1_3};
     VkInstanceCreateInfo info = {S(INSTANCE_CREATE_INFO), .pApplicationInfo = &application,
                                  .enabledExtensionCount = 1, .ppEnabledExtensionNames = &extension};
     OK(vkCreateInstance(&info, NULL, &instance));
@@ -69,8 +73,8 @@ static Gpu with_own_pools(Gpu gpu) {
     return gpu;
 }
 
-// With two queues where the driver has them.
-static Gpu open_gpu(void) {
+// With two queues where the driver has them. It may have one more extension, with its features.
+static Gpu open_gpu_with(const char* extension, void* features) {
     VkQueueFamilyProperties family;
     uint32_t one = 1;
     vkGetPhysicalDeviceQueueFamilyProperties(physical, &one, &family);
@@ -78,25 +82,29 @@ static Gpu open_gpu(void) {
     VkDeviceQueueCreateInfo queues = {S(DEVICE_QUEUE_CREATE_INFO),
                                       .queueCount = family.queueCount > 1 ? 2 : 1, priorities};
     VkPhysicalDeviceVulkan13Features v13 = {S(PHYSICAL_DEVICE_VULKAN_1_3_FEATURES),
+                                            features,
                                             .inlineUniformBlock = 1,
                                             .subgroupSizeControl = 1,
+                                            .computeFullSubgroups = 1,
                                             .synchronization2 = 1,
                                             .dynamicRendering = 1,
                                             .maintenance4 = 1};
-    VkPhysicalDeviceVulkan12Features v12 = {S(PHYSICAL_DEVICE_VULKAN_1_2_FEATURES), &v13,
-                                            .descriptorBindingPartiallyBound = 1,
-                                            .bufferDeviceAddress = 1};
+    VkPhysicalDeviceVulkan12Features v12 = {
+        S(PHYSICAL_DEVICE_VULKAN_1_2_FEATURES), is_modest() ? NULL : &v13,
+        .descriptorBindingPartiallyBound = 1, .bufferDeviceAddress = 1};
     VkPhysicalDeviceFeatures core = {.shaderInt64 = 1,
                                      .shaderStorageBufferArrayDynamicIndexing = 1};
-    const char* extension = "VK_KHR_push_descriptor";
-    VkDeviceCreateInfo info = {
-        S(DEVICE_CREATE_INFO), &v12, 0, 1, &queues, 0, NULL, 1, &extension, &core};
+    const char* extensions[] = {"VK_KHR_push_descriptor", extension};
+    VkDeviceCreateInfo info = {S(DEVICE_CREATE_INFO), &v12,       0,    1, &queues, 0, NULL,
+                               extension ? 2 : 1,     extensions, &core};
     Gpu gpu;
     OK(vkCreateDevice(physical, &info, NULL, &gpu.device));
     vkGetDeviceQueue(gpu.device, 0, 0, &gpu.queue);
     vkGetDeviceQueue(gpu.device, 0, queues.queueCount - 1, &gpu.second_queue);
     return with_own_pools(gpu);
 }
+
+static Gpu open_gpu(void) { return open_gpu_with(NULL, NULL); }
 
 static void name(Gpu* gpu, VkObjectType type, void* handle, const char* text) {
     VkDebugUtilsObjectNameInfoEXT info = {S(DEBUG_UTILS_OBJECT_NAME_INFO_EXT), NULL, type,
@@ -176,15 +184,20 @@ static VkImageView view_of(Gpu* gpu, VkImage image, VkFormat format, uint32_t le
     return view;
 }
 
+static VkImage bound_image(Gpu* gpu, const VkImageCreateInfo* info) {
+    VkImage made;
+    OK(vkCreateImage(gpu->device, info, NULL, &made));
+    VkMemoryRequirements needs;
+    vkGetImageMemoryRequirements(gpu->device, made, &needs);
+    OK(vkBindImageMemory(gpu->device, made, allocate(gpu, needs, 0), 0));
+    return made;
+}
+
 static Image image(Gpu* gpu, VkFormat format, uint32_t levels, VkImageUsageFlags usage) {
     VkImageCreateInfo info = {
         S(IMAGE_CREATE_INFO),    NULL, 0, VK_IMAGE_TYPE_2D, format, {16, 8, 1}, levels, 1, 1,
         VK_IMAGE_TILING_OPTIMAL, usage};
-    Image made;
-    OK(vkCreateImage(gpu->device, &info, NULL, &made.handle));
-    VkMemoryRequirements needs;
-    vkGetImageMemoryRequirements(gpu->device, made.handle, &needs);
-    OK(vkBindImageMemory(gpu->device, made.handle, allocate(gpu, needs, 0), 0));
+    Image made = {bound_image(gpu, &info)};
     made.view = view_of(gpu, made.handle, format, 0, levels);
     return made;
 }
@@ -211,6 +224,9 @@ typedef struct {
     uint32_t counts[6], local_size, times, subgroup_size;
     VkDescriptorBindingFlags binding_flags[6];
     VkDescriptorSetLayoutCreateFlags flags;
+    VkPipelineCreateFlags pipeline_flags;
+    VkPipelineShaderStageCreateFlags stage_flags;
+    const void* pipeline_chain;
 } Recipe;
 
 static Kernel kernel(Gpu* gpu, Recipe recipe) {
@@ -236,10 +252,10 @@ static Kernel kernel(Gpu* gpu, Recipe recipe) {
         S(PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO), NULL, recipe.subgroup_size};
     VkComputePipelineCreateInfo info = {
         S(COMPUTE_PIPELINE_CREATE_INFO),
-        NULL,
-        VK_PIPELINE_CREATE_DISPATCH_BASE_BIT,
-        {S(PIPELINE_SHADER_STAGE_CREATE_INFO), recipe.subgroup_size ? &required : NULL, 0, STAGE,
-         module(gpu, recipe.file), recipe.entry ?: "main", &constants},
+        recipe.pipeline_chain,
+        VK_PIPELINE_CREATE_DISPATCH_BASE_BIT | recipe.pipeline_flags,
+        {S(PIPELINE_SHADER_STAGE_CREATE_INFO), recipe.subgroup_size ? &required : NULL,
+         recipe.stage_flags, STAGE, module(gpu, recipe.file), recipe.entry ?: "main", &constants},
         made.layout};
     OK(vkCreateComputePipelines(gpu->device, NULL, 1, &info, NULL, &made.pipeline));
     vkDestroyShaderModule(gpu->device, info.stage.module, NULL);

@@ -610,6 +610,118 @@ static void uneven(Gpu* gpu) {
     print_sum("uneven", work.y);
 }
 
+// LAUNCHES sets of push constants, in which a is 1, 2 and so on. Each is dispatched twice.
+static void launches(Gpu* gpu) {
+    Axpy work = axpy(gpu, "launches");
+    for (uint32_t a = 1; a <= setting("LAUNCHES", 3); a++) {
+        for (int again = 0; again < 2; again++) {
+            for (int i = 0; i < N; i++) ((float*)work.y.data)[i] = 1000 * again + i;
+            VkCommandBuffer commands = begin(gpu);
+            record(commands, work, a);
+            finish(gpu, commands);
+        }
+    }
+    print_sum("launches", work.y);
+}
+
+// An empty dispatch, and then indirect ones of 0, 0, 2, 2 and 4 workgroups.
+static void sometimes(Gpu* gpu) {
+    Axpy work = axpy(gpu, "sometimes");
+    uint32_t counts[][3] = {{0, 1, 1}, {4, 0, 1}, {2, 1, 1}, {2, 1, 1}, {4, 1, 1}};
+    Buffer table = floats(gpu, sizeof counts / 4, 0);
+    memcpy(table.data, counts, sizeof counts);
+    VkCommandBuffer commands = begin(gpu);
+    use(commands, work.kernel, work.set);
+    push(commands, work, 2, N);
+    vkCmdDispatch(commands, 0, 1, 1);
+    for (size_t i = 0; i < COUNT(counts); i++) {
+        barrier(commands);
+        vkCmdDispatchIndirect(commands, table.handle, i * sizeof *counts);
+    }
+    finish(gpu, commands);
+    print_sum("sometimes", work.y);
+}
+
+// The same code with no flag, with full subgroups, with those of a varying size, and unoptimised.
+static void flagged(Gpu* gpu) {
+    Recipe recipes[] = {
+        {},
+        {.stage_flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT},
+        {.stage_flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT |
+                        VK_PIPELINE_SHADER_STAGE_CREATE_ALLOW_VARYING_SUBGROUP_SIZE_BIT},
+        {.pipeline_flags = VK_PIPELINE_CREATE_DISABLE_OPTIMIZATION_BIT}};
+    for (size_t i = 0; i < COUNT(recipes); i++) {
+        recipes[i].name = "flagged";
+        run(gpu, axpy_from(gpu, recipes[i]), "flagged");
+    }
+}
+
+// For lavapipe alone, which lacks what these two ask for, and overlooks it.
+static void wide(Gpu* first) {
+    VkPhysicalDeviceMaintenance5Features features = {S(PHYSICAL_DEVICE_MAINTENANCE_5_FEATURES),
+                                                     NULL, 1};
+    Gpu gpu = open_gpu_with("VK_KHR_maintenance5", &features);
+    VkPipelineCreateFlags2CreateInfo flags = {S(PIPELINE_CREATE_FLAGS_2_CREATE_INFO), NULL,
+                                              VK_PIPELINE_CREATE_2_64_BIT_INDEXING_BIT_EXT};
+    run(&gpu, axpy_from(&gpu, (Recipe){.name = "wide", .pipeline_chain = &flags}), "wide");
+}
+
+static void controlled(Gpu* gpu) {
+    VkPipelineCompilerControlCreateInfoAMD control = {S(PIPELINE_COMPILER_CONTROL_CREATE_INFO_AMD)};
+    run(gpu, axpy_from(gpu, (Recipe){.name = "controlled", .pipeline_chain = &control}),
+        "controlled");
+}
+
+// It fills a 3D image of four slices, as far as a view with this chain shows it.
+static void fill_volume(Gpu* gpu, const char* name, VkImageCreateFlags flags, VkImageTiling tiling,
+                        const void* view_chain) {
+    VkFormat format = VK_FORMAT_R32G32B32A32_SFLOAT;
+    VkImageCreateInfo info = {S(IMAGE_CREATE_INFO),
+                              NULL,
+                              flags,
+                              VK_IMAGE_TYPE_3D,
+                              format,
+                              {4, 4, 4},
+                              1,
+                              1,
+                              1,
+                              tiling,
+                              VK_IMAGE_USAGE_STORAGE_BIT};
+    Image volume = {bound_image(gpu, &info)};
+    VkImageViewCreateInfo view = {
+        S(IMAGE_VIEW_CREATE_INFO), view_chain, 0,   volume.handle,
+        VK_IMAGE_VIEW_TYPE_3D,     format,     {0}, {VK_IMAGE_ASPECT_COLOR_BIT, 0, 1, 0, 1}};
+    OK(vkCreateImageView(gpu->device, &view, NULL, &volume.view));
+    Kernel fill = kernel(gpu, (Recipe){"volume", name, NULL, 1, {D(STORAGE_IMAGE)}});
+    VkDescriptorSet set = new_set(gpu, fill);
+    VkDescriptorImageInfo written = {NULL, volume.view, VK_IMAGE_LAYOUT_GENERAL};
+    set_one(gpu, set, 0, 0, D(STORAGE_IMAGE), &written);
+    VkCommandBuffer commands = begin(gpu);
+    change_layout(commands, volume, VK_IMAGE_LAYOUT_UNDEFINED, VK_IMAGE_LAYOUT_GENERAL);
+    use(commands, fill, set);
+    vkCmdDispatch(commands, 1, 1, 1);
+    finish(gpu, commands);
+}
+
+// For lavapipe alone, since other drivers may lack linear or sliced 3D images.
+static void volumes(Gpu* first) {
+    VkPhysicalDeviceImageSlicedViewOf3DFeaturesEXT features = {
+        S(PHYSICAL_DEVICE_IMAGE_SLICED_VIEW_OF_3D_FEATURES_EXT), NULL, 1};
+    Gpu gpu = open_gpu_with("VK_EXT_image_sliced_view_of_3d", &features);
+    VkImageViewSlicedCreateInfoEXT slices = {S(IMAGE_VIEW_SLICED_CREATE_INFO_EXT), NULL, 1, 2};
+    fill_volume(&gpu, "optimal", 0, VK_IMAGE_TILING_OPTIMAL, NULL);
+    fill_volume(&gpu, "linear", 0, VK_IMAGE_TILING_LINEAR, NULL);
+    fill_volume(&gpu, "sliced", 0, VK_IMAGE_TILING_OPTIMAL, &slices);
+    fill_volume(&gpu, "alias", VK_IMAGE_CREATE_ALIAS_BIT, VK_IMAGE_TILING_OPTIMAL, NULL);
+}
+
+// Invocations append to y in whatever order they run. y[0] counts them.
+static void appending(Gpu* gpu) {
+    Axpy work = axpy_from(gpu, (Recipe){"append", "appending"});
+    memset(work.y.data, 0, work.y.size);
+    run(gpu, work, "appending");
+}
+
 // It opens a device of its own, and destroys everything again.
 static void tidy(Gpu* first) {
     Gpu gpu = open_gpu();
@@ -654,15 +766,16 @@ int main(int count, char** words) {
         const char* name;
         void (*play)(Gpu*);
     } scenes[] = {
-        SCENE(plain),   SCENE(unnamed),  SCENE(odd_name),  SCENE(variants), SCENE(stage),
-        SCENE(windows), SCENE(dynamic),  SCENE(overlap),   SCENE(aliased),  SCENE(copied),
-        SCENE(pushed),  SCENE(reused),   SCENE(templated), SCENE(reset),    SCENE(secondary),
-        SCENE(submit2), SCENE(indirect), SCENE(based),     SCENE(labelled), SCENE(images),
-        SCENE(srgb),    SCENE(graphics), SCENE(addresses), SCENE(numbers),  SCENE(arrays),
-        SCENE(rows),    SCENE(threads),  SCENE(child),     SCENE(born),     SCENE(timed),
-        SCENE(endless), SCENE(unwaited), SCENE(hang),      SCENE(crash),    SCENE(fail),
-        SCENE(gaps),    SCENE(churning), SCENE(uneven),    SCENE(tidy),     SCENE(alarmed),
-        SCENE(invalid)};
+        SCENE(plain),   SCENE(unnamed),    SCENE(odd_name),  SCENE(variants), SCENE(stage),
+        SCENE(windows), SCENE(dynamic),    SCENE(overlap),   SCENE(aliased),  SCENE(copied),
+        SCENE(pushed),  SCENE(reused),     SCENE(templated), SCENE(reset),    SCENE(secondary),
+        SCENE(submit2), SCENE(indirect),   SCENE(based),     SCENE(labelled), SCENE(images),
+        SCENE(srgb),    SCENE(graphics),   SCENE(addresses), SCENE(numbers),  SCENE(arrays),
+        SCENE(rows),    SCENE(threads),    SCENE(child),     SCENE(born),     SCENE(timed),
+        SCENE(endless), SCENE(unwaited),   SCENE(hang),      SCENE(crash),    SCENE(fail),
+        SCENE(gaps),    SCENE(churning),   SCENE(uneven),    SCENE(tidy),     SCENE(alarmed),
+        SCENE(invalid), SCENE(launches),   SCENE(sometimes), SCENE(flagged),  SCENE(wide),
+        SCENE(volumes), SCENE(controlled), SCENE(appending)};
     arguments = words;
     shader_folder = words[1];
     start();

@@ -72,15 +72,15 @@ class Capture(Result):
     @property
     def warnings(self) -> list[str]:
         """In what way the capture may not be the whole of a good run."""
-        ending = how_it_ended(self.returncode, self._header.ended_by)
-        failed = self.returncode != 0 or self.ended_by != "exit"
-        empty = (
-            "The program used Vulkan, but finished no compute dispatch. "
-            "llama.cpp uses a CPU driver only with GGML_VK_VISIBLE_DEVICES=0."
-        )
-        return (
-            [f"The program {ending}."] * failed + [empty] * (not len(self)) + self._file.warnings()
-        )
+        found = []
+        if self.returncode != 0 or self.ended_by != "exit":
+            found.append(f"The program {how_it_ended(self.returncode, self._header.ended_by)}.")
+        if not len(self):
+            found.append(
+                "The program used Vulkan, but finished no compute dispatch. "
+                "llama.cpp uses a CPU driver only with GGML_VK_VISIBLE_DEVICES=0."
+            )
+        return found + self._file.warnings()
 
     @property
     def frame(self) -> DataFrame:
@@ -160,18 +160,15 @@ class Capture(Result):
 
     def _notes(self) -> list[str]:
         header = self._header
-        notes = [f"Dispatches with data to replay: {len(header.kept):,}."] * bool(len(self))
+        notes = [f"Dispatches with data to replay: {len(header.kept):,}."] if len(self) else []
         if header.refusals:
             index, why = next(iter(header.refusals.items()))
             notes.append(
                 f"Chosen, but without data: {len(header.refusals):,}. The column message of .frame "
                 f"says why. For dispatch {index}, {why}."
             )
-        replaced = [
-            n for n, each in zip(self._names, header.pipelines, strict=True) if each.replaced
-        ]
-        swapped = f"Replaced: {', '.join(replaced)}. Only dispatches with data were checked."
-        return notes + [swapped] * bool(replaced) + self.warnings
+        said = [each.message for each in header.checks.values()]
+        return list(dict.fromkeys([*notes, *said, *self.warnings]))
 
 
 def file_of(capture: Capture) -> CaptureFile:

@@ -7,14 +7,14 @@ import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from fractions import Fraction
-from functools import cache
+from functools import cache, partial
 from numbers import Real
 from pathlib import Path
 from typing import Any
 
 from workbench.api.captures import Capture
 from workbench.api.registry import registry
-from workbench.api.replacements import doubts_of_replacements
+from workbench.api.replacements import check_replacements
 from workbench.api.shader import Shader
 from workbench.capturing.pipelines import Namer
 from workbench.capturing.program import Invocation
@@ -23,7 +23,8 @@ from workbench.capturing.spool import Wishes
 from workbench.capturing.swapping import Replacement
 from workbench.compiler.float_controls import code_of, float_controls_in
 from workbench.kernel.kernel import build_of, specialization_of
-from workbench.model.errors import ArgumentError, SpirvError, WorkbenchError
+from workbench.measuring.tolerances import check_amount
+from workbench.model.errors import ArgumentError, SpirvError, WorkbenchError, refuse_unused
 from workbench.model.files import user_path, working_folder
 from workbench.store.captures import CodeRecord
 
@@ -43,6 +44,8 @@ def capture(
     cwd: PathLike | None = None,
     timeout_s: float | None = None,
     replace: Mapping[str, Shader | tuple[Shader, Any]] | None = None,
+    rtol: float | None = None,
+    atol: float | None = None,
     max_dispatch_mb: float = MAX_DISPATCH_MB,
     max_total_mb: float = MAX_TOTAL_MB,
 ) -> Capture:
@@ -50,20 +53,35 @@ def capture(
 
     `data` says whose inputs and outputs are kept: "first" (of each pipeline), "none", or a list of
     indices. `env` adds to the environment. `replace` maps shaders' names to what runs instead.
+    Each is checked against the program's own shader, within `rtol` and `atol` if they are given.
+    A wrong one raises `WrongAnswerError` once the capture is written.
     """
     invocation = invocation_of(command, env, cwd, timeout_s)
-    result = captured(invocation, path, wishes_of(data, max_dispatch_mb, max_total_mb), replace)
+    wishes = wishes_of(data, max_dispatch_mb, max_total_mb)
+    result = captured(invocation, path, wishes, replace, rtol, atol)
     for said in result.warnings if replace else ():
         warnings.warn(said, stacklevel=2)
     return result
 
 
-def captured(invocation: Invocation, path: PathLike, wishes: Wishes, replace: Any) -> Capture:
+def captured(
+    invocation: Invocation,
+    path: PathLike,
+    wishes: Wishes,
+    replace: Any,
+    rtol: float | None,
+    atol: float | None,
+) -> Capture:
     if not isinstance(replace or {}, Mapping):
         raise ArgumentError('replace maps names to shaders, such as {"softmax": shader}.')
     replacements = {name: _replacement(name, each) for name, each in (replace or {}).items()}
+    if not replacements:
+        refuse_unused("they are for checking the shaders in replace.", rtol=rtol, atol=atol)
+    check_amount("rtol", rtol)
+    check_amount("atol", atol)
+    check = partial(check_replacements, rtol=rtol, atol=atol)
     absolute = Path(working_folder(), user_path(path))
-    record(invocation, absolute, wishes, replacements, _registry_namer(), doubts_of_replacements)
+    record(invocation, absolute, wishes, replacements, _registry_namer(), check)
     return Capture(absolute)
 
 

@@ -4,7 +4,7 @@ from typing import Any, overload
 
 from workbench.api.captures import Capture, file_of
 from workbench.api.shader import Shader
-from workbench.capturing.changes import CaptureDiff, capture_diff
+from workbench.capturing.changes import CaptureDiff, CapturedRun, capture_diff
 from workbench.inspection.differences import Diff, shader_diff
 from workbench.inspection.inspection import Inspection
 from workbench.measuring.tolerances import check_amount
@@ -30,5 +30,5 @@ def diff(
         return shader_diff(before, after, target)
     refuse_unused("captures are compared by their times.", target=target)
     check_amount("margin", margin)
-    cautions = [f"{each.name}: {said}" for each in (before, after) for said in each.warnings]
-    return capture_diff(file_of(before), file_of(after), margin, cautions)
+    runs = (CapturedRun(file_of(each), each.warnings) for each in (before, after))
+    return capture_diff(*runs, margin=margin)

@@ -1,52 +1,137 @@
 """Checking that the shaders which were swapped into a program give its own results."""
 
+from contextlib import suppress
 from pathlib import Path
+
+import numpy as np
 
 from workbench.api.captures import Capture, file_of
 from workbench.api.dispatches import Dispatch, before_replacing
-from workbench.capturing.fitting import other_use
 from workbench.capturing.pipelines import distinct_names
+from workbench.capturing.spool import MOST_LAUNCHES
+from workbench.kernel.kernel import interface_of
 from workbench.model import options
 from workbench.model.errors import WorkbenchError, WrongAnswerError
+from workbench.store.captures import BoundRecord, CaptureFile, ReachedRecord
+from workbench.store.replacements import CheckRecord, launches_left_out, left_out_message
 
-_BRIEFLY = {"profiler": {"max_time_s": 0.001, "warmup_s": 0.0}}
+_OPTIONS: dict[str, dict[str, object]] = {
+    "profiler": {"max_time_s": 0.001, "warmup_s": 0.0},
+    "vulkan": {"device": ""},
+}
+"""No time is wanted, and the device must be the program's, whichever the user has chosen."""
 
 
-def doubts_of_replacements(path: Path) -> list[str]:
-    """One for each replacement that was not shown to be right."""
+def check_replacements(
+    path: Path, rtol: float | None, atol: float | None
+) -> dict[int, CheckRecord]:
+    """The verdict on each replaced pipeline of a capture, by the pipeline's number."""
     capture = Capture(path)
-    header = file_of(capture).header
-    named = zip(distinct_names(header.pipelines), header.pipelines, strict=True)
-    kept = capture.frame.query("has_data")
-    doubts = []
-    is_interrupted = capture.ended_by == "interrupt"
-    for name in (name for name, pipeline in named if pipeline.replaced):
-        doubt: str | None = "was not checked, because of the interrupt."
-        try:
-            if not is_interrupted:
-                doubt = _doubt([capture[each] for each in kept["index"][kept["shader"] == name]])
-        except KeyboardInterrupt:
-            is_interrupted = True
-        if doubt:
-            doubts.append(f"The replacement of {name} {doubt}")
-    return doubts
+    pipelines = file_of(capture).header.pipelines
+    names = distinct_names(pipelines)
+    checks = {
+        number: _unchecked(names[number], "the run or the check was interrupted")
+        for number, each in enumerate(pipelines)
+        if each.replaced
+    }
+    if capture.ended_by != "interrupt":
+        with suppress(KeyboardInterrupt), options.option_context(_OPTIONS):
+            for number in checks:
+                checks[number] = _check(capture, number, names[number], rtol, atol)
+    return checks
 
 
-def _doubt(dispatches: list[Dispatch]) -> str | None:
-    """The inputs of each are given to the program's own shader."""
-    for each in dispatches:
+def _unchecked(name: str, why: str) -> CheckRecord:
+    return CheckRecord("unchecked", f"The replacement of {name} was not checked: {why}.")
+
+
+def _check(
+    capture: Capture, pipeline: int, name: str, rtol: float | None, atol: float | None
+) -> CheckRecord:
+    file = file_of(capture)
+    indices = file.columns["index"][file.columns["pipeline"] == pipeline]
+    passed, obstacles = [], dict(file.header.refusals)
+    for index in np.intersect1d(indices, file.header.kept).tolist():
         try:
-            own = before_replacing(each)
-            if how := other_use(own.shader, each.shader):
-                return f"{how}, so its results are in doubt."
-            with options.option_context(_BRIEFLY):
-                own.profile()
-        except WrongAnswerError:
-            return (
-                "gave other results than the program's own shader does, in dispatch "
-                f"{each.index}. To see which, capture without replace and with "
-                f"data=[{each.index}], and profile the dispatch's with_shader."
+            if why := _why_unchecked(file, capture[index], rtol, atol):
+                obstacles[index] = why
+            else:
+                passed.append(index)
+        except WrongAnswerError as fault:
+            return CheckRecord(
+                "wrong",
+                f"The replacement of {name} gave other results than the program's own shader "
+                f"does, in dispatch {index}. {fault}",
             )
-        except WorkbenchError as fault:
-            return f"could not be checked: {fault}"
-    return None if dispatches else "was not checked, since none of its dispatches has data."
+    if left_out := launches_left_out(file.columns, pipeline, passed):
+        reasons = _reasons(left_out, obstacles)
+        return CheckRecord("unchecked", " ".join([left_out_message(name, left_out), *reasons]))
+    if not passed:
+        return _unchecked(name, "none of its dispatches has any workgroups")
+    return CheckRecord(
+        "right",
+        f"The replacement of {name} gave the program's own results in {len(passed):,} of "
+        f"{len(indices):,} dispatches, with each distinct launch and set of push constants.",
+    )
+
+
+def _why_unchecked(
+    file: CaptureFile, dispatch: Dispatch, rtol: float | None, atol: float | None
+) -> str:
+    """Empty if the replacement's outputs are right. Raises `WrongAnswerError` if they are wrong."""
+    try:
+        own = before_replacing(dispatch)
+        if place := _changed_input(file, own):
+            raise WrongAnswerError(f"It changes {place}, which the program's shader only reads.")
+        try:
+            measurements = [own.profile(rtol=rtol, atol=atol)]
+        except WrongAnswerError as fault:
+            legend = "What follows is the program's shader, where 'expected' is the replacement."
+            raise WrongAnswerError(f"{legend} {fault}") from None
+        # Only a replay shows that it skips elements which held the right values already.
+        measurements.append(dispatch.profile(rtol=rtol, atol=atol))
+    except WrongAnswerError:
+        raise
+    except WorkbenchError as fault:
+        return str(fault)
+    return next((each.why_unchecked for each in measurements if not each.checked), "")
+
+
+def _changed_input(file: CaptureFile, own: Dispatch) -> str:
+    """The first binding whose bytes changed where the program's shader cannot write, if any."""
+    kept = file.kept(own.index)
+    outputs = {(e.set, e.binding) for e in interface_of(own.shader).bindings if e.writes}
+    writable: list[BoundRecord | ReachedRecord] = [
+        *kept.reached,
+        *(e for e in kept.bindings if (e.set, e.binding) in outputs),
+    ]
+    for each in kept.bindings:
+        if each.region is None or (each.set, each.binding) in outputs:
+            continue
+        region = kept.regions[each.region]
+        if region.before == region.after:
+            continue
+        before, after = (
+            np.frombuffer(file.blob(e), np.uint8) for e in (region.before, region.after)
+        )
+        changed = before != after
+        for window in writable:
+            if window.region == each.region:
+                changed[window.offset : window.offset + window.nbytes] = False
+        if changed[each.offset : each.offset + each.nbytes].any():
+            return f"set {each.set}, binding {each.binding}"
+    return ""
+
+
+def _reasons(left_out: list[int], obstacles: dict[int, str]) -> list[str]:
+    """A sentence for the first dispatch that met an obstacle, and one for those never copied."""
+    reasons = []
+    if hindered := [each for each in left_out if each in obstacles]:
+        why = obstacles[hindered[0]].removesuffix(".")
+        reasons.append(f"Dispatch {hindered[0]}: {why}.")
+    if len(hindered) < len(left_out):
+        reasons.append(
+            f"At most {MOST_LAUNCHES} launches are checked unasked. To check more, list their "
+            "dispatches in data."
+        )
+    return reasons

@@ -23,8 +23,22 @@ _FEW, _MARGINS_FOR_FEW = 5, 3
 """Fewer dispatches than the first show little of the noise, and need the second's margins."""
 
 
+class CapturedRun(NamedTuple):
+    file: CaptureFile
+    warnings: Sequence[str]
+
+    @property
+    def doubts(self) -> list[str]:
+        """Why its times may not be those of a whole run with right results."""
+        checks = self.file.header.checks.values()
+        said = [each.message for each in checks if each.verdict != "right"]
+        return list(dict.fromkeys([*said, *self.warnings]))
+
+
 class Cost(NamedTuple):
     pipeline: PipelineRecord
+    check: str | None
+    """The verdict on its replacement, if it had one."""
     name: str
     dispatches: int
     total_us: float
@@ -54,6 +68,8 @@ class CaptureDiff(Result):
     _whole: Change
     cautions: tuple[str, ...]
     """Why the two may not be comparable."""
+    _is_wrong: bool
+    """Whether a replacement in the second gave wrong results."""
 
     @property
     def frame(self) -> DataFrame:
@@ -61,8 +77,8 @@ class CaptureDiff(Result):
 
     @property
     def regressed(self) -> bool:
-        """Whether the whole is slower, or any shader that has at least 1% of the time."""
-        return self._whole.verdict == "slower" or bool(self._slower())
+        """Whether the second is wrong, or slower in all or in a shader with 1% of the time."""
+        return self._is_wrong or self._whole.verdict == "slower" or bool(self._slower())
 
     def _slower(self) -> list[str]:
         whole = self._whole
@@ -82,22 +98,34 @@ class CaptureDiff(Result):
         return f"{self.name}: {times} on the device ({whole.verdict})"
 
     def _notes(self) -> list[str]:
-        slower = [f"Slower: {', '.join(self._slower())}."] * bool(self._slower())
+        slower = [f"Slower: {', '.join(self._slower())}."] if self._slower() else []
         return [*slower, f"Changes within {self.margin:.0%} are ties.", *self.cautions]
 
 
-def capture_diff(
-    before: CaptureFile, after: CaptureFile, margin: float | None, cautions: Sequence[str]
-) -> CaptureDiff:
+def capture_diff(before: CapturedRun, after: CapturedRun, *, margin: float | None) -> CaptureDiff:
+    queues = (*before.file.header.queues, *after.file.header.queues)
     if margin is None:
-        on_cpu = any(each.device.is_cpu for each in (*before.header.queues, *after.header.queues))
-        margin = CPU_MARGIN if on_cpu else GPU_MARGIN
-    olds, news = _costs(before), _costs(after)
-    changes = [_change(old, new, margin) for old, new in _paired(olds, news)]
+        margin = CPU_MARGIN if any(each.device.is_cpu for each in queues) else GPU_MARGIN
+
+    def judged(olds: list[Cost], news: list[Cost]) -> Change:
+        change = _change(olds, news, margin)
+        if any(each.check == "wrong" for each in (*olds, *news)):
+            return change._replace(verdict="wrong", ratio=math.nan)
+        # A run that is in doubt never wins: it may have saved its time by doing less.
+        for run, costs, win in ((after, news, "faster"), (before, olds, "slower")):
+            if change.verdict == win and run.doubts:
+                is_unchecked = any(each.check == "unchecked" for each in costs)
+                return change._replace(verdict="unchecked" if is_unchecked else "unclear")
+        return change
+
+    olds, news = _costs(before.file), _costs(after.file)
+    changes = [judged(old, new) for old, new in _paired(olds, news)]
     changes.sort(key=lambda each: -abs(each.after_us - each.before_us))
-    name = f"{before.path.name} to {after.path.name}"
-    cautions = (*cautions, *_other_hardware(before, after))
-    return CaptureDiff(name, margin, tuple(changes), _change(olds, news, margin), cautions)
+    name = f"{before.file.path.name} to {after.file.path.name}"
+    cautions = [f"{run.file.path.name}: {said}" for run in (before, after) for said in run.doubts]
+    cautions += _other_hardware(before.file, after.file)
+    is_wrong = any(each.check == "wrong" for each in news)
+    return CaptureDiff(name, margin, tuple(changes), judged(olds, news), tuple(cautions), is_wrong)
 
 
 def _other_hardware(before: CaptureFile, after: CaptureFile) -> Iterator[str]:
@@ -121,17 +149,21 @@ def _costs(file: CaptureFile) -> list[Cost]:
     by_pipeline, pipelines = frame.groupby("pipeline"), file.header.pipelines
     sums = by_pipeline[["time_us", "steady_us", "best_us"]].sum().assign(count=by_pipeline.size())
     names = distinct_names(pipelines)
+    verdicts = {number: each.verdict for number, each in file.header.checks.items()}
     return [
-        Cost(pipelines[at], names[at], count, total, steady, best)
+        Cost(pipelines[at], verdicts.get(at), names[at], count, total, steady, best)
         for at, total, steady, best, count in sums.itertuples()
     ]
 
 
 def _paired(olds: list[Cost], news: list[Cost]) -> Iterator[tuple[list[Cost], list[Cost]]]:
-    """The same pipelines; then the same code under another name; then other code of that name."""
+    """The same pipelines; then the same code under another name; then with other flags; then other
+    code of that name.
+    """
     ways: list[Callable[[PipelineRecord], Hashable]] = [
         lambda each: (each.name, each.key),
         lambda each: each.key,
+        _without_flags,
         lambda each: each.name,
     ]
     for way in ways:
@@ -144,6 +176,11 @@ def _paired(olds: list[Cost], news: list[Cost]) -> Iterator[tuple[list[Cost], li
         news = [each for old, new in groups.values() if not old for each in new]
     yield from (([each], []) for each in olds)
     yield from (([], [each]) for each in news)
+
+
+def _without_flags(pipeline: PipelineRecord) -> Hashable:
+    code = pipeline.replaced or pipeline.code
+    return code.spirv or pipeline.key, code.entry, code.constants
 
 
 def _change(olds: Sequence[Cost], news: Sequence[Cost], margin: float) -> Change:

@@ -37,18 +37,6 @@ def scale_for(captured: Kernel, shader: Kernel) -> Scale:
     return tuple(Fraction(1) if axis in by_workgroup else Fraction(*pair) for axis, pair in sides)
 
 
-def other_use(captured: Kernel, shader: Kernel) -> str | None:
-    """How a shader that fits treats the bindings otherwise, so that the two cannot be compared."""
-    news = _used_bindings(interface_of(shader))
-    for place, old in _used_bindings(interface_of(captured)).items():
-        new, where = news.get(place), f"set {old.set}, binding {old.binding}"
-        if new is None:
-            return f"does not use {where}, which the program's shader reads"
-        if new.writes and not old.writes:
-            return f"may write to {where}, which the program's shader only reads"
-    return None
-
-
 def _used_bindings(interface: Interface) -> dict[tuple[int, int], Binding]:
     return {(each.set, each.binding): each for each in interface.bindings if each.used}
 

@@ -1,7 +1,7 @@
 """Making one capture file out of the journals of a program's devices."""
 
 import os
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Generic, TypeVar
@@ -26,8 +26,11 @@ from workbench.store.captures import (
     PipelineRecord,
     QueueRecord,
 )
+from workbench.store.replacements import CheckRecord
 
 Item = TypeVar("Item", bound=Hashable)
+Selection = Callable[[int, bool], bool]
+"""Takes a dispatch's index, and whether a replacement ran in it."""
 
 
 class _Numbered(Generic[Item]):
@@ -42,8 +45,10 @@ class _Numbered(Generic[Item]):
 
 
 class JournalMerger:
-    def __init__(self, spool: Path, namer: Namer) -> None:
-        self._spool, self._namer = spool, namer
+    """It writes one file, with the data of those copied dispatches that `is_stored` accepts."""
+
+    def __init__(self, spool: Path, namer: Namer, is_stored: Selection) -> None:
+        self._spool, self._namer, self._is_stored = spool, namer, is_stored
         self._counts = counts_in(spool)
         journals = (DeviceJournal(spool, each) for each in range(self._counts.devices))
         self.journals = [each for each in journals if each.device is not None]
@@ -57,7 +62,12 @@ class JournalMerger:
         """Why no more data is stored."""
 
     def write(
-        self, writer: CaptureWriter, command: list[str], ended: program.Ended, wishes: Wishes
+        self,
+        writer: CaptureWriter,
+        command: list[str],
+        ended: program.Ended,
+        wishes: Wishes,
+        checks: dict[int, CheckRecord],
     ) -> list[str]:
         """All but the warnings, which it returns."""
         parts = [self._columns_of(each, writer) for each in self.journals]
@@ -80,6 +90,7 @@ class JournalMerger:
             queues=list(self._queues.numbers),
             kept=sorted(self._kept),
             refusals=self._refusals,
+            checks=checks,
         )
         writer.add_tables(header, columns, list(self._pushes.numbers))
         for stream in program.STREAMS:
@@ -107,8 +118,16 @@ class JournalMerger:
         }
         chosen = np.isin(rows["index"], np.array([*journal.data, *journal.refusals], np.uint64))
         for at in np.flatnonzero(chosen):
-            row = rows[at]
-            self._keep(journal, int(row["index"]), int(row["pipeline"]), pushes[at], writer)
+            index, pipeline = int(rows[at]["index"]), int(rows[at]["pipeline"])
+            if not self._is_stored(index, records[pipeline].replaced is not None):
+                continue
+            if rows[at]["indirect"] and index in journal.data:
+                # Its counts were unknown when it was recorded, and no replacement changes them.
+                journal.data[index].asked_groups = tuple(rows[at]["groups"].tolist())
+            if rows[at]["groups"].all():
+                self._keep(journal, index, pipeline, pushes[at], writer)
+            else:
+                self._refusals[index] = "it has no workgroups, so it does nothing"
         start_us, time_us = journal.times_us()
         return {
             "index": rows["index"].astype(np.int64),
@@ -140,6 +159,8 @@ class JournalMerger:
             self._refusals[index] = journal.refusals.get(index, self._stopped)
             return
         note, data = journal.pipelines[pipeline], journal.data[index]
+        # A replacement uses no binding that the program's own shader does not, but may use fewer.
+        note = journal.pipelines.get(note.replaces, note)
         spirv = _spirv_of(journal, note)
         try:
             kernel = kernel_from(Kernel, "its shader", "", code_record(note, spirv), spirv)

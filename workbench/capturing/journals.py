@@ -36,6 +36,9 @@ class DeviceNote(_Note, tag="device"):
     period_ns: int
     timestamp_bits: int
     process: int
+    api_minor: int
+    enabled: frozenset[str]
+    """The extensions and features that the program switched on."""
 
 
 class _ConstantNote(msgspec.Struct):
@@ -52,6 +55,8 @@ class PipelineNote(_Note, tag="pipeline"):
     robustness: int
     push_bytes: int
     stage_flags: int
+    is_unoptimized: bool
+    unknown: str
     replaces: int
     ordinal: int
     journal: int
@@ -109,6 +114,7 @@ class ImageNote(msgspec.Struct, frozen=True):
     levels: int
     first_layer: int
     layers: int
+    is_linear: bool
 
 
 class DescriptorNote(msgspec.Struct):

@@ -115,4 +115,5 @@ def _record_of(note: ImageNote) -> ImageRecord:
         layers=layers,
         view=view,
         levels=note.levels,
+        tiling="linear" if note.is_linear else "optimal",
     )

@@ -11,10 +11,8 @@ from workbench.compiler.build import Build
 from workbench.kernel.kernel import AnyKernel, Origin
 from workbench.kernel.recipes import make_recipe
 from workbench.model.errors import UnsupportedError
+from workbench.model.jobs import FULL_SUBGROUPS, VARYING_SUBGROUPS
 from workbench.store.captures import CodeRecord, PipelineRecord, blob_name
-
-FULL_SUBGROUPS = 2
-"""VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT."""
 
 Namer = Callable[[bytes, CodeRecord], str | None]
 """Gives a name to a module that the program left without one, if it knows the module."""
@@ -22,13 +20,20 @@ Namer = Callable[[bytes, CodeRecord], str | None]
 
 def pipeline_record(note: PipelineNote, spirv: bytes, namer: Namer) -> PipelineRecord:
     code = code_record(note, spirv)
-    # Users' baselines and commands hold keys, so what goes into one must never change.
-    stage = code.subgroup_size, code.full_subgroups, code.robustness
-    parts = code.spirv or note.ordinal, code.entry, code.constants, *stage
-    key = hashlib.sha256(msgspec.json.encode(parts)).hexdigest()[:8]
+    key = _key_of(code, note.ordinal)
     name = note.name or note.module_name or (namer(spirv, code) if spirv else None)
     fallback = f"shader_{key}" if note.entry in ("", "main") else note.entry
     return PipelineRecord(name=name or fallback, key=key, code=code)
+
+
+def _key_of(code: CodeRecord, ordinal: int) -> str:
+    """Users' baselines and commands hold keys, so a newer part counts only where it is set."""
+    stage = code.subgroup_size, code.full_subgroups, code.robustness
+    parts = [code.spirv or ordinal, code.entry, code.constants, *stage]
+    newer = code.varying_subgroups, code.unoptimized, code.unknown
+    if any(newer):
+        parts += newer
+    return hashlib.sha256(msgspec.json.encode(parts)).hexdigest()[:8]
 
 
 def code_record(note: PipelineNote, spirv: bytes) -> CodeRecord:
@@ -39,6 +44,9 @@ def code_record(note: PipelineNote, spirv: bytes) -> CodeRecord:
         subgroup_size=note.subgroup_size or None,
         full_subgroups=bool(note.stage_flags & FULL_SUBGROUPS),
         robustness=note.robustness,
+        varying_subgroups=bool(note.stage_flags & VARYING_SUBGROUPS),
+        unoptimized=note.is_unoptimized,
+        unknown=note.unknown,
     )
 
 
@@ -76,5 +84,12 @@ def kernel_from(
         warnings="",
         cached=False,
     )
-    origin = Origin(key, code.robustness, code.full_subgroups)
+    origin = Origin(
+        key,
+        code.robustness,
+        code.full_subgroups,
+        code.varying_subgroups,
+        code.unoptimized,
+        code.unknown,
+    )
     return kind(recipe, build, dict(code.constants), code.subgroup_size, origin)

@@ -6,14 +6,19 @@ from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
+import numpy as np
+
 from workbench.capturing import program, spool
 from workbench.capturing.gathering import JournalMerger
 from workbench.capturing.pipelines import Namer
 from workbench.capturing.swapping import Replacement, Swapper
-from workbench.model.errors import ArgumentError, StoreError, UnsupportedError
-from workbench.store.captures import refuse_overwriting, writing_capture
+from workbench.model.errors import ArgumentError, StoreError, UnsupportedError, WrongAnswerError
+from workbench.store.captures import CaptureFile, refuse_overwriting, writing_capture
+from workbench.store.replacements import CheckRecord, first_of_each_launch
 
 _SAID_BYTES = 1000
+
+Check = Callable[[Path], dict[int, CheckRecord]]
 
 
 def record(
@@ -22,11 +27,11 @@ def record(
     wishes: spool.Wishes,
     replacements: Mapping[str, Replacement],
     namer: Namer,
-    check: Callable[[Path], list[str]],
+    check: Check,
 ) -> None:
     """`path` is absolute. Where a replacement fails, this raises once the capture is written.
 
-    `check` gives its doubts of the replacements in a capture, and they are stored as warnings.
+    `check` judges the replacements in a capture that has the data of their dispatches.
     """
     if sys.platform != "linux":
         raise UnsupportedError("Programs are captured on Linux. A capture opens anywhere.")
@@ -42,15 +47,37 @@ def record(
         ended = program.run_program(invocation, environment, folder, serve)
         if not spool.counts_in(folder).instances:
             raise _unseen(invocation, ended, environment, folder)
-        merger = JournalMerger(folder, namer)
+        checks: dict[int, CheckRecord] = {}
+        stored = set(wishes.chosen)
+        if swapper is not None:
+            # A file of its own, since the user's may hold no data but what was asked for.
+            evidence = folder / "replaced.wbc"
+            merger = JournalMerger(folder, namer, lambda _, is_replaced: is_replaced)
+            with writing_capture(evidence) as writer:
+                writer.add_warnings(merger.write(writer, invocation.command, ended, wishes, {}))
+            checks = check(evidence)
+            if wishes.keeps_first:
+                stored = _without_repeats(CaptureFile(evidence))
+            evidence.unlink()
+        merger = JournalMerger(
+            folder, namer, lambda index, is_replaced: not is_replaced or index in stored
+        )
         with writing_capture(path) as writer:
-            warnings = merger.write(writer, invocation.command, ended, wishes)
+            warnings = merger.write(writer, invocation.command, ended, wishes, checks)
             faults = swapper.faults(merger.journals) if swapper else []
-            doubts = check(writer.so_far()) if swapper else []
+            doubts = [each.message for each in checks.values() if each.verdict != "right"]
             writer.add_warnings([*warnings, *faults, *doubts])
-        if faults:
-            where = f"The program ran its own shader there, and that run's capture is in {path}."
-            raise ArgumentError("\n".join([*faults, where]))
+    if wrong := [each.message for each in checks.values() if each.verdict == "wrong"]:
+        raise WrongAnswerError("\n".join([*wrong, *faults, f"That run's capture is in {path}."]))
+    if faults:
+        where = f"The program ran its own shader there, and that run's capture is in {path}."
+        raise ArgumentError("\n".join([*faults, where]))
+
+
+def _without_repeats(file: CaptureFile) -> set[int]:
+    """Of the dispatches that were chosen, the first of each launch."""
+    chosen = np.isin(file.columns["index"], [*file.header.kept, *file.header.refusals])
+    return set(first_of_each_launch(file.columns, chosen))
 
 
 def _new_spool(path: Path, cleanup: ExitStack) -> Path:

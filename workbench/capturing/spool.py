@@ -7,8 +7,10 @@ from typing import NamedTuple
 
 from workbench.layer import building
 
+MOST_LAUNCHES = 64
+"""How many distinct launches, each with its push constants, are checked of one replacement."""
 # As `Control` in layer/source/journal.h. The layer counts in the first five.
-_CONTROL = struct.Struct("=10Q")
+_CONTROL = struct.Struct("=11Q")
 
 
 class Wishes(NamedTuple):
@@ -32,7 +34,8 @@ class Counts(NamedTuple):
 def prepare(spool: Path, wishes: Wishes, swaps: bool) -> None:
     limits = wishes.max_dispatch_bytes, wishes.max_total_bytes
     chosen = sorted(wishes.chosen)
-    control = _CONTROL.pack(*Counts(0, 0, 0, 0, 0), *limits, wishes.keeps_first, swaps, len(chosen))
+    choices = wishes.keeps_first, swaps, MOST_LAUNCHES, len(chosen)
+    control = _CONTROL.pack(*Counts(0, 0, 0, 0, 0), *limits, *choices)
     (spool / "control").write_bytes(control + struct.pack(f"={len(chosen)}Q", *chosen))
 
 

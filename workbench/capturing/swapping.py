@@ -8,20 +8,14 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from workbench.capturing.admitting import admit
 from workbench.capturing.fitting import Scale, fitted_to, scale_for
 from workbench.capturing.journals import DeviceJournal, PipelineNote, blob_in, pipeline_in
-from workbench.capturing.pipelines import (
-    FULL_SUBGROUPS,
-    Namer,
-    full_name,
-    kernel_from,
-    pipeline_record,
-)
-from workbench.kernel.kernel import Kernel, interface_of, origin_of, program_for, specialization_of
-from workbench.model.errors import UnsupportedError, WorkbenchError, suggest
+from workbench.capturing.pipelines import Namer, full_name, kernel_from, pipeline_record
+from workbench.kernel.kernel import Kernel, interface_of, origin_of, specialization_of
+from workbench.model.errors import WorkbenchError, suggest
 from workbench.model.types import round_up
 from workbench.store.captures import PipelineRecord
-from workbench.workers.devices import found_devices
 
 _LINE_TIMEOUT_S = 10.0
 
@@ -119,21 +113,14 @@ class Swapper:
             try:
                 own = kernel_from(Kernel, name, record.key, record.code, spirv)
                 stand_in = fitted_to(own, shader, note.push_bytes)
-                self._check(note, stand_in)
-                return _encoded(stand_in, scale or scale_for(own, stand_in), note.stage_flags)
+                device = DeviceJournal(self._spool, note.journal).device
+                assert device is not None
+                stage_flags = admit(own, stand_in, note, device)
+                return _encoded(stand_in, scale or scale_for(own, stand_in), stage_flags)
             except WorkbenchError as fault:
                 self._faults.append(str(fault))
                 break
         return b""
-
-    def _check(self, note: PipelineNote, shader: Kernel) -> None:
-        """Drivers do not refuse a shader that breaks their limits."""
-        if note.is_shader_object:
-            raise UnsupportedError("A shader object cannot be replaced, only a pipeline.")
-        device = DeviceJournal(self._spool, note.journal).device
-        for each in found_devices():
-            if device and each.info.name == device.name:
-                program_for(shader, each.info)
 
 
 def _encoded(shader: Kernel, scale: Scale, stage_flags: int) -> bytes:
@@ -143,8 +130,6 @@ def _encoded(shader: Kernel, scale: Scale, stage_flags: int) -> bytes:
     def sized(data: bytes) -> bytes:
         return words(len(data)) + data.ljust(round_up(len(data), 4), b"\0")
 
-    if shader.subgroup_size and shader.local_size[0] % shader.subgroup_size:
-        stage_flags &= ~FULL_SUBGROUPS
     constants = specialization_of(shader)
     body = b"".join(
         [

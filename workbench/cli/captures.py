@@ -10,8 +10,7 @@ import typer
 from workbench.api import capturing
 from workbench.api.captures import Capture
 from workbench.api.compiling import load
-from workbench.api.diffing import diff as diff_of
-from workbench.cli.console import Report, say, show
+from workbench.cli.console import say, show
 from workbench.model.errors import ArgumentError
 from workbench.views.reports import report as write_report
 
@@ -33,6 +32,12 @@ def capture(
     timeout: Annotated[float | None, typer.Option(help="Stop it after so many seconds.")] = None,
     replace: Annotated[
         list[str] | None, typer.Option(help="NAME=FILE runs this shader instead. Repeat it.")
+    ] = None,
+    rtol: Annotated[
+        float | None, typer.Option(help="The relative error that a replacement may have.")
+    ] = None,
+    atol: Annotated[
+        float | None, typer.Option(help="The absolute error that a replacement may have.")
     ] = None,
     max_dispatch_mb: Annotated[
         float, typer.Option(help="The most data of one dispatch, in MiB.")
@@ -57,33 +62,13 @@ def capture(
     endings = (signal.SIGTERM, signal.SIGHUP)
     handlers = {each: signal.signal(each, signal.default_int_handler) for each in endings}
     try:
-        result = capturing.captured(invocation, output, wishes, shaders)
+        result = capturing.captured(invocation, output, wishes, shaders, rtol, atol)
     finally:
         for each, handler in handlers.items():
             signal.signal(each, handler)
     show(result)
     status = result.returncode if result.returncode >= 0 else 128 - result.returncode
     raise typer.Exit(_STOPPED.get(result.ended_by, status))
-
-
-def diff(
-    before: Annotated[Path, typer.Argument(help="The baseline's capture.")],
-    after: Annotated[Path, typer.Argument(help="The capture to judge.")],
-    margin: Annotated[
-        float | None, typer.Option(min=0, help="Percent slower that is allowed.")
-    ] = None,
-    report: Report = None,
-) -> None:
-    """Compare two captures by shader. It exits with 1 if the second is slower."""
-    result = diff_of(
-        Capture(before), Capture(after), margin=None if margin is None else margin / 100
-    )
-    show(result)
-    if report is not None:
-        say(f"Wrote {write_report(result, report)}.")
-    if result.cautions:
-        raise ArgumentError("These captures cannot be judged against each other.")
-    raise typer.Exit(int(result.regressed))
 
 
 def report_on(captured: Capture, output: Path | None) -> None:

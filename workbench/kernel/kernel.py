@@ -15,7 +15,7 @@ from workbench.compiler.constants import decode
 from workbench.kernel.macros import macros_in
 from workbench.model import limits, options
 from workbench.model.configs import is_undefined
-from workbench.model.errors import ArgumentError, suggest
+from workbench.model.errors import ArgumentError, UnsupportedError, suggest
 from workbench.model.interface import Interface, SpecConstant
 from workbench.model.jobs import DeviceInfo, Program, Slot
 from workbench.workers import compilers
@@ -37,6 +37,10 @@ class Origin(NamedTuple):
     key: str
     robustness: int
     full_subgroups: bool
+    varying_subgroups: bool
+    unoptimized: bool
+    unknown: str
+    """A flag or a struct of its create-info that the workbench does not support, if any."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -209,6 +213,10 @@ def standing_in(kernel: AnyKernel, captured: Kernel) -> AnyKernel:
     )
 
 
+def without_origin(kernel: AnyKernel) -> AnyKernel:
+    return replace(kernel, _origin=None)
+
+
 def derived_constants(kernel: Kernel) -> Mapping[int, bytes]:
     return kernel._derived
 
@@ -290,11 +298,13 @@ def program_for(
         Slot(b.set, b.binding, b.kind, (lengths or {}).get((b.set, b.binding), b.count or 1))
         for b in interface.bindings
     )
-    whole = interface.local_size[0] % (required or device.subgroup_size) == 0
-    cooperates = bool(interface.cooperation.matrices)
     origin = kernel._origin
-    wants_full = required or cooperates or (origin and origin.full_subgroups)
-    full = bool(wants_full) and "computeFullSubgroups" in device.features
+    if origin and origin.unknown:
+        raise UnsupportedError(
+            f"The program made the pipeline of {kernel.name} with {origin.unknown}, which the "
+            "workbench does not support."
+        )
+    full, varying = subgroup_rules(kernel, device)
     program = Program(
         kernel.spirv,
         interface.entry,
@@ -302,8 +312,25 @@ def program_for(
         interface.push_bytes,
         tuple(specialization_of(kernel).items()),
         required,
-        full and whole,
+        full,
         origin.robustness if origin else 0,
+        varying_subgroups=varying,
+        unoptimized=bool(origin and origin.unoptimized),
     )
     limits.check_program(kernel.name, interface, program, device)
     return program
+
+
+def subgroup_rules(kernel: Kernel, device: DeviceInfo) -> tuple[bool, bool]:
+    """Whether the pipeline requires full subgroups, and whether it lets their size vary.
+
+    A captured pipeline does as the program asked, where its local size and the device allow that.
+    """
+    origin, required = kernel._origin, kernel.subgroup_size
+    may_vary = not required and "subgroupSizeControl" in device.features
+    varying = bool(origin and origin.varying_subgroups and may_vary)
+    widest = max(device.subgroup_sizes) if varying else required or device.subgroup_size
+    is_asked = origin.full_subgroups if origin else bool(required)
+    is_wanted = is_asked or bool(kernel._interface.cooperation.matrices)
+    is_possible = "computeFullSubgroups" in device.features and kernel.local_size[0] % widest == 0
+    return is_wanted and is_possible, varying

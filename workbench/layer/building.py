@@ -14,6 +14,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from workbench.layer.generating import Generator
+from workbench.layer.naming import names_source
 from workbench.model.copying import cores
 from workbench.model.errors import SetupError
 from workbench.toolchain import search
@@ -36,7 +37,7 @@ def built_layer() -> Path:
     """The data folder that holds the layer and its manifest."""
     if (headers := search.vulkan_headers()) is None:
         raise _missing("Vulkan's headers")
-    sources = [*sorted((_HERE / "source").iterdir()), _HERE / "generating.py", Path(__file__)]
+    sources = [*sorted((_HERE / "source").iterdir()), *sorted(_HERE.glob("*.py"))]
     sources.append(headers / search.CORE_HEADER)
     version = hashlib.sha256(b"".join(each.read_bytes() for each in sources)).hexdigest()[:16]
     folder = cache_dir() / "layer" / f"{platform.machine()}-{version}"
@@ -65,6 +66,8 @@ def _build_into(folder: Path, headers: Path) -> None:
         generator = Generator(headers / search.REGISTRY, headers / search.CORE_HEADER)
         (work / "table.h").write_text(generator.table())
         (work / "commands.cpp").write_text(generator.commands())
+        names = names_source(headers / search.REGISTRY, headers / search.CORE_HEADER)
+        (work / "names.cpp").write_text(names)
         # Only Vulkan's own, since the rest of a prefix may be at odds with the compiler's.
         for name in ("vulkan", "vk_video"):
             (work / name).symlink_to(headers / "include" / name)
@@ -81,7 +84,7 @@ def _compile(compiler: list[str], work: Path) -> None:
         return f"{done.stderr}\n" if done.returncode else ""
 
     source = _HERE / "source"
-    files = [work / "commands.cpp", *sorted(source.glob("*.cpp"))]
+    files = [work / "commands.cpp", work / "names.cpp", *sorted(source.glob("*.cpp"))]
     with ThreadPoolExecutor(cores()) as threads:
         said = "".join(threads.map(lambda f: run(*_COMPILING, "-I.", "-I", source, "-c", f), files))
     link = (*_LINKING, *(f"{each.stem}.o" for each in files), "-o", _LIBRARY)

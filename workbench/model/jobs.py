@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
+from workbench.khronos import vulkan
 from workbench.model.addresses import RemoteAddress
 from workbench.model.errors import ArgumentError
 from workbench.model.formats import FORMATS
@@ -14,6 +15,8 @@ from workbench.model.types import round_up
 
 WINDOW_BYTES = 64 << 20
 """The size of the shared memory through which arrays pass, piece by piece."""
+FULL_SUBGROUPS = vulkan.VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT
+VARYING_SUBGROUPS = vulkan.VK_PIPELINE_SHADER_STAGE_CREATE_ALLOW_VARYING_SUBGROUP_SIZE_BIT
 PIPELINE_CACHE = "Pipeline cache"
 """The name under which a pipeline cache's bytes stand among an executable's representations."""
 
@@ -167,6 +170,15 @@ class Program(NamedTuple):
     """1 if it must have robustBufferAccess, and 2 for robustBufferAccess2."""
     based: bool = False
     """Whether its first workgroup may be another than (0, 0, 0)."""
+    varying_subgroups: bool = False
+    """Whether the driver may choose the subgroup size."""
+    unoptimized: bool = False
+
+
+def stage_flags(full_subgroups: bool, varying_subgroups: bool) -> int:
+    """The flags of a VkPipelineShaderStageCreateInfo."""
+    full = FULL_SUBGROUPS if full_subgroups else 0
+    return full | (VARYING_SUBGROUPS if varying_subgroups else 0)
 
 
 class BufferSpec(NamedTuple):
@@ -175,8 +187,8 @@ class BufferSpec(NamedTuple):
 
 
 Tiling = Literal["optimal", "linear", "prefer_linear"]
-"""ExecuTorch's choice is "prefer_linear": linear on a device that has linear 3D images, if it can
-make this image so too, and else optimal."""
+"""An image that a device cannot make linear is optimal there. "prefer_linear" is ExecuTorch's
+choice: linear only on a device that has linear 3D images."""
 
 
 class ImageSpec(NamedTuple):

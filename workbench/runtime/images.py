@@ -23,11 +23,8 @@ def with_chosen_tiling(physical: Physical, spec: ImageSpec) -> ImageSpec:
     if spec.tiling == "prefer_linear":
         is_linear = _linear_will_do(physical, _SMALLEST_VOLUME) and _linear_will_do(physical, spec)
         spec = spec._replace(tiling="linear" if is_linear else "optimal")
-    if spec.tiling == "linear" and not _can_make(physical, spec):
-        raise UnsupportedError(
-            f"{physical.info.name} cannot give linear tiling to a {spec.view} image of "
-            f"{spec.format} with the extent {spec.extent}."
-        )
+    elif spec.tiling == "linear" and not _can_make(physical, spec):
+        spec = spec._replace(tiling="optimal")
     if not _shader_usage(physical, spec):
         raise UnsupportedError(f"{physical.info.name} lacks the image format {spec.format}.")
     return spec

@@ -7,10 +7,9 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
 
-from workbench.khronos import vulkan
 from workbench.model.copying import cores
 from workbench.model.errors import WorkbenchError
-from workbench.model.jobs import Program
+from workbench.model.jobs import Program, stage_flags
 from workbench.runtime import vk
 from workbench.runtime.device import LogicalDevice
 from workbench.runtime.vk import NULL, Handle, c, ffi, lib
@@ -59,10 +58,14 @@ def create_pipeline(
             device.handle, "ShaderModule", briefly, codeSize=len(program.spirv), pCode=code
         )
         stage = _stage(program, module, "subgroupSizeControl" in device.info.features)
+        if program.based:
+            flags |= c.VK_PIPELINE_CREATE_2_DISPATCH_BASE_BIT_KHR
+        if program.unoptimized:
+            flags |= c.VK_PIPELINE_CREATE_DISABLE_OPTIMIZATION_BIT
         info = vk.struct(
             "VkComputePipelineCreateInfo",
             pNext=_robustness(program, device) if program.robustness else NULL,
-            flags=flags | c.VK_PIPELINE_CREATE_2_DISPATCH_BASE_BIT_KHR * program.based,
+            flags=flags,
             stage=stage[0],
             layout=layout,
         )
@@ -122,8 +125,7 @@ def _stage(program: Program, module: Handle, controls_size: bool) -> Any:
     return vk.struct(
         "VkPipelineShaderStageCreateInfo",
         pNext=required if program.subgroup_size and controls_size else NULL,
-        flags=vulkan.VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT
-        * program.full_subgroups,
+        flags=stage_flags(program.full_subgroups, program.varying_subgroups),
         stage=STAGE,
         module=module,
         pName=ffi.new("char[]", program.entry.encode()),

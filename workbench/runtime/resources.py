@@ -162,7 +162,7 @@ class Resources:
 
     def _check_format(self, name: str, descriptor: Descriptor, where: str) -> None:
         has = self._device.physical.format_features(FORMATS[name].vulkan, where)
-        linear = descriptor.sampler is not None and descriptor.sampler.filter == "linear"
+        linear = descriptor.sampler is not None and _filters_linearly(descriptor.sampler)
         device = self._device.info.name
         if not has & _FORMAT_NEEDS[descriptor.kind]:
             raise UnsupportedError(f"{device} cannot use the format {name} as a {descriptor.kind}.")
@@ -223,6 +223,11 @@ def _sampler_members(settings: Sampler) -> dict[str, Any]:
         "addressModeV": mode,
         "addressModeW": mode,
     }
+
+
+def _filters_linearly(settings: Sampler) -> bool:
+    members = _sampler_members(settings)
+    return c.VK_FILTER_LINEAR in (members["magFilter"], members["minFilter"])
 
 
 def _regions(image: ImageResource) -> tuple[int, Any]:

@@ -16,8 +16,9 @@ import numpy as np
 from workbench.model.errors import StoreError
 from workbench.model.files import replacing
 from workbench.model.values import AnyArray
+from workbench.store.replacements import CheckRecord, check_in_version_1, launches_left_out
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 COLUMNS = {
     "index": "<i8",
     **dict.fromkeys(("pipeline", "label", "queue", "push"), "<u4"),
@@ -43,6 +44,10 @@ class CodeRecord(msgspec.Struct, frozen=True, kw_only=True):
     subgroup_size: int | None
     full_subgroups: bool
     robustness: int
+    varying_subgroups: bool = False
+    unoptimized: bool = False
+    unknown: str = ""
+    """A flag or a struct of its create-info that the workbench does not support, if any."""
 
 
 class PipelineRecord(msgspec.Struct, frozen=True, kw_only=True):
@@ -83,6 +88,7 @@ class ImageRecord(msgspec.Struct, kw_only=True):
     view: str
     """As Vulkan names it after VK_IMAGE_VIEW_TYPE_."""
     levels: int
+    tiling: Literal["optimal", "linear"] = "optimal"
 
 
 class RegionRecord(msgspec.Struct):
@@ -148,29 +154,21 @@ class HeaderRecord(_Versioned, kw_only=True):
     kept: list[int]
     refusals: dict[int, str]
     """By index, why the data of a chosen dispatch is missing."""
+    checks: dict[int, CheckRecord] = {}
+    """By its number, what became of each replaced pipeline's check."""
 
 
 def blob_name(data: bytes | memoryview) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
-def _zip(path: Path, mode: Literal["w", "a"]) -> zipfile.ZipFile:
-    return zipfile.ZipFile(path, mode, zipfile.ZIP_DEFLATED, compresslevel=1)
-
-
 class CaptureWriter:
     def __init__(self, path: Path) -> None:
-        self._path, self._archive = path, _zip(path, "w")
+        self._archive = zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1)
         self._blobs: set[str] = set()
 
     def close(self) -> None:
         self._archive.close()
-
-    def so_far(self) -> Path:
-        """The file as it stands. It opens as a capture once the tables are in it."""
-        self._archive.close()
-        self._archive = _zip(self._path, "a")
-        return self._path
 
     def add_blob(self, data: bytes | memoryview) -> str:
         name = blob_name(data)
@@ -238,6 +236,19 @@ class CaptureFile:
                 for name, dtype in COLUMNS.items()
             }
             self._check_columns()
+            if version == 1:
+                self.header.checks = self._checks_of_version_1()
+
+    def _checks_of_version_1(self) -> dict[int, CheckRecord]:
+        return {
+            number: check_in_version_1(
+                (pipeline.name, f"{pipeline.name}#{pipeline.key}"),
+                self.warnings(),
+                launches_left_out(self.columns, number, self.header.kept),
+            )
+            for number, pipeline in enumerate(self.header.pipelines)
+            if pipeline.replaced
+        }
 
     def _check_columns(self) -> None:
         header, columns = self.header, self.columns
@@ -247,6 +258,8 @@ class CaptureFile:
         for name, count in zip(("pipeline", "label", "queue"), counts, strict=True):
             if (columns[name] >= count).any():
                 raise ValueError(f"a dispatch has an unknown {name}")
+        if not all(0 <= each < len(header.pipelines) for each in header.checks):
+            raise ValueError("a check has an unknown pipeline")
 
     def blob(self, name: str) -> bytes:
         with self.reading():

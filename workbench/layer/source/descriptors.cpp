@@ -69,8 +69,7 @@ Descriptor described(Device& device, const VkWriteDescriptorSet& write, uint32_t
         made.sampler = device.samplers.get(write.pImageInfo[i].sampler);
     } else if (holds(made.type) == Holds::texels) {
         if (auto view = device.buffer_views.get(write.pTexelBufferView[i]))
-            made = {made.type, view->buffer, view->info.offset, view->info.range,
-                    view->info.format};
+            made = {made.type, view->buffer, view->info.offset, view->info.range, view};
     }
     return made;
 }

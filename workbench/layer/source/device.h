@@ -3,6 +3,7 @@
 
 #include <set>
 
+#include "choosing.h"
 #include "flights.h"
 #include "journal.h"
 #include "objects.h"
@@ -45,7 +46,7 @@ struct Device {
     std::recursive_timed_mutex mutex;
     std::map<VkQueue, Queue> queues;
     std::map<std::string, uint32_t> labels;
-    std::set<size_t> kept_programs;
+    Chooser chooser{*this};
     std::set<std::string> warnings;
     std::vector<VkPipelineLayout> retired_layouts;
     // A command of an extension that is newer than the layer, which no log would hold.

@@ -70,10 +70,10 @@ const char* substitute(Launch& launch, const VkPhysicalDeviceLimits& limits) {
     }
     for (int axis = 0; axis < 3; axis++) {
         uint64_t up = own.scale_up[axis], down = own.scale_down[axis];
-        launch.is_rounded_up |= launch.groups[axis] * up % down != 0;
         launch.base[axis] = launch.base[axis] * up / down;
         launch.groups[axis] = (launch.groups[axis] * up + down - 1) / down;
     }
+    launch.replaced = launch.pipeline;
     launch.pipeline = own.substitute;
     return nullptr;
 }

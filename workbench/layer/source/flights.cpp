@@ -53,7 +53,8 @@ void Flights::write(Flight& flight) {
         if (each.slot)
             std::tie(row.start_ticks, row.ticks) = each.stamps->start_and_ticks(*each.slot);
         if (each.slot && row.indirect) std::copy_n(each.stamps->groups(*each.slot), 3, row.groups);
-        if (each.snapshot) each.snapshot->write(row.index);
+        device.chooser.end_trial(each);
+        if (each.snapshot && !each.is_unwanted) each.snapshot->write(row.index);
         each.pipeline->has_finished = true;
         device.journal.row(row);
     }

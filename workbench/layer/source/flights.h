@@ -5,6 +5,7 @@
 #include <future>
 #include <thread>
 
+#include "choosing.h"
 #include "journal.h"
 #include "snapshots.h"
 
@@ -16,6 +17,9 @@ struct Execution {
     const Stamps* stamps;
     std::optional<uint32_t> slot;
     std::unique_ptr<Snapshot> snapshot;
+    std::unique_ptr<Trial> trial;
+    // Whether the snapshot was on trial, and is not to be written.
+    bool is_unwanted;
 };
 
 // One submission.

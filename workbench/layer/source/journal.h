@@ -12,11 +12,14 @@
 struct Control {
     std::atomic<uint64_t> instances, devices, dispatches, data_bytes, failed_writes;
     uint64_t max_dispatch_bytes, max_total_bytes;
-    uint64_t keeps_first, swaps, chosen_count;
+    uint64_t keeps_first, swaps;
+    // How many distinct launches of one substitute are kept.
+    uint64_t most_launches;
+    uint64_t chosen_count;
 
     // The indices of the dispatches whose data is kept follow, in order.
     const uint64_t* chosen() const { return reinterpret_cast<const uint64_t*>(this + 1); }
-    bool keeps_data() const { return keeps_first || chosen_count; }
+    bool keeps_data() const { return keeps_first || swaps || chosen_count; }
 };
 
 // Null if this process is not being captured.

@@ -4,6 +4,7 @@
 
 #include <string_view>
 
+#include "create_infos.h"
 #include "device.h"
 #include "log.h"
 
@@ -11,6 +12,7 @@ namespace {
 
 struct Instance {
     VkInstance handle;
+    uint32_t api_version;
     PFN_vkGetInstanceProcAddr next_proc;
     PFN_vkDestroyInstance destroy;
     PFN_vkGetPhysicalDeviceProperties properties;
@@ -52,7 +54,9 @@ VkResult create_instance(const VkInstanceCreateInfo* info, Allocator allocator, 
         PFN_vkCreateInstance(next(nullptr, "vkCreateInstance"))(info, allocator, made);
     if (result != VK_SUCCESS) return result;
 #define NEXT(Name) PFN_##Name(next(*made, #Name))
+    uint32_t asked = info->pApplicationInfo ? info->pApplicationInfo->apiVersion : 0;
     Instance instance{*made,
+                      std::max(asked, VK_API_VERSION_1_0),
                       next,
                       NEXT(vkDestroyInstance),
                       NEXT(vkGetPhysicalDeviceProperties),
@@ -85,7 +89,22 @@ bool enables_imageless_framebuffers(const VkDeviceCreateInfo& info) {
     return (core && core->imagelessFramebuffer) || (own && own->imagelessFramebuffer);
 }
 
-void describe(Device& device, const Instance& instance) {
+// The names of the extensions and features that the program switches on.
+std::vector<std::string> enabled_by(const VkDeviceCreateInfo& info) {
+    std::vector<std::string> names(info.ppEnabledExtensionNames,
+                                   info.ppEnabledExtensionNames + info.enabledExtensionCount);
+    VkPhysicalDeviceFeatures2 first{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2,
+                                    const_cast<void*>(info.pNext)};
+    if (info.pEnabledFeatures) first.features = *info.pEnabledFeatures;
+    VkBaseInStructure header;
+    for (const void* each = &first; each; each = header.pNext) {
+        std::memcpy(&header, each, sizeof header);
+        list_features(header.sType, each, names);
+    }
+    return names;
+}
+
+void describe(Device& device, const Instance& instance, const VkDeviceCreateInfo& info) {
     VkPhysicalDeviceProperties properties;
     instance.properties(device.physical, &properties);
     instance.memory_properties(device.physical, &device.memory_properties);
@@ -103,6 +122,8 @@ void describe(Device& device, const Instance& instance) {
     note("vendor_id", properties.vendorID)("device_id", properties.deviceID);
     note("driver_version", properties.driverVersion);
     note("period_ns", properties.limits.timestampPeriod)("timestamp_bits", bits);
+    uint32_t version = std::min(instance.api_version, properties.apiVersion);
+    note("api_minor", VK_API_VERSION_MINOR(version))("enabled", enabled_by(info));
     device.journal.note("device", note);
 }
 
@@ -126,7 +147,7 @@ VkResult create_device(VkPhysicalDevice physical, const VkDeviceCreateInfo* info
         auto slot = (PFN_vkVoidFunction*)((char*)&device->vk + each.offset_in_table);
         if (!*slot) *slot = device->next_proc(*made, each.spelling);
     }
-    describe(*device, *instance);
+    describe(*device, *instance, *info);
     devices.put(key_of(*made), device);
     return result;
 }

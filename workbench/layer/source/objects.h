@@ -72,32 +72,37 @@ struct Buffer : Object {
     bool copyable, sparse;
 };
 
+// Here and below, `unknown` names what a replay does not understand of the create-info, if
+// anything.
 struct Image : Object {
     VkImage handle;
     VkImageCreateInfo info;
+    std::string unknown;
     bool copyable;
 };
 
 struct ImageView {
     weak_ptr<Image> image;
     VkImageViewCreateInfo info;
+    std::string unknown;
 };
 
 struct BufferView {
     weak_ptr<Buffer> buffer;
     VkBufferViewCreateInfo info;
+    std::string unknown;
 };
 
 struct Sampler {
     VkSamplerCreateInfo info;
-    bool extended;
+    std::string unknown;
 };
 
 struct Descriptor {
     VkDescriptorType type;
     weak_ptr<Buffer> buffer;
     VkDeviceSize offset, range;
-    VkFormat texel_format;
+    shared_ptr<BufferView> texels;
     weak_ptr<ImageView> view;
     VkImageLayout layout;
     shared_ptr<Sampler> sampler;
@@ -167,12 +172,21 @@ struct Pipeline : Object {
     uint32_t ordinal = 0;
     VkPipelineShaderStageCreateFlags stage_flags = 0;
     VkPipelineCreateFlags2 flags = 0;
+    // Whether they came in a VkPipelineCreateFlags2CreateInfo.
+    bool has_wide_flags = false;
     std::optional<VkPipelineRobustnessCreateInfo> robustness;
+    // Of its buffers: 0 for none, 1 for robustBufferAccess and 2 for robustBufferAccess2.
+    uint32_t robustness_level = 0;
+    std::string unknown_struct, unknown_flag;
+
+    const std::string& unknown() const {
+        return unknown_struct.empty() ? unknown_flag : unknown_struct;
+    }
+    bool is_unoptimized() const { return flags & VK_PIPELINE_CREATE_DISABLE_OPTIMIZATION_BIT; }
 
     std::once_flag introduced;
     std::atomic<bool> is_introduced{false}, has_finished{false};
-    // By whether the launch was rounded up.
-    bool was_kept[2] = {};
+    struct Tally* tally = nullptr;
 
     // What runs in its place, and what its group counts are then multiplied and divided by.
     shared_ptr<Pipeline> substitute;

@@ -1,6 +1,8 @@
 // Following shader modules, compute pipelines and shader objects, and the names of objects.
 #include "pipelines.h"
 
+#include "create_infos.h"
+
 namespace {
 
 shared_ptr<Module> module_of(const void* code, size_t nbytes) {
@@ -16,6 +18,17 @@ uint32_t push_bytes_of(uint32_t count, const VkPushConstantRange* ranges) {
         if (ranges[i].stageFlags & VK_SHADER_STAGE_COMPUTE_BIT)
             end = std::max(end, ranges[i].offset + ranges[i].size);
     return end;
+}
+
+uint32_t robustness_of(const Device& device, const Pipeline& pipeline) {
+    if (!pipeline.robustness) return device.robustness;
+    auto level = [&](VkPipelineRobustnessBufferBehavior behavior) -> uint32_t {
+        bool inherits = behavior == VK_PIPELINE_ROBUSTNESS_BUFFER_BEHAVIOR_DEVICE_DEFAULT;
+        return inherits ? device.robustness
+                        : behavior - VK_PIPELINE_ROBUSTNESS_BUFFER_BEHAVIOR_DISABLED;
+    };
+    return std::max(level(pipeline.robustness->storageBuffers),
+                    level(pipeline.robustness->uniformBuffers));
 }
 
 shared_ptr<Pipeline> pipeline_of(const char* entry, const VkSpecializationInfo* given,
@@ -48,22 +61,15 @@ shared_ptr<Pipeline> pipeline_of(Device& device, const VkComputePipelineCreateIn
     auto wider = in_chain<VkPipelineCreateFlags2CreateInfo>(
         info.pNext, VK_STRUCTURE_TYPE_PIPELINE_CREATE_FLAGS_2_CREATE_INFO);
     pipeline->flags = wider ? wider->flags : info.flags;
+    pipeline->has_wide_flags = wider;
     for (const void* chain : {info.pNext, stage.pNext})
         if (auto own = in_chain<VkPipelineRobustnessCreateInfo>(
                 chain, VK_STRUCTURE_TYPE_PIPELINE_ROBUSTNESS_CREATE_INFO))
             pipeline->robustness = *own;
+    pipeline->robustness_level = robustness_of(device, *pipeline);
+    pipeline->unknown_struct = unknown_struct_in(info);
+    pipeline->unknown_flag = unknown_flag_in(pipeline->flags, stage.flags);
     return pipeline;
-}
-
-uint32_t robustness_of(const Device& device, const Pipeline& pipeline) {
-    if (!pipeline.robustness) return device.robustness;
-    auto level = [&](VkPipelineRobustnessBufferBehavior behavior) -> uint32_t {
-        bool inherits = behavior == VK_PIPELINE_ROBUSTNESS_BUFFER_BEHAVIOR_DEVICE_DEFAULT;
-        return inherits ? device.robustness
-                        : behavior - VK_PIPELINE_ROBUSTNESS_BUFFER_BEHAVIOR_DISABLED;
-    };
-    return std::max(level(pipeline.robustness->storageBuffers),
-                    level(pipeline.robustness->uniformBuffers));
 }
 
 // Writes the pipeline to the journal, and gives what was written.
@@ -74,7 +80,8 @@ Json noted(Device& device, Pipeline& pipeline) {
         constants.push_back(Json()("id", id)("bytes", value));
     Json note;
     note("id", pipeline.id)("name", pipeline.name)("entry", pipeline.entry)("constants", constants);
-    note("subgroup_size", pipeline.subgroup_size)("robustness", robustness_of(device, pipeline));
+    note("subgroup_size", pipeline.subgroup_size)("robustness", pipeline.robustness_level);
+    note("is_unoptimized", pipeline.is_unoptimized())("unknown", pipeline.unknown());
     note("push_bytes", pipeline.push_bytes)("stage_flags", pipeline.stage_flags);
     note("replaces", pipeline.replaces)("ordinal", pipeline.ordinal);
     note("journal", device.journal.number)("is_shader_object", !pipeline.handle);
@@ -179,7 +186,11 @@ HOOK(always, VkResult, CreateShadersEXT, VkDevice handle, uint32_t count,
         else
             shader->ordinal = ++device.pipelines_without_code;
         if (info.flags & VK_SHADER_CREATE_REQUIRE_FULL_SUBGROUPS_BIT_EXT)
-            shader->stage_flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
+            shader->stage_flags |= VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
+        if (info.flags & VK_SHADER_CREATE_ALLOW_VARYING_SUBGROUP_SIZE_BIT_EXT)
+            shader->stage_flags |= VK_PIPELINE_SHADER_STAGE_CREATE_ALLOW_VARYING_SUBGROUP_SIZE_BIT;
+        shader->robustness_level = device.robustness;
+        shader->unknown_flag = unknown_in(info);
         shader->push_bytes = push_bytes_of(info.pushConstantRangeCount, info.pPushConstantRanges);
         device.shaders.put(made[i], shader);
     }

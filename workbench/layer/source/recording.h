@@ -25,8 +25,8 @@ struct Launch {
     // It lies in the log.
     std::string_view push;
     std::vector<BoundSet> sets;
-    // Whether `groups` was rounded up, so that more invocations run than the program asked for.
-    bool is_rounded_up;
+    // The program's own pipeline, if `pipeline` is its substitute.
+    shared_ptr<Pipeline> replaced;
     bool follows_dispatch;
     std::optional<uint32_t> slot;
 };

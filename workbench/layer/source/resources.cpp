@@ -1,4 +1,5 @@
 // Following memory, buffers, images and samplers, and making them fit to be copied.
+#include "create_infos.h"
 #include "device.h"
 #include "log.h"
 
@@ -137,7 +138,7 @@ HOOK(keeping_data, VkResult, CreateBufferView, VkDevice handle, const VkBufferVi
      Allocator allocator, VkBufferView* made) {
     Device& device = device_of(handle);
     VkResult result = device.vk.CreateBufferView(handle, info, allocator, made);
-    BufferView view{device.buffers.get(info->buffer), *info};
+    BufferView view{device.buffers.get(info->buffer), *info, unknown_in(*info)};
     if (result == VK_SUCCESS) device.buffer_views.put(*made, std::make_shared<BufferView>(view));
     return result;
 }
@@ -154,6 +155,7 @@ HOOK(keeping_data, VkResult, CreateImage, VkDevice handle, const VkImageCreateIn
     if (result != VK_SUCCESS) return result;
     image->handle = *made;
     image->info = *given;
+    image->unknown = unknown_in(*given);
     device.images.put(*made, image);
     return result;
 }
@@ -185,7 +187,7 @@ HOOK(keeping_data, VkResult, CreateImageView, VkDevice handle, const VkImageView
         info.pNext = &usage;
     }
     VkResult result = device.vk.CreateImageView(handle, &info, allocator, made);
-    ImageView view{image, *given};
+    ImageView view{image, *given, unknown_in(*given)};
     if (result == VK_SUCCESS) device.image_views.put(*made, std::make_shared<ImageView>(view));
     return result;
 }
@@ -196,11 +198,7 @@ HOOK(keeping_data, VkResult, CreateSampler, VkDevice handle, const VkSamplerCrea
      Allocator allocator, VkSampler* made) {
     Device& device = device_of(handle);
     VkResult result = device.vk.CreateSampler(handle, info, allocator, made);
-    auto reduction = in_chain<VkSamplerReductionModeCreateInfo>(
-        info->pNext, VK_STRUCTURE_TYPE_SAMPLER_REDUCTION_MODE_CREATE_INFO);
-    bool only_averages = reduction == info->pNext && reduction && !reduction->pNext &&
-                         reduction->reductionMode == VK_SAMPLER_REDUCTION_MODE_WEIGHTED_AVERAGE;
-    Sampler sampler{*info, info->flags || (info->pNext && !only_averages)};
+    Sampler sampler{*info, unknown_in(*info)};
     if (result == VK_SUCCESS) device.samplers.put(*made, std::make_shared<Sampler>(sampler));
     return result;
 }

@@ -20,8 +20,25 @@ const Format& format_of(VkFormat format) {
     return found->second;
 }
 
+void refuse_unknown(const char* object, const std::string& unknown) {
+    if (unknown.empty()) return;
+    throw Refusal(object + (" was made with " + unknown) +
+                  ", which the workbench does not support");
+}
+
+// A substitute is checked against the program's own shader, so both must find their data.
+Usage usage_of_both(const Launch& launch) {
+    Usage usage = usage_of(launch.pipeline->module->code, launch.pipeline->entry);
+    if (!launch.replaced) return usage;
+    Usage own = usage_of(launch.replaced->module->code, launch.replaced->entry);
+    for (auto& [place, written] : own.bindings) usage.bindings[place] |= written;
+    usage.follows_addresses |= own.follows_addresses;
+    usage.reads_addresses_from_buffers |= own.reads_addresses_from_buffers;
+    return usage;
+}
+
 Json described(const Sampler& sampler) {
-    if (sampler.extended) throw Refusal("one of its samplers is extended, as by a reduction mode");
+    refuse_unknown("one of its samplers", sampler.unknown);
     const VkSamplerCreateInfo& info = sampler.info;
     Json note;
 #define FIELD(name) note(#name, info.name)
@@ -55,7 +72,11 @@ Snapshot::Snapshot(Device& device, const Launch& launch) : device(device) {
         const Pipeline& pipeline = *launch.pipeline;
         if (!pipeline.module) throw Refusal("the program gave the driver no SPIR-V for it");
         if (launch.obstacle) throw Refusal(launch.obstacle);
-        Usage usage = usage_of(pipeline.module->code, pipeline.entry);
+        refuse_unknown("its pipeline", pipeline.unknown());
+        has_robust_images =
+            pipeline.robustness && pipeline.robustness->images >=
+                                       VK_PIPELINE_ROBUSTNESS_IMAGE_BEHAVIOR_ROBUST_IMAGE_ACCESS;
+        Usage usage = usage_of_both(launch);
         for (auto& [place, written] : usage.bindings) {
             bool is_bound = place.first < launch.sets.size() && launch.sets[place.first].set;
             if (!is_bound) throw Refusal("it has no descriptor set " + std::to_string(place.first));
@@ -121,7 +142,10 @@ bool Snapshot::add_buffer(Json& note, const Descriptor& descriptor, VkDeviceSize
     VkDeviceSize size = std::min(descriptor.range, held.buffer->size - offset);
     if (!size) return false;
     note("window", add_range(held, offset, size, written));
-    if (descriptor.texel_format) note("texel_format", format_of(descriptor.texel_format).name);
+    if (const BufferView* view = descriptor.texels.get()) {
+        refuse_unknown("one of its buffer views", view->unknown);
+        note("texel_format", format_of(view->info.format).name);
+    }
     return true;
 }
 
@@ -150,6 +174,9 @@ bool Snapshot::add_image(Json& note, const Descriptor& descriptor, bool written)
     auto image = view->image.lock();
     if (!image || !image->copyable)
         throw Refusal("one of its images cannot be copied, as a swapchain's cannot");
+    refuse_unknown("one of its images", image->unknown);
+    refuse_unknown("one of its image views", view->unknown);
+    if (has_robust_images) refuse_unknown("its pipeline", "robust access to images");
     const VkImageCreateInfo& info = image->info;
     uint32_t texel = format_of(info.format).texel_bytes;
     if (info.samples != VK_SAMPLE_COUNT_1_BIT) throw Refusal("one of its images is multisampled");
@@ -185,6 +212,7 @@ bool Snapshot::add_image(Json& note, const Descriptor& descriptor, bool written)
     shown("format", format_of(view->info.format).name)("extent", std::vector{width, height, depth});
     shown("first_level", range.baseMipLevel)("levels", range.levelCount);
     shown("first_layer", range.baseArrayLayer)("layers", range.layerCount);
+    shown("is_linear", info.tiling == VK_IMAGE_TILING_LINEAR);
     note("image", shown);
     piece.note("image", shown);
     pieces.push_back(std::move(piece));

@@ -15,6 +15,7 @@ class Snapshot {
     Snapshot(Device& device, const Launch& launch);
     explicit Snapshot(Device& device, std::string why) : refusal(std::move(why)), device(device) {}
 
+    uint64_t total_bytes() const;
     // Records the copies: of everything, or after the dispatch of what it may have written.
     void record(VkCommandBuffer commands, bool after) const;
     // Once they have been made.
@@ -49,14 +50,13 @@ class Snapshot {
     std::vector<Piece> pieces;
     std::vector<Json> bindings, addressable;
     std::vector<uint32_t> asked_groups;
-    bool follows_addresses = false;
+    bool follows_addresses = false, has_robust_images = false;
 
     void add_binding(const BoundSet& bound, uint32_t set, uint32_t binding, bool written);
     bool add_buffer(Json& note, const Descriptor& descriptor, VkDeviceSize shift, bool written);
     bool add_image(Json& note, const Descriptor& descriptor, bool written);
     void add_addressable(const Launch& launch, const Usage& usage);
     Json add_range(const Held& held, VkDeviceSize offset, VkDeviceSize size, bool written);
-    uint64_t total_bytes() const;
     void allocate();
     void record_image(VkCommandBuffer commands, const Piece& piece, VkBuffer to) const;
 };

@@ -1,28 +1,14 @@
-// Numbering the dispatches of a submission, and choosing whose data is kept.
+// Numbering the dispatches of a submission, and copying the data of the chosen ones.
 //
 // Only now is it known which those are. A command buffer that holds one is recorded anew from its
 // log, with copies around the dispatch, and that twin is submitted in its place. So is a buffer
 // whose timestamps an earlier submission is still writing.
 #include <algorithm>
 #include <chrono>
-#include <utility>
 
 #include "recording.h"
 
 namespace {
-
-size_t identity_of(const Launch& launch) {
-    const Pipeline& pipeline = *launch.pipeline;
-    std::string parts = pipeline.name + '\0' + pipeline.entry;
-    for (uint32_t each : {pipeline.subgroup_size, pipeline.ordinal, uint32_t(launch.is_rounded_up)})
-        parts += '\0' + std::to_string(each);
-    for (auto& [id, value] : pipeline.constants)
-        parts += '\0' + std::to_string(id) + ':' + std::string(value.begin(), value.end());
-    if (const Module* module = pipeline.module.get())
-        parts +=
-            module->name + std::string((const char*)module->code.data(), 4 * module->code.size());
-    return std::hash<std::string>()(parts);
-}
 
 class Submission {
   public:
@@ -48,8 +34,11 @@ class Submission {
         for (size_t i = 0; i < walk.launches.size(); i++) {
             Execution& each = flight.executions[first + i];
             each.row.index = index + i;
-            if (!is_chosen(*walk.launches[i], index + i)) continue;
-            each.snapshot = snapshot_of(*walk.launches[i], walk);
+            const Launch& launch = *walk.launches[i];
+            Chooser::Choice choice = device.chooser.choose(launch, index + i);
+            if (choice == Chooser::no) continue;
+            each.snapshot = snapshot_of(launch, walk);
+            if (choice == Chooser::on_trial) device.chooser.begin_trial(each, launch);
             copies |= each.snapshot->refusal.empty();
         }
         if ((copies || walk.stamps_are_busy) && obstacle(walk).empty())
@@ -72,6 +61,7 @@ class Submission {
         lock.lock();
         if (result != VK_SUCCESS) {
             for (auto& each : flight.stamps) each->in_flight = false;
+            for (Execution& each : flight.executions) device.chooser.end_trial(each);
             device.flights.discard(flight);
         } else if (!flight.executions.empty()) {
             device.flights.add(handle, std::move(flight));
@@ -147,18 +137,6 @@ class Submission {
         std::copy_n(launch.groups, 3, row.groups);
         std::copy_n(launch.base, 3, row.base);
         return {row, launch.pipeline, owner.stamps.get(), launch.slot};
-    }
-
-    bool is_chosen(const Launch& launch, uint64_t index) {
-        const Control& asked = *control();
-        if (!asked.keeps_first)
-            return std::binary_search(asked.chosen(), asked.chosen() + asked.chosen_count, index);
-        bool is_empty = !launch.indirect && std::count(launch.groups, launch.groups + 3, 0);
-        // A substitute may be right for the program's own invocations, and wrong for more.
-        bool& was_kept = launch.pipeline->was_kept[launch.is_rounded_up];
-        if (is_empty || std::exchange(was_kept, true)) return false;
-        // A program may create the same pipeline again and again.
-        return device.kept_programs.insert(identity_of(launch)).second;
     }
 
     // Why the command buffer cannot be recorded anew; empty if it can.

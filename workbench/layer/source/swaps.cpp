@@ -8,6 +8,7 @@
 #include <cstring>
 #include <utility>
 
+#include "create_infos.h"
 #include "pipelines.h"
 
 namespace {
@@ -57,9 +58,11 @@ VkResult build(Device& device, Pipeline& made) {
     if (result != VK_SUCCESS) return result;
     if (made.robustness) made.robustness->pNext = nullptr;
     VkComputePipelineCreateInfo info{VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO};
-    info.pNext = made.robustness ? &*made.robustness : nullptr;
-    info.flags = made.flags & (VK_PIPELINE_CREATE_DISPATCH_BASE_BIT |
-                               VK_PIPELINE_CREATE_DESCRIPTOR_BUFFER_BIT_EXT);
+    void* chain = made.robustness ? &*made.robustness : nullptr;
+    VkPipelineCreateFlags2CreateInfo wide{VK_STRUCTURE_TYPE_PIPELINE_CREATE_FLAGS_2_CREATE_INFO,
+                                          chain, made.flags};
+    info.pNext = made.has_wide_flags ? &wide : chain;
+    info.flags = made.has_wide_flags ? 0 : made.flags;
     info.stage = {VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
                   made.subgroup_size ? &required : nullptr,
                   made.stage_flags,
@@ -79,6 +82,12 @@ VkResult build(Device& device, Pipeline& made) {
 void swap(Device& device, Pipeline& pipeline, const Json& description) {
     std::vector<uint32_t> answer = ask(description.text() + "\n");
     if (answer.empty()) return;
+    auto refuse = [&](const std::string& why) {
+        device.journal.note("unswapped", Json()("id", pipeline.id)("why", why));
+    };
+    if (!pipeline.unknown_struct.empty())
+        return refuse("it was made with " + pipeline.unknown_struct +
+                      ", which the workbench cannot give to another pipeline");
     const uint32_t* next = answer.data() + 1;
     // Its length in bytes comes first, and it is padded to whole words.
     auto bytes = [&] {
@@ -102,11 +111,14 @@ void swap(Device& device, Pipeline& pipeline, const Json& description) {
     made->module->code.assign(next, std::as_const(answer).data() + answer.size());
     made->layout = pipeline.layout;
     made->push_bytes = pipeline.push_bytes;
-    made->flags = pipeline.flags;
+    made->flags = pipeline.flags & ~FLAGS_OF_CREATION;
+    made->has_wide_flags = pipeline.has_wide_flags;
+    made->unknown_flag = pipeline.unknown_flag;
+    made->robustness_level = pipeline.robustness_level;
     made->robustness = pipeline.robustness;
     made->replaces = pipeline.id;
     if (build(device, *made) == VK_SUCCESS)
         pipeline.substitute = made;
     else
-        device.journal.note("unswapped", Json()("id", pipeline.id)("why", "the driver refused it"));
+        refuse("the driver refused it");
 }

@@ -1,0 +1,212 @@
+"""Swapping shaders into a captured program, and checking them against the program's own."""
+
+import sys
+
+import pytest
+
+import workbench as wb
+from tests.capturing import X, Y, assert_clean, edited, environment, kept
+from tests.programs import HERE
+from workbench.capturing.spool import MOST_LAUNCHES
+
+WRONG_FOR_3 = ("a * y[i]", "(a == 3 ? 0 : a) * y[i]")
+"""A change to axpy that shows with one set of push constants only."""
+
+
+def test_a_replacement_runs_in_the_program(record, tmp_path):
+    other = edited("axpy", "a * y[i] + TIMES * x[i]", "x[i] * TIMES")
+    with pytest.raises(wb.WrongAnswerError) as raised:
+        record("plain variants pushed", replace={"variant": other, "pushed": other})
+    capture = wb.Capture(tmp_path / "run.wbc")
+    assert "Validation" not in capture.stdout + capture.stderr
+    sums = [float(line.split()[1]) for line in capture.stdout.splitlines()]
+    assert sums == [(2 * Y + X).sum(), 2 * X.sum(), 3 * X.sum(), (3 * Y + X).sum()]
+    assert capture["pushed"].shader.spirv == other.spirv
+    assert len(capture.warnings) == 3 and all(e in str(raised.value) for e in capture.warnings)
+
+
+@pytest.mark.parametrize(("data", "stored"), [("first", [0, 2, 4]), ("none", []), ([1], [1])])
+def test_each_set_of_push_constants_is_checked_whatever_is_stored(record, tmp_path, data, stored):
+    with pytest.raises(wb.WrongAnswerError, match=r"launches gave other results .* in dispatch 4"):
+        record("launches", data=data, replace={"launches": edited("axpy", *WRONG_FOR_3)})
+    assert [each.index for each in kept(wb.Capture(tmp_path / "run.wbc"))] == stored
+
+
+@pytest.mark.parametrize(
+    ("scene", "changes", "dispatch"),
+    [
+        ("plain", ("TIMES * x[i]", "1"), 0),
+        ("plain", ("readonly ", "", "x[i];", "x[i]; x[i] = 0;"), 0),
+        ("launches", ("a * y[i]", "a * min(y[i], 999)"), 1),
+        ("sometimes", ("i < n", "i < 128"), 5),
+    ],
+    ids=["drops an input", "writes to an input", "on other data", "on other indirect counts"],
+)
+def test_a_wrong_replacement_raises(record, scene, changes, dispatch):
+    with pytest.raises(wb.WrongAnswerError, match=f"in dispatch {dispatch}\\."):
+        record(scene, replace={scene: edited("axpy", *changes)})
+
+
+def test_a_replacement_may_not_skip_what_holds_the_answer_already(subject, tmp_path):
+    same = ("buffer Y", "writeonly buffer Y", "a * y[i] + TIMES * x[i]", "x[i] + 999")
+    (tmp_path / "axpy.spv").write_bytes(edited("axpy", *same).spirv)
+    lazy = {"plain": edited("axpy", *same, "i < n", "i < n / 2")}
+    with pytest.raises(wb.WrongAnswerError, match="never written"):
+        wb.capture(
+            [subject[0], tmp_path, "plain"], tmp_path / "a.wbc", env=environment(), replace=lazy
+        )
+
+
+def test_a_replacement_may_not_nudge_what_the_program_never_writes(record):
+    nudging = edited("spin", "writeonly ", "", "= value;", "= value; y[i + 64] += 1e-30;")
+    env = {"ELEMENTS": 64, "WINDOW": 512, "DISPATCHES": 1}
+    with pytest.raises(wb.WrongAnswerError):
+        record("timed", env=env, replace={"spin": nudging})
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_replacement_may_append_in_another_order(record):
+    backwards = edited(
+        "append", "i = gl_GlobalInvocationID.x", "i = n - 1 - gl_GlobalInvocationID.x"
+    )
+    assert_clean(record("appending", replace={"appending": backwards}))
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_tolerance_admits_a_less_exact_replacement(record):
+    rough = {"plain": edited("axpy", "a * y[i]", "1.002 * a * y[i]")}
+    with pytest.raises(wb.WrongAnswerError):
+        record("plain", replace=rough)
+    assert "own results in 1 of 1 dispatches" in repr(record("plain", replace=rough, rtol=0.01))
+
+
+def test_launches_past_the_limit_are_named_and_can_be_asked_for(record):
+    last = MOST_LAUNCHES + 2
+    wrong = {"launches": edited("axpy", "a * y[i]", f"(a == {last} ? 0 : a) * y[i]")}
+    with pytest.warns(UserWarning, match=f"not checked .* {2 * last - 4}, {2 * last - 2}. At most"):
+        record("launches", env={"LAUNCHES": last}, replace=wrong)
+    with pytest.raises(wb.WrongAnswerError):
+        record("launches", env={"LAUNCHES": last}, replace=wrong, data=[2 * last - 2])
+
+
+def test_a_replacement_that_cannot_be_checked_says_why(record):
+    with pytest.warns(UserWarning, match="plain was not checked .* more than max_dispatch_mb"):
+        capture = record("plain", max_dispatch_mb=0.001, replace={"plain": edited("axpy")})
+    assert "was not checked" in wb.diff(capture, capture).cautions[0]
+
+
+def test_the_command_fails_for_a_wrong_replacement(subject, cli, monkeypatch, tmp_path):
+    for name, value in environment().items():
+        monkeypatch.setenv(name, value)
+    (tmp_path / "a.comp").write_text((HERE / "shaders/axpy.comp").read_text().replace(*WRONG_FOR_3))
+    status, said = cli(
+        "capture", "-o", "a.wbc", "--replace", "launches=a.comp", *subject, "launches"
+    )
+    assert status == 2 and "gave other results" in said
+    assert "gave other results" in cli("report", "a.wbc")[1]
+
+
+@pytest.mark.parametrize(
+    ("make", "said"),
+    [
+        (lambda: edited("axpy", "a * y[i]", "float(double(a) / y[i])"), "shaderFloat64"),
+        (lambda: edited("axpy").configure({"target_env": "vulkan1.3"}), "target_env='vulkan1.2'"),
+        (lambda: edited("axpy").specialize(subgroup_size=8), "subgroupSizeControl"),
+    ],
+)
+def test_a_replacement_may_need_only_what_the_program_enabled(record, tmp_path, make, said):
+    with pytest.raises(wb.ArgumentError, match=f"{said}.*did not enable"):
+        record("plain", env={"MODEST": 1}, replace={"plain": make()})
+    assert wb.Capture(tmp_path / "run.wbc").stdout.endswith(f"plain {(2 * Y + X).sum():.3f}\n")
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_replacement_may_use_an_enabled_feature_and_a_subgroup_operation(record):
+    extensions = ("GL_ARB_gpu_shader_int64", "GL_KHR_shader_subgroup_vote")
+    head = "".join(f"#extension {each} : require\n" for each in extensions)
+    test = "subgroupAny(true) && uint64_t(i) * n < uint64_t(n) * n"
+    shader = edited("axpy", "450\n", f"450\n{head}", "i < n", test)
+    assert_clean(record("plain", replace={"plain": shader}))
+
+
+def test_a_tuned_shader_does_not_silently_replace_one_pipeline_of_several(record):
+    shader = record("variants")[0].shader
+    with pytest.raises(wb.ArgumentError, match=f'Write "{shader.name}" for that one'):
+        record("variants", replace={"variant": shader})
+    assert_clean(record("variants", replace={shader.name: shader}))
+
+
+def test_a_launch_that_is_rounded_up_is_checked_too(record):
+    wider = edited("axpy").specialize(local_size=128)
+    with pytest.raises(wb.WrongAnswerError, match=r"gave other results .* in dispatch 1"):
+        record("uneven", replace={"uneven": wider})
+
+
+def test_a_replacement_gets_no_more_groups_than_the_device_allows(subject, tmp_path, lavapipe):
+    narrow, env = edited("axpy").specialize(local_size=16), environment(on_cpu=True)
+    with pytest.raises(wb.ArgumentError, match="maxComputeWorkGroupCount"):
+        wb.capture(
+            [*subject, "uneven"],
+            tmp_path / "a.wbc",
+            env=env | {"UNEVEN": 40_000},
+            replace={"uneven": narrow},
+        )
+    assert "was not replaced" in wb.Capture(tmp_path / "a.wbc").warnings[0]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("scene", "groups"), [("plain", 8), ("based", 2), ("rows", 4)])
+def test_the_launch_follows_a_replacement_s_local_size(record, everything, scene, groups):
+    capture = record(scene, replace={scene: everything[scene].shader.specialize(local_size=32)})
+    assert_clean(capture)
+    assert capture.stdout in everything.stdout and capture[0].groups == (groups, 1, 1)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_replacement_may_set_a_constant_that_the_program_leaves_at_its_default(tmp_path):
+    program = (
+        "import numpy as np, workbench as wb; x = np.arange(1024, dtype='f').reshape(256, 4);"
+        "args = dict(x=x, y=0 * x, rows=256, columns=4);"
+        "print(wb.registry['softmax_naive'].run(args, size=256)['y'].sum().round())"
+    )
+    smaller = wb.registry["softmax_naive"].specialize(local_size=16)
+    capture = wb.capture(
+        [sys.executable, "-c", program], tmp_path / "run.wbc", replace={"softmax_naive": smaller}
+    )
+    assert capture.stdout == "256.0\n" and capture["softmax_naive"].groups == (16, 1, 1)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_scale_gives_a_replacement_other_groups(record, everything):
+    pairs = edited(
+        "axpy",
+        "uint i = gl_GlobalInvocationID.x;",
+        "uint g = gl_GlobalInvocationID.x; for (uint i = 2 * g; i < 2 * g + 2; i++)",
+    )
+    capture = record("plain", replace={"plain": (pairs, 1 / 2)})
+    assert capture.stdout in everything.stdout and capture[0].groups == (2, 1, 1)
+
+
+def test_a_replacement_that_did_not_happen_raises_and_keeps_the_capture(
+    record, everything, tmp_path
+):
+    wanted = {
+        "plian": edited("axpy"),
+        "windows": edited("axpy", "binding = 0", "binding = 5"),
+        "indirect": edited("axpy").specialize(local_size=32),
+        "dynamic": edited("axpy").specialize(local_size=4096),
+        "stage": everything["plain"].shader,
+    }
+    with pytest.raises(wb.ArgumentError) as raised:
+        record("plain windows indirect dynamic stage", replace=wanted)
+    for said in (
+        "mean 'plain'",
+        "binding 5",
+        "indirect was not",
+        "maxComputeWorkGroup",
+        "other code or",
+    ):
+        assert said in str(raised.value)
+    assert set(wb.Capture(tmp_path / "run.wbc").stdout.splitlines()) < set(
+        everything.stdout.splitlines()
+    )

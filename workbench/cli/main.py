@@ -184,7 +184,7 @@ def sweep(
     fresh: Annotated[bool, typer.Option("--fresh", help="Reuse no stored rows.")] = False,
     sanitize: Annotated[
         bool | None,
-        typer.Option(help="Rule unsound candidates out; or do not check the finalists."),
+        typer.Option(help="Sanitize every candidate and excuse no finding; or sanitize none."),
     ] = None,
     robust: sanitizing.RobustNames = None,
     report: Report = None,

@@ -304,7 +304,9 @@ def test_what_slang_would_get_wrong_is_refused_at_its_line(case):
 
 @pytest.mark.parametrize("frontend", ["shaderc", "glslc"])
 def test_what_glslang_would_get_wrong_is_refused_at_its_line(frontend):
-    halving = "int a = 8; a += id.x;\nresult[int(a * 0.1)] *= 0.5;\na *= 0.5; // HERE\nresult[1] -= a;"
+    halving = (
+        "int a = 8; a += id.x;\nresult[int(a * 0.1)] *= 0.5;\na *= 0.5; // HERE\nresult[1] -= a;"
+    )
     with wb.option_context("compiler", "frontend", frontend):
         assert_refused_at_its_line(text(RESULT, halving), "hlsl-glslang", "a = a * b")
         wide = text("#if (1 << 31) > 0 // HERE\n#endif", "")

@@ -114,3 +114,27 @@ def test_a_reordered_shader_has_the_same_ids_in_another_order(optimize, lanes):
     plain, other = (each.run(args, groups=(5, 2))[0] for each in (shader, wb.compile(spirv)))
     assert sorted(plain.tolist()) == sorted(other.tolist())
     assert (other[0, 4] > other[1, 4]) == lanes
+
+
+@pytest.mark.parametrize(
+    ("pragma", "qualifier", "poll", "is_shuffled"),
+    [
+        ("", "", "flag", True),
+        ("", "coherent", "flag", False),
+        ("#pragma use_vulkan_memory_model", "coherent", "flag", False),
+        ("", "", "atomicMax(flag, 0)", False),
+        ("", "", "atomicCompSwap(flag, 1, 1)", False),
+    ],
+)
+def test_workgroups_that_may_wait_for_each_other_keep_their_order(
+    pragma, qualifier, poll, is_shuffled
+):
+    shader = wb.compile(f"""#version 450
+    #extension GL_KHR_memory_scope_semantics : enable
+    {pragma}
+    layout(local_size_x = 1) in;
+    layout(binding = 0) buffer Y {{ uint y[]; }};
+    layout(binding = 1) {qualifier} buffer F {{ uint flag; }};
+    void main() {{ y[gl_WorkGroupID.x] = gl_WorkGroupID.x + {poll}; }}""")
+    codes = {reordered(shader.spirv, (1, 1, 1), groups, (0, 0, 0)) for groups in (None, (8, 1, 1))}
+    assert (len(codes) == 2) == is_shuffled

@@ -17,6 +17,9 @@ _BOUND_AT = 12
 """Where the header holds the first unused id, in bytes."""
 _LARGEST = 2**31 - 1
 _CHAINS = (Op.AccessChain, Op.InBoundsAccessChain)
+_READS_WITH_ZERO = (Op.AtomicIAdd, Op.AtomicISub, Op.AtomicOr, Op.AtomicXor, Op.AtomicUMax)
+_SEES_OTHERS = 0x1 | 0x10
+"""The memory operands Volatile and MakePointerVisible."""
 _PASS_POINTERS_ON = (
     Op.CopyObject,
     Op.CopyMemory,
@@ -28,14 +31,14 @@ _PASS_POINTERS_ON = (
 
 
 class _Axis(NamedTuple):
-    """An id becomes `offset + outer * (id // length * stride % count) + inner * (id % length)`."""
+    """An id becomes `offset + outer * (id // length * stride % groups) + inner * (id % length)`."""
 
     length: int
     offset: int
     outer: int
     inner: int
     stride: int = 1
-    count: int = _LARGEST
+    groups: int = _LARGEST
 
 
 def has_atomics(spirv: bytes) -> bool:
@@ -109,13 +112,17 @@ def _has_subgroup_code(module: Module) -> bool:
 
 
 def _may_wait(module: Module) -> bool:
-    """Whether it polls memory. A workgroup that waits for an earlier one could hang out of order."""
-    if any(Decoration.Volatile in each for each in module.decorations.values()):
+    """Whether it may poll memory. A workgroup that waits for another could hang out of order."""
+    decorations = module.decorations.values()
+    if any(Decoration.Volatile in each or Decoration.Coherent in each for each in decorations):
         return True
     constants = module.constants.items()
     zeros = {key for key, (op, words) in constants if op == Op.Constant and not any(words[2:])}
     return any(
-        op == Op.AtomicLoad or (op in (Op.AtomicIAdd, Op.AtomicOr) and words[-1] in zeros)
+        op == Op.AtomicLoad
+        or (op == Op.Load and len(words) > 3 and words[3] & _SEES_OTHERS)
+        or (op in _READS_WITH_ZERO and words[-1] in zeros)
+        or (op == Op.AtomicCompareExchange and words[-1] == words[-2])
         for op, words in itertools.chain(*module.functions.values())
     )
 

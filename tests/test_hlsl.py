@@ -228,6 +228,12 @@ RIGHT = {
         4,
     ),
     "an int divided by a uint": ("", "int a = -8; a /= 1u << 30; result[0] = a;", 3),
+    "harmless divisions whose left side counts": (
+        "uint at(uint k) { uint j = 2 * k; return j; }",
+        """int i = 0, a[1] = {-8}; uint u[1] = {9}; result[0] = 12; result[at(id.x)] /= 2u;
+        a[at(0)] /= 2; u[i++] %= 5u; result[0] += a[0] + int(u[0]) + i;""",
+        7,
+    ),
     "a cast that changes nothing": (PAIR, "S s = {1, 2}; result[0] = ((S)s).b;", 2),
     "an unsigned int": ("", "unsigned int2 a = -1; result[0] = a.y >> 31;", 1),
     "a helper with a local size": (
@@ -267,6 +273,21 @@ REFUSED = {
     ),
     "one that is folded": ("", "double d = 16777217.0; result[0] = d - 16777216; // HERE", "0L"),
     "a left side that counts": ("", "int i = 0, a[2]; a[i++] *= 0.5; // HERE", "a = a * b"),
+    "an int that counts, divided by a uint": (
+        "typedef int2 Pair;",
+        "int i = 0; Pair a[2]; a[i++] /= 1u << 30; // HERE",
+        "a = a / b",
+    ),
+    "a remainder at a call": (
+        "RWStructuredBuffer<int> v; uint at(uint k) { uint j = 2 * k; return j; }",
+        "result[at(0)] /= 3u;\nv[at(id.x)] %= 3u; // HERE",
+        "a = a % b",
+    ),
+    "a division inside an expression": (
+        "static uint n = 1; uint next() { return ++n; }",
+        "int a = -8; result[0] = a /= next(); // HERE",
+        "a = a / b",
+    ),
     "two orders of matrices": (
         "float2x2 m;\n#pragma pack_matrix(ROW_MAJOR) // HERE\nfloat2x2 n;",
         "",
@@ -311,6 +332,8 @@ def test_what_glslang_would_get_wrong_is_refused_at_its_line(frontend):
         assert_refused_at_its_line(text(RESULT, halving), "hlsl-glslang", "a = a * b")
         wide = text("#if (1 << 31) > 0 // HERE\n#endif", "")
         assert_refused_at_its_line(wide, "hlsl-glslang", "is true")
+        scan = text(RESULT, "result[id.x] = WavePrefixSum(1.0); // HERE")
+        assert_refused_at_its_line(scan, "hlsl-glslang", "lane itself")
 
 
 def test_an_unused_byte_buffer_keeps_its_number():
@@ -360,9 +383,19 @@ def test_uniform_parameters_of_the_entry_point():
     assert_refused_at_its_line(source, "hlsl", "cbuffer")
 
 
-@pytest.mark.parametrize("compiled", [hlsl, by_glslang])
-def test_prefix_operations_leave_out_the_lane_itself(compiled):
-    shader = compiled(
+def test_no_command_is_given_that_would_build_another_meaning(cli, tmp_path):
+    parts = RESULT, "result[0] = fmod(result[0] - 7.5, 2.0) + N;"
+    assert "-x hlsl" in by_glslang(*parts, defines={"N": 1}).glslc_command()
+    with pytest.raises(wb.ArgumentError, match=r'\.save\("shader\.spv"\)'):
+        hlsl(*parts, defines={"N": 1}).glslc_command()
+    job = 'shader = "k.hlsl"\ndefines.N = 1\nsize = 1\nargs.result.shape = 1\nspace.N = [1]'
+    write(tmp_path, {"k.hlsl": text(*parts), "j.toml": job})
+    status, said = cli("sweep", "j.toml")
+    assert status == 0 and "-x hlsl" not in said
+
+
+def test_prefix_operations_leave_out_the_lane_itself():
+    shader = hlsl(
         "RWStructuredBuffer<uint> v;",
         "v[id.x] = WavePrefixSum(10) + WavePrefixCountBits(true) + 100 * WavePrefixProduct(2.0);",
         threads=4,

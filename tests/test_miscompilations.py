@@ -57,15 +57,58 @@ def test_the_correction_reaches_includes_glslc_and_its_command(tmp_path):
     assert run(wb.load(tmp_path / "k.spv"))["h"][0] == 3
 
 
-def test_a_recorded_command_differs_from_glslc_only_where_that_is_wrong(tmp_path):
-    body = "void main() { h[0] = float16_t(N); h[1] = float16_t(h[0]); pair = f16vec2(0); s = int16_t(b); }"
-    lines = [f"glslc -DN={n} k.comp -o k{n}.spv" for n in (0, 3)]
-    write(tmp_path, {"k.comp": STORAGE + body, "commands.txt": "\n".join(lines)})
-    library = wb.registry.load_library(tmp_path, commands="commands.txt")
-    real = [compiler_parts().glslc[0], *lines[0].split()[1:]]
+def test_a_correction_says_that_a_build_lacks_it():
+    shader = wb.compile(f"{STORAGE}void main() {{ h[1] = float16_t(0);\nh[0] = float16_t(3); }}")
+    assert "shader:8: warning" in shader.warnings and "float16_t(float(x))" in shader.warnings
+
+
+def test_a_recorded_command_gives_glslc_s_module_where_that_is_right(tmp_path):
+    body = "h[0] = float16_t(0); h[1] = float16_t(float(3)); pair = f16vec2(0); s = int16_t(b);"
+    write(tmp_path, {"k.comp": f"{STORAGE}void main() {{ {body} }}", "c": "glslc k.comp -o k.spv"})
+    library = wb.Registry().load_library(tmp_path, commands="c")
+    real = [compiler_parts().glslc[0], "k.comp", "-o", "k.spv"]
     subprocess.run(real, cwd=tmp_path, env=os.environ | ZEROED_MEMORY, check=True)
-    assert library["k0"].spirv == (tmp_path / "k0.spv").read_bytes()
-    assert list(run(library["k3"])["h"]) == [3, 3]
+    assert library["k"].spirv == (tmp_path / "k.spv").read_bytes()
+    assert list(run(library["k"])["h"]) == [0, 3]
+
+
+@pytest.mark.parametrize("frontend", ["shaderc", "glslc"])
+@pytest.mark.parametrize(
+    ("statement", "cure"),
+    [
+        ("h[0] = float16_t(3)", "float16_t(float(x))"),
+        ("h[0] = float16_t(SPECIAL)", "float16_t(float(x))"),
+        ("pair = f16vec2(given)", "f16vec2(vec2(x))"),
+        ("s = int16_t(3)", "explicit_arithmetic_types"),
+    ],
+)
+def test_a_recorded_command_that_glslc_gets_wrong_is_refused(tmp_path, frontend, statement, cure):
+    files = {
+        "k.comp": STORAGE + '#include "main.h"',
+        "main.h": f"void main() {{ h[1] = float16_t(0);\n{statement}; }}",
+        "c": "glslc -O k.comp -o k.spv",
+    }
+    library = wb.Registry().load_library(write(tmp_path, files), commands="c")
+    with (
+        wb.option_context("compiler", "frontend", frontend),
+        pytest.raises(wb.CompileError, match=r"main\.h:2: error") as caught,
+    ):
+        library["k"]
+    assert cure in str(caught.value)
+
+
+@pytest.mark.parametrize("flags", ["", "-g", "-mfmt=c", "-S"])
+def test_the_stand_in_writes_no_miscompiled_module(cli, tmp_path, flags):
+    write(tmp_path, {"k.comp": STORAGE + "void main() { h[0] = float16_t(3); }"})
+    status, said = cli("glslc", *flags.split(), "k.comp", "-o", "k.spv")
+    assert status == 1 and "k.comp:7: error" in said
+    assert not (tmp_path / "k.spv").exists()
+
+
+def test_no_command_is_given_for_a_module_that_glslc_would_make_invalid():
+    shader = wb.compile(STORAGE + "void main() { s = int16_t(3); }", optimize="performance")
+    with pytest.raises(wb.ArgumentError, match=r"capability.*\.save"):
+        shader.glslc_command()
 
 
 def test_a_condition_that_overflows_is_refused_at_its_line():

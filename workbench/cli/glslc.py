@@ -5,15 +5,17 @@ import shlex
 import subprocess
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from workbench.compiler.commands.flags import order_of
 from workbench.compiler.commands.orders import Order
-from workbench.compiler.commands.stages import is_compute
 from workbench.compiler.dialects import beyond_glslc
 from workbench.compiler.glslc import ZEROED_MEMORY
+from workbench.compiler.requests import KNOWN_FAULT
 from workbench.kernel.kernel import Kernel, build_of, built
 from workbench.kernel.recipes import ordered_recipe
+from workbench.library.stages import other_stages_of
 from workbench.model.errors import CompileError, SetupError, WorkbenchError
 from workbench.model.files import user_path
 from workbench.toolchain.search import compiler_parts
@@ -32,6 +34,7 @@ def stand_in(arguments: Sequence[str]) -> int:
         if order.makes_spirv and order.sources and order.output != "-":
             _record(order, arguments)
         if lack := _lack(order):
+            _refuse_known_faults(order)
             return _hand_on(arguments, lack)
         return _compile(order, arguments)
     except (WorkbenchError, OSError) as fault:
@@ -61,7 +64,19 @@ def _lack(order: Order) -> str:
     if "-g" in order.flags:
         return "-g"
     is_stated = order.stage is not None or order.sources[0].endswith(".comp")
-    return "" if is_stated and is_compute(order) else "a source that is not called compute"
+    return "" if is_stated and not other_stages_of(order) else "a source that is not called compute"
+
+
+def _refuse_known_faults(order: Order) -> None:
+    """Raise if glslc would miscompile a compute shader. Any other error is left for it to tell."""
+    for source in order.sources if order.makes_spirv else ():
+        single = replace(order, sources=[source])
+        try:
+            if not other_stages_of(single):
+                built(Kernel, ordered_recipe(single, Path(source).stem))
+        except WorkbenchError as fault:
+            if KNOWN_FAULT in str(fault):
+                raise
 
 
 def _hand_on(arguments: Sequence[str], lack: str) -> int:

@@ -123,5 +123,6 @@ def advice(tokens: Tokens, assignment: Assignment) -> str:
     sign = tokens.words[assignment.at][0]
     return (
         f"The compiler would convert the right side of this {sign}= to the type of the left "
-        f"before computing, which HLSL does after. Write it in the form `a = a {sign} b`."
+        f"before computing, which HLSL does after. Write it in the form `a = a {sign} b`. "
+        "If `a` has an `i++` or a call in it, compute that first."
     )

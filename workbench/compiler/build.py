@@ -16,6 +16,7 @@ from workbench.compiler.passes import COMPILE, EXPAND, OPTIMIZE, VALIDATE, Pass
 from workbench.compiler.presets import Preset
 from workbench.compiler.requests import (
     GLSLANG_ADVICE,
+    KNOWN_FAULT,
     Commanded,
     RejectedError,
     Reply,
@@ -319,7 +320,7 @@ def _registers_collide(sources: Sources) -> bool:
 def _error(
     fault: RejectedError, step: Pass, recipe: Recipe, sources: Sources | None, origins: list[int]
 ) -> WorkbenchError:
-    if step == COMPILE and sources is not None:
+    if (step == COMPILE or KNOWN_FAULT in fault.message) and sources is not None:
         template = str(recipe.content) if origins else None
         is_by_glslc = recipe.commanded is not None and not recipe.commanded.is_slang
         language = BY_GLSLANG if recipe.language == "hlsl" and is_by_glslc else recipe.language

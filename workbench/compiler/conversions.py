@@ -6,8 +6,12 @@ in the same way, and with a variable the module is invalid. `float16_t(float(3))
 
 import re
 import struct
+from typing import NamedTuple
 
-from workbench.compiler.spirv import Module, Words, instructions
+from workbench.compiler.requests import KNOWN_FAULT, WIDENINGS, RejectedError
+from workbench.compiler.spirv import Module, Words, instructions, text_of
+from workbench.compiler.texts import flat_name
+from workbench.compiler.tokens import SourceLine
 from workbench.khronos.spirv import Capability, Op
 
 _STORAGE = re.compile(rb"GL_EXT_shader_(8|16)bit_storage\0")
@@ -21,6 +25,16 @@ _NARROW: dict[tuple[int, ...], str] = {
     (8, 1): "int8_t",
     (8, 0): "uint8_t",
 }
+
+
+class Conversion(NamedTuple):
+    """A conversion to a narrow type."""
+
+    type: str
+    value: object
+    """That of the constant which is converted, or None."""
+    place: SourceLine
+    """Known only of a module with debug information."""
 
 
 def is_at_risk(module: bytes) -> bool:
@@ -43,12 +57,10 @@ def _has_arithmetic(module: bytes, kind: str) -> bool:
     return extension + b"\0" in module or extension + f"_{kind.lower()}\0".encode() in module
 
 
-def doubtful_conversions(data: bytes) -> list[tuple[str, object]]:
-    """Each conversion to a narrow type from a constant, or from the wrong kind of number.
-
-    Gives the type's name with the constant's value, or with None.
-    """
-    module, found = Module(data), list[tuple[str, object]]()
+def doubtful_conversions(data: bytes) -> list[Conversion]:
+    """Each conversion to a narrow type from a constant, or from the wrong kind of number."""
+    module, places = Module(data), _places(data)
+    found = []
     code = [each for body in module.functions.values() for each in body]
     code += [
         (w[2], [*w[:2], *w[3:]]) for op, w in module.constants.values() if op == Op.SpecConstantOp
@@ -61,11 +73,46 @@ def doubtful_conversions(data: bytes) -> list[tuple[str, object]]:
         if (name := _NARROW.get(tuple(operands))) is None:
             continue
         parts = built.get(words[2], words[2:3])
+        place = places.get(words[1], SourceLine(0, 1))
         if any(_scalar(module, module.type_of[each])[0] != kind for each in parts):
-            found.append((name, None))
+            found.append(Conversion(name, None, place))
         elif (value := _value(module, words[2])) is not None:
-            found.append((name, value))
+            found.append(Conversion(name, value, place))
     return found
+
+
+def _places(data: bytes) -> dict[int, SourceLine]:
+    """The line of each conversion. For a specialization constant, that of its first store."""
+    files, places, place = {}, dict[int, SourceLine](), None
+    for op, words in instructions(data):
+        if op == Op.String and (name := re.match(r"wb_source_(\d+)", text_of(words[1:]))):
+            files[words[0]] = int(name[1])
+        elif op == Op.Line:
+            place = SourceLine(files.get(words[0], 0), words[1])
+        elif place and (op in _CONVERSIONS or op == Op.Store):
+            places.setdefault(words[1], place)
+    return places
+
+
+def advice(narrow: str) -> str:
+    """What is wrong with a conversion to this type, and its cure."""
+    wide, narrow_vector, wide_vector = WIDENINGS[narrow]
+    return (
+        f"glslang gets this conversion wrong where {narrow} is enabled for storage only. Convert "
+        f"to 32 bits first, as in {narrow}({wide}(x)) or {narrow_vector}2({wide_vector}2(x))."
+    )
+
+
+def constant_refusal(conversions: list[Conversion]) -> RejectedError:
+    """The error for a module that `with_narrow_constants_allowed` would have to change."""
+    fault = (
+        "The optimiser makes an invalid constant of an integer type that is enabled for storage "
+        "only. Enable GL_EXT_shader_explicit_arithmetic_types, or build without optimising."
+    )
+    places = [each.place for each in conversions if each.type != "float16_t"]
+    if not places:  # Only the optimiser saw that the operand is a constant.
+        return RejectedError(f"{flat_name(0)}: error: {KNOWN_FAULT} {fault}\n")
+    return places[0].refusal(fault)
 
 
 def with_narrow_constants_allowed(data: bytes) -> bytes:
@@ -91,5 +138,5 @@ def _scalar(module: Module, type_id: int) -> tuple[int, Words]:
 def _value(module: Module, constant: int) -> object:
     op, words = module.constants.get(constant, (None, ()))
     if op == Op.ConstantComposite:
-        return [_value(module, each) for each in words[2:]]
-    return list(words[2:]) if op == Op.Constant else None
+        return tuple(_value(module, each) for each in words[2:])
+    return tuple(words[2:]) if op == Op.Constant else None

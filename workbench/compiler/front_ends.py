@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -45,21 +46,43 @@ class FrontEnds:
         return Compiled(module, warnings, slang.name, amended)
 
     def _glsl(self, unit: Unit) -> Compiled:
-        """By glslang, with its known faults corrected or refused."""
+        """By glslang. A known fault is corrected with a warning, or refused.
+
+        A build's command is never corrected, since the build would still ship the fault.
+        """
         compiled = self._leniently(unit, {})
         if conditions.may_overflow(unit):
             from workbench.compiler.preprocessing import tokens_of
 
             tokens_of(unit._replace(**compiled.amended), self._glslang().preprocess)
-        if conversions.is_at_risk(compiled.module) and (
-            doubtful := conversions.doubtful_conversions(compiled.module)
-        ):
-            widened = sorted({name for name, _ in doubtful})
-            corrected = self._leniently(unit, compiled.amended | {"widened": widened})
-            # Where glslang was right, as for float16_t(0), its very module is kept.
-            if conversions.doubtful_conversions(corrected.module) != doubtful:
-                return corrected
-        return compiled
+        if not conversions.is_at_risk(compiled.module):
+            return compiled
+        if not (doubtful := conversions.doubtful_conversions(compiled.module)):
+            return compiled
+        widened = sorted({each.type for each in doubtful})
+        corrected = self._leniently(unit, compiled.amended | {"widened": widened})
+        # Where glslang was right, as for float16_t(0), its very module is kept.
+        if conversions.doubtful_conversions(corrected.module) == doubtful:
+            return compiled
+        sound = Counter(self._located(unit._replace(**corrected.amended)))
+        found = Counter(self._located(unit._replace(**compiled.amended)))
+        if (wrong := next(iter(found - sound), None)) is None:
+            return compiled
+        if unit.commanded:
+            raise wrong.place.refusal(conversions.advice(wrong.type))
+        said = f"{conversions.advice(wrong.type)} The workbench did so, but your build will not."
+        warning = wrong.place.message("warning", said)
+        return corrected._replace(warnings=corrected.warnings + warning)
+
+    def narrow_constant_refusal(self, unit: Unit) -> RejectedError:
+        """The error for a command whose optimiser made an invalid module of `int16_t(3)`."""
+        return conversions.constant_refusal(self._located(unit))
+
+    def _located(self, unit: Unit) -> list[conversions.Conversion]:
+        """The unit's doubtful conversions, each with its line."""
+        return conversions.doubtful_conversions(
+            self._glslang().compile(unit._replace(debug=True))[0]
+        )
 
     def _leniently(self, unit: Unit, amended: Amendments) -> Compiled:
         """GLSL as it is; or, but for a build's command, with each leniency that it calls for."""

@@ -53,7 +53,7 @@ def compile_hlsl(given: Unit, slang: Slang) -> tuple[bytes, str]:
         tokens = hlsl_corrections.without_half_literals(tokens)
     tokens = hlsl_corrections.with_integer_complements(tokens)
     tokens = hlsl_corrections.with_own_functions(tokens, slang.built_in)
-    tokens = _with_divisions_spelled_out(hlsl_corrections.with_copied_outputs(tokens))
+    tokens = _with_divisions_spelled_out(hlsl_corrections.with_copied_outputs(tokens), slang)
     module, warnings = compile_tokens(tokens)
     if _CONVERSION in warnings and (narrowing := _narrowing_assignments(tokens, slang)):
         tokens = assignments.corrected(tokens, narrowing)
@@ -97,15 +97,32 @@ def _without_pragmas(tokens: Tokens) -> tuple[Tokens, bool]:
     return tokens.edited(dict.fromkeys(marks, "")), bool(rows)
 
 
-def _with_divisions_spelled_out(tokens: Tokens) -> Tokens:
-    """For an int divided by a uint, Slang converts the wrong side, and does not warn of it."""
+def _with_divisions_spelled_out(tokens: Tokens, slang: Slang) -> Tokens:
+    """For an int divided by a uint, Slang converts the wrong side, and does not warn of it.
+
+    A division that cannot be spelled out is refused if it is of that kind, and else left alone.
+    """
     changing = assignments.changing_functions(tokens)
     divisions = [
         each
         for each in assignments.assignments_in(tokens)
-        if tokens.words[each.at] in ("/=", "%=") and assignments.can_correct(tokens, each, changing)
+        if tokens.words[each.at] in ("/=", "%=")
+        and (assignments.can_correct(tokens, each, changing) or _mixes_signs(tokens, each, slang))
     ]
     return assignments.corrected(tokens, divisions)
+
+
+def _mixes_signs(tokens: Tokens, division: assignments.Assignment, slang: Slang) -> bool:
+    """Whether the left side is a signed integer, and the quotient is unsigned.
+
+    Slang names an expression's type when it is asked for a member that the type lacks.
+    """
+    left, right = tokens.text(division.left), tokens.text(division.right)
+    probe = f"({left} / {left}).wb_left = ({left} / ({right})).wb_quotient"
+    edits = dict.fromkeys(range(division.left.start, division.right.stop), "")
+    said = slang.check(tokens.edited(edits | {division.at: probe}).source())
+    types = dict(re.findall(r"'wb_(left|quotient)' is not a member of '(?:\w+<)?(u?int)", said))
+    return types == {"left": "int", "quotient": "uint"}
 
 
 def _narrowing_assignments(tokens: Tokens, slang: Slang) -> list[assignments.Assignment]:

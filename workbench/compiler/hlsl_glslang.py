@@ -1,4 +1,4 @@
-"""Compiling HLSL with glslang, on request or for a recorded command, without its known faults."""
+"""Compiling HLSL with glslang, on request or for a command. Its known faults are refused."""
 
 from __future__ import annotations
 
@@ -7,7 +7,6 @@ from bisect import bisect_left
 from typing import TYPE_CHECKING
 
 from workbench.compiler import assignments
-from workbench.compiler.patching import assembled
 from workbench.compiler.preprocessing import tokens_of
 from workbench.compiler.requests import RejectedError, Unit
 from workbench.compiler.spirv import instructions
@@ -18,7 +17,7 @@ if TYPE_CHECKING:
     from workbench.compiler.glslc import Glslc
     from workbench.compiler.shaderc import Shaderc
 
-_INCLUSIVE_SCAN, _EXCLUSIVE_SCAN = 1, 2
+_INCLUSIVE_SCAN = 1
 _SCANS = {
     Op.GroupNonUniformBallotBitCount,
     Op.GroupNonUniformIAdd,
@@ -37,16 +36,18 @@ def compile_hlsl(unit: Unit, glslang: Shaderc | Glslc) -> tuple[bytes, str]:
     if not tokens.calls(unit.entry or "main"):  # glslang would give an empty one.
         raise RejectedError(f"There is no function {unit.entry or 'main'}. Name one with entry=.")
     _refuse_narrowing_assignments(tokens, unit, glslang)
-    return with_exclusive_scans(module), warnings
+    _refuse_inclusive_scans(tokens, module)
+    return module, warnings
 
 
-def with_exclusive_scans(module: bytes) -> bytes:
+def _refuse_inclusive_scans(tokens: Tokens, module: bytes) -> None:
     """HLSL's only scans are `WavePrefix` functions, which leave out the lane itself."""
-    body = [(op, list(words)) for op, words in instructions(module)]
-    for op, words in body:
-        if op in _SCANS and words[3] == _INCLUSIVE_SCAN:
-            words[3] = _EXCLUSIVE_SCAN
-    return assembled(module, body)
+    if any(op in _SCANS and words[3] == _INCLUSIVE_SCAN for op, words in instructions(module)):
+        at = next(at for at, word in enumerate(tokens.words) if word.startswith("WavePrefix"))
+        raise tokens.places[at].refusal(
+            f"glslang would count the lane itself in {tokens.words[at]}, which HLSL leaves out. "
+            "Build this shader with slangc, or add up the lower lanes with WaveReadLaneAt."
+        )
 
 
 def _refuse_narrowing_assignments(tokens: Tokens, unit: Unit, glslang: Shaderc | Glslc) -> None:

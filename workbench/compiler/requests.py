@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 OPTIMIZE_FLAGS = {"none": (), "size": ("-Os",), "performance": ("-O",)}
 # For each narrow type: the type of 32 bits, and how the names of their vectors start.
-_WIDENINGS = {
+WIDENINGS = {
     "float16_t": ("float", "f16vec", "vec"),
     "int16_t": ("int", "i16vec", "ivec"),
     "uint16_t": ("uint", "u16vec", "uvec"),
@@ -60,7 +60,7 @@ def glslang_macros(unit: Unit) -> list[tuple[str, str]]:
     """The unit's defines, and those that make `float16_t(x)` into `float16_t(float(x))`."""
     macros = list(unit.defines)
     for narrow in unit.widened:
-        wide, narrow_vector, wide_vector = _WIDENINGS[narrow]
+        wide, narrow_vector, wide_vector = WIDENINGS[narrow]
         pairs = [(narrow, wide), *((narrow_vector + n, wide_vector + n) for n in "234")]
         macros += [(f"{name}(x)", f"{name}({through}(x))") for name, through in pairs]
     return macros
@@ -123,6 +123,9 @@ SLANG_ADVICE = (
     "release of Slang 2026.12 or newer"
 )
 GLSLANG_ADVICE = 'To compile HLSL as glslc does, pass language="hlsl-glslang".'
+
+KNOWN_FAULT = "known compiler fault:"
+"""Starts the message about a line that a compiler accepts, but would compile wrongly."""
 
 CYCLE = "include cycle:"
 """Starts the message that lists, by flat name, the files of a cycle found while compiling."""

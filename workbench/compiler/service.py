@@ -119,12 +119,7 @@ class CompileService:
             unit = unit._replace(**compiled.amended)
             if not step.flags:
                 return module
-            optimized = own.compile(unit, step.flags)[0]
-            if unit.language != "hlsl":
-                return optimized
-            from workbench.compiler.hlsl_glslang import with_exclusive_scans
-
-            return with_exclusive_scans(optimized)
+            return own.compile(unit, step.flags)[0]
         tools = self._need(self._tools, "SPIRV-Tools")
         if step.action == "validate":
             tools.validate(module, request.target_env)
@@ -132,9 +127,12 @@ class CompileService:
         # `glslc -O` strips names first, and so gives this very module.
         strip = ("--strip-debug",) if step.action == "optimize" and unit and not unit.debug else ()
         optimized = bytes(tools.optimize(module, strip + step.flags, request.target_env))
-        if conversions.is_at_risk(compiled.module):
-            return conversions.with_narrow_constants_allowed(optimized)
-        return optimized
+        if not conversions.is_at_risk(compiled.module):
+            return optimized
+        allowed = conversions.with_narrow_constants_allowed(optimized)
+        if unit and unit.commanded and allowed != optimized:
+            raise self._front_ends.narrow_constant_refusal(unit)
+        return allowed
 
     def disassemble(self, module: bytes) -> str:
         return str(self._need(self._tools, "SPIRV-Tools").disassemble(module))

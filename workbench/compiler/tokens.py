@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from workbench.compiler.requests import RejectedError
+from workbench.compiler.requests import KNOWN_FAULT, RejectedError
 from workbench.compiler.texts import flat_name
 
 STRING = r'"(?:\\.|[^"\\\n])*"'
@@ -27,9 +27,13 @@ class SourceLine(NamedTuple):
     file: int
     line: int
 
-    def refusal(self, message: str) -> RejectedError:
-        """An error at this line, in the form that a compiler gives."""
-        return RejectedError(f"{flat_name(self.file)}:{self.line}: error: {message}\n")
+    def refusal(self, fault: str) -> RejectedError:
+        """An error that says why a compiler would get this line wrong."""
+        return RejectedError(self.message("error", fault))
+
+    def message(self, severity: str, fault: str) -> str:
+        """Say what a compiler gets wrong at this line, in the form of its own messages."""
+        return f"{flat_name(self.file)}:{self.line}: {severity}: {KNOWN_FAULT} {fault}\n"
 
 
 class Function(NamedTuple):
@@ -45,9 +49,9 @@ class Function(NamedTuple):
 class Tokens:
     """A source's tokens, the line that each comes from, and which bracket closes which."""
 
-    def __init__(self, words: Sequence[str], places: Sequence[SourceLine] = ()) -> None:
+    def __init__(self, words: Sequence[str], places: Sequence[SourceLine]) -> None:
         self.words = [*words, ";"]
-        self.places = places or [SourceLine(0, 1)] * len(words)
+        self.places = places
         self.ends: dict[int, int] = {}
         """For each opening bracket, where it is closed."""
         unclosed: list[int] = []

@@ -30,6 +30,7 @@ from workbench.compiler.sources import check_size
 from workbench.compiler.spirv import Module, looks_like_spirv, reading, words_of
 from workbench.kernel.macros import check_defines, check_mapping, exact_value
 from workbench.khronos.spirv import SourceLanguage
+from workbench.library.stages import other_stages
 from workbench.model import backends, options
 from workbench.model.errors import ArgumentError, CompileError, refuse_unknown, suggest
 from workbench.model.files import clean, decode, read_bytes, working_folder
@@ -38,7 +39,6 @@ from workbench.workers import compilers
 PathLike = str | os.PathLike[str]
 
 CHOICES = {"optimize": backends.OPTIMIZE_LEVELS, "target_env": backends.TARGET_ENVS}
-_GRAPHICS_SUFFIXES = {".vert", ".frag", ".geom", ".tesc", ".tese", ".mesh", ".task", ".rgen"}
 _FOR_SOURCES = ("defines", "parameters", "include_dirs", "hlsl_16bit")
 
 
@@ -77,7 +77,7 @@ def at_level(passes: tuple[Pass, ...], level: str, precompiled: bool) -> tuple[P
 
 
 def file_recipe(path: Path, how: How) -> Recipe:
-    if _GRAPHICS_SUFFIXES.intersection(path.suffixes):
+    if other_stages(path, b""):
         raise only_compute(str(path))
     if path.is_dir():
         raise CompileError(f"{path} is a folder. Load it with wb.registry.load_library.")

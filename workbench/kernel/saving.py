@@ -13,7 +13,7 @@ from workbench.compiler.passes import OPTIMIZE, default_passes
 from workbench.compiler.patching import with_defaults, with_language, with_note
 from workbench.compiler.presets import Preset
 from workbench.compiler.reflection import is_transposed
-from workbench.compiler.requests import OPTIMIZE_FLAGS
+from workbench.compiler.requests import OPTIMIZE_FLAGS, Unit
 from workbench.compiler.sources import Sources, gather, header_in
 from workbench.compiler.spirv import TRANSPOSING, Module
 from workbench.compiler.texts import inlined
@@ -28,7 +28,7 @@ from workbench.kernel.kernel import (
 )
 from workbench.kernel.recipes import PathLike
 from workbench.kernel.templated import packing_of, sampler_formats
-from workbench.khronos.spirv import SourceLanguage
+from workbench.khronos.spirv import Capability, SourceLanguage
 from workbench.model import options
 from workbench.model.backends import BY_GLSLANG
 from workbench.model.errors import ArgumentError, CompileError, StoreError
@@ -43,6 +43,11 @@ def glslc_command(kernel: Kernel) -> str:
     recipe, unit = recipe_of(kernel), build_of(kernel).unit
     if unit is None:
         raise ArgumentError(f"{kernel.name} is precompiled, so there is nothing for glslc to do.")
+    if why := _why_no_command(kernel, unit):
+        raise ArgumentError(
+            f"No command line builds {kernel.name} as it ran here, since {why}. "
+            f'Write the module with .save("{kernel.name}.spv").'
+        )
     unchanged = recipe.content == kernel.source and not any(recipe.local_size)
     on_disk = recipe.path if unchanged else None
     file = on_disk or kernel.name + SUFFIXES[unit.language]
@@ -69,14 +74,18 @@ def glslc_command(kernel: Kernel) -> str:
         notes.append(f"glslc does not take {what}; .save a .spv file for this very module")
     if recipe.float_controls:
         notes.append("the program adds float controls to the module")
-    is_by_slang = build_of(kernel).compiler.startswith("Slang")
-    if unit.language == "hlsl" and is_by_slang and not unit.commanded:
-        notes.append(
-            "glslc may give other results than Slang did; .save a .spv file for this module"
-        )
-    elif unit.language == "hlsl" and any("WavePrefix" in text for text in unit.files):
-        notes.append("glslc compiles WavePrefix wrongly; .save a .spv file for this module")
     return "  # ".join(filter(None, [command, "; ".join(filter(None, notes))]))
+
+
+def _why_no_command(kernel: Kernel, unit: Unit) -> str:
+    """What the workbench did to the shader that no compiler's flag does. Empty if nothing."""
+    if unit.language == "hlsl" and not unit.commanded and not unit.by_glslang:
+        return "glslc and slangc each give some HLSL another meaning"
+    build = build_of(kernel)
+    added = Module(build.spirv).capabilities - Module(build.compiled).capabilities
+    if added & {Capability.Int8, Capability.Int16}:
+        return "glslc leaves out the capability for its 8-bit or 16-bit constants"
+    return ""
 
 
 def save(kernel: Kernel, destination: PathLike) -> Path:

@@ -9,13 +9,11 @@ from typing import NamedTuple
 
 from workbench.compiler.commands.flags import order_of
 from workbench.compiler.commands.orders import Order
-from workbench.compiler.commands.stages import is_compute
 from workbench.library.folders import Folder, Listed
 from workbench.library.shell import PIPE
-from workbench.library.stages import other_stages, stage_called, why_skipped
+from workbench.library.stages import other_stages_of, why_skipped
 from workbench.library.transcripts import COPIES, MOVES, Command, commands_in
 from workbench.model.errors import RegistryError
-from workbench.model.files import read_bytes
 from workbench.model.skipping import skipped_in_words
 
 
@@ -107,11 +105,11 @@ class _Replayed:
                 "whole paths, or record the commands with workbench-glslc."
             )
         output = self._whole(directory, order.output or f"{os.path.splitext(source)[0]}.spv")
-        if is_compute(placed):
+        if stages := other_stages_of(placed):
+            self.others[placed.sources[0]] = why_skipped(stages)
+        else:
             fault = _refusal(order, command) or (fault and f"{command.place}: {fault}")
             self.artifacts[output] = _Artifact(placed, fault)
-        else:
-            self.others[placed.sources[0]] = why_skipped(_stages_of(placed) or ["graphics"])
 
     def _within(self, order: Order) -> tuple[Order, str | None]:
         """The order for the folder's files, if it was given on another machine or before a move."""
@@ -159,14 +157,6 @@ class _Replayed:
             if command.program == MOVES:
                 del self.artifacts[found[0]]
             self.artifacts[self._whole(found[1], command.arguments[1])] = artifact
-
-
-def _stages_of(order: Order) -> list[str]:
-    """Of an order that makes no compute shader. Empty if nothing says which."""
-    source = Path(order.sources[0])
-    if order.stage is not None:
-        return [stage_called(order.stage)]
-    return other_stages(source, read_bytes(source, RegistryError) if source.is_file() else b"")
 
 
 def _refusal(order: Order, command: Command) -> str | None:

@@ -1,13 +1,15 @@
-"""Recognising the shaders in a folder that are not compute shaders."""
+"""Recognising the shaders in a folder or a build that are not compute shaders."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 
+from workbench.compiler.commands.orders import Order
 from workbench.compiler.spirv import instructions, looks_like_spirv, name_in
 from workbench.compiler.texts import without_comments
 from workbench.khronos.spirv import ExecutionModel, Op
-from workbench.model.errors import SpirvError
-from workbench.model.files import decode
+from workbench.model.errors import CompileError, SpirvError
+from workbench.model.files import decode, read_bytes
 
 _COMPUTE = "compute"
 # Each stage, with what suffixes, pragmas, attributes and SPIR-V call it. Case does not count.
@@ -50,7 +52,7 @@ _SIGNS = {
 }
 
 
-def stage_called(word: str) -> str:
+def _stage_called(word: str) -> str:
     """The stage that a suffix, a flag or an attribute names. One that is not known stays as is."""
     return _STAGES.get(word.lower(), word)
 
@@ -70,6 +72,25 @@ def other_stages(path: Path, data: bytes) -> list[str]:
     return [] if _COMPUTE in stages else list(dict.fromkeys(stages))
 
 
+def other_stages_of(order: Order) -> list[str]:
+    """The same for a command's first source. A flag counts before all that the file says."""
+    if order.stage is not None:
+        stage = _stage_called(order.stage)
+        return [] if stage == _COMPUTE else [stage]
+    source, data = Path(order.sources[0]), b""
+    with suppress(CompileError):  # The variant gives this error when it is compiled.
+        data = read_bytes(source, CompileError)
+    if "-entry" in order.flags:
+        data = _head_of(order.flags[order.flags.index("-entry") + 1], decode(data)).encode()
+    return other_stages(source, data)
+
+
+def _head_of(function: str, text: str) -> str:
+    """A function's attributes and parameters."""
+    heads = re.split(r"[;{}]", without_comments(text))
+    return next((each for each in heads if re.search(rf"\b{re.escape(function)}\s*\(", each)), "")
+
+
 def why_skipped(stages: list[str]) -> str:
     return f"{' and '.join(stages)} shader, not compute"
 
@@ -80,7 +101,7 @@ def _entry_stages(module: bytes) -> list[str]:
     try:
         for op, words in instructions(module):
             if op == Op.EntryPoint and words:
-                stages.append(stage_called(name_in(ExecutionModel, words[0])))
+                stages.append(_stage_called(name_in(ExecutionModel, words[0])))
             elif stages:
                 break
     except SpirvError:
@@ -91,8 +112,8 @@ def _entry_stages(module: bytes) -> list[str]:
 def _stated_stages(code: str) -> list[str]:
     for statement in (_PRAGMA, _GODOT_SECTION, _ASSEMBLED_ENTRY):
         if words := statement.findall(code):
-            return [stage_called(each) for each in words]
-    stages = [stage_called(each) for each in _ATTRIBUTE.findall(code)]
+            return [_stage_called(each) for each in words]
+    stages = [_stage_called(each) for each in _ATTRIBUTE.findall(code)]
     # [numthreads] alone makes a compute shader, also beside entry points that state their stage.
     sized = sum(each in ("mesh", "task") for each in stages)
     if stages and len(re.findall(r"(?i)\bnumthreads\b", code)) > sized:
@@ -103,7 +124,7 @@ def _stated_stages(code: str) -> list[str]:
 def _named_stages(path: Path) -> list[str]:
     """By the last suffix that names one, as in blur.frag.spv."""
     suffixes = [each.lower() for each in path.suffixes]
-    return [stage_called(each[1:]) for each in suffixes if each in (".comp", *STAGE_SUFFIXES)][-1:]
+    return [_stage_called(each[1:]) for each in suffixes if each in (".comp", *STAGE_SUFFIXES)][-1:]
 
 
 def _apparent_stages(code: str) -> list[str]:

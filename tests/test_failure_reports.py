@@ -11,13 +11,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import typer
 
 import workbench as wb
 from tests.support import IN_PLACE, hungry, kernel_text, source, write
 from tests.test_capture_files import timed as timed_capture
 from workbench.cli.main import app
-from workbench.cli.report_paths import REPORTING
 
 ADDING = kernel_text(f"#ifndef B\n#define B 1\n#endif\n{IN_PLACE}", "y[i] += B;")
 JOB = 'shader = "k.comp"\nsize = 64\nargs.y.shape = 64\nexpect.y = "y + 1"\n'
@@ -92,6 +90,7 @@ def test_a_median_beyond_the_margin_does_not_pass_for_being_noisy(timed, tmp_pat
         ({}, "compare j.toml --baseline missing", "missing"),
         ({}, "compare j.toml --margin -1", "--margin"),
         ({}, "profile j.toml --bogus", "--bogus"),
+        ({}, "--bogus profile j.toml", "--bogus"),
         ({}, "--config absent.toml profile j.toml", "absent.toml"),
         ({}, "inspect k.comp -t amd-none", "amd-none"),
         ({}, "diff a.wbc b.wbc", "a.wbc"),
@@ -116,10 +115,20 @@ def test_a_compile_error_has_its_line(cli, tmp_path):
     assert (error["type"], error["diagnostics"][0]["line"]) == ("CompileError", 3)
 
 
-def test_every_command_with_a_report_is_known_to_have_one():
-    commands = typer.main.get_command(app).commands
-    having = {name for name, each in commands.items() if "report" in [p.name for p in each.params]}
-    assert having == set(REPORTING)
+def test_a_report_that_is_no_flag_is_replaced_too(cli, tmp_path):
+    write(tmp_path, dict.fromkeys(["r.md", "workbench-report.html", "h.json"], "All is well."))
+    assert cli("report", "missing", "r.md")[0] == cli("demo", "--bogus")[0] == 2
+    assert "missing" in lead(tmp_path / "r.md")
+    assert "--bogus" in lead(tmp_path / "workbench-report.html")
+    assert cli("report", "--bogus", "h.json")[0] == 2
+    assert cli("profile", "--report", "h.json", "--help")[0] == 0
+    assert (tmp_path / "h.json").read_text() == "All is well."
+
+
+def test_a_host_program_s_arguments_are_left_alone(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "argv", ["host", "profile", "--report", str(tmp_path / "r.json")])
+    app(["options"], standalone_mode=False)
+    assert not (tmp_path / "r.json").exists()
 
 
 @pytest.mark.parametrize(

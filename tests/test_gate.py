@@ -4,6 +4,7 @@ import shutil
 import sqlite3
 from contextlib import closing
 
+import numpy as np
 import pytest
 
 import workbench as wb
@@ -180,3 +181,43 @@ def test_a_check_that_could_not_fail_passes_no_gate(cli, tmp_path):
     cli("compare", "j.toml", "--save", "b")
     status, said = cli("compare", "j.toml", "--baseline", "b", "--margin", 1e6)
     assert (status, "cannot be judged" in said) == (2, True)
+
+
+def test_a_shader_that_skips_stores_does_not_pass_as_faster(cli, tmp_path):
+    head = "layout(local_size_x = 64) in; layout(binding = 0) writeonly buffer Y { float y[]; };"
+    body = (
+        head + "void main() { uint i = gl_GlobalInvocationID.x; if (i < %d) y[i] = float(i < 8); }"
+    )
+    np.save(tmp_path / "y.npy", np.float32(np.arange(64) < 8))
+    settings = (
+        'shader = "k.comp"\nsize = 64\nargs.y = { shape = 64, fill = 0 }\nexpect.y.file = "y.npy"'
+    )
+    write(tmp_path, {"k.comp": source(body % 64), "j.toml": settings})
+    assert cli("compare", "j.toml", "--save", "b")[0] == 0
+    gate = ("compare", "j.toml", "--baseline", "b", "--margin", 1e6)
+    assert cli(*gate)[0] == 0
+    write(tmp_path, {"k.comp": source(body % 8)})
+    status, said = cli(*gate)
+    assert status == 1 and "more elements unwritten" in said and "faster" not in said
+
+
+def looping(step):
+    return source(
+        "layout(local_size_x = 64) in; layout(constant_id = 0) const uint K = 0;"
+        "layout(binding = 0) buffer Y { float y[]; };"
+        f"void main() {{ float s = 0; for (uint k = 0; k < K; k++) s += {step}; y[0] = s; }}"
+    )
+
+
+def test_a_change_that_placeholder_constants_hide_is_not_judged(cli, tmp_path, radv):
+    words, real = ("inspect", "s", "-t", radv), ("--constant", "K=8")
+    write(tmp_path, {"s/k.comp": looping("y[k]")})
+    cli(*words, "--save", "defaults")
+    cli(*words, *real, "--save", "real")
+    assert cli(*words, "--baseline", "defaults")[0] == 0
+    write(tmp_path, {"s/k.comp": looping("sin(y[k]) / y[k + 9]")})
+    status, said = cli(*words, "--baseline", "defaults", "--report", "r.csv")
+    assert status == 2 and "K = 0" in said.partition("Failed")[2]
+    assert cli(*words, *real, "--baseline", "real")[0] == 1
+    status, said = cli(*words, "--baseline", "real")
+    assert status == 2 and "another --define, --constant" in said

@@ -46,7 +46,10 @@ def capture(
         float, typer.Option(help="The most data of all, in MiB.")
     ] = capturing.MAX_TOTAL_MB,
 ) -> None:
-    """Run a program, record its dispatches and rank its shaders. It exits as the program did."""
+    """Run a program, record its dispatches and rank its shaders.
+
+    It exits as the program did, but with 2 if a replacement gave a wrong answer.
+    """
     words = [each.strip() for each in data.split(",")]
     chosen = list(map(int, words)) if all(each.isdecimal() for each in words) else data
     wishes = capturing.wishes_of(chosen, max_dispatch_mb, max_total_mb)

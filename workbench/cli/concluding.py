@@ -1,7 +1,6 @@
 """What the commands that give a result share: their flags, and judging, storing and reporting."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -10,7 +9,7 @@ import typer
 from workbench.api.history import History, Run, add_run
 from workbench.api.stored import Stored
 from workbench.cli.console import complain, say
-from workbench.model.errors import StoreError, WorkbenchError, refuse_unused
+from workbench.model.errors import WorkbenchError, refuse_unused
 from workbench.model.files import user_path
 from workbench.views import document
 from workbench.views.contents import TITLE, Contents
@@ -28,7 +27,6 @@ AnyCompiler = Annotated[
 Settings = Annotated[list[str] | None, typer.Option("--option", "-o", help="backend.key=value")]
 
 INTERRUPTED = 130
-_UNFINISHED = Conclusion(2, "Failed: the run did not finish. It was killed, or is still going.")
 
 
 def needs_baseline(baseline: Path | None, any_compiler: bool, margin: float | None = None) -> None:
@@ -37,27 +35,6 @@ def needs_baseline(baseline: Path | None, any_compiler: bool, margin: float | No
             "there is no --baseline.",
             **{"--any-compiler": any_compiler or None, "--margin": margin},
         )
-
-
-@contextmanager
-def reporting_failure(path: Path | None) -> Iterator[None]:
-    """Keep a report of failure at `path` until the block writes its own.
-
-    So no earlier run's report outlasts this run, even if the process is killed.
-    """
-    if path is None:
-        yield
-        return
-    write_report(Contents([], TITLE, [], _UNFINISHED), path)
-    try:
-        yield
-    except typer.Exit:
-        raise
-    except BaseException as error:
-        status = INTERRUPTED if isinstance(error, KeyboardInterrupt) else 2
-        with suppress(StoreError):  # The first error is the one to tell.
-            write_report(Contents([], TITLE, [], conclusion_of(error, status)), path)
-        raise
 
 
 def judged(judge: Callable[[], Conclusion]) -> Conclusion:

@@ -153,7 +153,11 @@ def _show_changes(conclusion: Conclusion, baseline: Path) -> None:
     if conclusion.causes is None or conclusion.others is None:
         return
     say(f"\nAgainst {baseline}", "bold")
-    changes = pandas.concat([conclusion.causes[conclusion.others.columns], conclusion.others])
+    changes = conclusion.others
+    if "change" in conclusion.causes:
+        changes = pandas.concat([conclusion.causes[changes.columns], changes])
+    else:
+        show_frame(conclusion.causes)
     if changes.empty:
         say("There are no changes.")
     for statistic, changed in changes.groupby("statistic", sort=False):

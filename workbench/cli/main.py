@@ -3,10 +3,9 @@
 import sys
 import traceback
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
-from typer.core import TyperGroup
 
 from workbench.analysis.targets import load_targets
 from workbench.api import catalogue
@@ -31,19 +30,18 @@ from workbench.cli.concluding import (
     judged,
     keep,
     needs_baseline,
-    reporting_failure,
 )
 from workbench.cli.console import Report, complain, say, show, show_frame
 from workbench.cli.demo import run_demo
+from workbench.cli.failure_reports import ReportingGroup
 from workbench.cli.glslc import stand_in
 from workbench.cli.job_files import JobFile
-from workbench.cli.report_paths import report_path_in
 from workbench.cli.sweeping import judge_sweep
-from workbench.cli.timing_gate import is_too_noisy, judge_timings
+from workbench.cli.timing_gate import TooNoisy, judge_timings
 from workbench.measuring.comparison import Comparison
 from workbench.measuring.measurement import Measurement
 from workbench.model import options
-from workbench.model.errors import WorkbenchError
+from workbench.model.errors import ArgumentError, WorkbenchError
 from workbench.model.files import user_path, working_folder
 from workbench.shim.building import build_shim
 from workbench.views.outcomes import Conclusion
@@ -52,15 +50,8 @@ _LONGER = 4
 """How many times as long a gate samples again, if its first timing was too noisy to judge."""
 
 
-class _ReportingGroup(TyperGroup):
-    def invoke(self, ctx: Any) -> Any:
-        """Run a command, so that its report also tells of a bad flag or a bad --config."""
-        with reporting_failure(report_path_in(sys.argv[1:])):
-            return super().invoke(ctx)
-
-
 app = typer.Typer(
-    cls=_ReportingGroup,
+    cls=ReportingGroup,
     help="Compile, run, time and inspect Vulkan compute shaders.",
     no_args_is_help=True,
     add_completion=False,
@@ -102,13 +93,10 @@ app.command()(setting_up.doctor)
 
 
 @app.command()
-def demo(
-    report: Report = None,
-) -> None:
-    """Compare a naive and a tiled matmul, and write a report, by default workbench-report.html."""
-    path = user_path(report or "workbench-report.html")
-    with reporting_failure(path):
-        run_demo(path)
+def demo(report: Report = Path("workbench-report.html")) -> None:
+    """Compare a naive and a tiled matmul, and write a report."""
+    assert report is not None
+    run_demo(user_path(report))
 
 
 @app.command("lab", context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
@@ -194,7 +182,10 @@ def sweep(
     result = _job(job, option).sweep(store, fresh, sanitize, sanitizing.allowed(robust))
     show(result)
     if result.best is not None and result.best.shader.source and result.verdict != "slower":
-        say(result.best.glslc_command())
+        try:
+            say(result.best.glslc_command())
+        except ArgumentError as why_none:
+            say(str(why_none))
     conclude([result], judge_sweep(result), report)
 
 
@@ -224,7 +215,7 @@ def compare(
         return result, judged(lambda: judge_timings(result, run, baseline, allowed, any_compiler))
 
     result, conclusion = measure()
-    if conclusion is not None and is_too_noisy(conclusion):
+    if isinstance(conclusion, TooNoisy):
         say("The timing is too noisy to judge, so it is taken again for longer.")
         longer_s = _LONGER * options.current()["profiler.max_time_s"]
         with options.option_context("profiler", "max_time_s", longer_s):

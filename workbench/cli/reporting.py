@@ -8,9 +8,7 @@ import typer
 from workbench.api.captures import Capture
 from workbench.api.history import History, failures_in
 from workbench.cli import captures
-from workbench.cli.concluding import reporting_failure
 from workbench.cli.console import say, show
-from workbench.cli.report_paths import SUFFIXES
 from workbench.model.errors import ArgumentError, refuse_unused
 from workbench.model.files import user_path
 from workbench.views import document
@@ -20,24 +18,23 @@ from workbench.views.reports import write_report
 
 def report_history(
     history: Annotated[Path, typer.Argument(help="A history file, or a capture.")],
-    output: Annotated[
-        Path | None, typer.Argument(help="The report; without it, results are listed.")
+    report: Annotated[
+        Path | None,
+        typer.Argument(metavar="[OUTPUT]", help="The report; without it, results are listed."),
     ] = None,
     ids: Annotated[
         list[int] | None, typer.Option("--id", help="Only this result; repeat it.")
     ] = None,
 ) -> None:
     """Write a report from stored results. It needs no Vulkan."""
-    path = user_path(output) if output and output.suffix.lower() in SUFFIXES else None
-    with reporting_failure(path):
-        if captures.is_capture(history):
-            refuse_unused("a capture is one result.", **{"--id": ids or None})
-            captures.report_on(Capture(history), output)
-        elif output is None:
-            refuse_unused("there is no report to write.", **{"--id": ids or None})
-            show(History(history, create=False), None)
-        else:
-            say(f"Wrote {_report_stored(History(history, create=False), ids, user_path(output))}.")
+    if captures.is_capture(history):
+        refuse_unused("a capture is one result.", **{"--id": ids or None})
+        captures.report_on(Capture(history), report)
+    elif report is None:
+        refuse_unused("there is no report to write.", **{"--id": ids or None})
+        show(History(history, create=False), None)
+    else:
+        say(f"Wrote {_report_stored(History(history, create=False), ids, user_path(report))}.")
 
 
 def _report_stored(history: History, ids: list[int] | None, path: Path) -> Path:

@@ -12,6 +12,7 @@ from workbench.api.history import History, Run, runs_in
 from workbench.cli.baselines import HOW_TO_SAVE, check_compilers, same_source
 from workbench.inspection.survey import Survey, SurveyRow, rows_of
 from workbench.model.errors import ArgumentError, StoreError
+from workbench.model.results import make_frame
 from workbench.views.outcomes import Conclusion, named
 
 if TYPE_CHECKING:
@@ -49,6 +50,14 @@ def judge_statistics(
     notes = list(dict.fromkeys(filter(None, notes)))
     if len(causes):
         return Conclusion(1, f"Failed against {path}. {_in_words(causes)}", causes, others, notes)
+    if hidden := _hidden_changes(baseline, survey):
+        summary = (
+            f"Failed: {named(list(hidden))} changed, but cannot be judged with the default "
+            f"constants. {next(iter(hidden.values()))} Pass --constant or --local-size, both here "
+            "and when you save the baseline."
+        )
+        causes = make_frame({"shader": name, "warning": why} for name, why in hidden.items())
+        return Conclusion(2, summary, causes, others, notes)
     if not compared:
         raise StoreError(
             f"Nothing was compared: no shader has statistics both here and in {path}. {HOW_TO_SAVE}"
@@ -58,8 +67,6 @@ def judge_statistics(
         f"Passed: no shader is worse than in {path}, by {', '.join(gated) or 'any statistic'}. "
         f"{count:,} of {total:,} were compared."
     )
-    if warned := [row.shader for row in rows_of(survey) if row.warning]:
-        summary += f" Placeholder constants may hide the real figures of {named(warned)}."
     return Conclusion(0, summary, causes, others, notes)
 
 
@@ -90,6 +97,18 @@ def _compared(baseline: Survey, survey: Survey, statistics: Sequence[str]) -> se
         key
         for key in old.keys() & new.keys()
         if any(None not in (old[key].summary[name], new[key].summary[name]) for name in statistics)
+    }
+
+
+def _hidden_changes(baseline: Survey, survey: Survey) -> dict[str, str]:
+    """The shaders whose code changed while placeholders hide their figures, with the warning."""
+    old, new = baseline.inspections, survey.inspections
+    return {
+        row.shader: row.warning
+        for key, row in _by_key(survey).items()
+        if row.warning
+        and key in old
+        and old[key].provenance["spirv_sha256"] != new[key].provenance["spirv_sha256"]
     }
 
 
@@ -131,8 +150,8 @@ def _baseline_of(survey: Survey, run: Run, path: Path) -> _Baseline:
     saved = _surveys_in(path)
     rows, inspections, notes = [], {}, []
     for target in dict.fromkeys(row.target for row in rows_of(survey)):
-        fitting, said = _fitting(survey, target, run, saved, path)
-        notes += said
+        fitting, note = _fitting(survey, target, run, saved, path)
+        notes.append(note)
         settled: list[str] = []
         for old, made in reversed(fitting):
             for key, row in _by_key(old).items():
@@ -153,8 +172,8 @@ def matches(shader: str, patterns: Sequence[str]) -> bool:
 
 def _fitting(
     survey: Survey, target: str, run: Run, saved: _Saved, path: Path
-) -> tuple[_Saved, list[str]]:
-    """The saved runs of this folder on the target, oldest first, and notes on the choice."""
+) -> tuple[_Saved, str]:
+    """The saved runs of this folder on the target, oldest first, and a note on the choice."""
     found, note = same_source(
         [(old, made) for old, made in saved if any(r.target == target for r in rows_of(old))], run
     )
@@ -170,7 +189,9 @@ def _fitting(
             f"{path} has no statistics of any shader in {run.source} for {target}. {HOW_TO_SAVE}"
         )
     alike = [(old, made) for old, made in overlapping if not made or made.problem == run.problem]
-    if alike:
-        return alike, [note]
-    other = "The baseline was made with another --define, --constant or --local-size."
-    return overlapping, [note, other]
+    if not alike:
+        raise StoreError(
+            f"{path} has statistics of {run.source}, but only with another --define, --constant, "
+            f"--local-size or --entry. Pass the same ones. {HOW_TO_SAVE}"
+        )
+    return alike, note

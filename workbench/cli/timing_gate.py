@@ -1,7 +1,10 @@
 """`compare --baseline`: judging timings against those that were saved for the same job."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from workbench.api.history import History, Run, runs_in
 from workbench.cli.baselines import HOW_TO_SAVE, check_compilers, same_source
@@ -12,6 +15,15 @@ from workbench.model.errors import ArgumentError, StoreError
 from workbench.model.results import make_frame
 from workbench.views.outcomes import Conclusion, named
 
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+_WRITES_LESS = "writes less"
+
+
+class TooNoisy(Conclusion):
+    """The conclusion of a gate that more samples might settle."""
+
 
 def judge_timings(
     result: Measurement | Comparison, run: Run, path: Path, margin: float | None, any_compiler: bool
@@ -19,6 +31,7 @@ def judge_timings(
     """Judge each shader against its newest baseline on the same device.
 
     One whose median is beyond the margin never passes. If its interval is not, it is too noisy.
+    Nor does one pass that leaves more of its output unwritten, however fast it is.
     """
     saved = [
         (each, made)
@@ -41,6 +54,7 @@ def judge_timings(
                 f"{now.name} starts {now.groups} workgroups, and its baseline started {old.groups}."
             )
         origins.append((old.provenance, now.provenance))
+        writes_less = (now.unwritten or 0) > (old.unwritten or 0)
         rows.append(
             {
                 "shader": now.name,
@@ -50,35 +64,42 @@ def judge_timings(
                 "ratio_low": ratio.low,
                 "ratio_high": ratio.high,
                 "margin_percent": 100 * allowed,
-                "verdict": ratios.verdict(ratio, allowed),
+                "verdict": _WRITES_LESS if writes_less else ratios.verdict(ratio, allowed),
             }
         )
     notes.append(check_compilers(origins, path, any_compiler))
-    frame = make_frame(rows)
-    is_beyond = frame["ratio"] > 1 + frame["margin_percent"] / 100
-    causes = frame[is_beyond]
+    is_checked = all(each.checked for each in measurements_in(result))
+    return _conclusion(make_frame(rows), path, is_checked, list(dict.fromkeys(filter(None, notes))))
+
+
+def _conclusion(frame: DataFrame, path: Path, is_checked: bool, notes: list[str]) -> Conclusion:
+    """What the rows, one for each shader, come to."""
+    writes_less = frame["verdict"] == _WRITES_LESS
+    fails = writes_less | (frame["ratio"] > 1 + frame["margin_percent"] / 100)
+    causes, others = frame[fails], frame[~fails]
     times = named(
         [f"{each.shader} takes {each.ratio:.2f} times as long" for each in causes.itertuples()]
     )
+    if writes_less.any():
+        summary = (
+            f"Failed: {named(list(frame['shader'][writes_less]))} leaves more elements unwritten "
+            f"than in {path}, so the times do not compare. If that is meant, run with --save and "
+            "without --baseline."
+        )
+        return Conclusion(1, summary, causes, others, notes)
     if (frame["verdict"] == "slower").any():
-        status, summary = 1, f"Failed: slower than {path}. {times}."
-    elif len(causes):
-        status = 2
+        return Conclusion(1, f"Failed: slower than {path}. {times}.", causes, others, notes)
+    if len(causes):
         summary = (
             f"Failed: too noisy to judge against {path}. {times}, but the interval reaches into "
             "the margin. Raise the option profiler.max_time_s for both runs, or --margin."
         )
-    else:
-        limit = f"{frame['margin_percent'].max():g}%"
-        status, summary = 0, f"Passed: no median is more than {limit} above that in {path}."
-        if not all(each.checked for each in measurements_in(result)):
-            summary += " The output was not checked."
-    said = list(dict.fromkeys(filter(None, notes)))
-    return Conclusion(status, summary, causes, frame[~is_beyond], said)
-
-
-def is_too_noisy(conclusion: Conclusion) -> bool:
-    return conclusion.exit_status == 2 and conclusion.error is None
+        return TooNoisy(2, summary, causes, others, notes)
+    limit = f"{frame['margin_percent'].max():g}%"
+    summary = f"Passed: no median is more than {limit} above that in {path}."
+    if not is_checked:
+        summary += " The output was not checked."
+    return Conclusion(0, summary, causes, others, notes)
 
 
 def _baseline_of(

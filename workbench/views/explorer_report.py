@@ -10,7 +10,8 @@ from workbench.exploring.follow_ups import find_costs
 from workbench.exploring.session import Session
 from workbench.exploring.standing import caveats, obstacle, standing
 from workbench.model.results import duration
-from workbench.views.reports import Contents, write_report
+from workbench.views.contents import Contents
+from workbench.views.reports import write_report
 
 
 def write_explorer_report(session: Session, current: Attempt, path: Path) -> Path:

@@ -15,8 +15,7 @@ from workbench.model.files import user_path, write_bytes
 from workbench.model.results import as_text
 from workbench.views import document, figures, markup
 from workbench.views.annotated import Annotated
-from workbench.views.contents import TITLE, conclusion_parts, sections_of
-from workbench.views.contents import Contents as Contents
+from workbench.views.contents import TITLE, Contents, conclusion_parts, sections_of
 from workbench.views.document import Part, Reported, reported_kind
 from workbench.views.report_data import as_csv, as_json
 
@@ -36,6 +35,11 @@ def report(results: Any, path: str | os.PathLike[str], *, title: str = TITLE) ->
 def write_report(contents: Contents, path: Path) -> Path:
     write_bytes(path, writer_for(path)(contents).encode(errors="replace"), StoreError)
     return path
+
+
+def is_report(path: Path) -> bool:
+    """Whether its suffix is that of a report's format."""
+    return path.suffix.lower() in _FORMATS
 
 
 def writer_for(path: Path) -> Callable[[Contents], str]:

@@ -91,13 +91,15 @@ def test_a_finding_of_the_shader_as_given_is_said_once_and_rules_nobody_out(by_d
     assert statuses(flawed({"FLAW": [0]}, {"READS": 1}, sanitize=True)) == ["unsound"]
 
 
-def test_a_row_that_was_no_finalist_is_sanitized_before_it_is_named(by_default):
+def test_a_row_that_was_no_finalist_is_sanitized_before_it_is_named(by_default, tmp_path):
     def interrupt(result, _total):
         if len(result) == 2:
             raise KeyboardInterrupt
 
-    result = flawed({"FLAW": [0, 1, 2]}, progress=interrupt)
+    result = flawed({"FLAW": [0, 1, 2]}, progress=interrupt, store=tmp_path / "h")
+    assert repr(result).startswith("Sweep of shader (interrupted): 2 ok. Fastest so far, and not")
     assert result.interrupted and result.best["FLAW"] == 0
+    assert wb.History(tmp_path / "h")[-1].best["FLAW"] == 0
     assert result.best_for(FLAW=1) is None
 
 

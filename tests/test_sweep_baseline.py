@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import workbench as wb
-from tests.support import chain, statuses
+from tests.support import XY, chain, kernel, statuses
 from workbench.model.results import headline_of
-from workbench.tuning.batches import Batches
+from workbench.tuning.stations import LocalStation
 from workbench.tuning.sweep_result import ledger_of
 
 
@@ -77,14 +77,70 @@ def test_noise_is_in_the_headline():
         assert ("noisy: they spread by 12%" in headline_of(result)) == is_said
 
 
-@pytest.mark.parametrize(("at_once", "least"), [(1, 7), (16, 15)])
+@pytest.mark.parametrize(("at_once", "least"), [(1, 6), (16, 12)])
 def test_slow_builds_leave_a_budget_to_measure_in(at_once, least, monkeypatch):
-    """A driver takes 6 s for each pipeline, and builds `at_once` of them side by side."""
-    clock = [0.0]
-    monkeypatch.setattr("workbench.tuning.batches.monotonic", lambda: clock[0])
-    batches, measured = Batches(45, cores=16, most=64), 0
-    while batches.overrun_s < 0:
-        took_s = 6 * math.ceil(batches.size / at_once) + 0.1 * batches.size
-        clock[0], measured = clock[0] + took_s, measured + batches.size
-        batches.note(batches.size, took_s)
-    assert measured >= least and batches.overrun_s < 7
+    """By the sweep's clock, the driver takes 6 s for a pipeline, and builds `at_once` together."""
+    clock, build_ahead = [0.0], LocalStation.build_ahead
+
+    def build_slowly(station, entrants):
+        build_ahead(station, entrants)
+        clock[0] += 6 * math.ceil(len(entrants) / at_once)
+
+    monkeypatch.setattr(LocalStation, "build_ahead", build_slowly)
+    for module in ("batches", "tuner"):
+        monkeypatch.setattr(f"workbench.tuning.{module}.monotonic", lambda: clock[0])
+    shader, args = chain()
+    result = wb.sweep(shader, {"ROUNDS": list(range(50, 86))}, args, 256, budget="45s")
+    assert len(result) >= least and clock[0] <= 45 + 6
+
+
+ONES = {"x": np.ones(256, "f4"), "y": np.zeros(256, "f4")}
+
+
+def test_a_launch_that_the_shader_as_given_has_no_value_for_gives_no_verdict():
+    body = "#ifdef PER\nuint per = PER;\n#else\nuint per = 4;\n#endif\n"
+    body += "for (uint k = i * per; k < min(i * per + per, 256); k++) y[k] = x[k];"
+    shader = kernel(XY, "\n" + body)
+    result = wb.sweep(shader, {"PER": [2, 4]}, ONES, lambda PER: 256 // PER, progress=False)
+    assert result.best and (result.baseline, result.verdict) == (None, None)
+    assert "It has no value for PER, which its launch needs" in repr(result)
+
+
+def test_a_candidate_that_writes_less_than_the_shader_as_given_never_wins():
+    shader = kernel(XY, "if (SKIP == 0 || i == 0) y[i] = i == 0 ? 1 : 0;", defines={"SKIP": 0})
+    result = wb.sweep(shader, {"SKIP": [1]}, ONES, 256, progress=False)
+    assert (statuses(result), result.best, result.verdict) == (["ok"], None, None)
+    assert "1 rows cannot win: they leave elements unwritten" in repr(result)
+
+
+def test_an_unchecked_candidate_never_beats_a_shader_that_was_checked(lavapipe):
+    body = "uint t = atomicAdd(count, 1); y[i] = JUNK == 1 ? -1e6 : i + t * 0.37;"
+    shader = kernel(XY + "layout(binding = 2) buffer C { uint count; };", body, defines={"JUNK": 0})
+    result = wb.sweep(shader, {"JUNK": [1]}, ONES | {"count": 0}, 64, progress=False)
+    assert result.best is None and not result.frame["checked"].any()
+
+
+def test_a_candidate_that_drops_an_output_never_wins():
+    body = "y[i] = x[i];\n#if ROUNDS\nfloat s = 0;"
+    body += "for (int k = 0; k < ROUNDS; k++) s = s * 0.5 + x[i]; z[i] = s;\n#endif\n"
+    declared = "\n#if ROUNDS == 0\nreadonly\n#endif\nlayout(binding = 2) buffer Z { float z[]; };"
+    whole = kernel(XY + declared, body, defines={"ROUNDS": 20_000})
+    args = ONES | {"z": np.zeros(256, "f4")}
+    result = wb.sweep(whole, {"ROUNDS": [0]}, args, 256, progress=False)
+    assert statuses(result) == ["wrong_answer"] and "not write z" in result.frame["message"][0]
+    pair = {"whole": whole, "lazy": whole.configure({"ROUNDS": 0})}
+    for candidates in (pair, dict(reversed(pair.items()))):
+        compared = wb.compare(candidates, args, 256)
+        assert compared.frame["verdict"][1] == "not alike"
+        assert headline_of(compared).startswith("Neither")
+
+
+def test_an_entry_that_weaker_checks_wrote_is_left_as_it_is(tmp_path, monkeypatch):
+    how = {"expect": {"result": 2.0}, "store": tmp_path / "h"}
+    with monkeypatch.context() as patch:
+        patch.setattr("workbench.tuning.journal._RULES", 1)
+        swept(50, [1, 2, 50], **how)
+    before = wb.History(tmp_path / "h")[-1]
+    assert swept(50, [1, 2, 50], **how).reused == 0
+    old, _new = wb.History(tmp_path / "h")
+    assert not old.interrupted and old.frame.equals(before.frame)

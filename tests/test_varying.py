@@ -138,3 +138,14 @@ def test_workgroups_that_may_wait_for_each_other_keep_their_order(
     void main() {{ y[gl_WorkGroupID.x] = gl_WorkGroupID.x + {poll}; }}""")
     codes = {reordered(shader.spirv, (1, 1, 1), groups, (0, 0, 0)) for groups in (None, (8, 1, 1))}
     assert (len(codes) == 2) == is_shuffled
+
+
+def test_a_byte_that_varies_is_not_taken_for_unwritten_when_it_follows_the_poison():
+    """The clock decides between the poison's low byte and its complement."""
+    shader = wb.compile("""#version 450
+    #extension GL_ARB_shader_clock : require
+    layout(local_size_x = 1) in;
+    layout(binding = 0) writeonly buffer Y { uint y[]; };
+    void main() { y[gl_WorkGroupID.x] = bitCount(clock2x32ARB().x) % 2 == 0 ? 0xFA : 5; }""")
+    expect = {"y": lambda y: np.isin(y[:1000], (0xFA, 5))}
+    assert shader.profile({"y": np.zeros(1024, "u4")}, 1000, expect=expect).unwritten == 24

@@ -17,7 +17,7 @@ from workbench.measuring.judgements import Judgement, Peer, by_expect, by_peers,
 from workbench.measuring.judging import WAY_OUT, Readings
 from workbench.measuring.own_checks import OwnChecks
 from workbench.measuring.recordings import Recording, Spared
-from workbench.measuring.tolerances import Tolerance
+from workbench.measuring.tolerances import Tolerance, differing
 from workbench.measuring.trying import Attempted
 from workbench.measuring.variation import Variation
 from workbench.measuring.verified import Verified
@@ -39,6 +39,8 @@ class Verdict:
     max_rel_error: float | None = None
     unwritten: Mapping[str, int] = field(default_factory=dict)
     """For each output that was poisoned, how many of its elements were never written."""
+    dropped: tuple[str, ...] = ()
+    """The results that a shader it was held against has, and it lacks."""
     warnings: tuple[str, ...] = ()
     fault: str | None = None
     outputs: Outputs | None = None
@@ -73,9 +75,18 @@ class Checker:
 
     def readings(self, plan: Plan) -> Readings:
         """Run it, and read every output."""
-        attempt = self._attempt(plan, columns_of(plan))
-        attempt.find_unwritten()
-        return attempt.readings()
+        return self._whole_attempt(plan).readings()
+
+    def as_peer(self, name: str, plan: Plan) -> Peer:
+        """Run it, for others to be held against."""
+        attempt = self._whole_attempt(plan)
+        got, written = attempt.readings(), {}
+        for where in _results_of(plan):
+            if where in attempt.poisoned_outputs():
+                written[where] = got[where].values.size - got[where].unwritten
+            else:
+                written[where] = int(differing(got[where].values, attempt.passed_in(where)).sum())
+        return Peer(name, got, written)
 
     def spared_by(self, plan: Plan) -> Spared:
         got = self.readings(plan)
@@ -117,18 +128,32 @@ class Checker:
             for where, each in columns.items()
             if any(where in p.readings for p in peers)
         }
-        results = {where for where, each in columns.items() if each.resource in plan.results}
+        results = _results_of(plan)
         has_outputs = columns or any(each.readings for each in peers)
         if has_outputs and shared.keys().isdisjoint(results or columns):
             raise ArgumentError(f"{name} and {peers[0].name} have no output in common to check.")
         verdict = self._verdict(plan, shared, partial(by_peers, name, peers, tolerance), {})
-        if alone := ", ".join(name_of(w) for w in columns if w in results and w not in shared):
-            warning = f"{alone} was not checked, since nothing that it is compared with has it."
-            return replace(verdict, warnings=(*verdict.warnings, warning))
-        return verdict
+        alone = [name_of(where) for where in results if where not in shared]
+        if alone:
+            said = f"{', '.join(alone)} was not checked, since nothing it is compared with has it."
+            verdict = replace(verdict, warnings=(*verdict.warnings, said))
+        # A result that only a peer has counts as never written.
+        dropped = {
+            name_of(where): count
+            for peer in peers
+            for where, count in peer.written.items()
+            if count and where not in columns
+        }
+        unwritten = {**dict.fromkeys(alone, 0), **verdict.unwritten, **dropped}
+        return replace(verdict, unwritten=unwritten, dropped=tuple(dropped))
 
     def _attempt(self, plan: Plan, columns: Mapping[Where, Column]) -> Attempted:
         return Attempted(self._workspace, plan, columns, self._settings, self._timeout_s)
+
+    def _whole_attempt(self, plan: Plan) -> Attempted:
+        attempt = self._attempt(plan, columns_of(plan))
+        attempt.find_unwritten()
+        return attempt
 
     def _verdict(
         self,
@@ -176,6 +201,10 @@ class Checker:
                     attempt.resources, plan.device, self._settings["compiler.timeout_s"]
                 )
         return None
+
+
+def _results_of(plan: Plan) -> list[Where]:
+    return [where for where, each in columns_of(plan).items() if each.resource in plan.results]
 
 
 def _columns_for(plan: Plan, wanted: Collection[Where], checks: OwnChecks) -> dict[Where, Column]:

@@ -52,7 +52,7 @@ class Comparison(Result):
                 "ratio": ratio.value,
                 "ratio_low": ratio.low,
                 "ratio_high": ratio.high,
-                "verdict": ratios.verdict(ratio, self.margin) if index else "baseline",
+                "verdict": self._verdict(each, ratio) if index else "baseline",
                 **row_of(each),
                 **sensed(each),
             }
@@ -71,13 +71,25 @@ class Comparison(Result):
             *(ratios.paired_ratio(each, first) for each in others),
         ]
 
+    def _verdict(self, candidate: Measurement, ratio: ratios.Ratio) -> str:
+        """A shader does not win by writing less than the other."""
+        verdict = ratios.verdict(ratio, self.margin)
+        if (verdict == "faster" and _writes_less(candidate, self._baseline)) or (
+            verdict == "slower" and _writes_less(self._baseline, candidate)
+        ):
+            return "not alike"
+        return verdict
+
     def _headline(self) -> str:
         first, *others = self.measurements
-        ratio, best = min(
-            zip(self._ratios()[1:], others, strict=True), key=lambda pair: pair[0].value
-        )
-        verdict = ratios.verdict(ratio, self.margin)
-        if verdict == "faster":
+        by_label = dict(zip(others, self._ratios()[1:], strict=True))
+        whole = [e for e in others if not _writes_less(self.measurements[e], self._baseline)]
+        best = min(whole or others, key=lambda label: by_label[label].value)
+        ratio = by_label[best]
+        verdict = self._verdict(self.measurements[best], ratio)
+        if verdict == "not alike":
+            said = f"Neither {best} nor {first} wins"
+        elif verdict == "faster":
             said = f"{best} is {1 / ratio.value:.3g}× as fast as {first}"
         elif verdict == "slower":
             said = f"{first} is {ratio.value:.3g}× as fast as {best}"
@@ -91,8 +103,8 @@ class Comparison(Result):
         ours, theirs = self.measurements[best], self.measurements[first]
         if not (ours.checked and theirs.checked):
             return f"{said}, but their outputs are unchecked"
-        if ours.unwritten is not None and theirs.unwritten not in (None, ours.unwritten):
-            return f"{said}, but they do not write the same elements"
+        if _writes_less(ours, theirs) or _writes_less(theirs, ours):
+            return f"{said}: they do not write the same elements"
         return said
 
     def _table(self) -> DataFrame:
@@ -106,6 +118,12 @@ class Comparison(Result):
         if len({each.unwritten for each in self.measurements.values()} - {None}) > 1:
             said.append("The candidates do not all write the same elements, so their work differs.")
         return [*said, _PAIRED, *device_notes(self._baseline)]
+
+
+def _writes_less(one: Measurement, other: Measurement) -> bool:
+    if one.unwritten is None or other.unwritten is None:
+        return False
+    return one.unwritten > other.unwritten
 
 
 def measurements_in(results: Any) -> list[Measurement]:

@@ -20,9 +20,6 @@ from workbench.model.tensors import Tensors, is_tensor
 from workbench.model.values import as_array, raw_bytes
 from workbench.tensors.tensor import Laid, Tensor, own_layout
 
-_RULES = 2
-"""Raise it when a check can give another verdict than before, so that none is reused."""
-
 
 def of_kernel(kernel: Kernel) -> str:
     """The module as it was compiled counts too: its names decide where each argument goes.
@@ -54,8 +51,8 @@ class Fingerprints:
         problem, reference = entrant.problem, None
         if problem.expect is None and problem.stand_in is not None:
             reference = self._dispatches(Entrant("", *problem.stand_in, problem))
-        own = [self._dispatches(entrant), entrant.work(), self.of_inputs(problem), reference]
-        return digest([_RULES, *own])
+        inputs = self.of_inputs(problem)
+        return digest([self._dispatches(entrant), entrant.work(), inputs, reference])
 
     @cached_property
     def _reachable(self) -> list[tuple[int, str]]:
@@ -81,7 +78,7 @@ class Fingerprints:
                 [sharing_of(each) for each in step.args.values()],
                 sharing_of(step.groups) if isinstance(step.groups, Resident) else None,
                 follows_addresses(step.shader) and self._reachable,
-                *_formats_of_tensors(step),
+                _has_tensors(step) and sampler_formats(step.shader),
             ]
             for step in entrant.steps()
         ]
@@ -115,9 +112,8 @@ class Fingerprints:
         return _of_array(value) if hasattr(value, "__array__") else repr(value)
 
 
-def _formats_of_tensors(step: Step) -> list[object]:
-    has_any = any(isinstance(each, Laid) for each in step.args.values())
-    return [sampler_formats(step.shader)] if has_any else []
+def _has_tensors(step: Step) -> bool:
+    return any(isinstance(each, Laid) for each in step.args.values())
 
 
 def _of_array(value: Any) -> list[object]:

@@ -1,6 +1,6 @@
 """Holding a run's outputs to each kind of reference: values, a recording, or other shaders."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -22,6 +22,8 @@ class Peer(NamedTuple):
 
     name: str
     readings: Readings
+    written: Mapping[Where, int]
+    """How many elements it was seen to write, in each output that no later step reads."""
     variation: Variation = Variation()
     """What the others may differ from it by."""
 

@@ -14,6 +14,7 @@ from workbench.measuring.orders import Values
 from workbench.measuring.problems import Entrant, Problem
 from workbench.measuring.ready import Ready
 from workbench.measuring.recordings import Recording, Spared
+from workbench.measuring.replay_devices import noting_in_errors
 from workbench.measuring.tolerances import Tolerance
 from workbench.measuring.variation import Variation, shared_by, variation_in
 from workbench.model.errors import NoReferenceError, UnsupportedError, WorkbenchError
@@ -21,6 +22,10 @@ from workbench.workers.same_device import SameDevice
 
 _PLAIN_RUNS = 3
 """How often a shader runs as it is, to show what varies. It then runs in another order."""
+_REORDERED = (
+    "This was a run with the workgroups and invocations in another order, to learn what varies. "
+    "A shader that depends on their order needs expect=."
+)
 
 
 class References:
@@ -96,6 +101,9 @@ class References:
         if self._given is None:
             self._given = self._run_given(workspace, checker, given)
         verdict = checker.against_peers(bound.entrant.name, bound.plan, [self._given], tolerance)
+        if verdict.dropped:
+            fault = f"It does not write {', '.join(verdict.dropped)}, as the given shader does."
+            return Verdict(checked=True, fault=fault)
         if verdict.fault is None:
             return verdict
         if problem not in self._variations:
@@ -110,7 +118,7 @@ class References:
     def _run_given(self, workspace: Workspace, checker: Checker, given: Entrant) -> Peer:
         try:
             plan = workspace.bind(given.steps(), self._compile_timeout_s)
-            return Peer(given.name, checker.readings(plan))
+            return checker.as_peer(given.name, plan)
         except WorkbenchError as fault:
             if self._device.may_be_chance(fault):
                 raise
@@ -122,7 +130,7 @@ class References:
     def _against_each_other(
         self, checker: Checker, judged: list[Ready], bound: Sequence[Ready], tolerance: Tolerance
     ) -> list[Verdict]:
-        runs = {id(each): Peer(each.entrant.name, checker.readings(each.plan)) for each in bound}
+        runs = {id(each): checker.as_peer(each.entrant.name, each.plan) for each in bound}
 
         def against_others(each: Ready, varying: dict[int, Variation]) -> Verdict:
             others = [
@@ -161,7 +169,8 @@ class References:
             spirv = reordered(own.program.spirv, step.shader.local_size, groups, own.base)
             dispatches[index] = own._replace(program=own.program._replace(spirv=spirv))
         job = plan.job._replace(dispatches=tuple(dispatches))
-        handle = plan.device.prepare(job, self._compile_timeout_s)
-        runs.append(checker.readings(replace(plan, job=job, handle=handle)))
+        with noting_in_errors(_REORDERED):
+            handle = plan.device.prepare(job, self._compile_timeout_s)
+            runs.append(checker.readings(replace(plan, job=job, handle=handle)))
         self._variations[key] = variation_in(runs, tolerance, recorded)
         return self._variations[key]

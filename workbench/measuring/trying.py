@@ -21,6 +21,8 @@ _POISON = 0x7FFA7FFA
 """NaN as a half, a float and a double, and an unlikely integer."""
 _ANTIDOTE = _POISON ^ 0xFFFFFFFF
 """Differs from the poison in every bit, so a byte that follows both was never written."""
+_MORE_POISONS = (0xFFFBFFFB, 0x12341234)
+"""For an output that varies between runs, where a written byte can follow two by chance."""
 
 
 class Leftover(NamedTuple):
@@ -79,14 +81,22 @@ class Attempted:
         if self._unwritten is not None or not self._poisoned:
             return False
         first = {each: self._read(each) for each in self.resources}
-        self._run(_ANTIDOTE)
+        nevers = {each: _follows(first[each], _POISON) for each in self._poisoned}
+        for poison in (_ANTIDOTE, *_MORE_POISONS):
+            self._run(poison)
+            may_be_chance = False
+            for resource, never in nevers.items():
+                again = self._plan.device.read(resource)
+                never &= _follows(again, poison)
+                if never.any() and (~never & (again != first[resource])).any():
+                    may_be_chance = True
+            if not may_be_chance:
+                break
         self._unwritten = {}
-        for resource in self._poisoned:
-            one, two = first[resource], self._plan.device.read(resource)
-            never = (one == _pattern(_POISON, one.size)) & (two == _pattern(_ANTIDOTE, one.size))
+        for resource, never in nevers.items():
             if never.any():
                 passed = self._passed(resource)
-                np.copyto(one, passed, where=never)
+                np.copyto(first[resource], passed, where=never)
                 self._unwritten[resource] = never.view(np.uint8) * np.uint8(255), passed
         return bool(self._unwritten)
 
@@ -143,7 +153,7 @@ class Attempted:
         for poison in (_POISON, _ANTIDOTE):
             self._prepare([resource], poison)
             plan.device.run(handle, self._timeout_s)
-            never &= plan.device.read(resource) == _pattern(poison, never.size)
+            never &= _follows(plan.device.read(resource), poison)
         hidden = bool(self._passed(resource)[never].any())
         return Leftover(reader.demand.name, int(never.sum()), never.size, hidden)
 
@@ -161,6 +171,11 @@ class Attempted:
     def _is_stale(self, resource: Resource) -> bool:
         passed = self._passed(resource)
         return bool(passed.any()) and np.array_equal(self._plan.device.read(resource), passed)
+
+
+def _follows(content: AnyArray, poison: int) -> AnyArray:
+    """Which bytes hold the poison."""
+    return np.asarray(content == _pattern(poison, content.size))
 
 
 def _pattern(word: int, nbytes: int) -> AnyArray:

@@ -90,6 +90,10 @@ class MatrixOffer(NamedTuple):
     """The size that the workgroup must have; 0 for any."""
 
 
+CPU_LABEL = "[CPU driver]"
+"""It follows the name of such a device in every result."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class DeviceInfo:
     name: str
@@ -125,7 +129,7 @@ class DeviceInfo:
     @property
     def label(self) -> str:
         """The name that is shown beside every timing."""
-        return self._placed(f"{self.name} [CPU driver]" if self.is_cpu else self.name)
+        return self._placed(f"{self.name} {CPU_LABEL}" if self.is_cpu else self.name)
 
     @property
     def title(self) -> str:

@@ -55,6 +55,10 @@ class Baselines:
             given.record(outcome)
         if self.vetting.whom == "finalists" and given.row.status in SETTLED:
             self.vetting.sanitize(self.station, given)
+        if given.entrant and (keys := self.problems.guessed_keys(given.entrant)):
+            # A launch that was guessed can give the right outputs, but not the right time.
+            names = ", ".join(map(str, keys))
+            given.row.fail(ArgumentError(f"It has no value for {names}, which its launch needs."))
         self._measured.add(given)
         self.ledger.baselines.append(given.row)
         return given
@@ -64,11 +68,17 @@ class Baselines:
         self.vetting.vet(self.station, candidate, self.measure(candidate.row).row)
 
     def refuse_racy_reference(self, candidate: Contender) -> None:
-        """Raise if a candidate is wrong only by the output of a shader whose race it mends."""
+        """Raise if a candidate differs only from the output of a shader whose race it mends.
+
+        It is wrong then, or unchecked if the race was seen to vary that output.
+        """
         row, entrant = candidate.row, candidate.entrant
-        if row.status != "wrong_answer" or entrant is None or entrant.problem.stand_in is None:
+        if entrant is None or entrant.problem.stand_in is None or row.checked:
             return
-        findings = self.measure(row).row.findings
+        given = self.measure(row).row
+        if row.status != "wrong_answer" and not (row.status == "ok" and given.checked):
+            return
+        findings = given.findings
         races = {key: said for key, said in findings.items() if not key.startswith("out_of_bounds")}
         if races:
             self.vetting.sanitize(self.station, candidate)
@@ -91,7 +101,7 @@ class Baselines:
         except Exception as fault:  # The user's functions may know only the values in the space.
             given.row.fail(ArgumentError(f"{type(fault).__name__}: {fault}"))
             return given
-        given.entrant = entrant
+        given.entrant, given.row.problem = entrant, self.problems.of(entrant.config).label
         if self.journal is not None:
             given.earlier = self.journal.enter_baseline(given.row, entrant)
         if given.earlier is not None and given.earlier.status in SETTLED:

@@ -41,8 +41,7 @@ def gains_of(rows: list[Row], ledger: Ledger, origin: Provenance) -> list[Gain]:
         given = ledger.baseline_of(row)
         if row.median_us is None or given is None or given.median_us is None:
             continue
-        # A cluster's devices share one provenance, so each row's own label decides.
-        kind: DeviceKind = "cpu" if "[CPU" in (row.device or "") else "discrete"
+        kind: DeviceKind | None = "cpu" if row.is_on_cpu else None
         margin = ratios.margin_side_by_side(kind, origin["options"]["profiler.tie_margin"])
         if ledger.is_as_given(row):
             ratio = Ratio(1.0, 1.0, 1.0)

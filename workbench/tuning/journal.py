@@ -22,6 +22,8 @@ from workbench.tuning.rows import Row
 from workbench.tuning.sweep_result import Sweep, ledger_of, live_of
 
 _DECISIVE = ("profiler.", "vulkan.robust_access", "vulkan.validation")
+_RULES = 2
+"""Raise it when a check can give another verdict than before, so that no entry is resumed."""
 
 
 class SweepRecord(msgspec.Struct):
@@ -126,7 +128,7 @@ class Journal:
                     [sweep.name, ledger_of(sweep).keys, how_built(origin), origin["compiler"]],
                     [repr(recipe_of(shader).content), list(origin["includes"].values())],
                     [self._limits, prune if isinstance(prune, Mapping) else bool(prune)],
-                    problems and self._prints.of_inputs(problems.first),
+                    problems and [_RULES, self._prints.of_inputs(problems.first)],
                     problems and repr(problems.fixed_launch()),
                 ]
             )

@@ -46,6 +46,11 @@ class Problems:
             if key not in problem_keys
         }
         """What the given shader is launched with, whatever order the space's values are in."""
+        self._guessed = {
+            key
+            for key, value in self._defaults.items()
+            if key not in known and not is_undefined(value)
+        }
         self._made: dict[tuple[Any, ...], dict[str, Posed]] = {}
         self._refuse_unread(space)
 
@@ -67,6 +72,13 @@ class Problems:
         """The shader as it was given, at the problem size of this configuration."""
         own = Config({**config, **self._defaults})
         return Entrant("the shader as given", self._shader, own, self.of(own).problem)
+
+    def guessed_keys(self, given: Entrant) -> list[Any]:
+        """The keys that its inputs or its launch read, though the given shader has no value."""
+        watched = WatchedConfig(given.config)
+        Entrant("", self._shader, watched, given.problem).steps()
+        read = watched.keys_read() | self.of(given.config).read
+        return [key for key in self._defaults if key in read and key in self._guessed]
 
     def of(self, config: Config) -> Posed:
         for deciding, problems in self._made.items():

@@ -10,7 +10,7 @@ from workbench.measuring.checking import Verdict
 from workbench.measuring.measurement import Measurement, row_of, sensed
 from workbench.measuring.ratios import Ratio
 from workbench.model.errors import WorkbenchError
-from workbench.model.jobs import SensorReading
+from workbench.model.jobs import CPU_LABEL, SensorReading
 
 TIMINGS = ("median_us", "low_us", "high_us", "noise_percent", "gb_per_s", "gflop_per_s")
 SENSED = SensorReading._fields
@@ -84,6 +84,15 @@ class Row(Summarised, kw_only=True):
     def is_sanitized(self) -> bool:
         """Whether the sanitizer came to a verdict that another run can take over."""
         return bool(self.sound or self.findings)
+
+    @property
+    def is_on_cpu(self) -> bool:
+        """Whether a CPU driver ran it. A cluster's devices share one provenance."""
+        return CPU_LABEL in (self.device or "")
+
+    def writes_less_than(self, other: "Row") -> bool:
+        counts = self.unwritten_in.items()
+        return any(count > other.unwritten_in.get(output, count) for output, count in counts)
 
     def record(self, measurement: Measurement, verdict: Verdict) -> None:
         self.unwritten_in, self.warnings = dict(verdict.unwritten), verdict.warnings

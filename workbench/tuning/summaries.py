@@ -16,25 +16,31 @@ from workbench.tuning.rows import Row, thorough
 _MOST_WARNINGS = 5
 
 
-def headline(title: str, ledger: Ledger, origin: Provenance) -> str:
-    """The verdict on each device, the tally of the rows, and each device's best."""
+def headline(title: str, ledger: Ledger, origin: Provenance, interrupted: bool) -> str:
+    """The verdict on each device, the tally of the rows, and each device's best.
+
+    A leader that is still to be sanitized is called neither the best nor faster.
+    """
     counts = Counter(row.status for row in list(ledger.rows))
     tally = ", ".join(f"{count:,} {status}" for status, count in counts.items()) or "no rows"
-    winners = ledger.winners()
-    said = []
+    winners, baselines = ledger.winners(), list(ledger.baselines)
+    may_be_vetted = interrupted or any(row.sanitized_with for row in baselines)
+    verdicts, leaders = [], []
     for best in winners:
+        figures = f"{in_words(ledger.config(best))}, {duration(best.time_us)} on {best.device}."
+        if may_be_vetted and not best.sanitized_with:
+            leaders.append(f"Fastest so far, and not sanitized: {figures}")
+            continue
         subject = "the best" if len(winners) == 1 else f"the best on {best.device}"
-        said.append(verdict_on(subject, ledger.rows_like(best), ledger, origin))
-    if any(row.sound is False for row in list(ledger.baselines)):
-        said.append("The shader as given is unsound.")
-    said.append(f"{title}: {tally}.")
-    for best in winners:
-        said.append(
-            f"Best: {in_words(ledger.config(best))}, {duration(best.time_us)} on {best.device}."
-        )
+        verdicts.append(verdict_on(subject, ledger.rows_like(best), ledger, origin))
+        leaders.append(f"Best: {figures}")
         if not best.checked:
-            said.append("Its output was not checked.")
-    return " ".join(filter(None, said))
+            leaders.append("Its output was not checked.")
+        if best.sanitized_with and best.sound is None:
+            leaders.append("It could not be sanitized wholly.")
+    if any(row.sound is False for row in baselines):
+        verdicts.append("The shader as given is unsound.")
+    return " ".join(filter(None, [*verdicts, f"{title}: {tally}.", *leaders]))
 
 
 def verdict_on(subject: str, rows: list[Row], ledger: Ledger, origin: Provenance) -> str:
@@ -42,7 +48,7 @@ def verdict_on(subject: str, rows: list[Row], ledger: Ledger, origin: Provenance
     if found := gains.gains_of(rows, ledger, origin):
         return gains.in_a_sentence(subject, found, ledger)
     given = next(filter(None, map(ledger.baseline_of, rows)), None)
-    return f"No verdict, since the shader as given fails ({given.status})." if given else ""
+    return "No verdict, since the shader as given has no time." if given else ""
 
 
 def notes_on_verdict(ledger: Ledger, origin: Provenance) -> list[str]:
@@ -52,12 +58,16 @@ def notes_on_verdict(ledger: Ledger, origin: Provenance) -> list[str]:
         said += gains.details(gains.gains_of(ledger.rows_like(best), ledger, origin), ledger)
     baselines = list(ledger.baselines)
     if failed := next((row for row in baselines if row.status != "ok"), None):
-        said.append(f"The shader as given fails. {failed.message.splitlines()[0]}")
+        said.append(f"The shader as given: {failed.status}. {failed.message.splitlines()[0]}")
     if flawed := next((r for r in baselines if r.sound is False and r.status != "unsound"), None):
         said.append(
             "No candidate is ruled out for a finding that the shader as given has too. "
             f"{flawed.sanitizer_said}"
         )
+    timed = [row for row in (*ledger.rows, *baselines) if row.median_us is not None]
+    whole = set(map(id, thorough(timed)))
+    if lazy := sum(row.median_us is not None and id(row) not in whole for row in ledger.rows):
+        said.append(f"{lazy:,} rows cannot win: they leave elements unwritten that others write.")
     if unsound := [row for row in list(ledger.rows) if row.is_unsound]:
         said.append(
             f"The sanitizer rules out {len(unsound):,} of the rows. "
@@ -70,10 +80,6 @@ def notes_on_rows(rows: list[Row], rested_s: float) -> list[str]:
     """What was said of single rows, and of the devices that they ran on."""
     said = []
     timed = [row for row in rows if row.median_us is not None]
-    if lazy := len(timed) - len(thorough(timed)):
-        said.append(
-            f"{lazy:,} rows leave elements unwritten that others write, so none is the best."
-        )
     warned = Counter(each for row in rows for each in (*row.warnings, *row.doubts))
     warned.update(r.sanitizer_said for r in rows if r.sanitizer_said and r.sound is not False)
     said += [
@@ -88,6 +94,6 @@ def notes_on_rows(rows: list[Row], rested_s: float) -> list[str]:
         said.append("The shaders were only compiled, so nothing was checked or timed.")
     targets = dict.fromkeys(row.target for row in rows if row.target)
     said += [f"Statistics are from {each}." for each in targets]
-    if any("[CPU" in (row.device or "") for row in rows):
+    if any(row.is_on_cpu for row in rows):
         said.append(CPU_NOTE)
     return said

@@ -111,6 +111,8 @@ class Candidate(Result, Mapping[Any, Any]):
             said.append(f"The shader as given has this finding, and it stays. {row.sanitizer_said}")
         elif not row.sanitized_with:
             said.append("It was not sanitized.")
+        elif row.sound is None:
+            said.append(row.sanitizer_said)
         return list(filter(None, said))
 
 
@@ -140,9 +142,12 @@ class Sweep(Result):
         ledger, rows = self._ledger, list(self._ledger.rows)
         reported = list(COLUMNS) if any(row.target for row in rows) else []
         columns = ["status", *TIMINGS, *reported, "samples", "stopped_by", "finalist", "device"]
-        columns += ["target"] * bool(reported) + ["message", "checked", "unwritten", *ERRORS]
+        if reported:
+            columns.append("target")
+        columns += ["message", "checked", "unwritten", *ERRORS]
         columns += [name for name in SENSED if any(getattr(row, name) for row in rows)]
-        columns += ["sound"] * any(row.sanitized_with for row in rows)
+        if any(row.sanitized_with for row in rows):
+            columns.append("sound")
         cells = ({**asdict(row), **ledger.config(row)} for row in rows)
         types = dict.fromkeys((*TIMINGS, *SENSED, *ERRORS), "float64")
         types |= {"checked": "boolean", "sound": "boolean"}
@@ -209,7 +214,7 @@ class Sweep(Result):
 
     def _headline(self) -> str:
         title = f"Sweep of {self.name}{' (interrupted)' if self.interrupted else ''}"
-        return summaries.headline(title, self._ledger, self.provenance)
+        return summaries.headline(title, self._ledger, self.provenance, self.interrupted)
 
     def _table(self) -> DataFrame:
         order = self._ledger.ranking()  # First, as a sweep that is running gains rows.
@@ -221,7 +226,8 @@ class Sweep(Result):
         hidden = ["low_us", "high_us", "stopped_by", "target", "max_rel_error"]
         hidden += [] if several else ["device"]
         hidden += [name for name in ("message", "unwritten") if not frame[name].any()]
-        hidden += ["checked"] * bool(frame["checked"].all())
+        if frame["checked"].all():
+            hidden.append("checked")
         return frame.drop(columns=hidden, errors="ignore").dropna(axis="columns", how="all")
 
     def _notes(self) -> list[str]:

@@ -170,12 +170,17 @@ def run_sweep(
         warnings.warn(f"The sweep of {name} ended early. {result.why_interrupted}", stacklevel=3)
     elif problems is not None and vetting.whom == "finalists" and how.get("client") is None:
         reopen = partial(LocalStation, how.get("device"), settings, timeout_s)
-        vet_on_demand(result, partial(_vet_afterwards, result, problems, vetting, reopen))
+        vet_on_demand(result, partial(_vet_afterwards, result, problems, vetting, reopen, journal))
     return result
 
 
 def _vet_afterwards(
-    sweep: Sweep, problems: Problems, vetting: Vetting, reopen: Callable[[], Station], row: Row
+    sweep: Sweep,
+    problems: Problems,
+    vetting: Vetting,
+    reopen: Callable[[], Station],
+    journal: Journal | None,
+    row: Row,
 ) -> None:
     """Sanitize a row of a sweep that has ended, and so has let go of its device."""
     ledger, station = ledger_of(sweep), reopen()
@@ -184,6 +189,8 @@ def _vet_afterwards(
         vetting.sanitize(station, Contender(given, entrant=problems.as_given(config)))
     entrant = Entrant(sweep.name, sweep.shader_for(config), config, problems.of(config).problem)
     vetting.vet(station, Contender(row, entrant=entrant), given)
+    if journal is not None and row.is_unsound:  # Other rows may have been measured again since.
+        journal.write([row])
 
 
 def _value_in(shader: Kernel, key: Any) -> Any:

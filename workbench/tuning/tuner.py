@@ -2,10 +2,10 @@
 
 import itertools
 import math
-import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from time import monotonic
 
 from workbench.kernel.kernel import Kernel
 from workbench.measuring.problems import Entrant
@@ -75,10 +75,10 @@ class Tuner:
         while points := self.search.ask(
             int(min(batches.size, self.budget.trials - len(self._trials)))
         ):
-            started = time.perf_counter()
+            started = monotonic()
             self.say(f"building {len(points)}")
             trials = self._build(points, baselines)
-            building_s = time.perf_counter() - started
+            building_s = monotonic() - started
             self.result.times_s["building"] += building_s
             self.say("measuring")
             for trial in self._measure(trials, baselines):
@@ -88,7 +88,7 @@ class Tuner:
                     return
             if batches.overrun_s > 0:
                 return
-            batches.note(len(points), time.perf_counter() - started)
+            batches.note(len(points), monotonic() - started)
 
     def _add(self, trial: Contender) -> None:
         """Put a finished row into the result, and tell the search of it."""
@@ -140,10 +140,10 @@ class Tuner:
             trial = waiting[entrant]
             if outcome.fault is not None:
                 self._fail(trial, outcome.fault)
-                baselines.refuse_racy_reference(trial)
             else:
                 self._call_is_sound = True
                 trial.record(outcome)
+            baselines.refuse_racy_reference(trial)
             yield trial
             baselines.measure(trial.row)
 

@@ -79,13 +79,17 @@ def test_pruning_on_a_figure_that_is_not_given_is_refused(adreno, saxpy, prune):
 def test_occupancy_is_the_driver_s_own_figure(name):
     need(name in set(wb.targets()["name"]), name)
     shaders = [glsl(hungry(n)).specialize(local_size=64) for n in (1, 9, 14, 22)]
-    shaders += [glsl(hungry(9)).specialize(local_size=256), with_shared(12, 128)]
+    shaders += [glsl(hungry(9)).specialize(local_size=256)]
+    counts_registers_alone = name.startswith(("nvidia", "apple"))
+    if not counts_registers_alone:
+        shaders.append(with_shared(12, 128))
     shaders += [with_shared(20, 256)] * name.startswith("amd")
     figures = set()
     for shader in shaders:
         found = shader.inspect(name)
         figures.add(reported := found.summary["subgroups_per_core"][0])
-        assert found.occupancy["estimated_subgroups_per_core"].min() == reported
+        limits = found.occupancy.set_index("resource")["estimated_subgroups_per_core"]
+        assert (limits["registers"] if counts_registers_alone else limits.min()) == reported
     assert len(figures) > 2
 
 
@@ -117,6 +121,18 @@ def test_what_limits_occupancy(radv, name):
         frame = found.occupancy
         assert list(frame[frame["limiting"]]["resource"]) == [limit]
         assert frame["estimated_subgroups_per_core"].min() == found.summary["subgroups_per_core"][0]
+
+
+def test_occupancy_allows_for_shared_memory_or_is_missing(radv):
+    made = glsl(
+        """layout(local_size_x = 32) in; shared float t[8000]; layout(binding = 0) buffer Y { uint y[]; };
+        void main() { uint l = gl_LocalInvocationID.x; t[y[l]] = l; barrier(); y[l] = uint(t[l]); }"""
+    )
+    for name, warps in (("nvidia-turing", 2), ("nvidia-ampere", 3)):
+        frame = made.inspect(name).occupancy
+        assert frame[frame["limiting"]].iloc[0, :2].tolist() == ["shared memory", warps]
+    apple = made.inspect("apple-m1")
+    assert apple.occupancy.empty and "not known for a shader with shared memory" in str(apple)
 
 
 def test_occupancy_limited_by_the_workgroup_size(radv):

@@ -109,7 +109,9 @@ def _inspection(
         limits = occupancy.estimate(first, device, invocations, interface.shared_bytes)
         vendor = vendor_of(device)
         is_unknown = vendor and vendor.occupancy and not limits
-        notes = [f"The occupancy of {device.name} is not known."] if is_unknown else []
+        has_model = is_unknown and occupancy.estimate(first, device, invocations, 0)
+        when = " for a shader with shared memory" if has_model else ""
+        notes = [f"The occupancy of {device.name} is not known{when}."] if is_unknown else []
         report = report._replace(limits=limits, notes=(*report.notes, *notes))
         costs = Later(partial(trace_lines, shader, target, device, first))
     origin = provenance.of_shader(shader) | provenance.of_device(device, settings)

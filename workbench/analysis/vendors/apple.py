@@ -44,6 +44,8 @@ def _with_assembly(executable: Executable, printed: str) -> Executable:
 
 
 def _occupancy(use: Footprint, _device: DeviceInfo) -> dict[str, int]:
+    if use.shared_bytes:  # How much of it a core has is not published.
+        return {}
     return {
         HARDWARE: 32,
         REGISTERS: max(n for most, n in _SUBGROUPS.items() if use.registers <= most),

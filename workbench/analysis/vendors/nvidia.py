@@ -1,6 +1,7 @@
 """NVIDIA, through its own driver, whose pipeline cache holds its machine code."""
 
 import re
+from collections.abc import Mapping
 
 from workbench.analysis.dialect import JUMP_TO_ADDRESS, Dialect, InstructionKind, labelled
 from workbench.analysis.vendor import (
@@ -40,6 +41,11 @@ def warps_by_registers(registers: int) -> int:
     return 4 * (512 // round_up(registers, 8))
 
 
+def warps_in_whole_groups(limits: Mapping[str, int], use: Footprint) -> int:
+    """How many warps a core holds within these limits, and its own on the number of workgroups."""
+    return whole_groups(limits, use, 1, 32 if limits[HARDWARE] == 64 else 16)
+
+
 def _occupancy(use: Footprint, device: DeviceInfo) -> dict[str, int]:
     slots = device.cores.get("shaderWarpsPerSM")
     if not slots:
@@ -48,8 +54,7 @@ def _occupancy(use: Footprint, device: DeviceInfo) -> dict[str, int]:
     if use.shared_bytes:
         # Fits timings on an H200: under Vulkan a core has 64 KiB, and a workgroup costs 1 more.
         limits[SHARED] = (64 << 10) // (use.shared_bytes + 1024) * use.subgroups_per_group
-    most_groups = 32 if slots == 64 else 16
-    limits[WORKGROUP] = whole_groups(limits, use, 1, most_groups)
+    limits[WORKGROUP] = warps_in_whole_groups(limits, use)
     return limits
 
 

@@ -7,16 +7,20 @@ from workbench.analysis.dialect import Dialect, InstructionKind
 from workbench.analysis.vendor import (
     HARDWARE,
     REGISTERS,
+    SHARED,
+    WORKGROUP,
     Footprint,
     Targets,
     Vendor,
     reported,
 )
-from workbench.analysis.vendors.nvidia import warps_by_registers
+from workbench.analysis.vendors.nvidia import warps_by_registers, warps_in_whole_groups
 from workbench.model.jobs import DeviceInfo, Target
 from workbench.toolchain.drivers import shimmed_drivers
 
 _GENERATIONS = {"turing": ("162", "GeForce RTX 20"), "ampere": ("172", "GeForce RTX 30")}
+_SHARED_KIB = {32: 64, 48: 100}
+"""A core's shared memory, by the warps that it holds: Turing, and the GeForce chips after it."""
 _KINDS: dict[InstructionKind, str] = {
     "spill": r"(ld|st)\.local",
     "shared": r"(ld|st|atom\S*)\.shared|ldsm",
@@ -37,9 +41,14 @@ def _installed(cached: bool) -> Iterator[Target]:
 
 
 def _occupancy(use: Footprint, device: DeviceInfo) -> dict[str, int]:
-    """By registers alone, as the driver counts."""
+    """The driver's own figure counts the registers alone."""
     slots = device.cores.get("shaderWarpsPerSM")
-    return {HARDWARE: slots, REGISTERS: warps_by_registers(use.registers)} if slots else {}
+    if not slots or (use.shared_bytes and slots not in _SHARED_KIB):
+        return {}
+    limits = {HARDWARE: slots, REGISTERS: warps_by_registers(use.registers), SHARED: slots}
+    if use.shared_bytes:
+        limits[SHARED] = (_SHARED_KIB[slots] << 10) // use.shared_bytes * use.subgroups_per_group
+    return limits | {WORKGROUP: warps_in_whole_groups(limits, use)}
 
 
 def _plain(assembly: str) -> list[str]:

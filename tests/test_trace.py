@@ -7,7 +7,7 @@ import pytest
 
 import workbench as wb
 from tests.capturing import X
-from tests.support import glsl, source
+from tests.support import device, glsl, source
 from workbench.analysis.targets import find_target
 from workbench.execution.rigs import clock_scope_of
 from workbench.khronos.spirv import Scope
@@ -54,6 +54,43 @@ def test_sectors(size, sectors):
     assert list(rows["sectors_per_request"]) == sectors
     assert list(wb.explain(trace).frame["line"]) == [FIRST + 2, FIRST + 3]
     assert "a model" in str(trace) and f"subgroups of {size}" in str(trace)
+
+
+def test_a_shader_with_subgroups_is_modelled_at_the_size_that_it_runs_with():
+    line = "s[gl_SubgroupID * 256 + gl_SubgroupInvocationID] = x[i]; y[i] = s[l]; }"
+    made, info = glsl(f"{HEAD}\n{line}", "KHR_shader_subgroup_basic"), device().info
+    for size in (None, *info.subgroup_sizes):
+        trace = made.trace(ARGS, size=256, subgroup_size=size)
+        assert trace.subgroup_size == (size or info.subgroup_size)
+        assert trace.accesses["bank_conflict_ways"].max() == 1
+    with pytest.raises(wb.UnsupportedError, match="subgroups of 2 must run with that size"):
+        made.trace(ARGS, size=256, subgroup_size=2)
+
+
+CALLS = """RWStructuredBuffer<float> y;
+%s float twice(uint k) { // twice(k)
+    return y[k] * 2; }
+%s float thrice(uint k) {
+    return twice(k) + y[k + 9] * y[k + 7]; }
+%s float once(uint k) {
+    return y[k + 5]; }
+[shader("compute")] [numthreads(64, 1, 1)] void main(uint i : SV_DispatchThreadID) {
+    y[i + 128] = thrice(i) + thrice(i + 1) + thrice(i + 2) + once(i); }"""
+
+
+@pytest.mark.parametrize(
+    ("language", "mark", "counts"),
+    [
+        ("slang", "", [192, 192, 64]),
+        ("slang", "[ForceInline]", [-1, -1, 64]),
+        ("hlsl-glslang", "", [-1, -1, 64]),
+    ],
+)
+def test_the_lines_of_a_function_count_all_its_calls_or_have_no_count(language, mark, counts):
+    trace = wb.compile(CALLS % (mark, mark, mark), language=language).trace({"y": ARGS["y"]}, 64)
+    found = trace.frame.set_index("line")["executions"].fillna(-1)
+    assert list(found.reindex([3, 5, 7, 9], fill_value=-1)) == [*counts, 64]
+    assert ("inlined" in str(trace)) == (-1 in counts)
 
 
 def test_bank_conflicts():

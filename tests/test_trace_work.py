@@ -87,7 +87,7 @@ def test_uniform_blocks_count():
     [
         ("texelFetch(t[1], ivec2(i % 5, 3), 0)", 5 * 16),
         ("fetch(t[0], i % 5) + fetch(t[1], i % 2) + fetch(t[1], 0)", 7 * 16),
-        ("texture(t[0], vec2(0.5))", 32 * 32 * 16),
+        ("textureGather(t[0], vec2(i % 8 * 2 + 1, i / 8 * 2 + 1) / 16)", 16 * 16 * 16),
     ],
 )
 def test_images_count_by_the_texel_unless_they_are_sampled(read, nbytes):
@@ -96,8 +96,17 @@ def test_images_count_by_the_texel_unless_they_are_sampled(read, nbytes):
         vec4 fetch(sampler2D s, uint at) { return texelFetch(s, ivec2(at, 1), 0); }""",
         f"imageStore(o, ivec2(i % 8, i / 8), {read});",
     )
-    args = {"t": list(np.ones((2, 32, 32, 4), "f4")), "o": np.zeros((32, 32), "f4")}
+    args = {"t": list(np.ones((2, 16, 16, 4), "f4")), "o": np.zeros((32, 32), "f4")}
     assert made.trace(args, size=64).bytes == nbytes + 64 * 4
+
+
+def test_an_image_that_its_samples_cannot_cover_leaves_the_bytes_missing():
+    made = kernel(
+        "layout(binding = 0) uniform sampler2D t; layout(binding = 1) buffer Y { float y[]; };",
+        "y[i] = textureLod(t, vec2(i / 64.0, 0), 0).x;",
+    )
+    trace = made.trace({"t": np.ones((64, 64), "f4"), "y": ARGS["y"]}, size=64)
+    assert trace.bytes is None and "4,096 texels only 64 times" in str(trace)
 
 
 def test_a_sample_misses_no_flops_and_calls_no_line_idle():

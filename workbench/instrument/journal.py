@@ -22,8 +22,9 @@ from workbench.model.types import round_up
 CURSOR, CUT_SHORT, FLOPS_LOW, FLOPS_HIGH, GAPS = range(HEADER_WORDS := 5)
 """The state's first words: how many events asked for a place in the log; whether the driver ended
 some loop early; and for a trace, its FLOPs in `flop_parts`, and a bit for each gap that was met."""
-LEVEL_WORDS = 32
-"""An image's row, which has the bit of each level's first texel."""
+LEVEL_WORDS, SAMPLES = 32, 31
+"""An image's row: the bit of each level's first texel, and last how often a sampler read it."""
+_MOST_SAMPLES = 1 << 31
 NBYTES, ADDRESS_LOW, ADDRESS_HIGH, FIRST_WORD, WATCHED = range(EXTENT_WORDS := 5)
 """An extent's row. Its first word is counted over all buffers, one after another."""
 SLOT, EVENTS, HASH = range(GROUP_WORDS := 3)
@@ -73,10 +74,10 @@ class StateLayout:
 
     @cached_property
     def image_bits(self) -> dict[BoundImage, range]:
-        """After the sectors, each image has a bit for all of it, and then one for each texel."""
+        """After the sectors, each image has a bit for each texel."""
         bits, first = {}, self.sector_count
         for each in dict.fromkeys(self.occasion.images):
-            bits[each] = range(first, first + 1 + sum(each.levels))
+            bits[each] = range(first, first + sum(each.levels))
             first = bits[each].stop
         return bits
 
@@ -238,6 +239,11 @@ class Scribe:
     def first_texel(self, image: Word, level: Word | int) -> Word:
         """The bit of the first texel of an image's level."""
         return self._state[image * LEVEL_WORDS + level + self._layout.images_at]
+
+    def count_sample(self, image: Word) -> None:
+        at = image * LEVEL_WORDS + (self._layout.images_at + SAMPLES)
+        with self._writer.when(self._state[at] < _MOST_SAMPLES):  # So that it cannot wrap.
+            self._state.atomic(Op.AtomicIAdd, at, 1)
 
     def _check_loops(self) -> None:
         """Find out whether loops still run. lavapipe allows so many turns, and then ends them."""

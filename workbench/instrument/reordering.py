@@ -54,7 +54,7 @@ def reordered(
     """
     module = Module(spirv)
     shuffled = None if _may_wait(module) else groups
-    by_built_in = _axes(local_size, shuffled, base, lanes=not _has_subgroup_code(module))
+    by_built_in = _axes(local_size, shuffled, base, lanes=not has_subgroup_code(module))
     axes = {
         variable: by_built_in[built_in]
         for variable in module.variables
@@ -105,7 +105,7 @@ def _axes(
     return found
 
 
-def _has_subgroup_code(module: Module) -> bool:
+def has_subgroup_code(module: Module) -> bool:
     """Such code may rely on which lane has which id."""
     names = [name_in(Capability, each) for each in module.capabilities]
     return any(word in name for name in names for word in ("Group", "Subgroup", "Cooperative"))

@@ -58,10 +58,6 @@ class TexelMarks:
                 texel = texel * each.limit + each.index
         self._scribe.mark_bit(self._scribe.first_texel(image, level) + texel, written)
 
-    def mark_whole(self, image: Word) -> None:
-        """Mark an image as read through a sampler, by the bit before its first texel's."""
-        self._scribe.mark_bit(self._scribe.first_texel(image, 0) - 1, False)
-
     def _holds_images(self, type_id: int) -> bool:
         op, words = self._writer.module.types[type_id]
         if op == Op.TypePointer:

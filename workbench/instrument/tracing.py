@@ -18,7 +18,7 @@ from workbench.instrument.sites import READING, WRITING, Act, Site
 from workbench.instrument.texels import TexelMarks
 from workbench.instrument.turns import Turns
 from workbench.instrument.writer import Word
-from workbench.khronos.spirv import Capability, Decoration, Op, StorageClass
+from workbench.khronos.spirv import Decoration, Op, StorageClass
 
 
 class BlockFacts(NamedTuple):
@@ -47,7 +47,6 @@ class Tracing(Guard):
         self._turns = Turns(self.writer, lambda _: True)
         self._ends_of_loops: set[int] = set()
         self._arms: set[int] = set()
-        self.uses_subgroups = Capability.GroupNonUniform in self.module.capabilities
         self.gaps: list[Gap] = []
         """The state tells which of them were met."""
         self.unmodelled: dict[str, None] = {}
@@ -86,14 +85,15 @@ class Tracing(Guard):
     def take(self, statement: Statement) -> None:
         if callback := callbacks.callback_of(statement):
             self._count_callback(statement, callback)
-        if statement.op in SAMPLINGS and (image := self._image(statement.words[2])):
-            self._marks.mark_whole(image)
         if statement.op == Op.FunctionCall:
             self._pass_images(statement)
             with self._turns.calling(statement.words[1]):
                 super().take(statement)
         else:
             super().take(statement)
+        # Counting ends the block, which a sampled image must share with its use.
+        if statement.op in SAMPLINGS and (image := self._image(statement.words[2])):
+            self.scribe.count_sample(image)
 
     def observe(self, access: Access) -> None:
         site, spot, track = access.site, access.spot, None

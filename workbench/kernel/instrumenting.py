@@ -64,9 +64,5 @@ def instrumented(
         ) from fault
 
 
-def was_inlined(kernel: Kernel) -> bool:
-    return _INLINE in recipe_of(kernel).passes
-
-
 def _strips(step: Pass) -> bool:
     return "names" in step.invalidates

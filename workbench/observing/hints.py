@@ -27,7 +27,7 @@ class LineRow(msgspec.Struct, kw_only=True):
     sectors_per_request: float | None
     bank_conflict_ways: float | None
     subgroup_executions: int | None
-    """Both counts are None for a line that a sample of the workgroups did not reach."""
+    """Both counts are None where a sample did not reach the line, or its function was copied."""
     is_packed: bool = False
     """Whether its active invocations already fill about as few subgroups as they can."""
 
@@ -105,7 +105,8 @@ def _divergence(lines: Sequence[LineRow], filled: float) -> Iterator[Finding]:
     total, previous = sum(each.subgroup_executions or 0 for each in lines), None
     for row in lines:
         active = row.active_lanes_percent or 100
-        is_frequent = (row.subgroup_executions or 0) >= _WORTH_SAYING * total
+        count = row.subgroup_executions
+        is_frequent = count is None or count >= _WORTH_SAYING * total
         is_idle = active <= 100 * _IDLE * filled and is_frequent
         if is_idle and active != previous:
             advice = "Let neighbouring invocations take the same branches, and loop equally long."

@@ -120,7 +120,11 @@ class Trace(Observation[TraceRecord]):
             )
         runs = profile.runs_by_line(costs_of(inspection).get())
         rows = frame[frame["line"].notna() & (frame["instructions"] > 0)].reset_index(drop=True)
-        counted = {(e.file, e.line) for e in self._record.lines if e.executions is not None}
+        counted = {
+            (e.file, e.line)
+            for e in self._record.lines
+            if e.executions is not None or e.active_lanes_percent is not None
+        }
         each = [
             runs.get(SourcePlace(file, line), 0) if (file, line) in counted else math.nan
             for file, line in zip(rows["file"], rows["line"], strict=True)

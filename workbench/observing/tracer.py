@@ -1,18 +1,23 @@
 """Tracing an entrant's one dispatch."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from workbench.analysis.lines.inlined import copied_lines
 from workbench.analysis.lines.source_map import SourcePlace
+from workbench.compiler.spirv import Module
 from workbench.execution.rigs import rigs_of
 from workbench.instrument import journal
+from workbench.instrument.reordering import has_subgroup_code
 from workbench.instrument.sites import ATOMIC, WRITING
 from workbench.instrument.tracing import Tracing
-from workbench.kernel.instrumenting import instrumented, was_inlined
+from workbench.kernel.instrumenting import instrumented
 from workbench.kernel.kernel import interface_of
+from workbench.kernel.specializing import specialize
 from workbench.measuring.bench import Bench
 from workbench.measuring.problems import Entrant
 from workbench.model.errors import ArgumentError, UnsupportedError
@@ -25,44 +30,77 @@ from workbench.observing.sanitizer import NO_LINES
 from workbench.observing.trace import Rerun, Trace, TraceRecord
 from workbench.observing.watching import Logged, Watch
 from workbench.observing.work import count_work
+from workbench.workers.devices import choose
 
 _SIZES = (1, 2, 4, 8, 16, 32, 64, 128)
 _USUAL_SIZE = 32
 _PACKED = 0.9
 """Of the subgroups that run a line, the share that no regrouping would spare."""
-_INLINED = (
-    "Functions had to be inlined, so a line in one counts the executions of its busiest call."
+_COPIED = (
+    "A function was inlined at several calls. Its lines have no executions, since the module does "
+    "not tell the copies apart."
 )
 
 
 def trace(bench: Bench, entrant: Entrant, subgroup_size: Any) -> Trace:
     if subgroup_size is not None and subgroup_size not in _SIZES:
         raise ArgumentError(f"subgroup_size is a power of two up to 128, not {subgroup_size!r}.")
+    uses_subgroups = has_subgroup_code(Module(entrant.shader.spirv))
+    if uses_subgroups and subgroup_size:
+        entrant = _with_subgroups_of(int(subgroup_size), entrant, bench)
     with bench.holding(entrant) as held:
         (rig,) = rigs_of(held.plan, held.steps, bench.settings, bench.timeout_s)
         info = rig.device.info
-        lanes = rig.occasion.subgroup_size
-        usual = rig.shader.subgroup_size or (_USUAL_SIZE if info.is_cpu else lanes)
-        size = int(subgroup_size or usual)
+        is_free = info.is_cpu and not (uses_subgroups or rig.shader.subgroup_size)
+        size = int(subgroup_size or (_USUAL_SIZE if is_free else rig.occasion.subgroup_size))
         kernel, made = instrumented(rig.shader, Tracing, rig.occasion)
         watch = Watch(rig, kernel, made)
         totals, basis, is_whole = _traffic(watch, made, size)
     work = count_work(watch, made)
     room = info.limits["maxComputeSharedMemorySize"] - interface_of(rig.shader).shared_bytes
+    copied = _copied(made)
     record = TraceRecord(
         name=entrant.name,
         provenance=bench.provenance_of(held),
         subgroup_size=size,
-        lines=list(_lines(made, totals, size, is_whole)),
+        lines=list(_lines(made, totals, size, is_whole, copied)),
         accesses=list(_accesses(made, totals, try_padding(made, totals, room))),
         bytes=work.bytes,
         flops=work.flops,
         uncounted=work.uncounted,
-        remarks=[basis, *work.remarks, *_remarks(watch, made, size)],
+        remarks=[basis, *work.remarks, *_remarks(watch, made)],
     )
-    if was_inlined(kernel):
-        record.remarks.append(_INLINED)
+    if copied:
+        record.remarks.append(_COPIED)
     return Trace(record, Rerun(entrant, bench.choice, Profile(made, totals)))
+
+
+def _with_subgroups_of(size: int, entrant: Entrant, bench: Bench) -> Entrant:
+    """The entrant, made to run with that subgroup size: what its lanes do depends on the size."""
+    shader, info = entrant.shader, choose(bench.choice, bench.settings)
+    own = shader.subgroup_size or info.subgroup_size
+    if size == own:
+        return entrant
+    if size in info.subgroup_sizes and not shader.subgroup_size:
+        return replace(entrant, shader=specialize(shader, None, None, size))
+    why = f"it requires {own}" if shader.subgroup_size else f"{info.name} cannot run it so"
+    raise UnsupportedError(
+        f"{entrant.name} uses subgroups, so a trace for subgroups of {size} must run with that "
+        f"size, but {why}. Leave subgroup_size out to trace it with {own}."
+    )
+
+
+def _copied(made: Tracing) -> set[SourcePlace]:
+    """The lines with code that the module holds several copies of."""
+    routines = [
+        (
+            made.module.names.get(routine.id, ""),
+            {e.place for block in routine.blocks.values() for e in (*block.body, block.exit)},
+        )
+        for routine in (made.routines[each] for each in made.called)
+    ]
+    with_code = {place for block in made.blocks.values() for place in block.lines}
+    return copied_lines(made.lines.texts, routines) & with_code
 
 
 def _traffic(watch: Watch, made: Tracing, size: int) -> tuple[list[Traffic], str, bool]:
@@ -107,7 +145,11 @@ def _repeating(traced: int, count: int) -> str:
 
 
 def _lines(
-    made: Tracing, totals: Sequence[Traffic], size: int, is_whole: bool
+    made: Tracing,
+    totals: Sequence[Traffic],
+    size: int,
+    is_whole: bool,
+    copied: Collection[SourcePlace],
 ) -> Iterator[LineRow]:
     blocks: dict[SourcePlace | None, list[tuple[int, Traffic]]] = defaultdict(list)
     for block in made.blocks.values():
@@ -124,7 +166,7 @@ def _lines(
         of_shared = [total for shared, total in memory[place] if shared]
         lanes, subgroups = max(t.lanes for _, t in own), max(t.subgroups for _, t in own)
         requests = sum(n * total.subgroups for n, total in own)
-        is_counted = is_whole or lanes > 0
+        is_counted = (is_whole or lanes > 0) and not (lanes and place in copied)
         yield LineRow(
             file=place.file if place else None,
             line=place.line if place else None,
@@ -181,17 +223,11 @@ def _ratio(part: float, whole: float) -> float | None:
     return float(part / whole) if whole else None
 
 
-def _remarks(watch: Watch, made: Tracing, size: int) -> Iterator[str]:
-    lanes = made.occasion.subgroup_size
+def _remarks(watch: Watch, made: Tracing) -> Iterator[str]:
     if not made.lines.has_lines:
         yield NO_LINES
     if watch.faults[:, journal.COUNT].any():
         yield "Some accesses are out of bounds, and were skipped. .sanitize() names them."
-    if size != lanes and made.uses_subgroups:
-        yield (
-            f"The shader uses subgroup operations, and ran with subgroups of {lanes}. With {size} "
-            "it may take other paths."
-        )
     if made.unmodelled:
         yield (
             f"Cooperative matrices or vectors reach {', '.join(made.unmodelled)}. The driver "

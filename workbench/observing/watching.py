@@ -37,6 +37,11 @@ class RunState:
         return self.words[layout.groups_at : layout.maps_at].reshape(-1, layout.row_words)
 
     @property
+    def images(self) -> AnyArray:
+        layout = self.layout
+        return self.words[layout.images_at : layout.groups_at].reshape(-1, journal.LEVEL_WORDS)
+
+    @property
     def events(self) -> AnyArray:
         """For each workgroup, how many it would log."""
         return self.groups[:, journal.EVENTS].astype(np.int64)
@@ -158,7 +163,7 @@ class Watch:
             row[journal.FIRST_WORD] = layout.first_word(each) if layout.traces else 0
         table = words[layout.images_at : layout.groups_at].reshape(-1, journal.LEVEL_WORDS)
         for row, image in zip(table, layout.occasion.images if layout.traces else (), strict=False):
-            firsts = itertools.accumulate(image.levels[:-1], initial=layout.image_bits[image][1])
+            firsts = itertools.accumulate(image.levels[:-1], initial=layout.image_bits[image].start)
             row[: len(image.levels)] = list(firsts)
         return RunState(layout, words)
 

@@ -1,16 +1,20 @@
 """The bytes and the FLOPs of a traced dispatch. A figure that is not complete is missing."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from workbench.instrument import journal
+from workbench.instrument.launches import BoundImage
 from workbench.instrument.tracing import Gap, Tracing
 from workbench.observing.flaws import where
 from workbench.observing.watching import Watch
 
 _FIGURES = {"bytes": "Bytes", "flops": "FLOPs"}
+_TEXELS_IN_SAMPLE = 4
+"""What a gather reads, or a bilinear filter."""
 
 
 class TracedWork(NamedTuple):
@@ -25,10 +29,13 @@ def count_work(watch: Watch, made: Tracing) -> TracedWork:
     """The work of all workgroups, as the first run counted it."""
     layout, words, marks = made.layout, watch.first.words, watch.first.marks
     nbytes = journal.SECTOR_BYTES * np.count_nonzero(marks[:, : layout.sector_count])
+    samples: Counter[BoundImage] = Counter()
+    for image, row in zip(made.occasion.images, watch.first.images, strict=True):
+        samples[image] += int(row[journal.SAMPLES])
     sampled_bytes = 0
     for image, bits in layout.image_bits.items():
-        read, written = np.count_nonzero(marks[:, bits.start + 1 : bits.stop], axis=1).tolist()
-        if marks[0, bits.start]:
+        read, written = np.count_nonzero(marks[:, bits.start : bits.stop], axis=1).tolist()
+        if samples[image]:
             read = sum(image.levels)
             sampled_bytes += read * image.texel_bytes
         nbytes += (read + written) * image.texel_bytes
@@ -36,6 +43,7 @@ def count_work(watch: Watch, made: Tracing) -> TracedWork:
 
     gaps = [gap for number, gap in enumerate(made.gaps) if words[journal.GAPS] >> number & 1]
     gaps += list(_skipped_accesses(watch, made))[:1]
+    gaps += list(_sparsely_sampled(samples))[:1]
     causes = {name: [gap.cause for gap in gaps if gap.figure == name] for name in _FIGURES}
     remarks = []
     if sampled_bytes and not causes["bytes"]:
@@ -52,6 +60,17 @@ def count_work(watch: Watch, made: Tracing) -> TracedWork:
         ),
         remarks=remarks,
     )
+
+
+def _sparsely_sampled(samples: Mapping[BoundImage, int]) -> Iterator[Gap]:
+    """The images that cannot count whole. Which of their texels a sampler reads is not seen."""
+    for image, count in samples.items():
+        if 0 < count * _TEXELS_IN_SAMPLE < image.levels[0]:
+            yield Gap(
+                "bytes",
+                f"a sampler reads an image of {image.levels[0]:,} texels only {count:,} times, "
+                "and does not tell which texels it reads",
+            )
 
 
 def _skipped_accesses(watch: Watch, made: Tracing) -> Iterator[Gap]:

@@ -135,6 +135,37 @@ def test_an_unsound_attempt_is_no_reference_in_the_explorer(is_known):
     explorer.close()
 
 
+def test_an_unsound_baseline_stays_pinned_in_kept_work(tmp_path):
+    def opened():
+        racy = glsl(REVERSING, defines={"SYNC": 0})
+        return wb.explore(racy, ARGS, 256, targets=[], keep=tmp_path / "kept")
+
+    first = opened()
+    first.wait()
+    first.pin()
+    type_in(first, "SYNC", "1")
+    first.close()
+    second = opened()
+    assert second.resume() and second.wait()
+    assert second._session.latest.is_sound and second._session.baseline.number == 1
+    second.close()
+
+
+def test_a_baseline_that_cannot_be_sanitized_puts_no_blame_on_an_attempt(monkeypatch):
+    def refuse(*_, **__):
+        raise wb.UnsupportedError("No.")
+
+    monkeypatch.setattr("workbench.exploring.follow_ups.sanitize", refuse)
+    explorer = wb.explore(glsl(REVERSING, defines={"SYNC": 0}), ARGS, 256, targets=[])
+    explorer.wait()
+    type_in(explorer, "SYNC", "1")
+    explorer.wait()
+    assert "either may be the wrong one" in html_in(explorer) and "expected" not in html_in(
+        explorer
+    )
+    explorer.close()
+
+
 def test_an_unsound_shader_is_no_reference_for_a_row_that_is_opened(by_default):
     result = wb.sweep(glsl(REVERSING, defines={"SYNC": 0}), {"SYNC": [0]}, ARGS, 256)
     explorer = wb.explore_sweep(result).open_row(0)

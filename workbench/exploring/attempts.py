@@ -77,7 +77,7 @@ class Attempt:
     error: Exception | None = None
     rematch: Rematch | None = None
     differs_from: "Attempt | None" = None
-    """The baseline, if that is sound and the two gave other outputs side by side."""
+    """The baseline, if the two gave other outputs side by side and it is not known as unsound."""
     soundness: Soundness | None = None
     trace: Trace | None = None
     gaps: list[str] = field(default_factory=list)

@@ -90,9 +90,15 @@ def _blame(
         _sanitize(subject, rival, entrant)
     if rival.is_unsound:
         attempt.gaps.append("The baseline is unsound, so its output is no reference.")
-    else:
-        attempt.differs_from = rival
+        return
+    attempt.differs_from = rival
+    if rival.is_sound:
         attempt.gaps.append(f"It was not timed beside the baseline. {fault}")
+    else:
+        attempt.gaps.append(
+            "Its output differs from the baseline's, so the two were not timed side by side. The "
+            "baseline could not be sanitized, and either may be the wrong one."
+        )
 
 
 def _sanitize(subject: Subject, attempt: Attempt, entrant: Entrant) -> None:

@@ -62,6 +62,8 @@ class Desk(msgspec.Struct, kw_only=True):
     """These two are the files that the edits in `state` were made on."""
     attempts: int
     baseline: int | None
+    is_pinned: bool = False
+    """Whether the user chose that baseline."""
 
 
 class _RematchRecord(msgspec.Struct):

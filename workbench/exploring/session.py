@@ -169,7 +169,8 @@ class Session:
             self._unwritten, self._is_kept = [], True
             for each in own:
                 self._add(each)
-            self.baseline = self.attempts.get(desk.baseline or 0, self.baseline)
+            if desk.baseline in self.attempts:
+                self.baseline, self._is_pinned = self.attempts[desk.baseline], desk.is_pinned
             self.offers, self.warnings = [], [*self.warnings, *faults]
             # Edits come back with the texts that they were made on, so that Save sees a clash.
             self.documents.accept(desk.includes)
@@ -313,6 +314,7 @@ class Session:
             includes={path: self.documents.seen(path) for path in self.state.edits},
             attempts=self._count,
             baseline=self.baseline.number if self.baseline else None,
+            is_pinned=self._is_pinned,
         )
         try:
             self._shelf.write(desk, list(dict.fromkeys(self._unwritten)))

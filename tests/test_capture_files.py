@@ -66,6 +66,12 @@ def test_version_2_opens_whole_and_replays():
     assert [each.profile().checked for each in kept(capture)] == [True] * 9
 
 
+def test_an_indirect_replaced_dispatch_of_version_1_has_its_launch(tmp_path):
+    counts = wb.Capture(REPLACED_IN_1).frame["groups_x"].replace(0, 2)
+    dispatch = wb.Capture(rewritten(tmp_path / "a.wbc", source=REPLACED_IN_1, groups_x=counts))[8]
+    assert dispatch.expect.witness.groups == (2, 1, 1)
+
+
 def test_a_replacement_in_version_1_is_judged_by_its_warning_and_its_launches(tmp_path, cli):
     after = wb.Capture(REPLACED_IN_1)
     pipelines = json.loads(zipfile.ZipFile(REPLACED_IN_1).read("capture.json"))["pipelines"]

@@ -47,6 +47,13 @@ def test_a_wrong_replacement_raises(record, scene, changes, dispatch):
         record(scene, replace={scene: edited("axpy", *changes)})
 
 
+def test_the_error_says_which_value_is_the_replacement_s(record):
+    right = 2 * Y[0] + X[0]
+    said = rf"\[0\] is {right + 50} from the replacement and {right} from the program's shader"
+    with pytest.raises(wb.WrongAnswerError, match=said):
+        record("plain", replace={"plain": edited("axpy", "a * y[i]", "50 + a * y[i]")})
+
+
 def test_a_replacement_may_not_skip_what_holds_the_answer_already(subject, tmp_path):
     same = ("buffer Y", "writeonly buffer Y", "a * y[i] + TIMES * x[i]", "x[i] + 999")
     (tmp_path / "axpy.spv").write_bytes(edited("axpy", *same).spirv)

@@ -81,6 +81,23 @@ def test_a_captured_append_is_checked_in_any_order(captured):
     assert profile("i", "8 * j", expect={(0, 1): lambda y: y[2:101:2].max() == 8 * 49}).checked
 
 
+def test_the_outputs_that_expect_does_not_name_keep_their_recordings(captured):
+    both = (
+        "layout(binding = 0) buffer X { float x[]; }; layout(binding = 1) buffer Y { uint y[]; };"
+    )
+    dispatch = captured("if (i < 50 && x[i] > -9) y[i] = i;")[0]
+    own = np.array(dispatch.expect[0, 1])
+    own[:50] += 1
+    right, wrong = (
+        dispatch.with_shader(kernel(both, f"if (i < 50) {{ y[i] = i + 1; x[i] += {more}; }}"))
+        for more in (0, 1)
+    )
+    for given in (own, lambda y: y[7] == 8):
+        assert right.profile(expect={(0, 1): given}).checked
+        with pytest.raises(wb.WrongAnswerError, match=r"\(0, 0\)"):
+            wrong.profile(expect={(0, 1): given})
+
+
 def test_a_captured_output_that_varies_is_timed_unchecked(captured):
     dispatch = captured("if (i < 64) { uint at = ticket(); if (at < 5) y[1 + at] = i; }")[0]
     timed = dispatch.profile()

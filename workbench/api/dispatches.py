@@ -105,6 +105,7 @@ class Executed:
         recording = self.remains.expect_for(shader)
         recording.witness = self.witness
         recording.was_replaced = self.replaced is not None
+        recording.judges_replacement = shader is self.replaced
         recording.captured_on = self.device
         return recording
 
@@ -223,7 +224,7 @@ class Dispatch(Result):
     ) -> Measurement:
         """Check a replay against the recorded outputs, then time it.
 
-        A function in `expect` takes the place of its output's recording.
+        `expect` takes the place of the recordings of the outputs that it names.
         """
         standard = Standard(expect=expect, rtol=rtol, atol=atol, flops=flops, bytes=bytes)
         return profiling.profile(self._entrant(standard), mode, device, timeout_s)
@@ -315,7 +316,7 @@ def edited(dispatch: Dispatch, shader: Shader) -> Dispatch:
 def problem_of(dispatch: Dispatch, standard: Standard, config: Config) -> Problem:
     """Any variation of the dispatch's shader can be tried on it.
 
-    An `expect` with values replaces the recording. One of functions alone replaces their outputs'.
+    The outputs that `expect` does not name are compared with their recordings.
     """
     executed = dispatch._executed
     if executed.has_data and 0 in executed.groups:
@@ -323,9 +324,9 @@ def problem_of(dispatch: Dispatch, standard: Standard, config: Config) -> Proble
             f"Dispatch {dispatch.index} has no workgroups, so it can verify nothing. Capture again."
         )
     problem = pose(dispatch.args, dispatch._launch(), standard, config)
-    expect = problem.expect or {}
-    if all(map(callable, expect.values())):
-        expect = executed.recording_for(dispatch.shader).with_checks(expect)
+    expect, recording = problem.expect, executed.recording_for(dispatch.shader)
+    if expect is None or recording.keys() - expect.keys():
+        expect = recording.overridden_by(expect or {})
     return replace(problem, expect=expect, captured_on=executed.device)
 
 

@@ -83,11 +83,7 @@ def _why_unchecked(
         own = before_replacing(dispatch)
         if place := _changed_input(file, own):
             raise WrongAnswerError(f"It changes {place}, which the program's shader only reads.")
-        try:
-            measurements = [own.profile(rtol=rtol, atol=atol)]
-        except WrongAnswerError as fault:
-            legend = "What follows is the program's shader, where 'expected' is the replacement."
-            raise WrongAnswerError(f"{legend} {fault}") from None
+        measurements = [own.profile(rtol=rtol, atol=atol)]
         # Only a replay shows that it skips elements which held the right values already.
         measurements.append(dispatch.profile(rtol=rtol, atol=atol))
     except WrongAnswerError:

@@ -116,7 +116,9 @@ class Checker:
     ) -> Verdict:
         wanted, checks = expected_of(plan, recording)
         before = expected_of(plan, recording.before).values
-        judge = partial(by_recording, wanted, before, spared, variation, tolerance)
+        judge = partial(
+            by_recording, wanted, before, spared, variation, tolerance, recording.judges_replacement
+        )
         return self._verdict(plan, _columns_for(plan, wanted, checks), judge, checks, spared)
 
     def against_peers(

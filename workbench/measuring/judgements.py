@@ -52,6 +52,7 @@ def by_recording(
     spared: Spared,
     variation: Variation,
     tolerance: Tolerance,
+    judges_replacement: bool,
     attempt: Attempted,
 ) -> Judgement:
     got, doubts, remarks = allowing_for(
@@ -60,7 +61,7 @@ def by_recording(
     wanted = {where: recorded[where] for where in got}
     written = written_by_program(wanted, before, spared)
     found = [
-        *recorded_faults(got, wanted, written, spared, tolerance),
+        *recorded_faults(got, wanted, written, spared, tolerance, judges_replacement),
         *_left_alone(recorded, got, attempt, _PROGRAM),
     ]
     return Judgement(found, _matches(got, wanted, tolerance, attempt, written.get), doubts, remarks)

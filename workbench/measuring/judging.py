@@ -112,7 +112,14 @@ def _never_written(name: str, never: AnyArray, left: LeftAlone) -> str:
     )
 
 
-def difference(name: str, reading: Reading, expected: AnyArray, wrong: AnyArray) -> str:
+def difference(
+    name: str,
+    reading: Reading,
+    expected: AnyArray,
+    wrong: AnyArray,
+    pair: str = "is {!s}, expected {!s}",
+) -> str:
+    """Says which elements are wrong. `pair` words one's value beside the expected one."""
     places = np.flatnonzero(wrong)
     a, b = reading.values.reshape(-1)[places], expected.reshape(-1)[places]
     with np.errstate(invalid="ignore", over="ignore"):
@@ -121,7 +128,7 @@ def difference(name: str, reading: Reading, expected: AnyArray, wrong: AnyArray)
     off_by = abs(a[worst].item() - b[worst].item())
 
     def at(which: int) -> str:
-        return f"{_index(places[which], wrong.shape)} is {a[which]!s}, expected {b[which]!s}"
+        return f"{_index(places[which], wrong.shape)} {pair.format(a[which], b[which])}"
 
     distance = f", off by {off_by:.3g}" if math.isfinite(off_by) else ""
     return (

@@ -7,6 +7,7 @@ written is learnt from the program's own shader.
 
 import copy
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from workbench.store.captures import DeviceRecord
 
 Spared = Mapping[Where, AnyArray]
 """For each output that poison can show it for, the elements that the program's shader skips."""
+_BY_REPLACEMENT = "is {!s} from the replacement and {!s} from the program's shader"
 
 
 class Recording(dict[Any, Any]):
@@ -29,13 +31,15 @@ class Recording(dict[Any, Any]):
     """With the program's own shader."""
     was_replaced: bool
     """Whether another shader ran in its place, and so gave these outputs."""
+    judges_replacement: bool
+    """Whether the program's shader is replayed to check those, so that a fault is theirs."""
     before: Mapping[Any, Any]
     captured_on: DeviceRecord
 
-    def with_checks(self, checks: Mapping[Any, Any]) -> "Recording":
-        """With functions in the place of some of the recorded outputs."""
+    def overridden_by(self, expect: Mapping[Any, Any]) -> "Recording":
+        """With the user's values or functions in the place of some of the recorded outputs."""
         changed = copy.copy(self)
-        changed.update(checks)
+        changed.update(expect)
         return changed
 
 
@@ -55,6 +59,7 @@ def recorded_faults(
     required: Mapping[Where, AnyArray],
     spared: Spared,
     tolerance: Tolerance,
+    judges_replacement: bool,
 ) -> Iterator[Fault]:
     has_floats = any(got[where].precision for where in wanted)
     for where, expected in wanted.items():
@@ -67,7 +72,11 @@ def recorded_faults(
             wrong |= strays
         elif strays.any():
             wrong |= _wrong_strays(strays, written, reading, expected, own)
-        if wrong.any():
+        if wrong.any() and judges_replacement:
+            recorded = replace(reading, values=expected, left=None)
+            message = difference(name_of(where), recorded, reading.values, wrong, _BY_REPLACEMENT)
+            yield Fault(where, wrong, message)
+        elif wrong.any():
             yield Fault(where, wrong, difference(name_of(where), reading, expected, wrong))
         elif reading.left and (skipped := reading.left.never & written).any():
             message = (

@@ -236,6 +236,7 @@ class CaptureFile:
                 for name, dtype in COLUMNS.items()
             }
             self._check_columns()
+            self._version = version
             if version == 1:
                 self.header.checks = self._checks_of_version_1()
 
@@ -268,7 +269,13 @@ class CaptureFile:
     def kept(self, index: int) -> KeptRecord:
         with self.reading():
             text = self._archive.read(f"dispatches/{index}.json")
-            return msgspec.json.decode(text, type=KeptRecord)
+            kept = msgspec.json.decode(text, type=KeptRecord)
+            if self._version == 1 and not any(kept.asked_groups):
+                # It has none for an indirect dispatch, whose counts no replacement changes.
+                at = np.searchsorted(self.columns["index"], index)
+                x, y, z = (int(self.columns[f"groups_{axis}"][at]) for axis in "xyz")
+                kept.asked_groups = x, y, z
+            return kept
 
     def warnings(self) -> list[str]:
         with self.reading():

@@ -238,6 +238,11 @@ def test_the_interval_covers_the_true_median():
     assert 0.93 <= np.mean([low <= 100 <= high for low, high in intervals]) <= 0.99
 
 
+def test_batches_are_not_advised_for_data_that_changes_in_place():
+    assert "batched" in samples.cautions([1.0] * 9, 1, 1)[0]
+    assert "batched" not in samples.cautions([1.0] * 9, 1, 1, in_place=True)[0]
+
+
 def test_cautions():
     def said(given, floor_us=1):
         return [each.split()[0] for each in samples.cautions(given, floor_us, 1)]

@@ -5,6 +5,7 @@ import pytest
 
 import workbench as wb
 from tests.support import IN_PLACE, XY, device, glsl, kernel, statuses
+from workbench.workers.device import Device
 
 X = np.arange(64, dtype=np.float32)
 FINE = X / 7 + 1000
@@ -90,7 +91,18 @@ def test_one_array_twice_in_a_dispatch_means_the_same_in_any_sequence(plus_one):
     assert list(steps(twice, (plus_one, {"x": a, "y": X * 0})).run()["y"]) == list(X[::-1] + 1)
     later = steps((plus_one, {"x": X, "y": a}), twice, twice, twice)
     assert list(later.run()["y"]) == list(X[::-1] + 1)
-    assert "includes a copy" in repr(later.profile(expect={"y": X[::-1] + 1}))
+    with pytest.raises(wb.ArgumentError, match="Alternate between two arrays"):
+        later.profile()
+
+
+def test_the_copy_of_an_array_that_is_given_twice_is_not_timed(plus_one, monkeypatch):
+    flip, a = kernel(XY, "y[i] = x[63 - i];"), X.copy()
+    jobs, prepare = [], Device.prepare
+    monkeypatch.setattr(Device, "prepare", lambda d, job, s: jobs.append(job) or prepare(d, job, s))
+    both = steps((plus_one, {"x": X, "y": a}), (flip, {"x": a, "y": a}))
+    assert both.profile(expect={"y": X[::-1] + 1}).checked
+    copies = [each.dispatches[1].copies for each in jobs if len(each.dispatches) == 2]
+    assert copies[0] and not copies[-1]
 
 
 def test_one_buffer_twice_is_one_buffer_in_a_sweep_too():

@@ -227,6 +227,7 @@ class Bench:
         self, bound: Ready, verdict: Verdict, sampled: Sampled, index: int
     ) -> Measurement:
         samples, batch = sampled.series_us[index], sampled.batches[index]
+        in_place = bool(bound.plan.inputs & bound.plan.written)
         return Measurement(
             name=bound.entrant.name,
             samples_us=np.array(samples),
@@ -242,7 +243,7 @@ class Bench:
             flops=bound.work.flops,
             bytes=bound.work.bytes,
             groups=bound.plan.job.dispatches[0].groups,
-            warnings=(*verdict.warnings, *cautions(samples, sampled.floor_us, batch)),
+            warnings=(*verdict.warnings, *cautions(samples, sampled.floor_us, batch, in_place)),
             temperature_c=sampled.conditions.temperature_c,
             clock_mhz=sampled.conditions.clock_mhz,
             provenance=self.provenance_of(bound),

@@ -12,10 +12,6 @@ from workbench.measuring.tolerances import Tolerance
 
 _BATCHED_IN_PLACE = "In-place buffers are restored for each batch, not for each dispatch in it."
 _NOT_COMPARED = "rtol and atol had no effect, since nothing was compared. Pass expect."
-_COPIED = (
-    "The time includes a copy: a step was given one array twice, and an earlier step writes it. "
-    "To work in place, pass a wb.buffer."
-)
 
 
 @dataclass(frozen=True)
@@ -33,8 +29,6 @@ def with_caveats(bound: Ready, verdict: Verdict, batch: int, rivals: list[Ready]
     plan, caveats = bound.plan, list(verdict.warnings)
     if batch > 1 and plan.inputs & plan.written:
         caveats.append(_BATCHED_IN_PLACE)
-    if any(each.copies for each in plan.job.dispatches):
-        caveats.append(_COPIED)
     if (
         not (verdict.checked or verdict.why_unchecked)
         and bound.entrant.problem.tolerance != Tolerance()

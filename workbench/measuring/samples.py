@@ -80,13 +80,13 @@ def is_hopeless(samples: Samples, best: float, factor: float) -> bool:
     return len(samples) >= FEWEST_SAMPLES and min(samples) > best * factor
 
 
-def cautions(samples_us: Samples, floor_us: float, batch: int) -> list[str]:
+def cautions(samples_us: Samples, floor_us: float, batch: int, in_place: bool = False) -> list[str]:
     """What a reader should know before trusting these samples."""
     said = []
     if float(np.median(samples_us)) * batch < _NEAR_FLOOR * floor_us:
-        said.append(
-            f"Close to the timer's floor of {floor_us:.3g} µs. Use more work, or mode='batched'."
-        )
+        # In a batch, each dispatch would get what the one before it left in place.
+        cure = "Use more work" if in_place else "Use more work, or mode='batched'"
+        said.append(f"Close to the timer's floor of {floor_us:.3g} µs. {cure}.")
     if (spread := noise(samples_us)) > NOISY:
         said.append(f"Noisy: samples spread by {spread:.0%}. Is something else using the device?")
     if abs(change := drift(samples_us)) > _DRIFTING:

@@ -16,7 +16,7 @@ from workbench.model.backends import MODES
 from workbench.model.errors import ArgumentError, UnsupportedError
 from workbench.model.jobs import Trial
 from workbench.model.options import Settings
-from workbench.workers.handles import Resource
+from workbench.workers.handles import JobHandle, Resource
 
 _ROUND_S = 0.02
 """A submission is kept about this short, so that limits and Ctrl-C are heard promptly."""
@@ -95,6 +95,12 @@ class Stopwatch:
         self._dispatches = sum(len(plan.job.order) for plan in plans)
         self._block_s, self._device_s = math.inf, 0.0
         self._blocks(1)
+        # That run has filled the copies, so the samples can do without making them.
+        self._handles = [_without_copies(plan, settings["compiler.timeout_s"]) for plan in plans]
+        self._trials = [
+            trial._replace(job=handle.number)
+            for trial, handle in zip(self._trials, self._handles, strict=True)
+        ]
         self._wake()
         if mode == "batched":
             first, floor_us = self._blocks(1), self._gauges.floor_us
@@ -182,9 +188,10 @@ class Stopwatch:
 
     def _ticking(self, times: list[float]) -> list[float]:
         if not all(times):
+            cure = "" if any(each.restores for each in self._trials) else ", or use mode='batched'"
             raise UnsupportedError(
                 f"The timer of {self._device.info.name} did not advance during a sample, so the "
-                "time is unknown. Give the dispatch more work, or use mode='batched'."
+                f"time is unknown. Give the dispatch more work{cure}."
             )
         return times
 
@@ -221,6 +228,22 @@ class Stopwatch:
 
 
 _shuffler = random.Random()  # Its own, so that the user's seeded sequence is left alone.
+
+
+def _without_copies(plan: Plan, compile_timeout_s: float) -> JobHandle:
+    """Its job, less the copy that a step gets of an array which it is given twice."""
+    job = plan.job
+    copying = [index for index in job.order if job.dispatches[index].copies]
+    if not copying:
+        return plan.handle
+    if len(set(copying)) < len(copying):
+        raise ArgumentError(
+            "A step that is repeated was given one array twice, so it needs a new copy each time, "
+            "and the time would include those. Alternate between two arrays, or pass a wb.buffer "
+            "to work in place."
+        )
+    dispatches = tuple(each._replace(copies=()) for each in job.dispatches)
+    return plan.device.prepare(job._replace(dispatches=dispatches), compile_timeout_s)
 
 
 def _batch(single_us: float, floor_us: float) -> int:

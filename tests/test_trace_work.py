@@ -1,5 +1,7 @@
 """A trace's bytes and FLOPs: right, or missing."""
 
+from dataclasses import replace
+
 import msgspec
 import numpy as np
 import pytest
@@ -127,3 +129,15 @@ def test_loops_that_an_old_lavapipe_cuts_short_are_refused():
     assert made.trace(ARGS | {"x": np.float32([40_000, 1])}, **how).flops == 40_000
     with pytest.raises(wb.UnsupportedError, match="65,535"):
         made.trace(ARGS | {"x": np.float32([70_000, 1])}, **how)
+
+
+@pytest.mark.parametrize(("more", "ceiling"), [("", 18), (" * x[1]", 9)])
+def test_a_shader_that_computes_in_fp16_alone_gets_that_ceiling(more, ceiling):
+    need("shaderFloat16" in device().info.features, "shaderFloat16")
+    made = glsl(
+        f"layout(local_size_x = 1) in; {XY} void main() {{ y[0] = float16_t(x[0]) * 3.0hf{more}; }}",
+        "EXT_shader_explicit_arithmetic_types_float16",
+    )
+    timed, limits = made.profile(ARGS, 1, flops=1), replace(LIMITS, fp16_gflop_per_s=18)
+    assert wb.roofline(timed, limits)["ceiling_gflop_per_s"][0] == ceiling
+    assert wb.roofline(timed, limits, precision="fp32")["ceiling_gflop_per_s"][0] == 9

@@ -178,12 +178,15 @@ def ceilings_of(measurement: Measurement) -> Ceilings:
     raise ArgumentError(f"{measurement.device} is not in this machine. Pass its ceilings.")
 
 
-def roofline(results: Any, limits: Ceilings | None = None, *, precision: str = "fp32") -> DataFrame:
+def roofline(
+    results: Any, limits: Ceilings | None = None, *, precision: str | None = None
+) -> DataFrame:
     """For each measurement with a work count: what bounds it, and its percent of that limit.
 
-    Both are missing for a trace that could not count all of its bytes or FLOPs.
+    Both are missing for a trace that could not count all of its bytes or FLOPs. Without
+    `precision`, the fp16 ceiling is for shaders whose arithmetic is all in 16 bits.
     """
-    if precision not in ("fp32", "fp16"):
+    if precision not in (None, "fp32", "fp16"):
         raise ArgumentError(f"precision is fp32 or fp16, not {precision!r}.")
     rows = []
     for each in measurements_in(results):
@@ -194,7 +197,11 @@ def roofline(results: Any, limits: Ceilings | None = None, *, precision: str = "
                 "trace, which measures both."
             )
         roof = limits or ceilings_of(each)
-        plain = (precision == "fp16" and roof.fp16_gflop_per_s) or roof.fp32_gflop_per_s
+        shaders = (each.provenance, *each.provenance.get("other_shaders", ()))
+        is_half = (
+            precision == "fp16" if precision else all(e.get("half_precision") for e in shaders)
+        )
+        plain = (is_half and roof.fp16_gflop_per_s) or roof.fp32_gflop_per_s
         peak = max([plain, *_matrix_ceilings(each, roof)])
         shares = {
             "memory": (each.gb_per_s or 0) / roof.memory_gb_per_s,

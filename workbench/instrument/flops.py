@@ -14,6 +14,7 @@ _ONE_EACH = (
     *(Op.GroupFAdd, Op.GroupFAddNonUniformAMD, Op.GroupFMulKHR),
     *(Op.AtomicFAddEXT, Op.AtomicFMinEXT, Op.AtomicFMaxEXT),
 )
+_PRODUCTS = (Op.Dot, Op.VectorTimesMatrix, Op.MatrixTimesVector, Op.MatrixTimesMatrix)
 _COMPOUND = (
     *(Op.TypeVector, Op.TypeMatrix, Op.TypeVectorIdEXT),
     *(Op.TypeCooperativeMatrixKHR, Op.TypeCooperativeMatrixNV),
@@ -45,7 +46,7 @@ class Flops:
             return _FOR_EACH_LANE[words[3]] * self._floats_in(type_of.get(words[4], words[0]))
         if op in _ONE_EACH:
             return self._floats_in(words[0])
-        if op in (Op.Dot, Op.VectorTimesMatrix, Op.MatrixTimesVector, Op.MatrixTimesMatrix):
+        if op in _PRODUCTS:
             return 2 * self._floats_in(words[0]) * self._side(words[2], 1)
         if op in (Op.CooperativeMatrixMulAddKHR, Op.CooperativeMatrixMulAddNV):
             return 2 * self.scalars_in(words[0]) * integer(self._side(words[2], 3))
@@ -80,3 +81,16 @@ class Flops:
 
     def _side(self, value: int, which: int) -> int:
         return self._module.types[self._module.type_of[value]][1][which]
+
+
+def computes_in_half(module: Module) -> bool:
+    """Whether it has floating-point arithmetic, and all of that is in 16 bits."""
+    widths = set()
+    for op, words in (each for body in module.functions.values() for each in body):
+        if op in (*_ONE_EACH, *_PRODUCTS, Op.FmaKHR):
+            kind, operands = module.types[words[0]]
+            while kind in _COMPOUND:
+                kind, operands = module.types[operands[0]]
+            if kind == Op.TypeFloat:
+                widths.add(operands[0])
+    return widths == {16}

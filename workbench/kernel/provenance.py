@@ -2,8 +2,11 @@
 
 import hashlib
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any, TypedDict
 
+from workbench.compiler.spirv import Module
+from workbench.instrument.flops import computes_in_half
 from workbench.kernel.kernel import Kernel, build_of, interface_of, recipe_of
 from workbench.kernel.macros import macros_in
 from workbench.model.hardware import DeviceKind
@@ -34,6 +37,8 @@ class Provenance(TypedDict, total=False):
     spirv_sha256: str
     matrix_products: list[str]
     """Their kinds, which decide its ceiling."""
+    half_precision: bool
+    """Whether all its floating-point arithmetic is in 16 bits."""
     other_shaders: list["Provenance"]
     """In a sequence, those after the first."""
     shapes: dict[str, str]
@@ -93,7 +98,13 @@ def of_shader(kernel: Kernel) -> Provenance:
         "compiler": build_of(kernel).compiler,
         "spirv_sha256": hashlib.sha256(kernel.spirv).hexdigest(),
         "matrix_products": interface_of(kernel).cooperation.product_kinds,
+        "half_precision": _is_half(kernel.spirv),
     }
+
+
+@lru_cache(maxsize=16)
+def _is_half(spirv: bytes) -> bool:
+    return computes_in_half(Module(spirv))
 
 
 def of_device(device: DeviceInfo, settings: Settings) -> Provenance:

@@ -92,7 +92,9 @@ def plot_roofline(results: Any, ax: Axes | None = None, *, limits: Ceilings | No
     low = min(frame.flops_per_byte.min(), peaks[0] / bandwidth) / 4
     high = max(frame.flops_per_byte.max(), peaks[-1] / bandwidth) * 4
     for peak, dashes in zip(peaks, itertools.cycle(["-", "--", ":", "-."])):
-        units = " on the matrix units" * (peak != roof.fp32_gflop_per_s)
+        units = " on the matrix units" * (
+            peak not in (roof.fp32_gflop_per_s, roof.fp16_gflop_per_s)
+        )
         label = f"{number(bandwidth)} GB/s, {number(peak)} GFLOP/s{units}"
         corners = [low, peak / bandwidth, high], [low * bandwidth, peak, peak]
         ax.plot(*corners, color="gray", linestyle=dashes, label=label)

@@ -45,15 +45,16 @@ _COPIED = (
 def trace(bench: Bench, entrant: Entrant, subgroup_size: Any) -> Trace:
     if subgroup_size is not None and subgroup_size not in _SIZES:
         raise ArgumentError(f"subgroup_size is a power of two up to 128, not {subgroup_size!r}.")
-    uses_subgroups = has_subgroup_code(Module(entrant.shader.spirv))
-    if uses_subgroups and subgroup_size:
+    if subgroup_size and has_subgroup_code(Module(entrant.shader.spirv)):
         entrant = _with_subgroups_of(int(subgroup_size), entrant, bench)
     with bench.holding(entrant) as held:
         (rig,) = rigs_of(held.plan, held.steps, bench.settings, bench.timeout_s)
         info = rig.device.info
-        is_free = info.is_cpu and not (uses_subgroups or rig.shader.subgroup_size)
-        size = int(subgroup_size or (_USUAL_SIZE if is_free else rig.occasion.subgroup_size))
         kernel, made = instrumented(rig.shader, Tracing, rig.occasion)
+        takes_usual = info.is_cpu and not (
+            rig.shader.subgroup_size or has_subgroup_code(made.module)
+        )
+        size = int(subgroup_size or (_USUAL_SIZE if takes_usual else rig.occasion.subgroup_size))
         watch = Watch(rig, kernel, made)
         totals, basis, is_whole = _traffic(watch, made, size)
     work = count_work(watch, made)

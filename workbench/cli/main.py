@@ -180,10 +180,11 @@ def sweep(
 ) -> None:
     """Search the job's space. With --store, a sweep that was stopped resumes."""
     result = _job(job, option).sweep(store, fresh, sanitize, sanitizing.allowed(robust))
+    best = result.best  # Asked first, since finding it may rule a row out.
     show(result)
-    if result.best is not None and result.best.shader.source and result.verdict != "slower":
+    if best is not None and best.shader.source and result.verdict != "slower":
         try:
-            say(result.best.glslc_command())
+            say(best.glslc_command())
         except ArgumentError as why_none:
             say(str(why_none))
     conclude([result], judge_sweep(result), report)

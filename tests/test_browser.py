@@ -162,7 +162,7 @@ def test_typing_a_fraction_and_nothing_cut_off(lab):
 def test_a_sweep_s_cells_points_and_rows_open(lab):
     write(lab.folder, {"swept.comp": SOURCE})
     cell = (
-        'view = wb.explore_sweep(wb.load("swept.comp"), {"ROUNDS": [50, 9000, "oops"]}, args, 4096)'
+        'view = wb.explore_sweep(wb.load("swept.comp"), {"ROUNDS": ["oops", 50, 9000]}, args, 4096)'
     )
     page = lab.open(f"{START}{cell}\nview", "wb.plot_heatmap(view.wait());", height=2400)
     expect(live(lab, ".wb-headline")).to_contain_text("Best: ROUNDS=50")

@@ -43,6 +43,11 @@ def test_profile_then_report_from_history(folder):
     assert (row["samples"], row["checked"]) == (4, True)
 
 
+def test_a_terminal_without_the_micro_sign_still_gets_its_table(folder):
+    done = command("profile", folder / "job.toml", env={"PYTHONIOENCODING": "ascii"})
+    assert done.returncode == 0 and "median" in done.stdout, done.stdout
+
+
 def test_sweep_and_compare(folder):
     extra = '[space]\nROUNDS = [1, 50, 60]\n[sweep]\nwhere = "ROUNDS < 60"\n[compare.a]\n[compare.b]\ndefines.ROUNDS = 50000'
     (folder / "job.toml").write_text(JOB + extra)

@@ -1,6 +1,8 @@
 """Where the commands start. A build calls `glslc` thousands of times, so that loads little."""
 
 import sys
+from io import TextIOWrapper
+from typing import cast
 
 
 def main() -> None:
@@ -9,6 +11,7 @@ def main() -> None:
         glslc()
     from workbench.cli.main import main as run
 
+    cast(TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
     run()
 
 

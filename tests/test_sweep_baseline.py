@@ -144,3 +144,42 @@ def test_an_entry_that_weaker_checks_wrote_is_left_as_it_is(tmp_path, monkeypatc
     assert swept(50, [1, 2, 50], **how).reused == 0
     old, _new = wb.History(tmp_path / "h")
     assert not old.interrupted and old.frame.equals(before.frame)
+
+
+def test_the_best_runs_at_the_sizes_that_the_budget_left_out():
+    body = "if (WHOLE == 1 || i < y.length() / 128 * 128) y[i] = x[i];"
+    result = wb.sweep(
+        kernel(XY, body, defines={"WHOLE": 1}),
+        {"n": [128, 192, 256], "WHOLE": [0, 1]},
+        lambda n: {"x": np.ones(n, "f4"), "y": np.zeros(n, "f4")},
+        size="n",
+        budget=1,
+    )
+    assert list(result.frame["n"]) == [128, 192, 256]
+    assert (statuses(result), result.best) == (["ok", "wrong_answer", "ok"], None)
+
+
+def test_there_is_no_verdict_on_a_candidate_that_ran_on_less_data():
+    def ones(N):
+        return np.ones(N, "f4")
+
+    def sweep_of(n):
+        return wb.sweep(
+            kernel(XY, "if (i < N) y[i] = x[i];", defines={"N": 4096}),
+            {"N": [n]},
+            lambda N: {"x": ones(N), "y": 0 * ones(N)},
+            size="N",
+            expect=lambda N: {"y": ones(N)},
+        )
+
+    small = sweep_of(128)
+    assert small.verdict is None and "256 elements, and the shader as given on 8,192" in repr(small)
+    assert sweep_of(4100).verdict is not None
+
+
+def test_an_overrun_that_a_sweep_allows_is_contained():
+    shader = kernel(XY, "y[i] = x[i] * min(x[i + AHEAD] + 1, 1);", defines={"AHEAD": 0})
+    args = {"x": np.ones(64, "f4"), "y": np.zeros(64, "f4")}
+    result = wb.sweep(shader, {"AHEAD": [64]}, args, 64, robust=["x"], sanitize=True)
+    assert result.best.checked
+    assert result.options["vulkan.robust_access"] and not wb.get_option("vulkan.robust_access")

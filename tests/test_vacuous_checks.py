@@ -82,3 +82,26 @@ def test_no_wider_tolerance_is_advised_for_nan_or_infinity(given, expected):
     with pytest.raises(wb.WrongAnswerError, match="NaN or infinit") as caught:
         kernel(XY, "y[i] = x[i];").profile({"x": x, "y": X * 0}, 128, expect={"y": y})
     assert "tol" not in str(caught.value) and "off by" not in str(caught.value)
+
+
+def test_an_output_with_a_check_does_not_vouch_for_one_without():
+    declared = XY.replace("writeonly ", "") + "layout(binding = 2) buffer C { uint steps; };"
+    flipped = kernel(declared, "y[i] += x[i] / 1e5; if (i == 0) steps++;")
+    args, expect = {"x": X, "y": X, "steps": 0}, {"y": X - X / 1e5, "steps": 1}
+    assert "change to y is within" in flipped.profile(args, 128, expect=expect).why_unchecked
+    with pytest.raises(wb.WrongAnswerError):
+        flipped.profile(args, 128, expect=expect, rtol=1e-6, atol=0)
+
+
+@pytest.mark.parametrize(("written", "is_checked"), [("i", True), ("0u", False)])
+def test_integers_cast_to_floats_by_their_bits_do_not_pass_for_zero(written, is_checked):
+    body = f"y[2 * i] = x[i]; y[2 * i + 1] = uintBitsToFloat({written});"
+    points = np.stack([X, np.arange(128, dtype="u4").view("f4")], axis=1)
+    timed = kernel(XY, body).profile({"x": X, "y": points * 0}, 128, expect={"y": points})
+    assert timed.checked == is_checked and ("subnormal" in timed.why_unchecked) != is_checked
+
+
+def test_a_tail_that_underflows_is_still_checked():
+    x = np.linspace(0, -120, 128, dtype="f4")
+    decay = kernel(XY, "y[i] = x[i] < -87 ? 0 : exp(x[i]);")
+    assert decay.profile({"x": x, "y": x * 0}, 128, expect={"y": np.exp(x)}).checked

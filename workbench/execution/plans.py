@@ -40,6 +40,8 @@ class Plan:
     """Whether a shader may reach memory that is bound nowhere."""
     returns: Mapping[Any, Returned]
     """The outputs, by the keys that they were passed with."""
+    shadowed: Sequence[tuple[Any, Returned]]
+    """In order, the outputs whose key a later step has too."""
 
     def run(self, timeout_s: float) -> None:
         self.device.run(self.handle, timeout_s)

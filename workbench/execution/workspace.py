@@ -65,6 +65,8 @@ class Workspace:
         index = {call: at for at, call in enumerate(spans)}
         job = Job(dispatches, tuple(map(index.__getitem__, order)))
         latest = sorted(spans, key=lambda call: spans[call].last)
+        returned = [each for call in latest for each in call.returns.items()]
+        returns = dict(returned)
         plan = Plan(
             device=self.device,
             job=job,
@@ -72,7 +74,8 @@ class Workspace:
             held=placement.held,
             uses=placement.uses,
             follows_addresses=any(call.follows_addresses for call in spans),
-            returns={key: each for call in latest for key, each in call.returns.items()},
+            returns=returns,
+            shadowed=[(key, each) for key, each in returned if returns[key] is not each],
         )
         for resource in plan.touched - self.originals.keys() if self._protects else ():
             self.originals[resource] = self.device.duplicate(resource)

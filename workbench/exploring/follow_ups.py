@@ -71,19 +71,22 @@ def _rematch(subject: Subject, attempt: Attempt, rival: Attempt) -> None:
         old = replace(entrant_of(subject, rival.state, shader), name="the baseline")
         found = profiling.compare({0: old, 1: entrant}, device=attempt.state.device)
     except WrongAnswerError as fault:
-        _blame(subject, attempt, rival, old, fault)
+        _blame(subject, attempt, rival, old, str(fault))
         return
     except WorkbenchError as fault:
         attempt.gaps.append(f"It was not timed beside the baseline. {fault}")
         return
     before, after = found.measurements.values()
+    if before.checked and not after.checked and attempt.measurement and attempt.measurement.checked:
+        _blame(subject, attempt, rival, old, after.why_unchecked)
+        return
     if before.provenance["launch"] == earlier.provenance["launch"]:
         ratio = ratios.paired_ratio(after.samples_us, before.samples_us)
         attempt.rematch = Rematch(rival, ratio, found.margin)
 
 
 def _blame(
-    subject: Subject, attempt: Attempt, rival: Attempt, entrant: Entrant, fault: WrongAnswerError
+    subject: Subject, attempt: Attempt, rival: Attempt, entrant: Entrant, difference: str
 ) -> None:
     """Note that the two disagree. That counts against the attempt only if its rival is sound."""
     if rival.soundness is None:
@@ -93,7 +96,7 @@ def _blame(
         return
     attempt.differs_from = rival
     if rival.is_sound:
-        attempt.gaps.append(f"It was not timed beside the baseline. {fault}")
+        attempt.gaps.append(f"It was not timed beside the baseline. {difference}")
     else:
         attempt.gaps.append(
             "Its output differs from the baseline's, so the two were not timed side by side. The "

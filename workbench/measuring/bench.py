@@ -17,7 +17,7 @@ from workbench.measuring.expected import expected_of
 from workbench.measuring.measurement import Measurement
 from workbench.measuring.problems import Entrant, Problem
 from workbench.measuring.ready import Ready, with_caveats
-from workbench.measuring.references import References
+from workbench.measuring.references import GivenFailedError, References
 from workbench.measuring.replay_devices import add_note, other_device_note
 from workbench.measuring.samples import cautions
 from workbench.measuring.sampling import GiveUp, Sampled, Stopwatch
@@ -127,6 +127,11 @@ class Bench:
 
     def measure(self, entrants: Sequence[Entrant], give_up: GiveUp | None = None) -> list[Outcome]:
         """Check each, and if all pass, time them side by side."""
+        with suppress(GivenFailedError):  # It is raised only once for a problem.
+            return self._outcomes(entrants, give_up)
+        return self._outcomes(entrants, give_up)
+
+    def _outcomes(self, entrants: Sequence[Entrant], give_up: GiveUp | None) -> list[Outcome]:
         with self._held(entrants) as device:
             workspace, checker = self._turn_to(entrants[0].problem, device)
             workspace.forget_unused()

@@ -11,7 +11,7 @@ import numpy as np
 from workbench.execution.outputs import Outputs
 from workbench.execution.plans import Plan
 from workbench.execution.workspace import Workspace
-from workbench.measuring import own_checks, strength
+from workbench.measuring import own_checks, strength, unnamed
 from workbench.measuring.expected import Column, Where, columns_of, expected_of, name_of
 from workbench.measuring.judgements import Judgement, Peer, by_expect, by_peers, by_recording
 from workbench.measuring.judging import WAY_OUT, Readings
@@ -149,6 +149,24 @@ class Checker:
         unwritten = {**dict.fromkeys(alone, 0), **verdict.unwritten, **dropped}
         return replace(verdict, unwritten=unwritten, dropped=tuple(dropped))
 
+    def doubt_of_unnamed(
+        self,
+        name: str,
+        plan: Plan,
+        named: Collection[Where],
+        tolerance: Tolerance,
+        rival: unnamed.Rival,
+    ) -> str:
+        """How it is unlike the rival in what is not `named`. Empty if it is alike."""
+        columns = unnamed.unnamed_columns(plan, named)
+        if not columns and not rival.peer.readings:
+            return ""
+        attempt = self._attempt(plan, columns)
+        attempt.find_unwritten()
+        return unnamed.changed_input(plan, columns, rival, attempt) or unnamed.other_output(
+            name, rival, tolerance, attempt
+        )
+
     def _attempt(self, plan: Plan, columns: Mapping[Where, Column]) -> Attempted:
         return Attempted(self._workspace, plan, columns, self._settings, self._timeout_s)
 
@@ -207,6 +225,11 @@ class Checker:
 
 def _results_of(plan: Plan) -> list[Where]:
     return [where for where, each in columns_of(plan).items() if each.resource in plan.results]
+
+
+def named_by(plan: Plan, expect: Mapping[Any, Any]) -> Collection[Where]:
+    """The outputs that `expect` has values or a function for."""
+    return _columns_for(plan, *expected_of(plan, expect))
 
 
 def _columns_for(plan: Plan, wanted: Collection[Where], checks: OwnChecks) -> dict[Where, Column]:

@@ -1,5 +1,6 @@
 """A problem in words, for reports, and to tell whether two times are of the same one."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from numbers import Number
 from typing import Any
@@ -30,6 +31,17 @@ def of_steps(steps: Sequence[Step], groups: Sequence[tuple[int, ...]]) -> Proven
     if len(steps) > _MOST_STEPS:
         launch.append(f"{len(steps) - _MOST_STEPS:,} more dispatches")
     return {"shapes": shapes, "values": values, "launch": launch}
+
+
+def elements_in(args: Mapping[Any, Any]) -> int:
+    """How many elements the arguments have in all. A byte counts as one."""
+    count = 0
+    for _, value in _flattened(args, ""):
+        if isinstance(value, BYTES | list | tuple):
+            count += len(value)
+        else:
+            count += math.prod(getattr(value, "shape", ()))
+    return count
 
 
 def _flattened(args: Mapping[Any, Any], prefix: str) -> Iterator[tuple[str, Any]]:

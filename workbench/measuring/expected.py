@@ -1,13 +1,14 @@
 """A plan's outputs as one array for each member, and `expect` taken apart to match."""
 
 import inspect
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from workbench.execution.demands import Gather
+from workbench.execution.demands import Gather, Returned
 from workbench.execution.plans import Plan
 from workbench.execution.storage import BYTES
 from workbench.model.errors import ArgumentError, suggest
@@ -57,10 +58,26 @@ def columns_of(plan: Plan) -> dict[Where, Column]:
 
     return {
         where: Column(resource, field)
-        for key in plan.returns
-        for start, resource, form in _parts(plan, key)
+        for key, returned in {**plan.returns, **_hidden_results(plan)}.items()
+        for start, resource, form in _parts(plan, key, returned)
         for where, field in leaves(start, form)
     }
+
+
+def _hidden_results(plan: Plan) -> dict[str, Returned]:
+    """A sequence's results that no key leads to, since a later step has theirs for other data."""
+
+    def resources(returned: Returned) -> set[Resource]:
+        return {plan.held[demand].resource for demand in returned.demands}
+
+    seen = {resource for each in plan.returns.values() for resource in resources(each)}
+    found, counts = {}, Counter[Any]()
+    for key, returned in plan.shadowed:
+        if own := resources(returned) & plan.results - seen:
+            seen |= own
+            counts[key] += 1
+            found[f"earlier {key} #{counts[key]}"] = returned
+    return found
 
 
 def expected_of(plan: Plan, expect: Mapping[Any, Any]) -> Expected:
@@ -72,7 +89,7 @@ def expected_of(plan: Plan, expect: Mapping[Any, Any]) -> Expected:
                 f"expect names {key!r}, which is not an output.{suggest(key, plan.returns)} "
                 f"The outputs are: {', '.join(map(repr, plan.returns))}."
             )
-        parts = _parts(plan, key)
+        parts = _parts(plan, key, plan.returns[key])
         gather = plan.returns[key].gather
         if gather is not None and callable(value):
             found.checks[key,] = _own_check((key,), value, partial(_read_all, gather, parts))
@@ -118,9 +135,9 @@ def fitted(expected: AnyArray, shape: tuple[int, ...], name: str) -> AnyArray:
     return expected.reshape(shape)
 
 
-def _parts(plan: Plan, key: Any) -> list[tuple[Where, Resource, Form]]:
+def _parts(plan: Plan, key: Any, returned: Returned) -> list[tuple[Where, Resource, Form]]:
     """One for each descriptor of an output."""
-    demands, member, gather = plan.returns[key]
+    demands, member, gather = returned
     parts = []
     for index, demand in enumerate(demands):
         resource, form, *_ = plan.held[demand]

@@ -1,6 +1,7 @@
 """Outputs whose order is free: which elements move together, and how far they may move."""
 
-from collections.abc import Mapping, Sequence
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -51,10 +52,38 @@ class FreeOrder:
         return np.lexsort([*keys, self.segments])
 
 
+class Link(NamedTuple):
+    """An output that holds positions in another, whose items have `width` elements."""
+
+    positions: Where
+    target: Where
+    width: int
+    moved: AnyArray
+    """The flat indices of the positions that vary."""
+
+    def followed(self, values: Values) -> AnyArray:
+        """What the positions lead to. Raises `IndexError` if one is past the end."""
+        positions = values[self.positions].reshape(-1)[self.moved].astype(np.int64)
+        return np.asarray(values[self.target].reshape(-1)[positions * self.width])
+
+
+def links_among(varying: Sequence[Where], runs: Sequence[Values]) -> Iterator[Link]:
+    """The integer outputs that lead to the same values of another output in every run."""
+    for positions, target in itertools.permutations(varying, 2):
+        if runs[0][positions].dtype.kind not in "iu":
+            continue
+        for width in reversed(_WIDTHS):
+            link = Link(positions, target, width, _moved(positions, runs))
+            with suppress(IndexError):
+                first, *others = map(link.followed, runs)
+                if not any(differing(first, each).any() for each in others):
+                    yield link
+                    break
+
+
 def free_order(where: Where, runs: Sequence[Values]) -> FreeOrder | None:
     """The order, if every run has the same values in this output. Its items are the widest."""
-    first = runs[0][where]
-    moved = np.flatnonzero(np.any([differing(first, each[where]) for each in runs[1:]], axis=0))
+    moved = _moved(where, runs)
     for width in _WIDTHS:
         # A counter may come before the items.
         for start in dict.fromkeys((0, int(moved[0]) % width)):
@@ -84,6 +113,11 @@ def in_any_order(got: AnyArray, reference: AnyArray) -> AnyArray:
     flat = got.flatten()
     flat[places[np.argsort(reference.reshape(-1)[places])]] = np.sort(flat[places])
     return flat.reshape(got.shape)
+
+
+def _moved(where: Where, runs: Sequence[Values]) -> AnyArray:
+    """The flat indices of the elements that are not the same in every run."""
+    return np.flatnonzero(np.any([differing(runs[0][where], e[where]) for e in runs[1:]], axis=0))
 
 
 def _order_of(parts: tuple[Items, ...], count: int, runs: Sequence[Values]) -> FreeOrder | None:

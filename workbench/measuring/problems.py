@@ -55,7 +55,7 @@ class Problem:
     bytes: Any
     """Numbers, or functions of the configuration."""
     stand_in: tuple[Kernel, Config] | None = None
-    """Without `expect`, the shader whose outputs are the reference."""
+    """The shader whose outputs are the reference, as far as `expect` does not name them."""
     captured_on: DeviceRecord | None = None
     """For a captured dispatch, the device that the program ran it on."""
 

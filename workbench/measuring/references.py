@@ -1,21 +1,23 @@
 """Choosing what each entrant is checked against, and running the shaders that provide that."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
+from functools import partial
 
 from workbench.execution.plans import Plan
 from workbench.execution.steps import Step
 from workbench.execution.workspace import Workspace
 from workbench.instrument.reordering import has_atomics, reordered
-from workbench.measuring.checking import Checker, Verdict
-from workbench.measuring.expected import expected_of
+from workbench.measuring.checking import Checker, Verdict, named_by
+from workbench.measuring.expected import Where, columns_of, expected_of
 from workbench.measuring.judgements import Peer
 from workbench.measuring.orders import Values
-from workbench.measuring.problems import Entrant, Problem
+from workbench.measuring.problems import Entrant, Problem, Work
 from workbench.measuring.ready import Ready
 from workbench.measuring.recordings import Recording, Spared
 from workbench.measuring.replay_devices import noting_in_errors
 from workbench.measuring.tolerances import Tolerance
+from workbench.measuring.unnamed import Rival, inputs_of, unnamed_columns
 from workbench.measuring.variation import Variation, shared_by, variation_in
 from workbench.model.errors import NoReferenceError, UnsupportedError, WorkbenchError
 from workbench.workers.same_device import SameDevice
@@ -26,6 +28,11 @@ _REORDERED = (
     "This was a run with the workgroups and invocations in another order, to learn what varies. "
     "A shader that depends on their order needs expect=."
 )
+_GIVEN = "the given shader"
+
+
+class GivenFailedError(Exception):
+    """The given shader could not run, and may have taken the device with it. Try again."""
 
 
 class References:
@@ -34,6 +41,8 @@ class References:
     def __init__(self, device: SameDevice, compile_timeout_s: float) -> None:
         self._device, self._compile_timeout_s = device, compile_timeout_s
         self._given: Peer | None = None
+        self._given_as_rival: Rival | None = None
+        self._has_tried_given = False
         self._spared: dict[Step, Spared] = {}
         self._variations: dict[object, Variation] = {}
 
@@ -52,9 +61,73 @@ class References:
         else:
             found = self._against_each_other(checker, without, bound, problem.tolerance)
         known = dict(zip(map(id, without), found, strict=True))
-        return [
+        verdicts = [
             known.get(id(each)) or self._against_expect(workspace, checker, each) for each in bound
         ]
+        if any(each.fault for each in verdicts) or any(len(each.steps) > 1 for each in bound):
+            return verdicts
+        if problem.stand_in is not None:
+            rival = self._rival_from_given(workspace, checker, problem)
+        elif len(bound) > 1 and not without:
+            rival = self._as_rival(checker, bound[0])
+        else:
+            rival = None
+        if rival is None:
+            return verdicts
+        pairs = zip(bound, verdicts, strict=True)
+        return [_doubted(v, self._unlike(rival, workspace, checker, each)) for each, v in pairs]
+
+    def _unlike(self, rival: Rival, workspace: Workspace, checker: Checker, bound: Ready) -> str:
+        """How it differs from the rival in what the reference leaves out. Empty if it does not."""
+        name, tolerance = bound.entrant.name, bound.entrant.problem.tolerance
+        doubt = partial(checker.doubt_of_unnamed, name, bound.plan, self._named(bound), tolerance)
+        if bound.entrant is rival.entrant or not (found := doubt(rival)):
+            return ""
+        if rival.peer.readings and rival.entrant not in self._variations:
+            steps = rival.entrant.steps()
+            plan = workspace.bind(steps, self._compile_timeout_s)
+            self._learn(checker, rival.entrant, steps, plan, tolerance)
+        if variation := self._variations.get(rival.entrant):
+            return doubt(rival._replace(peer=rival.peer._replace(variation=variation)))
+        return found
+
+    def _named(self, bound: Ready) -> Collection[Where]:
+        """The outputs that its reference covers."""
+        if (expect := bound.entrant.problem.expect) is not None:
+            return named_by(bound.plan, expect)
+        return self._given.readings if self._given else columns_of(bound.plan)
+
+    def _rival_from_given(
+        self, workspace: Workspace, checker: Checker, problem: Problem
+    ) -> Rival | None:
+        """None if the given shader cannot run, or is wrong."""
+        assert problem.stand_in is not None
+        if self._has_tried_given:
+            return self._given_as_rival
+        self._has_tried_given, given = True, Entrant(_GIVEN, *problem.stand_in, problem)
+        try:
+            steps = given.steps()
+            plan = workspace.bind(steps, self._compile_timeout_s)
+            bound = Ready(given, steps, Work(None, None), plan)
+            has_unnamed = unnamed_columns(plan, self._named(bound))
+            if has_unnamed and self._against_expect(workspace, checker, bound).fault:
+                return None
+            rival = self._as_rival(checker, bound)
+        except Exception as fault:  # The user's functions may know only the values in the space.
+            raise GivenFailedError from fault
+        self._given_as_rival = rival._replace(inputs=inputs_of(plan), is_required=True)
+        return self._given_as_rival
+
+    def _as_rival(self, checker: Checker, bound: Ready) -> Rival:
+        entrant, plan = bound.entrant, bound.plan
+        columns = unnamed_columns(plan, self._named(bound))
+        if not columns:
+            return Rival(entrant, Peer(entrant.name, {}, {}))
+        whole = checker.as_peer(entrant.name, plan)
+        reread = [where for where, each in columns.items() if each.resource not in plan.unread]
+        readings = {where: whole.readings[where] for where in columns}
+        written = {where: count for where, count in whole.written.items() if where in columns}
+        return Rival(entrant, Peer(entrant.name, readings, written), reread)
 
     def _against_expect(self, workspace: Workspace, checker: Checker, bound: Ready) -> Verdict:
         expect, tolerance = bound.entrant.problem.expect, bound.entrant.problem.tolerance
@@ -94,10 +167,7 @@ class References:
         self, workspace: Workspace, checker: Checker, problem: Problem, bound: Ready
     ) -> Verdict:
         assert problem.stand_in is not None
-        given, tolerance = (
-            Entrant("the given shader", *problem.stand_in, problem),
-            problem.tolerance,
-        )
+        given, tolerance = Entrant(_GIVEN, *problem.stand_in, problem), problem.tolerance
         if self._given is None:
             self._given = self._run_given(workspace, checker, given)
         verdict = checker.against_peers(bound.entrant.name, bound.plan, [self._given], tolerance)
@@ -174,3 +244,16 @@ class References:
             runs.append(checker.readings(replace(plan, job=job, handle=handle)))
         self._variations[key] = variation_in(runs, tolerance, recorded)
         return self._variations[key]
+
+
+def _doubted(verdict: Verdict, doubt: str) -> Verdict:
+    if not doubt:
+        return verdict
+    return replace(
+        verdict,
+        checked=False,
+        why_unchecked=doubt,
+        max_abs_error=None,
+        max_rel_error=None,
+        warnings=(doubt, *verdict.warnings),
+    )

@@ -15,6 +15,8 @@ from workbench.measuring.trying import Attempted
 from workbench.model.values import AnyArray
 
 _CHUNK = 1 << 16
+_COMPONENTS = range(2, 17)
+"""How many may be interleaved."""
 _IDLE_PASSES = "so a shader that does nothing would pass too"
 
 
@@ -86,6 +88,17 @@ def weakness_of(matches: Sequence[Match], is_stated: bool, has_others: bool) -> 
             "finite results, or pass a function in expect.",
             has_no_reference=len(void) == len(live) and not has_others,
         )
+    if ids := [each for each in live if _lost_subnormals(each)]:
+        return Weakness(
+            f"A component of {_names(ids)} differs where only subnormal floats are expected, as "
+            "when integers are cast by their bits. No tolerance tells those from zero, so check "
+            "them with a function in expect."
+        )
+    if slight := [each for each in live if _is_slight_update(each)]:
+        return Weakness(
+            f"The change to {_names(slight)} is within the tolerance, so a shader that leaves it "
+            "out would pass too. Pass a smaller rtol and atol, or inputs that change it more."
+        )
     if has_others:
         return None
     if not live:
@@ -145,6 +158,30 @@ def _needs_work(match: Match) -> bool:
         mismatches(passed, expected, match.tolerance, match.reading.precision).any()
         for passed, expected in _chunks(match.of_results(match.passed), match.results)
     )
+
+
+def _is_slight_update(match: Match) -> bool:
+    """Whether the output is to change by more than rounding, and yet would pass unchanged."""
+    precision = match.reading.precision
+    if precision is None or _needs_work(match):
+        return False
+    rounding = Tolerance(4 * precision.epsilon, 0)
+    return bool(
+        mismatches(match.of_results(match.passed), match.results, rounding, precision).any()
+    )
+
+
+def _lost_subnormals(match: Match) -> bool:
+    """Whether it differs in an interleaved component that has no normal value."""
+    precision = match.reading.precision
+    if precision is None or precision.step > np.finfo(np.float32).tiny:
+        return False
+    for got, expected in _chunks(match.reading.values, match.expected):
+        is_tiny = np.abs(expected) < precision.step
+        lost = np.flatnonzero(is_tiny & (expected != 0) & (got != expected))
+        if lost.size and any(is_tiny[lost[0] % n :: n].all() for n in _COMPONENTS):
+            return lost.size > 1
+    return False
 
 
 def _swamped(matches: Sequence[Match]) -> str:

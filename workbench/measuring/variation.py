@@ -8,7 +8,15 @@ import numpy as np
 
 from workbench.measuring.expected import Where, name_of
 from workbench.measuring.judging import Readings
-from workbench.measuring.orders import FreeOrder, Values, free_order, in_any_order, joined
+from workbench.measuring.orders import (
+    FreeOrder,
+    Link,
+    Values,
+    free_order,
+    in_any_order,
+    joined,
+    links_among,
+)
 from workbench.measuring.tolerances import Tolerance, differing, mismatches
 from workbench.model.values import AnyArray
 
@@ -23,6 +31,7 @@ class Variation:
     """For each output whose very values vary, the elements that were seen to."""
     one_sided: Sequence[Where] = ()
     """The outputs whose order is free in only one of two shaders that are held to each other."""
+    links: Sequence[Link] = ()
 
     def __bool__(self) -> bool:
         return bool(self.orders or self.unstable or self.one_sided)
@@ -62,7 +71,8 @@ def variation_in(
         values = [first, recorded]
         others = [w for w in first if w in recorded and differing(first[w], recorded[w]).any()]
         orders = [order for where in others if (order := free_order(where, values))]
-    return Variation(joined(orders, values), unstable)
+    links = list(links_among(Variation(orders).reordered, values))
+    return Variation(joined(orders, values), unstable, links=links)
 
 
 def shared_by(one: Variation, other: Variation) -> Variation:
@@ -78,6 +88,7 @@ def shared_by(one: Variation, other: Variation) -> Variation:
             if where in other.unstable
         },
         [w for w in dict.fromkeys([*one.reordered, *other.reordered]) if w not in settled],
+        other.links,
     )
 
 
@@ -97,6 +108,14 @@ def allowing_for(
             values[where] = in_any_order(values[where], wanted[where])
             doubts.append(f"{name_of(where)} holds the values that {whose} gives, but {doubt}")
 
+    for link in variation.links:
+        if {link.positions, link.target} <= wanted.keys() and not _holds(
+            link, got, wanted, tolerance
+        ):
+            doubts.append(
+                f"{name_of(link.positions)} holds positions in {name_of(link.target)}, but they "
+                f"lead to other values than those of {whose} do. {_way(link.positions)}"
+            )
     for order in variation.orders:
         parts = tuple(part for part in order.parts if part.where in wanted)
         if places := [part.where for part in parts]:
@@ -121,6 +140,14 @@ def allowing_for(
             )
     arranged_readings = {w: replace(each, values=values[w]) for w, each in readings.items()}
     return Allowed(arranged_readings, doubts, remarks)
+
+
+def _holds(link: Link, got: Readings, wanted: Values, tolerance: Tolerance) -> bool:
+    try:
+        ours = link.followed({where: each.values for where, each in got.items()})
+        return not _mismatches(ours, link.followed(wanted), got, link.target, tolerance).any()
+    except IndexError:
+        return False
 
 
 def _way(where: Where) -> str:

@@ -73,7 +73,7 @@ class Baselines:
         It is wrong then, or unchecked if the race was seen to vary that output.
         """
         row, entrant = candidate.row, candidate.entrant
-        if entrant is None or entrant.problem.stand_in is None or row.checked:
+        if entrant is None or entrant.problem.expect is not None or row.checked:
             return
         given = self.measure(row).row
         if row.status != "wrong_answer" and not (row.status == "ok" and given.checked):
@@ -101,7 +101,8 @@ class Baselines:
         except Exception as fault:  # The user's functions may know only the values in the space.
             given.row.fail(ArgumentError(f"{type(fault).__name__}: {fault}"))
             return given
-        given.entrant, given.row.problem = entrant, self.problems.of(entrant.config).label
+        posed = self.problems.of(entrant.config)
+        given.entrant, given.row.problem, given.row.elements = entrant, posed.label, posed.elements
         if self.journal is not None:
             given.earlier = self.journal.enter_baseline(given.row, entrant)
         if given.earlier is not None and given.earlier.status in SETTLED:

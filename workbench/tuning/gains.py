@@ -35,12 +35,17 @@ class Gain:
 
 
 def gains_of(rows: list[Row], ledger: Ledger, origin: Provenance) -> list[Gain]:
-    """A gain for each of one configuration's rows at whose size both shaders were timed."""
+    """A gain for each of one configuration's rows at whose size both shaders were timed.
+
+    There is none if a key of the shader changes the amount of data.
+    """
     gains = []
     for row in rows:
         given = ledger.baseline_of(row)
         if row.median_us is None or given is None or given.median_us is None:
             continue
+        if not row.has_data_like(given):
+            return []
         kind: DeviceKind | None = "cpu" if row.is_on_cpu else None
         margin = ratios.margin_side_by_side(kind, origin["options"]["profiler.tie_margin"])
         if ledger.is_as_given(row):

@@ -22,7 +22,7 @@ from workbench.tuning.rows import Row
 from workbench.tuning.sweep_result import Sweep, ledger_of, live_of
 
 _DECISIVE = ("profiler.", "vulkan.robust_access", "vulkan.validation")
-_RULES = 2
+_RULES = 3
 """Raise it when a check can give another verdict than before, so that no entry is resumed."""
 
 

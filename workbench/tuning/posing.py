@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from workbench.kernel.kernel import Kernel, recipe_of
 from workbench.kernel.specializing import role, settings_of, unknown_key
 from workbench.kernel.templated import PACKING, reads_packing
+from workbench.measuring.describing import elements_in
 from workbench.measuring.problems import Entrant, Problem
 from workbench.model.configs import UNDEFINED, Config, WatchedConfig, is_undefined
 from workbench.model.errors import ArgumentError
@@ -23,6 +24,7 @@ class Posed(NamedTuple):
     label: str
     read: set[Any]
     """The keys that making it read."""
+    elements: int
 
 
 def _least(values: Sequence[Any]) -> Any:
@@ -87,16 +89,17 @@ class Problems:
         watched = WatchedConfig(config)
         problem, read = self._pose(watched), watched.keys_read()
         own = {k: v for k, v in config.items() if k in self._problem_keys or k in read}
-        if problem.expect is None:
-            if followed := [str(key) for key in own if key not in self._problem_keys]:
-                raise ArgumentError(
-                    f"args depends on {', '.join(followed)}, which changes the shader, so the "
-                    "shader as it was given cannot be the reference. Pass expect= too."
-                )
+        followed = [str(key) for key in own if key not in self._problem_keys]
+        if not followed:
             problem = replace(
                 problem, stand_in=(self._shader, Config({**config, **self._defaults, **own}))
             )
-        posed = Posed(problem, digest(repr(own)), read)
+        elif problem.expect is None:
+            raise ArgumentError(
+                f"args depends on {', '.join(followed)}, which changes the shader, so the "
+                "shader as it was given cannot be the reference. Pass expect= too."
+            )
+        posed = Posed(problem, digest(repr(own)), read, elements_in(problem.args))
         self._made.setdefault(tuple(own), {})[repr(list(own.values()))] = posed
         return posed
 

@@ -19,12 +19,15 @@ SETTLED = ("ok", "wrong_answer")
 ERRORS = ("max_abs_error", "max_rel_error")
 _MEASURED = (*TIMINGS, *SENSED, *ERRORS, "samples", "stopped_by", "checked", "unwritten")
 _REMARKS = ("unwritten_in", "warnings", "cautions")
+_MOST_PADDING = 0.1
 
 
 class Row(Summarised, kw_only=True):
     values: list[Any]
     problem: str
     """Equal for the rows of one sweep that ran on the same inputs."""
+    elements: int = 0
+    """How many its arguments have in all."""
     device: str | None
     driver: str | None
     status: str = "ok"
@@ -89,6 +92,10 @@ class Row(Summarised, kw_only=True):
     def is_on_cpu(self) -> bool:
         """Whether a CPU driver ran it. A cluster's devices share one provenance."""
         return CPU_LABEL in (self.device or "")
+
+    def has_data_like(self, other: "Row") -> bool:
+        """Whether both ran on as much data, but for padding."""
+        return math.isclose(self.elements, other.elements, rel_tol=_MOST_PADDING)
 
     def writes_less_than(self, other: "Row") -> bool:
         counts = self.unwritten_in.items()

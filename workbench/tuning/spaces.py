@@ -4,7 +4,7 @@ import itertools
 import math
 import random
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
@@ -60,6 +60,14 @@ class Space:
                 self._rule_out(point, watched.keys_read())
                 return False
         return True
+
+    def varied(self, point: Point, keys: Collection[Any]) -> Iterator[Point]:
+        """The points that are this one but for their values of these keys. It is among them."""
+        choices = [
+            range(length) if key in keys else [index]
+            for key, index, length in zip(self.axes, point, self._lengths, strict=True)
+        ]
+        return filter(self.allows, itertools.product(*choices))
 
     def in_order(self) -> Iterator[Point]:
         return iter(self._listed) if self._size <= LISTED else self._allowed(self._still_open())

@@ -47,8 +47,14 @@ def verdict_on(subject: str, rows: list[Row], ledger: Ledger, origin: Provenance
     """A sentence on one configuration's rows. Empty if the shader as given was never tried."""
     if found := gains.gains_of(rows, ledger, origin):
         return gains.in_a_sentence(subject, found, ledger)
-    given = next(filter(None, map(ledger.baseline_of, rows)), None)
-    return "No verdict, since the shader as given has no time." if given else ""
+    pairs = [(row, given) for row in rows if (given := ledger.baseline_of(row))]
+    for row, given in pairs:
+        if given.median_us is not None and not row.has_data_like(given):
+            return (
+                f"No verdict, since {subject} ran on {row.elements:,} elements, and the shader as "
+                f"given on {given.elements:,}."
+            )
+    return "No verdict, since the shader as given has no time." if pairs else ""
 
 
 def notes_on_verdict(ledger: Ledger, origin: Provenance) -> list[str]:

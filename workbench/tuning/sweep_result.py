@@ -51,6 +51,11 @@ class Candidate(Result, Mapping[Any, Any]):
         return self._row.time_us
 
     @property
+    def checked(self) -> bool:
+        """Whether its outputs met a check that could have failed."""
+        return all(row.checked for row in self._rows or [self._row] if row.status == "ok")
+
+    @property
     def device(self) -> str:
         return self._row.device or ""
 

@@ -89,6 +89,8 @@ def run_sweep(
     settings = with_mode(options.current(), how.get("mode"))
     timeout_s = dispatch_timeout(how.get("timeout_s"), settings)
     vetting = vetting_for(how.get("sanitize"), how.get("robust"), settings)
+    if vetting.robust:  # An overrun that is allowed must also be contained.
+        settings = {**settings, "vulkan.robust_access": True}
     inspector = _inspector(how, timed=pose is not None)
     stations = (
         _stations(how, settings, timeout_s) if pose and not find_target(how.get("device")) else []

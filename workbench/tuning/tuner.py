@@ -27,6 +27,9 @@ from workbench.tuning.sweep_result import Sweep, ledger_of
 from workbench.tuning.vetting import Vetting
 
 _RANDOM_REHEARSALS = 24
+_MOST_SIZES = 32
+"""Beyond the budget, the best is tried at more problem sizes only until it has this many."""
+_SOME_SIZES = "The budget ended before it had run at every problem size, so it may fail at others."
 
 
 @dataclass(kw_only=True)
@@ -66,8 +69,35 @@ class Tuner:
             )
         self._search(baselines)
         if baselines is not None:
-            self.say("deciding among the finalists")
-            Finals(baselines=baselines, candidates=self._trials, publish=self._publish).run()
+            self._decide(baselines)
+
+    def _decide(self, baselines: Baselines) -> None:
+        """Hold the finals. A budget may have kept the best from a size at which it is wrong."""
+        is_decided = False
+        while (points := self._sizes_left()) or not is_decided:
+            is_decided = not points
+            if points:
+                self.say("trying the best at the other sizes")
+                for trial in self._measure(self._build(points, baselines), baselines):
+                    self._add(trial)
+            else:
+                self.say("deciding among the finalists")
+                Finals(baselines=baselines, candidates=self._trials, publish=self._publish).run()
+
+    def _sizes_left(self) -> list[Point]:
+        """The points of the best configuration that have not been tried."""
+        ledger = ledger_of(self.result)
+        best = ledger.best_among([each.row for each in self._trials])
+        if best is None:
+            return []
+        tried = {self._points[each]: each.row for each in self._trials}
+        point = next(point for point, row in tried.items() if row is best)
+        left = (each for each in self.space.varied(point, ledger.problem_keys) if each not in tried)
+        room = max(_MOST_SIZES - len(ledger.rows_like(best)), 0)
+        points = list(itertools.islice(left, room))
+        if not points and next(left, None):
+            best.warnings = tuple(dict.fromkeys([*best.warnings, _SOME_SIZES]))
+        return points
 
     def _search(self, baselines: Baselines | None) -> None:
         """Try batch after batch, until the space or the budget is used up."""
@@ -149,10 +179,11 @@ class Tuner:
 
     def _begin(self, point: Point, config: Config, built: Built) -> Contender:
         origin = self.station.origin if self.station else {}
-        label = self.problems.of(config).label if self.problems else ""
+        posed = self.problems.of(config) if self.problems else None
         row = Row(
             values=list(config.values()),
-            problem=label,
+            problem=posed.label if posed else "",
+            elements=posed.elements if posed else 0,
             device=origin.get("device"),
             driver=origin.get("driver"),
         )

@@ -156,6 +156,7 @@ def _winner(best: Candidate) -> dict[str, Any]:
         "median_us": best.median_us,
         "baseline_us": None if best.baseline is None else best.baseline.median_us,
         "verdict": best.verdict,
+        "checked": best.checked,
     }
 
 

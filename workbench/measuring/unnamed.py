@@ -1,0 +1,70 @@
+"""What a reference says nothing of: the outputs that `expect` leaves out, and the inputs.
+
+A candidate could be quicker by spoiling those, so it is held to another shader in them.
+"""
+
+from collections.abc import Collection
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from workbench.execution.plans import Plan
+from workbench.measuring.expected import Column, Where, columns_of, name_of
+from workbench.measuring.judgements import Peer, by_peers
+from workbench.measuring.problems import Entrant
+from workbench.measuring.tolerances import Tolerance, differing
+from workbench.measuring.trying import Attempted
+
+
+class Rival(NamedTuple):
+    """The shader that candidates are held to."""
+
+    entrant: Entrant
+    peer: Peer
+    """With the unnamed outputs alone."""
+    reread: Collection[Where] = ()
+    """Those of them that it also reads. They may be scratch, so they need only be written."""
+    inputs: Collection[str] = ()
+    """The names of what it only reads."""
+    is_required: bool = False
+    """Whether a candidate must have all of its outputs."""
+
+
+def unnamed_columns(plan: Plan, named: Collection[Where]) -> dict[Where, Column]:
+    return {
+        where: column
+        for where, column in columns_of(plan).items()
+        if where not in named and column.resource in plan.touched
+    }
+
+
+def inputs_of(plan: Plan) -> set[str]:
+    return {use.demand.name for use in plan.uses if use.resource in plan.inputs - plan.touched}
+
+
+def changed_input(plan: Plan, columns: dict[Where, Column], rival: Rival, run: Attempted) -> str:
+    """A sentence on the first of the rival's inputs that the run has changed, or nothing."""
+    inputs = {use.resource for use in plan.uses if use.demand.name in rival.inputs}
+    for where, reading in run.readings().items():
+        if columns[where].resource in inputs and (
+            differing(reading.values, run.passed_in(where)).any()
+        ):
+            return f"It changes {name_of(where)}, which {rival.peer.name} only reads."
+    return ""
+
+
+def other_output(name: str, rival: Rival, tolerance: Tolerance, run: Attempted) -> str:
+    """A sentence on the first unnamed output in which the run is unlike the rival, or nothing."""
+    peer, got = rival.peer, run.readings()
+    for where, count in peer.written.items():
+        if count and where not in got and rival.is_required:
+            return f"It does not write {name_of(where)}, as {peer.name} does."
+    scratch = {w: np.ones(peer.readings[w].values.shape, bool) for w in rival.reread}
+    variation = replace(peer.variation, unstable={**peer.variation.unstable, **scratch})
+    for fault in by_peers(name, [peer._replace(variation=variation)], tolerance, run).faults:
+        return (
+            f"{name_of(fault.where)} is not as {peer.name} leaves it, and expect does not name it. "
+            f"Name it, or pass expect={{{fault.where[0]!r}: lambda _: True}} if anything will do."
+        )
+    return ""

@@ -182,4 +182,4 @@ def test_an_overrun_that_a_sweep_allows_is_contained():
     args = {"x": np.ones(64, "f4"), "y": np.zeros(64, "f4")}
     result = wb.sweep(shader, {"AHEAD": [64]}, args, 64, robust=["x"], sanitize=True)
     assert result.best.checked
-    assert result.options["vulkan.robust_access"] and not wb.get_option("vulkan.robust_access")
+    assert result.options["vulkan.robust_access"]

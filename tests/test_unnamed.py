@@ -30,6 +30,7 @@ def swept(shader, **how):
         ("w[i] = x[i];", "", "w"),
         ("w[i] += x[i];", "w[i] += 0 * x[i];", "w is not as"),
         ("w[i] = 1;", "w[i] = 1; x[i] = 0;", "It changes x, which the given shader only reads"),
+        ("if (i > 999) x[i] = 0;", "x[i] = 0;", "x is not as"),
     ],
 )
 def test_a_candidate_that_spoils_what_expect_leaves_out_cannot_win(given, other, why):
@@ -43,10 +44,12 @@ def test_a_candidate_that_spoils_what_expect_leaves_out_cannot_win(given, other,
     [
         ("w[i] = x[i];", "w[i] = x[i] * 1.000001;", {}),
         ("w[i] += 1;", "w[i] += 2;", {}),
+        ("", "w[i] += 2;", {}),
+        ("if (i > 999) w[i] += 1;", "w[i] += 2;", {}),
         ("w[i] = x[i];", "w[i] = 7;", {"w": lambda _: True}),
         ("w[i] = 7; y[i] = 7;", "w[i] = x[i];", {}),
     ],
-    ids=["equal", "scratch", "excused", "the given shader is wrong"],
+    ids=["equal", "scratch", "new scratch", "idle scratch", "excused", "the given shader is wrong"],
 )
 def test_a_right_candidate_still_wins(given, other, expect):
     assert swept(two_ways(given, other), expect={"y": X} | expect).best.checked

@@ -52,7 +52,7 @@ class FreeOrder:
         return np.lexsort([*keys, self.segments])
 
 
-class Link(NamedTuple):
+class Indexing(NamedTuple):
     """An output that holds positions in another, whose items have `width` elements."""
 
     positions: Where
@@ -67,13 +67,13 @@ class Link(NamedTuple):
         return np.asarray(values[self.target].reshape(-1)[positions * self.width])
 
 
-def links_among(varying: Sequence[Where], runs: Sequence[Values]) -> Iterator[Link]:
+def links_among(varying: Sequence[Where], runs: Sequence[Values]) -> Iterator[Indexing]:
     """The integer outputs that lead to the same values of another output in every run."""
     for positions, target in itertools.permutations(varying, 2):
         if runs[0][positions].dtype.kind not in "iu":
             continue
         for width in reversed(_WIDTHS):
-            link = Link(positions, target, width, _moved(positions, runs))
+            link = Indexing(positions, target, width, _moved(positions, runs))
             with suppress(IndexError):
                 first, *others = map(link.followed, runs)
                 if not any(differing(first, each).any() for each in others):

@@ -17,7 +17,7 @@ from workbench.measuring.ready import Ready
 from workbench.measuring.recordings import Recording, Spared
 from workbench.measuring.replay_devices import noting_in_errors
 from workbench.measuring.tolerances import Tolerance
-from workbench.measuring.unnamed import Rival, inputs_of, unnamed_columns
+from workbench.measuring.unnamed import Rival, inputs_of, rival_of, unnamed_columns
 from workbench.measuring.variation import Variation, shared_by, variation_in
 from workbench.model.errors import NoReferenceError, UnsupportedError, WorkbenchError
 from workbench.workers.same_device import SameDevice
@@ -123,11 +123,7 @@ class References:
         columns = unnamed_columns(plan, self._named(bound))
         if not columns:
             return Rival(entrant, Peer(entrant.name, {}, {}))
-        whole = checker.as_peer(entrant.name, plan)
-        reread = [where for where, each in columns.items() if each.resource not in plan.unread]
-        readings = {where: whole.readings[where] for where in columns}
-        written = {where: count for where, count in whole.written.items() if where in columns}
-        return Rival(entrant, Peer(entrant.name, readings, written), reread)
+        return rival_of(entrant, plan, columns, checker.as_peer(entrant.name, plan))
 
     def _against_expect(self, workspace: Workspace, checker: Checker, bound: Ready) -> Verdict:
         expect, tolerance = bound.entrant.problem.expect, bound.entrant.problem.tolerance

@@ -3,7 +3,7 @@
 A candidate could be quicker by spoiling those, so it is held to another shader in them.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -23,8 +23,8 @@ class Rival(NamedTuple):
     entrant: Entrant
     peer: Peer
     """With the unnamed outputs alone."""
-    reread: Collection[Where] = ()
-    """Those of them that it also reads. They may be scratch, so they need only be written."""
+    scratch: Collection[Where] = ()
+    """Those of them that may be its working memory, and so need only be written."""
     inputs: Collection[str] = ()
     """The names of what it only reads."""
     is_required: bool = False
@@ -37,6 +37,20 @@ def unnamed_columns(plan: Plan, named: Collection[Where]) -> dict[Where, Column]
         for where, column in columns_of(plan).items()
         if where not in named and column.resource in plan.touched
     }
+
+
+def rival_of(entrant: Entrant, plan: Plan, columns: Mapping[Where, Column], run: Peer) -> Rival:
+    """The rival from a shader's run, of which `columns` are unnamed."""
+    readings, scratch = {}, []
+    for where, column in columns.items():
+        is_changed, is_read = bool(run.written.get(where)), column.resource not in plan.unread
+        if is_changed or is_read:
+            readings[where] = run.readings[where]
+        # Data that it reads and leaves as it was is an input.
+        if is_read and (is_changed or not run.readings[where].values.any()):
+            scratch.append(where)
+    written = {where: count for where, count in run.written.items() if where in readings}
+    return Rival(entrant, Peer(run.name, readings, written), scratch)
 
 
 def inputs_of(plan: Plan) -> set[str]:
@@ -60,7 +74,7 @@ def other_output(name: str, rival: Rival, tolerance: Tolerance, run: Attempted) 
     for where, count in peer.written.items():
         if count and where not in got and rival.is_required:
             return f"It does not write {name_of(where)}, as {peer.name} does."
-    scratch = {w: np.ones(peer.readings[w].values.shape, bool) for w in rival.reread}
+    scratch = {w: np.ones(peer.readings[w].values.shape, bool) for w in rival.scratch}
     variation = replace(peer.variation, unstable={**peer.variation.unstable, **scratch})
     for fault in by_peers(name, [peer._replace(variation=variation)], tolerance, run).faults:
         return (

@@ -10,7 +10,7 @@ from workbench.measuring.expected import Where, name_of
 from workbench.measuring.judging import Readings
 from workbench.measuring.orders import (
     FreeOrder,
-    Link,
+    Indexing,
     Values,
     free_order,
     in_any_order,
@@ -31,7 +31,7 @@ class Variation:
     """For each output whose very values vary, the elements that were seen to."""
     one_sided: Sequence[Where] = ()
     """The outputs whose order is free in only one of two shaders that are held to each other."""
-    links: Sequence[Link] = ()
+    links: Sequence[Indexing] = ()
 
     def __bool__(self) -> bool:
         return bool(self.orders or self.unstable or self.one_sided)
@@ -142,7 +142,7 @@ def allowing_for(
     return Allowed(arranged_readings, doubts, remarks)
 
 
-def _holds(link: Link, got: Readings, wanted: Values, tolerance: Tolerance) -> bool:
+def _holds(link: Indexing, got: Readings, wanted: Values, tolerance: Tolerance) -> bool:
     try:
         ours = link.followed({where: each.values for where, each in got.items()})
         return not _mismatches(ours, link.followed(wanted), got, link.target, tolerance).any()

@@ -1,5 +1,4 @@
 import ctypes
-import time
 from dataclasses import replace
 
 import numpy as np
@@ -112,28 +111,36 @@ def test_cold_mode_overwrites_its_whole_buffer_before_each_sample(in_this_proces
     assert executor._timer._flush is None
 
 
-def test_a_sleeping_clock_is_woken_before_sampling(lavapipe, saxpy, args, monkeypatch):
+@pytest.fixture
+def gauges(lavapipe):
+    """Those of the shared device, which forget afterwards what they have learnt."""
+    kept = device().kept(Gauges)
+    before = dict(vars(kept))
+    yield kept
+    vars(kept).update(before)
+
+
+def test_a_sleeping_clock_is_woken_before_sampling(gauges, saxpy, args, monkeypatch):
     """lavapipe's clock never sleeps, so the gauges are told what its working speed would be."""
-    gauges = device().kept(Gauges)
+    spells, work = [], gauges.work
+    monkeypatch.setattr(gauges, "work", lambda: spells.append(work()))
 
-    def seconds(working_ns):
-        monkeypatch.setattr(gauges, "sleeps", True)
-        monkeypatch.setattr(gauges, "working_ns", working_ns)
-        started = time.perf_counter()
-        with wb.option_context(profiler={"wake_s": 1.0}):
+    def is_woken(working_ns):
+        gauges.sleeps, gauges.working_ns, spells[:] = True, working_ns, []
+        with wb.option_context(profiler={"wake_s": 0.5}):
             saxpy.profile(args, size=1000)
-        return time.perf_counter() - started
+        return bool(spells)
 
-    assert seconds(working_ns=None) >= 1.0, "The first measurement knows no working speed."
+    assert is_woken(working_ns=None), "The first measurement knows no working speed."
     assert gauges.working_ns > 1
-    assert seconds(working_ns=1.0) >= 1.0
-    assert seconds(working_ns=1e12) < 1.0
+    assert is_woken(working_ns=1.0)
+    monkeypatch.setattr(gauges, "_clock_ns", lambda: gauges._last_ns)
+    assert not is_woken(working_ns=1e12)
 
 
-def test_a_clock_that_has_only_sagged_is_raised_too(lavapipe, saxpy, args, monkeypatch):
+def test_a_clock_that_has_only_sagged_is_raised_too(gauges, saxpy, args, monkeypatch):
     """The gauges are told of a working speed, and of a clock that real work brings back to it."""
-    gauges, spells = device().kept(Gauges), []
-    work = gauges.work
+    spells, work = [], gauges.work
 
     def clock_ns():
         gauges._last_ns = 1000.0 if len(spells) >= 3 else 1100.0

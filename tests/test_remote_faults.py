@@ -133,6 +133,10 @@ def test_the_agent_ends_with_a_notebook_that_is_killed(board):
     until(lambda: not board.agents(), 5)
 
 
+TWO_ROWS = (["ok", "ok"], ["ok", "ok", "device_lost"])
+"""The loss shows while a batch is built or while it is timed. The cores decide a batch's size."""
+
+
 def test_a_sweep_keeps_its_rows_and_resumes(board, tmp_path):
     shader, args = chain()
 
@@ -145,7 +149,7 @@ def test_a_sweep_keeps_its_rows_and_resumes(board, tmp_path):
 
     with pytest.warns(UserWarning, match="ended early. Could not reach"):
         broken = sweep(after_rows(2, board.cable.pull))
-    assert statuses(broken) == ["ok", "ok", "device_lost"]
+    assert statuses(broken) in TWO_ROWS
     assert broken.interrupted and "Could not reach" in repr(broken)
     history = wb.History(tmp_path / "h.db")
     assert history[int(history.frame["id"].iloc[0])].why_interrupted == broken.why_interrupted
@@ -205,7 +209,7 @@ def test_a_fault_while_the_reference_runs_keeps_the_rows(board, saxpy):
             device=board.address,
             progress=after_rows(2, board.cable.pull),
         )
-    assert statuses(swept) == ["ok", "ok", "device_lost"]
+    assert statuses(swept) in TWO_ROWS
 
 
 FOLLOWING = """

@@ -36,9 +36,10 @@ def test_a_replay_goes_to_the_capture_s_device_unless_another_is_chosen(elsewher
     ]
     assert [each.provenance["device"] for each in results] == [own] * len(results)
     assert not any("stands in" in repr(each) for each in results)
+    # The two drivers filter a texture differently.
     with wb.option_context("vulkan", "device", "0"):
-        by_option = dispatch.profile()
-    for chosen in (by_option, dispatch.profile(device=0)):
+        by_option = dispatch.profile(atol=0.02)
+    for chosen in (by_option, dispatch.profile(device=0, atol=0.02)):
         assert chosen.device != own and "which was not chosen" in repr(chosen)
 
 

@@ -414,3 +414,27 @@ def test_modf_writes_through_its_pointer():
     OpReturn OpFunctionEnd"""
     result = wb.compile(text, language="spvasm").sanitize({0: np.zeros(4, np.float32)}, size=1)
     assert found(result, "kind", "index") == [("out_of_bounds", 4)]
+
+
+@pytest.mark.parametrize("language", ["hlsl", "slang"])
+@pytest.mark.parametrize(
+    "kind, at, shape",
+    [
+        ("Texture1D", "id.x", (8,)),
+        ("Texture2D", "id.xy", (8, 8)),
+        ("Texture2DArray", "id", (1, 8, 8)),
+        ("Texture3D", "id", (1, 8, 8)),
+        ("Buffer", "id.x", (8,)),
+    ],
+)
+def test_a_texture_that_is_read_by_subscript_is_checked(language, kind, at, shape):
+    made = wb.compile(
+        f"""{kind}<float4> x; RWStructuredBuffer<float4> y;
+        [numthreads(8, 8, 1)] void main(uint3 id : SV_DispatchThreadID) {{
+            y[id.y * 16 + id.x] = x[{at}]; }}""",
+        language=language,
+    )
+    args = {"x": np.ones((*shape, 4), "f4"), "y": np.zeros((128, 4), "f4")}
+    assert made.sanitize(args, groups=1).sound
+    assert made.trace(args, groups=1).bytes == args["x"].nbytes + 64 * 16
+    assert list(made.sanitize(args, groups=2).frame["count"]) == [64]

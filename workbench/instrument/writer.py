@@ -185,6 +185,7 @@ class Writer:
         if (key := (op, type_id, *words)) not in self._known:
             self._known[key] = self.new_id()
             self._declarations.append((op, [type_id, self._known[key], *words]))
+            self.module.type_of[self._known[key]] = type_id
         return self._known[key]
 
     def id_of(self, value: Word | int) -> int:

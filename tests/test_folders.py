@@ -91,3 +91,96 @@ def test_a_folder_of_graphics_shaders_says_so(tmp_path):
 def test_so_does_a_stored_survey(folder, radv, tmp_path):
     library, history = wb.Registry().load_library(folder), wb.History(tmp_path / "h")
     assert history[history.add(wb.inspect(library, radv))].skipped == library.skipped
+
+
+def hlsl_kernel(name, value=1):
+    return f"[numthreads({value}, 1, 1)] void {name}() {{ o[0] = {value}; }}\n"
+
+
+def local_sizes(folder, **how):
+    """Of each shader of a library, and what the library skips."""
+    library = wb.Registry().load_library(folder, **how)
+    return {name: library[name].local_size[0] for name in library}, library.skipped
+
+
+OUT = "RWStructuredBuffer<float> o;\n"
+PIXEL = "float4 main(float4 p : SV_Position) : SV_Target { return p; }\n"
+
+
+def test_an_entry_point_is_found_through_includes_and_macros(tmp_path):
+    files = {
+        "common.hlsli": OUT + hlsl_kernel("main", "N"),
+        "wrap.hlsl": '#define N 2\n#include "common.hlsli"',
+        "macros.hlsl": "#define KERNEL(n, w) [numthreads(w, 1, 1)] \\\n void n##Kernel()\n"
+        "#define BOTH(...) KERNEL(__VA_ARGS__) { o[0] = 1; }",
+        "sub/made.hlsl": f'#include "macros.hlsl"\n{OUT}BOTH(A, 3)\nBOTH(B, (2 + 2))',
+        "body.h": "layout(local_size_x = N) in; void main() {}",
+        "bare.glsl": '#define N 5\n#include "body.h"',
+        "versioned.glsl": source('#define N 6\n#include "body.h"'),
+        "paint.h": "layout(location = 0) out vec4 c; void main() { c = vec4(1); }",
+        "painting.glsl": source('#include "paint.h"'),
+        "util.glsl": "// Call it from main().\nfloat twice(float x) { return 2 * x; }",
+        "lost.hlsl": '#include "elsewhere.hlsli"',
+    }
+    sizes, skipped = local_sizes(write(tmp_path, files))
+    assert sizes == {"wrap": 2, "made:AKernel": 3, "made:BKernel": 4, "bare": 5, "versioned": 6}
+    header = "no compute entry point in it or its includes, so taken for a header"
+    assert skipped == {
+        "lost.hlsl": "no entry point in it, and elsewhere.hlsli was not found to include",
+        "macros.hlsl": header,
+        "painting.glsl": "graphics shader, not compute",
+        "util.glsl": header,
+    }
+
+
+@pytest.mark.parametrize("suffix", ["hlsl", "slang"])
+def test_every_kernel_of_a_file_is_listed_or_named(tmp_path, suffix):
+    optional = f"#if defined(DEBUG) && DEBUG > 1\n{hlsl_kernel('Debug', 4)}#endif\n"
+    task = "void go() { DispatchMesh(1, 1, 1, o); } [numthreads(1, 1, 1)] void T() { go(); }"
+    files = {
+        f"two.{suffix}": OUT + hlsl_kernel("main", 2) + hlsl_kernel("Second", 3) + optional,
+        f"mix.{suffix}": OUT + PIXEL + hlsl_kernel("CS", 5),
+        f"cull.{suffix}": task,
+    }
+    sizes, skipped = local_sizes(write(tmp_path, files))
+    assert sizes == {"two": 2, "two:Second": 3, "mix": 5}
+    assert skipped == {
+        f"cull.{suffix}": "task shader, not compute",
+        f"two.{suffix}:Debug": "an #if leaves the kernel out",
+    }
+    assert local_sizes(tmp_path, defines={"DEBUG": 2})[0] == sizes | {"two:Debug": 4}
+
+
+def test_so_is_every_kernel_of_a_module(tmp_path):
+    text = """OpCapability Shader
+        OpMemoryModel Logical GLSL450
+        OpEntryPoint GLCompute %a "a"
+        OpEntryPoint GLCompute %b "b"
+        OpExecutionMode %a LocalSize 2 1 1
+        OpExecutionMode %b LocalSize 3 1 1
+        %void = OpTypeVoid
+        %type = OpTypeFunction %void
+    """
+    for name in "ab":
+        text += f"%{name} = OpFunction %void None %type %{name}0 = OpLabel OpReturn OpFunctionEnd\n"
+    write(tmp_path, {"text.spvasm": text})
+    (tmp_path / "binary.spv").write_bytes(wb.load(tmp_path / "text.spvasm", entry="a").spirv)
+    assert local_sizes(tmp_path)[0] == {"text:a": 2, "text:b": 3, "binary:a": 2, "binary:b": 3}
+
+
+def test_what_is_not_read_is_named(tmp_path):
+    files = {"k.comp": COMPUTE, ".old.comp": COMPUTE, "unity.compute": OUT + hlsl_kernel("K")}
+    folder = write(tmp_path / "s", files | {"Program.cs": "class Program {}"})
+    (folder / "linked").symlink_to(write(tmp_path / "other", {"x.comp": COMPUTE}))
+    (folder / "dangling.comp").symlink_to(tmp_path / "nothing")
+    library = wb.Registry().load_library(folder)
+    assert sorted(library.names) == ["dangling", "k"]
+    assert list(library.skipped) == [".old.comp", "linked", "unity.compute"]
+
+
+def test_a_build_names_what_dxc_compiles(tmp_path):
+    log = "glslc k.comp -o k.spv\n/usr/bin/dxc -spirv -T cs_6_0 -E main m.hlsl -I a.b -Fo m.spv"
+    library = wb.Registry().load_library(
+        write(tmp_path, {"k.comp": COMPUTE, "log": log}), commands="log"
+    )
+    assert list(library.skipped) == ["m.hlsl to m.spv"] and "dxc" in repr(library)

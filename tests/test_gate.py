@@ -221,3 +221,21 @@ def test_a_change_that_placeholder_constants_hide_is_not_judged(cli, tmp_path, r
     assert cli(*words, *real, "--baseline", "real")[0] == 1
     status, said = cli(*words, "--baseline", "real")
     assert status == 2 and "another --define, --constant" in said
+
+
+def sines(name, count):
+    return f"""[numthreads(64, 1, 1)] void {name}(uint i : SV_DispatchThreadID) {{ float s = 0;
+        [unroll] for (int k = 0; k < {count}; k++) s += sin(o[i + k * 64]); o[i] = s; }}\n"""
+
+
+def test_a_shader_that_a_newcomer_renames_is_held_against_its_own_baseline(cli, tmp_path, radv):
+    out = "RWStructuredBuffer<float> o;\n"
+    light, heavy = out + sines("A", 1), out + sines("A", 16)
+    write(tmp_path / "s", {"blur.hlsl": light, "pair.hlsl": light})
+    assert cli("inspect", "s", "-t", radv, "--save", "b")[0] == 0
+    write(tmp_path / "s", {"blur.v2.hlsl": heavy, "pair.hlsl": light + sines("main", 16)})
+    status, said = cli("inspect", "s", "-t", radv, "--baseline", "b")
+    assert (status, "2 of 4 were compared" in said) == (0, True)
+    write(tmp_path / "s", {"blur.hlsl": heavy, "pair.hlsl": heavy + sines("main", 1)})
+    status, said = cli("inspect", "s", "-t", radv, "--baseline", "b", "--only", "pair")
+    assert (status, "1 shader is hurt: pair:A." in said) == (1, True)

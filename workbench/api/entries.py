@@ -24,8 +24,8 @@ class _FilesRead:
     """The files that one call of `compile_all` has read, so that it reads each only once."""
 
     def __init__(self) -> None:
-        self.recipes: dict[tuple[Path, str | None], Recipe] = {}
-        """Of a file's first variant for each target."""
+        self.recipes: dict[tuple[Path, str | None, str | None], Recipe] = {}
+        """Of a file's first variant for each target and entry point."""
         self.includes: dict[tuple[str, ...], Seen] = defaultdict(Seen)
         """By the folders that they are sought in."""
 
@@ -63,11 +63,11 @@ class Registered:
             return ordered_recipe(listed.order, listed.name)
         parameters, (root, headers) = listed.parameters, self.folder
         env = None if parameters is None else target_env_of(parameters)
-        if (listed.path, env) not in read.recipes:
-            how = How(name=listed.name, parameters=parameters, target_env=env)
-            read.recipes[listed.path, env] = file_recipe(listed.path, how)
+        if (key := (listed.path, env, listed.entry)) not in read.recipes:
+            how = How(name=listed.name, parameters=parameters, target_env=env, entry=listed.entry)
+            read.recipes[key] = file_recipe(listed.path, how)
         return replace(
-            read.recipes[listed.path, env],
+            read.recipes[key],
             name=listed.name,
             parameters=None if parameters is None else dict(parameters),
             include_dirs=(str(root),),

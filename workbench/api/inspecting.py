@@ -6,11 +6,11 @@ from dataclasses import replace
 from typing import Any
 
 from workbench.api.captures import Capture, shaders_in
-from workbench.api.libraries import Library
+from workbench.api.libraries import Library, origins_of
 from workbench.api.shader import Shader
 from workbench.inspection.inspecting import default_inspector
 from workbench.inspection.probing import working_targets
-from workbench.inspection.survey import Survey, survey
+from workbench.inspection.survey import Survey, survey, with_origins
 from workbench.kernel.arguments import triple
 from workbench.kernel.kernel import constants_by_key, interface_of
 from workbench.model.errors import ArgumentError, WorkbenchError, suggest
@@ -44,7 +44,9 @@ def inspect(
     with_code = not isinstance(shaders, Library) if code is None else code
     title = getattr(shaders, "name", None) or ", ".join(itertools.islice(named, 3))
     result = survey(title, named, list(dict.fromkeys(targets)), with_code, progress)
-    return replace(result, skipped=shaders.skipped) if isinstance(shaders, Library) else result
+    if isinstance(shaders, Library):
+        return replace(with_origins(result, origins_of(shaders)), skipped=shaders.skipped)
+    return result
 
 
 def _with_constants(

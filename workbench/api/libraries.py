@@ -32,7 +32,10 @@ class Library(Result):
 
     @property
     def skipped(self) -> dict[str, str]:
-        """Why each file that looks like a shader was left out, by its path in the folder."""
+        """Why each file that looks like a shader was left out, by its path in the folder.
+
+        One kernel of a file goes by `path:kernel`.
+        """
         return dict(self._folder.skipped)
 
     @property
@@ -84,6 +87,11 @@ class Library(Result):
 def remarks_of(library: Library) -> tuple[str, ...]:
     """Its notes, without those on skipped files."""
     return library._folder.notes
+
+
+def origins_of(library: Library) -> dict[str, str]:
+    """What each of its shaders is made from, by name."""
+    return {each.name: each.origin for each in library._folder.shaders}
 
 
 def registry_of(library: Library) -> Any:

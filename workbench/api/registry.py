@@ -104,7 +104,7 @@ class Registry(Result):
         if not root.is_dir():
             raise RegistryError(f"There is no folder {root}.")
         if listing is None:
-            found = folders.scan(root)
+            found = folders.scan(root, defines)
         else:
             from workbench.library.builds import scan_build
 

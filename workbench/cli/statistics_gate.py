@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from workbench.analysis.summary import COLUMNS
 from workbench.api.history import History, Run, runs_in
 from workbench.cli.baselines import HOW_TO_SAVE, check_compilers, same_source
-from workbench.inspection.survey import Survey, SurveyRow, rows_of
+from workbench.inspection.survey import Survey, SurveyRow, named_like, rows_of
 from workbench.model.errors import ArgumentError, StoreError
 from workbench.model.results import make_frame
 from workbench.views.outcomes import Conclusion, named
@@ -147,7 +147,7 @@ def _unreported(survey: Survey, statistics: Sequence[str]) -> list[str]:
 
 def _baseline_of(survey: Survey, run: Run, path: Path) -> _Baseline:
     """For each target and shader, the row of the newest run that looked for that shader."""
-    saved = _surveys_in(path)
+    saved = [(named_like(old, survey), made) for old, made in _surveys_in(path)]
     rows, inspections, notes = [], {}, []
     for target in dict.fromkeys(row.target for row in rows_of(survey)):
         fitting, note = _fitting(survey, target, run, saved, path)
@@ -165,9 +165,9 @@ def _baseline_of(survey: Survey, run: Run, path: Path) -> _Baseline:
 
 
 def matches(shader: str, patterns: Sequence[str]) -> bool:
-    """Whether a pattern of --only fits. A shader that goes by its path also has its bare name."""
-    bare = PurePosixPath(shader.rpartition(":")[2]).name.partition(".")[0]
-    return any(fnmatchcase(name, each) for name in (shader, bare) for each in patterns)
+    """Whether a pattern of --only fits. Each part of a name such as a/b.hlsl:c counts, bare."""
+    bare = [PurePosixPath(part).name.partition(".")[0] for part in shader.split(":")]
+    return any(fnmatchcase(name, each) for name in (shader, *bare) for each in patterns)
 
 
 def _fitting(

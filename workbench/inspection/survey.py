@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
-from msgspec.structs import asdict
+from msgspec import structs
 
 from workbench.analysis.summary import COLUMNS, MORE_IS_BETTER, Summarised
 from workbench.inspection.inspecting import inspect_many
@@ -34,6 +34,8 @@ class SurveyRow(Summarised, kw_only=True):
     status: str = "ok"
     message: str = ""
     warning: str = ""
+    origin: str = ""
+    """For a library's shader, what it is made from. Its name may change with its neighbours."""
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -50,7 +52,7 @@ class Survey(Result):
     @property
     def frame(self) -> DataFrame:
         return make_frame(
-            map(asdict, self._rows), (*_LABELS, *COLUMNS, "message", "warning")
+            map(structs.asdict, self._rows), (*_LABELS, *COLUMNS, "message", "warning")
         ).astype(SUMMARY_TYPES)
 
     def changes(self, baseline: Survey) -> DataFrame:
@@ -59,7 +61,8 @@ class Survey(Result):
         A shader that stopped compiling, or is new and does not compile, is hurt. Any other that
         is only in one survey is "new" or "gone". A statistic that is no longer reported is "gone".
         """
-        old, new = ({(r.shader, r.target): r for r in s._rows} for s in (baseline, self))
+        both = named_like(baseline, self), self
+        old, new = ({(r.shader, r.target): r for r in s._rows} for s in both)
         rows = [
             (*key, *change) for key in old | new for change in _changes(old.get(key), new.get(key))
         ]
@@ -117,6 +120,26 @@ def _changes(
 
 def rows_of(survey: Survey) -> tuple[SurveyRow, ...]:
     return survey._rows
+
+
+def with_origins(survey: Survey, origins: Mapping[str, str]) -> Survey:
+    """The survey of a library, with each shader's origin in its rows."""
+    rows = (structs.replace(row, origin=origins.get(row.shader, "")) for row in survey._rows)
+    return replace(survey, _rows=tuple(rows))
+
+
+def named_like(old: Survey, new: Survey) -> Survey:
+    """`old`, with each shader under the name that `new` gives to the same origin."""
+    current = {row.origin: row.shader for row in new._rows if row.origin}
+    names = {row.shader: current[row.origin] for row in old._rows if row.origin in current}
+    taken = set(names.values())
+    for row in old._rows:
+        names.setdefault(row.shader, row.origin if row.shader in taken else row.shader)
+    return replace(
+        old,
+        _rows=tuple(structs.replace(row, shader=names[row.shader]) for row in old._rows),
+        inspections={(names[name], on): each for (name, on), each in old.inspections.items()},
+    )
 
 
 def survey(

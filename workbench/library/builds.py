@@ -12,9 +12,12 @@ from workbench.compiler.commands.orders import Order
 from workbench.library.folders import Folder, Listed
 from workbench.library.shell import PIPE
 from workbench.library.stages import other_stages_of, why_skipped
-from workbench.library.transcripts import COPIES, MOVES, Command, commands_in
+from workbench.library.transcripts import COPIES, DXC, MOVES, Command, commands_in
 from workbench.model.errors import RegistryError
 from workbench.model.skipping import skipped_in_words
+
+_DXC_PATHS = re.compile(r"[-/](F[a-z]+|I|D)")
+"""The flags of dxc whose value may look like a source."""
 
 
 class _Artifact(NamedTuple):
@@ -30,6 +33,7 @@ def scan_build(root: Path, commands: Path) -> Folder:
     for command in commands_in(commands):
         build.follow(command)
     skipped = {os.path.relpath(path, root): why for path, why in sorted(build.others.items())}
+    skipped |= build.unread
     named = _named({k: v for k, v in build.artifacts.items() if PIPE not in k})
     if skipped and not named:
         raise RegistryError(
@@ -42,8 +46,15 @@ def scan_build(root: Path, commands: Path) -> Folder:
             "VERBOSE=1` do. If a generator calls glslc itself, give it workbench-glslc instead."
         )
     shaders = tuple(
-        Listed(name, Path(order.sources[0]), order=order, fault=fault)
-        for name, (order, fault) in named.items()
+        Listed(
+            name,
+            Path(order.sources[0]),
+            order=order,
+            fault=fault,
+            origin=os.path.relpath(output, root),
+        )
+        for name, output in named.items()
+        for order, fault in [build.artifacts[output]]
     )
     sources = {each.path for each in shaders}
     outside = [each for each in sources if not each.resolve().is_relative_to(root)]
@@ -66,11 +77,16 @@ class _Replayed:
         self.artifacts: dict[str, _Artifact] = {}
         self.others: dict[str, str] = {}
         """The sources of other stages, each with why it is skipped."""
+        self.unread: dict[str, str] = {}
+        """Why each of dxc's commands is skipped, by its source and its output."""
         self.moved: set[Path] = set()
 
     def follow(self, command: Command) -> None:
         if command.program in (MOVES, COPIES):
             self._file(command)
+            return
+        if command.program == DXC:
+            self._skip_dxc(command)
             return
         order = order_of(command.program, command.arguments)
         if order.output in ("-", os.devnull) or not order.makes_spirv:
@@ -84,6 +100,18 @@ class _Replayed:
             order = replace(order, sources=files[:1], refused=order.refused or ["several sources"])
         for source in order.sources:
             self._compile(replace(order, sources=[source]), command)
+
+    def _skip_dxc(self, command: Command) -> None:
+        pairs = list(zip(["", *command.arguments], command.arguments, strict=False))
+        outputs = [word for flag, word in pairs if flag in ("-Fo", "/Fo")]
+        sources = [
+            word
+            for flag, word in pairs
+            if PurePath(word).suffix and not (word.startswith("-") or _DXC_PATHS.fullmatch(flag))
+        ]
+        if sources:
+            name = " to ".join([sources[-1], *outputs[-1:]])
+            self.unread[name] = "dxc's commands are not read; load the .spv file that it makes"
 
     def _whole(self, directory: str, path: str) -> str:
         return os.path.normpath(self._root / directory / path)
@@ -168,8 +196,8 @@ def _refusal(order: Order, command: Command) -> str | None:
     return f"{said} of {order.program}. Take that out, or load the .spv file that the build made."
 
 
-def _named(artifacts: dict[str, _Artifact]) -> dict[str, _Artifact]:
-    """After their files. Namesakes that differ go by as much of their paths as tells them apart."""
+def _named(artifacts: dict[str, _Artifact]) -> dict[str, str]:
+    """Each output by its name. Namesakes that differ take as much path as tells them apart."""
     by_stem: dict[str, list[str]] = defaultdict(list)
     for output in artifacts:
         by_stem[PurePath(output).stem].append(output)
@@ -177,10 +205,10 @@ def _named(artifacts: dict[str, _Artifact]) -> dict[str, _Artifact]:
     for stem, outputs in by_stem.items():
         orders = [replace(artifacts[each].order, output=None, aside={}) for each in outputs]
         if all(each == orders[0] for each in orders):
-            named[stem] = artifacts[outputs[-1]]
+            named[stem] = outputs[-1]
             continue
         paths = [os.path.relpath(each, os.path.commonpath(outputs)) for each in outputs]
         bare = [os.path.splitext(each)[0] for each in paths]
         names = bare if len(set(bare)) == len(bare) else paths
-        named |= dict(zip(names, map(artifacts.__getitem__, outputs), strict=True))
+        named |= dict(zip(names, outputs, strict=True))
     return dict(sorted(named.items()))

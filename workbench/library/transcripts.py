@@ -16,9 +16,12 @@ from workbench.model.errors import RegistryError
 from workbench.model.files import decode, quoted_line, read_bytes
 
 MOVES, COPIES = "mv", "cp"
+DXC = "dxc"
+"""Its commands cannot be followed, but what they compile is named."""
+_PROGRAMS = {**PROGRAMS, DXC: DXC}
 _MOST_BYTES = 256 << 20
 _MOST_LINE = 1 << 17
-_NAMES = "|".join(PROGRAMS)
+_NAMES = "|".join(_PROGRAMS)
 _PROGRAM = re.compile(rf"(?:\w[\w.-]*-)?({_NAMES})(?:-[\d.]+)?(?:\.exe)?")
 _FILING = {"mv": MOVES, "rename": MOVES, "cp": COPIES, "copy": COPIES, "copy_if_different": COPIES}
 _MENTION = re.compile(rf"{_NAMES}|\b({'|'.join(_FILING)})\b.*\.spv")
@@ -124,7 +127,7 @@ def _among(line: Line, folders: Sequence[str], place: str) -> Iterator[Command]:
         for at, word in enumerate(simple.words):
             name, before, after = os.path.basename(word), simple.words[:at], simple.words[at + 1 :]
             if (found := _PROGRAM.fullmatch(name)) and _is_call(before, after):
-                yield Command(PROGRAMS[found[1]], _with_streams(after, simple), directories, place)
+                yield Command(_PROGRAMS[found[1]], _with_streams(after, simple), directories, place)
                 break
             if name in _FILING and _is_call(before, ["-"]):
                 files = [each for each in after if not each.startswith("-")]

@@ -264,3 +264,51 @@ def test_lanes_that_jump_out_of_a_region_do_not_wait_in_it(jump, rest, aside):
     frame = made.regions({"y": np.zeros(2048, np.float32)}, size=2048).frame.set_index("region")
     ratio = frame["share_percent"][rest] / frame["share_percent"]["first"]
     assert ratio == pytest.approx(3, abs=1)
+
+
+def traced_hlsl(declarations, body, language="hlsl", nbytes=4096):
+    head = "[numthreads(64, 1, 1)] void main(uint i : SV_DispatchThreadID)"
+    made = wb.compile(f"{declarations}\n{head} {{\n{body}\n}}", language=language)
+    return made.trace({"x": bytes(nbytes), "y": bytes(nbytes)}, size=64, subgroup_size=32)
+
+
+def sectors_of(trace):
+    return trace.accesses[["requests", "sectors_per_request", "ideal_sectors"]].values.tolist()
+
+
+RAW = "ByteAddressBuffer x; RWByteAddressBuffer y;"
+
+
+@pytest.mark.parametrize(
+    "language, body, figures",
+    [
+        ("hlsl", "y.Store4(i * 16, x.Load4(i * 16));", [2, 16, 16]),
+        ("hlsl-glslang", "y.Store4(i * 16, x.Load4(i * 16));", [2, 16, 16]),
+        ("slang", "y.Store<float4>(i * 16, x.Load<float4>(i * 16));", [2, 16, 16]),
+        ("hlsl", "y.Store3(i * 12, x.Load3(i * 12));", [2, 12, 12]),
+        ("hlsl", "y.Store2(i * 64, x.Load2(i * 64));", [2, 32, 8]),
+        ("hlsl", "y.Store4(i * 4, x.Load4(i * 4));", [2, 5, 5]),
+        ("hlsl", "for (uint k = 0; k < 2; k++) y.Store2(i * 8 + k * 512, x.Load2(i * 8));", [4, 8, 8]),
+    ],
+)  # fmt: skip
+def test_a_wide_access_to_a_raw_buffer_is_one_request(language, body, figures):
+    trace = traced_hlsl(RAW, body, language)
+    assert sectors_of(trace) == [figures] * 2
+    assert ("uncoalesced" in str(wb.explain(trace).frame)) == (figures[1] > figures[2])
+
+
+def test_so_is_one_whose_last_part_is_past_the_end():
+    trace = traced_hlsl(RAW, "y.Store4(i * 16, x.Load4(i * 16));", nbytes=1020)
+    assert sectors_of(trace) == [[2, 16, 16]] * 2
+
+
+def test_so_is_a_store_to_neighbouring_lanes():
+    vectors = "StructuredBuffer<float4> x; RWStructuredBuffer<float4> y;"
+    assert sectors_of(traced_hlsl(vectors, "y[i].zyx = x[i].xyz;")) == [[2, 16, 12]] * 2
+    trace, rows = traced("v[l].xyz = vec3(a);", "v[l].zw = vec2(a);", "v[l].xz = vec2(a);")
+    assert list(rows["bank_conflict_ways"]) == [1, 2, 4]
+    assert list(trace.accesses["requests"]) == [8, 8, 16]
+
+
+def test_accesses_that_the_source_keeps_apart_stay_apart():
+    assert sectors_of(traced("a = x[i] + x[i + 1];")[0]) == [[16, 4.5, 4]]

@@ -64,6 +64,8 @@ class Site(NamedTuple):
     """For a barrier or a fence, the bits of the memory whose earlier accesses it fences."""
     orders_workgroup: bool = False
     """Whether it does so for the whole workgroup, and not just for the subgroup."""
+    whole: int | None = None
+    """In a trace, the same for sites that may be parts of one access of the source."""
 
     def element_at(self, address: int) -> tuple[str, list[int]]:
         """What an access at this address is to, as the source would write it; and its indices."""

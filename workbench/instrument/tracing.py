@@ -15,6 +15,7 @@ from workbench.instrument.launches import Occasion
 from workbench.instrument.pointers import Spot
 from workbench.instrument.rows import RowFinder, SharedArray
 from workbench.instrument.sites import READING, WRITING, Act, Site
+from workbench.instrument.splits import Splits
 from workbench.instrument.texels import TexelMarks
 from workbench.instrument.turns import Turns
 from workbench.instrument.writer import Word
@@ -55,6 +56,7 @@ class Tracing(Guard):
         """For each site in shared memory, the array that it has one element of, if any."""
         self._flops = Flops(self.module, self.constants, occasion)
         self._rows = RowFinder(self.module, self.constants, self.routines.values())
+        self._splits = Splits(self.module, self.routines.values())
         self._marks = TexelMarks(self.writer, self.pointers, self.scribe, occasion)
 
     def enter_routine(self, routine: Routine) -> None:
@@ -72,6 +74,7 @@ class Tracing(Guard):
 
     def enter(self, routine: Routine, block: BasicBlock) -> None:
         self._turns.enter(block)
+        self._splits.interrupt()
         code = [each for each in block.body if each.op != Op.Variable]
         if self._stands_alone(block):
             code.append(block.exit)
@@ -83,6 +86,8 @@ class Tracing(Guard):
             self.scribe.add_flops(flops)
 
     def take(self, statement: Statement) -> None:
+        if statement.op in (Op.ControlBarrier, Op.MemoryBarrier):
+            self._splits.interrupt()
         if callback := callbacks.callback_of(statement):
             self._count_callback(statement, callback)
         if statement.op == Op.FunctionCall:
@@ -105,7 +110,8 @@ class Tracing(Guard):
         if site.tile is not None:
             self.unmodelled[spot.name] = None
         elif not self._is_uniform_block(access):
-            number, turn = self.add_site(site), self._turns.now()
+            whole = self._splits.whole_of(site, self.pointers.chain(access.pointer))
+            number, turn = self.add_site(site._replace(whole=whole)), self._turns.now()
             if site.shared:
                 self.arrays[number] = self._rows.array_at(access.pointer, self.pointers)
             self.scribe.event(

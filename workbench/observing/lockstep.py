@@ -15,12 +15,11 @@ from workbench.instrument.journal import SECTOR_BYTES
 from workbench.instrument.launches import Extent
 from workbench.instrument.shapes import Pieces
 from workbench.model.values import AnyArray
+from workbench.observing.joining import WIDEST_BYTES, wide_accesses
 from workbench.observing.logs import Log
 from workbench.observing.memories import starts_of
 
 _BANKS, _BANK_BYTES = 32, 4
-_WIDEST_BYTES = 16
-"""What a lane loads or stores in one request."""
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -62,7 +61,7 @@ def add_traffic(
 ) -> None:
     """`totals` has one for each site, `weights` one for each slot; `size` is a power of two."""
     offsets = np.array([each.offset for each in extents] or [0], np.int64)
-    for number, events in log.each_site():
+    for number, events, pieces in wide_accesses(log):
         site, total = log.sites[number], totals[number]
         together = (log.who[events] // size).astype(np.int64) << 32 | log.value[events]
         _, leaders, request = np.unique(together, return_index=True, return_inverse=True)
@@ -73,7 +72,7 @@ def add_traffic(
         _, firsts, of_request = np.unique(turn, return_index=True, return_inverse=True)
         active = np.bincount(of_request, np.bincount(request))
         total.fewest_subgroups += weight[firsts] @ np.ceil(active / size)
-        for offset, nbytes in _requests(site.pieces):
+        for offset, nbytes in _requests(pieces):
             total.requests += weight.sum()
             address = log.address[events].astype(np.int64) + offset
             if site.shared:
@@ -92,8 +91,8 @@ def add_traffic(
 
 def _requests(pieces: Pieces) -> Iterator[tuple[int, int]]:
     for offset, size in pieces:
-        for at in range(0, size, _WIDEST_BYTES):
-            yield offset + at, min(size - at, _WIDEST_BYTES)
+        for at in range(0, size, WIDEST_BYTES):
+            yield offset + at, min(size - at, WIDEST_BYTES)
 
 
 def _distinct(owner: AnyArray, value: AnyArray) -> tuple[AnyArray, AnyArray]:
@@ -109,9 +108,12 @@ def _add_sectors(
     request, address = _distinct(request, address)
     ends = np.concatenate([address, address + nbytes - 1]) // SECTOR_BYTES
     sectors, counts = np.bincount(_distinct(np.tile(request, 2), ends)[0]), np.bincount(request)
-    fewest = -(-counts * nbytes // SECTOR_BYTES)
     firsts = starts_of(request)
-    is_gapless = address[firsts + counts - 1] - address[firsts] == (counts - 1) * nbytes
+    own_bytes = np.minimum(np.diff(address, prepend=0), nbytes)  # Lanes may overlap.
+    own_bytes[firsts] = nbytes
+    covered = np.add.reduceat(own_bytes, firsts)
+    fewest = -(-covered // SECTOR_BYTES)
+    is_gapless = address[firsts + counts - 1] - address[firsts] + nbytes == covered
     total.sectors += float(weight @ sectors)
     total.fewest_sectors += float(weight @ fewest)
     total.misaligned_sectors += float(weight @ np.where(is_gapless, sectors - fewest, 0))

@@ -141,3 +141,43 @@ def test_a_shader_that_computes_in_fp16_alone_gets_that_ceiling(more, ceiling):
     timed, limits = made.profile(ARGS, 1, flops=1), replace(LIMITS, fp16_gflop_per_s=18)
     assert wb.roofline(timed, limits)["ceiling_gflop_per_s"][0] == ceiling
     assert wb.roofline(timed, limits, precision="fp32")["ceiling_gflop_per_s"][0] == 9
+
+
+MEMBERS = "float4 a, b, c, d, e, f, g, h;"
+
+
+@pytest.mark.parametrize(
+    "language, members, value, sectors, requests",
+    [
+        ("hlsl", "float4 a, b, c, d;", "x[i].a", 1, 1),
+        ("hlsl", MEMBERS, "x[i].a", 1, 1),
+        ("slang", MEMBERS, "x[i].h.y", 1, 1),
+        ("hlsl", MEMBERS, "ends(x[i])", 2, 2),
+        ("hlsl-glslang", MEMBERS, "ends(x[i])", 2, 2),
+        ("hlsl", "float4 a, h; float v[24];", "x[i].v[9]", 1, 1),
+        ("hlsl", "float4 a, h; float v[24];", "x[i].v[i % 24]", 1, 1),
+        ("hlsl", "float4 a, h; row_major float4x4 m;", "x[i].m[3]", 1, 1),
+        ("hlsl", "float4 a, h; column_major float4x4 m;", "x[i].m[3]", 2, 4),
+    ],
+)
+def test_only_the_used_parts_of_a_struct_count(language, members, value, sectors, requests):
+    ends = "float4 ends(P p) { return p.a + p.h; }" * ("ends" in value)
+    made = wb.compile(
+        f"""struct P {{ {members} }}; StructuredBuffer<P> x; RWStructuredBuffer<float4> y; {ends}
+        [numthreads(32, 1, 1)] void main(uint i : SV_DispatchThreadID) {{ y[i] = {value}; }}""",
+        language=language,
+    )
+    trace = made.trace({"x": bytes(384 * 32), "y": bytes(512)}, size=32, subgroup_size=32)
+    assert trace.bytes == 32 * 32 * sectors + 512
+    assert list(trace.accesses["requests"]) == [requests, 1]
+
+
+@pytest.mark.parametrize("use, sectors", [("y[i] = p.a.x + p.h.w;", 2), ("x[i] = p;", 4 + 4)])
+def test_so_it_is_with_a_struct_in_a_variable(use, sectors):
+    made = kernel(
+        f"struct P {{ {MEMBERS.replace('float', 'vec')} }};"
+        "layout(binding = 0) buffer X { P x[]; }; layout(binding = 1) buffer Y { float y[]; };",
+        f"P p = x[i]; y[i] = 0; {use}",
+    )
+    trace = made.trace({"x": bytes(128 * 64), "y": ARGS["y"]}, size=64)
+    assert trace.bytes == 64 * 32 * sectors + 256

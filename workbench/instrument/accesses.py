@@ -80,29 +80,6 @@ def tile_use(module: Module, constants: Constants, op: int, words: Words) -> Til
     )
 
 
-def lanes_used(routine: Routine, module: Module) -> dict[int, set[int]]:
-    """For each vector that is loaded only to be taken apart, the lanes that are taken.
-
-    `v.xy` compiles to a load of all of `v`, though it is no read of `v.z`.
-    """
-    code = list(_statements(routine))
-    vectors = {
-        words[1]: kind[1][1]
-        for op, words, _ in code
-        if op == Op.Load and (kind := module.types[words[0]])[0] == Op.TypeVector
-    }
-    taken: dict[int, set[int]] = {each: set() for each in vectors}
-    for op, words, _ in code:
-        if op == Op.CompositeExtract and words[2] in vectors:
-            taken[words[2]].add(words[3])
-        elif op == Op.VectorShuffle and words[2] == words[3] and words[2] in vectors:
-            taken[words[2]].update(each % vectors[words[2]] for each in words[4:])
-        else:
-            for each in vectors.keys() & words[2 if op == Op.Load else 0 :]:
-                taken[each].update(range(vectors[each]))
-    return {each: lanes for each, lanes in taken.items() if 0 < len(lanes) < vectors[each]}
-
-
 def unused_swaps(routine: Routine) -> set[int]:
     """The atomic exchanges whose result nothing takes. They only write."""
     code = list(_statements(routine))

@@ -14,6 +14,7 @@ from workbench.instrument.images import TEXEL_ACCESSES, texel_bounds
 from workbench.instrument.journal import Scribe, StateLayout
 from workbench.instrument.launches import Occasion
 from workbench.instrument.locating import Location, Locator
+from workbench.instrument.parts import UsedParts
 from workbench.instrument.pointers import (
     BUFFERS,
     DESCRIPTOR,
@@ -24,7 +25,7 @@ from workbench.instrument.pointers import (
     Spot,
 )
 from workbench.instrument.rewriting import Rewriter
-from workbench.instrument.shapes import Pieces, joined
+from workbench.instrument.shapes import Pieces
 from workbench.instrument.sites import WRITING, Act, Check, Selector, Site
 from workbench.instrument.writer import Truth
 from workbench.khronos.spirv import TYPED, Op, StorageClass
@@ -78,7 +79,7 @@ class Guard(Rewriter):
         self._handles: dict[int, int] = {}
         """For an image, the pointer that it was loaded through."""
         self._texels: dict[int, Words] = {}
-        self._lanes: dict[int, set[int]] = {}
+        self._used = UsedParts(self.module, self.constants, self.routines.values())
         self._unused_swaps: set[int] = set()
 
     def observe(self, access: Access) -> None:
@@ -106,7 +107,6 @@ class Guard(Rewriter):
         self.scribe.end()
 
     def enter_routine(self, routine: Routine) -> None:
-        self._lanes = accesses.lanes_used(routine, self.module)
         self._unused_swaps = accesses.unused_swaps(routine)
 
     def take(self, statement: Statement) -> None:
@@ -233,10 +233,8 @@ class Guard(Rewriter):
             if use.value is not None:  # An untyped pointer does not tell the type.
                 shape = shape._replace(type=self.module.type_of[use.value])
             location = self._locator.of_value(use.pointer, spot, shapes.nbytes(shape))
-            pieces = shapes.pieces(shape)
-        if use.act == Act.READ and use.value in self._lanes:
-            lane, stride = shapes.level(shape)
-            pieces = joined([(n * stride, shapes.nbytes(lane)) for n in self._lanes[use.value]])
+            used = self._used.of(use.value) if use.act == Act.READ and use.value else ()
+            pieces = shapes.pieces_at(shape, used) or shapes.pieces(shape)
         if spot.storage == StorageClass.PhysicalStorageBuffer:
             selectors = (Selector(0, shapes.nbytes(shape)),)
         is_shared, lines = spot.storage == StorageClass.Workgroup, tile.tile if tile else None

@@ -1,5 +1,6 @@
 """Where the parts of a type lie in memory."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 from workbench.compiler.constants import Constants
@@ -10,6 +11,8 @@ from workbench.model.types import round_up
 
 Pieces = tuple[tuple[int, int], ...]
 """The offset and the size of each stretch of bytes."""
+Path = tuple[int | None, ...]
+"""The indices that lead to a part of a value. None stands for every index."""
 
 _SEQUENCES = (Op.TypeArray, Op.TypeMatrix, Op.TypeVector, Op.TypeVectorIdEXT)
 
@@ -86,13 +89,30 @@ class Shapes:
             return ((0, stride * length),)
         return joined([(i * stride + at, size) for i in range(length) for at, size in inner])
 
+    def pieces_at(self, shape: Shape, paths: Collection[Path]) -> Pieces:
+        """The bytes of the parts that these lead to."""
+        op, words = self._module.types[shape.type]
+        if () in paths or op not in (Op.TypeStruct, *_SEQUENCES):
+            return self.pieces(shape)
+        count = len(words) if op == Op.TypeStruct else self.length(shape.type) or 0
+        found = []
+        for index in range(count):
+            if inner := {path[1:] for path in paths if path[0] in (index, None)}:
+                if op == Op.TypeStruct:
+                    part, at = self.member(shape, index)
+                else:
+                    part, stride = self.level(shape)
+                    at = index * stride
+                found += [(at + offset, size) for offset, size in self.pieces_at(part, inner)]
+        return joined(found)
 
-def joined(pieces: list[tuple[int, int]]) -> Pieces:
+
+def joined(pieces: Collection[tuple[int, int]], widest_gap: int = 0) -> Pieces:
     """In order, with neighbours as one."""
     found: list[tuple[int, int]] = []
     for offset, size in sorted(pieces):
-        if found and sum(found[-1]) == offset:
-            found[-1] = found[-1][0], found[-1][1] + size
+        if found and 0 <= offset - sum(found[-1]) <= widest_gap:
+            found[-1] = found[-1][0], offset + size - found[-1][0]
         else:
             found.append((offset, size))
     return tuple(found)

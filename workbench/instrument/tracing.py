@@ -10,10 +10,11 @@ from workbench.instrument.blocks import BasicBlock, Routine, Statement
 from workbench.instrument.flops import Flops
 from workbench.instrument.guarding import Access, Guard, TexelAccess
 from workbench.instrument.images import SAMPLINGS
-from workbench.instrument.journal import StateLayout
+from workbench.instrument.journal import SECTOR_BYTES, StateLayout
 from workbench.instrument.launches import Occasion
 from workbench.instrument.pointers import Spot
 from workbench.instrument.rows import RowFinder, SharedArray
+from workbench.instrument.shapes import joined
 from workbench.instrument.sites import READING, WRITING, Act, Site
 from workbench.instrument.splits import Splits
 from workbench.instrument.texels import TexelMarks
@@ -178,22 +179,14 @@ class Tracing(Guard):
         return self.module.decoration(held, Decoration.BufferBlock) is None
 
     def _mark(self, access: Access) -> None:
-        writer, site = self.writer, access.site
-        extent, (first, _), end = (
-            writer.word(access.location.home),
-            site.pieces[0],
-            sum(site.pieces[-1]),
-        )
+        writer, site, (home, address, _, stride) = self.writer, access.site, access.location
+        extent = writer.word(home)
         for written, acts in ((False, READING), (True, WRITING)):
             if site.act not in acts:
                 continue
-            if site.tile is None or access.location.stride is None:
-                self.scribe.mark(extent, access.location.address + first, end - first, written)
+            if site.tile is None or stride is None:
+                for offset, size in joined(site.pieces, widest_gap=SECTOR_BYTES - 1):
+                    self.scribe.mark(extent, address + offset, size, written)
             else:
                 with writer.counting(0, site.tile.lines) as line:
-                    self.scribe.mark(
-                        extent,
-                        access.location.address + line * access.location.stride,
-                        end,
-                        written,
-                    )
+                    self.scribe.mark(extent, address + line * stride, sum(site.pieces[-1]), written)

@@ -312,3 +312,12 @@ def test_so_is_a_store_to_neighbouring_lanes():
 
 def test_accesses_that_the_source_keeps_apart_stay_apart():
     assert sectors_of(traced("a = x[i] + x[i + 1];")[0]) == [[16, 4.5, 4]]
+
+
+def test_atomics_on_one_word_take_turns():
+    words = ("0", "l / 4", "l", "l * 2")
+    lines = [*(f"atomicAdd(n[{each}], 1);" for each in words), "y[i] = n[0]; }"]
+    made = glsl("\n".join([f"shared uint n[128]; {HEAD}", *lines]))
+    trace = made.trace(ARGS, size=64, subgroup_size=32)
+    assert list(trace.accesses["bank_conflict_ways"].dropna()) == [32, 4, 1, 2, 1]
+    assert "Atomics on one word take turns" in str(wb.explain(trace))

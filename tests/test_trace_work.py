@@ -181,3 +181,21 @@ def test_so_it_is_with_a_struct_in_a_variable(use, sectors):
     )
     trace = made.trace({"x": bytes(128 * 64), "y": ARGS["y"]}, size=64)
     assert trace.bytes == 64 * 32 * sectors + 256
+
+
+def test_compound_functions_count_by_their_formulas():
+    counts = {
+        "determinant(mat2(a))": 3,
+        "determinant(mat4(a))": 45,
+        "inverse(mat3(a))[0][0]": 41,
+        "reflect(vec3(a), vec3(1, 0, 0)).x": 13,
+        "refract(vec3(a), vec3(1, 0, 0), a).x": 23,
+        "faceforward(vec3(a), vec3(a), vec3(a)).x": 6,
+        "smoothstep(0, 2, vec2(a)).x": 18,
+        "clamp(a, 0, 1)": 2,
+        "clamp(i, 1u, 2u)": 0,
+        "unpackHalf2x16(i).x": 0,
+        "unpackUnorm4x8(packUnorm4x8(vec4(a))).x": 20,
+    }
+    found = {e: kernel(XY, f"float a = x[i]; y[i] = {e};").trace(ARGS, size=64) for e in counts}
+    assert {each: trace.flops / 64 for each, trace in found.items()} == counts

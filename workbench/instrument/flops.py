@@ -1,7 +1,7 @@
 """How many floating-point operations an instruction stands for."""
 
 from workbench.compiler.constants import Constants
-from workbench.compiler.spirv import Module
+from workbench.compiler.spirv import Module, Words
 from workbench.instrument.blocks import Statement
 from workbench.instrument.launches import Occasion
 from workbench.khronos.spirv import Op, Scope
@@ -20,9 +20,30 @@ _COMPOUND = (
     *(Op.TypeCooperativeMatrixKHR, Op.TypeCooperativeMatrixNV),
 )
 _MIXED_DOTS = {Op.FDot2MixAcc32VALVE: 4, Op.FDot2MixAcc16VALVE: 4, Op.FDot4MixAcc32VALVE: 8}
-_FMA = 50
-_FOR_EACH_LANE = {46: 3, 66: 2, 67: 3, 68: 3, 69: 3}
-"""In GLSL.std.450: Fma; and FMix, Length, Distance, Cross and Normalize."""
+# The functions of GLSL.std.450 that have a formula: the operations for each component of the first
+# operand, and those besides. A dot product of n components is 2n, as everywhere here.
+_FORMULAS = {
+    36: (1, 0),  # ModfStruct
+    43: (2, 0),  # FClamp: min(max(x, a), b)
+    46: (3, 0),  # FMix: x + a * (y - x)
+    49: (9, 0),  # SmoothStep: t = clamp((x - a) / (b - a), 0, 1); t * t * (3 - 2 * t)
+    50: (2, 0),  # Fma
+    52: (1, 0),  # FrexpStruct
+    **dict.fromkeys((54, 55, 56, 57), (4, 0)),  # PackSnorm, PackUnorm: round(clamp(x, a, 1) * b)
+    66: (2, 0),  # Length
+    67: (3, 0),  # Distance
+    68: (3, 0),  # Cross
+    69: (3, 0),  # Normalize
+    70: (2, 0),  # FaceForward: dot(r, i) < 0 ? n : -n
+    71: (4, 1),  # Reflect: i - 2 * dot(n, i) * n
+    72: (5, 8),  # Refract: k = 1 - e * e * (1 - d * d); e * i - (e * d + sqrt(k)) * n
+    81: (2, 0),  # NClamp
+}
+_UNPACKINGS = {59: 0, 60: 3, 62: 0, 63: 3}
+"""For each component of the result. PackDouble2x32 and UnpackHalf2x16 only convert, and
+UnpackSnorm is clamp(x / b, -1, 1)."""
+_OF_MATRICES = {33: {2: 3, 3: 14, 4: 45}, 34: {2: 7, 3: 41, 4: 139}}
+"""Determinant and MatrixInverse by the matrix's side: by cofactors, with each minor made once."""
 _VECTOR_PRODUCTS = {Op.CooperativeVectorMatrixMulNV: 7, Op.CooperativeVectorMatrixMulAddNV: 10}
 """The operand that is the matrix's height, which its width follows."""
 
@@ -40,10 +61,10 @@ class Flops:
         """
         op, words, _ = statement
         type_of, integer = self._module.type_of, self._constants.integer
-        if op == Op.FmaKHR or (op == Op.ExtInst and words[3] == _FMA):
+        if op == Op.FmaKHR:
             return 2 * self._floats_in(words[0])
-        if op == Op.ExtInst and words[3] in _FOR_EACH_LANE and len(words) > 4:
-            return _FOR_EACH_LANE[words[3]] * self._floats_in(type_of.get(words[4], words[0]))
+        if op == Op.ExtInst and len(words) > 4 and words[4] in type_of:
+            return self._of_function(words)
         if op in _ONE_EACH:
             return self._floats_in(words[0])
         if op in _PRODUCTS:
@@ -72,6 +93,15 @@ class Flops:
                 return rows * columns / self._occasion.group_size
             return rows * columns / self._occasion.subgroup_size
         return 1
+
+    def _of_function(self, words: Words) -> float:
+        result, _, _, number, first, *_ = words
+        if number in _OF_MATRICES:
+            return _OF_MATRICES[number][self._side(first, 1)]
+        if number in _FORMULAS:
+            for_each, besides = _FORMULAS[number]
+            return for_each * self._floats_in(self._module.type_of[first]) + besides
+        return _UNPACKINGS.get(number, 1) * self._floats_in(result)
 
     def _floats_in(self, type_id: int) -> float:
         scalar = type_id

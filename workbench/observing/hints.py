@@ -16,6 +16,10 @@ _IDLE = 0.6
 _WORTH_SAYING = 0.02
 """Of all that the shader does of the same kind."""
 _OTHER_BANKS = "Have neighbouring lanes use neighbouring words, which lie in different banks."
+_FEWER_ATOMICS = (
+    "Atomics on one word take turns. Combine a subgroup's values first, or give lanes words of "
+    "their own in different banks."
+)
 
 
 class LineRow(msgspec.Struct, kw_only=True):
@@ -90,11 +94,12 @@ def _conflicts(accesses: Sequence[AccessRow]) -> Iterator[Finding]:
     for row in accesses:
         ways = row.bank_conflict_ways or 0
         if ways >= _WASTEFUL and ways * row.requests >= _WORTH_SAYING * total:
+            advice = _FEWER_ATOMICS if row.access == "atomic" else _OTHER_BANKS
             yield Finding(
                 "bank_conflicts",
                 ways,
                 f"Each {row.access} of {row.variable}{_at(row)} is a {ways:.3g}-way bank conflict.",
-                row.padding if row.padding_helps else f"{_OTHER_BANKS} {row.padding}".strip(),
+                row.padding if row.padding_helps else f"{advice} {row.padding}".strip(),
                 row.file,
                 row.line,
             )

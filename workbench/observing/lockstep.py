@@ -14,6 +14,7 @@ import numpy as np
 from workbench.instrument.journal import SECTOR_BYTES
 from workbench.instrument.launches import Extent
 from workbench.instrument.shapes import Pieces
+from workbench.instrument.sites import ATOMIC, WRITING
 from workbench.model.values import AnyArray
 from workbench.observing.joining import WIDEST_BYTES, wide_accesses
 from workbench.observing.logs import Log
@@ -32,6 +33,8 @@ class SharedRequests(NamedTuple):
     nbytes: int
     weight: AnyArray
     """How often each request is made."""
+    take_turns: bool
+    """Whether lanes at one word are served one by one, as atomics that change it are."""
 
 
 @dataclass
@@ -77,7 +80,10 @@ def add_traffic(
             address = log.address[events].astype(np.int64) + offset
             if site.shared:
                 lane = log.invocation[events] % size
-                made = _without_repeats(SharedRequests(request, lane, address, nbytes, weight))
+                turns = site.act in ATOMIC and site.act in WRITING
+                made = _without_repeats(
+                    SharedRequests(request, lane, address, nbytes, weight, turns)
+                )
                 rounds, fewest = rounds_of(made)
                 total.rounds += rounds
                 total.fewest_rounds += fewest
@@ -130,7 +136,9 @@ def _without_repeats(made: SharedRequests) -> SharedRequests:
     _, firsts, like = np.unique(hashes, return_index=True, return_inverse=True)
     kept = firsts[like[made.request]] == made.request
     request, weight = like[made.request[kept]], np.bincount(like, made.weight)
-    return SharedRequests(request, made.lane[kept], made.address[kept], made.nbytes, weight)
+    return made._replace(
+        request=request, lane=made.lane[kept], address=made.address[kept], weight=weight
+    )
 
 
 def rounds_of(made: SharedRequests) -> tuple[float, float]:
@@ -138,11 +146,13 @@ def rounds_of(made: SharedRequests) -> tuple[float, float]:
 
     The banks serve 128 bytes at a time, so wide accesses go by 16 or 8 lanes.
     """
-    request, lane, address, nbytes, weight = made
+    request, lane, address, nbytes, weight, take_turns = made
     words = -(-nbytes // _BANK_BYTES)
     at_once = _BANKS >> (words - 1).bit_length()
     parts = lane.max() // at_once + 1
-    part, first = _distinct(request * parts + lane // at_once, address // _BANK_BYTES)
+    part, first = request * parts + lane // at_once, address // _BANK_BYTES
+    if not take_turns:
+        part, first = _distinct(part, first)
     banks = np.add.outer(first, np.arange(words)) % _BANKS
     keys, depth = np.unique(part[:, None] * _BANKS + banks, return_counts=True)
     starts = starts_of(keys // _BANKS)

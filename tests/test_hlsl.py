@@ -125,6 +125,18 @@ SAME_AS_GLSLANG = {
         + RESULT,
         "result[0] = m[0][1] + n[1][0];",
     ),
+    "arrays of matrices that state their order": (
+        """typedef float2x3 M; struct S { row_major M a[2][3], b; float c; };
+        StructuredBuffer<S> s; row_major matrix<float, 2, 4> loose[2];
+        cbuffer C { row_major float3x4 bones[2]; float k; float3x4 plain[2]; float j; };"""
+        + RESULT,
+        "result[0] = bones[1][0][1] + k + j + s[0].c + loose[1][0][1];",
+    ),
+    "an array that departs from the pragma": (
+        "#pragma pack_matrix(row_major)\n"
+        "cbuffer C { float2x4 m[2]; column_major float2x4 n[2]; float k; };" + RESULT,
+        "result[0] = m[1][0][1] + n[1][1][0] + k;",
+    ),
     "a pragma that is not in effect": (
         "#if 0\n#pragma pack_matrix(row_major)\n#endif\ncbuffer C { float2x4 m; };" + RESULT,
         "result[0] = m[0][1];",
@@ -246,6 +258,74 @@ RIGHT = {
         "bool2 b = result[0] == 0; result[0] = (~b).x + ~true + int(~0u >> 31) + int(~E::one);",
         -5,
     ),
+    "statics without a value": (
+        PAIR
+        + """static float g, h = 2, k[2]; static S s; static vector<uint, 2> v;
+        enum E { none }; static E e; static float2x2 m; static groupshared int shared_;
+        static int count() { static int n; return ++n; }""",
+        """count(); g += h; k[id.x]++; s.b++; v.y++;
+        result[0] = count() + g + k[0] + s.b + v.y + int(e) + m[id.x][1];""",
+        7,
+    ),
+    "constant counts beyond the width": (
+        "static const uint B = 32; static const uint NONE = (1u << B) - 1;"
+        "uint mask(uint b) { return (1u << b) - 1; }",
+        """uint x = id.x + 10; if (x > 0) x <<= B + 1;
+        result[0] = (x >> B) + (1 << 33) + NONE + mask(32) + (1 << 34 >> 33 << 1u);""",
+        26,
+    ),
+    "a count that unrolling makes constant": (
+        "",
+        "[unroll] for (uint i = 31; i < 34; i++) result[0] += (id.x + 8) >> i;",
+        12,
+    ),
+    "shifts of 64 bits": (
+        "typedef uint64_t Wide; StructuredBuffer<vector<uint, 2>> unused;",
+        "Wide w = id.x + 1; w <<= 40; result[0] = (w >> 38 + id.x) + (w << 1 >> 104) + (1ull << 65);",
+        8,
+    ),
+    "shifts among comparisons and in sizes": (
+        "static const int N = 2; groupshared float g[1 << N];",
+        """g[3] = (id.x + 1) < 8 >> N ? 1 << N : 0; int2 v = int2(8, 16) >> int2(33, N);
+        switch (v.x) { case 1 << N: result[0] = g[3] + v.y; }""",
+        8,
+    ),
+    "a local array beside one that states its order": (
+        "cbuffer C { row_major float2x2 m[2]; }; void set(out float2x2 x) { x = 3; }",
+        "float2x2 own[2]; set(own[1]); result[0] = own[1][0][0];",
+        3,
+    ),
+    "DXC's macros": (
+        "#if __HLSL_VERSION >= 2021 && __SHADER_TARGET_STAGE == __SHADER_STAGE_COMPUTE\n"
+        "#if defined(__spirv__) && __SHADER_STAGE_PIXEL != __SHADER_TARGET_STAGE\n"
+        "#ifndef __HLSL_ENABLE_16_BIT\n#define V __SHADER_TARGET_MAJOR\n#endif\n#endif\n#endif",
+        "result[0] = V;",
+        6,
+    ),
+    "bools that meet integers": (
+        "",
+        """bool a = id.x == 0, b = a, c = a, d = a; bool2 v = a; a &= 2; b ^= 2; c += -1; d &= b;
+        v &= int2(1, 2); result[0] = a + 2 * b + 4 * c + 8 * d + 16 * v.x + 32 * v.y;""",
+        26,
+    ),
+    "the size of a bool": (
+        "struct T { bool f, g; float a; }; static const uint N = sizeof(T);",
+        "bool3 v; result[0] = sizeof(bool) + 10 * N + 1000 * sizeof(v) + sizeof(float);",
+        12128,
+    ),
+    "bools in order": (
+        "",
+        """bool4 a = id.x < uint4(0, 0, 1, 1), b = id.x < uint4(0, 1, 0, 1); int4 k = {1, 2, 4, 8};
+        result[0] = dot(k, int4(a < b) + 16 * int4(a > b) + 256 * int4(a <= b) + 4096 * int4(a >= b));
+        result[0] += 65536 * max(a.x, b.y);""",
+        0x1DB42,
+    ),
+    "casts to shorter vectors": (
+        "float4 four() { return float4(1, 2, 3, 4); }",
+        """float4 v[1] = {four()}; int2 p = (int2)id + 1; float3 w = (float3)-v[id.x] * sizeof(float) / 2;
+        result[0] = p.y + w.z + ((float2)(int3)four()).y + (float)(v[0] + 9) + ((float2)3).y;""",
+        10,
+    ),
     "conditions that fit": (
         "#define N (1 << 20)\n#if defined(NO) || N < 0\n#error\n#elif N * 2 > N && defined N\n"
         "#define V 1\n#elif 0xFFFFFFFF > 0\n#endif",
@@ -298,6 +378,20 @@ REFUSED = {
         "raw.Store(0, 1);\nraw.Store(4, result[0]); // HERE\nraw.Store(8, id.x);",
         "Store<float>",
     ),
+    "an order before an array's type": (
+        "typedef float2x2 Two[2];\ncbuffer C { row_major Two m; }; // HERE",
+        "",
+        "in the typedef",
+    ),
+    "arrays of both orders": (
+        "cbuffer C { row_major float2x2 a[2]; float2x2 b[2]; };",
+        "float2x2 copy[2] = a; // HERE",
+        "each matrix by itself",
+    ),
+    "a template": ("template <typename T> // HERE\nT same(T a) { return a; }", "", "overload"),
+    "a vector cut short": ("", "uint2 p = id; // HERE", "swizzle"),
+    "an enum's bare name": ("enum E { one, two };", "int k = two; // HERE", "E::two"),
+    "a method that sets": ("struct T { int a;\nvoid set() { a = 1; } }; // HERE", "", "[mutating]"),
     "an octal condition": ("#if 010 == 8 // HERE\n#endif", "", "decimal"),
     "a wide condition": ("#define N 65536\n#if 0\n#elif N * N > 0 // HERE\n#endif", "", "is true"),
     "an unsigned condition": ("#if -1 < 0u // HERE\n#endif", "", "is false"),
@@ -336,6 +430,21 @@ def test_what_glslang_would_get_wrong_is_refused_at_its_line(frontend):
         assert_refused_at_its_line(scan, "hlsl-glslang", "lane itself")
 
 
+def test_an_array_of_matrices_is_read_in_its_stated_order():
+    shader = hlsl(
+        "float second(float3x4 all[2]) { return all[1][0][1]; }"
+        "cbuffer C { row_major float3x4 bones[2]; float k; };" + RESULT,
+        "float3x4 copy[2] = bones; result[0] = second(bones); result[1] = copy[0][1][0] + k;",
+    )
+    args = {"C": np.arange(28, dtype=np.float32).tobytes(), "result": [0.0, 0.0]}
+    assert list(shader.run(args, groups=1)["result"]) == [13, 28]
+
+
+def test_16_bit_types_have_their_macros_and_their_width():
+    body = "uint16_t u = id.x + 1; result[0] = (u << 17) + __HLSL_ENABLE_16_BIT + __SHADER_TARGET_MINOR;"
+    assert result_of(hlsl(RESULT, body, hlsl_16bit=True)) == 5
+
+
 def test_an_unused_byte_buffer_keeps_its_number():
     source = text("ByteAddressBuffer unused : register(t0);" + RESULT, "result[0] = 1;")
     shader = wb.compile(source, language="hlsl")
@@ -365,6 +474,17 @@ def test_a_counter_follows_its_buffer():
     outputs = shader.run({"list": [0, 0, 0], "@count": 1, "a": [5]}, groups=1)
     assert list(outputs["list"]) == [0, 5, 0]
     assert outputs["@count"] == 2
+
+
+@pytest.mark.parametrize("registers", [("u1", "u2", "t0"), ("u0", "u3", "t1"), ("u0", "u1", "t0")])
+def test_buffers_that_have_counters_take_registers(registers):
+    declarations = """AppendStructuredBuffer<float> a : register({});
+    ConsumeStructuredBuffer<float> c : register({}); StructuredBuffer<float> b : register({});"""
+    parts = declarations.format(*registers), "a.Append(b[0] + c.Consume());"
+    shader = hlsl(*parts)
+    assert outline(shader)[0].keys() == outline(by_glslang(*parts))[0].keys()
+    args = {"a": [0, 0], "a@count": [1], "c": [10, 20], "c@count": [2], "b": [5]}
+    assert list(shader.run(args, groups=1)["a"]) == [0, 25]
 
 
 def test_the_request_for_glslang_is_kept(tmp_path):

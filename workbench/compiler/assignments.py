@@ -3,16 +3,18 @@
 HLSL multiplies, and then converts the result to the type of `a`. Both compilers convert 0.5 first.
 """
 
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from workbench.compiler.tokens import Tokens
 
-_ARITHMETIC = ("+=", "-=", "*=", "/=", "%=")
-_CHANGING = {*_ARITHMETIC, "=", "&=", "|=", "^=", "<<=", ">>=", "++", "--"}
+ARITHMETIC = ("+=", "-=", "*=", "/=", "%=")
+_CHANGING = {*ARITHMETIC, "=", "&=", "|=", "^=", "<<=", ">>=", "++", "--"}
 _CHANGING |= {"IncrementCounter", "DecrementCounter", "Consume"}
 _BEFORE_STATEMENT = (";", "{", "}", ")", "else", "do")
 _KEYWORDS = ("else", "do", "return", "if", "for", "while")
+_WHOLE_NUMBER = re.compile(r"(- )?\d+(\.0*[fF]?)?")
 
 
 class Assignment(NamedTuple):
@@ -23,13 +25,17 @@ class Assignment(NamedTuple):
     right: range
 
 
-def assignments_in(tokens: Tokens) -> Iterator[Assignment]:
+def assignments_in(tokens: Tokens, operators: Collection[str] = ARITHMETIC) -> Iterator[Assignment]:
     words = tokens.words
-    starts = {end: start for start, end in tokens.ends.items()}
     for at, word in enumerate(words):
-        if word in _ARITHMETIC and words[at - 1] != "operator":
-            left = range(_start_of_operand(words, starts, at - 1), at)
-            yield Assignment(left, at, range(at + 1, _end_of_expression(tokens, at + 1)))
+        if word in operators and words[at - 1] != "operator":
+            left = range(_start_of_operand(words, tokens.starts, at - 1), at)
+            yield Assignment(left, at, range(at + 1, end_of_expression(tokens, at + 1)))
+
+
+def without_whole_numbers(tokens: Tokens, assignments: Iterable[Assignment]) -> list[Assignment]:
+    """Leave out those such as `a *= 2.0`, whose right side loses nothing as an integer."""
+    return [each for each in assignments if not _WHOLE_NUMBER.fullmatch(tokens.text(each.right))]
 
 
 def _start_of_operand(words: list[str], starts: dict[int, int], last: int) -> int:
@@ -47,7 +53,7 @@ def _start_of_operand(words: list[str], starts: dict[int, int], last: int) -> in
     return last
 
 
-def _end_of_expression(tokens: Tokens, start: int) -> int:
+def end_of_expression(tokens: Tokens, start: int) -> int:
     questions = 0
     for at in tokens.outermost(start, len(tokens.words)):
         word = tokens.words[at]
@@ -86,7 +92,7 @@ def corrected(tokens: Tokens, assignments: Iterable[Assignment]) -> Tokens:
         left, at, right = each
         if not can_correct(tokens, each, changing):
             raise tokens.places[at].refusal(advice(tokens, each))
-        operation = f"= {tokens.text(left)} {words[at][0]}"
+        operation = f"= {tokens.text(left)} {words[at][:-1]}"
         if _is_pure(tokens, right, changing):
             edits[at] = f"{operation} ("
             edits[right.stop] = ") " + edits.get(right.stop, words[right.stop])
@@ -114,13 +120,13 @@ def with_sides(tokens: Tokens, assignments: Iterable[Assignment], pattern: str) 
     """
     edits: dict[int, str] = {}
     for left, at, right in assignments:
-        edits[at] = pattern.format(left=tokens.text(left), sign=tokens.words[at][0])
+        edits[at] = pattern.format(left=tokens.text(left), sign=tokens.words[at][:-1])
         edits[right.stop] = ") " + edits.get(right.stop, tokens.words[right.stop])
     return tokens.edited(edits)
 
 
 def advice(tokens: Tokens, assignment: Assignment) -> str:
-    sign = tokens.words[assignment.at][0]
+    sign = tokens.words[assignment.at][:-1]
     return (
         f"The compiler would convert the right side of this {sign}= to the type of the left "
         f"before computing, which HLSL does after. Write it in the form `a = a {sign} b`. "

@@ -12,7 +12,7 @@ from workbench.model.errors import CompileError
 from workbench.model.files import read_bytes, write_atomically
 from workbench.toolchain.paths import cache_dir
 
-_LAYOUT = "10"
+_LAYOUT = "12"
 """Raise it when the files change, or what a compile worker makes of a request."""
 _SHARD_BYTES = 4 << 20
 """Each of the 256 folders is trimmed to this, so the cache stays near 1 GiB."""

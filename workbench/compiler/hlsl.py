@@ -5,16 +5,27 @@ Slang gets the preprocessed tokens, so corrections and checks see through macros
 
 import re
 
-from workbench.compiler import assignments, hlsl_corrections, hlsl_hazards
+from workbench.compiler import (
+    assignments,
+    hlsl_corrections,
+    hlsl_gaps,
+    hlsl_hazards,
+    hlsl_operators,
+    hlsl_variables,
+)
 from workbench.compiler.hlsl_interface import as_declared
 from workbench.compiler.preprocessing import tokens_of
 from workbench.compiler.requests import RejectedError, Unit
 from workbench.compiler.slang import Slang, entry_in
 from workbench.compiler.texts import replaced_in_code
 from workbench.compiler.tokens import Tokens
+from workbench.model.backends import NEWEST_SPIRV
 
 # VULKAN is glslang's. Slang miscompiles unorm and snorm, which the texture's format stands for.
 _MACROS = {"VULKAN": "100", "__HLSL__": "1", "__SLANG__": "0", "unorm": "", "snorm": ""}
+# DXC's numbers for the stages.
+_STAGES = dict(enumerate(("PIXEL", "VERTEX", "GEOMETRY", "HULL", "DOMAIN", "COMPUTE", "LIBRARY")))
+_STAGES |= {13: "MESH", 14: "AMPLIFICATION"}
 _SHAPES = ["", *"1234", *(f"{rows}x{columns}" for rows in "1234" for columns in "1234")]
 # What HLSL's types of at least 16 bits are, without and with 16-bit types.
 _MINIMUM_TYPES = {
@@ -28,7 +39,7 @@ _MINIMUM_TYPES = {
 _PACK_MATRIX = re.compile(
     r"#[ \t]*pragma[ \t]+pack_matrix[ \t]*\([ \t]*(?i:(row|column)_major)[ \t]*\)"
 )
-_ORDER_MARKS = ("wb_row_major", "wb_column_major")
+ORDER_MARKS = ("wb_row_major", "wb_column_major")
 _MATRIX = re.compile(r"[a-z]\w*[1-4]x[1-4]|matrix")
 _CONVERSION = "warning: implicit conversion"
 
@@ -37,23 +48,39 @@ def compile_hlsl(given: Unit, slang: Slang) -> tuple[bytes, str]:
     """The module and the warnings."""
     tokens, is_row_major = _without_pragmas(tokens_of(_prepared(given), slang.preprocess))
     unit, entry = given._replace(defines=(), row_major=is_row_major), entry_in(tokens.text(), given)
+    tokens = _with_declarations_corrected(hlsl_corrections.without_unsigned(tokens), is_row_major)
+    while True:
+        try:
+            return _compile_corrected(tokens, unit, entry, slang)
+        except RejectedError as fault:
+            # A source that Slang takes is spared these.
+            fitted = hlsl_gaps.with_truncations(tokens, slang.check)
+            if hlsl_gaps.OTHER_ORDER.search(fault.message):
+                fitted = hlsl_variables.with_unstored_arrays_alike(fitted)
+            if fitted is tokens:
+                raise
+            tokens = fitted
+
+
+def _compile_corrected(tokens: Tokens, unit: Unit, entry: str, slang: Slang) -> tuple[bytes, str]:
     # HLSL states no image formats, so the texture's own counts. Only atomics need one guessed.
     flags = [] if "Interlocked" in tokens.text() else ["-default-image-format-unknown"]
 
     def compile_tokens(source: Tokens) -> tuple[bytes, str]:
+        text = hlsl_gaps.with_counters_bound(source).source()
         try:
-            return slang.compile(unit._replace(files=(source.source(),)), entry, flags)
+            return slang.compile(unit._replace(files=(text,)), entry, flags)
         except RejectedError as fault:
             said = fault.message.replace(hlsl_corrections.RENAMED, "")
-            raise RejectedError(said) from None
+            raise hlsl_gaps.with_cures(said, source) from None
 
-    tokens = hlsl_corrections.without_unsigned(tokens)
     tokens = hlsl_corrections.without_idle_local_sizes(tokens, entry)
     if not unit.hlsl_16bit:
         tokens = hlsl_corrections.without_half_literals(tokens)
     tokens = hlsl_corrections.with_integer_complements(tokens)
     tokens = hlsl_corrections.with_own_functions(tokens, slang.built_in)
-    tokens = _with_divisions_spelled_out(hlsl_corrections.with_copied_outputs(tokens), slang)
+    tokens = hlsl_corrections.with_copied_outputs(tokens, hlsl_corrections.aliased_outputs(tokens))
+    tokens = _with_operators_corrected(tokens, slang)
     module, warnings = compile_tokens(tokens)
     if _CONVERSION in warnings and (narrowing := _narrowing_assignments(tokens, slang)):
         tokens = assignments.corrected(tokens, narrowing)
@@ -67,27 +94,64 @@ def compile_hlsl(given: Unit, slang: Slang) -> tuple[bytes, str]:
         for line in warnings.splitlines(keepends=True)
         if hlsl_corrections.RENAMED not in line and "potentially aliased" not in line
     )
+    module = hlsl_gaps.with_bools_ordered(module)
     return as_declared(module, tokens, entry, unit.shift_registers), "".join(kept)
 
 
+def _with_declarations_corrected(tokens: Tokens, is_row_major: bool) -> Tokens:
+    arrays = hlsl_variables.reordered_arrays(tokens, is_row_major)
+    tokens = hlsl_variables.with_ordered_elements(tokens, arrays)
+    return hlsl_variables.with_zeros(tokens, hlsl_variables.unset_statics(tokens))
+
+
+def _with_operators_corrected(tokens: Tokens, slang: Slang) -> Tokens:
+    check = slang.check
+    tokens = hlsl_operators.with_sizes(tokens, hlsl_operators.sizes_with_bools(tokens, check))
+    tokens = assignments.corrected(tokens, hlsl_operators.assignments_to_bools(tokens, check))
+    shifts = hlsl_operators.doubtful_shifts(tokens, check)
+    return _with_divisions_spelled_out(hlsl_operators.with_masked_counts(tokens, shifts), slang)
+
+
+def with_marked_pragmas(unit: Unit) -> Unit:
+    """Make each `pack_matrix`, which Slang ignores, one of the `ORDER_MARKS` among the tokens."""
+    files = (replaced_in_code(_PACK_MATRIX, r"wb_\1_major", text) for text in unit.files)
+    return unit._replace(files=tuple(files))
+
+
+def _target_macros(unit: Unit) -> dict[str, str]:
+    """What `dxc -spirv` says of the language and the target, for the lowest profile that fits."""
+    major, minor = NEWEST_SPIRV[unit.target_env]
+    macros = {f"__SHADER_STAGE_{name}": number for number, name in _STAGES.items()}
+    macros |= {
+        "__HLSL_VERSION": 2021,
+        "__SHADER_TARGET_STAGE": macros["__SHADER_STAGE_COMPUTE"],
+        "__SHADER_TARGET_MAJOR": 6,
+        "__SHADER_TARGET_MINOR": 2 if unit.hlsl_16bit else 0,
+        "__spirv__": 1,
+        "__SPIRV_MAJOR_VERSION__": major,
+        "__SPIRV_MINOR_VERSION__": minor,
+    }
+    if unit.hlsl_16bit:
+        macros["__HLSL_ENABLE_16_BIT"] = 1
+    return {name: str(value) for name, value in macros.items()}
+
+
 def _prepared(unit: Unit) -> Unit:
-    """Add HLSL's macros. Slang ignores `pack_matrix`, so that becomes a word among the tokens."""
+    """Add HLSL's macros, and mark the pragmas."""
     types = {
         name + shape: meanings[unit.hlsl_16bit] + shape
         for name, meanings in _MINIMUM_TYPES.items()
         for shape in _SHAPES
         if name != meanings[unit.hlsl_16bit]
     }
-    return unit._replace(
-        files=tuple(replaced_in_code(_PACK_MATRIX, r"wb_\1_major", text) for text in unit.files),
-        defines=tuple((_MACROS | types | dict(unit.defines)).items()),
-    )
+    macros = _MACROS | _target_macros(unit) | types | dict(unit.defines)
+    return with_marked_pragmas(unit)._replace(defines=tuple(macros.items()))
 
 
 def _without_pragmas(tokens: Tokens) -> tuple[Tokens, bool]:
     """The tokens, and whether their matrices are row-major. Slang takes one order for all."""
     words = tokens.words
-    marks = {at: word.lower() for at, word in enumerate(words) if word.lower() in _ORDER_MARKS}
+    marks = {at: word.lower() for at, word in enumerate(words) if word.lower() in ORDER_MARKS}
     rows = [at for at, mark in marks.items() if mark == "wb_row_major"]
     if rows and (len(rows) < len(marks) or any(map(_MATRIX.fullmatch, words[: rows[0]]))):
         raise tokens.places[rows[0]].refusal(

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from workbench.compiler.hlsl_hazards import compound_types
 from workbench.compiler.tokens import Function, Tokens
@@ -12,7 +12,7 @@ RENAMED = "wb_own_"
 
 _HALF_LITERAL = re.compile(r"((?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)[hH]")
 # HLSL's intrinsics for compute shaders, before its 2021 revision.
-_INTRINSIC = re.compile(
+INTRINSIC = re.compile(
     r"abs|all|any|a?(cos|sin|tan)|(cos|sin|tan)h|atan2|as(double|float|u?int)(16)?|ceil|clamp"
     r"|countbits|cross|degrees|determinant|distance|dot|dot2add|dst|exp2?|f16tof32|f32tof16"
     r"|faceforward|firstbit(high|low)|floor|fma|fmod|frac|frexp|is(finite|inf|nan)|ldexp|length"
@@ -67,40 +67,51 @@ def with_own_functions(tokens: Tokens, built_in: Callable[[list[str]], list[str]
 
     `built_in` picks out the names that Slang has.
     """
+    names = set()
+    for function in rival_functions(tokens, built_in):
+        if INTRINSIC.fullmatch(function.name):
+            raise tokens.places[function.at].refusal(
+                f"HLSL has its own {function.name}, and compilers differ on which of the two they "
+                "call. Rename yours."
+            )
+        names.add(function.name)
+    has_own = any(each.name == "dst" and not each.is_method for each in tokens.functions())
+    if not has_own and any(tokens.words[at - 1] != "." for at in tokens.calls("dst")):
+        tokens = tokens.edited({0: f"{_DST} {tokens.words[0]}"})  # Slang crashes on its own.
+        names.add("dst")
+    return renamed(tokens, names)
+
+
+def renamed(tokens: Tokens, functions: set[str]) -> Tokens:
+    return tokens.edited({at: RENAMED + name for name in functions for at in tokens.calls(name)})
+
+
+def rival_functions(
+    tokens: Tokens, built_in: Callable[[list[str]], list[str]]
+) -> Iterator[Function]:
+    """For each name that the source calls and Slang has too, its first function of numbers."""
     overloads = defaultdict(list)
     for function in tokens.functions():
         if function.name.isidentifier() and not function.is_method:
             overloads[function.name].append(function)
     called = [name for name, each in overloads.items() if len(tokens.calls(name)) > len(each)]
     structs = compound_types(tokens)
-    renamed = set()
     for name in built_in(called) if called else ():
         # A function that takes a struct cannot be mistaken for one that takes numbers.
-        rivals = [each for each in overloads[name] if not _takes_any(tokens, each, structs)]
-        if rivals and _INTRINSIC.fullmatch(name):
-            raise tokens.places[rivals[0].at].refusal(
-                f"HLSL has its own {name}, and compilers differ on which of the two they call. "
-                "Rename yours."
-            )
-        if rivals:
-            renamed.add(name)
-    if "dst" not in overloads and any(tokens.words[at - 1] != "." for at in tokens.calls("dst")):
-        tokens = tokens.edited({0: f"{_DST} {tokens.words[0]}"})  # Slang crashes on its own.
-        renamed.add("dst")
-    return tokens.edited({at: RENAMED + name for name in renamed for at in tokens.calls(name)})
+        yield from [each for each in overloads[name] if not _takes_any(tokens, each, structs)][:1]
 
 
 def _takes_any(tokens: Tokens, function: Function, types: set[str]) -> bool:
     return any(types.intersection(tokens.outline(each)) for each in function.parameters)
 
 
-def with_copied_outputs(tokens: Tokens) -> Tokens:
+def with_copied_outputs(tokens: Tokens, aliased: Iterable[tuple[Function, set[int]]]) -> Tokens:
     """An out parameter is a copy until the function returns, where Slang passes a reference.
 
-    Each one for which that could matter gets its copy. They are written back from left to right.
+    Each of the `aliased_outputs` gets its copy. They are written back from left to right.
     """
     edits: dict[int, str] = {}
-    for function, outputs in _aliased_outputs(tokens):
+    for function, outputs in aliased:
         copies = "{"
         for at in sorted(outputs, reverse=True):
             name = tokens.words[at]
@@ -110,8 +121,13 @@ def with_copied_outputs(tokens: Tokens) -> Tokens:
     return tokens.edited(edits)
 
 
-def _aliased_outputs(tokens: Tokens) -> Iterator[tuple[Function, set[int]]]:
-    """Functions, with the names of out parameters whose variable they may reach in another way."""
+def aliased_outputs(
+    tokens: Tokens, only_whole: bool = False
+) -> Iterator[tuple[Function, set[int]]]:
+    """Functions, with the names of out parameters whose variable they may reach in another way.
+
+    `only_whole` leaves out the arguments that are a part of a variable, as those may be apart.
+    """
     words, functions = tokens.words, list(tokens.functions())
     variables = {
         words[at]
@@ -127,11 +143,14 @@ def _aliased_outputs(tokens: Tokens) -> Iterator[tuple[Function, set[int]]]:
         if not outputs:
             continue
         # A method reaches its object's members too.
-        aliased = set(outputs) if function.is_method else set()
+        aliased = set(outputs) if function.is_method and not only_whole else set()
         used = _reached(function.name, mentions) & variables
         for call in tokens.calls(function.name):
-            roots = [_root(tokens, each) for each in tokens.items(call + 1)]
-            passed = {index: roots[index] for index in outputs if index < len(roots)}
+            passed = {
+                index: _root(tokens, each)
+                for index, each in enumerate(tokens.items(call + 1))
+                if index in outputs and (len(each) == 1 or not only_whole)
+            }
             for index, root in passed.items():
                 is_shared = root in used or list(passed.values()).count(root) > 1
                 if is_shared and root not in ("in", "out", "inout"):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from bisect import bisect_left
 from typing import TYPE_CHECKING
 
@@ -26,7 +25,6 @@ _SCANS = {
     Op.GroupNonUniformFMul,
 }
 _TO_FLOAT = (Op.ConvertSToF, Op.ConvertUToF)
-_WHOLE_NUMBER = re.compile(r"(- )?\d+(\.0*[fF]?)?")
 
 
 def compile_hlsl(unit: Unit, glslang: Shaderc | Glslc) -> tuple[bytes, str]:
@@ -53,11 +51,7 @@ def _refuse_inclusive_scans(tokens: Tokens, module: bytes) -> None:
 def _refuse_narrowing_assignments(tokens: Tokens, unit: Unit, glslang: Shaderc | Glslc) -> None:
     """glslang gives no warning. But spelling such a one out changes conversions or constants."""
     tokens = _with_plain_subscripts(tokens)
-    found = [
-        each
-        for each in assignments.assignments_in(tokens)
-        if not _WHOLE_NUMBER.fullmatch(tokens.text(each.right))
-    ]
+    found = assignments.without_whole_numbers(tokens, assignments.assignments_in(tokens))
 
     def outcome(source: Tokens) -> tuple[int, set[tuple[int, ...]]]:
         probe = unit._replace(files=(source.source(),), defines=())

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from itertools import takewhile
 
 from workbench.compiler import raw_buffers
+from workbench.compiler.expressions import NUMERIC
 from workbench.compiler.spirv import Module
 from workbench.compiler.tokens import Tokens
 from workbench.compiler.usage import find_usage
@@ -15,7 +16,6 @@ from workbench.khronos.spirv import Op
 
 Compile = Callable[[Tokens], bytes]
 
-_NUMERIC = re.compile(r"(bool|u?int|dword|half|float|double)(\d\d_t)?([1-4](x[1-4])?)?")
 _DOUBLE = re.compile(r"(double|float64_t)([1-4](x[1-4])?)?|asdouble|[\d.eE+-]*\.[\d.eE+-]*[lL]")
 _PLAIN_FLOAT = re.compile(r"(\d+\.\d*|\.\d+|\d+(?=[eE]))([eE][+-]?\d+)?")
 _ZERO = re.compile(r"0\.?0*[fFuU]?|false")
@@ -75,7 +75,7 @@ def _is_compound(inside: list[str], compound: set[str]) -> bool:
     names = [each for each in inside if each not in ("const", "struct", "[")]
     if not names or any(each != "::" for each in names[1::2]):
         return False
-    return names[-1] in compound or ("[" in inside and _NUMERIC.fullmatch(names[-1]) is not None)
+    return names[-1] in compound or ("[" in inside and NUMERIC.fullmatch(names[-1]) is not None)
 
 
 def _is_zero(words: list[str], at: int) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from workbench.compiler.requests import KNOWN_FAULT, RejectedError
@@ -61,6 +62,11 @@ class Tokens:
             elif unclosed and word == _CLOSERS[self.words[unclosed[-1]]]:
                 self.ends[unclosed.pop()] = at
 
+    @cached_property
+    def starts(self) -> dict[int, int]:
+        """For each closing bracket, where it is opened."""
+        return {end: start for start, end in self.ends.items()}
+
     def text(self, span: range | None = None) -> str:
         """Those in `span`, or else all, on one line with a space between them."""
         return " ".join(self.words if span is None else self.words[span.start : span.stop])
@@ -85,6 +91,15 @@ class Tokens:
             words += new
             places += [place] * len(new)
         return Tokens(words, places)
+
+    def wrapped(self, around: Mapping[range, tuple[str, str]]) -> "Tokens":
+        """With a text before and after each of some spans, which may hold one another."""
+        edits: dict[int, str] = {}
+        for span in sorted(around, key=len):
+            before, after = around[span]
+            edits[span[0]] = f"{before} {edits.get(span[0], self.words[span[0]])}"
+            edits[span[-1]] = f"{edits.get(span[-1], self.words[span[-1]])} {after}"
+        return self.edited(edits)
 
     def outermost(self, at: int, end: int) -> Iterator[int]:
         """The indices up to `end`. An opening bracket stands for all that it holds."""

@@ -430,6 +430,108 @@ def test_what_glslang_would_get_wrong_is_refused_at_its_line(frontend):
         assert_refused_at_its_line(scan, "hlsl-glslang", "lane itself")
 
 
+def recorded(folder, source, flags=""):
+    command = f"slangc k.hlsl -entry main -stage compute -target spirv {flags} -o k.spv"
+    write(folder, {"k.hlsl": source, "commands": command})
+    return wb.Registry().load_library(folder, commands="commands")["k"]
+
+
+WRONG_BY_SLANGC = {
+    "an integer halved": ("", "int a = id.x + 8;\na *= 0.5; // HERE\nresult[0] = a;", "a = a * b"),
+    "an int divided by a uint": ("", "int a = id.x - 8; result[0] = a /= 3u; // HERE", "a = a / b"),
+    "a bool masked": ("", "bool b = id.x == 0; b &= 2; result[0] = b; // HERE", "a = a & b"),
+    "a complement": ("", "uint u = ~id.x;\nresult[0] = ~(u > 0); // HERE", "!b"),
+    "bools in order": (
+        "",
+        "result[0] = id.x < 3;\nresult[1] = (id.x > 0) > (id.y > 0); // HERE",
+        "to int",
+    ),
+    "a shift": ("static const uint B = 32;", "result[0] = id.x >> B; // HERE", "& 31"),
+    "a size": ("struct T { bool f, g; };", "result[0] = sizeof(T); // HERE", "Write 8"),
+    "a static": ("static float g; // HERE\nvoid f() { g += 1; }", "f(); result[0] = g;", "initial"),
+    "a static that may be unset": (
+        "static int g; // HERE",
+        "if (id.x) g = 1; result[0] = g;",
+        "initial",
+    ),
+    "a local static": ("", "static int n; // HERE\nn = n + 1; result[0] = n;", "initial"),
+    "an array's order": (
+        "cbuffer C { row_major float2x4 m[2]; }; // HERE",
+        "result[0] = m[1][0][1];",
+        "typedef row_major float2x4",
+    ),
+    "a pragma": (
+        "#pragma pack_matrix(row_major) // HERE\ncbuffer C { float2x4 m; };",
+        "result[0] = m[0][1];",
+        "-matrix-layout-row-major",
+    ),
+    "a function that Slang has too": (
+        "float3 fract(float3 v) { return v - trunc(v); } // HERE",
+        "result[0] = fract(result[0] - 0.25).x;",
+        "Rename",
+    ),
+    "one variable for two outputs": (
+        "void f(inout float a, inout float b) { a = 1; b += 2; } // HERE",
+        "float x = 5; f(x, x); result[0] = x;",
+        "a copy",
+    ),
+    "a loop's variable": (
+        "",
+        "int i = 7; {\nfor (int i = 0; i < 3; i++) {} // HERE\nresult[0] = i; }",
+        "Rename",
+    ),
+    "a counter": (
+        "AppendStructuredBuffer<float> a : register(u1); // HERE",
+        "a.Append(1);",
+        "vk::binding",
+    ),
+    "a struct filled": REFUSED["a struct filled"],
+    "a double's literal": REFUSED["a double's literal"],
+    "a branch that only slangc takes": (
+        "",
+        "#if __HLSL__\nresult[0] = ~(id.x > 0); // HERE\n#endif",
+        "!b",
+    ),
+}
+
+
+@pytest.mark.parametrize("case", WRONG_BY_SLANGC)
+def test_a_command_that_slangc_gets_wrong_is_refused_at_its_line(case, tmp_path):
+    declarations, body, cure = WRONG_BY_SLANGC[case]
+    source = text(f"{declarations}\n{RESULT}", body)
+    with pytest.raises(wb.CompileError) as caught:
+        recorded(tmp_path, source)
+    assert caught.value.line == source.partition("HERE")[0].count("\n") + 1, caught.value
+    assert cure in str(caught.value)
+
+
+@pytest.mark.parametrize("flags", ["", "-O0 -g"])
+def test_a_command_that_slangc_gets_right_is_kept(flags, tmp_path):
+    declarations = """#pragma pack_matrix(row_major)
+    static const uint B = 32; static float set, filled[2], passed, either, some; static int unused;
+    int never(int a, bool b) { a *= 0.5; return a + ~b + unused; }
+    float fract(float v) { return v - trunc(v); }
+    void swap(inout float a, inout float b) { float t = a; a = b; b = t; }
+    void one(out float x) { x = 1; }
+    void start(float passed) { set = passed; for (int i = 0; i < 2; i++) filled[i] = i; }
+    cbuffer C { row_major float2x2 m[2]; };"""
+    body = """start(2); one(passed); swap(filled[0], filled[1]); int a = 3; a *= 2.0; a += id.x;
+    bool ok = id.x == 0; ok &= a > 0; float f = 4; f *= 0.5; uint u = ~id.x >> (a + 25); u /= 1;
+    if (ok) either = 0; else either = 1; if (ok) some = 0; f += either; if (ok) f += some;
+    { for (int i = 0; i < 2; i++) f += i; }
+    { int i = 1; f += i + (B < 32 ? id.x >> B : 0); }
+    result[0] = set + filled[0] + passed + a + ok + f + u + fract(-0.5) + sizeof(int);"""
+    shader = recorded(
+        tmp_path, text(declarations + RESULT, body), f"-matrix-layout-row-major {flags}"
+    )
+    assert result_of(shader) == 19.5
+
+
+def test_a_command_for_slang_s_own_language_means_what_slang_does(tmp_path):
+    source = text(RESULT, "int a = id.x + 8; a *= 0.5; result[0] = a;")
+    assert result_of(recorded(tmp_path, source, "-lang slang")) == 0
+
+
 def test_an_array_of_matrices_is_read_in_its_stated_order():
     shader = hlsl(
         "float second(float3x4 all[2]) { return all[1][0][1]; }"

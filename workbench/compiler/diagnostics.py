@@ -10,7 +10,7 @@ from workbench.compiler.sources import Sources, cycle_error
 from workbench.compiler.texts import without_comments
 from workbench.model.errors import CompileError, Complaint, with_complaints
 
-_FLAT = r"wb_source_(\d+)(?:\.\d+|\.slang)?"
+_FLAT = r"wb_source_(\d+)(?:\.\d+|\.slang|\.hlsl)?"
 _LOCATED = re.compile(rf"{_FLAT}:(\d+): (error|warning): (.*)")
 _MOST_SHOWN = 5
 _GRAPHICS = re.compile(

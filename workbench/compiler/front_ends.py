@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from workbench.compiler import conditions, conversions
-from workbench.compiler.requests import Amendments, Compiled, RejectedError, Unit
+from workbench.compiler.requests import Amendments, Commanded, Compiled, RejectedError, Unit
 from workbench.compiler.shaderc import Shaderc
 from workbench.compiler.texts import without_comments
 
@@ -30,8 +30,7 @@ class FrontEnds:
 
     def compile(self, unit: Unit) -> Compiled:
         if unit.commanded and unit.commanded.is_slang:
-            slang = self._slang()
-            return Compiled(*slang.compile(unit, "", []), slang.name, {})
+            return self._by_slangc(unit, unit.commanded)
         if unit.language == "glsl":
             return self._glsl(unit)
         if unit.language == "hlsl":
@@ -44,6 +43,16 @@ class FrontEnds:
         amended: Amendments = {"shift_registers": registers_collide(tokens)}
         module, warnings = slang.compile(unit._replace(**amended), entry_in(tokens, unit), [])
         return Compiled(module, warnings, slang.name, amended)
+
+    def _by_slangc(self, unit: Unit, command: Commanded) -> Compiled:
+        """The module of a build's command, unless that has one of Slang's known faults in HLSL."""
+        slang = self._slang()
+        module, warnings = slang.compile(unit, "", [])
+        if unit.language == "hlsl":
+            from workbench.compiler.hlsl_slangc import refuse_known_faults
+
+            refuse_known_faults(module, unit, command, slang)
+        return Compiled(module, warnings, slang.name, {})
 
     def _glsl(self, unit: Unit) -> Compiled:
         """By glslang. A known fault is corrected with a warning, or refused.

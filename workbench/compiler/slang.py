@@ -170,13 +170,15 @@ class Slang:
 @contextmanager
 def _folder_with(unit: Unit) -> Iterator[str]:
     """Work in a folder that holds the unit's files and no others. Gives the main one's name."""
+    # The suffix decides how Slang reads a file. Only a build's HLSL is read as HLSL, in which a
+    # loop's variable hides its namesake in all the enclosing block.
+    language = "hlsl" if unit.commanded and unit.language == "hlsl" else "slang"
     with tempfile.TemporaryDirectory(prefix="workbench-") as folder, chdir(folder):
         for index, text in enumerate(unit.files):
-            # One name is for #include, and the other for import or the command line. HLSL is read
-            # as Slang too, or a loop's variable would hide its namesake in all the enclosing block.
-            for suffix in ("", ".slang"):
+            # One name is for #include, and the other for import or the command line.
+            for suffix in ("", f".{language}"):
                 Path(flat_name(index) + suffix).write_bytes(text.encode(errors="replace"))
-        yield f"{flat_name(0)}.slang"
+        yield f"{flat_name(0)}.{language}"
 
 
 def _like_glslang(said: str) -> str:

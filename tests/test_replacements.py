@@ -11,6 +11,23 @@ from workbench.capturing.spool import MOST_LAUNCHES
 
 WRONG_FOR_3 = ("a * y[i]", "(a == 3 ? 0 : a) * y[i]")
 """A change to axpy that shows with one set of push constants only."""
+IN_TWO_STEPS = (
+    *("readonly buffer", "coherent readonly buffer", "buffer Y", "coherent buffer Y"),
+    *("y[i] = a * y[i] + TIMES * x[i];", "{ y[i] *= a; memoryBarrier(); y[i] += TIMES * x[i]; }"),
+)
+"""One that is wrong only in place."""
+
+
+@pytest.fixture
+def swap(subject, tmp_path):
+    """Captures a scene with `own` as the program's axpy, and `other` in its place."""
+
+    def run(scene, own, other, **env):
+        (tmp_path / "axpy.spv").write_bytes(own.spirv)
+        command, path = [subject[0], tmp_path, scene], tmp_path / "run.wbc"
+        return wb.capture(command, path, env=environment() | env, replace={scene: other})
+
+    return run
 
 
 def test_a_replacement_runs_in_the_program(record, tmp_path):
@@ -47,6 +64,39 @@ def test_a_wrong_replacement_raises(record, scene, changes, dispatch):
         record(scene, replace={scene: edited("axpy", *changes)})
 
 
+def test_a_dispatch_in_place_is_a_launch_of_its_own(record):
+    other = {"rebound": edited("axpy", *IN_TWO_STEPS)}
+    assert_clean(record("rebound", replace=other))
+    with pytest.raises(wb.WrongAnswerError, match=r"in dispatch 11\."):
+        record("rebound", env={"LAST_GAP": 0}, replace=other)
+
+
+@pytest.mark.parametrize(
+    ("bound", "env"), [("y.length()", {}), ("n", {"ROBUST": 1})], ids=["length", "robust access"]
+)
+def test_a_size_that_the_shader_can_tell_makes_a_launch_of_its_own(swap, bound, env):
+    own, other = (
+        edited("axpy", "i < n", f"i < {each}", "x[i]", "x[i % 256]") for each in (bound, 256)
+    )
+    with pytest.raises(wb.WrongAnswerError, match=r"in dispatch 11\."):
+        swap("rebound", own, other, ELEMENTS=512, WORKGROUPS=8, LAST_FLOATS=512, **env)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("env", [{"ROBUST": 1}, {"GROWING": 1}, {"REST": 1, "ROBUST": 1}], ids=str)
+def test_offsets_and_sizes_that_mean_nothing_are_one_launch(record, env):
+    env = env | {"DISPATCHES": MOST_LAUNCHES + 6}
+    capture = record("rebound", env=env, replace={"rebound": edited("axpy")})
+    assert_clean(capture)
+    assert [each.index for each in kept(capture)] == [0]
+
+
+def test_sizes_past_the_limit_are_named(swap):
+    own = edited("axpy", "i < n", "i < min(n, y.length())")
+    with pytest.warns(UserWarning, match=f"not checked .* dispatch {MOST_LAUNCHES}. At most"):
+        swap("rebound", own, own, GROWING=1, DISPATCHES=MOST_LAUNCHES + 1, LAST_FLOATS=512)
+
+
 def test_the_error_says_which_value_is_the_replacement_s(record):
     right = 2 * Y[0] + X[0]
     said = rf"\[0\] is {right + 50} from the replacement and {right} from the program's shader"
@@ -54,14 +104,10 @@ def test_the_error_says_which_value_is_the_replacement_s(record):
         record("plain", replace={"plain": edited("axpy", "a * y[i]", "50 + a * y[i]")})
 
 
-def test_a_replacement_may_not_skip_what_holds_the_answer_already(subject, tmp_path):
+def test_a_replacement_may_not_skip_what_holds_the_answer_already(swap):
     same = ("buffer Y", "writeonly buffer Y", "a * y[i] + TIMES * x[i]", "x[i] + 999")
-    (tmp_path / "axpy.spv").write_bytes(edited("axpy", *same).spirv)
-    lazy = {"plain": edited("axpy", *same, "i < n", "i < n / 2")}
     with pytest.raises(wb.WrongAnswerError, match="never written"):
-        wb.capture(
-            [subject[0], tmp_path, "plain"], tmp_path / "a.wbc", env=environment(), replace=lazy
-        )
+        swap("plain", edited("axpy", *same), edited("axpy", *same, "i < n", "i < n / 2"))
 
 
 def test_a_replacement_may_not_nudge_what_the_program_never_writes(record):

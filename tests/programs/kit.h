@@ -92,7 +92,8 @@ static Gpu open_gpu_with(const char* extension, void* features) {
     VkPhysicalDeviceVulkan12Features v12 = {
         S(PHYSICAL_DEVICE_VULKAN_1_2_FEATURES), is_modest() ? NULL : &v13,
         .descriptorBindingPartiallyBound = 1, .bufferDeviceAddress = 1};
-    VkPhysicalDeviceFeatures core = {.shaderInt64 = 1,
+    VkPhysicalDeviceFeatures core = {.robustBufferAccess = getenv("ROBUST") != NULL,
+                                     .shaderInt64 = 1,
                                      .shaderStorageBufferArrayDynamicIndexing = 1};
     const char* extensions[] = {"VK_KHR_push_descriptor", extension};
     VkDeviceCreateInfo info = {S(DEVICE_CREATE_INFO), &v12,       0,    1, &queues, 0, NULL,

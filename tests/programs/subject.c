@@ -624,6 +624,29 @@ static void launches(Gpu* gpu) {
     print_sum("launches", work.y);
 }
 
+// DISPATCHES of one launch, each on other windows of one buffer. x has N floats, and so has y. With
+// GROWING each y has one more than the one before, and with REST both run to the buffer's end. In
+// the last dispatch, y has LAST_FLOATS, and begins LAST_GAP bytes after x.
+static void rebound(Gpu* gpu) {
+    uint32_t count = setting("DISPATCHES", 12);
+    Axpy work = axpy(gpu, "rebound");
+    Buffer big = floats(gpu, 4 * N * (count + 1), 1);
+    for (uint32_t i = 0; i < count; i++) {
+        VkDescriptorBufferInfo x = {big.handle, 16 * N * (i + 1), 4 * N}, y = x;
+        y.offset += i + 1 < count ? 4 * N : setting("LAST_GAP", 4 * N);
+        y.range = 4 * (i + 1 < count ? N + i * setting("GROWING", 0) : setting("LAST_FLOATS", N));
+        if (setting("REST", 0)) x.range = y.range = VK_WHOLE_SIZE;
+        set_one(gpu, work.set, 0, 0, D(STORAGE_BUFFER), &x);
+        set_one(gpu, work.set, 1, 0, D(STORAGE_BUFFER), &y);
+        VkCommandBuffer commands = begin(gpu);
+        use(commands, work.kernel, work.set);
+        push(commands, work, 2, setting("ELEMENTS", N));
+        vkCmdDispatch(commands, setting("WORKGROUPS", GROUPS), 1, 1);
+        finish(gpu, commands);
+    }
+    print_sum("rebound", big);
+}
+
 // An empty dispatch, and then indirect ones of 0, 0, 2, 2 and 4 workgroups.
 static void sometimes(Gpu* gpu) {
     Axpy work = axpy(gpu, "sometimes");
@@ -775,7 +798,7 @@ int main(int count, char** words) {
         SCENE(endless), SCENE(unwaited),   SCENE(hang),      SCENE(crash),    SCENE(fail),
         SCENE(gaps),    SCENE(churning),   SCENE(uneven),    SCENE(tidy),     SCENE(alarmed),
         SCENE(invalid), SCENE(launches),   SCENE(sometimes), SCENE(flagged),  SCENE(wide),
-        SCENE(volumes), SCENE(controlled), SCENE(appending)};
+        SCENE(volumes), SCENE(controlled), SCENE(appending), SCENE(rebound)};
     arguments = words;
     shader_folder = words[1];
     start();

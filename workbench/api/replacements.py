@@ -71,7 +71,8 @@ def _check(
     return CheckRecord(
         "right",
         f"The replacement of {name} gave the program's own results in {len(passed):,} of "
-        f"{len(indices):,} dispatches, with each distinct launch and set of push constants.",
+        f"{len(indices):,} dispatches, with each distinct launch, set of push constants and "
+        "arrangement of bindings.",
     )
 
 

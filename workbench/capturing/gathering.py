@@ -138,6 +138,7 @@ class JournalMerger:
                 for n in ("groups", "base")
                 for i, axis in enumerate("xyz")
             },
+            "arrangement": rows["arrangement"],
             "start_us": start_us,
             "time_us": time_us,
         }

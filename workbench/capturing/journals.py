@@ -13,6 +13,7 @@ from workbench.model.values import AnyArray
 _ROW = np.dtype(
     [
         *((name, "u8") for name in ("index", "submitted_ns", "start_ticks", "ticks", "push_at")),
+        ("arrangement", "u8"),
         *((name, "u4") for name in ("push_bytes", "pipeline", "label", "queue")),
         ("groups", "u4", 3),
         ("base", "u4", 3),

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from workbench.layer import building
 
 MOST_LAUNCHES = 64
-"""How many distinct launches, each with its push constants, are checked of one replacement."""
+"""How many distinct launches, with push constants and bindings, are checked of a replacement."""
 # As `Control` in layer/source/journal.h. The layer counts in the first five.
 _CONTROL = struct.Struct("=11Q")
 

@@ -25,8 +25,13 @@ COLUMNS = {
     **dict.fromkeys(("groups_x", "groups_y", "groups_z", "base_x", "base_y", "base_z"), "<u4"),
     "start_us": "<f8",
     "time_us": "<f8",
+    "arrangement": "<u8",
 }
-"""Of the dispatches, in the order of their indices. The second to fifth count into tables."""
+"""Of the dispatches, in the order of their indices. The second to fifth count into tables.
+
+The last is a hash of the sizes and overlaps of a replacement's bindings. It is 0 for other
+dispatches, and in a file that lacks the column.
+"""
 
 _HEADER = "capture.json"
 
@@ -231,14 +236,16 @@ class CaptureFile:
                     "upgrade shader-workbench to open it"
                 )
             self.header = msgspec.json.decode(text, type=HeaderRecord)
-            self.columns = {
-                name: np.frombuffer(self._archive.read(f"columns/{name}"), dtype)
-                for name, dtype in COLUMNS.items()
-            }
+            self.columns = {name: self._column(name) for name in COLUMNS}
             self._check_columns()
             self._version = version
             if version == 1:
                 self.header.checks = self._checks_of_version_1()
+
+    def _column(self, name: str) -> AnyArray:
+        if name == "arrangement" and f"columns/{name}" not in self._archive.namelist():
+            return np.zeros(len(self._column("index")), COLUMNS[name])
+        return np.frombuffer(self._archive.read(f"columns/{name}"), COLUMNS[name])
 
     def _checks_of_version_1(self) -> dict[int, CheckRecord]:
         return {

@@ -9,7 +9,7 @@ import numpy as np
 from workbench.model.values import AnyArray
 
 _GROUPS = ("groups_x", "groups_y", "groups_z")
-_LAUNCH = ("pipeline", "push", *_GROUPS, "base_x", "base_y", "base_z")
+_LAUNCH = ("pipeline", "push", *_GROUPS, "base_x", "base_y", "base_z", "arrangement")
 """The columns in which two dispatches of the same launch agree."""
 _MOST_NAMED = 10
 
@@ -51,8 +51,8 @@ def left_out_message(name: str, indices: Sequence[int]) -> str:
         listed += f" and {len(indices) - _MOST_NAMED:,} more"
     which = "dispatch" if len(indices) == 1 else "dispatches"
     return (
-        f"The replacement of {name} was not checked with the launch and push constants of "
-        f"{which} {listed}."
+        f"The replacement of {name} was not checked with the launch, bindings and push constants "
+        f"of {which} {listed}."
     )
 
 

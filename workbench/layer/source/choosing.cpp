@@ -6,7 +6,7 @@
 
 namespace {
 
-// A launch may come again with other buffers, uniforms or data, so a few repeats are checked too.
+// A launch may come again with other uniforms or data, so a few repeats are checked too.
 constexpr uint32_t MOST_REPEATS = 8;
 constexpr uint64_t MOST_TRIALS = 4096;
 
@@ -25,9 +25,10 @@ size_t identity_of(const Pipeline& pipeline, bool is_replaced) {
     return std::hash<std::string>()(parts);
 }
 
-size_t hash_of(const uint32_t* groups, const uint32_t* base, std::string_view push) {
+size_t hash_of(const uint32_t* groups, const Row& row, std::string_view push) {
     std::string parts(push);
-    for (const uint32_t* each : {groups, base}) parts.append((const char*)each, 3 * sizeof *each);
+    for (auto each : {groups, row.base}) parts.append((const char*)each, 3 * sizeof *each);
+    parts.append((const char*)&row.arrangement, sizeof row.arrangement);
     return std::hash<std::string>()(parts);
 }
 
@@ -49,16 +50,16 @@ bool Tally::takes(size_t launch) {
     return true;
 }
 
-Chooser::Choice Chooser::choose(const Launch& launch, uint64_t index) {
+Chooser::Choice Chooser::choose(const Launch& launch, const Row& row) {
     const Control& asked = *control();
-    bool is_listed = std::binary_search(asked.chosen(), asked.chosen() + asked.chosen_count, index);
-    if (is_listed) return yes;
+    const uint64_t* listed = asked.chosen();
+    if (std::binary_search(listed, listed + asked.chosen_count, row.index)) return yes;
     if (!asked.keeps_first && !launch.replaced) return no;
     Tally& tally = tally_of(launch);
     if (tally.is_full()) return no;
     if (launch.indirect) return has_room_for_trial(tally) ? on_trial : no;
     if (is_empty(launch.groups)) return no;
-    return tally.takes(hash_of(launch.asked_groups, launch.base, launch.push)) ? yes : no;
+    return tally.takes(hash_of(launch.asked_groups, row, launch.push)) ? yes : no;
 }
 
 void Chooser::begin_trial(Execution& execution, const Launch& launch) {
@@ -75,7 +76,7 @@ void Chooser::end_trial(Execution& execution) {
     trial_bytes -= trial->nbytes;
     const Row& row = execution.row;
     Tally& tally = *execution.pipeline->tally;
-    if (!is_empty(row.groups) && tally.takes(hash_of(row.groups, row.base, trial->push))) return;
+    if (!is_empty(row.groups) && tally.takes(hash_of(row.groups, row, trial->push))) return;
     control()->data_bytes -= trial->nbytes;
     execution.is_unwanted = true;
 }

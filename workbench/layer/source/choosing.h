@@ -11,11 +11,12 @@
 
 struct Execution;
 struct Launch;
+struct Row;
 
 // What has been kept of one pipeline, however often the program creates that.
 struct Tally {
     bool is_substitute = false;
-    // A hash of each distinct launch with its push constants.
+    // A hash of each distinct launch, with its push constants and its arrangement of bindings.
     std::set<size_t> launches;
     uint32_t repeats = 0;
     uint64_t trials = 0, tried_bytes = 0;
@@ -37,7 +38,7 @@ class Chooser {
     enum Choice { no, yes, on_trial };
 
     explicit Chooser(struct Device& device) : device(device) {}
-    Choice choose(const Launch& launch, uint64_t index);
+    Choice choose(const Launch& launch, const Row& row);
     // Once the execution has its snapshot.
     void begin_trial(Execution& execution, const Launch& launch);
     // Decides whether the snapshot is wanted. The row has the counts by now, if the dispatch ran.

@@ -31,6 +31,8 @@ constexpr uint64_t NO_TIME = ~0ull;
 // One dispatch that has finished.
 struct Row {
     uint64_t index, submitted_ns, start_ticks, ticks, push_at;
+    // For a substitute, `arrangement_of` its launch. Otherwise 0.
+    uint64_t arrangement;
     uint32_t push_bytes, pipeline, label, queue, groups[3], base[3], indirect;
     uint32_t complete;
 };

@@ -1,12 +1,14 @@
 // What the layer knows of the program's objects.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <shared_mutex>
 #include <string>
 #include <unordered_map>
@@ -106,6 +108,18 @@ struct Descriptor {
     weak_ptr<ImageView> view;
     VkImageLayout layout;
     shared_ptr<Sampler> sampler;
+
+    bool can_store() const {
+        return type == VK_DESCRIPTOR_TYPE_STORAGE_IMAGE ||
+               type == VK_DESCRIPTOR_TYPE_STORAGE_TEXEL_BUFFER ||
+               type == VK_DESCRIPTOR_TYPE_STORAGE_BUFFER ||
+               type == VK_DESCRIPTOR_TYPE_STORAGE_BUFFER_DYNAMIC;
+    }
+    // The offset and the size of what it shows of its buffer, given its dynamic offset.
+    std::pair<VkDeviceSize, VkDeviceSize> range_in(const Buffer& whole, VkDeviceSize shift) const {
+        VkDeviceSize start = std::min(offset + shift, whole.size);
+        return {start, std::min(range, whole.size - start)};
+    }
 };
 
 struct SetLayout {
@@ -135,6 +149,11 @@ struct Set {
 struct BoundSet {
     shared_ptr<Set> set;
     std::vector<uint32_t> dynamic_offsets;
+
+    // A descriptor's dynamic offset, or 0.
+    VkDeviceSize shift_of(const SetLayout::Binding& binding, uint32_t element) const {
+        return binding.is_dynamic() ? dynamic_offsets[binding.first_dynamic + element] : 0;
+    }
 };
 
 struct Layout {
@@ -156,7 +175,14 @@ struct Module : Object {
 struct Usage {
     // For each set and binding that it uses, whether it may write there.
     std::map<std::pair<uint32_t, uint32_t>, bool> bindings;
+    // Those whose array's length it reads; and whether it reads one of a binding that is not known.
+    std::set<std::pair<uint32_t, uint32_t>> measured;
+    bool measures_any = false;
     bool follows_addresses = false, reads_addresses_from_buffers = false;
+
+    bool measures(std::pair<uint32_t, uint32_t> place) const {
+        return measures_any || measured.count(place);
+    }
 };
 Usage usage_of(const std::vector<uint32_t>& code, const std::string& entry);
 
@@ -187,6 +213,8 @@ struct Pipeline : Object {
     std::once_flag introduced;
     std::atomic<bool> is_introduced{false}, has_finished{false};
     struct Tally* tally = nullptr;
+    // Filled in by `usage_in`.
+    std::optional<Usage> usage;
 
     // What runs in its place, and what its group counts are then multiplied and divided by.
     shared_ptr<Pipeline> substitute;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "bindings.h"
 #include "recording.h"
 
 namespace {
@@ -24,17 +25,6 @@ void refuse_unknown(const char* object, const std::string& unknown) {
     if (unknown.empty()) return;
     throw Refusal(object + (" was made with " + unknown) +
                   ", which the workbench does not support");
-}
-
-// A substitute is checked against the program's own shader, so both must find their data.
-Usage usage_of_both(const Launch& launch) {
-    Usage usage = usage_of(launch.pipeline->module->code, launch.pipeline->entry);
-    if (!launch.replaced) return usage;
-    Usage own = usage_of(launch.replaced->module->code, launch.replaced->entry);
-    for (auto& [place, written] : own.bindings) usage.bindings[place] |= written;
-    usage.follows_addresses |= own.follows_addresses;
-    usage.reads_addresses_from_buffers |= own.reads_addresses_from_buffers;
-    return usage;
 }
 
 Json described(const Sampler& sampler) {
@@ -76,7 +66,7 @@ Snapshot::Snapshot(Device& device, const Launch& launch) : device(device) {
         has_robust_images =
             pipeline.robustness && pipeline.robustness->images >=
                                        VK_PIPELINE_ROBUSTNESS_IMAGE_BEHAVIOR_ROBUST_IMAGE_ACCESS;
-        Usage usage = usage_of_both(launch);
+        const Usage& usage = usage_in(launch);
         for (auto& [place, written] : usage.bindings) {
             bool is_bound = place.first < launch.sets.size() && launch.sets[place.first].set;
             if (!is_bound) throw Refusal("it has no descriptor set " + std::to_string(place.first));
@@ -118,15 +108,11 @@ void Snapshot::add_binding(const BoundSet& bound, uint32_t set, uint32_t binding
             if (!sampler) continue;
             note("sampler", described(*sampler));
         }
-        bool stores = type == VK_DESCRIPTOR_TYPE_STORAGE_IMAGE ||
-                      type == VK_DESCRIPTOR_TYPE_STORAGE_TEXEL_BUFFER ||
-                      type == VK_DESCRIPTOR_TYPE_STORAGE_BUFFER ||
-                      type == VK_DESCRIPTOR_TYPE_STORAGE_BUFFER_DYNAMIC;
+        bool stores = descriptor.can_store();
         // Only the images that a dispatch really reads need be in the layout that is stated.
         if (layout.partial && !descriptor.view.expired())
             throw Refusal("it has a partially bound array of images, whose layouts are unknown");
-        VkDeviceSize shift =
-            layout.is_dynamic() ? bound.dynamic_offsets[layout.first_dynamic + element] : 0;
+        VkDeviceSize shift = bound.shift_of(layout, element);
         if (type == VK_DESCRIPTOR_TYPE_SAMPLER ||
             add_buffer(note, descriptor, shift, written && stores) ||
             add_image(note, descriptor, written && stores))
@@ -138,8 +124,7 @@ bool Snapshot::add_buffer(Json& note, const Descriptor& descriptor, VkDeviceSize
                           bool written) {
     Held held(descriptor.buffer.lock());
     if (!held.is_usable()) return false;
-    VkDeviceSize offset = std::min(descriptor.offset + shift, held.buffer->size);
-    VkDeviceSize size = std::min(descriptor.range, held.buffer->size - offset);
+    auto [offset, size] = descriptor.range_in(*held.buffer, shift);
     if (!size) return false;
     note("window", add_range(held, offset, size, written));
     if (const BufferView* view = descriptor.texels.get()) {

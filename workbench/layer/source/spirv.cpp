@@ -26,6 +26,7 @@ enum : uint32_t {
     OpCopyMemory = 63,
     OpCopyMemorySized = 64,
     OpAccessChain = 65,
+    OpArrayLength = 68,
     OpInBoundsPtrAccessChain = 70,
     OpDecorate = 71,
     OpMemberDecorate = 72,
@@ -37,6 +38,7 @@ enum : uint32_t {
     OpReturnValue = 254,
     OpTypeUntypedPointer = 4417,
     OpUntypedVariable = 4418,
+    OpUntypedArrayLength = 4425,
     FirstExtensionOp = 4096,
     NonWritable = 24,
     Binding = 33,
@@ -87,6 +89,8 @@ class Reader {
                     if (bodies.count(each.words[i]) && seen.insert(each.words[i]).second)
                         pending.push_back(each.words[i]);
                 }
+                if (each.op == OpArrayLength) measure(each.words[2]);
+                if (each.op == OpUntypedArrayLength) measure(each.words[3]);
                 // A pointer that is cast from another may be a cooperative matrix's callback's.
                 bool casts = each.op == OpBitcast && !pointer_values.count(each.words[2]);
                 if ((casts || each.op == OpConvertUToPtr) && pointers.count(each.words[0]))
@@ -147,6 +151,14 @@ class Reader {
         if (type.op == OpTypePointer && maybe_addresses.count(w[2]) &&
             (w[1] == Uniform || w[1] == StorageBuffer || w[1] == PhysicalStorageBuffer))
             found.reads_addresses_from_buffers = true;
+    }
+
+    void measure(uint32_t pointer) {
+        if (decorations.count({pointer, Binding}))
+            found.measured.emplace(decorations[{pointer, DescriptorSet}],
+                                   decorations[{pointer, Binding}]);
+        else
+            found.measures_any = true;
     }
 
     void use(uint32_t id) {

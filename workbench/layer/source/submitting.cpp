@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <chrono>
 
+#include "bindings.h"
 #include "recording.h"
 
 namespace {
@@ -35,7 +36,7 @@ class Submission {
             Execution& each = flight.executions[first + i];
             each.row.index = index + i;
             const Launch& launch = *walk.launches[i];
-            Chooser::Choice choice = device.chooser.choose(launch, index + i);
+            Chooser::Choice choice = device.chooser.choose(launch, each.row);
             if (choice == Chooser::no) continue;
             each.snapshot = snapshot_of(launch, walk);
             if (choice == Chooser::on_trial) device.chooser.begin_trial(each, launch);
@@ -131,6 +132,7 @@ class Submission {
         row.push_at = last_push_at;
         row.push_bytes = launch.push.size();
         row.pipeline = launch.pipeline->id;
+        row.arrangement = launch.replaced ? arrangement_of(launch) : 0;
         row.label = *label;
         row.queue = queue.number;
         row.indirect = launch.indirect != VK_NULL_HANDLE;

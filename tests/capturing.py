@@ -47,13 +47,13 @@ def kept(capture):
     return [capture[index] for index in capture.frame.query("has_data")["index"]]
 
 
-def edited(name, *changes):
+def edited(name, *changes, **how):
     """One of the C program's shaders, with each pair of texts exchanged."""
     text = (HERE / "shaders" / f"{name}.comp").read_text()
     for old, new in zip(changes[::2], changes[1::2], strict=True):
         assert old in text
         text = text.replace(old, new)
-    return wb.compile(text, name="edited")
+    return wb.compile(text, name="edited", **how)
 
 
 @pytest.fixture(scope="session")

@@ -97,6 +97,60 @@ def test_sizes_past_the_limit_are_named(swap):
         swap("rebound", own, own, GROWING=1, DISPATCHES=MOST_LAUNCHES + 1, LAST_FLOATS=512)
 
 
+UNGUARDED = ("if (i < n) ", "")
+READS_PAST = ("x[i]", "(x[i] + float(x[i + 1] == -7))")
+RENAMED = ("x[", "source[", "y[", "target[", "void main", "\n\nvoid main")
+
+
+def test_a_replacement_may_not_store_past_its_binding(swap, tmp_path):
+    env = {"DISPATCHES": 1, "ELEMENTS": 200, "LAST_FLOATS": 200}
+    with pytest.raises(wb.WrongAnswerError, match=r"dispatch 0\. out_of_bounds: .* 0 to 199"):
+        swap("rebound", edited("axpy"), edited("axpy", *UNGUARDED), **env)
+    capture = wb.Capture(tmp_path / "run.wbc")
+    assert list(wb.diff(capture, capture).frame["verdict"]) == ["wrong"]
+    robust = swap("rebound", edited("axpy"), edited("axpy", *UNGUARDED), ROBUST=1, **env)
+    assert robust.warnings == [] and "Launches sanitized: 1 of 1." in repr(robust)
+
+
+def test_a_replacement_that_races_is_wrong_though_its_results_are_right(record):
+    shared = ("void main() {", "shared float s[64];\nvoid main() {")
+    racing = ("if (i < n)", "s[i % 64] = a; if (s[(i + 1) % 64] != -7 && i < n)")
+    with pytest.raises(wb.WrongAnswerError, match=r"does not, in dispatch 0\. race: "):
+        record("plain", replace={"plain": edited("axpy", *shared, *racing)})
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_finding_of_the_program_s_own_is_excused_under_any_name_and_no_other_is(swap):
+    own = edited("axpy", *READS_PAST)
+    named = edited("axpy", *READS_PAST, *RENAMED, optimize="none")
+    assert b"source" in named.spirv
+    assert_clean(swap("rebound", own, named, DISPATCHES=1))
+    assert_clean(swap("rebound", named, own, DISPATCHES=1))
+    elsewhere = edited("axpy", "x[i]", "(x[i] + float(y[i + 256] == -7))")
+    with pytest.raises(wb.WrongAnswerError, match=r"reads outside the buffer \(0, 1\)"):
+        swap("rebound", own, elsewhere, DISPATCHES=1)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_replacement_that_cannot_be_sanitized_is_judged_by_its_results(tmp_path):
+    """An old lavapipe cuts long loops short, and the sanitizer then refuses."""
+    old = wb.devices().query("driver.str.contains('llvmpipe Mesa 22')")
+    if old.empty:
+        pytest.skip("Needs lavapipe 22.")
+    source = """#version 450
+    layout(binding = 0) buffer Y { float y[]; };
+    void main() { for (uint k = 0; k < y[0]; k++) y[1] = 5; }"""
+    program = (
+        f"import numpy as np, workbench as wb; shader = wb.compile({source!r});"
+        f"shader.run(dict(y=np.float32([70_000, 0])), size=1, device={old['name'].iloc[0]!r})"
+    )
+    command = [sys.executable, "-c", program]
+    name = wb.capture(command, tmp_path / "a.wbc").shaders["shader"][0]
+    capture = wb.capture(command, tmp_path / "b.wbc", replace={name: wb.compile(source)})
+    assert capture.warnings == []
+    assert "Launches sanitized: 0 of 1." in repr(capture) and "65,535 turns" in repr(capture)
+
+
 def test_the_error_says_which_value_is_the_replacement_s(record):
     right = 2 * Y[0] + X[0]
     said = rf"\[0\] is {right + 50} from the replacement and {right} from the program's shader"

@@ -1,5 +1,6 @@
 """Checking that the shaders which were swapped into a program give its own results."""
 
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -7,19 +8,27 @@ import numpy as np
 
 from workbench.api.captures import Capture, file_of
 from workbench.api.dispatches import Dispatch, before_replacing
+from workbench.capturing.findings import findings_by_binding
 from workbench.capturing.pipelines import distinct_names
 from workbench.capturing.spool import MOST_LAUNCHES
 from workbench.kernel.kernel import interface_of
 from workbench.model import options
 from workbench.model.errors import WorkbenchError, WrongAnswerError
 from workbench.store.captures import BoundRecord, CaptureFile, ReachedRecord
-from workbench.store.replacements import CheckRecord, launches_left_out, left_out_message
+from workbench.store.replacements import (
+    CheckRecord,
+    first_of_each_launch,
+    launches_left_out,
+    left_out_message,
+)
 
 _OPTIONS: dict[str, dict[str, object]] = {
     "profiler": {"max_time_s": 0.001, "warmup_s": 0.0},
     "vulkan": {"device": ""},
 }
 """No time is wanted, and the device must be the program's, whichever the user has chosen."""
+_SANITIZING_S = 120
+"""After this long on one replacement, no further launch is begun."""
 
 
 def check_replacements(
@@ -63,6 +72,9 @@ def _check(
                 f"The replacement of {name} gave other results than the program's own shader "
                 f"does, in dispatch {index}. {fault}",
             )
+    vetted = _vet(capture, pipeline, name)
+    if vetted.verdict != "right":
+        return vetted
     if left_out := launches_left_out(file.columns, pipeline, passed):
         reasons = _reasons(left_out, obstacles)
         return CheckRecord("unchecked", " ".join([left_out_message(name, left_out), *reasons]))
@@ -72,8 +84,55 @@ def _check(
         "right",
         f"The replacement of {name} gave the program's own results in {len(passed):,} of "
         f"{len(indices):,} dispatches, with each distinct launch, set of push constants and "
-        "arrangement of bindings.",
+        f"arrangement of bindings. {vetted.message}",
     )
+
+
+def _vet(capture: Capture, pipeline: int, name: str) -> CheckRecord:
+    """Sanitize a dispatch of each launch. Only a finding counts against the replacement."""
+    file = file_of(capture)
+    columns = file.columns
+    has_data = (columns["pipeline"] == pipeline) & np.isin(columns["index"], file.header.kept)
+    firsts = first_of_each_launch(columns, has_data)
+    count, obstacle, deadline = 0, "", time.monotonic() + _SANITIZING_S
+    for index in firsts:
+        if time.monotonic() > deadline:
+            obstacle += f" The rest did not fit into {_SANITIZING_S} s."
+            break
+        dispatch = capture[index]
+        try:
+            findings = _findings(dispatch)
+        except WorkbenchError as fault:
+            obstacle = obstacle or f" Dispatch {index} could not be: {fault}"
+            continue
+        count += 1
+        if findings and (ruling := _ruling_on(findings, dispatch, name)):
+            return ruling
+    return CheckRecord("right", f"Launches sanitized: {count} of {len(firsts)}.{obstacle}")
+
+
+def _findings(dispatch: Dispatch) -> dict[str, str]:
+    return findings_by_binding(dispatch.shader, dispatch.sanitize())
+
+
+def _ruling_on(findings: dict[str, str], dispatch: Dispatch, name: str) -> CheckRecord | None:
+    """None if the program's own shader has those findings too."""
+    try:
+        excused = _findings(before_replacing(dispatch))
+    except WorkbenchError as fault:
+        return CheckRecord(
+            "unchecked",
+            f"The replacement of {name} has a finding in dispatch {dispatch.index}. "
+            f"{next(iter(findings.values()))} The program's own shader may have it too, but could "
+            f"not be sanitized: {fault}",
+        )
+    if own := [said for key, said in findings.items() if key not in excused]:
+        return CheckRecord(
+            "wrong",
+            f"The replacement of {name} has a finding that the program's own shader does not, in "
+            f"dispatch {dispatch.index}. {own[0]}",
+        )
+    return None
 
 
 def _why_unchecked(

@@ -15,7 +15,9 @@ _MOST_NAMED = 10
 
 
 class CheckRecord(msgspec.Struct, frozen=True):
-    """A replacement is "right" if each of its distinct launches gave the program's own results."""
+    """A replacement is "right" if each of its distinct launches gave the program's own results,
+    and the sanitizer found nothing in it that the program's shader lacks.
+    """
 
     verdict: Literal["right", "wrong", "unchecked"]
     message: str

@@ -151,6 +151,22 @@ def test_a_replacement_that_cannot_be_sanitized_is_judged_by_its_results(tmp_pat
     assert "Launches sanitized: 0 of 1." in repr(capture) and "65,535 turns" in repr(capture)
 
 
+def test_a_wrong_replacement_s_outputs_verify_nothing(record, tmp_path):
+    with pytest.raises(wb.WrongAnswerError):
+        record("plain rows", replace={"plain": edited("axpy", "a * y[i]", "3 * y[i]")})
+    capture = wb.Capture(tmp_path / "run.wbc")
+    wrong, mended = capture["plain"], capture["plain"].with_shader(edited("axpy"))
+    said = r"can verify nothing. .* data=\[0\].* gave other results"
+    with pytest.raises(wb.WrongAnswerError, match=said):
+        wrong.profile()
+    with pytest.raises(wb.WrongAnswerError, match=said):
+        wb.sweep(wrong, {"local_size_x": [32]}, progress=False)
+    with pytest.raises(wb.ArgumentError, match=said):
+        mended.profile()
+    assert mended.profile(expect={(0, 1): 2 * Y + X}).checked and capture["rows"].profile().checked
+    assert wrong.sanitize().sound and (wrong.run()[0, 1] == 3 * Y + X).all()
+
+
 def test_the_error_says_which_value_is_the_replacement_s(record):
     right = 2 * Y[0] + X[0]
     said = rf"\[0\] is {right + 50} from the replacement and {right} from the program's shader"

@@ -31,7 +31,13 @@ from workbench.measuring.recordings import Recording
 from workbench.measuring.replay_devices import noting_in_errors, other_device_note, replay_choice
 from workbench.model import options
 from workbench.model.configs import Config
-from workbench.model.errors import ArgumentError, UnsupportedError, refuse_unused
+from workbench.model.errors import (
+    ArgumentError,
+    NoReferenceError,
+    UnsupportedError,
+    WrongAnswerError,
+    refuse_unused,
+)
 from workbench.model.results import Result, duration, make_frame
 from workbench.observing.observation import Observation, record_in
 from workbench.observing.regions import Regions, time_regions
@@ -108,6 +114,19 @@ class Executed:
         recording.judges_replacement = shader is self.replaced
         recording.captured_on = self.device
         return recording
+
+    def refuse_wrong_recording(self, shader: Shader) -> None:
+        """Raise if a wrong replacement gave the recorded outputs, unless they are to be judged."""
+        check = self.file.header.checks.get(self.row["pipeline"])
+        if check is None or check.verdict != "wrong" or shader is self.replaced:
+            return
+        index = self.row["index"]
+        kind = WrongAnswerError if shader is self.shader else NoReferenceError
+        raise kind(
+            f"A wrong replacement gave the outputs of dispatch {index}, so they can verify "
+            f"nothing. Capture without replace and with data=[{index}], or pass expect for every "
+            f"output. {check.message}"
+        )
 
     def lack(self) -> str:
         """Why it has no data."""
@@ -227,7 +246,9 @@ class Dispatch(Result):
         `expect` takes the place of the recordings of the outputs that it names.
         """
         standard = Standard(expect=expect, rtol=rtol, atol=atol, flops=flops, bytes=bytes)
-        return profiling.profile(self._entrant(standard), mode, device, timeout_s)
+        problem = problem_of(self, standard, settings_of(self.shader))
+        entrant = profiling.entrant_for(self.shader, problem)
+        return profiling.profile(entrant, mode, device, timeout_s)
 
     def sanitize(
         self, *, robust: Robust = None, device: DeviceChoice = None, timeout_s: float | None = None
@@ -256,18 +277,16 @@ class Dispatch(Result):
     ) -> AnyObservation:
         device = replay_device(self, device)
         note = self._other_device_note(device)
+        problem = _posed(self, {}, settings_of(self.shader))
+        entrant = profiling.entrant_for(self.shader, problem)
         with noting_in_errors(note):
-            result = observe(profiling.own_bench(device, timeout_s), self._entrant({}))
+            result = observe(profiling.own_bench(device, timeout_s), entrant)
         if note:
             record_in(result).remarks.append(note)
         return result
 
     def _other_device_note(self, device: DeviceChoice) -> str:
         return other_device_note(self._executed.device, choose(device, options.current()))
-
-    def _entrant(self, standard: Standard) -> Entrant:
-        problem = problem_of(self, standard, settings_of(self.shader))
-        return profiling.entrant_for(self.shader, problem)
 
     def _launch(self) -> Relaunch:
         executed = self._executed
@@ -318,16 +337,23 @@ def problem_of(dispatch: Dispatch, standard: Standard, config: Config) -> Proble
 
     The outputs that `expect` does not name are compared with their recordings.
     """
+    executed, problem = dispatch._executed, _posed(dispatch, standard, config)
+    expect, recording = problem.expect, executed.recording_for(dispatch.shader)
+    if expect is None or recording.keys() - expect.keys():
+        executed.refuse_wrong_recording(dispatch.shader)
+        expect = recording.overridden_by(expect or {})
+    return replace(problem, expect=expect)
+
+
+def _posed(dispatch: Dispatch, standard: Standard, config: Config) -> Problem:
+    """Its arguments and its launch, without the recorded outputs."""
     executed = dispatch._executed
     if executed.has_data and 0 in executed.groups:
         raise UnsupportedError(
             f"Dispatch {dispatch.index} has no workgroups, so it can verify nothing. Capture again."
         )
     problem = pose(dispatch.args, dispatch._launch(), standard, config)
-    expect, recording = problem.expect, executed.recording_for(dispatch.shader)
-    if expect is None or recording.keys() - expect.keys():
-        expect = recording.overridden_by(expect or {})
-    return replace(problem, expect=expect, captured_on=executed.device)
+    return replace(problem, captured_on=executed.device)
 
 
 def python_of(dispatch: Dispatch) -> str:

@@ -34,13 +34,13 @@ def rewritten(path, header=None, entries=None, source=FIXTURE, **columns):
     return path
 
 
-def timed(path, pipelines, times_us, driver_version=1, **header):
+def timed(path, pipelines, times_us, driver_version=1, is_cpu=False, **header):
     """A capture of the fixture's shaders on a GPU, in which they took these times."""
     count = len(pipelines)
     columns = dict.fromkeys(COLUMNS, np.zeros(count)) | {"index": np.arange(count)}
     columns |= {"pipeline": pipelines, "time_us": times_us, "start_us": np.cumsum(times_us)}
     device = dict.fromkeys(("number", "process", "vendor_id", "device_id"), 0)
-    device |= {"name": "GPU", "is_cpu": False, "driver_version": driver_version}
+    device |= {"name": "GPU", "is_cpu": is_cpu, "driver_version": driver_version}
     queues = [{"device": device, "number": 0}]
     return wb.Capture(
         rewritten(path, {"queues": queues, "kept": [], "refusals": {}} | header, **columns)
@@ -178,11 +178,12 @@ def test_indices_are_the_program_s_even_with_gaps(tmp_path):
     ("pipelines", "times", "verdicts", "regressed"),
     [
         ([0, 0, 0, 1, 2], [102, 102, 102, 500, 1], "tie tie tie", False),
-        ([0, 0, 0, 1, 2], [120, 120, 120, 400, 1], "slower faster tie", True),
+        ([0, 0, 0, 1, 2], [120, 120, 120, 300, 1], "slower faster tie", True),
+        ([0, 0, 0, 1, 2], [100, 100, 100, 700, 1], "tie unclear tie", False),
         ([0, 0, 0, 1, 2], [110, 110, 110, 500, 1], "unclear tie tie", False),
         ([0, 0, 0, 1, 2], [100, 140, 140, 500, 1], "unclear tie tie", False),
         ([0, 0, 0, 1, 2], [100, 100, 900, 500, 1], "unclear tie tie", False),
-        ([0, 0, 0, 1, 2], [100, 100, 100, 500, 2], "tie tie slower", False),
+        ([0, 0, 0, 1, 2], [100, 100, 100, 500, 2], "tie tie unclear", False),
         ([0, 0, 0, 0, 1, 2], [100, 100, 100, 100, 500, 1], "slower tie tie", True),
         ([0, 0, 0, 1, 4], [100, 100, 100, 500, 200], "tie tie gone new", True),
     ],
@@ -208,6 +209,37 @@ def test_two_captures_diff_by_shader(tmp_path, cli, pipelines, times, verdicts, 
 def test_five_dispatches_show_a_change_just_past_the_margin(tmp_path):
     before, after = (timed(tmp_path / f"{us}.wbc", [0] * 5, [us] * 5) for us in (100, 106))
     assert wb.diff(before, after).regressed and not wb.diff(after, before).regressed
+
+
+@pytest.mark.parametrize(
+    ("is_cpu", "quick", "slow", "is_firm"),
+    [
+        (True, 182, 1491, False),
+        (True, 50_000, 150_000, False),
+        (True, 50_000, 200_000, True),
+        (True, 182, 20_000, True),
+        (False, 3, 9, False),
+        (False, 100, 140, False),
+        (False, 100, 160, True),
+    ],
+)
+def test_one_dispatch_a_side_decides_only_far_beyond_noise(tmp_path, is_cpu, quick, slow, is_firm):
+    a, b = (timed(tmp_path / f"{us}.wbc", [0], [us], is_cpu=is_cpu) for us in (quick, slow))
+    verdicts = [wb.diff(*pair).frame["verdict"][0] for pair in ((a, b), (b, a))]
+    assert verdicts == (["slower", "faster"] if is_firm else ["unclear"] * 2)
+    assert wb.diff(a, b).regressed == is_firm
+
+
+def test_one_dispatch_among_other_shaders_does_not_decide_the_whole_run(tmp_path):
+    runs = {"a": [10] * 4 + [1000], "b": [10] * 4 + [1300], "c": [1300] * 5, "d": [1000] * 5}
+    a, b, c, d = (timed(tmp_path / f"{name}.wbc", range(5), us) for name, us in runs.items())
+    assert "(unclear)" in repr(wb.diff(a, b)) and not wb.diff(a, b).regressed
+    assert "(faster)" in repr(wb.diff(c, d))
+
+
+def test_a_slower_shader_with_little_of_the_time_is_no_regression(tmp_path):
+    a, b = (timed(tmp_path / f"{us}.wbc", [0, 1], [10_000, us]) for us in (20, 60))
+    assert "slower" in list(wb.diff(a, b).frame["verdict"]) and not wb.diff(a, b).regressed
 
 
 def test_a_failed_run_or_another_device_passes_no_gate(tmp_path, cli):

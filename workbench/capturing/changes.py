@@ -21,6 +21,10 @@ _LEAST_SHARE = 0.01
 """A shader with less of the time than this in both captures is no regression by itself."""
 _FEW, _MARGINS_FOR_FEW = 5, 3
 """Fewer dispatches than the first show little of the noise, and need the second's margins."""
+_MARGINS_FOR_ONE = 10
+"""How far a dispatch may be off if there is no other like it to tell by."""
+_GPU_STALL_US, _CPU_STALL_US = 10.0, 10_000.0
+"""What one stall may add to a total, however short the dispatches. On a CPU it is a time slice."""
 
 
 class CapturedRun(NamedTuple):
@@ -46,6 +50,12 @@ class Cost(NamedTuple):
     """The total if each dispatch took the median of those with its groups and push constants."""
     best_us: float
     """The total if each took the least of those."""
+    lone_us: float
+    """The longest time of a dispatch that has none like it; or 0."""
+
+
+Pair = tuple[list[Cost], list[Cost]]
+"""What one shader cost before and after."""
 
 
 class Change(NamedTuple):
@@ -104,11 +114,15 @@ class CaptureDiff(Result):
 
 def capture_diff(before: CapturedRun, after: CapturedRun, *, margin: float | None) -> CaptureDiff:
     queues = (*before.file.header.queues, *after.file.header.queues)
+    is_cpu = any(each.device.is_cpu for each in queues)
     if margin is None:
-        margin = CPU_MARGIN if any(each.device.is_cpu for each in queues) else GPU_MARGIN
+        margin = CPU_MARGIN if is_cpu else GPU_MARGIN
 
-    def judged(olds: list[Cost], news: list[Cost]) -> Change:
+    def judged(pairs: Sequence[Pair]) -> Change:
+        olds, news = ([each for pair in pairs for each in pair[side]] for side in (0, 1))
         change = _change(olds, news, margin)
+        if _may_be_chance(change, pairs, margin, _CPU_STALL_US if is_cpu else _GPU_STALL_US):
+            change = change._replace(verdict="unclear")
         if any(each.check == "wrong" for each in (*olds, *news)):
             return change._replace(verdict="wrong", ratio=math.nan)
         # A run that is in doubt never wins: it may have saved its time by doing less.
@@ -119,13 +133,14 @@ def capture_diff(before: CapturedRun, after: CapturedRun, *, margin: float | Non
         return change
 
     olds, news = _costs(before.file), _costs(after.file)
-    changes = [judged(old, new) for old, new in _paired(olds, news)]
+    pairs = list(_paired(olds, news))
+    changes = [judged([each]) for each in pairs]
     changes.sort(key=lambda each: -abs(each.after_us - each.before_us))
     name = f"{before.file.path.name} to {after.file.path.name}"
     cautions = [f"{run.file.path.name}: {said}" for run in (before, after) for said in run.doubts]
     cautions += _other_hardware(before.file, after.file)
     is_wrong = any(each.check == "wrong" for each in news)
-    return CaptureDiff(name, margin, tuple(changes), judged(olds, news), tuple(cautions), is_wrong)
+    return CaptureDiff(name, margin, tuple(changes), judged(pairs), tuple(cautions), is_wrong)
 
 
 def _other_hardware(before: CaptureFile, after: CaptureFile) -> Iterator[str]:
@@ -148,15 +163,17 @@ def _costs(file: CaptureFile) -> list[Cost]:
     frame = frame.assign(steady_us=times.transform("median"), best_us=times.transform("min"))
     by_pipeline, pipelines = frame.groupby("pipeline"), file.header.pipelines
     sums = by_pipeline[["time_us", "steady_us", "best_us"]].sum().assign(count=by_pipeline.size())
+    lone = frame["time_us"].where(times.transform("count") == 1).fillna(0.0)
+    sums["lone_us"] = lone.groupby(frame["pipeline"]).max()
     names = distinct_names(pipelines)
     verdicts = {number: each.verdict for number, each in file.header.checks.items()}
     return [
-        Cost(pipelines[at], verdicts.get(at), names[at], count, total, steady, best)
-        for at, total, steady, best, count in sums.itertuples()
+        Cost(pipelines[at], verdicts.get(at), names[at], count, total, steady, best, alone)
+        for at, total, steady, best, count, alone in sums.itertuples()
     ]
 
 
-def _paired(olds: list[Cost], news: list[Cost]) -> Iterator[tuple[list[Cost], list[Cost]]]:
+def _paired(olds: list[Cost], news: list[Cost]) -> Iterator[Pair]:
     """The same pipelines; then the same code under another name; then with other flags; then other
     code of that name.
     """
@@ -167,7 +184,7 @@ def _paired(olds: list[Cost], news: list[Cost]) -> Iterator[tuple[list[Cost], li
         lambda each: each.name,
     ]
     for way in ways:
-        groups: dict[Hashable, tuple[list[Cost], list[Cost]]] = defaultdict(lambda: ([], []))
+        groups: dict[Hashable, Pair] = defaultdict(lambda: ([], []))
         for side, costs in enumerate((olds, news)):
             for each in costs:
                 groups[way(each.pipeline)][side].append(each)
@@ -204,6 +221,20 @@ def _change(olds: Sequence[Cost], news: Sequence[Cost], margin: float) -> Change
         ratio=new_us / old_us if old_us and new_us else math.nan,
         verdict="new" if not olds else "gone" if not news else verdict,
     )
+
+
+def _may_be_chance(change: Change, pairs: Sequence[Pair], margin: float, stall_us: float) -> bool:
+    """Whether one disturbed dispatch could account for all that the slower side lost."""
+    if change.verdict not in ("slower", "faster"):
+        return False
+    explained_us = stall_us
+    for pair in pairs:
+        quick, slow = pair if change.verdict == "slower" else pair[::-1]
+        lost_us = sum(each.total_us for each in slow) - sum(each.total_us for each in quick)
+        lone_us = max((each.lone_us for each in slow), default=0.0)
+        excess_us = lone_us - lone_us / (1 + _MARGINS_FOR_ONE * margin)
+        explained_us = max(explained_us, min(excess_us, lost_us))
+    return abs(change.after_us - change.before_us) <= explained_us
 
 
 def _verdict(before: float, after: float, margin: float) -> str:

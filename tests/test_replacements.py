@@ -91,6 +91,21 @@ def test_offsets_and_sizes_that_mean_nothing_are_one_launch(record, env):
     assert [each.index for each in kept(capture)] == [0]
 
 
+def test_an_image_s_size_makes_a_launch_of_its_own(tmp_path):
+    source = """#version 450
+    layout(binding = 0, r32f) writeonly uniform image2D picture;
+    void main() { imageStore(picture, ivec2(0), vec4(imageSize(picture).x)); }"""
+    program = (
+        f"import numpy as np, workbench as wb; shader = wb.compile({source!r})\n"
+        "for side in [4] * 12 + [8]: shader.run(dict(picture=np.zeros((4, side), 'f')), size=1)"
+    )
+    command = [sys.executable, "-c", program]
+    name = wb.capture(command, tmp_path / "a.wbc").shaders["shader"][0]
+    fixed = wb.compile(source.replace("imageSize(picture).x", "4"))
+    with pytest.raises(wb.WrongAnswerError, match=r"4\.0 from the replacement and 8\.0 from"):
+        wb.capture(command, tmp_path / "b.wbc", replace={name: fixed})
+
+
 def test_sizes_past_the_limit_are_named(swap):
     own = edited("axpy", "i < n", "i < min(n, y.length())")
     with pytest.warns(UserWarning, match=f"not checked .* dispatch {MOST_LAUNCHES}. At most"):

@@ -230,6 +230,11 @@ def test_one_dispatch_a_side_decides_only_far_beyond_noise(tmp_path, is_cpu, qui
     assert wb.diff(a, b).regressed == is_firm
 
 
+def test_short_dispatches_that_repeat_show_a_change_below_one_stall(tmp_path):
+    a, b = (timed(tmp_path / f"{us}.wbc", [0] * 5, [us] * 5, is_cpu=True) for us in (100, 400))
+    assert wb.diff(a, b).regressed
+
+
 def test_one_dispatch_among_other_shaders_does_not_decide_the_whole_run(tmp_path):
     runs = {"a": [10] * 4 + [1000], "b": [10] * 4 + [1300], "c": [1300] * 5, "d": [1000] * 5}
     a, b, c, d = (timed(tmp_path / f"{name}.wbc", range(5), us) for name, us in runs.items())

@@ -24,7 +24,7 @@ _FEW, _MARGINS_FOR_FEW = 5, 3
 _MARGINS_FOR_ONE = 10
 """How far a dispatch may be off if there is no other like it to tell by."""
 _GPU_STALL_US, _CPU_STALL_US = 10.0, 10_000.0
-"""What one stall may add to a total, however short the dispatches. On a CPU it is a time slice."""
+"""What one stall may add to such a dispatch, however short. On a CPU it is a time slice."""
 
 
 class CapturedRun(NamedTuple):
@@ -227,12 +227,12 @@ def _may_be_chance(change: Change, pairs: Sequence[Pair], margin: float, stall_u
     """Whether one disturbed dispatch could account for all that the slower side lost."""
     if change.verdict not in ("slower", "faster"):
         return False
-    explained_us = stall_us
+    explained_us = 0.0
     for pair in pairs:
         quick, slow = pair if change.verdict == "slower" else pair[::-1]
         lost_us = sum(each.total_us for each in slow) - sum(each.total_us for each in quick)
         lone_us = max((each.lone_us for each in slow), default=0.0)
-        excess_us = lone_us - lone_us / (1 + _MARGINS_FOR_ONE * margin)
+        excess_us = max(lone_us - lone_us / (1 + _MARGINS_FOR_ONE * margin), min(stall_us, lone_us))
         explained_us = max(explained_us, min(excess_us, lost_us))
     return abs(change.after_us - change.before_us) <= explained_us
 

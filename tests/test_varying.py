@@ -168,9 +168,11 @@ def test_a_byte_that_varies_is_not_taken_for_unwritten_when_it_follows_the_poiso
     assert shader.profile({"y": np.zeros(1024, "u4")}, 1000, expect=expect).unwritten == 24
 
 
-def test_positions_in_an_output_whose_order_is_free_must_lead_to_the_same_values():
+@pytest.mark.parametrize("expect", [None, {"counts": [64, 0]}])
+def test_positions_in_an_output_whose_order_is_free_must_lead_to_the_same_values(expect):
     body = """uint j = WAY == 0 ? i : i ^ 21, at = atomicAdd(counts[0], 1);
     values[at] = x[j]; keys[j] = at ^ uint(WAY == 2);"""
-    swept = wb.sweep(kernel(LISTS, body, defines={"WAY": 0}), {"WAY": [1, 2]}, ARGS, 64)
+    shader = kernel(LISTS, body, defines={"WAY": 0})
+    swept = wb.sweep(shader, {"WAY": [1, 2]}, ARGS, 64, expect=expect)
     assert list(swept.frame.sort_values("WAY")["checked"]) == [True, False]
     assert swept.best["WAY"] == 1 and "keys holds positions in values" in repr(swept)

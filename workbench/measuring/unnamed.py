@@ -81,4 +81,6 @@ def other_output(name: str, rival: Rival, tolerance: Tolerance, run: Attempted) 
             f"{name_of(fault.where)} is not as {peer.name} leaves it, and expect does not name it. "
             f"Name it, or pass expect={{{fault.where[0]!r}: lambda _: True}} if anything will do."
         )
-    return ""
+    # That an output varies is no doubt here, but that its items are paired otherwise is.
+    steady = {w: each for w, each in peer.readings.items() if w not in variation.unstable}
+    return " ".join(by_peers(name, [peer._replace(readings=steady)], tolerance, run).doubts)

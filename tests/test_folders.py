@@ -184,3 +184,10 @@ def test_a_build_names_what_dxc_compiles(tmp_path):
         write(tmp_path, {"k.comp": COMPUTE, "log": log}), commands="log"
     )
     assert list(library.skipped) == ["m.hlsl to m.spv"] and "dxc" in repr(library)
+
+
+def test_a_folder_sees_the_macros_that_the_compiler_does(tmp_path):
+    kernel = "[numthreads(1, 1, 1)] void {}() {{ y[0] = 1; }}"
+    text = f"RWBuffer<float> y;\n#ifdef __spirv__\n{kernel.format('Vk')}\n#else\n{kernel.format('Dx')}\n#endif"
+    (tmp_path / "a.hlsl").write_text(text)
+    assert list(wb.Registry().load_library(tmp_path).skipped) == ["a.hlsl:Dx"]

@@ -723,3 +723,17 @@ def test_glslang_needs_the_entry_point_s_name():
     source = RESULT + "[numthreads(1, 1, 1)] void other() { result[0] = 1; }"
     with pytest.raises(wb.CompileError, match="entry="):
         wb.compile(source, language="hlsl-glslang")
+
+
+def test_a_refused_branch_for_dxc_names_the_macro_that_leads_round_it():
+    text = """RWStructuredBuffer<float> y;
+    #if __HLSL_VERSION >= 2021
+    template <typename T> T twice(T a) { return 2 * a; }
+    #else
+    float twice(float a) { return 2 * a; }
+    #endif
+    [numthreads(1, 1, 1)] void main() { y[0] = twice(y[0]); }"""
+    with pytest.raises(wb.CompileError, match=r"tests __HLSL_VERSION.*define it as 2018"):
+        wb.compile(text, language="hlsl")
+    shader = wb.compile(text, language="hlsl", defines={"__HLSL_VERSION": 2018})
+    assert list(shader.run({"y": [3.0]}, groups=1)["y"]) == [6]

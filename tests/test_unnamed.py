@@ -55,6 +55,19 @@ def test_a_right_candidate_still_wins(given, other, expect):
     assert swept(two_ways(given, other), expect={"y": X} | expect).best.checked
 
 
+def test_it_cannot_win_where_no_candidate_could_be_checked_either():
+    result = swept(two_ways("w[i] = x[i];", "w[i] = 7;"), expect={"y": X}, atol=200, rtol=0)
+    assert result.best is not None, "Within that tolerance, 7 is as good as x."
+    result = swept(two_ways("w[i] = x[i];", "w[i] = 700;"), expect={"y": X}, atol=200, rtol=0)
+    assert result.best is None
+
+
+def test_a_candidate_may_differ_from_an_unsound_shader_that_it_mends():
+    shader = two_ways("w[i] = x[i + 1];", "w[i] = x[i];")
+    with wb.option_context(instrument={"sanitize": "finalists"}, vulkan={"robust_access": True}):
+        assert swept(shader, expect={"y": X}, robust=False).best["WAY"] == 1
+
+
 def test_without_expect_a_candidate_may_not_change_an_input_either():
     declared = XY.replace("readonly", "\n#if WAY == 0\nreadonly\n#endif\n")
     shader = kernel(declared, "y[i] = x[i];\n#if WAY\nx[i] = 0;\n#endif", defines={"WAY": 0})
@@ -66,7 +79,7 @@ def test_a_comparison_is_unchecked_where_an_unnamed_output_differs():
     first = two_ways("w[i] = x[i];", "w[i] = 7;")
     shaders = {"a": first, "b": first.configure({"WAY": 1})}
     result = wb.compare(shaders, ARGS, 128, expect={"y": X})
-    assert list(result.frame["checked"]) == [True, False] and "w is not as a" in repr(result)
+    assert list(result.frame["checked"]) == [False, False] and "w is not as a" in repr(result)
 
 
 def test_a_sequence_s_result_is_checked_though_a_later_step_has_its_key():

@@ -102,6 +102,6 @@ def test_integers_cast_to_floats_by_their_bits_do_not_pass_for_zero(written, is_
 
 
 def test_a_tail_that_underflows_is_still_checked():
-    x = np.linspace(0, -120, 128, dtype="f4")
+    x = np.r_[np.zeros(1 << 16), np.linspace(-90, -120, 128)].astype("f4")
     decay = kernel(XY, "y[i] = x[i] < -87 ? 0 : exp(x[i]);")
-    assert decay.profile({"x": x, "y": x * 0}, 128, expect={"y": np.exp(x)}).checked
+    assert decay.profile({"x": x, "y": x * 0}, x.size, expect={"y": np.exp(x)}).checked

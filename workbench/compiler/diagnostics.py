@@ -11,6 +11,8 @@ from workbench.compiler.texts import without_comments
 from workbench.model.errors import CompileError, Complaint, with_complaints
 
 _FLAT = r"wb_source_(\d+)(?:\.\d+|\.slang|\.hlsl)?"
+_DXC_BRANCHES = {"__HLSL_VERSION": "define it as 2018", "__spirv__": "#undef it"}
+"""The macros by which a portable source chooses code that only DXC takes."""
 _LOCATED = re.compile(rf"{_FLAT}:(\d+): (error|warning): (.*)")
 _MOST_SHOWN = 5
 _GRAPHICS = re.compile(
@@ -111,6 +113,11 @@ def explain(
     parts = parts or [with_names(messages, sources).strip()]
     parts += [hint for sign, hint in _HINTS.items() if sign in messages]
     if language == "hlsl" and shown:
+        parts += [
+            f"The source tests {macro}, which is defined. For its other branch, {cure}."
+            for macro, cure in _DXC_BRANCHES.items()
+            if any(macro in text for text in sources.flat)
+        ]
         parts.append(GLSLANG_ADVICE)
     file, first = next(iter(shown), (sources.names[0], None))
     return with_complaints(CompileError("\n".join(parts), file, first), complaints)

@@ -118,22 +118,22 @@ def with_marked_pragmas(unit: Unit) -> Unit:
     return unit._replace(files=tuple(files))
 
 
-def _target_macros(unit: Unit) -> dict[str, str]:
-    """What `dxc -spirv` says of the language and the target, for the lowest profile that fits."""
-    major, minor = NEWEST_SPIRV[unit.target_env]
+def predefined_macros(target_env: str, has_16bit: bool) -> dict[str, str]:
+    """With what `dxc -spirv` says of the language and the target, at the lowest profile."""
+    major, minor = NEWEST_SPIRV[target_env]
     macros = {f"__SHADER_STAGE_{name}": number for number, name in _STAGES.items()}
     macros |= {
         "__HLSL_VERSION": 2021,
         "__SHADER_TARGET_STAGE": macros["__SHADER_STAGE_COMPUTE"],
         "__SHADER_TARGET_MAJOR": 6,
-        "__SHADER_TARGET_MINOR": 2 if unit.hlsl_16bit else 0,
+        "__SHADER_TARGET_MINOR": 2 if has_16bit else 0,
         "__spirv__": 1,
         "__SPIRV_MAJOR_VERSION__": major,
         "__SPIRV_MINOR_VERSION__": minor,
     }
-    if unit.hlsl_16bit:
+    if has_16bit:
         macros["__HLSL_ENABLE_16_BIT"] = 1
-    return {name: str(value) for name, value in macros.items()}
+    return _MACROS | {name: str(value) for name, value in macros.items()}
 
 
 def _prepared(unit: Unit) -> Unit:
@@ -144,7 +144,7 @@ def _prepared(unit: Unit) -> Unit:
         for shape in _SHAPES
         if name != meanings[unit.hlsl_16bit]
     }
-    macros = _MACROS | _target_macros(unit) | types | dict(unit.defines)
+    macros = predefined_macros(unit.target_env, unit.hlsl_16bit) | types | dict(unit.defines)
     return with_marked_pragmas(unit)._replace(defines=tuple(macros.items()))
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from workbench.compiler.hlsl import predefined_macros
 from workbench.compiler.presets import preset_in
 from workbench.compiler.sources import MACRO_INCLUDE, Search, gather
 from workbench.compiler.spirv import instructions, text_of
@@ -22,7 +23,7 @@ _OF_MESHES = {"DispatchMesh", "SetMeshOutputCounts"}
 _INCLUDE = re.compile(r'#[ \t]*include[ \t]*["<]([^">\n]+)')
 _ASSEMBLED = re.compile(r'^\s*OpEntryPoint\s+GLCompute\s+\S+\s+"([^"]*)"', re.MULTILINE)
 _PREDEFINED = {
-    "hlsl": {"VULKAN": "100", "__HLSL__": "1", "__SLANG__": "0"},
+    "hlsl": predefined_macros("vulkan1.1", has_16bit=False),
     "slang": {"__SLANG__": "1"},
 }
 

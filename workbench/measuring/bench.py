@@ -233,6 +233,13 @@ class Bench:
     ) -> Measurement:
         samples, batch = sampled.series_us[index], sampled.batches[index]
         in_place = bool(bound.plan.inputs & bound.plan.written)
+        if verdict.unlike:
+            verdict = replace(
+                verdict,
+                checked=False,
+                why_unchecked=verdict.unlike,
+                warnings=(verdict.unlike, *verdict.warnings),
+            )
         return Measurement(
             name=bound.entrant.name,
             samples_us=np.array(samples),

@@ -41,6 +41,8 @@ class Verdict:
     """For each output that was poisoned, how many of its elements were never written."""
     dropped: tuple[str, ...] = ()
     """The results that a shader it was held against has, and it lacks."""
+    unlike: str = ""
+    """How it differs from the shader it was held to, in what the reference leaves out."""
     warnings: tuple[str, ...] = ()
     fault: str | None = None
     outputs: Outputs | None = None

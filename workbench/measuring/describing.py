@@ -35,13 +35,15 @@ def of_steps(steps: Sequence[Step], groups: Sequence[tuple[int, ...]]) -> Proven
 
 def elements_in(args: Mapping[Any, Any]) -> int:
     """How many elements the arguments have in all. A byte counts as one."""
-    count = 0
-    for _, value in _flattened(args, ""):
-        if isinstance(value, BYTES | list | tuple):
-            count += len(value)
-        else:
-            count += math.prod(getattr(value, "shape", ()))
-    return count
+    return sum(map(_elements, args.values()))
+
+
+def _elements(value: Any) -> int:
+    if isinstance(value, Mapping):
+        return elements_in(value)
+    if isinstance(value, list | tuple):
+        return sum(map(_elements, value))
+    return len(value) if isinstance(value, BYTES) else int(math.prod(getattr(value, "shape", ())))
 
 
 def _flattened(args: Mapping[Any, Any], prefix: str) -> Iterator[tuple[str, Any]]:

@@ -74,8 +74,10 @@ class References:
             rival = None
         if rival is None:
             return verdicts
-        pairs = zip(bound, verdicts, strict=True)
-        return [_doubted(v, self._unlike(rival, workspace, checker, each)) for each, v in pairs]
+        unlike = [self._unlike(rival, workspace, checker, each) for each in bound]
+        if rival.entrant is bound[0].entrant and any(unlike):  # Either side may be the wrong one.
+            unlike[0] = "It differs from another candidate in an output that expect does not name."
+        return [replace(v, unlike=said) for v, said in zip(verdicts, unlike, strict=True)]
 
     def _unlike(self, rival: Rival, workspace: Workspace, checker: Checker, bound: Ready) -> str:
         """How it differs from the rival in what the reference leaves out. Empty if it does not."""
@@ -107,13 +109,16 @@ class References:
         self._has_tried_given, given = True, Entrant(_GIVEN, *problem.stand_in, problem)
         try:
             steps = given.steps()
+        except Exception:  # The user's functions may know only the values in the space.
+            return None
+        try:
             plan = workspace.bind(steps, self._compile_timeout_s)
             bound = Ready(given, steps, Work(None, None), plan)
             has_unnamed = unnamed_columns(plan, self._named(bound))
             if has_unnamed and self._against_expect(workspace, checker, bound).fault:
                 return None
             rival = self._as_rival(checker, bound)
-        except Exception as fault:  # The user's functions may know only the values in the space.
+        except WorkbenchError as fault:
             raise GivenFailedError from fault
         self._given_as_rival = rival._replace(inputs=inputs_of(plan), is_required=True)
         return self._given_as_rival
@@ -240,16 +245,3 @@ class References:
             runs.append(checker.readings(replace(plan, job=job, handle=handle)))
         self._variations[key] = variation_in(runs, tolerance, recorded)
         return self._variations[key]
-
-
-def _doubted(verdict: Verdict, doubt: str) -> Verdict:
-    if not doubt:
-        return verdict
-    return replace(
-        verdict,
-        checked=False,
-        why_unchecked=doubt,
-        max_abs_error=None,
-        max_rel_error=None,
-        warnings=(doubt, *verdict.warnings),
-    )

@@ -176,12 +176,11 @@ def _lost_subnormals(match: Match) -> bool:
     precision = match.reading.precision
     if precision is None or precision.step > np.finfo(np.float32).tiny:
         return False
-    for got, expected in _chunks(match.reading.values, match.expected):
-        is_tiny = np.abs(expected) < precision.step
-        lost = np.flatnonzero(is_tiny & (expected != 0) & (got != expected))
-        if lost.size and any(is_tiny[lost[0] % n :: n].all() for n in _COMPONENTS):
-            return lost.size > 1
-    return False
+    got, expected = match.reading.values.reshape(-1), match.expected.reshape(-1)
+    is_tiny = np.abs(expected) < precision.step
+    places = np.flatnonzero(is_tiny)
+    lost = places[(expected[places] != 0) & (got[places] != expected[places])]
+    return lost.size > 1 and any(is_tiny[lost[0] % n :: n].all() for n in _COMPONENTS)
 
 
 def _swamped(matches: Sequence[Match]) -> str:

@@ -67,6 +67,11 @@ class Baselines:
         """Sanitize a candidate, and rule it out for a finding that the shader as given lacks."""
         self.vetting.vet(self.station, candidate, self.measure(candidate.row).row)
 
+    def vet_if_unlike(self, candidate: Contender) -> None:
+        """It may differ from the shader as given just because it mends a finding of that."""
+        if candidate.row.unlike and self.measure(candidate.row).row.findings:
+            self.vet(candidate)
+
     def refuse_racy_reference(self, candidate: Contender) -> None:
         """Raise if a candidate differs only from the output of a shader whose race it mends.
 

@@ -91,21 +91,22 @@ class Ledger:
 
         A configuration that is wrong or unsound for one problem is ruled out for all. A row that
         could not be checked is ruled out where another could, and so is one that writes less than
-        the shader as given.
+        the shader as given. One that is unlike that shader counts only if it mends a finding of it.
         """
         every, baselines = list(self.rows), list(self.baselines)
         given = {(row.device, row.problem): row for row in baselines}
         failed = (row for row in every if row.status == "wrong_answer" or row.is_unsound)
         out = {(row.device, self.part(row, False)) for row in failed}
         checked = {(row.device, row.problem) for row in every + baselines if row.checked}
-        return [
-            row
-            for row in rows
-            if row.median_us is not None
-            and (row.device, self.part(row, False)) not in out
-            and (row.checked or (row.device, row.problem) not in checked)
-            and not row.writes_less_than(given.get((row.device, row.problem), row))
-        ]
+
+        def may_win(row: Row) -> bool:
+            place = (row.device, row.problem)
+            baseline = given.get(place, row)
+            if (row.device, self.part(row, False)) in out or row.writes_less_than(baseline):
+                return False
+            return row.mends(baseline) if row.unlike else bool(row.checked or place not in checked)
+
+        return [row for row in rows if row.median_us is not None and may_win(row)]
 
     def winner(self, rows: list[Row]) -> Row:
         part = self.part

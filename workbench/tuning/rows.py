@@ -18,7 +18,7 @@ SETTLED = ("ok", "wrong_answer")
 """The statuses that are reused. The others may be the machine's doing, or cost nothing to find."""
 ERRORS = ("max_abs_error", "max_rel_error")
 _MEASURED = (*TIMINGS, *SENSED, *ERRORS, "samples", "stopped_by", "checked", "unwritten")
-_REMARKS = ("unwritten_in", "warnings", "cautions")
+_REMARKS = ("unwritten_in", "unlike", "warnings", "cautions")
 _MOST_PADDING = 0.1
 
 
@@ -53,6 +53,8 @@ class Row(Summarised, kw_only=True):
     unwritten: int | None = None
     unwritten_in: dict[str, int] = field(default_factory=dict)
     """The same for each output in which it could be looked for."""
+    unlike: str = ""
+    """How it differs from the shader as given, in what the reference leaves out."""
     warnings: tuple[str, ...] = ()
     cautions: tuple[str, ...] = ()
     """What is to be said of its samples, such as that they were noisy."""
@@ -93,6 +95,10 @@ class Row(Summarised, kw_only=True):
         """Whether a CPU driver ran it. A cluster's devices share one provenance."""
         return CPU_LABEL in (self.device or "")
 
+    def mends(self, other: "Row") -> bool:
+        """Whether the sanitizer has a finding in the other, and none like it in this one."""
+        return self.is_sanitized and bool(other.findings.keys() - self.findings.keys())
+
     def has_data_like(self, other: "Row") -> bool:
         """Whether both ran on as much data, but for padding."""
         return math.isclose(self.elements, other.elements, rel_tol=_MOST_PADDING)
@@ -102,7 +108,8 @@ class Row(Summarised, kw_only=True):
         return any(count > other.unwritten_in.get(output, count) for output, count in counts)
 
     def record(self, measurement: Measurement, verdict: Verdict) -> None:
-        self.unwritten_in, self.warnings = dict(verdict.unwritten), verdict.warnings
+        self.unwritten_in, self.unlike = dict(verdict.unwritten), verdict.unlike
+        self.warnings = tuple(filter(None, (verdict.unlike, *verdict.warnings)))
         self.cautions = tuple(each for each in measurement.warnings if each not in self.warnings)
         measured = {**row_of(measurement), **sensed(measurement)}
         for name in _MEASURED:
@@ -111,6 +118,7 @@ class Row(Summarised, kw_only=True):
     def fail(self, fault: WorkbenchError) -> None:
         self.status, self.message, self.finalist = fault.status, str(fault), False
         self.unwritten_in, self.warnings, self.cautions, self.ratio = {}, (), (), None
+        self.unlike = ""
         for name in _MEASURED:
             setattr(self, name, None)
 

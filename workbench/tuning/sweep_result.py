@@ -226,7 +226,8 @@ class Sweep(Result):
         frame = self.frame.loc[order]
         if "message" not in self._ledger.keys:
             can_win = frame.index.isin(self._ledger.contenders())
-            frame.loc[frame["median_us"].notna() & ~can_win, "message"] = _RULED_OUT
+            for index in frame.index[frame["median_us"].notna() & ~can_win]:
+                frame.loc[index, "message"] = self._ledger.rows[index].unlike or _RULED_OUT
         several = frame["device"].nunique() > 1
         hidden = ["low_us", "high_us", "stopped_by", "target", "max_rel_error"]
         hidden += [] if several else ["device"]

@@ -174,6 +174,7 @@ class Tuner:
                 self._call_is_sound = True
                 trial.record(outcome)
             baselines.refuse_racy_reference(trial)
+            baselines.vet_if_unlike(trial)
             yield trial
             baselines.measure(trial.row)
 

@@ -9,6 +9,12 @@ import pytest
 import workbench as wb
 from tests.support import XY, device, glsl, kernel, need
 from workbench.api.stored import restored
+from workbench.execution.rigs import rigs_of
+from workbench.instrument.tracing import Tracing
+from workbench.kernel.instrumenting import instrumented
+from workbench.measuring import profiling
+from workbench.measuring.problems import one_dispatch, pose
+from workbench.model.configs import Config
 from workbench.observing.observation import record_in
 
 LIMITS = wb.Ceilings(
@@ -17,10 +23,9 @@ LIMITS = wb.Ceilings(
 ARGS = {"x": np.ones(1024, "f4"), "y": np.zeros(1024, "f4")}
 
 
-def with_matrix(functions, body, feature):
-    """Loads `m`, a square matrix, from x. Gives the trace, and the matrix's elements."""
+def matrix_shader(functions, body):
+    """Loads `m`, a square matrix, from x. Gives the shader, and the matrix's elements."""
     info = device().info
-    need(feature in info.features, feature)
     side = 8 if info.is_cpu else 16
     made = glsl(
         f"""layout(local_size_x = {info.subgroup_size}) in; {XY} {functions}
@@ -29,7 +34,13 @@ def with_matrix(functions, body, feature):
         "KHR_cooperative_matrix", "KHR_memory_scope_semantics", "NV_cooperative_matrix2",
         target_env="vulkan1.3",
     )  # fmt: skip
-    return made.trace(ARGS, groups=1), side * side
+    return made, side * side
+
+
+def with_matrix(functions, body, feature):
+    need(feature in device().info.features, feature)
+    made, elements = matrix_shader(functions, body)
+    return made.trace(ARGS, groups=1), elements
 
 
 def for_each_element(body):
@@ -48,10 +59,26 @@ def test_a_function_that_the_driver_calls_is_counted_or_missing():
     assert (trace.bytes, trace.flops) == (None, elements)
 
 
+TENSOR_LOAD = """tensorLayoutNV<2> t = setTensorLayoutDimensionNV(createTensorLayoutNV(2), 16, 16);
+coopMatLoadTensorNV(m, x, 256, t)"""
+
+
+def test_a_tensor_load_is_marked_as_a_gap_in_the_bytes():
+    """lavapipe cannot run one, so it is instrumented for the launch of a shader without it."""
+    plain, with_tensor = (matrix_shader("", body)[0] for body in ("", TENSOR_LOAD))
+    bench = profiling.own_bench(None, None)
+    problem = pose(ARGS, one_dispatch(None, 1, None), {}, Config())
+    with bench.holding(profiling.entrant_for(plain, problem)) as held:
+        (rig,) = rigs_of(held.plan, held.steps, bench.settings, bench.timeout_s)
+    assert instrumented(plain, Tracing, rig.occasion)[1].gaps == []
+    (gap,) = instrumented(with_tensor, Tracing, rig.occasion)[1].gaps
+    assert gap.figure == "bytes" and "OpCooperativeMatrixLoadTensorNV" in gap.cause
+
+
 def test_tensor_loads_leave_the_bytes_missing():
-    layout = "setTensorLayoutDimensionNV(createTensorLayoutNV(2), 16, 16)"
-    load = f"tensorLayoutNV<2> t = {layout}; coopMatLoadTensorNV(m, x, 256, t)"
-    trace, _ = with_matrix("", load, "cooperativeMatrixTensorAddressing")
+    if "cooperativeMatrixTensorAddressing" not in device().info.features:
+        pytest.skip("Needs a device with cooperativeMatrixTensorAddressing.")
+    trace = matrix_shader("", TENSOR_LOAD)[0].trace(ARGS, groups=1)
     assert trace.bytes is None and "OpCooperativeMatrixLoadTensorNV" in str(trace)
 
 

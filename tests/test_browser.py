@@ -42,6 +42,7 @@ def beside_a_busy_cell(lab, name):
     return page
 
 
+@slow
 def test_a_tuning_job_across_a_restart(lab):
     main = SOURCE.replace("void main", '#include "one.h"\nvoid main').replace("1.0;", "ONE;")
     write(lab.folder, {"job.comp": main, "one.h": "#define ONE 1.0\n"})

@@ -20,6 +20,7 @@ from tests.support import (
     chain,
     device,
     glsl,
+    slow,
     statuses,
     until,
 )
@@ -27,6 +28,8 @@ from tests.test_faults import crash, hang, works
 from workbench.execution.steps import Step
 from workbench.execution.workspace import Workspace
 from workbench.model.jobs import Trial
+
+pytestmark = slow
 
 
 @pytest.fixture(autouse=True)

@@ -99,6 +99,7 @@ def board(folder, variables=None, mounts=None, settings=""):
         )
     with socket.create_server(("127.0.0.1", 0)) as spare:
         port = spare.getsockname()[1]
+        cable = Cable(port)  # Now, so that it cannot get that port for itself.
     variables = (own_vulkan() if variables is None else variables) | {"TMPDIR": str(home)}
     (folder / "sshd_config").write_text(f"""
         ListenAddress 127.0.0.1:{port}
@@ -110,7 +111,7 @@ def board(folder, variables=None, mounts=None, settings=""):
         SetEnv {" ".join(f'"{key}={value}"' for key, value in variables.items())}
         {settings}
     """)
-    name, cable = f"board{next(_numbers)}", Cable(port)
+    name = f"board{next(_numbers)}"
     (folder / "known_hosts").write_text(f"{name} {(folder / 'host_key.pub').read_text()}")
     (folder / "ssh_config").write_text(f"""
         Host {name}
@@ -126,7 +127,9 @@ def board(folder, variables=None, mounts=None, settings=""):
     ssh = shlex.join([*SSH.program("ssh"), "-F", str(folder / "ssh_config")])
     sshd = [*SSH.program("sshd"), "-Der", "-f", folder / "sshd_config"]
     with _serving(_enclosed(accounts | (mounts or {}), False, *sshd), folder, {}) as server:
-        until(lambda: "listening" in (folder / "server.log").read_text())
+        log = folder / "server.log"
+        until(lambda: "listening" in log.read_text() or server.poll() is not None)
+        assert server.poll() is None, log.read_text()
         try:
             yield Machine(f"ssh://pi@{name}", {"WORKBENCH_SSH": ssh}, server, home, cable)
         finally:

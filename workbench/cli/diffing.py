@@ -10,7 +10,8 @@ from workbench.api.diffing import diff as diff_of
 from workbench.capturing.changes import CaptureDiff
 from workbench.cli.concluding import conclude
 from workbench.cli.console import Report, show
-from workbench.views.outcomes import Conclusion, named
+from workbench.model.results import named
+from workbench.views.outcomes import Conclusion
 
 
 def diff(

@@ -12,8 +12,8 @@ from workbench.api.history import History, Run, runs_in
 from workbench.cli.baselines import HOW_TO_SAVE, check_compilers, same_source
 from workbench.inspection.survey import Survey, SurveyRow, named_like, rows_of
 from workbench.model.errors import ArgumentError, StoreError
-from workbench.model.results import make_frame
-from workbench.views.outcomes import Conclusion, named
+from workbench.model.results import make_frame, named
+from workbench.views.outcomes import Conclusion
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -1,8 +1,7 @@
 """What `workbench sweep` concludes."""
 
-from collections import Counter
-
 from workbench.cli.concluding import INTERRUPTED
+from workbench.tuning.summaries import tally
 from workbench.tuning.sweep_result import Sweep, ledger_of
 from workbench.views.outcomes import Conclusion
 
@@ -13,13 +12,12 @@ def judge_sweep(result: Sweep) -> Conclusion | None:
         return Conclusion(2, f"Failed: the sweep was cut short. {result.why_interrupted}")
     if result.interrupted:
         return Conclusion(INTERRUPTED, "Failed: the sweep was interrupted.")
-    rows = ledger_of(result).rows
-    statuses = Counter(row.status for row in rows)
+    ledger = ledger_of(result)
+    rows = ledger.rows
     was_only_compiled = not any(row.device for row in rows)
-    if result.best is not None or (was_only_compiled and statuses["ok"]):
+    if result.best is not None or (was_only_compiled and any(row.status == "ok" for row in rows)):
         return None
-    tally = ", ".join(f"{count:,} {status}" for status, count in statuses.items()) or "no rows"
     reasons = dict.fromkeys(row.message or row.sanitizer_said for row in rows)
     return Conclusion(
-        2, f"Failed: the sweep has no winner ({tally}).", notes=[*filter(None, reasons)][:5]
+        2, f"Failed: the sweep has no winner ({tally(ledger)}).", notes=[*filter(None, reasons)][:5]
     )

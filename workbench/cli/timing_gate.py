@@ -12,8 +12,8 @@ from workbench.measuring import ratios
 from workbench.measuring.comparison import Comparison, measurements_in
 from workbench.measuring.measurement import Measurement
 from workbench.model.errors import ArgumentError, StoreError
-from workbench.model.results import make_frame
-from workbench.views.outcomes import Conclusion, named
+from workbench.model.results import make_frame, named
+from workbench.views.outcomes import Conclusion
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 from workbench.compiler.requests import Unit
 
+DEFINED = re.compile(r"\bdefined\b\s*(?:\(\s*(\w+)\s*\)|(\w+))")
+"""Matches `defined(NAME)` and `defined NAME`, with a group for each form's name."""
 _LEVELS = ("||", "&&", "|", "^", "&", "== !=", "< > <= >=", "<< >>", "+ -", "* / %")
 _PRECEDENCE = {sign: level for level, signs in enumerate(_LEVELS, 1) for sign in signs.split()}
 _INTEGER = re.compile(r"(0[xX][\da-fA-F]+|\d+)([uUlL]*)")

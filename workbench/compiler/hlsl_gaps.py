@@ -1,14 +1,15 @@
 """Valid HLSL that Slang cannot compile: making it fit, or naming the cure."""
 
+import itertools
 import re
 from collections.abc import Iterator
 
 from workbench.compiler import expressions
 from workbench.compiler.expressions import Check
 from workbench.compiler.hlsl_variables import declaration_at
-from workbench.compiler.patching import assembled
+from workbench.compiler.patching import assembled, with_id_bound
 from workbench.compiler.requests import RejectedError
-from workbench.compiler.spirv import Instruction, Module, instructions, words_of
+from workbench.compiler.spirv import Instruction, Module, id_bound, instructions
 from workbench.compiler.tokens import SourceLine, Tokens
 from workbench.khronos.spirv import Op
 
@@ -16,7 +17,6 @@ OTHER_ORDER = re.compile(r"of type '(matrix<[^']*\])', got '\1'")
 """Slang's complaint about two arrays of matrices that differ only in their order."""
 
 _COUNTED = ("AppendStructuredBuffer", "ConsumeStructuredBuffer")
-_BOUND_WORD = 3
 # For each ordering of two bools: which of them is negated, and what then joins them.
 _ORDERINGS = {
     Op.ULessThan: (0, Op.LogicalAnd),
@@ -74,7 +74,7 @@ def with_counters_bound(tokens: Tokens) -> Tokens:
 
 def with_bools_ordered(data: bytes) -> bytes:
     """Compute `a < b` as `!a && b` for bools, and so on. Slang's instruction is for integers."""
-    module, header = Module(data), words_of(data)
+    module, ids = Module(data), itertools.count(id_bound(data))
 
     def is_bool(value: int) -> bool:
         op, words = module.types[module.type_of[value]]
@@ -83,15 +83,14 @@ def with_bools_ordered(data: bytes) -> bytes:
     def patched() -> Iterator[Instruction]:
         for op, words in instructions(data):
             if op in _ORDERINGS and is_bool(words[2]):
-                (negated, join), new = _ORDERINGS[op], header[_BOUND_WORD]
-                header[_BOUND_WORD] += 1
+                (negated, join), new = _ORDERINGS[op], next(ids)
                 yield Op.LogicalNot, [words[0], new, words[2 + negated]]
                 yield join, [*words[:2], new, words[3 - negated]]
             else:
                 yield op, words
 
-    body = list(patched())
-    return assembled(header.tobytes(), body)
+    changed = assembled(data, patched())
+    return with_id_bound(changed, next(ids))
 
 
 def with_cures(said: str, tokens: Tokens) -> RejectedError:

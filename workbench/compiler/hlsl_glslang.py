@@ -52,6 +52,8 @@ def _refuse_narrowing_assignments(tokens: Tokens, unit: Unit, glslang: Shaderc |
     """glslang gives no warning. But spelling such a one out changes conversions or constants."""
     tokens = _with_plain_subscripts(tokens)
     found = assignments.without_whole_numbers(tokens, assignments.assignments_in(tokens))
+    if not found:
+        return
 
     def outcome(source: Tokens) -> tuple[int, set[tuple[int, ...]]]:
         probe = unit._replace(files=(source.source(),), defines=())
@@ -59,11 +61,13 @@ def _refuse_narrowing_assignments(tokens: Tokens, unit: Unit, glslang: Shaderc |
         constants = {tuple(words[2:]) for op, words in code if op == Op.Constant}
         return sum(op in _TO_FLOAT for op, _ in code), constants
 
+    as_written = outcome(tokens)
+
     def has_one(count: int) -> bool:
         spelled_out = assignments.with_sides(tokens, found[:count], "= {left} {sign} (")
-        return outcome(spelled_out) != outcome(tokens)
+        return outcome(spelled_out) != as_written
 
-    if found and has_one(len(found)):
+    if has_one(len(found)):
         first = found[bisect_left(range(1, len(found) + 1), True, key=has_one)]
         raise tokens.places[first.at].refusal(assignments.advice(tokens, first))
 

@@ -3,10 +3,9 @@
 from collections import defaultdict
 from functools import lru_cache
 
-from workbench.compiler.spirv import Instruction, Module, reading
+from workbench.compiler.spirv import ACCESS_CHAINS, Instruction, Module, reading
 from workbench.khronos.spirv import CLASSES, BuiltIn, Decoration, Op, StorageClass
 
-_CHAINS = (Op.AccessChain, Op.InBoundsAccessChain)
 _AXES = frozenset(range(3))
 _TOGETHER = CLASSES["Non-Uniform"] | CLASSES["Group"] | {Op.ControlBarrier}
 
@@ -68,7 +67,7 @@ def _axes_read(module: Module, code: list[Instruction], built_in: int) -> frozen
     axes: set[int] = set()
     taken_apart = set()
     for op, words in code:
-        if op in _CHAINS and words[2] in variables:
+        if op in ACCESS_CHAINS and words[2] in variables:
             index = _literal(module, words[3])
             axes |= _AXES if index is None else {index}
         elif op == Op.CompositeExtract and words[2] in loaded:
@@ -108,7 +107,7 @@ def _multiplies_out(
         elif (
             op in (Op.Load, Op.Bitcast, Op.CopyObject, Op.VectorShuffle)
             or (op == Op.CompositeExtract and words[3] == axis)
-            or (op in _CHAINS and len(words) > 3 and _literal(module, words[3]) == axis)
+            or (op in ACCESS_CHAINS and len(words) > 3 and _literal(module, words[3]) == axis)
         ):
             factors[words[1]] |= factors[words[2]]
     return False

@@ -4,7 +4,15 @@ import struct
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from workbench.compiler.constants import decode, scalar_type
-from workbench.compiler.spirv import HEADER_BYTES, Instruction, Module, Words, instructions, text_of
+from workbench.compiler.spirv import (
+    BOUND_WORD,
+    HEADER_BYTES,
+    Instruction,
+    Module,
+    Words,
+    instructions,
+    text_of,
+)
 from workbench.khronos.spirv import CLASSES, BuiltIn, Decoration, ExecutionMode, Op
 
 Decorations = Mapping[tuple[int | tuple[int, int], int], int]
@@ -134,3 +142,10 @@ def words_of_text(text: str) -> Words:
 def assembled(original: bytes, body: Iterable[Instruction]) -> bytes:
     words = [word for op, rest in body for word in ((len(rest) + 1) << 16 | op, *rest)]
     return original[:HEADER_BYTES] + struct.pack(f"={len(words)}I", *words)
+
+
+def with_id_bound(data: bytes, bound: int) -> bytes:
+    """The module with another bound in its header, for code that was given new ids."""
+    changed = bytearray(data)
+    struct.pack_into("=I", changed, 4 * BOUND_WORD, bound)
+    return bytes(changed)

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterator
 from itertools import groupby
 
-from workbench.compiler.conditions import truth_of
+from workbench.compiler.conditions import DEFINED, truth_of
 from workbench.compiler.requests import Unit
 from workbench.compiler.texts import COMMENT
 from workbench.compiler.tokens import STRING, SourceLine, Tokens, split
@@ -16,7 +16,6 @@ Preprocess = Callable[[Unit], str]
 
 _STRING_OR_COMMENT = re.compile(rf"({STRING})|{COMMENT}", re.DOTALL)
 _DIRECTIVE = re.compile(r"\s*#\s*(\w*)(.*)")
-_DEFINED = re.compile(r"\bdefined\b\s*(?:\(\s*(\w+)\s*\)|(\w+))")
 _MARK = re.compile(r"wb_(line|if)_(\d+)_(\d+)")
 _END, _TAKEN = "wb_end_of_condition", "wb_branch_taken"
 
@@ -92,10 +91,10 @@ def _marked(text: str, file: int) -> str:
 
 def _shown_condition(condition: str, mark: str) -> Iterator[str]:
     """An #if that leaves its expanded condition among the tokens, and whether it held."""
-    for name in map("".join, _DEFINED.findall(condition)):
+    for name in map("".join, DEFINED.findall(condition)):
         flag = f"wb_defined_{name}"
         yield from (f"#undef {flag}", f"#ifdef {name}", f"#define {flag} 1", "#endif")
-    shown = _DEFINED.sub(lambda found: f" wb_defined_{found[1] or found[2]} ", condition)
+    shown = DEFINED.sub(lambda found: f" wb_defined_{found[1] or found[2]} ", condition)
     yield from (f"{mark} {shown} {_END}", f"#if {condition}", _TAKEN)
 
 

@@ -117,9 +117,7 @@ class CompileService:
         if self._tools is None and own and unit and step.action != "spirv-opt":
             # shaderc optimises, and validates as it does so.
             unit = unit._replace(**compiled.amended)
-            if not step.flags:
-                return module
-            return own.compile(unit, step.flags)[0]
+            return own.compile(unit, step.flags)[0] if step.flags else module
         tools = self._need(self._tools, "SPIRV-Tools")
         if step.action == "validate":
             tools.validate(module, request.target_env)

@@ -23,9 +23,13 @@ from workbench.model.errors import SpirvError
 
 _HEADER_WORDS = 5
 HEADER_BYTES = 4 * _HEADER_WORDS
+BOUND_WORD = 3
+"""Where the header holds the bound of the ids."""
 
 TRANSPOSING = (SourceLanguage.HLSL, SourceLanguage.Slang)
 """The languages whose rows are a module's columns."""
+
+ACCESS_CHAINS = (Op.AccessChain, Op.InBoundsAccessChain)
 
 Words = Sequence[int]
 Instruction = tuple[int, Words]
@@ -59,6 +63,11 @@ def words_of(data: bytes) -> "array.array[int]":
     if data[:4] != MAGIC.to_bytes(4, sys.byteorder):
         words.byteswap()
     return words
+
+
+def id_bound(data: bytes) -> int:
+    """The first id that the module does not use."""
+    return words_of(data[:HEADER_BYTES])[BOUND_WORD]
 
 
 def instructions(data: bytes) -> Iterator[Instruction]:

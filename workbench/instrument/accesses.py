@@ -1,12 +1,11 @@
 """Which instructions access memory, and which of its bytes."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from workbench.compiler.constants import Constants, scalar_type
 from workbench.compiler.spirv import Module, Words
 from workbench.compiler.usage import READS, WRITES
-from workbench.instrument.blocks import Routine, Statement
+from workbench.instrument.blocks import Routine
 from workbench.instrument.sites import Act, Tile
 from workbench.khronos.spirv import CLASSES, Op, Scope
 
@@ -82,13 +81,8 @@ def tile_use(module: Module, constants: Constants, op: int, words: Words) -> Til
 
 def unused_swaps(routine: Routine) -> set[int]:
     """The atomic exchanges whose result nothing takes. They only write."""
-    code = list(_statements(routine))
+    code = list(routine.statements())
     unused = {words[1] for op, words, _ in code if op == Op.AtomicExchange}
     for op, words, _ in code:
         unused.difference_update(words[_OPERANDS.get(op, slice(None))])
     return unused
-
-
-def _statements(routine: Routine) -> Iterator[Statement]:
-    for block in routine.blocks.values():
-        yield from (*block.phis, *block.body, block.exit)

@@ -1,5 +1,6 @@
 """A module's functions as blocks and loops, with the source line of each instruction."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -55,6 +56,15 @@ class Routine:
     @property
     def id(self) -> int:
         return self.opening[0][1][1]
+
+    @property
+    def parameters(self) -> list[int]:
+        return [words[1] for _, words in self.opening[1:]]
+
+    def statements(self) -> Iterator[Statement]:
+        """Those of every block, without the merges."""
+        for block in self.blocks.values():
+            yield from (*block.phis, *block.body, block.exit)
 
     @cached_property
     def callees(self) -> set[int]:

@@ -104,10 +104,7 @@ class Flops:
         return _UNPACKINGS.get(number, 1) * self._floats_in(result)
 
     def _floats_in(self, type_id: int) -> float:
-        scalar = type_id
-        while self._module.types[scalar][0] in _COMPOUND:
-            scalar = self._module.types[scalar][1][0]
-        return self.scalars_in(type_id) if self._module.types[scalar][0] == Op.TypeFloat else 0
+        return self.scalars_in(type_id) if _float_bits(self._module, type_id) else 0
 
     def _side(self, value: int, which: int) -> int:
         return self._module.types[self._module.type_of[value]][1][which]
@@ -115,12 +112,14 @@ class Flops:
 
 def computes_in_half(module: Module) -> bool:
     """Whether it has floating-point arithmetic, and all of that is in 16 bits."""
-    widths = set()
-    for op, words in (each for body in module.functions.values() for each in body):
-        if op in (*_ONE_EACH, *_PRODUCTS, Op.FmaKHR):
-            kind, operands = module.types[words[0]]
-            while kind in _COMPOUND:
-                kind, operands = module.types[operands[0]]
-            if kind == Op.TypeFloat:
-                widths.add(operands[0])
-    return widths == {16}
+    code = (each for body in module.functions.values() for each in body)
+    results = (words[0] for op, words in code if op in (*_ONE_EACH, *_PRODUCTS, Op.FmaKHR))
+    return {_float_bits(module, each) for each in results} - {0} == {16}
+
+
+def _float_bits(module: Module, type_id: int) -> int:
+    """The width of a type's scalars if they are floats, and otherwise 0."""
+    op, words = module.types[type_id]
+    while op in _COMPOUND:
+        op, words = module.types[words[0]]
+    return words[0] if op == Op.TypeFloat else 0

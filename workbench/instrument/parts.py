@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 
 from workbench.compiler.constants import Constants
-from workbench.compiler.spirv import Module, Words
+from workbench.compiler.spirv import ACCESS_CHAINS, Module, Words
 from workbench.instrument.blocks import Routine
 from workbench.instrument.numbers import lane_count
 from workbench.instrument.pointers import POINTERS
@@ -17,7 +17,6 @@ from workbench.khronos.spirv import TYPED, Op, StorageClass
 
 _WHOLE = frozenset[Path]([()])
 _MOST_DEPTH = 100
-_CHAINS = (Op.AccessChain, Op.InBoundsAccessChain)
 _AGGREGATES = (Op.TypeStruct, Op.TypeArray, Op.TypeMatrix)
 _OPERANDS = {
     **dict.fromkeys((Op.Load, Op.CompositeExtract), slice(2, 3)),
@@ -35,7 +34,7 @@ class UsedParts:
 
     def __init__(self, module: Module, constants: Constants, routines: Collection[Routine]) -> None:
         self._module, self._constants = module, constants
-        self._parameters = {e.id: [words[1] for _, words in e.opening[1:]] for e in routines}
+        self._parameters = {each.id: each.parameters for each in routines}
         self._users: dict[int, list[tuple[int, Words, int]]] = defaultdict(list)
         """The instructions that take an id, each with the function that it is in."""
         self._locals: dict[int, tuple[int, Path]] = {}
@@ -43,9 +42,8 @@ class UsedParts:
         self._known: dict[int, frozenset[Path]] = {}
         self._depth = 0
         for routine in routines:
-            for block in routine.blocks.values():
-                for op, words, _ in (*block.phis, *block.body, block.exit):
-                    self._note(op, words, routine.id)
+            for op, words, _ in routine.statements():
+                self._note(op, words, routine.id)
 
     def of(self, value: int) -> frozenset[Path]:
         """The ways to the parts that are used, of a value or of what a pointer leads to."""
@@ -62,7 +60,7 @@ class UsedParts:
             self._users[operand].append((op, words, function))
         if op == Op.Variable and self._is_aggregate(words[0]):
             self._locals[words[1]] = words[1], ()
-        elif op in _CHAINS and words[2] in self._locals:
+        elif op in ACCESS_CHAINS and words[2] in self._locals:
             variable, path = self._locals[words[2]]
             self._locals[words[1]] = variable, path + self._path(words[3:])
 
@@ -72,7 +70,7 @@ class UsedParts:
             yield from self.of(words[1])
         elif op == Op.CompositeExtract:
             yield from ((*words[3:], *path) for path in self.of(words[1]))
-        elif op in _CHAINS and value == words[2]:
+        elif op in ACCESS_CHAINS and value == words[2]:
             yield from (self._path(words[3:]) + path for path in self.of(words[1]))
         elif op == Op.VectorShuffle:
             yield from self._shuffled(value, words)

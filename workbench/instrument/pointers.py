@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from workbench.compiler.constants import Constants, scalar_type
 from workbench.compiler.raw_buffers import MARK
-from workbench.compiler.spirv import Module, Words, name_in
+from workbench.compiler.spirv import ACCESS_CHAINS, Module, Words, name_in
 from workbench.instrument.launches import Occasion
 from workbench.instrument.numbers import as_index
 from workbench.instrument.shapes import Shape, Shapes
@@ -19,7 +19,6 @@ BUFFERS = (StorageClass.StorageBuffer, StorageClass.Uniform)
 IN_MEMORY = (*BUFFERS, StorageClass.Workgroup, StorageClass.PhysicalStorageBuffer)
 """What other invocations can reach too."""
 POINTERS = (Op.TypePointer, Op.TypeUntypedPointerKHR)
-_CHAINS = (Op.AccessChain, Op.InBoundsAccessChain)
 _UNTYPED_CHAINS = (Op.UntypedAccessChainKHR, Op.UntypedInBoundsAccessChainKHR)
 _ARRAYS = (Op.TypeArray, Op.TypeRuntimeArray)
 DESCRIPTOR = "the index of the descriptor"
@@ -90,8 +89,8 @@ class Pointers:
 
     def note(self, op: int, words: Words) -> None:
         """Learn of a pointer that an instruction derives from another."""
-        if op in _CHAINS or op in _UNTYPED_CHAINS:
-            stated, base, *indices = (None, *words[2:]) if op in _CHAINS else words[2:]
+        if op in ACCESS_CHAINS or op in _UNTYPED_CHAINS:
+            stated, base, *indices = (None, *words[2:]) if op in ACCESS_CHAINS else words[2:]
             assert base is not None
             chain = self.chain(base)
             link = (stated, [each for each in indices if each is not None])

@@ -5,18 +5,21 @@ Vulkan promises no order among invocations, so the reordered run is one that a d
 
 import itertools
 import math
-import struct
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from workbench.compiler.patching import assembled
-from workbench.compiler.spirv import Instruction, Module, instructions, name_in, words_of
+from workbench.compiler.patching import assembled, with_id_bound
+from workbench.compiler.spirv import (
+    ACCESS_CHAINS,
+    Instruction,
+    Module,
+    id_bound,
+    instructions,
+    name_in,
+)
 from workbench.khronos.spirv import CLASSES, BuiltIn, Capability, Decoration, Op
 
-_BOUND_AT = 12
-"""Where the header holds the first unused id, in bytes."""
 _LARGEST = 2**31 - 1
-_CHAINS = (Op.AccessChain, Op.InBoundsAccessChain)
 _READS_WITH_ZERO = (Op.AtomicIAdd, Op.AtomicISub, Op.AtomicOr, Op.AtomicXor, Op.AtomicUMax)
 _SEES_OTHERS = 0x1 | 0x10
 """The memory operands Volatile and MakePointerVisible."""
@@ -61,12 +64,12 @@ def reordered(
         if (built_in := module.decoration(variable, Decoration.BuiltIn)) in by_built_in
     }
     body = list(itertools.chain(*module.functions.values()))
-    chains = {words[1]: words[2:] for op, words in body if op in _CHAINS and words[2] in axes}
+    chains = {words[1]: words[2:] for op, words in body if op in ACCESS_CHAINS and words[2] in axes}
     pointers = axes.keys() | chains.keys()
     if any(op in _PASS_POINTERS_ON and not pointers.isdisjoint(words) for op, words in body):
         return spirv  # Some load of an id would be missed.
 
-    writer = _IdArithmetic(module, words_of(spirv)[_BOUND_AT // 4])
+    writer = _IdArithmetic(module, id_bound(spirv))
     code: list[Instruction] = []
     for op, words in instructions(spirv):
         if op == Op.Load and words[2] in pointers:
@@ -75,9 +78,8 @@ def reordered(
         else:
             code.append((op, words))
     at = next(place for place, (op, _) in enumerate(code) if op == Op.Function)
-    result = bytearray(assembled(spirv, [*code[:at], *writer.constants, *code[at:]]))
-    struct.pack_into("=I", result, _BOUND_AT, next(writer.ids))
-    return bytes(result)
+    result = assembled(spirv, [*code[:at], *writer.constants, *code[at:]])
+    return with_id_bound(result, next(writer.ids))
 
 
 def _axes(

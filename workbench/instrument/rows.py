@@ -30,19 +30,18 @@ class RowFinder:
         self._makers: dict[int, tuple[int, Words]] = {}
         self._sources: dict[int, list[int]] = defaultdict(list)
         """What a variable or a parameter is given, and what a function returns."""
-        parameters = {each.id: [words[1] for _, words in each.opening[1:]] for each in routines}
+        parameters = {each.id: each.parameters for each in routines}
         for routine in routines:
-            for block in routine.blocks.values():
-                for op, words, _ in (*block.phis, *block.body, block.exit):
-                    if op == Op.Store:
-                        self._sources[words[0]].append(words[1])
-                    elif op == Op.ReturnValue:
-                        self._sources[routine.id].append(words[0])
-                    elif len(words) > 2 and module.type_of.get(words[1]) == words[0]:
-                        self._makers[words[1]] = op, words[2:]
-                    if op == Op.FunctionCall:
-                        for parameter, given in zip(parameters[words[2]], words[3:], strict=True):
-                            self._sources[parameter].append(given)
+            for op, words, _ in routine.statements():
+                if op == Op.Store:
+                    self._sources[words[0]].append(words[1])
+                elif op == Op.ReturnValue:
+                    self._sources[routine.id].append(words[0])
+                elif len(words) > 2 and module.type_of.get(words[1]) == words[0]:
+                    self._makers[words[1]] = op, words[2:]
+                if op == Op.FunctionCall:
+                    for parameter, given in zip(parameters[words[2]], words[3:], strict=True):
+                        self._sources[parameter].append(given)
 
     def array_at(self, pointer: int, pointers: Pointers) -> SharedArray | None:
         """The array that an access goes to. None unless it is to one element, or a part of one."""

@@ -9,14 +9,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from workbench.compiler.conditions import truth_of
+from workbench.compiler.conditions import DEFINED, truth_of
 from workbench.compiler.texts import FLAT_INCLUDE, says_once, without_comments
 from workbench.compiler.tokens import split
 from workbench.model.errors import CompileError
 
 _DIRECTIVE = re.compile(r"^[ \t]*(#[ \t]*(\w*)(.*))", re.MULTILINE)
 _DEFINITION = re.compile(r"\s*(\w*)(?:\(([^)]*)\))?(.*)", re.DOTALL)
-_DEFINED = re.compile(r"\bdefined\b\s*(?:\(\s*(\w+)\s*\)|(\w+))")
 _PASTING = re.compile(r"\s*##\s*")
 _MOST_STEPS, _MOST_DEPTH = 5_000_000, 100
 
@@ -92,7 +91,7 @@ class _Preprocessor:
     def _holds(self, directive: str, condition: str) -> bool:
         if directive in ("ifdef", "ifndef"):
             return (condition.strip() in self._macros) == (directive == "ifdef")
-        plain = _DEFINED.sub(lambda e: f" {int((e[1] or e[2]) in self._macros)} ", condition)
+        plain = DEFINED.sub(lambda e: f" {int((e[1] or e[2]) in self._macros)} ", condition)
         return truth_of(self._expand(split(plain), frozenset(), 0)) is not False
 
     def _expand(self, words: Iterable[str], outer: frozenset[str], depth: int) -> list[str]:

@@ -233,13 +233,6 @@ class Bench:
     ) -> Measurement:
         samples, batch = sampled.series_us[index], sampled.batches[index]
         in_place = bool(bound.plan.inputs & bound.plan.written)
-        if verdict.unlike:
-            verdict = replace(
-                verdict,
-                checked=False,
-                why_unchecked=verdict.unlike,
-                warnings=(verdict.unlike, *verdict.warnings),
-            )
         return Measurement(
             name=bound.entrant.name,
             samples_us=np.array(samples),
@@ -247,8 +240,8 @@ class Bench:
             mode=self.settings["profiler.mode"],
             batch=batch,
             floor_us=sampled.floor_us,
-            checked=verdict.checked,
-            why_unchecked=verdict.why_unchecked,
+            checked=verdict.checked and not verdict.unlike,
+            why_unchecked=verdict.unlike or verdict.why_unchecked,
             max_abs_error=verdict.max_abs_error,
             max_rel_error=verdict.max_rel_error,
             unwritten=sum(verdict.unwritten.values()) if verdict.unwritten else None,

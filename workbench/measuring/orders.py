@@ -67,17 +67,18 @@ class Indexing(NamedTuple):
         return np.asarray(values[self.target].reshape(-1)[positions * self.width])
 
 
-def links_among(varying: Sequence[Where], runs: Sequence[Values]) -> Iterator[Indexing]:
+def indexings_among(varying: Sequence[Where], runs: Sequence[Values]) -> Iterator[Indexing]:
     """The integer outputs that lead to the same values of another output in every run."""
     for positions, target in itertools.permutations(varying, 2):
         if runs[0][positions].dtype.kind not in "iu":
             continue
+        moved = _moved(positions, runs)
         for width in reversed(_WIDTHS):
-            link = Indexing(positions, target, width, _moved(positions, runs))
+            indexing = Indexing(positions, target, width, moved)
             with suppress(IndexError):
-                first, *others = map(link.followed, runs)
+                first, *others = map(indexing.followed, runs)
                 if not any(differing(first, each).any() for each in others):
-                    yield link
+                    yield indexing
                     break
 
 

@@ -9,7 +9,7 @@ from workbench.execution.steps import Step
 from workbench.execution.workspace import Workspace
 from workbench.instrument.reordering import has_atomics, reordered
 from workbench.measuring.checking import Checker, Verdict, named_by
-from workbench.measuring.expected import Where, columns_of, expected_of
+from workbench.measuring.expected import Where, expected_of
 from workbench.measuring.judgements import Peer
 from workbench.measuring.orders import Values
 from workbench.measuring.problems import Entrant, Problem, Work
@@ -77,7 +77,10 @@ class References:
         unlike = [self._unlike(rival, workspace, checker, each) for each in bound]
         if rival.entrant is bound[0].entrant and any(unlike):  # Either side may be the wrong one.
             unlike[0] = "It differs from another candidate in an output that expect does not name."
-        return [replace(v, unlike=said) for v, said in zip(verdicts, unlike, strict=True)]
+        return [
+            replace(verdict, unlike=said, warnings=(said, *verdict.warnings)) if said else verdict
+            for verdict, said in zip(verdicts, unlike, strict=True)
+        ]
 
     def _unlike(self, rival: Rival, workspace: Workspace, checker: Checker, bound: Ready) -> str:
         """How it differs from the rival in what the reference leaves out. Empty if it does not."""
@@ -85,11 +88,9 @@ class References:
         doubt = partial(checker.doubt_of_unnamed, name, bound.plan, self._named(bound), tolerance)
         if bound.entrant is rival.entrant or not (found := doubt(rival)):
             return ""
-        if rival.peer.readings and rival.entrant not in self._variations:
-            steps = rival.entrant.steps()
-            plan = workspace.bind(steps, self._compile_timeout_s)
-            self._learn(checker, rival.entrant, steps, plan, tolerance)
-        if variation := self._variations.get(rival.entrant):
+        if not rival.peer.readings:
+            return found
+        if variation := self._learnt(workspace, checker, rival.entrant, key=rival.entrant):
             return doubt(rival._replace(peer=rival.peer._replace(variation=variation)))
         return found
 
@@ -97,7 +98,8 @@ class References:
         """The outputs that its reference covers."""
         if (expect := bound.entrant.problem.expect) is not None:
             return named_by(bound.plan, expect)
-        return self._given.readings if self._given else columns_of(bound.plan)
+        assert self._given is not None
+        return self._given.readings
 
     def _rival_from_given(
         self, workspace: Workspace, checker: Checker, problem: Problem
@@ -177,11 +179,7 @@ class References:
             return Verdict(checked=True, fault=fault)
         if verdict.fault is None:
             return verdict
-        if problem not in self._variations:
-            steps = given.steps()
-            plan = workspace.bind(steps, self._compile_timeout_s)
-            self._learn(checker, problem, steps, plan, tolerance)
-        if not (variation := self._variations[problem]):
+        if not (variation := self._learnt(workspace, checker, given, key=problem)):
             return verdict
         peer = self._given._replace(variation=variation)
         return checker.against_peers(bound.entrant.name, bound.plan, [peer], tolerance)
@@ -220,6 +218,16 @@ class References:
             if any(varying.values()):
                 return [against_others(each, varying) for each in judged]
         return found
+
+    def _learnt(
+        self, workspace: Workspace, checker: Checker, entrant: Entrant, key: object
+    ) -> Variation:
+        """What varies between the entrant's runs. It is found out once for each `key`."""
+        if key not in self._variations:
+            steps = entrant.steps()
+            plan = workspace.bind(steps, self._compile_timeout_s)
+            self._learn(checker, key, steps, plan, entrant.problem.tolerance)
+        return self._variations[key]
 
     def _learn(
         self,

@@ -54,7 +54,8 @@ def rival_of(entrant: Entrant, plan: Plan, columns: Mapping[Where, Column], run:
 
 
 def inputs_of(plan: Plan) -> set[str]:
-    return {use.demand.name for use in plan.uses if use.resource in plan.inputs - plan.touched}
+    only_read = plan.inputs - plan.touched
+    return {use.demand.name for use in plan.uses if use.resource in only_read}
 
 
 def changed_input(plan: Plan, columns: dict[Where, Column], rival: Rival, run: Attempted) -> str:
@@ -81,6 +82,8 @@ def other_output(name: str, rival: Rival, tolerance: Tolerance, run: Attempted) 
             f"{name_of(fault.where)} is not as {peer.name} leaves it, and expect does not name it. "
             f"Name it, or pass expect={{{fault.where[0]!r}: lambda _: True}} if anything will do."
         )
+    if not peer.variation:
+        return ""
     # That an output varies is no doubt here, but that its items are paired otherwise is.
     steady = {w: each for w, each in peer.readings.items() if w not in variation.unstable}
     return " ".join(by_peers(name, [peer._replace(readings=steady)], tolerance, run).doubts)

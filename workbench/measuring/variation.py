@@ -14,8 +14,8 @@ from workbench.measuring.orders import (
     Values,
     free_order,
     in_any_order,
+    indexings_among,
     joined,
-    links_among,
 )
 from workbench.measuring.tolerances import Tolerance, differing, mismatches
 from workbench.model.values import AnyArray
@@ -31,7 +31,7 @@ class Variation:
     """For each output whose very values vary, the elements that were seen to."""
     one_sided: Sequence[Where] = ()
     """The outputs whose order is free in only one of two shaders that are held to each other."""
-    links: Sequence[Indexing] = ()
+    indexings: Sequence[Indexing] = ()
 
     def __bool__(self) -> bool:
         return bool(self.orders or self.unstable or self.one_sided)
@@ -71,8 +71,8 @@ def variation_in(
         values = [first, recorded]
         others = [w for w in first if w in recorded and differing(first[w], recorded[w]).any()]
         orders = [order for where in others if (order := free_order(where, values))]
-    links = list(links_among(Variation(orders).reordered, values))
-    return Variation(joined(orders, values), unstable, links=links)
+    indexings = list(indexings_among(Variation(orders).reordered, values))
+    return Variation(joined(orders, values), unstable, indexings=indexings)
 
 
 def shared_by(one: Variation, other: Variation) -> Variation:
@@ -88,7 +88,7 @@ def shared_by(one: Variation, other: Variation) -> Variation:
             if where in other.unstable
         },
         [w for w in dict.fromkeys([*one.reordered, *other.reordered]) if w not in settled],
-        other.links,
+        other.indexings,
     )
 
 
@@ -108,13 +108,13 @@ def allowing_for(
             values[where] = in_any_order(values[where], wanted[where])
             doubts.append(f"{name_of(where)} holds the values that {whose} gives, but {doubt}")
 
-    for link in variation.links:
-        if {link.positions, link.target} <= wanted.keys() and not _holds(
-            link, got, wanted, tolerance
-        ):
+    for indexing in variation.indexings:
+        has_both = {indexing.positions, indexing.target} <= wanted.keys()
+        if has_both and not _holds(indexing, got, wanted, tolerance):
             doubts.append(
-                f"{name_of(link.positions)} holds positions in {name_of(link.target)}, but they "
-                f"lead to other values than those of {whose} do. {_way(link.positions)}"
+                f"{name_of(indexing.positions)} holds positions in {name_of(indexing.target)}, "
+                f"but they lead to other values than those of {whose} do. "
+                f"{_way(indexing.positions)}"
             )
     for order in variation.orders:
         parts = tuple(part for part in order.parts if part.where in wanted)
@@ -142,10 +142,12 @@ def allowing_for(
     return Allowed(arranged_readings, doubts, remarks)
 
 
-def _holds(link: Indexing, got: Readings, wanted: Values, tolerance: Tolerance) -> bool:
+def _holds(indexing: Indexing, got: Readings, wanted: Values, tolerance: Tolerance) -> bool:
     try:
-        ours = link.followed({where: each.values for where, each in got.items()})
-        return not _mismatches(ours, link.followed(wanted), got, link.target, tolerance).any()
+        ours = indexing.followed({where: each.values for where, each in got.items()})
+        return not _mismatches(
+            ours, indexing.followed(wanted), got, indexing.target, tolerance
+        ).any()
     except IndexError:
         return False
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import html
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -101,3 +101,10 @@ def notes_of(result: Result) -> list[str]:
 def table_of(result: Result) -> DataFrame:
     """The part of the frame that is worth showing."""
     return result._table()
+
+
+def named(names: Sequence[str], most: int = 5) -> str:
+    """The first few of some names, for a summary."""
+    distinct = list(dict.fromkeys(names))
+    shown = ", ".join(distinct[:most])
+    return f"{shown} and {len(distinct) - most:,} more" if len(distinct) > most else shown

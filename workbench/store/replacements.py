@@ -6,6 +6,7 @@ from typing import Literal
 import msgspec
 import numpy as np
 
+from workbench.model.results import named
 from workbench.model.values import AnyArray
 
 _GROUPS = ("groups_x", "groups_y", "groups_z")
@@ -48,9 +49,7 @@ def launches_left_out(
 
 def left_out_message(name: str, indices: Sequence[int]) -> str:
     """Says that the launches of these dispatches were not checked."""
-    listed = ", ".join(map(str, indices[:_MOST_NAMED]))
-    if len(indices) > _MOST_NAMED:
-        listed += f" and {len(indices) - _MOST_NAMED:,} more"
+    listed = named([str(each) for each in indices], _MOST_NAMED)
     which = "dispatch" if len(indices) == 1 else "dispatches"
     return (
         f"The replacement of {name} was not checked with the launch, bindings and push constants "

@@ -109,7 +109,7 @@ class Row(Summarised, kw_only=True):
 
     def record(self, measurement: Measurement, verdict: Verdict) -> None:
         self.unwritten_in, self.unlike = dict(verdict.unwritten), verdict.unlike
-        self.warnings = tuple(filter(None, (verdict.unlike, *verdict.warnings)))
+        self.warnings = verdict.warnings
         self.cautions = tuple(each for each in measurement.warnings if each not in self.warnings)
         measured = {**row_of(measurement), **sensed(measurement)}
         for name in _MEASURED:

@@ -21,8 +21,6 @@ def headline(title: str, ledger: Ledger, origin: Provenance, interrupted: bool) 
 
     A leader that is still to be sanitized is called neither the best nor faster.
     """
-    counts = Counter(row.status for row in list(ledger.rows))
-    tally = ", ".join(f"{count:,} {status}" for status, count in counts.items()) or "no rows"
     winners, baselines = ledger.winners(), list(ledger.baselines)
     may_be_vetted = interrupted or any(row.sanitized_with for row in baselines)
     verdicts, leaders = [], []
@@ -40,7 +38,13 @@ def headline(title: str, ledger: Ledger, origin: Provenance, interrupted: bool) 
             leaders.append("It could not be sanitized wholly.")
     if any(row.sound is False for row in baselines):
         verdicts.append("The shader as given is unsound.")
-    return " ".join(filter(None, [*verdicts, f"{title}: {tally}.", *leaders]))
+    return " ".join(filter(None, [*verdicts, f"{title}: {tally(ledger)}.", *leaders]))
+
+
+def tally(ledger: Ledger) -> str:
+    """How many rows have each status, as in "4 ok, 1 unsound"."""
+    counts = Counter(row.status for row in list(ledger.rows))
+    return ", ".join(f"{count:,} {status}" for status, count in counts.items()) or "no rows"
 
 
 def verdict_on(subject: str, rows: list[Row], ledger: Ledger, origin: Provenance) -> str:

@@ -73,16 +73,15 @@ class Tuner:
 
     def _decide(self, baselines: Baselines) -> None:
         """Hold the finals. A budget may have kept the best from a size at which it is wrong."""
-        is_decided = False
-        while (points := self._sizes_left()) or not is_decided:
-            is_decided = not points
-            if points:
+        while True:
+            while points := self._sizes_left():
                 self.say("trying the best at the other sizes")
                 for trial in self._measure(self._build(points, baselines), baselines):
                     self._add(trial)
-            else:
-                self.say("deciding among the finalists")
-                Finals(baselines=baselines, candidates=self._trials, publish=self._publish).run()
+            self.say("deciding among the finalists")
+            Finals(baselines=baselines, candidates=self._trials, publish=self._publish).run()
+            if not self._sizes_left():  # The finals can make another configuration the best.
+                return
 
     def _sizes_left(self) -> list[Point]:
         """The points of the best configuration that have not been tried."""

@@ -37,10 +37,3 @@ def message_of(error: BaseException) -> str:
     if hasattr(error, "format_message"):  # Only this names the flag in an error of usage.
         return str(error.format_message())
     return str(error).strip() or type(error).__name__
-
-
-def named(names: Sequence[str], most: int = 5) -> str:
-    """The first few of some names, for a summary."""
-    distinct = list(dict.fromkeys(names))
-    shown = ", ".join(distinct[:most])
-    return f"{shown} and {len(distinct) - most:,} more" if len(distinct) > most else shown

@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from workbench.analysis.lines.source_map import SourcePlace
+from workbench.compiler.texts import without_comments
 
 _CALL = re.compile(r"\b(\w+)\s*(?:<[^(){};]*>\s*)?\(")
 _SIGNATURE = re.compile(
@@ -52,7 +53,7 @@ def copied_lines(
 def _outline(texts: Mapping[str, str]) -> _Outline:
     outline = _Outline({}, defaultdict(list))
     for file, text in texts.items():
-        code = _without_comments(text)
+        code = without_comments(text)
         for macro in re.findall(r"^\s*#\s*define(?:.*\\\n)*.*", code, re.MULTILINE):
             for name in re.findall(r"\w+", macro):
                 outline.callers[name].append(None)
@@ -63,10 +64,6 @@ def _outline(texts: Mapping[str, str]) -> _Outline:
             for name in _CALL.findall(code, code.index("{", start), end):
                 outline.callers[name].append(function)
     return outline
-
-
-def _without_comments(text: str) -> str:
-    return re.sub(r"//.*|/\*(?s:.*?)\*/", lambda found: "\n" * found[0].count("\n"), text)
 
 
 def _functions(code: str) -> Iterator[tuple[str, int, int]]:

@@ -14,18 +14,13 @@ from workbench.compiler import (
     hlsl_variables,
 )
 from workbench.compiler.hlsl_interface import as_declared
+from workbench.compiler.hlsl_macros import predefined_macros
 from workbench.compiler.preprocessing import tokens_of
 from workbench.compiler.requests import RejectedError, Unit
 from workbench.compiler.slang import Slang, entry_in
 from workbench.compiler.texts import replaced_in_code
 from workbench.compiler.tokens import Tokens
-from workbench.model.backends import NEWEST_SPIRV
 
-# VULKAN is glslang's. Slang miscompiles unorm and snorm, which the texture's format stands for.
-_MACROS = {"VULKAN": "100", "__HLSL__": "1", "__SLANG__": "0", "unorm": "", "snorm": ""}
-# DXC's numbers for the stages.
-_STAGES = dict(enumerate(("PIXEL", "VERTEX", "GEOMETRY", "HULL", "DOMAIN", "COMPUTE", "LIBRARY")))
-_STAGES |= {13: "MESH", 14: "AMPLIFICATION"}
 _SHAPES = ["", *"1234", *(f"{rows}x{columns}" for rows in "1234" for columns in "1234")]
 # What HLSL's types of at least 16 bits are, without and with 16-bit types.
 _MINIMUM_TYPES = {
@@ -116,24 +111,6 @@ def with_marked_pragmas(unit: Unit) -> Unit:
     """Make each `pack_matrix`, which Slang ignores, one of the `ORDER_MARKS` among the tokens."""
     files = (replaced_in_code(_PACK_MATRIX, r"wb_\1_major", text) for text in unit.files)
     return unit._replace(files=tuple(files))
-
-
-def predefined_macros(target_env: str, has_16bit: bool) -> dict[str, str]:
-    """With what `dxc -spirv` says of the language and the target, at the lowest profile."""
-    major, minor = NEWEST_SPIRV[target_env]
-    macros = {f"__SHADER_STAGE_{name}": number for number, name in _STAGES.items()}
-    macros |= {
-        "__HLSL_VERSION": 2021,
-        "__SHADER_TARGET_STAGE": macros["__SHADER_STAGE_COMPUTE"],
-        "__SHADER_TARGET_MAJOR": 6,
-        "__SHADER_TARGET_MINOR": 2 if has_16bit else 0,
-        "__spirv__": 1,
-        "__SPIRV_MAJOR_VERSION__": major,
-        "__SPIRV_MINOR_VERSION__": minor,
-    }
-    if has_16bit:
-        macros["__HLSL_ENABLE_16_BIT"] = 1
-    return _MACROS | {name: str(value) for name, value in macros.items()}
 
 
 def _prepared(unit: Unit) -> Unit:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from workbench.compiler.hlsl import predefined_macros
+from workbench.compiler.hlsl_macros import predefined_macros
 from workbench.compiler.presets import preset_in
 from workbench.compiler.sources import MACRO_INCLUDE, Search, gather
 from workbench.compiler.spirv import instructions, text_of

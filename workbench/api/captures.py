@@ -18,8 +18,9 @@ from workbench.capturing.pipelines import distinct_names
 from workbench.capturing.program import how_it_ended
 from workbench.capturing.traces import perfetto_trace
 from workbench.model.errors import ArgumentError, StoreError, WorkbenchError, suggest
-from workbench.model.files import user_path, working_folder, write_bytes
+from workbench.model.files import user_path, working_folder
 from workbench.model.results import Result, duration
+from workbench.model.writing import write_bytes
 from workbench.store.captures import CaptureFile
 
 if TYPE_CHECKING:

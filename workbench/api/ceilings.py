@@ -21,10 +21,10 @@ from workbench.measuring.measurement import CPU_NOTE, Measurement
 from workbench.measuring.probes import PROBES
 from workbench.model import options
 from workbench.model.errors import ArgumentError, CompileError, UnsupportedError
-from workbench.model.files import write_atomically
 from workbench.model.interface import product_kind
 from workbench.model.jobs import DeviceInfo
 from workbench.model.results import Result, make_frame
+from workbench.model.writing import write_atomically
 from workbench.toolchain.paths import cache_dir
 from workbench.workers.devices import DeviceChoice, choose, found_devices, known_devices
 

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from workbench.model.errors import SetupError
-from workbench.model.files import write_atomically
+from workbench.model.writing import write_atomically
 from workbench.toolchain.paths import bundled, from_wheel
 
 

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from workbench.compiler.requests import Reply, Request, Unit
 from workbench.model.errors import CompileError
-from workbench.model.files import read_bytes, write_atomically
+from workbench.model.files import read_bytes
+from workbench.model.writing import write_atomically
 from workbench.toolchain.paths import cache_dir
 
 _LAYOUT = "12"

@@ -1,7 +1,6 @@
 """A shader's files, as they were when they were last read or saved."""
 
 import os
-import shutil
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
@@ -10,7 +9,8 @@ from workbench.compiler.sources import read_source
 from workbench.exploring.state import State
 from workbench.model import options
 from workbench.model.errors import StoreError, WorkbenchError
-from workbench.model.files import clean, encoding_of, replacing
+from workbench.model.files import clean, encoding_of
+from workbench.model.writing import write_atomically
 
 Texts = dict[str, str | None]
 """By real path. None stands for a file that is missing, or cannot be read."""
@@ -104,12 +104,7 @@ def write_source(path: Path, text: str) -> None:
         encoding = "utf-8" if old.isascii() and b"\0" not in old else encoding_of(old)
         end = "\r\n" if "\r\n" in old.decode(encoding, errors="replace") else "\n"
         data = clean(text).replace("\n", end).encode(encoding)
-        if path.exists() and not os.access(path, os.W_OK):
-            raise StoreError(f"Cannot write {path}: it is read-only.")
-        with replacing(path) as partial:
-            partial.write_bytes(data)
-            if path.exists():
-                shutil.copymode(path, partial)
+        write_atomically(path, data)
     except UnicodeEncodeError as fault:
         raise StoreError(
             f"Cannot write {path}: its encoding, {encoding}, has no {fault.object[fault.start]!r}."

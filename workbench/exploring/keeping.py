@@ -28,8 +28,8 @@ from workbench.exploring.state import State
 from workbench.inspection.inspection import with_assembly_alone
 from workbench.measuring.ratios import Ratio
 from workbench.model.errors import StoreError, WorkbenchError
-from workbench.model.files import write_atomically
 from workbench.model.records import plain
+from workbench.model.writing import write_atomically
 from workbench.store.database import FORMAT_VERSION as HISTORY_VERSION
 
 FORMAT_VERSION = 1

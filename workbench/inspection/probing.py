@@ -13,8 +13,8 @@ from workbench.analysis.vendors import compiler_of, vendor_of
 from workbench.khronos.spirv import MAGIC, Capability, ExecutionMode, ExecutionModel, Op
 from workbench.model.copying import cores
 from workbench.model.errors import WorkbenchError
-from workbench.model.files import write_atomically
 from workbench.model.jobs import DeviceInfo, Driver, Program, Target
+from workbench.model.writing import write_atomically
 from workbench.toolchain import search
 from workbench.toolchain.paths import cache_dir
 from workbench.workers.devices import known_devices

@@ -32,7 +32,8 @@ from workbench.khronos.spirv import Capability, SourceLanguage
 from workbench.model import options
 from workbench.model.backends import BY_GLSLANG
 from workbench.model.errors import ArgumentError, CompileError, StoreError
-from workbench.model.files import user_path, write_bytes
+from workbench.model.files import user_path
+from workbench.model.writing import write_bytes
 from workbench.workers.compilers import disassemble
 
 _ADVICE = "// To use it, "

@@ -1,9 +1,7 @@
-"""Reading text as people save it, and writing files whole or not at all."""
+"""Reading text as people save it, and paths as they type them."""
 
 import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -73,29 +71,3 @@ def quoted_line(text: str, number: int) -> str:
     """A sentence that shows a line with its tabs and odd spaces spelled out."""
     lines = text.split("\n")
     return f" Line {number} reads {lines[number - 1][:100]!r}." if 0 < number <= len(lines) else ""
-
-
-def write_bytes(path: Path, data: bytes, error: type[WorkbenchError]) -> None:
-    """Write atomically; `error` says why that could not be done."""
-    try:
-        write_atomically(path, data)
-    except OSError as fault:
-        raise error(f"Cannot write {path}: {fault.strerror}.") from None
-
-
-def write_atomically(path: Path, data: bytes) -> None:
-    with replacing(path) as partial:
-        partial.write_bytes(data)
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Gives a file to write, so that a reader of `path` sees the old or the new, never a part."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{os.urandom(8).hex()}.part")
-    try:
-        yield partial
-        partial.replace(path)
-    except BaseException:
-        partial.unlink(missing_ok=True)
-        raise

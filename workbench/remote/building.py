@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from workbench.model.errors import SetupError, UnsupportedError
-from workbench.model.files import user_path, write_atomically
+from workbench.model.files import user_path
+from workbench.model.writing import write_atomically
 from workbench.toolchain import search
 from workbench.toolchain.paths import cache_dir
 

@@ -16,7 +16,7 @@ from string import Template
 
 from workbench import keys
 from workbench.model.errors import SetupError
-from workbench.model.files import write_atomically
+from workbench.model.writing import write_atomically
 from workbench.shim.calls import CODES
 from workbench.toolchain.paths import import_path
 

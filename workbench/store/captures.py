@@ -14,8 +14,8 @@ import msgspec
 import numpy as np
 
 from workbench.model.errors import StoreError
-from workbench.model.files import replacing
 from workbench.model.values import AnyArray
+from workbench.model.writing import replacing
 from workbench.store.replacements import CheckRecord, check_in_version_1, launches_left_out
 
 FORMAT_VERSION = 2

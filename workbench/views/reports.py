@@ -11,8 +11,9 @@ from markupsafe import Markup
 from workbench.api.captures import Capture
 from workbench.inspection.differences import Diff
 from workbench.model.errors import ArgumentError, StoreError
-from workbench.model.files import user_path, write_bytes
+from workbench.model.files import user_path
 from workbench.model.results import as_text
+from workbench.model.writing import write_bytes
 from workbench.views import document, figures, markup
 from workbench.views.annotated import Annotated
 from workbench.views.contents import TITLE, Contents, conclusion_parts, sections_of

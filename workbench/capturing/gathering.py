@@ -19,8 +19,8 @@ from workbench.kernel.kernel import Kernel
 from workbench.model.errors import WorkbenchError
 from workbench.model.values import AnyArray
 from workbench.store import captures
+from workbench.store.capture_writer import CaptureWriter
 from workbench.store.captures import (
-    CaptureWriter,
     Columns,
     DeviceRecord,
     PipelineRecord,

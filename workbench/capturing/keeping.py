@@ -13,9 +13,9 @@ from workbench.kernel.kernel import Kernel, interface_of, specialization_of
 from workbench.model.errors import UnsupportedError
 from workbench.model.interface import Binding
 from workbench.model.types import Image, Struct
+from workbench.store.capture_writer import CaptureWriter
 from workbench.store.captures import (
     BoundRecord,
-    CaptureWriter,
     KeptRecord,
     ReachedRecord,
     RegionRecord,

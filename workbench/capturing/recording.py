@@ -13,7 +13,8 @@ from workbench.capturing.gathering import JournalMerger
 from workbench.capturing.pipelines import Namer
 from workbench.capturing.swapping import Replacement, Swapper
 from workbench.model.errors import ArgumentError, StoreError, UnsupportedError, WrongAnswerError
-from workbench.store.captures import CaptureFile, refuse_overwriting, writing_capture
+from workbench.store.capture_writer import refuse_overwriting, writing_capture
+from workbench.store.captures import CaptureFile
 from workbench.store.replacements import CheckRecord, first_of_each_launch
 
 _SAID_BYTES = 1000

@@ -1,11 +1,10 @@
 """The capture file: a zip archive of JSON and raw numbers. docs/capture.md describes it."""
 
 import hashlib
-import os
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
@@ -15,7 +14,6 @@ import numpy as np
 
 from workbench.model.errors import StoreError
 from workbench.model.values import AnyArray
-from workbench.model.writing import replacing
 from workbench.store.replacements import CheckRecord, check_in_version_1, launches_left_out
 
 FORMAT_VERSION = 2
@@ -33,7 +31,7 @@ The last is a hash of the sizes and overlaps of a replacement's bindings. It is 
 dispatches, and in a file that lacks the column.
 """
 
-_HEADER = "capture.json"
+HEADER = "capture.json"
 
 Columns = Mapping[str, AnyArray]
 Ending = Literal["exit", "timeout", "interrupt"]
@@ -167,57 +165,6 @@ def blob_name(data: bytes | memoryview) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
-class CaptureWriter:
-    def __init__(self, path: Path) -> None:
-        self._archive = zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1)
-        self._blobs: set[str] = set()
-
-    def close(self) -> None:
-        self._archive.close()
-
-    def add_blob(self, data: bytes | memoryview) -> str:
-        name = blob_name(data)
-        if name not in self._blobs:
-            self._blobs.add(name)
-            self._add(f"blobs/{name}", data)
-        return name
-
-    def add_kept(self, index: int, kept: KeptRecord) -> None:
-        self._add(f"dispatches/{index}.json", msgspec.json.encode(kept))
-
-    def add_output(self, stream: str, data: bytes) -> None:
-        self._add(stream, data)
-
-    def add_warnings(self, warnings: list[str]) -> None:
-        self._add("warnings.json", msgspec.json.encode(warnings))
-
-    def add_tables(self, header: HeaderRecord, columns: Columns, pushes: list[bytes]) -> None:
-        self._add(_HEADER, msgspec.json.encode(header))
-        self._add("pushes.json", msgspec.json.encode(pushes))
-        for name, dtype in COLUMNS.items():
-            self._add(f"columns/{name}", np.ascontiguousarray(columns[name], dtype).data)
-
-    def _add(self, name: str, data: bytes | memoryview) -> None:
-        with self._archive.open(name, "w", force_zip64=True) as entry:
-            entry.write(data)
-
-
-@contextmanager
-def writing_capture(path: Path) -> Iterator[CaptureWriter]:
-    """The file appears whole, or not at all."""
-    try:
-        with replacing(path) as partial, closing(CaptureWriter(partial)) as writer:
-            yield writer
-    except OSError as fault:
-        raise StoreError(f"Cannot write {path}: {fault.strerror}.") from None
-
-
-def refuse_overwriting(path: Path) -> None:
-    """Raise unless the path is free, empty, or a capture that this release reads."""
-    if path.exists() and not (path.is_file() and os.path.getsize(path) == 0):
-        CaptureFile(path)
-
-
 class CaptureFile:
     """It stays open, so a later capture to the same path does not change what it gives."""
 
@@ -228,7 +175,7 @@ class CaptureFile:
             raise StoreError(f"{path} {what}, so it is no capture.")
         with self.reading():
             self._archive = zipfile.ZipFile(path)
-            text = self._archive.read(_HEADER)
+            text = self._archive.read(HEADER)
             version = msgspec.json.decode(text, type=_Versioned).capture_format
             if version > FORMAT_VERSION:
                 raise self._refusal(

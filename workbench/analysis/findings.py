@@ -14,6 +14,7 @@ from workbench.analysis.vendor import HARDWARE, REGISTERS, SHARED, WORKGROUP
 from workbench.analysis.vendors import VENDORS
 from workbench.model.copying import cores
 from workbench.model.jobs import DeviceInfo
+from workbench.model.quotes import source_line, with_quotes
 
 FindingKind = Literal[
     "placeholder_constants",
@@ -47,6 +48,13 @@ class Finding(NamedTuple):
     advice: str
     file: str | None = None
     line: int | None = None
+    source: str | None = None
+    """The text of that line."""
+
+    def note(self, before: str = "") -> str:
+        """The finding and its advice, after `before`, with the line that it speaks of."""
+        sentences = f"{before}{self.finding} {self.advice}"
+        return with_quotes(sentences, [(self.file, self.line, self.source)])
 
 
 Costs = Callable[[], SourceCosts | None]
@@ -103,7 +111,8 @@ def _placed(
     clauses = [clause for each in sought if costs and (clause := each(costs))]
     said = "".join([finding.finding, *(each.text for each in clauses), "."])
     file, line = clauses[0][1:] if clauses else (None, None)
-    return finding._replace(finding=said, file=file, line=line)
+    source = source_line(costs.texts, file, line) if costs else None
+    return finding._replace(finding=said, file=file, line=line, source=source)
 
 
 def partial_subgroup(invocations: int, subgroup_size: int) -> Iterator[Finding]:

@@ -61,7 +61,7 @@ class Findings(Result):
     def _notes(self) -> list[str]:
         owners = [f"{each}: " for each in self._owners] if self._owners else itertools.repeat("")
         pairs = zip(owners, self._found, strict=False)
-        return [*(f"• {owner}{each.finding} {each.advice}" for owner, each in pairs), self._basis]
+        return [*(each.note(f"• {owner}") for owner, each in pairs), self._basis]
 
 
 def explain(
@@ -107,6 +107,11 @@ def _of_capture(capture: Capture, target: DeviceChoice) -> Findings:
         " ".join([*bases, *refused]),
         tuple(name for name, _ in owned),
     )
+
+
+def found_in(inspection: Inspection) -> tuple[Finding, ...]:
+    """The findings that follow from an inspection alone."""
+    return findings_of(None, inspection)._found
 
 
 def findings_of(measurement: Measurement | None, inspection: Inspection | None) -> Findings:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from workbench.capturing.pipelines import distinct_names
 from workbench.capturing.tables import GROUPS
+from workbench.model.files import distinct_endings
 from workbench.model.results import Result, duration, make_frame
 from workbench.store.captures import CaptureFile, PipelineRecord
 
@@ -73,6 +74,8 @@ class CaptureDiff(Result):
     """A row for each shader of two captures, the largest change first."""
 
     name: str
+    devices: tuple[str, ...]
+    """The names of those that either ran on."""
     margin: float
     _changes: tuple[Change, ...]
     _whole: Change
@@ -105,7 +108,8 @@ class CaptureDiff(Result):
     def _headline(self) -> str:
         whole = self._whole
         times = f"{duration(whole.before_us)} to {duration(whole.after_us)}"
-        return f"{self.name}: {times} on the device ({whole.verdict})"
+        devices = " and ".join(self.devices) or "no device"
+        return f"{self.name}: {times} on {devices} ({whole.verdict})"
 
     def _notes(self) -> list[str]:
         slower = [f"Slower: {', '.join(self._slower())}."] if self._slower() else []
@@ -136,11 +140,16 @@ def capture_diff(before: CapturedRun, after: CapturedRun, *, margin: float | Non
     pairs = list(_paired(olds, news))
     changes = [judged([each]) for each in pairs]
     changes.sort(key=lambda each: -abs(each.after_us - each.before_us))
-    name = f"{before.file.path.name} to {after.file.path.name}"
-    cautions = [f"{run.file.path.name}: {said}" for run in (before, after) for said in run.doubts]
+    old, new = distinct_endings([before.file.path, after.file.path])
+    cautions = [
+        f"{name}: {said}" for name, run in ((old, before), (new, after)) for said in run.doubts
+    ]
     cautions += _other_hardware(before.file, after.file)
     is_wrong = any(each.check == "wrong" for each in news)
-    return CaptureDiff(name, margin, tuple(changes), judged(pairs), tuple(cautions), is_wrong)
+    devices = tuple(dict.fromkeys(each.device.name for each in queues))
+    return CaptureDiff(
+        f"{old} to {new}", devices, margin, tuple(changes), judged(pairs), tuple(cautions), is_wrong
+    )
 
 
 def _other_hardware(before: CaptureFile, after: CaptureFile) -> Iterator[str]:

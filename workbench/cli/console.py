@@ -6,11 +6,12 @@ from typing import Annotated, Any
 
 import typer
 from rich import box
-from rich.console import Console
+from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
 from workbench.model.results import Result, as_text, headline_of, notes_of, table_of
+from workbench.model.texts import printable_lines
 from workbench.views.reports import writer_for
 
 _PIPE_COLUMNS = 200
@@ -35,29 +36,34 @@ class _Console(Console):
         os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
 
 
-def _console(stderr: bool = False) -> Console:
+def _print(shown: RenderableType, stderr: bool = False, **how: Any) -> None:
+    """Print, or else go on unheard: results are still to be stored after a terminal has closed."""
     console = _Console(stderr=stderr, markup=False, highlight=False, emoji=False)
     if not console.is_terminal:
         console.width = _PIPE_COLUMNS
-    return console
+    try:
+        console.print(shown, **how)
+    except OSError:
+        console.on_broken_pipe()
 
 
 def say(text: str, style: str = "") -> None:
-    _console().print(text, style=style, soft_wrap=True)
+    _print(printable_lines(text), style=style, soft_wrap=True)
 
 
 def complain(text: str) -> None:
-    _console(stderr=True).print(text, style="red", soft_wrap=True)
+    _print(printable_lines(text), stderr=True, style="red", soft_wrap=True)
 
 
 def show_frame(frame: Any) -> None:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for name in frame.columns:
         numeric = frame[name].dtype.kind in "iuf"
-        table.add_column(Text(str(name)), justify="right" if numeric else "left", overflow="fold")
+        title = Text(printable_lines(str(name)))
+        table.add_column(title, justify="right" if numeric else "left", overflow="fold")
     for row in as_text(frame).to_numpy():
         table.add_row(*map(Text, row))
-    _console().print(table)
+    _print(table)
 
 
 def show(result: Result, most_rows: int | None = 30) -> None:

@@ -16,6 +16,7 @@ from workbench.model import options
 from workbench.model.errors import ArgumentError
 from workbench.model.jobs import DeviceInfo
 from workbench.model.options import Settings
+from workbench.model.texts import printable_lines
 from workbench.workers.device import Device
 from workbench.workers.devices import DeviceChoice, HeldDevice, choose
 from workbench.workers.handles import JobHandle, Resource
@@ -134,7 +135,7 @@ def run_steps(
         outputs = plan.outputs(settings, plan.read)
         outputs.printed, outputs.unprinted = lines, left_out
         if text := printed_text(outputs):
-            print(text)
+            print(printable_lines(text))
         return outputs, None
     plan.run(timeout_s)
     outputs = plan.outputs(settings, plan.read)

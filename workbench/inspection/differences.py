@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
@@ -13,7 +14,9 @@ from workbench.inspection.inspection import Inspection, costs_of, report_of, sum
 from workbench.inspection.line_tables import changes_frame, changes_in_words
 from workbench.kernel.kernel import Kernel
 from workbench.kernel.provenance import Provenance
+from workbench.model.configs import in_words
 from workbench.model.errors import ArgumentError
+from workbench.model.files import distinct_endings
 from workbench.model.results import Result, make_frame
 from workbench.workers.devices import DeviceChoice
 
@@ -21,6 +24,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 _SETTINGS = ("local_size", "subgroup_size", "optimize", "target_env", "passes")
+_LONGEST_MARK = 60
 
 
 def change(name: str, before: Any, after: Any) -> str | None:
@@ -56,9 +60,32 @@ def source_diff(before: Provenance, after: Provenance) -> str:
 
 
 def _settings(origin: Provenance) -> list[str]:
+    return [f"// {key} = {value}" for key, value in _values(origin).items() if value is not None]
+
+
+def _values(origin: Provenance) -> dict[str, Any]:
     values = origin["parameters"] | origin["defines"] | origin["constants"]
-    values |= {key: origin.get(key) for key in _SETTINGS}
-    return [f"// {key} = {value}" for key, value in values.items() if value is not None]
+    values.pop("YAML_SRC_FULLPATH", None)
+    return values | {key: origin.get(key) for key in _SETTINGS}
+
+
+def told_apart(namesakes: Sequence[Provenance]) -> list[str]:
+    """A name for each of some shaders with one name: with its file, its settings or a number."""
+    name = namesakes[0]["shader"]
+    if len(namesakes) == 1:
+        return [name]
+    values = [_values(each) for each in namesakes]
+    keys = dict.fromkeys(key for each in values for key in each)
+    differing = [key for key in keys if len({repr(each.get(key)) for each in values}) > 1]
+    files = distinct_endings([each.get("path") or name for each in namesakes])
+    settings = [
+        in_words({key: each[key] for key in differing if each.get(key) is not None})
+        for each in values
+    ]
+    for marks in (files, settings):
+        if len(set(marks)) == len(marks) and max(map(len, marks)) <= _LONGEST_MARK:
+            return [f"{name} ({mark})" if mark and mark != name else name for mark in marks]
+    return [f"{name} ({number})" for number in range(1, len(namesakes) + 1)]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -100,7 +127,10 @@ class Diff(Result):
     def _headline(self) -> str:
         if self.before.target != self.after.target:
             return " to ".join(f"{e.name} on {e.target}" for e in (self.before, self.after))
-        return f"{self.before.name} to {self.after.name}, on {self.after.target}"
+        old, new = self.before.name, self.after.name
+        if old == new == self.before.provenance["shader"]:
+            old, new = told_apart([self.before.provenance, self.after.provenance])
+        return f"{old} to {new}, on {self.after.target}"
 
     def _notes(self) -> list[str]:
         diffs = {"source": self.source, "assembly": self.assembly}

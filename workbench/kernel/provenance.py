@@ -71,6 +71,11 @@ def how_built(origin: Provenance) -> dict[str, object]:
     return {key: origin.get(key) for key in _BUILD}
 
 
+def build_key(origin: Provenance) -> str:
+    """A text that is the same for two results only if they are of the same shader, built alike."""
+    return repr((origin["shader"], origin.get("path"), how_built(origin)))
+
+
 def values_in(origin: Provenance) -> dict[str, Any]:
     """The shader's parameters, defines and constants, with the source's defaults."""
     defaults = macros_in((origin["source"], *origin["includes"].values())).defaults

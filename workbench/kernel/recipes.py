@@ -34,6 +34,7 @@ from workbench.library.stages import other_stages
 from workbench.model import backends, options
 from workbench.model.errors import ArgumentError, CompileError, refuse_unknown, suggest
 from workbench.model.files import clean, decode, read_bytes, working_folder
+from workbench.model.texts import printable_name
 from workbench.workers import compilers
 
 PathLike = str | os.PathLike[str]
@@ -97,6 +98,7 @@ def make_recipe(given: str | bytes, path: Path | None, how: How) -> Recipe:
     check_mapping("parameters", how.get("parameters") or {})
     content, settings = _content(given), options.current()
     name = how.get("name") or (path.name.partition(".")[0] if path else "") or "shader"
+    name = printable_name(str(name))
     preset = preset_in(content, str(path or name))
     entry, target_env = how.get("entry") or preset.entry, how.get("target_env") or preset.target_env
     language = how.get("language") or preset.language or language_of(path)

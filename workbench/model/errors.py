@@ -4,11 +4,17 @@ from collections.abc import Collection, Iterable, Mapping
 from difflib import get_close_matches
 from typing import Any, NamedTuple
 
+from workbench.model.texts import printable_lines
+
 
 class WorkbenchError(Exception):
     """The base of every error raised by the workbench."""
 
     status = "unsupported"
+
+    def __str__(self) -> str:
+        # A message quotes names, paths and source lines, and ends up in a terminal.
+        return printable_lines(super().__str__())
 
 
 class SetupError(WorkbenchError):

@@ -2,8 +2,9 @@
 
 import os
 import re
+from collections.abc import Sequence
 from functools import lru_cache
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 from workbench.model.errors import WorkbenchError
@@ -43,6 +44,15 @@ def working_folder() -> str:
 def user_path(path: str | os.PathLike[str]) -> Path:
     """With ~ expanded as a shell does it: `~report.html` is a file's name, not a user's."""
     return Path(os.path.expanduser(path))
+
+
+def distinct_endings(paths: Sequence[str | Path]) -> list[str]:
+    """The files' names, with as many of their folders as it takes to tell them apart."""
+    parts = [PurePath(each).parts for each in paths]
+    depth = 1
+    while len({each[-depth:] for each in parts}) < len(set(parts)):
+        depth += 1
+    return [str(PurePath(*each[-depth:])) for each in parts]
 
 
 def read_bytes(path: str | Path, error: type[WorkbenchError]) -> bytes:

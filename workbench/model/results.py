@@ -7,6 +7,9 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from workbench.model.quotes import split_quotes
+from workbench.model.texts import printable_lines
+
 if TYPE_CHECKING:
     from pandas import DataFrame
 
@@ -44,8 +47,9 @@ def duration(microseconds: float) -> str:
 
 
 def as_text(frame: DataFrame) -> DataFrame:
-    """Every cell as a string, with a dash where a value is missing."""
-    return frame.astype(object).map(number).where(frame.notna(), "–")
+    """Every cell as a printable string, with a dash where a value is missing."""
+    cells = frame.astype(object).map(lambda value: printable_lines(number(value)))
+    return cells.where(frame.notna(), "–")
 
 
 class Result:
@@ -77,25 +81,32 @@ class Result:
     def __repr__(self) -> str:
         table, notes = self._shown()
         body = [table.to_string(index=False, max_colwidth=70)] if len(table) else []
-        return "\n".join([self._headline(), *body, *notes])
+        return printable_lines("\n".join([self._headline(), *body, *notes]))
 
     def _repr_html_(self) -> str:
         table, notes = self._shown()
         body = table.to_html(index=False, border=0) if len(table) else ""
-        said = "".join(f"<div>{html.escape(note)}</div>" for note in notes)
+        said = "".join(map(_note_html, notes))
         # The classes keep MathJax away from dollar signs in names and messages.
         return (
             '<div class="tex2jax_ignore mathjax_ignore">'
-            f"<div><b>{html.escape(self._headline())}</b></div>{body}{said}</div>"
+            f"<div><b>{html.escape(headline_of(self))}</b></div>{body}{said}</div>"
         )
 
 
+def _note_html(note: str) -> str:
+    sentence, quoted = split_quotes(printable_lines(note))
+    code = html.escape("\n".join(quoted))
+    quote = f'<pre style="margin: 2px 0 4px 2em">{code}</pre>' if quoted else ""
+    return f"<div>{html.escape(sentence)}{quote}</div>"
+
+
 def headline_of(result: Result) -> str:
-    return result._headline()
+    return printable_lines(result._headline())
 
 
 def notes_of(result: Result) -> list[str]:
-    return result._notes()
+    return [printable_lines(each) for each in result._notes()]
 
 
 def table_of(result: Result) -> DataFrame:

@@ -14,6 +14,7 @@ from workbench.instrument.pointers import ADDRESS, BYTE
 from workbench.instrument.sanitizing import Sanitizing
 from workbench.instrument.sites import ATOMIC, WRITING, Check, Site
 from workbench.instrument.writer import ALL_ONES
+from workbench.model.quotes import Quote
 from workbench.model.values import AnyArray
 from workbench.observing.barriers import meetings_in, present_at
 from workbench.observing.memories import Memory, memories_in
@@ -37,8 +38,19 @@ class Flaw(msgspec.Struct, kw_only=True):
     workgroup: Triple
     invocation: Triple
     index: int | tuple[int, ...] | None = None
+    source: str | None = None
+    other_source: str | None = None
+    """The texts of the two lines."""
     writes_outside: bool = False
     """Whether any of the accesses out of bounds is more than a read."""
+
+    @property
+    def quotes(self) -> list[Quote]:
+        """The lines that its message speaks of."""
+        return [
+            (self.file, self.line, self.source),
+            (self.other_file, self.other_line, self.other_source),
+        ]
 
     @property
     def identity(self) -> tuple[object, ...]:

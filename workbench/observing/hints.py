@@ -61,7 +61,11 @@ def hints_from(
     lines: Sequence[LineRow], accesses: Sequence[AccessRow], group_size: int, subgroup_size: int
 ) -> list[Finding]:
     filled = group_size / (group_size + -group_size % subgroup_size)
-    return [*_uncoalesced(accesses), *_conflicts(accesses), *_divergence(lines, filled)]
+    found = [*_uncoalesced(accesses), *_conflicts(accesses), *_divergence(lines, filled)]
+    sources: dict[object, str] = {
+        (each.file, each.line): each.source.strip() for each in lines if each.file
+    }
+    return [each._replace(source=sources.get((each.file, each.line)) or None) for each in found]
 
 
 def _at(row: LineRow | AccessRow) -> str:

@@ -13,6 +13,7 @@ from workbench.kernel.instrumenting import instrumented
 from workbench.measuring.bench import Bench
 from workbench.measuring.problems import Entrant
 from workbench.model.errors import ArgumentError, suggest
+from workbench.model.quotes import source_line
 from workbench.model.values import AnyArray
 from workbench.observing.flaws import Examination, Flaw, Sighting, out_of_bounds, where
 from workbench.observing.soundness import Soundness, SoundnessRecord
@@ -81,6 +82,10 @@ class _DispatchCheck:
 
     def flaws(self) -> list[Flaw]:
         found = [*self._in_logs(), *self._out_of_bounds()]
+        texts = self._made.lines.texts
+        for flaw in found:
+            flaw.source = source_line(texts, flaw.file, flaw.line)
+            flaw.other_source = source_line(texts, flaw.other_file, flaw.other_line)
         record = self._record
         record.workgroups += self._rig.occasion.group_count
         record.device_us += self._rig.device_s * 1e6

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from workbench.execution.outputs import Outputs
+from workbench.model.quotes import with_quotes
 from workbench.model.results import exact_column, make_frame
 from workbench.observing.flaws import Flaw
 from workbench.observing.observation import Observation, ObservationRecord
@@ -67,10 +68,12 @@ class Soundness(Observation[SoundnessRecord]):
 
     def _notes(self) -> list[str]:
         record = self._record
-        said = [
-            f"• {each.kind}, {each.count:,} time{'s' * (each.count != 1)}: {each.message}"
-            for each in record.flaws[:_MOST_SAID]
-        ]
+        said = [_note(each) for each in record.flaws[:_MOST_SAID]]
         hidden = len(record.flaws) - _MOST_SAID
         more = [f"{hidden:,} more are in .frame."] * (hidden > 0)
         return [*said, *more, *record.gaps, *record.remarks]
+
+
+def _note(flaw: Flaw) -> str:
+    times = "1 time" if flaw.count == 1 else f"{flaw.count:,} times"
+    return with_quotes(f"• {flaw.kind}, {times}: {flaw.message}", flaw.quotes)

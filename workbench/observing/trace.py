@@ -158,7 +158,7 @@ class Trace(Observation[TraceRecord]):
         hidden = len(self._record.lines) - _MOST_SHOWN
         return [
             *[f"{hidden:,} lines that ran less often are in .frame."] * (hidden > 0),
-            *(f"• {each.finding} {each.advice}" for each in hints_of(self)),
+            *(each.note("• ") for each in hints_of(self)),
             *filter(None, [self._record.uncounted]),
             basis_of(self),
         ]

@@ -88,7 +88,7 @@ def annotate(subject: Inspection | Shader, target: str | None = None) -> Annotat
 def annotated_html(inspection: Inspection) -> Markup:
     costs, annotated = costs_of(inspection).get(), Annotated(inspection)
     *found, basis = notes_of(annotated)
-    parts = [tag("div", each) for each in found]
+    parts = [markup.note(each) for each in found]
     parts.append(figures.svg(plot_live_registers, inspection))
     rows = list(line_rows(costs))
     parts.append(details("The costliest lines", markup.table(table_of(annotated))))

@@ -7,35 +7,38 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 from workbench.api.captures import Capture
 from workbench.api.ceilings import cached_ceilings
-from workbench.api.explaining import findings_of
+from workbench.api.explaining import found_in
 from workbench.api.stored import Stored, kind_of, origins
 from workbench.capturing.changes import CaptureDiff
 from workbench.inspection.differences import Diff, source_diff
 from workbench.inspection.inspecting import inspect_one
 from workbench.inspection.inspection import Inspection, costs_of, report_of, summary_of
 from workbench.inspection.survey import Survey
-from workbench.kernel.provenance import Provenance, how_built, values_in
+from workbench.kernel.provenance import Provenance, build_key, how_built, values_in
 from workbench.measuring.comparison import Comparison, measurements_in
 from workbench.measuring.measurement import Measurement
 from workbench.model.configs import in_words
 from workbench.model.errors import WorkbenchError
-from workbench.model.results import headline_of, make_frame, notes_of, table_of
+from workbench.model.results import headline_of, make_frame, named, notes_of, table_of
 from workbench.observing.regions import Regions
 from workbench.observing.soundness import Soundness
 from workbench.observing.trace import Trace
 from workbench.tuning.sweep_result import Sweep, ledger_of
 from workbench.views import plots, sweep_plots
 from workbench.views.annotated import Annotated
+from workbench.views.labels import labelled, names_by_build
 from workbench.views.line_plot import plot_live_registers
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 Reported = Stored | Capture | CaptureDiff
+NamedShader = tuple[str, Provenance]
 
 _MOST_SOURCES = 12
 _MACHINE = ("device", "driver", "compiler")
@@ -72,6 +75,7 @@ def origins_of(result: Reported) -> list[Provenance]:
 
 def verdicts(results: Sequence[Reported]) -> list[str]:
     """A few sentences for each result that has something to conclude."""
+    results = labelled(results)
     timed = [each for each in results if not isinstance(each, Inspection | Survey)]
     return [headline_of(each) for each in timed or results]
 
@@ -111,12 +115,14 @@ def sections(results: Sequence[Reported]) -> Iterator[Section]:
         yield Section("Cost by line", lines)
     every = [origin for result in results for origin in origins_of(result)]
     every += [other for origin in every for other in origin.get("other_shaders", ())]
-    shaders = list({repr(how_built(o)): o for o in every}.values())
+    names = names_by_build(results)
+    builds = list({build_key(each): each for each in every}.items())[:_MOST_SOURCES]
+    shaders = [(names.get(key, origin["shader"]), origin) for key, origin in builds]
     if diffs := list(_diffs(results, inspections)):
         yield Section("Differences", diffs)
     if every:
-        yield Section("Source", list(_sources(shaders[:_MOST_SOURCES])))
-        yield Section("To reproduce", list(_reproduction(every, shaders[:_MOST_SOURCES])))
+        yield Section("Source", list(_sources(shaders)))
+        yield Section("To reproduce", list(_reproduction(every, shaders)))
 
 
 def _problems(results: Sequence[Reported]) -> Iterator[Part]:
@@ -184,9 +190,9 @@ def _statistics(inspections: list[Inspection]) -> Iterator[Part]:
     said = dict.fromkeys(f"{each.target} is compiled by {each.compiler}." for each in inspections)
     missing = dict.fromkeys(note for each in inspections for note in report_of(each).notes)
     found = [
-        f"{i.name} on {i.target}: {f.finding} {f.advice}"
-        for i in inspections
-        for f in findings_of(None, i).frame.itertuples()
+        finding.note(f"{each.name} on {each.target}: ")
+        for each in inspections
+        for finding in found_in(each)
     ]
     yield Part(table=make_frame(rows).convert_dtypes(), notes=[*said, *missing, *found])
     for each in inspections:
@@ -240,12 +246,21 @@ def _diffs(results: Sequence[Reported], inspections: list[Inspection]) -> Iterat
                 )
 
 
-def _sources(shaders: list[Provenance]) -> Iterator[Part]:
-    texts = {origin["source"]: origin["shader"] for origin in shaders if origin["source"]}
-    for origin in shaders:
-        texts |= {text: name.rpartition("/")[2] for name, text in origin["includes"].items()}
-    for text, name in texts.items():
-        yield Part(name, code=text, folded=True)
+def _sources(shaders: list[NamedShader]) -> Iterator[Part]:
+    """Each text once, with the shaders that have it."""
+    owners: dict[str, list[str]] = defaultdict(list)
+    includes: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for label, origin in shaders:
+        owners[origin["source"]].append(label)
+        for path, text in origin["includes"].items():
+            includes[PurePath(path).name][text].append(label)
+    titles = {text: named(names) for text, names in owners.items()}
+    for name, versions in includes.items():
+        for text, names in versions.items():
+            titles[text] = name if len(versions) == 1 else f"{name}, of {named(names)}"
+    for text, title in titles.items():
+        if text.strip():
+            yield Part(title, code=text, folded=True)
 
 
 def _plain(value: Any) -> str:
@@ -254,18 +269,18 @@ def _plain(value: Any) -> str:
     return ", ".join(map(str, value)) if isinstance(value, list) else str(value)
 
 
-def _reproduction(every: list[Provenance], shaders: list[Provenance]) -> Iterator[Part]:
+def _reproduction(every: list[Provenance], shaders: list[NamedShader]) -> Iterator[Part]:
     machines = {tuple(map(origin.get, _MACHINE)): 0 for origin in every if "device" in origin}
     yield Part(
         table=make_frame((dict(zip(_MACHINE, row, strict=True)) for row in machines), _MACHINE)
     )
-    for origin in shaders:
+    for label, origin in shaders:
         rows = (
             {"setting": key, "used": _plain(value)}
             for key, value in how_built(origin).items()
             if value
         )
-        yield Part(f"How {origin['shader']} was built", make_frame(rows), folded=True)
+        yield Part(f"How {label} was built", make_frame(rows), folded=True)
     for options in {repr(o["options"]): o["options"] for o in every if "options" in o}.values():
         rows = ({"option": key, "used": str(value)} for key, value in options.items())
         yield Part("Options in force", make_frame(rows), folded=True)

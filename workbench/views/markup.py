@@ -15,7 +15,9 @@ from pygments.formatters import HtmlFormatter
 from pygments.lexer import Lexer, RegexLexer
 from pygments.lexers import get_lexer_by_name
 
+from workbench.model.quotes import split_quotes
 from workbench.model.results import as_text
+from workbench.model.texts import printable_lines
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -75,7 +77,14 @@ def tag(name: str, text: Any, css: str = "") -> Markup:
 
 
 def notes(texts: Iterable[str]) -> Markup:
-    return Markup("").join(tag("div", text, "wb-note") for text in texts)
+    return Markup("").join(note(text, "wb-note") for text in texts)
+
+
+def note(text: str, css: str = "") -> Markup:
+    """A sentence, with the source lines that it quotes under it."""
+    sentence, quoted = split_quotes(text)
+    quote = tag("pre", "\n".join(quoted), "wb-quote") if quoted else Markup("")
+    return tag("div", sentence + quote, css)
 
 
 def marked(word: str) -> str:
@@ -180,7 +189,7 @@ class Listing(str):
         return scoped(tag("style", stylesheet()), code(self, self.language))
 
     def __repr__(self) -> str:
-        return str(self)
+        return printable_lines(self)
 
 
 def highlight(text: str, language: str | None = None) -> Listing:

@@ -149,7 +149,7 @@ def roofline(attempt: Attempt, baseline: Attempt | None) -> Markup:
     return (
         shown
         + tag("h4", headline_of(found))
-        + _JOIN(tag("div", item) for item in items)
+        + _JOIN(markup.note(item) for item in items)
         + notes([basis])
     )
 

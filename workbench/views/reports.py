@@ -1,8 +1,7 @@
 """Writing reports as HTML, Markdown, CSV or JSON."""
 
 import os
-import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,19 +11,19 @@ from workbench.api.captures import Capture
 from workbench.inspection.differences import Diff
 from workbench.model.errors import ArgumentError, StoreError
 from workbench.model.files import user_path
-from workbench.model.results import as_text
+from workbench.model.texts import printable_lines
 from workbench.model.writing import write_bytes
 from workbench.views import document, figures, markup
 from workbench.views.annotated import Annotated
 from workbench.views.contents import TITLE, Contents, conclusion_parts, sections_of
 from workbench.views.document import Part, Reported, reported_kind
+from workbench.views.labels import labelled, renamed
+from workbench.views.markdown import as_markdown
 from workbench.views.report_data import as_csv, as_json
-
-_MARKDOWN_ROWS, _MARKDOWN_LINES = 25, 150
 
 
 def report(results: Any, path: str | os.PathLike[str], *, title: str = TITLE) -> Path:
-    """Write one result, several, or a whole `History`. The suffix picks the format."""
+    """Write one result, a list, a mapping by label or a `History`. The suffix picks the format."""
     path = user_path(path)
     writer_for(path)
     listed = list(_flattened(results))
@@ -34,7 +33,9 @@ def report(results: Any, path: str | os.PathLike[str], *, title: str = TITLE) ->
 
 
 def write_report(contents: Contents, path: Path) -> Path:
-    write_bytes(path, writer_for(path)(contents).encode(errors="replace"), StoreError)
+    contents = contents._replace(results=labelled(contents.results))
+    text = printable_lines(writer_for(path)(contents))
+    write_bytes(path, text.encode(errors="replace"), StoreError)
     return path
 
 
@@ -57,7 +58,10 @@ def _flattened(results: Any) -> Iterable[Reported]:
         yield from (results.before, results.after)
     elif isinstance(results, Annotated):
         yield results.inspection
-    elif isinstance(results, Iterable) and not isinstance(results, str | dict | Capture):
+    elif isinstance(results, Mapping):
+        for label, labelled_results in results.items():
+            yield from (renamed(each, str(label)) for each in _flattened(labelled_results))
+    elif isinstance(results, Iterable) and not isinstance(results, str | Capture):
         for each in results:
             yield from _flattened(each)
     else:
@@ -95,60 +99,10 @@ def _html(contents: Contents) -> str:
     )
 
 
-def _words(text: Any) -> str:
-    """Text that Markdown leaves as it is. An underscore inside a word means nothing there."""
-    entities = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "@": "&#64;"}
-    text = re.sub(
-        r"[\\`*\[\]|#~$!]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(str(text).split())
-    )
-    return re.sub("[&<>@]", lambda found: entities[found[0]], text)
-
-
-def _markdown_part(part: Part, most_rows: int | None = _MARKDOWN_ROWS) -> list[str]:
-    blocks = []
-    if part.table is not None and len(part.table.columns):
-        shown = part.table.iloc[:most_rows]
-        rows = [part.table.columns, *as_text(shown).to_numpy()]
-        lines = [f"| {' | '.join(map(_words, row))} |" for row in rows]
-        lines.insert(1, "|" + " --- |" * len(part.table.columns))
-        blocks.append("\n".join(lines))
-        if hidden := len(part.table) - len(shown):
-            blocks.append(f"{hidden:,} more rows are not shown.")
-    if part.code is not None:
-        fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", part.code))])
-        lines = part.code.splitlines()
-        blocks.append("\n".join([fence + part.language, *lines[:_MARKDOWN_LINES], fence]))
-        if len(lines) > _MARKDOWN_LINES:
-            blocks.append(f"{len(lines) - _MARKDOWN_LINES:,} more lines are not shown.")
-    if part.notes:
-        blocks.append("\n".join(f"- {_words(note)}" for note in part.notes))
-    if part.folded:
-        summary = Markup.escape(" ".join(part.title.split()))
-        return [f"<details><summary>{summary}</summary>", *blocks, "</details>"]
-    return [f"**{_words(part.title)}**", *blocks] if part.title else blocks
-
-
-def _markdown(contents: Contents) -> str:
-    blocks, conclusion = [f"## {_words(contents.title)}"], contents.conclusion
-    if conclusion is not None:
-        blocks.append(f"**{_words(conclusion.summary)}**")
-        for part in conclusion_parts(conclusion):
-            is_causes = part.table is conclusion.causes
-            blocks += _markdown_part(part, None if is_causes else _MARKDOWN_ROWS)
-    blocks += [f"**{_words(each)}**" for each in contents.verdicts]
-    for section in sections_of(contents):
-        blocks.append(f"### {_words(section.title)}")
-        for part in section.parts:
-            # A comment on a pull request has no room for machine code that nobody asked for.
-            if part.language != "machine" or contents.assembly:
-                blocks += _markdown_part(part)
-    return "\n\n".join(blocks) + "\n"
-
-
 _FORMATS: dict[str, Callable[[Contents], str]] = {
     ".html": _html,
     ".htm": _html,
-    ".md": _markdown,
+    ".md": as_markdown,
     ".csv": as_csv,
     ".json": as_json,
 }

@@ -10,13 +10,15 @@ import pytest
 
 import workbench as wb
 from tests.capturing import everything, record, subject  # noqa: F401 - fixtures
+from tests.counting import _counted_times, real_times  # noqa: F401 - fixtures
 from tests.elsewhere.fixtures import board, machine, start  # noqa: F401 - fixtures
 from tests.support import need
 from workbench.analysis.targets import OFFERED
 from workbench.cli.main import main
 from workbench.toolchain.search import validation_layer_dirs
 
-QUICK = {"max_time_s": 0.03, "min_samples": 8, "warmup_s": 0.002}
+QUICK = {"max_time_s": 60.0, "min_samples": 8, "warmup_s": 0.002}
+"""Counted times have so little noise that sampling ends at once, and never by its time limit."""
 
 # A background job ignores Ctrl-C, and so would the programs that tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import pytest
 
@@ -48,19 +50,19 @@ def test_a_terminal_without_the_micro_sign_still_gets_its_table(folder):
     assert done.returncode == 0 and "median" in done.stdout, done.stdout
 
 
-def test_sweep_and_compare(folder):
+def test_sweep_and_compare(cli, folder):
     extra = '[space]\nROUNDS = [1, 50, 60]\n[sweep]\nwhere = "ROUNDS < 60"\n[compare.a]\n[compare.b]\ndefines.ROUNDS = 50000'
     (folder / "job.toml").write_text(JOB + extra)
-    swept = command("sweep", "job.toml", cwd=folder).stdout
+    swept = cli("sweep", "job.toml")[1]
     assert "1 wrong_answer, 1 ok" in swept
     assert "-DROUNDS=50" in swept
-    assert "slower" in command("compare", "job.toml", cwd=folder).stdout
+    assert "slower" in cli("compare", "job.toml")[1]
 
 
-def test_compare_exits_non_zero_on_a_regression(folder):
+def test_compare_exits_non_zero_on_a_regression(cli, folder):
     def run(rounds, *flags):
         (folder / "job.toml").write_text(f"defines.ROUNDS = {rounds}\n{JOB}")
-        return command("compare", "job.toml", *flags, cwd=folder).returncode
+        return cli("compare", "job.toml", *flags)[0]
 
     assert run(2000, "--save", "base") == 0
     assert [run(rounds, "--baseline", "base") for rounds in (200, 60_000)] == [0, 1]
@@ -98,3 +100,10 @@ def test_inspecting_a_folder_against_a_saved_run(tmp_path, radv):
     changed = run(16, 4, "--baseline", tmp_path / "base")
     assert changed.returncode == 1
     assert "registers: 1 hurt, 1 helped" in changed.stdout
+
+
+@pytest.mark.parametrize(("words", "status"), [(["options"], 0), (["report", "none", "r.md"], 2)])
+def test_output_that_cannot_be_written_does_not_change_the_status(words, status, tmp_path):
+    with open("/dev/full", "w") as full:
+        whole = [sys.executable, "-m", "workbench", *words]
+        assert subprocess.call(whole, cwd=tmp_path, stdout=full, stderr=full) == status

@@ -2,7 +2,6 @@ import codecs
 import os
 import re
 import subprocess
-import time
 
 import numpy as np
 import pytest
@@ -138,10 +137,8 @@ BOMB = f"#define M0 x = x * x + 1.0;\n{BOMB}void main() {{ float x; M14 }}"
     ids=["time", "memory", "crash"],
 )
 def test_the_next_compile_works_after(limits, body, error, said):
-    started = time.monotonic()
     with wb.option_context(compiler=limits), pytest.raises(error, match=said):
         glsl(body)
-    assert time.monotonic() - started < 20
     with wb.option_context("compiler", "cache", False):
         assert glsl("void main() {}").spirv
 

@@ -5,9 +5,11 @@ import numpy as np
 import pytest
 
 import workbench as wb
-from tests.support import chain, device, glsl, python
+from tests.support import chain, device, kernel, python
 from workbench.measuring import ratios, samples
 from workbench.measuring.gauges import Gauges
+from workbench.measuring.sampling import Stopwatch
+from workbench.model import options
 
 RULE = samples.Rule(min_samples=30, max_samples=500, max_time_s=1.0, noise_target=0.01)
 
@@ -16,7 +18,7 @@ def drawn(count, spread, seed=0, centre=100.0):
     return centre * np.random.default_rng(seed).lognormal(0, spread, count)
 
 
-def test_a_measurement(saxpy, args, expect):
+def test_a_measurement(real_times, saxpy, args, expect):
     timed = saxpy.profile(args, size=1000, expect=expect, flops=2000, bytes=12_000)
     low, high = timed.interval_us
     assert 0 < low <= timed.median_us == np.median(timed.samples_us) <= high
@@ -27,13 +29,10 @@ def test_a_measurement(saxpy, args, expect):
         assert ("CPU driver" in shown) == device().info.is_cpu
 
 
-def test_only_a_time_near_the_timer_s_floor_is_warned_of(monkeypatch):
+def test_only_a_time_near_the_timer_s_floor_is_warned_of():
     shader, args = chain()
-    # lavapipe's floor is a thread's waking, which varies fivefold between one reading and the next.
-    floor_us = shader.profile(args, groups=1).median_us
-    monkeypatch.setattr(device().kept(Gauges), "floor_us", floor_us)
     brief, long = (
-        shader.profile(args, groups=1),
+        shader.configure({"ROUNDS": 20}).profile(args, groups=1),
         shader.configure({"ROUNDS": 60_000}).profile(args, size=4096),
     )
     assert [any("floor" in each for each in timed.warnings) for timed in (brief, long)] == [
@@ -66,16 +65,27 @@ def test_tolerance_follows_the_dtype_and_the_size_of_the_values(saxpy, args):
     assert saxpy.profile(wide, size=1000, expect={"y": 2 * wide["x"] + wide["y"]}).checked
 
 
-def test_every_sample_does_the_same_work():
-    """The shader uses its input up, so unrestored repeats would take no time."""
-    shader = glsl("""
-    layout(local_size_x = 64) in; layout(binding = 0) buffer V { uint v[]; };
-    void main() { uint i = gl_GlobalInvocationID.x, x = i; for (uint n = v[i]; n > 0; n--) x = x * x + n; v[i] = uint(x == 77u); }
-    """)
-    busy, idle = (
-        shader.profile({"v": np.full(1024, n, np.uint32)}, size=1024) for n in (20_000, 0)
+def test_every_sample_does_the_same_work(monkeypatch):
+    """The shader uses its input up, so an unrestored repeat would copy zeros."""
+    shader = kernel(
+        "layout(binding = 0) buffer V { uint v[]; }; layout(binding = 1) writeonly buffer W { uint w[]; };",
+        "w[i] = v[i]; v[i] = 0;",
     )
-    assert busy.samples_us.min() > 5 * idle.median_us
+    timed, copied, start = [], [], Stopwatch.__init__
+
+    def noting(stopwatch, plans, *more):
+        timed.extend(plans)
+        start(stopwatch, plans, *more)
+
+    def then_read(stopwatch, trials, submit=Stopwatch._submit):
+        times = submit(stopwatch, trials)
+        copied.append(set(timed[0].outputs(options.current(), timed[0].read)["w"]))
+        return times
+
+    monkeypatch.setattr(Stopwatch, "__init__", noting)
+    monkeypatch.setattr(Stopwatch, "_submit", then_read)
+    shader.profile({"v": np.full(64, 7, np.uint32), "w": np.zeros(64, np.uint32)}, size=64)
+    assert len(copied) > 1 and all(each == {7} for each in copied)
 
 
 def test_modes(saxpy, args):
@@ -86,7 +96,7 @@ def test_modes(saxpy, args):
     assert any("restored for each batch" in each for each in batched.warnings)
     with wb.option_context(profiler={"batch": 500}):
         long = saxpy.profile(args, size=1000, mode="batched")
-    assert long.median_us < 50 * cold.median_us, "A sample is the time of one dispatch, not of 500."
+    assert long.median_us < cold.median_us, "A sample is one dispatch and a share of the floor."
     assert not any("floor" in each for each in long.warnings)
 
 
@@ -168,11 +178,13 @@ def test_a_step_of_the_clock_that_work_cannot_mend_is_waited_for_once(lavapipe, 
     assert [gauges.asleep() or gauges.has_sagged for _ in range(3)] == [False, False, True]
 
 
-def test_a_timer_that_does_not_advance_is_an_error(in_this_process, saxpy, args, monkeypatch):
+def test_a_timer_that_does_not_advance_is_an_error(
+    in_this_process, real_times, saxpy, args, monkeypatch
+):
     """With one valid bit, half of the real timestamps' intervals are zero ticks."""
     driver = in_this_process._executor._device
     monkeypatch.setattr(driver, "info", replace(driver.info, timestamp_bits=1))
-    many = {"min_samples": 200, "max_time_s": 5.0}
+    many = {"min_samples": 200, "max_time_s": 60.0}
     with (
         wb.option_context(profiler=many),
         pytest.raises(wb.UnsupportedError, match="did not advance"),
@@ -201,16 +213,11 @@ def test_no_query_pool_is_larger_than_moltenvk_allows(lavapipe):
 def test_compare_names_a_real_winner_and_no_false_one():
     shader, args = chain()
     slow = shader.configure({"ROUNDS": 8000})
-    with wb.option_context(profiler={"max_time_s": 0.2}):
-        result = wb.compare({"slow": slow, "quick": shader}, args, size=4096)
+    result = wb.compare({"slow": slow, "quick": shader}, args, size=4096)
     row = result.frame.iloc[1]
     assert row["verdict"] == "faster"
     assert row["ratio_low"] <= row["ratio"] <= row["ratio_high"] < 0.6
-    said = [
-        wb.compare({"a": shader, "b": shader}, args, size=4096).frame["verdict"][1]
-        for _ in range(20)
-    ]
-    assert sum(each in ("tie", "unclear") for each in said) >= 19
+    assert wb.compare({"a": shader, "b": shader}, args, size=4096).frame["verdict"][1] == "tie"
 
 
 def test_compare_refuses_candidates_that_disagree():

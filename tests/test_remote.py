@@ -5,7 +5,6 @@ import re
 import shlex
 import subprocess
 import sys
-import time
 
 import numpy as np
 import psutil
@@ -16,7 +15,8 @@ from tests.capturing import X, Y
 from tests.elsewhere import machines, parts
 from tests.elsewhere.fixtures import need_parts
 from tests.support import ROOT, chain, device, glsl, need, slow, statuses, until, write
-from workbench.model.jobs import ImageSpec
+from workbench.execution.workspace import Workspace
+from workbench.model.jobs import ImageSpec, Trial
 from workbench.remote.building import Machine, built_agent
 from workbench.toolchain import search
 
@@ -119,19 +119,23 @@ def test_arrays_that_no_longer_fit_the_agent_s_store_are_sent_again(board):
 
 def test_the_device_works_on_between_rounds_and_stops_afterwards(board):
     """A GPU that idled for each round trip would lower its clock, and give times that are too long."""
-    (shader, args), how = chain(), {"size": 4096, "device": board.address}
-    shader.profile(args, **how)
-    (agent,), board.cable.round_trip_s = board.agents(), 0.1
+    counting = glsl("layout(binding = 0) buffer V { uint v; }; void main() { v += 1u; }")
+    count, rounds = wb.buffer(np.zeros(1, np.uint32), board.address), []
+    with wb.option_context("vulkan", "device", board.address):
+        opened = device()
+        plan = Workspace(opened).bind([wb.Step(counting, {"v": count}, groups=1)], 60)
+    board.cable.round_trip_s = 0.1
 
-    def busy_s(action):
-        before = sum(agent.cpu_times()[:2])
-        action()
-        return sum(agent.cpu_times()[:2]) - before
+    def runs():
+        return int(plan.read(*plan.written).view(np.uint32)[0])
 
-    with wb.option_context(profiler={"max_samples": 8}):
-        # Eight samples take milliseconds, and there are at least three rounds.
-        assert busy_s(lambda: shader.profile(args, **how)) > 0.1
-    assert busy_s(lambda: time.sleep(0.3)) < 0.05
+    def has_run_unasked():
+        rounds.append(opened.time([Trial(plan.handle.number)], 60, keeps_busy=True))
+        opened.end_timing()
+        return runs() > len(rounds)
+
+    until(has_run_unasked)
+    assert runs() == runs()
 
 
 def test_an_array_larger_than_the_window(board):

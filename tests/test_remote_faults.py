@@ -4,7 +4,6 @@ import os
 import signal
 import subprocess
 import sys
-import threading
 import time
 
 import numpy as np
@@ -24,7 +23,7 @@ from tests.support import (
     statuses,
     until,
 )
-from tests.test_faults import crash, hang, works
+from tests.test_faults import crash, hang, hang_until, works
 from workbench.execution.steps import Step
 from workbench.execution.workspace import Workspace
 from workbench.model.jobs import Trial
@@ -40,12 +39,6 @@ def _impatient():
 
 def on(machine):
     return wb.option_context("vulkan", "device", f"{machine.address}/lavapipe")
-
-
-def hang_until(action):
-    glsl(ENDLESS).run({"v": [0]}, groups=1)
-    threading.Timer(0.3, action).start()
-    hang()
 
 
 def check_recovery(machine, agent, data):

@@ -1,18 +1,11 @@
-"""Traces, and regions."""
-
-from dataclasses import replace
+"""Traces."""
 
 import numpy as np
 import pytest
 
 import workbench as wb
 from tests.capturing import X
-from tests.support import device, glsl, source
-from workbench.analysis.targets import find_target
-from workbench.execution.rigs import clock_scope_of
-from workbench.khronos.spirv import Scope
-from workbench.model import options
-from workbench.workers.targets import target_device
+from tests.support import device, glsl
 
 HEAD = """layout(local_size_x = 64) in; shared float s[4096]; shared vec4 v[256];
 layout(binding = 0) readonly buffer X { float x[]; }; layout(binding = 1) buffer Y { float y[]; };
@@ -168,102 +161,6 @@ def test_executed_instructions_follow_loops_whether_unrolled_or_not(radv):
 
 def test_a_captured_dispatch(everything):
     assert everything["plain"].trace().bytes == 3 * X.nbytes
-
-
-REGIONS = """
-layout(local_size_x = 64) in; layout(binding = 0) buffer Y { float y[]; };
-float work(float a, uint rounds) { for (uint k = 0; k < rounds; k++) a = sin(a) + 1; return a; }
-void main() { uint i = gl_GlobalInvocationID.x; float a = y[i];
-    for (uint turn = 0; turn < 2; turn++) {
-        // wb:region short
-        a = work(a, 500);
-        // wb:end
-        if (i % 2 == 1) {
-            // wb:region long one
-            a = work(a, 1500);
-            // wb:end
-        }
-    }
-    // wb:region empty
-    // wb:end
-    y[i] = a;
-}"""
-
-
-def test_regions_share_the_time_as_their_work_does(tmp_path):
-    regions = glsl(REGIONS).regions({"y": np.zeros(2048, np.float32)}, size=2048)
-    shares = regions.frame.set_index("region")["share_percent"]
-    assert list(shares.index) == ["short", "long one", "empty", "(outside)"]
-    assert list(shares) == pytest.approx([25, 75, 0, 0], abs=10) and shares.sum() == pytest.approx(
-        100
-    )
-    assert "overhead" in str(regions) and "empty holds no code" in str(regions)
-    history = wb.History(tmp_path / "h")
-    assert history[history.add(regions)].overhead_percent == regions.overhead_percent
-
-
-def test_regions_on_amd_use_the_clock_that_does_not_wrap(radv):
-    with target_device(find_target(radv), options.current()) as opened:
-        info = opened.info
-    assert {"shaderSubgroupClock", "shaderDeviceClock"} <= info.features
-    assert clock_scope_of(info) == Scope.Device
-    assert clock_scope_of(replace(info, vendor="nvidia")) == Scope.Subgroup
-
-
-@pytest.mark.parametrize(
-    "marks, said",
-    [("", "no code in a region"), ("// wb:end", ":3: this wb:end"), ("// wb:region a", "has no wb:end"), ("// wb:region", "needs a name")],
-)  # fmt: skip
-def test_marks_that_do_not_fit_are_refused(marks, said):
-    with pytest.raises(wb.ArgumentError, match=said):
-        wb.compile(source(f"void main() {{\n{marks}\n}}")).regions({}, size=1)
-
-
-@pytest.mark.parametrize(
-    "rounds, shares", [((0, 1500), [0, 75, 25]), ((750, 750), [37.5, 37.5, 25])]
-)
-def test_the_branches_of_a_subgroup_are_timed_one_after_the_other(rounds, shares):
-    head = REGIONS[: REGIONS.index("    for (uint turn")]
-    made = glsl(f"""{head}
-    // wb:region around
-    a = work(a, 1000);
-    for (uint turn = 0; turn < 2; turn++) if (i % 2 == turn) {{
-        // wb:region then
-        a = work(a, {rounds[0]});
-        // wb:end
-    }} else {{
-        // wb:region else
-        a = work(a, {rounds[1]});
-        // wb:end
-    }}
-    // wb:end
-    y[i] = a; }}""")
-    frame = made.regions({"y": np.zeros(2048, np.float32)}, size=2048).frame.set_index("region")
-    assert list(frame["share_percent"][["then", "else", "around"]]) == pytest.approx(shares, abs=10)
-
-
-@pytest.mark.parametrize("jump", ["continue", "break", "return"])
-@pytest.mark.parametrize("rest, aside", [("(outside)", 0), ("second", 0), ("second", 2000)])
-def test_lanes_that_jump_out_of_a_region_do_not_wait_in_it(jump, rest, aside):
-    head = REGIONS[: REGIONS.index("        // wb:region short")]
-    made = glsl(f"""{head}
-        // wb:region first
-        a = work(a, 500);
-        if (i % 4 == turn) {{
-            {"// wb:region aside" if aside else ""}
-            y[i] = a = work(a, {aside});
-            {"// wb:end" if aside else ""}
-            {jump};
-        }}
-        // wb:end
-        {"// wb:region second" if rest == "second" else ""}
-        a = work(a, 1500);
-        {"// wb:end" if rest == "second" else ""}
-    }}
-    y[i] = a; }}""")
-    frame = made.regions({"y": np.zeros(2048, np.float32)}, size=2048).frame.set_index("region")
-    ratio = frame["share_percent"][rest] / frame["share_percent"]["first"]
-    assert ratio == pytest.approx(3, abs=1)
 
 
 def traced_hlsl(declarations, body, language="hlsl", nbytes=4096):

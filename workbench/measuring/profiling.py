@@ -13,12 +13,14 @@ from workbench.measuring.ratios import margin_side_by_side
 from workbench.measuring.replay_devices import replay_choice
 from workbench.measuring.sampling import with_mode
 from workbench.model import options
+from workbench.model.texts import printable_name
 from workbench.workers.devices import DeviceChoice
 
 
 def entrant_for(shader: Kernel, problem: Problem, name: object = None) -> Entrant:
     """A shader in the configuration that it has."""
-    return Entrant(shader.name if name is None else str(name), shader, settings_of(shader), problem)
+    label = shader.name if name is None else printable_name(str(name))
+    return Entrant(label, shader, settings_of(shader), problem)
 
 
 def profile(

@@ -8,8 +8,6 @@ from collections.abc import Sequence
 from textwrap import indent
 from typing import TYPE_CHECKING, Any
 
-from markupsafe import Markup
-
 from workbench.model.files import working_folder
 from workbench.model.quotes import split_quotes
 from workbench.model.results import as_text
@@ -60,7 +58,7 @@ def _part(part: Part, most_rows: int | None = _MOST_ROWS) -> list[str]:
     if not (blocks and part.title):
         return blocks
     if part.folded:
-        summary = Markup.escape(" ".join(_without_folders(part.title).split()))
+        summary = " ".join(_without_folders(part.title).split()).translate(_ENTITIES)
         return [f"<details><summary>{summary}</summary>", *blocks, "</details>"]
     return [f"**{_prose(part.title)}**", *blocks]
 

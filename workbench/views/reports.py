@@ -11,7 +11,7 @@ from workbench.api.captures import Capture
 from workbench.inspection.differences import Diff
 from workbench.model.errors import ArgumentError, StoreError
 from workbench.model.files import user_path
-from workbench.model.texts import printable_lines
+from workbench.model.texts import printable_lines, printable_name
 from workbench.model.writing import write_bytes
 from workbench.views import document, figures, markup
 from workbench.views.annotated import Annotated
@@ -60,7 +60,7 @@ def _flattened(results: Any) -> Iterable[Reported]:
         yield results.inspection
     elif isinstance(results, Mapping):
         for label, labelled_results in results.items():
-            yield from (renamed(each, str(label)) for each in _flattened(labelled_results))
+            yield from (renamed(each, printable_name(str(label))) for each in _flattened(labelled_results))
     elif isinstance(results, Iterable) and not isinstance(results, str | Capture):
         for each in results:
             yield from _flattened(each)

@@ -18,6 +18,7 @@ SECTIONS: dict[str, Callable[[argparse.Namespace], Iterator[Figure]]] = {
     "instrument": kernels.against_wall_clock,
     "trust": trust.measure,
     "margin": trust.small_differences,
+    "regions": inside.region_shares,
     "sweep": searching.utilisation,
     "strategies": searching.strategies,
     "compile": compiling.measure,

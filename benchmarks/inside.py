@@ -1,4 +1,4 @@
-"""What the sanitizer costs, and the trace's model against Nsight Compute's counters."""
+"""What the sanitizer costs, regions' shares, and the trace's model against Nsight Compute."""
 
 import io
 import shutil
@@ -26,6 +26,18 @@ _COUNTERS = {
     ("shared", "read", "rounds"): "smsp__sass_l1tex_data_pipe_lsu_wavefronts_mem_shared_op_ld.sum",
     ("shared", "write", "rounds"): "smsp__sass_l1tex_data_pipe_lsu_wavefronts_mem_shared_op_st.sum",
 }
+_QUARTERS = """#version 450
+layout(local_size_x = 64) in;
+layout(binding = 0) buffer Y { float y[]; };
+float work(float a, uint rounds) { for (uint k = 0; k < rounds; k++) a = sin(a) + 1; return a; }
+void main() {
+    float a = y[gl_GlobalInvocationID.x];
+    // wb:region quarter
+    a = work(a, 500);
+    // wb:end
+    y[gl_GlobalInvocationID.x] = work(a, 1500);
+}
+"""
 
 
 def sanitizing(_arguments: Namespace) -> Iterator[Figure]:
@@ -49,6 +61,13 @@ def sanitizing(_arguments: Namespace) -> Iterator[Figure]:
             )
             label = f"Sanitizing {variant.rpartition('/')[2]}"
             yield Figure(label, result.device_us / plain_us, "x", at_most=30, note=note)
+
+
+def region_shares(_arguments: Namespace) -> Iterator[Figure]:
+    regions = wb.compile(_QUARTERS).regions({"y": np.zeros(1 << 16, np.float32)}, size=1 << 16)
+    share = regions.frame.set_index("region")["share_percent"]["quarter"]
+    name = "a region with 25% of the work: its share's error"
+    yield Figure(name, abs(share - 25), "points", at_most=5, note=f"{share:.1f}%")
 
 
 def _traces(n: int) -> dict[str, wb.Trace]:

@@ -1,9 +1,13 @@
 """What the workbench itself costs: latency, transfers, memory and waiting."""
 
 import os
+import signal
 import statistics
+import threading
+import time
 from argparse import Namespace
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import workbench as wb
@@ -23,6 +27,10 @@ before = peak()
 back = wb.buffer(array).numpy()
 print((peak() - before - back.nbytes) / array.nbytes)
 assert np.array_equal(array, back)
+"""
+_ENDLESS = """#version 450
+layout(binding = 0) buffer V { uint v; };
+void main() { for (uint i = 0; i < 60000; i++) atomicAdd(v, 1u); }
 """
 _IMPORT = """
 import time, numpy
@@ -90,6 +98,26 @@ def waits(_: Namespace) -> Iterator[Figure]:
                 f"extra host copies of {nbytes >> 20} MiB, up and down", copies, "", at_most=1
             )
     yield _widget(shader, args, size)
+    yield from _interrupt()
+
+
+def _interrupt() -> Iterator[Figure]:
+    """On lavapipe alone, since an endless dispatch can take a GPU down."""
+    name = "Ctrl-C in an endless dispatch, to its answer"
+    if not (wb.devices()["kind"] == "cpu").any():
+        yield Figure(name, None, note="needs lavapipe")
+        return
+    shader, sent = wb.compile(_ENDLESS), []
+
+    def interrupt() -> None:
+        sent.append(time.perf_counter())
+        os.kill(os.getpid(), signal.SIGINT)
+
+    shader.run({"v": 0}, groups=1, device="lavapipe")
+    threading.Timer(0.5, interrupt).start()
+    with suppress(KeyboardInterrupt):
+        shader.run({"v": 0}, groups=(60_000, 60_000), device="lavapipe")
+    yield Figure(name, (time.perf_counter() - sent[0]) * 1e3, "ms", at_most=1000)
 
 
 def _widget(shader: wb.Shader, args: dict[str, Any], size: int) -> Figure:

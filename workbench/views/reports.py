@@ -60,7 +60,9 @@ def _flattened(results: Any) -> Iterable[Reported]:
         yield results.inspection
     elif isinstance(results, Mapping):
         for label, labelled_results in results.items():
-            yield from (renamed(each, printable_name(str(label))) for each in _flattened(labelled_results))
+            yield from (
+                renamed(each, printable_name(str(label))) for each in _flattened(labelled_results)
+            )
     elif isinstance(results, Iterable) and not isinstance(results, str | Capture):
         for each in results:
             yield from _flattened(each)

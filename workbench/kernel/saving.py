@@ -20,15 +20,19 @@ from workbench.compiler.texts import inlined
 from workbench.kernel.kernel import (
     Kernel,
     build_of,
+    built,
+    identity_of,
     interface_of,
     recipe_of,
     specialization_of,
     tile_of,
     with_derived,
+    without_origin,
 )
-from workbench.kernel.recipes import PathLike
+from workbench.kernel.recipes import PathLike, make_recipe
 from workbench.kernel.templated import packing_of, sampler_formats
 from workbench.khronos.spirv import Capability, SourceLanguage
+from workbench.library.stages import other_stages
 from workbench.model import options
 from workbench.model.backends import BY_GLSLANG
 from workbench.model.errors import ArgumentError, CompileError, StoreError
@@ -104,9 +108,29 @@ def save(kernel: Kernel, destination: PathLike) -> Path:
             f"{kernel.name} as a .spv file."
         )
     else:
-        data = _source(with_derived(kernel, {}), sources, path).encode()
+        kernel = with_derived(kernel, {})
+        text = _source(kernel, sources, path)
+        _check_loads_the_same(kernel, text, path)
+        data = text.encode()
     write_bytes(path, data, StoreError)
     return path
+
+
+def _check_loads_the_same(kernel: Kernel, text: str, path: Path) -> None:
+    """Raise unless `text`, loaded from `path` with no arguments, gives the kernel's pipeline."""
+    refusal = f"{path} was not written, since it would not load as {kernel.name}"
+    way_out = "Save it as a .spv file."
+    if other_stages(path, b""):
+        raise ArgumentError(f"{refusal}: its name is that of another stage than compute.")
+    try:
+        loaded = built(Kernel, make_recipe(text, path.absolute(), {}))
+    except CompileError as fault:
+        raise ArgumentError(f"{refusal}. {way_out} The compiler said:\n{fault}") from None
+    commanded = recipe_of(kernel).commanded
+    if commanded and any(flag.startswith("-g") for flag in commanded.flags):
+        return  # Its module holds the file's name and text, and so always differs.
+    if identity_of(loaded) != identity_of(without_origin(kernel)):
+        raise ArgumentError(f"{refusal}: it compiles to other code. {way_out}")
 
 
 def _module(kernel: Kernel) -> bytes:
@@ -153,7 +177,8 @@ def _source(kernel: Kernel, sources: Sources, path: Path) -> str:
     else:
         raise ArgumentError(
             f"{kernel.name} imports modules or includes a macro, and would not find those files "
-            f"from {path.parent}. Save it beside the original, or as a .spv file."
+            f"from {path.parent} as they are here. Save any that you edited and then the shader "
+            "beside the original, or save it as a .spv file."
         )
     text = _OLD_ADVICE.sub("", presets.LINE.sub("", text))
     rows, at = text.split("\n"), dialects.lines_before_code(text)

@@ -12,6 +12,7 @@ import workbench as wb
 from tests.capturing import everything, record, subject  # noqa: F401 - fixtures
 from tests.counting import _counted_times, real_times  # noqa: F401 - fixtures
 from tests.elsewhere.fixtures import board, machine, start  # noqa: F401 - fixtures
+from tests.exploring import files, opened  # noqa: F401 - fixtures
 from tests.support import need
 from workbench.analysis.targets import OFFERED
 from workbench.cli.main import main

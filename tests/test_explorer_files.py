@@ -7,36 +7,9 @@ import numpy as np
 import pytest
 
 import workbench as wb
-from tests.support import ROOT, chain, source, until, write
+from tests.exploring import MAIN, edit
+from tests.support import ROOT, chain, source, until
 from tests.viewing import click, html_in, type_in
-
-MAIN = source('#include "size.h"\nlayout(local_size_x = SIZE) in; void main() {}')
-
-
-@pytest.fixture
-def opened():
-    """Opens explorers, and closes them after the test."""
-    views = []
-
-    def explore(*given, **named):
-        views.append(wb.explore(*given, **{"targets": ()} | named))
-        views[-1].wait(views=False)
-        return views[-1]
-
-    yield explore
-    for each in views:
-        each.close()
-
-
-@pytest.fixture
-def files(tmp_path):
-    write(tmp_path, {"a.comp": MAIN, "size.h": "#define SIZE 2\n"})
-    return tmp_path / "a.comp", tmp_path / "size.h"
-
-
-def edit(view, path, text):
-    view.controls["source"].set_state({"edits": {str(path): text}})
-    view.wait(views=False)
 
 
 def size_of(view):

@@ -174,16 +174,22 @@ def entrant_of(subject: Subject, state: State, shader: Shader) -> Entrant:
     return subject.enter(shader, config, state.values(PUSH))
 
 
-def build(subject: Subject, attempt: Attempt) -> None:
-    """Compile, and ask each target."""
+def compile_shader(subject: Subject, attempt: Attempt) -> Shader:
+    """Give the attempt the shader of its state, as its arguments complete it."""
     state = attempt.state
     edits = {path: clean(text) for path, text in state.edits.items()}
     attempt.shader = shader_for(subject, state, Overlay(edits, attempt.sought))
     if subject.has_tensors:
         attempt.shader = entrant_of(subject, state, attempt.shader).dispatched_shader()
+    return attempt.shader
+
+
+def build(subject: Subject, attempt: Attempt) -> None:
+    """Compile, and ask each target."""
+    shader, state = compile_shader(subject, attempt), attempt.state
     for target in state.targets or [default_inspector(state.device)]:
         try:
-            attempt.inspections = [*attempt.inspections, attempt.shader.inspect(target)]
+            attempt.inspections = [*attempt.inspections, shader.inspect(target)]
         except WorkbenchError as fault:
             attempt.refusals.append(str(fault))
 

@@ -79,15 +79,24 @@ class Documents:
         return texts
 
     def save(self, state: State, overwrite: bool) -> list[Path]:
+        """Write the edited files. If one fails, the error says which others were written."""
         texts, changed = self.unsaved(state), self.clashes()
         clashes = [path for path, text in texts.items() if changed.get(path) not in (None, text)]
+        clashes += [path for path in texts if os.path.isfile(path) and on_disk(path) is None]
         if clashes and not overwrite:
             raise ChangedOnDiskError(f"{' and '.join(clashes)} changed on disk since it was read.")
-        for path, text in texts.items():
-            write_source(Path(path), text)
+        paths = list(texts)
+        for done, (path, text) in enumerate(texts.items()):
+            try:
+                write_source(Path(path), text)
+            except StoreError as fault:
+                raise StoreError(
+                    f"{fault} Written: {', '.join(paths[:done]) or 'nothing'}. "
+                    f"Not written: {', '.join(paths[done:])}."
+                ) from None
             self.accept({path: text})
             self._written[path] = text
-        return [Path(each) for each in texts]
+        return [Path(each) for each in paths]
 
 
 def on_disk(path: str) -> str | None:

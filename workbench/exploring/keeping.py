@@ -2,7 +2,8 @@
 
 Each explorer that has any work owns one folder, which it keeps locked. `work.json` holds what is in
 the editor, and each attempt has a compressed JSON file. The paths in them are relative to the root
-of all kept work, so that a project can be moved or copied with it.
+of all kept work, so that a project can be moved or copied with it. All of it is private. gzip
+notices damage to an attempt, and a checksum that to `work.json`.
 """
 
 import gzip
@@ -12,7 +13,7 @@ import re
 import shutil
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -29,11 +30,12 @@ from workbench.inspection.inspection import with_assembly_alone
 from workbench.measuring.ratios import Ratio
 from workbench.model.errors import StoreError, WorkbenchError
 from workbench.model.records import plain
-from workbench.model.writing import write_atomically
+from workbench.model.writing import PRIVATE, write_atomically
 from workbench.store.database import FORMAT_VERSION as HISTORY_VERSION
 
 FORMAT_VERSION = 1
-_WORK = "work.json"
+_WORK, _LOCK, _CHECKSUM = "work.json", "lock", "crc32"
+_PRIVATE_FOLDER = 0o700
 _DAMAGE = (OSError, ValueError, EOFError, zlib.error)
 
 
@@ -127,23 +129,42 @@ class Shelf:
                 found.append(Kept(path.parent, desk))
         return sorted(found, key=lambda each: each.desk.updated, reverse=True), faults
 
+    @property
+    def is_on_disk(self) -> bool:
+        """Whether this explorer's folder has been made, and has not been deleted since."""
+        return self._lock.is_locked and os.path.exists(self.folder / _LOCK)
+
     def write(self, desk: Desk, attempts: list[Attempt]) -> None:
         with _writing(self.folder):
-            if not self._lock.is_locked:
-                self.folder.mkdir(parents=True, exist_ok=True)
-                self._lock.acquire()
-                if not (ignore := self._shelf / ".gitignore").exists():
-                    ignore.write_text("*\n")
-            for each in attempts:
-                data = gzip.compress(self._json(_record_of(each)), 1)
-                write_atomically(self.folder / f"attempt-{each.number}.json.gz", data)
-            write_atomically(self.folder / _WORK, self._json(desk))
+            if not self.is_on_disk:
+                self._make_folder()
+            try:
+                for each in attempts:
+                    data = gzip.compress(json.dumps(self._plain(_record_of(each))).encode(), 1)
+                    write_atomically(self.folder / f"attempt-{each.number}.json.gz", data)
+            finally:  # What was typed may fit on a disk that has no room for an attempt.
+                content = self._plain(desk)
+                content[_CHECKSUM] = _checksum(content)
+                write_atomically(self.folder / _WORK, json.dumps(content).encode())
+
+    def _make_folder(self) -> None:
+        self.close()
+        for folder in (self._shelf.parent, self._shelf, self.folder):
+            folder.mkdir(_PRIVATE_FOLDER, parents=True, exist_ok=True)
+        if not (ignore := self._shelf / ".gitignore").exists():
+            write_atomically(ignore, b"*\n")
+        self._lock.acquire()
 
     def take(self, kept: Kept) -> tuple[Desk, dict[int, Attempt], list[str]]:
         """Go on in that folder. Gives its work, and why any attempt could not be read."""
         lock = _lock_of(kept.folder)
         with _writing(kept.folder), lock:
-            desk = _with_paths(_desk_in(kept.folder / _WORK), self._absolute)
+            try:
+                desk = _with_paths(_desk_in(kept.folder / _WORK), self._absolute)
+            except _DAMAGE as fault:
+                raise StoreError(f"The work in {kept.folder} was left as it is: {fault}") from None
+            with suppress(PermissionError):  # Some file systems have no modes.
+                kept.folder.chmod(_PRIVATE_FOLDER)  # A copy of it may be open to all.
             lock.acquire()  # Once more, to outlast this block.
         self.close()
         self.folder, self._lock = kept.folder, lock
@@ -162,8 +183,8 @@ class Shelf:
     def close(self) -> None:
         self._lock.release(force=True)
 
-    def _json(self, record: Texted) -> bytes:
-        return json.dumps(plain(_with_paths(record, self._relative))).encode()
+    def _plain(self, record: Texted) -> Any:
+        return plain(_with_paths(record, self._relative))
 
     def _relative(self, path: str) -> str:
         return os.path.relpath(os.path.realpath(path), self._root)
@@ -185,7 +206,7 @@ def discard(folder: Path) -> None:
 
 
 def _lock_of(folder: Path) -> FileLock:
-    return FileLock(folder / "lock", timeout=0, thread_local=False)
+    return FileLock(folder / _LOCK, timeout=0, mode=PRIVATE, thread_local=False)
 
 
 @contextmanager
@@ -203,7 +224,14 @@ def _desk_in(path: Path) -> Desk:
     version = content.get("format_version") if isinstance(content, dict) else None
     if isinstance(version, int) and version > FORMAT_VERSION:
         raise ValueError(f"It has format version {version}, and needs a newer shader-workbench.")
+    stated = content.pop(_CHECKSUM, None) if isinstance(content, dict) else None
+    if stated is not None and stated != _checksum(content):
+        raise ValueError(f"{_WORK} is damaged: its checksum does not match.")
     return msgspec.convert(content, Desk)
+
+
+def _checksum(content: dict[str, Any]) -> int:
+    return zlib.crc32(json.dumps(content).encode())
 
 
 def _record_of(attempt: Attempt) -> _AttemptRecord:

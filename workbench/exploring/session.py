@@ -101,9 +101,16 @@ class Session:
             self._trying.close()
             self._observing.close()
             self.activity, self._is_closed = "", True
+            if self.unkept:
+                self._keep()
             if self._shelf is not None:
                 self._shelf.close()
             self._shelf = None
+
+    @property
+    def has_unkept_work(self) -> bool:
+        """Whether the user has changed something that is nowhere on disk."""
+        return self._is_kept and (self._shelf is None or bool(self.unkept))
 
     def wait(self, timeout_s: float | None, observed: bool) -> bool:
         if self._has_refused:  # A widget's callback has nobody to raise to.
@@ -149,12 +156,15 @@ class Session:
     def save(self, overwrite: bool) -> list[Path]:
         with self.lock:
             was_gone = self.documents.is_gone
-            written = self.documents.save(self.state, overwrite)
-            self.state, self.is_behind = self._without_saved(self.state), False
-            self._keep()
+            try:
+                written = self.documents.save(self.state, overwrite)
+            finally:  # Some files may have been written before one failed.
+                self.state = self._without_saved(self.state)
+                self.is_behind = self.documents.path in self.documents.changes()
+                self._keep()
+                self._moved()
             if was_gone:
                 self.change(lambda state: state)
-        self._moved()
         self.saved()
         return written
 
@@ -316,8 +326,9 @@ class Session:
             baseline=self.baseline.number if self.baseline else None,
             is_pinned=self._is_pinned,
         )
+        unwritten = self._unwritten if self._shelf.is_on_disk else self.attempts.values()
         try:
-            self._shelf.write(desk, list(dict.fromkeys(self._unwritten)))
+            self._shelf.write(desk, list(dict.fromkeys(unwritten)))
             self._unwritten, self.unkept = [], ""
         except StoreError as fault:
-            self.unkept = str(fault)
+            self.unkept = f"{fault} It will be lost with this explorer, unless you save it."

@@ -43,10 +43,18 @@ class Subject:
     settings: tuple[Setting, ...] = ()
     edits: Mapping[str, str] = field(default_factory=dict)
     """These two are what a state starts with."""
+    origin: str = ""
+    """What the shader is explored as, such as "dispatch 3"."""
     about: str = ""
     robust: Robust = None
     has_tensors: bool = False
     """Whether its arguments complete the shader, which its statistics must then be of."""
+
+    @property
+    def title(self) -> str:
+        """The shader's name, with its file or what it is explored as."""
+        origin = self.origin or os.path.basename(self.recipe.path or "")
+        return f"{self.recipe.name} ({origin})" if origin else self.recipe.name
 
 
 def of_shader(shader: Shader) -> Subject:
@@ -101,7 +109,8 @@ def _on_dispatch(
         own = fit(shader)
         return Entrant(shader.name, own.shader, config, problem_of(own, standard, config))
 
-    return replace(subject, enter=enter, given=UsersCall(dispatch=dispatch, standard=standard))
+    given = UsersCall(dispatch=dispatch, standard=standard)
+    return replace(subject, enter=enter, given=given, origin=f"dispatch {dispatch.index}")
 
 
 def of_operator(
@@ -157,6 +166,7 @@ def of_row(sweep: Sweep, index: int) -> Subject:
         given=live.given,
         settings=tuple(settings),
         edits={path: text for path, text in timed.items() if on_disk(path) != text},
+        origin=f"row {index} of the sweep",
         about=f"Row {index} of the sweep: {in_words(row)}.",
         robust=live.robust,
         has_tensors=problem_of is not None and has_tensors(problem_of(row).args),

@@ -1,5 +1,6 @@
 """A view that filters and sorts a registry. Only one page of it is ever in the browser."""
 
+import os
 from typing import Any, overload
 
 import ipywidgets as widgets
@@ -10,22 +11,26 @@ from workbench.api.libraries import Library
 from workbench.api.registry import Registry, entry_of, owner_of
 from workbench.api.registry import registry as shared_registry
 from workbench.api.shader import Shader
+from workbench.compiler.languages import SUFFIXES
 from workbench.exploring import subjects
 from workbench.exploring.background import wait_for_all
 from workbench.inspection.inspecting import available_inspector, inspector_label
 from workbench.inspection.probing import inspectors
 from workbench.inspection.survey import SurveyRow, rows_of, survey
 from workbench.kernel.kernel import built
+from workbench.kernel.recipes import PathLike
 from workbench.model import options
 from workbench.model.cancelling import Unwanted, cancelled_when
 from workbench.model.errors import ArgumentError, WorkbenchError, refuse_unused
+from workbench.model.files import user_path
 from workbench.model.results import headline_of, make_frame, notes_of
 from workbench.model.threads import attempt_all
 from workbench.views import markup
-from workbench.views.base import FIRST_RESULT_S, View, error_html, row
+from workbench.views.base import FIRST_RESULT_S, error_html, row
 from workbench.views.capture_view import CaptureView
 from workbench.views.cells import in_cell
 from workbench.views.explorer import Explorer
+from workbench.views.explorer_host import ExplorerHost
 from workbench.views.exploring import explorer_for
 from workbench.views.sheet import Sheet
 from workbench.workers.compilers import pool_size
@@ -36,14 +41,13 @@ _FIGURES = ("registers", "spills", "scratch_bytes", "shared_bytes", "instruction
 _NO_TARGET = "none"
 
 
-class Browser(View):
+class Browser(ExplorerHost):
     """Made by `browse`. `frame` is what passes the filter, in order."""
 
     def __init__(self, source: Registry | Library, target: str | None = None) -> None:
         if target is not None:
             inspector_label(target)  # Raises for one that there is not.
         super().__init__()
-        self.explorer: Explorer | None = None
         self._source, self._page = source, 0
         self._chosen: int | None = None
         self._inspecting, self._describing = self._lane(), self._lane()
@@ -116,10 +120,12 @@ class Browser(View):
         )
         if op is not None and subject.shader is not None:
             subject = subjects.of_operator(op, subject.shader, None, {}, None)
-        opened: Explorer = self._open_below(
-            lambda: explorer_for(subject, targets=targets or None, saved=self.refresh)
+        opened = self._show_explorer(
+            name, lambda: explorer_for(subject, targets=targets or None, saved=self.refresh)
         )
-        self.explorer = opened
+        if self._chosen is not None and self._name(self._chosen) != name:
+            self._chosen, self._explore.disabled = None, True
+            self._turn(0)
         self._detail.show()
         return opened
 
@@ -196,6 +202,10 @@ class Browser(View):
             self._show("", False)
 
     def _choose(self, at: int) -> None:
+        if self._name(at) != self._explored:
+            self._put_explorer_away()
+        if at != self._chosen:
+            self._detail.show()
         self._chosen, self._explore.disabled = at, False
         self._guarded(lambda: self._turn(0))()
 
@@ -242,14 +252,35 @@ def _about(shader: Shader, target: str) -> Markup:
     return Markup("").join([*parts, markup.details("Source", markup.code(shader.source), True)])
 
 
+def _opened(given: PathLike) -> Library | Capture:
+    path = user_path(given)
+    if path.is_dir():
+        return Registry().load_library(path)
+    if path.suffix.lower() in (".glsl", ".spv", *SUFFIXES.values()):
+        raise ArgumentError(f"{path} names a shader, not a capture or a folder. Try wb.explore.")
+    return Capture(path)
+
+
 @overload
 def browse(source: Capture) -> CaptureView: ...
 @overload
 def browse(source: Registry | Library | None = None, *, target: str | None = None) -> Browser: ...
+@overload
+def browse(source: PathLike, *, target: str | None = None) -> Browser | CaptureView: ...
 def browse(
-    source: Registry | Library | Capture | None = None, *, target: str | None = None
+    source: Registry | Library | Capture | PathLike | None = None, *, target: str | None = None
 ) -> Browser | CaptureView:
-    """Look through the shaders of the global registry, another one, a library, or a capture."""
+    """Look through the shaders of the global registry, another one, a library, or a capture.
+
+    A path is that of a capture, or of a folder of shaders, which is not added to the registry.
+    """
+    if isinstance(source, str | os.PathLike):
+        source = _opened(source)
+    if not isinstance(source, Registry | Library | Capture | None):
+        raise ArgumentError(
+            "browse takes a registry, a library, a capture, or the path of a capture or a folder, "
+            f"not a {type(source).__name__}. For a shader, try wb.explore."
+        )
     if isinstance(source, Capture):
         refuse_unused("a capture is ranked by its times. Try wb.inspect.", target=target)
         return in_cell(lambda: CaptureView(source))

@@ -10,8 +10,8 @@ from workbench.exploring import subjects
 from workbench.model.errors import WorkbenchError
 from workbench.model.results import Result, duration, headline_of, notes_of
 from workbench.views import figures, markup, plots
-from workbench.views.base import View, error_html, row, tabs
-from workbench.views.explorer import Explorer
+from workbench.views.base import error_html, row, tabs
+from workbench.views.explorer_host import ExplorerHost
 from workbench.views.exploring import explorer_for
 from workbench.views.sheet import Sheet
 
@@ -24,13 +24,12 @@ def _summary(result: Result, table: Any) -> Any:
     return markup.tag("h4", headline_of(result)) + body + markup.notes(notes_of(result))
 
 
-class CaptureView(View):
-    """Made by `browse`. `dispatch` is the chosen one, and `explorer` the last that was opened."""
+class CaptureView(ExplorerHost):
+    """Made by `browse`. `dispatch` is the chosen one, and `explorer` its explorer, once opened."""
 
     def __init__(self, capture: Capture) -> None:
         super().__init__()
         self._capture, self._frame = capture, capture.frame
-        self.explorer: Explorer | None = None
         ranking = capture.shaders
         names = [(f"{r.shader} ({r.share_percent:.1f}%)", r.shader) for r in ranking.itertuples()]
         self._shader = widgets.Dropdown(description="Shader", options=names)
@@ -64,7 +63,7 @@ class CaptureView(View):
             return
         try:
             subject = subjects.of_dispatch(dispatch, {})
-            self.explorer = self._open_below(lambda: explorer_for(subject))
+            self._show_explorer(dispatch.index, lambda: explorer_for(subject))
         except WorkbenchError as fault:
             self._detail.show(error_html(fault))
 
@@ -79,6 +78,7 @@ class CaptureView(View):
         self._index.index = 0 if len(own) else None
 
     def _describe(self) -> None:
+        self._put_explorer_away()
         dispatch = self.dispatch
         self._explore.disabled = dispatch is None or not dispatch.has_data
         try:

@@ -13,13 +13,12 @@ from markupsafe import Markup
 from msgspec.structs import replace
 
 from workbench.api.shader import Shader
-from workbench.compiler.languages import SUFFIXES
 from workbench.exploring.attempts import Attempt
 from workbench.exploring.background import wait_for_all
 from workbench.exploring.differences import AttemptDiff
-from workbench.exploring.documents import write_source
 from workbench.exploring.keeping import Shelf
 from workbench.exploring.knobs import knobs_of
+from workbench.exploring.saving import save_as
 from workbench.exploring.script import python_for
 from workbench.exploring.session import Session
 from workbench.exploring.state import State
@@ -27,7 +26,7 @@ from workbench.exploring.subjects import Subject
 from workbench.exploring.watching import watch
 from workbench.inspection.inspection import Inspection
 from workbench.measuring.measurement import Measurement
-from workbench.model.errors import ArgumentError
+from workbench.model.errors import ArgumentError, StoreError
 from workbench.model.files import user_path
 from workbench.model.results import make_frame
 from workbench.views import gutter, heading, markup, panels, questions
@@ -37,6 +36,7 @@ from workbench.views.editor import Editor
 from workbench.views.explorer_report import why_not_the_newest, write_explorer_report
 from workbench.views.history_page import HistoryPage, history_frame
 from workbench.views.reports import writer_for
+from workbench.views.save_prompt import SavePrompt
 from workbench.views.sheet import Sheet
 
 if TYPE_CHECKING:
@@ -69,7 +69,8 @@ class Explorer(View):
         self._editor.observe(lambda change: self._typed(edits=change.new), "edits")
         self._editor.observe(lambda _: self._marking.submit(self._mark), "shown")
         self._heading, self._messages = Sheet().add_class("wb-grow"), Sheet()
-        self._offer, self._saving, self._script = (Prompt(self._guarded) for _ in range(3))
+        self._offer, self._script = Prompt(self._guarded), Prompt(self._guarded)
+        self._saving = SavePrompt(session, lambda path: self.save_as(path, overwrite=True))
         self._pages = {title: Sheet() for title in panels.PANELS}
         self._history = HistoryPage(session, self._guarded, self._redraw)
         settings = self._controls.settings
@@ -87,6 +88,8 @@ class Explorer(View):
             self._button("Export report", self._export),
             self._path,
         )
+        if session.documents.path or not can_edit:  # Otherwise the editor has this button.
+            actions.children = [self._button("Save as", self._saving.save_as), *actions.children]
         self._lay_out(
             self._offer,
             row(self._heading, self._stop),
@@ -147,6 +150,11 @@ class Explorer(View):
     def history(self) -> DataFrame:
         return history_frame(self._session.attempts.values())
 
+    @property
+    def has_unkept_work(self) -> bool:
+        """Whether closing it would lose changes or attempts."""
+        return self._session.has_unkept_work
+
     def wait(self, timeout_s: float | None = None, *, views: bool = True) -> bool:
         """Wait until the newest change has its result. False if the time ran out.
 
@@ -166,8 +174,12 @@ class Explorer(View):
         self._session.stop()
 
     def pin(self, attempt: int | None = None) -> None:
-        """Make the current result, or an attempt in `history`, the baseline."""
-        self._session.pin(self._session.good if attempt is None else self._session.attempt(attempt))
+        """Make the newest attempt, or one in `history`, the baseline. It must have worked."""
+        session = self._session
+        with session.lock:
+            if attempt is None and session.is_pending and session.latest is not None:
+                raise ArgumentError("The newest change has no result yet. Pin it once it has one.")
+            session.pin(session.latest if attempt is None else session.attempt(attempt))
 
     def restore(self, attempt: int) -> None:
         """Bring back the source, the includes and the settings of an attempt in `history`."""
@@ -192,6 +204,13 @@ class Explorer(View):
     def save(self, *, overwrite: bool = False) -> list[Path]:
         """Write the edited files. One that has changed on disk meanwhile needs `overwrite`."""
         return self._session.save(overwrite)
+
+    def save_as(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
+        """Write the shader on screen, with its values and edited includes, as one file."""
+        path = user_path(path)
+        if path.is_file() and not overwrite:
+            raise StoreError(f"{path} exists. Pass overwrite=True to replace it.")
+        return self._context.copy().run(save_as, self._session, path)
 
     def python(self) -> str:
         """Code that reproduces the current result, given the same `args` and `expect`."""
@@ -226,6 +245,8 @@ class Explorer(View):
         if self._revision != session.revision:
             self._revision = session.revision
             self._controls.follow_places(state)
+            if self._open_tab() == "History":  # Resuming gives the attempts other numbers.
+                self._redraw()
         shader = session.compiled.shader if session.compiled else session.subject.shader
         knobs = knobs_of(session.subject, shader, state)
         self._controls.follow(knobs, state)
@@ -235,6 +256,7 @@ class Explorer(View):
         self._reset.disabled = repr(state.settings) == repr(session.subject.settings)
         if self._scripted != (state, session.good):
             self._script.dismiss()
+        self._saving.follow(state)
         if self._news != session.news:
             self._news = session.news
             self._marking.submit(self._mark)
@@ -255,9 +277,12 @@ class Explorer(View):
     def _redraw(self, _change: object = None) -> None:
         self._drawing.submit(self._draw)
 
+    def _open_tab(self) -> str:
+        return str(self._tabs.titles[self._tabs.selected_index or 0])
+
     def _draw(self, _superseded: object) -> None:
         """Only the open tab is drawn."""
-        title = self._tabs.titles[self._tabs.selected_index or 0]
+        title = self._open_tab()
         if title == "History":
             self._history.draw()
         elif title in self._pages:
@@ -265,30 +290,27 @@ class Explorer(View):
         self._update_copies()
 
     def _save(self) -> None:
-        session, recipe = self._session, self._session.subject.recipe
-        if session.documents.path is not None or session.state.edits:
-            questions.save_files(self._saving, session)
-            return
-        name = widgets.Text(recipe.name + SUFFIXES[recipe.language], description="File")
-
-        def write() -> None:
-            questions.write_unless_there(
-                self._saving, name.value, lambda p: write_source(p, session.state.source)
-            )
-
-        self._saving.say("This shader has no file.", {"Write": write}, name, "Cancel")
+        self._saving.save()
 
     def _show_python(self) -> None:
         attempt, text = self._current(), self.python()
         self._scripted = self._session.state, attempt
         copier = Markup('<button class="wb-button" data-copy="{}">Copy</button>').format(text)
         title = markup.tag("div", Markup(f"Attempt {attempt.number} as Python &nbsp;") + copier)
+        if self._session.is_pending or attempt is not self._session.latest:
+            title += markup.tag(
+                "div", "It is the last that worked, not the one on screen.", "wb-bad"
+            )
         self._script.say(title + markup.code(text, "python"))
 
     def _export(self) -> None:
-        name, remark = self._path.value, why_not_the_newest(self._session, self._current())
-        writer_for(Path(name.strip()))
-        questions.write_unless_there(self._prompt, name, self.report, remark)
+        def write(path: Path) -> str:
+            attempt = self._current()
+            write_explorer_report(self._session, attempt, path)
+            return why_not_the_newest(self._session, attempt)
+
+        writer_for(Path(self._path.value.strip()))
+        questions.write_unless_there(self._prompt, self._path.value, write)
 
     def _await_first_result(self) -> None:
         self.wait(FIRST_RESULT_S, views=False)

@@ -67,6 +67,8 @@ def explore(
         raise ArgumentError(
             "explore takes one dispatch, such as capture[0]. Try wb.browse(capture)."
         )
+    if isinstance(shader, str | os.PathLike) and Path(shader).suffix == ".wbc":
+        raise ArgumentError(f"{shader} names a capture, not a shader. Try wb.browse.")
     if isinstance(shader, Operator):
         refuse_unused("an operator has its own launch.", size=size, groups=groups, push=push)
         if isinstance(values, Dispatch):

@@ -16,6 +16,7 @@ from workbench.views.markup import marked, notes, tag
 
 _JOIN = Markup("").join
 _OUTCOMES = {
+    "compile_error": "Does not compile",
     "wrong_answer": "Wrong answer",
     "timed_out": "Timed out",
     "crashed": "Crashed",
@@ -24,14 +25,18 @@ _OUTCOMES = {
 
 
 def heading(session: Session) -> Markup:
-    """Three lines: the figures, the verdict, and what is going on."""
+    """The shader's name over three lines: the figures, the verdict, and what is going on."""
     attempt = session.compiled
-    if attempt is not None and not attempt.number and attempt.early_us is None and session.good:
-        attempt = session.good  # Until there is a newer time to show.
+    if attempt is None or attempt.number or attempt.early_us is None:
+        attempt = session.latest or attempt  # Until a running attempt has a time to show.
     is_running = attempt is not None and not attempt.number and attempt.state is session.state
     is_old = not is_running and (session.is_pending or attempt is not session.latest)
     shown = result(attempt, session.baseline, " wb-old" * is_old)
-    return tag("div", shown + _status(session), "wb-heading")
+    return title(session) + tag("div", shown + _status(session), "wb-heading")
+
+
+def title(session: Session) -> Markup:
+    return tag("h4", session.subject.title)
 
 
 def result(attempt: Attempt | None, baseline: Attempt | None, css: str = "") -> Markup:

@@ -207,13 +207,13 @@ def at_rest(session: Session) -> Markup:
     """The last result, for a notebook that has no kernel."""
     latest = session.latest
     if latest is None:
-        return notes(["No result yet."])
+        return heading.title(session) + notes(["No result yet."])
     shown = latest if latest.shader else session.good
-    parts = [heading.result(latest, session.baseline)]
+    parts = [heading.title(session), heading.result(latest, session.baseline)]
     parts.append(notes([session.subject.about, f"{latest.changes} · {local_time(latest.created)}"]))
     parts += [error_html(latest.error)] if latest.error else []
     if shown is not None and shown is not latest:
-        parts.append(heading.result(shown, session.baseline))
+        parts += [notes(["The last attempt that worked:"]), heading.result(shown, session.baseline)]
     parts.append(heading.findings(latest))
     if shown is not None:
         parts += [_summary(each, session.baseline) for each in shown.inspections]

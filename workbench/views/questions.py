@@ -5,7 +5,6 @@ from pathlib import Path
 
 import ipywidgets as widgets
 
-from workbench.exploring.documents import ChangedOnDiskError
 from workbench.exploring.keeping import Kept
 from workbench.exploring.session import Session
 from workbench.model.files import user_path
@@ -14,30 +13,18 @@ from workbench.views.base import Prompt
 from workbench.views.history_page import local_time
 
 
-def write_unless_there(
-    prompt: Prompt, name: str, write: Callable[[Path], object], remark: str = ""
-) -> None:
+def write_unless_there(prompt: Prompt, name: str, write: Callable[[Path], str]) -> None:
+    """Ask before a file is replaced. `write` returns any remark on what it wrote."""
     path = user_path(name.strip()).absolute()
 
     def go_ahead() -> None:
-        write(path)
+        remark = write(path)
         prompt.say(markup.notes([f"Wrote {path}", remark]))
 
     if path.is_file():
         prompt.say(f"{path} exists.", {"Overwrite": go_ahead}, refusal="Cancel")
     else:
         go_ahead()
-
-
-def save_files(prompt: Prompt, session: Session) -> None:
-    try:
-        session.save(overwrite=False)
-    except ChangedOnDiskError as fault:
-        answers = {
-            "Overwrite": lambda: session.save(overwrite=True),
-            "Load the file": lambda: session.reload(session.documents.clashes()),
-        }
-        prompt.say(str(fault), answers, refusal="Cancel")
 
 
 def offer_kept_work(prompt: Prompt, session: Session) -> None:

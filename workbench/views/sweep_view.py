@@ -20,9 +20,10 @@ from workbench.model.errors import ArgumentError, refuse_unused
 from workbench.model.results import headline_of, notes_of, table_of
 from workbench.tuning.sweep_result import Sweep, ledger_of, live_of
 from workbench.views import figures, markup, sweep_plots
-from workbench.views.base import FIRST_RESULT_S, View, error_html, offer, row, tabs
+from workbench.views.base import FIRST_RESULT_S, error_html, offer, row, tabs
 from workbench.views.cells import in_cell
 from workbench.views.explorer import Explorer
+from workbench.views.explorer_host import ExplorerHost
 from workbench.views.exploring import explorer_for
 from workbench.views.sheet import Sheet
 
@@ -33,14 +34,13 @@ _ALWAYS = ("status", "median_us", "registers", "spills", "device", "message")
 _WHERE_THERE_IS_ROOM, _FEW_KEYS = ("noise_percent", "shared_bytes", "instructions"), 3
 
 
-class SweepView(View):
+class SweepView(ExplorerHost):
     """Made by `explore_sweep`. `result` grows while the sweep runs."""
 
     def __init__(self, result: Sweep | None = None) -> None:
         super().__init__()
         self.result = result
         self.error: Exception | None = None
-        self.explorer: Explorer | None = None
         self._sweeping, self._drawing = self._lane(), self._lane()
         self._is_running = self._is_stopped = self._has_own_row = False
         self._drawn = 0.0
@@ -68,6 +68,7 @@ class SweepView(View):
         for control in (self._x, self._y, self._device, self._sort, self._descending):
             control.observe(self._redraw, "value")
         self._tabs.observe(self._redraw, "selected_index")
+        self._row.observe(self._guarded(self._put_explorer_away), "value")
         self._preset = 0
         self._redraw()
 
@@ -98,13 +99,10 @@ class SweepView(View):
         if result is None or index not in range(len(result)):
             raise ArgumentError(f"The sweep has no row {index}.")
         subject, device = subjects.of_row(result, index), ledger_of(result).rows[index].device
-        self._prompt.dismiss()
         self._row.value, self._has_own_row = index, True
-        opened: Explorer = self._open_below(
-            lambda: explorer_for(subject, device=device, targets=live_of(result).target)
+        return self._show_explorer(
+            index, lambda: explorer_for(subject, device=device, targets=live_of(result).target)
         )
-        self.explorer = opened
-        return opened
 
     def _picked(self, index: int) -> None:
         self._guarded(lambda: self.open_row(index))()

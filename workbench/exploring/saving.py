@@ -1,0 +1,34 @@
+"""Saving what an explorer shows as a file of its own, and what a plain save leaves out."""
+
+import os
+from pathlib import Path
+
+from workbench.compiler.build import defines_of
+from workbench.exploring import attempts
+from workbench.exploring.attempts import Attempt
+from workbench.exploring.session import Session
+from workbench.exploring.state import BUILD, CONSTANTS, DEFINES, GEOMETRY, PARAMETERS
+from workbench.model.errors import ArgumentError, StoreError, WorkbenchError
+
+
+def save_as(session: Session, path: Path) -> Path:
+    """Write the newest state's shader, whether or not it has been tried. No other file changes."""
+    attempt = Attempt(state=session.state, sitting=session.sitting)
+    with attempts.options_of(attempt.state):
+        try:
+            shader = attempts.compile_shader(session.subject, attempt)
+        except WorkbenchError as fault:
+            raise StoreError(
+                f"{path} was not written, since the shader on screen does not compile: {fault}"
+            ) from None
+        if os.path.realpath(path) in attempt.includes.keys() - {session.documents.path}:
+            raise ArgumentError(f"{shader.name} includes {path}. Choose another name.")
+        return shader.save(path)
+
+
+def beyond_the_text(session: Session) -> list[str]:
+    """The names of the values that the shader on screen has, and its files do not hold."""
+    recipe = session.subject.recipe
+    by_hand = session.state.values(DEFINES, PARAMETERS, CONSTANTS, GEOMETRY, BUILD)
+    names = [*defines_of(recipe), *(recipe.parameters or ()), *map(str, by_hand)]
+    return list(dict.fromkeys(names))

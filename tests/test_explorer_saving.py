@@ -177,15 +177,22 @@ def test_a_captured_dispatch_is_saved_as_a_module(opened, everything):
 
 
 def test_save_lists_what_it_wrote_and_what_the_text_lacks(opened, folder):
-    view = opened(SUBJECTS["glsl file"](folder))
-    type_in(view, "GAIN", "4")
+    view = opened(SUBJECTS["glsl file"](folder).specialize({"GAIN": 4}))
+    type_in(view, "local_size_x", "8")
     type_in(view, "source", GLSL + "// mine")
     edit(view, folder / "value.h", "#define VALUE 2\n")
     view._save()
     said = html_in(view._saving)
     assert re.findall(r"Wrote ([^<]*)", said) == [str(folder / "value.h"), str(folder / "k.comp")]
-    assert "does not hold the values of GIVEN, GAIN" in said
+    assert "does not hold the values of GIVEN, local_size_x, GAIN." in said
     type_in(view, "source", GLSL + "// more")
+    assert "Wrote" not in html_in(view._saving)
+
+
+def test_the_news_of_save_as_goes_with_the_next_change(opened, folder):
+    view = opened(from_cell(folder))
+    assert "Wrote" in save_as(view, "new.comp")
+    type_in(view, "GAIN", "4")
     assert "Wrote" not in html_in(view._saving)
 
 

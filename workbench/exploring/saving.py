@@ -8,6 +8,7 @@ from workbench.exploring import attempts
 from workbench.exploring.attempts import Attempt
 from workbench.exploring.session import Session
 from workbench.exploring.state import BUILD, CONSTANTS, DEFINES, GEOMETRY, PARAMETERS
+from workbench.kernel.kernel import interface_of
 from workbench.model.errors import ArgumentError, StoreError, WorkbenchError
 
 
@@ -28,7 +29,16 @@ def save_as(session: Session, path: Path) -> Path:
 
 def beyond_the_text(session: Session) -> list[str]:
     """The names of the values that the shader on screen has, and its files do not hold."""
-    recipe = session.subject.recipe
+    recipe, given = session.subject.recipe, session.subject.shader
     by_hand = session.state.values(DEFINES, PARAMETERS, CONSTANTS, GEOMETRY, BUILD)
     names = [*defines_of(recipe), *(recipe.parameters or ()), *map(str, by_hand)]
+    if any(recipe.local_size):
+        names.append("local_size")
+    if given is not None:
+        noted, values = recipe.preset.constants or {}, given.constants
+        names += [
+            each.name or f"constant_id {each.id}"
+            for each in interface_of(given).constants
+            if values[each.name or each.id] != noted.get(str(each.id), each.default)
+        ]
     return list(dict.fromkeys(names))

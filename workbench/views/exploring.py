@@ -92,6 +92,11 @@ def _subject(
         subject, given = subjects.of_recipe(recipe_of(given)), None
     elif isinstance(given, Shader | Dispatch):
         subject = subjects.of_shader(given.shader if isinstance(given, Dispatch) else given)
+    elif not isinstance(given, str | os.PathLike):
+        raise ArgumentError(
+            "explore takes one shader or its file, an operator or a dispatch, "
+            f"not a {type(given).__name__}."
+        )
     else:
         subject = subjects.of_recipe(file_recipe(user_path(given), {}))
         given = subject.shader

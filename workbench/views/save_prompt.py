@@ -22,8 +22,8 @@ class SavePrompt(Prompt):
 
     def __init__(self, session: Session, write_shader: Callable[[Path], object]) -> None:
         self._session, self._write_shader = session, write_shader
-        self._saved: State | None = None
-        """The state that the prompt says was saved, while it says so."""
+        self._told_of: State | None = None
+        """The state that the prompt tells of. None while it asks something."""
         recipe = session.subject.recipe
         suffix = SUFFIXES[recipe.language] if session.documents.has_source else ".spv"
         self._name = recipe.name + ("-tuned" if recipe.path else "") + suffix
@@ -48,17 +48,15 @@ class SavePrompt(Prompt):
         self.say(" ".join(said), answers, name, "Cancel")
 
     def follow(self, state: State) -> None:
-        """The news of a save goes once there is something new to save."""
-        if self._saved is not None and self._saved != state:
+        """What came of a save goes once there is something new to save. A question stays."""
+        if self._told_of not in (None, state):
+            self._told_of = None
             self.dismiss()
 
-    def say(self, *said: Any, **how: Any) -> None:
-        self._saved = None
-        super().say(*said, **how)
-
-    def dismiss(self) -> None:
-        self._saved = None
-        super().dismiss()
+    def say(self, said: Any, answers: Any = None, *others: Any, **named: Any) -> None:
+        with self._session.lock:
+            self._told_of = None if answers else self._session.state
+            super().say(said, answers, *others, **named)
 
     def _write_as(self, name: str) -> None:
         if not name.strip():
@@ -69,7 +67,7 @@ class SavePrompt(Prompt):
             self._write_shader(path)
             edited = self._session.documents.unsaved(self._session.state)
             others = ", ".join(each for each in edited if Path(each) != path.resolve())
-            return f"Your edits are in it. Not changed: {others}." if others else ""
+            return f"The files that you edited were left as they are: {others}." if others else ""
 
         write_unless_there(self, name, write)
 
@@ -90,7 +88,6 @@ class SavePrompt(Prompt):
         elif names := beyond_the_text(session):
             said.append(f"The text does not hold the values of {', '.join(names)}. Save as does.")
         self.say(markup.notes(said))
-        self._saved = session.state
 
     def _showing_faults(self, action: Callable[[], Any]) -> Callable[..., None]:
         def callback(*_: Any) -> None:

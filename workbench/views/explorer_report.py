@@ -23,7 +23,7 @@ def write_explorer_report(session: Session, current: Attempt, path: Path) -> Pat
         named = [each for each in (attempt.measurement, *attempt.inspections) if each is not None]
         results += [replace(each, name=f"{each.name} ({_title(attempt)})") for each in named]
     results += [each for each in (current.soundness, current.trace) if each is not None]
-    title = f"Exploring {session.subject.recipe.name}"
+    title = f"Exploring {session.subject.title}"
     said = [*_verdicts(session, current), why_not_the_newest(session, current)]
     return write_report(Contents(results, title, list(filter(None, said))), path)
 

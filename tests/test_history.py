@@ -11,7 +11,7 @@ import pytest
 
 import workbench as wb
 from tests.support import ROOT, chain, python
-from workbench.store.database import FORMAT_VERSION
+from workbench.store.history_format import FORMAT_VERSION
 
 SWEEP = """
 import os, sys, workbench as wb
@@ -77,7 +77,8 @@ def test_a_killed_sweep_resumes_without_losing_or_repeating(tmp_path):
     assert after["sound"][:2].isna().all() and after["sound"].any()
     assert len(wb.History(path)) == 1
     assert start(path).wait() == 0
-    pd.testing.assert_frame_equal(wb.History(path)[1].frame, after)
+    for stored in wb.History(path):
+        pd.testing.assert_frame_equal(stored.frame, after)
 
 
 def test_other_inputs_are_not_taken_for_a_resumed_sweep(tmp_path):
@@ -97,7 +98,9 @@ def test_other_inputs_are_not_taken_for_a_resumed_sweep(tmp_path):
 def test_two_processes_share_a_file(tmp_path):
     both = [start(tmp_path / "h.sqlite", first=first) for first in (60, 66)]
     assert [each.wait() for each in both] == [0, 0]
-    assert sorted(wb.History(tmp_path / "h.sqlite")[1].frame["ROUNDS"]) == sorted(ROUNDS)
+    stored = list(wb.History(tmp_path / "h.sqlite"))
+    finished = sorted(sorted(each.frame["ROUNDS"]) for each in stored if not each.interrupted)
+    assert finished == [sorted(ROUNDS), sorted({*ROUNDS} - {*range(60, 66)})]
 
 
 def sql(path, statement):

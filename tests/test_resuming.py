@@ -5,6 +5,7 @@ import pytest
 
 import workbench as wb
 from tests.support import IN_PLACE, XY, glsl, kernel, kernel_text, statuses
+from workbench.api.history import database_at
 
 X = np.arange(256, dtype=np.float32)
 WIDE = "for (uint k = 0; k < VEC; k++) y[VEC * i + k] = 2 * x[VEC * i + k];"
@@ -32,12 +33,13 @@ def entries(folder):
 
 def test_the_result_says_what_was_reused_and_a_fresh_run_keeps_the_old(sweep, tmp_path):
     first, again = sweep(), sweep(space={"VEC": [1, 2, 4]})
-    assert (first.reused, again.reused, entries(tmp_path)) == (0, 2, [3])
+    assert (first.reused, again.reused, entries(tmp_path)) == (0, 2, [2, 3])
     assert "2 of 3 rows were reused" in repr(again)
     assert "fresh=True" in repr(again)
     fresh = sweep(fresh=True)
-    assert (fresh.reused, entries(tmp_path)) == (0, [3, 2])
+    assert (fresh.reused, entries(tmp_path)) == (0, [2, 3, 2])
     assert sweep().frame.equals(fresh.frame)
+    assert sweep(space={"VEC": [4]}).reused == 0
 
 
 @pytest.mark.parametrize(
@@ -60,9 +62,9 @@ def test_what_decides_a_row(sweep, change, reused):
     assert sweep(**change).reused == reused
 
 
-def test_a_mended_launch_replaces_its_row(sweep, tmp_path):
+def test_a_mended_launch_is_measured_again(sweep, tmp_path):
     assert statuses(sweep(size="256 // VEC ** 2")) == ["ok", "wrong_answer"]
-    assert statuses(sweep()) == statuses(wb.History(tmp_path / "h")[1]) == ["ok", "ok"]
+    assert statuses(sweep()) == statuses(wb.History(tmp_path / "h")[2]) == ["ok", "ok"]
 
 
 def test_code_that_only_one_configuration_sees(sweep, tmp_path):
@@ -112,7 +114,7 @@ def test_runs_on_other_inputs_are_separate_entries(sweep, tmp_path):
     assert [sized(fill).reused for fill in (1, 5, 1, 5)] == [0, 2, 4, 4]
     sweep()
     sweep(args={"x": 2 * X, "y": X * 0}, expect=None)
-    assert entries(tmp_path) == [4, 4, 2, 2]
+    assert entries(tmp_path) == [4, 4, 4, 4, 2, 2]
 
 
 def test_timeouts_and_crashes_are_tried_again(sweep, lavapipe):
@@ -137,7 +139,7 @@ def test_sweep_and_explore_sweep_resume_each_other(sweep, tmp_path, radv):
     sweep()
     viewed = sweep(wb.explore_sweep, space={"VEC": [1, 2, 4]}).wait()
     assert (viewed.reused, viewed.frame["registers"].notna().all()) == (2, True)
-    assert (sweep(space={"VEC": [1, 2, 4]}).reused, entries(tmp_path)) == (3, [3])
+    assert (sweep(space={"VEC": [1, 2, 4]}).reused, entries(tmp_path)) == (3, [2, 3, 3])
 
 
 def test_a_rough_time_is_measured_properly_once_nothing_beats_it(sweep):
@@ -176,3 +178,56 @@ def test_data_that_is_reached_by_a_bare_address(sweep):
     assert [sweep(**how).reused for _ in range(2)] == [0, 1]
     data.write(-X)
     assert statuses(sweep(**how)) == ["wrong_answer"]
+
+
+def stop_at(rows):
+    def progress(result, _total):
+        if len(result) == rows:
+            raise KeyboardInterrupt
+
+    return progress
+
+
+def test_no_later_run_changes_a_finished_sweep(sweep, tmp_path):
+    def stored():
+        return list(database_at(tmp_path / "h").entries())
+
+    space = {"VEC": [1, 2, 4]}
+    sweep(space=space)
+    for change in (
+        {},
+        {"progress": stop_at(1)},
+        {"space": {"VEC": [4]}},
+        {"space": {"VEC": [8, 4, 2, 1]}},
+        {"budget": 2, "strategy": "random"},
+        {"fresh": True, "progress": stop_at(2)},
+        {"sanitize": True},
+    ):
+        finished = [each for each in stored() if not each.record["interrupted"]]
+        later = sweep(**{"space": space} | change)
+        assert all(each in stored() for each in finished), change
+        newest = wb.History(tmp_path / "h")[-1]
+        assert (repr(newest), newest.provenance) == (repr(later), later.provenance)
+        assert newest.frame.equals(later.frame)
+
+
+def test_a_stopped_sweep_is_completed_only_by_a_run_that_has_all_its_rows(sweep, tmp_path):
+    space = {"VEC": [1, 2, 4, 8]}
+    stopped = sweep(space=space, progress=stop_at(2))
+    assert sweep(space=space, progress=stop_at(3)).reused == 2
+    assert entries(tmp_path) == [3]
+    assert wb.History(tmp_path / "h")[1].baseline.median_us == stopped.baseline.median_us
+    assert sweep(space={"VEC": [2, 8]}).reused == 1
+    assert sweep(space=space).reused == 4
+    assert entries(tmp_path) == [3, 2, 4]
+
+
+def test_a_run_that_another_took_for_stopped_still_stores_all_its_rows(sweep, tmp_path):
+    others = []
+
+    def run_another(result, _total):
+        if len(result) == 1 and not others:
+            others.append(sweep(space={"VEC": [1, 8]}))
+
+    first = sweep(space={"VEC": [1, 2, 4]}, progress=run_another)
+    assert [repr(each) for each in wb.History(tmp_path / "h")] == [repr(others[0]), repr(first)]

@@ -14,7 +14,8 @@ __version__ = "0.1.0"
 
 _PUBLIC = {
     "api.catalogue": "devices options targets",
-    "api.ceilings": "Ceilings ceilings roofline",
+    "api.ceilings": "ceilings roofline",
+    "measuring.roofs": "Ceilings",
     "api.comparing": "compare",
     "measuring.comparison": "Comparison",
     "api.compiling": "compile load",

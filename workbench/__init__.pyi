@@ -10,7 +10,6 @@ from workbench.api.capturing import capture as capture
 from workbench.api.catalogue import devices as devices
 from workbench.api.catalogue import options as options
 from workbench.api.catalogue import targets as targets
-from workbench.api.ceilings import Ceilings as Ceilings
 from workbench.api.ceilings import ceilings as ceilings
 from workbench.api.ceilings import roofline as roofline
 from workbench.api.comparing import compare as compare
@@ -46,6 +45,7 @@ from workbench.inspection.inspection import Inspection as Inspection
 from workbench.inspection.survey import Survey as Survey
 from workbench.measuring.comparison import Comparison as Comparison
 from workbench.measuring.measurement import Measurement as Measurement
+from workbench.measuring.roofs import Ceilings as Ceilings
 from workbench.model.configs import UNDEFINED as UNDEFINED
 from workbench.model.declarations import Backend as Backend
 from workbench.model.declarations import Option as Option

@@ -2,13 +2,8 @@
 
 from __future__ import annotations
 
-import hashlib
-import json
 import math
-from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,15 +12,14 @@ from workbench.api.compiling import load
 from workbench.api.shader import Shader
 from workbench.execution.residents import buffer
 from workbench.measuring.comparison import measurements_in
-from workbench.measuring.measurement import CPU_NOTE, Measurement
+from workbench.measuring.measurement import Measurement
 from workbench.measuring.probes import PROBES
+from workbench.measuring.roofs import Ceilings, cache_ceilings, cached_ceilings
 from workbench.model import options
 from workbench.model.errors import ArgumentError, CompileError, UnsupportedError
 from workbench.model.interface import product_kind
 from workbench.model.jobs import DeviceInfo
-from workbench.model.results import Result, make_frame
-from workbench.model.writing import write_atomically
-from workbench.toolchain.paths import cache_dir
+from workbench.model.results import make_frame
 from workbench.workers.devices import DeviceChoice, choose, found_devices, known_devices
 
 if TYPE_CHECKING:
@@ -47,49 +41,6 @@ _GLSL_TYPES = {
 }
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
-class Ceilings(Result):
-    """The best rates that small probe shaders reach."""
-
-    device: str
-    memory_gb_per_s: float
-    shared_gb_per_s: float
-    fp32_gflop_per_s: float
-    fp16_gflop_per_s: float | None
-    dispatch_floor_us: float
-    matrix_gflop_per_s: Mapping[str, float] = field(default_factory=dict, hash=False)
-    """Of the matrix units, by the types of the factors and of the sums: "float16_float32"."""
-
-    @property
-    def frame(self) -> DataFrame:
-        row = asdict(self)
-        for kind, rate in row.pop("matrix_gflop_per_s").items():
-            row[f"matrix_{kind}_gflop_per_s"] = rate
-        return make_frame([row])
-
-    def _headline(self) -> str:
-        return f"Measured ceilings of {self.device}"
-
-    def _table(self) -> DataFrame:
-        rates = self.frame.drop(columns="device").iloc[0].dropna()
-        return make_frame({"ceiling": name, "value": value} for name, value in rates.items())
-
-    def _notes(self) -> list[str]:
-        return [CPU_NOTE] * ("[CPU" in self.device)
-
-
-def _path(label: str, driver: str) -> Path:
-    probes = b"".join(path.read_bytes() for path in sorted(PROBES.glob("*.comp")))
-    key = hashlib.sha256(f"{label} {driver}".encode() + probes).hexdigest()[:16]
-    return cache_dir() / "ceilings" / f"{key}.json"
-
-
-def cached_ceilings(label: str, driver: str) -> Ceilings | None:
-    with suppress(OSError, ValueError, TypeError):
-        return Ceilings(**json.loads(_path(label, driver).read_bytes()))
-    return None
-
-
 def ceilings(device: DeviceChoice = None, *, refresh: bool = False) -> Ceilings:
     """Measure a device's ceilings, or read them from the cache."""
     info = choose(device, options.current())
@@ -99,8 +50,7 @@ def ceilings(device: DeviceChoice = None, *, refresh: bool = False) -> Ceilings:
         quick = {"mode": "warm", "max_time_s": 0.2, "min_samples": 15, "max_samples": 200}
         with options.option_context(profiler=quick, compiler={"optimize": "performance"}):
             found = _measure(device, info)
-        with suppress(OSError):
-            write_atomically(_path(info.label, driver), json.dumps(asdict(found)).encode())
+        cache_ceilings(found, driver)
     return found
 
 
@@ -167,8 +117,9 @@ def _rate(
 
 
 def ceilings_of(measurement: Measurement) -> Ceilings:
-    """The ceilings of the device that a measurement was taken on."""
-    if found := cached_ceilings(measurement.device, measurement.provenance["driver"]):
+    """A measurement's own ceilings, or else those that its device has on this machine."""
+    driver = measurement.provenance["driver"]
+    if found := measurement.ceilings or cached_ceilings(measurement.device, driver):
         return found
     for index, each in enumerate(found_devices()):
         if each.info.label == measurement.device:
@@ -176,6 +127,16 @@ def ceilings_of(measurement: Measurement) -> Ceilings:
     if any(each.label == measurement.device for each in known_devices()):
         return ceilings(measurement.device)
     raise ArgumentError(f"{measurement.device} is not in this machine. Pass its ceilings.")
+
+
+def roof_for(measurement: Measurement) -> Ceilings:
+    """The ceilings to hold a measurement against. A stored one has only those stored with it."""
+    if measurement.shader is None and measurement.ceilings is None:
+        raise ArgumentError(
+            f"{measurement.name} was stored without its device's ceilings. Pass some as limits, "
+            "such as wb.ceilings()."
+        )
+    return ceilings_of(measurement)
 
 
 def roofline(
@@ -196,7 +157,7 @@ def roofline(
                 f"{each.name} has no work count. Profile it with flops= or bytes=, or pass its "
                 "trace, which measures both."
             )
-        roof = limits or ceilings_of(each)
+        roof = limits or roof_for(each)
         shaders = (each.provenance, *each.provenance.get("other_shaders", ()))
         is_half = (
             precision == "fp16" if precision else all(e.get("half_precision") for e in shaders)

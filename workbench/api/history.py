@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from workbench.api.stored import Stored, kind_of, origins, record_of, restored
+from workbench.api.stored import Stored, kind_of, origins, record_of, restored, trials_of
 from workbench.measuring.comparison import Comparison
-from workbench.model.errors import ArgumentError, StoreError
+from workbench.model.errors import ArgumentError
 from workbench.model.files import user_path
 from workbench.model.records import plain
 from workbench.model.results import Result, make_frame
@@ -32,6 +32,9 @@ class Run(msgspec.Struct, kw_only=True):
     """A digest of a job's inputs, or of how a folder was compiled."""
     only: tuple[str, ...] = ("*",)
     """Patterns of the names of the shaders that were inspected."""
+    lines: bool = False
+    assembly: bool = False
+    """Whether a survey was asked for with its costs by line, and with its machine code."""
     failed: bool = False
     why_failed: str = ""
 
@@ -52,16 +55,13 @@ class History(Result):
 
     def __getitem__(self, id: int) -> Stored:
         """The result with this id. Negative numbers count back from the newest."""
-        entries = self._database.entries(int(id) if id >= 0 else None)
-        if len(entries) < max(-id, 1):
-            raise StoreError(f"{self.path} has no result {id}. See .frame for the ids.")
-        return self._restored(entries[min(id, 0)])[0]
+        return self._restored(self._entry(id))[0]
 
     def __iter__(self) -> Iterator[Stored]:
         return (result for result, _ in runs_in(self))
 
     def __len__(self) -> int:
-        return len(self._database.entries())
+        return len(self._database.ids())
 
     @property
     def frame(self) -> DataFrame:
@@ -83,14 +83,17 @@ class History(Result):
         columns = ("id", "kind", "name", "created", "median_us", "device", "driver", "compiler")
         return make_frame(rows, columns)
 
+    def _entry(self, id: int) -> Entry:
+        if id < 0 and -id <= len(ids := self._database.ids()):
+            id = ids[id]
+        return self._database.entry(int(id))
+
     def _restored(self, entry: Entry) -> tuple[Stored, Run | None]:
         try:
-            result = restored(
-                entry.kind, entry.record, lambda: self._database.trials(entry.id).values()
-            )
+            result = restored(entry.kind, entry.record, entry.trials.values)
             return result, msgspec.convert(entry.record.get("run"), Run | None)
         except (ValueError, msgspec.ValidationError) as fault:
-            raise StoreError(f"Result {entry.id} in {self.path} is damaged ({fault}).") from None
+            raise self._database.damage_to(entry.id, fault) from None
 
     def _headline(self) -> str:
         return f"History in {self.path}, newest first"
@@ -112,12 +115,7 @@ def _time_of(result: Stored) -> float | None:
 def add_run(history: History, result: Stored, run: Run | None) -> int:
     kind = kind_of(result)
     record = plain(record_of(result)) | ({"run": plain(run)} if run else {})
-    number = history._database.add(kind, result.name, record)
-    if isinstance(result, Sweep):
-        history._database.put_trials(
-            number, {str(i): plain(row) for i, row in enumerate(ledger_of(result).rows)}
-        )
-    return number
+    return history._database.add(kind, result.name, record, trials_of(result)).id
 
 
 def runs_in(history: History) -> Iterator[tuple[Stored, Run | None]]:
@@ -125,10 +123,10 @@ def runs_in(history: History) -> Iterator[tuple[Stored, Run | None]]:
     return map(history._restored, history._database.entries())
 
 
-def failures_in(history: History) -> dict[int, str]:
-    """Why each run that failed its gate did so, by id."""
-    runs = {entry.id: history._restored(entry)[1] for entry in history._database.entries()}
-    return {id: run.why_failed or "Failed." for id, run in runs.items() if run and run.failed}
+def runs_by_id(history: History, ids: Sequence[int]) -> list[tuple[int, Stored, Run | None]]:
+    """These results, each with its id and its run; all of them if no id is given."""
+    entries = map(history._entry, ids) if ids else history._database.entries()
+    return [(entry.id, *history._restored(entry)) for entry in entries]
 
 
 def database_at(store: Any) -> Database:

@@ -1,27 +1,27 @@
 """Each kind of result as the record that a history file holds."""
 
-import base64
 from collections.abc import Callable, Iterable
 from typing import Any
 
 import msgspec
 import numpy as np
 
-from workbench.analysis.lines.costs import SourceCosts
-from workbench.inspection.inspection import Inspection, Report, costs_of, inspection_from, report_of
-from workbench.inspection.later import Later
+from workbench.inspection.inspection import Inspection, costs_of
+from workbench.inspection.records import InspectionRecord, inspection_in, inspection_record
 from workbench.inspection.survey import Survey, SurveyRow, rows_of
 from workbench.kernel.provenance import Provenance
 from workbench.measuring.comparison import Comparison
-from workbench.measuring.measurement import Measurement
-from workbench.model.errors import ArgumentError, UnsupportedError
-from workbench.model.jobs import Executable, Statistic
+from workbench.measuring.measurement import Measurement, known_ceilings
+from workbench.measuring.roofs import Ceilings
+from workbench.model.errors import ArgumentError
+from workbench.model.tagged import tagged, untagged
 from workbench.observing.observation import Observation, record_in
 from workbench.observing.regions import Regions, RegionsRecord
 from workbench.observing.soundness import Soundness, SoundnessRecord
 from workbench.observing.trace import Trace, TraceRecord
-from workbench.tuning import journal
-from workbench.tuning.sweep_result import Sweep
+from workbench.store.database import Record
+from workbench.tuning import sweep_records
+from workbench.tuning.sweep_result import Sweep, ledger_of, winners_inspected
 
 Stored = Measurement | Comparison | Inspection | Survey | Sweep | Soundness | Trace | Regions
 
@@ -57,43 +57,22 @@ class _MeasurementRecord(msgspec.Struct):
     why_unchecked: str = ""
     max_abs_error: float | None = None
     max_rel_error: float | None = None
+    ceilings: Ceilings | None = None
 
 
 class _ComparisonRecord(msgspec.Struct):
     measurements: list[tuple[str, _MeasurementRecord]]
     margin: float
-
-
-class _Binary(msgspec.Struct):
-    base64: str
-
-
-class _ExecutableRecord(msgspec.Struct):
-    name: str
-    description: str
-    subgroup_size: int
-    statistics: tuple[Statistic, ...]
-    representations: list[tuple[str, str | _Binary]]
-
-
-class _InspectionRecord(msgspec.Struct):
-    name: str
-    target: str
-    provenance: Provenance
-    executables: list[_ExecutableRecord]
-    family: str | None
-    occupancy: dict[str, int]
-    notes: tuple[str, ...] = ()
-    warnings: tuple[str, ...] = ()
-    costs: SourceCosts | None = None
-    why_no_costs: str = ""
+    tagged_labels: list[Any] | None = None
 
 
 class _SurveyRecord(msgspec.Struct):
     name: str
     rows: tuple[SurveyRow, ...]
-    inspections: list[_InspectionRecord]
+    inspections: list[InspectionRecord]
     skipped: dict[str, str] = msgspec.field(default_factory=dict)
+    labels: list[str] | None = None
+    """The survey's name for each inspection. An older record has it as the inspection's own."""
 
 
 def kind_of(result: object) -> str:
@@ -115,7 +94,15 @@ def record_of(result: Stored) -> msgspec.Struct:
     """A sweep's rows are stored apart."""
     if isinstance(result, Inspection):
         costs_of(result).if_possible()
+    elif isinstance(result, Sweep):
+        winners_inspected(result)
     return record_as_it_is(result)
+
+
+def trials_of(result: Stored) -> dict[str, Record]:
+    """The records of a sweep's rows. Other results have none."""
+    rows = ledger_of(result).rows if isinstance(result, Sweep) else []
+    return {str(index): sweep_records.row_record(row) for index, row in enumerate(rows)}
 
 
 def record_as_it_is(result: Stored) -> msgspec.Struct:
@@ -125,41 +112,39 @@ def record_as_it_is(result: Stored) -> msgspec.Struct:
     if isinstance(result, Comparison):
         pairs = result.measurements.items()
         return _ComparisonRecord(
-            [(str(label), _measurement_record(m)) for label, m in pairs], result.margin
+            [(str(label), _measurement_record(m)) for label, m in pairs],
+            result.margin,
+            list(map(tagged, result.measurements)),
         )
     if isinstance(result, Inspection):
-        return _inspection_record(result, result.name)
+        return inspection_record(result)
     if isinstance(result, Survey):
-        inspections = [
-            _inspection_record(each, name) for (name, _), each in result.inspections.items()
-        ]
-        return _SurveyRecord(result.name, rows_of(result), inspections, dict(result.skipped))
+        inspections = list(map(inspection_record, result.inspections.values()))
+        labels = [label for label, _ in result.inspections]
+        return _SurveyRecord(
+            result.name, rows_of(result), inspections, dict(result.skipped), labels
+        )
     if isinstance(result, Soundness | Trace | Regions):
         observed: Observation[Any] = result
         record: msgspec.Struct = record_in(observed)
         return record
-    return journal.record_of(result)
+    return sweep_records.record_of(result)
 
 
-def restored(kind: str, record: Any, trials: Callable[[], Iterable[object]]) -> Stored:
+def restored(kind: str, record: Any, trials: Callable[[], Iterable[Record]]) -> Stored:
     """Raises `ValueError` if the record is not one of its kind."""
     match kind:
         case "measurement":
             return _measurement(msgspec.convert(record, _MeasurementRecord))
         case "comparison":
-            both = msgspec.convert(record, _ComparisonRecord)
-            return Comparison(
-                {label: _measurement(each) for label, each in both.measurements}, both.margin
-            )
+            return _comparison(msgspec.convert(record, _ComparisonRecord))
         case "inspection":
-            return _inspection(msgspec.convert(record, _InspectionRecord))
+            return inspection_in(msgspec.convert(record, InspectionRecord))
         case "survey":
-            survey = msgspec.convert(record, _SurveyRecord)
-            found = map(_inspection, survey.inspections)
-            by_place = {(each.name, each.target): each for each in found}
-            return Survey(survey.name, survey.rows, by_place, survey.skipped)
+            return _survey(msgspec.convert(record, _SurveyRecord))
         case "sweep":
-            return journal.sweep_from(msgspec.convert(record, journal.SweepRecord), trials())
+            swept = msgspec.convert(record, sweep_records.SweepRecord)
+            return sweep_records.sweep_from(swept, trials())
         case "soundness":
             return Soundness(msgspec.convert(record, SoundnessRecord))
         case "trace":
@@ -170,9 +155,9 @@ def restored(kind: str, record: Any, trials: Callable[[], Iterable[object]]) -> 
 
 
 def _measurement_record(measurement: Measurement) -> _MeasurementRecord:
-    return _MeasurementRecord(
-        *(getattr(measurement, name) for name in _MeasurementRecord.__struct_fields__)
-    )
+    fields = {name: getattr(measurement, name) for name in _MeasurementRecord.__struct_fields__}
+    fields["ceilings"] = msgspec.to_builtins(known_ceilings(measurement))
+    return _MeasurementRecord(**fields)
 
 
 def _measurement(record: _MeasurementRecord) -> Measurement:
@@ -181,57 +166,14 @@ def _measurement(record: _MeasurementRecord) -> Measurement:
     return Measurement(**fields)
 
 
-def _inspection_record(inspection: Inspection, name: str) -> _InspectionRecord:
-    def stored(content: str | bytes) -> str | _Binary:
-        return content if isinstance(content, str) else _Binary(base64.b64encode(content).decode())
-
-    report = report_of(inspection)
-    executables = [
-        _ExecutableRecord(
-            e.name,
-            e.description,
-            e.subgroup_size,
-            e.statistics,
-            [(n, stored(c)) for n, c in e.representations],
-        )
-        for e in report.executables
-    ]
-    return _InspectionRecord(
-        name,
-        inspection.target,
-        inspection.provenance,
-        executables,
-        report.family,
-        dict(report.limits),
-        report.notes,
-        inspection.warnings,
-        costs_of(inspection).known,
-        str(costs_of(inspection).fault or ""),
-    )
+def _comparison(record: _ComparisonRecord) -> Comparison:
+    labels = record.tagged_labels or [label for label, _ in record.measurements]
+    timed = (_measurement(each) for _, each in record.measurements)
+    return Comparison(dict(zip(map(untagged, labels), timed, strict=True)), record.margin)
 
 
-def _inspection(record: _InspectionRecord) -> Inspection:
-    def content(stored: str | _Binary) -> str | bytes:
-        return stored if isinstance(stored, str) else base64.b64decode(stored.base64)
-
-    executables = tuple(
-        Executable(
-            e.name,
-            e.description,
-            e.subgroup_size,
-            e.statistics,
-            tuple((n, content(c)) for n, c in e.representations),
-        )
-        for e in record.executables
-    )
-    return inspection_from(
-        record.name,
-        record.target,
-        record.provenance,
-        Report(executables, record.family, record.occupancy, record.notes),
-        Later(
-            known=record.costs,
-            fault=UnsupportedError(why) if (why := record.why_no_costs) else None,
-        ),
-        Later(known=record.warnings),
-    )
+def _survey(record: _SurveyRecord) -> Survey:
+    labels = record.labels or [each.name for each in record.inspections]
+    pairs = zip(labels, map(inspection_in, record.inspections), strict=True)
+    by_place = {(label, each.target): each for label, each in pairs}
+    return Survey(record.name, record.rows, by_place, record.skipped)

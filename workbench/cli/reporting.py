@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from workbench.api.captures import Capture
-from workbench.api.history import History, failures_in
+from workbench.api.history import History, runs_by_id
 from workbench.cli import captures
 from workbench.cli.console import say, show
 from workbench.model.errors import ArgumentError, refuse_unused
@@ -27,7 +27,8 @@ def report_history(
     ] = None,
 ) -> None:
     """Write a report from stored results. It needs no Vulkan."""
-    if captures.is_capture(history):
+    is_pipe_or_device = history.exists() and not history.is_file()  # Reading one might never end.
+    if not is_pipe_or_device and captures.is_capture(history):
         refuse_unused("a capture is one result.", **{"--id": ids or None})
         captures.report_on(Capture(history), report)
     elif report is None:
@@ -39,10 +40,19 @@ def report_history(
 
 def _report_stored(history: History, ids: list[int] | None, path: Path) -> Path:
     """Write a report of stored results, which starts with those that failed their gate."""
-    results = [history[each] for each in ids] if ids else list(history)
-    if not results:
+    found = runs_by_id(history, ids or ())
+    if not found:
         raise ArgumentError("There are no results to report.")
-    every = list(history.frame["id"])
-    chosen = [each if each >= 0 else every[each] for each in ids or every]
-    failed = [f"Result {id}: {why}" for id, why in failures_in(history).items() if id in chosen]
-    return write_report(Contents(results, TITLE, [*failed, *document.verdicts(results)]), path)
+    results = [result for _, result, _ in found]
+    runs = {id: run for id, _, run in found if run is not None}
+    failed = [
+        f"Result {id}: {run.why_failed or 'Failed.'}" for id, run in runs.items() if run.failed
+    ]
+    contents = Contents(
+        results,
+        TITLE,
+        [*failed, *document.verdicts(results)],
+        lines=any(run.lines for run in runs.values()),
+        assembly=any(run.assembly for run in runs.values()),
+    )
+    return write_report(contents, path)

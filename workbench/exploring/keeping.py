@@ -31,7 +31,7 @@ from workbench.measuring.ratios import Ratio
 from workbench.model.errors import StoreError, WorkbenchError
 from workbench.model.records import plain
 from workbench.model.writing import PRIVATE, write_atomically
-from workbench.store.database import FORMAT_VERSION as HISTORY_VERSION
+from workbench.store.history_format import FORMAT_VERSION as HISTORY_VERSION
 
 FORMAT_VERSION = 1
 _WORK, _LOCK, _CHECKSUM = "work.json", "lock", "crc32"

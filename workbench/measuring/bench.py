@@ -19,6 +19,7 @@ from workbench.measuring.problems import Entrant, Problem
 from workbench.measuring.ready import Ready, with_caveats
 from workbench.measuring.references import GivenFailedError, References
 from workbench.measuring.replay_devices import add_note, other_device_note
+from workbench.measuring.roofs import cached_ceilings
 from workbench.measuring.samples import cautions
 from workbench.measuring.sampling import GiveUp, Sampled, Stopwatch
 from workbench.measuring.throttling import Pacer
@@ -233,6 +234,7 @@ class Bench:
     ) -> Measurement:
         samples, batch = sampled.series_us[index], sampled.batches[index]
         in_place = bool(bound.plan.inputs & bound.plan.written)
+        origin = self.provenance_of(bound)
         return Measurement(
             name=bound.entrant.name,
             samples_us=np.array(samples),
@@ -251,7 +253,8 @@ class Bench:
             warnings=(*verdict.warnings, *cautions(samples, sampled.floor_us, batch, in_place)),
             temperature_c=sampled.conditions.temperature_c,
             clock_mhz=sampled.conditions.clock_mhz,
-            provenance=self.provenance_of(bound),
+            provenance=origin,
+            ceilings=cached_ceilings(origin["device"], origin["driver"]),
             shader=bound.steps[0].shader,
         )
 

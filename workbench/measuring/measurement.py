@@ -10,14 +10,15 @@ from typing import TYPE_CHECKING, Any, TypedDict
 from workbench.kernel.kernel import UsersShader
 from workbench.kernel.provenance import Provenance
 from workbench.measuring import samples
+from workbench.measuring.roofs import Ceilings, cached_ceilings
 from workbench.model.addresses import is_remote
+from workbench.model.jobs import CPU_NOTE
 from workbench.model.results import Result, duration, make_frame
 from workbench.model.values import AnyArray
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-CPU_NOTE = "Timed on a CPU driver: this says little about a GPU."
 UNWATCHED_NOTE = "The device shows no temperature or clock, so throttling would go unnoticed."
 OPTIONAL_COLUMNS = {"unwritten": "Int64", "max_abs_error": "float64", "max_rel_error": "float64"}
 """The types of the columns that may have no value."""
@@ -55,6 +56,8 @@ class Measurement(Result):
     clock_mhz: float | None = None
     """These two are known only of a device on another machine, and only if it shows them."""
     provenance: Provenance
+    ceilings: Ceilings | None = None
+    """The device's at the time. None if they had not been measured."""
     shader: UsersShader = None
     """None once the result has been stored."""
 
@@ -117,6 +120,13 @@ class Measurement(Result):
     def _notes(self) -> list[str]:
         steps = [f"Step {i}, {name}: {duration(t)}" for i, (name, t) in enumerate(self.steps_us)]
         return [*steps[:10], *closeness(self), *self.warnings, *device_notes(self)]
+
+
+def known_ceilings(measurement: Measurement) -> Ceilings | None:
+    """Its own ceilings; or else, if this process took it, those that have been measured since."""
+    if measurement.ceilings is not None or measurement.shader is None:
+        return measurement.ceilings
+    return cached_ceilings(measurement.device, measurement.provenance["driver"])
 
 
 def closeness(measurement: Measurement) -> list[str]:

@@ -92,6 +92,7 @@ class MatrixOffer(NamedTuple):
 
 CPU_LABEL = "[CPU driver]"
 """It follows the name of such a device in every result."""
+CPU_NOTE = "Timed on a CPU driver: this says little about a GPU."
 
 
 @dataclass(frozen=True, kw_only=True)

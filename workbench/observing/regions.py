@@ -12,9 +12,9 @@ from workbench.execution.rigs import Rig, rigs_of
 from workbench.instrument.clocking import BINS, Clocking
 from workbench.kernel.instrumenting import instrumented
 from workbench.measuring.bench import Bench, measurements
-from workbench.measuring.measurement import CPU_NOTE
 from workbench.measuring.problems import Entrant
 from workbench.model.errors import ArgumentError, UnsupportedError
+from workbench.model.jobs import CPU_NOTE
 from workbench.model.results import duration, make_frame
 from workbench.observing.observation import Observation, ObservationRecord
 from workbench.workers.handles import JobHandle

@@ -3,22 +3,22 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import NamedTuple
 
 import msgspec
 
 from workbench.kernel.kernel import Kernel, recipe_of
-from workbench.kernel.provenance import Provenance, how_built
+from workbench.kernel.provenance import how_built
 from workbench.measuring.fingerprints import Fingerprints, of_kernel
 from workbench.measuring.problems import Entrant
 from workbench.model.configs import Config
 from workbench.model.errors import ArgumentError, StoreError
 from workbench.model.records import digest, plain
-from workbench.store.database import Database
-from workbench.tuning.ledger import Ledger
+from workbench.store.database import Database, Record, Revision
 from workbench.tuning.posing import Problems
 from workbench.tuning.pruning import Prune
 from workbench.tuning.rows import Row
+from workbench.tuning.sweep_records import SweepRecord, record_of, row_from, row_record
 from workbench.tuning.sweep_result import Sweep, ledger_of, live_of
 
 _DECISIVE = ("profiler.", "vulkan.robust_access", "vulkan.validation")
@@ -26,81 +26,12 @@ _RULES = 3
 """Raise it when a check can give another verdict than before, so that no entry is resumed."""
 
 
-class SweepRecord(msgspec.Struct):
-    """What is stored of a sweep, beside its rows."""
-
-    name: str
-    provenance: Provenance
-    interrupted: bool
-    times_s: dict[str, float]
-    keys: list[Any]
-    problem_keys: list[Any]
-    reused: int = 0
-    start: list[Any] | None = None
-    why_interrupted: str = ""
-    baselines: list[Row] | None = None
-    """None in a record from before the shader as given was timed."""
-
-
-def record_of(sweep: Sweep) -> SweepRecord:
-    ledger = ledger_of(sweep)
-    return SweepRecord(
-        sweep.name,
-        sweep.provenance,
-        sweep.interrupted,
-        sweep.times_s,
-        ledger.keys,
-        ledger.problem_keys,
-        sweep.reused,
-        ledger.start,
-        sweep.why_interrupted,
-        list(ledger.baselines),
-    )
-
-
-def sweep_from(record: SweepRecord, rows: Iterable[object]) -> Sweep:
-    stored = msgspec.convert(list(rows), list[Row])
-    ledger = Ledger(
-        keys=record.keys, problem_keys=record.problem_keys, start=record.start, rows=stored
-    )
-    if record.baselines is None:
-        _take_baselines_from_rows(ledger)
-    else:
-        ledger.baselines.extend(record.baselines)
-    return Sweep(
-        _ledger=ledger,
-        name=record.name,
-        provenance=record.provenance,
-        interrupted=record.interrupted,
-        times_s=record.times_s,
-        reused=record.reused,
-        why_interrupted=record.why_interrupted,
-    )
-
-
-def _take_baselines_from_rows(ledger: Ledger) -> None:
-    """Migrate a record without baselines: its rows of the shader as given stand for them."""
-    ledger.baselines.extend(filter(ledger.is_as_given, ledger.rows))
-    for row in ledger.rows:
-        given = ledger.baseline_of(row)
-        row.is_excused = row.status == "ok" and given is not None and given.sound is False
-        if row.is_unsound and not row.message:
-            row.message = f"Unsound. {row.sanitizer_said}"
-
-
-def _is_another_run(held: Row | None, row: Row) -> bool:
-    """Whether the row needs an entry of its own. Only a failure on the same inputs is replaced."""
-    if held is None:
-        return False
-    if held.inputs and row.inputs and held.inputs != row.inputs:
-        return True
-    return held.status == "ok" and row.identity not in ("", held.identity)
-
-
 class Journal:
-    """An entry holds the runs of one shader on one problem, under one set of limits.
+    """Writes one run of a sweep as an entry of its own, and offers it the rows of earlier runs.
 
-    The entry only groups rows. Whether one may be reused is decided by its own `identity`.
+    Runs of one shader on one problem, under one set of limits, share a key. That only groups them:
+    whether a row may be reused is decided by its own `identity`. No run writes to another's entry,
+    unless that was stopped and this run has every row of it.
     """
 
     def __init__(
@@ -113,6 +44,7 @@ class Journal:
         prune: Prune,
         fresh: bool,
     ) -> None:
+        database.refuse_read_only()
         self._database, self._sweep, self._fresh = database, sweep, fresh
         self._prints, self._slots = Fingerprints(), Counter[str]()
         origin, shader = sweep.provenance, live_of(sweep).shader
@@ -120,19 +52,22 @@ class Journal:
             timeout_s,
             {k: v for k, v in origin["options"].items() if k.startswith(_DECISIVE)},
         ]
-        self._earlier: dict[str, Row] = {}
-        self._earlier_baselines: dict[str, Row] = {}
-        self._open(
-            digest(
-                [
-                    [sweep.name, ledger_of(sweep).keys, how_built(origin), origin["compiler"]],
-                    [repr(recipe_of(shader).content), list(origin["includes"].values())],
-                    [self._limits, prune if isinstance(prune, Mapping) else bool(prune)],
-                    problems and [_RULES, self._prints.of_inputs(problems.first)],
-                    problems and repr(problems.fixed_launch()),
-                ]
-            )
+        self._key = digest(
+            [
+                [sweep.name, ledger_of(sweep).keys, how_built(origin), origin["compiler"]],
+                [repr(recipe_of(shader).content), list(origin["includes"].values())],
+                [self._limits, prune if isinstance(prune, Mapping) else bool(prune)],
+                problems and [_RULES, self._prints.of_inputs(problems.first)],
+                problems and repr(problems.fixed_launch()),
+            ]
         )
+        self._earlier: dict[tuple[str, str], Row] = {}
+        self._earlier_baselines: dict[str, Row] = {}
+        self._stopped: _StoppedRun | None = None
+        self._revision: Revision | None = None
+        self._unwritten: dict[str, Row] = {}
+        if not fresh:
+            self._read_earlier_runs()
 
     def enter(
         self, row: Row, config: Config, shader: Kernel | None, entrant: Entrant | None
@@ -148,10 +83,7 @@ class Journal:
                 row.inputs = self._prints.of_inputs(entrant.problem)
             own = of_kernel(shader) if entrant is None else self._prints.of_entrant(entrant)
             row.identity = digest([own, row.device, row.driver, self._limits])
-        while _is_another_run(self._held.get(row.key), row):
-            self._open(digest([self._key, row.key, row.inputs, row.identity]))
-            self.write(ledger_of(self._sweep).rows)
-        return self._earlier.get(f"{row.key} {row.identity}") if row.identity else None
+        return self._earlier.get((row.key, row.identity)) if row.identity else None
 
     def enter_baseline(self, row: Row, entrant: Entrant) -> Row | None:
         """Give a row of the shader as given its identity. Gives the earlier one with that."""
@@ -161,35 +93,83 @@ class Journal:
         return self._earlier_baselines.get(row.identity) if row.identity else None
 
     def write(self, rows: Sequence[Row]) -> None:
-        """Rows that the entry has already are passed over."""
-        if changed := {row.key: plain(row) for row in rows if row != self._held.get(row.key)}:
-            self._database.put_trials(self._number or self._save(interrupted=True), changed)
-            self._held.update({key: msgspec.convert(each, Row) for key, each in changed.items()})
+        """Store rows that have changed. One that an earlier run has too waits for a new one.
+
+        After a failure, such as a full disk, all wait for `close`.
+        """
+        self._unwritten.update({row.key: row for row in rows})
+        if not self._sweep.why_not_stored and not all(map(self._is_known, rows)):
+            self._save(interrupted=True)
 
     def close(self) -> None:
-        self._save(self._sweep.interrupted)
+        """Store the sweep as it has ended. If that fails, its `why_not_stored` says so."""
+        self._sweep.why_not_stored = ""
+        self._save(self._sweep.interrupted, whole=True)
 
-    def _open(self, key: str) -> None:
-        self._key, self._number = key, 0
-        record, stored = ({}, {}) if self._fresh else self._database.under(key)
+    def amend(self, row: Row) -> None:
+        """Store what was learnt of a row after `close`, unless another run has the entry now."""
+        if self._revision is not None and not self._sweep.why_not_stored:
+            self._unwritten[row.key] = row
+            self._save(self._sweep.interrupted, may_add=False)
+
+    def _is_known(self, row: Row) -> bool:
+        old = self._earlier.get((row.key, row.identity))
+        return old is not None and (old.status, old.median_us) == (row.status, row.median_us)
+
+    def _read_earlier_runs(self) -> None:
+        """Gather their rows, back to the last run that was fresh. The newest of each counts."""
         try:
-            self._held = msgspec.convert(stored, dict[str, Row])
-            self._held_baselines = msgspec.convert(record.get("baselines") or [], list[Row])
-        except msgspec.ValidationError as fault:
+            for age, entry in enumerate(self._database.under(self._key)):
+                record = msgspec.convert(entry.record, SweepRecord)
+                rows = list(map(row_from, entry.trials.values()))
+                for row in rows:
+                    self._earlier.setdefault((row.key, row.identity), row)
+                for row in map(row_from, record.baselines or ()):
+                    self._earlier_baselines.setdefault(row.identity, row)
+                if age == 0 and record.interrupted:
+                    self._stopped = _StoppedRun(entry.revision, rows, record.fresh)
+                if record.fresh:
+                    return
+        except (StoreError, ValueError, msgspec.ValidationError) as fault:
             raise StoreError(
-                f"This sweep in {self._database.path} is damaged ({fault}). Pass fresh=True."
+                f"An earlier run of this sweep in {self._database.path} is damaged, or cannot be "
+                f"read. To do without it, pass fresh=True (--fresh in a terminal). {fault}"
             ) from None
-        self._earlier.update({f"{slot} {row.identity}": row for slot, row in self._held.items()})
-        self._earlier_baselines.update({row.identity: row for row in self._held_baselines})
 
-    def _save(self, interrupted: bool) -> int:
-        if self._fresh and not self._number:
-            self._database.retire(self._key)
-        ledger = ledger_of(self._sweep)
-        # The entry keeps the rows of sizes and devices that this run leaves out, and so these too.
-        baselines = {ledger.place(row): row for row in (*self._held_baselines, *ledger.baselines)}
-        record = msgspec.structs.replace(
-            record_of(self._sweep), interrupted=interrupted, baselines=list(baselines.values())
-        )
-        self._number = self._database.add("sweep", self._sweep.name, plain(record), self._key)
-        return self._number
+    def _save(self, interrupted: bool, whole: bool = False, may_add: bool = True) -> None:
+        """Write the record, and the rows that have changed or with `whole` every row."""
+        rows, stopped = ledger_of(self._sweep).rows, self._stopped
+        if self._revision is None and stopped is not None and stopped.is_within(rows):
+            self._revision, self._fresh, whole = stopped.revision, stopped.fresh, True
+        record = plain(record_of(self._sweep)) | {"interrupted": interrupted, "fresh": self._fresh}
+        try:
+            written = None
+            if self._revision is not None:
+                trials = _trials(rows if whole else self._unwritten.values())
+                written = self._database.update(self._revision, record, trials, whole)
+            # It has no entry yet, or a run in another process took this one for stopped.
+            if written is None and may_add:
+                name = self._sweep.name
+                written = self._database.add("sweep", name, record, _trials(rows), self._key)
+        except StoreError as fault:
+            self._sweep.why_not_stored = str(fault)
+            return
+        self._revision = written
+        self._unwritten.clear()
+
+
+class _StoppedRun(NamedTuple):
+    """The newest earlier run, if it did not finish."""
+
+    revision: Revision
+    rows: list[Row]
+    fresh: bool
+
+    def is_within(self, rows: list[Row]) -> bool:
+        """Whether these rows include its own, so that they can take its entry with no loss."""
+        targets = {(row.key, row.identity): (None, row.target) for row in rows}
+        return all(old.target in targets.get((old.key, old.identity), ()) for old in self.rows)
+
+
+def _trials(rows: Iterable[Row]) -> dict[str, Record]:
+    return {row.key: row_record(row) for row in rows}

@@ -9,10 +9,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from workbench.inspection.inspection import Inspection
 from workbench.kernel.kernel import Kernel
 from workbench.measuring.problems import Problem, UsersCall
 from workbench.model.configs import Config
 from workbench.model.records import plain
+from workbench.model.tagged import ObjectName
 from workbench.observing.sanitizer import Robust
 from workbench.tuning.rows import Row, thorough
 from workbench.workers.devices import DeviceChoice
@@ -47,6 +49,8 @@ class Ledger:
     rows: list[Row] = field(default_factory=list)
     baselines: list[Row] = field(default_factory=list)
     """The rows of the shader as given: one for each device and problem size."""
+    inspected: dict[str, Inspection | None] = field(default_factory=dict)
+    """Winners with their costs by line, by their values in words. None for one that has none."""
     live: Live | None = None
 
     def config(self, row: Row) -> Config:
@@ -59,6 +63,11 @@ class Ledger:
     def part(self, row: Row, problem: bool) -> str:
         """The same as text, to group rows by."""
         return repr(list(self.values(row, problem).values()))
+
+    def has_values(self, row: Row, wanted: dict[Any, Any]) -> bool:
+        """Whether the row has these values. A list matches a tuple, and a pass its stored name."""
+        config = self.config(row)
+        return all(_matches(config[key], value) for key, value in wanted.items())
 
     def as_given(self, row: Row) -> list[Any]:
         """The values of the shader as given, at this row's problem size."""
@@ -169,3 +178,9 @@ class Ledger:
         for row in list(self.rows):
             groups[row.device].append(row)
         return list(groups.values())
+
+
+def _matches(held: Any, wanted: Any) -> bool:
+    if isinstance(held, list | tuple) and isinstance(wanted, list | tuple):
+        return len(held) == len(wanted) and all(map(_matches, held, wanted))
+    return bool(held == (plain(wanted) if isinstance(held, ObjectName) else wanted))

@@ -4,10 +4,10 @@ from collections import Counter
 
 from workbench.kernel.provenance import Provenance
 from workbench.measuring import throttling
-from workbench.measuring.measurement import CPU_NOTE, UNWATCHED_NOTE
+from workbench.measuring.measurement import UNWATCHED_NOTE
 from workbench.model.addresses import is_remote
 from workbench.model.configs import in_words
-from workbench.model.jobs import SensorReading
+from workbench.model.jobs import CPU_NOTE, SensorReading
 from workbench.model.results import duration
 from workbench.tuning import gains
 from workbench.tuning.ledger import Ledger

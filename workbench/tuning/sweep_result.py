@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import asdict
 
 from workbench.analysis.summary import COLUMNS
+from workbench.inspection.inspecting import inspect_one
+from workbench.inspection.inspection import Inspection, costs_of, with_assembly_alone
 from workbench.kernel import saving
 from workbench.kernel.kernel import UsersShader
 from workbench.kernel.provenance import Provenance
 from workbench.kernel.specializing import configure
 from workbench.measuring.problems import Entrant
 from workbench.model.addresses import without_address
-from workbench.model.configs import Config
-from workbench.model.errors import ArgumentError
+from workbench.model.configs import Config, in_words
+from workbench.model.errors import ArgumentError, WorkbenchError
 from workbench.model.results import Result, duration, make_frame
 from workbench.tuning import gains, summaries
 from workbench.tuning.ledger import Ledger, Live
@@ -135,6 +138,8 @@ class Sweep(Result):
     """How many rows were taken from `store`."""
     why_interrupted: str = ""
     """Empty unless the device could no longer be reached."""
+    why_not_stored: str = ""
+    """Empty unless `store` could not take all of it, as on a full disk."""
     _vet: Callable[[Row], None] | None = None
     """Once the sweep has ended, it sanitizes a row that is asked for and was no finalist."""
 
@@ -190,7 +195,7 @@ class Sweep(Result):
         for key in values.keys() - set(ledger.keys):
             raise ArgumentError(f"{key!r} is not a key of this sweep: {ledger.keys}.")
         rows = [row for row in ledger.rows if (device or "").lower() in (row.device or "").lower()]
-        rows = [r for r in ledger.eligible(rows) if values.items() <= ledger.config(r).items()]
+        rows = [row for row in ledger.eligible(rows) if ledger.has_values(row, values)]
         if len(devices := {row.device or "" for row in rows}) > 1:
             raise ArgumentError(
                 f"This sweep timed {' and '.join(sorted(devices))}, which cannot be ranked "
@@ -239,6 +244,8 @@ class Sweep(Result):
     def _notes(self) -> list[str]:
         rows = list(self._ledger.rows)
         said = [self.why_interrupted] if self.why_interrupted else []
+        if self.why_not_stored:
+            said.append(f"It is not wholly in the history file. {self.why_not_stored}")
         said += summaries.notes_on_verdict(self._ledger, self.provenance)
         if self.reused:
             said.append(
@@ -250,6 +257,22 @@ class Sweep(Result):
 
 def _as_baseline(sweep: Sweep, row: Row | None) -> Candidate | None:
     return Candidate(sweep, row, []) if row is not None and row.median_us is not None else None
+
+
+def winners_inspected(sweep: Sweep) -> list[Inspection]:
+    """Each device's winner on the sweep's target, where that gives costs by line."""
+    ledger, found = sweep._ledger, []
+    target = ledger.live.target if ledger.live else None
+    for row in ledger.winners():
+        values = ledger.values(row, False)
+        words = in_words(values)
+        if words not in ledger.inspected and target is not None:
+            with suppress(WorkbenchError):
+                made = inspect_one(sweep.shader_for(values), target)
+                made = replace(with_assembly_alone(made), name=f"{made.name} ({words})")
+                ledger.inspected[words] = made if costs_of(made).if_possible() else None
+        found.append(ledger.inspected.get(words))
+    return [each for each in found if each is not None]
 
 
 def vet_on_demand(sweep: Sweep, vet: Callable[[Row], None]) -> None:

@@ -42,7 +42,7 @@ from workbench.tuning.rows import SETTLED, Row
 from workbench.tuning.spaces import Space, as_budget
 from workbench.tuning.stations import LocalStation, Station
 from workbench.tuning.strategies import strategy_for
-from workbench.tuning.sweep_result import Sweep, ledger_of, vet_on_demand
+from workbench.tuning.sweep_result import Sweep, ledger_of, vet_on_demand, winners_inspected
 from workbench.tuning.tuner import Tuner
 from workbench.tuning.vetting import Vetting, vetting_for
 from workbench.workers.compilers import pool_size
@@ -167,7 +167,15 @@ def run_sweep(
     if problems is not None:
         result.provenance |= _winning_problem(result, problems)
     if journal is not None:
+        with suppress(KeyboardInterrupt):
+            winners_inspected(result)
         journal.close()
+    if result.why_not_stored:
+        warnings.warn(
+            f"The sweep of {name} is not wholly stored. {result.why_not_stored} The result has all "
+            "its rows: keep it with History(path).add(result).",
+            stacklevel=3,
+        )
     if result.why_interrupted:
         warnings.warn(f"The sweep of {name} ended early. {result.why_interrupted}", stacklevel=3)
     elif problems is not None and vetting.whom == "finalists" and how.get("client") is None:
@@ -191,8 +199,9 @@ def _vet_afterwards(
         vetting.sanitize(station, Contender(given, entrant=problems.as_given(config)))
     entrant = Entrant(sweep.name, sweep.shader_for(config), config, problems.of(config).problem)
     vetting.vet(station, Contender(row, entrant=entrant), given)
-    if journal is not None and row.is_unsound:  # Other rows may have been measured again since.
-        journal.write([row])
+    if journal is not None:
+        winners_inspected(sweep)
+        journal.amend(row)
 
 
 def _value_in(shader: Kernel, key: Any) -> Any:

@@ -160,7 +160,11 @@ class Tuner:
     def _measure(self, trials: list[Contender], baselines: Baselines | None) -> Iterator[Contender]:
         """Each trial once its row is done. The shader as given follows the first of a size."""
         waiting = _waiting(trials)
-        yield from (each for each in trials if each.entrant not in waiting)
+        for trial in (each for each in trials if each.entrant not in waiting):
+            # A run that is stopped keeps the baselines that came with its reused rows.
+            if baselines and trial.row.median_us and baselines.beside(trial.row).reused:
+                baselines.measure(trial.row)
+            yield trial
         if baselines is None or not waiting:
             return
         for entrant, outcome in baselines.station.each(

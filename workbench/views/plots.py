@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from workbench.api.captures import Capture
-from workbench.api.ceilings import Ceilings, ceilings_of, roofline
+from workbench.api.ceilings import roof_for, roofline
 from workbench.measuring.comparison import Comparison, measurements_in
+from workbench.measuring.roofs import Ceilings
 from workbench.measuring.tolerances import Tolerance, mismatches, precision_for
 from workbench.model.errors import ArgumentError
 from workbench.model.floats import widened
@@ -83,7 +84,7 @@ def plot_roofline(results: Any, ax: Axes | None = None, *, limits: Ceilings | No
             raise ArgumentError(
                 f"{timed.name} has no place on a roofline. {why} Profile it with flops= and bytes=."
             )
-    roof = limits or ceilings_of(found[0])
+    roof = limits or roof_for(found[0])
     frame = roofline(found, roof).dropna(subset="flops_per_byte")
     if frame.empty:
         raise ArgumentError("A roofline needs measurements made with both flops= and bytes=.")

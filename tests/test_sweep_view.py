@@ -138,7 +138,7 @@ def test_a_report_states_the_problem_and_the_gain_over_the_start(radv, tmp_path)
         assert text.split("\n\n")[1].startswith("**The best is faster than the shader as given")
         assert f"({fast} against a baseline of {slow})" in text
         assert "| result | float32, 4096 |" in text and "64 × 1 × 1 workgroups of 64" in text
-        assert ("Cost by line" in text) == (each is result)
+        assert "Cost by line" in text
 
 
 def test_stop_ends_an_endless_row_and_loses_no_buffer(lavapipe):

@@ -5,30 +5,26 @@ from __future__ import annotations
 import shlex
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 from workbench.api.captures import Capture
-from workbench.api.ceilings import cached_ceilings
 from workbench.api.explaining import found_in
 from workbench.api.stored import Stored, kind_of, origins
 from workbench.capturing.changes import CaptureDiff
 from workbench.inspection.differences import Diff, source_diff
-from workbench.inspection.inspecting import inspect_one
 from workbench.inspection.inspection import Inspection, costs_of, report_of, summary_of
 from workbench.inspection.survey import Survey
 from workbench.kernel.provenance import Provenance, build_key, how_built, values_in
 from workbench.measuring.comparison import Comparison, measurements_in
-from workbench.measuring.measurement import Measurement
+from workbench.measuring.measurement import Measurement, known_ceilings
 from workbench.model.configs import in_words
-from workbench.model.errors import WorkbenchError
 from workbench.model.results import headline_of, make_frame, named, notes_of, table_of
 from workbench.observing.regions import Regions
 from workbench.observing.soundness import Soundness
 from workbench.observing.trace import Trace
-from workbench.tuning.sweep_result import Sweep, ledger_of
+from workbench.tuning.sweep_result import Sweep, ledger_of, winners_inspected
 from workbench.views import plots, sweep_plots
 from workbench.views.annotated import Annotated
 from workbench.views.labels import labelled, names_by_build
@@ -110,7 +106,8 @@ def sections(results: Sequence[Reported]) -> Iterator[Section]:
             yield Section(result.name, [Part(table=result.frame, notes=notes_of(result))])
     if inspections:
         yield Section("Compiler statistics", list(_statistics(inspections)))
-    winners = [each for result in results for each in _winners_inspected(result)]
+    sweeps = [each for each in results if isinstance(each, Sweep)]
+    winners = [each for sweep in sweeps for each in winners_inspected(sweep)]
     if lines := [part for each in (*inspections, *winners) for part in _lines(each)]:
         yield Section("Cost by line", lines)
     every = [origin for result in results for origin in origins_of(result)]
@@ -168,7 +165,7 @@ def _timing(result: Measurement | Comparison) -> Iterator[Part]:
     if isinstance(result, Comparison):
         yield Part(plot=(plots.plot_comparison, result, {"rows": len(found)}))
     yield Part(plot=(plots.plot_samples, result, {"rows": len(found)}))
-    roof = cached_ceilings(found[0].device, found[0].provenance["driver"])
+    roof = known_ceilings(found[0])
     if roof and all(each.flops and each.bytes for each in found):
         yield Part(plot=(plots.plot_roofline, result, {"limits": roof}))
     yield Part(table=table_of(result), notes=notes_of(result))
@@ -205,18 +202,6 @@ def _statistics(inspections: list[Inspection]) -> Iterator[Part]:
                 "machine",
                 folded=True,
             )
-
-
-def _winners_inspected(result: Reported) -> Iterator[Inspection]:
-    """On the sweep's own target. One that was read from a file has no shader to inspect."""
-    if not isinstance(result, Sweep):
-        return
-    live = ledger_of(result).live
-    target = live.target if live else None
-    for winner in _winning_values(result) if target is not None else ():
-        with suppress(WorkbenchError):
-            found = inspect_one(result.shader_for(winner), target)
-            yield replace(found, name=f"{found.name} ({_plain(winner)})")
 
 
 def _lines(inspection: Inspection) -> Iterator[Part]:

@@ -30,6 +30,7 @@ def svg(plot: Callable[..., Any], *arguments: Any, rows: int | None = None, **na
 
     height = FIGURE_INCHES[1] if rows is None else 1.1 + 0.55 * rows
     settings: Any = {**matplotlib.rcParamsDefault, "svg.fonttype": "none", "font.size": 9}
+    settings["svg.hashsalt"] = "workbench"  # Ids are random otherwise, and no two reports equal.
     del settings["backend"]
     with _lock, matplotlib.rc_context(settings):
         figure = Figure((FIGURE_INCHES[0], height), layout="constrained")

@@ -1,14 +1,14 @@
 """In CI, a run is judged against the baseline of its own job or folder, or not at all."""
 
+import json
 import shutil
-import sqlite3
-from contextlib import closing
 
 import numpy as np
 import pytest
 
 import workbench as wb
 from tests.support import CHAIN, chain, hungry, source, write
+from workbench.api.history import database_at
 
 QUICK, SLOW = 100, 20_000
 
@@ -75,10 +75,10 @@ def test_a_baseline_from_another_compiler_is_refused(cli, tmp_path, radv, key, w
     write(tmp_path, {"j.toml": job(2048), "k.comp": shader(QUICK)})
     cli(*words[: 2 if words[0] == "compare" else 4], "--save", "b")
     assert cli(*words, "--baseline", "b")[0] == 0
-    with closing(sqlite3.connect(tmp_path / "b", isolation_level=None)) as db:
-        db.execute(
-            f"""UPDATE results SET record = replace(record, '"{key}": "', '"{key}": "older ')"""
-        )
+    database = database_at(tmp_path / "b")
+    entry = database.entry(1)
+    older = json.dumps(entry.record).replace(f'"{key}": "', f'"{key}": "older ')
+    database.update(entry.revision, json.loads(older), {}, whole=True)
     status, said = cli(*words, "--baseline", "b")
     assert (status, "another compiler" in said) == (2, True)
     assert cli(*words, "--baseline", "b", "--any-compiler")[0] == 0

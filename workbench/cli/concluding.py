@@ -1,15 +1,16 @@
 """What the commands that give a result share: their flags, and judging, storing and reporting."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, cast
 
 import typer
 
 from workbench.api.history import History, Run, add_run
 from workbench.api.stored import Stored
 from workbench.cli.console import complain, say
-from workbench.model.errors import WorkbenchError, refuse_unused
+from workbench.model.errors import StoreError, WorkbenchError, refuse_unused
 from workbench.model.files import user_path
 from workbench.views import document
 from workbench.views.contents import TITLE, Contents
@@ -45,29 +46,54 @@ def judged(judge: Callable[[], Conclusion]) -> Conclusion:
         return conclusion_of(error)
 
 
-def keep(result: Stored, run: Run, store: Path, conclusion: Conclusion | None = None) -> None:
-    """Store a result. One that failed is kept, but as no baseline."""
-    if conclusion is not None and conclusion.exit_status:
-        run.failed, run.why_failed = True, conclusion.summary
-    number = add_run(History(store), result, run)
-    but = " It failed, so it is no baseline." if run.failed else ""
-    say(f"Stored as result {number} in {store}.{but}")
-
-
 def conclude(
     results: Sequence[Reported],
     conclusion: Conclusion | None,
     report: Path | None,
+    display: Callable[[], None],
     *,
-    lines: bool = False,
-    assembly: bool = False,
+    store: Path | None = None,
+    run: Run | None = None,
 ) -> None:
-    """Say how the command ended, write its report, and exit with that status."""
-    if conclusion is not None and conclusion.error is not None:
-        complain(f"Error: {conclusion.error}")
-    elif conclusion is not None:
-        say(f"\n{conclusion.summary}", "bold red" if conclusion.exit_status else "bold")
-    if report is not None:
-        contents = Contents(results, TITLE, document.verdicts(results), conclusion, lines, assembly)
-        say(f"Wrote {write_report(contents, user_path(report))}.")
+    """Store the result and write its report; then `display` it, say how it ended, and exit.
+
+    Printing comes last, since it can fail or wait for ever. It happens even if writing fails.
+    """
+    said = []
+    try:
+        if store is not None and run is not None:
+            try:
+                said.append(_keep(cast(Stored, results[0]), run, store, conclusion))
+            except StoreError as fault:
+                conclusion = not_stored(fault, conclusion)
+        if report is not None:
+            details = (run.lines, run.assembly) if run else (False, False)
+            contents = Contents(results, TITLE, document.verdicts(results), conclusion, *details)
+            said.append(f"Wrote {write_report(contents, user_path(report))}.")
+    finally:
+        display()
+        if conclusion is not None and conclusion.error is not None:
+            complain(f"Error: {conclusion.error}")
+        elif conclusion is not None:
+            say(f"\n{conclusion.summary}", "bold red" if conclusion.exit_status else "bold")
+        for each in said:
+            say(each)
     raise typer.Exit(conclusion.exit_status if conclusion else 0)
+
+
+def not_stored(fault: StoreError, conclusion: Conclusion | None) -> Conclusion:
+    """The failure of a run whose result could not be stored. It keeps what a gate had found."""
+    found = "" if conclusion is None else f" Apart from that: {conclusion.summary}"
+    failure = conclusion_of(StoreError(f"The result was not stored. {fault}{found}"))
+    if conclusion is None:
+        return failure
+    return replace(conclusion, exit_status=2, summary=failure.summary, error=failure.error)
+
+
+def _keep(result: Stored, run: Run, store: Path, conclusion: Conclusion | None) -> str:
+    """Store a result, and give a sentence that says so. One that failed is no baseline."""
+    if conclusion is not None and conclusion.exit_status:
+        run.failed, run.why_failed = True, conclusion.summary
+    number = add_run(History(store), result, run)
+    but = " It failed, so it is no baseline." if run.failed else ""
+    return f"Stored as result {number} in {store}.{but}"

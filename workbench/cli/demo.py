@@ -6,15 +6,15 @@ from workbench.analysis.targets import OFFERED
 from workbench.api.compiling import load
 from workbench.api.inspecting import inspect
 from workbench.api.registry import Registry, registry
-from workbench.api.shader import Shader
 from workbench.cli.console import say, show, show_frame
 from workbench.cli.parts import target_parts
 from workbench.inspection.inspecting import available_inspector
-from workbench.inspection.inspection import summary_of
-from workbench.inspection.survey import Survey
+from workbench.inspection.inspection import Inspection, summary_of
+from workbench.measuring.comparison import Comparison
 from workbench.model.results import headline_of, make_frame, notes_of
 from workbench.toolchain.paths import bundled
 from workbench.views.reports import report
+from workbench.workers.devices import DeviceChoice
 
 
 def run_demo(path: Path) -> None:
@@ -28,7 +28,25 @@ def run_demo(path: Path) -> None:
     comparison = matmul.compare(shaders={name: own[name] for name in names}, **inputs)
     inspector = available_inspector()
     inspections = [own[name].inspect(inspector) for name in names if inspector]
+    parts = target_parts()
+    targets = [OFFERED[vendor].example for vendor, part in parts.items() if part.works]
+    shaders = [own[name] for name in names]
+    vendors = [inspect(shaders, targets, code=False)] if len(targets) > 1 else []
+    try:
+        written = report([comparison, *vendors, *inspections], path, title="Naive and tiled matmul")
+    finally:
+        _show_comparison(comparison, inspections, inspector)
+        for each in vendors:
+            say("")
+            show(each)
+        if missing := [vendor for vendor, part in parts.items() if not part.works]:
+            say(f"For more vendors: workbench setup --targets {','.join(missing)}")
+    say(f"Report: {written.absolute()}")
 
+
+def _show_comparison(
+    comparison: Comparison, inspections: list[Inspection], inspector: DeviceChoice
+) -> None:
     say(f"\n{headline_of(comparison)}\n", "bold")
     rows = comparison.frame.to_dict("records")
     for row, inspection in zip(rows, inspections, strict=False):
@@ -42,19 +60,3 @@ def run_demo(path: Path) -> None:
         say(f"Registers and shared memory are for {inspector}, {inspections[0].compiler}.")
     else:
         say("No driver here reports register counts. To get some: workbench setup")
-    vendors = _across_vendors([own[name] for name in names])
-    written = report([comparison, *vendors, *inspections], path, title="Naive and tiled matmul")
-    say(f"Report: {written.absolute()}")
-
-
-def _across_vendors(shaders: list[Shader]) -> list[Survey]:
-    """Show what one target of each vendor makes of them, where there are several."""
-    parts = target_parts()
-    targets = [OFFERED[vendor].example for vendor, part in parts.items() if part.works]
-    surveys = [inspect(shaders, targets, code=False)] if len(targets) > 1 else []
-    for each in surveys:
-        say("")
-        show(each)
-    if missing := [vendor for vendor, part in parts.items() if not part.works]:
-        say(f"For more vendors: workbench setup --targets {','.join(missing)}")
-    return surveys

@@ -26,8 +26,7 @@ def diff(
     result = diff_of(
         Capture(before), Capture(after), margin=None if margin is None else margin / 100
     )
-    show(result)
-    conclude([result], _judge(result), report)
+    conclude([result], _judge(result), report, lambda: show(result))
 
 
 def _judge(result: CaptureDiff) -> Conclusion:

@@ -1,5 +1,6 @@
 """Keeping an earlier run's report from outlasting a run that fails."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -61,18 +62,23 @@ def _parsed(command: Any, args: list[str], skips_unknown: bool) -> tuple[dict[st
 def _reporting_failure(path: Path | None) -> Iterator[None]:
     """Keep a report of failure at `path` until the block writes its own.
 
-    So no earlier run's report outlasts this run, even if the process is killed.
+    So no earlier run's report outlasts this run, even if the process is killed. A pipe keeps no
+    earlier report, and takes only one.
     """
     if path is None:
         yield
         return
-    write_report(Contents([], TITLE, [], _UNFINISHED), path)
+    unfinished = Contents([], TITLE, [], _UNFINISHED)
+    is_pipe = os.path.exists(path) and (path.is_fifo() or path.is_char_device())
+    placeholder = b"" if is_pipe else write_report(unfinished, path).read_bytes()
     try:
         yield
     except typer.Exit:
         raise
     except BaseException as error:
         status = INTERRUPTED if isinstance(error, KeyboardInterrupt) else 2
-        with suppress(StoreError):  # The first error is the one to tell.
-            write_report(Contents([], TITLE, [], conclusion_of(error, status)), path)
+        with suppress(StoreError, OSError):  # The first error is the one to tell.
+            # What goes wrong after the report of a result, while printing, must not replace it.
+            if is_pipe or path.read_bytes() == placeholder:
+                write_report(Contents([], TITLE, [], conclusion_of(error, status)), path)
         raise

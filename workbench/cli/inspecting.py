@@ -10,6 +10,7 @@ from workbench.analysis.summary import COLUMNS
 from workbench.analysis.targets import candidates
 from workbench.api.captures import Capture
 from workbench.api.compiling import load
+from workbench.api.history import Run
 from workbench.api.inspecting import inspect as inspect_shaders
 from workbench.api.libraries import Library, remarks_of
 from workbench.api.registry import Registry, registry
@@ -21,7 +22,6 @@ from workbench.cli.concluding import (
     Store,
     conclude,
     judged,
-    keep,
     needs_baseline,
 )
 from workbench.cli.console import Report, say, show, show_frame
@@ -99,19 +99,11 @@ def inspect(
         code=assembly or None,
         progress=True,
     )
-    show(result)
-    for each in result.inspections.values():
-        if not path.is_dir() and len(result.frame) == 1:
-            say("")
-            show(each, None)
-        if assembly:
-            say(f"\n{headline_of(each)}\n{each.assembly or 'This driver gives no assembly.'}")
-        if lines and costs_of(each).if_possible():
-            show(annotate(each), None)
-        elif lines:
-            say(f"{each.name} on {each.target} has no costs by line. {costs_of(each).fault}")
     run = baselines.run_of(path, digest([defines, size, *filter(None, [entry, given])]))
-    run.only = patterns
+    run.only, run.lines, run.assembly = patterns, lines, assembly
+    if lines:
+        for each in result.inspections.values():
+            costs_of(each).if_possible()  # A survey is stored with the costs that are known.
 
     def judge(saved: Path) -> Conclusion:
         if names == ["all"]:
@@ -123,10 +115,27 @@ def inspect(
         conclusion = _nothing_compiled(result)
     elif baseline is not None:
         conclusion = judged(lambda: judge(baseline))
-        _show_changes(conclusion, baseline)
-    if store is not None:
-        keep(result, run, store, conclusion)
-    conclude([result], conclusion, report, lines=lines, assembly=assembly)
+
+    def display() -> None:
+        _show_survey(result, run, is_folder=path.is_dir())
+        if conclusion is not None and baseline is not None:
+            _show_changes(conclusion, baseline)
+
+    conclude([result], conclusion, report, display, store=store, run=run)
+
+
+def _show_survey(result: Survey, run: Run, is_folder: bool) -> None:
+    show(result)
+    for each in result.inspections.values():
+        if not is_folder and len(result.frame) == 1:
+            say("")
+            show(each, None)
+        if run.assembly:
+            say(f"\n{headline_of(each)}\n{each.assembly or 'This driver gives no assembly.'}")
+        if run.lines and costs_of(each).if_possible():
+            show(annotate(each), None)
+        elif run.lines:
+            say(f"{each.name} on {each.target} has no costs by line. {costs_of(each).fault}")
 
 
 def _targets(given: list[str]) -> list[str]:

@@ -28,7 +28,6 @@ from workbench.cli.concluding import (
     Store,
     conclude,
     judged,
-    keep,
     needs_baseline,
 )
 from workbench.cli.console import Report, complain, say, show, show_frame
@@ -36,12 +35,12 @@ from workbench.cli.demo import run_demo
 from workbench.cli.failure_reports import ReportingGroup
 from workbench.cli.glslc import stand_in
 from workbench.cli.job_files import JobFile
-from workbench.cli.sweeping import judge_sweep
+from workbench.cli.sweeping import judge_sweep, show_sweep
 from workbench.cli.timing_gate import TooNoisy, judge_timings
 from workbench.measuring.comparison import Comparison
 from workbench.measuring.measurement import Measurement
 from workbench.model import options
-from workbench.model.errors import ArgumentError, WorkbenchError
+from workbench.model.errors import WorkbenchError
 from workbench.model.files import user_path, working_folder
 from workbench.shim.building import build_shim
 from workbench.views.outcomes import Conclusion
@@ -140,10 +139,8 @@ def profile(
     """Check and time one shader."""
     loaded = _job(job, option)
     result = loaded.profile()
-    show(result)
-    if store is not None:
-        keep(result, baselines.run_of(job, loaded.fingerprint()), store)
-    conclude([result], None, report)
+    run = baselines.run_of(job, loaded.fingerprint()) if store else None
+    conclude([result], None, report, lambda: show(result), store=store, run=run)
 
 
 @app.command()
@@ -160,9 +157,12 @@ def sanitize(
         results, left_out = sanitizing.of_capture(Capture(job), sanitizing.allowed(robust))
     else:
         results, left_out = _job(job, option).sanitize(sanitizing.allowed(robust)), []
-    for each in results:
-        show(each, None)
-    conclude(results, sanitizing.judge_soundness(results, left_out, strict), report)
+
+    def display() -> None:
+        for each in results:
+            show(each, None)
+
+    conclude(results, sanitizing.judge_soundness(results, left_out, strict), report, display)
 
 
 @app.command()
@@ -180,14 +180,7 @@ def sweep(
 ) -> None:
     """Search the job's space. With --store, a sweep that was stopped resumes."""
     result = _job(job, option).sweep(store, fresh, sanitize, sanitizing.allowed(robust))
-    best = result.best  # Asked first, since finding it may rule a row out.
-    show(result)
-    if best is not None and best.shader.source and result.verdict != "slower":
-        try:
-            say(best.glslc_command())
-        except ArgumentError as why_none:
-            say(str(why_none))
-    conclude([result], judge_sweep(result), report)
+    conclude([result], judge_sweep(result), report, lambda: show_sweep(result))
 
 
 @app.command()
@@ -221,17 +214,18 @@ def compare(
         longer_s = _LONGER * options.current()["profiler.max_time_s"]
         with options.option_context("profiler", "max_time_s", longer_s):
             result, conclusion = measure()
-    show(result)
-    if conclusion is not None and conclusion.error is None:
-        say(f"\nAgainst {baseline}", "bold")
-        for frame in (conclusion.causes, conclusion.others):
-            if frame is not None and len(frame):
-                show_frame(frame)
-        for note in conclusion.notes:
-            say(note)
-    if store is not None and run is not None:
-        keep(result, run, store, conclusion)
-    conclude([result], conclusion, report)
+
+    def display() -> None:
+        show(result)
+        if conclusion is not None and conclusion.error is None:
+            say(f"\nAgainst {baseline}", "bold")
+            for frame in (conclusion.causes, conclusion.others):
+                if frame is not None and len(frame):
+                    show_frame(frame)
+            for note in conclusion.notes:
+                say(note)
+
+    conclude([result], conclusion, report, display, store=store, run=run)
 
 
 app.command("capture", context_settings={"allow_interspersed_args": False})(captures.capture)

@@ -1,4 +1,4 @@
-"""Get a browser and a C compiler for the tests, where that can be done. Used by `./run test`."""
+"""Get what only the tests need, where that can be done. Used by `./run test`."""
 
 import os
 import shutil
@@ -9,7 +9,7 @@ from pathlib import Path
 from playwright.sync_api import sync_playwright
 
 from workbench.model.errors import SetupError
-from workbench.toolchain import system
+from workbench.toolchain import search, system
 
 
 def find_browser() -> str | None:
@@ -22,9 +22,24 @@ def find_browser() -> str | None:
     return own if Path(own).exists() else None
 
 
+def missing_packages() -> list[str]:
+    """The Debian packages that some test needs and this machine lacks."""
+    missing = []
+    if not find_browser():
+        missing.append("chromium")
+    if not shutil.which("cc"):
+        missing += ["gcc", "libc6-dev"]
+    if not search.manifests("radeon"):
+        # Tests use the system's own RADV, lavapipe and loader beside those that set-up fetches.
+        missing.append("mesa-vulkan-drivers")
+    return missing
+
+
 def main() -> None:
-    missing = ["chromium"] * (not find_browser()) + ["gcc", "libc6-dev"] * (not shutil.which("cc"))
-    if missing and system.can_install():
+    missing = missing_packages()
+    if missing and not system.can_install():
+        print(f"Some tests need more. On Debian and Ubuntu: {system.apt_advice(*missing)}")
+    elif missing:
         print(f"Installing {', '.join(missing)} for the tests ...", flush=True)
         try:
             system.apt_install(*missing)

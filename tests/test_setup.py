@@ -8,8 +8,11 @@ import zipfile
 import pytest
 
 import workbench as wb
-from tests.support import ROOT, command, python, slow
-from workbench.toolchain import mesa_source
+from scripts import tools_for_tests
+from tests.support import ROOT, command, python, slow, write
+from workbench.analysis.targets import candidates
+from workbench.cli import setting_up
+from workbench.toolchain import mesa_builds, mesa_source, search
 from workbench.toolchain.installing import new_version
 from workbench.toolchain.paths import cache_dir
 from workbench.toolchain.search import managed_prefix
@@ -20,6 +23,45 @@ def test_doctor_says_what_is_missing_and_the_mend(tmp_path):
     assert "missing Turnip" in said
     assert "To get it: workbench setup --targets adreno" in said
     assert command("doctor").returncode == 0
+
+
+@pytest.fixture
+def apt_calls(tmp_path, monkeypatch):
+    """Root on a machine without build tools or RADV. Gives what its apt-get was asked to do."""
+    log = write(tmp_path, {"apt.log": ""}) / "apt.log"
+    recorder = write(tmp_path, {"bin/apt-get": f'#!/bin/sh\necho "$@" >> {log}\n'}) / "bin/apt-get"
+    recorder.chmod(0o755)
+    monkeypatch.setenv("PATH", str(recorder.parent))
+    monkeypatch.setattr(os, "geteuid", lambda: 0)
+    manifests = search.manifests
+    monkeypatch.setattr(search, "manifests", lambda stem: manifests(stem) if stem == "lvp" else [])
+    return lambda: [each for each in log.read_text().splitlines() if "indextargets" not in each]
+
+
+def test_only_a_flag_lets_set_up_touch_the_system(radv, apt_calls, cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(mesa_builds, "cache_dir", lambda: tmp_path)  # Nothing is built yet.
+    monkeypatch.setattr(setting_up, "own_parts", lambda *_: [])  # Nothing is to be fetched.
+    assert cli("setup", "--quiet")[0] == 0
+    status, said = cli("setup", "--quiet", "--targets", "mali")
+    assert status == 1 and "apt-get install gcc g++ bison" in " ".join(said.split())
+    assert apt_calls() == []
+    cli("setup", "--quiet", "--targets", "mali", "--system-packages")
+    update, install = apt_calls()
+    assert update.endswith("update") and "--no-upgrade --no-remove gcc g++ bison" in install
+
+
+def test_the_oldest_amd_targets_are_there_only_with_the_system_s_radv(radv, apt_calls, saxpy):
+    assert radv in candidates() and "amd-tahiti" not in candidates()
+    with pytest.raises(wb.SetupError, match=r"system's own RADV.*To get"):
+        saxpy.inspect("amd-tahiti")
+    assert apt_calls() == []
+
+
+def test_the_tests_get_their_own_needs(apt_calls, monkeypatch):
+    browsers = iter([None, "chromium"])
+    monkeypatch.setattr(tools_for_tests, "find_browser", lambda: next(browsers))
+    tools_for_tests.main()
+    assert apt_calls()[-1].endswith("--no-remove chromium gcc libc6-dev mesa-vulkan-drivers")
 
 
 @slow

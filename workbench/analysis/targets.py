@@ -48,7 +48,7 @@ def find_target(name: object) -> Target | None:
     if target := known.get(name) or known.get(offered.aliases.get(name, "")):
         return target
     if name in offered.special_needs:
-        raise SetupError(f"The target {name} needs {offered.special_needs[name]}.")
+        raise SetupError(f"The target {name} needs {offered.special_needs[name]}")
     if not _installed(vendor):
         raise SetupError(
             f"The target {name} needs Mesa's {offered.driver}. To get it: {advice_for(vendor)}"

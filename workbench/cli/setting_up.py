@@ -12,7 +12,7 @@ from workbench.analysis.targets import OFFERED
 from workbench.cli.console import say
 from workbench.cli.parts import NativePart, own_parts, target_part, target_parts
 from workbench.model.errors import ArgumentError, SetupError
-from workbench.toolchain import conda, mesa, mesa_builds, search, system
+from workbench.toolchain import conda, mesa, mesa_builds, system
 from workbench.toolchain.installing import setup_lock
 from workbench.toolchain.paths import cache_dir
 
@@ -37,13 +37,19 @@ def setup(
     arm64: Annotated[
         bool, typer.Option("--arm64", help="Get a compiler for the agent on arm64 Linux boards.")
     ] = False,
+    system_packages: Annotated[
+        bool,
+        typer.Option(
+            "--system-packages", help="As root, install with apt the tools that --targets lacks."
+        ),
+    ] = False,
 ) -> None:
-    """Fetch the native parts that this machine lacks."""
+    """Fetch the native parts that this machine lacks into the cache."""
     adreno = adreno or (mesa_source is not None and not targets)
     vendors = _vendors_named([*(targets or ()), *["adreno"] * adreno])
     parts = _set_up_own_parts(validation, arm64)
     if vendors or mirror or not (quiet and _failed_lately()):
-        set_up_targets(vendors, mirror, mesa_source)
+        set_up_targets(vendors, mirror, mesa_source, system_packages)
     asked = [target_part(each) for each in vendors]
     if quiet:
         _print_parts([each for each in parts + asked if not each.works and each.name != "GPU"])
@@ -88,15 +94,14 @@ def _set_up_own_parts(validation: bool, arm64: bool) -> list[NativePart]:
         return own_parts(validation, arm64)
 
 
-def set_up_targets(vendors: Collection[str], mirror: str | None, source: Path | None) -> None:
+def set_up_targets(
+    vendors: Collection[str], mirror: str | None, source: Path | None, system_packages: bool = False
+) -> None:
     """Fetch Mesa, and build what these `vendors` need beyond it."""
     if mesa.can_run():
         _fetch_mesa(mirror)
-    if system.can_install() and not search.manifests("radeon"):
-        say("Installing the system's RADV (mesa-vulkan-drivers), for four older AMD targets ...")
-        _attempt(lambda: system.apt_install("mesa-vulkan-drivers"))
     for vendor in vendors:
-        _build_for(vendor, mirror, source)
+        _build_for(vendor, mirror, source, system_packages)
 
 
 def _fetch_mesa(mirror: str | None) -> None:
@@ -114,10 +119,13 @@ def _failed_lately() -> bool:
     return last_failure.exists() and time.time() - last_failure.stat().st_mtime < _RETRY_S
 
 
-def _build_for(vendor: str, mirror: str | None, source: Path | None) -> None:
+def _build_for(vendor: str, mirror: str | None, source: Path | None, system_packages: bool) -> None:
     wanted = OFFERED[vendor].build
     if wanted is None or target_part(vendor).works:
         return
+    if system_packages and system.can_install() and (missing := mesa_builds.missing_tools(wanted)):
+        say(f"Installing the build tools {', '.join(missing)} ...")
+        _attempt(lambda: system.apt_install(*missing))
     with setup_lock(wanted.name, say):
         if not target_part(vendor).works:  # Another set-up may have built it meanwhile.
             _attempt(lambda: mesa_builds.build(wanted, source, mirror, say))

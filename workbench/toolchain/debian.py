@@ -90,6 +90,8 @@ def current_files(
         (folder / "status").touch()
         sources = (f"deb [signed-by={KEYRING}] {mirror} {each} main\n" for each in suites)
         (folder / "sources.list").write_text("".join(sources))
+        # The system's hooks would refresh its own caches, and empty its archive of packages.
+        (folder / "apt.conf").write_text("#clear APT::Update;\n")
         settings = {
             "Dir::Etc::SourceList": folder / "sources.list",
             "Dir::Etc::SourceParts": folder / "empty",
@@ -108,7 +110,8 @@ def current_files(
             "Acquire::http::Timeout": _PATIENCE_S,
             "Acquire::ForceHash": "SHA256",
         }
-        apt = ["apt-get", "-qq", *(f"-o{key}={value}" for key, value in settings.items())]
+        apt = ["apt-get", "-qq", "-c", str(folder / "apt.conf")]
+        apt += [f"-o{key}={value}" for key, value in settings.items()]
         _apt(*apt, "update", must=True)
         listed = _apt(*apt, "install", "--print-uris", *packages, must=True)
     found = (re.search(r"/(pool/\S+)' \S+ \d+ SHA256:(\w+)", line) for line in listed)

@@ -97,13 +97,10 @@ def build(wanted: MesaBuild, source: Path | None, mirror: str | None, say: Say) 
 
     if sys.platform != "linux":
         raise SetupError(f"{wanted.title} builds only on Linux.")
-    if (missing := missing_tools(wanted)) and system.can_install():
-        say(f"Installing the build tools {', '.join(missing)} ...")
-        system.apt_install(*missing)
-    elif missing:
+    if missing := missing_tools(wanted):
         raise SetupError(
             f"Building {wanted.title} needs {', '.join(missing)}. On Debian and Ubuntu: "
-            f"sudo apt-get install -y {' '.join(missing)}"
+            f"{system.apt_advice(*missing)}"
         )
     archive = mesa_source.tarball(source, mirror, say)
     with new_version(wanted.folder) as folder, tempfile.TemporaryDirectory(dir=folder) as scratch:

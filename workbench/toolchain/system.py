@@ -1,4 +1,7 @@
-"""The distribution's own packages. They are installed only by root; sudo is never called."""
+"""The distribution's own packages.
+
+Only `workbench setup --system-packages` and the tests' set-up install any. sudo is never called.
+"""
 
 import os
 import shutil
@@ -19,7 +22,16 @@ def radv_advice() -> str:
     manager = next((name for name in _RADV if shutil.which(name)), None)
     if manager is None:
         return "install Mesa's RADV driver (Linux only)"
-    return f"{'' if os.geteuid() == 0 else 'sudo '}{manager} {_RADV[manager]}"
+    return _as_root(f"{manager} {_RADV[manager]}")
+
+
+def apt_advice(*packages: str) -> str:
+    """The one line that gets these Debian packages."""
+    return _as_root(f"apt-get install {' '.join(packages)}")
+
+
+def _as_root(command: str) -> str:
+    return command if os.geteuid() == 0 else f"sudo {command}"
 
 
 def can_install() -> bool:
@@ -27,10 +39,14 @@ def can_install() -> bool:
 
 
 def apt_install(*packages: str) -> None:
-    """Install Debian packages as root."""
+    """Install Debian packages as root.
+
+    Nothing is removed, and nothing is upgraded unless a new package cannot do with its version.
+    """
+    install = ["install", "-y", "--no-install-recommends", "--no-upgrade", "--no-remove"]
     apt = ["apt-get", "-q", "-o", "DPkg::Lock::Timeout=300"]
     environment = os.environ | {"DEBIAN_FRONTEND": "noninteractive"}
-    for words in (["update"], ["install", "-y", "--no-install-recommends", *packages]):
+    for words in (["update"], [*install, *packages]):
         # In a session of its own, so that Ctrl-C does not leave dpkg half-way.
         with subprocess.Popen(
             [*apt, *words],

@@ -19,6 +19,7 @@ from workbench.analysis.vendor import (
 from workbench.model.jobs import DeviceInfo, Target
 from workbench.model.types import round_up
 from workbench.toolchain.drivers import own_driver, shimmed_drivers
+from workbench.toolchain.system import radv_advice
 
 # Which of these a Mesa release accepts is found out by asking it.
 _FAMILIES = {
@@ -53,7 +54,10 @@ _SAME_CORE |= {"gfx1200": "gfx1201"}
 """The shim knows one chip of those that differ only outside the shader core."""
 _IN_THE_SHIM = {"gfx1150": "strix1"}
 _NOT_IN_THE_SHIM = ("tahiti", "hawaii", "fiji", "navi14")
-_OLDER_RADV = "the system's own RADV, from before Mesa 25.3 (the package mesa-vulkan-drivers)"
+_OLDER_RADV = (
+    "the system's own RADV, from before Mesa 25.3, which set-up does not install. "
+    f"To get your distribution's: {radv_advice()}"
+)
 _KINDS: dict[InstructionKind, str] = {
     "spill": r"scratch_|buffer_.* scratch$|ds_\w+_addtid",
     "shared": r"ds_",

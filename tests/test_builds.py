@@ -1,9 +1,11 @@
 """A build's commands as a library. The real glslc and glslang say what the SPIR-V must be."""
 
+import itertools
 import json
 import shlex
 import shutil
 import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -218,6 +220,120 @@ def test_a_log_that_leaves_the_folder_open_is_refused_where_that_matters(tmp_pat
 def test_what_only_running_a_script_would_tell_is_refused(tmp_path, script, said):
     with pytest.raises(wb.CompileError, match=said):
         loaded(namesakes(tmp_path), script, "build.sh")["x"]
+
+
+def test_a_trace_s_subshells_end_where_the_next_cd_shows_it(tmp_path):
+    log = f"+ cd a\n+ {K} x.spv\n+ cd b\n+ glslc j.comp"
+    namesakes(tmp_path)
+    (tmp_path / "k.comp").rename(tmp_path / "b/j.comp")
+    library = loaded(tmp_path, log)
+    assert (library["x"].local_size[0], library["j"].local_size[0]) == (2, 1)
+
+
+@pytest.mark.parametrize("path", ["k.comp", "../a/k.comp"])
+def test_a_folder_stays_open_however_long_ago_it_was_named(tmp_path, path):
+    write(tmp_path, {"a/k.comp": source("layout(local_size_x = 2) in; void main() {}")})
+    others = "".join(f"make -C deep/d{n}\n" for n in range(50))
+    log = f"make -C a\n{others}glslc {path} -o x.spv\n{others}mv x.spv y.spv"
+    assert loaded(tmp_path, log)["y"].local_size[0] == 2
+    write(tmp_path, dict.fromkeys(("deep/d3/k.comp", "deep/a/k.comp"), source("void main() {}")))
+    with pytest.raises(wb.CompileError, match="does not say whether"):
+        loaded(tmp_path, log)["y"]
+
+
+def test_spirv_opt_takes_the_latest_of_the_modules_that_it_may_mean(tmp_path):
+    body = "layout(local_size_x = {}) in; void main() {{}}"
+    write(tmp_path, {f"{e}/{e}.comp": source(body.format(n)) for n, e in enumerate("ab", 1)})
+    log = "make -C {0}\nglslc {0}.comp -o t.spv\nspirv-opt -O t.spv -o {0}.spv\n"
+    library = loaded(tmp_path, log.format("a") + log.format("b"))
+    assert [library[each].local_size[0] for each in "ab"] == [1, 2]
+
+
+LOGS = {
+    "make -C": "make -C d{n}\nglslc k{n}.comp -o v{n}.spv",
+    "make -C, namesakes": "make -C d{n}\nglslc k.comp -o v{n}.spv",
+    "make -C, upwards": "make -C d{n}\nglslc ../d{n}/k.comp -o t.spv\nmv t.spv v{n}.spv",
+    "makes that never leave": "make[1]: Entering directory 'd{n}'\nglslc k{n}.comp -o v{n}.spv",
+    "nested makes": "make[{n}]: Entering directory 'd{n}'\nglslc k.comp -o v{n}.spv",
+    "cd;": "cd d{n}; glslc k{n}.comp -o v{n}.spv\ncp none.spv other.spv",
+    "cd and back": "cd d{n}\nglslc k.comp -o v{n}.spv\ncd ..",
+    "one name": "cd d{n} && glslc k.comp -o v.spv",
+    "sh -x": "+ cd d{n}\n+ glslc k{n}.comp -o v{n}.spv",
+    "sh -x, folders gone": "+ cd gone{n}\n+ glslc k.comp -o v{n}.spv",
+    "variable": "cd $D && glslc k{n}.comp -o v{n}.spv",
+}
+
+
+def long_build(folder, form, count):
+    for n in range(count):
+        write(folder, dict.fromkeys((f"d{n}/k.comp", f"d{n}/k{n}.comp"), source("void main() {}")))
+    return "\n".join(LOGS[form].format(n=n) for n in range(count))
+
+
+@pytest.mark.parametrize("form", LOGS)
+def test_the_work_of_loading_a_log_grows_in_step_with_it(tmp_path, form):
+    def calls_for(count):
+        log, calls = long_build(tmp_path / str(count), form, count), itertools.count()
+        sys.setprofile(lambda *_: next(calls))
+        try:
+            library = loaded(tmp_path / str(count), log)
+        finally:
+            sys.setprofile(None)
+        assert len(library) == count
+        return next(calls)
+
+    calls_for(1)  # For the imports.
+    assert calls_for(160) < 5 * calls_for(40)
+
+
+SPACES = "\xa0\u202f\u2009\u3000\u2028\x85\x0c\u200b"
+
+
+@pytest.mark.parametrize("space", SPACES)
+def test_an_odd_space_in_a_path_is_part_of_it(tmp_path, space):
+    name = f"my{space}shaders"
+    write(tmp_path, {f"{name}/k.comp": source("layout(local_size_x = 7) in; void main() {}")})
+    logs = [
+        f"glslc -I{name} {name}/k.comp -o x.spv",
+        f"cd '{name}' && {K} x.spv",
+        f"make -C {name}\n{K} x.spv",
+        f"make: Entering directory '{name}'\n{K} x.spv",
+        json.dumps([{"command": f"glslc {name}/k.comp -o x.spv"}]),
+    ]
+    assert [loaded(tmp_path, log)["x"].local_size[0] for log in logs] == [7] * len(logs)
+
+
+@pytest.mark.parametrize("space", SPACES)
+def test_an_odd_space_between_words_loses_no_variant_silently(tmp_path, space):
+    words = shlex.split("[1/2] cd a && glslc -O -DY=2 k.comp -o x.spv")
+    namesakes(tmp_path)
+    for at in range(1, len(words)):
+        line = " ".join(words[:at]) + space + " ".join(words[at:])
+        entries = [{"command": each} for each in (f"{K} y.spv", line)]
+        for log in (f"{K} y.spv\n{line}", json.dumps(entries)):
+            try:
+                assert "names no source file" in repr(loaded(tmp_path, log)), line
+            except wb.RegistryError as fault:
+                assert "plain spaces" in str(fault)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "$GLSLC k.comp -o x.spv",
+        "GLSLC.EXE k.comp -o x.spv",
+        f"test -f x.spv || {K} x.spv",
+        f"true&&{K} x.spv",
+        f"bash -ec '{K} x.spv'",
+        f"said=$({K} x.spv)",
+        f"{K} y.spv;{K} x.spv",
+        "glslangValidator -V --stdin -S comp -o x.spv < k.comp",
+        "spirv-opt -O prebuilt.spv -o x.spv",
+    ],
+)
+def test_a_line_that_seems_to_compile_is_named_if_it_cannot_be_followed(tmp_path, line):
+    library = loaded(namesakes(tmp_path), f"{K} good.spv\n{line}")
+    assert "commands.txt:2" in repr(library) and library["good"].local_size[0] == 1
 
 
 def test_each_variant_finds_its_own_headers(tmp_path):

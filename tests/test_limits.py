@@ -1,15 +1,21 @@
 """Input past a stated limit is refused within a second and 200 MB; large legal input starts soon."""
 
 import gc
+import gzip
 import itertools
+import shutil
 import time
 import tracemalloc
 from contextlib import contextmanager
 
 import pytest
+from numpy.lib.format import write_array_header_1_0
 
 import workbench as wb
-from tests.support import chain, source, write
+from tests.support import ROOT, chain, source, write
+from workbench.cli import job_values
+from workbench.cli.job_tables import ArrayTable
+from workbench.exploring.keeping import Shelf
 from workbench.model.expressions import evaluate
 from workbench.tuning.spaces import Space
 
@@ -130,3 +136,31 @@ def test_a_where_that_leaves_few_of_a_million_points(strategy, keys):
     with within_a_second():
         swept = wb.sweep(shader, space, args, 4096, where=where, budget=2, strategy=strategy)
     assert list(swept.frame["ROUNDS"]) == [1000, 1000]
+
+
+@pytest.mark.parametrize(
+    ("unit", "mib", "said"),
+    [(b" ", 4096, "over the limit"), (b"[],", 12, "over the limit"), (b"[", 1, "nested")],
+)
+def test_kept_work_that_inflates_is_refused(tmp_path, unit, mib, said):
+    shutil.copytree(ROOT / "tests/data/explorer-1/kept", tmp_path, dirs_exist_ok=True)
+    (attempt,) = tmp_path.rglob("attempt-2.json.gz")
+    attempt.write_bytes(gzip.compress(unit * ((1 << 20) // len(unit))) * mib)
+    shelf = Shelf(tmp_path, "chain", str(tmp_path.parent / "chain.comp"), None, "")
+    (kept,), _ = shelf.offers()
+    _, attempts, (fault,) = shelf.take(kept)
+    shelf.close()
+    assert list(attempts) == [1, 3] and said in fault
+
+
+@pytest.mark.parametrize(
+    ("dtype", "said"),
+    [("|S0", "holds no numbers"), ("<f4", "allocate|read all"), (None, "archive")],
+)
+def test_a_job_s_array_file_that_declares_too_much_is_refused(tmp_path, dtype, said):
+    with (tmp_path / "a.npy").open("wb") as file:
+        header = {"descr": dtype, "fortran_order": False, "shape": (2**33,)}
+        write_array_header_1_0(file, header) if dtype else file.write(b"PK\3\4 and no more")
+    table = ArrayTable(file="a.npy", dtype="float32")
+    with pytest.raises(wb.ArgumentError, match=said):
+        job_values.array(table, 0, job_values.Sizes({}, {}), tmp_path.joinpath)

@@ -4,6 +4,7 @@ COMPILER = "compiler"
 VULKAN = "vulkan"
 PROFILER = "profiler"
 INSTRUMENT = "instrument"
+CAPTURE = "capture"
 
 # compiler
 OPTIMIZE = "optimize"
@@ -45,3 +46,7 @@ POISON = "poison"
 SANITIZE = "sanitize"
 MAX_EVENTS = "max_events"
 MAX_PRINTED = "max_printed"
+
+# capture
+MAX_TABLE_MB = "max_table_mb"
+MAX_DATA_MB = "max_data_mb"

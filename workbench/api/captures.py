@@ -20,7 +20,7 @@ from workbench.capturing.traces import perfetto_trace
 from workbench.model.errors import ArgumentError, StoreError, WorkbenchError, suggest
 from workbench.model.files import user_path, working_folder
 from workbench.model.results import Result, duration
-from workbench.model.writing import write_bytes
+from workbench.model.writing import replacing
 from workbench.store.captures import CaptureFile
 
 if TYPE_CHECKING:
@@ -97,14 +97,19 @@ class Capture(Result):
     @property
     def labels(self) -> DataFrame:
         """A row for each of the program's labels, costliest first."""
-        return tables.ranking(self._file, "label", "label", self._header.labels)
+        with self._file.reading():
+            return tables.ranking(self._file, "label", "label", self._header.labels)
 
     def export_perfetto(self, path: str | os.PathLike[str]) -> Path:
         """Write the timeline as a trace that Perfetto opens."""
         path = user_path(path)
         if path.exists() and path.samefile(self.path):
             raise ArgumentError(f"{path} is the capture itself. Choose a name such as run.pftrace.")
-        write_bytes(path, perfetto_trace(self.frame), StoreError)
+        try:
+            with replacing(path) as partial, partial.open("wb") as trace:
+                trace.writelines(self._trace_pieces())
+        except OSError as fault:
+            raise StoreError(f"Cannot write {path}: {fault.strerror}.") from None
         return path
 
     def __len__(self) -> int:
@@ -129,7 +134,12 @@ class Capture(Result):
 
     @cached_property
     def _ranking(self) -> DataFrame:
-        return tables.ranking(self._file, "pipeline", "shader", self._names)
+        with self._file.reading():
+            return tables.ranking(self._file, "pipeline", "shader", self._names)
+
+    def _trace_pieces(self) -> Iterator[bytes]:
+        with self._file.reading():
+            yield from perfetto_trace(self._file)
 
     def _dispatch(self, at: int) -> Dispatch:
         return Dispatch(Executed(self._file, at, self._names))
@@ -141,6 +151,8 @@ class Capture(Result):
             raise ArgumentError(f"{self.name} has no shader {name!r}.{near}")
         columns = self._file.columns
         own = np.flatnonzero(columns["pipeline"] == self._names.index(name))
+        if not len(own):
+            raise StoreError(f"{self.path} is damaged: its shader {name!r} has no dispatch.")
         chosen = (
             np.isin(columns["index"][own], list(each))
             for each in (self._header.refusals, self._header.kept)

@@ -55,7 +55,7 @@ AnyObservation = TypeVar("AnyObservation", bound=Observation[Any])
 
 
 def captured_shader(file: CaptureFile, name: str, key: str, code: CodeRecord) -> Shader:
-    return kernel_from(Shader, name, key, code, file.blob(code.spirv) if code.spirv else b"")
+    return kernel_from(Shader, name, key, code, file.module(code.spirv) if code.spirv else b"")
 
 
 class Executed:
@@ -84,15 +84,14 @@ class Executed:
 
     @cached_property
     def pushed(self) -> bytes:
-        with self.file.reading():
-            return self.file.pushes[int(self.row["push"])]
+        return self.file.pushes[int(self.row["push"])]
 
     @cached_property
     def remains(self) -> Remains:
         if not self.has_data:
             raise UnsupportedError(f"Dispatch {self.row['index']} of {self.name}: {self.lack()}")
         shaders = [self.shader] if self.replaced is None else [self.shader, self.replaced]
-        return Remains(self.file, self.row["index"], shaders)
+        return Remains(self.file, self.row["index"], shaders, self.pushed)
 
     @cached_property
     def witness(self) -> Step:

@@ -10,6 +10,7 @@ import numpy as np
 from msgspec.structs import asdict
 
 from workbench.capturing import dtypes
+from workbench.capturing.consistency import check_addresses, check_layout
 from workbench.capturing.fitting import Scale, scale_for
 from workbench.execution.excerpts import Cut, Excerpt, Pushed, Reached, Region, Scene
 from workbench.execution.steps import BasedGroups, Step, groups_of
@@ -32,15 +33,19 @@ class Remains:
     `kernels` are the one that ran and then, if that was a replacement, the program's own.
     """
 
-    def __init__(self, file: CaptureFile, index: int, kernels: Sequence[Kernel]) -> None:
+    def __init__(
+        self, file: CaptureFile, index: int, kernels: Sequence[Kernel], pushed: bytes
+    ) -> None:
         self.record = kept = file.kept(index)
         self._kernels = kernels
         self._bindings = {
             (each.set, each.binding): each for k in kernels for each in interface_of(k).bindings
         }
-        blobs = {name for each in kept.regions for name in (each.before, each.after)}
-        data = {name: np.frombuffer(file.blob(name), np.uint8) for name in blobs}
         with file.reading():
+            check_layout(kept, file.region_sizes(index, kept))
+            blobs = {name for each in kept.regions for name in (each.before, each.after)}
+            data = {name: np.frombuffer(file.blob(name), np.uint8) for name in blobs}
+            check_addresses(kept, [data[each.before] for each in kept.regions], pushed)
             reached = tuple(
                 Reached(e.name, _flat_cut(e.region, e.offset, e.nbytes, e.dtype), e.address, True)
                 for e in kept.reached
@@ -51,6 +56,8 @@ class Remains:
             )
             self._args = self._values(self._before)
             self._results = self._values(self._after)
+            if not self.has_data_for(kernels[0]):
+                raise ValueError(f"dispatch {index} lacks a binding that its shader uses")
 
     def args_for(self, kernel: Kernel) -> dict[Any, Any]:
         places = {(each.set, each.binding) for each in interface_of(kernel).bindings}
@@ -107,9 +114,16 @@ class Remains:
         records = defaultdict(list)
         for each in self.record.bindings:
             records[each.set, each.binding].append(each)
+        if unknown := records.keys() - self._bindings.keys():
+            raise ValueError(
+                f"a dispatch has the set and binding {min(unknown)}, but not its shader"
+            )
         values = {}
         for place, binding in self._bindings.items():
             if place in records:
+                count = len(records[place])
+                if count > 1 if binding.count is None else count < binding.count:
+                    raise ValueError(f"set {place[0]}, binding {place[1]} has {count} descriptors")
                 items = [_value(scene, binding, each) for each in records[place]]
                 values[place] = items[0] if binding.count is None else items
         return values
@@ -176,8 +190,6 @@ def _plain(value: Any) -> Any:
 
 def _region(record: RegionRecord, data: Any) -> Region:
     spec = ImageSpec(**asdict(record.image)) if record.image else BufferSpec(data.size)
-    if spec.nbytes != data.size:
-        raise ValueError("an image has the wrong size")
     return Region(data, spec, record.pointers, record.later_pointers)
 
 

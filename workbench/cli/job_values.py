@@ -102,9 +102,14 @@ def _shape(given: Any) -> tuple[int, ...]:
 
 
 def _loaded(path: Path, shape: tuple[int, ...] | None, dtype: str | None) -> AnyArray:
-    found = np.load(path, allow_pickle=False)
-    if not isinstance(found, np.ndarray):
-        raise ArgumentError(f"{path} is an archive. Save the one array with np.save.")
+    with path.open("rb") as file:
+        if file.peek().startswith(b"PK"):
+            raise ArgumentError(f"{path} is an archive. Save the one array with np.save.")
+        found: AnyArray = np.load(file, allow_pickle=False)
+    if not found.itemsize:  # Such a file may declare any shape.
+        raise ArgumentError(f"{path} holds no numbers: its dtype is {found.dtype}.")
+    if dtype is not None:
+        check_array_size(found.shape, dtype_named(dtype).itemsize, str(path))
     found = found if dtype is None else convert(found, dtype, str(path))
     return found if shape is None else found.reshape(shape)
 

@@ -16,7 +16,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Annotated, Any, NamedTuple, TypeVar
 
 import msgspec
 from filelock import FileLock, Timeout
@@ -37,6 +37,10 @@ FORMAT_VERSION = 1
 _WORK, _LOCK, _CHECKSUM = "work.json", "lock", "crc32"
 _PRIVATE_FOLDER = 0o700
 _DAMAGE = (OSError, ValueError, EOFError, zlib.error)
+
+_MOST_ATTEMPTS = 100_000
+_MOST_ATTEMPT_BYTES = 128 << 20
+_MOST_ATTEMPT_VALUES = 4_000_000
 
 
 class Marks(msgspec.Struct, frozen=True):
@@ -62,7 +66,7 @@ class Desk(msgspec.Struct, kw_only=True):
     source: str
     includes: Texts
     """These two are the files that the edits in `state` were made on."""
-    attempts: int
+    attempts: Annotated[int, msgspec.Meta(le=_MOST_ATTEMPTS)]
     baseline: int | None
     is_pinned: bool = False
     """Whether the user chose that baseline."""
@@ -173,7 +177,7 @@ class Shelf:
         for number in range(1, desk.attempts + 1):
             path = kept.folder / f"attempt-{number}.json.gz"
             try:
-                content = json.loads(gzip.decompress(path.read_bytes()))
+                content = _compressed_json(path)
                 record = _with_paths(msgspec.convert(content, _AttemptRecord), self._absolute)
                 attempts[number] = _attempt_from(record, attempts)
             except _DAMAGE as fault:
@@ -191,6 +195,22 @@ class Shelf:
 
     def _absolute(self, path: str) -> str:
         return os.path.realpath(os.path.join(self._root, path))
+
+
+def _compressed_json(path: Path) -> Any:
+    """The content of an attempt's file. Raises `ValueError` before it takes much memory."""
+    with gzip.open(path) as file:
+        text = file.read(_MOST_ATTEMPT_BYTES + 1)
+    # Python needs far more for a value than its text takes.
+    if len(text) > _MOST_ATTEMPT_BYTES or sum(map(text.count, b",[{")) > _MOST_ATTEMPT_VALUES:
+        raise ValueError(
+            f"It is over the limit of {_MOST_ATTEMPT_BYTES >> 20} MiB and "
+            f"{_MOST_ATTEMPT_VALUES:,} values."
+        )
+    try:
+        return json.loads(text)
+    except RecursionError:
+        raise ValueError("It is nested too deeply.") from None
 
 
 def _with_paths(record: Texted, convert: Callable[[str], str]) -> Texted:

@@ -26,7 +26,10 @@ from workbench.kernel.templated import PACKING, packing_of, reads_packing
 from workbench.model import backends, options
 from workbench.model.types import Array, Matrix, Scalar, Type, Vector
 
-_NOT_OFFERED = ("vulkan.device", "compiler.optimize", "compiler.target_env")
+_NOT_OFFERED = (
+    *("vulkan.device", "compiler.optimize", "compiler.target_env"),
+    *("capture.max_table_mb", "capture.max_data_mb"),
+)
 _MOST_PUSHED = 16
 _KINDS = {"f": "float", "i": "int", "u": "int", "b": "bool"}
 _LITERAL = "literal"

@@ -3,21 +3,27 @@
 import os
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache, partial
+from itertools import chain, islice
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
 from workbench.compiler.commands.flags import order_of
 from workbench.compiler.commands.orders import Order
+from workbench.library.candidates import PathIndex, files_under, whole_path
 from workbench.library.folders import Folder, Listed
 from workbench.library.shell import PIPE
 from workbench.library.stages import other_stages_of, why_skipped
-from workbench.library.transcripts import COPIES, DXC, MOVES, Command, commands_in
+from workbench.library.transcripts import COPIES, DXC, MOVES, UNREAD, Command, commands_in
 from workbench.model.errors import RegistryError
 from workbench.model.skipping import skipped_in_words
 
 _DXC_PATHS = re.compile(r"[-/](F[a-z]+|I|D)")
 """The flags of dxc whose value may look like a source."""
+_MOST_NAMED = 3
+_NO_PLAIN_CALL = "no plain call of a compiler; record the build with workbench-glslc"
 
 
 class _Artifact(NamedTuple):
@@ -25,12 +31,14 @@ class _Artifact(NamedTuple):
 
     order: Order
     fault: str | None
+    serial: int
+    """Later commands have higher ones."""
 
 
 def scan_build(root: Path, commands: Path) -> Folder:
     """Paths are relative to `root`, unless the file says where a command ran."""
     build = _Replayed(root)
-    for command in commands_in(commands):
+    for command in commands_in(commands, str(root)):
         build.follow(command)
     skipped = {os.path.relpath(path, root): why for path, why in sorted(build.others.items())}
     skipped |= build.unread
@@ -54,7 +62,7 @@ def scan_build(root: Path, commands: Path) -> Folder:
             origin=os.path.relpath(output, root),
         )
         for name, output in named.items()
-        for order, fault in [build.artifacts[output]]
+        for order, fault, _ in [build.artifacts[output]]
     )
     sources = {each.path for each in shaders}
     outside = [each for each in sources if not each.resolve().is_relative_to(root)]
@@ -78,10 +86,19 @@ class _Replayed:
         self.others: dict[str, str] = {}
         """The sources of other stages, each with why it is skipped."""
         self.unread: dict[str, str] = {}
-        """Why each of dxc's commands is skipped, by its source and its output."""
+        """Why each command that cannot be followed is skipped, by its files or its place."""
         self.moved: set[Path] = set()
+        self._files = cache(partial(files_under, str(root)))
+        self._outputs = PathIndex()
+        self._other_outputs: set[str] = set()
+        """The file names of the other stages' modules."""
+        self._serial = 0
 
     def follow(self, command: Command) -> None:
+        self._serial += 1
+        if command.program == UNREAD:
+            self.unread[command.place] = _NO_PLAIN_CALL
+            return
         if command.program in (MOVES, COPIES):
             self._file(command)
             return
@@ -94,6 +111,8 @@ class _Replayed:
         if order.program == "spirv-opt":
             self._optimise(order, command)
             return
+        if not order.sources and (order.output is not None or "-" in order.refused):
+            self.unread[command.place] = "a command that names no source file"
         if len(order.sources) > 1 and (order.output is not None or order.program == "slangc"):
             # After a flag that is not known, these may be its values.
             files = [each for each in order.sources if PurePath(each).suffix] or order.sources
@@ -113,31 +132,53 @@ class _Replayed:
             name = " to ".join([sources[-1], *outputs[-1:]])
             self.unread[name] = "dxc's commands are not read; load the .spv file that it makes"
 
-    def _whole(self, directory: str, path: str) -> str:
-        return os.path.normpath(self._root / directory / path)
+    def _write(self, output: str, order: Order, fault: str | None) -> None:
+        self.artifacts[output] = _Artifact(order, fault, self._serial)
+        self._outputs.add(output)
+
+    def _sources_for(self, command: Command, path: str) -> dict[str, str]:
+        """The first few files that a command's path may mean, each with its working folder."""
+        found: dict[str, str] = {}
+        folders = command.folders
+        for directory in chain(folders.likeliest(), folders.rest(path, self._files)):
+            if (source := whole_path(directory, path)) not in found and os.path.isfile(source):
+                found[source] = directory
+                if len(found) == _MOST_NAMED:
+                    break
+        return found
+
+    def _namesakes_of(self, source: str) -> Iterator[str]:
+        name = os.path.basename(source)
+        return (os.path.join(each, name) for each in self._files().heads_of(name))
 
     def _compile(self, order: Order, command: Command) -> None:
-        sources = {self._whole(each, order.sources[0]): each for each in command.directories}
-        found = [each for each in sources if os.path.isfile(each)]
-        source = next(iter(found or sources))
-        directory = sources[source]
-        folders = [self._whole(directory, each) for each in order.include_dirs]
+        sources = self._sources_for(command, order.sources[0])
+        found = list(sources)
+        if found:
+            directory = sources[found[0]]
+        elif os.path.isabs(order.sources[0]):
+            directory = command.folders.likeliest()[0]
+        else:
+            directory = command.folders.presumed
+        source = whole_path(directory, order.sources[0])
+        folders = [whole_path(directory, each) for each in order.include_dirs]
         placed, fault = self._within(replace(order, sources=[source], include_dirs=folders))
-        if not found and "$" in directory:
-            found = [str(each) for each in self._root.rglob(PurePath(source).name)]
+        if not found and "$" in directory.removeprefix(str(self._root)):
+            found = list(islice(self._namesakes_of(source), _MOST_NAMED))
         if command.is_conditional:
             fault = "this runs only under a condition. Load a log of the script's run instead."
         elif len(found) > 1:
             fault = (
-                f"the log does not say whether this compiles {' or '.join(found[:3])}. Give "
+                f"the log does not say whether this compiles {' or '.join(found)}. Give "
                 "whole paths, or record the commands with workbench-glslc."
             )
-        output = self._whole(directory, order.output or f"{os.path.splitext(source)[0]}.spv")
+        output = whole_path(directory, order.output or f"{os.path.splitext(source)[0]}.spv")
         if stages := other_stages_of(placed):
             self.others[placed.sources[0]] = why_skipped(stages)
+            self._other_outputs.add(os.path.basename(output))
         else:
             fault = _refusal(order, command) or (fault and f"{command.place}: {fault}")
-            self.artifacts[output] = _Artifact(placed, fault)
+            self._write(output, placed, fault)
 
     def _within(self, order: Order) -> tuple[Order, str | None]:
         """The order for the folder's files, if it was given on another machine or before a move."""
@@ -156,35 +197,46 @@ class _Replayed:
         self.moved.add(source)
         old_root = source.parents[len(tail.parts) - 1]
         folders = [
-            each if os.path.isdir(each) else self._whole("", os.path.relpath(each, old_root))
+            each if os.path.isdir(each) else whole_path(str(root), os.path.relpath(each, old_root))
             for each in order.include_dirs
         ]
         return replace(order, sources=[str(root / tail)], include_dirs=folders), None
 
     def _input_of(self, command: Command, path: str) -> tuple[str, str] | None:
-        """The earlier output that a command reads, and the folder that the command ran in."""
-        places = ((self._whole(each, path), each) for each in command.directories)
+        """The earlier output that a command reads, and the folder that the command ran in.
+
+        Of several that it may mean, that is the one written last.
+        """
+        near = {whole_path(each, path): each for each in reversed(command.folders.likeliest())}
+        if written := near.keys() & self.artifacts.keys():
+            latest = max(written, key=lambda each: self.artifacts[each].serial)
+            return latest, near[latest]
+        rest = command.folders.rest(path, lambda: self._outputs)
+        places = ((whole_path(each, path), each) for each in rest)
         return next((each for each in places if each[0] in self.artifacts), None)
 
     def _optimise(self, order: Order, command: Command) -> None:
         inputs = (self._input_of(command, each) for each in order.sources)
-        if order.output is None or (found := next(filter(None, inputs), None)) is None:
+        if order.output is None:
             return
-        before, fault = self.artifacts[found[0]]
+        if (found := next(filter(None, inputs), None)) is None:
+            if self._other_outputs.isdisjoint(map(os.path.basename, order.sources)):
+                self.unread[command.place] = "spirv-opt on a module that no earlier command makes"
+            return
+        before, fault, _ = self.artifacts[found[0]]
         order.refused += ["several inputs"] * (len(order.sources) > 1)
         after = replace(before, passes=[*before.passes, *filter(None, order.passes)])
-        output = self._whole(found[1], order.output)
-        self.artifacts[output] = _Artifact(after, fault or _refusal(order, command))
+        self._write(whole_path(found[1], order.output), after, fault or _refusal(order, command))
 
     def _file(self, command: Command) -> None:
         """A module that is given another name. One that goes into a folder keeps its own."""
         if len(command.arguments) != 2 or not PurePath(command.arguments[1]).suffix:
             return
         if found := self._input_of(command, command.arguments[0]):
-            artifact = self.artifacts[found[0]]
+            order, fault, _ = self.artifacts[found[0]]
             if command.program == MOVES:
                 del self.artifacts[found[0]]
-            self.artifacts[self._whole(found[1], command.arguments[1])] = artifact
+            self._write(whole_path(found[1], command.arguments[1]), order, fault)
 
 
 def _refusal(order: Order, command: Command) -> str | None:
@@ -207,7 +259,8 @@ def _named(artifacts: dict[str, _Artifact]) -> dict[str, str]:
         if all(each == orders[0] for each in orders):
             named[stem] = outputs[-1]
             continue
-        paths = [os.path.relpath(each, os.path.commonpath(outputs)) for each in outputs]
+        shared = os.path.commonpath(outputs)
+        paths = [os.path.relpath(each, shared) for each in outputs]
         bare = [os.path.splitext(each)[0] for each in paths]
         names = bare if len(set(bare)) == len(bare) else paths
         named |= dict(zip(names, outputs, strict=True))

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import msgspec
 
 from workbench.compiler.commands.flags import PROGRAMS
+from workbench.library.candidates import OpenFolders, PossibleFolders, whole_path
 from workbench.library.shell import Line, Simple, read_line
 from workbench.library.whereabouts import CHANGES_FOLDER, Whereabouts
 from workbench.model.errors import RegistryError
@@ -18,13 +19,25 @@ from workbench.model.files import decode, quoted_line, read_bytes
 MOVES, COPIES = "mv", "cp"
 DXC = "dxc"
 """Its commands cannot be followed, but what they compile is named."""
+UNREAD = "(unread)"
+"""Stands for a line that seems to compile, but not by a command that can be followed."""
 _PROGRAMS = {**PROGRAMS, DXC: DXC}
 _MOST_BYTES = 256 << 20
 _MOST_LINE = 1 << 17
 _NAMES = "|".join(_PROGRAMS)
 _PROGRAM = re.compile(rf"(?:\w[\w.-]*-)?({_NAMES})(?:-[\d.]+)?(?:\.exe)?")
 _FILING = {"mv": MOVES, "rename": MOVES, "cp": COPIES, "copy": COPIES, "copy_if_different": COPIES}
-_MENTION = re.compile(rf"{_NAMES}|\b({'|'.join(_FILING)})\b.*\.spv")
+_MENTION = re.compile(_NAMES, re.IGNORECASE)
+_FILING_WORD = re.compile(rf"\b({'|'.join(_FILING)})\b")
+_OUTPUT_FLAG = re.compile(r"(?<![\w/.-])-o")
+_SPIRV_NAME = re.compile(r"\.(spv|spirv|comp|glsl|hlsl|slang)\b")
+_ODD = r"(?:[^\S \t]|[\u200b\u2060])"
+"""A space or a line separator that a shell takes for a letter."""
+_ODD_SEPARATOR = re.compile(
+    rf"(?:^|[ \t;&|()\]]|(?:^|[ \t])(?:-\w|--[\w-]+|cd|pushd)|{_NAMES}|\.spv){_ODD}"
+    rf"|{_ODD}(?:[ \t;&|<>]|-[\w-]|{_NAMES})"
+)
+"""One that stands between two words, and not inside a path."""
 _WINDOWS = re.compile(rf"({_NAMES})\.exe", re.IGNORECASE)
 _DECORATION = re.compile(r"\x1b\[[\d;]*[A-Za-z]|^#\d+ ", re.MULTILINE)
 """Colours, and Docker's number of a step."""
@@ -36,8 +49,8 @@ class Command(NamedTuple):
     program: str
     """A compiler, `spirv-opt`, or one that moves or copies a file."""
     arguments: Sequence[str]
-    directories: Sequence[str]
-    """Where it may have run, the likeliest first."""
+    folders: PossibleFolders
+    """Where it may have run. They hold only until the next command is read."""
     place: str
     """Its file and line, for messages."""
     is_conditional: bool = False
@@ -51,47 +64,53 @@ class _Compilation(msgspec.Struct):
     command: str = ""
 
 
-def commands_in(path: Path) -> list[Command]:
+def commands_in(path: Path, root: str) -> Iterator[Command]:
+    """`root` is the folder that the first command starts in."""
     if path.is_file() and path.stat().st_size > _MOST_BYTES:
         raise RegistryError(
             f"{path} is larger than {_MOST_BYTES >> 20} MiB. Keep only the compilers' lines."
         )
     text = decode(read_bytes(path, RegistryError))
     is_database = re.match(r"\s*\[\s*[{\]]", text)
-    return list(_in_database(text, path) if is_database else _in_log(text, path))
+    return (_in_database if is_database else _in_log)(text, path, root)
 
 
-def _in_database(text: str, path: Path) -> Iterator[Command]:
+def _in_database(text: str, path: Path, root: str) -> Iterator[Command]:
     try:
         entries = msgspec.json.decode(text, type=list[_Compilation])
     except msgspec.MsgspecError as fault:
         raise RegistryError(f"{path} is not a valid compilation database: {fault}.") from None
     for number, entry in enumerate(entries, 1):
         line = shlex.join(entry.arguments) if entry.arguments else entry.command
-        if _MENTION.search(line):
+        if _may_matter(line):
             place = f"{path}, entry {number}"
-            yield from _among(
-                _read(line, number, place), [entry.directory.replace("\\", "/")], place
-            )
+            folder = whole_path(root, entry.directory.replace("\\", "/"))
+            read = _read(line, number, place)
+            yield from _commands_of(line, read, PossibleFolders(folder, OpenFolders()), place)
 
 
-def _in_log(text: str, path: Path) -> Iterator[Command]:
+def _may_matter(line: str) -> bool:
+    """Whether it names a compiler, or seems to move or copy a module."""
+    return bool(_MENTION.search(line) or (".spv" in line and _FILING_WORD.search(line)))
+
+
+def _in_log(text: str, path: Path, root: str) -> Iterator[Command]:
     is_script = text.startswith("#!") or path.suffix == ".sh"
-    whereabouts, depth = Whereabouts(is_script), 0
+    whereabouts, depth = Whereabouts(root, is_script), 0
     lines = _logical_lines(_DECORATION.sub("", text))
     for number, line in lines:
         place, is_conditional = f"{path}:{number}", depth > 0
         for opening in _CONDITION.findall(line) if is_script else ():
             depth, is_conditional = depth + (1 if opening else -1), True
-        mention = _MENTION.search(line)
-        if mention and (len(line) > _MOST_LINE or "\xa0" in line):
+        mention = _may_matter(line)
+        if mention and len(line) > _MOST_LINE:
             raise RegistryError(
-                f"{place}: a command has plain spaces, and at most {_MOST_LINE:,} "
-                f"characters.{quoted_line(text, number)}"
+                f"{place}: a command has at most {_MOST_LINE:,} characters."
+                f"{quoted_line(text, number)}"
             )
         matters = mention or CHANGES_FOLDER.search(line)
         read = _read(line[:_MOST_LINE], number, place) if matters else Line([], "")
-        for command in _among(read, whereabouts.folders, place):
+        for command in _commands_of(line, read, whereabouts.candidates, place):
             yield command._replace(is_conditional=is_conditional)
         whereabouts.follow(line, read)
         if is_script and (document := _HERE_DOCUMENT.search(line)):
@@ -112,21 +131,45 @@ def _logical_lines(text: str) -> Iterator[tuple[int, str]]:
 
 
 def _read(line: str, number: int, place: str) -> Line:
+    if odd := _ODD_SEPARATOR.search(line):
+        raise RegistryError(
+            f"{place}: a command has plain spaces between its words, but this one has "
+            f"{line[max(odd.start() - 30, 0) : odd.end() + 30]!a}."
+        )
     try:
         return read_line(re.sub(r'\\(?!")', "/", line) if _WINDOWS.search(line) else line, number)
     except ValueError as fault:
-        if " -o" in line and _MENTION.search(line):
+        if " -o" in line and _may_matter(line):
             raise RegistryError(f"{place}: this command cannot be read: {fault}.") from None
         return Line([], "")  # A sentence with an apostrophe.
 
 
-def _among(line: Line, folders: Sequence[str], place: str) -> Iterator[Command]:
+def _commands_of(text: str, line: Line, folders: PossibleFolders, place: str) -> Iterator[Command]:
+    """The line's commands; and `UNREAD` if it names a compiler and more outputs than they have."""
+    commands = list(_among(line, folders, place))
+    yield from commands
+    if _MENTION.search(text) and _SPIRV_NAME.search(text):
+        words = [word for each in commands for word in each.arguments]
+        words += [word for each in line.commands if _is_no_compiler(each) for word in each.words]
+        if len(_OUTPUT_FLAG.findall(text)) > len(_OUTPUT_FLAG.findall(" ".join(words))):
+            yield Command(UNREAD, (), folders, place)
+
+
+def _is_no_compiler(simple: Simple) -> bool:
+    """Whether it only prints its words, or names no compiler."""
+    return "echo" in simple.words or not _MENTION.search(" ".join(simple.words))
+
+
+def _among(line: Line, folders: PossibleFolders, place: str) -> Iterator[Command]:
     """What comes before a program, such as a time or a count of steps, is passed over."""
     for simple in line.commands:
-        directories = [*dict.fromkeys(os.path.join(each, simple.directory) for each in folders)]
+        directories = folders._replace(entered=simple.directory)
         for at, word in enumerate(simple.words):
-            name, before, after = os.path.basename(word), simple.words[:at], simple.words[at + 1 :]
-            if (found := _PROGRAM.fullmatch(name)) and _is_call(before, after):
+            name = os.path.basename(word)
+            if not (found := _PROGRAM.fullmatch(name)) and name not in _FILING:
+                continue
+            before, after = simple.words[:at], simple.words[at + 1 :]
+            if found and _is_call(before, after):
                 yield Command(_PROGRAMS[found[1]], _with_streams(after, simple), directories, place)
                 break
             if name in _FILING and _is_call(before, ["-"]):
@@ -138,7 +181,7 @@ def _among(line: Line, folders: Sequence[str], place: str) -> Iterator[Command]:
 def _is_call(before: Sequence[str], after: Sequence[str]) -> bool:
     """A log also names programs in its messages, and as the value of another program's flag."""
     has_flag = any(each.startswith("-") for each in after)
-    if not before:
+    if not any(map(str.isalpha, "".join(before))):  # At most a trace's + or a count of steps.
         return has_flag or all("." in each for each in after)
     is_value = re.fullmatch(r"--\w[\w-]*|-C|chdir", before[-1])
     return not is_value and "echo" not in before and has_flag

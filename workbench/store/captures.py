@@ -7,13 +7,14 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 import msgspec
 import numpy as np
 
 from workbench.model.errors import StoreError
 from workbench.model.values import AnyArray
+from workbench.store.archives import Archive, PastLimitError
 from workbench.store.replacements import CheckRecord, check_in_version_1, launches_left_out
 
 FORMAT_VERSION = 2
@@ -32,9 +33,14 @@ dispatches, and in a file that lacks the column.
 """
 
 HEADER = "capture.json"
+_MOST_OUTPUT_BYTES = 65 << 20
+_MOST_DISPATCHES_PER_BYTE = 2
+"""Of the stored column of indices. They all differ, so deflate needs over a byte for each."""
 
 Columns = Mapping[str, AnyArray]
 Ending = Literal["exit", "timeout", "interrupt"]
+Uint32 = Annotated[int, msgspec.Meta(ge=0, lt=2**32)]
+DispatchIndex = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
 
 
 class CodeRecord(msgspec.Struct, frozen=True, kw_only=True):
@@ -43,10 +49,10 @@ class CodeRecord(msgspec.Struct, frozen=True, kw_only=True):
     spirv: str | None
     """A blob; None if the program gave the driver no SPIR-V."""
     entry: str
-    constants: tuple[tuple[int, bytes], ...]
-    subgroup_size: int | None
+    constants: tuple[tuple[Uint32, bytes], ...]
+    subgroup_size: Uint32 | None
     full_subgroups: bool
-    robustness: int
+    robustness: Uint32
     varying_subgroups: bool = False
     unoptimized: bool = False
     unknown: str = ""
@@ -137,12 +143,12 @@ class KeptRecord(msgspec.Struct, kw_only=True):
     """The elements of an array follow each other."""
     reached: list[ReachedRecord]
     push_pointers: list[int]
-    asked_groups: tuple[int, int, int]
+    asked_groups: tuple[Uint32, Uint32, Uint32]
     """As the program gave them, before a replaced shader changed them."""
 
 
 class _Versioned(msgspec.Struct):
-    capture_format: int
+    capture_format: Annotated[int, msgspec.Meta(ge=1)]
 
 
 class HeaderRecord(_Versioned, kw_only=True):
@@ -154,8 +160,8 @@ class HeaderRecord(_Versioned, kw_only=True):
     pipelines: list[PipelineRecord]
     labels: list[str]
     queues: list[QueueRecord]
-    kept: list[int]
-    refusals: dict[int, str]
+    kept: list[DispatchIndex]
+    refusals: dict[DispatchIndex, str]
     """By index, why the data of a chosen dispatch is missing."""
     checks: dict[int, CheckRecord] = {}
     """By its number, what became of each replaced pipeline's check."""
@@ -174,8 +180,8 @@ class CaptureFile:
             what = "is not a file" if path.exists() else "does not exist"
             raise StoreError(f"{path} {what}, so it is no capture.")
         with self.reading():
-            self._archive = zipfile.ZipFile(path)
-            text = self._archive.read(HEADER)
+            self._archive = Archive(path)
+            text = self._archive.json_text(HEADER)
             version = msgspec.json.decode(text, type=_Versioned).capture_format
             if version > FORMAT_VERSION:
                 raise self._refusal(
@@ -183,16 +189,32 @@ class CaptureFile:
                     "upgrade shader-workbench to open it"
                 )
             self.header = msgspec.json.decode(text, type=HeaderRecord)
-            self.columns = {name: self._column(name) for name in COLUMNS}
+            index = self._indices()
+            self.columns = {"index": index}
+            self.columns |= {e: self._column(e, len(index)) for e in COLUMNS if e != "index"}
             self._check_columns()
             self._version = version
             if version == 1:
                 self.header.checks = self._checks_of_version_1()
 
-    def _column(self, name: str) -> AnyArray:
-        if name == "arrangement" and f"columns/{name}" not in self._archive.namelist():
-            return np.zeros(len(self._column("index")), COLUMNS[name])
-        return np.frombuffer(self._archive.read(f"columns/{name}"), COLUMNS[name])
+    def _indices(self) -> AnyArray:
+        """The first column. It bounds the others, which may rightly inflate a thousandfold."""
+        count = self._archive.size_of("columns/index") // np.dtype(COLUMNS["index"]).itemsize
+        most = _MOST_DISPATCHES_PER_BYTE * self._archive.stored_size_of("columns/index")
+        if count > most:
+            raise ValueError(f"columns/index has {count:,} dispatches, over its limit of {most:,}")
+        index = self._column("index", count)
+        if (index[:1] < 0).any() or (index[1:] <= index[:-1]).any():
+            raise ValueError("its indices are out of order")
+        return index
+
+    def _column(self, name: str, count: int) -> AnyArray:
+        entry, dtype = f"columns/{name}", np.dtype(COLUMNS[name])
+        if name == "arrangement" and entry not in self._archive:
+            return np.zeros(count, dtype)
+        if (size := self._archive.size_of(entry)) != count * dtype.itemsize:
+            raise ValueError(f"{entry} has {size:,} bytes for {count:,} dispatches")
+        return np.frombuffer(self._archive.read(entry), dtype)
 
     def _checks_of_version_1(self) -> dict[int, CheckRecord]:
         return {
@@ -208,22 +230,47 @@ class CaptureFile:
     def _check_columns(self) -> None:
         header, columns = self.header, self.columns
         counts = len(header.pipelines), len(header.labels), len(header.queues)
-        if len({len(each) for each in columns.values()}) != 1:
-            raise ValueError("its columns differ in length")
         for name, count in zip(("pipeline", "label", "queue"), counts, strict=True):
             if (columns[name] >= count).any():
                 raise ValueError(f"a dispatch has an unknown {name}")
         if not all(0 <= each < len(header.pipelines) for each in header.checks):
             raise ValueError("a check has an unknown pipeline")
+        if header.refusals and not np.isin(list(header.refusals), columns["index"]).all():
+            raise ValueError("a refusal has an unknown dispatch")
+        for name in ("start_us", "time_us"):
+            if (columns[name] < 0).any() or np.isinf(columns[name]).any():
+                raise ValueError(f"a dispatch has a {name} that is negative or infinite")
 
-    def blob(self, name: str) -> bytes:
+    def module(self, name: str) -> bytes:
+        """A blob of SPIR-V."""
         with self.reading():
-            return self._archive.read(f"blobs/{name}")
+            size = self._archive.size_of(f"blobs/{name}")
+            self._archive.check_size(f"the module blobs/{name}", size, "capture.max_table_mb")
+            return bytes(self.blob(name))
+
+    def region_sizes(self, index: int, kept: KeptRecord) -> list[int]:
+        """The bytes of each of a dispatch's regions. Ask before reading them: it is the limit."""
+        with self.reading():
+            before, after = (
+                [self._archive.size_of(f"blobs/{getattr(each, when)}") for each in kept.regions]
+                for when in ("before", "after")
+            )
+            what = f"the blobs of dispatch {index}"
+            self._archive.check_size(what, max(sum(before), sum(after)), "capture.max_data_mb")
+            if before != after:
+                raise ValueError(f"a region of dispatch {index} changes its size")
+            return before
+
+    def blob(self, name: str) -> memoryview:
+        with self.reading():
+            data = self._archive.read(f"blobs/{name}")
+            if blob_name(data) != name:
+                raise ValueError(f"blobs/{name} has another SHA-256")
+            return data
 
     def kept(self, index: int) -> KeptRecord:
         with self.reading():
-            text = self._archive.read(f"dispatches/{index}.json")
-            kept = msgspec.json.decode(text, type=KeptRecord)
+            kept = self._archive.decoded(f"dispatches/{index}.json", KeptRecord)
             if self._version == 1 and not any(kept.asked_groups):
                 # It has none for an indirect dispatch, whose counts no replacement changes.
                 at = np.searchsorted(self.columns["index"], index)
@@ -233,16 +280,21 @@ class CaptureFile:
 
     def warnings(self) -> list[str]:
         with self.reading():
-            return msgspec.json.decode(self._archive.read("warnings.json"), type=list[str])
+            return self._archive.decoded("warnings.json", list[str])
 
     @cached_property
     def pushes(self) -> list[bytes]:
         with self.reading():
-            return msgspec.json.decode(self._archive.read("pushes.json"), type=list[bytes])
+            pushes = self._archive.decoded("pushes.json", list[bytes])
+            if (self.columns["push"] >= len(pushes)).any():
+                raise ValueError("a dispatch has unknown push constants")
+            return pushes
 
     def output(self, stream: str) -> str:
         with self.reading():
-            return self._archive.read(stream).decode(errors="replace")
+            if self._archive.size_of(stream) > _MOST_OUTPUT_BYTES:
+                raise ValueError(f"{stream} is over the limit of {_MOST_OUTPUT_BYTES >> 20} MiB")
+            return str(self._archive.read(stream), errors="replace")
 
     @contextmanager
     def reading(self) -> Iterator[None]:
@@ -250,7 +302,11 @@ class CaptureFile:
         broken = (zipfile.BadZipFile, zlib.error, msgspec.DecodeError, EOFError, RuntimeError)
         try:
             yield
-        except (*broken, LookupError, ValueError, TypeError) as fault:
+        except PastLimitError as fault:
+            raise self._refusal(str(fault)) from None
+        except MemoryError:
+            raise self._refusal("needs more memory than this process can get") from None
+        except (*broken, LookupError, ValueError, TypeError, ArithmeticError) as fault:
             raise self._refusal(f"is damaged, or not a capture ({fault})") from None
         except OSError as fault:
             raise self._refusal(f"cannot be read ({fault})") from None

@@ -82,7 +82,7 @@ TABLES = ("capture.json", "pushes.json", "warnings.json", "dispatches/0.json")
     ("names", "said"),
     [
         *(([name], f"{name} would take at least 4,096 MiB") for name in (*TABLES, MODULE)),
-        ([INPUT], "capture.max_data_mb"),
+        ([INPUT], "store.max_data_mb"),
         (["stdout"], "stdout is over the limit of 65 MiB"),
         (["columns/time_us"], "columns/time_us has 4,294,967,296 bytes for 14 dispatches"),
         (["columns/index", "columns/time_us"], "columns/index has 536,870,912 dispatches"),
@@ -131,7 +131,7 @@ def with_zeros(nbytes):
 def test_a_real_file_past_a_limit_opens_with_the_option_that_the_error_names(tmp_path):
     entries = ENTRIES | with_zeros(4 * MIB) | {"warnings.json": json.dumps(["x" * 2 * MIB])}
     path = written(tmp_path / "a.wbc", entries)
-    for option in ("capture.max_data_mb", "capture.max_table_mb"):
+    for option in ("store.max_data_mb", "store.max_table_mb"):
         with wb.option_context({option: 1}):
             assert f"raise the option {option}" in refusal_of(path)
     assert wb.Capture(path)[0].args[0, 0].nbytes == 4 * MIB

@@ -4,7 +4,7 @@ COMPILER = "compiler"
 VULKAN = "vulkan"
 PROFILER = "profiler"
 INSTRUMENT = "instrument"
-CAPTURE = "capture"
+STORE = "store"
 
 # compiler
 OPTIMIZE = "optimize"
@@ -47,6 +47,6 @@ SANITIZE = "sanitize"
 MAX_EVENTS = "max_events"
 MAX_PRINTED = "max_printed"
 
-# capture
+# store
 MAX_TABLE_MB = "max_table_mb"
 MAX_DATA_MB = "max_data_mb"

@@ -28,7 +28,7 @@ from workbench.model.types import Array, Matrix, Scalar, Type, Vector
 
 _NOT_OFFERED = (
     *("vulkan.device", "compiler.optimize", "compiler.target_env"),
-    *("capture.max_table_mb", "capture.max_data_mb"),
+    *("store.max_table_mb", "store.max_data_mb"),
 )
 _MOST_PUSHED = 16
 _KINDS = {"f": "float", "i": "int", "u": "int", "b": "bool"}

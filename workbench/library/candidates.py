@@ -98,7 +98,8 @@ class OpenFolders:
             new = list(heads)
         search.found.update(dict.fromkeys(each for each in new if each in heads))
         search.folders_seen, search.heads_seen = len(self._added), len(heads)
-        folders, closed = [], []
+        folders: list[str] = []
+        closed = []
         for head in reversed(search.found):
             if not (below := self._below.get((levels, head))):
                 closed.append(head)

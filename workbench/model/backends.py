@@ -95,7 +95,7 @@ _INSTRUMENT = [
            minimum=1, maximum=1_000_000),
 ]
 
-_CAPTURE = [
+_STORE = [
     Option(keys.MAX_TABLE_MB, int, 64, "Most MiB of a table read from a small capture.",
            minimum=1),
     Option(keys.MAX_DATA_MB, int, 2048, "Most MiB of a dispatch read from a small capture.",
@@ -111,5 +111,5 @@ def built_in() -> list[Backend]:
         Backend(keys.VULKAN, _VULKAN),
         Backend(keys.PROFILER, _PROFILER),
         Backend(keys.INSTRUMENT, _INSTRUMENT),
-        Backend(keys.CAPTURE, _CAPTURE),
+        Backend(keys.STORE, _STORE),
     ]

@@ -65,10 +65,10 @@ class Archive:
     def check_size(self, what: str, nbytes: int, option: str) -> None:
         """Raise unless the option, which is in MiB, or the size of the file allows `nbytes`."""
         allowed_mb = options.current()[option]
-        if nbytes > max(allowed_mb << 20, _MOST_RATIO * self.nbytes):
+        if nbytes > (most := max(allowed_mb << 20, _MOST_RATIO * self.nbytes)):
             raise PastLimitError(
                 f"is too large to read: {what} would take at least {nbytes / 2**20:,.0f} MiB, over "
-                f"the limit of {allowed_mb:,} MiB. If you trust the file, raise the option {option}"
+                f"the limit of {most >> 20:,} MiB. If you trust the file, raise the option {option}"
             )
 
     def read(self, name: str) -> memoryview:
@@ -80,12 +80,13 @@ class Archive:
         return data.toreadonly()
 
     def json_text(self, name: str) -> bytearray:
-        """The entry, if it will be within `capture.max_table_mb` once it is decoded."""
+        """The entry, if it will be within `store.max_table_mb` once it is decoded."""
         text, decoded_bytes = bytearray(), self.size_of(name)
-        self.check_size(name, decoded_bytes, "capture.max_table_mb")
+        self.check_size(name, decoded_bytes, "store.max_table_mb")
         for piece in self._pieces(name):
-            decoded_bytes += _VALUE_BYTES * piece.count(b",")
-            self.check_size(f"{name}, once decoded,", decoded_bytes, "capture.max_table_mb")
+            commas = int(np.count_nonzero(np.frombuffer(piece, np.uint8) == ord(",")))
+            decoded_bytes += _VALUE_BYTES * commas
+            self.check_size(f"{name}, once decoded,", decoded_bytes, "store.max_table_mb")
             text += piece
         return text
 

@@ -245,7 +245,7 @@ class CaptureFile:
         """A blob of SPIR-V."""
         with self.reading():
             size = self._archive.size_of(f"blobs/{name}")
-            self._archive.check_size(f"the module blobs/{name}", size, "capture.max_table_mb")
+            self._archive.check_size(f"the module blobs/{name}", size, "store.max_table_mb")
             return bytes(self.blob(name))
 
     def region_sizes(self, index: int, kept: KeptRecord) -> list[int]:
@@ -256,7 +256,7 @@ class CaptureFile:
                 for when in ("before", "after")
             )
             what = f"the blobs of dispatch {index}"
-            self._archive.check_size(what, max(sum(before), sum(after)), "capture.max_data_mb")
+            self._archive.check_size(what, max(sum(before), sum(after)), "store.max_data_mb")
             if before != after:
                 raise ValueError(f"a region of dispatch {index} changes its size")
             return before

@@ -13,6 +13,7 @@ import msgspec
 import numpy as np
 
 from workbench.model.errors import StoreError
+from workbench.model.texts import printable_name
 from workbench.model.values import AnyArray
 from workbench.store.archives import Archive, PastLimitError
 from workbench.store.replacements import CheckRecord, check_in_version_1, launches_left_out
@@ -67,6 +68,9 @@ class PipelineRecord(msgspec.Struct, frozen=True, kw_only=True):
     code: CodeRecord
     replaced: CodeRecord | None = None
     """The program's own, if `code` ran in its place."""
+
+    def __post_init__(self) -> None:
+        msgspec.structs.force_setattr(self, "name", printable_name(self.name))
 
 
 class DeviceRecord(msgspec.Struct, frozen=True, kw_only=True):
@@ -165,6 +169,9 @@ class HeaderRecord(_Versioned, kw_only=True):
     """By index, why the data of a chosen dispatch is missing."""
     checks: dict[int, CheckRecord] = {}
     """By its number, what became of each replaced pipeline's check."""
+
+    def __post_init__(self) -> None:
+        self.labels = [printable_name(each) for each in self.labels]
 
 
 def blob_name(data: bytes | memoryview) -> str:

@@ -243,15 +243,6 @@ def test_the_program_and_the_spool_go_when_the_workbench_is_killed(subject, tmp_
     assert os.listdir(tmp_path) == []
 
 
-def test_an_interrupt_while_data_is_stored_loses_only_data(record, monkeypatch):
-    def interrupted(*_):
-        raise KeyboardInterrupt
-
-    monkeypatch.setattr("workbench.capturing.keeping.Keeper.record", interrupted)
-    frame = record("plain windows").frame
-    assert (frame["time_us"] > 0).sum() == frame["message"].str.contains("interrupted").sum() == 2
-
-
 def test_a_program_without_vulkan_is_named_and_an_old_capture_stays(record, tmp_path):
     before = record("plain").path.read_bytes()
     command = ["sh", "-c", "echo $GREETING from $(pwd) >&2; exit 4"]

@@ -55,12 +55,16 @@ def capture(
     indices. `env` adds to the environment. `replace` maps shaders' names to what runs instead.
     Each is checked against the program's own shader, within `rtol` and `atol` if they are given.
     A wrong one raises `WrongAnswerError` once the capture is written.
+
+    An interrupt stops the program, and the capture of what had finished is returned with a warning.
+    One that comes after the program's end raises `KeyboardInterrupt` once the times are stored.
     """
     invocation = invocation_of(command, env, cwd, timeout_s)
     wishes = wishes_of(data, max_dispatch_mb, max_total_mb)
     result = captured(invocation, path, wishes, replace, rtol, atol)
-    for said in result.warnings if replace else ():
-        warnings.warn(said, stacklevel=2)
+    if replace or result.ended_by == "interrupt":
+        for said in result.warnings:
+            warnings.warn(said, stacklevel=2)
     return result
 
 
@@ -96,7 +100,7 @@ def invocation_of(command: Any, env: Any, cwd: PathLike | None, timeout_s: Any) 
         raise ArgumentError(f"timeout_s is a number of seconds above 0, not {timeout_s!r}.")
     words = [os.fsdecode(e) if isinstance(e, bytes | os.PathLike) else str(e) for e in command]
     added = {str(name): str(value) for name, value in (env or {}).items()}
-    return Invocation(words, added, None if cwd is None else user_path(cwd), timeout_s, False)
+    return Invocation(words, added, None if cwd is None else user_path(cwd), timeout_s, {})
 
 
 def wishes_of(data: Any, max_dispatch_mb: Any, max_total_mb: Any) -> Wishes:

@@ -1,36 +1,32 @@
-"""Making one capture file out of the journals of a program's devices."""
+"""Merging the journals of a program's devices into the tables of one capture."""
 
+import errno
 import os
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from datetime import UTC, datetime
-from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 import msgspec
 import numpy as np
 
 from workbench.capturing import program
-from workbench.capturing.journals import DeviceJournal, PipelineNote
+from workbench.capturing.journals import DataNote, DeviceJournal, PipelineNote, spirv_in
 from workbench.capturing.keeping import Keeper
 from workbench.capturing.memory import Copies
 from workbench.capturing.pipelines import Namer, code_record, kernel_from, pipeline_record
-from workbench.capturing.spool import Wishes, counts_in
+from workbench.capturing.spool import Spool, Wishes
 from workbench.kernel.kernel import Kernel
-from workbench.model.errors import WorkbenchError
 from workbench.model.values import AnyArray
 from workbench.store import captures
-from workbench.store.capture_writer import CaptureWriter
 from workbench.store.captures import (
     Columns,
     DeviceRecord,
     PipelineRecord,
     QueueRecord,
 )
-from workbench.store.replacements import CheckRecord
+from workbench.store.replacements import first_of_each_launch
 
 Item = TypeVar("Item", bound=Hashable)
-Selection = Callable[[int, bool], bool]
-"""Takes a dispatch's index, and whether a replacement ran in it."""
 
 
 class _Numbered(Generic[Item]):
@@ -44,33 +40,64 @@ class _Numbered(Generic[Item]):
         return np.array([numbers.setdefault(each, len(numbers)) for each in items], np.uint32)
 
 
-class JournalMerger:
-    """It writes one file, with the data of those copied dispatches that `is_stored` accepts."""
+class _Copied(NamedTuple):
+    """A dispatch whose data the layer wrote. `pipeline` is the program's own."""
 
-    def __init__(self, spool: Path, namer: Namer, is_stored: Selection) -> None:
-        self._spool, self._namer, self._is_stored = spool, namer, is_stored
-        self._counts = counts_in(spool)
+    pipeline: PipelineNote
+    push: bytes
+    data: DataNote
+
+
+class GatheredRun:
+    """The times and tables of a finished run, in memory. Its data is still in the spool."""
+
+    def __init__(
+        self, spool: Spool, namer: Namer, command: list[str], ended: program.Ended, wishes: Wishes
+    ) -> None:
+        self._spool, self._namer, self._counts = spool, namer, spool.counts()
+        spool.take_full_pages()
         journals = (DeviceJournal(spool, each) for each in range(self._counts.devices))
         self.journals = [each for each in journals if each.device is not None]
         self._pipelines = _Numbered[PipelineRecord]()
         self._labels = _Numbered[str]()
         self._queues = _Numbered[QueueRecord]()
         self._pushes = _Numbered[bytes]()
-        self._kept: list[int] = []
-        self._refusals: dict[int, str] = {}
-        self._stopped = "the disk had no room for its data" if self._counts.failed_writes else ""
-        """Why no more data is stored."""
+        self.modules: list[bytes] = []
+        self.copied: dict[int, _Copied] = {}
+        self.refusals: dict[int, str] = {}
+        """By index, why a chosen dispatch cannot have data."""
+        self.losses: dict[int, str] = {}
+        """By index, what became of the data that a chosen dispatch should have."""
+        self.replaced: set[int] = set()
+        """The chosen dispatches in which a replacement ran."""
+        self.columns = self._merged_columns()
+        self.pushes = list(self._pushes.numbers)
+        self.header = self._header(command, ended)
+        chosen = {*self.copied, *self.refusals, *self.losses}
+        self.wanted = (chosen - self.replaced) | self._wanted_of_replaced(wishes)
+        """The chosen dispatches whose data the user asked for. The rest are for checks only."""
+        self.lacks_dispatches = bool(self._counts.write_error)
+        self.warnings = list(self._warnings(set(wishes.chosen) - chosen))
 
-    def write(
-        self,
-        writer: CaptureWriter,
-        command: list[str],
-        ended: program.Ended,
-        wishes: Wishes,
-        checks: dict[int, CheckRecord],
-    ) -> list[str]:
-        """All but the warnings, which it returns."""
-        parts = [self._columns_of(each, writer) for each in self.journals]
+    def __len__(self) -> int:
+        return len(self.columns["index"])
+
+    def keeper_of(self, index: int) -> Keeper:
+        """Read the data of a dispatch in `copied`."""
+        note, push, data = self.copied[index]
+        spirv, file = spirv_in(self._spool, note), self._spool.data_file(index)
+        kernel = kernel_from(Kernel, "its shader", "", code_record(note, spirv), spirv)
+        copies = Copies(data.pieces, lambda at, size: np.fromfile(file, np.uint8, size, offset=at))
+        return Keeper(kernel, push, data, copies)
+
+    def _wanted_of_replaced(self, wishes: Wishes) -> set[int]:
+        if not wishes.keeps_first or not self.replaced:
+            return self.replaced.intersection(wishes.chosen)
+        among = np.isin(self.columns["index"], list(self.replaced))
+        return set(first_of_each_launch(self.columns, among))
+
+    def _merged_columns(self) -> Columns:
+        parts = [self._columns_of(each) for each in self.journals]
         columns = {
             name: np.concatenate([np.empty(0, dtype), *(each[name] for each in parts)])
             for name, dtype in captures.COLUMNS.items()
@@ -78,7 +105,10 @@ class JournalMerger:
         order = np.argsort(columns["index"])
         columns = {name: each[order] for name, each in columns.items()}
         columns["start_us"] -= np.fmin.reduce(columns["start_us"], initial=np.inf)
-        header = captures.HeaderRecord(
+        return columns
+
+    def _header(self, command: list[str], ended: program.Ended) -> captures.HeaderRecord:
+        return captures.HeaderRecord(
             capture_format=captures.FORMAT_VERSION,
             command=[os.fsencode(each).decode(errors="replace") for each in command],
             created=datetime.now(UTC).isoformat(timespec="seconds"),
@@ -88,23 +118,18 @@ class JournalMerger:
             pipelines=list(self._pipelines.numbers),
             labels=list(self._labels.numbers),
             queues=list(self._queues.numbers),
-            kept=sorted(self._kept),
-            refusals=self._refusals,
-            checks=checks,
+            kept=[],
+            refusals={},
         )
-        writer.add_tables(header, columns, list(self._pushes.numbers))
-        for stream in program.STREAMS:
-            writer.add_output(stream, program.output_in(self._spool, stream))
-        return list(dict.fromkeys(self._warnings(columns, wishes)))
 
-    def _columns_of(self, journal: DeviceJournal, writer: CaptureWriter) -> Columns:
+    def _columns_of(self, journal: DeviceJournal) -> Columns:
         rows, device, pushes = journal.rows, _device_of(journal), journal.pushes()
         ids = {
             name: np.unique(rows[name], return_inverse=True)
             for name in ("pipeline", "label", "queue")
         }
         records = {
-            each: self._pipeline(journal, journal.pipelines[each], writer)
+            each: self._pipeline(journal, journal.pipelines[each])
             for each in ids["pipeline"][0].tolist()
         }
         numbers = {
@@ -116,18 +141,9 @@ class JournalMerger:
                 QueueRecord(device, each) for each in ids["queue"][0].tolist()
             ),
         }
-        chosen = np.isin(rows["index"], np.array([*journal.data, *journal.refusals], np.uint64))
-        for at in np.flatnonzero(chosen):
-            index, pipeline = int(rows[at]["index"]), int(rows[at]["pipeline"])
-            if not self._is_stored(index, records[pipeline].replaced is not None):
-                continue
-            if rows[at]["indirect"] and index in journal.data:
-                # Its counts were unknown when it was recorded, and no replacement changes them.
-                journal.data[index].asked_groups = tuple(rows[at]["groups"].tolist())
-            if rows[at]["groups"].all():
-                self._keep(journal, index, pipeline, pushes[at], writer)
-            else:
-                self._refusals[index] = "it has no workgroups, so it does nothing"
+        chosen = np.array([*journal.data, *journal.refusals, *journal.unwritten], np.uint64)
+        for at in np.flatnonzero(np.isin(rows["index"], chosen)):
+            self._sort_out(journal, rows[at], pushes[at])
         start_us, time_us = journal.times_us()
         return {
             "index": rows["index"].astype(np.int64),
@@ -143,52 +159,61 @@ class JournalMerger:
             "time_us": time_us,
         }
 
-    def _pipeline(
-        self, journal: DeviceJournal, note: PipelineNote, writer: CaptureWriter
-    ) -> PipelineRecord:
-        spirv = _spirv_of(journal, note)
-        writer.add_blob(spirv)
+    def _pipeline(self, journal: DeviceJournal, note: PipelineNote) -> PipelineRecord:
+        spirv = spirv_in(self._spool, note)
+        self.modules.append(spirv)
         if note.replaces not in journal.pipelines:
             return pipeline_record(note, spirv, self._namer)
-        own = self._pipeline(journal, journal.pipelines[note.replaces], writer)
+        own = self._pipeline(journal, journal.pipelines[note.replaces])
         return msgspec.structs.replace(own, code=code_record(note, spirv), replaced=own.code)
 
-    def _keep(
-        self, journal: DeviceJournal, index: int, pipeline: int, push: bytes, writer: CaptureWriter
-    ) -> None:
-        if index in journal.refusals or self._stopped:
-            self._refusals[index] = journal.refusals.get(index, self._stopped)
-            return
-        note, data = journal.pipelines[pipeline], journal.data[index]
-        # A replacement uses no binding that the program's own shader does not, but may use fewer.
-        note = journal.pipelines.get(note.replaces, note)
-        spirv = _spirv_of(journal, note)
-        try:
-            kernel = kernel_from(Kernel, "its shader", "", code_record(note, spirv), spirv)
-            keeper = Keeper(kernel, push, data, Copies(data.pieces, journal.blob))
-            writer.add_kept(index, keeper.record(writer))
-            self._kept.append(index)
-        except WorkbenchError as fault:
-            self._refusals[index] = str(fault).removesuffix(".")
-        except MemoryError:
-            self._refusals[index] = "there was no memory to store its data"
-        except KeyboardInterrupt:
-            self._refusals[index] = self._stopped = "storing the data was interrupted"
+    def _sort_out(self, journal: DeviceJournal, row: AnyArray, push: bytes) -> None:
+        """Enter a chosen dispatch among the copied, the refusals or the losses."""
+        index, note = int(row["index"]), journal.pipelines[int(row["pipeline"])]
+        if note.replaces in journal.pipelines:
+            self.replaced.add(index)
+            # A replacement uses no binding that the program's shader does not, but may use fewer.
+            note = journal.pipelines[note.replaces]
+        if not row["groups"].all():
+            self.refusals[index] = "it has no workgroups, so it does nothing"
+        elif index in journal.refusals:
+            self.refusals[index] = journal.refusals[index]
+        elif index in journal.unwritten:
+            self.losses[index] = unwritten_because(journal.unwritten[index])
+        elif len(push) < row["push_bytes"]:
+            self.losses[index] = unwritten_because(self._counts.write_error)
+        else:
+            if row["indirect"]:
+                # Its counts were unknown when it was recorded, and no replacement changes them.
+                journal.data[index].asked_groups = tuple(row["groups"].tolist())
+            self.copied[index] = _Copied(note, push, journal.data[index])
 
-    def _warnings(self, columns: Columns, wishes: Wishes) -> Iterator[str]:
-        if self._counts.failed_writes:
-            yield "The disk was full while the program ran, so dispatches may be missing."
-        if (unfinished := self._counts.dispatches - len(columns["index"])) > 0:
+    def _warnings(self, never_ran: set[int]) -> Iterator[str]:
+        columns = self.columns
+        if error := self._counts.write_error:
+            yield (
+                f"Writing to the disk failed while the program ran ({os.strerror(error)}), so "
+                "dispatches, their shaders or their push constants may be missing."
+            )
+        if (unfinished := self._counts.dispatches - len(self)) > 0:
             yield f"Dispatches that were not seen to finish are missing: {unfinished:,}."
         if untimed := int(np.isnan(columns["time_us"]).sum()):
             yield f"Dispatches that could not be timed are in no total: {untimed:,}."
-        if absent := sorted(set(wishes.chosen) - {*self._kept, *self._refusals}):
+        if absent := sorted(never_ran):
             listed = ", ".join(map(str, absent[:10])) + " and more" * (len(absent) > 10)
             yield f"Data was asked for of dispatches that did not run: {listed}."
         for journal in self.journals:
             yield from journal.warnings
             if journal.device and not journal.is_closed and _is_running(journal.device.process):
                 yield "A process outlived the program. Its later dispatches are missing."
+
+
+def unwritten_because(error: int | None) -> str:
+    """Why a dispatch has no data, from the errno of the write that failed."""
+    cause = os.strerror(error or errno.EIO)
+    if error in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return f"the disk had no room for its data ({cause})"
+    return f"its data could not be written ({cause})"
 
 
 def _device_of(journal: DeviceJournal) -> DeviceRecord:
@@ -203,10 +228,6 @@ def _device_of(journal: DeviceJournal) -> DeviceRecord:
         device_id=note.device_id,
         driver_version=note.driver_version,
     )
-
-
-def _spirv_of(journal: DeviceJournal, note: PipelineNote) -> bytes:
-    return journal.blob(note.code_at, note.code_bytes).tobytes()
 
 
 def _is_running(process: int) -> bool:

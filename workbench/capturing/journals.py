@@ -3,11 +3,11 @@
 import struct
 from contextlib import suppress
 from functools import cached_property
-from pathlib import Path
 
 import msgspec
 import numpy as np
 
+from workbench.capturing.spool import Spool
 from workbench.model.values import AnyArray
 
 _ROW = np.dtype(
@@ -86,6 +86,11 @@ class _RefusalNote(_Note, tag="refusal"):
     why: str
 
 
+class _UnwrittenNote(_Note, tag="unwritten"):
+    index: int
+    error: int
+
+
 class _ClosedNote(_Note, tag="closed"):
     pass
 
@@ -131,7 +136,7 @@ class DescriptorNote(msgspec.Struct):
 
 
 class PieceNote(msgspec.Struct):
-    """One copy. `before` and `after` are offsets in the journal's blobs."""
+    """One copy. `before` and `after` are offsets in the dispatch's file of data."""
 
     size: int
     before: int
@@ -164,6 +169,7 @@ _DECODER = msgspec.json.Decoder(
     | _WarningNote
     | _UnswappedNote
     | _RefusalNote
+    | _UnwrittenNote
     | _ClosedNote
     | DataNote
 )
@@ -177,17 +183,22 @@ def float_of(bits: int) -> float:
     return float(struct.unpack("=f", struct.pack("=I", bits))[0])
 
 
-def blob_in(spool: Path, journal: int, at: int, nbytes: int) -> AnyArray:
-    return np.fromfile(spool / f"{journal}.blobs", np.uint8, nbytes, offset=at)
+def spirv_in(spool: Spool, note: PipelineNote) -> bytes:
+    """A pipeline's module. It is empty if the program gave none, or the disk had no room."""
+    if not note.code_bytes:
+        return b""
+    file = spool.folder / f"{note.journal}.code"
+    return np.fromfile(file, np.uint8, note.code_bytes, offset=note.code_at).tobytes()
 
 
 class DeviceJournal:
     """The program may have died in the middle of a row or a line. Those are left out."""
 
-    def __init__(self, spool: Path, number: int) -> None:
+    def __init__(self, spool: Spool, number: int) -> None:
         self._spool, self.number = spool, number
-        notes = []
-        for line in self._file("notes").decode(errors="replace").split("\n"):
+        notes, file = [], spool.folder / f"{number}.notes"
+        text = file.read_bytes().decode(errors="replace") if file.exists() else ""
+        for line in text.split("\n"):
             with suppress(msgspec.DecodeError):
                 notes.append(_DECODER.decode(line))
         self.device = next((each for each in notes if isinstance(each, DeviceNote)), None)
@@ -196,24 +207,23 @@ class DeviceJournal:
         self.warnings = [each.text for each in notes if isinstance(each, _WarningNote)]
         self.unswapped = {each.id: each.why for each in notes if isinstance(each, _UnswappedNote)}
         self.refusals = {each.index: each.why for each in notes if isinstance(each, _RefusalNote)}
+        self.unwritten = {e.index: e.error for e in notes if isinstance(e, _UnwrittenNote)}
+        """By index, the errno with which a dispatch's data could not be written."""
         self.data = {each.index: each for each in notes if isinstance(each, DataNote)}
         self.is_closed = any(isinstance(each, _ClosedNote) for each in notes)
 
     @cached_property
     def rows(self) -> AnyArray:
-        data = self._file("rows")
+        data = self._spool.tape(self.number, "rows")
         rows = np.frombuffer(data, _ROW, len(data) // _ROW.itemsize)
         whole = (rows["complete"] == 1) & np.isin(rows["pipeline"], list(self.pipelines))
         return np.asarray(rows[whole])
 
     def pushes(self) -> list[bytes]:
         """One for each row."""
-        tape, rows = self._file("pushes"), self.rows
+        tape, rows = self._spool.tape(self.number, "pushes"), self.rows
         spans = zip(rows["push_at"].tolist(), rows["push_bytes"].tolist(), strict=True)
         return [tape[at : at + nbytes] for at, nbytes in spans]
-
-    def blob(self, at: int, nbytes: int) -> AnyArray:
-        return blob_in(self._spool, self.number, at, nbytes)
 
     def times_us(self) -> tuple[AnyArray, AnyArray]:
         """When each dispatch began, by the host's clock, and how long it took; or NaN."""
@@ -230,7 +240,3 @@ class DeviceJournal:
             # The clocks are set against each other so that nothing begins before it is submitted.
             start[timed], time[timed] = since + (submitted - since).max(), rows["ticks"] * tick_us
         return start, time
-
-    def _file(self, kind: str) -> bytes:
-        path = self._spool / f"{self.number}.{kind}"
-        return path.read_bytes() if path.exists() else b""

@@ -1,109 +1,165 @@
 """Running a program under the layer, and writing its capture."""
 
+import os
+import re
 import sys
-import tempfile
-from collections.abc import Callable, Mapping
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, closing
 from pathlib import Path
 
-import numpy as np
-
-from workbench.capturing import program, spool
-from workbench.capturing.gathering import JournalMerger
+from workbench.capturing import program
+from workbench.capturing.gathering import GatheredRun
+from workbench.capturing.interrupts import Interrupts, deferring_interrupts
+from workbench.capturing.output import ProgramOutput
 from workbench.capturing.pipelines import Namer
+from workbench.capturing.progress import ProgressLine
+from workbench.capturing.spool import Counts, Spool, Wishes, with_layer
+from workbench.capturing.storing import Check, RunStorer
 from workbench.capturing.swapping import Replacement, Swapper
-from workbench.model.errors import ArgumentError, StoreError, UnsupportedError, WrongAnswerError
-from workbench.store.capture_writer import refuse_overwriting, writing_capture
-from workbench.store.captures import CaptureFile
-from workbench.store.replacements import CheckRecord, first_of_each_launch
+from workbench.model.errors import (
+    ArgumentError,
+    StoreError,
+    UnsupportedError,
+    WorkbenchError,
+    WrongAnswerError,
+)
+from workbench.model.texts import printable_lines
+from workbench.model.writing import staging_folder
+from workbench.store.capture_writer import capture_to_overwrite
+from workbench.store.captures import CodeRecord
 
-_SAID_BYTES = 1000
+_SAID_BYTES = 2000
+_COLOURS = re.compile(r"\x1b\[[0-9;]*[mK]")
 
-Check = Callable[[Path], dict[int, CheckRecord]]
+
+class NoDispatchError(UnsupportedError):
+    """A run finished no dispatch, so no capture was written."""
+
+    ended: program.Ended
+    used_vulkan: bool
 
 
 def record(
     invocation: program.Invocation,
     path: Path,
-    wishes: spool.Wishes,
+    wishes: Wishes,
     replacements: Mapping[str, Replacement],
     namer: Namer,
     check: Check,
 ) -> None:
-    """`path` is absolute. Where a replacement fails, this raises once the capture is written.
+    """Run the program, and store its capture at `path`, which is absolute.
 
-    `check` judges the replacements in a capture that has the data of their dispatches.
+    A replacement that fails, or an interrupt after the program's end, raises once that is done.
     """
     if sys.platform != "linux":
         raise UnsupportedError("Programs are captured on Linux. A capture opens anywhere.")
-    refuse_overwriting(path)
-    with ExitStack() as cleanup:
-        folder = _new_spool(path, cleanup)
-        spool.prepare(folder, wishes, bool(replacements))
-        environment = spool.with_layer(program.environment_for(invocation), folder)
-        swapper = Swapper(replacements, folder, namer, cleanup) if replacements else None
-        if swapper is not None:
-            environment["WORKBENCH_CAPTURE_SOCKET"] = swapper.address
-        serve = swapper.serve if swapper else lambda: None
-        ended = program.run_program(invocation, environment, folder, serve)
-        if not spool.counts_in(folder).instances:
-            raise _unseen(invocation, ended, environment, folder)
-        checks: dict[int, CheckRecord] = {}
-        stored = set(wishes.chosen)
-        if swapper is not None:
-            # A file of its own, since the user's may hold no data but what was asked for.
-            evidence = folder / "replaced.wbc"
-            merger = JournalMerger(folder, namer, lambda _, is_replaced: is_replaced)
-            with writing_capture(evidence) as writer:
-                writer.add_warnings(merger.write(writer, invocation.command, ended, wishes, {}))
-            checks = check(evidence)
-            if wishes.keeps_first:
-                stored = _without_repeats(CaptureFile(evidence))
-            evidence.unlink()
-        merger = JournalMerger(
-            folder, namer, lambda index, is_replaced: not is_replaced or index in stored
-        )
-        with writing_capture(path) as writer:
-            warnings = merger.write(writer, invocation.command, ended, wishes, checks)
-            faults = swapper.faults(merger.journals) if swapper else []
-            doubts = [each.message for each in checks.values() if each.verdict != "right"]
-            writer.add_warnings([*warnings, *faults, *doubts])
-    if wrong := [each.message for each in checks.values() if each.verdict == "wrong"]:
+    capture_to_overwrite(path)
+    environment = with_layer(program.environment_for(invocation))
+    with deferring_interrupts() as interrupts:
+        with ExitStack() as cleanup:
+            try:
+                spool = Spool(staging_folder(path), wishes, bool(replacements), cleanup)
+            except OSError as fault:
+                raise StoreError(f"Cannot write {path}: {fault.strerror}.") from None
+            environment["WORKBENCH_CAPTURE_SPOOL"] = str(spool.folder)
+            swapper = Swapper(replacements, spool, namer, cleanup) if replacements else None
+            if swapper is not None:
+                environment["WORKBENCH_CAPTURE_SOCKET"] = swapper.address
+            progress = cleanup.enter_context(closing(ProgressLine()))
+            output = ProgramOutput(invocation.outlets, progress, cleanup)
+
+            def serve() -> None:
+                spool.take_full_pages()
+                if count := spool.counts().dispatches:
+                    progress.show(f"Capturing: {count:,} dispatches")
+                if swapper is not None:
+                    with interrupts.allowed():
+                        swapper.serve()
+
+            ended = program.run_program(invocation, environment, output, interrupts, serve)
+            if not (spool.folder / "control").exists():
+                raise StoreError(f"{spool.folder} was deleted while the run was recorded in it.")
+            progress.show("Storing the times")
+            run = GatheredRun(
+                spool, _at_no_risk(namer, interrupts), invocation.command, ended, wishes
+            )
+            if not len(run) and not _is_worth_storing_empty(ended, spool.counts(), path):
+                lines = _why_nothing(invocation, ended, spool.counts(), environment, path)
+                error = NoDispatchError("\n".join([*lines, *_last_words(invocation, output)]))
+                error.ended, error.used_vulkan = ended, bool(spool.counts().instances)
+                raise error
+            faults = swapper.faults(run.journals) if swapper else []
+            storer = RunStorer(run, output, faults, path, spool, interrupts, progress)
+            storer.store(check)
+        if storer.was_interrupted or interrupts.is_pending:
+            raise KeyboardInterrupt("\n".join([*_what_was_kept(run, storer, path), *faults]))
+    if wrong := [each.message for each in storer.checks.values() if each.verdict == "wrong"]:
         raise WrongAnswerError("\n".join([*wrong, *faults, f"That run's capture is in {path}."]))
     if faults:
         where = f"The program ran its own shader there, and that run's capture is in {path}."
         raise ArgumentError("\n".join([*faults, where]))
 
 
-def _without_repeats(file: CaptureFile) -> set[int]:
-    """Of the dispatches that were chosen, the first of each launch."""
-    chosen = np.isin(file.columns["index"], [*file.header.kept, *file.header.refusals])
-    return set(first_of_each_launch(file.columns, chosen))
+def _at_no_risk(namer: Namer, interrupts: Interrupts) -> Namer:
+    """`namer` may compile whole libraries. If it is interrupted or fails, only names are lost."""
+
+    def name_of(spirv: bytes, code: CodeRecord) -> str | None:
+        try:
+            with interrupts.allowed():
+                return namer(spirv, code)
+        except (KeyboardInterrupt, OSError, MemoryError, WorkbenchError):
+            return None
+
+    return name_of
 
 
-def _new_spool(path: Path, cleanup: ExitStack) -> Path:
-    """Beside the capture, since the folder for temporary files may be small, or be memory."""
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        made = tempfile.TemporaryDirectory(".spool", ".", path.parent, ignore_cleanup_errors=True)
-    except OSError as fault:
-        raise StoreError(f"Cannot write {path}: {fault.strerror}.") from None
-    return Path(cleanup.enter_context(made))
+def _what_was_kept(run: GatheredRun, storer: RunStorer, path: Path) -> Iterator[str]:
+    data = f", and the data of {len(storer.kept):,} of the {len(run.wanted):,} that were chosen"
+    yield (
+        f"Interrupted after the program had ended. {path} has the times of all {len(run):,} "
+        f"dispatches{data if run.wanted else ''}."
+    )
+    yield from (each.message for each in storer.checks.values())
 
 
-def _unseen(
+def _is_worth_storing_empty(ended: program.Ended, counts: Counts, path: Path) -> bool:
+    """Whether a run without dispatches is a good one, whose capture costs no other."""
+    if ended.returncode or ended.by != "exit" or not counts.instances or counts.write_error:
+        return False
+    old = capture_to_overwrite(path)
+    return old is None or not len(old.columns["index"])
+
+
+def _why_nothing(
     invocation: program.Invocation,
     ended: program.Ended,
+    counts: Counts,
     environment: Mapping[str, str],
-    folder: Path,
-) -> UnsupportedError:
-    lines = [
-        f"{invocation.command[0]} made no Vulkan call, or went round the Vulkan loader, so there "
-        f"is nothing to capture. It {program.how_it_ended(ended.returncode, ended.by)}."
-    ]
-    for name in sorted({"VK_DRIVER_FILES", "VK_ICD_FILENAMES"} & environment.keys()):
-        lines.append(f"With {name} set, ncnn loads the driver by itself. Use VK_ADD_DRIVER_FILES.")
-    said = program.output_in(folder, "stderr")[-_SAID_BYTES:].decode(errors="replace").strip()
-    if said and not invocation.in_terminal:
-        lines.append(f"It said:\n{said}")
-    return UnsupportedError("\n".join(lines))
+    path: Path,
+) -> Iterator[str]:
+    name, ending = invocation.command[0], program.how_it_ended(ended.returncode, ended.by)
+    if not counts.instances:
+        yield (
+            f"{name} made no Vulkan call, or went round the Vulkan loader, so there is nothing "
+            f"to capture. It {ending}."
+        )
+        for each in sorted({"VK_DRIVER_FILES", "VK_ICD_FILENAMES"} & environment.keys()):
+            yield f"With {each} set, ncnn loads the driver by itself. Use VK_ADD_DRIVER_FILES."
+    elif counts.write_error:
+        why = os.strerror(counts.write_error)
+        yield f"No dispatch of {name} could be recorded beside {path}: {why}. It {ending}."
+    else:
+        yield f"{name} used Vulkan, but finished no compute dispatch. It {ending}."
+        if counts.dispatches:
+            yield f"Dispatches that it submitted, and that did not finish: {counts.dispatches:,}."
+        elif ended.by == "exit" and not ended.returncode:
+            yield "llama.cpp uses a CPU driver only with GGML_VK_VISIBLE_DEVICES=0."
+    if path.exists():
+        yield f"{path} was left untouched."
+
+
+def _last_words(invocation: program.Invocation, output: ProgramOutput) -> Iterator[str]:
+    """The end of the program's stderr, unless that has just been shown."""
+    said = _COLOURS.sub("", output.tail("stderr", _SAID_BYTES).decode(errors="replace")).strip()
+    if said and not invocation.outlets:
+        yield f"It said:\n{printable_lines(said)}"

@@ -10,10 +10,12 @@ from typing import NamedTuple
 
 from workbench.capturing.admitting import admit
 from workbench.capturing.fitting import Scale, fitted_to, scale_for
-from workbench.capturing.journals import DeviceJournal, PipelineNote, blob_in, pipeline_in
+from workbench.capturing.journals import DeviceJournal, PipelineNote, pipeline_in, spirv_in
+from workbench.capturing.leftovers import private_folder
 from workbench.capturing.pipelines import Namer, full_name, kernel_from, pipeline_record
+from workbench.capturing.spool import Spool
 from workbench.kernel.kernel import Kernel, interface_of, origin_of, specialization_of
-from workbench.model.errors import WorkbenchError, suggest
+from workbench.model.errors import StoreError, WorkbenchError, suggest
 from workbench.model.types import round_up
 from workbench.store.captures import PipelineRecord
 
@@ -30,7 +32,7 @@ class Swapper:
     """It listens until `cleanup` closes."""
 
     def __init__(
-        self, wanted: Mapping[str, Replacement], spool: Path, namer: Namer, cleanup: ExitStack
+        self, wanted: Mapping[str, Replacement], spool: Spool, namer: Namer, cleanup: ExitStack
     ) -> None:
         self._wanted, self._spool, self._namer = wanted, spool, namer
         self._seen: set[str] = set()
@@ -40,7 +42,7 @@ class Swapper:
         """By journal and id, what each pipeline was called when the layer asked."""
         self._faults: list[str] = []
         # Not in the spool, whose path may be longer than a socket's can be.
-        self.address = f"{cleanup.enter_context(tempfile.TemporaryDirectory())}/swaps"
+        self.address = str(private_folder(Path(tempfile.gettempdir()), cleanup) / "swaps")
         self._listener = cleanup.enter_context(socket.socket(socket.AF_UNIX))
         self._listener.bind(self.address)
         self._listener.listen()
@@ -66,7 +68,9 @@ class Swapper:
     def _unswapped(self, journals: Iterable[DeviceJournal]) -> Iterator[str]:
         for journal in journals:
             for key, why in journal.unswapped.items():
-                yield f"{self._record(journal.pipelines[key])[0].name} was not replaced: {why}."
+                note = journal.pipelines.get(key)  # A full disk may have lost it.
+                name = self._record(note)[0].name if note else "A shader"
+                yield f"{name} was not replaced: {why}."
 
     def _unmatched(self, journals: Iterable[DeviceJournal]) -> Iterator[str]:
         renamed = {
@@ -94,7 +98,7 @@ class Swapper:
                 yield f"The program ran no shader called {name!r}.{suggest(name, self._seen)}"
 
     def _record(self, note: PipelineNote) -> tuple[PipelineRecord, bytes]:
-        spirv = blob_in(self._spool, note.journal, note.code_at, note.code_bytes).tobytes()
+        spirv = spirv_in(self._spool, note)
         return pipeline_record(note, spirv, self._namer), spirv
 
     def _answer(self, question: bytes) -> bytes:
@@ -114,7 +118,8 @@ class Swapper:
                 own = kernel_from(Kernel, name, record.key, record.code, spirv)
                 stand_in = fitted_to(own, shader, note.push_bytes)
                 device = DeviceJournal(self._spool, note.journal).device
-                assert device is not None
+                if device is None:
+                    raise StoreError(f"{name} was not replaced, since the disk was full.")
                 stage_flags = admit(own, stand_in, note, device)
                 return _encoded(stand_in, scale or scale_for(own, stand_in), stage_flags)
             except WorkbenchError as fault:

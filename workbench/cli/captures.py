@@ -1,7 +1,13 @@
 """The commands that make and compare captures."""
 
+import math
+import os
 import signal
+import sys
+import time
 import zipfile
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -10,8 +16,12 @@ import typer
 from workbench.api import capturing
 from workbench.api.captures import Capture
 from workbench.api.compiling import load
-from workbench.cli.console import say, show
-from workbench.model.errors import ArgumentError
+from workbench.capturing.interrupts import handling_endings
+from workbench.capturing.outlets import Outlet, standard_outlets
+from workbench.capturing.recording import NoDispatchError
+from workbench.cli.console import complain, say, show
+from workbench.model.errors import ArgumentError, WorkbenchError
+from workbench.model.files import user_path
 from workbench.views.reports import report as write_report
 
 _STOPPED = {"timeout": 124, "interrupt": 130}
@@ -53,7 +63,7 @@ def capture(
     words = [each.strip() for each in data.split(",")]
     chosen = list(map(int, words)) if all(each.isdecimal() for each in words) else data
     wishes = capturing.wishes_of(chosen, max_dispatch_mb, max_total_mb)
-    invocation = capturing.invocation_of(command, None, None, timeout)._replace(in_terminal=True)
+    invocation = capturing.invocation_of(command, None, None, timeout)
     shaders = {}
     for name, _, file in (each.rpartition("=") for each in replace or ()):
         if not name:
@@ -61,17 +71,57 @@ def capture(
         if name in shaders:
             raise ArgumentError(f"--replace names {name} twice.")
         shaders[name] = load(file)
-    # So that a job that is cancelled, or loses its terminal, still leaves its capture.
-    endings = (signal.SIGTERM, signal.SIGHUP)
-    handlers = {each: signal.signal(each, signal.default_int_handler) for each in endings}
+    _refuse_own_streams(output)
+
+    def run(outlets: Mapping[str, Outlet]) -> Capture:
+        shown = invocation._replace(outlets=outlets)
+        return capturing.captured(shown, output, wishes, shaders, rtol, atol)
+
+    deadline = time.monotonic() + (timeout or math.inf)
+    # A job that is cancelled, or loses its terminal, ends as after Ctrl-C.
+    with standard_outlets() as outlets, handling_endings(signal.default_int_handler):
+        try:
+            status = _status_of(run, outlets)
+            for each in outlets.values():
+                each.drain(0 if status == _STOPPED["interrupt"] else deadline)
+        except KeyboardInterrupt:
+            status = _STOPPED["interrupt"]
+    raise typer.Exit(status)
+
+
+def _refuse_own_streams(output: Path) -> None:
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError):
+            path = user_path(output)
+            if path.is_file() and os.path.samestat(path.stat(), os.fstat(stream.fileno())):
+                raise ArgumentError(f"The program's output goes to {output}. Name another file.")
+
+
+def _status_of(
+    run: Callable[[Mapping[str, Outlet]], Capture], outlets: Mapping[str, Outlet]
+) -> int:
+    """Capture, say what came of it, and give the command's exit status."""
+    kept = ""
     try:
-        result = capturing.captured(invocation, output, wishes, shaders, rtol, atol)
-    finally:
-        for each, handler in handlers.items():
-            signal.signal(each, handler)
-    show(result)
-    status = result.returncode if result.returncode >= 0 else 128 - result.returncode
-    raise typer.Exit(_STOPPED.get(result.ended_by, status))
+        result = run(outlets)
+        kept = f" The capture is in {result.path}."
+        show(result)
+        return _exit_status(result.returncode, result.ended_by)
+    except KeyboardInterrupt as interrupt:
+        with handling_endings(signal.SIG_IGN):
+            complain(str(interrupt) or f"Interrupted.{kept}")
+        return _STOPPED["interrupt"]
+    except NoDispatchError as fault:
+        complain(f"Error: {fault}")
+        returncode = fault.ended.returncode if fault.used_vulkan else 0
+        return _exit_status(returncode, fault.ended.by) or 2
+    except (WorkbenchError, OSError) as fault:  # Told here, to follow the program's output.
+        complain(f"Error: {fault}")
+        return 2
+
+
+def _exit_status(returncode: int, ended_by: str) -> int:
+    return _STOPPED.get(ended_by, returncode if returncode >= 0 else 128 - returncode)
 
 
 def report_on(captured: Capture, output: Path | None) -> None:

@@ -6,7 +6,7 @@ import shutil
 import stat
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from workbench.model.errors import WorkbenchError
@@ -30,32 +30,34 @@ def write_atomically(path: Path, data: bytes) -> None:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def replacing(path: Path, staging: Path | None = None) -> Iterator[Path]:
     """Give an empty file to write, whose content goes to `path` if the block ends well.
 
     A new file is private. One that exists keeps its mode, its owner and its links, and a pipe or
     a device stays one. Where a rename keeps all that, a reader sees the old or the new whole.
+    The empty file lies in `staging`, if that is given, which is a folder within `staging_folder`.
     """
-    refuse_read_only(path)
-    descriptor, name = tempfile.mkstemp(".part", ".", staging_folder(path))
+    refuse_unwritable(path)
+    descriptor, name = tempfile.mkstemp(".part", ".", staging or staging_folder(path))
     os.close(descriptor)
     partial = Path(name)
     try:
+        with suppress(PermissionError):  # FAT has no modes.
+            partial.chmod(PRIVATE)
         yield partial
-        target = Path(os.path.realpath(path))
-        if not path.exists() or (
-            partial.parent == target.parent and _take_on_identity(partial, path.stat())
-        ):
-            partial.replace(target)
-        else:
-            _copy_into(partial, path)
+        _put_in_place(partial, path)
     finally:
         partial.unlink(missing_ok=True)
 
 
-def refuse_read_only(path: Path) -> None:
-    """Raise `OSError` if `path` exists and may not be written, which a rename would not notice."""
-    if path.exists() and not os.access(path, os.W_OK):
+def refuse_unwritable(path: Path) -> None:
+    """Raise `OSError` for a folder, a loop of links, or a read-only file."""
+    old = _status_of(path)
+    if old is None or _descriptor_named_by(path) is not None:
+        return
+    if stat.S_ISDIR(old.st_mode):
+        raise IsADirectoryError(errno.EISDIR, "it is a folder", str(path))
+    if not os.access(path, os.W_OK):
         raise PermissionError(errno.EACCES, "it is read-only", str(path))
 
 
@@ -71,13 +73,49 @@ def staging_folder(path: Path) -> Path:
     return folder
 
 
-def _take_on_identity(partial: Path, old: os.stat_result) -> bool:
-    """Give `partial` the old file's owner and mode. False if it cannot take that file's place."""
-    if not stat.S_ISREG(old.st_mode) or old.st_nlink > 1:
+def _status_of(path: Path) -> os.stat_result | None:
+    """None if there is no such file. Unlike `Path.exists`, it raises for a loop of links."""
+    try:
+        return path.stat()
+    except FileNotFoundError:
+        return None
+
+
+def _descriptor_named_by(path: Path) -> int | None:
+    """The descriptor of this process that a path such as /dev/stdout leads to, if any."""
+    while path.is_symlink():
+        if os.path.realpath(path.parent) == os.path.realpath("/proc/self/fd"):
+            return int(path.name)
+        path = path.parent / path.readlink()
+    return None
+
+
+def _put_in_place(partial: Path, path: Path) -> None:
+    old, target = _status_of(path), Path(os.path.realpath(path))
+    if old is None:
+        partial.replace(target)
+    elif (descriptor := _descriptor_named_by(path)) is not None:
+        # It may be a log that is being added to, which a new file or a new offset would spoil.
+        with open(partial, "rb") as source, open(descriptor, "wb", closefd=False) as stream:
+            shutil.copyfileobj(source, stream)
+    elif not _take_place_of(target, old, partial):
+        _copy_into(partial, path)
+
+
+def _take_place_of(target: Path, old: os.stat_result, partial: Path) -> bool:
+    """Rename `partial` to `target`, with that file's owner, mode and access list.
+
+    False if that would change what the file is, or cannot be done, as for one that is mounted.
+    """
+    # In a shared folder for temporary files, the old mode could show the content to others.
+    is_beside = target.parent in Path(os.path.realpath(partial)).parents
+    if not stat.S_ISREG(old.st_mode) or old.st_nlink > 1 or not is_beside:
         return False
     try:
         os.chown(partial, old.st_uid, old.st_gid)
-        os.chmod(partial, stat.S_IMODE(old.st_mode))
+        shutil.copystat(target, partial)
+        os.utime(partial)
+        partial.replace(target)
     except OSError:
         return False
     return True

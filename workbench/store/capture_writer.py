@@ -1,16 +1,18 @@
 """Writing a capture file."""
 
+import io
 import os
 import zipfile
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any, Literal
 
 import msgspec
 import numpy as np
 
 from workbench.model.errors import StoreError
-from workbench.model.writing import replacing
+from workbench.model.writing import refuse_unwritable
 from workbench.store.captures import (
     COLUMNS,
     HEADER,
@@ -21,53 +23,122 @@ from workbench.store.captures import (
     blob_name,
 )
 
+_CHUNK_BYTES = 4 << 20
+_ENTRY_BYTES = 160
+"""The most that one entry takes in the archive's directory."""
+_WARNINGS_BYTES, _REFUSAL_BYTES = 8192, 64
+"""Allowances, once compressed."""
+
+
+def packed_tables(
+    columns: Columns, pushes: list[bytes], modules: Iterable[bytes], output: Mapping[str, bytes]
+) -> bytes:
+    """An archive of all but a capture's header, warnings and data. A writer starts from it."""
+    entries: dict[str, bytes | memoryview] = {"pushes.json": msgspec.json.encode(pushes), **output}
+    for name, dtype in COLUMNS.items():
+        entries[f"columns/{name}"] = np.ascontiguousarray(columns[name], dtype).data
+    entries |= {f"blobs/{blob_name(each)}": each for each in modules}
+    packed = io.BytesIO()
+    with _archive_in(packed, "w") as archive:
+        for name, data in entries.items():
+            with archive.open(name, "w", force_zip64=True) as entry:
+                entry.write(data)
+    return packed.getvalue()
+
+
+def _archive_in(file: Any, mode: Literal["w", "a"]) -> zipfile.ZipFile:
+    return zipfile.ZipFile(file, mode, zipfile.ZIP_DEFLATED, compresslevel=1)
+
+
+class _RoomyFile(io.FileIO):
+    """A write fails unless `spare_bytes` after it can be claimed too."""
+
+    spare_bytes = 0
+    _claimed = 0
+
+    def write(self, data: Any) -> int:
+        rest = memoryview(data)
+        needed = self.tell() + len(rest) + self.spare_bytes
+        if self.spare_bytes and needed > self._claimed:
+            os.posix_fallocate(self.fileno(), self._claimed, needed - self._claimed)
+            self._claimed = needed
+        while rest:
+            rest = rest[super().write(rest) :]
+        return len(data)
+
 
 class CaptureWriter:
-    def __init__(self, path: Path) -> None:
-        self._archive = zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1)
-        self._blobs: set[str] = set()
+    """Adds data to `tables`. It keeps the room to finish, so a full disk costs only data.
+
+    That room is for a header like `header`, which may come to refuse `chosen_count` dispatches.
+    """
+
+    def __init__(self, path: Path, tables: bytes, header: HeaderRecord, chosen_count: int) -> None:
+        self._file = _RoomyFile(path, "w+")
+        self._between_chunks: Callable[[], None] = lambda: None
+        try:
+            self._file.write(tables)
+            self._archive = _archive_in(self._file, "a")
+        except OSError:
+            self._file.close()
+            raise
+        self._header_bytes = (
+            len(msgspec.json.encode(header)) + _WARNINGS_BYTES + chosen_count * _REFUSAL_BYTES
+        )
 
     def close(self) -> None:
-        self._archive.close()
+        with self._file, suppress(OSError):  # Only an archive that was not finished is still open.
+            self._archive.close()
 
     def add_blob(self, data: bytes | memoryview) -> str:
         name = blob_name(data)
-        if name not in self._blobs:
-            self._blobs.add(name)
+        if f"blobs/{name}" not in self._archive.NameToInfo:
             self._add(f"blobs/{name}", data)
         return name
 
     def add_kept(self, index: int, kept: KeptRecord) -> None:
         self._add(f"dispatches/{index}.json", msgspec.json.encode(kept))
 
-    def add_output(self, stream: str, data: bytes) -> None:
-        self._add(stream, data)
+    @contextmanager
+    def all_or_nothing(self, between_chunks: Callable[[], None]) -> Iterator[None]:
+        """Take back the block's entries if it raises, as `between_chunks` may make it do."""
+        archive = self._archive
+        count, end = len(archive.filelist), archive.start_dir
+        self._between_chunks = between_chunks
+        try:
+            yield
+        except BaseException:
+            while len(archive.filelist) > count:
+                del archive.NameToInfo[archive.filelist.pop().filename]
+            archive.start_dir = end
+            raise
 
-    def add_warnings(self, warnings: list[str]) -> None:
-        self._add("warnings.json", msgspec.json.encode(warnings))
-
-    def add_tables(self, header: HeaderRecord, columns: Columns, pushes: list[bytes]) -> None:
-        self._add(HEADER, msgspec.json.encode(header))
-        self._add("pushes.json", msgspec.json.encode(pushes))
-        for name, dtype in COLUMNS.items():
-            self._add(f"columns/{name}", np.ascontiguousarray(columns[name], dtype).data)
+    def finish(self, header: HeaderRecord, warnings: list[str]) -> None:
+        self._file.spare_bytes = 0
+        self._archive.writestr(HEADER, msgspec.json.encode(header))
+        self._archive.writestr("warnings.json", msgspec.json.encode(warnings))
+        self._archive.close()
+        self._file.truncate()
 
     def _add(self, name: str, data: bytes | memoryview) -> None:
+        self._file.spare_bytes = self._header_bytes + _ENTRY_BYTES * len(self._archive.filelist)
+        whole = memoryview(data)
         with self._archive.open(name, "w", force_zip64=True) as entry:
-            entry.write(data)
+            for at in range(0, len(whole), _CHUNK_BYTES):
+                self._between_chunks()
+                entry.write(whole[at : at + _CHUNK_BYTES])
 
 
-@contextmanager
-def writing_capture(path: Path) -> Iterator[CaptureWriter]:
-    """The file appears whole, or not at all."""
+def capture_to_overwrite(path: Path) -> CaptureFile | None:
+    """The capture at `path`, or None if that is free or empty. Raises for anything else."""
     try:
-        with replacing(path) as partial, closing(CaptureWriter(partial)) as writer:
-            yield writer
+        refuse_unwritable(path)
     except OSError as fault:
         raise StoreError(f"Cannot write {path}: {fault.strerror}.") from None
-
-
-def refuse_overwriting(path: Path) -> None:
-    """Raise unless the path is free, empty, or a capture that this release reads."""
-    if path.exists() and not (path.is_file() and os.path.getsize(path) == 0):
-        CaptureFile(path)
+    if not path.exists():
+        return None
+    if not path.is_file():
+        raise StoreError(
+            f"{path} is a pipe or a device, and a capture must be read back. Name a file."
+        )
+    return CaptureFile(path) if os.path.getsize(path) else None

@@ -4,13 +4,19 @@
 #include <atomic>
 #include <cstdint>
 #include <mutex>
+#include <optional>
 #include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
 
 #include "json.h"
 
 // What all processes of one capture share, in a mapped file. capturing/spool.py writes it.
 struct Control {
-    std::atomic<uint64_t> instances, devices, dispatches, data_bytes, failed_writes;
+    std::atomic<uint64_t> instances, devices, dispatches, data_bytes;
+    // The errno of a write that lost more than a dispatch's data, or 0.
+    std::atomic<uint64_t> write_error;
     uint64_t max_dispatch_bytes, max_total_bytes;
     uint64_t keeps_first, swaps;
     // How many distinct launches of one substitute are kept.
@@ -37,37 +43,53 @@ struct Row {
     uint32_t complete;
 };
 
-// A file that grows through a mapping. So adding to it takes no system call, and a crash of the
-// program loses nothing.
+// Bytes that are written through a mapping. So adding to them takes no system call, and a crash of
+// the program loses nothing. Each page is a file, which the workbench takes once the next exists.
 class Tape {
   public:
-    explicit Tape(const std::string& path);
+    explicit Tape(std::string path) : path(std::move(path)) {}
     ~Tape();
-    // Gives the offset.
+    // Gives the offset. After one failure nothing more is added, so that the offsets stay true.
     uint64_t add(const void* data, size_t nbytes);
 
   private:
-    int file;
+    const std::string path;
     char* page = nullptr;
+    uint64_t end = 0;
+    bool has_failed = false;
+};
+
+// A file to which bytes are added whole or not at all.
+class GrowingFile {
+  public:
+    explicit GrowingFile(const std::string& path);
+    ~GrowingFile();
+    // Gives the offset, unless they could not be written.
+    std::optional<uint64_t> add(std::string_view bytes);
+
+  private:
+    std::mutex writing;
+    int file = -1;
     uint64_t end = 0;
 };
 
+// On a full disk, it takes its room from the spool's reserve, and then from dispatches' data.
 class Journal {
   public:
     const uint64_t number = control()->devices++;
 
     Journal();
-    ~Journal();
     void note(const char* kind, Json content);
-    // It gives the offset of the bytes, as `push` does.
-    uint64_t blob(const void* data, size_t nbytes);
+    // It gives the offset of the SPIR-V, as `push` does of its bytes.
+    std::optional<uint64_t> code(const void* data, size_t nbytes);
     // Hold the device's mutex for these two.
     uint64_t push(const void* data, size_t nbytes);
     void row(Row row);
 
   private:
-    std::mutex writing;
     Tape rows, pushes;
-    int notes, blobs;
-    uint64_t blobs_end = 0;
+    GrowingFile notes, codes;
 };
+
+// Write a dispatch's copies, one after another, to a file of its own. Gives an errno, or 0.
+int write_data(uint64_t index, const std::vector<std::string_view>& copies);

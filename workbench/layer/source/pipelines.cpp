@@ -88,8 +88,9 @@ Json noted(Device& device, Pipeline& pipeline) {
     if (Module* module = pipeline.module.get()) {
         size_t nbytes = 4 * module->code.size();
         if (!module->written_at)
-            module->written_at = device.journal.blob(module->code.data(), nbytes);
-        note("code_at", *module->written_at)("code_bytes", nbytes)("module_name", module->name);
+            module->written_at = device.journal.code(module->code.data(), nbytes);
+        if (module->written_at) note("code_at", *module->written_at)("code_bytes", nbytes);
+        note("module_name", module->name);
     }
     device.journal.note("pipeline", note);
     pipeline.is_introduced = true;

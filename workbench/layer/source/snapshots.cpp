@@ -310,13 +310,20 @@ void Snapshot::write(uint64_t index) const {
     if (!refusal.empty())
         return device.journal.note("refusal", Json()("index", index)("why", refusal));
     std::vector<Json> notes;
+    std::vector<std::string_view> copies;
+    uint64_t end = 0;
     for (const Piece& piece : pieces) {
         Json note = piece.note;
-        note("size", piece.size)("before",
-                                 device.journal.blob(piece.copies[0]->mapped, piece.size));
-        if (piece.written) note("after", device.journal.blob(piece.copies[1]->mapped, piece.size));
+        note("size", piece.size);
+        for (int after = 0; after <= piece.written; after++) {
+            note(after ? "after" : "before", end);
+            copies.emplace_back((const char*)piece.copies[after]->mapped, piece.size);
+            end += piece.size;
+        }
         notes.push_back(note);
     }
+    if (int error = write_data(index, copies))
+        return device.journal.note("unwritten", Json()("index", index)("error", error));
     Json data;
     data("index", index)("bindings", bindings)("pieces", notes)("asked_groups", asked_groups);
     data("follows_addresses", follows_addresses)("addressable", addressable);

@@ -327,7 +327,8 @@ def test_data_that_fills_the_disk_costs_no_time(subject, path):
 def test_a_disk_that_the_program_fills_keeps_its_times_and_the_end_of_its_output(subject, path):
     script = 'cat /dev/zero >"$0"; head -c 2000000 /dev/urandom | base64 >&2; "$@"'
     command = ["sh", "-c", script, path.with_name("hog"), *subject, "timed"]
-    on_small_disk(path, "4m", capturing(path, command), {"DISPATCHES": "500", "BATCHES": "4"})
+    env = {"WINDOW": str(1 << 20), "DISPATCHES": "500", "BATCHES": "4"}
+    on_small_disk(path, "4m", capturing(path, command), env)
     capture = assert_has_times(path, 2000)
     assert capture.returncode == 0 and capture.stderr.startswith("[The first 2,6")
     assert "no room" in capture.frame["message"][0] and "output" in capture.warnings[1]
@@ -342,14 +343,14 @@ def test_a_replacement_whose_data_found_no_room_is_not_right(subject, path, tmp_
 
 
 def test_a_limit_on_the_size_of_files_kills_nothing(subject, path):
-    """The rows alone are past the limit, and so are the output and the first dispatch's data."""
-    env = SMALL | {"WINDOW": str(1 << 20), "DISPATCHES": "500", "BATCHES": "8"}
-    words = capturing(path, [*TALKATIVE, *subject, "timed", "plain"])
-    limited = ["prlimit", "--fsize=200000", *words]
+    """The rows alone are past the limit, and so are the output and the last shader's data."""
+    env = SMALL | {"WINDOW": "300000", "DISPATCHES": "500", "BATCHES": "16"}
+    words = capturing(path, [*TALKATIVE, *subject, "plain", "timed"])
+    limited = ["prlimit", "--fsize=600000", *words]
     env |= {"MESA_SHADER_CACHE_DISABLE": "true"}
     assert start(limited, env, stdout=subprocess.DEVNULL).wait() == 0
-    capture = assert_has_times(path, 4001)
-    assert "File too large" in capture.frame["message"][0] and capture["plain"].profile().checked
+    capture = assert_has_times(path, 8001)
+    assert "ulimit -f" in capture.frame["message"][1] and capture["plain"].profile().checked
 
 
 def test_times_whose_place_has_gone_are_put_elsewhere(subject, path, tmp_path, monkeypatch):

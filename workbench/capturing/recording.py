@@ -69,7 +69,7 @@ def record(
             output = ProgramOutput(invocation.outlets, progress, cleanup)
 
             def serve() -> None:
-                spool.take_full_pages()
+                spool.tend()
                 if count := spool.counts().dispatches:
                     progress.show(f"Capturing: {count:,} dispatches")
                 if swapper is not None:

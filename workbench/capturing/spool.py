@@ -3,6 +3,7 @@
 import os
 import shutil
 import struct
+import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
@@ -19,6 +20,7 @@ MOST_LAUNCHES = 64
 _CONTROL = struct.Struct("=11Q")
 _TAPES = ("rows", "pushes")
 _MOST_RESERVE_BYTES = 32 << 20
+_TAKING_PERIOD_S = 0.05
 
 
 class Wishes(NamedTuple):
@@ -50,6 +52,7 @@ class Spool:
     def __init__(self, parent: Path, wishes: Wishes, swaps: bool, cleanup: ExitStack) -> None:
         self.folder = private_folder(parent, cleanup)
         self._pages: dict[tuple[int, str], list[bytes]] = defaultdict(list)
+        self._next_taking = 0.0
         (self.folder / "data").mkdir()
         limits = wishes.max_dispatch_bytes, wishes.max_total_bytes
         chosen = sorted(wishes.chosen)
@@ -68,6 +71,12 @@ class Spool:
     def counts(self) -> Counts:
         numbers = _CONTROL.unpack(os.pread(self._control, _CONTROL.size, 0))
         return Counts(*numbers[: len(Counts._fields)])
+
+    def tend(self) -> None:
+        """Take the full pages now and then. Each look takes time from a CPU driver's cores."""
+        if time.monotonic() >= self._next_taking:
+            self.take_full_pages()
+            self._next_taking = time.monotonic() + _TAKING_PERIOD_S
 
     def take_full_pages(self) -> None:
         """Move into memory each page of a tape that the layer has left behind."""

@@ -23,6 +23,8 @@ struct Device {
     uint32_t robustness;
     Journal journal;
     std::atomic<uint32_t> readbacks{0}, pipelines_without_code{0};
+    // Of the memory that the program and the layer have allocated, freed or not.
+    std::atomic<uint64_t> allocated_bytes{0};
     std::atomic<bool> has_unknown_command{false};
 
     Objects<Memory> memories;

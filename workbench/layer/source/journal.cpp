@@ -24,12 +24,6 @@ std::string file_of(uint64_t device, const char* kind) {
     return in_spool(std::to_string(device) + "." + kind);
 }
 
-// Asked first, since a write past the limit on a file's size kills the process.
-bool is_past_limit(uint64_t file_bytes) {
-    rlimit limit;
-    return getrlimit(RLIMIT_FSIZE, &limit) == 0 && file_bytes > limit.rlim_cur;
-}
-
 // Gives an errno, or 0.
 int write_at(int file, uint64_t at, std::string_view bytes) {
     if (is_past_limit(at + bytes.size())) return EFBIG;
@@ -107,6 +101,11 @@ std::string in_spool(const std::string& name) {
     static const char* given = std::getenv("WORKBENCH_CAPTURE_SPOOL");
     static const std::string* folder = new std::string(given ? given : "/nonexistent");
     return *folder + "/" + name;
+}
+
+bool is_past_limit(uint64_t file_bytes) {
+    rlimit limit;
+    return getrlimit(RLIMIT_FSIZE, &limit) == 0 && file_bytes > limit.rlim_cur;
 }
 
 Control* control() {

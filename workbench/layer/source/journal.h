@@ -31,6 +31,8 @@ struct Control {
 // Null if this process is not being captured.
 Control* control();
 std::string in_spool(const std::string& name);
+// Ask before a file grows: going past the limit on a file's size kills the process.
+bool is_past_limit(uint64_t file_bytes);
 
 constexpr uint64_t NO_TIME = ~0ull;
 

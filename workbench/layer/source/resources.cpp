@@ -64,6 +64,7 @@ HOOK(keeping_data, VkResult, AllocateMemory, VkDevice handle, const VkMemoryAllo
     Device& device = device_of(handle);
     VkResult result = device.vk.AllocateMemory(handle, info, allocator, made);
     if (result != VK_SUCCESS) return result;
+    device.allocated_bytes += info->allocationSize;
     auto memory = std::make_shared<Memory>();
     memory->imported =
         in_chain<void>(info->pNext, VK_STRUCTURE_TYPE_IMPORT_MEMORY_HOST_POINTER_INFO_EXT);

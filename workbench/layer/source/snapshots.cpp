@@ -248,6 +248,10 @@ void Snapshot::allocate() {
     uint64_t total = total_bytes();
     if (total > limits.max_dispatch_bytes)
         throw Refusal("its " + amount_of(total) + " of data are more than max_dispatch_mb");
+    // lavapipe keeps all of a device's memory in one file, to which that limit applies too.
+    if (is_past_limit(total + (device.is_cpu ? device.allocated_bytes.load() : 0)))
+        throw Refusal("the limit on a file's size (ulimit -f) leaves no room on the disk for its " +
+                      amount_of(total) + " of data");
     // The rest of the device's allocations are the program's.
     if (device.readbacks + 2 * pieces.size() > device.limits.maxMemoryAllocationCount / 2)
         throw Refusal("the device allows too few allocations to copy so much at once");

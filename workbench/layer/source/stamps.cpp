@@ -29,6 +29,7 @@ void barrier(const Table& vk, VkCommandBuffer commands, VkPipelineStageFlags aft
 
 Readback::Readback(Device& device, VkDeviceSize size) : device(device) {
     device.readbacks++;
+    device.allocated_bytes += size;
     const Table& vk = device.vk;
     VkBufferCreateInfo info{VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO, nullptr, 0, size,
                             VK_BUFFER_USAGE_TRANSFER_DST_BIT};

@@ -40,7 +40,7 @@ class _Numbered(Generic[Item]):
         return np.array([numbers.setdefault(each, len(numbers)) for each in items], np.uint32)
 
 
-class _Copied(NamedTuple):
+class _SpooledDispatch(NamedTuple):
     """A dispatch whose data the layer wrote. `pipeline` is the program's own."""
 
     pipeline: PipelineNote
@@ -63,7 +63,7 @@ class GatheredRun:
         self._queues = _Numbered[QueueRecord]()
         self._pushes = _Numbered[bytes]()
         self.modules: list[bytes] = []
-        self.copied: dict[int, _Copied] = {}
+        self.copied: dict[int, _SpooledDispatch] = {}
         self.refusals: dict[int, str] = {}
         """By index, why a chosen dispatch cannot have data."""
         self.losses: dict[int, str] = {}
@@ -186,7 +186,7 @@ class GatheredRun:
             if row["indirect"]:
                 # Its counts were unknown when it was recorded, and no replacement changes them.
                 journal.data[index].asked_groups = tuple(row["groups"].tolist())
-            self.copied[index] = _Copied(note, push, journal.data[index])
+            self.copied[index] = _SpooledDispatch(note, push, journal.data[index])
 
     def _warnings(self, never_ran: set[int]) -> Iterator[str]:
         columns = self.columns

@@ -5,6 +5,8 @@ import time
 from contextlib import suppress
 from typing import Any
 
+from workbench.model.threads import progress_bar
+
 _FIRST_S = 1.0
 """A capture that is over sooner shows nothing."""
 _PERIOD_S = 0.25
@@ -24,14 +26,12 @@ class ProgressLine:
         is_due = at_once or time.monotonic() >= self._due
         if not is_due or text == self._text or self._is_mid_line or sys.stderr is None:
             return
-        from tqdm.auto import tqdm
-
         self._text, self._due = text, time.monotonic() + _PERIOD_S
         with suppress(OSError, ValueError):  # The terminal may have been closed.
             if self._bar is None:
-                self._bar = tqdm(desc=text, bar_format="{desc}", disable=None, leave=False)
-            else:
-                self._bar.set_description_str(text)
+                self._bar = progress_bar(None, text, True)
+                self._bar.bar_format = "{desc}"
+            self._bar.set_description_str(text)
 
     def make_way(self, output: bytes) -> None:
         """Clear the line for `output`. It returns once that has ended a line and paused."""

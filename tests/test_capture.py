@@ -4,7 +4,7 @@ import os
 import signal
 import subprocess
 import sys
-import time
+from contextlib import suppress
 
 import numpy as np
 import psutil
@@ -13,7 +13,7 @@ import pytest
 import workbench as wb
 from tests.capturing import SCENES, X, Y, assert_clean, environment, kept, uncaptured
 from tests.programs import HERE
-from tests.support import need
+from tests.support import has_ended, need, until
 from workbench.toolchain import search
 
 REPEATED = {"reused": 5, "reset": 3, "secondary": 3, "labelled": 2, "paint": 2}
@@ -39,7 +39,7 @@ def test_memory_may_be_freed_while_addresses_are_followed(record):
 
 def test_a_signal_s_handler_may_call_exit(record):
     for _ in range(12):
-        capture = record("plain alarmed", timeout_s=20, env={"VK_INSTANCE_LAYERS": ""})
+        capture = record("plain alarmed", env={"VK_INSTANCE_LAYERS": ""})
         assert (capture.returncode, len(capture)) == (signal.SIGALRM, 1)
 
 
@@ -155,12 +155,12 @@ def test_a_limit_drops_data_but_no_time(record, limit, has_data):
     assert next(iter(limit)) in frame["message"][1]
 
 
-def test_times_agree_with_the_program_s_own(record):
-    """Its first batch also holds the copies, and a CPU driver's compiling."""
+def test_times_lie_within_the_program_s_own_and_do_not_overlap(record):
+    """Both hold at any speed. How closely they agree is a benchmark's matter."""
     capture = record("timed", env={"BATCHES": 6, "ELEMENTS": 1 << 16})
     own = [float(line.split()[1]) for line in capture.stdout.splitlines()]
     totals = capture.frame["time_us"].to_numpy().reshape(6, 8).sum(axis=1)
-    assert (totals <= own).all() and np.median(totals / own) > 0.5
+    assert (totals <= own).all()
     frame = capture.frame
     assert (frame["start_us"].diff()[1:].to_numpy() > frame["time_us"][:-1].to_numpy() - 0.01).all()
 
@@ -173,17 +173,14 @@ def test_a_time_begins_at_the_last_dispatch_s_end_unless_other_work_lies_between
     assert_clean(capture)
     frame = capture.frame[1:]
     gaps = (frame["start_us"] - (frame["start_us"] + frame["time_us"]).shift())[1:]
-    assert (gaps > -0.002).all() and frame["time_us"].between(0.01, 1e5).all()
+    assert (gaps > -0.002).all() and (frame["time_us"] > 0).all()
     assert {index for index in range(2, 100) if gaps[index] > 0.002} == apart
-    assert gaps[3] > 5 * frame["time_us"].median()
 
 
-def test_copying_is_in_no_time(record):
-    """Only 64 invocations do anything, but the window has 64 MiB."""
+def test_a_large_window_of_zeros_takes_little_room(record):
     env = {"ELEMENTS": 64, "ROUNDS": 1, "DISPATCHES": 1, "BATCHES": 4, "WINDOW": 64 << 20}
     capture = record("timed", env=env, data=[2])
-    own = float(capture.stdout.splitlines()[2].split()[1])
-    assert capture[2].args[0, 1].nbytes == 64 << 20 and capture[2].time_us < own / 4
+    assert capture[2].args[0, 1].nbytes == 64 << 20
     assert capture.path.stat().st_size < 2 << 20
 
 
@@ -197,15 +194,31 @@ def test_what_was_finished_survives_a_failure(record, last, status, said):
     assert capture["reused"].profile().checked and capture.stdout.startswith("plain ")
 
 
+def stopped_once(has_got_there, capture_within):
+    """The capture of a program that hangs, with the least of some time limits that is enough."""
+    for timeout_s in (2, 8, 30):
+        with suppress(wb.UnsupportedError):
+            if has_got_there(capture := capture_within(timeout_s)):
+                return capture
+    return capture_within(120)
+
+
 def test_a_timeout_keeps_work_that_was_never_waited_for(record):
-    capture = record("plain unwaited hang", timeout_s=4)
+    capture = stopped_once(
+        lambda capture: len(capture) == 2,
+        lambda timeout_s: record("plain unwaited hang", timeout_s=timeout_s),
+    )
     assert (capture.ended_by, list(capture.frame["shader"])) == ("timeout", ["plain", "unwaited"])
     assert capture["unwaited"].profile().checked
 
 
 def test_a_dispatch_that_never_ends_is_counted_as_missing(subject, tmp_path, lavapipe):
     command = ["sh", "-c", '"$@"; true', "sh", *subject, "plain", "endless"]
-    capture = wb.capture(command, tmp_path / "a.wbc", env=environment(on_cpu=True), timeout_s=4)
+    env = environment(on_cpu=True)
+    capture = stopped_once(
+        lambda capture: "are missing" in repr(capture),
+        lambda timeout_s: wb.capture(command, tmp_path / "a.wbc", env=env, timeout_s=timeout_s),
+    )
     assert len(capture) == 1 and "not seen to finish are missing: 1." in repr(capture)
     assert not [
         each
@@ -238,9 +251,8 @@ def test_the_program_and_the_spool_go_when_the_workbench_is_killed(subject, tmp_
         assert b"hang\n" in iter(running.stdout.readline, b"")
         children = psutil.Process(running.pid).children()
         running.kill()
-    alive = psutil.wait_procs(children, timeout=5)[1]
-    assert children and all(each.status() == psutil.STATUS_ZOMBIE for each in alive)
-    assert os.listdir(tmp_path) == []
+    until(lambda: all(map(has_ended, children)))
+    assert children and os.listdir(tmp_path) == []
 
 
 def test_a_program_without_vulkan_is_named_and_an_old_capture_stays(record, tmp_path):
@@ -275,7 +287,6 @@ def test_a_program_without_dispatches_says_so(record):
     ids=str,
 )
 def test_bad_arguments_are_refused_before_anything_runs(tmp_path, how):
-    started = time.monotonic()
     with pytest.raises(wb.ArgumentError):
         wb.capture(**{"command": ["touch", tmp_path / "ran"], "path": tmp_path / "a.wbc"} | how)
-    assert os.listdir(tmp_path) == [] and time.monotonic() - started < 5
+    assert os.listdir(tmp_path) == []

@@ -1,14 +1,12 @@
 """The views in a real kernel: running a cell again, and the interrupt."""
 
-import time
-
 import pytest
 from jupyter_client.manager import start_new_kernel
 
-from tests.support import CHAIN, source
+from tests.support import CHAIN, source, until
 
 START = f"""
-import time, numpy as np, workbench as wb
+import threading, time, numpy as np, workbench as wb
 wb.set_option("profiler", "max_time_s", 0.05)
 shader = wb.compile({source(CHAIN)!r}).specialize(local_size=64)
 args = {{"result": np.zeros(4096, "f4"), "half_": 0.5}}
@@ -25,6 +23,15 @@ class Notebook:
         content = {"code": code, "silent": False, "store_history": True, "stop_on_error": False}
         message = self._client.session.msg("execute_request", content, metadata={"cellId": cell})
         self._client.shell_channel.send(message)
+        self._last_id = message["header"]["msg_id"]
+
+    def wait_until_idle(self):
+        """A kernel replies to a cell before it has quite finished with it."""
+        while True:
+            message = self._client.get_iopub_msg(timeout=120)
+            is_ours = message["parent_header"].get("msg_id") == self._last_id
+            if is_ours and message["content"].get("execution_state") == "idle":
+                return
 
     def reply(self):
         return self._client.get_shell_msg(timeout=120)["content"]
@@ -51,25 +58,35 @@ def test_running_a_cell_again_ends_its_views(notebook):
     notebook.run("kept.controls['ROUNDS'].value = 77; kept.wait(views=False)")
     notebook.run("new = wb.explore(shader, args, 4096)", "first")
     notebook.run("""
-rows = len(old.wait(10) or ()); time.sleep(1)
-assert len(old.result or ()) == rows and not old.running
+rows = len(old.wait(120) or ())
+assert rows < 4900 and not old.running
 assert old.comm is None and kept.comm is None and bystander.comm is not None
 assert new.resume() and new.wait(views=False) and new.shader.defines["ROUNDS"] == 77
 """)
 
 
-@pytest.mark.parametrize("busy_with", [None, "view.wait()", "time.sleep(60)"])
-def test_the_interrupt_stops_a_sweep_and_marks_it(notebook, busy_with):
+@pytest.mark.parametrize("busy_with", [None, "view.wait()", "time.sleep(600)"])
+def test_the_interrupt_stops_a_sweep_and_marks_it(notebook, busy_with, tmp_path):
+    """The kernel tells of its progress through files, since a further cell would wake it."""
+    busy, stopped = tmp_path / "busy", tmp_path / "stopped"
     notebook.run("view = long_sweep()\nwhile not view.result: time.sleep(0.05)", "sweep")
+    notebook.run(f"""
+def tell():
+    while view.running: time.sleep(0.05)
+    open({str(stopped)!r}, "w").close()
+threading.Thread(target=tell).start()
+""")
     if busy_with:
-        notebook.send(busy_with)
-    time.sleep(1)
+        notebook.send(f"open({str(busy)!r}, 'w').close(); {busy_with}")
+        until(busy.exists)
+    else:
+        notebook.wait_until_idle()
     notebook.manager.interrupt_kernel()
     if busy_with:
         assert notebook.reply()["ename"] == "KeyboardInterrupt"
-    time.sleep(0.5)
+    until(stopped.exists)
     notebook.run("""
-result = view.wait(20)
+result = view.wait(120)
 assert not view.running and result.interrupted and view._progress.layout.display == "none"
 assert "(interrupted)" in view._headline.value
 """)

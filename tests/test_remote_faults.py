@@ -126,7 +126,7 @@ def test_the_agent_ends_with_a_notebook_that_is_killed(board):
         notebook.stdout.readline()
         assert board.agents()
         notebook.kill()
-    until(lambda: not board.agents(), 5)
+    until(lambda: not board.agents())
 
 
 TWO_ROWS = (["ok", "ok"], ["ok", "ok", "device_lost"])
@@ -265,7 +265,7 @@ def test_a_hang_while_timing(board):
         plan = Workspace(device()).bind([step], 60)
         with pytest.raises(wb.TimedOutError, match="did not finish its work in time"):
             device().time([Trial(plan.handle.number)], 0.3)
-        until(lambda: not board.agents(), 5)
+        until(lambda: not board.agents())
         assert works()
 
 

@@ -151,8 +151,8 @@ def test_stop_ends_an_endless_row_and_loses_no_buffer(lavapipe):
     view.wait(2)
     assert view.running
     view.stop()
-    until(lambda: not view.running, 5)
-    assert view.result.interrupted and view.error is None
+    until(lambda: not view.running)
+    assert view.result.interrupted and view.error is None and not len(view.result)
     assert list(other.numpy()) == [7] * 64
 
 

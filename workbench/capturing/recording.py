@@ -23,7 +23,6 @@ from workbench.model.errors import (
     WorkbenchError,
     WrongAnswerError,
 )
-from workbench.model.texts import printable_lines
 from workbench.model.writing import staging_folder
 from workbench.store.capture_writer import capture_to_overwrite
 from workbench.store.captures import CodeRecord
@@ -162,4 +161,4 @@ def _last_words(invocation: program.Invocation, output: ProgramOutput) -> Iterat
     """The end of the program's stderr, unless that has just been shown."""
     said = _COLOURS.sub("", output.tail("stderr", _SAID_BYTES).decode(errors="replace")).strip()
     if said and not invocation.outlets:
-        yield f"It said:\n{printable_lines(said)}"
+        yield f"It said:\n{said}"

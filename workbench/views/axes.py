@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from workbench.model.results import number
+from workbench.model.texts import printable_lines
 from workbench.views.figures import FIGURE_INCHES
 
 if TYPE_CHECKING:
@@ -29,8 +30,8 @@ def prepared(ax: Axes | None) -> Axes:
 
 
 def literal(text: Any) -> str:
-    """Keeps matplotlib from reading a name as mathematics."""
-    return str(text).replace("$", r"\$")
+    """Keeps matplotlib from reading a name as mathematics, or quoting its control characters."""
+    return printable_lines(str(text)).replace("$", r"\$")
 
 
 def set_title(ax: Axes, text: str) -> None:

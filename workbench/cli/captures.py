@@ -30,7 +30,7 @@ _TRACE_SUFFIXES = (".pftrace", ".perfetto-trace")
 
 
 def is_capture(path: Path) -> bool:
-    return path.suffix.lower() == ".wbc" or zipfile.is_zipfile(path)
+    return path.suffix.lower() == ".wbc" or (path.is_file() and zipfile.is_zipfile(path))
 
 
 def capture(

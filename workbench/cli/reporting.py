@@ -27,8 +27,7 @@ def report_history(
     ] = None,
 ) -> None:
     """Write a report from stored results. It needs no Vulkan."""
-    is_pipe_or_device = history.exists() and not history.is_file()  # Reading one might never end.
-    if not is_pipe_or_device and captures.is_capture(history):
+    if captures.is_capture(history):
         refuse_unused("a capture is one result.", **{"--id": ids or None})
         captures.report_on(Capture(history), report)
     elif report is None:

@@ -99,6 +99,9 @@ def waits(_: Namespace) -> Iterator[Figure]:
             )
     yield _widget(shader, args, size)
     yield from _interrupt()
+    template = "#version 450\nlayout(local_size_x = ${N}) in; void main() {}" + "  \n" * 60_000
+    time_s = median_seconds(lambda: wb.compile(template, parameters={"N": 2}), 3)
+    yield Figure("compile a template of 60,000 blank lines", time_s * 1e3, "ms", at_most=1000)
 
 
 def _interrupt() -> Iterator[Figure]:

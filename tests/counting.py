@@ -1,6 +1,7 @@
 """Times that follow from a count of the work, so that no test depends on how busy its machine is.
 
 The driver still runs and times every trial. Only the figure that it gives is exchanged.
+test_timer.py tests the way from timestamps to that figure.
 """
 
 import functools
@@ -10,8 +11,10 @@ import random
 import pytest
 
 import workbench as wb
+from workbench.api import ceilings
 from workbench.compiler.spirv import instructions
 from workbench.khronos.spirv import Decoration, Op
+from workbench.measuring import roofs
 from workbench.workers.device import Device
 
 FLOOR_NS, TURN_NS = 10_000, 50
@@ -42,7 +45,7 @@ def turns_of(program):
 
 
 @pytest.fixture(autouse=True, scope="session")
-def _counted_times():
+def _counted_times(tmp_path_factory):
     prepare, jitter = Device.prepare, random.Random(0)
 
     def noting(device, job, each_s):
@@ -62,7 +65,18 @@ def _counted_times():
         assert list(map(len, real)) == list(map(len, times))
         return times
 
+    def really_measured(*given, measure=ceilings._measure):
+        """The probes lengthen their loops until they take long enough, which needs real times."""
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(Device, "time", _real_time)
+            return measure(*given)
+
+    cache = tmp_path_factory.mktemp("ceilings")
     with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(ceilings, "_measure", really_measured)
+        patch.setattr(
+            roofs, "cache_dir", lambda: cache
+        )  # The user's own ceilings stay as they are.
         patch.setattr(Device, "prepare", noting)
         patch.setattr(Device, "time", counted)
         yield

@@ -281,6 +281,16 @@ def test_a_kill_while_storing_leaves_the_times_and_nothing_else(subject, path, s
     assert "killed" in assert_has_times(path, 2).warnings[0]
 
 
+def test_the_times_are_stored_before_pipelines_are_named(record, tmp_path, monkeypatch):
+    def failing(*_):
+        raise RuntimeError("A library's fault.")
+
+    monkeypatch.setattr("workbench.capturing.recording._at_no_risk", lambda *_: failing)
+    with pytest.raises(RuntimeError, match="library's fault"):
+        record("plain unnamed")
+    assert (wb.Capture(tmp_path / "run.wbc").frame["time_us"] > 0).sum() == 2
+
+
 def test_a_spool_is_private_and_one_that_a_power_cut_left_is_removed(subject, path, tmp_path):
     script = '"$@"; stat -c %a "$WORKBENCH_CAPTURE_SPOOL"; cp -a "$WORKBENCH_CAPTURE_SPOOL" "$0"'
     command = ["sh", "-c", script, tmp_path / ".workbench-left.spool", *subject, "plain"]
@@ -375,7 +385,8 @@ def test_a_run_without_dispatches_leaves_the_good_capture(record, subject, then,
     good = record("plain").path
     before = good.read_bytes()
     script = rf'"$@"; seq 9999 >&2; printf "\033[31mno model\033]0;x\007" >&2; {then}'
-    with pytest.raises(wb.UnsupportedError, match=f"(?s){said}.*untouched.*no model") as raised:
+    error = KeyboardInterrupt if "interrupted" in said else wb.UnsupportedError
+    with pytest.raises(error, match=f"(?s){said}.*untouched.*no model") as raised:
         wb.capture(["sh", "-c", script, "sh", *subject], good, env=environment())
     assert "\x1b" not in str(raised.value) and len(str(raised.value)) < 3000
     assert good.read_bytes() == before and os.listdir(good.parent) == [good.name]
@@ -388,6 +399,15 @@ def test_the_command_exits_as_a_run_without_dispatches_did(
     capture_here, path, scenes, flags, status
 ):
     assert capture_here(scenes, *flags)[0] == status and os.listdir(path.parent) == []
+
+
+def test_an_open_capture_says_when_its_hard_linked_file_has_been_overwritten(record, tmp_path):
+    first = record("plain")
+    os.link(first.path, tmp_path / "twin.wbc")
+    record("windows plain")
+    assert len(wb.Capture(tmp_path / "twin.wbc")) == 2
+    with pytest.raises(wb.StoreError, match="overwritten since it was opened"):
+        first["plain"].run()
 
 
 def test_a_capture_is_private_and_goes_through_a_link(record, path, tmp_path):

@@ -102,8 +102,9 @@ def test_inspecting_a_folder_against_a_saved_run(tmp_path, radv):
     assert "registers: 1 hurt, 1 helped" in changed.stdout
 
 
-@pytest.mark.parametrize(("words", "status"), [(["options"], 0), (["report", "none", "r.md"], 2)])
-def test_output_that_cannot_be_written_does_not_change_the_status(words, status, tmp_path):
+def test_output_that_finds_no_room_is_an_error_and_no_regression():
+    words = [sys.executable, "-m", "workbench", "options"]
     with open("/dev/full", "w") as full:
-        whole = [sys.executable, "-m", "workbench", *words]
-        assert subprocess.call(whole, cwd=tmp_path, stdout=full, stderr=full) == status
+        done = subprocess.run(words, stdout=full, stderr=subprocess.PIPE, text=True)
+        assert subprocess.call(words, stdout=full, stderr=full) == done.returncode == 2
+    assert done.stderr == "Error: Cannot write the output: No space left on device.\n"

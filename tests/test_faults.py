@@ -29,6 +29,7 @@ from tests.support import (
     slow,
     until,
 )
+from workbench.runtime.prepared import Prepared
 from workbench.workers.device import Device
 
 pytestmark = pytest.mark.usefixtures("lavapipe")
@@ -201,14 +202,25 @@ def test_many_runs_and_recompiles_leave_everything_flat():
     assert after[2] - memory < 16 << 20
 
 
-def test_compiling_inside_the_first_dispatch_is_not_an_endless_loop():
-    """lavapipe compiles there. The salt keeps the shader out of its cache."""
-    salt = random.randrange(1 << 30)
-    terms = "".join(f"x = sin(x) * {n}.5 + v[{n % 64}];" for n in range(1200))
-    shader = glsl(
-        f"layout(binding = 0) buffer V {{ float v[]; }}; void main() {{ float x = v[0] + {salt}.0; {terms} v[0] = x; }}"
-    )
-    assert shader.run({"v": np.ones(64, np.float32)}, groups=1, timeout_s=0.25)["v"][0] != 1
+def test_compiling_inside_the_first_dispatch_has_the_compiler_s_deadline(monkeypatch):
+    """lavapipe compiles there, so an empty dispatch goes first. The salt makes the pipeline new."""
+    salt, deadlines = random.randrange(1 << 30), []
+    shader = glsl(f"layout(binding = 0) buffer V {{ uint v; }}; void main() {{ v = {salt}u; }}")
+
+    def note(step):
+        real = getattr(Prepared, step)
+
+        def noting(job, timeout_s):
+            deadlines.append((step, timeout_s, all(each.primed for each, _ in job._bound)))
+            real(job, timeout_s)
+
+        monkeypatch.setattr(Prepared, step, noting)
+
+    note("prime")
+    note("run")
+    with wb.option_context(vulkan={"isolation": "none", "validation": False}):
+        assert shader.run({"v": 0}, groups=1, timeout_s=100)["v"] == salt
+    assert deadlines == [("prime", 60, False), ("run", 100, True)]
 
 
 def test_workers_run_the_same_copy_of_the_package_as_their_parent(tmp_path):

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -96,7 +97,7 @@ def test_markdown_has_no_empty_fold_or_section(versions, radv, tmp_path):
 
 
 def test_markdown_has_no_absolute_paths(cli, record, radv, tmp_path, monkeypatch):
-    folder = tmp_path / "secret" / "shaders"
+    folder = tmp_path / "secret place" / "shaders"
     dividing = f'{XY}\n#include "{folder}/empty.h"', "float tmp = x[i]; y[i] = 1 /tmp/2;"
     files = {"a.comp": kernel_text(*dividing), "empty.h": "", "broken.comp": source("oops")}
     write(folder, files)
@@ -105,8 +106,15 @@ def test_markdown_has_no_absolute_paths(cli, record, radv, tmp_path, monkeypatch
     cli("inspect", folder, "-t", radv, "--lines", "--report", "survey.md")
     cli("profile", folder / "missing.toml", "--report", "failed.md")
     texts = [(tmp_path / "work" / name).read_text() for name in ("survey.md", "failed.md")]
-    labelled = wb.load(folder / "a.comp", name="/encoder/layer.0/MatMul").inspect(radv)
+    labelled = wb.load(folder / "a.comp", name="/usr/layer.0/MatMul").inspect(radv)
     texts.append(markdown([labelled, record("plain")], tmp_path))
     assert "broken.comp" in texts[0] and "missing.toml" in texts[1]
     assert not [each for each in texts if "secret" in each or str(tmp_path.parent) in each]
-    assert "/encoder/layer.0/MatMul on" in texts[2] and texts[2].count("1 /tmp/2;") == 2
+    assert "/usr/layer.0/MatMul on" in texts[2] and texts[2].count("1 /tmp/2;") == 2
+
+
+def test_nor_those_of_the_machine_that_a_result_came_from(tmp_path):
+    timed = kernel(XY, "y[i] = x[i];").profile(ARGS, 64)
+    origin = timed.provenance | {"path": "/builds/secret place/k.comp"}
+    moved = replace(timed, provenance=origin, warnings=("See /builds/secret place/k.comp:3.",))
+    assert "See k.comp:3." in markdown(moved, tmp_path)

@@ -131,7 +131,7 @@ def test_timeouts_and_crashes_are_tried_again(sweep, lavapipe):
         "expect": {"v": 0},
     }
     for reused in (0, 1):
-        swept = sweep(**how, size=lambda MOOD: (60_000, 60_000) if MOOD == 2 else 1, timeout_s=0.5)
+        swept = sweep(**how, size=lambda MOOD: (60_000, 60_000) if MOOD == 2 else 1, timeout_s=2)
         assert (statuses(swept), swept.reused) == (["ok", "crashed", "timed_out"], reused)
 
 

@@ -102,7 +102,7 @@ def test_what_is_missing_stays_missing_in_rooflines_findings_reports_and_history
         "x is reached by OpCooperativeMatrixLoadTensorNV, whose bytes are not counted."
     ]
     del older["uncounted"]
-    assert restored("trace", older, list).bytes is None
+    assert restored("trace", older).bytes is None
 
 
 def test_uniform_blocks_count():

@@ -90,7 +90,7 @@ class History(Result):
 
     def _restored(self, entry: Entry) -> tuple[Stored, Run | None]:
         try:
-            result = restored(entry.kind, entry.record, entry.trials.values)
+            result = restored(entry.kind, entry.record, entry.trials.values())
             return result, msgspec.convert(entry.record.get("run"), Run | None)
         except (ValueError, msgspec.ValidationError) as fault:
             raise self._database.damage_to(entry.id, fault) from None

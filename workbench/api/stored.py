@@ -1,6 +1,6 @@
 """Each kind of result as the record that a history file holds."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
@@ -131,7 +131,7 @@ def record_as_it_is(result: Stored) -> msgspec.Struct:
     return sweep_records.record_of(result)
 
 
-def restored(kind: str, record: Any, trials: Callable[[], Iterable[Record]]) -> Stored:
+def restored(kind: str, record: Any, trials: Iterable[Record] = ()) -> Stored:
     """Raises `ValueError` if the record is not one of its kind."""
     match kind:
         case "measurement":
@@ -144,7 +144,7 @@ def restored(kind: str, record: Any, trials: Callable[[], Iterable[Record]]) -> 
             return _survey(msgspec.convert(record, _SurveyRecord))
         case "sweep":
             swept = msgspec.convert(record, sweep_records.SweepRecord)
-            return sweep_records.sweep_from(swept, trials())
+            return sweep_records.sweep_from(swept, trials)
         case "soundness":
             return Soundness(msgspec.convert(record, SoundnessRecord))
         case "trace":

@@ -70,6 +70,8 @@ class GatheredRun:
         """By index, what became of the data that a chosen dispatch should have."""
         self.replaced: set[int] = set()
         """The chosen dispatches in which a replacement ran."""
+        self.has_unnamed_pipelines = False
+        """Whether the program left any without a name, so that `namer` was asked."""
         self.columns = self._merged_columns()
         self.pushes = list(self._pushes.numbers)
         self.header = self._header(command, ended)
@@ -163,6 +165,7 @@ class GatheredRun:
         spirv = spirv_in(self._spool, note)
         self.modules.append(spirv)
         if note.replaces not in journal.pipelines:
+            self.has_unnamed_pipelines |= not (note.name or note.module_name)
             return pipeline_record(note, spirv, self._namer)
         own = self._pipeline(journal, journal.pipelines[note.replaces])
         return msgspec.structs.replace(own, code=code_record(note, spirv), replaced=own.code)

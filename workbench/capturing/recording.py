@@ -23,6 +23,7 @@ from workbench.model.errors import (
     WorkbenchError,
     WrongAnswerError,
 )
+from workbench.model.texts import printable_lines
 from workbench.model.writing import staging_folder
 from workbench.store.capture_writer import capture_to_overwrite
 from workbench.store.captures import CodeRecord
@@ -79,15 +80,20 @@ def record(
             if not (spool.folder / "control").exists():
                 raise StoreError(f"{spool.folder} was deleted while the run was recorded in it.")
             progress.show("Storing the times")
-            run = GatheredRun(
-                spool, _at_no_risk(namer, interrupts), invocation.command, ended, wishes
-            )
+            run = GatheredRun(spool, lambda *_: None, invocation.command, ended, wishes)
             if not len(run) and not _is_worth_storing_empty(ended, spool.counts(), path):
                 lines = _why_nothing(invocation, ended, spool.counts(), environment, path)
-                error = NoDispatchError("\n".join([*lines, *_last_words(invocation, output)]))
+                said = "\n".join([*lines, *_last_words(invocation, output)])
+                if ended.by == "interrupt":
+                    raise KeyboardInterrupt(printable_lines(said))
+                error = NoDispatchError(said)
                 error.ended, error.used_vulkan = ended, bool(spool.counts().instances)
                 raise error
             faults = swapper.faults(run.journals) if swapper else []
+            if run.has_unnamed_pipelines:  # Naming them may take long, so the times go first.
+                RunStorer(run, output, faults, path, spool, interrupts, progress).store_times()
+                safe_namer = _at_no_risk(namer, interrupts)
+                run = GatheredRun(spool, safe_namer, invocation.command, ended, wishes)
             storer = RunStorer(run, output, faults, path, spool, interrupts, progress)
             storer.store(check)
         if storer.was_interrupted or interrupts.is_pending:

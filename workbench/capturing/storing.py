@@ -52,13 +52,17 @@ class RunStorer:
         """The dispatches whose data is in the capture."""
         self.was_interrupted = False
 
-    def store(self, check: Check) -> None:
-        """An interrupt ends the check, or else the storing of data. It never costs a time."""
+    def store_times(self) -> None:
+        """Write the capture without its data."""
         self._spool.release_reserve()
         try:
             self._with_room(lambda: self._replace_capture(_UNFINISHED))
         except OSError as fault:
             raise self._rescue(fault) from None
+
+    def store(self, check: Check) -> None:
+        """Take all the steps. An interrupt ends the check or the storing of data, and no other."""
+        self.store_times()
         if self.checks and self._run.header.ended_by != "interrupt":
             self.checks = self._checked(check)
             self._store_times_again(_UNFINISHED)

@@ -1,5 +1,6 @@
 """Printing results in a terminal. Text from shaders and drivers is never read as markup."""
 
+import errno
 import os
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,6 +11,7 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from workbench.model.errors import StoreError
 from workbench.model.results import Result, as_text, headline_of, notes_of, table_of
 from workbench.model.texts import printable_lines
 from workbench.views.reports import writer_for
@@ -37,14 +39,17 @@ class _Console(Console):
 
 
 def _print(shown: RenderableType, stderr: bool = False, **how: Any) -> None:
-    """Print, or else go on unheard: results are still to be stored after a terminal has closed."""
+    """Print, unless nobody listens any more. Output that is lost in another way is an error."""
     console = _Console(stderr=stderr, markup=False, highlight=False, emoji=False)
     if not console.is_terminal:
         console.width = _PIPE_COLUMNS
     try:
         console.print(shown, **how)
-    except OSError:
+    except OSError as fault:
         console.on_broken_pipe()
+        is_closed_terminal = fault.errno == errno.EIO
+        if not (stderr or is_closed_terminal):
+            raise StoreError(f"Cannot write the output: {fault.strerror}.") from None
 
 
 def say(text: str, style: str = "") -> None:

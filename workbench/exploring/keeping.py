@@ -279,7 +279,7 @@ def _record_of(attempt: Attempt) -> _AttemptRecord:
 
 def _attempt_from(record: _AttemptRecord, earlier: dict[int, Attempt]) -> Attempt:
     def result(kind: str, stored: Any) -> Any:
-        return stored and restored(kind, stored, list)
+        return stored and restored(kind, stored)
 
     error = None
     if record.status != "ok":

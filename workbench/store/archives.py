@@ -1,6 +1,7 @@
 """Reading a zip archive whose sizes cannot be trusted. docs/limits.md states the limits."""
 
 import io
+import os
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -45,6 +46,7 @@ class Archive:
 
     def __init__(self, path: Path) -> None:
         self._file = _GuardedFile(path)
+        self._opened_as = self._state()
         self.nbytes = path.stat().st_size
         self._file.most_bytes = max(_DIRECTORY_BYTES, self.nbytes // 2)
         self._zip = zipfile.ZipFile(self._file)
@@ -55,6 +57,15 @@ class Archive:
 
     def __contains__(self, name: str) -> bool:
         return name in self._zip.NameToInfo
+
+    @property
+    def was_overwritten(self) -> bool:
+        """Whether the file has been changed in place since it was opened."""
+        return self._state() != self._opened_as
+
+    def _state(self) -> tuple[int, int]:
+        status = os.fstat(self._file.fileno())
+        return status.st_size, status.st_mtime_ns
 
     def size_of(self, name: str) -> int:
         return self._zip.getinfo(name).file_size

@@ -179,7 +179,10 @@ def blob_name(data: bytes | memoryview) -> str:
 
 
 class CaptureFile:
-    """It stays open, so a later capture to the same path does not change what it gives."""
+    """A capture's file, which stays open. So a later capture to its path changes nothing here.
+
+    If that capture has to overwrite the file in place, as for hard links, further reading raises.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -314,6 +317,9 @@ class CaptureFile:
         except MemoryError:
             raise self._refusal("needs more memory than this process can get") from None
         except (*broken, LookupError, ValueError, TypeError, ArithmeticError) as fault:
+            if hasattr(self, "_archive") and self._archive.was_overwritten:
+                said = f"{self.path} has been overwritten since it was opened. Open it again."
+                raise StoreError(said) from None
             raise self._refusal(f"is damaged, or not a capture ({fault})") from None
         except OSError as fault:
             raise self._refusal(f"cannot be read ({fault})") from None

@@ -23,7 +23,10 @@ from workbench.views.report_data import as_csv, as_json
 
 
 def report(results: Any, path: str | os.PathLike[str], *, title: str = TITLE) -> Path:
-    """Write one result, a list, a mapping by label or a `History`. The suffix picks the format."""
+    """Write one result, a list, a mapping by label or a `History`. The suffix picks the format.
+
+    A label is for a result of one shader, such as a measurement, an inspection or a trace.
+    """
     path = user_path(path)
     writer_for(path)
     listed = list(_flattened(results))

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
+from workbench.model.cell_line import cell_line
 from workbench.model.errors import WorkbenchError
 
 Item = TypeVar("Item")
@@ -33,8 +34,13 @@ def attempt_all(
 
 def progress_bar(total: float | None, label: str, shown: bool) -> Any:
     """A bar that suits a notebook or a terminal, and keeps out of log files."""
-    from tqdm.auto import tqdm
+    from tqdm import tqdm
 
     return tqdm(
-        total=total, desc=label, disable=None if shown else True, leave=False, unit="shader"
+        total=total,
+        desc=label,
+        disable=None if shown else True,
+        leave=False,
+        unit="shader",
+        file=cell_line(),
     )

@@ -1,10 +1,13 @@
 """What the interactive views share."""
 
+import itertools
+import threading
 import traceback
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import ipywidgets as widgets
+import traitlets
 from IPython.display import DisplayHandle, display
 from markupsafe import Markup
 
@@ -12,6 +15,7 @@ from workbench.api.entries import cell_id
 from workbench.exploring.background import Latest
 from workbench.model.errors import WorkbenchError
 from workbench.views import markup
+from workbench.views.scripts import PageScript
 from workbench.views.sheet import Sheet
 
 FIRST_RESULT_S = 5.0
@@ -61,15 +65,24 @@ class Prompt(widgets.VBox):
         self.text.show()
 
 
+class _ViewScript(PageScript):
+    _esm = markup.static("sheet.js") + markup.static("view.js")
+
+
 class View(widgets.VBox):
     """A widget that keeps a static copy of its newest result beside it, for the saved notebook.
 
     A subclass makes its parts, among them `_prompt`, and then calls `_lay_out`.
     """
 
+    static_copy = traitlets.Unicode().tag(sync=True)
+    """That copy's HTML, which static/view.js stores in a notebook that has been reopened."""
+
     def __init__(self) -> None:
         self._lanes: list[Latest] = []
         self._copies: list[DisplayHandle] = []
+        self._copy_numbers, self._copy_sent = itertools.count(1), 0
+        self._copy_lock = threading.Lock()
         self._opened: View | None = None
         self._parent: View | None = None
         super().__init__()
@@ -77,6 +90,7 @@ class View(widgets.VBox):
         self._prompt = Prompt(self._guarded)
         self._below = widgets.VBox()
         self.add_class("wb-view")
+        self.on_msg(lambda _view, _message, _buffers: self._catch_up())
 
     def stop(self) -> None:
         """End the work that is running."""
@@ -96,7 +110,14 @@ class View(widgets.VBox):
         rules = markup.stylesheet() + Markup(markup.static("views.css") + hide_copy)
         style = widgets.HTML(str(markup.tag("style", rules)), layout={"display": "none"})
         gone = widgets.HTML(markup.scoped(markup.tag("div", _GONE, "wb-bad"))).add_class("wb-gone")
-        self.children = [style, gone, *children, self._below]
+        self.children = [style, gone, *children, self._below, _ViewScript(self)]
+
+    def _catch_up(self) -> None:
+        """Send every part again to a reloaded page, which misses what changes while it loads."""
+        parts = (part for child in self.children for part in _within(child))
+        for part in (self, *parts):
+            if not isinstance(part, PageScript):
+                _send_again(part)
 
     def _open_below(self, make: Callable[[], Any]) -> Any:
         """The one that was there is closed first, so that the new one is offered its work."""
@@ -143,8 +164,14 @@ class View(widgets.VBox):
         return {"text/html": markup.scoped(style, body), "text/plain": ""}
 
     def _update_copies(self) -> None:
-        for handle in self._copies:
-            handle.update(self._copy(), raw=True)
+        if self._copies:
+            number, copy = next(self._copy_numbers), self._copy()
+            with self._copy_lock:
+                if number > self._copy_sent:  # Another thread may have overtaken this one.
+                    self._copy_sent = number
+                    for handle in self._copies:
+                        handle.update(copy, raw=True)
+                    self.static_copy = copy["text/html"]
         if self._parent is not None:
             self._parent._update_copies()
 
@@ -202,6 +229,14 @@ def _within(widget: Any) -> Iterator[Any]:
         yield from _within(child)
     yield widget
     yield from (getattr(widget, name) for name in ("layout", "style") if widget.has_trait(name))
+
+
+def _send_again(widget: Any) -> None:
+    """Repeats while another thread changes the widget, so that the newest state is sent last."""
+    sent = None
+    while (state := widget.get_state()) != sent:
+        widget.send_state()
+        sent = state
 
 
 def error_html(fault: BaseException) -> Markup:

@@ -1,24 +1,31 @@
 """The editor's widget. static/editor.js draws it."""
 
+import os
 from collections import Counter
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from pathlib import PurePath
 from typing import Any
 
-import anywidget
+import ipywidgets as widgets
 import traitlets
 
 from workbench.exploring.documents import Documents
+from workbench.exploring.keeping import Shelf
 from workbench.exploring.state import State
 from workbench.views import markup
+from workbench.views.scripts import PageScript
 
 MAIN = ""
 """The key of the main source. That of an include is its real path."""
 
 
-class Editor(anywidget.AnyWidget):
-    _esm = markup.static("codemirror.js") + markup.static("editor.js")
+class _EditorScript(PageScript):
+    _esm = "".join(map(markup.static, ["codemirror.js", "drafts.js", "editor.js"]))
+
+
+class Editor(widgets.VBox):
+    """Holds the texts and their marks. Its one child is the script that draws them."""
 
     value = traitlets.Unicode().tag(sync=True)
     """The main source."""
@@ -33,6 +40,9 @@ class Editor(anywidget.AnyWidget):
     marks = traitlets.Dict().tag(sync=True)
     listing = traitlets.Dict().tag(sync=True)
     """These two are made in gutter.py."""
+    draft_names = traitlets.List(traitlets.Unicode()).tag(sync=True)
+    """The browser stores text that the kernel has not got under these names. It offers that text
+    to a later editor in the same notebook that has any of them."""
 
     def __init__(
         self,
@@ -40,9 +50,12 @@ class Editor(anywidget.AnyWidget):
         can_edit: bool,
         lock: AbstractContextManager[Any],
         save: Callable[[], None],
+        shelf: Shelf | None,
     ) -> None:
         """Whoever sets a synchronised trait holds `lock`."""
-        super().__init__(value=source, disabled=not can_edit)
+        names = _draft_names(shelf) if shelf and can_edit else []
+        super().__init__(value=source, disabled=not can_edit, draft_names=names)
+        self.children = [_EditorScript(self)]
         self._lock, self._save = lock, save
         self.on_msg(lambda _editor, message, _buffers: self._receive(message))
 
@@ -71,3 +84,14 @@ class Editor(anywidget.AnyWidget):
             key = str(each)
             files.append({"key": key, "title": title, "path": key, "saved": known[key]})
         self.files = files
+
+
+def _draft_names(shelf: Shelf) -> list[str]:
+    """Two shaders share a name exactly if one is offered the other's kept work."""
+    place, marks = os.path.realpath(shelf.folder.parent), shelf.marks
+    if marks.path:
+        return [f"{place} file {marks.path}"]
+    names = [f"{place} source {marks.digest}"]
+    if marks.cell:
+        names.append(f"{place} cell {marks.cell}")
+    return names

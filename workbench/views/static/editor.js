@@ -1,4 +1,5 @@
-// The source beside its listing. editor.py says what each part of the model holds.
+// The source beside its listing. editor.py says what each part of the model holds, and drafts.js
+// comes before this.
 
 const { Annotation, Compartment, EditorState, RangeSet, StateEffect, StateField } = CodeMirror;
 const { Decoration, EditorView, GutterMarker, gutter, keymap, lineNumbers } = CodeMirror;
@@ -131,13 +132,14 @@ function densest(lines) {
 const cursorLine = ({ state }) => state.doc.lineAt(state.selection.main.head).number;
 
 class Panes {
-  constructor(model, root) {
+  constructor(typing, root) {
+    const { model } = typing;
     this.model = model;
+    this.typing = typing;
     this.root = root;
     this.key = MAIN;
     this.parked = new Map();
-    this.typed = new Map();
-    this.awaited = null;
+    this.offer = new DraftOffer(typing, (key) => this.open(key));
     this.locked = new Compartment();
     this.source = new EditorView({ state: this.sourceState() });
     this.listing = new EditorView({ state: this.listingState() });
@@ -191,43 +193,20 @@ class Panes {
   }
 
   fileOf(key) {
-    return this.model.get("files").find((each) => each.key === key);
+    return this.typing.fileOf(key);
   }
 
   textOf(key) {
-    if (this.typed.has(key)) return this.typed.get(key);
-    if (key === MAIN) return this.model.get("value");
-    return this.model.get("edits")[key] ?? this.fileOf(key)?.saved ?? "";
-  }
-
-  /**
-   * Messages reach a busy kernel whole and in order, where a model's changes would be held back
-   * and overtaken. Until the last one is answered, what was typed counts, and not the model.
-   */
-  tell(message) {
-    this.awaited = Math.random();
-    this.model.send({ id: this.awaited, ...message });
-    setTimeout(() => this.root.classList.toggle("wb-waiting", this.awaited !== null), PATIENCE_MS);
-  }
-
-  onAnswer() {
-    if (this.model.get("heard") !== this.awaited) return;
-    this.awaited = null;
-    this.typed.clear();
-    this.root.classList.remove("wb-waiting");
-    this.drawSource();
+    return this.typing.textOf(key);
   }
 
   save() {
-    if (!this.model.get("disabled")) this.tell({ save: true });
+    if (!this.model.get("disabled")) this.typing.tell({ save: true });
   }
 
   onUpdate({ docChanged, selectionSet, transactions, state }) {
     if (docChanged && !transactions.some((each) => each.annotation(fromKernel))) {
-      const text = state.doc.toString();
-      this.typed.set(this.key, text);
-      this.tell({ key: this.key, text });
-      this.drawSource();
+      this.typing.type(this.key, state.doc.toString());
     }
     if (selectionSet) this.link(true);
   }
@@ -247,6 +226,8 @@ class Panes {
     const isLocked = this.model.get("disabled");
     const effects = this.locked.reconfigure(EditorState.readOnly.of(isLocked));
     if (isLocked !== this.source.state.readOnly) this.source.dispatch({ effects });
+    if (this.typing.awaited === null) this.root.classList.remove("wb-waiting");
+    this.offer.draw();
     this.drawTabs();
     this.drawMarks();
   }
@@ -321,29 +302,35 @@ class Panes {
   }
 }
 
-function render({ model, el }) {
+const typings = new WeakMap();
+
+async function render({ model: script, el }) {
+  const model = await script.widget_manager.get_model(script.get("owner"));
+  if (!typings.has(model)) typings.set(model, new Typing(model));
+  const typing = typings.get(model);
   // Without this attribute, JupyterLab would take the keys for its own commands.
   el.dataset.lmSuppressShortcuts = "true";
-  const root = el.appendChild(element("div", "wb wb-editor"));
-  const panes = new Panes(model, root);
-  for (const name of ["value", "edits", "files", "marks", "disabled"]) {
-    model.on(`change:${name}`, () => panes.drawSource());
-  }
-  model.on("change:heard", () => panes.onAnswer());
+  const root = element("div", "wb wb-editor");
+  const panes = new Panes(typing, root);
+  el.append(panes.offer.dom, root);
+  const changes = ["value", "edits", "files", "marks", "disabled"].map((name) => `change:${name}`);
+  model.on([...changes, "typing"].join(" "), panes.drawSource, panes);
+  model.on("change:listing", panes.drawListing, panes);
+  model.on("waiting", () => root.classList.add("wb-waiting"), panes);
   // The heading must not look current while any other control waits for the kernel either.
   const onUse = ({ type, target }) => {
     const isControl = target.matches?.(type === "input" ? "input, select" : ".jupyter-button");
-    if (isControl && target.closest(".wb-view") === root.closest(".wb-view")) panes.tell({});
+    if (isControl && target.closest(".wb-view") === root.closest(".wb-view")) typing.tell({});
   };
   const listening = new AbortController();
   for (const type of ["input", "click"]) {
     document.addEventListener(type, onUse, { capture: true, signal: listening.signal });
   }
-  model.on("change:listing", () => panes.drawListing());
   panes.drawSource();
   panes.drawListing();
   return () => {
     listening.abort();
+    model.off(null, null, panes);
     panes.source.destroy();
     panes.listing.destroy();
   };

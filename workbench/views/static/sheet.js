@@ -1,4 +1,4 @@
-// HTML that keeps its folds and scroll positions when it is replaced, and tells what is clicked.
+// Keeps a sheet's folds and scroll positions when its HTML is replaced, and tells what is clicked.
 
 const SCROLLING = ".wb-scroll, pre";
 
@@ -22,30 +22,50 @@ function copy(text) {
   return document.execCommand("copy");
 }
 
-function render({ model, el }) {
-  const opened = new Map();
+const habits = new WeakMap();
 
-  function draw() {
-    const scrolled = [...el.querySelectorAll(SCROLLING)].map((e) => [e.scrollLeft, e.scrollTop]);
-    el.innerHTML = model.get("value");
-    for (const [key, fold] of foldsIn(el)) fold.open = opened.get(key) ?? fold.open;
-    el.querySelectorAll(SCROLLING).forEach((each, at) => each.scrollTo(...(scrolled[at] ?? [0, 0])));
+/** What the user has done to a sheet. From the first call on, that is redone after each change. */
+function habitsOf(sheet) {
+  if (!habits.has(sheet)) {
+    const [opened, scrolled] = [new Map(), new Map()];
+    habits.set(sheet, { opened, scrolled });
+    const redo = () => {
+      for (const [key, fold] of foldsIn(sheet)) fold.open = opened.get(key) ?? fold.open;
+      const boxes = sheet.querySelectorAll(SCROLLING);
+      for (const [at, position] of scrolled) boxes[at]?.scrollTo(...position);
+    };
+    new MutationObserver(redo).observe(sheet.querySelector(".widget-html-content"), { childList: true });
   }
-
-  el.addEventListener("click", ({ target }) => {
-    const [summary, picked, copier] = ["summary", "[data-pick]", "[data-copy]"].map((selector) =>
-      target.closest(selector),
-    );
-    if (summary) {
-      const [key, fold] = foldsIn(el).find(([, each]) => each === summary.parentElement);
-      opened.set(key, !fold.open);
-    }
-    if (picked) model.send({ pick: Number(picked.dataset.pick) });
-    if (copier) copier.textContent = copy(copier.dataset.copy) ? "Copied" : "The browser refused";
-  });
-  el.classList.add("wb-sheet");
-  model.on("change:value", draw);
-  draw();
+  return habits.get(sheet);
 }
 
-export default { render };
+function onScroll(sheet, box) {
+  const at = [...sheet.querySelectorAll(SCROLLING)].indexOf(box);
+  habitsOf(sheet).scrolled.set(at, [box.scrollLeft, box.scrollTop]);
+}
+
+async function onClick(sheet, target, manager) {
+  const [summary, picked, copier] = ["summary", "[data-pick]", "[data-copy]"].map((selector) =>
+    target.closest(selector),
+  );
+  if (summary) {
+    const [key, fold] = foldsIn(sheet).find(([, each]) => each === summary.parentElement);
+    habitsOf(sheet).opened.set(key, !fold.open);
+  }
+  if (copier) copier.textContent = copy(copier.dataset.copy) ? "Copied" : "The browser refused";
+  const [, id] = sheet.className.match(/wb-model-(\S+)/) ?? [];
+  if (picked && id) (await manager.get_model(id)).send({ pick: Number(picked.dataset.pick) });
+}
+
+/** Serve the sheets of the element that `view` gives. Returns the function that ends this. */
+function tendSheets(manager, view) {
+  const listening = new AbortController();
+  for (const [type, handle] of Object.entries({ click: onClick, scroll: onScroll })) {
+    const listener = ({ target }) => {
+      const sheet = target.closest?.(".wb-sheet");
+      if (sheet && sheet.closest(".wb-view") === view()) handle(sheet, target, manager);
+    };
+    document.addEventListener(type, listener, { capture: true, signal: listening.signal });
+  }
+  return () => listening.abort();
+}

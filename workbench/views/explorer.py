@@ -64,7 +64,7 @@ class Explorer(View):
         self._scripted: tuple[State, Attempt] | None = None
         self._controls = Controls(session, choices, self._guarded)
         can_edit, save = session.documents.has_source, self._guarded(self._save)
-        self._editor = Editor(state.source, can_edit, session.lock, save)
+        self._editor = Editor(state.source, can_edit, session.lock, save, shelf)
         self._editor.observe(lambda change: self._typed(source=change.new), "value")
         self._editor.observe(lambda change: self._typed(edits=change.new), "edits")
         self._editor.observe(lambda _: self._marking.submit(self._mark), "shown")

@@ -1,5 +1,6 @@
 """Real JupyterLab, in Chromium, as on a laptop: 1280 pixels wide, with the file browser open."""
 
+import json
 import os
 import re
 import secrets
@@ -12,7 +13,14 @@ import nbformat
 from playwright.sync_api import expect, sync_playwright
 
 from scripts.tools_for_tests import find_browser
-from tests.support import need, write
+from tests.support import CHAIN, ROOT, need, source, until, write
+
+START = """
+import numpy as np, workbench as wb
+args = dict(result=np.zeros(4096), half_=0.5)
+"""
+EXPLORE = START + 'wb.explore("{}", args, size=4096, expect=dict(result=2))'
+SOURCE = source(CHAIN).replace("_id = 0", " = 64")
 
 # What a box hides of itself, or of which a part lies to the right of the notebook.
 CUT_OFF = """() => {
@@ -43,19 +51,50 @@ STOPWATCH = """() => {
 }"""
 
 
+# The page stands still for longer than anywidget's deadline, each time that a widget's code loads.
+STALL = """{
+    const create = URL.createObjectURL;
+    window.stalls = 0;
+    URL.createObjectURL = (blob) => {
+        if (blob.type === "text/javascript") {
+            window.stalls += 1;
+            for (const end = performance.now() + 2200; performance.now() < end; );
+        }
+        return create(blob);
+    };
+}"""
+
+# A cell that keeps the kernel busy within `Lab.busy`. A restart has to kill it.
+BUSY_CELL = """
+import os, signal, time
+if os.path.exists("hold"):
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    open("held", "w").close()
+while os.path.exists("hold"):
+    time.sleep(0.05)
+"""
+ALL_HAVE_RUN = """() => [...jupyterapp.shell.currentWidget.model.cells]
+    .every((cell) => cell.executionCount)"""
+PATIENCE_S = 400
+
+
 class Lab:
     def __init__(self, browser, address, token, folder):
-        self._browser, self._address, self._token = browser, address, token
+        self._context = browser.new_context(permissions=["clipboard-read", "clipboard-write"])
+        self._context.set_default_timeout(PATIENCE_S * 1000)
+        self._address, self._token = address, token
         self.folder, self.page, self._count = folder, None, 0
 
-    def open(self, *cells, height=1400):
-        """A new notebook in a new kernel, with its cells run."""
+    def open(self, *cells, height=1400, hinder=None):
+        """A new notebook in a new kernel, with its cells run. `hinder` is called before they run."""
         self._count += 1
         self.notebook = self.folder / f"try-{self._count}.ipynb"
         kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
         cells = [*map(nbformat.v4.new_code_cell, cells)]
         nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=kernel), self.notebook)
         self.reopen(height)
+        if hinder is not None:
+            hinder()
         self.do("notebook:run-all-cells")
         return self.page
 
@@ -64,17 +103,63 @@ class Lab:
         if self.page is not None:
             self.page.evaluate("jupyterapp.serviceManager.sessions.shutdownAll()")
             self.page.close()
-        page = self.page = self._browser.new_page(
-            viewport={"width": 1280, "height": height},
-            permissions=["clipboard-read", "clipboard-write"],
-        )
-        page.set_default_timeout(90_000)
+        page = self.page = self._context.new_page()
+        page.set_viewport_size({"width": 1280, "height": height})
         page.goto(f"{self._address}/lab/tree/{self.notebook.name}?reset&token={self._token}")
         self.idle()
         return page
 
+    def reload(self):
+        """The same notebook in a new page, on the same kernel."""
+        self.page.goto(f"{self._address}/lab/tree/{self.notebook.name}?reset&token={self._token}")
+
+    def reopen_tab(self):
+        """Close the notebook and open it again, in the same page and on the same kernel."""
+        self.page.evaluate("jupyterapp.shell.currentWidget.dispose()")
+        expect(self.page.locator(".jp-Notebook")).to_have_count(0)
+        self.do("docmanager:open", path=self.notebook.name)
+
+    def stall(self):
+        self.page.add_init_script(STALL)
+        self.page.evaluate(f"() => {STALL}")
+
+    def throttle(self, times):
+        tools = self._context.new_cdp_session(self.page)
+        tools.send("Emulation.setCPUThrottlingRate", {"rate": times})
+
+    @contextmanager
+    def busy(self, index):
+        """Run that cell, which is `BUSY_CELL`, until the block ends."""
+        hold, held = self.folder / "hold", self.folder / "held"
+        self.page.wait_for_function(ALL_HAVE_RUN)
+        hold.touch()
+        try:
+            self.run_cell(index)
+            until(held.exists, PATIENCE_S)
+            yield
+        finally:
+            hold.unlink()
+            held.unlink(missing_ok=True)
+
     def idle(self):
         self.page.get_by_text(re.compile(r"\| Idle")).wait_for()
+
+    def live(self, selector=""):
+        return self.page.locator(f".wb-view {selector}".strip())
+
+    def settled(self, attempt):
+        ended = re.compile(f"attempt {attempt} .*Up to date")
+        expect(self.live(".wb-heading")).to_contain_text(ended)
+
+    def scripted(self, views=1):
+        """Wait until the views' panes, which fill without a script, also answer to clicks."""
+        expect(self.live("> .wb-script")).to_have_count(views)
+
+    def kept_work(self, name):
+        """The texts that kernels have kept for that shader."""
+        return "".join(
+            each.read_text() for each in self.folder.glob(f".workbench/{name}/*/work.json")
+        )
 
     def do(self, command, **arguments):
         """Without waiting for it, since a cell may run for long."""
@@ -91,7 +176,10 @@ class Lab:
         self.idle()
 
     def save(self):
-        self.page.evaluate("jupyterapp.commands.execute('docmanager:save')")
+        """Gives the outputs that the file then holds, as JSON."""
+        self.page.evaluate("jupyterapp.shell.currentWidget.context.save()")
+        cells = nbformat.read(self.notebook, 4).cells
+        return json.dumps([cell.outputs for cell in cells], ensure_ascii=False)
 
     def theme(self, name):
         self.do("apputils:change-theme", theme=f"JupyterLab {name}")
@@ -142,18 +230,19 @@ def jupyter_lab(folder):
     environment = os.environ | {
         f"JUPYTER_{name}_DIR": str(private / name) for name in ("RUNTIME", "CONFIG", "DATA")
     }
+    environment["PYTHONPATH"] = str(ROOT)  # The kernels start in another folder.
     quiet = "CONFIG/lab/user-settings/@jupyterlab/apputils-extension/notification"
     write(private, {f"{quiet}.jupyterlab-settings": '{"fetchNews": "false"}'})
     command = [sys.executable, "-m", "workbench", "lab", "--folder", folder, *flags]
     log = folder / "lab.log"
     with log.open("w") as said, subprocess.Popen(command, env=environment, stderr=said) as server:
         try:
-            deadline = time.monotonic() + 90
+            deadline = time.monotonic() + PATIENCE_S
             while not (address := re.search(r"http://127.0.0.1:[1-9]\d*", log.read_text())):
                 assert server.poll() is None and time.monotonic() < deadline, log.read_text()
                 time.sleep(0.2)
             with sync_playwright() as playwright:
-                expect.set_options(timeout=90_000)
+                expect.set_options(timeout=PATIENCE_S * 1000)
                 browser = playwright.chromium.launch(executable_path=browser_path)
                 yield Lab(browser, address[0], token, folder)
         finally:

@@ -90,3 +90,15 @@ result = view.wait(120)
 assert not view.running and result.interrupted and view._progress.layout.display == "none"
 assert "(interrupted)" in view._headline.value
 """)
+
+
+def test_a_progress_bar_makes_no_widget_and_erases_itself(notebook):
+    notebook.run("""
+from IPython.utils.capture import capture_output
+from ipywidgets.widgets.widget import _instances
+before = set(_instances)
+with capture_output() as captured:
+    wb.sweep(shader, {"ROUNDS": [100]}, args, 4096, sanitize=False)
+first, *_, last = (each.data for each in captured.outputs)
+assert "0%" in first["text/plain"] and last == {} and set(_instances) <= before
+""")

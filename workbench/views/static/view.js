@@ -26,6 +26,7 @@ async function initialize({ model }) {
 }
 
 function render({ model, el }) {
+  el.classList.add("wb-script");
   return tendSheets(model.widget_manager, () => el.closest(".wb-view"));
 }
 

@@ -47,9 +47,11 @@ def test_an_explorer_fills_in_a_page_that_stalls_and_again_after_a_reload(lab):
     expect_every_pane(lab)
     assert page.evaluate("window.stalls") > 0
     lab.save()
-    lab.reload()
-    expect_every_pane(lab)
+    for reopen in (lab.reopen_tab, lab.reload):
+        reopen()
+        expect_every_pane(lab)
     expect_an_answer(lab, "oops")
+    expect(lab.live()).to_have_count(1)
     assert page.evaluate("window.stalls") > 0
 
 

@@ -484,3 +484,30 @@ def test_a_pull_request_is_gated_on_the_chosen_statistics(cli, tmp_path, radv, a
     status, said = cli(*alone, *gate, "scratch_bytes")
     assert status == 2 and "cannot be judged" in said
     assert "'regs' is none" in inspect(longer, *gate, "regs")[1]
+
+
+def test_parallel_makes_never_lend_each_other_headers_or_outputs(tmp_path):
+    sized = '#version 450\n#include "size.h"\nlayout(local_size_x = SIZE) in; void main() {}'
+    headers = {"a/inc": 32, "b/inc": 64, "a/own": 8}
+    files = {f"{folder}/size.h": f"#define SIZE {size}" for folder, size in headers.items()}
+    lines = [
+        *(f"make[1]: Entering directory '{tmp_path / each}'" for each in "ab"),
+        "glslc -Iinc ../k.comp -o either.spv",
+        "glslc -Iown ../k.comp -o own.spv",
+        *(f"glslc -I{tmp_path}/{each}/inc ../k.comp -o twice.spv" for each in "ab"),
+    ]
+    write(tmp_path, files | {"k.comp": sized, "make.log": "\n".join(lines)})
+    library = wb.Registry().load_library(tmp_path, commands="make.log")
+    assert library["own"].local_size == (8, 1, 1)
+    for name, said in (("either", "includes from .*b/inc or .*a/inc"), ("twice", "overwrites")):
+        with pytest.raises(wb.WorkbenchError, match=said):
+            library[name]
+
+
+def test_a_traced_command_that_lost_its_quotes_is_listed_as_skipped(tmp_path):
+    log = "+ glslc k.comp -o k.spv\n+ glslc it's.comp -o its.spv"
+    write(tmp_path, {"k.comp": "#version 450\nvoid main() {}", "trace.log": log})
+    library = wb.Registry().load_library(tmp_path, commands="trace.log")
+    assert list(library.names) == ["k"] and [each[-11:] for each in library.skipped] == [
+        "trace.log:2"
+    ]

@@ -291,6 +291,12 @@ def test_the_times_are_stored_before_pipelines_are_named(record, tmp_path, monke
     assert (wb.Capture(tmp_path / "run.wbc").frame["time_us"] > 0).sum() == 2
 
 
+def test_a_folder_that_is_renamed_during_the_run_keeps_no_spool(subject, path):
+    command = ["sh", "-c", '"$@"; mv "$0" "$0.old"', path.parent, *subject, "plain"]
+    assert wb.capture(command, path, env=environment())[0].profile().checked
+    assert os.listdir(f"{path.parent}.old") == []
+
+
 def test_a_spool_is_private_and_one_that_a_power_cut_left_is_removed(subject, path, tmp_path):
     script = '"$@"; stat -c %a "$WORKBENCH_CAPTURE_SPOOL"; cp -a "$WORKBENCH_CAPTURE_SPOOL" "$0"'
     command = ["sh", "-c", script, tmp_path / ".workbench-left.spool", *subject, "plain"]

@@ -77,7 +77,7 @@ def record(
                         swapper.serve()
 
             ended = program.run_program(invocation, environment, output, interrupts, serve)
-            if not (spool.folder / "control").exists():
+            if not spool.follow(cleanup):
                 raise StoreError(f"{spool.folder} was deleted while the run was recorded in it.")
             progress.show("Storing the times")
             run = GatheredRun(spool, lambda *_: None, invocation.command, ended, wishes)

@@ -72,6 +72,15 @@ class Spool:
         numbers = _CONTROL.unpack(os.pread(self._control, _CONTROL.size, 0))
         return Counts(*numbers[: len(Counts._fields)])
 
+    def follow(self, cleanup: ExitStack) -> bool:
+        """Find the folder again, as one above it may have been renamed. False if it is gone."""
+        control = Path(os.readlink(f"/proc/self/fd/{self._control}"))
+        if not control.exists():
+            return False
+        self.folder = control.parent
+        cleanup.callback(shutil.rmtree, self.folder, ignore_errors=True)
+        return True
+
     def tend(self) -> None:
         """Take the full pages now and then. Each look takes time from a CPU driver's cores."""
         if time.monotonic() >= self._next_taking:

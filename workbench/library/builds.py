@@ -153,8 +153,11 @@ class _Replayed:
 
     def _compile(self, order: Order, command: Command) -> None:
         sources = self._sources_for(command, order.sources[0])
-        found = list(sources)
-        if found:
+        found, rivals = list(sources), _parallel_folders(order, command)
+        by_headers = _by_include_folders(order, rivals)
+        if by_headers:
+            directory = next(iter(by_headers.values()))
+        elif found:
             directory = sources[found[0]]
         elif os.path.isabs(order.sources[0]):
             directory = command.folders.likeliest()[0]
@@ -165,14 +168,17 @@ class _Replayed:
         placed, fault = self._within(replace(order, sources=[source], include_dirs=folders))
         if not found and "$" in directory.removeprefix(str(self._root)):
             found = list(islice(self._namesakes_of(source), _MOST_NAMED))
+        output = whole_path(directory, order.output or f"{os.path.splitext(source)[0]}.spv")
+        earlier = self.artifacts.get(output)
         if command.is_conditional:
             fault = "this runs only under a condition. Load a log of the script's run instead."
         elif len(found) > 1:
-            fault = (
-                f"the log does not say whether this compiles {' or '.join(found)}. Give "
-                "whole paths, or record the commands with workbench-glslc."
-            )
-        output = whole_path(directory, order.output or f"{os.path.splitext(source)[0]}.spv")
+            fault = _unsaid(f"compiles {' or '.join(found)}")
+        elif len(by_headers) > 1:
+            fault = _unsaid(f"takes its includes from {' or '.join(by_headers)}")
+        elif earlier and len({whole_path(each, order.output or output) for each in rivals}) > 1:
+            is_repeat = earlier.order == placed
+            fault = earlier.fault if is_repeat else _unsaid(f"overwrites {output}, or a namesake")
         if stages := other_stages_of(placed):
             self.others[placed.sources[0]] = why_skipped(stages)
             self._other_outputs.add(os.path.basename(output))
@@ -237,6 +243,29 @@ class _Replayed:
             if command.program == MOVES:
                 del self.artifacts[found[0]]
             self._write(whole_path(found[1], command.arguments[1]), order, fault)
+
+
+def _parallel_folders(order: Order, command: Command) -> list[str]:
+    """The folders of parallel makes from which the command would find its source."""
+    folders = command.folders.likeliest() if command.folders.is_parallel else []
+    return [each for each in folders if os.path.isfile(whole_path(each, order.sources[0]))]
+
+
+def _by_include_folders(order: Order, folders: list[str]) -> dict[str, str]:
+    """One of `folders` for each set of include folders that the order's -I flags find from them."""
+    relative = [each for each in order.include_dirs if not os.path.isabs(each)]
+    found: dict[str, str] = {}
+    for folder in folders:
+        if existing := list(filter(os.path.isdir, (whole_path(folder, each) for each in relative))):
+            found.setdefault(" and ".join(existing), folder)
+    return found
+
+
+def _unsaid(doubt: str) -> str:
+    return (
+        f"the log does not say whether this {doubt}. Give whole paths, or record the commands "
+        "with workbench-glslc."
+    )
 
 
 def _refusal(order: Order, command: Command) -> str | None:

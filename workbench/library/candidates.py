@@ -119,6 +119,8 @@ class PossibleFolders(NamedTuple):
     others: OpenFolders
     entered: str = ""
     """Where the command's own line has gone from there."""
+    is_parallel: bool = False
+    """Whether makes run side by side in `others`, so that none is likelier than the rest."""
 
     @property
     def presumed(self) -> str:

@@ -139,7 +139,8 @@ def _read(line: str, number: int, place: str) -> Line:
     try:
         return read_line(re.sub(r'\\(?!")', "/", line) if _WINDOWS.search(line) else line, number)
     except ValueError as fault:
-        if " -o" in line and _may_matter(line):
+        is_traced = line.startswith("+")  # dash prints a traced command without its quotes.
+        if " -o" in line and _may_matter(line) and not is_traced:
             raise RegistryError(f"{place}: this command cannot be read: {fault}.") from None
         return Line([], "")  # A sentence with an apostrophe.
 

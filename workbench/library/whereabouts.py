@@ -108,4 +108,6 @@ class _Makes:
         if not self._running:
             return None
         _, latest = next(reversed(self._running))
-        return PossibleFolders(latest, self._folders if self._parallel else OpenFolders())
+        if self._parallel:
+            return PossibleFolders(latest, self._folders, is_parallel=True)
+        return PossibleFolders(latest, OpenFolders())

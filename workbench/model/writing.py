@@ -38,7 +38,8 @@ def replacing(path: Path, staging: Path | None = None) -> Iterator[Path]:
     The empty file lies in `staging`, if that is given, which is a folder within `staging_folder`.
     """
     refuse_unwritable(path)
-    descriptor, name = tempfile.mkstemp(".part", ".", staging or staging_folder(path))
+    folder = staging_folder(path)
+    descriptor, name = tempfile.mkstemp(".part", ".", staging or folder)
     os.close(descriptor)
     partial = Path(name)
     try:

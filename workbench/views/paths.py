@@ -10,7 +10,7 @@ from workbench.inspection.survey import Survey
 from workbench.model.files import working_folder
 from workbench.views.document import Reported, origins_of
 
-_ROOT = re.compile(r"(?:(?<![\w.~/)\]}*-])|(?<=\W-[A-Za-z]))/(?=[^\s/])")
+_ROOT = re.compile(r"(?:(?<![\w.~/)\]}*-])|(?<=\W-[A-Za-z])|(?<=file://))/(?=[^\s/])")
 """A slash that is not in a relative path or an address. It may follow a flag such as -I."""
 _FOLDER_NAME = re.compile(r"[^/\n]{1,255}(?=/)")
 

@@ -511,3 +511,16 @@ def test_a_traced_command_that_lost_its_quotes_is_listed_as_skipped(tmp_path):
     assert list(library.names) == ["k"] and [each[-11:] for each in library.skipped] == [
         "trace.log:2"
     ]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "c++ -DVULKAN_GLSLC_SUPPORT -o a.comp.cpp.o -c a.comp.cpp",
+        "cc -I/opt/glslang/include -c a.spv.c -o a.spv.o",
+        'cd docs && echo "Fertig\xa0 ok"',
+    ],
+)
+def test_a_line_that_compiles_no_shader_is_passed_over(tmp_path, line):
+    library = loaded(namesakes(tmp_path), f"{K} good.spv\n{line}")
+    assert (list(library.names), library.skipped) == (["good"], {})

@@ -64,6 +64,8 @@ def test_files_names_and_errors(cli, radv, tmp_path):
     said = [cli("inspect", STEERING, "-t", radv)[1], cli("profile", f"{STEERING}.toml")[1]]
     with pytest.raises(wb.CompileError) as raised:
         wb.load(tmp_path / STEERING / "b.comp")
+    library = wb.Registry().load_library(tmp_path / STEERING, "library")
+    assert library[SPELLED].name in list(wb.inspect(library, radv).frame["shader"])
     assert all(r"a\x1b[2J" in each for each in said)
     assert_harmless(*said, str(raised.value), *raised.value._render_traceback_())
 

@@ -244,7 +244,8 @@ def test_stop_and_a_newer_edit_end_an_endless_attempt_and_lose_no_buffer(lavapip
     kernel("layout(binding = 0) buffer Y { float y[]; };", "y[i] = 7;").run({"y": other}, 64)
     view = wb.explore(glsl(ENDLESS), {"v": np.zeros(1, "u4")}, groups=ENDLESS_GROUPS, targets=())
     assert not view.wait(1.5)
-    view.pin()
+    with pytest.raises(wb.ArgumentError, match="no result yet"):
+        view.pin()
     assert "Working" in view._heading.value
     view.stop()
     assert view.wait(120) and list(view.history["status"]) == ["stopped"]

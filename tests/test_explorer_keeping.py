@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from tests.exploring import MAIN
+from tests.support import write
 from tests.viewing import type_in
 from workbench.exploring.keeping import Shelf
 
@@ -68,3 +69,9 @@ def test_work_whose_folder_was_deleted_is_kept_anew_and_whole(opened, files, kep
     again = opened(files[0], keep=kept)
     assert again.resume() and again.history[:3].equals(view.history)
     assert kept.stat().st_mode & 0o077 == 0
+
+
+def test_work_that_is_nested_too_deeply_is_named_and_passed_over(tmp_path):
+    write(tmp_path, {"k/earlier/work.json": "[" * 100_000})
+    offers, (fault,) = Shelf(tmp_path, "k", None, None, "").offers()
+    assert not offers and "nested too deeply" in fault

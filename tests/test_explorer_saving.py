@@ -118,10 +118,20 @@ def test_an_include_of_a_shader_with_no_file_is_written_only_when_asked(opened, 
     view = opened(from_cell(folder))
     edit(view, folder / "value.h", "#define VALUE 2\n")
     view._save()
+    with pytest.raises(wb.StoreError, match="no file"):
+        view.save()
     assert (folder / "value.h").read_text() == HEADER
     click(view._saving, "Overwrite the includes")
     assert (folder / "value.h").read_text() == "#define VALUE 2\n"
     assert "no file, and was not written" in html_in(view._saving)
+
+
+def test_save_as_over_the_shader_s_own_file_leaves_nothing_to_save(opened, tmp_path):
+    write(tmp_path, {"k.comp": source("layout(local_size_x = 2) in; void main() {}")})
+    view = opened(tmp_path / "k.comp", args=None, size=None)
+    type_in(view, "source", source("layout(local_size_x = 4) in; void main() {}"))
+    view.save_as(tmp_path / "k.comp", overwrite=True)
+    assert view.save() == [] and wb.load(tmp_path / "k.comp").local_size == (4, 1, 1)
 
 
 def test_save_as_asks_or_refuses_and_then_changes_nothing(opened, folder):

@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import sqlite3
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -45,6 +47,18 @@ def test_a_failing_run_is_kept_but_never_becomes_the_baseline(cli, tmp_path):
         1,
     ]
     assert len(wb.History(tmp_path / "b")) == 3
+    for each in wb.History(tmp_path / "b"):
+        wb.History(tmp_path / "copy").add(each)
+    assert cli("compare", "j.toml", "--baseline", "copy")[0] == 1
+
+
+def test_nothing_is_added_to_a_history_that_has_lost_a_result(cli, tmp_path):
+    write(tmp_path, {"j.toml": job(2048), "k.comp": shader(QUICK)})
+    cli("compare", "j.toml", "--save", "b")
+    with closing(sqlite3.connect(tmp_path / "b", isolation_level=None)) as db:
+        db.execute("DELETE FROM results")
+    status, said = cli("compare", "j.toml", "--save", "b")
+    assert status == 2 and "was not stored" in said and "damaged" in said
 
 
 def test_another_checkout_finds_the_baseline(cli, tmp_path):

@@ -96,9 +96,11 @@ def test_a_progress_bar_makes_no_widget_and_erases_itself(notebook):
     notebook.run("""
 from IPython.utils.capture import capture_output
 from ipywidgets.widgets.widget import _instances
+from tqdm import tqdm
 before = set(_instances)
-with capture_output() as captured:
+with tqdm(total=1), capture_output() as captured:
     wb.sweep(shader, {"ROUNDS": [100]}, args, 4096, sanitize=False)
-first, *_, last = (each.data for each in captured.outputs)
+first, *_, last = shown = [each.data for each in captured.outputs]
+assert "[A" not in str(shown)
 assert "0%" in first["text/plain"] and last == {} and set(_instances) <= before
 """)

@@ -45,6 +45,13 @@ def test_a_comparison_s_labels_name_its_shaders_everywhere(versions, radv, tmp_p
     assert results[2].name == entries[3]["provenance"][0]["shader"] == "scale"
 
 
+def test_a_time_of_another_launch_takes_no_label(tmp_path):
+    larger = {name: np.tile(array, 2) for name, array in ARGS.items()}
+    shader = kernel(XY, "y[i] = x[i];", name="copy")
+    results = [wb.compare({"old": shader, "new": shader}, ARGS, 64), shader.profile(larger, 128)]
+    assert "### Timing: copy" in markdown(results, tmp_path)
+
+
 def test_a_mapping_gives_labels(versions, radv, tmp_path):
     old, new = (each.inspect(radv) for each in versions)
     assert f"mine to theirs, on {radv}" in markdown({"mine": old, "theirs": [new]}, tmp_path)

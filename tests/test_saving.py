@@ -104,3 +104,12 @@ def test_hlsl_and_a_tile_size_survive(tmp_path):
 def test_a_spoiled_comment_is_named(tmp_path):
     with pytest.raises(wb.CompileError, match="Did you mean 'optimize'"):
         glsl('// workbench: {"optimise": "size"}\nvoid main() {}')
+
+
+def test_a_shader_that_is_saved_through_a_link_is_the_same_at_both_ends(tmp_path):
+    text = source('#include "size.h"\nlayout(local_size_x = SIZE) in; void main() {}')
+    write(tmp_path, {"a/k.comp": text, "a/size.h": "#define SIZE 5", "b/size.h": "#define SIZE 7"})
+    (tmp_path / "a/link.comp").symlink_to("../b/real.comp")
+    wb.load(tmp_path / "a/k.comp").save(tmp_path / "a/link.comp")
+    for name in ("a/link.comp", "b/real.comp"):
+        assert wb.load(tmp_path / name).local_size == (5, 1, 1)

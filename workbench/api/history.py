@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
 
 import msgspec
 
@@ -39,6 +40,10 @@ class Run(msgspec.Struct, kw_only=True):
     why_failed: str = ""
 
 
+_runs_of_read: WeakKeyDictionary[Stored, Run | None] = WeakKeyDictionary()
+"""The run of each result that was read. It goes with a copy, so a failed run stays no baseline."""
+
+
 class History(Result):
     """A file of results. It is created if it does not exist, unless `create` is False."""
 
@@ -51,7 +56,8 @@ class History(Result):
 
     def add(self, result: Stored) -> int:
         """Store a result with its source, options, device, driver and compiler. Gives its id."""
-        return add_run(self, result, None)
+        kind_of(result)  # Raises for what cannot be stored.
+        return add_run(self, result, _runs_of_read.get(result))
 
     def __getitem__(self, id: int) -> Stored:
         """The result with this id. Negative numbers count back from the newest."""
@@ -91,7 +97,8 @@ class History(Result):
     def _restored(self, entry: Entry) -> tuple[Stored, Run | None]:
         try:
             result = restored(entry.kind, entry.record, entry.trials.values())
-            return result, msgspec.convert(entry.record.get("run"), Run | None)
+            run = _runs_of_read[result] = msgspec.convert(entry.record.get("run"), Run | None)
+            return result, run
         except (ValueError, msgspec.ValidationError) as fault:
             raise self._database.damage_to(entry.id, fault) from None
 

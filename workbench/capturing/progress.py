@@ -29,8 +29,7 @@ class ProgressLine:
         self._text, self._due = text, time.monotonic() + _PERIOD_S
         with suppress(OSError, ValueError):  # The terminal may have been closed.
             if self._bar is None:
-                self._bar = progress_bar(None, text, True)
-                self._bar.bar_format = "{desc}"
+                self._bar = progress_bar(None, text, True, layout="{desc}")
             self._bar.set_description_str(text)
 
     def make_way(self, output: bytes) -> None:

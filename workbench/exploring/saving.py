@@ -6,6 +6,7 @@ from pathlib import Path
 from workbench.compiler.build import defines_of
 from workbench.exploring import attempts
 from workbench.exploring.attempts import Attempt
+from workbench.exploring.documents import on_disk
 from workbench.exploring.session import Session
 from workbench.exploring.state import BUILD, CONSTANTS, DEFINES, GEOMETRY, PARAMETERS
 from workbench.kernel.kernel import interface_of
@@ -24,7 +25,10 @@ def save_as(session: Session, path: Path) -> Path:
             ) from None
         if os.path.realpath(path) in attempt.includes.keys() - {session.documents.path}:
             raise ArgumentError(f"{shader.name} includes {path}. Choose another name.")
-        return shader.save(path)
+        written = shader.save(path)
+    if os.path.realpath(path) == (own := session.documents.path):
+        session.reload({own: on_disk(own)})  # It now has the values too.
+    return written
 
 
 def beyond_the_text(session: Session) -> list[str]:

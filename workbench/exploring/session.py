@@ -16,7 +16,8 @@ from workbench.exploring.background import Latest, wait_for_all
 from workbench.exploring.differences import changes_in
 from workbench.exploring.documents import Documents, Texts
 from workbench.exploring.follow_ups import FollowUp, follow_ups
-from workbench.exploring.keeping import Desk, Kept, Shelf
+from workbench.exploring.keeping import Kept, Shelf
+from workbench.exploring.kept_records import Desk
 from workbench.exploring.state import State
 from workbench.exploring.subjects import Subject
 from workbench.model.cancelling import Unwanted, cancelled_when

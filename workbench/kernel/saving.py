@@ -170,7 +170,7 @@ def _source(kernel: Kernel, sources: Sources, path: Path) -> str:
     if note := _pipeline_settings(kernel):
         lines.append(f"{_ADVICE}{note}.")
     lines.append(f"// {presets.PREFIX}{_preset(kernel, path).text()}")
-    if _finds_its_includes(kernel, sources, path):
+    if all(_finds_its_includes(kernel, sources, each) for each in {path, path.resolve()}):
         text = kernel.source
     elif not (sources.choices or sources.apart):
         text = inlined(sources.flat)

@@ -22,6 +22,7 @@ from workbench.model.configs import is_undefined
 from workbench.model.errors import CompileError, RegistryError, TemplateError, suggest
 from workbench.model.files import decode, read_bytes
 from workbench.model.skipping import Skipped, skipped_in_words
+from workbench.model.texts import printable_name
 
 _SHADERS = {".comp": 0, ".glsl": 0, ".hlsl": 0, ".spv": 1, ".slang": 2, ".spvasm": 3}
 """Of two files with one name, the lower keeps it."""
@@ -56,6 +57,9 @@ class Listed:
     """Its entry point, where that must be chosen."""
     origin: str = ""
     """What it is made from. Unlike its name, this does not depend on the other shaders."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "name", printable_name(self.name))
 
 
 @dataclass(frozen=True)

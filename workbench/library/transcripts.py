@@ -30,7 +30,7 @@ _FILING = {"mv": MOVES, "rename": MOVES, "cp": COPIES, "copy": COPIES, "copy_if_
 _MENTION = re.compile(_NAMES, re.IGNORECASE)
 _FILING_WORD = re.compile(rf"\b({'|'.join(_FILING)})\b")
 _OUTPUT_FLAG = re.compile(r"(?<![\w/.-])-o")
-_SPIRV_NAME = re.compile(r"\.(spv|spirv|comp|glsl|hlsl|slang)\b")
+_SPIRV_NAME = re.compile(r"\.(spv|spirv|comp|glsl|hlsl|slang)(?![\w.])")
 _ODD = r"(?:[^\S \t]|[\u200b\u2060])"
 """A space or a line separator that a shell takes for a letter."""
 _ODD_SEPARATOR = re.compile(
@@ -38,6 +38,7 @@ _ODD_SEPARATOR = re.compile(
     rf"|{_ODD}(?:[ \t;&|<>]|-[\w-]|{_NAMES})"
 )
 """One that stands between two words, and not inside a path."""
+_QUOTED = re.compile(r"""'[^']*'|"[^"]*\"""")
 _WINDOWS = re.compile(rf"({_NAMES})\.exe", re.IGNORECASE)
 _DECORATION = re.compile(r"\x1b\[[\d;]*[A-Za-z]|^#\d+ ", re.MULTILINE)
 """Colours, and Docker's number of a step."""
@@ -131,10 +132,12 @@ def _logical_lines(text: str) -> Iterator[tuple[int, str]]:
 
 
 def _read(line: str, number: int, place: str) -> Line:
-    if odd := _ODD_SEPARATOR.search(line):
+    # A line that only changes the folder may go on to print anything.
+    bare = line if _may_matter(line) else _QUOTED.sub("quoted", line)
+    if odd := _ODD_SEPARATOR.search(bare):
         raise RegistryError(
             f"{place}: a command has plain spaces between its words, but this one has "
-            f"{line[max(odd.start() - 30, 0) : odd.end() + 30]!a}."
+            f"{bare[max(odd.start() - 30, 0) : odd.end() + 30]!a}."
         )
     try:
         return read_line(re.sub(r'\\(?!")', "/", line) if _WINDOWS.search(line) else line, number)

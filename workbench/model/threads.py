@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from workbench.model.cell_line import cell_line
 from workbench.model.errors import WorkbenchError
+from workbench.model.texts import printable_name
 
 Item = TypeVar("Item")
 Made = TypeVar("Made")
@@ -32,15 +33,21 @@ def attempt_all(
         pool.shutdown(wait=False, cancel_futures=True)  # So that Ctrl-C is answered at once.
 
 
-def progress_bar(total: float | None, label: str, shown: bool) -> Any:
-    """A bar that suits a notebook or a terminal, and keeps out of log files."""
+def progress_bar(total: float | None, label: str, shown: bool, layout: str | None = None) -> Any:
+    """A bar that suits a notebook or a terminal, and keeps out of log files.
+
+    `layout` is tqdm's `bar_format`.
+    """
     from tqdm import tqdm
 
+    line = cell_line()
     return tqdm(
         total=total,
-        desc=label,
+        desc=printable_name(label),
+        bar_format=layout,
         disable=None if shown else True,
         leave=False,
         unit="shader",
-        file=cell_line(),
+        file=line,
+        position=None if line is None else 0,  # It has its own output, whatever bars the user has.
     )

@@ -97,6 +97,7 @@ class Database:
         created = datetime.now(UTC).isoformat(timespec="seconds")
         name = name.encode(errors="backslashreplace").decode()  # A file's name may not be UTF-8.
         with self._writing() as db:
+            self._check_count(db)
             db.execute("UPDATE totals SET result_count = result_count + 1")
             id = _next_id(db, "results")
             columns = (kind, name, created, key, _put_trials(db, id, trials), json.dumps(record))
@@ -124,11 +125,9 @@ class Database:
         with self._transaction() as (db, version):
             if version == _EMPTY:
                 return []
-            ids = [id for (id,) in db.execute("SELECT id FROM results ORDER BY id")]
-            is_counted = version == FORMAT_VERSION
-            if is_counted and db.execute("SELECT * FROM totals").fetchall() != [(len(ids),)]:
-                raise self._damaged("it does not hold as many results as were stored")
-            return ids
+            if version == FORMAT_VERSION:
+                self._check_count(db)
+            return [id for (id,) in db.execute("SELECT id FROM results ORDER BY id")]
 
     def entries(self) -> Iterator[Entry]:
         """Every result, oldest first."""
@@ -160,6 +159,11 @@ class Database:
         return StoreError(
             f"Result {id} in {self.path} is damaged ({why}). Others may still be read by their ids."
         )
+
+    def _check_count(self, db: sqlite3.Connection) -> None:
+        held = db.execute("SELECT id FROM results").fetchall()
+        if db.execute("SELECT * FROM totals").fetchall() != [(len(held),)]:
+            raise self._damaged("it does not hold as many results as were stored")
 
     def _damaged(self, why: object) -> StoreError:
         return StoreError(f"{self.path} is damaged ({why}).")

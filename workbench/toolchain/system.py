@@ -10,10 +10,10 @@ import subprocess
 from workbench.model.errors import SetupError
 
 _RADV = {
-    "apt-get": "install -y mesa-vulkan-drivers",
-    "dnf": "install -y mesa-vulkan-drivers",
+    "apt-get": "install mesa-vulkan-drivers",
+    "dnf": "install mesa-vulkan-drivers",
     "pacman": "-S --needed vulkan-radeon",
-    "zypper": "install -y libvulkan_radeon",
+    "zypper": "install libvulkan_radeon",
 }
 
 

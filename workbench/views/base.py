@@ -83,19 +83,15 @@ class View(widgets.VBox):
         self._copies: list[DisplayHandle] = []
         self._copy_numbers, self._copy_sent = itertools.count(1), 0
         self._copy_lock = threading.Lock()
-        self._opened: View | None = None
         self._parent: View | None = None
         super().__init__()
         self._copy_class = f"wb-copy-{self.model_id}"
         self._prompt = Prompt(self._guarded)
-        self._below = widgets.VBox()
         self.add_class("wb-view")
         self.on_msg(lambda _view, _message, _buffers: self._catch_up())
 
     def stop(self) -> None:
         """End the work that is running."""
-        if self._opened is not None:
-            self._opened.stop()
 
     def close(self) -> None:
         """End the view's work, and take it off the page."""
@@ -110,7 +106,7 @@ class View(widgets.VBox):
         rules = markup.stylesheet() + Markup(markup.static("views.css") + hide_copy)
         style = widgets.HTML(str(markup.tag("style", rules)), layout={"display": "none"})
         gone = widgets.HTML(markup.scoped(markup.tag("div", _GONE, "wb-bad"))).add_class("wb-gone")
-        self.children = [style, gone, *children, self._below, _ViewScript(self)]
+        self.children = [style, gone, *children, _ViewScript(self)]
 
     def _catch_up(self) -> None:
         """Send every part again to a reloaded page, which misses what changes while it loads."""
@@ -119,15 +115,9 @@ class View(widgets.VBox):
             if not isinstance(part, PageScript):
                 _send_again(part)
 
-    def _open_below(self, make: Callable[[], Any]) -> Any:
-        """The one that was there is closed first, so that the new one is offered its work."""
-        old, self._opened, self._below.children = self._opened, None, []
-        if old is not None:
-            old.close()
-        opened = make()
-        self._opened, opened._parent, self._below.children = opened, self, [opened]
-        self._update_copies()
-        return opened
+    def _adopt(self, child: "View") -> None:
+        """Update this view's static copy whenever `child` updates its own."""
+        child._parent = self
 
     def _lane(self) -> Latest:
         """For work in the background, which ends with the view."""
@@ -135,15 +125,7 @@ class View(widgets.VBox):
         return self._lanes[-1]
 
     def _guarded(self, action: Callable[[], Any]) -> Callable[..., None]:
-        """As a callback. Jupyter would show what it raises in a log that nobody has open."""
-
-        def callback(*_: Any) -> None:
-            try:
-                action()
-            except Exception as fault:
-                self._failed(fault)
-
-        return callback
+        return guarded(action, self._failed)
 
     def _button(self, label: str, action: Callable[[], Any]) -> Any:
         return button(label, self._guarded(action))
@@ -157,10 +139,13 @@ class View(widgets.VBox):
     def _await_first_result(self) -> None:
         """For up to `FIRST_RESULT_S`."""
 
+    def _copy_body(self) -> Markup:
+        """What the static copy shows."""
+        return self._static_html()
+
     def _copy(self) -> dict[str, str]:
-        opened = self._opened._static_html() if self._opened else ""
         style = markup.tag("style", markup.stylesheet() + Markup(_HIDE_DEAD_WIDGET))
-        body = markup.tag("div", self._static_html() + opened, f"wb-copy {self._copy_class}")
+        body = markup.tag("div", self._copy_body(), f"wb-copy {self._copy_class}")
         return {"text/html": markup.scoped(style, body), "text/plain": ""}
 
     def _update_copies(self) -> None:
@@ -191,6 +176,18 @@ class View(widgets.VBox):
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: an interactive view, for a running notebook>"
+
+
+def guarded(action: Callable[[], Any], failed: Callable[[Exception], None]) -> Callable[..., None]:
+    """`action` as a callback. Jupyter would show what it raises in a log that nobody has open."""
+
+    def callback(*_: Any) -> None:
+        try:
+            action()
+        except Exception as fault:
+            failed(fault)
+
+    return callback
 
 
 def row(*children: Any) -> Any:

@@ -177,7 +177,7 @@ class Explorer(View):
         """Make the newest attempt, or one in `history`, the baseline. It must have worked."""
         session = self._session
         with session.lock:
-            if attempt is None and session.is_pending and session.latest is not None:
+            if attempt is None and session.is_pending:
                 raise ArgumentError("The newest change has no result yet. Pin it once it has one.")
             session.pin(session.latest if attempt is None else session.attempt(attempt))
 
@@ -202,7 +202,15 @@ class Explorer(View):
         return True
 
     def save(self, *, overwrite: bool = False) -> list[Path]:
-        """Write the edited files. One that has changed on disk meanwhile needs `overwrite`."""
+        """Write the edited files. One that has changed on disk meanwhile needs `overwrite`.
+
+        So do the includes of a shader with no file, since the shader itself is then not written.
+        """
+        if self._session.documents.path is None and not overwrite:
+            raise StoreError(
+                "Nothing was written, since the shader has no file. Write it with save_as(path), "
+                "or pass overwrite=True to write only the includes that you edited."
+            )
         return self._session.save(overwrite)
 
     def save_as(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> Path:

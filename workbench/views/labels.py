@@ -1,7 +1,7 @@
 """The names that a report gives to its shaders: the user's labels, and never one name for two."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,7 +9,7 @@ import msgspec
 
 from workbench.inspection.differences import told_apart
 from workbench.inspection.inspection import Inspection
-from workbench.kernel.provenance import Provenance, build_key
+from workbench.kernel.provenance import build_key
 from workbench.measuring.comparison import Comparison
 from workbench.measuring.measurement import Measurement
 from workbench.model.errors import ArgumentError
@@ -21,25 +21,28 @@ def labelled(results: Sequence[Any]) -> list[Any]:
 
     Other shaders that share a name are told apart.
     """
-    names = _labels_in_comparisons(results)
-    namesakes: dict[str, dict[str, Provenance]] = defaultdict(dict)
-    for each in filter(_is_named_after_its_shader, results):
-        if (key := build_key(each.provenance)) not in names:
-            namesakes[each.name][key] = each.provenance
+    compared = _compared_in(results)
+    names: dict[int, str] = {}
+    namesakes: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+    for at, result in enumerate(results):
+        if not _is_named_after_its_shader(result):
+            continue
+        key = build_key(result.provenance)
+        if label := _label_of(each for each in compared[key] if _ran_alike(result, each)):
+            names[at] = label
+        else:
+            namesakes[result.name][key].append(at)
     for builds in namesakes.values():
-        names |= zip(builds, told_apart(list(builds.values())), strict=True)
-    return [
-        renamed(each, names[build_key(each.provenance)])
-        if _is_named_after_its_shader(each)
-        else each
-        for each in results
-    ]
+        distinct = told_apart([results[places[0]].provenance for places in builds.values()])
+        for places, name in zip(builds.values(), distinct, strict=True):
+            names |= dict.fromkeys(places, name)
+    return [renamed(each, names[at]) if at in names else each for at, each in enumerate(results)]
 
 
 def names_by_build(results: Sequence[Any]) -> dict[str, str]:
     """What the results call each shader, by its `build_key`."""
     own = {build_key(each.provenance): each.name for each in filter(_is_of_one_shader, results)}
-    return own | _labels_in_comparisons(results)
+    return own | {key: _label_of(each) for key, each in _compared_in(results).items()}
 
 
 def renamed(result: Any, name: str) -> Any:
@@ -53,13 +56,24 @@ def renamed(result: Any, name: str) -> Any:
     )
 
 
-def _labels_in_comparisons(results: Sequence[Any]) -> dict[str, str]:
-    """By `build_key`. One shader may have several labels, for several launches."""
-    labels: dict[str, list[str]] = defaultdict(list)
+def _compared_in(results: Sequence[Any]) -> dict[str, list[Measurement]]:
+    """The comparisons' measurements, by `build_key`. One shader may have run on several inputs."""
+    compared = defaultdict(list)
     for comparison in (each for each in results if isinstance(each, Comparison)):
         for each in filter(_is_of_one_shader, comparison.measurements.values()):
-            labels[build_key(each.provenance)].append(each.name)
-    return {key: " and ".join(dict.fromkeys(names)) for key, names in labels.items()}
+            compared[build_key(each.provenance)].append(each)
+    return compared
+
+
+def _label_of(measurements: Iterable[Measurement]) -> str:
+    return " and ".join(dict.fromkeys(each.name for each in measurements))
+
+
+def _ran_alike(result: Any, compared: Measurement) -> bool:
+    """Whether a label fits a result of the same shader. An inspection holds for any launch."""
+    ours, theirs = result.provenance, compared.provenance
+    is_alike = all(ours.get(key) == theirs.get(key) for key in ("shapes", "values", "launch"))
+    return is_alike or isinstance(result, Inspection)
 
 
 def _is_of_one_shader(result: Any) -> bool:

@@ -13,7 +13,7 @@ from workbench.exploring.session import Session
 from workbench.exploring.state import State
 from workbench.model.errors import ArgumentError
 from workbench.views import markup
-from workbench.views.base import Prompt, error_html
+from workbench.views.base import Prompt, error_html, guarded
 from workbench.views.questions import write_unless_there
 
 
@@ -90,10 +90,4 @@ class SavePrompt(Prompt):
         self.say(markup.notes(said))
 
     def _showing_faults(self, action: Callable[[], Any]) -> Callable[..., None]:
-        def callback(*_: Any) -> None:
-            try:
-                action()
-            except Exception as fault:
-                self.say(error_html(fault))
-
-        return callback
+        return guarded(action, lambda fault: self.say(error_html(fault)))

@@ -35,7 +35,7 @@ class ExplorerHost(View):
 
     def _copy_body(self) -> Markup:
         explorer = self.explorer
-        return self._static_html() + (explorer._static_html() if explorer else "")
+        return self._static_html() + (explorer._copy_body() if explorer else "")
 
     def _show_explorer(self, chosen: Hashable, make: Callable[[], Explorer]) -> Explorer:
         """Show the hidden explorer of `chosen` again, or else a new one."""

@@ -215,6 +215,15 @@ def test_such_text_goes_to_no_other_shader_or_notebook_and_over_no_newer_text(la
 
 
 @slow
+def test_a_view_says_when_its_kernel_has_been_shut_down(lab):
+    page = explorer(lab, "ended.comp")
+    lab.scripted()
+    lab.do("kernelmenu:shutdown")
+    expect(page.get_by_text("This view has lost its kernel")).to_be_visible()
+    expect(lab.live(".wb-status")).to_be_hidden()
+
+
+@slow
 def test_a_reopened_notebook_shows_results_and_no_widget_error(lab):
     write(lab.folder, {"shut.comp": SOURCE})
     bar = """

@@ -113,7 +113,7 @@ def test_a_late_reader_gets_all_and_holds_up_no_capture(subject, path):
     with start(words, stdout=subprocess.PIPE, text=True) as running:
         until(path.exists, 120)
         said = running.stdout.read()
-    assert said.startswith(wb.Capture(path).stdout + "a.wbc: 1 dispatches")
+    assert said.startswith(wb.Capture(path).stdout + "a.wbc: 1 dispatch of")
 
 
 def test_a_child_that_outlives_the_program_may_go_on_writing(subject, path, tmp_path):

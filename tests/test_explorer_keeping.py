@@ -6,8 +6,8 @@ import shutil
 import pytest
 
 from tests.exploring import MAIN
-from tests.support import write
-from tests.viewing import type_in
+from tests.support import CHAIN, chain, source, write
+from tests.viewing import click, html_in, type_in
 from workbench.exploring.keeping import Shelf
 
 
@@ -75,3 +75,16 @@ def test_work_that_is_nested_too_deeply_is_named_and_passed_over(tmp_path):
     write(tmp_path, {"k/earlier/work.json": "[" * 100_000})
     offers, (fault,) = Shelf(tmp_path, "k", None, None, "").offers()
     assert not offers and "nested too deeply" in fault
+
+
+def test_an_offer_names_its_values_and_asks_before_it_replaces_an_edit(opened, tmp_path):
+    first = opened(*chain(), 4096, keep=tmp_path)
+    type_in(first, "ROUNDS", "77")
+    first.close()
+    second = opened(*chain(), 4096, keep=tmp_path)
+    assert second._offer.children[1].children[0].label.endswith("2 attempts, ROUNDS=77")
+    type_in(second, "source", source(f"{CHAIN}// mine"))
+    click(second, "Resume")
+    assert "replaces the text" in html_in(second) and "// mine" in second.controls["source"].value
+    click(second, "Resume anyway")
+    assert second.wait(views=False) and second.shader.defines["ROUNDS"] == 77

@@ -162,7 +162,9 @@ class Capture(Result):
     def _headline(self) -> str:
         devices = ", ".join(dict.fromkeys(map(tables.device_label, self._header.queues)))
         total = duration(float(np.nansum(self._file.columns["time_us"])))
-        counts = f"{self.name}: {len(self):,} dispatches of {len(self._names):,} shaders"
+        dispatches = "1 dispatch" if len(self) == 1 else f"{len(self):,} dispatches"
+        shaders = "1 shader" if len(self._names) == 1 else f"{len(self._names):,} shaders"
+        counts = f"{self.name}: {dispatches} of {shaders}"
         return f"{counts}, {total} on {devices}" if len(self) else counts
 
     def _table(self) -> DataFrame:

@@ -30,7 +30,7 @@ from workbench.model.errors import ArgumentError, StoreError
 from workbench.model.files import user_path
 from workbench.model.results import make_frame
 from workbench.views import gutter, heading, markup, panels, questions
-from workbench.views.base import FIRST_RESULT_S, Prompt, View, row, tabs
+from workbench.views.base import FIRST_RESULT_S, Prompt, View, error_html, row, tabs
 from workbench.views.controls import TYPING_S, Controls
 from workbench.views.editor import Editor
 from workbench.views.explorer_report import why_not_the_newest, write_explorer_report
@@ -61,7 +61,8 @@ class Explorer(View):
         session.saved = saved or session.saved
         self._marking, self._drawing = self._lane(), self._lane()
         self._revision = self._news = 0
-        self._scripted: tuple[State, Attempt] | None = None
+        self._scripted: tuple[State, Attempt | None] | None = None
+        """The state and the good attempt that `_script` speaks of. It goes when they do."""
         self._controls = Controls(session, choices, self._guarded)
         can_edit, save = session.documents.has_source, self._guarded(self._save)
         self._editor = Editor(state.source, can_edit, session.lock, save, shelf)
@@ -82,7 +83,7 @@ class Explorer(View):
         )
         self._path = widgets.Text(f"{subject.recipe.name}-report.html", layout={"width": "220px"})
         actions = row(
-            self._button("Pin as baseline", self.pin),
+            self._button("Pin as baseline", self._pin_or_say_why_not),
             self._reset,
             self._button("Show Python", self._show_python),
             self._button("Export report", self._export),
@@ -299,6 +300,14 @@ class Explorer(View):
 
     def _save(self) -> None:
         self._saving.save()
+
+    def _pin_or_say_why_not(self) -> None:
+        with self._session.lock:
+            try:
+                self.pin()
+            except ArgumentError as refusal:
+                self._scripted = self._session.state, self._session.good
+                self._script.say(error_html(refusal))
 
     def _show_python(self) -> None:
         attempt, text = self._current(), self.python()

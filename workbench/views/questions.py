@@ -8,6 +8,7 @@ import ipywidgets as widgets
 from workbench.exploring.keeping import Kept
 from workbench.exploring.session import Session
 from workbench.model.files import user_path
+from workbench.model.results import named
 from workbench.views import markup
 from workbench.views.base import Prompt
 from workbench.views.history_page import local_time
@@ -44,12 +45,27 @@ def offer_kept_work(prompt: Prompt, session: Session) -> None:
         }
         prompt.say(f"Delete the work of {_about(kept)}?", answers, refusal="Not now")
 
-    answers = {"Resume": lambda: session.resume(offers[chosen.value]), "Discard": confirm}
+    def resume() -> None:
+        kept = offers[chosen.value]
+        if not session.state.is_edited(session.documents.source):
+            session.resume(kept)
+            return
+        answers = {
+            "Resume anyway": lambda: session.resume(kept),
+            "Back": lambda: offer_kept_work(prompt, session),
+        }
+        said = "Resuming replaces the text that you have edited. That stays in History."
+        prompt.say(said, answers, refusal="Not now")
+
+    answers = {"Resume": resume, "Discard": confirm}
     prompt.say("Earlier work on this shader was kept.", answers, chosen, "Not now")
 
 
 def _about(kept: Kept) -> str:
     desk = kept.desk
-    is_edited = desk.state.is_edited(desk.source)
-    count = f"{desk.attempts:,} attempt{'s' * (desk.attempts != 1)}"
-    return f"{local_time(desk.updated)}: {count}{', unsaved edits' * is_edited}"
+    about = [f"{desk.attempts:,} attempt{'s' * (desk.attempts != 1)}"]
+    if desk.state.is_edited(desk.source):
+        about.append("unsaved edits")
+    if desk.state.settings:  # They tell one row of a sweep from another.
+        about.append(named([str(each) for each in desk.state.settings]))
+    return f"{local_time(desk.updated)}: {', '.join(about)}"

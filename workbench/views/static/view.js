@@ -43,6 +43,17 @@ async function drawIfMissed(view) {
   }
 }
 
+/** Mark the view as disconnected when its kernel is shut down, as JupyterLab does for a restart. */
+function followKernel(view) {
+  const session = view.widget_manager.context?.sessionContext;
+  const own = session?.session?.kernel?.id;
+  const check = () => {
+    if (session.session?.kernel?.id !== own) view.comm_live = false;
+  };
+  session?.kernelChanged.connect(check);
+  return () => session?.kernelChanged.disconnect(check);
+}
+
 /** Runs once in each page, even while the view is too far down the notebook to be drawn. */
 async function initialize({ model }) {
   const view = await model.widget_manager.get_model(model.get("owner"));
@@ -52,6 +63,7 @@ async function initialize({ model }) {
     view.send({ restored: true });
     drawIfMissed(view);
   }
+  return followKernel(view);
 }
 
 function render({ model, el }) {

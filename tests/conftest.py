@@ -23,6 +23,9 @@ QUICK = {"max_time_s": 60.0, "min_samples": 8, "warmup_s": 0.002}
 
 # A background job ignores Ctrl-C, and so would the programs that tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+# Under nohup they would ignore a hangup too. A handler is not inherited, as ignoring is.
+if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+    signal.signal(signal.SIGHUP, lambda *_: None)
 
 
 @pytest.fixture(autouse=True, scope="session")

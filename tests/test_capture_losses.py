@@ -154,7 +154,7 @@ def test_closing_the_terminal_keeps_what_had_finished(subject, path):
     running, terminal = in_terminal(capturing(path, [*subject, "plain", "hang"]))
     read_until(terminal, b"hang\r\n")
     os.close(terminal)
-    assert running.wait() == 130
+    assert running.wait(120) == 130
     assert kept(assert_has_times(path, 1))
 
 

@@ -9,7 +9,7 @@ import stat
 import subprocess
 import sys
 from collections import Counter
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 
 import pytest
@@ -95,7 +95,10 @@ def test_damage_to_one_result_leaves_the_others_readable(tmp_path, change):
     path = copy_of(FORMAT_VERSION, tmp_path)
     sql(path, change)
     history = wb.History(path)
-    history.add(history[1])  # It must not make the damage look right.
+    # Adding must not make the damage look right. It would take a lost result's id.
+    is_lost = change.startswith("DELETE FROM results")
+    with pytest.raises(wb.StoreError, match="is damaged") if is_lost else nullcontext():
+        history.add(history[1])
     for read in (lambda: history[5], lambda: list(history), lambda: history.frame):
         with pytest.raises(wb.StoreError, match="is damaged"):
             read()

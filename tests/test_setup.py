@@ -111,7 +111,7 @@ def test_the_wheel_works_outside_the_checkout(tmp_path):
     zipfile.ZipFile(wheel).extractall(tmp_path / "site")
     environment = {"PYTHONPATH": tmp_path / "site"}
     assert command("demo", env=environment, cwd=tmp_path).returncode == 0
-    editor = "import workbench as wb; print(len(wb.explore(wb.registry['saxpy']).controls['source']._esm))"
+    editor = "import workbench as wb; print(len(wb.explore(wb.registry['saxpy']).controls['source'].children[0]._esm))"
     assert int(python(editor, env=environment, cwd=tmp_path)) > 100_000
     assert list((tmp_path / "site").rglob("codemirror.LICENSE"))
     copy = "import workbench.cli.lab as lab; print(lab.notebook_folder(None), lab.__file__)"

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import workbench as wb
-from tests.support import write
+from tests.support import ROOT, python, write
 
 PROJECT = {
     "main.slang": """import maths.scaling;
@@ -132,3 +132,15 @@ def test_only_registers_in_the_code_collide(note, binding):
     [numthreads(1, 1, 1)] void main() {{ r[0] = 1; }}""")
     assert shader.bindings.set_index("name")["binding"]["r"] == binding
     assert ("-fvk-u-shift" in shader.glslc_command()) == (binding == 101)
+
+
+def test_a_compiler_outlives_the_folder_that_it_started_in(tmp_path):
+    (tmp_path / "gone").mkdir()
+    code = """
+    import os, workbench as wb
+    wb.set_options({"compiler": {"cache": False, "workers": 1}})
+    wb.compile("#version 450\\nvoid main() {}")
+    os.chdir(".."), os.rmdir("gone")
+    print(wb.compile("[numthreads(3, 1, 1)] void main() {}", language="slang").local_size)
+    """
+    assert python(code, env={"PYTHONPATH": ROOT}, cwd=tmp_path / "gone") == "(3, 1, 1)"

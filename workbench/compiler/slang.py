@@ -15,6 +15,7 @@ from workbench.compiler.raw_buffers import with_raw_buffers_marked
 from workbench.compiler.requests import REGISTER_SHIFTS, RejectedError, Unit
 from workbench.compiler.texts import flat_name
 from workbench.model.backends import NEWEST_SPIRV
+from workbench.model.files import working_folder
 
 _ffi: Any = FFI()
 _ffi.cdef("""
@@ -173,6 +174,7 @@ def _folder_with(unit: Unit) -> Iterator[str]:
     # The suffix decides how Slang reads a file. Only a build's HLSL is read as HLSL, in which a
     # loop's variable hides its namesake in all the enclosing block.
     language = "hlsl" if unit.commanded and unit.language == "hlsl" else "slang"
+    os.chdir(working_folder() or "/")  # There is no way back to one that has been deleted.
     with tempfile.TemporaryDirectory(prefix="workbench-") as folder, chdir(folder):
         for index, text in enumerate(unit.files):
             # One name is for #include, and the other for import or the command line.

@@ -20,7 +20,7 @@ from workbench.capturing.traces import perfetto_trace
 from workbench.model.errors import ArgumentError, StoreError, WorkbenchError, suggest
 from workbench.model.files import user_path, working_folder
 from workbench.model.results import Result, duration
-from workbench.model.writing import replacing
+from workbench.model.writing import replacing, reporting_failure
 from workbench.store.captures import CaptureFile
 
 if TYPE_CHECKING:
@@ -105,11 +105,12 @@ class Capture(Result):
         path = user_path(path)
         if path.exists() and path.samefile(self.path):
             raise ArgumentError(f"{path} is the capture itself. Choose a name such as run.pftrace.")
-        try:
-            with replacing(path) as partial, partial.open("wb") as trace:
-                trace.writelines(self._trace_pieces())
-        except OSError as fault:
-            raise StoreError(f"Cannot write {path}: {fault.strerror}.") from None
+        with (
+            reporting_failure(path, StoreError),
+            replacing(path) as partial,
+            partial.open("wb") as trace,
+        ):
+            trace.writelines(self._trace_pieces())
         return path
 
     def __len__(self) -> int:

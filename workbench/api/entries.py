@@ -1,6 +1,5 @@
 """What a registry holds under a name."""
 
-import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -16,6 +15,7 @@ from workbench.kernel.recipes import How, file_recipe, ordered_recipe
 from workbench.library import folders
 from workbench.model import options
 from workbench.model.errors import CompileError, WorkbenchError
+from workbench.model.shell import running_shell
 from workbench.model.threads import attempt_all, progress_bar
 from workbench.workers.compilers import pool_size
 
@@ -119,13 +119,10 @@ def compile_all(
     return results
 
 
-def _shell() -> Any:
-    return sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
-
-
 def request_metadata() -> dict[str, Any]:
     """What a notebook that is open in a page tells with the running cell."""
-    request = _shell().get_parent() if hasattr(_shell(), "get_parent") else {}
+    shell = running_shell()
+    request = shell.get_parent() if hasattr(shell, "get_parent") else {}
     return dict(request.get("metadata", {}))
 
 
@@ -134,7 +131,7 @@ def cell_id() -> str | None:
 
 
 def current_cell() -> tuple[Any, int] | None:
-    if (shell := _shell()) is None:
+    if (shell := running_shell()) is None:
         return None
     return cell_id() or shell.user_ns.get("In", [""])[-1], shell.execution_count
 

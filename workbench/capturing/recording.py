@@ -24,7 +24,7 @@ from workbench.model.errors import (
     WrongAnswerError,
 )
 from workbench.model.texts import printable_lines
-from workbench.model.writing import staging_folder
+from workbench.model.writing import reporting_failure, staging_folder
 from workbench.store.capture_writer import capture_to_overwrite
 from workbench.store.captures import CodeRecord
 
@@ -57,10 +57,8 @@ def record(
     environment = with_layer(program.environment_for(invocation))
     with deferring_interrupts() as interrupts:
         with ExitStack() as cleanup:
-            try:
+            with reporting_failure(path, StoreError):
                 spool = Spool(staging_folder(path), wishes, bool(replacements), cleanup)
-            except OSError as fault:
-                raise StoreError(f"Cannot write {path}: {fault.strerror}.") from None
             environment["WORKBENCH_CAPTURE_SPOOL"] = str(spool.folder)
             swapper = Swapper(replacements, spool, namer, cleanup) if replacements else None
             if swapper is not None:

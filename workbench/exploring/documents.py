@@ -10,7 +10,7 @@ from workbench.exploring.state import State
 from workbench.model import options
 from workbench.model.errors import StoreError, WorkbenchError
 from workbench.model.files import clean, encoding_of
-from workbench.model.writing import write_atomically
+from workbench.model.writing import reporting_failure, write_atomically
 
 Texts = dict[str, str | None]
 """By real path. None stands for a file that is missing, or cannot be read."""
@@ -109,14 +109,12 @@ def on_disk(path: str) -> str | None:
 def write_source(path: Path, text: str) -> None:
     """A file that exists keeps its encoding, its line ends and its permissions."""
     try:
-        old = path.read_bytes() if path.exists() else b""
-        encoding = "utf-8" if old.isascii() and b"\0" not in old else encoding_of(old)
-        end = "\r\n" if "\r\n" in old.decode(encoding, errors="replace") else "\n"
-        data = clean(text).replace("\n", end).encode(encoding)
-        write_atomically(path, data)
+        with reporting_failure(path, StoreError):
+            old = path.read_bytes() if path.exists() else b""
+            encoding = "utf-8" if old.isascii() and b"\0" not in old else encoding_of(old)
+            end = "\r\n" if "\r\n" in old.decode(encoding, errors="replace") else "\n"
+            write_atomically(path, clean(text).replace("\n", end).encode(encoding))
     except UnicodeEncodeError as fault:
         raise StoreError(
             f"Cannot write {path}: its encoding, {encoding}, has no {fault.object[fault.start]!r}."
         ) from None
-    except OSError as fault:
-        raise StoreError(f"Cannot write {path}: {fault.strerror}.") from None

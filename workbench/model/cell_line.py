@@ -1,7 +1,8 @@
 """A progress bar's place in a notebook."""
 
-import sys
 from typing import Any
+
+from workbench.model.shell import in_kernel
 
 
 class CellLine:
@@ -31,5 +32,4 @@ class CellLine:
 
 def cell_line() -> Any:
     """A `CellLine` in a notebook's kernel, and None elsewhere."""
-    ipython = sys.modules.get("IPython")
-    return CellLine() if ipython and hasattr(ipython.get_ipython(), "kernel") else None
+    return CellLine() if in_kernel() else None

@@ -17,8 +17,15 @@ PRIVATE = 0o600
 
 def write_bytes(path: Path, data: bytes, error: type[WorkbenchError]) -> None:
     """Write atomically; `error` says why that could not be done."""
-    try:
+    with reporting_failure(path, error):
         write_atomically(path, data)
+
+
+@contextmanager
+def reporting_failure(path: Path, error: type[WorkbenchError]) -> Iterator[None]:
+    """Turn the block's `OSError` into an `error` that says why `path` cannot be written."""
+    try:
+        yield
     except OSError as fault:
         raise error(f"Cannot write {path}: {fault.strerror}.") from None
 

@@ -12,7 +12,7 @@ import msgspec
 import numpy as np
 
 from workbench.model.errors import StoreError
-from workbench.model.writing import refuse_unwritable
+from workbench.model.writing import refuse_unwritable, reporting_failure
 from workbench.store.captures import (
     COLUMNS,
     HEADER,
@@ -131,10 +131,8 @@ class CaptureWriter:
 
 def capture_to_overwrite(path: Path) -> CaptureFile | None:
     """The capture at `path`, or None if that is free or empty. Raises for anything else."""
-    try:
+    with reporting_failure(path, StoreError):
         refuse_unwritable(path)
-    except OSError as fault:
-        raise StoreError(f"Cannot write {path}: {fault.strerror}.") from None
     if not path.exists():
         return None
     if not path.is_file():

@@ -27,10 +27,6 @@ def in_cell(make: Callable[[], AnyView]) -> AnyView:
     return view
 
 
-def in_kernel() -> bool:
-    return hasattr(get_ipython(), "kernel")
-
-
 @cache
 def _listen(shell: Any) -> None:
     def starting(info: Any) -> None:

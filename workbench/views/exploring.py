@@ -25,7 +25,8 @@ from workbench.model import options
 from workbench.model.errors import ArgumentError, refuse_unused
 from workbench.model.files import user_path, working_folder
 from workbench.model.records import digest
-from workbench.views.cells import in_cell, in_kernel
+from workbench.model.shell import in_kernel
+from workbench.views.cells import in_cell
 from workbench.views.explorer import Explorer
 from workbench.workers.devices import DeviceChoice, choose
 

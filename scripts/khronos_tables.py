@@ -21,6 +21,10 @@ from xml.etree.ElementTree import Element
 TABLES = Path(__file__).resolve().parent.parent / "workbench" / "khronos"
 NOTICE = "Written by scripts/khronos_tables.py. Do not edit it."
 
+OPERANDS_MEANING = (
+    "The opcodes that have literals (l) among their ids (i). The last letter repeats."
+)
+
 SPIRV_ENUMERATIONS = [
     "BuiltIn",
     "Capability",
@@ -74,6 +78,13 @@ def enumeration(name: str, members: list[tuple[str, int]]) -> str:
     return "\n".join([f"class {name}:", *lines])
 
 
+def operand_pattern(instruction: dict[str, Any]) -> str:
+    """A letter for each operand: "i" for an id, and "l" for a literal."""
+    letters = {"ImageOperands": "li", "PairIdRefIdRef": "i"}
+    kinds = (each["kind"] for each in instruction.get("operands", ()))
+    return "".join(letters.get(kind, "i" if kind.startswith("Id") else "l") for kind in kinds)
+
+
 def spirv_table(grammar: dict[str, Any], tools: Element) -> str:
     version = "{major_version}.{minor_version} revision {revision}".format(**grammar)
     instructions = grammar["instructions"]
@@ -95,6 +106,11 @@ def spirv_table(grammar: dict[str, Any], tools: Element) -> str:
         classes[each["class"]].append(each["opcode"])
         if any(operand["kind"] == "IdResultType" for operand in each.get("operands", ())):
             typed.append(each["opcode"])
+    patterns = {each["opcode"]: operand_pattern(each) for each in instructions}
+    literals = defaultdict(list)
+    for opcode, pattern in patterns.items():
+        if "l" in pattern and opcode not in classes["@exclude"]:
+            literals[pattern].append(opcode)
     extensions = {c["value"]: c["extensions"] for c in kinds["Capability"] if "extensions" in c}
     generators = {
         f"{each.get('vendor')} {each.get('tool', '')}".strip(): int(each.attrib["value"])
@@ -105,6 +121,7 @@ def spirv_table(grammar: dict[str, Any], tools: Element) -> str:
             *parts,
             numbers("CLASSES", "The opcodes of each class in the specification.", classes),
             numbers("TYPED", "The opcodes whose first two operands are a type and an id.", typed),
+            numbers("OPERANDS", OPERANDS_MEANING, dict(sorted(literals.items()))),
             assigned("CAPABILITY_EXTENSIONS", "What brings a capability in.", extensions),
             assigned("GENERATORS", "The number that each tool puts in a header.", generators),
         ]

@@ -348,7 +348,7 @@ def test_robust_allows_only_what_robust_access_contains():
     args = {"f": [bytes(32), bytes(32)], "last": np.zeros(4, np.uint32)}
     assert list(made.sanitize(args, size=8).frame["line"]) == [7, 8, 9, 10, 11]
     for robust in (True, ["f", "G"], [0, (0, 1)]):
-        assert list(made.sanitize(args, size=8, robust=robust).frame["line"]) == [7, 8, 9]
+        assert list(made.sanitize(args, size=8, robust=robust).frame["line"]) == [7, 8, 9, 11]
 
 
 @pytest.mark.parametrize("length", ["", "8"])

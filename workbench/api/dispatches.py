@@ -41,7 +41,8 @@ from workbench.model.errors import (
 from workbench.model.results import Result, duration, make_frame
 from workbench.observing.observation import Observation, record_in
 from workbench.observing.regions import Regions, time_regions
-from workbench.observing.sanitizer import Robust, sanitize
+from workbench.observing.robustness import Robust
+from workbench.observing.sanitizer import sanitize
 from workbench.observing.soundness import Soundness
 from workbench.observing.trace import Trace
 from workbench.observing.tracer import trace

@@ -16,7 +16,8 @@ from workbench.model import options
 from workbench.model.configs import Config
 from workbench.model.errors import ArgumentError
 from workbench.model.results import Result, make_frame
-from workbench.observing.sanitizer import Robust, sanitize
+from workbench.observing.robustness import Robust
+from workbench.observing.sanitizer import sanitize
 from workbench.observing.soundness import Soundness
 from workbench.workers.devices import DeviceChoice, HeldDevice, choose
 

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from workbench.measuring.measurement import Measurement
     from workbench.measuring.problems import Entrant, Standard
     from workbench.observing.regions import Regions
-    from workbench.observing.sanitizer import Robust
+    from workbench.observing.robustness import Robust
     from workbench.observing.soundness import Soundness
     from workbench.observing.trace import Trace
     from workbench.workers.devices import DeviceChoice

@@ -26,7 +26,8 @@ from workbench.model.configs import Config
 from workbench.model.errors import ArgumentError, refuse_unused
 from workbench.model.files import read_toml, user_path
 from workbench.model.records import validated
-from workbench.observing.sanitizer import Robust, sanitize
+from workbench.observing.robustness import Robust
+from workbench.observing.sanitizer import sanitize
 from workbench.observing.soundness import Soundness
 from workbench.tuning.sweep_result import Sweep
 from workbench.tuning.sweeping import Tuning

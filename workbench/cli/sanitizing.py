@@ -9,7 +9,7 @@ from workbench.api.captures import Capture
 from workbench.cli.console import say
 from workbench.model.errors import ArgumentError
 from workbench.model.results import make_frame, named
-from workbench.observing.sanitizer import Robust
+from workbench.observing.robustness import Robust
 from workbench.observing.soundness import Soundness
 from workbench.views.outcomes import Conclusion
 

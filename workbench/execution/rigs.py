@@ -111,7 +111,8 @@ class Rig:
                 bound[each.set, each.binding] = range(first, len(extents))
             elif each.resource is not None:
                 first_images.setdefault((each.set, each.binding), len(images))
-                images.append(_bound_image(each, self.resources[each.resource]))
+                resource = self.resources[each.resource]
+                images.append(_bound_image(each, resource, resource in self._written))
         extents += [
             Extent(
                 each.number,
@@ -154,14 +155,16 @@ class Rig:
         return Extent(resource.number, descriptor.offset, nbytes, 0, resource in self._written)
 
 
-def _bound_image(descriptor: Descriptor, resource: Resource) -> BoundImage:
+def _bound_image(descriptor: Descriptor, resource: Resource, written: bool) -> BoundImage:
     spec = resource.spec
     if isinstance(spec, ImageSpec):
         levels = (math.prod(spec.extent_of(n)) * (spec.layers or 1) for n in range(spec.levels))
-        return BoundImage(resource.number, 0, FORMATS[spec.format].texel_bytes, tuple(levels))
+        texel_bytes = FORMATS[spec.format].texel_bytes
+        return BoundImage(resource.number, 0, texel_bytes, tuple(levels), written, False)
     texel_bytes = FORMATS[descriptor.texel_format or spec.texel_format or ""].texel_bytes
     nbytes = descriptor.nbytes or spec.nbytes - descriptor.offset
-    return BoundImage(resource.number, descriptor.offset, texel_bytes, (nbytes // texel_bytes,))
+    texels = nbytes // texel_bytes
+    return BoundImage(resource.number, descriptor.offset, texel_bytes, (texels,), written, True)
 
 
 def clock_scope_of(info: DeviceInfo) -> int | None:

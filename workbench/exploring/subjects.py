@@ -20,7 +20,7 @@ from workbench.measuring.problems import Entrant, Launch, Standard, UsersCall, p
 from workbench.model import options
 from workbench.model.configs import Config, in_words
 from workbench.model.errors import WorkbenchError
-from workbench.observing.sanitizer import Robust
+from workbench.observing.robustness import Robust
 from workbench.tensors.completing import has_tensors
 from workbench.tuning.sweep_result import Sweep, ledger_of, live_of
 from workbench.workers.devices import DeviceChoice

@@ -28,7 +28,7 @@ from workbench.instrument.rewriting import Rewriter
 from workbench.instrument.shapes import Pieces
 from workbench.instrument.sites import WRITING, Act, Check, Selector, Site
 from workbench.instrument.writer import Truth
-from workbench.khronos.spirv import TYPED, Op, StorageClass
+from workbench.khronos.spirv import TYPED, Dim, Op, StorageClass
 
 _MEMORIES = {
     **dict.fromkeys((*BUFFERS, StorageClass.PhysicalStorageBuffer), "buffer"),
@@ -190,7 +190,9 @@ class Guard(Rewriter):
         pointer, verb = self.pointer_behind(image), "write" if act in WRITING else "read"
         name, root = self.pointers.name_of(pointer), self.pointers.chain(pointer).root
         known_as = frozenset([name, str(self.module.place_of(root))])
-        return self._check(bounds, Check(place, name, verb, "image", robust_as=known_as))
+        dimensions = self.module.types[self.module.type_of[image]][1][1]
+        memory = "texel buffer" if dimensions == Dim.Buffer else "image"
+        return self._check(bounds, Check(place, name, verb, memory, robust_as=known_as))
 
     def _arguments(self, arguments: Words, place: SourcePlace | None) -> list[Truth | None]:
         """A function checks what it adds to a pointer, but not the pointer that it was given."""
@@ -217,7 +219,8 @@ class Guard(Rewriter):
         if spot.storage not in IN_MEMORY:
             return self._check_spot(spot, spot.bounds, verb, place)
         seen.append(access := self._access(use, tile, spot, place))
-        return self._check_spot(spot, [*spot.bounds, *access.location.bounds], verb, place)
+        bounds = [*spot.bounds, *access.location.bounds]
+        return self._check_spot(spot, bounds, verb, place, is_matrix=tile is not None)
 
     def _access(
         self, use: Use, tile: TileUse | None, spot: Spot, place: SourcePlace | None
@@ -243,10 +246,16 @@ class Guard(Rewriter):
         return Access(site, spot, location, use.value, use.pointer)
 
     def _check_spot(
-        self, spot: Spot, bounds: list[Bound], verb: str, place: SourcePlace | None
+        self,
+        spot: Spot,
+        bounds: list[Bound],
+        verb: str,
+        place: SourcePlace | None,
+        is_matrix: bool = False,
     ) -> Truth | None:
         """The bounds that robust access would guard are a check apart, which can be allowed."""
-        check = Check(place, spot.name, verb, _MEMORIES.get(spot.storage, "local variable"))
+        memory = _MEMORIES.get(spot.storage, "local variable")
+        check = Check(place, spot.name, verb, memory, is_matrix=is_matrix)
         holds = None
         inner = [each for each in bounds if not each.is_end]
         inner += [each.if_negative() for each in bounds if each.is_end and each.follows_data]

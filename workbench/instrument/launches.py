@@ -33,6 +33,9 @@ class BoundImage(NamedTuple):
     texel_bytes: int
     levels: tuple[int, ...]
     """How many texels each has."""
+    written: bool
+    """Whether the dispatch may write to it, through any descriptor."""
+    is_buffer: bool
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -69,8 +69,6 @@ class Spot:
     terms: list[Word] = field(default_factory=list)
     """Its address is the sum of the offset and these."""
     selectors: list[Selector] = field(default_factory=list)
-    is_tail: bool = False
-    """Whether nothing follows it in its buffer."""
     aliases: set[str] = field(default_factory=set)
     """The other names that a user may know its binding by."""
     endless: tuple[Bound, int] | None = None
@@ -129,7 +127,7 @@ class Pointers:
         spot = Spot(storage, root, self.name_of(root), Shape(held))
         if storage in BUFFERS:
             spot.extents = self._occasion.bound.get(self._module.place_of(root), range(0))
-            spot.is_tail, spot.aliases = True, {str(module.place_of(root))}
+            spot.aliases = {str(module.place_of(root))}
         picks_descriptor = storage in BUFFERS and module.types[held][0] in _ARRAYS
         names_member = storage in (*BUFFERS, StorageClass.PushConstant) or is_physical
         for stated, indices in links:
@@ -159,7 +157,6 @@ class Pointers:
             spot.aliases |= {block, member, spot.name, f"{block}.{member}"}
             if member:
                 spot.name = f"{spot.name}.{member}" if instance else member
-        spot.is_tail &= index == len(members) - 1
         offset = 0
         if spot.storage in IN_MEMORY:
             spot.shape, offset = self.shapes.member(spot.shape, index)
@@ -169,12 +166,11 @@ class Pointers:
         spot.selectors.append(Selector(offset, 0, "" if is_named else member))
 
     def _to_item(self, spot: Spot, index: int) -> None:
-        whole, in_memory, is_end = spot.shape.type, spot.storage in IN_MEMORY, spot.is_tail
+        whole, in_memory = spot.shape.type, spot.storage in IN_MEMORY
         (op, words), length = self._module.types[whole], self.shapes.length(whole)
         spot.shape, stride = self.shapes.level(spot.shape) if in_memory else (Shape(words[0]), 1)
         what = _ORDINALS.get(sum(each.stride > 0 for each in spot.selectors), "a later index")
         spot.selectors.append(Selector(0, stride))
-        spot.is_tail = False
         known = self._constants.integer(index) if index in self._module.constants else -1
         if length is not None and 0 <= known < length:
             spot.offset += known * stride
@@ -184,8 +180,7 @@ class Pointers:
             held = self._writer.compute(Op.CooperativeMatrixLengthKHR, whole)
             spot.bounds.append(self.bound(what, index, held))
         elif length is not None:
-            bound = self.bound(what, index, length)
-            spot.bounds.append(replace(bound, is_end=is_end, follows_data=spot.offset > 0))
+            spot.bounds.append(self.bound(what, index, length))
             if in_memory:
                 spot.terms.append(spot.bounds[-1].index * stride)
 

@@ -40,6 +40,8 @@ class Tile(NamedTuple):
 
     lines: int
     by_workgroup: bool
+    is_shared_out: bool = False
+    """Whether each invocation tells of other pieces of it. If not, all tell of the whole."""
 
 
 class Selector(NamedTuple):
@@ -95,3 +97,5 @@ class Check(NamedTuple):
     """What each index is called, and whether it is signed."""
     robust_as: frozenset[str] = frozenset()
     """The names by which it can be allowed as robust; none if robust access would not help."""
+    is_matrix: bool = False
+    """Whether it loads or stores a cooperative matrix."""

@@ -1,7 +1,7 @@
 """Running a watched shader: first to sort its workgroups into patterns, then to log some."""
 
 import itertools
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -17,6 +17,7 @@ from workbench.kernel.kernel import Kernel
 from workbench.model.errors import UnsupportedError
 from workbench.model.values import AnyArray
 from workbench.observing.logs import Log
+from workbench.workers.handles import Resource
 
 _LOG_EVENTS = 1 << 23
 """They fill the largest buffer that every device allows."""
@@ -99,10 +100,12 @@ class Logged(NamedTuple):
 
 
 class Watch:
-    """Makes the first run, which logs nothing."""
+    """Makes the first run, which logs nothing. `tables` are bound after the state and the log."""
 
-    def __init__(self, rig: Rig, kernel: Kernel, guard: Guard) -> None:
-        self._rig, self._kernel, self._guard = rig, kernel, guard
+    def __init__(
+        self, rig: Rig, kernel: Kernel, guard: Guard, tables: Sequence[Resource] = ()
+    ) -> None:
+        self._rig, self._kernel, self._guard, self._tables = rig, kernel, guard, tables
         self.room: int = rig.settings["instrument.max_events"]
         """How many more events may be logged."""
         self.first = self._run(self._blank(), 0)[0]
@@ -170,7 +173,7 @@ class Watch:
     def _run(self, blank: RunState, capacity: int) -> tuple[RunState, AnyArray]:
         rig = self._rig
         state, log = rig.table(blank.words), rig.table(journal.EVENT_WORDS * max(capacity, 1))
-        rig.run(rig.prepare(self._kernel, [state, log]))
+        rig.run(rig.prepare(self._kernel, [state, log, *self._tables]))
         words = rig.words_in(state)
         if words[journal.CUT_SHORT]:
             raise UnsupportedError(

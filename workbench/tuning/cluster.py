@@ -19,7 +19,7 @@ from workbench.model import options
 from workbench.model.errors import CrashError, DeviceLostError, SetupError, WorkbenchError
 from workbench.model.options import Settings
 from workbench.model.values import owner_of
-from workbench.observing.sanitizer import Robust
+from workbench.observing.robustness import Robust
 from workbench.tuning.stations import BestOf, LocalStation, Sanitized
 from workbench.workers.devices import DeviceChoice
 

@@ -15,7 +15,7 @@ from workbench.measuring.problems import Problem, UsersCall
 from workbench.model.configs import Config
 from workbench.model.records import plain
 from workbench.model.tagged import ObjectName
-from workbench.observing.sanitizer import Robust
+from workbench.observing.robustness import Robust
 from workbench.tuning.rows import Row, thorough
 from workbench.workers.devices import DeviceChoice
 

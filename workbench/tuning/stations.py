@@ -11,7 +11,8 @@ from workbench.measuring.samples import is_hopeless
 from workbench.model.errors import WorkbenchError
 from workbench.model.options import Settings
 from workbench.observing.observation import record_in
-from workbench.observing.sanitizer import Robust, sanitize
+from workbench.observing.robustness import Robust
+from workbench.observing.sanitizer import sanitize
 from workbench.workers.devices import DeviceChoice
 
 _HOPELESS = 2.0

@@ -29,7 +29,7 @@ from workbench.model.errors import (
 )
 from workbench.model.options import Settings
 from workbench.model.threads import progress_bar
-from workbench.observing.sanitizer import Robust
+from workbench.observing.robustness import Robust
 from workbench.store.database import Database
 from workbench.tuning.building import Builder
 from workbench.tuning.cluster import cluster_stations

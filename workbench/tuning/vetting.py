@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from workbench.model.errors import ArgumentError, UnsoundError, refuse_unused
 from workbench.model.options import Settings
-from workbench.observing.sanitizer import Robust, robust_names
+from workbench.observing.robustness import Robust, robust_names
 from workbench.tuning.contenders import Contender
 from workbench.tuning.rows import Row
 from workbench.tuning.stations import Station

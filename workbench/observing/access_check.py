@@ -1,0 +1,107 @@
+"""Checking one dispatch's accesses and barriers."""
+
+import numpy as np
+from msgspec.structs import replace
+
+from workbench.execution.rigs import Rig
+from workbench.instrument.sanitizing import Sanitizing
+from workbench.kernel.instrumenting import instrumented
+from workbench.model.quotes import source_line
+from workbench.model.values import AnyArray
+from workbench.observing.examination import Examination, Sighting
+from workbench.observing.flaws import Flaw
+from workbench.observing.robustness import Robust, overruns
+from workbench.observing.soundness import SoundnessRecord
+from workbench.observing.watching import Logged, Watch
+
+
+class AccessCheck:
+    """Adds to the record all but the flaws."""
+
+    def __init__(self, rig: Rig, record: SoundnessRecord, robust: Robust) -> None:
+        self._rig, self._record, self._robust = rig, record, robust
+        kernel, self._made = instrumented(rig.shader, Sanitizing, rig.occasion)
+        self._watch = Watch(rig, kernel, self._made)
+        self.may_be_robust = {name for each in self._made.checks for name in each.robust_as}
+
+    def flaws(self) -> list[Flaw]:
+        found = self._in_logs()
+        outside, allowed = overruns(self._made.checks, self._watch.faults, self._rig, self._robust)
+        found += outside
+        self._record.remarks += allowed
+        texts = self._made.lines.texts
+        for flaw in found:
+            flaw.source = source_line(texts, flaw.file, flaw.line)
+            flaw.other_source = source_line(texts, flaw.other_file, flaw.other_line)
+        record = self._record
+        record.workgroups += self._rig.occasion.group_count
+        record.device_us += self._rig.device_s * 1e6
+        record.gaps += [
+            f"{name} is reached by {instruction}, which is not checked."
+            for name, instruction in self._made.unseen.items()
+        ]
+        return found
+
+    def _in_logs(self) -> list[Flaw]:
+        found, skipped = self._by_patterns()
+        if not self._watch.is_steady and (sample := self._watch.one_sample()):
+            examination = self._examined(sample)
+            weights = np.zeros(len(self._watch.pattern_of))
+            weights[sample.groups], skipped = sample.weights(examination.depend_on_values)
+            later = _counted(examination.sightings, weights)
+            known = {each.identity for each in later}
+            found = later + [each for each in found if each.identity not in known]
+        elif not self._watch.is_steady:
+            skipped = len(self._watch.pattern_of) - 1
+        if skipped:
+            self._record.gaps.append(
+                f"In {skipped:,} of {len(self._watch.pattern_of):,} workgroups only bounds were "
+                "checked: they differ too much for one to stand for the others. Try a smaller "
+                "problem, or raise the option instrument.max_events."
+            )
+        return found
+
+    def _by_patterns(self) -> tuple[list[Flaw], int]:
+        """One workgroup stands for its pattern, unless its verdict may be its own.
+
+        Gives also the number of those that none stands for.
+        """
+        watch = self._watch
+        weights = np.zeros(len(watch.pattern_of), np.int64)
+        # The workgroups at the ends are the likeliest to differ in a way that matters.
+        leaders = np.sort(watch.leaders)
+        leaders = np.concatenate([leaders[:1], leaders[1:][-1:], watch.spread(leaders[1:-1])])
+        chosen = leaders[: max(len(watch.affordable(leaders)), 1)]
+        examined = [self._examined(each) for each in watch.log(chosen)]
+        doubted = np.array([group for each in examined for group in each.depend_on_values], int)
+        weights[chosen] = watch.sizes[watch.pattern_of[chosen]]
+        weights[doubted] = 1
+        is_peer = np.isin(watch.pattern_of, watch.pattern_of[doubted]) & (weights == 0)
+        if watch.is_steady:
+            peers = watch.affordable(watch.spread(np.flatnonzero(is_peer)))
+            examined += [self._examined(each) for each in watch.log(peers)]
+            weights[peers] = 1
+        sightings = [sighting for each in examined for sighting in each.sightings]
+        return _counted(sightings, weights), len(weights) - int(weights.sum())
+
+    def _examined(self, logged: Logged) -> Examination:
+        examination = Examination(logged, self._made)
+        if not logged.log.is_whole:
+            self._record.gaps.append(
+                f"A workgroup makes more accesses than the {len(logged.log):,} that were "
+                "examined. In the rest only bounds were checked. Try a smaller problem."
+            )
+        self._record.remarks += [
+            f"Invocations pass data through {name} across a barrier that does not order "
+            "buffers. Declare it coherent, and add memoryBarrierBuffer()."
+            for name in sorted(examination.handed_over)
+        ]
+        if examination.stopped_early:
+            self._record.gaps.append("Races after the divergent barrier were not looked for.")
+        return examination
+
+
+def _counted(sightings: list[Sighting], weights: AnyArray) -> list[Flaw]:
+    """Those of the earliest workgroups first, as they are to be the examples."""
+    ordered = sorted(sightings, key=lambda each: each.groups.min())
+    return [replace(flaw, count=round(weights[groups].sum())) for flaw, groups in ordered]

@@ -154,7 +154,9 @@ def sanitize(
     """Look for overruns, races and divergent barriers. Exits with 1 if it finds any."""
     if captures.is_capture(job):
         options.set_from_command_line(option or ())
-        results, left_out = sanitizing.of_capture(Capture(job), sanitizing.allowed(robust))
+        results, left_out = sanitizing.of_capture(
+            Capture(job), lambda dispatch: dispatch.sanitize(robust=sanitizing.allowed(robust))
+        )
     else:
         results, left_out = _job(job, option).sanitize(sanitizing.allowed(robust)), []
 

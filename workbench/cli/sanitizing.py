@@ -1,17 +1,18 @@
 """What `workbench sanitize` does, beside reading its job."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Annotated
 
 import typer
 
 from workbench.api.captures import Capture
+from workbench.api.dispatches import Dispatch
 from workbench.cli.console import say
-from workbench.model.errors import ArgumentError
+from workbench.model.errors import ArgumentError, WorkbenchError
 from workbench.model.results import make_frame, named
 from workbench.observing.robustness import Robust
 from workbench.observing.soundness import Soundness
-from workbench.views.outcomes import Conclusion
+from workbench.views.outcomes import Conclusion, message_of
 
 RobustNames = Annotated[
     list[str] | None,
@@ -27,8 +28,14 @@ def allowed(names: list[str] | None) -> Robust:
     return [int(each) if each.isdecimal() else each for each in names]
 
 
-def of_capture(capture: Capture, robust: Robust) -> tuple[list[Soundness], list[str]]:
-    """Sanitize each dispatch whose data was kept. Also names the shaders that have none."""
+def of_capture(
+    capture: Capture, sanitize: Callable[[Dispatch], Soundness]
+) -> tuple[list[Soundness], list[str]]:
+    """Sanitize each dispatch whose data was kept.
+
+    Also gives, and prints, a sentence for whatever is left out: the shaders that have no data, and
+    each dispatch that could not be sanitized.
+    """
     frame = capture.frame
     kept = frame[frame["has_data"]]
     if kept.empty:
@@ -41,11 +48,26 @@ def of_capture(capture: Capture, robust: Robust) -> tuple[list[Soundness], list[
             f"These have no dispatch with data, and are left out: {', '.join(lacking)}."
         )
         say(left_out[0])
-    return [capture[index].sanitize(robust=robust) for index in kept["index"]], left_out
+    results = []
+    for index, shader in zip(kept["index"], kept["shader"], strict=True):
+        try:
+            results.append(sanitize(capture[index]))
+        except Exception as fault:  # Even a bug of ours must not cost the other dispatches.
+            left_out.append(f"Dispatch {index} of {shader} is unchecked. {_cause(fault)}")
+            say(left_out[-1])
+    return results, left_out
+
+
+def _cause(fault: Exception) -> str:
+    if isinstance(fault, WorkbenchError):
+        return message_of(fault)
+    return f"The workbench failed with {fault!r}."
 
 
 def judge_soundness(results: Sequence[Soundness], left_out: list[str], strict: bool) -> Conclusion:
     """Fail on a finding, and with `strict` on anything that was not checked."""
+    if not results:
+        return Conclusion(2, "Failed: no dispatch could be sanitized.", notes=left_out)
     gaps = [*left_out, *(f"{each.name}: {gap}" for each in results for gap in each.unchecked)]
     findings = [
         {"shader": each.name, **row}

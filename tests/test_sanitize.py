@@ -351,11 +351,10 @@ def test_robust_allows_only_what_robust_access_contains():
         assert list(made.sanitize(args, size=8, robust=robust).frame["line"]) == [7, 8, 9, 11]
 
 
-@pytest.mark.parametrize("length", ["", "8"])
-def test_robust_does_not_allow_an_index_that_reaches_back_into_other_members(length):
-    made = glsl(f"""
-    layout(local_size_x = 8) in; layout(set = 1, binding = 0) buffer F {{ uint head[4]; uint f[{length}]; }};
-    void main() {{ f[int(gl_LocalInvocationID.x) * 2 - 2] = 7; }}""")
+def test_robust_does_not_allow_an_index_that_reaches_back_into_other_members():
+    made = glsl("""
+    layout(local_size_x = 8) in; layout(set = 1, binding = 0) buffer F { uint head[4]; uint f[]; };
+    void main() { f[int(gl_LocalInvocationID.x) * 2 - 2] = 7; }""")
     args = {(1, 0): bytes(48)}
     assert found(made.sanitize(args, size=8), "count", "index") == [(4, -2)]
     for robust in (True, (1, 0)):

@@ -1,6 +1,5 @@
 """Running one dispatch of a plan with instrumented code in place of its own."""
 
-import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -158,13 +157,14 @@ class Rig:
 def _bound_image(descriptor: Descriptor, resource: Resource, written: bool) -> BoundImage:
     spec = resource.spec
     if isinstance(spec, ImageSpec):
-        levels = (math.prod(spec.extent_of(n)) * (spec.layers or 1) for n in range(spec.levels))
+        layers = (spec.layers,) if spec.layers else ()
+        sides = ((*spec.extent_of(n)[: spec.dimensions], *layers) for n in range(spec.levels))
         texel_bytes = FORMATS[spec.format].texel_bytes
-        return BoundImage(resource.number, 0, texel_bytes, tuple(levels), written, False)
+        return BoundImage(resource.number, 0, texel_bytes, tuple(sides), written, False)
     texel_bytes = FORMATS[descriptor.texel_format or spec.texel_format or ""].texel_bytes
     nbytes = descriptor.nbytes or spec.nbytes - descriptor.offset
-    texels = nbytes // texel_bytes
-    return BoundImage(resource.number, descriptor.offset, texel_bytes, (texels,), written, True)
+    texels = ((nbytes // texel_bytes,),)
+    return BoundImage(resource.number, descriptor.offset, texel_bytes, texels, written, True)
 
 
 def clock_scope_of(info: DeviceInfo) -> int | None:

@@ -31,11 +31,33 @@ class BoundImage(NamedTuple):
     resource: int
     offset: int
     texel_bytes: int
-    levels: tuple[int, ...]
-    """How many texels each has."""
+    sides: tuple[tuple[int, ...], ...]
+    """For each level, its width, its height and so on, and last its layers."""
     written: bool
     """Whether the dispatch may write to it, through any descriptor."""
     is_buffer: bool
+
+    @property
+    def levels(self) -> tuple[int, ...]:
+        """How many texels each has."""
+        return tuple(map(math.prod, self.sides))
+
+    @property
+    def texel_step(self) -> int:
+        """From one texel's address to the next. Only a texel buffer shares bytes with buffers."""
+        return self.texel_bytes if self.is_buffer else 4
+
+    def texel_at(self, address: int) -> tuple[int, list[int]]:
+        """The level and the coordinates of the texel that has this address."""
+        level, number = 0, address // self.texel_step
+        while number >= self.levels[level]:
+            number -= self.levels[level]
+            level += 1
+        coordinates = []
+        for side in self.sides[level]:
+            number, coordinate = divmod(number, side)
+            coordinates.append(coordinate)
+        return level, coordinates
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,6 +95,15 @@ class Occasion:
     @property
     def addressed(self) -> list[int]:
         return [index for index, each in enumerate(self.extents) if each.address]
+
+    @property
+    def homes(self) -> list[Extent]:
+        """The extents, and then each image as if it were one. An event names its home by index."""
+        images = (
+            Extent(each.resource, each.offset, sum(each.levels) * each.texel_step, 0, each.written)
+            for each in self.images
+        )
+        return [*self.extents, *images]
 
     def workgroup_id(self, number: int) -> Triple:
         x, y, z = (a + b for a, b in zip(_unfolded(number, self.groups), self.base, strict=True))

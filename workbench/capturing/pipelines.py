@@ -3,6 +3,7 @@
 import hashlib
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import msgspec
 
@@ -71,7 +72,7 @@ def kernel_from(
     """The very module that the program ran, so no compiler is needed, and none changes it."""
     if not spirv:
         raise UnsupportedError(f"The program gave the driver no SPIR-V for {name}.")
-    recipe = make_recipe(spirv, None, {"name": name, "entry": code.entry})
+    recipe = replace(make_recipe(spirv, None, {"name": name, "entry": code.entry}), captured=spirv)
     build = Build(
         start=spirv,
         source="",

@@ -71,6 +71,8 @@ class Recipe:
     float_controls: tuple[FloatControl, ...] = ()
     """Those that a program adds to the finished module."""
     preset: Preset = field(default_factory=Preset)
+    captured: bytes = b""
+    """The module as a captured program ran it. Validation excuses the rules that this breaks."""
 
 
 class Stage(NamedTuple):
@@ -145,7 +147,8 @@ def begin(
             text = local_size.rewrite(sources.texts, recipe.local_size, recipe.language)[0]
     module = recipe.content if isinstance(recipe.content, bytes) else b""
     first, *later = stretches_of(native)
-    errand = errand_for(unit or module, first, recipe.target_env, recipe.optimize, settings)
+    how = recipe.target_env, recipe.optimize, recipe.captured, settings
+    errand = errand_for(unit or module, first, *how)
 
     def carry_out(errand: Errand, latest: bytes) -> Reply:
         try:
@@ -171,8 +174,7 @@ def begin(
             started = time.perf_counter()
             rewritten = _rewritten(step, _last_module(trace))
             trace.append(Stage(step, time.perf_counter() - started, rewritten))
-            following = errand_for(rewritten, rest, recipe.target_env, recipe.optimize, settings)
-            carry_out(following, rewritten)
+            carry_out(errand_for(rewritten, rest, *how), rewritten)
         return Build(
             start=recipe.content,
             source=text,

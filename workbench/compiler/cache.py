@@ -27,7 +27,8 @@ def path_of(request: Request, compiler: str) -> str:
         source = source._replace(files=tuple(map(_digest_of, source.files)))
     else:
         source = hashlib.sha256(source).digest()
-    settings = (_LAYOUT, compiler, request._replace(source=source))
+    captured = request.captured and hashlib.sha256(request.captured).digest()
+    settings = (_LAYOUT, compiler, request._replace(source=source, captured=captured))
     key = hashlib.sha256(repr(settings).encode()).hexdigest()
     return f"{cache_dir()}/spirv/{key[:2]}/{key[2:]}"
 

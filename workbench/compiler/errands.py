@@ -20,9 +20,14 @@ class Errand(NamedTuple):
 
 
 def errand_for(
-    source: Unit | bytes, passes: Sequence[Pass], target_env: str, optimize: str, settings: Settings
+    source: Unit | bytes,
+    passes: Sequence[Pass],
+    target_env: str,
+    optimize: str,
+    captured: bytes,
+    settings: Settings,
 ) -> Errand:
-    request = Request(source, target_env, tuple(_step(each, optimize) for each in passes))
+    request = Request(source, target_env, tuple(_step(each, optimize) for each in passes), captured)
     compiler = f"{settings['compiler.frontend']} {compiler_parts().fingerprint}"
     cache_path = cache.path_of(request, compiler) if settings["compiler.cache"] else None
     return Errand(passes, request, cache_path, cache.load(cache_path) if cache_path else None)

@@ -88,6 +88,8 @@ class Request(NamedTuple):
     source: Unit | bytes
     target_env: str
     steps: tuple[Action, ...]
+    captured: bytes = b""
+    """The captured module that the source was made from. The rules that it breaks are excused."""
 
 
 class Reply(NamedTuple):

@@ -25,6 +25,7 @@ from workbench.compiler.requests import (
 from workbench.compiler.shaderc import Shaderc
 from workbench.compiler.spirv import TRANSPOSING, language_in
 from workbench.compiler.spirv_tools import ToolsLibrary, ToolsPrograms
+from workbench.compiler.validating import validate
 from workbench.model.errors import SetupError
 from workbench.toolchain.search import CompilerParts
 
@@ -120,7 +121,7 @@ class CompileService:
             return own.compile(unit, step.flags)[0] if step.flags else module
         tools = self._need(self._tools, "SPIRV-Tools")
         if step.action == "validate":
-            tools.validate(module, request.target_env)
+            validate(tools, module, request.target_env, request.captured)
             return module
         # `glslc -O` strips names first, and so gives this very module.
         strip = ("--strip-debug",) if step.action == "optimize" and unit and not unit.debug else ()

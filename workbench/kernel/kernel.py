@@ -316,6 +316,7 @@ def program_for(
         origin.robustness if origin else 0,
         varying_subgroups=varying,
         unoptimized=bool(origin and origin.unoptimized),
+        captured=kernel._recipe.captured,
     )
     limits.check_program(kernel.name, interface, program, device)
     return program

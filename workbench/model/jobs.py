@@ -178,6 +178,8 @@ class Program(NamedTuple):
     varying_subgroups: bool = False
     """Whether the driver may choose the subgroup size."""
     unoptimized: bool = False
+    captured: bytes = b""
+    """The captured module that it was made from. The rules that this breaks are excused."""
 
 
 def stage_flags(full_subgroups: bool, varying_subgroups: bool) -> int:

@@ -1,7 +1,7 @@
 """What a device worker does. With isolation off, the same class runs in the user's process."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from dataclasses import replace
@@ -27,7 +27,7 @@ from workbench.runtime.device import LogicalDevice
 from workbench.runtime.instance import Instance
 from workbench.runtime.memory import Allocator
 from workbench.runtime.physical import Physical
-from workbench.runtime.pipelines import Pipelines
+from workbench.runtime.pipelines import Pipelines, create_module
 from workbench.runtime.prepared import Prepared
 from workbench.runtime.resources import Resources
 from workbench.runtime.timer import Timer
@@ -134,9 +134,18 @@ class VulkanExecutor(Executor):
                 self._resources.record_fill(commands, buffer, word)
 
     def build_ahead(self, programs: Sequence[Program]) -> None:
+        self._excuse_captured(programs)
         self._pipelines.build_ahead(programs)
 
+    def _excuse_captured(self, programs: Iterable[Program]) -> None:
+        """Have the validation layer judge the captured modules, so as not to raise their faults."""
+        if self._instance.validates:
+            for spirv in {each.captured for each in programs if each.captured}:
+                with self._instance.excusing(), ExitStack() as briefly:
+                    create_module(self._device, spirv, briefly)
+
     def prepare(self, job: Job, timeout_s: float) -> int:
+        self._excuse_captured(each.program for each in job.dispatches)
         number = next(self._numbers)
         self._jobs[number] = Prepared(job, self._device, self._pipelines, self._resources)
         if self._device.info.kind != "discrete":  # Those have compiled it all by now.
@@ -158,6 +167,7 @@ class VulkanExecutor(Executor):
             except WorkbenchError as fault:
                 return fault
 
+        self._excuse_captured(programs)
         if len(programs) == 1:
             return [attempt(programs[0])]
         with ThreadPoolExecutor(cores()) as threads:

@@ -3,7 +3,8 @@
 import ctypes
 import os
 import re
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from workbench.khronos.vulkan import VERSION
 from workbench.model.errors import SetupError, ValidationError
 from workbench.model.jobs import Driver
 from workbench.model.texts import printable_lines
+from workbench.model.validity import broken_rule
 from workbench.runtime import vk
 from workbench.runtime.vk import NULL, c, ffi, lib
 from workbench.toolchain.search import validation_layer_dirs
@@ -24,13 +26,16 @@ _NEWER_THAN_THE_LAYER = re.compile(
 )
 # By their ids, warnings of how the layer has set itself up, and of its own printf.
 _ABOUT_THE_LAYER = re.compile("WARNING-Setting|VALIDATION-SETTINGS|DEBUG-PRINTF|WARNING-cache")
+_OF_SPIRV = "spirv-val"
 
 
 class Instance:
     """An instance that sees the devices of one `Driver`, and lives until `cleanup` closes."""
 
     def __init__(self, driver: Driver, validation: bool, cleanup: ExitStack) -> None:
+        self.validates = validation
         self.messages: list[str] = []
+        self._excused: set[str] = set()
         with vk.site.environment(_variables(driver, validation)):
             self.handle = self._create(validation)
             self.devices: list[Any] = []
@@ -96,11 +101,24 @@ class Instance:
         destroy = vk.function(self.handle, "vkDestroyDebugUtilsMessengerEXT")
         cleanup.callback(destroy, self.handle, messenger[0], NULL)
 
+    @contextmanager
+    def excusing(self) -> Iterator[None]:
+        """Excuse the rules of SPIR-V that are broken in this block, until `raise_messages`."""
+        vk.site.finish()
+        earlier = len(self.messages)
+        yield
+        vk.site.finish()
+        self._excused |= {broken_rule(e) for e in self.messages[earlier:] if _OF_SPIRV in e}
+
     def raise_messages(self) -> None:
         """Raise what the validation layer has said since the last call."""
-        if self.messages:
-            said = "\n".join(list(dict.fromkeys(self.messages))[:5])
-            self.messages.clear()
+        own = [
+            e for e in self.messages if _OF_SPIRV not in e or broken_rule(e) not in self._excused
+        ]
+        self.messages.clear()
+        self._excused.clear()
+        if own:
+            said = "\n".join(list(dict.fromkeys(own))[:5])
             raise ValidationError(f"The validation layer reports:\n{said}")
 
 
@@ -111,6 +129,8 @@ def _variables(driver: Driver, validation: bool) -> dict[str, str]:
         values |= {"VK_DRIVER_FILES": driver.manifest, "VK_ICD_FILENAMES": driver.manifest}
     if validation:
         values["VK_KHRONOS_VALIDATION_VALIDATE_SYNC"] = "true"
+        # The layer would fall silent about a rule after ten messages, excused ones included.
+        values["VK_KHRONOS_VALIDATION_ENABLE_MESSAGE_LIMIT"] = "false"
         folders = validation_layer_dirs() if vk.site.is_here else []
         if folders and "VK_LAYER_PATH" not in os.environ:
             values["VK_LAYER_PATH"] = str(folders[0])

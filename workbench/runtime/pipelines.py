@@ -36,6 +36,12 @@ class Pipeline:
     """Whether a dispatch has used it."""
 
 
+def create_module(device: LogicalDevice, spirv: bytes, cleanup: ExitStack) -> Handle:
+    """A shader module that lives until `cleanup` closes."""
+    code = ffi.from_buffer("uint32_t[]", spirv)
+    return vk.create(device.handle, "ShaderModule", cleanup, codeSize=len(spirv), pCode=code)
+
+
 def create_pipeline(
     device: LogicalDevice, program: Program, flags: int = 0, cache: Handle = NULL
 ) -> Pipeline:
@@ -53,10 +59,7 @@ def create_pipeline(
             pushConstantRangeCount=int(program.push_bytes > 0),
             pPushConstantRanges=ffi.new("VkPushConstantRange *", [STAGE, 0, program.push_bytes]),
         )
-        code = ffi.from_buffer("uint32_t[]", program.spirv)
-        module = vk.create(
-            device.handle, "ShaderModule", briefly, codeSize=len(program.spirv), pCode=code
-        )
+        module = create_module(device, program.spirv, briefly)
         stage = _stage(program, module, "subgroupSizeControl" in device.info.features)
         if program.based:
             flags |= c.VK_PIPELINE_CREATE_2_DISPATCH_BASE_BIT_KHR

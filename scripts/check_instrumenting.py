@@ -44,16 +44,18 @@ def outcome(shader: wb.Shader) -> str:
         descriptors=dict.fromkeys(places, 1),
         extents=[Extent(number, 0, 4096, 0, True) for number in range(len(places))],
         bound={place: range(number, number + 1) for number, place in enumerate(places)},
+        images=[],
+        first_images={},
         subgroup_size=32,
         on_cpu=False,
     )
     try:
-        for kind in (Sanitizing, Tracing):
-            instrumented(shader, kind, occasion)
+        unseen = instrumented(shader, Sanitizing, occasion)[1].unseen
+        instrumented(shader, Tracing, occasion)
     except wb.WorkbenchError as fault:
         print(f"{shader.name}: {fault}"[:400])
         return re.sub(r"\d+", "N", str(fault).replace(shader.name, "it").splitlines()[0])[:160]
-    return "valid"
+    return f"leaves {', '.join(sorted({*unseen.values()}))} unchecked" if unseen else "valid"
 
 
 def executorch_calls(library: wb.Library) -> Iterator[Call]:

@@ -9,12 +9,6 @@ import pytest
 import workbench as wb
 from tests.support import XY, device, glsl, kernel, need
 from workbench.api.stored import restored
-from workbench.execution.rigs import rigs_of
-from workbench.instrument.tracing import Tracing
-from workbench.kernel.instrumenting import instrumented
-from workbench.measuring import profiling
-from workbench.measuring.problems import one_dispatch, pose
-from workbench.model.configs import Config
 from workbench.observing.observation import record_in
 
 LIMITS = wb.Ceilings(
@@ -56,30 +50,7 @@ def test_a_function_that_the_driver_calls_is_counted_or_missing():
     trace, _ = for_each_element("if (r > c) return v * v; return v;")
     assert (trace.bytes, trace.flops) == (8 * elements, None)
     trace, _ = for_each_element("return v + x[512 + r];")
-    assert (trace.bytes, trace.flops) == (None, elements)
-
-
-TENSOR_LOAD = """tensorLayoutNV<2> t = setTensorLayoutDimensionNV(createTensorLayoutNV(2), 16, 16);
-coopMatLoadTensorNV(m, x, 256, t)"""
-
-
-def test_a_tensor_load_is_marked_as_a_gap_in_the_bytes():
-    """lavapipe cannot run one, so it is instrumented for the launch of a shader without it."""
-    plain, with_tensor = (matrix_shader("", body)[0] for body in ("", TENSOR_LOAD))
-    bench = profiling.own_bench(None, None)
-    problem = pose(ARGS, one_dispatch(None, 1, None), {}, Config())
-    with bench.holding(profiling.entrant_for(plain, problem)) as held:
-        (rig,) = rigs_of(held.plan, held.steps, bench.settings, bench.timeout_s)
-    assert instrumented(plain, Tracing, rig.occasion)[1].gaps == []
-    (gap,) = instrumented(with_tensor, Tracing, rig.occasion)[1].gaps
-    assert gap.figure == "bytes" and "OpCooperativeMatrixLoadTensorNV" in gap.cause
-
-
-def test_tensor_loads_leave_the_bytes_missing():
-    if "cooperativeMatrixTensorAddressing" not in device().info.features:
-        pytest.skip("Needs a device with cooperativeMatrixTensorAddressing.")
-    trace = matrix_shader("", TENSOR_LOAD)[0].trace(ARGS, groups=1)
-    assert trace.bytes is None and "OpCooperativeMatrixLoadTensorNV" in str(trace)
+    assert (trace.bytes, trace.flops) == (8 * elements + 4 * elements**0.5, elements)
 
 
 def test_what_is_missing_stays_missing_in_rooflines_findings_reports_and_history(tmp_path):

@@ -10,10 +10,6 @@ from workbench.instrument.sites import Act, Tile
 from workbench.khronos.spirv import CLASSES, Op, Scope
 
 _TILES = (Op.CooperativeMatrixLoadKHR, Op.CooperativeMatrixStoreKHR)
-_ACCUMULATES = (
-    Op.CooperativeVectorOuterProductAccumulateNV,
-    Op.CooperativeVectorReduceSumAccumulateNV,
-)
 _COLUMN_MAJOR = 1
 _WRITE_A_PART = (35, 51)
 """Modf and Frexp of GLSL.std.450."""
@@ -60,7 +56,7 @@ def unknown_uses_in(op: int, words: Words) -> list[int]:
         return [words[each] for each in READS[op]]
     if op == Op.CopyMemorySized:
         return list(words[:2])
-    return [words[0]] if op in WRITES or op in _ACCUMULATES else []
+    return [words[0]] if op in WRITES else []
 
 
 def tile_use(module: Module, constants: Constants, op: int, words: Words) -> TileUse | None:

@@ -1,15 +1,17 @@
 """A module's functions as blocks and loops, with the source line of each instruction."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 from workbench.analysis.lines.source_map import SourceMap, SourcePlace
-from workbench.compiler.spirv import Instruction, Words, text_of
+from workbench.compiler.constants import Constants, scalar_type
+from workbench.compiler.spirv import Instruction, Module, Words, text_of
 from workbench.khronos.spirv import Op
 
 _NAMES_AND_LINES = (Op.Name, Op.MemberName, Op.Line, Op.NoLine)
+_UNROLL = 1
 _DEBUG_SET = "NonSemantic.Shader.DebugInfo"
 
 
@@ -96,6 +98,38 @@ class Routine:
             found |= following
             pending += following
         return frozenset(found)
+
+    def live_blocks(self, module: Module, constants: Constants) -> list[BasicBlock]:
+        """The blocks that can run, where a branch on a constant goes only one way."""
+        pending = list(self.blocks)[:1]
+        found = set(pending)
+        while pending:
+            block = self.blocks[pending.pop()]
+            (op, words, _), following = block.exit, self.successors(block)
+            if op == Op.BranchConditional and words[0] in module.constants:
+                following = [words[1] if constants[words[0]] else words[2]]
+            elif op == Op.Switch and words[0] in module.constants and _is_narrow(module, words[0]):
+                cases = dict(zip(words[2::2], words[3::2], strict=True))
+                following = [cases.get(constants[words[0]], words[1])]
+            pending += set(following) - found
+            found.update(following)
+        return [block for label, block in self.blocks.items() if label in found]
+
+    def keep_rolled(self, ops: Collection[int]) -> None:
+        """Withdraw the request to be unrolled from each loop that holds one of these."""
+        for loop in self.loops:
+            header = self.blocks[loop.header]
+            code = (each for label in loop.inside for each in self.blocks[label].body)
+            if header.merge and any(each.op in ops for each in code):
+                merge, onward, control, *rest = header.merge.words
+                header.merge = header.merge._replace(
+                    words=[merge, onward, control & ~_UNROLL, *rest]
+                )
+
+
+def _is_narrow(module: Module, constant: int) -> bool:
+    """Whether a literal of its type takes one word."""
+    return scalar_type(module, module.type_of[constant]).nbytes <= 4
 
 
 def parsed(lines: SourceMap) -> tuple[list[Instruction], dict[int, Routine]]:

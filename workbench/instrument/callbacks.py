@@ -1,21 +1,16 @@
 """The functions that a driver calls for each element of a cooperative matrix.
 
-No code is added to them, so their work is counted from the outside, where that can be done.
+Their accesses are checked as any others. But the driver chooses how often it calls them, and in
+which invocations, so their arithmetic is counted from the outside, where that can be done.
 """
 
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from workbench.instrument import accesses
 from workbench.instrument.blocks import Routine, Statement, called_from
 from workbench.instrument.flops import Flops
-from workbench.instrument.pointers import BUFFERS, Pointers
-from workbench.khronos.spirv import CLASSES, Op, StorageClass
-
-_TAKE_AN_OPERAND = 0x2 | 0x8 | 0x10
-"""Among memory operands: Aligned, MakePointerAvailable and MakePointerVisible."""
-_VIEW, _DECODER = 0x1, 0x2
-_DEVICE_MEMORY = (*BUFFERS, StorageClass.PhysicalStorageBuffer)
+from workbench.instrument.operands import tensor_operands
+from workbench.khronos.spirv import Op
 
 
 class Callback(NamedTuple):
@@ -30,11 +25,33 @@ def callback_of(statement: Statement) -> Callback | None:
         return Callback(words[3], words[2])
     if op == Op.CooperativeMatrixReduceEXT:
         return Callback(words[4], words[2])
-    if op == Op.CooperativeMatrixLoadTensorNV:
-        addressing, *operands = words[6 + (words[5] & _TAKE_AN_OPERAND).bit_count() :]
-        if addressing & _DECODER:
-            return Callback(operands[addressing & _VIEW], words[1])
+    if decoders := decoders_of(statement):
+        return Callback(decoders[0], words[1])
     return None
+
+
+def decoders_of(statement: Statement) -> list[int]:
+    """The decode functions of a load by a tensor layout. The one for a single element is first."""
+    op, words, _ = statement
+    if op != Op.CooperativeMatrixLoadTensorNV:
+        return []
+    return [words[at] for at in tensor_operands(op, words).decoders]
+
+
+def functions_in(statement: Statement) -> list[int]:
+    """The functions that an instruction calls, or has the driver call."""
+    if statement.op == Op.FunctionCall:
+        return [statement.words[2]]
+    callback = callback_of(statement)
+    return decoders_of(statement) or ([callback.function] if callback else [])
+
+
+def called_back(called: Collection[int], routines: dict[int, Routine]) -> list[int]:
+    """The functions that these reach only through the driver. Each comes before its callers."""
+    code = (each for function in called for each in routines[function].statements())
+    firsts = dict.fromkeys(f for each in code for f in functions_in(each) if f not in called)
+    reached = dict.fromkeys(f for first in firsts for f in called_from(first, routines))
+    return [each for each in reached if each not in called]
 
 
 def flops_of_call(
@@ -56,13 +73,3 @@ def flops_of_call(
                 return None
             total += own
     return total
-
-
-def reaches_memory(function: int, routines: dict[int, Routine], pointers: Pointers) -> bool:
-    """Whether the function, or one that it calls, accesses a buffer or an image."""
-    blocks = (b for each in called_from(function, routines) for b in routines[each].blocks.values())
-    for op, words, _ in (each for block in blocks for each in block.body):
-        used = [each.pointer for each in accesses.uses_in(op, words)]
-        if op in CLASSES["Image"] or any(pointers.storage_of(e) in _DEVICE_MEMORY for e in used):
-            return True
-    return False

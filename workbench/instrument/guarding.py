@@ -10,6 +10,8 @@ from workbench.compiler.spirv import Words, name_in
 from workbench.instrument import accesses, numbers
 from workbench.instrument.accesses import TileUse, Use
 from workbench.instrument.blocks import Routine, Statement
+from workbench.instrument.callbacks import called_back
+from workbench.instrument.handles import ImageHandles
 from workbench.instrument.images import TEXEL_ACCESSES, texel_bounds
 from workbench.instrument.journal import Scribe, StateLayout
 from workbench.instrument.launches import Occasion
@@ -19,16 +21,18 @@ from workbench.instrument.pointers import (
     BUFFERS,
     DESCRIPTOR,
     IN_MEMORY,
-    POINTERS,
     Bound,
     Pointers,
     Spot,
 )
 from workbench.instrument.rewriting import Rewriter
+from workbench.instrument.scattering import Scatter, Scatters
 from workbench.instrument.shapes import Pieces
 from workbench.instrument.sites import WRITING, Act, Check, Selector, Site
-from workbench.instrument.writer import Truth
-from workbench.khronos.spirv import TYPED, Dim, Op, StorageClass
+from workbench.instrument.skipping import only_if
+from workbench.instrument.tensor_layouts import TENSOR_ACCESSES, exposed_layouts
+from workbench.instrument.writer import Truth, Word
+from workbench.khronos.spirv import Dim, Op, StorageClass
 
 _MEMORIES = {
     **dict.fromkeys((*BUFFERS, StorageClass.PhysicalStorageBuffer), "buffer"),
@@ -37,7 +41,6 @@ _MEMORIES = {
 }
 _TAKE_POINTERS = {Op.FunctionCall: slice(3, None), Op.ArrayLength: slice(2, 3)}
 _PICK_LANES = (Op.VectorExtractDynamic, Op.VectorInsertDynamic)
-_PASS_HANDLES = (Op.Load, Op.Image, Op.SampledImage, Op.CopyObject, Op.ImageTexelPointer)
 
 
 class Access(NamedTuple):
@@ -48,6 +51,8 @@ class Access(NamedTuple):
     location: Location
     value: int | None
     pointer: int
+    is_scattered: bool = False
+    """Whether it is a piece of an access by a tensor layout, or of a cooperative vector's."""
 
 
 class TexelAccess(NamedTuple):
@@ -59,6 +64,10 @@ class TexelAccess(NamedTuple):
     place: SourcePlace | None
 
 
+_Observations = list[Callable[[], None]]
+"""Each writes the code that tells of an access, where that is within its bounds."""
+
+
 class Guard(Rewriter):
     """A load that is skipped gives zero. Subclasses are shown the others, in `observe`."""
 
@@ -66,7 +75,11 @@ class Guard(Rewriter):
     is_optimized = False  # The optimiser would take longer than the run.
 
     def __init__(self, data: bytes, occasion: Occasion, layout: StateLayout) -> None:
+        data, states = exposed_layouts(data, occasion.constants)
         super().__init__(data, occasion)
+        self.called_back = called_back(self.called, self.routines)
+        """The functions that only the driver calls. They must not get subgroup operations."""
+        self.called = [*self.called, *self.called_back]
         self.layout, self.scribe = layout, Scribe(self, layout)
         self.pointers = Pointers(self.writer, self.constants, occasion)
         self.sites: list[Site] = []
@@ -76,14 +89,17 @@ class Guard(Rewriter):
         # Compiling the unrolled checks would take a CPU driver longer than running them.
         self.unrolls = not occasion.on_cpu
         self._locator = Locator(self.writer, self.pointers, self.scribe, occasion)
-        self._handles: dict[int, int] = {}
-        """For an image, the pointer that it was loaded through."""
-        self._texels: dict[int, Words] = {}
+        self._handles = ImageHandles(self.pointers)
+        self._scatters = Scatters(self, self.pointers, self._locator, states)
         self._used = UsedParts(self.module, self.constants, self.routines.values())
         self._unused_swaps: set[int] = set()
 
     def observe(self, access: Access) -> None:
         raise NotImplementedError
+
+    def wants(self, spot: Spot) -> bool:
+        """Whether `observe` has a use for accesses there. If not, a costly walk is left out."""
+        return True
 
     def observe_texel(self, access: TexelAccess) -> None:
         """Called as `observe` is, for an image."""
@@ -94,7 +110,7 @@ class Guard(Rewriter):
 
     def pointer_behind(self, image: int) -> int:
         """The pointer that an image was loaded through, or else the value that it came from."""
-        return self._handles.get(image, image)
+        return self._handles.behind.get(image, image)
 
     def add_site(self, site: Site) -> int:
         self.sites.append(site)
@@ -108,17 +124,17 @@ class Guard(Rewriter):
 
     def enter_routine(self, routine: Routine) -> None:
         self._unused_swaps = accesses.unused_swaps(routine)
+        routine.keep_rolled(TENSOR_ACCESSES)  # Their checks are long, and slow to compile.
 
     def take(self, statement: Statement) -> None:
         op, words, place = statement
         self.pointers.note(op, words)
-        if op in _PASS_HANDLES:
-            self._note_handle(op, words)
-        if op == Op.AccessChain and self._is_handle(words[2]):
+        self._handles.note(op, words)
+        if op == Op.AccessChain and self._handles.is_pointer(words[2]):
             self._choose_descriptor(statement)
             return
         checks: list[Truth | None] = []
-        seen: list[Access | TexelAccess] = []
+        seen: _Observations = []
         if op in TEXEL_ACCESSES:
             at, options = TEXEL_ACCESSES[op]
             act = Act.WRITE if op == Op.ImageWrite else Act.READ
@@ -126,6 +142,8 @@ class Guard(Rewriter):
         elif uses := accesses.uses_in(op, words):
             tile = accesses.tile_use(self.module, self.constants, op, words)
             checks += [self._use(each, tile, place, seen) for each in uses]
+        elif scatters := list(self._scatters.of(statement)):
+            checks += [self._scatter(each, statement, seen) for each in scatters]
         elif op in _TAKE_POINTERS:
             checks += self._arguments(words[_TAKE_POINTERS[op]], place)
         elif op in _PICK_LANES:
@@ -138,30 +156,14 @@ class Guard(Rewriter):
                     self.overlook(statement, self.pointers.spot(pointer))
 
         def write(own: Words) -> None:
-            for each in seen:
-                if isinstance(each, Access):
-                    self.observe(each)
-                else:
-                    self.observe_texel(each)
+            for observe in seen:
+                observe()
             self.writer.emit(op, *own)
 
         if conditions := [each for each in checks if each]:
-            self._only_if(functools.reduce(operator.and_, conditions), statement, write)
+            only_if(functools.reduce(operator.and_, conditions), statement, write)
         else:
             write(words)
-
-    def _is_handle(self, pointer: int) -> bool:
-        return self.pointers.storage_of(pointer) == StorageClass.UniformConstant
-
-    def _note_handle(self, op: int, words: Words) -> None:
-        if self._is_handle(words[2]):
-            self._handles[words[1]] = words[2]
-        elif words[2] in self._handles:
-            self._handles[words[1]] = self._handles[words[2]]
-        elif op in (Op.Image, Op.SampledImage):
-            self._handles[words[1]] = words[2]
-        if op == Op.ImageTexelPointer:
-            self._texels[words[1]] = words
 
     def _choose_descriptor(self, statement: Statement) -> None:
         """No image can stand in for one that is missing, but the first of the array."""
@@ -183,10 +185,10 @@ class Guard(Rewriter):
         options: Words,
         act: Act,
         place: SourcePlace | None,
-        seen: list[Access | TexelAccess],
+        seen: _Observations,
     ) -> Truth:
         bounds = texel_bounds(self.writer, self.pointers, image, coordinate, options)
-        seen.append(TexelAccess(image, bounds, act, place))
+        seen.append(lambda: self.observe_texel(TexelAccess(image, bounds, act, place)))
         pointer, verb = self.pointer_behind(image), "write" if act in WRITING else "read"
         name, root = self.pointers.name_of(pointer), self.pointers.chain(pointer).root
         known_as = frozenset([name, str(self.module.place_of(root))])
@@ -205,22 +207,37 @@ class Guard(Rewriter):
         use: Use,
         tile: TileUse | None,
         place: SourcePlace | None,
-        seen: list[Access | TexelAccess],
+        seen: _Observations,
     ) -> Truth | None:
         verb = "write" if use.act in WRITING else "read"
-        if use.pointer in self._texels:
-            _, _, variable, coordinate, *_ = self._texels[use.pointer]
+        if use.pointer in self._handles.texels:
+            _, _, variable, coordinate, *_ = self._handles.texels[use.pointer]
             image = self.writer.value(Op.Load, self._pointee(variable), variable)
-            self._handles[image] = self._handles[use.pointer]
+            self._handles.behind[image] = self._handles.behind[use.pointer]
             return self._texel(image, coordinate, (), use.act, place, seen)
-        if self._is_handle(use.pointer):
+        if self._handles.is_pointer(use.pointer):
             return None
         spot = self.pointers.spot(use.pointer)
-        if spot.storage not in IN_MEMORY:
+        if spot.storage not in IN_MEMORY or use.pointer in self._scatters.decoders.into_blocks:
             return self._check_spot(spot, spot.bounds, verb, place)
-        seen.append(access := self._access(use, tile, spot, place))
+        access = self._access(use, tile, spot, place)
+        seen.append(lambda: self.observe(access))
         bounds = [*spot.bounds, *access.location.bounds]
         return self._check_spot(spot, bounds, verb, place, is_matrix=tile is not None)
+
+    def _scatter(self, scatter: Scatter, statement: Statement, seen: _Observations) -> Truth | None:
+        spot, place = scatter.spot, statement.place
+
+        def visit(address: Word, nbytes: int) -> None:
+            site, location = scatter.site(place, nbytes), Location(scatter.home, address, [])
+            self.observe(Access(site, spot, location, None, scatter.pointer, is_scattered=True))
+
+        if not scatter.is_whole:
+            self.overlook(statement, spot)
+        if scatter.walk and self.wants(spot):
+            seen.append(functools.partial(scatter.walk, visit))
+        verb, bounds = "write" if scatter.act in WRITING else "read", spot.bounds + scatter.bounds
+        return self._check_spot(spot, bounds, verb, place, is_matrix=scatter.tile is not None)
 
     def _access(
         self, use: Use, tile: TileUse | None, spot: Spot, place: SourcePlace | None
@@ -273,28 +290,3 @@ class Guard(Rewriter):
             self.scribe.fault(len(self.checks), bounds)
         self.checks.append(check._replace(bounds=tuple((e.what, e.signed) for e in bounds)))
         return holds & earlier if earlier else holds
-
-    def _only_if(self, holds: Truth, statement: Statement, write: Callable[[Words], None]) -> None:
-        writer, module, (op, words, _) = self.writer, self.module, statement
-        if op not in TYPED or words[0] == writer.void:
-            with writer.when(holds):
-                write(words)
-            return
-        (kind, result), inner, skipped = words[:2], writer.new_id(), writer.block
-        module.type_of[inner] = kind
-        is_narrow = numbers.is_for_storage_only(module, kind)
-        with writer.when(holds):
-            write([kind, inner, *words[2:]])
-            inner, done = numbers.widened(writer, inner) if is_narrow else inner, writer.block
-        merged = module.type_of[inner]
-        zero = writer.constant(Op.Undef if self._has_pointer(kind) else Op.ConstantNull, merged)
-        if is_narrow:
-            chosen = writer.value(Op.Phi, merged, inner, done, zero, skipped)
-            writer.emit(numbers.conversion_of(module, kind), kind, result, chosen)
-        else:
-            writer.emit(Op.Phi, kind, result, inner, done, zero, skipped)
-
-    def _has_pointer(self, type_id: int) -> bool:
-        op, words = self.module.types[type_id]
-        parts = {Op.TypeStruct: words, Op.TypeArray: words[:1]}.get(op, ())
-        return op in POINTERS or any(map(self._has_pointer, parts))

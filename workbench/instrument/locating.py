@@ -9,9 +9,10 @@ from workbench.instrument import journal, numbers
 from workbench.instrument.accesses import TileUse
 from workbench.instrument.journal import Scribe
 from workbench.instrument.launches import Occasion
-from workbench.instrument.pointers import ADDRESS, BYTE, Bound, Pointers, Spot
+from workbench.instrument.pointers import ADDRESS, BYTE, LAST_BYTE, Bound, Pointers, Spot
+from workbench.instrument.saturating import plus, times
 from workbench.instrument.shapes import Shape
-from workbench.instrument.writer import Word, Writer
+from workbench.instrument.writer import ALL_ONES, Word, Writer
 from workbench.khronos.spirv import Decoration, StorageClass
 
 _LONGEST_SPAN = 1 << 31
@@ -25,6 +26,29 @@ class Location(NamedTuple):
     """Those that keep it inside its home."""
     stride: Word | None = None
     """For a cooperative matrix, the bytes from one line to the next."""
+
+
+class BaseAddress(NamedTuple):
+    """Where a pointer leads, for an instruction that adds offsets of its own to it."""
+
+    home: Word | int
+    address: Word
+    nbytes: Word
+    """The size of the home."""
+    storage: int
+
+    def bounds_on(self, span: Word) -> list[Bound]:
+        """Those that keep so many bytes from there on inside the home."""
+        end = plus(self.address, span)
+        last = end.equals(ALL_ONES).pick(ALL_ONES, end - 1)
+        if self.storage != StorageClass.PhysicalStorageBuffer:
+            is_buffer = self.storage != StorageClass.Workgroup
+            return [Bound(LAST_BYTE, last, self.nbytes, is_end=is_buffer)]
+        extent = end.writer.word(self.home)
+        return [
+            Bound(ADDRESS, self.address, ALL_ONES, extent=extent),
+            Bound(LAST_BYTE, last, self.nbytes),
+        ]
 
 
 class Locator:
@@ -50,11 +74,29 @@ class Locator:
         ]
         return found._replace(bounds=[items, *bounds], stride=stride)
 
+    def base_of(self, pointer: int, spot: Spot) -> BaseAddress:
+        writer = self._writer
+        if spot.storage == StorageClass.PhysicalStorageBuffer:
+            extent, distance = self._found(pointer)
+            return BaseAddress(
+                extent, distance, self._scribe.about(extent, journal.NBYTES), spot.storage
+            )
+        home, nbytes = self._home(spot)
+        address = functools.reduce(operator.add, spot.terms, writer.word(spot.offset))
+        if spot.endless is not None:
+            bound, step = spot.endless
+            address = plus(address, times(bound.index, step))
+        return BaseAddress(home, address, nbytes, spot.storage)
+
+    def _found(self, pointer: int) -> tuple[Word, Word]:
+        """The extent that an address is in or after, and the distance from its start."""
+        self._writer.require(extension="SPV_KHR_physical_storage_buffer")
+        return self._scribe.find(*numbers.halves_of(self._writer, pointer))
+
     def _locate(self, pointer: int, spot: Spot, span: Word, is_tile: bool) -> Location:
         writer = self._writer
         if spot.storage == StorageClass.PhysicalStorageBuffer:
-            writer.require(extension="SPV_KHR_physical_storage_buffer")
-            extent, distance = self._scribe.find(*numbers.halves_of(writer, pointer))
+            extent, distance = self._found(pointer)
             room = _room(self._scribe.about(extent, journal.NBYTES), span)
             return Location(extent, distance, [Bound(ADDRESS, distance, room, extent=extent)])
         home, nbytes = self._home(spot)

@@ -11,7 +11,7 @@ from workbench.instrument.launches import Occasion
 from workbench.instrument.numbers import as_index
 from workbench.instrument.shapes import Shape, Shapes
 from workbench.instrument.sites import Selector
-from workbench.instrument.writer import Word, Writer
+from workbench.instrument.writer import Truth, Word, Writer
 from workbench.khronos.spirv import Decoration, Op, StorageClass
 from workbench.model.errors import UnsupportedError
 
@@ -22,7 +22,7 @@ POINTERS = (Op.TypePointer, Op.TypeUntypedPointerKHR)
 _UNTYPED_CHAINS = (Op.UntypedAccessChainKHR, Op.UntypedInBoundsAccessChainKHR)
 _ARRAYS = (Op.TypeArray, Op.TypeRuntimeArray)
 DESCRIPTOR = "the index of the descriptor"
-ADDRESS, BYTE = "address", "byte"
+ADDRESS, BYTE, LAST_BYTE = "address", "byte", "last byte"
 """What the bounds are called that are not on an index."""
 _ORDINALS = {0: "the index", 1: "the second index", 2: "the third index"}
 
@@ -44,8 +44,11 @@ class Bound:
 
     def if_negative(self) -> "Bound":
         """One that fails only where the index is negative."""
-        is_negative = self.index > 0x7FFFFFFF
-        index, limit = is_negative.pick(self.index, 0), is_negative.pick(self.limit, 1)
+        return self.only_if(self.index > 0x7FFFFFFF)
+
+    def only_if(self, condition: Truth) -> "Bound":
+        """One that fails only where the condition holds too."""
+        index, limit = condition.pick(self.index, 0), condition.pick(self.limit, 1)
         return replace(self, index=index, limit=limit)
 
 

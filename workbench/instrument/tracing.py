@@ -59,9 +59,18 @@ class Tracing(Guard):
         self._rows = RowFinder(self.module, self.constants, self.routines.values())
         self._splits = Splits(self.module, self.routines.values())
         self._marks = TexelMarks(self.writer, self.pointers, self.scribe, occasion)
+        self._direct = [each for each in self.called if each not in self.called_back]
+        self._is_called_back = False
+        """Whether the driver calls the function in hand. Then only its bytes are counted."""
+
+    def rewritten(self) -> bytes:
+        data = super().rewritten()
+        self.called = self._direct  # The others have no blocks that tell when they run.
+        return data
 
     def enter_routine(self, routine: Routine) -> None:
         super().enter_routine(routine)
+        self._is_called_back = routine.id in self.called_back
         self._turns.enter_routine(routine)
         self._marks.parameters_of(routine)
         self._ends_of_loops = {end for loop in routine.loops for end in (loop.merge, loop.onward)}
@@ -74,6 +83,8 @@ class Tracing(Guard):
         }
 
     def enter(self, routine: Routine, block: BasicBlock) -> None:
+        if self._is_called_back:
+            return
         self._turns.enter(block)
         self._splits.interrupt()
         code = [each for each in block.body if each.op != Op.Variable]
@@ -108,7 +119,7 @@ class Tracing(Guard):
         if not site.shared:
             self._mark(access)
             track = self._tracks.get(spot.extents, self.layout.tracks - 1)
-        if site.tile is not None:
+        if site.tile is not None or access.is_scattered or self._is_called_back:
             self.unmodelled[spot.name] = None
         elif not self._is_uniform_block(access):
             whole = self._splits.whole_of(site, self.pointers.chain(access.pointer))
@@ -154,14 +165,12 @@ class Tracing(Guard):
 
     def _count_callback(self, statement: Statement, callback: callbacks.Callback) -> None:
         function = f"the function that Op{name_in(Op, statement.op)} calls"
-        each = callbacks.flops_of_call(callback.function, self.routines, self._flops, self.called)
+        each = callbacks.flops_of_call(callback.function, self.routines, self._flops, self._direct)
         if each is None:
             self._meet(Gap("flops", f"{function} computes under a branch"))
         else:
             elements = self._flops.scalars_in(self.module.type_of[callback.matrix])
             self.scribe.add_flops(each * elements)
-        if callbacks.reaches_memory(callback.function, self.routines, self.pointers):
-            self._meet(Gap("bytes", f"{function} reaches memory"))
 
     def _stands_alone(self, block: BasicBlock) -> bool:
         """Whether its last instruction is a statement of the source, and not just a way on."""

@@ -4,8 +4,9 @@ import numpy as np
 
 from workbench.instrument import journal
 from workbench.instrument.launches import Occasion
-from workbench.instrument.pointers import ADDRESS, BYTE
+from workbench.instrument.pointers import ADDRESS, BYTE, LAST_BYTE
 from workbench.instrument.sites import Check
+from workbench.instrument.tensor_accesses import COORDINATE
 from workbench.instrument.writer import ALL_ONES
 from workbench.model.values import AnyArray
 from workbench.observing.flaws import Flaw, flaw_at, where, who
@@ -22,11 +23,18 @@ def out_of_bounds(check: Check, row: AnyArray, occasion: Occasion) -> Flaw:
         fault = f"from byte {index:,} of {occasion.extents[extent].name}, it runs past the end"
     elif what == BYTE:
         fault = f"from byte {index:,}, the matrix runs past the end"
+    elif what == LAST_BYTE and index == ALL_ONES:
+        fault = "its offset is negative, or does not fit 32 bits"
+    elif what == LAST_BYTE:
+        fault = f"it reaches byte {index:,}, but there are only {limit:,}"
     elif limit:
         fault = f"{what} is {index:,}, but it must be 0 to {limit - 1:,}"
     else:
         fault = f"{what} is {index:,}, but there is room for none"
     actor, memory = who(occasion, group, invocation), f"{check.memory} {check.variable}".strip()
+    if what.startswith(COORDINATE):
+        memory = f"tensor layout of the {memory}"
+        fault += ", since the layout's clamp mode is Undefined"
     said = f"{actor} {check.verb}s outside the {memory}{where(check.place)}: {fault}."
     flaw = flaw_at("out_of_bounds", check, occasion, group, invocation, said, [index])
     flaw.writes_outside = check.verb != "read"

@@ -74,9 +74,12 @@ def _sparsely_sampled(samples: Mapping[BoundImage, int]) -> Iterator[Gap]:
 
 
 def _skipped_accesses(watch: Watch, made: Tracing) -> Iterator[Gap]:
-    """Those that the shader as it is would make. Past a binding's end there are no bytes."""
+    """Those that the shader as it is would make. Past a binding's end there are no bytes.
+
+    But a matrix is skipped as a whole, with its part before the end.
+    """
     for check, count in zip(made.checks, watch.faults[:, journal.COUNT], strict=True):
-        if count and check.memory == "buffer" and not check.robust_as:
+        if count and check.memory == "buffer" and (check.is_matrix or not check.robust_as):
             yield Gap(
                 "bytes", f"an access to {check.variable}{where(check.place)} is out of bounds"
             )

@@ -2,7 +2,8 @@
 
 Every invocation hashes its events into its workgroup's row of the *state*. Workgroups whose rows
 agree did the same, but for where in each buffer they did it. So only one of them need be examined,
-and only the workgroups that the host has given a slot write their events to the *log*.
+and only the workgroups that the host has given a slot write all their events to the *log*. The
+others write those of the *topics* that the host asks for.
 """
 
 import math
@@ -14,32 +15,40 @@ from functools import cached_property
 from workbench.instrument.launches import BoundImage, Extent, Occasion
 from workbench.instrument.pointers import Bound
 from workbench.instrument.rewriting import Rewriter
-from workbench.instrument.writer import ALL_ONES, AddedBuffer, Word
+from workbench.instrument.writer import ALL_ONES, AddedBuffer, Truth, Word
 from workbench.khronos.spirv import Op
 from workbench.model.errors import UnsupportedError
 from workbench.model.types import round_up
 
-CURSOR, CUT_SHORT, FLOPS_LOW, FLOPS_HIGH, GAPS = range(HEADER_WORDS := 5)
-"""The state's first words: how many events asked for a place in the log; whether the driver ended
-some loop early; and for a trace, its FLOPs in `flop_parts`, and a bit for each gap that was met."""
+CURSOR, CHUNK, TOPICS, CUT_SHORT, ANY_CONTESTED, FLOPS_LOW, FLOPS_HIGH, GAPS = range(8)
+"""The state's first words: how many rows of the log were asked for, and how many an invocation
+takes at a time; what workgroups without a slot log; whether the driver ended some loop early;
+whether the owner map has a contested cell; and for a trace, its FLOPs in `flop_parts`, and a bit
+for each gap that was met."""
+HEADER_WORDS = 8
+IN_SLOT, SYNCHRONIZING, CONTESTED = 1, 2, 4
+"""The topics: any event of a workgroup with a slot; barriers, fences and atomics; and accesses to
+memory that several workgroups use."""
 LEVEL_WORDS, SAMPLES = 32, 31
-"""An image's row: the bit of each level's first texel, and last how often a sampler read it."""
+"""An image's row: the number of each level's first texel, and last its count of samples."""
 _MOST_SAMPLES = 1 << 31
 NBYTES, ADDRESS_LOW, ADDRESS_HIGH, FIRST_WORD, WATCHED = range(EXTENT_WORDS := 5)
-"""An extent's row. Its first word is counted over all buffers, one after another."""
+"""The row of an extent or an image. Its first word is counted over the buffers, end to end."""
 SLOT, EVENTS, HASH = range(GROUP_WORDS := 3)
 """A workgroup's row. Its slot counts from 1."""
-LOWEST, WEIGHTS, MOMENTS, WRITES = range(TRACK_WORDS := 4)
+LOWEST, WEIGHTS, MOMENTS, HAZARDS = range(TRACK_WORDS := 4)
 """The rest of that row, for each track: the lowest address, inverted; the sum of a random weight
-for each access; the sum of weight times address; and whether any access writes. A track is a
+for each access; the sum of weight times address; and the hazards of its accesses. A track is a
 buffer, with those that it overlaps. Its accesses are not in the workgroup's `HASH`."""
+WRITES, NOT_ATOMIC = 1, 2
+"""The hazards. A race takes both."""
 WHO, WHICH, INDEX, LIMIT, COUNT, FIRST, _, _ = range(FAULT_WORDS := 8)
 """A check's row. `FIRST` is the lowest invocation that failed it, inverted. Each that lowers it
 describes its failure in the first four words. `WHICH` is the bound, with an extent above it."""
 BOUND_BITS = 8
 EVENT_WORDS = 4
-"""In the log: site and home; slot and invocation; address; value."""
-SITE_BITS, INVOCATION_BITS = 16, 12
+"""In the log: site and home; the invocation, counted over all slots; address; value."""
+SITE_BITS = 16
 SECTOR_BYTES = 32
 
 
@@ -82,13 +91,17 @@ class StateLayout:
         return bits
 
     def first_word(self, extent: Extent) -> int:
-        return (self._sectors[0][extent.buffer] * SECTOR_BYTES + extent.offset) // 4
+        return (self._sectors[0].get(extent.buffer, 0) * SECTOR_BYTES + extent.offset) // 4
 
     @cached_property
     def _sectors(self) -> tuple[dict[int, int], int]:
-        """With all buffers one after another: the sector where each starts, and their number."""
+        """With the buffers one after another: the sector where each starts, and their number.
+
+        A trace takes all buffers. The sanitizer takes those that are written, and such images.
+        """
         ends: Counter[int] = Counter()
-        for each in self.occasion.extents:
+        written = [each for each in self.occasion.homes if each.written]
+        for each in self.occasion.extents if self.traces else written:
             ends[each.buffer] = max(ends[each.buffer], each.offset + each.nbytes)
         firsts, total = {}, 0
         for buffer, nbytes in ends.items():
@@ -98,7 +111,7 @@ class StateLayout:
 
     @cached_property
     def images_at(self) -> int:
-        return self.extents_at + EXTENT_WORDS * len(self.occasion.extents)
+        return self.extents_at + EXTENT_WORDS * len(self.occasion.homes)
 
     @cached_property
     def groups_at(self) -> int:
@@ -123,17 +136,22 @@ class Scribe:
         self._state = AddedBuffer(writer, layout.occasion.free_binding)
         self._state_in_fours = AddedBuffer(writer, layout.occasion.free_binding, 4)
         self._log = AddedBuffer(writer, layout.occasion.free_binding + 1, EVENT_WORDS)
-        self._slot, self._events, self._hash = writer.cell(), writer.cell(), writer.cell()
+        self._events, self._hash = writer.cell(), writer.cell()
+        self._topics, self._who = writer.cell(), writer.cell()
+        self._next_row, self._chunk_end = writer.cell(), writer.cell()
         self._tracks = [[writer.cell() for _ in range(TRACK_WORDS)] for _ in range(layout.tracks)]
         self._found, self._distance = writer.cell(), writer.cell()
-        self._logging = writer.define(self._write_event, 3)
+        self._logging = writer.define(self._write_event, 4)
         self._reporting = writer.define(self._write_fault, 4)
         self._finding = writer.define(self._write_search, 2)
         self._marking = writer.define(self._write_mark, 2)
         self._flops = writer.cell(), writer.cell()
 
     def begin(self) -> None:
-        self._slot.set(self._state[self._row() + SLOT])
+        rewriter, slot = self._rewriter, self._state[self._row() + SLOT]
+        self._topics.set((slot > 0).pick(IN_SLOT, self._state[TOPICS]))
+        group = (slot > 0).pick(slot - 1, rewriter.group.get())
+        self._who.set(group * rewriter.occasion.group_size + rewriter.invocation.get())
         self._hash.set(self._rewriter.invocation.get().mixed_with(0x85EBCA6B))
 
     def end(self) -> None:
@@ -146,7 +164,7 @@ class Scribe:
                 state.atomic(Op.AtomicUMax, at + LOWEST, cells[LOWEST].get())
                 state.atomic(Op.AtomicIAdd, at + WEIGHTS, cells[WEIGHTS].get())
                 state.atomic(Op.AtomicIAdd, at + MOMENTS, cells[MOMENTS].get())
-                state.atomic(Op.AtomicOr, at + WRITES, cells[WRITES].get())
+                state.atomic(Op.AtomicOr, at + HAZARDS, cells[HAZARDS].get())
         if self._layout.traces:
             low, high = (each.get() for each in self._flops)
             carries = state.atomic(Op.AtomicIAdd, FLOPS_LOW, low) + low < low
@@ -164,6 +182,10 @@ class Scribe:
     def meet_gap(self, number: int) -> None:
         self._state.atomic(Op.AtomicOr, GAPS, 1 << number)
 
+    def meet_contested(self) -> None:
+        with self._writer.when(self._state[ANY_CONTESTED].equals(0)):
+            self._state.atomic(Op.AtomicOr, ANY_CONTESTED, 1)
+
     def event(
         self,
         site: int,
@@ -172,30 +194,48 @@ class Scribe:
         address: Word | int = 0,
         value: Word | int = 0,
         track: int | None = None,
-        writes: bool = False,
+        hazards: int = 0,
         hashes_value: bool = True,
+        topics: Word | int = IN_SLOT,
     ) -> None:
         """On a track, an address counts only by its distance from the workgroup's others."""
-        if site >> SITE_BITS:
-            raise UnsupportedError(f"It has more than {1 << SITE_BITS:,} places to watch.")
         writer = self._writer
-        origin = home << SITE_BITS | site
-        mixed = self._hash.get().mixed_with(origin)
+        mixed = self._hash.get().mixed_with(home << SITE_BITS | site)
         mixed = mixed.mixed_with(address if track is None else self._tracks[track][WEIGHTS].get())
         mixed = mixed.mixed_with(value) if hashes_value else mixed
-        self._events.set(self._events.get() + 1)
         if track is None:
             self._hash.set(mixed)
         else:
-            lowest, weights, moments, has_written = self._tracks[track]
-            if writes:
-                has_written.set(1)
+            lowest, weights, moments, met = self._tracks[track]
+            met.set(met.get() | hazards)
             inverted, before = writer.word(address) ^ ALL_ONES, lowest.get()
             lowest.set((inverted > before).pick(inverted, before))
             weight = mixed | 1  # Times an odd number, no difference between addresses is lost.
             weights.set(weights.get() + weight)
             moments.set(moments.get() + weight * address)
-        writer.call(self._logging, origin, address, value)
+        self.count_event()
+        self.log(site, topics, home, address, value)
+
+    def count_event(self) -> None:
+        """Count one that takes a row in the log if the workgroup has a slot."""
+        self._events.set(self._events.get() + 1)
+
+    def log(
+        self,
+        site: int,
+        topics: Word | int,
+        home: Word | int,
+        address: Word | int,
+        value: Word | int,
+    ) -> None:
+        """Write an event to the log if one of its topics is wanted. It is not hashed."""
+        if site >> SITE_BITS:
+            raise UnsupportedError(f"It has more than {1 << SITE_BITS:,} places to watch.")
+        self._writer.call(self._logging, topics, home << SITE_BITS | site, address, value)
+
+    def wants(self, topics: Word | int) -> Truth:
+        """Whether this invocation logs events of any of these topics."""
+        return (self._topics.get() & topics) > 0
 
     def fault(self, check: int, bounds: Sequence[Bound]) -> None:
         """Report the first of these that does not hold."""
@@ -237,7 +277,7 @@ class Scribe:
         self._writer.call(self._marking, at, bit)
 
     def first_texel(self, image: Word, level: Word | int) -> Word:
-        """The bit of the first texel of an image's level."""
+        """The number of the first texel of an image's level. In a trace, that is its bit."""
         return self._state[image * LEVEL_WORDS + level + self._layout.images_at]
 
     def count_sample(self, image: Word) -> None:
@@ -257,13 +297,21 @@ class Scribe:
     def _row(self) -> Word:
         return self._rewriter.group.get() * self._layout.row_words + self._layout.groups_at
 
-    def _write_event(self, origin: Word, address: Word, value: Word) -> None:
-        writer, slot = self._writer, self._slot.get()
-        with writer.when(slot > 0):
-            at = self._state.atomic(Op.AtomicIAdd, CURSOR, 1)
-            with writer.when(at < self._log.length()):
-                who = (slot - 1) << INVOCATION_BITS | self._rewriter.invocation.get()
-                self._log[at] = [origin, who, address, value]
+    def _write_event(self, topics: Word, origin: Word, address: Word, value: Word) -> None:
+        """Waiting for an atomic at every event would take a GPU far longer than the shader."""
+        writer = self._writer
+        with writer.when(self.wants(topics)):
+            with writer.when(self._next_row.get().equals(self._chunk_end.get())):
+                chunk = self._state[CHUNK]
+                first = self._state.atomic(Op.AtomicIAdd, CURSOR, chunk)
+                self._next_row.set(first)
+                self._chunk_end.set(first + chunk)
+            row = self._next_row.get()
+            self._next_row.set(row + 1)
+            has_room = row < self._log.length()
+            self._topics.set(has_room.pick(self._topics.get(), 0))  # So the cursor cannot wrap.
+            with writer.when(has_room):
+                self._log[row] = [origin, self._who.get(), address, value]
 
     def _write_fault(self, row: Word, which: Word, index: Word, limit: Word) -> None:
         writer, state, who = self._writer, self._state, self._rewriter.number_in_dispatch()

@@ -1,6 +1,6 @@
 """The places in a shader that a pass watches. The log and the state refer to them by number."""
 
-from enum import Enum, auto
+from enum import Enum, IntEnum, auto
 from typing import NamedTuple
 
 from workbench.analysis.lines.source_map import SourcePlace
@@ -25,14 +25,40 @@ class Act(Enum):
     ATOMIC_UPDATE = auto()
     ATOMIC_SWAP = auto()
     """It reads, but what it writes does not depend on that."""
+    OUTCOME = auto()
+    """It follows an atomic. Its address is the value that was found, and its value the one left."""
 
 
-ORDERS_BUFFERS, ORDERS_SHARED = 0x40, 0x100
-"""Among a barrier's semantics, UniformMemory and WorkgroupMemory."""
+ORDERS_BUFFERS, ORDERS_SHARED, ORDERS_IMAGES = 0x40, 0x100, 0x800
+"""The storage classes among memory semantics: UniformMemory, WorkgroupMemory and ImageMemory."""
+FENCING = (Act.BARRIER, Act.SUBGROUP_BARRIER, Act.FENCE)
 OVERWRITING = (Act.WRITE, Act.ATOMIC_WRITE, Act.ATOMIC_SWAP)
 WRITING = (*OVERWRITING, Act.ATOMIC_UPDATE)
 READING = (Act.READ, Act.ATOMIC_READ, Act.ATOMIC_UPDATE, Act.ATOMIC_SWAP)
 ATOMIC = (Act.ATOMIC_READ, Act.ATOMIC_WRITE, Act.ATOMIC_UPDATE, Act.ATOMIC_SWAP)
+
+
+class Reach(IntEnum):
+    """The scopes of the memory model, from the narrowest to the widest."""
+
+    INVOCATION = 0
+    SUBGROUP = 1
+    WORKGROUP = 2
+    DEVICE = 3
+
+
+class Semantics(NamedTuple):
+    """The scope of a barrier, a fence or an atomic, and the storage classes that it orders."""
+
+    scope: Reach = Reach.INVOCATION
+    released: int = 0
+    acquired: int = 0
+
+    def releases(self, classes: int) -> bool:
+        return self.scope > Reach.INVOCATION and self.released & classes == classes
+
+    def acquires(self, classes: int) -> bool:
+        return self.scope > Reach.INVOCATION and self.acquired & classes == classes
 
 
 class Tile(NamedTuple):
@@ -62,12 +88,22 @@ class Site(NamedTuple):
     selectors: tuple[Selector, ...] = ()
     tile: Tile | None = None
     """For a cooperative matrix, whose event's value is the bytes from one line to the next."""
-    orders: int = 0
-    """For a barrier or a fence, the bits of the memory whose earlier accesses it fences."""
-    orders_workgroup: bool = False
-    """Whether it does so for the whole workgroup, and not just for the subgroup."""
+    semantics: Semantics = Semantics()
+    coherence: Reach = Reach.DEVICE
+    """For an access, among which invocations a release and an acquire can carry its data."""
+    is_texel: bool = False
     whole: int | None = None
     """In a trace, the same for sites that may be parts of one access of the source."""
+
+    @property
+    def storage_class(self) -> int:
+        """For an access, the bit that memory semantics have for its memory."""
+        if self.shared:
+            return ORDERS_SHARED
+        return ORDERS_IMAGES if self.is_texel else ORDERS_BUFFERS
+
+    def is_atomic_within(self, scope: Reach) -> bool:
+        return self.act in ATOMIC and self.semantics.scope >= scope
 
     def element_at(self, address: int) -> tuple[str, list[int]]:
         """What an access at this address is to, as the source would write it; and its indices."""

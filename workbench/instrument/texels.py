@@ -1,4 +1,4 @@
-"""Marking the texels that a traced shader reads and writes."""
+"""Telling which texel of which image a shader reads or writes."""
 
 from collections.abc import Sequence
 
@@ -49,14 +49,18 @@ class TexelMarks:
         return (first < len(self._occasion.images)).pick(first, 0)
 
     def mark(self, image: Word, bounds: Sequence[Bound], written: bool) -> None:
-        """Mark the texel whose coordinates, and perhaps level, are the indices of `bounds`."""
+        """Mark a texel for a trace."""
+        self._scribe.mark_bit(self.number_of(image, bounds), written)
+
+    def number_of(self, image: Word, bounds: Sequence[Bound]) -> Word:
+        """The number of the texel whose coordinates, and perhaps level, are those of `bounds`."""
         level, texel = self._writer.word(0), self._writer.word(0)
         for each in reversed(bounds):
             if each.what == LEVEL:
                 level = each.index
             else:
                 texel = texel * each.limit + each.index
-        self._scribe.mark_bit(self._scribe.first_texel(image, level) + texel, written)
+        return self._scribe.first_texel(image, level) + texel
 
     def _holds_images(self, type_id: int) -> bool:
         op, words = self._writer.module.types[type_id]

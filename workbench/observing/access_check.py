@@ -4,12 +4,15 @@ import numpy as np
 from msgspec.structs import replace
 
 from workbench.execution.rigs import Rig
+from workbench.instrument import journal
 from workbench.instrument.sanitizing import Sanitizing
+from workbench.instrument.sites import ORDERS_BUFFERS, ORDERS_IMAGES, Reach
 from workbench.kernel.instrumenting import instrumented
 from workbench.model.quotes import source_line
 from workbench.model.values import AnyArray
 from workbench.observing.examination import Examination, Sighting
 from workbench.observing.flaws import Flaw
+from workbench.observing.owner_table import OwnerTable
 from workbench.observing.robustness import Robust, overruns
 from workbench.observing.soundness import SoundnessRecord
 from workbench.observing.watching import Logged, Watch
@@ -21,11 +24,14 @@ class AccessCheck:
     def __init__(self, rig: Rig, record: SoundnessRecord, robust: Robust) -> None:
         self._rig, self._record, self._robust = rig, record, robust
         kernel, self._made = instrumented(rig.shader, Sanitizing, rig.occasion)
-        self._watch = Watch(rig, kernel, self._made)
+        self._owners = self._made.owners and OwnerTable(rig, self._made.owners)
+        self._watch = Watch(rig, kernel, self._made, [self._owners.table] if self._owners else [])
+        self._watch.keeps_time = self._made.has_flags
         self.may_be_robust = {name for each in self._made.checks for name in each.robust_as}
 
     def flaws(self) -> list[Flaw]:
-        found = self._in_logs()
+        between = self._between_workgroups(self._owners) if self._owners else []
+        found = self._within_workgroups() + between
         outside, allowed = overruns(self._made.checks, self._watch.faults, self._rig, self._robust)
         found += outside
         self._record.remarks += allowed
@@ -40,9 +46,26 @@ class AccessCheck:
             f"{name} is reached by {instruction}, which is not checked."
             for name, instruction in self._made.unseen.items()
         ]
+        record.gaps += [
+            f"{name} is written, and also used at texels that cannot be told, as through a "
+            "sampler. Races with those uses were not looked for."
+            for name in sorted(self._made.unplaced)
+        ]
         return found
 
-    def _in_logs(self) -> list[Flaw]:
+    def _between_workgroups(self, owners: OwnerTable) -> list[Flaw]:
+        """Examine all accesses to the cells that the owner map shows to be contested."""
+        topics = journal.CONTESTED
+        if self._made.model.may_have_flags(ORDERS_BUFFERS | ORDERS_IMAGES):
+            topics |= journal.SYNCHRONIZING
+        found = []
+        for logged in owners.logs(self._watch, topics):
+            examination = self._examined(logged, Reach.DEVICE)
+            found += _counted(examination.sightings, np.ones(len(logged.groups)))
+        self._record.gaps += owners.gaps
+        return found
+
+    def _within_workgroups(self) -> list[Flaw]:
         found, skipped = self._by_patterns()
         if not self._watch.is_steady and (sample := self._watch.one_sample()):
             examination = self._examined(sample)
@@ -84,20 +107,15 @@ class AccessCheck:
         sightings = [sighting for each in examined for sighting in each.sightings]
         return _counted(sightings, weights), len(weights) - int(weights.sum())
 
-    def _examined(self, logged: Logged) -> Examination:
-        examination = Examination(logged, self._made)
-        if not logged.log.is_whole:
+    def _examined(self, logged: Logged, scope: Reach = Reach.WORKGROUP) -> Examination:
+        examination = Examination(logged, self._made, scope)
+        if not logged.log.is_whole and scope == Reach.WORKGROUP:
             self._record.gaps.append(
                 f"A workgroup makes more accesses than the {len(logged.log):,} that were "
                 "examined. In the rest only bounds were checked. Try a smaller problem."
             )
-        self._record.remarks += [
-            f"Invocations pass data through {name} across a barrier that does not order "
-            "buffers. Declare it coherent, and add memoryBarrierBuffer()."
-            for name in sorted(examination.handed_over)
-        ]
-        if examination.stopped_early:
-            self._record.gaps.append("Races after the divergent barrier were not looked for.")
+        self._record.gaps += examination.gaps
+        self._record.remarks += examination.remarks
         return examination
 
 

@@ -1,17 +1,22 @@
 """Finding the flaws in a log of a sanitized shader."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from workbench.instrument.sanitizing import Sanitizing
-from workbench.instrument.sites import ATOMIC, WRITING, Site
+from workbench.instrument.sites import Reach, Site
+from workbench.khronos.spirv import SourceLanguage
 from workbench.model.values import AnyArray
 from workbench.observing.barriers import meetings_in, present_at
+from workbench.observing.exact_races import ExactSearch, Lack
 from workbench.observing.flaws import Flaw, flaw_at, where, who
 from workbench.observing.memories import Memory, memories_in
+from workbench.observing.modifications import Version, versions_in
 from workbench.observing.ordering import Precedence
+from workbench.observing.race_messages import RaceMessages
 from workbench.observing.races import Clash, RaceSearch
 from workbench.observing.unwritten import unwritten_reads
 from workbench.observing.watching import Logged
@@ -24,37 +29,105 @@ class Sighting(NamedTuple):
 
 
 class Examination:
-    """The flaws in one log."""
+    """The flaws in one log.
 
-    def __init__(self, logged: Logged, sanitizing: Sanitizing) -> None:
+    The `scope` WORKGROUP is for whole workgroups, each examined by itself. DEVICE is for the
+    contested accesses of all workgroups, and finds only the races between those.
+    """
+
+    def __init__(self, logged: Logged, sanitizing: Sanitizing, scope: Reach) -> None:
+        self._logged, self._sanitizing, self._scope = logged, sanitizing, scope
         self._log, self._groups, self._occasion = logged.log, logged.groups, sanitizing.occasion
         self.sightings: list[Sighting] = []
         self.depend_on_values: set[int] = set()
         """The workgroups whose verdict need not hold for others of their pattern."""
-        self.stopped_early = False
-        self.handed_over: set[str] = set()
-        """The buffers whose data passes between invocations with no memory barrier for it."""
+        self.gaps: list[str] = []
+        self.remarks: list[str] = []
         if not len(self._log):
             return
-        short, trusted = meetings_in(self._log, self._occasion.group_size)
-        self.stopped_early = not trusted.all()
-        self.sightings += self._barriers(short)
-        exempt = sanitizing.initialized | sanitizing.unseen.keys()
-        of_execution = Precedence(self._log)
-        for memory in memories_in(self._log, self._occasion.extents, trusted):
-            order = of_execution.for_memory(memory) if memory.is_shared else of_execution
-            search = RaceSearch(memory, order)
-            self.depend_on_values.update(self._groups[search.slots_with_rival_writes()].tolist())
-            self.sightings += self._races(clashes := list(search.clashes()))
-            if not (clashes or memory.is_shared):
-                self._note_handover(memory, of_execution)
-            if memory.is_shared and self._site(memory.events[0]).variable not in exempt:
-                self.sightings += self._unwritten(memory, of_execution)
+        self._of_execution = Precedence(self._log)
+        if scope == Reach.DEVICE:
+            self._between_workgroups()
+        else:
+            self._within_workgroups()
 
-    def _note_handover(self, memory: Memory, of_execution: Precedence) -> None:
-        if (order := of_execution.for_memory(memory)) is not of_execution:
-            clashes = RaceSearch(memory, order).clashes()
-            self.handed_over.update(self._site(each.write[0]).variable for each in clashes)
+    def _between_workgroups(self) -> None:
+        log = self._log
+        order = self._of_execution.without_barriers(np.zeros(len(log), np.int64))
+        for memory in memories_in(log, self._occasion.homes, np.ones(len(log), bool), True):
+            self._find_races(memory, RaceSearch(memory, order, self._scope), bool(self._versions))
+
+    def _within_workgroups(self) -> None:
+        short, trusted = meetings_in(self._log, self._occasion.group_size)
+        if not trusted.all():
+            self.gaps.append("Races after the divergent barrier were not looked for.")
+        self.sightings += self._barriers(short)
+        exempt = self._sanitizing.initialized | self._sanitizing.unseen.keys()
+        model = self._sanitizing.model
+        for memory in memories_in(self._log, self._occasion.homes, trusted):
+            order = self._of_execution.for_memory(memory, model.is_vulkan)
+            search = RaceSearch(memory, order, self._scope)
+            slots = search.slots_with_rival_writes()
+            has_flags = model.may_have_flags(memory.storage_classes) and bool(self._versions)
+            if has_flags:
+                slots = np.unique(self._log.slot[search.suspects.event])
+            self.depend_on_values.update(self._groups[slots].tolist())
+            has_narrow_atomics = any(e.semantics.scope == Reach.SUBGROUP for e in memory.sites)
+            needs_more = has_flags or has_narrow_atomics or order is not self._of_execution
+            if not self._find_races(memory, search, needs_more):
+                self._note_incoherence(memory)
+            if memory.is_shared and memory.sites[0].variable not in exempt:
+                self.sightings += self._unwritten(memory, self._of_execution)
+
+    @cached_property
+    def _versions(self) -> dict[int, Version]:
+        return versions_in(self._log, self._occasion.homes)
+
+    def _find_races(self, memory: Memory, search: RaceSearch, is_only_a_sieve: bool) -> bool:
+        """Gives whether there are any. If the search is only a sieve, its suspects are judged."""
+        if not len(search.suspects.event):
+            return False
+        exact = None
+        if is_only_a_sieve:
+            exact = ExactSearch(
+                memory, self._scope, self._versions, self._sanitizing.model.is_vulkan
+            )
+        clashes = exact.clashes(search.suspects) if exact else list(search.clashes())
+        if exact and not exact.is_whole:
+            self.gaps.append(
+                f"Too many accesses to {memory.sites[0].variable} depend on fences or atomics to "
+                "follow them all. Try a smaller problem."
+            )
+        examples = list(self._examples(clashes))
+        pairs = [(write, event) for write, event, _ in examples]
+        lacks = exact.lacks(pairs) if exact else [Lack.BARRIER] * len(pairs)
+        messages = RaceMessages(self._logged, self._sanitizing, memory)
+        for (write, event, groups), lack in zip(examples, lacks, strict=True):
+            self.sightings.append(Sighting(messages.race(write, event, lack), groups))
+        if not clashes:
+            self.remarks += [
+                messages.equal_stores(*each) for each in (exact or search).equal_stores
+            ]
+
+        return bool(clashes)
+
+    def _note_incoherence(self, memory: Memory) -> None:
+        """Remark on data that GLSL passes in a workgroup with fences, but without `coherent`."""
+        log, sanitizing = self._log, self._sanitizing
+        is_older_glsl = (
+            sanitizing.module.language == SourceLanguage.GLSL and not sanitizing.model.is_vulkan
+        )
+        is_fenced = any(each.semantics.releases(memory.storage_classes) for each in log.sites)
+        if not (is_older_glsl and is_fenced) or all(
+            e.coherence == Reach.DEVICE for e in memory.sites
+        ):
+            return
+        messages = RaceMessages(self._logged, sanitizing, memory)
+        unordered = self._of_execution.without_barriers(log.slot)
+        for events, writes in RaceSearch(memory, unordered, self._scope).clashes():
+            for write in writes[log.epoch[writes] < log.epoch[events]][:1]:
+                if self._site(write).coherence < Reach.DEVICE:
+                    self.remarks.append(messages.passed_incoherently(write))
 
     def _site(self, event: int) -> Site:
         return self._log.sites[int(self._log.site[event])]
@@ -105,30 +178,13 @@ class Examination:
             flaw = flaw_at("uninitialized", site, occasion, group, invocation, said, index)
             yield Sighting(flaw, groups)
 
-    def _races(self, clashes: list[Clash]) -> Iterator[Sighting]:
+    def _examples(self, clashes: list[Clash]) -> Iterator[tuple[int, int, AnyArray]]:
+        """For each pair of lines: a write, an access that it conflicts with, and all the groups."""
         if not clashes:
             return
-        log, occasion = self._log, self._occasion
+        log = self._log
         events, writes = map(np.concatenate, zip(*clashes, strict=True))
         places = list(dict.fromkeys(each.place for each in log.sites))
         place = log.by_site([places.index(each.place) for each in log.sites])
         for at, groups in self._split(events, place[writes] << 16 | place[events]):
-            event, write = events[at], writes[at]
-            site, other, group = self._site(write), self._site(event), self._group(write)
-            element, index = site.element_at(int(log.address[write]))
-            lacking = "barrier" if log.epoch[write] == log.epoch[event] else "shared memory barrier"
-            alias = "" if other.variable == site.variable else f" as {other.variable}"
-            does = f"{'writes' if other.act in WRITING else 'reads'} it{_how(other)}{alias}"
-            said = (
-                f"{who(occasion, group, log.invocation[write])} writes {element}"
-                f"{_how(site)}{where(site.place)}, and invocation "
-                f"{occasion.local_id(log.invocation[event])} {does}{where(other.place)}, with no "
-                f"{lacking} between."
-            )
-            flaw = flaw_at("race", site, occasion, group, log.invocation[write], said, index)
-            flaw.other_file, flaw.other_line = other.place or (None, None)
-            yield Sighting(flaw, groups)
-
-
-def _how(site: Site) -> str:
-    return " atomically" if site.act in ATOMIC else " in a matrix" if site.tile else ""
+            yield int(writes[at]), int(events[at]), groups

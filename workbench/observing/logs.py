@@ -5,23 +5,29 @@ from functools import cached_property
 
 import numpy as np
 
-from workbench.instrument.journal import INVOCATION_BITS, SITE_BITS
+from workbench.instrument.journal import SITE_BITS
 from workbench.instrument.sites import Act, Site
 from workbench.model.values import AnyArray
 
 NEVER = (1 << 32) - 1
+INVOCATION_BITS = 12
 
 
 class Log:
     """`is_whole` is false if the last events did not fit."""
 
-    def __init__(self, rows: AnyArray, sites: Sequence[Site], is_whole: bool) -> None:
+    def __init__(
+        self, rows: AnyArray, sites: Sequence[Site], group_size: int, is_whole: bool
+    ) -> None:
         self.sites, self.is_whole = sites, is_whole
-        columns = np.take(rows, np.argsort(rows[:, 1], kind="stable"), axis=0).T
-        origin, self.who, self.address, self.value = map(np.ascontiguousarray, columns)
+        self.row = np.argsort(rows[:, 1], kind="stable")[: np.count_nonzero(rows[:, 1] != NEVER)]
+        """Where each event stood. If rows were taken one at a time, that is the order of time."""
+        columns = np.take(rows, self.row, axis=0).T
+        origin, number, self.address, self.value = map(np.ascontiguousarray, columns)
         self.site, self.home = origin.astype(np.uint16), origin >> SITE_BITS
-        self.slot = (self.who >> INVOCATION_BITS).astype(np.int64)
-        self.invocation = (self.who & (1 << INVOCATION_BITS) - 1).astype(np.int32)
+        slot, invocation = np.divmod(number, group_size)
+        self.slot, self.invocation = slot.astype(np.int64), invocation.astype(np.int32)
+        self.who = self.slot << INVOCATION_BITS | self.invocation
 
     def __len__(self) -> int:
         return len(self.who)
@@ -42,7 +48,7 @@ class Log:
     @cached_property
     def first(self) -> AnyArray:
         """For each event, its invocation's first."""
-        starts = np.flatnonzero(np.diff(self.who.astype(np.int64), prepend=-1))
+        starts = np.flatnonzero(np.diff(self.who, prepend=-1))
         return np.repeat(starts, np.diff(starts, append=len(self)))
 
     @cached_property

@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workbench.instrument.journal import INVOCATION_BITS
 from workbench.instrument.launches import Extent
-from workbench.instrument.sites import READING, WRITING, Site
+from workbench.instrument.sites import READING, WRITING, Reach, Site
 from workbench.model.values import AnyArray
-from workbench.observing.logs import Log
+from workbench.observing.logs import INVOCATION_BITS, Log
 
 _CHUNK = 1 << 19
 _WHOLE = 1 << INVOCATION_BITS
 """Added to a subgroup's number, it stands for that subgroup acting as one."""
+_WORKGROUP = 2 * _WHOLE
 
 
 class Cells(NamedTuple):
@@ -29,7 +29,9 @@ class Memory:
     def __init__(self, log: Log, events: AnyArray, starts: AnyArray, actor: AnyArray) -> None:
         self.log, self.events, self.actor, self._starts = log, events, actor, starts
         used = np.flatnonzero(np.bincount(log.site[events], minlength=len(log.sites))).tolist()
-        self.is_shared = log.sites[used[0]].shared
+        self.sites = [log.sites[each] for each in used]
+        self.is_shared = self.sites[0].shared
+        self.storage_classes = sum({each.storage_class for each in self.sites})
         self._is_tile = np.array([each.tile is not None for each in log.sites])
         edges = [n for each in used for piece in log.sites[each].pieces for n in piece]
         strides = log.value[events[self._is_tile[log.site[events]]]]
@@ -55,6 +57,13 @@ class Memory:
     def in_chunks(self, events: AnyArray) -> Iterator[Cells]:
         return (self.cells(events[at : at + _CHUNK]) for at in range(0, len(events), _CHUNK))
 
+    def scope_of(self, event: int, other: int) -> Reach:
+        """The narrowest scope that holds the invocations of both events."""
+        log = self.log
+        if log.slot[event] != log.slot[other]:
+            return Reach.DEVICE
+        return Reach.SUBGROUP if log.subgroup[event] == log.subgroup[other] else Reach.WORKGROUP
+
     def written_values(self, events: AnyArray) -> AnyArray:
         """Equal for writes of one value to the very same bytes."""
         spans = np.array([sum(each.pieces[-1]) if each.pieces else 0 for each in self.log.sites])
@@ -68,20 +77,29 @@ class Memory:
         return np.array([(line, at) for line in lines for at in offsets], np.int64).reshape(-1, 2)
 
 
-def memories_in(log: Log, extents: Sequence[Extent], trusted: AnyArray) -> Iterator[Memory]:
-    """Of the events that are `trusted`. A cooperative matrix's access counts only once."""
+def memories_in(
+    log: Log, extents: Sequence[Extent], trusted: AnyArray, by_workgroups: bool = False
+) -> Iterator[Memory]:
+    """Of the events that are `trusted`. A cooperative matrix's access counts only once.
+
+    With `by_workgroups`, each workgroup is one actor, and shared memory is left out.
+    """
     is_access = log.by_site(
         [bool(each.pieces) and each.act in (*READING, *WRITING) for each in log.sites]
     )
-    is_shared, actor = log.by_site([each.shared for each in log.sites]), log.invocation
+    is_shared = log.by_site([each.shared for each in log.sites])
+    actor: AnyArray = log.invocation
     kept = is_access & trusted
-    if any(each.tile for each in log.sites):
+    if by_workgroups:
+        kept, actor = kept & ~is_shared, log.slot
+    elif any(each.tile for each in log.sites):
         is_tile = log.by_site([each.tile is not None for each in log.sites])
         by_all = log.by_site([bool(each.tile and each.tile.by_workgroup) for each in log.sites])
+        repeats = log.by_site([bool(e.tile and not e.tile.is_shared_out) for e in log.sites])
         _, leaders = np.unique(log.slot << 32 | log.subgroup, return_index=True)
         leads = np.where(by_all, log.invocation == 0, np.isin(log.first, leaders))
-        kept &= leads | ~is_tile
-        actor = np.where(is_tile, _WHOLE + log.subgroup, actor)
+        kept &= leads | ~repeats
+        actor = np.where(is_tile, np.where(by_all, _WORKGROUP, _WHOLE + log.subgroup), actor)
     table = np.array([(each.buffer, each.offset) for each in extents] or [(0, 0)], np.int64)
     extent = np.where(is_shared, 0, log.home)
     space = np.where(is_shared, -1 - log.home.astype(np.int64), table[extent, 0])

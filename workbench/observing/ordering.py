@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workbench.instrument.sites import ORDERS_BUFFERS, ORDERS_SHARED, Act
+from workbench.instrument.sites import FENCING, Act, Reach
 from workbench.model.values import AnyArray
 from workbench.observing.logs import NEVER, Log
 from workbench.observing.memories import Memory, starts_of
@@ -34,22 +34,30 @@ class Precedence:
         """Equal for the events of one workgroup between the same two barriers."""
         self._counts = np.ones(len(self._marks), bool)
 
-    def for_memory(self, memory: Memory) -> "Precedence":
-        """A barrier counts only if all at it have fenced their accesses to this memory.
+    def for_memory(self, memory: Memory, is_vulkan: bool) -> "Precedence":
+        """The order of those barriers alone that surely order all accesses to this memory.
 
         If every barrier does, that is this very order.
         """
-        log, kind = self._log, ORDERS_SHARED if memory.is_shared else ORDERS_BUFFERS
-        fences = np.flatnonzero(log.by_site([bool(each.orders & kind) for each in log.sites]))
-        is_wide = np.array([each.orders_workgroup for each in log.sites])[log.site[fences]]
+        log, classes = self._log, memory.storage_classes
+        if any(each.coherence < Reach.WORKGROUP for each in memory.sites):
+            return self.without_barriers(log.slot)
+        sites = [each.semantics for each in log.sites if each.act in FENCING]
+        needs_acquire = is_vulkan or any(e.releases(classes) > e.acquires(classes) for e in sites)
         barriers = np.flatnonzero(log.does([Act.BARRIER]))
-        open_ends = log.phase[barriers[_is_unfenced(memory, fences[is_wide], barriers)]]
-        unfenced = self._meeting[_is_unfenced(memory, fences, self._marks)]
+        open_ends = log.phase[barriers[_fail(memory, barriers, Reach.WORKGROUP, needs_acquire)]]
+        unfenced = self._meeting[_fail(memory, self._marks, Reach.SUBGROUP, needs_acquire)]
         if not len(open_ends) and not len(unfenced):
             return self
         weaker = copy.copy(self)
         weaker.phase = _joined_phases(log, open_ends)
         weaker._counts = ~np.isin(self._meeting, unfenced)
+        return weaker
+
+    def without_barriers(self, phase: AnyArray) -> "Precedence":
+        """No order at all among the events that have the same `phase`."""
+        weaker = copy.copy(self)
+        weaker.phase, weaker._counts = phase, np.zeros_like(self._counts)
         return weaker
 
     @property
@@ -121,10 +129,28 @@ def _joined_phases(log: Log, open_ends: AnyArray) -> AnyArray:
     return np.asarray((np.cumsum(is_closed) - is_closed)[log.phase])
 
 
-def _is_unfenced(memory: Memory, fences: AnyArray, barriers: AnyArray) -> AnyArray:
-    """Whether the invocation's last access before each barrier came after its last fence."""
-    access, fence = (
+def _fail(memory: Memory, barriers: AnyArray, scope: Reach, needs_acquire: bool) -> AnyArray:
+    """For each arrival at a barrier, whether it may leave an access to this memory unordered.
+
+    It does if no release follows the invocation's access before it, or no acquire precedes its
+    access after it.
+    """
+    log, classes = memory.log, memory.storage_classes
+    wide = [
+        e.semantics if e.act in FENCING and e.semantics.scope >= scope else None for e in log.sites
+    ]
+    releases = np.flatnonzero(log.by_site([bool(e and e.releases(classes)) for e in wide]))
+    access, release = (
         np.append(each, -1)[np.searchsorted(each, barriers, side="right") - 1]
-        for each in (memory.events, fences)
+        for each in (memory.events, releases)
     )
-    return np.asarray((access > fence) & (access >= memory.log.first[barriers]))
+    fails = (access > release) & (access >= log.first[barriers])
+    if needs_acquire:
+        acquires = np.flatnonzero(log.by_site([bool(e and e.acquires(classes)) for e in wide]))
+        access, acquire = (
+            np.append(each, len(log))[np.searchsorted(each, barriers)]
+            for each in (memory.events, acquires)
+        )
+        is_own = log.who[np.minimum(access, len(log) - 1)] == log.who[barriers]
+        fails |= (access < acquire) & is_own
+    return np.asarray(fails)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workbench.instrument.sites import ATOMIC, WRITING, Act
+from workbench.instrument.sites import WRITING, Act, Reach
 from workbench.model.values import AnyArray
 from workbench.observing.memories import Cells, Memory, looked_up, ranges, starts_of
 from workbench.observing.ordering import Precedence, Spans
@@ -19,16 +19,21 @@ class Clash(NamedTuple):
 
 
 class RaceSearch:
-    def __init__(self, memory: Memory, order: Precedence) -> None:
+    """Atomics do not conflict with each other if their scope is at least `scope`."""
+
+    def __init__(self, memory: Memory, order: Precedence, scope: Reach) -> None:
         self._memory, self._log, self._order, self._phase = memory, memory.log, order, order.phase
         log = memory.log
-        self._writes, self._is_atomic = log.does(WRITING), log.does(ATOMIC)
+        self._writes = log.does(WRITING)
+        self._is_atomic = log.by_site([each.is_atomic_within(scope) for each in log.sites])
         self._has_value = log.by_site([e.act == Act.WRITE and e.tile is None for e in log.sites])
-        self._suspects = self._contested()
+        self.suspects = self._contested()
+        self.equal_stores: list[tuple[int, int]] = []
+        """Examples of stores that would conflict if their values differed. `clashes` finds them."""
 
     def slots_with_rival_writes(self) -> AnyArray:
         """Those in which it depends on the values written whether there is a race."""
-        event, cell = (each[self._has_value[self._suspects.event]] for each in self._suspects)
+        event, cell = (each[self._has_value[self.suspects.event]] for each in self.suspects)
         if not len(event):
             return np.zeros(0, np.int64)
         key = self._phase[event] << 32 | cell
@@ -38,7 +43,7 @@ class RaceSearch:
         return np.unique(self._log.slot[event[order][starts[several]]])
 
     def clashes(self) -> Iterator[Clash]:
-        log, (event, cell) = self._log, self._suspects
+        log, (event, cell) = self._log, self.suspects
         if not len(event):
             return
         key = np.unique(self._phase[event] << 32 | cell, return_inverse=True)[1]
@@ -128,7 +133,9 @@ class RaceSearch:
                 for extremes in (order[starts], order[np.append(starts[1:], len(order)) - 1]):
                     other = extremes[at]
                     agree = has_value & has_value[other] & (value == value[other])
-                    is_safe = (actor == actor[other]) | (is_atomic & is_atomic[other]) | agree
-                    witness = np.where(is_there & ~is_safe & (witness < 0), other, witness)
+                    meets = is_there & (actor != actor[other]) & ~(is_atomic & is_atomic[other])
+                    witness = np.where(meets & ~agree & (witness < 0), other, witness)
+                    for example in np.flatnonzero(meets & agree)[:1]:
+                        self.equal_stores.append((event[other[example]], event[example]))
             if (hit := witness >= 0).any():
                 yield Clash(event[hit], event[witness[hit]])

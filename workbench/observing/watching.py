@@ -16,12 +16,13 @@ from workbench.instrument.writer import ALL_ONES
 from workbench.kernel.kernel import Kernel
 from workbench.model.errors import UnsupportedError
 from workbench.model.values import AnyArray
-from workbench.observing.logs import Log
+from workbench.observing.logs import NEVER, Log
 from workbench.workers.handles import Resource
 
 _LOG_EVENTS = 1 << 23
 """They fill the largest buffer that every device allows."""
-_MOST_SLOTS = 1 << 32 - journal.INVOCATION_BITS
+_MOST_SLOTS = 1 << 20
+_LONGEST_CHUNK = 256
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -68,8 +69,9 @@ class RunState:
             own = [weights, rows[:, at + journal.MOMENTS] - weights * lowest]
             if self.layout.traces:
                 parts += [*own, lowest % journal.SECTOR_BYTES]
-            else:  # Where a workgroup only reads, it cannot race with itself.
-                parts += [each * rows[:, at + journal.WRITES] for each in own]
+            else:  # Where a workgroup only reads, or has only atomics, it cannot race with itself.
+                may_race = rows[:, at + journal.HAZARDS] == journal.WRITES | journal.NOT_ATOMIC
+                parts += [each * may_race for each in own]
         mixed = np.zeros(len(rows), np.uint64)
         for part in parts:
             mixed = (mixed ^ part) * _MIXER
@@ -106,9 +108,11 @@ class Watch:
         self, rig: Rig, kernel: Kernel, guard: Guard, tables: Sequence[Resource] = ()
     ) -> None:
         self._rig, self._kernel, self._guard, self._tables = rig, kernel, guard, tables
+        self.keeps_time = False
+        """Whether logs must be in the order of time, which is slower."""
         self.room: int = rig.settings["instrument.max_events"]
         """How many more events may be logged."""
-        self.first = self._run(self._blank(), 0)[0]
+        self.first = self.run()
         self.faults = self.first.faults.copy()
         """A row for each check."""
         self.is_steady = True
@@ -146,16 +150,40 @@ class Watch:
             blank.faults[:, journal.WHO] = ALL_ONES
             # A shader whose workgroups affect each other need not do the same twice.
             most = _LOG_EVENTS if expected <= self.room else min(self.room, _LOG_EVENTS)
-            state, rows = self._run(blank, min(expected + expected // 8 + 1024, most))
-            self.room -= len(rows)
+            state, log = self._log_slots(blank, count, expected, most)
+            self.room -= len(log)
             self.is_steady &= np.array_equal(state.patterns, self.first.patterns)
             is_described = state.faults[:, journal.WHO] != ALL_ONES
             self.faults[is_described] = state.faults[is_described]
-            is_whole = state.words[journal.CURSOR] == len(rows)
-            yield Logged(chosen, Log(rows, self._guard.sites, bool(is_whole)), state)
+            yield Logged(chosen, log, state)
+
+    def run(self) -> RunState:
+        """Make a run that logs nothing."""
+        return self._run(self._blank(), 0, 1)[0]
+
+    def log_topics(self, topics: int) -> Logged:
+        """Log the events of these topics in every workgroup, as far as they fit."""
+        blank = self._blank()
+        blank.words[journal.TOPICS] = topics
+        capacity = min(self._rig.settings["instrument.max_events"], _LOG_EVENTS)
+        state, log = self._run(blank, capacity, 1)
+        return Logged(np.arange(len(state.groups)), log, state)
+
+    def _log_slots(
+        self, blank: RunState, slots: int, expected: int, most: int
+    ) -> tuple[RunState, Log]:
+        """A log that overflows is made in the order of time, so that it ends at one moment."""
+        invocations = slots * self._rig.occasion.group_size
+        chunk = min(expected // 16, max(most - expected, 0)) // invocations
+        chunk = 1 if self.keeps_time else min(max(chunk, 1), _LONGEST_CHUNK)
+        capacity = min(expected + expected // 8 + 1024, most)
+        state, log = self._run(blank, capacity, chunk)
+        if not log.is_whole and (chunk > 1 or capacity < most):
+            return self._run(blank, most, 1)
+        return state, log
 
     def _blank(self) -> RunState:
-        layout, extents = self._guard.layout, self._rig.occasion.extents
+        layout, extents = self._guard.layout, self._rig.occasion.homes
         size = layout.faults_at + journal.FAULT_WORDS * len(self._guard.checks)
         self._rig.check_size(size)
         words = np.zeros(size, np.uint32)
@@ -163,16 +191,20 @@ class Watch:
         for row, each in zip(table, extents, strict=True):
             row[journal.NBYTES], row[journal.WATCHED] = min(each.nbytes, ALL_ONES), each.written
             row[journal.ADDRESS_HIGH], row[journal.ADDRESS_LOW] = divmod(each.address, 1 << 32)
-            row[journal.FIRST_WORD] = layout.first_word(each) if layout.traces else 0
+            row[journal.FIRST_WORD] = layout.first_word(each) % (1 << 32)
         table = words[layout.images_at : layout.groups_at].reshape(-1, journal.LEVEL_WORDS)
-        for row, image in zip(table, layout.occasion.images if layout.traces else (), strict=False):
-            firsts = itertools.accumulate(image.levels[:-1], initial=layout.image_bits[image].start)
+        for row, image in zip(table, layout.occasion.images, strict=True):
+            start = layout.image_bits[image].start if layout.traces else 0
+            firsts = itertools.accumulate(image.levels[:-1], initial=start)
             row[: len(image.levels)] = list(firsts)
         return RunState(layout, words)
 
-    def _run(self, blank: RunState, capacity: int) -> tuple[RunState, AnyArray]:
+    def _run(self, blank: RunState, capacity: int, chunk: int) -> tuple[RunState, Log]:
         rig = self._rig
+        blank.words[journal.CHUNK] = chunk
         state, log = rig.table(blank.words), rig.table(journal.EVENT_WORDS * max(capacity, 1))
+        if chunk > 1:
+            rig.device.fill([log], NEVER)
         rig.run(rig.prepare(self._kernel, [state, log, *self._tables]))
         words = rig.words_in(state)
         if words[journal.CUT_SHORT]:
@@ -181,5 +213,8 @@ class Watch:
                 f"{rig.shader.name} reaches that when it is watched. Use a smaller problem, or a "
                 "newer driver."
             )
-        rows = rig.words_in(log).reshape(-1, journal.EVENT_WORDS)
-        return RunState(blank.layout, words), rows[: min(int(words[journal.CURSOR]), capacity)]
+        asked = int(words[journal.CURSOR])
+        rows = rig.words_in(log) if asked else words[:0]
+        rows = rows.reshape(-1, journal.EVENT_WORDS)[: min(asked, capacity)]
+        events = Log(rows, self._guard.sites, rig.occasion.group_size, asked <= capacity)
+        return RunState(blank.layout, words), events

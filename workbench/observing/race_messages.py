@@ -1,0 +1,155 @@
+"""A race in words: who meets whom, and what is missing between them."""
+
+from typing import NamedTuple
+
+from workbench.instrument.sanitizing import Sanitizing
+from workbench.instrument.sites import (
+    ATOMIC,
+    ORDERS_BUFFERS,
+    ORDERS_IMAGES,
+    ORDERS_SHARED,
+    WRITING,
+    Reach,
+    Site,
+)
+from workbench.khronos.spirv import SourceLanguage
+from workbench.observing.exact_races import Lack, incoherent
+from workbench.observing.flaws import Flaw, flaw_at, where, who
+from workbench.observing.memories import Memory
+from workbench.observing.watching import Logged
+
+
+class _Wording(NamedTuple):
+    """What a storage class is called, and what orders it in GLSL and in HLSL."""
+
+    name: str
+    glsl_semantics: str
+    glsl_fence: str
+    hlsl_fence: str
+
+
+_WORDINGS = {
+    ORDERS_BUFFERS: _Wording("buffers", "Buffer", "Buffer", "Device"),
+    ORDERS_IMAGES: _Wording("images", "Image", "Image", "Device"),
+    ORDERS_SHARED: _Wording("shared memory", "Shared", "Shared", "Group"),
+}
+
+
+class RaceMessages:
+    def __init__(self, logged: Logged, sanitizing: Sanitizing, memory: Memory) -> None:
+        self._log, self._groups, self._memory = logged.log, logged.groups, memory
+        self._occasion, self._model = sanitizing.occasion, sanitizing.model
+        self._is_glsl = sanitizing.module.language == SourceLanguage.GLSL
+        self._is_hlsl = sanitizing.module.language in (SourceLanguage.HLSL, SourceLanguage.Slang)
+
+    def race(self, write: int, event: int, lack: Lack) -> Flaw:
+        site, other = self._site(write), self._site(event)
+        element, index = self._element(write)
+        alias = "" if other.variable == site.variable else f" as {other.variable}"
+        does = f"{'writes' if other.act in WRITING else 'reads'} it{_how(other)}{alias}"
+        group, invocation = self._invocation(write)
+        said = (
+            f"{who(self._occasion, group, invocation)} writes {element}{_how(site)}"
+            f"{where(site.place)}, and {self._other(write, event)} {does}{where(other.place)}"
+            f"{self._cause(write, event, lack)}{self._advice_on_coherence(write, event, lack)}"
+        )
+        flaw = flaw_at("race", site, self._occasion, group, invocation, said, index)
+        flaw.other_file, flaw.other_line = other.place or (None, None)
+        return flaw
+
+    def equal_stores(self, write: int, other: int) -> str:
+        """A remark that names no invocation, so that it is made once."""
+        sites = sorted({where(self._site(each).place) for each in (write, other)})
+        return (
+            f"Several invocations store the same value to one place in {self._site(write).variable}"
+            f"{' and'.join(sites)}. Vulkan calls that a race, but the result is the same whichever "
+            "comes last."
+        )
+
+    def passed_incoherently(self, write: int) -> str:
+        name = self._site(write).variable
+        return (
+            f"Invocations of a workgroup pass data through {name}, which GLSL promises only for "
+            f"a variable that is declared coherent."
+        )
+
+    def _site(self, event: int) -> Site:
+        return self._log.sites[int(self._log.site[event])]
+
+    def _invocation(self, event: int) -> tuple[int, int]:
+        return int(self._groups[self._log.slot[event]]), int(self._log.invocation[event])
+
+    def _other(self, write: int, event: int) -> str:
+        group, invocation = self._invocation(event)
+        text = f"invocation {self._occasion.local_id(invocation)}"
+        if group == self._invocation(write)[0]:
+            return text
+        return f"{text} of workgroup {self._occasion.workgroup_id(group)}"
+
+    def _element(self, event: int) -> tuple[str, list[int]]:
+        site, address = self._site(event), int(self._log.address[event])
+        if not site.is_texel:
+            return site.element_at(address)
+        image = self._occasion.images[self._log.home[event] - len(self._occasion.extents)]
+        level, coordinates = image.texel_at(address)
+        of_level = f" of level {level}" if level else ""
+        return (
+            f"texel ({', '.join(map(str, coordinates))}){of_level} of {site.variable}",
+            coordinates,
+        )
+
+    def _cause(self, write: int, event: int, lack: Lack) -> str:
+        site, other = self._site(write), self._site(event)
+        scope, wording = self._memory.scope_of(write, event), _WORDINGS[site.storage_class]
+        wider = "the device" if scope == Reach.DEVICE else "the workgroup"
+        if site.act in ATOMIC and other.act in ATOMIC:
+            return f", but they are not in each other's scope. Both need the scope of {wider}."
+        if lack == Lack.NOTHING:
+            return "."
+        if lack == Lack.SCOPE:
+            return f". What orders {wording.name} between them needs the scope of {wider}."
+        if lack == Lack.ACQUIRE:
+            return f". The first is released, but no acquire of {wording.name} precedes the second."
+        if lack == Lack.RELEASE:
+            return (
+                f". The second has an acquire, but no release of {wording.name} follows the first."
+            )
+        if lack == Lack.BARRIER and scope < Reach.DEVICE:
+            return ", with no barrier between."
+        if lack == Lack.BARRIER and self._model.has_only_relaxed_atomics(site.storage_class):
+            return (
+                ", and nothing orders the two workgroups. An atomic would, only with a release and "
+                f"an acquire of {wording.name}."
+            )
+        if lack == Lack.BARRIER:
+            return ", and nothing orders the two workgroups."
+        if self._log.epoch[write] == self._log.epoch[event] or scope == Reach.DEVICE:
+            return f". What lies between them neither releases nor acquires {wording.name}."
+        return f", across a barrier that does not order {wording.name}.{self._fence(wording)}"
+
+    def _fence(self, wording: _Wording) -> str:
+        if self._is_hlsl:
+            return f" {wording.hlsl_fence}MemoryBarrierWithGroupSync() does."
+        if self._is_glsl and self._model.is_vulkan:
+            return f" Use a controlBarrier with gl_StorageSemantics{wording.glsl_semantics}."
+        return f" Add memoryBarrier{wording.glsl_fence}() before it." if self._is_glsl else ""
+
+    def _advice_on_coherence(self, write: int, event: int, lack: Lack) -> str:
+        if lack == Lack.BARRIER:
+            return ""
+        log, scope = self._log, self._memory.scope_of(write, event)
+        turn = log.row if scope == Reach.DEVICE else log.epoch
+        first, second = (write, event) if turn[write] <= turn[event] else (event, write)
+        if self._is_glsl and not self._model.is_vulkan:
+            scope = Reach.DEVICE  # GLSL's fences are for coherent variables, even in a workgroup.
+        sites = incoherent(self._site(first), self._site(second), scope)
+        if not (names := " and ".join(dict.fromkeys(each.variable for each in sites))):
+            return ""
+        advice = f" Declare {names} {'globallycoherent' if self._is_hlsl else 'coherent'}."
+        if lack == Lack.NOTHING:
+            return f" They are in order, but that carries data only in coherent memory.{advice}"
+        return advice
+
+
+def _how(site: Site) -> str:
+    return " atomically" if site.act in ATOMIC else " in a matrix" if site.tile else ""

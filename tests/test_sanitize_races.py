@@ -135,7 +135,7 @@ def test_one_texture_that_is_fetched_and_stored():
 
 
 def test_cooperative_matrices_that_overlap_between_workgroups():
-    need("cooperativeMatrix" in device().features, "cooperative matrices")
+    need("cooperativeMatrix" in device().info.features, "cooperative matrices")
     text = """#pragma use_vulkan_memory_model
     layout(local_size_x = 8) in; layout(binding = 0) buffer Y { float y[]; };
     void main() { coopMatStore(coopmat<float, gl_ScopeSubgroup, 8, 8, gl_MatrixUseAccumulator>(gl_WorkGroupID.x),

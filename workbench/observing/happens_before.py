@@ -38,7 +38,7 @@ class _Release:
 
 
 @dataclass(slots=True)
-class _Pool:
+class _Gathered:
     """What the invocations of one instance of a scope bring to a barrier."""
 
     known: int = 0
@@ -83,7 +83,7 @@ class HappensBefore:
         self.is_whole = True
         """False once a walk has stopped at a limit."""
         self._tokens = 0
-        self._pools: dict[Hashable, _Pool] = defaultdict(_Pool)
+        self._pools: dict[Hashable, _Gathered] = defaultdict(_Gathered)
         self._sequences: dict[Hashable, list[list[int]]] = defaultdict(list)
         """For a release sequence and an instance of a scope: each depth, and all released by it."""
 

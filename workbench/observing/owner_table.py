@@ -12,6 +12,7 @@ from workbench.model.values import AnyArray
 from workbench.observing.watching import Logged, Watch
 
 _MOST_BYTES = 1 << 30
+_MOST_RUNS = 4
 
 
 class OwnerTable:
@@ -47,22 +48,27 @@ class OwnerTable:
         self._rig.device.write(self.table, _header(0, 0))
 
     def _logged(self, watch: Watch, topics: int, first: int) -> Logged:
+        """With tickets, other cells are contested in each run. So it gathers those of a few."""
         is_logged = self._contested()
-        words = np.zeros(BLOCK_WORDS + self._window_cells, np.uint32)
-        words[:BLOCK_WORDS] = _header(first, self._window_cells)
-        words[BLOCK_WORDS:][is_logged] = owners.LOGGED
-        self._rig.device.write(self.table, words)
-        logged = watch.log_topics(topics)
-        if not logged.log.is_whole:
-            self.gaps.append(
-                f"Only the first {len(logged.log):,} events on memory that several workgroups use "
-                "were examined. Try a smaller problem."
-            )
-        if (self._contested() & ~is_logged).any():
-            self.gaps.append(
-                "Which memory several workgroups use changes from run to run, so not all of it was "
-                "examined for races."
-            )
+        for _ in range(_MOST_RUNS):
+            words = np.zeros(BLOCK_WORDS + self._window_cells, np.uint32)
+            words[:BLOCK_WORDS] = _header(first, self._window_cells)
+            words[BLOCK_WORDS:][is_logged] = owners.LOGGED
+            self._rig.device.write(self.table, words)
+            logged = watch.log_topics(topics)
+            if not logged.log.is_whole:
+                self.gaps.append(
+                    f"Only the first {len(logged.log):,} events on memory that several workgroups "
+                    "use were examined. Try a smaller problem."
+                )
+                return logged
+            if not (missed := self._contested() & ~is_logged).any():
+                return logged
+            is_logged |= missed
+        self.gaps.append(
+            "Which memory several workgroups use changes from run to run, so not all of it was "
+            "examined for races."
+        )
         return logged
 
     def _clear(self, first: int) -> None:

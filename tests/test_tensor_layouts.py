@@ -65,7 +65,7 @@ def whole():
     return compiled
 
 
-def text_of(body, declarations="", scope="gl_ScopeWorkgroup"):
+def shader_text(body, declarations="", scope="gl_ScopeWorkgroup"):
     start = f"MATRIX({scope}) m = MATRIX({scope})(7.0); uint i = gl_LocalInvocationIndex;"
     return f"{HEAD}{declarations}\nvoid main() {{ {start}\n{body}\n}}"
 
@@ -100,7 +100,7 @@ def messages(result):
 def test_the_bytes_and_the_last_item_are_those_of_the_model(stripping, name, verb):
     own = SLICES[name]
     _, _, items = own.elements(SIDE, SIDE, verb == "Store")
-    shader, end = stripping(text_of(access(own, verb))), items.max(initial=0) + 1
+    shader, end = stripping(shader_text(access(own, verb))), items.max(initial=0) + 1
     trace = shader.trace(arguments(own, end), groups=1)
     assert trace.bytes == sector_bytes(items) + state_bytes(own)
     if len(items):
@@ -120,7 +120,7 @@ def test_the_bytes_and_the_last_item_are_those_of_the_model(stripping, name, ver
     ],
 )
 def test_a_fault_is_told_in_words_at_its_line_and_skipped(stripping, own, said):
-    shader = stripping(text_of(access(own) + "\ny[i] = m[0];", scope="gl_ScopeSubgroup"))
+    shader = stripping(shader_text(access(own) + "\ny[i] = m[0];", scope="gl_ScopeSubgroup"))
     assert set(shader.sanitize(arguments(), groups=1).outputs["y"][:128]) == {7}
     result = shader.sanitize(arguments(own), groups=1)
     (message,) = messages(result)
@@ -129,7 +129,7 @@ def test_a_fault_is_told_in_words_at_its_line_and_skipped(stripping, own, said):
 
 
 def test_a_matrix_that_is_skipped_leaves_the_bytes_missing(stripping):
-    trace = stripping(text_of(access(TILE))).trace(arguments(floats=4000), groups=1)
+    trace = stripping(shader_text(access(TILE))).trace(arguments(floats=4000), groups=1)
     assert trace.bytes is None and "an access to x" in str(trace)
 
 
@@ -143,7 +143,7 @@ def test_a_layout_is_followed_through_calls_arrays_branches_and_loops(stripping)
     for (uint k = 0; k < p[1]; k++) u = lower(u, k);
     if (p[2] > 0) widen(u);
     coopMatLoadTensorNV(m, x, 0, u);"""
-    shader = stripping(text_of(body, functions))
+    shader = stripping(shader_text(body, functions))
 
     def found(*p):
         args = arguments(floats=1024) | {"p": np.resize(np.uint32(p), 40)}
@@ -154,10 +154,37 @@ def test_a_layout_is_followed_through_calls_arrays_branches_and_loops(stripping)
     assert f"byte {4 * (37 * 40 + 32) - 1:,}," in found(1, 4, 1)
 
 
+SHARED = "shared float s[1024];"
+STORE, LOAD = (f"coopMat{verb}TensorNV(m, s, 0, SQUARE);" for verb in ("Store", "Load"))
+
+
+@pytest.mark.parametrize(
+    "body, kinds",
+    [
+        (f"{STORE} barrier(); y[i] = s[i * 7]; {LOAD}", []),
+        (f"{STORE} y[i] = s[i * 7];", ["race"]),
+        (f"s[i] = 1; barrier(); {LOAD}", ["uninitialized"]),
+        ("coopMatStoreTensorNV(m, s, 4, SQUARE);", ["out_of_bounds"]),
+        ("y[i] = 0; coopMatLoadTensorNV(m, y, 0, SQUARE);", ["race"]),
+    ],
+)
+def test_races_and_unwritten_memory_are_found_in_tensors(stripping, body, kinds):
+    result = stripping(shader_text(body, SHARED)).sanitize(arguments(), groups=1)
+    assert list(result.frame["kind"]) == kinds and not result.unchecked
+
+
+@pytest.mark.parametrize("rows, kinds", [(32, []), (31, ["race"])])
+def test_workgroups_whose_tiles_overlap_race(stripping, rows, kinds):
+    body = f"""tensorLayoutNV<2> t = setTensorLayoutDimensionNV(SQUARE, 200, 32);
+    coopMatStoreTensorNV(m, x, 0, sliceTensorLayoutNV(t, gl_WorkGroupID.x * {rows}, 32, 0, 32));"""
+    result = stripping(shader_text(body)).sanitize(arguments(), groups=4)
+    assert list(result.frame["kind"]) == kinds and not result.unchecked
+
+
 def test_a_tensor_may_be_reached_by_address(stripping):
     declarations = """layout(buffer_reference) buffer Floats { float f[]; };
     layout(push_constant) uniform A { Floats at; };"""
-    shader = stripping(text_of("coopMatLoadTensorNV(m, at.f, p[0], SQUARE);", declarations))
+    shader = stripping(shader_text("coopMatLoadTensorNV(m, at.f, p[0], SQUARE);", declarations))
     args = arguments() | {"at": wb.buffer(np.ones(1024, "f4"))}
     assert shader.trace(args, groups=1).bytes == 4096 + 32
     moved = {"p": replace(TILE, start=4).state()}
@@ -172,7 +199,7 @@ def decoding(body):
     layout(buffer_reference, buffer_reference_align = 2) buffer Longer {{ uint16_t h[10]; }};
     float half_of(Packed own, uint at) {{ return float(own.h[at]); }}
     float decode(const in Block b, const in uint block[2], const in uint at[2]) {{ {body} }}"""
-    return text_of(
+    return shader_text(
         """tensorLayoutNV<2> t = setTensorLayoutBlockSizeNV(createTensorLayoutNV(2), 1, 16);
         t = sliceTensorLayoutNV(setTensorLayoutDimensionNV(t, 40, 100), 2, 32, 32, 32);
         coopMatLoadTensorNV(m, x, 0, t, decode); coopMatStoreTensorNV(m, y, 0, SQUARE);""",
@@ -258,7 +285,7 @@ VECTORS = "coopvecNV<float, 8> a; coopvecNV<float, 4> b;"
     ids=["load", "store", "product", "bias"],
 )
 def test_cooperative_vectors_are_checked_and_counted(stripping, call, floats, end):
-    shader = stripping(text_of(f"{VECTORS} {call};"))
+    shader = stripping(shader_text(f"{VECTORS} {call};"))
     assert shader.trace(arguments(floats=end), groups=1).bytes == sector_bytes(floats)
     (message,) = messages(shader.sanitize(arguments(floats=end - 1), groups=1, robust=True))
     assert f"reaches byte {4 * end - 1:,}," in message
@@ -267,7 +294,7 @@ def test_cooperative_vectors_are_checked_and_counted(stripping, call, floats, en
 def test_a_matrix_in_a_layout_of_the_driver_s_own_is_unchecked(stripping):
     optimal = "gl_CooperativeVectorMatrixLayoutInferencingOptimalNV"
     call = f"coopVecMatMulNV(b, a, {FLOAT}, x, 0, {FLOAT}, 4, 8, {optimal}, false, 0);"
-    (gap,) = stripping(text_of(VECTORS + call)).sanitize(arguments(), groups=1).unchecked
+    (gap,) = stripping(shader_text(VECTORS + call)).sanitize(arguments(), groups=1).unchecked
     assert "OpCooperativeVectorMatrixMulNV" in gap
 
 
@@ -275,7 +302,7 @@ def test_a_matrix_in_a_layout_of_the_driver_s_own_is_unchecked(stripping):
 def test_a_driver_loads_what_the_model_says(whole, name):
     own = SLICES[name]
     used, _, items = own.elements(SIDE, SIDE)
-    shader = whole(text_of(access(own) + "coopMatStoreTensorNV(m, y, 0, SQUARE);"))
+    shader = whole(shader_text(access(own) + "coopMatStoreTensorNV(m, y, 0, SQUARE);"))
     result = shader.sanitize(arguments(own), groups=1)
     assert messages(result) == []
     assert (result.outputs["y"] == shader.run(arguments(own), groups=1)["y"]).all()
@@ -286,7 +313,7 @@ def test_a_driver_loads_what_the_model_says(whole, name):
 
 def test_a_driver_skips_a_load_that_leaves_its_layout(whole):
     own = replace(TILE, offsets=(33, 0))  # It stays inside the buffer.
-    shader = whole(text_of(access(own) + "coopMatStoreTensorNV(m, y, 0, SQUARE);"))
+    shader = whole(shader_text(access(own) + "coopMatStoreTensorNV(m, y, 0, SQUARE);"))
     result = shader.sanitize(arguments(own), groups=1)
     assert "dimension 0 is 64" in messages(result)[0] and not result.outputs["y"].any()
 

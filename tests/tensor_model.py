@@ -1,14 +1,16 @@
 """Tensor addressing in NumPy, and a way to run its checks on a driver that lacks it."""
 
+import itertools
 from dataclasses import dataclass
 
 import numpy as np
 
 import workbench as wb
 from tests.support import glsl
-from workbench.compiler.patching import assembled
-from workbench.compiler.spirv import Module, instructions, text_of
+from workbench.compiler.patching import assembled, with_id_bound
+from workbench.compiler.spirv import Module, id_bound, instructions, text_of
 from workbench.instrument.guarding import Guard
+from workbench.instrument.operands import tensor_operands
 from workbench.khronos.spirv import Capability, Op
 
 UNDEFINED, CONSTANT, TO_EDGE, REPEAT, MIRRORED = range(5)
@@ -130,9 +132,22 @@ _CAPABILITIES = (
 def stripped(data):
     """The module with a struct of one number for each matrix, vector, layout and view.
 
-    A load leaves its matrix as it was, and a store does nothing.
+    A load leaves its matrix as it was, and a store does nothing. A decode function that ignores
+    its block is called once.
     """
-    module = Module(data)
+    module, ids = Module(data), itertools.count(id_bound(data))
+
+    def call(decoder):
+        body = module.functions[decoder]
+        parameters = [words for op, words in body if op == Op.FunctionParameter]
+        uses = (
+            words for op, words in body if op not in (Op.FunctionParameter, Op.ExtInst, Op.Line)
+        )
+        if all(parameters[0][1] not in words for words in uses):
+            given = {next(ids): kind for kind, _ in parameters}
+            yield from ((Op.Undef, [kind, each]) for each, kind in given.items())
+            (returned,) = (module.type_of[w[0]] for op, w in body if op == Op.ReturnValue)
+            yield Op.FunctionCall, [returned, next(ids), decoder, *given]
 
     def code():
         for op, words in instructions(data):
@@ -144,6 +159,8 @@ def stripped(data):
                 yield Op.Undef, words[:2]
             elif op == Op.CooperativeMatrixLoadTensorNV:
                 yield Op.CopyObject, [*words[:2], words[3]]
+                for at in tensor_operands(op, words).decoders:
+                    yield from call(words[at])
             elif op == Op.CooperativeMatrixLengthKHR:
                 ones = (k for k, (_, own) in module.constants.items() if own == [words[0], k, 1])
                 yield Op.CopyObject, [*words[:2], next(ones)]
@@ -154,4 +171,4 @@ def stripped(data):
             elif op not in (Op.CooperativeMatrixStoreTensorNV, *_VECTOR_WRITES):
                 yield op, words
 
-    return assembled(data, code())
+    return with_id_bound(assembled(data, code()), next(ids))

@@ -223,6 +223,13 @@ def test_blocks_that_the_decode_function_ignores_are_not_read(stripping):
     assert shader.trace(arguments(floats=4), groups=1).bytes == 4096
 
 
+def test_what_else_a_decode_function_reads_is_checked_and_counted(stripping):
+    shader = stripping(decoding("return x[gl_LocalInvocationIndex];"))
+    assert shader.trace(arguments(floats=128), groups=1).bytes == 512 + 4096
+    (message,) = messages(shader.sanitize(arguments(floats=127), groups=1))
+    assert "the index is 127, but it must be 0 to 126" in message
+
+
 def test_a_decode_function_that_may_leave_its_block_is_unchecked(stripping):
     shader = stripping(decoding("return float(Longer(b).h[9]);"))
     (gap,) = shader.sanitize(arguments(), groups=1).unchecked

@@ -136,19 +136,28 @@ class _Exposer:
         return {name: [following() for _ in own] for name, own in self._defaults(kind).items()}
 
     def _made_opaque(self, value: int) -> int:
-        """Takes only instructions that the module has, so that a driver keeps its fast paths."""
         writer, kind = self._writer, self._module.type_of[value]
         state = {name: [word.id for word in own] for name, own in self._unpack(value).items()}
         type_op, opaque = self._module.types[kind][0], self._opaque[kind]
         made = writer.value(_CREATE[type_op], opaque)
-        for op, field in _SETS.items():
-            if op in self._used and (op in _OF_VIEWS) == (type_op == Op.TypeTensorViewNV):
-                operands = state[field]
-                if op == Op.TensorLayoutSliceNV:
-                    operands = list(itertools.chain(*zip(state["offsets"], operands, strict=True)))
-                made = writer.value(op, opaque, made, *operands)
+        for op in self._setters(kind):
+            operands = state[_SETS[op]]
+            if op == Op.TensorLayoutSliceNV:
+                operands = list(itertools.chain(*zip(state["offsets"], operands, strict=True)))
+            made = writer.value(op, opaque, made, *operands)
         self._states[made] = state
         return made
+
+    def _setters(self, kind: int) -> list[int]:
+        """The instructions that make a type's state. One that the module lacks is not needed."""
+        op, words = self._module.types[kind]
+        if op == Op.TypeTensorLayoutNV:
+            own = [each for each in _SETS if each not in _OF_VIEWS]
+        elif self._constants[words[1]]:
+            own = list(_OF_VIEWS)
+        else:  # The view has no dimensions of its own.
+            own = [Op.TensorViewSetClipNV]
+        return [each for each in own if each in self._used]
 
 
 def _changed(fields: dict[str, list[Word]], op: int, given: list[Word]) -> dict[str, list[Word]]:

@@ -52,12 +52,10 @@ def test_sectors(size, sectors):
 def test_a_shader_with_subgroups_is_modelled_at_the_size_that_it_runs_with():
     line = "s[gl_SubgroupID * 256 + gl_SubgroupInvocationID] = x[i]; y[i] = s[l]; }"
     made, info = glsl(f"{HEAD}\n{line}", "KHR_shader_subgroup_basic"), device().info
-    for size in (None, *info.subgroup_sizes):
+    for size in (None, 32, *info.subgroup_sizes):
         trace = made.trace(ARGS, size=256, subgroup_size=size)
         assert trace.subgroup_size == (size or info.subgroup_size)
         assert trace.accesses["bank_conflict_ways"].max() == 1
-    with pytest.raises(wb.UnsupportedError, match="subgroups of 2 must run with that size"):
-        made.trace(ARGS, size=256, subgroup_size=2)
 
 
 CALLS = """RWStructuredBuffer<float> y;

@@ -42,8 +42,8 @@ from workbench.model.results import Result, duration, make_frame
 from workbench.observing.observation import Observation, record_in
 from workbench.observing.regions import Regions, time_regions
 from workbench.observing.robustness import Robust
-from workbench.observing.sanitizer import sanitize
 from workbench.observing.soundness import Soundness
+from workbench.observing.subgroup_sizes import SubgroupSizes, sanitize_at
 from workbench.observing.trace import Trace
 from workbench.observing.tracer import trace
 from workbench.store.captures import CaptureFile, CodeRecord, PipelineRecord
@@ -220,14 +220,29 @@ class Dispatch(Result):
         entries = {name: entry_of(among, name) for name in among}
         return self.with_shader(source_of(self._executed.shader, entries))
 
-    def run(self, *, device: DeviceChoice = None, timeout_s: float | None = None) -> Outputs:
+    def run(
+        self,
+        *,
+        subgroup_size: int | None = None,
+        device: DeviceChoice = None,
+        timeout_s: float | None = None,
+    ) -> Outputs:
         """Replay it, and give the outputs. `profile` is what checks them."""
         device = replay_device(self, device)
         note = self._other_device_note(device)
         if note and device is None and not options.current()["vulkan.device"]:
             warnings.warn(note, stacklevel=2)  # Outputs have no notes of their own.
         with noting_in_errors(note):
-            return run_one(self.shader, self.args, None, self.groups, self.push, device, timeout_s)
+            return run_one(
+                self.shader,
+                self.args,
+                None,
+                self.groups,
+                self.push,
+                device,
+                timeout_s,
+                subgroup_size,
+            )
 
     def profile(
         self,
@@ -251,10 +266,16 @@ class Dispatch(Result):
         return profiling.profile(entrant, mode, device, timeout_s)
 
     def sanitize(
-        self, *, robust: Robust = None, device: DeviceChoice = None, timeout_s: float | None = None
+        self,
+        *,
+        robust: Robust = None,
+        subgroup_size: SubgroupSizes = None,
+        device: DeviceChoice = None,
+        timeout_s: float | None = None,
     ) -> Soundness:
         """As `Shader.sanitize`. What the program ran with robust access may rely on that."""
-        return self._observed(partial(sanitize, robust=robust), device, timeout_s)
+        observe = partial(sanitize_at, robust=robust, sizes=subgroup_size)
+        return self._observed(observe, device, timeout_s)
 
     def trace(
         self,

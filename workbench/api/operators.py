@@ -22,8 +22,9 @@ from workbench.model import options
 from workbench.model.configs import Config, of_config
 from workbench.model.errors import ArgumentError, UnsupportedError
 from workbench.model.results import Result, make_frame
-from workbench.observing.sanitizer import sanitize
+from workbench.observing.robustness import Robust
 from workbench.observing.soundness import Soundness
+from workbench.observing.subgroup_sizes import SubgroupSizes, sanitize_at
 from workbench.tuning.ledger import Register
 from workbench.tuning.spaces import rules_in
 from workbench.tuning.sweep_result import Sweep
@@ -110,6 +111,8 @@ class Operator(Result):
         self,
         *inputs: Any,
         shader: str | Shader | None = None,
+        robust: Robust = None,
+        subgroup_size: SubgroupSizes = None,
         device: DeviceChoice = None,
         timeout_s: float | None = None,
         **named: Any,
@@ -117,7 +120,7 @@ class Operator(Result):
         """Sanitize its dispatches on these inputs, or on its samples."""
         problem = self._problem(inputs, named, device)
         entrant = profiling.entrant_for(shader_of(self, shader, device), problem)
-        return sanitize(profiling.own_bench(device, timeout_s), entrant, None)
+        return sanitize_at(profiling.own_bench(device, timeout_s), entrant, robust, subgroup_size)
 
     def compare(
         self,

@@ -9,6 +9,7 @@ from workbench.api.shader import Shader
 from workbench.execution import running
 from workbench.execution.outputs import Outputs
 from workbench.execution.steps import Step
+from workbench.execution.subgroups import checked_size
 from workbench.measuring import profiling
 from workbench.measuring.measurement import Measurement
 from workbench.measuring.problems import Entrant, Standard, pose, these_steps
@@ -17,8 +18,8 @@ from workbench.model.configs import Config
 from workbench.model.errors import ArgumentError
 from workbench.model.results import Result, make_frame
 from workbench.observing.robustness import Robust
-from workbench.observing.sanitizer import sanitize
 from workbench.observing.soundness import Soundness
+from workbench.observing.subgroup_sizes import SubgroupSizes, sanitize_at
 from workbench.workers.devices import DeviceChoice, HeldDevice, choose
 
 if TYPE_CHECKING:
@@ -69,20 +70,30 @@ class Sequence(Result):
         self._steps.append(step)
         return self
 
-    def run(self, *, device: DeviceChoice = None, timeout_s: float | None = None) -> Outputs:
+    def run(
+        self,
+        *,
+        subgroup_size: int | None = None,
+        device: DeviceChoice = None,
+        timeout_s: float | None = None,
+    ) -> Outputs:
         """The writable bindings of all steps. Where steps use one key, the last one's is given."""
         steps, settings = steps_of(self), options.current()
         timeout_s = running.dispatch_timeout(timeout_s, settings)
+        if subgroup_size is not None:
+            subgroup_size = checked_size(subgroup_size)
         if self._has_robust_shader:
             settings = running.settings_for_robust_shaders(choose(device, settings), settings)
         with HeldDevice(device, settings) as opened:
-            if self._replay is not None and self._replay[0] == self._replay_key(opened):
+            if self._replay is not None and self._replay[0] == self._replay_key(
+                opened, subgroup_size
+            ):
                 return running.run_again(
                     self._replay[1], self._replay[2], opened, settings, timeout_s
                 )
             self._replay = None
-            outputs, replay = running.run_steps(steps, opened, settings, timeout_s)
-            if replay is not None and (key := self._replay_key(opened)):
+            outputs, replay = running.run_steps(steps, opened, settings, timeout_s, subgroup_size)
+            if replay is not None and (key := self._replay_key(opened, subgroup_size)):
                 self._replay = (key, replay, dict(outputs))
             return outputs
 
@@ -103,18 +114,24 @@ class Sequence(Result):
         return profiling.profile(self._entrant(standard), mode, device, timeout_s)
 
     def sanitize(
-        self, *, robust: Robust = None, device: DeviceChoice = None, timeout_s: float | None = None
+        self,
+        *,
+        robust: Robust = None,
+        subgroup_size: SubgroupSizes = None,
+        device: DeviceChoice = None,
+        timeout_s: float | None = None,
     ) -> Soundness:
         """As `Shader.sanitize`, for each step in turn."""
-        return sanitize(profiling.own_bench(device, timeout_s), self._entrant({}), robust)
+        bench = profiling.own_bench(device, timeout_s)
+        return sanitize_at(bench, self._entrant({}), robust, subgroup_size)
 
     def _entrant(self, standard: Standard) -> Entrant:
         steps = steps_of(self)
         problem = pose({}, these_steps(steps), standard, Config())
         return profiling.entrant_for(steps[0].shader, problem, self.name)
 
-    def _replay_key(self, opened: object) -> Hashable:
-        parts: list[Hashable] = [opened, len(self._steps)]
+    def _replay_key(self, opened: object, subgroup_size: int | None) -> Hashable:
+        parts: list[Hashable] = [opened, subgroup_size, len(self._steps)]
         for step in self._distinct.values():
             if (signature := running.signature(step.args, step.groups)) is None:
                 return None

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from workbench.observing.regions import Regions
     from workbench.observing.robustness import Robust
     from workbench.observing.soundness import Soundness
+    from workbench.observing.subgroup_sizes import SubgroupSizes
     from workbench.observing.trace import Trace
     from workbench.workers.devices import DeviceChoice
 
@@ -101,11 +102,15 @@ class Shader(Kernel, Result):
         *,
         groups: Any = None,
         push: bytes | None = None,
+        subgroup_size: int | None = None,
         device: DeviceChoice = None,
         timeout_s: float | None = None,
     ) -> Outputs:
-        """Dispatch `size` invocations or `groups` workgroups, and give the writable bindings."""
-        return _run_one()(self, args, size, groups, push, device, timeout_s)
+        """Dispatch `size` invocations or `groups` workgroups, and give the writable bindings.
+
+        A `subgroup_size` that the device lacks is emulated.
+        """
+        return _run_one()(self, args, size, groups, push, device, timeout_s, subgroup_size)
 
     def profile(
         self,
@@ -139,18 +144,20 @@ class Shader(Kernel, Result):
         groups: Any = None,
         push: bytes | None = None,
         robust: Robust = None,
+        subgroup_size: SubgroupSizes = None,
         device: DeviceChoice = None,
         timeout_s: float | None = None,
     ) -> Soundness:
         """Look for overruns, races, unwritten shared memory and divergent barriers.
 
         `robust` names the buffers and images that may be accessed out of bounds; True is all.
+        `subgroup_size` is a size, or a list of sizes or "all", whose outputs are then compared.
         """
         from workbench.measuring import profiling
-        from workbench.observing.sanitizer import sanitize
+        from workbench.observing.subgroup_sizes import sanitize_at
 
         entrant = self._entrant(args, size, groups, push)
-        return sanitize(profiling.own_bench(device, timeout_s), entrant, robust)
+        return sanitize_at(profiling.own_bench(device, timeout_s), entrant, robust, subgroup_size)
 
     def trace(
         self,

@@ -27,8 +27,8 @@ from workbench.model.errors import ArgumentError, refuse_unused
 from workbench.model.files import read_toml, user_path
 from workbench.model.records import validated
 from workbench.observing.robustness import Robust
-from workbench.observing.sanitizer import sanitize
 from workbench.observing.soundness import Soundness
+from workbench.observing.subgroup_sizes import SubgroupSizes, sanitize_at
 from workbench.tuning.sweep_result import Sweep
 from workbench.tuning.sweeping import Tuning
 
@@ -59,10 +59,12 @@ class JobFile:
     def profile(self) -> Measurement:
         return profiling.profile(self._own_entrant())
 
-    def sanitize(self, robust: Robust) -> list[Soundness]:
+    def sanitize(self, robust: Robust, sizes: SubgroupSizes = None) -> list[Soundness]:
         """The job's shader, or else each of its candidates."""
         entrants = self._entrants().values() if self._candidates else [self._own_entrant()]
-        return [sanitize(profiling.own_bench(None, None), each, robust) for each in entrants]
+        return [
+            sanitize_at(profiling.own_bench(None, None), each, robust, sizes) for each in entrants
+        ]
 
     def compare(self) -> Comparison:
         if self._operator and not self._candidates:

@@ -37,11 +37,13 @@ from workbench.cli.glslc import stand_in
 from workbench.cli.job_files import JobFile
 from workbench.cli.sweeping import judge_sweep, show_sweep
 from workbench.cli.timing_gate import TooNoisy, judge_timings
+from workbench.execution.subgroups import checked_size
 from workbench.measuring.comparison import Comparison
 from workbench.measuring.measurement import Measurement
 from workbench.model import options
 from workbench.model.errors import WorkbenchError
 from workbench.model.files import user_path, working_folder
+from workbench.observing.subgroup_sizes import SubgroupSizes
 from workbench.shim.building import build_shim
 from workbench.views.outcomes import Conclusion
 
@@ -147,24 +149,37 @@ def profile(
 def sanitize(
     job: Annotated[Path, typer.Argument(help="A TOML job file, an operator's name, or a capture.")],
     robust: sanitizing.RobustNames = None,
+    subgroup_size: Annotated[
+        list[str] | None,
+        typer.Option(metavar="N|all", help="Check at this subgroup size. Several are compared."),
+    ] = None,
     strict: Annotated[bool, typer.Option("--strict", help="Fail if not all was checked.")] = False,
     report: Report = None,
     option: Settings = None,
 ) -> None:
     """Look for overruns, races and divergent barriers. Exits with 1 if it finds any."""
+    allowed, sizes = sanitizing.allowed(robust), _subgroup_sizes(subgroup_size)
     if captures.is_capture(job):
         options.set_from_command_line(option or ())
         results, left_out = sanitizing.of_capture(
-            Capture(job), lambda dispatch: dispatch.sanitize(robust=sanitizing.allowed(robust))
+            Capture(job), lambda dispatch: dispatch.sanitize(robust=allowed, subgroup_size=sizes)
         )
     else:
-        results, left_out = _job(job, option).sanitize(sanitizing.allowed(robust)), []
+        results, left_out = _job(job, option).sanitize(allowed, sizes), []
 
     def display() -> None:
         for each in results:
             show(each, None)
 
     conclude(results, sanitizing.judge_soundness(results, left_out, strict), report, display)
+
+
+def _subgroup_sizes(given: list[str] | None) -> SubgroupSizes:
+    if not given:
+        return None
+    if given == ["all"]:
+        return "all"
+    return [checked_size(int(each) if each.isdecimal() else each) for each in given]
 
 
 @app.command()

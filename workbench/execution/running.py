@@ -10,6 +10,7 @@ from workbench.execution.outputs import Outputs, printed_text
 from workbench.execution.printouts import prints, run_printing
 from workbench.execution.residents import Buffer, Resident, Texture, storage_of
 from workbench.execution.steps import BasedGroups, Step, as_dispatched
+from workbench.execution.subgroups import at_subgroup_size, checked_size
 from workbench.execution.workspace import Workspace
 from workbench.kernel.kernel import Kernel, origin_of
 from workbench.model import options
@@ -83,23 +84,26 @@ def run_one(
     push: Any,
     choice: DeviceChoice,
     timeout_s: Any,
+    subgroup_size: Any = None,
 ) -> Outputs:
     settings = options.current()
     timeout_s = dispatch_timeout(timeout_s, settings)
+    if subgroup_size is not None:
+        subgroup_size = checked_size(subgroup_size)
     if is_robust(kernel):
         settings = settings_for_robust_shaders(choose(choice, settings), settings)
     with HeldDevice(choice, settings) as device:
         replays = device.kept(_replays)
         try:
             parts = signature(args, groups)
-            key = None if parts is None else (kernel, size, push, *parts)
+            key = None if parts is None else (kernel, size, push, subgroup_size, *parts)
             replay = replays.get(key)
         except (TypeError, AttributeError):  # Something unhashable, or args is no mapping.
             key = replay = None
         if replay is not None:
             return run_again(replay, args, device, settings, timeout_s)
         step = Step(kernel, args, size=size, groups=groups, push=push)
-        outputs, replay = run_steps([step], device, settings, timeout_s)
+        outputs, replay = run_steps([step], device, settings, timeout_s, subgroup_size)
         if key is not None and replay is not None:
             replays[key] = replay
             if len(replays) > _REPLAYS:
@@ -119,10 +123,14 @@ def run_again(
 
 
 def run_steps(
-    steps: Sequence[Step], device: Device, settings: Settings, timeout_s: float
+    steps: Sequence[Step],
+    device: Device,
+    settings: Settings,
+    timeout_s: float,
+    subgroup_size: int | None = None,
 ) -> tuple[Outputs, Replay | None]:
     """The outputs and, if they are all resident, what runs the same steps again."""
-    steps = as_dispatched(steps)
+    steps = at_subgroup_size(as_dispatched(steps), subgroup_size, device.info)
     plan = Workspace(device).bind(steps, settings["compiler.timeout_s"])
     copied = {}
     for demand, held in plan.held.items():

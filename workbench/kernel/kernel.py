@@ -52,6 +52,8 @@ class Kernel:
     _origin: Origin | None = None
     _derived: Mapping[int, bytes] = field(default_factory=dict)
     """The constants that one dispatch's tensors gave it. They last until it is changed."""
+    _may_emulate: bool = False
+    """Whether its subgroup size is emulated on a device that lacks it, and not refused."""
 
     @property
     def name(self) -> str:
@@ -126,6 +128,11 @@ class Kernel:
         return Names(self.name, self._interface)
 
     @cached_property
+    def _by_subgroup_size(self) -> dict[int | None, Any]:
+        """What `with_any_subgroups` has made of it, so that none is reflected twice."""
+        return {}
+
+    @cached_property
     def _tile(self) -> tuple[int, int, int]:
         stated = self._recipe.preset.tile or (_TILE.findall(self.source) or [(1, 1, 1)])[-1]
         x, y, z = (max(int(each), 1) for each in stated)
@@ -198,7 +205,8 @@ def built(kind: type[AnyKernel], recipe: Recipe) -> AnyKernel:
 
 def rebuilt(kernel: AnyKernel, recipe: Recipe) -> AnyKernel:
     """The kernel compiled another way, with its specialization kept."""
-    made = replace(built(type(kernel), recipe), _origin=kernel._origin)
+    made = built(type(kernel), recipe)
+    made = replace(made, _origin=kernel._origin, _may_emulate=kernel._may_emulate)
     made = specialized(made, kernel._constants, kernel._subgroup_size)
     return with_derived(made, kernel._derived)
 
@@ -236,6 +244,23 @@ def specialized(
     merged = {**kernel._constants, **constants}
     required = subgroup_size or kernel._subgroup_size
     return replace(kernel, _constants=merged, _subgroup_size=required, _derived={})
+
+
+def with_any_subgroups(kernel: AnyKernel, size: int | None) -> AnyKernel:
+    """The kernel with subgroups of `size`, unless it requires others, on any device."""
+    size, known = kernel.subgroup_size or size, kernel._by_subgroup_size
+    if size not in known:
+        known[size] = replace(kernel, _subgroup_size=size, _may_emulate=True)
+    made: AnyKernel = known[size]
+    return made
+
+
+def lacks_subgroups(kernel: Kernel, device: DeviceInfo) -> bool:
+    """Whether the device cannot itself give the kernel the subgroups that it is to have."""
+    if limits.overstates_subgroups(device):
+        return True
+    size = kernel.subgroup_size
+    return size is not None and not limits.offers_subgroups(device, size, kernel.local_size)
 
 
 def constants_by_key(kernel: Kernel) -> dict[str | int, SpecConstant]:
@@ -318,6 +343,10 @@ def program_for(
         unoptimized=bool(origin and origin.unoptimized),
         captured=kernel._recipe.captured,
     )
+    if kernel._may_emulate and lacks_subgroups(kernel, device):
+        from workbench.kernel.emulating import emulating
+
+        program, interface = emulating(program, interface, kernel._recipe, device)
     limits.check_program(kernel.name, interface, program, device)
     return program
 

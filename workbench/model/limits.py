@@ -23,6 +23,9 @@ _DESCRIPTOR_LIMITS = {
         kinds.UNIFORM_TEXELS,
     ),
 }
+SUBGROUP_SIZES = (1, 2, 4, 8, 16, 32, 64, 128)
+"""Those that Vulkan allows."""
+_MOST_LAVAPIPE_LANES = 16
 _RANGE_LIMITS = {
     kinds.STORAGE_BUFFER: "maxStorageBufferRange",
     kinds.UNIFORM_BUFFER: "maxUniformBufferRange",
@@ -64,9 +67,19 @@ def check_program(name: str, shader: Interface, program: Program, device: Device
         within(device, limit, sum(counts[kind] for kind in counted), what)
     resources = counts.total() - counts[kinds.SAMPLER]
     within(device, "maxPerStageResources", resources, f"The number of resources of {name}")
+    if overstates_subgroups(device) and _needs_subgroups(shader):
+        raise UnsupportedError(
+            f"{name} uses subgroups. {device.name} reports {device.subgroup_size} lanes, but runs "
+            f"{_MOST_LAVAPIPE_LANES}. Set LP_NATIVE_VECTOR_WIDTH to 512 or less."
+        )
     if program.subgroup_size is not None:
         _check_subgroups(name, program.subgroup_size, invocations, device)
     _check_cooperation(name, shader, program.subgroup_size or device.subgroup_size, device)
+
+
+def _needs_subgroups(shader: Interface) -> bool:
+    needed = (each for any_of in shader.features for each in any_of)
+    return any("subgroup" in each.lower() or each == "cooperativeMatrix" for each in needed)
 
 
 def _check_features(name: str, shader: Interface, device: DeviceInfo) -> None:
@@ -89,6 +102,20 @@ def _listed(needs: list[tuple[str, ...]]) -> str:
     """The features; an extension is named only where no feature of it is missing."""
     features = [any_of for any_of in needs if not any_of[0].startswith("VK_")]
     return ", ".join(" or ".join(any_of) for any_of in features or needs)
+
+
+def overstates_subgroups(device: DeviceInfo) -> bool:
+    """Whether it is lavapipe with vectors over 512 bits, which reports more lanes than it runs."""
+    return device.driver == "llvmpipe" and device.subgroup_size > _MOST_LAVAPIPE_LANES
+
+
+def offers_subgroups(device: DeviceInfo, size: int, local_size: tuple[int, int, int]) -> bool:
+    """Whether a pipeline with this local size can require subgroups of this size."""
+    try:
+        _check_subgroups("", size, math.prod(local_size), device)
+    except UnsupportedError:
+        return False
+    return True
 
 
 def _check_subgroups(name: str, size: int, invocations: int, device: DeviceInfo) -> None:

@@ -10,7 +10,15 @@ from workbench.instrument.launches import Occasion, Triple
 from workbench.instrument.sites import Check, Site
 from workbench.model.quotes import Quote
 
-KINDS = ("out_of_bounds", "divergent_barrier", "race", "uninitialized", "undefined", "not_finite")
+KINDS = (
+    "out_of_bounds",
+    "divergent_barrier",
+    "race",
+    "uninitialized",
+    "undefined",
+    "not_finite",
+    "subgroup_size",
+)
 """In the order in which findings are listed."""
 
 
@@ -25,14 +33,16 @@ class Flaw(msgspec.Struct, kw_only=True):
     message: str
     other_file: str | None = None
     other_line: int | None = None
-    workgroup: Triple
-    invocation: Triple
+    workgroup: Triple | None = None
+    invocation: Triple | None = None
     index: int | tuple[int, ...] | None = None
     source: str | None = None
     other_source: str | None = None
     """The texts of the two lines."""
     writes_outside: bool = False
     """Whether any of the accesses out of bounds is more than a read."""
+    subgroup_sizes: tuple[int, ...] = ()
+    """Those at which it was found, if any were asked for."""
 
     @property
     def quotes(self) -> list[Quote]:
@@ -58,6 +68,11 @@ class Flaw(msgspec.Struct, kw_only=True):
         places = {f"{self.file}:{self.line}", f"{self.other_file}:{self.other_line}"}
         key = f"{self.kind} of {self.variable} at {' and '.join(sorted(places))}"
         return [key, f"{key}, writing"] if self.writes_outside else [key]
+
+
+def sizes_in_words(sizes: Sequence[int]) -> str:
+    *first, last = map(str, sizes)
+    return f"{', '.join(first)} and {last}" if first else last
 
 
 def where(place: SourcePlace | None) -> str:

@@ -10,7 +10,7 @@ import msgspec
 from workbench.execution.outputs import Outputs
 from workbench.model.quotes import with_quotes
 from workbench.model.results import exact_column, make_frame
-from workbench.observing.flaws import Flaw
+from workbench.observing.flaws import Flaw, sizes_in_words
 from workbench.observing.observation import Observation, ObservationRecord
 
 if TYPE_CHECKING:
@@ -25,6 +25,7 @@ class SoundnessRecord(ObservationRecord, kw_only=True):
     """What was not checked."""
     workgroups: int = 0
     device_us: float = 0.0
+    subgroup_sizes: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -50,10 +51,17 @@ class Soundness(Observation[SoundnessRecord]):
         return self._record.device_us
 
     @property
+    def subgroup_sizes(self) -> tuple[int, ...]:
+        """The subgroup sizes that were checked. Empty if none was asked for."""
+        return self._record.subgroup_sizes
+
+    @property
     def frame(self) -> DataFrame:
         flaws = self._record.flaws
         frame = make_frame(map(msgspec.structs.asdict, flaws), Flaw.__struct_fields__)
         frame = frame.drop(columns="writes_outside")
+        if not self.subgroup_sizes:
+            frame = frame.drop(columns="subgroup_sizes")
         frame = frame.astype({"line": "Int64", "other_line": "Int64", "count": "int64"})
         return exact_column(frame, "index", [each.index for each in flaws])
 
@@ -61,7 +69,8 @@ class Soundness(Observation[SoundnessRecord]):
         count, groups = len(self._record.flaws), self._record.workgroups
         found = f"{count or 'no'} finding{'s' * (count != 1)}"
         but = ", but not all was checked" * bool(self.unchecked)
-        return f"{self.name}: {found} in {groups:,} workgroup{'s' * (groups != 1)}{but}"
+        sizes = _with_subgroups(self.subgroup_sizes)
+        return f"{self.name}: {found} in {groups:,} workgroup{'s' * (groups != 1)}{sizes}{but}"
 
     def _table(self) -> DataFrame:
         return make_frame([])
@@ -76,4 +85,9 @@ class Soundness(Observation[SoundnessRecord]):
 
 def _note(flaw: Flaw) -> str:
     times = "1 time" if flaw.count == 1 else f"{flaw.count:,} times"
-    return with_quotes(f"• {flaw.kind}, {times}: {flaw.message}", flaw.quotes)
+    sizes = _with_subgroups(flaw.subgroup_sizes)
+    return with_quotes(f"• {flaw.kind}, {times}{sizes}: {flaw.message}", flaw.quotes)
+
+
+def _with_subgroups(sizes: tuple[int, ...]) -> str:
+    return f", with subgroups of {sizes_in_words(sizes)}" if sizes else ""

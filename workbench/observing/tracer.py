@@ -11,6 +11,7 @@ from workbench.analysis.lines.inlined import copied_lines
 from workbench.analysis.lines.source_map import SourcePlace
 from workbench.compiler.spirv import Module
 from workbench.execution.rigs import rigs_of
+from workbench.execution.subgroups import checked_size
 from workbench.instrument import journal
 from workbench.instrument.reordering import has_subgroup_code
 from workbench.instrument.sites import ATOMIC, WRITING
@@ -20,19 +21,19 @@ from workbench.kernel.kernel import interface_of
 from workbench.kernel.specializing import specialize
 from workbench.measuring.bench import Bench
 from workbench.measuring.problems import Entrant
-from workbench.model.errors import ArgumentError, UnsupportedError
+from workbench.model.errors import UnsupportedError
 from workbench.model.values import AnyArray
 from workbench.observing.executed import Profile
 from workbench.observing.hints import AccessRow, LineRow
 from workbench.observing.lockstep import Traffic, add_traffic
 from workbench.observing.padding import PaddingTrial, try_padding
 from workbench.observing.sanitizer import NO_LINES
+from workbench.observing.subgroup_sizes import with_subgroups
 from workbench.observing.trace import Rerun, Trace, TraceRecord
 from workbench.observing.watching import Logged, Watch
 from workbench.observing.work import count_work
 from workbench.workers.devices import choose
 
-_SIZES = (1, 2, 4, 8, 16, 32, 64, 128)
 _USUAL_SIZE = 32
 _PACKED = 0.9
 """Of the subgroups that run a line, the share that no regrouping would spare."""
@@ -43,13 +44,13 @@ _COPIED = (
 
 
 def trace(bench: Bench, entrant: Entrant, subgroup_size: Any) -> Trace:
-    if subgroup_size is not None and subgroup_size not in _SIZES:
-        raise ArgumentError(f"subgroup_size is a power of two up to 128, not {subgroup_size!r}.")
-    if subgroup_size and has_subgroup_code(Module(entrant.shader.spirv)):
-        entrant = _with_subgroups_of(int(subgroup_size), entrant, bench)
-    with bench.holding(entrant) as held:
+    if subgroup_size is not None:
+        subgroup_size = checked_size(subgroup_size)
+    # Without subgroup code the size only enters the model, and the run need not have it.
+    run_size = subgroup_size if has_subgroup_code(Module(entrant.shader.spirv)) else None
+    info = choose(bench.choice, bench.settings)
+    with bench.holding(with_subgroups(entrant, run_size, info)) as held:
         (rig,) = rigs_of(held.plan, held.steps, bench.settings, bench.timeout_s)
-        info = rig.device.info
         kernel, made = instrumented(rig.shader, Tracing, rig.occasion)
         takes_usual = info.is_cpu and not (
             rig.shader.subgroup_size or has_subgroup_code(made.module)
@@ -73,22 +74,10 @@ def trace(bench: Bench, entrant: Entrant, subgroup_size: Any) -> Trace:
     )
     if copied:
         record.remarks.append(_COPIED)
+    if run_size not in (None, entrant.shader.subgroup_size or info.subgroup_size):
+        # The trace's own profile then has that size too, or is refused.
+        entrant = replace(entrant, shader=specialize(entrant.shader, None, None, run_size))
     return Trace(record, Rerun(entrant, bench.choice, Profile(made, totals)))
-
-
-def _with_subgroups_of(size: int, entrant: Entrant, bench: Bench) -> Entrant:
-    """The entrant, made to run with that subgroup size: what its lanes do depends on the size."""
-    shader, info = entrant.shader, choose(bench.choice, bench.settings)
-    own = shader.subgroup_size or info.subgroup_size
-    if size == own:
-        return entrant
-    if size in info.subgroup_sizes and not shader.subgroup_size:
-        return replace(entrant, shader=specialize(shader, None, None, size))
-    why = f"it requires {own}" if shader.subgroup_size else f"{info.name} cannot run it so"
-    raise UnsupportedError(
-        f"{entrant.name} uses subgroups, so a trace for subgroups of {size} must run with that "
-        f"size, but {why}. Leave subgroup_size out to trace it with {own}."
-    )
 
 
 def _copied(made: Tracing) -> set[SourcePlace]:

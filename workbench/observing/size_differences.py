@@ -1,0 +1,131 @@
+"""Comparing the outputs that a shader gives at several subgroup sizes."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from workbench.measuring.bench import Bench
+from workbench.measuring.expected import Where, columns_of, name_of
+from workbench.measuring.judging import Reading, Readings
+from workbench.measuring.orders import in_any_order
+from workbench.measuring.problems import Entrant
+from workbench.measuring.ready import Ready
+from workbench.measuring.tolerances import Tolerance, mismatches, precision_of
+from workbench.model.values import AnyArray
+from workbench.observing.flaws import Flaw
+from workbench.observing.observation import record_in
+from workbench.observing.soundness import Soundness, SoundnessRecord
+
+_LEAVE_VALUES_OPEN = ("divergent_barrier", "race", "uninitialized", "undefined")
+"""With a finding of these kinds, outputs may differ for any reason."""
+_REPEATS = 2
+
+
+class ReadingBench(Bench):
+    """A bench that reads an entrant's results before it lets go of it."""
+
+    readings: Readings
+    """Without what only passes between steps, which may well be divided up by subgroup."""
+
+    @contextmanager
+    def holding(self, entrant: Entrant) -> Iterator[Ready]:
+        with super().holding(entrant) as held:
+            yield held
+            plan, read = held.plan, cache(held.plan.read)
+            self.readings = {
+                where: Reading(field.values(read(resource)), precision_of(field), resource.number)
+                for where, (resource, field) in columns_of(plan).items()
+                if resource in plan.results
+            }
+
+
+class SizedRun(NamedTuple):
+    """What sanitizing at one subgroup size gave."""
+
+    soundness: Soundness
+    readings: Readings
+
+    @property
+    def flaws(self) -> list[Flaw]:
+        return record_in(self.soundness).flaws
+
+
+class OutputComparison:
+    """Holds each size's outputs to those of the size `reference`. `run` runs a size again."""
+
+    def __init__(
+        self,
+        runs: Mapping[int, SizedRun],
+        reference: int,
+        run: Callable[[int], SizedRun],
+        has_atomics: bool,
+    ) -> None:
+        self._runs, self._reference, self._has_atomics = runs, reference, has_atomics
+        self._repeats = cache(lambda size: [run(size).readings for _ in range(_REPEATS)])
+
+    def add_to(self, record: SoundnessRecord) -> None:
+        for where, wanted in self._runs[self._reference].readings.items():
+            name, wrong = name_of(where), {}
+            for size, each in self._runs.items():
+                if (own := _differing(each.readings[where].values, wanted)).any():
+                    wrong[size] = own
+            sizes = [size for size in wrong if not self._is_reordered(where, size)]
+            if wrong and not sizes:
+                record.remarks.append(
+                    f"{name} has the same values at each subgroup size, but in another order, as "
+                    "atomics may give them."
+                )
+            elif sizes and (doubt := self._other_cause(where, sizes[0])):
+                record.gaps.append(f"{name} was not compared between subgroup sizes: {doubt}.")
+            elif sizes:
+                record.flaws.append(self._flaw(where, sizes, wrong[sizes[0]]))
+
+    def _is_reordered(self, where: Where, size: int) -> bool:
+        if not self._has_atomics:
+            return False
+        got, wanted = (self._runs[each].readings[where] for each in (size, self._reference))
+        return not _differing(in_any_order(got.values, wanted.values), wanted).any()
+
+    def _other_cause(self, where: Where, size: int) -> str:
+        """Why an output may differ whatever the size; empty if nothing says that it does."""
+        for flaw in self._runs[self._reference].flaws:
+            if flaw.kind in _LEAVE_VALUES_OPEN:
+                return f"the finding of the kind {flaw.kind} may change it"
+        # A race at the other size alone is a way of depending on the size.
+        is_clean = not self._runs[size].flaws
+        for each in (self._reference, size) if is_clean else (self._reference,):
+            first = self._runs[each].readings[where]
+            for again in (readings[where].values for readings in self._repeats(each)):
+                if self._has_atomics:
+                    again = in_any_order(again, first.values)
+                if _differing(again, first).any():
+                    return f"it varies from run to run, even with subgroups of {each} alone"
+        return ""
+
+    def _flaw(self, where: Where, sizes: list[int], wrong: AnyArray) -> Flaw:
+        """`wrong` marks the elements that differ at the first of the sizes."""
+        name, reference = name_of(where), self._reference
+        index = tuple(map(int, np.unravel_index(np.argmax(wrong), wrong.shape)))
+        got, wanted = (self._runs[e].readings[where].values[index] for e in (sizes[0], reference))
+        element = f"{name}[{', '.join(map(str, index))}]" if index else name
+        return Flaw(
+            kind="subgroup_size",
+            variable=name,
+            file=None,
+            line=None,
+            count=int(wrong.sum()),
+            message=(
+                f"{name} depends on the subgroup size. {element} is {got!s} with subgroups of "
+                f"{sizes[0]}, and {wanted!s} with {reference}."
+            ),
+            index=index if len(index) > 1 else next(iter(index), None),
+            subgroup_sizes=tuple(sizes),
+        )
+
+
+def _differing(values: AnyArray, wanted: Reading) -> AnyArray:
+    """A mask. Floats may differ by their type's tolerance, since sums are made in another order."""
+    return mismatches(values, wanted.values, Tolerance(), wanted.precision)

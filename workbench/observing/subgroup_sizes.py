@@ -1,0 +1,177 @@
+"""Sanitizing an entrant at one subgroup size, or at several with their findings merged."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Literal
+
+from msgspec import structs
+
+from workbench.execution.steps import Step
+from workbench.execution.subgroups import at_subgroup_size, checked_size
+from workbench.instrument.reordering import has_atomics
+from workbench.kernel.emulating import EmulationError, uses_subgroups
+from workbench.kernel.kernel import Kernel, interface_of, origin_of, specialization_of
+from workbench.kernel.specializing import settings_of
+from workbench.measuring.bench import Bench
+from workbench.measuring.problems import Entrant
+from workbench.model.errors import ArgumentError, WorkbenchError
+from workbench.model.jobs import DeviceInfo
+from workbench.observing.flaws import KINDS, Flaw, sizes_in_words
+from workbench.observing.observation import record_in
+from workbench.observing.robustness import Robust
+from workbench.observing.sanitizer import sanitize
+from workbench.observing.size_differences import OutputComparison, ReadingBench, SizedRun
+from workbench.observing.soundness import Soundness, SoundnessRecord
+from workbench.workers.devices import choose
+
+SubgroupSizes = int | Iterable[int] | Literal["all"] | None
+
+_ALL_SIZES = (4, 8, 16, 32, 64)
+_COMMONEST_SIZE = 32
+_NAMES_A_SIZE = re.compile(r"(sub_?group|warp|wave|simd)_?(size|width)|^(warp|lanes)$", re.I)
+
+
+def with_subgroups(entrant: Entrant, size: int | None, device: DeviceInfo) -> Entrant:
+    """The entrant with its steps at this subgroup size, or at their own. It must not be timed."""
+    launch = entrant.problem.launch
+    problem = replace(
+        entrant.problem, launch=lambda *given: at_subgroup_size(launch(*given), size, device)
+    )
+    return replace(entrant, problem=problem)
+
+
+def sanitize_at(bench: Bench, entrant: Entrant, robust: Robust, sizes: SubgroupSizes) -> Soundness:
+    """Sanitize it at a subgroup size, at each of several, or with None at its own."""
+    device = choose(bench.choice, bench.settings)
+    if sizes is None:
+        return sanitize(bench, with_subgroups(entrant, None, device), robust)
+    wanted, steps = _listed(sizes, device), entrant.steps()
+    sensitive = [each for each in dict.fromkeys(s.shader for s in steps) if _uses_subgroups(each)]
+    free = [each for each in sensitive if each.subgroup_size is None]
+    reader = ReadingBench(bench.choice, bench.settings, bench.timeout_s)
+
+    def run(size: int | None) -> SizedRun:
+        found = sanitize(reader, with_subgroups(entrant, size, device), robust)
+        return SizedRun(found, reader.readings)
+
+    if len(wanted) == 1 and sensitive:
+        result = _merged({wanted[0]: run(wanted[0])}, wanted[0])
+    elif free:
+        result = _compared(run, wanted, steps)
+    elif sensitive:
+        own = sensitive[0].subgroup_size or 0
+        result = _merged({own: run(None)}, own)
+        if sizes != "all" and (others := [each for each in wanted if each != own]):
+            record_in(result).gaps.append(
+                f"Subgroups of {sizes_in_words(others)} were not tried, since it requires {own}."
+            )
+    else:
+        result = _merged(dict.fromkeys(wanted, run(None)), wanted[0])
+        record_in(result).remarks.append("It uses no subgroups, so one run stands for all sizes.")
+    record_in(result).remarks += _remarks(sensitive, result)
+    return result
+
+
+def _listed(sizes: Any, device: DeviceInfo) -> list[int]:
+    if isinstance(sizes, str):
+        if sizes != "all":
+            raise ArgumentError(f'subgroup_size is a size, a list of them or "all", not {sizes!r}.')
+        return sorted({*_ALL_SIZES, device.subgroup_size})
+    listed = sorted(set(map(checked_size, sizes if isinstance(sizes, Iterable) else [sizes])))
+    if not listed:
+        raise ArgumentError('subgroup_size lists no size. Pass at least one, or "all".')
+    return listed
+
+
+def _uses_subgroups(shader: Kernel) -> bool:
+    constants = tuple(specialization_of(shader).items())
+    return uses_subgroups(shader.spirv, interface_of(shader).entry, constants)
+
+
+def _compared(run: Callable[[int], SizedRun], sizes: list[int], steps: Sequence[Step]) -> Soundness:
+    """Run each size, and hold its outputs to those of the size that is likeliest to be right."""
+    runs: dict[int, SizedRun] = {}
+    faults: dict[int, WorkbenchError] = {}
+    for size in sizes:
+        try:
+            runs[size] = run(size)
+        except ArgumentError:
+            raise
+        except WorkbenchError as fault:
+            faults[size] = fault
+    if not runs:
+        raise faults[sizes[0]]
+    reference = min(runs, key=lambda size: (len(runs[size].flaws), size != _COMMONEST_SIZE, -size))
+    result = _merged(runs, reference)
+    record = record_in(result)
+    record.gaps += _left_out(faults)
+    is_atomic = any(has_atomics(each.spirv) for each in {step.shader for step in steps})
+    OutputComparison(runs, reference, run, is_atomic).add_to(record)
+    return result
+
+
+def _left_out(faults: Mapping[int, WorkbenchError]) -> Iterator[str]:
+    """A sentence for each reason why sizes could not be run."""
+    by_reason: dict[str, list[int]] = defaultdict(list)
+    for size, fault in faults.items():
+        if isinstance(fault, EmulationError):
+            by_reason[f"They cannot be emulated for this shader. {fault.__cause__}"].append(size)
+        else:
+            by_reason[str(fault)].append(size)
+    for reason, sizes in by_reason.items():
+        yield f"Subgroups of {sizes_in_words(sizes)} were not checked. {reason}"
+
+
+def _merged(runs: Mapping[int, SizedRun], reference: int) -> Soundness:
+    """One result, with the reference's outputs. A finding's example is from its first size."""
+    records = {size: record_in(each.soundness) for size, each in runs.items()}
+    flaws: dict[object, Flaw] = {}
+    for size, record in records.items():
+        for each in record.flaws:
+            known = flaws.setdefault(each.identity, structs.replace(each))
+            known.subgroup_sizes += (size,)
+            known.writes_outside |= each.writes_outside
+    merged: SoundnessRecord = structs.replace(
+        records[reference],
+        flaws=sorted(
+            flaws.values(), key=lambda f: (KINDS.index(f.kind), f.file or "", f.line or 0)
+        ),
+        gaps=_sentences({size: each.gaps for size, each in records.items()}),
+        remarks=_sentences({size: each.remarks for size, each in records.items()}),
+        device_us=sum(each.device_us for each in {id(e): e for e in records.values()}.values()),
+        subgroup_sizes=tuple(runs),
+    )
+    return Soundness(merged, runs[reference].soundness.outputs)
+
+
+def _sentences(by_size: Mapping[int, list[str]]) -> list[str]:
+    """Each once, and with its sizes if it does not hold for all."""
+    found = []
+    for sentence in dict.fromkeys(each for own in by_size.values() for each in own):
+        sizes = [size for size, own in by_size.items() if sentence in own]
+        if len(sizes) < len(by_size):
+            sentence = f"With subgroups of {sizes_in_words(sizes)}: {sentence}"
+        found.append(sentence)
+    return found
+
+
+def _remarks(shaders: Sequence[Kernel], result: Soundness) -> Iterator[str]:
+    """On the shaders that fix their subgroup size, or may be told it by their program."""
+    for shader in shaders:
+        if shader.subgroup_size:
+            yield f"{shader.name} requires subgroups of {shader.subgroup_size}, and ran with those."
+        elif not result.sound:
+            settings = settings_of(shader)
+            names = [key for key in settings if _NAMES_A_SIZE.search(str(key))]
+            if names:
+                yield (
+                    f"{names[0]} of {shader.name} was {settings[names[0]]} throughout. If your "
+                    "program sets it to the subgroup size, set it so and sanitize each size alone."
+                )
+            elif origin_of(shader):
+                yield (
+                    f"The program chose {shader.name} and its constants for the device that it ran "
+                    "on, and may choose others for another subgroup size."
+                )

@@ -123,7 +123,9 @@ def test_a_replacement_may_not_store_past_its_binding(swap, tmp_path):
         swap("rebound", edited("axpy"), edited("axpy", *UNGUARDED), **env)
     capture = wb.Capture(tmp_path / "run.wbc")
     assert list(wb.diff(capture, capture).frame["verdict"]) == ["wrong"]
-    robust = swap("rebound", edited("axpy"), edited("axpy", *UNGUARDED), ROBUST=1, **env)
+    with pytest.raises(wb.WrongAnswerError, match="It needs robustBufferAccess2"):
+        swap("rebound", edited("axpy"), edited("axpy", *UNGUARDED), ROBUST=1, **env)
+    robust = swap("rebound", edited("axpy"), edited("axpy", *UNGUARDED), ROBUST=2, **env)
     assert robust.warnings == [] and "Launches sanitized: 1 of 1." in repr(robust)
 
 

@@ -49,6 +49,10 @@ typedef struct {
 // With MODEST set, the program has only Vulkan 1.2.
 static int is_modest(void) { return getenv("MODEST") != NULL; }
 
+static uint32_t setting(const char* name, uint32_t otherwise) {
+    return getenv(name) ? atoi(getenv(name)) : otherwise;
+}
+
 static void start(void) {
     const char* extension = "VK_EXT_debug_utils";
     VkApplicationInfo application = {
@@ -74,6 +78,7 @@ static Gpu with_own_pools(Gpu gpu) {
 }
 
 // With two queues where the driver has them. It may have one more extension, with its features.
+// ROBUST and ROBUST_IMAGES are its levels of robust access, from 0 to 2.
 static Gpu open_gpu_with(const char* extension, void* features) {
     VkQueueFamilyProperties family;
     uint32_t one = 1;
@@ -81,8 +86,13 @@ static Gpu open_gpu_with(const char* extension, void* features) {
     float priorities[] = {1, 1};
     VkDeviceQueueCreateInfo queues = {S(DEVICE_QUEUE_CREATE_INFO),
                                       .queueCount = family.queueCount > 1 ? 2 : 1, priorities};
+    uint32_t buffers = setting("ROBUST", 0), images = setting("ROBUST_IMAGES", 0);
+    int has_second = buffers == 2 || images == 2;
+    VkPhysicalDeviceRobustness2FeaturesEXT second = {S(PHYSICAL_DEVICE_ROBUSTNESS_2_FEATURES_EXT),
+                                                     features, buffers == 2, images == 2};
     VkPhysicalDeviceVulkan13Features v13 = {S(PHYSICAL_DEVICE_VULKAN_1_3_FEATURES),
-                                            features,
+                                            has_second ? &second : features,
+                                            .robustImageAccess = images == 1,
                                             .inlineUniformBlock = 1,
                                             .subgroupSizeControl = 1,
                                             .computeFullSubgroups = 1,
@@ -92,12 +102,15 @@ static Gpu open_gpu_with(const char* extension, void* features) {
     VkPhysicalDeviceVulkan12Features v12 = {
         S(PHYSICAL_DEVICE_VULKAN_1_2_FEATURES), is_modest() ? NULL : &v13,
         .descriptorBindingPartiallyBound = 1, .bufferDeviceAddress = 1};
-    VkPhysicalDeviceFeatures core = {.robustBufferAccess = getenv("ROBUST") != NULL,
+    VkPhysicalDeviceFeatures core = {.robustBufferAccess = buffers > 0,
                                      .shaderInt64 = 1,
                                      .shaderStorageBufferArrayDynamicIndexing = 1};
-    const char* extensions[] = {"VK_KHR_push_descriptor", extension};
-    VkDeviceCreateInfo info = {S(DEVICE_CREATE_INFO), &v12,       0,    1, &queues, 0, NULL,
-                               extension ? 2 : 1,     extensions, &core};
+    const char* extensions[] = {"VK_KHR_push_descriptor", NULL, NULL};
+    uint32_t count = 1;
+    if (extension) extensions[count++] = extension;
+    if (has_second) extensions[count++] = "VK_EXT_robustness2";
+    VkDeviceCreateInfo info = {
+        S(DEVICE_CREATE_INFO), &v12, 0, 1, &queues, 0, NULL, count, extensions, &core};
     Gpu gpu;
     OK(vkCreateDevice(physical, &info, NULL, &gpu.device));
     vkGetDeviceQueue(gpu.device, 0, 0, &gpu.queue);

@@ -499,10 +499,6 @@ static void child(Gpu* gpu) {
     wait(NULL);
 }
 
-static uint32_t setting(const char* name, uint32_t otherwise) {
-    return getenv(name) ? atoi(getenv(name)) : otherwise;
-}
-
 // It times BATCHES of DISPATCHES by its own timestamps and by the clock, and prints both in µs.
 static void timed(Gpu* gpu) {
     uint32_t n = setting("ELEMENTS", 1 << 14), dispatches = setting("DISPATCHES", 8);
@@ -770,6 +766,52 @@ static void alarmed(Gpu* gpu) {
     for (;;) vkGetFenceStatus(gpu->device, fence);
 }
 
+static void reach_with(Gpu* gpu, const void* chain) {
+    Recipe recipe = {"reach",
+                     "reach",
+                     NULL,
+                     6,
+                     {D(STORAGE_BUFFER), D(STORAGE_BUFFER), D(STORAGE_BUFFER),
+                      D(UNIFORM_TEXEL_BUFFER), D(STORAGE_TEXEL_BUFFER), D(STORAGE_IMAGE)},
+                     .pipeline_chain = chain};
+    Kernel made = kernel(gpu, recipe);
+    VkDescriptorSet set = new_set(gpu, made);
+    VkFormat format = VK_FORMAT_R32_SFLOAT;
+    Image picture = image(gpu, format, 1, VK_IMAGE_USAGE_STORAGE_BIT);
+    VkDescriptorBufferInfo buffers[3];
+    for (int i = 0; i < 3; i++) buffers[i] = whole(floats(gpu, N, 0));
+    VkBufferView views[2];
+    for (int i = 0; i < 2; i++) views[i] = texels(gpu, floats(gpu, N, 0), format, 0);
+    VkDescriptorImageInfo target = {NULL, picture.view, VK_IMAGE_LAYOUT_GENERAL};
+    const void* given[] = {buffers, buffers + 1, buffers + 2, views, views + 1, &target};
+    for (int i = 0; i < 6; i++) set_one(gpu, set, i, 0, recipe.types[i], given[i]);
+    VkCommandBuffer commands = begin(gpu);
+    change_layout(commands, picture, VK_IMAGE_LAYOUT_UNDEFINED, VK_IMAGE_LAYOUT_GENERAL);
+    use(commands, made, set);
+    vkCmdDispatch(commands, 1, 1, 1);
+    finish(gpu, commands);
+}
+
+static void reach(Gpu* gpu) { reach_with(gpu, NULL); }
+
+// STORAGE, UNIFORM and IMAGES are the behaviours of its pipeline, by Vulkan's numbers.
+static void own_robustness(Gpu* first) {
+    VkPhysicalDevicePipelineRobustnessFeatures features = {
+        S(PHYSICAL_DEVICE_PIPELINE_ROBUSTNESS_FEATURES), NULL, 1};
+    Gpu gpu = open_gpu_with("VK_EXT_pipeline_robustness", &features);
+    VkPipelineRobustnessCreateInfo own = {
+        S(PIPELINE_ROBUSTNESS_CREATE_INFO), .storageBuffers = setting("STORAGE", 0),
+        .uniformBuffers = setting("UNIFORM", 0), .images = setting("IMAGES", 0)};
+    reach_with(&gpu, &own);
+}
+
+static void robust_matrices(Gpu* first) {
+    VkPhysicalDeviceCooperativeMatrixFeaturesKHR features = {
+        S(PHYSICAL_DEVICE_COOPERATIVE_MATRIX_FEATURES_KHR), NULL, 1, 1};
+    Gpu gpu = open_gpu_with("VK_KHR_cooperative_matrix", &features);
+    plain(&gpu);
+}
+
 // It breaks a rule that does no harm.
 static void invalid(Gpu* gpu) {
     VkFence fence;
@@ -798,7 +840,8 @@ int main(int count, char** words) {
         SCENE(endless), SCENE(unwaited),   SCENE(hang),      SCENE(crash),    SCENE(fail),
         SCENE(gaps),    SCENE(churning),   SCENE(uneven),    SCENE(tidy),     SCENE(alarmed),
         SCENE(invalid), SCENE(launches),   SCENE(sometimes), SCENE(flagged),  SCENE(wide),
-        SCENE(volumes), SCENE(controlled), SCENE(appending), SCENE(rebound)};
+        SCENE(volumes), SCENE(controlled), SCENE(appending), SCENE(rebound),
+        SCENE(reach),   SCENE(own_robustness), SCENE(robust_matrices)};
     arguments = words;
     shader_folder = words[1];
     start();

@@ -9,6 +9,7 @@ import numpy as np
 
 from workbench.capturing.spool import Spool
 from workbench.model.values import AnyArray
+from workbench.store.captures import RobustnessRecord
 
 _ROW = np.dtype(
     [
@@ -53,7 +54,7 @@ class PipelineNote(_Note, tag="pipeline"):
     entry: str
     constants: list[_ConstantNote]
     subgroup_size: int
-    robustness: int
+    robust_access: RobustnessRecord
     push_bytes: int
     stage_flags: int
     is_unoptimized: bool

@@ -13,6 +13,7 @@ from workbench.kernel.kernel import AnyKernel, Origin
 from workbench.kernel.recipes import make_recipe
 from workbench.model.errors import UnsupportedError
 from workbench.model.jobs import FULL_SUBGROUPS, VARYING_SUBGROUPS
+from workbench.model.robust_access import Robustness
 from workbench.store.captures import CodeRecord, PipelineRecord, blob_name
 
 Namer = Callable[[bytes, CodeRecord], str | None]
@@ -44,7 +45,8 @@ def code_record(note: PipelineNote, spirv: bytes) -> CodeRecord:
         constants=tuple((each.id, bytes(each.bytes)) for each in note.constants),
         subgroup_size=note.subgroup_size or None,
         full_subgroups=bool(note.stage_flags & FULL_SUBGROUPS),
-        robustness=note.robustness,
+        robustness=max(note.robust_access.storage_buffers, note.robust_access.uniform_buffers),
+        robust_access=note.robust_access,
         varying_subgroups=bool(note.stage_flags & VARYING_SUBGROUPS),
         unoptimized=note.is_unoptimized,
         unknown=note.unknown,
@@ -56,14 +58,21 @@ def full_name(pipeline: PipelineRecord) -> str:
 
 
 def distinct_names(pipelines: Sequence[PipelineRecord]) -> list[str]:
-    """Pipelines that share a name are told apart by their keys."""
+    """Pipelines that share a name are told apart by their keys.
+
+    A key leaves out part of the robust access, so those that share a key too are numbered.
+    """
     plain = Counter(each.name for each in pipelines)
     full = Counter(map(full_name, pipelines))
-    return [
-        (each.name if plain[each.name] == 1 else full_name(each))
-        + " (replaced)" * (full[full_name(each)] > 1 and each.replaced is not None)
-        for each in pipelines
-    ]
+    names = []
+    seen: Counter[str] = Counter()
+    for each in pipelines:
+        name = each.name if plain[each.name] == 1 else full_name(each)
+        if full[full_name(each)] > 1 and each.replaced is not None:
+            name += " (replaced)"
+        seen[name] += 1
+        names.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
+    return names
 
 
 def kernel_from(
@@ -87,10 +96,18 @@ def kernel_from(
     )
     origin = Origin(
         key,
-        code.robustness,
+        _robustness_of(code),
+        code.robust_access is not None,
         code.full_subgroups,
         code.varying_subgroups,
         code.unoptimized,
         code.unknown,
     )
     return kind(recipe, build, dict(code.constants), code.subgroup_size, origin)
+
+
+def _robustness_of(code: CodeRecord) -> Robustness:
+    if (own := code.robust_access) is None:
+        level = min(code.robustness, 2)
+        return Robustness(storage_buffers=level, uniform_buffers=level)
+    return Robustness(own.storage_buffers, own.uniform_buffers, own.images, own.matrices)

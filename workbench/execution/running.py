@@ -42,9 +42,9 @@ def dispatch_timeout(timeout_s: float | None, settings: Settings) -> float:
 
 
 def is_robust(shader: object) -> bool:
-    """Whether it is, or stands in for, a captured pipeline that had robust buffer access."""
+    """Whether it is, or stands in for, a captured pipeline that had robust access."""
     origin = origin_of(shader) if isinstance(shader, Kernel) else None
-    return origin is not None and origin.robustness > 0
+    return origin is not None and origin.robustness.guards_anything
 
 
 def settings_for_robust_shaders(device: DeviceInfo, settings: Settings) -> Settings:

@@ -21,6 +21,7 @@ from workbench.model.errors import ArgumentError, UnsupportedError
 from workbench.model.formats import FORMATS
 from workbench.model.jobs import BufferSpec, ImageSpec, Job, JobStep
 from workbench.model.packing import Packed
+from workbench.model.robust_access import PER_PIPELINE
 from workbench.model.tensors import Tensors
 from workbench.model.types import Image
 from workbench.workers.device import Device
@@ -60,7 +61,7 @@ class Workspace:
             if not placement.decides_counts(call, span):
                 x, y, z = map(operator.add, call.base, call.groups)
                 limits.check_groups((x, y, z), self.device.info)
-        if any(each.program.robustness for each in dispatches):
+        if any(each.program.robustness.guards_anything for each in dispatches):
             self._require_robustness()
         index = {call: at for at, call in enumerate(spans)}
         job = Job(dispatches, tuple(map(index.__getitem__, order)))
@@ -149,9 +150,9 @@ class Workspace:
 
     def _require_robustness(self) -> None:
         info = self.device.info
-        if "pipelineRobustness" not in info.features and not self.device.request.robust_access:
+        if PER_PIPELINE not in info.features and not self.device.request.robust_access:
             raise UnsupportedError(
-                f"The program ran this shader with robust buffer access, which {info.name} cannot "
+                f"The program ran this shader with robust access, which {info.name} cannot "
                 "give to one pipeline. Set the option vulkan.robust_access to True."
             )
 

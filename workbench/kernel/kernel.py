@@ -18,6 +18,7 @@ from workbench.model.configs import is_undefined
 from workbench.model.errors import ArgumentError, UnsupportedError, suggest
 from workbench.model.interface import Interface, SpecConstant
 from workbench.model.jobs import DeviceInfo, Program, Slot
+from workbench.model.robust_access import Robustness
 from workbench.workers import compilers
 
 # Compiling a library needs neither reflection nor NumPy, so those are imported where they are used.
@@ -35,7 +36,9 @@ class Origin(NamedTuple):
     """Of a kernel that is, or stands in for, a captured pipeline: how the program made that."""
 
     key: str
-    robustness: int
+    robustness: Robustness
+    is_robustness_whole: bool
+    """False for an older capture, which has one level for all buffers and nothing of the rest."""
     full_subgroups: bool
     varying_subgroups: bool
     unoptimized: bool
@@ -338,7 +341,7 @@ def program_for(
         tuple(specialization_of(kernel).items()),
         required,
         full,
-        origin.robustness if origin else 0,
+        origin.robustness if origin else Robustness(),
         varying_subgroups=varying,
         unoptimized=bool(origin and origin.unoptimized),
         captured=kernel._recipe.captured,

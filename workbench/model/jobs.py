@@ -11,6 +11,7 @@ from workbench.model.errors import ArgumentError
 from workbench.model.formats import FORMATS
 from workbench.model.hardware import DeviceKind, VendorName
 from workbench.model.interface import VectorProduct
+from workbench.model.robust_access import Robustness
 from workbench.model.types import round_up
 
 WINDOW_BYTES = 64 << 20
@@ -171,8 +172,8 @@ class Program(NamedTuple):
     constants: tuple[tuple[int, bytes], ...]
     subgroup_size: int | None
     full_subgroups: bool
-    robustness: int = 0
-    """1 if it must have robustBufferAccess, and 2 for robustBufferAccess2."""
+    robustness: Robustness = Robustness()
+    """What it must have, as far as the device can give that."""
     based: bool = False
     """Whether its first workgroup may be another than (0, 0, 0)."""
     varying_subgroups: bool = False

@@ -120,8 +120,7 @@ class LogicalDevice:
         self._unfenced = 0
         self.busy = False
         """True after a wait was given up. Destroying the device would then hang."""
-        enabled = physical.enabled
-        enabled.features.features.robustBufferAccess = robust_access
+        features, extensions = physical.enabled.for_creating(robust_access)
         queue = {
             "queueFamilyIndex": physical.family,
             "queueCount": 1,
@@ -129,11 +128,11 @@ class LogicalDevice:
         }
         info = vk.struct(
             "VkDeviceCreateInfo",
-            pNext=enabled.features,
+            pNext=features,
             queueCreateInfoCount=1,
             pQueueCreateInfos=vk.structs("VkDeviceQueueCreateInfo", [queue]),
-            enabledExtensionCount=len(enabled.extensions),
-            ppEnabledExtensionNames=vk.strings(enabled.extensions),
+            enabledExtensionCount=len(extensions),
+            ppEnabledExtensionNames=vk.strings(extensions),
         )
         handle = ffi.new("VkDevice *")
         vk.check(lib.vkCreateDevice(physical.handle, info, NULL, handle), "opening the device")

@@ -5,7 +5,8 @@ from collections.abc import Collection
 from typing import Any
 
 from workbench.khronos import vulkan
-from workbench.runtime import vk
+from workbench.model.robust_access import device_robustness
+from workbench.runtime import robust_features, vk
 from workbench.runtime.flat import FlatStructs
 from workbench.runtime.vk import lib
 
@@ -15,15 +16,15 @@ _OUT_OF_SCOPE = re.compile(
     r"transform|draw|tile|stencil|depth|sample|conservative|demote|terminate|enqueue|abort|heap|"
     r"bank|tensors|graph|group|footprint|processing|cluster)|EXT_buffer_device_address"
 )
-# These features would only slow a driver down.
-_UNWANTED = re.compile("CaptureReplay|MultiDevice|RobustBufferAccess|sparse|UpdateAfterBind", re.I)
+# These features would only slow a driver down. Robust access for cooperative matrices is not among
+# them: it acts only in a pipeline whose buffers are robust, and no pipeline can ask for it.
+_UNWANTED = re.compile("CaptureReplay|MultiDevice|^robustBufferAccess|sparse|UpdateAfterBind", re.I)
 # Every device has what these instance extensions brought, since the instance has Vulkan 1.1.
 _OF_THE_INSTANCE = {"VK_KHR_get_physical_device_properties2"}
-_PIPELINE_ROBUSTNESS = "VK_EXT_pipeline_robustness"
 
 
 class Enabled:
-    """`features` and `extensions` are for creating the device.
+    """What a device is created with.
 
     `names` has each feature, extension and version that shaders can use; `withheld` the others.
     """
@@ -31,23 +32,23 @@ class Enabled:
     def __init__(self, handle: Any, minor: int, offered: Collection[str]) -> None:
         versions = {f"VK_VERSION_1_{each}" for each in range(minor + 1)}
         known = [name for name in vulkan.DEVICE_EXTENSIONS if name in offered]
-        self.extensions = _usable(
+        self._extensions = _usable(
             [name for name in known if not _OUT_OF_SCOPE.search(name)], versions, offered
         )
-        self.names = {*self.extensions, *versions}
+        self.names = {*self._extensions, *versions}
         self.withheld = set(known) - self.names
         structs = {
             name: FlatStructs(name)
             for name, providers in vulkan.FEATURE_STRUCTS.items()
             if not (self.names | self.withheld).isdisjoint(providers)
         }
-        self.features = vk.struct("VkPhysicalDeviceFeatures2")
-        self.features.pNext = vk.chain([each.pointer for each in structs.values()])
-        lib.vkGetPhysicalDeviceFeatures2(handle, self.features)
+        self._features = vk.struct("VkPhysicalDeviceFeatures2")
+        self._features.pNext = vk.chain([each.pointer for each in structs.values()])
+        lib.vkGetPhysicalDeviceFeatures2(handle, self._features)
 
-        for name, value in vk.fields(self.features.features).items():
+        for name, value in vk.fields(self._features.features).items():
             if _UNWANTED.search(name):
-                setattr(self.features.features, name, 0)
+                setattr(self._features.features, name, 0)
             elif value:
                 self.names.add(name)
         self._chained = []
@@ -61,23 +62,18 @@ class Enabled:
                 has.remove(feature)
             self.names |= has
             self._chained.append(struct)
-        chained = [each.pointer for each in self._chained]
-        if _PIPELINE_ROBUSTNESS in offered:
-            chained.append(self._robust_pipelines(handle, offered))
-        self.features.pNext = vk.chain(chained)
+        self.names |= robust_features.supported(handle, minor, offered)
+        self._minor = minor
 
-    def _robust_pipelines(self, handle: Any, offered: Collection[str]) -> Any:
-        """Lets one pipeline be robust, as a captured one was, and costs the others nothing."""
-        self._robust = vk.struct("VkPhysicalDevicePipelineRobustnessFeaturesEXT")
-        second = vk.struct("VkPhysicalDeviceRobustness2FeaturesEXT")
-        asked = [self._robust, *[second] * ("VK_EXT_robustness2" in offered)]
-        lib.vkGetPhysicalDeviceFeatures2(
-            handle, vk.struct("VkPhysicalDeviceFeatures2", pNext=vk.chain(asked))
-        )
-        self.extensions.append(_PIPELINE_ROBUSTNESS)
-        self.names |= {"pipelineRobustness"} if self._robust.pipelineRobustness else set()
-        self.names |= {"robustBufferAccess2"} if second.robustBufferAccess2 else set()
-        return vk.ffi.cast("VkBaseOutStructure *", self._robust)
+    def for_creating(self, robust_access: bool) -> tuple[Any, list[str]]:
+        """The chain of features and the extensions with which to create the device."""
+        robustness = device_robustness(self.names, robust_access)
+        self._robust, extensions = robust_features.switched_on(robustness, self.names, self._minor)
+        chained = [each.pointer for each in self._chained]
+        chained += [vk.ffi.cast("VkBaseOutStructure *", each) for each in self._robust]
+        self._features.features.robustBufferAccess = robustness.storage_buffers > 0
+        self._features.pNext = vk.chain(chained)
+        return self._features, [*self._extensions, *extensions]
 
 
 def _usable(wanted: list[str], versions: set[str], offered: Collection[str]) -> list[str]:

@@ -10,6 +10,7 @@ from typing import Any
 from workbench.model.copying import cores
 from workbench.model.errors import WorkbenchError
 from workbench.model.jobs import Program, stage_flags
+from workbench.model.robust_access import PER_PIPELINE, Robustness
 from workbench.runtime import vk
 from workbench.runtime.device import LogicalDevice
 from workbench.runtime.vk import NULL, Handle, c, ffi, lib
@@ -19,6 +20,16 @@ STAGE = c.VK_SHADER_STAGE_COMPUTE_BIT
 # NVIDIA's shader cache overlooks the flag for a base, and hands back code that ignores the base.
 # A constant that no shader has sets such a pipeline apart.
 _MARK_OF_BASE = (0x7FFFFFFF, bytes([1] * 4))
+_BUFFER_BEHAVIOURS = (
+    c.VK_PIPELINE_ROBUSTNESS_BUFFER_BEHAVIOR_DEVICE_DEFAULT_EXT,
+    c.VK_PIPELINE_ROBUSTNESS_BUFFER_BEHAVIOR_ROBUST_BUFFER_ACCESS_EXT,
+    c.VK_PIPELINE_ROBUSTNESS_BUFFER_BEHAVIOR_ROBUST_BUFFER_ACCESS_2_EXT,
+)
+_IMAGE_BEHAVIOURS = (
+    c.VK_PIPELINE_ROBUSTNESS_IMAGE_BEHAVIOR_DEVICE_DEFAULT_EXT,
+    c.VK_PIPELINE_ROBUSTNESS_IMAGE_BEHAVIOR_ROBUST_IMAGE_ACCESS_EXT,
+    c.VK_PIPELINE_ROBUSTNESS_IMAGE_BEHAVIOR_ROBUST_IMAGE_ACCESS_2_EXT,
+)
 
 
 def descriptor_type(kind: str) -> int:
@@ -67,7 +78,7 @@ def create_pipeline(
             flags |= c.VK_PIPELINE_CREATE_DISABLE_OPTIMIZATION_BIT
         info = vk.struct(
             "VkComputePipelineCreateInfo",
-            pNext=_robustness(program, device) if program.robustness else NULL,
+            pNext=_robustness(program.robustness, device.info.features),
             flags=flags,
             stage=stage[0],
             layout=layout,
@@ -79,15 +90,16 @@ def create_pipeline(
         return Pipeline(handle[0], layout, set_layouts, cleanup.pop_all())
 
 
-def _robustness(program: Program, device: LogicalDevice) -> Any:
-    features = device.info.features
-    if "pipelineRobustness" not in features:
+def _robustness(asked: Robustness, features: Collection[str]) -> Any:
+    """Where the pipeline asks for no level, it has that of the device."""
+    if not asked.guards_anything or PER_PIPELINE not in features:
         return NULL
-    behaviour = c.VK_PIPELINE_ROBUSTNESS_BUFFER_BEHAVIOR_ROBUST_BUFFER_ACCESS_EXT
-    if program.robustness == 2 and "robustBufferAccess2" in features:
-        behaviour = c.VK_PIPELINE_ROBUSTNESS_BUFFER_BEHAVIOR_ROBUST_BUFFER_ACCESS_2_EXT
+    given = asked.within(features)
     return vk.struct(
-        "VkPipelineRobustnessCreateInfoEXT", storageBuffers=behaviour, uniformBuffers=behaviour
+        "VkPipelineRobustnessCreateInfoEXT",
+        storageBuffers=_BUFFER_BEHAVIOURS[given.storage_buffers],
+        uniformBuffers=_BUFFER_BEHAVIOURS[given.uniform_buffers],
+        images=_IMAGE_BEHAVIOURS[given.images],
     )
 
 

@@ -44,6 +44,16 @@ Uint32 = Annotated[int, msgspec.Meta(ge=0, lt=2**32)]
 DispatchIndex = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
 
 
+class RobustnessRecord(msgspec.Struct, frozen=True, kw_only=True):
+    """A pipeline's robust access. A level is 0 for none, 1 for the plain feature, or 2."""
+
+    storage_buffers: Literal[0, 1, 2]
+    uniform_buffers: Literal[0, 1, 2]
+    images: Literal[0, 1, 2]
+    matrices: bool
+    """Whether the device had cooperativeMatrixRobustBufferAccess."""
+
+
 class CodeRecord(msgspec.Struct, frozen=True, kw_only=True):
     """All that decides a pipeline."""
 
@@ -54,6 +64,9 @@ class CodeRecord(msgspec.Struct, frozen=True, kw_only=True):
     subgroup_size: Uint32 | None
     full_subgroups: bool
     robustness: Uint32
+    """The higher level of the two kinds of buffer. It is part of the pipeline's key."""
+    robust_access: RobustnessRecord | None = None
+    """None in a capture from a release that did not record it."""
     varying_subgroups: bool = False
     unoptimized: bool = False
     unknown: str = ""

@@ -22,7 +22,7 @@ from workbench.tuning.sweep_records import SweepRecord, record_of, row_from, row
 from workbench.tuning.sweep_result import Sweep, ledger_of, live_of
 
 _DECISIVE = ("profiler.", "vulkan.robust_access", "vulkan.validation")
-_RULES = 3
+_RULES = 4
 """Raise it when a check can give another verdict than before, so that no entry is resumed."""
 
 

@@ -29,7 +29,7 @@ from workbench.model.errors import (
 )
 from workbench.model.options import Settings
 from workbench.model.threads import progress_bar
-from workbench.observing.robustness import Robust
+from workbench.observing.robustness import Robust, robust_names
 from workbench.store.database import Database
 from workbench.tuning.building import Builder
 from workbench.tuning.cluster import cluster_stations
@@ -89,7 +89,7 @@ def run_sweep(
     settings = with_mode(options.current(), how.get("mode"))
     timeout_s = dispatch_timeout(how.get("timeout_s"), settings)
     vetting = vetting_for(how.get("sanitize"), how.get("robust"), settings)
-    if vetting.robust:  # An overrun that is allowed must also be contained.
+    if robust_names(vetting.robust):  # An overrun that is allowed must also be contained.
         settings = {**settings, "vulkan.robust_access": True}
     inspector = _inspector(how, timed=pose is not None)
     stations = (

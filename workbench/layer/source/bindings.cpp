@@ -13,7 +13,7 @@ using Place = std::pair<uint32_t, uint32_t>;
 class Arrangement {
   public:
     explicit Arrangement(const Launch& launch)
-        : usage(usage_in(launch)), is_robust(launch.pipeline->robustness_level) {
+        : usage(usage_in(launch)), is_robust(launch.pipeline->robustness.guards_buffers()) {
         for (auto& [place, written] : usage.bindings)
             if (place.first < launch.sets.size() && launch.sets[place.first].set)
                 add_binding(launch.sets[place.first], place, written);

@@ -13,9 +13,9 @@ constexpr uint64_t MOST_TRIALS = 4096;
 // All that tells one pipeline from another.
 size_t identity_of(const Pipeline& pipeline, bool is_replaced) {
     std::string parts = pipeline.name + '\0' + pipeline.entry + '\0' + pipeline.unknown();
-    uint64_t numbers[] = {pipeline.subgroup_size,    pipeline.ordinal,
-                          pipeline.stage_flags,      pipeline.is_unoptimized(),
-                          pipeline.robustness_level, is_replaced};
+    parts += '\0' + pipeline.robustness.note().text();
+    uint64_t numbers[] = {pipeline.subgroup_size, pipeline.ordinal, pipeline.stage_flags,
+                          pipeline.is_unoptimized(), is_replaced};
     for (uint64_t each : numbers) parts += '\0' + std::to_string(each);
     for (auto& [id, value] : pipeline.constants)
         parts += '\0' + std::to_string(id) + ':' + std::string(value.begin(), value.end());

@@ -20,7 +20,7 @@ struct Device {
     VkPhysicalDeviceMemoryProperties memory_properties;
     std::vector<VkQueueFamilyProperties> families;
     bool is_cpu, has_imageless_framebuffers;
-    uint32_t robustness;
+    Robustness robustness;
     Journal journal;
     std::atomic<uint32_t> readbacks{0}, pipelines_without_code{0};
     // Of the memory that the program and the layer have allocated, freed or not.

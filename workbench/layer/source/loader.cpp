@@ -71,16 +71,6 @@ void destroy_instance(VkInstance handle, Allocator allocator) {
     if (handle) instances.take(key_of(handle))->destroy(handle, allocator);
 }
 
-// 0 for none, 1 for robustBufferAccess and 2 for robustBufferAccess2.
-uint32_t robustness_of(const VkDeviceCreateInfo& info) {
-    auto features = in_chain<VkPhysicalDeviceFeatures2>(
-        info.pNext, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2);
-    auto second = in_chain<VkPhysicalDeviceRobustness2FeaturesEXT>(
-        info.pNext, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_ROBUSTNESS_2_FEATURES_EXT);
-    const VkPhysicalDeviceFeatures* core = features ? &features->features : info.pEnabledFeatures;
-    return second && second->robustBufferAccess2 ? 2 : core && core->robustBufferAccess;
-}
-
 bool enables_imageless_framebuffers(const VkDeviceCreateInfo& info) {
     auto core = in_chain<VkPhysicalDeviceVulkan12Features>(
         info.pNext, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES);
@@ -141,7 +131,7 @@ VkResult create_device(VkPhysicalDevice physical, const VkDeviceCreateInfo* info
     device->handle = *made;
     device->physical = physical;
     device->next_proc = next.pfnNextGetDeviceProcAddr;
-    device->robustness = robustness_of(*info);
+    device->robustness = Robustness::enabled_by(*info);
     device->has_imageless_framebuffers = enables_imageless_framebuffers(*info);
     for (const Function& each : functions) {
         auto slot = (PFN_vkVoidFunction*)((char*)&device->vk + each.offset_in_table);

@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "json.h"
+#include "robustness.h"
 #include "table.h"
 
 using std::shared_ptr;
@@ -200,9 +201,9 @@ struct Pipeline : Object {
     VkPipelineCreateFlags2 flags = 0;
     // Whether they came in a VkPipelineCreateFlags2CreateInfo.
     bool has_wide_flags = false;
-    std::optional<VkPipelineRobustnessCreateInfo> robustness;
-    // Of its buffers: 0 for none, 1 for robustBufferAccess and 2 for robustBufferAccess2.
-    uint32_t robustness_level = 0;
+    // What the program asked for this pipeline, and what follows from that and the device's own.
+    std::optional<VkPipelineRobustnessCreateInfo> asked_robustness;
+    Robustness robustness;
     std::string unknown_struct, unknown_flag;
 
     const std::string& unknown() const {

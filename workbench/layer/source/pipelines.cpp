@@ -20,17 +20,6 @@ uint32_t push_bytes_of(uint32_t count, const VkPushConstantRange* ranges) {
     return end;
 }
 
-uint32_t robustness_of(const Device& device, const Pipeline& pipeline) {
-    if (!pipeline.robustness) return device.robustness;
-    auto level = [&](VkPipelineRobustnessBufferBehavior behavior) -> uint32_t {
-        bool inherits = behavior == VK_PIPELINE_ROBUSTNESS_BUFFER_BEHAVIOR_DEVICE_DEFAULT;
-        return inherits ? device.robustness
-                        : behavior - VK_PIPELINE_ROBUSTNESS_BUFFER_BEHAVIOR_DISABLED;
-    };
-    return std::max(level(pipeline.robustness->storageBuffers),
-                    level(pipeline.robustness->uniformBuffers));
-}
-
 shared_ptr<Pipeline> pipeline_of(const char* entry, const VkSpecializationInfo* given,
                                  const void* chain) {
     auto pipeline = std::make_shared<Pipeline>();
@@ -65,8 +54,9 @@ shared_ptr<Pipeline> pipeline_of(Device& device, const VkComputePipelineCreateIn
     for (const void* chain : {info.pNext, stage.pNext})
         if (auto own = in_chain<VkPipelineRobustnessCreateInfo>(
                 chain, VK_STRUCTURE_TYPE_PIPELINE_ROBUSTNESS_CREATE_INFO))
-            pipeline->robustness = *own;
-    pipeline->robustness_level = robustness_of(device, *pipeline);
+            pipeline->asked_robustness = *own;
+    pipeline->robustness = device.robustness;
+    if (pipeline->asked_robustness) pipeline->robustness.override_by(*pipeline->asked_robustness);
     pipeline->unknown_struct = unknown_struct_in(info);
     pipeline->unknown_flag = unknown_flag_in(pipeline->flags, stage.flags);
     return pipeline;
@@ -80,7 +70,7 @@ Json noted(Device& device, Pipeline& pipeline) {
         constants.push_back(Json()("id", id)("bytes", value));
     Json note;
     note("id", pipeline.id)("name", pipeline.name)("entry", pipeline.entry)("constants", constants);
-    note("subgroup_size", pipeline.subgroup_size)("robustness", pipeline.robustness_level);
+    note("subgroup_size", pipeline.subgroup_size)("robust_access", pipeline.robustness.note());
     note("is_unoptimized", pipeline.is_unoptimized())("unknown", pipeline.unknown());
     note("push_bytes", pipeline.push_bytes)("stage_flags", pipeline.stage_flags);
     note("replaces", pipeline.replaces)("ordinal", pipeline.ordinal);
@@ -190,7 +180,7 @@ HOOK(always, VkResult, CreateShadersEXT, VkDevice handle, uint32_t count,
             shader->stage_flags |= VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
         if (info.flags & VK_SHADER_CREATE_ALLOW_VARYING_SUBGROUP_SIZE_BIT_EXT)
             shader->stage_flags |= VK_PIPELINE_SHADER_STAGE_CREATE_ALLOW_VARYING_SUBGROUP_SIZE_BIT;
-        shader->robustness_level = device.robustness;
+        shader->robustness = device.robustness;
         shader->unknown_flag = unknown_in(info);
         shader->push_bytes = push_bytes_of(info.pushConstantRangeCount, info.pPushConstantRanges);
         device.shaders.put(made[i], shader);

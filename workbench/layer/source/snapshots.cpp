@@ -63,9 +63,6 @@ Snapshot::Snapshot(Device& device, const Launch& launch) : device(device) {
         if (!pipeline.module) throw Refusal("the program gave the driver no SPIR-V for it");
         if (launch.obstacle) throw Refusal(launch.obstacle);
         refuse_unknown("its pipeline", pipeline.unknown());
-        has_robust_images =
-            pipeline.robustness && pipeline.robustness->images >=
-                                       VK_PIPELINE_ROBUSTNESS_IMAGE_BEHAVIOR_ROBUST_IMAGE_ACCESS;
         const Usage& usage = usage_in(launch);
         for (auto& [place, written] : usage.bindings) {
             bool is_bound = place.first < launch.sets.size() && launch.sets[place.first].set;
@@ -161,7 +158,6 @@ bool Snapshot::add_image(Json& note, const Descriptor& descriptor, bool written)
         throw Refusal("one of its images cannot be copied, as a swapchain's cannot");
     refuse_unknown("one of its images", image->unknown);
     refuse_unknown("one of its image views", view->unknown);
-    if (has_robust_images) refuse_unknown("its pipeline", "robust access to images");
     const VkImageCreateInfo& info = image->info;
     uint32_t texel = format_of(info.format).texel_bytes;
     if (info.samples != VK_SAMPLE_COUNT_1_BIT) throw Refusal("one of its images is multisampled");

@@ -50,7 +50,7 @@ class Snapshot {
     std::vector<Piece> pieces;
     std::vector<Json> bindings, addressable;
     std::vector<uint32_t> asked_groups;
-    bool follows_addresses = false, has_robust_images = false;
+    bool follows_addresses = false;
 
     void add_binding(const BoundSet& bound, uint32_t set, uint32_t binding, bool written);
     bool add_buffer(Json& note, const Descriptor& descriptor, VkDeviceSize shift, bool written);

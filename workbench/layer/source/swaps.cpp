@@ -56,9 +56,9 @@ VkResult build(Device& device, Pipeline& made) {
     VkShaderModule module;
     VkResult result = device.vk.CreateShaderModule(device.handle, &code, nullptr, &module);
     if (result != VK_SUCCESS) return result;
-    if (made.robustness) made.robustness->pNext = nullptr;
+    if (made.asked_robustness) made.asked_robustness->pNext = nullptr;
     VkComputePipelineCreateInfo info{VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO};
-    void* chain = made.robustness ? &*made.robustness : nullptr;
+    void* chain = made.asked_robustness ? &*made.asked_robustness : nullptr;
     VkPipelineCreateFlags2CreateInfo wide{VK_STRUCTURE_TYPE_PIPELINE_CREATE_FLAGS_2_CREATE_INFO,
                                           chain, made.flags};
     info.pNext = made.has_wide_flags ? &wide : chain;
@@ -114,7 +114,7 @@ void swap(Device& device, Pipeline& pipeline, const Json& description) {
     made->flags = pipeline.flags & ~FLAGS_OF_CREATION;
     made->has_wide_flags = pipeline.has_wide_flags;
     made->unknown_flag = pipeline.unknown_flag;
-    made->robustness_level = pipeline.robustness_level;
+    made->asked_robustness = pipeline.asked_robustness;
     made->robustness = pipeline.robustness;
     made->replaces = pipeline.id;
     if (build(device, *made) == VK_SUCCESS)

@@ -28,6 +28,9 @@ class Truth:
     def __and__(self, other: Truth) -> Truth:
         return self.writer.truth(Op.LogicalAnd, self.id, other.id)
 
+    def __or__(self, other: Truth) -> Truth:
+        return self.writer.truth(Op.LogicalOr, self.id, other.id)
+
     def __invert__(self) -> Truth:
         return self.writer.truth(Op.LogicalNot, self.id)
 
@@ -123,6 +126,16 @@ class AddedBuffer:
         writer = self._writer
         scope, relaxed = writer.id_of(writer.widest_scope), writer.id_of(0)
         return writer.compute(op, self._pointer(index), scope, relaxed, writer.id_of(value))
+
+    def atomic_load(self, index: Word | int) -> Word:
+        writer = self._writer
+        scope, relaxed = writer.id_of(writer.widest_scope), writer.id_of(0)
+        return writer.compute(Op.AtomicLoad, self._pointer(index), scope, relaxed)
+
+    def atomic_store(self, index: Word | int, value: Word | int) -> None:
+        writer = self._writer
+        scope, relaxed = writer.id_of(writer.widest_scope), writer.id_of(0)
+        writer.emit(Op.AtomicStore, self._pointer(index), scope, relaxed, writer.id_of(value))
 
     def _pointer(self, index: Word | int) -> int:
         writer = self._writer

@@ -8,6 +8,7 @@ from workbench.observing.access_check import AccessCheck
 from workbench.observing.flaws import KINDS, Flaw
 from workbench.observing.robustness import Robust, robust_names
 from workbench.observing.soundness import Soundness, SoundnessRecord
+from workbench.observing.values import ValueCheck
 
 NO_LINES = "The SPIR-V has no line information. Load its source, or compile it with -g."
 
@@ -20,8 +21,10 @@ def sanitize(bench: Bench, entrant: Entrant, robust: Robust, *, shows: bool = Tr
     with bench.holding(entrant) as held:
         record = SoundnessRecord(name=entrant.name, provenance=bench.provenance_of(held))
         for rig in rigs_of(held.plan, held.steps, bench.settings, bench.timeout_s):
+            # Values go first: the outputs are then those of code that leaves the arithmetic alone.
+            in_values = ValueCheck(rig, record).flaws()
             own = AccessCheck(rig, record, robust)
-            for flaw in own.flaws():
+            for flaw in [*own.flaws(), *in_values]:
                 if flaw.identity in found:
                     found[flaw.identity].count += flaw.count
                     found[flaw.identity].writes_outside |= flaw.writes_outside

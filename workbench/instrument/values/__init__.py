@@ -1,0 +1,1 @@
+"""The passes that find undefined values, and NaN or infinity, and follow them to their use."""

@@ -1,0 +1,142 @@
+"""Subgroup operations: when they are undefined, and how origins pass between their lanes."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from workbench.instrument.blocks import Statement
+from workbench.instrument.numbers import as_index, bits_of
+from workbench.instrument.rewriting import Rewriter
+from workbench.instrument.writer import ALL_ONES, Cell, Truth, Word
+from workbench.khronos.spirv import BuiltIn, Capability, Op, Scope
+
+REDUCTIONS = range(Op.GroupNonUniformIAdd, Op.GroupNonUniformLogicalXor + 1)
+VOTES = (
+    *(Op.GroupNonUniformAll, Op.GroupNonUniformAny, Op.GroupNonUniformAllEqual),
+    *(Op.GroupNonUniformBallot, Op.GroupNonUniformQuadAllKHR, Op.GroupNonUniformQuadAnyKHR),
+    *(Op.SubgroupAllKHR, Op.SubgroupAnyKHR, Op.SubgroupAllEqualKHR, Op.SubgroupBallotKHR),
+)
+EXCHANGES: dict[int, int] = {
+    **dict.fromkeys(range(Op.GroupNonUniformShuffle, Op.GroupNonUniformShuffleDown + 1), 3),
+    **dict.fromkeys((Op.GroupNonUniformBroadcast, Op.GroupNonUniformBroadcastFirst), 3),
+    **dict.fromkeys((Op.GroupNonUniformQuadBroadcast, Op.GroupNonUniformQuadSwap), 3),
+    Op.GroupNonUniformRotateKHR: 3,
+    Op.SubgroupFirstInvocationKHR: 2,
+    Op.SubgroupReadInvocationKHR: 2,
+}
+"""They hand one lane's value to another. With each, the operand that is that value."""
+_CLUSTERED = 3
+_ABSENT = "if the lane that it reads is inactive, or outside the subgroup"
+
+
+class LaneDomain(NamedTuple):
+    name: str
+    excluded: str
+
+
+_DOMAINS = {
+    Op.GroupNonUniformBroadcast: LaneDomain("subgroupBroadcast", _ABSENT),
+    Op.SubgroupReadInvocationKHR: LaneDomain("readInvocationARB", _ABSENT),
+    Op.GroupNonUniformShuffle: LaneDomain("subgroupShuffle", _ABSENT),
+    Op.GroupNonUniformShuffleXor: LaneDomain("subgroupShuffleXor", _ABSENT),
+    Op.GroupNonUniformShuffleUp: LaneDomain("subgroupShuffleUp", _ABSENT),
+    Op.GroupNonUniformShuffleDown: LaneDomain("subgroupShuffleDown", _ABSENT),
+    Op.GroupNonUniformRotateKHR: LaneDomain("subgroupRotate", _ABSENT),
+    Op.GroupNonUniformQuadBroadcast: LaneDomain("subgroupQuadBroadcast", _ABSENT),
+    Op.GroupNonUniformQuadSwap: LaneDomain("subgroupQuadSwap", _ABSENT),
+    Op.GroupNonUniformBallotBitExtract: LaneDomain(
+        "subgroupBallotBitExtract", "for a lane outside the subgroup"
+    ),
+    Op.GroupNonUniformBallotFindLSB: LaneDomain("subgroupBallotFindLSB", "for an empty ballot"),
+    Op.GroupNonUniformBallotFindMSB: LaneDomain("subgroupBallotFindMSB", "for an empty ballot"),
+}
+_CLUSTERS = LaneDomain("subgroupClustered", "for a cluster that is larger than the subgroup")
+
+
+def lane_domain(statement: Statement) -> LaneDomain | None:
+    op, words, _ = statement
+    return _CLUSTERS if op in REDUCTIONS and words[3] == _CLUSTERED else _DOMAINS.get(op)
+
+
+def lane_operand(statement: Statement) -> int | None:
+    """The integer that says which lane is meant, or how many."""
+    op, words, _ = statement
+    if op in (Op.GroupNonUniformBallotFindLSB, Op.GroupNonUniformBallotFindMSB):
+        return None
+    return words[4] if op == Op.GroupNonUniformRotateKHR else words[-1]
+
+
+class SubgroupLanes:
+    """Writes code that needs to know the subgroup. Call `begin` at the start of the shader."""
+
+    def __init__(self, rewriter: Rewriter) -> None:
+        self._rewriter, self._writer = rewriter, rewriter.writer
+        self._built_ins: dict[int, Cell] = {}
+
+    def begin(self) -> None:
+        for which, cell in self._built_ins.items():
+            self._writer.require(Capability.GroupNonUniform)
+            cell.set(self._rewriter.built_in(which)[0])
+
+    def lane(self) -> Word:
+        return self._built_in(BuiltIn.SubgroupLocalInvocationId)
+
+    def is_outside(self, statement: Statement) -> Truth:
+        """Whether an instruction that has a `lane_domain` is undefined in this lane."""
+        writer, (op, words, _) = self._writer, statement
+        size = self._built_in(BuiltIn.SubgroupSize)
+        if (operand := lane_operand(statement)) is None:
+            held = writer.word(0)
+            for number, word in enumerate(bits_of(writer, words[3])):
+                partly = (size >> 5).equals(number).pick((writer.word(1) << (size & 31)) - 1, 0)
+                held |= word & (size >> 5 > number).pick(ALL_ONES, partly)
+            return held.equals(0)
+        given = as_index(writer, operand)
+        if op in REDUCTIONS:
+            return given > size
+        if op == Op.GroupNonUniformBallotBitExtract:
+            return size <= given
+        source = self._source(statement, given, size)
+        writer.require(Capability.GroupNonUniformBallot)
+        scope, true = writer.id_of(Scope.Subgroup), writer.word(0).equals(0)
+        active = writer.value(
+            Op.GroupNonUniformBallot, writer.vector(writer.uint, 4), scope, true.id
+        )
+        exists = source < size
+        bit = exists.pick(source, 0)
+        return ~(exists & writer.truth(Op.GroupNonUniformBallotBitExtract, scope, active, bit.id))
+
+    def exchanged(self, statement: Statement, origin: Word) -> Word:
+        """The origin that comes from the lane that one of the `EXCHANGES` reads."""
+        op, words, _ = statement
+        at = EXCHANGES[op]
+        return self._writer.compute(op, *words[2:at], origin.id, *words[at + 1 :])
+
+    def reduced(self, statement: Statement, word: Word) -> Word:
+        """The greatest among the lanes that one of the `REDUCTIONS` combines."""
+        _, words, _ = statement
+        self._writer.require(Capability.GroupNonUniformArithmetic)
+        return self._writer.compute(Op.GroupNonUniformUMax, *words[2:4], word.id, *words[5:])
+
+    def greatest(self, word: Word) -> Word:
+        self._writer.require(Capability.GroupNonUniformArithmetic)
+        return word.across_subgroup(Op.GroupNonUniformUMax)
+
+    def _source(self, statement: Statement, given: Word, size: Word) -> Word:
+        """The lane that an exchange reads; all ones where the arithmetic would wrap."""
+        (op, words, _), lane = statement, self.lane()
+        if op == Op.GroupNonUniformRotateKHR:
+            last = (as_index(self._writer, words[5]) if len(words) > 5 else size) - 1
+            return (lane + given & last) + (lane & (last ^ ALL_ONES))
+        sources: dict[int, Callable[[], Word]] = {
+            Op.GroupNonUniformShuffleXor: lambda: lane ^ given,
+            Op.GroupNonUniformShuffleUp: lambda: (given <= lane).pick(lane - given, ALL_ONES),
+            Op.GroupNonUniformShuffleDown: lambda: (given < size).pick(lane + given, ALL_ONES),
+            Op.GroupNonUniformQuadBroadcast: lambda: (given < 4).pick(lane & ~3 | given, ALL_ONES),
+            Op.GroupNonUniformQuadSwap: lambda: lane ^ (given + 1),
+        }
+        return sources[op]() if op in sources else given
+
+    def _built_in(self, which: int) -> Word:
+        if which not in self._built_ins:
+            self._built_ins[which] = self._writer.cell()
+        return self._built_ins[which].get()

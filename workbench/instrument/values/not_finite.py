@@ -1,0 +1,150 @@
+"""The pass that follows NaN and infinity from the operation that first makes them to an output.
+
+A float that is not finite takes the origin of an operand that is not finite either. That is 0 for
+an input or a constant. If all operands are finite, or if an input's infinity becomes NaN, the
+operation is the origin. A finite float has none, so a harmless infinity leaves no trace.
+"""
+
+from collections.abc import Sequence
+
+from workbench.compiler.constants import scalar_type
+from workbench.instrument.blocks import Statement
+from workbench.instrument.launches import Occasion
+from workbench.instrument.values import floats, sources, wording
+from workbench.instrument.values.flow import WHOLE
+from workbench.instrument.values.following import Following
+from workbench.instrument.values.lanes import EXCHANGES, REDUCTIONS, lane_domain
+from workbench.instrument.values.reports import ORIGIN_BITS, RECORD_BITS, ValueOrigin
+from workbench.instrument.values.roles import Roles
+from workbench.instrument.values.shadows import Shaded
+from workbench.instrument.writer import Word
+from workbench.khronos.spirv import Op
+
+_INFINITE = 1 << ORIGIN_BITS + RECORD_BITS
+_NAN = 2 * _INFINITE
+"""An operand's *evidence* is its shadow, with one of these if it is not finite."""
+_CONVERSIONS = (Op.FConvert, Op.ConvertSToF, Op.ConvertUToF, Op.QuantizeToF16)
+_TOO_LARGE = ", where it is infinite"
+
+
+class FollowingNotFinite(Following):
+    name = "follow-not-finite"
+
+    def __init__(self, data: bytes, occasion: Occasion) -> None:
+        super().__init__(data, occasion)
+        code, flow = self.code, sources.float_flow(self)
+        self._numbers: dict[tuple[object, ...], int] = {}
+        starts = {}
+        for _, statement in reversed(list(code.statements())):
+            op, words, _ = statement
+            if sources.can_overflow(code, statement) and words[1] in flow.used:
+                starts[words[1]] = WHOLE
+            elif op == Op.AtomicFAddEXT and not code.is_output(code.roles(statement)):
+                starts[code.home_of(words[2])] = WHOLE
+            elif op != Op.AtomicFAddEXT and not sources.rounds_to_half(self, statement):
+                continue
+            self._numbers[_key(statement)] = self.reports.add(self._origin(statement))
+        self.follow(flow.reached_from(starts), {}, {})
+
+    def origin_in(self, whole: Shaded) -> Word:
+        if self.shadows.is_clean(whole.shadow):
+            return self.shadows.greatest([])
+        return self.shadows.folded(whole, lambda each: self._evidence(each) & _INFINITE - 1)
+
+    def stored_origin(self, statement: Statement, value: int) -> Word | None:
+        (op, words, _), number = statement, self._numbers.get(_key(statement))
+        if op == Op.AtomicFAddEXT:
+            total = self.shadows.plain(self.writer.value(Op.FAdd, words[0], words[1], value))
+            operands = [self.shaded(words[1]), self.shaded(value)]
+            evidence = self.shadows.greatest([self._evidence(each) for each in operands])
+            return self._judged(total, evidence, number, [words[1], value])
+        if op != Op.ImageWrite:
+            return super().stored_origin(statement, value)
+        own = self.format_of(words[0])
+        if (own and own.normalised) or (number is None and value not in self.reached):
+            return None
+        return self._rounded(self.channels_of(words[0], value), number)
+
+    def computed(self, statement: Statement, roles: Roles) -> int:
+        (op, words, _), shadows = statement, self.shadows
+        number = self._numbers.get(_key(statement))
+        if self.code.operation(statement) == sources.PACK_HALVES:
+            return self._rounded(shadows.parts_of(self.shaded(roles.inputs[0])), number).id
+        aligned, pooled = self.split(statement, roles, lambda e: shadows.folded(e, self._evidence))
+        is_outside = self.lanes.is_outside(statement) if lane_domain(statement) else None
+
+        def rule(result: Shaded, operands: Sequence[Shaded]) -> Word:
+            if op in EXCHANGES:
+                arrived = self.lanes.exchanged(statement, Word(self.writer, operands[0].shadow))
+                return is_outside.pick(0, arrived) if is_outside else arrived
+            evidence = shadows.greatest([pooled, *map(self._evidence, operands)])
+            if op in REDUCTIONS:
+                evidence = self.lanes.reduced(statement, evidence)
+            is_by_lanes = len(operands) == len(roles.inputs)
+            shown = [each.value for each in operands] if is_by_lanes else roles.inputs
+            return self._judged(result, evidence, number, shown)
+
+        return shadows.mapped(shadows.plain(words[1]), aligned, rule)
+
+    def _evidence(self, scalar: Shaded) -> Word:
+        """An integer holds a float's bits for as long as it has a shadow."""
+        writer, (value, shadow) = self.writer, scalar
+        if not floats.is_float(self.module, value):
+            return Word(writer, shadow)
+        sort = floats.is_nan(writer, value).pick(_NAN, _INFINITE)
+        return floats.is_not_finite(writer, value).pick(sort | Word(writer, shadow), 0)
+
+    def _judged(
+        self, result: Shaded, evidence: Word, number: int | None, operands: Sequence[int]
+    ) -> Word:
+        """The shadow of one scalar of a result. `number` is the operation's, if it can be first."""
+        writer, inherited = self.writer, evidence & _INFINITE - 1
+        if not floats.is_float(self.module, result.value):
+            return inherited
+        is_not_finite = floats.is_not_finite(writer, result.value)
+        inherited = is_not_finite.pick(inherited, 0)
+        if number is None:
+            return inherited
+        is_new_nan = evidence.equals(_INFINITE) & floats.is_nan(writer, result.value)
+        is_first = (is_not_finite & evidence.equals(0)) | is_new_nan
+        return self.reports.made(number, is_first, [*operands, result.value], inherited)
+
+    def _rounded(self, scalars: Sequence[Shaded], number: int | None) -> Word:
+        """One origin for floats that are rounded to 16 bits there, if there is a `number`.
+
+        The operand decides, as some drivers round towards zero, and so hide the overflow.
+        """
+        origins = []
+        for each in scalars:
+            evidence = self._evidence(each)
+            origin = evidence & _INFINITE - 1
+            if number is not None:
+                is_first = evidence.equals(0) & floats.exceeds_half(self.writer, each.value)
+                origin = self.reports.made(number, is_first, [each.value], origin)
+            origins.append(origin)
+        return self.shadows.greatest(origins)
+
+    def _origin(self, statement: Statement) -> ValueOrigin:
+        op, (_, words, place) = self.code.operation(statement), statement
+        if op in (Op.ImageWrite, sources.PACK_HALVES):
+            deed = "rounds {} to 16 bits"
+            return ValueOrigin("not_finite", place, "", deed, deed.format("a number"), _TOO_LARGE)
+        kind, inputs = words[0], self.code.roles(statement).inputs
+        while self.module.types[kind][0] != Op.TypeFloat:
+            kind = self.module.types[kind][1][0]
+        bits = 16 if op == Op.QuantizeToF16 else 8 * scalar_type(self.module, kind).nbytes
+        name = "atomicAdd" if op == Op.AtomicFAddEXT else wording.operation_name(op)
+        brief = f"gets NaN or infinity from {wording.without_operands(name)} in {bits} bits"
+        if op in _CONVERSIONS:
+            deed = f"converts {{}} to {bits} bits, which gives {{}}"
+            brief = f"converts a number that does not fit {bits} bits"
+        elif op in REDUCTIONS:
+            deed = f"gives {{}} to {name} in {bits} bits, and gets {{}}"
+        else:
+            deed = f"computes {wording.applied(name, len(inputs) or 2)} = {{}} in {bits} bits"
+        return ValueOrigin("not_finite", place, "", deed, brief, "", words[1])
+
+
+def _key(statement: Statement) -> tuple[object, ...]:
+    """Tells instructions apart, also those without a result."""
+    return statement.op, *statement.words, statement.place

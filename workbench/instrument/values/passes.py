@@ -1,0 +1,133 @@
+"""What the passes for values have in common."""
+
+import functools
+import operator
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar, Self
+
+from workbench.compiler.constants import scalar_type
+from workbench.compiler.spirv import Words
+from workbench.instrument.blocks import Statement
+from workbench.instrument.guarding import Access, Guard
+from workbench.instrument.journal import StateLayout
+from workbench.instrument.launches import Occasion
+from workbench.instrument.pointers import Bound, Spot
+from workbench.instrument.sites import Check
+from workbench.instrument.values import floats
+from workbench.instrument.values.domains import Domains
+from workbench.instrument.values.lanes import SubgroupLanes
+from workbench.instrument.values.roles import GLSL, ShaderCode
+from workbench.instrument.values.shadows import Shadows
+from workbench.instrument.writer import Truth
+from workbench.khronos.spirv import Decoration, ExecutionMode, Op, StorageClass
+from workbench.model.formats import Format
+
+_RETURNING_BOTH = {GLSL + 35: 36, GLSL + 51: 52}
+"""Modf and Frexp write through a pointer. ModfStruct and FrexpStruct return both parts."""
+_ALIGNED = 0x2
+_TO_NEAREST = 0
+
+
+@dataclass(frozen=True)
+class Inquiry:
+    """What the host tells a pass. An id means the same in every pass over one shader."""
+
+    formats: Mapping[tuple[int, int], Format]
+    """Those of the images, by set and binding."""
+    suspects: frozenset[int] = frozenset()
+    """The ids of the undefined values that are to be followed."""
+    recorded: Mapping[int, int] = field(default_factory=dict)
+    """The origins whose operands are wanted, each with the workgroup to take them from."""
+
+
+class ValuePass(Guard):
+    """Skips accesses out of bounds, and leaves it to the pass for accesses to report them."""
+
+    follows = (*Guard.follows, StorageClass.UniformConstant)  # So that an image's format is known.
+    inquiry: ClassVar[Inquiry]
+
+    @classmethod
+    def given(cls, inquiry: Inquiry) -> type[Self]:
+        return type(cls.__name__, (cls,), {"inquiry": inquiry})
+
+    def __init__(self, data: bytes, occasion: Occasion) -> None:
+        super().__init__(data, occasion, StateLayout(occasion, 0, traces=False))
+        for op, words in self.writer.head:
+            if op == Op.PoisonKHR:
+                self.module.type_of[words[1]] = words[0]
+        code = ShaderCode(self.writer, self.routines, self.entry)
+        for routine in code.routines.values():
+            for block in routine.blocks.values():
+                block.body = [new for old in block.body for new in self._simplified(code, old)]
+        self.code = ShaderCode(self.writer, self.routines, self.entry)
+        self.shadows = Shadows(self.writer, self.constants, occasion)
+        self.domains = Domains(self.writer, self.code, self.constants)
+        self.lanes = SubgroupLanes(self)
+        self.gaps: list[str] = []
+        """What this pass cannot follow."""
+
+    def begin(self) -> None:
+        self.lanes.begin()
+
+    def end(self) -> None:
+        if self.occasion.on_cpu:  # There are no events to sum up, but loops may have been cut.
+            super().end()
+
+    def take(self, statement: Statement) -> None:
+        """A conversion to 16 bits overflows here, even if the driver would drop it."""
+        op, words, _ = statement
+        if op == Op.FConvert and self._may_round_up(words):
+            overflowed = floats.overflowed(self.writer, words[2])
+            statement = statement._replace(words=[*words[:2], overflowed])
+        super().take(statement)
+
+    def observe(self, access: Access) -> None:
+        pass
+
+    def wants(self, spot: Spot) -> bool:
+        return False
+
+    def format_of(self, image: int) -> Format | None:
+        """That of the image that is bound, which the shader need not declare."""
+        while (made := self.code.definitions.get(image)) and made.op != Op.Variable:
+            image = made.words[2]
+        if image not in self.module.variables:
+            return None
+        return self.inquiry.formats.get(self.module.place_of(image))
+
+    def _may_round_up(self, conversion: Words) -> bool:
+        """Whether it is from 32 bits to 16, and the module does not ask to round towards zero."""
+        module, (kind, result, value) = self.module, conversion
+        if not floats.is_half(module, kind):
+            return False
+        is_towards_zero = (ExecutionMode.RoundingModeRTZ, [16]) in module.modes_of(self.entry)
+        own_mode = module.decoration(result, Decoration.FPRoundingMode)
+        rounds_to_nearest = not is_towards_zero if own_mode is None else own_mode == _TO_NEAREST
+        return rounds_to_nearest and scalar_type(module, module.type_of[value]).nbytes == 4
+
+    def _check(self, bounds: Sequence[Bound], check: Check, earlier: Truth | None = None) -> Truth:
+        holds = functools.reduce(operator.and_, [each.index < each.limit for each in bounds])
+        return holds & earlier if earlier else holds
+
+    def _simplified(self, code: ShaderCode, statement: Statement) -> Iterator[Statement]:
+        """The same with plain loads and stores, so that nothing else writes to a variable."""
+        (op, words, place), type_of = statement, self.module.type_of
+
+        def made(op: int, kind: int, *operands: int) -> Statement:
+            type_of[result := self.writer.new_id()] = kind
+            return Statement(op, [kind, result, *operands], place)
+
+        if op == Op.CopyMemory and self.module.types[type_of[words[1]]][0] == Op.TypePointer:
+            aligned = [_ALIGNED, words[3]] if len(words) > 3 and words[2] & _ALIGNED else []
+            yield (load := made(Op.Load, code.pointee(words[1]), words[1], *aligned))
+            yield Statement(Op.Store, [words[0], load.words[1], *aligned], place)
+        elif number := _RETURNING_BOTH.get(code.operation(statement)):
+            kind, result, imported, _, value, pointer = words
+            pair = self.writer.new_type(Op.TypeStruct, kind, code.pointee(pointer))
+            yield (both := made(Op.ExtInst, pair, imported, number, value))
+            yield Statement(Op.CompositeExtract, [kind, result, both.words[1], 0], place)
+            yield (second := made(Op.CompositeExtract, code.pointee(pointer), both.words[1], 1))
+            yield Statement(Op.Store, [pointer, second.words[1]], place)
+        else:
+            yield statement

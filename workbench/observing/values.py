@@ -1,0 +1,133 @@
+"""Checking one dispatch's values: whether they are defined where they are used, and finite."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from workbench.execution.rigs import Rig
+from workbench.instrument.values import reports
+from workbench.instrument.values.following import Following
+from workbench.instrument.values.not_finite import FollowingNotFinite
+from workbench.instrument.values.passes import Inquiry
+from workbench.instrument.values.screening import NOT_FINITE, Screening
+from workbench.instrument.values.undefined import FollowingUndefined
+from workbench.kernel.instrumenting import instrumented
+from workbench.kernel.kernel import Kernel
+from workbench.model.errors import UnsupportedError
+from workbench.model.formats import FORMATS, Format
+from workbench.model.jobs import ImageSpec
+from workbench.model.values import AnyArray
+from workbench.observing.flaws import Flaw
+from workbench.observing.soundness import SoundnessRecord
+from workbench.observing.value_flaws import ValueTable, value_flaw
+from workbench.observing.watching import Watch
+
+_SHADOW_WORDS = 1 << 25
+"""For the shadows of shared memory. They fill the largest buffer that every device allows."""
+_FEW_SHADOW_WORDS = 1 << 20
+"""If those of all workgroups take no more, no run is spent to find the ones that need them."""
+_MOST_RECORDED = 32
+
+
+class _Followed(NamedTuple):
+    flaw: Flaw
+    result: int
+    """The id of the value where it arose."""
+
+
+class ValueCheck:
+    """Adds to the record all but the flaws. It runs the dispatch only if there is a suspect."""
+
+    def __init__(self, rig: Rig, record: SoundnessRecord) -> None:
+        self._rig, self._record = rig, record
+        self._inquiry = Inquiry(_formats(rig))
+
+    def flaws(self) -> list[Flaw]:
+        found: list[_Followed] = []
+        try:
+            suspects, is_not_finite = self._screened()
+            if suspects:
+                found += self._followed(FollowingUndefined, suspects)
+            if is_not_finite:
+                told = {each.result for each in found} - {0}
+                found += [e for e in self._followed(FollowingNotFinite) if e.result not in told]
+        except UnsupportedError as fault:
+            self._record.gaps.append(f"Not all values were checked. {fault}")
+        return [each.flaw for each in found]
+
+    def _screened(self) -> tuple[frozenset[int], bool]:
+        """The ids of the undefined values that arise, and whether NaN or infinity is stored."""
+        rig = self._rig
+        kernel, made = instrumented(rig.shader, Screening.given(self._inquiry), rig.occasion)
+        self._record.gaps += made.gaps
+        if not made.is_needed:
+            return made.always_undefined, False
+        table = rig.table(np.zeros(made.flag_words, np.uint32))
+        Watch(rig, kernel, made, [table])
+        flags = np.unpackbits(rig.words_in(table).view(np.uint8), bitorder="little")
+        arisen = {result for result, bit in made.bits.items() if flags[bit]}
+        return made.always_undefined | arisen, bool(flags[NOT_FINITE])
+
+    def _followed(
+        self, kind: type[Following], suspects: frozenset[int] = frozenset()
+    ) -> list[_Followed]:
+        rig, inquiry = self._rig, replace(self._inquiry, suspects=suspects)
+        kernel, made = instrumented(rig.shader, kind.given(inquiry), rig.occasion)
+        self._record.gaps += made.gaps
+        table = self._with_shared_memory(kernel, made)
+        used = sorted(table.used, key=table.first_user)
+        examples = self._examples(kind, inquiry, table, used[:_MOST_RECORDED]) if used else table
+        return [
+            _Followed(value_flaw(each, table, examples), made.reports.origins[each].result)
+            for each in used
+        ]
+
+    def _with_shared_memory(self, kernel: Kernel, made: Following) -> ValueTable:
+        """Follow values through the shared memory of the workgroups that put a suspect there."""
+        count, slot_words = self._rig.occasion.group_count, made.shared.slot_words
+        if count * slot_words <= _FEW_SHADOW_WORDS:
+            return self._run(kernel, ValueTable.blank(made), np.arange(count))
+        table = self._run(kernel, ValueTable.blank(made), np.arange(0))
+        if len(table.wanting_slots):
+            room = _SHADOW_WORDS // slot_words
+            slotted = np.arange(count) if count <= room else table.wanting_slots[:room]
+            table = self._run(kernel, ValueTable.blank(made), slotted)
+        if left_out := len(table.wanting_slots):
+            self._record.gaps.append(
+                f"In {left_out:,} of {count:,} workgroups, a value that is undefined or not finite "
+                "goes into shared memory, and was followed no further. Try a smaller problem."
+            )
+        return table
+
+    def _examples(
+        self, kind: type[Following], inquiry: Inquiry, table: ValueTable, origins: list[int]
+    ) -> ValueTable:
+        """Run again, with code that records these origins' operands where they are first used."""
+        rig = self._rig
+        groups = {each: table.first_user(each) // rig.occasion.group_size for each in origins}
+        recording = kind.given(replace(inquiry, recorded=groups))
+        kernel, made = instrumented(rig.shader, recording, rig.occasion)
+        blank = ValueTable.blank(made)
+        # This leaves only the very first invocation to describe each use.
+        blank.rows[:, reports.FIRST] = np.maximum(table.rows[:, reports.FIRST], 1) - 1
+        return self._run(kernel, blank, np.unique(list(groups.values())))
+
+    def _run(self, kernel: Kernel, blank: ValueTable, slotted: AnyArray) -> ValueTable:
+        rig, made = self._rig, blank.made
+        blank.groups[slotted, reports.SLOT] = np.arange(1, len(slotted) + 1)
+        table = rig.table(blank.words)
+        shadows = rig.table(np.zeros(max(len(slotted) * made.shared.slot_words, 1), np.uint32))
+        Watch(rig, kernel, made, [table, shadows])
+        return ValueTable(made, rig.words_in(table))
+
+
+def _formats(rig: Rig) -> dict[tuple[int, int], Format]:
+    """By set and binding, where all of its images or texel buffers have the same."""
+    names: dict[tuple[int, int], set[str | None]] = {}
+    for each in rig.dispatch.descriptors:
+        if each.resource is not None:
+            spec = rig.resources[each.resource].spec
+            name = spec.format if isinstance(spec, ImageSpec) else spec.texel_format
+            names.setdefault((each.set, each.binding), set()).add(each.texel_format or name)
+    return {place: FORMATS[name] for place, (name, *others) in names.items() if name and not others}

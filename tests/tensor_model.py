@@ -130,7 +130,7 @@ _CAPABILITIES = (
 
 
 def stripped(data):
-    """The module with a struct of one number for each matrix, vector, layout and view.
+    """The module with one number in place of each matrix, vector, layout and view.
 
     A load leaves its matrix as it was, and a store does nothing. A decode function that ignores
     its block is called once.
@@ -154,7 +154,8 @@ def stripped(data):
             if op in _OPAQUE:
                 yield Op.TypeStruct, [words[0], module.type_of[words[1]]]
             elif op in (Op.TypeCooperativeMatrixKHR, Op.TypeVectorIdEXT):
-                yield Op.TypeStruct, words[:2]
+                yield Op.Constant, [module.type_of[words[2]], one := next(ids), 1]
+                yield Op.TypeArray, [*words[:2], one]
             elif op in (*_MAKERS, *_PRODUCTS, Op.CooperativeVectorLoadNV):
                 yield Op.Undef, words[:2]
             elif op == Op.CooperativeMatrixLoadTensorNV:

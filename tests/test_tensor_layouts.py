@@ -270,7 +270,8 @@ def test_faults_in_a_per_element_function_are_found(lavapipe, body, kind):
 
 FLOAT = "gl_ComponentTypeFloat32NV"
 ROWS, COLUMNS = (f"gl_CooperativeVectorMatrixLayout{each}MajorNV" for each in ("Row", "Column"))
-VECTORS = "coopvecNV<float, 8> a; coopvecNV<float, 4> b;"
+VECTORS = """coopvecNV<float, 8> a = coopvecNV<float, 8>(1.0);
+coopvecNV<float, 4> b = coopvecNV<float, 4>(1.0);"""
 
 
 @pytest.mark.parametrize(

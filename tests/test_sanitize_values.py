@@ -79,6 +79,9 @@ UNWRITTEN = {
     "column": ("mat2 m; m[«0¦1»] = vec2(v);\ny[i] = transpose(m)[0][1];", "m", 102, 102),
     "branch": ("bool b«¦ = true»;\nif (b) y[i] = 1;", "b", 102, 102),
     "index": ("uint at«¦ = 0»;\nat %= 64;\ny[i] = x[at];", "at", 102, 103),
+    "switch": ("int c«¦ = 1»;\nswitch (c) { case 1: y[i] = 1; }", "c", 102, 102),
+    "chosen lane": ("vec4 a; a.xyz = vec3(v);\nvec4 b = a + 1;\ny[i] = (b * 2)[i % «4¦3»];", "a", 102, 103),
+    "large array": ("float a[99]; a[«0¦7»] = v;\nfloat b[99] = a;\ny[i] = b[7];", "a", 102, 103),
     "accumulator": ("float sum«¦ = 0»;\nfor (int j = 0; j < 3; j++) sum += v;\ny[i] = sum;", "sum", 102, 103),
     "half stored": ("vec2 a; a.«x = v¦xy = vec2(v)»;\nif (i < 64) pairs[i] = a;", "a", 102, 102),
     "shared memory": ("float a; if (l > 0) a = v;\ns[l] = a; barrier();\ny[i] = s[«0¦1»];", "a", 102, 103),
@@ -230,7 +233,7 @@ NOT_FINITE = {
         "v += «0¦1»;\nv = 1 / v;\nv = subgroupAdd(v); if (l == 1) y[i] = v;", "1 / 0 = inf",
     ),
     "shared memory": (
-        "v *= «1000¦1»;\nhalves[l] = float16_t(v); barrier();\ny[i] = halves[63 - l] * 2.0;", "to 16 bits, which gives inf",
+        "v *= «1000¦1»;\nhalves[l] = float16_t(v); barrier();\ny[i] = halves[63 - l] * 2.0;", "to 16 bits at shader:102, which cannot hold it",
     ),
     "after a harmless infinity": (
         "float weight = exp(-1e30 * (1e30 + v))«¦ + 1»;\nv /= weight;\ny[i] = v;", "0 / 0 = nan",
@@ -284,6 +287,7 @@ layout(binding = 0) readonly buffer X { float16_t x[]; }; layout(binding = 1) bu
 shared float16_t staged[64];
 float16_t raised(const in uint row, const in uint column, const in float16_t value, const in float16_t by) {
     return value * by; }
+float16_t added(const in float16_t one, const in float16_t other) { return one + other; }
 void main() { MATRIX(A) a; MATRIX(B) b; MATRIX(Accumulator) c;
 coopMatLoad(a, x, 0, 8, 0); coopMatLoad(b, x, 0, 8, 0);"""
 ZEROED, STORED = "c = MATRIX(Accumulator)(0);", "coopMatStore(c, y, 0, 8, 0);"
@@ -300,6 +304,10 @@ IN_MATRICES = {
         f"{ZEROED} for (uint e = gl_LocalInvocationID.x; e < 64; e += 8)\nstaged[e] = x[e] * «2000¦1».0hf; barrier();\n"
         f"coopMatLoad(a, staged, 0, 8, 0); c = coopMatMulAdd(a, b, c); {STORED}", "not_finite", 102,
     ),
+    "reduction": (
+        "coopMatLoad(c, x, 0, 8, 0); c *= «1000¦1».0hf;\n"
+        f"coopMatReduceNV(c, c, gl_CooperativeMatrixReduceRowNV, added);\n{STORED}", "not_finite", 13,
+    ),
     "callback": (
         f"coopMatLoad(c, x, 0, 8, 0);\ncoopMatPerElementNV(c, c, raised, «2000¦1».0hf);\n{STORED}", "not_finite", 12,
     ),
@@ -310,7 +318,7 @@ IN_MATRICES = {
 def test_values_are_followed_through_cooperative_matrices(name):
     body, kind, line = IN_MATRICES[name]
     extensions = ["KHR_cooperative_matrix", "KHR_memory_scope_semantics", EXTENSIONS[0]]
-    if name == "callback":
+    if name in ("callback", "reduction"):
         extensions.append("NV_cooperative_matrix2")
     args = {"x": np.arange(64, dtype=np.float16), "y": np.zeros(64, np.float16)}
     faulty, mended = (
@@ -320,6 +328,60 @@ def test_values_are_followed_through_cooperative_matrices(name):
         for each in twins(body)
     )
     assert found(faulty, "kind", "line", "other_line") == [(kind, line, 103)]
+    assert found(mended) == []
+
+
+# An extension, declarations and a body, in whose line 102 something overflows.
+BY_EXTENSION = {
+    "atomic": (
+        "EXT_shader_atomic_float", "layout(binding = 1) buffer Y { float y[]; };",
+        "v *= «1e36¦1»;\natomicAdd(y[0], v);",
+    ),
+    "shared atomic": (
+        "EXT_shader_atomic_float", "layout(binding = 1) buffer Y { float y[]; }; shared float total;",
+        "v *= «1e36¦1»; if (i % 64 == 0) total = 0; barrier();\natomicAdd(total, v); barrier();\ny[i] = total;",
+    ),
+    "halves for storage only": (
+        "EXT_shader_16bit_storage", "layout(binding = 1) buffer Y { f16vec2 y[]; };",
+        "v *= «1000¦1»;\ny[i] = f16vec2(vec2(1, v));",
+    ),
+    "aliased blocks": (
+        "EXT_shared_memory_block",
+        "layout(binding = 1) buffer Y { float y[]; }; shared A { float ones[64]; }; shared B { vec2 twos[32]; };",
+        "v += «0¦1»;\nones[i % 64] = 1 / v; barrier();\ny[i] = twos[i % 32].x;",
+    ),
+}  # fmt: skip
+
+
+@slow
+@pytest.mark.parametrize("name", BY_EXTENSION)
+def test_an_overflow_is_found_in_memory_that_an_extension_adds(name):
+    extension, declarations, body = BY_EXTENSION[name]
+    head = f"""layout(local_size_x = 64) in; layout(binding = 0) readonly buffer X {{ float x[]; }};
+    {declarations} void main() {{ uint i = gl_GlobalInvocationID.x; float v = x[i];"""
+    args = {"x": arrays()[0], "y": bytes(4 * COUNT)}
+    faulty, mended = (
+        wb.compile(numbered(head, each, extension), target_env="vulkan1.3").sanitize(
+            args, size=COUNT
+        )
+        for each in twins(body)
+    )
+    assert found(faulty, "kind", "variable", "line") == [("not_finite", "y", 102)]
+    assert found(mended) == []
+
+
+@slow
+def test_an_overflow_is_found_behind_an_address_of_halves():
+    head = """layout(local_size_x = 64) in; layout(buffer_reference) buffer Half { float16_t value; };
+    layout(push_constant) uniform P { uint64_t y; }; void main() { uint i = gl_GlobalInvocationID.x;"""
+    extensions = "EXT_buffer_reference", "EXT_shader_16bit_storage", f"{EXTENSIONS[0]}_int64"
+    faulty, mended = (
+        wb.compile(numbered(head, each, *extensions)).sanitize(
+            {"y": wb.Buffer(np.zeros(8 * COUNT, "f2"))}, size=COUNT
+        )
+        for each in twins("Half(y + 16 * i).value = float16_t(i * «1000¦1».0);")
+    )
+    assert found(faulty, "kind", "line") == [("not_finite", 101)]
     assert found(mended) == []
 
 
@@ -342,6 +404,8 @@ def test_an_optimized_module_without_lines_is_checked(kind, tmp_path):
 
 IN_HLSL = {
     "uninitialized": "float a[2]; a[«0¦i % 2»] = 1;\nfloat r = a[i % 2];",
+    "uninitialized member": "Pair p; fill(p);\nfloat r = p.«b¦a»;",
+    "uninitialized scalar": "float a«¦ = 1»;\nfloat r = a + x[i];",
     "undefined": "float a = x[i] «-¦+» 1;\nfloat r = rooted(a);",
     "not_finite": "float a = x[i] / «1¦2»;\nfloat r = exp(a);",
 }
@@ -352,14 +416,14 @@ IN_HLSL = {
 def test_hlsl_and_slang_are_checked(kind, language):
     head = """[[vk::binding(0)]] StructuredBuffer<float> x; [[vk::binding(1)]] RWStructuredBuffer<float> y;
     float rooted(float a) { return sqrt(a); }
-    [numthreads(64, 1, 1)] void main(uint3 id : SV_DispatchThreadID) { uint i = id.x;"""
+    struct Pair { float a, b; }; void fill(out Pair p) { p.a = 1; } [numthreads(64, 1, 1)] void main(uint3 id : SV_DispatchThreadID) { uint i = id.x;"""
     args = {"x": arrays()[0], "y": arrays()[1]}
     faulty, mended = (
         wb.compile(f"{head}\n{each}\ny[i] = r; }}", language=language).sanitize(args, size=COUNT)
         for each in twins(IN_HLSL[kind])
     )
     assert found(faulty, "kind", "line", "other_line") == [
-        (kind, 2 if kind == "undefined" else 5, 6)
+        (kind.split()[0], 2 if kind == "undefined" else 5, 6)
     ]
     assert found(mended) == []
 

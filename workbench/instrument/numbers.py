@@ -65,6 +65,11 @@ def lanes_of(writer: Writer, value: int) -> list[int]:
 
 def halves_of(writer: Writer, value: int) -> list[Word]:
     """The low and the high word of 64 bits."""
+    module = writer.module
+    is_pointer = module.types[module.type_of[value]][0] == Op.TypePointer
+    if is_pointer and Capability.Int64 in module.capabilities:
+        # The validator allows no cast of a pointer to a type that is for storage only.
+        value = writer.value(Op.ConvertPtrToU, writer.type(Op.TypeInt, 64, 0), value)
     pair = writer.value(Op.Bitcast, writer.vector(writer.uint, 2), value)
     return [writer.compute(Op.CompositeExtract, pair, half) for half in (0, 1)]
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from workbench.execution.rigs import Rig
 from workbench.instrument.values import reports
+from workbench.instrument.values.flow import WHOLE
 from workbench.instrument.values.following import Following
 from workbench.instrument.values.not_finite import FollowingNotFinite
 from workbench.instrument.values.passes import Inquiry
@@ -32,8 +33,10 @@ _MOST_RECORDED = 32
 
 class _Followed(NamedTuple):
     flaw: Flaw
-    result: int
+    value: int
     """The id of the value where it arose."""
+    onward: set[int]
+    """Those of all that may be made of it."""
 
 
 class ValueCheck:
@@ -50,8 +53,9 @@ class ValueCheck:
             if suspects:
                 found += self._followed(FollowingUndefined, suspects)
             if is_not_finite:
-                told = {each.result for each in found} - {0}
-                found += [e for e in self._followed(FollowingNotFinite) if e.result not in told]
+                # A driver may give NaN for anything that it makes of an undefined value.
+                spoiled = {value for each in found for value in each.onward}
+                found += [e for e in self._followed(FollowingNotFinite) if e.value not in spoiled]
         except UnsupportedError as fault:
             self._record.gaps.append(f"Not all values were checked. {fault}")
         return [each.flaw for each in found]
@@ -78,9 +82,12 @@ class ValueCheck:
         table = self._with_shared_memory(kernel, made)
         used = sorted(table.used, key=table.first_user)
         examples = self._examples(kind, inquiry, table, used[:_MOST_RECORDED]) if used else table
+        values = {each: made.reports.origins[each].value for each in used}
         return [
-            _Followed(value_flaw(each, table, examples), made.reports.origins[each].result)
-            for each in used
+            _Followed(
+                value_flaw(each, table, examples), value, made.flow.reached_from({value: WHOLE})
+            )
+            for each, value in values.items()
         ]
 
     def _with_shared_memory(self, kernel: Kernel, made: Following) -> ValueTable:

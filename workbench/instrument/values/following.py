@@ -7,7 +7,7 @@ from workbench.instrument.blocks import BasicBlock, Routine, Statement
 from workbench.instrument.callbacks import functions_in
 from workbench.instrument.guarding import Access, TexelAccess
 from workbench.instrument.launches import Occasion
-from workbench.instrument.values.flow import arguments_of
+from workbench.instrument.values.flow import ValueFlow, arguments_of
 from workbench.instrument.values.moves import moved_shadow
 from workbench.instrument.values.passes import ValuePass
 from workbench.instrument.values.reports import Reports, ValueUse
@@ -45,10 +45,19 @@ class Following(ValuePass):
         self._callbacks = {function for each in others for function in functions_in(each)}
 
     def follow(
-        self, reached: set[int], unwritten: Mapping[int, int], constants: Mapping[int, int]
+        self,
+        flow: ValueFlow,
+        starts: Mapping[int, int],
+        unwritten: Mapping[int, int],
+        constants: Mapping[int, int],
     ) -> None:
-        """Give these ids shadows. Variables start as in `unwritten`; `constants` have theirs."""
-        code, writer, self.reached = self.code, self.writer, reached
+        """Give a shadow to all that `starts` reach. Subclasses call this as they are made.
+
+        Variables begin with the origins in `unwritten`, and `constants` come with their shadows.
+        """
+        code, writer = self.code, self.writer
+        self.flow = flow
+        self.reached = reached = flow.reached_from(starts)
         self.variables = ShadowVariables(
             writer, code, self.constants, self.shadows, reached, unwritten
         )
@@ -59,7 +68,6 @@ class Following(ValuePass):
             if not code.is_local(each):
                 self._shadow_ids[each] = writer.new_id()
         self._shadow_ids |= constants
-        self._constant = set(constants)
 
     def computed(self, statement: Statement, roles: Roles) -> int:
         """The shadow of a result that arithmetic makes of its inputs."""
@@ -153,8 +161,7 @@ class Following(ValuePass):
             shadow = self._take_access(statement, roles)
         else:
             super().take(statement)
-            is_followed = op in TYPED and words[1] in self._shadow_ids
-            if not is_followed or words[1] in self._constant:
+            if op not in TYPED or words[1] not in self._shadow_ids:
                 return
             shadow = moved_shadow(self.writer, self.shadows, statement, self.shadow_of)
             shadow = shadow or self.computed(statement, roles)

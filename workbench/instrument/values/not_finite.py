@@ -24,7 +24,6 @@ _INFINITE = 1 << ORIGIN_BITS + RECORD_BITS
 _NAN = 2 * _INFINITE
 """An operand's *evidence* is its shadow, with one of these if it is not finite."""
 _CONVERSIONS = (Op.FConvert, Op.ConvertSToF, Op.ConvertUToF, Op.QuantizeToF16)
-_TOO_LARGE = ", where it is infinite"
 
 
 class FollowingNotFinite(Following):
@@ -44,7 +43,7 @@ class FollowingNotFinite(Following):
             elif op != Op.AtomicFAddEXT and not sources.rounds_to_half(self, statement):
                 continue
             self._numbers[_key(statement)] = self.reports.add(self._origin(statement))
-        self.follow(flow.reached_from(starts), {}, {})
+        self.follow(flow, starts, {}, {})
 
     def origin_in(self, whole: Shaded) -> Word:
         if self.shadows.is_clean(whole.shadow):
@@ -55,9 +54,9 @@ class FollowingNotFinite(Following):
         (op, words, _), number = statement, self._numbers.get(_key(statement))
         if op == Op.AtomicFAddEXT:
             total = self.shadows.plain(self.writer.value(Op.FAdd, words[0], words[1], value))
-            operands = [self.shaded(words[1]), self.shaded(value)]
+            operands = [self.shadows.plain(words[1]), self.shaded(value)]
             evidence = self.shadows.greatest([self._evidence(each) for each in operands])
-            return self._judged(total, evidence, number, [words[1], value])
+            return self._judged(total, evidence, number, [words[1], value, total.value])
         if op != Op.ImageWrite:
             return super().stored_origin(statement, value)
         own = self.format_of(words[0])
@@ -82,6 +81,7 @@ class FollowingNotFinite(Following):
                 evidence = self.lanes.reduced(statement, evidence)
             is_by_lanes = len(operands) == len(roles.inputs)
             shown = [each.value for each in operands] if is_by_lanes else roles.inputs
+            shown = shown if op in _CONVERSIONS else [*shown, result.value]
             return self._judged(result, evidence, number, shown)
 
         return shadows.mapped(shadows.plain(words[1]), aligned, rule)
@@ -95,7 +95,7 @@ class FollowingNotFinite(Following):
         return floats.is_not_finite(writer, value).pick(sort | Word(writer, shadow), 0)
 
     def _judged(
-        self, result: Shaded, evidence: Word, number: int | None, operands: Sequence[int]
+        self, result: Shaded, evidence: Word, number: int | None, shown: Sequence[int]
     ) -> Word:
         """The shadow of one scalar of a result. `number` is the operation's, if it can be first."""
         writer, inherited = self.writer, evidence & _INFINITE - 1
@@ -107,7 +107,7 @@ class FollowingNotFinite(Following):
             return inherited
         is_new_nan = evidence.equals(_INFINITE) & floats.is_nan(writer, result.value)
         is_first = (is_not_finite & evidence.equals(0)) | is_new_nan
-        return self.reports.made(number, is_first, [*operands, result.value], inherited)
+        return self.reports.made(number, is_first, shown, inherited)
 
     def _rounded(self, scalars: Sequence[Shaded], number: int | None) -> Word:
         """One origin for floats that are rounded to 16 bits there, if there is a `number`.
@@ -127,8 +127,7 @@ class FollowingNotFinite(Following):
     def _origin(self, statement: Statement) -> ValueOrigin:
         op, (_, words, place) = self.code.operation(statement), statement
         if op in (Op.ImageWrite, sources.PACK_HALVES):
-            deed = "rounds {} to 16 bits"
-            return ValueOrigin("not_finite", place, "", deed, deed.format("a number"), _TOO_LARGE)
+            return _narrowing(statement, "rounds {} to 16 bits")
         kind, inputs = words[0], self.code.roles(statement).inputs
         while self.module.types[kind][0] != Op.TypeFloat:
             kind = self.module.types[kind][1][0]
@@ -136,13 +135,18 @@ class FollowingNotFinite(Following):
         name = "atomicAdd" if op == Op.AtomicFAddEXT else wording.operation_name(op)
         brief = f"gets NaN or infinity from {wording.without_operands(name)} in {bits} bits"
         if op in _CONVERSIONS:
-            deed = f"converts {{}} to {bits} bits, which gives {{}}"
-            brief = f"converts a number that does not fit {bits} bits"
-        elif op in REDUCTIONS:
+            return _narrowing(statement, f"converts {{}} to {bits} bits")
+        if op in REDUCTIONS:
             deed = f"gives {{}} to {name} in {bits} bits, and gets {{}}"
         else:
             deed = f"computes {wording.applied(name, len(inputs) or 2)} = {{}} in {bits} bits"
         return ValueOrigin("not_finite", place, "", deed, brief, "", words[1])
+
+
+def _narrowing(statement: Statement, deed: str) -> ValueOrigin:
+    op, words, place = statement
+    value, brief = words[2 if op == Op.ImageWrite else 1], deed.format("a number")
+    return ValueOrigin("not_finite", place, "", deed, brief, ", which cannot hold it", value)
 
 
 def _key(statement: Statement) -> tuple[object, ...]:

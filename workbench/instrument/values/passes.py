@@ -2,7 +2,7 @@
 
 import functools
 import operator
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, Self
 
@@ -17,15 +17,13 @@ from workbench.instrument.sites import Check
 from workbench.instrument.values import floats
 from workbench.instrument.values.domains import Domains
 from workbench.instrument.values.lanes import SubgroupLanes
-from workbench.instrument.values.roles import GLSL, ShaderCode
+from workbench.instrument.values.roles import ShaderCode
 from workbench.instrument.values.shadows import Shadows
+from workbench.instrument.values.simplifying import simplify
 from workbench.instrument.writer import Truth
 from workbench.khronos.spirv import Decoration, ExecutionMode, Op, StorageClass
 from workbench.model.formats import Format
 
-_RETURNING_BOTH = {GLSL + 35: 36, GLSL + 51: 52}
-"""Modf and Frexp write through a pointer. ModfStruct and FrexpStruct return both parts."""
-_ALIGNED = 0x2
 _TO_NEAREST = 0
 
 
@@ -53,13 +51,7 @@ class ValuePass(Guard):
 
     def __init__(self, data: bytes, occasion: Occasion) -> None:
         super().__init__(data, occasion, StateLayout(occasion, 0, traces=False))
-        for op, words in self.writer.head:
-            if op == Op.PoisonKHR:
-                self.module.type_of[words[1]] = words[0]
-        code = ShaderCode(self.writer, self.routines, self.entry)
-        for routine in code.routines.values():
-            for block in routine.blocks.values():
-                block.body = [new for old in block.body for new in self._simplified(code, old)]
+        simplify(self.writer, ShaderCode(self.writer, self.routines, self.entry))
         self.code = ShaderCode(self.writer, self.routines, self.entry)
         self.shadows = Shadows(self.writer, self.constants, occasion)
         self.domains = Domains(self.writer, self.code, self.constants)
@@ -109,25 +101,3 @@ class ValuePass(Guard):
     def _check(self, bounds: Sequence[Bound], check: Check, earlier: Truth | None = None) -> Truth:
         holds = functools.reduce(operator.and_, [each.index < each.limit for each in bounds])
         return holds & earlier if earlier else holds
-
-    def _simplified(self, code: ShaderCode, statement: Statement) -> Iterator[Statement]:
-        """The same with plain loads and stores, so that nothing else writes to a variable."""
-        (op, words, place), type_of = statement, self.module.type_of
-
-        def made(op: int, kind: int, *operands: int) -> Statement:
-            type_of[result := self.writer.new_id()] = kind
-            return Statement(op, [kind, result, *operands], place)
-
-        if op == Op.CopyMemory and self.module.types[type_of[words[1]]][0] == Op.TypePointer:
-            aligned = [_ALIGNED, words[3]] if len(words) > 3 and words[2] & _ALIGNED else []
-            yield (load := made(Op.Load, code.pointee(words[1]), words[1], *aligned))
-            yield Statement(Op.Store, [words[0], load.words[1], *aligned], place)
-        elif number := _RETURNING_BOTH.get(code.operation(statement)):
-            kind, result, imported, _, value, pointer = words
-            pair = self.writer.new_type(Op.TypeStruct, kind, code.pointee(pointer))
-            yield (both := made(Op.ExtInst, pair, imported, number, value))
-            yield Statement(Op.CompositeExtract, [kind, result, both.words[1], 0], place)
-            yield (second := made(Op.CompositeExtract, code.pointee(pointer), both.words[1], 1))
-            yield Statement(Op.Store, [pointer, second.words[1]], place)
-        else:
-            yield statement

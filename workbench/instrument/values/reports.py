@@ -37,8 +37,8 @@ class ValueOrigin(NamedTuple):
     """The same, for when the operands are not known."""
     verdict: str
     """Goes on from the deed and its place."""
-    result: int = 0
-    """The id of the value."""
+    value: int
+    """The id of what is made or read there."""
 
 
 class ValueUse(NamedTuple):

@@ -16,6 +16,7 @@ LOCAL = (StorageClass.Function, StorageClass.Private)
 GLSL = 1 << 16
 """Added to the number of a function of GLSL.std.450, to set it apart from the opcodes."""
 CHAINS = DERIVES.keys() - {Op.CopyObject, Op.CopyLogical, Op.Image, Op.SampledImage}
+UNDEFINED = (Op.Undef, Op.PoisonKHR)
 LOADS = (Op.Load, Op.CooperativeMatrixLoadKHR)
 STORES = (Op.Store, Op.CooperativeMatrixStoreKHR)
 _OTHER_LOADS = (

@@ -7,13 +7,12 @@ from workbench.instrument.values.floats import holds_floats
 from workbench.instrument.values.flow import WHOLE, ValueFlow
 from workbench.instrument.values.lanes import EXCHANGES
 from workbench.instrument.values.passes import ValuePass
-from workbench.instrument.values.roles import GLSL, ShaderCode
+from workbench.instrument.values.roles import GLSL, UNDEFINED, ShaderCode
 from workbench.khronos.spirv import CLASSES, Op
 
 PACK_HALVES = GLSL + 58
 REINTERPRETING = (Op.Bitcast, Op.BitcastExtractEXT, PACK_HALVES, GLSL + 59, GLSL + 62, GLSL + 65)
 """Casts, and the packing and unpacking of halves and doubles."""
-UNDEFINED = (Op.Undef, Op.PoisonKHR)
 _MOVING = {*CLASSES["Composite"], *EXCHANGES, Op.Phi, Op.Select}
 _ASSEMBLING = (
     *(Op.BitwiseOr, Op.BitwiseAnd, Op.BitwiseXor, Op.BitFieldInsert),
@@ -25,7 +24,7 @@ _SHIFTS = (Op.ShiftLeftLogical, Op.ShiftRightLogical)
 
 def undefined_constants(rewriter: ValuePass) -> dict[int, int]:
     """Each OpUndef and OpPoisonKHR, and the constants that hold one, with the set of such parts."""
-    found = {words[1]: WHOLE for _, (op, words, _) in rewriter.code.statements() if op in UNDEFINED}
+    found: dict[int, int] = {}
     for op, words in rewriter.writer.head:
         if op in UNDEFINED:
             found[words[1]] = WHOLE

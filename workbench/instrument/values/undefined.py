@@ -60,12 +60,10 @@ class FollowingUndefined(Following):
             if each in undefined
         }
         self._numbers = {
-            each.words[1]: self.reports.add(self._origin(each))
-            for each in reversed(made)
-            if each.op not in sources.UNDEFINED
+            each.words[1]: self.reports.add(self._origin(each)) for each in reversed(made)
         }
         starts = {each: undefined.get(each, WHOLE) for each in [*suspects, *unwritten]}
-        self.follow(sources.undefined_flow(code).reached_from(starts), unwritten, constants)
+        self.follow(sources.undefined_flow(code), starts, unwritten, constants)
 
     def take(self, statement: Statement) -> None:
         super().take(statement)
@@ -178,7 +176,7 @@ class FollowingUndefined(Following):
         takers = (s for _, s in self.code.statements() if _takes(s, constant))
         place = next((each.place for each in takers), None)
         deed = "takes a value that nothing has written"
-        origin = ValueOrigin("uninitialized", place, "", deed, deed, " (an OpUndef or OpPoisonKHR)")
+        origin = ValueOrigin("uninitialized", place, "", deed, deed, "", constant)
         word = self.reports.add(origin) << RECORD_BITS
 
         def shadow(value: int) -> int:
@@ -198,8 +196,9 @@ class FollowingUndefined(Following):
         verdict = _NEVER_WRITTEN
         if self.shadows.count(load.words[0]):
             verdict = ", though not all of it has been written"
+        deed = f"reads {name}"
         return ValueOrigin(
-            "uninitialized", load.place, name, f"reads {name}{part}", f"reads {name}", verdict
+            "uninitialized", load.place, name, deed + part, deed, verdict, load.words[1]
         )
 
     def _origin(self, statement: Statement) -> ValueOrigin:

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import workbench as wb
-from tests.support import command, device, glsl, python, slow, write
+from tests.capturing import X, edited
+from tests.support import command, device, glsl, need, python, slow, write
 from workbench.api.operators import definition_of
 
 EXTENSIONS = [
@@ -443,6 +444,8 @@ CARRIED = {
 @pytest.mark.parametrize("name", CARRIED)
 def test_a_scan_is_right_with(name):
     declarations, body, extensions = CARRIED[name]
+    if name == "shared blocks":
+        need("workgroupMemoryExplicitLayout" in device().info.features, "shared blocks")
     scans = np.concatenate([np.cumsum(x) for _, x in subgroups(32)])
     for optimize in ("none", "performance"):
         made = shader(
@@ -501,7 +504,19 @@ def test_wave_operations(language):
 def test_a_bundled_shader_is_right_at_all_sizes(name, variant, sizes):
     op = wb.registry.operator(name)
     inputs = op.sample(**sizes)
-    found = op.sanitize(**inputs, shader=variant, subgroup_size="all")
+    made = wb.registry[variant]
+    if variant == "scan_lookback":  # More tiles to look back over, and less code to compile.
+        made = made.configure({"LOADS": 1})
+    found = op.sanitize(**inputs, shader=made, subgroup_size="all")
     assert found.sound and not found.unchecked, found
     got = found.outputs[definition_of(op).written.output]
     np.testing.assert_allclose(got, op.reference(**inputs), rtol=1e-3, atol=1e-3)
+
+
+def test_a_captured_dispatch_takes_a_size(everything):
+    extension = "#version 450\n#extension GL_KHR_shader_subgroup_basic : require"
+    changed = edited("axpy", "#version 450", extension, "a * x[i]", "gl_SubgroupSize * x[i]")
+    dispatch = everything["axpy"].with_shader(changed)
+    (wide,), (narrow,) = (dispatch.run(subgroup_size=size).values() for size in (64, 4))
+    np.testing.assert_array_equal(wide - narrow, 60 * X)
+    assert list(dispatch.sanitize(subgroup_size=[4, 64]).frame["kind"]) == ["subgroup_size"]

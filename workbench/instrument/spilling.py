@@ -150,11 +150,16 @@ class Crossings:
             self._fetch(value, at_hand)
         return [(op, _renamed(op, words, at_hand)) for op, words in code]
 
+    def is_needed(self, instruction: Instruction) -> bool:
+        """Whether another piece loads its result."""
+        op, words = instruction
+        return op in TYPED and words[1] in self._spilled
+
     def keep(self, instruction: Instruction) -> None:
         """Store the result of an instruction that was just written, if another piece needs it."""
-        op, words = instruction
-        if op in TYPED and words[1] in self._spilled:
-            self._spills.store(words[1], words[0], words[1])
+        if self.is_needed(instruction):
+            kind, result, *_ = instruction[1]
+            self._spills.store(result, kind, result)
 
     def _needed_by(self, code: list[Instruction]) -> list[int]:
         own = {words[1] for op, words in code if op in TYPED}

@@ -65,6 +65,7 @@ class EmulationRequest(NamedTuple):
     shared_bytes: int
     """What the module uses as it is."""
     max_shared_bytes: int
+    on_cpu: bool
 
 
 def with_emulated_subgroups(data: bytes, request: EmulationRequest) -> bytes:
@@ -187,8 +188,9 @@ class _Emulation:
             active = next_block.get().equals(each.label)
             if isinstance(each, Collective):
                 self._write_collective(*crossings.fetched([each.instruction])[0], active)
-                with writer.when(active):  # One that has left a loop keeps its last result.
-                    crossings.keep(each.instruction)
+                if crossings.is_needed(each.instruction):
+                    with writer.when(active):  # One that has left a loop keeps its last result.
+                        crossings.keep(each.instruction)
                 continue
             with writer.when(active):
                 for instruction in crossings.fetched(each.code):
@@ -232,6 +234,10 @@ class _Emulation:
             pointee = self._module.types[words[0]][1][1]
             changed[0] = writer.type(Op.TypePointer, StorageClass.Private, pointee)
             self._redirected.add(words[1])
+        # A CPU runs a workgroup on one thread, so its memory needs no wider scope. And lavapipe 22
+        # waits at a workgroup's memory barrier, which goes wrong in a divergent loop.
+        if self._request.on_cpu and op != Op.ControlBarrier:
+            return op, changed
         for at in scope_places(op, words):
             if self._constants.integer(words[at]) == Scope.Subgroup:
                 changed[at] = writer.id_of(Scope.Workgroup)

@@ -57,6 +57,7 @@ def emulating(
         subgroup_size=size,
         shared_bytes=interface.shared_bytes,
         max_shared_bytes=device.limits["maxComputeSharedMemorySize"],
+        on_cpu=device.is_cpu,
     )
     try:
         spirv, own = _emulated(program.spirv, request)

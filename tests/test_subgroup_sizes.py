@@ -515,8 +515,18 @@ def test_a_bundled_shader_is_right_at_all_sizes(name, variant, sizes):
 
 def test_a_captured_dispatch_takes_a_size(everything):
     extension = "#version 450\n#extension GL_KHR_shader_subgroup_basic : require"
-    changed = edited("axpy", "#version 450", extension, "a * x[i]", "gl_SubgroupSize * x[i]")
-    dispatch = everything["axpy"].with_shader(changed)
+    changed = edited("axpy", "#version 450", extension, "TIMES * x[i]", "gl_SubgroupSize * x[i]")
+    dispatch = everything["plain"].with_shader(changed)
     (wide,), (narrow,) = (dispatch.run(subgroup_size=size).values() for size in (64, 4))
     np.testing.assert_array_equal(wide - narrow, 60 * X)
     assert list(dispatch.sanitize(subgroup_size=[4, 64]).frame["kind"]) == ["subgroup_size"]
+
+
+def test_a_shuffle_past_the_subgroup_counts_only_where_it_is_used():
+    body = """
+        float sum = v;
+        for (uint step = %s; step > 0; step /= 2) sum += subgroupShuffleDown(sum, step);
+        if (subgroupElect()) atomicAdd(y[0], uint(sum));"""
+    assert at_all_sizes(body % "gl_SubgroupSize / 2", "", [16, 32]).sound
+    found = at_all_sizes(body % "16", "", [16, 32]).frame
+    assert "subgroup_size" in set(found["kind"]) and set(found["subgroup_sizes"]) == {(16,)}

@@ -25,6 +25,7 @@ from workbench.instrument.pointers import (
     Pointers,
     Spot,
 )
+from workbench.instrument.ranges import IndexRanges
 from workbench.instrument.rewriting import Rewriter
 from workbench.instrument.scattering import Scatter, Scatters
 from workbench.instrument.shapes import Pieces
@@ -81,7 +82,8 @@ class Guard(Rewriter):
         """The functions that only the driver calls. They must not get subgroup operations."""
         self.called = [*self.called, *self.called_back]
         self.layout, self.scribe = layout, Scribe(self, layout)
-        self.pointers = Pointers(self.writer, self.constants, occasion)
+        self._ranges = IndexRanges(self.module, self.constants, occasion, self.routines.values())
+        self.pointers = Pointers(self.writer, self.constants, occasion, self._ranges)
         self.sites: list[Site] = []
         self.checks: list[Check] = []
         self.unseen: dict[str, str] = {}
@@ -128,6 +130,8 @@ class Guard(Rewriter):
 
     def take(self, statement: Statement) -> None:
         op, words, place = statement
+        if op == Op.Variable and words[1] in self._ranges.variables and len(words) == 3:
+            words = [*words, self.writer.constant(Op.ConstantNull, self._pointee(words[1]))]
         self.pointers.note(op, words)
         self._handles.note(op, words)
         if op == Op.AccessChain and self._handles.is_pointer(words[2]):

@@ -9,6 +9,7 @@ from workbench.compiler.raw_buffers import MARK
 from workbench.compiler.spirv import ACCESS_CHAINS, Module, Words, name_in
 from workbench.instrument.launches import Occasion
 from workbench.instrument.numbers import as_index
+from workbench.instrument.ranges import IndexRanges
 from workbench.instrument.shapes import Shape, Shapes
 from workbench.instrument.sites import Selector
 from workbench.instrument.writer import Truth, Word, Writer
@@ -82,9 +83,12 @@ class Spot:
 
 
 class Pointers:
-    def __init__(self, writer: Writer, constants: Constants, occasion: Occasion) -> None:
+    def __init__(
+        self, writer: Writer, constants: Constants, occasion: Occasion, ranges: IndexRanges
+    ) -> None:
         self._writer, self._module = writer, writer.module
         self._constants, self._occasion = constants, occasion
+        self._ranges = ranges
         self.shapes = Shapes(self._module, constants)
         self._chains: dict[int, Chain] = {}
 
@@ -183,9 +187,11 @@ class Pointers:
             held = self._writer.compute(Op.CooperativeMatrixLengthKHR, whole)
             spot.bounds.append(self.bound(what, index, held))
         elif length is not None:
-            spot.bounds.append(self.bound(what, index, length))
+            bound = self.bound(what, index, length)
+            if not self._ranges.is_below(index, length):
+                spot.bounds.append(bound)
             if in_memory:
-                spot.terms.append(spot.bounds[-1].index * stride)
+                spot.terms.append(bound.index * stride)
 
 
 def _pointee(module: Module, pointer: int) -> int:

@@ -1,0 +1,208 @@
+"""Proving that an index is within its array, so that it needs no check.
+
+A check is a branch. With many of them a driver no longer unrolls a loop, and the arrays that the
+loop indexes move from registers to memory.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator
+
+from workbench.compiler.constants import Constants
+from workbench.compiler.spirv import ACCESS_CHAINS, Module, Words
+from workbench.instrument.blocks import Loop, Routine
+from workbench.instrument.launches import Occasion
+from workbench.instrument.operands import id_places
+from workbench.khronos.spirv import TYPED, BuiltIn, Decoration, Op
+from workbench.model.errors import SpirvError
+
+_UNKNOWN = 1 << 31
+"""Values below this are the same whether they are signed or not."""
+_MOST_DEPTH = 100
+_GROWING: dict[int, Callable[[int, int], int]] = {
+    Op.IAdd: lambda a, b: a + b,
+    Op.IMul: lambda a, b: a * b,
+    Op.ShiftLeftLogical: lambda a, b: a << min(b, 31),
+    **dict.fromkeys((Op.BitwiseOr, Op.BitwiseXor), lambda a, b: (1 << (a | b).bit_length()) - 1),
+}
+"""The operations whose result is greatest for the greatest operands."""
+_BELOW = {Op.ULessThan: 1, Op.SLessThan: 1, Op.ULessThanEqual: 0, Op.SLessThanEqual: 0}
+
+
+class IndexRanges:
+    """Follows 32-bit integers back through arithmetic, local variables and counting loops.
+
+    It takes the `variables` that it follows to start at 0, so a pass must make them do that.
+    """
+
+    def __init__(
+        self,
+        module: Module,
+        constants: Constants,
+        occasion: Occasion,
+        routines: Collection[Routine],
+    ) -> None:
+        self._module, self._constants, self._occasion = module, constants, occasion
+        self._makers: dict[int, tuple[int, Words]] = {}
+        self._stored: dict[int, list[int]] = defaultdict(list)
+        self._aliases: dict[int, set[int]] = defaultdict(set)
+        """For a variable, the parameters that it is passed as, and the other way round."""
+        self._escaped: set[int] = set()
+        self.variables: set[int] = set()
+        self._counted: dict[int, tuple[int, int]] = {}
+        """For a load of a loop's counter in that loop, the comparison and the limit of its test."""
+        self._known: dict[int, int] = {}
+        self._depth = 0
+        parameters = {each.id: each.parameters for each in routines}
+        for routine in routines:
+            for op, words, _ in routine.statements():
+                self._note(op, words, parameters)
+        for routine in routines:
+            for loop in routine.loops:
+                self._note_counter(routine, loop)
+
+    def is_below(self, value: int, limit: int) -> bool:
+        """Whether the value is never negative, and always less than the limit."""
+        return self._most(value) < min(limit, _UNKNOWN)
+
+    def _note(self, op: int, words: Words, parameters: dict[int, list[int]]) -> None:
+        if op in TYPED:
+            self._makers[words[1]] = op, words[2:]
+        if op == Op.Variable and self._is_word(self._module.types[words[0]][1][1]):
+            self.variables.add(words[1])
+            self._stored[words[1]] += words[3:]
+        elif op == Op.Store:
+            self._stored[words[0]].append(words[1])
+            self._escaped.add(words[1])
+        elif op == Op.FunctionCall:
+            for parameter, given in zip(parameters[words[2]], words[3:], strict=True):
+                self._aliases[parameter].add(given)
+                self._aliases[given].add(parameter)
+        elif op != Op.Load:
+            self._escaped.update(words[at] for at in id_places(op, words))
+
+    def _note_counter(self, routine: Routine, loop: Loop) -> None:
+        """Recognise `for (...; counter < limit; ...)` whose body does not change the counter."""
+        test = routine.blocks[loop.header]
+        if test.exit.op == Op.Branch:
+            test = routine.blocks[test.exit.words[0]]
+        if test.exit.op != Op.BranchConditional or test.exit.words[2] != loop.merge:
+            return
+        comparison, operands = self._makers.get(test.exit.words[0], (0, ()))
+        loads = {words[1]: words[2] for op, words, _ in test.body if op == Op.Load}
+        if comparison not in _BELOW or (counter := loads.get(operands[0])) not in self.variables:
+            return
+        if counter in self._escaped or self._aliases[counter] or test.label == loop.onward:
+            return
+        found = []
+        for label in loop.inside:
+            is_changed = False
+            for op, words, _ in routine.blocks[label].body:
+                if op == Op.Store and words[0] == counter:
+                    if label != loop.onward or routine.successors(routine.blocks[label]) != [
+                        loop.header
+                    ]:
+                        return
+                    is_changed = True
+                elif op == Op.Load and words[2] == counter and not is_changed:
+                    found += [words[1]] if label not in (loop.header, test.label) else []
+        self._counted |= dict.fromkeys(found, (comparison, operands[1]))
+
+    def _most(self, value: int) -> int:
+        """A bound on the value, as an unsigned number."""
+        if value not in self._known and self._depth < _MOST_DEPTH:
+            self._known[value] = _UNKNOWN  # For what leads back to it.
+            self._depth += 1
+            if self._is_word(self._module.type_of.get(value, 0)):
+                self._known[value] = min(self._derive(value), _UNKNOWN)
+            self._depth -= 1
+        return self._known.get(value, _UNKNOWN)
+
+    def _derive(self, value: int) -> int:
+        if (exact := self._exactly(value)) is not None:
+            return exact
+        op, operands = self._makers.get(value, (0, ()))
+        if op == Op.Load:
+            return self._of_load(value, operands[0])
+        if op in (Op.Bitcast, Op.CopyObject):
+            return self._most(operands[0])
+        if op == Op.Select:
+            return max(map(self._most, operands[1:]))
+        if op == Op.BitwiseAnd:
+            return min(map(self._most, operands))
+        if op in _GROWING and max(both := list(map(self._most, operands))) < _UNKNOWN:
+            return _GROWING[op](*both)
+        if op == Op.ISub and (first := self._exactly(operands[0])) is not None:
+            return first if self._most(operands[1]) <= first else _UNKNOWN
+        if len(operands) == 2 and (second := self._exactly(operands[1])):
+            return self._of_division(op, operands[0], second)
+        return _UNKNOWN
+
+    def _of_division(self, op: int, dividend: int, divisor: int) -> int:
+        if op == Op.UMod:
+            return divisor - 1
+        if (most := self._most(dividend)) >= _UNKNOWN or divisor >= _UNKNOWN:
+            return _UNKNOWN
+        if op in (Op.SMod, Op.SRem):
+            return divisor - 1
+        if op in (Op.ShiftRightLogical, Op.ShiftRightArithmetic) and divisor < 32:
+            return most >> divisor
+        return most // divisor if op in (Op.UDiv, Op.SDiv) else _UNKNOWN
+
+    def _of_load(self, load: int, pointer: int) -> int:
+        if load in self._counted:
+            comparison, limit = self._counted[load]
+            is_unsigned = comparison in (Op.ULessThan, Op.ULessThanEqual)
+            if self._most(limit) < _UNKNOWN // 2 and (is_unsigned or self._only_grows(pointer)):
+                return max(self._most(limit) - _BELOW[comparison], 0)
+        op, operands = self._makers.get(pointer, (0, (pointer,)))
+        root = operands[0] if op in ACCESS_CHAINS else pointer
+        built_in = self._module.decoration(root, Decoration.BuiltIn)
+        if built_in == BuiltIn.LocalInvocationIndex:
+            return self._occasion.group_size - 1
+        if built_in == BuiltIn.LocalInvocationId and (axis := self._exactly(operands[-1])) in (
+            0,
+            1,
+            2,
+        ):
+            return self._occasion.local_size[axis] - 1
+        names = set(self._same_as(pointer))
+        # What is no variable must be a parameter, which no instruction makes.
+        others = names - self.variables
+        if names & self._escaped or names == others or others & self._makers.keys():
+            return _UNKNOWN
+        if others & self._module.variables.keys():
+            return _UNKNOWN
+        return max((self._most(each) for name in names for each in self._stored[name]), default=0)
+
+    def _only_grows(self, counter: int) -> bool:
+        """Whether a signed counter is never negative: each step is small, and follows its test."""
+        for stored in self._stored[counter]:
+            op, operands = self._makers.get(stored, (0, ()))
+            if op == Op.IAdd and operands[0] in self._counted:
+                is_own = self._makers[operands[0]][1][0] == counter
+                parts = [self._counted[operands[0]][1], operands[1]] if is_own else [stored]
+            else:
+                parts = [stored]
+            if max(map(self._most, parts)) >= _UNKNOWN // 2:
+                return False
+        return True
+
+    def _same_as(self, pointer: int) -> Iterator[int]:
+        pending, seen = [pointer], {pointer}
+        while pending:
+            yield (each := pending.pop())
+            pending += self._aliases[each] - seen
+            seen |= self._aliases[each]
+
+    def _exactly(self, value: int) -> int | None:
+        """A constant's value, as an unsigned number."""
+        if value not in self._module.constants or not self._is_word(self._module.type_of[value]):
+            return None
+        try:
+            return self._constants.integer(value) % (1 << 32)
+        except SpirvError:  # It may divide by zero, in code that never runs.
+            return None
+
+    def _is_word(self, type_id: int) -> bool:
+        op, words = self._module.types.get(type_id, (0, ()))
+        return op == Op.TypeInt and words[0] == 32

@@ -429,3 +429,28 @@ def test_a_texture_that_is_read_by_subscript_is_checked(language, kind, at, shap
     assert made.sanitize(args, groups=1).sound
     assert made.trace(args, groups=1).bytes == args["x"].nbytes + 64 * 16
     assert list(made.sanitize(args, groups=2).frame["count"]) == [64]
+
+
+@pytest.mark.parametrize(
+    "code, count",
+    [
+        ("for (uint k = 0; k < 4; k++) a[k] = 1;", 0),
+        ("for (uint k = 0; k <= 4; k++) a[k] = 1;", 1),
+        ("for (uint k = 0; k < 4; k++) a[k + 1] = 1;", 1),
+        ("for (uint k = 0; k < 4; k++) a[2 - k] = 1;", 1),
+        ("for (int k = -1; k < 4; k++) a[k] = 1;", 1),
+        ("for (int k = 3; k < 4; k--) { a[k] = 1; if (k == -2) break; }", 2),
+        ("for (uint k = 0; k < 4; k++) { k += 4; a[k] = 1; }", 1),
+        ("for (uint k = 0; k < 4; k++, a[k] = 1);", 1),
+        ("uint k = 0; for (; k < 4; k++); a[k] = 1;", 1),
+        ("for (uint k = 0; k < 4; k++) { grow(k); a[k] = 1; }", 1),
+        ("uint k = 1; grow(k); a[k] = 1;", 1),
+        ("uint k = 1, sum = uaddCarry(~0u, 1u, k); a[4 * k] = 1;", 1),
+        ("for (int k = 0; k < 2; k++) a[(k - 1) / 1 * 2 | 1] = 1;", 1),
+        ("for (uint k = 0; k < 3; k++) a[k << 1 ^ 1] = 1;", 1),
+        ("a[gl_LocalInvocationID.x + 4] = 1;", 1),
+    ],
+)
+def test_a_check_is_left_out_only_where_the_index_cannot_stray(code, count):
+    made = glsl(f"void grow(inout uint k) {{ k += 4; }} void main() {{ float a[4]; {code} }}")
+    assert made.sanitize({}, size=1).frame["count"].sum() == count

@@ -295,3 +295,71 @@ def test_which_of_hlsls_barriers_order_buffers(memory, is_sound):
     result = wb.compile(text, language="hlsl").sanitize(args, size=32)
     assert result.sound == is_sound and "coherent" not in str(result)
     assert ("DeviceMemoryBarrierWithGroupSync" in str(result)) != is_sound
+
+
+STEPS = ["read", "write", "release", "acquire", "raise", "look", "wait"]
+INTERPRETER = """#pragma use_vulkan_memory_model
+layout(local_size_x = 3) in; layout(binding = 0) readonly buffer S { uvec2 steps[]; };
+layout(binding = 1) coherent buffer D { uint data, flag; };
+void main() { uint seen = 0;
+    for (uint k = 0; k < steps.length(); k++) {
+        uint step = (steps[k].y >> gl_LocalInvocationID.x & 1) == 1 ? steps[k].x : 9;
+        if (step == 0) seen += data;
+        if (step == 1) data = k + 1;
+        if (step == 2) memoryBarrier(gl_ScopeWorkgroup, gl_StorageSemanticsBuffer, gl_SemanticsRelease);
+        if (step == 3) memoryBarrier(gl_ScopeWorkgroup, gl_StorageSemanticsBuffer, gl_SemanticsAcquire);
+        if (step == 4) atomicAdd(flag, 1u, gl_ScopeWorkgroup, 0, 0);
+        if (step == 5) seen += atomicLoad(flag, gl_ScopeWorkgroup, 0, 0);
+        if (step == 6) controlBarrier(gl_ScopeWorkgroup, gl_ScopeWorkgroup, 0, 0);
+    }
+}"""
+
+
+def is_ordered(steps):
+    """The memory model's rules for fences, as sets of the accesses that each invocation knows of."""
+    known, released, offered = ([set() for _ in range(3)] for _ in range(3))
+    in_flag, accesses = set(), []
+    for at, (step, lanes) in enumerate(steps):
+        for lane in (each for each in range(3) if lanes >> each & 1):
+            if step in ("read", "write"):
+                if any("write" in (step, other) and e not in known[lane] for e, other in accesses):
+                    return False
+                accesses.append((at, step))
+                known[lane].add(at)
+            elif step == "release":
+                released[lane] = set(known[lane])
+            elif step == "acquire":
+                known[lane] |= offered[lane]
+            elif step == "wait":
+                offered[lane] |= set().union(*released)
+            else:
+                offered[lane] |= in_flag
+                in_flag |= released[lane] if step == "raise" else set()
+    return True
+
+
+def test_random_fences_flags_and_barriers_agree_with_the_memory_model():
+    """One subgroup runs the steps in lockstep, so what each atomic finds is known."""
+    made = glsl(INTERPRETER, "KHR_memory_scope_semantics")
+    random, verdicts = np.random.default_rng(0), []
+    for _ in range(60):
+        steps, lanes = [], [1 << int(each) for each in random.integers(3, size=3)]
+        for before, lane in zip([None, *lanes], lanes, strict=False):
+            for sender, receiver in (
+                [(before, lane), (before, 2), (2, lane)][: random.integers(4)] if before else ()
+            ):
+                way = (
+                    [("raise", sender), ("look", receiver)]
+                    if random.random() < 0.6
+                    else [("wait", 7)]
+                )
+                steps += [
+                    e
+                    for e in [("release", sender), *way, ("acquire", receiver)]
+                    if random.random() < 0.85
+                ]
+            steps.append((STEPS[random.integers(2)], lane))
+        table = np.array([(STEPS.index(step), who) for step, who in steps], np.uint32)
+        verdicts.append(made.sanitize({"steps": table, "data": 0, "flag": 0}, size=3).sound)
+        assert verdicts[-1] == is_ordered(steps), steps
+    assert 15 < sum(verdicts) < 45

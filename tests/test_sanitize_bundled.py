@@ -79,6 +79,13 @@ CHANGES = [
     ("attention_cooperative", 205, "barrier();", "", "race", "tiles", {103, 163}),
     ("matmul_half_pipelined", 144, "row < m", "row <= m", "out_of_bounds", "c", {157}),
 ]
+INTO_THE_NEXT_ROW = {
+    ("transpose_naive", 11),
+    ("softmax_registers", 41),
+    ("transpose_ordered", 35),
+    ("attention_naive", 18),
+}
+"""These changes also write what another workgroup writes."""
 
 
 def case(value, subject):
@@ -123,6 +130,7 @@ def test_a_removed_barrier_or_a_loosened_bound_is_found_at_its_line(change, tmp_
     rows[line - 1] = rows[line - 1].replace(old, new, 1)
     write(tmp_path, texts | {file: "\n".join(rows)})
     frame = sanitized(name, wb.load(tmp_path / f"{name}.comp")).frame
-    assert set(frame["kind"]) == {kind}
+    assert set(frame["kind"]) == ({kind, "race"} if (name, line) in INTO_THE_NEXT_ROW else {kind})
+    frame = frame[frame["kind"] == kind]
     own = frame[(frame["variable"] == variable) & (frame["file"] == str(tmp_path / file))]
     assert lines in [set(row.dropna()) for _, row in own[["line", "other_line"]].iterrows()]

@@ -38,7 +38,8 @@ def with_matrix(functions, body, feature):
 
 
 def for_each_element(body):
-    function = f"float f(const in uint r, const in uint c, const in float v) {{ {body} }}"
+    function = "layout(constant_id = 0) const uint FORMAT = 1;"
+    function += f"float f(const in uint r, const in uint c, const in float v) {{ {body} }}"
     feature = "cooperativeMatrixPerElementOperations"
     return with_matrix(function, "coopMatPerElementNV(m, m, f)", feature)
 
@@ -49,6 +50,8 @@ def test_a_function_that_the_driver_calls_is_counted_or_missing():
     assert "no sectors or bank conflicts" in str(trace)
     trace, _ = for_each_element("if (r > c) return v * v; return v;")
     assert (trace.bytes, trace.flops) == (8 * elements, None)
+    trace, _ = for_each_element("switch (FORMAT) { case 1: return v * v; } return v * v + 1;")
+    assert trace.flops == elements
     trace, _ = for_each_element("return v + x[512 + r];")
     assert (trace.bytes, trace.flops) == (8 * elements + 4 * elements**0.5, elements)
 

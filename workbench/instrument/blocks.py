@@ -104,16 +104,28 @@ class Routine:
         pending = list(self.blocks)[:1]
         found = set(pending)
         while pending:
-            block = self.blocks[pending.pop()]
-            (op, words, _), following = block.exit, self.successors(block)
-            if op == Op.BranchConditional and words[0] in module.constants:
-                following = [words[1] if constants[words[0]] else words[2]]
-            elif op == Op.Switch and words[0] in module.constants and _is_narrow(module, words[0]):
-                cases = dict(zip(words[2::2], words[3::2], strict=True))
-                following = [cases.get(constants[words[0]], words[1])]
-            pending += set(following) - found
-            found.update(following)
+            following = self._taken(self.blocks[pending.pop()], module, constants) - found
+            found |= following
+            pending += following
         return [block for label, block in self.blocks.items() if label in found]
+
+    def first_blocks(self, module: Module, constants: Constants) -> list[BasicBlock]:
+        """The blocks that run once in each call: those before any loop or any choice."""
+        found, following = [], set(list(self.blocks)[:1])
+        while len(following) == 1 and not (block := self.blocks[following.pop()]).heads_loop:
+            found.append(block)
+            following = self._taken(block, module, constants)
+        return found
+
+    def _taken(self, block: BasicBlock, module: Module, constants: Constants) -> set[int]:
+        """The successors that the constants leave open."""
+        op, words, _ = block.exit
+        if op == Op.BranchConditional and words[0] in module.constants:
+            return {words[1] if constants[words[0]] else words[2]}
+        if op == Op.Switch and words[0] in module.constants and _is_narrow(module, words[0]):
+            cases = dict(zip(words[2::2], words[3::2], strict=True))
+            return {cases.get(constants[words[0]], words[1])}
+        return set(self.successors(block))
 
     def keep_rolled(self, ops: Collection[int]) -> None:
         """Withdraw the request to be unrolled from each loop that holds one of these."""

@@ -4,12 +4,13 @@ Their accesses are checked as any others. But the driver chooses how often it ca
 which invocations, so their arithmetic is counted from the outside, where that can be done.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from typing import NamedTuple
 
 from workbench.instrument.blocks import Routine, Statement, called_from
 from workbench.instrument.flops import Flops
 from workbench.instrument.operands import tensor_operands
+from workbench.instrument.rewriting import Rewriter
 from workbench.khronos.spirv import Op
 
 
@@ -55,21 +56,22 @@ def called_back(called: Collection[int], routines: dict[int, Routine]) -> list[i
 
 
 def flops_of_call(
-    function: int, routines: Mapping[int, Routine], flops: Flops, watched: Collection[int]
+    function: int, rewriter: Rewriter, flops: Flops, watched: Collection[int]
 ) -> float | None:
-    """The operations of one call; None if they depend on a branch.
+    """The operations of one call; None if they depend on a branch that no constant decides.
 
     The functions that are `watched` count their own.
     """
     if function in watched:
         return 0
-    total = 0.0
-    for index, block in enumerate(routines[function].blocks.values()):
+    routine, total = rewriter.routines[function], 0.0
+    certain = routine.first_blocks(rewriter.module, rewriter.constants)
+    for block in routine.live_blocks(rewriter.module, rewriter.constants):
         for each in block.body:
             own: float | None = flops.of(each)
             if each.op == Op.FunctionCall:
-                own = flops_of_call(each.words[2], routines, flops, watched)
-            if own is None or (own and index):
+                own = flops_of_call(each.words[2], rewriter, flops, watched)
+            if own is None or (own and block not in certain):
                 return None
             total += own
     return total

@@ -165,7 +165,7 @@ class Tracing(Guard):
 
     def _count_callback(self, statement: Statement, callback: callbacks.Callback) -> None:
         function = f"the function that Op{name_in(Op, statement.op)} calls"
-        each = callbacks.flops_of_call(callback.function, self.routines, self._flops, self._direct)
+        each = callbacks.flops_of_call(callback.function, self, self._flops, self._direct)
         if each is None:
             self._meet(Gap("flops", f"{function} computes under a branch"))
         else:

@@ -130,6 +130,16 @@ class Constants:
         """A constant's value, negative if its type is signed and its top bit set."""
         return int(self._read(constant, self[constant], self._scalar(constant).kind == "i"))
 
+    def word(self, value: int) -> int | None:
+        """As `integer`, for a constant integer of 32 bits. None for any other id."""
+        if value not in self._module.constants:
+            return None
+        op, words = self._module.types[self._module.constants[value][1][0]]
+        try:
+            return self.integer(value) if op == Op.TypeInt and words[0] == 32 else None
+        except SpirvError:  # It may divide by zero, in code that never runs.
+            return None
+
     def parts(self, composite: int) -> Words:
         """The constants that a vector or an array is made of."""
         op, words = self._module.constants[composite]

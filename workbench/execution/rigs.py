@@ -1,6 +1,7 @@
 """Running one dispatch of a plan with instrumented code in place of its own."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -21,6 +22,9 @@ from workbench.model.options import Settings
 from workbench.model.types import round_up
 from workbench.model.values import AnyArray
 from workbench.workers.handles import JobHandle, Resource
+
+_MORE_CODE = 10
+"""A driver gets so many times its usual time to compile instrumented code."""
 
 
 class Rig:
@@ -72,7 +76,8 @@ class Rig:
                 program=program._replace(based=dispatch.program.based),
                 descriptors=(*dispatch.descriptors, *added),
             )
-        return self.device.prepare(Job((dispatch,), (0,)), self.settings["compiler.timeout_s"])
+        timeout_s = _MORE_CODE * self.settings["compiler.timeout_s"]
+        return self.device.prepare(Job((dispatch,), (0,)), timeout_s)
 
     def run(self, job: JobHandle) -> float:
         """Gives its time on the device, in seconds; 0 where the device cannot tell."""
@@ -87,6 +92,13 @@ class Rig:
         seconds = device.time([Trial(job.number)], self._timeout_s)[0][0] / 1e9
         self.device_s += seconds
         return seconds
+
+    @contextmanager
+    def keeping_results(self) -> Iterator[None]:
+        """Put back what the last run left, after runs that do only a part of the work."""
+        results = [(self.device.duplicate(each), each) for each in self._written if each]
+        yield
+        self.device.copy(results)
 
     def _reached_by_address(self, plan: Plan) -> Iterator[Resource]:
         exposed = (e.resource for e in exposed_storages() if e.device is plan.device and e.resource)

@@ -11,7 +11,8 @@ from workbench.compiler.spirv import Instruction, Module, Words, text_of
 from workbench.khronos.spirv import Op
 
 _NAMES_AND_LINES = (Op.Name, Op.MemberName, Op.Line, Op.NoLine)
-_UNROLL = 1
+UNROLL = 1
+"""Among a loop's controls, the request to unroll it."""
 _DEBUG_SET = "NonSemantic.Shader.DebugInfo"
 
 
@@ -135,7 +136,7 @@ class Routine:
             if header.merge and any(each.op in ops for each in code):
                 merge, onward, control, *rest = header.merge.words
                 header.merge = header.merge._replace(
-                    words=[merge, onward, control & ~_UNROLL, *rest]
+                    words=[merge, onward, control & ~UNROLL, *rest]
                 )
 
 

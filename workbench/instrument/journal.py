@@ -29,6 +29,8 @@ HEADER_WORDS = 8
 IN_SLOT, SYNCHRONIZING, CONTESTED = 1, 2, 4
 """The topics: any event of a workgroup with a slot; barriers, fences and atomics; and accesses to
 memory that several workgroups use."""
+LEAVE = 8
+"""In the place of the topics, this has workgroups without a slot end at once."""
 LEVEL_WORDS, SAMPLES = 32, 31
 """An image's row: the number of each level's first texel, and last its count of samples."""
 _MOST_SAMPLES = 1 << 31
@@ -150,6 +152,9 @@ class Scribe:
     def begin(self) -> None:
         rewriter, slot = self._rewriter, self._state[self._row() + SLOT]
         self._topics.set((slot > 0).pick(IN_SLOT, self._state[TOPICS]))
+        with self._writer.when(self.wants(LEAVE)):
+            self._writer.emit(Op.Return)
+            self._writer.emit(Op.Label, self._writer.new_id())
         group = (slot > 0).pick(slot - 1, rewriter.group.get())
         self._who.set(group * rewriter.occasion.group_size + rewriter.invocation.get())
         self._hash.set(self._rewriter.invocation.get().mixed_with(0x85EBCA6B))

@@ -55,6 +55,13 @@ class MemoryModel:
         self._ordering = [each for each in code if _scope_and_semantics(each)]
         self._atomics = [each for each in self._ordering if each.op in CLASSES["Atomic"]]
 
+    @property
+    def has_atomics(self) -> bool:
+        """Whether it has any on buffers or images."""
+        pointers = (words[0 if op == Op.AtomicStore else 2] for op, words, _ in self._atomics)
+        storages = {self._module.types[self._module.type_of[each]][1][0] for each in pointers}
+        return bool(storages - {StorageClass.Workgroup})
+
     def semantics_of(self, statement: Statement) -> Semantics:
         """Those of a barrier, a fence or an atomic. Other instructions order nothing."""
         if not (operands := _scope_and_semantics(statement)):
@@ -80,12 +87,6 @@ class MemoryModel:
             if (released | acquired) & classes and not is_plain_barrier:
                 return True
         return False
-
-    def has_only_relaxed_atomics(self, classes: int) -> bool:
-        """Whether it has atomics on buffers or images, and nothing to order these classes by."""
-        pointers = (words[0 if op == Op.AtomicStore else 2] for op, words, _ in self._atomics)
-        storages = {self._module.types[self._module.type_of[each]][1][0] for each in pointers}
-        return bool(storages - {StorageClass.Workgroup}) and not self.may_have_flags(classes)
 
     def coherence_of(self, statement: Statement, site: Site, chain: Chain) -> Reach:
         """Among which invocations a release and an acquire can carry the data of an access."""

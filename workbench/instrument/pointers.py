@@ -184,8 +184,9 @@ class Pointers:
         elif op == Op.TypeRuntimeArray:
             spot.endless = replace(self.bound(what, index, 0), follows_data=spot.offset > 0), stride
         elif op == Op.TypeCooperativeMatrixKHR:
-            held = self._writer.compute(Op.CooperativeMatrixLengthKHR, whole)
-            spot.bounds.append(self.bound(what, index, held))
+            if not self._ranges.is_in_matrix(index, whole):
+                held = self._writer.compute(Op.CooperativeMatrixLengthKHR, whole)
+                spot.bounds.append(self.bound(what, index, held))
         elif length is not None:
             bound = self.bound(what, index, length)
             if not self._ranges.is_below(index, length):

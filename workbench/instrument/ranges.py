@@ -9,11 +9,11 @@ from collections.abc import Callable, Collection, Iterator
 
 from workbench.compiler.constants import Constants
 from workbench.compiler.spirv import ACCESS_CHAINS, Module, Words
-from workbench.instrument.blocks import Loop, Routine
+from workbench.instrument.blocks import Routine
+from workbench.instrument.counters import UNSIGNED, counting_loops
 from workbench.instrument.launches import Occasion
 from workbench.instrument.operands import id_places
 from workbench.khronos.spirv import TYPED, BuiltIn, Decoration, Op
-from workbench.model.errors import SpirvError
 
 _UNKNOWN = 1 << 31
 """Values below this are the same whether they are signed or not."""
@@ -56,13 +56,23 @@ class IndexRanges:
         for routine in routines:
             for op, words, _ in routine.statements():
                 self._note(op, words, parameters)
-        for routine in routines:
-            for loop in routine.loops:
-                self._note_counter(routine, loop)
+            for each in counting_loops(routine):
+                if each.comparison in _BELOW:
+                    self._counted |= dict.fromkeys(each.loads, (each.comparison, each.limit))
 
     def is_below(self, value: int, limit: int) -> bool:
         """Whether the value is never negative, and always less than the limit."""
         return self._most(value) < min(limit, _UNKNOWN)
+
+    def is_in_matrix(self, value: int, matrix_type: int) -> bool:
+        """Whether it counts up to the length of this type of cooperative matrix."""
+        if value not in self._counted:
+            return False
+        comparison, limit = self._counted[value]
+        while (made := self._makers.get(limit, (0, ())))[0] == Op.Bitcast:
+            limit = made[1][0]
+        is_length = made[0] == Op.CooperativeMatrixLengthKHR and made[1][0] == matrix_type
+        return is_length and comparison == Op.ULessThan
 
     def _note(self, op: int, words: Words, parameters: dict[int, list[int]]) -> None:
         if op in TYPED:
@@ -79,33 +89,6 @@ class IndexRanges:
                 self._aliases[given].add(parameter)
         elif op != Op.Load:
             self._escaped.update(words[at] for at in id_places(op, words))
-
-    def _note_counter(self, routine: Routine, loop: Loop) -> None:
-        """Recognise `for (...; counter < limit; ...)` whose body does not change the counter."""
-        test = routine.blocks[loop.header]
-        if test.exit.op == Op.Branch:
-            test = routine.blocks[test.exit.words[0]]
-        if test.exit.op != Op.BranchConditional or test.exit.words[2] != loop.merge:
-            return
-        comparison, operands = self._makers.get(test.exit.words[0], (0, ()))
-        loads = {words[1]: words[2] for op, words, _ in test.body if op == Op.Load}
-        if comparison not in _BELOW or (counter := loads.get(operands[0])) not in self.variables:
-            return
-        if counter in self._escaped or self._aliases[counter] or test.label == loop.onward:
-            return
-        found = []
-        for label in loop.inside:
-            is_changed = False
-            for op, words, _ in routine.blocks[label].body:
-                if op == Op.Store and words[0] == counter:
-                    if label != loop.onward or routine.successors(routine.blocks[label]) != [
-                        loop.header
-                    ]:
-                        return
-                    is_changed = True
-                elif op == Op.Load and words[2] == counter and not is_changed:
-                    found += [words[1]] if label not in (loop.header, test.label) else []
-        self._counted |= dict.fromkeys(found, (comparison, operands[1]))
 
     def _most(self, value: int) -> int:
         """A bound on the value, as an unsigned number."""
@@ -151,7 +134,7 @@ class IndexRanges:
     def _of_load(self, load: int, pointer: int) -> int:
         if load in self._counted:
             comparison, limit = self._counted[load]
-            is_unsigned = comparison in (Op.ULessThan, Op.ULessThanEqual)
+            is_unsigned = comparison in UNSIGNED
             if self._most(limit) < _UNKNOWN // 2 and (is_unsigned or self._only_grows(pointer)):
                 return max(self._most(limit) - _BELOW[comparison], 0)
         op, operands = self._makers.get(pointer, (0, (pointer,)))
@@ -196,12 +179,8 @@ class IndexRanges:
 
     def _exactly(self, value: int) -> int | None:
         """A constant's value, as an unsigned number."""
-        if value not in self._module.constants or not self._is_word(self._module.type_of[value]):
-            return None
-        try:
-            return self._constants.integer(value) % (1 << 32)
-        except SpirvError:  # It may divide by zero, in code that never runs.
-            return None
+        word = self._constants.word(value)
+        return None if word is None else word % (1 << 32)
 
     def _is_word(self, type_id: int) -> bool:
         op, words = self._module.types.get(type_id, (0, ()))

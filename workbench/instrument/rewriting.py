@@ -7,9 +7,10 @@ from workbench.analysis.lines.source_map import SourceMap
 from workbench.compiler.constants import Constants
 from workbench.compiler.patching import words_of_text
 from workbench.compiler.spirv import Instruction, Module, Words
-from workbench.instrument.blocks import BasicBlock, Routine, Statement, called_from, parsed
+from workbench.instrument.blocks import UNROLL, BasicBlock, Routine, Statement, called_from, parsed
 from workbench.instrument.launches import Occasion
 from workbench.instrument.numbers import as_index, lanes_of
+from workbench.instrument.unrolling import unroll
 from workbench.instrument.writer import Cell, Word, Writer
 from workbench.khronos.spirv import (
     CLASSES,
@@ -20,7 +21,6 @@ from workbench.khronos.spirv import (
     StorageClass,
 )
 
-_UNROLL = 1
 _TAKE_IMAGES = CLASSES["Image"]
 
 
@@ -33,7 +33,7 @@ class Rewriter:
     is_optimized: ClassVar[bool] = True
     """Whether the shader's own passes come after it."""
     unrolls = True
-    """Whether loops keep their requests to be unrolled."""
+    """Whether loops that ask for it are unrolled."""
 
     def __init__(self, data: bytes, occasion: Occasion) -> None:
         self.occasion, self.module = occasion, Module(data)
@@ -150,8 +150,10 @@ class Rewriter:
                     writer.emit(block.merge.op, *block.merge.words)
                 writer.emit(block.exit.op, *block.exit.words)
                 last_parts[block.label] = writer.block
-        for words in phis:
-            words[3::2] = [last_parts[parent] for parent in words[3::2]]
+            for words in phis:
+                words[3::2] = [last_parts[parent] for parent in words[3::2]]
+            if self.unrolls and not self.is_optimized:
+                unroll(code, routine, writer, self.constants)
 
     def _open_loop(self, header: BasicBlock) -> None:
         """The merge instruction must stay in the block that the loop jumps back to."""
@@ -159,7 +161,7 @@ class Rewriter:
         merge, onward, control, *rest = header.merge.words
         body = self.writer.new_id()
         onward = body if onward == header.label else onward
-        control = control if self.unrolls else control & ~_UNROLL
+        control = control if self.unrolls else control & ~UNROLL
         self.writer.emit(Op.LoopMerge, merge, onward, control, *rest)
         self.writer.go_on_at(body)
 

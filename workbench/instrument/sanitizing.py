@@ -7,7 +7,7 @@ from workbench.instrument.atomics import found_and_left
 from workbench.instrument.blocks import BasicBlock, Routine, Statement
 from workbench.instrument.guarding import Access, Guard, TexelAccess
 from workbench.instrument.images import SAMPLINGS
-from workbench.instrument.journal import CONTESTED, IN_SLOT, SYNCHRONIZING, StateLayout
+from workbench.instrument.journal import IN_SLOT, SYNCHRONIZING, StateLayout
 from workbench.instrument.launches import Occasion
 from workbench.instrument.locating import Location
 from workbench.instrument.memory_model import MemoryModel
@@ -218,15 +218,20 @@ class Sanitizing(Guard):
         in_line = line_bytes // piece_bytes
         count = in_line * tile.lines
         own = site._replace(pieces=((0, piece_bytes),), tile=Tile(1, tile.by_workgroup, True))
-        lane, lanes = self._lane.get(), self._lanes.get()
-        if tile.by_workgroup:
-            lane, lanes = self.invocation.get(), writer.word(self.occasion.group_size)
-        with writer.counting(0, (lanes + (count - 1) - lane) // lanes) as turn:
-            piece = turn * lanes + lane
-            line = piece // in_line
-            address = location.address + line * stride + (piece - line * in_line) * piece_bytes
-            topics = owners.note(own, location.home, address) & CONTESTED
-            self.scribe.log(self.add_site(own), topics, location.home, address, 0)
+        number = self.add_site(own)
+
+        def note(home: Word, start: Word, step: Word) -> None:
+            lane, lanes = self._lane.get(), self._lanes.get()
+            if tile.by_workgroup:
+                lane, lanes = self.invocation.get(), writer.word(self.occasion.group_size)
+            with writer.counting(0, (lanes + (count - 1) - lane) // lanes) as turn:
+                piece = turn * lanes + lane
+                line = piece // in_line
+                address = start + line * step + (piece - line * in_line) * piece_bytes
+                self.scribe.log(number, owners.note(own, home, address), home, address, 0)
+
+        # In a function of its own, the loop does not keep the loops around it from being unrolled.
+        writer.call(writer.define(note, 3), location.home, location.address, stride)
 
     def _digest(self, value: int | None) -> Word:
         """Equal for equal values."""

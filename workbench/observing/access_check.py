@@ -31,6 +31,8 @@ class AccessCheck:
 
     def flaws(self) -> list[Flaw]:
         between = self._between_workgroups(self._owners) if self._owners else []
+        if self._owners and not (self._owners.is_contested or self._made.model.has_atomics):
+            self._watch.are_apart = not (self._made.unseen or self._made.unplaced)
         found = self._within_workgroups() + between
         outside, allowed = overruns(self._made.checks, self._watch.faults, self._rig, self._robust)
         found += outside

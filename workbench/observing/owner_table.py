@@ -26,6 +26,8 @@ class OwnerTable:
         self._window_cells = min(round_up(max(self._cell_count, 1), BLOCK_WORDS), most)
         self.table = rig.table(BLOCK_WORDS + self._window_cells)
         self.gaps: list[str] = []
+        self.is_contested = not made.fits
+        """Whether several workgroups may use a cell that is written, as far as is known so far."""
         if not made.fits:
             self.gaps.append(
                 "It has too many workgroups, or writes too much memory, to look for races between "
@@ -44,6 +46,7 @@ class OwnerTable:
                 self._clear(first)
                 state = watch.run()
             if state.words[journal.ANY_CONTESTED]:
+                self.is_contested = True
                 yield self._logged(watch, topics, first)
         self._rig.device.write(self.table, _header(0, 0))
 

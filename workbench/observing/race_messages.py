@@ -116,7 +116,8 @@ class RaceMessages:
             )
         if lack == Lack.BARRIER and scope < Reach.DEVICE:
             return ", with no barrier between."
-        if lack == Lack.BARRIER and self._model.has_only_relaxed_atomics(site.storage_class):
+        are_relaxed = self._model.has_atomics and not self._model.may_have_flags(site.storage_class)
+        if lack == Lack.BARRIER and are_relaxed:
             return (
                 ", and nothing orders the two workgroups. An atomic would, only with a release and "
                 f"an acquire of {wording.name}."

@@ -110,6 +110,8 @@ class Watch:
         self._rig, self._kernel, self._guard, self._tables = rig, kernel, guard, tables
         self.keeps_time = False
         """Whether logs must be in the order of time, which is slower."""
+        self.are_apart = False
+        """Whether workgroups are known not to affect each other. Then only the logged ones run."""
         self.room: int = rig.settings["instrument.max_events"]
         """How many more events may be logged."""
         self.first = self.run()
@@ -150,9 +152,17 @@ class Watch:
             blank.faults[:, journal.WHO] = ALL_ONES
             # A shader whose workgroups affect each other need not do the same twice.
             most = _LOG_EVENTS if expected <= self.room else min(self.room, _LOG_EVENTS)
-            state, log = self._log_slots(blank, count, expected, most)
+            # The first invocation of each failure must run again, to describe it.
+            if self.are_apart and not self.faults[:, journal.COUNT].any():
+                blank.words[journal.TOPICS] = journal.LEAVE
+                with self._rig.keeping_results():
+                    state, log = self._log_slots(blank, count, expected, most)
+                if not np.array_equal(state.patterns[chosen], self.first.patterns[chosen]):
+                    self.is_steady = self.are_apart = False
+            else:
+                state, log = self._log_slots(blank, count, expected, most)
+                self.is_steady &= np.array_equal(state.patterns, self.first.patterns)
             self.room -= len(log)
-            self.is_steady &= np.array_equal(state.patterns, self.first.patterns)
             is_described = state.faults[:, journal.WHO] != ALL_ONES
             self.faults[is_described] = state.faults[is_described]
             yield Logged(chosen, log, state)

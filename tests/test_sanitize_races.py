@@ -43,7 +43,7 @@ def race_in(result):
 
 
 def test_a_sum_without_atomics_races_between_workgroups():
-    result = sanitized("if (l == 0) d[0] += 1;")
+    result = sanitized("if (l == 0) d[0] += 1 << g;")
     assert race_in(result).endswith("and nothing orders the two workgroups.")
     assert result.frame["count"][0] == 16
     assert_clean(sanitized("if (l == 0) atomicAdd(d[0], 1u);"))

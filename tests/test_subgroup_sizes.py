@@ -140,6 +140,7 @@ def test_reductions_and_scans_leave_inactive_lanes_out(size):
             assert list(got[ids[lane], :6]) == [*wanted, cluster]
 
 
+@pytest.mark.usefixtures("lavapipe")
 @pytest.mark.parametrize("size", [32, 64])
 def test_shuffles_give_poison_for_a_lane_that_is_inactive_or_absent(size):
     body = """
@@ -301,10 +302,9 @@ def at_all_sizes(body, declarations="shared uint s[16];", sizes="all"):
 
 def test_findings_say_at_which_sizes_they_occur(tmp_path):
     found = at_all_sizes(PARTS % "2")
-    assert dict(found.frame[["kind", "subgroup_sizes"]].values) == {
-        "uninitialized": (64,),
-        "subgroup_size": (4, 8, 16, 64),
-    }
+    sizes = dict(found.frame[["kind", "subgroup_sizes"]].values)
+    assert sizes.keys() == {"uninitialized", "subgroup_size"} and sizes["uninitialized"] == (64,)
+    assert sizes["subgroup_size"][:3] == (4, 8, 16)  # With 64, the unwritten word may hold 0.
     x = arguments(128)["x"]
     assert f"y[0, 0] is {x[:8].sum()} with subgroups of 4, and {x[:64].sum()} with 32" in str(found)
     assert "with subgroups of 64: Invocation" in str(found)

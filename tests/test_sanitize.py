@@ -1,11 +1,15 @@
 """The sanitizer. Unsound shaders run on lavapipe only."""
 
+import msgspec
 import numpy as np
 import pytest
 
 import workbench as wb
 from tests.capturing import edited, kept
 from tests.support import glsl, source, write
+from workbench.capturing.findings import findings_by_binding
+from workbench.observing.observation import record_in
+from workbench.observing.soundness import Soundness, SoundnessRecord
 
 pytestmark = pytest.mark.usefixtures("lavapipe")
 
@@ -454,3 +458,33 @@ def test_a_texture_that_is_read_by_subscript_is_checked(language, kind, at, shap
 def test_a_check_is_left_out_only_where_the_index_cannot_stray(code, count):
     made = glsl(f"void grow(inout uint k) {{ k += 4; }} void main() {{ float a[4]; {code} }}")
     assert made.sanitize({}, size=1).frame["count"].sum() == count
+
+
+def test_the_outputs_hold_nothing_of_the_runs_that_follow_values():
+    """Those make a conversion overflow, which this driver may leave out."""
+    made = glsl("""
+    layout(local_size_x = 4) in;
+    layout(binding = 0) readonly buffer X { float x[]; }; layout(binding = 1) writeonly buffer Y { float y[]; };
+    void main() { uint i = gl_GlobalInvocationID.x; if (float(float16_t(x[i])) > 1e30) y[i] = x[i] * 2; }
+    """, "EXT_shader_explicit_arithmetic_types")  # fmt: skip
+    args = {"x": np.array([1, 2, 1e6, 7e4], np.float32), "y": np.zeros(4, np.float32)}
+    assert list(made.sanitize(args, size=4).outputs["y"]) == list(made.run(args, size=4)["y"])
+
+
+def test_findings_match_by_their_cause_and_not_by_the_example_of_a_use():
+    def keys(*lines):
+        result = shader(*lines).sanitize(arrays(), size=256)
+        (flaw,) = record_in(result).flaws
+        return flaw.keys, list(findings_by_binding(shader(*lines), result))
+
+    power = "float r = pow(x[i] - 9, 3.0);"
+    assert keys(power, "y[i] = r;") == keys(power, "", "y[i] = r;")
+    assert keys(power, "y[i] = r;")[1] != keys("y[i] = (int(x[i]) - 9) % 4;")[1]
+
+
+def test_a_result_of_an_older_release_says_that_it_looked_for_less():
+    stored = msgspec.to_builtins(record_in(sanitized("y[i] = 1;")))
+    assert not Soundness(msgspec.convert(stored, SoundnessRecord)).unchecked
+    del stored["rules"]
+    older = Soundness(msgspec.convert(stored, SoundnessRecord))
+    assert older.sound and "An older release" in older.unchecked[0] and "not all" in str(older)

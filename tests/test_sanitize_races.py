@@ -63,7 +63,7 @@ def test_every_workgroup_counts_though_all_have_one_pattern():
 
 
 def test_an_atomic_races_with_a_plain_access_of_another_workgroup():
-    assert "atomically" in race_in(
+    assert "read it atomically" in race_in(
         sanitized("if (i == 0) y[0] = d[0]; if (i == 99) atomicAdd(d[0], 1u);")
     )
 
@@ -134,6 +134,9 @@ def test_one_texture_that_is_fetched_and_stored():
     assert "through a sampler" in sampling.sanitize(both, size=(2, 2)).unchecked[0]
 
 
+MATRICES = ("KHR_cooperative_matrix", "KHR_memory_scope_semantics")
+
+
 def test_cooperative_matrices_that_overlap_between_workgroups():
     need("cooperativeMatrix" in device().info.features, "cooperative matrices")
     text = """#pragma use_vulkan_memory_model
@@ -141,12 +144,14 @@ def test_cooperative_matrices_that_overlap_between_workgroups():
     void main() { coopMatStore(coopmat<float, gl_ScopeSubgroup, 8, 8, gl_MatrixUseAccumulator>(gl_WorkGroupID.x),
         y, gl_WorkGroupID.x * STEP, 16, gl_CooperativeMatrixLayoutRowMajor); }"""
     results = [
-        glsl(text.replace("STEP", step), "KHR_cooperative_matrix", "KHR_memory_scope_semantics")
+        glsl(text.replace("STEP", step), *MATRICES)
         .sanitize({"y": np.zeros(128, np.float32)}, groups=2)
         for step in "48"
     ]  # fmt: skip
     assert "y[4] in a matrix" in race_in(results[0])
     assert_clean(results[1])
+    narrow = glsl(text.replace("STEP, 16", "0, 4"), *MATRICES)
+    assert "overwrite each other" in race_in(narrow.sanitize({"y": np.zeros(64, "f4")}, groups=1))
 
 
 THROUGH = "d[i] = i; {} y[i] = d[i ^ 15];"
@@ -232,9 +237,9 @@ def test_the_last_ticket_may_read_what_the_others_released(vulkan):
 @pytest.mark.parametrize(
     "how, said",
     [
-        ({"semantics": "RELEASE"}, "no acquire of buffers precedes the second."),
-        ({"semantics": "", "before": "memoryBarrierBuffer();"}, "no acquire of buffers precedes the second."),
-        ({"semantics": "ACQUIRE"}, "no release of buffers follows the first."),
+        ({"semantics": "RELEASE"}, "no acquire of buffers with the scope of the device precedes the second."),
+        ({"semantics": "", "before": "memoryBarrierBuffer();"}, "no acquire of buffers with the scope of the device precedes the second."),
+        ({"semantics": "ACQUIRE"}, "no release of buffers with the scope of the device follows the first."),
         ({"semantics": ""}, "only with a release and an acquire of buffers."),
         ({"semantics": "", "before": "groupMemoryBarrier();", "after": "groupMemoryBarrier();"}, "the scope of the device."),
         ({"semantics": "BOTH", "coherent": ""}, "only in coherent memory. Declare d coherent."),
@@ -254,6 +259,34 @@ def test_a_workgroup_passes_its_data_on_through_one_invocation():
         y[l] = sum; if (l == 0) f[0] = 0; }}"""
     assert_clean(sanitized(body.format("memoryBarrierBuffer();"), groups=300))
     assert not sanitized(body.format(""), groups=300).sound
+
+
+HANDING_ON = """d[i] = i; {0} if (l == 0) last = atomicAdd(f[0], 1u, WIDE, {1}); {0}
+if (last == groups - 1) for (uint k = l; k < 16 * groups; k += 16) y[l] += d[k];"""
+
+
+def test_one_barrier_both_gathers_a_workgroups_data_and_releases_it():
+    barrier = "controlBarrier(GROUP, WIDE, BUFFERS | SHARED, BOTH);"
+    assert_clean(sanitized(HANDING_ON.format(barrier, "0, 0"), vulkan=True))
+    assert_clean(
+        sanitized(HANDING_ON.format("memoryBarrierBuffer(); barrier(); ", "BUFFERS, ACQUIRE"))
+    )
+
+
+@pytest.mark.parametrize("has, lacks", [("RELEASE", "no acquire"), ("ACQUIRE", "no release")])
+def test_barriers_of_a_workgroup_are_not_blamed_for_what_the_atomic_lacks(has, lacks):
+    barrier = "controlBarrier(GROUP, GROUP, BUFFERS | SHARED, BOTH);"
+    assert lacks in race_in(sanitized(HANDING_ON.format(barrier, f"BUFFERS, {has}"), vulkan=True))
+
+
+def test_no_barrier_is_advised_where_workgroups_race_too():
+    said = race_in(sanitized("if (i == 0) d[0] = 0; barrier(); atomicAdd(d[0], 1u);"))
+    assert said.endswith("nothing orders the two workgroups.")
+
+
+def test_stores_that_are_equal_only_in_a_workgroup_get_no_remark():
+    result = sanitized("d[0] = g;")
+    assert race_in(result) and "same value" not in str(result)
 
 
 def test_a_chain_of_flags():

@@ -148,7 +148,7 @@ class Shader(Kernel, Result):
         device: DeviceChoice = None,
         timeout_s: float | None = None,
     ) -> Soundness:
-        """Look for overruns, races, unwritten shared memory and divergent barriers.
+        """Look for overruns, races, divergent barriers, and undefined or non-finite values.
 
         `robust` names the buffers and images that may be accessed out of bounds; True is all.
         `subgroup_size` is a size, or a list of sizes or "all", whose outputs are then compared.

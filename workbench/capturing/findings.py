@@ -18,6 +18,8 @@ def findings_by_binding(shader: Kernel, soundness: Soundness) -> dict[str, str]:
     found: dict[str, str] = {}
     for flaw in record_in(soundness).flaws:
         place = places.get((flaw.variable or "").partition(".")[0])
+        if flaw.kind == "undefined":
+            place = flaw.variable  # That is the operation.
         bare = replace(flaw, variable=place, file=None, line=None, other_file=None, other_line=None)
         found |= dict.fromkeys(bare.keys, f"{flaw.kind}: {flaw.message}")
     return found

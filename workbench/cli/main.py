@@ -157,7 +157,7 @@ def sanitize(
     report: Report = None,
     option: Settings = None,
 ) -> None:
-    """Look for overruns, races and divergent barriers. Exits with 1 if it finds any."""
+    """Look for overruns, races, divergent barriers and bad values. Exits with 1 if it finds any."""
     allowed, sizes = sanitizing.allowed(robust), _subgroup_sizes(subgroup_size)
     if captures.is_capture(job):
         options.set_from_command_line(option or ())

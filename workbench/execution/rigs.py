@@ -39,9 +39,7 @@ class Rig:
         self._names = {use.resource: use.demand.name for use in plan.uses}
         self._by_address = list(self._reached_by_address(plan)) if follows_addresses(shader) else []
         held = {each.resource for each in exposed_storages()} & set(self._by_address)
-        self._written = plan.written | held
-        read = {use.resource for use in plan.uses if use.demand.reads}
-        self._changing = [each for each in self._written & (read | held) if each]
+        self._written = {each for each in plan.written | held if each}
         self._saved: list[tuple[Resource, Resource]] | None = None
         self.occasion = self._occasion()
         self.device_s = 0.0
@@ -83,7 +81,7 @@ class Rig:
         """Gives its time on the device, in seconds; 0 where the device cannot tell."""
         device = self.device
         if self._saved is None:
-            self._saved = [(device.duplicate(each), each) for each in self._changing]
+            self._saved = [(device.duplicate(each), each) for each in self._written]
         else:
             device.copy(self._saved)
         if not device.info.timestamp_bits:
@@ -96,7 +94,7 @@ class Rig:
     @contextmanager
     def keeping_results(self) -> Iterator[None]:
         """Put back what the last run left, after runs that do only a part of the work."""
-        results = [(self.device.duplicate(each), each) for each in self._written if each]
+        results = [(self.device.duplicate(each), each) for each in self._written]
         yield
         self.device.copy(results)
 

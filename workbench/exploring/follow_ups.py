@@ -15,6 +15,7 @@ from workbench.kernel.provenance import how_built, of_shader
 from workbench.measuring import profiling, ratios
 from workbench.measuring.problems import Entrant
 from workbench.model.errors import WorkbenchError, WrongAnswerError
+from workbench.observing.observation import record_in
 from workbench.observing.sanitizer import sanitize
 from workbench.observing.tracer import trace
 
@@ -89,7 +90,8 @@ def _blame(
     subject: Subject, attempt: Attempt, rival: Attempt, entrant: Entrant, difference: str
 ) -> None:
     """Note that the two disagree. That counts against the attempt only if its rival is sound."""
-    if rival.soundness is None:
+    if rival.soundness is None or record_in(rival.soundness).is_outdated:
+        rival.soundness = None
         _sanitize(subject, rival, entrant)
     if rival.is_unsound:
         attempt.gaps.append("The baseline is unsound, so its output is no reference.")

@@ -13,7 +13,7 @@ from workbench.instrument.blocks import Routine, Statement
 from workbench.instrument.callbacks import called_back
 from workbench.instrument.handles import ImageHandles
 from workbench.instrument.images import TEXEL_ACCESSES, texel_bounds
-from workbench.instrument.journal import Scribe, StateLayout
+from workbench.instrument.journal import StateLayout
 from workbench.instrument.launches import Occasion
 from workbench.instrument.locating import Location, Locator
 from workbench.instrument.parts import UsedParts
@@ -28,6 +28,7 @@ from workbench.instrument.pointers import (
 from workbench.instrument.ranges import IndexRanges
 from workbench.instrument.rewriting import Rewriter
 from workbench.instrument.scattering import Scatter, Scatters
+from workbench.instrument.scribe import Scribe
 from workbench.instrument.shapes import Pieces
 from workbench.instrument.sites import WRITING, Act, Check, Selector, Site
 from workbench.instrument.skipping import only_if

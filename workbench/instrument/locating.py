@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from workbench.instrument import journal, numbers
 from workbench.instrument.accesses import TileUse
-from workbench.instrument.journal import Scribe
 from workbench.instrument.launches import Occasion
 from workbench.instrument.pointers import ADDRESS, BYTE, LAST_BYTE, Bound, Pointers, Spot
 from workbench.instrument.saturating import plus, times
+from workbench.instrument.scribe import Scribe
 from workbench.instrument.shapes import Shape
 from workbench.instrument.writer import ALL_ONES, Word, Writer
 from workbench.khronos.spirv import Decoration, StorageClass

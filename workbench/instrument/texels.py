@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from workbench.instrument import numbers
 from workbench.instrument.blocks import Routine
 from workbench.instrument.images import LEVEL
-from workbench.instrument.journal import Scribe
 from workbench.instrument.launches import Occasion
 from workbench.instrument.pointers import Bound, Pointers
+from workbench.instrument.scribe import Scribe
 from workbench.instrument.writer import Cell, Word, Writer
 from workbench.khronos.spirv import Op
 

@@ -27,13 +27,17 @@ class AccessCheck:
         self._owners = self._made.owners and OwnerTable(rig, self._made.owners)
         self._watch = Watch(rig, kernel, self._made, [self._owners.table] if self._owners else [])
         self._watch.keeps_time = self._made.has_flags
+        self._equal_stores: list[Flaw] = []
         self.may_be_robust = {name for each in self._made.checks for name in each.robust_as}
 
     def flaws(self) -> list[Flaw]:
         between = self._between_workgroups(self._owners) if self._owners else []
         if self._owners and not (self._owners.is_contested or self._made.model.has_atomics):
             self._watch.are_apart = not (self._made.unseen or self._made.unplaced)
-        found = self._within_workgroups() + between
+        # Of two races on one line, the one that no barrier can mend is the better example.
+        found = between + self._within_workgroups()
+        races = {each.identity for each in found}
+        self._record.remarks += [e.message for e in self._equal_stores if e.identity not in races]
         outside, allowed = overruns(self._made.checks, self._watch.faults, self._rig, self._robust)
         found += outside
         self._record.remarks += allowed
@@ -118,6 +122,7 @@ class AccessCheck:
             )
         self._record.gaps += examination.gaps
         self._record.remarks += examination.remarks
+        self._equal_stores += examination.equal_stores
         return examination
 
 

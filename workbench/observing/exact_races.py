@@ -20,9 +20,9 @@ class Lack(Enum):
     """The least that would have to be added to put two accesses in order."""
 
     NOTHING = auto()
-    SCOPE = auto()
     ACQUIRE = auto()
     RELEASE = auto()
+    SCOPE = auto()
     BOTH = auto()
     BARRIER = auto()
     """No barrier or atomic lies between them, whatever its semantics."""

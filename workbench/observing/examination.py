@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from workbench.instrument.sanitizing import Sanitizing
-from workbench.instrument.sites import Reach, Site
+from workbench.instrument.sites import Act, Reach, Site
 from workbench.khronos.spirv import SourceLanguage
 from workbench.model.values import AnyArray
 from workbench.observing.barriers import meetings_in, present_at
@@ -43,6 +43,7 @@ class Examination:
         """The workgroups whose verdict need not hold for others of their pattern."""
         self.gaps: list[str] = []
         self.remarks: list[str] = []
+        self.equal_stores: list[Flaw] = []
         if not len(self._log):
             return
         self._of_execution = Precedence(self._log)
@@ -76,6 +77,7 @@ class Examination:
             needs_more = has_flags or has_narrow_atomics or order is not self._of_execution
             if not self._find_races(memory, search, needs_more):
                 self._note_incoherence(memory)
+            self.sightings += self._overlapping_lines(memory)
             if memory.is_shared and memory.sites[0].variable not in exempt:
                 self.sightings += self._unwritten(memory, self._of_execution)
 
@@ -104,11 +106,7 @@ class Examination:
         messages = RaceMessages(self._logged, self._sanitizing, memory)
         for (write, event, groups), lack in zip(examples, lacks, strict=True):
             self.sightings.append(Sighting(messages.race(write, event, lack), groups))
-        if not clashes:
-            self.remarks += [
-                messages.equal_stores(*each) for each in (exact or search).equal_stores
-            ]
-
+        self.equal_stores += [messages.equal_stores(*e) for e in (exact or search).equal_stores]
         return bool(clashes)
 
     def _note_incoherence(self, memory: Memory) -> None:
@@ -159,6 +157,19 @@ class Examination:
             yield Sighting(
                 flaw_at("divergent_barrier", site, occasion, group, absent, said), groups
             )
+
+    def _overlapping_lines(self, memory: Memory) -> Iterator[Sighting]:
+        """The stores of cooperative matrices whose stride is shorter than their lines."""
+        log = self._log
+        line_bytes = [
+            each.pieces[0][1] if each.act == Act.WRITE and each.tile and each.tile.lines > 1 else 0
+            for each in log.sites
+        ]
+        if any(line_bytes):
+            events = memory.events[(log.value < log.by_site(line_bytes))[memory.events]]
+            messages = RaceMessages(self._logged, self._sanitizing, memory)
+            for at, groups in self._split(events, log.site[events]):
+                yield Sighting(messages.overlapping_lines(events[at]), groups)
 
     def _unwritten(self, memory: Memory, order: Precedence) -> Iterator[Sighting]:
         log, occasion, events = self._log, self._occasion, unwritten_reads(memory, order)

@@ -1,6 +1,6 @@
 """What the sanitizer finds, in words."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import PurePath
 
 import msgspec
@@ -53,11 +53,14 @@ class Flaw(msgspec.Struct, kw_only=True):
         ]
 
     @property
+    def places(self) -> frozenset[tuple[str | None, int | None]]:
+        """The lines that make it what it is. For any kind but a race, the other is an example."""
+        own = self.file, self.line
+        return frozenset([own, (self.other_file, self.other_line) if self.kind == "race" else own])
+
+    @property
     def identity(self) -> tuple[object, ...]:
-        places = {(self.file, self.line)}
-        if self.kind == "race":
-            places.add((self.other_file, self.other_line))
-        return self.kind, self.variable, frozenset(places)
+        return self.kind, self.variable, self.places
 
     @property
     def keys(self) -> list[str]:
@@ -65,9 +68,14 @@ class Flaw(msgspec.Struct, kw_only=True):
 
         A write out of bounds has a second, so that a read at the same place does not excuse it.
         """
-        places = {f"{self.file}:{self.line}", f"{self.other_file}:{self.other_line}"}
-        key = f"{self.kind} of {self.variable} at {' and '.join(sorted(places))}"
+        places = sorted(f"{file}:{line}" for file, line in self.places)
+        key = f"{self.kind} of {self.variable} at {' and '.join(places)}"
         return [key, f"{key}, writing"] if self.writes_outside else [key]
+
+
+def in_order(flaws: Iterable[Flaw]) -> list[Flaw]:
+    """By kind, and then by line."""
+    return sorted(flaws, key=lambda each: (KINDS.index(each.kind), each.file or "", each.line or 0))
 
 
 def sizes_in_words(sizes: Sequence[int]) -> str:

@@ -61,6 +61,8 @@ class _Agent:
     releases: dict[Semantics, _Release] = field(default_factory=dict)
     """The last at each kind of fence."""
     waits_at: tuple[Hashable, Reach, Semantics] | None = None
+    at_barrier: list[_Release] = field(default_factory=list)
+    """The releases that are part of the barrier it waits at, and so cover what that acquires."""
 
 
 class HappensBefore:
@@ -152,8 +154,7 @@ class HappensBefore:
         return np.asarray(events[np.lexsort(keys)][:_MOST_EVENTS])
 
     def _fence(self, agent: _Agent, event: int, act: Act, semantics: Semantics) -> None:
-        if act == Act.FENCE:
-            self._acquire(agent, semantics)
+        self._acquire(agent, semantics)
         if semantics.releases(self._classes):
             agent.releases[semantics] = self._release(agent)
         log = self._log
@@ -174,7 +175,7 @@ class HappensBefore:
                 agent.known |= agent.offered.pop((scope, classes))
 
     def _arrive(self, agent: _Agent, meeting: Hashable, among: Reach, own: Semantics) -> None:
-        """GLSL 450's model asks less. A full fence before a barrier needs no acquire after it, and
+        """GLSL 450's model asks less. A full fence before a barrier counts as a part of it, and
         what one invocation could have acquired before the barrier, any other can after it.
         """
         agent.waits_at = meeting, among, own
@@ -183,6 +184,8 @@ class HappensBefore:
                 continue
             release.has_met = among == Reach.WORKGROUP
             is_given = not self._is_vulkan and semantics.acquires(self._classes)
+            if is_given or semantics == own:
+                agent.at_barrier.append(release)
             for scope in self._up_to(min(semantics.scope, among)):
                 pool = self._pools[meeting, scope, agent.instances[scope], is_given]
                 pool.known |= release.known
@@ -205,6 +208,8 @@ class HappensBefore:
             if offered := self._pools.get((meeting, scope, agent.instances[scope], False)):
                 agent.offered[scope, 0] = agent.offered.get((scope, 0), 0) | offered.known
         self._acquire(agent, semantics)
+        while agent.at_barrier:
+            agent.at_barrier.pop().known |= agent.known
 
     def _write(self, agent: _Agent, event: int, own: Tokens | None) -> None:
         """Pass on through an atomic what it releases, and what fences before it have."""

@@ -9,6 +9,7 @@ from workbench.instrument.sites import (
     ORDERS_IMAGES,
     ORDERS_SHARED,
     WRITING,
+    Act,
     Reach,
     Site,
 )
@@ -57,14 +58,28 @@ class RaceMessages:
         flaw.other_file, flaw.other_line = other.place or (None, None)
         return flaw
 
-    def equal_stores(self, write: int, other: int) -> str:
-        """A remark that names no invocation, so that it is made once."""
-        sites = sorted({where(self._site(each).place) for each in (write, other)})
-        return (
-            f"Several invocations store the same value to one place in {self._site(write).variable}"
-            f"{' and'.join(sites)}. Vulkan calls that a race, but the result is the same whichever "
-            "comes last."
+    def overlapping_lines(self, write: int) -> Flaw:
+        site, (group, invocation) = self._site(write), self._invocation(write)
+        element, index = self._element(write)
+        said = (
+            f"{who(self._occasion, group, invocation)} stores a matrix at {element}"
+            f"{where(site.place)} with a stride of {self._log.value[write]:,} bytes. Its rows or "
+            f"columns have {site.pieces[0][1]:,}, so they overwrite each other."
         )
+        flaw = flaw_at("race", site, self._occasion, group, invocation, said, index)
+        flaw.other_file, flaw.other_line = flaw.file, flaw.line
+        return flaw
+
+    def equal_stores(self, write: int, other: int) -> Flaw:
+        """The race that these would be. Its message is a remark, and names no invocation."""
+        flaw = self.race(write, other, Lack.BARRIER)
+        places = sorted({where(self._site(each).place) for each in (write, other)})
+        flaw.message = (
+            f"Several invocations store the same value to one place in {flaw.variable}"
+            f"{' and'.join(places)}. Vulkan calls that a race, but the result is the same "
+            "whichever comes last."
+        )
+        return flaw
 
     def passed_incoherently(self, write: int) -> str:
         name = self._site(write).variable
@@ -108,25 +123,34 @@ class RaceMessages:
             return "."
         if lack == Lack.SCOPE:
             return f". What orders {wording.name} between them needs the scope of {wider}."
+        of_memory = f"of {wording.name}"
+        if scope == Reach.DEVICE:
+            of_memory += " with the scope of the device"
         if lack == Lack.ACQUIRE:
-            return f". The first is released, but no acquire of {wording.name} precedes the second."
+            return f". The first is released, but no acquire {of_memory} precedes the second."
         if lack == Lack.RELEASE:
-            return (
-                f". The second has an acquire, but no release of {wording.name} follows the first."
-            )
-        if lack == Lack.BARRIER and scope < Reach.DEVICE:
-            return ", with no barrier between."
-        are_relaxed = self._model.has_atomics and not self._model.may_have_flags(site.storage_class)
-        if lack == Lack.BARRIER and are_relaxed:
-            return (
-                ", and nothing orders the two workgroups. An atomic would, only with a release and "
-                f"an acquire of {wording.name}."
-            )
+            return f". The second has an acquire, but no release {of_memory} follows the first."
         if lack == Lack.BARRIER:
-            return ", and nothing orders the two workgroups."
+            return self._with_nothing_between(site, other, scope)
         if self._log.epoch[write] == self._log.epoch[event] or scope == Reach.DEVICE:
-            return f". What lies between them neither releases nor acquires {wording.name}."
+            return (
+                f". A barrier or an atomic between them lacks a release and an acquire {of_memory}."
+            )
         return f", across a barrier that does not order {wording.name}.{self._fence(wording)}"
+
+    def _with_nothing_between(self, write: Site, other: Site, scope: Reach) -> str:
+        said = ", with no barrier between."
+        if scope == Reach.DEVICE:
+            said = ", and nothing orders the two workgroups."
+        if write.act in ATOMIC and other.act == Act.READ:
+            return f"{said} If any of its values will do, read it atomically."
+        are_relaxed = self._model.has_atomics and not self._model.may_have_flags(
+            write.storage_class
+        )
+        if scope == Reach.DEVICE and are_relaxed and not {write.act, other.act} & {*ATOMIC}:
+            name = _WORDINGS[write.storage_class].name
+            return f"{said} An atomic would, only with a release and an acquire of {name}."
+        return said
 
     def _fence(self, wording: _Wording) -> str:
         if self._is_hlsl:

@@ -5,9 +5,9 @@ from workbench.measuring.bench import Bench
 from workbench.measuring.problems import Entrant
 from workbench.model.errors import suggest
 from workbench.observing.access_check import AccessCheck
-from workbench.observing.flaws import KINDS, Flaw
+from workbench.observing.flaws import Flaw, in_order
 from workbench.observing.robustness import Robust, robust_names
-from workbench.observing.soundness import Soundness, SoundnessRecord
+from workbench.observing.soundness import RULES, Soundness, SoundnessRecord
 from workbench.observing.values import ValueCheck
 
 NO_LINES = "The SPIR-V has no line information. Load its source, or compile it with -g."
@@ -19,7 +19,9 @@ def sanitize(bench: Bench, entrant: Entrant, robust: Robust, *, shows: bool = Tr
     found: dict[object, Flaw] = {}
     known: set[str] = set()
     with bench.holding(entrant) as held:
-        record = SoundnessRecord(name=entrant.name, provenance=bench.provenance_of(held))
+        record = SoundnessRecord(
+            name=entrant.name, provenance=bench.provenance_of(held), rules=RULES
+        )
         for rig in rigs_of(held.plan, held.steps, bench.settings, bench.timeout_s):
             # Values go first: the outputs are then those of code that leaves the arithmetic alone.
             in_values = ValueCheck(rig, record).flaws()
@@ -37,9 +39,7 @@ def sanitize(bench: Bench, entrant: Entrant, robust: Robust, *, shows: bool = Tr
             f"robust names {name!r}, but no buffer or image of that name is indexed."
             + suggest(name, known)
         )
-    record.flaws = sorted(
-        found.values(), key=lambda f: (KINDS.index(f.kind), f.file or "", f.line or 0)
-    )
+    record.flaws = in_order(found.values())
     if any(each.line is None for each in record.flaws):
         record.remarks.append(NO_LINES)
     record.gaps, record.remarks = (list(dict.fromkeys(e)) for e in (record.gaps, record.remarks))

@@ -16,6 +16,9 @@ from workbench.observing.observation import Observation, ObservationRecord
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+RULES = 2
+"""Raise it when the sanitizer looks for more, so that stored results say what they lack."""
+_BY_OLDER_RULES = "An older release made this result, and looked for fewer faults. Sanitize again."
 _MOST_SAID = 20
 
 
@@ -26,6 +29,11 @@ class SoundnessRecord(ObservationRecord, kw_only=True):
     workgroups: int = 0
     device_us: float = 0.0
     subgroup_sizes: tuple[int, ...] = ()
+    rules: int = 1
+
+    @property
+    def is_outdated(self) -> bool:
+        return self.rules < RULES
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -43,7 +51,8 @@ class Soundness(Observation[SoundnessRecord]):
     @property
     def unchecked(self) -> tuple[str, ...]:
         """A sentence for each thing that could not be checked."""
-        return tuple(self._record.gaps)
+        record = self._record
+        return (*record.gaps, _BY_OLDER_RULES) if record.is_outdated else tuple(record.gaps)
 
     @property
     def device_us(self) -> float:
@@ -80,7 +89,7 @@ class Soundness(Observation[SoundnessRecord]):
         said = [_note(each) for each in record.flaws[:_MOST_SAID]]
         hidden = len(record.flaws) - _MOST_SAID
         more = [f"{hidden:,} more are in .frame."] * (hidden > 0)
-        return [*said, *more, *record.gaps, *record.remarks]
+        return [*said, *more, *self.unchecked, *record.remarks]
 
 
 def _note(flaw: Flaw) -> str:

@@ -111,6 +111,12 @@ class Guard(Rewriter):
         """Called for an instruction that reaches memory in a way that is not modelled."""
         self.unseen[spot.name] = f"Op{name_in(Op, statement.op)}"
 
+    def report(self, check: Check, bounds: Sequence[Bound], fails: Truth) -> None:
+        """Write the code that tells of a check where it `fails`. The access is skipped anyway."""
+        with self.writer.when(fails):
+            self.scribe.fault(len(self.checks), bounds)
+        self.checks.append(check._replace(bounds=tuple((e.what, e.signed) for e in bounds)))
+
     def pointer_behind(self, image: int) -> int:
         """The pointer that an image was loaded through, or else the value that it came from."""
         return self._handles.behind.get(image, image)
@@ -291,7 +297,5 @@ class Guard(Rewriter):
     def _check(self, bounds: Sequence[Bound], check: Check, earlier: Truth | None = None) -> Truth:
         """Whether these hold, and the `earlier` ones. Where those do not, that has been told."""
         holds = functools.reduce(operator.and_, [each.index < each.limit for each in bounds])
-        with self.writer.when(~holds & earlier if earlier else ~holds):
-            self.scribe.fault(len(self.checks), bounds)
-        self.checks.append(check._replace(bounds=tuple((e.what, e.signed) for e in bounds)))
+        self.report(check, bounds, ~holds & earlier if earlier else ~holds)
         return holds & earlier if earlier else holds

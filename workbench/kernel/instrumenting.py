@@ -1,7 +1,8 @@
 """Building a kernel again, with an instrumenting pass in its pipeline."""
 
+from collections.abc import Collection
 from dataclasses import replace
-from typing import TypeVar
+from typing import ParamSpec, Protocol, TypeVar
 
 from workbench.compiler.build import SourceFile, source_files
 from workbench.compiler.dialects import keeps_line_directives
@@ -13,7 +14,8 @@ from workbench.instrument.rewriting import Rewriter
 from workbench.kernel.kernel import Kernel, build_of, rebuilt, recipe_of
 from workbench.model.errors import SpirvError, UnsupportedError
 
-AnyRewriter = TypeVar("AnyRewriter", bound=Rewriter)
+AnyRewriter = TypeVar("AnyRewriter", bound=Rewriter, covariant=True)
+OwnArguments = ParamSpec("OwnArguments")
 
 _INLINE = spirv_pass(
     "eliminate-dead-branches",
@@ -24,24 +26,50 @@ _INLINE = spirv_pass(
 )
 
 
+class RewriterClass(Protocol[OwnArguments, AnyRewriter]):
+    """A subclass of `Rewriter`, which may take arguments of its own after the occasion."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def follows(self) -> Collection[int]: ...
+
+    @property
+    def is_optimized(self) -> bool: ...
+
+    def __call__(
+        self,
+        data: bytes,
+        occasion: Occasion,
+        /,
+        *args: OwnArguments.args,
+        **kwargs: OwnArguments.kwargs,
+    ) -> AnyRewriter: ...
+
+
 def files_of(kernel: Kernel) -> list[SourceFile]:
     return source_files(recipe_of(kernel), build_of(kernel))
 
 
 def instrumented(
-    kernel: Kernel, kind: type[AnyRewriter], occasion: Occasion
+    kernel: Kernel,
+    kind: RewriterClass[OwnArguments, AnyRewriter],
+    occasion: Occasion,
+    *args: OwnArguments.args,
+    **kwargs: OwnArguments.kwargs,
 ) -> tuple[Kernel, AnyRewriter]:
     """The kernel after the pass, and the pass's own account of what it did.
 
     The pass sees the code as it was compiled, with its lines, or as the user's last function left
-    it.
+    it. Further arguments go to the pass.
     """
     recipe, build = recipe_of(kernel), build_of(kernel)
     made: list[AnyRewriter] = []
 
     def rewrite(module: bytes) -> bytes:
         with reading():
-            made.append(kind(module, occasion))
+            made.append(kind(module, occasion, *args, **kwargs))
             return made[-1].rewritten()
 
     with reading():

@@ -13,7 +13,7 @@ from workbench.instrument.values.not_finite import FollowingNotFinite
 from workbench.instrument.values.passes import Inquiry
 from workbench.instrument.values.screening import NOT_FINITE, Screening
 from workbench.instrument.values.undefined import FollowingUndefined
-from workbench.kernel.instrumenting import instrumented
+from workbench.kernel.instrumenting import RewriterClass, instrumented
 from workbench.kernel.kernel import Kernel
 from workbench.model.errors import UnsupportedError
 from workbench.model.formats import FORMATS, Format
@@ -29,6 +29,7 @@ _SHADOW_WORDS = 1 << 25
 _FEW_SHADOW_WORDS = 1 << 20
 """If those of all workgroups take no more, no run is spent to find the ones that need them."""
 _MOST_RECORDED = 32
+_FollowingClass = RewriterClass[[Inquiry], Following]
 
 
 class _Followed(NamedTuple):
@@ -63,7 +64,7 @@ class ValueCheck:
     def _screened(self) -> tuple[frozenset[int], bool]:
         """The ids of the undefined values that arise, and whether NaN or infinity is stored."""
         rig = self._rig
-        kernel, made = instrumented(rig.shader, Screening.given(self._inquiry), rig.occasion)
+        kernel, made = instrumented(rig.shader, Screening, rig.occasion, self._inquiry)
         self._record.gaps += made.gaps
         if not made.is_needed:
             return made.always_undefined, False
@@ -74,10 +75,10 @@ class ValueCheck:
         return made.always_undefined | arisen, bool(flags[NOT_FINITE])
 
     def _followed(
-        self, kind: type[Following], suspects: frozenset[int] = frozenset()
+        self, kind: _FollowingClass, suspects: frozenset[int] = frozenset()
     ) -> list[_Followed]:
         rig, inquiry = self._rig, replace(self._inquiry, suspects=suspects)
-        kernel, made = instrumented(rig.shader, kind.given(inquiry), rig.occasion)
+        kernel, made = instrumented(rig.shader, kind, rig.occasion, inquiry)
         self._record.gaps += made.gaps
         table = self._with_shared_memory(kernel, made)
         used = sorted(table.used, key=table.first_user)
@@ -108,13 +109,13 @@ class ValueCheck:
         return table
 
     def _examples(
-        self, kind: type[Following], inquiry: Inquiry, table: ValueTable, origins: list[int]
+        self, kind: _FollowingClass, inquiry: Inquiry, table: ValueTable, origins: list[int]
     ) -> ValueTable:
         """Run again, with code that records these origins' operands where they are first used."""
         rig = self._rig
         groups = {each: table.first_user(each) // rig.occasion.group_size for each in origins}
-        recording = kind.given(replace(inquiry, recorded=groups))
-        kernel, made = instrumented(rig.shader, recording, rig.occasion)
+        recording = replace(inquiry, recorded=groups)
+        kernel, made = instrumented(rig.shader, kind, rig.occasion, recording)
         blank = ValueTable.blank(made)
         # This leaves only the very first invocation to describe each use.
         blank.rows[:, reports.FIRST] = np.maximum(table.rows[:, reports.FIRST], 1) - 1

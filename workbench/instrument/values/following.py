@@ -9,7 +9,7 @@ from workbench.instrument.guarding import Access, TexelAccess
 from workbench.instrument.launches import Occasion
 from workbench.instrument.values.flow import ValueFlow, arguments_of
 from workbench.instrument.values.moves import moved_shadow
-from workbench.instrument.values.passes import ValuePass
+from workbench.instrument.values.passes import Inquiry, ValuePass
 from workbench.instrument.values.reports import Reports, ValueUse
 from workbench.instrument.values.roles import GLSL, Roles
 from workbench.instrument.values.shadows import Shaded
@@ -33,9 +33,9 @@ class Following(ValuePass):
     It takes two tables: that of `reports`, and the shadows of shared memory.
     """
 
-    def __init__(self, data: bytes, occasion: Occasion) -> None:
-        super().__init__(data, occasion)
-        self.reports = Reports(self, self.inquiry.recorded)
+    def __init__(self, data: bytes, occasion: Occasion, inquiry: Inquiry) -> None:
+        super().__init__(data, occasion, inquiry)
+        self.reports = Reports(self, inquiry.recorded)
         self._shadow_ids: dict[int, int] = {}
         self._happened: Cell | None = None
         """Set where the access in hand is within its bounds."""

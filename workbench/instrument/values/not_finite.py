@@ -14,6 +14,7 @@ from workbench.instrument.values import floats, sources, wording
 from workbench.instrument.values.flow import WHOLE
 from workbench.instrument.values.following import Following
 from workbench.instrument.values.lanes import EXCHANGES, REDUCTIONS, lane_domain
+from workbench.instrument.values.passes import Inquiry
 from workbench.instrument.values.reports import ORIGIN_BITS, RECORD_BITS, ValueOrigin
 from workbench.instrument.values.roles import Roles
 from workbench.instrument.values.shadows import Shaded
@@ -29,8 +30,8 @@ _CONVERSIONS = (Op.FConvert, Op.ConvertSToF, Op.ConvertUToF, Op.QuantizeToF16)
 class FollowingNotFinite(Following):
     name = "follow-not-finite"
 
-    def __init__(self, data: bytes, occasion: Occasion) -> None:
-        super().__init__(data, occasion)
+    def __init__(self, data: bytes, occasion: Occasion, inquiry: Inquiry) -> None:
+        super().__init__(data, occasion, inquiry)
         code, flow = self.code, sources.float_flow(self)
         self._numbers: dict[tuple[object, ...], int] = {}
         starts = {}

@@ -1,10 +1,7 @@
 """What the passes for values have in common."""
 
-import functools
-import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar, Self
 
 from workbench.compiler.constants import scalar_type
 from workbench.compiler.spirv import Words
@@ -43,14 +40,10 @@ class ValuePass(Guard):
     """Skips accesses out of bounds, and leaves it to the pass for accesses to report them."""
 
     follows = (*Guard.follows, StorageClass.UniformConstant)  # So that an image's format is known.
-    inquiry: ClassVar[Inquiry]
 
-    @classmethod
-    def given(cls, inquiry: Inquiry) -> type[Self]:
-        return type(cls.__name__, (cls,), {"inquiry": inquiry})
-
-    def __init__(self, data: bytes, occasion: Occasion) -> None:
+    def __init__(self, data: bytes, occasion: Occasion, inquiry: Inquiry) -> None:
         super().__init__(data, occasion, StateLayout(occasion, 0, traces=False))
+        self.inquiry = inquiry
         simplify(self.writer, ShaderCode(self.writer, self.routines, self.entry))
         self.code = ShaderCode(self.writer, self.routines, self.entry)
         self.shadows = Shadows(self.writer, self.constants, occasion)
@@ -77,6 +70,9 @@ class ValuePass(Guard):
     def observe(self, access: Access) -> None:
         pass
 
+    def report(self, check: Check, bounds: Sequence[Bound], fails: Truth) -> None:
+        pass
+
     def wants(self, spot: Spot) -> bool:
         return False
 
@@ -97,7 +93,3 @@ class ValuePass(Guard):
         own_mode = module.decoration(result, Decoration.FPRoundingMode)
         rounds_to_nearest = not is_towards_zero if own_mode is None else own_mode == _TO_NEAREST
         return rounds_to_nearest and scalar_type(module, module.type_of[value]).nbytes == 4
-
-    def _check(self, bounds: Sequence[Bound], check: Check, earlier: Truth | None = None) -> Truth:
-        holds = functools.reduce(operator.and_, [each.index < each.limit for each in bounds])
-        return holds & earlier if earlier else holds

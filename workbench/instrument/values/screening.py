@@ -8,7 +8,7 @@ from workbench.instrument.values import floats, sources
 from workbench.instrument.values.assignment import Assignments
 from workbench.instrument.values.flow import WHOLE, arguments_of
 from workbench.instrument.values.lanes import lane_domain
-from workbench.instrument.values.passes import ValuePass
+from workbench.instrument.values.passes import Inquiry, ValuePass
 from workbench.instrument.values.roles import LOCAL
 from workbench.instrument.values.shadows import Shaded
 from workbench.instrument.values.variables import ShadowVariables
@@ -24,8 +24,8 @@ class Screening(ValuePass):
 
     name = "screen-values"
 
-    def __init__(self, data: bytes, occasion: Occasion) -> None:
-        super().__init__(data, occasion)
+    def __init__(self, data: bytes, occasion: Occasion, inquiry: Inquiry) -> None:
+        super().__init__(data, occasion, inquiry)
         code, flow = self.code, sources.undefined_flow(self.code)
         doubted = Assignments(code, self.constants, self.shadows, self.entry).doubted
         self._doubted = {load: each for load, each in doubted.items() if load in flow.used}

@@ -17,6 +17,7 @@ from workbench.instrument.values.lanes import (
     lane_domain,
     lane_operand,
 )
+from workbench.instrument.values.passes import Inquiry
 from workbench.instrument.values.reports import RECORD_BITS, ValueOrigin, ValueUse
 from workbench.instrument.values.roles import Roles
 from workbench.instrument.values.shadows import Shaded
@@ -41,9 +42,9 @@ class FollowingUndefined(Following):
 
     name = "follow-undefined"
 
-    def __init__(self, data: bytes, occasion: Occasion) -> None:
-        super().__init__(data, occasion)
-        code, suspects = self.code, self.inquiry.suspects
+    def __init__(self, data: bytes, occasion: Occasion, inquiry: Inquiry) -> None:
+        super().__init__(data, occasion, inquiry)
+        code, suspects = self.code, inquiry.suspects
         doubted = Assignments(code, self.constants, self.shadows, self.entry).doubted
         made = [each for result, each in code.definitions.items() if result in suspects]
         unwritten: dict[int, int] = {}

@@ -12,7 +12,7 @@ EXTENSIONS = (
     "EXT_shader_explicit_arithmetic_types",
     "EXT_shader_subgroup_extended_types_float16",
     *(f"KHR_shader_subgroup_{each}" for each in ("arithmetic", "shuffle", "shuffle_relative")),
-    *(f"KHR_shader_subgroup_{each}" for each in ("ballot", "vote", "quad", "clustered")),
+    *(f"KHR_shader_subgroup_{each}" for each in ("ballot", "vote", "quad", "clustered", "rotate")),
 )
 HEAD = """layout(local_size_x = 64) in;
 layout(binding = 0) readonly buffer X { float x[]; }; layout(binding = 1) buffer Y { float y[]; };
@@ -74,6 +74,9 @@ UNWRITTEN = {
     "array": ("float a[4]; for (int j = 0; j < «3¦4»; j++) a[j] = v;\ny[i] = a[i % 4];", "a", 102, 102),
     "private": ("keep(v«¦ + 1»);\ny[i] = kept;", "kept", 102, 102),
     "out parameter": ("float a;\nmaybe(«i > 0¦true», a);\ny[i] = a;", "a", 102, 103),
+    "out parameter in a loop": (
+        "for (int j = 0; j < 2; j++) { float a = 2;\nmaybe(j «== 0¦< 2», a);\ny[i] += a; }", "a", 102, 103,
+    ),
     "lane": ("vec2 a; a.«y¦x» = v;\ndoubled(a);\ny[i] = first(a);", "a", 102, 103),
     "member": ("Pair p; p.c[«0¦1»] = v;\nPair q = p;\ny[i] = q.c[1];", "p", 102, 103),
     "column": ("mat2 m; m[«0¦1»] = vec2(v);\ny[i] = transpose(m)[0][1];", "m", 102, 102),
@@ -95,7 +98,9 @@ UNWRITTEN = {
 }  # fmt: skip
 
 
-@pytest.mark.parametrize("name", cases(UNWRITTEN, ("array", "out parameter", "shared memory")))
+@pytest.mark.parametrize(
+    "name", cases(UNWRITTEN, ("array", "out parameter in a loop", "shared memory"))
+)
 def test_an_unwritten_variable_is_found_where_it_is_read_and_used(name):
     body, *expected = UNWRITTEN[name]
     faulty, mended = twins(body)
@@ -127,7 +132,7 @@ UNDEFINED = {
     "remainder": ("float(7 % (i«¦ + 1»))", "7 % 0"),
     "least over -1": ("float((k - 2147483647«- 1¦») / (-1 - k))", "-2147483648 / -1"),
     "negative remainder": ("float((k «-¦+» 1) % 3)", "-1 % 3"),
-    "to int": ("float(int(«¦-»2147483648.0 + v))", "int(2.147484e+09)"),
+    "to int": ("float(int(«¦-»2147483648.0 + v))", "int(2.1474836e+09)"),
     "to uint": ("float(uint(v - «1¦0.99»))", "uint(-1)"),
     "to a narrow int": ("float(int8_t(v + «1¦0.5»))", "int(128)"),
     "bit field": ("float(bitfieldExtract(i, k % «26¦25», 8))", "bitfieldExtract(25, 25, 8)"),
@@ -139,6 +144,8 @@ UNDEFINED = {
     "log2": ("float(log2(float16_t(v «-¦+» 1)))", "log2(-1)"),
     "asin": ("asin(v«¦ / 128»)", "asin(2)"),
     "acos": ("acos(-v«¦ / 128»)", "acos(-2)"),
+    "just above 1": ("acos(min(v, 1.0) «+¦-» 1.2e-7)", "acos(1.0000001)"),
+    "a double just above 1": ("float(sqrt(1 - (min(v, 1.0) «+¦-» 1e-12lf)))", "sqrt(-9.999778782798785e-13)"),
     "acosh": ("acosh(v«¦ + 1»)", "acosh(0)"),
     "atanh": ("atanh(v«¦ / 128»)", "atanh(1)"),
     "atan": ("atan(v, v«¦ + 1»)", "atan(0, 0)"),
@@ -155,6 +162,8 @@ UNDEFINED = {
     "broadcast": ("l % 4 > 0 ? subgroupBroadcast(v, «0¦1») : 0.0", "with 0 in lane 1"),
     "quad": ("l % 4 < 2 ? subgroupQuadSwap«Vertical¦Horizontal»(v) : 0.0", "subgroupQuadSwap"),
     "cluster": ("subgroupClusteredAdd(v, «128¦4»)", "with 128"),
+    "rotated cluster": ("subgroupClusteredRotate(v, 0, «128¦4»)", "subgroupClusteredRotate"),
+    "ballot's bit": ("float(subgroupBallotBitExtract(subgroupBallot(true), gl_SubgroupSize«¦ - 1»))", "BitExtract"),
     "empty ballot": ("float(subgroupBallotFindLSB(subgroupBallot(v «<¦>=» 0)))", "FindLSB"),
 }  # fmt: skip
 
@@ -167,6 +176,47 @@ def test_an_undefined_result_is_found_with_its_operands(name):
     assert found(result, "kind", "line", "other_line") == [("undefined", 101, 102)]
     assert said in result.frame["message"][0]
     assert found(sanitized(mended)) == []
+
+
+IN_LANES = [name for name, (expression, _) in UNDEFINED.items() if "subgroup" in expression]
+
+
+@pytest.mark.parametrize("size", [pytest.param(4, marks=slow), 16])
+@pytest.mark.parametrize("name", cases(IN_LANES, ("cluster",)))
+def test_the_rules_for_lanes_hold_in_emulated_subgroups(name, size):
+    faulty, mended = (
+        shader(each).sanitize(arrays(), size=COUNT, subgroup_size=size)
+        for each in twins(f"float r = {UNDEFINED[name][0]};\ny[i] = r;")
+    )
+    assert found(faulty, "kind", "line", "other_line") == [("undefined", 101, 102)]
+    assert found(mended) == []
+
+
+# A body; the value of BITS that makes it undefined, and what the message then says.
+SPECIALIZED = {
+    "mask": ("bits[i] = i & ((1u << BITS) - 1u);", 32, "1 << 32"),
+    "quotient": ("bits[i] = i * (64u / BITS);", 0, "64 / 0"),
+    "divisor": ("bits[i] = i / (64u % BITS + 1u);", 0, "64 % 0"),
+    "branch": ("if (1u << BITS > 4u) bits[i] = 1;", 32, "1 << 32"),
+    "vector": ("bits[i] = (uvec2(i) / uvec2(2, 1u << BITS))[i % 2];", 32, "1 << 32"),
+    "array": ("const uint masks[2] = {1u, 1u << BITS}; bits[i] = masks[i % 2];", 32, "1 << 32"),
+    "after a branch": ("if (v > 0 && (x[0] < 1 || 1u << BITS > 4u) && 8u >> BITS < 4u) bits[i] = 1;", 32, "8 >> 32"),
+    "argument": ("bits[i] = subgroupShuffleXor(1u << BITS, 1);", 32, "1 << 32"),
+    "discarded": ("bits[i] = i & (BITS == 32u ? ~0u : (1u << BITS) - 1u);", 32, None),
+    "other lane": ("bits[i] = (i + uvec2(2, 1u << BITS)).x;", 32, None),
+    "never reached": ("if (BITS > 0u) bits[i] = i / (64u / BITS);", 0, None),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", cases(SPECIALIZED, ("mask", "discarded")))
+def test_an_operation_on_specialization_constants_is_checked_as_any_other(name):
+    body, value, said = SPECIALIZED[name]
+    head = f"layout(constant_id = 0) const uint BITS = 8; {HEAD}"
+    kernel = wb.compile(numbered(head, body, *EXTENSIONS))
+    result = kernel.specialize({"BITS": value}).sanitize(arrays(), size=COUNT)
+    assert found(result, "kind", "line") == ([("undefined", 101)] if said else [])
+    assert all(said in each for each in result.frame["message"])
+    assert found(kernel.sanitize(arrays(), size=COUNT)) == []
 
 
 def test_the_example_is_a_value_that_is_used_and_not_one_that_is_discarded():
@@ -192,6 +242,7 @@ HARMLESS = {
     "lane by lane": "vec2 a; a.x = v; a.y = 1; if (i < 64) pairs[i] = a;",
     "copied": "Pair p; p.b.x = v; Pair q = p; vec2 b = q.b * 2; y[i] = b.x;",
     "out parameter": "float a; maybe(i > 0, a); if (i > 0) y[i] = a;",
+    "inout parameter in a loop": "vec2 a; for (int j = 0; j < 2; j++) { if (j == 0) a.x = v; doubled(a); y[i] = a.x; }",
     "parked": "s[l] = sqrt(v - 1); barrier(); y[i] = s[l | 1];",
     "overwritten in shared": "s[l] = sqrt(-v); barrier(); s[63 - l] = v; barrier(); y[i] = s[l];",
     "reduction by shuffles": """for (uint by = gl_SubgroupSize / 2; by > 0; by /= 2) v += subgroupShuffleDown(v, by);

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -95,5 +96,11 @@ def value_flaw(number: int, table: ValueTable, examples: ValueTable) -> Flaw:
 
 
 def _shown(operand: AnyArray) -> str:
-    lanes = [f"{each:.7g}" if operand.dtype.kind == "f" else str(each) for each in operand]
+    lanes = [_exact(each) if operand.dtype.kind == "f" else str(each) for each in operand]
     return lanes[0] if len(lanes) == 1 else f"({', '.join(lanes)})"
+
+
+def _exact(number: np.floating[Any]) -> str:
+    """With 7 digits, or as many more as it takes to tell it from its neighbours."""
+    texts = [f"{number:.{digits}g}" for digits in range(7, 18)]
+    return next((each for each in texts if type(number)(each) == number), texts[0])

@@ -10,6 +10,7 @@ from workbench.instrument.values.roles import GLSL, ShaderCode
 from workbench.instrument.values.terms import Predicate, ScalarTerm
 from workbench.instrument.writer import Truth, Writer
 from workbench.khronos.spirv import Op
+from workbench.model.errors import SpirvError
 from workbench.model.types import Scalar, ScalarKind
 
 _DETERMINANT, _INVERSE = 33, GLSL + 34
@@ -144,10 +145,18 @@ class Domains:
         return domain.is_outside(bits, *map(self._term, scalars, kinds))
 
     def _term(self, value: int, kind: ScalarKind) -> ScalarTerm:
-        scalar, known = self._read_as(value, kind), None
-        if self._module.constants.get(value, (0,))[0] in _SCALARS and not scalar.encoding:
-            known = decode(self._constants[value].to_bytes(8, "little"), scalar)
-        return ScalarTerm(scalar, known, lambda _: value)
+        scalar = self._read_as(value, kind)
+        return ScalarTerm(scalar, self._known(value, scalar), lambda _: value)
+
+    def _known(self, value: int, scalar: Scalar) -> float | None:
+        """None unless it is a scalar constant that can be evaluated here."""
+        if self._module.constants.get(value, (0,))[0] not in _SCALARS or scalar.encoding:
+            return None
+        try:
+            bits = self._constants[value]
+        except SpirvError:  # Such as the conversion of a float.
+            return None
+        return decode(bits.to_bytes(8, "little"), scalar) if isinstance(bits, int) else None
 
     def _lanes(self, value: int) -> Sequence[int]:
         is_composite = self._module.constants.get(value, (0,))[0] in _COMPOSITES

@@ -50,10 +50,13 @@ _DOMAINS = {
     Op.GroupNonUniformBallotFindMSB: LaneDomain("subgroupBallotFindMSB", "for an empty ballot"),
 }
 _CLUSTERS = LaneDomain("subgroupClustered", "for a cluster that is larger than the subgroup")
+_ROTATED_CLUSTERS = LaneDomain("subgroupClusteredRotate", f"{_CLUSTERS.excluded}, and {_ABSENT}")
 
 
 def lane_domain(statement: Statement) -> LaneDomain | None:
     op, words, _ = statement
+    if _rotates_clusters(statement):
+        return _ROTATED_CLUSTERS
     return _CLUSTERS if op in REDUCTIONS and words[3] == _CLUSTERED else _DOMAINS.get(op)
 
 
@@ -63,6 +66,10 @@ def lane_operand(statement: Statement) -> int | None:
     if op in (Op.GroupNonUniformBallotFindLSB, Op.GroupNonUniformBallotFindMSB):
         return None
     return words[4] if op == Op.GroupNonUniformRotateKHR else words[-1]
+
+
+def _rotates_clusters(statement: Statement) -> bool:
+    return statement.op == Op.GroupNonUniformRotateKHR and len(statement.words) > 5
 
 
 class SubgroupLanes:
@@ -102,6 +109,8 @@ class SubgroupLanes:
             Op.GroupNonUniformBallot, writer.vector(writer.uint, 4), scope, true.id
         )
         exists = source < size
+        if _rotates_clusters(statement):
+            exists &= as_index(writer, words[5]) <= size
         bit = exists.pick(source, 0)
         return ~(exists & writer.truth(Op.GroupNonUniformBallotBitExtract, scope, active, bit.id))
 
@@ -115,7 +124,9 @@ class SubgroupLanes:
         """The greatest among the lanes that one of the `REDUCTIONS` combines."""
         _, words, _ = statement
         self._writer.require(Capability.GroupNonUniformArithmetic)
-        return self._writer.compute(Op.GroupNonUniformUMax, *words[2:4], word.id, *words[5:])
+        most = self._writer.compute(Op.GroupNonUniformUMax, *words[2:4], word.id, *words[5:])
+        # For a cluster that is too large, this is as undefined as the shader's own result.
+        return self.is_outside(statement).pick(word, most) if lane_domain(statement) else most
 
     def greatest(self, word: Word) -> Word:
         self._writer.require(Capability.GroupNonUniformArithmetic)
@@ -125,7 +136,7 @@ class SubgroupLanes:
         """The lane that an exchange reads; all ones where the arithmetic would wrap."""
         (op, words, _), lane = statement, self.lane()
         if op == Op.GroupNonUniformRotateKHR:
-            last = (as_index(self._writer, words[5]) if len(words) > 5 else size) - 1
+            last = (as_index(self._writer, words[5]) if _rotates_clusters(statement) else size) - 1
             return (lane + given & last) + (lane & (last ^ ALL_ONES))
         sources: dict[int, Callable[[], Word]] = {
             Op.GroupNonUniformShuffleXor: lambda: lane ^ given,

@@ -17,6 +17,7 @@ from workbench.instrument.values.lanes import SubgroupLanes
 from workbench.instrument.values.roles import ShaderCode
 from workbench.instrument.values.shadows import Shadows
 from workbench.instrument.values.simplifying import simplify
+from workbench.instrument.values.specialized import compute_undefined_constants
 from workbench.instrument.writer import Truth
 from workbench.khronos.spirv import Decoration, ExecutionMode, Op, StorageClass
 from workbench.model.formats import Format
@@ -44,7 +45,9 @@ class ValuePass(Guard):
     def __init__(self, data: bytes, occasion: Occasion, inquiry: Inquiry) -> None:
         super().__init__(data, occasion, StateLayout(occasion, 0, traces=False))
         self.inquiry = inquiry
-        simplify(self.writer, ShaderCode(self.writer, self.routines, self.entry))
+        as_given = ShaderCode(self.writer, self.routines, self.entry)
+        compute_undefined_constants(self.writer, as_given, self.constants)
+        simplify(self.writer, as_given)
         self.code = ShaderCode(self.writer, self.routines, self.entry)
         self.shadows = Shadows(self.writer, self.constants, occasion)
         self.domains = Domains(self.writer, self.code, self.constants)

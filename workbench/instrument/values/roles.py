@@ -15,6 +15,8 @@ from workbench.khronos.spirv import CLASSES, TYPED, Decoration, Op, StorageClass
 LOCAL = (StorageClass.Function, StorageClass.Private)
 GLSL = 1 << 16
 """Added to the number of a function of GLSL.std.450, to set it apart from the opcodes."""
+ARGUMENT = "param"
+"""glslang's name for the variables that it copies arguments into, and out of."""
 CHAINS = DERIVES.keys() - {Op.CopyObject, Op.CopyLogical, Op.Image, Op.SampledImage}
 UNDEFINED = (Op.Undef, Op.PoisonKHR)
 LOADS = (Op.Load, Op.CooperativeMatrixLoadKHR)
@@ -112,6 +114,17 @@ class ShaderCode:
             return False
         kinds = (self.module.type_of[each] for each in (pointer, self.path_to(pointer)[0]))
         return all(self.module.types[each][0] == Op.TypePointer for each in kinds)
+
+    def is_out_argument(self, variable: int) -> bool:
+        """Whether glslang made it for an `out` parameter: only a call and then a load take it."""
+        if self.module.names.get(variable) != ARGUMENT or variable not in self.definitions:
+            return False
+        takers = [
+            op
+            for _, (op, words, _) in self.statements()
+            if variable in words and any(words[at] == variable for at in id_places(op, words))
+        ]
+        return takers == [Op.FunctionCall, Op.Load]
 
     def is_output(self, roles: Roles) -> bool:
         """Whether what an instruction stores goes to a buffer or an image."""

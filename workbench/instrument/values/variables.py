@@ -80,6 +80,10 @@ class ShadowVariables:
     def lending(self, call: Statement) -> Iterator[None]:
         """Around a call: copy the shadows of the variables that it takes in, and then out."""
         code = self._code
+        for argument, _ in arguments_of(code, call):
+            if argument in self._unwritten and code.is_out_argument(argument):
+                origin = self._unwritten[argument]  # What an earlier call left there is void.
+                self.store(argument, self._shadows.filled(code.pointee(argument), origin))
         lent = [pair for pair in arguments_of(code, call) if self.has(pair[1])]
         for argument, parameter in lent:
             clean = self._shadows.clean(code.pointee(parameter))

@@ -3,7 +3,7 @@
 from workbench.compiler.constants import Constants
 from workbench.compiler.spirv import name_in
 from workbench.instrument.blocks import Statement
-from workbench.instrument.values.roles import GLSL, ShaderCode
+from workbench.instrument.values.roles import ARGUMENT, GLSL, ShaderCode
 from workbench.khronos.spirv import Op
 
 _SIGNS = ("+", "-", "*", "/", "%", "<<", ">>")
@@ -58,7 +58,7 @@ def variable_read(code: ShaderCode, load: Statement) -> str:
     glslang gives an `out` argument a variable called "param". That goes by the one it is copied to.
     """
     root, names = code.path_to(load.words[2])[0], code.module.names
-    if names.get(root) == "param":
+    if names.get(root) == ARGUMENT:
         for _, (op, words, _) in code.statements():
             if op == Op.Store and words[1] == load.words[1] and code.is_local(words[0]):
                 root = code.path_to(words[0])[0]

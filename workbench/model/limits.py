@@ -104,9 +104,13 @@ def _listed(needs: list[tuple[str, ...]]) -> str:
     return ", ".join(" or ".join(any_of) for any_of in features or needs)
 
 
+def is_lavapipe(device: DeviceInfo) -> bool:
+    return device.driver == "llvmpipe"
+
+
 def overstates_subgroups(device: DeviceInfo) -> bool:
     """Whether it is lavapipe with vectors over 512 bits, which reports more lanes than it runs."""
-    return device.driver == "llvmpipe" and device.subgroup_size > _MOST_LAVAPIPE_LANES
+    return is_lavapipe(device) and device.subgroup_size > _MOST_LAVAPIPE_LANES
 
 
 def offers_subgroups(device: DeviceInfo, size: int, local_size: tuple[int, int, int]) -> bool:

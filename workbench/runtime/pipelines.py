@@ -12,6 +12,7 @@ from workbench.model.errors import WorkbenchError
 from workbench.model.jobs import Program, stage_flags
 from workbench.model.robust_access import PER_PIPELINE, Robustness
 from workbench.runtime import vk
+from workbench.runtime.barriers import without_subgroup_waits
 from workbench.runtime.device import LogicalDevice
 from workbench.runtime.vk import NULL, Handle, c, ffi, lib
 
@@ -70,7 +71,7 @@ def create_pipeline(
             pushConstantRangeCount=int(program.push_bytes > 0),
             pPushConstantRanges=ffi.new("VkPushConstantRange *", [STAGE, 0, program.push_bytes]),
         )
-        module = create_module(device, program.spirv, briefly)
+        module = create_module(device, without_subgroup_waits(program.spirv, device.info), briefly)
         stage = _stage(program, module, "subgroupSizeControl" in device.info.features)
         if program.based:
             flags |= c.VK_PIPELINE_CREATE_2_DISPATCH_BASE_BIT_KHR

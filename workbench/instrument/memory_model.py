@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from workbench.compiler.constants import Constants
 from workbench.compiler.spirv import Module, Words
 from workbench.instrument.blocks import Statement
+from workbench.instrument.operands import MASK_PLACES
 from workbench.instrument.pointers import POINTERS, Chain
 from workbench.instrument.sites import (
     ORDERS_BUFFERS,
@@ -26,20 +27,6 @@ _ACQUIRES, _RELEASES = 0x2 | 0x8 | 0x10, 0x4 | 0x8 | 0x10
 """Among semantics: Acquire or Release, AcquireRelease, and SequentiallyConsistent."""
 _MAKES_AVAILABLE, _MAKES_VISIBLE = 0x2000, 0x4000
 _ALL_CLASSES = ORDERS_BUFFERS | ORDERS_SHARED | ORDERS_IMAGES
-_MASK_PLACES = {
-    Op.Load: 3,
-    Op.Store: 2,
-    Op.CopyMemory: 2,
-    Op.CooperativeMatrixLoadKHR: 5,
-    Op.CooperativeMatrixStoreKHR: 4,
-    Op.CooperativeMatrixLoadTensorNV: 5,
-    Op.CooperativeMatrixStoreTensorNV: 3,
-    Op.CooperativeVectorLoadNV: 4,
-    Op.CooperativeVectorStoreNV: 3,
-    Op.ImageRead: 4,
-    Op.ImageWrite: 3,
-}
-"""Where an access has its memory operands, or its image operands."""
 _POINTER_BITS = 0x20, 0x8 | 0x10, 0x2
 _TEXEL_BITS = 0x400, 0x100 | 0x200, 0xFF
 """In such a mask: NonPrivate; those that announce a scope; those whose operands come before it."""
@@ -94,7 +81,7 @@ class MemoryModel:
             return Reach.DEVICE
         if not self.is_vulkan:
             return Reach.DEVICE if self._is_declared_coherent(chain) else Reach.WORKGROUP
-        place = _MASK_PLACES.get(statement.op, len(statement.words))
+        place = MASK_PLACES.get(statement.op, len(statement.words))
         mask, *operands = statement.words[place:] or [0]
         is_public, has_scope, earlier = _TEXEL_BITS if site.is_texel else _POINTER_BITS
         if not mask & is_public:

@@ -2,6 +2,7 @@
 
 from workbench.compiler.constants import Constants
 from workbench.compiler.spirv import Module, Words, name_in
+from workbench.instrument.operands import access_scope_places
 from workbench.instrument.subgroup_operations import ACROSS_LANES, BUILT_INS, ON_MASKS
 from workbench.khronos.spirv import CLASSES, Decoration, ExecutionMode, Op, Scope
 from workbench.model.errors import UnsupportedError
@@ -9,13 +10,6 @@ from workbench.model.errors import UnsupportedError
 _GROUP_OPERATIONS = CLASSES["Non-Uniform"] | CLASSES["Group"]
 _SPLIT_BARRIERS = (Op.ControlBarrierArriveEXT, Op.ControlBarrierWaitEXT)
 _AMD_BALLOT = "SPV_AMD_shader_ballot"
-_WITH_OPTIONAL_SCOPE = {
-    Op.Load: (3, 0x10),
-    Op.Store: (2, 0x8),
-    Op.ImageRead: (4, 0x200),
-    Op.ImageWrite: (3, 0x100),
-}
-"""Where each has its mask, and the bit in it that announces a scope as the last operand."""
 
 
 def scope_places(op: int, words: Words) -> list[int]:
@@ -26,11 +20,7 @@ def scope_places(op: int, words: Words) -> list[int]:
         return [0]
     if op in CLASSES["Atomic"]:
         return [1 if op == Op.AtomicStore else 3]
-    if op in _WITH_OPTIONAL_SCOPE:
-        at, bit = _WITH_OPTIONAL_SCOPE[op]
-        if len(words) > at and words[at] & bit:
-            return [len(words) - 1]
-    return []
+    return access_scope_places(op, words)
 
 
 def depends_on_subgroups(module: Module, entry: int, constants: Constants) -> bool:

@@ -61,9 +61,7 @@ def emulating(
     )
     try:
         spirv, own = _emulated(program.spirv, request)
-        # Drivers run some modules that are not valid, and those cannot be expected to become so.
-        if (fault := _fault_in(spirv, recipe)) and not _fault_in(program.spirv, recipe):
-            raise fault
+        _validate(spirv, recipe)
     except (SpirvError, UnsupportedError) as fault:
         raise EmulationError(
             f"{device.name} has no subgroups of {size}, and they cannot be emulated for "
@@ -82,14 +80,10 @@ def _emulated(spirv: bytes, request: EmulationRequest) -> tuple[bytes, Interface
     return made, reflect(spirv, made, request.entry, dict(request.constants))
 
 
-def _fault_in(spirv: bytes, recipe: Recipe) -> SpirvError | None:
-    """What the validator says of a module, if it objects."""
+def _validate(spirv: bytes, recipe: Recipe) -> None:
+    """Raise `SpirvError` for a broken rule, unless the recipe's captured module breaks it too."""
     settings, target_env = options.current(), max(recipe.target_env, "vulkan1.1")
     checking = replace(recipe, content=spirv, passes=(VALIDATE,), target_env=target_env)
-    try:
-        begun = begin(checking, settings, partial(compilers.build, settings))
-        if not isinstance(begun, Build):
-            begun()
-    except SpirvError as fault:
-        return fault
-    return None
+    begun = begin(checking, settings, partial(compilers.build, settings))
+    if not isinstance(begun, Build):
+        begun()

@@ -9,11 +9,9 @@ import numpy as np
 
 from workbench.analysis.lines.inlined import copied_lines
 from workbench.analysis.lines.source_map import SourcePlace
-from workbench.compiler.spirv import Module
 from workbench.execution.rigs import rigs_of
 from workbench.execution.subgroups import checked_size
 from workbench.instrument import journal
-from workbench.instrument.reordering import has_subgroup_code
 from workbench.instrument.sites import ATOMIC, WRITING
 from workbench.instrument.tracing import Tracing
 from workbench.kernel.instrumenting import instrumented
@@ -21,6 +19,7 @@ from workbench.kernel.kernel import interface_of
 from workbench.kernel.specializing import specialize
 from workbench.measuring.bench import Bench
 from workbench.measuring.problems import Entrant
+from workbench.measuring.subgroups import is_size_sensitive, with_subgroups
 from workbench.model.errors import UnsupportedError
 from workbench.model.values import AnyArray
 from workbench.observing.executed import Profile
@@ -28,7 +27,6 @@ from workbench.observing.hints import AccessRow, LineRow
 from workbench.observing.lockstep import Traffic, add_traffic
 from workbench.observing.padding import PaddingTrial, try_padding
 from workbench.observing.sanitizer import NO_LINES
-from workbench.observing.subgroup_sizes import with_subgroups
 from workbench.observing.trace import Rerun, Trace, TraceRecord
 from workbench.observing.watching import Logged, Watch
 from workbench.observing.work import count_work
@@ -47,13 +45,13 @@ def trace(bench: Bench, entrant: Entrant, subgroup_size: Any) -> Trace:
     if subgroup_size is not None:
         subgroup_size = checked_size(subgroup_size)
     # Without subgroup code the size only enters the model, and the run need not have it.
-    run_size = subgroup_size if has_subgroup_code(Module(entrant.shader.spirv)) else None
+    run_size = subgroup_size if is_size_sensitive(entrant.shader) else None
     info = choose(bench.choice, bench.settings)
     with bench.holding(with_subgroups(entrant, run_size, info)) as held:
         (rig,) = rigs_of(held.plan, held.steps, bench.settings, bench.timeout_s)
         kernel, made = instrumented(rig.shader, Tracing, rig.occasion)
         takes_usual = info.is_cpu and not (
-            rig.shader.subgroup_size or has_subgroup_code(made.module)
+            rig.shader.subgroup_size or is_size_sensitive(rig.shader)
         )
         size = int(subgroup_size or (_USUAL_SIZE if takes_usual else rig.occasion.subgroup_size))
         watch = Watch(rig, kernel, made)

@@ -1,12 +1,16 @@
 """Subgroups of sizes that the device lacks: running, sanitizing and tracing with them."""
 
+import shutil
+
 import numpy as np
 import pytest
 
 import workbench as wb
 from tests.capturing import X, edited
-from tests.support import command, device, glsl, need, python, slow, write
+from tests.support import IN_PLACE, command, device, glsl, kernel, need, python, slow, write
+from tests.test_sanitize_captures import unvalidated, with_offsets_twice
 from workbench.api.operators import definition_of
+from workbench.measuring.subgroups import is_size_sensitive
 
 EXTENSIONS = [
     f"KHR_shader_subgroup_{each}"
@@ -269,6 +273,64 @@ def test_a_required_size_runs_anywhere_but_is_never_timed():
         rows(made, 16, 128)
 
 
+@pytest.mark.parametrize("asked", [16, [16], [8, 16], [16, 32]])
+def test_only_the_sizes_that_were_tried_are_named(asked):
+    made = shader("put(subgroupAdd(1u));", local_size=64).specialize(subgroup_size=32)
+    plain = kernel(IN_PLACE, "y[i] = 1;")
+    sequence = wb.Sequence().add(made, arguments(64), size=64)
+    sequence.add(plain, {"y": np.zeros(64, np.float32)}, size=64)
+    alone = made.sanitize(arguments(64), 64, subgroup_size=asked)
+    for found in (alone, sequence.sanitize(subgroup_size=asked)):
+        assert found.sound and found.subgroup_sizes == (32,)
+        assert "16 were not tried, since it requires 32" in found.unchecked[0]
+
+
+def test_trace_and_sanitize_agree_on_what_uses_subgroups():
+    idle = "uint unused() { return gl_SubgroupSize; }"
+    text = f"layout(local_size_x = 64) in; {IN_PLACE} {idle} void main() {{ y[gl_LocalInvocationIndex] = 1; }}"
+    made = glsl(text, "KHR_shader_subgroup_basic", optimize="none", target_env="vulkan1.1")
+    args = {"y": np.zeros(64, np.float32)}
+    assert "uses no subgroups" in str(made.sanitize(args, 64, subgroup_size=2))
+    assert made.trace(args, 64, subgroup_size=2).measurement.median_us > 0
+
+
+TREE = """
+    if (gl_SubgroupID == 0) {
+        s[lane] = v; WAIT;
+        for (uint k = gl_SubgroupSize / 2; k > 0; k /= 2) { if (lane < k) s[lane] += s[lane + k]; WAIT; }
+        if (lane == 0) y[TARGET] = s[0];
+    }"""
+
+
+def tree(wait="subgroupBarrier()", target=0):
+    body = TREE.replace("WAIT", wait).replace("TARGET", str(target))
+    return shader(body, "shared uint s[64];", 64, ["KHR_memory_scope_semantics"])
+
+
+@pytest.mark.parametrize("scope", ["Subgroup", "Workgroup", "Device", None])
+def test_code_runs_on_after_barriers_that_only_one_subgroup_takes(scope):
+    ordering = "gl_StorageSemanticsShared, gl_SemanticsAcquireRelease"
+    memory = f"gl_Scope{scope}, {ordering}" if scope else "gl_ScopeSubgroup, 0, 0"
+    made, args = tree(f"controlBarrier(gl_ScopeSubgroup, {memory})"), arguments(64)
+    lavapipes = wb.devices().query("driver.str.contains('llvmpipe')")
+    for name, lanes in lavapipes[["name", "subgroup_size"]].values:
+        assert made.run(args, 64, device=name)["y"][0, 0] == args["x"][:lanes].sum(), name
+        found = made.sanitize(args, 64, device=name)
+        assert found.outputs["y"][0, 0] == args["x"][:lanes].sum(), name
+
+
+def test_every_kind_of_run_gets_past_a_subgroups_barriers():
+    args = arguments(64)
+    wanted = args["y"].copy()
+    wanted[0, 0] = args["x"][: device().info.subgroup_size].sum()
+    tree().profile(args, 64, expect={"y": wanted})
+    found = tree().sanitize(args, 64)
+    assert found.sound and np.array_equal(found.outputs["y"], wanted)
+    assert list(tree(target=9999).sanitize(args, 64).frame["kind"]) == ["out_of_bounds"]
+    assert "y" in set(tree().trace(args, 64).accesses["variable"])
+    assert "race" in set(tree(wait="").sanitize(args, 64).frame["kind"])
+
+
 def test_replays_on_resident_buffers_keep_the_sizes_apart():
     made = shader("put(subgroupAdd(1u));", local_size=64)
     args = {key: wb.Buffer(value) for key, value in arguments(64).items()}
@@ -522,6 +584,16 @@ def test_a_captured_dispatch_takes_a_size(everything):
     assert list(dispatch.sanitize(subgroup_size=[4, 64]).frame["kind"]) == ["subgroup_size"]
 
 
+def test_a_rule_that_a_captured_module_breaks_does_not_stop_the_emulation(subject, tmp_path):
+    extension = "#version 450\n#extension GL_KHR_shader_subgroup_basic : require"
+    changed = edited("axpy", "#version 450", extension, "TIMES * x[i]", "gl_SubgroupSize * x[i]")
+    shaders = shutil.copytree(subject[1], tmp_path / "shaders")
+    (shaders / "axpy.spv").write_bytes(with_offsets_twice(changed.spirv))
+    dispatch = wb.capture([subject[0], shaders, "plain"], tmp_path / "a.wbc", env=unvalidated())[0]
+    (wide,), (narrow,) = (dispatch.run(subgroup_size=size).values() for size in (64, 4))
+    np.testing.assert_array_equal(wide - narrow, 60 * X)
+
+
 def test_a_shuffle_past_the_subgroup_counts_only_where_it_is_used():
     body = """
         float sum = v;
@@ -530,3 +602,23 @@ def test_a_shuffle_past_the_subgroup_counts_only_where_it_is_used():
     assert at_all_sizes(body % "gl_SubgroupSize / 2", "", [16, 32]).sound
     found = at_all_sizes(body % "16", "", [16, 32]).frame
     assert "subgroup_size" in set(found["kind"]) and set(found["subgroup_sizes"]) == {(16,)}
+
+
+def test_a_subgroup_scope_on_a_matrix_load_counts_as_subgroup_code():
+    def loading(coherence):
+        return glsl(
+            f"""#pragma use_vulkan_memory_model
+            layout(local_size_x = 64) in;
+            layout(binding = 0) {coherence} buffer X {{ float x[]; }};
+            layout(binding = 1) buffer Y {{ float y[]; }};
+            void main() {{
+                coopmat<float, gl_ScopeWorkgroup, 16, 16, gl_MatrixUseAccumulator> m;
+                coopMatLoad(m, x, 0, 16, 0); coopMatStore(m, y, 0, 16, 0);
+            }}""",
+            "KHR_cooperative_matrix",
+            "KHR_memory_scope_semantics",
+            target_env="vulkan1.3",
+        )
+
+    assert is_size_sensitive(loading("subgroupcoherent"))
+    assert not is_size_sensitive(loading("devicecoherent"))

@@ -1,6 +1,6 @@
 """Comparing the outputs that a shader gives at several subgroup sizes."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
 from typing import NamedTuple
@@ -16,12 +16,17 @@ from workbench.measuring.ready import Ready
 from workbench.measuring.tolerances import Tolerance, mismatches, precision_of
 from workbench.model.values import AnyArray
 from workbench.observing.flaws import Flaw
+from workbench.observing.influences import Influences
 from workbench.observing.observation import record_in
+from workbench.observing.rounding import deviations
 from workbench.observing.soundness import Soundness, SoundnessRecord
 
 _LEAVE_VALUES_OPEN = ("divergent_barrier", "race", "uninitialized", "undefined")
 """With a finding of these kinds, outputs may differ for any reason."""
 _REPEATS = 2
+
+InfluencesAt = Callable[[int, Sequence[Where]], Mapping[Where, Influences]]
+"""Finds what flows into these results, in steps of this subgroup size."""
 
 
 class ReadingBench(Bench):
@@ -61,35 +66,55 @@ class OutputComparison:
         runs: Mapping[int, SizedRun],
         reference: int,
         run: Callable[[int], SizedRun],
-        has_atomics: bool,
+        influences: InfluencesAt,
     ) -> None:
-        self._runs, self._reference, self._has_atomics = runs, reference, has_atomics
+        self._runs, self._reference, self._influences = runs, reference, influences
         self._repeats = cache(lambda size: [run(size).readings for _ in range(_REPEATS)])
 
     def add_to(self, record: SoundnessRecord) -> None:
-        for where, wanted in self._runs[self._reference].readings.items():
-            name, wrong = name_of(where), {}
-            for size, each in self._runs.items():
-                if (own := _differing(each.readings[where].values, wanted)).any():
-                    wrong[size] = own
-            sizes = [size for size in wrong if not self._is_reordered(where, size)]
-            if wrong and not sizes:
-                record.remarks.append(
-                    f"{name} has the same values at each subgroup size, but in another order, as "
-                    "atomics may give them."
-                )
-            elif sizes and (doubt := self._other_cause(where, sizes[0])):
-                record.gaps.append(f"{name} was not compared between subgroup sizes: {doubt}.")
-            elif sizes:
-                record.flaws.append(self._flaw(where, sizes, wrong[sizes[0]]))
+        differing = [
+            where
+            for where, wanted in self._runs[self._reference].readings.items()
+            if any(_differs(each.readings[where].values, wanted) for each in self._runs.values())
+        ]
+        if differing:
+            for where, influences in self._influences(self._reference, differing).items():
+                self._judge(where, influences, record)
 
-    def _is_reordered(self, where: Where, size: int) -> bool:
-        if not self._has_atomics:
-            return False
-        got, wanted = (self._runs[each].readings[where] for each in (size, self._reference))
-        return not _differing(in_any_order(got.values, wanted.values), wanted).any()
+    def _judge(self, where: Where, influences: Influences, record: SoundnessRecord) -> None:
+        name, wanted = name_of(where), self._runs[self._reference].readings[where]
+        wrong: dict[int, AnyArray] = {}
+        is_reordered = is_doubtful = False
+        for size, each in self._runs.items():
+            got = each.readings[where].values
+            found = deviations(got, wanted, influences)
+            if found.wrong.any() and influences.may_follow_atomics:
+                arranged = deviations(in_any_order(got, wanted.values), wanted, influences)
+                if not arranged.wrong.any():
+                    found, is_reordered = arranged, True
+            if found.wrong.any():
+                wrong[size] = found.wrong
+            is_doubtful |= bool(found.unexplained.any())
+        sizes = list(wrong)
+        in_another_order = f"{name} has the same values at each subgroup size, but in another order"
+        if sizes and (doubt := self._other_cause(where, sizes[0], influences)):
+            record.gaps.append(f"{name} was not compared between subgroup sizes: {doubt}.")
+        elif sizes:
+            record.flaws.append(self._flaw(where, sizes, wrong[sizes[0]]))
+        elif is_doubtful:
+            record.gaps.append(
+                f"{name} differs between subgroup sizes by an amount that may be rounding or a "
+                "small fault. Run each size, and compare it with the values that you expect."
+            )
+        elif is_reordered and influences.follows_atomics:
+            record.remarks.append(f"{in_another_order}, as atomics may give them.")
+        elif is_reordered:
+            record.gaps.append(
+                f"{in_another_order}. The result of an atomic is used, but was not shown to decide "
+                "that order. If the order matters, it is a fault."
+            )
 
-    def _other_cause(self, where: Where, size: int) -> str:
+    def _other_cause(self, where: Where, size: int, influences: Influences) -> str:
         """Why an output may differ whatever the size; empty if nothing says that it does."""
         for flaw in self._runs[self._reference].flaws:
             if flaw.kind in _LEAVE_VALUES_OPEN:
@@ -99,9 +124,9 @@ class OutputComparison:
         for each in (self._reference, size) if is_clean else (self._reference,):
             first = self._runs[each].readings[where]
             for again in (readings[where].values for readings in self._repeats(each)):
-                if self._has_atomics:
+                if influences.may_follow_atomics:
                     again = in_any_order(again, first.values)
-                if _differing(again, first).any():
+                if deviations(again, first, influences).wrong.any():
                     return f"it varies from run to run, even with subgroups of {each} alone"
         return ""
 
@@ -126,6 +151,6 @@ class OutputComparison:
         )
 
 
-def _differing(values: AnyArray, wanted: Reading) -> AnyArray:
-    """A mask. Floats may differ by their type's tolerance, since sums are made in another order."""
-    return mismatches(values, wanted.values, Tolerance(), wanted.precision)
+def _differs(values: AnyArray, wanted: Reading) -> bool:
+    """Floats may differ by their type's tolerance, since sums are made in another order."""
+    return bool(mismatches(values, wanted.values, Tolerance(), wanted.precision).any())

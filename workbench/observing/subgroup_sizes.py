@@ -3,26 +3,31 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import Any, Literal
 
 from msgspec import structs
 
-from workbench.execution.steps import Step
-from workbench.execution.subgroups import at_subgroup_size, checked_size
-from workbench.instrument.reordering import has_atomics
-from workbench.kernel.emulating import EmulationError, uses_subgroups
-from workbench.kernel.kernel import Kernel, interface_of, origin_of, specialization_of
+from workbench.execution.subgroups import checked_size
+from workbench.kernel.emulating import EmulationError
+from workbench.kernel.kernel import Kernel, origin_of
 from workbench.kernel.specializing import settings_of
 from workbench.measuring.bench import Bench
+from workbench.measuring.expected import Where
 from workbench.measuring.problems import Entrant
+from workbench.measuring.subgroups import is_size_sensitive, with_subgroups
 from workbench.model.errors import ArgumentError, WorkbenchError
 from workbench.model.jobs import DeviceInfo
 from workbench.observing.flaws import KINDS, Flaw, sizes_in_words
+from workbench.observing.influences import Influences, influences_in
 from workbench.observing.observation import record_in
 from workbench.observing.robustness import Robust
 from workbench.observing.sanitizer import sanitize
-from workbench.observing.size_differences import OutputComparison, ReadingBench, SizedRun
+from workbench.observing.size_differences import (
+    InfluencesAt,
+    OutputComparison,
+    ReadingBench,
+    SizedRun,
+)
 from workbench.observing.soundness import Soundness, SoundnessRecord
 from workbench.workers.devices import choose
 
@@ -33,22 +38,13 @@ _COMMONEST_SIZE = 32
 _NAMES_A_SIZE = re.compile(r"(sub_?group|warp|wave|simd)_?(size|width)|^(warp|lanes)$", re.I)
 
 
-def with_subgroups(entrant: Entrant, size: int | None, device: DeviceInfo) -> Entrant:
-    """The entrant with its steps at this subgroup size, or at their own. It must not be timed."""
-    launch = entrant.problem.launch
-    problem = replace(
-        entrant.problem, launch=lambda *given: at_subgroup_size(launch(*given), size, device)
-    )
-    return replace(entrant, problem=problem)
-
-
 def sanitize_at(bench: Bench, entrant: Entrant, robust: Robust, sizes: SubgroupSizes) -> Soundness:
     """Sanitize it at a subgroup size, at each of several, or with None at its own."""
     device = choose(bench.choice, bench.settings)
     if sizes is None:
         return sanitize(bench, with_subgroups(entrant, None, device), robust)
     wanted, steps = _listed(sizes, device), entrant.steps()
-    sensitive = [each for each in dict.fromkeys(s.shader for s in steps) if _uses_subgroups(each)]
+    sensitive = [each for each in dict.fromkeys(s.shader for s in steps) if is_size_sensitive(each)]
     free = [each for each in sensitive if each.subgroup_size is None]
     reader = ReadingBench(bench.choice, bench.settings, bench.timeout_s)
 
@@ -56,16 +52,19 @@ def sanitize_at(bench: Bench, entrant: Entrant, robust: Robust, sizes: SubgroupS
         found = sanitize(reader, with_subgroups(entrant, size, device), robust)
         return SizedRun(found, reader.readings)
 
-    if len(wanted) == 1 and sensitive:
-        result = _merged({wanted[0]: run(wanted[0])}, wanted[0])
-    elif free:
-        result = _compared(run, wanted, steps)
+    def influences(size: int, results: Sequence[Where]) -> Mapping[Where, Influences]:
+        with bench.holding(with_subgroups(entrant, size, device)) as held:
+            return influences_in(held, results)
+
+    if free:
+        result = _compared(run, wanted, influences)
     elif sensitive:
-        own = sensitive[0].subgroup_size or 0
-        result = _merged({own: run(None)}, own)
-        if sizes != "all" and (others := [each for each in wanted if each != own]):
+        own = sorted({each.subgroup_size for each in sensitive if each.subgroup_size})
+        result = _merged(dict.fromkeys(own, run(None)), own[0])
+        if sizes != "all" and (others := [each for each in wanted if each not in own]):
             record_in(result).gaps.append(
-                f"Subgroups of {sizes_in_words(others)} were not tried, since it requires {own}."
+                f"Subgroups of {sizes_in_words(others)} were not tried, since it requires "
+                f"{sizes_in_words(own)}."
             )
     else:
         result = _merged(dict.fromkeys(wanted, run(None)), wanted[0])
@@ -85,12 +84,9 @@ def _listed(sizes: Any, device: DeviceInfo) -> list[int]:
     return listed
 
 
-def _uses_subgroups(shader: Kernel) -> bool:
-    constants = tuple(specialization_of(shader).items())
-    return uses_subgroups(shader.spirv, interface_of(shader).entry, constants)
-
-
-def _compared(run: Callable[[int], SizedRun], sizes: list[int], steps: Sequence[Step]) -> Soundness:
+def _compared(
+    run: Callable[[int], SizedRun], sizes: list[int], influences: InfluencesAt
+) -> Soundness:
     """Run each size, and hold its outputs to those of the size that is likeliest to be right."""
     runs: dict[int, SizedRun] = {}
     faults: dict[int, WorkbenchError] = {}
@@ -107,8 +103,7 @@ def _compared(run: Callable[[int], SizedRun], sizes: list[int], steps: Sequence[
     result = _merged(runs, reference)
     record = record_in(result)
     record.gaps += _left_out(faults)
-    is_atomic = any(has_atomics(each.spirv) for each in {step.shader for step in steps})
-    OutputComparison(runs, reference, run, is_atomic).add_to(record)
+    OutputComparison(runs, reference, run, influences).add_to(record)
     return result
 
 

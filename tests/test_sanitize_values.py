@@ -254,6 +254,8 @@ HARMLESS = {
     "constant infinity": "y[i] = i % 2 == 0 ? v * 2 : uintBitsToFloat(0xFF800000u);",
     "start of a maximum": "float top = -1.0 / 0.0; for (uint j = 0; j < i % 2; j++) top = max(top, v * 2); y[i] = top + 1;",
     "overflow that is clamped": "y[i] = min(exp(v), 1e9);",
+    "infinity that is packed": "bits[i] = packUnorm4x8(vec4(1 / v));",
+    "NaN that is tested for": "float r = v / (v + v); y[i] = isnan(r) ? 0.0 : max(r, 0.0);",
     "bits that look like NaN": "bits[i] = ~floatBitsToUint(v * 0.0);",
 }  # fmt: skip
 
@@ -302,6 +304,43 @@ def test_nan_or_infinity_in_an_output_is_traced_to_the_line_that_first_made_it(n
     assert found(sanitized(mended)) == []
 
 
+# What swallows the NaN in r, and what is then done with the result, with a twin that discards it.
+SWALLOWED = {
+    "max": ("float m = max(r, 0.0);", "y[i] = «2 * m + 1¦v > 0 ? m : 0.0»;"),
+    "min": ("vec2 m = min(vec2(1), vec2(v, r));", "y[i] = m.«y¦x»;"),
+    "clamp": ("float m = clamp(r, -127.0, 127.0);", "«¦if (v > 0) »bits[i] = uint(int(m) * 3);"),
+    "smoothstep": ("float m = smoothstep(0.0, 1.0, r);", "if («¦v > 0 && »m > 0.5) y[i] = 1;"),
+    "packUnorm4x8": ("uint m = packUnorm4x8(vec4(v, r, 0, 1));", "«¦if (v > 0) »bits[i] = m;"),
+    "packSnorm2x16": ("uint m = packSnorm2x16(vec2(r));", "y[i] = x[m & («1u¦min(i, 1u)»)];"),
+    "max in shared memory": ("s[l] = max(r, 0.0); barrier();", "y[i] = s[«0¦1»];"),
+    "max of halves": ("float16_t m = max(float16_t(r), 0.0hf);", "y[i] = float(exp(m)) > 1«¦ && v > 0» ? 1.0 : 2.0;"),
+    "max before a vote": ("float m = max(r, 0.0);", "y[i] = subgroupAny(«¦v > 0 && »m > 1) ? 1 : 0;"),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", cases(SWALLOWED, ("clamp", "packUnorm4x8")))
+def test_nan_is_found_though_an_operation_that_is_undefined_for_it_swallows_it(name):
+    faulty, mended = twins("\n".join(["float r = v / (v + v);", *SWALLOWED[name]]))
+    result = sanitized(faulty)
+    assert found(result, "kind", "line", "other_line") == [("not_finite", 101, 103)]
+    assert "computes 0 / 0 = nan" in result.frame["message"][0]
+    assert f"by way of {name.split()[0]} at shader:102" in result.frame["message"][0]
+    assert found(sanitized(mended)) == []
+
+
+def test_an_inputs_nan_may_be_swallowed_where_the_shaders_own_is_discarded():
+    x = arrays()[0]
+    x[3] = np.nan
+    assert found(sanitized("float m = max(v / (v + v), 0.0); if (i > 0) y[i] = m;", x)) == []
+
+
+@slow
+def test_a_maximum_that_is_defined_for_nan_is_no_finding():
+    head = f'spirv_instruction(set = "GLSL.std.450", id = 80) float nmax(float a, float b); {HEAD}'
+    text = numbered(head, "y[i] = nmax(v / (v + v), 0.0);", *EXTENSIONS, "EXT_spirv_intrinsics")
+    assert found(wb.compile(text).sanitize(arrays(), size=COUNT)) == []
+
+
 def test_what_the_inputs_hold_is_no_finding_and_hides_none():
     x = np.ones(COUNT, np.float32)
     x[[3, 5]] = np.nan, -np.inf
@@ -317,12 +356,16 @@ def test_what_the_inputs_hold_is_no_finding_and_hides_none():
         ("f2", "vec4(v * 1000)", ["not_finite"]),
         ("f2", "vec4(v * 100)", []),
         ("f4", "vec4(v * 1000)", []),
+        ("u1", "vec4(v / (v + v))", ["not_finite"]),
+        ("u1", "vec4(1 / v, v / (v + v), 0, 0)", []),
+        pytest.param("u1", "vec4(max(v / (v + v), 0.5))", ["not_finite"], marks=slow),
         pytest.param("f4", "vec4(v, 1 / v, unwritten)", [], marks=slow),
         pytest.param("f4", "vec4(unwritten, v, v)", ["uninitialized"], marks=slow),
     ],
 )
 def test_an_image_keeps_only_what_its_format_has_room_for(dtype, texel, kinds):
-    head = f"""layout(local_size_x = 64) in; layout(r{8 * int(dtype[1])}f, binding = 0) writeonly uniform image2D image;
+    layout = {"f2": "r16f", "f4": "r32f", "u1": "r8"}[dtype]
+    head = f"""layout(local_size_x = 64) in; layout({layout}, binding = 0) writeonly uniform image2D image;
     void main() {{ float v = gl_GlobalInvocationID.x; vec2 unwritten;"""
     kernel = wb.compile(
         numbered(head, f"imageStore(image, ivec2(gl_GlobalInvocationID.x, 0), {texel});")

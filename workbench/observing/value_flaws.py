@@ -9,10 +9,13 @@ import numpy as np
 
 from workbench.instrument.values import reports
 from workbench.instrument.values.following import Following
+from workbench.instrument.values.not_finite import SWALLOWED, FollowingNotFinite
 from workbench.instrument.writer import ALL_ONES
 from workbench.model.quotes import source_line
 from workbench.model.values import AnyArray
 from workbench.observing.flaws import Flaw, where, who
+
+_MOST_NAMED = 3
 
 
 @dataclass(frozen=True)
@@ -79,12 +82,13 @@ def value_flaw(number: int, table: ValueTable, examples: ValueTable) -> Flaw:
     indices = [int(each[0]) for each in operands] if origin.kind == "uninitialized" else []
     return Flaw(
         kind=origin.kind,
-        variable=origin.variable or (use.output if origin.kind == "not_finite" else None),
+        variable=origin.variable or (use.output if origin.kind == "not_finite" else None) or None,
         file=file,
         line=line,
         count=int(table.rows[number, reports.COUNT]),
         message=f"{who(occasion, group, invocation)} {deed}{where(origin.place)}{origin.verdict}. "
-        f"{'It' if user == maker else subject} then {use.deed}{where(use.place)}.",
+        f"{'It' if user == maker else subject} then {use.deed}{where(use.place)}"
+        f"{_swallowing(number, described)}.",
         other_file=other_file,
         other_line=other_line,
         workgroup=occasion.workgroup_id(group),
@@ -93,6 +97,16 @@ def value_flaw(number: int, table: ValueTable, examples: ValueTable) -> Flaw:
         source=source_line(table.made.lines.texts, file, line),
         other_source=source_line(table.made.lines.texts, other_file, other_line),
     )
+
+
+def _swallowing(number: int, table: ValueTable) -> str:
+    """Ends the sentence about the use, if what was used need no longer be NaN."""
+    made = table.made
+    if not isinstance(made, FollowingNotFinite) or table.rows[number, reports.SHADOW] < SWALLOWED:
+        return ""
+    takers = made.swallowers_of(made.reports.origins[number])[:_MOST_NAMED]
+    named = " or ".join(f"{name}{where(place)}" for name, place in takers) or "an operation"
+    return f", by way of {named}, whose result for NaN differs between drivers"
 
 
 def _shown(operand: AnyArray) -> str:

@@ -40,6 +40,14 @@ class _Followed(NamedTuple):
     """Those of all that may be made of it."""
 
 
+class _Screened(NamedTuple):
+    undefined: frozenset[int]
+    """The ids of the undefined values that arise."""
+    swallowing: frozenset[int] = frozenset()
+    """Those of the results of `min`, `max` and their like that are made of NaN."""
+    stores_not_finite: bool = False
+
+
 class ValueCheck:
     """Adds to the record all but the flaws. It runs the dispatch only if there is a suspect."""
 
@@ -50,33 +58,32 @@ class ValueCheck:
     def flaws(self) -> list[Flaw]:
         found: list[_Followed] = []
         try:
-            suspects, is_not_finite = self._screened()
-            if suspects:
-                found += self._followed(FollowingUndefined, suspects)
-            if is_not_finite:
+            seen = self._screened()
+            if seen.undefined:
+                found += self._followed(FollowingUndefined, seen.undefined)
+            if seen.swallowing or seen.stores_not_finite:
                 # A driver may give NaN for anything that it makes of an undefined value.
                 spoiled = {value for each in found for value in each.onward}
-                found += [e for e in self._followed(FollowingNotFinite) if e.value not in spoiled]
+                followed = self._followed(FollowingNotFinite, seen.swallowing)
+                found += [each for each in followed if each.value not in spoiled]
         except UnsupportedError as fault:
             self._record.gaps.append(f"Not all values were checked. {fault}")
         return [each.flaw for each in found]
 
-    def _screened(self) -> tuple[frozenset[int], bool]:
-        """The ids of the undefined values that arise, and whether NaN or infinity is stored."""
+    def _screened(self) -> _Screened:
         rig = self._rig
         kernel, made = instrumented(rig.shader, Screening, rig.occasion, self._inquiry)
         self._record.gaps += made.gaps
         if not made.is_needed:
-            return made.always_undefined, False
+            return _Screened(made.always_undefined)
         table = rig.table(np.zeros(made.flag_words, np.uint32))
         Watch(rig, kernel, made, [table])
         flags = np.unpackbits(rig.words_in(table).view(np.uint8), bitorder="little")
         arisen = {result for result, bit in made.bits.items() if flags[bit]}
-        return made.always_undefined | arisen, bool(flags[NOT_FINITE])
+        swallowing = frozenset(result for result, bit in made.nan_bits.items() if flags[bit])
+        return _Screened(made.always_undefined | arisen, swallowing, bool(flags[NOT_FINITE]))
 
-    def _followed(
-        self, kind: _FollowingClass, suspects: frozenset[int] = frozenset()
-    ) -> list[_Followed]:
+    def _followed(self, kind: _FollowingClass, suspects: frozenset[int]) -> list[_Followed]:
         rig, inquiry = self._rig, replace(self._inquiry, suspects=suspects)
         kernel, made = instrumented(rig.shader, kind, rig.occasion, inquiry)
         self._record.gaps += made.gaps

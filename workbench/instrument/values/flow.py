@@ -19,15 +19,20 @@ class ValueFlow:
     """A graph of ids: values, variables, parameters, and functions, which stand for their results.
 
     `carries` tells whether an instruction's result takes on what its inputs have. With `decides`,
-    a branch or an index is a use, as an output always is.
+    a branch or an index is a use, as an output always is. So are the values in `ends`.
     """
 
     def __init__(
-        self, code: ShaderCode, carries: Callable[[Statement], bool], *, decides: bool
+        self,
+        code: ShaderCode,
+        carries: Callable[[Statement], bool],
+        *,
+        decides: bool,
+        ends: Iterable[int] = (),
     ) -> None:
         self._code, self._carries, self._decides = code, carries, decides
         self._onward: dict[int, list[tuple[int, Statement | None]]] = defaultdict(list)
-        self._uses: set[int] = set()
+        self._uses = set(ends)
         for routine, statement in code.statements():
             self._add(routine, statement)
         self.used = self._leading_to_uses()

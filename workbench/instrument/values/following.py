@@ -1,6 +1,6 @@
 """Following values from their origins to their uses, by keeping a shadow beside each."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 
 from workbench.compiler.spirv import name_in
 from workbench.instrument.blocks import BasicBlock, Routine, Statement
@@ -50,14 +50,15 @@ class Following(ValuePass):
         starts: Mapping[int, int],
         unwritten: Mapping[int, int],
         constants: Mapping[int, int],
+        others: Collection[int] = (),
     ) -> None:
-        """Give a shadow to all that `starts` reach. Subclasses call this as they are made.
+        """Give a shadow to all that `starts` reach, and to `others`. Subclasses call this first.
 
         Variables begin with the origins in `unwritten`, and `constants` come with their shadows.
         """
         code, writer = self.code, self.writer
         self.flow = flow
-        self.reached = reached = flow.reached_from(starts)
+        self.reached = reached = flow.reached_from(starts).union(others)
         self.variables = ShadowVariables(
             writer, code, self.constants, self.shadows, reached, unwritten
         )

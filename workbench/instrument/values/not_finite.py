@@ -3,36 +3,46 @@
 A float that is not finite takes the origin of an operand that is not finite either. That is 0 for
 an input or a constant. If all operands are finite, or if an input's infinity becomes NaN, the
 operation is the origin. A finite float has none, so a harmless infinity leaves no trace.
+
+But what `min`, `max` and their like make of such a NaN is undefined. From there on the origin is
+marked as swallowed, and passes to everything that is made of the value, finite or not.
 """
 
 from collections.abc import Sequence
 
+from workbench.analysis.lines.source_map import SourcePlace
 from workbench.compiler.constants import scalar_type
 from workbench.instrument.blocks import Statement
 from workbench.instrument.launches import Occasion
 from workbench.instrument.values import floats, sources, wording
+from workbench.instrument.values.decisions import FollowingDecisions
 from workbench.instrument.values.flow import WHOLE
-from workbench.instrument.values.following import Following
-from workbench.instrument.values.lanes import EXCHANGES, REDUCTIONS, lane_domain
+from workbench.instrument.values.lanes import EXCHANGES, REDUCTIONS, VOTES, lane_domain
 from workbench.instrument.values.passes import Inquiry
-from workbench.instrument.values.reports import ORIGIN_BITS, RECORD_BITS, ValueOrigin
+from workbench.instrument.values.reports import FIRST_FLAG, ValueOrigin
 from workbench.instrument.values.roles import Roles
 from workbench.instrument.values.shadows import Shaded
 from workbench.instrument.writer import Word
 from workbench.khronos.spirv import Op
 
-_INFINITE = 1 << ORIGIN_BITS + RECORD_BITS
+_INFINITE = FIRST_FLAG
 _NAN = 2 * _INFINITE
 """An operand's *evidence* is its shadow, with one of these if it is not finite."""
+SWALLOWED = _INFINITE | _NAN
+"""The mark. It is kept in shadows too, and is greater than any other evidence."""
 _CONVERSIONS = (Op.FConvert, Op.ConvertSToF, Op.ConvertUToF, Op.QuantizeToF16)
 
 
-class FollowingNotFinite(Following):
+class FollowingNotFinite(FollowingDecisions):
+    """The inquiry's suspects are the results that were seen to swallow a NaN."""
+
     name = "follow-not-finite"
 
     def __init__(self, data: bytes, occasion: Occasion, inquiry: Inquiry) -> None:
         super().__init__(data, occasion, inquiry)
-        code, flow = self.code, sources.float_flow(self)
+        code = self.code
+        self._swallowers = {each: code.definitions[each] for each in sorted(inquiry.suspects)}
+        flow = sources.float_flow(self, self._swallowers.values())
         self._numbers: dict[tuple[object, ...], int] = {}
         starts = {}
         for _, statement in reversed(list(code.statements())):
@@ -44,12 +54,24 @@ class FollowingNotFinite(Following):
             elif op != Op.AtomicFAddEXT and not sources.rounds_to_half(self, statement):
                 continue
             self._numbers[_key(statement)] = self.reports.add(self._origin(statement))
-        self.follow(flow, starts, {}, {})
+        spoiled = sources.undefined_flow(code).reached_from(dict.fromkeys(self._swallowers, WHOLE))
+        self.follow(flow, starts, {}, {}, spoiled)
+
+    def swallowers_of(self, origin: ValueOrigin) -> list[tuple[str, SourcePlace | None]]:
+        """The names and places of the operations that can have swallowed an origin's NaN."""
+        code, onward = self.code, self.flow.reached_from({origin.value: WHOLE})
+        takers = [e for e in self._swallowers.values() if onward & set(code.roles(e).inputs)]
+        return list(dict.fromkeys((sources.SWALLOWING[code.operation(e)], e.place) for e in takers))
+
+    def if_undefined(self, origin: Word) -> Word:
+        if not self._swallowers or self.shadows.is_clean(origin.id):
+            return self.shadows.greatest([])
+        return (origin < SWALLOWED).pick(0, origin)
 
     def origin_in(self, whole: Shaded) -> Word:
         if self.shadows.is_clean(whole.shadow):
             return self.shadows.greatest([])
-        return self.shadows.folded(whole, lambda each: self._evidence(each) & _INFINITE - 1)
+        return self.shadows.folded(whole, lambda each: self._inherited(self._evidence(each)))
 
     def stored_origin(self, statement: Statement, value: int) -> Word | None:
         (op, words, _), number = statement, self._numbers.get(_key(statement))
@@ -60,10 +82,13 @@ class FollowingNotFinite(Following):
             return self._judged(total, evidence, number, [words[1], value, total.value])
         if op != Op.ImageWrite:
             return super().stored_origin(statement, value)
-        own = self.format_of(words[0])
-        if (own and own.normalised) or (number is None and value not in self.reached):
+        if number is None and value not in self.reached:
             return None
-        return self._rounded(self.channels_of(words[0], value), number)
+        channels = self.channels_of(words[0], value)
+        if sources.is_normalised(self, statement):
+            evidence = self.shadows.greatest([self._evidence(each) for each in channels])
+            return (evidence > _NAN).pick(self._inherited(evidence), 0)
+        return self._rounded(channels, number)
 
     def computed(self, statement: Statement, roles: Roles) -> int:
         (op, words, _), shadows = statement, self.shadows
@@ -72,14 +97,26 @@ class FollowingNotFinite(Following):
             return self._rounded(shadows.parts_of(self.shaded(roles.inputs[0])), number).id
         aligned, pooled = self.split(statement, roles, lambda e: shadows.folded(e, self._evidence))
         is_outside = self.lanes.is_outside(statement) if lane_domain(statement) else None
+        if op in VOTES:
+            origin = self.if_undefined(shadows.greatest([pooled, *map(self.origin_in, aligned)]))
+            return shadows.spread(words[0], self.lanes.greatest(origin))
 
         def rule(result: Shaded, operands: Sequence[Shaded]) -> Word:
             if op in EXCHANGES:
                 arrived = self.lanes.exchanged(statement, Word(self.writer, operands[0].shadow))
-                return is_outside.pick(0, arrived) if is_outside else arrived
+                arrived = is_outside.pick(0, arrived) if is_outside else arrived
+                return shadows.greatest(
+                    [self.if_undefined(self.greatest_of(operands[1:])), arrived]
+                )
             evidence = shadows.greatest([pooled, *map(self._evidence, operands)])
             if op in REDUCTIONS:
                 evidence = self.lanes.reduced(statement, evidence)
+            if words[1] in self._swallowers:
+                evidence = (evidence > _NAN).pick(evidence | SWALLOWED, evidence)
+            if self._swallowers:
+                evidence = self.unless_settled(op, operands, evidence)
+            if not sources.carries_floats(self, statement):
+                return self.if_undefined(evidence)
             is_by_lanes = len(operands) == len(roles.inputs)
             shown = [each.value for each in operands] if is_by_lanes else roles.inputs
             shown = shown if op in _CONVERSIONS else [*shown, result.value]
@@ -93,17 +130,22 @@ class FollowingNotFinite(Following):
         if not floats.is_float(self.module, value):
             return Word(writer, shadow)
         sort = floats.is_nan(writer, value).pick(_NAN, _INFINITE)
-        return floats.is_not_finite(writer, value).pick(sort | Word(writer, shadow), 0)
+        origin = Word(writer, shadow)
+        return floats.is_not_finite(writer, value).pick(sort | origin, self.if_undefined(origin))
+
+    def _inherited(self, evidence: Word) -> Word:
+        """The shadow that is part of it."""
+        return self.shadows.greatest([evidence & _INFINITE - 1, self.if_undefined(evidence)])
 
     def _judged(
         self, result: Shaded, evidence: Word, number: int | None, shown: Sequence[int]
     ) -> Word:
         """The shadow of one scalar of a result. `number` is the operation's, if it can be first."""
-        writer, inherited = self.writer, evidence & _INFINITE - 1
+        writer, inherited = self.writer, self._inherited(evidence)
         if not floats.is_float(self.module, result.value):
             return inherited
         is_not_finite = floats.is_not_finite(writer, result.value)
-        inherited = is_not_finite.pick(inherited, 0)
+        inherited = is_not_finite.pick(inherited, self.if_undefined(evidence))
         if number is None:
             return inherited
         is_new_nan = evidence.equals(_INFINITE) & floats.is_nan(writer, result.value)
@@ -118,7 +160,7 @@ class FollowingNotFinite(Following):
         origins = []
         for each in scalars:
             evidence = self._evidence(each)
-            origin = evidence & _INFINITE - 1
+            origin = self._inherited(evidence)
             if number is not None:
                 is_first = evidence.equals(0) & floats.exceeds_half(self.writer, each.value)
                 origin = self.reports.made(number, is_first, [each.value], origin)

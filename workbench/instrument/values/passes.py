@@ -32,7 +32,7 @@ class Inquiry:
     formats: Mapping[tuple[int, int], Format]
     """Those of the images, by set and binding."""
     suspects: frozenset[int] = frozenset()
-    """The ids of the undefined values that are to be followed."""
+    """The ids of the results that may be undefined, and are to be followed."""
     recorded: Mapping[int, int] = field(default_factory=dict)
     """The origins whose operands are wanted, each with the workgroup to take them from."""
 

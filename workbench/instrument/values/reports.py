@@ -1,6 +1,7 @@
 """What a followed shader leaves in its table, and the code that puts it there.
 
 A shadow's word is an origin's number, from 1, above that of the record of its operands, if any.
+The two bits above both are left to the pass.
 """
 
 from collections.abc import Mapping, Sequence
@@ -21,6 +22,7 @@ COUNT, FIRST, USE, SHADOW, RECORDS = range(ORIGIN_WORDS := 5)
 """An origin's row: how often it was used; the lowest invocation that used it, inverted; that use
 and its shadow; and how many records were asked for."""
 RECORD_BITS, ORIGIN_BITS = 14, 16
+FIRST_FLAG = 1 << RECORD_BITS + ORIGIN_BITS
 RECORD_WORDS = 17
 """A record: the invocation, and the words of its operands."""
 
@@ -135,7 +137,7 @@ class Reports:
 
     def _write_use(self, shadow: Word, use: Word) -> None:
         writer, table = self._writer, self._table
-        row = (shadow >> RECORD_BITS) * ORIGIN_WORDS + self.origins_at
+        row = ((shadow & FIRST_FLAG - 1) >> RECORD_BITS) * ORIGIN_WORDS + self.origins_at
         with writer.when((shadow > 0) & (row < table.length())):
             table.atomic(Op.AtomicIAdd, row + COUNT, 1)
             inverted = self._rewriter.number_in_dispatch() ^ ALL_ONES

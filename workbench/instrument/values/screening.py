@@ -1,6 +1,6 @@
 """The first, cheap pass: it notes whether a suspect value arises at all, and does not follow it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from workbench.instrument.blocks import Statement
 from workbench.instrument.launches import Occasion
@@ -12,7 +12,7 @@ from workbench.instrument.values.passes import Inquiry, ValuePass
 from workbench.instrument.values.roles import LOCAL
 from workbench.instrument.values.shadows import Shaded
 from workbench.instrument.values.variables import ShadowVariables
-from workbench.instrument.writer import AddedBuffer, Word
+from workbench.instrument.writer import AddedBuffer, Truth, Word, Writer
 from workbench.khronos.spirv import TYPED, Op
 
 NOT_FINITE = 0
@@ -48,12 +48,20 @@ class Screening(ValuePass):
         made = {
             r: WHOLE for r, each in code.definitions.items() if sources.can_overflow(code, each)
         }
-        self._floats = sources.float_flow(self).reached_from(made)
+        swallowers = {
+            result: each
+            for result, each in code.definitions.items()
+            if result in flow.used and code.operation(each) in sources.SWALLOWING
+        }
+        self._floats = sources.float_flow(self, swallowers.values()).reached_from(made)
+        exposed = (r for r, each in swallowers.items() if self._computed_inputs(each))
+        self.nan_bits = {r: bit for bit, r in enumerate(exposed, NOT_FINITE + 1 + len(self.bits))}
+        """The bit of each result that may swallow a NaN which the shader made."""
         unwritten = {variable: 1 for each in self._doubted.values() for variable in each}
         self._variables = ShadowVariables(
             self.writer, code, self.constants, self.shadows, self._borrowers(unwritten), unwritten
         )
-        self.flag_words = len(self.bits) // 32 + 1
+        self.flag_words = (len(self.bits) + len(self.nan_bits)) // 32 + 1
         self._flags = [self.writer.cell() for _ in range(self.flag_words)]
         self._table = AddedBuffer(self.writer, occasion.free_binding + 2)
         self.is_needed = False
@@ -80,8 +88,15 @@ class Screening(ValuePass):
             self._note_untyped(words[2])
         if op in TYPED and words[1] in self.bits:
             self._flag(self.bits[words[1]], self._is_undefined(statement))
+        if op in TYPED and words[1] in self.nan_bits:
+            found = [self._holds(floats.is_nan, each) for each in self._computed_inputs(statement)]
+            self._flag(self.nan_bits[words[1]], self.shadows.greatest(found))
         if (is_not_finite := self._stores_not_finite(statement)) is not None:
             self._flag(NOT_FINITE, is_not_finite)
+
+    def _computed_inputs(self, statement: Statement) -> list[int]:
+        """Those that can be NaN or infinity by the shader's own doing."""
+        return [each for each in self.code.roles(statement).inputs if each in self._floats]
 
     def _borrowers(self, variables: dict[int, int]) -> set[int]:
         """These, and the parameters that they are passed to."""
@@ -139,11 +154,16 @@ class Screening(ValuePass):
             return None
         if not floats.holds_floats(self.module, self.module.type_of[value]):
             return None
+        if sources.is_normalised(self, statement):
+            return self._holds(floats.is_nan, value)
+        return self._holds(floats.exceeds_half if is_half else floats.is_not_finite, value)
+
+    def _holds(self, test: Callable[[Writer, int], Truth], value: int) -> Word:
+        """1 if it does for any float in the value."""
 
         def rule(scalar: Shaded) -> Word:
             if not floats.is_float(self.module, scalar.value):
-                return writer.word(0)
-            test = floats.exceeds_half if is_half else floats.is_not_finite
-            return test(writer, scalar.value).pick(1, 0)
+                return self.writer.word(0)
+            return test(self.writer, scalar.value).pick(1, 0)
 
         return self.shadows.folded(self.shadows.plain(value), rule)

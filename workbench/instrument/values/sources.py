@@ -1,5 +1,7 @@
 """The instructions that can make an undefined value, NaN or infinity, and those that pass it on."""
 
+from collections.abc import Iterable
+
 from workbench.compiler.constants import scalar_type
 from workbench.instrument import numbers
 from workbench.instrument.blocks import Statement
@@ -13,6 +15,18 @@ from workbench.khronos.spirv import CLASSES, Op
 PACK_HALVES = GLSL + 58
 REINTERPRETING = (Op.Bitcast, Op.BitcastExtractEXT, PACK_HALVES, GLSL + 59, GLSL + 62, GLSL + 65)
 """Casts, and the packing and unpacking of halves and doubles."""
+SWALLOWING = {
+    GLSL + 37: "min",
+    GLSL + 40: "max",
+    GLSL + 43: "clamp",
+    GLSL + 49: "smoothstep",
+    **dict(
+        enumerate(["packSnorm4x8", "packUnorm4x8", "packSnorm2x16", "packUnorm2x16"], GLSL + 54)
+    ),
+}
+"""For NaN, each driver gives a result of its own choice, which is most often finite."""
+_CHOOSING = (GLSL + 37, GLSL + 40, GLSL + 43, GLSL + 79, GLSL + 80, GLSL + 81)
+"""FMin, FMax and FClamp; and NMin, NMax and NClamp, which are defined for NaN."""
 _MOVING = {*CLASSES["Composite"], *EXCHANGES, Op.Phi, Op.Select}
 _ASSEMBLING = (
     *(Op.BitwiseOr, Op.BitwiseAnd, Op.BitwiseXor, Op.BitFieldInsert),
@@ -37,26 +51,28 @@ def undefined_flow(code: ShaderCode) -> ValueFlow:
     return ValueFlow(code, lambda _: True, decides=True)
 
 
-def float_flow(rewriter: ValuePass) -> ValueFlow:
-    """The ways of floats to the outputs, also as the bits of integers."""
-    code, module = rewriter.code, rewriter.module
+def float_flow(rewriter: ValuePass, swallowers: Iterable[Statement]) -> ValueFlow:
+    """The ways of floats to the outputs and to these instructions, also as the bits of integers."""
+    code = rewriter.code
+    ends = [each for statement in swallowers for each in code.roles(statement).inputs]
+    return ValueFlow(code, lambda each: carries_floats(rewriter, each), decides=False, ends=ends)
 
-    def carries(statement: Statement) -> bool:
-        op, words = code.operation(statement), statement.words
-        if op in _SHIFTS:
-            return words[3] in module.constants and rewriter.constants[words[3]] == 16
-        if op in _MOVING or op in REINTERPRETING or op in _ASSEMBLING:
-            return module.types[words[0]][0] != Op.TypeBool
-        return holds_floats(module, words[0])
 
-    return ValueFlow(code, carries, decides=False)
+def carries_floats(rewriter: ValuePass, statement: Statement) -> bool:
+    """Whether its result can hold an operand's NaN or infinity."""
+    module, op, words = rewriter.module, rewriter.code.operation(statement), statement.words
+    if op in _SHIFTS:
+        return words[3] in module.constants and rewriter.constants[words[3]] == 16
+    if op in _MOVING or op in REINTERPRETING or op in _ASSEMBLING:
+        return module.types[words[0]][0] != Op.TypeBool
+    return holds_floats(module, words[0])
 
 
 def can_overflow(code: ShaderCode, statement: Statement) -> bool:
     """Whether its result can be the first that is not finite. Of constants alone, that is meant."""
     module, op, words = code.module, code.operation(statement), statement.words
     inputs = code.roles(statement).inputs
-    if op in _MOVING or all(each in module.constants for each in inputs):
+    if op in _MOVING or op in _CHOOSING or all(each in module.constants for each in inputs):
         return False
     if op in REINTERPRETING:
         return op == PACK_HALVES
@@ -74,3 +90,9 @@ def rounds_to_half(rewriter: ValuePass, statement: Statement) -> bool:
         return False
     own = rewriter.format_of(words[0])
     return own is not None and own.dtype == "f2"
+
+
+def is_normalised(rewriter: ValuePass, statement: Statement) -> bool:
+    """Whether it writes to an image in which infinity saturates, and NaN has no place."""
+    own = rewriter.format_of(statement.words[0]) if statement.op == Op.ImageWrite else None
+    return own is not None and own.normalised

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 from workbench.instrument import numbers
-from workbench.instrument.blocks import BasicBlock, Statement
+from workbench.instrument.blocks import Statement
 from workbench.instrument.launches import Occasion
 from workbench.instrument.operands import id_places
 from workbench.instrument.values import sources, wording
 from workbench.instrument.values.assignment import Assignments
+from workbench.instrument.values.decisions import FollowingDecisions
 from workbench.instrument.values.flow import WHOLE
-from workbench.instrument.values.following import Following
 from workbench.instrument.values.lanes import (
     EXCHANGES,
     REDUCTIONS,
@@ -18,26 +18,18 @@ from workbench.instrument.values.lanes import (
     lane_operand,
 )
 from workbench.instrument.values.passes import Inquiry
-from workbench.instrument.values.reports import RECORD_BITS, ValueOrigin, ValueUse
+from workbench.instrument.values.reports import RECORD_BITS, ValueOrigin
 from workbench.instrument.values.roles import Roles
 from workbench.instrument.values.shadows import Shaded
-from workbench.instrument.writer import ALL_ONES, Truth, Word
-from workbench.khronos.spirv import CLASSES, Op
+from workbench.instrument.writer import Truth, Word
+from workbench.khronos.spirv import Op
 
 _NEVER_WRITTEN = ", though nothing has written it"
-_ABSORBING = {
-    Op.LogicalAnd: 0,
-    Op.LogicalOr: 1,
-    Op.BitwiseAnd: 0,
-    Op.IMul: 0,
-    Op.BitwiseOr: ALL_ONES,
-}
-"""An operand with this value settles the result, whatever the other is."""
 _MOST_RENAMED = 64
 """A larger value that is loaded whole keeps its variable for an origin, and not the load."""
 
 
-class FollowingUndefined(Following):
+class FollowingUndefined(FollowingDecisions):
     """Follows the inquiry's suspects."""
 
     name = "follow-undefined"
@@ -66,17 +58,6 @@ class FollowingUndefined(Following):
         starts = {each: undefined.get(each, WHOLE) for each in [*suspects, *unwritten]}
         self.follow(sources.undefined_flow(code), starts, unwritten, constants)
 
-    def take(self, statement: Statement) -> None:
-        super().take(statement)
-        is_texel = statement.op in CLASSES["Image"] or statement.op == Op.ImageTexelPointer
-        self._decide(
-            statement, f"uses it as {'a coordinate' if is_texel else 'an index or address'}"
-        )
-
-    def leave(self, block: BasicBlock) -> None:
-        super().leave(block)
-        self._decide(block.exit, "branches on it")
-
     def stored_origin(self, statement: Statement, value: int) -> Word | None:
         if statement.op == Op.ImageWrite and value in self.reached:
             channels = self.channels_of(statement.words[0], value)
@@ -98,17 +79,6 @@ class FollowingUndefined(Following):
             return self.reports.made(self._numbers[result], is_unread, indices, origin)
 
         return self.shadows.mapped(Shaded(result, shadow), [], renamed)
-
-    def finished(self, statement: Statement, shadow: int) -> int:
-        """What a select gives is undefined if its condition is."""
-        op, words, _ = statement
-        if op != Op.Select or words[2] not in self.reached:
-            return shadow
-        return self.shadows.mapped(
-            Shaded(words[1], shadow),
-            [self.shaded(words[2])],
-            lambda own, condition: self._greatest([own, *condition]),
-        )
 
     def computed(self, statement: Statement, roles: Roles) -> int:
         (op, words, _), shadows = statement, self.shadows
@@ -143,34 +113,20 @@ class FollowingUndefined(Following):
         self, statement: Statement, operands: Sequence[Shaded], is_outside: Truth | None
     ) -> Word:
         """The origin that one scalar of a result takes from those of its operands."""
-        op, origin = statement.op, self._greatest(operands)
+        op, origin = statement.op, self.greatest_of(operands)
         if op in EXCHANGES:
             arrived = self.lanes.exchanged(statement, Word(self.writer, operands[0].shadow))
             arrived = is_outside.pick(0, arrived) if is_outside else arrived
-            return self.shadows.greatest([self._greatest(operands[1:]), arrived])
+            return self.shadows.greatest([self.greatest_of(operands[1:]), arrived])
         if op in REDUCTIONS:
             return self.lanes.reduced(statement, origin)
-        for each in operands if op in _ABSORBING else ():
-            settles = Word(self.writer, each.shadow).equals(0)
-            for word in numbers.bits_of(self.writer, each.value):
-                settles &= word.equals(_ABSORBING[op])
-            origin = settles.pick(0, origin)
-        return origin
+        return self.unless_settled(op, operands, origin)
 
     def _made_whole(self, statement: Statement, number: int, happens: Truth, origin: Word) -> Word:
         operands = []
         if lane_domain(statement) and (given := lane_operand(statement)):
             operands = [given, self.lanes.lane().id]
         return self.reports.made(number, happens & origin.equals(0), operands, origin)
-
-    def _greatest(self, scalars: Sequence[Shaded]) -> Word:
-        return self.shadows.greatest([Word(self.writer, each.shadow) for each in scalars])
-
-    def _decide(self, statement: Statement, deed: str) -> None:
-        deciders = [each for each in self.code.roles(statement).deciders if each in self.reached]
-        if deciders:
-            origin = self.shadows.greatest([self.origin_in(self.shaded(e)) for e in deciders])
-            self.reports.use(origin, ValueUse(statement.place, deed))
 
     def _constant_shadow(self, constant: int, undefined: dict[int, int]) -> int:
         shadows = self.shadows

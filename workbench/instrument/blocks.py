@@ -11,8 +11,8 @@ from workbench.compiler.spirv import Instruction, Module, Words, text_of
 from workbench.khronos.spirv import Op
 
 _NAMES_AND_LINES = (Op.Name, Op.MemberName, Op.Line, Op.NoLine)
-UNROLL = 1
-"""Among a loop's controls, the request to unroll it."""
+UNROLL, DONT_UNROLL = 1, 2
+"""Among a loop's controls."""
 _DEBUG_SET = "NonSemantic.Shader.DebugInfo"
 
 

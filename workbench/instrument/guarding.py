@@ -74,6 +74,7 @@ class Guard(Rewriter):
     """A load that is skipped gives zero. Subclasses are shown the others, in `observe`."""
 
     follows: ClassVar[Collection[int]] = (*BUFFERS, StorageClass.Workgroup)
+    unrolls_itself = True
     is_optimized = False  # The optimiser would take longer than the run.
 
     def __init__(self, data: bytes, occasion: Occasion, layout: StateLayout) -> None:

@@ -33,7 +33,9 @@ class Rewriter:
     is_optimized: ClassVar[bool] = True
     """Whether the shader's own passes come after it."""
     unrolls = True
-    """Whether loops that ask for it are unrolled."""
+    """Whether loops keep their requests to be unrolled."""
+    unrolls_itself: ClassVar[bool] = False
+    """Whether it then carries those out, where a driver would not. A loop loses its last test."""
 
     def __init__(self, data: bytes, occasion: Occasion) -> None:
         self.occasion, self.module = occasion, Module(data)
@@ -152,7 +154,7 @@ class Rewriter:
                 last_parts[block.label] = writer.block
             for words in phis:
                 words[3::2] = [last_parts[parent] for parent in words[3::2]]
-            if self.unrolls and not self.is_optimized:
+            if self.unrolls and self.unrolls_itself:
                 unroll(code, routine, writer, self.constants)
 
     def _open_loop(self, header: BasicBlock) -> None:

@@ -11,7 +11,7 @@ from workbench.analysis.lines.source_map import SourceMap
 from workbench.compiler.constants import Constants
 from workbench.compiler.patching import words_of_text
 from workbench.compiler.spirv import ACCESS_CHAINS, Instruction, Module, Words, name_in
-from workbench.instrument.blocks import Routine, called_from, parsed
+from workbench.instrument.blocks import DONT_UNROLL, Routine, called_from, parsed
 from workbench.instrument.exchanging import LaneExchange
 from workbench.instrument.lane_values import from_words, word_count
 from workbench.instrument.linearizing import (
@@ -45,7 +45,6 @@ from workbench.khronos.spirv import (
     StorageClass,
 )
 
-_DONT_UNROLL = 2
 _DECORATING = (Op.Decorate, Op.DecorateId, Op.DecorateString)
 _REPLACED_CAPABILITIES = ("GroupNonUniform", "SubgroupBallot", "SubgroupVote")
 _REPLACED_EXTENSIONS = [
@@ -201,7 +200,7 @@ class _Emulation:
         writer = self._writer
         header, inside, onward, after = (writer.new_id() for _ in range(4))
         writer.go_on_at(header)
-        writer.emit(Op.LoopMerge, after, onward, _DONT_UNROLL)
+        writer.emit(Op.LoopMerge, after, onward, DONT_UNROLL)
         writer.go_on_at(inside)
         self._write_stretches(loop.stretches, next_block, crossings)
         again = next_block.get().equals(loop.label)

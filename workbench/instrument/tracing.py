@@ -38,6 +38,7 @@ class Gap(NamedTuple):
 
 class Tracing(Guard):
     name = "trace"
+    unrolls_itself = False  # Every test of a loop counts.
 
     def __init__(self, data: bytes, occasion: Occasion) -> None:
         # Each binding has a track, and all that is reached by address the last.

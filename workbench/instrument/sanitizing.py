@@ -167,7 +167,10 @@ class Sanitizing(Guard):
         self.scribe.count_event()
         with writer.when(self.scribe.wants(_ORDERING)):
             found, left = map(self._digest, found_and_left(writer, atomic))
-            writer.emit(Op.MemoryBarrier, *map(writer.id_of, (writer.widest_scope, _FULL_FENCE)))
+            if not self.occasion.on_cpu:  # A CPU keeps atomics in order anyway.
+                writer.emit(
+                    Op.MemoryBarrier, *map(writer.id_of, (writer.widest_scope, _FULL_FENCE))
+                )
             self.scribe.log(site, _ORDERING, 0, found, left)
 
     def _tell_if_written(

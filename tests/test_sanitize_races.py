@@ -5,6 +5,10 @@ import pytest
 
 import workbench as wb
 from tests.support import device, glsl, need
+from workbench.instrument.launches import Extent
+from workbench.instrument.sites import Act, Site
+from workbench.observing.logs import Log
+from workbench.observing.modifications import versions_in
 
 pytestmark = pytest.mark.usefixtures("lavapipe")
 
@@ -309,6 +313,17 @@ def test_a_lock_protects_what_is_inside_it(lock, data, classes, unlock):
     change = f"{data} += 1;"
     assert_clean(sanitized(body.replace("INSIDE", change).replace("OUTSIDE", "")))
     assert not sanitized(body.replace("INSIDE", "").replace("OUTSIDE", change)).sound
+
+
+def test_a_lock_may_go_through_another_workgroup_and_come_back():
+    """Such turns come only by chance on a CPU, so here is the log of them."""
+    sites = [Site(Act.ATOMIC_UPDATE), Site(Act.ATOMIC_WRITE), Site(Act.OUTCOME)]
+    turn = [(0, 0, 0), (2, 0, 1), (1, 0, 0), (2, 0, 0)]  # Lock, and unlock with a store.
+    rows = [(site, who, *words) for who in (0, 2, 1) for site, *words in turn]
+    log, homes = Log(np.array(rows, np.uint32), sites, 2, True), [Extent(0, 0, 4, 0, True)]
+    own_unlock, later_lock, other_unlock = 2, 4, 10
+    for by_workgroup, source in ((True, own_unlock), (False, other_unlock)):
+        assert versions_in(log, homes, by_workgroup)[later_lock].sequence == source
 
 
 def test_a_ticket_in_shared_memory():

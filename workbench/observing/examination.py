@@ -83,7 +83,7 @@ class Examination:
 
     @cached_property
     def _versions(self) -> dict[int, Version]:
-        return versions_in(self._log, self._occasion.homes)
+        return versions_in(self._log, self._occasion.homes, self._scope < Reach.DEVICE)
 
     def _find_races(self, memory: Memory, search: RaceSearch, is_only_a_sieve: bool) -> bool:
         """Gives whether there are any. If the search is only a sieve, its suspects are judged."""

@@ -35,13 +35,14 @@ class _Atomic(NamedTuple):
     left: int
 
 
-def versions_in(log: Log, homes: Sequence[Extent]) -> dict[int, Version]:
+def versions_in(log: Log, homes: Sequence[Extent], by_workgroup: bool) -> dict[int, Version]:
     """By an atomic's event, the version that it made, or found if it changed nothing.
 
-    What a location held before the dispatch has the depth -1.
+    What a location held before the dispatch has the depth -1. With `by_workgroup`, each workgroup
+    sees only its own changes, as if a lock that went by way of others had come straight back.
     """
     versions: dict[int, Version] = {}
-    for atomics in _by_location(log, homes):
+    for atomics in _by_location(log, homes, by_workgroup):
         changes = list(_in_order([each for each in atomics if each.found != each.left]))
         sequence = -1 - atomics[0].event
         initial = Version(sequence, -1)
@@ -57,13 +58,13 @@ def versions_in(log: Log, homes: Sequence[Extent]) -> dict[int, Version]:
         for each in (each for each in atomics if each.found == each.left):
             own = depths[each.left]
             possible = bisect.bisect(own, bisect.bisect(starts, each.end) - 1)
-            # What it found may have been left by a workgroup that is not in the log.
+            # What it found may have been left by a workgroup whose changes it does not see.
             depth = max(own[possible - 1] if possible else -1, bisect.bisect(ends, each.start) - 1)
             versions[each.event] = versions[changes[depth].event] if depth >= 0 else initial
     return versions
 
 
-def _by_location(log: Log, homes: Sequence[Extent]) -> Iterator[list[_Atomic]]:
+def _by_location(log: Log, homes: Sequence[Extent], by_workgroup: bool) -> Iterator[list[_Atomic]]:
     events = np.flatnonzero(log.does(ATOMIC)[:-1] & log.does([Act.OUTCOME])[1:])
     events = events[log.who[events] == log.who[events + 1]]
     columns = (
@@ -76,7 +77,8 @@ def _by_location(log: Log, homes: Sequence[Extent]) -> Iterator[list[_Atomic]]:
         event, number, slot, home, address, start, end, found, left = row
         site, location = log.sites[number], (slot, home, address)
         if not site.shared:
-            location = -1, homes[home].buffer, homes[home].offset + address
+            buffer, offset = homes[home].buffer, homes[home].offset
+            location = slot if by_workgroup else -1, -1 - buffer, offset + address
         is_store = site.act == Act.ATOMIC_WRITE and found == left  # Or else an exchange.
         located[location].append(_Atomic(end, start, event, None if is_store else found, left))
     return iter(located.values())

@@ -44,8 +44,8 @@ def turns_of(program):
     return turns
 
 
-@pytest.fixture(autouse=True, scope="session")
-def _counted_times(tmp_path_factory):
+def count_times(patch):
+    """Exchange the driver's times for counted ones, for as long as the patch lasts."""
     prepare, jitter = Device.prepare, random.Random(0)
 
     def noting(device, job, each_s):
@@ -65,6 +65,12 @@ def _counted_times(tmp_path_factory):
         assert list(map(len, real)) == list(map(len, times))
         return times
 
+    patch.setattr(Device, "prepare", noting)
+    patch.setattr(Device, "time", counted)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _counted_times(tmp_path_factory):
     def really_measured(*given, measure=ceilings._measure):
         """The probes lengthen their loops until they take long enough, which needs real times."""
         with pytest.MonkeyPatch.context() as patch:
@@ -77,8 +83,7 @@ def _counted_times(tmp_path_factory):
         patch.setattr(
             roofs, "cache_dir", lambda: cache
         )  # The user's own ceilings stay as they are.
-        patch.setattr(Device, "prepare", noting)
-        patch.setattr(Device, "time", counted)
+        count_times(patch)
         yield
 
 

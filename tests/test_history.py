@@ -14,8 +14,10 @@ from tests.support import ROOT, chain, python
 from workbench.store.history_format import FORMAT_VERSION
 
 SWEEP = """
-import os, sys, workbench as wb
+import os, sys, pytest, workbench as wb
+from tests.counting import count_times
 from tests.support import chain
+count_times(pytest.MonkeyPatch())
 wb.set_options({"profiler": {"max_time_s": 0.02}})
 def die(result, total):
     if len(result) == int(sys.argv[2]):
@@ -78,9 +80,7 @@ def test_a_killed_sweep_resumes_without_losing_or_repeating(tmp_path):
     assert len(wb.History(path)) == 1
     assert start(path).wait() == 0
     for stored in wb.History(path):
-        # If a finalist was slower when timed again, a later run sanitizes the row that passed it.
-        assert stored.frame["sound"][after["sound"].notna()].all(skipna=False)
-        pd.testing.assert_frame_equal(*(e.drop(columns="sound") for e in (stored.frame, after)))
+        pd.testing.assert_frame_equal(stored.frame, after)
 
 
 def test_other_inputs_are_not_taken_for_a_resumed_sweep(tmp_path):

@@ -10,7 +10,8 @@ from workbench.khronos.spirv import Decoration, FPEncoding, Op
 from workbench.model.errors import SpirvError
 from workbench.model.types import Scalar
 
-_FLOATS = {2: "<e", 4: "<f", 8: "<d"}
+FLOAT_FORMATS = {2: "<e", 4: "<f", 8: "<d"}
+"""By its size in bytes, the format of a float for `struct`."""
 
 
 def _quotient(a: int, b: int) -> int:
@@ -95,7 +96,7 @@ def decode(data: bytes, scalar: Scalar) -> bool | int | float:
 
         return float(np.frombuffer(data, dtype_named(scalar.dtype))[0])
     if scalar.kind == "f":
-        return float(struct.unpack(_FLOATS[scalar.nbytes], data)[0])
+        return float(struct.unpack(FLOAT_FORMATS[scalar.nbytes], data)[0])
     number = int.from_bytes(data, "little", signed=scalar.kind == "i")
     return bool(number) if scalar.kind == "b" else number
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from workbench.compiler.constants import Constants, scalar_type
 from workbench.compiler.spirv import ACCESS_CHAINS, Instruction, Module, Words
 from workbench.instrument.operands import id_places
-from workbench.instrument.pointers import BUFFERS, POINTERS
+from workbench.instrument.pointers import BUFFERS, POINTERS, UNTYPED_CHAINS
 from workbench.khronos.spirv import CLASSES, TYPED, Decoration, Op, StorageClass
 from workbench.model.types import Scalar
 
@@ -34,7 +34,6 @@ _PASS_ON = (
     Op.SampledImage,
     Op.Image,
 )
-_UNTYPED_CHAINS = (Op.UntypedAccessChainKHR, Op.UntypedInBoundsAccessChainKHR)
 _HANDLES = (Op.TypeImage, Op.TypeSampledImage)
 _OF_COMPONENTS = (
     Op.TypeVector,
@@ -127,7 +126,7 @@ class DataFlow:
         self._made_by[result] = op, words
         if op in (Op.Variable, Op.FunctionParameter) and kind in POINTERS:
             self._part_of[result] = MemoryPart(result)
-        elif op in _UNTYPED_CHAINS:
+        elif op in UNTYPED_CHAINS:
             self._part_of[result] = self._part_of.get(words[3], ADDRESSED)
         elif kind in (*POINTERS, *_HANDLES) and op in _PASS_ON:
             self._part_of[result] = self._narrowed(op, words)

@@ -16,6 +16,7 @@ from workbench.instrument.images import TEXEL_ACCESSES, texel_bounds
 from workbench.instrument.journal import StateLayout
 from workbench.instrument.launches import Occasion
 from workbench.instrument.locating import Location, Locator
+from workbench.instrument.operands import TENSOR_ACCESSES
 from workbench.instrument.parts import UsedParts
 from workbench.instrument.pointers import (
     BUFFERS,
@@ -32,7 +33,7 @@ from workbench.instrument.scribe import Scribe
 from workbench.instrument.shapes import Pieces
 from workbench.instrument.sites import WRITING, Act, Check, Selector, Site
 from workbench.instrument.skipping import only_if
-from workbench.instrument.tensor_layouts import TENSOR_ACCESSES, exposed_layouts
+from workbench.instrument.tensor_layouts import exposed_layouts
 from workbench.instrument.writer import Truth, Word
 from workbench.khronos.spirv import Dim, Op, StorageClass
 

@@ -4,13 +4,12 @@ import math
 import struct
 from collections.abc import Sequence
 
-from workbench.compiler.constants import scalar_type
+from workbench.compiler.constants import FLOAT_FORMATS, scalar_type
 from workbench.compiler.spirv import Module
 from workbench.instrument.numbers import halves_of, lane_count
 from workbench.instrument.writer import ALL_ONES, Truth, Word, Writer
 from workbench.khronos.spirv import Op
 
-_FLOATS = {2: "<e", 4: "<f", 8: "<d"}
 ARITHMETIC: dict[int, tuple[int, float]] = {
     Op.GroupNonUniformIAdd: (Op.IAdd, 0),
     Op.GroupNonUniformFAdd: (Op.FAdd, 0),
@@ -85,7 +84,7 @@ def identity_words(module: Module, op: int, kind: int) -> list[int]:
     """The value that leaves a reduction as it is."""
     scalar, identity = scalar_type(module, kind), ARITHMETIC[op][1]
     if scalar.kind == "f":
-        bits = int.from_bytes(struct.pack(_FLOATS[scalar.nbytes], identity), "little")
+        bits = int.from_bytes(struct.pack(FLOAT_FORMATS[scalar.nbytes], identity), "little")
     else:
         half = 1 << 8 * scalar.nbytes - 1
         bits = int(min(max(identity, -half), half - 1))

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from workbench.compiler.constants import Constants
 from workbench.compiler.spirv import Instruction, Words
 from workbench.instrument.blocks import BasicBlock, Routine
+from workbench.instrument.operands import label_places
 from workbench.instrument.spilling import DraftWriter, Spills
 from workbench.instrument.writer import Cell, Truth
 from workbench.khronos.spirv import Op
@@ -171,7 +172,7 @@ class Linearized:
                 merge, *rest = block.merge.words
                 code.append((block.merge.op, [new if merge == old else merge, *rest]))
             words = list(block.exit.words)
-            for at in self._label_places(block.exit.op, words):
+            for at in label_places(block.exit.op, words, self._writer.module):
                 words[at] = new if words[at] == old else words[at]
             code.append((block.exit.op, words))
         return [*code, (Op.Label, [new])]
@@ -185,7 +186,7 @@ class Linearized:
                 target = Truth(writer, words[0]).pick(words[1], words[2])
             elif op == Op.Switch:
                 kind, target, start = writer.module.type_of[words[0]], writer.word(words[1]), 2
-                for at in self._label_places(op, words)[1:]:
+                for at in label_places(op, words, self._writer.module)[1:]:
                     case = writer.constant(Op.Constant, kind, *words[start:at])
                     target = writer.truth(Op.IEqual, words[0], case).pick(words[at], target)
                     start = at + 1
@@ -194,16 +195,9 @@ class Linearized:
             code += self._spills.giving("result", self._routine.opening[0][1][0], words[0])
         return code
 
-    def _label_places(self, op: int, words: Words) -> list[int]:
-        if op == Op.Switch:
-            module = self._writer.module
-            bits = module.types[module.type_of[words[0]]][1][0]
-            return list(range(1, len(words), 3 if bits == 64 else 2))
-        return {Op.Branch: [0], Op.BranchConditional: [1, 2]}.get(op, [])
-
     def _targets(self, block: BasicBlock) -> list[int]:
         op, words, _ = block.exit
-        return list(dict.fromkeys(words[at] for at in self._label_places(op, words)))
+        return list(dict.fromkeys(words[at] for at in label_places(op, words, self._writer.module)))
 
     def _reachable(self) -> set[int]:
         """The blocks that can run with these specialization constants."""

@@ -7,15 +7,7 @@ from workbench.compiler.spirv import Module, Words
 from workbench.instrument.blocks import Statement
 from workbench.instrument.operands import MASK_PLACES
 from workbench.instrument.pointers import POINTERS, Chain
-from workbench.instrument.sites import (
-    ORDERS_BUFFERS,
-    ORDERS_IMAGES,
-    ORDERS_SHARED,
-    WRITING,
-    Reach,
-    Semantics,
-    Site,
-)
+from workbench.instrument.sites import ORDERS_ALL, WRITING, Reach, Semantics, Site
 from workbench.khronos.spirv import CLASSES, Capability, Decoration, Op, Scope, StorageClass
 
 _REACHES = {
@@ -26,7 +18,6 @@ _REACHES = {
 _ACQUIRES, _RELEASES = 0x2 | 0x8 | 0x10, 0x4 | 0x8 | 0x10
 """Among semantics: Acquire or Release, AcquireRelease, and SequentiallyConsistent."""
 _MAKES_AVAILABLE, _MAKES_VISIBLE = 0x2000, 0x4000
-_ALL_CLASSES = ORDERS_BUFFERS | ORDERS_SHARED | ORDERS_IMAGES
 _POINTER_BITS = 0x20, 0x8 | 0x10, 0x2
 _TEXEL_BITS = 0x400, 0x100 | 0x200, 0xFF
 """In such a mask: NonPrivate; those that announce a scope; those whose operands come before it."""
@@ -56,11 +47,11 @@ class MemoryModel:
         scope, mask = map(self._constants.integer, operands)
         return Semantics(
             _REACHES.get(scope, Reach.DEVICE),
-            mask & _ALL_CLASSES if mask & _RELEASES else 0,
-            mask & _ALL_CLASSES if mask & _ACQUIRES else 0,
+            mask & ORDERS_ALL if mask & _RELEASES else 0,
+            mask & ORDERS_ALL if mask & _ACQUIRES else 0,
         )
 
-    def may_have_flags(self, classes: int = _ALL_CLASSES) -> bool:
+    def may_have_flags(self, classes: int = ORDERS_ALL) -> bool:
         """Whether atomics may order any of these storage classes beyond what barriers do."""
         if not self._atomics:
             return False

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from workbench.compiler.spirv import Words
+from workbench.compiler.spirv import Module, Words
 from workbench.khronos.spirv import OPERANDS, TYPED, Op
 
 _PATTERNS = {op: pattern for pattern, opcodes in OPERANDS.items() for op in opcodes}
@@ -22,7 +22,7 @@ MASK_PLACES = {
     Op.ImageWrite: 3,
 }
 """Where an access has its memory operands, or its image operands."""
-_BY_TENSOR_LAYOUT = (Op.CooperativeMatrixLoadTensorNV, Op.CooperativeMatrixStoreTensorNV)
+TENSOR_ACCESSES = (Op.CooperativeMatrixLoadTensorNV, Op.CooperativeMatrixStoreTensorNV)
 """These have more ids after their memory operands."""
 _POINTER_SCOPES, _TEXEL_SCOPES = (0x8, 0x10), (0x100, 0x200)
 """The bits of a mask that announce a scope: to make available, and to make visible."""
@@ -46,11 +46,19 @@ def id_places(op: int, words: Words) -> list[int]:
     the labels of a switch's cases.
     """
     first = 2 if op in TYPED else 0
-    if op in _BY_TENSOR_LAYOUT:
+    if op in TENSOR_ACCESSES:
         rest = range(addressing_place(op, words) + 1, len(words))
         return [*range(first, MASK_PLACES[op]), *rest]
     pattern = _PATTERNS.get(op, "i")
     return [at for at in range(first, len(words)) if pattern[min(at, len(pattern) - 1)] == "i"]
+
+
+def label_places(op: int, words: Words, module: Module) -> list[int]:
+    """The places of the labels that a branch or a switch may go to. A switch's default is first."""
+    if op == Op.Switch:
+        bits = module.types[module.type_of[words[0]]][1][0]
+        return list(range(1, len(words), 3 if bits == 64 else 2))
+    return {Op.Branch: [0], Op.BranchConditional: [1, 2]}.get(op, [])
 
 
 def access_scope_places(op: int, words: Words) -> list[int]:

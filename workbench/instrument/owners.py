@@ -37,15 +37,6 @@ def contested(uses: Uses) -> Uses:
     return found
 
 
-class _Claims(AddedBuffer):
-    def claim(self, index: Word, value: Word) -> Word:
-        """Write the value if the word is 0. Gives what was there before."""
-        writer = self._writer
-        scope, zero = writer.id_of(writer.widest_scope), writer.id_of(0)
-        operands = scope, zero, zero, value.id, zero
-        return writer.compute(Op.AtomicCompareExchange, self._pointer(index), *operands)
-
-
 class OwnerMap:
     """Writes the code that keeps the map."""
 
@@ -53,7 +44,7 @@ class OwnerMap:
         self._guard, self._writer = guard, guard.writer
         self.cell_bytes = _narrowest_store(guard, code)
         """A cell that is too large only makes the host look at accesses that do not conflict."""
-        self._map = _Claims(guard.writer, guard.occasion.free_binding + 2)
+        self._map = AddedBuffer(guard.writer, guard.occasion.free_binding + 2)
         self._topics = guard.writer.cell()
         self._noting = guard.writer.define(self._write_note, 3)
 

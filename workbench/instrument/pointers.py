@@ -20,7 +20,7 @@ BUFFERS = (StorageClass.StorageBuffer, StorageClass.Uniform)
 IN_MEMORY = (*BUFFERS, StorageClass.Workgroup, StorageClass.PhysicalStorageBuffer)
 """What other invocations can reach too."""
 POINTERS = (Op.TypePointer, Op.TypeUntypedPointerKHR)
-_UNTYPED_CHAINS = (Op.UntypedAccessChainKHR, Op.UntypedInBoundsAccessChainKHR)
+UNTYPED_CHAINS = (Op.UntypedAccessChainKHR, Op.UntypedInBoundsAccessChainKHR)
 _ARRAYS = (Op.TypeArray, Op.TypeRuntimeArray)
 DESCRIPTOR = "the index of the descriptor"
 ADDRESS, BYTE, LAST_BYTE = "address", "byte", "last byte"
@@ -94,7 +94,7 @@ class Pointers:
 
     def note(self, op: int, words: Words) -> None:
         """Learn of a pointer that an instruction derives from another."""
-        if op in ACCESS_CHAINS or op in _UNTYPED_CHAINS:
+        if op in ACCESS_CHAINS or op in UNTYPED_CHAINS:
             stated, base, *indices = (None, *words[2:]) if op in ACCESS_CHAINS else words[2:]
             assert base is not None
             chain = self.chain(base)

@@ -13,7 +13,7 @@ from workbench.instrument.locating import Location
 from workbench.instrument.memory_model import MemoryModel
 from workbench.instrument.owners import OwnerMap
 from workbench.instrument.pointers import Spot
-from workbench.instrument.sites import ATOMIC, WRITING, Act, Reach, Site, Tile
+from workbench.instrument.sites import ATOMIC, ORDERS_ALL, WRITING, Act, Reach, Site, Tile
 from workbench.instrument.texels import TexelMarks
 from workbench.instrument.turns import Turns
 from workbench.instrument.writer import Word
@@ -21,7 +21,7 @@ from workbench.khronos.spirv import CLASSES, BuiltIn, Capability, Op, Scope, Sto
 
 _MOST_COMPARED = 64
 """Stored values of more scalars than this are taken to differ between invocations."""
-_FULL_FENCE = 0x8 | 0x40 | 0x100 | 0x800
+_FULL_FENCE = 0x8 | ORDERS_ALL
 """As semantics: AcquireRelease, for buffers, shared memory and images."""
 _ORDERING = IN_SLOT | SYNCHRONIZING
 
@@ -110,9 +110,7 @@ class Sanitizing(Guard):
                 self.initialized.add(spot.name)
             self._tell(site, location, access.value, None)
         elif spot.storage == StorageClass.PhysicalStorageBuffer:
-            watched = self.scribe.about(self.writer.word(location.home), journal.WATCHED)
-            with self.writer.when(watched > 0):
-                self._tell(site, location, access.value, 0)
+            self._tell_if_watched(site, location, access.value, 0)
         else:
             self._tell_if_written(site, location, access.value, spot.extents)
 
@@ -180,10 +178,14 @@ class Sanitizing(Guard):
         track = next(self._tracks[each] for each in homes if each in self._tracks)
         if all(each in self._tracks for each in homes):
             self._tell(site, location, stored, track)
-            return
-        with self.writer.when(
-            self.scribe.about(self.writer.word(location.home), journal.WATCHED) > 0
-        ):
+        else:
+            self._tell_if_watched(site, location, stored, track)
+
+    def _tell_if_watched(
+        self, site: Site, location: Location, stored: int | None, track: int
+    ) -> None:
+        watched = self.scribe.about(self.writer.word(location.home), journal.WATCHED)
+        with self.writer.when(watched > 0):
             self._tell(site, location, stored, track)
 
     def _tell(self, site: Site, location: Location, stored: int | None, track: int | None) -> None:

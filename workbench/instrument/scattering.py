@@ -11,12 +11,13 @@ from workbench.instrument.callbacks import decoders_of
 from workbench.instrument.decoders import Decoders
 from workbench.instrument.locating import Locator
 from workbench.instrument.numbers import as_index
+from workbench.instrument.operands import TENSOR_ACCESSES
 from workbench.instrument.pointers import Bound, Pointers, Spot
 from workbench.instrument.rewriting import Rewriter
 from workbench.instrument.saturating import plus, times
 from workbench.instrument.sites import Act, Selector, Site, Tile
 from workbench.instrument.tensor_accesses import TensorReach, Visit, tensor_use
-from workbench.instrument.tensor_layouts import TENSOR_ACCESSES, State
+from workbench.instrument.tensor_layouts import State
 from workbench.instrument.vector_accesses import VectorUse, vector_uses
 from workbench.instrument.writer import Word
 from workbench.khronos.spirv import Op, StorageClass

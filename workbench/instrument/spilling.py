@@ -7,11 +7,11 @@ from workbench.compiler.constants import Constants
 from workbench.compiler.spirv import Instruction, Words, name_in
 from workbench.instrument import numbers
 from workbench.instrument.operands import id_places
+from workbench.instrument.pointers import POINTERS
 from workbench.instrument.writer import Writer
 from workbench.khronos.spirv import TYPED, Decoration, Op, StorageClass
 from workbench.model.errors import UnsupportedError
 
-_POINTERS = (Op.TypePointer, Op.TypeUntypedPointerKHR)
 _HANDLES = (Op.TypeImage, Op.TypeSampler, Op.TypeSampledImage, Op.TypeAccelerationStructureKHR)
 _REPEATABLE = (
     Op.AccessChain,
@@ -50,7 +50,7 @@ class Spills:
     def can_hold(self, kind: int) -> bool:
         """No variable can hold an image or a logical pointer."""
         op, words = self._module.types[kind]
-        if op in _POINTERS:
+        if op in POINTERS:
             return words[0] == StorageClass.PhysicalStorageBuffer
         if op == Op.TypeArray:
             return self.can_hold(words[0])
@@ -122,7 +122,7 @@ class Spills:
             zero = [writer.constant(Op.ConstantNull, kind)] if is_number else []
             made = writer.value(Op.Variable, pointer, StorageClass.Function, *zero)
             self._variables[key] = made
-            if self._module.types[kind][0] in _POINTERS:
+            if self._module.types[kind][0] in POINTERS:
                 writer.decorate(made, Decoration.AliasedPointer)
         return self._variables[key]
 

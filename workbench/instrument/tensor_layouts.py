@@ -11,12 +11,10 @@ from typing import NamedTuple
 from workbench.compiler.constants import Constants
 from workbench.compiler.spirv import Instruction, Module, Words, instructions
 from workbench.instrument.numbers import as_index
-from workbench.instrument.operands import tensor_operands
+from workbench.instrument.operands import TENSOR_ACCESSES, tensor_operands
 from workbench.instrument.saturating import greatest
 from workbench.instrument.writer import ALL_ONES, Word, Writer
 from workbench.khronos.spirv import Capability, Op
-
-TENSOR_ACCESSES = (Op.CooperativeMatrixLoadTensorNV, Op.CooperativeMatrixStoreTensorNV)
 
 State = dict[str, list[int]]
 """The ids of a layout's or a view's words, by the name of their field."""

@@ -12,7 +12,7 @@ from workbench.compiler.constants import Constants
 from workbench.compiler.spirv import ACCESS_CHAINS, Instruction, Module
 from workbench.instrument.blocks import DONT_UNROLL, UNROLL, BasicBlock, Loop, Routine
 from workbench.instrument.counters import counting_loops, turns_of
-from workbench.instrument.operands import id_places
+from workbench.instrument.operands import id_places, label_places
 from workbench.instrument.writer import Writer
 from workbench.khronos.spirv import TYPED, Op, StorageClass
 
@@ -119,8 +119,7 @@ def _renamed(instruction: Instruction, names: dict[int, int], writer: Writer) ->
         places.append(1)
         writer.module.type_of[names.get(words[1], words[1])] = words[0]
     elif op == Op.Switch:
-        value_words = -(-writer.module.types[writer.module.type_of[words[0]]][1][0] // 32)
-        places += range(2 + value_words, len(words), 1 + value_words)
+        places += label_places(op, words, writer.module)
     renamed = list(words)
     for at in places:
         renamed[at] = names.get(words[at], words[at])

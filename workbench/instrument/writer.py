@@ -127,6 +127,13 @@ class AddedBuffer:
         scope, relaxed = writer.id_of(writer.widest_scope), writer.id_of(0)
         return writer.compute(op, self._pointer(index), scope, relaxed, writer.id_of(value))
 
+    def claim(self, index: Word, value: Word) -> Word:
+        """Write the value if the word is 0. Gives what was there before."""
+        writer = self._writer
+        scope, zero = writer.id_of(writer.widest_scope), writer.id_of(0)
+        operands = scope, zero, zero, value.id, zero
+        return writer.compute(Op.AtomicCompareExchange, self._pointer(index), *operands)
+
     def atomic_load(self, index: Word | int) -> Word:
         writer = self._writer
         scope, relaxed = writer.id_of(writer.widest_scope), writer.id_of(0)

@@ -68,10 +68,11 @@ class Examination:
         for memory in memories_in(self._log, self._occasion.homes, trusted):
             order = self._of_execution.for_memory(memory, model.is_vulkan)
             search = RaceSearch(memory, order, self._scope)
-            slots = search.slots_with_rival_writes()
             has_flags = model.may_have_flags(memory.storage_classes) and bool(self._versions)
             if has_flags:
                 slots = np.unique(self._log.slot[search.suspects.event])
+            else:
+                slots = search.slots_with_rival_writes()
             self.depend_on_values.update(self._groups[slots].tolist())
             has_narrow_atomics = any(e.semantics.scope == Reach.SUBGROUP for e in memory.sites)
             needs_more = has_flags or has_narrow_atomics or order is not self._of_execution
@@ -79,7 +80,7 @@ class Examination:
                 self._note_incoherence(memory)
             self.sightings += self._overlapping_lines(memory)
             if memory.is_shared and memory.sites[0].variable not in exempt:
-                self.sightings += self._unwritten(memory, self._of_execution)
+                self.sightings += self._unwritten(memory)
 
     @cached_property
     def _versions(self) -> dict[int, Version]:
@@ -171,8 +172,9 @@ class Examination:
             for at, groups in self._split(events, log.site[events]):
                 yield Sighting(messages.overlapping_lines(events[at]), groups)
 
-    def _unwritten(self, memory: Memory, order: Precedence) -> Iterator[Sighting]:
-        log, occasion, events = self._log, self._occasion, unwritten_reads(memory, order)
+    def _unwritten(self, memory: Memory) -> Iterator[Sighting]:
+        log, occasion = self._log, self._occasion
+        events = unwritten_reads(memory, self._of_execution)
         for at, groups in self._split(events, log.site[events]):
             event = events[at]
             site, group, invocation = (

@@ -24,15 +24,14 @@ class _Wording(NamedTuple):
     """What a storage class is called, and what orders it in GLSL and in HLSL."""
 
     name: str
-    glsl_semantics: str
-    glsl_fence: str
-    hlsl_fence: str
+    glsl: str
+    hlsl: str
 
 
 _WORDINGS = {
-    ORDERS_BUFFERS: _Wording("buffers", "Buffer", "Buffer", "Device"),
-    ORDERS_IMAGES: _Wording("images", "Image", "Image", "Device"),
-    ORDERS_SHARED: _Wording("shared memory", "Shared", "Shared", "Group"),
+    ORDERS_BUFFERS: _Wording("buffers", "Buffer", "Device"),
+    ORDERS_IMAGES: _Wording("images", "Image", "Device"),
+    ORDERS_SHARED: _Wording("shared memory", "Shared", "Group"),
 }
 
 
@@ -154,10 +153,10 @@ class RaceMessages:
 
     def _fence(self, wording: _Wording) -> str:
         if self._is_hlsl:
-            return f" {wording.hlsl_fence}MemoryBarrierWithGroupSync() does."
+            return f" {wording.hlsl}MemoryBarrierWithGroupSync() does."
         if self._is_glsl and self._model.is_vulkan:
-            return f" Use a controlBarrier with gl_StorageSemantics{wording.glsl_semantics}."
-        return f" Add memoryBarrier{wording.glsl_fence}() before it." if self._is_glsl else ""
+            return f" Use a controlBarrier with gl_StorageSemantics{wording.glsl}."
+        return f" Add memoryBarrier{wording.glsl}() before it." if self._is_glsl else ""
 
     def _advice_on_coherence(self, write: int, event: int, lack: Lack) -> str:
         if lack == Lack.BARRIER:

@@ -17,7 +17,7 @@ from workbench.measuring.problems import Entrant
 from workbench.measuring.subgroups import is_size_sensitive, with_subgroups
 from workbench.model.errors import ArgumentError, WorkbenchError
 from workbench.model.jobs import DeviceInfo
-from workbench.observing.flaws import KINDS, Flaw, sizes_in_words
+from workbench.observing.flaws import Flaw, in_order, sizes_in_words
 from workbench.observing.influences import Influences, influences_in
 from workbench.observing.observation import record_in
 from workbench.observing.robustness import Robust
@@ -130,9 +130,7 @@ def _merged(runs: Mapping[int, SizedRun], reference: int) -> Soundness:
             known.writes_outside |= each.writes_outside
     merged: SoundnessRecord = structs.replace(
         records[reference],
-        flaws=sorted(
-            flaws.values(), key=lambda f: (KINDS.index(f.kind), f.file or "", f.line or 0)
-        ),
+        flaws=in_order(flaws.values()),
         gaps=_sentences({size: each.gaps for size, each in records.items()}),
         remarks=_sentences({size: each.remarks for size, each in records.items()}),
         device_us=sum(each.device_us for each in {id(e): e for e in records.values()}.values()),

@@ -7,6 +7,7 @@ from workbench.instrument.blocks import BasicBlock, Routine, Statement
 from workbench.instrument.callbacks import functions_in
 from workbench.instrument.guarding import Access, TexelAccess
 from workbench.instrument.launches import Occasion
+from workbench.instrument.sites import ORDERS_BUFFERS
 from workbench.instrument.values.flow import ValueFlow, arguments_of
 from workbench.instrument.values.moves import moved_shadow
 from workbench.instrument.values.passes import Inquiry, ValuePass
@@ -18,7 +19,7 @@ from workbench.instrument.values.variables import ShadowVariables
 from workbench.instrument.writer import Cell, Word
 from workbench.khronos.spirv import CLASSES, TYPED, Op, Scope, StorageClass
 
-_ORDERS_BUFFERS, _ACQUIRES_AND_RELEASES, _ANY_ORDER = 0x40, 0x8, 0x1E
+_ACQUIRES_AND_RELEASES, _ANY_ORDER = 0x8, 0x1E
 _MIXING = (
     *(Op.VectorTimesMatrix, Op.MatrixTimesVector, Op.CooperativeVectorMatrixMulNV),
     *(Op.CooperativeVectorMatrixMulAddNV, Op.CooperativeMatrixTransposeNV),
@@ -120,7 +121,7 @@ class Following(ValuePass):
             return word
         if self.shadows.scope_of(kind) != Scope.Workgroup:
             return self.lanes.greatest(word)
-        semantics = _ORDERS_BUFFERS | _ACQUIRES_AND_RELEASES
+        semantics = ORDERS_BUFFERS | _ACQUIRES_AND_RELEASES
         barrier = [self.writer.id_of(e) for e in (Scope.Workgroup, Scope.Workgroup, semantics)]
         for op, given in ((Op.AtomicAnd, 0), (Op.AtomicUMax, word), (Op.AtomicOr, 0)):
             found = self.reports.pool(op, given)
@@ -197,7 +198,7 @@ class Following(ValuePass):
 
     def _ordering_shadows(self, barrier: Statement) -> Statement:
         """What orders shared memory must order the buffer with its shadows too."""
-        semantics = self.constants.integer(barrier.words[-1]) | _ORDERS_BUFFERS
+        semantics = self.constants.integer(barrier.words[-1]) | ORDERS_BUFFERS
         semantics |= 0 if semantics & _ANY_ORDER else _ACQUIRES_AND_RELEASES
         return barrier._replace(words=[*barrier.words[:-1], self.writer.id_of(semantics)])
 

@@ -5,7 +5,7 @@ import statistics
 import tempfile
 from pathlib import Path
 
-from tests.lab import jupyter_lab
+from tests.explorer.lab import jupyter_lab
 
 CELL = """
 import numpy as np, workbench as wb

@@ -5,7 +5,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-STATIC = Path(__file__).resolve().parent.parent / "workbench" / "views" / "static"
+STATIC = Path(__file__).resolve().parent.parent / "workbench/explorer/widgets/static"
 BUNDLER = "esbuild@0.28.2"
 VERSIONS = {
     "@codemirror/commands": "6.11.2",

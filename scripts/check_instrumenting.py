@@ -18,10 +18,10 @@ import numpy as np
 
 import workbench as wb
 from workbench.instrument.launches import Extent, Occasion
-from workbench.instrument.sanitizing import Sanitizing
-from workbench.instrument.tracing import Tracing
-from workbench.kernel.instrumenting import files_of, instrumented
-from workbench.kernel.kernel import interface_of, specialization_of
+from workbench.sanitizer.passes.sanitizing import Sanitizing
+from workbench.shader.instrumenting import files_of, instrumented
+from workbench.shader.kernel import interface_of, specialization_of
+from workbench.tracer.passes.tracing import Tracing
 
 Call = tuple[wb.Shader, dict[Any, Any], dict[str, Any]]
 UNSET = "cannot run until its constants are set"

@@ -5,7 +5,7 @@ import json
 import sys
 from datetime import UTC, datetime
 
-from workbench.model.errors import WorkbenchError
+from workbench.errors import WorkbenchError
 from workbench.toolchain import debian, mesa
 
 

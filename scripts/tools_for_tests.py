@@ -8,8 +8,8 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-from workbench.model.errors import SetupError
-from workbench.toolchain import search, system
+from workbench.errors import SetupError
+from workbench.toolchain import apt, search
 
 
 def find_browser() -> str | None:
@@ -37,12 +37,12 @@ def missing_packages() -> list[str]:
 
 def main() -> None:
     missing = missing_packages()
-    if missing and not system.can_install():
-        print(f"Some tests need more. On Debian and Ubuntu: {system.apt_advice(*missing)}")
+    if missing and not apt.can_install():
+        print(f"Some tests need more. On Debian and Ubuntu: {apt.apt_advice(*missing)}")
     elif missing:
         print(f"Installing {', '.join(missing)} for the tests ...", flush=True)
         try:
-            system.apt_install(*missing)
+            apt.apt_install(*missing)
         except SetupError as fault:
             print(fault)
     if not find_browser():

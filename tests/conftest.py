@@ -9,13 +9,13 @@ import numpy as np
 import pytest
 
 import workbench as wb
-from tests.capturing import everything, record, subject  # noqa: F401 - fixtures
+from tests.captures.capturing import everything, record, subject  # noqa: F401 - fixtures
 from tests.counting import _counted_times, real_times  # noqa: F401 - fixtures
 from tests.elsewhere.fixtures import board, machine, start  # noqa: F401 - fixtures
-from tests.exploring import files, opened  # noqa: F401 - fixtures
+from tests.explorer.exploring import files, opened  # noqa: F401 - fixtures
 from tests.support import need
-from workbench.analysis.targets import OFFERED
 from workbench.cli.main import main
+from workbench.inspection.targets import OFFERED
 from workbench.toolchain.search import validation_layer_dirs
 
 QUICK = {"max_time_s": 60.0, "min_samples": 8, "warmup_s": 0.002}

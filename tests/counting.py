@@ -12,10 +12,10 @@ import pytest
 
 import workbench as wb
 from workbench.api import ceilings
-from workbench.compiler.spirv import instructions
+from workbench.device.device import Device
 from workbench.khronos.spirv import Decoration, Op
-from workbench.measuring import roofs
-from workbench.workers.device import Device
+from workbench.measure import roofs
+from workbench.spirv.module import instructions
 
 FLOOR_NS, TURN_NS = 10_000, 50
 """What a submission takes, and what each turn of a workgroup's loops adds."""

@@ -12,8 +12,8 @@ import psutil
 import pytest
 
 import workbench as wb
-from workbench.model import options
-from workbench.workers.devices import HeldDevice
+from workbench.device.devices import HeldDevice
+from workbench.settings import options
 
 ROOT = Path(__file__).parent.parent
 

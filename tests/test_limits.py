@@ -14,8 +14,8 @@ import workbench as wb
 from tests.support import ROOT, chain, source, write
 from workbench.cli import job_values
 from workbench.cli.job_tables import ArrayTable
-from workbench.exploring.keeping import Shelf
-from workbench.model.expressions import evaluate
+from workbench.data.expressions import evaluate
+from workbench.explorer.keeping import Shelf
 from workbench.tuning.spaces import Space
 
 HEAD = "t:\n  parameter_names_with_default_values: {V: 1}\n  shader_variants: [{NAME: t}]\n"

@@ -4,8 +4,8 @@ import argparse
 import shlex
 from typing import Any, NoReturn
 
-from workbench.model.backends import LANGUAGES, OPTIMIZE_LEVELS, TARGET_ENVS
-from workbench.model.errors import ArgumentError, WorkbenchError
+from workbench.errors import ArgumentError, WorkbenchError
+from workbench.settings.backends import LANGUAGES, OPTIMIZE_LEVELS, TARGET_ENVS
 
 
 class _Parser(argparse.ArgumentParser):
@@ -37,9 +37,9 @@ def register(shell: Any) -> None:
         -P makes the cell a template with that parameter.
         """
         from workbench.api.compiling import compile
-        from workbench.api.registry import registry
         from workbench.api.shader import Shader
-        from workbench.kernel.macros import parse_assignments
+        from workbench.registries.registry import registry
+        from workbench.shader.macros import parse_assignments
 
         try:
             how = vars(_parser().parse_args(shlex.split(line)))

@@ -11,7 +11,7 @@ import pytest
 
 from tests.elsewhere import machines, parts
 from tests.support import need
-from workbench.workers import devices
+from workbench.device import devices
 
 _FETCH = "(python -m tests.elsewhere)"
 

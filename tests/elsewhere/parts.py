@@ -3,9 +3,9 @@
 import re
 from typing import NamedTuple
 
+from workbench.system.paths import cache_dir
 from workbench.toolchain import debian
 from workbench.toolchain.installing import new_version, setup_lock
-from workbench.toolchain.paths import cache_dir
 
 
 class Part(NamedTuple):

@@ -3,8 +3,8 @@
 import subprocess
 from pathlib import Path
 
+from workbench.system.paths import cache_dir
 from workbench.toolchain import search
-from workbench.toolchain.paths import cache_dir
 
 HERE = Path(__file__).parent
 

@@ -1,1 +1,1 @@
-"""The implementation of the public calls. Internal: import from `workbench`."""
+"""The verbs of the public interface, and `Shader` and `Sequence`, which have them as methods."""

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from workbench.device.devices import found_devices
+from workbench.device.jobs import DeviceInfo
+from workbench.device.remote_listing import devices_at
 from workbench.inspection.probing import working_targets
-from workbench.model.jobs import DeviceInfo
-from workbench.model.options import backends, current
-from workbench.model.results import exact_column, make_frame
-from workbench.workers.devices import found_devices
-from workbench.workers.elsewhere import devices_at
+from workbench.results.result import exact_column, make_frame
+from workbench.settings.options import backends, current
 
 if TYPE_CHECKING:
     from pandas import DataFrame

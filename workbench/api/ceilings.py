@@ -10,17 +10,17 @@ import numpy as np
 
 from workbench.api.compiling import load
 from workbench.api.shader import Shader
-from workbench.execution.residents import buffer
-from workbench.measuring.comparison import measurements_in
-from workbench.measuring.measurement import Measurement
-from workbench.measuring.probes import PROBES
-from workbench.measuring.roofs import Ceilings, cache_ceilings, cached_ceilings
-from workbench.model import options
-from workbench.model.errors import ArgumentError, CompileError, UnsupportedError
-from workbench.model.interface import product_kind
-from workbench.model.jobs import DeviceInfo
-from workbench.model.results import make_frame
-from workbench.workers.devices import DeviceChoice, choose, found_devices, known_devices
+from workbench.device.devices import DeviceChoice, choose, found_devices, known_devices
+from workbench.device.jobs import DeviceInfo
+from workbench.errors import ArgumentError, CompileError, UnsupportedError
+from workbench.measure.comparison import measurements_in
+from workbench.measure.measurement import Measurement
+from workbench.measure.probes import PROBES
+from workbench.measure.roofs import Ceilings, cache_ceilings, cached_ceilings
+from workbench.results.result import make_frame
+from workbench.settings import options
+from workbench.spirv.interface import product_kind
+from workbench.workload.residents import buffer
 
 if TYPE_CHECKING:
     from pandas import DataFrame

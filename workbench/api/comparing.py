@@ -4,17 +4,17 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from workbench.api.dispatches import Dispatch, problem_of
 from workbench.api.sequence import Sequence, steps_of
 from workbench.api.shader import Shader
-from workbench.execution.steps import Step, groups_of
-from workbench.kernel.specializing import settings_of
-from workbench.measuring import profiling
-from workbench.measuring.comparison import Comparison
-from workbench.measuring.problems import Standard, pose, these_steps
-from workbench.model.configs import Config
-from workbench.model.errors import ArgumentError, refuse_unused, suggest
-from workbench.workers.devices import DeviceChoice
+from workbench.captures.dispatch import Dispatch, problem_of
+from workbench.data.configs import Config
+from workbench.device.devices import DeviceChoice
+from workbench.errors import ArgumentError, refuse_unused, suggest
+from workbench.measure import profiling
+from workbench.measure.comparison import Comparison
+from workbench.shader.specializing import settings_of
+from workbench.workload.steps import Step, groups_of
+from workbench.workload.workload import Standard, pose, these_steps
 
 _LAUNCHED = (Step, Sequence, Dispatch)
 

@@ -3,10 +3,10 @@
 from typing import Unpack
 
 from workbench.api.shader import Shader
-from workbench.kernel.kernel import built, runnable
-from workbench.kernel.recipes import How, PathLike, file_recipe, make_recipe
-from workbench.model.errors import ArgumentError
-from workbench.model.files import user_path
+from workbench.errors import ArgumentError
+from workbench.shader.kernel import built, runnable
+from workbench.shader.recipes import How, PathLike, file_recipe, make_recipe
+from workbench.system.files import user_path
 
 
 def compile(text: str | bytes, **how: Unpack[How]) -> Shader:

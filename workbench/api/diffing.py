@@ -2,14 +2,14 @@
 
 from typing import Any, overload
 
-from workbench.api.captures import Capture, file_of
 from workbench.api.shader import Shader
-from workbench.capturing.changes import CaptureDiff, CapturedRun, capture_diff
+from workbench.captures.capture import Capture, file_of
+from workbench.captures.changes import CaptureDiff, CapturedRun, capture_diff
+from workbench.data.values import check_amount
+from workbench.device.devices import DeviceChoice
+from workbench.errors import refuse_unused
 from workbench.inspection.differences import Diff, shader_diff
 from workbench.inspection.inspection import Inspection
-from workbench.measuring.tolerances import check_amount
-from workbench.model.errors import refuse_unused
-from workbench.workers.devices import DeviceChoice
 
 
 @overload

@@ -8,12 +8,13 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from workbench.analysis import assembly, findings, spirv_mix
-from workbench.analysis.findings import Finding
-from workbench.analysis.vendors.amd import AMD
-from workbench.api.captures import Capture
 from workbench.api.inspecting import inspect
 from workbench.api.shader import Shader
+from workbench.captures.capture import Capture
+from workbench.device.devices import DeviceChoice, known_devices
+from workbench.errors import ArgumentError, UnsupportedError, refuse_unused
+from workbench.inspection import assembly, findings
+from workbench.inspection.findings import Finding
 from workbench.inspection.inspecting import default_inspector, refuse_another_target
 from workbench.inspection.inspection import (
     Inspection,
@@ -23,12 +24,12 @@ from workbench.inspection.inspection import (
     summary_of,
 )
 from workbench.inspection.survey import rows_of
-from workbench.kernel.kernel import interface_of
-from workbench.measuring.measurement import Measurement
-from workbench.model.errors import ArgumentError, UnsupportedError, refuse_unused
-from workbench.model.results import Result, make_frame
-from workbench.observing.trace import Trace, basis_of, hints_of
-from workbench.workers.devices import DeviceChoice, known_devices
+from workbench.inspection.vendors.amd import AMD
+from workbench.measure.measurement import Measurement
+from workbench.results.result import Result, make_frame
+from workbench.shader.kernel import interface_of
+from workbench.spirv import mix
+from workbench.tracer.trace import Trace, basis_of, hints_of
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -133,7 +134,7 @@ def findings_of(measurement: Measurement | None, inspection: Inspection | None) 
             basis += f" No line is named: {fault}"
     if measurement is not None:
         if not widths and (shader := measurement.shader):
-            counts = spirv_mix.count(shader.spirv, interface_of(shader).entry)
+            counts = mix.count(shader.spirv, interface_of(shader).entry)
             sized = (
                 (name, n) for (group, name), n in counts.items() if group == "buffer load bytes"
             )

@@ -11,12 +11,12 @@ from weakref import WeakKeyDictionary
 import msgspec
 
 from workbench.api.stored import Stored, kind_of, origins, record_of, restored, trials_of
-from workbench.measuring.comparison import Comparison
-from workbench.model.errors import ArgumentError
-from workbench.model.files import user_path
-from workbench.model.records import plain
-from workbench.model.results import Result, make_frame
-from workbench.store.database import Database, Entry
+from workbench.errors import ArgumentError
+from workbench.measure.comparison import Comparison
+from workbench.results.database import Database, Entry
+from workbench.results.records import plain
+from workbench.results.result import Result, make_frame
+from workbench.system.files import user_path
 from workbench.tuning.sweep_result import Sweep, ledger_of
 
 if TYPE_CHECKING:

@@ -5,16 +5,16 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from workbench.api.captures import Capture, shaders_in
-from workbench.api.libraries import Library, origins_of
 from workbench.api.shader import Shader
+from workbench.captures.capture import Capture, shaders_in
+from workbench.device.devices import DeviceChoice
+from workbench.errors import ArgumentError, WorkbenchError, suggest
 from workbench.inspection.inspecting import default_inspector
 from workbench.inspection.probing import working_targets
 from workbench.inspection.survey import Survey, survey, with_origins
-from workbench.kernel.arguments import triple
-from workbench.kernel.kernel import constants_by_key, interface_of
-from workbench.model.errors import ArgumentError, WorkbenchError, suggest
-from workbench.workers.devices import DeviceChoice
+from workbench.registries.libraries import Library, origins_of
+from workbench.shader.arguments import triple
+from workbench.shader.kernel import constants_by_key, interface_of
 
 
 def inspect(

@@ -5,12 +5,12 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from workbench.compiler.build import Build
-from workbench.compiler.spirv import instruction_count
-from workbench.kernel.kernel import Kernel, build_of, interface_of
-from workbench.model.interface import Interface, Variable
-from workbench.model.results import exact_column, make_frame
-from workbench.model.types import Struct
-from workbench.workers.compilers import disassemble
+from workbench.compiler.pool import disassemble
+from workbench.results.result import exact_column, make_frame
+from workbench.shader.kernel import Kernel, build_of, interface_of
+from workbench.spirv.interface import Interface, Variable
+from workbench.spirv.module import instruction_count
+from workbench.spirv.types import Struct
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -86,7 +86,7 @@ def interface(shader: Kernel) -> DataFrame:
 
 
 def pass_trace(build: Build) -> DataFrame:
-    from workbench.analysis.diffs import spirv_diff, text_diff
+    from workbench.inspection.diffs import spirv_diff, text_diff
 
     rows = []
     before: str | bytes = build.start
@@ -112,17 +112,17 @@ def pass_trace(build: Build) -> DataFrame:
 
 
 def spirv_statistics(shader: Kernel) -> DataFrame:
-    from workbench.analysis import spirv_mix
+    from workbench.spirv import mix
 
-    counts = spirv_mix.count(shader.spirv, interface_of(shader).entry)
+    counts = mix.count(shader.spirv, interface_of(shader).entry)
     rows = ({"group": group, "name": name, "count": n} for (group, name), n in counts.items())
     return make_frame(rows, ("group", "name", "count"))
 
 
 def spirv_lines(shader: Kernel) -> DataFrame:
-    from workbench.analysis import spirv_mix
+    from workbench.spirv import mix
 
     sources = build_of(shader).sources
     names, texts = (sources.names, sources.texts) if sources else ((), ())
-    rows = spirv_mix.lines(disassemble(shader.spirv), names, texts)
+    rows = mix.lines(disassemble(shader.spirv), names, texts)
     return make_frame(rows, ("instruction", "file", "line", "source")).astype({"line": "Int64"})

@@ -6,21 +6,21 @@ from collections.abc import Hashable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from workbench.api.shader import Shader
-from workbench.execution import running
-from workbench.execution.outputs import Outputs
-from workbench.execution.steps import Step
-from workbench.execution.subgroups import checked_size
-from workbench.measuring import profiling
-from workbench.measuring.measurement import Measurement
-from workbench.measuring.problems import Entrant, Standard, pose, these_steps
-from workbench.model import options
-from workbench.model.configs import Config
-from workbench.model.errors import ArgumentError
-from workbench.model.results import Result, make_frame
-from workbench.observing.robustness import Robust
-from workbench.observing.soundness import Soundness
-from workbench.observing.subgroup_sizes import SubgroupSizes, sanitize_at
-from workbench.workers.devices import DeviceChoice, HeldDevice, choose
+from workbench.data.configs import Config
+from workbench.device.devices import DeviceChoice, HeldDevice, choose
+from workbench.errors import ArgumentError
+from workbench.measure import profiling
+from workbench.measure.measurement import Measurement
+from workbench.results.result import Result, make_frame
+from workbench.sanitizer.robustness import Robust
+from workbench.sanitizer.soundness import Soundness
+from workbench.sanitizer.subgroups.sizes import SubgroupSizes, sanitize_at
+from workbench.settings import options
+from workbench.workload import running
+from workbench.workload.outputs import Outputs
+from workbench.workload.steps import Step
+from workbench.workload.subgroups import checked_size
+from workbench.workload.workload import Entrant, Standard, pose, these_steps
 
 if TYPE_CHECKING:
     from pandas import DataFrame

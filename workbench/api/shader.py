@@ -8,9 +8,9 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from workbench.api import listings
-from workbench.kernel.kernel import Kernel, build_of, interface_of, rebuilt, recipe_of
-from workbench.model.results import Result
-from workbench.workers.compilers import disassemble
+from workbench.compiler.pool import disassemble
+from workbench.results.result import Result
+from workbench.shader.kernel import Kernel, build_of, interface_of, rebuilt, recipe_of
 
 if TYPE_CHECKING:
     import os
@@ -18,22 +18,22 @@ if TYPE_CHECKING:
 
     from pandas import DataFrame
 
-    from workbench.execution.outputs import Outputs
+    from workbench.device.devices import DeviceChoice
     from workbench.inspection.inspection import Inspection
-    from workbench.measuring.measurement import Measurement
-    from workbench.measuring.problems import Entrant, Standard
-    from workbench.observing.regions import Regions
-    from workbench.observing.robustness import Robust
-    from workbench.observing.soundness import Soundness
-    from workbench.observing.subgroup_sizes import SubgroupSizes
-    from workbench.observing.trace import Trace
-    from workbench.workers.devices import DeviceChoice
+    from workbench.measure.measurement import Measurement
+    from workbench.sanitizer.robustness import Robust
+    from workbench.sanitizer.soundness import Soundness
+    from workbench.sanitizer.subgroups.sizes import SubgroupSizes
+    from workbench.tracer.regions import Regions
+    from workbench.tracer.trace import Trace
+    from workbench.workload.outputs import Outputs
+    from workbench.workload.workload import Entrant, Standard
 
 
 @cache
 def _run_one() -> Callable[..., Outputs]:
     """An import statement at each call would show in the time of a small dispatch."""
-    from workbench.execution.running import run_one
+    from workbench.workload.running import run_one
 
     return run_one
 
@@ -85,13 +85,13 @@ class Shader(Kernel, Result):
         subgroup_size: int | None = None,
     ) -> Shader:
         """A shader with these specialization constants, local size or required subgroup size."""
-        from workbench.kernel import specializing
+        from workbench.shader import specializing
 
         return specializing.specialize(self, constants, local_size, subgroup_size)
 
     def configure(self, config: Mapping[Any, Any]) -> Shader:
         """A shader with one configuration, whose keys are those of a sweep's space."""
-        from workbench.kernel import specializing
+        from workbench.shader import specializing
 
         return specializing.configure(self, config)
 
@@ -129,8 +129,8 @@ class Shader(Kernel, Result):
         timeout_s: float | None = None,
     ) -> Measurement:
         """Check the outputs against `expect`, then time the dispatch on the device."""
-        from workbench.measuring import profiling
-        from workbench.measuring.problems import Standard
+        from workbench.measure import profiling
+        from workbench.workload.workload import Standard
 
         standard = Standard(expect=expect, rtol=rtol, atol=atol, flops=flops, bytes=bytes)
         entrant = self._entrant(args, size, groups, push, standard)
@@ -153,8 +153,8 @@ class Shader(Kernel, Result):
         `robust` names the buffers and images that may be accessed out of bounds; True is all.
         `subgroup_size` is a size, or a list of sizes or "all", whose outputs are then compared.
         """
-        from workbench.measuring import profiling
-        from workbench.observing.subgroup_sizes import sanitize_at
+        from workbench.measure import profiling
+        from workbench.sanitizer.subgroups.sizes import sanitize_at
 
         entrant = self._entrant(args, size, groups, push)
         return sanitize_at(profiling.own_bench(device, timeout_s), entrant, robust, subgroup_size)
@@ -171,8 +171,8 @@ class Shader(Kernel, Result):
         timeout_s: float | None = None,
     ) -> Trace:
         """Count each line's executions, and model its lanes, sectors and bank conflicts."""
-        from workbench.measuring import profiling
-        from workbench.observing.tracer import trace
+        from workbench.measure import profiling
+        from workbench.tracer.tracing import trace
 
         entrant = self._entrant(args, size, groups, push)
         return trace(profiling.own_bench(device, timeout_s), entrant, subgroup_size)
@@ -188,8 +188,8 @@ class Shader(Kernel, Result):
         timeout_s: float | None = None,
     ) -> Regions:
         """The share of the time of the code between `// wb:region NAME` and `// wb:end`."""
-        from workbench.measuring import profiling
-        from workbench.observing.regions import time_regions
+        from workbench.measure import profiling
+        from workbench.tracer.regions import time_regions
 
         entrant = self._entrant(args, size, groups, push)
         return time_regions(profiling.own_bench(device, timeout_s), entrant)
@@ -202,22 +202,22 @@ class Shader(Kernel, Result):
 
     def glslc_command(self) -> str:
         """The command line that compiles this shader, with what it cannot express as a comment."""
-        from workbench.kernel import saving
+        from workbench.shader import saving
 
         return saving.glslc_command(self)
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write a file that loads as this shader: the source or, for a `.spv` path, the SPIR-V."""
-        from workbench.kernel import saving
+        from workbench.shader import saving
 
         return saving.save(self, path)
 
     def _entrant(
         self, args: Any, size: Any, groups: Any, push: Any, standard: Standard | None = None
     ) -> Entrant:
-        from workbench.kernel import specializing
-        from workbench.measuring import profiling
-        from workbench.measuring.problems import one_dispatch, pose
+        from workbench.measure import profiling
+        from workbench.shader import specializing
+        from workbench.workload.workload import one_dispatch, pose
 
         launch, config = one_dispatch(size, groups, push), specializing.settings_of(self)
         return profiling.entrant_for(self, pose(args, launch, standard or {}, config))

@@ -6,22 +6,22 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from workbench.errors import ArgumentError
 from workbench.inspection.inspection import Inspection, costs_of
 from workbench.inspection.records import InspectionRecord, inspection_in, inspection_record
 from workbench.inspection.survey import Survey, SurveyRow, rows_of
-from workbench.kernel.provenance import Provenance
-from workbench.measuring.comparison import Comparison
-from workbench.measuring.measurement import Measurement, known_ceilings
-from workbench.measuring.roofs import Ceilings
-from workbench.model.errors import ArgumentError
-from workbench.model.tagged import tagged, untagged
-from workbench.observing.observation import Observation, record_in
-from workbench.observing.regions import Regions, RegionsRecord
-from workbench.observing.soundness import Soundness, SoundnessRecord
-from workbench.observing.trace import Trace, TraceRecord
-from workbench.store.database import Record
+from workbench.measure.comparison import Comparison
+from workbench.measure.measurement import Measurement, known_ceilings
+from workbench.measure.roofs import Ceilings
+from workbench.results.database import Record
+from workbench.results.tagged import tagged, untagged
+from workbench.sanitizer.soundness import Soundness, SoundnessRecord
+from workbench.shader.provenance import Provenance
+from workbench.tracer.regions import Regions, RegionsRecord
+from workbench.tracer.trace import Trace, TraceRecord
 from workbench.tuning import sweep_records
 from workbench.tuning.sweep_result import Sweep, ledger_of, winners_inspected
+from workbench.workload.instrumented.observation import Observation, record_in
 
 Stored = Measurement | Comparison | Inspection | Survey | Sweep | Soundness | Trace | Regions
 

@@ -4,18 +4,18 @@ from collections.abc import Collection, Iterable, Mapping
 from functools import partial
 from typing import Any, Unpack
 
-from workbench.api.dispatches import Dispatch, dispatch_among, problem_of, replay_device
 from workbench.api.history import database_at
-from workbench.api.operators import Operator, sweep_operator
-from workbench.api.registry import register_tuned
 from workbench.api.shader import Shader
-from workbench.execution.snapshots import Snapshots
-from workbench.measuring.problems import Problem, Standard, UsersCall, one_dispatch, pose
-from workbench.model.configs import Config, of_config
-from workbench.model.errors import ArgumentError, refuse_unused
+from workbench.captures.dispatch import Dispatch, dispatch_among, problem_of, replay_device
+from workbench.data.configs import Config, of_config
+from workbench.errors import ArgumentError, refuse_unused
+from workbench.registries.operators import Operator, sweep_operator
+from workbench.registries.registry import register_tuned
 from workbench.tuning.posing import Pose
 from workbench.tuning.sweep_result import Sweep
 from workbench.tuning.sweeping import Tuning, run_sweep
+from workbench.workload.snapshots import Snapshots
+from workbench.workload.workload import Problem, Standard, UsersCall, one_dispatch, pose
 
 
 def sweep(

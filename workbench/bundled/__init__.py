@@ -1,6 +1,5 @@
 """The operators of the bundled shaders, one to a file. Internal: reach them by the registry."""
 
-from workbench.api.registry import Registry, give_way, operator
 from workbench.bundled.attention import Attention
 from workbench.bundled.convolution import Convolve
 from workbench.bundled.matmul import Matmul, MatmulHalf
@@ -10,7 +9,8 @@ from workbench.bundled.saxpy import Saxpy
 from workbench.bundled.scan import Scan
 from workbench.bundled.softmax import Softmax
 from workbench.bundled.transpose import Transpose
-from workbench.toolchain.paths import bundled
+from workbench.registries.registry import Registry, give_way, operator
+from workbench.system.paths import bundled
 
 _OPERATORS = {
     "saxpy": Saxpy,

@@ -6,9 +6,9 @@ import numpy as np
 
 from workbench.api.shader import Shader
 from workbench.bundled.shapes import Args, ceil_div, check_workgroup, has_defines, shape_of, uniform
-from workbench.execution.steps import Step
-from workbench.model.configs import Config
-from workbench.model.errors import ArgumentError
+from workbench.data.configs import Config
+from workbench.errors import ArgumentError
+from workbench.workload.steps import Step
 
 
 class Attention:

@@ -14,10 +14,10 @@ from workbench.bundled.shapes import (
     shape_of,
     uniform,
 )
-from workbench.execution.residents import Buffer, storage_of
-from workbench.model.errors import ArgumentError
-from workbench.model.tensors import Tensors
-from workbench.model.values import check_array_size
+from workbench.data.foreign_tensors import Tensors
+from workbench.data.values import check_array_size
+from workbench.errors import ArgumentError
+from workbench.workload.residents import Buffer, storage_of
 
 _BLOCK = 32
 _BLOCKING = ("ROWS", "DOWN", "ACROSS")

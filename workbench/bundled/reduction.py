@@ -6,7 +6,7 @@ import numpy as np
 
 from workbench.api.shader import Shader
 from workbench.bundled.shapes import Args, ceil_div, uniform
-from workbench.execution.steps import Step
+from workbench.workload.steps import Step
 
 _MOST_PARTIALS = 4096
 _ROUNDS = 4

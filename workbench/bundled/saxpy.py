@@ -6,7 +6,7 @@ import numpy as np
 
 from workbench.api.shader import Shader
 from workbench.bundled.shapes import Args, ceil_div, folded, uniform
-from workbench.model.errors import ArgumentError
+from workbench.errors import ArgumentError
 
 
 class Saxpy:

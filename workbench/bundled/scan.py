@@ -6,8 +6,8 @@ import numpy as np
 
 from workbench.api.shader import Shader
 from workbench.bundled.shapes import Args, ceil_div, check_workgroup, folded, has_defines, shape_of
-from workbench.execution.steps import Step
-from workbench.model.values import check_array_size
+from workbench.data.values import check_array_size
+from workbench.workload.steps import Step
 
 _MOST_CHUNKS = 4096
 _CHUNK_STEP = 4096

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from workbench.api.shader import Shader
-from workbench.model.errors import ArgumentError
-from workbench.model.values import AnyArray, check_array_size
+from workbench.data.values import AnyArray, check_array_size
+from workbench.errors import ArgumentError
 
 Args = dict[str, Any]
 

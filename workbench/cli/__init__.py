@@ -1,1 +1,1 @@
-"""The `workbench` command. Internal: import from `workbench`."""
+"""The `workbench` command."""

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from workbench.analysis.vendors import without_caveat
 from workbench.api.history import Run
-from workbench.kernel.provenance import Provenance
-from workbench.model.errors import StoreError
-from workbench.model.files import working_folder
+from workbench.errors import StoreError
+from workbench.inspection.vendors import without_caveat
+from workbench.shader.provenance import Provenance
+from workbench.system.files import working_folder
 
 Saved = TypeVar("Saved")
 

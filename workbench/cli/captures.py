@@ -13,15 +13,15 @@ from typing import Annotated
 
 import typer
 
-from workbench.api import capturing
-from workbench.api.captures import Capture
 from workbench.api.compiling import load
-from workbench.capturing.interrupts import handling_endings
-from workbench.capturing.outlets import Outlet, standard_outlets
-from workbench.capturing.recording import NoDispatchError
+from workbench.captures import capturing
+from workbench.captures.capture import Capture
+from workbench.captures.record.interrupts import handling_endings
+from workbench.captures.record.outlets import Outlet, standard_outlets
+from workbench.captures.record.recording import NoDispatchError
 from workbench.cli.console import complain, say, show
-from workbench.model.errors import ArgumentError, WorkbenchError
-from workbench.model.files import user_path
+from workbench.errors import ArgumentError, WorkbenchError
+from workbench.system.files import user_path
 from workbench.views.reports import report as write_report
 
 _STOPPED = {"timeout": 124, "interrupt": 130}

@@ -10,8 +10,8 @@ import typer
 from workbench.api.history import History, Run, add_run
 from workbench.api.stored import Stored
 from workbench.cli.console import complain, say
-from workbench.model.errors import StoreError, WorkbenchError, refuse_unused
-from workbench.model.files import user_path
+from workbench.errors import StoreError, WorkbenchError, refuse_unused
+from workbench.system.files import user_path
 from workbench.views import document
 from workbench.views.contents import TITLE, Contents
 from workbench.views.document import Reported

@@ -11,9 +11,9 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from workbench.model.errors import StoreError
-from workbench.model.results import Result, as_text, headline_of, notes_of, table_of
-from workbench.model.texts import printable_lines
+from workbench.errors import StoreError
+from workbench.results.result import Result, as_text, headline_of, notes_of, table_of
+from workbench.text import printable_lines
 from workbench.views.reports import writer_for
 
 _PIPE_COLUMNS = 200

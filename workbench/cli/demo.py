@@ -2,19 +2,19 @@
 
 from pathlib import Path
 
-from workbench.analysis.targets import OFFERED
 from workbench.api.compiling import load
 from workbench.api.inspecting import inspect
-from workbench.api.registry import Registry, registry
 from workbench.cli.console import say, show, show_frame
 from workbench.cli.parts import target_parts
+from workbench.device.devices import DeviceChoice
 from workbench.inspection.inspecting import available_inspector
 from workbench.inspection.inspection import Inspection, summary_of
-from workbench.measuring.comparison import Comparison
-from workbench.model.results import headline_of, make_frame, notes_of
-from workbench.toolchain.paths import bundled
+from workbench.inspection.targets import OFFERED
+from workbench.measure.comparison import Comparison
+from workbench.registries.registry import Registry, registry
+from workbench.results.result import headline_of, make_frame, notes_of
+from workbench.system.paths import bundled
 from workbench.views.reports import report
-from workbench.workers.devices import DeviceChoice
 
 
 def run_demo(path: Path) -> None:

@@ -5,12 +5,12 @@ from typing import Annotated
 
 import typer
 
-from workbench.api.captures import Capture
 from workbench.api.diffing import diff as diff_of
-from workbench.capturing.changes import CaptureDiff
+from workbench.captures.capture import Capture
+from workbench.captures.changes import CaptureDiff
 from workbench.cli.concluding import conclude
 from workbench.cli.console import Report, show
-from workbench.model.results import named
+from workbench.results.result import named
 from workbench.views.outcomes import Conclusion
 
 

@@ -10,8 +10,8 @@ import typer
 from typer.core import TyperGroup
 
 from workbench.cli.concluding import INTERRUPTED
-from workbench.model.errors import StoreError
-from workbench.model.files import user_path
+from workbench.errors import StoreError
+from workbench.system.files import user_path
 from workbench.views.contents import TITLE, Contents
 from workbench.views.outcomes import Conclusion, conclusion_of
 from workbench.views.reports import is_report, write_report

@@ -13,11 +13,11 @@ from workbench.compiler.commands.orders import Order
 from workbench.compiler.dialects import beyond_glslc
 from workbench.compiler.glslc import ZEROED_MEMORY
 from workbench.compiler.requests import KNOWN_FAULT
-from workbench.kernel.kernel import Kernel, build_of, built
-from workbench.kernel.recipes import ordered_recipe
-from workbench.library.stages import other_stages_of
-from workbench.model.errors import CompileError, SetupError, WorkbenchError
-from workbench.model.files import user_path
+from workbench.compiler.stages import other_stages_of
+from workbench.errors import CompileError, SetupError, WorkbenchError
+from workbench.shader.kernel import Kernel, build_of, built
+from workbench.shader.recipes import ordered_recipe
+from workbench.system.files import user_path
 from workbench.toolchain.search import compiler_parts
 
 RECORD = "workbench-commands.txt"

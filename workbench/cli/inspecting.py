@@ -6,14 +6,10 @@ from typing import Annotated, Any
 
 import typer
 
-from workbench.analysis.summary import COLUMNS
-from workbench.analysis.targets import candidates
-from workbench.api.captures import Capture
 from workbench.api.compiling import load
 from workbench.api.history import Run
 from workbench.api.inspecting import inspect as inspect_shaders
-from workbench.api.libraries import Library, remarks_of
-from workbench.api.registry import Registry, registry
+from workbench.captures.capture import Capture
 from workbench.cli import baselines, captures
 from workbench.cli.concluding import (
     AnyCompiler,
@@ -26,14 +22,18 @@ from workbench.cli.concluding import (
 )
 from workbench.cli.console import Report, say, show, show_frame
 from workbench.cli.statistics_gate import check_every_target, judge_statistics, matches
+from workbench.errors import ArgumentError, refuse_unused, suggest
 from workbench.inspection.inspection import costs_of
+from workbench.inspection.summary import COLUMNS
 from workbench.inspection.survey import Survey
-from workbench.kernel.macros import parse_assignments, parse_value
-from workbench.model import options
-from workbench.model.errors import ArgumentError, refuse_unused, suggest
-from workbench.model.records import digest
-from workbench.model.results import headline_of
-from workbench.model.skipping import skipped_in_words
+from workbench.inspection.targets import candidates
+from workbench.registries.libraries import Library, remarks_of
+from workbench.registries.registry import Registry, registry
+from workbench.results.records import digest
+from workbench.results.result import headline_of
+from workbench.results.skipping import skipped_in_words
+from workbench.settings import options
+from workbench.shader.macros import parse_assignments, parse_value
 from workbench.views.annotated import annotate
 from workbench.views.outcomes import Conclusion
 

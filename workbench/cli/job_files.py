@@ -7,30 +7,30 @@ from pathlib import Path
 from typing import Any
 
 from workbench.api.compiling import load
-from workbench.api.operators import definition_of, ladder_of, shader_of, sweep_operator
-from workbench.api.registry import registry
 from workbench.api.shader import Shader
 from workbench.api.sweeping import sweep_shader
 from workbench.cli.job_tables import ArrayTable, JobTable, ShaderTable, SweepTable
 from workbench.cli.job_values import Sizes, array, number
-from workbench.execution.steps import Step
-from workbench.kernel.kernel import Kernel, rebuilt, recipe_of
-from workbench.kernel.recipes import How
-from workbench.kernel.specializing import settings_of
-from workbench.measuring import profiling
-from workbench.measuring.comparison import Comparison
-from workbench.measuring.fingerprints import Fingerprints
-from workbench.measuring.measurement import Measurement
-from workbench.measuring.problems import Entrant, Launch, Problem, Standard, pose
-from workbench.model.configs import Config
-from workbench.model.errors import ArgumentError, refuse_unused
-from workbench.model.files import read_toml, user_path
-from workbench.model.records import validated
-from workbench.observing.robustness import Robust
-from workbench.observing.soundness import Soundness
-from workbench.observing.subgroup_sizes import SubgroupSizes, sanitize_at
+from workbench.data.configs import Config
+from workbench.errors import ArgumentError, refuse_unused
+from workbench.measure import profiling
+from workbench.measure.comparison import Comparison
+from workbench.measure.fingerprints import Fingerprints
+from workbench.measure.measurement import Measurement
+from workbench.registries.operators import definition_of, ladder_of, shader_of, sweep_operator
+from workbench.registries.registry import registry
+from workbench.results.records import validated
+from workbench.sanitizer.robustness import Robust
+from workbench.sanitizer.soundness import Soundness
+from workbench.sanitizer.subgroups.sizes import SubgroupSizes, sanitize_at
+from workbench.shader.kernel import Kernel, rebuilt, recipe_of
+from workbench.shader.recipes import How
+from workbench.shader.specializing import settings_of
+from workbench.system.files import read_toml, user_path
 from workbench.tuning.sweep_result import Sweep
 from workbench.tuning.sweeping import Tuning
+from workbench.workload.steps import Step
+from workbench.workload.workload import Entrant, Launch, Problem, Standard, pose
 
 
 class JobFile:

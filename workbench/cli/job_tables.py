@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import field, structs
 
-from workbench.model.records import Table
+from workbench.results.records import Table
 
 Amount = int | float | str
 """A number, or arithmetic."""

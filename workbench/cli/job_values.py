@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from workbench.cli.job_tables import ArrayTable
-from workbench.model.errors import ArgumentError, refuse_unused
-from workbench.model.expressions import evaluate
-from workbench.model.floats import dtype_named, kind_of
-from workbench.model.values import AnyArray, check_array_size, convert, whole
+from workbench.data.expressions import evaluate
+from workbench.data.floats import dtype_named, kind_of
+from workbench.data.values import AnyArray, check_array_size, convert, whole
+from workbench.errors import ArgumentError, refuse_unused
 
 _FUNCTIONS = {
     name: getattr(np, name) for name in ("sum", "cumsum", "exp", "sqrt", "transpose", "maximum")

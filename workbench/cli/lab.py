@@ -4,9 +4,9 @@ import os
 import sys
 from pathlib import Path
 
-from workbench.model.errors import SetupError
-from workbench.model.writing import write_atomically
-from workbench.toolchain.paths import bundled, from_wheel
+from workbench.errors import SetupError
+from workbench.system.paths import bundled, from_wheel
+from workbench.system.writing import write_atomically
 
 
 def notebook_folder(given: Path | None) -> Path:

@@ -7,10 +7,8 @@ from typing import Annotated
 
 import typer
 
-from workbench.analysis.targets import load_targets
 from workbench.api import catalogue
-from workbench.api.captures import Capture
-from workbench.api.registry import registry
+from workbench.captures.capture import Capture
 from workbench.cli import (
     baselines,
     captures,
@@ -37,15 +35,17 @@ from workbench.cli.glslc import stand_in
 from workbench.cli.job_files import JobFile
 from workbench.cli.sweeping import judge_sweep, show_sweep
 from workbench.cli.timing_gate import TooNoisy, judge_timings
-from workbench.execution.subgroups import checked_size
-from workbench.measuring.comparison import Comparison
-from workbench.measuring.measurement import Measurement
-from workbench.model import options
-from workbench.model.errors import WorkbenchError
-from workbench.model.files import user_path, working_folder
-from workbench.observing.subgroup_sizes import SubgroupSizes
+from workbench.errors import WorkbenchError
+from workbench.inspection.targets import load_targets
+from workbench.measure.comparison import Comparison
+from workbench.measure.measurement import Measurement
+from workbench.registries.registry import registry
+from workbench.sanitizer.subgroups.sizes import SubgroupSizes
+from workbench.settings import options
 from workbench.shim.building import build_shim
+from workbench.system.files import user_path, working_folder
 from workbench.views.outcomes import Conclusion
+from workbench.workload.subgroups import checked_size
 
 _LONGER = 4
 """How many times as long a gate samples again, if its first timing was too noisy to judge."""

@@ -3,15 +3,15 @@
 import sys
 from dataclasses import dataclass
 
-from workbench.analysis.targets import OFFERED, advice_for, candidates
+from workbench.compiler.pool import describe
 from workbench.compiler.requests import SLANG_ADVICE, Loaded
+from workbench.device.device import Device
+from workbench.device.devices import Found, found_devices
+from workbench.device.jobs import DeviceRequest
+from workbench.errors import WorkbenchError
 from workbench.inspection.probing import probe
-from workbench.model.errors import WorkbenchError
-from workbench.model.jobs import DeviceRequest
+from workbench.inspection.targets import OFFERED, advice_for, candidates
 from workbench.toolchain import conda, search
-from workbench.workers.compilers import describe
-from workbench.workers.device import Device
-from workbench.workers.devices import Found, found_devices
 
 _SETUP = "workbench setup"
 

@@ -5,12 +5,12 @@ from typing import Annotated
 
 import typer
 
-from workbench.api.captures import Capture
 from workbench.api.history import History, runs_by_id
+from workbench.captures.capture import Capture
 from workbench.cli import captures
 from workbench.cli.console import say, show
-from workbench.model.errors import ArgumentError, refuse_unused
-from workbench.model.files import user_path
+from workbench.errors import ArgumentError, refuse_unused
+from workbench.system.files import user_path
 from workbench.views import document
 from workbench.views.contents import TITLE, Contents
 from workbench.views.reports import write_report

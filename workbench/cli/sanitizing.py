@@ -5,13 +5,13 @@ from typing import Annotated
 
 import typer
 
-from workbench.api.captures import Capture
-from workbench.api.dispatches import Dispatch
+from workbench.captures.capture import Capture
+from workbench.captures.dispatch import Dispatch
 from workbench.cli.console import say
-from workbench.model.errors import ArgumentError, WorkbenchError
-from workbench.model.results import make_frame, named
-from workbench.observing.robustness import Robust
-from workbench.observing.soundness import Soundness
+from workbench.errors import ArgumentError, WorkbenchError
+from workbench.results.result import make_frame, named
+from workbench.sanitizer.robustness import Robust
+from workbench.sanitizer.soundness import Soundness
 from workbench.views.outcomes import Conclusion, message_of
 
 RobustNames = Annotated[

@@ -8,13 +8,13 @@ from typing import Annotated
 
 import typer
 
-from workbench.analysis.targets import OFFERED
 from workbench.cli.console import say
 from workbench.cli.parts import NativePart, own_parts, target_part, target_parts
-from workbench.model.errors import ArgumentError, SetupError
-from workbench.toolchain import conda, mesa, mesa_builds, system
+from workbench.errors import ArgumentError, SetupError
+from workbench.inspection.targets import OFFERED
+from workbench.system.paths import cache_dir
+from workbench.toolchain import apt, conda, mesa, mesa_builds
 from workbench.toolchain.installing import setup_lock
-from workbench.toolchain.paths import cache_dir
 
 _FAILURE, _RETRY_S = "mesa.failed", 3600
 
@@ -123,9 +123,9 @@ def _build_for(vendor: str, mirror: str | None, source: Path | None, system_pack
     wanted = OFFERED[vendor].build
     if wanted is None or target_part(vendor).works:
         return
-    if system_packages and system.can_install() and (missing := mesa_builds.missing_tools(wanted)):
+    if system_packages and apt.can_install() and (missing := mesa_builds.missing_tools(wanted)):
         say(f"Installing the build tools {', '.join(missing)} ...")
-        _attempt(lambda: system.apt_install(*missing))
+        _attempt(lambda: apt.apt_install(*missing))
     with setup_lock(wanted.name, say):
         if not target_part(vendor).works:  # Another set-up may have built it meanwhile.
             _attempt(lambda: mesa_builds.build(wanted, source, mirror, say))

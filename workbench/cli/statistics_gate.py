@@ -7,12 +7,12 @@ from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, NamedTuple
 
-from workbench.analysis.summary import COLUMNS
 from workbench.api.history import History, Run, runs_in
 from workbench.cli.baselines import HOW_TO_SAVE, check_compilers, same_source
+from workbench.errors import ArgumentError, StoreError
+from workbench.inspection.summary import COLUMNS
 from workbench.inspection.survey import Survey, SurveyRow, named_like, rows_of
-from workbench.model.errors import ArgumentError, StoreError
-from workbench.model.results import make_frame, named
+from workbench.results.result import make_frame, named
 from workbench.views.outcomes import Conclusion
 
 if TYPE_CHECKING:

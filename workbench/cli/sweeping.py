@@ -2,7 +2,7 @@
 
 from workbench.cli.concluding import INTERRUPTED, not_stored
 from workbench.cli.console import say, show
-from workbench.model.errors import ArgumentError, StoreError
+from workbench.errors import ArgumentError, StoreError
 from workbench.tuning.summaries import tally
 from workbench.tuning.sweep_result import Sweep, ledger_of
 from workbench.views.outcomes import Conclusion

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 
 from workbench.api.history import History, Run, runs_in
 from workbench.cli.baselines import HOW_TO_SAVE, check_compilers, same_source
-from workbench.measuring import ratios
-from workbench.measuring.comparison import Comparison, measurements_in
-from workbench.measuring.measurement import Measurement
-from workbench.model.errors import ArgumentError, StoreError
-from workbench.model.results import make_frame, named
+from workbench.errors import ArgumentError, StoreError
+from workbench.measure import ratios
+from workbench.measure.comparison import Comparison, measurements_in
+from workbench.measure.measurement import Measurement
+from workbench.results.result import make_frame, named
 from workbench.views.outcomes import Conclusion
 
 if TYPE_CHECKING:

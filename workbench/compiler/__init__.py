@@ -1,1 +1,1 @@
-"""Templates, passes, shaderc and reflection. Internal: import from `workbench`."""
+"""From a source to SPIR-V: includes, templates, passes, the compilers and their cache."""

@@ -10,8 +10,6 @@ from typing import Any, AnyStr, NamedTuple
 
 from workbench.compiler import dialects, local_size
 from workbench.compiler.diagnostics import explain, with_names
-from workbench.compiler.errands import Errand, errand_for, stretches_of
-from workbench.compiler.float_controls import FloatControl, with_controls
 from workbench.compiler.passes import COMPILE, EXPAND, OPTIMIZE, VALIDATE, Pass
 from workbench.compiler.presets import Preset
 from workbench.compiler.requests import (
@@ -32,13 +30,16 @@ from workbench.compiler.sources import (
     check_size,
     gather,
 )
-from workbench.compiler.spirv import words_of
-from workbench.compiler.templates import expand
-from workbench.model.backends import BY_GLSLANG
-from workbench.model.configs import is_undefined
-from workbench.model.errors import CompileError, CrashError, SpirvError, WorkbenchError
-from workbench.model.files import clean, decode, read_bytes
-from workbench.model.options import Settings
+from workbench.compiler.templates.expanding import expand
+from workbench.compiler.worker_passes import Errand, errand_for, stretches_of
+from workbench.data.configs import is_undefined
+from workbench.errors import CompileError, CrashError, SpirvError, WorkbenchError
+from workbench.settings.backends import BY_GLSLANG
+from workbench.settings.options import Settings
+from workbench.spirv.float_controls import FloatControl, with_controls
+from workbench.spirv.module import words_of
+from workbench.spirv.source_text import SourceFile
+from workbench.system.files import clean, decode, read_bytes
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,15 +82,6 @@ class Stage(NamedTuple):
     step: Pass
     seconds: float
     output: str | bytes
-
-
-class SourceFile(NamedTuple):
-    """A file as the user wrote it."""
-
-    name: str
-    text: str
-    origins: Sequence[int]
-    """For each line that the compiler saw, the line of `text` that made it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -314,7 +306,7 @@ def _unit(recipe: Recipe, text: str, settings: Settings) -> tuple[Sources, Unit]
 
 def _registers_collide(sources: Sources) -> bool:
     """The front end sees more, once macros are expanded. Released binding numbers rest on this."""
-    from workbench.compiler.registers import registers_collide  # It loads all of reflection.
+    from workbench.compiler.hlsl.registers import registers_collide  # It loads all of reflection.
 
     return registers_collide("\n".join(sources.texts))
 

@@ -8,10 +8,10 @@ from functools import lru_cache
 from pathlib import Path
 
 from workbench.compiler.requests import Reply, Request, Unit
-from workbench.model.errors import CompileError
-from workbench.model.files import read_bytes
-from workbench.model.writing import write_atomically
-from workbench.toolchain.paths import cache_dir
+from workbench.errors import CompileError
+from workbench.system.files import read_bytes
+from workbench.system.paths import cache_dir
+from workbench.system.writing import write_atomically
 
 _LAYOUT = "12"
 """Raise it when the files change, or what a compile worker makes of a request."""

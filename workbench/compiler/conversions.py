@@ -9,10 +9,10 @@ import struct
 from typing import NamedTuple
 
 from workbench.compiler.requests import KNOWN_FAULT, WIDENINGS, RejectedError
-from workbench.compiler.spirv import Module, Words, instructions, text_of
-from workbench.compiler.texts import flat_name
 from workbench.compiler.tokens import SourceLine
 from workbench.khronos.spirv import Capability, Op
+from workbench.spirv.module import Module, Words, instructions, text_of
+from workbench.spirv.source_text import flat_name
 
 _STORAGE = re.compile(rb"GL_EXT_shader_(8|16)bit_storage\0")
 _CAPABILITIES = {8: Capability.Int8, 16: Capability.Int16}
@@ -125,7 +125,7 @@ def with_narrow_constants_allowed(data: bytes) -> bytes:
     added = [(Op.Capability, [each]) for each in sorted(filter(None, needed - module.capabilities))]
     if not added:
         return data
-    from workbench.compiler.patching import assembled
+    from workbench.spirv.patching import assembled
 
     return assembled(data, [*added, *instructions(data)])
 

@@ -7,8 +7,8 @@ from workbench.compiler.dialects import SELF_DEFINED, keeps_line_directives
 from workbench.compiler.languages import hint_for
 from workbench.compiler.requests import CYCLE, GLSLANG_ADVICE
 from workbench.compiler.sources import Sources, cycle_error
-from workbench.compiler.texts import without_comments
-from workbench.model.errors import CompileError, Complaint, with_complaints
+from workbench.errors import CompileError, Complaint, with_complaints
+from workbench.spirv.source_text import without_comments
 
 _FLAT = r"wb_source_(\d+)(?:\.\d+|\.slang|\.hlsl)?"
 _DXC_BRANCHES = {"__HLSL_VERSION": "define it as 2018", "__spirv__": "#undef it"}

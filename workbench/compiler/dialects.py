@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 from workbench.compiler.sources import MACRO_INCLUDE, Sources, header_in
-from workbench.compiler.texts import (
+from workbench.spirv.source_text import (
     flat_name,
     guarded,
     inlined,

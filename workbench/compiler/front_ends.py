@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from workbench.compiler import conditions, conversions
 from workbench.compiler.requests import Amendments, Commanded, Compiled, RejectedError, Unit
 from workbench.compiler.shaderc import Shaderc
-from workbench.compiler.texts import without_comments
+from workbench.spirv.source_text import without_comments
 
 # Workers start often, so what plain GLSL does not need is imported where it is used.
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ class FrontEnds:
             return self._glsl(unit)
         if unit.language == "hlsl":
             return self._hlsl(unit)
-        from workbench.compiler.registers import registers_collide
+        from workbench.compiler.hlsl.registers import registers_collide
         from workbench.compiler.slang import entry_in
 
         slang = self._slang()
@@ -49,7 +49,7 @@ class FrontEnds:
         slang = self._slang()
         module, warnings = slang.compile(unit, "", [])
         if unit.language == "hlsl":
-            from workbench.compiler.hlsl_slangc import refuse_known_faults
+            from workbench.compiler.hlsl.slangc import refuse_known_faults
 
             refuse_known_faults(module, unit, command, slang)
         return Compiled(module, warnings, slang.name, {})
@@ -107,21 +107,21 @@ class FrontEnds:
                 return self._leniently(unit, amended | {"like_opengl": True})
             raise
         if "like_opengl" in amended:
-            from workbench.compiler.numbering import with_own_bindings
+            from workbench.spirv.numbering import with_own_bindings
 
             module = with_own_bindings(module)
         return Compiled(module, warnings, glslang.name, amended)
 
     def _hlsl(self, unit: Unit) -> Compiled:
         if unit.by_glslang or unit.commanded:
-            from workbench.compiler import hlsl_glslang
+            from workbench.compiler.hlsl import glslang as hlsl_glslang
 
             glslang = self._glslang()
             return Compiled(*hlsl_glslang.compile_hlsl(unit, glslang), glslang.name, {})
-        from workbench.compiler import hlsl
+        from workbench.compiler.hlsl import compiling
 
         slang = self._slang()
-        return Compiled(*hlsl.compile_hlsl(unit, slang), slang.name, {})
+        return Compiled(*compiling.compile_hlsl(unit, slang), slang.name, {})
 
 
 def _lacks_version(unit: Unit) -> bool:

@@ -14,8 +14,8 @@ from workbench.compiler.requests import (
     binds_by_itself,
     glslang_macros,
 )
-from workbench.compiler.texts import FLAT_INCLUDE, flat_name
-from workbench.model.errors import CrashError
+from workbench.errors import CrashError
+from workbench.spirv.source_text import FLAT_INCLUDE, flat_name
 
 ZEROED_MEMORY = {"MALLOC_PERTURB_": "255"}
 """For glslc's environment. `shaderc.py` says why."""

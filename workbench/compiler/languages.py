@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from workbench.model.backends import BY_GLSLANG
+from workbench.settings.backends import BY_GLSLANG
 
 SUFFIXES = {
     "glsl": ".comp",

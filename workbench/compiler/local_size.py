@@ -6,7 +6,7 @@ The compiler folds `gl_WorkGroupSize` into the code, so the source is changed, a
 import re
 from collections.abc import Sequence
 
-from workbench.compiler.texts import without_comments
+from workbench.spirv.source_text import without_comments
 
 _ARGUMENTS = r"((?:[^()]|\((?:[^()]|\([^()]*\))*\))*)"
 _GLSL = re.compile(rf"\blayout\s*\({_ARGUMENTS}\)\s*in\s*;")

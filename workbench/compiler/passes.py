@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
-from workbench.model.errors import PassOrderError, suggest
+from workbench.errors import PassOrderError, suggest
 
 STAGES = ("template", "source", "compile", "spirv", "validate")
 

@@ -9,8 +9,8 @@ from itertools import groupby
 
 from workbench.compiler.conditions import DEFINED, truth_of
 from workbench.compiler.requests import Unit
-from workbench.compiler.texts import COMMENT
 from workbench.compiler.tokens import STRING, SourceLine, Tokens, split
+from workbench.spirv.source_text import COMMENT
 
 Preprocess = Callable[[Unit], str]
 

@@ -5,8 +5,8 @@ import re
 
 import msgspec
 
-from workbench.model.errors import CompileError
-from workbench.model.records import Table, validated
+from workbench.errors import CompileError
+from workbench.results.records import Table, validated
 
 PREFIX = "workbench: "
 LINE = re.compile(rf"^// {PREFIX}(\{{.*\}})[ \t]*\n", re.MULTILINE)

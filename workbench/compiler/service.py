@@ -23,10 +23,10 @@ from workbench.compiler.requests import (
     Unit,
 )
 from workbench.compiler.shaderc import Shaderc
-from workbench.compiler.spirv import TRANSPOSING, language_in
 from workbench.compiler.spirv_tools import ToolsLibrary, ToolsPrograms
 from workbench.compiler.validating import validate
-from workbench.model.errors import SetupError
+from workbench.errors import SetupError
+from workbench.spirv.module import TRANSPOSING, language_in
 from workbench.toolchain.search import CompilerParts
 
 _WITHOUT_SLANG = f"It compiles HLSL and Slang. To get it, {SLANG_ADVICE}. {GLSLANG_ADVICE}"
@@ -157,6 +157,6 @@ def _keeping_language(module: bytes, before: bytes) -> bytes:
     language = language_in(before)
     if language not in TRANSPOSING:
         return module
-    from workbench.compiler.patching import with_language
+    from workbench.spirv.patching import with_language
 
     return with_language(module, language)

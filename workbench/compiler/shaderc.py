@@ -17,7 +17,7 @@ from workbench.compiler.requests import (
     binds_by_itself,
     glslang_macros,
 )
-from workbench.compiler.texts import flat_name
+from workbench.spirv.source_text import flat_name
 from workbench.toolchain.search import conda_version
 
 _ffi: Any = FFI()

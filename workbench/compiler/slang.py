@@ -11,11 +11,11 @@ from typing import Any
 
 from cffi import FFI
 
-from workbench.compiler.raw_buffers import with_raw_buffers_marked
 from workbench.compiler.requests import REGISTER_SHIFTS, RejectedError, Unit
-from workbench.compiler.texts import flat_name
-from workbench.model.backends import NEWEST_SPIRV
-from workbench.model.files import working_folder
+from workbench.settings.backends import NEWEST_SPIRV
+from workbench.spirv.raw_buffers import with_raw_buffers_marked
+from workbench.spirv.source_text import flat_name
+from workbench.system.files import working_folder
 
 _ffi: Any = FFI()
 _ffi.cdef("""

@@ -9,9 +9,15 @@ from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from os.path import dirname, getsize, isfile, join, realpath
 
-from workbench.compiler.texts import COMMENT, FLAT_INCLUDE, flat_name, says_once, without_comments
-from workbench.model.errors import CompileError
-from workbench.model.files import decode, read_bytes
+from workbench.errors import CompileError
+from workbench.spirv.source_text import (
+    COMMENT,
+    FLAT_INCLUDE,
+    flat_name,
+    says_once,
+    without_comments,
+)
+from workbench.system.files import decode, read_bytes
 
 _INCLUDE = re.compile(COMMENT + r'|#[ \t]*include[ \t]*(["<][^">\n]+[">])', re.DOTALL)
 _MODULE = r'|\b(?:import|__import|__include)\s+("[^"\n]+"|[\w.]+)(?=\s*;)'

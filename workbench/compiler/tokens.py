@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from workbench.compiler.requests import KNOWN_FAULT, RejectedError
-from workbench.compiler.texts import flat_name
+from workbench.spirv.source_text import flat_name
 
 STRING = r'"(?:\\.|[^"\\\n])*"'
 _TOKEN = re.compile(

@@ -6,7 +6,7 @@ shared memory.
 
 from workbench.compiler.requests import RejectedError
 from workbench.compiler.spirv_tools import ToolsLibrary, ToolsPrograms
-from workbench.model.validity import broken_rule
+from workbench.spirv.validity import broken_rule
 
 _WITHOUT_VULKANS_RULES = "spv1.6"
 

@@ -1,1 +1,1 @@
-"""What drivers' compilers make of shaders. Internal: import from `workbench`."""
+"""What drivers' compilers make of shaders: statistics, machine code and findings."""

@@ -3,20 +3,20 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from workbench.analysis.targets import advice_for, find_target
-from workbench.analysis.vendor import Supplement
-from workbench.analysis.vendors import vendor_of
+from workbench.device.device import Device
+from workbench.device.devices import DeviceChoice, HeldDevice, choose
+from workbench.device.executor import Inspected
+from workbench.device.jobs import DeviceInfo, Program, Target
+from workbench.device.targets import target_device
+from workbench.errors import UnsupportedError, WorkbenchError
 from workbench.inspection.inspection import Report
 from workbench.inspection.probing import working_targets
-from workbench.model.copying import cores
-from workbench.model.errors import UnsupportedError, WorkbenchError
-from workbench.model.executor import Inspected
-from workbench.model.jobs import DeviceInfo, Program, Target
-from workbench.model.options import Settings
-from workbench.model.threads import attempt_all
-from workbench.workers.device import Device
-from workbench.workers.devices import DeviceChoice, HeldDevice, choose
-from workbench.workers.targets import target_device
+from workbench.inspection.targets import advice_for, find_target
+from workbench.inspection.vendors import vendor_of
+from workbench.inspection.vendors.vendor import Supplement
+from workbench.settings.options import Settings
+from workbench.system.copying import cores
+from workbench.system.threads import attempt_all
 
 DEFAULT_TARGET = "amd-navi21"
 _ONLY_TARGETS = "This driver prints some figures or code only for a target. See wb.targets()."

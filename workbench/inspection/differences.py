@@ -7,18 +7,18 @@ from dataclasses import dataclass
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
-from workbench.analysis.diffs import assembly_diff, text_diff
-from workbench.analysis.summary import MORE_IS_BETTER
+from workbench.data.configs import in_words
+from workbench.device.devices import DeviceChoice
+from workbench.errors import ArgumentError
+from workbench.inspection.diffs import assembly_diff, text_diff
 from workbench.inspection.inspecting import default_inspector, inspect_one, refuse_another_target
 from workbench.inspection.inspection import Inspection, costs_of, report_of, summary_of
-from workbench.inspection.line_tables import changes_frame, changes_in_words
-from workbench.kernel.kernel import Kernel
-from workbench.kernel.provenance import Provenance
-from workbench.model.configs import in_words
-from workbench.model.errors import ArgumentError
-from workbench.model.files import distinct_endings
-from workbench.model.results import Result, make_frame
-from workbench.workers.devices import DeviceChoice
+from workbench.inspection.lines.tables import changes_frame, changes_in_words
+from workbench.inspection.summary import MORE_IS_BETTER
+from workbench.results.result import Result, make_frame
+from workbench.shader.kernel import Kernel
+from workbench.shader.provenance import Provenance
+from workbench.system.files import distinct_endings
 
 if TYPE_CHECKING:
     from pandas import DataFrame

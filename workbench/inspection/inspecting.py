@@ -4,17 +4,21 @@ import math
 from collections.abc import Sequence
 from functools import partial
 
-from workbench.analysis import occupancy
-from workbench.analysis.lines.costs import SourceCosts
-from workbench.analysis.targets import candidates, find_target
-from workbench.analysis.vendors import compiler_of, vendor_of
-from workbench.inspection import asking, placeholders
+from workbench.device.devices import DeviceChoice, choose
+from workbench.device.jobs import DeviceInfo, Target
+from workbench.errors import ArgumentError, WorkbenchError
+from workbench.inspection import asking, occupancy, placeholders
 from workbench.inspection.asking import DEFAULT_TARGET
 from workbench.inspection.inspection import Inspection, Report, inspection_from
 from workbench.inspection.later import Later
-from workbench.inspection.tracing import trace_lines
-from workbench.kernel import provenance
-from workbench.kernel.kernel import (
+from workbench.inspection.lines.compiling import trace_lines
+from workbench.inspection.lines.costs import SourceCosts
+from workbench.inspection.targets import candidates, find_target
+from workbench.inspection.vendors import compiler_of, vendor_of
+from workbench.settings import options
+from workbench.settings.options import Settings
+from workbench.shader import provenance
+from workbench.shader.kernel import (
     Kernel,
     interface_of,
     origin_of,
@@ -22,12 +26,7 @@ from workbench.kernel.kernel import (
     recipe_of,
     specialization_of,
 )
-from workbench.model import options
-from workbench.model.errors import ArgumentError, WorkbenchError
-from workbench.model.jobs import DeviceInfo, Target
-from workbench.model.options import Settings
-from workbench.workers.devices import DeviceChoice, choose
-from workbench.workers.process import FATAL
+from workbench.system.worker import FATAL
 
 
 def available_inspector(device: DeviceChoice = None) -> str | None:

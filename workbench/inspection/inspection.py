@@ -7,17 +7,17 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from workbench.analysis import assembly, occupancy
-from workbench.analysis.assembly import MachineInstruction
-from workbench.analysis.lines.costs import SourceCosts
-from workbench.analysis.summary import COLUMNS, Summary, summarise
-from workbench.analysis.vendor import HARDWARE
+from workbench.device.jobs import Executable
+from workbench.inspection import assembly, occupancy
+from workbench.inspection.assembly import MachineInstruction
 from workbench.inspection.later import Later
-from workbench.inspection.line_tables import lines_frame, loops_frame
-from workbench.kernel.kernel import UsersShader
-from workbench.kernel.provenance import Provenance
-from workbench.model.jobs import Executable
-from workbench.model.results import Result, exact_column, make_frame
+from workbench.inspection.lines.costs import SourceCosts
+from workbench.inspection.lines.tables import lines_frame, loops_frame
+from workbench.inspection.summary import COLUMNS, Summary, summarise
+from workbench.inspection.vendors.vendor import HARDWARE
+from workbench.results.result import Result, exact_column, make_frame
+from workbench.shader.kernel import UsersShader
+from workbench.shader.provenance import Provenance
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
-from workbench.model.errors import UnsupportedError, WorkbenchError
+from workbench.errors import UnsupportedError, WorkbenchError
 
 Part = TypeVar("Part")
 

@@ -5,13 +5,12 @@ from collections.abc import Collection, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
-from workbench.analysis import spirv_mix
-from workbench.compiler import patching
+from workbench.compiler import pool
 from workbench.compiler.requests import Action, RejectedError, Request
-from workbench.model import options
-from workbench.model.errors import WorkbenchError
-from workbench.model.interface import Interface
-from workbench.workers import compilers
+from workbench.errors import WorkbenchError
+from workbench.settings import options
+from workbench.spirv import mix, patching
+from workbench.spirv.interface import Interface
 
 _FOLD = (
     "--strip-debug",
@@ -94,6 +93,6 @@ def _work(module: bytes, entry: str, target_env: str, frozen: frozenset[int]) ->
     request = Request(
         patching.with_frozen(module, frozen), target_env, (Action("spirv-opt", _FOLD),)
     )
-    folded = compilers.build(options.current(), request, None).modules[-1]
-    counts = spirv_mix.count(folded or module, entry)
+    folded = pool.build(options.current(), request, None).modules[-1]
+    counts = mix.count(folded or module, entry)
     return _Remainder(counts["total", "loops"], sum(counts["loads", each] for each in _IN_MEMORY))

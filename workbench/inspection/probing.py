@@ -8,17 +8,18 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypedDict
 
-from workbench.analysis.targets import candidates
-from workbench.analysis.vendors import compiler_of, vendor_of
+from workbench.device.devices import known_devices
+from workbench.device.jobs import DeviceInfo, Program, Target
+from workbench.device.targets import open_target
+from workbench.errors import WorkbenchError
+from workbench.inspection.targets import candidates
+from workbench.inspection.vendors import compiler_of, vendor_of
 from workbench.khronos.spirv import MAGIC, Capability, ExecutionMode, ExecutionModel, Op
-from workbench.model.copying import cores
-from workbench.model.errors import WorkbenchError
-from workbench.model.jobs import DeviceInfo, Driver, Program, Target
-from workbench.model.writing import write_atomically
+from workbench.system.copying import cores
+from workbench.system.paths import cache_dir
+from workbench.system.writing import write_atomically
 from workbench.toolchain import search
-from workbench.toolchain.paths import cache_dir
-from workbench.workers.devices import known_devices
-from workbench.workers.targets import open_target
+from workbench.toolchain.driver import Driver
 
 _PATIENCE_S = 60.0
 

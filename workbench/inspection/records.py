@@ -4,12 +4,12 @@ import base64
 
 import msgspec
 
-from workbench.analysis.lines.costs import SourceCosts
+from workbench.device.jobs import Executable, Statistic
+from workbench.errors import UnsupportedError
 from workbench.inspection.inspection import Inspection, Report, costs_of, inspection_from, report_of
 from workbench.inspection.later import Later
-from workbench.kernel.provenance import Provenance
-from workbench.model.errors import UnsupportedError
-from workbench.model.jobs import Executable, Statistic
+from workbench.inspection.lines.costs import SourceCosts
+from workbench.shader.provenance import Provenance
 
 
 class _Binary(msgspec.Struct):

@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING
 
 from msgspec import structs
 
-from workbench.analysis.summary import COLUMNS, MORE_IS_BETTER, Summarised
+from workbench.device.devices import DeviceChoice
+from workbench.errors import WorkbenchError
 from workbench.inspection.inspecting import inspect_many
 from workbench.inspection.inspection import SUMMARY_TYPES, Inspection, report_of, summary_of
-from workbench.kernel.kernel import Kernel
-from workbench.model.copying import cores
-from workbench.model.errors import WorkbenchError
-from workbench.model.results import Result, make_frame
-from workbench.model.skipping import Skipped, skipped_in_words
-from workbench.model.threads import attempt_all, progress_bar
-from workbench.workers.devices import DeviceChoice
+from workbench.inspection.summary import COLUMNS, MORE_IS_BETTER, Summarised
+from workbench.results.result import Result, make_frame
+from workbench.results.skipping import Skipped, skipped_in_words
+from workbench.shader.kernel import Kernel
+from workbench.system.copying import cores
+from workbench.system.threads import attempt_all, progress_bar
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -1,1 +1,1 @@
-"""SPIR-V passes that make a shader tell what it does as it runs."""
+"""Rewriting SPIR-V so that a shader tells what it does as it runs."""

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from workbench.analysis.lines.source_map import SourceMap, SourcePlace
-from workbench.compiler.constants import Constants, scalar_type
-from workbench.compiler.spirv import Instruction, Module, Words, text_of
 from workbench.khronos.spirv import Op
+from workbench.spirv.constants import Constants, scalar_type
+from workbench.spirv.module import Instruction, Module, Words, text_of
+from workbench.spirv.source_map import SourceMap, SourcePlace
 
 _NAMES_AND_LINES = (Op.Name, Op.MemberName, Op.Line, Op.NoLine)
 UNROLL, DONT_UNROLL = 1, 2

@@ -1,10 +1,10 @@
 """How many floating-point operations an instruction stands for."""
 
-from workbench.compiler.constants import Constants
-from workbench.compiler.spirv import Module, Words
 from workbench.instrument.blocks import Statement
 from workbench.instrument.launches import Occasion
 from workbench.khronos.spirv import Op, Scope
+from workbench.spirv.constants import Constants
+from workbench.spirv.module import Module, Words
 
 _ONE_EACH = (
     *(Op.FAdd, Op.FSub, Op.FMul, Op.FDiv, Op.FRem, Op.FMod),

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from workbench.instrument.launches import BoundImage, Extent, Occasion
-from workbench.model.types import round_up
+from workbench.spirv.types import round_up
 
 CURSOR, CHUNK, TOPICS, CUT_SHORT, ANY_CONTESTED, FLOPS_LOW, FLOPS_HIGH, GAPS = range(8)
 """The state's first words: how many rows of the log were asked for, and how many an invocation

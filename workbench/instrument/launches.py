@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from workbench.compiler.build import SourceFile
+from workbench.spirv.source_text import SourceFile
 
 Triple = tuple[int, int, int]
 

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Iterator
 
-from workbench.compiler.constants import scalar_type
-from workbench.compiler.spirv import Module
 from workbench.instrument.writer import ALL_ONES, Truth, Word, Writer
 from workbench.khronos.spirv import Capability, Op
+from workbench.spirv.constants import scalar_type
+from workbench.spirv.module import Module
 
 _NUMBERS = (Op.TypeBool, Op.TypeInt, Op.TypeFloat, Op.TypeVector)
 _FOR_ARITHMETIC = {

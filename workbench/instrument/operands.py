@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from workbench.compiler.spirv import Module, Words
 from workbench.khronos.spirv import OPERANDS, TYPED, Op
+from workbench.spirv.module import Module, Words
 
 _PATTERNS = {op: pattern for pattern, opcodes in OPERANDS.items() for op in opcodes}
 _TAKE_AN_OPERAND = 0x2 | 0x8 | 0x10

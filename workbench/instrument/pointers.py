@@ -4,9 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from workbench.compiler.constants import Constants, scalar_type
-from workbench.compiler.raw_buffers import MARK
-from workbench.compiler.spirv import ACCESS_CHAINS, Module, Words, name_in
+from workbench.errors import UnsupportedError
 from workbench.instrument.launches import Occasion
 from workbench.instrument.numbers import as_index
 from workbench.instrument.ranges import IndexRanges
@@ -14,7 +12,9 @@ from workbench.instrument.shapes import Shape, Shapes
 from workbench.instrument.sites import Selector
 from workbench.instrument.writer import Truth, Word, Writer
 from workbench.khronos.spirv import Decoration, Op, StorageClass
-from workbench.model.errors import UnsupportedError
+from workbench.spirv.constants import Constants, scalar_type
+from workbench.spirv.module import ACCESS_CHAINS, Module, Words, name_in
+from workbench.spirv.raw_buffers import MARK
 
 BUFFERS = (StorageClass.StorageBuffer, StorageClass.Uniform)
 IN_MEMORY = (*BUFFERS, StorageClass.Workgroup, StorageClass.PhysicalStorageBuffer)

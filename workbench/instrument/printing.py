@@ -2,15 +2,15 @@
 
 from typing import NamedTuple
 
-from workbench.compiler.constants import scalar_type
-from workbench.compiler.spirv import text_of
+from workbench.errors import UnsupportedError
 from workbench.instrument import numbers
 from workbench.instrument.blocks import Statement
 from workbench.instrument.launches import Occasion
 from workbench.instrument.rewriting import Rewriter
 from workbench.instrument.writer import AddedBuffer, Word
 from workbench.khronos.spirv import Op
-from workbench.model.errors import UnsupportedError
+from workbench.spirv.constants import scalar_type
+from workbench.spirv.module import text_of
 
 PRINTF_SET = "NonSemantic.DebugPrintf"
 CALLS, KEPT, ROOM, LAST_WHO, LAST_TURN = range(HEADER_WORDS := 5)

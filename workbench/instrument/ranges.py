@@ -7,13 +7,13 @@ loop indexes move from registers to memory.
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 
-from workbench.compiler.constants import Constants
-from workbench.compiler.spirv import ACCESS_CHAINS, Module, Words
 from workbench.instrument.blocks import Routine
 from workbench.instrument.counters import UNSIGNED, counting_loops
 from workbench.instrument.launches import Occasion
 from workbench.instrument.operands import id_places
 from workbench.khronos.spirv import TYPED, BuiltIn, Decoration, Op
+from workbench.spirv.constants import Constants
+from workbench.spirv.module import ACCESS_CHAINS, Module, Words
 
 _UNKNOWN = 1 << 31
 """Values below this are the same whether they are signed or not."""

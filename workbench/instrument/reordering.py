@@ -8,8 +8,8 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from workbench.compiler.patching import assembled, with_id_bound
-from workbench.compiler.spirv import (
+from workbench.khronos.spirv import CLASSES, BuiltIn, Capability, Decoration, Op
+from workbench.spirv.module import (
     ACCESS_CHAINS,
     Instruction,
     Module,
@@ -17,7 +17,7 @@ from workbench.compiler.spirv import (
     instructions,
     name_in,
 )
-from workbench.khronos.spirv import CLASSES, BuiltIn, Capability, Decoration, Op
+from workbench.spirv.patching import assembled, with_id_bound
 
 _LARGEST = 2**31 - 1
 _READS_WITH_ZERO = (Op.AtomicIAdd, Op.AtomicISub, Op.AtomicOr, Op.AtomicXor, Op.AtomicUMax)

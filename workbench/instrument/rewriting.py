@@ -3,10 +3,6 @@
 from collections.abc import Collection
 from typing import ClassVar
 
-from workbench.analysis.lines.source_map import SourceMap
-from workbench.compiler.constants import Constants
-from workbench.compiler.patching import words_of_text
-from workbench.compiler.spirv import Instruction, Module, Words
 from workbench.instrument.blocks import UNROLL, BasicBlock, Routine, Statement, called_from, parsed
 from workbench.instrument.launches import Occasion
 from workbench.instrument.numbers import as_index, lanes_of
@@ -20,6 +16,10 @@ from workbench.khronos.spirv import (
     Op,
     StorageClass,
 )
+from workbench.spirv.constants import Constants
+from workbench.spirv.module import Instruction, Module, Words
+from workbench.spirv.patching import words_of_text
+from workbench.spirv.source_map import SourceMap
 
 _TAKE_IMAGES = CLASSES["Image"]
 

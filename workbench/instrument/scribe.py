@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
+from workbench.errors import UnsupportedError
 from workbench.instrument import journal
 from workbench.instrument.journal import StateLayout
 from workbench.instrument.pointers import Bound
 from workbench.instrument.rewriting import Rewriter
 from workbench.instrument.writer import ALL_ONES, AddedBuffer, Truth, Word
 from workbench.khronos.spirv import Op
-from workbench.model.errors import UnsupportedError
 
 _MOST_SAMPLES = 1 << 31
 

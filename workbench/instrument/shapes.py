@@ -3,11 +3,11 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from workbench.compiler.constants import Constants
-from workbench.compiler.layouts import Layouts
-from workbench.compiler.spirv import Module
 from workbench.khronos.spirv import Decoration, Op
-from workbench.model.types import round_up
+from workbench.spirv.constants import Constants
+from workbench.spirv.layouts import Layouts
+from workbench.spirv.module import Module
+from workbench.spirv.types import round_up
 
 Pieces = tuple[tuple[int, int], ...]
 """The offset and the size of each stretch of bytes."""

@@ -3,8 +3,8 @@
 from enum import Enum, IntEnum, auto
 from typing import NamedTuple
 
-from workbench.analysis.lines.source_map import SourcePlace
 from workbench.instrument.shapes import Pieces
+from workbench.spirv.source_map import SourcePlace
 
 
 class Act(Enum):

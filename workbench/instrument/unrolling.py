@@ -8,13 +8,13 @@ take a loop that has a `continue`, or that holds a rolled one.
 from collections import Counter
 from collections.abc import Sequence
 
-from workbench.compiler.constants import Constants
-from workbench.compiler.spirv import ACCESS_CHAINS, Instruction, Module
 from workbench.instrument.blocks import DONT_UNROLL, UNROLL, BasicBlock, Loop, Routine
 from workbench.instrument.counters import counting_loops, turns_of
 from workbench.instrument.operands import id_places, label_places
 from workbench.instrument.writer import Writer
 from workbench.khronos.spirv import TYPED, Op, StorageClass
+from workbench.spirv.constants import Constants
+from workbench.spirv.module import ACCESS_CHAINS, Instruction, Module
 
 _MOST_INSTRUCTIONS = 60_000
 """In one function."""

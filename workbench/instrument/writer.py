@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from workbench.compiler.patching import assembled, words_of_text
-from workbench.compiler.spirv import Instruction, Module, words_of
 from workbench.khronos.spirv import CLASSES, Decoration, Op, Scope, StorageClass
+from workbench.spirv.module import Instruction, Module, words_of
+from workbench.spirv.patching import assembled, words_of_text
 
 ALL_ONES = 0xFFFFFFFF
 _VULKAN_MEMORY_MODEL = 3

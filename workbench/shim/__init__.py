@@ -1,1 +1,1 @@
-"""The C entry point. Internal: import from `workbench`."""
+"""The C entry point."""

@@ -15,10 +15,10 @@ from pathlib import Path
 from string import Template
 
 from workbench import keys
-from workbench.model.errors import SetupError
-from workbench.model.writing import write_atomically
+from workbench.errors import SetupError
 from workbench.shim.calls import CODES
-from workbench.toolchain.paths import import_path
+from workbench.system.paths import import_path
+from workbench.system.writing import write_atomically
 
 _HERE = Path(__file__).parent
 _BACKENDS = (keys.COMPILER, keys.VULKAN, keys.PROFILER)

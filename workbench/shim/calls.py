@@ -5,7 +5,8 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from workbench.model import errors, options
+from workbench import errors
+from workbench.settings import options
 
 # The order fixes the numbers in the header, so new codes go at the end.
 CODES: dict[str, type[BaseException] | None] = {
@@ -75,9 +76,9 @@ def attach(ffi: Any) -> None:
 
 
 def profile_as_json(name: str, sizes: str) -> str:
-    from workbench.api.registry import registry
-    from workbench.measuring.measurement import row_of
-    from workbench.model.records import plain
+    from workbench.measure.measurement import row_of
+    from workbench.registries.registry import registry
+    from workbench.results.records import plain
 
     try:
         asked = dict(json.loads(sizes))

@@ -1,1 +1,1 @@
-"""Finding and installing the native parts. Internal: import from `workbench`."""
+"""Finding and installing the native parts."""

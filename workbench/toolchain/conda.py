@@ -7,9 +7,9 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from workbench.model.errors import SetupError
+from workbench.errors import SetupError
+from workbench.system.paths import cache_dir
 from workbench.toolchain.installing import new_version
-from workbench.toolchain.paths import cache_dir
 from workbench.toolchain.search import managed_prefix
 
 _REQUESTED = "requested.txt"

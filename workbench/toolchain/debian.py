@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote, unquote, urlsplit
 
-from workbench.model.errors import SetupError
-from workbench.toolchain.paths import cache_dir
+from workbench.errors import SetupError
+from workbench.system.paths import cache_dir
 
 KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 _SNAPSHOTS = "https://snapshot.debian.org/archive/debian"

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from workbench.model.jobs import Driver
 from workbench.toolchain import mesa, search
+from workbench.toolchain.driver import Driver
 from workbench.toolchain.mesa_builds import MesaBuild
 
 _NO_CACHE = {"MESA_SHADER_CACHE_DISABLE": "true"}

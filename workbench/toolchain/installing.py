@@ -8,8 +8,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from workbench.model.errors import SetupError
-from workbench.toolchain.paths import cache_dir
+from workbench.errors import SetupError
+from workbench.system.paths import cache_dir
 
 Say = Callable[[str], None]
 

@@ -9,12 +9,12 @@ import shutil
 import sys
 from pathlib import Path
 
-from workbench.model.errors import SetupError
-from workbench.model.jobs import Driver
+from workbench.errors import SetupError
+from workbench.system.paths import cache_dir
 from workbench.toolchain import debian
 from workbench.toolchain.debian import PoolFile
+from workbench.toolchain.driver import Driver
 from workbench.toolchain.installing import Say, new_version
-from workbench.toolchain.paths import cache_dir
 
 PINS = Path(__file__).with_name("mesa_packages.json")
 """The packages that the tests pass with. scripts/pin_mesa.py writes it."""

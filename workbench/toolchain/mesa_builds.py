@@ -10,10 +10,10 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from workbench.model.errors import SetupError
-from workbench.toolchain import mesa, search, system
+from workbench.errors import SetupError
+from workbench.system.paths import cache_dir
+from workbench.toolchain import apt, mesa, search
 from workbench.toolchain.installing import Say, new_version
-from workbench.toolchain.paths import cache_dir
 
 
 class MesaBuild(NamedTuple):
@@ -100,7 +100,7 @@ def build(wanted: MesaBuild, source: Path | None, mirror: str | None, say: Say) 
     if missing := missing_tools(wanted):
         raise SetupError(
             f"Building {wanted.title} needs {', '.join(missing)}. On Debian and Ubuntu: "
-            f"{system.apt_advice(*missing)}"
+            f"{apt.apt_advice(*missing)}"
         )
     archive = mesa_source.tarball(source, mirror, say)
     with new_version(wanted.folder) as folder, tempfile.TemporaryDirectory(dir=folder) as scratch:

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pooch
 
-from workbench.model.errors import SetupError
+from workbench.errors import SetupError
+from workbench.system.paths import cache_dir
 from workbench.toolchain import debian
 from workbench.toolchain.installing import Say
-from workbench.toolchain.paths import cache_dir
 
 VERSION = "25.0.7"
 _SHA256 = "592272df3cf01e85e7db300c449df5061092574d099da275d19e97ef0510f8a6"

@@ -5,7 +5,7 @@ import subprocess
 import tempfile
 from importlib.util import find_spec
 
-from workbench.model.errors import UnsupportedError
+from workbench.errors import UnsupportedError
 from workbench.toolchain import search
 
 _ZSTD_FRAME, _CONTAINER = b"\x28\xb5\x2f\xfd", b"NVuc"

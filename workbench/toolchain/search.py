@@ -11,7 +11,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
-from workbench.toolchain.paths import cache_dir
+from workbench.system.paths import cache_dir
 
 _SUFFIX = "dylib" if sys.platform == "darwin" else "so"
 _SYSTEM = ("/usr/local", "/usr", "/opt/homebrew")

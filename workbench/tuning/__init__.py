@@ -1,1 +1,1 @@
-"""Spaces, strategies, the tuner and a sweep's result. Internal: import from `workbench`."""
+"""Sweeps: search spaces, strategies, rows, resuming, and Dask workers."""

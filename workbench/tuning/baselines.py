@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from workbench.measuring.problems import Entrant
-from workbench.model.configs import in_words
-from workbench.model.errors import ArgumentError, NoReferenceError, UnreachableError, UnsoundError
+from workbench.data.configs import in_words
+from workbench.errors import ArgumentError, NoReferenceError, UnreachableError, UnsoundError
 from workbench.tuning.contenders import Contender
 from workbench.tuning.journal import Journal
 from workbench.tuning.ledger import Ledger
@@ -12,6 +11,7 @@ from workbench.tuning.posing import Problems
 from workbench.tuning.rows import SETTLED, Row
 from workbench.tuning.stations import Station
 from workbench.tuning.vetting import Vetting
+from workbench.workload.workload import Entrant
 
 
 @dataclass(kw_only=True)

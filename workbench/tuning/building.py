@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
-from workbench.kernel.kernel import Kernel
-from workbench.kernel.specializing import COMPILED, configure, role
-from workbench.model.configs import Config
-from workbench.model.errors import SetupError, WorkbenchError
-from workbench.model.threads import attempt_all
+from workbench.data.configs import Config
+from workbench.errors import SetupError, WorkbenchError
+from workbench.shader.kernel import Kernel
+from workbench.shader.specializing import COMPILED, configure, role
+from workbench.system.threads import attempt_all
 
 Built = Kernel | WorkbenchError
 

@@ -12,16 +12,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from workbench.kernel.provenance import Provenance
-from workbench.measuring.bench import Outcome
-from workbench.measuring.problems import Entrant, Problem
-from workbench.model import options
-from workbench.model.errors import CrashError, DeviceLostError, SetupError, WorkbenchError
-from workbench.model.options import Settings
-from workbench.model.values import owner_of
-from workbench.observing.robustness import Robust
+from workbench.data.values import owner_of
+from workbench.device.devices import DeviceChoice
+from workbench.errors import CrashError, DeviceLostError, SetupError, WorkbenchError
+from workbench.measure.bench import Outcome
+from workbench.sanitizer.robustness import Robust
+from workbench.settings import options
+from workbench.settings.options import Settings
+from workbench.shader.provenance import Provenance
 from workbench.tuning.stations import BestOf, LocalStation, Sanitized
-from workbench.workers.devices import DeviceChoice
+from workbench.workload.workload import Entrant, Problem
 
 _PATIENCE_S = 30.0
 """How long a model of GPU may be without any worker before its candidates count as lost."""

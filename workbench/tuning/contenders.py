@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from workbench.kernel.kernel import Kernel
-from workbench.measuring.bench import Outcome
-from workbench.measuring.problems import Entrant
+from workbench.measure.bench import Outcome
+from workbench.shader.kernel import Kernel
 from workbench.tuning.rows import Row
+from workbench.workload.workload import Entrant
 
 
 @dataclass(eq=False)

@@ -4,16 +4,16 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from workbench.measuring.bench import Outcome
-from workbench.measuring.ratios import paired_ratio
-from workbench.model.addresses import is_remote
-from workbench.model.errors import (
+from workbench.device.addresses import is_remote
+from workbench.errors import (
     CrashError,
     NoReferenceError,
     UnreachableError,
     WorkbenchError,
     WrongAnswerError,
 )
+from workbench.measure.bench import Outcome
+from workbench.measure.ratios import paired_ratio
 from workbench.tuning.baselines import Baselines
 from workbench.tuning.contenders import Contender
 from workbench.tuning.rows import Row, thorough

@@ -3,13 +3,13 @@
 import statistics
 from dataclasses import dataclass
 
-from workbench.kernel.provenance import Provenance
-from workbench.measuring import ratios
-from workbench.measuring.ratios import Ratio
-from workbench.measuring.samples import NOISY
-from workbench.model.configs import in_words
-from workbench.model.hardware import DeviceKind
-from workbench.model.results import duration
+from workbench.data.configs import in_words
+from workbench.device.hardware import DeviceKind
+from workbench.measure import ratios
+from workbench.measure.ratios import Ratio
+from workbench.measure.samples import NOISY
+from workbench.results.result import duration
+from workbench.shader.provenance import Provenance
 from workbench.tuning.ledger import Ledger
 from workbench.tuning.rows import Row
 

@@ -7,19 +7,19 @@ from typing import NamedTuple
 
 import msgspec
 
-from workbench.kernel.kernel import Kernel, recipe_of
-from workbench.kernel.provenance import how_built
-from workbench.measuring.fingerprints import Fingerprints, of_kernel
-from workbench.measuring.problems import Entrant
-from workbench.model.configs import Config
-from workbench.model.errors import ArgumentError, StoreError
-from workbench.model.records import digest, plain
-from workbench.store.database import Database, Record, Revision
+from workbench.data.configs import Config
+from workbench.errors import ArgumentError, StoreError
+from workbench.measure.fingerprints import Fingerprints, of_kernel
+from workbench.results.database import Database, Record, Revision
+from workbench.results.records import digest, plain
+from workbench.shader.kernel import Kernel, recipe_of
+from workbench.shader.provenance import how_built
 from workbench.tuning.posing import Problems
 from workbench.tuning.pruning import Prune
 from workbench.tuning.rows import Row
 from workbench.tuning.sweep_records import SweepRecord, record_of, row_from, row_record
 from workbench.tuning.sweep_result import Sweep, ledger_of, live_of
+from workbench.workload.workload import Entrant
 
 _DECISIVE = ("profiler.", "vulkan.robust_access", "vulkan.validation")
 _RULES = 4

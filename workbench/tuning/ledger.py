@@ -9,15 +9,15 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from workbench.data.configs import Config
+from workbench.device.devices import DeviceChoice
 from workbench.inspection.inspection import Inspection
-from workbench.kernel.kernel import Kernel
-from workbench.measuring.problems import Problem, UsersCall
-from workbench.model.configs import Config
-from workbench.model.records import plain
-from workbench.model.tagged import ObjectName
-from workbench.observing.robustness import Robust
+from workbench.results.records import plain
+from workbench.results.tagged import ObjectName
+from workbench.sanitizer.robustness import Robust
+from workbench.shader.kernel import Kernel
 from workbench.tuning.rows import Row, thorough
-from workbench.workers.devices import DeviceChoice
+from workbench.workload.workload import Problem, UsersCall
 
 Register = Callable[[Any, str, str, str, Any], None]
 """Takes a shader, its new name, an operator's name, a device, and a registry or None."""

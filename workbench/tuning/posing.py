@@ -5,16 +5,16 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from workbench.kernel.kernel import Kernel, recipe_of
-from workbench.kernel.specializing import role, settings_of, unknown_key
-from workbench.kernel.templated import PACKING, reads_packing
-from workbench.measuring.describing import elements_in
-from workbench.measuring.problems import Entrant, Problem
-from workbench.model.configs import UNDEFINED, Config, WatchedConfig, is_undefined
-from workbench.model.errors import ArgumentError
-from workbench.model.records import digest
-from workbench.tensors.completing import has_tensors
+from workbench.data.configs import UNDEFINED, Config, WatchedConfig, is_undefined
+from workbench.errors import ArgumentError
+from workbench.measure.describing import elements_in
+from workbench.results.records import digest
+from workbench.shader.kernel import Kernel, recipe_of
+from workbench.shader.specializing import role, settings_of, unknown_key
+from workbench.shader.templated import PACKING, reads_packing
 from workbench.tuning.spaces import Space
+from workbench.workload.tensors import has_tensors
+from workbench.workload.workload import Entrant, Problem
 
 Pose = Callable[[Config], Problem]
 

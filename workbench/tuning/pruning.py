@@ -5,14 +5,14 @@ from functools import cached_property
 from numbers import Real
 from typing import Any
 
-from workbench.analysis.summary import COLUMNS
+from workbench.data.configs import Config, WatchedConfig
+from workbench.device.devices import DeviceChoice
+from workbench.errors import ArgumentError, WorkbenchError
 from workbench.inspection.inspecting import inspect_many, inspector_label
 from workbench.inspection.inspection import report_of, summary_of
-from workbench.kernel.kernel import Kernel
-from workbench.model.configs import Config, WatchedConfig
-from workbench.model.errors import ArgumentError, WorkbenchError
+from workbench.inspection.summary import COLUMNS
+from workbench.shader.kernel import Kernel
 from workbench.tuning.rows import Row
-from workbench.workers.devices import DeviceChoice
 
 Prune = Mapping[str, float] | Callable[[Mapping[str, Any]], Any] | None
 _READS = "prune reads"

@@ -5,12 +5,12 @@ from typing import Any
 
 from msgspec import field
 
-from workbench.analysis.summary import Summarised
-from workbench.measuring.checking import Verdict
-from workbench.measuring.measurement import Measurement, row_of, sensed
-from workbench.measuring.ratios import Ratio
-from workbench.model.errors import WorkbenchError
-from workbench.model.jobs import CPU_LABEL, SensorReading
+from workbench.device.jobs import CPU_LABEL, SensorReading
+from workbench.errors import WorkbenchError
+from workbench.inspection.summary import Summarised
+from workbench.measure.check.checking import Verdict
+from workbench.measure.measurement import Measurement, row_of, sensed
+from workbench.measure.ratios import Ratio
 
 TIMINGS = ("median_us", "low_us", "high_us", "noise_percent", "gb_per_s", "gflop_per_s")
 SENSED = SensorReading._fields

@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from workbench.model.configs import Config, WatchedConfig, of_config
-from workbench.model.errors import ArgumentError
+from workbench.data.configs import Config, WatchedConfig, of_config
+from workbench.errors import ArgumentError
 
 _MOST_POINTS = 5_000_000
 _MOST_UNSIZED = 1_000_000

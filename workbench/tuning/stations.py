@@ -4,16 +4,16 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from workbench.kernel.provenance import Provenance
-from workbench.measuring.bench import Bench, Outcome
-from workbench.measuring.problems import Entrant
-from workbench.measuring.samples import is_hopeless
-from workbench.model.errors import WorkbenchError
-from workbench.model.options import Settings
-from workbench.observing.observation import record_in
-from workbench.observing.robustness import Robust
-from workbench.observing.sanitizer import sanitize
-from workbench.workers.devices import DeviceChoice
+from workbench.device.devices import DeviceChoice
+from workbench.errors import WorkbenchError
+from workbench.measure.bench import Bench, Outcome
+from workbench.measure.samples import is_hopeless
+from workbench.sanitizer.robustness import Robust
+from workbench.sanitizer.sanitizing import sanitize
+from workbench.settings.options import Settings
+from workbench.shader.provenance import Provenance
+from workbench.workload.instrumented.observation import record_in
+from workbench.workload.workload import Entrant
 
 _HOPELESS = 2.0
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.model.errors import ArgumentError, SetupError, suggest
+from workbench.errors import ArgumentError, SetupError, suggest
 from workbench.tuning.spaces import LISTED, Point, Space
 
 

@@ -2,13 +2,13 @@
 
 from collections import Counter
 
-from workbench.kernel.provenance import Provenance
-from workbench.measuring import throttling
-from workbench.measuring.measurement import UNWATCHED_NOTE
-from workbench.model.addresses import is_remote
-from workbench.model.configs import in_words
-from workbench.model.jobs import CPU_NOTE, SensorReading
-from workbench.model.results import duration
+from workbench.data.configs import in_words
+from workbench.device.addresses import is_remote
+from workbench.device.jobs import CPU_NOTE, SensorReading
+from workbench.measure import throttling
+from workbench.measure.measurement import UNWATCHED_NOTE
+from workbench.results.result import duration
+from workbench.shader.provenance import Provenance
 from workbench.tuning import gains
 from workbench.tuning.ledger import Ledger
 from workbench.tuning.rows import Row, thorough

@@ -6,10 +6,10 @@ from typing import Any
 import msgspec
 
 from workbench.inspection.records import InspectionRecord, inspection_in, inspection_record
-from workbench.kernel.provenance import Provenance
-from workbench.model.records import plain
-from workbench.model.tagged import from_plain, tagged, untagged
-from workbench.store.database import Record
+from workbench.results.database import Record
+from workbench.results.records import plain
+from workbench.results.tagged import from_plain, tagged, untagged
+from workbench.shader.provenance import Provenance
 from workbench.tuning.ledger import Ledger
 from workbench.tuning.rows import Row
 from workbench.tuning.sweep_result import Sweep, ledger_of

@@ -9,21 +9,21 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import asdict
 
-from workbench.analysis.summary import COLUMNS
+from workbench.data.configs import Config, in_words
+from workbench.device.addresses import without_address
+from workbench.errors import ArgumentError, WorkbenchError
 from workbench.inspection.inspecting import inspect_one
 from workbench.inspection.inspection import Inspection, costs_of, with_assembly_alone
-from workbench.kernel import saving
-from workbench.kernel.kernel import UsersShader
-from workbench.kernel.provenance import Provenance
-from workbench.kernel.specializing import configure
-from workbench.measuring.problems import Entrant
-from workbench.model.addresses import without_address
-from workbench.model.configs import Config, in_words
-from workbench.model.errors import ArgumentError, WorkbenchError
-from workbench.model.results import Result, duration, make_frame
+from workbench.inspection.summary import COLUMNS
+from workbench.results.result import Result, duration, make_frame
+from workbench.shader import saving
+from workbench.shader.kernel import UsersShader
+from workbench.shader.provenance import Provenance
+from workbench.shader.specializing import configure
 from workbench.tuning import gains, summaries
 from workbench.tuning.ledger import Ledger, Live
 from workbench.tuning.rows import ERRORS, SENSED, TIMINGS, Row
+from workbench.workload.workload import Entrant
 
 if TYPE_CHECKING:
     import os

@@ -7,30 +7,29 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, TypedDict
 
-from workbench.analysis.targets import find_target
-from workbench.execution.running import dispatch_timeout
-from workbench.execution.steps import groups_of
-from workbench.inspection.inspecting import default_inspector
-from workbench.kernel import provenance
-from workbench.kernel.kernel import Kernel, recipe_of
-from workbench.kernel.recipes import CHOICES, choice
-from workbench.kernel.specializing import role, settings_of, unknown_key
-from workbench.measuring import describing
-from workbench.measuring.problems import Entrant, UsersCall
-from workbench.measuring.sampling import with_mode
-from workbench.model import options
-from workbench.model.configs import UNDEFINED
-from workbench.model.errors import (
+from workbench.compiler.pool import pool_size
+from workbench.data.configs import UNDEFINED
+from workbench.device.devices import DeviceChoice
+from workbench.errors import (
     ArgumentError,
     UnreachableError,
     WorkbenchError,
     refuse_unknown,
     refuse_unused,
 )
-from workbench.model.options import Settings
-from workbench.model.threads import progress_bar
-from workbench.observing.robustness import Robust, robust_names
-from workbench.store.database import Database
+from workbench.inspection.inspecting import default_inspector
+from workbench.inspection.targets import find_target
+from workbench.measure import describing
+from workbench.measure.sampling import with_mode
+from workbench.results.database import Database
+from workbench.sanitizer.robustness import Robust, robust_names
+from workbench.settings import options
+from workbench.settings.options import Settings
+from workbench.shader import provenance
+from workbench.shader.kernel import Kernel, recipe_of
+from workbench.shader.recipes import CHOICES, choice
+from workbench.shader.specializing import role, settings_of, unknown_key
+from workbench.system.threads import progress_bar
 from workbench.tuning.building import Builder
 from workbench.tuning.cluster import cluster_stations
 from workbench.tuning.contenders import Contender
@@ -45,8 +44,9 @@ from workbench.tuning.strategies import strategy_for
 from workbench.tuning.sweep_result import Sweep, ledger_of, vet_on_demand, winners_inspected
 from workbench.tuning.tuner import Tuner
 from workbench.tuning.vetting import Vetting, vetting_for
-from workbench.workers.compilers import pool_size
-from workbench.workers.devices import DeviceChoice
+from workbench.workload.running import dispatch_timeout
+from workbench.workload.steps import groups_of
+from workbench.workload.workload import Entrant, UsersCall
 
 
 class Tuning(TypedDict, total=False):

@@ -7,10 +7,9 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from time import monotonic
 
-from workbench.kernel.kernel import Kernel
-from workbench.measuring.problems import Entrant
-from workbench.model.configs import Config
-from workbench.model.errors import ArgumentError, WorkbenchError
+from workbench.data.configs import Config
+from workbench.errors import ArgumentError, WorkbenchError
+from workbench.shader.kernel import Kernel
 from workbench.tuning.baselines import Baselines
 from workbench.tuning.batches import Batches
 from workbench.tuning.building import Builder, Built
@@ -25,6 +24,7 @@ from workbench.tuning.stations import Station
 from workbench.tuning.strategies import Grid
 from workbench.tuning.sweep_result import Sweep, ledger_of
 from workbench.tuning.vetting import Vetting
+from workbench.workload.workload import Entrant
 
 _RANDOM_REHEARSALS = 24
 _MOST_SIZES = 32

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from workbench.model.errors import ArgumentError, UnsoundError, refuse_unused
-from workbench.model.options import Settings
-from workbench.observing.robustness import Robust, robust_names
+from workbench.errors import ArgumentError, UnsoundError, refuse_unused
+from workbench.sanitizer.robustness import Robust, robust_names
+from workbench.settings.options import Settings
 from workbench.tuning.contenders import Contender
 from workbench.tuning.rows import Row
 from workbench.tuning.stations import Station

@@ -1,1 +1,1 @@
-"""Tables, plots, widgets and reports. Internal: import from `workbench`."""
+"""Showing results: HTML, plots and reports."""

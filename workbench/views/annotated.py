@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING, Any
 
 from markupsafe import Markup
 
-from workbench.analysis.lines.costs import LineCost, SourceCosts
-from workbench.analysis.lines.counting import lines_of_assembly
 from workbench.api.explaining import findings_of
 from workbench.api.shader import Shader
+from workbench.errors import ArgumentError, refuse_unused
 from workbench.inspection.asking import DEFAULT_TARGET
 from workbench.inspection.inspection import Inspection, costs_of, instructions_of
-from workbench.inspection.line_tables import FIGURES, line_rows
-from workbench.model.errors import ArgumentError, refuse_unused
-from workbench.model.results import Result, notes_of, table_of
+from workbench.inspection.lines.costs import LineCost, SourceCosts
+from workbench.inspection.lines.counting import lines_of_assembly
+from workbench.inspection.lines.tables import FIGURES, line_rows
+from workbench.results.result import Result, notes_of, table_of
 from workbench.views import figures, markup
 from workbench.views.line_plot import plot_live_registers
 from workbench.views.markup import Listing, details, highlight, notes, tag

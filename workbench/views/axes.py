@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from workbench.model.results import number
-from workbench.model.texts import printable_lines
+from workbench.results.result import number
+from workbench.text import printable_lines
 from workbench.views.figures import FIGURE_INCHES
 
 if TYPE_CHECKING:

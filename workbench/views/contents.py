@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from workbench.inspection.inspection import Inspection, costs_of
 from workbench.inspection.survey import Survey
-from workbench.model.results import table_of
-from workbench.model.skipping import skipped_in_words
+from workbench.results.result import table_of
+from workbench.results.skipping import skipped_in_words
 from workbench.views import document
 from workbench.views.annotated import Annotated
 from workbench.views.document import Part, Reported, Section

@@ -9,21 +9,21 @@ from dataclasses import dataclass
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
-from workbench.api.captures import Capture
 from workbench.api.explaining import found_in
 from workbench.api.stored import Stored, kind_of, origins
-from workbench.capturing.changes import CaptureDiff
+from workbench.captures.capture import Capture
+from workbench.captures.changes import CaptureDiff
+from workbench.data.configs import in_words
 from workbench.inspection.differences import Diff, source_diff
 from workbench.inspection.inspection import Inspection, costs_of, report_of, summary_of
 from workbench.inspection.survey import Survey
-from workbench.kernel.provenance import Provenance, build_key, how_built, values_in
-from workbench.measuring.comparison import Comparison, measurements_in
-from workbench.measuring.measurement import Measurement, known_ceilings
-from workbench.model.configs import in_words
-from workbench.model.results import headline_of, make_frame, named, notes_of, table_of
-from workbench.observing.regions import Regions
-from workbench.observing.soundness import Soundness
-from workbench.observing.trace import Trace
+from workbench.measure.comparison import Comparison, measurements_in
+from workbench.measure.measurement import Measurement, known_ceilings
+from workbench.results.result import headline_of, make_frame, named, notes_of, table_of
+from workbench.sanitizer.soundness import Soundness
+from workbench.shader.provenance import Provenance, build_key, how_built, values_in
+from workbench.tracer.regions import Regions
+from workbench.tracer.trace import Trace
 from workbench.tuning.sweep_result import Sweep, ledger_of, winners_inspected
 from workbench.views import plots, sweep_plots
 from workbench.views.annotated import Annotated

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from markupsafe import Markup
 
-from workbench.model.errors import WorkbenchError
+from workbench.errors import WorkbenchError
 from workbench.views.markup import notes, tag
 
 if TYPE_CHECKING:

@@ -7,13 +7,13 @@ from typing import Any
 
 import msgspec
 
+from workbench.errors import ArgumentError
 from workbench.inspection.differences import told_apart
 from workbench.inspection.inspection import Inspection
-from workbench.kernel.provenance import build_key
-from workbench.measuring.comparison import Comparison
-from workbench.measuring.measurement import Measurement
-from workbench.model.errors import ArgumentError
-from workbench.observing.observation import Observation, record_in
+from workbench.measure.comparison import Comparison
+from workbench.measure.measurement import Measurement
+from workbench.shader.provenance import build_key
+from workbench.workload.instrumented.observation import Observation, record_in
 
 
 def labelled(results: Sequence[Any]) -> list[Any]:

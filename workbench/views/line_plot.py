@@ -5,8 +5,8 @@ from __future__ import annotations
 from pathlib import PurePath
 from typing import TYPE_CHECKING
 
+from workbench.errors import ArgumentError
 from workbench.inspection.inspection import Inspection, costs_of, summary_of
-from workbench.model.errors import ArgumentError
 from workbench.views.axes import COLOURS, literal, prepared, set_title
 
 if TYPE_CHECKING:

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from textwrap import indent
 from typing import TYPE_CHECKING, Any
 
-from workbench.model.quotes import split_quotes
-from workbench.model.results import as_text
+from workbench.results.quotes import split_quotes
+from workbench.results.result import as_text
 from workbench.views.contents import Contents, conclusion_parts, sections_of
 from workbench.views.document import Part
 from workbench.views.paths import PathShortener

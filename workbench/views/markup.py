@@ -15,9 +15,9 @@ from pygments.formatters import HtmlFormatter
 from pygments.lexer import Lexer, RegexLexer
 from pygments.lexers import get_lexer_by_name
 
-from workbench.model.quotes import split_quotes
-from workbench.model.results import as_text
-from workbench.model.texts import printable_lines
+from workbench.results.quotes import split_quotes
+from workbench.results.result import as_text
+from workbench.text import printable_lines
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -55,12 +55,8 @@ class _MachineLexer(RegexLexer):
 
 
 @cache
-def static(name: str) -> str:
-    return (Path(__file__).with_name("static") / name).read_text("utf-8")
-
-
 def stylesheet() -> Markup:
-    return Markup(static("style.css"))
+    return Markup(Path(__file__).with_name("style.css").read_text("utf-8"))
 
 
 def scoped(*parts: Any) -> str:

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 
-from workbench.api.captures import Capture
+from workbench.captures.capture import Capture
 from workbench.inspection.survey import Survey
-from workbench.model.files import working_folder
+from workbench.system.files import working_folder
 from workbench.views.document import Reported, origins_of
 
 _ROOT = re.compile(r"(?:(?<![\w.~/)\]}*-])|(?<=\W-[A-Za-z])|(?<=file://))/(?=[^\s/])")

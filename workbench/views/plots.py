@@ -7,17 +7,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from workbench.api.captures import Capture
 from workbench.api.ceilings import roof_for, roofline
-from workbench.measuring.comparison import Comparison, measurements_in
-from workbench.measuring.roofs import Ceilings
-from workbench.measuring.tolerances import Tolerance, mismatches, precision_for
-from workbench.model.errors import ArgumentError
-from workbench.model.floats import widened
-from workbench.model.results import number
-from workbench.model.values import AnyArray, as_array
-from workbench.tensors.tensor import own_values
+from workbench.captures.capture import Capture
+from workbench.data.floats import widened
+from workbench.data.values import AnyArray, as_array
+from workbench.errors import ArgumentError
+from workbench.measure.check.tolerances import mismatches, precision_for
+from workbench.measure.comparison import Comparison, measurements_in
+from workbench.measure.roofs import Ceilings
+from workbench.results.result import number
 from workbench.views.axes import COLOURS, literal, plain_ticks, prepared, set_title
+from workbench.workload.expectations import Tolerance
+from workbench.workload.tensors import own_values
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

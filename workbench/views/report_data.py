@@ -8,13 +8,13 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from workbench.api.captures import Capture
+from workbench.captures.capture import Capture
+from workbench.errors import complaints_of
 from workbench.inspection.inspection import Inspection
 from workbench.inspection.survey import Survey
-from workbench.model.errors import complaints_of
-from workbench.model.records import plain
-from workbench.model.results import headline_of, make_frame, notes_of
-from workbench.observing.soundness import Soundness
+from workbench.results.records import plain
+from workbench.results.result import headline_of, make_frame, notes_of
+from workbench.sanitizer.soundness import Soundness
 from workbench.tuning.sweep_result import Candidate, Sweep, ledger_of
 from workbench.views.contents import Contents, why_no_lines
 from workbench.views.document import Reported, origins_of, reported_kind

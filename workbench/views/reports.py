@@ -7,12 +7,12 @@ from typing import Any
 
 from markupsafe import Markup
 
-from workbench.api.captures import Capture
+from workbench.captures.capture import Capture
+from workbench.errors import ArgumentError, StoreError
 from workbench.inspection.differences import Diff
-from workbench.model.errors import ArgumentError, StoreError
-from workbench.model.files import user_path
-from workbench.model.texts import printable_lines, printable_name
-from workbench.model.writing import write_bytes
+from workbench.system.files import user_path
+from workbench.system.writing import write_bytes
+from workbench.text import printable_lines, printable_name
 from workbench.views import document, figures, markup
 from workbench.views.annotated import Annotated
 from workbench.views.contents import TITLE, Contents, conclusion_parts, sections_of

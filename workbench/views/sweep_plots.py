@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from workbench.model.errors import ArgumentError
-from workbench.model.results import number
+from workbench.errors import ArgumentError
+from workbench.results.result import number
 from workbench.tuning.rows import Row
 from workbench.tuning.sweep_result import Sweep, ledger_of
 from workbench.views.axes import COLOURS, literal, plain_ticks, prepared, set_title

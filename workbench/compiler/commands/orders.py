@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from workbench.model.backends import NEWEST_SPIRV, TARGET_ENVS
+from workbench.settings.backends import NEWEST_SPIRV, TARGET_ENVS
 
 Words = deque[str]
 _UNEXPANDED = re.compile(r"\$[\w{(<]|`|^@")

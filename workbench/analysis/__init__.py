@@ -1,1 +1,0 @@
-"""Reading compiler statistics and machine code. Internal: import from `workbench`."""

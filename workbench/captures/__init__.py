@@ -1,0 +1,1 @@
+"""Recording the dispatches of a program, and replaying them."""

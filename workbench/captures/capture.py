@@ -1,0 +1,207 @@
+"""A captured run of a program."""
+
+from __future__ import annotations
+
+import operator
+import os
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from workbench.api.shader import Shader
+from workbench.captures import tables
+from workbench.captures.dispatch import Dispatch, Executed, captured_shader
+from workbench.captures.file.reader import CaptureFile
+from workbench.captures.pipelines import distinct_names
+from workbench.captures.record.program import how_it_ended
+from workbench.captures.traces import perfetto_trace
+from workbench.errors import ArgumentError, StoreError, WorkbenchError, suggest
+from workbench.results.result import Result, duration
+from workbench.system.files import user_path, working_folder
+from workbench.system.writing import replacing, reporting_failure
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+class Capture(Result):
+    """Every dispatch of one run. It opens without Vulkan, and reads data when that is used."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self._file = CaptureFile(Path(working_folder(), user_path(path)))
+        self._header = self._file.header
+        self._names = distinct_names(self._header.pipelines)
+
+    @property
+    def path(self) -> Path:
+        return self._file.path
+
+    @property
+    def name(self) -> str:
+        return self.path.name
+
+    @property
+    def command(self) -> list[str]:
+        return list(self._header.command)
+
+    @property
+    def returncode(self) -> int:
+        """The program's exit status; or minus the number of the signal that ended it."""
+        return self._header.returncode
+
+    @property
+    def ended_by(self) -> str:
+        """ "exit", "timeout" or "interrupt"."""
+        return self._header.ended_by
+
+    @property
+    def wall_s(self) -> float:
+        """How long the program ran, with the copying of any data."""
+        return self._header.wall_s
+
+    @property
+    def stdout(self) -> str:
+        return self._file.output("stdout")
+
+    @property
+    def stderr(self) -> str:
+        return self._file.output("stderr")
+
+    @property
+    def warnings(self) -> list[str]:
+        """In what way the capture may not be the whole of a good run."""
+        found = []
+        if self.returncode != 0 or self.ended_by != "exit":
+            found.append(f"The program {how_it_ended(self.returncode, self._header.ended_by)}.")
+        if not len(self):
+            found.append(
+                "The program used Vulkan, but finished no compute dispatch. "
+                "llama.cpp uses a CPU driver only with GGML_VK_VISIBLE_DEVICES=0."
+            )
+        return found + self._file.warnings()
+
+    @property
+    def frame(self) -> DataFrame:
+        """A row for each dispatch, in the order of submission."""
+        with self._file.reading():
+            return tables.dispatch_frame(self._file)
+
+    @property
+    def shaders(self) -> DataFrame:
+        """A row for each pipeline, costliest first."""
+        return self._ranking.copy()
+
+    @property
+    def labels(self) -> DataFrame:
+        """A row for each of the program's labels, costliest first."""
+        with self._file.reading():
+            return tables.ranking(self._file, "label", "label", self._header.labels)
+
+    def export_perfetto(self, path: str | os.PathLike[str]) -> Path:
+        """Write the timeline as a trace that Perfetto opens."""
+        path = user_path(path)
+        if path.exists() and path.samefile(self.path):
+            raise ArgumentError(f"{path} is the capture itself. Choose a name such as run.pftrace.")
+        with (
+            reporting_failure(path, StoreError),
+            replacing(path) as partial,
+            partial.open("wb") as trace,
+        ):
+            trace.writelines(self._trace_pieces())
+        return path
+
+    def __len__(self) -> int:
+        return len(self._file.columns["index"])
+
+    def __iter__(self) -> Iterator[Dispatch]:
+        return map(self._dispatch, range(len(self)))
+
+    def __getitem__(self, which: int | str) -> Dispatch:
+        """By index; or for a shader's name, its costliest dispatch among those that have data."""
+        if isinstance(which, str):
+            return self._dispatch(self._costliest(which))
+        if not hasattr(which, "__index__"):
+            raise ArgumentError(f"A capture takes an index or a shader's name, not {which!r}.")
+        indices, index = self._file.columns["index"], operator.index(which)
+        if -len(self) <= index < 0:
+            return self._dispatch(len(self) + index)
+        if not len(found := np.flatnonzero(indices == index)):
+            known = f"run from {indices[0]} to {indices[-1]}" if len(self) else "are none"
+            raise ArgumentError(f"{self.name} has no dispatch {index}. Its indices {known}.")
+        return self._dispatch(int(found[0]))
+
+    @cached_property
+    def _ranking(self) -> DataFrame:
+        with self._file.reading():
+            return tables.ranking(self._file, "pipeline", "shader", self._names)
+
+    def _trace_pieces(self) -> Iterator[bytes]:
+        with self._file.reading():
+            yield from perfetto_trace(self._file)
+
+    def _dispatch(self, at: int) -> Dispatch:
+        return Dispatch(Executed(self._file, at, self._names))
+
+    def _costliest(self, name: str) -> int:
+        if name not in self._names:
+            variants = [each for each in self._names if each.startswith(f"{name}#")]
+            near = f" It has {', '.join(variants)}." if variants else suggest(name, self._names)
+            raise ArgumentError(f"{self.name} has no shader {name!r}.{near}")
+        columns = self._file.columns
+        own = np.flatnonzero(columns["pipeline"] == self._names.index(name))
+        if not len(own):
+            raise StoreError(f"{self.path} is damaged: its shader {name!r} has no dispatch.")
+        chosen = (
+            np.isin(columns["index"][own], list(each))
+            for each in (self._header.refusals, self._header.kept)
+        )
+        return int(own[np.lexsort((np.nan_to_num(columns["time_us"][own]), *chosen))[-1]])
+
+    def _headline(self) -> str:
+        devices = ", ".join(dict.fromkeys(map(tables.device_label, self._header.queues)))
+        total = duration(float(np.nansum(self._file.columns["time_us"])))
+        dispatches = "1 dispatch" if len(self) == 1 else f"{len(self):,} dispatches"
+        shaders = "1 shader" if len(self._names) == 1 else f"{len(self._names):,} shaders"
+        counts = f"{self.name}: {dispatches} of {shaders}"
+        return f"{counts}, {total} on {devices}" if len(self) else counts
+
+    def _table(self) -> DataFrame:
+        return self.shaders
+
+    def _more_rows(self) -> str:
+        return ".shaders"
+
+    def _notes(self) -> list[str]:
+        header = self._header
+        notes = [f"Dispatches with data to replay: {len(header.kept):,}."] if len(self) else []
+        if header.refusals:
+            index, why = next(iter(header.refusals.items()))
+            notes.append(
+                f"Chosen, but without data: {len(header.refusals):,}. The column message of .frame "
+                f"says why. For dispatch {index}, {why}."
+            )
+        said = [each.message for each in header.checks.values()]
+        return list(dict.fromkeys([*notes, *said, *self.warnings]))
+
+
+def file_of(capture: Capture) -> CaptureFile:
+    return capture._file
+
+
+def shaders_in(capture: Capture) -> dict[str, Shader | WorkbenchError]:
+    """Costliest first. One that cannot be read has its error in its place."""
+    pipelines = dict(zip(capture._names, capture._header.pipelines, strict=True))
+    found: dict[str, Shader | WorkbenchError] = {}
+    for name in capture.shaders["shader"]:
+        try:
+            found[name] = captured_shader(
+                capture._file, name, pipelines[name].key, pipelines[name].code
+            )
+        except StoreError:
+            raise
+        except WorkbenchError as fault:
+            found[name] = fault
+    return found

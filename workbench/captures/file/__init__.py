@@ -1,0 +1,1 @@
+"""The capture file: its records, and reading and writing it."""

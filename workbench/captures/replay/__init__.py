@@ -1,0 +1,1 @@
+"""Running a captured dispatch again, with its own shader or another."""

@@ -1,1 +1,0 @@
-"""Recording a program, and replaying its dispatches. Internal: import from `workbench`."""

@@ -1,0 +1,1 @@
+"""Compiling HLSL to what the language means, or refusing it."""

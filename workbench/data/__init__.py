@@ -1,0 +1,1 @@
+"""Users' values: arrays, narrow floats, configurations and arithmetic in strings."""

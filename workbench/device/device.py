@@ -1,0 +1,308 @@
+"""An open device, in a worker or in this process: the only way to a driver."""
+
+import os
+import sys
+import threading
+import time
+import weakref
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
+
+import numpy as np
+
+from workbench.data.values import AnyArray
+from workbench.device.executor import Executor, Inspected
+from workbench.device.handles import JobHandle, Resource
+from workbench.device.jobs import (
+    WINDOW_BYTES,
+    BufferSpec,
+    DeviceRequest,
+    ImageSpec,
+    Job,
+    Program,
+    SensorReading,
+    Trial,
+)
+from workbench.device.window import Window, new_descriptor
+from workbench.errors import CrashError, DeviceLostError, OutOfMemoryError, WorkbenchError
+from workbench.system.cancelling import Unwanted, cancellation, heed_cancellation
+from workbench.system.copying import copy_memory, cores
+from workbench.system.worker import FATAL, START_TIMEOUT_S, Worker
+from workbench.toolchain.driver import Driver
+
+WORKER_MAIN = "workbench.device.worker_main"
+_SPIN_S = 0.02
+_CALL_S = 120.0
+_BACKSTOP_S = 5.0
+"""The executor keeps a dispatch's deadline itself; the parent waits this much longer."""
+_CANCELLABLE = ("build_ahead", "prepare", "run", "time", "inspect")
+"""Transfers are not, since cleaning up after a cancellation needs them."""
+_DISPATCH_HINT = (
+    " An index past a shared array or a buffer, or a bad address, is the usual cause. "
+    ".sanitize() finds those."
+)
+
+Arguments = ParamSpec("Arguments")
+Given = TypeVar("Given")
+
+
+class Tenant(Protocol):
+    """Has data on a device that must outlive it."""
+
+    def evacuate(self) -> None: ...
+
+    def back_up(self) -> None: ...
+
+    @property
+    def is_backed_up(self) -> bool: ...
+
+    @property
+    def exposed(self) -> bool: ...
+
+
+def start_worker(driver: Driver, share: tuple[int, ...] = ()) -> Worker:
+    environment, python = dict(driver.environment), [sys.executable]
+    folders = [each for each in (driver.libraries, os.environ.get("LD_LIBRARY_PATH")) if each]
+    if driver.libraries:
+        environment["LD_LIBRARY_PATH"] = ":".join(folders)
+    if driver.loader:
+        # As flags, so that a program which the driver starts keeps the machine's own glibc.
+        search = ":".join([os.path.dirname(driver.loader), *folders])
+        python = [driver.loader, "--library-path", search, "--preload", ":".join(driver.preload)]
+        python += ["--argv0", sys.executable, os.path.realpath(sys.executable)]
+    elif driver.preload:
+        environment["LD_PRELOAD"] = ":".join(driver.preload)
+    return Worker("The Vulkan driver", WORKER_MAIN, environment, share, python)
+
+
+class Device:
+    """Every call to the driver holds `lock`. Hold it yourself around calls that belong together.
+
+    After an error that the driver cannot survive, `lost` says why, and every call raises.
+    """
+
+    def __init__(
+        self,
+        request: DeviceRequest,
+        *,
+        isolated: bool = True,
+        spin: bool = False,
+        lock: "threading.RLock | None" = None,
+    ) -> None:
+        self.request, self.lock = request, lock or threading.RLock()
+        self.lost: str | None = None
+        self.tenants: weakref.WeakSet[Tenant] = weakref.WeakSet()
+        self.worker: Worker | None = None
+        self._spin_s = _SPIN_S if spin and cores() > 2 else 0.0
+        self._kept: dict[object, Any] = {}
+        self._dropped_resources, self._dropped_jobs = deque[int](), deque[int]()
+        descriptor = new_descriptor()
+        try:
+            self._window = Window(descriptor)
+            if isolated:
+                self.worker = self._start(descriptor)
+                self.worker.forget_output()
+            else:
+                from workbench.device.vulkan.executor import VulkanExecutor
+
+                self._executor = VulkanExecutor(request, self._window.address)
+        finally:
+            os.close(descriptor)
+        self.info = self._call(_CALL_S, Executor.info)
+
+    def _start(self, descriptor: int) -> Worker:
+        worker = start_worker(self.request.driver, (descriptor,))
+        worker.call("open_device", (self.request, descriptor, self._spin_s), START_TIMEOUT_S)
+        worker.channel.spin_s = self._spin_s
+        return worker
+
+    def kept(self, make: Callable[["Device"], Given]) -> Given:
+        """What `make` gives for this device: made once, and dropped when the device closes."""
+        if make not in self._kept:
+            self._kept[make] = make(self)
+        found: Given = self._kept[make]
+        return found
+
+    def create(self, spec: BufferSpec | ImageSpec) -> Resource:
+        """A resource with undefined content."""
+        number, address = self._call(_CALL_S, Executor.create, spec)
+        return Resource(number, self._dropped_resources, spec, address)
+
+    def write(self, resource: Resource, data: AnyArray) -> None:
+        """Replace the content with contiguous bytes."""
+        with self.lock:
+            linear = self.linear(resource)
+            for offset, count in _pieces(data.nbytes):
+                copy_memory(self._window.address, data.ctypes.data + offset, count)
+                self._call(_CALL_S, Executor.write, linear.number, offset, count)
+            self.copy([(linear, resource)])
+
+    def upload(self, spec: BufferSpec | ImageSpec, data: AnyArray) -> Resource:
+        resource = self.create(spec)
+        self.write(resource, data)
+        return resource
+
+    def read(self, resource: Resource) -> AnyArray:
+        """A new copy of the content, as bytes."""
+        nbytes = resource.spec.nbytes
+        try:
+            data = np.empty(nbytes, np.uint8)
+        except MemoryError:
+            raise OutOfMemoryError(f"The host cannot hold {nbytes:,} more bytes.") from None
+        with self.lock:
+            linear = self.linear(resource)
+            self.copy([(resource, linear)])
+            for offset, count in _pieces(nbytes):
+                self._call(_CALL_S, Executor.read, linear.number, offset, count)
+                copy_memory(data.ctypes.data + offset, self._window.address, count)
+        return data
+
+    def copy(self, pairs: Iterable[tuple[Resource, Resource]]) -> None:
+        """Copy whole resources, from and to. Either of a pair may be an image."""
+        if numbers := [(a.number, b.number) for a, b in pairs if a is not b]:
+            self._call(_CALL_S, Executor.copy, numbers)
+
+    def linear(self, resource: Resource) -> Resource:
+        """The resource if it is a buffer, and else a new buffer that can hold its bytes."""
+        self._require_open()
+        is_buffer = isinstance(resource.spec, BufferSpec)
+        return resource if is_buffer else self.create(BufferSpec(resource.spec.nbytes))
+
+    def duplicate(self, resource: Resource) -> Resource:
+        copy = self.create(resource.spec)
+        self.copy([(resource, copy)])
+        return copy
+
+    def fill(self, resources: Sequence[Resource], word: int) -> None:
+        """Repeat a 32-bit word over the very bytes of each, whatever an image's format."""
+        if linear := [self.linear(each) for each in resources]:
+            self._call(_CALL_S, Executor.fill, [each.number for each in linear], word)
+            self.copy(zip(linear, resources, strict=True))
+
+    def build_ahead(self, programs: Sequence[Program], each_s: float) -> None:
+        self._call(each_s * self._rounds(programs), Executor.build_ahead, programs)
+
+    def prepare(self, job: Job, each_s: float) -> JobHandle:
+        """`each_s` is how long the driver may compile one program."""
+        timeout_s = each_s * len({each.program for each in job.dispatches})
+        number = self._call(timeout_s, Executor.prepare, job, timeout_s)
+        return JobHandle(number, self._dropped_jobs)
+
+    def run(self, job: JobHandle, timeout_s: float) -> None:
+        self._call(timeout_s + _BACKSTOP_S, Executor.run, job.number, timeout_s)
+
+    def time(
+        self, trials: Sequence[Trial], timeout_s: float, keeps_busy: bool = False
+    ) -> list[list[float]]:
+        """As `Executor.time`. After timings that keep the device busy, call `end_timing`."""
+        return self._call(timeout_s + _BACKSTOP_S, Executor.time, trials, timeout_s, keeps_busy)
+
+    def inspect(
+        self, programs: Sequence[Program], with_code: bool, each_s: float
+    ) -> list[Inspected]:
+        return self._call(each_s * self._rounds(programs), Executor.inspect, programs, with_code)
+
+    def inspect_aloud(self, program: Program, timeout_s: float) -> tuple[Inspected, str]:
+        """One program with its code, and what the driver printed while it compiled that."""
+        with self.lock:
+            (found,) = self.inspect([program], True, timeout_s)
+            return found, self.worker.take_output() if self.worker else ""
+
+    def census(self) -> dict[str, int]:
+        return self._call(_CALL_S, Executor.census)
+
+    def clock_s(self) -> float:
+        """A clock that leaves out the time spent on the way to another machine and back."""
+        return time.perf_counter()
+
+    def end_timing(self) -> None:
+        """Say that no more timings follow, for which another machine would keep its GPU busy."""
+
+    def reading(self, fresh: bool = False) -> SensorReading:
+        """What another machine's sensors said at the end of the last timing, or say now."""
+        return SensorReading()
+
+    @property
+    def has_exposed_tenants(self) -> bool:
+        """Whether the user holds addresses on it."""
+        return any(each.exposed for each in list(self.tenants))
+
+    def usable(self) -> bool:
+        """False once lost, also where the worker was killed while it sat idle."""
+        if self.lost is None and self.worker is not None and self.worker.process.poll() is not None:
+            with self.lock:
+                self.close(self.lost or self._why_gone(self.worker))
+        return self.lost is None
+
+    def _why_gone(self, worker: Worker) -> str:
+        return "Its worker process was killed"
+
+    def _rounds(self, programs: Sequence[Program]) -> int:
+        """How many programs one core compiles, when all cores share them."""
+        return max(-(-len(programs) // cores()), 1)
+
+    def close(self, why: str) -> None:
+        with self.lock:
+            if self.lost is None:
+                self.lost = why
+                self._kept.clear()
+                if self.worker is not None:
+                    self.worker.stop()
+                else:
+                    self._executor.close()
+                del self._window
+
+    def _require_open(self) -> None:
+        if self.lost is not None:
+            raise DeviceLostError(f"The device is closed: {self.lost}")
+
+    def _cancellation(self) -> Unwanted | None:
+        """Cancelling a call may end the worker, so it is done only where no data would be lost."""
+        heed_cancellation()
+        return cancellation() if all(each.is_backed_up for each in list(self.tenants)) else None
+
+    def _call(
+        self,
+        deadline_s: float,
+        method: Callable[Concatenate[Executor, Arguments], Given],
+        *arguments: Arguments.args,
+        **_: Arguments.kwargs,
+    ) -> Given:
+        with self.lock:
+            self._require_open()
+            if self._dropped_resources or self._dropped_jobs:
+                resources, jobs = _drained(self._dropped_resources), _drained(self._dropped_jobs)
+                self._call(_CALL_S, Executor.release, resources, jobs)
+            worker, name = self.worker, method.__name__
+            unwanted = self._cancellation() if cancellation() and name in _CANCELLABLE else None
+            result: Given
+            try:
+                if worker is None:
+                    result = self._executor.call(name, arguments)
+                else:
+                    result = worker.call(name, arguments, deadline_s, unwanted)
+            except WorkbenchError as fault:
+                if fault.status in FATAL:
+                    self.close(str(fault).split(". ")[0])
+                    if isinstance(fault, CrashError) and name in ("run", "time"):
+                        raise CrashError(f"{fault}{_DISPATCH_HINT}") from None
+                raise
+            except KeyboardInterrupt:
+                if worker is not None and worker.alive:
+                    raise
+                self.close("Its work was interrupted")
+                raise KeyboardInterrupt(
+                    "The device was stopped. The next call reopens it."
+                ) from None
+        return result
+
+
+def _drained(numbers: deque[int]) -> list[int]:
+    return [numbers.popleft() for _ in range(len(numbers))]
+
+
+def _pieces(nbytes: int) -> Iterator[tuple[int, int]]:
+    """The offset and size of each part that passes through the window."""
+    for offset in range(0, nbytes, WINDOW_BYTES):
+        yield offset, min(WINDOW_BYTES, nbytes - offset)

@@ -1,0 +1,205 @@
+"""Finding the devices, choosing one, and keeping it open."""
+
+import os
+import threading
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from workbench.device.addresses import RemoteAddress, address_in
+from workbench.device.choosing import index_of, rank
+from workbench.device.device import Device, start_worker
+from workbench.device.jobs import DeviceInfo, DeviceRequest, RemoteRequest
+from workbench.device.remote.shells import with_serial
+from workbench.device.remote_device import RemoteDevice
+from workbench.errors import OutOfMemoryError, SetupError, WorkbenchError
+from workbench.settings.options import Settings
+from workbench.system.cancelling import cancellation
+from workbench.system.worker import START_TIMEOUT_S
+from workbench.toolchain.driver import Driver
+from workbench.toolchain.search import private_lavapipe
+
+DeviceChoice = str | int | None
+
+
+@dataclass(frozen=True)
+class Found:
+    driver: Driver
+    index: int
+    info: DeviceInfo
+
+
+_machine_lock = threading.RLock()
+"""This machine's devices share it: work on one disturbs a timing on another, and buffers move."""
+
+_lock = threading.RLock()
+_found: list[Found] = []
+_open: dict[Found | RemoteAddress, Device] = {}
+_recent: dict[DeviceChoice, tuple[Settings, Device]] = {}
+
+
+def probe(driver: Driver) -> list[Found]:
+    """The devices that `driver` offers, asked in a process of its own."""
+    worker = start_worker(driver)
+    try:
+        infos = worker.call("list_devices", (driver,), START_TIMEOUT_S)
+    finally:
+        worker.stop()
+    return [Found(driver, index, info) for index, info in enumerate(infos)]
+
+
+def found_devices(refresh: bool = False) -> list[Found]:
+    """Every device, best first.
+
+    The system's drivers and the embedded lavapipe are asked separately, so neither hides the other.
+    """
+
+    def attempt(driver: Driver) -> list[Found]:
+        try:
+            return probe(driver)
+        except SetupError:
+            return []
+        except WorkbenchError as fault:
+            which = driver.manifest or "the system's Vulkan drivers"
+            warnings.warn(f"Could not list the devices of {which}: {fault}", stacklevel=1)
+            return []
+
+    with _lock:
+        if refresh or not _found:
+            lavapipe = private_lavapipe()
+            drivers = [*([Driver(manifest=str(lavapipe))] if lavapipe else []), Driver()]
+            with ThreadPoolExecutor() as threads:
+                found = [each for part in threads.map(attempt, drivers) for each in part]
+            # A conda environment's loader finds that environment's lavapipe by itself.
+            cpus = {each.info: each for each in reversed(found) if each.info.is_cpu}
+            found = [each for each in found if cpus.get(each.info, each) is each]
+            _found[:] = sorted(found, key=lambda each: rank(each.info))
+            _recent.clear()
+        return list(_found)
+
+
+def choose(choice: DeviceChoice, settings: Settings) -> DeviceInfo:
+    """The device that `choice` means. One on another machine is connected to, if it is not yet."""
+    address = address_in(_wanted(choice, settings))
+    if address is None:
+        return _local(choice, settings).info
+    if (device := _open.get(address)) is not None and device.usable():
+        return device.info
+    with _machine_lock:
+        return _opened(choice, settings).info
+
+
+def known_devices() -> list[DeviceInfo]:
+    """This machine's, and those elsewhere that this process has used."""
+    remote = dict.fromkeys(each.info for each in list(_open.values()) if each.info.address)
+    return [*(each.info for each in found_devices()), *remote]
+
+
+def _wanted(choice: DeviceChoice, settings: Settings) -> str:
+    return str(settings["vulkan.device"] if choice is None else choice)
+
+
+def _local(choice: DeviceChoice, settings: Settings) -> Found:
+    devices = found_devices()
+    if not devices:
+        raise SetupError("No Vulkan device was found. Run `workbench setup`, which provides one.")
+    return devices[index_of(_wanted(choice, settings), [each.info for each in devices])]
+
+
+class HeldDevice:
+    """For a `with` block: the chosen device, open under these options, for this thread alone."""
+
+    def __init__(self, choice: DeviceChoice, settings: Settings) -> None:
+        self._choice, self._settings = choice, settings
+
+    def __enter__(self) -> Device:
+        _machine_lock.acquire()
+        try:
+            recent = _recent.get(self._choice)
+            if recent is None or recent[0] is not self._settings or not recent[1].usable():
+                recent = (self._settings, _opened(self._choice, self._settings))
+                _recent[self._choice] = recent
+            if cancellation() is not None:
+                _back_up(recent[1])
+            return recent[1]
+        except BaseException:
+            _machine_lock.release()
+            raise
+
+    def __exit__(self, *_: object) -> None:
+        _machine_lock.release()
+
+
+def _back_up(device: Device) -> None:
+    """So that the work to come can be cancelled. Where the host has no room, it cannot be."""
+    with suppress(OutOfMemoryError):
+        for tenant in list(device.tenants):
+            tenant.back_up()
+
+
+def _opened(choice: DeviceChoice, settings: Settings) -> Device:
+    request = DeviceRequest(
+        driver=Driver(),
+        validation=settings["vulkan.validation"],
+        robust_access=settings["vulkan.robust_access"],
+        always_stage=settings["vulkan.staging"] == "always",
+    )
+    if address := address_in(_wanted(choice, settings)):
+        return _connected(address, request, settings["vulkan.link_timeout_s"])
+    found = _local(choice, settings)
+    request = replace(request, driver=found.driver, index=found.index)
+    isolated = settings["vulkan.isolation"] == "process"
+    if (device := _reusable(found, request, isolated)) is None:
+        spin = not found.info.is_cpu
+        device = _open[found] = Device(request, isolated=isolated, spin=spin, lock=_machine_lock)
+    return device
+
+
+def _connected(given: RemoteAddress, request: DeviceRequest, silence_s: float) -> Device:
+    """`adb://` and `ssh://board/mali` stay with their device for as long as that is connected."""
+
+    def asking_for(address: RemoteAddress) -> DeviceRequest:
+        return replace(request, remote=RemoteRequest(address, silence_s))
+
+    held = _open.get(given)
+    address = (
+        held.address if isinstance(held, RemoteDevice) and held.usable() else with_serial(given)
+    )
+    for each in _open.values():
+        if isinstance(each, RemoteDevice) and each.address.of_device(0) == address.of_device(0):
+            each.report_lost_addresses()
+    if (device := _reusable(address, asking_for(address), True)) is None:
+        device = new = RemoteDevice(asking_for(address), lock=_machine_lock)
+        address = new.address
+        if known := _reusable(address, new.request, True):
+            new.close("It was open already")
+            device = known
+    _open[given] = _open[address] = device
+    return device
+
+
+def _reusable(key: Found | RemoteAddress, request: DeviceRequest, isolated: bool) -> Device | None:
+    """The open device, unless it has other options. Then it is closed, and its data saved."""
+    device = _open.get(key)
+    if device is None or not device.usable():
+        return None
+    if (device.request, bool(device.worker)) == (request, isolated):
+        return device
+    for tenant in list(device.tenants):
+        tenant.evacuate()
+    device.close("It was reopened with other options")
+    return None
+
+
+def _forget() -> None:
+    """A fork must not speak to its parent's workers."""
+    for lock in (_lock, _machine_lock):
+        lock._at_fork_reinit()  # type: ignore[attr-defined]
+    for device in _open.values():
+        device.lost = "It belongs to the parent process"
+    _open.clear()
+    _recent.clear()
+
+
+os.register_at_fork(after_in_child=_forget)

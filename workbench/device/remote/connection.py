@@ -1,0 +1,74 @@
+"""A running ssh or adb, as a stream of bytes that gives up on silence, and explains its end."""
+
+import os
+import re
+import select
+import subprocess
+import tempfile
+from contextlib import suppress
+
+from workbench.device.addresses import RemoteAddress
+from workbench.device.remote.shells import command_for
+from workbench.system.endings import LAST_WORDS_BYTES, ending_in_words, quoted
+from workbench.text import printable
+
+ENDED = "workbench-agent ended with"
+"""The shell on the device says this, and the exit status, when the agent has ended."""
+_SIGNALLED = 128
+
+
+class SilenceError(Exception):
+    """Nothing came in time."""
+
+
+class Connection:
+    """It belongs to the worker's process group, and so ends when the worker is stopped."""
+
+    def __init__(self, address: RemoteAddress, script: str) -> None:
+        self.address = address
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115 - lives as long as the worker
+        self._process = subprocess.Popen(
+            command_for(address, script),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._log,
+            bufsize=0,
+        )
+        assert self._process.stdin is not None and self._process.stdout is not None
+        self._input, self._output = self._process.stdin.fileno(), self._process.stdout.fileno()
+        self._poll = select.poll()
+        self._poll.register(self._output, select.POLLIN)
+
+    def write(self, data: bytes | bytearray) -> None:
+        """Where the other end is gone, the next read says so."""
+        left = memoryview(data)
+        with suppress(BrokenPipeError):
+            while left:
+                left = left[os.write(self._input, left) :]
+
+    def read(self, count: int, silence_s: float) -> bytearray:
+        """Raises `EOFError` or `SilenceError`."""
+        data = bytearray(count)
+        left = memoryview(data)
+        while left:
+            if not self._poll.poll(silence_s * 1000):
+                raise SilenceError
+            if not (have := os.readv(self._output, [left])):
+                raise EOFError
+            left = left[have:]
+        return data
+
+    def kill(self) -> None:
+        self._process.kill()
+
+    def last_words(self) -> tuple[str | None, str]:
+        """How the agent ended, if that was reported; and a sentence with all else that was said."""
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(2)
+        log = self._log.fileno()
+        tail = os.pread(log, LAST_WORDS_BYTES, max(os.fstat(log).st_size - LAST_WORDS_BYTES, 0))
+        said, _, status = printable(tail.decode(errors="replace")).partition(ENDED)
+        if not (found := re.match(r" (\d{1,3})\b", status)):
+            return None, quoted(said)
+        code = int(found[1])
+        return ending_in_words(code, code - _SIGNALLED), quoted(said)

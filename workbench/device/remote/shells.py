@@ -1,0 +1,74 @@
+"""The user's own ssh and adb: commands that run a script on another machine."""
+
+import os
+import shutil
+import subprocess
+
+from workbench.device.addresses import RemoteAddress
+from workbench.errors import SetupError, UnreachableError
+
+_LISTING_S = 30.0
+_WAYS_OUT = {
+    "unauthorized": "Unlock it, and allow USB debugging.",
+    "offline": "Plug it in again, or run `adb reconnect`.",
+}
+
+
+def command_for(address: RemoteAddress, script: str) -> list[str]:
+    """The names in `address` are arguments of their own, and never part of any script."""
+    assert "'" not in script
+    # The login shell may be fish or csh, which agree with sh on no more than this.
+    there = f"sh -c '{script}'"
+    if address.scheme == "adb":
+        return [_program("adb"), "-s", address.host, "shell", "-T", there]
+    port = ["-p", str(address.port)] if address.port else []
+    destination = f"{address.user}@{address.host}" if address.user else address.host
+    return [*_ssh(), "-T", *port, "--", destination, there]
+
+
+def _ssh() -> list[str]:
+    if own := os.environ.get("WORKBENCH_SSH", "").strip():
+        return ["sh", "-c", f'{own} "$@"', "ssh"]
+    return [_program("ssh")]
+
+
+def _program(name: str) -> str:
+    if (path := shutil.which(name)) is None:
+        raise SetupError(f"A device at {name}:// needs the program {name}, which is not on PATH.")
+    return path
+
+
+def phones() -> dict[str, str | None]:
+    """The serials that adb sees, each with why it cannot be used, if it cannot."""
+    try:
+        done = subprocess.run(
+            [_program("adb"), "devices"],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=_LISTING_S,
+        )
+    except subprocess.TimeoutExpired:
+        raise UnreachableError(f"`adb devices` did not answer in {_LISTING_S:g} s.") from None
+    if done.returncode:
+        raise UnreachableError(f"`adb devices` failed: {done.stderr.strip()[-400:]}")
+    states = dict(line.split("\t", 1) for line in done.stdout.splitlines() if "\t" in line)
+    return {
+        serial: None if state == "device" else f"adb says: {state}. {_WAYS_OUT.get(state, '')}"
+        for serial, state in states.items()
+    }
+
+
+def with_serial(address: RemoteAddress) -> RemoteAddress:
+    """`adb://` as the phone that it stands for now. Any other address stays as it is."""
+    if address.host:
+        return address
+    serials = [os.environ["ANDROID_SERIAL"]] if os.environ.get("ANDROID_SERIAL") else list(phones())
+    if not serials:
+        raise UnreachableError("adb sees no device. Plug one in, with USB debugging switched on.")
+    named = [address._replace(host=each, which="") for each in serials]
+    if len(named) > 1:
+        choices = " or ".join(repr(str(each)) for each in named)
+        raise UnreachableError(f"adb sees several devices. Name one: {choices}.")
+    return named[0]._replace(which=address.which)

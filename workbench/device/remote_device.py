@@ -1,0 +1,89 @@
+"""A device on another machine. Its worker runs here, and forwards the driver's calls to there."""
+
+import threading
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Concatenate
+
+from workbench.device.addresses import address_in
+from workbench.device.device import WORKER_MAIN, Arguments, Device, Given
+from workbench.device.executor import Executor
+from workbench.device.jobs import DeviceInfo, DeviceRequest, Program, RemoteRequest, SensorReading
+from workbench.errors import DataLostError
+from workbench.system.worker import START_TIMEOUT_S, Worker
+
+_GRACE_S = 1.0
+"""Reconnecting costs more than waiting for a round of samples does."""
+_LAST_PASS_S = 5.0
+_TRANSFER_S = 3600.0
+"""The link notices by itself when no bytes move, however slow it is."""
+
+
+class RemoteDevice(Device):
+    def __init__(self, request: DeviceRequest, lock: "threading.RLock") -> None:
+        self._was_lost_unseen = False
+        super().__init__(request, lock=lock)
+        address = address_in(self.info.address)
+        assert address is not None
+        self.address = address
+        """Its own, however the request spelt it."""
+        self.request = replace(request, remote=RemoteRequest(address, self._silence_s))
+
+    def report_lost_addresses(self) -> None:
+        """Raise, once, if the link died while idle, and took the user's addresses with it."""
+        self.usable()
+        is_news, self._was_lost_unseen = self._was_lost_unseen, False
+        if is_news and self.has_exposed_tenants:
+            raise DataLostError(
+                f"{self.lost}. The buffers there are lost, and their addresses mean nothing now. "
+                "Give them new content, and take their addresses again. The next call reconnects."
+            )
+
+    def _start(self, descriptor: int) -> Worker:
+        assert self.request.remote is not None
+        address, self._silence_s = self.request.remote
+        worker = Worker(
+            f"The Vulkan driver on {address}", WORKER_MAIN, share=(descriptor,), grace_s=_GRACE_S
+        )
+        try:
+            deadline_s = START_TIMEOUT_S + 10 * self._silence_s
+            worker.call("open_remote_device", (self.request, descriptor), deadline_s)
+        except BaseException:
+            worker.stop()  # And with it ssh, which may still be trying.
+            raise
+        return worker
+
+    def neighbours(self) -> list[DeviceInfo]:
+        """Every device of its machine, best first."""
+        return self._call(0, Executor.neighbours)
+
+    def clock_s(self) -> float:
+        return time.perf_counter() - self._call(0, Executor.travel_s)
+
+    def end_timing(self) -> None:
+        self._call(_LAST_PASS_S, Executor.stop_repeating)
+
+    def reading(self, fresh: bool = False) -> SensorReading:
+        return self._call(0, Executor.reading, fresh)
+
+    def _why_gone(self, worker: Worker) -> str:
+        self._was_lost_unseen = True
+        return worker.take_output().strip().split(". ")[0] or super()._why_gone(worker)
+
+    def _rounds(self, programs: Sequence[Program]) -> int:
+        """The agent makes one call at a time."""
+        return max(len(programs), 1)
+
+    def _call(
+        self,
+        deadline_s: float,
+        method: Callable[Concatenate[Executor, Arguments], Given],
+        *arguments: Arguments.args,
+        **none: Arguments.kwargs,
+    ) -> Given:
+        self.usable()
+        is_transfer = method in (Executor.write, Executor.read)
+        # A dead link is to be named as that, and not as a driver that overran.
+        deadline_s = _TRANSFER_S if is_transfer else deadline_s + 2 * self._silence_s
+        return super()._call(deadline_s, method, *arguments, **none)

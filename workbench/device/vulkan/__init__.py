@@ -1,0 +1,1 @@
+"""Everything that holds a Vulkan handle. It runs in a worker process."""

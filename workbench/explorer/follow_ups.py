@@ -1,0 +1,127 @@
+"""What is found out about an attempt once its result is on screen."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+from workbench.compiler.sources import Overlay
+from workbench.errors import WorkbenchError, WrongAnswerError
+from workbench.explorer.attempts import Attempt, Rematch, entrant_of, shader_for
+from workbench.explorer.standing import caveats, obstacle
+from workbench.explorer.state import OPTIONS
+from workbench.explorer.subjects import Subject
+from workbench.inspection.inspection import costs_of
+from workbench.measure import profiling, ratios
+from workbench.sanitizer.sanitizing import sanitize
+from workbench.shader.provenance import how_built, of_shader
+from workbench.tracer.tracing import trace
+from workbench.workload.instrumented.observation import record_in
+from workbench.workload.workload import Entrant
+
+_WORTH_OBSERVING = ("ok", "wrong_answer", "crashed")
+_IDLE_S = 0.3
+"""Instrumenting waits this long for another edit, as cancelling it may restart the driver."""
+
+
+class FollowUp(NamedTuple):
+    activity: str
+    do: Callable[[], None]
+    delay_s: float = 0.0
+
+
+def follow_ups(subject: Subject, attempt: Attempt, baseline: Attempt | None) -> list[FollowUp]:
+    """In the order in which they are wanted."""
+    steps = []
+    if attempt.inspections:
+        steps.append(FollowUp("Finding the lines' costs", partial(find_costs, attempt)))
+    if baseline is not None and _can_meet(attempt, baseline):
+        rematch = partial(_rematch, subject, attempt, baseline)
+        steps.append(FollowUp("Timing it beside the baseline", rematch))
+    if attempt.state.observes and attempt.entrant and attempt.status in _WORTH_OBSERVING:
+        if attempt.soundness is None:
+            sanitizing = partial(_sanitize, subject, attempt, attempt.entrant)
+            steps.append(FollowUp("Sanitizing", sanitizing, _IDLE_S))
+        if attempt.trace is None:
+            steps.append(FollowUp("Tracing", partial(_trace, attempt)))
+    return steps
+
+
+def find_costs(attempt: Attempt) -> None:
+    for each in attempt.inspections:
+        costs_of(each).if_possible()
+
+
+def _can_meet(attempt: Attempt, rival: Attempt) -> bool:
+    """Side by side, both run under one set of options, and on one problem."""
+    new, old = attempt.measurement, rival.measurement
+    if attempt is rival or attempt.entrant is None or new is None or old is None:
+        return False
+    same_options = attempt.state.values(OPTIONS) == rival.state.values(OPTIONS)
+    return same_options and not obstacle(new, old) and not caveats(new, old)
+
+
+def _rematch(subject: Subject, attempt: Attempt, rival: Attempt) -> None:
+    """A machine's speed drifts over a day, and only this cancels that."""
+    entrant, earlier = attempt.entrant, rival.measurement
+    assert entrant is not None and earlier is not None
+    try:
+        shader = rival.shader or shader_for(subject, rival.state, Overlay(rival.includes))
+        if how_built(of_shader(shader)) != how_built(earlier.provenance):
+            return  # It was kept from a call that built the shader another way.
+        old = replace(entrant_of(subject, rival.state, shader), name="the baseline")
+        found = profiling.compare({0: old, 1: entrant}, device=attempt.state.device)
+    except WrongAnswerError as fault:
+        _blame(subject, attempt, rival, old, str(fault))
+        return
+    except WorkbenchError as fault:
+        attempt.gaps.append(f"It was not timed beside the baseline. {fault}")
+        return
+    before, after = found.measurements.values()
+    if before.checked and not after.checked and attempt.measurement and attempt.measurement.checked:
+        _blame(subject, attempt, rival, old, after.why_unchecked)
+        return
+    if before.provenance["launch"] == earlier.provenance["launch"]:
+        ratio = ratios.paired_ratio(after.samples_us, before.samples_us)
+        attempt.rematch = Rematch(rival, ratio, found.margin)
+
+
+def _blame(
+    subject: Subject, attempt: Attempt, rival: Attempt, entrant: Entrant, difference: str
+) -> None:
+    """Note that the two disagree. That counts against the attempt only if its rival is sound."""
+    if rival.soundness is None or record_in(rival.soundness).is_outdated:
+        rival.soundness = None
+        _sanitize(subject, rival, entrant)
+    if rival.is_unsound:
+        attempt.gaps.append("The baseline is unsound, so its output is no reference.")
+        return
+    attempt.differs_from = rival
+    if rival.is_sound:
+        attempt.gaps.append(f"It was not timed beside the baseline. {difference}")
+    else:
+        attempt.gaps.append(
+            "Its output differs from the baseline's, so the two were not timed side by side. The "
+            "baseline could not be sanitized, and either may be the wrong one."
+        )
+
+
+def _sanitize(subject: Subject, attempt: Attempt, entrant: Entrant) -> None:
+    bench = profiling.own_bench(attempt.state.device, None)
+    try:
+        attempt.soundness = sanitize(bench, entrant, subject.robust, shows=False)
+    except WorkbenchError as fault:
+        attempt.gaps.append(f"It could not be sanitized. {fault}")
+
+
+def _trace(attempt: Attempt) -> None:
+    entrant = attempt.entrant
+    if entrant is None or attempt.soundness is None:
+        return  # What stopped the sanitizer would stop this too.
+    if len(entrant.steps()) > 1:
+        attempt.gaps.append("Executions are counted only for a single dispatch.")
+        return
+    try:
+        attempt.trace = trace(profiling.own_bench(attempt.state.device, None), entrant, None)
+    except WorkbenchError as fault:
+        attempt.gaps.append(f"It could not be traced. {fault}")

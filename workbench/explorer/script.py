@@ -1,0 +1,203 @@
+"""The Python that does what an attempt did."""
+
+import inspect
+from collections.abc import Mapping
+from typing import Any
+
+from workbench.api.shader import Shader
+from workbench.captures.dispatch import python_of
+from workbench.compiler import presets
+from workbench.compiler.passes import default_passes
+from workbench.compiler.presets import Preset
+from workbench.data.configs import Config, arguments_for, is_undefined
+from workbench.errors import ArgumentError
+from workbench.explorer.attempts import Attempt
+from workbench.explorer.documents import on_disk
+from workbench.explorer.state import OPTIONS, PUSH
+from workbench.registries.operators import definition_of
+from workbench.registries.registry import registry
+from workbench.results.records import plain
+from workbench.settings.backends import built_in
+from workbench.shader.kernel import build_of, derived_constants, interface_of, recipe_of
+from workbench.shader.saving import beyond_arguments
+from workbench.spirv.source_text import inlined
+from workbench.workload.residents import Buffer
+from workbench.workload.steps import groups_of
+from workbench.workload.workload import Entrant, UsersCall
+
+_CONFIG = ["class Config(dict):", "    __getattr__ = dict.__getitem__", "", ""]
+
+
+def python_for(given: UsersCall, attempt: Attempt) -> str:
+    """A script that builds this shader and times it. Its first line says what it takes."""
+    assert attempt.shader is not None
+    script = _Script(given, attempt)
+    source, body = script.building(attempt.shader)
+    if attempt.entrant is not None:
+        body += script.timing(attempt.entrant)
+    targets = [each.target for each in attempt.inspections]
+    body.append(f"inspections = [shader.inspect(target) for target in {targets!r}]")
+    if chosen := _options_of(attempt):
+        body = [f"with wb.option_context({_literal(chosen)}):", *(f"    {each}" for each in body)]
+    names = ", ".join(dict.fromkeys(script.needs))
+    head = [f"# It takes what your own call took: {names}."] * bool(names)
+    head += ["import workbench as wb", "", *_CONFIG * script.needs_config]
+    return "\n".join([*head, source, *script.calls, *body, ""])
+
+
+def _options_of(attempt: Attempt) -> dict[str, Any]:
+    """Those that were set here, and those that were in force and are no default."""
+    used = attempt.result.options if attempt.result else {}
+    defaults = {f"{b.name}.{k}": o.default for b in built_in() for k, o in b.options.items()}
+    unusual = {key: used[key] for key in defaults if used.get(key, defaults[key]) != defaults[key]}
+    return unusual | attempt.state.values(OPTIONS)
+
+
+class _Script:
+    def __init__(self, given: UsersCall, attempt: Attempt) -> None:
+        self._given, self._attempt = given, attempt
+        self.needs: list[str] = []
+        self.needs_config = False
+        self.calls: list[str] = []
+
+    def building(self, shader: Shader) -> tuple[str, list[str]]:
+        recipe = recipe_of(shader)
+        text, folders = self._source(shader)
+        optimizes = any(each.name == "optimize" for each in recipe.passes)
+        how = _keywords(
+            name=recipe.name,
+            defines=recipe.defines or None,
+            hlsl_16bit=recipe.hlsl_16bit or None,
+            optimize=recipe.optimize if optimizes else None,
+            target_env=recipe.target_env,
+            entry=recipe.entry,
+            language=recipe.language if recipe.language not in ("glsl", "spvasm") else None,
+            include_dirs=folders,
+        )
+        # What the tensors decide, they decide again.
+        interface, derived = interface_of(shader), derived_constants(shader)
+        named = zip(interface.constants, shader.constants.items(), strict=True)
+        constants = {key: value for each, (key, value) in named if each.id not in derived}
+        local_size = (
+            shader.local_size if derived.keys().isdisjoint(interface.local_size_ids) else None
+        )
+        sizes = _keywords(local_size=local_size, subgroup_size=shader.subgroup_size)
+        return f"source = {text}", [
+            f"shader = wb.compile(source, {how}{self._passes(shader)})",
+            f"shader = shader.specialize({_literal(constants)}, {sizes})",
+        ]
+
+    def timing(self, entrant: Entrant) -> list[str]:
+        given, work, tolerance = self._given, entrant.work(), entrant.problem.tolerance
+        how = _keywords(
+            rtol=tolerance.rtol,
+            atol=tolerance.atol,
+            flops=work.flops,
+            bytes=work.bytes,
+            device=self._attempt.state.device,
+        )
+        expect = None
+        if given.standard.get("expect") is not None:
+            expect = self._taken("expect", given.standard["expect"], entrant.config)
+        if given.operator is not None:
+            return self._of_operator(entrant.config, expect, how)
+        step = entrant.steps()[0]
+        if given.dispatch is not None:
+            replay = f"{python_of(given.dispatch)}.with_shader(shader, groups={groups_of(step)})"
+            if expect is None:
+                return [f"measurement = {replay}.profile({how})"]
+            launch = "replay.args, groups=replay.groups, push=replay.push"
+            return [
+                f"replay = {replay}",
+                f"measurement = replay.shader.profile({launch}, expect={expect}, {how})",
+            ]
+        args = self._taken("args", given.args, entrant.config)
+        if pushed := self._attempt.state.values(PUSH):
+            args += f" | {_literal(pushed)}"
+        groups = groups_of(step) if isinstance(step.groups, Buffer) else step.groups
+        launch = _keywords(size=step.size, groups=groups, push=step.push)
+        checked = f", expect={expect}" if expect else ""
+        return [f"measurement = shader.profile({args}, {launch}{checked}, {how})"]
+
+    def _of_operator(self, config: Config, expect: str | None, how: str) -> list[str]:
+        given, device, lines = self._given, self._attempt.state.device, []
+        definition = definition_of(given.operator)
+        if registry.operators.get(definition.name) is given.operator:
+            lines.append(f"operator = wb.registry.operator({definition.name!r})")
+        else:
+            self.needs.append("operator")
+        if given.args:
+            lines.append(f"inputs = {self._taken('args', given.args, config)}")
+        else:
+            sizes = {key: config[key] for key in given.sizes if key in config}
+            where = _keywords(device=given.device, **sizes)
+            lines.append(f"inputs = operator.sample({where})")
+        if all(value is None for value in given.standard.values()):
+            timing = f"operator.profile(**inputs, shader=shader, device={device!r})"
+            return [*lines, f"measurement = {timing}"]
+        expect = expect or f"{{{definition.written.output!r}: operator.reference(**inputs)}}"
+        return [
+            *lines,
+            f"steps = operator.steps(**inputs, shader=shader, device={device!r})",
+            f"measurement = wb.Sequence(steps, shader.name).profile(expect={expect}, {how})",
+        ]
+
+    def _taken(self, name: str, value: Any, config: Config) -> str:
+        """An expression for the user's variable, which may be a function of the configuration."""
+        self.needs.append(name)
+        if not callable(value):
+            return name
+        positional, named = arguments_for(inspect.signature(value), config)
+        self.needs_config |= bool(positional)
+        words = [f"Config({_literal(each)})" for each in positional]
+        words += [f"{key}={_literal(each)}" for key, each in named.items()]
+        call = f"{name}({', '.join(words)})"
+        self.calls.append(f"own_{name} = {call} if callable({name}) else {name}")
+        return f"own_{name}"
+
+    def _source(self, shader: Shader) -> tuple[str, list[str] | None]:
+        """An expression for it, and the folders in which it finds its includes."""
+        recipe, sources = recipe_of(shader), build_of(shader).sources
+        if sources is None:
+            return f"bytes.fromhex({bytes(build_of(shader).compiled).hex()!r})", None
+        text, folders = shader.source, [recipe.folder, *recipe.include_dirs]
+        included = zip(sources.names[1:], sources.texts[1:], strict=True)
+        if differing := [name for name, own in included if on_disk(name) != own]:
+            if sources.choices or sources.apart:
+                raise ArgumentError(f"No script can hold {differing[0]} as it is here. Save it.")
+            text, folders = inlined(sources.flat), []
+        if (note := beyond_arguments(shader)) != Preset():
+            text = f"{presets.LINE.sub('', text)}\n// {presets.PREFIX}{note.text()}\n"
+        text = text.replace("\\", "\\\\").replace('"', '\\"')
+        return f'"""{text}"""', folders if folders and len(sources.names) > 1 else None
+
+    def _passes(self, shader: Shader) -> str:
+        """Templates and source passes have had their effect on the source already."""
+        recipe = recipe_of(shader)
+        passes = [each for each in recipe.passes if each.stage != "source"]
+        if passes == default_passes() and not recipe.preset.passes:
+            return ""
+        words: list[str] = []
+        for each in passes:
+            if each.rewrite is None:
+                words += map(repr, each.flags or [each.name])
+            else:
+                name = getattr(each.rewrite, "__name__", "")
+                self.needs.append(name if name.isidentifier() else f"pass_{len(words)}")
+                words.append(f"wb.spirv_pass({self.needs[-1]})")
+        return f", passes=[{', '.join(words)}]"
+
+
+def _keywords(**values: Any) -> str:
+    return ", ".join(f"{key}={_literal(each)}" for key, each in values.items() if each is not None)
+
+
+def _literal(value: Any) -> str:
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{key!r}: {_literal(each)}" for key, each in value.items()) + "}"
+    if isinstance(value, tuple):
+        return f"({', '.join(map(_literal, value))}{',' * (len(value) == 1)})"
+    if is_undefined(value):
+        return "wb.UNDEFINED"
+    said = repr(value if isinstance(value, bytes) else plain(value))
+    return f"float({said!r})" if said in ("inf", "-inf", "nan") else said

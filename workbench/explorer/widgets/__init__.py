@@ -1,0 +1,1 @@
+"""The explorer's widgets, and what all interactive views share."""

@@ -1,0 +1,337 @@
+"""The explorer: a shader's source and settings, and what they lead to."""
+
+from __future__ import annotations
+
+import contextvars
+import os
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import ipywidgets as widgets
+from markupsafe import Markup
+from msgspec.structs import replace
+
+from workbench.api.shader import Shader
+from workbench.errors import ArgumentError, StoreError
+from workbench.explorer.attempts import Attempt
+from workbench.explorer.background import wait_for_all
+from workbench.explorer.differences import AttemptDiff
+from workbench.explorer.keeping import Shelf
+from workbench.explorer.knobs import knobs_of
+from workbench.explorer.saving import save_as
+from workbench.explorer.script import python_for
+from workbench.explorer.session import Session
+from workbench.explorer.state import State
+from workbench.explorer.subjects import Subject
+from workbench.explorer.watching import watch
+from workbench.explorer.widgets import gutter, heading, panels, questions
+from workbench.explorer.widgets.base import FIRST_RESULT_S, Prompt, View, error_html, row, tabs
+from workbench.explorer.widgets.controls import TYPING_S, Controls
+from workbench.explorer.widgets.editor import Editor
+from workbench.explorer.widgets.history_page import HistoryPage, history_frame
+from workbench.explorer.widgets.report import why_not_the_newest, write_explorer_report
+from workbench.explorer.widgets.save_prompt import SavePrompt
+from workbench.explorer.widgets.sheet import Sheet
+from workbench.inspection.inspection import Inspection
+from workbench.measure.measurement import Measurement
+from workbench.results.result import make_frame
+from workbench.system.files import user_path
+from workbench.views import markup
+from workbench.views.reports import writer_for
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+class Explorer(View):
+    """Made by `explore`. Its attributes give the last good result as ordinary objects."""
+
+    def __init__(
+        self,
+        subject: Subject,
+        state: State,
+        choices: Mapping[Any, Iterable[Any]],
+        shelf: Shelf | None,
+        watches: bool,
+        saved: Callable[[], None] | None,
+    ) -> None:
+        super().__init__()
+        self._context = contextvars.copy_context()
+        self._session = session = Session(subject, state, shelf, self._moved, self._failed)
+        session.saved = saved or session.saved
+        self._marking, self._drawing = self._lane(), self._lane()
+        self._revision = self._news = 0
+        self._scripted: tuple[State, Attempt | None] | None = None
+        """The state and the good attempt that `_script` speaks of. It goes when they do."""
+        self._controls = Controls(session, choices, self._guarded)
+        can_edit, save = session.documents.has_source, self._guarded(self._save)
+        self._editor = Editor(state.source, can_edit, session.lock, save, shelf)
+        self._editor.observe(lambda change: self._typed(source=change.new), "value")
+        self._editor.observe(lambda change: self._typed(edits=change.new), "edits")
+        self._editor.observe(lambda _: self._marking.submit(self._mark), "shown")
+        self._heading, self._messages = Sheet().add_class("wb-grow"), Sheet()
+        self._offer, self._script = Prompt(self._guarded), Prompt(self._guarded)
+        self._saving = SavePrompt(session, lambda path: self.save_as(path, overwrite=True))
+        self._pages = {title: Sheet() for title in panels.PANELS}
+        self._history = HistoryPage(session, self._guarded, self._redraw)
+        settings = self._controls.settings
+        self._tabs = tabs({**self._pages, "History": self._history, "Settings": settings})
+        self._tabs.observe(self._redraw, "selected_index")
+        self._stop, self._reset = (
+            self._button("Stop", self.stop),
+            self._button("Reset all", self.reset),
+        )
+        self._path = widgets.Text(f"{subject.recipe.name}-report.html", layout={"width": "220px"})
+        actions = row(
+            self._button("Pin as baseline", self._pin_or_say_why_not),
+            self._reset,
+            self._button("Show Python", self._show_python),
+            self._button("Export report", self._export),
+            self._path,
+        )
+        if session.documents.path or not can_edit:  # Otherwise the editor has this button.
+            actions.children = [self._button("Save as", self._saving.save_as), *actions.children]
+        self._lay_out(
+            self._offer,
+            row(self._heading, self._stop),
+            self._editor,
+            self._saving,
+            self._controls.strip,
+            actions,
+            self._prompt,
+            self._script,
+            self._messages,
+            self._tabs,
+        )
+        questions.offer_kept_work(self._offer, session)
+        if watches:
+            session.reload(session.documents.changes())
+            watch(session, self._lane())
+        else:
+            session.change(lambda state: state)
+
+    @property
+    def controls(self) -> dict[Any, Any]:
+        """The widget of each setting, by name; the editor is under "source"."""
+        with self._session.lock:
+            return self._controls.widgets | {"source": self._editor}
+
+    @property
+    def shader(self) -> Shader | None:
+        return good.shader if (good := self._session.good) else None
+
+    @property
+    def measurement(self) -> Measurement | None:
+        return good.measurement if (good := self._session.good) else None
+
+    @property
+    def inspections(self) -> list[Inspection]:
+        """While no attempt has been good, those of the newest that compiled."""
+        attempt = self._session.good or self._session.compiled
+        return list(attempt.inspections) if attempt else []
+
+    @property
+    def error(self) -> Exception | None:
+        """Why the newest attempt failed, if it did."""
+        return latest.error if (latest := self._session.latest) else None
+
+    @property
+    def frame(self) -> DataFrame:
+        """The current timing."""
+        return self.measurement.frame if self.measurement else make_frame([])
+
+    @property
+    def statistics(self) -> DataFrame:
+        """The current summary, with a row for each target."""
+        return make_frame(
+            row for each in self.inspections for row in each.summary.to_dict("records")
+        )
+
+    @property
+    def history(self) -> DataFrame:
+        return history_frame(self._session.attempts.values())
+
+    @property
+    def has_unkept_work(self) -> bool:
+        """Whether closing it would lose changes or attempts."""
+        return self._session.has_unkept_work
+
+    def wait(self, timeout_s: float | None = None, *, views: bool = True) -> bool:
+        """Wait until the newest change has its result. False if the time ran out.
+
+        With `views`, that includes the sanitizer's, and all that is drawn.
+        """
+        waits = [lambda left: self._session.wait(left, views)]
+        if views:
+            waits += [self._marking.wait, self._drawing.wait]
+        try:
+            return wait_for_all(waits, timeout_s)
+        except KeyboardInterrupt:
+            self.stop()
+            raise
+
+    def stop(self) -> None:
+        """End the attempt that is running."""
+        self._session.stop()
+
+    def pin(self, attempt: int | None = None) -> None:
+        """Make the newest attempt, or one in `history`, the baseline. It must have worked."""
+        session = self._session
+        with session.lock:
+            if attempt is None and session.is_pending:
+                raise ArgumentError("The newest change has no result yet. Pin it once it has one.")
+            session.pin(session.latest if attempt is None else session.attempt(attempt))
+
+    def restore(self, attempt: int) -> None:
+        """Bring back the source, the includes and the settings of an attempt in `history`."""
+        self._session.restore(self._session.attempt(attempt))
+
+    def reset(self) -> None:
+        """Drop every value that was set by hand. A sweep's row gets its own back."""
+        self._session.change(lambda state: replace(state, settings=self._session.subject.settings))
+
+    def diff(self, before: int, after: int) -> AttemptDiff:
+        """How two attempts in `history` differ."""
+        return AttemptDiff(self._session.attempt(before), self._session.attempt(after))
+
+    def resume(self) -> bool:
+        """Take up the newest kept work on this shader. False if there is none."""
+        if not self._session.offers:
+            return False
+        self._session.resume(self._session.offers[0])
+        self._offer.dismiss()
+        return True
+
+    def save(self, *, overwrite: bool = False) -> list[Path]:
+        """Write the edited files. One that has changed on disk meanwhile needs `overwrite`.
+
+        So do the includes of a shader with no file, since the shader itself is then not written.
+        """
+        if self._session.documents.path is None and not overwrite:
+            raise StoreError(
+                "Nothing was written, since the shader has no file. Write it with save_as(path), "
+                "or pass overwrite=True to write only the includes that you edited."
+            )
+        return self._session.save(overwrite)
+
+    def save_as(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
+        """Write the shader on screen, with its values and edited includes, as one file."""
+        path = user_path(path)
+        if path.is_file() and not overwrite:
+            raise StoreError(f"{path} exists. Pass overwrite=True to replace it.")
+        return self._context.copy().run(save_as, self._session, path)
+
+    def python(self) -> str:
+        """Code that reproduces the current result, given the same `args` and `expect`."""
+        return python_for(self._session.subject.given, self._current())
+
+    def report(self, path: str | os.PathLike[str]) -> Path:
+        """Write the verdict and the current result, after the baseline if that is another."""
+        return write_explorer_report(self._session, self._current(), user_path(path))
+
+    def close(self) -> None:
+        super().close()
+        self._session.close()
+
+    def _current(self) -> Attempt:
+        if self._session.good is None:
+            raise ArgumentError(f"There is no good result yet. {self.error or ''}")
+        return self._session.good
+
+    def _typed(self, **texts: Any) -> None:
+        self._guarded(lambda: self._session.write(texts, TYPING_S))()
+
+    def _moved(self) -> None:
+        with self._session.lock:
+            self._context.copy().run(self._guarded(self._follow))
+
+    def _follow(self) -> None:
+        """Only what is quick to show. The rest is drawn in the background."""
+        session, editor, state = self._session, self._editor, self._session.state
+        with editor.hold_sync():
+            editor.value, editor.edits = state.source, state.edits
+            editor.list_files(session.subject.recipe.name, session.documents, state)
+        if self._revision != session.revision:
+            self._revision = session.revision
+            self._controls.follow_places(state)
+            if self._open_tab() == "History":  # Resuming gives the attempts other numbers.
+                self._redraw()
+        shader = session.compiled.shader if session.compiled else session.subject.shader
+        knobs = knobs_of(session.subject, shader, state)
+        self._controls.follow(knobs, state)
+        self._heading.show(heading.heading(session))
+        self._messages.show(heading.messages(session, knobs))
+        self._stop.disabled = not session.activity
+        self._reset.disabled = repr(state.settings) == repr(session.subject.settings)
+        if self._scripted != (state, session.good):
+            self._script.dismiss()
+        self._saving.follow(state)
+        if self._news != session.news:
+            self._news = session.news
+            self._marking.submit(self._mark)
+        if not session.is_pending:
+            self._redraw()
+
+    def _mark(self, _superseded: object) -> None:
+        session, editor, recipe = self._session, self._editor, self._session.subject.recipe
+        compiled = session.compiled
+        newest = compiled if compiled and not compiled.number else session.latest
+        if editor.shown not in (names := gutter.listing_names(compiled)) and compiled:
+            editor.shown = names[0]
+        marks = gutter.marks_of(newest, recipe.path or recipe.name, editor.shown) if newest else {}
+        listing = gutter.listing_for(compiled, editor.shown, compiled is newest) if compiled else {}
+        with session.lock, editor.hold_sync():
+            editor.marks, editor.listing = marks, listing
+
+    def _redraw(self, _change: object = None) -> None:
+        self._drawing.submit(self._draw)
+
+    def _open_tab(self) -> str:
+        return str(self._tabs.titles[self._tabs.selected_index or 0])
+
+    def _draw(self, _superseded: object) -> None:
+        """Only the open tab is drawn."""
+        title = self._open_tab()
+        if title == "History":
+            self._history.draw()
+        elif title in self._pages:
+            self._pages[title].show(panels.page(title, self._session))
+        self._update_copies()
+
+    def _save(self) -> None:
+        self._saving.save()
+
+    def _pin_or_say_why_not(self) -> None:
+        with self._session.lock:
+            try:
+                self.pin()
+            except ArgumentError as refusal:
+                self._scripted = self._session.state, self._session.good
+                self._script.say(error_html(refusal))
+
+    def _show_python(self) -> None:
+        attempt, text = self._current(), self.python()
+        self._scripted = self._session.state, attempt
+        copier = Markup('<button class="wb-button" data-copy="{}">Copy</button>').format(text)
+        title = markup.tag("div", Markup(f"Attempt {attempt.number} as Python &nbsp;") + copier)
+        if self._session.is_pending or attempt is not self._session.latest:
+            title += markup.tag(
+                "div", "It is the last that worked, not the one on screen.", "wb-bad"
+            )
+        self._script.say(title + markup.code(text, "python"))
+
+    def _export(self) -> None:
+        def write(path: Path) -> str:
+            attempt = self._current()
+            write_explorer_report(self._session, attempt, path)
+            return why_not_the_newest(self._session, attempt)
+
+        writer_for(Path(self._path.value.strip()))
+        questions.write_unless_there(self._prompt, self._path.value, write)
+
+    def _await_first_result(self) -> None:
+        self.wait(FIRST_RESULT_S, views=False)
+
+    def _static_html(self) -> Markup:
+        return panels.at_rest(self._session)

@@ -1,0 +1,123 @@
+"""What the editor shows of an attempt: marks beside the source's lines, and the listing."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from workbench.api.shader import Shader
+from workbench.compiler.build import source_files
+from workbench.errors import complaints_of
+from workbench.explorer.attempts import Attempt
+from workbench.explorer.widgets.editor import MAIN
+from workbench.inspection.inspection import Inspection, costs_of, report_of
+from workbench.shader.kernel import build_of, recipe_of
+from workbench.system.files import clean
+from workbench.views.annotated import listing_of
+from workbench.workload.instrumented.observation import record_in
+
+SPIRV = "SPIR-V"
+
+_Place = tuple[str, int]
+"""A file's key in the editor, and a line."""
+
+
+def marks_of(attempt: Attempt, main: str, shown: str) -> dict[str, Any]:
+    """For each file, the attempt's text of it and what there is to say of its lines.
+
+    `main` is the compiler's name for the main source. The costs are those of the listing `shown`.
+    """
+    texts, keys = _texts(attempt), _keys(attempt)
+    lines: dict[_Place, dict[str, Any]] = defaultdict(lambda: {"errors": [], "findings": []})
+
+    def at(file: str | None, line: int | None) -> dict[str, Any]:
+        """What belongs to no line of the editor goes where nothing is shown."""
+        return lines[keys.get(file or "", "?"), line or 0]
+
+    for file, line, message, source in complaints_of(attempt.error):
+        key = MAIN if file == main else os.path.realpath(file)
+        written = texts.get(key, "").split("\n")[line - 1 : line]
+        if source is None or [source] == written:
+            lines[key, line]["errors"].append(message)
+    costs = next((costs_of(e).known for e in attempt.inspections if e.target == shown), None)
+    for cost in costs.lines if costs else ():
+        figures = {"instructions": cost.instructions, "live": cost.live_registers}
+        at(cost.file, cost.line).update(figures, spills=cost.spills)
+    for row in record_in(attempt.trace).lines if attempt.trace else ():
+        at(row.file, row.line)["executions"] = row.executions
+    for flaw in record_in(attempt.soundness).flaws if attempt.soundness else ():
+        for place in {(flaw.file, flaw.line), (flaw.other_file, flaw.other_line)}:
+            at(*place)["findings"].append(f"{flaw.kind}: {flaw.message}")
+    return {
+        key: {
+            "text": text,
+            "lines": [{"line": n, **mark} for (file, n), mark in lines.items() if file == key],
+        }
+        for key, text in texts.items()
+    }
+
+
+def listing_names(attempt: Attempt | None) -> list[str]:
+    return [*(each.target for each in (attempt.inspections if attempt else ())), SPIRV]
+
+
+def listing_for(attempt: Attempt, shown: str, is_current: bool) -> dict[str, Any]:
+    """`places` has the place in the source of each line of `text`, where that is known."""
+    assert attempt.shader is not None
+    inspection = next((each for each in attempt.inspections if each.target == shown), None)
+    if inspection is None:
+        rows, remark = list(_spirv(attempt, attempt.shader)), "with line information"
+    else:
+        rows, remark = _machine(attempt, inspection)
+    if not is_current:
+        rows, remark = [(text, None) for text, _ in rows], "of an earlier attempt"
+    return {
+        "names": listing_names(attempt),
+        "text": "\n".join(text for text, _ in rows),
+        "places": [place for _, place in rows],
+        "remark": remark,
+    }
+
+
+def _machine(attempt: Attempt, inspection: Inspection) -> tuple[list[tuple[str, Any]], str]:
+    costs, keys = costs_of(inspection), _keys(attempt)
+    rows = [
+        (text, (keys[line.file], line.line) if line and line.file in keys else None)
+        for text, line in listing_of(inspection, costs.known)
+    ]
+    if inspection.assembly is None:
+        return [], " ".join(report_of(inspection).notes) or "This driver gives no assembly."
+    if not rows:
+        return [(line, None) for line in inspection.assembly.splitlines()], ""
+    if not inspection.target.startswith("amd-"):
+        return rows, "For linked lines, choose SPIR-V, or add an AMD target under Settings."
+    is_unmatched = costs.known is not None and not any(place for _, place in rows)
+    return rows, str(costs.fault or "It could not be matched with the lines." * is_unmatched)
+
+
+def _spirv(attempt: Attempt, shader: Shader) -> Iterator[tuple[str, _Place | None]]:
+    keys = _keys(attempt)
+    origins = {
+        each.name: each.origins for each in source_files(recipe_of(shader), build_of(shader))
+    }
+    for row in attempt.spirv_lines:
+        is_known = row.file in keys and row.line <= len(origins[row.file])
+        place = (keys[row.file], origins[row.file][row.line - 1]) if is_known else None
+        yield row.instruction, place
+
+
+def _texts(attempt: Attempt) -> dict[str, str]:
+    return {MAIN: clean(attempt.state.source), **attempt.includes}
+
+
+def _keys(attempt: Attempt) -> dict[str | None, str]:
+    """By the compiler's name, the files whose lines are the editor's. A pass may move them."""
+    if attempt.shader is None:
+        return {}
+    texts, keys = _texts(attempt), dict[str | None, str]()
+    files = source_files(recipe_of(attempt.shader), build_of(attempt.shader))
+    for index, (name, text, _) in enumerate(files):
+        key = os.path.realpath(name) if index else MAIN
+        if key in texts and texts[key].count("\n") == text.count("\n"):
+            keys[name] = key
+    return keys

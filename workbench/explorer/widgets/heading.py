@@ -1,0 +1,139 @@
+"""What an explorer says of its newest attempt, above the editor and below it."""
+
+import re
+
+from markupsafe import Markup
+
+from workbench.explorer.attempts import Attempt
+from workbench.explorer.differences import between_calls
+from workbench.explorer.knobs import Knob
+from workbench.explorer.session import Session
+from workbench.explorer.standing import standing
+from workbench.explorer.widgets.base import error_html
+from workbench.inspection.inspection import summary_of
+from workbench.results.result import duration, headline_of, notes_of, number
+from workbench.views.markup import marked, notes, tag
+
+_JOIN = Markup("").join
+_OUTCOMES = {
+    "compile_error": "Does not compile",
+    "wrong_answer": "Wrong answer",
+    "timed_out": "Timed out",
+    "crashed": "Crashed",
+    "stopped": "Stopped",
+}
+
+
+def heading(session: Session) -> Markup:
+    """The shader's name over three lines: the figures, the verdict, and what is going on."""
+    attempt = session.compiled
+    if attempt is None or attempt.number or attempt.early_us is None:
+        attempt = session.latest or attempt  # Until a running attempt has a time to show.
+    is_running = attempt is not None and not attempt.number and attempt.state is session.state
+    is_old = not is_running and (session.is_pending or attempt is not session.latest)
+    shown = result(attempt, session.baseline, " wb-old" * is_old)
+    return title(session) + tag("div", shown + _status(session), "wb-heading")
+
+
+def title(session: Session) -> Markup:
+    return tag("h4", session.subject.title)
+
+
+def result(attempt: Attempt | None, baseline: Attempt | None, css: str = "") -> Markup:
+    figures = tag("div", _figures(attempt) if attempt else "No result yet", "wb-headline" + css)
+    return figures + tag("div", _verdict(attempt, baseline) if attempt else "", css)
+
+
+def _figures(attempt: Attempt) -> str:
+    timed, said = attempt.measurement, []
+    if attempt.error is not None:
+        said.append(_OUTCOMES.get(attempt.status, "Failed"))
+    elif timed is not None:
+        rates = {"GB/s": timed.gb_per_s, "GFLOP/s": timed.gflop_per_s}
+        said.append(duration(timed.median_us))
+        said += [f"{number(rate)} {unit}" for unit, rate in rates.items() if rate]
+    elif attempt.early_us is not None:
+        said.append(f"about {duration(attempt.early_us)}")
+    for each in attempt.inspections[:1]:
+        if (registers := summary_of(each)["registers"]) is not None:
+            said.append(f"{registers} registers on {each.target}")
+    return " · ".join(said) or "Compiled"
+
+
+def _verdict(attempt: Attempt, baseline: Attempt | None) -> Markup:
+    if not attempt.number:
+        return tag("span", "From the first samples" * bool(attempt.early_us), "wb-note")
+    found = standing(attempt, baseline)
+    word, said, is_paired = found.brief, found.said, found.is_paired
+    css = {"faster": "wb-good", "slower": "wb-bad"}.get(word, "")
+    parts = [tag("span", f"{marked(word)}: {said}" if word else said.rstrip("."), css)] * bool(said)
+    parts += [tag("span", "paired" if is_paired else "separate runs", "wb-note")] * bool(word)
+    parts.append(tag("span", f"attempt {attempt.number}", "wb-note"))
+    if (timed := attempt.measurement) is not None:
+        checked = "output checked" if timed.checked else "output not checked"
+        device = re.sub(r" \(LLVM.*?\)", "", timed.device)
+        parts += [tag("span", each, "wb-note") for each in (checked, device)]
+    return Markup(" · ").join(parts)
+
+
+def _status(session: Session) -> Markup:
+    latest, doing = session.latest, f"{session.activity} …" * bool(session.activity)
+    if session.is_pending or latest is None:
+        return tag("div", doing, "wb-note wb-status")
+    if latest.error is not None:
+        first = str(latest.error).split("\n")[0] or type(latest.error).__name__
+        first = first.replace(f"{session.subject.recipe.folder}/", "")
+        return tag("div", f"✗ {first}", "wb-bad wb-status")
+    if latest.is_unsound:
+        return tag("div", "! The sanitizer has findings, marked in the gutter.", "wb-bad wb-status")
+    return tag("div", doing or "Up to date.", "wb-note wb-status")
+
+
+def messages(session: Session, knobs: list[Knob]) -> Markup:
+    """The whole of the newest error, and all else that the user should know."""
+    latest, parts = session.latest, []
+    warnings = [*session.warnings, *filter(None, [session.unkept])]
+    restored = session.restored
+    if (
+        restored
+        and latest
+        and not session.is_pending
+        and (other := between_calls(restored, latest))
+    ):
+        used = ", ".join(f"{key}={was}" for key, (was, _) in other.items())
+        warnings.append(f"Attempt {restored.number} came from another call, which had {used}.")
+    if session.is_behind:
+        warnings.append(
+            f"{session.documents.path} has changed on disk since it was loaded. This is not its "
+            "text. Load it again, or pass watch=True."
+        )
+    parts += [tag("div", each, "wb-bad") for each in warnings]
+    if latest is not None and latest.error is not None:
+        parts.append(error_html(latest.error))
+        if session.good is not None:
+            parts.append(notes([f"The last attempt that worked is {session.good.number}."]))
+    if latest is not None:
+        parts.append(findings(latest))
+    if latest is not None and latest.shader is not None:
+        idle = latest.state.edits.keys() - latest.includes.keys()
+        parts.append(notes(f"{path} is edited, but is not included." for path in sorted(idle)))
+    said = [f"Set here: {', '.join(map(str, session.state.settings))}."] * bool(
+        session.state.settings
+    )
+    said[:0] = filter(None, [session.subject.about])
+    said += [
+        f"{each.key}={each.value} overrides the source's {each.overridden}."
+        for each in knobs
+        if each.overridden
+    ]
+    return _JOIN(parts) + notes([" ".join(said)] * bool(said))
+
+
+def findings(attempt: Attempt) -> Markup:
+    """The compiler's warnings, and the sanitizer's verdict."""
+    said = attempt.shader.warnings.splitlines() if attempt.shader else []
+    verdict = Markup("")
+    if (found := attempt.soundness) is not None:
+        css = "wb-note" if found.sound else "wb-bad"
+        verdict = tag("div", f"Sanitized {headline_of(found)}.", css) + notes(notes_of(found))
+    return notes(said) + verdict + notes(attempt.gaps)

@@ -1,0 +1,117 @@
+"""The explorer's page of attempts, on which any two are compared."""
+
+from collections.abc import Callable, Iterable
+from datetime import datetime
+from typing import Any
+
+import ipywidgets as widgets
+from markupsafe import Markup
+
+from workbench.errors import WorkbenchError
+from workbench.explorer.attempts import Attempt
+from workbench.explorer.differences import AttemptDiff
+from workbench.explorer.session import Session
+from workbench.explorer.standing import standing
+from workbench.explorer.widgets.base import button, offer, row
+from workbench.explorer.widgets.sheet import Sheet
+from workbench.inspection.inspection import summary_of
+from workbench.results.result import headline_of, make_frame, notes_of
+from workbench.views import markup
+
+_COLUMNS = ("attempt", "changes", "status", "median_us", "registers", "spills", "device")
+_NEWEST, _BASELINE = "newest", "baseline"
+_ROWS_SHOWN = 300
+
+
+def history_frame(attempts: Iterable[Attempt]) -> Any:
+    rows = (
+        {
+            "attempt": each.number,
+            "changes": each.changes,
+            "status": each.status,
+            **(summary_of(each.inspections[0]) if each.inspections else {}),
+            "median_us": each.measurement and each.measurement.median_us,
+            "device": each.measurement and each.measurement.device,
+            "sound": each.soundness and each.soundness.sound,
+        }
+        for each in attempts
+    )
+    types = {"median_us": "float64", "registers": "Int64", "spills": "Int64", "sound": "boolean"}
+    return make_frame(rows, (*_COLUMNS, "sound")).astype(types)
+
+
+def history_html(session: Session, most: int, picked: int | None = None) -> Markup:
+    """Newest first. With `picked`, rows can be clicked."""
+    attempts, baseline = list(session.attempts.values())[::-1], session.baseline
+    shown = attempts[:most]
+    frame = history_frame(shown).drop(columns=["device", "sound"])
+    frame["status"] = [each.status + ", unsound" * each.is_unsound for each in shown]
+    frame["changes"] = [
+        each.changes if each.sitting == session.sitting else f"{each.changes} (earlier run)"
+        for each in shown
+    ]
+    verdicts = ["baseline" if e is baseline else standing(e, baseline).brief for e in shown]
+    frame.insert(4, "verdict", verdicts)
+    frame["when"] = [local_time(each.created) for each in shown]
+    picks = None if picked is None else [each.number for each in shown]
+    more = [f"{len(attempts) - most:,} older attempts are not shown."] * (len(attempts) > most)
+    return markup.table(frame, picks=picks, picked=picked) + markup.notes(more)
+
+
+def local_time(stamp: str) -> str:
+    return f"{datetime.fromisoformat(stamp).astimezone():%b %d %H:%M}"
+
+
+class HistoryPage(widgets.VBox):
+    def __init__(
+        self,
+        session: Session,
+        guarded: Callable[[Callable[[], Any]], Callable[..., None]],
+        redraw: Callable[..., None],
+    ) -> None:
+        self._session = session
+        self._chosen = widgets.Dropdown(description="Attempt", options=[_NEWEST])
+        self._against = widgets.Dropdown(description="Diff from", options=[_BASELINE])
+        self._table = Sheet(picked=lambda n: guarded(lambda: setattr(self._chosen, "value", n))())
+        self._diff = Sheet()
+        restore = button("Restore", guarded(lambda: session.restore(self._attempt())))
+        pin = button("Make it the baseline", guarded(lambda: session.pin(self._attempt())))
+        super().__init__([row(self._chosen, restore, pin, self._against), self._table, self._diff])
+        for each in (self._chosen, self._against):
+            each.observe(redraw, "value")
+
+    def draw(self) -> None:
+        session = self._session
+        if not (numbers := list(session.attempts)[::-1]):
+            return
+        offer(self._chosen, [_NEWEST, *numbers], _NEWEST)
+        offer(self._against, [_BASELINE, *numbers], _BASELINE)
+        chosen, against = self._attempt(), session.attempts.get(self._against.value)
+        self._table.show(history_html(session, _ROWS_SHOWN, chosen.number))
+        against = against or session.baseline
+        if against is None or against is chosen:
+            self._diff.show(markup.notes(["For a diff, choose two different attempts."]))
+        else:
+            self._diff.show(_diff_html(AttemptDiff(against, chosen)))
+
+    def _attempt(self) -> Attempt:
+        number = self._chosen.value
+        return self._session.attempt(
+            max(self._session.attempts, default=1) if number == _NEWEST else number
+        )
+
+
+def _diff_html(diff: AttemptDiff) -> Markup:
+    parts = [markup.tag("h4", headline_of(diff)), markup.table(diff.frame)]
+    parts.append(markup.notes(notes_of(diff)))
+    if source := diff.source:
+        parts.append(markup.details("Source", markup.code(source, "diff"), opened=True))
+    for target, each in diff.targets.items():
+        if assembly := each.assembly:
+            parts.append(markup.details(f"Assembly on {target}", markup.code(assembly, "diff")))
+            try:
+                lines = markup.table(markup.without_folders(each.lines))
+            except WorkbenchError as fault:
+                lines = markup.notes([str(fault)])
+            parts.append(markup.details(f"Cost by line on {target}", lines))
+    return Markup("").join(parts)

@@ -1,0 +1,223 @@
+"""The explorer's views, each as HTML for an attempt beside the pinned baseline."""
+
+from collections.abc import Callable
+
+import numpy as np
+from markupsafe import Markup
+
+from workbench.api.ceilings import ceilings_of
+from workbench.api.explaining import findings_of
+from workbench.errors import WorkbenchError
+from workbench.explorer.attempts import Attempt, options_of
+from workbench.explorer.session import Session
+from workbench.explorer.standing import obstacle, standing
+from workbench.explorer.widgets import heading
+from workbench.explorer.widgets.base import error_html
+from workbench.explorer.widgets.history_page import history_html, local_time
+from workbench.inspection.differences import Diff, change
+from workbench.inspection.inspection import Inspection, costs_of, report_of, summary_of
+from workbench.inspection.occupancy import limiter, share
+from workbench.measure.measurement import Measurement
+from workbench.results.result import headline_of, make_frame, notes_of, table_of
+from workbench.views import figures, markup, plots
+from workbench.views.annotated import annotated_html
+from workbench.views.markup import code, details, notes, table, tag
+
+_JOIN = Markup("").join
+_TABLE_SIDE, _ATTEMPTS_AT_REST = 12, 20
+
+
+def _counterpart(inspection: Inspection, baseline: Attempt | None) -> Inspection | None:
+    """The baseline's on the same target, unless this is the baseline's own."""
+    theirs = baseline.inspections if baseline else []
+    return next((e for e in theirs if e.target == inspection.target and e is not inspection), None)
+
+
+def _beside_baseline(
+    attempt: Attempt, timed: Measurement, baseline: Attempt | None
+) -> dict[str, Measurement]:
+    rows = {}
+    old = baseline.measurement if baseline else None
+    if baseline and old and old is not timed and not obstacle(timed, old):
+        rows[f"baseline ({baseline.number})"] = old
+    return rows | {f"attempt {attempt.number}": timed}
+
+
+def timing(attempt: Attempt, baseline: Attempt | None) -> Markup:
+    timed = attempt.measurement
+    if timed is None:
+        return notes(["It has no time." if attempt.error else "Pass args to time the shader."])
+    rows = _beside_baseline(attempt, timed, baseline)
+    return (
+        figures.svg(plots.plot_samples, rows, rows=len(rows))
+        + table(table_of(timed).drop(columns="checked"))
+        + notes([*notes_of(timed), *[standing(attempt, baseline).sentences] * (len(rows) > 1)])
+    )
+
+
+def _summary(inspection: Inspection, baseline: Attempt | None) -> Markup:
+    old, rows = _counterpart(inspection, baseline), []
+    for name, value in summary_of(inspection).items():
+        rows.append({"statistic": name, "value": value})
+        if old is not None:
+            was = summary_of(old)[name]
+            rows[-1] |= {"baseline": was, "change": change(name, was, value)}
+    title = tag("h4", f"{inspection.target}, compiled by {inspection.compiler}")
+    return title + table(make_frame(rows).convert_dtypes())
+
+
+def statistics(attempt: Attempt, baseline: Attempt | None) -> Markup:
+    parts = [notes(attempt.refusals)]
+    for each in attempt.inspections:
+        parts += [_summary(each, baseline), notes(notes_of(each))]
+        if limits := report_of(each).limits:
+            parts.append(
+                notes([f"Estimated occupancy: {share(limits):.0%}, limited by {limiter(limits)}."])
+            )
+        parts.append(details("As the driver reports them", table(table_of(each))))
+    if attempt.shader is not None:
+        parts.append(details("SPIR-V statistics", table(attempt.shader.spirv_statistics)))
+    return _JOIN(parts)
+
+
+def assembly(attempt: Attempt, baseline: Attempt | None) -> Markup:
+    parts = []
+    for each in attempt.inspections:
+        parts.append(tag("h4", each.target))
+        if each.assembly is None:
+            parts.append(
+                notes(
+                    report_of(each).notes or ["This driver gives no assembly. Choose a target too."]
+                )
+            )
+            continue
+        if old := _counterpart(each, baseline):
+            diff = Diff(old, each).assembly
+            shown = code(diff, "diff") if diff else notes(["The same, but for register numbers."])
+            parts.append(details("Diff from the baseline", shown, opened=True))
+        parts.append(
+            details("Instruction mix by basic block", table(each.blocks) + table(each.load_widths))
+        )
+        for name, text in reversed(each.representations.items()):
+            shown = (
+                code(text, "machine") if isinstance(text, str) else notes([f"{len(text):,} bytes"])
+            )
+            parts.append(details(name, shown, opened=text is each.assembly and old is None))
+    if attempt.shader is not None:
+        listed, previous = [], None
+        for row in attempt.spirv_lines:
+            if isinstance(row.source, str) and (row.file, row.line) != previous:
+                listed.append(f"; {row.file.rpartition('/')[2]}:{row.line}: {row.source}")
+                previous = (row.file, row.line)
+            listed.append(f"    {row.instruction}")
+        parts.append(details("SPIR-V, with source lines", code("\n".join(listed), "machine")))
+    return _JOIN(parts)
+
+
+def lines(attempt: Attempt, baseline: Attempt | None) -> Markup:
+    parts = []
+    for each in attempt.inspections:
+        parts.append(tag("h4", each.target))
+        try:
+            if (old := _counterpart(each, baseline)) and costs_of(old).if_possible():
+                changes = markup.without_folders(Diff(old, each).lines)
+                parts.append(details("Change from the baseline", table(changes)))
+            parts.append(annotated_html(each))
+        except WorkbenchError as fault:
+            parts.append(notes([str(fault)]))
+    parts = parts or [notes(["For costs by line, choose an AMD target under Settings."])]
+    if (traced := attempt.trace) is not None:
+        parts += [tag("h4", headline_of(traced)), table(table_of(traced)), notes(notes_of(traced))]
+    return _JOIN(parts)
+
+
+def passes(attempt: Attempt, _baseline: Attempt | None) -> Markup:
+    if attempt.shader is None:
+        return Markup("")
+    trace = attempt.shader.pass_trace
+    diffs = zip(trace["pass"], trace["diff"], strict=True)
+    shown = (details(f"What {name} changed", code(diff, "diff")) for name, diff in diffs if diff)
+    return table(trace.drop(columns="diff")) + _JOIN(shown)
+
+
+def roofline(attempt: Attempt, baseline: Attempt | None) -> Markup:
+    timed, shown = attempt.measurement, notes(["Pass flops= and bytes= for a roofline."])
+    if timed is not None and timed.flops and timed.bytes:
+        rows = _beside_baseline(attempt, timed, baseline)
+        shown = figures.svg(plots.plot_roofline, rows, limits=ceilings_of(timed))
+    found = findings_of(timed, next(iter(attempt.inspections), None))
+    *items, basis = notes_of(found)
+    return (
+        shown
+        + tag("h4", headline_of(found))
+        + _JOIN(markup.note(item) for item in items)
+        + notes([basis])
+    )
+
+
+def outputs(attempt: Attempt, _baseline: Attempt | None) -> Markup:
+    parts = []
+    if attempt.error is not None:
+        parts.append(notes([f"These are from attempt {attempt.number}, which failed."]))
+    for key, value in (attempt.outputs or {}).items():
+        array = np.asarray(value) if isinstance(value, np.ndarray | np.generic) else None
+        parts.append(tag("h4", key if array is None else f"{key}: {array.dtype}, {array.shape}"))
+        if array is None or array.dtype.names or not array.size:
+            parts.append(tag("pre", repr(value)[:2000], "wb-code"))
+            continue
+        if key in attempt.wrong:
+            parts.append(figures.svg(plots.mismatch_map, attempt.wrong[key]))
+        corner = array.reshape(-1, array.shape[-1] if array.ndim else 1)[:_TABLE_SIDE, :_TABLE_SIDE]
+        values = table(
+            make_frame({str(i): v for i, v in enumerate(row)} for row in corner.tolist())
+        )
+        if array.size == corner.size:
+            parts.append(values)
+        else:
+            parts += [figures.svg(plots.plot_output, array), details("The first values", values)]
+    return _JOIN(parts) or notes(["There are no outputs to show."])
+
+
+PANELS: dict[str, Callable[[Attempt, Attempt | None], Markup]] = {
+    "Timing": timing,
+    "Statistics": statistics,
+    "Assembly": assembly,
+    "Passes": passes,
+    "Roofline": roofline,
+    "Outputs": outputs,
+    "Lines": lines,
+}
+
+
+def page(title: str, session: Session) -> Markup:
+    """Times are of the last attempt that was right. All else is of the last that compiled."""
+    attempt = session.compiled
+    if title in ("Timing", "Roofline") and session.good is not None:
+        attempt = session.good
+    if attempt is None or not attempt.number:
+        return notes(["No attempt has compiled yet."] * (attempt is None))
+    whose = [f"This is attempt {attempt.number}, not the newest."] * (attempt is not session.latest)
+    try:
+        with options_of(attempt.state):
+            return notes(whose) + PANELS[title](attempt, session.baseline)
+    except WorkbenchError as fault:
+        return error_html(fault)
+
+
+def at_rest(session: Session) -> Markup:
+    """The last result, for a notebook that has no kernel."""
+    latest = session.latest
+    if latest is None:
+        return heading.title(session) + notes(["No result yet."])
+    shown = latest if latest.shader else session.good
+    parts = [heading.title(session), heading.result(latest, session.baseline)]
+    parts.append(notes([session.subject.about, f"{latest.changes} · {local_time(latest.created)}"]))
+    parts += [error_html(latest.error)] if latest.error else []
+    if shown is not None and shown is not latest:
+        parts += [notes(["The last attempt that worked:"]), heading.result(shown, session.baseline)]
+    parts.append(heading.findings(latest))
+    if shown is not None:
+        parts += [_summary(each, session.baseline) for each in shown.inspections]
+    parts.append(details("Source", code(latest.state.source)))
+    parts.append(details("Attempts", history_html(session, _ATTEMPTS_AT_REST)))
+    return _JOIN(parts)

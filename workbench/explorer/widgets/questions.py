@@ -1,0 +1,71 @@
+"""What an explorer asks before it writes over a file, or takes up earlier work."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import ipywidgets as widgets
+
+from workbench.explorer.keeping import Kept
+from workbench.explorer.session import Session
+from workbench.explorer.widgets.base import Prompt
+from workbench.explorer.widgets.history_page import local_time
+from workbench.results.result import named
+from workbench.system.files import user_path
+from workbench.views import markup
+
+
+def write_unless_there(prompt: Prompt, name: str, write: Callable[[Path], str]) -> None:
+    """Ask before a file is replaced. `write` returns any remark on what it wrote."""
+    path = user_path(name.strip()).absolute()
+
+    def go_ahead() -> None:
+        remark = write(path)
+        prompt.say(markup.notes([f"Wrote {path}", remark]))
+
+    if path.is_file():
+        prompt.say(f"{path} exists.", {"Overwrite": go_ahead}, refusal="Cancel")
+    else:
+        go_ahead()
+
+
+def offer_kept_work(prompt: Prompt, session: Session) -> None:
+    if not (offers := session.offers):
+        return
+    chosen = widgets.Dropdown(options=[(_about(each), at) for at, each in enumerate(offers)])
+
+    def discard(kept: Kept) -> None:
+        session.discard(kept)
+        offer_kept_work(prompt, session)
+
+    def confirm() -> None:
+        kept = offers[chosen.value]
+        answers = {
+            "Delete": lambda: discard(kept),
+            "Back": lambda: offer_kept_work(prompt, session),
+        }
+        prompt.say(f"Delete the work of {_about(kept)}?", answers, refusal="Not now")
+
+    def resume() -> None:
+        kept = offers[chosen.value]
+        if not session.state.is_edited(session.documents.source):
+            session.resume(kept)
+            return
+        answers = {
+            "Resume anyway": lambda: session.resume(kept),
+            "Back": lambda: offer_kept_work(prompt, session),
+        }
+        said = "Resuming replaces the text that you have edited. That stays in History."
+        prompt.say(said, answers, refusal="Not now")
+
+    answers = {"Resume": resume, "Discard": confirm}
+    prompt.say("Earlier work on this shader was kept.", answers, chosen, "Not now")
+
+
+def _about(kept: Kept) -> str:
+    desk = kept.desk
+    about = [f"{desk.attempts:,} attempt{'s' * (desk.attempts != 1)}"]
+    if desk.state.is_edited(desk.source):
+        about.append("unsaved edits")
+    if desk.state.settings:  # They tell one row of a sweep from another.
+        about.append(named([str(each) for each in desk.state.settings]))
+    return f"{local_time(desk.updated)}: {', '.join(about)}"

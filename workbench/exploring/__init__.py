@@ -1,1 +1,0 @@
-"""What the explorer does and keeps, without its widgets."""

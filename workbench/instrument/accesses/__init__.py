@@ -1,0 +1,1 @@
+"""Finding a shader's accesses to memory, and checking their bounds."""

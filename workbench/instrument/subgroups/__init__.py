@@ -1,0 +1,1 @@
+"""Emulating subgroups of a size that the device lacks."""

@@ -1,1 +1,0 @@
-"""Registries of shaders. Internal: import from `workbench`."""

@@ -1,0 +1,290 @@
+"""Checking, then timing: the one path for profiles, comparisons, sweeps and the explorer."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from workbench.device.device import Device
+from workbench.device.devices import DeviceChoice
+from workbench.device.jobs import Job
+from workbench.device.same_device import SameDevice
+from workbench.errors import NoReferenceError, WorkbenchError, WrongAnswerError
+from workbench.measure import describing
+from workbench.measure.check.checking import Checker, Verdict
+from workbench.measure.check.expected import expected_of
+from workbench.measure.check.ready import Ready, with_caveats
+from workbench.measure.check.references import GivenFailedError, References
+from workbench.measure.measurement import Measurement
+from workbench.measure.roofs import cached_ceilings
+from workbench.measure.samples import cautions
+from workbench.measure.sampling import GiveUp, Sampled, Stopwatch
+from workbench.measure.throttling import Pacer
+from workbench.settings.options import Settings
+from workbench.shader import provenance
+from workbench.shader.kernel import program_for
+from workbench.workload.plans import Plan
+from workbench.workload.replay_devices import add_note, other_device_note
+from workbench.workload.running import dispatch_timeout, is_robust, settings_for_robust_shaders
+from workbench.workload.workload import Entrant, Problem
+from workbench.workload.workspace import Workspace, keeping_exposed
+
+_SPLIT_SAMPLES = 15
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What came of one entrant. Where another one was wrong, it has no measurement."""
+
+    measurement: Measurement | None = None
+    fault: WorkbenchError | None = None
+    verdict: Verdict | None = None
+
+
+class Bench:
+    """Keeps one problem's inputs on a device, and uploads them again after a crash.
+
+    `shows` keeps each checked run's outputs. `series` is for many calls on one problem: identical
+    programs are timed once, and the device is warmed up only after a pause.
+    """
+
+    def __init__(
+        self,
+        device: DeviceChoice,
+        settings: Settings,
+        timeout_s: float | None = None,
+        *,
+        shows: bool = False,
+        series: bool = False,
+    ) -> None:
+        self.timeout_s = dispatch_timeout(timeout_s, settings)
+        self._device = SameDevice(device, settings)
+        self.choice, self.settings = self._device.choice, settings
+        self._shows, self._series = shows, series
+        self.origin = provenance.of_device(self._device.info, settings)
+        self._pacer = Pacer(settings["vulkan.rest_s"])
+        self.device_s = 0.0
+        """The time that the device has spent being measured."""
+        self.problem: Problem | None = None
+        self._workspace: Workspace | None = None
+        self._timed: dict[Job, tuple[Verdict, Sampled]] = {}
+        self._cold = True
+
+    @property
+    def rested_s(self) -> float:
+        """The time that the device has been left to cool."""
+        return self._pacer.rested_s
+
+    def build_ahead(self, entrants: Sequence[Entrant]) -> None:
+        """Have the driver compile on every core now, so that nothing compiles while timing."""
+        with self._held(entrants) as device:
+            programs = []
+            for each in entrants:
+                with suppress(WorkbenchError):
+                    programs.append(program_for(each.dispatched_shader(), device.info))
+            # If one of them kills the driver, it does so again alone, and gets its row then.
+            with suppress(WorkbenchError):
+                device.build_ahead(programs, self.settings["compiler.timeout_s"])
+        self._cold = True
+
+    def rehearse(self, entrant: Entrant) -> WorkbenchError | None:
+        """Why the entrant could not start, if it could not. Nothing runs."""
+        with self._held([entrant]) as device:
+            try:
+                self._bind(self._turn_to(entrant.problem, device)[0], entrant)
+            except WorkbenchError as fault:
+                return fault
+        return None
+
+    @contextmanager
+    def holding(self, entrant: Entrant) -> Iterator[Ready]:
+        """The entrant ready to run on fresh inputs, with the device to itself."""
+        with self._held([entrant]) as device:
+            workspace = self._turn_to(entrant.problem, device)[0]
+            workspace.forget_unused()
+            bound = self._bind(workspace, entrant)
+            self.restore(bound.plan)
+            with keeping_exposed([bound.plan]):
+                yield bound
+            self.restore(bound.plan)
+
+    def restore(self, plan: Plan) -> None:
+        """Undo what any run has written to the plan's memory."""
+        assert self._workspace is not None
+        self._workspace.restore(plan.touched)
+
+    def provenance_of(self, bound: Ready) -> provenance.Provenance:
+        first = bound.steps[0].shader
+        origin = provenance.of_shader(first) | provenance.of_device(
+            bound.plan.device.info, self._device.settings
+        )
+        others = dict.fromkeys(step.shader for step in bound.steps if step.shader is not first)
+        origin["other_shaders"] = [provenance.of_shader(each) for each in others]
+        job = bound.plan.job
+        return origin | describing.of_steps(
+            bound.steps, [job.dispatches[i].groups for i in job.order]
+        )
+
+    def measure(self, entrants: Sequence[Entrant], give_up: GiveUp | None = None) -> list[Outcome]:
+        """Check each, and if all pass, time them side by side."""
+        with suppress(GivenFailedError):  # It is raised only once for a problem.
+            return self._outcomes(entrants, give_up)
+        return self._outcomes(entrants, give_up)
+
+    def _outcomes(self, entrants: Sequence[Entrant], give_up: GiveUp | None) -> list[Outcome]:
+        with self._held(entrants) as device:
+            workspace, checker = self._turn_to(entrants[0].problem, device)
+            workspace.forget_unused()
+            try:
+                outcomes = self._measure(workspace, checker, entrants, give_up)
+            except NoReferenceError:
+                raise
+            except WorkbenchError as fault:
+                outcomes = [Outcome(fault=fault) for _ in entrants]
+        for entrant, outcome in zip(entrants, outcomes, strict=True):
+            if outcome.fault is not None:
+                add_note(outcome.fault, other_device_note(entrant.problem.captured_on, device.info))
+        return outcomes
+
+    def _held(self, entrants: Sequence[Entrant]) -> AbstractContextManager[Device]:
+        """The device, with the robust access that the entrants' captured shaders had."""
+        device = self._device
+        robust = settings_for_robust_shaders(device.info, device.settings)
+        if robust is not device.settings and any(map(_has_robust_shader, entrants)):
+            device.reopen_with(robust)
+        return device.held()
+
+    def _measure(
+        self,
+        workspace: Workspace,
+        checker: Checker,
+        entrants: Sequence[Entrant],
+        give_up: GiveUp | None,
+    ) -> list[Outcome]:
+        bound = [self._bind(workspace, each) for each in entrants]
+        if len(bound) == 1 and (known := self._timed.get(bound[0].plan.job)):
+            return [Outcome(self._measurement(bound[0], *known, 0), None, known[0])]
+        with keeping_exposed([each.plan for each in bound]):
+            verdicts = self._references.verdicts(workspace, checker, bound)
+            if any(each.fault for each in verdicts):
+                return [
+                    Outcome(None, _wrong(e, v), v) for e, v in zip(entrants, verdicts, strict=True)
+                ]
+            if self._series or len(bound) > 1:
+                _refuse_to_rank(verdicts)
+            return self._time(workspace, bound, verdicts, give_up)
+
+    def _turn_to(self, problem: Problem, device: Device) -> tuple[Workspace, Checker]:
+        if problem is not self.problem:
+            self.problem, self._workspace = problem, None
+            self._references = References(self._device, self.settings["compiler.timeout_s"])
+        if self._workspace is None or self._workspace.device is not device:
+            self._workspace, self._timed, self._cold = Workspace(device, protects=True), {}, True
+            self._checker = Checker(
+                self._workspace,
+                self.settings,
+                self.timeout_s,
+                shows=self._shows,
+                remembers=self._series,
+            )
+        return self._workspace, self._checker
+
+    def _bind(self, workspace: Workspace, entrant: Entrant) -> Ready:
+        steps, work = entrant.steps(), entrant.work()
+        plan = workspace.bind(steps, self.settings["compiler.timeout_s"])
+        if plan.follows_addresses:
+            self._device.refuse_lost_addresses()
+        if entrant.problem.expect is not None:
+            expected_of(plan, entrant.problem.expect)  # Refused before anything runs.
+        return Ready(entrant, steps, work, plan)
+
+    def _time(
+        self,
+        workspace: Workspace,
+        bound: list[Ready],
+        verdicts: list[Verdict],
+        give_up: GiveUp | None,
+    ) -> list[Outcome]:
+        plans = [each.plan for each in bound]
+        workspace.restore({each for plan in plans for each in plan.touched})
+        stopwatch = Stopwatch(plans, workspace.originals, self.settings, self.timeout_s)
+        if self._cold or len(bound) > 1:
+            stopwatch.warm_up()
+        sampled = stopwatch.sample(self._pacer, give_up)
+        self._cold, self.device_s = not self._series, self.device_s + sampled.device_s
+        verdicts = [
+            with_caveats(each, verdict, batch, bound)
+            for each, verdict, batch in zip(bound, verdicts, sampled.batches, strict=True)
+        ]
+        verdicts = [replace(v, warnings=(*v.warnings, *sampled.warnings)) for v in verdicts]
+        found = [self._measurement(each, verdicts[i], sampled, i) for i, each in enumerate(bound)]
+        if len(bound) == 1 and self._series:
+            self._timed[plans[0].job] = verdicts[0], sampled
+        elif len(bound) == 1 and len(steps := bound[0].steps) > 1:
+            times = stopwatch.split(min(len(sampled.series_us[0]), _SPLIT_SAMPLES))
+            found[0] = replace(
+                found[0], steps_us=tuple(zip((s.shader.name for s in steps), times, strict=True))
+            )
+        workspace.device.end_timing()
+        return [Outcome(each, None, verdict) for each, verdict in zip(found, verdicts, strict=True)]
+
+    def _measurement(
+        self, bound: Ready, verdict: Verdict, sampled: Sampled, index: int
+    ) -> Measurement:
+        samples, batch = sampled.series_us[index], sampled.batches[index]
+        in_place = bool(bound.plan.inputs & bound.plan.written)
+        origin = self.provenance_of(bound)
+        return Measurement(
+            name=bound.entrant.name,
+            samples_us=np.array(samples),
+            stopped_by=sampled.stopped_by,
+            mode=self.settings["profiler.mode"],
+            batch=batch,
+            floor_us=sampled.floor_us,
+            checked=verdict.checked and not verdict.unlike,
+            why_unchecked=verdict.unlike or verdict.why_unchecked,
+            max_abs_error=verdict.max_abs_error,
+            max_rel_error=verdict.max_rel_error,
+            unwritten=sum(verdict.unwritten.values()) if verdict.unwritten else None,
+            flops=bound.work.flops,
+            bytes=bound.work.bytes,
+            groups=bound.plan.job.dispatches[0].groups,
+            warnings=(*verdict.warnings, *cautions(samples, sampled.floor_us, batch, in_place)),
+            temperature_c=sampled.conditions.temperature_c,
+            clock_mhz=sampled.conditions.clock_mhz,
+            provenance=origin,
+            ceilings=cached_ceilings(origin["device"], origin["driver"]),
+            shader=bound.steps[0].shader,
+        )
+
+
+def _has_robust_shader(entrant: Entrant) -> bool:
+    with suppress(WorkbenchError):  # Binding it will say why it cannot be launched.
+        return any(is_robust(step.shader) for step in entrant.steps())
+    return False
+
+
+def _refuse_to_rank(verdicts: Sequence[Verdict]) -> None:
+    """Where every answer passes, the candidate that does the least would win."""
+    for each in verdicts:
+        if each.has_no_reference:
+            raise NoReferenceError(
+                f"{each.why_unchecked} To time the candidates unchecked, pass atol=float('inf')."
+            )
+
+
+def _wrong(entrant: Entrant, verdict: Verdict) -> WrongAnswerError | None:
+    if verdict.fault is None:
+        return None
+    error = WrongAnswerError(f"{entrant.name}: {verdict.fault}")
+    error.outputs = verdict.outputs
+    return error
+
+
+def measurements(outcomes: Sequence[Outcome]) -> list[Measurement]:
+    """Every entrant's measurement, or else a fault, raised. The first's comes last."""
+    for each in (*outcomes[1:], outcomes[0]):
+        if each.fault is not None:
+            raise each.fault
+    return [each.measurement for each in outcomes if each.measurement is not None]

@@ -1,0 +1,1 @@
+"""Deciding whether the outputs of a workload are right."""

@@ -1,0 +1,255 @@
+"""Choosing what each entrant is checked against, and running the shaders that provide that."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from functools import partial
+
+from workbench.device.same_device import SameDevice
+from workbench.errors import NoReferenceError, UnsupportedError, WorkbenchError
+from workbench.instrument.reordering import has_atomics, reordered
+from workbench.measure.check.checking import Checker, Verdict, named_by
+from workbench.measure.check.expected import Where, expected_of
+from workbench.measure.check.judgements import Peer
+from workbench.measure.check.orders import Values
+from workbench.measure.check.ready import Ready
+from workbench.measure.check.recordings import Spared
+from workbench.measure.check.unnamed import Rival, inputs_of, rival_of, unnamed_columns
+from workbench.measure.check.variation import Variation, shared_by, variation_in
+from workbench.workload.expectations import Recording, Tolerance
+from workbench.workload.plans import Plan
+from workbench.workload.replay_devices import noting_in_errors
+from workbench.workload.steps import Step
+from workbench.workload.workload import Entrant, Problem, Work
+from workbench.workload.workspace import Workspace
+
+_PLAIN_RUNS = 3
+"""How often a shader runs as it is, to show what varies. It then runs in another order."""
+_REORDERED = (
+    "This was a run with the workgroups and invocations in another order, to learn what varies. "
+    "A shader that depends on their order needs expect=."
+)
+_GIVEN = "the given shader"
+
+
+class GivenFailedError(Exception):
+    """The given shader could not run, and may have taken the device with it. Try again."""
+
+
+class References:
+    """Gives the verdicts on one problem. What it has learnt outlasts a crash of the device."""
+
+    def __init__(self, device: SameDevice, compile_timeout_s: float) -> None:
+        self._device, self._compile_timeout_s = device, compile_timeout_s
+        self._given: Peer | None = None
+        self._given_as_rival: Rival | None = None
+        self._has_tried_given = False
+        self._spared: dict[Step, Spared] = {}
+        self._variations: dict[object, Variation] = {}
+
+    def verdicts(
+        self, workspace: Workspace, checker: Checker, bound: Sequence[Ready]
+    ) -> list[Verdict]:
+        """Each against its `expect`; or else the problem's stand-in; or else the others."""
+        without = [each for each in bound if each.entrant.problem.expect is None]
+        problem = bound[0].entrant.problem
+        if not without:
+            found = []
+        elif problem.stand_in is not None:
+            found = [self._against_given(workspace, checker, problem, each) for each in without]
+        elif len(bound) == 1:
+            found = [checker.unchecked(bound[0].plan)]
+        else:
+            found = self._against_each_other(checker, without, bound, problem.tolerance)
+        known = dict(zip(map(id, without), found, strict=True))
+        verdicts = [
+            known.get(id(each)) or self._against_expect(workspace, checker, each) for each in bound
+        ]
+        if any(each.fault for each in verdicts) or any(len(each.steps) > 1 for each in bound):
+            return verdicts
+        if problem.stand_in is not None:
+            rival = self._rival_from_given(workspace, checker, problem)
+        elif len(bound) > 1 and not without:
+            rival = self._as_rival(checker, bound[0])
+        else:
+            rival = None
+        if rival is None:
+            return verdicts
+        unlike = [self._unlike(rival, workspace, checker, each) for each in bound]
+        if rival.entrant is bound[0].entrant and any(unlike):  # Either side may be the wrong one.
+            unlike[0] = "It differs from another candidate in an output that expect does not name."
+        return [
+            replace(verdict, unlike=said, warnings=(said, *verdict.warnings)) if said else verdict
+            for verdict, said in zip(verdicts, unlike, strict=True)
+        ]
+
+    def _unlike(self, rival: Rival, workspace: Workspace, checker: Checker, bound: Ready) -> str:
+        """How it differs from the rival in what the reference leaves out. Empty if it does not."""
+        name, tolerance = bound.entrant.name, bound.entrant.problem.tolerance
+        doubt = partial(checker.doubt_of_unnamed, name, bound.plan, self._named(bound), tolerance)
+        if bound.entrant is rival.entrant or not (found := doubt(rival)):
+            return ""
+        if not rival.peer.readings:
+            return found
+        if variation := self._learnt(workspace, checker, rival.entrant, key=rival.entrant):
+            return doubt(rival._replace(peer=rival.peer._replace(variation=variation)))
+        return found
+
+    def _named(self, bound: Ready) -> Collection[Where]:
+        """The outputs that its reference covers."""
+        if (expect := bound.entrant.problem.expect) is not None:
+            return named_by(bound.plan, expect)
+        assert self._given is not None
+        return self._given.readings
+
+    def _rival_from_given(
+        self, workspace: Workspace, checker: Checker, problem: Problem
+    ) -> Rival | None:
+        """None if the given shader cannot run, or is wrong."""
+        assert problem.stand_in is not None
+        if self._has_tried_given:
+            return self._given_as_rival
+        self._has_tried_given, given = True, Entrant(_GIVEN, *problem.stand_in, problem)
+        try:
+            steps = given.steps()
+        except Exception:  # The user's functions may know only the values in the space.
+            return None
+        try:
+            plan = workspace.bind(steps, self._compile_timeout_s)
+            bound = Ready(given, steps, Work(None, None), plan)
+            has_unnamed = unnamed_columns(plan, self._named(bound))
+            if has_unnamed and self._against_expect(workspace, checker, bound).fault:
+                return None
+            rival = self._as_rival(checker, bound)
+        except WorkbenchError as fault:
+            raise GivenFailedError from fault
+        self._given_as_rival = rival._replace(inputs=inputs_of(plan), is_required=True)
+        return self._given_as_rival
+
+    def _as_rival(self, checker: Checker, bound: Ready) -> Rival:
+        entrant, plan = bound.entrant, bound.plan
+        columns = unnamed_columns(plan, self._named(bound))
+        if not columns:
+            return Rival(entrant, Peer(entrant.name, {}, {}))
+        return rival_of(entrant, plan, columns, checker.as_peer(entrant.name, plan))
+
+    def _against_expect(self, workspace: Workspace, checker: Checker, bound: Ready) -> Verdict:
+        expect, tolerance = bound.entrant.problem.expect, bound.entrant.problem.tolerance
+        assert expect is not None
+        if not isinstance(expect, Recording):
+            return checker.against_expect(bound.plan, expect, tolerance)
+
+        def plan_of(step: Step) -> Plan | None:
+            try:
+                return workspace.bind([step], self._compile_timeout_s)
+            except UnsupportedError:  # This device can run the candidate, but not the original.
+                return None
+
+        witness = expect.witness
+        if bound.plan.unread and witness not in self._spared:
+            plan = plan_of(witness)
+            self._spared[witness] = checker.spared_by(plan) if plan else {}
+        spared = self._spared[witness] if bound.plan.unread else {}
+
+        # Without atomics only a race can make an output vary, so that is sought after a failure.
+        is_atomic = has_atomics(witness.shader.spirv)
+        if not is_atomic:
+            verdict = checker.against_recording(bound.plan, expect, spared, Variation(), tolerance)
+            if verdict.fault is None:
+                return verdict
+        if witness not in self._variations and (plan := plan_of(witness)):
+            recorded = None
+            if is_atomic and not expect.was_replaced:
+                recorded = expected_of(bound.plan, expect).values
+            self._learn(checker, witness, [witness], plan, tolerance, recorded)
+        variation = self._variations.get(witness, Variation())
+        if variation or is_atomic:
+            verdict = checker.against_recording(bound.plan, expect, spared, variation, tolerance)
+        return verdict
+
+    def _against_given(
+        self, workspace: Workspace, checker: Checker, problem: Problem, bound: Ready
+    ) -> Verdict:
+        assert problem.stand_in is not None
+        given, tolerance = Entrant(_GIVEN, *problem.stand_in, problem), problem.tolerance
+        if self._given is None:
+            self._given = self._run_given(workspace, checker, given)
+        verdict = checker.against_peers(bound.entrant.name, bound.plan, [self._given], tolerance)
+        if verdict.dropped:
+            fault = f"It does not write {', '.join(verdict.dropped)}, as the given shader does."
+            return Verdict(checked=True, fault=fault)
+        if verdict.fault is None:
+            return verdict
+        if not (variation := self._learnt(workspace, checker, given, key=problem)):
+            return verdict
+        peer = self._given._replace(variation=variation)
+        return checker.against_peers(bound.entrant.name, bound.plan, [peer], tolerance)
+
+    def _run_given(self, workspace: Workspace, checker: Checker, given: Entrant) -> Peer:
+        try:
+            plan = workspace.bind(given.steps(), self._compile_timeout_s)
+            return checker.as_peer(given.name, plan)
+        except WorkbenchError as fault:
+            if self._device.may_be_chance(fault):
+                raise
+            raise NoReferenceError(
+                "Without expect=, candidates are checked against the shader as it was given, "
+                f"but that failed: {fault}"
+            ) from None
+
+    def _against_each_other(
+        self, checker: Checker, judged: list[Ready], bound: Sequence[Ready], tolerance: Tolerance
+    ) -> list[Verdict]:
+        runs = {id(each): checker.as_peer(each.entrant.name, each.plan) for each in bound}
+
+        def against_others(each: Ready, varying: dict[int, Variation]) -> Verdict:
+            others = [
+                peer._replace(variation=shared_by(varying[id(each)], varying[key]))
+                for key, peer in runs.items()
+                if key != id(each)
+            ]
+            return checker.against_peers(each.entrant.name, each.plan, others, tolerance)
+
+        found = [against_others(each, dict.fromkeys(runs, Variation())) for each in judged]
+        if any(each.fault for each in found):
+            varying = {
+                id(each): self._learn(checker, each.entrant, each.steps, each.plan, tolerance)
+                for each in bound
+            }
+            if any(varying.values()):
+                return [against_others(each, varying) for each in judged]
+        return found
+
+    def _learnt(
+        self, workspace: Workspace, checker: Checker, entrant: Entrant, key: object
+    ) -> Variation:
+        """What varies between the entrant's runs. It is found out once for each `key`."""
+        if key not in self._variations:
+            steps = entrant.steps()
+            plan = workspace.bind(steps, self._compile_timeout_s)
+            self._learn(checker, key, steps, plan, entrant.problem.tolerance)
+        return self._variations[key]
+
+    def _learn(
+        self,
+        checker: Checker,
+        key: object,
+        steps: Sequence[Step],
+        plan: Plan,
+        tolerance: Tolerance,
+        recorded: Values | None = None,
+    ) -> Variation:
+        """Find out what varies. One device may always keep to one order, so another is forced."""
+        self._variations[key] = Variation()  # If these runs fail, they are not made again.
+        runs = [checker.readings(plan) for _ in range(_PLAIN_RUNS)]
+        dispatches = list(plan.job.dispatches)
+        for index, step in dict(zip(plan.job.order, steps, strict=True)).items():
+            own = dispatches[index]
+            groups = own.groups if own.indirect is None else None
+            spirv = reordered(own.program.spirv, step.shader.local_size, groups, own.base)
+            dispatches[index] = own._replace(program=own.program._replace(spirv=spirv))
+        job = plan.job._replace(dispatches=tuple(dispatches))
+        with noting_in_errors(_REORDERED):
+            handle = plan.device.prepare(job, self._compile_timeout_s)
+            runs.append(checker.readings(replace(plan, job=job, handle=handle)))
+        self._variations[key] = variation_in(runs, tolerance, recorded)
+        return self._variations[key]

@@ -1,0 +1,73 @@
+"""A device's ceilings, and the cache that keeps them once they have been measured."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from workbench.device.jobs import CPU_NOTE
+from workbench.measure.probes import PROBES
+from workbench.results.result import Result, make_frame
+from workbench.system.paths import cache_dir
+from workbench.system.writing import write_atomically
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Ceilings(Result):
+    """The best rates that small probe shaders reach."""
+
+    device: str
+    memory_gb_per_s: float
+    shared_gb_per_s: float
+    fp32_gflop_per_s: float
+    fp16_gflop_per_s: float | None
+    dispatch_floor_us: float
+    matrix_gflop_per_s: Mapping[str, float] = field(default_factory=dict, hash=False)
+    """Of the matrix units, by the types of the factors and of the sums: "float16_float32"."""
+
+    @property
+    def frame(self) -> DataFrame:
+        row = asdict(self)
+        for kind, rate in row.pop("matrix_gflop_per_s").items():
+            row[f"matrix_{kind}_gflop_per_s"] = rate
+        return make_frame([row])
+
+    def _headline(self) -> str:
+        return f"Measured ceilings of {self.device}"
+
+    def _table(self) -> DataFrame:
+        rates = self.frame.drop(columns="device").iloc[0].dropna()
+        return make_frame({"ceiling": name, "value": value} for name, value in rates.items())
+
+    def _notes(self) -> list[str]:
+        return [CPU_NOTE] * ("[CPU" in self.device)
+
+
+@cache
+def _probes() -> bytes:
+    return b"".join(path.read_bytes() for path in sorted(PROBES.glob("*.comp")))
+
+
+def _path(label: str, driver: str) -> Path:
+    key = hashlib.sha256(f"{label} {driver}".encode() + _probes()).hexdigest()[:16]
+    return cache_dir() / "ceilings" / f"{key}.json"
+
+
+def cached_ceilings(label: str, driver: str) -> Ceilings | None:
+    with suppress(OSError, ValueError, TypeError):
+        return Ceilings(**json.loads(_path(label, driver).read_bytes()))
+    return None
+
+
+def cache_ceilings(found: Ceilings, driver: str) -> None:
+    with suppress(OSError):
+        write_atomically(_path(found.device, driver), json.dumps(asdict(found)).encode())

@@ -1,1 +1,0 @@
-"""Checking, sampling and comparing. Internal: import from `workbench`."""

@@ -1,1 +1,0 @@
-"""Plain data, layouts, options and errors. Internal: import from `workbench`."""

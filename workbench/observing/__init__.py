@@ -1,1 +1,0 @@
-"""Running instrumented shaders, and making sense of what they tell."""

@@ -1,0 +1,1 @@
+"""Shaders, libraries and operators by name."""

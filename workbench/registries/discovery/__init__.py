@@ -1,0 +1,1 @@
+"""Finding the shaders in a folder, and the variants in a build's commands."""

@@ -1,0 +1,145 @@
+"""What a registry holds under a name."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from workbench.api.shader import Shader
+from workbench.compiler.build import Recipe, seeks_by_includers
+from workbench.compiler.pool import pool_size
+from workbench.compiler.sources import Headers, Seen
+from workbench.compiler.templates.variants import target_env_of
+from workbench.errors import CompileError, WorkbenchError
+from workbench.registries.discovery import folders
+from workbench.settings import options
+from workbench.shader.kernel import building, identity_of
+from workbench.shader.recipes import How, file_recipe, ordered_recipe
+from workbench.system.ipython import running_shell
+from workbench.system.threads import attempt_all, progress_bar
+
+
+class _FilesRead:
+    """The files that one call of `compile_all` has read, so that it reads each only once."""
+
+    def __init__(self) -> None:
+        self.recipes: dict[tuple[Path, str | None, str | None], Recipe] = {}
+        """Of a file's first variant for each target and entry point."""
+        self.includes: dict[tuple[str, ...], Seen] = defaultdict(Seen)
+        """By the folders that they are sought in."""
+
+
+@dataclass(eq=False)
+class Registered:
+    """A registered shader, or a library's, which compiles on first use."""
+
+    shader: Shader | None = None
+    listed: folders.Listed | None = None
+    folder: tuple[Path, Headers] | None = None
+    defines: Mapping[str, Any] = field(default_factory=dict)
+    """Those of the whole library."""
+    cell: tuple[Any, int] | None = None
+    """The notebook cell that registered it, and that cell's execution."""
+    made_with: Any = None
+
+    def get(self) -> Shader:
+        begun = self.begin()
+        return begun if isinstance(begun, Shader) else begun()
+
+    def recipe(self, read: _FilesRead | None = None) -> Recipe:
+        """Of a library's shader, from its file as that is now, or as `read` has it."""
+        recipe = self._own_recipe(read or _FilesRead())
+        if isinstance(recipe.content, bytes) or not self.defines:
+            return recipe
+        return replace(recipe, defines={**recipe.defines, **self.defines})
+
+    def _own_recipe(self, read: _FilesRead) -> Recipe:
+        listed = self.listed
+        assert listed is not None and self.folder is not None
+        if listed.fault is not None:
+            raise CompileError(listed.fault)
+        if listed.order is not None:
+            return ordered_recipe(listed.order, listed.name)
+        parameters, (root, headers) = listed.parameters, self.folder
+        env = None if parameters is None else target_env_of(parameters)
+        if (key := (listed.path, env, listed.entry)) not in read.recipes:
+            how = How(name=listed.name, parameters=parameters, target_env=env, entry=listed.entry)
+            read.recipes[key] = file_recipe(listed.path, how)
+        return replace(
+            read.recipes[key],
+            name=listed.name,
+            parameters=None if parameters is None else dict(parameters),
+            include_dirs=(str(root),),
+            headers=headers,
+        )
+
+    def begin(self, read: _FilesRead | None = None) -> Shader | Callable[[], Shader]:
+        settings, listed, ready = options.current(), self.listed, self.shader
+        how = (settings["compiler.optimize"], settings["compiler.target_env"])
+        if ready is not None and (listed is None or self.made_with == how):
+            return ready
+        recipe = self.recipe(read)
+        if read is not None and not seeks_by_includers(recipe):
+            recipe = replace(recipe, pinned=read.includes[recipe.include_dirs])
+        begun = building(Shader, recipe)
+
+        def keep(shader: Shader) -> Shader:
+            self.shader, self.made_with = shader, how
+            return shader
+
+        return keep(begun) if isinstance(begun, Shader) else lambda: keep(begun())
+
+
+def compile_all(
+    entries: Mapping[str, Registered], progress: bool
+) -> dict[str, Shader | WorkbenchError]:
+    """In parallel. One that fails has its error in its place."""
+    read = _FilesRead()
+    results: dict[str, Any] = dict.fromkeys(entries)
+
+    def unfinished() -> Iterator[Callable[[], Shader]]:
+        for name, entry in entries.items():
+            try:
+                results[name] = entry.begin(read)
+            except WorkbenchError as fault:
+                results[name] = fault
+            if callable(results[name]):
+                yield results[name]
+            else:
+                bar.update()
+
+    with progress_bar(len(entries), "Compiling", progress) as bar:
+        waiting = (name for name in entries if callable(results[name]))
+        for made in attempt_all(
+            lambda finish: finish(), unfinished(), pool_size(options.current())
+        ):
+            results[next(waiting)] = made
+            bar.update()
+    return results
+
+
+def request_metadata() -> dict[str, Any]:
+    """What a notebook that is open in a page tells with the running cell."""
+    shell = running_shell()
+    request = shell.get_parent() if hasattr(shell, "get_parent") else {}
+    return dict(request.get("metadata", {}))
+
+
+def cell_id() -> str | None:
+    return request_metadata().get("cellId")
+
+
+def current_cell() -> tuple[Any, int] | None:
+    if (shell := running_shell()) is None:
+        return None
+    return cell_id() or shell.user_ns.get("In", [""])[-1], shell.execution_count
+
+
+def is_rerun(old: Registered, shader: Shader, cell: tuple[Any, int] | None) -> bool:
+    same_cell = bool(cell and old.cell and cell[0] == old.cell[0] and cell[1] != old.cell[1])
+    try:
+        identity = [identity_of(each) for each in (old.get(), shader)]
+    except WorkbenchError:
+        return False
+    return same_cell or identity[0] == identity[1]

@@ -1,0 +1,99 @@
+"""A folder of shaders in a registry."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from workbench.api.shader import Shader
+from workbench.errors import CompileError, WorkbenchError
+from workbench.registries.discovery.folders import Folder
+from workbench.registries.entries import Registered, compile_all
+from workbench.results.result import Result
+from workbench.results.skipping import skipped_in_words
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Library(Result):
+    """A folder of shaders in a registry."""
+
+    name: str
+    path: Path
+    _registry: Any
+    _entries: Callable[[], Mapping[str, Registered]]
+    """Those that the registry holds for it now."""
+    _reload: Callable[[], Library]
+    _folder: Folder
+
+    @property
+    def skipped(self) -> dict[str, str]:
+        """Why each file that looks like a shader was left out, by its path in the folder.
+
+        One kernel of a file goes by `path:kernel`.
+        """
+        return dict(self._folder.skipped)
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._entries())
+
+    @property
+    def frame(self) -> DataFrame:
+        frame = self._registry.frame
+        return frame[frame["library"] == self.name].reset_index(drop=True)
+
+    def __getitem__(self, name: str) -> Shader:
+        """One that may only lack its macros gives its error on any use but `configure`."""
+        try:
+            shader: Shader = self._registry[f"{self.name}/{name}"]
+        except CompileError as fault:
+            from workbench.registries.unconfigured import Unconfigured, may_be_configured
+
+            recipe = self._entries()[name].recipe()
+            if not may_be_configured(recipe, fault):
+                raise
+            return Unconfigured(recipe, fault)
+        return shader
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.names)
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def compile(self, *, progress: bool = False) -> dict[str, Shader | WorkbenchError]:
+        """Compile every shader in parallel. One that fails has its error in its place."""
+        return compile_all(dict(self._entries()), progress)
+
+    def reload(self) -> Library:
+        """Read the folder, and any commands, again. Its shaders compile anew on their next use."""
+        return self._reload()
+
+    def unload(self) -> None:
+        self._registry.unload_library(self.name)
+
+    def _headline(self) -> str:
+        return f"Library {self.name}: {len(self):,} shaders in {self.path}"
+
+    def _notes(self) -> list[str]:
+        return [*self._folder.notes, *skipped_in_words(self.skipped)]
+
+
+def remarks_of(library: Library) -> tuple[str, ...]:
+    """Its notes, without those on skipped files."""
+    return library._folder.notes
+
+
+def origins_of(library: Library) -> dict[str, str]:
+    """What each of its shaders is made from, by name."""
+    return {each.name: each.origin for each in library._folder.shaders}
+
+
+def registry_of(library: Library) -> Any:
+    """The `Registry`, which this file cannot name."""
+    return library._registry

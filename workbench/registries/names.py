@@ -1,0 +1,83 @@
+"""The table of names: bare ones, and `library/name`."""
+
+from collections.abc import Iterable
+from typing import Generic, TypeVar
+
+from workbench.errors import RegistryError, suggest
+
+Item = TypeVar("Item")
+
+LOOSE = ""
+"""The library of what was registered one by one."""
+
+
+class MissingNameError(RegistryError, KeyError):
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+class NameTable(Generic[Item]):
+    """Where libraries share a bare name, the one that replaced the others has it."""
+
+    def __init__(self) -> None:
+        self.libraries: dict[str, dict[str, Item]] = {}
+        self._holders: dict[str, list[str]] = {}
+        self.yielding: set[tuple[str, str]] = set()
+        """The library and name of each that lets a newcomer have its name unasked."""
+
+    def clashes(self, library: str, names: Iterable[str]) -> list[str]:
+        """Those of `names` that are new to `library`, and that another has, as the other's."""
+        held = ((name, self._holders.get(name, [])) for name in names)
+        return [
+            qualified(by[-1], name)
+            for name, by in held
+            if by and library not in by and (by[-1], name) not in self.yielding
+        ]
+
+    def put(self, library: str, name: str, item: Item, take_over: bool) -> None:
+        holders = self._holders.setdefault(name, [])
+        if take_over and library in holders:
+            holders.remove(library)
+        if library not in holders:
+            holders.append(library)
+        self.libraries.setdefault(library, {})[name] = item
+
+    def remove(self, library: str, names: Iterable[str]) -> None:
+        for name in list(names):
+            del self.libraries[library][name]
+            self._holders[name].remove(library)
+            if not self._holders[name]:
+                del self._holders[name]
+
+    def locate(self, name: str) -> tuple[str, str] | None:
+        """The library and bare name that `name` stands for."""
+        if name in self._holders:
+            return self._holders[name][-1], name
+        library, _, bare = str(name).partition("/")
+        return (library, bare) if bare in self.libraries.get(library, ()) else None
+
+    def __getitem__(self, name: str) -> Item:
+        if (found := self.locate(name)) is None:
+            known = (
+                self.names()
+                if "/" not in str(name)
+                else [
+                    qualified(library, each)
+                    for library, items in self.libraries.items()
+                    for each in items
+                ]
+            )
+            raise MissingNameError(f"No shader is called {name!r}.{suggest(name, known)}")
+        return self.libraries[found[0]][found[1]]
+
+    def names(self) -> list[str]:
+        """The shortest name that reaches each item."""
+        return [
+            name if self._holders[name][-1] == library else f"{library}/{name}"
+            for library, items in self.libraries.items()
+            for name in items
+        ]
+
+
+def qualified(library: str, name: str) -> str:
+    return f"{library}/{name}" if library else name

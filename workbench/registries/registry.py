@@ -1,0 +1,339 @@
+"""Registries of shaders, libraries and operators."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from workbench.api.shader import Shader
+from workbench.errors import ArgumentError, RegistryError, suggest
+from workbench.registries import plugins
+from workbench.registries.discovery import folders
+from workbench.registries.dispatch import DispatchTable
+from workbench.registries.entries import Registered, current_cell, is_rerun
+from workbench.registries.libraries import Library, registry_of
+from workbench.registries.names import LOOSE, NameTable, qualified
+from workbench.results.result import Result, make_frame
+from workbench.settings import options
+from workbench.shader.kernel import recipe_of
+from workbench.shader.macros import check_defines, check_mapping
+from workbench.shader.recipes import PathLike
+from workbench.system.files import user_path, working_folder
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+    from workbench.device.devices import DeviceChoice
+    from workbench.registries.operators import Operator
+    from workbench.tuning.ledger import Register
+
+
+class Registry(Result):
+    """Shaders by name, and which of them each operator uses on which device. It starts empty."""
+
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+        self._names: NameTable[Registered] = NameTable()
+        self._libraries: dict[str, Library] = {}
+        self._dispatch = DispatchTable()
+        self._operators: dict[str, Operator] = {}
+        self._yielding: list[type] = []
+        self._awaits_plugins = False
+
+    @property
+    def _shaders(self) -> NameTable[Registered]:
+        """The names, after the global registry has taken in its libraries."""
+        with self._lock:
+            if self._awaits_plugins:
+                self._awaits_plugins = False
+                plugins.load_into(self)
+            return self._names
+
+    def register(self, shader: Shader, name: str | None = None, replace: bool = False) -> Shader:
+        """Add a shader. Running the same notebook cell again is not a clash."""
+        if not isinstance(shader, Shader):
+            raise ArgumentError(f"register takes a Shader, not {type(shader).__name__}.")
+        name, cell = name or shader.name, current_cell()
+        if "/" in name:
+            raise RegistryError(f"A name cannot hold '/', which marks a library: {name!r}.")
+        with self._lock:
+            table = self._shaders
+            if (
+                not replace
+                and (found := table.locate(name))
+                and found not in table.yielding
+                and not is_rerun(table[name], shader, cell)
+            ):
+                raise RegistryError(
+                    f"{qualified(*found)!r} is already registered. "
+                    "Choose another name, or pass replace=True."
+                )
+            table.put(LOOSE, name, Registered(shader, cell=cell), take_over=True)
+        return shader
+
+    def unregister(self, name: str) -> None:
+        with self._lock:
+            self._shaders[name]  # Raises, with suggestions, if there is no such name.
+            library, bare = self._shaders.locate(name) or ("", "")
+            self._shaders.remove(library, [bare])
+            self._dispatch.forget(lambda shader: self._shaders.locate(shader) is None)
+
+    def load_library(
+        self,
+        path: PathLike,
+        name: str | None = None,
+        replace: bool = False,
+        *,
+        defines: Mapping[str, Any] | None = None,
+        commands: PathLike | None = None,
+    ) -> Library:
+        """Add the shaders in a folder. Loading it again reloads it.
+
+        `defines` are given to every source. With `commands`, a file of compilers' command lines,
+        the shaders are the variants that those make.
+
+        Templates in the folder are Python, and run when used: load only folders that you trust.
+        """
+        root = user_path(path).resolve()
+        check_mapping("defines", defines or {})
+        defines = check_defines(defines or {})
+        listing = None if commands is None else _commands_file(root, commands)
+        if not root.is_dir():
+            raise RegistryError(f"There is no folder {root}.")
+        if listing is None:
+            found = folders.scan(root, defines)
+        else:
+            from workbench.registries.discovery.builds import scan_build
+
+            found = scan_build(root, listing)
+        with self._lock:
+            table = self._shaders
+            same = (each.name for each in self._libraries.values() if each.path == root)
+            name = name or next(same, root.name)
+            if name in self._libraries and self._libraries[name].path != root and not replace:
+                raise RegistryError(
+                    f"The library {name!r} is already loaded from {self._libraries[name].path}. "
+                    "Pass name= for this one, or replace=True."
+                )
+            names = [each.name for each in found.shaders]
+            if not names or "/" in name:
+                raise RegistryError(
+                    f"A library's name cannot hold '/': {name!r}."
+                    if names
+                    else f"{root} holds no .comp, .glsl, .hlsl, .slang, .spv or .spvasm shaders."
+                )
+            if (taken := table.clashes(name, names)) and not replace:
+                raise RegistryError(
+                    f"{root} has names that are already registered: {', '.join(taken[:8])}. With "
+                    "replace=True it takes them over, and the others stay as library/name."
+                )
+            table.remove(name, table.libraries.get(name, {}).keys() - set(names))
+            for each in found.shaders:
+                entry = Registered(listed=each, folder=(root, found.headers), defines=defines)
+                table.put(name, each.name, entry, replace)
+                for op, key in each.dispatch:
+                    self.register_dispatch(op, f"{name}/{each.name}", key)
+            self._dispatch.forget(lambda shader: table.locate(shader) is None)
+            again = partial(self.load_library, root, name, defines=defines, commands=listing)
+            self._libraries[name] = Library(
+                name, root, self, lambda: table.libraries.get(name, {}), again, found
+            )
+            return self._libraries[name]
+
+    def unload_library(self, name: str | Library) -> None:
+        name = name.name if isinstance(name, Library) else name
+        with self._lock:
+            table = self._shaders
+            if self._libraries.pop(name, None) is None:
+                raise RegistryError(
+                    f"No library is called {name!r}.{suggest(name, self._libraries)}"
+                )
+            table.remove(name, table.libraries[name])
+            self._dispatch.forget(lambda shader: table.locate(shader) is None)
+
+    def register_dispatch(
+        self, op: str, shader: str, key: str = "catchall", *, device: str | None = None
+    ) -> None:
+        """Have `op` use a registered shader under a dispatch key, or on one model of device."""
+        with self._lock:
+            self._shaders[shader]
+            self._dispatch.put(op, shader, key, device)
+
+    def resolve(self, op: str, device: DeviceChoice = None) -> Shader:
+        """The shader for an operator on a device, a target or a vendor such as "adreno"."""
+        table, vendor, label = self._shaders, self._dispatch.vendor_named(device), None
+        if vendor is None:
+            from workbench.device.devices import choose
+
+            info = choose(device, options.current())
+            vendor, label = info.vendor, info.label
+        return table[self._dispatch.pick(getattr(op, "name", op), vendor, label)].get()
+
+    def __getitem__(self, name: str) -> Shader:
+        return self._shaders[name].get()
+
+    def __contains__(self, name: object) -> bool:
+        return self._shaders.locate(str(name)) is not None
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._shaders.names())
+
+    def __len__(self) -> int:
+        return len(self._shaders.names())
+
+    @property
+    def libraries(self) -> dict[str, Library]:
+        return {
+            name: self._libraries[name]
+            for name in self._shaders.libraries
+            if name in self._libraries
+        }
+
+    def operator(self, name: str) -> Operator:
+        """The operator with this name."""
+        if name not in self.operators:
+            raise RegistryError(f"No operator is called {name!r}.{suggest(name, self._operators)}")
+        return self._operators[name]
+
+    @property
+    def operators(self) -> dict[str, Operator]:
+        self._shaders  # noqa: B018 - loads the bundled ones
+        return dict(self._operators)
+
+    @property
+    def frame(self) -> DataFrame:
+        """Every shader. Nothing is compiled for it."""
+        with self._lock:
+            table = self._shaders
+            owners: dict[Any, str] = {}
+            uses = [(op.name, shader) for op in self._operators.values() for shader in op.variants]
+            for op, shader in [*uses, *self._dispatch.pairs()]:
+                owners.setdefault(table.locate(shader), op)
+            rows = [
+                {
+                    "name": name,
+                    "library": library,
+                    "operator": owners.get((library, name), ""),
+                    "template": listed.path.name
+                    if listed and listed.parameters is not None
+                    else "",
+                    "compiled": entry.shader is not None,
+                    "path": str(listed.path)
+                    if listed
+                    else (entry.shader and recipe_of(entry.shader).path) or "",
+                }
+                for library, entries in table.libraries.items()
+                for name, entry in entries.items()
+                for listed in [entry.listed]
+            ]
+        return make_frame(rows, ("name", "library", "operator", "template", "compiled", "path"))
+
+    def _dispatch_keys(self, op: str) -> dict[str, list[str]]:
+        return self._dispatch.keys_of(op)
+
+    def _register_tuned(self) -> Register:
+        return register_tuned
+
+    def _define(self, name: str, written: Any, replace: bool) -> Operator:
+        from workbench.registries.operators import (  # They load all of measuring.
+            Operator,
+            definition_of,
+        )
+
+        made, old = Operator(name, written, self), self.operators.get(name)
+        if old and not replace:
+            held = definition_of(old).written
+            # The same class again is a cell that was run again, or a module that was reloaded.
+            if held not in self._yielding and _place(held) != _place(written):
+                raise RegistryError(f"The operator {name!r} is already defined. Pass replace=True.")
+
+        def named(shader: str | Shader, fallback: str) -> str:
+            if isinstance(shader, str):
+                self._shaders[shader]
+                return shader
+            self.register(shader, fallback, replace=True)
+            return fallback
+
+        choices = (
+            written.shader if isinstance(written.shader, Mapping) else {"catchall": written.shader}
+        )
+        chosen = {key: named(shader, f"{name}.{key}") for key, shader in choices.items()}
+        listed = getattr(written, "variants", ())
+        variants = [named(each, f"{name}.{getattr(each, 'name', '')}") for each in listed]
+        self._dispatch.define(name, chosen)
+        made.variants = tuple(dict.fromkeys([*variants, *chosen.values()]))
+        self._operators[name] = made
+        return made
+
+    def _headline(self) -> str:
+        return f"Registry of {len(self):,} shaders"
+
+    def _table(self) -> DataFrame:
+        return self.frame.drop(columns="path")
+
+
+def entry_of(source: Registry | Library, name: str) -> Registered:
+    if isinstance(source, Library):
+        return entry_of(registry_of(source), f"{source.name}/{name}")
+    return source._shaders[name]
+
+
+def give_way(
+    registry: Registry, shaders: Iterable[str], definitions: Iterable[type], vendors: Iterable[str]
+) -> None:
+    """Let users take these names without `replace`, as they could before these were bundled.
+
+    `vendors` has the shaders whose vendor's key must not hide a user's catchall.
+    """
+    table = registry._shaders
+    table.yielding.update(filter(None, map(table.locate, shaders)))
+    registry._yielding += definitions
+    registry._dispatch.yielding.update(vendors)
+
+
+def owner_of(source: Registry | Library, name: str) -> Operator | None:
+    """The operator that has the shader among its variants, or under a dispatch key."""
+    if isinstance(source, Library):
+        return owner_of(registry_of(source), f"{source.name}/{name}")
+    locate = source._shaders.locate
+    owners = (
+        op
+        for op in source.operators.values()
+        if locate(name) in map(locate, [*op.variants, *source._dispatch_keys(op.name)])
+    )
+    return next(owners, None)
+
+
+def _commands_file(root: Path, given: PathLike) -> Path:
+    """In the library's folder, or else from the working one."""
+    if not isinstance(given, str | os.PathLike):
+        raise ArgumentError(f"commands is the path of a file of command lines, not {given!r:.60}.")
+    beside = root / user_path(given)
+    return beside if beside.exists() else Path(working_folder(), user_path(given))
+
+
+def _place(written: type) -> tuple[str, str]:
+    return written.__module__, written.__qualname__
+
+
+registry = _GLOBAL = Registry()
+registry._awaits_plugins = True
+
+
+def register_tuned(shader: Shader, name: str, op: str, device: str, into: Registry | None) -> None:
+    """Have an operator use a sweep's winner on one model of device."""
+    into = registry if into is None else into
+    into.register(shader, name, replace=True)
+    into.register_dispatch(op, name, device=device)
+
+
+def operator(
+    name: str, *, registry: Registry | None = None, replace: bool = False
+) -> Callable[[type], Operator]:
+    """Turn a class into a registered operator. The reference documents its attributes."""
+    into = _GLOBAL if registry is None else registry
+    return lambda written: into._define(name, written, replace)

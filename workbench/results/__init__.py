@@ -1,0 +1,1 @@
+"""What every result is, and the history file that stores results."""

@@ -1,1 +1,0 @@
-"""Everything that holds a Vulkan handle. Internal: import from `workbench`."""

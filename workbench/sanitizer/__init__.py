@@ -1,0 +1,1 @@
+"""Finding overruns, races, divergent barriers and bad values in a workload."""

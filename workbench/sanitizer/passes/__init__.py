@@ -1,0 +1,1 @@
+"""The SPIR-V pass that logs what could race, and its parts."""

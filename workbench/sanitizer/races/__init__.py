@@ -1,0 +1,1 @@
+"""Finding races in the log of a sanitized shader."""

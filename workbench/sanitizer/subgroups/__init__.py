@@ -1,0 +1,1 @@
+"""Sanitizing at several subgroup sizes, and comparing the outputs."""

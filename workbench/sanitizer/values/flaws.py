@@ -1,0 +1,121 @@
+"""What a run that followed values has left, and its findings in words."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from workbench.data.values import AnyArray
+from workbench.instrument.writer import ALL_ONES
+from workbench.results.quotes import source_line
+from workbench.sanitizer.flaws import Flaw, who
+from workbench.sanitizer.values import reports
+from workbench.sanitizer.values.following import Following
+from workbench.sanitizer.values.not_finite import SWALLOWED, FollowingNotFinite
+from workbench.spirv.source_map import where
+
+_MOST_NAMED = 3
+
+
+@dataclass(frozen=True)
+class ValueTable:
+    """The table of a pass's `Reports`. An origin goes by its number."""
+
+    made: Following
+    words: AnyArray
+
+    @classmethod
+    def blank(cls, made: Following) -> ValueTable:
+        return cls(made, np.zeros(made.reports.words, np.uint32))
+
+    @property
+    def groups(self) -> AnyArray:
+        count = self.made.occasion.group_count
+        return self.words[: reports.GROUP_WORDS * count].reshape(count, reports.GROUP_WORDS)
+
+    @property
+    def rows(self) -> AnyArray:
+        return self.words[self.made.reports.origins_at :].reshape(-1, reports.ORIGIN_WORDS)
+
+    @property
+    def used(self) -> list[int]:
+        return [each for each in self.made.reports.origins if self.rows[each, reports.COUNT]]
+
+    @property
+    def wanting_slots(self) -> AnyArray:
+        """The workgroups that put an origin into shared memory, and had no shadows for that."""
+        wants, slots = self.groups[:, reports.WANTS_SLOT], self.groups[:, reports.SLOT]
+        return np.flatnonzero((wants > 0) & (slots == 0))
+
+    def first_user(self, origin: int) -> int:
+        return int(self.rows[origin, reports.FIRST]) ^ ALL_ONES
+
+    def record(self, origin: int) -> tuple[int, list[AnyArray]] | None:
+        """The invocation that made the value of an origin's first use, and its operands."""
+        own = self.made.reports
+        number = int(self.rows[origin, reports.SHADOW]) % (1 << reports.RECORD_BITS)
+        if not number or origin not in own.operands:
+            return None
+        words = self.words[own.records_at(origin) + reports.RECORD_WORDS * number :]
+        operands, at = [], 1
+        for dtype, lanes in own.operands[origin]:
+            end = at + lanes * np.dtype(dtype).itemsize // 4
+            operands.append(words[at:end].copy().view(dtype))
+            at = end
+        return int(words[0]), operands
+
+
+def value_flaw(number: int, table: ValueTable, examples: ValueTable) -> Flaw:
+    """`table` has the counts. `examples` has the operands, if its run did the same."""
+    occasion, origin = table.made.occasion, table.made.reports.origins[number]
+    described = examples if examples.rows[number, reports.SHADOW] else table
+    use = table.made.reports.uses[described.rows[number, reports.USE]]
+    user = described.first_user(number)
+    maker, operands = described.record(number) or (user, [])
+    is_whole = origin.deed and origin.deed.count("{}") == len(operands)
+    deed = origin.deed.format(*map(_shown, operands)) if is_whole else origin.brief
+    group, invocation = divmod(maker, occasion.group_size)
+    subject = f"Invocation {occasion.local_id(user % occasion.group_size)}"
+    file, line = origin.place or (None, None)
+    other_file, other_line = use.place or (None, None)
+    indices = [int(each[0]) for each in operands] if origin.kind == "uninitialized" else []
+    return Flaw(
+        kind=origin.kind,
+        variable=origin.variable or (use.output if origin.kind == "not_finite" else None) or None,
+        file=file,
+        line=line,
+        count=int(table.rows[number, reports.COUNT]),
+        message=f"{who(occasion, group, invocation)} {deed}{where(origin.place)}{origin.verdict}. "
+        f"{'It' if user == maker else subject} then {use.deed}{where(use.place)}"
+        f"{_swallowing(number, described)}.",
+        other_file=other_file,
+        other_line=other_line,
+        workgroup=occasion.workgroup_id(group),
+        invocation=occasion.local_id(invocation),
+        index=tuple(indices) if len(indices) > 1 else next(iter(indices), None),
+        source=source_line(table.made.lines.texts, file, line),
+        other_source=source_line(table.made.lines.texts, other_file, other_line),
+    )
+
+
+def _swallowing(number: int, table: ValueTable) -> str:
+    """Ends the sentence about the use, if what was used need no longer be NaN."""
+    made = table.made
+    if not isinstance(made, FollowingNotFinite) or table.rows[number, reports.SHADOW] < SWALLOWED:
+        return ""
+    takers = made.swallowers_of(made.reports.origins[number])[:_MOST_NAMED]
+    named = " or ".join(f"{name}{where(place)}" for name, place in takers) or "an operation"
+    return f", by way of {named}, whose result for NaN differs between drivers"
+
+
+def _shown(operand: AnyArray) -> str:
+    lanes = [_exact(each) if operand.dtype.kind == "f" else str(each) for each in operand]
+    return lanes[0] if len(lanes) == 1 else f"({', '.join(lanes)})"
+
+
+def _exact(number: np.floating[Any]) -> str:
+    """With 7 digits, or as many more as it takes to tell it from its neighbours."""
+    texts = [f"{number:.{digits}g}" for digits in range(7, 18)]
+    return next((each for each in texts if type(number)(each) == number), texts[0])

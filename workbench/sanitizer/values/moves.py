@@ -1,0 +1,74 @@
+"""The shadows of instructions that only move parts of values about."""
+
+from collections.abc import Callable
+
+from workbench.instrument.blocks import Statement
+from workbench.instrument.numbers import as_index
+from workbench.instrument.writer import Word, Writer
+from workbench.khronos.spirv import Op
+from workbench.sanitizer.values.shadows import Shadows
+
+
+def moved_shadow(
+    writer: Writer, shadows: Shadows, statement: Statement, shadow_of: Callable[[int], int]
+) -> int | None:
+    """None for any other instruction."""
+    module, (op, (kind, _, *operands), _) = writer.module, statement
+    own = shadows.type_for(kind)
+    if op in (Op.CopyObject, Op.CopyLogical):
+        return shadow_of(operands[0])
+    if op == Op.CompositeExtract:
+        whole, shadow = module.type_of[operands[0]], shadow_of(operands[0])
+        for at in operands[1:]:
+            whole, shadow = shadows.part_type(whole, at), shadows.part(whole, shadow, at)
+        return shadow
+    if op == Op.CompositeInsert:
+        return shadows.with_part(kind, shadow_of(operands[1]), operands[2:], shadow_of(operands[0]))
+    if op in (Op.CompositeConstruct, Op.CompositeConstructReplicateEXT):
+        return _constructed(writer, shadows, statement, shadow_of)
+    if op == Op.VectorShuffle:
+        lanes = [lane for each in operands[:2] for lane in _lanes(writer, shadows, each, shadow_of)]
+        chosen = (lanes[at] if at < len(lanes) else writer.id_of(0) for at in operands[2:])
+        return shadows.joined(kind, chosen)
+    if op == Op.VectorExtractDynamic:
+        index, found = as_index(writer, operands[1]), writer.word(0)
+        for at, lane in enumerate(_lanes(writer, shadows, operands[0], shadow_of)):
+            found = index.equals(at).pick(Word(writer, lane), found)
+        return found.id
+    if op == Op.VectorInsertDynamic:
+        index, new = as_index(writer, operands[2]), Word(writer, shadow_of(operands[1]))
+        old = enumerate(_lanes(writer, shadows, operands[0], shadow_of))
+        return shadows.joined(
+            kind, [index.equals(at).pick(new, Word(writer, e)).id for at, e in old]
+        )
+    if op == Op.Select:
+        return writer.value(op, own, operands[0], *map(shadow_of, operands[1:]))
+    if op == Op.Transpose:
+        whole = module.type_of[operands[0]]
+        column, row = shadows.part_type(whole, 0), shadows.part_type(kind, 0)
+        columns = _lanes(writer, shadows, operands[0], shadow_of)
+        rows = [[shadows.part(column, e, at) for e in columns] for at in range(shadows.count(kind))]
+        return shadows.joined(kind, [shadows.joined(row, each) for each in rows])
+    return None
+
+
+def _constructed(
+    writer: Writer, shadows: Shadows, statement: Statement, shadow_of: Callable[[int], int]
+) -> int:
+    op, (kind, _, *operands), _ = statement
+    if shadows.is_cooperative(kind):
+        return shadows.spread(kind, Word(writer, shadow_of(operands[0])))
+    if op == Op.CompositeConstructReplicateEXT:
+        operands *= shadows.count(kind)
+    if writer.module.types[kind][0] in (Op.TypeVector, Op.TypeVectorIdEXT):
+        parts = [lane for each in operands for lane in _lanes(writer, shadows, each, shadow_of)]
+        return shadows.joined(kind, parts)
+    return shadows.joined(kind, map(shadow_of, operands))
+
+
+def _lanes(
+    writer: Writer, shadows: Shadows, value: int, shadow_of: Callable[[int], int]
+) -> list[int]:
+    """The shadows of a value's parts, or a scalar's own."""
+    kind, shadow = writer.module.type_of[value], shadow_of(value)
+    return [shadows.part(kind, shadow, at) for at in range(shadows.count(kind))] or [shadow]

@@ -1,0 +1,1 @@
+"""The options: what each is, and the values that are in force."""

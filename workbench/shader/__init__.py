@@ -1,0 +1,1 @@
+"""A compiled shader as plain data: specializing it, saving it and describing it."""

@@ -1,0 +1,97 @@
+"""Building a kernel again, with an instrumenting pass in its pipeline."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from typing import ParamSpec, Protocol, TypeVar
+
+from workbench.compiler.build import source_files
+from workbench.compiler.dialects import keeps_line_directives
+from workbench.compiler.passes import COMPILE, Pass, spirv_pass
+from workbench.errors import SpirvError, UnsupportedError
+from workbench.instrument.launches import Occasion
+from workbench.instrument.pointers import passes_pointers
+from workbench.instrument.rewriting import Rewriter
+from workbench.shader.kernel import Kernel, build_of, rebuilt, recipe_of
+from workbench.spirv.module import Module, reading
+from workbench.spirv.source_text import SourceFile
+
+AnyRewriter = TypeVar("AnyRewriter", bound=Rewriter, covariant=True)
+OwnArguments = ParamSpec("OwnArguments")
+
+_INLINE = spirv_pass(
+    "eliminate-dead-branches",
+    "merge-return",
+    "inline-entry-points-exhaustive",
+    "eliminate-dead-functions",
+    name="inline",
+)
+
+
+class RewriterClass(Protocol[OwnArguments, AnyRewriter]):
+    """A subclass of `Rewriter`, which may take arguments of its own after the occasion."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def follows(self) -> Collection[int]: ...
+
+    @property
+    def is_optimized(self) -> bool: ...
+
+    def __call__(
+        self,
+        data: bytes,
+        occasion: Occasion,
+        /,
+        *args: OwnArguments.args,
+        **kwargs: OwnArguments.kwargs,
+    ) -> AnyRewriter: ...
+
+
+def files_of(kernel: Kernel) -> list[SourceFile]:
+    return source_files(recipe_of(kernel), build_of(kernel))
+
+
+def instrumented(
+    kernel: Kernel,
+    kind: RewriterClass[OwnArguments, AnyRewriter],
+    occasion: Occasion,
+    *args: OwnArguments.args,
+    **kwargs: OwnArguments.kwargs,
+) -> tuple[Kernel, AnyRewriter]:
+    """The kernel after the pass, and the pass's own account of what it did.
+
+    The pass sees the code as it was compiled, with its lines, or as the user's last function left
+    it. Further arguments go to the pass.
+    """
+    recipe, build = recipe_of(kernel), build_of(kernel)
+    made: list[AnyRewriter] = []
+
+    def rewrite(module: bytes) -> bytes:
+        with reading():
+            made.append(kind(module, occasion, *args, **kwargs))
+            return made[-1].rewritten()
+
+    with reading():
+        added = [_INLINE] if passes_pointers(Module(build.compiled), kind.follows) else []
+    added.append(spirv_pass(rewrite, name=kind.name))
+    at = max((i + 1 for i, p in enumerate(recipe.passes) if p == COMPILE or p.rewrite), default=0)
+    before = [each for each in recipe.passes[:at] if not _strips(each)]
+    after = [each for each in recipe.passes[at:] if kind.is_optimized or each.stage != "spirv"]
+    changed = replace(
+        recipe,
+        passes=(*before, *added, *after),
+        debug=not (build.sources and keeps_line_directives(build.sources)),
+        target_env=max(recipe.target_env, "vulkan1.1"),
+    )
+    try:
+        return rebuilt(kernel, changed), made[-1]
+    except (SpirvError, UnsupportedError) as fault:
+        raise UnsupportedError(
+            f"The pass {kind.name!r} cannot instrument {kernel.name}. {fault}"
+        ) from fault
+
+
+def _strips(step: Pass) -> bool:
+    return "names" in step.invalidates

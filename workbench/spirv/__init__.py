@@ -1,0 +1,1 @@
+"""Reading SPIR-V, reflecting it and making small changes to it."""

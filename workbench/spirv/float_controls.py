@@ -1,0 +1,65 @@
+"""A module's modes for rounding and subnormals. A program may add them on the device it finds."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from workbench.khronos.spirv import Capability, ExecutionMode, Op
+from workbench.spirv.module import Instruction, instructions, text_of
+from workbench.spirv.patching import assembled, without_debug, words_of_text
+
+_EXTENSION = "SPV_KHR_float_controls"
+_CAPABILITIES = {
+    ExecutionMode.DenormPreserve: Capability.DenormPreserve,
+    ExecutionMode.DenormFlushToZero: Capability.DenormFlushToZero,
+    ExecutionMode.SignedZeroInfNanPreserve: Capability.SignedZeroInfNanPreserve,
+    ExecutionMode.RoundingModeRTE: Capability.RoundingModeRTE,
+    ExecutionMode.RoundingModeRTZ: Capability.RoundingModeRTZ,
+}
+
+
+class FloatControl(NamedTuple):
+    mode: int
+    bits: int
+
+    @property
+    def is_known(self) -> bool:
+        return self.mode in _CAPABILITIES and self.bits in (16, 32, 64)
+
+
+def _is_control(instruction: Instruction) -> bool:
+    op, words = instruction
+    return (
+        (op == Op.ExecutionMode and words[1] in _CAPABILITIES)
+        or (op == Op.Capability and words[0] in _CAPABILITIES.values())
+        or (op == Op.Extension and text_of(words) == _EXTENSION)
+    )
+
+
+def float_controls_in(module: bytes) -> list[FloatControl]:
+    modes = (w for op, w in filter(_is_control, instructions(module)) if op == Op.ExecutionMode)
+    return [FloatControl(words[1], words[2]) for words in modes]
+
+
+def code_of(module: bytes) -> bytes:
+    """Equal for a module as it was built and as a program hands it to the driver."""
+    return without_debug(assembled(module, (i for i in instructions(module) if not _is_control(i))))
+
+
+def with_controls(module: bytes, controls: Sequence[FloatControl]) -> bytes:
+    if not controls:
+        return module
+    stated = float_controls_in(module)
+    added = [each for each in controls if each not in stated]
+    capabilities = [(Op.Capability, [_CAPABILITIES[each.mode]]) for each in added]
+    body: list[Instruction] = list(instructions(module))
+    entries = [words[1] for op, words in body if op == Op.EntryPoint]
+    modes = [(Op.ExecutionMode, [entry, *each]) for entry in entries for each in added]
+
+    def after_last(op: int) -> int:
+        return 1 + max(index for index, each in enumerate(body) if each[0] == op)
+
+    at = after_last(Op.EntryPoint)
+    body[at:at] = modes
+    at = after_last(Op.Capability)
+    body[at:at] = [*capabilities, *[(Op.Extension, words_of_text(_EXTENSION))] * bool(added)]
+    return assembled(module, body)

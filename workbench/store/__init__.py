@@ -1,1 +1,0 @@
-"""The SQLite history. Internal: import from `workbench`."""

@@ -1,1 +1,0 @@
-"""ExecuTorch's tensors: how its Vulkan runtime lays them out, and describes them to a shader."""

@@ -1,0 +1,63 @@
+"""The distribution's own packages.
+
+Only `workbench setup --system-packages` and the tests' set-up install any. sudo is never called.
+"""
+
+import os
+import shutil
+import subprocess
+
+from workbench.errors import SetupError
+
+_RADV = {
+    "apt-get": "install mesa-vulkan-drivers",
+    "dnf": "install mesa-vulkan-drivers",
+    "pacman": "-S --needed vulkan-radeon",
+    "zypper": "install libvulkan_radeon",
+}
+
+
+def radv_advice() -> str:
+    """The one line that gets Mesa's RADV here."""
+    manager = next((name for name in _RADV if shutil.which(name)), None)
+    if manager is None:
+        return "install Mesa's RADV driver (Linux only)"
+    return _as_root(f"{manager} {_RADV[manager]}")
+
+
+def apt_advice(*packages: str) -> str:
+    """The one line that gets these Debian packages."""
+    return _as_root(f"apt-get install {' '.join(packages)}")
+
+
+def _as_root(command: str) -> str:
+    return command if os.geteuid() == 0 else f"sudo {command}"
+
+
+def can_install() -> bool:
+    return os.geteuid() == 0 and shutil.which("apt-get") is not None
+
+
+def apt_install(*packages: str) -> None:
+    """Install Debian packages as root.
+
+    Nothing is removed, and nothing is upgraded unless a new package cannot do with its version.
+    """
+    install = ["install", "-y", "--no-install-recommends", "--no-upgrade", "--no-remove"]
+    apt = ["apt-get", "-q", "-o", "DPkg::Lock::Timeout=300"]
+    environment = os.environ | {"DEBIAN_FRONTEND": "noninteractive"}
+    for words in (["update"], [*install, *packages]):
+        # In a session of its own, so that Ctrl-C does not leave dpkg half-way.
+        with subprocess.Popen(
+            [*apt, *words],
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+            text=True,
+            start_new_session=True,
+        ) as process:
+            complaints = process.communicate()[1]
+    # An unreachable third-party source fails `update` but need not fail `install`.
+    if process.returncode:
+        raise SetupError(f"apt-get could not install {' '.join(packages)}: {complaints[-400:]}")

@@ -1,0 +1,1 @@
+"""Counting what each line of a workload does, and timing its marked regions."""

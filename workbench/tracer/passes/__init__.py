@@ -1,0 +1,1 @@
+"""The SPIR-V passes that trace a shader and read its clock."""

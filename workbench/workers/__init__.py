@@ -1,1 +1,0 @@
-"""Child processes and the calls into them. Internal: import from `workbench`."""

@@ -1,0 +1,97 @@
+"""Running shaders that call debugPrintfEXT, and formatting what they print."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from workbench.data.values import AnyArray
+from workbench.instrument import printing
+from workbench.instrument.printing import Message, Printing
+from workbench.instrument.writer import ALL_ONES
+from workbench.settings.options import Settings
+from workbench.shader.instrumenting import instrumented
+from workbench.shader.kernel import Kernel
+from workbench.workload.instrumented.rigs import Rig, rigs_of
+from workbench.workload.plans import Plan
+from workbench.workload.steps import Step
+
+_LEAST_ROWS = 1 << 16
+_SPECIFIER = re.compile(
+    r"%%|%([-+ #0]*\d{0,3}(?:\.\d{0,3})?)(?:v[2-4])?l{0,2}(ul|[diuoxXfFeEgGaAcps])"
+)
+
+
+def prints(kernel: Kernel) -> bool:
+    return printing.PRINTF_SET.encode() in kernel.spirv
+
+
+def run_printing(
+    plan: Plan, steps: Sequence[Step], settings: Settings, timeout_s: float
+) -> tuple[list[str], int]:
+    """The lines, and the number of calls that were left out."""
+    lines, room, calls = list[str](), settings["instrument.max_printed"], 0
+    for rig in rigs_of(plan, steps, settings, timeout_s):
+        if prints(rig.shader):
+            texts, count = _printed_by(rig, room)
+            lines += [line for text in texts for line in text.removesuffix("\n").split("\n")]
+            room, calls = room - len(texts), calls + count - len(texts)
+        else:
+            rig.run(rig.prepare(None))
+    return lines, calls
+
+
+def _printed_by(rig: Rig, wanted: int) -> tuple[list[str], int]:
+    """The first calls, by invocation and then in the order made; and the number of all.
+
+    The device makes them in any order. If they do not all fit, those that did show which calls
+    cannot be among the first, and the dispatch is repeated without those.
+    """
+    kernel, made = instrumented(rig.shader, Printing, rig.occasion)
+    room, last = max(_LEAST_ROWS, 2 * wanted), (ALL_ONES, wanted)
+    table = rig.table(room * made.row_words)
+    while True:
+        state = rig.table(np.array([0, 0, room, *last], np.uint32))
+        rig.run(rig.prepare(kernel, [state, table]))
+        calls, kept = rig.words_in(state)[[printing.CALLS, printing.KEPT]].tolist()
+        rows = rig.words_in(table).reshape(room, -1)[:kept]
+        rows = rows[np.lexsort((rows[:, printing.TURN], rows[:, printing.WHO]))][:wanted]
+        if kept <= room or not wanted:
+            return [_formatted(made.messages[row[printing.FORMAT]], row) for row in rows], calls
+        last = rows[-1, printing.WHO], rows[-1, printing.TURN]
+
+
+def _formatted(message: Message, row: AnyArray) -> str:
+    values = _values(message, row[printing.ROW_HEAD :])
+
+    def filled(found: re.Match[str]) -> str:
+        if found[0] == "%%":
+            return "%"
+        lanes = next(values, None)
+        return found[0] if lanes is None else ", ".join(_number(e, *found.groups()) for e in lanes)
+
+    return _SPECIFIER.sub(filled, message.format)
+
+
+def _values(message: Message, words: AnyArray) -> Iterator[AnyArray]:
+    data, offset = words.tobytes(), 0
+    for dtype, lanes in message.arguments:
+        yield (value := np.frombuffer(data, dtype, lanes, offset))
+        offset += value.nbytes
+
+
+def _number(value: Any, flags: str, letter: str) -> str:
+    """As in C. But where the letter does not suit the value's type, the value is still right."""
+    letter = {"ul": "u", "p": "x", "s": "d"}.get(letter, letter)
+    if letter in "aA":
+        return float(value).hex().upper() if letter == "A" else float(value).hex()
+    if letter in "fFeEgG":
+        return f"%{flags}{letter}" % float(value)
+    if value.dtype.kind == "f":
+        return f"%{flags}g" % float(value)
+    if letter == "c":
+        return chr(int(value) & 0xFF)
+    return f"%{flags}{letter}" % int(
+        value.view(f"{'i' if letter in 'di' else 'u'}{value.itemsize}")
+    )

@@ -1,0 +1,56 @@
+"""Putting a captured dispatch's memory on a device."""
+
+from functools import partial
+
+import numpy as np
+
+from workbench.device import limits
+from workbench.device.device import Device
+from workbench.device.jobs import BufferSpec
+from workbench.errors import UnsupportedError
+from workbench.spirv import interface as kinds
+from workbench.workload.demands import Demand
+from workbench.workload.excerpts import Excerpt, Relocation, Scene
+from workbench.workload.packing.forms import form_of
+from workbench.workload.plans import Held
+from workbench.workload.residents import address_of
+
+_ALIGNMENTS = {
+    kinds.STORAGE_BUFFER: "minStorageBufferOffsetAlignment",
+    kinds.UNIFORM_BUFFER: "minUniformBufferOffsetAlignment",
+    kinds.STORAGE_TEXELS: "minTexelBufferOffsetAlignment",
+    kinds.UNIFORM_TEXELS: "minTexelBufferOffsetAlignment",
+}
+
+
+class Staged:
+    """A resource for each region of a scene, with the addresses in it set right."""
+
+    def __init__(self, scene: Scene, device: Device) -> None:
+        self._scene, self._info = scene, device.info
+        for region in scene.regions:
+            limits.check_resource("a captured image", "", region.spec, device.info)
+        self.resources = [device.create(region.spec) for region in scene.regions]
+        for each in scene.reached:
+            address_of(self.resources[each.cut.region], device.info)
+        self.relocation = Relocation(scene, [each.address for each in self.resources])
+        for region, resource in zip(scene.regions, self.resources, strict=True):
+            device.write(resource, self.relocation.forwards(region.data, region.pointers))
+
+    def held(self, demand: Demand) -> Held:
+        excerpt: Excerpt = demand.value
+        cut, info = excerpt.cut, self._info
+        region, resource = self._scene.regions[cut.region], self.resources[cut.region]
+        if (limit := _ALIGNMENTS.get(demand.descriptor)) is not None:
+            window = BufferSpec(cut.nbytes, cut.texel_format)
+            limits.check_resource(demand.name, demand.descriptor, window, info)
+            if cut.offset % info.limits[limit]:
+                raise UnsupportedError(
+                    f"{demand.name} overlaps another window at an offset of {cut.offset:,} bytes, "
+                    f"but {info.name} needs a multiple of {info.limits[limit]} ({limit})."
+                )
+        pointers = sorted({*region.pointers, *region.later_pointers})
+        translate = partial(self.relocation.backwards, pointers=pointers) if pointers else None
+        return Held(
+            resource, form_of(np.asarray(excerpt), demand.name, cut.offset), None, translate
+        )

@@ -20,7 +20,6 @@ import workbench as wb
 from workbench.instrument.launches import Extent, Occasion
 from workbench.sanitizer.passes.sanitizing import Sanitizing
 from workbench.shader.instrumenting import files_of, instrumented
-from workbench.shader.kernel import interface_of, specialization_of
 from workbench.tracer.passes.tracing import Tracing
 
 Call = tuple[wb.Shader, dict[Any, Any], dict[str, Any]]
@@ -29,13 +28,13 @@ UNSET = "cannot run until its constants are set"
 
 def outcome(shader: wb.Shader) -> str:
     """Both passes on an imagined dispatch. The pipeline ends in the validator."""
-    interface = interface_of(shader)
+    interface = shader.interface
     if interface.awaited:
         return UNSET
     places = [(each.set, each.binding) for each in interface.bindings]
     occasion = Occasion(
         entry=interface.entry,
-        constants=specialization_of(shader),
+        constants=shader.specialization,
         files=files_of(shader),
         local_size=shader.local_size,
         groups=(4, 2, 1),

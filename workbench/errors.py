@@ -40,7 +40,7 @@ class CompileError(WorkbenchError):
         super().__init__(message)
         self.file = file
         self.line = line
-        self._complaints = [Complaint(file, line, message.split("\n")[0])] if file and line else []
+        self.complaints = [Complaint(file, line, message.split("\n")[0])] if file and line else []
 
     def _render_traceback_(self) -> list[str]:
         # IPython shows this in place of a traceback: the fault is in the shader, not in Python.
@@ -48,12 +48,7 @@ class CompileError(WorkbenchError):
 
 
 def complaints_of(error: Exception | None) -> list[Complaint]:
-    return error._complaints if isinstance(error, CompileError) else []
-
-
-def with_complaints(error: CompileError, complaints: list[Complaint]) -> CompileError:
-    error._complaints = complaints
-    return error
+    return error.complaints if isinstance(error, CompileError) else []
 
 
 class TemplateError(CompileError):

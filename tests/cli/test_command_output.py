@@ -37,10 +37,10 @@ def results_in(path):
     ids=lambda words: words[0],
 )
 def test_ctrl_c_while_the_result_is_printed_loses_nothing(cli, tmp_path, monkeypatch, words):
-    def interrupt(_result):
+    def interrupt(*_said):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(console, "table_of", interrupt)
+    monkeypatch.setattr(console, "say", interrupt)
     assert cli(*words, "--report", "r.json")[0] == 130
     assert results_in(tmp_path / "r.json")
     assert len(wb.History(tmp_path / "h")) == ("--save" in words)

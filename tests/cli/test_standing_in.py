@@ -54,7 +54,7 @@ def test_a_parallel_build_gets_glslc_s_files_and_loads_as_a_library(tmp_path):
     library = wb.Registry().load_library(project, commands="out/workbench-commands.txt")
     assert library.names == ["debug", "fast"]
     assert library["fast"].spirv == (project / "out/fast.spv").read_bytes()
-    assert library["fast"]._build.cached
+    assert library["fast"].build.cached
 
 
 def test_a_build_s_probes_get_glslc_s_answers_and_are_not_recorded(tmp_path):

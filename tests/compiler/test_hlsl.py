@@ -7,7 +7,6 @@ import workbench as wb
 from tests.support import write
 from workbench.compiler.requests import Action, Request
 from workbench.compiler.service import CompileService
-from workbench.shader.kernel import build_of, interface_of
 from workbench.shader.provenance import of_shader
 from workbench.toolchain.search import compiler_parts
 
@@ -21,13 +20,13 @@ def text(declarations, body, threads=1):
 
 def hlsl(declarations, body, threads=1, **how):
     shader = wb.compile(text(declarations, body, threads), language="hlsl", **how)
-    assert build_of(shader).compiler.startswith("Slang"), shader.warnings
+    assert shader.build.compiler.startswith("Slang"), shader.warnings
     return shader
 
 
 def by_glslang(declarations, body, threads=1, **how):
     shader = wb.compile(text(declarations, body, threads), language="hlsl-glslang", **how)
-    assert not build_of(shader).compiler.startswith("Slang")
+    assert not shader.build.compiler.startswith("Slang")
     return shader
 
 
@@ -49,7 +48,7 @@ def members(kind, path=""):
 
 
 def outline(shader):
-    found = interface_of(shader)
+    found = shader.interface
     bound = {
         (each.name, each.set, each.binding, each.kind, each.count, each.writable): dict(
             members(each.variables[0].type)
@@ -714,7 +713,7 @@ def test_every_target_environment(target_env):
 def test_without_slang_the_error_says_how_to_get_it(monkeypatch):
     monkeypatch.setattr("resource.setrlimit", lambda *_: None)  # It is meant for a worker.
     service = CompileService(compiler_parts()._replace(slang=()), "auto", 4096)
-    request = Request(build_of(hlsl("", "")).unit, "vulkan1.2", (Action("compile"),))
+    request = Request(hlsl("", "").build.unit, "vulkan1.2", (Action("compile"),))
     with pytest.raises(wb.SetupError, match=r"pip install .*slangpy.*hlsl-glslang"):
         service.build(request, None)
 

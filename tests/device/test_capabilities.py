@@ -14,7 +14,7 @@ from tests.compiler.test_dialects import ASSEMBLY
 from tests.support import IN_PLACE, device, glsl
 from workbench.khronos import vulkan
 from workbench.khronos.spirv import Capability, Op
-from workbench.shader.kernel import interface_of, program_for
+from workbench.shader.kernel import program_for
 
 TYPES = "EXT_shader_explicit_arithmetic_types"
 SCOPES = "KHR_memory_scope_semantics"
@@ -22,7 +22,7 @@ I = "uint i = gl_GlobalInvocationID.x;"  # noqa: E741
 
 
 def needs(shader):
-    return {any_of[0] for any_of in interface_of(shader).features if len(any_of) == 1}
+    return {any_of[0] for any_of in shader.interface.features if len(any_of) == 1}
 
 
 def only_with(feature, shader):

@@ -313,7 +313,7 @@ def test_a_folder_with_a_space_and_one_that_is_missing(start, tmp_path):
         data = wb.buffer([1], board.address)
         assert board.agents()[0].cmdline()[0].startswith(str(folder)) == each.exists()
         board.agents()[0].kill()
-        until(lambda data=data: not data._storage.device.usable())
+        until(lambda data=data: not data.storage.device.usable())
     assert (tmp_path / "my").exists() and [each.name for each in folder.iterdir()] == ["other"]
 
 

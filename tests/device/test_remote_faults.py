@@ -106,7 +106,7 @@ def test_a_link_that_died_while_idle_is_replaced_without_an_error(board):
 
 
 def _is_usable(data):
-    return data._storage.device.usable()
+    return data.storage.device.usable()
 
 
 def test_idling_and_long_work_are_no_silence(board):

@@ -16,6 +16,17 @@ from workbench.measure import roofs
 
 FORMATS = ("md", "csv", "json", "html")
 LIVE_ONLY = {"shader", "outputs", "measurement"}
+INTERNAL = {
+    "ledger",
+    "live",
+    "vet",
+    "record",
+    "report",
+    "costs",
+    "pending_warnings",
+    "rows",
+    "file",
+}
 ROOF = wb.Ceilings(
     device="",
     memory_gb_per_s=11.0,
@@ -36,7 +47,9 @@ def described(value, depth=0):
     if depth > 2 or not hasattr(value, "frame"):  # A baseline has a baseline, without end.
         return repr(value.tolist() if isinstance(value, np.ndarray) else value)
     found = {"repr": repr(value)}
-    for name in (n for n in dir(value) if not n.startswith("_") and n not in LIVE_ONLY):
+    for name in (
+        n for n in dir(value) if not n.startswith("_") and n not in {*LIVE_ONLY, *INTERNAL}
+    ):
         if not callable(attribute := getattr(value, name)):
             found[name] = described(attribute, depth + 1)
     return found

@@ -9,7 +9,6 @@ from tests.captures.capturing import edited, kept
 from tests.support import glsl, source, write
 from workbench.captures.replay.findings import findings_by_binding
 from workbench.sanitizer.soundness import Soundness, SoundnessRecord
-from workbench.workload.instrumented.observation import record_in
 
 pytestmark = pytest.mark.usefixtures("lavapipe")
 
@@ -474,7 +473,7 @@ def test_the_outputs_hold_nothing_of_the_runs_that_follow_values():
 def test_findings_match_by_their_cause_and_not_by_the_example_of_a_use():
     def keys(*lines):
         result = shader(*lines).sanitize(arrays(), size=256)
-        (flaw,) = record_in(result).flaws
+        (flaw,) = result.record.flaws
         return flaw.keys, list(findings_by_binding(shader(*lines), result))
 
     power = "float r = pow(x[i] - 9, 3.0);"
@@ -483,7 +482,7 @@ def test_findings_match_by_their_cause_and_not_by_the_example_of_a_use():
 
 
 def test_a_result_of_an_older_release_says_that_it_looked_for_less():
-    stored = msgspec.to_builtins(record_in(sanitized("y[i] = 1;")))
+    stored = msgspec.to_builtins(sanitized("y[i] = 1;").record)
     assert not Soundness(msgspec.convert(stored, SoundnessRecord)).unchecked
     del stored["rules"]
     older = Soundness(msgspec.convert(stored, SoundnessRecord))

@@ -14,7 +14,7 @@ from tests.captures.test_forged_captures import entries_of, written
 from tests.programs import HERE
 from tests.support import slow
 from workbench.khronos.spirv import Decoration, Op
-from workbench.shader.kernel import rebuilt, recipe_of
+from workbench.shader.kernel import rebuilt
 from workbench.spirv.module import instructions
 from workbench.spirv.patching import assembled
 
@@ -130,7 +130,7 @@ def with_a_mistyped_sum(module):
 )
 def test_a_fault_that_a_pass_adds_to_an_invalid_module_is_caught(wgpu, fault, said):
     shader = wgpu["argmax"].shader
-    recipe = recipe_of(shader)
+    recipe = shader.recipe
     with pytest.raises(wb.SpirvError, match=said):
         rebuilt(shader, replace(recipe, passes=(wb.spirv_pass(fault), *recipe.passes)))
 

@@ -9,7 +9,6 @@ import pytest
 import workbench as wb
 from tests.support import XY, device, glsl, kernel, need
 from workbench.api.stored import restored
-from workbench.workload.instrumented.observation import record_in
 
 LIMITS = wb.Ceilings(
     device="", memory_gb_per_s=1, shared_gb_per_s=1, fp32_gflop_per_s=9, fp16_gflop_per_s=None, dispatch_floor_us=0
@@ -71,7 +70,7 @@ def test_what_is_missing_stays_missing_in_rooflines_findings_reports_and_history
     assert wb.roofline(history[history.add(trace.measurement)], LIMITS)["bound"].isna().all()
     assert "bytes not counted" in wb.report(trace, tmp_path / "r.md").read_text()
 
-    older = msgspec.to_builtins(record_in(trace)) | {"bytes": 0}
+    older = msgspec.to_builtins(trace.record) | {"bytes": 0}
     older["remarks"] = [
         "x is reached by OpCooperativeMatrixLoadTensorNV, whose bytes are not counted."
     ]

@@ -7,9 +7,7 @@ import pytest
 
 import workbench as wb
 from tests.support import XY, chain, kernel, statuses
-from workbench.results.result import headline_of
 from workbench.tuning.stations import LocalStation
-from workbench.tuning.sweep_result import ledger_of
 
 
 def swept(given, rounds, size=4096, **how):
@@ -40,7 +38,7 @@ def test_a_shader_that_is_wrong_or_cannot_be_launched_is_no_baseline():
     unknown = swept(70, [50], lambda ROUNDS: {50: 4096}[ROUNDS], expect={"result": 2.0})
     for result, why in ((wrong, "wrong_answer"), (unknown, "KeyError: 70")):
         assert (result.baseline, result.verdict, result.best["ROUNDS"]) == (None, None, 50)
-        assert "No verdict" in headline_of(result) and why in repr(result)
+        assert "No verdict" in result.headline and why in repr(result)
 
 
 def test_without_a_winner_there_is_a_baseline_but_no_verdict():
@@ -72,9 +70,9 @@ def test_a_resumed_sweep_keeps_its_baseline(tmp_path):
 def test_noise_is_in_the_headline():
     result = swept(9000, [50])
     for spread, is_said in ((1.0, False), (12.0, True)):
-        for row in (*ledger_of(result).rows, *ledger_of(result).baselines):
+        for row in (*result.ledger.rows, *result.ledger.baselines):
             row.noise_percent = spread
-        assert ("noisy: they spread by 12%" in headline_of(result)) == is_said
+        assert ("noisy: they spread by 12%" in result.headline) == is_said
 
 
 @pytest.mark.parametrize(("at_once", "least"), [(1, 6), (16, 12)])
@@ -132,7 +130,7 @@ def test_a_candidate_that_drops_an_output_never_wins():
     for candidates in (pair, dict(reversed(pair.items()))):
         compared = wb.compare(candidates, args, 256)
         assert compared.frame["verdict"][1] == "not alike"
-        assert headline_of(compared).startswith("Neither")
+        assert compared.headline.startswith("Neither")
 
 
 def test_an_entry_that_weaker_checks_wrote_is_left_as_it_is(tmp_path, monkeypatch):

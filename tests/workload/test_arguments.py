@@ -5,7 +5,6 @@ import pytest
 
 import workbench as wb
 from tests.support import glsl
-from workbench.shader.kernel import interface_of
 
 I = "uint i = gl_GlobalInvocationID.x;"  # noqa: E741
 SUMS = f"""
@@ -70,7 +69,7 @@ def test_vec3_arrays(layout):
             24,
             33,
         ]
-    assert (("scalarBlockLayout",) in interface_of(shader).features) == (layout == "scalar")
+    assert (("scalarBlockLayout",) in shader.interface.features) == (layout == "scalar")
     with pytest.raises(wb.ArgumentError, match=r"pts has shape \(3, 4\)"):
         shader.run({"pts": points.reshape(3, 4), "sums": np.zeros(4)}, groups=3)
 

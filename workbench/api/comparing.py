@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from workbench.api.sequence import Sequence, steps_of
+from workbench.api.sequence import Sequence
 from workbench.api.shader import Shader
 from workbench.captures.dispatch import Dispatch, problem_of
 from workbench.data.configs import Config
@@ -56,7 +56,7 @@ def compare(
         if isinstance(candidate, Dispatch):
             return candidate
         if isinstance(candidate, Step | Sequence):
-            return [candidate] if isinstance(candidate, Step) else steps_of(candidate)
+            return [candidate] if isinstance(candidate, Step) else list(candidate.steps)
         if not isinstance(candidate, Shader):
             raise ArgumentError(f"{label!r} is a {type(candidate).__name__}, not a shader.")
         own_size, own_groups = (

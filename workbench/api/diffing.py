@@ -3,7 +3,7 @@
 from typing import Any, overload
 
 from workbench.api.shader import Shader
-from workbench.captures.capture import Capture, file_of
+from workbench.captures.capture import Capture
 from workbench.captures.changes import CaptureDiff, CapturedRun, capture_diff
 from workbench.data.values import check_amount
 from workbench.device.devices import DeviceChoice
@@ -30,5 +30,5 @@ def diff(
         return shader_diff(before, after, target)
     refuse_unused("captures are compared by their times.", target=target)
     check_amount("margin", margin)
-    runs = (CapturedRun(file_of(each), each.warnings) for each in (before, after))
+    runs = (CapturedRun(each.file, each.warnings) for each in (before, after))
     return capture_diff(*runs, margin=margin)

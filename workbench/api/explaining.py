@@ -16,18 +16,10 @@ from workbench.errors import ArgumentError, UnsupportedError, refuse_unused
 from workbench.inspection import assembly, findings
 from workbench.inspection.findings import Finding
 from workbench.inspection.inspecting import default_inspector, refuse_another_target
-from workbench.inspection.inspection import (
-    Inspection,
-    costs_of,
-    instructions_of,
-    report_of,
-    summary_of,
-)
-from workbench.inspection.survey import rows_of
+from workbench.inspection.inspection import Inspection
 from workbench.inspection.vendors.amd import AMD
 from workbench.measure.measurement import Measurement
 from workbench.results.result import Result, make_frame
-from workbench.shader.kernel import interface_of
 from workbench.spirv import mix
 from workbench.tracer.trace import Trace, basis_of, hints_of
 
@@ -56,7 +48,8 @@ class Findings(Result):
     def _headline(self) -> str:
         return f"{self.name}: {len(self._found) or 'no'} finding{'s' * (len(self._found) != 1)}"
 
-    def _table(self) -> DataFrame:
+    @property
+    def table(self) -> DataFrame:
         return self.frame.head(0)
 
     def _notes(self) -> list[str]:
@@ -101,7 +94,7 @@ def _of_capture(capture: Capture, target: DeviceChoice) -> Findings:
     each_own = {name: findings_of(None, each) for (name, _), each in surveyed.inspections.items()}
     owned = [(name, finding) for name, own in each_own.items() for finding in own._found]
     bases = dict.fromkeys(own._basis for own in each_own.values())
-    refused = [f"{r.shader} was not inspected: {r.message}" for r in rows_of(surveyed) if r.message]
+    refused = [f"{r.shader} was not inspected: {r.message}" for r in surveyed.rows if r.message]
     return Findings(
         capture.name,
         tuple(finding for _, finding in owned),
@@ -119,22 +112,22 @@ def findings_of(measurement: Measurement | None, inspection: Inspection | None) 
     found: list[Finding] = []
     widths: Counter[int] = Counter()
     basis = "No compiler statistics were available."
-    if inspection is not None and (report := report_of(inspection)).executables:
+    if inspection is not None and (report := inspection.report).executables:
         invocations = math.prod(inspection.provenance["local_size"])
-        costs = costs_of(inspection).if_possible
+        costs = inspection.costs.if_possible
         found += findings.placeholders(inspection.warnings)
         found += findings.spills(
-            summary_of(inspection), instructions_of(inspection), invocations, costs
+            inspection.figures, inspection.machine_instructions, invocations, costs
         )
         found += findings.low_occupancy(report.limits, invocations, costs)
         found += findings.partial_subgroup(invocations, report.executables[0].subgroup_size)
-        widths = assembly.load_widths(instructions_of(inspection))
+        widths = assembly.load_widths(inspection.machine_instructions)
         basis = f"Statistics are from {inspection.target}, {inspection.compiler}."
-        if report.family == AMD.family and (fault := costs_of(inspection).fault):
+        if report.family == AMD.family and (fault := inspection.costs.fault):
             basis += f" No line is named: {fault}"
     if measurement is not None:
         if not widths and (shader := measurement.shader):
-            counts = mix.count(shader.spirv, interface_of(shader).entry)
+            counts = mix.count(shader.spirv, shader.interface.entry)
             sized = (
                 (name, n) for (group, name), n in counts.items() if group == "buffer load bytes"
             )

@@ -17,7 +17,7 @@ from workbench.results.database import Database, Entry
 from workbench.results.records import plain
 from workbench.results.result import Result, make_frame
 from workbench.system.files import user_path
-from workbench.tuning.sweep_result import Sweep, ledger_of
+from workbench.tuning.sweep_result import Sweep
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -105,14 +105,15 @@ class History(Result):
     def _headline(self) -> str:
         return f"History in {self.path}, newest first"
 
-    def _table(self) -> DataFrame:
+    @property
+    def table(self) -> DataFrame:
         return self.frame[::-1].drop(columns=["driver", "compiler"])
 
 
 def _time_of(result: Stored) -> float | None:
     """Of a sweep or a comparison, the winner's. One that has several devices has none."""
     if isinstance(result, Sweep):
-        winners = ledger_of(result).winners()
+        winners = result.ledger.winners()
         return winners[0].median_us if len(winners) == 1 else None
     if isinstance(result, Comparison):
         return min(each.median_us for each in result.measurements.values())

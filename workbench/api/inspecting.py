@@ -14,7 +14,7 @@ from workbench.inspection.probing import working_targets
 from workbench.inspection.survey import Survey, survey, with_origins
 from workbench.registries.libraries import Library, origins_of
 from workbench.shader.arguments import triple
-from workbench.shader.kernel import constants_by_key, interface_of
+from workbench.shader.kernel import constants_by_key
 
 
 def inspect(
@@ -73,7 +73,7 @@ def _sized(
     named: Mapping[str, Shader | WorkbenchError], size: tuple[int, ...]
 ) -> dict[str, Shader | WorkbenchError]:
     shaders = _compiled(named)
-    left_open = {n: s for n, s in shaders.items() if interface_of(s).local_size_ids[0] is not None}
+    left_open = {n: s for n, s in shaders.items() if s.interface.local_size_ids[0] is not None}
     return {n: _specialized(s, local_size=size) for n, s in (left_open or shaders).items()}
 
 

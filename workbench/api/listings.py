@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from workbench.compiler.build import Build
 from workbench.compiler.pool import disassemble
 from workbench.results.result import exact_column, make_frame
-from workbench.shader.kernel import Kernel, build_of, interface_of
+from workbench.shader.kernel import Kernel
 from workbench.spirv.interface import Interface, Variable
 from workbench.spirv.module import instruction_count
 from workbench.spirv.types import Struct
@@ -59,7 +59,7 @@ def push_constants(shader: Interface) -> DataFrame:
 
 
 def spec_constants(shader: Kernel) -> DataFrame:
-    declared = interface_of(shader).constants
+    declared = shader.interface.constants
     rows = ({"id": each.id, "name": each.name, "type": str(each.type)} for each in declared)
     frame = make_frame(rows, ("id", "name", "type"))
     exact_column(frame, "default", [each.default for each in declared])
@@ -67,7 +67,7 @@ def spec_constants(shader: Kernel) -> DataFrame:
 
 
 def interface(shader: Kernel) -> DataFrame:
-    found = interface_of(shader)
+    found = shader.interface
     rows = [
         (b.name_of(v), b.kind, _declaration(v), f"set {b.set}, binding {b.binding}; {_access(v)}")
         for b in found.bindings
@@ -114,7 +114,7 @@ def pass_trace(build: Build) -> DataFrame:
 def spirv_statistics(shader: Kernel) -> DataFrame:
     from workbench.spirv import mix
 
-    counts = mix.count(shader.spirv, interface_of(shader).entry)
+    counts = mix.count(shader.spirv, shader.interface.entry)
     rows = ({"group": group, "name": name, "count": n} for (group, name), n in counts.items())
     return make_frame(rows, ("group", "name", "count"))
 
@@ -122,7 +122,7 @@ def spirv_statistics(shader: Kernel) -> DataFrame:
 def spirv_lines(shader: Kernel) -> DataFrame:
     from workbench.spirv import mix
 
-    sources = build_of(shader).sources
+    sources = shader.build.sources
     names, texts = (sources.names, sources.texts) if sources else ((), ())
     rows = mix.lines(disassemble(shader.spirv), names, texts)
     return make_frame(rows, ("instruction", "file", "line", "source")).astype({"line": "Int64"})

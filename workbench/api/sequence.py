@@ -78,7 +78,7 @@ class Sequence(Result):
         timeout_s: float | None = None,
     ) -> Outputs:
         """The writable bindings of all steps. Where steps use one key, the last one's is given."""
-        steps, settings = steps_of(self), options.current()
+        steps, settings = self.steps, options.current()
         timeout_s = running.dispatch_timeout(timeout_s, settings)
         if subgroup_size is not None:
             subgroup_size = checked_size(subgroup_size)
@@ -126,7 +126,7 @@ class Sequence(Result):
         return sanitize_at(bench, self._entrant({}), robust, subgroup_size)
 
     def _entrant(self, standard: Standard) -> Entrant:
-        steps = steps_of(self)
+        steps = self.steps
         problem = pose({}, these_steps(steps), standard, Config())
         return profiling.entrant_for(steps[0].shader, problem, self.name)
 
@@ -137,6 +137,13 @@ class Sequence(Result):
                 return None
             parts += signature
         return tuple(parts)
+
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        """The dispatches, in order. There must be at least one."""
+        if not self._steps:
+            raise ArgumentError(f"{self.name} has no steps.")
+        return tuple(self._steps)
 
     def __len__(self) -> int:
         return len(self._steps)
@@ -151,9 +158,3 @@ class Sequence(Result):
 
     def _headline(self) -> str:
         return f"{self.name}: {len(self)} dispatches"
-
-
-def steps_of(sequence: Sequence) -> list[Step]:
-    if not sequence._steps:
-        raise ArgumentError(f"{sequence.name} has no steps.")
-    return sequence._steps

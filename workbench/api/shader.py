@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from workbench.api import listings
 from workbench.compiler.pool import disassemble
 from workbench.results.result import Result
-from workbench.shader.kernel import Kernel, build_of, interface_of, rebuilt, recipe_of
+from workbench.shader.kernel import Kernel, rebuilt
 
 if TYPE_CHECKING:
     import os
@@ -43,11 +43,11 @@ class Shader(Kernel, Result):
 
     @property
     def bindings(self) -> DataFrame:
-        return listings.bindings(interface_of(self))
+        return listings.bindings(self.interface)
 
     @property
     def push_constants(self) -> DataFrame:
-        return listings.push_constants(interface_of(self))
+        return listings.push_constants(self.interface)
 
     @property
     def spec_constants(self) -> DataFrame:
@@ -56,7 +56,7 @@ class Shader(Kernel, Result):
     @property
     def pass_trace(self) -> DataFrame:
         """Each pass's time, the instructions after it, and a diff of what it changed."""
-        return listings.pass_trace(build_of(self))
+        return listings.pass_trace(self.build)
 
     @property
     def spirv_statistics(self) -> DataFrame:
@@ -70,7 +70,7 @@ class Shader(Kernel, Result):
     @property
     def spirv_lines(self) -> DataFrame:
         """The instructions of a build with line information, each beside its source line."""
-        return listings.spirv_lines(rebuilt(self, replace(recipe_of(self), debug=True)))
+        return listings.spirv_lines(rebuilt(self, replace(self.recipe, debug=True)))
 
     @property
     def frame(self) -> DataFrame:
@@ -223,7 +223,7 @@ class Shader(Kernel, Result):
         return profiling.entrant_for(self, pose(args, launch, standard or {}, config))
 
     def _headline(self) -> str:
-        shared = interface_of(self).shared_bytes
+        shared = self.interface.shared_bytes
         memory = f", {shared:,} bytes of shared memory" if shared else ""
         return f"Shader {self.name}: local size {self.local_size}{memory}"
 

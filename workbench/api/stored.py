@@ -7,9 +7,9 @@ import msgspec
 import numpy as np
 
 from workbench.errors import ArgumentError
-from workbench.inspection.inspection import Inspection, costs_of
+from workbench.inspection.inspection import Inspection
 from workbench.inspection.records import InspectionRecord, inspection_in, inspection_record
-from workbench.inspection.survey import Survey, SurveyRow, rows_of
+from workbench.inspection.survey import Survey, SurveyRow
 from workbench.measure.comparison import Comparison
 from workbench.measure.measurement import Measurement, known_ceilings
 from workbench.measure.roofs import Ceilings
@@ -20,8 +20,8 @@ from workbench.shader.provenance import Provenance
 from workbench.tracer.regions import Regions, RegionsRecord
 from workbench.tracer.trace import Trace, TraceRecord
 from workbench.tuning import sweep_records
-from workbench.tuning.sweep_result import Sweep, ledger_of, winners_inspected
-from workbench.workload.instrumented.observation import Observation, record_in
+from workbench.tuning.sweep_result import Sweep, winners_inspected
+from workbench.workload.instrumented.observation import Observation
 
 Stored = Measurement | Comparison | Inspection | Survey | Sweep | Soundness | Trace | Regions
 
@@ -93,7 +93,7 @@ def origins(result: Stored) -> list[Provenance]:
 def record_of(result: Stored) -> msgspec.Struct:
     """A sweep's rows are stored apart."""
     if isinstance(result, Inspection):
-        costs_of(result).if_possible()
+        result.costs.if_possible()
     elif isinstance(result, Sweep):
         winners_inspected(result)
     return record_as_it_is(result)
@@ -101,7 +101,7 @@ def record_of(result: Stored) -> msgspec.Struct:
 
 def trials_of(result: Stored) -> dict[str, Record]:
     """The records of a sweep's rows. Other results have none."""
-    rows = ledger_of(result).rows if isinstance(result, Sweep) else []
+    rows = result.ledger.rows if isinstance(result, Sweep) else []
     return {str(index): sweep_records.row_record(row) for index, row in enumerate(rows)}
 
 
@@ -121,12 +121,10 @@ def record_as_it_is(result: Stored) -> msgspec.Struct:
     if isinstance(result, Survey):
         inspections = list(map(inspection_record, result.inspections.values()))
         labels = [label for label, _ in result.inspections]
-        return _SurveyRecord(
-            result.name, rows_of(result), inspections, dict(result.skipped), labels
-        )
+        return _SurveyRecord(result.name, result.rows, inspections, dict(result.skipped), labels)
     if isinstance(result, Soundness | Trace | Regions):
         observed: Observation[Any] = result
-        record: msgspec.Struct = record_in(observed)
+        record: msgspec.Struct = observed.record
         return record
     return sweep_records.record_of(result)
 

@@ -17,7 +17,7 @@ from workbench.bundled.shapes import (
 from workbench.data.foreign_tensors import Tensors
 from workbench.data.values import check_array_size
 from workbench.errors import ArgumentError
-from workbench.workload.residents import Buffer, storage_of
+from workbench.workload.residents import Buffer
 
 _BLOCK = 32
 _BLOCKING = ("ROWS", "DOWN", "ACROSS")
@@ -70,7 +70,7 @@ class MatvecQ4:
             raise ArgumentError(f"A row has {blocks * _BLOCK} weights, but x has {columns} values.")
         if not isinstance(weights, Buffer):
             weights = np.ascontiguousarray(weights).view(np.uint32)
-        elif not storage_of(weights).untyped:
+        elif not weights.storage.untyped:
             raise ArgumentError(
                 "The shaders read weights as words, so their buffer must hold its very bytes: "
                 "make it with wb.buffer(weights, raw=True)."

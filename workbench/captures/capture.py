@@ -31,13 +31,13 @@ class Capture(Result):
     """Every dispatch of one run. It opens without Vulkan, and reads data when that is used."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self._file = CaptureFile(Path(working_folder(), user_path(path)))
-        self._header = self._file.header
+        self.file = CaptureFile(Path(working_folder(), user_path(path)))
+        self._header = self.file.header
         self._names = distinct_names(self._header.pipelines)
 
     @property
     def path(self) -> Path:
-        return self._file.path
+        return self.file.path
 
     @property
     def name(self) -> str:
@@ -64,11 +64,11 @@ class Capture(Result):
 
     @property
     def stdout(self) -> str:
-        return self._file.output("stdout")
+        return self.file.output("stdout")
 
     @property
     def stderr(self) -> str:
-        return self._file.output("stderr")
+        return self.file.output("stderr")
 
     @property
     def warnings(self) -> list[str]:
@@ -81,13 +81,13 @@ class Capture(Result):
                 "The program used Vulkan, but finished no compute dispatch. "
                 "llama.cpp uses a CPU driver only with GGML_VK_VISIBLE_DEVICES=0."
             )
-        return found + self._file.warnings()
+        return found + self.file.warnings()
 
     @property
     def frame(self) -> DataFrame:
         """A row for each dispatch, in the order of submission."""
-        with self._file.reading():
-            return tables.dispatch_frame(self._file)
+        with self.file.reading():
+            return tables.dispatch_frame(self.file)
 
     @property
     def shaders(self) -> DataFrame:
@@ -97,8 +97,8 @@ class Capture(Result):
     @property
     def labels(self) -> DataFrame:
         """A row for each of the program's labels, costliest first."""
-        with self._file.reading():
-            return tables.ranking(self._file, "label", "label", self._header.labels)
+        with self.file.reading():
+            return tables.ranking(self.file, "label", "label", self._header.labels)
 
     def export_perfetto(self, path: str | os.PathLike[str]) -> Path:
         """Write the timeline as a trace that Perfetto opens."""
@@ -114,7 +114,7 @@ class Capture(Result):
         return path
 
     def __len__(self) -> int:
-        return len(self._file.columns["index"])
+        return len(self.file.columns["index"])
 
     def __iter__(self) -> Iterator[Dispatch]:
         return map(self._dispatch, range(len(self)))
@@ -125,7 +125,7 @@ class Capture(Result):
             return self._dispatch(self._costliest(which))
         if not hasattr(which, "__index__"):
             raise ArgumentError(f"A capture takes an index or a shader's name, not {which!r}.")
-        indices, index = self._file.columns["index"], operator.index(which)
+        indices, index = self.file.columns["index"], operator.index(which)
         if -len(self) <= index < 0:
             return self._dispatch(len(self) + index)
         if not len(found := np.flatnonzero(indices == index)):
@@ -135,22 +135,22 @@ class Capture(Result):
 
     @cached_property
     def _ranking(self) -> DataFrame:
-        with self._file.reading():
-            return tables.ranking(self._file, "pipeline", "shader", self._names)
+        with self.file.reading():
+            return tables.ranking(self.file, "pipeline", "shader", self._names)
 
     def _trace_pieces(self) -> Iterator[bytes]:
-        with self._file.reading():
-            yield from perfetto_trace(self._file)
+        with self.file.reading():
+            yield from perfetto_trace(self.file)
 
     def _dispatch(self, at: int) -> Dispatch:
-        return Dispatch(Executed(self._file, at, self._names))
+        return Dispatch(Executed(self.file, at, self._names))
 
     def _costliest(self, name: str) -> int:
         if name not in self._names:
             variants = [each for each in self._names if each.startswith(f"{name}#")]
             near = f" It has {', '.join(variants)}." if variants else suggest(name, self._names)
             raise ArgumentError(f"{self.name} has no shader {name!r}.{near}")
-        columns = self._file.columns
+        columns = self.file.columns
         own = np.flatnonzero(columns["pipeline"] == self._names.index(name))
         if not len(own):
             raise StoreError(f"{self.path} is damaged: its shader {name!r} has no dispatch.")
@@ -162,13 +162,14 @@ class Capture(Result):
 
     def _headline(self) -> str:
         devices = ", ".join(dict.fromkeys(map(tables.device_label, self._header.queues)))
-        total = duration(float(np.nansum(self._file.columns["time_us"])))
+        total = duration(float(np.nansum(self.file.columns["time_us"])))
         dispatches = "1 dispatch" if len(self) == 1 else f"{len(self):,} dispatches"
         shaders = "1 shader" if len(self._names) == 1 else f"{len(self._names):,} shaders"
         counts = f"{self.name}: {dispatches} of {shaders}"
         return f"{counts}, {total} on {devices}" if len(self) else counts
 
-    def _table(self) -> DataFrame:
+    @property
+    def table(self) -> DataFrame:
         return self.shaders
 
     def _more_rows(self) -> str:
@@ -187,10 +188,6 @@ class Capture(Result):
         return list(dict.fromkeys([*notes, *said, *self.warnings]))
 
 
-def file_of(capture: Capture) -> CaptureFile:
-    return capture._file
-
-
 def shaders_in(capture: Capture) -> dict[str, Shader | WorkbenchError]:
     """Costliest first. One that cannot be read has its error in its place."""
     pipelines = dict(zip(capture._names, capture._header.pipelines, strict=True))
@@ -198,7 +195,7 @@ def shaders_in(capture: Capture) -> dict[str, Shader | WorkbenchError]:
     for name in capture.shaders["shader"]:
         try:
             found[name] = captured_shader(
-                capture._file, name, pipelines[name].key, pipelines[name].code
+                capture.file, name, pipelines[name].key, pipelines[name].code
             )
         except StoreError:
             raise

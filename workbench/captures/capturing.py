@@ -24,7 +24,6 @@ from workbench.captures.replacing import check_replacements
 from workbench.data.values import check_amount
 from workbench.errors import ArgumentError, SpirvError, WorkbenchError, refuse_unused
 from workbench.registries.registry import registry
-from workbench.shader.kernel import build_of, specialization_of
 from workbench.spirv.float_controls import code_of, float_controls_in
 from workbench.system.files import user_path, working_folder
 
@@ -160,7 +159,7 @@ def _registry_namer() -> Namer:
         for name in registry:
             with suppress(WorkbenchError):
                 shader = registry[name]
-                for module in {shader.spirv, build_of(shader).compiled}:
+                for module in {shader.spirv, shader.build.compiled}:
                     found.setdefault(code_of(module), []).append((name, shader))
         return found
 
@@ -169,7 +168,7 @@ def _registry_namer() -> Namer:
             matches = by_code().get(code_of(spirv), [])
             own = float_controls_in(spirv)
             matches = [e for e in matches if float_controls_in(e[1].spirv) == own] or matches
-            same = [each for each in matches if specialization_of(each[1]) == dict(code.constants)]
+            same = [each for each in matches if each[1].specialization == dict(code.constants)]
             return next((name for name, _ in same or matches), None)
         return None
 

@@ -42,7 +42,7 @@ from workbench.tracer.regions import Regions, time_regions
 from workbench.tracer.trace import Trace
 from workbench.tracer.tracing import trace
 from workbench.workload.expectations import Recording
-from workbench.workload.instrumented.observation import Observation, record_in
+from workbench.workload.instrumented.observation import Observation
 from workbench.workload.outputs import Outputs
 from workbench.workload.replay_devices import noting_in_errors, other_device_note, replay_choice
 from workbench.workload.running import run_one
@@ -303,7 +303,7 @@ class Dispatch(Result):
         with noting_in_errors(note):
             result = observe(profiling.own_bench(device, timeout_s), entrant)
         if note:
-            record_in(result).remarks.append(note)
+            result.record.remarks.append(note)
         return result
 
     def _other_device_note(self, device: DeviceChoice) -> str:

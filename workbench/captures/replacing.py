@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from workbench.captures.capture import Capture, file_of
+from workbench.captures.capture import Capture
 from workbench.captures.dispatch import Dispatch, before_replacing
 from workbench.captures.file.reader import BoundRecord, CaptureFile, ReachedRecord
 from workbench.captures.file.replacements import (
@@ -20,7 +20,6 @@ from workbench.captures.record.spool import MOST_LAUNCHES
 from workbench.captures.replay.findings import findings_by_binding
 from workbench.errors import WorkbenchError, WrongAnswerError
 from workbench.settings import options
-from workbench.shader.kernel import interface_of
 
 _OPTIONS: dict[str, dict[str, object]] = {
     "profiler": {"max_time_s": 0.001, "warmup_s": 0.0},
@@ -36,7 +35,7 @@ def check_replacements(
 ) -> dict[int, CheckRecord]:
     """The verdict on each replaced pipeline of a capture, by the pipeline's number."""
     capture = Capture(path)
-    pipelines = file_of(capture).header.pipelines
+    pipelines = capture.file.header.pipelines
     names = distinct_names(pipelines)
     checks = {
         number: _unchecked(names[number], "the run or the check was interrupted")
@@ -57,7 +56,7 @@ def _unchecked(name: str, why: str) -> CheckRecord:
 def _check(
     capture: Capture, pipeline: int, name: str, rtol: float | None, atol: float | None
 ) -> CheckRecord:
-    file = file_of(capture)
+    file = capture.file
     indices = file.columns["index"][file.columns["pipeline"] == pipeline]
     passed, obstacles = [], dict(file.header.refusals)
     for index in np.intersect1d(indices, file.header.kept).tolist():
@@ -90,7 +89,7 @@ def _check(
 
 def _vet(capture: Capture, pipeline: int, name: str) -> CheckRecord:
     """Sanitize a dispatch of each launch. Only a finding counts against the replacement."""
-    file = file_of(capture)
+    file = capture.file
     columns = file.columns
     has_data = (columns["pipeline"] == pipeline) & np.isin(columns["index"], file.header.kept)
     firsts = first_of_each_launch(columns, has_data)
@@ -156,7 +155,7 @@ def _why_unchecked(
 def _changed_input(file: CaptureFile, own: Dispatch) -> str:
     """The first binding whose bytes changed where the program's shader cannot write, if any."""
     kept = file.kept(own.index)
-    outputs = {(e.set, e.binding) for e in interface_of(own.shader).bindings if e.writes}
+    outputs = {(e.set, e.binding) for e in own.shader.interface.bindings if e.writes}
     writable: list[BoundRecord | ReachedRecord] = [
         *kept.reached,
         *(e for e in kept.bindings if (e.set, e.binding) in outputs),

@@ -12,7 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from workbench.errors import StoreError
-from workbench.results.result import Result, as_text, headline_of, notes_of, table_of
+from workbench.results.result import Result, as_text
 from workbench.text import printable_lines
 from workbench.views.reports import writer_for
 
@@ -72,11 +72,11 @@ def show_frame(frame: Any) -> None:
 
 
 def show(result: Result, most_rows: int | None = 30) -> None:
-    table = table_of(result)
-    say(headline_of(result), "bold")
+    table = result.table
+    say(result.headline, "bold")
     if len(table.columns):
         show_frame(table if most_rows is None else table.head(most_rows))
     if most_rows is not None and len(table) > most_rows:
         say(f"{len(table) - most_rows:,} more rows: a report in a .csv file has them all.")
-    for note in notes_of(result):
+    for note in result.notes:
         say(note)

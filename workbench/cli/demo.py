@@ -8,11 +8,11 @@ from workbench.cli.console import say, show, show_frame
 from workbench.cli.parts import target_parts
 from workbench.device.devices import DeviceChoice
 from workbench.inspection.inspecting import available_inspector
-from workbench.inspection.inspection import Inspection, summary_of
+from workbench.inspection.inspection import Inspection
 from workbench.inspection.targets import OFFERED
 from workbench.measure.comparison import Comparison
 from workbench.registries.registry import Registry, registry
-from workbench.results.result import headline_of, make_frame, notes_of
+from workbench.results.result import make_frame
 from workbench.system.paths import bundled
 from workbench.views.reports import report
 
@@ -47,14 +47,14 @@ def run_demo(path: Path) -> None:
 def _show_comparison(
     comparison: Comparison, inspections: list[Inspection], inspector: DeviceChoice
 ) -> None:
-    say(f"\n{headline_of(comparison)}\n", "bold")
+    say(f"\n{comparison.headline}\n", "bold")
     rows = comparison.frame.to_dict("records")
     for row, inspection in zip(rows, inspections, strict=False):
-        row |= summary_of(inspection)
+        row |= inspection.figures
     columns = ["label", "median_us", "gflop_per_s", "ratio", "verdict", "registers", "shared_bytes"]
     show_frame(make_frame(rows, columns).dropna(axis="columns").rename(columns={"label": "shader"}))
     say("")
-    for note in notes_of(comparison):
+    for note in comparison.notes:
         say(note)
     if inspections:
         say(f"Registers and shared memory are for {inspector}, {inspections[0].compiler}.")

@@ -15,7 +15,7 @@ from workbench.compiler.glslc import ZEROED_MEMORY
 from workbench.compiler.requests import KNOWN_FAULT
 from workbench.compiler.stages import other_stages_of
 from workbench.errors import CompileError, SetupError, WorkbenchError
-from workbench.shader.kernel import Kernel, build_of, built
+from workbench.shader.kernel import Kernel, built
 from workbench.shader.recipes import ordered_recipe
 from workbench.system.files import user_path
 from workbench.toolchain.search import compiler_parts
@@ -91,7 +91,7 @@ def _compile(order: Order, arguments: Sequence[str]) -> int:
     recipe = ordered_recipe(order, Path(order.output).stem)
     if isinstance(recipe.content, bytes):
         return _hand_on(arguments, "a source that is no text")
-    build = build_of(built(Kernel, recipe))
+    build = built(Kernel, recipe).build
     assert build.sources is not None
     if unfit := beyond_glslc(build.sources):
         return _hand_on(arguments, unfit[0])

@@ -23,14 +23,12 @@ from workbench.cli.concluding import (
 from workbench.cli.console import Report, say, show, show_frame
 from workbench.cli.statistics_gate import check_every_target, judge_statistics, matches
 from workbench.errors import ArgumentError, refuse_unused, suggest
-from workbench.inspection.inspection import costs_of
 from workbench.inspection.summary import COLUMNS
 from workbench.inspection.survey import Survey
 from workbench.inspection.targets import candidates
 from workbench.registries.libraries import Library, remarks_of
 from workbench.registries.registry import Registry, registry
 from workbench.results.records import digest
-from workbench.results.result import headline_of
 from workbench.results.skipping import skipped_in_words
 from workbench.settings import options
 from workbench.shader.macros import parse_assignments, parse_value
@@ -103,7 +101,7 @@ def inspect(
     run.only, run.lines, run.assembly = patterns, lines, assembly
     if lines:
         for each in result.inspections.values():
-            costs_of(each).if_possible()  # A survey is stored with the costs that are known.
+            each.costs.if_possible()  # A survey is stored with the costs that are known.
 
     def judge(saved: Path) -> Conclusion:
         if names == ["all"]:
@@ -131,11 +129,11 @@ def _show_survey(result: Survey, run: Run, is_folder: bool) -> None:
             say("")
             show(each, None)
         if run.assembly:
-            say(f"\n{headline_of(each)}\n{each.assembly or 'This driver gives no assembly.'}")
-        if run.lines and costs_of(each).if_possible():
+            say(f"\n{each.headline}\n{each.assembly or 'This driver gives no assembly.'}")
+        if run.lines and each.costs.if_possible():
             show(annotate(each), None)
         elif run.lines:
-            say(f"{each.name} on {each.target} has no costs by line. {costs_of(each).fault}")
+            say(f"{each.name} on {each.target} has no costs by line. {each.costs.fault}")
 
 
 def _targets(given: list[str]) -> list[str]:

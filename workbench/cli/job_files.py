@@ -23,7 +23,7 @@ from workbench.results.records import validated
 from workbench.sanitizer.robustness import Robust
 from workbench.sanitizer.soundness import Soundness
 from workbench.sanitizer.subgroups.sizes import SubgroupSizes, sanitize_at
-from workbench.shader.kernel import Kernel, rebuilt, recipe_of
+from workbench.shader.kernel import Kernel, rebuilt
 from workbench.shader.recipes import How
 from workbench.shader.specializing import settings_of
 from workbench.system.files import read_toml, user_path
@@ -286,7 +286,7 @@ def _reconfigured(shader: Shader, table: ShaderTable) -> Shader:
         | table.given("optimize", "target_env", "passes")
     )
     shader = shader.configure(changes)
-    return rebuilt(shader, replace(recipe_of(shader), name=table.name)) if table.name else shader
+    return rebuilt(shader, replace(shader.recipe, name=table.name)) if table.name else shader
 
 
 def _key(name: str) -> str | int:

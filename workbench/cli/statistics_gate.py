@@ -11,7 +11,7 @@ from workbench.api.history import History, Run, runs_in
 from workbench.cli.baselines import HOW_TO_SAVE, check_compilers, same_source
 from workbench.errors import ArgumentError, StoreError
 from workbench.inspection.summary import COLUMNS
-from workbench.inspection.survey import Survey, SurveyRow, named_like, rows_of
+from workbench.inspection.survey import Survey, SurveyRow, named_like
 from workbench.results.result import make_frame, named
 from workbench.views.outcomes import Conclusion
 
@@ -43,9 +43,7 @@ def judge_statistics(
     fails &= changes["statistic"].isin([*statistics, "status"])
     causes, others = _with_reasons(changes[fails], survey), changes[~fails]
     compared = _compared(baseline, survey, statistics)
-    if unjudged := [
-        row.shader for row in rows_of(survey) if (row.shader, row.target) not in compared
-    ]:
+    if unjudged := [row.shader for row in survey.rows if (row.shader, row.target) not in compared]:
         notes.append(f"No figures could be compared, on one target or more, for {named(unjudged)}.")
     notes = list(dict.fromkeys(filter(None, notes)))
     if len(causes):
@@ -73,7 +71,7 @@ def judge_statistics(
 def check_every_target(survey: Survey, run: Run, path: Path) -> None:
     """Refuse if the newest baseline has a target that "all" no longer finds."""
     for old, _ in same_source(_surveys_in(path), run)[0][-1:]:
-        lost = {row.target for row in rows_of(old)} - {row.target for row in rows_of(survey)}
+        lost = {row.target for row in old.rows} - {row.target for row in survey.rows}
         if lost:
             raise StoreError(
                 f"{path} also has {named(sorted(lost))}, which this machine lacks. Run `workbench "
@@ -87,7 +85,7 @@ def _surveys_in(path: Path) -> _Saved:
 
 
 def _by_key(survey: Survey) -> dict[tuple[str, str], SurveyRow]:
-    return {(row.shader, row.target): row for row in rows_of(survey)}
+    return {(row.shader, row.target): row for row in survey.rows}
 
 
 def _compared(baseline: Survey, survey: Survey, statistics: Sequence[str]) -> set[tuple[str, str]]:
@@ -134,7 +132,7 @@ def _in_words(causes: DataFrame) -> str:
 
 def _unreported(survey: Survey, statistics: Sequence[str]) -> list[str]:
     """Say which targets lack a gated statistic. A gate on one that all lack could never fail."""
-    rows, notes = [row for row in rows_of(survey) if row.status == "ok"], []
+    rows, notes = [row for row in survey.rows if row.status == "ok"], []
     for name in statistics:
         reporting = {row.target for row in rows if row.summary[name] is not None}
         silent = ", ".join(sorted({row.target for row in rows} - reporting))
@@ -149,7 +147,7 @@ def _baseline_of(survey: Survey, run: Run, path: Path) -> _Baseline:
     """For each target and shader, the row of the newest run that looked for that shader."""
     saved = [(named_like(old, survey), made) for old, made in _surveys_in(path)]
     rows, inspections, notes = [], {}, []
-    for target in dict.fromkeys(row.target for row in rows_of(survey)):
+    for target in dict.fromkeys(row.target for row in survey.rows):
         fitting, note = _fitting(survey, target, run, saved, path)
         notes.append(note)
         settled: list[str] = []
@@ -175,14 +173,13 @@ def _fitting(
 ) -> tuple[_Saved, str]:
     """The saved runs of this folder on the target, oldest first, and a note on the choice."""
     found, note = same_source(
-        [(old, made) for old, made in saved if any(r.target == target for r in rows_of(old))], run
+        [(old, made) for old, made in saved if any(r.target == target for r in old.rows)], run
     )
-    names = {row.shader for row in rows_of(survey)}
+    names = {row.shader for row in survey.rows}
     overlapping = [
         (old, made)
         for old, made in found
-        if (made or old.name == survey.name)
-        and not names.isdisjoint(r.shader for r in rows_of(old))
+        if (made or old.name == survey.name) and not names.isdisjoint(r.shader for r in old.rows)
     ]
     if not overlapping:
         raise StoreError(

@@ -4,7 +4,7 @@ from workbench.cli.concluding import INTERRUPTED, not_stored
 from workbench.cli.console import say, show
 from workbench.errors import ArgumentError, StoreError
 from workbench.tuning.summaries import tally
-from workbench.tuning.sweep_result import Sweep, ledger_of
+from workbench.tuning.sweep_result import Sweep
 from workbench.views.outcomes import Conclusion
 
 
@@ -32,7 +32,7 @@ def _failure(result: Sweep) -> Conclusion | None:
         return Conclusion(2, f"Failed: the sweep was cut short. {result.why_interrupted}")
     if result.interrupted:
         return Conclusion(INTERRUPTED, "Failed: the sweep was interrupted.")
-    ledger = ledger_of(result)
+    ledger = result.ledger
     rows = ledger.rows
     was_only_compiled = not any(row.device for row in rows)
     if best is not None or (was_only_compiled and any(row.status == "ok" for row in rows)):

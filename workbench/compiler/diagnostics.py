@@ -7,7 +7,7 @@ from workbench.compiler.dialects import SELF_DEFINED, keeps_line_directives
 from workbench.compiler.languages import hint_for
 from workbench.compiler.requests import CYCLE, GLSLANG_ADVICE
 from workbench.compiler.sources import Sources, cycle_error
-from workbench.errors import CompileError, Complaint, with_complaints
+from workbench.errors import CompileError, Complaint
 from workbench.spirv.source_text import without_comments
 
 _FLAT = r"wb_source_(\d+)(?:\.\d+|\.slang|\.hlsl)?"
@@ -120,4 +120,6 @@ def explain(
         ]
         parts.append(GLSLANG_ADVICE)
     file, first = next(iter(shown), (sources.names[0], None))
-    return with_complaints(CompileError("\n".join(parts), file, first), complaints)
+    error = CompileError("\n".join(parts), file, first)
+    error.complaints = complaints
+    return error

@@ -9,7 +9,7 @@ from workbench.executorch.layouts import TensorLayout
 from workbench.executorch.naming import asked_by, misleading_among
 from workbench.executorch.placing import BoundTensor, agreed, bound_tensors, placed
 from workbench.executorch.values import Described, TensorValues, attribute_of
-from workbench.shader.kernel import Kernel, encoded, interface_of, names_of, with_derived
+from workbench.shader.kernel import Kernel, encoded, with_derived
 from workbench.spirv.interface import UNIFORM_BUFFER, Variable
 from workbench.spirv.types import Member, Struct, Type
 
@@ -32,7 +32,7 @@ class Fit:
 
     def arguments(self, has_push: bool) -> dict[Any, Any]:
         """With each tensor laid out, and the metadata that was left out filled in."""
-        places = {key: names_of(self._kernel).place(key) for key in self._args}
+        places = {key: self._kernel.names.place(key) for key in self._args}
         args = {bound.key: laid for bound, laid in self._laid.items()}
         for key, (_, variable, member) in places.items():
             if key not in args:
@@ -54,7 +54,7 @@ class Fit:
         return with_derived(kernel, encoded(kernel, values))
 
     def _uniforms(self, has_push: bool) -> Iterator[tuple[Variable, Member]]:
-        interface = interface_of(self._kernel)
+        interface = self._kernel.interface
         blocks = [b.variables[0] for b in interface.bindings if b.kind == UNIFORM_BUFFER and b.used]
         if interface.push and interface.push_used and not has_push:
             blocks.append(interface.push)

@@ -8,7 +8,7 @@ from workbench.executorch.layouts import BUFFER, STORAGES
 from workbench.executorch.naming import BROADCAST, asked_by, role_of
 from workbench.executorch.placing import Placement, agreed, in_roles
 from workbench.shader.arguments import triple
-from workbench.shader.kernel import Kernel, interface_of, own_constants
+from workbench.shader.kernel import Kernel
 from workbench.spirv.interface import SpecConstant
 
 _ORDER_AND_DIM = 0xFFFFF
@@ -17,15 +17,13 @@ _ORDER_AND_DIM = 0xFFFFF
 
 def layout_constants(kernel: Kernel, laid: Placement) -> dict[int, int]:
     """By id."""
-    words = (
-        c for c in interface_of(kernel).constants if c.type.kind in "iu" and c.type.nbytes == 4
-    )
+    words = (c for c in kernel.interface.constants if c.type.kind in "iu" and c.type.nbytes == 4)
     found = {each.id: _value_for(kernel, each, laid) for each in words}
     return {key: value for key, value in found.items() if value is not None}
 
 
 def _value_for(kernel: Kernel, constant: SpecConstant, laid: Placement) -> int | None:
-    own = own_constants(kernel).get(constant.id)
+    own = kernel.own_constants.get(constant.id)
     given = None if own is None else int.from_bytes(own, "little")
     if broadcast := BROADCAST.fullmatch(constant.name):
         return _is_broadcast(role_of(broadcast[1]), laid) if given is None else None
@@ -48,7 +46,7 @@ def _value_for(kernel: Kernel, constant: SpecConstant, laid: Placement) -> int |
         return int(value)
     if given is not None:
         return _followed(constant, given, laid)
-    roles_bound = {"buf", *(role_of(each.name) for each in interface_of(kernel).bindings)}
+    roles_bound = {"buf", *(role_of(each.name) for each in kernel.interface.bindings)}
     if roles_bound.intersection(roles) or (roles and attribute != "layout"):
         return None  # It is about an argument that is no tensor, or about something else.
     if (value := agreed(laid, [], attribute)) is None:
@@ -93,9 +91,9 @@ def _is_broadcast(role: str, laid: Placement) -> int | None:
 
 def local_size_constants(kernel: Kernel, size: object) -> dict[int, int]:
     """By id. Where the local size is left open, they are the runtime's own choice."""
-    interface = interface_of(kernel)
+    interface = kernel.interface
     ids = [each for each in interface.local_size_ids if each is not None]
-    if not ids or own_constants(kernel).keys() & ids or math.prod(kernel.local_size) > 1:
+    if not ids or kernel.own_constants.keys() & ids or math.prod(kernel.local_size) > 1:
         return {}
     if interface.shared_bytes:
         raise ArgumentError(

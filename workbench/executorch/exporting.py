@@ -14,7 +14,6 @@ from workbench.compiler.templates.variants import ADDED_PARAMETERS, declared_in,
 from workbench.errors import ArgumentError
 from workbench.executorch.placing import packed_dims_set
 from workbench.results.records import plain
-from workbench.shader.kernel import interface_of, own_constants, recipe_of
 from workbench.shader.templated import BY_DIM, PACKING, packing_of, reads_packing
 from workbench.tuning.sweep_result import Candidate
 
@@ -29,7 +28,7 @@ def variant(tuned: Candidate | Shader, name: str | None = None) -> str:
         raise ArgumentError(
             "variant takes a sweep's best, or a shader, from a template with a YAML."
         )
-    recipe, name = recipe_of(shader), name or f"{shader.name}_tuned"
+    recipe, name = shader.recipe, name or f"{shader.name}_tuned"
     if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
         raise ArgumentError(f"A variant's name becomes one in C++, which {name!r} cannot.")
     unfit = [*defines_of(recipe), *["the local size"] * any(recipe.local_size)]
@@ -65,7 +64,7 @@ def _entry(name: str, values: dict[str, Any], defaults: dict[str, Any]) -> dict[
 
 
 def _check_name(shader: Shader, name: str) -> None:
-    recipe = recipe_of(shader)
+    recipe = shader.recipe
     renamed = shader.parameters | {"NAME": name, "VARIANT_NAME": name}
     before, after = (
         re.sub(
@@ -83,7 +82,7 @@ def _check_name(shader: Shader, name: str) -> None:
 
 def _advice(shader: Shader) -> list[str]:
     """What the operator's C++, or the build, must do."""
-    interface, recipe, given = interface_of(shader), recipe_of(shader), own_constants(shader)
+    interface, recipe, given = shader.interface, shader.recipe, shader.own_constants
     is_open = any(each is not None for each in interface.local_size_ids)
     if is_open and given.keys().isdisjoint(interface.local_size_ids):
         said = ["Local size: not tuned; it ran with the runtime's default for the launch"]

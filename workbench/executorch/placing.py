@@ -8,7 +8,7 @@ from workbench.executorch.layouts import BUFFER, PACKINGS
 from workbench.executorch.naming import asked_by, role_of
 from workbench.executorch.storing import Laid, storage_for
 from workbench.executorch.values import TensorValues, attribute_of
-from workbench.shader.kernel import Kernel, interface_of, names_of, own_constants
+from workbench.shader.kernel import Kernel
 from workbench.shader.templated import BY_DIM, packing_of
 from workbench.spirv.types import Type
 
@@ -34,7 +34,7 @@ def bound_tensors(kernel: Kernel, args: Mapping[Any, Any]) -> list[BoundTensor]:
     found = []
     for key, value in args.items():
         if isinstance(value, TensorValues):
-            binding, variable, _ = names_of(kernel).place(key)
+            binding, variable, _ = kernel.names.place(key)
             if binding is None or binding.count is not None:
                 raise ArgumentError(f"{key} is no single buffer or image, so it takes no Tensor.")
             role, storage = role_of(binding.name_of(variable)), storage_for(variable.type, key)
@@ -91,9 +91,9 @@ def _can_repack(bound: BoundTensor, as_int8: bool) -> bool:
 def packed_dims_set(kernel: Kernel) -> dict[str, tuple[list[str], int]]:
     """By the name of each constant that was set and names one: whose it is, and that dimension."""
     found, values = {}, kernel.constants
-    for constant in interface_of(kernel).constants:
+    for constant in kernel.interface.constants:
         roles, attribute = asked_by(constant.name, constant.type) or ([], "")
-        if attribute in ("layout", "packed_dim") and constant.id in own_constants(kernel):
+        if attribute in ("layout", "packed_dim") and constant.id in kernel.own_constants:
             value = int(values[constant.name])
             dim = value >> 16 & 0xF if attribute == "layout" else value
             if dim in range(len(BY_DIM)):

@@ -12,7 +12,6 @@ from workbench.explorer.standing import standing
 from workbench.explorer.state import State
 from workbench.inspection.differences import Diff, change
 from workbench.inspection.diffs import text_diff
-from workbench.inspection.inspection import summary_of
 from workbench.results.result import Result, exact_column, make_frame
 from workbench.shader.provenance import values_in
 
@@ -65,7 +64,7 @@ class AttemptDiff(Result):
             if key not in before | after:
                 yield key, was_used, is_used, None
         for target, diff in self.targets.items():
-            was, now = summary_of(diff.before), summary_of(diff.after)
+            was, now = diff.before.figures, diff.after.figures
             for name in (each for each in was if was[each] is not None):
                 yield (
                     f"{name} on {target}",

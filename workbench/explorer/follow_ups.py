@@ -11,12 +11,10 @@ from workbench.explorer.attempts import Attempt, Rematch, entrant_of, shader_for
 from workbench.explorer.standing import caveats, obstacle
 from workbench.explorer.state import OPTIONS
 from workbench.explorer.subjects import Subject
-from workbench.inspection.inspection import costs_of
 from workbench.measure import profiling, ratios
 from workbench.sanitizer.sanitizing import sanitize
 from workbench.shader.provenance import how_built, of_shader
 from workbench.tracer.tracing import trace
-from workbench.workload.instrumented.observation import record_in
 from workbench.workload.workload import Entrant
 
 _WORTH_OBSERVING = ("ok", "wrong_answer", "crashed")
@@ -49,7 +47,7 @@ def follow_ups(subject: Subject, attempt: Attempt, baseline: Attempt | None) -> 
 
 def find_costs(attempt: Attempt) -> None:
     for each in attempt.inspections:
-        costs_of(each).if_possible()
+        each.costs.if_possible()
 
 
 def _can_meet(attempt: Attempt, rival: Attempt) -> bool:
@@ -90,7 +88,7 @@ def _blame(
     subject: Subject, attempt: Attempt, rival: Attempt, entrant: Entrant, difference: str
 ) -> None:
     """Note that the two disagree. That counts against the attempt only if its rival is sound."""
-    if rival.soundness is None or record_in(rival.soundness).is_outdated:
+    if rival.soundness is None or rival.soundness.record.is_outdated:
         rival.soundness = None
         _sanitize(subject, rival, entrant)
     if rival.is_unsound:

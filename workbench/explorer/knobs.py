@@ -20,7 +20,6 @@ from workbench.explorer.state import (
 )
 from workbench.explorer.subjects import Subject
 from workbench.settings import backends, options
-from workbench.shader.kernel import build_of, derived_constants, interface_of, recipe_of
 from workbench.shader.macros import exact_value, macros_in, parse_value
 from workbench.shader.specializing import AXES
 from workbench.shader.templated import PACKING, packing_of, reads_packing
@@ -75,12 +74,12 @@ def knobs_of(subject: Subject, shader: Shader | None, state: State) -> list[Knob
 
 
 def _of_shader(subject: Subject, shader: Shader) -> Iterator[Knob]:
-    interface, sources = interface_of(shader), build_of(shader).sources
+    interface, sources = shader.interface, shader.build.sources
     defaults = macros_in(sources.flat).defaults if sources else {}
     for name, value in shader.defines.items():
         overridden = _unless_same(defaults.get(name, value), value)
         yield Knob(DEFINES, name, "" if value is None else value, overridden=overridden)
-    parameters, recipe = shader.parameters, recipe_of(shader)
+    parameters, recipe = shader.parameters, shader.recipe
     if subject.has_tensors and recipe.parameters is not None and not reads_packing(recipe.content):
         parameters[PACKING] = packing_of(shader) or ""  # The YAML's own may be a leftover.
     for name, value in parameters.items():
@@ -89,11 +88,9 @@ def _of_shader(subject: Subject, shader: Shader) -> Iterator[Knob]:
     for each, (key, value) in zip(interface.constants, shader.constants.items(), strict=True):
         if each.id not in interface.local_size_ids:
             kind, overridden = _KINDS[each.type.kind], _unless_same(each.default, value)
-            overridden = "" if each.id in derived_constants(shader) else overridden
+            overridden = "" if each.id in shader.derived_constants else overridden
             yield Knob(CONSTANTS, key, value, kind, str(each.type), overridden=overridden)
-    for axis, value, forced in zip(
-        AXES, shader.local_size, recipe_of(shader).local_size, strict=True
-    ):
+    for axis, value, forced in zip(AXES, shader.local_size, shader.recipe.local_size, strict=True):
         yield Knob(GEOMETRY, axis, value, "int", overridden="own size" if forced else "")
     for member in interface.push_members:
         scalar, given = _scalar_of(member.type), subject.args.get(member.name)

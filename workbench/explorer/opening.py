@@ -22,7 +22,6 @@ from workbench.registries.operators import Operator, shader_of
 from workbench.registries.unconfigured import Unconfigured
 from workbench.results.records import digest
 from workbench.settings import options
-from workbench.shader.kernel import interface_of, recipe_of
 from workbench.shader.recipes import file_recipe
 from workbench.shader.specializing import role, settings_of, unknown_key
 from workbench.system.files import user_path, working_folder
@@ -90,7 +89,7 @@ def _subject(
     given: Any, args: Any, size: Any, groups: Any, push: Any, standard: Standard
 ) -> Subject:
     if isinstance(given, Unconfigured):
-        subject, given = subjects.of_recipe(recipe_of(given)), None
+        subject, given = subjects.of_recipe(given.recipe), None
     elif isinstance(given, Shader | Dispatch):
         subject = subjects.of_shader(given.shader if isinstance(given, Dispatch) else given)
     elif not isinstance(given, str | os.PathLike):
@@ -117,7 +116,7 @@ def _subject(
 def _check_choices(subject: Subject, choices: Mapping[Any, Any]) -> None:
     if (shader := subject.shader) is None:
         return
-    pushed = {member.name for member in interface_of(shader).push_members} & subject.args.keys()
+    pushed = {member.name for member in shader.interface.push_members} & subject.args.keys()
     for key in choices.keys() - settings_of(shader).keys() - pushed:
         if role(shader, key) not in ("define", "parameter"):
             raise ArgumentError(f"choices has no control to apply to. {unknown_key(shader, key)}")

@@ -10,7 +10,6 @@ from workbench.explorer.attempts import Attempt
 from workbench.explorer.documents import on_disk
 from workbench.explorer.session import Session
 from workbench.explorer.state import BUILD, CONSTANTS, DEFINES, GEOMETRY, PARAMETERS
-from workbench.shader.kernel import interface_of
 
 
 def save_as(session: Session, path: Path) -> Path:
@@ -42,7 +41,7 @@ def beyond_the_text(session: Session) -> list[str]:
         noted, values = recipe.preset.constants or {}, given.constants
         names += [
             each.name or f"constant_id {each.id}"
-            for each in interface_of(given).constants
+            for each in given.interface.constants
             if values[each.name or each.id] != noted.get(str(each.id), each.default)
         ]
     return list(dict.fromkeys(names))

@@ -18,7 +18,6 @@ from workbench.registries.operators import definition_of
 from workbench.registries.registry import registry
 from workbench.results.records import plain
 from workbench.settings.backends import built_in
-from workbench.shader.kernel import build_of, derived_constants, interface_of, recipe_of
 from workbench.shader.saving import beyond_arguments
 from workbench.spirv.source_text import inlined
 from workbench.workload.residents import Buffer
@@ -61,7 +60,7 @@ class _Script:
         self.calls: list[str] = []
 
     def building(self, shader: Shader) -> tuple[str, list[str]]:
-        recipe = recipe_of(shader)
+        recipe = shader.recipe
         text, folders = self._source(shader)
         optimizes = any(each.name == "optimize" for each in recipe.passes)
         how = _keywords(
@@ -75,7 +74,7 @@ class _Script:
             include_dirs=folders,
         )
         # What the tensors decide, they decide again.
-        interface, derived = interface_of(shader), derived_constants(shader)
+        interface, derived = shader.interface, shader.derived_constants
         named = zip(interface.constants, shader.constants.items(), strict=True)
         constants = {key: value for each, (key, value) in named if each.id not in derived}
         local_size = (
@@ -157,9 +156,9 @@ class _Script:
 
     def _source(self, shader: Shader) -> tuple[str, list[str] | None]:
         """An expression for it, and the folders in which it finds its includes."""
-        recipe, sources = recipe_of(shader), build_of(shader).sources
+        recipe, sources = shader.recipe, shader.build.sources
         if sources is None:
-            return f"bytes.fromhex({bytes(build_of(shader).compiled).hex()!r})", None
+            return f"bytes.fromhex({bytes(shader.build.compiled).hex()!r})", None
         text, folders = shader.source, [recipe.folder, *recipe.include_dirs]
         included = zip(sources.names[1:], sources.texts[1:], strict=True)
         if differing := [name for name, own in included if on_disk(name) != own]:
@@ -173,7 +172,7 @@ class _Script:
 
     def _passes(self, shader: Shader) -> str:
         """Templates and source passes have had their effect on the source already."""
-        recipe = recipe_of(shader)
+        recipe = shader.recipe
         passes = [each for each in recipe.passes if each.stage != "source"]
         if passes == default_passes() and not recipe.preset.passes:
             return ""

@@ -19,8 +19,8 @@ from workbench.sanitizer.robustness import Robust
 from workbench.settings import options
 from workbench.shader import specializing
 from workbench.shader.arguments import triple
-from workbench.shader.kernel import build_of, built, interface_of, rebuilt, recipe_of, runnable
-from workbench.tuning.sweep_result import Sweep, ledger_of, live_of
+from workbench.shader.kernel import built, rebuilt, runnable
+from workbench.tuning.sweep_result import Sweep
 from workbench.workload.snapshots import Snapshots
 from workbench.workload.tensors import has_tensors
 from workbench.workload.workload import Entrant, Launch, Standard, UsersCall, pose
@@ -58,7 +58,7 @@ class Subject:
 
 
 def of_shader(shader: Shader) -> Subject:
-    return Subject(recipe=recipe_of(shader), compile=partial(rebuilt, shader), shader=shader)
+    return Subject(recipe=shader.recipe, compile=partial(rebuilt, shader), shader=shader)
 
 
 def of_recipe(recipe: Recipe) -> Subject:
@@ -78,7 +78,7 @@ def on_arguments(
 
     def enter(shader: Shader, config: Config, changed: Mapping[str, Any]) -> Entrant:
         values = {**args, **changed}
-        members = interface_of(shader).push_members
+        members = shader.interface.push_members
         config = Config({m.name: values[m.name] for m in members if m.name in values} | config)
         # A function gives new arrays each time, which shared snapshots would hold for ever.
         shared = None if callable(standard.get("expect")) else snapshots
@@ -135,7 +135,7 @@ def of_operator(
 
 def of_row(sweep: Sweep, index: int) -> Subject:
     """The sweep's own shader and includes, with the row's values and the sweep's options set."""
-    ledger, live = ledger_of(sweep), live_of(sweep)
+    ledger, live = sweep.ledger, sweep.live
     shader, row, problem_of = live.shader, ledger.config(ledger.rows[index]), live.problem_of
     assert isinstance(shader, Shader)
 
@@ -157,7 +157,7 @@ def of_row(sweep: Sweep, index: int) -> Subject:
     now, then = options.current(), {**sweep.options, "vulkan.timeout_s": live.timeout_s}
     changed = (key for key in now if then.get(key, now[key]) != now[key])
     settings += [Setting(OPTIONS, key, then[key]) for key in changed if key != "vulkan.device"]
-    files = source_files(recipe_of(shader), build_of(shader))
+    files = source_files(shader.recipe, shader.build)
     timed = {os.path.realpath(each.name): each.text for each in files[1:]}
     return replace(
         of_shader(shader),

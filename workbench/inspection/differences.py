@@ -12,7 +12,7 @@ from workbench.device.devices import DeviceChoice
 from workbench.errors import ArgumentError
 from workbench.inspection.diffs import assembly_diff, text_diff
 from workbench.inspection.inspecting import default_inspector, inspect_one, refuse_another_target
-from workbench.inspection.inspection import Inspection, costs_of, report_of, summary_of
+from workbench.inspection.inspection import Inspection
 from workbench.inspection.lines.tables import changes_frame, changes_in_words
 from workbench.inspection.summary import MORE_IS_BETTER
 from workbench.results.result import Result, make_frame
@@ -108,11 +108,11 @@ class Diff(Result):
     @property
     def lines(self) -> DataFrame:
         """What each line gained or lost, on an AMD target. Unchanged lines are left out."""
-        return changes_frame(costs_of(self.before).get(), costs_of(self.after).get())
+        return changes_frame(self.before.costs.get(), self.after.costs.get())
 
     @property
     def frame(self) -> DataFrame:
-        old, new = summary_of(self.before), summary_of(self.after)
+        old, new = self.before.figures, self.after.figures
         changes = {n: change(n, old[n], new[n]) for n in old} if self._is_one_vendor else {}
         rows = (
             {"statistic": n, "before": old[n], "after": new[n], "change": changes.get(n)}
@@ -122,7 +122,7 @@ class Diff(Result):
 
     @property
     def _is_one_vendor(self) -> bool:
-        return report_of(self.before).family == report_of(self.after).family
+        return self.before.report.family == self.after.report.family
 
     def _headline(self) -> str:
         if self.before.target != self.after.target:
@@ -143,9 +143,7 @@ class Diff(Result):
         notes = [*(f"Warning: {each}" for each in warnings), *counts]
         if not self._is_one_vendor:
             notes.append("The two compilers count in different ways, so neither is called better.")
-        if (old := costs_of(self.before).if_possible()) and (
-            new := costs_of(self.after).if_possible()
-        ):
+        if (old := self.before.costs.if_possible()) and (new := self.after.costs.if_possible()):
             notes += changes_in_words(old, new)
         return notes
 

@@ -9,7 +9,7 @@ from workbench.device.jobs import DeviceInfo, Target
 from workbench.errors import ArgumentError, WorkbenchError
 from workbench.inspection import asking, occupancy, placeholders
 from workbench.inspection.asking import DEFAULT_TARGET
-from workbench.inspection.inspection import Inspection, Report, inspection_from
+from workbench.inspection.inspection import Inspection, Report
 from workbench.inspection.later import Later
 from workbench.inspection.lines.compiling import trace_lines
 from workbench.inspection.lines.costs import SourceCosts
@@ -18,14 +18,7 @@ from workbench.inspection.vendors import compiler_of, vendor_of
 from workbench.settings import options
 from workbench.settings.options import Settings
 from workbench.shader import provenance
-from workbench.shader.kernel import (
-    Kernel,
-    interface_of,
-    origin_of,
-    program_for,
-    recipe_of,
-    specialization_of,
-)
+from workbench.shader.kernel import Kernel, program_for
 from workbench.system.worker import FATAL
 
 
@@ -102,7 +95,7 @@ def inspect_many(
 def _inspection(
     shader: Kernel, report: Report, device: DeviceInfo, target: Target | None, settings: Settings
 ) -> Inspection:
-    interface, costs = interface_of(shader), Later[SourceCosts]()
+    interface, costs = shader.interface, Later[SourceCosts]()
     if report.executables:
         first, invocations = report.executables[0], math.prod(interface.local_size)
         limits = occupancy.estimate(first, device, invocations, interface.shared_bytes)
@@ -116,11 +109,11 @@ def _inspection(
     origin = provenance.of_shader(shader) | provenance.of_device(device, settings)
     origin["driver"] = compiler_of(device)
     label, warnings = target.name if target else device.title, Later(partial(_warnings, shader))
-    return inspection_from(shader.name, label, origin, report, costs, warnings, shader)
+    return Inspection(shader.name, label, origin, report, costs, warnings, shader)
 
 
 def _warnings(shader: Kernel) -> tuple[str, ...]:
-    if origin_of(shader):  # A captured pipeline has the constants that it really ran with.
+    if shader.origin:  # A captured pipeline has the constants that it really ran with.
         return ()
-    target_env, given = recipe_of(shader).target_env, specialization_of(shader)
-    return tuple(placeholders.warnings(shader.spirv, target_env, interface_of(shader), given))
+    target_env, given = shader.recipe.target_env, shader.specialization
+    return tuple(placeholders.warnings(shader.spirv, target_env, shader.interface, given))

@@ -36,18 +36,18 @@ class Report(NamedTuple):
     """Why something that this driver can give is missing."""
 
 
-@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+@dataclass(frozen=True, repr=False, eq=False)
 class Inspection(Result):
     """A driver's own statistics and code for one shader."""
 
     name: str
     target: str
     provenance: Provenance
+    report: Report
+    costs: Later[SourceCosts]
+    pending_warnings: Later[tuple[str, ...]]
     shader: UsersShader = None
     """None once the result has been stored."""
-    _report: Report
-    _costs: Later[SourceCosts]
-    _warnings: Later[tuple[str, ...]]
 
     @property
     def compiler(self) -> str:
@@ -62,7 +62,7 @@ class Inspection(Result):
     def executables(self) -> DataFrame:
         columns = ("name", "description", "subgroup_size")
         return make_frame(
-            ({c: getattr(e, c) for c in columns} for e in self._report.executables), columns
+            ({c: getattr(e, c) for c in columns} for e in self.report.executables), columns
         )
 
     @property
@@ -70,7 +70,7 @@ class Inspection(Result):
         """Exactly as reported. `value` holds Python numbers, since some exceed 2**63."""
         rows = [
             {"executable": e.name, **s._asdict()}
-            for e in self._report.executables
+            for e in self.report.executables
             for s in e.statistics
         ]
         frame = make_frame(rows, ("executable", "name", "value", "description"))
@@ -85,18 +85,18 @@ class Inspection(Result):
         """One row for each executable, with the same columns for every vendor."""
         labels = {"shader": self.name, "target": self.target, "compiler": self.compiler}
         rows = (
-            labels | {"executable": e.name, **summarise(e, self._report.family)}
-            for e in self._report.executables
+            labels | {"executable": e.name, **summarise(e, self.report.family)}
+            for e in self.report.executables
         )
         return make_frame(rows, (*labels, "executable", *COLUMNS)).astype(SUMMARY_TYPES)
 
     @property
     def representations(self) -> dict[str, str | bytes]:
         """The driver's intermediate code and assembly, by name."""
-        several = len(self._report.executables) > 1
+        several = len(self.report.executables) > 1
         return {
             f"{index} {each.name}: {name}" if several else name: content
-            for index, each in enumerate(self._report.executables)
+            for index, each in enumerate(self.report.executables)
             for name, content in each.representations
         }
 
@@ -110,7 +110,9 @@ class Inspection(Result):
     def instructions(self) -> DataFrame:
         """Each machine instruction, with its block, kind, memory width and loop depth."""
         columns = ("block", "loop_depth", "kind", "mnemonic", "width_bytes", "text")
-        return make_frame(map(vars, self._parsed), columns).astype({"width_bytes": "Int64"})
+        return make_frame(map(vars, self.machine_instructions), columns).astype(
+            {"width_bytes": "Int64"}
+        )
 
     @property
     def blocks(self) -> DataFrame:
@@ -118,13 +120,13 @@ class Inspection(Result):
         columns = ("block", "loop_depth", "instructions", *assembly.KINDS)
         rows = (
             {"block": block, "loop_depth": depth, "instructions": kinds.total(), **kinds}
-            for (block, depth), kinds in assembly.blocks(self._parsed).items()
+            for (block, depth), kinds in assembly.blocks(self.machine_instructions).items()
         )
         return make_frame(rows, columns)
 
     @property
     def load_widths(self) -> DataFrame:
-        widths = sorted(assembly.load_widths(self._parsed).items())
+        widths = sorted(assembly.load_widths(self.machine_instructions).items())
         return make_frame(
             ({"width_bytes": w, "loads": n} for w, n in widths), ("width_bytes", "loads")
         )
@@ -132,7 +134,7 @@ class Inspection(Result):
     @property
     def occupancy(self) -> DataFrame:
         """Estimates of how many subgroups each resource lets a core hold."""
-        limits = self._report.limits
+        limits = self.report.limits
         rows = (
             {
                 "resource": name,
@@ -148,75 +150,44 @@ class Inspection(Result):
     @property
     def lines(self) -> DataFrame:
         """What each line of the source costs, on an AMD target. The last row is for no line."""
-        return lines_frame(self._costs.get())
+        return lines_frame(self.costs.get())
 
     @property
     def loops(self) -> DataFrame:
         """The same for each loop, with all that is inside it."""
-        return loops_frame(self._costs.get())
+        return loops_frame(self.costs.get())
 
     @property
     def warnings(self) -> tuple[str, ...]:
         """Why the figures may not be those of the kernel as it really runs."""
-        return self._warnings.get()
+        return self.pending_warnings.get()
+
+    @property
+    def figures(self) -> Summary:
+        """The first executable's summary. Compute pipelines rarely have another."""
+        executables, family, *_ = self.report
+        return summarise(executables[0], family) if executables else dict.fromkeys(COLUMNS)
 
     @cached_property
-    def _parsed(self) -> list[MachineInstruction]:
+    def machine_instructions(self) -> list[MachineInstruction]:
         return assembly.parse(self.assembly or "", self.provenance["device"])
 
     def _headline(self) -> str:
         return f"{self.name} on {self.target}, compiled by {self.compiler}"
 
     def _notes(self) -> list[str]:
-        return [*(f"Warning: {each}" for each in self.warnings), *self._report.notes]
+        return [*(f"Warning: {each}" for each in self.warnings), *self.report.notes]
 
-    def _table(self) -> DataFrame:
-        return self.statistics.drop(columns=["executable"] * (len(self._report.executables) == 1))
-
-
-def inspection_from(
-    name: str,
-    target: str,
-    provenance: Provenance,
-    report: Report,
-    costs: Later[SourceCosts],
-    warnings: Later[tuple[str, ...]],
-    shader: UsersShader = None,
-) -> Inspection:
-    return Inspection(
-        name=name,
-        target=target,
-        provenance=provenance,
-        shader=shader,
-        _report=report,
-        _costs=costs,
-        _warnings=warnings,
-    )
+    @property
+    def table(self) -> DataFrame:
+        return self.statistics.drop(columns=["executable"] * (len(self.report.executables) == 1))
 
 
 def with_assembly_alone(inspection: Inspection) -> Inspection:
     """Without the driver's intermediate code, which is most of its size."""
-    report, assembly = inspection._report, inspection.assembly
+    report, assembly = inspection.report, inspection.assembly
     executables = tuple(
         each._replace(representations=tuple(r for r in each.representations if r[1] == assembly))
         for each in report.executables
     )
-    return replace(inspection, _report=report._replace(executables=executables))
-
-
-def report_of(inspection: Inspection) -> Report:
-    return inspection._report
-
-
-def costs_of(inspection: Inspection) -> Later[SourceCosts]:
-    return inspection._costs
-
-
-def summary_of(inspection: Inspection) -> Summary:
-    """The first executable's. Compute pipelines rarely have another."""
-    executables, family, *_ = inspection._report
-    return summarise(executables[0], family) if executables else dict.fromkeys(COLUMNS)
-
-
-def instructions_of(inspection: Inspection) -> list[MachineInstruction]:
-    return inspection._parsed
+    return replace(inspection, report=report._replace(executables=executables))

@@ -6,7 +6,7 @@ import msgspec
 
 from workbench.device.jobs import Executable, Statistic
 from workbench.errors import UnsupportedError
-from workbench.inspection.inspection import Inspection, Report, costs_of, inspection_from, report_of
+from workbench.inspection.inspection import Inspection, Report
 from workbench.inspection.later import Later
 from workbench.inspection.lines.costs import SourceCosts
 from workbench.shader.provenance import Provenance
@@ -43,7 +43,7 @@ def inspection_record(inspection: Inspection) -> InspectionRecord:
     def stored(content: str | bytes) -> str | _Binary:
         return content if isinstance(content, str) else _Binary(base64.b64encode(content).decode())
 
-    report = report_of(inspection)
+    report = inspection.report
     executables = [
         _ExecutableRecord(
             e.name,
@@ -63,8 +63,8 @@ def inspection_record(inspection: Inspection) -> InspectionRecord:
         dict(report.limits),
         report.notes,
         inspection.warnings,
-        costs_of(inspection).known,
-        str(costs_of(inspection).fault or ""),
+        inspection.costs.known,
+        str(inspection.costs.fault or ""),
     )
 
 
@@ -82,7 +82,7 @@ def inspection_in(record: InspectionRecord) -> Inspection:
         )
         for e in record.executables
     )
-    return inspection_from(
+    return Inspection(
         record.name,
         record.target,
         record.provenance,

@@ -11,7 +11,7 @@ from msgspec import structs
 from workbench.device.devices import DeviceChoice
 from workbench.errors import WorkbenchError
 from workbench.inspection.inspecting import inspect_many
-from workbench.inspection.inspection import SUMMARY_TYPES, Inspection, report_of, summary_of
+from workbench.inspection.inspection import SUMMARY_TYPES, Inspection
 from workbench.inspection.summary import COLUMNS, MORE_IS_BETTER, Summarised
 from workbench.results.result import Result, make_frame
 from workbench.results.skipping import Skipped, skipped_in_words
@@ -43,7 +43,7 @@ class Survey(Result):
     """One row for each shader and target. A refusal is a row with its reason."""
 
     name: str
-    _rows: tuple[SurveyRow, ...]
+    rows: tuple[SurveyRow, ...]
     inspections: Mapping[tuple[str, str], Inspection]
     """By shader and target."""
     skipped: Skipped = field(default_factory=dict)
@@ -52,7 +52,7 @@ class Survey(Result):
     @property
     def frame(self) -> DataFrame:
         return make_frame(
-            map(structs.asdict, self._rows), (*_LABELS, *COLUMNS, "message", "warning")
+            map(structs.asdict, self.rows), (*_LABELS, *COLUMNS, "message", "warning")
         ).astype(SUMMARY_TYPES)
 
     def changes(self, baseline: Survey) -> DataFrame:
@@ -62,19 +62,20 @@ class Survey(Result):
         is only in one survey is "new" or "gone". A statistic that is no longer reported is "gone".
         """
         both = named_like(baseline, self), self
-        old, new = ({(r.shader, r.target): r for r in s._rows} for s in both)
+        old, new = ({(r.shader, r.target): r for r in s.rows} for s in both)
         rows = [
             (*key, *change) for key in old | new for change in _changes(old.get(key), new.get(key))
         ]
         return make_frame((dict(zip(_CHANGES, row, strict=True)) for row in rows), _CHANGES)
 
     def _headline(self) -> str:
-        refused = sum(row.status != "ok" for row in self._rows)
-        said = f"{self.name}: {len(self._rows) - refused:,} compiled, {refused:,} refused"
+        refused = sum(row.status != "ok" for row in self.rows)
+        said = f"{self.name}: {len(self.rows) - refused:,} compiled, {refused:,} refused"
         return f"{said}, {len(self.skipped):,} skipped" if self.skipped else said
 
-    def _table(self) -> DataFrame:
-        fine = all(row.status == "ok" for row in self._rows)
+    @property
+    def table(self) -> DataFrame:
+        fine = all(row.status == "ok" for row in self.rows)
         if fine:
             return self.frame.drop(columns=["compiler", "warning", "status", "message"])
         # Refusals come first, since only the head of a long table is shown.
@@ -82,12 +83,10 @@ class Survey(Result):
         return frame.sort_values("status", key=lambda each: each == "ok", kind="stable")
 
     def _notes(self) -> list[str]:
-        compilers = dict.fromkeys(filter(None, (row.compiler for row in self._rows)))
+        compilers = dict.fromkeys(filter(None, (row.compiler for row in self.rows)))
         notes = [f"Compiled by {each}." for each in compilers]
-        notes += dict.fromkeys(
-            n for each in self.inspections.values() for n in report_of(each).notes
-        )
-        warned = {row.shader: row.warning for row in self._rows if row.warning}
+        notes += dict.fromkeys(n for each in self.inspections.values() for n in each.report.notes)
+        warned = {row.shader: row.warning for row in self.rows if row.warning}
         notes += [f"Warning for {name}: {warned[name]}" for name in list(warned)[:_MOST_WARNINGS]]
         if (more := len(warned) - _MOST_WARNINGS) > 0:
             notes.append(
@@ -118,26 +117,22 @@ def _changes(
                 yield name, a, b, "helped" if (b > a) == (name in MORE_IS_BETTER) else "hurt"
 
 
-def rows_of(survey: Survey) -> tuple[SurveyRow, ...]:
-    return survey._rows
-
-
 def with_origins(survey: Survey, origins: Mapping[str, str]) -> Survey:
     """The survey of a library, with each shader's origin in its rows."""
-    rows = (structs.replace(row, origin=origins.get(row.shader, "")) for row in survey._rows)
-    return replace(survey, _rows=tuple(rows))
+    rows = (structs.replace(row, origin=origins.get(row.shader, "")) for row in survey.rows)
+    return replace(survey, rows=tuple(rows))
 
 
 def named_like(old: Survey, new: Survey) -> Survey:
     """`old`, with each shader under the name that `new` gives to the same origin."""
-    current = {row.origin: row.shader for row in new._rows if row.origin}
-    names = {row.shader: current[row.origin] for row in old._rows if row.origin in current}
+    current = {row.origin: row.shader for row in new.rows if row.origin}
+    names = {row.shader: current[row.origin] for row in old.rows if row.origin in current}
     taken = set(names.values())
-    for row in old._rows:
+    for row in old.rows:
         names.setdefault(row.shader, row.origin if row.shader in taken else row.shader)
     return replace(
         old,
-        _rows=tuple(structs.replace(row, shader=names[row.shader]) for row in old._rows),
+        rows=tuple(structs.replace(row, shader=names[row.shader]) for row in old.rows),
         inspections={(names[name], on): each for (name, on), each in old.inspections.items()},
     )
 
@@ -180,7 +175,7 @@ def survey(
                 if isinstance(outcome, Inspection):
                     inspections[name, label] = outcome
                     rows.append(SurveyRow(shader=name, target=label, compiler=outcome.compiler))
-                    rows[-1].summarise(summary_of(outcome))
+                    rows[-1].summarise(outcome.figures)
                     rows[-1].warning = " ".join(outcome.warnings)
                 else:
                     rows.append(

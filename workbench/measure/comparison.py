@@ -107,7 +107,8 @@ class Comparison(Result):
             return f"{said}: they do not write the same elements"
         return said
 
-    def _table(self) -> DataFrame:
+    @property
+    def table(self) -> DataFrame:
         hidden = ["low_us", "high_us", "stopped_by", "mode", "device"]
         if not any(each.unwritten for each in self.measurements.values()):
             hidden.append("unwritten")

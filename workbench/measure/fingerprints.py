@@ -9,12 +9,12 @@ from workbench.data.foreign_tensors import Tensors, is_tensor
 from workbench.data.values import as_array, raw_bytes
 from workbench.measure.function_digests import FunctionContent
 from workbench.results.records import digest
-from workbench.shader.kernel import Kernel, build_of, identity_of, recipe_of
+from workbench.shader.kernel import Kernel
 from workbench.shader.templated import sampler_formats
 from workbench.workload import sharing
 from workbench.workload.bound_steps import follows_addresses
 from workbench.workload.excerpts import scene_of
-from workbench.workload.residents import Address, Resident, Texture, storage_of
+from workbench.workload.residents import Address, Resident, Texture
 from workbench.workload.steps import Step, groups_of
 from workbench.workload.storage import BYTES, exposed_storages
 from workbench.workload.tensors import LaidOutTensor, RuntimeTensor
@@ -26,10 +26,10 @@ def of_kernel(kernel: Kernel) -> str:
 
     So does the language, which says which way round matrices are.
     """
-    spirv, *rest = identity_of(kernel)
+    spirv, *rest = kernel.identity
     assert isinstance(spirv, bytes)
     return digest(
-        [_sha256(spirv), _sha256(build_of(kernel).compiled), repr(rest), recipe_of(kernel).language]
+        [_sha256(spirv), _sha256(kernel.build.compiled), repr(rest), kernel.recipe.language]
     )
 
 
@@ -122,7 +122,7 @@ def _of_array(value: Any) -> list[object]:
     array = as_array(value, "An argument")
     found: list[object] = [str(array.dtype), array.shape, _sha256(raw_bytes(array).data)]
     if isinstance(value, Resident):
-        storage = storage_of(value)
+        storage = value.storage
         found += [storage.untyped, storage.format]
         if isinstance(value, Texture):
             found += [repr(value.sampler), getattr(storage.kind, "format", None)]

@@ -111,7 +111,8 @@ class Measurement(Result):
     def _headline(self) -> str:
         return f"{self.name}: {duration(self.median_us)} on {self.device}"
 
-    def _table(self) -> DataFrame:
+    @property
+    def table(self) -> DataFrame:
         hidden = ["shader", "device", "max_abs_error", "max_rel_error"]
         if not self.unwritten:
             hidden.append("unwritten")

@@ -44,7 +44,8 @@ class Ceilings(Result):
     def _headline(self) -> str:
         return f"Measured ceilings of {self.device}"
 
-    def _table(self) -> DataFrame:
+    @property
+    def table(self) -> DataFrame:
         rates = self.frame.drop(columns="device").iloc[0].dropna()
         return make_frame({"ceiling": name, "value": value} for name, value in rates.items())
 

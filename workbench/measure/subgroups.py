@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from workbench.device.jobs import DeviceInfo
 from workbench.shader.emulating import uses_subgroups
-from workbench.shader.kernel import Kernel, interface_of, specialization_of
+from workbench.shader.kernel import Kernel
 from workbench.workload.subgroups import at_subgroup_size
 from workbench.workload.workload import Entrant
 
@@ -20,5 +20,5 @@ def with_subgroups(entrant: Entrant, size: int | None, device: DeviceInfo) -> En
 
 def is_size_sensitive(shader: Kernel) -> bool:
     """Whether it could do anything else with subgroups of another size."""
-    constants = tuple(specialization_of(shader).items())
-    return uses_subgroups(shader.spirv, interface_of(shader).entry, constants)
+    constants = tuple(shader.specialization.items())
+    return uses_subgroups(shader.spirv, shader.interface.entry, constants)

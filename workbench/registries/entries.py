@@ -14,7 +14,7 @@ from workbench.compiler.templates.variants import target_env_of
 from workbench.errors import CompileError, WorkbenchError
 from workbench.registries.discovery import folders
 from workbench.settings import options
-from workbench.shader.kernel import building, identity_of
+from workbench.shader.kernel import building
 from workbench.shader.recipes import How, file_recipe, ordered_recipe
 from workbench.system.ipython import running_shell
 from workbench.system.threads import attempt_all, progress_bar
@@ -139,7 +139,7 @@ def current_cell() -> tuple[Any, int] | None:
 def is_rerun(old: Registered, shader: Shader, cell: tuple[Any, int] | None) -> bool:
     same_cell = bool(cell and old.cell and cell[0] == old.cell[0] and cell[1] != old.cell[1])
     try:
-        identity = [identity_of(each) for each in (old.get(), shader)]
+        identity = [each.identity for each in (old.get(), shader)]
     except WorkbenchError:
         return False
     return same_cell or identity[0] == identity[1]

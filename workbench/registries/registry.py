@@ -19,7 +19,6 @@ from workbench.registries.libraries import Library, registry_of
 from workbench.registries.names import LOOSE, NameTable, qualified
 from workbench.results.result import Result, make_frame
 from workbench.settings import options
-from workbench.shader.kernel import recipe_of
 from workbench.shader.macros import check_defines, check_mapping
 from workbench.shader.recipes import PathLike
 from workbench.system.files import user_path, working_folder
@@ -224,7 +223,7 @@ class Registry(Result):
                     "compiled": entry.shader is not None,
                     "path": str(listed.path)
                     if listed
-                    else (entry.shader and recipe_of(entry.shader).path) or "",
+                    else (entry.shader and entry.shader.recipe.path) or "",
                 }
                 for library, entries in table.libraries.items()
                 for name, entry in entries.items()
@@ -272,7 +271,8 @@ class Registry(Result):
     def _headline(self) -> str:
         return f"Registry of {len(self):,} shaders"
 
-    def _table(self) -> DataFrame:
+    @property
+    def table(self) -> DataFrame:
         return self.frame.drop(columns="path")
 
 

@@ -12,7 +12,7 @@ from workbench.compiler.build import Build, Recipe, texts_of
 from workbench.errors import ArgumentError, CompileError, TemplateError, complaints_of, suggest
 from workbench.results.result import make_frame
 from workbench.settings import options
-from workbench.shader.kernel import built, recipe_of
+from workbench.shader.kernel import built
 from workbench.shader.macros import check_defines, check_mapping, macros_in, template_names
 from workbench.shader.specializing import configure, fixed_role, with_parameters
 from workbench.spirv.source_text import without_comments
@@ -67,7 +67,7 @@ class Unconfigured(Shader):
     def configure(self, config: Mapping[Any, Any]) -> Shader:
         """With no module to ask, a key is a macro unless the source declares such a constant."""
         check_mapping("A configuration", config)
-        recipe = recipe_of(self)
+        recipe = self.recipe
         of_template = template_names(str(recipe.content)) if recipe.parameters is not None else ()
         given = {key: value for key, value in config.items() if key in of_template}
         recipe = with_parameters(recipe, given)
@@ -82,7 +82,7 @@ class Unconfigured(Shader):
             else:
                 raise ArgumentError(f"{self.name} has no use for {key!r}.{suggest(key, words)}")
         recipe = replace(
-            with_parameters(recipe_of(self), {k: v for k, v in given.items() if k not in later}),
+            with_parameters(self.recipe, {k: v for k, v in given.items() if k not in later}),
             defines={**recipe.defines, **check_defines(defines)},
             target_env=later.get("target_env", recipe.target_env),
         )
@@ -91,7 +91,8 @@ class Unconfigured(Shader):
     def _headline(self) -> str:
         return f"Shader {self.name}: it does not compile as it stands"
 
-    def _table(self) -> DataFrame:
+    @property
+    def table(self) -> DataFrame:
         return make_frame([])
 
     def _notes(self) -> list[str]:

@@ -59,21 +59,33 @@ class Result:
     def frame(self) -> DataFrame:
         raise NotImplementedError
 
+    @property
+    def headline(self) -> str:
+        """The result in one line, safe to print."""
+        return printable_lines(self._headline())
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader should know beside the table, safe to print."""
+        return [printable_lines(each) for each in self._notes()]
+
+    @property
+    def table(self) -> DataFrame:
+        """The part of the frame that is worth showing."""
+        return self.frame
+
     def _headline(self) -> str:
         return type(self).__name__
 
     def _notes(self) -> list[str]:
         return []
 
-    def _table(self) -> DataFrame:
-        return self.frame
-
     def _more_rows(self) -> str:
         """The attribute that has the whole of the table."""
         return ".frame"
 
     def _shown(self) -> tuple[DataFrame, list[str]]:
-        table = self._table()
+        table = self.table
         hidden = len(table) - _MOST_ROWS
         more = [f"{hidden:,} more rows are in {self._more_rows()}."] if hidden > 0 else []
         return as_text(table.head(_MOST_ROWS)), more + self._notes()
@@ -90,7 +102,7 @@ class Result:
         # The classes keep MathJax away from dollar signs in names and messages.
         return (
             '<div class="tex2jax_ignore mathjax_ignore">'
-            f"<div><b>{html.escape(headline_of(self))}</b></div>{body}{said}</div>"
+            f"<div><b>{html.escape(self.headline)}</b></div>{body}{said}</div>"
         )
 
 
@@ -99,19 +111,6 @@ def _note_html(note: str) -> str:
     code = html.escape("\n".join(quoted))
     quote = f'<pre style="margin: 2px 0 4px 2em">{code}</pre>' if quoted else ""
     return f"<div>{html.escape(sentence)}{quote}</div>"
-
-
-def headline_of(result: Result) -> str:
-    return printable_lines(result._headline())
-
-
-def notes_of(result: Result) -> list[str]:
-    return [printable_lines(each) for each in result._notes()]
-
-
-def table_of(result: Result) -> DataFrame:
-    """The part of the frame that is worth showing."""
-    return result._table()
 
 
 def named(names: Sequence[str], most: int = 5) -> str:

@@ -17,7 +17,6 @@ from workbench.instrument import journal
 from workbench.instrument.sites import Check
 from workbench.sanitizer.flaws import Flaw
 from workbench.sanitizer.overruns import out_of_bounds
-from workbench.shader.kernel import origin_of
 from workbench.spirv.interface import UNIFORM_BUFFER, UNIFORM_TEXELS
 from workbench.spirv.source_map import where
 from workbench.workload.instrumented.rigs import Rig
@@ -94,7 +93,7 @@ def _ruling(check: Check, rig: Rig, robust: Robust) -> Ruling:
     if robust is not None:
         names = robust_names(robust)
         return Ruling(names if isinstance(names, bool) else bool(names & check.robust_as))
-    if origin := origin_of(rig.shader):
+    if origin := rig.shader.origin:
         protection = _Protection(
             origin.robustness, "the program did not enable", origin.is_robustness_whole
         )

@@ -46,27 +46,27 @@ class Soundness(Observation[SoundnessRecord]):
     @property
     def sound(self) -> bool:
         """Whether nothing was found."""
-        return not self._record.flaws
+        return not self.record.flaws
 
     @property
     def unchecked(self) -> tuple[str, ...]:
         """A sentence for each thing that could not be checked."""
-        record = self._record
+        record = self.record
         return (*record.gaps, _BY_OLDER_RULES) if record.is_outdated else tuple(record.gaps)
 
     @property
     def device_us(self) -> float:
         """The device's time for all the instrumented runs."""
-        return self._record.device_us
+        return self.record.device_us
 
     @property
     def subgroup_sizes(self) -> tuple[int, ...]:
         """The subgroup sizes that were checked. Empty if none was asked for."""
-        return self._record.subgroup_sizes
+        return self.record.subgroup_sizes
 
     @property
     def frame(self) -> DataFrame:
-        flaws = self._record.flaws
+        flaws = self.record.flaws
         frame = make_frame(map(msgspec.structs.asdict, flaws), Flaw.__struct_fields__)
         frame = frame.drop(columns="writes_outside")
         if not self.subgroup_sizes:
@@ -75,17 +75,18 @@ class Soundness(Observation[SoundnessRecord]):
         return exact_column(frame, "index", [each.index for each in flaws])
 
     def _headline(self) -> str:
-        count, groups = len(self._record.flaws), self._record.workgroups
+        count, groups = len(self.record.flaws), self.record.workgroups
         found = f"{count or 'no'} finding{'s' * (count != 1)}"
         but = ", but not all was checked" * bool(self.unchecked)
         sizes = _with_subgroups(self.subgroup_sizes)
         return f"{self.name}: {found} in {groups:,} workgroup{'s' * (groups != 1)}{sizes}{but}"
 
-    def _table(self) -> DataFrame:
+    @property
+    def table(self) -> DataFrame:
         return make_frame([])
 
     def _notes(self) -> list[str]:
-        record = self._record
+        record = self.record
         said = [_note(each) for each in record.flaws[:_MOST_SAID]]
         hidden = len(record.flaws) - _MOST_SAID
         more = [f"{hidden:,} more are in .frame."] * (hidden > 0)

@@ -11,7 +11,7 @@ from workbench.errors import SpirvError, UnsupportedError
 from workbench.instrument.launches import Occasion
 from workbench.instrument.pointers import passes_pointers
 from workbench.instrument.rewriting import Rewriter
-from workbench.shader.kernel import Kernel, build_of, rebuilt, recipe_of
+from workbench.shader.kernel import Kernel, rebuilt
 from workbench.spirv.module import Module, reading
 from workbench.spirv.source_text import SourceFile
 
@@ -50,7 +50,7 @@ class RewriterClass(Protocol[OwnArguments, AnyRewriter]):
 
 
 def files_of(kernel: Kernel) -> list[SourceFile]:
-    return source_files(recipe_of(kernel), build_of(kernel))
+    return source_files(kernel.recipe, kernel.build)
 
 
 def instrumented(
@@ -65,7 +65,7 @@ def instrumented(
     The pass sees the code as it was compiled, with its lines, or as the user's last function left
     it. Further arguments go to the pass.
     """
-    recipe, build = recipe_of(kernel), build_of(kernel)
+    recipe, build = kernel.recipe, kernel.build
     made: list[AnyRewriter] = []
 
     def rewrite(module: bytes) -> bytes:

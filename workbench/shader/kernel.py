@@ -1,8 +1,4 @@
-"""A compiled shader as plain data, with its interface and its program.
-
-`Shader` derives from `Kernel`, so each attribute without an underscore is public. What only the
-workbench needs, the functions below the class give.
-"""
+"""A compiled shader as plain data, with its interface and its program. `Shader` adds the verbs."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -49,140 +45,118 @@ class Origin(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Kernel:
-    _recipe: Recipe
-    _build: Build
-    _constants: Mapping[int, bytes] = field(default_factory=dict)
-    _subgroup_size: int | None = None
-    _origin: Origin | None = None
-    _derived: Mapping[int, bytes] = field(default_factory=dict)
+    """A built module, and the values that its pipeline is created with."""
+
+    recipe: Recipe
+    build: Build
+    own_constants: Mapping[int, bytes] = field(default_factory=dict)
+    """The specialization constants that were set, by id."""
+    asked_subgroup_size: int | None = None
+    origin: Origin | None = None
+    derived_constants: Mapping[int, bytes] = field(default_factory=dict)
     """The constants that one dispatch's tensors gave it. They last until it is changed."""
-    _may_emulate: bool = False
+    may_emulate: bool = False
     """Whether its subgroup size is emulated on a device that lacks it, and not refused."""
 
     @property
     def name(self) -> str:
-        return self._recipe.name
+        return self.recipe.name
 
     @property
     def source(self) -> str:
         """The source after templates and source passes, with includes not inlined."""
-        return self._build.source
+        return self.build.source
 
     @property
     def spirv(self) -> bytes:
-        return self._build.spirv
+        return self.build.spirv
 
     @property
     def defines(self) -> dict[str, Any]:
         """Every macro that can be set from outside: those given, and `#ifndef` defaults."""
-        sources = self._build.sources
+        sources = self.build.sources
         defaults = macros_in(sources.flat).defaults if sources else {}
-        given = self._recipe.defines.items()
+        given = self.recipe.defines.items()
         return {**defaults, **{k: v for k, v in given if not (is_undefined(v) and k in defaults)}}
 
     @property
     def parameters(self) -> dict[str, Any]:
         """The template's parameters."""
-        return dict(self._recipe.parameters or {})
+        return dict(self.recipe.parameters or {})
 
     @property
     def constants(self) -> dict[str | int, Any]:
         """The value of each specialization constant, by name or else by id."""
-        given = specialization_of(self)
+        given = self.specialization
         return {
             each.name or each.id: decode(given[each.id], each.type)
             if each.id in given
             else each.default
-            for each in self._interface.constants
+            for each in self.interface.constants
         }
 
     @property
     def local_size(self) -> tuple[int, int, int]:
-        return self._interface.local_size
+        return self.interface.local_size
 
     @property
     def subgroup_size(self) -> int | None:
         """The subgroup size that the pipeline requires, if any."""
         stated = _SUBGROUP_SIZE.findall(self.source)
-        return self._subgroup_size or (int(stated[-1]) if stated else None)
+        return self.asked_subgroup_size or (int(stated[-1]) if stated else None)
 
     @property
     def warnings(self) -> str:
         """What the compiler, or reading its module, warned of."""
-        return self._build.warnings + "".join(f"{each}\n" for each in self._interface.warnings)
+        return self.build.warnings + "".join(f"{each}\n" for each in self.interface.warnings)
+
+    @property
+    def specialization(self) -> dict[int, bytes]:
+        """The constants that are set when the pipeline is created, by id."""
+        given = {**dict(self.interface.implied), **self.own_constants, **self.derived_constants}
+        return {each.id: given[each.id] for each in self.interface.constants if each.id in given}
+
+    @property
+    def identity(self) -> tuple[object, ...]:
+        """A key that is equal for kernels that give the same pipeline on any device."""
+        constants = tuple(self.specialization.items())
+        identity = self.spirv, self.interface.entry, constants, self.subgroup_size
+        return (*identity, *self.origin[1:]) if self.origin else identity
 
     @cached_property
-    def _interface(self) -> Interface:
+    def interface(self) -> Interface:
         from workbench.spirv.reflection import reflect
 
-        recipe, sources = self._recipe, self._build.sources
+        recipe, sources = self.recipe, self.build.sources
         return reflect(
-            self._build.compiled,
+            self.build.compiled,
             self.spirv,
             recipe.entry,
-            {**self._constants, **self._derived},
+            {**self.own_constants, **self.derived_constants},
             transposed=recipe.language in ("hlsl", "slang"),
             texts=sources.texts if sources else (),
         )
 
     @cached_property
-    def _names(self) -> "Names":
+    def names(self) -> "Names":
         from workbench.shader.arguments import Names
 
-        return Names(self.name, self._interface)
+        return Names(self.name, self.interface)
 
     @cached_property
-    def _by_subgroup_size(self) -> dict[int | None, Any]:
+    def by_subgroup_size(self) -> dict[int | None, Any]:
         """What `with_any_subgroups` has made of it, so that none is reflected twice."""
         return {}
 
     @cached_property
-    def _tile(self) -> tuple[int, int, int]:
-        stated = self._recipe.preset.tile or (_TILE.findall(self.source) or [(1, 1, 1)])[-1]
+    def tile(self) -> tuple[int, int, int]:
+        """How much of `size` one invocation covers."""
+        stated = self.recipe.preset.tile or (_TILE.findall(self.source) or [(1, 1, 1)])[-1]
         x, y, z = (max(int(each), 1) for each in stated)
         return x, y, z
 
 
 AnyKernel = TypeVar("AnyKernel", bound=Kernel)
-
-
-def recipe_of(kernel: Kernel) -> Recipe:
-    return kernel._recipe
-
-
-def build_of(kernel: Kernel) -> Build:
-    return kernel._build
-
-
-def interface_of(kernel: Kernel) -> Interface:
-    return kernel._interface
-
-
-def origin_of(kernel: Kernel) -> Origin | None:
-    return kernel._origin
-
-
-def names_of(kernel: Kernel) -> "Names":
-    return kernel._names
-
-
-def tile_of(kernel: Kernel) -> tuple[int, int, int]:
-    """How much of `size` one invocation covers."""
-    return kernel._tile
-
-
-def specialization_of(kernel: Kernel) -> dict[int, bytes]:
-    """The constants that are set when the pipeline is created, by id."""
-    interface = kernel._interface
-    given = {**dict(interface.implied), **kernel._constants, **kernel._derived}
-    return {each.id: given[each.id] for each in interface.constants if each.id in given}
-
-
-def identity_of(kernel: Kernel) -> tuple[object, ...]:
-    """Equal for kernels that give the same pipeline on any device."""
-    constants = tuple(specialization_of(kernel).items())
-    identity = kernel.spirv, kernel._interface.entry, constants, kernel.subgroup_size
-    return (*identity, *kernel._origin[1:]) if kernel._origin else identity
 
 
 def building(kind: type[AnyKernel], recipe: Recipe) -> AnyKernel | Callable[[], AnyKernel]:
@@ -195,7 +169,7 @@ def building(kind: type[AnyKernel], recipe: Recipe) -> AnyKernel | Callable[[], 
         pinned = result.sources.included if result.sources else {}
         kernel = kind(replace(recipe, pinned=pinned), result, {}, recipe.preset.subgroup_size)
         if saved := recipe.preset.constants:
-            ids = [each.id for each in kernel._interface.constants if str(each.id) in saved]
+            ids = [each.id for each in kernel.interface.constants if str(each.id) in saved]
             return specialized(kernel, encoded(kernel, {each: saved[str(each)] for each in ids}))
         return kernel
 
@@ -210,51 +184,46 @@ def built(kind: type[AnyKernel], recipe: Recipe) -> AnyKernel:
 def rebuilt(kernel: AnyKernel, recipe: Recipe) -> AnyKernel:
     """The kernel compiled another way, with its specialization kept."""
     made = built(type(kernel), recipe)
-    made = replace(made, _origin=kernel._origin, _may_emulate=kernel._may_emulate)
-    made = specialized(made, kernel._constants, kernel._subgroup_size)
-    return with_derived(made, kernel._derived)
+    made = replace(made, origin=kernel.origin, may_emulate=kernel.may_emulate)
+    made = specialized(made, kernel.own_constants, kernel.asked_subgroup_size)
+    return with_derived(made, kernel.derived_constants)
 
 
 def standing_in(kernel: AnyKernel, captured: Kernel) -> AnyKernel:
     """The kernel, with the captured one's constants and subgroup size where it sets none."""
     return replace(
         kernel,
-        _constants={**captured._constants, **kernel._constants},
-        _subgroup_size=kernel.subgroup_size or captured.subgroup_size,
-        _origin=captured._origin,
+        own_constants={**captured.own_constants, **kernel.own_constants},
+        asked_subgroup_size=kernel.subgroup_size or captured.subgroup_size,
+        origin=captured.origin,
     )
 
 
 def without_origin(kernel: AnyKernel) -> AnyKernel:
-    return replace(kernel, _origin=None)
-
-
-def derived_constants(kernel: Kernel) -> Mapping[int, bytes]:
-    return kernel._derived
+    return replace(kernel, origin=None)
 
 
 def with_derived(kernel: AnyKernel, constants: Mapping[int, bytes]) -> AnyKernel:
-    return kernel if constants == kernel._derived else replace(kernel, _derived=constants)
-
-
-def own_constants(kernel: Kernel) -> Mapping[int, bytes]:
-    """Those that were set, by id."""
-    return kernel._constants
+    return (
+        kernel
+        if constants == kernel.derived_constants
+        else replace(kernel, derived_constants=constants)
+    )
 
 
 def specialized(
     kernel: AnyKernel, constants: Mapping[int, bytes], subgroup_size: int | None = None
 ) -> AnyKernel:
-    merged = {**kernel._constants, **constants}
-    required = subgroup_size or kernel._subgroup_size
-    return replace(kernel, _constants=merged, _subgroup_size=required, _derived={})
+    merged = {**kernel.own_constants, **constants}
+    required = subgroup_size or kernel.asked_subgroup_size
+    return replace(kernel, own_constants=merged, asked_subgroup_size=required, derived_constants={})
 
 
 def with_any_subgroups(kernel: AnyKernel, size: int | None) -> AnyKernel:
     """The kernel with subgroups of `size`, unless it requires others, on any device."""
-    size, known = kernel.subgroup_size or size, kernel._by_subgroup_size
+    size, known = kernel.subgroup_size or size, kernel.by_subgroup_size
     if size not in known:
-        known[size] = replace(kernel, _subgroup_size=size, _may_emulate=True)
+        known[size] = replace(kernel, asked_subgroup_size=size, may_emulate=True)
     made: AnyKernel = known[size]
     return made
 
@@ -269,7 +238,7 @@ def lacks_subgroups(kernel: Kernel, device: DeviceInfo) -> bool:
 
 def constants_by_key(kernel: Kernel) -> dict[str | int, SpecConstant]:
     """Under each name and number that a user may give for one."""
-    declared = kernel._interface.constants
+    declared = kernel.interface.constants
     known = {key: each for each in declared for key in each.keys}
     return known | {each.name: each for each in declared if each.name}
 
@@ -280,7 +249,7 @@ def encoded(kernel: Kernel, constants: Mapping[Any, Any]) -> dict[int, bytes]:
 
     if not isinstance(constants, Mapping):
         raise ArgumentError(f"Constants are a mapping by name or id, not {constants!r}.")
-    declared, known = kernel._interface.constants, constants_by_key(kernel)
+    declared, known = kernel.interface.constants, constants_by_key(kernel)
     values: dict[int, bytes] = {}
     for key, value in constants.items():
         if key not in known:
@@ -300,7 +269,7 @@ def encoded(kernel: Kernel, constants: Mapping[Any, Any]) -> dict[int, bytes]:
 
 def runnable(kernel: AnyKernel) -> AnyKernel:
     """The kernel, unless no device could run it."""
-    if min(kernel.local_size) < 1 and not kernel._interface.awaited:
+    if min(kernel.local_size) < 1 and not kernel.interface.awaited:
         raise ArgumentError(
             f"The local size of {kernel.name} is {kernel.local_size}: none may be 0."
         )
@@ -314,7 +283,7 @@ def program_for(
 
     `lengths` sizes the arrays of descriptors that the source leaves open, by (set, binding).
     """
-    interface, required = runnable(kernel)._interface, kernel.subgroup_size
+    interface, required = runnable(kernel).interface, kernel.subgroup_size
     if interface.awaited:
         awaited = [each for each in interface.constants if each.id in interface.awaited]
         values = " and ".join(f"{each.name or each.id} is {each.default}" for each in awaited)
@@ -327,7 +296,7 @@ def program_for(
         Slot(b.set, b.binding, b.kind, (lengths or {}).get((b.set, b.binding), b.count or 1))
         for b in interface.bindings
     )
-    origin = kernel._origin
+    origin = kernel.origin
     if origin and origin.unknown:
         raise UnsupportedError(
             f"The program made the pipeline of {kernel.name} with {origin.unknown}, which the "
@@ -339,18 +308,18 @@ def program_for(
         interface.entry,
         slots,
         interface.push_bytes,
-        tuple(specialization_of(kernel).items()),
+        tuple(kernel.specialization.items()),
         required,
         full,
         origin.robustness if origin else Robustness(),
         varying_subgroups=varying,
         unoptimized=bool(origin and origin.unoptimized),
-        captured=kernel._recipe.captured,
+        captured=kernel.recipe.captured,
     )
-    if kernel._may_emulate and lacks_subgroups(kernel, device):
+    if kernel.may_emulate and lacks_subgroups(kernel, device):
         from workbench.shader.emulating import emulating
 
-        program, interface = emulating(program, interface, kernel._recipe, device)
+        program, interface = emulating(program, interface, kernel.recipe, device)
     limits.check_program(kernel.name, interface, program, device)
     return program
 
@@ -360,11 +329,11 @@ def subgroup_rules(kernel: Kernel, device: DeviceInfo) -> tuple[bool, bool]:
 
     A captured pipeline does as the program asked, where its local size and the device allow that.
     """
-    origin, required = kernel._origin, kernel.subgroup_size
+    origin, required = kernel.origin, kernel.subgroup_size
     may_vary = not required and "subgroupSizeControl" in device.features
     varying = bool(origin and origin.varying_subgroups and may_vary)
     widest = max(device.subgroup_sizes) if varying else required or device.subgroup_size
     is_asked = origin.full_subgroups if origin else bool(required)
-    is_wanted = is_asked or bool(kernel._interface.cooperation.matrices)
+    is_wanted = is_asked or bool(kernel.interface.cooperation.matrices)
     is_possible = "computeFullSubgroups" in device.features and kernel.local_size[0] % widest == 0
     return is_wanted and is_possible, varying

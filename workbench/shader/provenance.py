@@ -10,7 +10,7 @@ from workbench.device.jobs import DeviceInfo
 from workbench.instrument.flops import computes_in_half
 from workbench.results.records import plain
 from workbench.settings.options import Settings
-from workbench.shader.kernel import Kernel, build_of, interface_of, recipe_of
+from workbench.shader.kernel import Kernel
 from workbench.shader.macros import macros_in
 from workbench.spirv.module import Module
 
@@ -83,12 +83,12 @@ def values_in(origin: Provenance) -> dict[str, Any]:
 
 
 def of_shader(kernel: Kernel) -> Provenance:
-    recipe, sources = recipe_of(kernel), build_of(kernel).sources
+    recipe, sources = kernel.recipe, kernel.build.sources
     return {
         "shader": kernel.name,
         "path": recipe.path,
         "language": recipe.language,
-        "entry": interface_of(kernel).entry,
+        "entry": kernel.interface.entry,
         "hlsl_16bit": recipe.hlsl_16bit,
         "source": kernel.source,
         "includes": dict(zip(sources.names[1:], sources.texts[1:], strict=True)) if sources else {},
@@ -100,9 +100,9 @@ def of_shader(kernel: Kernel) -> Provenance:
         "optimize": recipe.optimize,
         "target_env": recipe.target_env,
         "passes": [each.name for each in recipe.passes],
-        "compiler": build_of(kernel).compiler,
+        "compiler": kernel.build.compiler,
         "spirv_sha256": hashlib.sha256(kernel.spirv).hexdigest(),
-        "matrix_products": interface_of(kernel).cooperation.product_kinds,
+        "matrix_products": kernel.interface.cooperation.product_kinds,
         "half_precision": _is_half(kernel.spirv),
     }
 

@@ -19,18 +19,7 @@ from workbench.errors import ArgumentError, CompileError, StoreError
 from workbench.khronos.spirv import Capability, SourceLanguage
 from workbench.settings import options
 from workbench.settings.backends import BY_GLSLANG
-from workbench.shader.kernel import (
-    Kernel,
-    build_of,
-    built,
-    identity_of,
-    interface_of,
-    recipe_of,
-    specialization_of,
-    tile_of,
-    with_derived,
-    without_origin,
-)
+from workbench.shader.kernel import Kernel, built, with_derived, without_origin
 from workbench.shader.recipes import PathLike, make_recipe
 from workbench.shader.templated import packing_of, sampler_formats
 from workbench.spirv.module import TRANSPOSING, Module
@@ -45,7 +34,7 @@ _OLD_ADVICE = re.compile(rf"^{_ADVICE}create the pipeline with .*\n", re.MULTILI
 
 
 def glslc_command(kernel: Kernel) -> str:
-    recipe, unit = recipe_of(kernel), build_of(kernel).unit
+    recipe, unit = kernel.recipe, kernel.build.unit
     if unit is None:
         raise ArgumentError(f"{kernel.name} is precompiled, so there is nothing for glslc to do.")
     if why := _why_no_command(kernel, unit):
@@ -62,17 +51,17 @@ def glslc_command(kernel: Kernel) -> str:
     flags = [flag for each in recipe.passes for flag in each.flags]
     if unit.language == "slang" or (unit.commanded and unit.commanded.is_slang):
         words, flags = (
-            ["slangc", *slang.arguments(unit, interface_of(kernel).entry)],
+            ["slangc", *slang.arguments(unit, kernel.interface.entry)],
             [*level, *flags],
         )
     else:
-        words = ["glslc", *glslc.arguments(unit._replace(entry=interface_of(kernel).entry), level)]
+        words = ["glslc", *glslc.arguments(unit._replace(entry=kernel.interface.entry), level)]
     command = shlex.join([*words, *includes, file, "-o", output])
     if flags:
         command += " && " + shlex.join(["spirv-opt", *flags, output, "-o", output])
     notes = ["" if on_disk else f"first .save({file!r})", _pipeline_settings(kernel)]
     notes += [f"the pass {each.name} is Python's" for each in recipe.passes if each.rewrite]
-    sources = build_of(kernel).sources
+    sources = kernel.build.sources
     unfit = dialects.beyond_glslc(sources) if sources and unit.language != "slang" else []
     if unfit or unit.like_opengl:
         what = " or ".join(unfit) or "uniforms outside a block, and may give other binding numbers"
@@ -86,7 +75,7 @@ def _why_no_command(kernel: Kernel, unit: Unit) -> str:
     """What the workbench did to the shader that no compiler's flag does. Empty if nothing."""
     if unit.language == "hlsl" and not unit.commanded and not unit.by_glslang:
         return "glslc and slangc each give some HLSL another meaning"
-    build = build_of(kernel)
+    build = kernel.build
     added = Module(build.spirv).capabilities - Module(build.compiled).capabilities
     if added & {Capability.Int8, Capability.Int16}:
         return "glslc leaves out the capability for its 8-bit or 16-bit constants"
@@ -94,15 +83,15 @@ def _why_no_command(kernel: Kernel, unit: Unit) -> str:
 
 
 def save(kernel: Kernel, destination: PathLike) -> Path:
-    path, sources = user_path(destination), build_of(kernel).sources
+    path, sources = user_path(destination), kernel.build.sources
     if path.suffix.lower() == ".spv":
         data = _module(kernel)
     elif path.suffix.lower() == ".spvasm":
-        header = "; SPIR-V\n; Version: {}.{}\n".format(*interface_of(kernel).version)
+        header = "; SPIR-V\n; Version: {}.{}\n".format(*kernel.interface.version)
         data = (header + disassemble(_module(kernel))).encode()
     elif sources is None:
         raise ArgumentError(f"{kernel.name} is precompiled. Save it to a .spv or .spvasm file.")
-    elif functions := [each.name for each in recipe_of(kernel).passes if each.rewrite]:
+    elif functions := [each.name for each in kernel.recipe.passes if each.rewrite]:
         raise ArgumentError(
             f"No source file can hold the pass {functions[0]}, which is a function. Save "
             f"{kernel.name} as a .spv file."
@@ -126,19 +115,19 @@ def _check_loads_the_same(kernel: Kernel, text: str, path: Path) -> None:
         loaded = built(Kernel, make_recipe(text, path.absolute(), {}))
     except CompileError as fault:
         raise ArgumentError(f"{refusal}. {way_out} The compiler said:\n{fault}") from None
-    commanded = recipe_of(kernel).commanded
+    commanded = kernel.recipe.commanded
     if commanded and any(flag.startswith("-g") for flag in commanded.flags):
         return  # Its module holds the file's name and text, and so always differs.
-    if identity_of(loaded) != identity_of(without_origin(kernel)):
+    if loaded.identity != without_origin(kernel).identity:
         raise ArgumentError(f"{refusal}: it compiles to other code. {way_out}")
 
 
 def _module(kernel: Kernel) -> bytes:
     """The SPIR-V, with its constants' values as their defaults."""
-    module, entry, tile = kernel.spirv, interface_of(kernel).entry, tile_of(kernel)
-    if constants := specialization_of(kernel):
+    module, entry, tile = kernel.spirv, kernel.interface.entry, kernel.tile
+    if constants := kernel.specialization:
         module = with_defaults(module, constants)
-    recipe, parsed = recipe_of(kernel), Module(module)
+    recipe, parsed = kernel.recipe, Module(module)
     is_transposing = recipe.language in ("hlsl", BY_GLSLANG, "slang") or is_transposed(parsed)
     if is_transposing and parsed.language not in TRANSPOSING:
         module = with_language(module, SourceLanguage.HLSL)
@@ -153,8 +142,8 @@ def _module(kernel: Kernel) -> bytes:
 
 def _source(kernel: Kernel, sources: Sources, path: Path) -> str:
     lines = []
-    modules = "\n".join(sources.apart) if recipe_of(kernel).language == "slang" else ""
-    for name, value in defines_of(recipe_of(kernel)).items():
+    modules = "\n".join(sources.apart) if kernel.recipe.language == "slang" else ""
+    for name, value in defines_of(kernel.recipe).items():
         if re.search(rf"\b{name.partition('(')[0]}\b", modules):
             raise ArgumentError(
                 f"A module of {kernel.name} reads the define {name}, which a #define in the saved "
@@ -190,7 +179,7 @@ def _source(kernel: Kernel, sources: Sources, path: Path) -> str:
 def _finds_its_includes(kernel: Kernel, sources: Sources, path: Path) -> bool:
     """Whether the source, saved at `path`, would include just what it does now."""
     try:
-        search = search_for(str(path.parent), recipe_of(kernel), options.current())
+        search = search_for(str(path.parent), kernel.recipe, options.current())
         there = gather(str(path), kernel.source, search)
     except CompileError:
         return False
@@ -199,7 +188,7 @@ def _finds_its_includes(kernel: Kernel, sources: Sources, path: Path) -> bool:
 
 def beyond_arguments(kernel: Kernel) -> Preset:
     """What no argument of `compile` can say, so that only a source's comment holds it."""
-    recipe, commanded = recipe_of(kernel), recipe_of(kernel).commanded
+    recipe, commanded = kernel.recipe, kernel.recipe.commanded
     return Preset(
         command=[commanded.program, *commanded.flags] if commanded else None,
         float_controls=list(recipe.float_controls) or None,
@@ -209,7 +198,7 @@ def beyond_arguments(kernel: Kernel) -> Preset:
 
 
 def _preset(kernel: Kernel, path: Path) -> Preset:
-    recipe = recipe_of(kernel)
+    recipe = kernel.recipe
     # Templates and source passes have had their effect on the text already.
     passes = [each for each in recipe.passes if each.stage != "source"]
     return msgspec.structs.replace(
@@ -226,8 +215,8 @@ def _preset(kernel: Kernel, path: Path) -> Preset:
 
 
 def _set_constants(kernel: Kernel) -> dict[int, bool | int | float]:
-    given, values = specialization_of(kernel), kernel.constants
-    return {c.id: values[c.name or c.id] for c in interface_of(kernel).constants if c.id in given}
+    given, values = kernel.specialization, kernel.constants
+    return {c.id: values[c.name or c.id] for c in kernel.interface.constants if c.id in given}
 
 
 def _pipeline_settings(kernel: Kernel) -> str:

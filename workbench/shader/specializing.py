@@ -12,12 +12,8 @@ from workbench.shader.arguments import triple
 from workbench.shader.kernel import (
     AnyKernel,
     Kernel,
-    build_of,
     encoded,
-    interface_of,
-    origin_of,
     rebuilt,
-    recipe_of,
     runnable,
     specialized,
     with_derived,
@@ -50,13 +46,13 @@ def fixed_role(key: Any) -> str | None:
 
 def role(kernel: Kernel, key: Any) -> str | None:
     """What a configuration's key is to this kernel; None if it is nothing."""
-    recipe, sources = recipe_of(kernel), build_of(kernel).sources
+    recipe, sources = kernel.recipe, kernel.build.sources
     if fixed := fixed_role(key):
         return fixed
     if key in (recipe.parameters or {}):
         return "parameter"
     # A template names the constants that its helpers declare, so those come first.
-    if any(key in each.keys for each in interface_of(kernel).constants):
+    if any(key in each.keys for each in kernel.interface.constants):
         return "constant"
     if recipe.parameters is not None and key in template_names(str(recipe.content)):
         return "parameter"
@@ -89,7 +85,7 @@ def with_parameters(recipe: Recipe, changed: Mapping[str, Any]) -> Recipe:
 
 def recipe_for(kernel: Kernel, config: Mapping[Any, Any]) -> Recipe:
     """The kernel's recipe, with the changes that a configuration asks for."""
-    recipe, asked = recipe_of(kernel), set()
+    recipe, asked = kernel.recipe, set()
     precompiled = isinstance(recipe.content, bytes)
     for key, value in config.items():
         kind, name = role(kernel, key), str(key).removeprefix("compiler.")
@@ -116,7 +112,7 @@ def recipe_for(kernel: Kernel, config: Mapping[Any, Any]) -> Recipe:
 def configure(kernel: AnyKernel, config: Mapping[Any, Any]) -> AnyKernel:
     check_mapping("A configuration", config)
     recipe = recipe_for(kernel, config)
-    result = kernel if recipe is recipe_of(kernel) else with_derived(rebuilt(kernel, recipe), {})
+    result = kernel if recipe is kernel.recipe else with_derived(rebuilt(kernel, recipe), {})
     constants = {}
     for key, value in config.items():
         # A define may be what brings a constant into being.
@@ -147,7 +143,7 @@ def _specialize(
     kernel: AnyKernel, constants: Mapping[Any, Any], size: Sequence[int | None], subgroup_size: Any
 ) -> AnyKernel:
     """`size` has None for an axis that is left as it is."""
-    values, ids = encoded(kernel, constants), interface_of(kernel).local_size_ids
+    values, ids = encoded(kernel, constants), kernel.interface.local_size_ids
     for axis, spec_id, length in zip(AXES, ids, size, strict=True):
         if spec_id is not None and length is not None:
             value = encoded(kernel, {spec_id: length})[spec_id]
@@ -168,13 +164,13 @@ def _specialize(
 
 
 def _with_literal_size(kernel: AnyKernel, size: list[int | None]) -> AnyKernel:
-    recipe = recipe_of(kernel)
+    recipe = kernel.recipe
     if isinstance(recipe.content, str):
         merged = tuple(new or old for new, old in zip(size, recipe.local_size, strict=True))
         changed = rebuilt(kernel, replace(recipe, local_size=merged))
         if all(new in (None, got) for new, got in zip(size, changed.local_size, strict=True)):
             return changed
-    elif origin_of(kernel) and _may_be_patched(kernel):
+    elif kernel.origin and _may_be_patched(kernel):
         whole = [new or old for new, old in zip(size, kernel.local_size, strict=True)]
         return rebuilt(kernel, replace(recipe, content=with_local_size(recipe.content, whole)))
     raise ArgumentError(
@@ -184,6 +180,6 @@ def _with_literal_size(kernel: AnyKernel, size: list[int | None]) -> AnyKernel:
 
 
 def _may_be_patched(kernel: Kernel) -> bool:
-    interface = interface_of(kernel)
+    interface = kernel.interface
     is_literal = all(each is None for each in interface.local_size_ids)
     return is_literal and works_alone(kernel.spirv, interface.entry)

@@ -2,7 +2,7 @@
 
 from workbench.compiler.templates.samplers import formats_of_samplers
 from workbench.errors import ArgumentError, suggest
-from workbench.shader.kernel import Kernel, recipe_of
+from workbench.shader.kernel import Kernel
 from workbench.shader.macros import template_names
 
 PACKING = "PACKING"
@@ -32,7 +32,7 @@ def reads_packing(template: str | bytes) -> bool:
 
 def packing_of(kernel: Kernel) -> str | None:
     """One that was chosen; or the template's own, unless its YAML has that only as a leftover."""
-    recipe = recipe_of(kernel)
+    recipe = kernel.recipe
     own = (recipe.parameters or {}).get(PACKING)
     chosen = own if is_packing(own) and reads_packing(recipe.content) else recipe.packing
     return None if chosen is None else packing_named(chosen)
@@ -40,7 +40,7 @@ def packing_of(kernel: Kernel) -> str | None:
 
 def sampler_formats(kernel: Kernel) -> dict[str, str]:
     """By name. GLSL gives a sampler no format, but the template declared it with a dtype."""
-    recipe = recipe_of(kernel)
+    recipe = kernel.recipe
     if recipe.parameters is None:
         return dict(recipe.preset.formats or {})
     return formats_of_samplers(str(recipe.content), recipe.parameters, recipe.name)

@@ -42,16 +42,16 @@ class Regions(Observation[RegionsRecord]):
     @property
     def median_us(self) -> float:
         """Of the shader as it is, without the probes."""
-        return self._record.median_us
+        return self.record.median_us
 
     @property
     def overhead_percent(self) -> float:
         """How much longer the dispatch takes with the probes."""
-        return self._record.overhead_percent
+        return self.record.overhead_percent
 
     @property
     def frame(self) -> DataFrame:
-        shares = self._record.shares.items()
+        shares = self.record.shares.items()
         return make_frame({"region": name, "share_percent": share} for name, share in shares)
 
     def _headline(self) -> str:
@@ -62,7 +62,7 @@ class Regions(Observation[RegionsRecord]):
         if self.overhead_percent > _DISTORTING_PERCENT:
             overhead += " That distorts the shares: mark larger regions, outside the inner loops."
         cpu = [CPU_NOTE] * (self.provenance["device_kind"] == "cpu")
-        return [overhead, *self._record.remarks, *cpu]
+        return [overhead, *self.record.remarks, *cpu]
 
 
 def time_regions(bench: Bench, entrant: Entrant) -> Regions:

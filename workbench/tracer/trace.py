@@ -13,14 +13,14 @@ from msgspec.structs import asdict
 
 from workbench.device.devices import DeviceChoice
 from workbench.errors import ArgumentError
-from workbench.inspection.inspection import Inspection, costs_of, report_of
+from workbench.inspection.inspection import Inspection
 from workbench.measure import profiling
 from workbench.measure.measurement import Measurement
 from workbench.results.result import make_frame
 from workbench.spirv.source_map import SourcePlace
 from workbench.tracer.executed import Profile
 from workbench.tracer.hints import FOR_ADVICE, AccessRow, LineRow, hints_from
-from workbench.workload.instrumented.observation import Observation, ObservationRecord, record_in
+from workbench.workload.instrumented.observation import Observation, ObservationRecord
 from workbench.workload.workload import Entrant
 
 if TYPE_CHECKING:
@@ -63,7 +63,7 @@ class Trace(Observation[TraceRecord]):
 
     @property
     def subgroup_size(self) -> int:
-        return self._record.subgroup_size
+        return self.record.subgroup_size
 
     @property
     def bytes(self) -> int | None:
@@ -71,22 +71,22 @@ class Trace(Observation[TraceRecord]):
 
         None if some could not be counted.
         """
-        return self._record.bytes
+        return self.record.bytes
 
     @property
     def flops(self) -> float | None:
         """The source's floating-point operations; None if some could not be counted."""
-        return self._record.flops
+        return self.record.flops
 
     @property
     def frame(self) -> DataFrame:
         """A row for each source line that has code."""
-        return _frame_of(self._record.lines, LineRow)
+        return _frame_of(self.record.lines, LineRow)
 
     @property
     def accesses(self) -> DataFrame:
         """A row for each variable that a line reads or writes."""
-        return _frame_of(self._record.accesses, AccessRow)
+        return _frame_of(self.record.accesses, AccessRow)
 
     @cached_property
     def measurement(self) -> Measurement:
@@ -94,7 +94,7 @@ class Trace(Observation[TraceRecord]):
         entrant, device, _ = self._live()
         problem = replace(entrant.problem, bytes=self.bytes, flops=self.flops)
         timed = profiling.profile(replace(entrant, problem=problem), None, device)
-        if not (why := self._record.uncounted):
+        if not (why := self.record.uncounted):
             return timed
         origin = timed.provenance.copy()
         origin["uncounted"] = why
@@ -113,16 +113,16 @@ class Trace(Observation[TraceRecord]):
                 "The inspection is of another shader or configuration than the trace."
             )
         frame = inspection.lines[["file", "line", "source", "instructions"]]
-        if (size := report_of(inspection).executables[0].subgroup_size) != self.subgroup_size:
+        if (size := inspection.report.executables[0].subgroup_size) != self.subgroup_size:
             raise ArgumentError(
                 f"On {inspection.target} a subgroup has {size} lanes, and in the trace "
                 f"{self.subgroup_size}. Trace it with subgroup_size={size}."
             )
-        runs = profile.runs_by_line(costs_of(inspection).get())
+        runs = profile.runs_by_line(inspection.costs.get())
         rows = frame[frame["line"].notna() & (frame["instructions"] > 0)].reset_index(drop=True)
         counted = {
             (e.file, e.line)
-            for e in self._record.lines
+            for e in self.record.lines
             if e.executions is not None or e.active_lanes_percent is not None
         }
         each = [
@@ -143,7 +143,8 @@ class Trace(Observation[TraceRecord]):
         flops = "FLOPs not counted" if self.flops is None else f"{self.flops:,.0f} FLOPs"
         return f"Trace of {self.name}: {nbytes}, {flops}"
 
-    def _table(self) -> DataFrame:
+    @property
+    def table(self) -> DataFrame:
         """The lines that ran most, in their order."""
         frame = self.frame
         frame = frame.loc[sorted(frame["executions"].fillna(0).nlargest(_MOST_SHOWN).index)]
@@ -155,11 +156,11 @@ class Trace(Observation[TraceRecord]):
         return frame.drop(columns="subgroup_executions").dropna(axis="columns", how="all")
 
     def _notes(self) -> list[str]:
-        hidden = len(self._record.lines) - _MOST_SHOWN
+        hidden = len(self.record.lines) - _MOST_SHOWN
         return [
             *[f"{hidden:,} lines that ran less often are in .frame."] * (hidden > 0),
             *(each.note("• ") for each in hints_of(self)),
-            *filter(None, [self._record.uncounted]),
+            *filter(None, [self.record.uncounted]),
             basis_of(self),
         ]
 
@@ -172,7 +173,7 @@ def _frame_of(rows: list[LineRow] | list[AccessRow], kind: type[msgspec.Struct])
 
 
 def hints_of(trace: Trace) -> list[Finding]:
-    record, (x, y, z) = record_in(trace), trace.provenance["local_size"]
+    record, (x, y, z) = trace.record, trace.provenance["local_size"]
     return hints_from(record.lines, record.accesses, x * y * z, record.subgroup_size)
 
 
@@ -181,4 +182,4 @@ def basis_of(trace: Trace) -> str:
         "Active lanes, sectors and bank conflicts are a model, for subgroups of "
         f"{trace.subgroup_size}, sectors of 32 bytes and 32 banks of 4 bytes."
     )
-    return " ".join([model, *record_in(trace).remarks])
+    return " ".join([model, *trace.record.remarks])

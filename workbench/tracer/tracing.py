@@ -15,7 +15,6 @@ from workbench.instrument.sites import ATOMIC, WRITING
 from workbench.measure.bench import Bench
 from workbench.measure.subgroups import is_size_sensitive, with_subgroups
 from workbench.shader.instrumenting import instrumented
-from workbench.shader.kernel import interface_of
 from workbench.shader.specializing import specialize
 from workbench.spirv.source_map import NO_LINES, SourcePlace
 from workbench.tracer.executed import Profile
@@ -56,7 +55,7 @@ def trace(bench: Bench, entrant: Entrant, subgroup_size: Any) -> Trace:
         watch = Watch(rig, kernel, made)
         totals, basis, is_whole = _traffic(watch, made, size)
     work = count_work(watch, made)
-    room = info.limits["maxComputeSharedMemorySize"] - interface_of(rig.shader).shared_bytes
+    room = info.limits["maxComputeSharedMemorySize"] - rig.shader.interface.shared_bytes
     copied = _copied(made)
     record = TraceRecord(
         name=entrant.name,

@@ -12,13 +12,13 @@ from workbench.errors import ArgumentError, StoreError
 from workbench.measure.fingerprints import Fingerprints, of_kernel
 from workbench.results.database import Database, Record, Revision
 from workbench.results.records import digest, plain
-from workbench.shader.kernel import Kernel, recipe_of
+from workbench.shader.kernel import Kernel
 from workbench.shader.provenance import how_built
 from workbench.tuning.posing import Problems
 from workbench.tuning.pruning import Prune
 from workbench.tuning.rows import Row
 from workbench.tuning.sweep_records import SweepRecord, record_of, row_from, row_record
-from workbench.tuning.sweep_result import Sweep, ledger_of, live_of
+from workbench.tuning.sweep_result import Sweep
 from workbench.workload.workload import Entrant
 
 _DECISIVE = ("profiler.", "vulkan.robust_access", "vulkan.validation")
@@ -47,15 +47,15 @@ class Journal:
         database.refuse_read_only()
         self._database, self._sweep, self._fresh = database, sweep, fresh
         self._prints, self._slots = Fingerprints(), Counter[str]()
-        origin, shader = sweep.provenance, live_of(sweep).shader
+        origin, shader = sweep.provenance, sweep.live.shader
         self._limits = [
             timeout_s,
             {k: v for k, v in origin["options"].items() if k.startswith(_DECISIVE)},
         ]
         self._key = digest(
             [
-                [sweep.name, ledger_of(sweep).keys, how_built(origin), origin["compiler"]],
-                [repr(recipe_of(shader).content), list(origin["includes"].values())],
+                [sweep.name, sweep.ledger.keys, how_built(origin), origin["compiler"]],
+                [repr(shader.recipe.content), list(origin["includes"].values())],
                 [self._limits, prune if isinstance(prune, Mapping) else bool(prune)],
                 problems and [_RULES, self._prints.of_inputs(problems.first)],
                 problems and repr(problems.fixed_launch()),
@@ -138,7 +138,7 @@ class Journal:
 
     def _save(self, interrupted: bool, whole: bool = False, may_add: bool = True) -> None:
         """Write the record, and the rows that have changed or with `whole` every row."""
-        rows, stopped = ledger_of(self._sweep).rows, self._stopped
+        rows, stopped = self._sweep.ledger.rows, self._stopped
         if self._revision is None and stopped is not None and stopped.is_within(rows):
             self._revision, self._fresh, whole = stopped.revision, stopped.fresh, True
         record = plain(record_of(self._sweep)) | {"interrupted": interrupted, "fresh": self._fresh}

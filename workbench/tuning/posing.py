@@ -9,7 +9,7 @@ from workbench.data.configs import UNDEFINED, Config, WatchedConfig, is_undefine
 from workbench.errors import ArgumentError
 from workbench.measure.describing import elements_in
 from workbench.results.records import digest
-from workbench.shader.kernel import Kernel, recipe_of
+from workbench.shader.kernel import Kernel
 from workbench.shader.specializing import role, settings_of, unknown_key
 from workbench.shader.templated import PACKING, reads_packing
 from workbench.tuning.spaces import Space
@@ -105,7 +105,7 @@ class Problems:
 
     def _refuse_unread(self, space: Space) -> None:
         """A key that is nothing to the shader and that no function reads is a mistake."""
-        unread, recipe = set(self._problem_keys), recipe_of(self._shader)
+        unread, recipe = set(self._problem_keys), self._shader.recipe
         is_for_tensors = PACKING in space.axes and role(self._shader, PACKING) == "parameter"
         is_own = PACKING in self._shader.parameters or reads_packing(recipe.content)
         if is_for_tensors and not is_own and not has_tensors(self.first.args):

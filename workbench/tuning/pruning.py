@@ -9,7 +9,6 @@ from workbench.data.configs import Config, WatchedConfig
 from workbench.device.devices import DeviceChoice
 from workbench.errors import ArgumentError, WorkbenchError
 from workbench.inspection.inspecting import inspect_many, inspector_label
-from workbench.inspection.inspection import report_of, summary_of
 from workbench.inspection.summary import COLUMNS
 from workbench.shader.kernel import Kernel
 from workbench.tuning.rows import Row
@@ -43,8 +42,8 @@ class Inspector:
         for row, found in zip(rows, inspect_many(shaders, self.target, False), strict=True):
             faults.append(found if isinstance(found, WorkbenchError) else None)
             if not isinstance(found, WorkbenchError):
-                row.summarise(summary_of(found))
-                row.target, row.doubts = self.label, (*found.warnings, *report_of(found).notes)
+                row.summarise(found.figures)
+                row.target, row.doubts = self.label, (*found.warnings, *found.report.notes)
         return faults
 
     def reason_to_prune(self, row: Row) -> str | None:

@@ -12,7 +12,6 @@ from workbench.sanitizer.robustness import Robust
 from workbench.sanitizer.sanitizing import sanitize
 from workbench.settings.options import Settings
 from workbench.shader.provenance import Provenance
-from workbench.workload.instrumented.observation import record_in
 from workbench.workload.workload import Entrant
 
 _HOPELESS = 2.0
@@ -70,7 +69,7 @@ class LocalStation(Bench):
 
     def sanitize(self, entrant: Entrant, robust: Robust) -> Sanitized:
         try:
-            record = record_in(sanitize(self, entrant, robust, shows=False))
+            record = sanitize(self, entrant, robust, shows=False).record
         except WorkbenchError as fault:
             return Sanitized(fault=fault)
         findings = {key: f"{f.kind}: {f.message}" for f in record.flaws for key in f.keys}

@@ -12,7 +12,7 @@ from workbench.results.tagged import from_plain, tagged, untagged
 from workbench.shader.provenance import Provenance
 from workbench.tuning.ledger import Ledger
 from workbench.tuning.rows import Row
-from workbench.tuning.sweep_result import Sweep, ledger_of
+from workbench.tuning.sweep_result import Sweep
 
 
 class SweepRecord(msgspec.Struct):
@@ -36,7 +36,7 @@ class SweepRecord(msgspec.Struct):
 
 
 def record_of(sweep: Sweep) -> SweepRecord:
-    ledger = ledger_of(sweep)
+    ledger = sweep.ledger
     return SweepRecord(
         name=sweep.name,
         provenance=sweep.provenance,
@@ -83,7 +83,7 @@ def sweep_from(record: SweepRecord, rows: Iterable[Record]) -> Sweep:
     else:
         ledger.baselines.extend(map(row_from, record.baselines))
     return Sweep(
-        _ledger=ledger,
+        ledger=ledger,
         name=record.name,
         provenance=record.provenance,
         interrupted=record.interrupted,

@@ -13,7 +13,7 @@ from workbench.data.configs import Config, in_words
 from workbench.device.addresses import without_address
 from workbench.errors import ArgumentError, WorkbenchError
 from workbench.inspection.inspecting import inspect_one
-from workbench.inspection.inspection import Inspection, costs_of, with_assembly_alone
+from workbench.inspection.inspection import Inspection, with_assembly_alone
 from workbench.inspection.summary import COLUMNS
 from workbench.results.result import Result, duration, make_frame
 from workbench.shader import saving
@@ -47,7 +47,7 @@ class Candidate(Result, Mapping[Any, Any]):
 
     @property
     def config(self) -> Mapping[Any, Any]:
-        return dict(ledger_of(self._sweep).config(self._row))
+        return dict(self._sweep.ledger.config(self._row))
 
     @property
     def median_us(self) -> float:
@@ -66,19 +66,19 @@ class Candidate(Result, Mapping[Any, Any]):
     def shader(self) -> UsersShader:
         """The shader built with this configuration."""
         if not self._rows:
-            return live_of(self._sweep).shader
+            return self._sweep.live.shader
         return self._sweep.shader_for(self.config)
 
     @property
     def baseline(self) -> Candidate | None:
         """The shader as given, on the same device and problem size. None if it cannot run."""
-        return _as_baseline(self._sweep, ledger_of(self._sweep).baseline_of(self._row))
+        return _as_baseline(self._sweep, self._sweep.ledger.baseline_of(self._row))
 
     @property
     def verdict(self) -> str | None:
         """ "faster", "tie", "unclear" or "slower" than the shader as given, if that can run."""
         sweep = self._sweep
-        return gains.verdict_of(gains.gains_of(self._rows, ledger_of(sweep), sweep.provenance))
+        return gains.verdict_of(gains.gains_of(self._rows, sweep.ledger, sweep.provenance))
 
     @property
     def frame(self) -> DataFrame:
@@ -97,7 +97,7 @@ class Candidate(Result, Mapping[Any, Any]):
         """Make this the shader that the operator `op` uses on this model of device."""
         shader, op = self.shader, op or self._sweep.name
         name = name or f"{op}@{without_address(self.device).replace('/', '-')}"
-        live_of(self._sweep).register(shader, name, op, self.device, registry)
+        self._sweep.live.register(shader, name, op, self.device, registry)
         return shader
 
     def __getitem__(self, key: Any) -> Any:
@@ -114,7 +114,7 @@ class Candidate(Result, Mapping[Any, Any]):
 
     def _notes(self) -> list[str]:
         sweep, row = self._sweep, self._row
-        said = [summaries.verdict_on("it", self._rows, ledger_of(sweep), sweep.provenance)]
+        said = [summaries.verdict_on("it", self._rows, sweep.ledger, sweep.provenance)]
         if row.sound is False:
             said.append(f"The shader as given has this finding, and it stays. {row.sanitizer_said}")
         elif not row.sanitized_with:
@@ -128,7 +128,7 @@ class Candidate(Result, Mapping[Any, Any]):
 class Sweep(Result):
     """One row for each configuration that was tried, on each model of device."""
 
-    _ledger: Ledger
+    ledger: Ledger
     name: str
     provenance: Provenance
     interrupted: bool = False
@@ -140,8 +140,17 @@ class Sweep(Result):
     """Empty unless the device could no longer be reached."""
     why_not_stored: str = ""
     """Empty unless `store` could not take all of it, as on a full disk."""
-    _vet: Callable[[Row], None] | None = None
+    vet: Callable[[Row], None] | None = None
     """Once the sweep has ended, it sanitizes a row that is asked for and was no finalist."""
+
+    @property
+    def live(self) -> Live:
+        """The shader and its problems, which only a sweep made in this process has."""
+        if self.ledger.live is None:
+            raise ArgumentError(
+                "This sweep was read from a file. Load its shader, and use .configure(config)."
+            )
+        return self.ledger.live
 
     @property
     def options(self) -> Mapping[str, Any]:
@@ -149,7 +158,7 @@ class Sweep(Result):
 
     @property
     def frame(self) -> DataFrame:
-        ledger, rows = self._ledger, list(self._ledger.rows)
+        ledger, rows = self.ledger, list(self.ledger.rows)
         reported = list(COLUMNS) if any(row.target for row in rows) else []
         columns = ["status", *TIMINGS, *reported, "samples", "stopped_by", "finalist", "device"]
         if reported:
@@ -180,7 +189,7 @@ class Sweep(Result):
         """The shader as given, timed beside the finalists. None if it cannot run, or is wrong."""
         if (best := self.best) is not None:
             return best.baseline
-        timed = (row for row in self._ledger.baselines if row.median_us is not None)
+        timed = (row for row in self.ledger.baselines if row.median_us is not None)
         return _as_baseline(self, max(timed, key=lambda row: row.time_us, default=None))
 
     @property
@@ -191,7 +200,7 @@ class Sweep(Result):
 
     def best_for(self, device: str | None = None, **values: Any) -> Candidate | None:
         """The best on one device, or among the rows with these values of the space's keys."""
-        ledger = self._ledger
+        ledger = self.ledger
         for key in values.keys() - set(ledger.keys):
             raise ArgumentError(f"{key!r} is not a key of this sweep: {ledger.keys}.")
         rows = [row for row in ledger.rows if (device or "").lower() in (row.device or "").lower()]
@@ -201,8 +210,8 @@ class Sweep(Result):
                 f"This sweep timed {' and '.join(sorted(devices))}, which cannot be ranked "
                 "together. Use .best_for(device=...)."
             )
-        if self._vet is not None:
-            ledger.vet_best(rows, self._vet)
+        if self.vet is not None:
+            ledger.vet_best(rows, self.vet)
         winner = ledger.best_among(rows)
         if winner is None:
             return None
@@ -210,29 +219,30 @@ class Sweep(Result):
         return Candidate(self, winner, [row for row in rows if ledger.part(row, False) == own])
 
     def __len__(self) -> int:
-        return len(self._ledger.rows)
+        return len(self.ledger.rows)
 
     def shader_for(self, config: Mapping[Any, Any]) -> UsersShader:
         """The shader of one configuration."""
-        own = {k: v for k, v in config.items() if k not in self._ledger.problem_keys}
-        live = live_of(self)
+        own = {k: v for k, v in config.items() if k not in self.ledger.problem_keys}
+        live = self.live
         shader = configure(live.shader, own)
-        if live.problem_of is None or config.keys() != set(self._ledger.keys):
+        if live.problem_of is None or config.keys() != set(self.ledger.keys):
             return shader
         point = Config(config)
         return Entrant(shader.name, shader, point, live.problem_of(point)).dispatched_shader()
 
     def _headline(self) -> str:
         title = f"Sweep of {self.name}{' (interrupted)' if self.interrupted else ''}"
-        return summaries.headline(title, self._ledger, self.provenance, self.interrupted)
+        return summaries.headline(title, self.ledger, self.provenance, self.interrupted)
 
-    def _table(self) -> DataFrame:
-        order = self._ledger.ranking()  # First, as a sweep that is running gains rows.
+    @property
+    def table(self) -> DataFrame:
+        order = self.ledger.ranking()  # First, as a sweep that is running gains rows.
         frame = self.frame.loc[order]
-        if "message" not in self._ledger.keys:
-            can_win = frame.index.isin(self._ledger.contenders())
+        if "message" not in self.ledger.keys:
+            can_win = frame.index.isin(self.ledger.contenders())
             for index in frame.index[frame["median_us"].notna() & ~can_win]:
-                frame.loc[index, "message"] = self._ledger.rows[index].unlike or _RULED_OUT
+                frame.loc[index, "message"] = self.ledger.rows[index].unlike or _RULED_OUT
         several = frame["device"].nunique() > 1
         hidden = ["low_us", "high_us", "stopped_by", "target", "max_rel_error"]
         hidden += [] if several else ["device"]
@@ -242,11 +252,11 @@ class Sweep(Result):
         return frame.drop(columns=hidden, errors="ignore").dropna(axis="columns", how="all")
 
     def _notes(self) -> list[str]:
-        rows = list(self._ledger.rows)
+        rows = list(self.ledger.rows)
         said = [self.why_interrupted] if self.why_interrupted else []
         if self.why_not_stored:
             said.append(f"It is not wholly in the history file. {self.why_not_stored}")
-        said += summaries.notes_on_verdict(self._ledger, self.provenance)
+        said += summaries.notes_on_verdict(self.ledger, self.provenance)
         if self.reused:
             said.append(
                 f"{self.reused:,} of {len(rows):,} rows were reused from the history file. "
@@ -261,7 +271,7 @@ def _as_baseline(sweep: Sweep, row: Row | None) -> Candidate | None:
 
 def winners_inspected(sweep: Sweep) -> list[Inspection]:
     """Each device's winner on the sweep's target, where that gives costs by line."""
-    ledger, found = sweep._ledger, []
+    ledger, found = sweep.ledger, []
     target = ledger.live.target if ledger.live else None
     for row in ledger.winners():
         values = ledger.values(row, False)
@@ -270,23 +280,6 @@ def winners_inspected(sweep: Sweep) -> list[Inspection]:
             with suppress(WorkbenchError):
                 made = inspect_one(sweep.shader_for(values), target)
                 made = replace(with_assembly_alone(made), name=f"{made.name} ({words})")
-                ledger.inspected[words] = made if costs_of(made).if_possible() else None
+                ledger.inspected[words] = made if made.costs.if_possible() else None
         found.append(ledger.inspected.get(words))
     return [each for each in found if each is not None]
-
-
-def vet_on_demand(sweep: Sweep, vet: Callable[[Row], None]) -> None:
-    """Have `best_for` call `vet` on a row before it names that row, if nothing has yet."""
-    sweep._vet = vet
-
-
-def ledger_of(sweep: Sweep) -> Ledger:
-    return sweep._ledger
-
-
-def live_of(sweep: Sweep) -> Live:
-    if sweep._ledger.live is None:
-        raise ArgumentError(
-            "This sweep was read from a file. Load its shader, and use .configure(config)."
-        )
-    return sweep._ledger.live

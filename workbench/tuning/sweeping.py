@@ -26,7 +26,7 @@ from workbench.sanitizer.robustness import Robust, robust_names
 from workbench.settings import options
 from workbench.settings.options import Settings
 from workbench.shader import provenance
-from workbench.shader.kernel import Kernel, recipe_of
+from workbench.shader.kernel import Kernel
 from workbench.shader.recipes import CHOICES, choice
 from workbench.shader.specializing import role, settings_of, unknown_key
 from workbench.system.threads import progress_bar
@@ -41,7 +41,7 @@ from workbench.tuning.rows import SETTLED, Row
 from workbench.tuning.spaces import Space, as_budget
 from workbench.tuning.stations import LocalStation, Station
 from workbench.tuning.strategies import strategy_for
-from workbench.tuning.sweep_result import Sweep, ledger_of, vet_on_demand, winners_inspected
+from workbench.tuning.sweep_result import Sweep, winners_inspected
 from workbench.tuning.tuner import Tuner
 from workbench.tuning.vetting import Vetting, vetting_for
 from workbench.workload.running import dispatch_timeout
@@ -113,7 +113,7 @@ def run_sweep(
     own_keys = [key for key in space.axes if key not in problem_keys]
     start = [_value_in(shader, key) for key in own_keys]
     result = Sweep(
-        _ledger=Ledger(keys=list(space.axes), problem_keys=problem_keys, start=start, live=live),
+        ledger=Ledger(keys=list(space.axes), problem_keys=problem_keys, start=start, live=live),
         name=name,
         provenance=provenance.of_shader(shader) | origin,
         times_s={"building": 0.0},
@@ -180,7 +180,7 @@ def run_sweep(
         warnings.warn(f"The sweep of {name} ended early. {result.why_interrupted}", stacklevel=3)
     elif problems is not None and vetting.whom == "finalists" and how.get("client") is None:
         reopen = partial(LocalStation, how.get("device"), settings, timeout_s)
-        vet_on_demand(result, partial(_vet_afterwards, result, problems, vetting, reopen, journal))
+        result.vet = partial(_vet_afterwards, result, problems, vetting, reopen, journal)
     return result
 
 
@@ -193,7 +193,7 @@ def _vet_afterwards(
     row: Row,
 ) -> None:
     """Sanitize a row of a sweep that has ended, and so has let go of its device."""
-    ledger, station = ledger_of(sweep), reopen()
+    ledger, station = sweep.ledger, reopen()
     config, given = ledger.config(row), ledger.baseline_of(row)
     if given is not None and given.status in SETTLED:
         vetting.sanitize(station, Contender(given, entrant=problems.as_given(config)))
@@ -205,7 +205,7 @@ def _vet_afterwards(
 
 
 def _value_in(shader: Kernel, key: Any) -> Any:
-    recipe = recipe_of(shader)
+    recipe = shader.recipe
     known = settings_of(shader) | {"subgroup_size": shader.subgroup_size}
     built = {"optimize": recipe.optimize, "target_env": recipe.target_env}
     unset = UNDEFINED if role(shader, key) == "define" else None
@@ -215,8 +215,8 @@ def _value_in(shader: Kernel, key: Any) -> Any:
 def _winning_problem(sweep: Sweep, problems: Problems) -> provenance.Provenance:
     """Nothing where there is no winner, or where it cannot be built now."""
     with suppress(WorkbenchError, KeyboardInterrupt):
-        for row in ledger_of(sweep).winners()[:1]:
-            config = ledger_of(sweep).config(row)
+        for row in sweep.ledger.winners()[:1]:
+            config = sweep.ledger.config(row)
             steps = Entrant(
                 "", sweep.shader_for(config), config, problems.of(config).problem
             ).steps()

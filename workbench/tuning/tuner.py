@@ -22,7 +22,7 @@ from workbench.tuning.rows import SETTLED, Row
 from workbench.tuning.spaces import Budget, Point, Space
 from workbench.tuning.stations import Station
 from workbench.tuning.strategies import Grid
-from workbench.tuning.sweep_result import Sweep, ledger_of
+from workbench.tuning.sweep_result import Sweep
 from workbench.tuning.vetting import Vetting
 from workbench.workload.workload import Entrant
 
@@ -61,7 +61,7 @@ class Tuner:
         baselines = None
         if self.station is not None and self.problems is not None:
             baselines = Baselines(
-                ledger=ledger_of(self.result),
+                ledger=self.result.ledger,
                 problems=self.problems,
                 station=self.station,
                 vetting=self.vetting,
@@ -85,7 +85,7 @@ class Tuner:
 
     def _sizes_left(self) -> list[Point]:
         """The points of the best configuration that have not been tried."""
-        ledger = ledger_of(self.result)
+        ledger = self.result.ledger
         best = ledger.best_among([each.row for each in self._trials])
         if best is None:
             return []
@@ -123,7 +123,7 @@ class Tuner:
         """Put a finished row into the result, and tell the search of it."""
         row, cost = trial.row, trial.row.median_us
         self._trials.append(trial)
-        ledger_of(self.result).rows.append(row)
+        self.result.ledger.rows.append(row)
         self.result.reused += trial.reused
         self._publish([row])
         if cost is not None:

@@ -14,11 +14,11 @@ from workbench.api.explaining import findings_of
 from workbench.api.shader import Shader
 from workbench.errors import ArgumentError, refuse_unused
 from workbench.inspection.asking import DEFAULT_TARGET
-from workbench.inspection.inspection import Inspection, costs_of, instructions_of
+from workbench.inspection.inspection import Inspection
 from workbench.inspection.lines.costs import LineCost, SourceCosts
 from workbench.inspection.lines.counting import lines_of_assembly
 from workbench.inspection.lines.tables import FIGURES, line_rows
-from workbench.results.result import Result, notes_of, table_of
+from workbench.results.result import Result
 from workbench.views import figures, markup
 from workbench.views.line_plot import plot_live_registers
 from workbench.views.markup import Listing, details, highlight, notes, tag
@@ -55,14 +55,15 @@ class Annotated(Result):
     def _headline(self) -> str:
         return f"{self.inspection.name} on {self.inspection.target}: the lines that cost most"
 
-    def _table(self) -> DataFrame:
+    @property
+    def table(self) -> DataFrame:
         lines = self.frame.sort_values("instructions", ascending=False, kind="stable")
         lines = lines[lines["instructions"] > 0].head(_COSTLIEST)
         lines = markup.without_folders(lines).assign(source=lines["source"].str.strip())
         return lines[["file", "line", *FIGURES, "source"]]
 
     def _notes(self) -> list[str]:
-        return notes_of(findings_of(None, self.inspection))
+        return findings_of(None, self.inspection).notes
 
     def _repr_html_(self) -> str:
         title = tag("div", f"{self.inspection.name} on {self.inspection.target}", "wb-headline")
@@ -81,17 +82,17 @@ def annotate(subject: Inspection | Shader, target: str | None = None) -> Annotat
         raise ArgumentError(
             f"annotate takes a shader or an inspection, not {type(subject).__name__}."
         )
-    costs_of(subject).get()
+    subject.costs.get()
     return Annotated(subject)
 
 
 def annotated_html(inspection: Inspection) -> Markup:
-    costs, annotated = costs_of(inspection).get(), Annotated(inspection)
-    *found, basis = notes_of(annotated)
+    costs, annotated = inspection.costs.get(), Annotated(inspection)
+    *found, basis = annotated.notes
     parts = [markup.note(each) for each in found]
     parts.append(figures.svg(plot_live_registers, inspection))
     rows = list(line_rows(costs))
-    parts.append(details("The costliest lines", markup.table(table_of(annotated))))
+    parts.append(details("The costliest lines", markup.table(annotated.table)))
     most = max(row["instructions"] for row in rows if row["line"] or len(rows) == 1) or 1
     language = "glsl" if inspection.provenance["language"] == "glsl" else "hlsl"
     for file, own in groupby(rows[:-1], lambda row: str(row["file"])):
@@ -138,7 +139,7 @@ def listing_of(
     inspection: Inspection, costs: SourceCosts | None
 ) -> Iterator[tuple[str, LineCost | None]]:
     """Each label and instruction, with its source line where that is known."""
-    instructions, block = instructions_of(inspection), ""
+    instructions, block = inspection.machine_instructions, ""
     numbers = lines_of_assembly(costs, instructions) if costs else {}
     for at, each in enumerate(instructions):
         if (label := each.block.partition(".")[0]) != block:
@@ -148,7 +149,7 @@ def listing_of(
 
 
 def _assembly_with_lines(inspection: Inspection) -> Iterator[str]:
-    costs, current = costs_of(inspection).get(), None
+    costs, current = inspection.costs.get(), None
     sources = {(row["file"], row["line"]): row["source"].strip() for row in line_rows(costs)}
     rows = list(listing_of(inspection, costs))
     for text, line in rows if any(line for _, line in rows) else ():

@@ -3,9 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from workbench.inspection.inspection import Inspection, costs_of
+from workbench.inspection.inspection import Inspection
 from workbench.inspection.survey import Survey
-from workbench.results.result import table_of
 from workbench.results.skipping import skipped_in_words
 from workbench.views import document
 from workbench.views.annotated import Annotated
@@ -59,14 +58,14 @@ def sections_of(contents: Contents) -> Iterator[Section]:
 
 def why_no_lines(inspection: Inspection) -> str:
     """Empty if the inspection has costs by line."""
-    costs = costs_of(inspection)
+    costs = inspection.costs
     return "" if costs.if_possible() else str(costs.fault or "They were not stored.")
 
 
 def _lines(title: str, inspection: Inspection) -> Part:
     if why := why_no_lines(inspection):
         return Part(notes=[f"{title} has no costs by line. {why}"])
-    return Part(f"{title}: costliest lines", table_of(Annotated(inspection)))
+    return Part(f"{title}: costliest lines", Annotated(inspection).table)
 
 
 def _assembly(title: str, inspection: Inspection) -> Part:

@@ -15,16 +15,16 @@ from workbench.captures.capture import Capture
 from workbench.captures.changes import CaptureDiff
 from workbench.data.configs import in_words
 from workbench.inspection.differences import Diff, source_diff
-from workbench.inspection.inspection import Inspection, costs_of, report_of, summary_of
+from workbench.inspection.inspection import Inspection
 from workbench.inspection.survey import Survey
 from workbench.measure.comparison import Comparison, measurements_in
 from workbench.measure.measurement import Measurement, known_ceilings
-from workbench.results.result import headline_of, make_frame, named, notes_of, table_of
+from workbench.results.result import make_frame, named
 from workbench.sanitizer.soundness import Soundness
 from workbench.shader.provenance import Provenance, build_key, how_built, values_in
 from workbench.tracer.regions import Regions
 from workbench.tracer.trace import Trace
-from workbench.tuning.sweep_result import Sweep, ledger_of, winners_inspected
+from workbench.tuning.sweep_result import Sweep, winners_inspected
 from workbench.views import plots, sweep_plots
 from workbench.views.annotated import Annotated
 from workbench.views.labels import labelled, names_by_build
@@ -73,12 +73,12 @@ def verdicts(results: Sequence[Reported]) -> list[str]:
     """A few sentences for each result that has something to conclude."""
     results = labelled(results)
     timed = [each for each in results if not isinstance(each, Inspection | Survey)]
-    return [headline_of(each) for each in timed or results]
+    return [each.headline for each in timed or results]
 
 
 def _winning_values(sweep: Sweep) -> list[dict[Any, Any]]:
     """Each device's best configuration, without the problem's keys."""
-    ledger = ledger_of(sweep)
+    ledger = sweep.ledger
     return [ledger.values(row, False) for row in ledger.winners()]
 
 
@@ -93,17 +93,17 @@ def sections(results: Sequence[Reported]) -> Iterator[Section]:
             yield Section(f"Sweep: {result.name}", list(_sweep(result)))
         elif isinstance(result, Survey):
             yield Section(
-                f"Statistics: {result.name}", [Part(table=table_of(result), notes=notes_of(result))]
+                f"Statistics: {result.name}", [Part(table=result.table, notes=result.notes)]
             )
         elif isinstance(result, Soundness | Trace | Regions):
-            table = table_of(result) if len(table_of(result)) else None
+            table = result.table if len(result.table) else None
             title = f"{type(result).__name__}: {result.name}"
-            said = [headline_of(result), *(each.removeprefix("• ") for each in notes_of(result))]
+            said = [result.headline, *(each.removeprefix("• ") for each in result.notes)]
             yield Section(title, [Part(table=table, notes=said)])
         elif isinstance(result, Capture):
             yield Section(f"Capture: {result.name}", list(_capture(result)))
         elif isinstance(result, CaptureDiff):
-            yield Section(result.name, [Part(table=result.frame, notes=notes_of(result))])
+            yield Section(result.name, [Part(table=result.frame, notes=result.notes)])
     if inspections:
         yield Section("Compiler statistics", list(_statistics(inspections)))
     sweeps = [each for each in results if isinstance(each, Sweep)]
@@ -153,7 +153,7 @@ def _runs(result: Reported) -> Iterator[tuple[str, Provenance, Mapping[Any, Any]
 
 
 def _capture(capture: Capture) -> Iterator[Part]:
-    yield Part(table=capture.shaders, notes=notes_of(capture))
+    yield Part(table=capture.shaders, notes=capture.notes)
     yield Part(plot=(plots.plot_timeline, capture, {}))
     if (labels := capture.labels)["label"].ne("").any():
         yield Part("By label", labels, folded=True)
@@ -168,7 +168,7 @@ def _timing(result: Measurement | Comparison) -> Iterator[Part]:
     roof = known_ceilings(found[0])
     if roof and all(each.flops and each.bytes for each in found):
         yield Part(plot=(plots.plot_roofline, result, {"limits": roof}))
-    yield Part(table=table_of(result), notes=notes_of(result))
+    yield Part(table=result.table, notes=result.notes)
 
 
 def _sweep(result: Sweep) -> Iterator[Part]:
@@ -177,15 +177,13 @@ def _sweep(result: Sweep) -> Iterator[Part]:
         yield Part(plot=(sweep_plots.plot_heatmap, result, {"device": device}))
         if "registers" in frame:
             yield Part(plot=(sweep_plots.plot_registers, result, {"device": device}))
-    yield Part(table=table_of(result), notes=notes_of(result))
+    yield Part(table=result.table, notes=result.notes)
 
 
 def _statistics(inspections: list[Inspection]) -> Iterator[Part]:
-    rows = (
-        {"shader": each.name, "target": each.target, **summary_of(each)} for each in inspections
-    )
+    rows = ({"shader": each.name, "target": each.target, **each.figures} for each in inspections)
     said = dict.fromkeys(f"{each.target} is compiled by {each.compiler}." for each in inspections)
-    missing = dict.fromkeys(note for each in inspections for note in report_of(each).notes)
+    missing = dict.fromkeys(note for each in inspections for note in each.report.notes)
     found = [
         finding.note(f"{each.name} on {each.target}: ")
         for each in inspections
@@ -193,7 +191,7 @@ def _statistics(inspections: list[Inspection]) -> Iterator[Part]:
     ]
     yield Part(table=make_frame(rows).convert_dtypes(), notes=[*said, *missing, *found])
     for each in inspections:
-        yield Part(f"{each.name} on {each.target}: as reported", table_of(each), folded=True)
+        yield Part(f"{each.name} on {each.target}: as reported", each.table, folded=True)
         if each.assembly:
             yield Part(
                 f"{each.name} on {each.target}: assembly",
@@ -205,9 +203,9 @@ def _statistics(inspections: list[Inspection]) -> Iterator[Part]:
 
 
 def _lines(inspection: Inspection) -> Iterator[Part]:
-    if costs_of(inspection).if_possible():
+    if inspection.costs.if_possible():
         title = f"{inspection.name} on {inspection.target}"
-        yield Part(f"{title}: costliest lines", table_of(Annotated(inspection)))
+        yield Part(f"{title}: costliest lines", Annotated(inspection).table)
         yield Part(
             f"{title}: live registers", plot=(plot_live_registers, inspection, {}), folded=True
         )
@@ -224,11 +222,9 @@ def _diffs(results: Sequence[Reported], inspections: list[Inspection]) -> Iterat
     for each in inspections:
         if (first := firsts[each.target]) is not each:
             diff = Diff(first, each)
-            yield Part(headline_of(diff), diff.frame)
+            yield Part(diff.headline, diff.frame)
             if diff.assembly:
-                yield Part(
-                    f"Assembly, {headline_of(diff)}", None, diff.assembly, "diff", folded=True
-                )
+                yield Part(f"Assembly, {diff.headline}", None, diff.assembly, "diff", folded=True)
 
 
 def _sources(shaders: list[NamedShader]) -> Iterator[Part]:

@@ -13,7 +13,7 @@ from workbench.inspection.inspection import Inspection
 from workbench.measure.comparison import Comparison
 from workbench.measure.measurement import Measurement
 from workbench.shader.provenance import build_key
-from workbench.workload.instrumented.observation import Observation, record_in
+from workbench.workload.instrumented.observation import Observation
 
 
 def labelled(results: Sequence[Any]) -> list[Any]:
@@ -48,7 +48,7 @@ def names_by_build(results: Sequence[Any]) -> dict[str, str]:
 def renamed(result: Any, name: str) -> Any:
     """A copy of a measurement, an inspection or an instrumented run's result, with a new name."""
     if isinstance(result, Observation):
-        return replace(result, _record=msgspec.structs.replace(record_in(result), name=name))
+        return replace(result, record=msgspec.structs.replace(result.record, name=name))
     if isinstance(result, Measurement | Inspection):
         return replace(result, name=name)
     raise ArgumentError(

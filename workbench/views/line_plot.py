@@ -6,7 +6,7 @@ from pathlib import PurePath
 from typing import TYPE_CHECKING
 
 from workbench.errors import ArgumentError
-from workbench.inspection.inspection import Inspection, costs_of, summary_of
+from workbench.inspection.inspection import Inspection
 from workbench.views.axes import COLOURS, literal, prepared, set_title
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ def plot_live_registers(inspection: Inspection, ax: Axes | None = None) -> Axes:
     """A bar for each line, against the counts above which a core holds fewer subgroups."""
     if not isinstance(inspection, Inspection):
         raise ArgumentError("plot_live_registers takes an inspection on an AMD target.")
-    costs, ax = costs_of(inspection).get(), prepared(ax)
+    costs, ax = inspection.costs.get(), prepared(ax)
     files = list(costs.texts)
     lines = sorted(
         (files.index(each.file), each.line, each.live_registers, each.spills)
@@ -34,7 +34,7 @@ def plot_live_registers(inspection: Inspection, ax: Axes | None = None) -> Axes:
         ax.bar(at, live, width=0.85, color=COLOURS[min(order, _MOST_FILES)], label=label)
     if spilling := [(x, each[2]) for x, each in enumerate(lines) if each[3]]:
         ax.plot(*zip(*spilling, strict=True), "v", color="#e5484d", label="spills")
-    registers = summary_of(inspection)["registers"] or 0
+    registers = inspection.figures["registers"] or 0
     top = next((most for most, _ in costs.steps if most >= registers), registers)
     steps = [step for step in costs.steps if step[0] <= top]
     for most, _ in steps:

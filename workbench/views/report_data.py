@@ -13,9 +13,9 @@ from workbench.errors import complaints_of
 from workbench.inspection.inspection import Inspection
 from workbench.inspection.survey import Survey
 from workbench.results.records import plain
-from workbench.results.result import headline_of, make_frame, notes_of
+from workbench.results.result import make_frame
 from workbench.sanitizer.soundness import Soundness
-from workbench.tuning.sweep_result import Candidate, Sweep, ledger_of
+from workbench.tuning.sweep_result import Candidate, Sweep
 from workbench.views.contents import Contents, why_no_lines
 from workbench.views.document import Reported, origins_of, reported_kind
 from workbench.views.outcomes import Conclusion, message_of
@@ -35,7 +35,7 @@ def _frame(result: Reported) -> DataFrame:
     elif isinstance(result, Soundness):
         frame = frame.assign(shader=result.name)
     elif isinstance(result, Sweep):
-        doubts = [" ".join(row.doubts) for row in ledger_of(result).rows]
+        doubts = [" ".join(row.doubts) for row in result.ledger.rows]
         if any(doubts):
             frame["warning"] = doubts
     return frame
@@ -131,15 +131,15 @@ def _entry(result: Reported, contents: Contents) -> dict[str, Any]:
     entry: dict[str, Any] = {
         "kind": reported_kind(result),
         "name": result.name,
-        "verdict": headline_of(result),
-        "notes": notes_of(result),
+        "verdict": result.headline,
+        "notes": result.notes,
         "rows": _records(_frame(result)),
         "provenance": origins_of(result),
     }
     if isinstance(result, Inspection):
         entry |= _details(result, lines=True, assembly=True)
     elif isinstance(result, Sweep):
-        devices = dict.fromkeys(row.device for row in ledger_of(result).winners())
+        devices = dict.fromkeys(row.device for row in result.ledger.winners())
         entry["winners"] = [_winner(best) for each in devices if (best := result.best_for(each))]
     elif isinstance(result, Survey):
         entry["skipped"] = [{"file": k, "reason": v} for k, v in result.skipped.items()]

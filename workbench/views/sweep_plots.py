@@ -11,7 +11,7 @@ import numpy as np
 from workbench.errors import ArgumentError
 from workbench.results.result import number
 from workbench.tuning.rows import Row
-from workbench.tuning.sweep_result import Sweep, ledger_of
+from workbench.tuning.sweep_result import Sweep
 from workbench.views.axes import COLOURS, literal, plain_ticks, prepared, set_title
 from workbench.views.figures import PICK
 from workbench.views.markup import sort_key
@@ -27,7 +27,7 @@ class _Plotted:
     """One device's rows on one problem: the winner's, but for the keys that are on an axis."""
 
     def __init__(self, sweep: Sweep, device: str | None, axes: tuple[Any, ...] = ()) -> None:
-        ledger = self._ledger = ledger_of(sweep)
+        ledger = self._ledger = sweep.ledger
         rows = {i: r for i, r in enumerate(list(ledger.rows)) if (device or "") in (r.device or "")}
         timed = [row for row in rows.values() if row.median_us is not None]
         if len(devices := {row.device for row in timed}) != 1:
@@ -69,7 +69,7 @@ def plot_heatmap(
     """
     from matplotlib.colors import LogNorm
 
-    keys = ledger_of(sweep).keys
+    keys = sweep.ledger.keys
     x = keys[0] if x is None else x
     y = next((key for key in keys if key != x), None) if y is None else y
     for key in {x, y} - {None, *keys}:

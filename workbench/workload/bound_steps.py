@@ -12,7 +12,7 @@ from workbench.data.values import as_array
 from workbench.device.jobs import Descriptor, DeviceInfo, JobStep, Sampler
 from workbench.errors import ArgumentError
 from workbench.shader.arguments import Given
-from workbench.shader.kernel import Kernel, interface_of, names_of, program_for
+from workbench.shader.kernel import Kernel, program_for
 from workbench.shader.templated import sampler_formats
 from workbench.spirv import interface as kinds
 from workbench.spirv.interface import Binding
@@ -22,7 +22,7 @@ from workbench.workload.excerpts import Excerpt, Pushed, Relocation, Scene, misf
 from workbench.workload.packing.blocks import Packed
 from workbench.workload.packing.texels import with_preferred_format
 from workbench.workload.pointers import innermost_first, needs_addresses, returns_of, targets_of
-from workbench.workload.residents import Buffer, Resident, Texture, storage_of
+from workbench.workload.residents import Buffer, Resident, Texture
 from workbench.workload.steps import BasedGroups, Step, groups_of
 from workbench.workload.storage import BYTES, Kind
 from workbench.workload.tensors import LaidOutTensor
@@ -30,7 +30,7 @@ from workbench.workload.tensors import LaidOutTensor
 
 def follows_addresses(kernel: Kernel) -> bool:
     """Whether it may reach memory that is bound nowhere."""
-    return any("bufferDeviceAddress" in any_of for any_of in interface_of(kernel).features)
+    return any("bufferDeviceAddress" in any_of for any_of in kernel.interface.features)
 
 
 class Call:
@@ -41,9 +41,9 @@ class Call:
         """A block comes after the data that it points to."""
         self.returns: dict[Any, Returned] = {}
         self.step, self.groups = step, groups_of(step)
-        self._interface = interface = interface_of(step.shader)
+        self._interface = interface = step.shader.interface
         self.follows_addresses = follows_addresses(step.shader)
-        given = names_of(step.shader).match(step.args, step.push is not None)
+        given = step.shader.names.match(step.args, step.push is not None)
         self._args = tensors.arguments(step.args)
         lengths = {
             place: len(self._items(each, given[place]))
@@ -226,7 +226,7 @@ def _kind_for(binding: Binding, declared: Kind, value: Any, name: str) -> Kind:
         if texture is not None:
             raise ArgumentError(f"{name} is a buffer in the shader, but was given a Texture.")
         return declared
-    if texture is not None and storage_of(texture).mipmaps is True and binding.writes:
+    if texture is not None and texture.storage.mipmaps is True and binding.writes:
         raise ArgumentError(
             f"The shader writes to {name}, whose smaller levels would then not be the averages "
             "that mipmaps=True stands for. Give it the levels as a list, or no mipmaps."
@@ -257,6 +257,6 @@ def _for_excerpt(descriptor: Descriptor, binding: Binding, value: Excerpt, name:
 def _counts_demand(buffer: Buffer) -> Demand:
     """The group counts of an indirect dispatch."""
     kind = None
-    if not storage_of(buffer).untyped and buffer.dtype.names is None:
+    if not buffer.storage.untyped and buffer.dtype.names is None:
         kind = Array(Scalar("i" if buffer.dtype == np.int32 else "u", 4), None, 4)
     return Demand(value=buffer, kind=kind, name="groups", reads=True, writes=False, writable=False)

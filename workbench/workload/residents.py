@@ -21,21 +21,21 @@ class Resident:
     """`run` gives it the layout of the shader that it is bound to. Measuring leaves it as it is."""
 
     def __init__(self, storage: Storage) -> None:
-        self._storage = storage
+        self.storage = storage
         self.shape, self.dtype, self.format = storage.shape, storage.dtype, storage.format
 
     def numpy(self) -> AnyArray:
         """A copy of the content, in the shape and dtype that it was created with."""
-        return self._storage.content()
+        return self.storage.content()
 
     def write(self, array: Any) -> None:
         """Replace the content with as many values. This also revives data that was lost."""
-        if self._storage.untyped and isinstance(array, BYTES):
+        if self.storage.untyped and isinstance(array, BYTES):
             array = np.frombuffer(bytes(array), np.uint8)
         values = convert(array, self.dtype, "The new content")
         if values.size != self.size or (values.ndim > 1 and values.shape != self.shape):
             raise ArgumentError(f"The new content has shape {values.shape}, not {self.shape}.")
-        self._storage.write(values.reshape(self.shape))
+        self.storage.write(values.reshape(self.shape))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> AnyArray:
         return self.numpy() if dtype is None else self.numpy().astype(dtype, copy=False)
@@ -45,12 +45,8 @@ class Resident:
         return math.prod(self.shape)
 
     def __repr__(self) -> str:
-        where = self._storage.whereabouts
+        where = self.storage.whereabouts
         return f"{type(self).__name__}(shape={self.shape}, dtype={self.dtype}, {where})"
-
-
-def storage_of(resident: Resident) -> Storage:
-    return resident._storage
 
 
 class Address(int):
@@ -75,12 +71,12 @@ class Buffer(Resident):
         super().__init__(Storage(native, None, is_bytes or raw))
         self._device = device
         with HeldDevice(device, options.current()) as opened:
-            self._storage.settle(opened, None, "The buffer")
+            self.storage.settle(opened, None, "The buffer")
 
     @property
     def address(self) -> int:
         """The device address, valid until the device reopens or the content is converted."""
-        storage = self._storage
+        storage = self.storage
         with HeldDevice(self._device, options.current()) as device:
             address = Address(
                 address_of(storage.settle(device, storage.kind, "The buffer"), device.info)

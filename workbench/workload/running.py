@@ -13,11 +13,11 @@ from workbench.device.jobs import DeviceInfo
 from workbench.errors import ArgumentError
 from workbench.settings import options
 from workbench.settings.options import Settings
-from workbench.shader.kernel import Kernel, origin_of
+from workbench.shader.kernel import Kernel
 from workbench.text import printable_lines
 from workbench.workload.instrumented.printouts import prints, run_printing
 from workbench.workload.outputs import Outputs, printed_text
-from workbench.workload.residents import Buffer, Resident, Texture, storage_of
+from workbench.workload.residents import Buffer, Resident, Texture
 from workbench.workload.steps import BasedGroups, Step, as_dispatched
 from workbench.workload.subgroups import at_subgroup_size, checked_size
 from workbench.workload.workspace import Workspace
@@ -43,7 +43,7 @@ def dispatch_timeout(timeout_s: float | None, settings: Settings) -> float:
 
 def is_robust(shader: object) -> bool:
     """Whether it is, or stands in for, a captured pipeline that had robust access."""
-    origin = origin_of(shader) if isinstance(shader, Kernel) else None
+    origin = shader.origin if isinstance(shader, Kernel) else None
     return origin is not None and origin.robustness.guards_anything
 
 
@@ -62,7 +62,7 @@ def signature(args: Mapping[Any, Any], groups: Any) -> list[Hashable] | None:
     for key, value in args.items():
         kind = type(value)
         if kind is Buffer or kind is Texture:
-            parts += (key, storage_of(value).token, kind is Texture and value.sampler)
+            parts += (key, value.storage.token, kind is Texture and value.sampler)
         elif kind is int or kind is float or kind is bool or isinstance(value, np.number):
             parts += (key, kind, value or repr(value))  # 0.0 == -0.0
         elif kind is tuple and all(type(each) in (int, float) for each in value):
@@ -137,7 +137,7 @@ def run_steps(
         if held.owner is None:
             copied[demand] = held.resource
         elif demand.writes:
-            storage_of(held.owner).note_written()
+            held.owner.storage.note_written()
     if any(map(prints, {step.shader for step in steps})):
         lines, left_out = run_printing(plan, steps, settings, timeout_s)
         outputs = plan.outputs(settings, plan.read)

@@ -16,7 +16,7 @@ from workbench.errors import ArgumentError
 from workbench.workload.bound_steps import Call
 from workbench.workload.demands import Demand
 from workbench.workload.excerpts import scene_of
-from workbench.workload.residents import Resident, storage_of
+from workbench.workload.residents import Resident
 from workbench.workload.storage import BYTES
 
 _VALUES = int | float | complex | str | bytes | range | np.generic | None
@@ -49,7 +49,7 @@ class Placed(NamedTuple):
 def identity(value: Any) -> Hashable | None:
     """Equal for values that are the same data; None for a mere starting value."""
     if isinstance(value, Resident):
-        return id(storage_of(value))
+        return id(value.storage)
     if scene_of(value) is not None:
         return None  # Its scene says what it shares.
     if isinstance(value, np.ndarray):

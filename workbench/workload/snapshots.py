@@ -10,7 +10,7 @@ import numpy as np
 from workbench.data.foreign_tensors import Tensors
 from workbench.data.values import AnyArray, owner_of, raw_bytes
 from workbench.workload.excerpts import scene_of
-from workbench.workload.residents import Resident, storage_of
+from workbench.workload.residents import Resident
 from workbench.workload.tensors import TensorAttribute
 
 
@@ -51,7 +51,7 @@ class Snapshots:
             if isinstance(part, memoryview):
                 return bytes(part)
             if isinstance(part, Resident):
-                storage_of(part).back_up()
+                part.storage.back_up()
             if isinstance(part, Resident) and as_arrays:
                 return part.numpy()
             owner = owner_of(part)

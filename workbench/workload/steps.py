@@ -9,8 +9,8 @@ import numpy as np
 from workbench.data.values import convert, raw_bytes
 from workbench.errors import ArgumentError
 from workbench.shader.arguments import triple
-from workbench.shader.kernel import Kernel, UsersShader, names_of, tile_of
-from workbench.workload.residents import Buffer, storage_of
+from workbench.shader.kernel import Kernel, UsersShader
+from workbench.workload.residents import Buffer
 from workbench.workload.tensors import (
     LaidOutTensor,
     first_tensor,
@@ -48,7 +48,7 @@ def groups_of(step: Step) -> tuple[int, int, int]:
         return triple(_counts_in(step.groups), "groups")
     if step.groups is not None:
         return triple(step.groups, "groups")
-    axes = zip(triple(step.size, "size"), step.shader.local_size, tile_of(step.shader), strict=True)
+    axes = zip(triple(step.size, "size"), step.shader.local_size, step.shader.tile, strict=True)
     x, y, z = (-(-size // (local * tile)) for size, local, tile in axes)
     return x, y, z
 
@@ -68,7 +68,7 @@ def as_dispatched(steps: Sequence[Step]) -> Sequence[Step]:
                     f"{given.shader.name} would not see what an earlier step wrote to {key}, since "
                     "it takes that tensor in another storage or packing."
                 )
-            binding = names_of(given.shader).place(key).binding
+            binding = given.shader.names.place(key).binding
             if binding is not None and binding.writes:
                 written[id(laid.array)] = laid
     return [made.get(step, step) for step in steps]
@@ -86,7 +86,7 @@ def _completed(step: Step) -> Step:
 
 def _counts_in(buffer: Buffer) -> list[int]:
     content = buffer.numpy()
-    if not storage_of(buffer).untyped and content.dtype.names is None:
+    if not buffer.storage.untyped and content.dtype.names is None:
         content = convert(content.reshape(-1)[:3], np.uint32, "groups")
     data = raw_bytes(content)[:12]
     if data.size < 12:

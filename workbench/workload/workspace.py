@@ -21,7 +21,7 @@ from workbench.workload.excerpts import Scene, scene_of
 from workbench.workload.packing.blocks import Packed
 from workbench.workload.plans import Held, Plan
 from workbench.workload.pointers import packed_with
-from workbench.workload.residents import Resident, address_of, storage_of
+from workbench.workload.residents import Resident, address_of
 from workbench.workload.scenes import Staged
 from workbench.workload.sharing import Claim, Placed, Span
 from workbench.workload.steps import Step
@@ -100,7 +100,7 @@ class Workspace:
     def hold(self, demand: Demand, kind: Kind, key: Hashable, touched: bool, first: bool) -> Held:
         """The demand's value on the device. `first` is false for a plan's later uses of `key`."""
         value, device = demand.value, self.device
-        storage = storage_of(value) if isinstance(value, Resident) else None
+        storage = value.storage if isinstance(value, Resident) else None
         if storage is not None:
             layout = storage.layout(kind, demand.name)
             own = storage.found_on(device, layout)
@@ -244,7 +244,7 @@ class _Placement:
         """A bare address, and a sampler, which declares no format, take the data as stored."""
         kind, value = demand.kind, demand.value
         stored = self._declared.get(key) or (
-            storage_of(value).kind if isinstance(value, Resident) else None
+            value.storage.kind if isinstance(value, Resident) else None
         )
         if kind is None:
             return stored

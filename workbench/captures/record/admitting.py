@@ -9,13 +9,7 @@ from workbench.device.jobs import FULL_SUBGROUPS, VARYING_SUBGROUPS
 from workbench.errors import UnsupportedError
 from workbench.khronos import vulkan
 from workbench.settings.backends import NEWEST_SPIRV
-from workbench.shader.kernel import (
-    Kernel,
-    interface_of,
-    program_for,
-    subgroup_rules,
-    without_origin,
-)
+from workbench.shader.kernel import Kernel, program_for, subgroup_rules, without_origin
 
 _FLOAT_CONTROL = re.compile(r"shader(Denorm|RoundingMode|SignedZeroInfNan)\w+")
 
@@ -43,7 +37,7 @@ def admit(own: Kernel, shader: Kernel, note: PipelineNote, device: DeviceNote) -
 
 def _not_enabled(own: Kernel, shader: Kernel, device: DeviceNote) -> Iterator[str]:
     """What the program's own shader needs too is not held against the replacement."""
-    old, new = interface_of(own), interface_of(shader)
+    old, new = own.interface, shader.interface
     enabled = device.enabled | {f"VK_VERSION_1_{each}" for each in range(device.api_minor + 1)}
     for any_of in new.features:
         if any_of in old.features or any(map(_is_property, any_of)):

@@ -11,7 +11,7 @@ from workbench.captures.record.journals import DataNote, DescriptorNote, float_o
 from workbench.captures.record.memory import Copies, RegionCopy, glsl_format
 from workbench.captures.replay import dtypes
 from workbench.errors import UnsupportedError
-from workbench.shader.kernel import Kernel, interface_of, specialization_of
+from workbench.shader.kernel import Kernel
 from workbench.spirv.addressing import addressing_of
 from workbench.spirv.interface import Binding
 from workbench.spirv.types import Image, Struct
@@ -24,7 +24,7 @@ class Keeper:
 
     def __init__(self, kernel: Kernel, push: bytes, note: DataNote, copies: Copies) -> None:
         self._kernel, self._push, self._note, self._copies = kernel, push, note, copies
-        used = [each for each in interface_of(kernel).bindings if each.used]
+        used = [each for each in kernel.interface.bindings if each.used]
         self._bound = {binding: _elements(binding, note) for binding in used}
         descriptors = [each for listed in self._bound.values() for each in listed if each]
         self._trail = self._follow_addresses() if note.follows_addresses else None
@@ -58,15 +58,15 @@ class Keeper:
         )
 
     def _follow_addresses(self) -> Trail:
-        self._habits = addressing_of(self._kernel.spirv, interface_of(self._kernel).entry)
+        self._habits = addressing_of(self._kernel.spirv, self._kernel.interface.entry)
         trail = Trail(list(self._holders()), self._note.addressable, self._habits, self._copies)
-        for value in specialization_of(self._kernel).values():
+        for value in self._kernel.specialization.values():
             if len(value) == 8 and trail.leads_somewhere(int.from_bytes(value, "little")):
                 raise UnsupportedError("one of its specialization constants is an address")
         return trail
 
     def _holders(self) -> Iterator[Holder]:
-        pushed = interface_of(self._kernel).push
+        pushed = self._kernel.interface.push
         if pushed and isinstance(pushed.type, Struct):
             data = np.frombuffer(self._push, np.uint8)
             yield Holder(None, pushed.type, data, data)

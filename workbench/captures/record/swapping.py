@@ -17,7 +17,7 @@ from workbench.captures.record.pipelines import Namer, pipeline_record
 from workbench.captures.record.spool import Spool
 from workbench.captures.replay.fitting import Scale, fitted_to, scale_for
 from workbench.errors import StoreError, WorkbenchError, suggest
-from workbench.shader.kernel import Kernel, interface_of, origin_of, specialization_of
+from workbench.shader.kernel import Kernel
 from workbench.spirv.types import round_up
 
 _LINE_TIMEOUT_S = 10.0
@@ -81,7 +81,7 @@ class Swapper:
             if (first := self._first_names.get((note.journal, note.id), note.name)) != note.name
         }
         for name, (shader, _) in self._wanted.items():
-            if name in self._passed_over and (origin := origin_of(shader)):
+            if name in self._passed_over and (origin := shader.origin):
                 one = f'Write "{name}#{origin.key}" for that one. ' * (name in self._matched)
                 yield (
                     f"The shader for {name} comes from one captured pipeline, and this run has "
@@ -111,7 +111,7 @@ class Swapper:
         for name in (each for each in names if each in self._wanted):
             shader, scale = self._wanted[name]
             # One that was tuned from a capture has the constants of that very pipeline.
-            if (origin := origin_of(shader)) and origin.key != record.key:
+            if (origin := shader.origin) and origin.key != record.key:
                 self._passed_over.add(name)
                 continue
             self._matched.add(name)
@@ -136,13 +136,13 @@ def _encoded(shader: Kernel, scale: Scale, stage_flags: int) -> bytes:
     def sized(data: bytes) -> bytes:
         return words(len(data)) + data.ljust(round_up(len(data), 4), b"\0")
 
-    constants = specialization_of(shader)
+    constants = shader.specialization
     body = b"".join(
         [
             words(*(each.numerator for each in scale), *(each.denominator for each in scale)),
             words(shader.subgroup_size or 0, stage_flags, len(constants)),
             *(words(key) + sized(value) for key, value in constants.items()),
-            sized(interface_of(shader).entry.encode()),
+            sized(shader.interface.entry.encode()),
             shader.spirv,
         ]
     )

@@ -3,9 +3,8 @@
 from msgspec.structs import replace
 
 from workbench.sanitizer.soundness import Soundness
-from workbench.shader.kernel import Kernel, interface_of
+from workbench.shader.kernel import Kernel
 from workbench.spirv.types import Struct
-from workbench.workload.instrumented.observation import record_in
 
 
 def findings_by_binding(shader: Kernel, soundness: Soundness) -> dict[str, str]:
@@ -16,7 +15,7 @@ def findings_by_binding(shader: Kernel, soundness: Soundness) -> dict[str, str]:
     """
     places = _places_by_name(shader)
     found: dict[str, str] = {}
-    for flaw in record_in(soundness).flaws:
+    for flaw in soundness.record.flaws:
         place = places.get((flaw.variable or "").partition(".")[0])
         if flaw.kind == "undefined":
             place = flaw.variable  # That is the operation.
@@ -28,7 +27,7 @@ def findings_by_binding(shader: Kernel, soundness: Soundness) -> dict[str, str]:
 def _places_by_name(shader: Kernel) -> dict[str, str]:
     """The set and binding for each name that a finding's variable may begin with."""
     places: dict[str, str] = {}
-    for binding in interface_of(shader).bindings:
+    for binding in shader.interface.bindings:
         names = [place := str((binding.set, binding.binding))]
         for each in binding.variables:
             if each.name:

@@ -5,7 +5,7 @@ from fractions import Fraction
 
 from workbench.captures.replay.dtypes import scalars_in
 from workbench.errors import ArgumentError
-from workbench.shader.kernel import AnyKernel, Kernel, interface_of, own_constants, standing_in
+from workbench.shader.kernel import AnyKernel, Kernel, standing_in
 from workbench.spirv.interface import Binding, Interface
 from workbench.spirv.invocations import axes_by_workgroup
 from workbench.spirv.types import Image, Member
@@ -16,10 +16,10 @@ Scale = tuple[Fraction, ...]
 
 def fitted_to(captured: Kernel, shader: AnyKernel, push_bytes: int) -> AnyKernel:
     """The shader with the pipeline's constants. `push_bytes` is what the program pushes."""
-    own = interface_of(captured)
+    own = captured.interface
     faults = list(_constant_faults(captured, shader))
     stand_in = shader if faults else standing_in(shader, captured)
-    other = interface_of(stand_in)
+    other = stand_in.interface
     faults += [*_binding_faults(own, other), *_push_faults(own, other, push_bytes)]
     if faults:
         listed = "".join(f"\n- {each}." for each in faults)
@@ -31,7 +31,7 @@ def scale_for(captured: Kernel, shader: Kernel) -> Scale:
     """It keeps the invocations; or the groups, along an axis where only a group's id counts."""
     if shader.local_size == captured.local_size:
         return (Fraction(1),) * 3
-    own = interface_of(shader)
+    own = shader.interface
     by_workgroup = axes_by_workgroup(shader.spirv, own.entry, own.local_size, own.local_size_ids)
     sides = enumerate(zip(captured.local_size, shader.local_size, strict=True))
     return tuple(Fraction(1) if axis in by_workgroup else Fraction(*pair) for axis, pair in sides)
@@ -42,12 +42,12 @@ def _used_bindings(interface: Interface) -> dict[tuple[int, int], Binding]:
 
 
 def _constant_faults(captured: Kernel, shader: Kernel) -> Iterator[str]:
-    inherited = own_constants(captured).keys() - own_constants(shader).keys()
-    declared = {each.id: each.type for each in interface_of(captured).constants}
-    for each in interface_of(shader).constants:
+    inherited = captured.own_constants.keys() - shader.own_constants.keys()
+    declared = {each.id: each.type for each in captured.interface.constants}
+    for each in shader.interface.constants:
         if each.id not in inherited:
             continue
-        nbytes, was = len(own_constants(captured)[each.id]), declared.get(each.id, each.type)
+        nbytes, was = len(captured.own_constants[each.id]), declared.get(each.id, each.type)
         if nbytes != each.type.nbytes or (was.kind == "f") != (each.type.kind == "f"):
             yield f"constant_id {each.id} is a {each.type}, but the program sets another type"
 

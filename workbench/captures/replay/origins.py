@@ -8,7 +8,7 @@ from itertools import pairwise
 from workbench.api.shader import Shader
 from workbench.errors import RegistryError
 from workbench.registries.entries import Registered, compile_all
-from workbench.shader.kernel import build_of, rebuilt, recipe_of
+from workbench.shader.kernel import rebuilt
 from workbench.spirv.float_controls import FloatControl, code_of, float_controls_in
 
 _BATCH_ENDS = (1, 8, 32, 128)
@@ -27,7 +27,7 @@ def source_of(captured: Shader, entries: Mapping[str, Registered]) -> Shader:
         shaders = [each for each in compiled.values() if isinstance(each, Shader)]
         if matches := [each for each in shaders if _is_source(each, wanted, controls)]:
             nearest = max(matches, key=lambda each: len(float_controls_in(each.spirv)))
-            return rebuilt(nearest, replace(recipe_of(nearest), float_controls=tuple(controls)))
+            return rebuilt(nearest, replace(nearest.recipe, float_controls=tuple(controls)))
     raise RegistryError(
         f"None of {len(entries):,} shaders compiles to the code of {captured.name}. The program "
         "may come from other sources, flags or another compiler, or change its modules as it runs. "
@@ -37,6 +37,6 @@ def source_of(captured: Shader, entries: Mapping[str, Registered]) -> Shader:
 
 
 def _is_source(shader: Shader, code: bytes, controls: list[FloatControl]) -> bool:
-    has_source = build_of(shader).sources is not None
+    has_source = shader.build.sources is not None
     is_same = has_source and code_of(shader.spirv) == code
     return is_same and set(float_controls_in(shader.spirv)) <= set(controls)

@@ -17,7 +17,7 @@ from workbench.data.configs import Config, of_config
 from workbench.data.floats import dtype_named
 from workbench.device.jobs import BufferSpec, ExactSampler, ImageSpec
 from workbench.errors import ArgumentError
-from workbench.shader.kernel import Kernel, interface_of
+from workbench.shader.kernel import Kernel
 from workbench.spirv.formats import FORMATS
 from workbench.spirv.interface import Binding
 from workbench.workload.excerpts import Cut, Excerpt, Pushed, Reached, Region, Scene
@@ -39,7 +39,7 @@ class Remains:
         self.record = kept = file.kept(index)
         self._kernels = kernels
         self._bindings = {
-            (each.set, each.binding): each for k in kernels for each in interface_of(k).bindings
+            (each.set, each.binding): each for k in kernels for each in k.interface.bindings
         }
         with file.reading():
             check_layout(kept, file.region_sizes(index, kept))
@@ -60,7 +60,7 @@ class Remains:
                 raise ValueError(f"dispatch {index} lacks a binding that its shader uses")
 
     def args_for(self, kernel: Kernel) -> dict[Any, Any]:
-        places = {(each.set, each.binding) for each in interface_of(kernel).bindings}
+        places = {(each.set, each.binding) for each in kernel.interface.bindings}
         return {
             place: list(value) if isinstance(value, list) else value
             for place, value in self._args.items()
@@ -68,7 +68,7 @@ class Remains:
         }
 
     def has_data_for(self, kernel: Kernel) -> bool:
-        used = (each for each in interface_of(kernel).bindings if each.used)
+        used = (each for each in kernel.interface.bindings if each.used)
         return all((each.set, each.binding) in self._args for each in used)
 
     def push_for(self, kernel: Kernel, pushed: bytes) -> bytes:
@@ -80,7 +80,7 @@ class Remains:
     def expect_for(self, kernel: Kernel) -> Recording:
         """What the program's shader writes; and unchanged, whatever else `kernel` may write."""
         own = self._kernels[-1]
-        bindings = (*interface_of(own).bindings, *interface_of(kernel).bindings)
+        bindings = (*own.interface.bindings, *kernel.interface.bindings)
         keys = sorted({(e.set, e.binding) for e in bindings if e.writes} & self._args.keys())
         expect = Recording({key: _plain(self._results[key]) for key in keys})
         before: dict[Any, Any] = {key: _plain(self._args[key]) for key in keys}
@@ -92,7 +92,7 @@ class Remains:
 
     def listing(self) -> Iterator[tuple[object, ...]]:
         """Each array's key, its names in the shader and the program, and what it is."""
-        for binding in interface_of(self._kernels[0]).bindings:
+        for binding in self._kernels[0].interface.bindings:
             place = binding.set, binding.binding
             names = (
                 each.name for each in self.record.bindings if (each.set, each.binding) == place
@@ -161,7 +161,7 @@ class Relaunch:
 
 def fitted_push(kernel: Kernel, pushed: bytes) -> bytes:
     """A program may push more than a shader declares, or leave out what it does not read."""
-    nbytes = interface_of(kernel).push_bytes
+    nbytes = kernel.interface.push_bytes
     return pushed[:nbytes].ljust(nbytes, b"\0")
 
 

@@ -12,7 +12,7 @@ from workbench.explorer.opening import explorer_for
 from workbench.explorer.widgets.base import error_html, row, tabs
 from workbench.explorer.widgets.host import ExplorerHost
 from workbench.explorer.widgets.sheet import Sheet
-from workbench.results.result import Result, duration, headline_of, notes_of
+from workbench.results.result import Result, duration
 from workbench.views import figures, markup, plots
 
 _RANKED = 200
@@ -21,7 +21,7 @@ _OFFERED = 50
 
 def _summary(result: Result, table: Any) -> Any:
     body = markup.table(table, _RANKED) if len(table) else ""
-    return markup.tag("h4", headline_of(result)) + body + markup.notes(notes_of(result))
+    return markup.tag("h4", result.headline) + body + markup.notes(result.notes)
 
 
 class CaptureView(ExplorerHost):

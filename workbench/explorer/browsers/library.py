@@ -22,11 +22,11 @@ from workbench.explorer.widgets.host import ExplorerHost
 from workbench.explorer.widgets.sheet import Sheet
 from workbench.inspection.inspecting import available_inspector, inspector_label
 from workbench.inspection.probing import inspectors
-from workbench.inspection.survey import SurveyRow, rows_of, survey
+from workbench.inspection.survey import SurveyRow, survey
 from workbench.registries.libraries import Library
 from workbench.registries.registry import Registry, entry_of, owner_of
 from workbench.registries.registry import registry as shared_registry
-from workbench.results.result import headline_of, make_frame, notes_of
+from workbench.results.result import make_frame
 from workbench.settings import options
 from workbench.shader.kernel import built
 from workbench.shader.recipes import PathLike
@@ -197,7 +197,7 @@ class Browser(ExplorerHost):
                 names = list(map(self._name, batch))
                 made = attempt_all(self._shader, names, pool_size(options.current()))
                 found = survey("", dict(zip(names, made, strict=True)), [target], False, False)
-            known.update(zip(((target, at) for at in batch), rows_of(found), strict=True))
+            known.update(zip(((target, at) for at in batch), found.rows, strict=True))
         if missing and not unwanted():
             self._show("", False)
 
@@ -240,13 +240,13 @@ def _page_html(page: Any, chosen: int | None) -> Markup:
 
 
 def _about(shader: Shader, target: str) -> Markup:
-    parts = [markup.tag("h4", headline_of(shader)), markup.table(shader.frame)]
+    parts = [markup.tag("h4", shader.headline), markup.table(shader.frame)]
     if target != _NO_TARGET:
         try:
             found = shader.inspect(target)
             summary = found.summary.drop(columns=["shader", "target", "compiler", "executable"])
-            parts += [markup.tag("h4", headline_of(found)), markup.table(summary)]
-            parts.append(markup.notes(notes_of(found)))
+            parts += [markup.tag("h4", found.headline), markup.table(summary)]
+            parts.append(markup.notes(found.notes))
         except WorkbenchError as fault:
             parts.append(error_html(fault))
     return Markup("").join([*parts, markup.details("Source", markup.code(shader.source), True)])

@@ -20,9 +20,8 @@ from workbench.explorer.widgets.host import ExplorerHost
 from workbench.explorer.widgets.sheet import Sheet
 from workbench.inspection.inspecting import available_inspector
 from workbench.inspection.targets import find_target
-from workbench.results.result import headline_of, notes_of, table_of
 from workbench.system.cancelling import Unwanted, cancelled_when
-from workbench.tuning.sweep_result import Sweep, ledger_of, live_of
+from workbench.tuning.sweep_result import Sweep
 from workbench.views import figures, markup, sweep_plots
 from workbench.workload.snapshots import Snapshots
 from workbench.workload.workload import fixed_expect
@@ -98,10 +97,10 @@ class SweepView(ExplorerHost):
         result = self.result
         if result is None or index not in range(len(result)):
             raise ArgumentError(f"The sweep has no row {index}.")
-        subject, device = subjects.of_row(result, index), ledger_of(result).rows[index].device
+        subject, device = subjects.of_row(result, index), result.ledger.rows[index].device
         self._row.value, self._has_own_row = index, True
         return self._show_explorer(
-            index, lambda: explorer_for(subject, device=device, targets=live_of(result).target)
+            index, lambda: explorer_for(subject, device=device, targets=result.live.target)
         )
 
     def _picked(self, index: int) -> None:
@@ -157,7 +156,7 @@ class SweepView(ExplorerHost):
         result, page = self.result, self._tabs.selected_index or 0
         self._headline.show(self._summary())
         if result:
-            table, keys = table_of(result), ledger_of(result).keys
+            table, keys = result.table, result.ledger.keys
             devices = list(result.frame["device"].dropna().unique())
             offer(self._x, keys, keys[0])
             offer(self._y, keys, keys[:2][-1])
@@ -172,9 +171,9 @@ class SweepView(ExplorerHost):
     def _preset_row(self, result: Sweep) -> None:
         """That of `.best`, until the user names another."""
         self._has_own_row |= self._row.value != self._preset
-        best = ledger_of(result).winner_on(self._device.value)
+        best = result.ledger.winner_on(self._device.value)
         if best is not None and not self._has_own_row:
-            index = next(i for i, row in enumerate(ledger_of(result).rows) if row is best)
+            index = next(i for i, row in enumerate(result.ledger.rows) if row is best)
             self._row.value = self._preset = index
 
     def _page(self, result: Sweep, table: Any, page: int) -> Markup:
@@ -198,9 +197,9 @@ class SweepView(ExplorerHost):
             ended = "The sweep was stopped, with no rows." * self._is_stopped
             return failure or markup.notes([ended or "The sweep has no rows yet."])
         if self._is_running:
-            return markup.tag("div", f"So far. {headline_of(result)}", "wb-heading wb-note")
-        headline = markup.tag("div", headline_of(result), "wb-headline")
-        return headline + markup.notes(notes_of(result)) + failure
+            return markup.tag("div", f"So far. {result.headline}", "wb-heading wb-note")
+        headline = markup.tag("div", result.headline, "wb-headline")
+        return headline + markup.notes(result.notes) + failure
 
     def _await_first_result(self) -> None:
         self.wait(FIRST_RESULT_S)
@@ -210,14 +209,12 @@ class SweepView(ExplorerHost):
         if not result:
             return self._summary()
         plot = "" if self._is_running else figures.svg(sweep_plots.plot_heatmap, result)
-        return (
-            self._summary() + plot + markup.table(_narrow(table_of(result), result), _ROWS_AT_REST)
-        )
+        return self._summary() + plot + markup.table(_narrow(result.table, result), _ROWS_AT_REST)
 
 
 def _narrow(table: Any, result: Sweep, sorted_by: Any = None) -> Any:
     """Few enough columns for a laptop. Any other appears when the table is sorted by it."""
-    keys = ledger_of(result).keys
+    keys = result.ledger.keys
     wanted = {*keys, *_ALWAYS, sorted_by}
     if len(keys) <= _FEW_KEYS:
         wanted.update(_WHERE_THERE_IS_ROOM)

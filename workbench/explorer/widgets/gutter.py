@@ -10,11 +10,9 @@ from workbench.compiler.build import source_files
 from workbench.errors import complaints_of
 from workbench.explorer.attempts import Attempt
 from workbench.explorer.widgets.editor import MAIN
-from workbench.inspection.inspection import Inspection, costs_of, report_of
-from workbench.shader.kernel import build_of, recipe_of
+from workbench.inspection.inspection import Inspection
 from workbench.system.files import clean
 from workbench.views.annotated import listing_of
-from workbench.workload.instrumented.observation import record_in
 
 SPIRV = "SPIR-V"
 
@@ -39,13 +37,13 @@ def marks_of(attempt: Attempt, main: str, shown: str) -> dict[str, Any]:
         written = texts.get(key, "").split("\n")[line - 1 : line]
         if source is None or [source] == written:
             lines[key, line]["errors"].append(message)
-    costs = next((costs_of(e).known for e in attempt.inspections if e.target == shown), None)
+    costs = next((e.costs.known for e in attempt.inspections if e.target == shown), None)
     for cost in costs.lines if costs else ():
         figures = {"instructions": cost.instructions, "live": cost.live_registers}
         at(cost.file, cost.line).update(figures, spills=cost.spills)
-    for row in record_in(attempt.trace).lines if attempt.trace else ():
+    for row in attempt.trace.record.lines if attempt.trace else ():
         at(row.file, row.line)["executions"] = row.executions
-    for flaw in record_in(attempt.soundness).flaws if attempt.soundness else ():
+    for flaw in attempt.soundness.record.flaws if attempt.soundness else ():
         for place in {(flaw.file, flaw.line), (flaw.other_file, flaw.other_line)}:
             at(*place)["findings"].append(f"{flaw.kind}: {flaw.message}")
     return {
@@ -80,13 +78,13 @@ def listing_for(attempt: Attempt, shown: str, is_current: bool) -> dict[str, Any
 
 
 def _machine(attempt: Attempt, inspection: Inspection) -> tuple[list[tuple[str, Any]], str]:
-    costs, keys = costs_of(inspection), _keys(attempt)
+    costs, keys = inspection.costs, _keys(attempt)
     rows = [
         (text, (keys[line.file], line.line) if line and line.file in keys else None)
         for text, line in listing_of(inspection, costs.known)
     ]
     if inspection.assembly is None:
-        return [], " ".join(report_of(inspection).notes) or "This driver gives no assembly."
+        return [], " ".join(inspection.report.notes) or "This driver gives no assembly."
     if not rows:
         return [(line, None) for line in inspection.assembly.splitlines()], ""
     if not inspection.target.startswith("amd-"):
@@ -97,9 +95,7 @@ def _machine(attempt: Attempt, inspection: Inspection) -> tuple[list[tuple[str, 
 
 def _spirv(attempt: Attempt, shader: Shader) -> Iterator[tuple[str, _Place | None]]:
     keys = _keys(attempt)
-    origins = {
-        each.name: each.origins for each in source_files(recipe_of(shader), build_of(shader))
-    }
+    origins = {each.name: each.origins for each in source_files(shader.recipe, shader.build)}
     for row in attempt.spirv_lines:
         is_known = row.file in keys and row.line <= len(origins[row.file])
         place = (keys[row.file], origins[row.file][row.line - 1]) if is_known else None
@@ -115,7 +111,7 @@ def _keys(attempt: Attempt) -> dict[str | None, str]:
     if attempt.shader is None:
         return {}
     texts, keys = _texts(attempt), dict[str | None, str]()
-    files = source_files(recipe_of(attempt.shader), build_of(attempt.shader))
+    files = source_files(attempt.shader.recipe, attempt.shader.build)
     for index, (name, text, _) in enumerate(files):
         key = os.path.realpath(name) if index else MAIN
         if key in texts and texts[key].count("\n") == text.count("\n"):

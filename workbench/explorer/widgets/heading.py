@@ -10,8 +10,7 @@ from workbench.explorer.knobs import Knob
 from workbench.explorer.session import Session
 from workbench.explorer.standing import standing
 from workbench.explorer.widgets.base import error_html
-from workbench.inspection.inspection import summary_of
-from workbench.results.result import duration, headline_of, notes_of, number
+from workbench.results.result import duration, number
 from workbench.views.markup import marked, notes, tag
 
 _JOIN = Markup("").join
@@ -55,7 +54,7 @@ def _figures(attempt: Attempt) -> str:
     elif attempt.early_us is not None:
         said.append(f"about {duration(attempt.early_us)}")
     for each in attempt.inspections[:1]:
-        if (registers := summary_of(each)["registers"]) is not None:
+        if (registers := each.figures["registers"]) is not None:
             said.append(f"{registers} registers on {each.target}")
     return " · ".join(said) or "Compiled"
 
@@ -135,5 +134,5 @@ def findings(attempt: Attempt) -> Markup:
     verdict = Markup("")
     if (found := attempt.soundness) is not None:
         css = "wb-note" if found.sound else "wb-bad"
-        verdict = tag("div", f"Sanitized {headline_of(found)}.", css) + notes(notes_of(found))
+        verdict = tag("div", f"Sanitized {found.headline}.", css) + notes(found.notes)
     return notes(said) + verdict + notes(attempt.gaps)

@@ -14,8 +14,7 @@ from workbench.explorer.session import Session
 from workbench.explorer.standing import standing
 from workbench.explorer.widgets.base import button, offer, row
 from workbench.explorer.widgets.sheet import Sheet
-from workbench.inspection.inspection import summary_of
-from workbench.results.result import headline_of, make_frame, notes_of
+from workbench.results.result import make_frame
 from workbench.views import markup
 
 _COLUMNS = ("attempt", "changes", "status", "median_us", "registers", "spills", "device")
@@ -29,7 +28,7 @@ def history_frame(attempts: Iterable[Attempt]) -> Any:
             "attempt": each.number,
             "changes": each.changes,
             "status": each.status,
-            **(summary_of(each.inspections[0]) if each.inspections else {}),
+            **(each.inspections[0].figures if each.inspections else {}),
             "median_us": each.measurement and each.measurement.median_us,
             "device": each.measurement and each.measurement.device,
             "sound": each.soundness and each.soundness.sound,
@@ -102,8 +101,8 @@ class HistoryPage(widgets.VBox):
 
 
 def _diff_html(diff: AttemptDiff) -> Markup:
-    parts = [markup.tag("h4", headline_of(diff)), markup.table(diff.frame)]
-    parts.append(markup.notes(notes_of(diff)))
+    parts = [markup.tag("h4", diff.headline), markup.table(diff.frame)]
+    parts.append(markup.notes(diff.notes))
     if source := diff.source:
         parts.append(markup.details("Source", markup.code(source, "diff"), opened=True))
     for target, each in diff.targets.items():

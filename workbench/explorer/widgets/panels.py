@@ -15,10 +15,10 @@ from workbench.explorer.widgets import heading
 from workbench.explorer.widgets.base import error_html
 from workbench.explorer.widgets.history_page import history_html, local_time
 from workbench.inspection.differences import Diff, change
-from workbench.inspection.inspection import Inspection, costs_of, report_of, summary_of
+from workbench.inspection.inspection import Inspection
 from workbench.inspection.occupancy import limiter, share
 from workbench.measure.measurement import Measurement
-from workbench.results.result import headline_of, make_frame, notes_of, table_of
+from workbench.results.result import make_frame
 from workbench.views import figures, markup, plots
 from workbench.views.annotated import annotated_html
 from workbench.views.markup import code, details, notes, table, tag
@@ -50,17 +50,17 @@ def timing(attempt: Attempt, baseline: Attempt | None) -> Markup:
     rows = _beside_baseline(attempt, timed, baseline)
     return (
         figures.svg(plots.plot_samples, rows, rows=len(rows))
-        + table(table_of(timed).drop(columns="checked"))
-        + notes([*notes_of(timed), *[standing(attempt, baseline).sentences] * (len(rows) > 1)])
+        + table(timed.table.drop(columns="checked"))
+        + notes([*timed.notes, *[standing(attempt, baseline).sentences] * (len(rows) > 1)])
     )
 
 
 def _summary(inspection: Inspection, baseline: Attempt | None) -> Markup:
     old, rows = _counterpart(inspection, baseline), []
-    for name, value in summary_of(inspection).items():
+    for name, value in inspection.figures.items():
         rows.append({"statistic": name, "value": value})
         if old is not None:
-            was = summary_of(old)[name]
+            was = old.figures[name]
             rows[-1] |= {"baseline": was, "change": change(name, was, value)}
     title = tag("h4", f"{inspection.target}, compiled by {inspection.compiler}")
     return title + table(make_frame(rows).convert_dtypes())
@@ -69,12 +69,12 @@ def _summary(inspection: Inspection, baseline: Attempt | None) -> Markup:
 def statistics(attempt: Attempt, baseline: Attempt | None) -> Markup:
     parts = [notes(attempt.refusals)]
     for each in attempt.inspections:
-        parts += [_summary(each, baseline), notes(notes_of(each))]
-        if limits := report_of(each).limits:
+        parts += [_summary(each, baseline), notes(each.notes)]
+        if limits := each.report.limits:
             parts.append(
                 notes([f"Estimated occupancy: {share(limits):.0%}, limited by {limiter(limits)}."])
             )
-        parts.append(details("As the driver reports them", table(table_of(each))))
+        parts.append(details("As the driver reports them", table(each.table)))
     if attempt.shader is not None:
         parts.append(details("SPIR-V statistics", table(attempt.shader.spirv_statistics)))
     return _JOIN(parts)
@@ -86,9 +86,7 @@ def assembly(attempt: Attempt, baseline: Attempt | None) -> Markup:
         parts.append(tag("h4", each.target))
         if each.assembly is None:
             parts.append(
-                notes(
-                    report_of(each).notes or ["This driver gives no assembly. Choose a target too."]
-                )
+                notes(each.report.notes or ["This driver gives no assembly. Choose a target too."])
             )
             continue
         if old := _counterpart(each, baseline):
@@ -119,7 +117,7 @@ def lines(attempt: Attempt, baseline: Attempt | None) -> Markup:
     for each in attempt.inspections:
         parts.append(tag("h4", each.target))
         try:
-            if (old := _counterpart(each, baseline)) and costs_of(old).if_possible():
+            if (old := _counterpart(each, baseline)) and old.costs.if_possible():
                 changes = markup.without_folders(Diff(old, each).lines)
                 parts.append(details("Change from the baseline", table(changes)))
             parts.append(annotated_html(each))
@@ -127,7 +125,7 @@ def lines(attempt: Attempt, baseline: Attempt | None) -> Markup:
             parts.append(notes([str(fault)]))
     parts = parts or [notes(["For costs by line, choose an AMD target under Settings."])]
     if (traced := attempt.trace) is not None:
-        parts += [tag("h4", headline_of(traced)), table(table_of(traced)), notes(notes_of(traced))]
+        parts += [tag("h4", traced.headline), table(traced.table), notes(traced.notes)]
     return _JOIN(parts)
 
 
@@ -146,10 +144,10 @@ def roofline(attempt: Attempt, baseline: Attempt | None) -> Markup:
         rows = _beside_baseline(attempt, timed, baseline)
         shown = figures.svg(plots.plot_roofline, rows, limits=ceilings_of(timed))
     found = findings_of(timed, next(iter(attempt.inspections), None))
-    *items, basis = notes_of(found)
+    *items, basis = found.notes
     return (
         shown
-        + tag("h4", headline_of(found))
+        + tag("h4", found.headline)
         + _JOIN(markup.note(item) for item in items)
         + notes([basis])
     )

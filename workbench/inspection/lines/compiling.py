@@ -15,7 +15,7 @@ from workbench.inspection.vendors import vendor_of
 from workbench.inspection.vendors.amd import AMD
 from workbench.inspection.vendors.vendor import mesa_version
 from workbench.settings import options
-from workbench.shader.kernel import Kernel, build_of, program_for, rebuilt, recipe_of
+from workbench.shader.kernel import Kernel, program_for, rebuilt
 from workbench.spirv.module import reading
 from workbench.spirv.source_map import SourceMap
 
@@ -37,10 +37,10 @@ def trace_lines(
             "`workbench setup` fetches it for most AMD targets."
         )
     debug = _with_line_information(shader)
-    files = source_files(recipe_of(debug), build_of(debug))
+    files = source_files(debug.recipe, debug.build)
     with reading():
         lines = SourceMap(debug.spirv, files)
-        spans = SourceMap(build_of(debug).compiled, files).spans()
+        spans = SourceMap(debug.build.compiled, files).spans()
     if not lines.has_lines:
         raise UnsupportedError(
             f"The SPIR-V of {shader.name} has no line information. Load its source, or compile "
@@ -56,14 +56,14 @@ def trace_lines(
 
 
 def _with_line_information(shader: Kernel) -> Kernel:
-    sources = build_of(shader).sources
+    sources = shader.build.sources
     if sources is None:
         return shader
     if keeps_line_directives(sources):
         raise UnsupportedError(
             f"{shader.name} uses #line together with __LINE__, which hides its real lines."
         )
-    return rebuilt(shader, replace(recipe_of(shader), debug=True))
+    return rebuilt(shader, replace(shader.recipe, debug=True))
 
 
 def _compiled(shader: Kernel, target: Target) -> tuple[Executable, str]:

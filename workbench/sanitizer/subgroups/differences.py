@@ -19,7 +19,6 @@ from workbench.sanitizer.soundness import Soundness, SoundnessRecord
 from workbench.sanitizer.subgroups.influences import Influences
 from workbench.sanitizer.subgroups.rounding import deviations
 from workbench.workload.expectations import Tolerance
-from workbench.workload.instrumented.observation import record_in
 from workbench.workload.workload import Entrant
 
 _LEAVE_VALUES_OPEN = ("divergent_barrier", "race", "uninitialized", "undefined")
@@ -56,7 +55,7 @@ class SizedRun(NamedTuple):
 
     @property
     def flaws(self) -> list[Flaw]:
-        return record_in(self.soundness).flaws
+        return self.soundness.record.flaws
 
 
 class OutputComparison:

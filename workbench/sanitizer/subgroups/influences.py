@@ -14,7 +14,7 @@ from workbench.measure.check.expected import Column, Where, columns_of
 from workbench.measure.check.ready import Ready
 from workbench.measure.check.tolerances import Precision, precision_for
 from workbench.sanitizer.subgroups.data_flow import ADDRESSED, END, DataFlow, MemoryPart
-from workbench.shader.kernel import Kernel, interface_of, specialization_of
+from workbench.shader.kernel import Kernel
 from workbench.spirv.constants import Constants
 from workbench.spirv.module import Module, reading
 from workbench.spirv.types import Scalar
@@ -61,8 +61,8 @@ class _StepFlow:
         self._dispatch, self._addressed = dispatch, addressed
         with reading():
             self._module = module = Module(shader.spirv)
-            entry = module.entry(interface_of(shader).entry)[0]
-            self.flow = DataFlow(module, entry, Constants(module, specialization_of(shader)))
+            entry = module.entry(shader.interface.entry)[0]
+            self.flow = DataFlow(module, entry, Constants(module, shader.specialization))
 
     def ranges_of(self, part: MemoryPart) -> Iterator[_ByteRange]:
         """Nothing for memory that is the shader's own."""

@@ -25,9 +25,8 @@ from workbench.sanitizer.subgroups.differences import (
 )
 from workbench.sanitizer.subgroups.influences import Influences, influences_in
 from workbench.shader.emulating import EmulationError
-from workbench.shader.kernel import Kernel, origin_of
+from workbench.shader.kernel import Kernel
 from workbench.shader.specializing import settings_of
-from workbench.workload.instrumented.observation import record_in
 from workbench.workload.subgroups import checked_size
 from workbench.workload.workload import Entrant
 
@@ -62,14 +61,14 @@ def sanitize_at(bench: Bench, entrant: Entrant, robust: Robust, sizes: SubgroupS
         own = sorted({each.subgroup_size for each in sensitive if each.subgroup_size})
         result = _merged(dict.fromkeys(own, run(None)), own[0])
         if sizes != "all" and (others := [each for each in wanted if each not in own]):
-            record_in(result).gaps.append(
+            result.record.gaps.append(
                 f"Subgroups of {sizes_in_words(others)} were not tried, since it requires "
                 f"{sizes_in_words(own)}."
             )
     else:
         result = _merged(dict.fromkeys(wanted, run(None)), wanted[0])
-        record_in(result).remarks.append("It uses no subgroups, so one run stands for all sizes.")
-    record_in(result).remarks += _remarks(sensitive, result)
+        result.record.remarks.append("It uses no subgroups, so one run stands for all sizes.")
+    result.record.remarks += _remarks(sensitive, result)
     return result
 
 
@@ -101,7 +100,7 @@ def _compared(
         raise faults[sizes[0]]
     reference = min(runs, key=lambda size: (len(runs[size].flaws), size != _COMMONEST_SIZE, -size))
     result = _merged(runs, reference)
-    record = record_in(result)
+    record = result.record
     record.gaps += _left_out(faults)
     OutputComparison(runs, reference, run, influences).add_to(record)
     return result
@@ -121,7 +120,7 @@ def _left_out(faults: Mapping[int, WorkbenchError]) -> Iterator[str]:
 
 def _merged(runs: Mapping[int, SizedRun], reference: int) -> Soundness:
     """One result, with the reference's outputs. A finding's example is from its first size."""
-    records = {size: record_in(each.soundness) for size, each in runs.items()}
+    records = {size: each.soundness.record for size, each in runs.items()}
     flaws: dict[object, Flaw] = {}
     for size, record in records.items():
         for each in record.flaws:
@@ -163,7 +162,7 @@ def _remarks(shaders: Sequence[Kernel], result: Soundness) -> Iterator[str]:
                     f"{names[0]} of {shader.name} was {settings[names[0]]} throughout. If your "
                     "program sets it to the subgroup size, set it so and sanitize each size alone."
                 )
-            elif origin_of(shader):
+            elif shader.origin:
                 yield (
                     f"The program chose {shader.name} and its constants for the device that it ran "
                     "on, and may choose others for another subgroup size."

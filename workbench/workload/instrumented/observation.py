@@ -21,20 +21,16 @@ AnyRecord = TypeVar("AnyRecord", bound=ObservationRecord)
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Observation(Result, Generic[AnyRecord]):
-    _record: AnyRecord
+    record: AnyRecord
 
     @property
     def name(self) -> str:
-        return self._record.name
+        return self.record.name
 
     @property
     def provenance(self) -> Provenance:
-        return self._record.provenance
+        return self.record.provenance
 
     @property
     def options(self) -> Mapping[str, Any]:
         return dict(self.provenance["options"])
-
-
-def record_in(observation: Observation[AnyRecord]) -> AnyRecord:
-    return observation._record

@@ -14,7 +14,7 @@ from workbench.instrument.launches import BoundImage, Extent, Occasion, Triple
 from workbench.khronos.spirv import Scope
 from workbench.settings.options import Settings
 from workbench.shader.instrumenting import files_of
-from workbench.shader.kernel import Kernel, interface_of, program_for, specialization_of
+from workbench.shader.kernel import Kernel, program_for
 from workbench.spirv.formats import FORMATS
 from workbench.spirv.interface import STORAGE_BUFFER, UNIFORM_BUFFER
 from workbench.spirv.types import round_up
@@ -135,8 +135,8 @@ class Rig:
         ]
         slots = dispatch.program.slots
         occasion = Occasion(
-            entry=interface_of(shader).entry,
-            constants=specialization_of(shader),
+            entry=shader.interface.entry,
+            constants=shader.specialization,
             files=files_of(shader),
             local_size=shader.local_size,
             groups=self._groups(),

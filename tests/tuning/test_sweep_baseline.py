@@ -80,9 +80,9 @@ def test_slow_builds_leave_a_budget_to_measure_in(at_once, least, monkeypatch):
     """By the sweep's clock, the driver takes 6 s for a pipeline, and builds `at_once` together."""
     clock, build_ahead = [0.0], LocalStation.build_ahead
 
-    def build_slowly(station, entrants):
-        build_ahead(station, entrants)
-        clock[0] += 6 * math.ceil(len(entrants) / at_once)
+    def build_slowly(station, workloads):
+        build_ahead(station, workloads)
+        clock[0] += 6 * math.ceil(len(workloads) / at_once)
 
     monkeypatch.setattr(LocalStation, "build_ahead", build_slowly)
     for module in ("batches", "tuner"):

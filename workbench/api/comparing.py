@@ -70,15 +70,15 @@ def compare(
 
     standard = Standard(expect=expect, rtol=rtol, atol=atol, flops=flops, bytes=bytes)
     shared = {} if isinstance(args, Dispatch) else args or {}
-    problem, entrants = pose(shared, these_steps([]), standard, Config()), {}
+    problem, workloads = pose(shared, these_steps([]), standard, Config()), {}
     for label, candidate in candidates.items():
         own = launched(label, candidate)
         if isinstance(own, Dispatch):
             recorded = problem_of(own, standard, settings_of(own.shader))
-            entrants[label] = profiling.entrant_for(own.shader, recorded, label)
+            workloads[label] = profiling.workload_for(own.shader, recorded, label)
             continue
         groups_of(own[0])  # Raises if it is no dispatch.
-        entrants[label] = profiling.entrant_for(
+        workloads[label] = profiling.workload_for(
             own[0].shader, replace(problem, launch=these_steps(own)), label
         )
-    return profiling.compare(entrants, mode, device, timeout_s)
+    return profiling.compare(workloads, mode, device, timeout_s)

@@ -20,7 +20,7 @@ from workbench.workload import running
 from workbench.workload.outputs import Outputs
 from workbench.workload.steps import Step
 from workbench.workload.subgroups import checked_size
-from workbench.workload.workload import Entrant, Standard, pose, these_steps
+from workbench.workload.workload import Standard, Workload, pose, these_steps
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -111,7 +111,7 @@ class Sequence(Result):
     ) -> Measurement:
         """The time of the whole, with each dispatch's in `.steps`."""
         standard = Standard(expect=expect, rtol=rtol, atol=atol, flops=flops, bytes=bytes)
-        return profiling.profile(self._entrant(standard), mode, device, timeout_s)
+        return profiling.profile(self._workload(standard), mode, device, timeout_s)
 
     def sanitize(
         self,
@@ -123,12 +123,12 @@ class Sequence(Result):
     ) -> Soundness:
         """As `Shader.sanitize`, for each step in turn."""
         bench = profiling.own_bench(device, timeout_s)
-        return sanitize_at(bench, self._entrant({}), robust, subgroup_size)
+        return sanitize_at(bench, self._workload({}), robust, subgroup_size)
 
-    def _entrant(self, standard: Standard) -> Entrant:
+    def _workload(self, standard: Standard) -> Workload:
         steps = self.steps
         problem = pose({}, these_steps(steps), standard, Config())
-        return profiling.entrant_for(steps[0].shader, problem, self.name)
+        return profiling.workload_for(steps[0].shader, problem, self.name)
 
     def _replay_key(self, opened: object, subgroup_size: int | None) -> Hashable:
         parts: list[Hashable] = [opened, subgroup_size, len(self._steps)]

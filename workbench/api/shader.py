@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from workbench.tracer.regions import Regions
     from workbench.tracer.trace import Trace
     from workbench.workload.outputs import Outputs
-    from workbench.workload.workload import Entrant, Standard
+    from workbench.workload.workload import Standard, Workload
 
 
 @cache
@@ -133,8 +133,8 @@ class Shader(Kernel, Result):
         from workbench.workload.workload import Standard
 
         standard = Standard(expect=expect, rtol=rtol, atol=atol, flops=flops, bytes=bytes)
-        entrant = self._entrant(args, size, groups, push, standard)
-        return profiling.profile(entrant, mode, device, timeout_s)
+        workload = self._workload(args, size, groups, push, standard)
+        return profiling.profile(workload, mode, device, timeout_s)
 
     def sanitize(
         self,
@@ -156,8 +156,8 @@ class Shader(Kernel, Result):
         from workbench.measure import profiling
         from workbench.sanitizer.subgroups.sizes import sanitize_at
 
-        entrant = self._entrant(args, size, groups, push)
-        return sanitize_at(profiling.own_bench(device, timeout_s), entrant, robust, subgroup_size)
+        workload = self._workload(args, size, groups, push)
+        return sanitize_at(profiling.own_bench(device, timeout_s), workload, robust, subgroup_size)
 
     def trace(
         self,
@@ -174,8 +174,8 @@ class Shader(Kernel, Result):
         from workbench.measure import profiling
         from workbench.tracer.tracing import trace
 
-        entrant = self._entrant(args, size, groups, push)
-        return trace(profiling.own_bench(device, timeout_s), entrant, subgroup_size)
+        workload = self._workload(args, size, groups, push)
+        return trace(profiling.own_bench(device, timeout_s), workload, subgroup_size)
 
     def regions(
         self,
@@ -191,8 +191,8 @@ class Shader(Kernel, Result):
         from workbench.measure import profiling
         from workbench.tracer.regions import time_regions
 
-        entrant = self._entrant(args, size, groups, push)
-        return time_regions(profiling.own_bench(device, timeout_s), entrant)
+        workload = self._workload(args, size, groups, push)
+        return time_regions(profiling.own_bench(device, timeout_s), workload)
 
     def inspect(self, target: DeviceChoice = None) -> Inspection:
         """The driver's statistics and code, from a compile-only target or a device."""
@@ -212,15 +212,15 @@ class Shader(Kernel, Result):
 
         return saving.save(self, path)
 
-    def _entrant(
+    def _workload(
         self, args: Any, size: Any, groups: Any, push: Any, standard: Standard | None = None
-    ) -> Entrant:
+    ) -> Workload:
         from workbench.measure import profiling
         from workbench.shader import specializing
         from workbench.workload.workload import one_dispatch, pose
 
         launch, config = one_dispatch(size, groups, push), specializing.settings_of(self)
-        return profiling.entrant_for(self, pose(args, launch, standard or {}, config))
+        return profiling.workload_for(self, pose(args, launch, standard or {}, config))
 
     def _headline(self) -> str:
         shared = self.interface.shared_bytes

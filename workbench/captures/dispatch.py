@@ -47,7 +47,7 @@ from workbench.workload.outputs import Outputs
 from workbench.workload.replay_devices import noting_in_errors, other_device_note, replay_choice
 from workbench.workload.running import run_one
 from workbench.workload.steps import Step
-from workbench.workload.workload import Entrant, Problem, Standard, pose
+from workbench.workload.workload import Problem, Standard, Workload, pose
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -262,8 +262,8 @@ class Dispatch(Result):
         """
         standard = Standard(expect=expect, rtol=rtol, atol=atol, flops=flops, bytes=bytes)
         problem = problem_of(self, standard, settings_of(self.shader))
-        entrant = profiling.entrant_for(self.shader, problem)
-        return profiling.profile(entrant, mode, device, timeout_s)
+        workload = profiling.workload_for(self.shader, problem)
+        return profiling.profile(workload, mode, device, timeout_s)
 
     def sanitize(
         self,
@@ -292,16 +292,16 @@ class Dispatch(Result):
 
     def _observed(
         self,
-        observe: Callable[[Bench, Entrant], AnyObservation],
+        observe: Callable[[Bench, Workload], AnyObservation],
         device: DeviceChoice,
         timeout_s: float | None,
     ) -> AnyObservation:
         device = replay_device(self, device)
         note = self._other_device_note(device)
         problem = _posed(self, {}, settings_of(self.shader))
-        entrant = profiling.entrant_for(self.shader, problem)
+        workload = profiling.workload_for(self.shader, problem)
         with noting_in_errors(note):
-            result = observe(profiling.own_bench(device, timeout_s), entrant)
+            result = observe(profiling.own_bench(device, timeout_s), workload)
         if note:
             result.record.remarks.append(note)
         return result

@@ -30,7 +30,7 @@ from workbench.system.files import read_toml, user_path
 from workbench.tuning.sweep_result import Sweep
 from workbench.tuning.sweeping import Tuning
 from workbench.workload.steps import Step
-from workbench.workload.workload import Entrant, Launch, Problem, Standard, pose
+from workbench.workload.workload import Launch, Problem, Standard, Workload, pose
 
 
 class JobFile:
@@ -57,13 +57,13 @@ class JobFile:
         self._sizes = dict(Sizes(table.sizes, {}))
 
     def profile(self) -> Measurement:
-        return profiling.profile(self._own_entrant())
+        return profiling.profile(self._own_workload())
 
     def sanitize(self, robust: Robust, sizes: SubgroupSizes = None) -> list[Soundness]:
         """The job's shader, or else each of its candidates."""
-        entrants = self._entrants().values() if self._candidates else [self._own_entrant()]
+        workloads = self._workloads().values() if self._candidates else [self._own_workload()]
         return [
-            sanitize_at(profiling.own_bench(None, None), each, robust, sizes) for each in entrants
+            sanitize_at(profiling.own_bench(None, None), each, robust, sizes) for each in workloads
         ]
 
     def compare(self) -> Comparison:
@@ -71,26 +71,26 @@ class JobFile:
             why = f"{self.path} has no [compare.LABEL], so the operator's own shaders are compared."
             refuse_unused(why, **self.table.given())
             pairs = ladder_of(self._operator, None, None).items()
-            return profiling.compare({n: self._entrant(s, self._problem, n) for n, s in pairs})
+            return profiling.compare({n: self._workload(s, self._problem, n) for n, s in pairs})
         if len(self._candidates) < 2:
             raise ArgumentError(
                 f"{self.path} needs two [compare.LABEL] tables, or pass --baseline."
             )
-        return profiling.compare(self._entrants())
+        return profiling.compare(self._workloads())
 
-    def _own_entrant(self) -> Entrant:
-        return self._entrant(self._shader(self.table), self._problem)
+    def _own_workload(self) -> Workload:
+        return self._workload(self._shader(self.table), self._problem)
 
-    def _entrants(self) -> dict[str, Entrant]:
-        entrants = {}
+    def _workloads(self) -> dict[str, Workload]:
+        workloads = {}
         for label, table in self._candidates.items():
             problem = (
                 self._problem
                 if self._operator
                 else replace(self._problem, launch=self._launch(table))
             )
-            entrants[label] = self._entrant(self._shader(table), problem, label)
-        return entrants
+            workloads[label] = self._workload(self._shader(table), problem, label)
+        return workloads
 
     def sweep(
         self, store: Path | None, fresh: bool, sanitize: bool | None, robust: Robust
@@ -149,10 +149,10 @@ class JobFile:
         inputs = definition.inputs(**args) if args else definition.sample(None, self._sizes)
         return definition.problem(inputs, self._standard({}, inputs), Config())
 
-    def _entrant(self, shader: Shader, problem: Problem, label: str | None = None) -> Entrant:
+    def _workload(self, shader: Shader, problem: Problem, label: str | None = None) -> Workload:
         """Only a sweep changes a size, even if the shader has a setting of the same name."""
         own = {key: value for key, value in settings_of(shader).items() if key not in self._sizes}
-        return Entrant(label or shader.name, shader, Config(own), problem)
+        return Workload(label or shader.name, shader, Config(own), problem)
 
     def _pose(self, config: Config, known: Mapping[Any, Any]) -> Problem:
         args = self._args(config)

@@ -41,7 +41,7 @@ from workbench.shader.recipes import at_level, choice
 from workbench.shader.specializing import settings_of, with_parameters
 from workbench.system.files import clean
 from workbench.tracer.trace import Trace
-from workbench.workload.workload import Entrant
+from workbench.workload.workload import Workload
 
 
 class Rematch(NamedTuple):
@@ -65,7 +65,7 @@ class Attempt:
     sought: dict[str, str | None] = field(default_factory=dict)
     """As in an `Overlay`."""
     shader: Shader | None = None
-    entrant: Entrant | None = None
+    workload: Workload | None = None
     early_us: float | None = None
     """The median of the first samples, once the output has passed."""
     measurement: Measurement | None = None
@@ -127,7 +127,7 @@ class Attempt:
 
     def shed(self) -> None:
         """Drop what is large, and of use only while the attempt is on screen."""
-        self.entrant, self.outputs, self.wrong, self.trace = None, None, {}, None
+        self.workload, self.outputs, self.wrong, self.trace = None, None, {}, None
         vars(self).pop("spirv_lines", None)
         if isinstance(self.error, WrongAnswerError):
             self.error.outputs = None
@@ -168,7 +168,7 @@ def shader_for(subject: Subject, state: State, overlay: Overlay) -> Shader:
     return shader.configure(state.values(CONSTANTS, GEOMETRY))
 
 
-def entrant_of(subject: Subject, state: State, shader: Shader) -> Entrant:
+def workload_of(subject: Subject, state: State, shader: Shader) -> Workload:
     assert subject.enter is not None
     config = Config(settings_of(shader) | state.values(BUILD, GEOMETRY))
     return subject.enter(shader, config, state.values(PUSH))
@@ -180,7 +180,7 @@ def compile_shader(subject: Subject, attempt: Attempt) -> Shader:
     edits = {path: clean(text) for path, text in state.edits.items()}
     attempt.shader = shader_for(subject, state, Overlay(edits, attempt.sought))
     if subject.has_tensors:
-        attempt.shader = entrant_of(subject, state, attempt.shader).dispatched_shader()
+        attempt.shader = workload_of(subject, state, attempt.shader).dispatched_shader()
     return attempt.shader
 
 
@@ -205,9 +205,9 @@ def measure(subject: Subject, attempt: Attempt, sampled: Callable[[], None]) -> 
             sampled()
         return False
 
-    attempt.entrant = entrant_of(subject, state, shader)
+    attempt.workload = workload_of(subject, state, shader)
     bench = Bench(state.device, options.current(), shows=True)
-    (outcome,) = bench.measure([attempt.entrant], listen)
+    (outcome,) = bench.measure([attempt.workload], listen)
     if outcome.verdict is not None:
         attempt.outputs, attempt.wrong = outcome.verdict.outputs, outcome.verdict.wrong
     attempt.measurement = measurements([outcome])[0]

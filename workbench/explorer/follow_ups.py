@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from workbench.compiler.sources import Overlay
 from workbench.errors import WorkbenchError, WrongAnswerError
-from workbench.explorer.attempts import Attempt, Rematch, entrant_of, shader_for
+from workbench.explorer.attempts import Attempt, Rematch, shader_for, workload_of
 from workbench.explorer.standing import caveats, obstacle
 from workbench.explorer.state import OPTIONS
 from workbench.explorer.subjects import Subject
@@ -15,7 +15,7 @@ from workbench.measure import profiling, ratios
 from workbench.sanitizer.sanitizing import sanitize
 from workbench.shader.provenance import how_built, of_shader
 from workbench.tracer.tracing import trace
-from workbench.workload.workload import Entrant
+from workbench.workload.workload import Workload
 
 _WORTH_OBSERVING = ("ok", "wrong_answer", "crashed")
 _IDLE_S = 0.3
@@ -36,9 +36,9 @@ def follow_ups(subject: Subject, attempt: Attempt, baseline: Attempt | None) -> 
     if baseline is not None and _can_meet(attempt, baseline):
         rematch = partial(_rematch, subject, attempt, baseline)
         steps.append(FollowUp("Timing it beside the baseline", rematch))
-    if attempt.state.observes and attempt.entrant and attempt.status in _WORTH_OBSERVING:
+    if attempt.state.observes and attempt.workload and attempt.status in _WORTH_OBSERVING:
         if attempt.soundness is None:
-            sanitizing = partial(_sanitize, subject, attempt, attempt.entrant)
+            sanitizing = partial(_sanitize, subject, attempt, attempt.workload)
             steps.append(FollowUp("Sanitizing", sanitizing, _IDLE_S))
         if attempt.trace is None:
             steps.append(FollowUp("Tracing", partial(_trace, attempt)))
@@ -53,7 +53,7 @@ def find_costs(attempt: Attempt) -> None:
 def _can_meet(attempt: Attempt, rival: Attempt) -> bool:
     """Side by side, both run under one set of options, and on one problem."""
     new, old = attempt.measurement, rival.measurement
-    if attempt is rival or attempt.entrant is None or new is None or old is None:
+    if attempt is rival or attempt.workload is None or new is None or old is None:
         return False
     same_options = attempt.state.values(OPTIONS) == rival.state.values(OPTIONS)
     return same_options and not obstacle(new, old) and not caveats(new, old)
@@ -61,14 +61,14 @@ def _can_meet(attempt: Attempt, rival: Attempt) -> bool:
 
 def _rematch(subject: Subject, attempt: Attempt, rival: Attempt) -> None:
     """A machine's speed drifts over a day, and only this cancels that."""
-    entrant, earlier = attempt.entrant, rival.measurement
-    assert entrant is not None and earlier is not None
+    workload, earlier = attempt.workload, rival.measurement
+    assert workload is not None and earlier is not None
     try:
         shader = rival.shader or shader_for(subject, rival.state, Overlay(rival.includes))
         if how_built(of_shader(shader)) != how_built(earlier.provenance):
             return  # It was kept from a call that built the shader another way.
-        old = replace(entrant_of(subject, rival.state, shader), name="the baseline")
-        found = profiling.compare({0: old, 1: entrant}, device=attempt.state.device)
+        old = replace(workload_of(subject, rival.state, shader), name="the baseline")
+        found = profiling.compare({0: old, 1: workload}, device=attempt.state.device)
     except WrongAnswerError as fault:
         _blame(subject, attempt, rival, old, str(fault))
         return
@@ -85,12 +85,12 @@ def _rematch(subject: Subject, attempt: Attempt, rival: Attempt) -> None:
 
 
 def _blame(
-    subject: Subject, attempt: Attempt, rival: Attempt, entrant: Entrant, difference: str
+    subject: Subject, attempt: Attempt, rival: Attempt, workload: Workload, difference: str
 ) -> None:
     """Note that the two disagree. That counts against the attempt only if its rival is sound."""
     if rival.soundness is None or rival.soundness.record.is_outdated:
         rival.soundness = None
-        _sanitize(subject, rival, entrant)
+        _sanitize(subject, rival, workload)
     if rival.is_unsound:
         attempt.gaps.append("The baseline is unsound, so its output is no reference.")
         return
@@ -104,22 +104,22 @@ def _blame(
         )
 
 
-def _sanitize(subject: Subject, attempt: Attempt, entrant: Entrant) -> None:
+def _sanitize(subject: Subject, attempt: Attempt, workload: Workload) -> None:
     bench = profiling.own_bench(attempt.state.device, None)
     try:
-        attempt.soundness = sanitize(bench, entrant, subject.robust, shows=False)
+        attempt.soundness = sanitize(bench, workload, subject.robust, shows=False)
     except WorkbenchError as fault:
         attempt.gaps.append(f"It could not be sanitized. {fault}")
 
 
 def _trace(attempt: Attempt) -> None:
-    entrant = attempt.entrant
-    if entrant is None or attempt.soundness is None:
+    workload = attempt.workload
+    if workload is None or attempt.soundness is None:
         return  # What stopped the sanitizer would stop this too.
-    if len(entrant.steps()) > 1:
+    if len(workload.steps()) > 1:
         attempt.gaps.append("Executions are counted only for a single dispatch.")
         return
     try:
-        attempt.trace = trace(profiling.own_bench(attempt.state.device, None), entrant, None)
+        attempt.trace = trace(profiling.own_bench(attempt.state.device, None), workload, None)
     except WorkbenchError as fault:
         attempt.gaps.append(f"It could not be traced. {fault}")

@@ -22,7 +22,7 @@ from workbench.shader.saving import beyond_arguments
 from workbench.spirv.source_text import inlined
 from workbench.workload.residents import Buffer
 from workbench.workload.steps import groups_of
-from workbench.workload.workload import Entrant, UsersCall
+from workbench.workload.workload import UsersCall, Workload
 
 _CONFIG = ["class Config(dict):", "    __getattr__ = dict.__getitem__", "", ""]
 
@@ -32,8 +32,8 @@ def python_for(given: UsersCall, attempt: Attempt) -> str:
     assert attempt.shader is not None
     script = _Script(given, attempt)
     source, body = script.building(attempt.shader)
-    if attempt.entrant is not None:
-        body += script.timing(attempt.entrant)
+    if attempt.workload is not None:
+        body += script.timing(attempt.workload)
     targets = [each.target for each in attempt.inspections]
     body.append(f"inspections = [shader.inspect(target) for target in {targets!r}]")
     if chosen := _options_of(attempt):
@@ -86,8 +86,8 @@ class _Script:
             f"shader = shader.specialize({_literal(constants)}, {sizes})",
         ]
 
-    def timing(self, entrant: Entrant) -> list[str]:
-        given, work, tolerance = self._given, entrant.work(), entrant.problem.tolerance
+    def timing(self, workload: Workload) -> list[str]:
+        given, work, tolerance = self._given, workload.work(), workload.problem.tolerance
         how = _keywords(
             rtol=tolerance.rtol,
             atol=tolerance.atol,
@@ -97,10 +97,10 @@ class _Script:
         )
         expect = None
         if given.standard.get("expect") is not None:
-            expect = self._taken("expect", given.standard["expect"], entrant.config)
+            expect = self._taken("expect", given.standard["expect"], workload.config)
         if given.operator is not None:
-            return self._of_operator(entrant.config, expect, how)
-        step = entrant.steps()[0]
+            return self._of_operator(workload.config, expect, how)
+        step = workload.steps()[0]
         if given.dispatch is not None:
             replay = f"{python_of(given.dispatch)}.with_shader(shader, groups={groups_of(step)})"
             if expect is None:
@@ -110,7 +110,7 @@ class _Script:
                 f"replay = {replay}",
                 f"measurement = replay.shader.profile({launch}, expect={expect}, {how})",
             ]
-        args = self._taken("args", given.args, entrant.config)
+        args = self._taken("args", given.args, workload.config)
         if pushed := self._attempt.state.values(PUSH):
             args += f" | {_literal(pushed)}"
         groups = groups_of(step) if isinstance(step.groups, Buffer) else step.groups

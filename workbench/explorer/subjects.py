@@ -23,9 +23,9 @@ from workbench.shader.kernel import built, rebuilt, runnable
 from workbench.tuning.sweep_result import Sweep
 from workbench.workload.snapshots import Snapshots
 from workbench.workload.tensors import has_tensors
-from workbench.workload.workload import Entrant, Launch, Standard, UsersCall, pose
+from workbench.workload.workload import Launch, Standard, UsersCall, Workload, pose
 
-Enter = Callable[[Shader, Config, Mapping[str, Any]], Entrant]
+Enter = Callable[[Shader, Config, Mapping[str, Any]], Workload]
 """Takes the shader, its configuration and the changed push constants."""
 
 
@@ -76,13 +76,13 @@ def on_arguments(
 ) -> Subject:
     snapshots = Snapshots()
 
-    def enter(shader: Shader, config: Config, changed: Mapping[str, Any]) -> Entrant:
+    def enter(shader: Shader, config: Config, changed: Mapping[str, Any]) -> Workload:
         values = {**args, **changed}
         members = shader.interface.push_members
         config = Config({m.name: values[m.name] for m in members if m.name in values} | config)
         # A function gives new arrays each time, which shared snapshots would hold for ever.
         shared = None if callable(standard.get("expect")) else snapshots
-        return Entrant(shader.name, shader, config, pose(values, launch, standard, config, shared))
+        return Workload(shader.name, shader, config, pose(values, launch, standard, config, shared))
 
     given = UsersCall(args=args, standard=standard)
     return replace(subject, enter=enter, args=args, given=given, has_tensors=has_tensors(args))
@@ -105,9 +105,9 @@ def in_place_of(
 def _on_dispatch(
     subject: Subject, fit: Callable[[Shader], Dispatch], dispatch: Dispatch, standard: Standard
 ) -> Subject:
-    def enter(shader: Shader, config: Config, _changed: Mapping[str, Any]) -> Entrant:
+    def enter(shader: Shader, config: Config, _changed: Mapping[str, Any]) -> Workload:
         own = fit(shader)
-        return Entrant(shader.name, own.shader, config, problem_of(own, standard, config))
+        return Workload(shader.name, own.shader, config, problem_of(own, standard, config))
 
     given = UsersCall(dispatch=dispatch, standard=standard)
     return replace(subject, enter=enter, given=given, origin=f"dispatch {dispatch.index}")
@@ -124,10 +124,10 @@ def of_operator(
     inputs = definition.inputs(**args) if args else op.sample(device)
     first = definition.problem(inputs, standard, specializing.settings_of(shader))
 
-    def enter(shader: Shader, config: Config, _changed: Mapping[str, Any]) -> Entrant:
+    def enter(shader: Shader, config: Config, _changed: Mapping[str, Any]) -> Workload:
         follows = callable(standard.get("expect"))
         problem = definition.problem(inputs, standard, config) if follows else first
-        return Entrant(shader.name, shader, config, problem)
+        return Workload(shader.name, shader, config, problem)
 
     given = UsersCall(operator=op, args=args, standard=standard, device=device)
     return replace(of_shader(shader), enter=enter, given=given, has_tensors=has_tensors(first.args))
@@ -139,13 +139,13 @@ def of_row(sweep: Sweep, index: int) -> Subject:
     shader, row, problem_of = live.shader, ledger.config(ledger.rows[index]), live.problem_of
     assert isinstance(shader, Shader)
 
-    def enter(shader: Shader, config: Config, _changed: Mapping[str, Any]) -> Entrant:
+    def enter(shader: Shader, config: Config, _changed: Mapping[str, Any]) -> Workload:
         assert problem_of is not None
         point = Config({key: config.get(key, value) for key, value in row.items()})
         problem = problem_of(point)
         if problem.stand_in and any(each.sound is False for each in ledger.baselines):
             problem = replace(problem, stand_in=None)  # An unsound shader is no reference.
-        return Entrant(shader.name, shader, Config(row | config), problem)
+        return Workload(shader.name, shader, Config(row | config), problem)
 
     roles = {key: specializing.role(shader, key) for key in row if key not in ledger.problem_keys}
     how_built = {key: row[key] for key, role in roles.items() if role == "option"}

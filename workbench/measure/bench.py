@@ -27,7 +27,7 @@ from workbench.shader.kernel import program_for
 from workbench.workload.plans import Plan
 from workbench.workload.replay_devices import add_note, other_device_note
 from workbench.workload.running import dispatch_timeout, is_robust, settings_for_robust_shaders
-from workbench.workload.workload import Entrant, Problem
+from workbench.workload.workload import Problem, Workload
 from workbench.workload.workspace import Workspace, keeping_exposed
 
 _SPLIT_SAMPLES = 15
@@ -35,7 +35,7 @@ _SPLIT_SAMPLES = 15
 
 @dataclass(frozen=True)
 class Outcome:
-    """What came of one entrant. Where another one was wrong, it has no measurement."""
+    """What came of one workload. Where another one was wrong, it has no measurement."""
 
     measurement: Measurement | None = None
     fault: WorkbenchError | None = None
@@ -76,11 +76,11 @@ class Bench:
         """The time that the device has been left to cool."""
         return self._pacer.rested_s
 
-    def build_ahead(self, entrants: Sequence[Entrant]) -> None:
+    def build_ahead(self, workloads: Sequence[Workload]) -> None:
         """Have the driver compile on every core now, so that nothing compiles while timing."""
-        with self._held(entrants) as device:
+        with self._held(workloads) as device:
             programs = []
-            for each in entrants:
+            for each in workloads:
                 with suppress(WorkbenchError):
                     programs.append(program_for(each.dispatched_shader(), device.info))
             # If one of them kills the driver, it does so again alone, and gets its row then.
@@ -88,22 +88,22 @@ class Bench:
                 device.build_ahead(programs, self.settings["compiler.timeout_s"])
         self._cold = True
 
-    def rehearse(self, entrant: Entrant) -> WorkbenchError | None:
-        """Why the entrant could not start, if it could not. Nothing runs."""
-        with self._held([entrant]) as device:
+    def rehearse(self, workload: Workload) -> WorkbenchError | None:
+        """Why the workload could not start, if it could not. Nothing runs."""
+        with self._held([workload]) as device:
             try:
-                self._bind(self._turn_to(entrant.problem, device)[0], entrant)
+                self._bind(self._turn_to(workload.problem, device)[0], workload)
             except WorkbenchError as fault:
                 return fault
         return None
 
     @contextmanager
-    def holding(self, entrant: Entrant) -> Iterator[Ready]:
-        """The entrant ready to run on fresh inputs, with the device to itself."""
-        with self._held([entrant]) as device:
-            workspace = self._turn_to(entrant.problem, device)[0]
+    def holding(self, workload: Workload) -> Iterator[Ready]:
+        """The workload ready to run on fresh inputs, with the device to itself."""
+        with self._held([workload]) as device:
+            workspace = self._turn_to(workload.problem, device)[0]
             workspace.forget_unused()
-            bound = self._bind(workspace, entrant)
+            bound = self._bind(workspace, workload)
             self.restore(bound.plan)
             with keeping_exposed([bound.plan]):
                 yield bound
@@ -126,32 +126,36 @@ class Bench:
             bound.steps, [job.dispatches[i].groups for i in job.order]
         )
 
-    def measure(self, entrants: Sequence[Entrant], give_up: GiveUp | None = None) -> list[Outcome]:
+    def measure(
+        self, workloads: Sequence[Workload], give_up: GiveUp | None = None
+    ) -> list[Outcome]:
         """Check each, and if all pass, time them side by side."""
         with suppress(GivenFailedError):  # It is raised only once for a problem.
-            return self._outcomes(entrants, give_up)
-        return self._outcomes(entrants, give_up)
+            return self._outcomes(workloads, give_up)
+        return self._outcomes(workloads, give_up)
 
-    def _outcomes(self, entrants: Sequence[Entrant], give_up: GiveUp | None) -> list[Outcome]:
-        with self._held(entrants) as device:
-            workspace, checker = self._turn_to(entrants[0].problem, device)
+    def _outcomes(self, workloads: Sequence[Workload], give_up: GiveUp | None) -> list[Outcome]:
+        with self._held(workloads) as device:
+            workspace, checker = self._turn_to(workloads[0].problem, device)
             workspace.forget_unused()
             try:
-                outcomes = self._measure(workspace, checker, entrants, give_up)
+                outcomes = self._measure(workspace, checker, workloads, give_up)
             except NoReferenceError:
                 raise
             except WorkbenchError as fault:
-                outcomes = [Outcome(fault=fault) for _ in entrants]
-        for entrant, outcome in zip(entrants, outcomes, strict=True):
+                outcomes = [Outcome(fault=fault) for _ in workloads]
+        for workload, outcome in zip(workloads, outcomes, strict=True):
             if outcome.fault is not None:
-                add_note(outcome.fault, other_device_note(entrant.problem.captured_on, device.info))
+                add_note(
+                    outcome.fault, other_device_note(workload.problem.captured_on, device.info)
+                )
         return outcomes
 
-    def _held(self, entrants: Sequence[Entrant]) -> AbstractContextManager[Device]:
-        """The device, with the robust access that the entrants' captured shaders had."""
+    def _held(self, workloads: Sequence[Workload]) -> AbstractContextManager[Device]:
+        """The device, with the robust access that the workloads' captured shaders had."""
         device = self._device
         robust = settings_for_robust_shaders(device.info, device.settings)
-        if robust is not device.settings and any(map(_has_robust_shader, entrants)):
+        if robust is not device.settings and any(map(_has_robust_shader, workloads)):
             device.reopen_with(robust)
         return device.held()
 
@@ -159,17 +163,17 @@ class Bench:
         self,
         workspace: Workspace,
         checker: Checker,
-        entrants: Sequence[Entrant],
+        workloads: Sequence[Workload],
         give_up: GiveUp | None,
     ) -> list[Outcome]:
-        bound = [self._bind(workspace, each) for each in entrants]
+        bound = [self._bind(workspace, each) for each in workloads]
         if len(bound) == 1 and (known := self._timed.get(bound[0].plan.job)):
             return [Outcome(self._measurement(bound[0], *known, 0), None, known[0])]
         with keeping_exposed([each.plan for each in bound]):
             verdicts = self._references.verdicts(workspace, checker, bound)
             if any(each.fault for each in verdicts):
                 return [
-                    Outcome(None, _wrong(e, v), v) for e, v in zip(entrants, verdicts, strict=True)
+                    Outcome(None, _wrong(e, v), v) for e, v in zip(workloads, verdicts, strict=True)
                 ]
             if self._series or len(bound) > 1:
                 _refuse_to_rank(verdicts)
@@ -190,14 +194,14 @@ class Bench:
             )
         return self._workspace, self._checker
 
-    def _bind(self, workspace: Workspace, entrant: Entrant) -> Ready:
-        steps, work = entrant.steps(), entrant.work()
+    def _bind(self, workspace: Workspace, workload: Workload) -> Ready:
+        steps, work = workload.steps(), workload.work()
         plan = workspace.bind(steps, self.settings["compiler.timeout_s"])
         if plan.follows_addresses:
             self._device.refuse_lost_addresses()
-        if entrant.problem.expect is not None:
-            expected_of(plan, entrant.problem.expect)  # Refused before anything runs.
-        return Ready(entrant, steps, work, plan)
+        if workload.problem.expect is not None:
+            expected_of(plan, workload.problem.expect)  # Refused before anything runs.
+        return Ready(workload, steps, work, plan)
 
     def _time(
         self,
@@ -236,7 +240,7 @@ class Bench:
         in_place = bool(bound.plan.inputs & bound.plan.written)
         origin = self.provenance_of(bound)
         return Measurement(
-            name=bound.entrant.name,
+            name=bound.workload.name,
             samples_us=np.array(samples),
             stopped_by=sampled.stopped_by,
             mode=self.settings["profiler.mode"],
@@ -259,9 +263,9 @@ class Bench:
         )
 
 
-def _has_robust_shader(entrant: Entrant) -> bool:
+def _has_robust_shader(workload: Workload) -> bool:
     with suppress(WorkbenchError):  # Binding it will say why it cannot be launched.
-        return any(is_robust(step.shader) for step in entrant.steps())
+        return any(is_robust(step.shader) for step in workload.steps())
     return False
 
 
@@ -274,16 +278,16 @@ def _refuse_to_rank(verdicts: Sequence[Verdict]) -> None:
             )
 
 
-def _wrong(entrant: Entrant, verdict: Verdict) -> WrongAnswerError | None:
+def _wrong(workload: Workload, verdict: Verdict) -> WrongAnswerError | None:
     if verdict.fault is None:
         return None
-    error = WrongAnswerError(f"{entrant.name}: {verdict.fault}")
+    error = WrongAnswerError(f"{workload.name}: {verdict.fault}")
     error.outputs = verdict.outputs
     return error
 
 
 def measurements(outcomes: Sequence[Outcome]) -> list[Measurement]:
-    """Every entrant's measurement, or else a fault, raised. The first's comes last."""
+    """Every workload's measurement, or else a fault, raised. The first's comes last."""
     for each in (*outcomes[1:], outcomes[0]):
         if each.fault is not None:
             raise each.fault

@@ -18,7 +18,7 @@ from workbench.workload.residents import Address, Resident, Texture
 from workbench.workload.steps import Step, groups_of
 from workbench.workload.storage import BYTES, exposed_storages
 from workbench.workload.tensors import LaidOutTensor, RuntimeTensor
-from workbench.workload.workload import Entrant, Problem
+from workbench.workload.workload import Problem, Workload
 
 
 def of_kernel(kernel: Kernel) -> str:
@@ -47,12 +47,12 @@ class Fingerprints:
         """The arguments and the standard, whatever is launched on them."""
         return self.of_data([problem.args, problem.expect, repr(problem.tolerance)])
 
-    def of_entrant(self, entrant: Entrant) -> str:
-        problem, reference = entrant.problem, None
+    def of_workload(self, workload: Workload) -> str:
+        problem, reference = workload.problem, None
         if problem.expect is None and problem.stand_in is not None:
-            reference = self._dispatches(Entrant("", *problem.stand_in, problem))
+            reference = self._dispatches(Workload("", *problem.stand_in, problem))
         inputs = self.of_inputs(problem)
-        return digest([self._dispatches(entrant), entrant.work(), inputs, reference])
+        return digest([self._dispatches(workload), workload.work(), inputs, reference])
 
     @cached_property
     def _reachable(self) -> list[tuple[int, str]]:
@@ -63,7 +63,7 @@ class Fingerprints:
             if each.resource
         )
 
-    def _dispatches(self, entrant: Entrant) -> list[object]:
+    def _dispatches(self, workload: Workload) -> list[object]:
         shared: dict[Hashable, int] = {}
 
         def sharing_of(value: Any) -> int | None:
@@ -80,7 +80,7 @@ class Fingerprints:
                 follows_addresses(step.shader) and self._reachable,
                 _has_tensors(step) and sampler_formats(step.shader),
             ]
-            for step in entrant.steps()
+            for step in workload.steps()
         ]
 
     def _content(self, value: Any) -> object:

@@ -1,4 +1,4 @@
-"""Giving an entrant another subgroup size, and telling whether that matters to a shader."""
+"""Giving a workload another subgroup size, and telling whether that matters to a shader."""
 
 from dataclasses import replace
 
@@ -6,16 +6,16 @@ from workbench.device.jobs import DeviceInfo
 from workbench.shader.emulating import uses_subgroups
 from workbench.shader.kernel import Kernel
 from workbench.workload.subgroups import at_subgroup_size
-from workbench.workload.workload import Entrant
+from workbench.workload.workload import Workload
 
 
-def with_subgroups(entrant: Entrant, size: int | None, device: DeviceInfo) -> Entrant:
-    """The entrant with its steps at this subgroup size, or at their own. It must not be timed."""
-    launch = entrant.problem.launch
+def with_subgroups(workload: Workload, size: int | None, device: DeviceInfo) -> Workload:
+    """The workload with its steps at this subgroup size, or at their own. It must not be timed."""
+    launch = workload.problem.launch
     problem = replace(
-        entrant.problem, launch=lambda *given: at_subgroup_size(launch(*given), size, device)
+        workload.problem, launch=lambda *given: at_subgroup_size(launch(*given), size, device)
     )
-    return replace(entrant, problem=problem)
+    return replace(workload, problem=problem)
 
 
 def is_size_sensitive(shader: Kernel) -> bool:

@@ -104,8 +104,8 @@ class Operator(Result):
     ) -> Measurement:
         """Check and time it on these inputs, or on its samples."""
         problem = self._problem(inputs, named, device)
-        entrant = profiling.entrant_for(shader_of(self, shader, device), problem)
-        return profiling.profile(entrant, mode, device, timeout_s)
+        workload = profiling.workload_for(shader_of(self, shader, device), problem)
+        return profiling.profile(workload, mode, device, timeout_s)
 
     def sanitize(
         self,
@@ -119,8 +119,8 @@ class Operator(Result):
     ) -> Soundness:
         """Sanitize its dispatches on these inputs, or on its samples."""
         problem = self._problem(inputs, named, device)
-        entrant = profiling.entrant_for(shader_of(self, shader, device), problem)
-        return sanitize_at(profiling.own_bench(device, timeout_s), entrant, robust, subgroup_size)
+        workload = profiling.workload_for(shader_of(self, shader, device), problem)
+        return sanitize_at(profiling.own_bench(device, timeout_s), workload, robust, subgroup_size)
 
     def compare(
         self,
@@ -133,10 +133,10 @@ class Operator(Result):
     ) -> Comparison:
         """Time its variants against the first. By default, all that the device can run."""
         problem, chosen = self._problem(inputs, named, device), ladder_of(self, shaders, device)
-        entrants = {
-            label: profiling.entrant_for(each, problem, label) for label, each in chosen.items()
+        workloads = {
+            label: profiling.workload_for(each, problem, label) for label, each in chosen.items()
         }
-        return profiling.compare(entrants, mode, device, timeout_s)
+        return profiling.compare(workloads, mode, device, timeout_s)
 
     def sweep(
         self,

@@ -1,4 +1,4 @@
-"""Sanitizing an entrant: each of its dispatches in turn."""
+"""Sanitizing a workload: each of its dispatches in turn."""
 
 from workbench.errors import suggest
 from workbench.measure.bench import Bench
@@ -9,17 +9,17 @@ from workbench.sanitizer.soundness import RULES, Soundness, SoundnessRecord
 from workbench.sanitizer.values.checking import ValueCheck
 from workbench.spirv.source_map import NO_LINES
 from workbench.workload.instrumented.rigs import rigs_of
-from workbench.workload.workload import Entrant
+from workbench.workload.workload import Workload
 
 
-def sanitize(bench: Bench, entrant: Entrant, robust: Robust, *, shows: bool = True) -> Soundness:
+def sanitize(bench: Bench, workload: Workload, robust: Robust, *, shows: bool = True) -> Soundness:
     """With `shows`, the result has the outputs."""
     names = robust_names(robust)
     found: dict[object, Flaw] = {}
     known: set[str] = set()
-    with bench.holding(entrant) as held:
+    with bench.holding(workload) as held:
         record = SoundnessRecord(
-            name=entrant.name, provenance=bench.provenance_of(held), rules=RULES
+            name=workload.name, provenance=bench.provenance_of(held), rules=RULES
         )
         for rig in rigs_of(held.plan, held.steps, bench.settings, bench.timeout_s):
             # Values go first: the outputs are then those of code that leaves the arithmetic alone.

@@ -17,7 +17,7 @@ from workbench.shader.instrumenting import instrumented
 from workbench.tracer.passes.clocking import BINS, Clocking
 from workbench.workload.instrumented.observation import Observation, ObservationRecord
 from workbench.workload.instrumented.rigs import Rig, rigs_of
-from workbench.workload.workload import Entrant
+from workbench.workload.workload import Workload
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -65,24 +65,24 @@ class Regions(Observation[RegionsRecord]):
         return [overhead, *self.record.remarks, *cpu]
 
 
-def time_regions(bench: Bench, entrant: Entrant) -> Regions:
-    with bench.holding(entrant) as held:
+def time_regions(bench: Bench, workload: Workload) -> Regions:
+    with bench.holding(workload) as held:
         (rig,) = rigs_of(held.plan, held.steps, bench.settings, bench.timeout_s)
         kernel, made = instrumented(rig.shader, Clocking, rig.occasion)
         if not any(made.lines.texts.values()):
             raise ArgumentError(
-                f"The SPIR-V of {entrant.name} does not hold its source, where the marks would "
+                f"The SPIR-V of {workload.name} does not hold its source, where the marks would "
                 "be. Load the source, or compile it with -g."
             )
         if not made.entered:
             raise ArgumentError(
-                f"{entrant.name} has no code in a region. In its source, put the comments "
+                f"{workload.name} has no code in a region. In its source, put the comments "
                 "// wb:region NAME and // wb:end on lines before and after the code."
             )
         table = rig.table(np.zeros(BINS * 2 * (len(made.names) + 1), np.uint32))
         probed, plain = rig.prepare(kernel, [table]), rig.prepare(None)
         # This also wakes the device, for the runs that follow.
-        (measured,) = measurements(bench.measure([entrant]))
+        (measured,) = measurements(bench.measure([workload]))
         bench.restore(held.plan)
         rig.run(probed)
         rig.device.fill([table], 0)
@@ -90,11 +90,11 @@ def time_regions(bench: Bench, entrant: Entrant) -> Regions:
         outside, *inside = rig.words_in(table).view(np.uint64).reshape(BINS, -1).sum(0).tolist()
     if not (total := outside + sum(inside)):
         raise UnsupportedError(
-            f"The shader clock did not advance in {entrant.name}. Give it more work."
+            f"The shader clock did not advance in {workload.name}. Give it more work."
         )
     ticks = dict(zip(made.names, inside, strict=True)) | {OUTSIDE: outside}
     record = RegionsRecord(
-        name=entrant.name,
+        name=workload.name,
         provenance=bench.provenance_of(held),
         shares={name: 100 * each / total for name, each in ticks.items()},
         median_us=measured.median_us,

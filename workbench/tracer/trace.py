@@ -21,7 +21,7 @@ from workbench.spirv.source_map import SourcePlace
 from workbench.tracer.executed import Profile
 from workbench.tracer.hints import FOR_ADVICE, AccessRow, LineRow, hints_from
 from workbench.workload.instrumented.observation import Observation, ObservationRecord
-from workbench.workload.workload import Entrant
+from workbench.workload.workload import Workload
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -50,7 +50,7 @@ class TraceRecord(ObservationRecord, kw_only=True):
 class Rerun(NamedTuple):
     """What a trace has only in the process that made it."""
 
-    entrant: Entrant
+    workload: Workload
     device: DeviceChoice
     profile: Profile
 
@@ -91,9 +91,9 @@ class Trace(Observation[TraceRecord]):
     @cached_property
     def measurement(self) -> Measurement:
         """The time of the shader as it is, with the trace's `bytes` and `flops` as its work."""
-        entrant, device, _ = self._live()
-        problem = replace(entrant.problem, bytes=self.bytes, flops=self.flops)
-        timed = profiling.profile(replace(entrant, problem=problem), None, device)
+        workload, device, _ = self._live()
+        problem = replace(workload.problem, bytes=self.bytes, flops=self.flops)
+        timed = profiling.profile(replace(workload, problem=problem), None, device)
         if not (why := self.record.uncounted):
             return timed
         origin = timed.provenance.copy()

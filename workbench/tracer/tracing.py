@@ -1,4 +1,4 @@
-"""Tracing an entrant's one dispatch."""
+"""Tracing a workload's one dispatch."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -28,7 +28,7 @@ from workbench.tracer.work import count_work
 from workbench.workload.instrumented.rigs import rigs_of
 from workbench.workload.instrumented.watching import Logged, Watch
 from workbench.workload.subgroups import checked_size
-from workbench.workload.workload import Entrant
+from workbench.workload.workload import Workload
 
 _USUAL_SIZE = 32
 _PACKED = 0.9
@@ -39,13 +39,13 @@ _COPIED = (
 )
 
 
-def trace(bench: Bench, entrant: Entrant, subgroup_size: Any) -> Trace:
+def trace(bench: Bench, workload: Workload, subgroup_size: Any) -> Trace:
     if subgroup_size is not None:
         subgroup_size = checked_size(subgroup_size)
     # Without subgroup code the size only enters the model, and the run need not have it.
-    run_size = subgroup_size if is_size_sensitive(entrant.shader) else None
+    run_size = subgroup_size if is_size_sensitive(workload.shader) else None
     info = choose(bench.choice, bench.settings)
-    with bench.holding(with_subgroups(entrant, run_size, info)) as held:
+    with bench.holding(with_subgroups(workload, run_size, info)) as held:
         (rig,) = rigs_of(held.plan, held.steps, bench.settings, bench.timeout_s)
         kernel, made = instrumented(rig.shader, Tracing, rig.occasion)
         takes_usual = info.is_cpu and not (
@@ -58,7 +58,7 @@ def trace(bench: Bench, entrant: Entrant, subgroup_size: Any) -> Trace:
     room = info.limits["maxComputeSharedMemorySize"] - rig.shader.interface.shared_bytes
     copied = _copied(made)
     record = TraceRecord(
-        name=entrant.name,
+        name=workload.name,
         provenance=bench.provenance_of(held),
         subgroup_size=size,
         lines=list(_lines(made, totals, size, is_whole, copied)),
@@ -70,10 +70,10 @@ def trace(bench: Bench, entrant: Entrant, subgroup_size: Any) -> Trace:
     )
     if copied:
         record.remarks.append(_COPIED)
-    if run_size not in (None, entrant.shader.subgroup_size or info.subgroup_size):
+    if run_size not in (None, workload.shader.subgroup_size or info.subgroup_size):
         # The trace's own profile then has that size too, or is refused.
-        entrant = replace(entrant, shader=specialize(entrant.shader, None, None, run_size))
-    return Trace(record, Rerun(entrant, bench.choice, Profile(made, totals)))
+        workload = replace(workload, shader=specialize(workload.shader, None, None, run_size))
+    return Trace(record, Rerun(workload, bench.choice, Profile(made, totals)))
 
 
 def _copied(made: Tracing) -> set[SourcePlace]:

@@ -11,7 +11,7 @@ from workbench.tuning.posing import Problems
 from workbench.tuning.rows import SETTLED, Row
 from workbench.tuning.stations import Station
 from workbench.tuning.vetting import Vetting
-from workbench.workload.workload import Entrant
+from workbench.workload.workload import Workload
 
 
 @dataclass(kw_only=True)
@@ -33,11 +33,11 @@ class Baselines:
             self._by_size[size] = self._begin(row)
         return self._by_size[size]
 
-    def to_build(self, rows: list[Row]) -> list[Entrant]:
+    def to_build(self, rows: list[Row]) -> list[Workload]:
         """What `measure` would have the driver compile for these rows."""
         given = dict.fromkeys(map(self.beside, rows))
         waiting = (each for each in given if each not in self._measured and not each.reused)
-        return [each.entrant for each in waiting if each.entrant]
+        return [each.workload for each in waiting if each.workload]
 
     def measure(self, row: Row) -> Contender:
         """The shader as given at this row's problem size, measured and sanitized once."""
@@ -48,14 +48,14 @@ class Baselines:
             self.vetting.sanitize(self.station, given)
             if given.row.sound is False:
                 given.row.fail(UnsoundError(given.row.sanitizer_said))
-        if given.entrant and given.row.status == "ok" and not given.reused:
-            (outcome,) = self.station.measure([given.entrant])
+        if given.workload and given.row.status == "ok" and not given.reused:
+            (outcome,) = self.station.measure([given.workload])
             if isinstance(outcome.fault, UnreachableError):  # The link is to blame, and reconnects.
-                (outcome,) = self.station.measure([given.entrant])
+                (outcome,) = self.station.measure([given.workload])
             given.record(outcome)
         if self.vetting.whom == "finalists" and given.row.status in SETTLED:
             self.vetting.sanitize(self.station, given)
-        if given.entrant and (keys := self.problems.guessed_keys(given.entrant)):
+        if given.workload and (keys := self.problems.guessed_keys(given.workload)):
             # A launch that was guessed can give the right outputs, but not the right time.
             names = ", ".join(map(str, keys))
             given.row.fail(ArgumentError(f"It has no value for {names}, which its launch needs."))
@@ -77,8 +77,8 @@ class Baselines:
 
         It is wrong then, or unchecked if the race was seen to vary that output.
         """
-        row, entrant = candidate.row, candidate.entrant
-        if entrant is None or entrant.problem.expect is not None or row.checked:
+        row, workload = candidate.row, candidate.workload
+        if workload is None or workload.problem.expect is not None or row.checked:
             return
         given = self.measure(row).row
         if row.status != "wrong_answer" and not (row.status == "ok" and given.checked):
@@ -90,7 +90,7 @@ class Baselines:
             if row.is_sanitized and races.keys().isdisjoint(row.findings):
                 raise NoReferenceError(
                     "Without expect=, candidates are checked against the shader as given, but that "
-                    f"is unsound. {in_words(entrant.config)} lacks its finding and gives other "
+                    f"is unsound. {in_words(workload.config)} lacks its finding and gives other "
                     "results, so nothing says which is right. Pass expect=. "
                     f"{next(iter(races.values()))}"
                 )
@@ -100,16 +100,20 @@ class Baselines:
         values = self.ledger.as_given(row)
         given = Contender(Row(values=values, problem="", device=row.device, driver=row.driver))
         try:
-            entrant = self.problems.as_given(config)
-            entrant.steps()
-            entrant.work()
+            workload = self.problems.as_given(config)
+            workload.steps()
+            workload.work()
         except Exception as fault:  # The user's functions may know only the values in the space.
             given.row.fail(ArgumentError(f"{type(fault).__name__}: {fault}"))
             return given
-        posed = self.problems.of(entrant.config)
-        given.entrant, given.row.problem, given.row.elements = entrant, posed.label, posed.elements
+        posed = self.problems.of(workload.config)
+        given.workload, given.row.problem, given.row.elements = (
+            workload,
+            posed.label,
+            posed.elements,
+        )
         if self.journal is not None:
-            given.earlier = self.journal.enter_baseline(given.row, entrant)
+            given.earlier = self.journal.enter_baseline(given.row, workload)
         if given.earlier is not None and given.earlier.status in SETTLED:
             given.row.repeat(given.earlier)
             given.reused = True

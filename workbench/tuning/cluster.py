@@ -21,14 +21,14 @@ from workbench.settings import options
 from workbench.settings.options import Settings
 from workbench.shader.provenance import Provenance
 from workbench.tuning.stations import BestOf, LocalStation, Sanitized
-from workbench.workload.workload import Entrant, Problem
+from workbench.workload.workload import Problem, Workload
 
 _PATIENCE_S = 30.0
 """How long a model of GPU may be without any worker before its candidates count as lost."""
 _POLL_S = 0.02
 
-Errand = Callable[[LocalStation, list[Entrant], float], list[Outcome]]
-"""What a worker does with some entrants and the best time so far."""
+Errand = Callable[[LocalStation, list[Workload], float], list[Outcome]]
+"""What a worker does with some workloads and the best time so far."""
 
 
 class _Setup(NamedTuple):
@@ -50,22 +50,22 @@ _working = threading.Lock()
 """A worker may have several threads, but it has one GPU."""
 
 
-def _alone(station: LocalStation, entrants: list[Entrant], best_us: float) -> list[Outcome]:
-    return [station.alone(entrants[0], best_us)]
+def _alone(station: LocalStation, workloads: list[Workload], best_us: float) -> list[Outcome]:
+    return [station.alone(workloads[0], best_us)]
 
 
-def _together(station: LocalStation, entrants: list[Entrant], _best_us: float) -> list[Outcome]:
-    return station.measure(entrants)
+def _together(station: LocalStation, workloads: list[Workload], _best_us: float) -> list[Outcome]:
+    return station.measure(workloads)
 
 
-def _rehearsal(station: LocalStation, entrants: list[Entrant], _best_us: float) -> list[Outcome]:
-    return [Outcome(fault=station.rehearse(entrants[0]))]
+def _rehearsal(station: LocalStation, workloads: list[Workload], _best_us: float) -> list[Outcome]:
+    return [Outcome(fault=station.rehearse(workloads[0]))]
 
 
 def _sanitizing(
-    robust: Robust, station: LocalStation, entrants: list[Entrant], _best_us: float
+    robust: Robust, station: LocalStation, workloads: list[Workload], _best_us: float
 ) -> list[Outcome]:
-    return [station.sanitize(entrants[0], robust)]
+    return [station.sanitize(workloads[0], robust)]
 
 
 def _work(problem: bytes, payload: bytes) -> bytes:
@@ -77,10 +77,10 @@ def _work(problem: bytes, payload: bytes) -> bytes:
         if (key := (setup.sweep, number)) not in _problems:
             _problems.clear()
             _problems[key] = pickle.loads(problem)
-        entrants = [
-            Entrant(name, shader, config, _problems[key]) for name, shader, config in candidates
+        workloads = [
+            Workload(name, shader, config, _problems[key]) for name, shader, config in candidates
         ]
-        outcomes = errand(_stations[setup.sweep], entrants, best_us)
+        outcomes = errand(_stations[setup.sweep], workloads, best_us)
     return pickle.dumps([_bare(each) for each in outcomes])
 
 
@@ -146,7 +146,7 @@ class _Cluster:
 class _Ticket:
     """One call for some worker, and what came of it."""
 
-    entrants: Sequence[Entrant]
+    workloads: Sequence[Workload]
     problem: Any
     payload: bytes
     future: Any = None
@@ -167,7 +167,7 @@ class _Ticket:
         return True
 
     def fail(self, fault: WorkbenchError) -> None:
-        self.outcomes = [Outcome(fault=fault) for _ in self.entrants]
+        self.outcomes = [Outcome(fault=fault) for _ in self.workloads]
 
 
 class ClusterStation:
@@ -178,25 +178,25 @@ class ClusterStation:
         self._problems: dict[Problem, Any] = {}
         self.origin, self.device_s, self.rested_s = origin, 0.0, 0.0
 
-    def build_ahead(self, entrants: Sequence[Entrant]) -> None:
+    def build_ahead(self, workloads: Sequence[Workload]) -> None:
         """Which worker gets a candidate is not known ahead, so each builds before it times."""
 
-    def rehearse(self, entrant: Entrant) -> WorkbenchError | None:
-        return self._first_done([self._ticket(_rehearsal, [entrant])]).outcomes[0].fault
+    def rehearse(self, workload: Workload) -> WorkbenchError | None:
+        return self._first_done([self._ticket(_rehearsal, [workload])]).outcomes[0].fault
 
-    def sanitize(self, entrant: Entrant, robust: Robust) -> Sanitized:
+    def sanitize(self, workload: Workload, robust: Robust) -> Sanitized:
         (found,) = self._first_done(
-            [self._ticket(partial(_sanitizing, robust), [entrant])]
+            [self._ticket(partial(_sanitizing, robust), [workload])]
         ).outcomes
         return found if isinstance(found, Sanitized) else Sanitized(fault=found.fault)
 
-    def measure(self, entrants: Sequence[Entrant]) -> list[Outcome]:
-        return self._first_done([self._ticket(_together, entrants)]).outcomes
+    def measure(self, workloads: Sequence[Workload]) -> list[Outcome]:
+        return self._first_done([self._ticket(_together, workloads)]).outcomes
 
     def each(
-        self, entrants: Sequence[Entrant], best_us: BestOf
-    ) -> Iterator[tuple[Entrant, Outcome]]:
-        waiting, running = list(entrants), list[_Ticket]()
+        self, workloads: Sequence[Workload], best_us: BestOf
+    ) -> Iterator[tuple[Workload, Outcome]]:
+        waiting, running = list(workloads), list[_Ticket]()
         room = 2 * max(len(self._cluster.workers_with(self.origin)), 1)
         try:
             while waiting or running:
@@ -205,18 +205,20 @@ class ClusterStation:
                     running.append(self._ticket(_alone, [each], best_us(each)))
                 done = self._first_done(running)
                 running.remove(done)
-                yield done.entrants[0], done.outcomes[0]
+                yield done.workloads[0], done.outcomes[0]
         finally:
             self._cluster.client.cancel([each.future for each in running if each.future])
 
-    def _ticket(self, errand: Errand, entrants: Sequence[Entrant], best_us: float = 0.0) -> _Ticket:
-        problem, cluster = entrants[0].problem, self._cluster
+    def _ticket(
+        self, errand: Errand, workloads: Sequence[Workload], best_us: float = 0.0
+    ) -> _Ticket:
+        problem, cluster = workloads[0].problem, self._cluster
         if problem not in self._problems:
             # A task, not scattered data: the scheduler can make it again when a worker dies.
             self._problems[problem] = cluster.client.submit(bytes, _dumps(problem), pure=False)
-        candidates = [(each.name, each.shader, each.config) for each in entrants]
+        candidates = [(each.name, each.shader, each.config) for each in workloads]
         payload = _dumps((errand, cluster.setup, id(problem), candidates, best_us))
-        return _Ticket(entrants, self._problems[problem], payload)
+        return _Ticket(workloads, self._problems[problem], payload)
 
     def _place(self, tickets: list[_Ticket]) -> bool:
         """Submit the tickets that no living worker may take. False if there is no worker."""

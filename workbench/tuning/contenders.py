@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from workbench.measure.bench import Outcome
 from workbench.shader.kernel import Kernel
 from workbench.tuning.rows import Row
-from workbench.workload.workload import Entrant
+from workbench.workload.workload import Workload
 
 
 @dataclass(eq=False)
@@ -14,7 +14,7 @@ class Contender:
 
     row: Row
     shader: Kernel | None = None
-    entrant: Entrant | None = None
+    workload: Workload | None = None
     earlier: Row | None = None
     """A stored row that was decided by just the same things."""
     reused: bool = False

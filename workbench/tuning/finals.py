@@ -58,7 +58,7 @@ class Finals:
             if len(entered) < 2:
                 return
             measured = self.baselines.station.measure(
-                [each.entrant for each in entered if each.entrant]
+                [each.workload for each in entered if each.workload]
             )
             outcomes = dict(zip(entered, measured, strict=True))
             faults = [each.fault for each in measured if each.fault]

@@ -19,7 +19,7 @@ from workbench.tuning.pruning import Prune
 from workbench.tuning.rows import Row
 from workbench.tuning.sweep_records import SweepRecord, record_of, row_from, row_record
 from workbench.tuning.sweep_result import Sweep
-from workbench.workload.workload import Entrant
+from workbench.workload.workload import Workload
 
 _DECISIVE = ("profiler.", "vulkan.robust_access", "vulkan.validation")
 _RULES = 4
@@ -70,7 +70,7 @@ class Journal:
             self._read_earlier_runs()
 
     def enter(
-        self, row: Row, config: Config, shader: Kernel | None, entrant: Entrant | None
+        self, row: Row, config: Config, shader: Kernel | None, workload: Workload | None
     ) -> Row | None:
         """Give the row its place and its identity. Gives the earlier row with that identity."""
         slot = digest([config, row.device, row.driver])
@@ -79,16 +79,16 @@ class Journal:
         if shader is None:
             return None
         with suppress(ArgumentError):  # The bench will say what is wrong.
-            if entrant is not None:
-                row.inputs = self._prints.of_inputs(entrant.problem)
-            own = of_kernel(shader) if entrant is None else self._prints.of_entrant(entrant)
+            if workload is not None:
+                row.inputs = self._prints.of_inputs(workload.problem)
+            own = of_kernel(shader) if workload is None else self._prints.of_workload(workload)
             row.identity = digest([own, row.device, row.driver, self._limits])
         return self._earlier.get((row.key, row.identity)) if row.identity else None
 
-    def enter_baseline(self, row: Row, entrant: Entrant) -> Row | None:
+    def enter_baseline(self, row: Row, workload: Workload) -> Row | None:
         """Give a row of the shader as given its identity. Gives the earlier one with that."""
         with suppress(ArgumentError):
-            own = self._prints.of_entrant(entrant)
+            own = self._prints.of_workload(workload)
             row.identity = digest([own, row.device, row.driver, self._limits])
         return self._earlier_baselines.get(row.identity) if row.identity else None
 

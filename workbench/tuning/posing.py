@@ -14,7 +14,7 @@ from workbench.shader.specializing import role, settings_of, unknown_key
 from workbench.shader.templated import PACKING, reads_packing
 from workbench.tuning.spaces import Space
 from workbench.workload.tensors import has_tensors
-from workbench.workload.workload import Entrant, Problem
+from workbench.workload.workload import Problem, Workload
 
 Pose = Callable[[Config], Problem]
 
@@ -64,21 +64,21 @@ class Problems:
         """Each step's size and groups on the first problem, if no key of the shader sets them."""
         watched = WatchedConfig(self._first)
         try:
-            steps = Entrant("", self._shader, watched, self.first).steps()
+            steps = Workload("", self._shader, watched, self.first).steps()
         except ArgumentError:
             return None
         is_fixed = watched.keys_read().issubset(self._problem_keys)
         return [(step.size, step.groups) for step in steps] if is_fixed else None
 
-    def as_given(self, config: Config) -> Entrant:
+    def as_given(self, config: Config) -> Workload:
         """The shader as it was given, at the problem size of this configuration."""
         own = Config({**config, **self._defaults})
-        return Entrant("the shader as given", self._shader, own, self.of(own).problem)
+        return Workload("the shader as given", self._shader, own, self.of(own).problem)
 
-    def guessed_keys(self, given: Entrant) -> list[Any]:
+    def guessed_keys(self, given: Workload) -> list[Any]:
         """The keys that its inputs or its launch read, though the given shader has no value."""
         watched = WatchedConfig(given.config)
-        Entrant("", self._shader, watched, given.problem).steps()
+        Workload("", self._shader, watched, given.problem).steps()
         read = watched.keys_read() | self.of(given.config).read
         return [key for key in self._defaults if key in read and key in self._guessed]
 
@@ -114,8 +114,8 @@ class Problems:
             if not unread:
                 return
             posed, watched = self.of(space.config(point)), WatchedConfig(space.config(point))
-            entrant = Entrant("", self._shader, watched, posed.problem)
-            for reader in (entrant.steps, entrant.work):
+            workload = Workload("", self._shader, watched, posed.problem)
+            for reader in (workload.steps, workload.work):
                 with suppress(ArgumentError):
                     reader()
             unread -= posed.read | watched.keys_read()

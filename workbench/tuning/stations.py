@@ -12,12 +12,12 @@ from workbench.sanitizer.robustness import Robust
 from workbench.sanitizer.sanitizing import sanitize
 from workbench.settings.options import Settings
 from workbench.shader.provenance import Provenance
-from workbench.workload.workload import Entrant
+from workbench.workload.workload import Workload
 
 _HOPELESS = 2.0
 
-BestOf = Callable[[Entrant], float]
-"""The best time so far on an entrant's problem, in microseconds."""
+BestOf = Callable[[Workload], float]
+"""The best time so far on a workload's problem, in microseconds."""
 
 
 @dataclass(frozen=True)
@@ -40,18 +40,18 @@ class Station(Protocol):
     @property
     def rested_s(self) -> float: ...
 
-    def build_ahead(self, entrants: Sequence[Entrant]) -> None: ...
+    def build_ahead(self, workloads: Sequence[Workload]) -> None: ...
 
-    def rehearse(self, entrant: Entrant) -> WorkbenchError | None: ...
+    def rehearse(self, workload: Workload) -> WorkbenchError | None: ...
 
-    def measure(self, entrants: Sequence[Entrant]) -> list[Outcome]:
+    def measure(self, workloads: Sequence[Workload]) -> list[Outcome]:
         """Candidates of one problem, side by side."""
 
-    def sanitize(self, entrant: Entrant, robust: Robust) -> Sanitized: ...
+    def sanitize(self, workload: Workload, robust: Robust) -> Sanitized: ...
 
     def each(
-        self, entrants: Sequence[Entrant], best_us: BestOf
-    ) -> Iterator[tuple[Entrant, Outcome]]:
+        self, workloads: Sequence[Workload], best_us: BestOf
+    ) -> Iterator[tuple[Workload, Outcome]]:
         """Each candidate alone, in any order."""
 
 
@@ -60,20 +60,20 @@ class LocalStation(Bench):
         super().__init__(device, settings, timeout_s, series=True)
 
     def each(
-        self, entrants: Sequence[Entrant], best_us: BestOf
-    ) -> Iterator[tuple[Entrant, Outcome]]:
+        self, workloads: Sequence[Workload], best_us: BestOf
+    ) -> Iterator[tuple[Workload, Outcome]]:
         # By problem, starting with the one whose inputs are on the device.
-        order = list(dict.fromkeys([self.problem, *(each.problem for each in entrants)]))
-        for each in sorted(entrants, key=lambda each: order.index(each.problem)):
+        order = list(dict.fromkeys([self.problem, *(each.problem for each in workloads)]))
+        for each in sorted(workloads, key=lambda each: order.index(each.problem)):
             yield each, self.alone(each, best_us(each))
 
-    def sanitize(self, entrant: Entrant, robust: Robust) -> Sanitized:
+    def sanitize(self, workload: Workload, robust: Robust) -> Sanitized:
         try:
-            record = sanitize(self, entrant, robust, shows=False).record
+            record = sanitize(self, workload, robust, shows=False).record
         except WorkbenchError as fault:
             return Sanitized(fault=fault)
         findings = {key: f"{f.kind}: {f.message}" for f in record.flaws for key in f.keys}
         return Sanitized(findings=findings, gaps=tuple(record.gaps))
 
-    def alone(self, entrant: Entrant, best_us: float) -> Outcome:
-        return self.measure([entrant], lambda samples: is_hopeless(samples, best_us, _HOPELESS))[0]
+    def alone(self, workload: Workload, best_us: float) -> Outcome:
+        return self.measure([workload], lambda samples: is_hopeless(samples, best_us, _HOPELESS))[0]

@@ -23,7 +23,7 @@ from workbench.shader.specializing import configure
 from workbench.tuning import gains, summaries
 from workbench.tuning.ledger import Ledger, Live
 from workbench.tuning.rows import ERRORS, SENSED, TIMINGS, Row
-from workbench.workload.workload import Entrant
+from workbench.workload.workload import Workload
 
 if TYPE_CHECKING:
     import os
@@ -229,7 +229,7 @@ class Sweep(Result):
         if live.problem_of is None or config.keys() != set(self.ledger.keys):
             return shader
         point = Config(config)
-        return Entrant(shader.name, shader, point, live.problem_of(point)).dispatched_shader()
+        return Workload(shader.name, shader, point, live.problem_of(point)).dispatched_shader()
 
     def _headline(self) -> str:
         title = f"Sweep of {self.name}{' (interrupted)' if self.interrupted else ''}"

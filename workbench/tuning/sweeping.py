@@ -46,7 +46,7 @@ from workbench.tuning.tuner import Tuner
 from workbench.tuning.vetting import Vetting, vetting_for
 from workbench.workload.running import dispatch_timeout
 from workbench.workload.steps import groups_of
-from workbench.workload.workload import Entrant, UsersCall
+from workbench.workload.workload import UsersCall, Workload
 
 
 class Tuning(TypedDict, total=False):
@@ -196,9 +196,9 @@ def _vet_afterwards(
     ledger, station = sweep.ledger, reopen()
     config, given = ledger.config(row), ledger.baseline_of(row)
     if given is not None and given.status in SETTLED:
-        vetting.sanitize(station, Contender(given, entrant=problems.as_given(config)))
-    entrant = Entrant(sweep.name, sweep.shader_for(config), config, problems.of(config).problem)
-    vetting.vet(station, Contender(row, entrant=entrant), given)
+        vetting.sanitize(station, Contender(given, workload=problems.as_given(config)))
+    workload = Workload(sweep.name, sweep.shader_for(config), config, problems.of(config).problem)
+    vetting.vet(station, Contender(row, workload=workload), given)
     if journal is not None:
         winners_inspected(sweep)
         journal.amend(row)
@@ -217,7 +217,7 @@ def _winning_problem(sweep: Sweep, problems: Problems) -> provenance.Provenance:
     with suppress(WorkbenchError, KeyboardInterrupt):
         for row in sweep.ledger.winners()[:1]:
             config = sweep.ledger.config(row)
-            steps = Entrant(
+            steps = Workload(
                 "", sweep.shader_for(config), config, problems.of(config).problem
             ).steps()
             return describing.of_steps(steps, [groups_of(each) for each in steps])

@@ -24,7 +24,7 @@ from workbench.tuning.stations import Station
 from workbench.tuning.strategies import Grid
 from workbench.tuning.sweep_result import Sweep
 from workbench.tuning.vetting import Vetting
-from workbench.workload.workload import Entrant
+from workbench.workload.workload import Workload
 
 _RANDOM_REHEARSALS = 24
 _MOST_SIZES = 32
@@ -160,17 +160,17 @@ class Tuner:
     def _measure(self, trials: list[Contender], baselines: Baselines | None) -> Iterator[Contender]:
         """Each trial once its row is done. The shader as given follows the first of a size."""
         waiting = _waiting(trials)
-        for trial in (each for each in trials if each.entrant not in waiting):
+        for trial in (each for each in trials if each.workload not in waiting):
             # A run that is stopped keeps the baselines that came with its reused rows.
             if baselines and trial.row.median_us and baselines.beside(trial.row).reused:
                 baselines.measure(trial.row)
             yield trial
         if baselines is None or not waiting:
             return
-        for entrant, outcome in baselines.station.each(
+        for workload, outcome in baselines.station.each(
             list(waiting), lambda e: self._best_us[waiting[e].row.problem]
         ):
-            trial = waiting[entrant]
+            trial = waiting[workload]
             if outcome.fault is not None:
                 self._fail(trial, outcome.fault)
             else:
@@ -196,16 +196,16 @@ class Tuner:
         if isinstance(built, WorkbenchError):
             self._fail(trial, built)
         else:
-            trial.entrant = self._entrant(built, config)
-            trial.shader = trial.entrant.dispatched_shader() if trial.entrant else built
+            trial.workload = self._workload(built, config)
+            trial.shader = trial.workload.dispatched_shader() if trial.workload else built
         if self.journal is not None:
-            trial.earlier = self.journal.enter(row, config, trial.shader, trial.entrant)
+            trial.earlier = self.journal.enter(row, config, trial.shader, trial.workload)
         return trial
 
-    def _entrant(self, shader: Kernel, config: Config) -> Entrant | None:
+    def _workload(self, shader: Kernel, config: Config) -> Workload | None:
         if self.problems is None:
             return None
-        return Entrant(shader.name, shader, config, self.problems.of(config).problem)
+        return Workload(shader.name, shader, config, self.problems.of(config).problem)
 
     def _add_statistics(self, trials: list[Contender]) -> None:
         inspector = self.inspector
@@ -265,10 +265,10 @@ class Tuner:
         (built,) = self.builder.build([config])
         if isinstance(built, WorkbenchError):
             return False
-        entrant = self._entrant(built, config)
-        return self.station is None or entrant is None or self.station.rehearse(entrant) is None
+        workload = self._workload(built, config)
+        return self.station is None or workload is None or self.station.rehearse(workload) is None
 
 
-def _waiting(trials: list[Contender]) -> dict[Entrant, Contender]:
+def _waiting(trials: list[Contender]) -> dict[Workload, Contender]:
     """Those that are still to be measured."""
-    return {t.entrant: t for t in trials if t.entrant and t.row.status == "ok" and not t.reused}
+    return {t.workload: t for t in trials if t.workload and t.row.status == "ok" and not t.reused}

@@ -34,13 +34,13 @@ class Vetting:
     def sanitize(self, station: Station, contender: Contender) -> None:
         """Write the sanitizer's findings into the row, or take them from its stored twin."""
         row, earlier = contender.row, contender.earlier
-        if contender.entrant is None or row.sanitized_with:
+        if contender.workload is None or row.sanitized_with:
             return
         if earlier and self._stands(earlier):
             row.sound, row.sanitizer_said = earlier.sound, earlier.sanitizer_said
             row.findings = earlier.findings
         else:
-            found = station.sanitize(contender.entrant, self.robust)
+            found = station.sanitize(contender.workload, self.robust)
             row.findings = dict(found.findings)
             if found.fault is not None:
                 row.sanitizer_said = f"It could not be sanitized. {found.fault}"

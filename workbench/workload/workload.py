@@ -66,7 +66,7 @@ class Work(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Entrant:
+class Workload:
     """One shader, tried on one problem."""
 
     name: str

@@ -1,4 +1,4 @@
-"""Choosing what each entrant is checked against, and running the shaders that provide that."""
+"""Choosing what each workload is checked against, and running the shaders that provide that."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -19,7 +19,7 @@ from workbench.workload.expectations import Recording, Tolerance
 from workbench.workload.plans import Plan
 from workbench.workload.replay_devices import noting_in_errors
 from workbench.workload.steps import Step
-from workbench.workload.workload import Entrant, Problem, Work
+from workbench.workload.workload import Problem, Work, Workload
 from workbench.workload.workspace import Workspace
 
 _PLAIN_RUNS = 3
@@ -50,8 +50,8 @@ class References:
         self, workspace: Workspace, checker: Checker, bound: Sequence[Ready]
     ) -> list[Verdict]:
         """Each against its `expect`; or else the problem's stand-in; or else the others."""
-        without = [each for each in bound if each.entrant.problem.expect is None]
-        problem = bound[0].entrant.problem
+        without = [each for each in bound if each.workload.problem.expect is None]
+        problem = bound[0].workload.problem
         if not without:
             found = []
         elif problem.stand_in is not None:
@@ -75,7 +75,7 @@ class References:
         if rival is None:
             return verdicts
         unlike = [self._unlike(rival, workspace, checker, each) for each in bound]
-        if rival.entrant is bound[0].entrant and any(unlike):  # Either side may be the wrong one.
+        if rival.workload is bound[0].workload and any(unlike):  # Either side may be the wrong one.
             unlike[0] = "It differs from another candidate in an output that expect does not name."
         return [
             replace(verdict, unlike=said, warnings=(said, *verdict.warnings)) if said else verdict
@@ -84,19 +84,19 @@ class References:
 
     def _unlike(self, rival: Rival, workspace: Workspace, checker: Checker, bound: Ready) -> str:
         """How it differs from the rival in what the reference leaves out. Empty if it does not."""
-        name, tolerance = bound.entrant.name, bound.entrant.problem.tolerance
+        name, tolerance = bound.workload.name, bound.workload.problem.tolerance
         doubt = partial(checker.doubt_of_unnamed, name, bound.plan, self._named(bound), tolerance)
-        if bound.entrant is rival.entrant or not (found := doubt(rival)):
+        if bound.workload is rival.workload or not (found := doubt(rival)):
             return ""
         if not rival.peer.readings:
             return found
-        if variation := self._learnt(workspace, checker, rival.entrant, key=rival.entrant):
+        if variation := self._learnt(workspace, checker, rival.workload, key=rival.workload):
             return doubt(rival._replace(peer=rival.peer._replace(variation=variation)))
         return found
 
     def _named(self, bound: Ready) -> Collection[Where]:
         """The outputs that its reference covers."""
-        if (expect := bound.entrant.problem.expect) is not None:
+        if (expect := bound.workload.problem.expect) is not None:
             return named_by(bound.plan, expect)
         assert self._given is not None
         return self._given.readings
@@ -108,7 +108,7 @@ class References:
         assert problem.stand_in is not None
         if self._has_tried_given:
             return self._given_as_rival
-        self._has_tried_given, given = True, Entrant(_GIVEN, *problem.stand_in, problem)
+        self._has_tried_given, given = True, Workload(_GIVEN, *problem.stand_in, problem)
         try:
             steps = given.steps()
         except Exception:  # The user's functions may know only the values in the space.
@@ -126,14 +126,14 @@ class References:
         return self._given_as_rival
 
     def _as_rival(self, checker: Checker, bound: Ready) -> Rival:
-        entrant, plan = bound.entrant, bound.plan
+        workload, plan = bound.workload, bound.plan
         columns = unnamed_columns(plan, self._named(bound))
         if not columns:
-            return Rival(entrant, Peer(entrant.name, {}, {}))
-        return rival_of(entrant, plan, columns, checker.as_peer(entrant.name, plan))
+            return Rival(workload, Peer(workload.name, {}, {}))
+        return rival_of(workload, plan, columns, checker.as_peer(workload.name, plan))
 
     def _against_expect(self, workspace: Workspace, checker: Checker, bound: Ready) -> Verdict:
-        expect, tolerance = bound.entrant.problem.expect, bound.entrant.problem.tolerance
+        expect, tolerance = bound.workload.problem.expect, bound.workload.problem.tolerance
         assert expect is not None
         if not isinstance(expect, Recording):
             return checker.against_expect(bound.plan, expect, tolerance)
@@ -170,10 +170,10 @@ class References:
         self, workspace: Workspace, checker: Checker, problem: Problem, bound: Ready
     ) -> Verdict:
         assert problem.stand_in is not None
-        given, tolerance = Entrant(_GIVEN, *problem.stand_in, problem), problem.tolerance
+        given, tolerance = Workload(_GIVEN, *problem.stand_in, problem), problem.tolerance
         if self._given is None:
             self._given = self._run_given(workspace, checker, given)
-        verdict = checker.against_peers(bound.entrant.name, bound.plan, [self._given], tolerance)
+        verdict = checker.against_peers(bound.workload.name, bound.plan, [self._given], tolerance)
         if verdict.dropped:
             fault = f"It does not write {', '.join(verdict.dropped)}, as the given shader does."
             return Verdict(checked=True, fault=fault)
@@ -182,9 +182,9 @@ class References:
         if not (variation := self._learnt(workspace, checker, given, key=problem)):
             return verdict
         peer = self._given._replace(variation=variation)
-        return checker.against_peers(bound.entrant.name, bound.plan, [peer], tolerance)
+        return checker.against_peers(bound.workload.name, bound.plan, [peer], tolerance)
 
-    def _run_given(self, workspace: Workspace, checker: Checker, given: Entrant) -> Peer:
+    def _run_given(self, workspace: Workspace, checker: Checker, given: Workload) -> Peer:
         try:
             plan = workspace.bind(given.steps(), self._compile_timeout_s)
             return checker.as_peer(given.name, plan)
@@ -199,7 +199,7 @@ class References:
     def _against_each_other(
         self, checker: Checker, judged: list[Ready], bound: Sequence[Ready], tolerance: Tolerance
     ) -> list[Verdict]:
-        runs = {id(each): checker.as_peer(each.entrant.name, each.plan) for each in bound}
+        runs = {id(each): checker.as_peer(each.workload.name, each.plan) for each in bound}
 
         def against_others(each: Ready, varying: dict[int, Variation]) -> Verdict:
             others = [
@@ -207,12 +207,12 @@ class References:
                 for key, peer in runs.items()
                 if key != id(each)
             ]
-            return checker.against_peers(each.entrant.name, each.plan, others, tolerance)
+            return checker.against_peers(each.workload.name, each.plan, others, tolerance)
 
         found = [against_others(each, dict.fromkeys(runs, Variation())) for each in judged]
         if any(each.fault for each in found):
             varying = {
-                id(each): self._learn(checker, each.entrant, each.steps, each.plan, tolerance)
+                id(each): self._learn(checker, each.workload, each.steps, each.plan, tolerance)
                 for each in bound
             }
             if any(varying.values()):
@@ -220,13 +220,13 @@ class References:
         return found
 
     def _learnt(
-        self, workspace: Workspace, checker: Checker, entrant: Entrant, key: object
+        self, workspace: Workspace, checker: Checker, workload: Workload, key: object
     ) -> Variation:
-        """What varies between the entrant's runs. It is found out once for each `key`."""
+        """What varies between the workload's runs. It is found out once for each `key`."""
         if key not in self._variations:
-            steps = entrant.steps()
+            steps = workload.steps()
             plan = workspace.bind(steps, self._compile_timeout_s)
-            self._learn(checker, key, steps, plan, entrant.problem.tolerance)
+            self._learn(checker, key, steps, plan, workload.problem.tolerance)
         return self._variations[key]
 
     def _learn(

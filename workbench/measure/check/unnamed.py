@@ -15,13 +15,13 @@ from workbench.measure.check.tolerances import differing
 from workbench.measure.check.trying import Attempted
 from workbench.workload.expectations import Tolerance
 from workbench.workload.plans import Plan
-from workbench.workload.workload import Entrant
+from workbench.workload.workload import Workload
 
 
 class Rival(NamedTuple):
     """The shader that candidates are held to."""
 
-    entrant: Entrant
+    workload: Workload
     peer: Peer
     """With the unnamed outputs alone."""
     scratch: Collection[Where] = ()
@@ -40,7 +40,7 @@ def unnamed_columns(plan: Plan, named: Collection[Where]) -> dict[Where, Column]
     }
 
 
-def rival_of(entrant: Entrant, plan: Plan, columns: Mapping[Where, Column], run: Peer) -> Rival:
+def rival_of(workload: Workload, plan: Plan, columns: Mapping[Where, Column], run: Peer) -> Rival:
     """The rival from a shader's run, of which `columns` are unnamed."""
     readings, scratch = {}, []
     for where, column in columns.items():
@@ -51,7 +51,7 @@ def rival_of(entrant: Entrant, plan: Plan, columns: Mapping[Where, Column], run:
         if is_read and (is_changed or not run.readings[where].values.any()):
             scratch.append(where)
     written = {where: count for where, count in run.written.items() if where in readings}
-    return Rival(entrant, Peer(run.name, readings, written), scratch)
+    return Rival(workload, Peer(run.name, readings, written), scratch)
 
 
 def inputs_of(plan: Plan) -> set[str]:

@@ -19,7 +19,7 @@ from workbench.sanitizer.soundness import Soundness, SoundnessRecord
 from workbench.sanitizer.subgroups.influences import Influences
 from workbench.sanitizer.subgroups.rounding import deviations
 from workbench.workload.expectations import Tolerance
-from workbench.workload.workload import Entrant
+from workbench.workload.workload import Workload
 
 _LEAVE_VALUES_OPEN = ("divergent_barrier", "race", "uninitialized", "undefined")
 """With a finding of these kinds, outputs may differ for any reason."""
@@ -30,14 +30,14 @@ InfluencesAt = Callable[[int, Sequence[Where]], Mapping[Where, Influences]]
 
 
 class ReadingBench(Bench):
-    """A bench that reads an entrant's results before it lets go of it."""
+    """A bench that reads a workload's results before it lets go of it."""
 
     readings: Readings
     """Without what only passes between steps, which may well be divided up by subgroup."""
 
     @contextmanager
-    def holding(self, entrant: Entrant) -> Iterator[Ready]:
-        with super().holding(entrant) as held:
+    def holding(self, workload: Workload) -> Iterator[Ready]:
+        with super().holding(workload) as held:
             yield held
             plan, read = held.plan, cache(held.plan.read)
             self.readings = {

@@ -77,7 +77,7 @@ class _StepFlow:
 
 
 def influences_in(held: Ready, results: Iterable[Where]) -> dict[Where, Influences]:
-    """For these results of an entrant that has not yet run."""
+    """For these results of a workload that has not yet run."""
     plan = held.plan
     addressed = [use.resource.number for use in plan.uses if not use.demand.descriptor]
     shaders = dict(zip(plan.job.order, (step.shader for step in held.steps), strict=True))

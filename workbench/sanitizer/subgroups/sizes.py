@@ -1,4 +1,4 @@
-"""Sanitizing an entrant at one subgroup size, or at several with their findings merged."""
+"""Sanitizing a workload at one subgroup size, or at several with their findings merged."""
 
 import re
 from collections import defaultdict
@@ -28,7 +28,7 @@ from workbench.shader.emulating import EmulationError
 from workbench.shader.kernel import Kernel
 from workbench.shader.specializing import settings_of
 from workbench.workload.subgroups import checked_size
-from workbench.workload.workload import Entrant
+from workbench.workload.workload import Workload
 
 SubgroupSizes = int | Iterable[int] | Literal["all"] | None
 
@@ -37,22 +37,24 @@ _COMMONEST_SIZE = 32
 _NAMES_A_SIZE = re.compile(r"(sub_?group|warp|wave|simd)_?(size|width)|^(warp|lanes)$", re.I)
 
 
-def sanitize_at(bench: Bench, entrant: Entrant, robust: Robust, sizes: SubgroupSizes) -> Soundness:
+def sanitize_at(
+    bench: Bench, workload: Workload, robust: Robust, sizes: SubgroupSizes
+) -> Soundness:
     """Sanitize it at a subgroup size, at each of several, or with None at its own."""
     device = choose(bench.choice, bench.settings)
     if sizes is None:
-        return sanitize(bench, with_subgroups(entrant, None, device), robust)
-    wanted, steps = _listed(sizes, device), entrant.steps()
+        return sanitize(bench, with_subgroups(workload, None, device), robust)
+    wanted, steps = _listed(sizes, device), workload.steps()
     sensitive = [each for each in dict.fromkeys(s.shader for s in steps) if is_size_sensitive(each)]
     free = [each for each in sensitive if each.subgroup_size is None]
     reader = ReadingBench(bench.choice, bench.settings, bench.timeout_s)
 
     def run(size: int | None) -> SizedRun:
-        found = sanitize(reader, with_subgroups(entrant, size, device), robust)
+        found = sanitize(reader, with_subgroups(workload, size, device), robust)
         return SizedRun(found, reader.readings)
 
     def influences(size: int, results: Sequence[Where]) -> Mapping[Where, Influences]:
-        with bench.holding(with_subgroups(entrant, size, device)) as held:
+        with bench.holding(with_subgroups(workload, size, device)) as held:
             return influences_in(held, results)
 
     if free:

@@ -188,3 +188,7 @@ def for_this_device(shader):
         tiles["SHAPE"] = info.matrices[0][0]
     own = {key: value for key, value in tiles.items() if f"#ifndef {key}\n" in shader.source}
     return shader.configure(own | dict.fromkeys(("LANES", "subgroup_size"), info.subgroup_size))
+
+
+def advice(result, kind):
+    return " ".join(wb.explain(result).frame.query("kind == @kind")["advice"])

@@ -9,6 +9,9 @@ import pytest
 import workbench as wb
 from tests.programs import HERE, build_subject
 from tests.support import need
+from workbench.khronos.spirv import Decoration, Op
+from workbench.spirv.module import instructions
+from workbench.spirv.patching import assembled
 from workbench.toolchain import search
 
 X = np.arange(1, 257, dtype=np.float32)
@@ -83,3 +86,17 @@ threads child tidy
 def everything(subject, tmp_path_factory):
     path = tmp_path_factory.mktemp("capture") / "everything.wbc"
     return wb.capture([*subject, *SCENES], path, env=environment(), timeout_s=120)
+
+
+def unvalidated():
+    """An environment for a program whose modules the validation layer would complain of."""
+    return {name: value for name, value in environment().items() if name != "VK_INSTANCE_LAYERS"}
+
+
+def with_offsets_twice(module):
+    """It breaks a rule of SPIR-V itself, which has no id."""
+    body = []
+    for op, words in instructions(module):
+        is_offset = op == Op.MemberDecorate and words[2] == Decoration.Offset
+        body += [(op, words)] * (2 if is_offset else 1)
+    return assembled(module, body)

@@ -18,7 +18,7 @@ import pytest
 import workbench as wb
 from tests.captures.capturing import edited, environment, kept
 from tests.support import ROOT, slow, until
-from tests.system.test_writing import mode_of, with_own_mounts
+from tests.system.files import mode_of, with_own_mounts
 from workbench.captures import replacing as replacements
 from workbench.captures.file.writer import CaptureWriter
 from workbench.captures.record import storing

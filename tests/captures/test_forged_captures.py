@@ -13,24 +13,12 @@ import pytest
 from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace
 
 import workbench as wb
-from tests.captures.test_capture_files import timed
+from tests.captures.forging import entries_of, timed, written
 from tests.support import ROOT, python, slow
 from workbench.captures.file.reader import COLUMNS, blob_name
 
 OLD, NEW = (ROOT / f"tests/data/capture-{version}.wbc" for version in (1, 2))
 MIB = 1 << 20
-
-
-def entries_of(path):
-    with zipfile.ZipFile(path) as archive:
-        return {name: archive.read(name) for name in archive.namelist()}
-
-
-def written(path, entries, method=zipfile.ZIP_DEFLATED):
-    with zipfile.ZipFile(path, "w", method) as archive:
-        for name, data in entries.items():
-            archive.writestr(name, data)
-    return path
 
 
 def with_bombs(path, names, mib, declared=None, unit=b"\0"):

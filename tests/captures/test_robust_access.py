@@ -8,7 +8,7 @@ import pytest
 
 import workbench as wb
 from tests.captures.capturing import assert_clean, edited, environment
-from tests.captures.test_forged_captures import entries_of, written
+from tests.captures.forging import entries_of, written
 from tests.programs import HERE
 from tests.support import need, slow
 from workbench.device.devices import choose

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import workbench as wb
-from tests.captures.test_capture_files import timed as timed_capture
+from tests.captures.forging import timed as timed_capture
 from tests.support import IN_PLACE, hungry, kernel_text, source, write
 from workbench.cli.main import app
 

@@ -7,8 +7,12 @@ import sys
 
 import numpy as np
 import pytest
+from numpy.lib.format import write_array_header_1_0
 
+import workbench as wb
 from tests.support import IN_PLACE, kernel_text, write
+from workbench.cli import job_values
+from workbench.cli.job_tables import ArrayTable
 
 KERNEL = kernel_text(
     f"layout(constant_id = 1) const int C = 0;\n#ifndef B\n#define B 0\n#endif\n{IN_PLACE}",
@@ -196,3 +200,16 @@ def test_a_deleted_working_folder(run, tmp_path):
     assert from_nowhere("compare", tmp_path / "j.toml", "--save", tmp_path / "b") == 0
     assert from_nowhere("profile", "j.toml") == 2
     assert from_nowhere("profile", tmp_path / "j.toml", "--save", "b", "--report", "r.md") == 2
+
+
+@pytest.mark.parametrize(
+    ("dtype", "said"),
+    [("|S0", "holds no numbers"), ("<f4", "allocate|read all"), (None, "archive")],
+)
+def test_a_job_s_array_file_that_declares_too_much_is_refused(tmp_path, dtype, said):
+    with (tmp_path / "a.npy").open("wb") as file:
+        header = {"descr": dtype, "fortran_order": False, "shape": (2**33,)}
+        write_array_header_1_0(file, header) if dtype else file.write(b"PK\3\4 and no more")
+    table = ArrayTable(file="a.npy", dtype="float32")
+    with pytest.raises(wb.ArgumentError, match=said):
+        job_values.array(table, 0, job_values.Sizes({}, {}), tmp_path.joinpath)

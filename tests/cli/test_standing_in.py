@@ -13,7 +13,7 @@ import pytest
 import workbench as wb
 from tests.captures.capturing import environment
 from tests.programs import HERE
-from tests.registries.test_builds import FILES, FLOATS, made_by
+from tests.registries.project import FILES, FLOATS, made_by
 from tests.support import source, write
 from workbench.khronos.spirv import ExecutionMode
 from workbench.spirv.float_controls import FloatControl, float_controls_in, with_controls

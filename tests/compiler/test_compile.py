@@ -7,7 +7,17 @@ import numpy as np
 import pytest
 
 import workbench as wb
-from tests.support import ROOT, glsl, need, python, source
+from tests.compiler.sources import variants
+from tests.support import (
+    IN_PLACE,
+    ROOT,
+    glsl,
+    kernel_text,
+    need,
+    python,
+    source,
+    write,
+)
 from workbench.toolchain.search import programs
 
 BUMP = """
@@ -316,3 +326,16 @@ def test_a_half_made_of_an_integer_zero_is_zero_whatever_was_compiled_before():
             wb.load(ROOT / "shaders/matmul_blocked.comp")
             listing = glsl(text, "EXT_shader_16bit_storage", optimize="none").disassembly
             assert re.findall(r"OpConstant %float (\S+)", listing) == ["0"]
+
+
+def test_a_header_beside_the_shader_wins(tmp_path):
+    text = kernel_text(f'#include "common.h"\n{IN_PLACE}', "y[i] = V;")
+    files = {"t.glsl": source("void main() {}"), "t.yaml": variants("t1")}
+    for value, name in enumerate(["first", "second", "third"]):
+        files |= {f"{name}/{name}.comp": text, f"{name}/common.h": f"#define V {value}"}
+    library = wb.Registry().load_library(write(tmp_path, files | {"far/far.comp": text}))
+    args = {"y": np.full(64, -1, "f4")}
+    values = [library[name].run(args, 1)["y"][0] for name in ("first", "second", "third")]
+    assert values == [0, 1, 2]
+    with pytest.raises(wb.CompileError, match=r"could mean .*first/common.h or .*second/common.h"):
+        library["far"]

@@ -4,34 +4,10 @@ import numpy as np
 import pytest
 
 import workbench as wb
+from tests.compiler.sources import ASSEMBLY
 from tests.support import glsl, source, write
 
 V = "layout(binding = 0) buffer V { uint v[]; };\n"
-ASSEMBLY = """; Stores 42.
-OpCapability Shader
-OpMemoryModel Logical GLSL450
-OpEntryPoint GLCompute %main "main"
-OpExecutionMode %main LocalSize 1 1 1
-OpDecorate %Cell BufferBlock
-OpMemberDecorate %Cell 0 Offset 0
-OpDecorate %cell DescriptorSet 0
-OpDecorate %cell Binding 0
-%void = OpTypeVoid
-%function = OpTypeFunction %void
-%uint = OpTypeInt 32 0
-%Cell = OpTypeStruct %uint
-%to_cell = OpTypePointer Uniform %Cell
-%to_uint = OpTypePointer Uniform %uint
-%cell = OpVariable %to_cell Uniform
-%zero = OpConstant %uint 0
-%answer = OpConstant %uint 42
-%main = OpFunction %void None %function
-%top = OpLabel
-%at = OpAccessChain %to_uint %cell %zero
-OpStore %at %answer
-OpReturn
-OpFunctionEnd
-"""
 
 
 def stored(shader):

@@ -4,6 +4,11 @@ import textwrap
 import pytest
 
 import workbench as wb
+from tests.compiler.sources import variants
+from tests.support import (
+    source,
+    write,
+)
 from workbench.compiler.templates.expanding import expand
 from workbench.compiler.templates.variants import read_variants
 
@@ -195,3 +200,9 @@ void main() { v[0] = factor * ${STEP}; }
     by_string = text.replace("${STEP}", '${globals().get("FAST", 1)}')
     shader = wb.compile(by_string, parameters={}).configure({"FAST": 4})
     assert shader.run({"v": [0]}, 1)["v"][0] == 4
+
+
+def test_a_repeated_variant_name_is_an_error(tmp_path):
+    write(tmp_path, {"t.glsl": source("void main() {}"), "t.yaml": variants("a", "b", "a")})
+    with pytest.raises(wb.TemplateError, match="two variants called 'a'"):
+        wb.Registry().load_library(tmp_path)

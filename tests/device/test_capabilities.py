@@ -10,7 +10,7 @@ import pytest
 
 import workbench as wb
 from scripts import khronos_tables
-from tests.compiler.test_dialects import ASSEMBLY
+from tests.compiler.sources import ASSEMBLY
 from tests.support import IN_PLACE, device, glsl
 from workbench.khronos import vulkan
 from workbench.khronos.spirv import Capability, Op

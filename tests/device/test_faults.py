@@ -8,7 +8,6 @@ import shutil
 import signal
 import subprocess
 import sys
-import threading
 import time
 
 import numpy as np
@@ -16,12 +15,10 @@ import psutil
 import pytest
 
 import workbench as wb
+from tests.device.faults import crash, hang, hang_until, works
 from tests.support import (
-    ENDLESS,
-    ENDLESS_GROUPS,
     OVERRUN,
     ROOT,
-    STRAY,
     device,
     glsl,
     has_ended,
@@ -29,31 +26,9 @@ from tests.support import (
     slow,
     until,
 )
-from workbench.device.device import Device
 from workbench.device.vulkan.prepared import Prepared
 
 pytestmark = pytest.mark.usefixtures("lavapipe")
-
-
-def hang(**how):
-    glsl(ENDLESS).run({"v": [0]}, groups=ENDLESS_GROUPS, **how)
-
-
-def hang_until(action):
-    """Call `action` on a thread, once the endless dispatch is on its way to the device."""
-    run = Device.run
-
-    def running(*given):
-        threading.Timer(0.3, action).start()
-        run(*given)
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Device, "run", running)
-        hang()
-
-
-def crash():
-    glsl(STRAY, "EXT_buffer_reference").run({"target": 8}, groups=1)
 
 
 def test_a_shared_memory_overrun_is_survived():
@@ -65,10 +40,6 @@ def test_a_shared_memory_overrun_is_survived():
     else:
         assert result[1] == 200_000_000
     assert works()
-
-
-def works():
-    return list(glsl(OVERRUN).run({"v": [0, 0]}, groups=1)["v"]) == [9, 0]
 
 
 def kill_worker():
@@ -141,7 +112,7 @@ def test_ctrl_c_ends_a_dispatch_that_would_take_hours(interruptible):
 def test_a_hang_without_isolation_still_times_out():
     code = """
     import os, workbench as wb
-    from tests.device.test_faults import hang, works
+    from tests.device.faults import hang, works
     wb.set_options({"vulkan": {"isolation": "none", "device": "lavapipe"}})
     try:
         hang(timeout_s=0.3)
@@ -153,7 +124,7 @@ def test_a_hang_without_isolation_still_times_out():
 
 
 def test_nothing_outlives_a_killed_parent():
-    code = "from tests.device.test_faults import *; wb.set_option('compiler', 'cache', False); works(); print(flush=True); hang()"
+    code = "import workbench as wb; from tests.device.faults import hang, works; wb.set_option('compiler', 'cache', False); works(); print(flush=True); hang()"
     segments = set(os.listdir("/dev/shm"))
     environment = os.environ | {"WORKBENCH_VULKAN_DEVICE": "lavapipe"}
     with subprocess.Popen(

@@ -368,8 +368,12 @@ def test_the_arm64_agent_under_qemu(start, tmp_path, saxpy, args, expect):
 @slow
 def test_other_tests_pass_through_the_agent(board):
     files = [
-        f"tests/test_{each}.py"
-        for each in ("arguments", "images", "sweep", "printf", "trace", "pointers")
+        "tests/workload/test_arguments.py",
+        "tests/workload/test_images.py",
+        "tests/workload/test_pointers.py",
+        "tests/tuning/test_sweep.py",
+        "tests/instrument/test_printf.py",
+        "tests/tracer/test_trace.py",
     ]
     done = subprocess.run(
         [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *files],

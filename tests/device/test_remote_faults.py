@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import workbench as wb
-from tests.device.test_faults import crash, hang, hang_until, works
+from tests.device.faults import crash, hang, hang_until, works
 from tests.elsewhere import machines
 from tests.support import (
     ENDLESS,
@@ -119,7 +119,7 @@ def test_idling_and_long_work_are_no_silence(board):
 
 
 def test_the_agent_ends_with_a_notebook_that_is_killed(board):
-    code = f"from tests.device.test_faults import *; wb.set_option('vulkan', 'device', '{board.address}/lavapipe'); works(); print(flush=True); hang()"
+    code = f"import workbench as wb; from tests.device.faults import hang, works; wb.set_option('vulkan', 'device', '{board.address}/lavapipe'); works(); print(flush=True); hang()"
     with subprocess.Popen(
         [sys.executable, "-c", code], cwd=ROOT, stdout=subprocess.PIPE
     ) as notebook:

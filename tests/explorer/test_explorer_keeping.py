@@ -1,5 +1,6 @@
 """An explorer's kept work is private, whole, and checked when it is read."""
 
+import gzip
 import os
 import shutil
 
@@ -7,7 +8,7 @@ import pytest
 
 from tests.explorer.exploring import MAIN
 from tests.explorer.viewing import click, html_in, type_in
-from tests.support import CHAIN, chain, source, write
+from tests.support import CHAIN, ROOT, chain, source, write
 from workbench.explorer.keeping import Shelf
 
 
@@ -88,3 +89,18 @@ def test_an_offer_names_its_values_and_asks_before_it_replaces_an_edit(opened, t
     assert "replaces the text" in html_in(second) and "// mine" in second.controls["source"].value
     click(second, "Resume anyway")
     assert second.wait(views=False) and second.shader.defines["ROUNDS"] == 77
+
+
+@pytest.mark.parametrize(
+    ("unit", "mib", "said"),
+    [(b" ", 4096, "over the limit"), (b"[],", 12, "over the limit"), (b"[", 1, "nested")],
+)
+def test_kept_work_that_inflates_is_refused(tmp_path, unit, mib, said):
+    shutil.copytree(ROOT / "tests/data/explorer-1/kept", tmp_path, dirs_exist_ok=True)
+    (attempt,) = tmp_path.rglob("attempt-2.json.gz")
+    attempt.write_bytes(gzip.compress(unit * ((1 << 20) // len(unit))) * mib)
+    shelf = Shelf(tmp_path, "chain", str(tmp_path.parent / "chain.comp"), None, "")
+    (kept,), _ = shelf.offers()
+    _, attempts, (fault,) = shelf.take(kept)
+    shelf.close()
+    assert list(attempts) == [1, 3] and said in fault

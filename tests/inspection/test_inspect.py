@@ -6,7 +6,17 @@ import pandas as pd
 import pytest
 
 import workbench as wb
-from tests.support import device, for_this_device, glsl, hungry, need, source, with_shared, write
+from tests.support import (
+    advice,
+    device,
+    for_this_device,
+    glsl,
+    hungry,
+    need,
+    source,
+    with_shared,
+    write,
+)
 from workbench.device.jobs import Executable, Statistic
 from workbench.inspection import diffs, summary
 from workbench.measure.probes import PROBES
@@ -225,3 +235,11 @@ def test_a_source_diff_has_the_line_numbers_of_each_file(tmp_path):
     assert "=== settings\n-// N = 1\n+// N = 2\n" in text
     assert "=== k.comp\n@@ -10,4 +10,4 @@\n \n \n \n-void main() { f(1); }" in text
     assert "=== f.glsl\n@@ -3,4 +3,4 @@\n \n \n \n-void f(int v1) {}" in text
+
+
+def test_a_smaller_workgroup_is_advised_only_where_it_spills_less(radv):
+    large, small, least = (
+        glsl(hungry(70)).specialize(local_size=n).inspect(radv) for n in (1024, 256, 64)
+    )
+    assert "local size of 256" in advice(large, "spills") and "size" not in advice(small, "spills")
+    assert large.summary["spills"][0] > small.summary["spills"][0] == least.summary["spills"][0]

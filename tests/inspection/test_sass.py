@@ -4,7 +4,7 @@ import pytest
 import zstandard
 
 import workbench as wb
-from tests.inspection.test_vendors import IMAGES
+from tests.inspection.sources import IMAGES
 from tests.support import ROOT, device, glsl, hungry, kernel, statuses
 from workbench.device.jobs import PIPELINE_CACHE, Executable
 from workbench.inspection import assembly

@@ -6,15 +6,10 @@ import pandas as pd
 import pytest
 
 import workbench as wb
+from tests.inspection.sources import IMAGES
 from tests.support import glsl, hungry, kernel, need, statuses, with_shared
 from workbench.inspection.targets import find_target
 from workbench.inspection.vendors import without_caveat
-
-IMAGES = """
-layout(binding = 0) uniform sampler2D sampled;
-layout(binding = 1, rgba32f) uniform readonly image2D stored;
-layout(binding = 2) buffer Y { vec4 y[]; };
-"""
 
 
 def spilling():

@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 
 import workbench as wb
-from tests.captures.capturing import X, edited
-from tests.sanitizer.test_sanitize_captures import unvalidated, with_offsets_twice
+from tests.captures.capturing import X, edited, unvalidated, with_offsets_twice
 from tests.support import IN_PLACE, command, device, glsl, kernel, need, python, slow, write
 from workbench.measure.subgroups import is_size_sensitive
 from workbench.registries.operators import definition_of

@@ -4,7 +4,6 @@ import itertools
 import json
 import shlex
 import shutil
-import subprocess
 import sys
 
 import numpy as np
@@ -12,40 +11,9 @@ import pytest
 
 import workbench as wb
 from tests.executorch.executorch_library import write_library
-from tests.support import hungry, need, source, write
+from tests.registries.project import FILES, FLOATS, HLSL, SCALE, made_by
+from tests.support import hungry, source, write
 from workbench.spirv.patching import without_debug
-from workbench.toolchain.search import programs
-
-SCALE = """#version 450
-#extension GL_GOOGLE_include_directive : require
-#include "factor.glsl"
-layout(local_size_x_id = 0) in;
-layout(constant_id = 1) const uint OFFSET = 0;
-layout(binding = 0) buffer V { TYPE v[]; };
-TYPE scaled(TYPE x) { return max(x * TYPE(FACTOR), TYPE(0)); }
-void main() {
-    uint i = gl_GlobalInvocationID.x;
-#ifdef TWICE
-    v[i] = scaled(v[i]);
-#endif
-    v[i] = scaled(v[i]) + TYPE(OFFSET EMPTY);
-}
-"""
-HLSL = """
-StructuredBuffer<float> x : register(t0);
-RWStructuredBuffer<float> y : register(u1);
-RWStructuredBuffer<float> unused : register(u2);
-[numthreads(4, 1, 1)] void twice(uint3 i : SV_DispatchThreadID) { y[i.x] = K * x[i.x]; }
-[shader("fragment")] float4 paint() : SV_Target { return 1; }
-"""
-FILES = {
-    "scale.comp": SCALE,
-    "lib/factor.glsl": "#ifndef FACTOR\n#define FACTOR 2\n#endif\n#ifndef EMPTY\n#define EMPTY\n#endif\n",
-    "twice.hlsl": HLSL.rpartition("[shader")[0],
-    "both.slang": HLSL,
-    "paint.frag": "#version 450\nvoid main() {}\n",
-}
-FLOATS = "-Ilib -DTYPE=float scale.comp"
 
 
 @pytest.fixture
@@ -56,13 +24,6 @@ def project(tmp_path):
 def loaded(project, text, name="commands.txt", **how):
     (project / name).write_text(text)
     return wb.Registry().load_library(project, commands=name, **how)
-
-
-def made_by(command, project):
-    program, *words = shlex.split(command)
-    need(programs(program), program)
-    subprocess.run([programs(program)[0], *words], cwd=project, check=True, capture_output=True)
-    return (project / words[words.index("-o") + 1]).read_bytes()
 
 
 def result_of(shader):

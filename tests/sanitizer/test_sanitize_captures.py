@@ -9,19 +9,21 @@ import numpy as np
 import pytest
 
 import workbench as wb
-from tests.captures.capturing import X, Y, edited, environment, kept
-from tests.captures.test_forged_captures import entries_of, written
+from tests.captures.capturing import (
+    X,
+    Y,
+    edited,
+    kept,
+    unvalidated,
+    with_offsets_twice,
+)
+from tests.captures.forging import entries_of, written
 from tests.programs import HERE
 from tests.support import slow
-from workbench.khronos.spirv import Decoration, Op
+from workbench.khronos.spirv import Op
 from workbench.shader.kernel import rebuilt
 from workbench.spirv.module import instructions
 from workbench.spirv.patching import assembled
-
-
-def unvalidated():
-    """An environment for a program whose modules the validation layer would complain of."""
-    return {name: value for name, value in environment().items() if name != "VK_INSTANCE_LAYERS"}
 
 
 def with_damaged(capture, path, *indices):
@@ -133,15 +135,6 @@ def test_a_fault_that_a_pass_adds_to_an_invalid_module_is_caught(wgpu, fault, sa
     recipe = shader.recipe
     with pytest.raises(wb.SpirvError, match=said):
         rebuilt(shader, replace(recipe, passes=(wb.spirv_pass(fault), *recipe.passes)))
-
-
-def with_offsets_twice(module):
-    """It breaks a rule of SPIR-V itself, which has no id."""
-    body = []
-    for op, words in instructions(module):
-        is_offset = op == Op.MemberDecorate and words[2] == Decoration.Offset
-        body += [(op, words)] * (2 if is_offset else 1)
-    return assembled(module, body)
 
 
 def test_any_rule_that_the_captured_module_breaks_is_excused(subject, tmp_path):

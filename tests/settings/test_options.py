@@ -3,7 +3,11 @@ import threading
 import pytest
 
 import workbench as wb
-from tests.support import command, python
+from tests.support import (
+    command,
+    python,
+    write,
+)
 from workbench import keys
 from workbench.settings import backends
 
@@ -97,3 +101,26 @@ def test_a_fault_in_a_source_names_it(tmp_path):
     assert "WORKBENCH_VULKAN_VALIDATION takes bool" in said.stdout
     (tmp_path / "workbench.toml").write_text("[profilr]\nbatch = 1")
     assert "Did you mean 'profiler'" in command("options", cwd=tmp_path).stdout
+
+
+@pytest.mark.parametrize(
+    "text", ["max_time_s = 2", '"profiler.mode" = "cold"', "[timing]\nmax_time_s = 2"]
+)
+def test_an_options_file_whose_keys_would_be_dropped(tmp_path, text):
+    write(tmp_path, {"workbench.toml": text})
+    code = "import workbench as wb\ntry: wb.compile('')\nexcept wb.OptionError: print('refused')"
+    assert python(code, cwd=tmp_path) == "refused"
+
+
+def test_a_table_for_a_backend_that_registers_later(tmp_path):
+    write(tmp_path, {"workbench.toml": "[fan]\nspeed = 2"})
+    code = """
+    import warnings, workbench as wb
+    with warnings.catch_warnings(record=True) as heard:
+        wb.options()
+    wb.register_backend(wb.Backend("fan", [wb.Option("speed", int, 1, "Speed.")]))
+    print("[fan]" in str(heard[0].message), wb.get_option("fan", "speed"))
+    """
+    assert python(code, cwd=tmp_path) == "True 2"
+    done = command("options", cwd=tmp_path)
+    assert (done.returncode, "[fan]" in done.stdout) == (2, True)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import workbench as wb
-from tests.support import glsl, statuses, write
+from tests.support import IN_PLACE, glsl, statuses, write
 
 V = "layout(binding = 0) buffer V { uint v[]; };\n"
 SWITCHED = V + "void main() {\n#ifdef FAST\nv[0] = 1;\n#else\nv[0] = 2;\n#endif\n}"
@@ -118,3 +118,29 @@ def test_every_block_on_a_binding_is_listed():
     rows = shader.bindings.set_index("name")
     assert rows["binding"].to_dict() == {"v": 0, "wide": 0}
     assert rows["access"].to_dict() == {"v": "write", "wide": "read"}
+
+
+@pytest.mark.parametrize("env", ["vulkan1.1", "vulkan1.3"])
+def test_one_id_as_a_constant_and_the_local_size(env):
+    body = f"layout(constant_id = 0) const uint BS = 32; layout(local_size_x_id = 0) in; {IN_PLACE} void main() {{ y[gl_WorkGroupID.x * BS + gl_LocalInvocationID.x] = 1; }}"
+    shader = glsl(body, target_env=env)
+    for each, size in (
+        (shader, 32),
+        (shader.configure({"BS": 16}), 16),
+        (shader.specialize(local_size=8), 8),
+    ):
+        assert each.local_size[0] == each.constants["BS"] == size
+        assert each.run({"y": np.zeros(64, "f4")}, size=64)["y"].all()
+    with pytest.raises(wb.ArgumentError, match="another value too"):
+        shader.configure({"BS": 16, "local_size_x": 8})
+    assert (
+        "BS is 32"
+        in glsl(body.replace("(local", "(local_size_x = 64, local"), target_env=env).warnings
+    )
+
+
+def test_two_axes_with_one_id():
+    shader = glsl("layout(local_size_x_id = 0, local_size_y_id = 0) in; void main() {}")
+    assert shader.configure({"local_size_x": 4}).local_size == (4, 4, 1)
+    with pytest.raises(wb.ArgumentError, match="another value too"):
+        shader.specialize(local_size=(4, 2))

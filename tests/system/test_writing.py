@@ -2,9 +2,7 @@
 
 import errno
 import os
-import shutil
 import socket
-import stat
 import subprocess
 import sys
 import tempfile
@@ -12,7 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import ROOT, python
+from tests.support import python
+from tests.system.files import mode_of, with_own_mounts
 from workbench.errors import StoreError
 from workbench.system.writing import replacing, write_bytes
 
@@ -21,19 +20,6 @@ NOBODY = 65534
 
 def write(path, data=b"new"):
     write_bytes(Path(path), data, StoreError)
-
-
-def mode_of(path):
-    return stat.S_IMODE(path.stat().st_mode)
-
-
-def with_own_mounts(script, *words, env=None):
-    """Run a shell script that may mount things, for its own eyes only."""
-    can = shutil.which("unshare") and not subprocess.run(["unshare", "-rm", "true"]).returncode
-    if not can:
-        pytest.skip("This system gives a user no mounts of their own.")
-    line = ["unshare", "-rm", "sh", "-ec", script, "sh", *words]
-    return subprocess.run(line, env=env, cwd=ROOT, capture_output=True, text=True, timeout=300)
 
 
 def writer_of(path, data="b'new'"):

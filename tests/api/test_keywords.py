@@ -1,7 +1,5 @@
 """Every argument and key takes effect, or is refused."""
 
-import json
-
 import numpy as np
 import pytest
 
@@ -9,14 +7,8 @@ import workbench as wb
 from tests.support import (
     IN_PLACE,
     XY,
-    command,
-    glsl,
     kernel,
-    kernel_text,
-    python,
-    source,
     statuses,
-    write,
 )
 
 X = np.arange(64, dtype=np.float32)
@@ -133,80 +125,6 @@ def test_a_local_size_for_inspecting_is_never_dropped(double, radv):
         wb.inspect(double, radv, local_size=256).inspections["shader", radv].shader.local_size[0]
         == 256
     )
-
-
-@pytest.mark.parametrize("env", ["vulkan1.1", "vulkan1.3"])
-def test_one_id_as_a_constant_and_the_local_size(env):
-    body = f"layout(constant_id = 0) const uint BS = 32; layout(local_size_x_id = 0) in; {IN_PLACE} void main() {{ y[gl_WorkGroupID.x * BS + gl_LocalInvocationID.x] = 1; }}"
-    shader = glsl(body, target_env=env)
-    for each, size in (
-        (shader, 32),
-        (shader.configure({"BS": 16}), 16),
-        (shader.specialize(local_size=8), 8),
-    ):
-        assert each.local_size[0] == each.constants["BS"] == size
-        assert each.run({"y": X * 0}, size=64)["y"].all()
-    with pytest.raises(wb.ArgumentError, match="another value too"):
-        shader.configure({"BS": 16, "local_size_x": 8})
-    assert (
-        "BS is 32"
-        in glsl(body.replace("(local", "(local_size_x = 64, local"), target_env=env).warnings
-    )
-
-
-def test_two_axes_with_one_id():
-    shader = glsl("layout(local_size_x_id = 0, local_size_y_id = 0) in; void main() {}")
-    assert shader.configure({"local_size_x": 4}).local_size == (4, 4, 1)
-    with pytest.raises(wb.ArgumentError, match="another value too"):
-        shader.specialize(local_size=(4, 2))
-
-
-def variants(*names):
-    return f"t:\n  parameter_names_with_default_values: {{V: 1}}\n  shader_variants: {json.dumps([{'NAME': n} for n in names])}"
-
-
-def test_a_header_beside_the_shader_wins(tmp_path):
-    text = kernel_text(f'#include "common.h"\n{IN_PLACE}', "y[i] = V;")
-    files = {"t.glsl": source("void main() {}"), "t.yaml": variants("t1")}
-    for value, name in enumerate(["first", "second", "third"]):
-        files |= {f"{name}/{name}.comp": text, f"{name}/common.h": f"#define V {value}"}
-    library = wb.Registry().load_library(write(tmp_path, files | {"far/far.comp": text}))
-    assert [library[name].run({"y": X}, 1)["y"][0] for name in ("first", "second", "third")] == [
-        0,
-        1,
-        2,
-    ]
-    with pytest.raises(wb.CompileError, match=r"could mean .*first/common.h or .*second/common.h"):
-        library["far"]
-
-
-def test_a_repeated_variant_name_is_an_error(tmp_path):
-    write(tmp_path, {"t.glsl": source("void main() {}"), "t.yaml": variants("a", "b", "a")})
-    with pytest.raises(wb.TemplateError, match="two variants called 'a'"):
-        wb.Registry().load_library(tmp_path)
-
-
-@pytest.mark.parametrize(
-    "text", ["max_time_s = 2", '"profiler.mode" = "cold"', "[timing]\nmax_time_s = 2"]
-)
-def test_an_options_file_whose_keys_would_be_dropped(tmp_path, text):
-    write(tmp_path, {"workbench.toml": text})
-    code = "import workbench as wb\ntry: wb.compile('')\nexcept wb.OptionError: print('refused')"
-    assert python(code, cwd=tmp_path) == "refused"
-
-
-def test_a_table_for_a_backend_that_registers_later(tmp_path):
-    write(tmp_path, {"workbench.toml": "[fan]\nspeed = 2"})
-    code = """
-    import warnings, workbench as wb
-    with warnings.catch_warnings(record=True) as heard:
-        wb.options()
-    wb.register_backend(wb.Backend("fan", [wb.Option("speed", int, 1, "Speed.")]))
-    print("[fan]" in str(heard[0].message), wb.get_option("fan", "speed"))
-    """
-    assert python(code, cwd=tmp_path) == "True 2"
-    done = command("options", cwd=tmp_path)
-    assert (done.returncode, "[fan]" in done.stdout) == (2, True)
 
 
 def test_a_check_that_did_not_happen_is_said(double, radv):

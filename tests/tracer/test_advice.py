@@ -5,8 +5,7 @@ import re
 import numpy as np
 import pytest
 
-import workbench as wb
-from tests.support import XY, glsl, hungry, kernel
+from tests.support import XY, advice, kernel
 
 ARGS = {"x": np.ones(4096, "f4"), "y": np.zeros(4096, "f4")}
 
@@ -14,10 +13,6 @@ ARGS = {"x": np.ones(4096, "f4"), "y": np.zeros(4096, "f4")}
 def traced(declarations, body, **defines):
     made = kernel(XY + declarations, f"uint l = gl_LocalInvocationID.x; {body}", defines=defines)
     return made.trace(ARGS, size=64, subgroup_size=32)
-
-
-def advice(result, kind):
-    return " ".join(wb.explain(result).frame.query("kind == @kind")["advice"])
 
 
 def rounds(trace):
@@ -73,11 +68,3 @@ def test_regrouping_is_advised_only_where_it_spares_subgroups():
     assert "same branches" in advice(traced("", body.format("l % 8 == 0")), "divergence")
     assert "same branches" not in (said := advice(traced("", body.format("l < 8")), "divergence"))
     assert "Spread its work" in said
-
-
-def test_a_smaller_workgroup_is_advised_only_where_it_spills_less(radv):
-    large, small, least = (
-        glsl(hungry(70)).specialize(local_size=n).inspect(radv) for n in (1024, 256, 64)
-    )
-    assert "local size of 256" in advice(large, "spills") and "size" not in advice(small, "spills")
-    assert large.summary["spills"][0] > small.summary["spills"][0] == least.summary["spills"][0]

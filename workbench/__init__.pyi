@@ -10,15 +10,11 @@ from workbench.api.catalogue import targets as targets
 from workbench.api.ceilings import ceilings as ceilings
 from workbench.api.ceilings import roofline as roofline
 from workbench.api.comparing import compare as compare
-from workbench.api.compiling import compile as compile
-from workbench.api.compiling import load as load
 from workbench.api.diffing import diff as diff
 from workbench.api.explaining import Findings as Findings
 from workbench.api.explaining import explain as explain
 from workbench.api.history import History as History
 from workbench.api.inspecting import inspect as inspect
-from workbench.api.sequence import Sequence as Sequence
-from workbench.api.shader import Shader as Shader
 from workbench.api.sweeping import sweep as sweep
 from workbench.captures.capture import Capture as Capture
 from workbench.captures.capturing import capture as capture
@@ -73,6 +69,10 @@ from workbench.registries.operators import Operator as Operator
 from workbench.registries.registry import Registry as Registry
 from workbench.registries.registry import operator as operator
 from workbench.registries.registry import registry as registry
+from workbench.runnables.compiling import compile as compile
+from workbench.runnables.compiling import load as load
+from workbench.runnables.sequence import Sequence as Sequence
+from workbench.runnables.shader import Shader as Shader
 from workbench.sanitizer.soundness import Soundness as Soundness
 from workbench.settings.declarations import Backend as Backend
 from workbench.settings.declarations import Option as Option

@@ -36,9 +36,9 @@ def register(shell: Any) -> None:
 
         -P makes the cell a template with that parameter.
         """
-        from workbench.api.compiling import compile
-        from workbench.api.shader import Shader
         from workbench.registries.registry import registry
+        from workbench.runnables.compiling import compile
+        from workbench.runnables.shader import Shader
         from workbench.shader.macros import parse_assignments
 
         try:

@@ -1,1 +1,1 @@
-"""The verbs of the public interface, and `Shader` and `Sequence`, which have them as methods."""
+"""The public functions that take many kinds of subject: compare, sweep, explain, inspect, diff."""

@@ -8,8 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from workbench.api.compiling import load
-from workbench.api.shader import Shader
 from workbench.device.devices import DeviceChoice, choose, found_devices, known_devices
 from workbench.device.jobs import DeviceInfo
 from workbench.errors import ArgumentError, CompileError, UnsupportedError
@@ -18,6 +16,8 @@ from workbench.measure.measurement import Measurement
 from workbench.measure.probes import PROBES
 from workbench.measure.roofs import Ceilings, cache_ceilings, cached_ceilings
 from workbench.results.result import make_frame
+from workbench.runnables.compiling import load
+from workbench.runnables.shader import Shader
 from workbench.settings import options
 from workbench.spirv.interface import product_kind
 from workbench.workload.residents import buffer

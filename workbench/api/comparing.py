@@ -4,14 +4,14 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from workbench.api.sequence import Sequence
-from workbench.api.shader import Shader
 from workbench.captures.dispatch import Dispatch, problem_of
 from workbench.data.configs import Config
 from workbench.device.devices import DeviceChoice
 from workbench.errors import ArgumentError, refuse_unused, suggest
 from workbench.measure import profiling
 from workbench.measure.comparison import Comparison
+from workbench.runnables.sequence import Sequence
+from workbench.runnables.shader import Shader
 from workbench.shader.specializing import settings_of
 from workbench.workload.steps import Step, groups_of
 from workbench.workload.workload import Standard, pose, these_steps

@@ -2,7 +2,6 @@
 
 from typing import Any, overload
 
-from workbench.api.shader import Shader
 from workbench.captures.capture import Capture
 from workbench.captures.changes import CaptureDiff, CapturedRun, capture_diff
 from workbench.data.values import check_amount
@@ -10,6 +9,7 @@ from workbench.device.devices import DeviceChoice
 from workbench.errors import refuse_unused
 from workbench.inspection.differences import Diff, shader_diff
 from workbench.inspection.inspection import Inspection
+from workbench.runnables.shader import Shader
 
 
 @overload

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from workbench.api.inspecting import inspect
-from workbench.api.shader import Shader
 from workbench.captures.capture import Capture
 from workbench.device.devices import DeviceChoice, known_devices
 from workbench.errors import ArgumentError, UnsupportedError, refuse_unused
@@ -20,6 +19,7 @@ from workbench.inspection.inspection import Inspection
 from workbench.inspection.vendors.amd import AMD
 from workbench.measure.measurement import Measurement
 from workbench.results.result import Result, make_frame
+from workbench.runnables.shader import Shader
 from workbench.spirv import mix
 from workbench.tracer.trace import Trace, basis_of, hints_of
 

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from workbench.api.shader import Shader
 from workbench.captures.capture import Capture, shaders_in
 from workbench.device.devices import DeviceChoice
 from workbench.errors import ArgumentError, WorkbenchError, suggest
@@ -13,6 +12,7 @@ from workbench.inspection.inspecting import default_inspector
 from workbench.inspection.probing import working_targets
 from workbench.inspection.survey import Survey, survey, with_origins
 from workbench.registries.libraries import Library, origins_of
+from workbench.runnables.shader import Shader
 from workbench.shader.arguments import triple
 from workbench.shader.kernel import constants_by_key
 

@@ -4,9 +4,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from workbench.api.shader import Shader
 from workbench.bundled.shapes import Args, ceil_div, check_workgroup, has_defines, shape_of, uniform
 from workbench.errors import ArgumentError
+from workbench.runnables.shader import Shader
 from workbench.workload.steps import Step
 
 _SHUFFLING = ("COLUMNS", "SUBGROUPS", "LANES")

@@ -4,11 +4,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from workbench.api.shader import Shader
 from workbench.bundled.shapes import Args, ceil_div, check_workgroup, has_defines, shape_of, uniform
 from workbench.data.configs import Config
 from workbench.data.values import check_array_size
 from workbench.errors import ArgumentError
+from workbench.runnables.shader import Shader
 from workbench.workload.steps import Step
 
 _PIPELINED = "matmul_pipelined"

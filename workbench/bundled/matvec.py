@@ -4,7 +4,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from workbench.api.shader import Shader
 from workbench.bundled.shapes import (
     Args,
     ceil_div,
@@ -17,6 +16,7 @@ from workbench.bundled.shapes import (
 from workbench.data.foreign_tensors import Tensors
 from workbench.data.values import check_array_size
 from workbench.errors import ArgumentError
+from workbench.runnables.shader import Shader
 from workbench.workload.residents import Buffer
 
 _BLOCK = 32

@@ -4,8 +4,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from workbench.api.shader import Shader
 from workbench.bundled.shapes import Args, ceil_div, uniform
+from workbench.runnables.shader import Shader
 from workbench.workload.steps import Step
 
 _MOST_PARTIALS = 4096

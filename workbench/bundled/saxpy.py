@@ -4,9 +4,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from workbench.api.shader import Shader
 from workbench.bundled.shapes import Args, ceil_div, folded, uniform
 from workbench.errors import ArgumentError
+from workbench.runnables.shader import Shader
 
 
 class Saxpy:

@@ -4,9 +4,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from workbench.api.shader import Shader
 from workbench.bundled.shapes import Args, ceil_div, check_workgroup, folded, has_defines, shape_of
 from workbench.data.values import check_array_size
+from workbench.runnables.shader import Shader
 from workbench.workload.steps import Step
 
 _MOST_CHUNKS = 4096

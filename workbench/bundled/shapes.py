@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from workbench.api.shader import Shader
 from workbench.data.values import AnyArray, check_array_size
 from workbench.errors import ArgumentError
+from workbench.runnables.shader import Shader
 
 Args = dict[str, Any]
 

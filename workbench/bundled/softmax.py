@@ -4,8 +4,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from workbench.api.shader import Shader
 from workbench.bundled.shapes import Args, folded, shape_of, uniform
+from workbench.runnables.shader import Shader
 
 
 class Softmax:

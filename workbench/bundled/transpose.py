@@ -4,7 +4,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from workbench.api.shader import Shader
 from workbench.bundled.shapes import (
     Args,
     ceil_div,
@@ -14,6 +13,7 @@ from workbench.bundled.shapes import (
     shape_of,
     uniform,
 )
+from workbench.runnables.shader import Shader
 
 _ORDERING = ("HIGH", "WIDE", "THREADS")
 

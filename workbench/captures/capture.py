@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from workbench.api.shader import Shader
 from workbench.captures import tables
 from workbench.captures.dispatch import Dispatch, Executed, captured_shader
 from workbench.captures.file.reader import CaptureFile
@@ -20,6 +19,7 @@ from workbench.captures.record.program import how_it_ended
 from workbench.captures.traces import perfetto_trace
 from workbench.errors import ArgumentError, StoreError, WorkbenchError, suggest
 from workbench.results.result import Result, duration
+from workbench.runnables.shader import Shader
 from workbench.system.files import user_path, working_folder
 from workbench.system.writing import replacing, reporting_failure
 

@@ -12,7 +12,6 @@ from numbers import Real
 from pathlib import Path
 from typing import Any
 
-from workbench.api.shader import Shader
 from workbench.captures.capture import Capture
 from workbench.captures.file.reader import CodeRecord
 from workbench.captures.record.pipelines import Namer
@@ -24,6 +23,7 @@ from workbench.captures.replacing import check_replacements
 from workbench.data.values import check_amount
 from workbench.errors import ArgumentError, SpirvError, WorkbenchError, refuse_unused
 from workbench.registries.registry import registry
+from workbench.runnables.shader import Shader
 from workbench.spirv.float_controls import code_of, float_controls_in
 from workbench.system.files import user_path, working_folder
 

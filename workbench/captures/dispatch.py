@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from workbench.api.shader import Shader
 from workbench.captures.file.reader import CaptureFile, CodeRecord, PipelineRecord
 from workbench.captures.pipelines import kernel_from
 from workbench.captures.replay import replaying
@@ -33,6 +32,7 @@ from workbench.measure.measurement import Measurement
 from workbench.registries.libraries import Library
 from workbench.registries.registry import Registry, entry_of, registry
 from workbench.results.result import Result, duration, make_frame
+from workbench.runnables.shader import Shader
 from workbench.sanitizer.robustness import Robust
 from workbench.sanitizer.soundness import Soundness
 from workbench.sanitizer.subgroups.sizes import SubgroupSizes, sanitize_at

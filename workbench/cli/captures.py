@@ -13,7 +13,6 @@ from typing import Annotated
 
 import typer
 
-from workbench.api.compiling import load
 from workbench.captures import capturing
 from workbench.captures.capture import Capture
 from workbench.captures.record.interrupts import handling_endings
@@ -21,6 +20,7 @@ from workbench.captures.record.outlets import Outlet, standard_outlets
 from workbench.captures.record.recording import NoDispatchError
 from workbench.cli.console import complain, say, show
 from workbench.errors import ArgumentError, WorkbenchError
+from workbench.runnables.compiling import load
 from workbench.system.files import user_path
 from workbench.views.reports import report as write_report
 

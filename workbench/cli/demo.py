@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from workbench.api.compiling import load
 from workbench.api.inspecting import inspect
 from workbench.cli.console import say, show, show_frame
 from workbench.cli.parts import target_parts
@@ -13,6 +12,7 @@ from workbench.inspection.targets import OFFERED
 from workbench.measure.comparison import Comparison
 from workbench.registries.registry import Registry, registry
 from workbench.results.result import make_frame
+from workbench.runnables.compiling import load
 from workbench.system.paths import bundled
 from workbench.views.reports import report
 

@@ -6,7 +6,6 @@ from typing import Annotated, Any
 
 import typer
 
-from workbench.api.compiling import load
 from workbench.api.history import Run
 from workbench.api.inspecting import inspect as inspect_shaders
 from workbench.captures.capture import Capture
@@ -30,6 +29,7 @@ from workbench.registries.libraries import Library, remarks_of
 from workbench.registries.registry import Registry, registry
 from workbench.results.records import digest
 from workbench.results.skipping import skipped_in_words
+from workbench.runnables.compiling import load
 from workbench.settings import options
 from workbench.shader.macros import parse_assignments, parse_value
 from workbench.views.annotated import annotate

@@ -6,8 +6,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from workbench.api.compiling import load
-from workbench.api.shader import Shader
 from workbench.api.sweeping import sweep_shader
 from workbench.cli.job_tables import ArrayTable, JobTable, ShaderTable, SweepTable
 from workbench.cli.job_values import Sizes, array, number
@@ -20,6 +18,8 @@ from workbench.measure.measurement import Measurement
 from workbench.registries.operators import definition_of, ladder_of, shader_of, sweep_operator
 from workbench.registries.registry import registry
 from workbench.results.records import validated
+from workbench.runnables.compiling import load
+from workbench.runnables.shader import Shader
 from workbench.sanitizer.robustness import Robust
 from workbench.sanitizer.soundness import Soundness
 from workbench.sanitizer.subgroups.sizes import SubgroupSizes, sanitize_at

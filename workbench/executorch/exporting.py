@@ -6,7 +6,6 @@ from typing import Any
 
 import yaml
 
-from workbench.api.shader import Shader
 from workbench.compiler.build import defines_of
 from workbench.compiler.passes import default_passes
 from workbench.compiler.templates.expanding import expand
@@ -14,6 +13,7 @@ from workbench.compiler.templates.variants import ADDED_PARAMETERS, declared_in,
 from workbench.errors import ArgumentError
 from workbench.executorch.placing import packed_dims_set
 from workbench.results.records import plain
+from workbench.runnables.shader import Shader
 from workbench.shader.templated import BY_DIM, PACKING, packing_of, reads_packing
 from workbench.tuning.sweep_result import Candidate
 

@@ -10,7 +10,6 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from workbench.api.shader import Shader
 from workbench.compiler.build import Recipe
 from workbench.compiler.passes import pipeline
 from workbench.compiler.presets import PREFIX, preset_in
@@ -34,6 +33,7 @@ from workbench.inspection.inspection import Inspection, with_assembly_alone
 from workbench.measure.bench import Bench, measurements
 from workbench.measure.measurement import Measurement
 from workbench.measure.ratios import Ratio
+from workbench.runnables.shader import Shader
 from workbench.sanitizer.soundness import Soundness
 from workbench.settings import options
 from workbench.shader.macros import check_defines

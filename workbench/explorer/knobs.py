@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from workbench.api.shader import Shader
 from workbench.compiler.templates.variants import ADDED_PARAMETERS
 from workbench.explorer.state import (
     BUILD,
@@ -19,6 +18,7 @@ from workbench.explorer.state import (
     State,
 )
 from workbench.explorer.subjects import Subject
+from workbench.runnables.shader import Shader
 from workbench.settings import backends, options
 from workbench.shader.macros import exact_value, macros_in, parse_value
 from workbench.shader.specializing import AXES

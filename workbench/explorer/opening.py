@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from workbench.api.shader import Shader
 from workbench.captures.capture import Capture
 from workbench.captures.dispatch import Dispatch, dispatch_among, replay_device
 from workbench.device.devices import DeviceChoice, choose
@@ -21,6 +20,7 @@ from workbench.registries.entries import cell_id
 from workbench.registries.operators import Operator, shader_of
 from workbench.registries.unconfigured import Unconfigured
 from workbench.results.records import digest
+from workbench.runnables.shader import Shader
 from workbench.settings import options
 from workbench.shader.recipes import file_recipe
 from workbench.shader.specializing import role, settings_of, unknown_key

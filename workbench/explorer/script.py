@@ -4,7 +4,6 @@ import inspect
 from collections.abc import Mapping
 from typing import Any
 
-from workbench.api.shader import Shader
 from workbench.captures.dispatch import python_of
 from workbench.compiler import presets
 from workbench.compiler.passes import default_passes
@@ -17,6 +16,7 @@ from workbench.explorer.state import OPTIONS, PUSH
 from workbench.registries.operators import definition_of
 from workbench.registries.registry import registry
 from workbench.results.records import plain
+from workbench.runnables.shader import Shader
 from workbench.settings.backends import built_in
 from workbench.shader.saving import beyond_arguments
 from workbench.spirv.source_text import inlined

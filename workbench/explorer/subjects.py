@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-from workbench.api.shader import Shader
 from workbench.captures.dispatch import Dispatch, edited, problem_of
 from workbench.compiler.build import Recipe, source_files
 from workbench.data.configs import Config, in_words
@@ -15,6 +14,7 @@ from workbench.errors import WorkbenchError
 from workbench.explorer.documents import on_disk
 from workbench.explorer.state import GEOMETRY, OPTIONS, Setting
 from workbench.registries.operators import Operator, definition_of
+from workbench.runnables.shader import Shader
 from workbench.sanitizer.robustness import Robust
 from workbench.settings import options
 from workbench.shader import specializing

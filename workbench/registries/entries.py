@@ -6,13 +6,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from workbench.api.shader import Shader
 from workbench.compiler.build import Recipe, seeks_by_includers
 from workbench.compiler.pool import pool_size
 from workbench.compiler.sources import Headers, Seen
 from workbench.compiler.templates.variants import target_env_of
 from workbench.errors import CompileError, WorkbenchError
 from workbench.registries.discovery import folders
+from workbench.runnables.shader import Shader
 from workbench.settings import options
 from workbench.shader.kernel import building
 from workbench.shader.recipes import How, file_recipe, ordered_recipe

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from workbench.api.shader import Shader
 from workbench.errors import CompileError, WorkbenchError
 from workbench.registries.discovery.folders import Folder
 from workbench.registries.entries import Registered, compile_all
 from workbench.results.result import Result
 from workbench.results.skipping import skipped_in_words
+from workbench.runnables.shader import Shader
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Protocol, Unpack
 
 from workbench.api.history import database_at
-from workbench.api.shader import Shader
 from workbench.data.configs import Config, of_config
 from workbench.device.devices import DeviceChoice, HeldDevice, choose
 from workbench.errors import ArgumentError, UnsupportedError
@@ -16,6 +15,7 @@ from workbench.measure.measurement import Measurement
 from workbench.registries.definitions import Definition, on_host
 from workbench.registries.dispatch import DispatchTable
 from workbench.results.result import Result, make_frame
+from workbench.runnables.shader import Shader
 from workbench.sanitizer.robustness import Robust
 from workbench.sanitizer.soundness import Soundness
 from workbench.sanitizer.subgroups.sizes import SubgroupSizes, sanitize_at

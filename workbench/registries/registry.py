@@ -9,7 +9,6 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from workbench.api.shader import Shader
 from workbench.errors import ArgumentError, RegistryError, suggest
 from workbench.registries import plugins
 from workbench.registries.discovery import folders
@@ -18,6 +17,7 @@ from workbench.registries.entries import Registered, current_cell, is_rerun
 from workbench.registries.libraries import Library, registry_of
 from workbench.registries.names import LOOSE, NameTable, qualified
 from workbench.results.result import Result, make_frame
+from workbench.runnables.shader import Shader
 from workbench.settings import options
 from workbench.shader.macros import check_defines, check_mapping
 from workbench.shader.recipes import PathLike

@@ -7,10 +7,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from workbench.api.shader import Shader
 from workbench.compiler.build import Build, Recipe, texts_of
 from workbench.errors import ArgumentError, CompileError, TemplateError, complaints_of, suggest
 from workbench.results.result import make_frame
+from workbench.runnables.shader import Shader
 from workbench.settings import options
 from workbench.shader.kernel import built
 from workbench.shader.macros import check_defines, check_mapping, macros_in, template_names

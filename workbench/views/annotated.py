@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any
 from markupsafe import Markup
 
 from workbench.api.explaining import findings_of
-from workbench.api.shader import Shader
 from workbench.errors import ArgumentError, refuse_unused
 from workbench.inspection.asking import DEFAULT_TARGET
 from workbench.inspection.inspection import Inspection
@@ -19,6 +18,7 @@ from workbench.inspection.lines.costs import LineCost, SourceCosts
 from workbench.inspection.lines.counting import lines_of_assembly
 from workbench.inspection.lines.tables import FIGURES, line_rows
 from workbench.results.result import Result
+from workbench.runnables.shader import Shader
 from workbench.views import figures, markup
 from workbench.views.line_plot import plot_live_registers
 from workbench.views.markup import Listing, details, highlight, notes, tag

@@ -5,9 +5,9 @@ from dataclasses import replace
 from difflib import SequenceMatcher
 from itertools import pairwise
 
-from workbench.api.shader import Shader
 from workbench.errors import RegistryError
 from workbench.registries.entries import Registered, compile_all
+from workbench.runnables.shader import Shader
 from workbench.shader.kernel import rebuilt
 from workbench.spirv.float_controls import FloatControl, code_of, float_controls_in
 

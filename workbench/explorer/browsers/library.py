@@ -6,7 +6,6 @@ from typing import Any, overload
 import ipywidgets as widgets
 from markupsafe import Markup
 
-from workbench.api.shader import Shader
 from workbench.captures.capture import Capture
 from workbench.compiler.languages import SUFFIXES
 from workbench.compiler.pool import pool_size
@@ -27,6 +26,7 @@ from workbench.registries.libraries import Library
 from workbench.registries.registry import Registry, entry_of, owner_of
 from workbench.registries.registry import registry as shared_registry
 from workbench.results.result import make_frame
+from workbench.runnables.shader import Shader
 from workbench.settings import options
 from workbench.shader.kernel import built
 from workbench.shader.recipes import PathLike

@@ -12,7 +12,6 @@ import ipywidgets as widgets
 from markupsafe import Markup
 from msgspec.structs import replace
 
-from workbench.api.shader import Shader
 from workbench.errors import ArgumentError, StoreError
 from workbench.explorer.attempts import Attempt
 from workbench.explorer.background import wait_for_all
@@ -36,6 +35,7 @@ from workbench.explorer.widgets.sheet import Sheet
 from workbench.inspection.inspection import Inspection
 from workbench.measure.measurement import Measurement
 from workbench.results.result import make_frame
+from workbench.runnables.shader import Shader
 from workbench.system.files import user_path
 from workbench.views import markup
 from workbench.views.reports import writer_for

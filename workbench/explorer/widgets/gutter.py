@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from workbench.api.shader import Shader
 from workbench.compiler.build import source_files
 from workbench.errors import complaints_of
 from workbench.explorer.attempts import Attempt
 from workbench.explorer.widgets.editor import MAIN
 from workbench.inspection.inspection import Inspection
+from workbench.runnables.shader import Shader
 from workbench.system.files import clean
 from workbench.views.annotated import listing_of
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from workbench.api.shader import Shader
 from workbench.data.configs import Config
 from workbench.device.devices import DeviceChoice, HeldDevice, choose
 from workbench.errors import ArgumentError
 from workbench.measure import profiling
 from workbench.measure.measurement import Measurement
 from workbench.results.result import Result, make_frame
+from workbench.runnables.shader import Shader
 from workbench.sanitizer.robustness import Robust
 from workbench.sanitizer.soundness import Soundness
 from workbench.sanitizer.subgroups.sizes import SubgroupSizes, sanitize_at

@@ -2,8 +2,8 @@
 
 from typing import Unpack
 
-from workbench.api.shader import Shader
 from workbench.errors import ArgumentError
+from workbench.runnables.shader import Shader
 from workbench.shader.kernel import built, runnable
 from workbench.shader.recipes import How, PathLike, file_recipe, make_recipe
 from workbench.system.files import user_path

@@ -7,9 +7,9 @@ from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from workbench.api import listings
 from workbench.compiler.pool import disassemble
 from workbench.results.result import Result
+from workbench.runnables import listings
 from workbench.shader.kernel import Kernel, rebuilt
 
 if TYPE_CHECKING:

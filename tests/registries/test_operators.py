@@ -5,9 +5,8 @@ import numpy as np
 import pytest
 
 import workbench as wb
-from tests.support import device, for_this_device, glsl
+from tests.support import for_this_device, glsl
 from workbench.bundled import register
-from workbench.registries.operators import shader_of
 
 AWKWARD = {
     "saxpy": [{"n": 1}, {"n": 1027}],
@@ -29,8 +28,6 @@ AWKWARD = {
         {"queries": 5, "keys": 131, "dim": 11, "causal": 1},
     ],
 }
-
-SIDES = ("rows", "height", "m")
 
 
 def ladder(op):
@@ -201,58 +198,25 @@ def test_an_operator_can_fall_back_to_a_variant_that_the_device_can_run():
         op(x)
 
 
-@pytest.mark.parametrize(
-    ("name", "space", "rung"),
-    [
-        ("transpose", {"STEP": [16], "rows": [40]}, "transpose_tiled"),
-        ("transpose", {"HIGH": [16], "rows": [40]}, "transpose_ordered"),
-        ("transpose", {"rows": [40]}, "transpose_ordered"),
-        ("convolve", {"local_size_x": [8], "ROWS": [2], "height": [9]}, "convolve_rows"),
-        ("matmul", {"BM": [16], "BN": [16], "TM": [4], "TN": [4], "m": [9]}, "matmul_blocked"),
-    ],
-)
-def test_on_nvidia_a_space_goes_to_the_rung_that_it_was_written_for(name, space, rung):
-    registry = wb.Registry()
-    register(registry)
-    op, newest = registry.operator(name), registry.resolve(name, "nvidia")
-    assert shader_of(op, None, "nvidia", space).name == rung
-    # This device now gets what NVIDIA does.
-    registry.register_dispatch(name, newest.name, device=device().info.label)
-    assert op.sweep(space).best.shader.name == rung
-    assert (
-        op.sweep(space, lambda c: op.sample(**{k: c[k] for k in c if k in SIDES})).best.shader.name
-        == rung
-    )
-    registry.register_dispatch(name, newest.name, "override")
-    assert shader_of(op, None, "nvidia", space) is newest
-
-
-@pytest.mark.parametrize("name", ["transpose", "scan", "convolve", "attention"])
-def test_a_users_catchall_is_not_hidden_by_a_newer_shader_for_nvidia(name):
+def test_a_catchall_does_not_replace_a_vendors_shader():
     registry, mine = wb.Registry(), scale_by(2)
     register(registry)
     registry.register(mine, "mine")
-    registry.register_dispatch(name, "mine")
-    assert registry.resolve(name, "nvidia") is mine
+    registry.register_dispatch("scan", "mine")
+    assert registry.resolve("scan", "amd") is mine
+    assert registry.resolve("scan", "nvidia").name == "scan_lookback"
 
 
-def test_users_keep_the_names_that_newer_bundled_shaders_and_operators_have(tmp_path):
+def test_bundled_names_are_taken_only_with_replace():
     registry, mine = wb.Registry(), scale_by(2)
     register(registry)
-    registry.register(mine, "attention_naive")
-    mine.save(tmp_path / "scan_lookback.comp")
-    registry.load_library(tmp_path)
-    assert registry["attention_naive"] is mine
-    assert registry["scan_lookback"].spirv == mine.spirv
-    assert shader_of(registry.operator("scan"), "scan_lookback", None).spirv == mine.spirv
-    namesake = wb.compile(registry["matmul_tiled"].source, name="matmul_pipelined")
-    assert registry.operator("matmul")(np.eye(2), np.eye(2), shader=namesake).trace() == 2
-    assert registry.resolve("scan", "nvidia").spirv != mine.spirv
-    assert define(registry, mine, "attention") is registry.operator("attention")
     with pytest.raises(wb.RegistryError, match="already defined"):
-        define(registry, mine, "matmul")
+        define(registry, mine, "attention")
     with pytest.raises(wb.RegistryError, match="already registered"):
-        registry.register(scale_by(3), "saxpy")
+        registry.register(mine, "scan_lookback")
+    registry.register(mine, "scan_lookback", replace=True)
+    assert registry["scan_lookback"] is mine
+    assert registry.resolve("scan", "nvidia").spirv != mine.spirv
 
 
 @pytest.mark.parametrize(
@@ -278,6 +242,7 @@ def test_transposing_more_columns_than_one_axis_of_workgroups_covers():
     assert np.array_equal(wb.registry.operator("transpose")(x, shader=narrow), x.T)
 
 
-def test_the_ladder_of_matmul_has_three_rungs_and_nvidia_a_shader_of_its_own():
-    assert len(wb.registry.operator("matmul").variants) == 3
+def test_an_operators_shaders_are_its_ladder_and_each_vendors():
+    op = wb.registry.operator("matmul")
+    assert op.shaders == (*op.variants, "workbench/matmul_pipelined")
     assert wb.registry.resolve("matmul", "nvidia").name == "matmul_pipelined"

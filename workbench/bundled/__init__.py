@@ -9,7 +9,7 @@ from workbench.bundled.saxpy import Saxpy
 from workbench.bundled.scan import Scan
 from workbench.bundled.softmax import Softmax
 from workbench.bundled.transpose import Transpose
-from workbench.registries.registry import Registry, give_way, operator
+from workbench.registries.registry import Registry, operator
 from workbench.system.paths import bundled
 
 _OPERATORS = {
@@ -31,9 +31,3 @@ def register(registry: Registry) -> None:
     registry.load_library(bundled("shaders"), "workbench")
     for name, written in _OPERATORS.items():
         operator(name, registry=registry)(written)
-    # Not in the ladder, since programs unpack `matmul.variants` into three names.
-    registry.register_dispatch("matmul", "workbench/matmul_pipelined", "nvidia")
-    newer = [name for each in _OPERATORS.values() for name in getattr(each, "_replaces", ())]
-    shaders = [*newer, *MatvecQ4.variants, *Attention.variants]
-    for_nvidia = [each.variants[-1] for each in (Transpose, Scan, Convolve, Attention)]
-    give_way(registry, shaders, [MatvecQ4, Attention], for_nvidia)

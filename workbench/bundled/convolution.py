@@ -21,7 +21,6 @@ class Convolve:
         "workbench/convolve_shuffled",
     )
     shader: ClassVar = {"catchall": variants[1], "nvidia": variants[2]}
-    _replaces: ClassVar = {variants[2]: variants[1]}
     output = "filtered"
     set_by_launch = ("RADIUS",)
     gpu_sizes: ClassVar = {"height": 4096}

@@ -116,8 +116,11 @@ class Matmul(_Product):
 
     dtype = np.float32
     variants = ("workbench/matmul_naive", "workbench/matmul_tiled", "workbench/matmul_blocked")
-    shader: ClassVar = {"catchall": variants[1], "amd": variants[2]}
-    _replaces: ClassVar = {f"workbench/{_PIPELINED}": variants[2]}
+    shader: ClassVar = {
+        "catchall": variants[1],
+        "amd": variants[2],
+        "nvidia": f"workbench/{_PIPELINED}",
+    }
 
 
 class MatmulHalf(_Product):
@@ -130,5 +133,4 @@ class MatmulHalf(_Product):
         "workbench/matmul_half_pipelined",
     )
     shader: ClassVar = {"catchall": variants[0], "nvidia": variants[2]}
-    _replaces: ClassVar = {variants[2]: variants[1]}
     falls_back = True

@@ -19,7 +19,6 @@ class Scan:
 
     variants = ("workbench/scan_shared", "workbench/scan_subgroup", "workbench/scan_lookback")
     shader: ClassVar = {"catchall": variants[1], "nvidia": variants[2]}
-    _replaces: ClassVar = {variants[2]: variants[1]}
     output = "y"
     gpu_sizes: ClassVar = {"n": 1 << 26}
 

@@ -27,7 +27,6 @@ class Transpose:
         "workbench/transpose_ordered",
     )
     shader: ClassVar = {"catchall": variants[1], "nvidia": variants[2]}
-    _replaces: ClassVar = {variants[2]: variants[1]}
     output = "y"
     rtol = atol = 0.0
     gpu_sizes: ClassVar = {"rows": 8192}

@@ -214,7 +214,7 @@ class JobFile:
         if name is not None and self._beside(name).exists():
             shader = self._loaded(name, table)
         elif self._operator is not None:
-            shader = _reconfigured(shader_of(self._operator, name, None, self._keys()), table)
+            shader = _reconfigured(shader_of(self._operator, name, None), table)
         elif name is None:
             raise ArgumentError(f'{self.path} needs shader = "FILE".')
         else:
@@ -231,14 +231,6 @@ class JobFile:
             local_size=number(table.local_size, self._sizes),
             subgroup_size=table.subgroup_size,
         )
-
-    def _keys(self) -> set[str]:
-        """All that the job sets on its operator's own shader, so that every table gets the same."""
-        keys = set(self.table.space or ()) - self._sizes.keys()
-        for table in (self.table, *self._candidates.values()):
-            if table.shader is None:
-                keys |= {*(table.defines or ()), *["local_size_x"] * bool(table.local_size)}
-        return keys
 
     def _loaded(self, name: str, table: ShaderTable) -> Shader:
         how, folders = table.given(*How.__annotations__), table.include_dirs or []

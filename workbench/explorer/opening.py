@@ -73,7 +73,7 @@ def explore(
         refuse_unused("an operator has its own launch.", size=size, groups=groups, push=push)
         if isinstance(values, Dispatch):
             raise ArgumentError("A dispatch takes a shader in its place, not an operator.")
-        own = shader_of(shader, None, device, choices or ())
+        own = shader_of(shader, None, device)
         subject = subjects.of_operator(shader, own, values, standard, device)
     else:
         subject = _subject(shader, values, size, groups, push, standard)

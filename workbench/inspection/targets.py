@@ -46,8 +46,8 @@ def find_target(name: object) -> Target | None:
     ):
         return None
     offered, known = OFFERED[vendor], _installed(vendor) | own
-    if target := known.get(name) or known.get(offered.aliases.get(name, "")):
-        return target
+    if name in known:
+        return known[name]
     if name in offered.special_needs:
         raise SetupError(f"The target {name} needs {offered.special_needs[name]}")
     if not _installed(vendor):

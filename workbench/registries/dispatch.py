@@ -17,8 +17,6 @@ class DispatchTable:
     def __init__(self) -> None:
         self._shaders: dict[tuple[str, str], list[str]] = {}
         """By operator and key. The last is in force, and the one before returns when it goes."""
-        self.yielding: set[str] = set()
-        """Shaders whose vendor's key gives way to a catchall that is registered later."""
 
     def put(self, op: str, shader: str, key: str, device: str | None) -> None:
         key = key.lower().replace("-", "").replace("_", "")
@@ -64,11 +62,7 @@ class DispatchTable:
         return word if word in VENDORS else None
 
     def pick(self, op: str, vendor: str, device: str | None) -> str:
-        keys = ["override", _key_of(device or ""), vendor, "catchall"]
-        for_vendor = self._shaders.get((op, vendor), [""])[-1]
-        if for_vendor in self.yielding and len(self._shaders.get((op, "catchall"), ())) > 1:
-            keys.remove(vendor)
-        for key in keys:
+        for key in ("override", _key_of(device or ""), vendor, "catchall"):
             if (op, key) in self._shaders:
                 return self._shaders[op, key][-1]
         if keys := [key for each, key in self._shaders if each == op]:

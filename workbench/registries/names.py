@@ -22,17 +22,11 @@ class NameTable(Generic[Item]):
     def __init__(self) -> None:
         self.libraries: dict[str, dict[str, Item]] = {}
         self._holders: dict[str, list[str]] = {}
-        self.yielding: set[tuple[str, str]] = set()
-        """The library and name of each that lets a newcomer have its name unasked."""
 
     def clashes(self, library: str, names: Iterable[str]) -> list[str]:
         """Those of `names` that are new to `library`, and that another has, as the other's."""
         held = ((name, self._holders.get(name, [])) for name in names)
-        return [
-            qualified(by[-1], name)
-            for name, by in held
-            if by and library not in by and (by[-1], name) not in self.yielding
-        ]
+        return [qualified(by[-1], name) for name, by in held if by and library not in by]
 
     def put(self, library: str, name: str, item: Item, take_over: bool) -> None:
         holders = self._holders.setdefault(name, [])

@@ -21,7 +21,6 @@ from workbench.sanitizer.soundness import Soundness
 from workbench.sanitizer.subgroups.sizes import SubgroupSizes, sanitize_at
 from workbench.settings import options
 from workbench.shader.kernel import program_for
-from workbench.shader.specializing import role
 from workbench.tuning.ledger import Register
 from workbench.tuning.spaces import rules_in
 from workbench.tuning.sweep_result import Sweep
@@ -53,7 +52,9 @@ class Operator(Result):
     def __init__(self, name: str, definition: type, registry: Home) -> None:
         self.name, self.__doc__ = name, definition.__doc__
         self.variants: tuple[str, ...] = ()
-        """The names of its shaders, from the plainest to the most tuned."""
+        """The names of the shaders in its ladder, from the plainest to the most tuned."""
+        self.shaders: tuple[str, ...] = ()
+        """The names of all that its class gives: the ladder, and then each vendor's shader."""
         self._definition, self._home = Definition(name, definition), registry
 
     def __call__(
@@ -160,7 +161,7 @@ class Operator(Result):
         keys = self._home._dispatch_keys(self.name)
         return make_frame(
             {"shader": name, "chosen_for": ", ".join(keys.get(name, ()))}
-            for name in dict.fromkeys([*self.variants, *keys])
+            for name in dict.fromkeys([*self.shaders, *keys])
         )
 
     def _problem(
@@ -180,48 +181,23 @@ def definition_of(op: Operator) -> Definition:
     return op._definition
 
 
-def shader_of(
-    op: Operator, given: str | Shader | None, device: DeviceChoice, keys: Iterable[Any] = ()
-) -> Shader:
-    """The shader given, the variant of that name, or else the one for the device.
-
-    `keys` are those that will be set on it.
-    """
+def shader_of(op: Operator, given: str | Shader | None, device: DeviceChoice) -> Shader:
+    """The shader given, the operator's own of that name, or else the one for the device."""
     if given is None:
-        return _default_shader(op, device, set(keys) - op._definition.sizes.keys())
+        return _default_shader(op, device)
     if isinstance(given, Shader):
         return given
-    # A user may have taken the name of a newer rung, and then means their own.
-    variants = (each for each in op.variants if each not in _replacements(op))
-    return op._home[next((v for v in variants if v.rpartition("/")[2] == given), given)]
+    return op._home[next((name for name in op.shaders if name.rpartition("/")[2] == given), given)]
 
 
-def _default_shader(op: Operator, device: DeviceChoice, keys: set[Any]) -> Shader:
-    """The device's own, unless keys were meant for the one that it replaces, or it cannot run."""
+def _default_shader(op: Operator, device: DeviceChoice) -> Shader:
+    """The device's own shader. If that cannot run, `falls_back` takes the best one that can."""
     own = op._home.resolve(op.name, device)
-    if keys:
-        own = _meant_by(op, own, keys)
     if getattr(op._definition.written, "falls_back", False) and not _runs(own, device):
-        variants = [op._home[name] for name in op.variants]
+        variants = [op._home[name] for name in op.shaders]
         if own in variants:
             return next((each for each in reversed(variants) if _runs(each, device)), own)
     return own
-
-
-def _meant_by(op: Operator, own: Shader, keys: set[Any]) -> Shader:
-    """The shader that `own` replaced, if that has all the keys and the user forced none."""
-    home = op._home
-    if any("override" in each for each in home._dispatch_keys(op.name).values()):
-        return own
-    for newer, older in _replacements(op).items():
-        if own is home[newer] and all(role(home[older], key) for key in keys):
-            return home[older]
-    return own
-
-
-def _replacements(op: Operator) -> Mapping[str, str]:
-    """Of a bundled operator: for a shader that took another's place on NVIDIA, that other."""
-    return getattr(op._definition.written, "_replaces", {})
 
 
 def ladder_of(
@@ -231,9 +207,10 @@ def ladder_of(
     if isinstance(shaders, Mapping):
         chosen = {label: shader_of(op, each, device) for label, each in shaders.items()}
     else:
-        rungs = dict.fromkeys([*op.variants, *_replacements(op)])
         names = (
-            [n for n in rungs if _runs(op._home[n], device)] if shaders is None else list(shaders)
+            [n for n in op.shaders if _runs(op._home[n], device)]
+            if shaders is None
+            else list(shaders)
         )
         labels = [name.rpartition("/")[2] for name in names]
         labels = labels if len(set(labels)) == len(labels) else names
@@ -269,11 +246,7 @@ def sweep_operator(
 ) -> Sweep:
     """`inputs` may be a function of the configuration. Without any, `sizes` go to `sample`."""
     definition, device, snapshots = op._definition, how.get("device"), Snapshots()
-    swept = list(space) if isinstance(space, Mapping) else []
-    if callable(inputs):  # Any other key may be meant for that function.
-        older = [op._home[name] for name in _replacements(op).values()]
-        swept = [key for key in swept if any(role(each, key) for each in older)]
-    chosen, written = shader_of(op, shader, device, swept), definition.written
+    chosen, written = shader_of(op, shader, device), definition.written
     if space is None:
         space = getattr(written, "space", None)
         space = space(chosen) if callable(space) else space

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -40,7 +40,6 @@ class Registry(Result):
         self._libraries: dict[str, Library] = {}
         self._dispatch = DispatchTable()
         self._operators: dict[str, Operator] = {}
-        self._yielding: list[type] = []
         self._awaits_plugins = False
 
     @property
@@ -64,7 +63,6 @@ class Registry(Result):
             if (
                 not replace
                 and (found := table.locate(name))
-                and found not in table.yielding
                 and not is_rerun(table[name], shader, cell)
             ):
                 raise RegistryError(
@@ -209,7 +207,7 @@ class Registry(Result):
         with self._lock:
             table = self._shaders
             owners: dict[Any, str] = {}
-            uses = [(op.name, shader) for op in self._operators.values() for shader in op.variants]
+            uses = [(op.name, shader) for op in self._operators.values() for shader in op.shaders]
             for op, shader in [*uses, *self._dispatch.pairs()]:
                 owners.setdefault(table.locate(shader), op)
             rows = [
@@ -247,7 +245,7 @@ class Registry(Result):
         if old and not replace:
             held = definition_of(old).written
             # The same class again is a cell that was run again, or a module that was reloaded.
-            if held not in self._yielding and _place(held) != _place(written):
+            if _place(held) != _place(written):
                 raise RegistryError(f"The operator {name!r} is already defined. Pass replace=True.")
 
         def named(shader: str | Shader, fallback: str) -> str:
@@ -264,7 +262,8 @@ class Registry(Result):
         listed = getattr(written, "variants", ())
         variants = [named(each, f"{name}.{getattr(each, 'name', '')}") for each in listed]
         self._dispatch.define(name, chosen)
-        made.variants = tuple(dict.fromkeys([*variants, *chosen.values()]))
+        made.shaders = tuple(dict.fromkeys([*variants, *chosen.values()]))
+        made.variants = tuple(variants) or made.shaders
         self._operators[name] = made
         return made
 
@@ -282,19 +281,6 @@ def entry_of(source: Registry | Library, name: str) -> Registered:
     return source._shaders[name]
 
 
-def give_way(
-    registry: Registry, shaders: Iterable[str], definitions: Iterable[type], vendors: Iterable[str]
-) -> None:
-    """Let users take these names without `replace`, as they could before these were bundled.
-
-    `vendors` has the shaders whose vendor's key must not hide a user's catchall.
-    """
-    table = registry._shaders
-    table.yielding.update(filter(None, map(table.locate, shaders)))
-    registry._yielding += definitions
-    registry._dispatch.yielding.update(vendors)
-
-
 def owner_of(source: Registry | Library, name: str) -> Operator | None:
     """The operator that has the shader among its variants, or under a dispatch key."""
     if isinstance(source, Library):
@@ -303,7 +289,7 @@ def owner_of(source: Registry | Library, name: str) -> Operator | None:
     owners = (
         op
         for op in source.operators.values()
-        if locate(name) in map(locate, [*op.variants, *source._dispatch_keys(op.name)])
+        if locate(name) in map(locate, [*op.shaders, *source._dispatch_keys(op.name)])
     )
     return next(owners, None)
 

@@ -49,6 +49,7 @@ _FAMILIES = {
     "gfx1201": "Radeon RX 9070 XT",
 }
 _OLDER_NAMES = {"navi31": "gfx1100", "navi32": "gfx1101", "navi33": "gfx1102", "phoenix": "gfx1103"}
+"""What earlier releases of RADV call these families."""
 _SAME_CORE = {"navi22": "navi21", "navi23": "navi21", "navi24": "navi21", "navi32": "navi31"}
 _SAME_CORE |= {"gfx1200": "gfx1201"}
 """The shim knows one chip of those that differ only outside the shader core."""
@@ -207,7 +208,6 @@ AMD = Vendor(
         installed=_installed,
         driver="RADV",
         example="amd-navi21",
-        aliases={f"amd-{old}": f"amd-{new}" for new, old in _OLDER_NAMES.items()},
         special_needs={f"amd-{family}": _OLDER_RADV for family in _NOT_IN_THE_SHIM},
     ),
     caveat=" (not AMD's own compiler)",

@@ -63,7 +63,6 @@ class Targets:
     """The one that `workbench doctor` tries."""
     build: MesaBuild | None = None
     """What set-up compiles, if the Mesa that it fetches is not enough."""
-    aliases: Mapping[str, str] = field(default_factory=dict)
     special_needs: Mapping[str, str] = field(default_factory=dict)
     """By target, what it needs that the Mesa which set-up fetches does not have."""
     like_real_names: bool = False

@@ -111,7 +111,7 @@ def write_source(path: Path, text: str) -> None:
     try:
         with reporting_failure(path, StoreError):
             old = path.read_bytes() if path.exists() else b""
-            encoding = "utf-8" if old.isascii() and b"\0" not in old else encoding_of(old)
+            encoding = encoding_of(old)
             end = "\r\n" if "\r\n" in old.decode(encoding, errors="replace") else "\n"
             write_atomically(path, clean(text).replace("\n", end).encode(encoding))
     except UnicodeEncodeError as fault:

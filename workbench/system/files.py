@@ -19,6 +19,8 @@ def decode(data: bytes) -> str:
 
 
 def encoding_of(data: bytes) -> str:
+    if data.isascii() and b"\0" not in data:  # Nearly every source; UTF-16 and 32 have zeros.
+        return "utf-8"
     import chardet  # Slow to import, and workers never decode.
 
     found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)

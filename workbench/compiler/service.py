@@ -5,7 +5,6 @@ import sys
 import time
 from collections.abc import Callable, Iterable
 from functools import cache as once
-from pathlib import Path
 from typing import Any
 
 from workbench.compiler import cache, conversions
@@ -103,7 +102,7 @@ class CompileService:
             compiled.compiler, compiled.warnings, tuple(modules), tuple(seconds), compiled.amended
         )
         if cache_path:
-            cache.save(Path(cache_path), reply)
+            cache.save(cache_path, reply)
         return reply
 
     def _transform(

@@ -14,7 +14,7 @@ from tests.compiler.sources import ASSEMBLY
 from tests.support import IN_PLACE, device, glsl
 from workbench.khronos import vulkan
 from workbench.khronos.spirv import Capability, Op
-from workbench.shader.kernel import program_for
+from workbench.shader.program import program_for
 
 TYPES = "EXT_shader_explicit_arithmetic_types"
 SCOPES = "KHR_memory_scope_semantics"

@@ -21,7 +21,7 @@ from tests.captures.forging import entries_of, written
 from tests.programs import HERE
 from tests.support import slow
 from workbench.khronos.spirv import Op
-from workbench.shader.kernel import rebuilt
+from workbench.shader.building import rebuilt
 from workbench.spirv.module import instructions
 from workbench.spirv.patching import assembled
 

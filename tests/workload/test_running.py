@@ -8,7 +8,7 @@ import pytest
 import workbench as wb
 from tests.support import device, glsl, python
 from workbench.device.jobs import BufferSpec, Descriptor, Job, JobStep
-from workbench.shader.kernel import program_for
+from workbench.shader.program import program_for
 
 STEP = """
 layout(binding = 0) buffer V { float v[]; };

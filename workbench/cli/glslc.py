@@ -15,7 +15,8 @@ from workbench.compiler.glslc import ZEROED_MEMORY
 from workbench.compiler.requests import KNOWN_FAULT
 from workbench.compiler.stages import other_stages_of
 from workbench.errors import CompileError, SetupError, WorkbenchError
-from workbench.shader.kernel import Kernel, built
+from workbench.shader.building import built
+from workbench.shader.kernel import Kernel
 from workbench.shader.recipes import ordered_recipe
 from workbench.system.files import user_path
 from workbench.toolchain.search import compiler_parts

@@ -23,7 +23,8 @@ from workbench.runnables.shader import Shader
 from workbench.sanitizer.robustness import Robust
 from workbench.sanitizer.soundness import Soundness
 from workbench.sanitizer.subgroups.sizes import SubgroupSizes, sanitize_at
-from workbench.shader.kernel import Kernel, rebuilt
+from workbench.shader.building import rebuilt
+from workbench.shader.kernel import Kernel
 from workbench.shader.recipes import How
 from workbench.shader.specializing import settings_of
 from workbench.system.files import read_toml, user_path

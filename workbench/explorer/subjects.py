@@ -19,7 +19,8 @@ from workbench.sanitizer.robustness import Robust
 from workbench.settings import options
 from workbench.shader import specializing
 from workbench.shader.arguments import triple
-from workbench.shader.kernel import built, rebuilt, runnable
+from workbench.shader.building import built, rebuilt
+from workbench.shader.kernel import runnable
 from workbench.tuning.sweep_result import Sweep
 from workbench.workload.snapshots import Snapshots
 from workbench.workload.tensors import has_tensors

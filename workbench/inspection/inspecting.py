@@ -18,7 +18,8 @@ from workbench.inspection.vendors import compiler_of, vendor_of
 from workbench.settings import options
 from workbench.settings.options import Settings
 from workbench.shader import provenance
-from workbench.shader.kernel import Kernel, program_for
+from workbench.shader.kernel import Kernel
+from workbench.shader.program import program_for
 from workbench.system.worker import FATAL
 
 

@@ -23,7 +23,7 @@ from workbench.measure.sampling import GiveUp, Sampled, Stopwatch
 from workbench.measure.throttling import Pacer
 from workbench.settings.options import Settings
 from workbench.shader import provenance
-from workbench.shader.kernel import program_for
+from workbench.shader.program import program_for
 from workbench.workload.plans import Plan
 from workbench.workload.replay_devices import add_note, other_device_note
 from workbench.workload.running import dispatch_timeout, is_robust, settings_for_robust_shaders

@@ -3,7 +3,8 @@
 from functools import cache
 from pathlib import Path
 
-from workbench.shader.kernel import Kernel, built
+from workbench.shader.building import built
+from workbench.shader.kernel import Kernel
 from workbench.shader.recipes import make_recipe
 
 PROBES = Path(__file__).with_name("probe_shaders")

@@ -14,7 +14,7 @@ from workbench.errors import CompileError, WorkbenchError
 from workbench.registries.discovery import folders
 from workbench.runnables.shader import Shader
 from workbench.settings import options
-from workbench.shader.kernel import building
+from workbench.shader.building import building
 from workbench.shader.recipes import How, file_recipe, ordered_recipe
 from workbench.system.ipython import running_shell
 from workbench.system.threads import attempt_all, progress_bar

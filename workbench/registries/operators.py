@@ -20,7 +20,7 @@ from workbench.sanitizer.robustness import Robust
 from workbench.sanitizer.soundness import Soundness
 from workbench.sanitizer.subgroups.sizes import SubgroupSizes, sanitize_at
 from workbench.settings import options
-from workbench.shader.kernel import program_for
+from workbench.shader.program import program_for
 from workbench.tuning.ledger import Register
 from workbench.tuning.spaces import rules_in
 from workbench.tuning.sweep_result import Sweep

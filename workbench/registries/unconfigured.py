@@ -12,7 +12,7 @@ from workbench.errors import ArgumentError, CompileError, TemplateError, complai
 from workbench.results.result import make_frame
 from workbench.runnables.shader import Shader
 from workbench.settings import options
-from workbench.shader.kernel import built
+from workbench.shader.building import built
 from workbench.shader.macros import check_defines, check_mapping, macros_in, template_names
 from workbench.shader.specializing import configure, fixed_role, with_parameters
 from workbench.spirv.source_text import without_comments

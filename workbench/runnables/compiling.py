@@ -4,7 +4,8 @@ from typing import Unpack
 
 from workbench.errors import ArgumentError
 from workbench.runnables.shader import Shader
-from workbench.shader.kernel import built, runnable
+from workbench.shader.building import built
+from workbench.shader.kernel import runnable
 from workbench.shader.recipes import How, PathLike, file_recipe, make_recipe
 from workbench.system.files import user_path
 

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 from workbench.compiler.pool import disassemble
 from workbench.results.result import Result
 from workbench.runnables import listings
-from workbench.shader.kernel import Kernel, rebuilt
+from workbench.shader.building import rebuilt
+from workbench.shader.kernel import Kernel
 
 if TYPE_CHECKING:
     import os

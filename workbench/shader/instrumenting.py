@@ -11,7 +11,8 @@ from workbench.errors import SpirvError, UnsupportedError
 from workbench.instrument.launches import Occasion
 from workbench.instrument.pointers import passes_pointers
 from workbench.instrument.rewriting import Rewriter
-from workbench.shader.kernel import Kernel, rebuilt
+from workbench.shader.building import rebuilt
+from workbench.shader.kernel import Kernel
 from workbench.spirv.module import Module, reading
 from workbench.spirv.source_text import SourceFile
 

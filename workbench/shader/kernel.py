@@ -1,19 +1,15 @@
 """A compiled shader as plain data, with its interface and its program. `Shader` adds the verbs."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-from workbench.compiler import pool
-from workbench.compiler.build import Build, Recipe, begin
+from workbench.compiler.build import Build, Recipe
 from workbench.data.configs import is_undefined
-from workbench.device import limits
-from workbench.device.jobs import DeviceInfo, Program, Slot
 from workbench.device.robust_access import Robustness
-from workbench.errors import ArgumentError, UnsupportedError, suggest
-from workbench.settings import options
+from workbench.errors import ArgumentError, suggest
 from workbench.shader.macros import macros_in
 from workbench.spirv.constants import decode
 from workbench.spirv.interface import Interface, SpecConstant
@@ -159,36 +155,6 @@ class Kernel:
 AnyKernel = TypeVar("AnyKernel", bound=Kernel)
 
 
-def building(kind: type[AnyKernel], recipe: Recipe) -> AnyKernel | Callable[[], AnyKernel]:
-    """The kernel from the cache, or a function that finishes it. Reflection waits for a use."""
-    settings = options.current()
-    begun = begin(recipe, settings, partial(pool.build, settings))
-
-    def finished(result: Build) -> AnyKernel:
-        # Whatever is derived from this kernel sees the includes as they are now.
-        pinned = result.sources.included if result.sources else {}
-        kernel = kind(replace(recipe, pinned=pinned), result, {}, recipe.preset.subgroup_size)
-        if saved := recipe.preset.constants:
-            ids = [each.id for each in kernel.interface.constants if str(each.id) in saved]
-            return specialized(kernel, encoded(kernel, {each: saved[str(each)] for each in ids}))
-        return kernel
-
-    return finished(begun) if isinstance(begun, Build) else lambda: finished(begun())
-
-
-def built(kind: type[AnyKernel], recipe: Recipe) -> AnyKernel:
-    begun = building(kind, recipe)
-    return begun() if callable(begun) else begun
-
-
-def rebuilt(kernel: AnyKernel, recipe: Recipe) -> AnyKernel:
-    """The kernel compiled another way, with its specialization kept."""
-    made = built(type(kernel), recipe)
-    made = replace(made, origin=kernel.origin, may_emulate=kernel.may_emulate)
-    made = specialized(made, kernel.own_constants, kernel.asked_subgroup_size)
-    return with_derived(made, kernel.derived_constants)
-
-
 def standing_in(kernel: AnyKernel, captured: Kernel) -> AnyKernel:
     """The kernel, with the captured one's constants and subgroup size where it sets none."""
     return replace(
@@ -226,14 +192,6 @@ def with_any_subgroups(kernel: AnyKernel, size: int | None) -> AnyKernel:
         known[size] = replace(kernel, asked_subgroup_size=size, may_emulate=True)
     made: AnyKernel = known[size]
     return made
-
-
-def lacks_subgroups(kernel: Kernel, device: DeviceInfo) -> bool:
-    """Whether the device cannot itself give the kernel the subgroups that it is to have."""
-    if limits.overstates_subgroups(device):
-        return True
-    size = kernel.subgroup_size
-    return size is not None and not limits.offers_subgroups(device, size, kernel.local_size)
 
 
 def constants_by_key(kernel: Kernel) -> dict[str | int, SpecConstant]:
@@ -274,66 +232,3 @@ def runnable(kernel: AnyKernel) -> AnyKernel:
             f"The local size of {kernel.name} is {kernel.local_size}: none may be 0."
         )
     return kernel
-
-
-def program_for(
-    kernel: Kernel, device: DeviceInfo, lengths: Mapping[tuple[int, int], int] | None = None
-) -> Program:
-    """The pipeline's description, checked against the device.
-
-    `lengths` sizes the arrays of descriptors that the source leaves open, by (set, binding).
-    """
-    interface, required = runnable(kernel).interface, kernel.subgroup_size
-    if interface.awaited:
-        awaited = [each for each in interface.constants if each.id in interface.awaited]
-        values = " and ".join(f"{each.name or each.id} is {each.default}" for each in awaited)
-        first = awaited[0].name or awaited[0].id
-        raise ArgumentError(
-            f"{kernel.name} cannot run while {values}: an array or the workgroup is empty, or a "
-            f"constant divides by zero. Use .specialize({{{first!r}: ...}})."
-        )
-    slots = tuple(
-        Slot(b.set, b.binding, b.kind, (lengths or {}).get((b.set, b.binding), b.count or 1))
-        for b in interface.bindings
-    )
-    origin = kernel.origin
-    if origin and origin.unknown:
-        raise UnsupportedError(
-            f"The program made the pipeline of {kernel.name} with {origin.unknown}, which the "
-            "workbench does not support."
-        )
-    full, varying = subgroup_rules(kernel, device)
-    program = Program(
-        kernel.spirv,
-        interface.entry,
-        slots,
-        interface.push_bytes,
-        tuple(kernel.specialization.items()),
-        required,
-        full,
-        origin.robustness if origin else Robustness(),
-        varying_subgroups=varying,
-        unoptimized=bool(origin and origin.unoptimized),
-        captured=kernel.recipe.captured,
-    )
-    if kernel.may_emulate and lacks_subgroups(kernel, device):
-        from workbench.shader.emulating import emulating
-
-        program, interface = emulating(program, interface, kernel.recipe, device)
-    limits.check_program(kernel.name, interface, program, device)
-    return program
-
-
-def subgroup_rules(kernel: Kernel, device: DeviceInfo) -> tuple[bool, bool]:
-    """Whether the pipeline requires full subgroups, and whether it lets their size vary.
-
-    A captured pipeline does as the program asked, where its local size and the device allow that.
-    """
-    origin, required = kernel.origin, kernel.subgroup_size
-    may_vary = not required and "subgroupSizeControl" in device.features
-    varying = bool(origin and origin.varying_subgroups and may_vary)
-    widest = max(device.subgroup_sizes) if varying else required or device.subgroup_size
-    is_asked = origin.full_subgroups if origin else bool(required)
-    is_wanted = is_asked or bool(kernel.interface.cooperation.matrices)
-    is_possible = "computeFullSubgroups" in device.features and kernel.local_size[0] % widest == 0
-    return is_wanted and is_possible, varying

@@ -19,7 +19,8 @@ from workbench.errors import ArgumentError, CompileError, StoreError
 from workbench.khronos.spirv import Capability, SourceLanguage
 from workbench.settings import options
 from workbench.settings.backends import BY_GLSLANG
-from workbench.shader.kernel import Kernel, built, with_derived, without_origin
+from workbench.shader.building import built
+from workbench.shader.kernel import Kernel, with_derived, without_origin
 from workbench.shader.recipes import PathLike, make_recipe
 from workbench.shader.templated import packing_of, sampler_formats
 from workbench.spirv.module import TRANSPOSING, Module

@@ -9,15 +9,8 @@ from workbench.compiler.passes import pipeline
 from workbench.data.configs import Config, is_undefined
 from workbench.errors import ArgumentError, suggest
 from workbench.shader.arguments import triple
-from workbench.shader.kernel import (
-    AnyKernel,
-    Kernel,
-    encoded,
-    rebuilt,
-    runnable,
-    specialized,
-    with_derived,
-)
+from workbench.shader.building import rebuilt
+from workbench.shader.kernel import AnyKernel, Kernel, encoded, runnable, specialized, with_derived
 from workbench.shader.macros import check_defines, check_mapping, macros_in, template_names
 from workbench.shader.recipes import CHOICES, at_level, choice
 from workbench.shader.templated import IN_YAML, PACKING, is_packing, packing_named, reads_packing

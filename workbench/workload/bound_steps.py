@@ -12,7 +12,8 @@ from workbench.data.values import as_array
 from workbench.device.jobs import Descriptor, DeviceInfo, JobStep, Sampler
 from workbench.errors import ArgumentError
 from workbench.shader.arguments import Given
-from workbench.shader.kernel import Kernel, program_for
+from workbench.shader.kernel import Kernel
+from workbench.shader.program import program_for
 from workbench.shader.templated import sampler_formats
 from workbench.spirv import interface as kinds
 from workbench.spirv.interface import Binding

@@ -8,7 +8,8 @@ from typing import Any
 from workbench.device.jobs import DeviceInfo
 from workbench.device.limits import SUBGROUP_SIZES
 from workbench.errors import ArgumentError
-from workbench.shader.kernel import Kernel, lacks_subgroups, with_any_subgroups
+from workbench.shader.kernel import Kernel, with_any_subgroups
+from workbench.shader.program import lacks_subgroups
 from workbench.workload.steps import Step
 
 

@@ -9,7 +9,8 @@ from workbench.device.jobs import FULL_SUBGROUPS, VARYING_SUBGROUPS
 from workbench.errors import UnsupportedError
 from workbench.khronos import vulkan
 from workbench.settings.backends import NEWEST_SPIRV
-from workbench.shader.kernel import Kernel, program_for, subgroup_rules, without_origin
+from workbench.shader.kernel import Kernel, without_origin
+from workbench.shader.program import program_for, subgroup_rules
 
 _FLOAT_CONTROL = re.compile(r"shader(Denorm|RoundingMode|SignedZeroInfNan)\w+")
 

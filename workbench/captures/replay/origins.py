@@ -8,7 +8,7 @@ from itertools import pairwise
 from workbench.errors import RegistryError
 from workbench.registries.entries import Registered, compile_all
 from workbench.runnables.shader import Shader
-from workbench.shader.kernel import rebuilt
+from workbench.shader.building import rebuilt
 from workbench.spirv.float_controls import FloatControl, code_of, float_controls_in
 
 _BATCH_ENDS = (1, 8, 32, 128)

@@ -28,7 +28,7 @@ from workbench.registries.registry import registry as shared_registry
 from workbench.results.result import make_frame
 from workbench.runnables.shader import Shader
 from workbench.settings import options
-from workbench.shader.kernel import built
+from workbench.shader.building import built
 from workbench.shader.recipes import PathLike
 from workbench.system.cancelling import Unwanted, cancelled_when
 from workbench.system.files import user_path

@@ -15,7 +15,9 @@ from workbench.inspection.vendors import vendor_of
 from workbench.inspection.vendors.amd import AMD
 from workbench.inspection.vendors.vendor import mesa_version
 from workbench.settings import options
-from workbench.shader.kernel import Kernel, program_for, rebuilt
+from workbench.shader.building import rebuilt
+from workbench.shader.kernel import Kernel
+from workbench.shader.program import program_for
 from workbench.spirv.module import reading
 from workbench.spirv.source_map import SourceMap
 

@@ -6,7 +6,7 @@ from workbench.device.device import Device
 from workbench.device.handles import Resource
 from workbench.device.jobs import BufferSpec, Descriptor, Job, JobStep
 from workbench.measure.probes import probe
-from workbench.shader.kernel import program_for
+from workbench.shader.program import program_for
 from workbench.spirv.interface import STORAGE_BUFFER
 
 _GROUPS = (4096, 1, 1)

@@ -14,7 +14,8 @@ from workbench.instrument.launches import BoundImage, Extent, Occasion, Triple
 from workbench.khronos.spirv import Scope
 from workbench.settings.options import Settings
 from workbench.shader.instrumenting import files_of
-from workbench.shader.kernel import Kernel, program_for
+from workbench.shader.kernel import Kernel
+from workbench.shader.program import program_for
 from workbench.spirv.formats import FORMATS
 from workbench.spirv.interface import STORAGE_BUFFER, UNIFORM_BUFFER
 from workbench.spirv.types import round_up

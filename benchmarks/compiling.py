@@ -13,7 +13,7 @@ import workbench as wb
 from benchmarks.figures import Figure, seconds
 from benchmarks.overheads import bytecode_note
 from workbench.compiler.templates.expanding import expand
-from workbench.system.copying import cores
+from workbench.system.host import cores
 from workbench.toolchain.search import programs
 
 SHADERS = "backends/vulkan/runtime/graph/ops/glsl"

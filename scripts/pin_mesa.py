@@ -6,7 +6,8 @@ import sys
 from datetime import UTC, datetime
 
 from workbench.errors import WorkbenchError
-from workbench.toolchain import debian, mesa
+from workbench.system import debian
+from workbench.toolchain import mesa
 
 
 def main(mirror: str | None) -> None:

@@ -9,7 +9,8 @@ from pathlib import Path
 from playwright.sync_api import sync_playwright
 
 from workbench.errors import SetupError
-from workbench.toolchain import apt, search
+from workbench.system import apt
+from workbench.toolchain import search
 
 
 def find_browser() -> str | None:

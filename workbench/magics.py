@@ -1,11 +1,11 @@
 """The `%%shader` cell magic."""
 
 import argparse
-import shlex
 from typing import Any, NoReturn
 
 from workbench.errors import ArgumentError, WorkbenchError
 from workbench.settings.backends import LANGUAGES, OPTIMIZE_LEVELS, TARGET_ENVS
+from workbench.system.processes import split_command
 
 
 class _Parser(argparse.ArgumentParser):
@@ -42,7 +42,7 @@ def register(shell: Any) -> None:
         from workbench.shader.macros import parse_assignments
 
         try:
-            how = vars(_parser().parse_args(shlex.split(line)))
+            how = vars(_parser().parse_args(split_command(line)))
             how["defines"] = parse_assignments(how["defines"])
             how["parameters"] = how["parameters"] and parse_assignments(how["parameters"])
             # The magic's own line counts, so that errors give the line that the editor shows.

@@ -9,8 +9,8 @@ import pytest
 import workbench as wb
 from tests.support import write
 from workbench.compiler.conditions import truth_of
-from workbench.compiler.glslc import ZEROED_MEMORY
 from workbench.compiler.tokens import split
+from workbench.system.libraries import ZEROED_MEMORY
 from workbench.toolchain.search import compiler_parts
 
 STORAGE = """#version 450

@@ -1,7 +1,8 @@
 """Fetch the programs that the tests of other machines need."""
 
 from tests.elsewhere import parts
-from workbench.toolchain import apt, search
+from workbench.system import apt
+from workbench.toolchain import search
 
 for each in (parts.SSH, parts.ADB, parts.EMULATOR, parts.ARM64):
     parts.fetch(each)

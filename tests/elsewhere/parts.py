@@ -3,8 +3,8 @@
 import re
 from typing import NamedTuple
 
+from workbench.system import debian
 from workbench.system.paths import cache_dir
-from workbench.toolchain import debian
 from workbench.toolchain.installing import new_version, setup_lock
 
 

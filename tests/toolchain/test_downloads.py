@@ -12,8 +12,9 @@ import pytest
 
 import workbench as wb
 from tests.support import command, python, slow, write
+from workbench.system import debian
 from workbench.system.paths import cache_dir
-from workbench.toolchain import debian, mesa
+from workbench.toolchain import mesa
 from workbench.toolchain.installing import setup_lock
 
 PACKAGE = debian.PoolFile("pool/main/m/mesa_1.0+b1_amd64.deb", hashlib.sha256(b"right").hexdigest())

@@ -146,8 +146,8 @@ def test_waiting_by_event_suits_the_validation_layer_and_keeps_its_deadline(lava
     """Only NVIDIA's driver is waited for in this way unasked, and it must not be made to hang."""
     code = f"""
     import os, workbench as wb
-    from workbench.system.child import _load_cxx_runtime
-    _load_cxx_runtime()
+    from workbench.toolchain.search import load_cxx_runtime
+    load_cxx_runtime()
     import numpy as np
     from tests.support import ENDLESS, device, glsl
     from tests.workload.test_running import replay_in_every_way

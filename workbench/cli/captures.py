@@ -2,7 +2,6 @@
 
 import math
 import os
-import signal
 import sys
 import time
 import zipfile
@@ -15,13 +14,13 @@ import typer
 
 from workbench.captures import capturing
 from workbench.captures.capture import Capture
-from workbench.captures.record.interrupts import handling_endings
 from workbench.captures.record.outlets import Outlet, standard_outlets
 from workbench.captures.record.recording import NoDispatchError
 from workbench.cli.console import complain, say, show
 from workbench.errors import ArgumentError, WorkbenchError
 from workbench.runnables.compiling import load
 from workbench.system.files import user_path
+from workbench.system.interrupts import endings_as_interrupts, ignoring_endings
 from workbench.views.reports import report as write_report
 
 _STOPPED = {"timeout": 124, "interrupt": 130}
@@ -79,7 +78,7 @@ def capture(
 
     deadline = time.monotonic() + (timeout or math.inf)
     # A job that is cancelled, or loses its terminal, ends as after Ctrl-C.
-    with standard_outlets() as outlets, handling_endings(signal.default_int_handler):
+    with standard_outlets() as outlets, endings_as_interrupts():
         try:
             status = _status_of(run, outlets)
             for each in outlets.values():
@@ -108,7 +107,7 @@ def _status_of(
         show(result)
         return _exit_status(result.returncode, result.ended_by)
     except KeyboardInterrupt as interrupt:
-        with handling_endings(signal.SIG_IGN):
+        with ignoring_endings():
             complain(str(interrupt) or f"Interrupted.{kept}")
         return _STOPPED["interrupt"]
     except NoDispatchError as fault:

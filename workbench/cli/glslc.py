@@ -1,7 +1,6 @@
 """The command `glslc`, which compiles through the cache and records how it was called."""
 
 import os
-import shlex
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -11,7 +10,6 @@ from pathlib import Path
 from workbench.compiler.commands.flags import order_of
 from workbench.compiler.commands.orders import Order
 from workbench.compiler.dialects import beyond_glslc
-from workbench.compiler.glslc import ZEROED_MEMORY
 from workbench.compiler.requests import KNOWN_FAULT
 from workbench.compiler.stages import other_stages_of
 from workbench.errors import CompileError, SetupError, WorkbenchError
@@ -19,6 +17,8 @@ from workbench.shader.building import built
 from workbench.shader.kernel import Kernel
 from workbench.shader.recipes import ordered_recipe
 from workbench.system.files import user_path
+from workbench.system.libraries import ZEROED_MEMORY
+from workbench.system.processes import join_command
 from workbench.toolchain.search import compiler_parts
 
 RECORD = "workbench-commands.txt"
@@ -49,7 +49,7 @@ def _record(order: Order, arguments: Sequence[str]) -> None:
     path = user_path(named) if named else Path(order.output or "a.spv").with_name(RECORD)
     if not named and Path(order.output or "").is_char_device():
         return
-    line = f"cd {shlex.quote(os.getcwd())} && {shlex.join(['glslc', *arguments])}\n"
+    line = f"cd {join_command([os.getcwd()])} && {join_command(['glslc', *arguments])}\n"
     with open(path, "ab", buffering=0) as file:
         file.write(os.fsencode(line))
 

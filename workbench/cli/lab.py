@@ -1,11 +1,12 @@
 """Opening JupyterLab on the notebooks."""
 
-import os
 import sys
 from pathlib import Path
 
 from workbench.errors import SetupError
+from workbench.system.host import is_root
 from workbench.system.paths import bundled, from_wheel
+from workbench.system.processes import become
 from workbench.system.writing import write_atomically
 
 
@@ -27,7 +28,7 @@ def notebook_folder(given: Path | None) -> Path:
 
 def open_lab(folder: Path, arguments: list[str]) -> None:
     """Become JupyterLab, so that it gets the terminal's signals."""
-    as_root = ["--allow-root"] * (os.geteuid() == 0)
-    command = [sys.executable, "-m", "jupyterlab", f"--notebook-dir={folder}", *as_root, *arguments]
-    sys.stdout.flush()
-    os.execv(sys.executable, command)
+    command = [sys.executable, "-m", "jupyterlab", f"--notebook-dir={folder}"]
+    if is_root():
+        command.append("--allow-root")
+    become([*command, *arguments])

@@ -1,6 +1,5 @@
 """Finding out which native parts work."""
 
-import sys
 from dataclasses import dataclass
 
 from workbench.compiler.pool import describe
@@ -11,6 +10,7 @@ from workbench.device.jobs import DeviceRequest
 from workbench.errors import WorkbenchError
 from workbench.inspection.probing import probe
 from workbench.inspection.targets import OFFERED, advice_for, candidates
+from workbench.system.host import IS_LINUX
 from workbench.toolchain import conda, search
 
 _SETUP = "workbench setup"
@@ -37,7 +37,7 @@ def own_parts(validation: bool = True, arm64: bool = False) -> list[NativePart]:
         *_compiler_parts(),
         *_vulkan_parts(devices),
         *([_validation(devices)] if validation else []),
-        *(_capture_parts() if sys.platform == "linux" else []),
+        *(_capture_parts() if IS_LINUX else []),
         *([_arm64_compiler()] if arm64 else []),
     ]
 

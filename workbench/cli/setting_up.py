@@ -12,8 +12,9 @@ from workbench.cli.console import say
 from workbench.cli.parts import NativePart, own_parts, target_part, target_parts
 from workbench.errors import ArgumentError, SetupError
 from workbench.inspection.targets import OFFERED
+from workbench.system import apt
 from workbench.system.paths import cache_dir
-from workbench.toolchain import apt, conda, mesa, mesa_builds
+from workbench.toolchain import conda, mesa, mesa_builds
 from workbench.toolchain.installing import setup_lock
 
 _FAILURE, _RETRY_S = "mesa.failed", 3600

@@ -16,9 +16,8 @@ from workbench.compiler.requests import (
 )
 from workbench.errors import CrashError
 from workbench.spirv.source_text import FLAT_INCLUDE, flat_name
-
-ZEROED_MEMORY = {"MALLOC_PERTURB_": "255"}
-"""For glslc's environment. `shaderc.py` says why."""
+from workbench.system.libraries import ZEROED_MEMORY
+from workbench.system.processes import fatal_signal
 
 
 def arguments(unit: Unit, level: tuple[str, ...]) -> list[str]:
@@ -43,12 +42,12 @@ def arguments(unit: Unit, level: tuple[str, ...]) -> list[str]:
 
 def run_tool(command: list[str], data: bytes = b"", cwd: str | None = None) -> tuple[bytes, str]:
     """A program's output and messages."""
-    env = os.environ | ZEROED_MEMORY
+    env = os.environ | ZEROED_MEMORY  # `shaderc.py` says why.
     done = subprocess.run(command, input=data, cwd=cwd, env=env, capture_output=True, check=False)
     messages = done.stderr.decode(errors="replace")
-    if done.returncode < 0:
+    if signal := fatal_signal(done.returncode):
         name = Path(command[0]).name
-        raise CrashError(f"{name} crashed with signal {-done.returncode}. {messages[-300:]}")
+        raise CrashError(f"{name} crashed with {signal}. {messages[-300:]}")
     if done.returncode:
         raise RejectedError(messages or done.stdout.decode(errors="replace"))
     return done.stdout, messages

@@ -1,6 +1,5 @@
 """The pool of compile workers, which grows with the number of threads that compile."""
 
-import os
 import re
 import threading
 from typing import Any
@@ -9,7 +8,7 @@ from workbench.compiler.requests import Loaded, RejectedError, Reply, Request
 from workbench.errors import CompileError, CrashError, OutOfMemoryError, SpirvError
 from workbench.settings.options import Settings, current
 from workbench.system.cancelling import cancellation, heed_cancellation
-from workbench.system.copying import cores
+from workbench.system.host import after_fork, cores
 from workbench.system.worker import START_TIMEOUT_S, Worker
 from workbench.toolchain.search import compiler_parts
 
@@ -70,7 +69,7 @@ class _Pool:
 
 
 _pool = _Pool()
-os.register_at_fork(after_in_child=_pool.reset)
+after_fork(_pool.reset)
 
 
 def build(settings: Settings, request: Request, cache_path: str | None) -> Reply:

@@ -1,7 +1,5 @@
 """What a compile worker does."""
 
-import resource
-import sys
 import time
 from collections.abc import Callable, Iterable
 from functools import cache as once
@@ -26,6 +24,7 @@ from workbench.compiler.spirv_tools import ToolsLibrary, ToolsPrograms
 from workbench.compiler.validating import validate
 from workbench.errors import SetupError
 from workbench.spirv.module import TRANSPOSING, language_in
+from workbench.system.processes import limit_memory
 from workbench.toolchain.search import CompilerParts
 
 _WITHOUT_SLANG = f"It compiles HLSL and Slang. To get it, {SLANG_ADVICE}. {GLSLANG_ADVICE}"
@@ -35,12 +34,7 @@ class CompileService:
     """The first working compiler and SPIRV-Tools among the candidates."""
 
     def __init__(self, parts: CompilerParts, frontend: str, max_memory_mb: int) -> None:
-        if sys.platform == "linux":
-            hard = resource.getrlimit(resource.RLIMIT_AS)[1]
-            wanted = max_memory_mb << 20
-            resource.setrlimit(
-                resource.RLIMIT_AS, (wanted if hard < 0 else min(wanted, hard), hard)
-            )
+        limit_memory(max_memory_mb << 20)
         self._faults: list[str] = []
         compilers: list[tuple[Callable[[str], Any], str]] = []
         if frontend != "glslc":

@@ -2,8 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from itertools import pairwise
 from typing import Any
 
@@ -18,6 +17,7 @@ from workbench.compiler.requests import (
     glslang_macros,
 )
 from workbench.spirv.source_text import flat_name
+from workbench.system.libraries import zeroed_memory
 from workbench.toolchain.search import conda_version
 
 _ffi: Any = FFI()
@@ -54,12 +54,9 @@ size_t shaderc_result_get_length(void *);
 int shaderc_result_get_compilation_status(void *);
 const char *shaderc_result_get_bytes(void *);
 const char *shaderc_result_get_error_message(void *);
-int mallopt(int, int);
 """)
 
 _COMPUTE, _HLSL, _VULKAN = 2, 1, 0
-_M_PERTURB = -6
-_mallopt = getattr(_ffi.dlopen(None), "mallopt", lambda *_: None)  # Only glibc has it.
 _PROFILES = {"": 0, "core": 1, "es": 3}
 _SWITCHES = {
     "-fnan-clamp": "nan_clamp",
@@ -71,21 +68,11 @@ _SWITCHES = {
 _LEVELS = {(): 0, ("-Os",): 1, ("-O",): 2}
 
 
-@contextmanager
-def _zeroed_memory() -> Iterator[None]:
-    """glslang reads half of `float16_t(0)` from memory that it never wrote, so that must be 0."""
-    _mallopt(_M_PERTURB, 0xFF)  # New memory is filled with its complement.
-    try:
-        yield
-    finally:
-        _mallopt(_M_PERTURB, 0)
-
-
 class Shaderc:
     """A loaded library. Raises `OSError` if the file cannot be loaded."""
 
     def __init__(self, path: str) -> None:
-        self._lib: Any = _ffi.dlopen(path, _ffi.RTLD_NOW)
+        self._lib: Any = _ffi.dlopen(path)
         self._compiler = self._lib.shaderc_compiler_initialize()
         self.path = path
         self.name = f"shaderc {conda_version(path, 'shaderc') or path}"
@@ -108,7 +95,8 @@ class Shaderc:
             user = _ffi.new_handle(includer)
             lib.shaderc_compile_options_set_include_callbacks(options, _RESOLVE, _RELEASE, user)
             text, name = unit.files[0].encode(errors="replace"), flat_name(0).encode()
-            cleanup.enter_context(_zeroed_memory())
+            # glslang reads half of `float16_t(0)` from memory that it never wrote.
+            cleanup.enter_context(zeroed_memory())
             entry = (unit.entry or "main").encode()
             result = function(self._compiler, text, len(text), _COMPUTE, name, entry, options)
             cleanup.callback(lib.shaderc_result_release, result)

@@ -16,6 +16,7 @@ from workbench.settings.backends import NEWEST_SPIRV
 from workbench.spirv.raw_buffers import with_raw_buffers_marked
 from workbench.spirv.source_text import flat_name
 from workbench.system.files import working_folder
+from workbench.system.libraries import flush_c_streams
 
 _ffi: Any = FFI()
 _ffi.cdef("""
@@ -32,7 +33,6 @@ typedef struct blob { struct { void *query, *retain; uint32_t (*release)(struct 
                                const char *(*start)(struct blob *); size_t (*size)(struct blob *);
                              } *methods; } blob;
 int spReflection_ToJson(void *, void *, blob **);
-int fflush(void *);
 """)
 
 # Registers without a Vulkan binding, ones that overlap, globals that are uniform unsaid, and
@@ -79,7 +79,7 @@ class Slang:
     """A loaded library. Raises `OSError` or `AttributeError` if the file will not do."""
 
     def __init__(self, path: str) -> None:
-        self._lib: Any = _ffi.dlopen(path, _ffi.RTLD_NOW)
+        self._lib: Any = _ffi.dlopen(path)
         version = _ffi.string(self._lib.spGetBuildTagString()).decode()
         if tuple(map(int, re.findall(r"\d+", version))) < _OLDEST:
             raise OSError(f"{path} is Slang {version}, older than {_OLDEST[0]}.{_OLDEST[1]}.")
@@ -98,7 +98,7 @@ class Slang:
             original = os.dup(1)
             cleanup.callback(os.close, original)
             cleanup.callback(os.dup2, original, 1)
-            cleanup.callback(self._lib.fflush, _ffi.NULL)
+            cleanup.callback(flush_c_streams)
             os.dup2(printed.fileno(), 1)
             self._request([main, "-E", *_defines(unit)], cleanup)
             cleanup.close()

@@ -48,7 +48,7 @@ class ToolsLibrary:
     """A loaded library. Raises `OSError` or `AttributeError` if the file will not do."""
 
     def __init__(self, path: str) -> None:
-        lib = self._lib = _ffi.dlopen(path, _ffi.RTLD_NOW)
+        lib = self._lib = _ffi.dlopen(path)
         self.path = path
         self._validator_options = lib.spvValidatorOptionsCreate()
         lib.spvValidatorOptionsSetScalarBlockLayout(self._validator_options, True)

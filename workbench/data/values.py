@@ -1,7 +1,6 @@
 """Turning what users pass into arrays of a shader's types, without changing a value's meaning."""
 
 import math
-import os
 from collections.abc import Sequence
 from numbers import Real
 from typing import Any
@@ -12,6 +11,7 @@ from numpy.typing import DTypeLike, NDArray
 from workbench.data.floats import dtype_named, is_narrow, kind_of, widened
 from workbench.data.foreign_tensors import UNREADABLE, Tensors
 from workbench.errors import ArgumentError
+from workbench.system.host import memory_bytes
 
 AnyArray = NDArray[Any]
 
@@ -123,7 +123,7 @@ def whole(value: Any) -> Any:
 
 def check_array_size(shape: Sequence[int], itemsize: int, name: str) -> None:
     """Refuse to make an array so large that filling it could take the machine down."""
-    most = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 4
+    most = memory_bytes() // 4
     if min(shape, default=0) < 0:
         raise ArgumentError(f"{name} cannot have the shape {tuple(shape)}: a size is negative.")
     if math.prod(shape) * itemsize > most:

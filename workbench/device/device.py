@@ -1,7 +1,5 @@
 """An open device, in a worker or in this process: the only way to a driver."""
 
-import os
-import sys
 import threading
 import time
 import weakref
@@ -24,10 +22,12 @@ from workbench.device.jobs import (
     SensorReading,
     Trial,
 )
-from workbench.device.window import Window, new_descriptor
 from workbench.errors import CrashError, DeviceLostError, OutOfMemoryError, WorkbenchError
 from workbench.system.cancelling import Unwanted, cancellation, heed_cancellation
-from workbench.system.copying import copy_memory, cores
+from workbench.system.copying import copy_memory
+from workbench.system.host import cores
+from workbench.system.libraries import python_with
+from workbench.system.shared_memory import SharedMemory, new_shared_memory
 from workbench.system.worker import FATAL, START_TIMEOUT_S, Worker
 from workbench.toolchain.driver import Driver
 
@@ -62,17 +62,9 @@ class Tenant(Protocol):
 
 
 def start_worker(driver: Driver, share: tuple[int, ...] = ()) -> Worker:
-    environment, python = dict(driver.environment), [sys.executable]
-    folders = [each for each in (driver.libraries, os.environ.get("LD_LIBRARY_PATH")) if each]
-    if driver.libraries:
-        environment["LD_LIBRARY_PATH"] = ":".join(folders)
-    if driver.loader:
-        # As flags, so that a program which the driver starts keeps the machine's own glibc.
-        search = ":".join([os.path.dirname(driver.loader), *folders])
-        python = [driver.loader, "--library-path", search, "--preload", ":".join(driver.preload)]
-        python += ["--argv0", sys.executable, os.path.realpath(sys.executable)]
-    elif driver.preload:
-        environment["LD_PRELOAD"] = ":".join(driver.preload)
+    """Start a worker in which this driver can be loaded. It inherits the descriptors in `share`."""
+    python, environment = python_with(driver.libraries, driver.preload, driver.loader)
+    environment = dict(driver.environment) | environment
     return Worker("The Vulkan driver", WORKER_MAIN, environment, share, python)
 
 
@@ -97,18 +89,15 @@ class Device:
         self._spin_s = _SPIN_S if spin and cores() > 2 else 0.0
         self._kept: dict[object, Any] = {}
         self._dropped_resources, self._dropped_jobs = deque[int](), deque[int]()
-        descriptor = new_descriptor()
-        try:
-            self._window = Window(descriptor)
+        with new_shared_memory(WINDOW_BYTES) as window:
+            self._window = SharedMemory(window.fileno())
             if isolated:
-                self.worker = self._start(descriptor)
+                self.worker = self._start(window.fileno())
                 self.worker.forget_output()
             else:
                 from workbench.device.vulkan.executor import VulkanExecutor
 
                 self._executor = VulkanExecutor(request, self._window.address)
-        finally:
-            os.close(descriptor)
         self.info = self._call(_CALL_S, Executor.info)
 
     def _start(self, descriptor: int) -> Worker:

@@ -1,6 +1,5 @@
 """Finding the devices, choosing one, and keeping it open."""
 
-import os
 import threading
 import warnings
 from concurrent.futures import ThreadPoolExecutor
@@ -16,6 +15,7 @@ from workbench.device.remote_device import RemoteDevice
 from workbench.errors import OutOfMemoryError, SetupError, WorkbenchError
 from workbench.settings.options import Settings
 from workbench.system.cancelling import cancellation
+from workbench.system.host import after_fork
 from workbench.system.worker import START_TIMEOUT_S
 from workbench.toolchain.driver import Driver
 from workbench.toolchain.search import private_lavapipe
@@ -194,12 +194,10 @@ def _reusable(key: Found | RemoteAddress, request: DeviceRequest, isolated: bool
 
 def _forget() -> None:
     """A fork must not speak to its parent's workers."""
-    for lock in (_lock, _machine_lock):
-        lock._at_fork_reinit()  # type: ignore[attr-defined]
     for device in _open.values():
         device.lost = "It belongs to the parent process"
     _open.clear()
     _recent.clear()
 
 
-os.register_at_fork(after_in_child=_forget)
+after_fork(_forget, _lock, _machine_lock)

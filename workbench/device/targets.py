@@ -10,13 +10,14 @@ from workbench.device.device import Device
 from workbench.device.jobs import DeviceRequest, Target
 from workbench.errors import SetupError, WorkbenchError
 from workbench.settings.options import Settings
+from workbench.system.host import after_fork
 
 _MOST_IDLE = 8
 
 
 _lock = threading.Lock()
 _idle: OrderedDict[tuple[Target, bool], Device] = OrderedDict()
-os.register_at_fork(after_in_child=_idle.clear)
+after_fork(_idle.clear)
 
 
 @contextmanager

@@ -1,28 +1,25 @@
 """Where a device worker starts. Vulkan is imported only once the C++ runtime is loaded."""
 
-import contextlib
-import ctypes
-import socket
 from typing import Any
 
-from workbench.device.window import Window
 from workbench.errors import WorkbenchError
 from workbench.system.child import Service, serve
-from workbench.toolchain.search import newest_cxx_runtime
+from workbench.system.shared_memory import SharedMemory
+from workbench.toolchain.search import load_cxx_runtime
 
 
 class _DeviceWorker(Service):
     def list_devices(self, driver: Any) -> Any:
-        _load_cxx_runtime()
+        load_cxx_runtime()
         from workbench.device.vulkan.executor import list_devices
 
         return list_devices(driver)
 
     def open_device(self, request: Any, descriptor: int, spin_s: float) -> None:
-        _load_cxx_runtime()
+        load_cxx_runtime()
         from workbench.device.vulkan.executor import VulkanExecutor
 
-        self._window = Window(descriptor)
+        self._window = SharedMemory(descriptor)
         self.call = VulkanExecutor(request, self._window.address).call
         self.channel.spin_s = spin_s
 
@@ -36,13 +33,7 @@ class _DeviceWorker(Service):
     def _retire(self, why: WorkbenchError) -> None:
         """End once the present call is answered, so that the parent sees it even while idle."""
         print(why, flush=True)
-        self.channel.connection.shutdown(socket.SHUT_RD)
-
-
-def _load_cxx_runtime() -> None:
-    if path := newest_cxx_runtime():
-        with contextlib.suppress(OSError):
-            ctypes.CDLL(path)
+        self.channel.stop_receiving()
 
 
 def main(connection: int, parent: int) -> None:

@@ -9,7 +9,7 @@ import os
 import re
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
@@ -28,10 +28,9 @@ from workbench.explorer.kept_records import (
     read_desk,
     with_paths,
 )
-from workbench.system.writing import PRIVATE, write_atomically
+from workbench.system.writing import PRIVATE, PRIVATE_FOLDER, make_private, write_atomically
 
 _WORK, _LOCK = "work.json", "lock"
-_PRIVATE_FOLDER = 0o700
 
 
 class Kept(NamedTuple):
@@ -84,7 +83,7 @@ class Shelf:
     def _make_folder(self) -> None:
         self.close()
         for folder in (self._shelf.parent, self._shelf, self.folder):
-            folder.mkdir(_PRIVATE_FOLDER, parents=True, exist_ok=True)
+            folder.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
         if not (ignore := self._shelf / ".gitignore").exists():
             write_atomically(ignore, b"*\n")
         self._lock.acquire()
@@ -97,8 +96,7 @@ class Shelf:
                 desk = with_paths(read_desk(kept.folder / _WORK), self._absolute)
             except DAMAGE as fault:
                 raise StoreError(f"The work in {kept.folder} was left as it is: {fault}") from None
-            with suppress(PermissionError):  # Some file systems have no modes.
-                kept.folder.chmod(_PRIVATE_FOLDER)  # A copy of it may be open to all.
+            make_private(kept.folder)  # A copy of it may be open to all.
             lock.acquire()  # Once more, to outlast this block.
         self.close()
         self.folder, self._lock = kept.folder, lock

@@ -15,7 +15,7 @@ from workbench.inspection.targets import advice_for, find_target
 from workbench.inspection.vendors import vendor_of
 from workbench.inspection.vendors.vendor import Supplement
 from workbench.settings.options import Settings
-from workbench.system.copying import cores
+from workbench.system.host import cores
 from workbench.system.threads import attempt_all
 
 DEFAULT_TARGET = "amd-navi21"

@@ -14,7 +14,7 @@ from workbench.inspection.summary import Summary
 from workbench.inspection.vendors import VENDORS
 from workbench.inspection.vendors.vendor import HARDWARE, REGISTERS, SHARED, WORKGROUP
 from workbench.results.quotes import source_line, with_quotes
-from workbench.system.copying import cores
+from workbench.system.host import cores
 
 FindingKind = Literal[
     "placeholder_constants",

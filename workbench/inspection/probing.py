@@ -15,7 +15,7 @@ from workbench.errors import WorkbenchError
 from workbench.inspection.targets import candidates
 from workbench.inspection.vendors import compiler_of, vendor_of
 from workbench.khronos.spirv import MAGIC, Capability, ExecutionMode, ExecutionModel, Op
-from workbench.system.copying import cores
+from workbench.system.host import cores
 from workbench.system.paths import cache_dir
 from workbench.system.writing import write_atomically
 from workbench.toolchain import search

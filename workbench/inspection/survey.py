@@ -16,7 +16,7 @@ from workbench.inspection.summary import COLUMNS, MORE_IS_BETTER, Summarised
 from workbench.results.result import Result, make_frame
 from workbench.results.skipping import Skipped, skipped_in_words
 from workbench.shader.kernel import Kernel
-from workbench.system.copying import cores
+from workbench.system.host import cores
 from workbench.system.threads import attempt_all, progress_bar
 
 if TYPE_CHECKING:

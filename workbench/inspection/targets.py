@@ -11,9 +11,10 @@ from workbench.errors import SetupError, suggest
 from workbench.inspection.vendors import VENDORS
 from workbench.results.records import Table, validated
 from workbench.settings import options
+from workbench.system import apt
 from workbench.system.files import read_toml, user_path
 from workbench.system.paths import config_dir
-from workbench.toolchain import apt, mesa
+from workbench.toolchain import mesa
 from workbench.toolchain.driver import Driver
 
 OFFERED = {each.targets.name: each.targets for each in VENDORS.values() if each.targets}

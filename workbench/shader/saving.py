@@ -1,7 +1,6 @@
 """Taking a kernel elsewhere: as a file that loads as the same shader, or as a command line."""
 
 import re
-import shlex
 from pathlib import Path
 
 import msgspec
@@ -28,6 +27,7 @@ from workbench.spirv.patching import with_defaults, with_language, with_note
 from workbench.spirv.reflection import is_transposed
 from workbench.spirv.source_text import inlined
 from workbench.system.files import user_path
+from workbench.system.processes import join_command
 from workbench.system.writing import write_bytes
 
 _ADVICE = "// To use it, "
@@ -57,9 +57,9 @@ def glslc_command(kernel: Kernel) -> str:
         )
     else:
         words = ["glslc", *glslc.arguments(unit._replace(entry=kernel.interface.entry), level)]
-    command = shlex.join([*words, *includes, file, "-o", output])
+    command = join_command([*words, *includes, file, "-o", output])
     if flags:
-        command += " && " + shlex.join(["spirv-opt", *flags, output, "-o", output])
+        command += " && " + join_command(["spirv-opt", *flags, output, "-o", output])
     notes = ["" if on_disk else f"first .save({file!r})", _pipeline_settings(kernel)]
     notes += [f"the pass {each.name} is Python's" for each in recipe.passes if each.rewrite]
     sources = kernel.build.sources

@@ -5,7 +5,6 @@ import io
 import json
 import os
 import re
-import shlex
 import shutil
 import subprocess
 import sys
@@ -17,7 +16,9 @@ from string import Template
 from workbench import keys
 from workbench.errors import SetupError
 from workbench.shim.calls import CODES
+from workbench.system.libraries import SHARED_FLAGS, library_file, linking_with
 from workbench.system.paths import import_path
+from workbench.system.processes import split_command
 from workbench.system.writing import write_atomically
 
 _HERE = Path(__file__).parent
@@ -49,23 +50,20 @@ def _python_flags() -> list[str]:
     variable = sysconfig.get_config_var
     include, name = sysconfig.get_path("include"), f"python{variable('LDVERSION')}"
     folders = [variable("LIBDIR"), str(Path(sys.base_prefix) / "lib"), variable("LIBPL")]
-    shared = (
-        f for f in folders for suffix in ("so", "dylib") if Path(f, f"lib{name}.{suffix}").exists()
-    )
-    folder = next(shared, None)
+    folder = next((each for each in folders if Path(each, library_file(name)).exists()), None)
     if folder is None or not Path(include, "Python.h").is_file():
         raise SetupError(
             f"The shim needs Python's headers and lib{name} as a shared library. "
             "On Debian and Ubuntu: apt-get install python3-dev"
         )
-    return [f"-I{include}", f"-L{folder}", f"-Wl,-rpath,{folder}", f"-l{name}", "-ldl"]
+    return [f"-I{include}", *linking_with(name, folder)]
 
 
 def build_shim(folder: Path) -> list[Path]:
     """Write libworkbench and workbench.h."""
     from cffi import FFI
 
-    compiler = shlex.split(os.environ.get("CC", "cc"))
+    compiler = split_command(os.environ.get("CC", "cc"))
     if not shutil.which(compiler[0]):
         raise SetupError(f"The shim needs a C compiler, and {compiler[0]} was not found. Set CC.")
     source = (_HERE / "exports.c.in").read_text()
@@ -76,22 +74,13 @@ def build_shim(folder: Path) -> list[Path]:
     ffi.set_source(
         "_workbench_shim", source.replace("$python", json.dumps(sys.executable, ensure_ascii=False))
     )
-    library = f"libworkbench.{'dylib' if sys.platform == 'darwin' else 'so'}"
+    library = library_file("workbench")
     with tempfile.TemporaryDirectory() as scratch:
         work = Path(scratch)
         (work / "workbench.h").write_text(header())
         with contextlib.redirect_stdout(io.StringIO()):
             ffi.emit_c_code(str(work / "shim.c"))
-        command = [
-            *compiler,
-            "-shared",
-            "-fPIC",
-            "-pthread",
-            "shim.c",
-            "-o",
-            library,
-            *_python_flags(),
-        ]
+        command = [*compiler, *SHARED_FLAGS, "shim.c", "-o", library, *_python_flags()]
         done = subprocess.run(command, cwd=work, capture_output=True, text=True, check=False)
         if done.returncode:
             raise SetupError(f"The shim did not compile:\n{done.stderr[-1500:]}")

@@ -50,6 +50,10 @@ class Channel:
             self._fill(buffer, have, end)
         return pickle.loads(buffer[_HEADER_BYTES:end])
 
+    def stop_receiving(self) -> None:
+        """Make the next `receive` find the end of the stream. Sending still works."""
+        self.connection.shutdown(socket.SHUT_RD)
+
     def _fill(self, buffer: memoryview, have: int, want: int) -> int:
         while have < want:
             count = self.connection.recv_into(buffer[have:])

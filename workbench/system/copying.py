@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import ctypes
-import os
 from functools import cache
 from typing import TYPE_CHECKING
+
+from workbench.system.host import after_fork, cores
 
 if TYPE_CHECKING:
     from concurrent.futures import ThreadPoolExecutor
@@ -15,21 +16,13 @@ _MOST_THREADS = 8
 
 
 @cache
-def cores() -> int:
-    """The number of cores that this process may use."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
-
-
-@cache
 def _threads() -> ThreadPoolExecutor:
     from concurrent.futures import ThreadPoolExecutor  # Slow to import, and seldom needed.
 
     return ThreadPoolExecutor(_MOST_THREADS, thread_name_prefix="workbench-copy")
 
 
-os.register_at_fork(after_in_child=_threads.cache_clear)
+after_fork(_threads.cache_clear)
 
 
 def copy_memory(target: int, source: int, nbytes: int) -> None:

@@ -1,6 +1,8 @@
 """The IPython shell that runs this code, found without importing IPython."""
 
+import signal
 import sys
+from collections.abc import Callable
 from typing import Any
 
 
@@ -12,3 +14,10 @@ def running_shell() -> Any:
 def in_kernel() -> bool:
     """Whether this code runs in a notebook's kernel."""
     return hasattr(running_shell(), "kernel")
+
+
+def on_idle_interrupt(shell: Any, handle: Callable[[], None]) -> None:
+    """Call `handle` when a notebook's kernel is interrupted while no cell runs."""
+    # ipykernel puts this handler in place whenever it is idle, and by default it does nothing.
+    if getattr(getattr(shell, "kernel", None), "saved_sigint_handler", None) == signal.SIG_IGN:
+        shell.kernel.saved_sigint_handler = lambda *_: handle()

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
@@ -31,6 +32,12 @@ def config_dir() -> Path:
     import platformdirs
 
     return platformdirs.user_config_path(_APPLICATION)
+
+
+def with_data_dir(folder: Path, given: Mapping[str, str]) -> dict[str, str]:
+    """The environment in which programs look for shared data, such as layers, in `folder` first."""
+    others = given.get("XDG_DATA_DIRS") or "/usr/local/share:/usr/share"
+    return {**given, "XDG_DATA_DIRS": f"{folder}:{others}"}
 
 
 def import_path() -> list[str]:

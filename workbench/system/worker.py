@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import signal
 import socket
 import subprocess
 import sys
@@ -15,8 +14,8 @@ from typing import IO, Any
 from workbench.errors import CrashError, TimedOutError
 from workbench.system.cancelling import Unwanted
 from workbench.system.channel import Channel
-from workbench.system.endings import LAST_WORDS_BYTES, ending_in_words, quoted
 from workbench.system.paths import import_path
+from workbench.system.processes import ending_in_words, kill_group, last_words, quoted, start_group
 
 START_TIMEOUT_S = 120.0
 _GRACE_S = 0.3
@@ -28,8 +27,7 @@ def _stop(
 ) -> None:
     if os.getpid() == owner:  # A fork of the parent must leave its workers alone.
         if process.returncode is None:
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(process.pid, signal.SIGKILL)
+            kill_group(process)
         # A process stuck in the kernel's driver may linger; subprocess reaps it later.
         with contextlib.suppress(subprocess.TimeoutExpired):
             process.wait(0.5)
@@ -61,15 +59,13 @@ class Worker:
         )
         self._log = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115 - closed by stop()
         with theirs:
-            # In its own session, so that the terminal's Ctrl-C reaches only the parent.
-            self.process = subprocess.Popen(
+            self.process = start_group(
                 [*python, "-S", "-P", "-c", program],
                 stdin=subprocess.PIPE,
                 stdout=self._log,
                 stderr=self._log,
                 pass_fds=(theirs.fileno(), *share),
                 env={**os.environ, **(environment or {})},
-                start_new_session=True,
             )
         assert self.process.stdin is not None
         self.channel = Channel(ours)
@@ -154,8 +150,7 @@ class Worker:
         with contextlib.suppress(subprocess.TimeoutExpired):
             self.process.wait(2)
         code = self.process.returncode or 0
-        self._log.seek(max(self._log.seek(0, os.SEEK_END) - LAST_WORDS_BYTES, self._heard))
-        said = quoted(self._log.read().decode(errors="replace"))
+        said = quoted(last_words(self._log, self._heard))
         self.stop()
         how = ending_in_words(code, -code)
         return CrashError(f"{self.role} crashed ({how}). The next call restarts it.{said}")

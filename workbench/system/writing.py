@@ -11,8 +11,30 @@ from pathlib import Path
 
 from workbench.errors import WorkbenchError
 
-PRIVATE = 0o600
-"""The mode of a new file. Results hold users' shaders, and captures their weights and prompts."""
+PRIVATE, PRIVATE_FOLDER = 0o600, 0o700
+"""The modes of what is new. Results hold users' shaders, and captures their weights and prompts."""
+
+
+def make_private(path: Path) -> None:
+    with suppress(PermissionError):  # FAT has no modes.
+        path.chmod(PRIVATE_FOLDER if path.is_dir() else PRIVATE)
+
+
+def make_link(link: Path, target: str | Path) -> None:
+    """Make `link` lead to `target`. One that exists is changed in a single step."""
+    pending = link.with_name(f"{os.urandom(4).hex()}.link")
+    pending.symlink_to(target)
+    pending.replace(link)
+
+
+def claim_room(descriptor: int, start: int, nbytes: int) -> None:
+    """Take a part of a file from the disk now, so that writing it cannot fail for lack of room."""
+    os.posix_fallocate(descriptor, start, nbytes)
+
+
+def path_of(descriptor: int) -> Path:
+    """Where an open file is now, however it or its folders have been renamed."""
+    return Path(os.readlink(f"/proc/self/fd/{descriptor}"))
 
 
 def write_bytes(path: Path, data: bytes, error: type[WorkbenchError]) -> None:
@@ -50,8 +72,7 @@ def replacing(path: Path, staging: Path | None = None) -> Iterator[Path]:
     os.close(descriptor)
     partial = Path(name)
     try:
-        with suppress(PermissionError):  # FAT has no modes.
-            partial.chmod(PRIVATE)
+        make_private(partial)
         yield partial
         _put_in_place(partial, path)
     finally:
@@ -136,7 +157,7 @@ def _copy_into(partial: Path, path: Path) -> None:
         old = os.fstat(target.fileno())
         if stat.S_ISREG(old.st_mode) and size > old.st_size:
             try:
-                os.posix_fallocate(target.fileno(), old.st_size, size - old.st_size)
+                claim_room(target.fileno(), old.st_size, size - old.st_size)
             except OSError:
                 target.truncate(old.st_size)
                 raise

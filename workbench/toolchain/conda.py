@@ -1,19 +1,19 @@
 """Fetching native parts from conda-forge into the user's cache."""
 
 import asyncio
-import platform
 import subprocess
 import sys
 from collections.abc import Iterable
 from pathlib import Path
 
 from workbench.errors import SetupError
+from workbench.system.libraries import CONDA_PLATFORM
 from workbench.system.paths import cache_dir
 from workbench.toolchain.installing import new_version
 from workbench.toolchain.search import managed_prefix
 
 _REQUESTED = "requested.txt"
-CXX = f"gxx_impl_linux-{'aarch64' if platform.machine() == 'aarch64' else '64'}"
+CXX = f"gxx_impl_{CONDA_PLATFORM}"
 ARM64_CC = "gcc_impl_linux-aarch64"
 VERSIONS = {
     "shaderc": ">=2026.3,<2027",

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from workbench.system.libraries import library_file
 from workbench.toolchain import mesa, search
 from workbench.toolchain.driver import Driver
 from workbench.toolchain.mesa_builds import MesaBuild
@@ -22,7 +23,7 @@ def shimmed_drivers(stem: str, kernel: str, built: MesaBuild | None, cached: boo
 
     Those that set-up fetched or `built` count only if `cached`.
     """
-    name = f"lib{kernel}_noop_drm_shim.so"
+    name = library_file(f"{kernel}_noop_drm_shim")
     folder = built.folder.resolve() if built and cached else None
     found = []
     for driver in _drivers(stem, folder, cached):

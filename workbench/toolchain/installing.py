@@ -10,6 +10,7 @@ from filelock import FileLock, Timeout
 
 from workbench.errors import SetupError
 from workbench.system.paths import cache_dir
+from workbench.system.writing import make_link
 
 Say = Callable[[str], None]
 
@@ -55,6 +56,4 @@ def new_version(link: Path) -> Iterator[Path]:
         shutil.rmtree(folder, ignore_errors=True)
         raise
     (folder / _COMPLETE).touch()
-    pending = link.with_name(f"{folder.name}.link")
-    pending.symlink_to(folder.name)
-    pending.replace(link)
+    make_link(link, folder.name)

@@ -2,17 +2,16 @@
 
 import hashlib
 import json
-import os
-import platform
 import re
 import shutil
-import sys
 from pathlib import Path
 
 from workbench.errors import SetupError
+from workbench.system import debian
+from workbench.system.debian import PoolFile
+from workbench.system.host import IS_LINUX, PROCESSOR, glibc_version
 from workbench.system.paths import cache_dir
-from workbench.toolchain import debian
-from workbench.toolchain.debian import PoolFile
+from workbench.system.writing import make_link
 from workbench.toolchain.driver import Driver
 from workbench.toolchain.installing import Say, new_version
 
@@ -28,7 +27,7 @@ _GLIBC_VERSION, _CONTENTS = "version.txt", "contents.txt"
 
 
 def can_run() -> bool:
-    return sys.platform == "linux" and platform.machine() == "x86_64" and bool(_host_glibc())
+    return PROCESSOR == "x86_64" and IS_LINUX and bool(glibc_version())
 
 
 def folder() -> Path:
@@ -42,7 +41,7 @@ def fetched(stem: str) -> Driver | None:
     if not manifest.is_file():
         return None
     # The newer glibc must be the one in use: it runs all that was built for the older.
-    is_older = _host_glibc() < _numbers((root / "glibc" / _GLIBC_VERSION).read_text())
+    is_older = _numbers(glibc_version()) < _numbers((root / "glibc" / _GLIBC_VERSION).read_text())
     return Driver(
         manifest=str(manifest),
         libraries=str(root / "lib"),
@@ -124,16 +123,11 @@ def _unpack_libraries(package: Path, into: Path) -> None:
                 continue
             path = into / named[1]
             if member.issym():
-                path.symlink_to(Path(member.linkname).name)
+                make_link(path, Path(member.linkname).name)
             elif content := files.extractfile(member):
                 with path.open("wb") as file:
                     shutil.copyfileobj(content, file)
                 path.chmod(0o755)
-
-
-def _host_glibc() -> list[int]:
-    known = "CS_GNU_LIBC_VERSION" in os.confstr_names
-    return _numbers(os.confstr("CS_GNU_LIBC_VERSION") or "") if known else []
 
 
 def _numbers(version: str) -> list[int]:

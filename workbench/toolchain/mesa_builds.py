@@ -11,8 +11,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from workbench.errors import SetupError
+from workbench.system import apt
+from workbench.system.host import IS_LINUX
 from workbench.system.paths import cache_dir
-from workbench.toolchain import apt, mesa, search
+from workbench.toolchain import mesa, search
 from workbench.toolchain.installing import Say, new_version
 
 
@@ -95,7 +97,7 @@ def build(wanted: MesaBuild, source: Path | None, mirror: str | None, say: Say) 
     """Build into the cache. Hold its `setup_lock`."""
     from workbench.toolchain import mesa_source
 
-    if sys.platform != "linux":
+    if not IS_LINUX:
         raise SetupError(f"{wanted.title} builds only on Linux.")
     if missing := missing_tools(wanted):
         raise SetupError(

@@ -5,8 +5,8 @@ from pathlib import Path
 import pooch
 
 from workbench.errors import SetupError
+from workbench.system import debian
 from workbench.system.paths import cache_dir
-from workbench.toolchain import debian
 from workbench.toolchain.installing import Say
 
 VERSION = "25.0.7"

@@ -1,9 +1,7 @@
 """Finding native parts on disk. Whether one works is only known once a worker loads it."""
 
 import os
-import platform
 import re
-import shlex
 import shutil
 import sys
 from functools import cache
@@ -11,10 +9,18 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
+from workbench.system.host import IS_LINUX, PROCESSOR
+from workbench.system.libraries import (
+    CONDA_CXX,
+    SYSTEM_PREFIXES,
+    library_dirs,
+    library_file,
+    preload,
+    program_in,
+)
 from workbench.system.paths import cache_dir
+from workbench.system.processes import join_command
 
-_SUFFIX = "dylib" if sys.platform == "darwin" else "so"
-_SYSTEM = ("/usr/local", "/usr", "/opt/homebrew")
 CORE_HEADER = "include/vulkan/vulkan_core.h"
 REGISTRY = "share/vulkan/registry/vk.xml"
 
@@ -27,39 +33,38 @@ def managed_prefix() -> Path:
 def _prefixes() -> list[Path]:
     # Set-up fetches only what it could not use elsewhere, so its own prefix comes first.
     named = [os.environ.get("WORKBENCH_PREFIX"), managed_prefix()]
-    named += [os.environ.get("VULKAN_SDK"), os.environ.get("CONDA_PREFIX"), sys.prefix, *_SYSTEM]
+    named += [
+        os.environ.get("VULKAN_SDK"),
+        os.environ.get("CONDA_PREFIX"),
+        sys.prefix,
+        *SYSTEM_PREFIXES,
+    ]
     return list(dict.fromkeys(Path(each).resolve() for each in named if each))
 
 
-def _library_dirs() -> list[Path]:
-    inside = (f"lib/{platform.machine()}-linux-gnu", "lib64", "lib")
-    folders = [prefix / each for prefix in _prefixes() for each in inside]
-    return folders + [Path(p) for p in os.environ.get("LD_LIBRARY_PATH", "").split(":") if p]
-
-
-def libraries(*patterns: str) -> tuple[str, ...]:
-    """The shared libraries with one of these names, best first. `{}` is the platform's suffix."""
-    found = (d / pattern.format(_SUFFIX) for d in _library_dirs() for pattern in patterns)
+def libraries(*files: str) -> tuple[str, ...]:
+    """The paths of the shared libraries with one of these file names, best first."""
+    found = (folder / file for folder in library_dirs(_prefixes()) for file in files)
     return tuple({path.resolve(): str(path) for path in found if path.is_file()}.values())
 
 
 def programs(name: str) -> tuple[str, ...]:
     """The programs called `name`, best first."""
-    found = [str(prefix / "bin" / name) for prefix in _prefixes() if str(prefix) not in _SYSTEM]
+    found = [program_in(each, name) for each in _prefixes() if str(each) not in SYSTEM_PREFIXES]
     found.append(shutil.which(name) or "")
     return tuple(dict.fromkeys(path for path in found if os.access(path, os.X_OK)))
 
 
 def manifests(stem: str) -> list[Path]:
     """The manifests of the Mesa driver `stem` ("lvp", "radeon") for this processor."""
-    names = (f"{stem}_icd.{platform.machine()}.json", f"{stem}_icd.json")
+    names = (f"{stem}_icd.{PROCESSOR}.json", f"{stem}_icd.json")
     found = (prefix / "share/vulkan/icd.d" / name for prefix in _prefixes() for name in names)
     return [path for path in found if path.is_file()]
 
 
 def private_lavapipe() -> Path | None:
     """The manifest of a lavapipe that the loader would not find by itself."""
-    return next((p for p in manifests("lvp") if str(p.parents[3]) not in _SYSTEM), None)
+    return next((p for p in manifests("lvp") if str(p.parents[3]) not in SYSTEM_PREFIXES), None)
 
 
 def validation_layer_dirs() -> list[Path]:
@@ -81,31 +86,31 @@ def vulkan_headers() -> Path | None:
 
 def cxx_compiler() -> str | None:
     """The command of a C++ compiler: CXX, the system's, or the one that set-up fetched."""
-    names = ("c++", "g++", "clang++", f"{platform.machine()}-conda-linux-gnu-g++")
-    found = (shlex.quote(path) for name in names for path in programs(name))
+    names = ("c++", "g++", "clang++", CONDA_CXX)
+    found = (join_command([path]) for name in names for path in programs(name))
     return os.environ.get("CXX") or next(found, None)
 
 
 def c_compiler_for(processor: str) -> str | None:
     """The command of a C compiler that builds for Linux on that processor."""
-    is_native = (sys.platform, platform.machine()) == ("linux", processor)
-    names = ["cc", "gcc", "clang"] * is_native
+    is_native = IS_LINUX and processor == PROCESSOR
+    names = ["cc", "gcc", "clang"] if is_native else []
     names += [f"{processor}-linux-gnu-gcc", f"{processor}-conda-linux-gnu-gcc"]
-    found = (shlex.quote(path) for name in names for path in programs(name))
+    found = (join_command([path]) for name in names for path in programs(name))
     return (is_native and os.environ.get("CC")) or next(found, None)
 
 
-def newest_cxx_runtime() -> str | None:
-    """The newest libstdc++. A process holds only one, and drivers and layers must all accept it."""
+def load_cxx_runtime() -> None:
+    """Load the newest libstdc++. A process holds only one, which drivers and layers must accept."""
 
     def version(path: str) -> list[int]:
         return [int(part) for part in re.findall(r"\d+", Path(path).resolve().name)]
 
-    return max(libraries("libstdc++.so.6"), key=version, default=None)
+    preload(*sorted(libraries(library_file("stdc++", 6)), key=version, reverse=True)[:1])
 
 
 def loaders() -> tuple[str, ...]:
-    return libraries("libvulkan.so.1", "libvulkan.1.dylib")
+    return libraries(library_file("vulkan", 1))
 
 
 def fingerprint(*paths: str | Path) -> str:
@@ -128,12 +133,19 @@ class CompilerParts(NamedTuple):
 
 @cache
 def compiler_parts() -> CompilerParts:
-    shaderc = libraries("libshaderc_shared.{}", "libshaderc_shared.so.1", "libshaderc.so.1")
-    shaderc = shaderc or libraries("libshaderc.{}")
-    glslc, tools = programs("glslc"), libraries("libSPIRV-Tools-opt.{}")
+    shaderc = libraries(
+        library_file("shaderc_shared"),
+        library_file("shaderc_shared", 1),
+        library_file("shaderc", 1),
+    )
+    shaderc = shaderc or libraries(library_file("shaderc"))
+    glslc, tools = programs("glslc"), libraries(library_file("SPIRV-Tools-opt"))
     tool_programs = programs("spirv-opt")
-    behind = libraries("libglslang.{}", "libSPIRV-Tools.{}")
-    slang = (*_in_package("slangpy", "libslang-compiler*"), *libraries("libslang-compiler.{}"))
+    behind = libraries(library_file("glslang"), library_file("SPIRV-Tools"))
+    slang = (
+        *_in_package("slangpy", "libslang-compiler*"),
+        *libraries(library_file("slang-compiler")),
+    )
     stamp = fingerprint(*shaderc, *glslc, *tools, *tool_programs, *behind, *slang)
     return CompilerParts(shaderc, glslc, tools, tool_programs, slang, stamp)
 

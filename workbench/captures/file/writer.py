@@ -21,7 +21,7 @@ from workbench.captures.file.reader import (
     blob_name,
 )
 from workbench.errors import StoreError
-from workbench.system.writing import refuse_unwritable, reporting_failure
+from workbench.system.writing import claim_room, refuse_unwritable, reporting_failure
 
 _CHUNK_BYTES = 4 << 20
 _ENTRY_BYTES = 160
@@ -60,7 +60,7 @@ class _RoomyFile(io.FileIO):
         rest = memoryview(data)
         needed = self.tell() + len(rest) + self.spare_bytes
         if self.spare_bytes and needed > self._claimed:
-            os.posix_fallocate(self.fileno(), self._claimed, needed - self._claimed)
+            claim_room(self.fileno(), self._claimed, needed - self._claimed)
             self._claimed = needed
         while rest:
             rest = rest[super().write(rest) :]

@@ -3,8 +3,6 @@
 import hashlib
 import json
 import os
-import platform
-import shlex
 import shutil
 import subprocess
 import tempfile
@@ -16,8 +14,11 @@ from filelock import FileLock
 from workbench.captures.layer.generating import Generator
 from workbench.captures.layer.naming import names_source
 from workbench.errors import SetupError
-from workbench.system.copying import cores
+from workbench.system.host import PROCESSOR, cores
+from workbench.system.libraries import LAYER_FLAGS, SHARED_FLAGS, library_file
 from workbench.system.paths import cache_dir
+from workbench.system.processes import split_command
+from workbench.system.writing import make_link
 from workbench.toolchain import search
 
 NAME = "VK_LAYER_WORKBENCH_capture"
@@ -25,10 +26,10 @@ MANIFESTS = "vulkan/explicit_layer.d"
 """Where the loader looks inside a data folder."""
 
 _HERE = Path(__file__).parent
-_LIBRARY = "libworkbench_capture.so"
+_LIBRARY = library_file("workbench_capture")
 _COMPILING = ("-std=c++17", "-O2", "-fPIC", "-pthread", "-fvisibility=hidden")
 # It stays loaded, since it has a handler that runs at exit.
-_LINKING = ("-shared", "-pthread", "-Wl,-z,nodelete", "-Wl,--exclude-libs,ALL", "-Wl,-Bsymbolic")
+_LINKING = (*SHARED_FLAGS, *LAYER_FLAGS)
 # So it brings no C++ runtime into the program that a driver would then find too old.
 _STANDING_ALONE = ("-static-libstdc++", "-static-libgcc")
 
@@ -39,8 +40,9 @@ def built_layer() -> Path:
         raise _missing("Vulkan's headers")
     sources = [*sorted((_HERE / "source").iterdir()), *sorted(_HERE.glob("*.py"))]
     sources.append(headers / search.CORE_HEADER)
-    version = hashlib.sha256(b"".join(each.read_bytes() for each in sources)).hexdigest()[:16]
-    folder = cache_dir() / "layer" / f"{platform.machine()}-{version}"
+    inputs = [*(each.read_bytes() for each in sources), " ".join(_LINKING).encode()]
+    version = hashlib.sha256(b"".join(inputs)).hexdigest()[:16]
+    folder = cache_dir() / "layer" / f"{PROCESSOR}-{version}"
     if folder.is_dir():
         return folder
     try:
@@ -70,8 +72,8 @@ def _build_into(folder: Path, headers: Path) -> None:
         (work / "names.cpp").write_text(names)
         # Only Vulkan's own, since the rest of a prefix may be at odds with the compiler's.
         for name in ("vulkan", "vk_video"):
-            (work / name).symlink_to(headers / "include" / name)
-        _compile(shlex.split(compiler), work)
+            make_link(work / name, headers / "include" / name)
+        _compile(split_command(compiler), work)
         shutil.move(work / _LIBRARY, made / _LIBRARY)
         (made / MANIFESTS / f"{NAME}.json").write_text(json.dumps(_manifest()))
         made.rename(folder)

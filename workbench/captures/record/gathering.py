@@ -21,6 +21,7 @@ from workbench.captures.record.pipelines import Namer, code_record, pipeline_rec
 from workbench.captures.record.spool import Spool, Wishes
 from workbench.data.values import AnyArray
 from workbench.shader.kernel import Kernel
+from workbench.system.processes import is_running
 from workbench.workload.replay_devices import DeviceRecord
 
 Item = TypeVar("Item", bound=Hashable)
@@ -204,7 +205,7 @@ class GatheredRun:
             yield f"Data was asked for of dispatches that did not run: {listed}."
         for journal in self.journals:
             yield from journal.warnings
-            if journal.device and not journal.is_closed and _is_running(journal.device.process):
+            if journal.device and not journal.is_closed and is_running(journal.device.process):
                 yield "A process outlived the program. Its later dispatches are missing."
 
 
@@ -228,8 +229,3 @@ def _device_of(journal: DeviceJournal) -> DeviceRecord:
         device_id=note.device_id,
         driver_version=note.driver_version,
     )
-
-
-def _is_running(process: int) -> bool:
-    """One that has ended, and only waits to be reaped, has no executable."""
-    return os.path.exists(f"/proc/{process}/exe")

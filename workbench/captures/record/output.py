@@ -1,19 +1,18 @@
 """What the program writes. It is held in memory, so that a full disk cannot fail the program."""
 
 import os
-import subprocess
-import threading
 import time
 from collections.abc import Mapping
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 
 from workbench.captures.record.outlets import Outlet
 from workbench.captures.record.progress import ProgressLine
+from workbench.system.pipes import abandon, read_within, roomy_pipe
 
 STREAMS = ("stdout", "stderr")
 MOST_OUTPUT_BYTES = 64 << 20
 
-_PIPE_BYTES, _BURST_BYTES = 1 << 20, 1 << 14
+_BURST_BYTES = 1 << 14
 
 
 class ProgramOutput:
@@ -30,13 +29,8 @@ class ProgramOutput:
 
     def open_pipe(self, stream: str, cleanup: ExitStack) -> int:
         """The end for the program to write to, which `cleanup` closes."""
-        import fcntl
-
-        self._pipes[stream], inlet = os.pipe()
+        self._pipes[stream], inlet = roomy_pipe()
         cleanup.callback(os.close, inlet)
-        os.set_blocking(self._pipes[stream], False)
-        with suppress(OSError):  # So that a burst does not make the program wait.
-            fcntl.fcntl(inlet, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
         return inlet
 
     def take(self, pause_s: float) -> None:
@@ -63,9 +57,7 @@ class ProgramOutput:
         return max(self._totals.values())
 
     def _read(self, stream: str) -> int:
-        try:
-            data = os.read(self._pipes[stream], _PIPE_BYTES)
-        except BlockingIOError:
+        if (data := read_within(self._pipes[stream], 0)) is None:
             return 0
         if not data:
             os.close(self._pipes.pop(stream))
@@ -80,18 +72,7 @@ class ProgramOutput:
         return len(data)
 
     def _let_go(self) -> None:
-        """Give each pipe that is still in use to a `cat`, or SIGPIPE would kill its writer."""
+        """Stop reading. A pipe that is still open has a writer that outlives the program."""
         self.take_rest()
         while self._pipes:
-            _, pipe = self._pipes.popitem()
-            os.set_blocking(pipe, True)
-            unheard = subprocess.DEVNULL
-            sink = subprocess.Popen(
-                ["/bin/sh", "-c", "exec cat"],
-                stdin=pipe,
-                stdout=unheard,
-                stderr=unheard,
-                start_new_session=True,
-            )
-            threading.Thread(target=sink.wait, daemon=True).start()
-            os.close(pipe)
+            abandon(self._pipes.popitem()[1])

@@ -1,7 +1,6 @@
 """Running the user's program to its end, to a deadline or to an interrupt."""
 
 import os
-import signal
 import subprocess
 import time
 from collections.abc import Callable, Mapping
@@ -10,12 +9,19 @@ from pathlib import Path
 from typing import NamedTuple
 
 from workbench.captures.file.reader import Ending
-from workbench.captures.record.interrupts import Interrupts
-from workbench.captures.record.leftovers import if_killed
 from workbench.captures.record.outlets import Outlet
 from workbench.captures.record.output import ProgramOutput
 from workbench.device.devices import found_devices
 from workbench.errors import ArgumentError
+from workbench.system.interrupts import Interrupts
+from workbench.system.leftovers import dying_with_us
+from workbench.system.processes import (
+    KILLED,
+    fatal_signal,
+    interrupt_group,
+    kill_group,
+    start_group,
+)
 from workbench.toolchain.search import private_lavapipe
 
 _OWN_NAMING = {"GGML_VK_DEBUG_MARKERS": "1"}
@@ -60,7 +66,7 @@ def run_program(
     started = time.monotonic()
     process = _start(invocation, environment, output)
     by: Ending = "exit"
-    with if_killed('kill -KILL "-$0"', str(process.pid)):
+    with dying_with_us(process):
         try:
             while process.poll() is None and by == "exit":
                 with suppress(KeyboardInterrupt):  # It stays pending.
@@ -75,7 +81,7 @@ def run_program(
             if by != "exit" or process.returncode is None:
                 _stop(process, output, interrupts)
     output.take_rest()
-    return Ended(-signal.SIGKILL if process.returncode is None else process.returncode, by, wall_s)
+    return Ended(KILLED if process.returncode is None else process.returncode, by, wall_s)
 
 
 def _start(
@@ -83,15 +89,13 @@ def _start(
 ) -> "subprocess.Popen[bytes]":
     try:
         with ExitStack() as inlets:
-            # In its own session, so that it and its children can be stopped together.
-            return subprocess.Popen(
+            return start_group(
                 invocation.command,
                 stdin=None if invocation.outlets else subprocess.DEVNULL,
                 stdout=output.open_pipe("stdout", inlets),
                 stderr=output.open_pipe("stderr", inlets),
                 env=environment,
                 cwd=invocation.cwd,
-                start_new_session=True,
             )
     except (OSError, ValueError) as fault:
         raise ArgumentError(f"Cannot start {invocation.command[0]}: {fault}.") from None
@@ -104,10 +108,9 @@ def _stop(
 
     A process that is stuck in the kernel's driver may outlast both.
     """
-    for each in (signal.SIGINT, signal.SIGKILL):
+    for end in (interrupt_group, kill_group):
         interrupts.is_pending = False
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, each)
+        end(process)
         deadline = time.monotonic() + _GRACE_S
         while process.poll() is None and not interrupts.is_pending and time.monotonic() < deadline:
             output.take(_POLL_S)
@@ -117,6 +120,6 @@ def how_it_ended(returncode: int, by: Ending) -> str:
     """It completes "The program ..."."""
     if by != "exit":
         return "was stopped at its time limit" if by == "timeout" else "was interrupted"
-    if returncode < 0:
-        return f"was killed by signal {-returncode} ({signal.strsignal(-returncode)})"
+    if signal := fatal_signal(returncode):
+        return f"was killed by {signal}"
     return f"exited with status {returncode}"

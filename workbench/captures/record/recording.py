@@ -2,7 +2,6 @@
 
 import os
 import re
-import sys
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -11,7 +10,6 @@ from workbench.captures.file.reader import CodeRecord
 from workbench.captures.file.writer import capture_to_overwrite
 from workbench.captures.record import program
 from workbench.captures.record.gathering import GatheredRun
-from workbench.captures.record.interrupts import Interrupts, deferring_interrupts
 from workbench.captures.record.output import ProgramOutput
 from workbench.captures.record.pipelines import Namer
 from workbench.captures.record.progress import ProgressLine
@@ -25,6 +23,8 @@ from workbench.errors import (
     WorkbenchError,
     WrongAnswerError,
 )
+from workbench.system.host import IS_LINUX
+from workbench.system.interrupts import Interrupts, deferring_interrupts
 from workbench.system.writing import reporting_failure, staging_folder
 from workbench.text import printable_lines
 
@@ -51,7 +51,7 @@ def record(
 
     A replacement that fails, or an interrupt after the program's end, raises once that is done.
     """
-    if sys.platform != "linux":
+    if not IS_LINUX:
         raise UnsupportedError("Programs are captured on Linux. A capture opens anywhere.")
     capture_to_overwrite(path)
     environment = with_layer(program.environment_for(invocation))

@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from workbench.captures.layer import building
-from workbench.captures.record.leftovers import private_folder
-from workbench.system.writing import PRIVATE
+from workbench.system.leftovers import private_folder
+from workbench.system.paths import with_data_dir
+from workbench.system.writing import claim_room, make_private, path_of
 
 MOST_LAUNCHES = 64
 """How many distinct launches, with push constants and bindings, are checked of a replacement."""
@@ -59,22 +60,21 @@ class Spool:
         choices = wishes.keeps_first, swaps, MOST_LAUNCHES, len(chosen)
         control = _CONTROL.pack(*Counts(0, 0, 0, 0, 0), *limits, *choices)
         (self.folder / "control").write_bytes(control + struct.pack(f"={len(chosen)}Q", *chosen))
-        with suppress(PermissionError):  # The layer writes to both, whatever the umask.
-            (self.folder / "data").chmod(0o700)
-            (self.folder / "control").chmod(PRIVATE)
-        self._control = os.open(self.folder / "control", os.O_RDONLY)
-        cleanup.callback(os.close, self._control)
+        for name in ("data", "control"):  # The layer writes to both, whatever the umask.
+            make_private(self.folder / name)
+        self._control = cleanup.enter_context((self.folder / "control").open("rb", buffering=0))
         reserve_bytes = min(_MOST_RESERVE_BYTES, shutil.disk_usage(self.folder).free // 4)
         with suppress(OSError), open(self.folder / "reserve", "wb") as reserve:
-            os.posix_fallocate(reserve.fileno(), 0, reserve_bytes)
+            claim_room(reserve.fileno(), 0, reserve_bytes)
 
     def counts(self) -> Counts:
-        numbers = _CONTROL.unpack(os.pread(self._control, _CONTROL.size, 0))
+        self._control.seek(0)
+        numbers = _CONTROL.unpack(self._control.read(_CONTROL.size))
         return Counts(*numbers[: len(Counts._fields)])
 
     def follow(self, cleanup: ExitStack) -> bool:
         """Find the folder again, as one above it may have been renamed. False if it is gone."""
-        control = Path(os.readlink(f"/proc/self/fd/{self._control}"))
+        control = path_of(self._control.fileno())
         if not control.exists():
             return False
         self.folder = control.parent
@@ -124,11 +124,9 @@ class Spool:
 def with_layer(given: Mapping[str, str]) -> dict[str, str]:
     """The environment in which every loader finds the layer, and puts it nearest the program."""
     data = building.built_layer()
-    others = [each for each in given.get("VK_INSTANCE_LAYERS", "").split(":") if each]
-    added = {
-        "VK_INSTANCE_LAYERS": ":".join(dict.fromkeys([building.NAME, *others])),
-        "XDG_DATA_DIRS": f"{data}:{given.get('XDG_DATA_DIRS') or '/usr/local/share:/usr/share'}",
-    }
+    environment = with_data_dir(data, given)
+    layers = [building.NAME, *filter(None, given.get("VK_INSTANCE_LAYERS", "").split(os.pathsep))]
+    environment["VK_INSTANCE_LAYERS"] = os.pathsep.join(dict.fromkeys(layers))
     if "VK_LAYER_PATH" in given:  # The loader then looks nowhere else.
-        added["VK_LAYER_PATH"] = f"{given['VK_LAYER_PATH']}:{data / building.MANIFESTS}"
-    return {**given, **added}
+        environment["VK_LAYER_PATH"] += f"{os.pathsep}{data / building.MANIFESTS}"
+    return environment

@@ -13,11 +13,11 @@ from workbench.captures.file.replacements import CheckRecord
 from workbench.captures.file.writer import CaptureWriter, packed_tables
 from workbench.captures.pipelines import distinct_names
 from workbench.captures.record.gathering import GatheredRun, unwritten_because
-from workbench.captures.record.interrupts import Interrupts
 from workbench.captures.record.output import MOST_OUTPUT_BYTES, STREAMS, ProgramOutput
 from workbench.captures.record.progress import ProgressLine
 from workbench.captures.record.spool import Spool
 from workbench.errors import StoreError, WorkbenchError
+from workbench.system.interrupts import Interrupts
 from workbench.system.writing import replacing
 
 Check = Callable[[Path], dict[int, CheckRecord]]

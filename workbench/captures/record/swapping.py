@@ -1,24 +1,21 @@
 """Telling the layer what to run in a pipeline's place. It asks in layer/source/swaps.cpp."""
 
-import socket
 import struct
-import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
-from pathlib import Path
 from typing import NamedTuple
 
 from workbench.captures.file.reader import PipelineRecord
 from workbench.captures.pipelines import full_name, kernel_from
 from workbench.captures.record.admitting import admit
 from workbench.captures.record.journals import DeviceJournal, PipelineNote, pipeline_in, spirv_in
-from workbench.captures.record.leftovers import private_folder
 from workbench.captures.record.pipelines import Namer, pipeline_record
 from workbench.captures.record.spool import Spool
 from workbench.captures.replay.fitting import Scale, fitted_to, scale_for
 from workbench.errors import StoreError, WorkbenchError, suggest
 from workbench.shader.kernel import Kernel
 from workbench.spirv.types import round_up
+from workbench.system.leftovers import private_listener
 
 _LINE_TIMEOUT_S = 10.0
 
@@ -42,11 +39,8 @@ class Swapper:
         self._first_names: dict[tuple[int, int], str] = {}
         """By journal and id, what each pipeline was called when the layer asked."""
         self._faults: list[str] = []
-        # Not in the spool, whose path may be longer than a socket's can be.
-        self.address = str(private_folder(Path(tempfile.gettempdir()), cleanup) / "swaps")
-        self._listener = cleanup.enter_context(socket.socket(socket.AF_UNIX))
-        self._listener.bind(self.address)
-        self._listener.listen()
+        self._listener = private_listener(cleanup)
+        self.address: str = self._listener.getsockname()
         self._listener.setblocking(False)
 
     def serve(self) -> None:

@@ -2,8 +2,6 @@
 
 import hashlib
 import os
-import platform
-import shlex
 import subprocess
 import tempfile
 from pathlib import Path
@@ -11,7 +9,9 @@ from typing import NamedTuple
 
 from workbench.errors import SetupError, UnsupportedError
 from workbench.system.files import user_path
+from workbench.system.host import PROCESSOR
 from workbench.system.paths import cache_dir
+from workbench.system.processes import split_command
 from workbench.system.writing import write_atomically
 from workbench.toolchain import search
 
@@ -42,7 +42,7 @@ def built_agent(machine: Machine) -> bytes:
             f"The device runs {machine.system} on {machine.processor}. "
             "The agent needs Linux or Android, on x86-64 or 64-bit Arm."
         )
-    inputs = _SOURCE.read_bytes(), Path(__file__).read_bytes(), os.environb.get(b"CC", b"")
+    inputs = _SOURCE.read_bytes(), Path(__file__).read_bytes(), os.fsencode(os.getenv("CC", ""))
     version = hashlib.sha256(b"".join(inputs)).hexdigest()[:16]
     path = cache_dir() / "agent" / f"{machine.system}-{machine.processor}-{version}".lower()
     try:
@@ -68,9 +68,9 @@ def _compiled(machine: Machine) -> bytes:
 
 def _linux_compiler(processor: str) -> list[str]:
     if command := search.c_compiler_for(processor):
-        return shlex.split(command)
+        return split_command(command)
     way_out = _WAYS_TO_A_COMPILER[processor]
-    if processor == platform.machine():
+    if processor == PROCESSOR:
         way_out = "Run `workbench setup`."
     raise SetupError(f"Building the agent needs a C compiler for {processor} Linux. {way_out}")
 

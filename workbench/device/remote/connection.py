@@ -2,14 +2,14 @@
 
 import os
 import re
-import select
 import subprocess
 import tempfile
 from contextlib import suppress
 
 from workbench.device.addresses import RemoteAddress
 from workbench.device.remote.shells import command_for
-from workbench.system.endings import LAST_WORDS_BYTES, ending_in_words, quoted
+from workbench.system.pipes import read_within
+from workbench.system.processes import ending_in_words, last_words, quoted
 from workbench.text import printable
 
 ENDED = "workbench-agent ended with"
@@ -36,8 +36,6 @@ class Connection:
         )
         assert self._process.stdin is not None and self._process.stdout is not None
         self._input, self._output = self._process.stdin.fileno(), self._process.stdout.fileno()
-        self._poll = select.poll()
-        self._poll.register(self._output, select.POLLIN)
 
     def write(self, data: bytes | bytearray) -> None:
         """Where the other end is gone, the next read says so."""
@@ -48,14 +46,13 @@ class Connection:
 
     def read(self, count: int, silence_s: float) -> bytearray:
         """Raises `EOFError` or `SilenceError`."""
-        data = bytearray(count)
-        left = memoryview(data)
-        while left:
-            if not self._poll.poll(silence_s * 1000):
+        data = bytearray()
+        while len(data) < count:
+            if (more := read_within(self._output, silence_s, count - len(data))) is None:
                 raise SilenceError
-            if not (have := os.readv(self._output, [left])):
+            if not more:
                 raise EOFError
-            left = left[have:]
+            data += more
         return data
 
     def kill(self) -> None:
@@ -65,9 +62,7 @@ class Connection:
         """How the agent ended, if that was reported; and a sentence with all else that was said."""
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(2)
-        log = self._log.fileno()
-        tail = os.pread(log, LAST_WORDS_BYTES, max(os.fstat(log).st_size - LAST_WORDS_BYTES, 0))
-        said, _, status = printable(tail.decode(errors="replace")).partition(ENDED)
+        said, _, status = printable(last_words(self._log)).partition(ENDED)
         if not (found := re.match(r" (\d{1,3})\b", status)):
             return None, quoted(said)
         code = int(found[1])

@@ -6,6 +6,7 @@ import subprocess
 
 from workbench.device.addresses import RemoteAddress
 from workbench.errors import SetupError, UnreachableError
+from workbench.system.processes import through_shell
 
 _LISTING_S = 30.0
 _WAYS_OUT = {
@@ -28,7 +29,7 @@ def command_for(address: RemoteAddress, script: str) -> list[str]:
 
 def _ssh() -> list[str]:
     if own := os.environ.get("WORKBENCH_SSH", "").strip():
-        return ["sh", "-c", f'{own} "$@"', "ssh"]
+        return through_shell(own)
     return [_program("ssh")]
 
 

@@ -1,6 +1,5 @@
 """VK_KHR_pipeline_executable_properties: what the driver says about the code it generated."""
 
-import ctypes
 from collections.abc import Iterator
 from contextlib import ExitStack
 from typing import Any
@@ -10,6 +9,7 @@ from workbench.device.vulkan import vk
 from workbench.device.vulkan.device import LogicalDevice
 from workbench.device.vulkan.pipelines import create_pipeline
 from workbench.device.vulkan.vk import NULL, Handle, c, ffi, lib
+from workbench.system.libraries import flush_c_streams
 from workbench.text import printable_lines
 
 # Without its flag RADV silently reports fewer statistics.
@@ -49,7 +49,7 @@ def inspect(device: LogicalDevice, program: Program, with_code: bool) -> tuple[E
                     (*_representations(device, which), *cached) if with_code else (),
                 )
             )
-        ctypes.CDLL(None).fflush(None)  # Some drivers print their code.
+        flush_c_streams()  # Some drivers print their code.
         return tuple(executables)
 
 

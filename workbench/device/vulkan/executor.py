@@ -31,7 +31,7 @@ from workbench.device.vulkan.timer import Timer
 from workbench.device.vulkan.transfers import Transfers
 from workbench.device.vulkan.vk import site
 from workbench.errors import SetupError, UnsupportedError, WorkbenchError
-from workbench.system.copying import cores
+from workbench.system.host import cores
 from workbench.toolchain.driver import Driver
 
 

@@ -1,11 +1,9 @@
 """The Vulkan instance, and the validation layer's messages."""
 
-import ctypes
 import os
 import re
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from pathlib import Path
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from workbench.device.vulkan import vk
@@ -13,6 +11,7 @@ from workbench.device.vulkan.vk import NULL, c, ffi, lib
 from workbench.errors import SetupError, ValidationError
 from workbench.khronos.vulkan import VERSION
 from workbench.spirv.validity import broken_rule
+from workbench.system.libraries import library_file, preload
 from workbench.text import printable_lines
 from workbench.toolchain.driver import Driver
 from workbench.toolchain.search import validation_layer_dirs
@@ -134,11 +133,6 @@ def _variables(driver: Driver, validation: bool) -> dict[str, str]:
         folders = validation_layer_dirs() if vk.site.is_here else []
         if folders and "VK_LAYER_PATH" not in os.environ:
             values["VK_LAYER_PATH"] = str(folders[0])
-            _preload_layer(folders[0].parents[2])
+            # The manifest names the library without a folder.
+            preload(folders[0].parents[2] / "lib" / library_file("VkLayer_khronos_validation"))
     return values
-
-
-def _preload_layer(prefix: Path) -> None:
-    # The manifest names the library without a folder.
-    with suppress(OSError):
-        ctypes.CDLL(str(prefix / "lib" / "libVkLayer_khronos_validation.so"))

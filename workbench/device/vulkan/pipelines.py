@@ -14,7 +14,7 @@ from workbench.device.vulkan.barriers import without_subgroup_waits
 from workbench.device.vulkan.device import LogicalDevice
 from workbench.device.vulkan.vk import NULL, Handle, c, ffi, lib
 from workbench.errors import WorkbenchError
-from workbench.system.copying import cores
+from workbench.system.host import cores
 
 _KEPT = 128
 STAGE = c.VK_SHADER_STAGE_COMPUTE_BIT

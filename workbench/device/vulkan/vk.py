@@ -3,8 +3,6 @@
 The package's own wrappers leave pointers dangling and cost several times as much per call.
 """
 
-import contextlib
-import ctypes
 import weakref
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -13,6 +11,7 @@ from typing import Any
 
 from workbench.device.vulkan.site import chosen_site
 from workbench.errors import DeviceLostError, OutOfMemoryError, SetupError, UnsupportedError
+from workbench.system.libraries import preload
 from workbench.text import printable
 from workbench.toolchain.search import loaders
 
@@ -21,10 +20,7 @@ Handle = Any
 
 def _import_vulkan() -> Any:
     # The package opens the loader by bare name, which finds one that is already loaded.
-    for path in loaders():
-        with contextlib.suppress(OSError):
-            ctypes.CDLL(path)
-            break
+    preload(*loaders())
     try:
         import vulkan
     except OSError:

@@ -1,6 +1,5 @@
 """A view's life in a notebook: it ends with its cell, and obeys the kernel's interrupt."""
 
-import signal
 import threading
 from collections.abc import Callable
 from functools import cache
@@ -10,6 +9,7 @@ from IPython import get_ipython
 
 from workbench.explorer.widgets.base import View
 from workbench.registries.entries import current_cell, request_metadata
+from workbench.system.ipython import on_idle_interrupt
 
 AnyView = TypeVar("AnyView", bound=View)
 
@@ -39,9 +39,7 @@ def _listen(shell: Any) -> None:
 
     shell.events.register("pre_run_cell", starting)
     shell.events.register("post_run_cell", ended)
-    # ipykernel puts this handler in place whenever it is idle, and by default it does nothing.
-    if getattr(getattr(shell, "kernel", None), "saved_sigint_handler", None) == signal.SIG_IGN:
-        shell.kernel.saved_sigint_handler = lambda *_: threading.Thread(target=_stop_all).start()
+    on_idle_interrupt(shell, lambda: threading.Thread(target=_stop_all).start())
 
 
 def _close(is_over: Callable[[tuple[Any, int]], bool]) -> None:

@@ -18,7 +18,7 @@ from workbench.inspection.vendors.vendor import (
     whole_groups,
 )
 from workbench.spirv.types import round_up
-from workbench.toolchain.apt import radv_advice
+from workbench.system.apt import radv_advice
 from workbench.toolchain.drivers import own_driver, shimmed_drivers
 
 # Which of these a Mesa release accepts is found out by asking it.

@@ -2,9 +2,10 @@
 
 import os
 import re
-import shlex
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
+
+from workbench.system.processes import split_command
 
 PIPE = "(pipe)"
 """Starts the name of what one command hands to the next."""
@@ -34,7 +35,7 @@ def read_line(line: str, number: int) -> Line:
     """Raises `ValueError` for a quote that is not closed. `number` makes its pipes its own."""
     commands: list[Simple] = []
     directory, saved, stdin, before = "", [], None, ""
-    for index, (words, stdout, after) in enumerate(_pieces(_tokens(shlex.split(line)))):
+    for index, (words, stdout, after) in enumerate(_pieces(_tokens(split_command(line)))):
         stdout = f"{PIPE} {number}.{index}" if after == "|" else stdout
         if before == "||":
             pass  # It runs only if the command before it fails.

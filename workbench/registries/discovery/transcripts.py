@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -15,6 +14,7 @@ from workbench.registries.discovery.candidates import OpenFolders, PossibleFolde
 from workbench.registries.discovery.shell import Line, Simple, read_line
 from workbench.registries.discovery.working_folders import CHANGES_FOLDER, Whereabouts
 from workbench.system.files import decode, quoted_line, read_bytes
+from workbench.system.processes import join_command
 
 MOVES, COPIES = "mv", "cp"
 DXC = "dxc"
@@ -82,7 +82,7 @@ def _in_database(text: str, path: Path, root: str) -> Iterator[Command]:
     except msgspec.MsgspecError as fault:
         raise RegistryError(f"{path} is not a valid compilation database: {fault}.") from None
     for number, entry in enumerate(entries, 1):
-        line = shlex.join(entry.arguments) if entry.arguments else entry.command
+        line = join_command(entry.arguments) if entry.arguments else entry.command
         if _may_matter(line):
             place = f"{path}, entry {number}"
             folder = whole_path(root, entry.directory.replace("\\", "/"))

@@ -3,7 +3,7 @@
 import signal
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 
@@ -52,7 +52,7 @@ def deferring_interrupts() -> Iterator[Interrupts]:
     If that is to raise `KeyboardInterrupt`, it is left to the caller, who knows what to say.
     """
     interrupts = Interrupts()
-    with handling_endings(interrupts.receive) as former:
+    with _handling(interrupts.receive) as former:
         try:
             yield interrupts
         finally:
@@ -62,8 +62,17 @@ def deferring_interrupts() -> Iterator[Interrupts]:
                     signal.raise_signal(number)
 
 
+def endings_as_interrupts() -> AbstractContextManager[object]:
+    """Within the block, SIGTERM and SIGHUP raise `KeyboardInterrupt`, as SIGINT does."""
+    return _handling(signal.default_int_handler)
+
+
+def ignoring_endings() -> AbstractContextManager[object]:
+    return _handling(signal.SIG_IGN)
+
+
 @contextmanager
-def handling_endings(handler: Any) -> Iterator[dict[int, Any]]:
+def _handling(handler: Any) -> Iterator[dict[int, Any]]:
     """Give SIGINT, SIGTERM and SIGHUP to `handler`, and yield the handlers that they had.
 
     A signal that is ignored, as SIGHUP is under nohup, stays so.

@@ -8,6 +8,7 @@ import shutil
 import subprocess
 
 from workbench.errors import SetupError
+from workbench.system.host import is_root
 
 _RADV = {
     "apt-get": "install mesa-vulkan-drivers",
@@ -31,11 +32,11 @@ def apt_advice(*packages: str) -> str:
 
 
 def _as_root(command: str) -> str:
-    return command if os.geteuid() == 0 else f"sudo {command}"
+    return command if is_root() else f"sudo {command}"
 
 
 def can_install() -> bool:
-    return os.geteuid() == 0 and shutil.which("apt-get") is not None
+    return is_root() and shutil.which("apt-get") is not None
 
 
 def apt_install(*packages: str) -> None:

@@ -9,6 +9,7 @@ from workbench.errors import CompileError, CrashError, OutOfMemoryError, SpirvEr
 from workbench.settings.options import Settings, current
 from workbench.system.cancelling import cancellation, heed_cancellation
 from workbench.system.host import after_fork, cores
+from workbench.system.libraries import ONE_HEAP
 from workbench.system.worker import START_TIMEOUT_S, Worker
 from workbench.toolchain.search import compiler_parts
 
@@ -42,7 +43,7 @@ class _Pool:
         try:
             if worker is None or made_for != setup or worker.process.poll() is not None:
                 made_for = None
-                worker = Worker("The compiler", _MAIN, {"MALLOC_ARENA_MAX": "1"})
+                worker = Worker("The compiler", _MAIN, ONE_HEAP)
                 worker.call("open_compiler", setup, START_TIMEOUT_S)
                 made_for = setup
             # Someone is waiting on a lone compilation; a batch needs the cores for itself.

@@ -16,6 +16,8 @@ SHARED_FLAGS = ("-shared", "-fPIC", "-pthread")
 """What makes a C or C++ compiler build a shared library."""
 LAYER_FLAGS = ("-Wl,-z,nodelete", "-Wl,--exclude-libs,ALL", "-Wl,-Bsymbolic")
 """For a library in another's program: it keeps its symbols to itself, and is never unloaded."""
+ONE_HEAP = {"MALLOC_ARENA_MAX": "1"}
+"""The environment in which threads reserve no address space for heaps of their own."""
 ZEROED_MEMORY = {"MALLOC_PERTURB_": "255"}
 """The environment that does for a whole program what `zeroed_memory` does for a block."""
 

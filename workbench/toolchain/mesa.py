@@ -125,9 +125,9 @@ def _unpack_libraries(package: Path, into: Path) -> None:
             if member.issym():
                 make_link(path, Path(member.linkname).name)
             elif content := files.extractfile(member):
+                path.touch(0o755)  # The dynamic loader is run as a program.
                 with path.open("wb") as file:
                     shutil.copyfileobj(content, file)
-                path.chmod(0o755)
 
 
 def _numbers(version: str) -> list[int]:

@@ -26,7 +26,7 @@ _PUBLIC = {
     "api.diffing": "diff",
     "inspection.differences": "Diff",
     "api.explaining": "Findings explain",
-    "api.history": "History",
+    "results.history": "History",
     "inspection.inspection": "Inspection",
     "measure.measurement": "Measurement",
     "tracer.regions": "Regions",

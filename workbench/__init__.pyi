@@ -13,7 +13,6 @@ from workbench.api.comparing import compare as compare
 from workbench.api.diffing import diff as diff
 from workbench.api.explaining import Findings as Findings
 from workbench.api.explaining import explain as explain
-from workbench.api.history import History as History
 from workbench.api.inspecting import inspect as inspect
 from workbench.api.sweeping import sweep as sweep
 from workbench.captures.capture import Capture as Capture
@@ -69,6 +68,7 @@ from workbench.registries.operators import Operator as Operator
 from workbench.registries.registry import Registry as Registry
 from workbench.registries.registry import operator as operator
 from workbench.registries.registry import registry as registry
+from workbench.results.history import History as History
 from workbench.runnables.compiling import compile as compile
 from workbench.runnables.compiling import load as load
 from workbench.runnables.sequence import Sequence as Sequence

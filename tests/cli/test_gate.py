@@ -10,7 +10,7 @@ import pytest
 
 import workbench as wb
 from tests.support import CHAIN, chain, hungry, source, write
-from workbench.api.history import database_at
+from workbench.results.history import database_at
 
 QUICK, SLOW = 100, 20_000
 

@@ -16,7 +16,7 @@ import pytest
 
 import workbench as wb
 from tests.support import ROOT, chain, need, slow, statuses
-from workbench.api.history import database_at
+from workbench.results.history import database_at
 from workbench.results.history_format import FORMAT_VERSION
 
 NEWEST = ROOT / f"tests/data/history-{FORMAT_VERSION}.sqlite"

@@ -8,7 +8,6 @@ import pytest
 
 import workbench as wb
 from tests.support import XY, device, glsl, kernel, need
-from workbench.api.stored import restored
 
 LIMITS = wb.Ceilings(
     device="", memory_gb_per_s=1, shared_gb_per_s=1, fp32_gflop_per_s=9, fp16_gflop_per_s=None, dispatch_floor_us=0
@@ -75,7 +74,7 @@ def test_what_is_missing_stays_missing_in_rooflines_findings_reports_and_history
         "x is reached by OpCooperativeMatrixLoadTensorNV, whose bytes are not counted."
     ]
     del older["uncounted"]
-    assert restored("trace", older).bytes is None
+    assert wb.Trace.from_record(older).bytes is None
 
 
 def test_uniform_blocks_count():

@@ -5,7 +5,7 @@ import pytest
 
 import workbench as wb
 from tests.support import IN_PLACE, XY, glsl, kernel, kernel_text, statuses
-from workbench.api.history import database_at
+from workbench.results.history import database_at
 
 X = np.arange(256, dtype=np.float32)
 WIDE = "for (uint k = 0; k < VEC; k++) y[VEC * i + k] = 2 * x[VEC * i + k];"

@@ -103,24 +103,12 @@ def _of_capture(capture: Capture, target: DeviceChoice) -> Findings:
     )
 
 
-def found_in(inspection: Inspection) -> tuple[Finding, ...]:
-    """The findings that follow from an inspection alone."""
-    return findings_of(None, inspection)._found
-
-
 def findings_of(measurement: Measurement | None, inspection: Inspection | None) -> Findings:
     found: list[Finding] = []
     widths: Counter[int] = Counter()
     basis = "No compiler statistics were available."
     if inspection is not None and (report := inspection.report).executables:
-        invocations = math.prod(inspection.provenance["local_size"])
-        costs = inspection.costs.if_possible
-        found += findings.placeholders(inspection.warnings)
-        found += findings.spills(
-            inspection.figures, inspection.machine_instructions, invocations, costs
-        )
-        found += findings.low_occupancy(report.limits, invocations, costs)
-        found += findings.partial_subgroup(invocations, report.executables[0].subgroup_size)
+        found += inspection.findings()
         widths = assembly.load_widths(inspection.machine_instructions)
         basis = f"Statistics are from {inspection.target}, {inspection.compiler}."
         if report.family == AMD.family and (fault := inspection.costs.fault):

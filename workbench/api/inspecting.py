@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from workbench.captures.capture import Capture, shaders_in
+from workbench.captures.capture import Capture
 from workbench.device.devices import DeviceChoice
 from workbench.errors import ArgumentError, WorkbenchError, suggest
 from workbench.inspection.inspecting import default_inspector
@@ -93,7 +93,7 @@ def _named(shaders: Any, progress: bool) -> dict[str, Shader | WorkbenchError]:
     if isinstance(shaders, Library):
         return shaders.compile(progress=progress)
     if isinstance(shaders, Capture):
-        return shaders_in(shaders)
+        return shaders.load_shaders()
     if isinstance(shaders, Mapping) and all(
         isinstance(each, Shader | WorkbenchError) for each in shaders.values()
     ):

@@ -4,12 +4,12 @@ from collections.abc import Collection, Iterable, Mapping
 from functools import partial
 from typing import Any, Unpack
 
-from workbench.api.history import database_at
 from workbench.captures.dispatch import Dispatch, dispatch_among, problem_of, replay_device
 from workbench.data.configs import Config, of_config
 from workbench.errors import ArgumentError, refuse_unused
 from workbench.registries.operators import Operator, sweep_operator
 from workbench.registries.registry import register_tuned
+from workbench.results.history import database_at
 from workbench.runnables.shader import Shader
 from workbench.tuning.posing import Pose
 from workbench.tuning.sweep_result import Sweep

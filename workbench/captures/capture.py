@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 import os
+import shlex
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
@@ -19,6 +20,7 @@ from workbench.captures.record.program import how_it_ended
 from workbench.captures.traces import perfetto_trace
 from workbench.errors import ArgumentError, StoreError, WorkbenchError, suggest
 from workbench.results.result import Result, duration
+from workbench.results.sections import Details, Part, Plot, Section
 from workbench.runnables.shader import Shader
 from workbench.system.files import user_path, working_folder
 from workbench.system.writing import replacing, reporting_failure
@@ -113,6 +115,20 @@ class Capture(Result):
             trace.writelines(self._trace_pieces())
         return path
 
+    def load_shaders(self) -> dict[str, Shader | WorkbenchError]:
+        """Each shader by name, costliest first. One that cannot be read has its error instead."""
+        pipelines = dict(zip(self._names, self._header.pipelines, strict=True))
+        found: dict[str, Shader | WorkbenchError] = {}
+        for name in self.shaders["shader"]:
+            pipeline = pipelines[name]
+            try:
+                found[name] = captured_shader(self.file, name, pipeline.key, pipeline.code)
+            except StoreError:
+                raise
+            except WorkbenchError as fault:
+                found[name] = fault
+        return found
+
     def __len__(self) -> int:
         return len(self.file.columns["index"])
 
@@ -187,18 +203,15 @@ class Capture(Result):
         said = [each.message for each in header.checks.values()]
         return list(dict.fromkeys([*notes, *said, *self.warnings]))
 
+    def sections(self, details: Details) -> Iterator[Section]:
+        parts = [Part(table=self.shaders, notes=self.notes), Part(plot=Plot("plot_timeline", self))]
+        if (labels := self.labels)["label"].ne("").any():
+            parts.append(Part("By label", labels, folded=True))
+        parts.append(Part("Command", code=shlex.join(self.command), language="shell", folded=True))
+        yield Section(f"Capture: {self.name}", parts)
 
-def shaders_in(capture: Capture) -> dict[str, Shader | WorkbenchError]:
-    """Costliest first. One that cannot be read has its error in its place."""
-    pipelines = dict(zip(capture._names, capture._header.pipelines, strict=True))
-    found: dict[str, Shader | WorkbenchError] = {}
-    for name in capture.shaders["shader"]:
-        try:
-            found[name] = captured_shader(
-                capture.file, name, pipelines[name].key, pipelines[name].code
-            )
-        except StoreError:
-            raise
-        except WorkbenchError as fault:
-            found[name] = fault
-    return found
+    def paths(self) -> list[str]:
+        return self.command
+
+    def exported_frame(self) -> DataFrame:
+        return self.shaders

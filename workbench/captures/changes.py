@@ -12,6 +12,7 @@ from workbench.captures.file.reader import CaptureFile, PipelineRecord
 from workbench.captures.pipelines import distinct_names
 from workbench.captures.tables import GROUPS
 from workbench.results.result import Result, duration, make_frame
+from workbench.results.sections import Details, Part, Section
 from workbench.system.files import distinct_endings
 
 if TYPE_CHECKING:
@@ -114,6 +115,9 @@ class CaptureDiff(Result):
     def _notes(self) -> list[str]:
         slower = [f"Slower: {', '.join(self._slower())}."] if self._slower() else []
         return [*slower, f"Changes within {self.margin:.0%} are ties.", *self.cautions]
+
+    def sections(self, details: Details) -> Iterator[Section]:
+        yield Section(self.name, [Part(table=self.frame, notes=self.notes)])
 
 
 def capture_diff(before: CapturedRun, after: CapturedRun, *, margin: float | None) -> CaptureDiff:

@@ -31,7 +31,7 @@ from workbench.measure.bench import Bench
 from workbench.measure.measurement import Measurement
 from workbench.registries.libraries import Library
 from workbench.registries.registry import Registry, entry_of, registry
-from workbench.results.result import Result, duration, make_frame
+from workbench.results.result import Displayable, duration, make_frame
 from workbench.runnables.shader import Shader
 from workbench.sanitizer.robustness import Robust
 from workbench.sanitizer.soundness import Soundness
@@ -137,7 +137,7 @@ class Executed:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Dispatch(Result):
+class Dispatch(Displayable):
     """A shader with the arguments that the program gave it, and the outputs that it got."""
 
     _executed: Executed

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from workbench.api.history import Run
 from workbench.errors import StoreError
 from workbench.inspection.vendors import without_caveat
+from workbench.results.history import Run
 from workbench.shader.provenance import Provenance
 from workbench.system.files import working_folder
 

@@ -3,18 +3,18 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, cast
+from typing import Annotated
 
 import typer
 
-from workbench.api.history import History, Run, add_run
-from workbench.api.stored import Stored
 from workbench.cli.console import complain, say
 from workbench.errors import StoreError, WorkbenchError, refuse_unused
+from workbench.results.history import History, Run
+from workbench.results.result import Result
+from workbench.results.sections import Details
 from workbench.system.files import user_path
 from workbench.views import document
-from workbench.views.contents import TITLE, Contents
-from workbench.views.document import Reported
+from workbench.views.document import TITLE, Contents
 from workbench.views.outcomes import Conclusion, conclusion_of
 from workbench.views.reports import write_report
 
@@ -47,7 +47,7 @@ def judged(judge: Callable[[], Conclusion]) -> Conclusion:
 
 
 def conclude(
-    results: Sequence[Reported],
+    results: Sequence[Result],
     conclusion: Conclusion | None,
     report: Path | None,
     display: Callable[[], None],
@@ -63,12 +63,12 @@ def conclude(
     try:
         if store is not None and run is not None:
             try:
-                said.append(_keep(cast(Stored, results[0]), run, store, conclusion))
+                said.append(_keep(results[0], run, store, conclusion))
             except StoreError as fault:
                 conclusion = not_stored(fault, conclusion)
         if report is not None:
-            details = (run.lines, run.assembly) if run else (False, False)
-            contents = Contents(results, TITLE, document.verdicts(results), conclusion, *details)
+            details = Details(run.lines, run.assembly) if run else Details()
+            contents = Contents(results, TITLE, document.verdicts(results), conclusion, details)
             said.append(f"Wrote {write_report(contents, user_path(report))}.")
     finally:
         display()
@@ -90,10 +90,10 @@ def not_stored(fault: StoreError, conclusion: Conclusion | None) -> Conclusion:
     return replace(conclusion, exit_status=2, summary=failure.summary, error=failure.error)
 
 
-def _keep(result: Stored, run: Run, store: Path, conclusion: Conclusion | None) -> str:
+def _keep(result: Result, run: Run, store: Path, conclusion: Conclusion | None) -> str:
     """Store a result, and give a sentence that says so. One that failed is no baseline."""
     if conclusion is not None and conclusion.exit_status:
         run.failed, run.why_failed = True, conclusion.summary
-    number = add_run(History(store), result, run)
+    number = History(store).add(result, run)
     but = " It failed, so it is no baseline." if run.failed else ""
     return f"Stored as result {number} in {store}.{but}"

@@ -12,7 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from workbench.errors import StoreError
-from workbench.results.result import Result, as_text
+from workbench.results.result import Displayable, as_text
 from workbench.text import printable_lines
 from workbench.views.reports import writer_for
 
@@ -71,7 +71,7 @@ def show_frame(frame: Any) -> None:
     _print(table)
 
 
-def show(result: Result, most_rows: int | None = 30) -> None:
+def show(result: Displayable, most_rows: int | None = 30) -> None:
     table = result.table
     say(result.headline, "bold")
     if len(table.columns):

@@ -12,7 +12,7 @@ from typer.core import TyperGroup
 from workbench.cli.concluding import INTERRUPTED
 from workbench.errors import StoreError
 from workbench.system.files import user_path
-from workbench.views.contents import TITLE, Contents
+from workbench.views.document import Contents
 from workbench.views.outcomes import Conclusion, conclusion_of
 from workbench.views.reports import is_report, write_report
 
@@ -68,7 +68,7 @@ def _reporting_failure(path: Path | None) -> Iterator[None]:
     if path is None:
         yield
         return
-    unfinished = Contents([], TITLE, [], _UNFINISHED)
+    unfinished = Contents([], conclusion=_UNFINISHED)
     is_pipe = os.path.exists(path) and (path.is_fifo() or path.is_char_device())
     placeholder = b"" if is_pipe else write_report(unfinished, path).read_bytes()
     try:
@@ -80,5 +80,5 @@ def _reporting_failure(path: Path | None) -> Iterator[None]:
         with suppress(StoreError, OSError):  # The first error is the one to tell.
             # What goes wrong after the report of a result, while printing, must not replace it.
             if is_pipe or path.read_bytes() == placeholder:
-                write_report(Contents([], TITLE, [], conclusion_of(error, status)), path)
+                write_report(Contents([], conclusion=conclusion_of(error, status)), path)
         raise

@@ -6,7 +6,6 @@ from typing import Annotated, Any
 
 import typer
 
-from workbench.api.history import Run
 from workbench.api.inspecting import inspect as inspect_shaders
 from workbench.captures.capture import Capture
 from workbench.cli import baselines, captures
@@ -27,6 +26,7 @@ from workbench.inspection.survey import Survey
 from workbench.inspection.targets import candidates
 from workbench.registries.libraries import Library, remarks_of
 from workbench.registries.registry import Registry, registry
+from workbench.results.history import Run
 from workbench.results.records import digest
 from workbench.results.skipping import skipped_in_words
 from workbench.runnables.compiling import load

@@ -5,14 +5,15 @@ from typing import Annotated
 
 import typer
 
-from workbench.api.history import History, runs_by_id
 from workbench.captures.capture import Capture
 from workbench.cli import captures
 from workbench.cli.console import say, show
 from workbench.errors import ArgumentError, refuse_unused
+from workbench.results.history import History
+from workbench.results.sections import Details
 from workbench.system.files import user_path
 from workbench.views import document
-from workbench.views.contents import TITLE, Contents
+from workbench.views.document import Contents
 from workbench.views.reports import write_report
 
 
@@ -39,7 +40,7 @@ def report_history(
 
 def _report_stored(history: History, ids: list[int] | None, path: Path) -> Path:
     """Write a report of stored results, which starts with those that failed their gate."""
-    found = runs_by_id(history, ids or ())
+    found = list(history.stored(ids or ()))
     if not found:
         raise ArgumentError("There are no results to report.")
     results = [result for _, result, _ in found]
@@ -47,11 +48,9 @@ def _report_stored(history: History, ids: list[int] | None, path: Path) -> Path:
     failed = [
         f"Result {id}: {run.why_failed or 'Failed.'}" for id, run in runs.items() if run.failed
     ]
-    contents = Contents(
-        results,
-        TITLE,
-        [*failed, *document.verdicts(results)],
+    details = Details(
         lines=any(run.lines for run in runs.values()),
         assembly=any(run.assembly for run in runs.values()),
     )
-    return write_report(contents, path)
+    verdicts = [*failed, *document.verdicts(results)]
+    return write_report(Contents(results, verdicts=verdicts, details=details), path)

@@ -7,11 +7,11 @@ from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, NamedTuple
 
-from workbench.api.history import History, Run, runs_in
 from workbench.cli.baselines import HOW_TO_SAVE, check_compilers, same_source
 from workbench.errors import ArgumentError, StoreError
 from workbench.inspection.summary import COLUMNS
 from workbench.inspection.survey import Survey, SurveyRow, named_like
+from workbench.results.history import History, Run
 from workbench.results.result import make_frame, named
 from workbench.views.outcomes import Conclusion
 
@@ -80,8 +80,8 @@ def check_every_target(survey: Survey, run: Run, path: Path) -> None:
 
 
 def _surveys_in(path: Path) -> _Saved:
-    runs = runs_in(History(path, create=False))
-    return [(each, made) for each, made in runs if isinstance(each, Survey)]
+    runs = History(path, create=False).stored()
+    return [(each, made) for _, each, made in runs if isinstance(each, Survey)]
 
 
 def _by_key(survey: Survey) -> dict[tuple[str, str], SurveyRow]:

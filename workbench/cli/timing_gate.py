@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from workbench.api.history import History, Run, runs_in
 from workbench.cli.baselines import HOW_TO_SAVE, check_compilers, same_source
 from workbench.errors import ArgumentError, StoreError
 from workbench.measure import ratios
 from workbench.measure.comparison import Comparison, measurements_in
 from workbench.measure.measurement import Measurement
+from workbench.results.history import History, Run
 from workbench.results.result import make_frame, named
 from workbench.views.outcomes import Conclusion
 
@@ -35,7 +35,7 @@ def judge_timings(
     """
     saved = [
         (each, made)
-        for stored, made in runs_in(History(path, create=False))
+        for _, stored, made in History(path, create=False).stored()
         if isinstance(stored, Measurement | Comparison)
         for each in measurements_in(stored)
     ]

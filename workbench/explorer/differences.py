@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any
 from workbench.explorer.attempts import Attempt
 from workbench.explorer.standing import standing
 from workbench.explorer.state import State
-from workbench.inspection.differences import Diff, change
-from workbench.inspection.diffs import text_diff
-from workbench.results.result import Result, exact_column, make_frame
+from workbench.inspection.differences import Diff
+from workbench.inspection.diffs import change
+from workbench.results.result import Displayable, exact_column, make_frame
+from workbench.shader.diffs import text_diff
 from workbench.shader.provenance import values_in
 
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ _UNSET = "not set"
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class AttemptDiff(Result):
+class AttemptDiff(Displayable):
     """Two of an explorer's attempts side by side. Either may have failed."""
 
     _before: Attempt

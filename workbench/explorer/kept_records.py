@@ -14,7 +14,6 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from workbench.api.stored import record_as_it_is, restored
 from workbench.errors import WorkbenchError
 from workbench.explorer.attempts import Attempt, Rematch
 from workbench.explorer.documents import Texts
@@ -23,6 +22,7 @@ from workbench.inspection.inspection import with_assembly_alone
 from workbench.measure.ratios import Ratio
 from workbench.results.history_format import FORMAT_VERSION as HISTORY_VERSION
 from workbench.results.records import plain
+from workbench.results.result import result_class
 
 FORMAT_VERSION = 1
 DAMAGE = (OSError, ValueError, EOFError, zlib.error)
@@ -154,7 +154,7 @@ def _checksum(content: dict[str, Any]) -> int:
 
 def _record_of(attempt: Attempt) -> _AttemptRecord:
     def stored(result: Any) -> Any:
-        return result and record_as_it_is(result)
+        return result and result.to_record()
 
     met = attempt.rematch
     return _AttemptRecord(
@@ -177,7 +177,7 @@ def _record_of(attempt: Attempt) -> _AttemptRecord:
 
 def _attempt_from(record: _AttemptRecord, earlier: dict[int, Attempt]) -> Attempt:
     def result(kind: str, stored: Any) -> Any:
-        return stored and restored(kind, stored)
+        return stored and result_class(kind).from_record(stored)
 
     error = None
     if record.status != "ok":

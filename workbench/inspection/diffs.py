@@ -1,42 +1,20 @@
-"""Unified diffs, which can overlook how registers and values happen to be numbered."""
+"""How two shaders' statistics and code differ, however registers and values are numbered."""
 
-import difflib
+from __future__ import annotations
+
 import re
-from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 from workbench.inspection.assembly import dialect_of
+from workbench.inspection.summary import MORE_IS_BETTER, Summary
 from workbench.inspection.vendors.dialect import without_comments
+from workbench.results.result import make_frame
+from workbench.shader.diffs import (
+    text_diff,
+)
 
-_CONTEXT = 3
-
-
-def text_diff(before: str, after: str, key: Callable[[str], str] = str) -> str:
-    """Lines with the same `key` count as equal. Empty if nothing differs."""
-    old, new = _lines(before), _lines(after)
-    # Long listings repeat few distinct lines, on which exact matching is quadratic.
-    hurry = len(old) + len(new) > 3000
-    matcher = difflib.SequenceMatcher(None, [*map(key, old)], [*map(key, new)], autojunk=hurry)
-    lines = []
-    for group in matcher.get_grouped_opcodes(_CONTEXT):
-        a, b, end_a, end_b = group[0][1], group[0][3], group[-1][2], group[-1][4]
-        lines.append(f"@@ -{_span(a, end_a)} +{_span(b, end_b)} @@")
-        for tag, old_from, old_to, new_from, new_to in group:
-            if tag == "equal":
-                lines += [f" {line}" for line in new[new_from:new_to]]
-            else:
-                lines += [f"-{line}" for line in old[old_from:old_to]]
-                lines += [f"+{line}" for line in new[new_from:new_to]]
-    return "\n".join(lines)
-
-
-def _lines(text: str) -> list[str]:
-    """As a compiler numbers them. `splitlines` would also break at a form feed."""
-    return re.split(r"\r?\n", text.removesuffix("\n")) if text else []
-
-
-def _span(start: int, end: int) -> str:
-    """A hunk's lines. One that has none is placed after the line before it."""
-    return f"{start + 1 if end > start else start},{end - start}"
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 
 def spirv_diff(before: str, after: str) -> str:
@@ -54,3 +32,21 @@ def _code(assembly: str) -> str:
     dialect = dialect_of(assembly)
     lines = map(str.rstrip, (dialect.plain if dialect else without_comments)(assembly))
     return "\n".join(line for line in lines if line and not line.startswith("Native code for"))
+
+
+def change(name: str, before: Any, after: Any) -> str | None:
+    """Whether a statistic got "better" or "worse", or is the "same". None if either lacks it."""
+    if before is None or after is None:
+        return None
+    if before == after:
+        return "same"
+    return "better" if (after > before) == (name in MORE_IS_BETTER) else "worse"
+
+
+def statistics_diff(old: Summary, new: Summary, is_one_vendor: bool) -> DataFrame:
+    """A row for each statistic. Two vendors count in different ways, so neither is better."""
+    changes = {n: change(n, old[n], new[n]) for n in old} if is_one_vendor else {}
+    rows = (
+        {"statistic": n, "before": old[n], "after": new[n], "change": changes.get(n)} for n in old
+    )
+    return make_frame(rows).astype({"before": "Int64", "after": "Int64"})

@@ -4,16 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
+import msgspec
 from msgspec import structs
 
 from workbench.device.devices import DeviceChoice
 from workbench.errors import WorkbenchError
 from workbench.inspection.inspecting import inspect_many
 from workbench.inspection.inspection import SUMMARY_TYPES, Inspection
+from workbench.inspection.lines.tables import costliest_lines
 from workbench.inspection.summary import COLUMNS, MORE_IS_BETTER, Summarised
+from workbench.results.records import Record, struct_record
 from workbench.results.result import Result, make_frame
+from workbench.results.sections import Details, Part, Place, Section
 from workbench.results.skipping import Skipped, skipped_in_words
 from workbench.shader.kernel import Kernel
 from workbench.system.host import cores
@@ -38,9 +42,20 @@ class SurveyRow(Summarised, kw_only=True):
     """For a library's shader, what it is made from. Its name may change with its neighbours."""
 
 
+class _SurveyRecord(msgspec.Struct):
+    name: str
+    rows: tuple[SurveyRow, ...]
+    inspections: list[Record]
+    skipped: dict[str, str] = msgspec.field(default_factory=dict)
+    labels: list[str] | None = None
+    """The survey's name for each inspection. An older record has it as the inspection's own."""
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class Survey(Result):
     """One row for each shader and target. A refusal is a row with its reason."""
+
+    has_verdict = False
 
     name: str
     rows: tuple[SurveyRow, ...]
@@ -94,6 +109,74 @@ class Survey(Result):
             )
         return notes + skipped_in_words(self.skipped)
 
+    def origins(self) -> list[Provenance]:
+        return [each.provenance for each in self.inspections.values()]
+
+    def to_record(self) -> Record:
+        inspections = [each.to_record() for each in self.inspections.values()]
+        labels = [label for label, _ in self.inspections]
+        record = _SurveyRecord(self.name, self.rows, inspections, dict(self.skipped), labels)
+        return struct_record(record)
+
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
+        stored = msgspec.convert(record, _SurveyRecord)
+        inspections = list(map(Inspection.from_record, stored.inspections))
+        labels = stored.labels or [each.name for each in inspections]
+        pairs = zip(labels, inspections, strict=True)
+        by_place = {(label, each.target): each for label, each in pairs}
+        return cls(stored.name, stored.rows, by_place, stored.skipped)
+
+    def sections(self, details: Details) -> Iterator[Section]:
+        yield Section(f"Statistics: {self.name}", [Part(table=self.table, notes=self.notes)])
+        titled = [(f"{name} on {on}", each) for (name, on), each in self.inspections.items()]
+        if details.lines:
+            yield Section("Cost by line", [_lines_part(*each) for each in titled], Place.APPENDIX)
+        if details.assembly:
+            yield Section("Assembly", [_assembly_part(*each) for each in titled], Place.APPENDIX)
+        if self.skipped:
+            every = skipped_in_words(self.skipped, most_names=None)
+            part = Part("Every file", notes=every, folded=True)
+            yield Section(f"Skipped: {self.name}", [part], Place.APPENDIX)
+
+    def paths(self) -> list[str]:
+        return list(self.skipped)
+
+    def csv_frames(self, details: Details) -> Iterator[DataFrame]:
+        yield from super().csv_frames(details)
+        yield make_frame(
+            {"result": "skipped", "file": file, "message": reason}
+            for file, reason in self.skipped.items()
+        )
+        for (name, target), each in self.inspections.items():
+            labels = {"shader": name, "target": target}
+            if details.lines and (why := each.why_no_lines()):
+                yield make_frame([{"result": "lines", **labels, "message": why}])
+            elif details.lines:
+                yield each.lines.assign(result="lines", **labels)
+            if details.assembly:
+                yield make_frame([{"result": "assembly", **labels, "assembly": each.assembly}])
+
+    def json_entry(self, details: Details) -> Record:
+        entry = super().json_entry(details)
+        entry["skipped"] = [{"file": file, "reason": why} for file, why in self.skipped.items()]
+        for row in entry["rows"]:
+            if inspection := self.inspections.get((row["shader"], row["target"])):
+                row |= inspection.json_details(details)
+        return entry
+
+
+def _lines_part(title: str, inspection: Inspection) -> Part:
+    if why := inspection.why_no_lines():
+        return Part(notes=[f"{title} has no costs by line. {why}"])
+    return Part(f"{title}: costliest lines", costliest_lines(inspection.costs.get()))
+
+
+def _assembly_part(title: str, inspection: Inspection) -> Part:
+    if inspection.assembly is None:
+        return Part(notes=[f"{title}: this driver gives no assembly."])
+    return Part(title, code=inspection.assembly, language="machine", folded=True)
+
 
 def _changes(
     before: SurveyRow | None, after: SurveyRow | None
@@ -144,7 +227,7 @@ def survey(
     with_code: bool,
     progress: bool,
 ) -> Survey:
-    """A shader that did not compile has its error in its place."""
+    """Inspect each shader on each target. One that did not compile has its error in its place."""
     ready = [(name, shader) for name, shader in named.items() if isinstance(shader, Kernel)]
 
     def on_target(target: DeviceChoice) -> dict[str, Inspection | WorkbenchError]:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
+
+import msgspec
 
 from workbench.errors import ArgumentError
 from workbench.measure import ratios
@@ -14,8 +16,21 @@ from workbench.measure.measurement import (
     device_notes,
     row_of,
     sensed,
+    timing_parts,
 )
+from workbench.results.records import Record, struct_record
 from workbench.results.result import Result, duration, make_frame
+from workbench.results.sections import (
+    Details,
+    Part,
+    Plot,
+    Section,
+    TimedShader,
+    differences_section,
+)
+from workbench.results.tagged import tagged, untagged
+from workbench.shader.diffs import source_diff
+from workbench.shader.provenance import Provenance
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -24,6 +39,13 @@ _PAIRED = (
     "Each ratio is paired: it is the median over samples taken side by side, and so may differ "
     "from the ratio of the medians."
 )
+
+
+class _ComparisonRecord(msgspec.Struct):
+    measurements: list[tuple[str, Record]]
+    margin: float
+    tagged_labels: list[Any] | None = None
+    """The labels with their types. An older record has them only as text."""
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -119,6 +141,42 @@ class Comparison(Result):
         if len({each.unwritten for each in self.measurements.values()} - {None}) > 1:
             said.append("The candidates do not all write the same elements, so their work differs.")
         return [*said, _PAIRED, *device_notes(self._baseline)]
+
+    def origins(self) -> list[Provenance]:
+        return [each.provenance for each in self.measurements.values()]
+
+    def to_record(self) -> Record:
+        pairs = [(str(label), each.to_record()) for label, each in self.measurements.items()]
+        return struct_record(
+            _ComparisonRecord(pairs, self.margin, list(map(tagged, self.measurements)))
+        )
+
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
+        stored = msgspec.convert(record, _ComparisonRecord)
+        labels = stored.tagged_labels or [label for label, _ in stored.measurements]
+        timed = (Measurement.from_record(each) for _, each in stored.measurements)
+        return cls(dict(zip(map(untagged, labels), timed, strict=True)), stored.margin)
+
+    def listed_time_us(self) -> float:
+        return min(each.median_us for each in self.measurements.values())
+
+    def sections(self, details: Details) -> Iterator[Section]:
+        base, *others = timed = list(self.measurements.values())
+        bars = Part(plot=Plot("plot_comparison", self, rows=len(timed)))
+        yield Section(f"Timing: {self.name}", [bars, *timing_parts(self, timed)])
+        diffs = [
+            Part(f"Source, {base.name} to {other.name}", code=text, language="diff")
+            for other in others
+            if (text := source_diff(base.provenance, other.provenance))
+        ]
+        yield differences_section(diffs)
+
+    def timed_shaders(self) -> Iterator[TimedShader]:
+        return (TimedShader(each.name, each.provenance) for each in self.measurements.values())
+
+    def labelled_results(self) -> Iterable[Measurement]:
+        return self.measurements.values()
 
 
 def _writes_less(one: Measurement, other: Measurement) -> bool:

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import statistics
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypedDict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, TypedDict
 
 from workbench.data.values import AnyArray
 from workbench.device.addresses import is_remote
 from workbench.device.jobs import CPU_NOTE
 from workbench.measure import samples
 from workbench.measure.roofs import Ceilings, cached_ceilings
-from workbench.results.result import Result, duration, make_frame
+from workbench.results.records import NOT_STORED, Record
+from workbench.results.result import Result, ShaderResult, duration, make_frame
+from workbench.results.sections import Details, Part, Plot, Section, TimedShader
 from workbench.shader.kernel import UsersShader
 from workbench.shader.provenance import Provenance
 
@@ -25,7 +27,7 @@ OPTIONAL_COLUMNS = {"unwritten": "Int64", "max_abs_error": "float64", "max_rel_e
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class Measurement(Result):
+class Measurement(ShaderResult):
     """Device times of one shader or sequence."""
 
     name: str
@@ -58,7 +60,7 @@ class Measurement(Result):
     provenance: Provenance
     ceilings: Ceilings | None = None
     """The device's at the time. None if they had not been measured."""
-    shader: UsersShader = None
+    shader: UsersShader = field(default=None, metadata=NOT_STORED)
     """None once the result has been stored."""
 
     @property
@@ -88,11 +90,6 @@ class Measurement(Result):
         return str(self.provenance["device"])
 
     @property
-    def options(self) -> Mapping[str, Any]:
-        """Every option that was in force, by "backend.key"."""
-        return dict(self.provenance["options"])
-
-    @property
     def frame(self) -> DataFrame:
         return make_frame([{**row_of(self), **sensed(self)}]).astype(OPTIONAL_COLUMNS)
 
@@ -120,39 +117,55 @@ class Measurement(Result):
 
     def _notes(self) -> list[str]:
         steps = [f"Step {i}, {name}: {duration(t)}" for i, (name, t) in enumerate(self.steps_us)]
-        return [*steps[:10], *closeness(self), *self.warnings, *device_notes(self)]
+        notes = steps[:10]
+        absolute, relative = self.max_abs_error, self.max_rel_error
+        if absolute is not None and relative is not None:
+            notes.append(
+                f"Checked: the largest error is {absolute:.3g} absolute, and {relative:.3g} "
+                "relative."
+            )
+        return [*notes, *self.warnings, *device_notes(self)]
+
+    def known_ceilings(self) -> Ceilings | None:
+        """Its own ceilings; or else, if this process took it, any that were measured since."""
+        if self.ceilings is not None or self.shader is None:
+            return self.ceilings
+        return cached_ceilings(self.device, self.provenance["driver"])
+
+    def to_record(self) -> Record:
+        ceilings = self.known_ceilings()
+        return super().to_record() | {"ceilings": ceilings and ceilings.to_record()}
+
+    def sections(self, details: Details) -> Iterator[Section]:
+        yield Section(f"Timing: {self.name}", list(timing_parts(self, [self])))
+
+    def timed_shaders(self) -> Iterator[TimedShader]:
+        yield TimedShader(self.name, self.provenance)
 
 
-def known_ceilings(measurement: Measurement) -> Ceilings | None:
-    """Its own ceilings; or else, if this process took it, those that have been measured since."""
-    if measurement.ceilings is not None or measurement.shader is None:
-        return measurement.ceilings
-    return cached_ceilings(measurement.device, measurement.provenance["driver"])
-
-
-def closeness(measurement: Measurement) -> list[str]:
-    """A sentence on how close the check was, if there was one against values."""
-    absolute, relative = measurement.max_abs_error, measurement.max_rel_error
-    if absolute is None or relative is None:
-        return []
-    return [f"Checked: the largest error is {absolute:.3g} absolute, and {relative:.3g} relative."]
+def timing_parts(result: Result, timed: Sequence[Measurement]) -> Iterator[Part]:
+    """A report's parts for a result's measurements: their samples, a roofline, and the table."""
+    yield Part(plot=Plot("plot_samples", result, rows=len(timed)))
+    roof = timed[0].known_ceilings()
+    if roof and all(each.flops and each.bytes for each in timed):
+        yield Part(plot=Plot("plot_roofline", result, {"limits": roof}))
+    yield Part(table=result.table, notes=result.notes)
 
 
 def device_notes(measurement: Measurement) -> list[str]:
-    notes = unwatched(measurement)
+    """What to keep in mind about the device that it was taken on."""
+    notes = []
+    if is_remote(measurement.device) and not sensed(measurement):
+        notes.append(UNWATCHED_NOTE)
     if measurement.provenance["device_kind"] == "cpu":
         notes.append(CPU_NOTE)
     return notes
 
 
 def sensed(measurement: Measurement) -> dict[str, float]:
-    """The columns that only some devices have."""
+    """Its temperature and clock by column name, as far as its device showed them."""
     both = {"temperature_c": measurement.temperature_c, "clock_mhz": measurement.clock_mhz}
     return {name: value for name, value in both.items() if value is not None}
-
-
-def unwatched(measurement: Measurement) -> list[str]:
-    return [UNWATCHED_NOTE] if is_remote(measurement.device) and not sensed(measurement) else []
 
 
 class MeasurementRow(TypedDict):
@@ -174,6 +187,7 @@ class MeasurementRow(TypedDict):
 
 
 def row_of(measurement: Measurement) -> MeasurementRow:
+    """The columns that every frame of timings has."""
     low, high = measurement.interval_us
     return {
         "shader": measurement.name,

@@ -35,6 +35,10 @@ class Ceilings(Result):
     """Of the matrix units, by the types of the factors and of the sums: "float16_float32"."""
 
     @property
+    def name(self) -> str:
+        return self.device
+
+    @property
     def frame(self) -> DataFrame:
         row = asdict(self)
         for kind, rate in row.pop("matrix_gflop_per_s").items():
@@ -50,7 +54,7 @@ class Ceilings(Result):
         return make_frame({"ceiling": name, "value": value} for name, value in rates.items())
 
     def _notes(self) -> list[str]:
-        return [CPU_NOTE] * ("[CPU" in self.device)
+        return [CPU_NOTE] if "[CPU" in self.device else []
 
 
 @cache

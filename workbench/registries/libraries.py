@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from workbench.errors import CompileError, WorkbenchError
 from workbench.registries.discovery.folders import Folder
 from workbench.registries.entries import Registered, compile_all
-from workbench.results.result import Result
+from workbench.results.result import Displayable
 from workbench.results.skipping import skipped_in_words
 from workbench.runnables.shader import Shader
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Library(Result):
+class Library(Displayable):
     """A folder of shaders in a registry."""
 
     name: str

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Protocol, Unpack
 
-from workbench.api.history import database_at
 from workbench.data.configs import Config, of_config
 from workbench.device.devices import DeviceChoice, HeldDevice, choose
 from workbench.errors import ArgumentError, UnsupportedError
@@ -14,7 +13,8 @@ from workbench.measure.comparison import Comparison
 from workbench.measure.measurement import Measurement
 from workbench.registries.definitions import Definition, on_host
 from workbench.registries.dispatch import DispatchTable
-from workbench.results.result import Result, make_frame
+from workbench.results.history import database_at
+from workbench.results.result import Displayable, make_frame
 from workbench.runnables.shader import Shader
 from workbench.sanitizer.robustness import Robust
 from workbench.sanitizer.soundness import Soundness
@@ -46,7 +46,7 @@ class Home(Protocol):
     def _register_tuned(self) -> Register: ...
 
 
-class Operator(Result):
+class Operator(Displayable):
     """Call it on arrays. Profiling, comparing and sweeping it are always checked."""
 
     def __init__(self, name: str, definition: type, registry: Home) -> None:

@@ -16,7 +16,7 @@ from workbench.registries.dispatch import DispatchTable
 from workbench.registries.entries import Registered, current_cell, is_rerun
 from workbench.registries.libraries import Library, registry_of
 from workbench.registries.names import LOOSE, NameTable, qualified
-from workbench.results.result import Result, make_frame
+from workbench.results.result import Displayable, make_frame
 from workbench.runnables.shader import Shader
 from workbench.settings import options
 from workbench.shader.macros import check_defines, check_mapping
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from workbench.tuning.ledger import Register
 
 
-class Registry(Result):
+class Registry(Displayable):
     """Shaders by name, and which of them each operator uses on which device. It starts empty."""
 
     def __init__(self) -> None:

@@ -12,11 +12,12 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from workbench.errors import StoreError
 from workbench.results import history_format
 from workbench.results.history_format import APPLICATION_ID, FORMAT_VERSION, checksum, put_row
+from workbench.results.records import Record
 from workbench.system.files import working_folder
 from workbench.system.writing import PRIVATE
 
@@ -31,9 +32,6 @@ _FAULTS_OF_THE_MACHINE = (
     sqlite3.SQLITE_PERM,
     sqlite3.SQLITE_READONLY,
 )
-
-Record = dict[str, Any]
-"""JSON. The layers above give it its type."""
 
 
 class Revision(NamedTuple):

@@ -86,7 +86,8 @@ def interface(shader: Kernel) -> DataFrame:
 
 
 def pass_trace(build: Build) -> DataFrame:
-    from workbench.inspection.diffs import spirv_diff, text_diff
+    from workbench.inspection.diffs import spirv_diff
+    from workbench.shader.diffs import text_diff
 
     rows = []
     before: str | bytes = build.start

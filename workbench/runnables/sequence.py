@@ -10,7 +10,7 @@ from workbench.device.devices import DeviceChoice, HeldDevice, choose
 from workbench.errors import ArgumentError
 from workbench.measure import profiling
 from workbench.measure.measurement import Measurement
-from workbench.results.result import Result, make_frame
+from workbench.results.result import Displayable, make_frame
 from workbench.runnables.shader import Shader
 from workbench.sanitizer.robustness import Robust
 from workbench.sanitizer.soundness import Soundness
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 
-class Sequence(Result):
+class Sequence(Displayable):
     """Dispatches that run in order, each seeing what the earlier ones wrote.
 
     Steps share data by being given the same buffer, texture or NumPy array.

@@ -8,7 +8,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from workbench.compiler.pool import disassemble
-from workbench.results.result import Result
+from workbench.results.result import Displayable
 from workbench.runnables import listings
 from workbench.shader.building import rebuilt
 from workbench.shader.kernel import Kernel
@@ -39,7 +39,7 @@ def _run_one() -> Callable[..., Outputs]:
     return run_one
 
 
-class Shader(Kernel, Result):
+class Shader(Kernel, Displayable):
     """A compiled compute shader. It never changes; `compile` and `load` make one."""
 
     @property

@@ -92,6 +92,9 @@ class Soundness(Observation[SoundnessRecord]):
         more = [f"{hidden:,} more are in .frame."] * (hidden > 0)
         return [*said, *more, *self.unchecked, *record.remarks]
 
+    def exported_frame(self) -> DataFrame:
+        return self.frame.assign(shader=self.name)
+
 
 def _note(flaw: Flaw) -> str:
     times = "1 time" if flaw.count == 1 else f"{flaw.count:,} times"

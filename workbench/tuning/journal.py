@@ -10,14 +10,14 @@ import msgspec
 from workbench.data.configs import Config
 from workbench.errors import ArgumentError, StoreError
 from workbench.measure.fingerprints import Fingerprints, of_kernel
-from workbench.results.database import Database, Record, Revision
-from workbench.results.records import digest, plain
+from workbench.results.database import Database, Revision
+from workbench.results.records import Record, digest, plain
 from workbench.shader.kernel import Kernel
 from workbench.shader.provenance import how_built
 from workbench.tuning.posing import Problems
 from workbench.tuning.pruning import Prune
 from workbench.tuning.rows import Row
-from workbench.tuning.sweep_records import SweepRecord, record_of, row_from, row_record
+from workbench.tuning.sweep_records import SweepRecord, row_from, row_record
 from workbench.tuning.sweep_result import Sweep
 from workbench.workload.workload import Workload
 
@@ -141,7 +141,10 @@ class Journal:
         rows, stopped = self._sweep.ledger.rows, self._stopped
         if self._revision is None and stopped is not None and stopped.is_within(rows):
             self._revision, self._fresh, whole = stopped.revision, stopped.fresh, True
-        record = plain(record_of(self._sweep)) | {"interrupted": interrupted, "fresh": self._fresh}
+        record = plain(self._sweep.record_without_rows()) | {
+            "interrupted": interrupted,
+            "fresh": self._fresh,
+        }
         try:
             written = None
             if self._revision is not None:

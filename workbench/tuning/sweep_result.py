@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
+import msgspec
 from msgspec.structs import asdict
 
 from workbench.data.configs import Config, in_words
@@ -15,7 +16,9 @@ from workbench.errors import ArgumentError, WorkbenchError
 from workbench.inspection.inspecting import inspect_one
 from workbench.inspection.inspection import Inspection, with_assembly_alone
 from workbench.inspection.summary import COLUMNS
-from workbench.results.result import Result, duration, make_frame
+from workbench.results.records import TRIALS, Record, struct_record
+from workbench.results.result import Displayable, Result, duration, make_frame
+from workbench.results.sections import Details, Part, Plot, Section, TimedShader
 from workbench.shader import saving
 from workbench.shader.kernel import UsersShader
 from workbench.shader.provenance import Provenance
@@ -23,6 +26,7 @@ from workbench.shader.specializing import configure
 from workbench.tuning import gains, summaries
 from workbench.tuning.ledger import Ledger, Live
 from workbench.tuning.rows import ERRORS, SENSED, TIMINGS, Row
+from workbench.tuning.sweep_records import SweepRecord, ledger_from, row_record
 from workbench.workload.workload import Workload
 
 if TYPE_CHECKING:
@@ -31,13 +35,14 @@ if TYPE_CHECKING:
 
     from pandas import DataFrame
 
+_STORED_AS_THEY_ARE = ("name", "provenance", "interrupted", "times_s", "reused", "why_interrupted")
 _RULED_OUT = (
     "Ruled out: it is wrong or unsound for another problem, leaves writes out, or is unchecked."
 )
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Candidate(Result, Mapping[Any, Any]):
+class Candidate(Displayable, Mapping[Any, Any]):
     """One measured configuration. It is also a mapping of that configuration."""
 
     _sweep: Sweep
@@ -264,22 +269,89 @@ class Sweep(Result):
             )
         return said + summaries.notes_on_rows(rows, self.times_s.get("resting", 0.0))
 
+    def inspect_winners(self) -> list[Inspection]:
+        """Each device's winner on the sweep's target, where that gives costs by line."""
+        ledger, found = self.ledger, []
+        target = ledger.live.target if ledger.live else None
+        for row in ledger.winners():
+            values = ledger.values(row, False)
+            words = in_words(values)
+            if words not in ledger.inspected and target is not None:
+                with suppress(WorkbenchError):
+                    made = inspect_one(self.shader_for(values), target)
+                    made = replace(with_assembly_alone(made), name=f"{made.name} ({words})")
+                    ledger.inspected[words] = made if made.costs.if_possible() else None
+            found.append(ledger.inspected.get(words))
+        return [each for each in found if each is not None]
+
+    def origins(self) -> list[Provenance]:
+        return [self.provenance]
+
+    def complete(self) -> None:
+        self.inspect_winners()
+
+    def record_without_rows(self) -> SweepRecord:
+        """What is stored of it beside its rows, which a running sweep writes one by one."""
+        ledger = self.ledger
+        return SweepRecord(
+            **{name: getattr(self, name) for name in _STORED_AS_THEY_ARE},
+            keys=ledger.keys,
+            problem_keys=ledger.problem_keys,
+            start=ledger.start,
+            baselines=list(map(row_record, ledger.baselines)),
+            inspected={name: each.to_record() for name, each in ledger.inspected.items() if each},
+        )
+
+    def to_record(self) -> Record:
+        rows = list(map(row_record, self.ledger.rows))
+        return struct_record(self.record_without_rows()) | {TRIALS: rows}
+
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
+        stored = msgspec.convert(record, SweepRecord)
+        own = {name: getattr(stored, name) for name in _STORED_AS_THEY_ARE}
+        return cls(ledger=ledger_from(stored, record.get(TRIALS, ())), **own)
+
+    def listed_time_us(self) -> float | None:
+        """The winner's time. A sweep on several devices has no one winner."""
+        winners = self.ledger.winners()
+        return winners[0].median_us if len(winners) == 1 else None
+
+    def sections(self, details: Details) -> Iterator[Section]:
+        frame, parts = self.frame, []
+        for device in frame.dropna(subset="median_us")["device"].unique():
+            parts.append(Part(plot=Plot("plot_heatmap", self, {"device": device})))
+            if "registers" in frame:
+                parts.append(Part(plot=Plot("plot_registers", self, {"device": device})))
+        yield Section(f"Sweep: {self.name}", [*parts, Part(table=self.table, notes=self.notes)])
+        for winner in self.inspect_winners():
+            yield from winner.sections(details)
+
+    def timed_shaders(self) -> Iterator[TimedShader]:
+        for row in self.ledger.winners()[:1]:
+            config = self.ledger.values(row, False)
+            yield TimedShader(f"{self.name}, the winner", self.provenance, config)
+
+    def exported_frame(self) -> DataFrame:
+        doubts = [" ".join(row.doubts) for row in self.ledger.rows]
+        return self.frame.assign(warning=doubts) if any(doubts) else self.frame
+
+    def json_entry(self, details: Details) -> Record:
+        entry = super().json_entry(details)
+        devices = dict.fromkeys(row.device for row in self.ledger.winners())
+        return entry | {"winners": [_as_json(b) for each in devices if (b := self.best_for(each))]}
+
+
+def _as_json(best: Candidate) -> Record:
+    return {
+        "config": {str(key): value for key, value in best.config.items()},
+        "device": best.device,
+        "median_us": best.median_us,
+        "baseline_us": None if best.baseline is None else best.baseline.median_us,
+        "verdict": best.verdict,
+        "checked": best.checked,
+    }
+
 
 def _as_baseline(sweep: Sweep, row: Row | None) -> Candidate | None:
     return Candidate(sweep, row, []) if row is not None and row.median_us is not None else None
-
-
-def winners_inspected(sweep: Sweep) -> list[Inspection]:
-    """Each device's winner on the sweep's target, where that gives costs by line."""
-    ledger, found = sweep.ledger, []
-    target = ledger.live.target if ledger.live else None
-    for row in ledger.winners():
-        values = ledger.values(row, False)
-        words = in_words(values)
-        if words not in ledger.inspected and target is not None:
-            with suppress(WorkbenchError):
-                made = inspect_one(sweep.shader_for(values), target)
-                made = replace(with_assembly_alone(made), name=f"{made.name} ({words})")
-                ledger.inspected[words] = made if made.costs.if_possible() else None
-        found.append(ledger.inspected.get(words))
-    return [each for each in found if each is not None]

@@ -41,7 +41,7 @@ from workbench.tuning.rows import SETTLED, Row
 from workbench.tuning.spaces import Space, as_budget
 from workbench.tuning.stations import LocalStation, Station
 from workbench.tuning.strategies import strategy_for
-from workbench.tuning.sweep_result import Sweep, winners_inspected
+from workbench.tuning.sweep_result import Sweep
 from workbench.tuning.tuner import Tuner
 from workbench.tuning.vetting import Vetting, vetting_for
 from workbench.workload.running import dispatch_timeout
@@ -168,7 +168,7 @@ def run_sweep(
         result.provenance |= _winning_problem(result, problems)
     if journal is not None:
         with suppress(KeyboardInterrupt):
-            winners_inspected(result)
+            result.inspect_winners()
         journal.close()
     if result.why_not_stored:
         warnings.warn(
@@ -200,7 +200,7 @@ def _vet_afterwards(
     workload = Workload(sweep.name, sweep.shader_for(config), config, problems.of(config).problem)
     vetting.vet(station, Contender(row, workload=workload), given)
     if journal is not None:
-        winners_inspected(sweep)
+        sweep.inspect_winners()
         journal.amend(row)
 
 

@@ -16,7 +16,7 @@ from workbench.inspection.asking import DEFAULT_TARGET
 from workbench.inspection.inspection import Inspection
 from workbench.inspection.lines.costs import LineCost, SourceCosts
 from workbench.inspection.lines.counting import lines_of_assembly
-from workbench.inspection.lines.tables import FIGURES, line_rows
+from workbench.inspection.lines.tables import costliest_lines, line_rows, without_folders
 from workbench.results.result import Result
 from workbench.runnables.shader import Shader
 from workbench.views import figures, markup
@@ -33,7 +33,7 @@ _GUTTER = {
     "spills": "spills",
     "live_registers": "live",
 }
-_CONTEXT_LINES, _COSTLIEST = 2, 15
+_CONTEXT_LINES = 2
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -41,6 +41,10 @@ class Annotated(Result):
     """A shader's source, with each line's cost beside it."""
 
     inspection: Inspection
+
+    @property
+    def name(self) -> str:
+        return self.inspection.name
 
     @property
     def frame(self) -> DataFrame:
@@ -57,13 +61,16 @@ class Annotated(Result):
 
     @property
     def table(self) -> DataFrame:
-        lines = self.frame.sort_values("instructions", ascending=False, kind="stable")
-        lines = lines[lines["instructions"] > 0].head(_COSTLIEST)
-        lines = markup.without_folders(lines).assign(source=lines["source"].str.strip())
-        return lines[["file", "line", *FIGURES, "source"]]
+        return costliest_lines(self.inspection.costs.get())
 
     def _notes(self) -> list[str]:
         return findings_of(None, self.inspection).notes
+
+    def origins(self) -> list[Any]:
+        return self.inspection.origins()
+
+    def reported(self) -> list[Inspection]:
+        return [self.inspection]
 
     def _repr_html_(self) -> str:
         title = tag("div", f"{self.inspection.name} on {self.inspection.target}", "wb-headline")
@@ -102,7 +109,7 @@ def annotated_html(inspection: Inspection) -> Markup:
         parts.append(details(title, _source_table(own_rows, most, language), opened=bool(count)))
     parts.append(notes([f"{rows[-1]['instructions']:,} instructions are unattributed."]))
     if costs.loops:
-        parts.append(details("Loops", markup.table(markup.without_folders(inspection.loops))))
+        parts.append(details("Loops", markup.table(without_folders(inspection.loops))))
     if listing := annotated.assembly:
         parts.append(details("Assembly, with its lines", markup.code(listing, "machine")))
     elif costs.listing:

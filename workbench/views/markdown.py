@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from workbench.results.quotes import split_quotes
 from workbench.results.result import as_text
-from workbench.views.contents import Contents, conclusion_parts, sections_of
-from workbench.views.document import Part
+from workbench.results.sections import Part
+from workbench.views.document import Contents
 from workbench.views.paths import PathShortener
 
 if TYPE_CHECKING:
@@ -29,13 +29,14 @@ def as_markdown(contents: Contents) -> str:
     blocks = [f"## {writer.prose(contents.title)}"]
     if conclusion is not None:
         blocks.append(f"**{writer.prose(conclusion.summary)}**")
-        for part in conclusion_parts(conclusion):
+        for part in conclusion.parts():
             is_causes = part.table is conclusion.causes
             blocks += writer.part(part, None if is_causes else _MOST_ROWS)
     blocks += [f"**{writer.prose(each)}**" for each in contents.verdicts]
-    for section in sections_of(contents):
+    with_assembly = contents.details.assembly
+    for section in contents.sections():
         # A comment has no room for machine code that nobody asked for.
-        parts = [each for each in section.parts if each.language != "machine" or contents.assembly]
+        parts = [each for each in section.parts if each.language != "machine" or with_assembly]
         if body := [block for each in parts for block in writer.part(each)]:
             blocks += [f"### {writer.prose(section.title)}", *body]
     return "\n\n".join(blocks) + "\n"

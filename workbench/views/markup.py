@@ -142,10 +142,6 @@ def ordered(frame: DataFrame, column: Any, descending: bool) -> DataFrame:
     return frame.loc[[*order, *frame.index[frame[column].isna()]]]
 
 
-def without_folders(frame: DataFrame) -> DataFrame:
-    return frame.assign(file=frame["file"].map(lambda at: Path(at).name, na_action="ignore"))
-
-
 def _is_numeric(column: Any) -> bool:
     return bool(
         column.dtype.kind in "iuf" or column.name in ("value", "before", "after", "baseline")

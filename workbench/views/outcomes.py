@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
+
+from workbench.results.sections import Part
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -24,6 +26,18 @@ class Conclusion:
     notes: Sequence[str] = ()
     error: BaseException | None = None
 
+    def parts(self) -> Iterator[Part]:
+        """What stands under the summary in a report."""
+        if self.error is not None and "\n" in (message := message_of(self.error)):
+            yield Part(code=message, language="text")
+        if self.causes is not None and len(self.causes):
+            yield Part(table=self.causes)
+        if self.notes:
+            yield Part(notes=self.notes)
+        if self.others is not None and len(self.others):
+            title = "Against the baseline, not counted as a failure"
+            yield Part(title, self.others, folded=bool(self.exit_status))
+
 
 def conclusion_of(error: BaseException, exit_status: int = 2) -> Conclusion:
     """The failure that an error stands for. The summary has the first line of its message."""
@@ -32,6 +46,7 @@ def conclusion_of(error: BaseException, exit_status: int = 2) -> Conclusion:
 
 
 def message_of(error: BaseException) -> str:
+    """What to tell the user of an error. It is never empty."""
     if isinstance(error, KeyboardInterrupt):
         return "The run was interrupted."
     if hasattr(error, "format_message"):  # Only this names the flag in an error of usage.

@@ -5,10 +5,8 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 
-from workbench.captures.capture import Capture
-from workbench.inspection.survey import Survey
+from workbench.results.result import Result
 from workbench.system.files import working_folder
-from workbench.views.document import Reported, origins_of
 
 _ROOT = re.compile(r"(?:(?<![\w.~/)\]}*-])|(?<=\W-[A-Za-z])|(?<=file://))/(?=[^\s/])")
 """A slash that is not in a relative path or an address. It may follow a flag such as -I."""
@@ -22,7 +20,7 @@ class PathShortener:
     which ONNX gives to its nodes, is left as it is.
     """
 
-    def __init__(self, results: Sequence[Reported]) -> None:
+    def __init__(self, results: Sequence[Result]) -> None:
         self._here = working_folder()
         paths = (PurePosixPath(path) for each in results for path in _paths_in(each))
         self._named = {str(folder) for path in paths for folder in path.parents}
@@ -52,14 +50,12 @@ class PathShortener:
         return path in self._named or os.path.isdir(path)
 
 
-def _paths_in(result: Reported) -> Iterator[str]:
+def _paths_in(result: Result) -> Iterator[str]:
     """The paths that a result holds, which may be those of another machine."""
-    if isinstance(result, Capture):
-        line = " ".join(result.command)
-        yield from (line[found.start() :].split()[0] for found in _ROOT.finditer(line))
-        yield from result.command
-    if isinstance(result, Survey):
-        yield from result.skipped
-    for origin in origins_of(result):
+    for text in result.paths():
+        yield text
+        # An argument of a command may hold one after a flag, or a whole line for a shell.
+        yield from (text[found.start() :].split()[0] for found in _ROOT.finditer(text))
+    for origin in result.origins():
         for each in (origin, *origin.get("other_shaders", ())):
             yield from filter(None, [each.get("path"), *each["includes"]])

@@ -2,24 +2,25 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from markupsafe import Markup
 
-from workbench.captures.capture import Capture
 from workbench.errors import ArgumentError, StoreError
-from workbench.inspection.differences import Diff
+from workbench.results.result import Result, public_name
+from workbench.results.sections import Part, Plot
 from workbench.system.files import user_path
 from workbench.system.writing import write_bytes
 from workbench.text import printable_lines, printable_name
-from workbench.views import document, figures, markup
-from workbench.views.annotated import Annotated
-from workbench.views.contents import TITLE, Contents, conclusion_parts, sections_of
-from workbench.views.document import Part, Reported, reported_kind
-from workbench.views.labels import labelled, renamed
+from workbench.views import figures, markup
+from workbench.views.document import TITLE, Contents, verdicts
+from workbench.views.labels import labelled
 from workbench.views.markdown import as_markdown
 from workbench.views.report_data import as_csv, as_json
+
+_MOST_ROWS = 5000
 
 
 def report(results: Any, path: str | os.PathLike[str], *, title: str = TITLE) -> Path:
@@ -32,11 +33,11 @@ def report(results: Any, path: str | os.PathLike[str], *, title: str = TITLE) ->
     listed = list(_flattened(results))
     if not listed:
         raise ArgumentError("There are no results to report.")
-    return write_report(Contents(listed, title, document.verdicts(listed)), path)
+    return write_report(Contents(listed, title, verdicts(listed)), path)
 
 
 def write_report(contents: Contents, path: Path) -> Path:
-    contents = contents._replace(results=labelled(contents.results))
+    contents = replace(contents, results=labelled(list(_flattened(contents.results))))
     text = printable_lines(writer_for(path)(contents))
     write_bytes(path, text.encode(errors="replace"), StoreError)
     return path
@@ -56,30 +57,31 @@ def writer_for(path: Path) -> Callable[[Contents], str]:
     return write
 
 
-def _flattened(results: Any) -> Iterable[Reported]:
-    if isinstance(results, Diff):
-        yield from (results.before, results.after)
-    elif isinstance(results, Annotated):
-        yield results.inspection
-    elif isinstance(results, Mapping):
-        for label, labelled_results in results.items():
-            yield from (
-                renamed(each, printable_name(str(label))) for each in _flattened(labelled_results)
-            )
-    elif isinstance(results, Iterable) and not isinstance(results, str | Capture):
-        for each in results:
+def _flattened(given: Any) -> Iterable[Result]:
+    """The results in any nesting of lists and mappings. A mapping's keys become their names."""
+    if isinstance(given, Result):
+        yield from given.reported()
+    elif isinstance(given, Mapping):
+        for label, results in given.items():
+            yield from (each.renamed(printable_name(str(label))) for each in _flattened(results))
+    elif isinstance(given, Iterable) and not isinstance(given, str):
+        for each in given:
             yield from _flattened(each)
     else:
-        reported_kind(results)
-        yield results
+        raise ArgumentError(
+            f"Expected a result, such as a measurement, not a {type(given).__name__}."
+        )
+
+
+def _svg(plot: Plot) -> Markup:
+    draw = plot.function if callable(plot.function) else public_name(plot.function)
+    return figures.svg(draw, plot.subject, rows=plot.rows, **plot.options)
 
 
 def _html_part(part: Part) -> Markup:
-    body = Markup("")
-    if part.plot is not None:
-        body += figures.svg(part.plot[0], part.plot[1], **part.plot[2])
+    body = Markup("") if part.plot is None else _svg(part.plot)
     if part.table is not None:
-        body += markup.table(part.table, 5000)
+        body += markup.table(part.table, _MOST_ROWS)
     if part.code is not None:
         body += markup.code(part.code, part.language)
     body += markup.notes(part.notes)
@@ -97,9 +99,8 @@ def _html(contents: Contents) -> str:
         title=contents.title,
         stylesheet=markup.stylesheet(),
         conclusion=contents.conclusion,
-        conclusion_parts=conclusion_parts(contents.conclusion),
         verdicts=contents.verdicts,
-        sections=sections_of(contents),
+        sections=contents.sections(),
         render=_html_part,
     )
 

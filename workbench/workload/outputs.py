@@ -7,13 +7,13 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from workbench.results.result import Result, make_frame
+from workbench.results.result import Displayable, make_frame
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 
-class Outputs(Result, dict[Any, Any]):
+class Outputs(Displayable, dict[Any, Any]):
     """The writable bindings after a run, under the keys that they were passed with."""
 
     options: Mapping[str, Any]

@@ -12,14 +12,14 @@ from workbench.explorer.opening import explorer_for
 from workbench.explorer.widgets.base import error_html, row, tabs
 from workbench.explorer.widgets.host import ExplorerHost
 from workbench.explorer.widgets.sheet import Sheet
-from workbench.results.result import Result, duration
+from workbench.results.result import Displayable, duration
 from workbench.views import figures, markup, plots
 
 _RANKED = 200
 _OFFERED = 50
 
 
-def _summary(result: Result, table: Any) -> Any:
+def _summary(result: Displayable, table: Any) -> Any:
     body = markup.table(table, _RANKED) if len(table) else ""
     return markup.tag("h4", result.headline) + body + markup.notes(result.notes)
 

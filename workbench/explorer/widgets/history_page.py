@@ -14,6 +14,7 @@ from workbench.explorer.session import Session
 from workbench.explorer.standing import standing
 from workbench.explorer.widgets.base import button, offer, row
 from workbench.explorer.widgets.sheet import Sheet
+from workbench.inspection.lines.tables import without_folders
 from workbench.results.result import make_frame
 from workbench.views import markup
 
@@ -109,7 +110,7 @@ def _diff_html(diff: AttemptDiff) -> Markup:
         if assembly := each.assembly:
             parts.append(markup.details(f"Assembly on {target}", markup.code(assembly, "diff")))
             try:
-                lines = markup.table(markup.without_folders(each.lines))
+                lines = markup.table(without_folders(each.lines))
             except WorkbenchError as fault:
                 lines = markup.notes([str(fault)])
             parts.append(markup.details(f"Cost by line on {target}", lines))

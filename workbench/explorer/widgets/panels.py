@@ -14,8 +14,10 @@ from workbench.explorer.standing import obstacle, standing
 from workbench.explorer.widgets import heading
 from workbench.explorer.widgets.base import error_html
 from workbench.explorer.widgets.history_page import history_html, local_time
-from workbench.inspection.differences import Diff, change
+from workbench.inspection.differences import Diff
+from workbench.inspection.diffs import change
 from workbench.inspection.inspection import Inspection
+from workbench.inspection.lines.tables import without_folders
 from workbench.inspection.occupancy import limiter, share
 from workbench.measure.measurement import Measurement
 from workbench.results.result import make_frame
@@ -118,7 +120,7 @@ def lines(attempt: Attempt, baseline: Attempt | None) -> Markup:
         parts.append(tag("h4", each.target))
         try:
             if (old := _counterpart(each, baseline)) and old.costs.if_possible():
-                changes = markup.without_folders(Diff(old, each).lines)
+                changes = without_folders(Diff(old, each).lines)
                 parts.append(details("Change from the baseline", table(changes)))
             parts.append(annotated_html(each))
         except WorkbenchError as fault:

@@ -10,7 +10,7 @@ from workbench.explorer.follow_ups import find_costs
 from workbench.explorer.session import Session
 from workbench.explorer.standing import caveats, obstacle, standing
 from workbench.results.result import duration
-from workbench.views.contents import Contents
+from workbench.views.document import Contents
 from workbench.views.reports import write_report
 
 

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 FIGURES = ("instructions", "spills", "live_registers", "clocks", "reloads")
 UNATTRIBUTED = "(unattributed)"
 _MOST_SAID = 5
+_COSTLIEST = 15
 
 _Row = dict[str, Any]
 
@@ -138,3 +139,16 @@ def _by_file(costs: SourceCosts) -> dict[object, list[_Row]]:
     for row in line_rows(costs):
         rows[keys[row["file"]]].append(row)
     return rows
+
+
+def without_folders(frame: DataFrame) -> DataFrame:
+    """The frame with bare names in its column `file`."""
+    return frame.assign(file=frame["file"].map(lambda at: PurePath(at).name, na_action="ignore"))
+
+
+def costliest_lines(costs: SourceCosts) -> DataFrame:
+    """The few lines with the most instructions, as a table to show."""
+    lines = lines_frame(costs).sort_values("instructions", ascending=False, kind="stable")
+    lines = lines[lines["instructions"] > 0].head(_COSTLIEST)
+    lines = without_folders(lines).assign(source=lines["source"].str.strip())
+    return lines[["file", "line", *FIGURES, "source"]]

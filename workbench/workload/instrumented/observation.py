@@ -1,12 +1,12 @@
 """What the results of instrumented runs share. History files hold their records."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from dataclasses import dataclass, replace
+from typing import Generic, Self, TypeVar, get_args
 
 import msgspec
 
-from workbench.results.result import Result
+from workbench.results.records import Record, struct_record
+from workbench.results.result import ShaderResult
 from workbench.shader.provenance import Provenance
 
 
@@ -20,7 +20,9 @@ AnyRecord = TypeVar("AnyRecord", bound=ObservationRecord)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Observation(Result, Generic[AnyRecord]):
+class Observation(ShaderResult, Generic[AnyRecord]):
+    """The result of an instrumented run: a view of a record, which is what a history stores."""
+
     record: AnyRecord
 
     @property
@@ -31,6 +33,13 @@ class Observation(Result, Generic[AnyRecord]):
     def provenance(self) -> Provenance:
         return self.record.provenance
 
-    @property
-    def options(self) -> Mapping[str, Any]:
-        return dict(self.provenance["options"])
+    def to_record(self) -> Record:
+        return struct_record(self.record)
+
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
+        (record_type,) = get_args(cls.__orig_bases__[0])  # type: ignore[attr-defined]
+        return cls(msgspec.convert(record, record_type))
+
+    def renamed(self, name: str) -> Self:
+        return replace(self, record=msgspec.structs.replace(self.record, name=name))

@@ -58,10 +58,10 @@ class Unconfigured(Shader):
     _fault: CompileError
 
     def __init__(self, recipe: Recipe, fault: CompileError) -> None:
-        vars(self).update(_recipe=recipe, _constants={}, _fault=fault)
+        vars(self).update(recipe=recipe, own_constants={}, derived_constants={}, _fault=fault)
 
     @property
-    def _build(self) -> Build:
+    def build(self) -> Build:
         raise CompileError(f"{self._fault}\n{_ADVICE}", self._fault.file, self._fault.line)
 
     def configure(self, config: Mapping[Any, Any]) -> Shader:

@@ -20,6 +20,7 @@ from workbench.results.result import Result, make_frame
 from workbench.results.sections import Details, Part, Place, Section
 from workbench.results.skipping import Skipped, skipped_in_words
 from workbench.shader.kernel import Kernel
+from workbench.shader.provenance import Provenance
 from workbench.system.host import cores
 from workbench.system.threads import attempt_all, progress_bar
 

@@ -16,7 +16,7 @@ from workbench.inspection import assembly, findings
 from workbench.inspection.findings import Finding
 from workbench.inspection.inspecting import default_inspector, refuse_another_target
 from workbench.inspection.inspection import Inspection
-from workbench.inspection.vendors.amd import AMD
+from workbench.inspection.vendors import BY_LINE
 from workbench.measure.measurement import Measurement
 from workbench.results.result import Result, make_frame
 from workbench.runnables.shader import Shader
@@ -111,7 +111,7 @@ def findings_of(measurement: Measurement | None, inspection: Inspection | None) 
         found += inspection.findings()
         widths = assembly.load_widths(inspection.machine_instructions)
         basis = f"Statistics are from {inspection.target}, {inspection.compiler}."
-        if report.family == AMD.family and (fault := inspection.costs.fault):
+        if report.family in BY_LINE and (fault := inspection.costs.fault):
             basis += f" No line is named: {fault}"
     if measurement is not None:
         if not widths and (shader := measurement.shader):

@@ -17,6 +17,7 @@ from workbench.captures.dispatch import Dispatch, Executed, captured_shader
 from workbench.captures.file.reader import CaptureFile
 from workbench.captures.pipelines import distinct_names
 from workbench.captures.record.program import how_it_ended
+from workbench.captures.runtimes import WHY_NO_DISPATCH
 from workbench.captures.traces import perfetto_trace
 from workbench.errors import ArgumentError, StoreError, WorkbenchError, suggest
 from workbench.results.result import Result, duration
@@ -80,8 +81,7 @@ class Capture(Result):
             found.append(f"The program {how_it_ended(self.returncode, self._header.ended_by)}.")
         if not len(self):
             found.append(
-                "The program used Vulkan, but finished no compute dispatch. "
-                "llama.cpp uses a CPU driver only with GGML_VK_VISIBLE_DEVICES=0."
+                f"The program used Vulkan, but finished no compute dispatch. {WHY_NO_DISPATCH}"
             )
         return found + self.file.warnings()
 

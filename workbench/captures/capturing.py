@@ -17,7 +17,7 @@ from workbench.captures.file.reader import CodeRecord
 from workbench.captures.record.pipelines import Namer
 from workbench.captures.record.program import Invocation
 from workbench.captures.record.recording import record
-from workbench.captures.record.spool import Wishes
+from workbench.captures.record.spool import Selection
 from workbench.captures.record.swapping import Replacement
 from workbench.captures.replacing import check_replacements
 from workbench.data.values import check_amount
@@ -59,8 +59,8 @@ def capture(
     One that comes after the program's end raises `KeyboardInterrupt` once the times are stored.
     """
     invocation = invocation_of(command, env, cwd, timeout_s)
-    wishes = wishes_of(data, max_dispatch_mb, max_total_mb)
-    result = captured(invocation, path, wishes, replace, rtol, atol)
+    selection = selection_of(data, max_dispatch_mb, max_total_mb)
+    result = captured(invocation, path, selection, replace, rtol, atol)
     if replace or result.ended_by == "interrupt":
         for said in result.warnings:
             warnings.warn(said, stacklevel=2)
@@ -70,7 +70,7 @@ def capture(
 def captured(
     invocation: Invocation,
     path: PathLike,
-    wishes: Wishes,
+    selection: Selection,
     replace: Any,
     rtol: float | None,
     atol: float | None,
@@ -84,7 +84,7 @@ def captured(
     check_amount("atol", atol)
     check = partial(check_replacements, rtol=rtol, atol=atol)
     absolute = Path(working_folder(), user_path(path))
-    record(invocation, absolute, wishes, replacements, _registry_namer(), check)
+    record(invocation, absolute, selection, replacements, _registry_namer(), check)
     return Capture(absolute)
 
 
@@ -102,15 +102,15 @@ def invocation_of(command: Any, env: Any, cwd: PathLike | None, timeout_s: Any) 
     return Invocation(words, added, None if cwd is None else user_path(cwd), timeout_s, {})
 
 
-def wishes_of(data: Any, max_dispatch_mb: Any, max_total_mb: Any) -> Wishes:
+def selection_of(data: Any, max_dispatch_mb: Any, max_total_mb: Any) -> Selection:
     limits = []
     for name, given in (("max_dispatch_mb", max_dispatch_mb), ("max_total_mb", max_total_mb)):
         if not _is_positive(given):
             raise ArgumentError(f"{name} is a number of MiB above 0, not {given!r}.")
         limits.append(math.ceil(min(given * 2**20, 2**62)))
     if isinstance(data, str) and data in ("first", "none"):
-        return Wishes(data == "first", [], *limits)
-    return Wishes(False, _indices(data), *limits)
+        return Selection(data == "first", [], *limits)
+    return Selection(False, _indices(data), *limits)
 
 
 def _is_positive(value: Any) -> bool:

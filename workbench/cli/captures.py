@@ -61,7 +61,7 @@ def capture(
     """
     words = [each.strip() for each in data.split(",")]
     chosen = list(map(int, words)) if all(each.isdecimal() for each in words) else data
-    wishes = capturing.wishes_of(chosen, max_dispatch_mb, max_total_mb)
+    selection = capturing.selection_of(chosen, max_dispatch_mb, max_total_mb)
     invocation = capturing.invocation_of(command, None, None, timeout)
     shaders = {}
     for name, _, file in (each.rpartition("=") for each in replace or ()):
@@ -74,7 +74,7 @@ def capture(
 
     def run(outlets: Mapping[str, Outlet]) -> Capture:
         shown = invocation._replace(outlets=outlets)
-        return capturing.captured(shown, output, wishes, shaders, rtol, atol)
+        return capturing.captured(shown, output, selection, shaders, rtol, atol)
 
     deadline = time.monotonic() + (timeout or math.inf)
     # A job that is cancelled, or loses its terminal, ends as after Ctrl-C.

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from workbench.device import quirks
 from workbench.device.jobs import DeviceInfo
 from workbench.errors import ArgumentError
 
@@ -23,7 +24,7 @@ def index_of(wanted: str, devices: Sequence[DeviceInfo], where: str = "") -> int
             return index
     for index, info in enumerate(devices):
         words = (info.kind, info.vendor, "" if info.is_cpu else "gpu")
-        named = wanted.replace("lavapipe", "llvmpipe") in info.label.lower()
+        named = quirks.as_reported(wanted) in info.label.lower()
         if wanted in words or (named and not (wanted.isdigit() and len(wanted) < 3)):
             return index
     listing = "; ".join(f"{index}: {each.name}" for index, each in enumerate(devices))

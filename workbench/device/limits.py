@@ -5,6 +5,7 @@ from collections import Counter
 
 from workbench.device.cooperative import check_matrices, check_vectors
 from workbench.device.jobs import BufferSpec, DeviceInfo, ImageSpec, Program
+from workbench.device.quirks import overstates_subgroups
 from workbench.errors import UnsupportedError
 from workbench.khronos import vulkan
 from workbench.settings.backends import NEWEST_SPIRV
@@ -25,7 +26,6 @@ _DESCRIPTOR_LIMITS = {
 }
 SUBGROUP_SIZES = (1, 2, 4, 8, 16, 32, 64, 128)
 """Those that Vulkan allows."""
-_MOST_LAVAPIPE_LANES = 16
 _RANGE_LIMITS = {
     kinds.STORAGE_BUFFER: "maxStorageBufferRange",
     kinds.UNIFORM_BUFFER: "maxUniformBufferRange",
@@ -67,11 +67,8 @@ def check_program(name: str, shader: Interface, program: Program, device: Device
         within(device, limit, sum(counts[kind] for kind in counted), what)
     resources = counts.total() - counts[kinds.SAMPLER]
     within(device, "maxPerStageResources", resources, f"The number of resources of {name}")
-    if overstates_subgroups(device) and _needs_subgroups(shader):
-        raise UnsupportedError(
-            f"{name} uses subgroups. {device.name} reports {device.subgroup_size} lanes, but runs "
-            f"{_MOST_LAVAPIPE_LANES}. Set LP_NATIVE_VECTOR_WIDTH to 512 or less."
-        )
+    if (advice := overstates_subgroups(device)) and _needs_subgroups(shader):
+        raise UnsupportedError(f"{name} uses subgroups. {advice}")
     if program.subgroup_size is not None:
         _check_subgroups(name, program.subgroup_size, invocations, device)
     _check_cooperation(name, shader, program.subgroup_size or device.subgroup_size, device)
@@ -102,15 +99,6 @@ def _listed(needs: list[tuple[str, ...]]) -> str:
     """The features; an extension is named only where no feature of it is missing."""
     features = [any_of for any_of in needs if not any_of[0].startswith("VK_")]
     return ", ".join(" or ".join(any_of) for any_of in features or needs)
-
-
-def is_lavapipe(device: DeviceInfo) -> bool:
-    return device.driver == "llvmpipe"
-
-
-def overstates_subgroups(device: DeviceInfo) -> bool:
-    """Whether it is lavapipe with vectors over 512 bits, which reports more lanes than it runs."""
-    return is_lavapipe(device) and device.subgroup_size > _MOST_LAVAPIPE_LANES
 
 
 def offers_subgroups(device: DeviceInfo, size: int, local_size: tuple[int, int, int]) -> bool:

@@ -11,7 +11,6 @@ from workbench.errors import SetupError, suggest
 from workbench.inspection.vendors import VENDORS
 from workbench.results.records import Table, validated
 from workbench.settings import options
-from workbench.system import apt
 from workbench.system.files import read_toml, user_path
 from workbench.system.paths import config_dir
 from workbench.toolchain import mesa
@@ -64,7 +63,7 @@ def advice_for(vendor: str) -> str:
         return "export WORKBENCH_VULKAN_TARGET_DRIVERS=auto"
     if mesa.can_run() or OFFERED[vendor].build:
         return f"workbench setup --targets {vendor}"
-    return apt.radv_advice() if vendor == "amd" else "use x86-64 Linux with glibc"
+    return OFFERED[vendor].without_fetching
 
 
 def _uses_cache() -> bool:

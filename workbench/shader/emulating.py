@@ -7,7 +7,7 @@ from functools import lru_cache, partial
 from workbench.compiler import pool
 from workbench.compiler.build import Build, Recipe, begin
 from workbench.compiler.passes import VALIDATE
-from workbench.device import limits
+from workbench.device import limits, quirks
 from workbench.device.jobs import DeviceInfo, Program
 from workbench.errors import SpirvError, UnsupportedError
 from workbench.instrument.subgroups.emulation import EmulationRequest, with_emulated_subgroups
@@ -41,7 +41,7 @@ def emulating(
     size = program.subgroup_size or device.subgroup_size
     if size not in limits.SUBGROUP_SIZES:
         return program, interface  # The check against the device refuses it.
-    if device.subgroup_sizes == (size,) and not limits.overstates_subgroups(device):
+    if device.subgroup_sizes == (size,) and not quirks.overstates_subgroups(device):
         return program._replace(subgroup_size=None), interface
     fills_subgroups = interface.local_size[0] % device.subgroup_size == 0
     program = program._replace(

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from workbench.device import limits
+from workbench.device import limits, quirks
 from workbench.device.jobs import DeviceInfo, Program, Slot
 from workbench.device.robust_access import Robustness
 from workbench.errors import ArgumentError, UnsupportedError
@@ -11,7 +11,7 @@ from workbench.shader.kernel import Kernel, runnable
 
 def lacks_subgroups(kernel: Kernel, device: DeviceInfo) -> bool:
     """Whether the device cannot itself give the kernel the subgroups that it is to have."""
-    if limits.overstates_subgroups(device):
+    if quirks.overstates_subgroups(device):
         return True
     size = kernel.subgroup_size
     return size is not None and not limits.offers_subgroups(device, size, kernel.local_size)

@@ -18,7 +18,7 @@ from workbench.captures.record.journals import DataNote, DeviceJournal, Pipeline
 from workbench.captures.record.keeping import Keeper
 from workbench.captures.record.memory import Copies
 from workbench.captures.record.pipelines import Namer, code_record, pipeline_record
-from workbench.captures.record.spool import Spool, Wishes
+from workbench.captures.record.spool import Selection, Spool
 from workbench.data.values import AnyArray
 from workbench.shader.kernel import Kernel
 from workbench.system.processes import is_running
@@ -50,7 +50,12 @@ class GatheredRun:
     """The times and tables of a finished run, in memory. Its data is still in the spool."""
 
     def __init__(
-        self, spool: Spool, namer: Namer, command: list[str], ended: program.Ended, wishes: Wishes
+        self,
+        spool: Spool,
+        namer: Namer,
+        command: list[str],
+        ended: program.Ended,
+        selection: Selection,
     ) -> None:
         self._spool, self._namer, self._counts = spool, namer, spool.counts()
         spool.take_full_pages()
@@ -74,10 +79,10 @@ class GatheredRun:
         self.pushes = list(self._pushes.numbers)
         self.header = self._header(command, ended)
         chosen = {*self.copied, *self.refusals, *self.losses}
-        self.wanted = (chosen - self.replaced) | self._wanted_of_replaced(wishes)
+        self.wanted = (chosen - self.replaced) | self._wanted_of_replaced(selection)
         """The chosen dispatches whose data the user asked for. The rest are for checks only."""
         self.lacks_dispatches = bool(self._counts.write_error)
-        self.warnings = list(self._warnings(set(wishes.chosen) - chosen))
+        self.warnings = list(self._warnings(set(selection.chosen) - chosen))
 
     def __len__(self) -> int:
         return len(self.columns["index"])
@@ -90,9 +95,9 @@ class GatheredRun:
         copies = Copies(data.pieces, lambda at, size: np.fromfile(file, np.uint8, size, offset=at))
         return Keeper(kernel, push, data, copies)
 
-    def _wanted_of_replaced(self, wishes: Wishes) -> set[int]:
-        if not wishes.keeps_first or not self.replaced:
-            return self.replaced.intersection(wishes.chosen)
+    def _wanted_of_replaced(self, selection: Selection) -> set[int]:
+        if not selection.keeps_first or not self.replaced:
+            return self.replaced.intersection(selection.chosen)
         among = np.isin(self.columns["index"], list(self.replaced))
         return set(first_of_each_launch(self.columns, among))
 

@@ -8,6 +8,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from workbench.captures import runtimes
 from workbench.captures.file.reader import Ending
 from workbench.captures.record.outlets import Outlet
 from workbench.captures.record.output import ProgramOutput
@@ -24,8 +25,6 @@ from workbench.system.processes import (
 )
 from workbench.toolchain.search import private_lavapipe
 
-_OWN_NAMING = {"GGML_VK_DEBUG_MARKERS": "1"}
-"""What makes programs name their pipelines and label their work."""
 _DRIVER_VARIABLES = {"VK_DRIVER_FILES", "VK_ICD_FILENAMES", "VK_ADD_DRIVER_FILES"}
 _POLL_S, _GRACE_S = 0.005, 2.0
 
@@ -48,7 +47,7 @@ class Ended(NamedTuple):
 
 def environment_for(invocation: Invocation) -> dict[str, str]:
     """Where the system has no Vulkan device, the program is offered the workbench's lavapipe."""
-    given = {**_OWN_NAMING, **os.environ, **invocation.env}
+    given = {**runtimes.NAMING, **os.environ, **invocation.env}
     lavapipe = None if _DRIVER_VARIABLES & given.keys() else private_lavapipe()
     if lavapipe and all(each.driver.manifest for each in found_devices()):
         given["VK_ADD_DRIVER_FILES"] = str(lavapipe)

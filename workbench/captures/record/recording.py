@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing
 from pathlib import Path
 
+from workbench.captures import runtimes
 from workbench.captures.file.reader import CodeRecord
 from workbench.captures.file.writer import capture_to_overwrite
 from workbench.captures.record import program
@@ -13,7 +14,7 @@ from workbench.captures.record.gathering import GatheredRun
 from workbench.captures.record.output import ProgramOutput
 from workbench.captures.record.pipelines import Namer
 from workbench.captures.record.progress import ProgressLine
-from workbench.captures.record.spool import Counts, Spool, Wishes, with_layer
+from workbench.captures.record.spool import Counts, Selection, Spool, with_layer
 from workbench.captures.record.storing import Check, RunStorer
 from workbench.captures.record.swapping import Replacement, Swapper
 from workbench.errors import (
@@ -42,7 +43,7 @@ class NoDispatchError(UnsupportedError):
 def record(
     invocation: program.Invocation,
     path: Path,
-    wishes: Wishes,
+    selection: Selection,
     replacements: Mapping[str, Replacement],
     namer: Namer,
     check: Check,
@@ -58,7 +59,7 @@ def record(
     with deferring_interrupts() as interrupts:
         with ExitStack() as cleanup:
             with reporting_failure(path, StoreError):
-                spool = Spool(staging_folder(path), wishes, bool(replacements), cleanup)
+                spool = Spool(staging_folder(path), selection, bool(replacements), cleanup)
             environment["WORKBENCH_CAPTURE_SPOOL"] = str(spool.folder)
             swapper = Swapper(replacements, spool, namer, cleanup) if replacements else None
             if swapper is not None:
@@ -78,7 +79,7 @@ def record(
             if not spool.follow(cleanup):
                 raise StoreError(f"{spool.folder} was deleted while the run was recorded in it.")
             progress.show("Storing the times")
-            run = GatheredRun(spool, lambda *_: None, invocation.command, ended, wishes)
+            run = GatheredRun(spool, lambda *_: None, invocation.command, ended, selection)
             if not len(run) and not _is_worth_storing_empty(ended, spool.counts(), path):
                 lines = _why_nothing(invocation, ended, spool.counts(), environment, path)
                 said = "\n".join([*lines, *_last_words(invocation, output)])
@@ -91,7 +92,7 @@ def record(
             if run.has_unnamed_pipelines:  # Naming them may take long, so the times go first.
                 RunStorer(run, output, faults, path, spool, interrupts, progress).store_times()
                 safe_namer = _at_no_risk(namer, interrupts)
-                run = GatheredRun(spool, safe_namer, invocation.command, ended, wishes)
+                run = GatheredRun(spool, safe_namer, invocation.command, ended, selection)
             storer = RunStorer(run, output, faults, path, spool, interrupts, progress)
             storer.store(check)
         if storer.was_interrupted or interrupts.is_pending:
@@ -146,8 +147,7 @@ def _why_nothing(
             f"{name} made no Vulkan call, or went round the Vulkan loader, so there is nothing "
             f"to capture. It {ending}."
         )
-        for each in sorted({"VK_DRIVER_FILES", "VK_ICD_FILENAMES"} & environment.keys()):
-            yield f"With {each} set, ncnn loads the driver by itself. Use VK_ADD_DRIVER_FILES."
+        yield from runtimes.why_no_loader(environment)
     elif counts.write_error:
         why = os.strerror(counts.write_error)
         yield f"No dispatch of {name} could be recorded beside {path}: {why}. It {ending}."
@@ -156,7 +156,7 @@ def _why_nothing(
         if counts.dispatches:
             yield f"Dispatches that it submitted, and that did not finish: {counts.dispatches:,}."
         elif ended.by == "exit" and not ended.returncode:
-            yield "llama.cpp uses a CPU driver only with GGML_VK_VISIBLE_DEVICES=0."
+            yield runtimes.WHY_NO_DISPATCH
     if path.exists():
         yield f"{path} was left untouched."
 

@@ -24,8 +24,8 @@ _MOST_RESERVE_BYTES = 32 << 20
 _TAKING_PERIOD_S = 0.05
 
 
-class Wishes(NamedTuple):
-    """What the layer is to do beside timing."""
+class Selection(NamedTuple):
+    """The dispatches whose data the layer is to copy, and how much of it."""
 
     keeps_first: bool
     chosen: Sequence[int]
@@ -50,14 +50,14 @@ class Spool:
     A reserve holds room for them, and for storing them, against whatever else fills it.
     """
 
-    def __init__(self, parent: Path, wishes: Wishes, swaps: bool, cleanup: ExitStack) -> None:
+    def __init__(self, parent: Path, selection: Selection, swaps: bool, cleanup: ExitStack) -> None:
         self.folder = private_folder(parent, cleanup)
         self._pages: dict[tuple[int, str], list[bytes]] = defaultdict(list)
         self._next_taking = 0.0
         (self.folder / "data").mkdir()
-        limits = wishes.max_dispatch_bytes, wishes.max_total_bytes
-        chosen = sorted(wishes.chosen)
-        choices = wishes.keeps_first, swaps, MOST_LAUNCHES, len(chosen)
+        limits = selection.max_dispatch_bytes, selection.max_total_bytes
+        chosen = sorted(selection.chosen)
+        choices = selection.keeps_first, swaps, MOST_LAUNCHES, len(chosen)
         control = _CONTROL.pack(*Counts(0, 0, 0, 0, 0), *limits, *choices)
         (self.folder / "control").write_bytes(control + struct.pack(f"={len(chosen)}Q", *chosen))
         for name in ("data", "control"):  # The layer writes to both, whatever the umask.

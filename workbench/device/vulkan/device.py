@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from typing import Any
 
+from workbench.device import quirks
 from workbench.device.vulkan import vk
 from workbench.device.vulkan.physical import Physical
 from workbench.device.vulkan.vk import NULL, Handle, c, ffi, lib
@@ -115,8 +116,7 @@ class LogicalDevice:
         self.spare_commands: list[Any] = []
         self._spare_pools: list[tuple[Any, Handle, ExitStack]] = []
         self._polls = vk.site.is_here and not self.info.is_cpu
-        self.prefers_events = self._polls and self.info.driver == "NVIDIA"
-        """A fence there raises an interrupt, whose handler may take the polling core for 30 µs."""
+        self.prefers_events = self._polls and quirks.has_slow_fences(self.info)
         self._unfenced = 0
         self.busy = False
         """True after a wait was given up. Destroying the device would then hang."""

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from typing import Any
 
+from workbench.device import quirks
 from workbench.device.jobs import PIPELINE_CACHE, Executable, Program, Statistic
 from workbench.device.vulkan import vk
 from workbench.device.vulkan.device import LogicalDevice
@@ -23,10 +24,10 @@ _VALUE_FORMATS = (("b32", bool), ("i64", int), ("u64", int), ("f64", float))
 def inspect(device: LogicalDevice, program: Program, with_code: bool) -> tuple[Executable, ...]:
     """Compile `program` with capture on. That pipeline is never the one that is timed."""
     with ExitStack() as cleanup:
-        # NVIDIA's own driver gives no representation, but its pipeline cache holds the code.
-        by_cache = with_code and device.info.driver == "NVIDIA"
+        by_cache = with_code and quirks.has_code_only_in_cache(device.info)
         cache = vk.create(device.handle, "PipelineCache", cleanup) if by_cache else NULL
-        pipeline = create_pipeline(device, program, _STATISTICS | _CODE * with_code, cache)
+        flags = _STATISTICS | _CODE if with_code else _STATISTICS
+        pipeline = create_pipeline(device, program, flags, cache)
         cleanup.push(pipeline.cleanup)
         cached = [(PIPELINE_CACHE, _cache_data(device, cache))] if by_cache else []
         listed = vk.listed(

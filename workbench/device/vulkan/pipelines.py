@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from workbench.device.jobs import Program, stage_flags
+from workbench.device.quirks import MARK_OF_BASE, without_subgroup_waits
 from workbench.device.robust_access import PER_PIPELINE, Robustness
 from workbench.device.vulkan import vk
-from workbench.device.vulkan.barriers import without_subgroup_waits
 from workbench.device.vulkan.device import LogicalDevice
 from workbench.device.vulkan.vk import NULL, Handle, c, ffi, lib
 from workbench.errors import WorkbenchError
@@ -18,9 +18,6 @@ from workbench.system.host import cores
 
 _KEPT = 128
 STAGE = c.VK_SHADER_STAGE_COMPUTE_BIT
-# NVIDIA's shader cache overlooks the flag for a base, and hands back code that ignores the base.
-# A constant that no shader has sets such a pipeline apart.
-_MARK_OF_BASE = (0x7FFFFFFF, bytes([1] * 4))
 _BUFFER_BEHAVIOURS = (
     c.VK_PIPELINE_ROBUSTNESS_BUFFER_BEHAVIOR_DEVICE_DEFAULT_EXT,
     c.VK_PIPELINE_ROBUSTNESS_BUFFER_BEHAVIOR_ROBUST_BUFFER_ACCESS_EXT,
@@ -124,7 +121,8 @@ def _set_layout(device: LogicalDevice, program: Program, index: int, cleanup: Ex
 def _stage(program: Program, module: Handle, controls_size: bool) -> Any:
     """A device that does not control its subgroup size has only the one that was asked for."""
     entries, data = [], b""
-    for constant, value in (*program.constants, *[_MARK_OF_BASE] * program.based):
+    constants = (*program.constants, MARK_OF_BASE) if program.based else program.constants
+    for constant, value in constants:
         entries.append({"constantID": constant, "offset": len(data), "size": len(value)})
         data += value.ljust(8, b"\0")
     specialization = vk.struct(

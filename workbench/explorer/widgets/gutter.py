@@ -10,6 +10,7 @@ from workbench.errors import complaints_of
 from workbench.explorer.attempts import Attempt
 from workbench.explorer.widgets.editor import MAIN
 from workbench.inspection.inspection import Inspection
+from workbench.inspection.vendors import TARGETS_BY_LINE
 from workbench.runnables.shader import Shader
 from workbench.system.files import clean
 from workbench.views.annotated import listing_of
@@ -87,7 +88,7 @@ def _machine(attempt: Attempt, inspection: Inspection) -> tuple[list[tuple[str, 
         return [], " ".join(inspection.report.notes) or "This driver gives no assembly."
     if not rows:
         return [(line, None) for line in inspection.assembly.splitlines()], ""
-    if not inspection.target.startswith("amd-"):
+    if not inspection.target.startswith(TARGETS_BY_LINE):
         return rows, "For linked lines, choose SPIR-V, or add an AMD target under Settings."
     is_unmatched = costs.known is not None and not any(place for _, place in rows)
     return rows, str(costs.fault or "It could not be matched with the lines." * is_unmatched)

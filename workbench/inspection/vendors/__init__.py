@@ -13,6 +13,10 @@ from workbench.inspection.vendors.nvk import NVK
 from workbench.inspection.vendors.vendor import Vendor
 
 VENDORS = {each.family: each for each in (AMD, NVIDIA, NVK, INTEL, ADRENO, APPLE, MALI)}
+BY_LINE = {family: each for family, each in VENDORS.items() if each.costs_by_line}
+"""Those whose targets give costs by line."""
+TARGETS_BY_LINE = tuple(f"{each.targets.name}-" for each in BY_LINE.values() if each.targets)
+"""How the names of those targets begin."""
 
 
 def vendor_of(device: DeviceInfo) -> Vendor | None:

@@ -208,7 +208,9 @@ AMD = Vendor(
         installed=_installed,
         driver="RADV",
         example="amd-navi21",
+        without_fetching=radv_advice(),
         special_needs={f"amd-{family}": _OLDER_RADV for family in _NOT_IN_THE_SHIM},
     ),
+    costs_by_line=True,
     caveat=" (not AMD's own compiler)",
 )

@@ -65,6 +65,8 @@ class Targets:
     """What set-up compiles, if the Mesa that it fetches is not enough."""
     special_needs: Mapping[str, str] = field(default_factory=dict)
     """By target, what it needs that the Mesa which set-up fetches does not have."""
+    without_fetching: str = "use x86-64 Linux with glibc"
+    """How to get them on a machine where the Mesa that set-up fetches does not run."""
     like_real_names: bool = False
     """Real GPUs are called so too, and then the name means the real one."""
 
@@ -94,5 +96,7 @@ class Vendor:
     """The first that fits is taken."""
     targets: Targets | None = None
     supplement: Supplement | None = None
+    costs_by_line: bool = False
+    """Whether `inspection/lines` reads the listings of its targets."""
     caveat: str = ""
     """Added to the compiler's name in every result."""

@@ -9,6 +9,7 @@ from workbench.data.values import AnyArray
 from workbench.device import limits
 from workbench.device.handles import JobHandle, Resource
 from workbench.device.jobs import BufferSpec, Descriptor, DeviceInfo, ImageSpec, Job, JobStep, Trial
+from workbench.device.quirks import has_short_subgroup_clock
 from workbench.errors import UnsupportedError
 from workbench.instrument.launches import BoundImage, Extent, Occasion, Triple
 from workbench.khronos.spirv import Scope
@@ -179,12 +180,9 @@ def _bound_image(descriptor: Descriptor, resource: Resource, written: bool) -> B
 
 
 def clock_scope_of(info: DeviceInfo) -> int | None:
-    """The scope of the shader clock that times regions; None if the device has no clock.
-
-    On AMD's RDNA the subgroup's clock has only 20 bits, and wraps within a millisecond.
-    """
+    """The scope of the shader clock that times regions; None if the device has no clock."""
     has_own = "shaderSubgroupClock" in info.features
-    if "shaderDeviceClock" in info.features and (info.vendor == "amd" or not has_own):
+    if "shaderDeviceClock" in info.features and (has_short_subgroup_clock(info) or not has_own):
         return Scope.Device
     return Scope.Subgroup if has_own else None
 

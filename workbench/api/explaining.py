@@ -21,7 +21,7 @@ from workbench.measure.measurement import Measurement
 from workbench.results.result import Result, make_frame
 from workbench.runnables.shader import Shader
 from workbench.spirv import mix
-from workbench.tracer.trace import Trace, basis_of, hints_of
+from workbench.tracer.trace import Trace
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -35,7 +35,7 @@ class Findings(Result):
     _found: tuple[Finding, ...]
     _basis: str
     _owners: tuple[str, ...] | None = None
-    """For a capture, each finding's shader."""
+    """For a capture, or a trace of several dispatches, each finding's shader."""
 
     @property
     def frame(self) -> DataFrame:
@@ -64,7 +64,9 @@ def explain(
     """Findings from the compiler's statistics and, for a measurement, from its work count too."""
     if isinstance(result, Trace):
         refuse_unused("a trace's findings do not come from a compiler.", target=target)
-        return Findings(result.name, tuple(hints_of(result)), basis_of(result))
+        hints = result.hints
+        owners = tuple(str(shader) for shader, _ in hints) if result.record.shaders else None
+        return Findings(result.name, tuple(each for _, each in hints), result.basis, owners)
     if isinstance(result, Capture):
         return _of_capture(result, default_inspector() if target is None else target)
     if isinstance(result, Inspection):

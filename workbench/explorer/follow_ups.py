@@ -116,9 +116,6 @@ def _trace(attempt: Attempt) -> None:
     workload = attempt.workload
     if workload is None or attempt.soundness is None:
         return  # What stopped the sanitizer would stop this too.
-    if len(workload.steps()) > 1:
-        attempt.gaps.append("Executions are counted only for a single dispatch.")
-        return
     try:
         attempt.trace = trace(profiling.own_bench(attempt.state.device, None), workload, None)
     except WorkbenchError as fault:

@@ -7,13 +7,14 @@ import msgspec
 
 from workbench.inspection.findings import Finding
 from workbench.spirv.source_map import SourcePlace, where
+from workbench.spirv.types import round_up
 
 _WASTEFUL = 1.9
 """Times the least that would do. Accesses that are merely misaligned stay under it."""
 _IDLE = 0.6
 """Of the lanes that a workgroup fills."""
 _WORTH_SAYING = 0.02
-"""Of all that the shader does of the same kind."""
+"""Of all that the workload does of the same kind."""
 _OTHER_BANKS = "Have neighbouring lanes use neighbouring words, which lie in different banks."
 _FEWER_ATOMICS = (
     "Atomics on one word take turns. Combine a subgroup's values first, or give lanes words of "
@@ -21,7 +22,20 @@ _FEWER_ATOMICS = (
 )
 
 
+class ShaderRow(msgspec.Struct, kw_only=True):
+    """One shader of a trace, with the sums over its dispatches."""
+
+    shader: str
+    dispatches: int
+    group_size: int
+    subgroup_size: int
+    bytes: int | None
+    flops: float | None
+
+
 class LineRow(msgspec.Struct, kw_only=True):
+    shader: str | None = None
+    """None in the trace of a single dispatch."""
     file: str | None
     line: int | None
     source: str
@@ -36,6 +50,7 @@ class LineRow(msgspec.Struct, kw_only=True):
 
 
 class AccessRow(msgspec.Struct, kw_only=True):
+    shader: str | None = None
     file: str | None
     line: int | None
     variable: str
@@ -56,22 +71,30 @@ FOR_ADVICE = ("is_packed", "is_misaligned", "padding", "padding_helps")
 """The fields of the rows that are no columns of a frame."""
 
 
+Hint = tuple[str | None, Finding]
+"""A finding, after its shader's name as the rows have it."""
+
+
 def hints_from(
-    lines: Sequence[LineRow], accesses: Sequence[AccessRow], group_size: int, subgroup_size: int
-) -> list[Finding]:
-    filled = group_size / (group_size + -group_size % subgroup_size)
-    found = [*_uncoalesced(accesses), *_conflicts(accesses), *_divergence(lines, filled)]
-    sources: dict[object, str] = {
-        (each.file, each.line): each.source.strip() for each in lines if each.file
-    }
-    return [each._replace(source=sources.get((each.file, each.line)) or None) for each in found]
+    lines: Sequence[LineRow], accesses: Sequence[AccessRow], shaders: Sequence[ShaderRow]
+) -> list[Hint]:
+    """The findings, each with the text of its line."""
+    sources = {(row.shader, row.file, row.line): row.source.strip() for row in lines if row.file}
+    return [
+        (shader, each._replace(source=sources.get((shader, each.file or "", each.line)) or None))
+        for shader, each in (
+            *_uncoalesced(accesses),
+            *_conflicts(accesses),
+            *_divergence(lines, shaders),
+        )
+    ]
 
 
 def _at(row: LineRow | AccessRow) -> str:
     return where(SourcePlace(row.file, row.line) if row.file and row.line else None)
 
 
-def _uncoalesced(accesses: Sequence[AccessRow]) -> Iterator[Finding]:
+def _uncoalesced(accesses: Sequence[AccessRow]) -> Iterator[Hint]:
     total = sum(each.requests * (each.sectors_per_request or 0) for each in accesses)
     for row in accesses:
         sectors, ideal = row.sectors_per_request or 0, row.ideal_sectors or 1
@@ -81,7 +104,7 @@ def _uncoalesced(accesses: Sequence[AccessRow]) -> Iterator[Finding]:
                 advice = (
                     "Its addresses are neighbours already. Start them at a multiple of 32 bytes."
                 )
-            yield Finding(
+            finding = Finding(
                 "uncoalesced",
                 sectors,
                 f"Each {row.access} of {row.variable}{_at(row)} takes {sectors:.3g} sectors, where "
@@ -90,15 +113,16 @@ def _uncoalesced(accesses: Sequence[AccessRow]) -> Iterator[Finding]:
                 row.file,
                 row.line,
             )
+            yield row.shader, finding
 
 
-def _conflicts(accesses: Sequence[AccessRow]) -> Iterator[Finding]:
+def _conflicts(accesses: Sequence[AccessRow]) -> Iterator[Hint]:
     total = sum(each.requests * (each.bank_conflict_ways or 0) for each in accesses)
     for row in accesses:
         ways = row.bank_conflict_ways or 0
         if ways >= _WASTEFUL and ways * row.requests >= _WORTH_SAYING * total:
             advice = _FEWER_ATOMICS if row.access == "atomic" else _OTHER_BANKS
-            yield Finding(
+            finding = Finding(
                 "bank_conflicts",
                 ways,
                 f"Each {row.access} of {row.variable}{_at(row)} is a {ways:.3g}-way bank conflict.",
@@ -106,24 +130,29 @@ def _conflicts(accesses: Sequence[AccessRow]) -> Iterator[Finding]:
                 row.file,
                 row.line,
             )
+            yield row.shader, finding
 
 
-def _divergence(lines: Sequence[LineRow], filled: float) -> Iterator[Finding]:
-    """Lines that follow each other with the same lanes are one finding."""
-    total, previous = sum(each.subgroup_executions or 0 for each in lines), None
+def _divergence(lines: Sequence[LineRow], shaders: Sequence[ShaderRow]) -> Iterator[Hint]:
+    """The lines where many lanes idle. Neighbouring lines with the same lanes are one finding."""
+    total = sum(each.subgroup_executions or 0 for each in lines)
+    by_name = {each.shader: each for each in shaders}
+    previous = None
     for row in lines:
+        shader = shaders[0] if row.shader is None else by_name[row.shader]
+        filled = shader.group_size / round_up(shader.group_size, shader.subgroup_size)
         active = row.active_lanes_percent or 100
         count = row.subgroup_executions
         is_frequent = count is None or count >= _WORTH_SAYING * total
         is_idle = active <= 100 * _IDLE * filled and is_frequent
-        if is_idle and active != previous:
+        if is_idle and (row.shader, active) != previous:
             advice = "Let neighbouring invocations take the same branches, and loop equally long."
             if row.is_packed:
                 advice = (
                     "Too few invocations of a workgroup run it for regrouping them to help. "
                     "Spread its work over more of them."
                 )
-            yield Finding(
+            finding = Finding(
                 "divergence",
                 active,
                 f"Only {active:.3g}% of a subgroup's lanes are active{_at(row)}.",
@@ -131,4 +160,5 @@ def _divergence(lines: Sequence[LineRow], filled: float) -> Iterator[Finding]:
                 row.file,
                 row.line,
             )
-        previous = active if is_idle else None
+            yield row.shader, finding
+        previous = (row.shader, active) if is_idle else None

@@ -2,12 +2,12 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
+from workbench.instrument.sites import Site
 from workbench.tracer.lockstep import Traffic, rounds_of
 from workbench.tracer.passes.rows import SharedArray
-from workbench.tracer.passes.tracing import Tracing
 
 _MOST_ELEMENTS = 8
 _WORTH_IT = 0.9
@@ -17,6 +17,8 @@ _AS_GOOD = 1.02
 
 @dataclass(frozen=True)
 class Padding:
+    """Some elements added to each row of an array, and what its accesses then cost."""
+
     row_length: int
     elements: int
     nbytes: int
@@ -62,21 +64,26 @@ class PaddingTrial:
 
 
 def try_padding(
-    made: Tracing, totals: Sequence[Traffic], room_bytes: int
+    traced: Sequence[tuple[Site, Traffic]],
+    array_at: Mapping[int, SharedArray | None],
+    unmodelled: Collection[str],
+    room_bytes: int,
 ) -> dict[int, PaddingTrial]:
     """By site, the trial of its array, for the arrays that have rows and bank conflicts.
 
-    An array that is also reached in a way that the model leaves out has none.
+    A site's number is its index in `traced`. An `unmodelled` array, which is also reached in a way
+    that the model leaves out, has no trial.
     """
     by_variable: dict[str, list[int]] = defaultdict(list)
-    for site in made.arrays:
-        by_variable[made.sites[site].variable].append(site)
+    for site in array_at:
+        by_variable[traced[site][0].variable].append(site)
+    totals = [total for _, total in traced]
     trials: dict[int, PaddingTrial] = {}
     for name, sites in by_variable.items():
-        arrays = {site: array for site in sites if (array := made.arrays[site])}
+        arrays = {site: array for site in sites if (array := array_at[site])}
         conflicts = [site for site in sites if totals[site].rounds > totals[site].fewest_rounds]
         is_one_array = len({(each.sides, each.item_bytes) for each in arrays.values()}) == 1
-        if name in made.unmodelled or len(arrays) < len(sites) or not is_one_array:
+        if name in unmodelled or len(arrays) < len(sites) or not is_one_array:
             continue
         array, own = arrays[sites[0]], {site: totals[site] for site in sites}
         tried = [

@@ -1,20 +1,27 @@
-"""Each marked region's share of a dispatch's time, by the shader clock."""
+"""Each marked region's share of a workload's time, by the shader clock."""
 
 from __future__ import annotations
 
 import statistics
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from itertools import chain
 from typing import TYPE_CHECKING
 
+import msgspec
 import numpy as np
 
-from workbench.device.handles import JobHandle
 from workbench.device.jobs import CPU_NOTE
 from workbench.errors import ArgumentError, UnsupportedError
 from workbench.measure.bench import Bench, measurements
 from workbench.results.result import duration, make_frame
-from workbench.shader.instrumenting import instrumented
-from workbench.tracer.passes.clocking import BINS, Clocking
+from workbench.shader.instrumenting import files_of, instrumented
+from workbench.shader.kernel import Kernel
+from workbench.spirv.module import reading
+from workbench.spirv.source_map import SourceMap
+from workbench.tracer.naming import attributed, shader_names
+from workbench.tracer.passes.clocking import BINS, Clocking, regions_in
 from workbench.workload.instrumented.observation import Observation, ObservationRecord
 from workbench.workload.instrumented.rigs import Rig, rigs_of
 from workbench.workload.workload import Workload
@@ -26,13 +33,18 @@ OUTSIDE = "(outside)"
 _ROUNDS = 9
 _LONG_ENOUGH_S = 1.0
 _DISTORTING_PERCENT = 20
+_DISTORTS = "That distorts the shares: mark larger regions, outside the inner loops."
+_NO_MARKS = f"No marked code was found, so all its time is {OUTSIDE}."
+_NO_TICKS = f"The shader clock did not advance in a dispatch, whose time counts as {OUTSIDE}."
 
 
 class RegionsRecord(ObservationRecord, kw_only=True):
     shares: dict[str, float]
-    """In percent."""
+    """In percent, by region."""
     median_us: float
     overhead_percent: float
+    by_shader: dict[str, dict[str, float]] = msgspec.field(default_factory=dict)
+    """With several dispatches, each shader's part of the shares."""
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -41,16 +53,23 @@ class Regions(Observation[RegionsRecord]):
 
     @property
     def median_us(self) -> float:
-        """Of the shader as it is, without the probes."""
+        """The time of the workload as it is, without the probes."""
         return self.record.median_us
 
     @property
     def overhead_percent(self) -> float:
-        """How much longer the dispatch takes with the probes."""
+        """How much longer it takes with the probes."""
         return self.record.overhead_percent
 
     @property
     def frame(self) -> DataFrame:
+        """A row for each region. With several dispatches, for each region of each shader."""
+        if self.record.by_shader:
+            return make_frame(
+                {"shader": shader, "region": name, "share_percent": share}
+                for shader, own in self.record.by_shader.items()
+                for name, share in own.items()
+            )
         shares = self.record.shares.items()
         return make_frame({"region": name, "share_percent": share} for name, share in shares)
 
@@ -60,52 +79,135 @@ class Regions(Observation[RegionsRecord]):
     def _notes(self) -> list[str]:
         overhead = f"The probes' own overhead is {self.overhead_percent:+.1f}% of the time."
         if self.overhead_percent > _DISTORTING_PERCENT:
-            overhead += " That distorts the shares: mark larger regions, outside the inner loops."
-        cpu = [CPU_NOTE] * (self.provenance["device_kind"] == "cpu")
-        return [overhead, *self.record.remarks, *cpu]
+            overhead += f" {_DISTORTS}"
+        notes = [overhead, *self.record.remarks]
+        if self.provenance["device_kind"] == "cpu":
+            notes.append(CPU_NOTE)
+        return notes
+
+
+class _Probe:
+    """One dispatch, ready to run with and without the code that reads the clock."""
+
+    def __init__(self, rig: Rig) -> None:
+        self._rig, self._plain = rig, rig.prepare(None)
+        self.regions: list[str] = []
+        self.entered: set[str] = set()
+        """The regions that hold any code."""
+        if regions_in(_texts_of(rig.shader)):
+            kernel, made = instrumented(rig.shader, Clocking, rig.occasion)
+            self.regions, self.entered = made.names, made.entered
+            self._table = rig.table(np.zeros(BINS * 2 * (len(made.names) + 1), np.uint32))
+            self._probed = rig.prepare(kernel, [self._table])
+
+    def run(self) -> tuple[dict[str, int], float]:
+        """Each region's ticks, and by what factor the probes slow the dispatch.
+
+        The last run is of the shader as it is, so that the next dispatch starts from its results.
+        """
+        rig = self._rig
+        if not self.entered:
+            rig.run(self._plain)
+            return dict.fromkeys([*self.regions, OUTSIDE], 0), 1.0
+        rig.run(self._probed)
+        rig.device.fill([self._table], 0)
+        ratios: list[float] = []
+        while len(ratios) < _ROUNDS and (len(ratios) < 3 or rig.device_s < _LONG_ENOUGH_S):
+            ratios.append(rig.run(self._probed) / max(rig.run(self._plain), 1e-9))
+        bins = rig.words_in(self._table).view(np.uint64).reshape(BINS, -1)
+        outside, *inside = bins.sum(0).tolist()
+        ticks = dict(zip(self.regions, inside, strict=True)) | {OUTSIDE: outside}
+        return ticks, statistics.median(ratios)
+
+
+@dataclass
+class _ShaderTimes:
+    """What a shader's dispatches add up to. Times are in percent of the workload's."""
+
+    shares: dict[str, float] = field(default_factory=dict)
+    overhead: float = 0.0
+    has_code: bool = False
+    has_ticks: bool = False
+    remarks: list[str] = field(default_factory=list)
+
+    def add(self, probe: _Probe, percent: float) -> None:
+        """Run a dispatch that takes this much of the time, and divide that among its regions."""
+        ticks, slowdown = probe.run()
+        self.overhead += percent * (slowdown - 1)
+        self.has_code |= bool(probe.entered)
+        self.has_ticks |= any(ticks.values())
+        empty = (name for name in probe.regions if name not in probe.entered)
+        self.remarks += [f"The region {name} holds no code." for name in empty]
+        if not any(ticks.values()):
+            ticks[OUTSIDE] = 1
+            self.remarks.append(_NO_TICKS if probe.entered else _NO_MARKS)
+        total = sum(ticks.values())
+        for name, own in ticks.items():
+            self.shares[name] = self.shares.get(name, 0.0) + percent * own / total
 
 
 def time_regions(bench: Bench, workload: Workload) -> Regions:
+    """Time the marked regions of each dispatch, and weigh the dispatches by their own times.
+
+    Ticks cannot be added across dispatches: they grow with the subgroups that run side by side.
+    """
+    shaders: dict[str, _ShaderTimes] = defaultdict(_ShaderTimes)
     with bench.holding(workload) as held:
-        (rig,) = rigs_of(held.plan, held.steps, bench.settings, bench.timeout_s)
-        kernel, made = instrumented(rig.shader, Clocking, rig.occasion)
-        if not any(made.lines.texts.values()):
-            raise ArgumentError(
-                f"The SPIR-V of {workload.name} does not hold its source, where the marks would "
-                "be. Load the source, or compile it with -g."
-            )
-        if not made.entered:
-            raise ArgumentError(
-                f"{workload.name} has no code in a region. In its source, put the comments "
-                "// wb:region NAME and // wb:end on lines before and after the code."
-            )
-        table = rig.table(np.zeros(BINS * 2 * (len(made.names) + 1), np.uint32))
-        probed, plain = rig.prepare(kernel, [table]), rig.prepare(None)
+        names = shader_names(held.steps)
+        _require_marks(workload.name, names)
+        probes = map(_Probe, rigs_of(held.plan, held.steps, bench.settings, bench.timeout_s))
+        first = next(probes)
         # This also wakes the device, for the runs that follow.
         (measured,) = measurements(bench.measure([workload]))
         bench.restore(held.plan)
-        rig.run(probed)
-        rig.device.fill([table], 0)
-        slowdown = _slowdown(rig, probed, plain)
-        outside, *inside = rig.words_in(table).view(np.uint64).reshape(BINS, -1).sum(0).tolist()
-    if not (total := outside + sum(inside)):
+        times = [time for _, time in measured.steps_us] or [measured.median_us]
+        for step, probe, time in zip(held.steps, chain([first], probes), times, strict=True):
+            shaders[names[step.shader]].add(probe, 100 * (time / sum(times)))
+    if not any(each.has_code for each in shaders.values()):
+        raise _unmarked(workload.name)
+    if not any(each.has_ticks for each in shaders.values()):
         raise UnsupportedError(
             f"The shader clock did not advance in {workload.name}. Give it more work."
         )
-    ticks = dict(zip(made.names, inside, strict=True)) | {OUTSIDE: outside}
+    overhead = sum(each.overhead for each in shaders.values())
+    shares: dict[str, float] = defaultdict(float)
+    for each in shaders.values():
+        for name, share in each.shares.items():
+            shares[name] += share
+        # A short dispatch can be distorted without that showing in the whole.
+        if overhead <= _DISTORTING_PERCENT < 100 * each.overhead / sum(each.shares.values()):
+            each.remarks.append(f"The probes add over {_DISTORTING_PERCENT}% to it. {_DISTORTS}")
     record = RegionsRecord(
         name=workload.name,
         provenance=bench.provenance_of(held),
-        shares={name: 100 * each / total for name, each in ticks.items()},
+        shares=dict(shares),
         median_us=measured.median_us,
-        overhead_percent=100 * (slowdown - 1),
-        remarks=[f"The region {n} holds no code." for n in made.names if n not in made.entered],
+        overhead_percent=overhead,
+        remarks=attributed({name: each.remarks for name, each in shaders.items()}),
+        by_shader={name: each.shares for name, each in shaders.items()} if len(times) > 1 else {},
     )
     return Regions(record)
 
 
-def _slowdown(rig: Rig, probed: JobHandle, plain: JobHandle) -> float:
-    ratios: list[float] = []
-    while len(ratios) < _ROUNDS and (len(ratios) < 3 or rig.device_s < _LONG_ENOUGH_S):
-        ratios.append(rig.run(probed) / max(rig.run(plain), 1e-9))
-    return statistics.median(ratios)
+def _texts_of(shader: Kernel) -> dict[str, str]:
+    with reading():
+        return SourceMap(shader.build.compiled, files_of(shader)).texts
+
+
+def _require_marks(name: str, shaders: Iterable[Kernel]) -> None:
+    """Refuse a workload without marks, or with marks that do not fit, before anything runs."""
+    sources = [_texts_of(each) for each in shaders]
+    if not any(text for texts in sources for text in texts.values()):
+        raise ArgumentError(
+            f"The SPIR-V of {name} does not hold its source, where the marks would be. Load the "
+            "source, or compile it with -g."
+        )
+    if not [mark for texts in sources for mark in regions_in(texts)]:
+        raise _unmarked(name)
+
+
+def _unmarked(name: str) -> ArgumentError:
+    return ArgumentError(
+        f"{name} has no code in a region. In its source, put the comments "
+        "// wb:region NAME and // wb:end on lines before and after the code."
+    )

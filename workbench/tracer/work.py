@@ -1,8 +1,8 @@
-"""The bytes and the FLOPs of a traced dispatch. A figure that is not complete is missing."""
+"""Counting the bytes and FLOPs of dispatches. A figure that is not complete is missing."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -17,16 +17,44 @@ _TEXELS_IN_SAMPLE = 4
 """What a gather reads, or a bilinear filter."""
 
 
-class TracedWork(NamedTuple):
-    bytes: int | None
-    flops: float | None
-    uncounted: str
-    """Why a figure is missing."""
-    remarks: list[str]
+@dataclass(frozen=True)
+class TracedWork:
+    """The work of some dispatches. The sum of two is the work of both."""
+
+    seen_bytes: int = 0
+    seen_flops: float = 0.0
+    sampled_bytes: int = 0
+    """The part of the bytes that is images read through a sampler, which count whole."""
+    gaps: tuple[Gap, ...] = ()
+
+    def __add__(self, other: "TracedWork") -> "TracedWork":
+        return TracedWork(
+            self.seen_bytes + other.seen_bytes,
+            self.seen_flops + other.seen_flops,
+            self.sampled_bytes + other.sampled_bytes,
+            tuple(dict.fromkeys(self.gaps + other.gaps)),
+        )
+
+    @property
+    def bytes(self) -> int | None:
+        return None if self._causes("bytes") else self.seen_bytes
+
+    @property
+    def flops(self) -> float | None:
+        return None if self._causes("flops") else self.seen_flops
+
+    def uncounted(self) -> Iterator[str]:
+        """For each figure that is missing, a sentence on why."""
+        for figure, title in _FIGURES.items():
+            if causes := self._causes(figure):
+                yield f"{title} cannot be counted: {'; '.join(causes)}."
+
+    def _causes(self, figure: str) -> list[str]:
+        return [gap.cause for gap in self.gaps if gap.figure == figure]
 
 
 def count_work(watch: Watch, made: Tracing) -> TracedWork:
-    """The work of all workgroups, as the first run counted it."""
+    """The work of all workgroups of one dispatch, as the first run counted it."""
     layout, words, marks = made.layout, watch.first.words, watch.first.marks
     nbytes = journal.SECTOR_BYTES * np.count_nonzero(marks[:, : layout.sector_count])
     samples: Counter[BoundImage] = Counter()
@@ -44,22 +72,7 @@ def count_work(watch: Watch, made: Tracing) -> TracedWork:
     gaps = [gap for number, gap in enumerate(made.gaps) if words[journal.GAPS] >> number & 1]
     gaps += list(_skipped_accesses(watch, made))[:1]
     gaps += list(_sparsely_sampled(samples))[:1]
-    causes = {name: [gap.cause for gap in gaps if gap.figure == name] for name in _FIGURES}
-    remarks = []
-    if sampled_bytes and not causes["bytes"]:
-        remarks.append(
-            f"Images that are read through a sampler count whole, as {sampled_bytes:,} bytes."
-        )
-    return TracedWork(
-        bytes=None if causes["bytes"] else int(nbytes),
-        flops=None if causes["flops"] else parts / layout.flop_parts,
-        uncounted=" ".join(
-            f"{_FIGURES[name]} cannot be counted: {'; '.join(own)}."
-            for name, own in causes.items()
-            if own
-        ),
-        remarks=remarks,
-    )
+    return TracedWork(int(nbytes), parts / layout.flop_parts, sampled_bytes, tuple(gaps))
 
 
 def _sparsely_sampled(samples: Mapping[BoundImage, int]) -> Iterator[Gap]:
@@ -74,9 +87,9 @@ def _sparsely_sampled(samples: Mapping[BoundImage, int]) -> Iterator[Gap]:
 
 
 def _skipped_accesses(watch: Watch, made: Tracing) -> Iterator[Gap]:
-    """Those that the shader as it is would make. Past a binding's end there are no bytes.
+    """The accesses that were skipped as out of bounds, but would move bytes without the pass.
 
-    But a matrix is skipped as a whole, with its part before the end.
+    Past a binding's end there are none. But a matrix is skipped with its part before the end.
     """
     for check, count in zip(made.checks, watch.faults[:, journal.COUNT], strict=True):
         if count and check.memory == "buffer" and (check.is_matrix or not check.robust_as):

@@ -42,8 +42,9 @@ def marks_of(attempt: Attempt, main: str, shown: str) -> dict[str, Any]:
     for cost in costs.lines if costs else ():
         figures = {"instructions": cost.instructions, "live": cost.live_registers}
         at(cost.file, cost.line).update(figures, spills=cost.spills)
-    for row in attempt.trace.record.lines if attempt.trace else ():
-        at(row.file, row.line)["executions"] = row.executions
+    if attempt.trace and attempt.shader:
+        for (file, line), executions in attempt.trace.executions_in(attempt.shader).items():
+            at(file, line)["executions"] = executions
     for flaw in attempt.soundness.record.flaws if attempt.soundness else ():
         for place in {(flaw.file, flaw.line), (flaw.other_file, flaw.other_line)}:
             at(*place)["findings"].append(f"{flaw.kind}: {flaw.message}")

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
-from workbench.inspection.differences import told_apart
 from workbench.results.result import named
+from workbench.shader.diffs import told_apart
 from workbench.shader.kernel import Kernel
 from workbench.shader.provenance import Provenance, of_shader
 from workbench.workload.steps import Step

@@ -11,7 +11,6 @@ from workbench.api.ceilings import ceilings as ceilings
 from workbench.api.ceilings import roofline as roofline
 from workbench.api.comparing import compare as compare
 from workbench.api.diffing import diff as diff
-from workbench.api.explaining import Findings as Findings
 from workbench.api.explaining import explain as explain
 from workbench.api.inspecting import inspect as inspect
 from workbench.api.sweeping import sweep as sweep
@@ -57,6 +56,7 @@ from workbench.explorer.differences import AttemptDiff as AttemptDiff
 from workbench.explorer.opening import explore as explore
 from workbench.explorer.widgets.explorer import Explorer as Explorer
 from workbench.inspection.differences import Diff as Diff
+from workbench.inspection.explanation import Findings as Findings
 from workbench.inspection.inspection import Inspection as Inspection
 from workbench.inspection.survey import Survey as Survey
 from workbench.inspection.targets import load_targets as load_targets

@@ -9,7 +9,6 @@ import workbench as wb
 from tests.captures.capturing import X, edited, unvalidated, with_offsets_twice
 from tests.support import IN_PLACE, command, device, glsl, kernel, need, python, slow, write
 from workbench.measure.subgroups import is_size_sensitive
-from workbench.registries.operators import definition_of
 
 EXTENSIONS = [
     f"KHR_shader_subgroup_{each}"
@@ -570,7 +569,7 @@ def test_a_bundled_shader_is_right_at_all_sizes(name, variant, sizes):
         made = made.configure({"LOADS": 1})
     found = op.sanitize(**inputs, shader=made, subgroup_size="all")
     assert found.sound and not found.unchecked, found
-    got = found.outputs[definition_of(op).written.output]
+    got = found.outputs[op.definition.written.output]
     np.testing.assert_allclose(got, op.reference(**inputs), rtol=1e-3, atol=1e-3)
 
 

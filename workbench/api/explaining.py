@@ -1,67 +1,43 @@
-"""Findings in words."""
+"""`explain`: findings for anything that runs, and for the results that describe a shader."""
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections import Counter
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from contextlib import suppress
 
 from workbench.api.inspecting import inspect
 from workbench.captures.capture import Capture
-from workbench.device.devices import DeviceChoice, known_devices
-from workbench.errors import ArgumentError, UnsupportedError, refuse_unused
+from workbench.captures.dispatch import Dispatch
+from workbench.device.devices import DeviceChoice, choose, known_devices
+from workbench.device.jobs import DeviceInfo
+from workbench.errors import ArgumentError, SetupError, UnsupportedError, refuse_unused
 from workbench.inspection import assembly, findings
+from workbench.inspection.explanation import Findings, findings_in, joined
 from workbench.inspection.findings import Finding
 from workbench.inspection.inspecting import default_inspector, refuse_another_target
 from workbench.inspection.inspection import Inspection
-from workbench.inspection.vendors import BY_LINE
 from workbench.measure.measurement import Measurement
-from workbench.results.result import Result, make_frame
 from workbench.runnables.shader import Shader
+from workbench.runnables.subjects import Launched, workload_of
+from workbench.settings import options
 from workbench.spirv import mix
 from workbench.tracer.trace import Trace
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class Findings(Result):
-    """Likely reasons why a shader is slow. They are hints to measure, not verdicts."""
-
-    name: str
-    _found: tuple[Finding, ...]
-    _basis: str
-    _owners: tuple[str, ...] | None = None
-    """For a capture, or a trace of several dispatches, each finding's shader."""
-
-    @property
-    def frame(self) -> DataFrame:
-        frame = make_frame((each._asdict() for each in self._found), Finding._fields)
-        frame = frame.astype({"line": "Int64"})
-        if self._owners is not None:
-            frame.insert(0, "shader", self._owners)
-        return frame
-
-    def _headline(self) -> str:
-        return f"{self.name}: {len(self._found) or 'no'} finding{'s' * (len(self._found) != 1)}"
-
-    @property
-    def table(self) -> DataFrame:
-        return self.frame.head(0)
-
-    def _notes(self) -> list[str]:
-        owners = [f"{each}: " for each in self._owners] if self._owners else itertools.repeat("")
-        pairs = zip(owners, self._found, strict=False)
-        return [*(each.note(f"• {owner}") for owner, each in pairs), self._basis]
+from workbench.workload.replay_devices import other_device_note, replay_choice
+from workbench.workload.steps import Step, groups_of
+from workbench.workload.workload import Workload, WorkloadSpec
 
 
 def explain(
-    result: Measurement | Inspection | Shader | Capture | Trace, target: DeviceChoice = None
+    result: Shader | Launched | Measurement | Inspection | Capture | Trace,
+    target: DeviceChoice = None,
 ) -> Findings:
-    """Findings from the compiler's statistics and, for a measurement, from its work count too."""
+    """Findings from the compiler's statistics, and from the launch and the work count if known.
+
+    Nothing is run. For something with several shaders, each finding names its own.
+    """
+    if isinstance(result, Launched):
+        return _of_runnable(result, target)
     if isinstance(result, Trace):
         refuse_unused("a trace's findings do not come from a compiler.", target=target)
         hints = result.hints
@@ -71,62 +47,84 @@ def explain(
         return _of_capture(result, default_inspector() if target is None else target)
     if isinstance(result, Inspection):
         refuse_another_target(result, target)
-        return findings_of(None, result)
-    measurement = result if isinstance(result, Measurement) else None
-    shader = result.shader if isinstance(result, Measurement) else result
-    if not isinstance(shader, Shader):
+        return findings_in(result.name, result)
+    if isinstance(result, Shader):
+        chosen = default_inspector() if target is None else target
+        return findings_in(result.name, result.inspect(chosen))
+    if not isinstance(result, Measurement) or result.shader is None:
         raise ArgumentError(
-            "explain takes a shader, an inspection, a capture, a trace, or a measurement not from "
-            "a file."
+            "explain takes anything that runs, an inspection, a capture, a trace, or a measurement "
+            "not from a file."
         )
-    device = measurement.device if measurement else None
-    chosen = default_inspector(device) if target is None else target
+    return findings_of(result, _inspected(result.shader, result.device, target))
+
+
+def _inspected(shader: Shader, device: DeviceChoice, target: DeviceChoice) -> Inspection | None:
+    """The shader on the target; or else on the device's inspector, if there is one."""
     try:
-        inspection = shader.inspect(chosen)
+        return shader.inspect(default_inspector(device) if target is None else target)
     except UnsupportedError:
-        if target is not None or measurement is None:
+        if target is not None:
             raise
-        inspection = None
-    return findings_of(measurement, inspection)
+        return None
+
+
+def _of_runnable(subject: Launched, target: DeviceChoice) -> Findings:
+    """The findings for each of its shaders, at the largest launch that the shader has."""
+    if isinstance(subject, Dispatch) and not subject.has_data:
+        subject = Step(subject.shader, {}, groups=subject.groups)
+    workload = workload_of(subject, WorkloadSpec("run"))
+    largest: dict[Shader, int] = {}
+    for step in dict.fromkeys(workload.steps()):
+        largest[step.shader] = max(largest.get(step.shader, 0), math.prod(groups_of(step)))
+    device = _own_device(workload)
+    each_own = []
+    for shader, groups in largest.items():
+        inspection = _inspected(shader, device.choice if device else None, target)
+        found = list(findings.few_workgroups(groups, device)) if device else []
+        if len(largest) == 1:  # The work is stated for the whole, and not for each shader.
+            found[:0] = findings.narrow_loads(_load_widths(shader, inspection), *workload.work())
+        each_own.append(findings_in(shader.name, inspection, found))
+    return each_own[0] if len(each_own) == 1 else joined(workload.name, each_own)
+
+
+def _own_device(workload: Workload) -> DeviceInfo | None:
+    """The device that it would run on. None if there is none, or it was captured on another."""
+    settings = options.current()
+    with suppress(SetupError):
+        device = choose(replay_choice(workload.captured_on, None, settings), settings)
+        if not other_device_note(workload.captured_on, device):
+            return device
+    return None
 
 
 def _of_capture(capture: Capture, target: DeviceChoice) -> Findings:
-    """The costliest shader's come first."""
+    """The findings for each of its shaders, the costliest first."""
     surveyed = inspect(capture, [target])
-    each_own = {name: findings_of(None, each) for (name, _), each in surveyed.inspections.items()}
-    owned = [(name, finding) for name, own in each_own.items() for finding in own._found]
-    bases = dict.fromkeys(own._basis for own in each_own.values())
+    each_own = [findings_in(name, each) for (name, _), each in surveyed.inspections.items()]
     refused = [f"{r.shader} was not inspected: {r.message}" for r in surveyed.rows if r.message]
-    return Findings(
-        capture.name,
-        tuple(finding for _, finding in owned),
-        " ".join([*bases, *refused]),
-        tuple(name for name, _ in owned),
-    )
+    return joined(capture.name, each_own, refused)
 
 
 def findings_of(measurement: Measurement | None, inspection: Inspection | None) -> Findings:
+    """The inspection's findings, and those from the measurement's launch and work count."""
+    if measurement is None:
+        return findings_in(inspection.name if inspection else "", inspection)
     found: list[Finding] = []
-    widths: Counter[int] = Counter()
-    basis = "No compiler statistics were available."
-    if inspection is not None and (report := inspection.report).executables:
-        found += inspection.findings()
-        widths = assembly.load_widths(inspection.machine_instructions)
-        basis = f"Statistics are from {inspection.target}, {inspection.compiler}."
-        if report.family in BY_LINE and (fault := inspection.costs.fault):
-            basis += f" No line is named: {fault}"
-    if measurement is not None:
-        if not widths and (shader := measurement.shader):
-            counts = mix.count(shader.spirv, shader.interface.entry)
-            sized = (
-                (name, n) for (group, name), n in counts.items() if group == "buffer load bytes"
-            )
-            widths = Counter({int(name) if name.isdigit() else 16: n for name, n in sized})
-        if "uncounted" not in measurement.provenance:
-            found += findings.narrow_loads(widths, measurement.flops, measurement.bytes)
-        # A stored result is explained without opening any driver.
-        devices = known_devices() if measurement.shader else []
-        for info in [each for each in devices if each.label == measurement.device][:1]:
-            found += findings.few_workgroups(math.prod(measurement.groups), info)
-    subject = measurement or inspection
-    return Findings(subject.name if subject else "", tuple(found), basis)
+    if "uncounted" not in measurement.provenance:
+        widths = _load_widths(measurement.shader, inspection)
+        found += findings.narrow_loads(widths, measurement.flops, measurement.bytes)
+    # A stored result is explained without opening any driver.
+    devices = known_devices() if measurement.shader else []
+    for info in [each for each in devices if each.label == measurement.device][:1]:
+        found += findings.few_workgroups(math.prod(measurement.groups), info)
+    return findings_in(measurement.name, inspection, found)
+
+
+def _load_widths(shader: Shader | None, inspection: Inspection | None) -> Counter[int]:
+    """Loads by their size in bytes: the machine code's if there is any, or else the SPIR-V's."""
+    if inspection is not None and (own := assembly.load_widths(inspection.machine_instructions)):
+        return own
+    counts = mix.count(shader.spirv, shader.interface.entry) if shader else {}
+    sized = ((name, n) for (group, name), n in counts.items() if group == "buffer load bytes")
+    return Counter({int(name) if name.isdigit() else 16: n for name, n in sized})

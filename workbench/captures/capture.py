@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from workbench.captures import tables
-from workbench.captures.dispatch import Dispatch, Executed, captured_shader
+from workbench.captures.dispatch import Dispatch
+from workbench.captures.executed import Executed, captured_shader
 from workbench.captures.file.reader import CaptureFile
 from workbench.captures.pipelines import distinct_names
 from workbench.captures.record.program import how_it_ended

@@ -2,142 +2,40 @@
 
 from __future__ import annotations
 
-import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from workbench.captures.file.reader import CaptureFile, CodeRecord, PipelineRecord
-from workbench.captures.pipelines import kernel_from
+from workbench.captures.executed import Executed
 from workbench.captures.replay import replaying
 from workbench.captures.replay.fitting import fitted_to
 from workbench.captures.replay.origins import source_of
-from workbench.captures.replay.replaying import Relaunch, Remains, Triple
-from workbench.captures.tables import device_label, refusal_text
+from workbench.captures.replay.replaying import Relaunch, Triple
+from workbench.captures.tables import device_label
 from workbench.data.configs import Config
-from workbench.device.devices import DeviceChoice, choose
 from workbench.errors import (
     ArgumentError,
-    NoReferenceError,
     UnsupportedError,
-    WrongAnswerError,
     refuse_unused,
 )
-from workbench.measure import profiling
-from workbench.measure.bench import Bench
-from workbench.measure.measurement import Measurement
 from workbench.registries.libraries import Library
 from workbench.registries.registry import Registry, entry_of, registry
-from workbench.results.result import Displayable, duration, make_frame
+from workbench.results.result import duration, make_frame
+from workbench.runnables.runnable import Runnable
 from workbench.runnables.shader import Shader
-from workbench.sanitizer.robustness import Robust
-from workbench.sanitizer.soundness import Soundness
-from workbench.sanitizer.subgroups.sizes import SubgroupSizes, sanitize_at
-from workbench.settings import options
 from workbench.shader.specializing import settings_of
-from workbench.tracer.regions import Regions, time_regions
-from workbench.tracer.trace import Trace
-from workbench.tracer.tracing import trace
-from workbench.workload.expectations import Recording
-from workbench.workload.instrumented.observation import Observation
-from workbench.workload.outputs import Outputs
-from workbench.workload.replay_devices import noting_in_errors, other_device_note, replay_choice
-from workbench.workload.running import run_one
-from workbench.workload.steps import Step
-from workbench.workload.workload import Problem, Standard, Workload, pose
+from workbench.workload.problems import Problem, pose
+from workbench.workload.workload import Workload, WorkloadSpec
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-AnyObservation = TypeVar("AnyObservation", bound=Observation[Any])
-
-
-def captured_shader(file: CaptureFile, name: str, key: str, code: CodeRecord) -> Shader:
-    return kernel_from(Shader, name, key, code, file.module(code.spirv) if code.spirv else b"")
-
-
-class Executed:
-    """A row of a capture. Its shader and its data are read when they are first needed."""
-
-    def __init__(self, file: CaptureFile, at: int, names: list[str]) -> None:
-        self.file = file
-        self.row = row = {name: column[at].item() for name, column in file.columns.items()}
-        self.pipeline: PipelineRecord = file.header.pipelines[row["pipeline"]]
-        self.name = names[row["pipeline"]]
-        self.groups: Triple = row["groups_x"], row["groups_y"], row["groups_z"]
-        self.base: Triple = row["base_x"], row["base_y"], row["base_z"]
-        self.device = file.header.queues[row["queue"]].device
-        self.has_data = row["index"] in file.header.kept
-
-    @cached_property
-    def shader(self) -> Shader:
-        return captured_shader(self.file, self.name, self.pipeline.key, self.pipeline.code)
-
-    @cached_property
-    def replaced(self) -> Shader | None:
-        """The program's own shader, if a replacement ran in its place."""
-        if (code := self.pipeline.replaced) is None:
-            return None
-        return captured_shader(self.file, self.name, self.pipeline.key, code)
-
-    @cached_property
-    def pushed(self) -> bytes:
-        return self.file.pushes[int(self.row["push"])]
-
-    @cached_property
-    def remains(self) -> Remains:
-        if not self.has_data:
-            raise UnsupportedError(f"Dispatch {self.row['index']} of {self.name}: {self.lack()}")
-        shaders = [self.shader] if self.replaced is None else [self.shader, self.replaced]
-        return Remains(self.file, self.row["index"], shaders, self.pushed)
-
-    @cached_property
-    def witness(self) -> Step:
-        """The dispatch as the program asked for it, with its own shader if the data serves that."""
-        shader, groups, remains = self.shader, self.groups, self.remains
-        if self.replaced is not None and remains.has_data_for(self.replaced):
-            shader, groups = self.replaced, remains.record.asked_groups
-        return Step(
-            shader,
-            remains.args_for(shader),
-            groups=replaying.from_base(groups, self.base),
-            push=remains.push_for(shader, self.pushed),
-        )
-
-    def recording_for(self, shader: Shader) -> Recording:
-        recording = self.remains.expect_for(shader)
-        recording.witness = self.witness
-        recording.was_replaced = self.replaced is not None
-        recording.judges_replacement = shader is self.replaced
-        recording.captured_on = self.device
-        return recording
-
-    def refuse_wrong_recording(self, shader: Shader) -> None:
-        """Raise if a wrong replacement gave the recorded outputs, unless they are to be judged."""
-        check = self.file.header.checks.get(self.row["pipeline"])
-        if check is None or check.verdict != "wrong" or shader is self.replaced:
-            return
-        index = self.row["index"]
-        kind = WrongAnswerError if shader is self.shader else NoReferenceError
-        raise kind(
-            f"A wrong replacement gave the outputs of dispatch {index}, so they can verify "
-            f"nothing. Capture without replace and with data=[{index}], or pass expect for every "
-            f"output. {check.message}"
-        )
-
-    def lack(self) -> str:
-        """Why it has no data."""
-        index, header = self.row["index"], self.file.header
-        if index in header.refusals:
-            return refusal_text(header.refusals[index])
-        return f"Its data was not kept. Capture again with data=[{index}]."
-
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Dispatch(Displayable):
+class Dispatch(Runnable):
     """A shader with the arguments that the program gave it, and the outputs that it got."""
 
     _executed: Executed
@@ -169,13 +67,13 @@ class Dispatch(Displayable):
     @property
     def args(self) -> dict[Any, Any]:
         """Read-only arrays, by set and binding."""
-        return self._executed.remains.args_for(self.shader)
+        return self._executed.data.args_for(self.shader)
 
     @property
     def push(self) -> bytes:
         executed = self._executed
         if executed.has_data:
-            return executed.remains.push_for(self.shader, executed.pushed)
+            return executed.data.push_for(self.shader, executed.pushed)
         return replaying.fitted_push(self.shader, executed.pushed)
 
     @property
@@ -193,7 +91,7 @@ class Dispatch(Displayable):
     def frame(self) -> DataFrame:
         """A row for each descriptor, and for each buffer that an address leads to."""
         columns = ("key", "name", "resource", "access", "dtype", "shape", "size_bytes")
-        rows = self._executed.remains.listing() if self.has_data else ()
+        rows = self._executed.data.listing() if self.has_data else ()
         return make_frame((dict(zip(columns, row, strict=True)) for row in rows), columns)
 
     def with_shader(self, shader: Shader, size: Any = None, *, groups: Any = None) -> Dispatch:
@@ -220,94 +118,55 @@ class Dispatch(Displayable):
         entries = {name: entry_of(among, name) for name in among}
         return self.with_shader(source_of(self._executed.shader, entries))
 
-    def run(
-        self,
-        *,
-        subgroup_size: int | None = None,
-        device: DeviceChoice = None,
-        timeout_s: float | None = None,
-    ) -> Outputs:
-        """Replay it, and give the outputs. `profile` is what checks them."""
-        device = replay_device(self, device)
-        note = self._other_device_note(device)
-        if note and device is None and not options.current()["vulkan.device"]:
-            warnings.warn(note, stacklevel=2)  # Outputs have no notes of their own.
-        with noting_in_errors(note):
-            return run_one(
-                self.shader,
-                self.args,
-                None,
-                self.groups,
-                self.push,
-                device,
-                timeout_s,
-                subgroup_size,
+    def before_replacing(self) -> Dispatch:
+        """For a dispatch that a replacement ran in: the same data for the program's own shader."""
+        executed = self._executed
+        assert executed.replaced is not None
+        # Not through with_shader, which would hand it the replacement's constants.
+        return Dispatch(executed, executed.replaced, None, executed.data.record.asked_groups)
+
+    def as_python(self) -> str:
+        """An expression for the dispatch as it was captured."""
+        return f"wb.Capture({str(self._executed.file.path)!r})[{self.index}]"
+
+    def workload(self, spec: WorkloadSpec) -> Workload:
+        """The replay of this dispatch, checked against the outputs that the program got."""
+        refuse_unused("a dispatch brings its own.", args=spec.args, push=spec.push)
+        as_given = replace(spec, shader=None, size=None, groups=None)
+        if any(each is not None for each in (spec.shader, spec.size, spec.groups)):
+            shader = self.shader if spec.shader is None else spec.shader
+            return self.with_shader(shader, spec.size, groups=spec.groups).workload(as_given)
+
+        def refit(shader: Any) -> Workload:
+            return self.with_shader(shader, self._size, groups=self._groups).workload(spec)
+
+        return Workload(
+            self.shader.name,
+            self.shader,
+            settings_of(self.shader),
+            spec.posed(partial(self._problem, spec), self.shader),
+            captured_on=self._executed.device,
+            refit=refit,
+            origin=f"dispatch {self.index}",
+            source=self,
+            spec=spec,
+        )
+
+    def _problem(self, spec: WorkloadSpec, config: Config) -> Problem:
+        """Its arguments and its launch. Outputs that `expect` leaves out get their recordings."""
+        executed = self._executed
+        if spec.purpose != "run" and executed.has_data and 0 in executed.groups:
+            raise UnsupportedError(
+                f"Dispatch {self.index} has no workgroups, so it can verify nothing. Capture again."
             )
-
-    def profile(
-        self,
-        *,
-        expect: Mapping[Any, Any] | None = None,
-        rtol: float | None = None,
-        atol: float | None = None,
-        flops: float | None = None,
-        bytes: float | None = None,
-        mode: str | None = None,
-        device: DeviceChoice = None,
-        timeout_s: float | None = None,
-    ) -> Measurement:
-        """Check a replay against the recorded outputs, then time it.
-
-        `expect` takes the place of the recordings of the outputs that it names.
-        """
-        standard = Standard(expect=expect, rtol=rtol, atol=atol, flops=flops, bytes=bytes)
-        problem = problem_of(self, standard, settings_of(self.shader))
-        workload = profiling.workload_for(self.shader, problem)
-        return profiling.profile(workload, mode, device, timeout_s)
-
-    def sanitize(
-        self,
-        *,
-        robust: Robust = None,
-        subgroup_size: SubgroupSizes = None,
-        device: DeviceChoice = None,
-        timeout_s: float | None = None,
-    ) -> Soundness:
-        """As `Shader.sanitize`. What the program ran with robust access may rely on that."""
-        observe = partial(sanitize_at, robust=robust, sizes=subgroup_size)
-        return self._observed(observe, device, timeout_s)
-
-    def trace(
-        self,
-        *,
-        subgroup_size: int | None = None,
-        device: DeviceChoice = None,
-        timeout_s: float | None = None,
-    ) -> Trace:
-        return self._observed(partial(trace, subgroup_size=subgroup_size), device, timeout_s)
-
-    def regions(self, *, device: DeviceChoice = None, timeout_s: float | None = None) -> Regions:
-        """The marks are in the source, so use `with_shader` unless the SPIR-V holds that."""
-        return self._observed(time_regions, device, timeout_s)
-
-    def _observed(
-        self,
-        observe: Callable[[Bench, Workload], AnyObservation],
-        device: DeviceChoice,
-        timeout_s: float | None,
-    ) -> AnyObservation:
-        device = replay_device(self, device)
-        note = self._other_device_note(device)
-        problem = _posed(self, {}, settings_of(self.shader))
-        workload = profiling.workload_for(self.shader, problem)
-        with noting_in_errors(note):
-            result = observe(profiling.own_bench(device, timeout_s), workload)
-        if note:
-            result.record.remarks.append(note)
-        return result
-
-    def _other_device_note(self, device: DeviceChoice) -> str:
-        return other_device_note(self._executed.device, choose(device, options.current()))
+        problem = pose(self.args, self._launch(), spec.standard, config, spec.snapshots)
+        expect = problem.expect
+        if spec.checks_outputs:
+            recording = executed.recording_for(self.shader)
+            if expect is None or recording.keys() - expect.keys():
+                executed.refuse_wrong_recording(self.shader)
+                expect = recording.overridden_by(expect or {})
+        return replace(problem, expect=expect, captured_on=executed.device)
 
     def _launch(self) -> Relaunch:
         executed = self._executed
@@ -329,62 +188,3 @@ class Dispatch(Displayable):
         if not self.has_data:
             notes.append(self._executed.lack())
         return notes
-
-
-def dispatch_among(subject: Any, args: Any, size: Any, groups: Any, push: Any) -> Dispatch | None:
-    """The dispatch that a call was given, in place of its shader or of its arguments."""
-    if isinstance(subject, Dispatch):
-        refuse_unused("a dispatch brings its own.", args=args, push=push)
-        is_as_given = size is None and groups is None
-        return subject if is_as_given else subject.with_shader(subject.shader, size, groups=groups)
-    if isinstance(args, Dispatch):
-        refuse_unused("a dispatch brings its own.", push=push)
-        return args.with_shader(subject, size, groups=groups)
-    return None
-
-
-def replay_device(dispatch: Dispatch, device: DeviceChoice) -> DeviceChoice:
-    """The device that the user chose, by argument or option; or else the capture's own."""
-    return replay_choice(dispatch._executed.device, device, options.current())
-
-
-def edited(dispatch: Dispatch, shader: Shader) -> Dispatch:
-    """With another shader, and the launch that it was given."""
-    return dispatch.with_shader(shader, dispatch._size, groups=dispatch._groups)
-
-
-def problem_of(dispatch: Dispatch, standard: Standard, config: Config) -> Problem:
-    """Any variation of the dispatch's shader can be tried on it.
-
-    The outputs that `expect` does not name are compared with their recordings.
-    """
-    executed, problem = dispatch._executed, _posed(dispatch, standard, config)
-    expect, recording = problem.expect, executed.recording_for(dispatch.shader)
-    if expect is None or recording.keys() - expect.keys():
-        executed.refuse_wrong_recording(dispatch.shader)
-        expect = recording.overridden_by(expect or {})
-    return replace(problem, expect=expect)
-
-
-def _posed(dispatch: Dispatch, standard: Standard, config: Config) -> Problem:
-    """Its arguments and its launch, without the recorded outputs."""
-    executed = dispatch._executed
-    if executed.has_data and 0 in executed.groups:
-        raise UnsupportedError(
-            f"Dispatch {dispatch.index} has no workgroups, so it can verify nothing. Capture again."
-        )
-    problem = pose(dispatch.args, dispatch._launch(), standard, config)
-    return replace(problem, captured_on=executed.device)
-
-
-def python_of(dispatch: Dispatch) -> str:
-    """An expression for the dispatch as it was captured."""
-    return f"wb.Capture({str(dispatch._executed.file.path)!r})[{dispatch.index}]"
-
-
-def before_replacing(dispatch: Dispatch) -> Dispatch:
-    """The data of a replacement's dispatch, for the program's own shader."""
-    executed = dispatch._executed
-    assert executed.replaced is not None
-    # Not through with_shader, which would hand it the replacement's constants.
-    return Dispatch(executed, executed.replaced, None, executed.remains.record.asked_groups)

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from workbench.captures.capture import Capture
-from workbench.captures.dispatch import Dispatch, before_replacing
+from workbench.captures.dispatch import Dispatch
 from workbench.captures.file.reader import BoundRecord, CaptureFile, ReachedRecord
 from workbench.captures.file.replacements import (
     CheckRecord,
@@ -117,7 +117,7 @@ def _findings(dispatch: Dispatch) -> dict[str, str]:
 def _ruling_on(findings: dict[str, str], dispatch: Dispatch, name: str) -> CheckRecord | None:
     """None if the program's own shader has those findings too."""
     try:
-        excused = _findings(before_replacing(dispatch))
+        excused = _findings(dispatch.before_replacing())
     except WorkbenchError as fault:
         return CheckRecord(
             "unchecked",
@@ -139,7 +139,7 @@ def _why_unchecked(
 ) -> str:
     """Empty if the replacement's outputs are right. Raises `WrongAnswerError` if they are wrong."""
     try:
-        own = before_replacing(dispatch)
+        own = dispatch.before_replacing()
         if place := _changed_input(file, own):
             raise WrongAnswerError(f"It changes {place}, which the program's shader only reads.")
         measurements = [own.profile(rtol=rtol, atol=atol)]

@@ -2,11 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-from workbench.api.sweeping import sweep_shader
 from workbench.cli.job_tables import ArrayTable, JobTable, ShaderTable, SweepTable
 from workbench.cli.job_values import Sizes, array, number
 from workbench.data.configs import Config
@@ -15,8 +14,7 @@ from workbench.measure import profiling
 from workbench.measure.comparison import Comparison
 from workbench.measure.fingerprints import Fingerprints
 from workbench.measure.measurement import Measurement
-from workbench.registries.operators import definition_of, ladder_of, shader_of, sweep_operator
-from workbench.registries.registry import registry
+from workbench.registries.registry import register_tuned, registry
 from workbench.results.records import validated
 from workbench.runnables.compiling import load
 from workbench.runnables.shader import Shader
@@ -29,9 +27,10 @@ from workbench.shader.recipes import How
 from workbench.shader.specializing import settings_of
 from workbench.system.files import read_toml, user_path
 from workbench.tuning.sweep_result import Sweep
-from workbench.tuning.sweeping import Tuning
+from workbench.tuning.sweeping import Tuning, run_sweep
+from workbench.workload.problems import Launch, Problem, Standard, pose
 from workbench.workload.steps import Step
-from workbench.workload.workload import Launch, Problem, Standard, Workload, pose
+from workbench.workload.workload import Purpose, Workload, WorkloadSpec
 
 
 class JobFile:
@@ -57,48 +56,56 @@ class JobFile:
             )
         self._sizes = dict(Sizes(table.sizes, {}))
 
+    def workload(self, purpose: Purpose, label: str | None = None) -> Workload:
+        """The job's own shader, or the candidate of that label, on the job's data."""
+        table = self.table if label is None else self._candidates[label]
+        shader = self._shader(table)
+        made = Workload(label or shader.name, shader, self._config_of(shader), None)
+        if purpose != "sweep":
+            problem = self._problem
+            if label is not None and self._operator is None:
+                problem = replace(problem, launch=self._launch(table))
+            return replace(made, posed=problem)
+        posed = partial(self._pose, known=settings_of(shader))
+        if self._operator is not None:
+            own = self._operator.workload(WorkloadSpec("sweep", shader=shader))
+            return replace(own, posed=posed, size_keys=None if self.table.args else own.size_keys)
+        if self.table.args:
+            return replace(made, posed=posed, size_keys=self.table.sizes)
+        unused = self.table.given("size", "groups", "rtol", "atol", "flops", "bytes")
+        why = f"{self.path} has no [args], so nothing runs."
+        refuse_unused(why, expect=self.table.expect or None, **unused)
+        return made
+
     def profile(self) -> Measurement:
-        return profiling.profile(self._own_workload())
+        return profiling.profile(self.workload("measure"))
 
     def sanitize(self, robust: Robust, sizes: SubgroupSizes = None) -> list[Soundness]:
-        """The job's shader, or else each of its candidates."""
-        workloads = self._workloads().values() if self._candidates else [self._own_workload()]
-        return [
-            sanitize_at(profiling.own_bench(None, None), each, robust, sizes) for each in workloads
-        ]
+        """Sanitize the job's shader, or else each of its candidates."""
+        verb = partial(sanitize_at, robust=robust, sizes=sizes)
+        labels: list[Any] = list(self._candidates) or [None]
+        return [profiling.observe(verb, self.workload("observe", each)) for each in labels]
 
     def compare(self) -> Comparison:
         if self._operator and not self._candidates:
             why = f"{self.path} has no [compare.LABEL], so the operator's own shaders are compared."
             refuse_unused(why, **self.table.given())
-            pairs = ladder_of(self._operator, None, None).items()
-            return profiling.compare({n: self._workload(s, self._problem, n) for n, s in pairs})
+            own, ladder = self.workload("measure"), self._operator.ladder(None, None).items()
+            return profiling.compare({n: own.with_shader(s, self._config_of(s)) for n, s in ladder})
         if len(self._candidates) < 2:
             raise ArgumentError(
                 f"{self.path} needs two [compare.LABEL] tables, or pass --baseline."
             )
-        return profiling.compare(self._workloads())
-
-    def _own_workload(self) -> Workload:
-        return self._workload(self._shader(self.table), self._problem)
-
-    def _workloads(self) -> dict[str, Workload]:
-        workloads = {}
-        for label, table in self._candidates.items():
-            problem = (
-                self._problem
-                if self._operator
-                else replace(self._problem, launch=self._launch(table))
-            )
-            workloads[label] = self._workload(self._shader(table), problem, label)
-        return workloads
+        return profiling.compare(
+            {each: self.workload("measure", each) for each in self._candidates}
+        )
 
     def sweep(
         self, store: Path | None, fresh: bool, sanitize: bool | None, robust: Robust
     ) -> Sweep:
-        table, own, shader = self.table, self._sweep, self._shader(self.table)
+        table, own, workload = self.table, self._sweep, self.workload("sweep")
         space = {_key(key): values for key, values in (table.space or {}).items()} or None
-        known = settings_of(shader)
+        known = settings_of(workload.shader)
         texts = [own.where] if isinstance(own.where, str) else own.where
         where = [
             lambda config, text=text: number(text, config, known, self._sizes_in(config))
@@ -116,21 +123,7 @@ class JobFile:
             sanitize=sanitize,
             robust=robust,
         )
-        if self._operator:
-            inputs, standard = self._args if table.args else None, self._standard(known)
-            sizes = None if table.args else lambda config: dict(self._sizes_in(config))
-            return sweep_operator(self._operator, space, inputs, shader, standard, how, sizes)
-        if not table.args:
-            unused = table.given("size", "groups", "rtol", "atol", "flops", "bytes")
-            refuse_unused(
-                f"{self.path} has no [args], so nothing runs.",
-                expect=table.expect or None,
-                **unused,
-            )
-            return sweep_shader(shader, space, None, (), how)
-        return sweep_shader(
-            shader, space, lambda config: self._pose(config, known), table.sizes, how
-        )
+        return run_sweep(workload, space, how, register_tuned)
 
     def fingerprint(self) -> str:
         """Of the work done: two runs can be compared only if it is the same.
@@ -143,32 +136,34 @@ class JobFile:
 
     @cached_property
     def _problem(self) -> Problem:
-        if self._operator is None:
-            return self._pose(Config(), {})
-        definition = definition_of(self._operator)
-        args = self._args(Config())
-        inputs = definition.inputs(**args) if args else definition.sample(None, self._sizes)
-        return definition.problem(inputs, self._standard({}, inputs), Config())
+        """The problem at the file's own sizes, which all its candidates share."""
+        return self._pose(Config(), {})
 
-    def _workload(self, shader: Shader, problem: Problem, label: str | None = None) -> Workload:
-        """Only a sweep changes a size, even if the shader has a setting of the same name."""
-        own = {key: value for key, value in settings_of(shader).items() if key not in self._sizes}
-        return Workload(label or shader.name, shader, Config(own), problem)
+    def _config_of(self, shader: Kernel) -> Config:
+        """The shader's settings, less any named like a size: only a sweep changes a size."""
+        return Config({k: v for k, v in settings_of(shader).items() if k not in self._sizes})
 
     def _pose(self, config: Config, known: Mapping[Any, Any]) -> Problem:
+        """The problem in one configuration. `known` are the shader's own settings."""
         args = self._args(config)
-        return pose(args, self._launch(self.table), self._standard(known, args), config)
+        if self._operator is None:
+            return pose(args, self._launch(self.table), self._standard(known, args), config)
+        definition = self._operator.definition
+        if args:
+            inputs = definition.inputs(**args)
+        else:
+            swept = {key: config[key] for key in definition.sizes if key in config}
+            inputs = definition.sample(None, {**self._sizes_in(config), **swept})
+        spec = WorkloadSpec("measure", standard=self._standard(known, inputs))
+        return definition.problem(inputs, spec, config)
 
-    def _standard(
-        self, known: Mapping[Any, Any], args: Mapping[Any, Any] | None = None
-    ) -> Standard:
-        """`known` are the shader's own settings, and `args` what [expect] may name."""
+    def _standard(self, known: Mapping[Any, Any], args: Mapping[Any, Any]) -> Standard:
+        """The file's expected values, tolerances and work. [expect] may name `args`."""
         table = self.table
 
         def expect(config: Config) -> dict[Any, Any] | None:
-            given = self._operator_inputs(config) if args is None else args
             return {
-                _key(n): self._value(v, f"expect.{n}", 0, config, given)
+                _key(n): self._value(v, f"expect.{n}", 0, config, args)
                 for n, v in table.expect.items()
             }
 
@@ -186,12 +181,6 @@ class JobFile:
             flops=work(table.flops),
             bytes=work(table.bytes),
         )
-
-    def _operator_inputs(self, config: Config) -> Mapping[Any, Any]:
-        assert self._operator is not None
-        definition = definition_of(self._operator)
-        swept = {key: config[key] for key in definition.sizes if key in config}
-        return self._args(config) or definition.sample(None, {**self._sizes_in(config), **swept})
 
     def _launch(self, table: ShaderTable) -> Launch:
         def launch(shader: Kernel, args: Mapping[Any, Any], config: Config) -> list[Step]:
@@ -215,7 +204,7 @@ class JobFile:
         if name is not None and self._beside(name).exists():
             shader = self._loaded(name, table)
         elif self._operator is not None:
-            shader = _reconfigured(shader_of(self._operator, name, None), table)
+            shader = _reconfigured(self._operator.shader_for(name, None), table)
         elif name is None:
             raise ArgumentError(f'{self.path} needs shader = "FILE".')
         else:

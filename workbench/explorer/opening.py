@@ -6,9 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from workbench.captures.capture import Capture
-from workbench.captures.dispatch import Dispatch, dispatch_among, replay_device
 from workbench.device.devices import DeviceChoice, choose
-from workbench.errors import ArgumentError, refuse_unused
+from workbench.errors import ArgumentError
 from workbench.explorer import subjects
 from workbench.explorer.keeping import Shelf
 from workbench.explorer.state import State
@@ -17,25 +16,27 @@ from workbench.explorer.widgets.cells import in_cell
 from workbench.explorer.widgets.explorer import Explorer
 from workbench.inspection.inspecting import available_inspector
 from workbench.registries.entries import cell_id
-from workbench.registries.operators import Operator, shader_of
 from workbench.registries.unconfigured import Unconfigured
 from workbench.results.records import digest
 from workbench.runnables.shader import Shader
+from workbench.runnables.subjects import Launched, workload_of
 from workbench.settings import options
 from workbench.shader.recipes import file_recipe
 from workbench.shader.specializing import role, settings_of, unknown_key
 from workbench.system.files import user_path, working_folder
 from workbench.system.ipython import in_kernel
+from workbench.workload.problems import Standard, fixed_expect
+from workbench.workload.replay_devices import replay_choice
 from workbench.workload.snapshots import Snapshots
-from workbench.workload.workload import Standard, fixed_expect, one_dispatch
+from workbench.workload.workload import WorkloadSpec
 
 Keep = bool | str | os.PathLike[str] | None
 _KEPT_IN = ".workbench"
 
 
 def explore(
-    shader: Shader | Operator | Dispatch | str | os.PathLike[str],
-    args: Mapping[Any, Any] | Dispatch | None = None,
+    shader: Shader | Launched | str | os.PathLike[str],
+    args: Mapping[Any, Any] | Launched | None = None,
     size: Any = None,
     *,
     groups: Any = None,
@@ -51,17 +52,25 @@ def explore(
     watch: bool = False,
     keep: Keep = None,
 ) -> Explorer:
-    """An interactive view of a shader or its file, a dispatch, or an operator and its inputs.
+    """An interactive view of a shader or its file, or of anything else that runs.
 
     `size`, `groups`, `expect`, `flops` and `bytes` may be functions of the configuration, which
     includes the push constants. `choices` turns controls into lists. `watch` follows the file.
     `keep` says whether the work is kept on disk, or in which folder. In a notebook it is.
     """
     snapshots = Snapshots()
-    values: Any = args if isinstance(args, Dispatch) else snapshots.take(args)
-    fixed = fixed_expect(expect, snapshots)
-    standard = Standard(
-        expect=expect if callable(expect) else fixed, rtol=rtol, atol=atol, flops=flops, bytes=bytes
+    fixed = expect if callable(expect) else fixed_expect(expect, snapshots)
+    spec = WorkloadSpec(
+        "explore",
+        args=args if isinstance(args, Launched) else snapshots.take(args),
+        size=size,
+        groups=groups,
+        push=push,
+        standard=Standard(expect=fixed, rtol=rtol, atol=atol, flops=flops, bytes=bytes),
+        device=device,
+        keys=list(choices or ()),
+        # A function gives new arrays each time, which shared snapshots would hold for ever.
+        snapshots=None if callable(expect) else snapshots,
     )
     if isinstance(shader, Capture):
         raise ArgumentError(
@@ -69,48 +78,25 @@ def explore(
         )
     if isinstance(shader, str | os.PathLike) and Path(shader).suffix == ".wbc":
         raise ArgumentError(f"{shader} names a capture, not a shader. Try wb.browse.")
-    if isinstance(shader, Operator):
-        refuse_unused("an operator has its own launch.", size=size, groups=groups, push=push)
-        if isinstance(values, Dispatch):
-            raise ArgumentError("A dispatch takes a shader in its place, not an operator.")
-        own = shader_of(shader, None, device)
-        subject = subjects.of_operator(shader, own, values, standard, device)
-    else:
-        subject = _subject(shader, values, size, groups, push, standard)
+    subject = _subject(shader, spec)
     if watch and (subject.recipe.path is None or not isinstance(subject.recipe.content, str)):
         raise ArgumentError("watch=True needs a shader that was loaded from a source file.")
     _check_choices(subject, choices or {})
-    if subject.given.dispatch is not None:
-        device = replay_device(subject.given.dispatch, device)
+    device = replay_choice(subject.captured_on, device, options.current())
     return in_cell(lambda: explorer_for(subject, choices, device, targets, watch, keep))
 
 
-def _subject(
-    given: Any, args: Any, size: Any, groups: Any, push: Any, standard: Standard
-) -> Subject:
+def _subject(given: Any, spec: WorkloadSpec) -> Subject:
+    """What is explored. A file opens even if it does not compile, as it is there to be mended."""
     if isinstance(given, Unconfigured):
-        subject, given = subjects.of_recipe(given.recipe), None
-    elif isinstance(given, Shader | Dispatch):
-        subject = subjects.of_shader(given.shader if isinstance(given, Dispatch) else given)
-    elif not isinstance(given, str | os.PathLike):
-        raise ArgumentError(
-            "explore takes one shader or its file, an operator or a dispatch, "
-            f"not a {type(given).__name__}."
-        )
+        source = subjects.of_recipe(given.recipe)
+    elif isinstance(given, str | os.PathLike):
+        source = subjects.of_recipe(file_recipe(user_path(given), {}))
     else:
-        subject = subjects.of_recipe(file_recipe(user_path(given), {}))
-        given = subject.shader
-    if given is None and isinstance(args, Dispatch):
-        refuse_unused("a dispatch brings its own.", push=push)
-        return subjects.in_place_of(subject, args, size, groups, standard)
-    if (dispatch := dispatch_among(given, args, size, groups, push)) is not None:
-        return subjects.of_dispatch(dispatch, standard)
-    if args is None:
-        refuse_unused(
-            "without args, nothing runs.", size=size, groups=groups, push=push, **standard
-        )
-        return subject
-    return subjects.on_arguments(subject, args, one_dispatch(size, groups, push), standard)
+        return subjects.of_workload(workload_of(given, spec))
+    if source.shader is None:
+        return subjects.of_broken_source(source, spec)
+    return subjects.of_workload(workload_of(source.shader, spec))
 
 
 def _check_choices(subject: Subject, choices: Mapping[Any, Any]) -> None:

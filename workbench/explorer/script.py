@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Mapping
 from typing import Any
 
-from workbench.captures.dispatch import python_of
+from workbench.captures.dispatch import Dispatch
 from workbench.compiler import presets
 from workbench.compiler.passes import default_passes
 from workbench.compiler.presets import Preset
@@ -13,24 +13,25 @@ from workbench.errors import ArgumentError
 from workbench.explorer.attempts import Attempt
 from workbench.explorer.documents import on_disk
 from workbench.explorer.state import OPTIONS, PUSH
-from workbench.registries.operators import definition_of
+from workbench.registries.operators import Operator
 from workbench.registries.registry import registry
 from workbench.results.records import plain
+from workbench.runnables.sequence import Sequence
 from workbench.runnables.shader import Shader
 from workbench.settings.backends import built_in
 from workbench.shader.saving import beyond_arguments
 from workbench.spirv.source_text import inlined
 from workbench.workload.residents import Buffer
 from workbench.workload.steps import groups_of
-from workbench.workload.workload import UsersCall, Workload
+from workbench.workload.workload import Workload, WorkloadSpec
 
 _CONFIG = ["class Config(dict):", "    __getattr__ = dict.__getitem__", "", ""]
 
 
-def python_for(given: UsersCall, attempt: Attempt) -> str:
+def python_for(attempt: Attempt) -> str:
     """A script that builds this shader and times it. Its first line says what it takes."""
     assert attempt.shader is not None
-    script = _Script(given, attempt)
+    script = _Script(attempt)
     source, body = script.building(attempt.shader)
     if attempt.workload is not None:
         body += script.timing(attempt.workload)
@@ -53,13 +54,16 @@ def _options_of(attempt: Attempt) -> dict[str, Any]:
 
 
 class _Script:
-    def __init__(self, given: UsersCall, attempt: Attempt) -> None:
-        self._given, self._attempt = given, attempt
+    """Writes the parts of a script, and notes which of the user's variables they take."""
+
+    def __init__(self, attempt: Attempt) -> None:
+        self._attempt = attempt
         self.needs: list[str] = []
         self.needs_config = False
         self.calls: list[str] = []
 
     def building(self, shader: Shader) -> tuple[str, list[str]]:
+        """The line that holds the source, and the lines that compile and specialize it."""
         recipe = shader.recipe
         text, folders = self._source(shader)
         optimizes = any(each.name == "optimize" for each in recipe.passes)
@@ -87,7 +91,10 @@ class _Script:
         ]
 
     def timing(self, workload: Workload) -> list[str]:
-        given, work, tolerance = self._given, workload.work(), workload.problem.tolerance
+        """The lines that check and time `shader` on the workload's data."""
+        source, spec, config = workload.source, workload.spec, workload.config
+        assert spec is not None
+        work, tolerance = workload.work(), workload.problem.tolerance
         how = _keywords(
             rtol=tolerance.rtol,
             atol=tolerance.atol,
@@ -95,51 +102,40 @@ class _Script:
             bytes=work.bytes,
             device=self._attempt.state.device,
         )
-        expect = None
-        if given.standard.get("expect") is not None:
-            expect = self._taken("expect", given.standard["expect"], workload.config)
-        if given.operator is not None:
-            return self._of_operator(workload.config, expect, how)
+        if (expect := spec.standard.get("expect")) is not None:
+            how = f"expect={self._taken('expect', expect, config)}, {how}"
         step = workload.steps()[0]
-        if given.dispatch is not None:
-            replay = f"{python_of(given.dispatch)}.with_shader(shader, groups={groups_of(step)})"
-            if expect is None:
-                return [f"measurement = {replay}.profile({how})"]
-            launch = "replay.args, groups=replay.groups, push=replay.push"
-            return [
-                f"replay = {replay}",
-                f"measurement = replay.shader.profile({launch}, expect={expect}, {how})",
-            ]
-        args = self._taken("args", given.args, workload.config)
+        if isinstance(source, Operator):
+            return self._timing_operator(source, workload, spec, how)
+        if isinstance(source, Dispatch):
+            replay = f"{source.as_python()}.with_shader(shader, groups={groups_of(step)})"
+            return [f"measurement = {replay}.profile({how})"]
+        if isinstance(source, Sequence):
+            self.needs.append("sequence")
+            return [f"measurement = sequence.profile(shader=shader, {how})"]
+        args = self._taken("args", spec.args, config)
         if pushed := self._attempt.state.values(PUSH):
             args += f" | {_literal(pushed)}"
         groups = groups_of(step) if isinstance(step.groups, Buffer) else step.groups
         launch = _keywords(size=step.size, groups=groups, push=step.push)
-        checked = f", expect={expect}" if expect else ""
-        return [f"measurement = shader.profile({args}, {launch}{checked}, {how})"]
+        return [f"measurement = shader.profile({args}, {launch}, {how})"]
 
-    def _of_operator(self, config: Config, expect: str | None, how: str) -> list[str]:
-        given, device, lines = self._given, self._attempt.state.device, []
-        definition = definition_of(given.operator)
-        if registry.operators.get(definition.name) is given.operator:
-            lines.append(f"operator = wb.registry.operator({definition.name!r})")
+    def _timing_operator(
+        self, operator: Operator, workload: Workload, spec: WorkloadSpec, how: str
+    ) -> list[str]:
+        config, device, lines = workload.config, self._attempt.state.device, []
+        if registry.operators.get(operator.name) is operator:
+            lines.append(f"operator = wb.registry.operator({operator.name!r})")
         else:
             self.needs.append("operator")
-        if given.args:
-            lines.append(f"inputs = {self._taken('args', given.args, config)}")
+        if spec.args:
+            lines.append(f"inputs = {self._taken('args', spec.args, config)}")
         else:
-            sizes = {key: config[key] for key in given.sizes if key in config}
-            where = _keywords(device=given.device, **sizes)
-            lines.append(f"inputs = operator.sample({where})")
-        if all(value is None for value in given.standard.values()):
-            timing = f"operator.profile(**inputs, shader=shader, device={device!r})"
-            return [*lines, f"measurement = {timing}"]
-        expect = expect or f"{{{definition.written.output!r}: operator.reference(**inputs)}}"
-        return [
-            *lines,
-            f"steps = operator.steps(**inputs, shader=shader, device={device!r})",
-            f"measurement = wb.Sequence(steps, shader.name).profile(expect={expect}, {how})",
-        ]
+            sizes = {key: config[key] for key in workload.size_keys or () if key in config}
+            lines.append(f"inputs = operator.sample({_keywords(device=spec.device, **sizes)})")
+        if all(value is None for value in spec.standard.values()):
+            how = f"device={device!r}"
+        return [*lines, f"measurement = operator.profile(**inputs, shader=shader, {how})"]
 
     def _taken(self, name: str, value: Any, config: Config) -> str:
         """An expression for the user's variable, which may be a function of the configuration."""

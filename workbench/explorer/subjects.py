@@ -6,15 +6,13 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-from workbench.captures.dispatch import Dispatch, edited, problem_of
 from workbench.compiler.build import Recipe, source_files
 from workbench.data.configs import Config, in_words
-from workbench.device.devices import DeviceChoice
 from workbench.errors import WorkbenchError
 from workbench.explorer.documents import on_disk
 from workbench.explorer.state import GEOMETRY, OPTIONS, Setting
-from workbench.registries.operators import Operator, definition_of
 from workbench.runnables.shader import Shader
+from workbench.runnables.subjects import workload_of
 from workbench.sanitizer.robustness import Robust
 from workbench.settings import options
 from workbench.shader import specializing
@@ -22,9 +20,9 @@ from workbench.shader.arguments import triple
 from workbench.shader.building import built, rebuilt
 from workbench.shader.kernel import runnable
 from workbench.tuning.sweep_result import Sweep
-from workbench.workload.snapshots import Snapshots
+from workbench.workload.replay_devices import DeviceRecord
 from workbench.workload.tensors import has_tensors
-from workbench.workload.workload import Launch, Standard, UsersCall, Workload, pose
+from workbench.workload.workload import Workload, WorkloadSpec
 
 Enter = Callable[[Shader, Config, Mapping[str, Any]], Workload]
 """Takes the shader, its configuration and the changed push constants."""
@@ -40,7 +38,7 @@ class Subject:
     enter: Enter | None = None
     args: Mapping[Any, Any] = field(default_factory=dict)
     """Those among which push constants can be changed."""
-    given: UsersCall = field(default_factory=UsersCall)
+    captured_on: DeviceRecord | None = None
     settings: tuple[Setting, ...] = ()
     edits: Mapping[str, str] = field(default_factory=dict)
     """These two are what a state starts with."""
@@ -72,72 +70,74 @@ def of_recipe(recipe: Recipe) -> Subject:
         return Subject(recipe=recipe, compile=partial(built, Shader), shader=None)
 
 
-def on_arguments(
-    subject: Subject, args: Mapping[Any, Any], launch: Launch, standard: Standard
-) -> Subject:
-    snapshots = Snapshots()
-
-    def enter(shader: Shader, config: Config, changed: Mapping[str, Any]) -> Workload:
-        values = {**args, **changed}
-        members = shader.interface.push_members
-        config = Config({m.name: values[m.name] for m in members if m.name in values} | config)
-        # A function gives new arrays each time, which shared snapshots would hold for ever.
-        shared = None if callable(standard.get("expect")) else snapshots
-        return Workload(shader.name, shader, config, pose(values, launch, standard, config, shared))
-
-    given = UsersCall(args=args, standard=standard)
-    return replace(subject, enter=enter, args=args, given=given, has_tensors=has_tensors(args))
-
-
-def of_dispatch(dispatch: Dispatch, standard: Standard) -> Subject:
-    dispatch.args  # noqa: B018 - raises now if it has no data
-    return _on_dispatch(of_shader(dispatch.shader), partial(edited, dispatch), dispatch, standard)
-
-
-def in_place_of(
-    subject: Subject, dispatch: Dispatch, size: Any, groups: Any, standard: Standard
-) -> Subject:
-    """For a source that does not compile yet, and so cannot be fitted to the dispatch yet."""
-    fit = partial(dispatch.with_shader, size=size, groups=groups)
-    fitting = replace(subject, compile=lambda recipe: fit(subject.compile(recipe)).shader)
-    return _on_dispatch(fitting, fit, dispatch, standard)
+def of_workload(workload: Workload) -> Subject:
+    """The workload's shader, each edit of which is tried on the workload's data."""
+    shader, spec = workload.shader, workload.spec
+    assert isinstance(shader, Shader) and spec is not None
+    if workload.posed is None:
+        return of_shader(shader)
+    if callable(spec.standard.get("expect")):  # It may take what only an attempt knows.
+        data = workload.source.workload(replace(spec, standard={})).problem.args
+    else:
+        workload = replace(workload, posed=workload.problem)
+        data = workload.problem.args
+    pushed = data if workload.source is shader else {}
+    return replace(
+        of_shader(shader),
+        enter=partial(_enter, workload, pushed),
+        args=pushed,
+        origin=workload.origin,
+        has_tensors=has_tensors(data),
+        captured_on=workload.captured_on,
+    )
 
 
-def _on_dispatch(
-    subject: Subject, fit: Callable[[Shader], Dispatch], dispatch: Dispatch, standard: Standard
-) -> Subject:
-    def enter(shader: Shader, config: Config, _changed: Mapping[str, Any]) -> Workload:
-        own = fit(shader)
-        return Workload(shader.name, own.shader, config, problem_of(own, standard, config))
+def of_broken_source(subject: Subject, spec: WorkloadSpec) -> Subject:
+    """A source that does not compile yet, so that each attempt must make its own workload."""
+    if spec.args is None:
+        spec.refuse_no_args()
+        return subject
+    pushed = spec.args if isinstance(spec.args, Mapping) else {}
+    subject = replace(
+        subject,
+        enter=lambda shader, *rest: _enter(workload_of(shader, spec), pushed, shader, *rest),
+        args=pushed,
+        has_tensors=has_tensors(pushed),
+    )
+    if isinstance(spec.args, Mapping):
+        return subject
+    host = workload_of(spec.args, replace(spec, args=None))
+    return replace(
+        subject,
+        compile=lambda recipe: workload_of(subject.compile(recipe), spec).shader,
+        origin=host.origin,
+        captured_on=host.captured_on,
+    )
 
-    given = UsersCall(dispatch=dispatch, standard=standard)
-    return replace(subject, enter=enter, given=given, origin=f"dispatch {dispatch.index}")
 
-
-def of_operator(
-    op: Operator,
+def _enter(
+    workload: Workload,
+    args: Mapping[Any, Any],
     shader: Shader,
-    args: Mapping[str, Any] | None,
-    standard: Standard,
-    device: DeviceChoice,
-) -> Subject:
-    definition = definition_of(op)
-    inputs = definition.inputs(**args) if args else op.sample(device)
-    first = definition.problem(inputs, standard, specializing.settings_of(shader))
-
-    def enter(shader: Shader, config: Config, _changed: Mapping[str, Any]) -> Workload:
-        follows = callable(standard.get("expect"))
-        problem = definition.problem(inputs, standard, config) if follows else first
-        return Workload(shader.name, shader, config, problem)
-
-    given = UsersCall(operator=op, args=args, standard=standard, device=device)
-    return replace(of_shader(shader), enter=enter, given=given, has_tensors=has_tensors(first.args))
+    config: Config,
+    changed: Mapping[str, Any],
+) -> Workload:
+    """One attempt's workload. Its configuration includes the push constants among `args`."""
+    values = {**args, **changed}
+    members = [each.name for each in shader.interface.push_members]
+    config = Config({name: values[name] for name in members if name in values} | config)
+    own = workload.with_shader(shader, config)
+    return replace(own, posed=replace(own.problem, args={**own.problem.args, **changed}))
 
 
 def of_row(sweep: Sweep, index: int) -> Subject:
     """The sweep's own shader and includes, with the row's values and the sweep's options set."""
     ledger, live = sweep.ledger, sweep.live
-    shader, row, problem_of = live.shader, ledger.config(ledger.rows[index]), live.problem_of
+    shader, row, problem_of = (
+        live.workload.shader,
+        ledger.config(ledger.rows[index]),
+        live.problem_of,
+    )
     assert isinstance(shader, Shader)
 
     def enter(shader: Shader, config: Config, _changed: Mapping[str, Any]) -> Workload:
@@ -146,7 +146,8 @@ def of_row(sweep: Sweep, index: int) -> Subject:
         problem = problem_of(point)
         if problem.stand_in and any(each.sound is False for each in ledger.baselines):
             problem = replace(problem, stand_in=None)  # An unsound shader is no reference.
-        return Workload(shader.name, shader, Config(row | config), problem)
+        own = replace(live.workload, name=shader.name, shader=shader)
+        return replace(own, config=Config(row | config), posed=problem)
 
     roles = {key: specializing.role(shader, key) for key in row if key not in ledger.problem_keys}
     how_built = {key: row[key] for key, role in roles.items() if role == "option"}
@@ -164,7 +165,6 @@ def of_row(sweep: Sweep, index: int) -> Subject:
         of_shader(shader),
         recipe=specializing.recipe_for(shader, how_built),
         enter=enter if problem_of else None,
-        given=live.given,
         settings=tuple(settings),
         edits={path: text for path, text in timed.items() if on_disk(path) != text},
         origin=f"row {index} of the sweep",

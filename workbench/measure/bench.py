@@ -25,9 +25,10 @@ from workbench.settings.options import Settings
 from workbench.shader import provenance
 from workbench.shader.program import program_for
 from workbench.workload.plans import Plan
+from workbench.workload.problems import Problem
 from workbench.workload.replay_devices import add_note, other_device_note
 from workbench.workload.running import dispatch_timeout, is_robust, settings_for_robust_shaders
-from workbench.workload.workload import Problem, Workload
+from workbench.workload.workload import Workload
 from workbench.workload.workspace import Workspace, keeping_exposed
 
 _SPLIT_SAMPLES = 15

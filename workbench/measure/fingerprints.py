@@ -14,11 +14,12 @@ from workbench.shader.templated import sampler_formats
 from workbench.workload import sharing
 from workbench.workload.bound_steps import follows_addresses
 from workbench.workload.excerpts import scene_of
+from workbench.workload.problems import Problem
 from workbench.workload.residents import Address, Resident, Texture
 from workbench.workload.steps import Step, groups_of
 from workbench.workload.storage import BYTES, exposed_storages
 from workbench.workload.tensors import LaidOutTensor, RuntimeTensor
-from workbench.workload.workload import Problem, Workload
+from workbench.workload.workload import Workload
 
 
 def of_kernel(kernel: Kernel) -> str:

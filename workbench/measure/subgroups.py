@@ -15,7 +15,7 @@ def with_subgroups(workload: Workload, size: int | None, device: DeviceInfo) -> 
     problem = replace(
         workload.problem, launch=lambda *given: at_subgroup_size(launch(*given), size, device)
     )
-    return replace(workload, problem=problem)
+    return replace(workload, posed=problem)
 
 
 def is_size_sensitive(shader: Kernel) -> bool:

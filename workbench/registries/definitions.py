@@ -14,14 +14,16 @@ from workbench.device.devices import DeviceChoice, choose
 from workbench.errors import ArgumentError
 from workbench.settings import options
 from workbench.shader.kernel import Kernel
-from workbench.workload.snapshots import Snapshots
+from workbench.workload.problems import Problem, Standard, pose
 from workbench.workload.steps import Step
-from workbench.workload.workload import Problem, Standard, pose
+from workbench.workload.workload import WorkloadSpec
 
 _REQUIRED = ("shader", "output", "sample", "arguments", "launch", "reference")
 
 
 class Definition:
+    """Calls the functions of an operator's class, and checks what they are given."""
+
     def __init__(self, name: str, written: Any) -> None:
         if missing := [each for each in _REQUIRED if not hasattr(written, each)]:
             raise ArgumentError(f"The operator {name!r} must define {', '.join(missing)}.")
@@ -66,28 +68,29 @@ class Definition:
         launched = self.written.launch(shader, args)
         return [Step(shader, args, **launched)] if isinstance(launched, Mapping) else list(launched)
 
-    def problem(
-        self,
-        inputs: Mapping[str, Any],
-        asked: Standard,
-        config: Config,
-        snapshots: Snapshots | None = None,
-    ) -> Problem:
-        """What `asked` gives replaces the operator's own reference, tolerances and work."""
+    def space_for(self, shader: Kernel) -> tuple[Any, list[Any]]:
+        """The space that it sweeps a shader over by default, and the rules for its points."""
+        space, where = (getattr(self.written, name, None) for name in ("space", "where"))
+        rules = [lambda config: where(shader, config)] if where else []
+        return space(shader) if callable(space) else space, rules
+
+    def problem(self, inputs: Mapping[str, Any], spec: WorkloadSpec, config: Config) -> Problem:
+        """The problem for these inputs. The spec's standard replaces the operator's own."""
+        asked = spec.standard
         written, args, host = self.written, self.written.arguments(**inputs), on_host(inputs)
         own = Standard(rtol=getattr(written, "rtol", None), atol=getattr(written, "atol", None))
         if hasattr(written, "flops"):
             own["flops"] = written.flops(**host)
         if hasattr(written, "bytes"):
             own["bytes"] = written.bytes(**host)
-        if asked.get("expect") is None:
+        if spec.checks_outputs and asked.get("expect") is None:
             own["expect"] = {written.output: written.reference(**host)}
         given: Any = {key: value for key, value in asked.items() if value is not None}
-        return pose(args, self.launch, own | given, config, snapshots)
+        return pose(args, self.launch, own | given, config, spec.snapshots)
 
 
 def on_host(inputs: Mapping[str, Any]) -> dict[str, Any]:
-    """Copies, since a reference may work in place."""
+    """The inputs as NumPy arrays. They are copies, since a reference may work in place."""
     inputs = Tensors().arguments(inputs)
     return {
         name: np.asarray(value).copy()

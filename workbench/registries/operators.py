@@ -2,33 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, Protocol, Unpack
 
-from workbench.data.configs import Config, of_config
+from workbench.data.configs import Config
 from workbench.device.devices import DeviceChoice, HeldDevice, choose
 from workbench.errors import ArgumentError, UnsupportedError
 from workbench.measure import profiling
 from workbench.measure.comparison import Comparison
-from workbench.measure.measurement import Measurement
 from workbench.registries.definitions import Definition, on_host
 from workbench.registries.dispatch import DispatchTable
-from workbench.results.history import database_at
-from workbench.results.result import Displayable, make_frame
+from workbench.results.result import make_frame
+from workbench.runnables.runnable import Runnable
 from workbench.runnables.shader import Shader
-from workbench.sanitizer.robustness import Robust
-from workbench.sanitizer.soundness import Soundness
-from workbench.sanitizer.subgroups.sizes import SubgroupSizes, sanitize_at
 from workbench.settings import options
 from workbench.shader.program import program_for
+from workbench.shader.specializing import settings_of
 from workbench.tuning.ledger import Register
-from workbench.tuning.spaces import rules_in
 from workbench.tuning.sweep_result import Sweep
 from workbench.tuning.sweeping import Tuning, run_sweep
+from workbench.workload.problems import Problem, Standard
 from workbench.workload.running import run_steps
 from workbench.workload.snapshots import Snapshots
 from workbench.workload.steps import Step
-from workbench.workload.workload import Problem, Standard, UsersCall
+from workbench.workload.workload import Workload, WorkloadSpec
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -46,7 +45,7 @@ class Home(Protocol):
     def _register_tuned(self) -> Register: ...
 
 
-class Operator(Displayable):
+class Operator(Runnable):
     """Call it on arrays. Profiling, comparing and sweeping it are always checked."""
 
     def __init__(self, name: str, definition: type, registry: Home) -> None:
@@ -55,7 +54,7 @@ class Operator(Displayable):
         """The names of the shaders in its ladder, from the plainest to the most tuned."""
         self.shaders: tuple[str, ...] = ()
         """The names of all that its class gives: the ladder, and then each vendor's shader."""
-        self._definition, self._home = Definition(name, definition), registry
+        self.definition, self._home = Definition(name, definition), registry
 
     def __call__(
         self,
@@ -70,7 +69,7 @@ class Operator(Displayable):
         )
         with HeldDevice(device, settings) as opened:
             outputs, _ = run_steps(steps, opened, settings, settings["vulkan.timeout_s"])
-        return outputs[self._definition.written.output]
+        return outputs[self.definition.written.output]
 
     def steps(
         self,
@@ -80,48 +79,50 @@ class Operator(Displayable):
         **named: Any,
     ) -> list[Step]:
         """The dispatches that a call makes, to put in a `Sequence`."""
-        definition = self._definition
+        definition = self.definition
         args = definition.written.arguments(**definition.inputs(*inputs, **named))
-        return definition.launch(shader_of(self, shader, device), args)
+        return definition.launch(self.shader_for(shader, device), args)
 
     def sample(self, device: DeviceChoice = None, **sizes: Any) -> dict[str, Any]:
         """Sample inputs by name: small ones for a CPU driver, and on a GPU enough to fill it."""
-        return self._definition.sample(device, sizes)
+        return self.definition.sample(device, sizes)
 
     def reference(self, *inputs: Any, **named: Any) -> Any:
         """What NumPy computes."""
-        return self._definition.written.reference(
-            **on_host(self._definition.inputs(*inputs, **named))
+        return self.definition.written.reference(
+            **on_host(self.definition.inputs(*inputs, **named))
         )
 
-    def profile(
-        self,
-        *inputs: Any,
-        shader: str | Shader | None = None,
-        mode: str | None = None,
-        device: DeviceChoice = None,
-        timeout_s: float | None = None,
-        **named: Any,
-    ) -> Measurement:
-        """Check and time it on these inputs, or on its samples."""
-        problem = self._problem(inputs, named, device)
-        workload = profiling.workload_for(shader_of(self, shader, device), problem)
-        return profiling.profile(workload, mode, device, timeout_s)
+    def workload(self, spec: WorkloadSpec) -> Workload:
+        """Its dispatches on the spec's inputs or on its sample, checked against its reference."""
+        spec.refuse_launch("an operator has its own launch.")
+        definition, shader = self.definition, self.shader_for(spec.shader, spec.device)
+        is_swept = spec.purpose == "sweep"
 
-    def sanitize(
-        self,
-        *inputs: Any,
-        shader: str | Shader | None = None,
-        robust: Robust = None,
-        subgroup_size: SubgroupSizes = None,
-        device: DeviceChoice = None,
-        timeout_s: float | None = None,
-        **named: Any,
-    ) -> Soundness:
-        """Sanitize its dispatches on these inputs, or on its samples."""
-        problem = self._problem(inputs, named, device)
-        workload = profiling.workload_for(shader_of(self, shader, device), problem)
-        return sanitize_at(profiling.own_bench(device, timeout_s), workload, robust, subgroup_size)
+        def inputs_at(config: Config) -> Mapping[str, Any]:
+            if spec.args:
+                return definition.inputs(**spec.data_at(spec.args, config))
+            sizes = {key: config[key] for key in definition.sizes if key in config}
+            return definition.sample(spec.device, sizes)
+
+        # Only a sweep changes a size, even if the shader has a setting of the same name.
+        fixed = None if is_swept else inputs_at(Config())
+
+        def pose_at(config: Config) -> Problem:
+            inputs = inputs_at(config) if fixed is None else fixed
+            return definition.problem(inputs, spec, config)
+
+        size_keys = () if spec.args or not is_swept else tuple(definition.sizes)
+        return Workload(
+            self.name if is_swept else shader.name,
+            shader,
+            settings_of(shader),
+            spec.posed(pose_at, shader),
+            size_keys=None if callable(spec.args) else size_keys,
+            default_space=partial(definition.space_for, shader),
+            source=self,
+            spec=spec,
+        )
 
     def compare(
         self,
@@ -133,10 +134,10 @@ class Operator(Displayable):
         **named: Any,
     ) -> Comparison:
         """Time its variants against the first. By default, all that the device can run."""
-        problem, chosen = self._problem(inputs, named, device), ladder_of(self, shaders, device)
-        workloads = {
-            label: profiling.workload_for(each, problem, label) for label, each in chosen.items()
-        }
+        ladder = self.ladder(shaders, device)
+        spec = WorkloadSpec("measure", shader=next(iter(ladder.values())), device=device)
+        first = self._called(spec, inputs, named)
+        workloads = {label: first.with_shader(each) for label, each in ladder.items()}
         return profiling.compare(workloads, mode, device, timeout_s)
 
     def sweep(
@@ -153,8 +154,40 @@ class Operator(Displayable):
         **how: Unpack[Tuning],
     ) -> Sweep:
         """Sweep `space`, or its own. A key that `sample` takes is a problem size."""
-        standard = Standard(expect=expect, rtol=rtol, atol=atol, flops=flops, bytes=bytes)
-        return sweep_operator(self, space, inputs, shader, standard, how)
+        spec = WorkloadSpec(
+            "sweep",
+            args=inputs,
+            standard=Standard(expect=expect, rtol=rtol, atol=atol, flops=flops, bytes=bytes),
+            shader=shader,
+            device=how.get("device"),
+            snapshots=Snapshots(),
+        )
+        return run_sweep(self.workload(spec), space, how, self._home._register_tuned())
+
+    def shader_for(self, given: str | Shader | None, device: DeviceChoice) -> Shader:
+        """The shader given, the operator's own of that name, or else the one for the device."""
+        if given is None:
+            return self._default_shader(device)
+        if isinstance(given, Shader):
+            return given
+        own = (name for name in self.shaders if name.rpartition("/")[2] == given)
+        return self._home[next(own, given)]
+
+    def ladder(
+        self, shaders: Iterable[str] | Mapping[str, Shader] | None, device: DeviceChoice
+    ) -> dict[str, Shader]:
+        """The shaders to compare, by label. By default, all its own that the device can run."""
+        which = ""
+        if shaders is None:
+            shaders = [name for name in self.shaders if _runs(self._home[name], device)]
+            which = " that the device can run"
+        by_label = shaders if isinstance(shaders, Mapping) else _labelled(list(shaders))
+        chosen = {label: self.shader_for(each, device) for label, each in by_label.items()}
+        if len(chosen) < 2:
+            raise ArgumentError(
+                f"Comparing needs two shaders, but {self.name} has {list(chosen)}{which}."
+            )
+        return chosen
 
     @property
     def frame(self) -> DataFrame:
@@ -164,65 +197,36 @@ class Operator(Displayable):
             for name in dict.fromkeys([*self.shaders, *keys])
         )
 
-    def _problem(
-        self, inputs: tuple[Any, ...], named: Mapping[str, Any], device: DeviceChoice
-    ) -> Problem:
-        definition = self._definition
-        given = definition.inputs(*inputs, **named) if inputs or named else self.sample(device)
-        return definition.problem(given, {}, Config())
+    def _default_shader(self, device: DeviceChoice) -> Shader:
+        """The device's own shader. If that cannot run, `falls_back` takes the best one that can."""
+        own = self._home.resolve(self.name, device)
+        if getattr(self.definition.written, "falls_back", False) and not _runs(own, device):
+            variants = [self._home[name] for name in self.shaders]
+            if own in variants:
+                return next((each for each in reversed(variants) if _runs(each, device)), own)
+        return own
+
+    def _called(
+        self, spec: WorkloadSpec, inputs: tuple[Any, ...], named: Mapping[str, Any]
+    ) -> Workload:
+        """Bind the inputs. One that has the name of a keyword, such as `atol`, is an input."""
+        standard: Any = dict(spec.standard)
+        for name in standard.keys() & self.definition.signature.parameters.keys():
+            if (value := standard.pop(name)) is not None:
+                named = {**named, name: value}
+        args = self.definition.inputs(*inputs, **named) if inputs or named else None
+        return self.workload(replace(spec, args=args, standard=standard))
 
     def _headline(self) -> str:
-        inputs = ", ".join(self._definition.signature.parameters)
+        inputs = ", ".join(self.definition.signature.parameters)
         summary = (self.__doc__ or "").strip().partition("\n")[0]
         return f"Operator {self.name}({inputs}). {summary}"
 
 
-def definition_of(op: Operator) -> Definition:
-    return op._definition
-
-
-def shader_of(op: Operator, given: str | Shader | None, device: DeviceChoice) -> Shader:
-    """The shader given, the operator's own of that name, or else the one for the device."""
-    if given is None:
-        return _default_shader(op, device)
-    if isinstance(given, Shader):
-        return given
-    return op._home[next((name for name in op.shaders if name.rpartition("/")[2] == given), given)]
-
-
-def _default_shader(op: Operator, device: DeviceChoice) -> Shader:
-    """The device's own shader. If that cannot run, `falls_back` takes the best one that can."""
-    own = op._home.resolve(op.name, device)
-    if getattr(op._definition.written, "falls_back", False) and not _runs(own, device):
-        variants = [op._home[name] for name in op.shaders]
-        if own in variants:
-            return next((each for each in reversed(variants) if _runs(each, device)), own)
-    return own
-
-
-def ladder_of(
-    op: Operator, shaders: Iterable[str] | Mapping[str, Shader] | None, device: DeviceChoice
-) -> dict[str, Shader]:
-    """The shaders to compare, by label."""
-    if isinstance(shaders, Mapping):
-        chosen = {label: shader_of(op, each, device) for label, each in shaders.items()}
-    else:
-        names = (
-            [n for n in op.shaders if _runs(op._home[n], device)]
-            if shaders is None
-            else list(shaders)
-        )
-        labels = [name.rpartition("/")[2] for name in names]
-        labels = labels if len(set(labels)) == len(labels) else names
-        chosen = {
-            label: shader_of(op, name, device) for label, name in zip(labels, names, strict=True)
-        }
-    if len(chosen) < 2:
-        which = " that the device can run" * (shaders is None)
-        raise ArgumentError(
-            f"Comparing needs two shaders, but {op.name} has {list(chosen)}{which}."
-        )
-    return chosen
+def _labelled(names: list[str]) -> dict[str, str]:
+    """Each registered name under its last part, unless two of those are the same."""
+    short = {name.rpartition("/")[2]: name for name in names}
+    return short if len(short) == len(names) else {name: name for name in names}
 
 
 def _runs(shader: Shader, device: DeviceChoice) -> bool:
@@ -233,45 +237,3 @@ def _runs(shader: Shader, device: DeviceChoice) -> bool:
     except UnsupportedError:
         return False
     return True
-
-
-def sweep_operator(
-    op: Operator,
-    space: Any,
-    inputs: Any,
-    shader: str | Shader | None,
-    standard: Standard,
-    how: Tuning,
-    sizes: Callable[[Config], Mapping[str, Any]] | None = None,
-) -> Sweep:
-    """`inputs` may be a function of the configuration. Without any, `sizes` go to `sample`."""
-    definition, device, snapshots = op._definition, how.get("device"), Snapshots()
-    chosen, written = shader_of(op, shader, device), definition.written
-    if space is None:
-        space = getattr(written, "space", None)
-        space = space(chosen) if callable(space) else space
-        if own := getattr(written, "where", None):
-            how = how | {"where": [lambda config: own(chosen, config), *rules_in(how.get("where"))]}
-
-    def problem(config: Config) -> Problem:
-        if inputs:
-            given = definition.inputs(**snapshots.take(of_config(inputs)(config)))
-        else:
-            asked = {key: config[key] for key in definition.sizes if key in config}
-            given = definition.sample(device, {**(sizes(config) if sizes else {}), **asked})
-        return definition.problem(given, standard, config, snapshots)
-
-    keys = None if callable(inputs) else () if inputs else tuple(definition.sizes)
-    return run_sweep(
-        op.name,
-        chosen,
-        space,
-        problem,
-        how,
-        sizes=keys,
-        open_store=database_at,
-        register=op._home._register_tuned(),
-        given=UsersCall(
-            operator=op, args=inputs, standard=standard, sizes=keys or (), device=device
-        ),
-    )

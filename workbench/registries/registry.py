@@ -236,14 +236,11 @@ class Registry(Displayable):
         return register_tuned
 
     def _define(self, name: str, written: Any, replace: bool) -> Operator:
-        from workbench.registries.operators import (  # They load all of measuring.
-            Operator,
-            definition_of,
-        )
+        from workbench.registries.operators import Operator
 
         made, old = Operator(name, written, self), self.operators.get(name)
         if old and not replace:
-            held = definition_of(old).written
+            held = old.definition.written
             # The same class again is a cell that was run again, or a module that was reloaded.
             if _place(held) != _place(written):
                 raise RegistryError(f"The operator {name!r} is already defined. Pass replace=True.")

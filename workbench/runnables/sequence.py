@@ -3,30 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from workbench.data.configs import Config
 from workbench.device.devices import DeviceChoice, HeldDevice, choose
-from workbench.errors import ArgumentError
-from workbench.measure import profiling
-from workbench.measure.measurement import Measurement
-from workbench.results.result import Displayable, make_frame
+from workbench.errors import ArgumentError, refuse_unused
+from workbench.results.result import make_frame
+from workbench.runnables.runnable import Runnable
 from workbench.runnables.shader import Shader
-from workbench.sanitizer.robustness import Robust
-from workbench.sanitizer.soundness import Soundness
-from workbench.sanitizer.subgroups.sizes import SubgroupSizes, sanitize_at
 from workbench.settings import options
+from workbench.shader.kernel import Kernel
+from workbench.shader.specializing import role, settings_of
 from workbench.workload import running
 from workbench.workload.outputs import Outputs
+from workbench.workload.problems import Problem, pose
+from workbench.workload.residents import Buffer
 from workbench.workload.steps import Step
 from workbench.workload.subgroups import checked_size
-from workbench.workload.workload import Standard, Workload, pose, these_steps
+from workbench.workload.workload import Workload, WorkloadSpec
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 
-class Sequence(Displayable):
+class Sequence(Runnable):
     """Dispatches that run in order, each seeing what the earlier ones wrote.
 
     Steps share data by being given the same buffer, texture or NumPy array.
@@ -70,65 +71,97 @@ class Sequence(Displayable):
         self._steps.append(step)
         return self
 
+    def workload(self, spec: WorkloadSpec) -> Workload:
+        """All its steps. One of their shaders is the workload's, which others can replace."""
+        refuse_unused("a sequence's steps have their own.", args=spec.args)
+        spec.refuse_launch("a sequence's steps have their own.")
+        steps, varied = self.steps, self._varied(spec)
+        distinct = list(enumerate(dict.fromkeys(steps)))
+        # One mapping holds all the data, so that a copy of it keeps what the steps share.
+        data = {(at, key): value for at, step in distinct for key, value in step.args.items()}
+        data |= {
+            (at, None): step.groups for at, step in distinct if isinstance(step.groups, Buffer)
+        }
+
+        def launch(shader: Kernel, args: Mapping[Any, Any], _config: Config) -> list[Step]:
+            made = {
+                step: replace(
+                    step,
+                    shader=shader if step.shader is varied else step.shader,
+                    args={key: args[at, key] for key in step.args},
+                    groups=args.get((at, None), step.groups),
+                )
+                for at, step in distinct
+            }
+            return [made[step] for step in steps]
+
+        def pose_at(config: Config) -> Problem:
+            return pose(spec.data_at(data, config), launch, spec.standard, config, spec.snapshots)
+
+        shader = spec.shader or varied
+        posed = spec.posed(pose_at, shader)
+        origin = f"in {self.name}"
+        return Workload(
+            self.name, shader, settings_of(shader), posed, origin=origin, source=self, spec=spec
+        )
+
     def run(
         self,
-        *,
+        *inputs: Any,
         subgroup_size: int | None = None,
         device: DeviceChoice = None,
         timeout_s: float | None = None,
+        **named: Any,
     ) -> Outputs:
-        """The writable bindings of all steps. Where steps use one key, the last one's is given."""
-        steps, settings = self.steps, options.current()
+        """The writable bindings of all steps. Where steps use one key, the last one's is given.
+
+        A repeated call on resident data replays the commands that the first one recorded.
+        """
+        if inputs or named:
+            return super().run(
+                *inputs, subgroup_size=subgroup_size, device=device, timeout_s=timeout_s, **named
+            )
+        settings = options.current()
         timeout_s = running.dispatch_timeout(timeout_s, settings)
         if subgroup_size is not None:
             subgroup_size = checked_size(subgroup_size)
         if self._has_robust_shader:
             settings = running.settings_for_robust_shaders(choose(device, settings), settings)
         with HeldDevice(device, settings) as opened:
-            if self._replay is not None and self._replay[0] == self._replay_key(
-                opened, subgroup_size
-            ):
-                return running.run_again(
-                    self._replay[1], self._replay[2], opened, settings, timeout_s
-                )
+            if self._replay is not None:
+                recorded_for, commands, resident = self._replay
+                if recorded_for == self._replay_key(opened, subgroup_size):
+                    return running.run_again(commands, resident, opened, settings, timeout_s)
             self._replay = None
-            outputs, replay = running.run_steps(steps, opened, settings, timeout_s, subgroup_size)
+            outputs, replay = running.run_steps(
+                self.steps, opened, settings, timeout_s, subgroup_size
+            )
             if replay is not None and (key := self._replay_key(opened, subgroup_size)):
                 self._replay = (key, replay, dict(outputs))
             return outputs
 
-    def profile(
-        self,
-        *,
-        expect: Mapping[Any, Any] | None = None,
-        rtol: float | None = None,
-        atol: float | None = None,
-        flops: float | None = None,
-        bytes: float | None = None,
-        mode: str | None = None,
-        device: DeviceChoice = None,
-        timeout_s: float | None = None,
-    ) -> Measurement:
-        """The time of the whole, with each dispatch's in `.steps`."""
-        standard = Standard(expect=expect, rtol=rtol, atol=atol, flops=flops, bytes=bytes)
-        return profiling.profile(self._workload(standard), mode, device, timeout_s)
-
-    def sanitize(
-        self,
-        *,
-        robust: Robust = None,
-        subgroup_size: SubgroupSizes = None,
-        device: DeviceChoice = None,
-        timeout_s: float | None = None,
-    ) -> Soundness:
-        """As `Shader.sanitize`, for each step in turn."""
-        bench = profiling.own_bench(device, timeout_s)
-        return sanitize_at(bench, self._workload({}), robust, subgroup_size)
-
-    def _workload(self, standard: Standard) -> Workload:
-        steps = self.steps
-        problem = pose({}, these_steps(steps), standard, Config())
-        return profiling.workload_for(steps[0].shader, problem, self.name)
+    def _varied(self, spec: WorkloadSpec) -> Shader:
+        """The shader of its steps that the spec's shader replaces, or that its keys are for."""
+        shaders: list[Shader] = list(dict.fromkeys(step.shader for step in self.steps))
+        if spec.shader is not None:
+            if not isinstance(spec.shader, Shader):
+                raise ArgumentError(f"shader takes a Shader here, not {spec.shader!r:.60}.")
+            meant = [each for each in shaders if each is spec.shader]
+            meant = meant or [each for each in shaders if each.name == spec.shader.name]
+            question = f"which of them {spec.shader.name} replaces"
+            advice = "Give it the name of that one, which no other may have."
+        else:
+            meant = [each for each in shaders if any(role(each, key) for key in spec.keys)]
+            if spec.purpose != "sweep":
+                return (meant or shaders)[0]
+            question = "which of them the space is for"
+            advice = "Name it: wb.sweep(shader, space, sequence)."
+        if len(meant := meant or shaders) > 1:
+            names = ", ".join(each.name for each in meant)
+            raise ArgumentError(
+                f"{self.name} has several shaders ({names}), and nothing says {question}. {advice}"
+            )
+        return meant[0]
 
     def _replay_key(self, opened: object, subgroup_size: int | None) -> Hashable:
         parts: list[Hashable] = [opened, subgroup_size, len(self._steps)]

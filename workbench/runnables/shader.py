@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 from workbench.compiler.pool import disassemble
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
     from pandas import DataFrame
 
+    from workbench.data.configs import Config
     from workbench.device.devices import DeviceChoice
     from workbench.inspection.inspection import Inspection
     from workbench.measure.measurement import Measurement
@@ -28,7 +29,8 @@ if TYPE_CHECKING:
     from workbench.tracer.regions import Regions
     from workbench.tracer.trace import Trace
     from workbench.workload.outputs import Outputs
-    from workbench.workload.workload import Standard, Workload
+    from workbench.workload.problems import Problem, Standard
+    from workbench.workload.workload import Purpose, Workload, WorkloadSpec
 
 
 @cache
@@ -131,10 +133,10 @@ class Shader(Kernel, Displayable):
     ) -> Measurement:
         """Check the outputs against `expect`, then time the dispatch on the device."""
         from workbench.measure import profiling
-        from workbench.workload.workload import Standard
+        from workbench.workload.problems import Standard
 
         standard = Standard(expect=expect, rtol=rtol, atol=atol, flops=flops, bytes=bytes)
-        workload = self._workload(args, size, groups, push, standard)
+        workload = self._called("measure", args, size, groups, push, standard)
         return profiling.profile(workload, mode, device, timeout_s)
 
     def sanitize(
@@ -157,8 +159,9 @@ class Shader(Kernel, Displayable):
         from workbench.measure import profiling
         from workbench.sanitizer.subgroups.sizes import sanitize_at
 
-        workload = self._workload(args, size, groups, push)
-        return sanitize_at(profiling.own_bench(device, timeout_s), workload, robust, subgroup_size)
+        workload = self._called("observe", args, size, groups, push)
+        verb = partial(sanitize_at, robust=robust, sizes=subgroup_size)
+        return profiling.observe(verb, workload, device, timeout_s)
 
     def trace(
         self,
@@ -175,8 +178,9 @@ class Shader(Kernel, Displayable):
         from workbench.measure import profiling
         from workbench.tracer.tracing import trace
 
-        workload = self._workload(args, size, groups, push)
-        return trace(profiling.own_bench(device, timeout_s), workload, subgroup_size)
+        workload = self._called("observe", args, size, groups, push)
+        verb = partial(trace, subgroup_size=subgroup_size)
+        return profiling.observe(verb, workload, device, timeout_s)
 
     def regions(
         self,
@@ -192,8 +196,8 @@ class Shader(Kernel, Displayable):
         from workbench.measure import profiling
         from workbench.tracer.regions import time_regions
 
-        workload = self._workload(args, size, groups, push)
-        return time_regions(profiling.own_bench(device, timeout_s), workload)
+        workload = self._called("observe", args, size, groups, push)
+        return profiling.observe(time_regions, workload, device, timeout_s)
 
     def inspect(self, target: DeviceChoice = None) -> Inspection:
         """The driver's statistics and code, from a compile-only target or a device."""
@@ -213,15 +217,46 @@ class Shader(Kernel, Displayable):
 
         return saving.save(self, path)
 
-    def _workload(
-        self, args: Any, size: Any, groups: Any, push: Any, standard: Standard | None = None
-    ) -> Workload:
-        from workbench.measure import profiling
-        from workbench.shader import specializing
-        from workbench.workload.workload import one_dispatch, pose
+    def workload(self, spec: WorkloadSpec) -> Workload:
+        """One dispatch of this shader on the spec's arguments, in the form that verbs take."""
+        from workbench.shader.specializing import settings_of
+        from workbench.workload.problems import one_dispatch, pose
+        from workbench.workload.workload import Workload
 
-        launch, config = one_dispatch(size, groups, push), specializing.settings_of(self)
-        return profiling.workload_for(self, pose(args, launch, standard or {}, config))
+        launch = one_dispatch(spec.size, spec.groups, spec.push)
+
+        def pose_at(config: Config) -> Problem:
+            args = spec.data_at(spec.args, config)
+            return pose(args, launch, spec.standard, config, spec.snapshots)
+
+        if spec.args is None:
+            spec.refuse_no_args()
+        return Workload(
+            self.name,
+            self,
+            settings_of(self),
+            None if spec.args is None else spec.posed(pose_at, self),
+            size_keys=None if callable(spec.args) else (),
+            source=self,
+            spec=spec,
+        )
+
+    def _called(
+        self,
+        purpose: Purpose,
+        args: Any,
+        size: Any,
+        groups: Any,
+        push: Any,
+        standard: Standard | None = None,
+    ) -> Workload:
+        from workbench.workload.workload import WorkloadSpec
+
+        return self.workload(
+            WorkloadSpec(
+                purpose, args=args, size=size, groups=groups, push=push, standard=standard or {}
+            )
+        )
 
     def _headline(self) -> str:
         shared = self.interface.shared_bytes

@@ -125,7 +125,7 @@ class Trace(Observation[TraceRecord]):
         """The time of the workload as it is, with the trace's `bytes` and `flops` as its work."""
         workload, device, _ = self._live()
         problem = replace(workload.problem, bytes=self.bytes, flops=self.flops)
-        timed = profiling.profile(replace(workload, problem=problem), None, device)
+        timed = profiling.profile(replace(workload, posed=problem), None, device)
         if not (why := self.record.uncounted):
             return timed
         origin = timed.provenance.copy()

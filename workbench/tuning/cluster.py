@@ -21,7 +21,8 @@ from workbench.settings import options
 from workbench.settings.options import Settings
 from workbench.shader.provenance import Provenance
 from workbench.tuning.stations import BestOf, LocalStation, Sanitized
-from workbench.workload.workload import Problem, Workload
+from workbench.workload.problems import Problem
+from workbench.workload.workload import Workload
 
 _PATIENCE_S = 30.0
 """How long a model of GPU may be without any worker before its candidates count as lost."""

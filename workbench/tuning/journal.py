@@ -47,7 +47,7 @@ class Journal:
         database.refuse_read_only()
         self._database, self._sweep, self._fresh = database, sweep, fresh
         self._prints, self._slots = Fingerprints(), Counter[str]()
-        origin, shader = sweep.provenance, sweep.live.shader
+        origin, shader = sweep.provenance, sweep.live.workload.shader
         self._limits = [
             timeout_s,
             {k: v for k, v in origin["options"].items() if k.startswith(_DECISIVE)},

@@ -15,9 +15,9 @@ from workbench.inspection.inspection import Inspection
 from workbench.results.records import plain
 from workbench.results.tagged import ObjectName
 from workbench.sanitizer.robustness import Robust
-from workbench.shader.kernel import Kernel
 from workbench.tuning.rows import Row, thorough
-from workbench.workload.workload import Problem, UsersCall
+from workbench.workload.problems import Problem
+from workbench.workload.workload import Workload
 
 Register = Callable[[Any, str, str, str, Any], None]
 """Takes a shader, its new name, an operator's name, a device, and a registry or None."""
@@ -27,10 +27,9 @@ Register = Callable[[Any, str, str, str, Any], None]
 class Live:
     """What a sweep has only in the process that ran it."""
 
-    shader: Kernel
+    workload: Workload
     problem_of: Callable[[Config], Problem] | None
     register: Register
-    given: UsersCall
     target: DeviceChoice
     """Where the statistics come from, if there are any."""
     timeout_s: float

@@ -1,6 +1,6 @@
 """A sweep's problems: each is made once, for all the configurations that share it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -13,10 +13,9 @@ from workbench.shader.kernel import Kernel
 from workbench.shader.specializing import role, settings_of, unknown_key
 from workbench.shader.templated import PACKING, reads_packing
 from workbench.tuning.spaces import Space
+from workbench.workload.problems import Pose, Problem
 from workbench.workload.tensors import has_tensors
-from workbench.workload.workload import Problem, Workload
-
-Pose = Callable[[Config], Problem]
+from workbench.workload.workload import Workload
 
 
 class Posed(NamedTuple):

@@ -71,7 +71,7 @@ class Candidate(Displayable, Mapping[Any, Any]):
     def shader(self) -> UsersShader:
         """The shader built with this configuration."""
         if not self._rows:
-            return self._sweep.live.shader
+            return self._sweep.live.workload.shader
         return self._sweep.shader_for(self.config)
 
     @property
@@ -230,7 +230,7 @@ class Sweep(Result):
         """The shader of one configuration."""
         own = {k: v for k, v in config.items() if k not in self.ledger.problem_keys}
         live = self.live
-        shader = configure(live.shader, own)
+        shader = configure(live.workload.shader, own)
         if live.problem_of is None or config.keys() != set(self.ledger.keys):
             return shader
         point = Config(config)

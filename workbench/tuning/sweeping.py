@@ -21,7 +21,7 @@ from workbench.inspection.inspecting import default_inspector
 from workbench.inspection.targets import find_target
 from workbench.measure import describing
 from workbench.measure.sampling import with_mode
-from workbench.results.database import Database
+from workbench.results.history import database_at
 from workbench.sanitizer.robustness import Robust, robust_names
 from workbench.settings import options
 from workbench.settings.options import Settings
@@ -35,18 +35,19 @@ from workbench.tuning.cluster import cluster_stations
 from workbench.tuning.contenders import Contender
 from workbench.tuning.journal import Journal
 from workbench.tuning.ledger import Ledger, Live, Register
-from workbench.tuning.posing import Pose, Problems
+from workbench.tuning.posing import Problems
 from workbench.tuning.pruning import Inspector, Prune
 from workbench.tuning.rows import SETTLED, Row
-from workbench.tuning.spaces import Space, as_budget
+from workbench.tuning.spaces import Space, as_budget, rules_in
 from workbench.tuning.stations import LocalStation, Station
 from workbench.tuning.strategies import strategy_for
 from workbench.tuning.sweep_result import Sweep
 from workbench.tuning.tuner import Tuner
 from workbench.tuning.vetting import Vetting, vetting_for
+from workbench.workload.replay_devices import replay_choice
 from workbench.workload.running import dispatch_timeout
 from workbench.workload.steps import groups_of
-from workbench.workload.workload import UsersCall, Workload
+from workbench.workload.workload import Workload
 
 
 class Tuning(TypedDict, total=False):
@@ -70,22 +71,20 @@ class Tuning(TypedDict, total=False):
     timeout_s: float | None
 
 
-def run_sweep(
-    name: str,
-    shader: Kernel,
-    axes: Any,
-    pose: Pose | None,
-    how: Tuning,
-    *,
-    sizes: Collection[Any] | None,
-    open_store: Callable[[Any], Database],
-    register: Register,
-    given: UsersCall,
-) -> Sweep:
-    """`sizes` are the keys, beside the shader's own, that `pose` can take; None is any."""
+def run_sweep(workload: Workload, axes: Any, how: Tuning, register: Register) -> Sweep:
+    """Check and time the workload at each point of a space. Without data, only compile it."""
     refuse_unknown(how, Tuning.__annotations__)
-    space, budget = Space(axes, how.get("where")), as_budget(how.get("budget"))
-    problem_keys = _problem_keys(shader, space, sizes)
+    name, shader = workload.name, workload.shader
+    pose = None if workload.posed is None else workload.problem_at
+    rules = rules_in(how.get("where"))
+    if axes is None and workload.default_space is not None:
+        axes, own_rules = workload.default_space()
+        rules = [*own_rules, *rules]
+    if how.get("client") is None:
+        device = replay_choice(workload.captured_on, how.get("device"), options.current())
+        how = how | {"device": device}
+    space, budget = Space(axes, rules), as_budget(how.get("budget"))
+    problem_keys = _problem_keys(shader, space, workload.size_keys)
     settings = with_mode(options.current(), how.get("mode"))
     timeout_s = dispatch_timeout(how.get("timeout_s"), settings)
     vetting = vetting_for(how.get("sanitize"), how.get("robust"), settings)
@@ -101,10 +100,9 @@ def run_sweep(
         for _ in range(len(stations) or 1)
     ]
     live = Live(
-        shader=shader,
+        workload=workload,
         problem_of=(lambda config: problems.of(config).problem) if problems else None,
         register=register,
-        given=given,
         target=inspector.target if inspector else None,
         timeout_s=timeout_s,
         robust=vetting.robust,
@@ -121,7 +119,7 @@ def run_sweep(
     journal = None
     if how.get("store") is not None:
         journal = Journal(
-            open_store(how["store"]),
+            database_at(how["store"]),
             result,
             problems,
             timeout_s=timeout_s,

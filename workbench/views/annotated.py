@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 from markupsafe import Markup
 
-from workbench.api.explaining import findings_of
 from workbench.errors import ArgumentError, refuse_unused
 from workbench.inspection.asking import DEFAULT_TARGET
+from workbench.inspection.explanation import findings_in
 from workbench.inspection.inspection import Inspection
 from workbench.inspection.lines.costs import LineCost, SourceCosts
 from workbench.inspection.lines.counting import lines_of_assembly
@@ -64,7 +64,7 @@ class Annotated(Result):
         return costliest_lines(self.inspection.costs.get())
 
     def _notes(self) -> list[str]:
-        return findings_of(None, self.inspection).notes
+        return findings_in(self.inspection.name, self.inspection).notes
 
     def origins(self) -> list[Any]:
         return self.inspection.origins()

@@ -1,5 +1,6 @@
 """Running steps once. A repeated call on resident data replays its recorded commands."""
 
+import warnings
 from collections import OrderedDict
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -17,9 +18,11 @@ from workbench.shader.kernel import Kernel
 from workbench.text import printable_lines
 from workbench.workload.instrumented.printouts import prints, run_printing
 from workbench.workload.outputs import Outputs, printed_text
+from workbench.workload.replay_devices import noting_in_errors, other_device_note, replay_choice
 from workbench.workload.residents import Buffer, Resident, Texture
 from workbench.workload.steps import BasedGroups, Step, as_dispatched
 from workbench.workload.subgroups import at_subgroup_size, checked_size
+from workbench.workload.workload import Workload
 from workbench.workload.workspace import Workspace
 
 _REPLAYS = 64
@@ -76,6 +79,25 @@ def _replays(_device: Device) -> OrderedDict[Hashable, Replay]:
     return OrderedDict()
 
 
+def run(
+    workload: Workload, subgroup_size: Any, choice: DeviceChoice, timeout_s: float | None
+) -> Outputs:
+    """Run the workload's steps once, and give the writable bindings."""
+    steps, settings = workload.steps(), options.current()
+    timeout_s = dispatch_timeout(timeout_s, settings)
+    if subgroup_size is not None:
+        subgroup_size = checked_size(subgroup_size)
+    choice = replay_choice(workload.captured_on, choice, settings)
+    info = choose(choice, settings)
+    note = other_device_note(workload.captured_on, info)
+    if note and choice is None and not settings["vulkan.device"]:
+        warnings.warn(note, stacklevel=3)  # Outputs have no notes of their own.
+    if any(is_robust(step.shader) for step in steps):
+        settings = settings_for_robust_shaders(info, settings)
+    with noting_in_errors(note), HeldDevice(choice, settings) as device:
+        return run_steps(steps, device, settings, timeout_s, subgroup_size)[0]
+
+
 def run_one(
     kernel: Kernel,
     args: Any,
@@ -86,6 +108,7 @@ def run_one(
     timeout_s: Any,
     subgroup_size: Any = None,
 ) -> Outputs:
+    """`run` for one shader. It makes no workload, as that would show in a small call's time."""
     settings = options.current()
     timeout_s = dispatch_timeout(timeout_s, settings)
     if subgroup_size is not None:

@@ -27,7 +27,7 @@ from workbench.workload.steps import BasedGroups, Step, groups_of
 Triple = tuple[int, int, int]
 
 
-class Remains:
+class DispatchData:
     """The data of one dispatch, in memory.
 
     `kernels` are the one that ran and then, if that was a replacement, the program's own.

@@ -14,6 +14,7 @@ from workbench.explorer.widgets.host import ExplorerHost
 from workbench.explorer.widgets.sheet import Sheet
 from workbench.results.result import Displayable, duration
 from workbench.views import figures, markup, plots
+from workbench.workload.workload import WorkloadSpec
 
 _RANKED = 200
 _OFFERED = 50
@@ -62,7 +63,7 @@ class CaptureView(ExplorerHost):
         if (dispatch := self.dispatch) is None:
             return
         try:
-            subject = subjects.of_dispatch(dispatch, {})
+            subject = subjects.of_workload(dispatch.workload(WorkloadSpec("explore")))
             self._show_explorer(dispatch.index, lambda: explorer_for(subject))
         except WorkbenchError as fault:
             self._detail.show(error_html(fault))

@@ -34,6 +34,7 @@ from workbench.system.cancelling import Unwanted, cancelled_when
 from workbench.system.files import user_path
 from workbench.system.threads import attempt_all
 from workbench.views import markup
+from workbench.workload.workload import WorkloadSpec
 
 _PAGE, _BATCH = 15, 32
 _SEARCHED = ["library", "operator", "template"]
@@ -119,7 +120,9 @@ class Browser(ExplorerHost):
             subjects.of_recipe(entry.recipe()) if entry.listed else subjects.of_shader(entry.get())
         )
         if op is not None and subject.shader is not None:
-            subject = subjects.of_operator(op, subject.shader, None, {}, None)
+            subject = subjects.of_workload(
+                op.workload(WorkloadSpec("explore", shader=subject.shader))
+            )
         opened = self._show_explorer(
             name, lambda: explorer_for(subject, targets=targets or None, saved=self.refresh)
         )

@@ -23,8 +23,8 @@ from workbench.inspection.targets import find_target
 from workbench.system.cancelling import Unwanted, cancelled_when
 from workbench.tuning.sweep_result import Sweep
 from workbench.views import figures, markup, sweep_plots
+from workbench.workload.problems import fixed_expect
 from workbench.workload.snapshots import Snapshots
-from workbench.workload.workload import fixed_expect
 
 _ROWS_SHOWN, _ROWS_AT_REST = 200, 10
 _REDRAW_S = 0.7

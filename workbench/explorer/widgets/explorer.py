@@ -224,7 +224,7 @@ class Explorer(View):
 
     def python(self) -> str:
         """Code that reproduces the current result, given the same `args` and `expect`."""
-        return python_for(self._session.subject.given, self._current())
+        return python_for(self._current())
 
     def report(self, path: str | os.PathLike[str]) -> Path:
         """Write the verdict and the current result, after the baseline if that is another."""

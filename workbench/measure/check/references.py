@@ -17,9 +17,10 @@ from workbench.measure.check.unnamed import Rival, inputs_of, rival_of, unnamed_
 from workbench.measure.check.variation import Variation, shared_by, variation_in
 from workbench.workload.expectations import Recording, Tolerance
 from workbench.workload.plans import Plan
+from workbench.workload.problems import Problem
 from workbench.workload.replay_devices import noting_in_errors
 from workbench.workload.steps import Step
-from workbench.workload.workload import Problem, Work, Workload
+from workbench.workload.workload import Work, Workload
 from workbench.workload.workspace import Workspace
 
 _PLAIN_RUNS = 3

@@ -1,0 +1,37 @@
+"""From the subject of a public function, such as `sweep` or `compare`, to its workload."""
+
+from dataclasses import replace
+
+from workbench.errors import ArgumentError
+from workbench.runnables.runnable import Runnable
+from workbench.runnables.sequence import Sequence
+from workbench.runnables.shader import Shader
+from workbench.workload.steps import Step
+from workbench.workload.workload import Workload, WorkloadSpec
+
+Launched = Runnable | Step
+"""What brings its own launch."""
+
+
+def workload_of(subject: object, spec: WorkloadSpec) -> Workload:
+    """The workload of a shader with its arguments, or of anything else that runs.
+
+    With something that runs in place of the arguments, the shader takes its shader's place.
+    """
+    if not isinstance(subject, Shader | Launched):
+        raise ArgumentError(
+            f"A {type(subject).__name__} is not a shader, a step, a sequence, an operator or a "
+            "captured dispatch."
+        )
+    if not isinstance(spec.args, Launched):
+        return _runnable(subject).workload(spec)
+    if not isinstance(subject, Shader):
+        kind, other = (type(each).__name__.lower() for each in (spec.args, subject))
+        raise ArgumentError(f"Only a shader can run on the data of this {kind}: no {other} can.")
+    return _runnable(spec.args).workload(replace(spec, args=None, shader=subject))
+
+
+def _runnable(subject: Shader | Launched) -> Shader | Runnable:
+    if isinstance(subject, Step):
+        return Sequence([subject], getattr(subject.shader, "name", "step"))
+    return subject

@@ -12,21 +12,12 @@ import pytest
 
 import workbench as wb
 from tests.support import ROOT, XY, chain, kernel, python, slow
+from workbench.inspection.later import Later
 from workbench.measure import roofs
+from workbench.tuning.ledger import Ledger
 
 FORMATS = ("md", "csv", "json", "html")
-LIVE_ONLY = {"shader", "outputs", "measurement"}
-INTERNAL = {
-    "ledger",
-    "live",
-    "vet",
-    "record",
-    "report",
-    "costs",
-    "pending_warnings",
-    "rows",
-    "file",
-}
+LIVE_ONLY = {"shader", "outputs", "measurement", "live", "vet"}
 ROOF = wb.Ceilings(
     device="",
     memory_gb_per_s=11.0,
@@ -44,12 +35,14 @@ def described(value, depth=0):
         return [str(value.dtypes), repr(value.to_dict("list"))]
     if isinstance(value, dict):
         return {repr(key): described(each, depth) for key, each in value.items()}
+    if isinstance(value, Later):
+        return repr(value.if_possible())
+    if isinstance(value, Ledger):
+        return repr([value.keys, value.problem_keys, value.rows, value.baselines])
     if depth > 2 or not hasattr(value, "frame"):  # A baseline has a baseline, without end.
         return repr(value.tolist() if isinstance(value, np.ndarray) else value)
     found = {"repr": repr(value)}
-    for name in (
-        n for n in dir(value) if not n.startswith("_") and n not in {*LIVE_ONLY, *INTERNAL}
-    ):
+    for name in (n for n in dir(value) if not n.startswith("_") and n not in LIVE_ONLY):
         if not callable(attribute := getattr(value, name)):
             found[name] = described(attribute, depth + 1)
     return found

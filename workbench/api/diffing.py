@@ -3,8 +3,7 @@
 from typing import Any, overload
 
 from workbench.captures.capture import Capture
-from workbench.captures.changes import CaptureDiff, CapturedRun, capture_diff
-from workbench.data.values import check_amount
+from workbench.captures.changes import CaptureDiff
 from workbench.device.devices import DeviceChoice
 from workbench.errors import refuse_unused
 from workbench.inspection.differences import Diff, shader_diff
@@ -20,15 +19,13 @@ def diff(
 ) -> Diff: ...
 def diff(
     before: Any, after: Any, target: DeviceChoice = None, *, margin: float | None = None
-) -> Diff | CaptureDiff:
+) -> Any:
     """Compare two shaders or inspections as one target compiles them, or two captures' times.
 
     For captures, `margin` is the fraction by which a time may change and still be a tie.
     """
-    if not (isinstance(before, Capture) and isinstance(after, Capture)):
-        refuse_unused("it is for two captures.", margin=margin)
-        return shader_diff(before, after, target)
-    refuse_unused("captures are compared by their times.", target=target)
-    check_amount("margin", margin)
-    runs = (CapturedRun(each.file, each.warnings) for each in (before, after))
-    return capture_diff(*runs, margin=margin)
+    if hasattr(before, "changes_to"):  # A result of whole runs knows how to compare itself.
+        refuse_unused("captures are compared by their times.", target=target)
+        return before.changes_to(after, margin)
+    refuse_unused("it is for two captures.", margin=margin)
+    return shader_diff(before, after, target)

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from workbench.captures import tables
+from workbench.captures.changes import CaptureDiff, CapturedRun, capture_diff
 from workbench.captures.dispatch import Dispatch
 from workbench.captures.executed import Executed, captured_shader
 from workbench.captures.file.reader import CaptureFile
@@ -20,6 +21,7 @@ from workbench.captures.pipelines import distinct_names
 from workbench.captures.record.program import how_it_ended
 from workbench.captures.runtimes import WHY_NO_DISPATCH
 from workbench.captures.traces import perfetto_trace
+from workbench.data.values import check_amount
 from workbench.errors import ArgumentError, StoreError, WorkbenchError, suggest
 from workbench.results.result import Result, duration
 from workbench.results.sections import Details, Part, Plot, Section
@@ -115,6 +117,14 @@ class Capture(Result):
         ):
             trace.writelines(self._trace_pieces())
         return path
+
+    def changes_to(self, after: Capture, margin: float | None = None) -> CaptureDiff:
+        """How each shader's time differs in another capture. `diff` gives this for captures."""
+        if not isinstance(after, Capture):
+            raise ArgumentError(f"diff takes two captures, not one and a {type(after).__name__}.")
+        check_amount("margin", margin)
+        runs = (CapturedRun(each.file, each.warnings) for each in (self, after))
+        return capture_diff(*runs, margin=margin)
 
     def load_shaders(self) -> dict[str, Shader | WorkbenchError]:
         """Each shader by name, costliest first. One that cannot be read has its error instead."""

@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from workbench.captures.file.reader import CaptureFile, PipelineRecord
 from workbench.captures.pipelines import distinct_names
 from workbench.captures.tables import GROUPS
+from workbench.measure import ratios
+from workbench.measure.ratios import Ratio
 from workbench.results.result import Result, duration, make_frame
 from workbench.results.sections import Details, Part, Section
 from workbench.system.files import distinct_endings
@@ -18,7 +20,6 @@ from workbench.system.files import distinct_endings
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-GPU_MARGIN, CPU_MARGIN = 0.05, 0.25
 _LEAST_SHARE = 0.01
 """A shader with less of the time than this in both captures is no regression by itself."""
 _FEW, _MARGINS_FOR_FEW = 5, 3
@@ -30,6 +31,8 @@ _GPU_STALL_US, _CPU_STALL_US = 10.0, 10_000.0
 
 
 class CapturedRun(NamedTuple):
+    """One side of a diff."""
+
     file: CaptureFile
     warnings: Sequence[str]
 
@@ -42,6 +45,8 @@ class CapturedRun(NamedTuple):
 
 
 class Cost(NamedTuple):
+    """The time that one pipeline took in one capture."""
+
     pipeline: PipelineRecord
     check: str | None
     """The verdict on its replacement, if it had one."""
@@ -61,6 +66,8 @@ Pair = tuple[list[Cost], list[Cost]]
 
 
 class Change(NamedTuple):
+    """A row of a diff: one shader, or the whole run."""
+
     shader: str
     before_dispatches: int
     after_dispatches: int
@@ -121,10 +128,10 @@ class CaptureDiff(Result):
 
 
 def capture_diff(before: CapturedRun, after: CapturedRun, *, margin: float | None) -> CaptureDiff:
+    """Pair the shaders of two captures, and judge each pair and the whole run."""
     queues = (*before.file.header.queues, *after.file.header.queues)
     is_cpu = any(each.device.is_cpu for each in queues)
-    if margin is None:
-        margin = CPU_MARGIN if is_cpu else GPU_MARGIN
+    margin = ratios.margin_between_runs("cpu" if is_cpu else None, margin)
 
     def judged(pairs: Sequence[Pair]) -> Change:
         olds, news = ([each for pair in pairs for each in pair[side]] for side in (0, 1))
@@ -187,8 +194,10 @@ def _costs(file: CaptureFile) -> list[Cost]:
 
 
 def _paired(olds: list[Cost], news: list[Cost]) -> Iterator[Pair]:
-    """The same pipelines; then the same code under another name; then with other flags; then other
-    code of that name.
+    """Match the pipelines of two captures, by ever looser likeness.
+
+    First the same pipelines; then the same code under another name; then with other flags; then
+    other code of that name. What is left has an empty side.
     """
     ways: list[Callable[[PipelineRecord], Hashable]] = [
         lambda each: (each.name, each.key),
@@ -214,16 +223,20 @@ def _without_flags(pipeline: PipelineRecord) -> Hashable:
 
 
 def _change(olds: Sequence[Cost], news: Sequence[Cost], margin: float) -> Change:
-    """All three kinds of total must agree, so that a few disturbed dispatches give no verdict."""
+    """How the time of some pipelines changed, and the verdict on that.
+
+    The interval spans all three kinds of total, so a few disturbed dispatches give no verdict.
+    """
     old_us, new_us = (sum(each.total_us for each in side) for side in (olds, news))
     old_steady, new_steady = (sum(each.steady_us for each in side) for side in (olds, news))
     old_best, new_best = (sum(each.best_us for each in side) for side in (olds, news))
     old_count, new_count = (sum(each.dispatches for each in side) for side in (olds, news))
-    totals = (old_us, new_us), (old_steady, new_steady), (old_best, new_best)
-    verdicts = {_verdict(*pair, margin) for pair in totals}
-    if min(old_count, new_count) < _FEW:
-        verdicts.add(_verdict(old_us, new_us, _MARGINS_FOR_FEW * margin))
-    verdict = verdicts.pop() if len(verdicts) == 1 else "unclear"
+    total = ratios.quotient(new_us, old_us)
+    span = total, ratios.quotient(new_steady, old_steady), ratios.quotient(new_best, old_best)
+    verdict = ratios.verdict(Ratio(total, min(span), max(span)), margin)
+    is_few = min(old_count, new_count) < _FEW
+    if is_few and verdict != ratios.verdict(Ratio.exactly(total), _MARGINS_FOR_FEW * margin):
+        verdict = "unclear"
     named = news or olds
     return Change(
         shader=(named[0].name if len(named) == 1 else named[0].pipeline.name) if named else "",
@@ -248,9 +261,3 @@ def _may_be_chance(change: Change, pairs: Sequence[Pair], margin: float, stall_u
         excess_us = max(lone_us - lone_us / (1 + _MARGINS_FOR_ONE * margin), min(stall_us, lone_us))
         explained_us = max(explained_us, min(excess_us, lost_us))
     return abs(change.after_us - change.before_us) <= explained_us
-
-
-def _verdict(before: float, after: float, margin: float) -> str:
-    if after > before * (1 + margin):
-        return "slower"
-    return "faster" if before > after * (1 + margin) else "tie"

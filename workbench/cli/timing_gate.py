@@ -39,22 +39,22 @@ def judge_timings(
         if isinstance(stored, Measurement | Comparison)
         for each in measurements_in(stored)
     ]
-    rows, origins, notes = [], [], []
+    rows, origins, notes, fails = [], [], [], []
     for now in measurements_in(result):
         if now.why_unchecked:
             raise ArgumentError(f"{now.name} cannot be judged. {now.why_unchecked}")
         old, note = _baseline_of(now, isinstance(result, Measurement), run, saved, path)
         notes.append(note)
         ratio = ratios.unpaired_ratio(now.samples_us, old.samples_us)
-        allowed = (
-            ratios.margin_between_runs(now.provenance["device_kind"]) if margin is None else margin
-        )
+        allowed = ratios.margin_between_runs(now.provenance["device_kind"], margin)
         if now.groups != old.groups:
             notes.append(
                 f"{now.name} starts {now.groups} workgroups, and its baseline started {old.groups}."
             )
         origins.append((old.provenance, now.provenance))
         writes_less = (now.unwritten or 0) > (old.unwritten or 0)
+        median_is_slower = ratios.verdict(ratios.Ratio.exactly(ratio.value), allowed) == "slower"
+        fails.append(writes_less or median_is_slower)
         rows.append(
             {
                 "shader": now.name,
@@ -69,14 +69,16 @@ def judge_timings(
         )
     notes.append(check_compilers(origins, path, any_compiler))
     is_checked = all(each.checked for each in measurements_in(result))
-    return _conclusion(make_frame(rows), path, is_checked, list(dict.fromkeys(filter(None, notes))))
+    notes = list(dict.fromkeys(filter(None, notes)))
+    return _conclusion(make_frame(rows), fails, path, is_checked, notes)
 
 
-def _conclusion(frame: DataFrame, path: Path, is_checked: bool, notes: list[str]) -> Conclusion:
+def _conclusion(
+    frame: DataFrame, fails: list[bool], path: Path, is_checked: bool, notes: list[str]
+) -> Conclusion:
     """What the rows, one for each shader, come to."""
     writes_less = frame["verdict"] == _WRITES_LESS
-    fails = writes_less | (frame["ratio"] > 1 + frame["margin_percent"] / 100)
-    causes, others = frame[fails], frame[~fails]
+    causes, others = frame[fails], frame[[not each for each in fails]]
     times = named(
         [f"{each.shader} takes {each.ratio:.2f} times as long" for each in causes.itertuples()]
     )

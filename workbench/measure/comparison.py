@@ -89,7 +89,7 @@ class Comparison(Result):
     def _ratios(self) -> list[ratios.Ratio]:
         first, *others = (each.samples_us for each in self.measurements.values())
         return [
-            ratios.Ratio(1.0, 1.0, 1.0),
+            ratios.Ratio.exactly(1.0),
             *(ratios.paired_ratio(each, first) for each in others),
         ]
 

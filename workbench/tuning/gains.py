@@ -49,7 +49,7 @@ def gains_of(rows: list[Row], ledger: Ledger, origin: Provenance) -> list[Gain]:
         kind: DeviceKind | None = "cpu" if row.is_on_cpu else None
         margin = ratios.margin_side_by_side(kind, origin["options"]["profiler.tie_margin"])
         if ledger.is_as_given(row):
-            ratio = Ratio(1.0, 1.0, 1.0)
+            ratio = Ratio.exactly(1.0)
         elif row.ratio is not None:
             ratio = row.ratio
         else:

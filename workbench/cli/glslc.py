@@ -7,15 +7,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from workbench.compiler.commands.flags import order_of
-from workbench.compiler.commands.orders import Order
+from workbench.compiler.commands.command_line import CommandLine
+from workbench.compiler.commands.flags import parse_command
 from workbench.compiler.dialects import beyond_glslc
 from workbench.compiler.requests import KNOWN_FAULT
 from workbench.compiler.stages import other_stages_of
 from workbench.errors import CompileError, SetupError, WorkbenchError
 from workbench.shader.building import built
 from workbench.shader.kernel import Kernel
-from workbench.shader.recipes import ordered_recipe
+from workbench.shader.recipes import command_recipe
 from workbench.system.files import user_path
 from workbench.system.libraries import ZEROED_MEMORY
 from workbench.system.processes import join_command
@@ -28,7 +28,7 @@ _HANDED_ON = "WORKBENCH_GLSLC_HANDED_ON"
 
 def stand_in(arguments: Sequence[str]) -> int:
     """The exit status. As glslc does, it says nothing unless there are errors or warnings."""
-    order = order_of("glslc", arguments)
+    order = parse_command("glslc", arguments)
     try:
         if _HANDED_ON in os.environ:
             raise SetupError("What goes by the name glslc is this command. Run `workbench setup`.")
@@ -43,7 +43,7 @@ def stand_in(arguments: Sequence[str]) -> int:
         return 1
 
 
-def _record(order: Order, arguments: Sequence[str]) -> None:
+def _record(order: CommandLine, arguments: Sequence[str]) -> None:
     """One write to the end of the file, so that the lines of a parallel build stay whole."""
     named = os.environ.get("WORKBENCH_COMMANDS")
     path = user_path(named) if named else Path(order.output or "a.spv").with_name(RECORD)
@@ -54,7 +54,7 @@ def _record(order: Order, arguments: Sequence[str]) -> None:
         file.write(os.fsencode(line))
 
 
-def _lack(order: Order) -> str:
+def _lack(order: CommandLine) -> str:
     """What keeps the cache from giving the very file that glslc would."""
     if order.refused:
         return ", ".join(order.refused)
@@ -68,13 +68,13 @@ def _lack(order: Order) -> str:
     return "" if is_stated and not other_stages_of(order) else "a source that is not called compute"
 
 
-def _refuse_known_faults(order: Order) -> None:
+def _refuse_known_faults(order: CommandLine) -> None:
     """Raise if glslc would miscompile a compute shader. Any other error is left for it to tell."""
     for source in order.sources if order.makes_spirv else ():
         single = replace(order, sources=[source])
         try:
             if not other_stages_of(single):
-                built(Kernel, ordered_recipe(single, Path(source).stem))
+                built(Kernel, command_recipe(single, Path(source).stem))
         except WorkbenchError as fault:
             if KNOWN_FAULT in str(fault):
                 raise
@@ -87,9 +87,9 @@ def _hand_on(arguments: Sequence[str], lack: str) -> int:
     return subprocess.call([programs[0], *arguments], env=environment)
 
 
-def _compile(order: Order, arguments: Sequence[str]) -> int:
+def _compile(order: CommandLine, arguments: Sequence[str]) -> int:
     assert order.output is not None
-    recipe = ordered_recipe(order, Path(order.output).stem)
+    recipe = command_recipe(order, Path(order.output).stem)
     if isinstance(recipe.content, bytes):
         return _hand_on(arguments, "a source that is no text")
     build = built(Kernel, recipe).build
@@ -109,7 +109,7 @@ def _compile(order: Order, arguments: Sequence[str]) -> int:
     return 0
 
 
-def _write_dependencies(order: Order, files: Sequence[str]) -> None:
+def _write_dependencies(order: CommandLine, files: Sequence[str]) -> None:
     """A rule for make."""
     escaped = " ".join(each.replace(" ", "\\ ") for each in files)
     rule = f"{order.aside.get('-MT', order.output)}: {escaped}\n"

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from workbench.compiler.pool import describe
-from workbench.compiler.requests import SLANG_ADVICE, Loaded
+from workbench.compiler.requests import SLANG_ADVICE, LoadedCompilers
 from workbench.device.device import Device
 from workbench.device.devices import Found, found_devices
 from workbench.device.jobs import DeviceRequest
@@ -53,7 +53,7 @@ def _compiler_parts() -> list[NativePart]:
     try:
         found = describe()
     except WorkbenchError as fault:
-        found = Loaded(faults=(str(fault),))
+        found = LoadedCompilers(faults=(str(fault),))
     compiler = f"{found.compiler}: {found.compiler_path}" if found.compiler else ""
     why = "; ".join(found.faults)[:200] or "not found"
     if compiler and not found.in_process:

@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from workbench.compiler.requests import Unit
+from workbench.spirv.constants import truncated_quotient
 
 DEFINED = re.compile(r"\bdefined\b\s*(?:\(\s*(\w+)\s*\)|(\w+))")
 """Matches `defined(NAME)` and `defined NAME`, with a group for each form's name."""
@@ -17,10 +18,6 @@ _INTEGER = re.compile(r"(0[xX][\da-fA-F]+|\d+)([uUlL]*)")
 _DIRECTIVE = re.compile(r"#[ \t]*(?:(?:el)?if\b|define[ \t]+(\w+))((?:.*\\\n)*.*)")
 _NAME = re.compile(r"[A-Za-z_]\w*")
 _LARGE = re.compile(r"<<|##|(?<!/)\*(?!/)|\d{9}|0[xX]\w{8}")
-
-
-def _quotient(a: int, b: int) -> int:
-    return abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
 
 
 _COMPARISONS: dict[str, Callable[[int, int], bool]] = {
@@ -41,8 +38,8 @@ _ARITHMETIC: dict[str, Callable[[int, int], int]] = {
     "-": operator.sub,
     "*": operator.mul,
     # A division by zero that the compiler took is in a part that does not count.
-    "/": lambda a, b: _quotient(a, b) if b else 0,
-    "%": lambda a, b: a - b * _quotient(a, b) if b else 0,
+    "/": lambda a, b: truncated_quotient(a, b) if b else 0,
+    "%": lambda a, b: a - b * truncated_quotient(a, b) if b else 0,
 }
 
 
@@ -52,7 +49,7 @@ class _Integer(NamedTuple):
 
 
 def may_overflow(unit: Unit) -> bool:
-    """Whether any condition, or a macro that it reaches, could leave 32 bits. This is quick."""
+    """Whether any #if, or a macro that it reaches, could leave 32 bits. This is quick."""
     texts = defaultdict(list)
     for name, value in unit.defines:
         texts[name.partition("(")[0]].append(value)

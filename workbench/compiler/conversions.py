@@ -38,7 +38,7 @@ class Conversion(NamedTuple):
 
 
 def is_at_risk(module: bytes) -> bool:
-    """Whether it has a type for storage only. This reads no instructions, and so is quick."""
+    """Whether a module has a narrow type for storage only. Quick: it parses no instructions."""
     for width in _STORAGE.findall(module):
         for kind in ("Float16", "Int16") if width == b"16" else ("Int8",):
             if _declares(module, kind) and not _has_arithmetic(module, kind):
@@ -61,7 +61,7 @@ def doubtful_conversions(data: bytes) -> list[Conversion]:
     """Each conversion to a narrow type from a constant, or from the wrong kind of number."""
     module, places = Module(data), _places(data)
     found = []
-    code = [each for body in module.functions.values() for each in body]
+    code = module.code()
     code += [
         (w[2], [*w[:2], *w[3:]]) for op, w in module.constants.values() if op == Op.SpecConstantOp
     ]
@@ -116,7 +116,7 @@ def constant_refusal(conversions: list[Conversion]) -> RejectedError:
 
 
 def with_narrow_constants_allowed(data: bytes) -> bytes:
-    """The optimiser folds `int16_t(3)` to a constant, and omits the capability for that."""
+    """Add the capability that the optimiser omits when it folds `int16_t(3)` to a constant."""
     if not _declares(data, "Int8") and not _declares(data, "Int16"):
         return data
     module = Module(data)

@@ -70,7 +70,7 @@ def explain_assembly(message: str, name: str, text: str) -> CompileError:
 def explain(
     messages: str, sources: Sources, language: str, template: str | None, origins: Sequence[int]
 ) -> CompileError:
-    """`origins` gives, for each line of the main source, its line in `template`."""
+    """The error for a compiler's messages, with lines and hints. `origins` map to `template`."""
     if messages.startswith(CYCLE):
         return cycle_error([with_names(name, sources) for name in messages.split()[2:]])
     if macro := re.search(rf"{SELF_DEFINED} (\w+)", messages):

@@ -30,7 +30,7 @@ def _has_line_directive(text: str) -> bool:
 
 
 def keeps_line_directives(sources: Sources) -> bool:
-    """They are dropped, so that errors name the real line, unless the code can tell."""
+    """Whether #line must stay, for `__LINE__`. Else it goes, so that errors name real lines."""
     texts = sources.texts
     return any("__LINE__" in each for each in texts) and any(map(_LINE.search, texts))
 
@@ -55,7 +55,7 @@ def adapted(
 
 
 def _is_tested_once_defined(name: str, sources: Sources) -> bool:
-    """A default for a macro whose value is used is no such case."""
+    """Whether the source defines the macro and then tests it, other than to give a default."""
     code = without_comments(inlined(sources.flat, once=True))
     definition = rf"#[ \t]*define[ \t]+{re.escape(name)}\b"
     test = rf"(?:#[ \t]*ifn?def[ \t]+|\bdefined[ \t(]+){re.escape(name)}\b(?![\s)]*{definition})"
@@ -83,7 +83,7 @@ def beyond_glslc(sources: Sources) -> list[str]:
 
 
 def _compute_section(text: str) -> str:
-    """Godot's files have sections such as #[versions] and #[compute]."""
+    """A Godot file with all sections but #[compute] blanked. Other files stay as they are."""
     marks = list(_GODOT_SECTION.finditer(without_comments(text)))
     if not any(each[1] == "compute" for each in marks):
         return text

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from workbench.compiler import conditions, conversions
-from workbench.compiler.requests import Amendments, Commanded, Compiled, RejectedError, Unit
+from workbench.compiler.requests import Amendments, BuildCommand, Compiled, RejectedError, Unit
 from workbench.compiler.shaderc import Shaderc
 from workbench.spirv.source_text import without_comments
 
@@ -44,7 +44,7 @@ class FrontEnds:
         module, warnings = slang.compile(unit._replace(**amended), entry_in(tokens, unit), [])
         return Compiled(module, warnings, slang.name, amended)
 
-    def _by_slangc(self, unit: Unit, command: Commanded) -> Compiled:
+    def _by_slangc(self, unit: Unit, command: BuildCommand) -> Compiled:
         """The module of a build's command, unless that has one of Slang's known faults in HLSL."""
         slang = self._slang()
         module, warnings = slang.compile(unit, "", [])
@@ -55,7 +55,7 @@ class FrontEnds:
         return Compiled(module, warnings, slang.name, {})
 
     def _glsl(self, unit: Unit) -> Compiled:
-        """By glslang. A known fault is corrected with a warning, or refused.
+        """Compile GLSL with glslang. A known fault is corrected with a warning, or refused.
 
         A build's command is never corrected, since the build would still ship the fault.
         """
@@ -89,12 +89,11 @@ class FrontEnds:
 
     def _located(self, unit: Unit) -> list[conversions.Conversion]:
         """The unit's doubtful conversions, each with its line."""
-        return conversions.doubtful_conversions(
-            self._glslang().compile(unit._replace(debug=True))[0]
-        )
+        with_lines, _ = self._glslang().compile(unit._replace(debug=True))
+        return conversions.doubtful_conversions(with_lines)
 
     def _leniently(self, unit: Unit, amended: Amendments) -> Compiled:
-        """GLSL as it is; or, but for a build's command, with each leniency that it calls for."""
+        """Compile GLSL; unless for a build, again with each leniency that its errors call for."""
         glslang = self._glslang()
         try:
             module, warnings = glslang.compile(unit._replace(**amended))
@@ -114,14 +113,14 @@ class FrontEnds:
 
     def _hlsl(self, unit: Unit) -> Compiled:
         if unit.by_glslang or unit.commanded:
-            from workbench.compiler.hlsl import glslang as hlsl_glslang
+            from workbench.compiler.hlsl.glslang import compile_with_glslang
 
             glslang = self._glslang()
-            return Compiled(*hlsl_glslang.compile_hlsl(unit, glslang), glslang.name, {})
-        from workbench.compiler.hlsl import compiling
+            return Compiled(*compile_with_glslang(unit, glslang), glslang.name, {})
+        from workbench.compiler.hlsl.compiling import compile_with_slang
 
         slang = self._slang()
-        return Compiled(*compiling.compile_hlsl(unit, slang), slang.name, {})
+        return Compiled(*compile_with_slang(unit, slang), slang.name, {})
 
 
 def _lacks_version(unit: Unit) -> bool:

@@ -36,8 +36,9 @@ def arguments(unit: Unit, level: tuple[str, ...]) -> list[str]:
         words.append("-fhlsl-iomap")
         for kind, base in REGISTER_SHIFTS.items():
             words += [f"-f{kind}-binding-base", str(base)]
-    given = unit.commanded.flags if unit.commanded else ()
-    return words + [each for each in given if each != "-g"] + ["-g"] * unit.debug
+    if unit.commanded:
+        words += [each for each in unit.commanded.flags if each != "-g"]
+    return [*words, "-g"] if unit.debug else words
 
 
 def run_tool(command: list[str], data: bytes = b"", cwd: str | None = None) -> tuple[bytes, str]:
@@ -54,7 +55,7 @@ def run_tool(command: list[str], data: bytes = b"", cwd: str | None = None) -> t
 
 
 class Glslc:
-    """A working program. Raises `OSError` if it does not run."""
+    """Compiles with the `glslc` program. Raises `OSError` if it does not run."""
 
     def __init__(self, path: str) -> None:
         try:

@@ -27,7 +27,7 @@ _NAMES = {"glsl": "GLSL", "hlsl": "HLSL", "slang": "Slang", "spvasm": "SPIR-V as
 
 
 def language_of(path: Path | None) -> str:
-    """By the last suffix that tells, as in blur.slang.txt. `.hlsl` counts wherever it is."""
+    """A file's language by its last telling suffix, as in blur.slang.txt. `.hlsl` always wins."""
     suffixes = [each.lower() for each in path.suffixes] if path else []
     if ".hlsl" in suffixes:
         return "hlsl"

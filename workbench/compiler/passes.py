@@ -110,7 +110,7 @@ def default_passes() -> list[Pass]:
 
 
 def pipeline(passes: Iterable[PassLike] | None, precompiled: bool) -> tuple[Pass, ...]:
-    """A list that holds "compile" is the whole pipeline; any other adds to the default one."""
+    """The checked pipeline: `passes` if it holds "compile", else the default with them added."""
     if isinstance(passes, str | Pass) or callable(passes):
         passes = [passes]
     given = [_as_pass(each) for each in passes or ()]

@@ -4,7 +4,7 @@ import re
 import threading
 from typing import Any
 
-from workbench.compiler.requests import Loaded, RejectedError, Reply, Request
+from workbench.compiler.requests import LoadedCompilers, RejectedError, Reply, Request
 from workbench.errors import CompileError, CrashError, OutOfMemoryError, SpirvError
 from workbench.settings.options import Settings, current
 from workbench.system.cancelling import cancellation, heed_cancellation
@@ -13,7 +13,7 @@ from workbench.system.libraries import ONE_HEAP
 from workbench.system.worker import START_TIMEOUT_S, Worker
 from workbench.toolchain.search import compiler_parts
 
-_MAIN = "workbench.compiler.worker_main"
+_MAIN = "workbench.compiler.service"
 _SPIN_S = 0.005
 _OUT_OF_MEMORY = re.compile("bad_alloc|cannot allocate memory")
 """The last words of C++, or of the loader if even throwing needs more than is left."""
@@ -86,11 +86,11 @@ def disassemble(module: bytes) -> str:
 
 
 def assemble(text: str, target_env: str) -> bytes:
-    """Raises `RejectedError` with the assembler's words."""
+    """The module for SPIR-V assembly. Raises `RejectedError` with the assembler's words."""
     return bytes(_pool.call("assemble", (text, target_env), current()))
 
 
-def describe() -> Loaded:
+def describe() -> LoadedCompilers:
     """What a worker finds when it may take any front end."""
-    loaded: Loaded = _pool.call("describe", (), {**current(), "compiler.frontend": "auto"})
+    loaded: LoadedCompilers = _pool.call("describe", (), {**current(), "compiler.frontend": "auto"})
     return loaded

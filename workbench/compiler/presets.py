@@ -14,7 +14,7 @@ _IN_MODULE = re.compile(PREFIX.encode() + rb"(\{[^\0]*\})\0")
 
 
 class Preset(Table, omit_defaults=True):
-    """The arguments of `load` win over these."""
+    """The settings in a saved file's comment. The arguments of `load` win over them."""
 
     language: str | None = None
     entry: str | None = None

@@ -14,7 +14,7 @@ WIDENINGS = {
 }
 
 
-class Commanded(NamedTuple):
+class BuildCommand(NamedTuple):
     """How a build's command compiles. This stands in for all of the workbench's own choices."""
 
     program: str
@@ -48,7 +48,7 @@ class Unit(NamedTuple):
     """The narrow types whose constructors convert to 32 bits first. `conversions.py` says why."""
     like_opengl: bool = False
     """Whether bindings are assigned, and loose uniforms gathered in a block."""
-    commanded: Commanded | None = None
+    commanded: BuildCommand | None = None
 
 
 def binds_by_itself(unit: Unit) -> bool:
@@ -78,7 +78,7 @@ class Compiled(NamedTuple):
 
 
 class Action(NamedTuple):
-    """`action` is "compile", "optimize" (the built-in level), "spirv-opt" or "validate"."""
+    """One step of a request: "compile", "optimize" (built-in level), "spirv-opt" or "validate"."""
 
     action: str
     flags: tuple[str, ...] = ()
@@ -101,7 +101,7 @@ class Reply(NamedTuple):
     amended: Amendments
 
 
-class Loaded(NamedTuple):
+class LoadedCompilers(NamedTuple):
     """What a compile worker has loaded, and why other candidates were not."""
 
     compiler: str | None = None
@@ -134,3 +134,4 @@ CYCLE = "include cycle:"
 
 # HLSL numbers t, u, b and s registers separately; Vulkan has one range of bindings.
 REGISTER_SHIFTS = {"image": 100, "sampler": 300, "texture": 0, "ubo": 200, "ssbo": 0, "uav": 100}
+REGISTER_CLASSES = {"t": "texture", "u": "uav", "b": "ubo", "s": "sampler"}

@@ -1,4 +1,4 @@
-"""What a compile worker does."""
+"""What a compile worker does: run a request's steps with the native tools."""
 
 import time
 from collections.abc import Callable, Iterable
@@ -13,17 +13,18 @@ from workbench.compiler.requests import (
     SLANG_ADVICE,
     Action,
     Compiled,
-    Loaded,
+    LoadedCompilers,
     RejectedError,
     Reply,
     Request,
     Unit,
 )
 from workbench.compiler.shaderc import Shaderc
-from workbench.compiler.spirv_tools import ToolsLibrary, ToolsPrograms
+from workbench.compiler.spirv_tools import Tools, ToolsLibrary, ToolsPrograms
 from workbench.compiler.validating import validate
 from workbench.errors import SetupError
 from workbench.spirv.module import TRANSPOSING, language_in
+from workbench.system.child import Service, serve
 from workbench.system.processes import limit_memory
 from workbench.toolchain.search import CompilerParts
 
@@ -31,7 +32,7 @@ _WITHOUT_SLANG = f"It compiles HLSL and Slang. To get it, {SLANG_ADVICE}. {GLSLA
 
 
 class CompileService:
-    """The first working compiler and SPIRV-Tools among the candidates."""
+    """Answers the parent's calls, with the first compiler and SPIRV-Tools that load."""
 
     def __init__(self, parts: CompilerParts, frontend: str, max_memory_mb: int) -> None:
         limit_memory(max_memory_mb << 20)
@@ -42,7 +43,7 @@ class CompileService:
         if frontend != "shaderc":
             compilers += [(Glslc, path) for path in parts.glslc]
         self._compiler: Shaderc | Glslc | None = self._first(compilers)
-        self._tools: ToolsLibrary | ToolsPrograms | None = self._first(
+        self._tools: Tools | None = self._first(
             [(ToolsLibrary, path) for path in parts.tools_library]
             + [(ToolsPrograms, path) for path in parts.tools_programs]
         )
@@ -61,9 +62,9 @@ class CompileService:
                 self._faults.append(str(fault))
         return None
 
-    def describe(self) -> Loaded:
+    def describe(self) -> LoadedCompilers:
         compiler, tools, slang = self._compiler, self._tools, self._slang()
-        return Loaded(
+        return LoadedCompilers(
             compiler=compiler.name if compiler else None,
             compiler_path=compiler.path if compiler else None,
             in_process=isinstance(compiler, Shaderc),
@@ -105,13 +106,12 @@ class CompileService:
         unit = request.source if isinstance(request.source, Unit) else None
         if step.action == "optimize" and not step.flags:
             return module
-        own = (
-            self._compiler if self._compiler and self._compiler.name == compiled.compiler else None
-        )
-        if self._tools is None and own and unit and step.action != "spirv-opt":
+        glslang = self._compiler
+        is_own = glslang and glslang.name == compiled.compiler
+        if unit and glslang and is_own and self._tools is None and step.action != "spirv-opt":
             # shaderc optimises, and validates as it does so.
             unit = unit._replace(**compiled.amended)
-            return own.compile(unit, step.flags)[0] if step.flags else module
+            return glslang.compile(unit, step.flags)[0] if step.flags else module
         tools = self._need(self._tools, "SPIRV-Tools")
         if step.action == "validate":
             validate(tools, module, request.target_env, request.captured)
@@ -146,10 +146,20 @@ def _load_slang(path: str) -> Any:
 
 
 def _keeping_language(module: bytes, before: bytes) -> bytes:
-    """Stripping names also drops all that tells which way round the matrices are."""
+    """State the source language again, since stripping drops it and matrices depend on it."""
     language = language_in(before)
     if language not in TRANSPOSING:
         return module
     from workbench.spirv.patching import with_language
 
     return with_language(module, language)
+
+
+class _CompileWorker(Service):
+    def open_compiler(self, *arguments: Any) -> None:
+        service = CompileService(*arguments)
+        self.call = lambda method, arguments: getattr(service, method)(*arguments)
+
+
+def main(connection: int, parent: int) -> None:
+    serve(_CompileWorker, connection, parent, (RejectedError,))

@@ -69,7 +69,7 @@ _LEVELS = {(): 0, ("-Os",): 1, ("-O",): 2}
 
 
 class Shaderc:
-    """A loaded library. Raises `OSError` if the file cannot be loaded."""
+    """Compiles with libshaderc. Raises `OSError` if the file cannot be loaded."""
 
     def __init__(self, path: str) -> None:
         self._lib: Any = _ffi.dlopen(path)
@@ -140,7 +140,7 @@ class Shaderc:
             self._take_flags(options, unit.commanded.flags)
 
     def _take_flags(self, options: Any, flags: tuple[str, ...]) -> None:
-        """Those of glslc that `commands/flags.py` hands on."""
+        """Set the options for those flags of glslc that `commands/flags.py` hands on."""
         lib = self._lib
         for flag, following in pairwise((*flags, "")):
             if flag in _SWITCHES:

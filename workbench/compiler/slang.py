@@ -11,7 +11,7 @@ from typing import Any
 
 from cffi import FFI
 
-from workbench.compiler.requests import REGISTER_SHIFTS, RejectedError, Unit
+from workbench.compiler.requests import REGISTER_CLASSES, REGISTER_SHIFTS, RejectedError, Unit
 from workbench.settings.backends import NEWEST_SPIRV
 from workbench.spirv.raw_buffers import with_raw_buffers_marked
 from workbench.spirv.source_text import flat_name
@@ -57,18 +57,19 @@ def entry_in(tokens: str, unit: Unit) -> str:
 
 def arguments(unit: Unit, entry: str) -> list[str]:
     """The flags that make `slangc` compile as `unit` says. spirv-opt does the optimising."""
+    debug = ["-g1"] if unit.debug else []
     if unit.commanded:
         # That order is the program's default, but not the library's.
         words = ["-target", "spirv", "-matrix-layout-column-major", *unit.commanded.flags]
-        return [*words, *_defines(unit), *["-g1"] * unit.debug]
+        return [*words, *_defines(unit), *debug]
     words = ["-target", "spirv", "-profile", "spirv_{}_{}".format(*NEWEST_SPIRV[unit.target_env])]
     words += ["-entry", entry, "-stage", "compute", "-fvk-use-entrypoint-name", "-O0"]
     words += _defines(unit)
     words.append(f"-matrix-layout-{'row' if unit.row_major else 'column'}-major")
     if unit.language == "slang" and unit.shift_registers:
-        for letter, kind in {"t": "texture", "u": "uav", "b": "ubo", "s": "sampler"}.items():
+        for letter, kind in REGISTER_CLASSES.items():
             words += [f"-fvk-{letter}-shift", str(REGISTER_SHIFTS[kind]), "all"]
-    return words + ["-g1"] * unit.debug
+    return words + debug
 
 
 def _defines(unit: Unit) -> list[str]:
@@ -76,7 +77,7 @@ def _defines(unit: Unit) -> list[str]:
 
 
 class Slang:
-    """A loaded library. Raises `OSError` or `AttributeError` if the file will not do."""
+    """Compiles with Slang's library. Raises `OSError` or `AttributeError` if it will not do."""
 
     def __init__(self, path: str) -> None:
         self._lib: Any = _ffi.dlopen(path)
@@ -119,7 +120,7 @@ class Slang:
 
     def _compile(self, unit: Unit, entry: str, flags: list[str]) -> tuple[bytes, str]:
         with _folder_with(unit) as main, ExitStack() as cleanup:
-            language = ["-lang", unit.language] * bool(unit.commanded)
+            language = ["-lang", unit.language] if unit.commanded else []
             words = [*language, main, *arguments(unit, entry), *flags]
             request, messages = self._request(words, cleanup)
             size = _ffi.new("size_t *")
@@ -141,7 +142,7 @@ class Slang:
         return json.loads(text)
 
     def built_in(self, names: list[str]) -> list[str]:
-        """Those that can be called in a source that declares nothing."""
+        """Those of the names that are Slang's own functions."""
         said = self.check("void wb_probe() {" + "".join(f"{each}();\n" for each in names) + "}")
         return [each for each in names if f"undefined identifier '{each}'" not in said]
 
@@ -159,9 +160,8 @@ class Slang:
         cleanup.callback(lib.spDestroyCompileRequest, request)
         words = [*words, "-enable-machine-readable-diagnostics"]
         held = [_ffi.new("char[]", each.encode(errors="replace")) for each in words]
-        failed = lib.spProcessCommandLineArguments(request, held, len(held)) or lib.spCompile(
-            request
-        )
+        failed = lib.spProcessCommandLineArguments(request, held, len(held))
+        failed = failed or lib.spCompile(request)
         said = _ffi.string(lib.spGetDiagnosticOutput(request)).decode(errors="replace")
         if failed:
             raise RejectedError(_like_glslang(said) or said)
@@ -184,7 +184,7 @@ def _folder_with(unit: Unit) -> Iterator[str]:
 
 
 def _like_glslang(said: str) -> str:
-    """Lines such as "file:line: error: what". Slang has a row for a title and for each detail."""
+    """Slang's table of messages, which has a row for each detail, as "file:line: error: what"."""
     messages: list[list[str]] = []
     for row in said.splitlines():
         fields = row.split("\t", 7)

@@ -31,7 +31,7 @@ Headers = Mapping[str, Sequence[str]]
 """A template library's files by bare name. Any of its sources finds them, and they are expanded."""
 
 
-class Seen(dict[tuple[str, str], tuple[str, str]]):
+class IncludeCache(dict[tuple[str, str], tuple[str, str]]):
     """Pinned includes to which `gather` adds, so that a batch reads each file once.
 
     Only sources that seek their includes in the same folders may share one.
@@ -92,7 +92,7 @@ class Search:
 
 @dataclass(frozen=True)
 class Sources:
-    """The main source first. `flat` refers to file n by `flat_name(n)`."""
+    """A source and its includes, the main one first. `flat` names file n by `flat_name(n)`."""
 
     names: tuple[str, ...]
     texts: tuple[str, ...]
@@ -139,9 +139,8 @@ class _Gatherer:
         self._search, self._total = search, len(text)
         check_size(name, self._total, search.max_bytes)
         self._names, self._texts, self._flat = [name], [text], [""]
-        real = (
-            search.pinned.real_path(name) if isinstance(search.pinned, Seen) else _real_path(name)
-        )
+        pinned = search.pinned
+        real = pinned.real_path(name) if isinstance(pinned, IncludeCache) else _real_path(name)
         self._indices = {real: 0} if real else {}
         self._included: dict[tuple[str, str], tuple[str, str]] = {}
         self._choices: dict[tuple[int, str], dict[str, int]] = {}
@@ -168,7 +167,7 @@ class _Gatherer:
             child = None
             for each in _module_files(written) if is_module else [written]:
                 child = self._follow(each, chain, is_module) if child is None else child
-            suffix = ".slang" * is_module
+            suffix = ".slang" if is_module else ""
             pieces += [before, written if child is None else f'"{flat_name(child)}{suffix}"']
         self._flat[index] = _joined(*pieces, rest, "\n")
         for macro in _included_macros(self._texts[index]):
@@ -183,12 +182,16 @@ class _Gatherer:
             beside = [dirname(names[each]) if each else search.folder for each in includers]
             if (found := _find(written, beside, search, self._total)) is None:
                 return None
-            if isinstance(search.pinned, Seen):
+            if isinstance(search.pinned, IncludeCache):
                 search.pinned[edge] = found
         self._included[edge] = path, content = found
         if path not in self._indices:
             self._total += len(content)
-            _check_depth([names[i] for i in chain] + [path], search.max_depth)
+            if len(chain) > search.max_depth:
+                raise CompileError(
+                    f"Includes nest more than {search.max_depth} deep: {names[chain[0]]} -> ... -> "
+                    f"{path}. Raise the option compiler.max_include_depth if that is meant."
+                )
             self._indices[path] = len(names)
             names.append(path)
             self._texts.append(content)
@@ -224,14 +227,6 @@ def cycle_error(names: Sequence[str]) -> CompileError:
     )
 
 
-def _check_depth(chain: list[str], limit: int) -> None:
-    if len(chain) - 1 > limit:
-        raise CompileError(
-            f"Includes nest more than {limit} deep: {chain[0]} -> ... -> {chain[-1]}. "
-            "Raise the option compiler.max_include_depth if that is meant."
-        )
-
-
 @lru_cache(maxsize=256)
 def _joined(*pieces: str) -> str:
     """Shaders that share a header so share one string, which is stored and hashed only once."""
@@ -240,10 +235,7 @@ def _joined(*pieces: str) -> str:
 
 @lru_cache(maxsize=256)
 def _split(text: str, has_modules: bool) -> tuple[tuple[tuple[str, str, bool], ...], str]:
-    """For each file that is named: the text before it, its name, and whether it is a module.
-
-    Then the text after the last.
-    """
+    """Cut a text at the files it names: (text before, name, is a module) for each; the rest."""
     pieces, start = [], 0
     if has_modules or "include" in text:
         for found in (_INCLUDE_OR_MODULE if has_modules else _INCLUDE).finditer(text):

@@ -45,7 +45,7 @@ _RELAXATIONS = ["--scalar-block-layout", "--workgroup-scalar-block-layout", "--a
 
 
 class ToolsLibrary:
-    """A loaded library. Raises `OSError` or `AttributeError` if the file will not do."""
+    """SPIRV-Tools through cffi. Raises `OSError` or `AttributeError` if the file will not do."""
 
     def __init__(self, path: str) -> None:
         lib = self._lib = _ffi.dlopen(path)
@@ -122,10 +122,9 @@ class ToolsLibrary:
             if failed and not diagnostic[0]:
                 raise RejectedError(str(failed))
             if failed:
-                line = (
-                    f"error: {diagnostic[0].line + 1}: 0: " * diagnostic[0].is_text
-                )  # As spirv-as.
-                raise RejectedError(line + _text(diagnostic[0].error))
+                found = diagnostic[0]
+                line = f"error: {found.line + 1}: 0: " if found.is_text else ""  # As spirv-as.
+                raise RejectedError(line + _text(found.error))
 
 
 def _text(pointer: Any) -> str:
@@ -156,3 +155,6 @@ class ToolsPrograms:
     def assemble(self, text: str, target_env: str) -> bytes:
         command = [str(Path(self.path).with_name("spirv-as")), "--target-env", target_env]
         return run_tool([*command, "-", "-o", "-"], text.encode(errors="replace"))[0]
+
+
+Tools = ToolsLibrary | ToolsPrograms

@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from workbench.compiler.commands.orders import Order
+from workbench.compiler.commands.command_line import CommandLine
 from workbench.errors import CompileError, SpirvError
 from workbench.khronos.spirv import ExecutionModel, Op
 from workbench.spirv.module import instructions, looks_like_spirv, name_in
@@ -72,16 +72,16 @@ def other_stages(path: Path, data: bytes) -> list[str]:
     return [] if _COMPUTE in stages else list(dict.fromkeys(stages))
 
 
-def other_stages_of(order: Order) -> list[str]:
-    """The same for a command's first source. A flag counts before all that the file says."""
-    if order.stage is not None:
-        stage = _stage_called(order.stage)
+def other_stages_of(command: CommandLine) -> list[str]:
+    """As `other_stages`, for a command's first source. A flag wins over what the file says."""
+    if command.stage is not None:
+        stage = _stage_called(command.stage)
         return [] if stage == _COMPUTE else [stage]
-    source, data = Path(order.sources[0]), b""
+    source, data = Path(command.sources[0]), b""
     with suppress(CompileError):  # The variant gives this error when it is compiled.
         data = read_bytes(source, CompileError)
-    if "-entry" in order.flags:
-        data = _head_of(order.flags[order.flags.index("-entry") + 1], decode(data)).encode()
+    if "-entry" in command.flags:
+        data = _head_of(command.flags[command.flags.index("-entry") + 1], decode(data)).encode()
     return other_stages(source, data)
 
 
@@ -96,7 +96,7 @@ def why_skipped(stages: list[str]) -> str:
 
 
 def _entry_stages(module: bytes) -> list[str]:
-    """Of a module's entry points. A damaged module has none, and gets its error when it is used."""
+    """The stages of a module's entry points. A damaged one has none, and fails when used."""
     stages = []
     try:
         for op, words in instructions(module):
@@ -122,7 +122,7 @@ def _stated_stages(code: str) -> list[str]:
 
 
 def _named_stages(path: Path) -> list[str]:
-    """By the last suffix that names one, as in blur.frag.spv."""
+    """The stage that the last such suffix names, as in blur.frag.spv."""
     suffixes = [each.lower() for each in path.suffixes]
     return [_stage_called(each[1:]) for each in suffixes if each in (".comp", *STAGE_SUFFIXES)][-1:]
 

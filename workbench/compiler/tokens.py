@@ -1,4 +1,4 @@
-"""The tokens of a preprocessed source: finding one's way by its brackets, and changing them."""
+"""The tokens of a preprocessed source: walking them by their brackets, and editing them."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -38,7 +38,7 @@ class SourceLine(NamedTuple):
 
 
 class Function(NamedTuple):
-    """A definition. Its numbers are the indices of tokens."""
+    """A function's definition. Its numbers are the indices of tokens."""
 
     name: str
     at: int
@@ -68,7 +68,7 @@ class Tokens:
         return {end: start for start, end in self.ends.items()}
 
     def text(self, span: range | None = None) -> str:
-        """Those in `span`, or else all, on one line with a space between them."""
+        """The tokens in `span`, or else all, on one line with a space between them."""
         return " ".join(self.words if span is None else self.words[span.start : span.stop])
 
     def source(self) -> str:
@@ -82,7 +82,7 @@ class Tokens:
         return "".join(pieces) + "\n"
 
     def edited(self, edits: Mapping[int, str]) -> "Tokens":
-        """With other text in place of some tokens."""
+        """A copy with other text in place of the tokens at some indices."""
         if not edits:
             return self
         words, places = [], []
@@ -93,7 +93,7 @@ class Tokens:
         return Tokens(words, places)
 
     def wrapped(self, around: Mapping[range, tuple[str, str]]) -> "Tokens":
-        """With a text before and after each of some spans, which may hold one another."""
+        """A copy with text before and after each of some spans, which may hold one another."""
         edits: dict[int, str] = {}
         for span in sorted(around, key=len):
             before, after = around[span]
@@ -138,7 +138,7 @@ class Tokens:
                 scope = ""
 
     def functions(self) -> Iterator[Function]:
-        """Those that are defined, methods too."""
+        """The functions and methods that the source defines."""
         words = self.words
         for at, is_member in self.declarations():
             if words[at] == "(" and at in self.ends and words[at - 2] != ":":

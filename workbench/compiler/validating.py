@@ -5,15 +5,13 @@ shared memory.
 """
 
 from workbench.compiler.requests import RejectedError
-from workbench.compiler.spirv_tools import ToolsLibrary, ToolsPrograms
+from workbench.compiler.spirv_tools import Tools
 from workbench.spirv.validity import broken_rule
 
 _WITHOUT_VULKANS_RULES = "spv1.6"
 
 
-def validate(
-    tools: ToolsLibrary | ToolsPrograms, module: bytes, target_env: str, captured: bytes
-) -> None:
+def validate(tools: Tools, module: bytes, target_env: str, captured: bytes) -> None:
     """Raise `RejectedError` for a broken rule, unless `captured` is given and breaks it too.
 
     The validator stops at its first complaint, so an excused one would hide all later ones. The
@@ -28,7 +26,7 @@ def validate(
     return None
 
 
-def _rule(tools: ToolsLibrary | ToolsPrograms, module: bytes, environment: str) -> str | None:
+def _rule(tools: Tools, module: bytes, environment: str) -> str | None:
     """The first rule that a module breaks."""
     try:
         tools.validate(module, environment)

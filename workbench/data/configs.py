@@ -70,7 +70,7 @@ def in_words(config: Mapping[Any, Any]) -> str:
 
 
 def of_config(given: Any) -> Callable[[Config], Any]:
-    """A function of the configuration, or of keys by name; an expression; or a constant.
+    """Make a function of the configuration from a function, an expression or a constant.
 
     A parameter that is named after a key gets that key's value, whether or not it has a default.
     """

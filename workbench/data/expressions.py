@@ -13,6 +13,7 @@ _MOST_BITS = 4096
 _MOST_ITEMS = 4096
 _MOST_CHARACTERS = 10_000
 _LISTS = (str, bytes, tuple, list)
+_FAULTS = (SyntaxError, TypeError, ValueError, ArithmeticError, RecursionError, MemoryError)
 
 
 def _items(value: Any) -> int:
@@ -25,12 +26,8 @@ def _items(value: Any) -> int:
 def _multiply(a: Any, b: Any) -> Any:
     for repeated, times in ((a, b), (b, a)):
         is_count = hasattr(times, "__index__") and not getattr(times, "ndim", 0)
-        if (
-            isinstance(repeated, _LISTS)
-            and is_count
-            and _items(repeated) * int(times) > _MOST_ITEMS
-        ):
-            raise OverflowError(f"a list or text may have at most {_MOST_ITEMS:,} items")
+        if isinstance(repeated, _LISTS) and is_count:
+            _check_items(_items(repeated) * int(times))
     return a * b
 
 
@@ -49,6 +46,11 @@ def _remainder(a: Any, b: Any) -> Any:
 def _check_bits(count: int) -> None:
     if count > _MOST_BITS:
         raise OverflowError(f"a number may have at most {_MOST_BITS:,} bits")
+
+
+def _check_items(count: int) -> None:
+    if count > _MOST_ITEMS:
+        raise OverflowError(f"a list or text may have at most {_MOST_ITEMS:,} items")
 
 
 _OPERATORS: dict[type, Callable[..., Any]] = {
@@ -80,7 +82,7 @@ def _parsed(text: str) -> ast.expr:
 
 
 def evaluate(text: str, names: Mapping[str, Any], functions: Mapping[str, Any] = _FUNCTIONS) -> Any:
-    """Arithmetic, comparisons and the given functions only."""
+    """The value of an expression, which may hold arithmetic, comparisons and these functions."""
 
     def value(node: ast.AST) -> Any:
         match node:
@@ -113,20 +115,13 @@ def evaluate(text: str, names: Mapping[str, Any], functions: Mapping[str, Any] =
     known = {**_FUNCTIONS, **functions}
     try:
         return value(_parsed(text))
-    except (
-        SyntaxError,
-        TypeError,
-        ValueError,
-        ArithmeticError,
-        RecursionError,
-        MemoryError,
-    ) as fault:
+    except _FAULTS as fault:
         raise ArgumentError(f"Cannot evaluate {text[:200]!r}: {fault}") from None
 
 
 def _bounded(result: Any) -> Any:
     if isinstance(result, int):
         _check_bits(result.bit_length())
-    elif isinstance(result, _LISTS) and _items(result) > _MOST_ITEMS:
-        raise OverflowError(f"a list or text may have at most {_MOST_ITEMS:,} items")
+    elif isinstance(result, _LISTS):
+        _check_items(_items(result))
     return result

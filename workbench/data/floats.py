@@ -22,7 +22,7 @@ def is_narrow(dtype: np.dtype[Any]) -> bool:
 
 
 def kind_of(dtype: np.dtype[Any]) -> str:
-    """As `dtype.kind`, which is "V" for most of these."""
+    """The dtype's kind, with "f" for these floats, most of which NumPy calls "V"."""
     return "f" if is_narrow(dtype) else dtype.kind
 
 

@@ -19,7 +19,7 @@ def is_tensor(value: object) -> bool:
 
 
 class Tensors:
-    """Converts each tensor once, so that what was the same data stays so.
+    """Turns tensors into arrays, each once, so that what was the same data stays so.
 
     An array is a view of its tensor if that is on the CPU, and else of a copy that is made now.
     """
@@ -30,7 +30,7 @@ class Tensors:
         self._memory: dict[tuple[str, int], NDArray[np.uint8]] = {}
 
     def arguments(self, args: Mapping[Any, Any]) -> Mapping[Any, Any]:
-        """The values as by `replaced`. A tensor that cannot be read is refused by its key."""
+        """The arguments with arrays for their tensors. An unreadable one is refused by its key."""
         found = {}
         for key, value in args.items():
             try:
@@ -74,7 +74,7 @@ class Tensors:
         return np.asarray(tensor) if hasattr(tensor, "__array__") else np.from_dlpack(tensor)
 
     def _of_torch(self, torch: Any, tensor: Any) -> NDArray[Any]:
-        """Through its bytes, since DLPack refuses gradients and NumPy's refuses bfloat16."""
+        """Convert by its bytes, since DLPack refuses gradients and NumPy's refuses bfloat16."""
         tensor = tensor.detach().resolve_conj().resolve_neg()
         dtype = dtype_named(str(tensor.dtype).removeprefix("torch."))
         if not tensor.numel():

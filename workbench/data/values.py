@@ -59,7 +59,7 @@ def convert(value: Any, dtype: DTypeLike, name: str) -> AnyArray:
     if (kind == "f") != (kind_of(target) == "f") and not loose:
         module = "ml_dtypes" if is_narrow(target) else "np"
         is_bits = target.kind == "u" and target.itemsize == array.itemsize
-        bits = f" If the shader decodes the bits, pass .view(np.{target.name})." * is_bits
+        bits = f" If the shader decodes the bits, pass .view(np.{target.name})." if is_bits else ""
         raise ArgumentError(
             f"{name} holds {_KINDS[kind]} values ({array.dtype.name}), but the shader takes "
             f"{target.name}. If that is meant, convert it yourself: "

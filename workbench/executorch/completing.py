@@ -8,14 +8,14 @@ from workbench.executorch.constants import layout_constants, local_size_constant
 from workbench.executorch.layouts import TensorLayout
 from workbench.executorch.naming import asked_by, misleading_among
 from workbench.executorch.placing import BoundTensor, agreed, bound_tensors, placed
-from workbench.executorch.values import Described, TensorValues, attribute_of
+from workbench.executorch.values import Metadata, TensorValues, attribute_of
 from workbench.shader.kernel import Kernel, encoded, with_derived
 from workbench.spirv.interface import UNIFORM_BUFFER, Variable
 from workbench.spirv.types import Member, Struct, Type
 
 
-class Fit:
-    """One shader, and arguments among which there are tensors."""
+class TensorDispatch:
+    """Completes the launch, arguments and constants of a dispatch that has tensors."""
 
     def __init__(self, kernel: Kernel, args: Mapping[Any, Any]) -> None:
         self._kernel, self._args = with_derived(kernel, {}), args
@@ -23,7 +23,7 @@ class Fit:
 
     def size(self, given: Any) -> Any:
         is_moved = any(each.layout != bound.tensor.made_in for bound, each in self._laid.items())
-        if isinstance(given, Described) and is_moved and not self._twins(given.tensor):
+        if isinstance(given, Metadata) and is_moved and not self._twins(given.tensor):
             raise ArgumentError(
                 f"{self._kernel.name} takes its tensors in another layout than they were made in, "
                 "and the launch is that of none of them. Pass its output's .limits."
@@ -31,7 +31,7 @@ class Fit:
         return self._now(given, None)
 
     def arguments(self, has_push: bool) -> dict[Any, Any]:
-        """With each tensor laid out, and the metadata that was left out filled in."""
+        """The arguments, with each tensor laid out and the missing metadata filled in."""
         places = {key: self._kernel.names.place(key) for key in self._args}
         args = {bound.key: laid for bound, laid in self._laid.items()}
         for key, (_, variable, member) in places.items():
@@ -48,7 +48,7 @@ class Fit:
         return args
 
     def shader(self, size: Any) -> Kernel:
-        """With the constants that its tensors stand for, and with a local size."""
+        """The shader with the constants that its tensors stand for, and with a local size."""
         kernel = self._kernel
         values = layout_constants(kernel, self._laid) | local_size_constants(kernel, size)
         return with_derived(kernel, encoded(kernel, values))
@@ -56,14 +56,14 @@ class Fit:
     def _uniforms(self, has_push: bool) -> Iterator[tuple[Variable, Member]]:
         interface = self._kernel.interface
         blocks = [b.variables[0] for b in interface.bindings if b.kind == UNIFORM_BUFFER and b.used]
-        if interface.push and interface.push_used and not has_push:
+        if interface.push and interface.push.used and not has_push:
             blocks.append(interface.push)
         for block in blocks:
             for member in block.type.members if isinstance(block.type, Struct) else ():
                 yield block, member
 
     def _twins(self, tensor: TensorValues) -> list[BoundTensor]:
-        """Its own bound; or else those of the tensors that were made just like it."""
+        """The bindings of this tensor; or else those of the tensors that were made just like it."""
         alike = [bound for bound in self._laid if bound.tensor.made_in == tensor.made_in]
         return [bound for bound in alike if bound.tensor is tensor] or alike
 
@@ -73,7 +73,7 @@ class Fit:
 
     def _now(self, value: Any, declared: Type | None) -> Any:
         """A value in which each attribute of a tensor is that of the layout which it has here."""
-        if isinstance(value, Described):
+        if isinstance(value, Metadata):
             return attribute_of(self._layout_of(value.tensor), value.attribute, declared)
         if isinstance(value, Mapping) and isinstance(declared, Struct):
             members = {each.name: each.type for each in declared.members}

@@ -16,7 +16,7 @@ _ORDER_AND_DIM = 0xFFFFF
 
 
 def layout_constants(kernel: Kernel, laid: Placement) -> dict[int, int]:
-    """By id."""
+    """The values of the constants that describe the tensors' layouts, by id."""
     words = (c for c in kernel.interface.constants if c.type.kind in "iu" and c.type.nbytes == 4)
     found = {each.id: _value_for(kernel, each, laid) for each in words}
     return {key: value for key, value in found.items() if value is not None}
@@ -90,7 +90,7 @@ def _is_broadcast(role: str, laid: Placement) -> int | None:
 
 
 def local_size_constants(kernel: Kernel, size: object) -> dict[int, int]:
-    """By id. Where the local size is left open, they are the runtime's own choice."""
+    """The runtime's own choice for a local size that is left open, by constant id."""
     interface = kernel.interface
     ids = [each for each in interface.local_size_ids if each is not None]
     if not ids or kernel.own_constants.keys() & ids or math.prod(kernel.local_size) > 1:

@@ -31,7 +31,9 @@ def variant(tuned: Candidate | Shader, name: str | None = None) -> str:
     recipe, name = shader.recipe, name or f"{shader.name}_tuned"
     if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
         raise ArgumentError(f"A variant's name becomes one in C++, which {name!r} cannot.")
-    unfit = [*defines_of(recipe), *["the local size"] * any(recipe.local_size)]
+    unfit = list(defines_of(recipe))
+    if any(recipe.local_size):
+        unfit.append("the local size")
     if unfit:
         raise ArgumentError(
             f"A YAML variant sets only parameters. Make {', '.join(unfit)} one in the template."
@@ -55,7 +57,7 @@ def variant(tuned: Candidate | Shader, name: str | None = None) -> str:
 
 
 def _entry(name: str, values: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
-    """An entry may set only what has a default. The rest goes into an axis with one choice."""
+    """A variant's YAML. It may set only what has a default, so the rest is an axis of one."""
     changed = {k: v for k, v in values.items() if k in defaults and repr(v) != repr(defaults[k])}
     others = {key: value for key, value in values.items() if key not in defaults}
     only = {"parameter_values": list(others.values()), "suffix": ""}

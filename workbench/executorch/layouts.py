@@ -45,7 +45,7 @@ PACKINGS = {
 
 @dataclass(frozen=True)
 class TensorLayout:
-    """`dim_order` is PyTorch's, and counts in a buffer alone; `axis_map` in a texture alone."""
+    """A tensor's storage. PyTorch's `dim_order` counts in a buffer, `axis_map` in a texture."""
 
     shape: tuple[int, ...]
     storage: str
@@ -74,7 +74,7 @@ class TensorLayout:
 
     @cached_property
     def sizes(self) -> tuple[int, ...]:
-        """Four or eight, filled up with ones."""
+        """The size along each of four or eight dimensions, filled up with ones."""
         return (*self.shape[::-1], *[1] * 8)[: 4 if len(self.shape) <= 4 else 8]
 
     @cached_property
@@ -89,7 +89,7 @@ class TensorLayout:
 
     @cached_property
     def blocks(self) -> tuple[int, ...]:
-        """How many there are along each dimension."""
+        """How many blocks there are along each dimension."""
         return tuple(-(-size // side) for size, side in zip(self.sizes, self.block, strict=True))
 
     @property
@@ -108,7 +108,7 @@ class TensorLayout:
         return tuple(dict.fromkeys([*own, *range(MOST_DIMENSIONS)]))
 
     def strides(self, beyond: int) -> tuple[int, ...]:
-        """In blocks. `beyond` stands for the dimensions that the tensor lacks."""
+        """The strides in blocks. `beyond` stands for the dimensions that the tensor lacks."""
         strides, step = [beyond] * MOST_DIMENSIONS, 1
         for dim in self.order[: max(len(self.shape), 1)]:
             strides[dim], step = step, step * self.blocks[dim]
@@ -135,7 +135,7 @@ class TensorLayout:
 
     @property
     def hashed(self) -> int:
-        """Eight fields of four bits. A block of 16 carries into the next, as the runtime's does."""
+        """The layout in eight fields of four bits. A block of 16 carries, as in the runtime."""
         dim, outer = self.packing.dim, self.packing.outer
         places = self.order[:4] if self.storage == BUFFER else self.axis_map
         fields = (*places, dim, outer, self.block[dim], self.block[outer])
@@ -186,7 +186,7 @@ class TensorLayout:
 
     @property
     def _axes(self) -> list[int]:
-        """Those of `_cut_shape` as they are stored, slowest first."""
+        """The axes of `_cut_shape` in the order in which they are stored, slowest first."""
         count, packing = len(self.sizes), self.packing
         if self.storage == BUFFER:
             between = [dim for dim in reversed(self.order) if dim < count]

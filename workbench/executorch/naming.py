@@ -14,7 +14,7 @@ _ASKING = re.compile(rf"(?:(\w+?)_)?({'|'.join(ATTRIBUTES)})")
 
 
 def role_of(name: str) -> str:
-    """The same for `t_in`, `tin`, `in_buf` and `t_input`."""
+    """A tensor's role by its variable's name: "in" for `t_in`, `tin`, `in_buf` and `t_input`."""
     bare = re.sub(r"^t_|^t(?=(in|out)$)|_buf$", "", name)
     return _SHORT.get(bare, bare)
 
@@ -35,5 +35,5 @@ def asked_by(name: str, declared: Type) -> tuple[list[str], str] | None:
 
 
 def misleading_among(members: Collection[str]) -> tuple[str, ...]:
-    """In a convolution by im2col, these are about its images, and the tensors may be matrices."""
+    """The members that describe no bound tensor: an im2col convolution's image sizes."""
     return ("input_sizes", "output_sizes") if "conv2d_params" in members else ()

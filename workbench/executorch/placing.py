@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from workbench.errors import ArgumentError
 from workbench.executorch.layouts import BUFFER, PACKINGS
 from workbench.executorch.naming import asked_by, role_of
-from workbench.executorch.storing import Laid, storage_for
+from workbench.executorch.storing import StoredTensor, storage_for
 from workbench.executorch.values import TensorValues, attribute_of
 from workbench.shader.kernel import Kernel
 from workbench.shader.templated import BY_DIM, packing_of
@@ -26,11 +26,11 @@ class BoundTensor(NamedTuple):
         return self.role in roles or ("buf" in roles and self.storage == BUFFER)
 
 
-Placement = Mapping[BoundTensor, Laid]
+Placement = Mapping[BoundTensor, StoredTensor]
 
 
 def bound_tensors(kernel: Kernel, args: Mapping[Any, Any]) -> list[BoundTensor]:
-    """The outputs first, each in the order of the bindings."""
+    """The tensors among the arguments: outputs first, and otherwise by binding."""
     found = []
     for key, value in args.items():
         if isinstance(value, TensorValues):
@@ -43,8 +43,8 @@ def bound_tensors(kernel: Kernel, args: Mapping[Any, Any]) -> list[BoundTensor]:
     return [bound for _, bound in sorted(found, key=lambda each: each[0])]
 
 
-def placed(kernel: Kernel, tensors: list[BoundTensor]) -> dict[BoundTensor, Laid]:
-    """A packing that the shader was given goes for all that are packed like its first output."""
+def placed(kernel: Kernel, tensors: list[BoundTensor]) -> dict[BoundTensor, StoredTensor]:
+    """Lay out each tensor. A shader's packing goes for all that are packed like its output."""
     own, chosen = _packings_by_constant(kernel, tensors), packing_of(kernel)
     packings = {bound: bound.tensor.packed for bound in tensors}
     if chosen is not None:
@@ -60,7 +60,7 @@ def placed(kernel: Kernel, tensors: list[BoundTensor]) -> dict[BoundTensor, Laid
 
 
 def in_roles(laid: Placement, roles: Sequence[str]) -> list[BoundTensor]:
-    """Without a role, all of them."""
+    """The tensors in these roles, or all if none is given."""
     return [bound for bound in laid if not roles or bound.is_among(roles)]
 
 
@@ -89,7 +89,7 @@ def _can_repack(bound: BoundTensor, as_int8: bool) -> bool:
 
 
 def packed_dims_set(kernel: Kernel) -> dict[str, tuple[list[str], int]]:
-    """By the name of each constant that was set and names one: whose it is, and that dimension."""
+    """The roles and the packed dimension that each constant was set to, by its name."""
     found, values = {}, kernel.constants
     for constant in kernel.interface.constants:
         roles, attribute = asked_by(constant.name, constant.type) or ([], "")
@@ -104,7 +104,7 @@ def packed_dims_set(kernel: Kernel) -> dict[str, tuple[list[str], int]]:
 def _packings_by_constant(
     kernel: Kernel, tensors: list[BoundTensor]
 ) -> dict[BoundTensor | None, str]:
-    """By the layouts and packed dimensions that were set. Under None, one that names no tensor."""
+    """The packing that a constant asks of each tensor. Under None, one that names no tensor."""
     found: dict[BoundTensor | None, str] = {}
     for roles, dim in packed_dims_set(kernel).values():
         bound = next((each for each in tensors if each.is_among(roles)), None)

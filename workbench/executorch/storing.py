@@ -23,7 +23,7 @@ _BUFFER_STEP_BYTES = 16
 
 @dataclass(frozen=True, kw_only=True)
 class TensorField(Field):
-    """It leaves the padding out, so that no check ever sees that."""
+    """Reads a tensor back without its padding, so that no check ever sees that."""
 
     layout: TensorLayout
 
@@ -32,7 +32,9 @@ class TensorField(Field):
 
 
 @dataclass(frozen=True, eq=False)
-class Laid(LaidOutTensor):
+class StoredTensor(LaidOutTensor):
+    """A tensor's values in one layout."""
+
     array: AnyArray
     layout: TensorLayout
 
@@ -52,7 +54,7 @@ class Laid(LaidOutTensor):
 
 
 def storage_for(declared: Type | Image | None, name: str) -> str:
-    """Raises for a declaration that can hold no tensor."""
+    """The storage that a declaration stands for. Raises for one that can hold no tensor."""
     if isinstance(declared, Image):
         if declared.dimensions in (2, 3) and not (declared.layered or declared.cube):
             return TEXTURE_2D if declared.dimensions == 2 else TEXTURE_3D
@@ -75,7 +77,7 @@ def _elements_of(block: Type | None) -> tuple[Scalar, int] | None:
     return (scalar, array.stride) if isinstance(scalar, Scalar) else None
 
 
-def _as_image(image: Image, laid: Laid, name: str) -> Packed:
+def _as_image(image: Image, laid: StoredTensor, name: str) -> Packed:
     chosen = image.format or _own_format(image, laid)
     form = FORMATS.get(chosen)
     if form is None or form.channels != 4 or form.normalised or form.bits:
@@ -87,8 +89,8 @@ def _as_image(image: Image, laid: Laid, name: str) -> Packed:
     return replace(packed, form=field, layout=packed.spec._replace(tiling="prefer_linear"))
 
 
-def _own_format(image: Image, laid: Laid) -> str:
-    """For a sampler, which declares none."""
+def _own_format(image: Image, laid: StoredTensor) -> str:
+    """The format that suits a tensor's dtype, for a sampler, which declares none."""
     dtype = laid.array.dtype
     if image.kind == "f":
         return "rgba16f" if dtype == np.float16 else "rgba32f"
@@ -97,7 +99,7 @@ def _own_format(image: Image, laid: Laid) -> str:
     return f"rgba{bits}{'i' if image.kind == 'i' else 'ui'}"
 
 
-def _stored(laid: Laid, declared: np.dtype[Any], name: str) -> tuple[AnyArray, TensorField]:
+def _stored(laid: StoredTensor, declared: np.dtype[Any], name: str) -> tuple[AnyArray, TensorField]:
     """The elements in their places, as the declared type."""
     layout, given, element = laid.layout, laid.array.dtype, declared
     if layout.packing.is_int8:
@@ -129,7 +131,7 @@ def _stored(laid: Laid, declared: np.dtype[Any], name: str) -> tuple[AnyArray, T
 
 
 def _converted(array: AnyArray, dtype: np.dtype[Any], name: str) -> AnyArray:
-    """Whole numbers may change between floats and integers, so one tensor serves each DTYPE."""
+    """Convert to `dtype`. Whole numbers may change kind, so that one tensor serves each DTYPE."""
     if (kind_of(array.dtype) == "f") != (kind_of(dtype) == "f"):
         with np.errstate(invalid="ignore", over="ignore"):
             if np.array_equal(cast := array.astype(dtype), array):

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from workbench.executorch.completing import Fit
+from workbench.executorch.completing import TensorDispatch
 from workbench.executorch.values import TensorValues
 from workbench.shader.kernel import Kernel
 
@@ -19,6 +19,6 @@ class Tensor(TensorValues):
     def complete(
         shader: Kernel, args: Mapping[Any, Any], size: Any, groups: Any, has_push: bool
     ) -> tuple[Kernel, dict[Any, Any], Any, Any]:
-        fit = Fit(shader, args)
+        fit = TensorDispatch(shader, args)
         size = fit.size(size)
         return fit.shader(size), fit.arguments(has_push), size, fit.size(groups)

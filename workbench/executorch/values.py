@@ -9,7 +9,7 @@ from workbench.data.floats import kind_of
 from workbench.data.values import AnyArray, as_array
 from workbench.errors import ArgumentError
 from workbench.executorch.layouts import BUFFER, DEFAULT_AXIS_MAP, PACKINGS, STORAGES, TensorLayout
-from workbench.executorch.storing import Laid
+from workbench.executorch.storing import StoredTensor
 from workbench.shader.templated import BY_DIM, packing_named
 from workbench.spirv.types import Type, Vector
 from workbench.workload.tensors import RuntimeTensor, TensorAttribute, own_values
@@ -26,7 +26,7 @@ ATTRIBUTES: dict[str, Callable[[TensorLayout], Any]] = {
 
 
 def attribute_of(layout: TensorLayout, attribute: str, declared: Type | None = None) -> Any:
-    """`declared` is the member that takes it, if one does."""
+    """A layout's attribute, shaped for the `declared` member that takes it, if one does."""
     if attribute in ("sizes", "strides") and len(layout.shape) > 4:
         raise ArgumentError(
             f"A tensor of the shape {layout.shape} has no four {attribute}. Its .meta has eight."
@@ -36,25 +36,25 @@ def attribute_of(layout: TensorLayout, attribute: str, declared: Type | None = N
     return ATTRIBUTES[attribute](layout)
 
 
-class Described(TensorAttribute):
+class Metadata(TensorAttribute):
     """A tensor's attribute. Where a shader takes that tensor in another layout, this follows."""
 
     tensor: "TensorValues"
     attribute: str
 
 
-AnyDescribed = TypeVar("AnyDescribed", bound=Described)
+AnyMetadata = TypeVar("AnyMetadata", bound=Metadata)
 
 
-class _DescribedNumber(Described, int):
+class _MetadataNumber(Metadata, int):
     pass
 
 
-class _DescribedVector(Described, tuple[int, ...]):
+class _MetadataVector(Metadata, tuple[int, ...]):
     pass
 
 
-class _DescribedBlock(Described, dict[str, Any]):
+class _MetadataBlock(Metadata, dict[str, Any]):
     pass
 
 
@@ -86,7 +86,7 @@ class TensorValues(RuntimeTensor):
         self._layout.check("The tensor")
         self._array = values.astype(values.dtype.newbyteorder("="), order="C")
         self._array.flags.writeable = False
-        self._laid: dict[TensorLayout, Laid] = {}
+        self._laid: dict[TensorLayout, StoredTensor] = {}
         """So that shaders which take it alike get the same data."""
 
     @property
@@ -109,33 +109,33 @@ class TensorValues(RuntimeTensor):
     @property
     def meta(self) -> dict[str, Any]:
         """Its `BufferMetadata` or `TextureMetadata`."""
-        return self._described(_DescribedBlock, "meta")
+        return self._metadata(_MetadataBlock, "meta")
 
     @property
     def sizes(self) -> tuple[int, ...]:
         """Width, height, channels and batch."""
-        return self._described(_DescribedVector, "sizes")
+        return self._metadata(_MetadataVector, "sizes")
 
     @property
     def limits(self) -> tuple[int, ...]:
         """One invocation for each texel; or in a buffer, for each element, along x."""
-        return self._described(_DescribedVector, "limits")
+        return self._metadata(_MetadataVector, "limits")
 
     @property
     def strides(self) -> tuple[int, ...]:
         """Of the width, height, channels and batch, in a buffer."""
-        return self._described(_DescribedVector, "strides")
+        return self._metadata(_MetadataVector, "strides")
 
     @property
     def layout(self) -> int:
         """The hashed layout."""
-        return self._described(_DescribedNumber, "layout")
+        return self._metadata(_MetadataNumber, "layout")
 
     @property
     def made_in(self) -> TensorLayout:
         return self._layout
 
-    def laid_as(self, storage: str, packed: str, name: str) -> Laid:
+    def laid_as(self, storage: str, packed: str, name: str) -> StoredTensor:
         """The same values in another storage or packing. `name` is for errors."""
         layout = replace(self._layout, storage=storage, packed=packed)
         if packed != self.packed:
@@ -143,9 +143,9 @@ class TensorValues(RuntimeTensor):
         if storage == BUFFER:
             layout = replace(layout, axis_map=DEFAULT_AXIS_MAP)
         layout.check(name)
-        return self._laid.setdefault(layout, Laid(self.array, layout))
+        return self._laid.setdefault(layout, StoredTensor(self.array, layout))
 
-    def _described(self, kind: Callable[[Any], AnyDescribed], attribute: str) -> AnyDescribed:
+    def _metadata(self, kind: Callable[[Any], AnyMetadata], attribute: str) -> AnyMetadata:
         value = kind(attribute_of(self._layout, attribute))
         value.tensor, value.attribute = self, attribute
         return value

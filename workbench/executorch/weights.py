@@ -33,7 +33,7 @@ def _shaped(array: AnyArray, fits: bool, wanted: str) -> AnyArray:
 
 
 def _padded(array: AnyArray, *multiples: int) -> AnyArray:
-    """With zeros, so that the first axes are multiples of these."""
+    """Pad with zeros, so that the first axes are multiples of these."""
     ends = [-size % step for size, step in zip(array.shape, multiples, strict=False)]
     return np.pad(array, [(0, end) for end in [*ends, *[0] * (array.ndim - len(ends))]])
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-from workbench.compiler.build import Recipe, source_files
+from workbench.compiler.build import Recipe
+from workbench.compiler.units import source_files
 from workbench.data.configs import Config, in_words
 from workbench.errors import WorkbenchError
 from workbench.explorer.documents import on_disk

@@ -6,16 +6,17 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from workbench.compiler.build import Recipe, seeks_by_includers
+from workbench.compiler.build import Recipe
 from workbench.compiler.pool import pool_size
-from workbench.compiler.sources import Headers, Seen
+from workbench.compiler.sources import Headers, IncludeCache
 from workbench.compiler.templates.variants import target_env_of
+from workbench.compiler.units import seeks_by_includers
 from workbench.errors import CompileError, WorkbenchError
 from workbench.registries.discovery import folders
 from workbench.runnables.shader import Shader
 from workbench.settings import options
 from workbench.shader.building import building
-from workbench.shader.recipes import How, file_recipe, ordered_recipe
+from workbench.shader.recipes import How, command_recipe, file_recipe
 from workbench.system.ipython import running_shell
 from workbench.system.threads import attempt_all, progress_bar
 
@@ -26,7 +27,7 @@ class _FilesRead:
     def __init__(self) -> None:
         self.recipes: dict[tuple[Path, str | None, str | None], Recipe] = {}
         """Of a file's first variant for each target and entry point."""
-        self.includes: dict[tuple[str, ...], Seen] = defaultdict(Seen)
+        self.includes: dict[tuple[str, ...], IncludeCache] = defaultdict(IncludeCache)
         """By the folders that they are sought in."""
 
 
@@ -60,7 +61,7 @@ class Registered:
         if listed.fault is not None:
             raise CompileError(listed.fault)
         if listed.order is not None:
-            return ordered_recipe(listed.order, listed.name)
+            return command_recipe(listed.order, listed.name)
         parameters, (root, headers) = listed.parameters, self.folder
         env = None if parameters is None else target_env_of(parameters)
         if (key := (listed.path, env, listed.entry)) not in read.recipes:

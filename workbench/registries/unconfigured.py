@@ -7,7 +7,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from workbench.compiler.build import Build, Recipe, texts_of
+from workbench.compiler.build import Build, Recipe
+from workbench.compiler.compiling import texts_of
 from workbench.errors import ArgumentError, CompileError, TemplateError, complaints_of, suggest
 from workbench.results.result import make_frame
 from workbench.runnables.shader import Shader

@@ -14,7 +14,7 @@ from workbench.spirv.interface import SAMPLER, Binding, Interface, Variable
 from workbench.spirv.types import Struct
 
 
-class Place(NamedTuple):
+class KeyTarget(NamedTuple):
     """What a key stands for. `binding` is None for push constants, `member` None for the whole."""
 
     binding: Binding | None
@@ -24,7 +24,7 @@ class Place(NamedTuple):
 
 @dataclass
 class Given:
-    """The arguments for one binding, or for the push constants."""
+    """Which keys of `args` supply one binding, or the push constants."""
 
     variable: Variable
     keys: dict[str | None, Any] = field(default_factory=dict)
@@ -40,15 +40,15 @@ class Given:
         return str(self.keys.get(None, ""))
 
 
-class Names:
+class ArgumentNames:
     """Every key that one shader accepts."""
 
     def __init__(self, shader: str, interface: Interface) -> None:
         self._shader, self._interface = shader, interface
-        self._places: dict[Any, list[Place]] = defaultdict(list)
+        self._places: dict[Any, list[KeyTarget]] = defaultdict(list)
         only_set = len({each.set for each in interface.bindings}) == 1
         for binding in interface.bindings:
-            whole = Place(binding, binding.variables[0], None)
+            whole = KeyTarget(binding, binding.variables[0], None)
             self._places[binding.set, binding.binding].append(whole)
             if binding.set == 0 or only_set:
                 self._places[binding.binding].append(whole)
@@ -61,16 +61,16 @@ class Names:
         for binding in interface.bindings:
             variable = binding.variables[0]
             if (bare := variable.name.rpartition(".")[2]) and bare not in taken:
-                self._places[bare].append(Place(binding, variable, None))
+                self._places[bare].append(KeyTarget(binding, variable, None))
 
     def _add(self, binding: Binding | None, variable: Variable) -> None:
         block = variable.type if isinstance(variable.type, Struct) else Struct("", ())
         owners = list(dict.fromkeys(name for name in (variable.name, block.name) if name))
         for owner in owners:
-            self._places[owner].append(Place(binding, variable, None))
+            self._places[owner].append(KeyTarget(binding, variable, None))
         for member in block.members:
             alone = len(block.members) == 1 and binding is not None
-            place = Place(binding, variable, None if alone else member.name)
+            place = KeyTarget(binding, variable, None if alone else member.name)
             for key in (member.name, *(f"{owner}.{member.name}" for owner in owners)):
                 if place not in self._places[key]:
                     self._places[key].append(place)
@@ -97,18 +97,14 @@ class Names:
             if each.used and each.kind != SAMPLER and (each.set, each.binding) not in found
             for name in _wanted(each.variables[0], each)
         ]
-        if (
-            self._interface.push
-            and self._interface.push_used
-            and not has_push
-            and None not in found
-        ):
-            missing += _wanted(self._interface.push, None)
+        push = self._interface.push
+        if push and push.used and not has_push and None not in found:
+            missing += _wanted(push, None)
         if missing:
             raise ArgumentError(f"args lacks {', '.join(missing)}. {self._expected()}")
         return found
 
-    def place(self, key: Any) -> Place:
+    def place(self, key: Any) -> KeyTarget:
         places = self._places.get(key)
         if not places:
             if isinstance(key, str) and any(key in each.keys for each in self._interface.constants):

@@ -2,18 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 
-from workbench.compiler import pool
-from workbench.compiler.build import Build, Recipe, begin
-from workbench.settings import options
+from workbench.compiler.build import Build, Recipe
+from workbench.compiler.compiling import begin
 from workbench.shader.kernel import AnyKernel, encoded, specialized, with_derived
 
 
 def building(kind: type[AnyKernel], recipe: Recipe) -> AnyKernel | Callable[[], AnyKernel]:
     """The kernel from the cache, or a function that finishes it. Reflection waits for a use."""
-    settings = options.current()
-    begun = begin(recipe, settings, partial(pool.build, settings))
+    begun = begin(recipe)
 
     def finished(result: Build) -> AnyKernel:
         # Whatever is derived from this kernel sees the includes as they are now.

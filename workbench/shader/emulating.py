@@ -2,17 +2,16 @@
 
 import math
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import lru_cache
 
-from workbench.compiler import pool
-from workbench.compiler.build import Build, Recipe, begin
+from workbench.compiler.build import Recipe
+from workbench.compiler.compiling import begin
 from workbench.compiler.passes import VALIDATE
 from workbench.device import limits, quirks
 from workbench.device.jobs import DeviceInfo, Program
 from workbench.errors import SpirvError, UnsupportedError
 from workbench.instrument.subgroups.emulation import EmulationRequest, with_emulated_subgroups
 from workbench.instrument.subgroups.uses import depends_on_subgroups
-from workbench.settings import options
 from workbench.spirv.constants import Constants
 from workbench.spirv.interface import Interface
 from workbench.spirv.module import Module, reading
@@ -83,8 +82,7 @@ def _emulated(spirv: bytes, request: EmulationRequest) -> tuple[bytes, Interface
 
 def _validate(spirv: bytes, recipe: Recipe) -> None:
     """Raise `SpirvError` for a broken rule, unless the recipe's captured module breaks it too."""
-    settings, target_env = options.current(), max(recipe.target_env, "vulkan1.1")
-    checking = replace(recipe, content=spirv, passes=(VALIDATE,), target_env=target_env)
-    begun = begin(checking, settings, partial(pool.build, settings))
-    if not isinstance(begun, Build):
+    target_env = max(recipe.target_env, "vulkan1.1")
+    begun = begin(replace(recipe, content=spirv, passes=(VALIDATE,), target_env=target_env))
+    if callable(begun):
         begun()

@@ -4,9 +4,9 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import ParamSpec, Protocol, TypeVar
 
-from workbench.compiler.build import source_files
 from workbench.compiler.dialects import keeps_line_directives
-from workbench.compiler.passes import COMPILE, Pass, spirv_pass
+from workbench.compiler.passes import COMPILE, spirv_pass
+from workbench.compiler.units import source_files
 from workbench.errors import SpirvError, UnsupportedError
 from workbench.instrument.launches import Occasion
 from workbench.instrument.pointers import passes_pointers
@@ -78,7 +78,7 @@ def instrumented(
         added = [_INLINE] if passes_pointers(Module(build.compiled), kind.follows) else []
     added.append(spirv_pass(rewrite, name=kind.name))
     at = max((i + 1 for i, p in enumerate(recipe.passes) if p == COMPILE or p.rewrite), default=0)
-    before = [each for each in recipe.passes[:at] if not _strips(each)]
+    before = [each for each in recipe.passes[:at] if "names" not in each.invalidates]
     after = [each for each in recipe.passes[at:] if kind.is_optimized or each.stage != "spirv"]
     changed = replace(
         recipe,
@@ -92,7 +92,3 @@ def instrumented(
         raise UnsupportedError(
             f"The pass {kind.name!r} cannot instrument {kernel.name}. {fault}"
         ) from fault
-
-
-def _strips(step: Pass) -> bool:
-    return "names" in step.invalidates

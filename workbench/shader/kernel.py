@@ -1,4 +1,4 @@
-"""A compiled shader as plain data, with its interface and its program. `Shader` adds the verbs."""
+"""A compiled shader as plain data, with its interface. `Shader` adds the verbs."""
 
 import re
 from collections.abc import Mapping
@@ -16,7 +16,7 @@ from workbench.spirv.interface import Interface, SpecConstant
 
 # Compiling a library needs neither reflection nor NumPy, so those are imported where they are used.
 if TYPE_CHECKING:
-    from workbench.shader.arguments import Names
+    from workbench.shader.arguments import ArgumentNames
 
 _TILE = re.compile(r"^ \* TILE_SIZE = \((\d+), *(\d+), *(\d+)\)", re.MULTILINE)
 _SUBGROUP_SIZE = re.compile(r"^// REQUIRED_SUBGROUP_SIZE = (\d+)", re.MULTILINE)
@@ -26,7 +26,7 @@ UsersShader = Any
 
 
 class Origin(NamedTuple):
-    """Of a kernel that is, or stands in for, a captured pipeline: how the program made that."""
+    """How a program made the captured pipeline that a kernel is, or stands in for."""
 
     key: str
     robustness: Robustness
@@ -134,10 +134,10 @@ class Kernel:
         )
 
     @cached_property
-    def names(self) -> "Names":
-        from workbench.shader.arguments import Names
+    def names(self) -> "ArgumentNames":
+        from workbench.shader.arguments import ArgumentNames
 
-        return Names(self.name, self.interface)
+        return ArgumentNames(self.name, self.interface)
 
     @cached_property
     def by_subgroup_size(self) -> dict[int | None, Any]:
@@ -170,11 +170,9 @@ def without_origin(kernel: AnyKernel) -> AnyKernel:
 
 
 def with_derived(kernel: AnyKernel, constants: Mapping[int, bytes]) -> AnyKernel:
-    return (
-        kernel
-        if constants == kernel.derived_constants
-        else replace(kernel, derived_constants=constants)
-    )
+    """The kernel with these constants from a dispatch's tensors, in place of any before."""
+    is_same = constants == kernel.derived_constants
+    return kernel if is_same else replace(kernel, derived_constants=constants)
 
 
 def specialized(
@@ -195,14 +193,14 @@ def with_any_subgroups(kernel: AnyKernel, size: int | None) -> AnyKernel:
 
 
 def constants_by_key(kernel: Kernel) -> dict[str | int, SpecConstant]:
-    """Under each name and number that a user may give for one."""
+    """The specialization constants, under each name and number that a user may give."""
     declared = kernel.interface.constants
     known = {key: each for each in declared for key in each.keys}
     return known | {each.name: each for each in declared if each.name}
 
 
 def encoded(kernel: Kernel, constants: Mapping[Any, Any]) -> dict[int, bytes]:
-    """Each constant's bytes, by id."""
+    """Check the values of constants, given by name or id, and give their bytes by id."""
     from workbench.data.values import convert
 
     if not isinstance(constants, Mapping):

@@ -27,7 +27,7 @@ class Macros(NamedTuple):
 
 @lru_cache(maxsize=64)
 def macros_in(flat: tuple[str, ...]) -> Macros:
-    """`flat` is a source and its includes, as `Sources` has them."""
+    """The macros of a source and its includes, given as `Sources.flat` has them."""
     text = without_comments(inlined(flat, once=True))
     named = " ".join(tested or defined for tested, defined in _DIRECTIVE.findall(text))
     defaults: dict[str, Any] = {}
@@ -67,12 +67,12 @@ def parse_value(text: str) -> Any:
 
 
 def exact_value(text: str) -> Any:
-    """A number only where Python writes it just so: 1e-05 is not 0.00001 to every macro."""
+    """Parse a number only if Python writes it just so: 1e-05 is not 0.00001 to every macro."""
     value = parse_value(text)
     return value if str(value) == text else text
 
 
 def parse_assignments(words: Iterable[str]) -> dict[str, Any]:
-    """From NAME=VALUE; a NAME alone is 1, as for a C compiler."""
+    """The values of words like NAME=VALUE. A NAME alone is 1, as for a C compiler."""
     pairs = (word.partition("=") for word in words)
     return {name: parse_value(text) if equals else 1 for name, equals, text in pairs}

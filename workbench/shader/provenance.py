@@ -16,7 +16,7 @@ from workbench.spirv.module import Module
 
 
 class Provenance(TypedDict, total=False):
-    """The keys of a shader, and from `device` on those of where it ran or was compiled."""
+    """How a shader was built and, from `device` on, where and how it ran."""
 
     shader: str
     path: str | None

@@ -9,8 +9,8 @@ from typing import Any, TypedDict
 
 from workbench.compiler import pool
 from workbench.compiler.build import Recipe
-from workbench.compiler.commands.flags import order_of
-from workbench.compiler.commands.orders import Order
+from workbench.compiler.commands.command_line import CommandLine
+from workbench.compiler.commands.flags import parse_command
 from workbench.compiler.diagnostics import explain_assembly, only_compute
 from workbench.compiler.languages import assembly_env, language_of
 from workbench.compiler.passes import (
@@ -24,7 +24,7 @@ from workbench.compiler.passes import (
     spirv_pass,
 )
 from workbench.compiler.presets import Preset, preset_in
-from workbench.compiler.requests import Commanded, RejectedError
+from workbench.compiler.requests import BuildCommand, RejectedError
 from workbench.compiler.sources import check_size
 from workbench.compiler.stages import other_stages
 from workbench.errors import ArgumentError, CompileError, refuse_unknown, suggest
@@ -127,6 +127,8 @@ def make_recipe(given: str | bytes, path: Path | None, how: How) -> Recipe:
         "optimize", how.get("optimize") or preset.optimize or settings["compiler.optimize"]
     )
     passes = pipeline(how.get("passes") or _passes_of(preset), isinstance(content, bytes))
+    if how.get("optimize"):
+        passes = at_level(passes, level, isinstance(content, bytes))
     return Recipe(
         name=name,
         content=content,
@@ -139,9 +141,7 @@ def make_recipe(given: str | bytes, path: Path | None, how: How) -> Recipe:
         include_dirs=tuple(os.path.normpath(Path(working_folder(), each)) for each in folders),
         optimize=level,
         target_env=choice("target_env", target_env or settings["compiler.target_env"]),
-        passes=at_level(passes, level, isinstance(content, bytes))
-        if how.get("optimize")
-        else passes,
+        passes=passes,
         parameters=None if how.get("parameters") is None else dict(how["parameters"] or {}),
         packing=preset.packing,
         commanded=_commanded(preset, str(path or name)),
@@ -150,40 +150,41 @@ def make_recipe(given: str | bytes, path: Path | None, how: How) -> Recipe:
     )
 
 
-def ordered_recipe(order: Order, name: str) -> Recipe:
-    """Of the order's first source. It gives the command's module, whatever a comment in it says."""
-    source, is_slangc = Path(order.sources[0]), order.program == "slangc"
+def command_recipe(command: CommandLine, name: str) -> Recipe:
+    """The recipe that gives a command's module for its first source, whatever its comments say."""
+    source, is_slangc = Path(command.sources[0]), command.program == "slangc"
     by_suffix = "hlsl" if source.suffix == ".hlsl" else "slang" if is_slangc else "glsl"
-    language = order.language or by_suffix
-    if order.program == "glslangValidator" and language == "hlsl":
+    language = command.language or by_suffix
+    if command.program == "glslangValidator" and language == "hlsl":
         raise CompileError(f"{source} is HLSL, which the workbench takes from glslc or slangc.")
+    later = [spirv_pass(*each) for each in command.passes]
     how = How(
         name=name,
-        defines={macro: exact_value(text) for macro, text in order.defines.items()},
-        include_dirs=order.include_dirs,
-        optimize=order.optimize,
-        target_env=order.target_env,
-        passes=[EXPAND, COMPILE, OPTIMIZE, *(spirv_pass(*each) for each in order.passes), VALIDATE],
+        defines={macro: exact_value(text) for macro, text in command.defines.items()},
+        include_dirs=command.include_dirs,
+        optimize=command.optimize,
+        target_env=command.target_env,
+        passes=[EXPAND, COMPILE, OPTIMIZE, *later, VALIDATE],
         language=language,
     )
     return replace(
         file_recipe(source, how),
-        entry=order.entry if language == "hlsl" else None,
+        entry=command.entry if language == "hlsl" else None,
         hlsl_16bit=False,
         float_controls=(),
-        commanded=Commanded(order.program, tuple(order.flags)),
+        commanded=BuildCommand(command.program, tuple(command.flags)),
     )
 
 
-def _commanded(preset: Preset, name: str) -> Commanded | None:
-    """Only with flags that a command may hand on, since a file's comment can hold anything."""
+def _commanded(preset: Preset, name: str) -> BuildCommand | None:
+    """The command in a saved file's comment. That can hold anything, so its flags are checked."""
     if not preset.command:
         return None
     program, *flags = preset.command
-    order = order_of("slangc" if program == "slangc" else "glslc", flags)
-    if order.refused or order.flags != flags:
+    command = parse_command("slangc" if program == "slangc" else "glslc", flags)
+    if command.refused or command.flags != flags:
         raise CompileError(f"{name}: its comment cannot set the flags {' '.join(preset.command)}.")
-    return Commanded(program, tuple(flags))
+    return BuildCommand(program, tuple(flags))
 
 
 def _float_controls(preset: Preset, name: str) -> tuple[FloatControl, ...]:

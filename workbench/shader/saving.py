@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 
 from workbench.compiler import dialects, glslc, presets, slang
-from workbench.compiler.build import defines_of, search_for
+from workbench.compiler.build import defines_of
 from workbench.compiler.languages import SUFFIXES, language_of
 from workbench.compiler.passes import OPTIMIZE, default_passes
 from workbench.compiler.pool import disassemble
@@ -14,6 +14,7 @@ from workbench.compiler.presets import Preset
 from workbench.compiler.requests import OPTIMIZE_FLAGS, Unit
 from workbench.compiler.sources import Sources, gather, header_in
 from workbench.compiler.stages import other_stages
+from workbench.compiler.units import search_for
 from workbench.errors import ArgumentError, CompileError, StoreError
 from workbench.khronos.spirv import Capability, SourceLanguage
 from workbench.settings import options
@@ -51,10 +52,8 @@ def glslc_command(kernel: Kernel) -> str:
     unit = unit._replace(defines=tuple(defines_of(recipe).items()))
     flags = [flag for each in recipe.passes for flag in each.flags]
     if unit.language == "slang" or (unit.commanded and unit.commanded.is_slang):
-        words, flags = (
-            ["slangc", *slang.arguments(unit, kernel.interface.entry)],
-            [*level, *flags],
-        )
+        words = ["slangc", *slang.arguments(unit, kernel.interface.entry)]
+        flags = [*level, *flags]
     else:
         words = ["glslc", *glslc.arguments(unit._replace(entry=kernel.interface.entry), level)]
     command = join_command([*words, *includes, file, "-o", output])
@@ -152,11 +151,7 @@ def _source(kernel: Kernel, sources: Sources, path: Path) -> str:
             )
         if name in sources.header_macros:
             value = header_in(value) or value
-        lines += [
-            f"#ifndef {name.partition('(')[0]}",
-            f"#define {name} {value}",
-            "#endif",
-        ]
+        lines += [f"#ifndef {name.partition('(')[0]}", f"#define {name} {value}", "#endif"]
     if note := _pipeline_settings(kernel):
         lines.append(f"{_ADVICE}{note}.")
     lines.append(f"// {presets.PREFIX}{_preset(kernel, path).text()}")
@@ -223,5 +218,6 @@ def _set_constants(kernel: Kernel) -> dict[int, bool | int | float]:
 def _pipeline_settings(kernel: Kernel) -> str:
     """What is set when the pipeline is created, and so is not in the code."""
     said = [f"constant_id {key} = {value}" for key, value in _set_constants(kernel).items()]
-    said += [f"subgroup size {kernel.subgroup_size}"] * bool(kernel.subgroup_size)
+    if kernel.subgroup_size:
+        said.append(f"subgroup size {kernel.subgroup_size}")
     return f"create the pipeline with {', '.join(said)}" if said else ""

@@ -135,7 +135,7 @@ def specialize(
 def _specialize(
     kernel: AnyKernel, constants: Mapping[Any, Any], size: Sequence[int | None], subgroup_size: Any
 ) -> AnyKernel:
-    """`size` has None for an axis that is left as it is."""
+    """Set constants, the local size and the subgroup size. An axis that is None stays."""
     values, ids = encoded(kernel, constants), kernel.interface.local_size_ids
     for axis, spec_id, length in zip(AXES, ids, size, strict=True):
         if spec_id is not None and length is not None:
@@ -157,22 +157,17 @@ def _specialize(
 
 
 def _with_literal_size(kernel: AnyKernel, size: list[int | None]) -> AnyKernel:
-    recipe = kernel.recipe
+    recipe, interface = kernel.recipe, kernel.interface
+    is_literal = all(each is None for each in interface.local_size_ids)
     if isinstance(recipe.content, str):
         merged = tuple(new or old for new, old in zip(size, recipe.local_size, strict=True))
         changed = rebuilt(kernel, replace(recipe, local_size=merged))
         if all(new in (None, got) for new, got in zip(size, changed.local_size, strict=True)):
             return changed
-    elif kernel.origin and _may_be_patched(kernel):
+    elif kernel.origin and is_literal and works_alone(kernel.spirv, interface.entry):
         whole = [new or old for new, old in zip(size, kernel.local_size, strict=True)]
         return rebuilt(kernel, replace(recipe, content=with_local_size(recipe.content, whole)))
     raise ArgumentError(
         f"The local size of {kernel.name} is fixed at {kernel.local_size}. "
         "Declare it with local_size_x_id, or compile the shader anew."
     )
-
-
-def _may_be_patched(kernel: Kernel) -> bool:
-    interface = kernel.interface
-    is_literal = all(each is None for each in interface.local_size_ids)
-    return is_literal and works_alone(kernel.spirv, interface.entry)

@@ -22,7 +22,7 @@ def packing_named(given: object) -> str:
 
 
 def is_packing(value: object) -> bool:
-    """A template may have a parameter `PACKING` that means something else."""
+    """Whether a value names a packing. A template's `PACKING` may mean something else."""
     return str(value).lower() in _SPELLINGS
 
 
@@ -31,7 +31,7 @@ def reads_packing(template: str | bytes) -> bool:
 
 
 def packing_of(kernel: Kernel) -> str | None:
-    """One that was chosen; or the template's own, unless its YAML has that only as a leftover."""
+    """The packing of its tensors: the template's parameter if it reads it, else the chosen one."""
     recipe = kernel.recipe
     own = (recipe.parameters or {}).get(PACKING)
     chosen = own if is_packing(own) and reads_packing(recipe.content) else recipe.packing
@@ -39,7 +39,7 @@ def packing_of(kernel: Kernel) -> str | None:
 
 
 def sampler_formats(kernel: Kernel) -> dict[str, str]:
-    """By name. GLSL gives a sampler no format, but the template declared it with a dtype."""
+    """Each sampler's format by name. GLSL states none, but the template gave it a dtype."""
     recipe = kernel.recipe
     if recipe.parameters is None:
         return dict(recipe.preset.formats or {})

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from workbench.khronos.spirv import Op, StorageClass
 from workbench.spirv.constants import scalar_type
-from workbench.spirv.module import Instruction, Module, reading
+from workbench.spirv.module import POINTER_TYPES, Instruction, Module, reading
 from workbench.spirv.types import Scalar
 
 _WRAPPERS = (Op.TypeVector, Op.TypeMatrix, Op.TypeArray, Op.TypeRuntimeArray)
@@ -28,8 +28,7 @@ def addressing_of(spirv: bytes, entry: str) -> Addressing:
         pointers = {
             key: words[1:]
             for key, (op, words) in module.types.items()
-            if op in (Op.TypePointer, Op.TypeUntypedPointerKHR)
-            and words[0] == StorageClass.PhysicalStorageBuffer
+            if op in POINTER_TYPES and words[0] == StorageClass.PhysicalStorageBuffer
         }
 
         def points(value: int) -> bool:
@@ -61,6 +60,7 @@ def _joins(module: Module, code: list[Instruction]) -> bool:
 
 
 def _leaves(module: Module, key: int) -> set[int]:
+    """The scalar and pointer types that a type is made of."""
     op, words = module.types[key]
     inner = words if op == Op.TypeStruct else words[:1] if op in _WRAPPERS else None
     return {key} if inner is None else {leaf for each in inner for leaf in _leaves(module, each)}
@@ -68,7 +68,7 @@ def _leaves(module: Module, key: int) -> set[int]:
 
 def _may_be_address(module: Module, key: int, casts: bool) -> bool:
     op, words = module.types[key]
-    if op in (Op.TypePointer, Op.TypeUntypedPointerKHR):
+    if op in POINTER_TYPES:
         return True
     if op == Op.TypeInt:
         return casts and words[0] == 64

@@ -4,7 +4,7 @@ from workbench.spirv.types import Array, Matrix, Pointer, Scalar, Struct, Type, 
 
 
 class Alignments:
-    """Judges layouts by the rules that need no feature."""
+    """Tells whether a block is aligned by the rules that need no feature, and what it needs."""
 
     def __init__(self) -> None:
         # By identity: hashing a type would walk a struct once for each time it is nested.

@@ -14,7 +14,7 @@ FLOAT_FORMATS = {2: "<e", 4: "<f", 8: "<d"}
 """By its size in bytes, the format of a float for `struct`."""
 
 
-def _quotient(a: int, b: int) -> int:
+def truncated_quotient(a: int, b: int) -> int:
     return abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
 
 
@@ -28,9 +28,9 @@ _OPERATIONS: dict[int, tuple[Callable[..., Any], bool]] = {
     Op.ISub: (operator.sub, False),
     Op.IMul: (operator.mul, False),
     Op.UDiv: (operator.floordiv, False),
-    Op.SDiv: (_quotient, True),
+    Op.SDiv: (truncated_quotient, True),
     Op.UMod: (operator.mod, False),
-    Op.SRem: (lambda a, b: a - b * _quotient(a, b), True),
+    Op.SRem: (lambda a, b: a - b * truncated_quotient(a, b), True),
     Op.SMod: (operator.mod, True),
     Op.LogicalEqual: (operator.eq, False),
     Op.LogicalNotEqual: (operator.ne, False),
@@ -114,7 +114,7 @@ class Constants:
     def __init__(
         self, module: Module, specialized: Mapping[int, bytes], implied: Collection[int] = ()
     ) -> None:
-        """`implied` are the ids in `specialized` that the user did not set."""
+        """Take `specialized` for the constants' values. The user did not set the `implied` ids."""
         self._module = module
         self._specialized = specialized
         self._set = specialized.keys() - implied

@@ -67,7 +67,7 @@ def unknown_in(module: Module) -> tuple[str, ...]:
 
 
 def features_of(module: Module, function: int, more: Iterable[AnyOf]) -> tuple[AnyOf, ...]:
-    """The device needs one out of each. Where a capability has several, its use says which."""
+    """The features that an entry point needs, as tuples of which the device must have one."""
     needs = {*more, *_for_declarations(module, function)}
     for op, words in module.reachable(function):
         if op in _TELLING:

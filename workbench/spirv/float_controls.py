@@ -41,15 +41,15 @@ def float_controls_in(module: bytes) -> list[FloatControl]:
 
 
 def code_of(module: bytes) -> bytes:
-    """Equal for a module as it was built and as a program hands it to the driver."""
+    """The module without float controls and debug data, which a program may change."""
     return without_debug(assembled(module, (i for i in instructions(module) if not _is_control(i))))
 
 
 def with_controls(module: bytes, controls: Sequence[FloatControl]) -> bytes:
-    if not controls:
+    """The module with those of these modes that it lacks, and what they need declared."""
+    stated = float_controls_in(module) if controls else []
+    if not (added := [each for each in controls if each not in stated]):
         return module
-    stated = float_controls_in(module)
-    added = [each for each in controls if each not in stated]
     capabilities = [(Op.Capability, [_CAPABILITIES[each.mode]]) for each in added]
     body: list[Instruction] = list(instructions(module))
     entries = [words[1] for op, words in body if op == Op.EntryPoint]
@@ -61,5 +61,5 @@ def with_controls(module: bytes, controls: Sequence[FloatControl]) -> bytes:
     at = after_last(Op.EntryPoint)
     body[at:at] = modes
     at = after_last(Op.Capability)
-    body[at:at] = [*capabilities, *[(Op.Extension, words_of_text(_EXTENSION))] * bool(added)]
+    body[at:at] = [*capabilities, (Op.Extension, words_of_text(_EXTENSION))]
     return assembled(module, body)

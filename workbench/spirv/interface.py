@@ -134,7 +134,6 @@ class Interface:
     version: tuple[int, int]
     bindings: tuple[Binding, ...]
     push: Variable | None
-    push_used: bool
     constants: tuple[SpecConstant, ...]
     local_size: tuple[int, int, int]
     local_size_ids: tuple[int | None, ...]

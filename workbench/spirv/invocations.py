@@ -38,14 +38,10 @@ def works_alone(spirv: bytes, entry: str) -> bool:
     with reading():
         module = Module(spirv)
         code = module.reachable(module.entry(entry)[0])
-        inputs = {
-            module.decoration(key, Decoration.BuiltIn)
-            for key, each in module.variables.items()
-            if each.storage == StorageClass.Input
-        }
+        inputs = module.variables_in(StorageClass.Input)
         return (
-            inputs <= {BuiltIn.GlobalInvocationId}
-            and all(each.storage != StorageClass.Workgroup for each in module.variables.values())
+            _built_ins(module, BuiltIn.GlobalInvocationId).issuperset(inputs)
+            and not module.variables_in(StorageClass.Workgroup)
             and not any("cooperative" in each for each in module.extensions)
             and not any(op in _TOGETHER for op, _ in code)
         )
@@ -56,11 +52,6 @@ def _built_ins(module: Module, built_in: int) -> set[int]:
     return {key for key in keys if module.decoration(key, Decoration.BuiltIn) == built_in}
 
 
-def _literal(module: Module, key: int) -> int | None:
-    op, words = module.constants.get(key, (None, ()))
-    return words[2] if op == Op.Constant else None
-
-
 def _axes_read(module: Module, code: list[Instruction], built_in: int) -> frozenset[int]:
     variables = _built_ins(module, built_in)
     loaded = {words[1] for op, words in code if op == Op.Load and words[2] in variables}
@@ -68,7 +59,7 @@ def _axes_read(module: Module, code: list[Instruction], built_in: int) -> frozen
     taken_apart = set()
     for op, words in code:
         if op in ACCESS_CHAINS and words[2] in variables:
-            index = _literal(module, words[3])
+            index = module.literal(words[3])
             axes |= _AXES if index is None else {index}
         elif op == Op.CompositeExtract and words[2] in loaded:
             axes.add(words[3])
@@ -83,7 +74,7 @@ def _multiplies_out(
 
     def is_size(key: int) -> bool:
         if size_id is None:
-            return size > 1 and _literal(module, key) == size
+            return size > 1 and module.literal(key) == size
         return module.decoration(key, Decoration.SpecId) == size_id
 
     factors: dict[int, set[str]] = defaultdict(set)
@@ -107,7 +98,7 @@ def _multiplies_out(
         elif (
             op in (Op.Load, Op.Bitcast, Op.CopyObject, Op.VectorShuffle)
             or (op == Op.CompositeExtract and words[3] == axis)
-            or (op in ACCESS_CHAINS and len(words) > 3 and _literal(module, words[3]) == axis)
+            or (op in ACCESS_CHAINS and len(words) > 3 and module.literal(words[3]) == axis)
         ):
             factors[words[1]] |= factors[words[2]]
     return False

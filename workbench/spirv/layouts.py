@@ -1,4 +1,4 @@
-"""Building the model's types from a module's."""
+"""Reading the types of a shader's interface, with their layouts, from its module."""
 
 import re
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from workbench.khronos.spirv import Decoration, Dim, ImageFormat, Op
 from workbench.spirv.alignments import vector_alignment
 from workbench.spirv.constants import Constants, scalar_type
 from workbench.spirv.formats import format_in_spirv
-from workbench.spirv.module import Module, name_in
+from workbench.spirv.module import POINTER_TYPES, Module, name_in
 from workbench.spirv.strides import stride_of
 from workbench.spirv.types import (
     Array,
@@ -56,7 +56,7 @@ class Layouts:
         return max(length, 0)
 
     def block(self, type_id: int) -> Struct:
-        """Where Slang needs a struct both as a block and inside one, it wraps it for the former."""
+        """A block's struct, without the wrapper that Slang adds if it is also used as a member."""
         block = self.struct(type_id)
         if [each.name for each in block.members] == ["__member0"]:
             inner = block.members[0].type
@@ -91,7 +91,7 @@ class Layouts:
         )
 
     def _type(self, type_id: int, member: tuple[int, int]) -> Type:
-        """`member` is the struct member that carries the decorations of any matrix inside."""
+        """Read a type. `member` is the struct member that has the decorations of its matrices."""
         module = self._module
         op, words = module.types[type_id]
         if op == Op.TypeStruct:
@@ -165,7 +165,7 @@ class Layouts:
             for size, alignment in map(self.footprint, words):
                 end, largest = round_up(end, alignment) + size, max(largest, alignment)
             return round_up(end, largest), largest
-        if op in (Op.TypePointer, Op.TypeUntypedPointerKHR):
+        if op in POINTER_TYPES:
             return 8, 8
         if op == Op.TypeVectorIdEXT:
             size, alignment = self.footprint(words[0])
@@ -192,7 +192,7 @@ def _unwrapped(struct: Struct) -> Type:
 
 
 def overlap_in(kind: Type, name: str, seen: set[int]) -> str | None:
-    """Offsets stay as they were compiled, so an array that a constant makes longer may not fit."""
+    """What overlaps in a type, if a constant made an array too long for its fixed offsets."""
     if isinstance(kind, Array):
         if kind.length != 1 and kind.element.nbytes > kind.stride > 0:
             return f"each item of {name} overlaps the next"

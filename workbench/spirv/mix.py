@@ -1,4 +1,4 @@
-"""What SPIR-V itself tells about a shader, with no driver."""
+"""Counting a module's instructions by kind, and listing them by source line, with no driver."""
 
 import re
 from collections import Counter
@@ -7,7 +7,7 @@ from typing import Any
 
 from workbench.khronos.spirv import CLASSES, TYPED, Decoration, Op, StorageClass
 from workbench.spirv.constants import scalar_type
-from workbench.spirv.module import Module, name_in, reading
+from workbench.spirv.module import POINTER_TYPES, Module, name_in, reading
 from workbench.spirv.usage import DERIVES, READS, WRITES
 
 
@@ -37,7 +37,6 @@ _MIX = {
 }
 _GROUP_OF = {op: name for name, ops in _MIX.items() for op in ops}
 _UNCOUNTED = {Op.Line, Op.NoLine, Op.Label, Op.FunctionEnd}
-_POINTER_TYPES = (Op.TypePointer, Op.TypeUntypedPointerKHR)
 # By opcode: what the access is, and which operand is the pointer (None for an image).
 _ACCESSES: dict[int, tuple[str, int | None]] = {op: ("loads", at[0]) for op, at in READS.items()}
 _ACCESSES |= dict.fromkeys(WRITES, ("stores", 0)) | {Op.ImageWrite: ("stores", None)}
@@ -48,7 +47,7 @@ _ACCESSES |= dict.fromkeys(_MIX["atomic"], ("atomics", 2)) | {Op.AtomicStore: ("
 
 
 def count(spirv: bytes, entry: str) -> Counter[tuple[str, str]]:
-    """Counts by (group, name). They count instructions in the text, not executions."""
+    """Count an entry point's instructions by (group, name): in the text, not as executed."""
     counts = Counter({("total", name): 0 for name in ("instructions", "loops", "barriers")})
     with reading():
         module = Module(spirv)
@@ -56,7 +55,7 @@ def count(spirv: bytes, entry: str) -> Counter[tuple[str, str]]:
         for op, words in module.reachable(module.entry(entry)[0]):
             if op in _UNCOUNTED:
                 continue
-            if op in TYPED and module.types[words[0]][0] in _POINTER_TYPES:
+            if op in TYPED and module.types[words[0]][0] in POINTER_TYPES:
                 # A pointer into an old-style buffer block keeps that block's class.
                 follows = op in DERIVES and op != Op.ImageTexelPointer
                 base = pointers.get(words[DERIVES[op]]) if follows else None

@@ -30,6 +30,7 @@ TRANSPOSING = (SourceLanguage.HLSL, SourceLanguage.Slang)
 """The languages whose rows are a module's columns."""
 
 ACCESS_CHAINS = (Op.AccessChain, Op.InBoundsAccessChain)
+POINTER_TYPES = (Op.TypePointer, Op.TypeUntypedPointerKHR)
 
 Words = Sequence[int]
 Instruction = tuple[int, Words]
@@ -190,6 +191,11 @@ class Module:
         operands = self.decorations.get(target, {}).get(which)
         return None if operands is None else operands[0] if operands else 0
 
+    def literal(self, value: int) -> int | None:
+        """The low word of a scalar constant that cannot be specialized; None for any other id."""
+        op, words = self.constants.get(value, (None, ()))
+        return words[2] if op == Op.Constant else None
+
     def place_of(self, variable: int) -> tuple[int, int]:
         """A resource's set and binding."""
         in_set = self.decoration(variable, Decoration.DescriptorSet)
@@ -209,10 +215,18 @@ class Module:
     @cached_property
     def type_of(self) -> dict[int, int]:
         """The type of every value."""
-        declared = [*self.constants.values(), *itertools.chain(*self.functions.values())]
+        declared = [*self.constants.values(), *self.code()]
         found = {words[1]: words[0] for op, words in declared if op in TYPED}
         found |= self._undefined
         return found | {key: each.pointer for key, each in self.variables.items()}
+
+    def code(self) -> list[Instruction]:
+        """The instructions of all its functions."""
+        return list(itertools.chain(*self.functions.values()))
+
+    def variables_in(self, *storages: int) -> list[int]:
+        """The global variables of these storage classes."""
+        return [key for key, each in self.variables.items() if each.storage in storages]
 
     def entry(self, name: str | None) -> tuple[int, str]:
         """The function and name of the chosen compute entry point."""
@@ -249,4 +263,4 @@ class Module:
 def instruction_count(data: bytes) -> int:
     """The instructions inside functions, without labels and line information."""
     unseen = (Op.Label, Op.Line, Op.NoLine)
-    return sum(op not in unseen for body in Module(data).functions.values() for op, _ in body)
+    return sum(op not in unseen for op, _ in Module(data).code())

@@ -13,7 +13,7 @@ from workbench.spirv.usage import find_usage
 
 
 def bindings_in(data: bytes) -> dict[int, Binding]:
-    """By variable."""
+    """The binding of each of a module's resource variables, by id."""
     module = Module(data)
     layouts = Layouts(module, Constants(module, {}))
     usage = find_usage(module, module.entry(None)[0])
@@ -31,7 +31,7 @@ def take_free(taken: set[tuple[int, int]], descriptor_set: int, least: int) -> i
 
 
 def with_own_bindings(data: bytes) -> bytes:
-    """glslang gives 0 to all that is unused, and OpenGL counts each kind of resource separately."""
+    """Give each resource its own number. glslang gives unused ones 0; OpenGL counts by kind."""
     with reading():
         bindings = bindings_in(data)
         taken = {(each.set, each.binding) for each in bindings.values()}
@@ -39,9 +39,8 @@ def with_own_bindings(data: bytes) -> bytes:
         numbers = {}
         for variable, each in sorted(bindings.items(), key=lambda item: not item[1].used):
             place = (each.set, each.binding)
-            if place in kind_at and (
-                kind_at[place] != each.kind or not (each.used or each.binding)
-            ):
+            is_unnumbered = not (each.used or each.binding)
+            if place in kind_at and (kind_at[place] != each.kind or is_unnumbered):
                 numbers[variable] = take_free(taken, each.set, 0)
             kind_at.setdefault(place, each.kind)
         return renumbered(data, numbers)

@@ -111,9 +111,7 @@ def _with_debug(body: list[Instruction], added: Instruction) -> list[Instruction
 
 
 def with_changes(
-    data: bytes,
-    names: Mapping[int | tuple[int, int], str],
-    decorations: Decorations,
+    data: bytes, names: Mapping[int | tuple[int, int], str], decorations: Decorations
 ) -> bytes:
     """The module with other values for some of the names and decorations that it has."""
 

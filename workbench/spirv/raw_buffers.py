@@ -16,7 +16,7 @@ _OWNER = re.compile(r"^(globalParams|entryPointParams)\.")
 
 
 def with_raw_buffers_marked(data: bytes, reflection: Mapping[str, Any]) -> bytes:
-    """`reflection` is Slang's own account of the parameters."""
+    """Add `MARK` to the name of each variable that Slang's `reflection` calls such a buffer."""
     owners = [reflection, *reflection.get("entryPoints", ())]
     paths = {path for each in owners for path in _paths(each.get("parameters", ()), "")}
     if not paths:

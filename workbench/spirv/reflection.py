@@ -102,7 +102,6 @@ def reflect(
             version=run.version,
             bindings=bindings,
             push=push,
-            push_used=push is not None and push.used,
             constants=_spec_constants(module, local_size_ids),
             local_size=local_size,
             local_size_ids=local_size_ids,
@@ -130,8 +129,7 @@ def _refuse_overlaps(variables: list[Variable | None]) -> None:
 
 
 def bound_variables(module: Module) -> list[int]:
-    bound = (*_BUFFERS, StorageClass.UniformConstant)
-    return [variable for variable, each in module.variables.items() if each.storage in bound]
+    return module.variables_in(*_BUFFERS, StorageClass.UniformConstant)
 
 
 def _bindings(
@@ -165,7 +163,7 @@ def _bindings(
 
 
 def _without_repeats(variables: list[Variable]) -> tuple[Variable, ...]:
-    """Those that stand for one ByteAddressBuffer become one."""
+    """Merge the variables that stand for one ByteAddressBuffer into one."""
     views = [each for each in variables if each.type is raw_buffers.WORDS]
     if len({each.name for each in views}) != 1 or len(views) < len(variables):
         return tuple(variables)
@@ -219,9 +217,7 @@ def binding_of(module: Module, layouts: Layouts, usage: Usage, variable: int) ->
 
 
 def _push(module: Module, layouts: Layouts, usage: Usage) -> Variable | None:
-    blocks = [
-        v for v, each in module.variables.items() if each.storage == StorageClass.PushConstant
-    ]
+    blocks = module.variables_in(StorageClass.PushConstant)
     if not blocks:
         return None
     variable = next((each for each in blocks if each in usage.used), blocks[0])
@@ -260,9 +256,9 @@ def _local_size(
 def _shared_ids(
     module: Module, function: int, specialized: Mapping[int, bytes]
 ) -> tuple[dict[int, bytes], list[str]]:
-    """Where a constant shares its id with the local size, each has a default of its own.
+    """The implied values and the warnings, for constants that share an id with the local size.
 
-    A size left at 1 was never stated, and takes the constant's. Any other gets a warning.
+    Each has its own default. A size left at 1 was never stated, and takes the constant's.
     """
     if not any(Decoration.SpecId in each for each in module.decorations.values()):
         return {}, []
@@ -301,8 +297,8 @@ def _spec_constants(module: Module, axes: tuple[int | None, ...]) -> tuple[SpecC
 
 def _shared_bytes(module: Module, layouts: Layouts, usage: Usage) -> int:
     end = overlaid = 0
-    for variable, each in module.variables.items():
-        if each.storage == StorageClass.Workgroup and variable in usage.used:
+    for variable in module.variables_in(StorageClass.Workgroup):
+        if variable in usage.used:
             type_id = module.held_by(variable)
             size, alignment = layouts.footprint(type_id)
             if module.decoration(type_id, Decoration.Block) is not None:

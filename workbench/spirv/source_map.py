@@ -12,15 +12,10 @@ from workbench.spirv.source_text import SourceFile
 
 NO_LINES = "The SPIR-V has no line information. Load its source, or compile it with -g."
 
-
 _FLAT_NAME = re.compile(r"wb_source_(\d+)")
 # Instructions of the extended set NonSemantic.Shader.DebugInfo.100.
-_DEBUG_SET, _DEBUG_SOURCE, _DEBUG_LINE, _DEBUG_NO_LINE = (
-    "NonSemantic.Shader.DebugInfo",
-    35,
-    103,
-    104,
-)
+_DEBUG_SET = "NonSemantic.Shader.DebugInfo"
+_DEBUG_SOURCE, _DEBUG_LINE, _DEBUG_NO_LINE = 35, 103, 104
 
 
 class SourcePlace(NamedTuple):
@@ -35,7 +30,7 @@ class LineSpan(NamedTuple):
 
 
 class ModuleLoop(NamedTuple):
-    """Its numbers are offsets into the module."""
+    """A loop in a module. Its numbers are offsets in bytes."""
 
     offset: int
     place: SourcePlace | None
@@ -45,7 +40,7 @@ class ModuleLoop(NamedTuple):
 
 
 class SourceMap:
-    """`files` are those that the workbench compiled it from, in their order; maybe none."""
+    """A module's lines and loops. `files` are its sources, if the workbench compiled it."""
 
     def __init__(self, module: bytes, files: Sequence[SourceFile]) -> None:
         self._files = files
@@ -107,7 +102,7 @@ class SourceMap:
             yield place
 
     def _keep_text(self, name: str, text: str) -> None:
-        """glslang puts comments on how it was run, and then `#line 1`, before the text."""
+        """Keep a text that the module holds, without the preamble that glslang puts before it."""
         if not self._files:
             self.texts[name] = re.sub(r"\A(// OpModuleProcessed .*\n)+#line 1\n", "", text)
 
@@ -118,11 +113,8 @@ class SourceMap:
         if flat is None or int(flat[1]) >= len(self._files):
             return None
         file = self._files[int(flat[1])]
-        return (
-            SourcePlace(file.name, file.origins[line - 1])
-            if 0 < line <= len(file.origins)
-            else None
-        )
+        is_known = 0 < line <= len(file.origins)
+        return SourcePlace(file.name, file.origins[line - 1]) if is_known else None
 
     def _loops(self) -> Iterator[ModuleLoop]:
         labels = {words[0]: offset for offset, op, words in self._code if op == Op.Label}

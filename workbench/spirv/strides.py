@@ -20,14 +20,14 @@ _INT64 = {
 def stride_of(
     module: Module, pointer_type: int, target_bytes: int, texts: Sequence[str]
 ) -> int | None:
-    """None unless the module shows it. Slang states it; for GLSL it is folded into the code.
+    """A pointer's stride, if the module shows it. Slang states it; GLSL folds it into the code.
 
     `texts` is the source, if there is one.
     """
     stated = module.decoration(pointer_type, Decoration.ArrayStride)
     if stated is not None:
         return stated if stated >= target_bytes else None
-    code = [each for body in module.functions.values() for each in body]
+    code = module.code()
     factors = _factors(module, pointer_type, code)
     if factors == {target_bytes}:
         return target_bytes
@@ -42,7 +42,7 @@ def stride_of(
 
 
 def _makes_its_own_sums(module: Module, pointer_type: int, texts: Sequence[str]) -> bool:
-    """That takes 64-bit integers, and a conversion by the block's name or by a macro for it."""
+    """Whether the source may compute such addresses itself, with 64-bit integers and a cast."""
     if module.source_extensions.isdisjoint(_INT64):
         return False
     name = re.escape(module.names.get(module.types[pointer_type][1][1], ""))
@@ -53,14 +53,9 @@ def _makes_its_own_sums(module: Module, pointer_type: int, texts: Sequence[str])
 def _factors(module: Module, pointer_type: int, code: list[Instruction]) -> set[int | None]:
     """For each sum that becomes such a pointer: the c of `address + i * c`, or None."""
     sums = {words[1]: words[3] for op, words in code if op in (Op.IAdd, Op.ISub)}
-    products = {words[1]: _number(module, words[3]) for op, words in code if op == Op.IMul}
+    products = {words[1]: module.literal(words[3]) for op, words in code if op == Op.IMul}
     addresses = [w[2] for op, w in code if op == Op.ConvertUToPtr and w[0] == pointer_type]
     return {products.get(sums[each]) for each in addresses if each in sums}
-
-
-def _number(module: Module, value: int) -> int | None:
-    op, words = module.constants.get(value, (None, ()))
-    return words[2] if op == Op.Constant else None
 
 
 def _alignment(module: Module, pointer_type: int, code: list[Instruction]) -> int | None:
@@ -69,7 +64,7 @@ def _alignment(module: Module, pointer_type: int, code: list[Instruction]) -> in
         words[1]
         for op, words in code
         if op == Op.AccessChain and module.type_of.get(words[2]) == pointer_type
-        if [_number(module, index) for index in words[3:]] == [0]
+        if [module.literal(index) for index in words[3:]] == [0]
     }
     for op, words in code:
         # After the operands come a mask and, first of what that announces, the alignment.

@@ -141,9 +141,10 @@ class Image:
     @property
     def view(self) -> str:
         """Its shape, as Vulkan says after VK_IMAGE_VIEW_TYPE_."""
-        return ("CUBE" if self.cube else f"{self.dimensions}D") + "_ARRAY" * self.layered
+        shape = "CUBE" if self.cube else f"{self.dimensions}D"
+        return f"{shape}_ARRAY" if self.layered else shape
 
     def __str__(self) -> str:
         shape = "Cube" if self.cube else f"{self.dimensions}D" if self.dimensions else "Buffer"
-        shape += "Array" * self.layered
+        shape += "Array" if self.layered else ""
         return f"{self.kind.strip('f')}image{shape} {self.format or ''}".strip()

@@ -6,29 +6,22 @@ from workbench.khronos.spirv import CLASSES, Op, StorageClass
 from workbench.spirv.module import Module
 
 # In each table, by opcode, which operands are the pointer or the image.
-DERIVES = dict.fromkeys(
-    (
-        Op.AccessChain,
-        Op.CopyObject,
-        Op.Image,
-        Op.ImageTexelPointer,
-        Op.InBoundsAccessChain,
-        Op.InBoundsPtrAccessChain,
-        Op.CopyLogical,
-        Op.PtrAccessChain,
-        Op.RawAccessChainNV,
-        Op.SampledImage,
-    ),
-    2,
-) | dict.fromkeys(
-    (
-        Op.UntypedAccessChainKHR,
-        Op.UntypedInBoundsAccessChainKHR,
-        Op.UntypedInBoundsPtrAccessChainKHR,
-        Op.UntypedPtrAccessChainKHR,
-    ),
-    3,
-)
+DERIVES = {
+    Op.AccessChain: 2,
+    Op.CopyLogical: 2,
+    Op.CopyObject: 2,
+    Op.Image: 2,
+    Op.ImageTexelPointer: 2,
+    Op.InBoundsAccessChain: 2,
+    Op.InBoundsPtrAccessChain: 2,
+    Op.PtrAccessChain: 2,
+    Op.RawAccessChainNV: 2,
+    Op.SampledImage: 2,
+    Op.UntypedAccessChainKHR: 3,
+    Op.UntypedInBoundsAccessChainKHR: 3,
+    Op.UntypedInBoundsPtrAccessChainKHR: 3,
+    Op.UntypedPtrAccessChainKHR: 3,
+}
 READS: dict[int, tuple[int, ...]] = {
     Op.AtomicLoad: (2,),
     Op.CooperativeMatrixLoadKHR: (2,),
@@ -75,14 +68,10 @@ class Usage:
 
 
 def find_usage(module: Module, function: int) -> Usage:
-    """Where a pointer escapes, the variable counts as both read and written."""
+    """What an entry point does to each variable. One whose pointer escapes is read and written."""
     usage, atomics = Usage(), CLASSES["Atomic"]
     roots = {variable: variable for variable in module.variables}
-    opaque = {
-        key
-        for key, each in module.variables.items()
-        if each.storage == StorageClass.UniformConstant
-    }
+    opaque = set(module.variables_in(StorageClass.UniformConstant))
 
     def mark(pointer: int, *sets: set[int]) -> None:
         if pointer in roots:

@@ -73,7 +73,7 @@ def _sort(binding: Binding) -> str:
 
 
 def _push_faults(own: Interface, other: Interface, push_bytes: int) -> Iterator[str]:
-    if not other.push_used:
+    if not (other.push and other.push.used):
         return
     if other.push_bytes > (most := max(push_bytes, own.push_bytes)):
         yield f"its push constants take {other.push_bytes} bytes, but the program pushes {most}"

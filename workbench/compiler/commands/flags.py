@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from workbench.compiler.commands.orders import Order, Words, joined_value, read_into
+from workbench.compiler.commands.command_line import CommandLine, Words, joined_value, read_into
 
 PROGRAMS = {
     "glslc": "glslc",
@@ -68,152 +68,154 @@ _SLANG_VALUES = {
 _SLANG_ASIDE = re.compile(r"-depfile|-reflection-json|-source-embed-(style|name|language)")
 
 
-def order_of(program: str, arguments: Sequence[str]) -> Order:
-    """`program` is one of the values of `PROGRAMS`."""
+def parse_command(program: str, arguments: Sequence[str]) -> CommandLine:
+    """Parse the arguments of `program`, which is one of the values of `PROGRAMS`."""
     if program == "glslc":
-        order = read_into(Order(program=program), arguments, _glslc)
+        command = read_into(CommandLine(program=program), arguments, _glslc)
     elif program == "glslangValidator":
-        order = read_into(Order(program=program, makes_spirv=False), arguments, _glslang)
+        command = read_into(CommandLine(program=program, makes_spirv=False), arguments, _glslang)
     elif program == "slangc":
-        order = read_into(Order(program=program, target_env="vulkan1.2"), arguments, _slangc)
-        order.makes_spirv = order.aside.get("-target", _target_by_suffix(order)) == "spirv"
+        command = read_into(
+            CommandLine(program=program, target_env="vulkan1.2"), arguments, _slangc
+        )
+        by_suffix = "spirv" if (command.output or "").endswith(".spv") else ""
+        command.makes_spirv = command.aside.get("-target", by_suffix) == "spirv"
     else:
-        order = read_into(Order(program=program, passes=[()]), arguments, _spirv_opt)
-    for version in re.findall(r"(?:spv=spv|spirv_)(1[._][0-6])", " ".join(order.flags)):
-        order.allow_spirv(version.replace("_", "."))
-    return order
+        command = read_into(CommandLine(program=program, passes=[()]), arguments, _spirv_opt)
+    for version in re.findall(r"(?:spv=spv|spirv_)(1[._][0-6])", " ".join(command.flags)):
+        command.allow_spirv(version.replace("_", "."))
+    return command
 
 
-def _glslc(order: Order, word: str, rest: Words) -> bool:
+def _glslc(command: CommandLine, word: str, rest: Words) -> bool:
     name, _, value = word.partition("=")
     if word.startswith("-D"):
-        order.define(joined_value(word, rest))
+        command.define(joined_value(word, rest))
     elif word.startswith("-I"):
-        order.include_dirs.append(joined_value(word, rest))
+        command.include_dirs.append(joined_value(word, rest))
     elif word.startswith("-o"):
-        order.output = joined_value(word, rest)
+        command.output = joined_value(word, rest)
     elif word.startswith("-x"):
-        order.language = joined_value(word, rest)
-        return order.language in ("glsl", "hlsl")
+        command.language = joined_value(word, rest)
+        return command.language in ("glsl", "hlsl")
     elif word in _LEVELS:
-        order.optimize = _LEVELS[word]
+        command.optimize = _LEVELS[word]
     elif name == "--target-env":
-        order.aim_at("vulkan1.0" if value == "vulkan" else value, word)
+        command.aim_at("vulkan1.0" if value == "vulkan" else value, word)
     elif name == "-fshader-stage":
-        order.stage = value
+        command.stage = value
     elif name == "-fentry-point":
-        order.entry = value
+        command.entry = value
     elif _GLSLC_SWITCHES.fullmatch(word) or re.fullmatch(r"--target-spv=spv1\.[0-6]", word):
-        order.flags.append(word)
+        command.flags.append(word)
     elif _GLSLC_BASES.fullmatch(word):
         stage = "compute" if rest[0].isdecimal() else rest.popleft()
         base = rest.popleft()
-        order.flags += [word.replace("cbuffer", "ubo"), base] * stage.startswith("comp")
+        if stage.startswith("comp"):
+            command.flags += [word.replace("cbuffer", "ubo"), base]
         return base.isdecimal()
     elif word in ("-MF", "-MT"):
-        order.aside[word] = rest.popleft()
+        command.aside[word] = rest.popleft()
     elif _GLSLC_ASIDE.fullmatch(word):
-        order.aside[name] = value
+        command.aside[name] = value
     elif word in ("-E", "-M", "-MM", "--version", "--help", "-h"):
-        order.makes_spirv = False
+        command.makes_spirv = False
     else:
         return False
     return True
 
 
-def _glslang(order: Order, word: str, rest: Words) -> bool:
-    """Its flags become those of glslc, which is the same front end."""
+def _glslang(command: CommandLine, word: str, rest: Words) -> bool:
+    """Read a flag of glslangValidator as one of glslc, which has the same front end."""
     if word in ("-V", "-V100", "-H"):
-        order.makes_spirv = True
+        command.makes_spirv = True
     elif word in ("--D", "--define-macro"):
-        order.define(rest.popleft())
+        command.define(rest.popleft())
     elif word.startswith("-D") and word != "-D":  # Alone, it says that the source is HLSL.
-        order.define(word[2:])
+        command.define(word[2:])
     elif word in ("--U", "--undef-macro"):
-        order.defines.pop(rest.popleft(), None)
+        command.defines.pop(rest.popleft(), None)
     elif word.startswith("-U"):
-        order.defines.pop(word[2:], None)
+        command.defines.pop(word[2:], None)
     elif word.startswith("-I"):
-        order.include_dirs.append(word[2:])
+        command.include_dirs.append(word[2:])
     elif word == "-o":
-        order.output = rest.popleft()
+        command.output = rest.popleft()
     elif word == "-S":
-        order.stage = rest.popleft()
+        command.stage = rest.popleft()
     elif word == "--target-env":
-        _glslang_target(order, rest.popleft())
+        _glslang_target(command, rest.popleft())
     elif word in ("-e", "--entry-point", "--source-entrypoint", "--sep"):
         return rest.popleft() == "main"
     elif word == "--glsl-version":
-        order.flags.append(f"-std={rest[0]}")
+        command.flags.append(f"-std={rest[0]}")
         return bool(re.fullmatch(r"\d{3}(es)?", rest.popleft()))
     elif word in _GLSLANG_SWITCHES:
-        order.flags.append(_GLSLANG_SWITCHES[word])
+        command.flags.append(_GLSLANG_SWITCHES[word])
     elif word == "-Os":
-        order.passes.insert(0, _GLSLANG_FOR_SIZE)
+        command.passes.insert(0, _GLSLANG_FOR_SIZE)
     elif word == "-Od":
-        return _GLSLANG_FOR_SIZE not in order.passes
+        return _GLSLANG_FOR_SIZE not in command.passes
     elif word == "-g0":
-        order.passes.append(("--strip-debug",))
+        command.passes.append(("--strip-debug",))
     elif word in ("--vn", "--variable-name", "--depfile"):
-        order.aside[word] = rest.popleft()
+        command.aside[word] = rest.popleft()
     elif word.startswith("-G"):
-        order.makes_spirv = True
+        command.makes_spirv = True
         return False
     else:
         return bool(_GLSLANG_ASIDE.fullmatch(word))
     return True
 
 
-def _glslang_target(order: Order, target: str) -> None:
-    order.makes_spirv = True
+def _glslang_target(command: CommandLine, target: str) -> None:
+    command.makes_spirv = True
     if re.fullmatch(r"spirv1\.[0-6]", target):
-        order.flags.append(f"--target-spv=spv{target.removeprefix('spirv')}")
+        command.flags.append(f"--target-spv=spv{target.removeprefix('spirv')}")
     else:
-        order.aim_at(target, f"--target-env {target}")
+        command.aim_at(target, f"--target-env {target}")
 
 
-def _slangc(order: Order, word: str, rest: Words) -> bool:
+def _slangc(command: CommandLine, word: str, rest: Words) -> bool:
     count = next((n for pattern, n in _SLANG_VALUES.items() if re.fullmatch(pattern, word)), None)
     if count is not None:
         values = [rest.popleft() for _ in range(count)]
-        if word == "-entry" and word in order.flags:
-            order.refused.append("a second -entry")
+        if word == "-entry" and word in command.flags:
+            command.refused.append("a second -entry")
         if word == "-stage":
-            order.stage = values[0]
+            command.stage = values[0]
         if word == "-profile" and re.match(r"[vpghd]s_\d", values[0]):
-            order.stage = values[0]
-        order.flags += [word, *values]
+            command.stage = values[0]
+        command.flags += [word, *values]
         return not any(each.startswith("-") for each in values)
     if word.startswith("-D"):
-        order.define(joined_value(word, rest))
+        command.define(joined_value(word, rest))
     elif word.startswith("-I"):
-        order.include_dirs.append(joined_value(word, rest))
+        command.include_dirs.append(joined_value(word, rest))
     elif word == "-o":
-        order.refused += ["a second -o"] * (order.output is not None)
-        order.output = rest.popleft()
+        if command.output is not None:
+            command.refused.append("a second -o")
+        command.output = rest.popleft()
     elif word == "-lang":
-        order.language = rest.popleft()
-        return order.language in ("slang", "hlsl")
+        command.language = rest.popleft()
+        return command.language in ("slang", "hlsl")
     elif word == "-target" or _SLANG_ASIDE.fullmatch(word):
-        order.refused += ["a second -target"] * (word == "-target" and word in order.aside)
-        order.aside[word] = rest.popleft()
+        if word == "-target" and word in command.aside:
+            command.refused.append("a second -target")
+        command.aside[word] = rest.popleft()
     else:
         return word == "--"
     return True
 
 
-def _target_by_suffix(order: Order) -> str:
-    return "spirv" if (order.output or "").endswith(".spv") else ""
-
-
-def _spirv_opt(order: Order, word: str, rest: Words) -> bool:
+def _spirv_opt(command: CommandLine, word: str, rest: Words) -> bool:
     if word == "-o":
-        order.output = rest.popleft()
+        command.output = rest.popleft()
     elif word == "--set-spec-const-default-value":
-        order.passes[0] += (f"{word}={rest.popleft()}",)
+        command.passes[0] += (f"{word}={rest.popleft()}",)
     elif re.fullmatch(r"-Os?|--(?!preserve-)[\w-]+(=[\w.]+)?", word):
-        is_pass = not re.match(r"--(target-env|skip-|.*block-layout|relax-(logical|struct))", word)
-        order.passes[0] += (word,) * is_pass
+        if not re.match(r"--(target-env|skip-|.*block-layout|relax-(logical|struct))", word):
+            command.passes[0] += (word,)
     else:
         return False
     return True

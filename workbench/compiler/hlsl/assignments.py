@@ -18,7 +18,7 @@ _WHOLE_NUMBER = re.compile(r"(- )?\d+(\.0*[fF]?)?")
 
 
 class Assignment(NamedTuple):
-    """The indices of its tokens."""
+    """A compound assignment, as the indices of its tokens."""
 
     left: range
     at: int
@@ -39,7 +39,7 @@ def without_whole_numbers(tokens: Tokens, assignments: Iterable[Assignment]) -> 
 
 
 def _start_of_operand(words: list[str], starts: dict[int, int], last: int) -> int:
-    """Go back over members, subscripts and calls."""
+    """Where the operand that ends at `last` starts, with its members, subscripts and calls."""
     while last > 1:
         first = starts.get(last, last)
         before = words[first - 1]
@@ -77,7 +77,7 @@ def _is_pure(tokens: Tokens, span: range, changing: set[str]) -> bool:
 
 
 def can_correct(tokens: Tokens, assignment: Assignment, changing: set[str]) -> bool:
-    """The left side will be evaluated twice, and only a statement can save the right side first."""
+    """Whether it can be spelled out. The left side runs twice; only a statement saves the right."""
     left, _, right = assignment
     words = tokens.words
     is_statement = words[left.start - 1] in _BEFORE_STATEMENT and words[right.stop] == ";"
@@ -85,7 +85,7 @@ def can_correct(tokens: Tokens, assignment: Assignment, changing: set[str]) -> b
 
 
 def corrected(tokens: Tokens, assignments: Iterable[Assignment]) -> Tokens:
-    """Spell each out for Slang, so that the right side still comes first. Or else refuse it."""
+    """Spell each out as `a = a * (b)`, with the right side still evaluated first; or refuse it."""
     words, changing = tokens.words, changing_functions(tokens)
     edits: dict[int, str] = {}
     for each in assignments:
@@ -114,7 +114,7 @@ def changing_functions(tokens: Tokens) -> set[str]:
 
 
 def with_sides(tokens: Tokens, assignments: Iterable[Assignment], pattern: str) -> Tokens:
-    """With each operator replaced by `pattern`, which opens a parenthesis around the right side.
+    """Replace each operator by `pattern`, which opens a parenthesis around the right side.
 
     It may have the fields `left`, and `sign` for the operator without its `=`.
     """

@@ -32,11 +32,15 @@ _MATRIX = re.compile(r"[a-z]\w*[1-4]x[1-4]|matrix")
 _CONVERSION = "warning: implicit conversion"
 
 
-def compile_hlsl(given: Unit, slang: Slang) -> tuple[bytes, str]:
-    """The module and the warnings."""
+def compile_with_slang(given: Unit, slang: Slang) -> tuple[bytes, str]:
+    """Correct the source and compile it. Gives the module and the warnings."""
     tokens, is_row_major = _without_pragmas(tokens_of(_prepared(given), slang.preprocess))
-    unit, entry = given._replace(defines=(), row_major=is_row_major), entry_in(tokens.text(), given)
-    tokens = _with_declarations_corrected(corrections.without_unsigned(tokens), is_row_major)
+    unit = given._replace(defines=(), row_major=is_row_major)
+    entry = entry_in(tokens.text(), given)
+    tokens = corrections.without_unsigned(tokens)
+    arrays = variables.reordered_arrays(tokens, is_row_major)
+    tokens = variables.with_ordered_elements(tokens, arrays)
+    tokens = variables.with_zeros(tokens, variables.unset_statics(tokens))
     while True:
         try:
             return _compile_corrected(tokens, unit, entry, slang)
@@ -86,12 +90,6 @@ def _compile_corrected(tokens: Tokens, unit: Unit, entry: str, slang: Slang) -> 
     return as_declared(module, tokens, entry, unit.shift_registers), "".join(kept)
 
 
-def _with_declarations_corrected(tokens: Tokens, is_row_major: bool) -> Tokens:
-    arrays = variables.reordered_arrays(tokens, is_row_major)
-    tokens = variables.with_ordered_elements(tokens, arrays)
-    return variables.with_zeros(tokens, variables.unset_statics(tokens))
-
-
 def _with_operators_corrected(tokens: Tokens, slang: Slang) -> Tokens:
     check = slang.check
     tokens = operators.with_sizes(tokens, operators.sizes_with_bools(tokens, check))
@@ -132,7 +130,7 @@ def _without_pragmas(tokens: Tokens) -> tuple[Tokens, bool]:
 
 
 def _with_divisions_spelled_out(tokens: Tokens, slang: Slang) -> Tokens:
-    """For an int divided by a uint, Slang converts the wrong side, and does not warn of it.
+    """Spell out `/=` and `%=`. For an int by a uint, Slang silently converts the wrong side.
 
     A division that cannot be spelled out is refused if it is of that kind, and else left alone.
     """

@@ -31,7 +31,7 @@ def without_half_literals(tokens: Tokens) -> Tokens:
 
 
 def without_unsigned(tokens: Tokens) -> Tokens:
-    """Slang knows `unsigned int` only as `uint`."""
+    """Write `unsigned int` as `uint`, the only name that Slang knows it by."""
     words = tokens.words
     edits: dict[int, str] = {}
     for at, word in enumerate(words):
@@ -55,7 +55,7 @@ def without_idle_local_sizes(tokens: Tokens, entry: str) -> Tokens:
 
 
 def with_integer_complements(tokens: Tokens) -> Tokens:
-    """`~` of a bool is an integer. Slang makes it one for a minus, and two of those cancel."""
+    """Make `~` of a bool an integer, by two minuses, which convert it and cancel."""
     words = tokens.words
     if "operator ~" in tokens.text():
         return tokens
@@ -106,7 +106,7 @@ def _takes_any(tokens: Tokens, function: Function, types: set[str]) -> bool:
 
 
 def with_copied_outputs(tokens: Tokens, aliased: Iterable[tuple[Function, set[int]]]) -> Tokens:
-    """An out parameter is a copy until the function returns, where Slang passes a reference.
+    """Make out parameters copies until the function returns, where Slang passes a reference.
 
     Each of the `aliased_outputs` gets its copy. They are written back from left to right.
     """

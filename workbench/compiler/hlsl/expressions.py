@@ -25,7 +25,7 @@ _ANSWER = re.compile(r"'wb_probe_(\d+)' is not a member of '([^']*)'")
 _NUMBERS = re.compile(r"(?:(vector|matrix)<)?(bool|u?int|half|float|double)(\d*)(?:_t)?(,.*>)?")
 
 
-class Numbers(NamedTuple):
+class NumericType(NamedTuple):
     """The type of a scalar, a vector or a matrix."""
 
     kind: str
@@ -102,14 +102,16 @@ def statement_from(tokens: Tokens, start: int) -> range:
     return range(start, next(at + 1 for at in lasts if words[at + 1 : at + 2] != ["else"]))
 
 
-def numbers_in(tokens: Tokens, spans: Iterable[range], check: Check) -> dict[range, Numbers]:
+def numeric_types(tokens: Tokens, spans: Iterable[range], check: Check) -> dict[range, NumericType]:
     """The type of each of these expressions that is a scalar, a vector or a matrix."""
     found = {}
     for span, name in _type_names(tokens, spans, check, "(", ")").items():
         if parts := _NUMBERS.fullmatch(name):
             bits = {"half": 16, "double": 64}.get(parts[2], int(parts[3] or 32))
             kind = "float" if parts[2] in ("half", "double") else parts[2]
-            found[span] = Numbers(kind, bits, tuple(map(int, re.findall(r"\d", parts[4] or ""))))
+            found[span] = NumericType(
+                kind, bits, tuple(map(int, re.findall(r"\d", parts[4] or "")))
+            )
     return found
 
 

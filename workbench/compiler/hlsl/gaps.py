@@ -38,7 +38,7 @@ def with_truncations(tokens: Tokens, check: Check) -> Tokens:
             lengths[expressions.unary_from(tokens, end + 1, angles)] = int(target[3] or 1)
     swizzles = {
         operand: ("(", f").{'xyzw'[: lengths[operand]]}")
-        for operand, each in expressions.numbers_in(tokens, lengths, check).items()
+        for operand, each in expressions.numeric_types(tokens, lengths, check).items()
         if len(each.shape) == 1 and each.shape[0] > lengths[operand]
     }
     return tokens.wrapped(swizzles)

@@ -27,8 +27,8 @@ _SCANS = {
 _TO_FLOAT = (Op.ConvertSToF, Op.ConvertUToF)
 
 
-def compile_hlsl(unit: Unit, glslang: Shaderc | Glslc) -> tuple[bytes, str]:
-    """The module and the warnings."""
+def compile_with_glslang(unit: Unit, glslang: Shaderc | Glslc) -> tuple[bytes, str]:
+    """Compile the source, or refuse a line that would be wrong. Gives the module and warnings."""
     module, warnings = glslang.compile(unit)
     tokens = tokens_of(unit, glslang.preprocess)
     if not tokens.calls(unit.entry or "main"):  # glslang would give an empty one.
@@ -39,7 +39,7 @@ def compile_hlsl(unit: Unit, glslang: Shaderc | Glslc) -> tuple[bytes, str]:
 
 
 def _refuse_inclusive_scans(tokens: Tokens, module: bytes) -> None:
-    """HLSL's only scans are `WavePrefix` functions, which leave out the lane itself."""
+    """Refuse a `WavePrefix` function for which glslang counts the lane itself."""
     if any(op in _SCANS and words[3] == _INCLUSIVE_SCAN for op, words in instructions(module)):
         at = next(at for at, word in enumerate(tokens.words) if word.startswith("WavePrefix"))
         raise tokens.places[at].refusal(
@@ -49,7 +49,7 @@ def _refuse_inclusive_scans(tokens: Tokens, module: bytes) -> None:
 
 
 def _refuse_narrowing_assignments(tokens: Tokens, unit: Unit, glslang: Shaderc | Glslc) -> None:
-    """glslang gives no warning. But spelling such a one out changes conversions or constants."""
+    """Refuse an `a *= b` whose conversions or constants change when it is spelled out."""
     tokens = _with_plain_subscripts(tokens)
     found = assignments.without_whole_numbers(tokens, assignments.assignments_in(tokens))
     if not found:
@@ -73,7 +73,7 @@ def _refuse_narrowing_assignments(tokens: Tokens, unit: Unit, glslang: Shaderc |
 
 
 def _with_plain_subscripts(tokens: Tokens) -> Tokens:
-    """With left sides that compute nothing, so that evaluating one twice changes nothing."""
+    """Put 0 for each computed subscript of a left side, which can then be evaluated twice."""
     edits: dict[int, str] = {}
     for left, _, _ in assignments.assignments_in(tokens):
         for at in tokens.outermost(left.start, left.stop):

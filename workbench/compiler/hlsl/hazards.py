@@ -7,7 +7,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from itertools import takewhile
 
-from workbench.compiler.hlsl.expressions import NUMERIC
+from workbench.compiler.hlsl.expressions import NUMERIC, Check
 from workbench.compiler.tokens import Tokens
 from workbench.khronos.spirv import Op
 from workbench.spirv import raw_buffers
@@ -22,8 +22,8 @@ _ZERO = re.compile(r"0\.?0*[fFuU]?|false")
 _OPERAND = re.compile(r"[\w(]|\.\d|[+~!-]$")
 
 
-def refuse_filling_casts(tokens: Tokens, check: Callable[[str], str]) -> None:
-    """`check` gives Slang's complaints about a text."""
+def refuse_filling_casts(tokens: Tokens, check: Check) -> None:
+    """Refuse a cast of a number to a struct or an array, which Slang would not fill."""
     for cast, operand in _filling_casts(tokens):
         # A cast from a struct or an array is sound, and such a value cannot be negated.
         negated = tokens.edited({operand: f"! {tokens.words[operand]}"})
@@ -35,7 +35,7 @@ def refuse_filling_casts(tokens: Tokens, check: Callable[[str], str]) -> None:
 
 
 def _filling_casts(tokens: Tokens) -> Iterator[tuple[int, int]]:
-    """`(S)x` and `S(x)` set every member of a struct or array. Slang does that only for 0.
+    """Find `(S)x` and `S(x)`, which set all of a struct or array. Slang does that only for 0.
 
     Gives where each starts, and where its x does.
     """
@@ -84,7 +84,7 @@ def _is_zero(words: list[str], at: int) -> bool:
 
 
 def refuse_rounded_literals(module: bytes, tokens: Tokens, compile_tokens: Compile) -> None:
-    """A literal without a suffix takes the precision of what it meets. Slang makes it a float.
+    """Refuse a literal that Slang makes a float, where HLSL would give it a double's precision.
 
     That matters if the module's constants change when the literal gets an L.
     """
@@ -127,8 +127,7 @@ def _constants(data: bytes) -> tuple[set[float], set[float]]:
     widths |= {
         key: widths.get(w[0], 0) for key, (op, w) in module.types.items() if op == Op.TypeVector
     }
-    for body in module.functions.values():
-        waiting += [w[2] for op, w in body if op == Op.FConvert and widths.get(w[0]) == 64]
+    waiting += [w[2] for op, w in module.code() if op == Op.FConvert and widths.get(w[0]) == 64]
     doubles = set()
     while waiting:
         if (key := waiting.pop()) in values:
@@ -139,7 +138,7 @@ def _constants(data: bytes) -> tuple[set[float], set[float]]:
 
 
 def refuse_untyped_stores(module: bytes, tokens: Tokens, compile_tokens: Compile) -> None:
-    """For a float x, `Store(0, x)` converts it to an integer in older HLSL. Slang stores its bits.
+    """Refuse `Store(0, x)` of a float: older HLSL converts it, and Slang stores its bits.
 
     A source that has the templated forms too is for a compiler that does as Slang does.
     """

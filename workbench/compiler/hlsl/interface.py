@@ -30,7 +30,7 @@ _VARIABLE_NAMES = ((r"(\w+)\.elements", r"\1"), (r"(\w+)\.counter", r"\1@count")
 
 
 def as_declared(data: bytes, tokens: Tokens, entry: str, shifts: bool) -> bytes:
-    """The module with that interface. `shifts` is as for `numbered`."""
+    """The module with glslang's names, offsets and bindings. `shifts` is as for `numbered`."""
     with reading():
         module = Module(data)
         if any(module.names.get(each, "").startswith(_PARAMETERS) for each in module.variables):
@@ -65,7 +65,7 @@ def _names(module: Module) -> Iterator[tuple[int | tuple[int, int], str]]:
 
 
 def _offsets(module: Module, tokens: str) -> Iterator[tuple[tuple[int, int], int]]:
-    """Slang aligns members as GLSL does. HLSL only keeps a vector from crossing 16 bytes."""
+    """Members' offsets in HLSL, which only keeps a vector from crossing 16 bytes, unlike Slang."""
     layouts, alignments = Layouts(module, Constants(module, {})), Alignments()
     placed = {"$Global", *_PLACES_ITS_MEMBERS.findall(tokens)}
     for type_id, least in _buffer_structs(module).items():
@@ -113,8 +113,6 @@ def _buffer_structs(module: Module) -> dict[int, int]:
         if each.storage in (StorageClass.Uniform, StorageClass.StorageBuffer):
             held = module.held_by(variable)
             is_old_storage = module.decoration(held, Decoration.BufferBlock) is not None
-            visit(
-                held,
-                _ROW_BYTES if each.storage == StorageClass.Uniform and not is_old_storage else 1,
-            )
+            is_constant = each.storage == StorageClass.Uniform and not is_old_storage
+            visit(held, _ROW_BYTES if is_constant else 1)
     return found

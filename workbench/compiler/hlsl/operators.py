@@ -30,7 +30,7 @@ def doubtful_shifts(tokens: Tokens, check: Check) -> list[Shift]:
         if word in ("<<", ">>") and at not in angles and words[at - 1] != "operator"
     ]
     sides = [(left, by) for left, by in sides if by and not _is_below(tokens, by, _FEWEST_BITS)]
-    types = expressions.numbers_in(tokens, (left for left, _ in sides), check)
+    types = expressions.numeric_types(tokens, (left for left, _ in sides), check)
     shifts = (Shift(by, types[left].bits) for left, by in sides if left in types)
     return [each for each in shifts if not _is_below(tokens, each.by, each.bits)]
 
@@ -46,13 +46,13 @@ def with_masked_counts(tokens: Tokens, shifts: Iterable[Shift]) -> Tokens:
 
 
 def assignments_to_bools(tokens: Tokens, check: Check) -> list[Assignment]:
-    """Those such as `b &= 2`, where Slang makes the right side a bool first, or rejects it."""
+    """Assignments like `b &= 2`, where Slang makes the right side a bool first, or rejects it."""
     if not any(map(_BOOL.fullmatch, tokens.words)):
         return []
     operators = (*assignments.ARITHMETIC, "&=", "^=", "<<=", ">>=")
     found = list(assignments.assignments_in(tokens, operators))
     sides = (side for each in found for side in (each.left, each.right))
-    types = expressions.numbers_in(tokens, sides, check)
+    types = expressions.numeric_types(tokens, sides, check)
     bools = {side for side, each in types.items() if each.kind == "bool"}
     return [
         each

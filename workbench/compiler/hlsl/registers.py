@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 
-from workbench.compiler.requests import REGISTER_SHIFTS
+from workbench.compiler.requests import REGISTER_CLASSES, REGISTER_SHIFTS
 from workbench.compiler.tokens import Tokens
 from workbench.spirv import interface as kinds
 from workbench.spirv.interface import Binding
@@ -16,7 +16,6 @@ _HAS_REGISTER = re.compile(
     r"(\w+) (?:\[ [^]]*\] )*: register \( ([tubsTUBS])(\d+) (?:, space(\d+))?"
 )
 _HAS_BINDING = re.compile(r"vk :: binding \( (.*?) \).*?(\w+) (?:\[ [^]]*\] )*[;:{] ")
-_CLASSES = {"t": "texture", "u": "uav", "b": "ubo", "s": "sampler"}
 
 
 def registers_collide(text: str) -> bool:
@@ -47,7 +46,7 @@ def numbered(data: bytes, tokens: Tokens, shifts: bool) -> bytes:
     shifts = shifts or any(len(each) > 1 for each in classes.values())
 
     def base(binding: Binding) -> int:
-        return REGISTER_SHIFTS[_register_class(binding)] * shifts
+        return REGISTER_SHIFTS[_register_class(binding)] if shifts else 0
 
     numbers = {v: each.binding for v, each in bindings.items() if names[v] in stated}
     numbers |= {v: b.binding + base(b) for v, b in bindings.items() if names[v] in registered}
@@ -55,7 +54,7 @@ def numbered(data: bytes, tokens: Tokens, shifts: bool) -> bytes:
     # Slang drops an unused ByteAddressBuffer, whose number is not free for that.
     for name in registered.keys() - names.values():
         letter, number, space = registered[name]
-        shift = REGISTER_SHIFTS[_CLASSES[letter.lower()]] if shifts else 0
+        shift = REGISTER_SHIFTS[REGISTER_CLASSES[letter.lower()]] if shifts else 0
         taken.add((int(space or 0), int(number) + shift))
     for name in stated.keys() - names.values():
         if place := re.fullmatch(r"(\d+)(?: , (\d+))?", stated[name]):

@@ -19,10 +19,10 @@ from workbench.compiler.hlsl import (
     variables,
 )
 from workbench.compiler.hlsl.compiling import ORDER_MARKS, with_marked_pragmas
-from workbench.compiler.hlsl.expressions import Check, Numbers
+from workbench.compiler.hlsl.expressions import Check, NumericType
 from workbench.compiler.hlsl.first_uses import is_read_first
 from workbench.compiler.preprocessing import tokens_of
-from workbench.compiler.requests import Commanded, RejectedError, Unit
+from workbench.compiler.requests import BuildCommand, RejectedError, Unit
 from workbench.compiler.slang import Slang, entry_in
 from workbench.compiler.tokens import Tokens
 from workbench.khronos.spirv import Decoration
@@ -41,8 +41,8 @@ class _Suspect(NamedTuple):
     """Those that the correction adds to the command."""
 
 
-def refuse_known_faults(module: bytes, unit: Unit, command: Commanded, slang: Slang) -> None:
-    """`module` is what the command makes of the unit."""
+def refuse_known_faults(module: bytes, unit: Unit, command: BuildCommand, slang: Slang) -> None:
+    """Raise for the first line that is wrong in `module`, which the command made of the unit."""
     marked = tokens_of(with_marked_pragmas(unit), slang.preprocess)
     marks = [at for at, word in enumerate(marked.words) if word.lower() in ORDER_MARKS]
     tokens = marked.edited(dict.fromkeys(marks, ""))
@@ -120,7 +120,7 @@ def _statics(tokens: Tokens, entry: str) -> Iterator[_Suspect]:
 def _assignments(tokens: Tokens, check: Check) -> Iterator[_Suspect]:
     found = assignments.without_whole_numbers(tokens, assignments.assignments_in(tokens))
     sides = (side for each in found for side in (each.left, each.right))
-    types = expressions.numbers_in(tokens, sides, check)
+    types = expressions.numeric_types(tokens, sides, check)
     lossy = [
         each
         for each in found
@@ -132,7 +132,7 @@ def _assignments(tokens: Tokens, check: Check) -> Iterator[_Suspect]:
         yield _Suspect(each.at, spelled_out, assignments.advice(tokens, each))
 
 
-def _loses(left: Numbers, operator: str, right: Numbers) -> bool:
+def _loses(left: NumericType, operator: str, right: NumericType) -> bool:
     """Whether an integer's result changes if the right side takes the type of the left first."""
     if left.kind not in ("int", "uint"):
         return False
@@ -145,7 +145,7 @@ def _complements(tokens: Tokens, check: Check) -> Iterator[_Suspect]:
     angles = expressions.type_arguments(tokens)
     signs = (at for at, word in enumerate(tokens.words) if word == "~")
     operands = [expressions.unary_from(tokens, at + 1, angles) for at in signs]
-    for operand, each in expressions.numbers_in(tokens, operands, check).items():
+    for operand, each in expressions.numeric_types(tokens, operands, check).items():
         if each.kind == "bool":
             yield _Suspect(
                 operand.start - 1,
@@ -192,7 +192,7 @@ def _functions(tokens: Tokens, slang: Slang) -> Iterator[_Suspect]:
 
 
 def _loops(tokens: Tokens) -> Iterator[_Suspect]:
-    """slangc lets a loop's variable hide its namesake in all of the block around the loop."""
+    """Loops whose variable has a namesake, which slangc lets it hide in all the outer block."""
     words = tokens.words
     for function in tokens.functions():
         loops = {
@@ -226,7 +226,7 @@ def _refuse_ordered_bools(tokens: Tokens, check: Check) -> None:
     ]
     calls = [tokens.items(at + 1) for name in ("min", "max", "clamp") for at in tokens.calls(name)]
     pairs += [(each[0], each[1]) for each in calls if len(each) > 1]
-    types = expressions.numbers_in(tokens, (side for pair in pairs for side in pair), check)
+    types = expressions.numeric_types(tokens, (side for pair in pairs for side in pair), check)
     for pair in pairs:
         if all(side in types and types[side].kind == "bool" for side in pair):
             raise tokens.places[pair[0].start].refusal(

@@ -57,7 +57,7 @@ def unset_statics(tokens: Tokens) -> Iterator[Declarator]:
 
 
 def with_zeros(tokens: Tokens, statics: Iterable[Declarator]) -> Tokens:
-    """Start each at zero, as HLSL does. Slang leaves it undefined."""
+    """Start each static variable at zero, as HLSL does. Slang leaves it undefined."""
     return tokens.edited({end: f"= {{}} {tokens.words[end]}" for _, end in statics})
 
 

@@ -22,7 +22,7 @@ _ESCAPE = re.compile(r"""\\(?:[\\abfnrtv'"]|[0-7]{1,3}|x[0-9a-fA-F]{2}|u[0-9a-fA
 _CONTINUES = re.compile(r"\s*\$\s*(else|elif)\b")
 
 _Statement = tuple[int, str, int]
-"""Its depth, its Python or plain text, and its line in the template."""
+"""A statement's depth, its Python or plain text, and its line in the template."""
 
 
 class _Plain(str):
@@ -36,10 +36,8 @@ def expand(template: str, parameters: Mapping[str, Any], name: str) -> tuple[str
     if size := _subgroup_size(parameters, name):
         emitted.append((1, f"// REQUIRED_SUBGROUP_SIZE = {size}"))
     try:
-        exec(
-            code,
-            {**default_environment(), **parameters, "__emit__": emitted.append, "__str__": str},
-        )
+        own = {"__emit__": emitted.append, "__str__": str}
+        exec(code, {**default_environment(), **parameters, **own})
     except (Exception, SystemExit) as fault:
         frames = [f for f in traceback.extract_tb(fault.__traceback__) if f.filename == _PROGRAM]
         line = lines_of_code[(frames[-1].lineno or 1) - 1]
@@ -141,14 +139,11 @@ def _joined(statements: list[_Statement]) -> Iterator[_Statement]:
 
 def _parts(text: str) -> str:
     """A text line as an expression: literals and substitutions in turn."""
-    continued = text.endswith("\\")
     pieces = _SUBSTITUTION.split(text.removesuffix("\\"))
-    literals = (_ESCAPE.sub(_unescape, piece) for piece in pieces[::2])
-    pieces[::2], pieces[1::2] = (
-        map(repr, literals),
-        [f"__str__(({piece}))" for piece in pieces[1::2]],
-    )
-    pieces += [repr("\\")] * continued
+    pieces[::2] = [repr(_ESCAPE.sub(_unescape, piece)) for piece in pieces[::2]]
+    pieces[1::2] = [f"__str__(({piece}))" for piece in pieces[1::2]]
+    if text.endswith("\\"):
+        pieces.append(repr("\\"))
     return " + ".join(each for each in pieces if each != "''") or "''"
 
 

@@ -73,7 +73,9 @@ def _take(slot: Slot) -> int:
 
 @_helper
 def buffer_scalar_type(dtype: str) -> str:
-    return _DTYPES[dtype].scalar if dtype in _DTYPES else dtype + "_t" * dtype[-1].isdigit()
+    if dtype in _DTYPES:
+        return _DTYPES[dtype].scalar
+    return f"{dtype}_t" if dtype[-1].isdigit() else dtype
 
 
 @_helper
@@ -234,7 +236,7 @@ def _opaque_types(suffix: str) -> dict[str, str]:
 
 
 def default_environment() -> dict[str, Any]:
-    """A fresh copy, since templates advance the counters."""
+    """The names that a template starts with. They are new, since it advances the counters."""
     return {
         **_HELPERS,
         "accum_vec_type": texel_type,

@@ -12,7 +12,7 @@ _MARKED = re.compile(r"sampler\dD@(\w+)\s+(\w+)")
 
 
 def formats_of_samplers(template: str, parameters: Mapping[str, Any], name: str) -> dict[str, str]:
-    """By the sampler's name. The template is expanded again, with the dtype after each type."""
+    """Each sampler's format by name, from expanding again with the dtype after each type."""
     environment = default_environment()
     marking = {
         "SAMPLER_T": {

@@ -58,8 +58,8 @@ class _MalformedError(Exception):
         self.line = getattr(where, "line", 1)
 
 
-class _Allowance:
-    """Counts a file's variants before they are made."""
+class _VariantBudget:
+    """Limits a file's variants, by counting them before they are made."""
 
     def __init__(self) -> None:
         self._left = _MOST_VARIANTS
@@ -112,11 +112,10 @@ def read_variants(path: Path) -> dict[str, list[Parameters]]:
     try:
         _check_extent(text)
         stems = _expect(yaml.load(text, _Loader) or _Mapping(), dict, None, "The file")
-        allowance = _Allowance()
+        budget = _VariantBudget()
         return {
             str(stem): [
-                each | {"YAML_SRC_FULLPATH": str(path)}
-                for each in _variants(stem, stems, allowance)
+                each | {"YAML_SRC_FULLPATH": str(path)} for each in _variants(stem, stems, budget)
             ]
             for stem in stems
         }
@@ -132,7 +131,7 @@ def read_variants(path: Path) -> dict[str, list[Parameters]]:
 
 
 def target_env_of(parameters: Mapping[str, Any]) -> str:
-    """ExecuTorch's templates name their own Vulkan version."""
+    """The target that a variant's VK_VERSION names, as in ExecuTorch's build."""
     return f"vulkan{parameters.get('VK_VERSION', '1.1')}"
 
 
@@ -158,7 +157,7 @@ def _required(mapping: Any, key: str, kind: type, owner: Any) -> Any:
     return _expect(mapping[key], kind, mapping, key)
 
 
-def _variants(stem: Any, stems: _Mapping, allowance: _Allowance) -> Iterator[Parameters]:
+def _variants(stem: Any, stems: _Mapping, budget: _VariantBudget) -> Iterator[Parameters]:
     spec = _expect(stems[stem], dict, stems, str(stem))
     defaults = _required(spec, _DEFAULTS, dict, stem)
     shared = spec.get(_AXES)
@@ -172,7 +171,7 @@ def _variants(stem: Any, stems: _Mapping, allowance: _Allowance) -> Iterator[Par
         base = {**defaults, **{key: value for key, value in entry.items() if key != _AXES}}
         axes = entry.get(_AXES, shared)
         if axes is None:
-            allowance.take(1, entry)
+            budget.take(1, entry)
             yield base | {"NAME": name}
             continue
         choices, count = [], 1
@@ -182,10 +181,10 @@ def _variants(stem: Any, stems: _Mapping, allowance: _Allowance) -> Iterator[Par
             elif key in entry:
                 continue
             else:
-                choices.append(_values(key, axis, axes, allowance))
+                choices.append(_values(key, axis, axes, budget))
             count *= len(choices[-1])
-            allowance.check(count, entry)
-        allowance.take(count, entry)
+            budget.check(count, entry)
+        budget.take(count, entry)
         for point in itertools.product(*choices):
             chosen = {key: value for values, _ in point for key, value in values.items()}
             full = "_".join([name, *(suffix for _, suffix in point if suffix)])
@@ -196,7 +195,7 @@ def _is_combination(key: Any) -> bool:
     return re.fullmatch(r"combination\d*", str(key)) is not None
 
 
-def _values(key: str, items: Any, where: Any, allowance: _Allowance) -> list[Choice]:
+def _values(key: str, items: Any, where: Any, budget: _VariantBudget) -> list[Choice]:
     choices: list[Choice] = []
     for item in _expect(items, list, where, f"The axis {key}"):
         _expect(item, dict, where, f"An item of {key}")
@@ -204,7 +203,7 @@ def _values(key: str, items: Any, where: Any, allowance: _Allowance) -> list[Cho
             ends = item["RANGE"]
             if not isinstance(ends, list) or [type(end) for end in ends] != [int, int]:
                 raise _MalformedError(item, f"RANGE must be two integers, not {ends!r}.")
-            allowance.check(len(choices) + ends[1] - ends[0], item)
+            budget.check(len(choices) + ends[1] - ends[0], item)
             prefix = f"{item['SUFFIX']}_" if item.get("SUFFIX", "") != "" else ""
             choices += [({key: n}, f"{prefix}{n}") for n in range(ends[0], ends[1] + 1)]
         elif "VALUE" not in item:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from workbench.compiler.build import source_files
+from workbench.compiler.units import source_files
 from workbench.errors import complaints_of
 from workbench.explorer.attempts import Attempt
 from workbench.explorer.widgets.editor import MAIN

@@ -3,8 +3,8 @@
 import math
 from dataclasses import replace
 
-from workbench.compiler.build import source_files
 from workbench.compiler.dialects import keeps_line_directives
+from workbench.compiler.units import source_files
 from workbench.device.jobs import DeviceInfo, Executable, Target
 from workbench.device.targets import target_device
 from workbench.errors import UnsupportedError, WorkbenchError

@@ -10,8 +10,8 @@ from itertools import chain, islice
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
-from workbench.compiler.commands.flags import order_of
-from workbench.compiler.commands.orders import Order
+from workbench.compiler.commands.command_line import CommandLine
+from workbench.compiler.commands.flags import parse_command
 from workbench.compiler.stages import other_stages_of, why_skipped
 from workbench.errors import RegistryError
 from workbench.registries.discovery.candidates import PathIndex, files_under, whole_path
@@ -36,7 +36,7 @@ _NO_PLAIN_CALL = "no plain call of a compiler; record the build with workbench-g
 class _Artifact(NamedTuple):
     """What was last written to one file. The order has one source, and whole paths."""
 
-    order: Order
+    order: CommandLine
     fault: str | None
     serial: int
     """Later commands have higher ones."""
@@ -112,7 +112,7 @@ class _Replayed:
         if command.program == DXC:
             self._skip_dxc(command)
             return
-        order = order_of(command.program, command.arguments)
+        order = parse_command(command.program, command.arguments)
         if order.output in ("-", os.devnull) or not order.makes_spirv:
             return
         if order.program == "spirv-opt":
@@ -139,7 +139,7 @@ class _Replayed:
             name = " to ".join([sources[-1], *outputs[-1:]])
             self.unread[name] = "dxc's commands are not read; load the .spv file that it makes"
 
-    def _write(self, output: str, order: Order, fault: str | None) -> None:
+    def _write(self, output: str, order: CommandLine, fault: str | None) -> None:
         self.artifacts[output] = _Artifact(order, fault, self._serial)
         self._outputs.add(output)
 
@@ -158,7 +158,7 @@ class _Replayed:
         name = os.path.basename(source)
         return (os.path.join(each, name) for each in self._files().heads_of(name))
 
-    def _compile(self, order: Order, command: Command) -> None:
+    def _compile(self, order: CommandLine, command: Command) -> None:
         sources = self._sources_for(command, order.sources[0])
         found, rivals = list(sources), _parallel_folders(order, command)
         by_headers = _by_include_folders(order, rivals)
@@ -193,7 +193,7 @@ class _Replayed:
             fault = _refusal(order, command) or (fault and f"{command.place}: {fault}")
             self._write(output, placed, fault)
 
-    def _within(self, order: Order) -> tuple[Order, str | None]:
+    def _within(self, order: CommandLine) -> tuple[CommandLine, str | None]:
         """The order for the folder's files, if it was given on another machine or before a move."""
         source, root = Path(order.sources[0]), self._root
         is_here = source.parent.is_dir()
@@ -228,7 +228,7 @@ class _Replayed:
         places = ((whole_path(each, path), each) for each in rest)
         return next((each for each in places if each[0] in self.artifacts), None)
 
-    def _optimise(self, order: Order, command: Command) -> None:
+    def _optimise(self, order: CommandLine, command: Command) -> None:
         inputs = (self._input_of(command, each) for each in order.sources)
         if order.output is None:
             return
@@ -252,13 +252,13 @@ class _Replayed:
             self._write(whole_path(found[1], command.arguments[1]), order, fault)
 
 
-def _parallel_folders(order: Order, command: Command) -> list[str]:
+def _parallel_folders(order: CommandLine, command: Command) -> list[str]:
     """The folders of parallel makes from which the command would find its source."""
     folders = command.folders.likeliest() if command.folders.is_parallel else []
     return [each for each in folders if os.path.isfile(whole_path(each, order.sources[0]))]
 
 
-def _by_include_folders(order: Order, folders: list[str]) -> dict[str, str]:
+def _by_include_folders(order: CommandLine, folders: list[str]) -> dict[str, str]:
     """One of `folders` for each set of include folders that the order's -I flags find from them."""
     relative = [each for each in order.include_dirs if not os.path.isabs(each)]
     found: dict[str, str] = {}
@@ -275,7 +275,7 @@ def _unsaid(doubt: str) -> str:
     )
 
 
-def _refusal(order: Order, command: Command) -> str | None:
+def _refusal(order: CommandLine, command: Command) -> str | None:
     if not order.refused:
         return None
     said = f"{command.place}: the workbench cannot honour {', '.join(order.refused)}"

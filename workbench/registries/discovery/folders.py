@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from workbench.compiler.build import define_text
-from workbench.compiler.commands.orders import Order
+from workbench.compiler.commands.command_line import CommandLine
 from workbench.compiler.languages import language_of
 from workbench.compiler.sources import Headers, Search
 from workbench.compiler.stages import STAGE_SUFFIXES, other_stages, why_skipped
@@ -49,7 +49,7 @@ class Listed:
     parameters: Mapping[str, Any] | None = None
     dispatch: tuple[tuple[str, str], ...] = ()
     """The operators and keys that the source registers itself for."""
-    order: Order | None = None
+    order: CommandLine | None = None
     """How a build compiles it."""
     fault: str | None = None
     """Why that cannot be done here."""

@@ -12,8 +12,8 @@ _UNEXPANDED = re.compile(r"\$[\w{(<]|`|^@")
 
 
 @dataclass(kw_only=True)
-class Order:
-    """Its paths are as the command wrote them."""
+class CommandLine:
+    """A compiler's arguments, parsed. Its paths are as the command wrote them."""
 
     program: str
     sources: list[str] = field(default_factory=list)
@@ -51,25 +51,25 @@ class Order:
         self.target_env = max(self.target_env, first)
 
 
-Reader = Callable[[Order, str, Words], bool]
+Reader = Callable[[CommandLine, str, Words], bool]
 """Takes in one flag, and its values from the words after it. False if it does not know the flag."""
 
 
-def read_into(order: Order, arguments: Sequence[str], reader: Reader) -> Order:
-    order.refused += [each for each in arguments if _UNEXPANDED.search(each)]
+def read_into(command: CommandLine, arguments: Sequence[str], reader: Reader) -> CommandLine:
+    command.refused += [each for each in arguments if _UNEXPANDED.search(each)]
     words = deque(arguments)
     while words:
         word = words.popleft()
         try:
             if not word.startswith("-"):
-                order.sources.append(word)
-            elif not reader(order, word, words):
-                order.refused.append(word)
+                command.sources.append(word)
+            elif not reader(command, word, words):
+                command.refused.append(word)
         except IndexError:
-            order.refused.append(f"{word} without its value")
-    return order
+            command.refused.append(f"{word} without its value")
+    return command
 
 
 def joined_value(word: str, rest: Words) -> str:
-    """Of a flag of one letter, whose value may follow it with or without a space."""
+    """The value of a one-letter flag, which may follow it with or without a space."""
     return word[2:] or rest.popleft()

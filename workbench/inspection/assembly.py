@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from typing import get_args
 
-from workbench.inspection import loops
+from workbench.inspection.loops import natural_loops
 from workbench.inspection.vendors import VENDORS
 from workbench.inspection.vendors.dialect import Dialect, InstructionKind
 
@@ -36,7 +36,7 @@ def parse(assembly: str, device: str = "") -> list[MachineInstruction]:
     if dialect is None:
         return []
     found = _basic_blocks(dialect.plain(assembly), dialect)
-    bodies = loops.loops(_successors(found, dialect)).values()
+    bodies = natural_loops(_successors(found, dialect)).values()
     depths = Counter(block for body in bodies for block in body)
     return [
         replace(each, loop_depth=depths[index])

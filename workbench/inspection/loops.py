@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 
 
-def loops(successors: Sequence[Collection[int]]) -> dict[int, set[int]]:
+def natural_loops(successors: Sequence[Collection[int]]) -> dict[int, set[int]]:
     """The blocks of each loop, by its header. Block 0 is the entry.
 
     Compilers lay a loop's blocks out in any order, so their places in a listing say little.

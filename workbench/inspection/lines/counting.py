@@ -6,12 +6,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from workbench.errors import UnsupportedError
-from workbench.inspection import loops as flow
 from workbench.inspection.assembly import MachineInstruction
 from workbench.inspection.lines import aco, carrying
 from workbench.inspection.lines.aco import AcoInstruction, AcoListing
 from workbench.inspection.lines.costs import LineCost, LoopCost, SourceCosts, Tally
 from workbench.inspection.lines.liveness import live_registers
+from workbench.inspection.loops import natural_loops
 from workbench.inspection.vendors.amd import AMD
 from workbench.spirv.source_map import LineSpan, ModuleLoop, SourceMap, SourcePlace
 
@@ -146,7 +146,7 @@ def _loop_bodies(listing: AcoListing) -> dict[int, set[int]]:
     for number, block in listing.items():
         for each in block.predecessors:
             successors[each].append(number)
-    return dict(sorted(flow.loops(successors).items()))
+    return dict(sorted(natural_loops(successors).items()))
 
 
 def _module_loops(

@@ -87,7 +87,7 @@ def _requiring(workload: Workload, size: int | None, device: DeviceInfo) -> Work
         }
         return [changed.get(step, step) for step in steps]
 
-    return replace(workload, problem=replace(workload.problem, launch=launch))
+    return replace(workload, posed=replace(workload.problem, launch=launch))
 
 
 def _traffic(watch: Watch, made: Tracing, size: int) -> tuple[list[Traffic], Coverage]:

@@ -140,7 +140,7 @@ def scaled():
 
 def output(view):
     assert view.error is None
-    return view._session.good.outputs["y"][0]
+    return view._session.log.good.outputs["y"][0]
 
 
 def is_marked(view, key):
@@ -360,7 +360,7 @@ def test_failed_attempts_hold_no_memory():
         gc.collect()
         counts.append(device().census())
     assert counts[-1] == counts[1]
-    assert [each.error.outputs is None for each in view._session.attempts.values()][-3:] == [
+    assert [each.error.outputs is None for each in view._session.log.attempts.values()][-3:] == [
         True,
         True,
         False,

@@ -21,7 +21,7 @@ def test_a_failed_attempt_has_its_own_headline_and_is_not_pinned(opened):
     type_in(view, "source", source(CHAIN + "oops"))
     assert headline(view) == "Does not compile" and "attempt 3" in view._heading.value
     click(view, "Pin as baseline")
-    assert "Attempt 3 failed" in html_in(view) and view._session.baseline.number == 1
+    assert "Attempt 3 failed" in html_in(view) and view._session.log.baseline.number == 1
     type_in(view, "source", source(CHAIN + "oops again"))
     assert "cannot be the baseline" not in html_in(view)
     click(view, "Show Python")
@@ -33,7 +33,7 @@ def test_a_failed_attempt_has_its_own_headline_and_is_not_pinned(opened):
             view.pin()
     view.wait(views=False)
     view.pin()
-    assert view._session.baseline.number == 5
+    assert view._session.log.baseline.number == 5
 
 
 def test_a_report_s_remark_is_of_the_time_when_it_is_written(opened, tmp_path):

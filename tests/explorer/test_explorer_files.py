@@ -54,7 +54,7 @@ def test_saving_asks_before_it_replaces_another_s_change(opened, files):
     main.write_text(MAIN + "// theirs")
     with pytest.raises(wb.StoreError, match="changed on disk"):
         view.save()
-    view._save()
+    view._saving.save()
     assert "changed on disk" in html_in(view._saving) and "theirs" in main.read_text()
     click(view._saving, "Overwrite")
     assert "mine" in main.read_text()
@@ -109,7 +109,7 @@ def test_work_is_offered_back_whole(opened, files, tmp_path, radv):
     assert second.controls["source"].value.endswith("half a thought")
     assert list(second.history["status"]) == ["ok"] * 4 + ["compile_error"]
     assert second.history[:3].equals(first.history)
-    assert second._session.baseline.number == 2
+    assert second._session.log.baseline.number == 2
     second.restore(3)
     second.wait(views=False)
     assert (size_of(second), second.controls["optimize"].value) == (4, "size")

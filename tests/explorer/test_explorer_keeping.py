@@ -9,7 +9,7 @@ import pytest
 from tests.explorer.exploring import MAIN
 from tests.explorer.viewing import click, html_in, type_in
 from tests.support import CHAIN, ROOT, chain, source, write
-from workbench.explorer.keeping import Shelf
+from workbench.explorer.kept_work import WorkStore
 
 
 @pytest.fixture
@@ -33,13 +33,13 @@ def test_no_changed_byte_changes_the_work_that_is_offered(opened, files, kept):
     view = opened(files[0], keep=kept)
     type_in(view, "source", MAIN + "// mine")
     view.close()
-    shelf = Shelf(kept, "a", str(files[0]), None, "")
-    (path,), whole = kept.rglob("work.json"), shelf.offers()
+    store = WorkStore(kept, "a", str(files[0]), None, "")
+    (path,), whole = kept.rglob("work.json"), store.offers()
     data = path.read_bytes()
     assert len(whole[0]) == 1
     for at in range(len(data)):
         path.write_bytes(data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :])
-        offers, faults = shelf.offers()
+        offers, faults = store.offers()
         assert (offers, faults) == whole or (not offers and str(path.parent) in faults[0]), at
 
 
@@ -74,7 +74,7 @@ def test_work_whose_folder_was_deleted_is_kept_anew_and_whole(opened, files, kep
 
 def test_work_that_is_nested_too_deeply_is_named_and_passed_over(tmp_path):
     write(tmp_path, {"k/earlier/work.json": "[" * 100_000})
-    offers, (fault,) = Shelf(tmp_path, "k", None, None, "").offers()
+    offers, (fault,) = WorkStore(tmp_path, "k", None, None, "").offers()
     assert not offers and "nested too deeply" in fault
 
 
@@ -99,8 +99,8 @@ def test_kept_work_that_inflates_is_refused(tmp_path, unit, mib, said):
     shutil.copytree(ROOT / "tests/data/explorer-1/kept", tmp_path, dirs_exist_ok=True)
     (attempt,) = tmp_path.rglob("attempt-2.json.gz")
     attempt.write_bytes(gzip.compress(unit * ((1 << 20) // len(unit))) * mib)
-    shelf = Shelf(tmp_path, "chain", str(tmp_path.parent / "chain.comp"), None, "")
-    (kept,), _ = shelf.offers()
-    _, attempts, (fault,) = shelf.take(kept)
-    shelf.close()
+    store = WorkStore(tmp_path, "chain", str(tmp_path.parent / "chain.comp"), None, "")
+    (kept,), _ = store.offers()
+    _, attempts, (fault,) = store.take(kept)
+    store.close()
     assert list(attempts) == [1, 3] and said in fault

@@ -79,7 +79,7 @@ def save_as(view, name):
     if "Save as" in buttons_in(view):
         click(view, "Save as")
     else:
-        view._save()
+        view._saving.save()
     view._saving._buttons.children[0].value = str(name)
     click(view._saving, "Write")
     return html_in(view._saving)
@@ -117,7 +117,7 @@ def test_save_as_takes_a_change_that_has_not_been_tried_yet(opened, folder):
 def test_an_include_of_a_shader_with_no_file_is_written_only_when_asked(opened, folder):
     view = opened(from_cell(folder))
     edit(view, folder / "value.h", "#define VALUE 2\n")
-    view._save()
+    view._saving.save()
     with pytest.raises(wb.StoreError, match="no file"):
         view.save()
     assert (folder / "value.h").read_text() == HEADER
@@ -191,7 +191,7 @@ def test_save_lists_what_it_wrote_and_what_the_text_lacks(opened, folder):
     type_in(view, "local_size_x", "8")
     type_in(view, "source", GLSL + "// mine")
     edit(view, folder / "value.h", "#define VALUE 2\n")
-    view._save()
+    view._saving.save()
     said = html_in(view._saving)
     assert re.findall(r"Wrote ([^<]*)", said) == [str(folder / "value.h"), str(folder / "k.comp")]
     assert "does not hold the values of GIVEN, local_size_x, GAIN." in said
@@ -212,7 +212,7 @@ def test_a_save_that_fails_midway_says_what_was_written(opened, folder):
     view = opened(wb.load(main, defines={"GIVEN": 3}))
     type_in(view, "source", GLSL + "// 大")
     edit(view, header, "#define VALUE 2\n")
-    view._save()
+    view._saving.save()
     assert f"Written: {header}. Not written: {main}." in html_in(view._saving)
     assert view.controls["source"].edits == {} and "大" in view.controls["source"].value
 

@@ -1,10 +1,10 @@
 """Reading the widgets from Python."""
 
-from workbench.explorer.widgets.sheet import Sheet
+from workbench.explorer.widgets.pane import HtmlPane
 
 
 def html_in(widget):
-    if isinstance(widget, Sheet):
+    if isinstance(widget, HtmlPane):
         return widget.value
     return "".join(map(html_in, getattr(widget, "children", ())))
 

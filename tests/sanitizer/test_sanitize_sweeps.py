@@ -147,7 +147,7 @@ def test_an_unsound_baseline_stays_pinned_in_kept_work(tmp_path):
     first.close()
     second = opened()
     assert second.resume() and second.wait()
-    assert second._session.latest.is_sound and second._session.baseline.number == 1
+    assert second._session.log.latest.is_sound and second._session.log.baseline.number == 1
     second.close()
 
 

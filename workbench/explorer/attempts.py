@@ -44,7 +44,7 @@ from workbench.tracer.trace import Trace
 from workbench.workload.workload import Workload
 
 
-class Rematch(NamedTuple):
+class PairedTiming(NamedTuple):
     """An attempt's time over another's, from samples taken side by side."""
 
     rival: "Attempt"
@@ -54,8 +54,10 @@ class Rematch(NamedTuple):
 
 @dataclass(kw_only=True, eq=False)
 class Attempt:
+    """What came of trying one state. It is filled in while it runs, and by its follow-ups."""
+
     state: State
-    sitting: str
+    session_id: str
     """Equal for the attempts of one call of `explore`, and so of one launch and one `expect`."""
     number: int = 0
     """0 while it runs."""
@@ -63,7 +65,7 @@ class Attempt:
     changes: str = ""
     """How it differs from the shader as it was given."""
     sought: dict[str, str | None] = field(default_factory=dict)
-    """As in an `Overlay`."""
+    """By real path, each include that the compiler looked for, with its text if it was there."""
     shader: Shader | None = None
     workload: Workload | None = None
     early_us: float | None = None
@@ -71,17 +73,18 @@ class Attempt:
     measurement: Measurement | None = None
     inspections: list[Inspection] = field(default_factory=list)
     refusals: list[str] = field(default_factory=list)
+    """The errors of the targets that gave no inspection."""
     outputs: Mapping[Any, Any] | None = None
     wrong: Mapping[Any, AnyArray] = field(default_factory=dict)
     """By output, a mask of the elements at fault."""
     error: Exception | None = None
-    rematch: Rematch | None = None
+    paired: PairedTiming | None = None
     differs_from: "Attempt | None" = None
     """The baseline, if the two gave other outputs side by side and it is not known as unsound."""
     soundness: Soundness | None = None
     trace: Trace | None = None
     gaps: list[str] = field(default_factory=list)
-    """Why a rematch, a soundness or a trace could not be had."""
+    """Why a paired timing, a soundness or a trace could not be had."""
 
     @property
     def status(self) -> str:
@@ -93,7 +96,7 @@ class Attempt:
 
     @property
     def result(self) -> Measurement | Inspection | None:
-        """Any one that says how the shader was built, and under which options."""
+        """Its measurement, or else an inspection: either tells how the shader was built."""
         return self.measurement or next(iter(self.inspections), None)
 
     @property
@@ -107,7 +110,7 @@ class Attempt:
 
     @cached_property
     def spirv_lines(self) -> list[Any]:
-        """The rows of its shader's. Each follow-up has them shown again."""
+        """The rows of `Shader.spirv_lines`, cached since each follow-up has them drawn again."""
         return list(self.shader.spirv_lines.itertuples()) if self.shader else []
 
     def holds(self, state: State) -> bool:
@@ -116,7 +119,7 @@ class Attempt:
         return self.state.source == state.source and state.edits.items() <= texts.items()
 
     def fail(self, fault: BaseException) -> None:
-        """The frames of a traceback would hold the attempt's memory on the device for ever."""
+        """Record the error, without its frames, which would hold device memory for ever."""
         self.error = fault if isinstance(fault, Exception) else RuntimeError(repr(fault))
         cause: BaseException | None = fault
         while cause is not None:
@@ -125,7 +128,7 @@ class Attempt:
                 cause.__traceback__ = None
             cause = cause.__context__
 
-    def shed(self) -> None:
+    def release(self) -> None:
         """Drop what is large, and of use only while the attempt is on screen."""
         self.workload, self.outputs, self.wrong, self.trace = None, None, {}, None
         vars(self).pop("spirv_lines", None)
@@ -185,7 +188,7 @@ def compile_shader(subject: Subject, attempt: Attempt) -> Shader:
 
 
 def build(subject: Subject, attempt: Attempt) -> None:
-    """Compile, and ask each target."""
+    """Compile the attempt's shader, and inspect it on each target."""
     shader, state = compile_shader(subject, attempt), attempt.state
     for target in state.targets or [default_inspector(state.device)]:
         try:
@@ -195,7 +198,7 @@ def build(subject: Subject, attempt: Attempt) -> None:
 
 
 def measure(subject: Subject, attempt: Attempt, sampled: Callable[[], None]) -> None:
-    """Check, and time. `sampled` is called once `early_us` is known."""
+    """Check the attempt's outputs, and time it. `sampled` is called once `early_us` is known."""
     shader, state = attempt.shader, attempt.state
     assert shader is not None
 

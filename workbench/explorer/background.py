@@ -12,19 +12,19 @@ from workbench.system.cancelling import Unwanted
 Task = Callable[[Unwanted], None]
 
 _EXIT_WAIT_S = 5.0
-_all: "weakref.WeakSet[Latest]" = weakref.WeakSet()
+_all: "weakref.WeakSet[LatestTaskQueue]" = weakref.WeakSet()
 
 
 @atexit.register
 def _finish_all() -> None:
-    """Python aborts if it shuts down while a thread is inside matplotlib's C++."""
+    """End every queue's task. Python aborts if it exits while a thread is in matplotlib's C++."""
     for each in list(_all):
         each.close()
     for each in list(_all):
         each.wait(_EXIT_WAIT_S)
 
 
-class Latest:
+class LatestTaskQueue:
     """Runs one task at a time. A task that is still waiting when another arrives is dropped.
 
     Tasks run under the options that were in force when this was made. `failed` is given what they
@@ -92,7 +92,7 @@ class Latest:
 
 
 def wait_for_all(waits: list[Callable[[float | None], bool]], timeout_s: float | None) -> bool:
-    """Each in turn, within one time limit."""
+    """Call each wait in turn, within one time limit. False if that ran out."""
     if timeout_s is None:
         return all(wait(None) for wait in waits)
     deadline = time.monotonic() + timeout_s

@@ -8,7 +8,7 @@ from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 from workbench.explorer.attempts import Attempt
-from workbench.explorer.standing import standing
+from workbench.explorer.relative_times import relative_time
 from workbench.explorer.state import State
 from workbench.inspection.differences import Diff
 from workbench.inspection.diffs import change
@@ -31,7 +31,7 @@ class AttemptDiff(Displayable):
 
     @property
     def source(self) -> str:
-        """Of every file that differs."""
+        """A unified diff of every file that differs."""
         diffs = _text_diffs(_texts(self._before), _texts(self._after))
         return "\n".join(f"=== {name}\n{diff}" for name, diff in diffs)
 
@@ -56,7 +56,7 @@ class AttemptDiff(Displayable):
         yield "status", self._before.status, self._after.status, None
         old, new = (each.measurement and each.measurement.median_us for each in both)
         if old or new:
-            yield "median_us", old, new, standing(self._after, self._before).brief or None
+            yield "median_us", old, new, relative_time(self._after, self._before).brief or None
         before, after = (_chosen(each.state) for each in both)
         for key in before | after:
             if str(before.get(key)) != str(after.get(key)):
@@ -67,24 +67,20 @@ class AttemptDiff(Displayable):
         for target, diff in self.targets.items():
             was, now = diff.before.figures, diff.after.figures
             for name in (each for each in was if was[each] is not None):
-                yield (
-                    f"{name} on {target}",
-                    was[name],
-                    now[name],
-                    change(name, was[name], now[name]),
-                )
+                old, new = was[name], now[name]
+                yield f"{name} on {target}", old, new, change(name, old, new)
 
     def _headline(self) -> str:
         return f"Attempt {self._before.number} to attempt {self._after.number}"
 
     def _notes(self) -> list[str]:
-        found = standing(self._after, self._before, f"attempt {self._before.number}")
-        return [found.sentences] * bool(found.said)
+        found = relative_time(self._after, self._before, f"attempt {self._before.number}")
+        return [found.sentences] if found.said else []
 
 
 def between_calls(before: Attempt, after: Attempt) -> dict[str, tuple[Any, Any]]:
-    """Two calls of `explore` may differ in what no state holds, such as defines and arguments."""
-    if before.sitting == after.sitting:
+    """What differed between the two calls of `explore`, such as defines and arguments."""
+    if before.session_id == after.session_id:
         return {}
     old, new = _used(before), _used(after)
     return {key: (old[key], new[key]) for key in old if key in new and old[key] != new[key]}
@@ -99,7 +95,7 @@ def _used(attempt: Attempt) -> dict[str, Any]:
 
 
 def changes_in(attempt: Attempt, start: State, includes: dict[str, str]) -> str:
-    """In a few words. `start` and `includes` are the shader as it was given."""
+    """How an attempt differs from the shader as given (`start`, `includes`), in a few words."""
     now = _texts(attempt)
     before = {name: text for name, text in {"": start.source, **includes}.items() if name in now}
     said = []

@@ -21,15 +21,17 @@ class ChangedOnDiskError(StoreError):
 
 
 class Documents:
+    """The known texts of the main file and its includes, to tell edits from changes on disk."""
+
     def __init__(self, recipe: Recipe) -> None:
         self.has_source = isinstance(recipe.content, str)
         self.path = os.path.realpath(recipe.path) if recipe.path and self.has_source else None
         self.source = recipe.content if isinstance(recipe.content, str) else ""
         self.is_gone = False
         self.includes: Texts = {}
-        """With every place where one was sought in vain."""
+        """The includes' texts, and None for every place where one was sought in vain."""
         self._unseen: set[str] = set()
-        """Those whose text on disk is someone else's, which no edit was made on."""
+        """The includes whose text on disk is someone else's, which no edit was made on."""
         self._written: Texts = {}
 
     def note(self, sought: Texts, edits: Mapping[str, str]) -> None:
@@ -107,7 +109,7 @@ def on_disk(path: str) -> str | None:
 
 
 def write_source(path: Path, text: str) -> None:
-    """A file that exists keeps its encoding, its line ends and its permissions."""
+    """Write a source file. One that exists keeps its encoding, line ends and permissions."""
     try:
         with reporting_failure(path, StoreError):
             old = path.read_bytes() if path.exists() else b""

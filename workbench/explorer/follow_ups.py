@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from workbench.compiler.sources import Overlay
 from workbench.errors import WorkbenchError, WrongAnswerError
-from workbench.explorer.attempts import Attempt, Rematch, shader_for, workload_of
-from workbench.explorer.standing import caveats, obstacle
+from workbench.explorer.attempts import Attempt, PairedTiming, shader_for, workload_of
+from workbench.explorer.relative_times import caveats, why_incomparable
 from workbench.explorer.state import OPTIONS
 from workbench.explorer.subjects import Subject
 from workbench.measure import profiling, ratios
@@ -29,13 +29,13 @@ class FollowUp(NamedTuple):
 
 
 def follow_ups(subject: Subject, attempt: Attempt, baseline: Attempt | None) -> list[FollowUp]:
-    """In the order in which they are wanted."""
+    """The steps that are still to be done for an attempt, the most wanted first."""
     steps = []
     if attempt.inspections:
         steps.append(FollowUp("Finding the lines' costs", partial(find_costs, attempt)))
-    if baseline is not None and _can_meet(attempt, baseline):
-        rematch = partial(_rematch, subject, attempt, baseline)
-        steps.append(FollowUp("Timing it beside the baseline", rematch))
+    if baseline is not None and _can_be_paired(attempt, baseline):
+        paired = partial(_time_side_by_side, subject, attempt, baseline)
+        steps.append(FollowUp("Timing it beside the baseline", paired))
     if attempt.state.observes and attempt.workload and attempt.status in _WORTH_OBSERVING:
         if attempt.soundness is None:
             sanitizing = partial(_sanitize, subject, attempt, attempt.workload)
@@ -50,17 +50,17 @@ def find_costs(attempt: Attempt) -> None:
         each.costs.if_possible()
 
 
-def _can_meet(attempt: Attempt, rival: Attempt) -> bool:
-    """Side by side, both run under one set of options, and on one problem."""
+def _can_be_paired(attempt: Attempt, rival: Attempt) -> bool:
+    """Whether two attempts can be timed side by side: under equal options, and on one problem."""
     new, old = attempt.measurement, rival.measurement
     if attempt is rival or attempt.workload is None or new is None or old is None:
         return False
     same_options = attempt.state.values(OPTIONS) == rival.state.values(OPTIONS)
-    return same_options and not obstacle(new, old) and not caveats(new, old)
+    return same_options and not why_incomparable(new, old) and not caveats(new, old)
 
 
-def _rematch(subject: Subject, attempt: Attempt, rival: Attempt) -> None:
-    """A machine's speed drifts over a day, and only this cancels that."""
+def _time_side_by_side(subject: Subject, attempt: Attempt, rival: Attempt) -> None:
+    """Time an attempt interleaved with its rival. Only that cancels a machine's drift."""
     workload, earlier = attempt.workload, rival.measurement
     assert workload is not None and earlier is not None
     try:
@@ -70,21 +70,21 @@ def _rematch(subject: Subject, attempt: Attempt, rival: Attempt) -> None:
         old = replace(workload_of(subject, rival.state, shader), name="the baseline")
         found = profiling.compare({0: old, 1: workload}, device=attempt.state.device)
     except WrongAnswerError as fault:
-        _blame(subject, attempt, rival, old, str(fault))
+        _note_mismatch(subject, attempt, rival, old, str(fault))
         return
     except WorkbenchError as fault:
         attempt.gaps.append(f"It was not timed beside the baseline. {fault}")
         return
     before, after = found.measurements.values()
     if before.checked and not after.checked and attempt.measurement and attempt.measurement.checked:
-        _blame(subject, attempt, rival, old, after.why_unchecked)
+        _note_mismatch(subject, attempt, rival, old, after.why_unchecked)
         return
     if before.provenance["launch"] == earlier.provenance["launch"]:
         ratio = ratios.paired_ratio(after.samples_us, before.samples_us)
-        attempt.rematch = Rematch(rival, ratio, found.margin)
+        attempt.paired = PairedTiming(rival, ratio, found.margin)
 
 
-def _blame(
+def _note_mismatch(
     subject: Subject, attempt: Attempt, rival: Attempt, workload: Workload, difference: str
 ) -> None:
     """Note that the two disagree. That counts against the attempt only if its rival is sound."""

@@ -15,7 +15,7 @@ import msgspec
 from msgspec.structs import replace
 
 from workbench.errors import WorkbenchError
-from workbench.explorer.attempts import Attempt, Rematch
+from workbench.explorer.attempts import Attempt, PairedTiming
 from workbench.explorer.documents import Texts
 from workbench.explorer.state import State
 from workbench.inspection.inspection import with_assembly_alone
@@ -36,36 +36,36 @@ Convert = Callable[[str], str]
 """Turns a path into the one that is stored, or back."""
 
 
-class Marks(msgspec.Struct, frozen=True):
-    """What tells that two explorers are of one shader. Any of them will do."""
+class ShaderIdentity(msgspec.Struct, frozen=True):
+    """What tells that two explorers are of one shader: its file, or else its source or cell."""
 
     path: str | None
     cell: str | None
     digest: str
 
-    def match(self, other: "Marks") -> bool:
+    def match(self, other: "ShaderIdentity") -> bool:
         if self.path or other.path:
             return self.path == other.path
         return self.digest == other.digest or bool(self.cell and self.cell == other.cell)
 
 
-class Desk(msgspec.Struct, kw_only=True):
-    """All of the work but its attempts."""
+class WorkRecord(msgspec.Struct, kw_only=True):
+    """The content of `work.json`: all of an explorer's work but its attempts."""
 
     format_version: int = FORMAT_VERSION
-    marks: Marks
+    marks: ShaderIdentity
     updated: str
     state: State
     source: str
     includes: Texts
-    """These two are the files that the edits in `state` were made on."""
+    """`source` and `includes` are the files' texts that the edits in `state` were made on."""
     attempts: Annotated[int, msgspec.Meta(le=_MOST_ATTEMPTS)]
     baseline: int | None
     is_pinned: bool = False
     """Whether the user chose that baseline."""
 
 
-class _RematchRecord(msgspec.Struct):
+class _PairedTimingRecord(msgspec.Struct):
     rival: int
     ratio: float
     low: float
@@ -77,6 +77,7 @@ class _AttemptRecord(msgspec.Struct, kw_only=True):
     history_version: int = HISTORY_VERSION
     """The results are records of a history file of this format."""
     sitting: str
+    """The attempt's `session_id`."""
     number: int
     created: str
     changes: str
@@ -88,21 +89,21 @@ class _AttemptRecord(msgspec.Struct, kw_only=True):
     measurement: dict[str, Any] | None
     inspections: list[dict[str, Any]]
     soundness: dict[str, Any] | None
-    rematch: _RematchRecord | None
+    rematch: _PairedTimingRecord | None
     differs_from: int | None = None
 
 
-Texted = TypeVar("Texted", Desk, _AttemptRecord)
+WithIncludes = TypeVar("WithIncludes", WorkRecord, _AttemptRecord)
 
 
-def desk_bytes(desk: Desk, relative: Convert) -> bytes:
-    """The content of `work.json`."""
-    content = plain(with_paths(desk, relative))
+def work_bytes(work: WorkRecord, relative: Convert) -> bytes:
+    """Encode a `work.json`, with its checksum."""
+    content = plain(with_paths(work, relative))
     content[_CHECKSUM] = _checksum(content)
     return json.dumps(content).encode()
 
 
-def read_desk(path: Path) -> Desk:
+def read_work(path: Path) -> WorkRecord:
     """What a `work.json` holds, with its paths as they are stored."""
     with open(path, "rb") as file:
         content = _bounded_json(file)
@@ -112,7 +113,7 @@ def read_desk(path: Path) -> Desk:
     stated = content.pop(_CHECKSUM, None) if isinstance(content, dict) else None
     if stated is not None and stated != _checksum(content):
         raise ValueError(f"{path.name} is damaged: its checksum does not match.")
-    return msgspec.convert(content, Desk)
+    return msgspec.convert(content, WorkRecord)
 
 
 def attempt_bytes(attempt: Attempt, relative: Convert) -> bytes:
@@ -127,7 +128,7 @@ def read_attempt(path: Path, absolute: Convert, earlier: dict[int, Attempt]) -> 
     return _attempt_from(with_paths(record, absolute), earlier)
 
 
-def with_paths(record: Texted, convert: Convert) -> Texted:
+def with_paths(record: WithIncludes, convert: Convert) -> WithIncludes:
     """The record with each path of an include converted."""
     edits = {convert(path): text for path, text in record.state.edits.items()}
     includes = {convert(path): text for path, text in record.includes.items()}
@@ -156,9 +157,9 @@ def _record_of(attempt: Attempt) -> _AttemptRecord:
     def stored(result: Any) -> Any:
         return result and result.to_record()
 
-    met = attempt.rematch
+    pair = attempt.paired
     return _AttemptRecord(
-        sitting=attempt.sitting,
+        sitting=attempt.session_id,
         number=attempt.number,
         created=attempt.created,
         changes=attempt.changes,
@@ -170,7 +171,7 @@ def _record_of(attempt: Attempt) -> _AttemptRecord:
         measurement=stored(attempt.measurement),
         inspections=[stored(with_assembly_alone(each)) for each in attempt.inspections],
         soundness=stored(attempt.soundness),
-        rematch=None if met is None else _RematchRecord(met.rival.number, *met.ratio, met.margin),
+        rematch=pair and _PairedTimingRecord(pair.rival.number, *pair.ratio, pair.margin),
         differs_from=attempt.differs_from.number if attempt.differs_from else None,
     )
 
@@ -183,13 +184,14 @@ def _attempt_from(record: _AttemptRecord, earlier: dict[int, Attempt]) -> Attemp
     if record.status != "ok":
         error = WorkbenchError(record.message)
         error.status = record.status
-    met, rematch = record.rematch, None
-    if met is not None and met.rival in earlier:
-        rematch = Rematch(earlier[met.rival], Ratio(met.ratio, met.low, met.high), met.margin)
+    paired = None
+    if (pair := record.rematch) and pair.rival in earlier:
+        ratio = Ratio(pair.ratio, pair.low, pair.high)
+        paired = PairedTiming(earlier[pair.rival], ratio, pair.margin)
     return Attempt(
-        rematch=rematch,
+        paired=paired,
         differs_from=earlier.get(record.differs_from or 0),
-        sitting=record.sitting,
+        session_id=record.sitting,
         number=record.number,
         created=record.created,
         changes=record.changes,

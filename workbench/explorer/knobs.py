@@ -35,6 +35,8 @@ _LITERAL = "literal"
 
 
 class Knob(NamedTuple):
+    """One value that the user can set, and what its control needs to show it."""
+
     group: str
     key: str | int
     value: Any
@@ -63,7 +65,7 @@ def typed(text: str, kind: str) -> Any:
 
 
 def knobs_of(subject: Subject, shader: Shader | None, state: State) -> list[Knob]:
-    """A setting always has a knob, even if the source has lost its use for it."""
+    """All that can be set, with its value. A setting keeps its knob if the source loses it."""
     found = [*(_of_shader(subject, shader) if shader else ()), *_fixed(subject)]
     knobs = {(each.group, each.key): each for each in found}
     for each in state.settings:

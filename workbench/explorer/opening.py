@@ -9,7 +9,7 @@ from workbench.captures.capture import Capture
 from workbench.device.devices import DeviceChoice, choose
 from workbench.errors import ArgumentError
 from workbench.explorer import subjects
-from workbench.explorer.keeping import Shelf
+from workbench.explorer.kept_work import WorkStore
 from workbench.explorer.state import State
 from workbench.explorer.subjects import Subject
 from workbench.explorer.widgets.cells import in_cell
@@ -129,8 +129,8 @@ def explorer_for(
         device=choose(device, options.current()).choice,
         targets=(targets,) if isinstance(targets, str) else tuple(targets),
     )
-    shelf, keep = None, in_kernel() if keep is None else keep
+    store, keep = None, in_kernel() if keep is None else keep
     if keep:
         root = Path(working_folder(), _KEPT_IN if keep is True else user_path(keep))
-        shelf = Shelf(root, recipe.name, recipe.path, cell_id(), digest(repr(recipe.content)))
-    return Explorer(subject, state, choices or {}, shelf, watch, saved)
+        store = WorkStore(root, recipe.name, recipe.path, cell_id(), digest(repr(recipe.content)))
+    return Explorer(subject, state, choices or {}, store, watch, saved)

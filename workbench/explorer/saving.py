@@ -14,7 +14,7 @@ from workbench.explorer.state import BUILD, CONSTANTS, DEFINES, GEOMETRY, PARAME
 
 def save_as(session: Session, path: Path) -> Path:
     """Write the newest state's shader, whether or not it has been tried. No other file changes."""
-    attempt = Attempt(state=session.state, sitting=session.sitting)
+    attempt = Attempt(state=session.state, session_id=session.runner.session_id)
     with attempts.options_of(attempt.state):
         try:
             shader = attempts.compile_shader(session.subject, attempt)

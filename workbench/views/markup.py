@@ -73,7 +73,7 @@ def tag(name: str, text: Any, css: str = "") -> Markup:
 
 
 def notes(texts: Iterable[str]) -> Markup:
-    return Markup("").join(note(text, "wb-note") for text in texts)
+    return Markup("").join(note(text, "wb-note") for text in texts if text)
 
 
 def note(text: str, css: str = "") -> Markup:

@@ -11,7 +11,7 @@ from workbench.explorer import subjects
 from workbench.explorer.opening import explorer_for
 from workbench.explorer.widgets.base import error_html, row, tabs
 from workbench.explorer.widgets.host import ExplorerHost
-from workbench.explorer.widgets.sheet import Sheet
+from workbench.explorer.widgets.pane import HtmlPane
 from workbench.results.result import Displayable, duration
 from workbench.views import figures, markup, plots
 from workbench.workload.workload import WorkloadSpec
@@ -36,13 +36,13 @@ class CaptureView(ExplorerHost):
         self._shader = widgets.Dropdown(description="Shader", options=names)
         self._index = widgets.Dropdown(description="Dispatch")
         self._explore = self._button("Explore", self.open_explorer)
-        self._detail = Sheet()
+        self._detail = HtmlPane()
         pages = {
             "By shader": _summary(capture, ranking),
             "By label": markup.table(capture.labels, _RANKED),
             "Timeline": figures.svg(plots.plot_timeline, capture),
         }
-        shown = tabs({title: Sheet(each) for title, each in pages.items()})
+        shown = tabs({title: HtmlPane(each) for title, each in pages.items()})
         choosing = row(self._shader, self._index, self._explore)
         self._lay_out(shown, choosing, self._prompt, self._detail)
         self._shader.observe(self._guarded(self._offer), "value")
@@ -69,11 +69,14 @@ class CaptureView(ExplorerHost):
             self._detail.show(error_html(fault))
 
     def _offer(self) -> None:
-        """The shader's dispatches: those with data first, and then the longest."""
+        """List the chosen shader's dispatches: those with data first, and then the longest."""
         own = self._frame[self._frame["shader"] == self._shader.value]
         own = own.sort_values(["has_data", "time_us"], ascending=False).head(_OFFERED)
         self._index.options = [
-            (f"{r.Index}: {duration(r.time_us)}{', with data' * r.has_data}  {r.label}", r.Index)
+            (
+                f"{r.Index}: {duration(r.time_us)}{', with data' if r.has_data else ''}  {r.label}",
+                r.Index,
+            )
             for r in own.itertuples()
         ]
         self._index.index = 0 if len(own) else None

@@ -18,7 +18,7 @@ from workbench.explorer.widgets.base import FIRST_RESULT_S, error_html, row
 from workbench.explorer.widgets.cells import in_cell
 from workbench.explorer.widgets.explorer import Explorer
 from workbench.explorer.widgets.host import ExplorerHost
-from workbench.explorer.widgets.sheet import Sheet
+from workbench.explorer.widgets.pane import HtmlPane
 from workbench.inspection.inspecting import available_inspector, inspector_label
 from workbench.inspection.probing import inspectors
 from workbench.inspection.survey import SurveyRow, survey
@@ -51,7 +51,7 @@ class Browser(ExplorerHost):
         super().__init__()
         self._source, self._page = source, 0
         self._chosen: int | None = None
-        self._inspecting, self._describing = self._lane(), self._lane()
+        self._inspecting, self._describing = self._task_queue(), self._task_queue()
         self._list()
         self.search = widgets.Text(description="Filter", placeholder="words to look for")
         self._sort = widgets.Dropdown(
@@ -63,7 +63,7 @@ class Browser(ExplorerHost):
             description="Statistics from", options=list(names), value=target or _NO_TARGET
         )
         self._count, self._progress = widgets.Label(), widgets.Label()
-        self._table, self._detail = Sheet(picked=self._choose), Sheet()
+        self._table, self._detail = HtmlPane(picked=self._choose), HtmlPane()
         self._stop = self._button("Stop", self.stop)
         self._explore = self._button("Open in the explorer", self._open_chosen)
         self._explore.disabled = True
@@ -90,7 +90,7 @@ class Browser(ExplorerHost):
 
     @property
     def frame(self) -> Any:
-        """With a target, it has the statistics that are known so far."""
+        """The shaders that pass the filter, in order, with any statistics known so far."""
         frame, target = self._filtered(), self._target.value
         if target != _NO_TARGET:
             columns = (*_FIGURES, "message", "warning")
@@ -146,7 +146,7 @@ class Browser(ExplorerHost):
         self._found: dict[tuple[str, int], SurveyRow] = {}
 
     def _shader(self, name: str) -> Shader:
-        """A registry remembers a library's shader, also after its file has changed."""
+        """A shader as its file is now. The registry would give the one that it remembers."""
         entry = entry_of(self._source, name)
         return built(Shader, entry.recipe()) if entry.listed else entry.get()
 
@@ -161,7 +161,7 @@ class Browser(ExplorerHost):
         return f"{library}/{name}" if library and isinstance(self._source, Registry) else str(name)
 
     def _turn(self, pages: int | None) -> None:
-        """None is back to the first page."""
+        """Turn by so many pages, or with None to the first, and find the statistics to show."""
         is_by_figure = self._sort.value in _FIGURES
         if is_by_figure and self._target.value == _NO_TARGET:
             if (usual := available_inspector()) is None:

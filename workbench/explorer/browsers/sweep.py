@@ -17,7 +17,7 @@ from workbench.explorer.widgets.base import FIRST_RESULT_S, error_html, offer, r
 from workbench.explorer.widgets.cells import in_cell
 from workbench.explorer.widgets.explorer import Explorer
 from workbench.explorer.widgets.host import ExplorerHost
-from workbench.explorer.widgets.sheet import Sheet
+from workbench.explorer.widgets.pane import HtmlPane
 from workbench.inspection.inspecting import available_inspector
 from workbench.inspection.targets import find_target
 from workbench.system.cancelling import Unwanted, cancelled_when
@@ -26,7 +26,7 @@ from workbench.views import figures, markup, sweep_plots
 from workbench.workload.problems import fixed_expect
 from workbench.workload.snapshots import Snapshots
 
-_ROWS_SHOWN, _ROWS_AT_REST = 200, 10
+_ROWS_SHOWN, _STATIC_ROWS = 200, 10
 _REDRAW_S = 0.7
 _RANKED = "best first"
 _ALWAYS = ("status", "median_us", "registers", "spills", "device", "message")
@@ -40,11 +40,11 @@ class SweepView(ExplorerHost):
         super().__init__()
         self.result = result
         self.error: Exception | None = None
-        self._sweeping, self._drawing = self._lane(), self._lane()
+        self._sweeping, self._drawing = self._task_queue(), self._task_queue()
         self._is_running = self._is_stopped = self._has_own_row = False
         self._drawn = 0.0
         self._bar = widgets.IntProgress(max=1, layout={"width": "300px"})
-        self._count, self._headline = widgets.Label(), Sheet()
+        self._count, self._headline = widgets.Label(), HtmlPane()
         self._progress = row(self._bar, self._count, self._button("Stop", self.stop))
         self._progress.layout.display = "none"
         self._x, self._y, self._device, self._sort = (
@@ -52,7 +52,7 @@ class SweepView(ExplorerHost):
         )
         self._descending = widgets.Checkbox(description="descending", indent=False)
         self._row = widgets.BoundedIntText(description="Row", max=10**7, layout={"width": "130px"})
-        self._pages = [Sheet(picked=self._picked) for _ in range(3)]
+        self._pages = [HtmlPane(picked=self._picked) for _ in range(3)]
         self._tabs = tabs(
             {
                 "Heat map": widgets.VBox([row(self._x, self._y, self._device), self._pages[0]]),
@@ -61,7 +61,7 @@ class SweepView(ExplorerHost):
             }
         )
         opener = self._button("Open in the explorer", lambda: self.open_row(self._row.value))
-        hint = Sheet(markup.notes(["Or click a cell, a point or a row."]))
+        hint = HtmlPane(markup.notes(["Or click a cell, a point or a row."]))
         opening = row(self._row, opener, hint)
         self._lay_out(self._headline, self._progress, self._tabs, opening, self._prompt)
         for control in (self._x, self._y, self._device, self._sort, self._descending):
@@ -169,7 +169,7 @@ class SweepView(ExplorerHost):
         self._drawn = time.monotonic()
 
     def _preset_row(self, result: Sweep) -> None:
-        """That of `.best`, until the user names another."""
+        """Put the best row in the box, until the user names another."""
         self._has_own_row |= self._row.value != self._preset
         best = result.ledger.winner_on(self._device.value)
         if best is not None and not self._has_own_row:
@@ -194,8 +194,8 @@ class SweepView(ExplorerHost):
     def _summary(self) -> Markup:
         result, failure = self.result, error_html(self.error) if self.error else Markup("")
         if not result:
-            ended = "The sweep was stopped, with no rows." * self._is_stopped
-            return failure or markup.notes([ended or "The sweep has no rows yet."])
+            said = "was stopped, with no rows" if self._is_stopped else "has no rows yet"
+            return failure or markup.notes([f"The sweep {said}."])
         if self._is_running:
             return markup.tag("div", f"So far. {result.headline}", "wb-heading wb-note")
         headline = markup.tag("div", result.headline, "wb-headline")
@@ -209,11 +209,11 @@ class SweepView(ExplorerHost):
         if not result:
             return self._summary()
         plot = "" if self._is_running else figures.svg(sweep_plots.plot_heatmap, result)
-        return self._summary() + plot + markup.table(_narrow(result.table, result), _ROWS_AT_REST)
+        return self._summary() + plot + markup.table(_narrow(result.table, result), _STATIC_ROWS)
 
 
 def _narrow(table: Any, result: Sweep, sorted_by: Any = None) -> Any:
-    """Few enough columns for a laptop. Any other appears when the table is sorted by it."""
+    """The table with few enough columns for a laptop, and the one that it is sorted by."""
     keys = result.ledger.keys
     wanted = {*keys, *_ALWAYS, sorted_by}
     if len(keys) <= _FEW_KEYS:

@@ -12,11 +12,14 @@ from IPython.display import DisplayHandle, display
 from markupsafe import Markup
 
 from workbench.errors import WorkbenchError
-from workbench.explorer.background import Latest
+from workbench.explorer.background import LatestTaskQueue
+from workbench.explorer.widgets.pane import HtmlPane
 from workbench.explorer.widgets.scripts import PageScript, static_file
-from workbench.explorer.widgets.sheet import Sheet
 from workbench.registries.entries import cell_id
 from workbench.views import markup
+
+Guard = Callable[[Callable[[], Any]], Callable[..., None]]
+"""Turns an action into a widget's callback that shows its faults, as `guarded` does."""
 
 FIRST_RESULT_S = 5.0
 _GONE = "This view has lost its kernel. Run its cell again."
@@ -30,8 +33,8 @@ _HIDE_DEAD_WIDGET = (
 class Prompt(widgets.VBox):
     """Something to read or to answer. It takes no room while it has nothing to say."""
 
-    def __init__(self, guarded: Callable[[Callable[[], Any]], Callable[..., None]]) -> None:
-        self._guarded, self.text, self._buttons = guarded, Sheet(), row()
+    def __init__(self, guarded: Guard) -> None:
+        self._guarded, self.text, self._buttons = guarded, HtmlPane(), row()
         super().__init__([self.text, self._buttons])
         self.add_class("wb-prompt")
         self.dismiss()
@@ -43,7 +46,7 @@ class Prompt(widgets.VBox):
         field: Any = None,
         refusal: str = "Close",
     ) -> None:
-        """Any answer dismisses the prompt before it acts. `field` stands before the buttons."""
+        """Show `said` over `field` and a button for each answer, which dismisses it and acts."""
 
         def answering(action: Callable[[], Any]) -> Callable[..., None]:
             def answer() -> None:
@@ -79,7 +82,7 @@ class View(widgets.VBox):
     """That copy's HTML, which static/view.js stores in a notebook that has been reopened."""
 
     def __init__(self) -> None:
-        self._lanes: list[Latest] = []
+        self._queues: list[LatestTaskQueue] = []
         self._copies: list[DisplayHandle] = []
         self._copy_numbers, self._copy_sent = itertools.count(1), 0
         self._copy_lock = threading.Lock()
@@ -95,8 +98,8 @@ class View(widgets.VBox):
 
     def close(self) -> None:
         """End the view's work, and take it off the page."""
-        for lane in self._lanes:
-            lane.close()
+        for queue in self._queues:
+            queue.close()
         close_all(*self.children, self.layout)
         super().close()
 
@@ -119,10 +122,10 @@ class View(widgets.VBox):
         """Update this view's static copy whenever `child` updates its own."""
         child._parent = self
 
-    def _lane(self) -> Latest:
-        """For work in the background, which ends with the view."""
-        self._lanes.append(Latest(self._failed))
-        return self._lanes[-1]
+    def _task_queue(self) -> LatestTaskQueue:
+        """A new queue for work in the background, which is closed with the view."""
+        self._queues.append(LatestTaskQueue(self._failed))
+        return self._queues[-1]
 
     def _guarded(self, action: Callable[[], Any]) -> Callable[..., None]:
         return guarded(action, self._failed)
@@ -137,7 +140,7 @@ class View(widgets.VBox):
         raise NotImplementedError
 
     def _await_first_result(self) -> None:
-        """For up to `FIRST_RESULT_S`."""
+        """Wait up to `FIRST_RESULT_S` for something to put in the static copy."""
 
     def _copy_body(self) -> Markup:
         """What the static copy shows."""
@@ -191,7 +194,7 @@ def guarded(action: Callable[[], Any], failed: Callable[[Exception], None]) -> C
 
 
 def row(*children: Any) -> Any:
-    """Side by side, wrapping in a narrow window."""
+    """A box of widgets side by side, which wraps in a narrow window."""
     return widgets.HBox(children, layout={"flex_flow": "row wrap", "align_items": "center"})
 
 
@@ -206,7 +209,7 @@ def tabs(pages: Mapping[str, Any]) -> Any:
 
 
 def offer(dropdown: Any, choices: list[Any], default: Any) -> None:
-    """Change what can be chosen. What was chosen stays so, if it can."""
+    """Set a dropdown's choices. What was chosen stays so, if it is still among them."""
     if list(dropdown.options) != choices:
         before = dropdown.value
         with dropdown.hold_sync():
@@ -215,7 +218,7 @@ def offer(dropdown: Any, choices: list[Any], default: Any) -> None:
 
 
 def close_all(*parts: Any) -> None:
-    """A widget that is not closed lives as long as the kernel, and so do all its parts."""
+    """Close widgets and all their parts. One that is not closed lives as long as the kernel."""
     for each in parts:
         for part in _within(each):
             part.close()
@@ -229,7 +232,7 @@ def _within(widget: Any) -> Iterator[Any]:
 
 
 def _send_again(widget: Any) -> None:
-    """Repeats while another thread changes the widget, so that the newest state is sent last."""
+    """Send a widget's state to the page, and again if another thread changed it meanwhile."""
     sent = None
     while (state := widget.get_state()) != sent:
         widget.send_state()

@@ -17,7 +17,7 @@ _cells: dict[View, tuple[Any, int]] = {}
 
 
 def in_cell(make: Callable[[], AnyView]) -> AnyView:
-    """The views of the cell's earlier runs are closed before this one is made."""
+    """Make a view that belongs to the running cell, after closing those of its earlier runs."""
     if (cell := current_cell()) is None:
         return make()
     _listen(get_ipython())

@@ -15,7 +15,7 @@ from workbench.explorer import state as groups
 from workbench.explorer.knobs import Knob
 from workbench.explorer.session import Session
 from workbench.explorer.state import Setting, State
-from workbench.explorer.widgets.base import button, close_all, row
+from workbench.explorer.widgets.base import Guard, button, close_all, row
 from workbench.explorer.widgets.fields import ValueBox
 from workbench.inspection.probing import inspectors
 from workbench.views import markup
@@ -34,19 +34,16 @@ _OTHERS = {groups.BUILD: "Build", groups.OPTIONS: "Options"}
 @dataclass
 class _Control:
     knob: Knob
-    """With the value that the widget was last known to have."""
+    """It holds the value that the widget was last known to have."""
     widget: Any
     box: Any
 
 
 class Controls:
-    """`strip` has the shader's own knobs, and `settings` all else."""
+    """The widgets that edit a state's settings: the shader's in `strip`, others in `settings`."""
 
     def __init__(
-        self,
-        session: Session,
-        choices: Mapping[Any, Iterable[Any]],
-        guarded: Callable[[Callable[[], Any]], Callable[..., None]],
+        self, session: Session, choices: Mapping[Any, Iterable[Any]], guarded: Guard
     ) -> None:
         self._session, self._guarded = session, guarded
         self._choices = {key: tuple(values) for key, values in choices.items()}
@@ -90,7 +87,7 @@ class Controls:
                     control = self._controls[name] = old.pop(name)
                     _update(control, knob)
                 else:
-                    control = self._controls[name] = self._made(knob)
+                    control = self._controls[name] = self._new_control(knob)
                 (control.box.add_class if name in by_hand else control.box.remove_class)("wb-set")
         for group, members in self._rows.items():
             members.children = [c.box for c in self._controls.values() if c.knob.group == group]
@@ -98,7 +95,7 @@ class Controls:
         close_all(*(each.box for each in old.values()))
 
     def follow_places(self, state: State) -> None:
-        """Kept work may name a device or a target that is not here. The attempt then says so."""
+        """Show the state's device and targets, also those of kept work that are not here."""
         offered = {
             "device": [*self._devices, state.device],
             "targets": [*self._targets, *state.targets],
@@ -111,7 +108,7 @@ class Controls:
 
     @contextmanager
     def _muted(self) -> Iterator[None]:
-        """Only this thread's own assignments. The user's arrive on another."""
+        """Ignore the changes that this thread makes to widgets. The user's arrive on another."""
         self._own.is_setting = True
         try:
             yield
@@ -129,10 +126,11 @@ class Controls:
 
     def _with_choices(self, knob: Knob) -> Knob:
         choices = self._choices.get(knob.key, knob.choices)
-        missing = (knob.value,) * bool(choices and knob.value not in choices)
-        return knob._replace(choices=(*choices, *missing))
+        if choices and knob.value not in choices:
+            choices = (*choices, knob.value)
+        return knob._replace(choices=choices)
 
-    def _made(self, knob: Knob) -> _Control:
+    def _new_control(self, knob: Knob) -> _Control:
         tip = f"{knob.key}: {knob.tip}" if knob.tip else str(knob.key)
         shared = {"description": str(knob.key), "value": knob.value, "tooltip": tip}
         if knob.choices:

@@ -11,7 +11,7 @@ import ipywidgets as widgets
 import traitlets
 
 from workbench.explorer.documents import Documents
-from workbench.explorer.keeping import Shelf
+from workbench.explorer.kept_work import WorkStore
 from workbench.explorer.state import State
 from workbench.explorer.widgets.scripts import PageScript, static_file
 
@@ -38,7 +38,7 @@ class Editor(widgets.VBox):
     files = traitlets.Any(()).tag(sync=True)
     marks = traitlets.Dict().tag(sync=True)
     listing = traitlets.Dict().tag(sync=True)
-    """These two are made in gutter.py."""
+    """`marks` and `listing` are made in gutter.py."""
     draft_names = traitlets.List(traitlets.Unicode()).tag(sync=True)
     """The browser stores text that the kernel has not got under these names. It offers that text
     to a later editor in the same notebook that has any of them."""
@@ -49,17 +49,17 @@ class Editor(widgets.VBox):
         can_edit: bool,
         lock: AbstractContextManager[Any],
         save: Callable[[], None],
-        shelf: Shelf | None,
+        store: WorkStore | None,
     ) -> None:
         """Whoever sets a synchronised trait holds `lock`."""
-        names = _draft_names(shelf) if shelf and can_edit else []
+        names = _draft_names(store) if store and can_edit else []
         super().__init__(value=source, disabled=not can_edit, draft_names=names)
         self.children = [_EditorScript(self)]
         self._lock, self._save = lock, save
         self.on_msg(lambda _editor, message, _buffers: self._receive(message))
 
     def _receive(self, message: dict[str, Any]) -> None:
-        """The answer goes out together with all that the message has changed."""
+        """Act on a message from the page. The answer goes out with all that it has changed."""
         with self._lock, self.hold_sync():
             if message.get("key") == MAIN:
                 self.value = message["text"]
@@ -70,7 +70,7 @@ class Editor(widgets.VBox):
             self.heard = message["id"]
 
     def list_files(self, name: str, documents: Documents, state: State) -> None:
-        """`saved` is None where there is no file."""
+        """Set `files`, which the page has a tab for. `saved` is None where there is no file."""
         path = documents.path
         title = PurePath(path).name if path else name if documents.has_source else "no source"
         saved = None if documents.is_gone else documents.source
@@ -85,12 +85,12 @@ class Editor(widgets.VBox):
         self.files = files
 
 
-def _draft_names(shelf: Shelf) -> list[str]:
-    """Two shaders share a name exactly if one is offered the other's kept work."""
-    place, marks = os.path.realpath(shelf.folder.parent), shelf.marks
-    if marks.path:
-        return [f"{place} file {marks.path}"]
-    names = [f"{place} source {marks.digest}"]
-    if marks.cell:
-        names.append(f"{place} cell {marks.cell}")
+def _draft_names(store: WorkStore) -> list[str]:
+    """The editor's `draft_names`. Shaders share one if each is offered the other's kept work."""
+    place, identity = os.path.realpath(store.folder.parent), store.identity
+    if identity.path:
+        return [f"{place} file {identity.path}"]
+    names = [f"{place} source {identity.digest}"]
+    if identity.cell:
+        names.append(f"{place} cell {identity.cell}")
     return names

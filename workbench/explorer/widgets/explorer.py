@@ -16,22 +16,21 @@ from workbench.errors import ArgumentError, StoreError
 from workbench.explorer.attempts import Attempt
 from workbench.explorer.background import wait_for_all
 from workbench.explorer.differences import AttemptDiff
-from workbench.explorer.keeping import Shelf
+from workbench.explorer.kept_work import WorkStore
 from workbench.explorer.knobs import knobs_of
 from workbench.explorer.saving import save_as
 from workbench.explorer.script import python_for
 from workbench.explorer.session import Session
 from workbench.explorer.state import State
 from workbench.explorer.subjects import Subject
-from workbench.explorer.watching import watch
 from workbench.explorer.widgets import gutter, heading, panels, questions
 from workbench.explorer.widgets.base import FIRST_RESULT_S, Prompt, View, error_html, row, tabs
 from workbench.explorer.widgets.controls import TYPING_S, Controls
 from workbench.explorer.widgets.editor import Editor
 from workbench.explorer.widgets.history_page import HistoryPage, history_frame
+from workbench.explorer.widgets.pane import HtmlPane
 from workbench.explorer.widgets.report import why_not_the_newest, write_explorer_report
 from workbench.explorer.widgets.save_prompt import SavePrompt
-from workbench.explorer.widgets.sheet import Sheet
 from workbench.inspection.inspection import Inspection
 from workbench.measure.measurement import Measurement
 from workbench.results.result import make_frame
@@ -52,36 +51,36 @@ class Explorer(View):
         subject: Subject,
         state: State,
         choices: Mapping[Any, Iterable[Any]],
-        shelf: Shelf | None,
+        store: WorkStore | None,
         watches: bool,
         saved: Callable[[], None] | None,
     ) -> None:
         super().__init__()
         self._context = contextvars.copy_context()
-        self._session = session = Session(subject, state, shelf, self._moved, self._failed)
+        self._session = session = Session(subject, state, store, self._changed, self._failed)
         session.saved = saved or session.saved
-        self._marking, self._drawing = self._lane(), self._lane()
-        self._revision = self._news = 0
+        self._marking, self._drawing = self._task_queue(), self._task_queue()
+        self._revision = self._updates = 0
         self._scripted: tuple[State, Attempt | None] | None = None
         """The state and the good attempt that `_script` speaks of. It goes when they do."""
         self._controls = Controls(session, choices, self._guarded)
-        can_edit, save = session.documents.has_source, self._guarded(self._save)
-        self._editor = Editor(state.source, can_edit, session.lock, save, shelf)
+        self._saving = SavePrompt(session, lambda path: self.save_as(path, overwrite=True))
+        can_edit = session.documents.has_source
+        self._editor = Editor(
+            state.source, can_edit, session.lock, self._guarded(self._saving.save), store
+        )
         self._editor.observe(lambda change: self._typed(source=change.new), "value")
         self._editor.observe(lambda change: self._typed(edits=change.new), "edits")
         self._editor.observe(lambda _: self._marking.submit(self._mark), "shown")
-        self._heading, self._messages = Sheet().add_class("wb-grow"), Sheet()
+        self._heading, self._messages = HtmlPane().add_class("wb-grow"), HtmlPane()
         self._offer, self._script = Prompt(self._guarded), Prompt(self._guarded)
-        self._saving = SavePrompt(session, lambda path: self.save_as(path, overwrite=True))
-        self._pages = {title: Sheet() for title in panels.PANELS}
+        self._pages = {title: HtmlPane() for title in panels.PANELS}
         self._history = HistoryPage(session, self._guarded, self._redraw)
         settings = self._controls.settings
         self._tabs = tabs({**self._pages, "History": self._history, "Settings": settings})
         self._tabs.observe(self._redraw, "selected_index")
-        self._stop, self._reset = (
-            self._button("Stop", self.stop),
-            self._button("Reset all", self.reset),
-        )
+        self._stop = self._button("Stop", self.stop)
+        self._reset = self._button("Reset all", self.reset)
         self._path = widgets.Text(f"{subject.recipe.name}-report.html", layout={"width": "220px"})
         actions = row(
             self._button("Pin as baseline", self._pin_or_say_why_not),
@@ -107,7 +106,7 @@ class Explorer(View):
         questions.offer_kept_work(self._offer, session)
         if watches:
             session.reload(session.documents.changes())
-            watch(session, self._lane())
+            session.watch(self._task_queue())
         else:
             session.change(lambda state: state)
 
@@ -119,22 +118,22 @@ class Explorer(View):
 
     @property
     def shader(self) -> Shader | None:
-        return good.shader if (good := self._session.good) else None
+        return good.shader if (good := self._session.log.good) else None
 
     @property
     def measurement(self) -> Measurement | None:
-        return good.measurement if (good := self._session.good) else None
+        return good.measurement if (good := self._session.log.good) else None
 
     @property
     def inspections(self) -> list[Inspection]:
         """While no attempt has been good, those of the newest that compiled."""
-        attempt = self._session.good or self._session.compiled
+        attempt = self._session.log.good or self._session.log.compiled
         return list(attempt.inspections) if attempt else []
 
     @property
     def error(self) -> Exception | None:
         """Why the newest attempt failed, if it did."""
-        return latest.error if (latest := self._session.latest) else None
+        return latest.error if (latest := self._session.log.latest) else None
 
     @property
     def frame(self) -> DataFrame:
@@ -150,12 +149,12 @@ class Explorer(View):
 
     @property
     def history(self) -> DataFrame:
-        return history_frame(self._session.attempts.values())
+        return history_frame(self._session.log.attempts.values())
 
     @property
     def has_unkept_work(self) -> bool:
         """Whether closing it would lose changes or attempts."""
-        return self._session.has_unkept_work
+        return self._session.autosave.has_unkept_work
 
     def wait(self, timeout_s: float | None = None, *, views: bool = True) -> bool:
         """Wait until the newest change has its result. False if the time ran out.
@@ -179,13 +178,13 @@ class Explorer(View):
         """Make the newest attempt, or one in `history`, the baseline. It must have worked."""
         session = self._session
         with session.lock:
-            if attempt is None and session.is_pending:
+            if attempt is None and session.runner.is_pending:
                 raise ArgumentError("The newest change has no result yet. Pin it once it has one.")
-            session.pin(session.latest if attempt is None else session.attempt(attempt))
+            session.pin(session.log.latest if attempt is None else session.log.numbered(attempt))
 
     def restore(self, attempt: int) -> None:
         """Bring back the source, the includes and the settings of an attempt in `history`."""
-        self._session.restore(self._session.attempt(attempt))
+        self._session.restore(self._session.log.numbered(attempt))
 
     def reset(self) -> None:
         """Drop every value that was set by hand. A sweep's row gets its own back."""
@@ -193,13 +192,13 @@ class Explorer(View):
 
     def diff(self, before: int, after: int) -> AttemptDiff:
         """How two attempts in `history` differ."""
-        return AttemptDiff(self._session.attempt(before), self._session.attempt(after))
+        return AttemptDiff(self._session.log.numbered(before), self._session.log.numbered(after))
 
     def resume(self) -> bool:
         """Take up the newest kept work on this shader. False if there is none."""
-        if not self._session.offers:
+        if not self._session.autosave.offers:
             return False
-        self._session.resume(self._session.offers[0])
+        self._session.resume(self._session.autosave.offers[0])
         self._offer.dismiss()
         return True
 
@@ -235,48 +234,49 @@ class Explorer(View):
         self._session.close()
 
     def _current(self) -> Attempt:
-        if self._session.good is None:
+        if self._session.log.good is None:
             raise ArgumentError(f"There is no good result yet. {self.error or ''}")
-        return self._session.good
+        return self._session.log.good
 
     def _typed(self, **texts: Any) -> None:
         self._guarded(lambda: self._session.write(texts, TYPING_S))()
 
-    def _moved(self) -> None:
+    def _changed(self) -> None:
         with self._session.lock:
             self._context.copy().run(self._guarded(self._follow))
 
     def _follow(self) -> None:
-        """Only what is quick to show. The rest is drawn in the background."""
+        """Bring the widgets up to date. What is slow to draw is drawn in the background."""
         session, editor, state = self._session, self._editor, self._session.state
         with editor.hold_sync():
             editor.value, editor.edits = state.source, state.edits
             editor.list_files(session.subject.recipe.name, session.documents, state)
-        if self._revision != session.revision:
-            self._revision = session.revision
+        if self._revision != session.working.revision:
+            self._revision = session.working.revision
             self._controls.follow_places(state)
             if self._open_tab() == "History":  # Resuming gives the attempts other numbers.
                 self._redraw()
-        shader = session.compiled.shader if session.compiled else session.subject.shader
+        shader = session.log.compiled.shader if session.log.compiled else session.subject.shader
         knobs = knobs_of(session.subject, shader, state)
         self._controls.follow(knobs, state)
         self._heading.show(heading.heading(session))
         self._messages.show(heading.messages(session, knobs))
-        self._stop.disabled = not session.activity
+        self._stop.disabled = not session.runner.activity
         self._reset.disabled = repr(state.settings) == repr(session.subject.settings)
-        if self._scripted != (state, session.good):
+        if self._scripted != (state, session.log.good):
             self._script.dismiss()
         self._saving.follow(state)
-        if self._news != session.news:
-            self._news = session.news
+        if self._updates != session.log.updates:
+            self._updates = session.log.updates
             self._marking.submit(self._mark)
-        if not session.is_pending:
+        if not session.runner.is_pending:
             self._redraw()
 
     def _mark(self, _superseded: object) -> None:
+        """Give the editor its gutter's marks and its listing."""
         session, editor, recipe = self._session, self._editor, self._session.subject.recipe
-        compiled = session.compiled
-        newest = compiled if compiled and not compiled.number else session.latest
+        compiled = session.log.compiled
+        newest = compiled if compiled and not compiled.number else session.log.latest
         if editor.shown not in (names := gutter.listing_names(compiled)) and compiled:
             editor.shown = names[0]
         marks = gutter.marks_of(newest, recipe.path or recipe.name, editor.shown) if newest else {}
@@ -291,7 +291,7 @@ class Explorer(View):
         return str(self._tabs.titles[self._tabs.selected_index or 0])
 
     def _draw(self, _superseded: object) -> None:
-        """Only the open tab is drawn."""
+        """Draw the open tab, and no other."""
         title = self._open_tab()
         if title == "History":
             self._history.draw()
@@ -299,15 +299,12 @@ class Explorer(View):
             self._pages[title].show(panels.page(title, self._session))
         self._update_copies()
 
-    def _save(self) -> None:
-        self._saving.save()
-
     def _pin_or_say_why_not(self) -> None:
         with self._session.lock:
             try:
                 self.pin()
             except ArgumentError as refusal:
-                self._scripted = self._session.state, self._session.good
+                self._scripted = self._session.state, self._session.log.good
                 self._script.say(error_html(refusal))
 
     def _show_python(self) -> None:
@@ -315,7 +312,7 @@ class Explorer(View):
         self._scripted = self._session.state, attempt
         copier = Markup('<button class="wb-button" data-copy="{}">Copy</button>').format(text)
         title = markup.tag("div", Markup(f"Attempt {attempt.number} as Python &nbsp;") + copier)
-        if self._session.is_pending or attempt is not self._session.latest:
+        if self._session.runner.is_pending or attempt is not self._session.log.latest:
             title += markup.tag(
                 "div", "It is the last that worked, not the one on screen.", "wb-bad"
             )
@@ -334,4 +331,4 @@ class Explorer(View):
         self.wait(FIRST_RESULT_S, views=False)
 
     def _static_html(self) -> Markup:
-        return panels.at_rest(self._session)
+        return panels.static_html(self._session)

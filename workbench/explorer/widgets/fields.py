@@ -14,12 +14,12 @@ def _from_page(text: str, box: "ValueBox") -> Any:
 
 
 def _to_page(value: Any, box: "ValueBox") -> str:
-    """What was typed stays as it is: "0." must not become "0.0" under the user's hands."""
+    """The text of a value. What was typed stays: "0." must not become "0.0" in mid-typing."""
     return box.text if repr(typed(box.text, box.kind)) == repr(value) else str(value)
 
 
 class ValueBox(widgets.Text):
-    """`value` is a number where the text is one of `kind`, which is a knob's."""
+    """A text box whose `value` is its text read as a knob's `kind`, or else the text itself."""
 
     value = traitlets.Any("").tag(sync=True, from_json=_from_page, to_json=_to_page)
 
@@ -36,7 +36,7 @@ class ValueBox(widgets.Text):
         )
 
     def set_state(self, sync_data: dict[str, Any]) -> None:
-        """To traitlets, 1 and 1.0 are no change. To a shader they are."""
+        """Take the page's text. Also 1 to 1.0 is notified, which to traitlets is no change."""
         old, self.is_typed = self.value, True
         super().set_state(sync_data)
         if old == self.value and repr(old) != repr(self.value):

@@ -30,7 +30,7 @@ def marks_of(attempt: Attempt, main: str, shown: str) -> dict[str, Any]:
     lines: dict[_Place, dict[str, Any]] = defaultdict(lambda: {"errors": [], "findings": []})
 
     def at(file: str | None, line: int | None) -> dict[str, Any]:
-        """What belongs to no line of the editor goes where nothing is shown."""
+        """The mark of a line. One that the editor lacks gets a mark that is never shown."""
         return lines[keys.get(file or "", "?"), line or 0]
 
     for file, line, message, source in complaints_of(attempt.error):
@@ -62,7 +62,7 @@ def listing_names(attempt: Attempt | None) -> list[str]:
 
 
 def listing_for(attempt: Attempt, shown: str, is_current: bool) -> dict[str, Any]:
-    """`places` has the place in the source of each line of `text`, where that is known."""
+    """The assembly or SPIR-V beside the editor, with each line's place in the source, if known."""
     assert attempt.shader is not None
     inspection = next((each for each in attempt.inspections if each.target == shown), None)
     if inspection is None:
@@ -91,8 +91,9 @@ def _machine(attempt: Attempt, inspection: Inspection) -> tuple[list[tuple[str, 
         return [(line, None) for line in inspection.assembly.splitlines()], ""
     if not inspection.target.startswith(TARGETS_BY_LINE):
         return rows, "For linked lines, choose SPIR-V, or add an AMD target under Settings."
-    is_unmatched = costs.known is not None and not any(place for _, place in rows)
-    return rows, str(costs.fault or "It could not be matched with the lines." * is_unmatched)
+    if not costs.fault and costs.known is not None and not any(place for _, place in rows):
+        return rows, "It could not be matched with the lines."
+    return rows, str(costs.fault or "")
 
 
 def _spirv(attempt: Attempt, shader: Shader) -> Iterator[tuple[str, _Place | None]]:
@@ -109,7 +110,7 @@ def _texts(attempt: Attempt) -> dict[str, str]:
 
 
 def _keys(attempt: Attempt) -> dict[str | None, str]:
-    """By the compiler's name, the files whose lines are the editor's. A pass may move them."""
+    """Each file's key in the editor, by the compiler's name, unless a pass has moved its lines."""
     if attempt.shader is None:
         return {}
     texts, keys = _texts(attempt), dict[str | None, str]()

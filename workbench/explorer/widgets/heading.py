@@ -7,8 +7,8 @@ from markupsafe import Markup
 from workbench.explorer.attempts import Attempt
 from workbench.explorer.differences import between_calls
 from workbench.explorer.knobs import Knob
+from workbench.explorer.relative_times import relative_time
 from workbench.explorer.session import Session
-from workbench.explorer.standing import standing
 from workbench.explorer.widgets.base import error_html
 from workbench.results.result import duration, number
 from workbench.views.markup import marked, notes, tag
@@ -25,12 +25,12 @@ _OUTCOMES = {
 
 def heading(session: Session) -> Markup:
     """The shader's name over three lines: the figures, the verdict, and what is going on."""
-    attempt = session.compiled
+    attempt = session.log.compiled
     if attempt is None or attempt.number or attempt.early_us is None:
-        attempt = session.latest or attempt  # Until a running attempt has a time to show.
+        attempt = session.log.latest or attempt  # Until a running attempt has a time to show.
     is_running = attempt is not None and not attempt.number and attempt.state is session.state
-    is_old = not is_running and (session.is_pending or attempt is not session.latest)
-    shown = result(attempt, session.baseline, " wb-old" * is_old)
+    is_old = not is_running and (session.runner.is_pending or attempt is not session.log.latest)
+    shown = result(attempt, session.log.baseline, " wb-old" if is_old else "")
     return title(session) + tag("div", shown + _status(session), "wb-heading")
 
 
@@ -61,12 +61,15 @@ def _figures(attempt: Attempt) -> str:
 
 def _verdict(attempt: Attempt, baseline: Attempt | None) -> Markup:
     if not attempt.number:
-        return tag("span", "From the first samples" * bool(attempt.early_us), "wb-note")
-    found = standing(attempt, baseline)
-    word, said, is_paired = found.brief, found.said, found.is_paired
-    css = {"faster": "wb-good", "slower": "wb-bad"}.get(word, "")
-    parts = [tag("span", f"{marked(word)}: {said}" if word else said.rstrip("."), css)] * bool(said)
-    parts += [tag("span", "paired" if is_paired else "separate runs", "wb-note")] * bool(word)
+        return tag("span", "From the first samples" if attempt.early_us else "", "wb-note")
+    found = relative_time(attempt, baseline)
+    parts = []
+    if word := found.brief:
+        css = {"faster": "wb-good", "slower": "wb-bad"}.get(word, "")
+        parts.append(tag("span", f"{marked(word)}: {found.said}", css))
+        parts.append(tag("span", "paired" if found.is_paired else "separate runs", "wb-note"))
+    elif found.said:
+        parts.append(tag("span", found.said.rstrip(".")))
     parts.append(tag("span", f"attempt {attempt.number}", "wb-note"))
     if (timed := attempt.measurement) is not None:
         checked = "output checked" if timed.checked else "output not checked"
@@ -76,8 +79,9 @@ def _verdict(attempt: Attempt, baseline: Attempt | None) -> Markup:
 
 
 def _status(session: Session) -> Markup:
-    latest, doing = session.latest, f"{session.activity} …" * bool(session.activity)
-    if session.is_pending or latest is None:
+    latest = session.log.latest
+    doing = f"{session.runner.activity} …" if session.runner.activity else ""
+    if session.runner.is_pending or latest is None:
         return tag("div", doing, "wb-note wb-status")
     if latest.error is not None:
         first = str(latest.error).split("\n")[0] or type(latest.error).__name__
@@ -90,42 +94,37 @@ def _status(session: Session) -> Markup:
 
 def messages(session: Session, knobs: list[Knob]) -> Markup:
     """The whole of the newest error, and all else that the user should know."""
-    latest, parts = session.latest, []
-    warnings = [*session.warnings, *filter(None, [session.unkept])]
-    restored = session.restored
-    if (
-        restored
-        and latest
-        and not session.is_pending
-        and (other := between_calls(restored, latest))
-    ):
-        used = ", ".join(f"{key}={was}" for key, (was, _) in other.items())
-        warnings.append(f"Attempt {restored.number} came from another call, which had {used}.")
-    if session.is_behind:
+    latest, parts = session.log.latest, []
+    warnings = [*session.autosave.warnings, session.autosave.failure]
+    restored = session.working.restored
+    if restored and latest and not session.runner.is_pending:
+        other = between_calls(restored, latest)
+        if used := ", ".join(f"{key}={was}" for key, (was, _) in other.items()):
+            warnings.append(f"Attempt {restored.number} came from another call, which had {used}.")
+    if session.working.is_behind:
         warnings.append(
             f"{session.documents.path} has changed on disk since it was loaded. This is not its "
             "text. Load it again, or pass watch=True."
         )
-    parts += [tag("div", each, "wb-bad") for each in warnings]
+    parts += [tag("div", each, "wb-bad") for each in warnings if each]
     if latest is not None and latest.error is not None:
         parts.append(error_html(latest.error))
-        if session.good is not None:
-            parts.append(notes([f"The last attempt that worked is {session.good.number}."]))
+        if session.log.good is not None:
+            parts.append(notes([f"The last attempt that worked is {session.log.good.number}."]))
     if latest is not None:
         parts.append(findings(latest))
     if latest is not None and latest.shader is not None:
         idle = latest.state.edits.keys() - latest.includes.keys()
         parts.append(notes(f"{path} is edited, but is not included." for path in sorted(idle)))
-    said = [f"Set here: {', '.join(map(str, session.state.settings))}."] * bool(
-        session.state.settings
-    )
-    said[:0] = filter(None, [session.subject.about])
+    said = [session.subject.about]
+    if session.state.settings:
+        said.append(f"Set here: {', '.join(map(str, session.state.settings))}.")
     said += [
         f"{each.key}={each.value} overrides the source's {each.overridden}."
         for each in knobs
         if each.overridden
     ]
-    return _JOIN(parts) + notes([" ".join(said)] * bool(said))
+    return _JOIN(parts) + notes([" ".join(said).strip()])
 
 
 def findings(attempt: Attempt) -> Markup:

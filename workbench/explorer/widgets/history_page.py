@@ -10,10 +10,10 @@ from markupsafe import Markup
 from workbench.errors import WorkbenchError
 from workbench.explorer.attempts import Attempt
 from workbench.explorer.differences import AttemptDiff
+from workbench.explorer.relative_times import relative_time
 from workbench.explorer.session import Session
-from workbench.explorer.standing import standing
-from workbench.explorer.widgets.base import button, offer, row
-from workbench.explorer.widgets.sheet import Sheet
+from workbench.explorer.widgets.base import Guard, button, offer, row
+from workbench.explorer.widgets.pane import HtmlPane
 from workbench.inspection.lines.tables import without_folders
 from workbench.results.result import make_frame
 from workbench.views import markup
@@ -41,21 +41,25 @@ def history_frame(attempts: Iterable[Attempt]) -> Any:
 
 
 def history_html(session: Session, most: int, picked: int | None = None) -> Markup:
-    """Newest first. With `picked`, rows can be clicked."""
-    attempts, baseline = list(session.attempts.values())[::-1], session.baseline
+    """A table of the `most` newest attempts. With `picked`, its rows can be clicked."""
+    attempts, baseline = list(session.log.attempts.values())[::-1], session.log.baseline
     shown = attempts[:most]
     frame = history_frame(shown).drop(columns=["device", "sound"])
-    frame["status"] = [each.status + ", unsound" * each.is_unsound for each in shown]
+    frame["status"] = [
+        f"{each.status}, unsound" if each.is_unsound else each.status for each in shown
+    ]
     frame["changes"] = [
-        each.changes if each.sitting == session.sitting else f"{each.changes} (earlier run)"
+        each.changes
+        if each.session_id == session.runner.session_id
+        else f"{each.changes} (earlier run)"
         for each in shown
     ]
-    verdicts = ["baseline" if e is baseline else standing(e, baseline).brief for e in shown]
+    verdicts = ["baseline" if e is baseline else relative_time(e, baseline).brief for e in shown]
     frame.insert(4, "verdict", verdicts)
     frame["when"] = [local_time(each.created) for each in shown]
     picks = None if picked is None else [each.number for each in shown]
-    more = [f"{len(attempts) - most:,} older attempts are not shown."] * (len(attempts) > most)
-    return markup.table(frame, picks=picks, picked=picked) + markup.notes(more)
+    more = f"{len(attempts) - most:,} older attempts are not shown." if attempts[most:] else ""
+    return markup.table(frame, picks=picks, picked=picked) + markup.notes([more])
 
 
 def local_time(stamp: str) -> str:
@@ -63,17 +67,14 @@ def local_time(stamp: str) -> str:
 
 
 class HistoryPage(widgets.VBox):
-    def __init__(
-        self,
-        session: Session,
-        guarded: Callable[[Callable[[], Any]], Callable[..., None]],
-        redraw: Callable[..., None],
-    ) -> None:
+    def __init__(self, session: Session, guarded: Guard, redraw: Callable[..., None]) -> None:
         self._session = session
         self._chosen = widgets.Dropdown(description="Attempt", options=[_NEWEST])
         self._against = widgets.Dropdown(description="Diff from", options=[_BASELINE])
-        self._table = Sheet(picked=lambda n: guarded(lambda: setattr(self._chosen, "value", n))())
-        self._diff = Sheet()
+        self._table = HtmlPane(
+            picked=lambda n: guarded(lambda: setattr(self._chosen, "value", n))()
+        )
+        self._diff = HtmlPane()
         restore = button("Restore", guarded(lambda: session.restore(self._attempt())))
         pin = button("Make it the baseline", guarded(lambda: session.pin(self._attempt())))
         super().__init__([row(self._chosen, restore, pin, self._against), self._table, self._diff])
@@ -82,13 +83,13 @@ class HistoryPage(widgets.VBox):
 
     def draw(self) -> None:
         session = self._session
-        if not (numbers := list(session.attempts)[::-1]):
+        if not (numbers := list(session.log.attempts)[::-1]):
             return
         offer(self._chosen, [_NEWEST, *numbers], _NEWEST)
         offer(self._against, [_BASELINE, *numbers], _BASELINE)
-        chosen, against = self._attempt(), session.attempts.get(self._against.value)
+        chosen, against = self._attempt(), session.log.attempts.get(self._against.value)
         self._table.show(history_html(session, _ROWS_SHOWN, chosen.number))
-        against = against or session.baseline
+        against = against or session.log.baseline
         if against is None or against is chosen:
             self._diff.show(markup.notes(["For a diff, choose two different attempts."]))
         else:
@@ -96,8 +97,8 @@ class HistoryPage(widgets.VBox):
 
     def _attempt(self) -> Attempt:
         number = self._chosen.value
-        return self._session.attempt(
-            max(self._session.attempts, default=1) if number == _NEWEST else number
+        return self._session.log.numbered(
+            max(self._session.log.attempts, default=1) if number == _NEWEST else number
         )
 
 

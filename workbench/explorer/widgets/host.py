@@ -48,7 +48,7 @@ class ExplorerHost(View):
         return opened
 
     def _put_explorer_away(self) -> None:
-        """One whose work is on disk is closed, so that the next one is offered that work."""
+        """Close the explorer, so that the next is offered its work. Hide one with unkept work."""
         self._prompt.dismiss()
         if (explorer := self.explorer) is None:
             return

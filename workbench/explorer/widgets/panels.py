@@ -9,8 +9,8 @@ from workbench.api.ceilings import ceilings_of
 from workbench.api.explaining import findings_of
 from workbench.errors import WorkbenchError
 from workbench.explorer.attempts import Attempt, options_of
+from workbench.explorer.relative_times import relative_time, why_incomparable
 from workbench.explorer.session import Session
-from workbench.explorer.standing import obstacle, standing
 from workbench.explorer.widgets import heading
 from workbench.explorer.widgets.base import error_html
 from workbench.explorer.widgets.history_page import history_html, local_time
@@ -26,11 +26,11 @@ from workbench.views.annotated import annotated_html
 from workbench.views.markup import code, details, notes, table, tag
 
 _JOIN = Markup("").join
-_TABLE_SIDE, _ATTEMPTS_AT_REST = 12, 20
+_TABLE_SIDE, _STATIC_ATTEMPTS = 12, 20
 
 
 def _counterpart(inspection: Inspection, baseline: Attempt | None) -> Inspection | None:
-    """The baseline's on the same target, unless this is the baseline's own."""
+    """The baseline's inspection on the same target, unless `inspection` is that one."""
     theirs = baseline.inspections if baseline else []
     return next((e for e in theirs if e.target == inspection.target and e is not inspection), None)
 
@@ -40,7 +40,7 @@ def _beside_baseline(
 ) -> dict[str, Measurement]:
     rows = {}
     old = baseline.measurement if baseline else None
-    if baseline and old and old is not timed and not obstacle(timed, old):
+    if baseline and old and old is not timed and not why_incomparable(timed, old):
         rows[f"baseline ({baseline.number})"] = old
     return rows | {f"attempt {attempt.number}": timed}
 
@@ -50,10 +50,11 @@ def timing(attempt: Attempt, baseline: Attempt | None) -> Markup:
     if timed is None:
         return notes(["It has no time." if attempt.error else "Pass args to time the shader."])
     rows = _beside_baseline(attempt, timed, baseline)
+    verdict = relative_time(attempt, baseline).sentences if len(rows) > 1 else ""
     return (
         figures.svg(plots.plot_samples, rows, rows=len(rows))
         + table(timed.table.drop(columns="checked"))
-        + notes([*timed.notes, *[standing(attempt, baseline).sentences] * (len(rows) > 1)])
+        + notes([*timed.notes, verdict])
     )
 
 
@@ -190,34 +191,39 @@ PANELS: dict[str, Callable[[Attempt, Attempt | None], Markup]] = {
 
 
 def page(title: str, session: Session) -> Markup:
-    """Times are of the last attempt that was right. All else is of the last that compiled."""
-    attempt = session.compiled
-    if title in ("Timing", "Roofline") and session.good is not None:
-        attempt = session.good
+    """A tab's HTML. Times are of the last good attempt, and the rest of the last that compiled."""
+    attempt = session.log.compiled
+    if title in ("Timing", "Roofline") and session.log.good is not None:
+        attempt = session.log.good
     if attempt is None or not attempt.number:
-        return notes(["No attempt has compiled yet."] * (attempt is None))
-    whose = [f"This is attempt {attempt.number}, not the newest."] * (attempt is not session.latest)
+        return notes([] if attempt else ["No attempt has compiled yet."])
+    whose = f"This is attempt {attempt.number}, not the newest."
     try:
         with options_of(attempt.state):
-            return notes(whose) + PANELS[title](attempt, session.baseline)
+            return notes([] if attempt is session.log.latest else [whose]) + PANELS[title](
+                attempt, session.log.baseline
+            )
     except WorkbenchError as fault:
         return error_html(fault)
 
 
-def at_rest(session: Session) -> Markup:
+def static_html(session: Session) -> Markup:
     """The last result, for a notebook that has no kernel."""
-    latest = session.latest
+    latest = session.log.latest
     if latest is None:
         return heading.title(session) + notes(["No result yet."])
-    shown = latest if latest.shader else session.good
-    parts = [heading.title(session), heading.result(latest, session.baseline)]
+    shown = latest if latest.shader else session.log.good
+    parts = [heading.title(session), heading.result(latest, session.log.baseline)]
     parts.append(notes([session.subject.about, f"{latest.changes} · {local_time(latest.created)}"]))
     parts += [error_html(latest.error)] if latest.error else []
     if shown is not None and shown is not latest:
-        parts += [notes(["The last attempt that worked:"]), heading.result(shown, session.baseline)]
+        parts += [
+            notes(["The last attempt that worked:"]),
+            heading.result(shown, session.log.baseline),
+        ]
     parts.append(heading.findings(latest))
     if shown is not None:
-        parts += [_summary(each, session.baseline) for each in shown.inspections]
+        parts += [_summary(each, session.log.baseline) for each in shown.inspections]
     parts.append(details("Source", code(latest.state.source)))
-    parts.append(details("Attempts", history_html(session, _ATTEMPTS_AT_REST)))
+    parts.append(details("Attempts", history_html(session, _STATIC_ATTEMPTS)))
     return _JOIN(parts)

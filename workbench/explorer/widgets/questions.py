@@ -5,7 +5,7 @@ from pathlib import Path
 
 import ipywidgets as widgets
 
-from workbench.explorer.keeping import Kept
+from workbench.explorer.kept_work import KeptWork
 from workbench.explorer.session import Session
 from workbench.explorer.widgets.base import Prompt
 from workbench.explorer.widgets.history_page import local_time
@@ -29,12 +29,12 @@ def write_unless_there(prompt: Prompt, name: str, write: Callable[[Path], str]) 
 
 
 def offer_kept_work(prompt: Prompt, session: Session) -> None:
-    if not (offers := session.offers):
+    if not (offers := session.autosave.offers):
         return
     chosen = widgets.Dropdown(options=[(_about(each), at) for at, each in enumerate(offers)])
 
-    def discard(kept: Kept) -> None:
-        session.discard(kept)
+    def discard(kept: KeptWork) -> None:
+        session.autosave.discard(kept)
         offer_kept_work(prompt, session)
 
     def confirm() -> None:
@@ -61,11 +61,11 @@ def offer_kept_work(prompt: Prompt, session: Session) -> None:
     prompt.say("Earlier work on this shader was kept.", answers, chosen, "Not now")
 
 
-def _about(kept: Kept) -> str:
-    desk = kept.desk
-    about = [f"{desk.attempts:,} attempt{'s' * (desk.attempts != 1)}"]
-    if desk.state.is_edited(desk.source):
+def _about(kept: KeptWork) -> str:
+    work = kept.record
+    about = [f"{work.attempts:,} attempt{'s' * (work.attempts != 1)}"]
+    if work.state.is_edited(work.source):
         about.append("unsaved edits")
-    if desk.state.settings:  # They tell one row of a sweep from another.
-        about.append(named([str(each) for each in desk.state.settings]))
-    return f"{local_time(desk.updated)}: {', '.join(about)}"
+    if work.state.settings:  # They tell one row of a sweep from another.
+        about.append(named([str(each) for each in work.state.settings]))
+    return f"{local_time(work.updated)}: {', '.join(about)}"

@@ -7,17 +7,17 @@ from typing import Any
 from workbench.explorer import attempts
 from workbench.explorer.attempts import Attempt
 from workbench.explorer.follow_ups import find_costs
+from workbench.explorer.relative_times import caveats, relative_time, why_incomparable
 from workbench.explorer.session import Session
-from workbench.explorer.standing import caveats, obstacle, standing
 from workbench.results.result import duration
 from workbench.views.document import Contents
 from workbench.views.reports import write_report
 
 
 def write_explorer_report(session: Session, current: Attempt, path: Path) -> Path:
-    """The current attempt, after the baseline if that is another."""
+    """Write a report of the current attempt, after the baseline's results if that is another."""
     results: list[Any] = []
-    for attempt in dict.fromkeys([session.baseline or current, current]):
+    for attempt in dict.fromkeys([session.log.baseline or current, current]):
         with attempts.options_of(attempt.state):
             find_costs(attempt)
         named = [each for each in (attempt.measurement, *attempt.inspections) if each is not None]
@@ -29,10 +29,10 @@ def write_explorer_report(session: Session, current: Attempt, path: Path) -> Pat
 
 
 def why_not_the_newest(session: Session, current: Attempt) -> str:
-    latest = session.latest
-    if latest is None or (latest is current and not session.is_pending):
+    latest = session.log.latest
+    if latest is None or (latest is current and not session.runner.is_pending):
         return ""
-    why = "has no result yet" if session.is_pending else f"has the status {latest.status}"
+    why = "has no result yet" if session.runner.is_pending else f"has the status {latest.status}"
     return f"The report is of attempt {current.number}, since the newest attempt {why}."
 
 
@@ -49,23 +49,21 @@ def _verdicts(session: Session, current: Attempt) -> list[str]:
         f"Attempt {current.number} ({current.changes}) takes {duration(timed.median_us)} on "
         f"{timed.device}. Its output was {checked}."
     ]
-    good = [each for each in session.attempts.values() if each.measurement]
-    rivals = {good[0]: "the start"} | (
-        {session.baseline: "the baseline"} if session.baseline else {}
-    )
+    good = [each for each in session.log.attempts.values() if each.measurement]
+    rivals = {good[0]: "the start"}
+    if session.log.baseline:
+        rivals[session.log.baseline] = "the baseline"
     for rival, called in rivals.items():
-        said += filter(
-            None, [standing(current, rival, f"{called} (attempt {rival.number})").sentences]
-        )
+        said.append(relative_time(current, rival, f"{called} (attempt {rival.number})").sentences)
     times = {
         each: other.median_us
         for each in good
         if (other := each.measurement)
-        and each.sitting == current.sitting
-        and not (obstacle(other, timed) or caveats(other, timed) or each.is_unsound)
+        and each.session_id == current.session_id
+        and not (why_incomparable(other, timed) or caveats(other, timed) or each.is_unsound)
         and each.differs_from is None
     }
     fastest = min(times, key=times.__getitem__, default=current)
-    if standing(fastest, current).verdict == "faster":
+    if relative_time(fastest, current).verdict == "faster":
         said.append(f"The fastest was {_title(fastest)}, with {duration(times[fastest])}.")
     return said

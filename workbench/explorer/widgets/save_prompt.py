@@ -18,7 +18,7 @@ from workbench.views import markup
 
 
 class SavePrompt(Prompt):
-    """It shows its own faults, so that none stays beside the news of a later save."""
+    """The prompt of Save and Save as. It shows its own faults, so that a later save clears them."""
 
     def __init__(self, session: Session, write_shader: Callable[[Path], object]) -> None:
         self._session, self._write_shader = session, write_shader
@@ -48,7 +48,7 @@ class SavePrompt(Prompt):
         self.say(" ".join(said), answers, name, "Cancel")
 
     def follow(self, state: State) -> None:
-        """What came of a save goes once there is something new to save. A question stays."""
+        """Dismiss the news of a save once there is something new to save. A question stays."""
         if self._told_of not in (None, state):
             self._told_of = None
             self.dismiss()

@@ -20,56 +20,58 @@ from workbench.errors import StoreError
 from workbench.explorer.attempts import Attempt
 from workbench.explorer.kept_records import (
     DAMAGE,
-    Desk,
-    Marks,
+    ShaderIdentity,
+    WorkRecord,
     attempt_bytes,
-    desk_bytes,
     read_attempt,
-    read_desk,
+    read_work,
     with_paths,
+    work_bytes,
 )
 from workbench.system.writing import PRIVATE, PRIVATE_FOLDER, make_private, write_atomically
 
 _WORK, _LOCK = "work.json", "lock"
 
 
-class Kept(NamedTuple):
+class KeptWork(NamedTuple):
     folder: Path
-    desk: Desk
+    record: WorkRecord
 
 
-class Shelf:
-    """The kept work on one shader, and this explorer's own place among it."""
+class WorkStore:
+    """The folders of kept work on one shader. `folder` is the one that this explorer writes."""
 
     def __init__(self, root: Path, name: str, path: str | None, cell: str | None, digest: str):
         self._root = os.path.realpath(root)
-        self._shelf = root / re.sub(r"[^\w-]", "_", name)[:80]
-        self.marks = Marks(path and self._relative(path), cell, digest)
-        self.folder = self._shelf / f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{os.urandom(3).hex()}"
+        self._shader_folder = root / re.sub(r"[^\w-]", "_", name)[:80]
+        self.identity = ShaderIdentity(path and self._relative(path), cell, digest)
+        self.folder = (
+            self._shader_folder / f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{os.urandom(3).hex()}"
+        )
         self._lock = _lock_of(self.folder)
 
-    def offers(self) -> tuple[list[Kept], list[str]]:
-        """What no running explorer holds, newest first; and why any other cannot be offered."""
+    def offers(self) -> tuple[list[KeptWork], list[str]]:
+        """The work that no running explorer holds, newest first, and why any could not be read."""
         found, faults = [], []
-        for path in self._shelf.glob(f"*/{_WORK}"):
+        for path in self._shader_folder.glob(f"*/{_WORK}"):
             try:
                 with _lock_of(path.parent):
-                    desk = read_desk(path)
+                    work = read_work(path)
             except Timeout:
                 continue
             except DAMAGE as fault:
                 faults.append(f"The work in {path.parent} was left as it is: {fault}")
                 continue
-            if self.marks.match(desk.marks):
-                found.append(Kept(path.parent, desk))
-        return sorted(found, key=lambda each: each.desk.updated, reverse=True), faults
+            if self.identity.match(work.marks):
+                found.append(KeptWork(path.parent, work))
+        return sorted(found, key=lambda each: each.record.updated, reverse=True), faults
 
     @property
     def is_on_disk(self) -> bool:
         """Whether this explorer's folder has been made, and has not been deleted since."""
         return self._lock.is_locked and os.path.exists(self.folder / _LOCK)
 
-    def write(self, desk: Desk, attempts: list[Attempt]) -> None:
+    def write(self, work: WorkRecord, attempts: list[Attempt]) -> None:
         with _writing(self.folder):
             if not self.is_on_disk:
                 self._make_folder()
@@ -78,22 +80,22 @@ class Shelf:
                     data = attempt_bytes(each, self._relative)
                     write_atomically(self.folder / f"attempt-{each.number}.json.gz", data)
             finally:  # What was typed may fit on a disk that has no room for an attempt.
-                write_atomically(self.folder / _WORK, desk_bytes(desk, self._relative))
+                write_atomically(self.folder / _WORK, work_bytes(work, self._relative))
 
     def _make_folder(self) -> None:
         self.close()
-        for folder in (self._shelf.parent, self._shelf, self.folder):
+        for folder in (self._shader_folder.parent, self._shader_folder, self.folder):
             folder.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
-        if not (ignore := self._shelf / ".gitignore").exists():
+        if not (ignore := self._shader_folder / ".gitignore").exists():
             write_atomically(ignore, b"*\n")
         self._lock.acquire()
 
-    def take(self, kept: Kept) -> tuple[Desk, dict[int, Attempt], list[str]]:
-        """Go on in that folder. Gives its work, and why any attempt could not be read."""
+    def take(self, kept: KeptWork) -> tuple[WorkRecord, dict[int, Attempt], list[str]]:
+        """Move to the folder of `kept`. Gives its record, its attempts, and why any is missing."""
         lock = _lock_of(kept.folder)
         with _writing(kept.folder), lock:
             try:
-                desk = with_paths(read_desk(kept.folder / _WORK), self._absolute)
+                work = with_paths(read_work(kept.folder / _WORK), self._absolute)
             except DAMAGE as fault:
                 raise StoreError(f"The work in {kept.folder} was left as it is: {fault}") from None
             make_private(kept.folder)  # A copy of it may be open to all.
@@ -102,13 +104,13 @@ class Shelf:
         self.folder, self._lock = kept.folder, lock
         attempts: dict[int, Attempt] = {}
         faults = []
-        for number in range(1, desk.attempts + 1):
+        for number in range(1, work.attempts + 1):
             path = kept.folder / f"attempt-{number}.json.gz"
             try:
                 attempts[number] = read_attempt(path, self._absolute, attempts)
             except DAMAGE as fault:
                 faults.append(f"Attempt {number} could not be read from {path}: {fault}")
-        return desk, attempts, faults
+        return work, attempts, faults
 
     def close(self) -> None:
         self._lock.release(force=True)

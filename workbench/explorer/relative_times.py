@@ -1,4 +1,4 @@
-"""How an attempt's time stands against another's."""
+"""Whether one attempt is faster than another, and what else may explain a difference."""
 
 from typing import NamedTuple
 
@@ -7,9 +7,9 @@ from workbench.measure import ratios
 from workbench.measure.measurement import Measurement
 
 
-class Standing(NamedTuple):
+class RelativeTime(NamedTuple):
     verdict: str
-    """As a comparison's. Empty where the two cannot be compared."""
+    """One of a comparison's verdicts. Empty where the two cannot be compared."""
     said: str
     is_paired: bool = False
     has_caveats: bool = False
@@ -29,22 +29,24 @@ class Standing(NamedTuple):
         return f"{self.brief.capitalize()}: {self.said}. The ratio is {basis}."
 
 
-def standing(attempt: Attempt, other: Attempt | None, called: str = "the baseline") -> Standing:
+def relative_time(
+    attempt: Attempt, other: Attempt | None, called: str = "the baseline"
+) -> RelativeTime:
     new, old = attempt.measurement, other.measurement if other else None
     if attempt is other:
-        return Standing("", f"This is {called}.")
+        return RelativeTime("", f"This is {called}.")
     if other is None or new is None or old is None:
-        return Standing("", "")
-    if why := obstacle(new, old):
-        return Standing("", f"Not compared with {called}, which {why}.")
-    rematch = attempt.rematch if attempt.rematch and attempt.rematch.rival is other else None
-    if rematch is not None:
-        _, ratio, margin = rematch
-    elif attempt.sitting == other.sitting:
+        return RelativeTime("", "")
+    if why := why_incomparable(new, old):
+        return RelativeTime("", f"Not compared with {called}, which {why}.")
+    paired = attempt.paired if attempt.paired and attempt.paired.rival is other else None
+    if paired is not None:
+        _, ratio, margin = paired
+    elif attempt.session_id == other.session_id:
         ratio = ratios.unpaired_ratio(new.samples_us, old.samples_us)
         margin = ratios.margin_between_runs(new.provenance["device_kind"])
     else:  # That call may have had another launch, which no attempt could tell from an edit.
-        return Standing("", f"Not compared with {called}, from another run of the cell.")
+        return RelativeTime("", f"Not compared with {called}, from another run of the cell.")
     buts = caveats(new, old)
     if attempt.is_unsound:
         buts.append("it is unsound")
@@ -53,10 +55,10 @@ def standing(attempt: Attempt, other: Attempt | None, called: str = "the baselin
     if attempt.differs_from is other or other.differs_from is attempt:
         buts.append("its output differs")
     said = ", but ".join([f"{ratio.value:.3g}× the time of {called}", *buts])
-    return Standing(ratios.verdict(ratio, margin), said, rematch is not None, bool(buts))
+    return RelativeTime(ratios.verdict(ratio, margin), said, paired is not None, bool(buts))
 
 
-def obstacle(new: Measurement, old: Measurement) -> str:
+def why_incomparable(new: Measurement, old: Measurement) -> str:
     """Why the old one's time says nothing about the new one."""
     if new.device != old.device:
         return f"ran on {old.device}"
@@ -71,6 +73,9 @@ def caveats(new: Measurement, old: Measurement) -> list[str]:
     """What else than the shader may explain a change of time."""
     before, after = old.provenance.get("values", {}), new.provenance.get("values", {})
     changed = [key for key in before | after if before.get(key) != after.get(key)]
-    said = [f"with another {' and '.join(changed)}"] * bool(changed)
-    said += [f"in mode {new.mode} against {old.mode}"] * (new.mode != old.mode)
-    return said + ["it writes fewer elements"] * ((new.unwritten or 0) > (old.unwritten or 0))
+    said = [f"with another {' and '.join(changed)}"] if changed else []
+    if new.mode != old.mode:
+        said.append(f"in mode {new.mode} against {old.mode}")
+    if (new.unwritten or 0) > (old.unwritten or 0):
+        said.append("it writes fewer elements")
+    return said

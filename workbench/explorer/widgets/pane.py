@@ -8,7 +8,7 @@ import ipywidgets as widgets
 from workbench.views import markup
 
 
-class Sheet(widgets.HTML):
+class HtmlPane(widgets.HTML):
     """Shows HTML, and gives `picked` the number of what is clicked in it.
 
     It needs no script to fill. The script of its view, static/sheet.js, reports the clicks, and

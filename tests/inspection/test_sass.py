@@ -9,8 +9,8 @@ from tests.support import ROOT, device, glsl, hungry, kernel, statuses
 from workbench.device.jobs import PIPELINE_CACHE, Executable
 from workbench.inspection import assembly
 from workbench.inspection.summary import summarise
+from workbench.inspection.vendors.nvdisasm import disassemble_cache
 from workbench.inspection.vendors.nvidia import NVIDIA
-from workbench.toolchain.nvdisasm import disassemble_cache
 
 SOURCE = ROOT / "tests/data/tiled_matmul.comp"
 CACHE = SOURCE.with_suffix(".h100-cache").read_bytes()

@@ -14,6 +14,7 @@ from workbench.captures.file.replacements import (
     first_of_each_launch,
     launches_left_out,
     left_out_message,
+    not_checked,
 )
 from workbench.captures.pipelines import distinct_names
 from workbench.captures.record.spool import MOST_LAUNCHES
@@ -35,22 +36,12 @@ def check_replacements(
 ) -> dict[int, CheckRecord]:
     """The verdict on each replaced pipeline of a capture, by the pipeline's number."""
     capture = Capture(path)
-    pipelines = capture.file.header.pipelines
-    names = distinct_names(pipelines)
-    checks = {
-        number: _unchecked(names[number], "the run or the check was interrupted")
-        for number, each in enumerate(pipelines)
-        if each.replaced
-    }
-    if capture.ended_by != "interrupt":
-        with suppress(KeyboardInterrupt), options.option_context(_OPTIONS):
-            for number in checks:
-                checks[number] = _check(capture, number, names[number], rtol, atol)
+    names = distinct_names(capture.file.header.pipelines)
+    checks = capture.file.header.checks.copy()  # Each says that it was interrupted.
+    with suppress(KeyboardInterrupt), options.option_context(_OPTIONS):
+        for number in checks:
+            checks[number] = _check(capture, number, names[number], rtol, atol)
     return checks
-
-
-def _unchecked(name: str, why: str) -> CheckRecord:
-    return CheckRecord("unchecked", f"The replacement of {name} was not checked: {why}.")
 
 
 def _check(
@@ -78,7 +69,7 @@ def _check(
         reasons = _reasons(left_out, obstacles)
         return CheckRecord("unchecked", " ".join([left_out_message(name, left_out), *reasons]))
     if not passed:
-        return _unchecked(name, "none of its dispatches has any workgroups")
+        return not_checked(name, "none of its dispatches has any workgroups")
     return CheckRecord(
         "right",
         f"The replacement of {name} gave the program's own results in {len(passed):,} of "

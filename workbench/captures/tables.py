@@ -8,13 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from workbench.captures.file.reader import CaptureFile, QueueRecord
+from workbench.captures.file.replacements import GROUPS
 from workbench.captures.pipelines import distinct_names
 from workbench.data.values import AnyArray
 
 if TYPE_CHECKING:
     from pandas import DataFrame
-
-GROUPS = ("groups_x", "groups_y", "groups_z")
 
 
 def device_label(queue: QueueRecord) -> str:

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from workbench.captures.file.reader import CaptureFile
+from workbench.captures.file.replacements import GROUPS
 from workbench.captures.pipelines import distinct_names
-from workbench.captures.tables import GROUPS, device_label
+from workbench.captures.tables import device_label
 
 _PIECE_DISPATCHES = 2000
 _SHOWN = ("index", "pipeline", "label", "queue", "start_us", "time_us", *GROUPS)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from workbench.compiler.pool import describe
 from workbench.compiler.requests import SLANG_ADVICE, LoadedCompilers
 from workbench.device.device import Device
-from workbench.device.devices import Found, found_devices
+from workbench.device.devices import LocalDevice, found_devices
 from workbench.device.jobs import DeviceRequest
 from workbench.errors import WorkbenchError
 from workbench.inspection.probing import probe
@@ -78,7 +78,7 @@ def _compiler_parts() -> list[NativePart]:
     ]
 
 
-def _vulkan_parts(devices: list[Found]) -> list[NativePart]:
+def _vulkan_parts(devices: list[LocalDevice]) -> list[NativePart]:
     loaders = search.loaders()
     gpus = [each.info for each in devices if not each.info.is_cpu]
     cpus = [each.info for each in devices if each.info.is_cpu]
@@ -123,7 +123,7 @@ def _capture_parts() -> list[NativePart]:
     ]
 
 
-def _validation(devices: list[Found]) -> NativePart:
+def _validation(devices: list[LocalDevice]) -> NativePart:
     folders = search.validation_layer_dirs()
     works, detail = bool(folders and devices), str(folders[0]) if folders else "not found"
     if works:

@@ -5,18 +5,18 @@ import time
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast
 
 import numpy as np
 
 from workbench.data.values import AnyArray
-from workbench.device.executor import Executor, Inspected
 from workbench.device.handles import JobHandle, Resource
 from workbench.device.jobs import (
     WINDOW_BYTES,
     BufferSpec,
     DeviceRequest,
     ImageSpec,
+    Inspected,
     Job,
     Program,
     SensorReading,
@@ -31,6 +31,9 @@ from workbench.system.shared_memory import SharedMemory, new_shared_memory
 from workbench.system.worker import FATAL, START_TIMEOUT_S, Worker
 from workbench.toolchain.driver import Driver
 
+if TYPE_CHECKING:
+    from workbench.device.vulkan.executor import VulkanExecutor
+
 WORKER_MAIN = "workbench.device.worker_main"
 _SPIN_S = 0.02
 _CALL_S = 120.0
@@ -43,11 +46,10 @@ _DISPATCH_HINT = (
     ".sanitize() finds those."
 )
 
-Arguments = ParamSpec("Arguments")
 Given = TypeVar("Given")
 
 
-class Tenant(Protocol):
+class DeviceData(Protocol):
     """Has data on a device that must outlive it."""
 
     def evacuate(self) -> None: ...
@@ -84,7 +86,7 @@ class Device:
     ) -> None:
         self.request, self.lock = request, lock or threading.RLock()
         self.lost: str | None = None
-        self.tenants: weakref.WeakSet[Tenant] = weakref.WeakSet()
+        self.user_data: weakref.WeakSet[DeviceData] = weakref.WeakSet()
         self.worker: Worker | None = None
         self._spin_s = _SPIN_S if spin and cores() > 2 else 0.0
         self._kept: dict[object, Any] = {}
@@ -98,7 +100,7 @@ class Device:
                 from workbench.device.vulkan.executor import VulkanExecutor
 
                 self._executor = VulkanExecutor(request, self._window.address)
-        self.info = self._call(_CALL_S, Executor.info)
+        self.info = self._driver().info()
 
     def _start(self, descriptor: int) -> Worker:
         worker = start_worker(self.request.driver, (descriptor,))
@@ -115,7 +117,7 @@ class Device:
 
     def create(self, spec: BufferSpec | ImageSpec) -> Resource:
         """A resource with undefined content."""
-        number, address = self._call(_CALL_S, Executor.create, spec)
+        number, address = self._driver().create(spec)
         return Resource(number, self._dropped_resources, spec, address)
 
     def write(self, resource: Resource, data: AnyArray) -> None:
@@ -124,7 +126,7 @@ class Device:
             linear = self.linear(resource)
             for offset, count in _pieces(data.nbytes):
                 copy_memory(self._window.address, data.ctypes.data + offset, count)
-                self._call(_CALL_S, Executor.write, linear.number, offset, count)
+                self._driver().write(linear.number, offset, count)
             self.copy([(linear, resource)])
 
     def upload(self, spec: BufferSpec | ImageSpec, data: AnyArray) -> Resource:
@@ -143,14 +145,14 @@ class Device:
             linear = self.linear(resource)
             self.copy([(resource, linear)])
             for offset, count in _pieces(nbytes):
-                self._call(_CALL_S, Executor.read, linear.number, offset, count)
+                self._driver().read(linear.number, offset, count)
                 copy_memory(data.ctypes.data + offset, self._window.address, count)
         return data
 
     def copy(self, pairs: Iterable[tuple[Resource, Resource]]) -> None:
         """Copy whole resources, from and to. Either of a pair may be an image."""
         if numbers := [(a.number, b.number) for a, b in pairs if a is not b]:
-            self._call(_CALL_S, Executor.copy, numbers)
+            self._driver().copy(numbers)
 
     def linear(self, resource: Resource) -> Resource:
         """The resource if it is a buffer, and else a new buffer that can hold its bytes."""
@@ -166,31 +168,36 @@ class Device:
     def fill(self, resources: Sequence[Resource], word: int) -> None:
         """Repeat a 32-bit word over the very bytes of each, whatever an image's format."""
         if linear := [self.linear(each) for each in resources]:
-            self._call(_CALL_S, Executor.fill, [each.number for each in linear], word)
+            self._driver().fill([each.number for each in linear], word)
             self.copy(zip(linear, resources, strict=True))
 
     def build_ahead(self, programs: Sequence[Program], each_s: float) -> None:
-        self._call(each_s * self._rounds(programs), Executor.build_ahead, programs)
+        self._driver(each_s * self._rounds(programs)).build_ahead(programs)
 
     def prepare(self, job: Job, each_s: float) -> JobHandle:
         """`each_s` is how long the driver may compile one program."""
         timeout_s = each_s * len({each.program for each in job.dispatches})
-        number = self._call(timeout_s, Executor.prepare, job, timeout_s)
+        number = self._driver(timeout_s).prepare(job, timeout_s)
         return JobHandle(number, self._dropped_jobs)
 
     def run(self, job: JobHandle, timeout_s: float) -> None:
-        self._call(timeout_s + _BACKSTOP_S, Executor.run, job.number, timeout_s)
+        # Without the proxy, whose time would show in the smallest dispatches.
+        self._call(timeout_s + _BACKSTOP_S, "run", (job.number, timeout_s))
 
     def time(
         self, trials: Sequence[Trial], timeout_s: float, keeps_busy: bool = False
     ) -> list[list[float]]:
-        """As `Executor.time`. After timings that keep the device busy, call `end_timing`."""
-        return self._call(timeout_s + _BACKSTOP_S, Executor.time, trials, timeout_s, keeps_busy)
+        """For each trial, its time in nanoseconds; or that of each dispatch, if it is split.
+
+        With `keeps_busy`, another machine runs the trials again, any number of times, until the
+        next call or `end_timing`. So nothing that they write may be wanted.
+        """
+        return self._driver(timeout_s + _BACKSTOP_S).time(trials, timeout_s, keeps_busy)
 
     def inspect(
         self, programs: Sequence[Program], with_code: bool, each_s: float
     ) -> list[Inspected]:
-        return self._call(each_s * self._rounds(programs), Executor.inspect, programs, with_code)
+        return self._driver(each_s * self._rounds(programs)).inspect(programs, with_code)
 
     def inspect_aloud(self, program: Program, timeout_s: float) -> tuple[Inspected, str]:
         """One program with its code, and what the driver printed while it compiled that."""
@@ -199,7 +206,7 @@ class Device:
             return found, self.worker.take_output() if self.worker else ""
 
     def census(self) -> dict[str, int]:
-        return self._call(_CALL_S, Executor.census)
+        return self._driver().census()
 
     def clock_s(self) -> float:
         """A clock that leaves out the time spent on the way to another machine and back."""
@@ -213,9 +220,9 @@ class Device:
         return SensorReading()
 
     @property
-    def has_exposed_tenants(self) -> bool:
+    def has_exposed_addresses(self) -> bool:
         """Whether the user holds addresses on it."""
-        return any(each.exposed for each in list(self.tenants))
+        return any(each.exposed for each in list(self.user_data))
 
     def usable(self) -> bool:
         """False once lost, also where the worker was killed while it sat idle."""
@@ -249,28 +256,24 @@ class Device:
     def _cancellation(self) -> Unwanted | None:
         """Cancelling a call may end the worker, so it is done only where no data would be lost."""
         heed_cancellation()
-        return cancellation() if all(each.is_backed_up for each in list(self.tenants)) else None
+        return cancellation() if all(each.is_backed_up for each in list(self.user_data)) else None
 
-    def _call(
-        self,
-        deadline_s: float,
-        method: Callable[Concatenate[Executor, Arguments], Given],
-        *arguments: Arguments.args,
-        **_: Arguments.kwargs,
-    ) -> Given:
+    def _driver(self, deadline_s: float = _CALL_S) -> "VulkanExecutor":
+        """The executor, wherever it is. A call of it that overruns the deadline is stopped."""
+        return cast("VulkanExecutor", _Proxy(self._call, deadline_s))
+
+    def _call(self, deadline_s: float, name: str, arguments: tuple[Any, ...]) -> Any:
         with self.lock:
             self._require_open()
             if self._dropped_resources or self._dropped_jobs:
                 resources, jobs = _drained(self._dropped_resources), _drained(self._dropped_jobs)
-                self._call(_CALL_S, Executor.release, resources, jobs)
-            worker, name = self.worker, method.__name__
+                self._driver().release(resources, jobs)
+            worker = self.worker
             unwanted = self._cancellation() if cancellation() and name in _CANCELLABLE else None
-            result: Given
             try:
                 if worker is None:
-                    result = self._executor.call(name, arguments)
-                else:
-                    result = worker.call(name, arguments, deadline_s, unwanted)
+                    return self._executor.call(name, arguments)
+                return worker.call(name, arguments, deadline_s, unwanted)
             except WorkbenchError as fault:
                 if fault.status in FATAL:
                     self.close(str(fault).split(". ")[0])
@@ -284,7 +287,16 @@ class Device:
                 raise KeyboardInterrupt(
                     "The device was stopped. The next call reopens it."
                 ) from None
-        return result
+
+
+class _Proxy:
+    """Turns each call of a method into one of `call`, with the deadline and the method's name."""
+
+    def __init__(self, call: Callable[[float, str, tuple[Any, ...]], Any], deadline_s: float):
+        self._call, self._deadline_s = call, deadline_s
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        return lambda *arguments: self._call(self._deadline_s, name, arguments)
 
 
 def _drained(numbers: deque[int]) -> list[int]:

@@ -24,7 +24,7 @@ DeviceChoice = str | int | None
 
 
 @dataclass(frozen=True)
-class Found:
+class LocalDevice:
     driver: Driver
     index: int
     info: DeviceInfo
@@ -34,28 +34,28 @@ _machine_lock = threading.RLock()
 """This machine's devices share it: work on one disturbs a timing on another, and buffers move."""
 
 _lock = threading.RLock()
-_found: list[Found] = []
-_open: dict[Found | RemoteAddress, Device] = {}
+_found: list[LocalDevice] = []
+_open: dict[LocalDevice | RemoteAddress, Device] = {}
 _recent: dict[DeviceChoice, tuple[Settings, Device]] = {}
 
 
-def probe(driver: Driver) -> list[Found]:
+def probe(driver: Driver) -> list[LocalDevice]:
     """The devices that `driver` offers, asked in a process of its own."""
     worker = start_worker(driver)
     try:
         infos = worker.call("list_devices", (driver,), START_TIMEOUT_S)
     finally:
         worker.stop()
-    return [Found(driver, index, info) for index, info in enumerate(infos)]
+    return [LocalDevice(driver, index, info) for index, info in enumerate(infos)]
 
 
-def found_devices(refresh: bool = False) -> list[Found]:
+def found_devices(refresh: bool = False) -> list[LocalDevice]:
     """Every device, best first.
 
     The system's drivers and the embedded lavapipe are asked separately, so neither hides the other.
     """
 
-    def attempt(driver: Driver) -> list[Found]:
+    def attempt(driver: Driver) -> list[LocalDevice]:
         try:
             return probe(driver)
         except SetupError:
@@ -100,7 +100,7 @@ def _wanted(choice: DeviceChoice, settings: Settings) -> str:
     return str(settings["vulkan.device"] if choice is None else choice)
 
 
-def _local(choice: DeviceChoice, settings: Settings) -> Found:
+def _local(choice: DeviceChoice, settings: Settings) -> LocalDevice:
     devices = found_devices()
     if not devices:
         raise SetupError("No Vulkan device was found. Run `workbench setup`, which provides one.")
@@ -134,8 +134,8 @@ class HeldDevice:
 def _back_up(device: Device) -> None:
     """So that the work to come can be cancelled. Where the host has no room, it cannot be."""
     with suppress(OutOfMemoryError):
-        for tenant in list(device.tenants):
-            tenant.back_up()
+        for data in list(device.user_data):
+            data.back_up()
 
 
 def _opened(choice: DeviceChoice, settings: Settings) -> Device:
@@ -179,15 +179,17 @@ def _connected(given: RemoteAddress, request: DeviceRequest, silence_s: float) -
     return device
 
 
-def _reusable(key: Found | RemoteAddress, request: DeviceRequest, isolated: bool) -> Device | None:
+def _reusable(
+    key: LocalDevice | RemoteAddress, request: DeviceRequest, isolated: bool
+) -> Device | None:
     """The open device, unless it has other options. Then it is closed, and its data saved."""
     device = _open.get(key)
     if device is None or not device.usable():
         return None
     if (device.request, bool(device.worker)) == (request, isolated):
         return device
-    for tenant in list(device.tenants):
-        tenant.evacuate()
+    for data in list(device.user_data):
+        data.evacuate()
     device.close("It was reopened with other options")
     return None
 

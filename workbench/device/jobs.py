@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from workbench.device.addresses import RemoteAddress
 from workbench.device.hardware import DeviceKind, VendorName
 from workbench.device.robust_access import Robustness
-from workbench.errors import ArgumentError
+from workbench.errors import ArgumentError, WorkbenchError
 from workbench.khronos import vulkan
 from workbench.spirv.formats import FORMATS
 from workbench.spirv.interface import VectorProduct
@@ -293,3 +293,7 @@ class Executable(NamedTuple):
     subgroup_size: int
     statistics: tuple[Statistic, ...]
     representations: tuple[tuple[str, str | bytes], ...]
+
+
+Inspected = tuple[Executable, ...] | WorkbenchError
+"""A program's executables, or why the driver refused it."""

@@ -2,13 +2,12 @@
 
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Concatenate
+from typing import Any
 
 from workbench.device.addresses import address_in
-from workbench.device.device import WORKER_MAIN, Arguments, Device, Given
-from workbench.device.executor import Executor
+from workbench.device.device import WORKER_MAIN, Device
 from workbench.device.jobs import DeviceInfo, DeviceRequest, Program, RemoteRequest, SensorReading
 from workbench.errors import DataLostError
 from workbench.system.worker import START_TIMEOUT_S, Worker
@@ -34,7 +33,7 @@ class RemoteDevice(Device):
         """Raise, once, if the link died while idle, and took the user's addresses with it."""
         self.usable()
         is_news, self._was_lost_unseen = self._was_lost_unseen, False
-        if is_news and self.has_exposed_tenants:
+        if is_news and self.has_exposed_addresses:
             raise DataLostError(
                 f"{self.lost}. The buffers there are lost, and their addresses mean nothing now. "
                 "Give them new content, and take their addresses again. The next call reconnects."
@@ -56,16 +55,16 @@ class RemoteDevice(Device):
 
     def neighbours(self) -> list[DeviceInfo]:
         """Every device of its machine, best first."""
-        return self._call(0, Executor.neighbours)
+        return self._driver(0).neighbours()
 
     def clock_s(self) -> float:
-        return time.perf_counter() - self._call(0, Executor.travel_s)
+        return time.perf_counter() - self._driver(0).travel_s()
 
     def end_timing(self) -> None:
-        self._call(_LAST_PASS_S, Executor.stop_repeating)
+        self._driver(_LAST_PASS_S).stop_repeating()
 
     def reading(self, fresh: bool = False) -> SensorReading:
-        return self._call(0, Executor.reading, fresh)
+        return self._driver(0).reading(fresh)
 
     def _why_gone(self, worker: Worker) -> str:
         self._was_lost_unseen = True
@@ -75,15 +74,9 @@ class RemoteDevice(Device):
         """The agent makes one call at a time."""
         return max(len(programs), 1)
 
-    def _call(
-        self,
-        deadline_s: float,
-        method: Callable[Concatenate[Executor, Arguments], Given],
-        *arguments: Arguments.args,
-        **none: Arguments.kwargs,
-    ) -> Given:
+    def _call(self, deadline_s: float, name: str, arguments: tuple[Any, ...]) -> Any:
         self.usable()
-        is_transfer = method in (Executor.write, Executor.read)
+        is_transfer = name in ("write", "read")
         # A dead link is to be named as that, and not as a driver that overran.
         deadline_s = _TRANSFER_S if is_transfer else deadline_s + 2 * self._silence_s
-        return super()._call(deadline_s, method, *arguments, **none)
+        return super()._call(deadline_s, name, arguments)

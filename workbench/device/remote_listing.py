@@ -12,13 +12,13 @@ from workbench.errors import ArgumentError, WorkbenchError
 from workbench.settings.options import Settings
 
 
-class Sighted(NamedTuple):
+class ListedDevice(NamedTuple):
     address: str
     info: DeviceInfo | None
     problem: str = ""
 
 
-def devices_at(at: str, settings: Settings) -> Iterator[Sighted]:
+def devices_at(at: str, settings: Settings) -> Iterator[ListedDevice]:
     """A phone that cannot be used is listed with the reason. A machine that was named raises."""
     if (address := address_in(str(at))) is None:
         raise ArgumentError(f"{at!r} is not the address of a machine. Write {FORMS}.")
@@ -29,16 +29,18 @@ def devices_at(at: str, settings: Settings) -> Iterator[Sighted]:
         phone = address._replace(host=serial, which="")
         try:
             yield from (
-                [Sighted(str(phone), None, problem)] if problem else _devices_of(phone, settings)
+                [ListedDevice(str(phone), None, problem)]
+                if problem
+                else _devices_of(phone, settings)
             )
         except WorkbenchError as fault:
-            yield Sighted(str(phone), None, str(fault))
+            yield ListedDevice(str(phone), None, str(fault))
 
 
-def _devices_of(machine: RemoteAddress, settings: Settings) -> list[Sighted]:
+def _devices_of(machine: RemoteAddress, settings: Settings) -> list[ListedDevice]:
     with HeldDevice(str(machine), settings) as device:
         assert isinstance(device, RemoteDevice)
         return [
-            Sighted(str(machine.of_device(index)), each)
+            ListedDevice(str(machine.of_device(index)), each)
             for index, each in enumerate(device.neighbours())
         ]

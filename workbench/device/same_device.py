@@ -54,7 +54,7 @@ class SameDevice:
             device = holding.enter_context(self._holder)
         else:
             device = self._reached_again(holding)
-            self._lost_addresses |= device is not self._last and self._last.has_exposed_tenants
+            self._lost_addresses |= device is not self._last and self._last.has_exposed_addresses
         before, now, self._last = self.info, device.info, device
         if (now.label, now.driver_label) != (before.label, before.driver_label):
             raise UnreachableError(

@@ -5,8 +5,7 @@ from contextlib import contextmanager
 
 from workbench.device.device import Device
 from workbench.device.devices import DeviceChoice, HeldDevice, choose
-from workbench.device.executor import Inspected
-from workbench.device.jobs import DeviceInfo, Program, Target
+from workbench.device.jobs import DeviceInfo, Inspected, Program, Target
 from workbench.device.targets import target_device
 from workbench.errors import UnsupportedError, WorkbenchError
 from workbench.inspection.inspection import Report

@@ -21,3 +21,28 @@ def on_idle_interrupt(shell: Any, handle: Callable[[], None]) -> None:
     # ipykernel puts this handler in place whenever it is idle, and by default it does nothing.
     if getattr(getattr(shell, "kernel", None), "saved_sigint_handler", None) == signal.SIG_IGN:
         shell.kernel.saved_sigint_handler = lambda *_: handle()
+
+
+class CellLine:
+    """A stream whose newest line stands in the running cell's output, and can be erased.
+
+    It is no widget, since a saved notebook would show an error in the place of one.
+    """
+
+    encoding = "utf-8"
+
+    def __init__(self) -> None:
+        self._output: Any = None
+
+    def write(self, text: str) -> None:
+        from IPython.display import display
+
+        line = text.strip()
+        shown = {"text/plain": line} if line else {}
+        if self._output is not None:
+            self._output.update(shown, raw=True)
+        elif line:
+            self._output = display(shown, raw=True, display_id=True)
+
+    def flush(self) -> None:
+        """Each write is sent at once."""

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 from workbench.errors import WorkbenchError
-from workbench.system.cell_line import cell_line
+from workbench.system.ipython import CellLine, in_kernel
 from workbench.text import printable_name
 
 Item = TypeVar("Item")
@@ -40,7 +40,7 @@ def progress_bar(total: float | None, label: str, shown: bool, layout: str | Non
     """
     from tqdm import tqdm
 
-    line = cell_line()
+    line: Any = CellLine() if in_kernel() else None
     return tqdm(
         total=total,
         desc=printable_name(label),

@@ -199,11 +199,11 @@ class Storage:
     def _enter(self, device: Device, resource: Resource) -> None:
         self._leave()
         self.device, self.resource, self._lock, self._parked = device, resource, device.lock, None
-        device.tenants.add(self)
+        device.user_data.add(self)
 
     def _leave(self) -> None:
         if self.device is not None:
-            self.device.tenants.discard(self)
+            self.device.user_data.discard(self)
         self.device = self.resource = None
         self.token = next(_tokens)
         _exposed.discard(self)

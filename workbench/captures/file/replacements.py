@@ -9,8 +9,8 @@ import numpy as np
 from workbench.data.values import AnyArray
 from workbench.results.result import named
 
-_GROUPS = ("groups_x", "groups_y", "groups_z")
-_LAUNCH = ("pipeline", "push", *_GROUPS, "base_x", "base_y", "base_z", "arrangement")
+GROUPS = ("groups_x", "groups_y", "groups_z")
+_LAUNCH = ("pipeline", "push", *GROUPS, "base_x", "base_y", "base_z", "arrangement")
 """The columns in which two dispatches of the same launch agree."""
 _MOST_NAMED = 10
 
@@ -22,6 +22,10 @@ class CheckRecord(msgspec.Struct, frozen=True):
 
     verdict: Literal["right", "wrong", "unchecked"]
     message: str
+
+
+def not_checked(name: str, why: str) -> CheckRecord:
+    return CheckRecord("unchecked", f"The replacement of {name} was not checked: {why}.")
 
 
 def first_of_each_launch(columns: Mapping[str, AnyArray], among: AnyArray) -> list[int]:
@@ -38,7 +42,7 @@ def launches_left_out(
 
     A launch without workgroups needs no check.
     """
-    has_work = np.all([columns[name] > 0 for name in _GROUPS], axis=0)
+    has_work = np.all([columns[name] > 0 for name in GROUPS], axis=0)
     own = (columns["pipeline"] == pipeline) & has_work
     indices = columns["index"][own]
     launches = np.stack([columns[name][own] for name in _LAUNCH], axis=1)

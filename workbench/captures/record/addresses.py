@@ -18,7 +18,7 @@ from workbench.spirv.addressing import Addressing
 from workbench.spirv.types import Array, Pointer, Scalar, Struct, Type, Vector
 
 
-class Holder(NamedTuple):
+class BoundBlock(NamedTuple):
     """A block that a dispatch is given."""
 
     place: WindowNote | tuple[int, int] | None
@@ -33,14 +33,14 @@ class _Candidates(NamedTuple):
     target: Type | None
 
 
-class Trail:
+class AddressScan:
     """Raises `UnsupportedError` if an address leads to a buffer that was not copied."""
 
     def __init__(
         self,
-        holders: Sequence[Holder],
+        blocks: Sequence[BoundBlock],
         buffers: Sequence[AddressableNote],
-        habits: Addressing,
+        addressing: Addressing,
         copies: Copies,
     ) -> None:
         self.reached: dict[AddressableNote, set[Scalar]] = {}
@@ -52,15 +52,15 @@ class Trail:
         self._starts = np.array([each.address for each in self._buffers], np.uint64)
         self._ends = self._starts + np.array([each.size for each in self._buffers], np.uint64)
         self._scanned: list[tuple[object, AnyArray, AnyArray]] = []
-        self._scan_holders(holders, lambda kind: isinstance(kind, Pointer))
-        if habits.casts:
-            self._scan_holders(holders, _is_wide)
-        if habits.casts and (habits.joins or not self.reached):
-            self._scan_holders(holders, _is_word)
-        if habits.casts and not self.reached:
+        self._scan_blocks(blocks, lambda kind: isinstance(kind, Pointer))
+        if addressing.casts:
+            self._scan_blocks(blocks, _is_wide)
+        if addressing.casts and (addressing.joins or not self.reached):
+            self._scan_blocks(blocks, _is_word)
+        if addressing.casts and not self.reached:
             raise UnsupportedError("it makes pointers out of numbers, and none of those was found")
-        if habits.chains:
-            self._follow_chains(copies, 4 if habits.casts else 8)
+        if addressing.chains:
+            self._follow_chains(copies, 4 if addressing.casts else 8)
         for place, offsets, after in self._scanned:
             found = offsets[self._owners(words_at(after, offsets)) >= 0]
             self.later_pointers.setdefault(place, set()).update(found.tolist())
@@ -68,8 +68,8 @@ class Trail:
     def leads_somewhere(self, value: int) -> bool:
         return bool(self._owners(np.array([value], np.uint64))[0] >= 0)
 
-    def _scan_holders(self, holders: Sequence[Holder], fits: Callable[[Type], bool]) -> None:
-        for each in holders:
+    def _scan_blocks(self, blocks: Sequence[BoundBlock], fits: Callable[[Type], bool]) -> None:
+        for each in blocks:
             for candidates in _places(each.type, each.before.size, fits):
                 self._scan(each.place, candidates, each.before, each.after)
 

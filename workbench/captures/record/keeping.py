@@ -6,7 +6,7 @@ import numpy as np
 
 from workbench.captures.file.reader import BoundRecord, KeptRecord, ReachedRecord, RegionRecord
 from workbench.captures.file.writer import CaptureWriter
-from workbench.captures.record.addresses import Holder, Trail
+from workbench.captures.record.addresses import AddressScan, BoundBlock
 from workbench.captures.record.journals import DataNote, DescriptorNote, float_of
 from workbench.captures.record.memory import Copies, RegionCopy, glsl_format
 from workbench.captures.replay import dtypes
@@ -19,7 +19,7 @@ from workbench.spirv.types import Image, Struct
 _FLOAT_MEMBERS = ("mipLodBias", "maxAnisotropy", "minLod", "maxLod")
 
 
-class Keeper:
+class DispatchData:
     """Raises `UnsupportedError` with the rest of a sentence that begins "cannot be replayed:"."""
 
     def __init__(self, kernel: Kernel, push: bytes, note: DataNote, copies: Copies) -> None:
@@ -27,9 +27,9 @@ class Keeper:
         used = [each for each in kernel.interface.bindings if each.used]
         self._bound = {binding: _elements(binding, note) for binding in used}
         descriptors = [each for listed in self._bound.values() for each in listed if each]
-        self._trail = self._follow_addresses() if note.follows_addresses else None
+        self._scan = self._follow_addresses() if note.follows_addresses else None
         windows = [each.window for each in descriptors]
-        windows += [each.window for each in self._trail.reached] if self._trail else []
+        windows += [each.window for each in self._scan.reached] if self._scan else []
         self._places = copies.placed(filter(None, windows))
         self._images = copies.images({each.image for each in descriptors if each.image})
         self._numbers: dict[RegionCopy, int] = {}
@@ -53,23 +53,25 @@ class Keeper:
             regions=regions,
             bindings=bindings,
             reached=reached,
-            push_pointers=sorted(self._trail.pointers.get(None, ())) if self._trail else [],
+            push_pointers=sorted(self._scan.pointers.get(None, ())) if self._scan else [],
             asked_groups=self._note.asked_groups,
         )
 
-    def _follow_addresses(self) -> Trail:
-        self._habits = addressing_of(self._kernel.spirv, self._kernel.interface.entry)
-        trail = Trail(list(self._holders()), self._note.addressable, self._habits, self._copies)
+    def _follow_addresses(self) -> AddressScan:
+        self._addressing = addressing_of(self._kernel.spirv, self._kernel.interface.entry)
+        scan = AddressScan(
+            list(self._blocks()), self._note.addressable, self._addressing, self._copies
+        )
         for value in self._kernel.specialization.values():
-            if len(value) == 8 and trail.leads_somewhere(int.from_bytes(value, "little")):
+            if len(value) == 8 and scan.leads_somewhere(int.from_bytes(value, "little")):
                 raise UnsupportedError("one of its specialization constants is an address")
-        return trail
+        return scan
 
-    def _holders(self) -> Iterator[Holder]:
+    def _blocks(self) -> Iterator[BoundBlock]:
         pushed = self._kernel.interface.push
         if pushed and isinstance(pushed.type, Struct):
             data = np.frombuffer(self._push, np.uint8)
-            yield Holder(None, pushed.type, data, data)
+            yield BoundBlock(None, pushed.type, data, data)
         for binding, elements in self._bound.items():
             blocks = [v.type for v in binding.variables if v.used and isinstance(v.type, Struct)]
             for each in filter(None, elements if blocks else ()):
@@ -78,12 +80,12 @@ class Keeper:
                 else:
                     before, after = (self._copies.read(each.window, late) for late in (False, True))
                 place = each.window or (binding.set, binding.binding)
-                yield from (Holder(place, block, before, after) for block in blocks)
+                yield from (BoundBlock(place, block, before, after) for block in blocks)
 
     def _note_pointers(self, place: object, region: RegionCopy, offset: int) -> None:
-        if self._trail is not None:
-            region.pointers |= {offset + at for at in self._trail.pointers.get(place, ())}
-            later = self._trail.later_pointers.get(place, ())
+        if self._scan is not None:
+            region.pointers |= {offset + at for at in self._scan.pointers.get(place, ())}
+            later = self._scan.later_pointers.get(place, ())
             region.later_pointers |= {offset + at for at in later}
 
     def _number(self, region: RegionCopy) -> int:
@@ -132,14 +134,14 @@ class Keeper:
     def _reached(self) -> Iterator[ReachedRecord]:
         names = set()
         for count, (buffer, declared) in enumerate(
-            self._trail.reached.items() if self._trail else ()
+            self._scan.reached.items() if self._scan else ()
         ):
             assert buffer.window is not None
             region, offset = self._places[buffer.window]
             name = buffer.window.name
             name = name if name and name not in names else f"{name or 'addressed'}#{count}"
             names.add(name)
-            scalars = declared if len(declared) == 1 else self._habits.stored
+            scalars = declared if len(declared) == 1 else self._addressing.stored
             yield ReachedRecord(
                 name=name,
                 region=self._number(region),

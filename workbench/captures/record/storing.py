@@ -9,7 +9,7 @@ from pathlib import Path
 
 import msgspec
 
-from workbench.captures.file.replacements import CheckRecord
+from workbench.captures.file.replacements import CheckRecord, not_checked
 from workbench.captures.file.writer import CaptureWriter, packed_tables
 from workbench.captures.pipelines import distinct_names
 from workbench.captures.record.gathering import GatheredRun, unwritten_because
@@ -124,7 +124,7 @@ class RunStorer:
     def _unchecked(self, why: str) -> dict[int, CheckRecord]:
         pipelines = self._run.header.pipelines
         return {
-            number: CheckRecord("unchecked", f"The replacement of {name} was not checked: {why}.")
+            number: not_checked(name, why)
             for number, name in enumerate(distinct_names(pipelines))
             if pipelines[number].replaced
         }
@@ -184,11 +184,11 @@ class RunStorer:
 
     def _add_data(self, writer: CaptureWriter, index: int, is_needed_again: bool) -> None:
         with self._interrupts.allowed():
-            keeper = self._run.keeper_of(index)
-        if not is_needed_again:  # The keeper has read it all, and the capture may need the room.
+            data = self._run.data_of(index)
+        if not is_needed_again:  # It has all been read, and the capture may need the room.
             self._spool.data_file(index).unlink(missing_ok=True)
         with writer.all_or_nothing(self._interrupts.raise_if_pending):
-            writer.add_kept(index, keeper.record(writer))
+            writer.add_kept(index, data.record(writer))
 
     def _warnings(self, losses: dict[int, str]) -> Iterator[str]:
         yield from self._run.warnings

@@ -18,7 +18,7 @@ _VK_TIMEOUT, _VK_ERROR_DEVICE_LOST = 2, -4
 _VK_OUT_OF_MEMORY = (-1, -2)
 
 
-class Own(IntEnum):
+class AgentFunction(IntEnum):
     """The slots of the agent's own functions."""
 
     LOAD = 1
@@ -100,7 +100,9 @@ class AgentCall:
         return b"".join([header, struct.pack(f"<{len(offsets)}I", *offsets), self.image])
 
 
-def own_call(function: Own | AgentSlot, *arguments: int | bytes | memoryview) -> AgentCall:
+def plain_call(
+    function: AgentFunction | AgentSlot, *arguments: int | bytes | memoryview
+) -> AgentCall:
     """A call whose arguments hold no further pointers. Bytes are passed by pointer."""
     call = AgentCall(getattr(function, "name", "a look-up").lower(), function, len(arguments))
     for index, each in enumerate(arguments):
@@ -131,7 +133,7 @@ class Batch:
         self.travel_s = 0.0
         """The time that was spent waiting while the agent had nothing to do."""
         self.round_trip_s = float("inf")
-        self._slots = itertools.count(len(Own) + 1)
+        self._slots = itertools.count(len(AgentFunction) + 1)
         self._lock = threading.Lock()
         self._request = bytearray()
         self._names: list[str] = []

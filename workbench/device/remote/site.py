@@ -10,10 +10,10 @@ from typing import Any
 from workbench.device.jobs import DeviceInfo, RemoteRequest, SensorReading
 from workbench.device.remote.batches import (
     WORD,
+    AgentFunction,
     AgentSlot,
     Batch,
-    Own,
-    own_call,
+    plain_call,
     terminated,
     text_in,
 )
@@ -62,7 +62,7 @@ class RemoteSite(DriverSite):
         self._load_vulkan()
 
     def _load_vulkan(self) -> None:
-        call = own_call(Own.LOAD, 0, _ERROR_BYTES)
+        call = plain_call(AgentFunction.LOAD, 0, _ERROR_BYTES)
         start = call.point_at_room(call.argument(0), _ERROR_BYTES)
         (image,) = self._batch.ask((call, call.size))
         if not WORD.unpack_from(image)[0]:
@@ -77,7 +77,7 @@ class RemoteSite(DriverSite):
         return self._ffi, self._lib
 
     def _core_function(self, name: str) -> Callable[..., int | None]:
-        slot = self._batch.slot_for(own_call(Own.FIND, terminated(name)))
+        slot = self._batch.slot_for(plain_call(AgentFunction.FIND, terminated(name)))
         function = Forwarded(name, self._ffi.typeof(f"PFN_{name}"), slot, self._ffi, self._batch)
         if name.startswith("vkCmd"):
             return partial(self._recorder.record, function)
@@ -94,8 +94,10 @@ class RemoteSite(DriverSite):
         return slot and Forwarded(name, self._ffi.typeof(signature), slot, self._ffi, self._batch)
 
     def _find_extension(self, instance: AgentSlot, name: str) -> AgentSlot | None:
-        getter = self._batch.slot_for(own_call(Own.FIND, terminated("vkGetInstanceProcAddr")))
-        call = own_call(getter, instance, terminated(name))
+        getter = self._batch.slot_for(
+            plain_call(AgentFunction.FIND, terminated("vkGetInstanceProcAddr"))
+        )
+        call = plain_call(getter, instance, terminated(name))
         call.keep(0, slot := self._batch.new_slot())
         return slot if self._batch.result_of(call) else None
 
@@ -106,18 +108,20 @@ class RemoteSite(DriverSite):
     @contextmanager
     def environment(self, variables: Mapping[str, str]) -> Iterator[None]:
         for name, value in variables.items():
-            self._batch.defer(own_call(Own.SETENV, terminated(name), terminated(value), 1))
+            self._batch.defer(
+                plain_call(AgentFunction.SETENV, terminated(name), terminated(value), 1)
+            )
         yield
 
     def listener(self, hear: Listener) -> Any:
         self._batch.hear, self._is_listening = hear, True
-        return self._ffi.cast("PFN_vkDebugUtilsMessengerCallbackEXT", Own.NOTE)
+        return self._ffi.cast("PFN_vkDebugUtilsMessengerCallbackEXT", AgentFunction.NOTE)
 
     def store(self, mapped: int, source: int, nbytes: int) -> None:
         self._uploads.store(mapped, _memory_at(source, nbytes))
 
     def load(self, target: int, mapped: int, nbytes: int) -> None:
-        call = own_call(Own.MEMCPY, 0, mapped, nbytes)
+        call = plain_call(AgentFunction.MEMCPY, 0, mapped, nbytes)
         start = call.point_at_room(call.argument(0), nbytes)
         (image,) = self._batch.ask((call, call.size))
         _memory_at(target, nbytes)[:] = image[start:]
@@ -134,10 +138,10 @@ class RemoteSite(DriverSite):
     def repeat_while_waiting(self, work: Callable[[], None]) -> None:
         calls = self._batch.captured(work)
         longest_s = min(_THINKING_S + 4 * self._batch.round_trip_s, _LONGEST_REPEAT_S)
-        self._batch.defer(own_call(Own.REPEAT, calls, len(calls), int(longest_s * 1e9)))
+        self._batch.defer(plain_call(AgentFunction.REPEAT, calls, len(calls), int(longest_s * 1e9)))
 
     def stop_repeating(self) -> None:
-        self._batch.result_of(own_call(Own.REPEAT, 0, 0, 0))
+        self._batch.result_of(plain_call(AgentFunction.REPEAT, 0, 0, 0))
 
     def watch(self, device: DeviceInfo) -> None:
         self._watch.begin(device)

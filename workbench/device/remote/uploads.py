@@ -5,7 +5,7 @@ from collections import OrderedDict
 from functools import cached_property
 from typing import NamedTuple
 
-from workbench.device.remote.batches import AgentSlot, Batch, Own, own_call
+from workbench.device.remote.batches import AgentFunction, AgentSlot, Batch, plain_call
 
 _SMALL_BYTES = 16 << 10
 _MOST_WAITING_BYTES = 256 << 10
@@ -29,25 +29,27 @@ class Uploads:
     def store(self, address: int, data: memoryview) -> None:
         """Copy `data` to an address in the agent."""
         if len(data) <= _SMALL_BYTES or len(data) > self._budget:
-            self._batch.defer(own_call(Own.MEMCPY, address, data, len(data)))
+            self._batch.defer(plain_call(AgentFunction.MEMCPY, address, data, len(data)))
         else:
             digest = hashlib.sha256(data).digest()
             if digest not in self._kept:
                 self._kept[digest] = self._sent(data)
             self._kept.move_to_end(digest)
-            self._batch.defer(own_call(Own.MEMCPY, address, self._kept[digest].slot, len(data)))
+            self._batch.defer(
+                plain_call(AgentFunction.MEMCPY, address, self._kept[digest].slot, len(data))
+            )
         if self._batch.waiting_bytes > _MOST_WAITING_BYTES:
             self._batch.ask()
 
     def _sent(self, data: memoryview) -> _Upload:
         batch = self._batch
         while sum(each.nbytes for each in self._kept.values()) + len(data) > self._budget:
-            batch.defer(own_call(Own.FREE, self._kept.popitem(last=False)[1].slot))
-        slot = batch.slot_for(own_call(Own.RESERVE, len(data)))
-        batch.defer(own_call(Own.MEMCPY, slot, data, len(data)))
+            batch.defer(plain_call(AgentFunction.FREE, self._kept.popitem(last=False)[1].slot))
+        slot = batch.slot_for(plain_call(AgentFunction.RESERVE, len(data)))
+        batch.defer(plain_call(AgentFunction.MEMCPY, slot, data, len(data)))
         return _Upload(slot, len(data))
 
     @cached_property
     def _budget(self) -> int:
-        memory = self._batch.result_of(own_call(Own.MEMORY_BYTES))
+        memory = self._batch.result_of(plain_call(AgentFunction.MEMORY_BYTES))
         return min(memory // _SHARE_OF_MEMORY, _MOST_KEPT_BYTES)

@@ -4,7 +4,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from workbench.device.jobs import DeviceInfo, SensorReading
-from workbench.device.remote.batches import AgentCall, Batch, Own, own_call, terminated, text_in
+from workbench.device.remote.batches import (
+    AgentCall,
+    AgentFunction,
+    Batch,
+    plain_call,
+    terminated,
+    text_in,
+)
 from workbench.device.remote.marshalling import Forwarded
 from workbench.device.remote.sensors import PATTERNS, Sensors
 
@@ -41,7 +48,7 @@ class SensorWatch:
 
 def _reading_of(patterns: Sequence[str], room: int) -> AgentCall:
     """A call whose image ends in `room` bytes for the files' text."""
-    call = own_call(Own.READ_FILES, b"".join(map(terminated, [*patterns, ""])), 0, room)
+    call = plain_call(AgentFunction.READ_FILES, b"".join(map(terminated, [*patterns, ""])), 0, room)
     call.point_at_room(call.argument(1), room)
     return call
 

@@ -63,7 +63,7 @@ def _cache_data(device: LogicalDevice, cache: Handle) -> bytes:
 
 
 def _room_for(nbytes: int) -> Any:
-    return ffi.new("char[]", vk.believable(nbytes, "bytes of code", _MOST_CODE_BYTES) + 1)
+    return ffi.new("char[]", vk.bounded(nbytes, "bytes of code", _MOST_CODE_BYTES) + 1)
 
 
 def _statistics(device: LogicalDevice, which: Any) -> Iterator[Statistic]:
@@ -83,10 +83,10 @@ def _representations(device: LogicalDevice, which: Any) -> Iterator[tuple[str, s
         return
     items = vk.structs(
         "VkPipelineExecutableInternalRepresentationKHR",
-        vk.believable(count[0], "listings", _MOST_LISTINGS),
+        vk.bounded(count[0], "listings", _MOST_LISTINGS),
     )
     vk.check(function(device.handle, which, count, items), doing)
-    vk.believable(sum(item.dataSize for item in items), "bytes of code", _MOST_CODE_BYTES)
+    vk.bounded(sum(item.dataSize for item in items), "bytes of code", _MOST_CODE_BYTES)
     buffers = [_room_for(item.dataSize) for item in items]
     for item, buffer in zip(items, buffers, strict=True):
         item.pData = buffer

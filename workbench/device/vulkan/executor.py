@@ -8,12 +8,12 @@ from dataclasses import replace
 from typing import Any
 
 from workbench.device.choosing import index_of, rank
-from workbench.device.executor import Executor, Inspected
 from workbench.device.jobs import (
     BufferSpec,
     DeviceInfo,
     DeviceRequest,
     ImageSpec,
+    Inspected,
     Job,
     Program,
     SensorReading,
@@ -41,8 +41,11 @@ def list_devices(driver: Driver) -> list[DeviceInfo]:
         return [Physical(instance, handle).info for handle in instance.devices]
 
 
-class VulkanExecutor(Executor):
-    """One open device, and everything on it by number. `window` is the shared memory's address."""
+class VulkanExecutor:
+    """One open device, and everything on it by number. Arguments and results are plain data.
+
+    `window` is the address of the memory that it shares with the `Device` that calls it.
+    """
 
     def __init__(self, request: DeviceRequest, window: int) -> None:
         with ExitStack() as cleanup:
@@ -111,6 +114,7 @@ class VulkanExecutor(Executor):
         return self._resources.create(spec)
 
     def release(self, resources: Sequence[int], jobs: Sequence[int]) -> None:
+        """Destroy these, and every job that refers to one of the resources."""
         dependent = [n for n, job in self._jobs.items() if not job.resources.isdisjoint(resources)]
         for number in {*jobs, *dependent} & self._jobs.keys():
             self._jobs.pop(number).cleanup.close()

@@ -41,7 +41,7 @@ def listed(instance: vk.Handle, physical: vk.Handle, name: str) -> list[dict[str
     function = vk.function(instance, getter, "VkResult(*)(VkPhysicalDevice, uint32_t *, void *)")
     count = ffi.new("uint32_t *")
     vk.check(function(physical, count, NULL), f"listing {name}")
-    room = vk.believable(count[0], name)
+    room = vk.bounded(count[0], name)
     structs = FlatStructs(name, room)
     vk.check(function(physical, count, structs.pointer), f"listing {name}")
-    return [structs.read(index) for index in range(vk.believable(count[0], name, room))]
+    return [structs.read(index) for index in range(vk.bounded(count[0], name, room))]

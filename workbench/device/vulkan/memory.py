@@ -56,10 +56,10 @@ class Allocator:
         flags = vk.struct(
             "VkMemoryAllocateFlagsInfo", flags=vulkan.VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT
         )
-        wishes = (_LOCAL | _CACHED, _LOCAL, 0) if self._maps else (_LOCAL, 0)
+        preferred = (_LOCAL | _CACHED, _LOCAL, 0) if self._maps else (_LOCAL, 0)
         with ExitStack() as cleanup:
             handle, needs = self._buffer(capacity, usage, cleanup)
-            memory, has = self.allocate(needs, wishes, cleanup, flags if addressed else NULL)
+            memory, has = self.allocate(needs, preferred, cleanup, flags if addressed else NULL)
             mapped = self._bind(handle, memory, self._maps and has & _CACHED == _CACHED)
             address = 0
             if addressed:
@@ -95,15 +95,15 @@ class Allocator:
         return self.allocate(needs, (_LOCAL, 0), cleanup)[0]
 
     def allocate(
-        self, needs: Any, wishes: tuple[int, ...], cleanup: ExitStack, extra: Any = NULL
+        self, needs: Any, preferred: tuple[int, ...], cleanup: ExitStack, extra: Any = NULL
     ) -> tuple[Handle, int]:
-        """Memory of the first type that meets the earliest wish, and that type's flags."""
+        """Memory of the first type with the earliest of the `preferred` flags; and its own."""
         device, size = self._device, needs.size
         fitting = (
             index
-            for wish in wishes
+            for flags in preferred
             for index, each in enumerate(self._types)
-            if needs.memoryTypeBits >> index & 1 and each.propertyFlags & wish == wish
+            if needs.memoryTypeBits >> index & 1 and each.propertyFlags & flags == flags
         )
         index = next(fitting, None)
         if index is None:

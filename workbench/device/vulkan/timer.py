@@ -21,7 +21,7 @@ _QUERIES = 4096
 """MoltenVK allows no more in one pool."""
 
 
-class _Stretch(NamedTuple):
+class _TrialPart(NamedTuple):
     """A trial, or a part of a split one that has more dispatches than there are queries."""
 
     trial: int
@@ -52,21 +52,23 @@ class Timer:
             raise UnsupportedError(f"{device.info.name} says that its timer ticks in {period} ns.")
         flush = self._flush_buffer(max(trial.flush_bytes for trial in trials))
         times: list[list[float]] = [[] for _ in trials]
-        for spans in _submissions(_spans(trials, jobs)):
+        for parts in _submissions(_parts(trials, jobs)):
             queries = itertools.count()
             with device.immediately(timeout_s) as commands:
-                lib.vkCmdResetQueryPool(commands, self._pool, 0, sum(s.queries for s in spans))
-                for span in spans:
-                    trial = trials[span.trial]
-                    if span.opens:
+                lib.vkCmdResetQueryPool(
+                    commands, self._pool, 0, sum(each.queries for each in parts)
+                )
+                for part in parts:
+                    trial = trials[part.trial]
+                    if part.opens:
                         self._record_start(commands, trial, flush)
-                    self._record_span(commands, jobs[trial.job], span.order, trial.split, queries)
+                    self._record_part(commands, jobs[trial.job], part.order, trial.split, queries)
             if keeps_busy:  # A GPU that idled for each round trip would lower its clock.
                 vk.site.repeat_while_waiting(
                     partial(device.submit, device.scratch, timeout_s, True)
                 )
-            for span, read in zip(spans, self._read([s.queries for s in spans]), strict=True):
-                times[span.trial] += read
+            for part, read in zip(parts, self._read([each.queries for each in parts]), strict=True):
+                times[part.trial] += read
         return times
 
     def _record_start(self, commands: Handle, trial: Trial, flush: int) -> None:
@@ -78,7 +80,7 @@ class Timer:
         if trial.restores or trial.flush_bytes:
             full_barrier(commands)
 
-    def _record_span(
+    def _record_part(
         self,
         commands: Handle,
         job: Prepared,
@@ -130,25 +132,25 @@ class Timer:
         return self._flush[0] if self._flush else 0
 
 
-def _spans(trials: Sequence[Trial], jobs: Mapping[int, Prepared]) -> Iterator[_Stretch]:
+def _parts(trials: Sequence[Trial], jobs: Mapping[int, Prepared]) -> Iterator[_TrialPart]:
     for index, trial in enumerate(trials):
         order = jobs[trial.job].job.order * trial.repeat
         if not trial.split:
-            yield _Stretch(index, order, True, 2)
+            yield _TrialPart(index, order, True, 2)
             continue
         for start in range(0, len(order), _QUERIES - 1):
-            part = order[start : start + _QUERIES - 1]
-            yield _Stretch(index, part, start == 0, len(part) + 1)
+            some = order[start : start + _QUERIES - 1]
+            yield _TrialPart(index, some, start == 0, len(some) + 1)
 
 
-def _submissions(spans: Iterable[_Stretch]) -> Iterator[list[_Stretch]]:
-    """The spans in order, in groups whose queries fit the pool."""
-    group: list[_Stretch] = []
+def _submissions(parts: Iterable[_TrialPart]) -> Iterator[list[_TrialPart]]:
+    """The parts in order, in groups whose queries fit the pool."""
+    group: list[_TrialPart] = []
     used = 0
-    for span in spans:
-        if used + span.queries > _QUERIES:
+    for part in parts:
+        if used + part.queries > _QUERIES:
             yield group
             group, used = [], 0
-        group.append(span)
-        used += span.queries
+        group.append(part)
+        used += part.queries
     yield group

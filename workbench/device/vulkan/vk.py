@@ -127,7 +127,7 @@ def create(device: Handle, kind: str, cleanup: ExitStack, /, **fields: Any) -> H
     return handle[0]
 
 
-def believable(count: int, what: str, most: int = _MOST_ITEMS) -> int:
+def bounded(count: int, what: str, most: int = _MOST_ITEMS) -> int:
     """A count that decides how much is allocated or read here. It may come from another machine."""
     if count > most:
         raise UnsupportedError(f"The driver claims to have {count:,} {what}, and is not believed.")
@@ -138,11 +138,11 @@ def listed(function: Any, name: str, *arguments: Any) -> list[Any]:
     """The items from a function that is called once for their number and once for them."""
     count = ffi.new("uint32_t *")
     check(function(*arguments, count, NULL) or 0, f"listing {name}")
-    is_struct, room = ffi.typeof(name).kind == "struct", believable(count[0], name)
+    is_struct, room = ffi.typeof(name).kind == "struct", bounded(count[0], name)
     array = structs(name, room) if is_struct else ffi.new(f"{name}[]", room or 1)
     check(function(*arguments, count, array) or 0, f"listing {name}")
     # An array's items do not keep it alive, so each struct is copied out.
-    items = array[0 : believable(count[0], name, room)]
+    items = array[0 : bounded(count[0], name, room)]
     return [ffi.new(f"{name} *", each) if is_struct else each for each in items]
 
 

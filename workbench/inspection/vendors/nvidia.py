@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from workbench.device.jobs import PIPELINE_CACHE, DeviceInfo, Executable, Statistic
 from workbench.inspection.vendors.dialect import JUMP_TO_ADDRESS, Dialect, InstructionKind, labelled
+from workbench.inspection.vendors.nvdisasm import disassemble_cache
 from workbench.inspection.vendors.vendor import (
     HARDWARE,
     REGISTERS,
@@ -17,7 +18,6 @@ from workbench.inspection.vendors.vendor import (
     whole_groups,
 )
 from workbench.spirv.types import round_up
-from workbench.toolchain.nvdisasm import disassemble_cache
 
 _SPILL_MARK = "// spill"
 _INSTRUCTION = re.compile(rf"^\s*/\*([0-9a-f]{{4,}})\*/\s+(.*?)\s*;( {_SPILL_MARK})?", re.MULTILINE)

@@ -1,4 +1,4 @@
-"""`capture`."""
+"""Checking the arguments of `capture`, and recording the program with them."""
 
 import math
 import operator
@@ -149,7 +149,7 @@ def _replacement(name: object, given: Any) -> Replacement:
 
 
 def _registry_namer() -> Namer:
-    """The registry is compiled only once a pipeline without a name is met."""
+    """Name modules after the registry's shaders, which are compiled when it is first asked."""
 
     @cache
     def by_code() -> dict[bytes, list[tuple[str, Shader]]]:

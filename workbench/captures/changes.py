@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 from workbench.captures.file.reader import CaptureFile, PipelineRecord
+from workbench.captures.file.replacements import GROUPS
 from workbench.captures.pipelines import distinct_names
-from workbench.captures.tables import GROUPS
 from workbench.measure import ratios
 from workbench.measure.ratios import Ratio
 from workbench.results.result import Result, duration, make_frame

@@ -17,9 +17,10 @@ def full_name(pipeline: PipelineRecord) -> str:
 
 
 def distinct_names(pipelines: Sequence[PipelineRecord]) -> list[str]:
-    """Pipelines that share a name are told apart by their keys.
+    """A name for each pipeline that no other has.
 
-    A key leaves out part of the robust access, so those that share a key too are numbered.
+    Those that share a name get their keys. A key leaves out part of the robust access, so those
+    that share a key too are numbered.
     """
     plain = Counter(each.name for each in pipelines)
     full = Counter(map(full_name, pipelines))
@@ -37,7 +38,7 @@ def distinct_names(pipelines: Sequence[PipelineRecord]) -> list[str]:
 def kernel_from(
     kind: type[AnyKernel], name: str, key: str, code: CodeRecord, spirv: bytes
 ) -> AnyKernel:
-    """The very module that the program ran, so no compiler is needed, and none changes it."""
+    """A kernel of the very module that the program ran. No compiler is needed, or changes it."""
     if not spirv:
         raise UnsupportedError(f"The program gave the driver no SPIR-V for {name}.")
     recipe = replace(make_recipe(spirv, None, {"name": name, "entry": code.entry}), captured=spirv)

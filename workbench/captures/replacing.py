@@ -49,7 +49,8 @@ def _check(
 ) -> CheckRecord:
     file = capture.file
     indices = file.columns["index"][file.columns["pipeline"] == pipeline]
-    passed, obstacles = [], dict(file.header.refusals)
+    passed = []
+    obstacles = dict(file.header.refusals)
     for index in np.intersect1d(indices, file.header.kept).tolist():
         try:
             if why := _why_unchecked(file, capture[index], rtol, atol):
@@ -84,7 +85,9 @@ def _vet(capture: Capture, pipeline: int, name: str) -> CheckRecord:
     columns = file.columns
     has_data = (columns["pipeline"] == pipeline) & np.isin(columns["index"], file.header.kept)
     firsts = first_of_each_launch(columns, has_data)
-    count, obstacle, deadline = 0, "", time.monotonic() + _SANITIZING_S
+    count = 0
+    obstacle = ""
+    deadline = time.monotonic() + _SANITIZING_S
     for index in firsts:
         if time.monotonic() > deadline:
             obstacle += f" The rest did not fit into {_SANITIZING_S} s."
@@ -106,7 +109,7 @@ def _findings(dispatch: Dispatch) -> dict[str, str]:
 
 
 def _ruling_on(findings: dict[str, str], dispatch: Dispatch, name: str) -> CheckRecord | None:
-    """None if the program's own shader has those findings too."""
+    """The verdict on a replacement with findings. None if the program's shader has them too."""
     try:
         excused = _findings(dispatch.before_replacing())
     except WorkbenchError as fault:
@@ -128,7 +131,7 @@ def _ruling_on(findings: dict[str, str], dispatch: Dispatch, name: str) -> Check
 def _why_unchecked(
     file: CaptureFile, dispatch: Dispatch, rtol: float | None, atol: float | None
 ) -> str:
-    """Empty if the replacement's outputs are right. Raises `WrongAnswerError` if they are wrong."""
+    """Check one dispatch, and give what hindered that, if anything. A wrong one raises."""
     try:
         own = dispatch.before_replacing()
         if place := _changed_input(file, own):

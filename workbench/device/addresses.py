@@ -49,7 +49,7 @@ class RemoteAddress(NamedTuple):
 
 
 def address_in(text: str) -> RemoteAddress | None:
-    """From an address, or a result's name for a device. None if the text means neither."""
+    """Parse an address, or a result's name for a device. None if the text is neither."""
     label = _LABEL.fullmatch(text)
     scheme, separator, rest = (label["address"] if label else text).strip().partition("://")
     if not separator:

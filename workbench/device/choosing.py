@@ -10,12 +10,12 @@ _PREFERENCE = ("discrete", "integrated", "virtual", "other", "cpu")
 
 
 def rank(device: DeviceInfo) -> int:
-    """Lower is better."""
+    """A device's place in the order of preference. Lower is better."""
     return _PREFERENCE.index(device.kind)
 
 
 def index_of(wanted: str, devices: Sequence[DeviceInfo], where: str = "") -> int:
-    """Of the device with this index, with this in its name, or of this kind or vendor."""
+    """Find the device with this index, with this in its name, or of this kind or vendor."""
     wanted = wanted.lower()
     if wanted.isdigit() and int(wanted) < len(devices):
         return int(wanted)

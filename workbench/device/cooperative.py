@@ -45,7 +45,7 @@ def check_vectors(name: str, shader: Interface, device: DeviceInfo) -> None:
 
 
 def _vector_text(product: VectorProduct) -> str:
-    matrix = "transposed " * product.transposes + product.matrix
+    matrix = f"transposed {product.matrix}" if product.transposes else product.matrix
     bias = f" + {product.bias}" if product.bias else ""
     return f"{matrix} × {product.input} as {product.input_as}{bias} = {product.result}"
 
@@ -54,13 +54,18 @@ def _size(matrix: MatrixShape) -> str:
     return f"{matrix.rows}x{matrix.columns} {matrix.component}"
 
 
+def _shape(offer: MatrixOffer) -> str:
+    size = f"{'multiples of ' if offer.flexible else ''}{offer.m}x{offer.n}x{offer.k}"
+    return f"{size} with {offer.invocations} invocations" if offer.invocations else size
+
+
 def _alike(one: str, other: str) -> bool:
-    """The multiplication states signedness, so integers need only agree in width."""
+    """Whether two types of component match. Signs may differ: the multiplication states them."""
     return one.replace("uint", "sint") == other.replace("uint", "sint")
 
 
 def _fits(offer: MatrixOffer, matrix: MatrixShape) -> bool:
-    """Whether the scope and the size are right."""
+    """Whether the offer has the matrix's scope and size."""
     sides = {Use.MatrixAKHR: (offer.m, offer.k), Use.MatrixBKHR: (offer.k, offer.n)}
     rows, columns = sides.get(matrix.use, (offer.m, offer.n))
     if offer.by_workgroup != matrix.by_workgroup or min(matrix.rows, matrix.columns) < 1:
@@ -93,13 +98,11 @@ def _refusal(
 ) -> UnsupportedError:
     by_workgroup = matrices[0].by_workgroup
     shapes = {
-        "multiples of " * offer.flexible
-        + f"{offer.m}x{offer.n}x{offer.k}"
-        + f" with {offer.invocations} invocations" * bool(offer.invocations)
+        _shape(offer)
         for offer in device.matrices
         if offer.by_workgroup == by_workgroup and all(_takes(offer, each) for each in matrices)
     }
-    scope = f", shared by a workgroup of {invocations}" * by_workgroup
+    scope = f", shared by a workgroup of {invocations}" if by_workgroup else ""
     return UnsupportedError(
         f"{name} uses {what}{scope}, which {device.name} lacks. "
         f"Its shapes (MxNxK) for these types are: {', '.join(sorted(shapes)) or 'none'}."

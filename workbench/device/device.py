@@ -50,7 +50,7 @@ Given = TypeVar("Given")
 
 
 class DeviceData(Protocol):
-    """Has data on a device that must outlive it."""
+    """A user's buffer or image, whose content must outlive the device that holds it."""
 
     def evacuate(self) -> None: ...
 
@@ -71,8 +71,9 @@ def start_worker(driver: Driver, share: tuple[int, ...] = ()) -> Worker:
 
 
 class Device:
-    """Every call to the driver holds `lock`. Hold it yourself around calls that belong together.
+    """An open device: its resources, its jobs, and running and timing those.
 
+    Every call to the driver holds `lock`. Hold it yourself around calls that belong together.
     After an error that the driver cannot survive, `lost` says why, and every call raises.
     """
 
@@ -116,7 +117,7 @@ class Device:
         return found
 
     def create(self, spec: BufferSpec | ImageSpec) -> Resource:
-        """A resource with undefined content."""
+        """Make a buffer or an image, with undefined content."""
         number, address = self._driver().create(spec)
         return Resource(number, self._dropped_resources, spec, address)
 
@@ -175,7 +176,7 @@ class Device:
         self._driver(each_s * self._rounds(programs)).build_ahead(programs)
 
     def prepare(self, job: Job, each_s: float) -> JobHandle:
-        """`each_s` is how long the driver may compile one program."""
+        """Make a job ready to run. `each_s` is how long the driver may compile one program."""
         timeout_s = each_s * len({each.program for each in job.dispatches})
         number = self._driver(timeout_s).prepare(job, timeout_s)
         return JobHandle(number, self._dropped_jobs)
@@ -225,7 +226,7 @@ class Device:
         return any(each.exposed for each in list(self.user_data))
 
     def usable(self) -> bool:
-        """False once lost, also where the worker was killed while it sat idle."""
+        """Whether it is still open. This notices a worker that was killed while it sat idle."""
         if self.lost is None and self.worker is not None and self.worker.process.poll() is not None:
             with self.lock:
                 self.close(self.lost or self._why_gone(self.worker))
@@ -254,7 +255,7 @@ class Device:
             raise DeviceLostError(f"The device is closed: {self.lost}")
 
     def _cancellation(self) -> Unwanted | None:
-        """Cancelling a call may end the worker, so it is done only where no data would be lost."""
+        """The thread's cancellation, if no data would be lost with the worker that it may end."""
         heed_cancellation()
         return cancellation() if all(each.is_backed_up for each in list(self.user_data)) else None
 

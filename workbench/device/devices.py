@@ -132,7 +132,7 @@ class HeldDevice:
 
 
 def _back_up(device: Device) -> None:
-    """So that the work to come can be cancelled. Where the host has no room, it cannot be."""
+    """Copy the user's data to the host, if it has room, so that work can be cancelled."""
     with suppress(OutOfMemoryError):
         for data in list(device.user_data):
             data.back_up()
@@ -157,7 +157,7 @@ def _opened(choice: DeviceChoice, settings: Settings) -> Device:
 
 
 def _connected(given: RemoteAddress, request: DeviceRequest, silence_s: float) -> Device:
-    """`adb://` and `ssh://board/mali` stay with their device for as long as that is connected."""
+    """Open a remote device. `adb://` and `ssh://board/mali` keep theirs while it is connected."""
 
     def asking_for(address: RemoteAddress) -> DeviceRequest:
         return replace(request, remote=RemoteRequest(address, silence_s))
@@ -195,7 +195,7 @@ def _reusable(
 
 
 def _forget() -> None:
-    """A fork must not speak to its parent's workers."""
+    """Drop the open devices, since a fork must not speak to its parent's workers."""
     for device in _open.values():
         device.lost = "It belongs to the parent process"
     _open.clear()

@@ -43,7 +43,7 @@ class RemoteRequest(NamedTuple):
 
 
 class SensorReading(NamedTuple):
-    """Either is None where the device does not show it."""
+    """A device's temperature and clock. Either is None where the device does not show it."""
 
     temperature_c: float | None = None
     clock_mhz: float | None = None

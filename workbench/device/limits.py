@@ -96,7 +96,7 @@ def _check_features(name: str, shader: Interface, device: DeviceInfo) -> None:
 
 
 def _listed(needs: list[tuple[str, ...]]) -> str:
-    """The features; an extension is named only where no feature of it is missing."""
+    """Name what is needed. An extension is named only where no feature is missing."""
     features = [any_of for any_of in needs if not any_of[0].startswith("VK_")]
     return ", ".join(" or ".join(any_of) for any_of in features or needs)
 

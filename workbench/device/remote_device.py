@@ -71,7 +71,7 @@ class RemoteDevice(Device):
         return worker.take_output().strip().split(". ")[0] or super()._why_gone(worker)
 
     def _rounds(self, programs: Sequence[Program]) -> int:
-        """The agent makes one call at a time."""
+        """All of them, since the agent makes one call at a time."""
         return max(len(programs), 1)
 
     def _call(self, deadline_s: float, name: str, arguments: tuple[Any, ...]) -> Any:

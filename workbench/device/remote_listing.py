@@ -19,7 +19,7 @@ class ListedDevice(NamedTuple):
 
 
 def devices_at(at: str, settings: Settings) -> Iterator[ListedDevice]:
-    """A phone that cannot be used is listed with the reason. A machine that was named raises."""
+    """List a machine's devices, or each phone's. Only a machine that was named can raise."""
     if (address := address_in(str(at))) is None:
         raise ArgumentError(f"{at!r} is not the address of a machine. Write {FORMS}.")
     if address.host:

@@ -11,9 +11,10 @@ PER_PIPELINE = "pipelineRobustness"
 
 
 class Robustness(NamedTuple):
-    """The level for each kind of resource: 0 for none, 1 for the first feature, 2 for the second.
+    """The level of robust access for each kind of resource.
 
-    A texel buffer has the level of its kind of buffer.
+    It is 0 for none, 1 for the first feature, and 2 for the second. A texel buffer has the level of
+    its kind of buffer.
     """
 
     storage_buffers: int = 0

@@ -11,7 +11,7 @@ from workbench.system.worker import FATAL
 
 
 class SameDevice:
-    """An address can come to mean another device, or none. Either raises `UnreachableError`."""
+    """Holds a device. Raises `UnreachableError` if its address comes to mean another, or none."""
 
     def __init__(self, choice: DeviceChoice, settings: Settings) -> None:
         self.info = choose(choice, settings)
@@ -21,7 +21,7 @@ class SameDevice:
         self._was_excused = self._lost_addresses = False
 
     def reopen_with(self, settings: Settings) -> None:
-        """From the next time that it is held."""
+        """Use these options from the next time that the device is held."""
         self.settings = settings
         self._holder = HeldDevice(self.choice, settings)
 
@@ -33,7 +33,7 @@ class SameDevice:
             )
 
     def refuse_lost_addresses(self) -> None:
-        """Call it before a shader follows addresses, which the series took before it began."""
+        """Raise if the user's addresses were lost. Call it before a shader follows any."""
         if self._lost_addresses:
             raise DataLostError(
                 "The device was lost on the way, and with it the buffers whose addresses you took. "
@@ -55,7 +55,9 @@ class SameDevice:
         else:
             device = self._reached_again(holding)
             self._lost_addresses |= device is not self._last and self._last.has_exposed_addresses
-        before, now, self._last = self.info, device.info, device
+        before = self.info
+        now = device.info
+        self._last = device
         if (now.label, now.driver_label) != (before.label, before.driver_label):
             raise UnreachableError(
                 f"{now.address} was {before.name} with {before.driver_label}, and is now "

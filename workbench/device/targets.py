@@ -22,7 +22,7 @@ after_fork(_idle.clear)
 
 @contextmanager
 def target_device(target: Target, settings: Settings) -> Iterator[Device]:
-    """A device that no other thread has, kept for later unless many others are."""
+    """Lend the target's device to this thread alone. A few are kept open for later."""
     key = (target, settings["vulkan.validation"])
     with _lock:
         device = _idle.pop(key, None)

@@ -80,9 +80,8 @@ _PROFILER = [
            minimum=0, maximum=1),
     Option(keys.TIE_MARGIN, float, 0.01, "Differences below this fraction are a tie.",
            minimum=0, maximum=1),
-    Option(
-        keys.POISON, bool, True, "Poison outputs before a check, to find what is never written."
-    ),
+    Option(keys.POISON, bool, True,
+           "Poison outputs before a check, to find what is never written."),
 ]
 
 _INSTRUMENT = [

@@ -1,4 +1,4 @@
-"""The dispatcher: it checks batches of options and sends each backend its part."""
+"""Getting and setting options: each batch is checked, and each backend is sent its part."""
 
 import os
 import threading
@@ -227,7 +227,7 @@ def refuse_unclaimed_tables() -> None:
 
 
 def _report_unclaimed_tables() -> None:
-    """One may belong to a backend that registers later, unless it holds only built-in options."""
+    """Warn of tables that a later backend may claim. Refuse one of only built-in options."""
     own = {key for each in built_in() for key in each.options}
     for name, values in unclaimed_tables().items():
         if values and values.keys() <= own:

@@ -1,4 +1,4 @@
-"""The distribution's own packages.
+"""Installing the distribution's own packages, and advice on how to.
 
 Only `workbench setup --system-packages` and the tests' set-up install any. sudo is never called.
 """

@@ -21,6 +21,7 @@ def cancelled_when(unwanted: Unwanted) -> Iterator[None]:
 
 
 def cancellation() -> Unwanted | None:
+    """What says whether this thread's work is still wanted; None if it cannot be cancelled."""
     return _unwanted.get()
 
 

@@ -13,7 +13,7 @@ _FIRST_READ = 1 << 16
 
 
 class Channel:
-    """One message is in flight at a time. `spin_s` is how long to poll before sleeping."""
+    """Pickled messages, one in flight at a time. `spin_s` is how long to poll before sleeping."""
 
     def __init__(self, connection: socket.socket) -> None:
         self.connection = connection

@@ -27,7 +27,7 @@ class Service:
 
 
 def _die_with(parent: int) -> None:
-    """Native calls release the interpreter's lock, so this runs even while one hangs."""
+    """End this process group when the parent ends. As a thread, it runs while a driver hangs."""
     # Standard input closes with the parent, unless a fork of the parent still holds it.
     while os.getppid() == parent and not select.select([0], [], [], 0.5)[0]:
         pass

@@ -57,7 +57,8 @@ def download(files: Sequence[PoolFile], archives: Sequence[str]) -> list[Path]:
     downloader = pooch.HTTPDownloader(timeout=_PATIENCE_S, proxies=_proxies())
 
     def one(file: PoolFile) -> Path:
-        name, faults = file.path.rpartition("/")[2], dict(unreachable)
+        name = file.path.rpartition("/")[2]
+        faults = dict(unreachable)
         for archive in (each for each in archives if each not in unreachable):
             url, folder = f"{archive}/{quote(file.path)}", cache_dir() / "downloads"
             try:
@@ -136,7 +137,7 @@ def _proxies() -> dict[str, str]:
 
 
 def _apt(*command: str, must: bool = False) -> list[str]:
-    """The lines that one of apt's programs prints. None on a machine without it."""
+    """The lines that one of apt's programs prints; no lines on a machine without it."""
     if not shutil.which(command[0]):
         return []
     done = subprocess.run(command, capture_output=True, text=True, check=False)

@@ -36,7 +36,7 @@ def clean(text: str) -> str:
 
 
 def working_folder() -> str:
-    """Empty if it has been deleted, so that absolute paths still work."""
+    """The current folder. It is empty once deleted, so that absolute paths still work."""
     try:
         return os.getcwd()
     except FileNotFoundError:
@@ -44,7 +44,7 @@ def working_folder() -> str:
 
 
 def user_path(path: str | os.PathLike[str]) -> Path:
-    """With ~ expanded as a shell does it: `~report.html` is a file's name, not a user's."""
+    """The path with ~ expanded as a shell does it: `~report.html` is a file's name."""
     return Path(os.path.expanduser(path))
 
 

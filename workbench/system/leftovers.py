@@ -20,7 +20,8 @@ _LOCK, _LOCKED = "lock", "locked"
 @contextmanager
 def _if_killed(script: str, argument: str) -> Iterator[None]:
     """If this process dies within the block, a shell runs `script`, with `argument` as $0."""
-    words, unheard = ["/bin/sh", "-c", f"read -r _; {script}", argument], subprocess.DEVNULL
+    words = ["/bin/sh", "-c", f"read -r _; {script}", argument]
+    unheard = subprocess.DEVNULL
     with start_group(words, stdin=subprocess.PIPE, stdout=unheard, stderr=unheard) as shell:
         try:
             yield

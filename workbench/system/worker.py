@@ -71,7 +71,8 @@ class Worker:
         self.channel = Channel(ours)
         files = (ours, self._log, self.process.stdin)
         self._finalizer = weakref.finalize(self, _stop, self.process, os.getpid(), *files)
-        self.alive, self._heard = True, 0
+        self.alive = True
+        self._heard = 0
 
     def forget_output(self) -> None:
         """Keep what was printed so far out of a later crash's message."""
@@ -99,7 +100,8 @@ class Worker:
 
         So is one that works on once it is `unwanted`. That raises KeyboardInterrupt.
         """
-        channel, waiting = self.channel, False
+        channel = self.channel
+        waiting = False
         result: Any
         try:
             channel.send((method, arguments))
@@ -123,7 +125,7 @@ class Worker:
         raise result
 
     def _wait(self, timeout_s: float, unwanted: Unwanted) -> bool:
-        """An unwanted call that is about to answer may do so, which spares the worker."""
+        """Whether an answer came in time. An unwanted call gets a moment to spare the worker."""
         deadline = time.monotonic() + timeout_s
         while (left := deadline - time.monotonic()) > 0:
             is_last = unwanted()

@@ -103,7 +103,7 @@ def staging_folder(path: Path) -> Path:
 
 
 def _status_of(path: Path) -> os.stat_result | None:
-    """None if there is no such file. Unlike `Path.exists`, it raises for a loop of links."""
+    """The file's status, or None. Unlike `Path.exists`, it raises for a loop of links."""
     try:
         return path.stat()
     except FileNotFoundError:

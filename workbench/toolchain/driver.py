@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 @dataclass(frozen=True, kw_only=True)
 class Driver:
-    """How a worker reaches a Vulkan driver."""
+    """A driver's files, and the environment in which it is loaded."""
 
     manifest: str | None = None
     """None leaves the search to the loader."""

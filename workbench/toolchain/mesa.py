@@ -94,7 +94,7 @@ def write_manifest(library: Path, root: Path) -> None:
 
 
 def _download(mirrors: list[str], say: Say) -> list[Path]:
-    """The pinned packages. Only if no archive has them, those that have replaced them."""
+    """Fetch the pinned packages; or, if no archive has them, those that have replaced them."""
     pins = json.loads(PINS.read_bytes())
     pinned = [PoolFile(*each) for each in pins["files"].items()]
     say(f"Fetching Mesa's compilers from Debian ({len(pinned)} packages) ...")

@@ -90,11 +90,11 @@ def missing_tools(wanted: MesaBuild) -> list[str]:
 
     missing = [package for name, package in _PROGRAMS.items() if not shutil.which(name)]
     missing += [_LIBRARIES[name] for name in wanted.libraries if not has_library(name)]
-    return missing + ["glslang-tools"] * (not search.programs("glslangValidator"))
+    return missing if search.programs("glslangValidator") else [*missing, "glslang-tools"]
 
 
 def build(wanted: MesaBuild, source: Path | None, mirror: str | None, say: Say) -> None:
-    """Build into the cache. Hold its `setup_lock`."""
+    """Compile a part of Mesa into the cache. Hold its `setup_lock`."""
     from workbench.toolchain import mesa_source
 
     if not IS_LINUX:
@@ -129,7 +129,8 @@ def _run(command: list[str], folder: Path, path: str, title: str = "") -> None:
     """Run one step, showing ninja's progress and keeping the rest for a failure."""
     from tqdm import tqdm
 
-    said, bar = [], None
+    said = []
+    bar = None
     environment = os.environ | {"PATH": path, "NINJA_STATUS": "[%f/%t] "}
     with subprocess.Popen(
         command,

@@ -27,7 +27,8 @@ def tarball(given: Path | None, mirror: str | None, say: Say) -> Path:
         return debian.download([_IN_DEBIAN], archives)[0]
     except SetupError as fault:
         from_debian = fault
-    folder, downloader = cache_dir() / "downloads", pooch.HTTPDownloader(timeout=20)
+    folder = cache_dir() / "downloads"
+    downloader = pooch.HTTPDownloader(timeout=20)
     try:
         return Path(pooch.retrieve(_RELEASE, _SHA256, _FILE, folder, downloader=downloader))
     except (OSError, ValueError):

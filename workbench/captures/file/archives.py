@@ -24,7 +24,7 @@ _VALUE_BYTES = 64
 
 
 class PastLimitError(Exception):
-    """Its text is the rest of a sentence that begins with the archive's path."""
+    """An archive exceeds a limit. The text completes a sentence that begins with its path."""
 
 
 class _GuardedFile(io.FileIO):
@@ -42,7 +42,7 @@ class _GuardedFile(io.FileIO):
 
 
 class Archive:
-    """No entry is inflated past its declared size, so a caller checks that size before it reads."""
+    """An open zip file. No entry is inflated past its declared size: check that before reading."""
 
     def __init__(self, path: Path) -> None:
         self._file = _GuardedFile(path)

@@ -210,7 +210,7 @@ class CaptureFile:
                 self.header.checks = self._checks_of_version_1()
 
     def _indices(self) -> AnyArray:
-        """The first column. It bounds the others, which may rightly inflate a thousandfold."""
+        """Read the column of indices. It bounds the others, which may inflate a thousandfold."""
         count = self._archive.size_of("columns/index") // np.dtype(COLUMNS["index"]).itemsize
         most = _MOST_DISPATCHES_PER_BYTE * self._archive.stored_size_of("columns/index")
         if count > most:
@@ -261,7 +261,7 @@ class CaptureFile:
             return bytes(self.blob(name))
 
     def region_sizes(self, index: int, kept: KeptRecord) -> list[int]:
-        """The bytes of each of a dispatch's regions. Ask before reading them: it is the limit."""
+        """The bytes of each of a dispatch's regions. Raises if they are too many to read."""
         with self.reading():
             before, after = (
                 [self._archive.size_of(f"blobs/{getattr(each, when)}") for each in kept.regions]

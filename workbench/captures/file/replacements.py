@@ -16,8 +16,10 @@ _MOST_NAMED = 10
 
 
 class CheckRecord(msgspec.Struct, frozen=True):
-    """A replacement is "right" if each of its distinct launches gave the program's own results,
-    and the sanitizer found nothing in it that the program's shader lacks.
+    """The verdict on a replacement.
+
+    It is "right" if each of its distinct launches gave the program's own results, and the sanitizer
+    found nothing in it that the program's shader lacks.
     """
 
     verdict: Literal["right", "wrong", "unchecked"]
@@ -64,9 +66,10 @@ def left_out_message(name: str, indices: Sequence[int]) -> str:
 def check_in_version_1(
     names: Sequence[str], warnings: Sequence[str], left_out: Sequence[int]
 ) -> CheckRecord:
-    """Format 1 holds only a warning, and none for the launches that it never looked at.
+    """The verdict on a replacement in format 1, which holds only a warning.
 
-    `names` are those that the warning may have for the pipeline, the plainest first.
+    It has none for the launches that it never looked at. `names` are those that the warning may
+    have for the pipeline, the plainest first.
     """
     openings = tuple(f"The replacement of {name} " for name in names)
     for said in warnings:

@@ -51,7 +51,7 @@ def _archive_in(file: Any, mode: Literal["w", "a"]) -> zipfile.ZipFile:
 
 
 class _RoomyFile(io.FileIO):
-    """A write fails unless `spare_bytes` after it can be claimed too."""
+    """A file whose writes fail unless `spare_bytes` after them can be claimed too."""
 
     spare_bytes = 0
     _claimed = 0

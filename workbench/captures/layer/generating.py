@@ -61,7 +61,7 @@ def _declared(element: ElementTree.Element) -> _Declared:
 
 
 class Generator:
-    """It knows only what `header`, which is vulkan_core.h, declares."""
+    """Writes C++ for the commands that `header`, which is vulkan_core.h, declares."""
 
     def __init__(self, registry: Path, header: Path) -> None:
         root = ElementTree.parse(registry).getroot()
@@ -158,7 +158,7 @@ class Generator:
         return f"{result} {scope}{name}({', '.join(each.text for each in parameters)})"
 
     def _twin(self, name: str) -> Iterator[str]:
-        """It notes the command, with copies of its arguments, and passes it on."""
+        """The C++ of a function that logs a command with its arguments, and passes it on."""
         parameters = self._functions[name].parameters
         call = f"{name}({', '.join(each.name for each in parameters)});"
         yield f"{self._prototype(name, 'logged::')} {{"

@@ -19,7 +19,7 @@ from workbench.spirv.types import Array, Pointer, Scalar, Struct, Type, Vector
 
 
 class BoundBlock(NamedTuple):
-    """A block that a dispatch is given."""
+    """A block that a dispatch is given, which may hold addresses."""
 
     place: WindowNote | tuple[int, int] | None
     """A window, the set and binding of an inline block, or None for the push constants."""
@@ -34,7 +34,7 @@ class _Candidates(NamedTuple):
 
 
 class AddressScan:
-    """Raises `UnsupportedError` if an address leads to a buffer that was not copied."""
+    """The addresses in the blocks, and the buffers they reach. Raises if one was not copied."""
 
     def __init__(
         self,
@@ -98,7 +98,7 @@ class AddressScan:
         self._scanned.append((place, offsets, after))
 
     def _owners(self, values: AnyArray) -> AnyArray:
-        """For each, the buffer that it lies in or just behind; or -1."""
+        """For each value, the index of the buffer that it lies in or just behind; or -1."""
         if not self._buffers:
             return np.full(values.shape, -1)
         # Where buffers alias, the one that reaches furthest stands for those inside it.
@@ -115,7 +115,7 @@ def _is_wide(kind: Type) -> bool:
 
 
 def _is_word(kind: Type) -> bool:
-    """An address may come as two of these."""
+    """Whether it is a 32-bit integer. An address may come as two of these."""
     return isinstance(kind, Scalar) and kind.kind in "iu" and kind.nbytes == 4
 
 

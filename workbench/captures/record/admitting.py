@@ -37,7 +37,7 @@ def admit(own: Kernel, shader: Kernel, note: PipelineNote, device: DeviceNote) -
 
 
 def _not_enabled(own: Kernel, shader: Kernel, device: DeviceNote) -> Iterator[str]:
-    """What the program's own shader needs too is not held against the replacement."""
+    """What `shader` needs and the program did not enable, unless its own shader needs it too."""
     old, new = own.interface, shader.interface
     enabled = device.enabled | {f"VK_VERSION_1_{each}" for each in range(device.api_minor + 1)}
     for any_of in new.features:
@@ -56,5 +56,5 @@ def _not_enabled(own: Kernel, shader: Kernel, device: DeviceNote) -> Iterator[st
 
 
 def _is_property(name: str) -> bool:
-    """A device has these or not, and no program switches them on."""
+    """Whether a need is a property, which a device has or not, and no program switches on."""
     return name in vulkan.SUBGROUP_OPERATIONS or bool(_FLOAT_CONTROL.fullmatch(name))

@@ -206,7 +206,7 @@ class GatheredRun:
         if untimed := int(np.isnan(columns["time_us"]).sum()):
             yield f"Dispatches that could not be timed are in no total: {untimed:,}."
         if absent := sorted(never_ran):
-            listed = ", ".join(map(str, absent[:10])) + " and more" * (len(absent) > 10)
+            listed = ", ".join(map(str, absent[:10])) + (" and more" if len(absent) > 10 else "")
             yield f"Data was asked for of dispatches that did not run: {listed}."
         for journal in self.journals:
             yield from journal.warnings

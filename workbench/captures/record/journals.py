@@ -193,11 +193,12 @@ def spirv_in(spool: Spool, note: PipelineNote) -> bytes:
 
 
 class DeviceJournal:
-    """The program may have died in the middle of a row or a line. Those are left out."""
+    """One device's notes and dispatches. A row or a line that was cut short is left out."""
 
     def __init__(self, spool: Spool, number: int) -> None:
         self._spool, self.number = spool, number
-        notes, file = [], spool.folder / f"{number}.notes"
+        notes = []
+        file = spool.folder / f"{number}.notes"
         text = file.read_bytes().decode(errors="replace") if file.exists() else ""
         for line in text.split("\n"):
             with suppress(msgspec.DecodeError):
@@ -221,7 +222,7 @@ class DeviceJournal:
         return np.asarray(rows[whole])
 
     def pushes(self) -> list[bytes]:
-        """One for each row."""
+        """The push constants of each row."""
         tape, rows = self._spool.tape(self.number, "pushes"), self.rows
         spans = zip(rows["push_at"].tolist(), rows["push_bytes"].tolist(), strict=True)
         return [tape[at : at + nbytes] for at, nbytes in spans]

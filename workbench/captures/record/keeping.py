@@ -20,7 +20,10 @@ _FLOAT_MEMBERS = ("mipLodBias", "maxAnisotropy", "minLod", "maxLod")
 
 
 class DispatchData:
-    """Raises `UnsupportedError` with the rest of a sentence that begins "cannot be replayed:"."""
+    """One dispatch's inputs and outputs, as the layer copied them, for a capture's file.
+
+    Its `UnsupportedError` has the rest of a sentence that begins "cannot be replayed:".
+    """
 
     def __init__(self, kernel: Kernel, push: bytes, note: DataNote, copies: Copies) -> None:
         self._kernel, self._push, self._note, self._copies = kernel, push, note, copies
@@ -92,7 +95,7 @@ class DispatchData:
         return self._numbers.setdefault(region, len(self._numbers))
 
     def _records_of(self, binding: Binding) -> list[BoundRecord]:
-        """Where a partially bound array has nothing, the replay has zeros."""
+        """A record for each element. Where a partially bound array has none, it has zeros."""
         records = [each and self._record_of(each) for each in self._bound[binding]]
         present = [each for each in records if each]
         if len(present) == len(records):
@@ -153,7 +156,7 @@ class DispatchData:
 
 
 def _elements(binding: Binding, note: DataNote) -> list[DescriptorNote | None]:
-    """Its descriptors in order, with None for those that the program need not bind."""
+    """A binding's descriptors in order, with None for those that the program need not bind."""
     for image in (each.type for each in binding.variables):
         if isinstance(image, Image) and image.unsupported:
             raise UnsupportedError(f"{image.unsupported} are not supported")

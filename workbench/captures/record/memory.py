@@ -42,7 +42,7 @@ class Copies:
         self._pieces, self._blob = pieces, blob
 
     def read(self, wanted: WindowNote, after: bool) -> AnyArray:
-        """With zeros where nothing was copied."""
+        """A window's bytes before or after the dispatch, with zeros where nothing was copied."""
         data = np.zeros(wanted.size, np.uint8)
         sources = [(each.window, each.before) for each in self._pieces]
         if after:

@@ -16,7 +16,7 @@ _POLL_S, _STALL_S = 0.005, 2.0
 
 
 class Outlet(io.RawIOBase):
-    """A thread passes on what is written. What a closed or full stream refuses is dropped."""
+    """A stream whose writes a thread passes on. What a closed or full one refuses is dropped."""
 
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream

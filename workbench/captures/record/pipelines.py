@@ -22,7 +22,7 @@ def pipeline_record(note: PipelineNote, spirv: bytes, namer: Namer) -> PipelineR
 
 
 def _key_of(code: CodeRecord, ordinal: int) -> str:
-    """Users' baselines and commands hold keys, so a newer part counts only where it is set."""
+    """A digest of a pipeline. Users' files hold these, so newer parts count only where set."""
     stage = code.subgroup_size, code.full_subgroups, code.robustness
     parts = [code.spirv or ordinal, code.entry, code.constants, *stage]
     newer = code.varying_subgroups, code.unoptimized, code.unknown

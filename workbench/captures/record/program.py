@@ -46,7 +46,7 @@ class Ended(NamedTuple):
 
 
 def environment_for(invocation: Invocation) -> dict[str, str]:
-    """Where the system has no Vulkan device, the program is offered the workbench's lavapipe."""
+    """The program's environment. It offers our lavapipe if the system has no Vulkan device."""
     given = {**runtimes.NAMING, **os.environ, **invocation.env}
     lavapipe = None if _DRIVER_VARIABLES & given.keys() else private_lavapipe()
     if lavapipe and all(each.driver.manifest for each in found_devices()):
@@ -116,7 +116,7 @@ def _stop(
 
 
 def how_it_ended(returncode: int, by: Ending) -> str:
-    """It completes "The program ..."."""
+    """The rest of a sentence that begins "The program"."""
     if by != "exit":
         return "was stopped at its time limit" if by == "timeout" else "was interrupted"
     if signal := fatal_signal(returncode):

@@ -13,7 +13,7 @@ _PERIOD_S = 0.25
 
 
 class ProgressLine:
-    """It keeps out of log files, and out of the way of the program's output."""
+    """A line of progress that keeps out of log files, and of the program's output."""
 
     def __init__(self) -> None:
         self._bar: Any = None

@@ -105,7 +105,7 @@ def record(
 
 
 def _at_no_risk(namer: Namer, interrupts: Interrupts) -> Namer:
-    """`namer` may compile whole libraries. If it is interrupted or fails, only names are lost."""
+    """`namer`, made to give None if it fails or is interrupted. It may compile whole libraries."""
 
     def name_of(spirv: bytes, code: CodeRecord) -> str | None:
         try:

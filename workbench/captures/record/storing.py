@@ -30,7 +30,7 @@ _UNFINISHED = "storing did not get as far as its data: it was killed, or the dis
 
 
 class RunStorer:
-    """Each step leaves a whole capture at `path`, which says truly what it lacks."""
+    """Writes a run to `path` in steps. Each leaves a whole capture that says what it lacks."""
 
     def __init__(
         self,
@@ -61,7 +61,7 @@ class RunStorer:
             raise self._rescue(fault) from None
 
     def store(self, check: Check) -> None:
-        """Take all the steps. An interrupt ends the check or the storing of data, and no other."""
+        """Store the times, the verdicts and the data. An interrupt ends only the last two."""
         self.store_times()
         if self.checks and self._run.header.ended_by != "interrupt":
             self.checks = self._checked(check)
@@ -98,7 +98,8 @@ class RunStorer:
     def _checked(self, check: Check) -> dict[int, CheckRecord]:
         # A file of its own, since the user's may hold no data but what was asked for.
         evidence = self._spool.folder / "replaced.wbc"
-        checks, doubt = self.checks, ""
+        checks = self.checks
+        doubt = ""
         try:
             self._with_room(
                 lambda: self._write(evidence, self._run.replaced, None, self._run.wanted)
@@ -114,7 +115,8 @@ class RunStorer:
         if self._run.lacks_dispatches:
             doubt = "not all of the run could be recorded"
         if self._interrupts.is_pending:
-            self.was_interrupted, self._interrupts.is_pending = True, False
+            self.was_interrupted = True
+            self._interrupts.is_pending = False
             doubt = "the check was interrupted"
         if not doubt:
             return checks
@@ -159,7 +161,8 @@ class RunStorer:
 
         Gives those whose data it has. Their copies leave the spool, except for `needed_again`.
         """
-        run, kept = self._run, []
+        run = self._run
+        kept = []
         refusals = {each: why for each, why in run.refusals.items() if each in chosen}
         losses = {each: why for each, why in run.losses.items() if each in chosen}
         copied = sorted(chosen & run.copied.keys())

@@ -27,7 +27,7 @@ class Replacement(NamedTuple):
 
 
 class Swapper:
-    """It listens until `cleanup` closes."""
+    """Answers the layer's questions with the `wanted` replacements, until `cleanup` closes."""
 
     def __init__(
         self, wanted: Mapping[str, Replacement], spool: Spool, namer: Namer, cleanup: ExitStack
@@ -76,7 +76,7 @@ class Swapper:
         }
         for name, (shader, _) in self._wanted.items():
             if name in self._passed_over and (origin := shader.origin):
-                one = f'Write "{name}#{origin.key}" for that one. ' * (name in self._matched)
+                one = f'Write "{name}#{origin.key}" for that one. ' if name in self._matched else ""
                 yield (
                     f"The shader for {name} comes from one captured pipeline, and this run has "
                     f"a {name} with other code or constants. {one}A shader from wb.load or "

@@ -185,7 +185,8 @@ class Batch:
         return int(WORD.unpack(self.ask((call, WORD.size))[0])[0])
 
     def _exchange(self, request: bytearray, names: list[str], expected: int) -> memoryview:
-        link, started = self.link, time.perf_counter()
+        link = self.link
+        started = time.perf_counter()
         reply = memoryview(link.exchange(request, expected + _MOST_NOTE_BYTES))
         elapsed_s = time.perf_counter() - started
         if len(reply) < _REPLY.size:

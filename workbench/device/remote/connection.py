@@ -22,7 +22,7 @@ class SilenceError(Exception):
 
 
 class Connection:
-    """It belongs to the worker's process group, and so ends when the worker is stopped."""
+    """Runs a script on another machine. It is in the worker's process group, and ends with it."""
 
     def __init__(self, address: RemoteAddress, script: str) -> None:
         self.address = address
@@ -38,14 +38,14 @@ class Connection:
         self._input, self._output = self._process.stdin.fileno(), self._process.stdout.fileno()
 
     def write(self, data: bytes | bytearray) -> None:
-        """Where the other end is gone, the next read says so."""
+        """Send all of `data`. If the other end is gone, the next read says so."""
         left = memoryview(data)
         with suppress(BrokenPipeError):
             while left:
                 left = left[os.write(self._input, left) :]
 
     def read(self, count: int, silence_s: float) -> bytearray:
-        """Raises `EOFError` or `SilenceError`."""
+        """Receive exactly `count` bytes. Raises `EOFError` or `SilenceError`."""
         data = bytearray()
         while len(data) < count:
             if (more := read_within(self._output, silence_s, count - len(data))) is None:

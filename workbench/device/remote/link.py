@@ -13,7 +13,7 @@ _RECONNECTS = "The next call reconnects."
 
 
 class Link:
-    """One request is in flight at a time. `on_end` hears of the fault that ends the link."""
+    """Requests and replies, one at a time. `on_end` hears of the fault that ends the link."""
 
     def __init__(
         self, connection: Connection, silence_s: float, on_end: Callable[[WorkbenchError], None]

@@ -39,7 +39,7 @@ class TrackingFfi:
         return made
 
     def from_buffer(self, kind: str, data: bytes) -> Any:
-        """A copy, since two views of the same bytes would have one address."""
+        """A tracked copy of `data`. Two views of the same bytes would have one address."""
         made = self.new(kind, len(data) // self._ffi.sizeof(self._ffi.typeof(kind).item))
         self._ffi.memmove(made, data, len(data))
         return made
@@ -100,7 +100,7 @@ class Forwarded:
         return self.later(*arguments) if self._is_deferred else self.now(*arguments)[0]
 
     def later(self, *arguments: Any) -> int | None:
-        """Report success. If the call then fails, that ends the link."""
+        """Defer the call, and report success. If it then fails, that ends the link."""
         self._batch.defer_encoded(self._name, self.encoded(*arguments))
         return 0 if self._has_status else None
 
@@ -110,7 +110,7 @@ class Forwarded:
     def now(
         self, *arguments: Any, then: Sequence[AgentCall] = ()
     ) -> tuple[int | None, list[memoryview]]:
-        """The result; and the images of the calls in `then`, which follow on the same trip."""
+        """Call at once. Gives the result, and the images of `then`, which make the same trip."""
         call, copied = self._call_for(arguments)
         own = (call, call.size if self._fills_memory else WORD.size)
         image, *others = self._batch.ask(own, *((each, each.size) for each in then))
@@ -143,7 +143,7 @@ class Forwarded:
         return int(self._ffi.cast("uintptr_t", pointer))
 
     def _make(self, call: AgentCall, offset: int, handles: Any) -> None:
-        """The caller gets its handles before the driver has made them."""
+        """Fill `handles` with new slots, so the caller has them before the driver made them."""
         memory = self._ffi.buffer(handles)
         start = call.point(offset, bytes(len(memory)))
         for at in range(0, len(memory), WORD.size):
@@ -179,7 +179,7 @@ class Forwarded:
         return [each._replace(offset=start + each.offset) for start in starts for each in own]
 
     def _take_back(self, copied: _Copied, image: memoryview) -> None:
-        """All but handles and pointers, which stay as they were."""
+        """Copy what the driver wrote into the caller's memory, but for handles and pointers."""
         memory = copied.memory
         data = bytearray(image[copied.start : copied.start + len(memory)])
         for each in copied.references:

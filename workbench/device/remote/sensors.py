@@ -79,7 +79,7 @@ def _clock_files(device: DeviceInfo, found: Mapping[str, str]) -> tuple[list[str
     if device.is_cpu:
         return _matching(_CPU_CLOCK.pattern, found), _CPU_CLOCK.per_mhz
     clocks = [each for vendor, each in _CARD_CLOCKS.items() if vendor == device.vendor]
-    for clock in clocks + _CHIP_CLOCKS * (device.kind != "discrete"):
+    for clock in clocks if device.kind == "discrete" else clocks + _CHIP_CLOCKS:
         # With two cards of one vendor, nothing says which is which.
         if len(files := _matching(clock.pattern, found)) == 1:
             return files, clock.per_mhz

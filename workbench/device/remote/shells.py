@@ -16,7 +16,7 @@ _WAYS_OUT = {
 
 
 def command_for(address: RemoteAddress, script: str) -> list[str]:
-    """The names in `address` are arguments of their own, and never part of any script."""
+    """The command that runs `script` at an address, whose names never become part of a script."""
     assert "'" not in script
     # The login shell may be fish or csh, which agree with sh on no more than this.
     there = f"sh -c '{script}'"

@@ -1,4 +1,4 @@
-"""The runtime's `DriverSite` for a driver on another machine."""
+"""The `DriverSite` for a driver on another machine."""
 
 import ctypes
 import time
@@ -45,7 +45,7 @@ class _Functions:
 
 
 class RemoteSite(DriverSite):
-    """Connects at once. `on_end` hears of the fault that ends the link."""
+    """Forwards Vulkan to an agent that it starts. `on_end` hears of what ends the link."""
 
     is_here = False
 
@@ -151,7 +151,7 @@ class RemoteSite(DriverSite):
 
 
 def _create_buffer(create: Forwarded, device: Any, info: Any, *rest: Any) -> int | None:
-    """A driver may refuse a huge one, and the caller must hear of that."""
+    """Create a buffer later; but a huge one at once, since a driver may refuse it."""
     return (create if info.size > _ALWAYS_ALLOWED_BYTES else create.later)(device, info, *rest)
 
 

@@ -66,7 +66,7 @@ def start_agent(address: RemoteAddress, silence_s: float) -> Connection:
 
 
 def _greeting(connection: Connection, silence_s: float) -> Machine:
-    """What a login prints before it is passed over."""
+    """Read the line that says what the machine is, passing over what a login prints before it."""
     line = bytearray()
     for _ in range(_MOST_NOISE_BYTES):
         line += connection.read(1, silence_s)

@@ -146,7 +146,8 @@ class LogicalDevice:
         """An empty pool, lent until `cleanup` closes. `sizes` has each type and its number."""
         spare = next((each for each in self._spare_pools if each[0] == (sets, sizes)), None)
         if spare is None:
-            own, array = ExitStack(), ffi.new("VkDescriptorPoolSize[]", sizes)
+            own = ExitStack()
+            array = ffi.new("VkDescriptorPoolSize[]", sizes)
             fields = {"maxSets": sets, "poolSizeCount": len(sizes), "pPoolSizes": array}
             spare = ((sets, sizes), vk.create(self.handle, "DescriptorPool", own, **fields), own)
         else:
@@ -250,8 +251,11 @@ class LogicalDevice:
         lib.vkResetFences(handle, 1, fences)
 
     def _wait(self, fence: Handle, fences: Any, timeout_s: float) -> None:
-        self.busy, handle = True, self.handle
-        now, status, result = vk.site.clock_s, lib.vkGetFenceStatus, c.VK_NOT_READY
+        self.busy = True
+        handle = self.handle
+        now = vk.site.clock_s
+        status = lib.vkGetFenceStatus
+        result = c.VK_NOT_READY
         started = now()
         if self._polls:
             # Polling answers some 50 µs sooner than blocking, but a CPU driver needs the core.

@@ -55,7 +55,8 @@ def inspect(device: LogicalDevice, program: Program, with_code: bool) -> tuple[E
 
 
 def _cache_data(device: LogicalDevice, cache: Handle) -> bytes:
-    size, doing = ffi.new("size_t *"), "reading the pipeline cache"
+    size = ffi.new("size_t *")
+    doing = "reading the pipeline cache"
     vk.check(lib.vkGetPipelineCacheData(device.handle, cache, size, NULL), doing)
     data = _room_for(size[0])
     vk.check(lib.vkGetPipelineCacheData(device.handle, cache, size, data), doing)
@@ -75,9 +76,10 @@ def _statistics(device: LogicalDevice, which: Any) -> Iterator[Statistic]:
 
 
 def _representations(device: LogicalDevice, which: Any) -> Iterator[tuple[str, str | bytes]]:
-    """Three calls: for the number, the sizes, and the data."""
+    """The executable's listings. It takes three calls: for the number, the sizes and the data."""
     function = device.function("vkGetPipelineExecutableInternalRepresentationsKHR")
-    count, doing = ffi.new("uint32_t *"), "reading internal representations"
+    count = ffi.new("uint32_t *")
+    doing = "reading internal representations"
     vk.check(function(device.handle, which, count, NULL), doing)
     if not count[0]:
         return

@@ -54,10 +54,12 @@ class Instance:
             lib.vkEnumerateInstanceExtensionProperties, "VkExtensionProperties", NULL
         )
         portable = any(vk.text(each.extensionName) == _PORTABILITY for each in listed)
-        extensions = [_PORTABILITY] * portable + ["VK_EXT_debug_utils"] * validation
+        extensions = [_PORTABILITY] if portable else []
+        if validation:
+            extensions.append("VK_EXT_debug_utils")
         info = vk.struct(
             "VkInstanceCreateInfo",
-            flags=c.VK_INSTANCE_CREATE_ENUMERATE_PORTABILITY_BIT_KHR * portable,
+            flags=c.VK_INSTANCE_CREATE_ENUMERATE_PORTABILITY_BIT_KHR if portable else 0,
             pApplicationInfo=vk.struct("VkApplicationInfo", apiVersion=API_VERSION),
             enabledLayerCount=int(validation),
             ppEnabledLayerNames=vk.strings([_LAYER]),

@@ -52,7 +52,9 @@ class Allocator:
         """A buffer for shaders, in device-local memory."""
         device = self._device
         addressed = "bufferDeviceAddress" in device.info.features
-        usage = _COPIES | _SHADERS | vulkan.VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT * addressed
+        usage = _COPIES | _SHADERS
+        if addressed:
+            usage |= vulkan.VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT
         flags = vk.struct(
             "VkMemoryAllocateFlagsInfo", flags=vulkan.VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT
         )
@@ -63,7 +65,7 @@ class Allocator:
             mapped = self._bind(handle, memory, self._maps and has & _CACHED == _CACHED)
             address = 0
             if addressed:
-                name = "vkGetBufferDeviceAddress" + "KHR" * (device.physical.minor < 2)
+                name = "vkGetBufferDeviceAddress" + ("KHR" if device.physical.minor < 2 else "")
                 info = vk.struct("VkBufferDeviceAddressInfo", buffer=handle)
                 address = device.function(name)(device.handle, info)
             return Block(handle, capacity, mapped, address, cleanup.pop_all())

@@ -79,7 +79,9 @@ class Physical:
         return {name: structs[name][1]() if name in structs else {} for name in _PROPERTIES}
 
     def _describe(self) -> DeviceInfo:
-        properties, version, more = self.properties, self.properties.apiVersion, self._properties()
+        properties = self.properties
+        version = self.properties.apiVersion
+        more = self._properties()
         subgroups, control = more["SubgroupProperties"], more["SubgroupSizeControlProperties"]
         driver, floats = more["DriverProperties"], more["FloatControlsProperties"]
         cores = more["ShaderCorePropertiesAMD"] | more["ShaderSMBuiltinsPropertiesNV"]
@@ -152,7 +154,7 @@ class Physical:
         )
 
     def format_features(self, name: str, use: str) -> int:
-        """`use` is "optimalTilingFeatures" or "bufferFeatures"."""
+        """What the device can do with a format. `use` is a member such as "bufferFeatures"."""
         newer = vk.struct("VkFormatProperties3")
         has_newer = self.minor >= 3 or "VK_KHR_format_feature_flags2" in self.enabled.names
         older = vk.struct("VkFormatProperties2", pNext=newer if has_newer else NULL)
@@ -183,5 +185,5 @@ def _matrix_offer(struct: dict[str, int], sides: str) -> MatrixOffer:
     m, n, k = (struct[f"{each}{sides}"] for each in "MNK")
     components = tuple(_component(struct[f"{each}Type"]) for each in ("A", "B", "C", "Result"))
     by_workgroup = struct["scope"] == vulkan.VK_SCOPE_WORKGROUP_KHR
-    invocations = struct.get("workgroupInvocations", 0) * by_workgroup
+    invocations = struct.get("workgroupInvocations", 0) if by_workgroup else 0
     return MatrixOffer(m, n, k, components, by_workgroup, sides == "Granularity", invocations)

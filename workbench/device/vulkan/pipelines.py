@@ -89,7 +89,7 @@ def create_pipeline(
 
 
 def _robustness(asked: Robustness, features: Collection[str]) -> Any:
-    """Where the pipeline asks for no level, it has that of the device."""
+    """The struct that asks for robust access; or NULL, which leaves the device's own level."""
     if not asked.guards_anything or PER_PIPELINE not in features:
         return NULL
     given = asked.within(features)
@@ -119,7 +119,7 @@ def _set_layout(device: LogicalDevice, program: Program, index: int, cleanup: Ex
 
 
 def _stage(program: Program, module: Handle, controls_size: bool) -> Any:
-    """A device that does not control its subgroup size has only the one that was asked for."""
+    """The stage's create-info. Without `controls_size` the device has only one subgroup size."""
     entries, data = [], b""
     constants = (*program.constants, MARK_OF_BASE) if program.based else program.constants
     for constant, value in constants:

@@ -27,7 +27,7 @@ _PIECE = 60
 
 
 class Prepared:
-    """Holds its handles until `cleanup` closes."""
+    """A job with its pipelines and descriptor sets, which it holds until `cleanup` closes."""
 
     def __init__(
         self, job: Job, device: LogicalDevice, pipelines: Pipelines, resources: Resources
@@ -158,7 +158,7 @@ class Prepared:
             pipeline.primed = True
 
     def run(self, timeout_s: float) -> None:
-        """The first run records in pieces, so that the device starts while the rest is recorded."""
+        """Run the job and wait. It is recorded in pieces, so that the device can start early."""
         device = self._device
         for piece in self._pieces[:-1]:
             device.enqueue(self._commands(piece))

@@ -1,4 +1,4 @@
-"""Where this process's driver is. All else in `runtime` is the same here and on another machine."""
+"""Where this process's driver is. All else in this package is the same here and elsewhere."""
 
 import os
 import time
@@ -19,7 +19,7 @@ class DriverSite:
     is_here = True
     address = ""
     clock_s: Callable[[], float] = time.perf_counter
-    """It leaves `travel_s` out. Here it is the bare clock, since a fence is polled by it."""
+    """A clock that leaves `travel_s` out. Here it is the bare one, since it times the polling."""
 
     def bind(self, ffi: Any, lib: Any) -> tuple[Any, Any]:
         """The `ffi` and `lib` to use, given the binding's own."""
@@ -59,7 +59,7 @@ class DriverSite:
         return ffi.callback("PFN_vkDebugUtilsMessengerCallbackEXT", callback)
 
     def store(self, mapped: int, source: int, nbytes: int) -> None:
-        """From this process's memory to memory that the driver has mapped."""
+        """Copy from this process's memory to memory that the driver has mapped."""
         copy_memory(mapped, source, nbytes)
 
     def load(self, target: int, mapped: int, nbytes: int) -> None:
@@ -86,7 +86,7 @@ class DriverSite:
         """From now on, read this device's sensors whenever timestamps are read."""
 
     def reading(self, fresh: bool) -> SensorReading:
-        """A new one, or else the one that came with the last timestamps."""
+        """Read the sensors; or, unless `fresh`, give what came with the last timestamps."""
         return SensorReading()
 
 
@@ -94,7 +94,7 @@ _chosen: list[DriverSite] = []
 
 
 def choose_site(site: DriverSite) -> None:
-    """Call it before anything else of `runtime` is imported."""
+    """Set where the driver is. Call it before anything else of this package is imported."""
     assert not _chosen, "This process has its driver already."
     _chosen.append(site)
 

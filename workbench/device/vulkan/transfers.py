@@ -18,7 +18,7 @@ class Transfers:
         self._device, self._allocator, self._window = device, allocator, window
 
     def write(self, block: Block, offset: int, nbytes: int) -> None:
-        """From the start of the window to `offset` in `block`."""
+        """Copy from the start of the window to `offset` in `block`."""
         if block.mapped:
             site.store(block.mapped + offset, self._window, nbytes)
             return
@@ -28,7 +28,7 @@ class Transfers:
         self._copy(staging, 0, block, offset, nbytes)
 
     def read(self, block: Block, offset: int, nbytes: int) -> None:
-        """From `offset` in `block` to the start of the window."""
+        """Copy from `offset` in `block` to the start of the window."""
         if block.mapped:
             site.load(self._window, block.mapped + offset, nbytes)
             return
@@ -51,7 +51,7 @@ class Transfers:
 
     @cached_property
     def _large(self) -> Block:
-        """The window itself where the driver can import it, which saves a copy."""
+        """The large staging buffer. It is the window itself where the driver can import that."""
         alignment = self._device.info.limits.get("minImportedHostPointerAlignment")
         if site.is_here and alignment and self._window % alignment == 0:
             try:

@@ -128,7 +128,7 @@ def create(device: Handle, kind: str, cleanup: ExitStack, /, **fields: Any) -> H
 
 
 def bounded(count: int, what: str, most: int = _MOST_ITEMS) -> int:
-    """A count that decides how much is allocated or read here. It may come from another machine."""
+    """Refuse an absurd count. It may come from another machine, and decides what is allocated."""
     if count > most:
         raise UnsupportedError(f"The driver claims to have {count:,} {what}, and is not believed.")
     return count

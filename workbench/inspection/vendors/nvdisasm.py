@@ -63,7 +63,7 @@ def _container(cache: bytes) -> bytes:
 
 
 def _with_needed_sections(container: bytes) -> bytes:
-    """nvdisasm rejects the section on local memory, and crashes on some debug tables."""
+    """The container with all other sections blanked, since nvdisasm rejects or crashes on some."""
     kept = bytearray(container)
     count = int.from_bytes(container[_COUNT_AT : _COUNT_AT + 2], "little")
     for start in range(_ENTRY_BYTES, _ENTRY_BYTES * (count + 1), _ENTRY_BYTES):

@@ -66,6 +66,7 @@ class Executed:
         )
 
     def recording_for(self, shader: Shader) -> Recording:
+        """The outputs that the program got, as what is expected of `shader`."""
         recording = self.data.expect_for(shader)
         recording.witness = self.witness
         recording.was_replaced = self.replaced is not None
@@ -87,7 +88,7 @@ class Executed:
         )
 
     def lack(self) -> str:
-        """Why it has no data."""
+        """Why the dispatch has no data."""
         index, header = self.row["index"], self.file.header
         if index in header.refusals:
             return refusal_text(header.refusals[index])

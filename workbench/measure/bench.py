@@ -116,6 +116,7 @@ class Bench:
         self._workspace.restore(plan.touched)
 
     def provenance_of(self, bound: Ready) -> provenance.Provenance:
+        """What a result must say of its shaders, its device and its launch."""
         first = bound.steps[0].shader
         origin = provenance.of_shader(first) | provenance.of_device(
             bound.plan.device.info, self._device.settings
@@ -181,6 +182,7 @@ class Bench:
             return self._time(workspace, bound, verdicts, give_up)
 
     def _turn_to(self, problem: Problem, device: Device) -> tuple[Workspace, Checker]:
+        """The workspace and checker for a problem. They are new if it or the device is."""
         if problem is not self.problem:
             self.problem, self._workspace = problem, None
             self._references = References(self._device, self.settings["compiler.timeout_s"])
@@ -271,7 +273,7 @@ def _has_robust_shader(workload: Workload) -> bool:
 
 
 def _refuse_to_rank(verdicts: Sequence[Verdict]) -> None:
-    """Where every answer passes, the candidate that does the least would win."""
+    """Raise if there is no reference, since the candidate that does the least would win."""
     for each in verdicts:
         if each.has_no_reference:
             raise NoReferenceError(
@@ -288,7 +290,7 @@ def _wrong(workload: Workload, verdict: Verdict) -> WrongAnswerError | None:
 
 
 def measurements(outcomes: Sequence[Outcome]) -> list[Measurement]:
-    """Every workload's measurement, or else a fault, raised. The first's comes last."""
+    """Every workload's measurement. Raises a fault if there is one, the first's last."""
     for each in (*outcomes[1:], outcomes[0]):
         if each.fault is not None:
             raise each.fault

@@ -13,7 +13,7 @@ from workbench.shader.kernel import Kernel
 from workbench.shader.templated import sampler_formats
 from workbench.workload import sharing
 from workbench.workload.bound_steps import follows_addresses
-from workbench.workload.excerpts import scene_of
+from workbench.workload.excerpts import memory_of
 from workbench.workload.problems import Problem
 from workbench.workload.residents import Address, Resident, Texture
 from workbench.workload.steps import Step, groups_of
@@ -86,11 +86,11 @@ class Fingerprints:
 
     def _content(self, value: Any) -> object:
         value = value.buffer if isinstance(value, Address) else value
-        if (scene := scene_of(value)) is not None:
-            if id(scene) not in self._known:
-                regions = [_sha256(each.data.data) for each in scene.regions]
-                self._known[id(scene)] = scene, [regions, repr(scene.reached)]
-            return [self._known[id(scene)][1], repr(getattr(value, "cut", value))]
+        if (memory := memory_of(value)) is not None:
+            if id(memory) not in self._known:
+                regions = [_sha256(each.data.data) for each in memory.regions]
+                self._known[id(memory)] = memory, [regions, repr(memory.reached)]
+            return [self._known[id(memory)][1], repr(getattr(value, "cut", value))]
         if isinstance(value, RuntimeTensor | LaidOutTensor):
             layout = value.made_in if isinstance(value, RuntimeTensor) else value.layout
             return [repr(layout), self._content(value.array)]

@@ -45,6 +45,7 @@ class Definition:
         return dict(bound.arguments)
 
     def sample(self, device: DeviceChoice, sizes: Mapping[str, Any]) -> dict[str, Any]:
+        """Sample inputs at these sizes, or else at those that suit the device."""
         for name in sizes.keys() - self.sizes.keys():
             raise ArgumentError(
                 f"The sizes of {self.name} are {', '.join(self.sizes)}, not {name!r}."
@@ -65,6 +66,7 @@ class Definition:
             ) from fault
 
     def launch(self, shader: Kernel, args: Mapping[Any, Any], _config: object = None) -> list[Step]:
+        """The operator's steps for a shader and its arguments."""
         launched = self.written.launch(shader, args)
         return [Step(shader, args, **launched)] if isinstance(launched, Mapping) else list(launched)
 

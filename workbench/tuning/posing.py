@@ -19,6 +19,8 @@ from workbench.workload.workload import Workload
 
 
 class Posed(NamedTuple):
+    """One of a sweep's problems, with the label that its rows carry."""
+
     problem: Problem
     label: str
     read: set[Any]
@@ -36,7 +38,7 @@ def _least(values: Sequence[Any]) -> Any:
 
 
 class Problems:
-    """Configurations share a problem unless a key that its inputs read tells them apart."""
+    """Makes a sweep's problems. Configurations share one unless a key that it reads differs."""
 
     def __init__(self, shader: Kernel, space: Space, problem_keys: list[Any], pose: Pose) -> None:
         self._shader, self._problem_keys, self._pose = shader, problem_keys, pose
@@ -82,6 +84,7 @@ class Problems:
         return [key for key in self._defaults if key in read and key in self._guessed]
 
     def of(self, config: Config) -> Posed:
+        """The problem of one configuration."""
         for deciding, problems in self._made.items():
             if found := problems.get(repr([config[key] for key in deciding])):
                 return found
@@ -103,7 +106,7 @@ class Problems:
         return posed
 
     def _refuse_unread(self, space: Space) -> None:
-        """A key that is nothing to the shader and that no function reads is a mistake."""
+        """Raise for a key that is nothing to the shader, and that no function reads."""
         unread, recipe = set(self._problem_keys), self._shader.recipe
         is_for_tensors = PACKING in space.axes and role(self._shader, PACKING) == "parameter"
         is_own = PACKING in self._shader.parameters or reads_packing(recipe.content)

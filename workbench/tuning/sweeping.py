@@ -203,6 +203,7 @@ def _vet_afterwards(
 
 
 def _value_in(shader: Kernel, key: Any) -> Any:
+    """The given shader's own value for a key of the space."""
     recipe = shader.recipe
     known = settings_of(shader) | {"subgroup_size": shader.subgroup_size}
     built = {"optimize": recipe.optimize, "target_env": recipe.target_env}
@@ -211,7 +212,7 @@ def _value_in(shader: Kernel, key: Any) -> Any:
 
 
 def _winning_problem(sweep: Sweep, problems: Problems) -> provenance.Provenance:
-    """Nothing where there is no winner, or where it cannot be built now."""
+    """The winner's arguments and launch. Empty if there is none, or it cannot be built now."""
     with suppress(WorkbenchError, KeyboardInterrupt):
         for row in sweep.ledger.winners()[:1]:
             config = sweep.ledger.config(row)

@@ -233,7 +233,10 @@ class Tuner:
             trial.reused = was_stored and is_done
 
     def _reuse(self, trials: list[Contender]) -> None:
-        """An abandoned row's rough time stands only as long as some other row is faster."""
+        """Take over the rows that an earlier run has settled.
+
+        An abandoned row's rough time stands only as long as some other row is faster.
+        """
         stored = [(t, t.earlier) for t in trials if t.earlier and t.earlier.status in SETTLED]
         for trial, earlier in sorted(stored, key=lambda pair: pair[1].time_us):
             if (
@@ -245,7 +248,7 @@ class Tuner:
                 self._note_time(trial.row)
 
     def _fail(self, trial: Contender, fault: WorkbenchError) -> None:
-        """Arguments that fit no configuration are a mistake in the call, which raises once."""
+        """Record a fault in its row; or raise it, if the arguments fit no configuration."""
         if isinstance(fault, ArgumentError) and not self._call_is_sound:
             if not any(map(self._can_start, self._others(self._points[trial]))):
                 raise fault
@@ -270,5 +273,5 @@ class Tuner:
 
 
 def _waiting(trials: list[Contender]) -> dict[Workload, Contender]:
-    """Those that are still to be measured."""
+    """The trials that are still to be measured, by workload."""
     return {t.workload: t for t in trials if t.workload and t.row.status == "ok" and not t.reused}

@@ -19,7 +19,14 @@ from workbench.spirv import interface as kinds
 from workbench.spirv.interface import Binding
 from workbench.spirv.types import Array, Image, Scalar, Struct, round_up
 from workbench.workload.demands import Demand, Gather, Returned
-from workbench.workload.excerpts import Excerpt, Pushed, Relocation, Scene, misfits, scene_of
+from workbench.workload.excerpts import (
+    CapturedMemory,
+    Excerpt,
+    Pushed,
+    Relocation,
+    memory_of,
+    misfits,
+)
 from workbench.workload.packing.blocks import Packed
 from workbench.workload.packing.texels import with_preferred_format
 from workbench.workload.pointers import innermost_first, needs_addresses, returns_of, targets_of
@@ -30,12 +37,15 @@ from workbench.workload.tensors import LaidOutTensor
 
 
 def follows_addresses(kernel: Kernel) -> bool:
-    """Whether it may reach memory that is bound nowhere."""
+    """Whether the shader may reach memory that is bound nowhere."""
     return any("bufferDeviceAddress" in any_of for any_of in kernel.interface.features)
 
 
-class Call:
-    """Raises if the arguments do not fit the shader, or the step does not fit the device."""
+class BoundStep:
+    """A step with its arguments matched to its shader's bindings.
+
+    Raises if the arguments do not fit the shader, or the step does not fit the device.
+    """
 
     def __init__(self, step: Step, device: DeviceInfo, tensors: Tensors) -> None:
         self.demands: list[Demand] = []
@@ -67,17 +77,20 @@ class Call:
         if any(self.base):
             self._program = self._program._replace(based=True)
         values = [step.push, *(each.value for each in self.demands)]
-        for scene in dict.fromkeys(filter(None, map(scene_of, values))):
-            self._add_reached(scene)
+        for memory in dict.fromkeys(filter(None, map(memory_of, values))):
+            self._add_reached(memory)
 
     def dispatch(
         self,
         number_of: Callable[[Demand], int],
         packed: Callable[[Demand], Packed],
         copies: tuple[tuple[int, int], ...],
-        relocation_of: Callable[[Scene], Relocation],
+        relocation_of: Callable[[CapturedMemory], Relocation],
     ) -> JobStep:
-        """Once the demands are met: `packed` gives a block with its real addresses."""
+        """The step as a job holds it, once its demands are on the device.
+
+        `packed` gives a block with its real addresses.
+        """
         descriptors = tuple(
             each if demand is None else each._replace(resource=number_of(demand))
             for each, demand in self._descriptors
@@ -87,7 +100,7 @@ class Call:
             push = packed(self.pushed).data.tobytes()
         if isinstance(given := self.step.push, Pushed):
             data = np.frombuffer(given, np.uint8)
-            push = relocation_of(given.scene).forwards(data, given.pointers).tobytes()
+            push = relocation_of(given.memory).forwards(data, given.pointers).tobytes()
         nbytes = self._program.push_bytes
         push = push[:nbytes].ljust(nbytes, b"\0")
         indirect = number_of(self.counts) if self.counts else None
@@ -97,10 +110,10 @@ class Call:
     def _sampler_formats(self) -> dict[str, str]:
         return sampler_formats(self.step.shader)
 
-    def _add_reached(self, scene: Scene) -> None:
-        """The buffers that a captured dispatch reaches by address."""
-        for name, cut, _, writes in scene.reached:
-            value = Excerpt(scene, cut)
+    def _add_reached(self, memory: CapturedMemory) -> None:
+        """Demand the buffers that a captured dispatch reaches by address."""
+        for name, cut, _, writes in memory.reached:
+            value = Excerpt(memory, cut)
             demand = Demand(
                 value=value, kind=None, name=name, reads=True, writes=writes, writable=writes
             )
@@ -131,6 +144,7 @@ class Call:
             self._descriptors.append((descriptor, None))
 
     def _add_binding(self, binding: Binding, given: Given) -> None:
+        """Add a demand and a descriptor for each of the binding's values."""
         demands, formatless = [], self._formatless(binding)
         for element, value in enumerate(self._items(binding, given)):
             name = given.label + f"[{element}]" * (binding.count is not None)
@@ -164,7 +178,7 @@ class Call:
                 sampler,
                 formatless=formatless,
             )
-            if isinstance(value, Excerpt) and value.scene is not None:
+            if isinstance(value, Excerpt) and value.memory is not None:
                 descriptor = _for_excerpt(descriptor, binding, value, name)
             self._descriptors.append((descriptor, demand))
             self.demands.append(demand)
@@ -220,7 +234,7 @@ class Call:
 
 def _kind_for(binding: Binding, declared: Kind, value: Any, name: str) -> Kind:
     """What one value of a binding is laid out as."""
-    if scene_of(value) is not None:
+    if memory_of(value) is not None:
         return None
     texture = value if isinstance(value, Texture) else None
     if not isinstance(declared, Image):
@@ -244,6 +258,7 @@ def _kind_for(binding: Binding, declared: Kind, value: Any, name: str) -> Kind:
 
 
 def _for_excerpt(descriptor: Descriptor, binding: Binding, value: Excerpt, name: str) -> Descriptor:
+    """The descriptor, narrowed to the window that the captured program bound."""
     for fault in misfits(binding, value):
         raise ArgumentError(f"In the capture, {name} {fault}.")
     cut = value.cut

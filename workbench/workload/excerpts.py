@@ -51,24 +51,27 @@ class Reached(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Scene:
-    """All the memory of one dispatch."""
+class CapturedMemory:
+    """All the memory of one captured dispatch."""
 
     regions: tuple[Region, ...]
     reached: tuple[Reached, ...]
 
 
 class Excerpt(np.ndarray[Any, Any]):
-    """A read-only array. Whatever is derived from it is an ordinary array, with no `scene`."""
+    """A read-only array that views a part of a captured dispatch's memory.
 
-    scene: Scene | None = None
+    Whatever is derived from it is an ordinary array, whose `memory` is None.
+    """
+
+    memory: CapturedMemory | None = None
     cut: Cut
 
-    def __new__(cls, scene: Scene, cut: Cut) -> Self:
+    def __new__(cls, memory: CapturedMemory, cut: Cut) -> Self:
         made = super().__new__(
-            cls, cut.shape, cut.dtype, scene.regions[cut.region].data, cut.offset
+            cls, cut.shape, cut.dtype, memory.regions[cut.region].data, cut.offset
         )
-        made.scene, made.cut = scene, cut
+        made.memory, made.cut = memory, cut
         made.flags.writeable = False
         return made
 
@@ -76,32 +79,33 @@ class Excerpt(np.ndarray[Any, Any]):
         return array[()] if return_scalar else np.asarray(array)
 
     def __reduce_ex__(self, protocol: Any) -> Any:
-        if self.scene is None:
+        if self.memory is None:
             return np.asarray(self).__reduce_ex__(protocol)
-        return Excerpt, (self.scene, self.cut)
+        return Excerpt, (self.memory, self.cut)
 
     def __deepcopy__(self, memo: Any) -> Any:
-        return self if self.scene else np.array(self)
+        return self if self.memory else np.array(self)
 
 
 class Pushed(bytes):
     """Push constants that hold addresses, at the offsets `pointers`."""
 
-    scene: Scene
+    memory: CapturedMemory
     pointers: Sequence[int]
 
 
-def scene_of(value: object) -> Scene | None:
-    return value.scene if isinstance(value, Excerpt | Pushed) else None
+def memory_of(value: object) -> CapturedMemory | None:
+    """The captured memory that an argument is part of, if it is."""
+    return value.memory if isinstance(value, Excerpt | Pushed) else None
 
 
 class Relocation:
-    """Between the addresses that a scene's buffers had in the program, and those they have now."""
+    """Translates addresses between the captured program's buffers and the replay's."""
 
-    def __init__(self, scene: Scene, region_addresses: Sequence[int]) -> None:
+    def __init__(self, memory: CapturedMemory, region_addresses: Sequence[int]) -> None:
         self._spans = [
             (each.address, region_addresses[each.cut.region] + each.cut.offset, each.cut.nbytes)
-            for each in scene.reached
+            for each in memory.reached
         ]
 
     def forwards(self, data: AnyArray, pointers: Sequence[int]) -> AnyArray:
@@ -112,6 +116,7 @@ class Relocation:
 
 
 def _moved(data: AnyArray, pointers: Sequence[int], spans: list[tuple[int, int, int]]) -> AnyArray:
+    """A copy of `data`, with each pointer that leads into a span moved to its target."""
     if not len(pointers):
         return data
     places = np.add.outer(np.asarray(pointers), np.arange(8))
@@ -129,8 +134,8 @@ def _moved(data: AnyArray, pointers: Sequence[int], spans: list[tuple[int, int, 
 
 def misfits(binding: Binding, excerpt: Excerpt) -> Iterable[str]:
     """How the data is not what the binding declares."""
-    assert excerpt.scene is not None
-    spec = excerpt.scene.regions[excerpt.cut.region].spec
+    assert excerpt.memory is not None
+    spec = excerpt.memory.regions[excerpt.cut.region].spec
     held = spec.format if isinstance(spec, ImageSpec) else excerpt.cut.texel_format
     shape = spec.view if isinstance(spec, ImageSpec) else "texel buffer" if held else "buffer"
     for declared in (each.type for each in binding.variables if each.used):

@@ -12,7 +12,7 @@ from workbench.workload.steps import Step
 
 @dataclass(frozen=True)
 class Tolerance:
-    """None stands for the default of the output's type."""
+    """How far an output may be off. None stands for the default of the output's type."""
 
     rtol: float | None = None
     atol: float | None = None
@@ -30,7 +30,7 @@ class Recording(dict[Any, Any]):
     """An `expect` that knows its captured dispatch, and what the outputs held before that."""
 
     witness: Step
-    """With the program's own shader."""
+    """The dispatch with the program's own shader."""
     was_replaced: bool
     """Whether another shader ran in its place, and so gave these outputs."""
     judges_replacement: bool

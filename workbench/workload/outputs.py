@@ -53,8 +53,11 @@ class Outputs(Displayable, dict[Any, Any]):
 
 
 def printed_text(outputs: Outputs) -> str:
-    more = (
-        f"{outputs.unprinted:,} more calls of debugPrintfEXT were left out. To keep them, raise "
-        "the option instrument.max_printed."
-    )
-    return "\n".join([*outputs.printed, *[more] * bool(outputs.unprinted)])
+    """What debugPrintfEXT printed, and how much was left out."""
+    lines = list(outputs.printed)
+    if outputs.unprinted:
+        lines.append(
+            f"{outputs.unprinted:,} more calls of debugPrintfEXT were left out. To keep them, "
+            "raise the option instrument.max_printed."
+        )
+    return "\n".join(lines)

@@ -30,6 +30,8 @@ class Held(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Plan:
+    """Steps that are ready to run: their job, and where each argument is on the device."""
+
     device: Device
     job: Job
     handle: JobHandle
@@ -53,6 +55,7 @@ class Plan:
         return held.translate(data) if held and held.translate else data
 
     def outputs(self, settings: Settings, bytes_of: Callable[[Resource], AnyArray]) -> Outputs:
+        """The writable bindings, each in the form that it was given in."""
         values: dict[Demand, Any] = {}
 
         def value(demand: Demand) -> Any:

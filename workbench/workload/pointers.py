@@ -54,7 +54,7 @@ def innermost_first(targets: Sequence[Demand]) -> Iterator[Demand]:
 
 
 def returns_of(targets: Sequence[Demand], given: Given) -> dict[Any, Returned]:
-    """Each goes by its pointer's name. Those of a table are one output, a list."""
+    """The writable targets as outputs, by pointer name. Those of a table are one list."""
     tables: dict[str, list[Demand]] = {}
     for each in innermost_first(targets):
         if each.writable:
@@ -70,14 +70,14 @@ def returns_of(targets: Sequence[Demand], given: Given) -> dict[Any, Returned]:
 
 
 def packed_with(block: Demand, addresses: Sequence[int]) -> Packed:
-    """A block, given the addresses of its targets."""
+    """Pack a block with the addresses of its targets."""
     assert block.kind is not None and not isinstance(block.kind, Image)
     each = iter(addresses)
     return _pack_with_addresses(block.kind, block.value, block.name, lambda *_: next(each))
 
 
 def _pack_with_addresses(block: Type, value: Any, name: str, address_of: AddressOf) -> Packed:
-    """Each buffer, and each array behind a typed pointer, is packed as its address."""
+    """Pack a block, with each buffer and each array behind a typed pointer as its address."""
 
     def addressed(value: Any, kind: Type, name: str) -> Any:
         if (

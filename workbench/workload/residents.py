@@ -18,7 +18,10 @@ from workbench.workload.storage import BYTES, Storage
 
 
 class Resident:
-    """`run` gives it the layout of the shader that it is bound to. Measuring leaves it as it is."""
+    """Data that stays on the device between calls: a buffer or a texture.
+
+    `run` gives it the layout of the shader that it is bound to. Measuring leaves it as it is.
+    """
 
     def __init__(self, storage: Storage) -> None:
         self.storage = storage

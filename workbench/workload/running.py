@@ -29,7 +29,7 @@ _REPLAYS = 64
 
 
 class Replay(NamedTuple):
-    """It must not hold the user's buffers, or they could never be freed."""
+    """A recorded job to run again. It must not hold the user's buffers, or none is freed."""
 
     job: JobHandle
     temporaries: list[Resource]
@@ -37,6 +37,7 @@ class Replay(NamedTuple):
 
 
 def dispatch_timeout(timeout_s: float | None, settings: Settings) -> float:
+    """The deadline for a dispatch: the one given, or the option's."""
     if timeout_s is None:
         return float(settings["vulkan.timeout_s"])
     if not isinstance(timeout_s, int | float) or not timeout_s > 0:
@@ -45,13 +46,13 @@ def dispatch_timeout(timeout_s: float | None, settings: Settings) -> float:
 
 
 def is_robust(shader: object) -> bool:
-    """Whether it is, or stands in for, a captured pipeline that had robust access."""
+    """Whether a shader is, or stands in for, a captured pipeline that had robust access."""
     origin = shader.origin if isinstance(shader, Kernel) else None
     return origin is not None and origin.robustness.guards_anything
 
 
 def settings_for_robust_shaders(device: DeviceInfo, settings: Settings) -> Settings:
-    """A device that cannot give robust access to one pipeline is opened with it for all."""
+    """The settings, with robust access for all if the device cannot give it to one pipeline."""
     if "pipelineRobustness" in device.features or settings["vulkan.robust_access"]:
         return settings
     return {**settings, "vulkan.robust_access": True}
@@ -137,6 +138,7 @@ def run_one(
 def run_again(
     replay: Replay, args: Any, device: Device, settings: Settings, timeout_s: float
 ) -> Outputs:
+    """Run a recorded job. Its outputs are the resident buffers among `args`."""
     device.run(replay.job, timeout_s)
     outputs = Outputs()
     outputs.options = settings

@@ -13,9 +13,9 @@ import numpy as np
 
 from workbench.device.handles import Resource
 from workbench.errors import ArgumentError
-from workbench.workload.bound_steps import Call
+from workbench.workload.bound_steps import BoundStep
 from workbench.workload.demands import Demand
-from workbench.workload.excerpts import scene_of
+from workbench.workload.excerpts import memory_of
 from workbench.workload.residents import Resident
 from workbench.workload.storage import BYTES
 
@@ -24,13 +24,15 @@ _MOST_WORK = 100_000
 
 
 class Span(NamedTuple):
-    """The positions of a call's first and last execution."""
+    """The positions of a step's first and last execution."""
 
     first: int
     last: int
 
 
 class Claim(NamedTuple):
+    """Which piece of data a demand is for."""
+
     key: Hashable
     """Demands with one key are one piece of data."""
     copy_of: Hashable | None = None
@@ -40,6 +42,8 @@ class Claim(NamedTuple):
 
 
 class Placed(NamedTuple):
+    """A demand with its resource, and with when in the plan it is used."""
+
     demand: Demand
     resource: Resource
     span: Span
@@ -47,11 +51,11 @@ class Placed(NamedTuple):
 
 
 def identity(value: Any) -> Hashable | None:
-    """Equal for values that are the same data; None for a mere starting value."""
+    """A key that is equal for values that are the same data. None for a starting value."""
     if isinstance(value, Resident):
         return id(value.storage)
-    if scene_of(value) is not None:
-        return None  # Its scene says what it shares.
+    if memory_of(value) is not None:
+        return None  # The captured memory says what it shares.
     if isinstance(value, np.ndarray):
         start = value.__array_interface__["data"][0]
         # A reshaped view of the same memory is the same data.
@@ -74,20 +78,20 @@ def _identity_of(demand: Demand) -> Hashable | None:
     return identity(demand.value)
 
 
-def repeatable(call: Call) -> bool:
-    """Whether executing it again may use the same memory: none of it holds a starting value."""
-    return all(_identity_of(each) for each in call.demands if each.writes)
+def repeatable(bound: BoundStep) -> bool:
+    """Whether a step can run again on the same memory: none of it holds a starting value."""
+    return all(_identity_of(each) for each in bound.demands if each.writes)
 
 
-def claims(spans: Mapping[Call, Span]) -> dict[Demand, Claim]:
-    """`spans` is in the order of first execution."""
-    identities = {each: _identity_of(each) for call in spans for each in call.demands}
+def claims(spans: Mapping[BoundStep, Span]) -> dict[Demand, Claim]:
+    """Decide which demands share data. `spans` is in the order of first execution."""
+    identities = {each: _identity_of(each) for bound in spans for each in bound.demands}
     first_write: dict[Hashable, int] = {}
     found = {}
-    for call, span in spans.items():
+    for bound, span in spans.items():
         owners: dict[Hashable, Demand] = {}
         # An array's writer gets the array itself, so that later steps see what it wrote.
-        ranked = sorted(enumerate(call.demands), key=lambda n: (not n[1].writes, not n[1].touches))
+        ranked = sorted(enumerate(bound.demands), key=lambda n: (not n[1].writes, not n[1].touches))
         for index, demand in ranked:
             key, place = identities[demand], (span.first, index)
             if key is None:
@@ -106,7 +110,7 @@ def claims(spans: Mapping[Call, Span]) -> dict[Demand, Claim]:
 
 
 def ids_of(demand: Demand) -> Hashable:
-    """Tells the very objects that were given, so that they need be packed only once."""
+    """A key for the very objects that were given, so that they are packed only once."""
     if demand.assembled:
         return tuple((member, id(part)) for member, part in demand.value.items())
     return id(demand.value)
@@ -132,12 +136,12 @@ def refuse_unshared(placed: Sequence[Placed]) -> None:
         )
 
 
-def refuse_fixed(placed: Sequence[Placed], spans: Mapping[Call, Span]) -> None:
-    """What is fixed before anything runs cannot be an earlier step's result."""
+def refuse_fixed(placed: Sequence[Placed], spans: Mapping[BoundStep, Span]) -> None:
+    """Raise where a push constant or a launch would miss what an earlier step writes."""
     fixed = {
         (id(part), role): (part, span.last, role)
-        for call, span in sorted(spans.items(), key=lambda each: each[1].last)
-        for part, role in _fixed_in(call)
+        for bound, span in sorted(spans.items(), key=lambda each: each[1].last)
+        for part, role in _fixed_in(bound)
     }
     for writer in (each for each in placed if fixed and each.demand.writes):
         for written, (part, last, role) in product(_changeable(writer.demand), fixed.values()):
@@ -148,10 +152,11 @@ def refuse_fixed(placed: Sequence[Placed], spans: Mapping[Call, Span]) -> None:
                 )
 
 
-def _fixed_in(call: Call) -> Iterator[tuple[Any, str]]:
-    for part in _changeable(call.pushed) if call.pushed is not None else ():
+def _fixed_in(bound: BoundStep) -> Iterator[tuple[Any, str]]:
+    """A step's values that are read before anything runs, each with advice."""
+    for part in _changeable(bound.pushed) if bound.pushed is not None else ():
         yield part, "a push constant. Declare it in a uniform or buffer block."
-    for launch in (call.step.size, call.step.groups):
+    for launch in (bound.step.size, bound.step.groups):
         if isinstance(launch, np.ndarray | list):
             yield launch, "its launch. Pass one wb.buffer to both steps, as groups= to the later."
 

@@ -9,19 +9,19 @@ import numpy as np
 
 from workbench.data.foreign_tensors import Tensors
 from workbench.data.values import AnyArray, owner_of, raw_bytes
-from workbench.workload.excerpts import scene_of
+from workbench.workload.excerpts import memory_of
 from workbench.workload.residents import Resident
 from workbench.workload.tensors import TensorAttribute
 
 
 class Snapshots:
-    """An array that is given again, unchanged, is not copied again."""
+    """Makes copies of arguments. An array that is given again, unchanged, is copied once."""
 
     def __init__(self) -> None:
         self._arrays: dict[int, AnyArray] = {}
 
     def take(self, value: Any, as_arrays: bool = False) -> Any:
-        """What was one object stays one, and views of one array stay so.
+        """A deep copy, in which what was one object stays one, and views of one array stay so.
 
         With `as_arrays`, buffers and textures become arrays.
         """
@@ -38,7 +38,7 @@ class Snapshots:
             return made[id(part)]
 
         def copied(part: Any) -> Any:
-            if scene_of(part) is not None or isinstance(part, TensorAttribute):
+            if memory_of(part) is not None or isinstance(part, TensorAttribute):
                 return part  # It is read-only.
             if callable(part):
                 return part  # A check of the user's own.

@@ -29,6 +29,8 @@ _tokens = itertools.count()
 
 
 class Layout(NamedTuple):
+    """How some content is stored for one declared type."""
+
     key: Hashable
     """Equal where the bytes are."""
     form: Form
@@ -37,6 +39,7 @@ class Layout(NamedTuple):
 def pack_for(
     kind: Kind, value: Any, name: str, image_format: str | None = None, mipmaps: Mipmaps = False
 ) -> Packed:
+    """Lay a value out as the shader declares it, whatever kind of value it is."""
     if isinstance(value, LaidOutTensor):
         return value.pack(kind, name)
     if isinstance(kind, Image):
@@ -53,12 +56,15 @@ def pack_for(
 
 
 def exposed_storages() -> list["Storage"]:
-    """Those that a shader can reach without being given them, on any device that works."""
+    """The storages on working devices that a shader can reach without being given them."""
     return [each for each in list(_exposed) if each.device and each.device.lost is None]
 
 
 class Storage:
-    """`untyped` content is bytes, which no shader's layout changes."""
+    """The content of one buffer or texture, wherever it is now.
+
+    `untyped` content is bytes, which no shader's layout changes.
+    """
 
     def __init__(
         self,
@@ -151,7 +157,7 @@ class Storage:
         return self.resource
 
     def note_written(self) -> None:
-        """A shader may write to the resource, which from now on is the only content."""
+        """Drop the copies on the host, since a shader may write to the resource."""
         self._exact = self._parked = None
 
     def back_up(self) -> None:
@@ -162,7 +168,7 @@ class Storage:
 
     @property
     def is_backed_up(self) -> bool:
-        """Never where its address is known, which would not outlive the device."""
+        """Whether it would survive a crash. Content whose address is known never does."""
         return self._parked is not None and not self.exposed
 
     @property

@@ -15,14 +15,14 @@ from workbench.errors import ArgumentError, UnsupportedError
 from workbench.spirv.formats import FORMATS
 from workbench.spirv.types import Image
 from workbench.workload import sharing
-from workbench.workload.bound_steps import Call
+from workbench.workload.bound_steps import BoundStep
+from workbench.workload.captured_memory import UploadedMemory
 from workbench.workload.demands import Demand
-from workbench.workload.excerpts import Scene, scene_of
+from workbench.workload.excerpts import CapturedMemory, memory_of
 from workbench.workload.packing.blocks import Packed
 from workbench.workload.plans import Held, Plan
 from workbench.workload.pointers import packed_with
 from workbench.workload.residents import Resident, address_of
-from workbench.workload.scenes import Staged
 from workbench.workload.sharing import Claim, Placed, Span
 from workbench.workload.steps import Step
 from workbench.workload.storage import Kind, Layout, exposed_storages, pack_for
@@ -42,7 +42,7 @@ class Workspace:
         """By claim and layout."""
         self._layouts: dict[tuple[Hashable, Kind], tuple[Layout, Demand]] = {}
         """By the objects given. The demand keeps those alive, so that no id is used again."""
-        self._scenes: dict[Scene, Staged] = {}
+        self._memories: dict[CapturedMemory, UploadedMemory] = {}
         self._tensors = Tensors()
         self._used: set[Hashable] = set()
         self._used_before: set[Hashable] = set()
@@ -50,23 +50,23 @@ class Workspace:
 
     def bind(self, steps: Sequence[Step], compile_timeout_s: float) -> Plan:
         """Check the steps against the device, upload what is new, and build the pipelines."""
-        order = self._calls(steps)
+        order = self._bound_steps(steps)
         spans = _spans(order)
         placement = _Placement(self, sharing.claims(spans))
-        dispatches = tuple(placement.dispatch(call, span) for call, span in spans.items())
+        dispatches = tuple(placement.dispatch(bound, span) for bound, span in spans.items())
         if len(placement.uses) > 1:
             sharing.refuse_unshared(placement.uses)
         sharing.refuse_fixed(placement.uses, spans)
-        for call, span in spans.items():
-            if not placement.decides_counts(call, span):
-                x, y, z = map(operator.add, call.base, call.groups)
+        for bound, span in spans.items():
+            if not placement.decides_counts(bound, span):
+                x, y, z = map(operator.add, bound.base, bound.groups)
                 limits.check_groups((x, y, z), self.device.info)
         if any(each.program.robustness.guards_anything for each in dispatches):
             self._require_robustness()
-        index = {call: at for at, call in enumerate(spans)}
+        index = {bound: at for at, bound in enumerate(spans)}
         job = Job(dispatches, tuple(map(index.__getitem__, order)))
-        latest = sorted(spans, key=lambda call: spans[call].last)
-        returned = [each for call in latest for each in call.returns.items()]
+        latest = sorted(spans, key=lambda bound: spans[bound].last)
+        returned = [each for bound in latest for each in bound.returns.items()]
         returns = dict(returned)
         plan = Plan(
             device=self.device,
@@ -74,7 +74,7 @@ class Workspace:
             handle=self.device.prepare(job, compile_timeout_s),
             held=placement.held,
             uses=placement.uses,
-            follows_addresses=any(call.follows_addresses for call in spans),
+            follows_addresses=any(bound.follows_addresses for bound in spans),
             returns=returns,
             shadowed=[(key, each) for key, each in returned if returns[key] is not each],
         )
@@ -83,6 +83,7 @@ class Workspace:
         return plan
 
     def restore(self, resources: Iterable[Resource]) -> None:
+        """Give the resources the content that they had before any plan ran."""
         self.device.copy(
             (self.originals[each], each) for each in resources if each in self.originals
         )
@@ -93,8 +94,10 @@ class Workspace:
         self._used, self._used_before = set(), self._used
         self._layouts = {key: each for key, each in self._layouts.items() if key in recent}
         self._resources = {key: each for key, each in self._resources.items() if key in recent}
-        self._scenes = {scene: each for scene, each in self._scenes.items() if scene in recent}
-        kept = set(self._resources.values()).union(*(e.resources for e in self._scenes.values()))
+        self._memories = {
+            memory: each for memory, each in self._memories.items() if memory in recent
+        }
+        kept = set(self._resources.values()).union(*(e.resources for e in self._memories.values()))
         self.originals = {each: was for each, was in self.originals.items() if each in kept}
 
     def hold(self, demand: Demand, kind: Kind, key: Hashable, touched: bool, first: bool) -> Held:
@@ -128,17 +131,19 @@ class Workspace:
         self._used |= {(key, known[0].key), (sharing.ids_of(demand), kind)}
         return Held(self.checked(self._resources[key, known[0].key], demand, kind), known[0].form)
 
-    def staged(self, scene: Scene) -> Staged:
-        if scene not in self._scenes:
-            self._scenes[scene] = Staged(scene, self.device)
-        self._used.add(scene)
-        return self._scenes[scene]
+    def uploaded(self, memory: CapturedMemory) -> UploadedMemory:
+        """A captured dispatch's memory on the device. It is uploaded once."""
+        if memory not in self._memories:
+            self._memories[memory] = UploadedMemory(memory, self.device)
+        self._used.add(memory)
+        return self._memories[memory]
 
     def upload(self, packed: Packed, demand: Demand, kind: Kind) -> Resource:
         self._check(packed.spec, demand, kind)
         return self.device.upload(packed.spec, packed.data)
 
     def checked(self, resource: Resource, demand: Demand, kind: Kind) -> Resource:
+        """The resource, unless it does not fit the device or the declared type."""
         self._check(resource.spec, demand, kind)
         return resource
 
@@ -156,24 +161,24 @@ class Workspace:
                 "give to one pipeline. Set the option vulkan.robust_access to True."
             )
 
-    def _calls(self, steps: Sequence[Step]) -> list[Call]:
-        """One for each step. One that recurs is matched only once, where that changes nothing."""
+    def _bound_steps(self, steps: Sequence[Step]) -> list[BoundStep]:
+        """Bind each step. One that recurs is bound only once, where that changes nothing."""
         info = self.device.info
-        calls = {step: Call(step, info, self._tensors) for step in dict.fromkeys(steps)}
-        if len(calls) == len(steps):
-            return list(calls.values())
-        reused = {step: call for step, call in calls.items() if sharing.repeatable(call)}
-        if len(reused) == len(calls):
-            return list(map(calls.__getitem__, steps))
-        return [reused.get(step) or Call(step, info, self._tensors) for step in steps]
+        by_step = {step: BoundStep(step, info, self._tensors) for step in dict.fromkeys(steps)}
+        if len(by_step) == len(steps):
+            return list(by_step.values())
+        reused = {step: bound for step, bound in by_step.items() if sharing.repeatable(bound)}
+        if len(reused) == len(by_step):
+            return list(map(by_step.__getitem__, steps))
+        return [reused.get(step) or BoundStep(step, info, self._tensors) for step in steps]
 
 
-def _spans(order: list[Call]) -> dict[Call, Span]:
-    """In the order of first execution."""
+def _spans(order: list[BoundStep]) -> dict[BoundStep, Span]:
+    """When each step first and last runs, in the order of first execution."""
     spans, first = {}, 0
-    for call, last in dict(zip(order, range(len(order)), strict=True)).items():
-        first = order.index(call, first)
-        spans[call] = Span(first, last)
+    for bound, last in dict(zip(order, range(len(order)), strict=True)).items():
+        first = order.index(bound, first)
+        spans[bound] = Span(first, last)
     return spans
 
 
@@ -195,9 +200,10 @@ class _Placement:
             if typed and (each.writes or isinstance(each.value, Resident)):
                 self._declared.setdefault(claims[each].key, each.kind)
 
-    def dispatch(self, call: Call, span: Span) -> JobStep:
+    def dispatch(self, bound: BoundStep, span: Span) -> JobStep:
+        """Put a step's arguments on the device, and give the step as a job holds it."""
         copies = []
-        for demand in call.demands:
+        for demand in bound.demands:
             key, copy_of, refreshed = self._claims[demand]
             kind = self._kind(demand, copy_of if refreshed else key)
             held = self.held[demand] = self._hold(demand, kind, key)
@@ -209,27 +215,27 @@ class _Placement:
                 )
                 self.uses.append(Placed(reading, source, span, False))
                 copies.append((source.number, held.resource.number))
-        return call.dispatch(
+        return bound.dispatch(
             lambda each: self.held[each].resource.number,
             self._packed,
             tuple(copies),
-            lambda scene: self._workspace.staged(scene).relocation,
+            lambda memory: self._workspace.uploaded(memory).relocation,
         )
 
-    def decides_counts(self, call: Call, span: Span) -> bool:
-        """Whether an earlier dispatch writes the call's group counts, so that none can be known."""
-        return call.counts is not None and any(
+    def decides_counts(self, bound: BoundStep, span: Span) -> bool:
+        """Whether an earlier dispatch writes the step's group counts, so that none can be known."""
+        return bound.counts is not None and any(
             use.demand.writes and use.span.first < span.first
             for use in self.uses
-            if use.resource is self.held[call.counts].resource
+            if use.resource is self.held[bound.counts].resource
         )
 
     def _hold(self, demand: Demand, kind: Kind, key: Hashable) -> Held:
         if demand.targets is not None:
             packed = self._packed(demand)
             return Held(self._workspace.upload(packed, demand, kind), packed.form)
-        if (scene := scene_of(demand.value)) is not None:
-            return self._workspace.staged(scene).held(demand)
+        if (memory := memory_of(demand.value)) is not None:
+            return self._workspace.uploaded(memory).held(demand)
         first = key not in self._met
         self._met.add(key)
         return self._workspace.hold(demand, kind, key, key in self._touched, first)
@@ -241,7 +247,10 @@ class _Placement:
         )
 
     def _kind(self, demand: Demand, key: Hashable) -> Kind:
-        """A bare address, and a sampler, which declares no format, take the data as stored."""
+        """The type that a demand's data is laid out as.
+
+        A bare address, and a sampler, which declares no format, take the data as stored.
+        """
         kind, value = demand.kind, demand.value
         stored = self._declared.get(key) or (
             value.storage.kind if isinstance(value, Resident) else None

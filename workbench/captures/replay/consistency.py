@@ -29,7 +29,7 @@ _SAMPLER_VALUES: dict[str, Sequence[int] | None] = {
 
 
 def check_layout(kept: KeptRecord, sizes: Sequence[int]) -> None:
-    """All that can be checked before the data is read, given the size of each region."""
+    """Check all that can be checked before the data is read, given each region's size."""
     ends = [0] * len(sizes)
     windows: list[BoundRecord | ReachedRecord] = [*kept.bindings, *kept.reached]
     for each in windows:
@@ -59,7 +59,7 @@ def check_layout(kept: KeptRecord, sizes: Sequence[int]) -> None:
 
 
 def check_addresses(kept: KeptRecord, regions: Sequence[AnyArray], pushed: bytes) -> None:
-    """Each pointer must lead into a buffer, and each buffer be led to. `regions` are the inputs."""
+    """Check that each pointer leads into a buffer, and that each buffer is led to."""
     _check_places(kept.push_pointers, len(pushed))
     holders = [(np.frombuffer(pushed, np.uint8), kept.push_pointers)]
     holders += zip(regions, (each.pointers for each in kept.regions), strict=True)

@@ -28,7 +28,10 @@ def fitted_to(captured: Kernel, shader: AnyKernel, push_bytes: int) -> AnyKernel
 
 
 def scale_for(captured: Kernel, shader: Kernel) -> Scale:
-    """It keeps the invocations; or the groups, along an axis where only a group's id counts."""
+    """How the group counts change for another local size.
+
+    The invocations are kept; or the groups, along an axis where only a group's id counts.
+    """
     if shader.local_size == captured.local_size:
         return (Fraction(1),) * 3
     own = shader.interface

@@ -20,7 +20,7 @@ from workbench.errors import ArgumentError
 from workbench.shader.kernel import Kernel
 from workbench.spirv.formats import FORMATS
 from workbench.spirv.interface import Binding
-from workbench.workload.excerpts import Cut, Excerpt, Pushed, Reached, Region, Scene
+from workbench.workload.excerpts import CapturedMemory, Cut, Excerpt, Pushed, Reached, Region
 from workbench.workload.expectations import Recording
 from workbench.workload.steps import BasedGroups, Step, groups_of
 
@@ -51,7 +51,9 @@ class DispatchData:
                 for e in kept.reached
             )
             self._before, self._after = (
-                Scene(tuple(_region(e, data[getattr(e, when)]) for e in kept.regions), reached)
+                CapturedMemory(
+                    tuple(_region(e, data[getattr(e, when)]) for e in kept.regions), reached
+                )
                 for when in ("before", "after")
             )
             self._args = self._values(self._before)
@@ -73,12 +75,12 @@ class DispatchData:
 
     def push_for(self, kernel: Kernel, pushed: bytes) -> bytes:
         push = Pushed(fitted_push(kernel, pushed))
-        push.scene = self._before
+        push.memory = self._before
         push.pointers = [at for at in self.record.push_pointers if at + 8 <= len(push)]
         return push if self._before.reached else bytes(push)
 
     def expect_for(self, kernel: Kernel) -> Recording:
-        """What the program's shader writes; and unchanged, whatever else `kernel` may write."""
+        """The recorded outputs. Whatever else `kernel` may write is expected unchanged."""
         own = self._kernels[-1]
         bindings = (*own.interface.bindings, *kernel.interface.bindings)
         keys = sorted({(e.set, e.binding) for e in bindings if e.writes} & self._args.keys())
@@ -110,7 +112,7 @@ class DispatchData:
         for name, cut, *_ in self._before.reached:
             yield name, "", name, "by address", *_form(Excerpt(self._before, cut))
 
-    def _values(self, scene: Scene) -> dict[tuple[int, int], Any]:
+    def _values(self, memory: CapturedMemory) -> dict[tuple[int, int], Any]:
         records = defaultdict(list)
         for each in self.record.bindings:
             records[each.set, each.binding].append(each)
@@ -124,7 +126,7 @@ class DispatchData:
                 count = len(records[place])
                 if count > 1 if binding.count is None else count < binding.count:
                     raise ValueError(f"set {place[0]}, binding {place[1]} has {count} descriptors")
-                items = [_value(scene, binding, each) for each in records[place]]
+                items = [_value(memory, binding, each) for each in records[place]]
                 values[place] = items[0] if binding.count is None else items
         return values
 
@@ -160,7 +162,10 @@ class Relaunch:
 
 
 def fitted_push(kernel: Kernel, pushed: bytes) -> bytes:
-    """A program may push more than a shader declares, or leave out what it does not read."""
+    """The pushed bytes, cut or padded to the size that the shader declares.
+
+    A program may push more than a shader declares, or leave out what it does not read.
+    """
     nbytes = kernel.interface.push_bytes
     return pushed[:nbytes].ljust(nbytes, b"\0")
 
@@ -198,11 +203,11 @@ def _flat_cut(region: int, offset: int, nbytes: int, name: str) -> Cut:
     return Cut(region, offset, (nbytes // dtype.itemsize,), dtype, nbytes)
 
 
-def _value(scene: Scene, binding: Binding, record: BoundRecord) -> Any:
+def _value(memory: CapturedMemory, binding: Binding, record: BoundRecord) -> Any:
     sampler = ExactSampler(members=tuple(record.sampler.items())) if record.sampler else None
     if record.region is None:
         return sampler
-    spec = scene.regions[record.region].spec
+    spec = memory.regions[record.region].spec
     if isinstance(spec, ImageSpec):
         layers = () if spec.layers is None else (spec.layers,)
         shape, dtype = _texels((*layers, *spec.extent[: spec.dimensions][::-1]), spec.format)
@@ -214,11 +219,11 @@ def _value(scene: Scene, binding: Binding, record: BoundRecord) -> Any:
     cut = Cut(
         record.region, record.offset, shape, dtype, record.nbytes, record.texel_format, sampler
     )
-    return Excerpt(scene, cut)
+    return Excerpt(memory, cut)
 
 
 def _texels(shape: tuple[int, ...], name: str) -> tuple[tuple[int, ...], dtypes.Dtype]:
-    """As they are stored: a normalised format as integers, and a packed one as words."""
+    """The shape and dtype of stored texels: normalised ones are integers, packed ones words."""
     form = FORMATS[name]
     if form.bits:
         return shape, np.dtype(np.uint32)

@@ -28,6 +28,8 @@ _ADDRESS = Scalar("u", 8)
 
 @dataclass(frozen=True)
 class Packed:
+    """A value in a shader's layout: its bytes, and how to read them back."""
+
     data: AnyArray
     """The bytes. They are the caller's own memory when that is already laid out right."""
     form: Form
@@ -43,6 +45,8 @@ class Packed:
 
 @dataclass
 class _Packer:
+    """Plans the writes that lay one value out."""
+
     addresser: Addresser | None
     writes: list[tuple[int, tuple[int, ...], AnyArray]] = field(default_factory=list)
     end: int = 0
@@ -130,7 +134,7 @@ def pack(block: Type, value: Any, name: str, addresser: Addresser | None = None)
 
 
 def _simplified(targets: Array, value: Any) -> Array:
-    """The targets of an indexed pointer to a block of one member take that member's values too."""
+    """An indexed pointer's targets, as their one member if the value is given as that."""
     block = targets.element
     if not isinstance(block, Struct) or len(block.members) != 1 or block.members[0].offset:
         return targets

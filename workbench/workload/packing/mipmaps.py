@@ -13,7 +13,7 @@ Mipmaps = bool | Sequence[AnyArray]
 
 
 def smaller_levels(first: AnyArray, axes: range, mipmaps: Mipmaps, name: str) -> list[AnyArray]:
-    """`axes` are those that shrink. The last axis holds the channels."""
+    """The levels after the first. `axes` are those that shrink. The last holds the channels."""
     shapes = [first.shape]
     while any(shapes[-1][axis] > 1 for axis in axes):
         shapes.append(tuple(max(n // 2, 1) if at in axes else n for at, n in enumerate(shapes[-1])))
@@ -43,7 +43,7 @@ def _averaged(first: AnyArray, axes: range, count: int) -> list[AnyArray]:
 
 
 def _halved(rows: AnyArray) -> AnyArray:
-    """Each new texel is the mean of the stretch that it covers, which for an odd length is more."""
+    """Halve the last axis. Each new texel is the mean of the stretch that it covers."""
     length = rows.shape[-1]
     half = length // 2
     if length % 2 == 0:

@@ -58,7 +58,7 @@ def _small_floats(values: AnyArray, bits: int, name: str) -> AnyArray:
 
 @dataclass(frozen=True, kw_only=True)
 class PackedField(Field):
-    """Its view repeats each word for every channel, which is the last axis."""
+    """The texels of a packed format. Its view repeats each word for every channel."""
 
     form: Format
 

@@ -68,7 +68,7 @@ def pack_image(
 def with_preferred_format(
     image: Image, shape: tuple[int, ...], dtype: np.dtype[Any], name: str
 ) -> Image:
-    """With 32 bits to a channel, unless the data is integers that stand for normalised floats."""
+    """The image with 32 bits to a channel, unless integers stand for normalised floats."""
     if image.kind == "f" and kind_of(dtype) != "f" and dtype.itemsize < 4:
         return image
     wide = _with_channels(image, np.broadcast_to(np.float32(0), shape), name)
@@ -91,7 +91,7 @@ def _with_channels(image: Image, given: AnyArray, name: str) -> AnyArray:
 
 
 def _texels(form: Format, array: AnyArray, name: str) -> AnyArray:
-    """As they are stored."""
+    """The texels in the dtype and with the channels that the format stores."""
     if form.bits:
         return np.ascontiguousarray(words_for(form, widened(array), name))
     stored = np.dtype(form.dtype)

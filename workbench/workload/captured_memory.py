@@ -10,7 +10,7 @@ from workbench.device.jobs import BufferSpec
 from workbench.errors import UnsupportedError
 from workbench.spirv import interface as kinds
 from workbench.workload.demands import Demand
-from workbench.workload.excerpts import Excerpt, Relocation, Scene
+from workbench.workload.excerpts import CapturedMemory, Excerpt, Relocation
 from workbench.workload.packing.forms import form_of
 from workbench.workload.plans import Held
 from workbench.workload.residents import address_of
@@ -23,24 +23,25 @@ _ALIGNMENTS = {
 }
 
 
-class Staged:
-    """A resource for each region of a scene, with the addresses in it set right."""
+class UploadedMemory:
+    """A resource for each captured region, with the addresses in it set right."""
 
-    def __init__(self, scene: Scene, device: Device) -> None:
-        self._scene, self._info = scene, device.info
-        for region in scene.regions:
+    def __init__(self, memory: CapturedMemory, device: Device) -> None:
+        self._memory, self._info = memory, device.info
+        for region in memory.regions:
             limits.check_resource("a captured image", "", region.spec, device.info)
-        self.resources = [device.create(region.spec) for region in scene.regions]
-        for each in scene.reached:
+        self.resources = [device.create(region.spec) for region in memory.regions]
+        for each in memory.reached:
             address_of(self.resources[each.cut.region], device.info)
-        self.relocation = Relocation(scene, [each.address for each in self.resources])
-        for region, resource in zip(scene.regions, self.resources, strict=True):
+        self.relocation = Relocation(memory, [each.address for each in self.resources])
+        for region, resource in zip(memory.regions, self.resources, strict=True):
             device.write(resource, self.relocation.forwards(region.data, region.pointers))
 
     def held(self, demand: Demand) -> Held:
+        """The resource and the form of one argument. Raises if the device cannot bind it."""
         excerpt: Excerpt = demand.value
         cut, info = excerpt.cut, self._info
-        region, resource = self._scene.regions[cut.region], self.resources[cut.region]
+        region, resource = self._memory.regions[cut.region], self.resources[cut.region]
         if (limit := _ALIGNMENTS.get(demand.descriptor)) is not None:
             window = BufferSpec(cut.nbytes, cut.texel_format)
             limits.check_resource(demand.name, demand.descriptor, window, info)

@@ -61,7 +61,7 @@ def _work_for(command: list[str], target_us: float) -> dict[str, object]:
 
 
 def _overhead(command: list[str], path: Path, target_us: float) -> Iterator[Figure]:
-    """Runs with the layer and without it take turns."""
+    """What the layer costs and how true its times are, from runs with and without it in turn."""
     env = _work_for(command, target_us)
     slowing, each_us, own, unwatched = [], [], [], []
     for _ in range(_TURNS):

@@ -22,6 +22,11 @@ import sys, workbench as wb
 shaders = wb.Registry().load_library(sys.argv[1]).compile().values()
 assert all(isinstance(each, wb.Shader) for each in shaders)
 """
+_ONE_BY_ONE = """
+import sys, workbench as wb
+library = wb.Registry().load_library(sys.argv[1])
+assert all(library[name].spirv for name in library)
+"""
 
 
 def measure(arguments: Namespace) -> Iterator[Figure]:
@@ -31,22 +36,30 @@ def measure(arguments: Namespace) -> Iterator[Figure]:
     folder = arguments.executorch / SHADERS
     with tempfile.TemporaryDirectory() as scratch:
         prefix = str(Path(programs("glslc")[0]).parent.parent)
-        empty_cache = os.environ | {"WORKBENCH_CACHE_DIR": scratch, "WORKBENCH_PREFIX": prefix}
-        command = [sys.executable, "-c", _COMPILE_ALL, str(folder)]
-        cold, cached = (
-            seconds(lambda: subprocess.run(command, env=empty_cache, check=True)) for _ in "ab"
-        )
+
+        def run_s(program: str, cache: str) -> float:
+            env = os.environ | {"WORKBENCH_CACHE_DIR": f"{scratch}/{cache}"}
+            env["WORKBENCH_PREFIX"] = prefix
+            command = [sys.executable, "-c", program, str(folder)]
+            return seconds(lambda: subprocess.run(command, env=env, check=True))
+
+        cold = run_s(_COMPILE_ALL, "all")
+        cached = run_s(_COMPILE_ALL, "all")
+        singly = run_s(_ONE_BY_ONE, "singly")
         shaders = list(wb.Registry().load_library(folder).compile().values())
         theirs = _with_glslc(shaders, folder, Path(scratch))
     note = f"{len(shaders)} shaders on {cores()} cores: {cold:.1f} against {theirs:.1f} s"
     yield Figure(
         "cold and optimised, speed over glslc's", theirs / cold, "x", at_least=8, note=note
     )
+    yield Figure(
+        "shader by shader, speed over glslc's", theirs / singly, "x", note=f"{singly:.1f} s"
+    )
     yield Figure("from the cache, in a new process", cached, "s", at_most=1, note=bytecode_note())
 
 
 def _with_glslc(shaders: list[wb.Shader | wb.WorkbenchError], folder: Path, scratch: Path) -> float:
-    """Expanding the templates is not counted against glslc."""
+    """The seconds that glslc takes for the same modules, without expanding the templates."""
     for header in [*folder.glob("*.glslh"), *folder.glob("*.h")]:
         (scratch / header.name).write_text(expand(header.read_text(), {}, header.name)[0])
     commands, expected = [], []

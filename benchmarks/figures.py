@@ -42,7 +42,7 @@ def seconds(action: Callable[[], object]) -> float:
 
 
 def median_seconds(action: Callable[[], object], repeats: int) -> float:
-    """After one run that is not counted."""
+    """The median time of an action, after one run that is not counted."""
     action()
     return statistics.median(seconds(action) for _ in range(repeats))
 

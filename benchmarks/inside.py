@@ -71,7 +71,7 @@ def region_shares(_arguments: Namespace) -> Iterator[Figure]:
 
 
 def _traces(n: int) -> dict[str, wb.Trace]:
-    """In the order of the twins."""
+    """Trace each shader that has a CUDA twin, in the order of the twins."""
     x = np.zeros((n, n), np.float32)
     turning = {"x": x, "y": x.copy(), "rows": n, "columns": n}
     multiplying = {"a": x, "b": x.copy(), "c": x.copy(), "m": n, "n": n, "k": n}

@@ -47,7 +47,7 @@ void main() {{ data[gl_GlobalInvocationID.x] += {time.time_ns() % 2**31}u; }}'''
 
 
 def bytecode_note() -> str:
-    """pip compiles a package as it installs it. A checkout may be compiled at each start."""
+    """A warning if imports include compiling the package, which pip does as it installs."""
     return "" if os.path.exists(wb.__spec__.cached or "") else "Python has no bytecode of it"
 
 
@@ -105,7 +105,7 @@ def waits(_: Namespace) -> Iterator[Figure]:
 
 
 def _interrupt() -> Iterator[Figure]:
-    """On lavapipe alone, since an endless dispatch can take a GPU down."""
+    """Time Ctrl-C, on lavapipe alone, since an endless dispatch can take a GPU down."""
     name = "Ctrl-C in an endless dispatch, to its answer"
     if not (wb.devices()["kind"] == "cpu").any():
         yield Figure(name, None, note="needs lavapipe")

@@ -50,7 +50,7 @@ def measure(_arguments: argparse.Namespace) -> Iterator[Figure]:
 
 
 def _waits(address: str) -> Iterator[Figure]:
-    """Each profile has new inputs, 8 MiB of them."""
+    """How much longer a profile with 8 MiB of new inputs takes through the agent."""
     here, there = (
         np.median([in_fresh_process("-c", _PROFILES, where) for _ in range(_PROCESSES)], axis=0)
         for where in ("", address)
@@ -63,7 +63,7 @@ def _waits(address: str) -> Iterator[Figure]:
 
 
 def _medians(address: str) -> Iterator[Figure]:
-    """Only one process has the GPU open at a time, as on a device that is really elsewhere."""
+    """How far the agent's medians are off. One process at a time has the GPU open."""
     is_cpu = wb.devices()["kind"][0] == "cpu"
     runs = [
         [in_fresh_process("-c", _MEDIANS, where, json.dumps(_KERNELS)) for where in ("", address)]

@@ -69,7 +69,7 @@ def utilisation(arguments: Namespace) -> Iterator[Figure]:
 
 
 def strategies(arguments: Namespace) -> Iterator[Figure]:
-    """Replays the searches on recorded times, so it needs no GPU."""
+    """How near the best each strategy gets, replayed on recorded times without a GPU."""
     frame = pd.read_csv(arguments.record or RECORDED)
     times = {tuple(row[:-1]): row[-1] for row in frame.itertuples(index=False)}
     space = Space(_AXES, lambda config: tuple(config.values()) in times)

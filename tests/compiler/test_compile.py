@@ -90,8 +90,13 @@ def test_a_damaged_cache_is_only_slower(tmp_path, monkeypatch):
     monkeypatch.setenv("WORKBENCH_CACHE_DIR", str(tmp_path))
     first = glsl("void main() {}").spirv
     (entry,) = (path for path in tmp_path.rglob("*") if path.is_file())
-    entry.write_bytes(entry.read_bytes()[:-4] + b"oops")
-    assert glsl("void main() {}").spirv == first
+    whole = entry.read_bytes()
+    assert entry.stat().st_mode & 0o777 == 0o600
+    for damaged in (whole[:-4] + b"oops", whole[: len(whole) // 2], b"", whole * 2):
+        entry.write_bytes(damaged)
+        compiled, mended = glsl("void main() {}"), glsl("void main() {}")
+        assert (compiled.build.cached, mended.build.cached) == (False, True)
+        assert compiled.spirv == mended.spirv == first
 
 
 def test_errors_show_file_line_and_source(tmp_path, frontend):

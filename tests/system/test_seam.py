@@ -13,7 +13,7 @@ PORTABLE_IN_OS = re.compile(
     "path|environ|getenv|PathLike|fs(path|encode|decode|tat)|devnull|pathsep|sep|strerror|urandom|"
     "getpid|getcwd|chdir|listdir|scandir|walk|makedirs|mkdir|rmdir|stat|stat_result|access|utime|"
     "unlink|remove|rename|replace|open|close|read|write|dup2?|set_inheritable|[RWX]_OK|SEEK_.*|"
-    "O_(RDONLY|WRONLY|RDWR|CREAT|EXCL|APPEND)|DirEntry|_exit"
+    "O_(RDONLY|WRONLY|RDWR|CREAT|EXCL|APPEND|TRUNC)|DirEntry|_exit"
 )
 NAMES = re.compile(
     r"sys\.platform|\.(CDLL|RTLD_\w+|AF_UNIX|chmod|symlink_to|hardlink_to|st_[ug]id)$|"

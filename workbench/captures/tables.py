@@ -11,6 +11,7 @@ from workbench.captures.file.reader import CaptureFile, QueueRecord
 from workbench.captures.file.replacements import GROUPS
 from workbench.captures.pipelines import distinct_names
 from workbench.data.values import AnyArray
+from workbench.device.jobs import CPU_LABEL
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
 def device_label(queue: QueueRecord) -> str:
     device = queue.device
-    return f"{device.name} [CPU driver]" if device.is_cpu else device.name
+    return f"{device.name} {CPU_LABEL}" if device.is_cpu else device.name
 
 
 def refusal_text(why: str) -> str:

@@ -6,7 +6,6 @@ import json
 import os
 import re
 import shutil
-import subprocess
 import sys
 import sysconfig
 import tempfile
@@ -18,7 +17,7 @@ from workbench.errors import SetupError
 from workbench.shim.calls import CODES
 from workbench.system.libraries import SHARED_FLAGS, library_file, linking_with
 from workbench.system.paths import import_path
-from workbench.system.processes import split_command
+from workbench.system.processes import run_captured, split_command
 from workbench.system.writing import write_atomically
 
 _HERE = Path(__file__).parent
@@ -81,7 +80,7 @@ def build_shim(folder: Path) -> list[Path]:
         with contextlib.redirect_stdout(io.StringIO()):
             ffi.emit_c_code(str(work / "shim.c"))
         command = [*compiler, *SHARED_FLAGS, "shim.c", "-o", library, *_python_flags()]
-        done = subprocess.run(command, cwd=work, capture_output=True, text=True, check=False)
+        done = run_captured(command, cwd=work)
         if done.returncode:
             raise SetupError(f"The shim did not compile:\n{done.stderr[-1500:]}")
         try:

@@ -1,1 +1,1 @@
-"""All that depends on the operating system: processes, signals, files and folders."""
+"""All that depends on the operating system. tests/system/test_seam.py keeps it out of the rest."""

@@ -5,10 +5,11 @@ Only `workbench setup --system-packages` and the tests' set-up install any. sudo
 
 import os
 import shutil
-import subprocess
+from subprocess import DEVNULL, PIPE
 
 from workbench.errors import SetupError
 from workbench.system.host import is_root
+from workbench.system.processes import start_group
 
 _RADV = {
     "apt-get": "install mesa-vulkan-drivers",
@@ -48,17 +49,11 @@ def apt_install(*packages: str) -> None:
     apt = ["apt-get", "-q", "-o", "DPkg::Lock::Timeout=300"]
     environment = os.environ | {"DEBIAN_FRONTEND": "noninteractive"}
     for words in (["update"], [*install, *packages]):
-        # In a session of its own, so that Ctrl-C does not leave dpkg half-way.
-        with subprocess.Popen(
-            [*apt, *words],
-            env=environment,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.PIPE,
-            text=True,
-            start_new_session=True,
+        # In a group of its own, so that Ctrl-C does not leave dpkg half-way.
+        with start_group(
+            [*apt, *words], env=environment, stdin=DEVNULL, stdout=DEVNULL, stderr=PIPE
         ) as process:
-            complaints = process.communicate()[1]
+            complaints = process.communicate()[1].decode(errors="replace")
     # An unreachable third-party source fails `update` but need not fail `install`.
     if process.returncode:
         raise SetupError(f"apt-get could not install {' '.join(packages)}: {complaints[-400:]}")

@@ -4,7 +4,6 @@ import io
 import os
 import re
 import shutil
-import subprocess
 import tarfile
 import tempfile
 from collections.abc import Sequence
@@ -14,6 +13,7 @@ from urllib.parse import quote, unquote, urlsplit
 
 from workbench.errors import SetupError
 from workbench.system.paths import cache_dir
+from workbench.system.processes import run_captured
 
 KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 _SNAPSHOTS = "https://snapshot.debian.org/archive/debian"
@@ -140,7 +140,7 @@ def _apt(*command: str, must: bool = False) -> list[str]:
     """The lines that one of apt's programs prints; no lines on a machine without it."""
     if not shutil.which(command[0]):
         return []
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    done = run_captured(command)
     if must and done.returncode:
         raise SetupError(f"apt could not read Debian's index: {done.stderr.strip()[-300:]}")
     return done.stdout.splitlines()

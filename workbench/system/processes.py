@@ -20,6 +20,11 @@ _LAST_WORDS_BYTES = 600
 split_command, join_command = shlex.split, shlex.join
 
 
+def run_captured(command: Sequence[Any], **how: Any) -> "subprocess.CompletedProcess[str]":
+    """Run a tool that needs no input, and keep what it prints, as text."""
+    return subprocess.run(command, input="", capture_output=True, errors="replace", **how)
+
+
 def start_group(command: Sequence[str], **how: Any) -> "subprocess.Popen[bytes]":
     """As `Popen`, in a process group of its own, which the terminal's Ctrl-C does not reach."""
     return subprocess.Popen(command, start_new_session=True, **how)

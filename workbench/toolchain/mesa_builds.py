@@ -14,6 +14,7 @@ from workbench.errors import SetupError
 from workbench.system import apt
 from workbench.system.host import IS_LINUX
 from workbench.system.paths import cache_dir
+from workbench.system.processes import run_captured
 from workbench.toolchain import mesa, search
 from workbench.toolchain.installing import Say, new_version
 
@@ -81,15 +82,10 @@ _PYTHON_TOOLS = ("meson", "ninja", "mako", "pyyaml", "packaging")
 
 def missing_tools(wanted: MesaBuild) -> list[str]:
     """The Debian packages that the build needs and this machine lacks."""
-
-    def has_library(name: str) -> bool:
-        command = ["pkg-config", "--exists", name]
-        return (
-            bool(shutil.which(command[0])) and not subprocess.run(command, check=False).returncode
-        )
-
     missing = [package for name, package in _PROGRAMS.items() if not shutil.which(name)]
-    missing += [_LIBRARIES[name] for name in wanted.libraries if not has_library(name)]
+    for name in wanted.libraries:
+        if "pkg-config" in missing or run_captured(["pkg-config", "--exists", name]).returncode:
+            missing.append(_LIBRARIES[name])
     return missing if search.programs("glslangValidator") else [*missing, "glslang-tools"]
 
 

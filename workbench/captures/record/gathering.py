@@ -223,14 +223,6 @@ def unwritten_because(error: int | None) -> str:
 
 
 def _device_of(journal: DeviceJournal) -> DeviceRecord:
-    note = journal.device
-    assert note is not None
-    return DeviceRecord(
-        number=journal.number,
-        process=note.process,
-        name=note.name,
-        is_cpu=note.is_cpu,
-        vendor_id=note.vendor_id,
-        device_id=note.device_id,
-        driver_version=note.driver_version,
-    )
+    assert journal.device is not None
+    members = {"number": journal.number, **msgspec.structs.asdict(journal.device)}
+    return msgspec.convert(members, DeviceRecord)

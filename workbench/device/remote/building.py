@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import subprocess
 import tempfile
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +10,7 @@ from workbench.errors import SetupError, UnsupportedError
 from workbench.system.files import user_path
 from workbench.system.host import PROCESSOR
 from workbench.system.paths import cache_dir
-from workbench.system.processes import split_command
+from workbench.system.processes import run_captured, split_command
 from workbench.system.writing import write_atomically
 from workbench.toolchain import search
 
@@ -60,7 +59,7 @@ def _compiled(machine: Machine) -> bytes:
         made = Path(scratch, "agent")
         libraries = _FOR_ANDROID if is_android else _FOR_GLIBC
         command = [*compiler, *_FLAGS, str(_SOURCE), "-o", str(made), *libraries]
-        done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+        done = run_captured(command)
         if done.returncode:
             raise SetupError(f"The agent did not compile with {compiler[0]}:\n{done.stderr[:3000]}")
         return made.read_bytes()

@@ -6,7 +6,7 @@ import subprocess
 
 from workbench.device.addresses import RemoteAddress
 from workbench.errors import SetupError, UnreachableError
-from workbench.system.processes import through_shell
+from workbench.system.processes import run_captured, through_shell
 
 _LISTING_S = 30.0
 _WAYS_OUT = {
@@ -42,14 +42,7 @@ def _program(name: str) -> str:
 def phones() -> dict[str, str | None]:
     """The serials that adb sees, each with why it cannot be used, if it cannot."""
     try:
-        done = subprocess.run(
-            [_program("adb"), "devices"],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            errors="replace",
-            timeout=_LISTING_S,
-        )
+        done = run_captured([_program("adb"), "devices"], timeout=_LISTING_S)
     except subprocess.TimeoutExpired:
         raise UnreachableError(f"`adb devices` did not answer in {_LISTING_S:g} s.") from None
     if done.returncode:

@@ -6,6 +6,7 @@ import tempfile
 from importlib.util import find_spec
 
 from workbench.errors import UnsupportedError
+from workbench.system.processes import run_captured
 from workbench.toolchain import search
 
 _ZSTD_FRAME, _CONTAINER = b"\x28\xb5\x2f\xfd", b"NVuc"
@@ -33,14 +34,7 @@ def disassemble_cache(cache: bytes) -> str:
         file.write(_with_needed_sections(_container(cache)))
         file.flush()
         try:
-            done = subprocess.run(
-                [program, file.name],
-                capture_output=True,
-                text=True,
-                errors="replace",
-                timeout=_PATIENCE_S,
-                check=False,
-            )
+            done = run_captured([program, file.name], timeout=_PATIENCE_S)
         except (OSError, subprocess.TimeoutExpired) as fault:
             raise UnsupportedError(f"NVIDIA's disassembler did not finish: {fault}") from None
     if done.returncode or "/*0000*/" not in done.stdout:

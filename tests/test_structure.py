@@ -55,8 +55,4 @@ def test_no_file_uses_another_s_private_names():
         }
         used |= {alias.name for n in nodes if isinstance(n, ast.ImportFrom) for alias in n.names}
         strays += [(path.name, name) for name in used - defined - OTHERS if is_private(name)]
-    # An operator is constructed from its registry, and these two must not become public.
-    assert sorted(strays) == [
-        ("operators.py", "_dispatch_keys"),
-        ("operators.py", "_register_tuned"),
-    ]
+    assert not strays

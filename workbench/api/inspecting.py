@@ -11,7 +11,7 @@ from workbench.errors import ArgumentError, WorkbenchError, suggest
 from workbench.inspection.inspecting import default_inspector
 from workbench.inspection.probing import working_targets
 from workbench.inspection.survey import Survey, survey, with_origins
-from workbench.registries.libraries import Library, origins_of
+from workbench.registries.libraries import Library
 from workbench.runnables.shader import Shader
 from workbench.shader.arguments import triple
 from workbench.shader.kernel import constants_by_key
@@ -45,7 +45,7 @@ def inspect(
     title = getattr(shaders, "name", None) or ", ".join(itertools.islice(named, 3))
     result = survey(title, named, list(dict.fromkeys(targets)), with_code, progress)
     if isinstance(shaders, Library):
-        return replace(with_origins(result, origins_of(shaders)), skipped=shaders.skipped)
+        return replace(with_origins(result, shaders.origins), skipped=shaders.skipped)
     return result
 
 

@@ -27,7 +27,7 @@ _OPERATORS = {
 
 
 def register(registry: Registry) -> None:
-    """The package's own entry point, like any other library's."""
+    """Add the bundled shaders and operators. It is an entry point, like any other library's."""
     registry.load_library(bundled("shaders"), "workbench")
     for name, written in _OPERATORS.items():
         operator(name, registry=registry)(written)

@@ -40,7 +40,7 @@ class Attention:
     def sample(
         heads: int = 2, queries: int = 128, keys: int = 0, dim: int = 64, causal: int = 0
     ) -> Args:
-        """`keys` defaults to `queries`. The scores spread as a trained model's do."""
+        """Inputs whose scores spread as a trained model's do. `keys` defaults to `queries`."""
         q = 6 * uniform(heads, queries, dim)
         k, v = (uniform(heads, keys or queries, dim, seed=seed) for seed in (1, 2))
         inputs: Args = {
@@ -61,7 +61,7 @@ class Attention:
         if not dim or keys < max(queries if causal else 0, 1):
             raise ArgumentError(
                 f"Each query must see a key with values in it, but k has shape {np.shape(k)}"
-                f"{f' and {queries} queries are causal' * bool(causal)}."
+                f"{f' and {queries} queries are causal' if causal else ''}."
             )
         sizes = {"queries": queries, "keys": keys, "causal": causal}
         return {"q": q, "k": k, "v": v, "o": np.zeros((heads, queries, dim), np.float16), **sizes}
@@ -93,7 +93,7 @@ class Attention:
 
     @staticmethod
     def flops(q: Any, k: Any, causal: bool = False, **_: Any) -> int:
-        """Those of the two products, without the scores that are masked."""
+        """The FLOPs of the two products, without the scores that are masked."""
         (heads, queries, dim), keys = q.shape, k.shape[1]
         hidden = queries * (queries - 1) // 2 if causal else 0
         return int(4 * heads * dim * (queries * keys - hidden))

@@ -11,11 +11,9 @@ from workbench.errors import ArgumentError
 from workbench.runnables.shader import Shader
 from workbench.workload.steps import Step
 
-_PIPELINED = "matmul_pipelined"
-
 
 def _is_pipelined(shader: Shader) -> bool:
-    return shader.name == _PIPELINED and "UNROLL_STEPS" in shader.source
+    return shader.name == "matmul_pipelined" and "UNROLL_STEPS" in shader.source
 
 
 def _takes_aligned(shader: Shader) -> bool:
@@ -25,7 +23,7 @@ def _takes_aligned(shader: Shader) -> bool:
 
 
 def _invocations(c: Config) -> int:
-    """Of a workgroup in which each subgroup, or else each invocation, has a block of the tile."""
+    """The size of a workgroup whose subgroups, or else invocations, each have a block."""
     if "WM" in c:
         return int(c.BM // c.WM * (c.BN // c.WN) * c.LANES)
     return int(c.BM // c.TM * (c.BN // c.TN))
@@ -39,7 +37,7 @@ class _Product:
 
     @classmethod
     def sample(cls, m: int = 256, n: int = 0, k: int = 0) -> Args:
-        """`n` and `k` default to `m`."""
+        """Two random matrices. `n` and `k` default to `m`."""
         check_array_size([m, n or m], 8, "The product")
         a, b = uniform(m, k or m), uniform(k or m, n or m, seed=1)
         return {"a": a.astype(cls.dtype), "b": b.astype(cls.dtype)}
@@ -94,7 +92,7 @@ class _Product:
 
     @staticmethod
     def where(shader: Shader, config: Config) -> bool:
-        """Invocations must share each tile's loads evenly, and their results fit in registers."""
+        """Whether invocations share a tile's loads evenly, and their results fit in registers."""
         c = Config(shader.defines | config)
         if "WM" in c:
             threads, width = _invocations(c), 8
@@ -119,7 +117,7 @@ class Matmul(_Product):
     shader: ClassVar = {
         "catchall": variants[1],
         "amd": variants[2],
-        "nvidia": f"workbench/{_PIPELINED}",
+        "nvidia": "workbench/matmul_pipelined",
     }
 
 

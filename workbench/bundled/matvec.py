@@ -75,15 +75,8 @@ class MatvecQ4:
                 "The shaders read weights as words, so their buffer must hold its very bytes: "
                 "make it with wb.buffer(weights, raw=True)."
             )
-        y = np.zeros(rows, np.float32)
-        return {
-            "weights": weights,
-            "scales": scales,
-            "x": x,
-            "y": y,
-            "rows": rows,
-            "blocks": blocks,
-        }
+        arrays = {"weights": weights, "scales": scales, "x": x, "y": np.zeros(rows, np.float32)}
+        return arrays | {"rows": rows, "blocks": blocks}
 
     @staticmethod
     def launch(shader: Shader, args: Args) -> Args:

@@ -28,12 +28,8 @@ class Softmax:
     @staticmethod
     def arguments(x: Any) -> Args:
         rows, columns = shape_of(x, 2, "x")
-        return {
-            "x": x,
-            "y": np.zeros((rows, columns), np.float32),
-            "rows": rows,
-            "columns": columns,
-        }
+        y = np.zeros((rows, columns), np.float32)
+        return {"x": x, "y": y, "rows": rows, "columns": columns}
 
     @staticmethod
     def launch(shader: Shader, args: Args) -> Args:

@@ -22,7 +22,7 @@ from workbench.errors import (
     refuse_unused,
 )
 from workbench.registries.libraries import Library
-from workbench.registries.registry import Registry, entry_of, registry
+from workbench.registries.registry import Registry, registry
 from workbench.results.result import duration, make_frame
 from workbench.runnables.runnable import Runnable
 from workbench.runnables.shader import Shader
@@ -115,7 +115,7 @@ class Dispatch(Runnable):
         among = registry if library is None else library
         if not isinstance(among, Library | Registry):
             raise ArgumentError(f"with_source takes a library or a registry, not {among!r:.60}.")
-        entries = {name: entry_of(among, name) for name in among}
+        entries = {name: among.entry(name) for name in among}
         return self.with_shader(source_of(self._executed.shader, entries))
 
     def before_replacing(self) -> Dispatch:

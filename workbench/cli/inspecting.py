@@ -24,7 +24,7 @@ from workbench.errors import ArgumentError, refuse_unused, suggest
 from workbench.inspection.summary import COLUMNS
 from workbench.inspection.survey import Survey
 from workbench.inspection.targets import candidates
-from workbench.registries.libraries import Library, remarks_of
+from workbench.registries.libraries import Library
 from workbench.registries.registry import Registry, registry
 from workbench.results.history import Run
 from workbench.results.records import digest
@@ -200,6 +200,6 @@ def _library(
         chosen.update(matching)
     for name in set(library.names) - chosen:
         own.unregister(name)
-    for note in remarks_of(library):
+    for note in library.listing.notes:
         say(note)
     return library

@@ -15,7 +15,6 @@ from workbench.explorer.subjects import Subject
 from workbench.explorer.widgets.cells import in_cell
 from workbench.explorer.widgets.explorer import Explorer
 from workbench.inspection.inspecting import available_inspector
-from workbench.registries.entries import cell_id
 from workbench.registries.unconfigured import Unconfigured
 from workbench.results.records import digest
 from workbench.runnables.shader import Shader
@@ -24,7 +23,7 @@ from workbench.settings import options
 from workbench.shader.recipes import file_recipe
 from workbench.shader.specializing import role, settings_of, unknown_key
 from workbench.system.files import user_path, working_folder
-from workbench.system.ipython import in_kernel
+from workbench.system.ipython import cell_id, in_kernel
 from workbench.workload.problems import Standard, fixed_expect
 from workbench.workload.replay_devices import replay_choice
 from workbench.workload.snapshots import Snapshots

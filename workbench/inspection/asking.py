@@ -55,7 +55,7 @@ def _supplement(device: DeviceInfo, with_code: bool) -> Supplement | None:
 def reports(
     device: Device, programs: Sequence[Program], with_code: bool, each_s: float
 ) -> list[Report | WorkbenchError]:
-    """All that the driver gives, by its executable properties or otherwise."""
+    """What the driver says of each program, by its executable properties or otherwise."""
     vendor = vendor_of(device.info)
     supplement = _supplement(device.info, with_code)
     missing: tuple[str, ...] = ()

@@ -18,12 +18,12 @@ if TYPE_CHECKING:
 
 
 def spirv_diff(before: str, after: str) -> str:
-    """Ignores numbered ids. Those that the disassembler names, such as types, still count."""
+    """A diff of two disassemblies that ignores numbered ids. Named ones, as of types, count."""
     return text_diff(before, after, lambda line: re.sub(r"%\d+", "%", line.strip()))
 
 
 def assembly_diff(before: str, after: str) -> str:
-    """Ignores register and label numbers, encodings and comments, but not a register's width."""
+    """A diff that ignores register and label numbers, encodings and comments, but not widths."""
     dialect = dialect_of(before)
     return text_diff(_code(before), _code(after), dialect.anonymous if dialect else str)
 

@@ -58,7 +58,7 @@ class Finding(NamedTuple):
 
 
 Costs = Callable[[], SourceCosts | None]
-"""Costs by line take two more compilations, so they are only asked for where they are of use."""
+"""Gives the costs by line. They take two more compilations, so are asked for only if of use."""
 
 
 def placeholders(warnings: Sequence[str]) -> Iterator[Finding]:
@@ -69,13 +69,13 @@ def placeholders(warnings: Sequence[str]) -> Iterator[Finding]:
 def spills(
     summary: Summary, code: Sequence[MachineInstruction], invocations: int, costs: Costs
 ) -> Iterator[Finding]:
-    """`code` is empty if the driver gave none."""
+    """A finding if the shader spills or uses scratch memory. `code` may be empty."""
     advice = "Keep fewer values live, or index local arrays by constants."
     if invocations > _ROOMY_WORKGROUP:
         advice += f" A local size of {_ROOMY_WORKGROUP} may leave each invocation more registers."
     accesses = sum(each.kind == "spill" for each in code)
     count, nbytes = summary["spills"], summary["scratch_bytes"]
-    counted = f"{count} spill{'s' * (count != 1)}"
+    counted = f"{count} spill{'' if count == 1 else 's'}"
     if count and code and not accesses and nbytes == 0:
         said = f"The compiler spills scalar registers into vector registers: {counted}"
         advice = "Keep fewer values live that are the same for a whole subgroup."
@@ -92,7 +92,7 @@ def spills(
 
 
 def low_occupancy(limits: Mapping[str, int], invocations: int, costs: Costs) -> Iterator[Finding]:
-    """It names every resource that is too scarce, since mending only one would not help."""
+    """A finding that names every resource that is too scarce: mending one would not help."""
     if not limits or (share := occupancy.share(limits)) >= _LOW_OCCUPANCY:
         return
     causes = [name for name in limits if limits[name] < _LOW_OCCUPANCY * limits[HARDWARE]]
@@ -129,7 +129,7 @@ def partial_subgroup(invocations: int, subgroup_size: int) -> Iterator[Finding]:
 def narrow_loads(
     widths: Counter[int], flops: float | None, nbytes: float | None
 ) -> Iterator[Finding]:
-    """`widths` counts loads by their size in bytes."""
+    """A finding if a kernel bound by memory loads little at a time. `widths` is in bytes."""
     bound = nbytes and (flops or 0) / nbytes <= _BANDWIDTH_BOUND
     if bound and widths and (widest := max(widths)) < _WIDE_BYTES // 2:
         work = "is measured by its bytes alone" if flops is None else "mostly moves data"
@@ -143,7 +143,7 @@ def narrow_loads(
 
 def few_workgroups(groups: int, device: DeviceInfo) -> Iterator[Finding]:
     told = (each.cores(device) for each in VENDORS.values() if each.cores)
-    known = max(told) or cores() * (device.is_cpu and not device.address)
+    known = max(told) or (cores() if device.is_cpu and not device.address else 0)
     if groups < (known or _FEWEST_WORKGROUPS):
         cause = f"{device.name} has {known} cores: some stay idle"
         if not known:

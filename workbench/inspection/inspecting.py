@@ -26,18 +26,18 @@ from workbench.system.worker import FATAL
 def available_inspector(device: DeviceChoice = None) -> str | None:
     """The device's own name if it has statistics, and else a target's, if there is one."""
     info = choose(device, options.current())
-    return (
-        info.choice if info.inspects else DEFAULT_TARGET if DEFAULT_TARGET in candidates() else None
-    )
+    if info.inspects:
+        return info.choice
+    return DEFAULT_TARGET if DEFAULT_TARGET in candidates() else None
 
 
 def default_inspector(device: DeviceChoice = None) -> DeviceChoice:
-    """Where there is none to be had, the device, which then says what is missing."""
+    """The available inspector, or else the device, whose error then says what is missing."""
     return available_inspector(device) or device
 
 
 def refuse_another_target(inspection: Inspection, choice: DeviceChoice) -> None:
-    """An inspection keeps the target that it was made on."""
+    """Raise if `choice` is given, and is not the target that the inspection was made on."""
     if choice is None:
         return
     target = find_target(choice)
@@ -65,7 +65,7 @@ def inspect_one(shader: Kernel, target: DeviceChoice) -> Inspection:
 def inspect_many(
     shaders: Sequence[Kernel], target: DeviceChoice, with_code: bool
 ) -> list[Inspection | WorkbenchError]:
-    """A refusal or a crash is that shader's result. A target that cannot open raises."""
+    """Inspect each shader. A refusal or a crash is its result; a target that fails raises."""
     settings = options.current()
     results: dict[int, Inspection | WorkbenchError] = {}
     with asking.opened(target, settings, with_code) as (device, opened):

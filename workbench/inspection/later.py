@@ -9,7 +9,7 @@ Part = TypeVar("Part")
 
 
 class Later(Generic[Part]):
-    """It is made at most once: a failure is kept too."""
+    """A value that is computed when it is first asked for. A failure is remembered too."""
 
     def __init__(
         self,

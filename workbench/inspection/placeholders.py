@@ -27,7 +27,7 @@ _IF_SO = "If that is a placeholder, these are not the real kernel's figures. Set
 _IN_MEMORY = ("storage_buffer", "physical_storage_buffer", "image")
 
 
-class _Remainder(NamedTuple):
+class _WorkCount(NamedTuple):
     loops: int
     loads: int
 
@@ -35,7 +35,7 @@ class _Remainder(NamedTuple):
 def warnings(
     spirv: bytes, target_env: str, interface: Interface, given: Mapping[int, bytes]
 ) -> list[str]:
-    """`given` are the specialization constants that were set, by id."""
+    """Warnings of defaults that empty the kernel. `given` has the constants that were set."""
     unset = {each.id: each for each in interface.constants if each.id not in given}
     found = []
     if math.prod(interface.local_size) == 1 and unset.keys() & set(interface.local_size_ids):
@@ -46,7 +46,7 @@ def warnings(
     module = patching.with_defaults(spirv, given) if given else spirv
     others = unset.keys() - set(interface.local_size_ids)
 
-    def work(frozen: Collection[int], of: bytes = module) -> _Remainder:
+    def work(frozen: Collection[int], of: bytes = module) -> _WorkCount:
         return _work(of, interface.entry, target_env, frozenset({*given, *frozen}))
 
     def named(ids: Collection[int]) -> str:
@@ -55,7 +55,7 @@ def warnings(
         )
 
     def bounds_loops(one: int) -> bool:
-        """No pass here unrolls a loop that runs once. But with 0 in place of 1, it is removed."""
+        """Whether a constant of 1 bounds half of the loops: with 0 in its place, they go."""
         emptied = patching.with_defaults(module, {one: bytes(unset[one].type.nbytes)})
         loops = work(others).loops
         return loops > 0 and work(others, emptied).loops <= loops / 2
@@ -78,21 +78,21 @@ def _is_one(default: object) -> bool:
     return type(default) is int and default == 1
 
 
-def _losses(whole: _Remainder, left: _Remainder) -> str:
+def _losses(whole: _WorkCount, left: _WorkCount) -> str:
     """In words, what has lost at least half of its number."""
     return " and ".join(
         f"{before - after} of {before} {name}"
-        for name, before, after in zip(_Remainder._fields, whole, left, strict=True)
+        for name, before, after in zip(_WorkCount._fields, whole, left, strict=True)
         if before and after <= before / 2
     )
 
 
 @lru_cache(maxsize=8192)
-def _work(module: bytes, entry: str, target_env: str, frozen: frozenset[int]) -> _Remainder:
-    """What remains once these constants are known."""
+def _work(module: bytes, entry: str, target_env: str, frozen: frozenset[int]) -> _WorkCount:
+    """The loops and loads that remain once the `frozen` constants are folded."""
     request = Request(
         patching.with_frozen(module, frozen), target_env, (Action("spirv-opt", _FOLD),)
     )
     folded = pool.build(options.current(), request, None).modules[-1]
     counts = mix.count(folded or module, entry)
-    return _Remainder(counts["total", "loops"], sum(counts["loads", each] for each in _IN_MEMORY))
+    return _WorkCount(counts["total", "loops"], sum(counts["loads", each] for each in _IN_MEMORY))

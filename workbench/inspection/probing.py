@@ -32,7 +32,7 @@ class WorkingTarget(TypedDict):
 
 
 def working_targets() -> list[WorkingTarget]:
-    """Those that compile a shader. The answers are kept until a driver's files change."""
+    """The targets that can compile a shader. That is cached until a driver's files change."""
     path = cache_dir() / "working-targets.json"
     known: dict[str, WorkingTarget | None] = {}
     with suppress(OSError, ValueError):
@@ -82,7 +82,7 @@ def _describe(target: Target) -> WorkingTarget | None:
 
 
 def _empty_program() -> Program:
-    """Assembled here, so that listing the targets needs no GLSL compiler."""
+    """A shader that does nothing, assembled here so that listing targets needs no compiler."""
     main, void, signature, label, bound = range(1, 6)
     instructions = [
         (Op.Capability, Capability.Shader),

@@ -15,7 +15,7 @@ _MOST_VALUES, _MOST_STEPS = 16, 8
 
 
 def of_steps(steps: Sequence[Step], groups: Sequence[tuple[int, ...]]) -> Provenance:
-    """`groups` has the counts of each step. Where steps use one key, the first one's is given."""
+    """The steps' shapes, values and launches, in words. Of a shared key, the first counts."""
     shapes: dict[str, str] = {}
     values: dict[str, str] = {}
     launch = []

@@ -23,9 +23,9 @@ from workbench.workload.workload import Workload
 
 
 def of_kernel(kernel: Kernel) -> str:
-    """The module as it was compiled counts too: its names decide where each argument goes.
+    """A kernel's digest, with its unoptimised module, whose names place each argument.
 
-    So does the language, which says which way round matrices are.
+    The language counts too, which says which way round matrices are.
     """
     spirv, *rest = kernel.identity
     assert isinstance(spirv, bytes)
@@ -35,7 +35,7 @@ def of_kernel(kernel: Kernel) -> str:
 
 
 class Fingerprints:
-    """Reads each array once, so the arrays must not change while this lives."""
+    """Digests of data and workloads. Each array is read once, so must not change meanwhile."""
 
     def __init__(self) -> None:
         self._known: dict[int, tuple[object, object]] = {}
@@ -45,7 +45,7 @@ class Fingerprints:
         return digest(self._content(value))
 
     def of_inputs(self, problem: Problem) -> str:
-        """The arguments and the standard, whatever is launched on them."""
+        """The digest of the arguments and of what is expected, whatever is launched on them."""
         return self.of_data([problem.args, problem.expect, repr(problem.tolerance)])
 
     def of_workload(self, workload: Workload) -> str:
@@ -57,7 +57,7 @@ class Fingerprints:
 
     @cached_property
     def _reachable(self) -> list[tuple[int, str]]:
-        """Any number in the inputs may be the address of one of these."""
+        """The address and digest of each exposed buffer, which any number may point to."""
         return sorted(
             (each.resource.address, _sha256(raw_bytes(each.content()).data))
             for each in exposed_storages()

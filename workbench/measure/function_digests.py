@@ -28,7 +28,7 @@ class FunctionContent:
         self._entered: set[int] = set()
 
     def of(self, value: Any, names: Collection[str] = ()) -> object:
-        """`names` are the attributes that the code at hand may ask a module for."""
+        """A value as plain data. Of a user's module, only the attributes in `names` count."""
         if isinstance(value, _LITERALS):
             return repr(value)
         if id(value) in self._entered:

@@ -23,7 +23,7 @@ _ASLEEP = 1.3
 
 
 class Gauges:
-    """A device has one, through `Device.kept`."""
+    """Reads a device's timer floor and clock speed. A device has one, through `Device.kept`."""
 
     def __init__(self, device: Device) -> None:
         workspace = Workspace(device)
@@ -68,7 +68,7 @@ class Gauges:
         _times_ns(self._work, _WORK_DISPATCHES)
 
     def note_awake(self) -> None:
-        """Call it after a spell of work. What that could not mend is not waited for again."""
+        """Take the clock's speed after a spell of work as the best that waiting can bring."""
         clock_ns, self.floor_us = self._clock_ns(), self._floor_us()
         if self.working_ns is None or clock_ns > _ASLEEP * self.working_ns:
             self.working_ns = clock_ns

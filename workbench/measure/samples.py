@@ -65,7 +65,7 @@ def drift(samples: Samples) -> float:
 
 
 def stop_reason(samples: Samples, elapsed_s: float, rule: Rule) -> str | None:
-    """ "noise", "max_samples" or "time_limit"; None to go on."""
+    """Why to stop sampling: "noise", "max_samples" or "time_limit". None to go on."""
     count = len(samples)
     settled = count >= rule.min_samples and uncertainty(samples) <= rule.noise_target
     if settled and abs(drift(samples)) <= _DRIFTING:

@@ -1,4 +1,4 @@
-"""The measuring loop. The rules that stop it are in `samples` and `verdicts`."""
+"""The measuring loop. The rules that stop it are in `samples` and `ratios`."""
 
 import math
 import random
@@ -137,7 +137,7 @@ class Stopwatch:
             self._blocks(self._affordable(min(left, _ROUND_S)))
 
     def sample(self, pacer: Pacer, give_up: GiveUp | None) -> Sampled:
-        """Rest a hot device first. If it was slowed, rest it, and sample once more."""
+        """Take the samples. A hot device rests first, and a slowed one rests and is timed again."""
         if pacer.is_hot():
             self._rest(pacer, for_the_clock=False)
         sampled = self._sample_awake(give_up)

@@ -18,7 +18,7 @@ _LOOK_S = 0.1
 
 
 class Conditions(NamedTuple):
-    """Of one measurement. The temperature is the highest that was read, the clock the median."""
+    """The highest temperature and the median clock during one measurement."""
 
     temperature_c: float | None
     clock_mhz: float | None
@@ -79,7 +79,7 @@ class Pacer:
         self._last_c: float | None = None
 
     def is_hot(self) -> bool:
-        """Whether the last measurement has left the device so."""
+        """Whether the last measurement has left the device hot."""
         return self._longest_s > 0 and self._is_above(self._last_c, _HOT_C)
 
     def was_slowed(self, conditions: Conditions) -> bool:
@@ -92,7 +92,7 @@ class Pacer:
         while (idle_s := time.monotonic() - started) < self._longest_s:
             heed_cancellation()
             is_cool = not self._is_above(device.reading(fresh=True).temperature_c, _COOLED_C)
-            if is_cool and idle_s >= _SHORTEST_REST_S * for_the_clock:
+            if is_cool and (idle_s >= _SHORTEST_REST_S or not for_the_clock):
                 break
             time.sleep(_LOOK_S)
         else:
@@ -100,7 +100,7 @@ class Pacer:
         self.rested_s += time.monotonic() - started
 
     def note(self, conditions: Conditions) -> None:
-        """Call it with the measurement that stands."""
+        """Learn the usual conditions from a measurement that stands."""
         self._last_c = conditions.temperature_c
         if self._usual_c is None:
             self._usual_c = conditions.temperature_c

@@ -16,7 +16,7 @@ def _key_of(device: str) -> str:
 class DispatchTable:
     def __init__(self) -> None:
         self._shaders: dict[tuple[str, str], list[str]] = {}
-        """By operator and key. The last is in force, and the one before returns when it goes."""
+        """Shaders by operator and key. The last is in force, until it is unregistered."""
 
     def put(self, op: str, shader: str, key: str, device: str | None) -> None:
         key = key.lower().replace("-", "").replace("_", "")
@@ -25,10 +25,8 @@ class DispatchTable:
                 f"The dispatch keys are {', '.join(KEYS)}; {key!r} is none of them."
             )
         place = (op, _key_of(device) if device else key)
-        self._shaders[place] = [
-            *(each for each in self._shaders.get(place, ()) if each != shader),
-            shader,
-        ]
+        others = [each for each in self._shaders.get(place, ()) if each != shader]
+        self._shaders[place] = [*others, shader]
 
     def forget(self, gone: Callable[[str], bool]) -> None:
         kept = (

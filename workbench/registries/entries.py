@@ -17,7 +17,6 @@ from workbench.runnables.shader import Shader
 from workbench.settings import options
 from workbench.shader.building import building
 from workbench.shader.recipes import How, command_recipe, file_recipe
-from workbench.system.ipython import running_shell
 from workbench.system.threads import attempt_all, progress_bar
 
 
@@ -26,9 +25,9 @@ class _FilesRead:
 
     def __init__(self) -> None:
         self.recipes: dict[tuple[Path, str | None, str | None], Recipe] = {}
-        """Of a file's first variant for each target and entry point."""
+        """The recipe of a file's first variant, for each target and entry point."""
         self.includes: dict[tuple[str, ...], IncludeCache] = defaultdict(IncludeCache)
-        """By the folders that they are sought in."""
+        """The includes, by the folders that they are sought in."""
 
 
 @dataclass(eq=False)
@@ -39,17 +38,28 @@ class Registered:
     listed: folders.Listed | None = None
     folder: tuple[Path, Headers] | None = None
     defines: Mapping[str, Any] = field(default_factory=dict)
-    """Those of the whole library."""
+    """The defines of the whole library."""
     cell: tuple[Any, int] | None = None
     """The notebook cell that registered it, and that cell's execution."""
     made_with: Any = None
+    """The compiler's options when `shader` was compiled. Under others it is compiled again."""
 
     def get(self) -> Shader:
         begun = self.begin()
         return begun if isinstance(begun, Shader) else begun()
 
+    def columns(self) -> dict[str, Any]:
+        """Its part of a row of the registry's frame."""
+        listed = self.listed
+        path = listed.path if listed else self.shader and self.shader.recipe.path
+        return {
+            "template": listed.path.name if listed and listed.parameters is not None else "",
+            "compiled": self.shader is not None,
+            "path": str(path or ""),
+        }
+
     def recipe(self, read: _FilesRead | None = None) -> Recipe:
-        """Of a library's shader, from its file as that is now, or as `read` has it."""
+        """The recipe of a library's shader, from its file as that is now, or as `read` has it."""
         recipe = self._own_recipe(read or _FilesRead())
         if isinstance(recipe.content, bytes) or not self.defines:
             return recipe
@@ -76,6 +86,7 @@ class Registered:
         )
 
     def begin(self, read: _FilesRead | None = None) -> Shader | Callable[[], Shader]:
+        """The shader if it is at hand, or else a function that finishes compiling it."""
         settings, listed, ready = options.current(), self.listed, self.shader
         how = (settings["compiler.optimize"], settings["compiler.target_env"])
         if ready is not None and (listed is None or self.made_with == how):
@@ -95,7 +106,7 @@ class Registered:
 def compile_all(
     entries: Mapping[str, Registered], progress: bool
 ) -> dict[str, Shader | WorkbenchError]:
-    """In parallel. One that fails has its error in its place."""
+    """Compile the entries in parallel. One that fails has its error in its place."""
     read = _FilesRead()
     results: dict[str, Any] = dict.fromkeys(entries)
 
@@ -120,24 +131,8 @@ def compile_all(
     return results
 
 
-def request_metadata() -> dict[str, Any]:
-    """What a notebook that is open in a page tells with the running cell."""
-    shell = running_shell()
-    request = shell.get_parent() if hasattr(shell, "get_parent") else {}
-    return dict(request.get("metadata", {}))
-
-
-def cell_id() -> str | None:
-    return request_metadata().get("cellId")
-
-
-def current_cell() -> tuple[Any, int] | None:
-    if (shell := running_shell()) is None:
-        return None
-    return cell_id() or shell.user_ns.get("In", [""])[-1], shell.execution_count
-
-
 def is_rerun(old: Registered, shader: Shader, cell: tuple[Any, int] | None) -> bool:
+    """Whether registering `shader` repeats `old`: the same shader, or its cell run again."""
     same_cell = bool(cell and old.cell and cell[0] == old.cell[0] and cell[1] != old.cell[1])
     try:
         identity = [each.identity for each in (old.get(), shader)]

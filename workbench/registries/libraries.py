@@ -26,9 +26,9 @@ class Library(Displayable):
     path: Path
     _registry: Any
     _entries: Callable[[], Mapping[str, Registered]]
-    """Those that the registry holds for it now."""
+    """The entries that the registry holds for it now."""
     _reload: Callable[[], Library]
-    _folder: Folder
+    listing: Folder
 
     @property
     def skipped(self) -> dict[str, str]:
@@ -36,7 +36,12 @@ class Library(Displayable):
 
         One kernel of a file goes by `path:kernel`.
         """
-        return dict(self._folder.skipped)
+        return dict(self.listing.skipped)
+
+    @property
+    def origins(self) -> dict[str, str]:
+        """What each of its shaders is made from, by name."""
+        return {each.name: each.origin for each in self.listing.shaders}
 
     @property
     def names(self) -> list[str]:
@@ -48,7 +53,7 @@ class Library(Displayable):
         return frame[frame["library"] == self.name].reset_index(drop=True)
 
     def __getitem__(self, name: str) -> Shader:
-        """One that may only lack its macros gives its error on any use but `configure`."""
+        """The shader, compiled. One that may only lack macros can still be configured."""
         try:
             shader: Shader = self._registry[f"{self.name}/{name}"]
         except CompileError as fault:
@@ -59,6 +64,14 @@ class Library(Displayable):
                 raise
             return Unconfigured(recipe, fault)
         return shader
+
+    def entry(self, name: str) -> Registered:
+        found: Registered = self._registry.entry(f"{self.name}/{name}")
+        return found
+
+    def owner(self, name: str) -> Any:
+        """The operator that uses one of its shaders, or None."""
+        return self._registry.owner(f"{self.name}/{name}")
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.names)
@@ -81,19 +94,4 @@ class Library(Displayable):
         return f"Library {self.name}: {len(self):,} shaders in {self.path}"
 
     def _notes(self) -> list[str]:
-        return [*self._folder.notes, *skipped_in_words(self.skipped)]
-
-
-def remarks_of(library: Library) -> tuple[str, ...]:
-    """Its notes, without those on skipped files."""
-    return library._folder.notes
-
-
-def origins_of(library: Library) -> dict[str, str]:
-    """What each of its shaders is made from, by name."""
-    return {each.name: each.origin for each in library._folder.shaders}
-
-
-def registry_of(library: Library) -> Any:
-    """The `Registry`, which this file cannot name."""
-    return library._registry
+        return [*self.listing.notes, *skipped_in_words(self.skipped)]

@@ -17,14 +17,14 @@ class MissingNameError(RegistryError, KeyError):
 
 
 class NameTable(Generic[Item]):
-    """Where libraries share a bare name, the one that replaced the others has it."""
+    """Items by library and name. Of libraries that share a bare name, the last to take it wins."""
 
     def __init__(self) -> None:
         self.libraries: dict[str, dict[str, Item]] = {}
         self._holders: dict[str, list[str]] = {}
 
     def clashes(self, library: str, names: Iterable[str]) -> list[str]:
-        """Those of `names` that are new to `library`, and that another has, as the other's."""
+        """The qualified names that other libraries hold, of those that are new to `library`."""
         held = ((name, self._holders.get(name, [])) for name in names)
         return [qualified(by[-1], name) for name, by in held if by and library not in by]
 

@@ -40,21 +40,20 @@ class Home(Protocol):
 
     def resolve(self, op: str, device: DeviceChoice = None) -> Shader: ...
 
-    def _dispatch_keys(self, op: str) -> Mapping[str, list[str]]: ...
-
-    def _register_tuned(self) -> Register: ...
+    def dispatch_keys(self, op: str) -> Mapping[str, list[str]]: ...
 
 
 class Operator(Runnable):
     """Call it on arrays. Profiling, comparing and sweeping it are always checked."""
 
-    def __init__(self, name: str, definition: type, registry: Home) -> None:
+    def __init__(self, name: str, definition: type, registry: Home, register: Register) -> None:
         self.name, self.__doc__ = name, definition.__doc__
         self.variants: tuple[str, ...] = ()
         """The names of the shaders in its ladder, from the plainest to the most tuned."""
         self.shaders: tuple[str, ...] = ()
         """The names of all that its class gives: the ladder, and then each vendor's shader."""
         self.definition, self._home = Definition(name, definition), registry
+        self._register = register
 
     def __call__(
         self,
@@ -162,7 +161,7 @@ class Operator(Runnable):
             device=how.get("device"),
             snapshots=Snapshots(),
         )
-        return run_sweep(self.workload(spec), space, how, self._home._register_tuned())
+        return run_sweep(self.workload(spec), space, how, self._register)
 
     def shader_for(self, given: str | Shader | None, device: DeviceChoice) -> Shader:
         """The shader given, the operator's own of that name, or else the one for the device."""
@@ -191,7 +190,7 @@ class Operator(Runnable):
 
     @property
     def frame(self) -> DataFrame:
-        keys = self._home._dispatch_keys(self.name)
+        keys = self._home.dispatch_keys(self.name)
         return make_frame(
             {"shader": name, "chosen_for": ", ".join(keys.get(name, ()))}
             for name in dict.fromkeys([*self.shaders, *keys])

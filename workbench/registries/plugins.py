@@ -10,7 +10,7 @@ _BUNDLED = "workbench"
 
 
 def load_into(registry: Any) -> None:
-    """An entry point names a function that takes the registry, a package, or a folder's path."""
+    """Load every entry point's library: a function of the registry, a package, or a folder."""
     from importlib.metadata import entry_points
 
     points = sorted(entry_points(group=GROUP), key=lambda point: point.name != _BUNDLED)

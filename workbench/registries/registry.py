@@ -13,8 +13,8 @@ from workbench.errors import ArgumentError, RegistryError, suggest
 from workbench.registries import plugins
 from workbench.registries.discovery import folders
 from workbench.registries.dispatch import DispatchTable
-from workbench.registries.entries import Registered, current_cell, is_rerun
-from workbench.registries.libraries import Library, registry_of
+from workbench.registries.entries import Registered, is_rerun
+from workbench.registries.libraries import Library
 from workbench.registries.names import LOOSE, NameTable, qualified
 from workbench.results.result import Displayable, make_frame
 from workbench.runnables.shader import Shader
@@ -22,13 +22,13 @@ from workbench.settings import options
 from workbench.shader.macros import check_defines, check_mapping
 from workbench.shader.recipes import PathLike
 from workbench.system.files import user_path, working_folder
+from workbench.system.ipython import current_cell
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
     from workbench.device.devices import DeviceChoice
     from workbench.registries.operators import Operator
-    from workbench.tuning.ledger import Register
 
 
 class Registry(Displayable):
@@ -55,16 +55,14 @@ class Registry(Displayable):
         """Add a shader. Running the same notebook cell again is not a clash."""
         if not isinstance(shader, Shader):
             raise ArgumentError(f"register takes a Shader, not {type(shader).__name__}.")
-        name, cell = name or shader.name, current_cell()
+        name = name or shader.name
+        cell = current_cell()
         if "/" in name:
             raise RegistryError(f"A name cannot hold '/', which marks a library: {name!r}.")
         with self._lock:
             table = self._shaders
-            if (
-                not replace
-                and (found := table.locate(name))
-                and not is_rerun(table[name], shader, cell)
-            ):
+            found = table.locate(name)
+            if found and not replace and not is_rerun(table[name], shader, cell):
                 raise RegistryError(
                     f"{qualified(*found)!r} is already registered. "
                     "Choose another name, or pass replace=True."
@@ -117,12 +115,12 @@ class Registry(Displayable):
                     "Pass name= for this one, or replace=True."
                 )
             names = [each.name for each in found.shaders]
-            if not names or "/" in name:
+            if not names:
                 raise RegistryError(
-                    f"A library's name cannot hold '/': {name!r}."
-                    if names
-                    else f"{root} holds no .comp, .glsl, .hlsl, .slang, .spv or .spvasm shaders."
+                    f"{root} holds no .comp, .glsl, .hlsl, .slang, .spv or .spvasm shaders."
                 )
+            if "/" in name:
+                raise RegistryError(f"A library's name cannot hold '/': {name!r}.")
             if (taken := table.clashes(name, names)) and not replace:
                 raise RegistryError(
                     f"{root} has names that are already registered: {', '.join(taken[:8])}. With "
@@ -162,7 +160,8 @@ class Registry(Displayable):
 
     def resolve(self, op: str, device: DeviceChoice = None) -> Shader:
         """The shader for an operator on a device, a target or a vendor such as "adreno"."""
-        table, vendor, label = self._shaders, self._dispatch.vendor_named(device), None
+        table = self._shaders
+        vendor, label = self._dispatch.vendor_named(device), None
         if vendor is None:
             from workbench.device.devices import choose
 
@@ -172,6 +171,18 @@ class Registry(Displayable):
 
     def __getitem__(self, name: str) -> Shader:
         return self._shaders[name].get()
+
+    def entry(self, name: str) -> Registered:
+        """What is registered under a name, without compiling it."""
+        return self._shaders[name]
+
+    def owner(self, name: str) -> Operator | None:
+        """The operator that has the shader among its own, or under a dispatch key."""
+        locate = self._shaders.locate
+        for op in self.operators.values():
+            if locate(name) in map(locate, [*op.shaders, *self.dispatch_keys(op.name)]):
+                return op
+        return None
 
     def __contains__(self, name: object) -> bool:
         return self._shaders.locate(str(name)) is not None
@@ -184,11 +195,8 @@ class Registry(Displayable):
 
     @property
     def libraries(self) -> dict[str, Library]:
-        return {
-            name: self._libraries[name]
-            for name in self._shaders.libraries
-            if name in self._libraries
-        }
+        names = self._shaders.libraries
+        return {name: self._libraries[name] for name in names if name in self._libraries}
 
     def operator(self, name: str) -> Operator:
         """The operator with this name."""
@@ -203,7 +211,7 @@ class Registry(Displayable):
 
     @property
     def frame(self) -> DataFrame:
-        """Every shader. Nothing is compiled for it."""
+        """A row for every shader. Nothing is compiled for it."""
         with self._lock:
             table = self._shaders
             owners: dict[Any, str] = {}
@@ -211,39 +219,24 @@ class Registry(Displayable):
             for op, shader in [*uses, *self._dispatch.pairs()]:
                 owners.setdefault(table.locate(shader), op)
             rows = [
-                {
-                    "name": name,
-                    "library": library,
-                    "operator": owners.get((library, name), ""),
-                    "template": listed.path.name
-                    if listed and listed.parameters is not None
-                    else "",
-                    "compiled": entry.shader is not None,
-                    "path": str(listed.path)
-                    if listed
-                    else (entry.shader and entry.shader.recipe.path) or "",
-                }
+                {"name": name, "library": library, "operator": owners.get((library, name), "")}
+                | entry.columns()
                 for library, entries in table.libraries.items()
                 for name, entry in entries.items()
-                for listed in [entry.listed]
             ]
         return make_frame(rows, ("name", "library", "operator", "template", "compiled", "path"))
 
-    def _dispatch_keys(self, op: str) -> dict[str, list[str]]:
+    def dispatch_keys(self, op: str) -> dict[str, list[str]]:
         return self._dispatch.keys_of(op)
 
-    def _register_tuned(self) -> Register:
-        return register_tuned
-
     def _define(self, name: str, written: Any, replace: bool) -> Operator:
-        from workbench.registries.operators import Operator
+        from workbench.registries.operators import Operator  # It loads all of measuring.
 
-        made, old = Operator(name, written, self), self.operators.get(name)
-        if old and not replace:
-            held = old.definition.written
-            # The same class again is a cell that was run again, or a module that was reloaded.
-            if _place(held) != _place(written):
-                raise RegistryError(f"The operator {name!r} is already defined. Pass replace=True.")
+        made = Operator(name, written, self, register_tuned)
+        old = self.operators.get(name)
+        # The same class again is a cell that was run again, or a module that was reloaded.
+        if old and not replace and _place(old.definition.written) != _place(written):
+            raise RegistryError(f"The operator {name!r} is already defined. Pass replace=True.")
 
         def named(shader: str | Shader, fallback: str) -> str:
             if isinstance(shader, str):
@@ -272,27 +265,8 @@ class Registry(Displayable):
         return self.frame.drop(columns="path")
 
 
-def entry_of(source: Registry | Library, name: str) -> Registered:
-    if isinstance(source, Library):
-        return entry_of(registry_of(source), f"{source.name}/{name}")
-    return source._shaders[name]
-
-
-def owner_of(source: Registry | Library, name: str) -> Operator | None:
-    """The operator that has the shader among its variants, or under a dispatch key."""
-    if isinstance(source, Library):
-        return owner_of(registry_of(source), f"{source.name}/{name}")
-    locate = source._shaders.locate
-    owners = (
-        op
-        for op in source.operators.values()
-        if locate(name) in map(locate, [*op.shaders, *source._dispatch_keys(op.name)])
-    )
-    return next(owners, None)
-
-
 def _commands_file(root: Path, given: PathLike) -> Path:
-    """In the library's folder, or else from the working one."""
+    """The file of command lines: in the library's folder, or else in the working one."""
     if not isinstance(given, str | os.PathLike):
         raise ArgumentError(f"commands is the path of a file of command lines, not {given!r:.60}.")
     beside = root / user_path(given)

@@ -54,7 +54,7 @@ def _settled_in(code: str) -> set[str]:
 
 
 class Unconfigured(Shader):
-    """Whatever needs its code raises the compiler's error."""
+    """A shader with a recipe but no module. Whatever needs its code raises the compiler's error."""
 
     _fault: CompileError
 
@@ -66,7 +66,7 @@ class Unconfigured(Shader):
         raise CompileError(f"{self._fault}\n{_ADVICE}", self._fault.file, self._fault.line)
 
     def configure(self, config: Mapping[Any, Any]) -> Shader:
-        """With no module to ask, a key is a macro unless the source declares such a constant."""
+        """Compile it with these values. A key is a macro unless the source declares a constant."""
         check_mapping("A configuration", config)
         recipe = self.recipe
         of_template = template_names(str(recipe.content)) if recipe.parameters is not None else ()

@@ -11,6 +11,24 @@ def running_shell() -> Any:
     return sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
 
 
+def request_metadata() -> dict[str, Any]:
+    """What a notebook that is open in a page tells with the running cell."""
+    shell = running_shell()
+    request = shell.get_parent() if hasattr(shell, "get_parent") else {}
+    return dict(request.get("metadata", {}))
+
+
+def cell_id() -> str | None:
+    return request_metadata().get("cellId")
+
+
+def current_cell() -> tuple[Any, int] | None:
+    """The running cell's id or text, and its execution count. None outside IPython."""
+    if (shell := running_shell()) is None:
+        return None
+    return cell_id() or shell.user_ns.get("In", [""])[-1], shell.execution_count
+
+
 def in_kernel() -> bool:
     """Whether this code runs in a notebook's kernel."""
     return hasattr(running_shell(), "kernel")

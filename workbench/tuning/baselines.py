@@ -68,7 +68,7 @@ class Baselines:
         self.vetting.vet(self.station, candidate, self.measure(candidate.row).row)
 
     def vet_if_unlike(self, candidate: Contender) -> None:
-        """It may differ from the shader as given just because it mends a finding of that."""
+        """Vet a candidate that differs from the shader as given: it may mend a finding of that."""
         if candidate.row.unlike and self.measure(candidate.row).row.findings:
             self.vet(candidate)
 
@@ -107,11 +107,8 @@ class Baselines:
             given.row.fail(ArgumentError(f"{type(fault).__name__}: {fault}"))
             return given
         posed = self.problems.of(workload.config)
-        given.workload, given.row.problem, given.row.elements = (
-            workload,
-            posed.label,
-            posed.elements,
-        )
+        given.workload = workload
+        given.row.problem, given.row.elements = posed.label, posed.elements
         if self.journal is not None:
             given.earlier = self.journal.enter_baseline(given.row, workload)
         if given.earlier is not None and given.earlier.status in SETTLED:

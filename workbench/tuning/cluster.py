@@ -28,8 +28,8 @@ _PATIENCE_S = 30.0
 """How long a model of GPU may be without any worker before its candidates count as lost."""
 _POLL_S = 0.02
 
-Errand = Callable[[LocalStation, list[Workload], float], list[Outcome]]
-"""What a worker does with some workloads and the best time so far."""
+StationCall = Callable[[LocalStation, list[Workload]], list[Outcome]]
+"""What a worker does with some workloads, on its own station."""
 
 
 class _Setup(NamedTuple):
@@ -39,7 +39,7 @@ class _Setup(NamedTuple):
     timeout_s: float
 
     def station(self) -> LocalStation:
-        """Under the sweep's options, but with the worker's own choice of device."""
+        """A worker's station: under the sweep's options, but on the worker's own device."""
         settings = {**self.settings, "vulkan.device": options.current()["vulkan.device"]}
         return LocalStation(self.device, settings, self.timeout_s)
 
@@ -51,26 +51,12 @@ _working = threading.Lock()
 """A worker may have several threads, but it has one GPU."""
 
 
-def _alone(station: LocalStation, workloads: list[Workload], best_us: float) -> list[Outcome]:
+def _alone(best_us: float, station: LocalStation, workloads: list[Workload]) -> list[Outcome]:
     return [station.alone(workloads[0], best_us)]
 
 
-def _together(station: LocalStation, workloads: list[Workload], _best_us: float) -> list[Outcome]:
-    return station.measure(workloads)
-
-
-def _rehearsal(station: LocalStation, workloads: list[Workload], _best_us: float) -> list[Outcome]:
-    return [Outcome(fault=station.rehearse(workloads[0]))]
-
-
-def _sanitizing(
-    robust: Robust, station: LocalStation, workloads: list[Workload], _best_us: float
-) -> list[Outcome]:
-    return [station.sanitize(workloads[0], robust)]
-
-
 def _work(problem: bytes, payload: bytes) -> bytes:
-    errand, setup, number, candidates, best_us = pickle.loads(payload)
+    call, setup, number, candidates = pickle.loads(payload)
     with _working:
         if setup.sweep not in _stations:
             _stations.clear()
@@ -81,12 +67,12 @@ def _work(problem: bytes, payload: bytes) -> bytes:
         workloads = [
             Workload(name, shader, config, _problems[key]) for name, shader, config in candidates
         ]
-        outcomes = errand(_stations[setup.sweep], workloads, best_us)
+        outcomes = call(_stations[setup.sweep], workloads)
     return pickle.dumps([_bare(each) for each in outcomes])
 
 
 def _bare(outcome: Outcome) -> Outcome:
-    """Without the shader and the outputs, which a row does not need."""
+    """The outcome without the shader and the outputs, which a row does not need."""
     measurement, fault = outcome.measurement, outcome.fault
     return replace(
         outcome,
@@ -105,7 +91,7 @@ def _addresses(dask_scheduler: Any) -> list[str]:
 
 
 def _dumps(value: Any) -> bytes:
-    """Pickles functions too. Views of one array stay so, since steps may share data by them."""
+    """Pickle a value, functions too. Views of one array stay so: steps share data by them."""
     import cloudpickle
 
     class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
@@ -144,7 +130,7 @@ class _Cluster:
 
 
 @dataclass(eq=False)
-class _Ticket:
+class _Task:
     """One call for some worker, and what came of it."""
 
     workloads: Sequence[Workload]
@@ -180,51 +166,51 @@ class ClusterStation:
         self.origin, self.device_s, self.rested_s = origin, 0.0, 0.0
 
     def build_ahead(self, workloads: Sequence[Workload]) -> None:
-        """Which worker gets a candidate is not known ahead, so each builds before it times."""
+        """Do nothing: which worker gets a candidate is not known, so each builds its own."""
 
     def rehearse(self, workload: Workload) -> WorkbenchError | None:
-        return self._first_done([self._ticket(_rehearsal, [workload])]).outcomes[0].fault
+        (found,) = self._call(lambda on, own: [Outcome(fault=on.rehearse(own[0]))], [workload])
+        return found.fault
 
     def sanitize(self, workload: Workload, robust: Robust) -> Sanitized:
-        (found,) = self._first_done(
-            [self._ticket(partial(_sanitizing, robust), [workload])]
-        ).outcomes
+        (found,) = self._call(lambda on, own: [on.sanitize(own[0], robust)], [workload])
         return found if isinstance(found, Sanitized) else Sanitized(fault=found.fault)
 
     def measure(self, workloads: Sequence[Workload]) -> list[Outcome]:
-        return self._first_done([self._ticket(_together, workloads)]).outcomes
+        return self._call(LocalStation.measure, workloads)
 
     def each(
         self, workloads: Sequence[Workload], best_us: BestOf
     ) -> Iterator[tuple[Workload, Outcome]]:
-        waiting, running = list(workloads), list[_Ticket]()
+        waiting, running = list(workloads), list[_Task]()
         room = 2 * max(len(self._cluster.workers_with(self.origin)), 1)
         try:
             while waiting or running:
                 while waiting and len(running) < room:
                     each = waiting.pop(0)
-                    running.append(self._ticket(_alone, [each], best_us(each)))
+                    running.append(self._task(partial(_alone, best_us(each)), [each]))
                 done = self._first_done(running)
                 running.remove(done)
                 yield done.workloads[0], done.outcomes[0]
         finally:
             self._cluster.client.cancel([each.future for each in running if each.future])
 
-    def _ticket(
-        self, errand: Errand, workloads: Sequence[Workload], best_us: float = 0.0
-    ) -> _Ticket:
+    def _call(self, call: StationCall, workloads: Sequence[Workload]) -> list[Outcome]:
+        return self._first_done([self._task(call, workloads)]).outcomes
+
+    def _task(self, call: StationCall, workloads: Sequence[Workload]) -> _Task:
         problem, cluster = workloads[0].problem, self._cluster
         if problem not in self._problems:
             # A task, not scattered data: the scheduler can make it again when a worker dies.
             self._problems[problem] = cluster.client.submit(bytes, _dumps(problem), pure=False)
         candidates = [(each.name, each.shader, each.config) for each in workloads]
-        payload = _dumps((errand, cluster.setup, id(problem), candidates, best_us))
-        return _Ticket(workloads, self._problems[problem], payload)
+        payload = _dumps((call, cluster.setup, id(problem), candidates))
+        return _Task(workloads, self._problems[problem], payload)
 
-    def _place(self, tickets: list[_Ticket]) -> bool:
-        """Submit the tickets that no living worker may take. False if there is no worker."""
+    def _place(self, tasks: list[_Task]) -> bool:
+        """Submit the tasks that no living worker may take. False if there is no worker."""
         alive = self._cluster.workers_with(self.origin)
-        for each in tickets:
+        for each in tasks:
             if alive and alive.isdisjoint(each.workers):
                 each.workers = alive
                 each.future = self._cluster.client.submit(
@@ -232,20 +218,22 @@ class ClusterStation:
                 )
         return bool(alive)
 
-    def _first_done(self, tickets: list[_Ticket]) -> _Ticket:
-        """A ticket with its outcomes. If no worker returns for a long while, they say so."""
+    def _first_done(self, tasks: list[_Task]) -> _Task:
+        """A task with its outcomes. If no worker returns for a long while, they say so."""
         last_seen = time.monotonic()
-        while (manned := self._place(tickets)) or time.monotonic() - last_seen < self._patience_s:
-            if manned:
+        while (
+            has_workers := self._place(tasks)
+        ) or time.monotonic() - last_seen < self._patience_s:
+            if has_workers:
                 last_seen, self._patience_s = time.monotonic(), _PATIENCE_S
             until = time.monotonic() + 1
             while time.monotonic() < until:
-                if done := next((each for each in tickets if each.collect()), None):
+                if done := next((each for each in tasks if each.collect()), None):
                     return done
                 time.sleep(_POLL_S)
         self._patience_s = 0
-        tickets[0].fail(DeviceLostError(f"No Dask worker with {self.origin['device']} is left."))
-        return tickets[0]
+        tasks[0].fail(DeviceLostError(f"No Dask worker with {self.origin['device']} is left."))
+        return tasks[0]
 
 
 def cluster_stations(

@@ -45,7 +45,7 @@ class Finals:
             self.baselines.ledger.vet_best(rows, lambda row: self._vet(by_row[id(row)]))
 
     def _decide(self, candidates: list[Contender]) -> None:
-        """The fastest of many is also the luckiest, so the leaders are timed again, together."""
+        """Time the leaders again, side by side, since the fastest of many is also the luckiest."""
         with suppress(NoReferenceError):  # Then no candidate has run, or it would have been raised.
             self.baselines.measure(candidates[0].row)
         finalists = self._stored_finalists(candidates)
@@ -70,7 +70,7 @@ class Finals:
                 self._record(candidates, outcomes, given)
 
     def _stored_finalists(self, candidates: list[Contender]) -> list[Contender]:
-        """Those of an earlier run, which stand if nothing was timed anew."""
+        """The finalists of an earlier run, which stand if nothing was timed anew."""
         timed = [each for each in candidates if each.row.median_us]
         given = self.baselines.beside(candidates[0].row)
         if all(each.reused for each in timed) and (given.reused or given.row.status != "ok"):
@@ -102,15 +102,14 @@ class Finals:
         given = self.baselines.measure(leaders[0].row)
         if given.row.median_us is None:
             return None
-        if twin := next(
-            (each for each in leaders if self.baselines.ledger.is_as_given(each.row)), None
-        ):
-            return twin
+        for each in leaders:
+            if self.baselines.ledger.is_as_given(each.row):
+                return each
         limit_us = max(_LONGEST_BASELINE_US, _FAR_BEHIND * leaders[0].row.time_us)
         return given if given.row.median_us <= limit_us else None
 
     def _may_try_again(self, leaders: list[Contender], fault: WorkbenchError) -> bool:
-        """Their first measurements stand, unless a new connection lets them run."""
+        """Warn that the leaders were not timed again. True if a new connection may mend that."""
         said = f"It could not be timed again beside the other leaders: {fault}"
         for each in leaders:
             each.row.warnings = tuple(dict.fromkeys([*each.row.warnings, said]))
@@ -124,7 +123,7 @@ class Finals:
         outcomes: dict[Contender, Outcome],
         given: Contender | None,
     ) -> None:
-        """One that was right before and is wrong now has a race, and fails."""
+        """Write the finals into the rows. One that was right before and is wrong now fails."""
         changed = [each.row for each in candidates if each.row.finalist or each in outcomes]
         for row in changed:
             row.finalist, row.ratio = False, None

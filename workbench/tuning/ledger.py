@@ -60,7 +60,7 @@ class Ledger:
         return {k: v for k, v in self.config(row).items() if (k in self.problem_keys) == problem}
 
     def part(self, row: Row, problem: bool) -> str:
-        """The same as text, to group rows by."""
+        """What `values` gives, as text to group rows by."""
         return repr(list(self.values(row, problem).values()))
 
     def has_values(self, row: Row, wanted: dict[Any, Any]) -> bool:
@@ -117,6 +117,7 @@ class Ledger:
         return [row for row in rows if row.median_us is not None and may_win(row)]
 
     def winner(self, rows: list[Row]) -> Row:
+        """The fastest row; over several sizes, the slowest of the best configuration's."""
         part = self.part
         fastest: dict[str, float] = defaultdict(lambda: math.inf)
         by_config = defaultdict(list)
@@ -124,18 +125,18 @@ class Ledger:
             fastest[part(row, True)] = min(fastest[part(row, True)], row.time_us)
             by_config[part(row, False)].append(row)
         if len(fastest) == 1:
-            rematched = {row.problem for row in rows if row.finalist}
-            contenders = (row for row in rows if row.finalist or row.problem not in rematched)
+            with_finals = {row.problem for row in rows if row.finalist}
+            contenders = (row for row in rows if row.finalist or row.problem not in with_finals)
             return min(contenders, key=lambda row: row.time_us)
 
-        def standing(tried: list[Row]) -> tuple[int, float]:
+        def mean_slowdown(tried: list[Row]) -> tuple[int, float]:
             slowdowns = (max(r.time_us, 1e-9) / max(fastest[part(r, True)], 1e-9) for r in tried)
             return -len(tried), statistics.geometric_mean(slowdowns)
 
-        return max(min(by_config.values(), key=standing), key=lambda row: row.time_us)
+        return max(min(by_config.values(), key=mean_slowdown), key=lambda row: row.time_us)
 
     def best_among(self, rows: list[Row]) -> Row | None:
-        """Of one device's rows."""
+        """The winner among one device's rows, if any may win."""
         eligible = self.eligible(rows)
         return self.winner(thorough(eligible)) if eligible else None
 

@@ -37,7 +37,7 @@ class Inspector:
     def add_statistics(
         self, rows: Sequence[Row], shaders: Sequence[Kernel]
     ) -> list[WorkbenchError | None]:
-        """For each row, why it got none, if it did not."""
+        """Write each shader's statistics into its row. Gives each one's error, or None."""
         faults: list[WorkbenchError | None] = []
         for row, found in zip(rows, inspect_many(shaders, self.target, False), strict=True):
             faults.append(found if isinstance(found, WorkbenchError) else None)
@@ -65,7 +65,7 @@ class Inspector:
         return None
 
     def _rejects(self, prune: Callable[[Config], Any], row: Row) -> bool:
-        """A function may test for a missing figure itself, so only one that fails is refused."""
+        """Ask a prune function. It may read a missing figure, unless that makes it raise."""
         watched = WatchedConfig(Config(row.summary))
 
         def doubts() -> list[str]:

@@ -27,7 +27,7 @@ class Row(Summarised, kw_only=True):
     problem: str
     """Equal for the rows of one sweep that ran on the same inputs."""
     elements: int = 0
-    """How many its arguments have in all."""
+    """How many elements its arguments have in all."""
     device: str | None
     driver: str | None
     status: str = "ok"
@@ -74,7 +74,7 @@ class Row(Summarised, kw_only=True):
     """Its place in a stored sweep. The next two are digests, which only stored sweeps have."""
     inputs: str = ""
     identity: str = ""
-    """Of everything that decided the row."""
+    """The digest of everything that decided the row."""
 
     @property
     def time_us(self) -> float:
@@ -129,7 +129,7 @@ class Row(Summarised, kw_only=True):
 
 
 def thorough(rows: list[Row]) -> list[Row]:
-    """Those that write as much as any does. Skipping what happens to be right is no way to win."""
+    """The rows that write as much as any. Skipping what happens to be right is no way to win."""
     fewest: dict[tuple[str, str], int] = {}
     for row in rows:
         for output, count in row.unwritten_in.items():

@@ -89,7 +89,7 @@ class Space:
         return list(self._allowed(range(self._size)))
 
     def _rule_out(self, point: Point, read: set[Any]) -> None:
-        """A rule fails for every point that has the same values for the keys that it read."""
+        """Mark every point that has this one's values for the keys that a failed rule has read."""
         if read and self._size > LISTED:
             axes = [
                 each for each in zip(self.axes, point, self._lengths, strict=True) if each[2] > 1
@@ -160,7 +160,7 @@ class Budget:
 
 
 def as_budget(given: Any) -> Budget:
-    """An int counts trials; a float, a timedelta or "30s" is time; a mapping may give both."""
+    """Read a budget: an int of trials; a float, timedelta or "30s" of time; or a mapping."""
     budget = None
     if given is None:
         budget = Budget()

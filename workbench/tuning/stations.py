@@ -25,12 +25,12 @@ class Sanitized(Outcome):
     """What the sanitizer made of a candidate. It has a fault if the sanitizer could not run."""
 
     findings: Mapping[str, str] = field(default_factory=dict)
-    """As in a row."""
+    """A sentence for each finding, by a key that is the same in every configuration."""
     gaps: tuple[str, ...] = ()
 
 
 class Station(Protocol):
-    """One model of device."""
+    """Measures and sanitizes candidates on one model of device."""
 
     origin: Provenance
 
@@ -45,14 +45,14 @@ class Station(Protocol):
     def rehearse(self, workload: Workload) -> WorkbenchError | None: ...
 
     def measure(self, workloads: Sequence[Workload]) -> list[Outcome]:
-        """Candidates of one problem, side by side."""
+        """Time candidates of one problem side by side."""
 
     def sanitize(self, workload: Workload, robust: Robust) -> Sanitized: ...
 
     def each(
         self, workloads: Sequence[Workload], best_us: BestOf
     ) -> Iterator[tuple[Workload, Outcome]]:
-        """Each candidate alone, in any order."""
+        """Time each candidate alone, in any order."""
 
 
 class LocalStation(Bench):

@@ -24,7 +24,7 @@ class Grid:
         return list(itertools.islice(self._points, count))
 
     def tell(self, point: Point, cost: float | None) -> None:
-        """`cost` is None for a failure."""
+        """Learn what a point cost, or with None that it failed."""
 
 
 class Random(Grid):
@@ -89,7 +89,7 @@ class Bayesian(Grid):
         self._study.add_trial(done)
 
 
-_STRATEGIES = {"grid": Grid, "random": Random, "bayesian": Bayesian, "bayes": Bayesian}
+_STRATEGIES = {"grid": Grid, "random": Random, "bayesian": Bayesian}
 
 
 def strategy_for(name: str, space: Space, seed: int | None) -> Grid:

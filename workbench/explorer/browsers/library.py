@@ -23,7 +23,7 @@ from workbench.inspection.inspecting import available_inspector, inspector_label
 from workbench.inspection.probing import inspectors
 from workbench.inspection.survey import SurveyRow, survey
 from workbench.registries.libraries import Library
-from workbench.registries.registry import Registry, entry_of, owner_of
+from workbench.registries.registry import Registry
 from workbench.registries.registry import registry as shared_registry
 from workbench.results.result import make_frame
 from workbench.runnables.shader import Shader
@@ -114,7 +114,7 @@ class Browser(ExplorerHost):
 
     def open_explorer(self, name: str) -> Explorer:
         """Show a shader below. One of an operator's runs on that operator's samples."""
-        entry, op = entry_of(self._source, name), owner_of(self._source, name)
+        entry, op = self._source.entry(name), self._source.owner(name)
         targets = {self._target.value} - {_NO_TARGET}
         subject = (
             subjects.of_recipe(entry.recipe()) if entry.listed else subjects.of_shader(entry.get())
@@ -147,7 +147,7 @@ class Browser(ExplorerHost):
 
     def _shader(self, name: str) -> Shader:
         """A shader as its file is now. The registry would give the one that it remembers."""
-        entry = entry_of(self._source, name)
+        entry = self._source.entry(name)
         return built(Shader, entry.recipe()) if entry.listed else entry.get()
 
     def _filtered(self) -> Any:

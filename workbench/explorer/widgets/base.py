@@ -15,7 +15,7 @@ from workbench.errors import WorkbenchError
 from workbench.explorer.background import LatestTaskQueue
 from workbench.explorer.widgets.pane import HtmlPane
 from workbench.explorer.widgets.scripts import PageScript, static_file
-from workbench.registries.entries import cell_id
+from workbench.system.ipython import cell_id
 from workbench.views import markup
 
 Guard = Callable[[Callable[[], Any]], Callable[..., None]]

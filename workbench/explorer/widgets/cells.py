@@ -8,8 +8,7 @@ from typing import Any, TypeVar
 from IPython import get_ipython
 
 from workbench.explorer.widgets.base import View
-from workbench.registries.entries import current_cell, request_metadata
-from workbench.system.ipython import on_idle_interrupt
+from workbench.system.ipython import current_cell, on_idle_interrupt, request_metadata
 
 AnyView = TypeVar("AnyView", bound=View)
 

@@ -63,7 +63,7 @@ def offer_kept_work(prompt: Prompt, session: Session) -> None:
 
 def _about(kept: KeptWork) -> str:
     work = kept.record
-    about = [f"{work.attempts:,} attempt{'s' * (work.attempts != 1)}"]
+    about = [f"{work.attempts:,} attempt{'' if work.attempts == 1 else 's'}"]
     if work.state.is_edited(work.source):
         about.append("unsaved edits")
     if work.state.settings:  # They tell one row of a sweep from another.

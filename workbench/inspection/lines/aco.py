@@ -40,7 +40,7 @@ class AcoInstruction:
 
     @property
     def moves_spilled_vectors(self) -> bool:
-        """To or from scratch memory or, from RDNA3 on, spare shared memory."""
+        """Whether it spills or reloads vectors, in scratch or, from RDNA3 on, shared memory."""
         return "vgpr_spill" in self.operands or "_addtid_" in self.opcode
 
     @property

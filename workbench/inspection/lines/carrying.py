@@ -21,7 +21,7 @@ Key = Callable[[AcoInstruction], Hashable]
 
 
 def from_debug_build(debug: AcoListing, spilled: AcoListing) -> None:
-    """The two may spill different values, but must do the same work in the same order."""
+    """Copy the debug build's locations. It may spill other values, but must do the same work."""
     theirs, ours = ([each for each in flat(side) if _is_work(each)] for side in (debug, spilled))
     if [(a.block, a.opcode) for a in theirs] != [(b.block, b.opcode) for b in ours]:
         raise UnsupportedError(
@@ -36,13 +36,13 @@ def from_debug_build(debug: AcoListing, spilled: AcoListing) -> None:
 
 
 def _is_work(each: AcoInstruction) -> bool:
-    """Spilling adds more than spills and reloads: phis, and constants that it makes again."""
+    """Whether it is none of what spilling adds: spills, reloads, phis and constants made again."""
     is_constant = not each.used and _COPIES.match(each.opcode)
     return not (each.is_spill_code or is_constant or "phi" in each.opcode)
 
 
 def along_values(spilled: AcoListing) -> None:
-    """What has no location, such as a select that replaced an `if`, takes its first user's.
+    """Give what has no location, such as a select that replaced an `if`, its first user's.
 
     If none has one, it takes that of the latest instruction whose result it reads.
     """
@@ -69,7 +69,7 @@ def along_values(spilled: AcoListing) -> None:
 def _spread(
     code: Sequence[AcoInstruction], related: Callable[[AcoInstruction], list[AcoInstruction]]
 ) -> None:
-    """Values go round loops, so this repeats until no more is learnt."""
+    """Give instructions the location of a related one, and repeat: values go round loops."""
     unplaced = [each for each in code if each.offset is None]
     while True:
         for each in unplaced:
@@ -82,7 +82,7 @@ def _spread(
 
 
 def to_spill_code(spilled: AcoListing, loops: Mapping[int, int]) -> None:
-    """It belongs to the instruction that needs the room, or to the loop that comes next.
+    """Give spill code the location of the instruction that needs the room, or of the next loop.
 
     `loops` has the offset of each loop, by its header.
     """
@@ -97,7 +97,7 @@ def to_spill_code(spilled: AcoListing, loops: Mapping[int, int]) -> None:
 
 
 def through_allocation(spilled: AcoListing, allocated: AcoListing) -> None:
-    """Values keep their numbers, but one that is moved to another register gets a new one."""
+    """Carry locations past register allocation, where only a moved value gets a new number."""
     earlier: dict[str, str] = {}
     for each in flat(allocated):
         if each.opcode == "p_parallelcopy":
@@ -122,7 +122,7 @@ def through_allocation(spilled: AcoListing, allocated: AcoListing) -> None:
 
 
 def through_lowering(allocated: AcoListing, lowered: AcoListing) -> None:
-    """Real instructions keep their registers. Each of the others becomes any number of them."""
+    """Carry locations past lowering, where only pseudo-instructions change, into any number."""
     keys: list[Key] = [
         lambda each: (_name(each), registers(each.results), registers(each.operands)),
         lambda each: (_name(each), registers(each.results)),
@@ -150,7 +150,7 @@ def _name(instruction: AcoInstruction) -> str:
 
 
 def _as_comparison(each: AcoInstruction) -> Hashable:
-    """One that decides an `if` is rewritten to set the execution mask itself."""
+    """A comparison's key, which survives its being rewritten to set the execution mask."""
     if not each.opcode.startswith("v_cmp"):
         return None
     return each.opcode.replace("cmpx", "cmp"), registers(each.operands)
@@ -192,7 +192,7 @@ def _maker(made: AcoInstruction, before: Sequence[AcoInstruction], position: int
 
 
 def _phis_after(number: int, listing: AcoListing) -> list[AcoInstruction]:
-    """Those of the next blocks. Each becomes copies at the end of the blocks before its own."""
+    """The phis of the next blocks. Each becomes copies at the end of the blocks before its own."""
     following = (b for b in listing.values() if number in b.origins or number in b.predecessors)
     return [each for block in following for each in block.instructions if "phi" in each.opcode]
 
@@ -203,7 +203,7 @@ def _phi_of(copy: AcoInstruction, phis: Sequence[AcoInstruction]) -> int | None:
 
 
 def _from_the_next(block: AcoBlock, serves_next: Callable[[AcoInstruction], bool]) -> None:
-    """A copy that makes room, or a wait, belongs to the instruction that it is there for."""
+    """Give waits, and copies that make room, the location of the instruction that they serve."""
     offset = None
     for each in reversed(block.instructions):
         if serves_next(each):

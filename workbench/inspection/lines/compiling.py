@@ -28,7 +28,7 @@ _WITH_LOCATIONS = {"RADV_DEBUG": "nirdebuginfo"}
 def trace_lines(
     shader: Kernel, target: Target | None, device: DeviceInfo, inspected: Executable
 ) -> SourceCosts:
-    """`inspected` is what the target made of the shader, and what the figures must describe."""
+    """The cost of each line in `inspected`, which is what the target made of the shader."""
     if target is None or vendor_of(device) is not AMD:
         raise UnsupportedError(
             "Only the AMD targets give costs by line. Use one, as in .inspect('amd-gfx1201')."
@@ -79,5 +79,5 @@ def _compiled(shader: Kernel, target: Target) -> tuple[Executable, str]:
 
 
 def _hash(executable: Executable) -> object:
-    """Of the machine code."""
+    """The driver's hash of the machine code."""
     return next(each.value for each in executable.statistics if each.name == "Hash")

@@ -36,7 +36,7 @@ class LineCost(Tally, kw_only=True):
 
 
 class LoopCost(Tally, kw_only=True):
-    """With the loops inside it."""
+    """What a loop costs, with the loops inside it."""
 
     file: str | None
     first_line: int | None

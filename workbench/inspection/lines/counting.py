@@ -31,7 +31,7 @@ def source_costs(
     spans: Mapping[SourcePlace, LineSpan],
     steps: list[tuple[int, int]],
 ) -> SourceCosts:
-    """`printed` is from the ordinary build. `debug_ir` has offsets into the module of `lines`."""
+    """Costs from the ordinary build's listings, placed by `debug_ir`'s offsets into `lines`."""
     stages, debug = aco.stages(printed), aco.stages(debug_ir)
     try:
         spilled, allocated, lowered = (stages[n] for n in (aco.SPILLED, aco.ALLOCATED, aco.LOWERED))
@@ -58,12 +58,9 @@ def source_costs(
         by_place[charge.place].add([charge.cost])
     numbers = {place: index for index, place in enumerate(by_place)}
     used = {place.file for place in by_place if place} | {*list(lines.texts)[:1]}
+    names = [name for name in [*lines.texts, *sorted(used)] if name in used]
     return SourceCosts(
-        texts={
-            name: lines.texts.get(name, "")
-            for name in [*lines.texts, *sorted(used)]
-            if name in used
-        },
+        texts={name: lines.texts.get(name, "") for name in names},
         lines=list(by_place.values()),
         loops=_loop_costs(charges, bodies, starts, spans),
         listing=[numbers[each.place] for each in executed if _is_listed(*each.cost.classes)],
@@ -111,7 +108,7 @@ def _charge_for(instruction: AcoInstruction, lines: SourceMap, live: int) -> _Ch
 def _spill_charges(
     spilled: AcoListing, starts: Mapping[int, SourcePlace | None], lines: SourceMap
 ) -> Iterator[_Charge]:
-    """Spills and reloads count for the instruction that needs the room.
+    """Charge each spill and reload to the instruction that needs the room.
 
     At the end of the block before a loop, that is the loop.
     """
@@ -131,7 +128,7 @@ def _spill_charges(
 
 
 def _spills_and_reloads(each: AcoInstruction, sizes: Mapping[str, int]) -> tuple[int, int]:
-    """In registers, as the driver counts them."""
+    """How many registers an instruction spills and reloads, as the driver counts them."""
     if each.moves_spilled_vectors:
         count = int(wide[1]) if (wide := re.search(r"dwordx(\d)", each.opcode)) else 1
         return (count, 0) if re.search("store|write", each.opcode) else (0, count)
@@ -141,7 +138,7 @@ def _spills_and_reloads(each: AcoInstruction, sizes: Mapping[str, int]) -> tuple
 
 
 def _loop_bodies(listing: AcoListing) -> dict[int, set[int]]:
-    """By header, an outer loop before those in it."""
+    """The blocks of each loop by its header, an outer loop before those in it."""
     successors: list[list[int]] = [[] for _ in range(max(listing) + 1)]
     for number, block in listing.items():
         for each in block.predecessors:
@@ -173,7 +170,7 @@ def _loop_costs(
     starts: Mapping[int, SourcePlace | None],
     spans: Mapping[SourcePlace, LineSpan],
 ) -> list[LoopCost]:
-    """The copies that unrolling or inlining makes of one loop count together."""
+    """Each loop's cost. The copies that unrolling or inlining makes of one count together."""
     copies: dict[LineSpan | int, list[int]] = defaultdict(list)
     for header, start in starts.items():
         copies[spans.get(start, LineSpan(*start, start.line)) if start else header].append(header)
@@ -186,7 +183,8 @@ def _loop_costs(
         lines = {SourcePlace(span.file, n) for n in range(span.first_line, span.last_line + 1)}
         unrolled = _loop(span, unrolled=True)
         unrolled.add(each.cost for each in charges if each.place in lines)
-        loops += [unrolled] * bool(unrolled.instructions)
+        if unrolled.instructions:
+            loops.append(unrolled)
     return sorted(loops, key=lambda each: (each.file or "", each.first_line or 0))
 
 

@@ -84,7 +84,7 @@ def _live_at_ends(listing: AcoListing) -> dict[int, int]:
 
 
 def _phi_operands(phi: AcoInstruction, block: AcoBlock, value: _Value) -> Iterator[tuple[int, str]]:
-    """Those that are defined, each with the block that it comes from."""
+    """A phi's operands that are defined, each with the block that it comes from."""
     pairs = zip(_ways_in(block, value), phi.operands.split(","), strict=False)
     return ((way, operand) for way, operand in pairs if "undef" not in operand)
 

@@ -14,14 +14,14 @@ class Clause(NamedTuple):
 
 
 def spills(costs: SourceCosts) -> Clause | None:
-    """The innermost loop with more than half of them, or else the loop or line with most."""
+    """Where spills are: the innermost loop with over half, or else the loop or line with most."""
     total = sum(each.spills for each in costs.lines)
-    line = max(costs.lines, key=lambda each: each.spills * bool(each.line))
+    line = max(costs.lines, key=lambda each: each.spills if each.line else 0)
     loops = [each for each in costs.loops if each.spills and each.first_line]
     chief = [each for each in loops if 2 * each.spills > total]
     loop = min(chief, key=lambda each: each.instructions, default=None)
     loop = loop or max(loops, key=lambda each: each.spills, default=None)
-    if loop and loop.spills >= line.spills * bool(line.line):
+    if loop and (not line.line or loop.spills >= line.spills):
         first, last = loop.first_line, loop.last_line
         lines = f"line {first}" if first == last else f"lines {first} to {last}"
         where = f"in the loop at {lines}{_of(loop.file, costs)}"
@@ -51,5 +51,5 @@ def _named(line: LineCost, costs: SourceCosts) -> str:
 
 
 def _of(file: str | None, costs: SourceCosts) -> str:
-    """The main file goes without saying."""
+    """The words " of FILE", or nothing for the main file."""
     return "" if file is None or file == next(iter(costs.texts)) else f" of {PurePath(file).name}"

@@ -66,7 +66,7 @@ def changes_in_words(before: SourceCosts, after: SourceCosts) -> list[str]:
     for row in placed[:_MOST_SAID]:
         gains = (f"{row[name]:+} {name.replace('_', ' ')}" for name in FIGURES[:3] if row[name])
         place = f"{PurePath(row['file']).name}:{row['line'] or row['line_before']}"
-        gone = " (removed)" * (row["line"] is None)
+        gone = " (removed)" if row["line"] is None else ""
         said.append(f"• {place}{gone}: {', '.join(gains)}: {row['source'].strip()[:60]}")
     return said
 
@@ -90,7 +90,7 @@ def _figures(cost: Tally) -> dict[str, int | None]:
 
 
 def _paired(before: SourceCosts, after: SourceCosts) -> Iterator[tuple[_Row, _Row]]:
-    """Lines are paired by their text, so that moving code is no change. A missing one is empty."""
+    """Pair lines by their text, so that moving code is no change. A missing one is empty."""
     old, new = _by_file(before), _by_file(after)
     edits: list[tuple[list[_Row], list[_Row]]] = []
     for file in old | new:
@@ -130,7 +130,7 @@ def _text(row: _Row) -> object:
 
 
 def _by_file(costs: SourceCosts) -> dict[object, list[_Row]]:
-    """The main file goes by no name, and the others by the last part of theirs if that will do."""
+    """The rows by file: 0 for the main one, and for the others their bare names if distinct."""
     keys: dict[str | None, object] = {name: name.rpartition("/")[2] for name in costs.texts}
     if len(set(keys.values())) < len(keys):
         keys = {name: name for name in costs.texts}

@@ -32,7 +32,7 @@ def compiler_of(device: DeviceInfo) -> str:
 
 
 def without_caveat(compiler: str) -> str:
-    """For telling whether two results are from one compiler, whatever was said of it."""
+    """A compiler's label without its vendor's caveat, to tell whether two are the same."""
     for each in VENDORS.values():
         compiler = compiler.removesuffix(each.caveat)
     return compiler

@@ -144,7 +144,7 @@ def _plain(assembly: str) -> list[str]:
 
 
 def _with_scratch_marked(lines: list[str]) -> Iterator[str]:
-    """Before Vega, scratch memory is a buffer whose descriptor ends with a word of its own."""
+    """Mark scratch accesses. Before Vega they use a buffer whose descriptor has a known word."""
     holders: set[int] = set()
     for line in lines:
         if move := re.search(r"s_mov_b(?:32|64) s\[?(\d+)(?::(\d+)\])?, (s\[?)?(\w+)", line):

@@ -36,7 +36,7 @@ def _installed(cached: bool) -> Iterator[Target]:
 
 
 def _with_assembly(executable: Executable, printed: str) -> Executable:
-    """The first listing is the shader's. Another follows for the code that runs once before it."""
+    """Add the first listing that was printed. The second is of code that runs once before."""
     listing = re.search(rf"({_INSTRUCTION.pattern})+", printed, re.MULTILINE)
     if listing is None:
         raise UnsupportedError("This release of Honeykrisp prints no assembly that is known.")

@@ -41,7 +41,7 @@ class Dialect:
     """A line without the numbers of its registers and labels."""
 
     def kind(self, operation: str) -> InstructionKind:
-        """`operation` is an instruction from its mnemonic on."""
+        """The kind of an instruction, which is given from its mnemonic on."""
         return next((k for k, start in self.kinds.items() if re.match(start, operation)), "alu")
 
 

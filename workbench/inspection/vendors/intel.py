@@ -55,7 +55,7 @@ def _installed(cached: bool) -> Iterator[Target]:
 
 
 def _occupancy(use: Footprint, device: DeviceInfo) -> dict[str, int]:
-    """Each thread has all its registers, whatever the shader uses."""
+    """Threads per Xe-core. Registers set no limit, since each thread has all of its own."""
     known = [core for word, core in _CORES.items() if f"({word}" in device.name.lower()]
     if not known:
         return {}
@@ -69,7 +69,7 @@ def _occupancy(use: Footprint, device: DeviceInfo) -> dict[str, int]:
 
 
 def _plain(assembly: str) -> list[str]:
-    """A send's description, which is on a line of its own, joins it."""
+    """The listing's instructions, each send joined with the line that describes it."""
     joined = re.sub(r"\s*\n\s+(?=\w[\w /]* MsgDesc:)", " ", assembly)
     return [re.sub(r"\s*\{ align(?!.*EOT).*|;$", "", line) for line in joined.splitlines()]
 

@@ -42,7 +42,7 @@ def _installed(cached: bool) -> Iterator[Target]:
 
 
 def _with_figures(executable: Executable, printed: str) -> Executable:
-    """PanVK 25.0 reports only the code's size, and a subgroup size that is not Valhall's."""
+    """Add the printed figures: PanVK 25.0 reports only a size, and a wrong subgroup size."""
     figures = _FIGURES.search(printed)
     if figures is None or len(executable.statistics) > 1:
         return executable
@@ -57,7 +57,7 @@ def _with_figures(executable: Executable, printed: str) -> Executable:
 
 
 def _occupancy(use: Footprint, device: DeviceInfo) -> dict[str, int]:
-    """ "Threads" is 2 if the code fits into half of the 64 registers, and else 1."""
+    """Subgroups per core. "Threads" is 2 if the code fits into 32 registers, and else 1."""
     if "G610" not in device.name or "Threads" not in use.statistics:
         return {}
     held = _G610_SUBGROUPS // 2 * int(use.statistics["Threads"])
@@ -70,14 +70,14 @@ def _plain(assembly: str) -> list[str]:
 
 
 def _with_label(text: str, at: int) -> str:
-    """A branch counts instructions from the next one."""
+    """A branch with a label for its offset, which counts instructions from the next one."""
     if jump := re.fullmatch(r"(BRANCH.*) offset:(-?\d+)", text):
         return f"{jump[1]} L_{at + 1 + int(jump[2]):x}"
     return text
 
 
 def _with_memories_marked(code: Iterable[str]) -> Iterator[str]:
-    """One instruction serves all memories, so only the origin of its address tells which."""
+    """Mark accesses as scratch or shared, which only the origin of their address tells."""
     memories: dict[str, str] = {}
     for text in code:
         mnemonic, _, operands = text.partition(" ")

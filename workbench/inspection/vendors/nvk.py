@@ -41,7 +41,7 @@ def _installed(cached: bool) -> Iterator[Target]:
 
 
 def _occupancy(use: Footprint, device: DeviceInfo) -> dict[str, int]:
-    """The driver's own figure counts the registers alone."""
+    """Warps per core by each resource. The driver's own figure counts the registers alone."""
     slots = device.cores.get("shaderWarpsPerSM")
     if not slots or (use.shared_bytes and slots not in _SHARED_KIB):
         return {}

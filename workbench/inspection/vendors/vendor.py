@@ -44,7 +44,7 @@ def mesa_version(device: DeviceInfo) -> tuple[int, ...]:
 
 
 def whole_groups(limits: Mapping[str, int], use: Footprint, cores: int, most_groups: int) -> int:
-    """A workgroup is resident whole or not at all, across the `cores` that share its memory."""
+    """The subgroups that a core holds if workgroups lie whole on `cores` that share memory."""
     groups = min(min(limits.values()) * cores // use.subgroups_per_group, most_groups)
     held = -(-max(groups, 1) * use.subgroups_per_group // cores)
     return held if held < min(limits.values()) else limits[HARDWARE]

@@ -16,9 +16,9 @@ from workbench.measure.check.expected import Column, Where, columns_of, expected
 from workbench.measure.check.judgements import Judgement, Peer, by_expect, by_peers, by_recording
 from workbench.measure.check.judging import WAY_OUT, Readings
 from workbench.measure.check.own_checks import OwnChecks
+from workbench.measure.check.poisoned_runs import PoisonedRun
 from workbench.measure.check.recordings import Spared
 from workbench.measure.check.tolerances import differing
-from workbench.measure.check.trying import Attempted
 from workbench.measure.check.variation import Variation
 from workbench.measure.check.verified import Verified
 from workbench.settings.options import Settings
@@ -73,22 +73,22 @@ class Checker:
 
     def unchecked(self, plan: Plan) -> Verdict:
         """Run once, and so learn that the plan finishes."""
-        attempt = self._attempt(plan, {})
-        return Verdict(outputs=attempt.outputs() if self._shows else None)
+        run = self._run(plan, {})
+        return Verdict(outputs=run.outputs() if self._shows else None)
 
     def readings(self, plan: Plan) -> Readings:
-        """Run it, and read every output."""
-        return self._whole_attempt(plan).readings()
+        """Run a plan, and read every output."""
+        return self._whole_run(plan).readings()
 
     def as_peer(self, name: str, plan: Plan) -> Peer:
-        """Run it, for others to be held against."""
-        attempt = self._whole_attempt(plan)
-        got, written = attempt.readings(), {}
+        """Run a plan, and give its outputs as a reference for others."""
+        run = self._whole_run(plan)
+        got, written = run.readings(), {}
         for where in _results_of(plan):
-            if where in attempt.poisoned_outputs():
+            if where in run.poisoned_outputs():
                 written[where] = got[where].values.size - got[where].unwritten
             else:
-                written[where] = int(differing(got[where].values, attempt.passed_in(where)).sum())
+                written[where] = int(differing(got[where].values, run.passed_in(where)).sum())
         return Peer(name, got, written)
 
     def spared_by(self, plan: Plan) -> Spared:
@@ -164,65 +164,63 @@ class Checker:
         columns = unnamed.unnamed_columns(plan, named)
         if not columns and not rival.peer.readings:
             return ""
-        attempt = self._attempt(plan, columns)
-        attempt.find_unwritten()
-        return unnamed.changed_input(plan, columns, rival, attempt) or unnamed.other_output(
-            name, rival, tolerance, attempt
+        run = self._run(plan, columns)
+        run.find_unwritten()
+        return unnamed.changed_input(plan, columns, rival, run) or unnamed.other_output(
+            name, rival, tolerance, run
         )
 
-    def _attempt(self, plan: Plan, columns: Mapping[Where, Column]) -> Attempted:
-        return Attempted(self._workspace, plan, columns, self._settings, self._timeout_s)
+    def _run(self, plan: Plan, columns: Mapping[Where, Column]) -> PoisonedRun:
+        return PoisonedRun(self._workspace, plan, columns, self._settings, self._timeout_s)
 
-    def _whole_attempt(self, plan: Plan) -> Attempted:
-        attempt = self._attempt(plan, columns_of(plan))
-        attempt.find_unwritten()
-        return attempt
+    def _whole_run(self, plan: Plan) -> PoisonedRun:
+        run = self._run(plan, columns_of(plan))
+        run.find_unwritten()
+        return run
 
     def _verdict(
         self,
         plan: Plan,
         columns: Mapping[Where, Column],
-        judge: Callable[[Attempted], Judgement],
+        judge: Callable[[PoisonedRun], Judgement],
         checks: OwnChecks,
         excused: Collection[Where] = (),
     ) -> Verdict:
-        """Elements of the `excused` outputs that are never written get no warning."""
-        attempt = self._attempt(plan, columns)
-        for each in attempt.leftovers:
+        """Run a plan and judge it. Unwritten elements of the `excused` outputs get no warning."""
+        run = self._run(plan, columns)
+        for each in run.leftovers:
             if each.unwritten_bytes == each.nbytes:
                 fault = (
                     f"{each.name} was never written before it was read. It was passed in with "
                     f"what a run leaves in it, which hides that. {WAY_OUT}"
                 )
-                return Verdict(checked=True, fault=fault, outputs=attempt.outputs())
-        places = list(columns), attempt.poisoned_outputs()
-        if self._passed is not None and not attempt.leftovers:
+                return Verdict(checked=True, fault=fault, outputs=run.outputs())
+        places = list(columns), run.poisoned_outputs()
+        if self._passed is not None and not run.leftovers:
             verified, places_then, verdict = self._passed
-            if places_then == places and verified.matches(attempt.resources, self._timeout_s):
+            if places_then == places and verified.matches(run.resources, self._timeout_s):
                 return verdict
-        verified_now = self._keep(plan, attempt)
-        if suspect := attempt.looks_poisoned():
-            attempt.find_unwritten()
-        found = judge(attempt)
-        if found.faults and attempt.find_unwritten():
-            found = judge(attempt)
-        found.faults += own_checks.own_faults(checks, attempt)
+        verified_now = self._keep(plan, run)
+        if suspect := run.looks_poisoned():
+            run.find_unwritten()
+        found = judge(run)
+        if found.faults and run.find_unwritten():
+            found = judge(run)
+        found.faults += own_checks.own_faults(checks, run)
         if found.faults:
-            return _failed(found, attempt)
-        got = attempt.readings()
-        verdict = _passed(found, checks, got, attempt, excused)
+            return _failed(found, run)
+        got = run.readings()
+        verdict = _passed(found, checks, got, run, excused)
         # Where a right value can look like poison, equal bits do not show that it was written.
-        doubtful = attempt.leftovers or (suspect and _poison_may_be_right(columns, got))
+        doubtful = run.leftovers or (suspect and _poison_may_be_right(columns, got))
         if verified_now and not doubtful:
             self._passed = verified_now, places, verdict
-        return replace(verdict, outputs=attempt.outputs()) if self._shows else verdict
+        return replace(verdict, outputs=run.outputs()) if self._shows else verdict
 
-    def _keep(self, plan: Plan, attempt: Attempted) -> Verified | None:
-        if self._remembers and Verified.suits(attempt.resources, plan.device):
+    def _keep(self, plan: Plan, run: PoisonedRun) -> Verified | None:
+        if self._remembers and Verified.suits(run.resources, plan.device):
             with suppress(OutOfMemoryError):
-                return Verified(
-                    attempt.resources, plan.device, self._settings["compiler.timeout_s"]
-                )
+                return Verified(run.resources, plan.device, self._settings["compiler.timeout_s"])
         return None
 
 
@@ -256,18 +254,18 @@ def _passed(
     found: Judgement,
     checks: OwnChecks,
     got: Readings,
-    attempt: Attempted,
+    run: PoisonedRun,
     excused: Collection[Where],
 ) -> Verdict:
-    unwritten = {name_of(where): got[where].unwritten for where in attempt.poisoned_outputs()}
+    unwritten = {name_of(where): got[where].unwritten for where in run.poisoned_outputs()}
     warnings = (*_of_unwritten(got, excused), *found.remarks)
-    doubts = [*found.doubts, *own_checks.own_doubts(checks, got, attempt), *_of_leftovers(attempt)]
+    doubts = [*found.doubts, *own_checks.own_doubts(checks, got, run), *_of_leftovers(run)]
     if doubts:
         weakness: strength.Weakness | None = strength.Weakness(" ".join(dict.fromkeys(doubts)))
     elif not any(each.values.size for each in got.values()):
         weakness = strength.Weakness("There is no output to check, or it is empty.")
     else:
-        has_others = own_checks.shows_work(checks, got, attempt)
+        has_others = own_checks.shows_work(checks, got, run)
         weakness = strength.weakness_of(found.matches, found.is_stated, has_others)
     if weakness is not None:
         return Verdict(
@@ -295,8 +293,8 @@ def _of_unwritten(got: Readings, excused: Collection[Where]) -> Iterator[str]:
             )
 
 
-def _of_leftovers(attempt: Attempted) -> Iterator[str]:
-    for each in attempt.leftovers:
+def _of_leftovers(run: PoisonedRun) -> Iterator[str]:
+    for each in run.leftovers:
         yield (
             f"{each.unwritten_bytes:,} of the {each.nbytes:,} bytes of {each.name} were not "
             "written before a later step read it. It was passed in with just what a run leaves in "
@@ -305,11 +303,11 @@ def _of_leftovers(attempt: Attempted) -> Iterator[str]:
         )
 
 
-def _failed(found: Judgement, attempt: Attempted) -> Verdict:
+def _failed(found: Judgement, run: PoisonedRun) -> Verdict:
     wrong = {
         each.where[0]: each.wrong
         for each in reversed(found.faults)
         if len(each.where) == 1 and each.wrong is not None
     }
     fault = " ".join(dict.fromkeys([found.faults[0].message, *found.remarks]))
-    return Verdict(checked=True, fault=fault, outputs=attempt.outputs(), wrong=wrong)
+    return Verdict(checked=True, fault=fault, outputs=run.outputs(), wrong=wrong)

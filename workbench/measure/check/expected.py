@@ -39,7 +39,7 @@ class OwnCheck(NamedTuple):
 
 class Expected(NamedTuple):
     values: dict[Where, AnyArray]
-    """Each in the shape of its output."""
+    """The expected arrays, each in the shape of its output."""
     checks: dict[Where, OwnCheck]
 
 
@@ -81,7 +81,7 @@ def _hidden_results(plan: Plan) -> dict[str, Returned]:
 
 
 def expected_of(plan: Plan, expect: Mapping[Any, Any]) -> Expected:
-    """Raises if `expect` does not fit the plan."""
+    """`expect` as values and functions by output. Raises if it does not fit the plan."""
     found = Expected({}, {})
     for key, value in expect.items():
         if key not in plan.returns:
@@ -125,7 +125,7 @@ def _read_all(gather: Gather, parts: list[tuple[Where, Resource, Form]], bytes_o
 
 
 def fitted(expected: AnyArray, shape: tuple[int, ...], name: str) -> AnyArray:
-    """One number stands for all, and a flat array for any of its size."""
+    """`expected` in this shape. One number stands for all, and a flat array for any shape."""
     if expected.ndim == 0:
         return np.broadcast_to(expected, shape)
     sides, wanted = ([n for n in each if n != 1] for each in (shape, expected.shape))
@@ -136,7 +136,7 @@ def fitted(expected: AnyArray, shape: tuple[int, ...], name: str) -> AnyArray:
 
 
 def _parts(plan: Plan, key: Any, returned: Returned) -> list[tuple[Where, Resource, Form]]:
-    """One for each descriptor of an output."""
+    """The place, resource and form of each descriptor of an output."""
     demands, member, gather = returned
     parts = []
     for index, demand in enumerate(demands):
@@ -161,7 +161,7 @@ def _items(value: Any, count: int, key: Any) -> list[Any]:
 
 
 def _taken_apart(where: Where, form: Form, value: Any) -> Iterator[tuple[Where, Form, Any]]:
-    """A function as it is; anything else as an array for each member."""
+    """An expected value as an array for each member of its output. A function stays whole."""
     name = name_of(where)
     if callable(value):
         yield where, form, value

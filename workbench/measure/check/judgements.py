@@ -8,10 +8,10 @@ from workbench.data.values import AnyArray
 from workbench.measure.check.expected import Where, fitted, name_of
 from workbench.measure.check.judging import Fault, Readings, faults
 from workbench.measure.check.orders import Values
+from workbench.measure.check.poisoned_runs import PoisonedRun
 from workbench.measure.check.recordings import Spared, recorded_faults, written_by_program
 from workbench.measure.check.strength import Match
 from workbench.measure.check.tolerances import differing
-from workbench.measure.check.trying import Attempted
 from workbench.measure.check.variation import Variation, allowing_for
 from workbench.workload.expectations import Tolerance
 
@@ -41,9 +41,9 @@ class Judgement:
     """Whether the user gave the reference's values, and not a shader."""
 
 
-def by_expect(wanted: Values, tolerance: Tolerance, attempt: Attempted) -> Judgement:
-    got = attempt.readings()
-    matches = _matches(got, wanted, tolerance, attempt)
+def by_expect(wanted: Values, tolerance: Tolerance, run: PoisonedRun) -> Judgement:
+    got = run.readings()
+    matches = _matches(got, wanted, tolerance, run)
     return Judgement(list(faults(got, wanted, tolerance)), matches, is_stated=True)
 
 
@@ -54,25 +54,21 @@ def by_recording(
     variation: Variation,
     tolerance: Tolerance,
     judges_replacement: bool,
-    attempt: Attempted,
+    run: PoisonedRun,
 ) -> Judgement:
-    got, doubts, remarks = allowing_for(
-        variation, attempt.readings(), recorded, tolerance, _PROGRAM
-    )
+    got, doubts, remarks = allowing_for(variation, run.readings(), recorded, tolerance, _PROGRAM)
     wanted = {where: recorded[where] for where in got}
     written = written_by_program(wanted, before, spared)
     found = [
         *recorded_faults(got, wanted, written, spared, tolerance, judges_replacement),
-        *_left_alone(recorded, got, attempt, _PROGRAM),
+        *_left_alone(recorded, got, run, _PROGRAM),
     ]
-    return Judgement(found, _matches(got, wanted, tolerance, attempt, written.get), doubts, remarks)
+    return Judgement(found, _matches(got, wanted, tolerance, run, written.get), doubts, remarks)
 
 
-def by_peers(
-    name: str, peers: Sequence[Peer], tolerance: Tolerance, attempt: Attempted
-) -> Judgement:
-    """Agreement goes both ways, so it does not matter which shader came first."""
-    found, own = Judgement(), attempt.readings()
+def by_peers(name: str, peers: Sequence[Peer], tolerance: Tolerance, run: PoisonedRun) -> Judgement:
+    """Judge a run against other shaders', both ways, so that their order does not matter."""
+    found, own = Judgement(), run.readings()
     for peer in peers:
         theirs = _values(peer.readings, own)
         got, doubts, remarks = allowing_for(peer.variation, own, theirs, tolerance, peer.name)
@@ -86,15 +82,15 @@ def by_peers(
             each._replace(message=f"{said} In {peer.name}'s, {each.message}")
             for each in faults(peer.readings, _values(got, peer.readings), tolerance, got)
         ]
-        found.faults += _left_alone(theirs, got, attempt, peer.name)
-        found.matches += _matches(got, wanted, tolerance, attempt)
+        found.faults += _left_alone(theirs, got, run, peer.name)
+        found.matches += _matches(got, wanted, tolerance, run)
         found.doubts += doubts
         found.remarks += remarks
     return found
 
 
 def _values(readings: Readings, shapes: Readings) -> dict[Where, AnyArray]:
-    """Those of the outputs that both have, in the shapes of the second."""
+    """The values of the outputs that both have, in the shapes of the second."""
     return {
         where: fitted(readings[where].values, each.values.shape, name_of(where))
         for where, each in shapes.items()
@@ -103,12 +99,12 @@ def _values(readings: Readings, shapes: Readings) -> dict[Where, AnyArray]:
 
 
 def _left_alone(
-    reference: Values, compared: Readings, attempt: Attempted, whose: str
+    reference: Values, compared: Readings, run: PoisonedRun, whose: str
 ) -> Iterator[Fault]:
-    """An output that varies cannot be compared, but it must still be written."""
+    """Faults for outputs that vary too much to be compared, and were not even written."""
     for where in reference.keys() - compared.keys():
-        got, passed = attempt.readings()[where], attempt.passed_in(where)
-        if where in attempt.poisoned_outputs():
+        got, passed = run.readings()[where], run.passed_in(where)
+        if where in run.poisoned_outputs():
             is_idle = got.unwritten == got.values.size
         else:
             is_idle = not differing(got.values, passed).any()
@@ -121,7 +117,7 @@ def _matches(
     got: Readings,
     wanted: Values,
     tolerance: Tolerance,
-    attempt: Attempted,
+    run: PoisonedRun,
     required: Callable[[Where], AnyArray | None] = lambda _: None,
 ) -> list[Match]:
     has_floats = any(got[where].precision for where in wanted)
@@ -131,7 +127,7 @@ def _matches(
             got[where],
             expected,
             tolerance.of_output(got[where].precision is None, has_floats),
-            attempt,
+            run,
             required(where),
         )
         for where, expected in wanted.items()

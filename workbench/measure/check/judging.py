@@ -19,7 +19,7 @@ WAY_OUT = (
 )
 
 
-class LeftAlone(NamedTuple):
+class Unwritten(NamedTuple):
     """What poison showed about an output that was not written all over."""
 
     never: AnyArray
@@ -36,7 +36,7 @@ class Reading:
     precision: Precision | None
     home: int
     """Equal for the members of one buffer."""
-    left: LeftAlone | None = None
+    left: Unwritten | None = None
 
     @property
     def unwritten(self) -> int:
@@ -59,7 +59,7 @@ def faults(
     tolerance: Tolerance,
     peer: Readings | None = None,
 ) -> Iterator[Fault]:
-    """`peer` is the other shader's run, if that is where `wanted` comes from."""
+    """What is wrong in each output. `peer` is the run that `wanted` comes from, if any."""
     precisions = {where: _coarser(got[where], peer[where] if peer else None) for where in wanted}
     has_floats = any(precisions.values())
     homes: dict[int, list[Where]] = defaultdict(list)
@@ -105,7 +105,7 @@ def _index(place: int, shape: tuple[int, ...]) -> str:
     return f"[{', '.join(str(int(i)) for i in np.unravel_index(place, shape))}]"
 
 
-def _never_written(name: str, never: AnyArray, left: LeftAlone) -> str:
+def _never_written(name: str, never: AnyArray, left: Unwritten) -> str:
     return (
         f"{name}: {int(left.never.sum()):,} of {never.size:,} elements were never written. After "
         f"poisoning, {_index(int(np.argmax(never)), never.shape)} is {left.poison}. {name} "

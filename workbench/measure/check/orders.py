@@ -46,7 +46,7 @@ class FreeOrder:
         return found
 
     def _ranking(self, values: Values) -> AnyArray:
-        """By stretch, then by the integers, which no rounding can move, then by the floats."""
+        """Sort items by stretch, then by integers, which no rounding moves, then by floats."""
         keys = [key for part in self.parts for key in part.rows(values, len(self.segments)).T]
         keys.sort(key=lambda key: key.dtype.kind != "f")
         return np.lexsort([*keys, self.segments])
@@ -122,7 +122,7 @@ def _moved(where: Where, runs: Sequence[Values]) -> AnyArray:
 
 
 def _order_of(parts: tuple[Items, ...], count: int, runs: Sequence[Values]) -> FreeOrder | None:
-    """A stretch ends wherever all runs have had the same items so far."""
+    """The free order, if all runs have these items. A stretch ends where they agree so far."""
     with suppress(ValueError):
         first, *others = (np.cumsum(_hashes(parts, count, each)) for each in runs)
         ends = np.all([first == each for each in others], axis=0)

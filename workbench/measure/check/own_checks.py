@@ -8,8 +8,8 @@ import numpy as np
 from workbench.errors import NoReferenceError
 from workbench.measure.check.expected import OwnCheck, Where, name_of
 from workbench.measure.check.judging import WAY_OUT, Fault, Readings
+from workbench.measure.check.poisoned_runs import PoisonedRun
 from workbench.measure.check.tolerances import differing
-from workbench.measure.check.trying import Attempted
 
 OwnChecks = Mapping[Where, OwnCheck]
 
@@ -19,9 +19,9 @@ def is_covered(where: Where, checks: OwnChecks) -> bool:
     return any(where[: len(start)] == start for start in checks)
 
 
-def own_faults(checks: OwnChecks, attempt: Attempted) -> Iterator[Fault]:
-    """Each function gets a copy of its output, as `run` would give it."""
-    data = attempt.without_poison() if checks else {}
+def own_faults(checks: OwnChecks, run: PoisonedRun) -> Iterator[Fault]:
+    """Call each function on a copy of its output, as `run` would give it, and give its faults."""
+    data = run.without_poison() if checks else {}
     for where, (function, read) in checks.items():
         name, output = name_of(where), read(lambda resource: data[resource].copy())
         try:
@@ -37,25 +37,23 @@ def own_faults(checks: OwnChecks, attempt: Attempted) -> Iterator[Fault]:
             yield Fault(where, wrong, f"{name}: its function in expect returned False{count}.")
 
 
-def shows_work(checks: OwnChecks, got: Readings, attempt: Attempted) -> bool:
+def shows_work(checks: OwnChecks, got: Readings, run: PoisonedRun) -> bool:
     """Whether any output that a function passed is known to be the shader's doing."""
-    poisoned = attempt.poisoned_outputs()
+    poisoned = run.poisoned_outputs()
     return any(
         (where in poisoned and each.values.size > each.unwritten)
-        or differing(each.values, attempt.passed_in(where)).any()
+        or differing(each.values, run.passed_in(where)).any()
         for where, each in got.items()
         if is_covered(where, checks)
     )
 
 
-def own_doubts(checks: OwnChecks, got: Readings, attempt: Attempted) -> Iterator[str]:
-    """A function cannot see a skipped store where the answer was passed in."""
+def own_doubts(checks: OwnChecks, got: Readings, run: PoisonedRun) -> Iterator[str]:
+    """Doubts where the answer was passed in, since a function cannot see a skipped store."""
     for start, check in checks.items():
         own = {where: each for where, each in got.items() if is_covered(where, {start: check})}
         skips = any(each.left and each.values[each.left.never].any() for each in own.values())
-        if skips and not any(
-            differing(e.values, attempt.passed_in(w)).any() for w, e in own.items()
-        ):
+        if skips and not any(differing(e.values, run.passed_in(w)).any() for w, e in own.items()):
             yield (
                 f"{name_of(start)} is just as it was passed in, and some of it was never written, "
                 f"so a shader that does nothing would pass its function too. {WAY_OUT}"

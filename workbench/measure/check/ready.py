@@ -25,7 +25,7 @@ class Ready:
 
 
 def with_caveats(bound: Ready, verdict: Verdict, batch: int, rivals: list[Ready]) -> Verdict:
-    """With what the user should know about how it was run, whatever its samples were."""
+    """The verdict, with warnings about how the workload was run."""
     plan, caveats = bound.plan, list(verdict.warnings)
     if batch > 1 and plan.inputs & plan.written:
         caveats.append(_BATCHED_IN_PLACE)

@@ -79,7 +79,7 @@ def _wrong_among(
 def _wrong_strays(
     strays: AnyArray, changed: AnyArray, reading: Reading, expected: AnyArray, tolerance: Tolerance
 ) -> AnyArray:
-    """Of those that only the candidate changed. The program may have stored them as they were."""
+    """Which `strays` are wrong. The program may have stored them too, just as they were."""
     wrong = strays & _wrong_among(strays | changed, reading, expected, tolerance)
     sizes = np.abs(expected[changed].astype(np.float64))
     sizes = sizes[np.isfinite(sizes)]

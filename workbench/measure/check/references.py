@@ -50,7 +50,7 @@ class References:
     def verdicts(
         self, workspace: Workspace, checker: Checker, bound: Sequence[Ready]
     ) -> list[Verdict]:
-        """Each against its `expect`; or else the problem's stand-in; or else the others."""
+        """Check each against its `expect`, or else the problem's stand-in, or else the others."""
         without = [each for each in bound if each.workload.problem.expect is None]
         problem = bound[0].workload.problem
         if not without:
@@ -105,7 +105,7 @@ class References:
     def _rival_from_given(
         self, workspace: Workspace, checker: Checker, problem: Problem
     ) -> Rival | None:
-        """None if the given shader cannot run, or is wrong."""
+        """The shader as given, as the rival in unnamed outputs. None if it fails, or is wrong."""
         assert problem.stand_in is not None
         if self._has_tried_given:
             return self._given_as_rival

@@ -79,7 +79,7 @@ class Scales:
         return typical
 
     def _component_sizes(self, places: AnyArray) -> AnyArray:
-        """A few sums may all lie near zero by chance, so the fewer, the smaller they must be."""
+        """Each component's size. The fewer its values, the smaller they must be to count."""
         sizes, counts = self._medians(places)
         factor = (_ODDS * len(places)) ** (1 / (counts // 2 + 1))
         return np.where(sizes * factor < self._typical, sizes, self._typical)

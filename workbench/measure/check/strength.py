@@ -11,8 +11,8 @@ import numpy as np
 from workbench.data.values import AnyArray
 from workbench.measure.check.expected import Where, name_of
 from workbench.measure.check.judging import Reading
+from workbench.measure.check.poisoned_runs import PoisonedRun
 from workbench.measure.check.tolerances import differing, mismatches
-from workbench.measure.check.trying import Attempted
 from workbench.workload.expectations import Tolerance
 
 _CHUNK = 1 << 16
@@ -29,17 +29,17 @@ class Match:
     reading: Reading
     expected: AnyArray
     tolerance: Tolerance
-    attempt: Attempted
+    run: PoisonedRun
     required: AnyArray | None = None
     """The elements that had to be written, if the reference says which."""
 
     @cached_property
     def passed(self) -> AnyArray:
-        return self.attempt.passed_in(self.where)
+        return self.run.passed_in(self.where)
 
     @property
     def is_poisoned(self) -> bool:
-        return self.where in self.attempt.poisoned_outputs()
+        return self.where in self.run.poisoned_outputs()
 
     @cached_property
     def written(self) -> AnyArray | None:
@@ -73,7 +73,7 @@ class Weakness(NamedTuple):
 
 
 def weakness_of(matches: Sequence[Match], is_stated: bool, has_others: bool) -> Weakness | None:
-    """None if the check could have failed.
+    """Why a check that passed could not have failed. None if it could.
 
     `is_stated` is whether the user gave the values. `has_others` is whether the user's functions
     have passed outputs that a shader which does nothing would not give.
@@ -128,7 +128,7 @@ def partial_weaknesses(matches: Sequence[Match]) -> Iterator[str]:
 
 
 def largest_errors(matches: Sequence[Match]) -> tuple[float, float]:
-    """The absolute and the relative one, among finite values. Zeros have no relative error."""
+    """The largest absolute error, and the largest relative one, that are finite."""
     absolute = relative = 0.0
     for each in matches:
         for got, expected in _chunks(each.reading.values, each.expected):

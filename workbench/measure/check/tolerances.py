@@ -87,7 +87,7 @@ def mismatches(
 
 
 def _integers_differ(got: AnyArray, expected: AnyArray, atol: float) -> AnyArray:
-    """Exact at any width: neither side passes through a float."""
+    """A mask of the integers that are over `atol` apart. Neither passes through a float."""
     got = got.astype(np.uint8) if got.dtype.kind == "b" else got
     with np.errstate(invalid="ignore"):
         cast = expected.astype(got.dtype)

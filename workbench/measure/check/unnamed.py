@@ -11,8 +11,8 @@ import numpy as np
 
 from workbench.measure.check.expected import Column, Where, columns_of, name_of
 from workbench.measure.check.judgements import Peer, by_peers
+from workbench.measure.check.poisoned_runs import PoisonedRun
 from workbench.measure.check.tolerances import differing
-from workbench.measure.check.trying import Attempted
 from workbench.workload.expectations import Tolerance
 from workbench.workload.plans import Plan
 from workbench.workload.workload import Workload
@@ -59,7 +59,7 @@ def inputs_of(plan: Plan) -> set[str]:
     return {use.demand.name for use in plan.uses if use.resource in only_read}
 
 
-def changed_input(plan: Plan, columns: dict[Where, Column], rival: Rival, run: Attempted) -> str:
+def changed_input(plan: Plan, columns: dict[Where, Column], rival: Rival, run: PoisonedRun) -> str:
     """A sentence on the first of the rival's inputs that the run has changed, or nothing."""
     inputs = {use.resource for use in plan.uses if use.demand.name in rival.inputs}
     for where, reading in run.readings().items():
@@ -70,7 +70,7 @@ def changed_input(plan: Plan, columns: dict[Where, Column], rival: Rival, run: A
     return ""
 
 
-def other_output(name: str, rival: Rival, tolerance: Tolerance, run: Attempted) -> str:
+def other_output(name: str, rival: Rival, tolerance: Tolerance, run: PoisonedRun) -> str:
     """A sentence on the first unnamed output in which the run is unlike the rival, or nothing."""
     peer, got = rival.peer, run.readings()
     for where, count in peer.written.items():

@@ -55,7 +55,7 @@ class Allowed(NamedTuple):
 def variation_in(
     runs: Sequence[Readings], tolerance: Tolerance, recorded: Values | None = None
 ) -> Variation:
-    """Learn it from runs of one shader. `recorded` counts only as another order of their values."""
+    """What varies between runs of one shader. `recorded` can only show another order."""
     values: list[Values] = [{where: each.values for where, each in run.items()} for run in runs]
     first, orders, unstable = values[0], [], {}
     for where in first:
@@ -96,7 +96,7 @@ def shared_by(one: Variation, other: Variation) -> Variation:
 def allowing_for(
     variation: Variation, got: Readings, wanted: Values, tolerance: Tolerance, whose: str
 ) -> Allowed:
-    """`whose` names the shader that `wanted` comes from."""
+    """Ready `got` for a plain comparison with `wanted`, which is from the shader `whose`."""
     readings = {where: got[where] for where in wanted}
     values = {where: each.values for where, each in readings.items()}
     doubts, remarks = [], []

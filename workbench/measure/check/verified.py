@@ -38,10 +38,8 @@ class Verified:
     @staticmethod
     def suits(outputs: Sequence[Resource], device: Device) -> bool:
         """Whether these are whole words, and large enough for a download to matter."""
-        most, sizes = (
-            device.info.limits["maxStorageBufferRange"],
-            [each.spec.nbytes for each in outputs],
-        )
+        most = device.info.limits["maxStorageBufferRange"]
+        sizes = [each.spec.nbytes for each in outputs]
         return sum(sizes) >= _WORTH_IT_BYTES and all(n % 4 == 0 and 0 < n <= most for n in sizes)
 
     def matches(self, outputs: Sequence[Resource], timeout_s: float) -> bool:

@@ -39,12 +39,12 @@ class _Artifact(NamedTuple):
     order: CommandLine
     fault: str | None
     serial: int
-    """Later commands have higher ones."""
+    """The number of the command that wrote it."""
 
 
 def scan_build(root: Path, commands: Path) -> Folder:
-    """Paths are relative to `root`, unless the file says where a command ran."""
-    build = _Replayed(root)
+    """List the shaders that a file of commands makes. They ran in `root`, unless it says where."""
+    build = _BuildReplay(root)
     for command in commands_in(commands, str(root)):
         build.follow(command)
     skipped = {os.path.relpath(path, root): why for path, why in sorted(build.others.items())}
@@ -84,7 +84,7 @@ def scan_build(root: Path, commands: Path) -> Folder:
     return Folder(shaders, {}, tuple(notes), skipped)
 
 
-class _Replayed:
+class _BuildReplay:
     """What a build's commands would leave behind."""
 
     def __init__(self, root: Path) -> None:
@@ -180,12 +180,14 @@ class _Replayed:
         if command.is_conditional:
             fault = "this runs only under a condition. Load a log of the script's run instead."
         elif len(found) > 1:
-            fault = _unsaid(f"compiles {' or '.join(found)}")
+            fault = _ambiguity(f"compiles {' or '.join(found)}")
         elif len(by_headers) > 1:
-            fault = _unsaid(f"takes its includes from {' or '.join(by_headers)}")
+            fault = _ambiguity(f"takes its includes from {' or '.join(by_headers)}")
         elif earlier and len({whole_path(each, order.output or output) for each in rivals}) > 1:
             is_repeat = earlier.order == placed
-            fault = earlier.fault if is_repeat else _unsaid(f"overwrites {output}, or a namesake")
+            fault = (
+                earlier.fault if is_repeat else _ambiguity(f"overwrites {output}, or a namesake")
+            )
         if stages := other_stages_of(placed):
             self.others[placed.sources[0]] = why_skipped(stages)
             self._other_outputs.add(os.path.basename(output))
@@ -194,7 +196,7 @@ class _Replayed:
             self._write(output, placed, fault)
 
     def _within(self, order: CommandLine) -> tuple[CommandLine, str | None]:
-        """The order for the folder's files, if it was given on another machine or before a move."""
+        """Point an order at this folder's files, if it is from another machine or folder."""
         source, root = Path(order.sources[0]), self._root
         is_here = source.parent.is_dir()
         if is_here and source.resolve().is_relative_to(root):
@@ -237,12 +239,13 @@ class _Replayed:
                 self.unread[command.place] = "spirv-opt on a module that no earlier command makes"
             return
         before, fault, _ = self.artifacts[found[0]]
-        order.refused += ["several inputs"] * (len(order.sources) > 1)
+        if len(order.sources) > 1:
+            order.refused += ["several inputs"]
         after = replace(before, passes=[*before.passes, *filter(None, order.passes)])
         self._write(whole_path(found[1], order.output), after, fault or _refusal(order, command))
 
     def _file(self, command: Command) -> None:
-        """A module that is given another name. One that goes into a folder keeps its own."""
+        """Follow a module that is moved or copied to another name, but not into a folder."""
         if len(command.arguments) != 2 or not PurePath(command.arguments[1]).suffix:
             return
         if found := self._input_of(command, command.arguments[0]):
@@ -268,7 +271,7 @@ def _by_include_folders(order: CommandLine, folders: list[str]) -> dict[str, str
     return found
 
 
-def _unsaid(doubt: str) -> str:
+def _ambiguity(doubt: str) -> str:
     return (
         f"the log does not say whether this {doubt}. Give whole paths, or record the commands "
         "with workbench-glslc."

@@ -19,7 +19,7 @@ def whole_path(folder: str, path: str) -> str:
 
 
 class PathIndex:
-    """Whole paths, by each way in which they end."""
+    """An index of whole paths, by each of their tails."""
 
     def __init__(self) -> None:
         self._unsplit: dict[str, list[str]] = defaultdict(list)
@@ -55,7 +55,7 @@ class _PathSearch:
 
 
 class OpenFolders:
-    """Whole paths, the latest last. One that is added twice must be removed twice."""
+    """A multiset of folders by whole path, in the order in which each was last added."""
 
     def __init__(self) -> None:
         self._order: OrderedDict[str, None] = OrderedDict()
@@ -131,7 +131,7 @@ class PossibleFolders(NamedTuple):
         return list(dict.fromkeys([*folders, self.presumed]))
 
     def rest(self, path: str, index: Callable[[], PathIndex]) -> Iterator[str]:
-        """Those beyond the likeliest from which `path` may lead to a file of the index."""
+        """The other folders from which `path` may lead to a file of the index."""
         path = os.path.join(self.entered, path)
         if len(self.others) > _MOST_TRIED and not os.path.isabs(path):
             for each in self.others.leading_to(path, index()):

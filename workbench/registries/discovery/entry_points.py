@@ -29,7 +29,7 @@ _PREDEFINED = {
 
 
 class EntryPoints(NamedTuple):
-    """What a file has. A kernel is a function that is marked as a compute entry point."""
+    """A file's entry points. A kernel is a function that is marked as a compute entry point."""
 
     kernels: Sequence[str] = ()
     left_out: Sequence[str] = ()
@@ -44,7 +44,7 @@ class EntryPoints(NamedTuple):
 
 
 def in_source(name: str, text: str, language: str, search: Search) -> EntryPoints:
-    """Raises `CompileError` if its includes or macros cannot be followed."""
+    """A source's entry points. Raises `CompileError` if its includes or macros are faulty."""
     if language == "glsl" and _PLAIN_MAIN.search(without_comments(text)):
         return EntryPoints(has_main=True, with_includes=text)
     flat = gather(name, text, search).flat
@@ -72,7 +72,7 @@ def in_assembly(text: str) -> EntryPoints:
 
 
 def in_module(data: bytes) -> EntryPoints:
-    """A damaged module has no kernels, and gets its error when it is used."""
+    """A module's entry points. A damaged one has none, and gets its error when it is used."""
     kernels = []
     with suppress(SpirvError):
         for op, words in instructions(data):

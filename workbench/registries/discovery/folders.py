@@ -72,7 +72,7 @@ class Folder:
 
 
 def scan(root: Path, defines: Mapping[str, Any]) -> Folder:
-    """Search `root` and the folders below it, except hidden ones."""
+    """List the shaders in `root` and the folders below it, except hidden ones."""
     paths = sorted(_paths(root))
     skipped = {path: why for path in paths if (why := _why_unread(path))}
     files = [each for each in paths if each not in skipped and not each.name.startswith(".")]
@@ -255,7 +255,7 @@ class _Reader:
             return EntryPoints()
 
     def _each_kernel(self, shader: Listed, found: EntryPoints) -> list[Listed]:
-        """A file's only kernel has the file's name, and so has its default. Others add theirs."""
+        """A shader for each kernel, named `file:kernel` unless it is the only or default one."""
         if not found.kernels and not found.has_main:
             return [shader]
         for kernel in found.left_out:
@@ -275,7 +275,7 @@ class _Reader:
 
 
 def _why_no_shader(path: Path, data: bytes, found: EntryPoints) -> str:
-    """Empty if the file holds a compute shader, or may."""
+    """Why a file holds no compute shader. Empty if it does, or may."""
     if found.kernels:
         stages = [] if path.suffix.lower() in _MODULES else other_stages(path, b"")
         is_other = path.suffix.lower() in STAGE_SUFFIXES or stages in (["mesh"], ["task"])

@@ -26,7 +26,7 @@ class _Macro(NamedTuple):
 
 
 class _Ending(NamedTuple):
-    """Follows a macro's tokens. Until it is reached, the macro does not expand again."""
+    """The mark after a macro's tokens. Until it is reached, the macro does not expand again."""
 
     name: str
 
@@ -95,7 +95,7 @@ class _Preprocessor:
         return truth_of(self._expand(split(plain), frozenset(), 0)) is not False
 
     def _expand(self, words: Iterable[str], outer: frozenset[str], depth: int) -> list[str]:
-        """`outer` are the macros that these words come from, as an argument."""
+        """Expand the macros in some tokens, but for the `outer` ones whose argument they are."""
         rest: deque[str | _Ending] = deque(words)
         done, hidden = [], set(outer)
         while rest:

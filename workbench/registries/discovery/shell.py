@@ -15,32 +15,33 @@ _REDIRECTION = re.compile(r"([\d&]?)(>>?|<)(.*)")
 _SILENCED = re.compile(r"(.+?)>+/dev/null")
 
 
-class Simple(NamedTuple):
+class SimpleCommand(NamedTuple):
     """One program's words."""
 
     words: list[str]
     directory: str
-    """From where the line starts."""
+    """Its working folder, relative to the one that the line starts in."""
     stdin: str | None
     stdout: str | None
 
 
 class Line(NamedTuple):
-    commands: list[Simple]
+    commands: list[SimpleCommand]
     ends_in: str
     """The folder that a script's next line would start in."""
 
 
 def read_line(line: str, number: int) -> Line:
-    """Raises `ValueError` for a quote that is not closed. `number` makes its pipes its own."""
-    commands: list[Simple] = []
+    """Split line `number` into its commands. Raises `ValueError` for an unclosed quote."""
+    commands: list[SimpleCommand] = []
     directory, saved, stdin, before = "", [], None, ""
     for index, (words, stdout, after) in enumerate(_pieces(_tokens(split_command(line)))):
         stdout = f"{PIPE} {number}.{index}" if after == "|" else stdout
         if before == "||":
             pass  # It runs only if the command before it fails.
         elif "echo" not in words and {"cd", "pushd"} & set(words[-3:-1]):
-            saved += [directory] * ("pushd" in words)
+            if "pushd" in words:
+                saved.append(directory)
             directory = os.path.join(directory, words[-1])
         elif words == ["popd"]:
             directory = saved.pop() if saved else directory
@@ -49,7 +50,7 @@ def read_line(line: str, number: int) -> Line:
                 commands.append(inner._replace(directory=os.path.join(directory, inner.directory)))
         elif words:
             own = os.path.join(directory, *_entered(words))
-            commands.append(Simple(words, own, stdin, stdout))
+            commands.append(SimpleCommand(words, own, stdin, stdout))
         if after == "(":
             saved.append(directory)
         elif after == ")" and saved:
@@ -67,7 +68,7 @@ def _entered(words: Sequence[str]) -> list[str]:
 
 
 def _tokens(words: Sequence[str]) -> Iterator[str]:
-    """With the operators that touch a word set apart. A macro's value keeps its own brackets."""
+    """The words, with adjoining operators set apart. A macro's value keeps its own brackets."""
     for word in words:
         if word.startswith("#"):
             return

@@ -11,8 +11,8 @@ import msgspec
 from workbench.compiler.commands.flags import PROGRAMS
 from workbench.errors import RegistryError
 from workbench.registries.discovery.candidates import OpenFolders, PossibleFolders, whole_path
-from workbench.registries.discovery.shell import Line, Simple, read_line
-from workbench.registries.discovery.working_folders import CHANGES_FOLDER, Whereabouts
+from workbench.registries.discovery.shell import Line, SimpleCommand, read_line
+from workbench.registries.discovery.working_folders import CHANGES_FOLDER, FolderTracker
 from workbench.system.files import decode, quoted_line, read_bytes
 from workbench.system.processes import join_command
 
@@ -66,7 +66,7 @@ class _Compilation(msgspec.Struct):
 
 
 def commands_in(path: Path, root: str) -> Iterator[Command]:
-    """`root` is the folder that the first command starts in."""
+    """The commands in a log, a script or a compilation database. The first starts in `root`."""
     if path.is_file() and path.stat().st_size > _MOST_BYTES:
         raise RegistryError(
             f"{path} is larger than {_MOST_BYTES >> 20} MiB. Keep only the compilers' lines."
@@ -97,7 +97,7 @@ def _may_matter(line: str) -> bool:
 
 def _in_log(text: str, path: Path, root: str) -> Iterator[Command]:
     is_script = text.startswith("#!") or path.suffix == ".sh"
-    whereabouts, depth = Whereabouts(root, is_script), 0
+    tracker, depth = FolderTracker(root, is_script), 0
     lines = _logical_lines(_DECORATION.sub("", text))
     for number, line in lines:
         place, is_conditional = f"{path}:{number}", depth > 0
@@ -111,15 +111,15 @@ def _in_log(text: str, path: Path, root: str) -> Iterator[Command]:
             )
         matters = mention or CHANGES_FOLDER.search(line)
         read = _read(line[:_MOST_LINE], number, place) if matters else Line([], "")
-        for command in _commands_of(line, read, whereabouts.candidates, place):
+        for command in _commands_of(line, read, tracker.candidates, place):
             yield command._replace(is_conditional=is_conditional)
-        whereabouts.follow(line, read)
+        tracker.follow(line, read)
         if is_script and (document := _HERE_DOCUMENT.search(line)):
             next((each for _, each in lines if each.strip() == document[1]), None)
 
 
 def _logical_lines(text: str) -> Iterator[tuple[int, str]]:
-    """With their numbers. A backslash at the end of one joins it to the next."""
+    """The lines with their numbers. A backslash at the end of one joins it to the next."""
     parts: list[str] = []
     for number, line in enumerate([*text.split("\n"), ""], 1):
         line = line.rstrip()
@@ -159,13 +159,13 @@ def _commands_of(text: str, line: Line, folders: PossibleFolders, place: str) ->
             yield Command(UNREAD, (), folders, place)
 
 
-def _is_no_compiler(simple: Simple) -> bool:
+def _is_no_compiler(simple: SimpleCommand) -> bool:
     """Whether it only prints its words, or names no compiler."""
     return "echo" in simple.words or not _MENTION.search(" ".join(simple.words))
 
 
 def _among(line: Line, folders: PossibleFolders, place: str) -> Iterator[Command]:
-    """What comes before a program, such as a time or a count of steps, is passed over."""
+    """The calls of known programs in a line, past any prefix such as a time or a step's count."""
     for simple in line.commands:
         directories = folders._replace(entered=simple.directory)
         for at, word in enumerate(simple.words):
@@ -183,7 +183,7 @@ def _among(line: Line, folders: PossibleFolders, place: str) -> Iterator[Command
 
 
 def _is_call(before: Sequence[str], after: Sequence[str]) -> bool:
-    """A log also names programs in its messages, and as the value of another program's flag."""
+    """Whether a program's name between these words is a call, not a message or a flag's value."""
     has_flag = any(each.startswith("-") for each in after)
     if not any(map(str.isalpha, "".join(before))):  # At most a trace's + or a count of steps.
         return has_flag or all("." in each for each in after)
@@ -191,8 +191,8 @@ def _is_call(before: Sequence[str], after: Sequence[str]) -> bool:
     return not is_value and "echo" not in before and has_flag
 
 
-def _with_streams(arguments: Sequence[str], simple: Simple) -> list[str]:
-    """With each "-" as the file or the pipe that it stands for."""
+def _with_streams(arguments: Sequence[str], simple: SimpleCommand) -> list[str]:
+    """The arguments, with each "-" replaced by the file or the pipe that it stands for."""
     streams = [simple.stdout if each == "-o" else simple.stdin for each in ["", *arguments]]
     pairs = zip(arguments, streams, strict=False)
     return [stream if word == "-" and stream else word for word, stream in pairs]

@@ -15,8 +15,8 @@ _MOST_LEVELS = 24
 """Below the root. More come of adding up each `cd` of subshells whose folders are gone."""
 
 
-class Whereabouts:
-    """A script's `cd` lasts. In a log, a build tool has started a shell for each line."""
+class FolderTracker:
+    """Tracks the working folder. A script's `cd` lasts, but a log has a shell for each line."""
 
     def __init__(self, root: str, is_script: bool) -> None:
         self._root, self._is_script = root, is_script
@@ -56,7 +56,8 @@ class Whereabouts:
                 there = self._in_a_trace(target) or there
             if there.count("/") > self._root.count("/") + _MOST_LEVELS and not os.path.isdir(there):
                 there = whole_path(self._root, target)
-            self._saved += [self._current] * (first_word == "pushd")
+            if first_word == "pushd":
+                self._saved.append(self._current)
             self._previous = self._current
             self._move_to(there)
         elif "&&" not in text:
@@ -104,7 +105,7 @@ class _Makes:
         self._folders.remove(folder)
 
     def candidates(self) -> PossibleFolders | None:
-        """If two of one level run in parallel, the log's lines may be those of any make."""
+        """The latest make's folder; and all others too, while two of one level run in parallel."""
         if not self._running:
             return None
         _, latest = next(reversed(self._running))

@@ -10,7 +10,7 @@ from workbench.data.values import AnyArray
 from workbench.device.handles import Resource
 from workbench.errors import ArgumentError
 from workbench.measure.check.expected import Column, Where
-from workbench.measure.check.judging import LeftAlone, Reading
+from workbench.measure.check.judging import Reading, Unwritten
 from workbench.measure.check.tolerances import precision_of
 from workbench.settings.options import Settings
 from workbench.workload.outputs import Outputs
@@ -25,7 +25,7 @@ _MORE_POISONS = (0xFFFBFFFB, 0x12341234)
 """For an output that varies between runs, where a written byte can follow two by chance."""
 
 
-class Leftover(NamedTuple):
+class StaleIntermediate(NamedTuple):
     """An intermediate that was passed in with just what a run leaves in it."""
 
     name: str
@@ -35,7 +35,7 @@ class Leftover(NamedTuple):
     """Whether any byte that was never written holds something other than zero."""
 
 
-class Attempted:
+class PoisonedRun:
     """A plan that has just run once. `columns` are the outputs that will be compared.
 
     No shader ever reads poison, which it might take for an index.
@@ -109,7 +109,7 @@ class Attempted:
                 poison = _pattern(_POISON, 8).view(field.stored)[0]
                 marks = field.bits(never)
                 in_every_byte = np.asarray(marks == np.iinfo(marks.dtype).max)
-                left = LeftAlone(in_every_byte, field.values(passed), poison)
+                left = Unwritten(in_every_byte, field.values(passed), poison)
             values = field.values(self._read(resource))
             found[where] = Reading(values, precision_of(field), resource.number, left)
         return found
@@ -144,7 +144,7 @@ class Attempted:
         self._workspace.restore({each.resource for each in self._plan.uses})
         self._plan.device.fill(poisoned, poison)
 
-    def _leftover(self, resource: Resource) -> Leftover:
+    def _leftover(self, resource: Resource) -> StaleIntermediate:
         """Poison an intermediate, and run only the dispatches that come before its first reader."""
         plan, reader = self._plan, self._plan.intermediates[resource]
         head = plan.job._replace(order=plan.job.order[: reader.span.first])
@@ -155,7 +155,7 @@ class Attempted:
             plan.device.run(handle, self._timeout_s)
             never &= _follows(plan.device.read(resource), poison)
         hidden = bool(self._passed(resource)[never].any())
-        return Leftover(reader.demand.name, int(never.sum()), never.size, hidden)
+        return StaleIntermediate(reader.demand.name, int(never.sum()), never.size, hidden)
 
     def _read(self, resource: Resource) -> AnyArray:
         if resource not in self._bytes:

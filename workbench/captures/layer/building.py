@@ -86,7 +86,10 @@ def _compile(compiler: list[str], work: Path) -> None:
         return f"{done.stderr}\n" if done.returncode else ""
 
     source = _HERE / "source"
-    files = [work / "commands.cpp", work / "names.cpp", *sorted(source.glob("*.cpp"))]
+    # As one unit: apart, each file would compile the same headers and templates again.
+    includes = (f'#include "{each.name}"\n' for each in sorted(source.glob("*.cpp")))
+    (work / "layer.cpp").write_text("".join(includes))
+    files = [work / "layer.cpp", work / "commands.cpp", work / "names.cpp"]
     with ThreadPoolExecutor(cores()) as threads:
         said = "".join(threads.map(lambda f: run(*_COMPILING, "-I.", "-I", source, "-c", f), files))
     link = (*_LINKING, *(f"{each.stem}.o" for each in files), "-o", _LIBRARY)

@@ -1,12 +1,15 @@
 """Tests run on the best device, under the validation layer, which turns any report into an error."""
 
+import gc
 import os
 import signal
 import sys
 import warnings
+from functools import cache
 
 import numpy as np
 import pytest
+import typer.main
 
 import workbench as wb
 from tests.captures.capturing import everything, record, subject  # noqa: F401 - fixtures
@@ -16,6 +19,7 @@ from tests.explorer.exploring import files, opened  # noqa: F401 - fixtures
 from tests.support import need
 from workbench.cli.main import main
 from workbench.inspection.targets import OFFERED
+from workbench.system.host import cores
 from workbench.toolchain.search import validation_layer_dirs
 
 QUICK = {"max_time_s": 60.0, "min_samples": 8, "warmup_s": 0.002}
@@ -27,11 +31,27 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
     signal.signal(signal.SIGHUP, lambda *_: None)
 
+pytest_plugins = ["tests.quick"]
+
+_MOST_WORKERS = 8
+"""Each has a device and compilers of its own, and some tests fill much memory."""
+_get_command = cache(typer.main.get_command)
+"""Typer would build the same commands again for each of thousands of calls."""
+
+
+def pytest_xdist_auto_num_workers():
+    return min(cores(), _MOST_WORKERS)
+
+
+def pytest_collection_finish():
+    # The modules and the tests stay to the end, so no collection of garbage need visit them.
+    gc.freeze()
+
 
 @pytest.fixture(autouse=True, scope="session")
-def _options():
+def _options(pytestconfig):
     layer = bool(validation_layer_dirs())
-    if not layer:
+    if not layer and not pytestconfig.getoption("quick"):
         assert not os.environ.get("CI"), "The validation layer is missing."
         warnings.warn("Running without validation: `workbench setup --validation`.", stacklevel=1)
     wb.set_options({"vulkan": {"validation": layer}, "profiler": QUICK})
@@ -87,6 +107,7 @@ def expect(args):
 def cli(tmp_path, monkeypatch, capsys):
     """Runs `workbench` in this process, from `tmp_path`. Gives its exit status and all it said."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(typer.main, "get_command", _get_command)
 
     def run(*words):
         monkeypatch.setattr(sys, "argv", ["workbench", *map(str, words)])

@@ -16,8 +16,9 @@ def llama_bench():
 def build_subject(folder):
     """The start of a command: scenes' names follow."""
     glslc = [search.programs("glslc")[0], "--target-env=vulkan1.2"]
-    for file in (HERE / "shaders").iterdir():
-        subprocess.run([*glslc, file, "-o", folder / f"{file.stem}.spv"], check=True)
+    subprocess.run([*glslc, "-c", *(HERE / "shaders").iterdir()], cwd=folder, check=True)
+    for module in list(folder.glob("*.*.spv")):  # glslc keeps the stage in the name.
+        module.rename(module.with_suffix("").with_suffix(".spv"))
     renamed = (folder / "axpy.spv").read_bytes().replace(b"main\0", b"scale")
     (folder / "axpy_entry.spv").write_bytes(renamed)
     loader, headers = Path(search.loaders()[0]), search.vulkan_headers() / "include"

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import workbench as wb
-from tests.support import ROOT, python
+from tests.support import ROOT, XY, kernel, python
 from workbench.cli.console import show
 from workbench.results.records import NOT_STORED
 from workbench.results.result import Result, make_frame
@@ -134,3 +134,16 @@ def test_a_public_kind_opens_in_a_process_that_has_not_imported_it(tmp_path):
     python(code)
     with pytest.raises(wb.ArgumentError, match="Capture cannot be stored"):
         history.add(capture)
+
+
+def test_findings_diffs_and_annotations_are_stored_and_reported(tmp_path, radv):
+    old, new = (kernel(XY, f"y[i] = x[i] * {k};").specialize(local_size=8) for k in (2, 3))
+    results = [wb.explain(old, radv), wb.diff(old, new, radv), wb.annotate(old, radv)]
+    assert len(results[0].frame)
+    history = wb.History(tmp_path / "h")
+    for each in results:
+        stored = history[history.add(each)]
+        assert repr(stored) == repr(each)
+        pd.testing.assert_frame_equal(stored.frame, each.frame)
+    texts = [wb.report(each, tmp_path / "r.md").read_text() for each in (results, history)]
+    assert texts[0] == texts[1] and "### Findings: " in texts[0]

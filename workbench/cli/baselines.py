@@ -17,7 +17,7 @@ HOW_TO_SAVE = "To make a baseline, run with --save and without --baseline."
 
 
 def run_of(source: Path, problem: str) -> Run:
-    """`source` is a file or folder, or else the name of something registered."""
+    """The note of a run on `source`: a file or folder, or the name of something registered."""
     if not source.exists():
         return Run(source=str(source), absolute=str(source), problem=problem)
     absolute = source.resolve()

@@ -16,16 +16,14 @@ from workbench.captures import capturing
 from workbench.captures.capture import Capture
 from workbench.captures.record.outlets import Outlet, standard_outlets
 from workbench.captures.record.recording import NoDispatchError
-from workbench.cli.console import complain, say, show
+from workbench.cli.console import complain, show
 from workbench.errors import ArgumentError, WorkbenchError
 from workbench.runnables.compiling import load
 from workbench.system.files import user_path
 from workbench.system.interrupts import endings_as_interrupts, ignoring_endings
-from workbench.views.reports import report as write_report
 
 _STOPPED = {"timeout": 124, "interrupt": 130}
 """As `timeout` and shells have it."""
-_TRACE_SUFFIXES = (".pftrace", ".perfetto-trace")
 
 
 def is_capture(path: Path) -> bool:
@@ -121,12 +119,3 @@ def _status_of(
 
 def _exit_status(returncode: int, ended_by: str) -> int:
     return _STOPPED.get(ended_by, returncode if returncode >= 0 else 128 - returncode)
-
-
-def report_on(captured: Capture, output: Path | None) -> None:
-    if output is None:
-        show(captured, None)
-    elif output.suffix.lower() in _TRACE_SUFFIXES:
-        say(f"Wrote {captured.export_perfetto(output)}.")
-    else:
-        say(f"Wrote {write_report(captured, output)}.")

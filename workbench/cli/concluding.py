@@ -25,6 +25,7 @@ Baseline = Annotated[Path | None, typer.Option(help="Exit with 1 if worse than t
 AnyCompiler = Annotated[
     bool, typer.Option("--any-compiler", help="Accept a baseline from another compiler or driver.")
 ]
+Margin = Annotated[float | None, typer.Option(min=0, help="Percent slower that is allowed.")]
 Settings = Annotated[list[str] | None, typer.Option("--option", "-o", help="backend.key=value")]
 
 INTERRUPTED = 130
@@ -39,7 +40,7 @@ def needs_baseline(baseline: Path | None, any_compiler: bool, margin: float | No
 
 
 def judged(judge: Callable[[], Conclusion]) -> Conclusion:
-    """A gate that cannot judge fails, and the result is still stored and reported."""
+    """Run a gate. One that cannot judge fails, and the result is still stored and reported."""
     try:
         return judge()
     except WorkbenchError as error:

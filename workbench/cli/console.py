@@ -34,7 +34,7 @@ Report = Annotated[
 
 class _Console(Console):
     def on_broken_pipe(self) -> None:
-        """Go on unheard. Rich would exit with 1, which reads as a regression."""
+        """Discard further output. Rich would exit with 1, which reads as a regression."""
         os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
 
 

@@ -8,7 +8,7 @@ import typer
 from workbench.api.diffing import diff as diff_of
 from workbench.captures.capture import Capture
 from workbench.captures.changes import CaptureDiff
-from workbench.cli.concluding import conclude
+from workbench.cli.concluding import Margin, conclude
 from workbench.cli.console import Report, show
 from workbench.results.result import named
 from workbench.views.outcomes import Conclusion
@@ -17,9 +17,7 @@ from workbench.views.outcomes import Conclusion
 def diff(
     before: Annotated[Path, typer.Argument(help="The baseline's capture.")],
     after: Annotated[Path, typer.Argument(help="The capture to judge.")],
-    margin: Annotated[
-        float | None, typer.Option(min=0, help="Percent slower that is allowed.")
-    ] = None,
+    margin: Margin = None,
     report: Report = None,
 ) -> None:
     """Compare two captures by shader. It exits with 1 if the second is slower."""

@@ -27,7 +27,7 @@ _HANDED_ON = "WORKBENCH_GLSLC_HANDED_ON"
 
 
 def stand_in(arguments: Sequence[str]) -> int:
-    """The exit status. As glslc does, it says nothing unless there are errors or warnings."""
+    """Do what glslc would, and give its exit status. It prints only errors and warnings."""
     order = parse_command("glslc", arguments)
     try:
         if _HANDED_ON in os.environ:
@@ -44,7 +44,7 @@ def stand_in(arguments: Sequence[str]) -> int:
 
 
 def _record(order: CommandLine, arguments: Sequence[str]) -> None:
-    """One write to the end of the file, so that the lines of a parallel build stay whole."""
+    """Append the command to the record, in one write, so a parallel build's lines stay whole."""
     named = os.environ.get("WORKBENCH_COMMANDS")
     path = user_path(named) if named else Path(order.output or "a.spv").with_name(RECORD)
     if not named and Path(order.output or "").is_char_device():
@@ -110,7 +110,7 @@ def _compile(order: CommandLine, arguments: Sequence[str]) -> int:
 
 
 def _write_dependencies(order: CommandLine, files: Sequence[str]) -> None:
-    """A rule for make."""
+    """Write the rule for make that -MD asks for."""
     escaped = " ".join(each.replace(" ", "\\ ") for each in files)
     rule = f"{order.aside.get('-MT', order.output)}: {escaped}\n"
     Path(order.aside.get("-MF", f"{order.output}.d")).write_bytes(os.fsencode(rule))

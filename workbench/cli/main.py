@@ -22,6 +22,7 @@ from workbench.cli import (
 from workbench.cli.concluding import (
     AnyCompiler,
     Baseline,
+    Margin,
     Settings,
     Store,
     conclude,
@@ -205,9 +206,7 @@ def compare(
     job: JobPath,
     baseline: Baseline = None,
     any_compiler: AnyCompiler = False,
-    margin: Annotated[
-        float | None, typer.Option(min=0, help="Percent slower that is allowed.")
-    ] = None,
+    margin: Margin = None,
     store: Store = None,
     report: Report = None,
     option: Settings = None,

@@ -151,5 +151,5 @@ def target_part(vendor: str) -> NativePart:
 
 
 def target_parts() -> dict[str, NativePart]:
-    """By vendor."""
+    """Each vendor's compile-only driver, and whether it works."""
     return {vendor: target_part(vendor) for vendor in OFFERED}

@@ -12,9 +12,8 @@ from workbench.errors import ArgumentError, refuse_unused
 from workbench.results.history import History
 from workbench.results.sections import Details
 from workbench.system.files import user_path
-from workbench.views import document
+from workbench.views import document, reports
 from workbench.views.document import Contents
-from workbench.views.reports import write_report
 
 
 def report_history(
@@ -30,12 +29,21 @@ def report_history(
     """Write a report from stored results. It needs no Vulkan."""
     if captures.is_capture(history):
         refuse_unused("a capture is one result.", **{"--id": ids or None})
-        captures.report_on(Capture(history), report)
+        _report_capture(Capture(history), report)
     elif report is None:
         refuse_unused("there is no report to write.", **{"--id": ids or None})
         show(History(history, create=False), None)
     else:
         say(f"Wrote {_report_stored(History(history, create=False), ids, user_path(report))}.")
+
+
+def _report_capture(capture: Capture, path: Path | None) -> None:
+    if path is None:
+        show(capture, None)
+    elif path.suffix.lower() in (".pftrace", ".perfetto-trace"):
+        say(f"Wrote {capture.export_perfetto(path)}.")
+    else:
+        say(f"Wrote {reports.report(capture, path)}.")
 
 
 def _report_stored(history: History, ids: list[int] | None, path: Path) -> Path:
@@ -53,4 +61,4 @@ def _report_stored(history: History, ids: list[int] | None, path: Path) -> Path:
         assembly=any(run.assembly for run in runs.values()),
     )
     verdicts = [*failed, *document.verdicts(results)]
-    return write_report(Contents(results, verdicts=verdicts, details=details), path)
+    return reports.write_report(Contents(results, verdicts=verdicts, details=details), path)

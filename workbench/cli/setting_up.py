@@ -46,8 +46,9 @@ def setup(
     ] = False,
 ) -> None:
     """Fetch the native parts that this machine lacks into the cache."""
-    adreno = adreno or (mesa_source is not None and not targets)
-    vendors = _vendors_named([*(targets or ()), *["adreno"] * adreno])
+    if adreno or (mesa_source is not None and not targets):
+        targets = [*(targets or ()), "adreno"]
+    vendors = _vendors_named(targets or ())
     parts = _set_up_own_parts(validation, arm64)
     if vendors or mirror or not (quiet and _failed_lately()):
         set_up_targets(vendors, mirror, mesa_source, system_packages)
@@ -115,7 +116,7 @@ def _fetch_mesa(mirror: str | None) -> None:
 
 
 def _failed_lately() -> bool:
-    """`./run` sets up quietly before each command, and must not wait for a dead network."""
+    """Whether fetching Mesa has just failed. `./run` must not wait for a dead network again."""
     last_failure = cache_dir() / _FAILURE
     return last_failure.exists() and time.time() - last_failure.stat().st_mtime < _RETRY_S
 
@@ -135,11 +136,11 @@ def _build_for(vendor: str, mirror: str | None, source: Path | None, system_pack
 def _with_loader(packages: Iterable[str]) -> list[str]:
     # The embedded driver and the layer may be too new for the system's loader.
     needs_loader = {"mesa-lavapipe", "vulkan-validation-layers"}.intersection(packages)
-    return [*packages, *["libvulkan-loader"] * bool(needs_loader)]
+    return [*packages, "libvulkan-loader"] if needs_loader else list(packages)
 
 
 def _attempt(install: Callable[[], object]) -> bool:
-    """Whether it worked. A failure is told, not raised: what is already there may be enough."""
+    """Install, and say whether it worked. A failure is only told: what is there may be enough."""
     try:
         install()
     except (SetupError, OSError, tarfile.TarError) as fault:

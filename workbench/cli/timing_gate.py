@@ -76,7 +76,7 @@ def judge_timings(
 def _conclusion(
     frame: DataFrame, fails: list[bool], path: Path, is_checked: bool, notes: list[str]
 ) -> Conclusion:
-    """What the rows, one for each shader, come to."""
+    """The gate's conclusion from its rows, one for each shader, and which of them fail."""
     writes_less = frame["verdict"] == _WRITES_LESS
     causes, others = frame[fails], frame[[not each for each in fails]]
     times = named(

@@ -39,7 +39,7 @@ class Diff(Result):
 
     @property
     def assembly(self) -> str | None:
-        """Empty if only register numbers differ; None if the driver gives no assembly."""
+        """A diff of the machine code, whatever the registers' numbers. None if there is no code."""
         old, new = self.before.assembly, self.after.assembly
         return None if old is None or new is None else assembly_diff(old, new)
 

@@ -43,7 +43,7 @@ _REMEDIES = {
 
 class Finding(NamedTuple):
     kind: FindingKind
-    value: float
+    value: int | float
     finding: str
     advice: str
     file: str | None = None

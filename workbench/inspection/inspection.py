@@ -22,7 +22,7 @@ from workbench.inspection.lines.tables import costliest_lines, lines_frame, loop
 from workbench.inspection.records import ExecutableRecord, InspectionRecord
 from workbench.inspection.summary import COLUMNS, Summary, summarise
 from workbench.inspection.vendors.vendor import HARDWARE
-from workbench.results.records import Record, struct_record
+from workbench.results.records import Record, plain
 from workbench.results.result import ShaderResult, exact_column, json_rows, make_frame
 from workbench.results.sections import Details, Part, Place, Plot, Section, differences_section
 from workbench.shader.diffs import told_apart
@@ -76,7 +76,7 @@ class Inspection(ShaderResult):
 
     @property
     def statistics(self) -> DataFrame:
-        """Exactly as reported. `value` holds Python numbers, since some exceed 2**63."""
+        """The driver's statistics as reported. `value` is of Python numbers: some exceed 2**63."""
         rows = [
             {"executable": e.name, **s._asdict()}
             for e in self.report.executables
@@ -163,7 +163,7 @@ class Inspection(ShaderResult):
 
     @property
     def loops(self) -> DataFrame:
-        """The same for each loop, with all that is inside it."""
+        """What each loop costs, with all that is inside it, on an AMD target."""
         return loops_frame(self.costs.get())
 
     @property
@@ -235,7 +235,7 @@ class Inspection(ShaderResult):
             costs=self.costs.known,
             why_no_costs=str(self.costs.fault or ""),
         )
-        return struct_record(record)
+        return plain(record)
 
     @classmethod
     def from_record(cls, record: Record) -> Self:

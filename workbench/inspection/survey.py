@@ -15,7 +15,7 @@ from workbench.inspection.inspecting import inspect_many
 from workbench.inspection.inspection import SUMMARY_TYPES, Inspection
 from workbench.inspection.lines.tables import costliest_lines
 from workbench.inspection.summary import COLUMNS, MORE_IS_BETTER, Summarised
-from workbench.results.records import Record, struct_record
+from workbench.results.records import Record, plain
 from workbench.results.result import Result, make_frame
 from workbench.results.sections import Details, Part, Place, Section
 from workbench.results.skipping import Skipped, skipped_in_words
@@ -61,7 +61,7 @@ class Survey(Result):
     name: str
     rows: tuple[SurveyRow, ...]
     inspections: Mapping[tuple[str, str], Inspection]
-    """By shader and target."""
+    """The inspection of each that compiled, by shader and target."""
     skipped: Skipped = field(default_factory=dict)
     """Why each file that the library left out was skipped, by its path in the folder."""
 
@@ -91,11 +91,10 @@ class Survey(Result):
 
     @property
     def table(self) -> DataFrame:
-        fine = all(row.status == "ok" for row in self.rows)
-        if fine:
-            return self.frame.drop(columns=["compiler", "warning", "status", "message"])
-        # Refusals come first, since only the head of a long table is shown.
         frame = self.frame.drop(columns=["compiler", "warning"])
+        if all(row.status == "ok" for row in self.rows):
+            return frame.drop(columns=["status", "message"])
+        # Refusals come first, since only the head of a long table is shown.
         return frame.sort_values("status", key=lambda each: each == "ok", kind="stable")
 
     def _notes(self) -> list[str]:
@@ -117,7 +116,7 @@ class Survey(Result):
         inspections = [each.to_record() for each in self.inspections.values()]
         labels = [label for label, _ in self.inspections]
         record = _SurveyRecord(self.name, self.rows, inspections, dict(self.skipped), labels)
-        return struct_record(record)
+        return plain(record)
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
@@ -184,12 +183,10 @@ def _changes(
 ) -> Iterator[tuple[str, object, object, str]]:
     if after is None:
         yield "status", before and before.status, None, "gone"
+    elif before is None and after.status == "ok":
+        yield "status", None, None, "new"
     elif before is None:
-        yield (
-            ("status", None, None, "new")
-            if after.status == "ok"
-            else ("status", None, after.status, "hurt")
-        )
+        yield "status", None, after.status, "hurt"
     elif before.status != after.status:
         yield "status", before.status, after.status, "helped" if after.status == "ok" else "hurt"
     else:
@@ -258,13 +255,14 @@ def survey(
                 outcome = found[name]
                 if isinstance(outcome, Inspection):
                     inspections[name, label] = outcome
-                    rows.append(SurveyRow(shader=name, target=label, compiler=outcome.compiler))
-                    rows[-1].summarise(outcome.figures)
-                    rows[-1].warning = " ".join(outcome.warnings)
-                else:
-                    rows.append(
-                        SurveyRow(
-                            shader=name, target=label, status=outcome.status, message=str(outcome)
-                        )
-                    )
+                rows.append(_row_of(name, label, outcome))
     return Survey(title, tuple(rows), inspections)
+
+
+def _row_of(name: str, target: str, outcome: Inspection | WorkbenchError) -> SurveyRow:
+    if isinstance(outcome, WorkbenchError):
+        return SurveyRow(shader=name, target=target, status=outcome.status, message=str(outcome))
+    warning = " ".join(outcome.warnings)
+    row = SurveyRow(shader=name, target=target, compiler=outcome.compiler, warning=warning)
+    row.summarise(outcome.figures)
+    return row

@@ -18,7 +18,7 @@ from workbench.measure.measurement import (
     sensed,
     timing_parts,
 )
-from workbench.results.records import Record, struct_record
+from workbench.results.records import Record, plain
 from workbench.results.result import Result, duration, make_frame
 from workbench.results.sections import (
     Details,
@@ -94,7 +94,7 @@ class Comparison(Result):
         ]
 
     def _verdict(self, candidate: Measurement, ratio: ratios.Ratio) -> str:
-        """A shader does not win by writing less than the other."""
+        """The verdict on a candidate. A shader does not win by writing less than the other."""
         verdict = ratios.verdict(ratio, self.margin)
         if (verdict == "faster" and _writes_less(candidate, self._baseline)) or (
             verdict == "slower" and _writes_less(self._baseline, candidate)
@@ -147,9 +147,7 @@ class Comparison(Result):
 
     def to_record(self) -> Record:
         pairs = [(str(label), each.to_record()) for label, each in self.measurements.items()]
-        return struct_record(
-            _ComparisonRecord(pairs, self.margin, list(map(tagged, self.measurements)))
-        )
+        return plain(_ComparisonRecord(pairs, self.margin, list(map(tagged, self.measurements))))
 
     @classmethod
     def from_record(cls, record: Record) -> Self:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, TypedDict
+from typing import TYPE_CHECKING, Any
 
 from workbench.data.values import AnyArray
 from workbench.device.addresses import is_remote
@@ -168,25 +168,7 @@ def sensed(measurement: Measurement) -> dict[str, float]:
     return {name: value for name, value in both.items() if value is not None}
 
 
-class MeasurementRow(TypedDict):
-    shader: str
-    median_us: float
-    low_us: float
-    high_us: float
-    noise_percent: float
-    gb_per_s: float | None
-    gflop_per_s: float | None
-    samples: int
-    stopped_by: str
-    mode: str
-    checked: bool
-    device: str
-    unwritten: int | None
-    max_abs_error: float | None
-    max_rel_error: float | None
-
-
-def row_of(measurement: Measurement) -> MeasurementRow:
+def row_of(measurement: Measurement) -> dict[str, Any]:
     """The columns that every frame of timings has."""
     low, high = measurement.interval_us
     return {

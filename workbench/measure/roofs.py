@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Ceilings(Result):
-    """The best rates that small probe shaders reach."""
+    """A device's highest rates of memory and arithmetic, as small probe shaders reach them."""
 
     device: str
     memory_gb_per_s: float
@@ -32,7 +32,7 @@ class Ceilings(Result):
     fp16_gflop_per_s: float | None
     dispatch_floor_us: float
     matrix_gflop_per_s: Mapping[str, float] = field(default_factory=dict, hash=False)
-    """Of the matrix units, by the types of the factors and of the sums: "float16_float32"."""
+    """The matrix units' rates, by the types of the factors and of the sums: "float16_float32"."""
 
     @property
     def name(self) -> str:

@@ -35,7 +35,7 @@ _FAULTS_OF_THE_MACHINE = (
 
 
 class Revision(NamedTuple):
-    """A result as it was when it was read or written."""
+    """The state of a stored result when it was read or written, by which a change is noticed."""
 
     id: int
     checksum: str
@@ -53,8 +53,9 @@ class Entry(NamedTuple):
 
 
 class Database:
-    """Opens a connection for each operation, so that any thread or process may use the file.
+    """A history file, as JSON records by id.
 
+    It opens a connection for each operation, so that any thread or process may use the file.
     Each write is one transaction. Reading leaves the file as it is, whatever its format.
     """
 
@@ -119,7 +120,7 @@ class Database:
             return Revision(revision.id, written)
 
     def ids(self) -> list[int]:
-        """Those of every result, oldest first."""
+        """The id of every result, oldest first."""
         with self._transaction() as (db, version):
             if version == _EMPTY:
                 return []
@@ -167,7 +168,7 @@ class Database:
         return StoreError(f"{self.path} is damaged ({why}).")
 
     def _create_file(self) -> None:
-        """Make it empty and private. SQLite would make it readable by all."""
+        """Create the file empty and private. SQLite would make it readable by all."""
         real = Path(os.path.realpath(self.path))
         try:
             real.parent.mkdir(parents=True, exist_ok=True)

@@ -113,7 +113,7 @@ class History(Displayable):
     def _restored(self, entry: Entry) -> StoredResult:
         try:
             record = msgspec.convert(entry.record, Record) | {TRIALS: list(entry.trials.values())}
-            result = result_class(entry.kind).from_record(record)
+            result = result_class(str(entry.kind)).from_record(record)
             run = msgspec.convert(record.get("run"), Run | None)
         except (ValueError, msgspec.ValidationError) as fault:
             raise self.database.damage_to(entry.id, fault) from None

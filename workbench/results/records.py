@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import MISSING, Field, fields, is_dataclass
 from functools import cache
 from types import UnionType
-from typing import Any, TypeVar, get_args, get_type_hints
+from typing import Any, TypeVar, get_args, get_type_hints, overload
 
 import msgspec
 
@@ -31,7 +31,7 @@ AnyTable = TypeVar("AnyTable", bound=Table)
 def validated(
     given: object, kind: type[AnyTable], where: str, error: type[WorkbenchError]
 ) -> AnyTable:
-    """`given` as a `kind`; `error` names the key that is unknown, missing or of the wrong type."""
+    """Convert a TOML table to a `kind`. `error` names an unknown, missing or mistyped key."""
     try:
         return msgspec.convert(given, kind)
     except msgspec.ValidationError as fault:
@@ -43,6 +43,10 @@ def validated(
         raise error(f"{where}: {re.sub(r'[Oo]bject', 'table', said)}.") from None
 
 
+@overload
+def plain(value: msgspec.Struct) -> Record: ...
+@overload
+def plain(value: Any) -> Any: ...
 def plain(value: Any) -> Any:
     """`value` as JSON can hold it."""
     if isinstance(value, msgspec.Struct):
@@ -63,11 +67,6 @@ def plain(value: Any) -> Any:
 def digest(value: object) -> str:
     """A name for a value, the same in every process."""
     return hashlib.sha256(json.dumps(plain(value), sort_keys=True).encode()).hexdigest()
-
-
-def struct_record(struct: msgspec.Struct) -> Record:
-    record: Record = plain(struct)
-    return record
 
 
 def fields_record(instance: Any) -> Record:

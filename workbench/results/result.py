@@ -1,8 +1,8 @@
 """The protocol of results, which the terminal, notebooks, reports and the history all read.
 
-To add a result, write a frozen dataclass that derives from `Result` and has a `name` and a `frame`.
-Everything else has a default. With its line in the table of public names, any process can read it
-from a history file.
+To add a result, derive a `@dataclass(frozen=True, repr=False, eq=False)` from `Result`, with a
+`name` and a `frame`. Everything else has a default. With its line in the table of public names,
+any process can read it from a history file.
 """
 
 from __future__ import annotations
@@ -112,7 +112,7 @@ class Displayable:
         return []
 
     def _more_rows(self) -> str:
-        """The attribute that has the whole of the table."""
+        """The name of the attribute that has the whole of the table."""
         return ".frame"
 
     def _shown(self) -> tuple[DataFrame, list[str]]:

@@ -77,7 +77,7 @@ class Soundness(Observation[SoundnessRecord]):
     def _headline(self) -> str:
         count, groups = len(self.record.flaws), self.record.workgroups
         found = f"{count or 'no'} finding{'s' * (count != 1)}"
-        but = ", but not all was checked" * bool(self.unchecked)
+        but = ", but not all was checked" if self.unchecked else ""
         sizes = _with_subgroups(self.subgroup_sizes)
         return f"{self.name}: {found} in {groups:,} workgroup{'s' * (groups != 1)}{sizes}{but}"
 
@@ -88,9 +88,9 @@ class Soundness(Observation[SoundnessRecord]):
     def _notes(self) -> list[str]:
         record = self.record
         said = [_note(each) for each in record.flaws[:_MOST_SAID]]
-        hidden = len(record.flaws) - _MOST_SAID
-        more = [f"{hidden:,} more are in .frame."] * (hidden > 0)
-        return [*said, *more, *self.unchecked, *record.remarks]
+        if (hidden := len(record.flaws) - _MOST_SAID) > 0:
+            said.append(f"{hidden:,} more are in .frame.")
+        return [*said, *self.unchecked, *record.remarks]
 
     def exported_frame(self) -> DataFrame:
         return self.frame.assign(shader=self.name)

@@ -40,7 +40,7 @@ def _lines(text: str) -> list[str]:
 
 
 def _span(start: int, end: int) -> str:
-    """A hunk's lines. One that has none is placed after the line before it."""
+    """A hunk's range of lines. One that has none is placed after the line before it."""
     return f"{start + 1 if end > start else start},{end - start}"
 
 

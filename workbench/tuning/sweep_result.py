@@ -8,15 +8,13 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Self
 
 import msgspec
-from msgspec.structs import asdict
 
 from workbench.data.configs import Config, in_words
 from workbench.device.addresses import without_address
 from workbench.errors import ArgumentError, WorkbenchError
 from workbench.inspection.inspecting import inspect_one
 from workbench.inspection.inspection import Inspection, with_assembly_alone
-from workbench.inspection.summary import COLUMNS
-from workbench.results.records import TRIALS, Record, struct_record
+from workbench.results.records import TRIALS, Record, plain
 from workbench.results.result import Displayable, Result, duration, make_frame
 from workbench.results.sections import Details, Part, Plot, Section, TimedShader
 from workbench.shader import saving
@@ -25,8 +23,9 @@ from workbench.shader.provenance import Provenance
 from workbench.shader.specializing import configure
 from workbench.tuning import gains, summaries
 from workbench.tuning.ledger import Ledger, Live
-from workbench.tuning.rows import ERRORS, SENSED, TIMINGS, Row
+from workbench.tuning.rows import Row
 from workbench.tuning.sweep_records import SweepRecord, ledger_from, row_record
+from workbench.tuning.sweep_tables import ranked_table, sweep_frame
 from workbench.workload.workload import Workload
 
 if TYPE_CHECKING:
@@ -36,9 +35,6 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 _STORED_AS_THEY_ARE = ("name", "provenance", "interrupted", "times_s", "reused", "why_interrupted")
-_RULED_OUT = (
-    "Ruled out: it is wrong or unsound for another problem, leaves writes out, or is unchecked."
-)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -81,7 +77,7 @@ class Candidate(Displayable, Mapping[Any, Any]):
 
     @property
     def verdict(self) -> str | None:
-        """ "faster", "tie", "unclear" or "slower" than the shader as given, if that can run."""
+        """Whether it is "faster" or "slower" than `baseline`, a "tie", or "unclear"; or None."""
         sweep = self._sweep
         return gains.verdict_of(gains.gains_of(self._rows, sweep.ledger, sweep.provenance))
 
@@ -163,23 +159,7 @@ class Sweep(Result):
 
     @property
     def frame(self) -> DataFrame:
-        ledger, rows = self.ledger, list(self.ledger.rows)
-        reported = list(COLUMNS) if any(row.target for row in rows) else []
-        columns = ["status", *TIMINGS, *reported, "samples", "stopped_by", "finalist", "device"]
-        if reported:
-            columns.append("target")
-        columns += ["message", "checked", "unwritten", *ERRORS]
-        columns += [name for name in SENSED if any(getattr(row, name) for row in rows)]
-        if any(row.sanitized_with for row in rows):
-            columns.append("sound")
-        cells = ({**asdict(row), **ledger.config(row)} for row in rows)
-        types = dict.fromkeys((*TIMINGS, *SENSED, *ERRORS), "float64")
-        types |= {"checked": "boolean", "sound": "boolean"}
-        types |= dict.fromkeys([*reported, "samples", "unwritten"], "Int64")
-        own = [name for name in columns if name not in ledger.keys]
-        return make_frame(cells, [*ledger.keys, *own]).astype(
-            {n: types[n] for n in own if n in types}
-        )
+        return sweep_frame(self.ledger)
 
     @property
     def best(self) -> Candidate | None:
@@ -242,19 +222,7 @@ class Sweep(Result):
 
     @property
     def table(self) -> DataFrame:
-        order = self.ledger.ranking()  # First, as a sweep that is running gains rows.
-        frame = self.frame.loc[order]
-        if "message" not in self.ledger.keys:
-            can_win = frame.index.isin(self.ledger.contenders())
-            for index in frame.index[frame["median_us"].notna() & ~can_win]:
-                frame.loc[index, "message"] = self.ledger.rows[index].unlike or _RULED_OUT
-        several = frame["device"].nunique() > 1
-        hidden = ["low_us", "high_us", "stopped_by", "target", "max_rel_error"]
-        hidden += [] if several else ["device"]
-        hidden += [name for name in ("message", "unwritten") if not frame[name].any()]
-        if frame["checked"].all():
-            hidden.append("checked")
-        return frame.drop(columns=hidden, errors="ignore").dropna(axis="columns", how="all")
+        return ranked_table(self.ledger)
 
     def _notes(self) -> list[str]:
         rows = list(self.ledger.rows)
@@ -304,7 +272,7 @@ class Sweep(Result):
 
     def to_record(self) -> Record:
         rows = list(map(row_record, self.ledger.rows))
-        return struct_record(self.record_without_rows()) | {TRIALS: rows}
+        return plain(self.record_without_rows()) | {TRIALS: rows}
 
     @classmethod
     def from_record(cls, record: Record) -> Self:

@@ -118,7 +118,7 @@ def annotated_html(inspection: Inspection) -> Markup:
 
 
 def _source_table(rows: list[dict[str, Any]], most: int, language: str) -> Markup:
-    """Only the lines near one that costs something are shown."""
+    """A file's source with its costs in a gutter. Only lines near a cost are shown."""
     coloured = markup.code_lines([row["source"] for row in rows], language)
     costly = [at for at, row in enumerate(rows) if row["instructions"] or row["spills"]]
     shown = {at + step for at in costly for step in range(-_CONTEXT_LINES, _CONTEXT_LINES + 1)}
@@ -137,7 +137,8 @@ def _source_row(row: dict[str, Any], source: Markup, most: int) -> Markup:
     bar = Markup('<td class="wb-number wb-bar" style="--wb-share: {}%">{}</td>')
     cells = [bar.format(share, row["instructions"] or "")]
     for name in list(_GUTTER)[1:]:
-        cells.append(tag("td", row[name] or "", "wb-number" + " wb-bad" * (name == "spills")))
+        css = "wb-number wb-bad" if name == "spills" else "wb-number"
+        cells.append(tag("td", row[name] or "", css))
     cells += [tag("td", row["line"], "wb-number wb-note"), tag("td", source, "wb-code")]
     return tag("tr", _JOIN(cells))
 
@@ -162,9 +163,6 @@ def _assembly_with_lines(inspection: Inspection) -> Iterator[str]:
     for text, line in rows if any(line for _, line in rows) else ():
         if line is not None and line is not current:
             current, source = line, sources[line.file, line.line]
-            yield (
-                f"; {PurePath(line.file).name}:{line.line}: {source}"
-                if line.file
-                else f"; {source}"
-            )
+            place = f"{PurePath(line.file).name}:{line.line}: " if line.file else ""
+            yield f"; {place}{source}"
         yield f"  {text}" if text.startswith(" ") else text

@@ -16,6 +16,7 @@ COLOURS = ("#3d94d1", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9")
 
 
 def prepared(ax: Axes | None) -> Axes:
+    """The given axes, or new ones that follow a notebook's theme, without a box around them."""
     if ax is None:
         from matplotlib import pyplot
 
@@ -30,7 +31,7 @@ def prepared(ax: Axes | None) -> Axes:
 
 
 def literal(text: Any) -> str:
-    """Keeps matplotlib from reading a name as mathematics, or quoting its control characters."""
+    """Text that matplotlib draws as it is: no mathematics, and no raw control characters."""
     return printable_lines(str(text)).replace("$", r"\$")
 
 

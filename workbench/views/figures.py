@@ -24,7 +24,7 @@ _lock = threading.Lock()  # matplotlib's settings are global.
 
 
 def svg(plot: Callable[..., Any], *arguments: Any, rows: int | None = None, **named: Any) -> Markup:
-    """The plot, or the reason why there is none. `rows` sets the height of one with few of them."""
+    """Draw a plot as SVG, or say why there is none. `rows` sets the height of one that has rows."""
     import matplotlib
     from matplotlib.figure import Figure
 
@@ -42,7 +42,7 @@ def svg(plot: Callable[..., Any], *arguments: Any, rows: int | None = None, **na
 
 
 def svg_of(figure: Figure) -> str:
-    """With no background, and with the colour of the text around it in place of black."""
+    """A figure as SVG with no background, and with the surrounding text's colour for black."""
     file, blank = io.StringIO(), dict.fromkeys(("Date", "Creator", "Format", "Type"))
     figure.savefig(file, format="svg", transparent=True, metadata=blank)
     text = file.getvalue()

@@ -52,7 +52,7 @@ def plot_live_registers(inspection: Inspection, ax: Axes | None = None) -> Axes:
 
 
 def _apart(steps: list[tuple[int, int]], gap: float) -> list[tuple[int, int]]:
-    """From the highest down, those whose labels have room."""
+    """The steps whose labels have room, chosen from the highest down."""
     kept = steps[-1:]
     for step in reversed(steps):
         if kept[-1][0] - step[0] >= gap:

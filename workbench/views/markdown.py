@@ -79,7 +79,7 @@ class _MarkdownWriter:
         return [table, *_left_out(len(frame) - len(shown), "row")]
 
     def _code(self, code: str, language: str) -> list[str]:
-        """A listing. In a shader a slash may divide, so there only quoted paths are shortened."""
+        """A fenced listing. In a shader a slash may divide, so only quoted paths are shortened."""
         if language in _PROSE_LANGUAGES:
             code = self._shortened(code)
         else:

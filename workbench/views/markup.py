@@ -60,7 +60,7 @@ def stylesheet() -> Markup:
 
 
 def scoped(*parts: Any) -> str:
-    """HTML for a widget. The classes keep MathJax away from dollar signs."""
+    """HTML for a widget, within reach of our stylesheet and out of MathJax's."""
     return str(
         Markup('<div class="wb tex2jax_ignore mathjax_ignore">{}</div>').format(
             Markup("").join(parts)
@@ -94,9 +94,9 @@ def table(
     picks: Sequence[int] | None = None,
     picked: int | None = None,
 ) -> Markup:
-    """A `Sheet` reports a row's number in `picks` when it is clicked.
+    """A frame as a table. A `message` stands under its row, where it has the whole width.
 
-    A message stands under its row, where it has the table's whole width.
+    When a row is clicked, a `Sheet` reports its number in `picks`.
     """
     remarks = list(frame["message"].fillna("")) if "message" in frame else [""] * len(frame)
     frame = frame.drop(columns="message", errors="ignore")
@@ -106,9 +106,9 @@ def table(
     def cell(text: str, name: Any, css: str) -> Markup:
         if name in _MARKED_COLUMNS and text in _MARKS:
             return tag("td", marked(text), "wb-good" if _MARKS[text] == "▲" else "wb-bad")
-        return tag(
-            "td", text, css + " wb-words" * (len(text) > _SHORT) + " wb-prose" * (len(text) > _LONG)
-        )
+        if len(text) > _SHORT:
+            css += " wb-words wb-prose" if len(text) > _LONG else " wb-words"
+        return tag("td", text, css)
 
     # In a wide table a heading may break after an underscore, so that it fits a laptop's screen.
     is_wide = len(styles) > _WIDE_COLUMNS or len("".join(map(str, frame.columns))) > _WIDE_TITLES
@@ -124,9 +124,14 @@ def table(
         if picks is None:
             parts.append(tag("tbody", lines))
         else:
-            parts.append(_PICKABLE.format(picks[at], "wb-picked" * (picks[at] == picked), lines))
-    more = [f"{len(frame) - most_rows:,} more rows are not shown."] * (len(frame) > most_rows)
-    return tag("div", tag("table", Markup("").join(parts)), "wb-scroll") + notes(more)
+            css = "wb-picked" if picks[at] == picked else ""
+            parts.append(_PICKABLE.format(picks[at], css, lines))
+    more = _not_shown(len(frame) - most_rows, "rows")
+    return tag("div", tag("table", Markup("").join(parts)), "wb-scroll") + more
+
+
+def _not_shown(count: int, what: str) -> Markup:
+    return notes([f"{count:,} more {what} are not shown."] if count > 0 else [])
 
 
 def sort_key(value: Any) -> tuple[int, Any]:
@@ -136,7 +141,7 @@ def sort_key(value: Any) -> tuple[int, Any]:
 
 
 def ordered(frame: DataFrame, column: Any, descending: bool) -> DataFrame:
-    """Sorted by a column that may mix numbers, text and lists. Missing values come last."""
+    """The frame sorted by a column that may mix numbers, text and lists. Missing values last."""
     known = frame[column].dropna().astype(object).to_dict()
     order = sorted(known, key=lambda at: sort_key(known[at]), reverse=descending)
     return frame.loc[[*order, *frame.index[frame[column].isna()]]]
@@ -149,14 +154,13 @@ def _is_numeric(column: Any) -> bool:
 
 
 def code(text: str, language: str = "glsl") -> Markup:
-    """`language` is "glsl", "hlsl", "python", "diff" or "machine"."""
+    """A highlighted listing. `language` is "machine", or one that Pygments knows."""
     lines = text.splitlines()
     lexer: Lexer = (
         _MachineLexer() if language == "machine" else get_lexer_by_name(language, stripnl=False)
     )
     body = colour("\n".join(lines[:_MOST_LINES]), lexer, HtmlFormatter(nowrap=True))
-    more = [f"{len(lines) - _MOST_LINES:,} more lines are not shown."] * (len(lines) > _MOST_LINES)
-    return tag("pre", Markup(body), "wb-code") + notes(more)
+    return tag("pre", Markup(body), "wb-code") + _not_shown(len(lines) - _MOST_LINES, "lines")
 
 
 def code_lines(lines: Sequence[str], language: str) -> list[Markup]:
@@ -168,7 +172,7 @@ def code_lines(lines: Sequence[str], language: str) -> list[Markup]:
 
 def details(summary: str, body: Markup, opened: bool = False) -> Markup:
     return Markup("<details{}><summary>{}</summary>{}</details>").format(
-        " open" * opened, summary, body
+        " open" if opened else "", summary, body
     )
 
 

@@ -37,13 +37,8 @@ def plot_samples(results: Any, ax: Axes | None = None) -> Axes:
         jitter = np.random.default_rng(0).uniform(-0.22, 0.22, len(samples))
         ax.plot(samples, row + jitter, ".", color=colour, alpha=0.55, markersize=5)
         ax.vlines(each.median_us, row - 0.3, row + 0.3, color=colour, linewidth=2)
-        ax.text(
-            each.median_us,
-            row - 0.33,
-            f"median {number(each.median_us)}",
-            ha="center",
-            size="small",
-        )
+        said = f"median {number(each.median_us)}"
+        ax.text(each.median_us, row - 0.33, said, ha="center", size="small")
     ax.set_yticks(range(len(found)), [literal(each.name) for each in found])
     ax.set(ylim=(len(found) - 0.5, -0.7), xscale="log", xlabel="Time (µs, logarithmic)")
     ax.margins(x=0.1)
@@ -62,14 +57,8 @@ def plot_comparison(comparison: Comparison, ax: Axes | None = None) -> Axes:
     ax.barh(range(len(frame)), frame.ratio, 0.55, xerr=errors, color=COLOURS[0], ecolor=COLOURS[1])
     for row, each in enumerate(frame.itertuples()):
         said = f"{each.ratio:.3g}×, {each.verdict}" if row else "baseline"
-        ax.annotate(
-            said,
-            (each.ratio + errors[1][row], row),
-            (5, 0),
-            textcoords="offset points",
-            va="center",
-            size="small",
-        )
+        end = each.ratio + errors[1][row], row
+        ax.annotate(said, end, (5, 0), textcoords="offset points", va="center", size="small")
     ax.set_yticks(range(len(frame)), [literal(label) for label in frame.label])
     ax.set(ylim=(len(frame) - 0.5, -0.5), xlabel="Time relative to the first (shorter is faster)")
     ax.margins(x=0.25)
@@ -94,9 +83,8 @@ def plot_roofline(results: Any, ax: Axes | None = None, *, limits: Ceilings | No
     low = min(frame.flops_per_byte.min(), peaks[0] / bandwidth) / 4
     high = max(frame.flops_per_byte.max(), peaks[-1] / bandwidth) * 4
     for peak, dashes in zip(peaks, itertools.cycle(["-", "--", ":", "-."])):
-        units = " on the matrix units" * (
-            peak not in (roof.fp32_gflop_per_s, roof.fp16_gflop_per_s)
-        )
+        is_plain = peak in (roof.fp32_gflop_per_s, roof.fp16_gflop_per_s)
+        units = "" if is_plain else " on the matrix units"
         label = f"{number(bandwidth)} GB/s, {number(peak)} GFLOP/s{units}"
         corners = [low, peak / bandwidth, high], [low * bandwidth, peak, peak]
         ax.plot(*corners, color="gray", linestyle=dashes, label=label)
@@ -112,7 +100,7 @@ def plot_roofline(results: Any, ax: Axes | None = None, *, limits: Ceilings | No
 
 
 def as_plane(array: Any) -> Any:
-    """Rows and columns: a line is folded into a square, and further axes are stacked."""
+    """An array as rows and columns: a line is folded into a square, and further axes stacked."""
     array = np.atleast_1d(array)
     if array.ndim == 1:
         width = 1 << (array.size.bit_length() + 1) // 2
@@ -163,7 +151,7 @@ def plot_mismatches(
 
 
 def mismatch_map(wrong: Any, ax: Axes | None = None) -> Axes:
-    """`wrong` is a mask in the shape of the output."""
+    """Draw a mask of wrong elements, which has the shape of the output."""
     from matplotlib.colors import ListedColormap
 
     plane = np.nan_to_num(as_plane(wrong)) > 0
@@ -185,16 +173,16 @@ def plot_timeline(capture: Capture, ax: Axes | None = None) -> Axes:
     names = list(capture.shaders["shader"])
     shown = names if len(names) <= TIMELINE_ROWS else names[: TIMELINE_ROWS - 1]
     rows = [frame[frame["shader"] == name] for name in shown]
+    titles = [name if len(name) <= 36 else f"{name[:24]}…{name[-10:]}" for name in shown]
     if len(shown) < len(names):
         rows.append(frame[~frame["shader"].isin(shown)])
+        titles.append(f"{len(names) - len(shown)} others")
     whole_ms = (frame["start_us"] + frame["time_us"]).max() / 1000
     for at, row in enumerate(rows):
         spans = _spans(
             row["start_us"].to_numpy() / 1000, row["time_us"].to_numpy() / 1000, whole_ms
         )
         ax.broken_barh(spans, (at - 0.35, 0.7), color=COLOURS[at % len(COLOURS)], linewidth=0.4)
-    titles = [name if len(name) <= 36 else f"{name[:24]}…{name[-10:]}" for name in shown]
-    titles += [f"{len(names) - len(shown)} others"] * (len(shown) < len(names))
     ax.set_yticks(range(len(rows)), list(map(literal, titles)))
     ax.set(ylim=(len(rows) - 0.5, -0.5), xlabel="Time since the first dispatch (ms)")
     set_title(ax, ", ".join(frame["device"].unique()))
@@ -202,7 +190,7 @@ def plot_timeline(capture: Capture, ax: Axes | None = None) -> Axes:
 
 
 def _spans(starts: AnyArray, lengths: AnyArray, whole: float) -> list[tuple[float, float]]:
-    """Dispatches that are too close to tell apart in a picture become one span."""
+    """The start and length of each bar. Dispatches too close to tell apart share one."""
     order = np.argsort(starts)
     starts, ends = starts[order], np.maximum.accumulate((starts + lengths)[order])
     firsts = np.flatnonzero(np.r_[True, starts[1:] - ends[:-1] > whole / _TIMELINE_STEPS])

@@ -112,7 +112,8 @@ def _axis(plotted: _Plotted, key: Any) -> tuple[list[Any], Callable[[Row], int]]
 
 
 def _label(plotted: _Plotted, index: int, has_room: bool) -> str:
-    row, star = plotted.rows[index], "★" * plotted.wins(index)
+    row = plotted.rows[index]
+    star = "★" if plotted.wins(index) else ""
     if not plotted.can_win(index):
         return _WORDS.get(row.status, row.status.replace("_", " ")) if has_room else "×"
     return f"{number(row.time_us)} {star}".strip() if has_room else star

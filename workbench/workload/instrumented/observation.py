@@ -5,7 +5,7 @@ from typing import Generic, Self, TypeVar, get_args
 
 import msgspec
 
-from workbench.results.records import Record, struct_record
+from workbench.results.records import Record, plain
 from workbench.results.result import ShaderResult
 from workbench.shader.provenance import Provenance
 
@@ -34,7 +34,7 @@ class Observation(ShaderResult, Generic[AnyRecord]):
         return self.record.provenance
 
     def to_record(self) -> Record:
-        return struct_record(self.record)
+        return plain(self.record)
 
     @classmethod
     def from_record(cls, record: Record) -> Self:

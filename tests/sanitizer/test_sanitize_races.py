@@ -7,7 +7,10 @@ import workbench as wb
 from tests.support import device, glsl, need
 from workbench.instrument.launches import Extent
 from workbench.instrument.sites import Act, Site
+from workbench.khronos.spirv import Op
 from workbench.sanitizer.races.modifications import versions_in
+from workbench.spirv.module import instructions
+from workbench.spirv.patching import assembled
 from workbench.workload.instrumented.logs import Log
 
 pytestmark = pytest.mark.usefixtures("lavapipe")
@@ -411,3 +414,29 @@ def test_random_fences_flags_and_barriers_agree_with_the_memory_model():
         verdicts.append(made.sanitize({"steps": table, "data": 0, "flag": 0}, size=3).sound)
         assert verdicts[-1] == is_ordered(steps), steps
     assert 15 < sum(verdicts) < 45
+
+
+@pytest.mark.parametrize("source, target", [("coherent", ""), ("", "coherent")])
+def test_the_source_of_a_copy_has_its_own_memory_operands(source, target, tmp_path):
+    made = glsl(
+        f"""#pragma use_vulkan_memory_model
+        layout(local_size_x = 16) in; layout(binding = 0) coherent buffer W {{ uint w[]; }};
+        layout(binding = 1) {source} buffer R {{ uint r[]; }};
+        layout(binding = 2) {target} buffer Y {{ uint y[]; }};
+        void main() {{ uint l = gl_LocalInvocationID.x; w[l] = l;
+            controlBarrier(gl_ScopeWorkgroup, gl_ScopeWorkgroup, gl_StorageSemanticsBuffer, gl_SemanticsAcquireRelease);
+            y[l] = r[15 - l]; }}""",
+        "KHR_memory_scope_semantics",
+        target_env="vulkan1.2",
+    )
+    code = list(instructions(made.spirv))
+    at = max(at for at, (op, _) in enumerate(code) if op == Op.Store)
+    pointer, value, *of_target = code[at][1]
+    load = next((op, words) for op, words in code if op == Op.Load and words[1] == value)
+    code[at] = Op.CopyMemory, [pointer, load[1][2], *(of_target or [0]), *(load[1][3:] or [0])]
+    code.remove(load)
+    (tmp_path / "copy.spv").write_bytes(assembled(made.spirv, code))
+    data = wb.buffer(np.zeros(16, np.uint32))
+    args = {0: data, 1: data, 2: np.zeros(16, np.uint32)}
+    result = wb.load(tmp_path / "copy.spv").sanitize(args, groups=1)
+    assert list(result.frame["kind"]) == ([] if source else ["race"]) and not result.unchecked

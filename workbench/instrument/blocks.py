@@ -1,11 +1,12 @@
 """A module's functions as blocks and loops, with the source line of each instruction."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from workbench.khronos.spirv import Op
+from workbench.instrument.graphs import postorder, reachable
+from workbench.khronos.spirv import TYPED, Op
 from workbench.spirv.constants import Constants, scalar_type
 from workbench.spirv.module import Instruction, Module, Words, text_of
 from workbench.spirv.source_map import SourceMap, SourcePlace
@@ -61,8 +62,16 @@ class Routine:
         return self.opening[0][1][1]
 
     @property
+    def entry(self) -> int:
+        return next(iter(self.blocks))
+
+    @property
     def parameters(self) -> list[int]:
         return [words[1] for _, words in self.opening[1:]]
+
+    def passed(self, call: Words) -> list[tuple[int, int]]:
+        """The arguments of a call of it, each with its parameter."""
+        return list(zip(call[3:], self.parameters, strict=True))
 
     def statements(self) -> Iterator[Statement]:
         """Those of every block, without the merges."""
@@ -71,8 +80,7 @@ class Routine:
 
     @cached_property
     def callees(self) -> set[int]:
-        code = (each for block in self.blocks.values() for each in block.body)
-        return {each.words[2] for each in code if each.op == Op.FunctionCall}
+        return {each.words[2] for each in self.statements() if each.op == Op.FunctionCall}
 
     @cached_property
     def loops(self) -> list[Loop]:
@@ -93,26 +101,18 @@ class Routine:
 
     def before(self, header: int, *ends: int) -> frozenset[int]:
         """The blocks that a header leads to before any of these."""
-        pending, found = [header], {header}
-        while pending:
-            following = set(self.successors(self.blocks[pending.pop()])) - found - {*ends}
-            found |= following
-            pending += following
-        return frozenset(found)
+        return frozenset(
+            reachable([header], lambda e: {*self.successors(self.blocks[e])} - {*ends})
+        )
 
     def live_blocks(self, module: Module, constants: Constants) -> list[BasicBlock]:
         """The blocks that can run, where a branch on a constant goes only one way."""
-        pending = list(self.blocks)[:1]
-        found = set(pending)
-        while pending:
-            following = self._taken(self.blocks[pending.pop()], module, constants) - found
-            found |= following
-            pending += following
+        found = reachable([self.entry], lambda e: self._taken(self.blocks[e], module, constants))
         return [block for label, block in self.blocks.items() if label in found]
 
     def first_blocks(self, module: Module, constants: Constants) -> list[BasicBlock]:
         """The blocks that run once in each call: those before any loop or any choice."""
-        found, following = [], set(list(self.blocks)[:1])
+        found, following = [], {self.entry}
         while len(following) == 1 and not (block := self.blocks[following.pop()]).heads_loop:
             found.append(block)
             following = self._taken(block, module, constants)
@@ -181,13 +181,10 @@ def _close(block: BasicBlock) -> None:
 
 def called_from(entry: int, routines: dict[int, Routine]) -> list[int]:
     """The entry point and all that it calls. A function comes before its callers."""
-    order: dict[int, None] = {}
+    return postorder(entry, lambda function: sorted(routines[function].callees))
 
-    def visit(function: int) -> None:
-        if function not in order:
-            for callee in sorted(routines[function].callees):
-                visit(callee)
-            order[function] = None
 
-    visit(entry)
-    return list(order)
+def makers_in(routines: Mapping[int, Routine]) -> dict[int, tuple[int, Words]]:
+    """For each value that the functions compute, its opcode and its operands."""
+    code = (each for routine in routines.values() for each in routine.statements())
+    return {words[1]: (op, words[2:]) for op, words, _ in code if op in TYPED}

@@ -2,6 +2,7 @@
 
 from workbench.instrument.blocks import Statement
 from workbench.instrument.launches import Occasion
+from workbench.instrument.numbers import component_of
 from workbench.khronos.spirv import Op, Scope
 from workbench.spirv.constants import Constants
 from workbench.spirv.module import Module, Words
@@ -15,10 +16,6 @@ _ONE_EACH = (
     *(Op.AtomicFAddEXT, Op.AtomicFMinEXT, Op.AtomicFMaxEXT),
 )
 _PRODUCTS = (Op.Dot, Op.VectorTimesMatrix, Op.MatrixTimesVector, Op.MatrixTimesMatrix)
-_COMPOUND = (
-    *(Op.TypeVector, Op.TypeMatrix, Op.TypeVectorIdEXT),
-    *(Op.TypeCooperativeMatrixKHR, Op.TypeCooperativeMatrixNV),
-)
 _MIXED_DOTS = {Op.FDot2MixAcc32VALVE: 4, Op.FDot2MixAcc16VALVE: 4, Op.FDot4MixAcc32VALVE: 8}
 # The functions of GLSL.std.450 that have a formula: the operations for each component of the first
 # operand, and those besides. A dot product of n components is 2n, as everywhere here.
@@ -119,7 +116,5 @@ def computes_in_half(module: Module) -> bool:
 
 def _float_bits(module: Module, type_id: int) -> int:
     """The width of a type's scalars if they are floats, and otherwise 0."""
-    op, words = module.types[type_id]
-    while op in _COMPOUND:
-        op, words = module.types[words[0]]
+    op, words = module.types[component_of(module, type_id)]
     return words[0] if op == Op.TypeFloat else 0

@@ -1,9 +1,10 @@
 """Turning a shader's values, of whatever type, into words."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-from workbench.instrument.writer import ALL_ONES, Truth, Word, Writer
+from workbench.instrument.writer import ALL_ONES, Truth, Word, Writer, all_of
 from workbench.khronos.spirv import Capability, Op
 from workbench.spirv.constants import scalar_type
 from workbench.spirv.module import Module
@@ -17,6 +18,29 @@ _FOR_ARITHMETIC = {
     ("u", 1): Capability.Int8,
 }
 _CONVERSIONS = {"f": Op.FConvert, "i": Op.SConvert, "u": Op.UConvert}
+_OF_COMPONENTS = (
+    *(Op.TypeVector, Op.TypeMatrix, Op.TypeVectorIdEXT),
+    *(Op.TypeCooperativeMatrixKHR, Op.TypeCooperativeMatrixNV),
+)
+
+
+class WordFormat(NamedTuple):
+    """How the host reads the words that `bits_of` makes of a value."""
+
+    dtype: str
+    lanes: int
+
+
+def word_format(module: Module, type_id: int) -> WordFormat:
+    scalar = scalar_type(module, type_id)
+    dtype = f"{scalar.kind.replace('b', 'u')}{max(scalar.nbytes, 4)}"
+    return WordFormat(dtype, lane_count(module, type_id))
+
+
+def component_of(module: Module, type_id: int) -> int:
+    """The type of the scalars of a vector or a matrix. Any other type is its own."""
+    op, words = module.types[type_id]
+    return component_of(module, words[0]) if op in _OF_COMPONENTS else type_id
 
 
 def lane_count(module: Module, type_id: int) -> int:
@@ -94,6 +118,18 @@ def as_index(writer: Writer, value: int) -> Word:
     """An integer. One that does not fit 32 bits becomes the greatest that does."""
     low, *high = bits_of(writer, value)
     return high[0].equals(0).pick(low, ALL_ONES) if high else low
+
+
+def bits_below(end: Word, count: int) -> list[Word]:
+    """A mask of `count` words, in which the bits before `end` are set."""
+    partial = (end.writer.word(1) << (end & 31)) - 1
+    firsts = range(0, 32 * count, 32)
+    return [(end < each).pick(0, (end < each + 32).pick(partial, ALL_ONES)) for each in firsts]
+
+
+def has_no_bits(mask: Sequence[Word], below: Word) -> Truth:
+    kept = bits_below(below, len(mask))
+    return all_of((word & own).equals(0) for word, own in zip(mask, kept, strict=True))
 
 
 def scalars_in(module: Module, type_id: int) -> float:

@@ -1,5 +1,6 @@
 """Which of an instruction's words are ids that it takes, and not literals."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from workbench.khronos.spirv import OPERANDS, TYPED, Op
@@ -24,9 +25,20 @@ MASK_PLACES = {
 """Where an access has its memory operands, or its image operands."""
 TENSOR_ACCESSES = (Op.CooperativeMatrixLoadTensorNV, Op.CooperativeMatrixStoreTensorNV)
 """These have more ids after their memory operands."""
-_POINTER_SCOPES, _TEXEL_SCOPES = (0x8, 0x10), (0x100, 0x200)
-"""The bits of a mask that announce a scope: to make available, and to make visible."""
+_POINTER_BITS, _TEXEL_BITS = (0x8, 0x10, 0x20), (0x100, 0x200, 0x400)
+"""The bits of a mask that make an access available, visible and not private."""
+_ALIGNED = 0x2
 _VIEW, _DECODER, _VECTOR_DECODER = 0x1, 0x2, 0x4
+
+
+class MemoryOperands(NamedTuple):
+    """A mask of memory operands or image operands, with the places of the scopes that follow it."""
+
+    is_private: bool = True
+    available_at: int | None = None
+    visible_at: int | None = None
+    alignment: Words = ()
+    """The mask and the operand that state the same alignment alone."""
 
 
 class TensorOperands(NamedTuple):
@@ -53,6 +65,14 @@ def id_places(op: int, words: Words) -> list[int]:
     return [at for at in range(first, len(words)) if pattern[min(at, len(pattern) - 1)] == "i"]
 
 
+def with_ids(op: int, words: Words, new_ids: Mapping[int, int]) -> list[int]:
+    """An instruction's words, with other ids in place of some that it takes."""
+    changed = list(words)
+    for at in id_places(op, words):
+        changed[at] = new_ids.get(words[at], words[at])
+    return changed
+
+
 def label_places(op: int, words: Words, module: Module) -> list[int]:
     """The places of the labels that a branch or a switch may go to. A switch's default is first."""
     if op == Op.Switch:
@@ -61,20 +81,20 @@ def label_places(op: int, words: Words, module: Module) -> list[int]:
     return {Op.Branch: [0], Op.BranchConditional: [1, 2]}.get(op, [])
 
 
-def access_scope_places(op: int, words: Words) -> list[int]:
-    """The places of the scopes among an access's memory operands, or its image operands."""
-    at = MASK_PLACES.get(op, len(words))
-    if op in (Op.ImageRead, Op.ImageWrite):
-        scopes, with_operand = _TEXEL_SCOPES, 0x3FF
-    else:
-        scopes, with_operand = _POINTER_SCOPES, _TAKE_AN_OPERAND
-    places = []
-    # A copy may have a mask for its target, and then one for its source.
-    for _ in range(2 if op == Op.CopyMemory else 1):
-        mask = words[at] & with_operand if at < len(words) else 0
-        places += [at + 1 + (mask & (bit - 1)).bit_count() for bit in scopes if mask & bit]
+def memory_operands(op: int, words: Words) -> tuple[MemoryOperands, MemoryOperands]:
+    """What holds for an access's write, and for its read. Only a copy can have a mask for each."""
+    at, is_texel = MASK_PLACES.get(op, len(words)), op in (Op.ImageRead, Op.ImageWrite)
+    *scopes, non_private = _TEXEL_BITS if is_texel else _POINTER_BITS
+    found: list[MemoryOperands] = []
+    while at < len(words) and (op == Op.CopyMemory or not found):
+        mask = words[at] & (0x3FF if is_texel else _TAKE_AN_OPERAND)
+        available, visible = (
+            at + 1 + (mask & (bit - 1)).bit_count() if mask & bit else None for bit in scopes
+        )
+        alignment = (_ALIGNED, words[at + 1]) if mask & _ALIGNED and not is_texel else ()
+        found.append(MemoryOperands(not words[at] & non_private, available, visible, alignment))
         at += 1 + mask.bit_count()
-    return places
+    return (found[0], found[-1]) if found else (MemoryOperands(), MemoryOperands())
 
 
 def addressing_place(op: int, words: Words) -> int:

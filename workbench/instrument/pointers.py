@@ -95,21 +95,15 @@ class Pointers:
     def note(self, op: int, words: Words) -> None:
         """Learn of a pointer that an instruction derives from another."""
         if op in ACCESS_CHAINS or op in UNTYPED_CHAINS:
-            stated, base, *indices = (None, *words[2:]) if op in ACCESS_CHAINS else words[2:]
-            assert base is not None
+            stated = None if op in ACCESS_CHAINS else words[2]
+            base, *indices = words[3 if stated else 2 :]
             chain = self.chain(base)
-            link = (stated, [each for each in indices if each is not None])
-            self._chains[words[1]] = chain._replace(links=(*chain.links, link))
+            self._chains[words[1]] = chain._replace(links=(*chain.links, (stated, indices)))
         elif op == Op.CopyObject and words[2] in self._chains.keys() | self._module.variables:
             self._chains[words[1]] = self.chain(words[2])
 
-    def storage_of(self, value: int) -> int | None:
-        """None if the value is no pointer."""
-        op, words = self._module.types.get(self._module.type_of.get(value, 0), (0, ()))
-        return words[0] if op in POINTERS else None
-
     def chain(self, pointer: int) -> Chain:
-        return self._chains.get(pointer) or Chain(pointer, self.storage_of(pointer) or 0)
+        return self._chains.get(pointer) or Chain(pointer, self._module.storage_of(pointer) or 0)
 
     def name_of(self, pointer: int) -> str:
         """That of its variable."""
@@ -130,7 +124,7 @@ class Pointers:
                 f"It chooses among pointers to {name_in(StorageClass, storage)} memory as it runs "
                 "(variable pointers), which cannot be followed."
             )
-        held = _pointee(module, root)
+        held = module.pointee(root)
         spot = Spot(storage, root, self.name_of(root), Shape(held))
         if storage in BUFFERS:
             spot.extents = self._occasion.bound.get(self._module.place_of(root), range(0))
@@ -195,12 +189,14 @@ class Pointers:
                 spot.terms.append(bound.index * stride)
 
 
-def _pointee(module: Module, pointer: int) -> int:
-    """An untyped pointer has the type of its variable, or else 0."""
-    op, words = module.types[module.type_of[pointer]]
-    if op == Op.TypePointer:
-        return words[1]
-    return (module.variables[pointer].held or 0) if pointer in module.variables else 0
+def shared_blocks(module: Module) -> list[int]:
+    """The shared variables that are blocks, and so all lie at the same address."""
+    return [
+        variable
+        for variable, each in module.variables.items()
+        if each.storage == StorageClass.Workgroup
+        and module.decoration(each.held or 0, Decoration.Block) is not None
+    ]
 
 
 def passes_pointers(module: Module, to: Collection[int]) -> bool:

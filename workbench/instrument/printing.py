@@ -9,7 +9,6 @@ from workbench.instrument.launches import Occasion
 from workbench.instrument.rewriting import Rewriter
 from workbench.instrument.writer import AddedBuffer, Word
 from workbench.khronos.spirv import Op
-from workbench.spirv.constants import scalar_type
 from workbench.spirv.module import text_of
 
 PRINTF_SET = "NonSemantic.DebugPrintf"
@@ -20,14 +19,9 @@ FORMAT, WHO, TURN = range(ROW_HEAD := 3)
 """A row starts with these, and the arguments follow."""
 
 
-class Argument(NamedTuple):
-    dtype: str
-    lanes: int
-
-
 class Message(NamedTuple):
     format: str
-    arguments: tuple[Argument, ...]
+    arguments: tuple[numbers.WordFormat, ...]
 
 
 class Printing(Rewriter):
@@ -74,14 +68,12 @@ class Printing(Rewriter):
         kinds = (self.module.type_of[each] for each in statement.words[5:])
         return Message(self._texts[statement.words[4]], tuple(map(self._argument, kinds)))
 
-    def _argument(self, type_id: int) -> Argument:
+    def _argument(self, type_id: int) -> numbers.WordFormat:
         if self.module.types[type_id][0] == Op.TypePointer:
-            return Argument("u8", 1)
+            return numbers.WordFormat("u8", 1)
         if not numbers.is_number(self.module, type_id):
             raise UnsupportedError("debugPrintfEXT takes scalars and vectors, and nothing larger.")
-        scalar = scalar_type(self.module, type_id)
-        dtype = f"{scalar.kind.replace('b', 'u')}{max(scalar.nbytes, 4)}"
-        return Argument(dtype, numbers.lane_count(self.module, type_id))
+        return numbers.word_format(self.module, type_id)
 
     def _bits(self, value: int) -> list[Word]:
         if numbers.is_number(self.module, self.module.type_of[value]):

@@ -5,15 +5,15 @@ loop indexes move from registers to memory.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable
 
-from workbench.instrument.blocks import Routine
+from workbench.instrument.blocks import makers_in
 from workbench.instrument.counters import UNSIGNED, counting_loops
-from workbench.instrument.launches import Occasion
+from workbench.instrument.graphs import reachable
 from workbench.instrument.operands import id_places
-from workbench.khronos.spirv import TYPED, BuiltIn, Decoration, Op
-from workbench.spirv.constants import Constants
-from workbench.spirv.module import ACCESS_CHAINS, Module, Words
+from workbench.instrument.rewriting import Rewriter
+from workbench.khronos.spirv import BuiltIn, Decoration, Op
+from workbench.spirv.module import ACCESS_CHAINS, Words
 
 _UNKNOWN = 1 << 31
 """Values below this are the same whether they are signed or not."""
@@ -34,15 +34,10 @@ class IndexRanges:
     It takes the `variables` that it follows to start at 0, so a pass must make them do that.
     """
 
-    def __init__(
-        self,
-        module: Module,
-        constants: Constants,
-        occasion: Occasion,
-        routines: Collection[Routine],
-    ) -> None:
-        self._module, self._constants, self._occasion = module, constants, occasion
-        self._makers: dict[int, tuple[int, Words]] = {}
+    def __init__(self, rewriter: Rewriter) -> None:
+        self._module, self._constants = rewriter.module, rewriter.constants
+        self._occasion, self._routines = rewriter.occasion, rewriter.routines
+        self._makers = makers_in(self._routines)
         self._stored: dict[int, list[int]] = defaultdict(list)
         self._aliases: dict[int, set[int]] = defaultdict(set)
         """For a variable, the parameters that it is passed as, and the other way round."""
@@ -52,10 +47,9 @@ class IndexRanges:
         """For a load of a loop's counter in that loop, the comparison and the limit of its test."""
         self._known: dict[int, int] = {}
         self._depth = 0
-        parameters = {each.id: each.parameters for each in routines}
-        for routine in routines:
+        for routine in self._routines.values():
             for op, words, _ in routine.statements():
-                self._note(op, words, parameters)
+                self._note(op, words)
             for each in counting_loops(routine):
                 if each.comparison in _BELOW:
                     self._counted |= dict.fromkeys(each.loads, (each.comparison, each.limit))
@@ -74,17 +68,15 @@ class IndexRanges:
         is_length = made[0] == Op.CooperativeMatrixLengthKHR and made[1][0] == matrix_type
         return is_length and comparison == Op.ULessThan
 
-    def _note(self, op: int, words: Words, parameters: dict[int, list[int]]) -> None:
-        if op in TYPED:
-            self._makers[words[1]] = op, words[2:]
-        if op == Op.Variable and self._is_word(self._module.types[words[0]][1][1]):
+    def _note(self, op: int, words: Words) -> None:
+        if op == Op.Variable and self._is_word(self._module.pointee(words[1])):
             self.variables.add(words[1])
             self._stored[words[1]] += words[3:]
         elif op == Op.Store:
             self._stored[words[0]].append(words[1])
             self._escaped.add(words[1])
         elif op == Op.FunctionCall:
-            for parameter, given in zip(parameters[words[2]], words[3:], strict=True):
+            for given, parameter in self._routines[words[2]].passed(words):
                 self._aliases[parameter].add(given)
                 self._aliases[given].add(parameter)
         elif op != Op.Load:
@@ -142,13 +134,10 @@ class IndexRanges:
         built_in = self._module.decoration(root, Decoration.BuiltIn)
         if built_in == BuiltIn.LocalInvocationIndex:
             return self._occasion.group_size - 1
-        if built_in == BuiltIn.LocalInvocationId and (axis := self._exactly(operands[-1])) in (
-            0,
-            1,
-            2,
-        ):
+        axis = self._exactly(operands[-1]) if built_in == BuiltIn.LocalInvocationId else None
+        if axis is not None and axis < 3:
             return self._occasion.local_size[axis] - 1
-        names = set(self._same_as(pointer))
+        names = reachable([pointer], self._aliases.__getitem__)
         # What is no variable must be a parameter, which no instruction makes.
         others = names - self.variables
         if names & self._escaped or names == others or others & self._makers.keys():
@@ -169,13 +158,6 @@ class IndexRanges:
             if max(map(self._most, parts)) >= _UNKNOWN // 2:
                 return False
         return True
-
-    def _same_as(self, pointer: int) -> Iterator[int]:
-        pending, seen = [pointer], {pointer}
-        while pending:
-            yield (each := pending.pop())
-            pending += self._aliases[each] - seen
-            seen |= self._aliases[each]
 
     def _exactly(self, value: int) -> int | None:
         """A constant's value, as an unsigned number."""

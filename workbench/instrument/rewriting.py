@@ -8,14 +8,7 @@ from workbench.instrument.launches import Occasion
 from workbench.instrument.numbers import as_index, lanes_of
 from workbench.instrument.unrolling import unroll
 from workbench.instrument.writer import Cell, Word, Writer
-from workbench.khronos.spirv import (
-    CLASSES,
-    BuiltIn,
-    Decoration,
-    ExecutionModel,
-    Op,
-    StorageClass,
-)
+from workbench.khronos.spirv import CLASSES, BuiltIn, ExecutionModel, Op, StorageClass
 from workbench.spirv.constants import Constants
 from workbench.spirv.module import Instruction, Module, Words
 from workbench.spirv.patching import words_of_text
@@ -80,18 +73,11 @@ class Rewriter:
         return self.writer.finished()
 
     def built_in(self, which: int, lanes: int = 1) -> list[Word]:
-        module, writer = self.module, self.writer
-        own = (v for v in module.variables if module.decoration(v, Decoration.BuiltIn) == which)
-        if (variable := next(own, None)) is not None:
-            held = module.held_by(variable)
-        else:
-            held = writer.vector(writer.uint, lanes)
-            variable = writer.variable(held, StorageClass.Input)
-            writer.decorate(variable, Decoration.BuiltIn, which)
+        """Load a built-in input, as a word for each of its lanes."""
+        variable, held = self.writer.built_in(which, lanes)
         self._inputs.append(variable)
-        return [
-            as_index(writer, e) for e in lanes_of(writer, writer.value(Op.Load, held, variable))
-        ]
+        loaded = self.writer.value(Op.Load, held, variable)
+        return [as_index(self.writer, each) for each in lanes_of(self.writer, loaded)]
 
     def number_in_dispatch(self) -> Word:
         return self.group.get() * self.occasion.group_size + self.invocation.get()

@@ -133,13 +133,9 @@ class Scribe:
     def fault(self, check: int, bounds: Sequence[Bound]) -> None:
         """Report the first of these that does not hold."""
         writer = self._writer
-        failures: list[list[Word | int]] = [
-            [
-                each.extent << journal.BOUND_BITS | which if each.extent else which,
-                each.index,
-                each.limit,
-            ]
-            for which, each in enumerate(bounds)
+        failures: list[tuple[Word | int, ...]] = [
+            (e.extent << journal.BOUND_BITS | which if e.extent else which, e.index, e.limit)
+            for which, e in enumerate(bounds)
         ]
         told = [writer.word(each) for each in failures[-1]]
         for bound, own in reversed(list(zip(bounds[:-1], failures, strict=False))):
@@ -185,9 +181,8 @@ class Scribe:
     def _check_loops(self) -> None:
         """Find out whether loops still run. lavapipe allows so many turns, and then ends them."""
         writer, turns = self._writer, self._writer.local_cell()
-        wanted = (
-            self._state[journal.CUT_SHORT] + 2
-        )  # The compiler must not know this, or it would unroll.
+        # The compiler must not know this, or it would unroll.
+        wanted = self._state[journal.CUT_SHORT] + 2
         with writer.counting(0, wanted):
             turns.set(turns.get().mixed_with(1))
         with writer.when(turns.get().equals(writer.word(0).mixed_with(1))):

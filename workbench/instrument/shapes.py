@@ -25,13 +25,6 @@ class Shape(NamedTuple):
     row_major: bool = False
 
 
-class Level(NamedTuple):
-    """What an index chooses among."""
-
-    item: Shape
-    stride: int
-
-
 class Shapes:
     """What states no layout, as in shared memory, is laid out as std430."""
 
@@ -63,7 +56,8 @@ class Shapes:
         row_major = module.decoration(key, Decoration.RowMajor) is not None
         return Shape(members[index], stride, row_major), offset
 
-    def level(self, shape: Shape) -> Level:
+    def level(self, shape: Shape) -> tuple[Shape, int]:
+        """The item that an index into a sequence chooses, and its stride."""
         op, words = self._module.types[shape.type]
         item = shape._replace(type=words[0])
         stride = self._module.decoration(shape.type, Decoration.ArrayStride)
@@ -71,14 +65,23 @@ class Shapes:
             stride = self._layouts.footprint(self._module.types[item.type][1][0])[0]
         elif op == Op.TypeMatrix or (op == Op.TypeVector and shape.row_major):
             stride = shape.matrix_stride
-        return Level(item, stride or round_up(*self._layouts.footprint(item.type)))
+        return item, stride or round_up(*self._layouts.footprint(item.type))
+
+    def parts(self, shape: Shape) -> list[tuple[Shape, int]]:
+        """The members of a struct or the items of a sequence, each with its offset."""
+        op, words = self._module.types[shape.type]
+        if op == Op.TypeStruct:
+            return [self.member(shape, index) for index in range(len(words))]
+        item, stride = self.level(shape)
+        return [(item, index * stride) for index in range(self.length(shape.type) or 0)]
 
     def pieces(self, shape: Shape) -> Pieces:
         """The bytes that hold data, without the padding between them."""
-        op, words = self._module.types[shape.type]
+        op = self._module.types[shape.type][0]
         if op == Op.TypeStruct:
-            parts = [self.member(shape, index) for index in range(len(words))]
-            return joined([(at + o, n) for part, at in parts for o, n in self.pieces(part)])
+            return joined(
+                [(at + o, n) for part, at in self.parts(shape) for o, n in self.pieces(part)]
+            )
         if op == Op.TypeRuntimeArray:
             return ()
         if op not in _SEQUENCES:
@@ -91,18 +94,11 @@ class Shapes:
 
     def pieces_at(self, shape: Shape, paths: Collection[Path]) -> Pieces:
         """The bytes of the parts that these lead to."""
-        op, words = self._module.types[shape.type]
-        if () in paths or op not in (Op.TypeStruct, *_SEQUENCES):
+        if () in paths or self._module.types[shape.type][0] not in (Op.TypeStruct, *_SEQUENCES):
             return self.pieces(shape)
-        count = len(words) if op == Op.TypeStruct else self.length(shape.type) or 0
         found = []
-        for index in range(count):
+        for index, (part, at) in enumerate(self.parts(shape)):
             if inner := {path[1:] for path in paths if path[0] in (index, None)}:
-                if op == Op.TypeStruct:
-                    part, at = self.member(shape, index)
-                else:
-                    part, stride = self.level(shape)
-                    at = index * stride
                 found += [(at + offset, size) for offset, size in self.pieces_at(part, inner)]
         return joined(found)
 

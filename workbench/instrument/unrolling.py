@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 from workbench.instrument.blocks import DONT_UNROLL, UNROLL, BasicBlock, Loop, Routine
 from workbench.instrument.counters import counting_loops, turns_of
-from workbench.instrument.operands import id_places, label_places
+from workbench.instrument.operands import label_places, with_ids
 from workbench.instrument.writer import Writer
 from workbench.khronos.spirv import TYPED, Op, StorageClass
 from workbench.spirv.constants import Constants
@@ -114,14 +114,11 @@ def _copies(
 
 def _renamed(instruction: Instruction, names: dict[int, int], writer: Writer) -> Instruction:
     op, words = instruction
-    places = id_places(op, words)
+    renamed = with_ids(op, words, names)
     if op in TYPED:
-        places.append(1)
-        writer.module.type_of[names.get(words[1], words[1])] = words[0]
-    elif op == Op.Switch:
-        places += label_places(op, words, writer.module)
-    renamed = list(words)
-    for at in places:
+        renamed[1] = names.get(words[1], words[1])
+        writer.module.type_of[renamed[1]] = words[0]
+    for at in label_places(op, words, writer.module):
         renamed[at] = names.get(words[at], words[at])
     return op, renamed
 

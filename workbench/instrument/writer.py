@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import functools
+import operator
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -15,7 +17,7 @@ ALL_ONES = 0xFFFFFFFF
 _VULKAN_MEMORY_MODEL = 3
 _OLDEST_VERSION = 0x10300
 """SPIR-V 1.3 has the storage class and the subgroup operations that added code uses."""
-_REDUCE = 0
+_REDUCE = _RELAXED = 0
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,10 @@ class Truth:
     def pick(self, if_so: Word | int, if_not: Word | int) -> Word:
         writer = self.writer
         return writer.compute(Op.Select, self.id, writer.id_of(if_so), writer.id_of(if_not))
+
+
+def all_of(conditions: Iterable[Truth]) -> Truth:
+    return functools.reduce(operator.and_, conditions)
 
 
 def _arithmetic(op: int) -> Callable[[Word, Word | int], Word]:
@@ -99,11 +105,7 @@ class AddedBuffer:
         self._writer = writer
         self._item = writer.vector(writer.uint, lanes)
         array = writer.new_type(Op.TypeRuntimeArray, self._item)
-        block = writer.new_type(Op.TypeStruct, array)
-        self._variable = writer.variable(block, StorageClass.StorageBuffer)
-        writer.decorate(array, Decoration.ArrayStride, 4 * lanes)
-        writer.decorate(block, Decoration.Block)
-        writer.annotations.append((Op.MemberDecorate, [block, 0, Decoration.Offset, 0]))
+        self._variable = writer.block_variable(array, 4 * lanes, StorageClass.StorageBuffer)
         writer.decorate(self._variable, Decoration.DescriptorSet, 0)
         writer.decorate(self._variable, Decoration.Binding, binding)
 
@@ -121,28 +123,23 @@ class AddedBuffer:
     def length(self) -> Word:
         return self._writer.compute(Op.ArrayLength, self._variable, 0)
 
-    def atomic(self, op: int, index: Word | int, value: Word | int) -> Word:
-        """Gives what was there before."""
-        writer = self._writer
-        scope, relaxed = writer.id_of(writer.widest_scope), writer.id_of(0)
-        return writer.compute(op, self._pointer(index), scope, relaxed, writer.id_of(value))
+    def atomic(self, op: int, index: Word | int, *values: Word | int) -> Word:
+        """An atomic operation on a word. Gives what was there before."""
+        return self._writer.compute(op, *self._atomically(index), *map(self._writer.id_of, values))
 
     def claim(self, index: Word, value: Word) -> Word:
         """Write the value if the word is 0. Gives what was there before."""
-        writer = self._writer
-        scope, zero = writer.id_of(writer.widest_scope), writer.id_of(0)
-        operands = scope, zero, zero, value.id, zero
-        return writer.compute(Op.AtomicCompareExchange, self._pointer(index), *operands)
+        return self.atomic(Op.AtomicCompareExchange, index, _RELAXED, value, 0)
 
     def atomic_load(self, index: Word | int) -> Word:
-        writer = self._writer
-        scope, relaxed = writer.id_of(writer.widest_scope), writer.id_of(0)
-        return writer.compute(Op.AtomicLoad, self._pointer(index), scope, relaxed)
+        return self.atomic(Op.AtomicLoad, index)
 
     def atomic_store(self, index: Word | int, value: Word | int) -> None:
+        self._writer.emit(Op.AtomicStore, *self._atomically(index), self._writer.id_of(value))
+
+    def _atomically(self, index: Word | int) -> tuple[int, int, int]:
         writer = self._writer
-        scope, relaxed = writer.id_of(writer.widest_scope), writer.id_of(0)
-        writer.emit(Op.AtomicStore, self._pointer(index), scope, relaxed, writer.id_of(value))
+        return self._pointer(index), writer.id_of(writer.widest_scope), writer.id_of(_RELAXED)
 
     def _pointer(self, index: Word | int) -> int:
         writer = self._writer
@@ -222,14 +219,34 @@ class Writer:
         self.variables[made] = storage
         return made
 
+    def block_variable(self, array: int, stride: int, storage: int, offset: int = 0) -> int:
+        """A new global variable whose block holds one array. The array's type gets its layout."""
+        block = self.new_type(Op.TypeStruct, array)
+        self.decorate(array, Decoration.ArrayStride, stride)
+        self.decorate(block, Decoration.Block)
+        self.annotations.append((Op.MemberDecorate, [block, 0, Decoration.Offset, offset]))
+        return self.variable(block, storage)
+
+    def built_in(self, which: int, lanes: int = 1) -> tuple[int, int]:
+        """The module's variable for a built-in input, or else a new one; and its data's type."""
+        for variable in self.module.variables:
+            if self.module.decoration(variable, Decoration.BuiltIn) == which:
+                return variable, self.module.held_by(variable)
+        held = self.vector(self.uint, lanes)
+        self.decorate(made := self.variable(held, StorageClass.Input), Decoration.BuiltIn, which)
+        return made, held
+
+    def local(self, held: int, *initializer: int) -> int:
+        """A new variable of the function in hand."""
+        pointer = self.type(Op.TypePointer, StorageClass.Function, held)
+        return self.value(Op.Variable, pointer, StorageClass.Function, *initializer)
+
     def cell(self) -> Cell:
         return Cell(self, self.variable(self.uint, StorageClass.Private, self.id_of(0)))
 
     def local_cell(self) -> Cell:
         """One that starts anew at each call of the function in hand."""
-        pointer, made = self.type(Op.TypePointer, StorageClass.Function, self.uint), self.new_id()
-        self._locals.append((Op.Variable, [pointer, made, StorageClass.Function, self.id_of(0)]))
-        return Cell(self, made)
+        return Cell(self, self.local(self.uint, self.id_of(0)))
 
     def emit(self, op: int, *words: int) -> None:
         (self._locals if op == Op.Variable else self._code).append((op, words))
@@ -273,6 +290,19 @@ class Writer:
         counter.set(number + 1)
         self.emit(Op.Branch, header)
         self.emit(Op.Label, after)
+
+    @contextmanager
+    def sharing_out(self, count: Word | int, own: Word, sharers: Word) -> Iterator[Word]:
+        """A loop over this invocation's share of the numbers below `count`, from `own` on."""
+        with self.counting(0, (sharers + count - 1 - own) // sharers) as turn:
+            yield turn * sharers + own
+
+    @contextmanager
+    def recording(self) -> Iterator[list[Instruction]]:
+        """Hold back the code that is written, to be put in the function in hand later."""
+        outer, self._code = self._code, []
+        yield self._code
+        self._code = outer
 
     def go_on_at(self, label: int) -> None:
         self.emit(Op.Branch, label)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from workbench.data.values import AnyArray
-from workbench.instrument.sites import Act, Reach, Site
+from workbench.instrument.sites import Act, Reach
 from workbench.khronos.spirv import SourceLanguage
 from workbench.sanitizer.barriers import meetings_in, present_at
 from workbench.sanitizer.flaws import Flaw, flaw_at, who
@@ -118,22 +118,15 @@ class Examination:
             sanitizing.module.language == SourceLanguage.GLSL and not sanitizing.model.is_vulkan
         )
         is_fenced = any(each.semantics.releases(memory.storage_classes) for each in log.sites)
-        if not (is_older_glsl and is_fenced) or all(
-            e.coherence == Reach.DEVICE for e in memory.sites
-        ):
+        is_coherent = all(each.coherence == Reach.DEVICE for each in memory.sites)
+        if is_coherent or not (is_older_glsl and is_fenced):
             return
         messages = RaceMessages(self._logged, sanitizing, memory)
         unordered = self._of_execution.without_barriers(log.slot)
         for events, writes in RaceSearch(memory, unordered, self._scope).clashes():
             for write in writes[log.epoch[writes] < log.epoch[events]][:1]:
-                if self._site(write).coherence < Reach.DEVICE:
+                if log.site_of(write).coherence < Reach.DEVICE:
                     self.remarks.append(messages.passed_incoherently(write))
-
-    def _site(self, event: int) -> Site:
-        return self._log.sites[int(self._log.site[event])]
-
-    def _group(self, event: int) -> int:
-        return int(self._groups[self._log.slot[event]])
 
     def _split(self, events: AnyArray, keys: AnyArray) -> Iterator[tuple[int, AnyArray]]:
         """For each key: where its first event is, and the workgroup of each of its events."""
@@ -146,19 +139,15 @@ class Examination:
     def _barriers(self, events: AnyArray) -> Iterator[Sighting]:
         log, occasion = self._log, self._occasion
         for at, groups in self._split(events, log.site[events]):
-            site, group, present = (
-                self._site(events[at]),
-                self._group(events[at]),
-                present_at(log, events[at]),
-            )
+            site, present = log.site_of(events[at]), present_at(log, events[at])
+            group, _ = self._logged.invocation_of(events[at])
             absent = int(np.setdiff1d(np.arange(occasion.group_size), present)[0])
             said = (
                 f"Only {len(present)} of {occasion.group_size} invocations reach the barrier"
                 f"{where(site.place)} together. {who(occasion, group, absent)} does not."
             )
-            yield Sighting(
-                flaw_at("divergent_barrier", site, occasion, group, absent, said), groups
-            )
+            flaw = flaw_at("divergent_barrier", site, occasion, group, absent, said)
+            yield Sighting(flaw, groups)
 
     def _overlapping_lines(self, memory: Memory) -> Iterator[Sighting]:
         """The stores of cooperative matrices whose stride is shorter than their lines."""
@@ -178,11 +167,8 @@ class Examination:
         events = unwritten_reads(memory, self._of_execution)
         for at, groups in self._split(events, log.site[events]):
             event = events[at]
-            site, group, invocation = (
-                self._site(event),
-                self._group(event),
-                int(log.invocation[event]),
-            )
+            site = log.site_of(event)
+            group, invocation = self._logged.invocation_of(event)
             element, index = site.element_at(int(log.address[event]))
             has_parts = sum(size for _, size in site.pieces) > memory.cell_bytes
             said = (

@@ -1,7 +1,9 @@
-"""Which accesses out of bounds a shader may rely on robust access for."""
+"""Judging accesses out of bounds: each is a finding, unless robust access may be relied on."""
 
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from workbench.data.values import AnyArray
 from workbench.device.jobs import Slot
@@ -14,9 +16,12 @@ from workbench.device.robust_access import (
 )
 from workbench.errors import ArgumentError
 from workbench.instrument import journal
+from workbench.instrument.accesses.tensor_accesses import COORDINATE
+from workbench.instrument.launches import Occasion
+from workbench.instrument.pointers import ADDRESS, BYTE, LAST_BYTE
 from workbench.instrument.sites import Check
-from workbench.sanitizer.flaws import Flaw
-from workbench.sanitizer.overruns import out_of_bounds
+from workbench.instrument.writer import ALL_ONES
+from workbench.sanitizer.flaws import Flaw, flaw_at, who
 from workbench.spirv.interface import UNIFORM_BUFFER, UNIFORM_TEXELS
 from workbench.spirv.source_map import where
 from workbench.workload.instrumented.rigs import Rig
@@ -81,7 +86,7 @@ def overruns(
                 f"{check.variable}{where(check.place)}. {ruling.reason}".rstrip()
             )
         else:
-            flaws.append(flaw := out_of_bounds(check, row, rig.occasion))
+            flaws.append(flaw := _out_of_bounds(check, row, rig.occasion))
             flaw.count = int(row[journal.COUNT])
             flaw.message = f"{flaw.message} {ruling.reason}".rstrip()
     return flaws, remarks
@@ -144,3 +149,32 @@ def _level_of(check: Check, slots: Sequence[Slot], robustness: Robustness) -> in
             is_uniform = slot.kind in (UNIFORM_BUFFER, UNIFORM_TEXELS)
             return robustness.uniform_buffers if is_uniform else robustness.storage_buffers
     return min(robustness.storage_buffers, robustness.uniform_buffers)
+
+
+def _out_of_bounds(check: Check, row: AnyArray, occasion: Occasion) -> Flaw:
+    group, invocation = divmod(int(row[journal.WHO]), occasion.group_size)
+    extent, which = divmod(int(row[journal.WHICH]), 1 << journal.BOUND_BITS)
+    (what, is_signed), limit = check.bounds[which], int(row[journal.LIMIT])
+    index = int(row[journal.INDEX].view(np.int32) if is_signed else row[journal.INDEX])
+    if what == ADDRESS and index == ALL_ONES:
+        fault = "its address is in no buffer"
+    elif what == ADDRESS:
+        fault = f"from byte {index:,} of {occasion.extents[extent].name}, it runs past the end"
+    elif what == BYTE:
+        fault = f"from byte {index:,}, the matrix runs past the end"
+    elif what == LAST_BYTE and index == ALL_ONES:
+        fault = "its offset is negative, or does not fit 32 bits"
+    elif what == LAST_BYTE:
+        fault = f"it reaches byte {index:,}, but there are only {limit:,}"
+    elif limit:
+        fault = f"{what} is {index:,}, but it must be 0 to {limit - 1:,}"
+    else:
+        fault = f"{what} is {index:,}, but there is room for none"
+    actor, memory = who(occasion, group, invocation), f"{check.memory} {check.variable}".strip()
+    if what.startswith(COORDINATE):
+        memory = f"tensor layout of the {memory}"
+        fault += ", since the layout's clamp mode is Undefined"
+    said = f"{actor} {check.verb}s outside the {memory}{where(check.place)}: {fault}."
+    flaw = flaw_at("out_of_bounds", check, occasion, group, invocation, said, [index])
+    flaw.writes_outside = check.verb != "read"
+    return flaw

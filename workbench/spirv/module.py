@@ -208,6 +208,18 @@ class Module:
             raise SpirvError(f"The variable {self.names.get(variable, variable)} states no type.")
         return held
 
+    def storage_of(self, value: int | None) -> int | None:
+        """The storage class that a pointer leads into; None if the value is no pointer."""
+        op, words = self.types.get(self.type_of.get(value or 0, 0), (0, ()))
+        return words[0] if op in (Op.TypePointer, Op.TypeUntypedPointerKHR) else None
+
+    def pointee(self, pointer: int) -> int:
+        """The type that a pointer leads to. An untyped one has that of its variable, or else 0."""
+        op, words = self.types[self.type_of[pointer]]
+        if op == Op.TypePointer:
+            return words[1]
+        return (self.variables[pointer].held or 0) if pointer in self.variables else 0
+
     def modes_of(self, function: int) -> list[tuple[int, Words]]:
         """An entry point's execution modes, each with its operands."""
         return [(words[1], words[2:]) for _, words in self.modes if words[0] == function]

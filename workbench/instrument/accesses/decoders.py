@@ -5,18 +5,18 @@ reads through it cannot be looked up by address. The load counts as a read of th
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from workbench.instrument.accesses import instructions
 from workbench.instrument.accesses.callbacks import decoders_of, functions_in
-from workbench.instrument.blocks import Routine, Statement
+from workbench.instrument.blocks import Statement
+from workbench.instrument.graphs import reachable
 from workbench.instrument.operands import id_places
-from workbench.instrument.pointers import Pointers
-from workbench.instrument.shapes import Shape
+from workbench.instrument.rewriting import Rewriter
+from workbench.instrument.shapes import Shape, Shapes
 from workbench.instrument.sites import Act
 from workbench.khronos.spirv import TYPED, Op, StorageClass
-from workbench.spirv.constants import Constants
-from workbench.spirv.module import ACCESS_CHAINS, Module, Words
+from workbench.spirv.module import ACCESS_CHAINS, Words
 
 _OWN_MEMORY = (StorageClass.Function, StorageClass.Private)
 _COPIES = (Op.CopyObject, Op.Bitcast, Op.ConvertPtrToU, Op.ConvertUToPtr)
@@ -25,16 +25,10 @@ _COPIES = (Op.CopyObject, Op.Bitcast, Op.ConvertPtrToU, Op.ConvertUToPtr)
 class Decoders:
     """Follows each pointer that is an address back to where it came from."""
 
-    def __init__(
-        self,
-        module: Module,
-        constants: Constants,
-        pointers: Pointers,
-        routines: Mapping[int, Routine],
-        entry: int,
-    ) -> None:
-        self._module, self._constants, self._pointers = module, constants, pointers
-        self._routines = routines
+    def __init__(self, rewriter: Rewriter, shapes: Shapes) -> None:
+        self._module, self._constants = rewriter.module, rewriter.constants
+        self._routines = routines = rewriter.routines
+        self._shapes = shapes
         self.into_blocks: set[int] = set()
         """The pointers that come from a block's, and that some instruction accesses."""
         self._reading: set[int] = set()
@@ -46,7 +40,7 @@ class Decoders:
         self._takers: dict[int, int] = {}
         """For the parameter that takes a block, its decode function."""
         if any(decoders_of(each) for own in routines.values() for each in own.statements()):
-            self._follow(list(self._live_code(entry, set())))
+            self._follow(list(self._live_code(rewriter.entry, set())))
 
     def block_bytes(self, decoders: Sequence[int]) -> int:
         """The size of the block that a load with these decode functions reads; 0 if none."""
@@ -65,7 +59,7 @@ class Decoders:
         op, words = self._module.types[self._module.type_of[pointer]]
         if op != Op.TypePointer or self._is_endless(words[1]):
             return 0
-        return self._pointers.shapes.nbytes(Shape(words[1]))
+        return self._shapes.nbytes(Shape(words[1]))
 
     def _is_endless(self, type_id: int) -> bool:
         op, words = self._module.types[type_id]
@@ -93,7 +87,7 @@ class Decoders:
             self._note(function, statement.op, statement.words)
         for _, (op, words, _) in code:
             for pointer, act, _ in instructions.uses_in(op, words):
-                if self._pointers.storage_of(pointer) == StorageClass.PhysicalStorageBuffer:
+                if self._module.storage_of(pointer) == StorageClass.PhysicalStorageBuffer:
                     self._classify(pointer, act)
 
     def _note(self, function: int, op: int, words: Words) -> None:
@@ -103,14 +97,12 @@ class Decoders:
             self._copy(function, words[0])
         elif op == Op.FunctionCall:
             self._copy(words[1], words[2])
-            for parameter, given in zip(
-                self._routines[words[2]].parameters, words[3:], strict=True
-            ):
+            for given, parameter in self._routines[words[2]].passed(words):
                 self._copy(parameter, given)
-                if self._pointers.storage_of(given) in _OWN_MEMORY:
+                if self._module.storage_of(given) in _OWN_MEMORY:
                     self._sources[self._roots.get(given, given)].append(parameter)
         elif op == Op.Load:
-            if self._pointers.storage_of(words[2]) in _OWN_MEMORY:
+            if self._module.storage_of(words[2]) in _OWN_MEMORY:
                 self._copy(words[1], words[2])
         elif op == Op.Variable:
             self._copy(words[1], *words[3:])
@@ -130,11 +122,7 @@ class Decoders:
 
     def _classify(self, pointer: int, act: Act) -> None:
         root = self._roots.get(pointer, pointer)
-        pending, origins = [root], {root}
-        while pending:
-            earlier = set(self._sources[pending.pop()]) - origins
-            origins |= earlier
-            pending += earlier
+        origins = reachable([root], self._sources.__getitem__)
         for block in origins & self._takers.keys():
             self.into_blocks.add(pointer)
             self._reading.add(self._takers[block])

@@ -1,14 +1,12 @@
 """Checking each access against its bounds, and skipping it where it is outside them."""
 
 import functools
-import operator
 from collections.abc import Callable, Collection, Sequence
 from typing import ClassVar, NamedTuple
 
 from workbench.instrument import numbers
 from workbench.instrument.accesses import instructions
 from workbench.instrument.accesses.callbacks import called_back
-from workbench.instrument.accesses.handles import ImageHandles
 from workbench.instrument.accesses.images import TEXEL_ACCESSES, texel_bounds
 from workbench.instrument.accesses.instructions import TileUse, Use
 from workbench.instrument.accesses.locating import Location, Locator
@@ -16,24 +14,18 @@ from workbench.instrument.accesses.parts import UsedParts
 from workbench.instrument.accesses.scattering import Scatter, Scatters
 from workbench.instrument.accesses.skipping import only_if
 from workbench.instrument.accesses.tensor_layouts import exposed_layouts
+from workbench.instrument.accesses.texels import ImageHandles
 from workbench.instrument.blocks import Routine, Statement
 from workbench.instrument.journal import StateLayout
 from workbench.instrument.launches import Occasion
 from workbench.instrument.operands import TENSOR_ACCESSES
-from workbench.instrument.pointers import (
-    BUFFERS,
-    DESCRIPTOR,
-    IN_MEMORY,
-    Bound,
-    Pointers,
-    Spot,
-)
+from workbench.instrument.pointers import BUFFERS, DESCRIPTOR, IN_MEMORY, Bound, Pointers, Spot
 from workbench.instrument.ranges import IndexRanges
 from workbench.instrument.rewriting import Rewriter
 from workbench.instrument.scribe import Scribe
 from workbench.instrument.shapes import Pieces
 from workbench.instrument.sites import WRITING, Act, Check, Selector, Site
-from workbench.instrument.writer import Truth, Word
+from workbench.instrument.writer import Truth, Word, all_of
 from workbench.khronos.spirv import Dim, Op, StorageClass
 from workbench.spirv.module import Words, name_in
 from workbench.spirv.source_map import SourcePlace
@@ -86,7 +78,7 @@ class Guard(Rewriter):
         """The functions that only the driver calls. They must not get subgroup operations."""
         self.called = [*self.called, *self.called_back]
         self.layout, self.scribe = layout, Scribe(self, layout)
-        self._ranges = IndexRanges(self.module, self.constants, occasion, self.routines.values())
+        self._ranges = IndexRanges(self)
         self.pointers = Pointers(self.writer, self.constants, occasion, self._ranges)
         self.sites: list[Site] = []
         self.checks: list[Check] = []
@@ -95,13 +87,13 @@ class Guard(Rewriter):
         # Compiling the unrolled checks would take a CPU driver longer than running them.
         self.unrolls = not occasion.on_cpu
         self._locator = Locator(self.writer, self.pointers, self.scribe, occasion)
-        self._handles = ImageHandles(self.pointers)
+        self._handles = ImageHandles(self.module)
         self._scatters = Scatters(self, self.pointers, self._locator, states)
-        self._used = UsedParts(self.module, self.constants, self.routines.values())
+        self._used = UsedParts(self)
         self._unused_swaps: set[int] = set()
 
     def observe(self, access: Access) -> None:
-        raise NotImplementedError
+        """Write the code that tells of an access. It runs only where that is within bounds."""
 
     def wants(self, spot: Spot) -> bool:
         """Whether `observe` has a use for accesses there. If not, a costly walk is left out."""
@@ -141,7 +133,7 @@ class Guard(Rewriter):
     def take(self, statement: Statement) -> None:
         op, words, place = statement
         if op == Op.Variable and words[1] in self._ranges.variables and len(words) == 3:
-            words = [*words, self.writer.constant(Op.ConstantNull, self._pointee(words[1]))]
+            words = [*words, self.writer.constant(Op.ConstantNull, self.module.pointee(words[1]))]
         self.pointers.note(op, words)
         self._handles.note(op, words)
         if op == Op.AccessChain and self._handles.is_pointer(words[2]):
@@ -166,7 +158,7 @@ class Guard(Rewriter):
             self._check([bound], Check(place, "", "read", "vector"))
         else:
             for pointer in instructions.unknown_uses_in(op, words):
-                if self.pointers.storage_of(pointer) in IN_MEMORY:
+                if self.module.storage_of(pointer) in IN_MEMORY:
                     self.overlook(statement, self.pointers.spot(pointer))
 
         def write(own: Words) -> None:
@@ -175,7 +167,7 @@ class Guard(Rewriter):
             self.writer.emit(op, *own)
 
         if conditions := [each for each in checks if each]:
-            only_if(functools.reduce(operator.and_, conditions), statement, write)
+            only_if(all_of(conditions), statement, write)
         else:
             write(words)
 
@@ -184,13 +176,10 @@ class Guard(Rewriter):
         op, (kind, result, array, index, *_), place = statement
         count = self.occasion.descriptors.get(self.module.place_of(array), 0)
         if array not in self.module.variables:
-            count = self.pointers.shapes.length(self._pointee(array)) or 0
+            count = self.pointers.shapes.length(self.module.pointee(array)) or 0
         bound = self.pointers.bound(DESCRIPTOR, index, count)
         holds = self._check([bound], Check(place, self.pointers.name_of(array), "point", "array"))
         self.writer.emit(op, kind, result, array, holds.pick(bound.index, 0).id)
-
-    def _pointee(self, pointer: int) -> int:
-        return self.module.types[self.module.type_of[pointer]][1][1]
 
     def _texel(
         self,
@@ -213,20 +202,16 @@ class Guard(Rewriter):
     def _arguments(self, arguments: Words, place: SourcePlace | None) -> list[Truth | None]:
         """A function checks what it adds to a pointer, but not the pointer that it was given."""
         checked = (StorageClass.Function, StorageClass.Private, *BUFFERS)
-        spots = (self.pointers.spot(e) for e in arguments if self.pointers.storage_of(e) in checked)
+        spots = (self.pointers.spot(e) for e in arguments if self.module.storage_of(e) in checked)
         return [self._check_spot(each, each.bounds, "point", place) for each in spots]
 
     def _use(
-        self,
-        use: Use,
-        tile: TileUse | None,
-        place: SourcePlace | None,
-        seen: _Observations,
+        self, use: Use, tile: TileUse | None, place: SourcePlace | None, seen: _Observations
     ) -> Truth | None:
         verb = "write" if use.act in WRITING else "read"
         if use.pointer in self._handles.texels:
             _, _, variable, coordinate, *_ = self._handles.texels[use.pointer]
-            image = self.writer.value(Op.Load, self._pointee(variable), variable)
+            image = self.writer.value(Op.Load, self.module.pointee(variable), variable)
             self._handles.behind[image] = self._handles.behind[use.pointer]
             return self._texel(image, coordinate, (), use.act, place, seen)
         if self._handles.is_pointer(use.pointer):
@@ -259,10 +244,8 @@ class Guard(Rewriter):
         shapes, shape, selectors = self.pointers.shapes, spot.shape, tuple(spot.selectors)
         pieces: Pieces
         if tile is not None:
-            location, pieces = (
-                self._locator.of_tile(use.pointer, spot, tile),
-                ((0, tile.line_bytes),),
-            )
+            location = self._locator.of_tile(use.pointer, spot, tile)
+            pieces = ((0, tile.line_bytes),)
         else:
             if use.value is not None:  # An untyped pointer does not tell the type.
                 shape = shape._replace(type=self.module.type_of[use.value])
@@ -299,6 +282,6 @@ class Guard(Rewriter):
 
     def _check(self, bounds: Sequence[Bound], check: Check, earlier: Truth | None = None) -> Truth:
         """Whether these hold, and the `earlier` ones. Where those do not, that has been told."""
-        holds = functools.reduce(operator.and_, [each.index < each.limit for each in bounds])
+        holds = all_of([each.index < each.limit for each in bounds])
         self.report(check, bounds, ~holds & earlier if earlier else ~holds)
         return holds & earlier if earlier else holds

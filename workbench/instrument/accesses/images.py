@@ -32,7 +32,7 @@ def texel_bounds(
     writer.require(Capability.ImageQuery)
     mask, *operands = options or [0]
     level = operands.pop(0) if mask & _LOD else writer.id_of(0)
-    names = [*_AXES[dim], *["layer"] * layered]
+    names = [*_AXES[dim], "layer"] if layered else list(_AXES[dim])
     sides, bounds = writer.vector(writer.uint, len(names)), []
     if sampled == _SAMPLED and dim != Dim.Buffer:
         bounds.append(pointers.bound(LEVEL, level, writer.compute(Op.ImageQueryLevels, image)))

@@ -1,7 +1,5 @@
 """Where an access to a buffer or to shared memory lands, and whether it ends inside."""
 
-import functools
-import operator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -78,11 +76,10 @@ class Locator:
         writer = self._writer
         if spot.storage == StorageClass.PhysicalStorageBuffer:
             extent, distance = self._found(pointer)
-            return BaseAddress(
-                extent, distance, self._scribe.about(extent, journal.NBYTES), spot.storage
-            )
+            nbytes = self._scribe.about(extent, journal.NBYTES)
+            return BaseAddress(extent, distance, nbytes, spot.storage)
         home, nbytes = self._home(spot)
-        address = functools.reduce(operator.add, spot.terms, writer.word(spot.offset))
+        address = sum(spot.terms, writer.word(spot.offset))
         if spot.endless is not None:
             bound, step = spot.endless
             address = plus(address, times(bound.index, step))
@@ -100,18 +97,15 @@ class Locator:
             room = _room(self._scribe.about(extent, journal.NBYTES), span)
             return Location(extent, distance, [Bound(ADDRESS, distance, room, extent=extent)])
         home, nbytes = self._home(spot)
-        address = functools.reduce(operator.add, spot.terms, writer.word(spot.offset))
+        address = sum(spot.terms, writer.word(spot.offset))
         is_buffer = spot.storage != StorageClass.Workgroup
         if spot.endless is not None:
             bound, step = spot.endless
             limit = (_room(nbytes, address + span) + (step - 1)) // step
             bound = replace(bound, limit=limit, is_end=is_buffer)
             return Location(home, address + bound.index * step, [bound])
-        if is_tile:
-            return Location(
-                home, address, [Bound(BYTE, address, _room(nbytes, span), is_end=is_buffer)]
-            )
-        return Location(home, address, [])
+        bounds = [Bound(BYTE, address, _room(nbytes, span), is_end=is_buffer)] if is_tile else []
+        return Location(home, address, bounds)
 
     def _home(self, spot: Spot) -> tuple[Word | int, Word]:
         """Which extent or shared variable it is in, and the size of that."""

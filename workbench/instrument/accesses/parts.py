@@ -7,13 +7,11 @@ member of a struct, and may pass the struct through a variable or a function fir
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 
-from workbench.instrument.blocks import Routine
 from workbench.instrument.numbers import lane_count
-from workbench.instrument.pointers import POINTERS
+from workbench.instrument.rewriting import Rewriter
 from workbench.instrument.shapes import Path
 from workbench.khronos.spirv import TYPED, Op, StorageClass
-from workbench.spirv.constants import Constants
-from workbench.spirv.module import ACCESS_CHAINS, Module, Words
+from workbench.spirv.module import ACCESS_CHAINS, Words
 
 _WHOLE = frozenset[Path]([()])
 _MOST_DEPTH = 100
@@ -32,16 +30,16 @@ _OPERANDS = {
 class UsedParts:
     """A variable or a parameter that holds a scalar or a vector uses all that it is given."""
 
-    def __init__(self, module: Module, constants: Constants, routines: Collection[Routine]) -> None:
-        self._module, self._constants = module, constants
-        self._parameters = {each.id: each.parameters for each in routines}
+    def __init__(self, rewriter: Rewriter) -> None:
+        self._module, self._constants = rewriter.module, rewriter.constants
+        self._routines = rewriter.routines
         self._users: dict[int, list[tuple[int, Words, int]]] = defaultdict(list)
         """The instructions that take an id, each with the function that it is in."""
         self._locals: dict[int, tuple[int, Path]] = {}
         """For a pointer into a function's own aggregate, that variable and the way from it."""
         self._known: dict[int, frozenset[Path]] = {}
         self._depth = 0
-        for routine in routines:
+        for routine in self._routines.values():
             for op, words, _ in routine.statements():
                 self._note(op, words, routine.id)
 
@@ -83,7 +81,7 @@ class UsedParts:
             variable, path = self._locals[words[0]]
             yield from _within(self.of(variable), path)
         elif op == Op.FunctionCall and self._is_aggregate(self._module.type_of[value]):
-            for parameter, given in zip(self._parameters[words[2]], words[3:], strict=True):
+            for given, parameter in self._routines[words[2]].passed(words):
                 yield from self.of(parameter) if given == value else ()
         elif op == Op.ReturnValue and self._is_aggregate(self._module.type_of[value]):
             for kind, call, _ in self._users[function]:
@@ -104,8 +102,7 @@ class UsedParts:
 
     def _is_address(self, value: int) -> bool:
         """Whether it is a pointer that is data itself, and so is used by any access through it."""
-        op, words = self._module.types[self._module.type_of[value]]
-        return op in POINTERS and words[0] != StorageClass.Function
+        return self._module.storage_of(value) not in (None, StorageClass.Function)
 
     def _is_aggregate(self, type_id: int) -> bool:
         """Whether it is one, or is a pointer to one."""

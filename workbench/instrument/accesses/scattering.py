@@ -52,9 +52,7 @@ class Scatters:
     ) -> None:
         self._rewriter, self._pointers, self._locator = rewriter, pointers, locator
         self._states = states
-        self.decoders = Decoders(
-            rewriter.module, rewriter.constants, pointers, rewriter.routines, rewriter.entry
-        )
+        self.decoders = Decoders(rewriter, pointers.shapes)
 
     def of(self, statement: Statement) -> Iterator[Scatter]:
         """Writes the code that computes their bounds."""

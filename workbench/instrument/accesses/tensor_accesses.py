@@ -18,7 +18,7 @@ from workbench.instrument.operands import tensor_operands
 from workbench.instrument.pointers import Bound
 from workbench.instrument.rewriting import Rewriter
 from workbench.instrument.saturating import greatest, plus, times
-from workbench.instrument.writer import Truth, Word, Writer
+from workbench.instrument.writer import Truth, Word, Writer, all_of
 from workbench.khronos.spirv import Capability, Op, Scope
 from workbench.spirv.constants import Constants, scalar_type
 from workbench.spirv.module import Words
@@ -63,14 +63,10 @@ def tensor_use(
         _, has_dimensions, *order = (constants[each] for each in parameters(places.view))
         dimensions, strides, clip = fields(places.view, "dimensions", "strides", "clip")
         view = TensorView(order, dimensions if has_dimensions else None, strides, clip)
-    return TensorUse(
-        words[places.pointer],
-        TensorAddressing(
-            rows, columns, clamp, [TensorAxis(*each) for each in zip(*own, strict=True)], view
-        ),
-        scope == Scope.Workgroup,
-        scalar_type(module, component).nbytes,
-    )
+    axes = [TensorAxis(*each) for each in zip(*own, strict=True)]
+    laid_out = TensorAddressing(rows, columns, clamp, axes, view)
+    item_bytes = scalar_type(module, component).nbytes
+    return TensorUse(words[places.pointer], laid_out, scope == Scope.Workgroup, item_bytes)
 
 
 class TensorReach:
@@ -94,7 +90,7 @@ class TensorReach:
         cells = [writer.local_cell() for _ in extremes]
         for cell, extreme in zip(cells, extremes, strict=True):
             cell.set(extreme)
-        holds = addressing.all_of([each.index < each.limit for each in rough])
+        holds = all_of([each.index < each.limit for each in rough])
         with writer.when(~holds & ~box.is_filled):
             for cell in cells:
                 cell.set(0)
@@ -167,14 +163,12 @@ class TensorReach:
         """Do it for each number below `count`, in one invocation of the workgroup or subgroup."""
         writer = self._writer
         if by_workgroup:
-            own, step = (
-                self._rewriter.invocation.get(),
-                writer.word(self._rewriter.occasion.group_size),
-            )
+            own = self._rewriter.invocation.get()
+            step = writer.word(self._rewriter.occasion.group_size)
         else:
             writer.require(Capability.GroupNonUniformArithmetic)
             scope, one = writer.id_of(Scope.Subgroup), writer.word(1)
             own = writer.compute(Op.GroupNonUniformIAdd, scope, _EXCLUSIVE_SCAN, one.id)
             step = one.across_subgroup(Op.GroupNonUniformIAdd)
-        with writer.counting(0, (step + count - 1 - own) // step) as turn:
-            do(turn * step + own)
+        with writer.sharing_out(count, own, step) as number:
+            do(number)

@@ -5,14 +5,13 @@ of SPV_NV_cooperative_matrix2.
 """
 
 import functools
-import operator
 from collections.abc import Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
 from workbench.instrument.accesses.tensor_layouts import dense_strides
 from workbench.instrument.saturating import greatest, least, minus, plus, times
-from workbench.instrument.writer import Truth, Word
+from workbench.instrument.writer import Truth, Word, all_of
 from workbench.khronos.spirv import Op
 
 _SIGN = 1 << 31
@@ -88,8 +87,8 @@ def element_at(addressing: TensorAddressing, number: Word) -> TensorElement:
         sides = view.dimensions or [each.span for each in axes]
         strides = view.strides if view.dimensions else dense_strides(sides)
         indices = unfolded(number, [sides[each] for each in view.permutation])
-        terms = (index * strides[at] for index, at in zip(indices, view.permutation, strict=True))
-        number = functools.reduce(operator.add, terms)
+        terms = [index * strides[at] for index, at in zip(indices, view.permutation, strict=True)]
+        number = sum(terms[1:], terms[0])
     coordinates = []
     for axis, index in zip(axes, unfolded(number, [each.span for each in axes]), strict=True):
         coordinates.append(_clamped(addressing.clamp, axis, index + axis.offset))
@@ -140,10 +139,6 @@ def item_at(axes: Sequence[TensorAxis], coordinates: Sequence[Word]) -> Word:
 
 def blocks_at(axes: Sequence[TensorAxis], coordinates: Sequence[Word]) -> list[Word]:
     return [c // greatest(a.block, 1) for a, c in zip(axes, coordinates, strict=True)]
-
-
-def all_of(conditions: Sequence[Truth]) -> Truth:
-    return functools.reduce(operator.and_, conditions)
 
 
 def unfolded(number: Word, sides: Sequence[Word]) -> list[Word]:

@@ -9,7 +9,8 @@ from workbench.instrument.launches import Occasion
 from workbench.instrument.pointers import Bound, Pointers
 from workbench.instrument.scribe import Scribe
 from workbench.instrument.writer import Cell, Word, Writer
-from workbench.khronos.spirv import Op
+from workbench.khronos.spirv import Op, StorageClass
+from workbench.spirv.module import Module, Words
 
 
 class TexelMarks:
@@ -48,10 +49,6 @@ class TexelMarks:
             first += numbers.as_index(writer, element)
         return (first < len(self._occasion.images)).pick(first, 0)
 
-    def mark(self, image: Word, bounds: Sequence[Bound], written: bool) -> None:
-        """Mark a texel for a trace."""
-        self._scribe.mark_bit(self.number_of(image, bounds), written)
-
     def number_of(self, image: Word, bounds: Sequence[Bound]) -> Word:
         """The number of the texel whose coordinates, and perhaps level, are those of `bounds`."""
         level, texel = self._writer.word(0), self._writer.word(0)
@@ -69,3 +66,34 @@ class TexelMarks:
         if op in (Op.TypeArray, Op.TypeRuntimeArray):
             return self._holds_images(words[0])
         return op in (Op.TypeImage, Op.TypeSampledImage)
+
+
+_PASS_HANDLES = (Op.Load, Op.Image, Op.SampledImage, Op.CopyObject, Op.ImageTexelPointer)
+
+
+class ImageHandles:
+    """Follows an image back to the pointer that it was loaded through."""
+
+    def __init__(self, module: Module) -> None:
+        self._module = module
+        self.behind: dict[int, int] = {}
+        """For an image, the pointer that it was loaded through."""
+        self.texels: dict[int, Words] = {}
+        """For a pointer to a texel, the words of the instruction that made it."""
+
+    def is_pointer(self, value: int) -> bool:
+        """Whether it points to an image or a sampler, or to an array of those."""
+        return self._module.storage_of(value) == StorageClass.UniformConstant
+
+    def note(self, op: int, words: Words) -> None:
+        """Learn of an instruction that may pass an image on."""
+        if op not in _PASS_HANDLES:
+            return
+        if self.is_pointer(words[2]):
+            self.behind[words[1]] = words[2]
+        elif words[2] in self.behind:
+            self.behind[words[1]] = self.behind[words[2]]
+        elif op in (Op.Image, Op.SampledImage):
+            self.behind[words[1]] = words[2]
+        if op == Op.ImageTexelPointer:
+            self.texels[words[1]] = words

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from workbench.instrument.blocks import DONT_UNROLL, Routine, called_from, parsed
 from workbench.instrument.numbers import as_index
-from workbench.instrument.operands import id_places
+from workbench.instrument.operands import with_ids
 from workbench.instrument.subgroups.exchanging import LaneExchange
 from workbench.instrument.subgroups.lane_values import from_words, word_count
 from workbench.instrument.subgroups.linearizing import (
@@ -27,9 +27,9 @@ from workbench.instrument.subgroups.operations import (
     ON_MASKS,
     EmulatedLanes,
 )
-from workbench.instrument.subgroups.spilling import Crossings, DraftWriter, Spills
+from workbench.instrument.subgroups.spilling import Crossings, Spills
 from workbench.instrument.subgroups.uses import refuse_what_cannot_be_emulated, scope_places
-from workbench.instrument.writer import Cell, Truth
+from workbench.instrument.writer import Cell, Truth, Writer
 from workbench.khronos.spirv import (
     TYPED,
     BuiltIn,
@@ -77,7 +77,7 @@ class _Emulation:
         self._request = request
         self._module = module = Module(data)
         head, self._routines = parsed(SourceMap(data, ()))
-        self._writer = writer = DraftWriter(data, module, head)
+        self._writer = writer = Writer(data, module, head)
         self._constants = Constants(module, dict(request.constants))
         self._entry = module.entry(request.entry)[0]
         refuse_what_cannot_be_emulated(module, self._entry, self._constants)
@@ -91,7 +91,7 @@ class _Emulation:
         """For each subgroup built-in, the private variable that takes its place."""
         self._redirected = set(self._stand_ins.values())
         """Those variables, and the pointers into them."""
-        self._index = self._local_index()
+        self._index, self._index_type = writer.built_in(BuiltIn.LocalInvocationIndex)
         self._caller_is_active: Cell = writer.cell()
         self._linearized: set[int] = set()
         self._exchange: LaneExchange | None = None
@@ -123,20 +123,12 @@ class _Emulation:
             return words[2] in self._linearized
         return op == Op.ControlBarrier or op in ACROSS_LANES
 
-    def _local_index(self) -> int:
-        module, writer, which = self._module, self._writer, BuiltIn.LocalInvocationIndex
-        for variable in module.variables:
-            if module.decoration(variable, Decoration.BuiltIn) == which:
-                return variable
-        made = writer.variable(writer.uint, StorageClass.Input)
-        writer.decorate(made, Decoration.BuiltIn, which)
-        return made
-
     def _begin(self) -> None:
         """Write what the entry point starts with."""
         module, writer = self._module, self._writer
-        held = module.held_by(self._index) if self._index in module.variables else writer.uint
-        self._lanes.index.set(as_index(writer, writer.value(Op.Load, held, self._index)))
+        self._lanes.index.set(
+            as_index(writer, writer.value(Op.Load, self._index_type, self._index))
+        )
         for variable, stand_in in self._stand_ins.items():
             words = self._lanes.built_in(module.decorations[variable][Decoration.BuiltIn][0])
             writer.emit(Op.Store, stand_in, from_words(writer, module.held_by(variable), words))
@@ -226,11 +218,9 @@ class _Emulation:
 
     def _adapted(self, op: int, words: Words) -> Instruction:
         """An instruction with the built-ins' stand-ins, and the workgroup for a subgroup scope."""
-        writer, changed = self._writer, list(words)
-        for at in id_places(op, words):
-            changed[at] = self._stand_ins.get(words[at], words[at])
+        writer, changed = self._writer, with_ids(op, words, self._stand_ins)
         if op in (*ACCESS_CHAINS, Op.CopyObject) and changed[2] in self._redirected:
-            pointee = self._module.types[words[0]][1][1]
+            pointee = self._module.pointee(words[1])
             changed[0] = writer.type(Op.TypePointer, StorageClass.Private, pointee)
             self._redirected.add(words[1])
         # A CPU runs a workgroup on one thread, so its memory needs no wider scope. And lavapipe 22

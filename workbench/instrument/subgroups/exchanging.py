@@ -6,6 +6,7 @@ Every invocation of the workgroup must run the code that is written here, active
 from collections.abc import Sequence
 
 from workbench.errors import UnsupportedError
+from workbench.instrument.pointers import shared_blocks
 from workbench.instrument.writer import Truth, Word, Writer
 from workbench.khronos.spirv import Decoration, Op, Scope, StorageClass
 from workbench.spirv.types import round_up
@@ -80,20 +81,10 @@ class LaneExchange:
         """The variable, and the indices that lead to the array in it."""
         writer, module = self._writer, self._writer.module
         array = writer.new_type(Op.TypeArray, writer.uint, writer.id_of(length))
-        blocks = [
-            variable
-            for variable, each in module.variables.items()
-            if each.storage == StorageClass.Workgroup
-            and module.decoration(each.held or 0, Decoration.Block) is not None
-        ]
-        if not blocks:
+        if not (blocks := shared_blocks(module)):
             return writer.variable(array, StorageClass.Workgroup), []
         # Shared blocks overlay each other, and no other kind of variable may stand beside them.
-        block = writer.new_type(Op.TypeStruct, array)
-        writer.decorate(array, Decoration.ArrayStride, 4)
-        writer.decorate(block, Decoration.Block)
-        writer.annotations.append((Op.MemberDecorate, [block, 0, Decoration.Offset, offset]))
-        made = writer.variable(block, StorageClass.Workgroup)
+        made = writer.block_variable(array, 4, StorageClass.Workgroup, offset)
         for each in (*blocks, made):
             if module.decoration(each, Decoration.Aliased) is None:
                 writer.decorate(each, Decoration.Aliased)

@@ -4,7 +4,7 @@ import math
 import struct
 from collections.abc import Sequence
 
-from workbench.instrument.numbers import halves_of, lane_count
+from workbench.instrument.numbers import component_of, halves_of, lane_count
 from workbench.instrument.writer import ALL_ONES, Truth, Word, Writer
 from workbench.khronos.spirv import Op
 from workbench.spirv.constants import FLOAT_FORMATS, scalar_type
@@ -41,11 +41,8 @@ def to_words(writer: Writer, value: int) -> list[Word]:
     """A scalar or a vector. A narrow component has a word to itself, and is in its low bits."""
     module, found = writer.module, []
     kind = module.type_of[value]
-    scalar, item, count = (
-        scalar_type(module, kind),
-        _component(module, kind),
-        lane_count(module, kind),
-    )
+    scalar, item = scalar_type(module, kind), component_of(module, kind)
+    count = lane_count(module, kind)
     for index in range(count):
         part = value if count == 1 else writer.value(Op.CompositeExtract, item, value, index)
         if scalar.kind == "b":
@@ -63,7 +60,7 @@ def to_words(writer: Writer, value: int) -> list[Word]:
 def from_words(writer: Writer, kind: int, words: Sequence[Word]) -> int:
     """The inverse of `to_words`. Words that the type has no room for are left out."""
     module, parts, rest = writer.module, [], iter(words)
-    scalar, item = scalar_type(module, kind), _component(module, kind)
+    scalar, item = scalar_type(module, kind), component_of(module, kind)
     for _ in range(lane_count(module, kind)):
         word = next(rest)
         if scalar.kind == "b":
@@ -116,11 +113,6 @@ def are_equal(writer: Writer, one: int, other: int) -> Truth:
     truths = writer.vector(writer.type(Op.TypeBool), count)
     each = writer.value(by_kind.get(scalar_type(module, kind).kind, Op.IEqual), truths, one, other)
     return Truth(writer, each) if count == 1 else writer.truth(Op.All, each)
-
-
-def _component(module: Module, kind: int) -> int:
-    op, words = module.types[kind]
-    return words[0] if op == Op.TypeVector else kind
 
 
 def _cast(writer: Writer, kind: int, value: int) -> int:

@@ -12,9 +12,10 @@ from typing import NamedTuple
 
 from workbench.errors import SpirvError
 from workbench.instrument.blocks import BasicBlock, Routine
+from workbench.instrument.graphs import postorder, reachable
 from workbench.instrument.operands import label_places
-from workbench.instrument.subgroups.spilling import DraftWriter, Spills
-from workbench.instrument.writer import Cell, Truth
+from workbench.instrument.subgroups.spilling import Spills
+from workbench.instrument.writer import Cell, Truth, Writer
 from workbench.khronos.spirv import Op
 from workbench.spirv.constants import Constants
 from workbench.spirv.module import Instruction, Words
@@ -64,7 +65,7 @@ class Linearized:
 
     def __init__(
         self,
-        writer: DraftWriter,
+        writer: Writer,
         routine: Routine,
         constants: Constants,
         spills: Spills,
@@ -73,14 +74,14 @@ class Linearized:
         self._writer, self._routine, self._constants = writer, routine, constants
         self._spills, self._is_collective = spills, is_collective
         self.next_block: Cell = writer.local_cell()
-        self.entry = next(iter(routine.blocks))
+        self.entry = routine.entry
         self._order = self._structured_order()
         self._place = {block.label: at for at, block in enumerate(self._order)}
         self._parents: dict[int, set[int]] = defaultdict(set)
         for block in self._order:
             for target in self._targets(block):
                 self._parents[target].add(block.label)
-        self._reached = self._reachable()
+        self._reached = reachable([self.entry], self._live_targets)
         self.stretches = self._stretches(0, len(self._order))
 
     def _stretches(self, at: int, end: int, is_loop: bool = False) -> list[Stretch]:
@@ -199,18 +200,13 @@ class Linearized:
         op, words, _ = block.exit
         return list(dict.fromkeys(words[at] for at in label_places(op, words, self._writer.module)))
 
-    def _reachable(self) -> set[int]:
-        """The blocks that can run with these specialization constants."""
-        pending, found = [self.entry], {self.entry}
-        while pending:
-            block = self._routine.blocks[pending.pop()]
-            (op, words, _), targets = block.exit, self._targets(block)
-            if op == Op.BranchConditional and words[0] in self._writer.module.constants:
-                with suppress(SpirvError, LookupError):  # Not every constant can be evaluated.
-                    targets = [words[1] if self._constants[words[0]] else words[2]]
-            pending += set(targets) - found
-            found.update(targets)
-        return found
+    def _live_targets(self, label: int) -> list[int]:
+        """The blocks that one can go on to with these specialization constants."""
+        op, words, _ = self._routine.blocks[label].exit
+        if op == Op.BranchConditional and words[0] in self._writer.module.constants:
+            with suppress(SpirvError, LookupError):  # Not every constant can be evaluated.
+                return [words[1] if self._constants[words[0]] else words[2]]
+        return self._targets(self._routine.blocks[label])
 
     def _structured_order(self) -> list[BasicBlock]:
         """Reverse postorder, with each construct's blocks between its header and its merge."""
@@ -222,12 +218,4 @@ class Linearized:
                 yield from block.merge.words[: 2 if block.heads_loop else 1]
             yield from reversed(self._targets(block))
 
-        done, seen, path = [], {self.entry}, [(self.entry, following(self.entry))]
-        while path:
-            label = next((each for each in path[-1][1] if each not in seen), None)
-            if label is None:
-                done.append(blocks[path.pop()[0]])
-            else:
-                seen.add(label)
-                path.append((label, following(label)))
-        return done[::-1]
+        return [blocks[each] for each in reversed(postorder(self.entry, following))]

@@ -5,7 +5,7 @@ import operator
 from collections.abc import Sequence
 
 from workbench.errors import UnsupportedError
-from workbench.instrument.numbers import as_index
+from workbench.instrument.numbers import as_index, bits_below
 from workbench.instrument.subgroups import lane_values
 from workbench.instrument.subgroups.exchanging import LaneExchange
 from workbench.instrument.subgroups.lane_values import ARITHMETIC, from_words, to_words
@@ -122,7 +122,10 @@ class EmulatedLanes:
         if op in ARITHMETIC:
             return from_words(writer, kind, self._arithmetic(op, operands, active, exchange))
         if op in _SHUFFLES:
-            return self._shuffled(operands[0], self._source(op, operands[1:]), active, exchange)
+            value, given, *cluster = operands
+            span = self._constants.integer(cluster[0]) if cluster else self._size
+            source = source_lane(op, self._lane(), as_index(writer, given), span)
+            return self._shuffled(value, source, active, exchange)
         if op == Op.GroupNonUniformElect:
             return self._lowest(self._ballot(active, exchange)).equals(self._lane()).id
         if op in (Op.GroupNonUniformBroadcastFirst, Op.GroupNonUniformAllEqual):
@@ -141,25 +144,6 @@ class EmulatedLanes:
             mask = [self._bits_from(mask, self._lane() & ~3) & 0xF]
         is_empty = functools.reduce(operator.or_, mask).equals(0)
         return (is_empty if wants_all else ~is_empty).id
-
-    def _source(self, op: int, operands: Words) -> Word:
-        """The lane that a shuffle reads."""
-        lane, given = self._lane(), as_index(self._writer, operands[0])
-        match op:
-            case Op.GroupNonUniformShuffleXor:
-                return lane ^ given
-            case Op.GroupNonUniformShuffleUp:
-                return lane - given
-            case Op.GroupNonUniformShuffleDown:
-                return lane + given
-            case Op.GroupNonUniformQuadBroadcast:
-                return (given < 4).pick((lane & ~3) + given, ALL_ONES)
-            case Op.GroupNonUniformQuadSwap:
-                return lane ^ (given + 1)
-            case Op.GroupNonUniformRotateKHR:
-                last = (self._constants.integer(operands[1]) if operands[1:] else self._size) - 1
-                return ((lane + given) & last) + (lane & ~last)
-        return given
 
     def _shuffled(self, value: int, source: Word, active: Truth, exchange: LaneExchange) -> int:
         writer = self._writer
@@ -221,12 +205,7 @@ class EmulatedLanes:
 
     def _mask_below(self, end: Word | int) -> list[Word]:
         """The mask of the lanes before `end`."""
-        writer, found = self._writer, []
-        end = writer.word(end)
-        for first in range(0, 32 * _MASK_WORDS, 32):
-            partial = (writer.word(1) << (end & 31)) - 1
-            found.append((end < first).pick(0, (end < first + 32).pick(partial, ALL_ONES)))
-        return found
+        return bits_below(self._writer.word(end), _MASK_WORDS)
 
     def _bit_count(self, word: Word) -> Word:
         return self._writer.compute(Op.BitCount, word.id)
@@ -245,6 +224,25 @@ class EmulatedLanes:
         for at, word in enumerate(mask[1:], 1):
             found = (lane >> 5).equals(at).pick(word, found)
         return found >> (lane & 31)
+
+
+def source_lane(op: int, lane: Word, given: Word, span: Word | int) -> Word:
+    """The lane that a shuffle reads, in a subgroup or cluster of `span`. It may be outside that."""
+    match op:
+        case Op.GroupNonUniformShuffleXor:
+            return lane ^ given
+        case Op.GroupNonUniformShuffleUp:
+            return (given <= lane).pick(lane - given, ALL_ONES)
+        case Op.GroupNonUniformShuffleDown:
+            return (given < span).pick(lane + given, ALL_ONES)
+        case Op.GroupNonUniformQuadBroadcast:
+            return (given < 4).pick(lane & ~3 | given, ALL_ONES)
+        case Op.GroupNonUniformQuadSwap:
+            return lane ^ (given + 1)
+        case Op.GroupNonUniformRotateKHR:
+            last = span - 1
+            return (lane + given & last) + (lane & (last ^ ALL_ONES))
+    return given
 
 
 def _picked(

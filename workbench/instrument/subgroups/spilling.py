@@ -1,16 +1,15 @@
 """Carrying values through variables, to code that their definitions no longer dominate."""
 
-from collections.abc import Hashable, Iterator
-from contextlib import contextmanager
+from collections.abc import Hashable
 
 from workbench.errors import UnsupportedError
 from workbench.instrument import numbers
-from workbench.instrument.operands import id_places
+from workbench.instrument.operands import id_places, with_ids
 from workbench.instrument.pointers import POINTERS
 from workbench.instrument.writer import Writer
 from workbench.khronos.spirv import TYPED, Decoration, Op, StorageClass
 from workbench.spirv.constants import Constants
-from workbench.spirv.module import Instruction, Words, name_in
+from workbench.spirv.module import Instruction, name_in
 
 _HANDLES = (Op.TypeImage, Op.TypeSampler, Op.TypeSampledImage, Op.TypeAccelerationStructureKHR)
 _REPEATABLE = (
@@ -30,20 +29,10 @@ _REPEATABLE = (
 """These give the same pointer or image whenever they are run."""
 
 
-class DraftWriter(Writer):
-    """A writer that can also hold code back, to be put in the function in hand later."""
-
-    @contextmanager
-    def recording(self) -> Iterator[list[Instruction]]:
-        outer, self._code = self._code, []
-        yield self._code
-        self._code = outer
-
-
 class Spills:
     """The variables of the function in hand, each under a key."""
 
-    def __init__(self, writer: DraftWriter, constants: Constants) -> None:
+    def __init__(self, writer: Writer, constants: Constants) -> None:
         self._writer, self._module, self._constants = writer, writer.module, constants
         self._variables: dict[Hashable, int] = {}
 
@@ -116,12 +105,10 @@ class Spills:
             if not self.can_hold(kind):
                 raise UnsupportedError("It chooses among pointers or images as it runs.")
             writer = self._writer
-            pointer = writer.type(Op.TypePointer, StorageClass.Function, kind)
             # An invocation that skipped the store may still load, and use it as an index.
             is_number = numbers.is_number(self._module, kind)
             zero = [writer.constant(Op.ConstantNull, kind)] if is_number else []
-            made = writer.value(Op.Variable, pointer, StorageClass.Function, *zero)
-            self._variables[key] = made
+            made = self._variables[key] = writer.local(kind, *zero)
             if self._module.types[kind][0] in POINTERS:
                 writer.decorate(made, Decoration.AliasedPointer)
         return self._variables[key]
@@ -148,7 +135,7 @@ class Crossings:
         at_hand: dict[int, int] = {}
         for value in self._needed_by(code):
             self._fetch(value, at_hand)
-        return [(op, _renamed(op, words, at_hand)) for op, words in code]
+        return [(op, with_ids(op, words, at_hand)) for op, words in code]
 
     def is_needed(self, instruction: Instruction) -> bool:
         """Whether another piece loads its result."""
@@ -171,11 +158,8 @@ class Crossings:
         if self._spills.can_hold(words[0]):
             self._spilled.add(value)
             return
-        module = self._writer.module
-        is_descriptor = (
-            op == Op.Load
-            and module.types[module.type_of[words[2]]][1][0] == StorageClass.UniformConstant
-        )
+        storage = self._writer.module.storage_of(words[2]) if op == Op.Load else None
+        is_descriptor = storage == StorageClass.UniformConstant
         if op not in _REPEATABLE and not is_descriptor:
             raise UnsupportedError(f"It keeps a pointer or an image from Op{name_in(Op, op)}.")
         for operand in self._needed_by([(op, words)]):
@@ -190,13 +174,6 @@ class Crossings:
         else:
             for operand in self._needed_by([(op, words)]):
                 self._fetch(operand, at_hand)
-            at_hand[value] = writer.value(op, words[0], *_renamed(op, words, at_hand)[2:])
+            at_hand[value] = writer.value(op, words[0], *with_ids(op, words, at_hand)[2:])
         if writer.module.decoration(value, Decoration.NonUniform) is not None:
             writer.decorate(at_hand[value], Decoration.NonUniform)
-
-
-def _renamed(op: int, words: Words, names: dict[int, int]) -> list[int]:
-    changed = list(words)
-    for at in id_places(op, words):
-        changed[at] = names.get(words[at], words[at])
-    return changed

@@ -1,7 +1,7 @@
 """Finding what in a module depends on the subgroups, and what of that cannot be emulated."""
 
 from workbench.errors import UnsupportedError
-from workbench.instrument.operands import access_scope_places
+from workbench.instrument.operands import memory_operands
 from workbench.instrument.subgroups.operations import ACROSS_LANES, BUILT_INS, ON_MASKS
 from workbench.khronos.spirv import CLASSES, Decoration, ExecutionMode, Op, Scope
 from workbench.spirv.constants import Constants
@@ -20,7 +20,8 @@ def scope_places(op: int, words: Words) -> list[int]:
         return [0]
     if op in CLASSES["Atomic"]:
         return [1 if op == Op.AtomicStore else 3]
-    return access_scope_places(op, words)
+    places = (at for e in memory_operands(op, words) for at in (e.available_at, e.visible_at))
+    return sorted(set(filter(None, places)))
 
 
 def depends_on_subgroups(module: Module, entry: int, constants: Constants) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from workbench.instrument.blocks import Statement
-from workbench.instrument.operands import MASK_PLACES
+from workbench.instrument.operands import memory_operands
 from workbench.instrument.pointers import POINTERS, Chain
 from workbench.instrument.sites import ORDERS_ALL, WRITING, Reach, Semantics, Site
 from workbench.khronos.spirv import CLASSES, Capability, Decoration, Op, Scope, StorageClass
@@ -18,9 +18,6 @@ _REACHES = {
 _ACQUIRES, _RELEASES = 0x2 | 0x8 | 0x10, 0x4 | 0x8 | 0x10
 """Among semantics: Acquire or Release, AcquireRelease, and SequentiallyConsistent."""
 _MAKES_AVAILABLE, _MAKES_VISIBLE = 0x2000, 0x4000
-_POINTER_BITS = 0x20, 0x8 | 0x10, 0x2
-_TEXEL_BITS = 0x400, 0x100 | 0x200, 0xFF
-"""In such a mask: NonPrivate; those that announce a scope; those whose operands come before it."""
 
 
 class MemoryModel:
@@ -37,8 +34,7 @@ class MemoryModel:
     def has_atomics(self) -> bool:
         """Whether it has any on buffers or images."""
         pointers = (words[0 if op == Op.AtomicStore else 2] for op, words, _ in self._atomics)
-        storages = {self._module.types[self._module.type_of[each]][1][0] for each in pointers}
-        return bool(storages - {StorageClass.Workgroup})
+        return any(self._module.storage_of(each) != StorageClass.Workgroup for each in pointers)
 
     def semantics_of(self, statement: Statement) -> Semantics:
         """Those of a barrier, a fence or an atomic. Other instructions order nothing."""
@@ -72,16 +68,14 @@ class MemoryModel:
             return Reach.DEVICE
         if not self.is_vulkan:
             return Reach.DEVICE if self._is_declared_coherent(chain) else Reach.WORKGROUP
-        place = MASK_PLACES.get(statement.op, len(statement.words))
-        mask, *operands = statement.words[place:] or [0]
-        is_public, has_scope, earlier = _TEXEL_BITS if site.is_texel else _POINTER_BITS
-        if not mask & is_public:
+        of_write, of_read = memory_operands(statement.op, statement.words)
+        writes = site.act in WRITING
+        if (of_write if writes else of_read).is_private:
             return Reach.INVOCATION
         scopes = [Reach.SUBGROUP]
-        if mask & has_scope:
-            own = self._constants.integer(operands[(mask & earlier).bit_count()])
-            scopes.append(_REACHES.get(own, Reach.DEVICE))
-        needed = site.storage_class | (_MAKES_AVAILABLE if site.act in WRITING else _MAKES_VISIBLE)
+        if at := of_write.available_at if writes else of_read.visible_at:
+            scopes.append(_REACHES.get(self._constants.integer(statement.words[at]), Reach.DEVICE))
+        needed = site.storage_class | (_MAKES_AVAILABLE if writes else _MAKES_VISIBLE)
         for each in self._ordering:
             if self._constants.integer(_scope_and_semantics(each)[1]) & needed == needed:
                 scopes.append(self.semantics_of(each).scope)

@@ -105,10 +105,9 @@ def _spread(cell: Word) -> Word:
 
 def _narrowest_store(guard: Guard, code: Iterable[Statement]) -> int:
     """The bytes of the smallest piece that is stored to a buffer, if that is less than 4."""
-    pointers = guard.pointers
     sizes = [each.texel_step for each in guard.occasion.images if each.written]
     for op, words, _ in code:
-        if op == Op.Store and pointers.storage_of(words[0]) in _BUFFERS:
+        if op == Op.Store and guard.module.storage_of(words[0]) in _BUFFERS:
             stored = Shape(guard.module.type_of[words[1]])
-            sizes += [size for _, size in pointers.shapes.pieces(stored)]
+            sizes += [size for _, size in guard.pointers.shapes.pieces(stored)]
     return math.gcd(4, *sizes)

@@ -221,7 +221,6 @@ class Sanitizing(Guard):
         writer, line_bytes = self.writer, site.pieces[0][1]
         piece_bytes = min(line_bytes & -line_bytes, 16)
         in_line = line_bytes // piece_bytes
-        count = in_line * tile.lines
         own = site._replace(pieces=((0, piece_bytes),), tile=Tile(1, tile.by_workgroup, True))
         number = self.add_site(own)
 
@@ -229,8 +228,7 @@ class Sanitizing(Guard):
             lane, lanes = self._lane.get(), self._lanes.get()
             if tile.by_workgroup:
                 lane, lanes = self.invocation.get(), writer.word(self.occasion.group_size)
-            with writer.counting(0, (lanes + (count - 1) - lane) // lanes) as turn:
-                piece = turn * lanes + lane
+            with writer.sharing_out(in_line * tile.lines, lane, lanes) as piece:
                 line = piece // in_line
                 address = start + line * step + (piece - line * in_line) * piece_bytes
                 self.scribe.log(number, owners.note(own, home, address), home, address, 0)

@@ -101,10 +101,8 @@ class RaceSearch:
         """If all write the same, who has written reads that value, whatever the others do."""
         log, writes = self._log, self._writes[event]
         lowest, highest = np.full(key.max() + 1, 1 << 62), np.full(key.max() + 1, -1)
-        values, is_known = (
-            self._memory.written_values(event[writes]),
-            self._has_value[event[writes]],
-        )
+        values = self._memory.written_values(event[writes])
+        is_known = self._has_value[event[writes]]
         np.minimum.at(lowest, key[writes], np.where(is_known, values, -1))
         np.maximum.at(highest, key[writes], np.where(is_known, values, 1 << 62))
         place = key << 32 | event

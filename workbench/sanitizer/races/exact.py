@@ -138,7 +138,7 @@ class ExactSearch:
         if earlier.actor == later.actor:
             return True
         log = self._log
-        first, second = log.sites[log.site[earlier.event]], log.sites[log.site[later.event]]
+        first, second = log.site_of(earlier.event), log.site_of(later.event)
         scope = self._memory.scope_of(earlier.event, later.event)
         if first.is_atomic_within(scope) and second.is_atomic_within(scope):
             return True

@@ -38,17 +38,17 @@ _WORDINGS = {
 
 class RaceMessages:
     def __init__(self, logged: Logged, sanitizing: Sanitizing, memory: Memory) -> None:
-        self._log, self._groups, self._memory = logged.log, logged.groups, memory
+        self._logged, self._log, self._memory = logged, logged.log, memory
         self._occasion, self._model = sanitizing.occasion, sanitizing.model
         self._is_glsl = sanitizing.module.language == SourceLanguage.GLSL
         self._is_hlsl = sanitizing.module.language in (SourceLanguage.HLSL, SourceLanguage.Slang)
 
     def race(self, write: int, event: int, lack: Lack) -> Flaw:
-        site, other = self._site(write), self._site(event)
+        site, other = self._log.site_of(write), self._log.site_of(event)
         element, index = self._element(write)
         alias = "" if other.variable == site.variable else f" as {other.variable}"
         does = f"{'writes' if other.act in WRITING else 'reads'} it{_how(other)}{alias}"
-        group, invocation = self._invocation(write)
+        group, invocation = self._logged.invocation_of(write)
         said = (
             f"{who(self._occasion, group, invocation)} writes {element}{_how(site)}"
             f"{where(site.place)}, and {self._other(write, event)} {does}{where(other.place)}"
@@ -59,7 +59,7 @@ class RaceMessages:
         return flaw
 
     def overlapping_lines(self, write: int) -> Flaw:
-        site, (group, invocation) = self._site(write), self._invocation(write)
+        site, (group, invocation) = self._log.site_of(write), self._logged.invocation_of(write)
         element, index = self._element(write)
         said = (
             f"{who(self._occasion, group, invocation)} stores a matrix at {element}"
@@ -73,7 +73,7 @@ class RaceMessages:
     def equal_stores(self, write: int, other: int) -> Flaw:
         """The race that these would be. Its message is a remark, and names no invocation."""
         flaw = self.race(write, other, Lack.BARRIER)
-        places = sorted({where(self._site(each).place) for each in (write, other)})
+        places = sorted({where(self._log.site_of(each).place) for each in (write, other)})
         flaw.message = (
             f"Several invocations store the same value to one place in {flaw.variable}"
             f"{' and'.join(places)}. Vulkan calls that a race, but the result is the same "
@@ -82,39 +82,31 @@ class RaceMessages:
         return flaw
 
     def passed_incoherently(self, write: int) -> str:
-        name = self._site(write).variable
+        name = self._log.site_of(write).variable
         return (
             f"Invocations of a workgroup pass data through {name}, which GLSL promises only for "
             f"a variable that is declared coherent."
         )
 
-    def _site(self, event: int) -> Site:
-        return self._log.sites[int(self._log.site[event])]
-
-    def _invocation(self, event: int) -> tuple[int, int]:
-        return int(self._groups[self._log.slot[event]]), int(self._log.invocation[event])
-
     def _other(self, write: int, event: int) -> str:
-        group, invocation = self._invocation(event)
+        group, invocation = self._logged.invocation_of(event)
         text = f"invocation {self._occasion.local_id(invocation)}"
-        if group == self._invocation(write)[0]:
+        if group == self._logged.invocation_of(write)[0]:
             return text
         return f"{text} of workgroup {self._occasion.workgroup_id(group)}"
 
     def _element(self, event: int) -> tuple[str, list[int]]:
-        site, address = self._site(event), int(self._log.address[event])
+        site, address = self._log.site_of(event), int(self._log.address[event])
         if not site.is_texel:
             return site.element_at(address)
         image = self._occasion.images[self._log.home[event] - len(self._occasion.extents)]
         level, coordinates = image.texel_at(address)
         of_level = f" of level {level}" if level else ""
-        return (
-            f"texel ({', '.join(map(str, coordinates))}){of_level} of {site.variable}",
-            coordinates,
-        )
+        texel = ", ".join(map(str, coordinates))
+        return f"texel ({texel}){of_level} of {site.variable}", coordinates
 
     def _cause(self, write: int, event: int, lack: Lack) -> str:
-        site, other = self._site(write), self._site(event)
+        site, other = self._log.site_of(write), self._log.site_of(event)
         scope, wording = self._memory.scope_of(write, event), _WORDINGS[site.storage_class]
         wider = "the device" if scope == Reach.DEVICE else "the workgroup"
         if site.act in ATOMIC and other.act in ATOMIC:
@@ -167,7 +159,7 @@ class RaceMessages:
         first, second = (write, event) if turn[write] <= turn[event] else (event, write)
         if self._is_glsl and not self._model.is_vulkan:
             scope = Reach.DEVICE  # GLSL's fences are for coherent variables, even in a workgroup.
-        sites = incoherent(self._site(first), self._site(second), scope)
+        sites = incoherent(self._log.site_of(first), self._log.site_of(second), scope)
         if not (names := " and ".join(dict.fromkeys(each.variable for each in sites))):
             return ""
         advice = f" Declare {names} {'globallycoherent' if self._is_hlsl else 'coherent'}."

@@ -7,6 +7,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from workbench.instrument.graphs import reachable
+from workbench.instrument.numbers import component_of
 from workbench.instrument.operands import id_places
 from workbench.instrument.pointers import BUFFERS, POINTERS, UNTYPED_CHAINS
 from workbench.khronos.spirv import CLASSES, TYPED, Decoration, Op, StorageClass
@@ -35,12 +37,6 @@ _PASS_ON = (
     Op.Image,
 )
 _HANDLES = (Op.TypeImage, Op.TypeSampledImage)
-_OF_COMPONENTS = (
-    Op.TypeVector,
-    Op.TypeMatrix,
-    Op.TypeCooperativeMatrixKHR,
-    Op.TypeCooperativeMatrixNV,
-)
 _ON_FLOATS = {Op.ExtInst, Op.GroupNonUniformFAdd, Op.GroupNonUniformFMul, Op.AtomicFAddEXT}
 _COMPUTING = CLASSES["Arithmetic"] | _ON_FLOATS
 _HALF = Scalar("f", 2)
@@ -91,12 +87,7 @@ class DataFlow:
         """Whether anything takes the result of an atomic, if only a condition."""
 
     def ancestry_of(self, part: MemoryPart) -> Ancestry:
-        seen: set[Node] = set()
-        pending: list[Node] = [part]
-        while pending:
-            new = self._sources[pending.pop()] - seen
-            seen |= new
-            pending += new
+        seen = reachable(self._sources[part], self._sources.__getitem__)
         floats = [each for node in seen for each in self._float_made_by(node)]
         return Ancestry(
             {each for each in seen if isinstance(each, MemoryPart)},
@@ -134,7 +125,7 @@ class DataFlow:
             self._part_of[result] = self._part_of.get(words[2], ADDRESSED)
         else:
             self._sources[result].update(self._parts(operands))
-        if self._component_of(words[0])[0] != Op.TypeBool:
+        if self._module.types[component_of(self._module, words[0])][0] != Op.TypeBool:
             self._sources[result].update(operands)
         else:
             self._sources[result].clear()
@@ -157,8 +148,7 @@ class DataFlow:
     def _parts(self, values: Words) -> Iterator[MemoryPart]:
         """What those of the values that are pointers or images lead to."""
         for each in values:
-            op, words = self._module.types.get(self._module.type_of.get(each, 0), (0, ()))
-            if op in POINTERS and words[0] == StorageClass.PhysicalStorageBuffer:
+            if self._module.storage_of(each) == StorageClass.PhysicalStorageBuffer:
                 yield ADDRESSED
             elif each in self._part_of:
                 yield self._part_of[each]
@@ -179,18 +169,13 @@ class DataFlow:
                 return MemoryPart(base, start, min((e for e in starts if e > start), default=END))
         return self._part_of.get(base, ADDRESSED)
 
-    def _component_of(self, type_id: int) -> tuple[int, int]:
-        """The opcode and the id of a type's scalars."""
-        op, words = self._module.types[type_id]
-        return self._component_of(words[0]) if op in _OF_COMPONENTS else (op, type_id)
-
     def _float_made_by(self, node: Node) -> Iterator[tuple[int, Scalar]]:
         """The instruction and the float that it rounds to, if it does."""
         op, words = self._made_by.get(node, (0, ()))
         if op == Op.QuantizeToF16:
             yield op, _HALF
         elif op in _COMPUTING or op == Op.FConvert:
-            kind, component = self._component_of(words[0])
-            if kind == Op.TypeFloat:
+            component = component_of(self._module, words[0])
+            if self._module.types[component][0] == Op.TypeFloat:
                 relaxed = self._module.decoration(words[1], Decoration.RelaxedPrecision)
                 yield op, scalar_type(self._module, component) if relaxed is None else _HALF

@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import reduce
 from typing import NamedTuple
 
 from workbench.instrument.accesses.callbacks import functions_in
 from workbench.instrument.blocks import Routine, Statement
+from workbench.instrument.graphs import postorder
 from workbench.khronos.spirv import Op
 from workbench.sanitizer.values.flow import arguments_of
 from workbench.sanitizer.values.roles import ShaderCode
@@ -28,7 +30,9 @@ class _Summary(NamedTuple):
 class Assignments:
     """Definite assignment. A store through an index that is no constant proves nothing."""
 
-    def __init__(self, code: ShaderCode, constants: Constants, shadows: Shadows, entry: int):
+    def __init__(
+        self, code: ShaderCode, constants: Constants, shadows: Shadows, entry: int
+    ) -> None:
         self._code, self._constants, self._shadows = code, constants, shadows
         self._summaries: dict[int, _Summary] = {}
         self.doubted: dict[int, set[int]] = defaultdict(set)
@@ -40,10 +44,11 @@ class Assignments:
                 self.doubted[load].add(root)
 
     def _summarize(self, routine: Routine) -> _Summary:
-        before: dict[int, set[Part]] = {next(iter(routine.blocks)): set()}
+        before: dict[int, set[Part]] = {routine.entry: set()}
         reads: set[tuple[Part, int]] = set()
         at_returns = []
-        for label in _in_flow_order(routine):
+        order = postorder(routine.entry, lambda label: routine.successors(routine.blocks[label]))
+        for label in reversed(order):
             # A way back to a loop's header has passed that header, so it has written no less.
             block, written = routine.blocks[label], before[label]
             for statement in block.body:
@@ -54,9 +59,7 @@ class Assignments:
                 before[following] = _common(before.get(following, written), written)
             if block.exit.op in (Op.Return, Op.ReturnValue):
                 at_returns.append(written)
-        writes = at_returns[0] if at_returns else set()
-        for each in at_returns[1:]:
-            writes = _common(writes, each)
+        writes = reduce(_common, at_returns) if at_returns else set()
         own = self._code.definitions
         for (root, *_), load in reads:
             if root in own:
@@ -106,7 +109,7 @@ class Assignments:
         """With the last of its parts, a composite is written too."""
         written.add(part)
         if len(part) > 1:
-            whole, kind = part[:-1], self._code.pointee(part[0])
+            whole, kind = part[:-1], self._code.module.pointee(part[0])
             for index in whole[1:]:
                 kind = self._shadows.part_type(kind, index)
             count = self._shadows.count(kind)
@@ -121,18 +124,3 @@ def _covers(written: set[Part], part: Part) -> bool:
 def _common(one: set[Part], other: set[Part]) -> set[Part]:
     both = one & other
     return both | {e for e in one ^ other if _covers(one, e) and _covers(other, e)}
-
-
-def _in_flow_order(routine: Routine) -> list[int]:
-    """The blocks that can be reached, each after all that lead to it other than by a loop."""
-    first = next(iter(routine.blocks))
-    finished, seen = [], {first}
-    stack = [(first, iter(routine.successors(routine.blocks[first])))]
-    while stack:
-        following = next((each for each in stack[-1][1] if each not in seen), None)
-        if following is None:
-            finished.append(stack.pop()[0])
-        else:
-            seen.add(following)
-            stack.append((following, iter(routine.successors(routine.blocks[following]))))
-    return finished[::-1]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from workbench.instrument import numbers
 from workbench.instrument.blocks import BasicBlock, Statement
-from workbench.instrument.writer import ALL_ONES, Word
+from workbench.instrument.writer import ALL_ONES, Truth, Word
 from workbench.khronos.spirv import CLASSES, Op
 from workbench.sanitizer.values.following import Following
 from workbench.sanitizer.values.reports import ValueUse
@@ -57,6 +57,14 @@ class FollowingDecisions(Following):
                 settles &= word.equals(_ABSORBING[op])
             origin = settles.pick(0, origin)
         return origin
+
+    def exchanged(
+        self, statement: Statement, operands: Sequence[Shaded], is_outside: Truth | None
+    ) -> Word:
+        """The origin of what a shuffle gives: that of the value read, or of the lane's number."""
+        arrived = self.lanes.exchanged(statement, Word(self.writer, operands[0].shadow))
+        arrived = is_outside.pick(0, arrived) if is_outside else arrived
+        return self.shadows.greatest([self.if_undefined(self.greatest_of(operands[1:])), arrived])
 
     def greatest_of(self, scalars: Sequence[Shaded]) -> Word:
         return self.shadows.greatest([Word(self.writer, each.shadow) for each in scalars])

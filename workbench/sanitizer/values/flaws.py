@@ -15,6 +15,7 @@ from workbench.sanitizer.values import reports
 from workbench.sanitizer.values.following import Following
 from workbench.sanitizer.values.not_finite import SWALLOWED, FollowingNotFinite
 from workbench.spirv.source_map import where
+from workbench.workload.instrumented.logs import unpacked
 
 _MOST_NAMED = 3
 
@@ -59,12 +60,7 @@ class ValueTable:
         if not number or origin not in own.operands:
             return None
         words = self.words[own.records_at(origin) + reports.RECORD_WORDS * number :]
-        operands, at = [], 1
-        for dtype, lanes in own.operands[origin]:
-            end = at + lanes * np.dtype(dtype).itemsize // 4
-            operands.append(words[at:end].copy().view(dtype))
-            at = end
-        return int(words[0]), operands
+        return int(words[0]), list(unpacked(words[1 : reports.RECORD_WORDS], own.operands[origin]))
 
 
 def value_flaw(number: int, table: ValueTable, examples: ValueTable) -> Flaw:

@@ -1,6 +1,6 @@
 """Telling NaN and infinity by their bits, which no driver may assume away."""
 
-from workbench.instrument.numbers import bits_of, is_number, lanes_of
+from workbench.instrument.numbers import bits_of, component_of, is_number, lanes_of
 from workbench.instrument.writer import Truth, Word, Writer
 from workbench.khronos.spirv import Op
 from workbench.spirv.constants import scalar_type
@@ -10,17 +10,13 @@ from workbench.spirv.types import Scalar
 _SIGN, _INFINITY, _DOUBLE_INFINITY = 0x80000000, 0x7F800000, 0x7FF00000
 _TOO_LARGE_FOR_HALF = 0x477FF000
 """65520 as a float. It is the least that rounds to infinity in 16 bits."""
-_CONTAINERS = (
-    *(Op.TypeVector, Op.TypeMatrix, Op.TypeArray, Op.TypeVectorIdEXT),
-    *(Op.TypeCooperativeMatrixKHR, Op.TypeCooperativeMatrixNV),
-)
 
 
 def holds_floats(module: Module, kind: int) -> bool:
-    op, words = module.types[kind]
+    op, words = module.types[kind := component_of(module, kind)]
     if op == Op.TypeStruct:
         return any(holds_floats(module, each) for each in words)
-    if op in _CONTAINERS:
+    if op == Op.TypeArray:
         return holds_floats(module, words[0])
     return op == Op.TypeFloat and scalar_type(module, kind).kind == "f"
 

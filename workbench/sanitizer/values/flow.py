@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from workbench.instrument.accesses.callbacks import functions_in
 from workbench.instrument.blocks import Routine, Statement
+from workbench.instrument.graphs import reachable
 from workbench.instrument.numbers import lane_count
 from workbench.khronos.spirv import TYPED, Op
 from workbench.sanitizer.values.roles import ShaderCode
@@ -95,12 +96,7 @@ class ValueFlow:
         for source, targets in self._onward.items():
             for target, _ in targets:
                 backward[target].append(source)
-        found, pending = set(self._uses), list(self._uses)
-        while pending:
-            earlier = set(backward[pending.pop()]) - found
-            found |= earlier
-            pending += earlier
-        return found
+        return reachable(self._uses, backward.__getitem__)
 
     def _moved(self, statement: Statement, source: int, parts: int) -> int:
         """Which parts of a result come from these parts of an input.
@@ -132,7 +128,7 @@ def arguments_of(code: ShaderCode, statement: Statement) -> list[tuple[int, int]
     """What a call or a callback passes, each with its parameter. A matrix passes its elements."""
     op, words, _ = statement
     if op == Op.FunctionCall:
-        return list(zip(words[3:], code.routines[words[2]].parameters, strict=True))
+        return code.routines[words[2]].passed(words)
     if op == Op.CooperativeMatrixPerElementOpEXT:
         parameters = code.routines[words[3]].parameters[_ELEMENT_PARAMETER:]
         return list(zip([words[2], *words[4:]], parameters, strict=True))

@@ -63,7 +63,7 @@ class Following(ValuePass):
         self.variables = ShadowVariables(
             writer, code, self.constants, self.shadows, reached, unwritten
         )
-        homes = [each for each in reached if code.storage_of(each) == StorageClass.Workgroup]
+        homes = [each for each in reached if code.module.storage_of(each) == StorageClass.Workgroup]
         self.shared = SharedShadows(self, self.reports, homes)
         parameters = {each for routine in code.routines.values() for each in routine.parameters}
         for each in sorted(reached & (code.definitions.keys() | parameters)):
@@ -240,7 +240,7 @@ class Following(ValuePass):
         if pointer is None or code.home_of(pointer) not in self.reached or code.is_output(roles):
             super().take(statement)
             return None
-        if code.storage_of(pointer) == StorageClass.Workgroup and roles.is_modelled:
+        if code.module.storage_of(pointer) == StorageClass.Workgroup and roles.is_modelled:
             return self._take_shared(statement, roles, pointer)
         super().take(statement)
         if not roles.is_modelled:
@@ -287,6 +287,6 @@ class Following(ValuePass):
         return shadow
 
     def _name_of_output(self, statement: Statement, roles: Roles) -> str:
-        if roles.pointer is None or self.code.storage_of(roles.pointer) == StorageClass.Image:
+        if roles.pointer is None or self.module.storage_of(roles.pointer) == StorageClass.Image:
             return self.pointers.name_of(self.pointer_behind(roles.pointer or statement.words[0]))
         return self.pointers.spot(roles.pointer).name

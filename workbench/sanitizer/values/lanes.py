@@ -1,12 +1,12 @@
 """Subgroup operations: when they are undefined, and how origins pass between their lanes."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 from workbench.instrument.blocks import Statement
-from workbench.instrument.numbers import as_index, bits_of
+from workbench.instrument.numbers import as_index, bits_of, has_no_bits
 from workbench.instrument.rewriting import Rewriter
-from workbench.instrument.writer import ALL_ONES, Cell, Truth, Word
+from workbench.instrument.subgroups.operations import source_lane
+from workbench.instrument.writer import Cell, Truth, Word
 from workbench.khronos.spirv import BuiltIn, Capability, Op, Scope
 
 REDUCTIONS = range(Op.GroupNonUniformIAdd, Op.GroupNonUniformLogicalXor + 1)
@@ -92,25 +92,20 @@ class SubgroupLanes:
         writer, (op, words, _) = self._writer, statement
         size = self._built_in(BuiltIn.SubgroupSize)
         if (operand := lane_operand(statement)) is None:
-            held = writer.word(0)
-            for number, word in enumerate(bits_of(writer, words[3])):
-                partly = (size >> 5).equals(number).pick((writer.word(1) << (size & 31)) - 1, 0)
-                held |= word & (size >> 5 > number).pick(ALL_ONES, partly)
-            return held.equals(0)
+            return has_no_bits(bits_of(writer, words[3]), below=size)
         given = as_index(writer, operand)
         if op in REDUCTIONS:
             return given > size
         if op == Op.GroupNonUniformBallotBitExtract:
             return size <= given
-        source = self._source(statement, given, size)
+        span = as_index(writer, words[5]) if _rotates_clusters(statement) else size
+        source = source_lane(op, self.lane(), given, span)
         writer.require(Capability.GroupNonUniformBallot)
         scope, true = writer.id_of(Scope.Subgroup), writer.word(0).equals(0)
         active = writer.value(
             Op.GroupNonUniformBallot, writer.vector(writer.uint, 4), scope, true.id
         )
-        exists = source < size
-        if _rotates_clusters(statement):
-            exists &= as_index(writer, words[5]) <= size
+        exists = (source < size) & (span <= size)
         bit = exists.pick(source, 0)
         return ~(exists & writer.truth(Op.GroupNonUniformBallotBitExtract, scope, active, bit.id))
 
@@ -131,21 +126,6 @@ class SubgroupLanes:
     def greatest(self, word: Word) -> Word:
         self._writer.require(Capability.GroupNonUniformArithmetic)
         return word.across_subgroup(Op.GroupNonUniformUMax)
-
-    def _source(self, statement: Statement, given: Word, size: Word) -> Word:
-        """The lane that an exchange reads; all ones where the arithmetic would wrap."""
-        (op, words, _), lane = statement, self.lane()
-        if op == Op.GroupNonUniformRotateKHR:
-            last = (as_index(self._writer, words[5]) if _rotates_clusters(statement) else size) - 1
-            return (lane + given & last) + (lane & (last ^ ALL_ONES))
-        sources: dict[int, Callable[[], Word]] = {
-            Op.GroupNonUniformShuffleXor: lambda: lane ^ given,
-            Op.GroupNonUniformShuffleUp: lambda: (given <= lane).pick(lane - given, ALL_ONES),
-            Op.GroupNonUniformShuffleDown: lambda: (given < size).pick(lane + given, ALL_ONES),
-            Op.GroupNonUniformQuadBroadcast: lambda: (given < 4).pick(lane & ~3 | given, ALL_ONES),
-            Op.GroupNonUniformQuadSwap: lambda: lane ^ (given + 1),
-        }
-        return sources[op]() if op in sources else given
 
     def _built_in(self, which: int) -> Word:
         if which not in self._built_ins:

@@ -103,11 +103,7 @@ class FollowingNotFinite(FollowingDecisions):
 
         def rule(result: Shaded, operands: Sequence[Shaded]) -> Word:
             if op in EXCHANGES:
-                arrived = self.lanes.exchanged(statement, Word(self.writer, operands[0].shadow))
-                arrived = is_outside.pick(0, arrived) if is_outside else arrived
-                return shadows.greatest(
-                    [self.if_undefined(self.greatest_of(operands[1:])), arrived]
-                )
+                return self.exchanged(statement, operands, is_outside)
             evidence = shadows.greatest([pooled, *map(self._evidence, operands)])
             if op in REDUCTIONS:
                 evidence = self.lanes.reduced(statement, evidence)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from workbench.instrument.accesses.guarding import Access, Guard
+from workbench.instrument.accesses.guarding import Guard
 from workbench.instrument.blocks import Statement
 from workbench.instrument.journal import StateLayout
 from workbench.instrument.launches import Occasion
@@ -69,9 +69,6 @@ class ValuePass(Guard):
             overflowed = floats.overflowed(self.writer, words[2])
             statement = statement._replace(words=[*words[:2], overflowed])
         super().take(statement)
-
-    def observe(self, access: Access) -> None:
-        pass
 
     def report(self, check: Check, bounds: Sequence[Bound], fails: Truth) -> None:
         pass

@@ -12,7 +12,6 @@ from workbench.instrument import numbers
 from workbench.instrument.rewriting import Rewriter
 from workbench.instrument.writer import ALL_ONES, AddedBuffer, Truth, Word
 from workbench.khronos.spirv import Op
-from workbench.spirv.constants import scalar_type
 from workbench.spirv.source_map import SourcePlace
 
 SLOT, WANTS_SLOT, POOL = range(GROUP_WORDS := 3)
@@ -50,11 +49,6 @@ class ValueUse(NamedTuple):
     output: str = ""
 
 
-class RecordedOperand(NamedTuple):
-    dtype: str
-    lanes: int
-
-
 class Reports:
     """`recorded` has the workgroup for each origin whose operands are wanted."""
 
@@ -63,7 +57,7 @@ class Reports:
         self._table = AddedBuffer(self._writer, rewriter.occasion.free_binding + 2)
         self.origins: dict[int, ValueOrigin] = {}
         self.uses: list[ValueUse] = []
-        self.operands: dict[int, list[RecordedOperand]] = {}
+        self.operands: dict[int, list[numbers.WordFormat]] = {}
         """For each origin that is recorded, what its records hold."""
         self._records_at = GROUP_WORDS * rewriter.occasion.group_count
         self.origins_at = self._records_at + (RECORD_WORDS << RECORD_BITS) * len(recorded)
@@ -124,13 +118,10 @@ class Reports:
             kind = module.type_of[each]
             if not numbers.is_number(module, kind):
                 continue
-            bits, scalar = numbers.bits_of(self._writer, each), scalar_type(module, kind)
+            bits = numbers.bits_of(self._writer, each)
             if len(words) + len(bits) <= RECORD_WORDS:
                 words += bits
-                dtype = f"{scalar.kind.replace('b', 'u')}{max(scalar.nbytes, 4)}"
-                self.operands[number].append(
-                    RecordedOperand(dtype, numbers.lane_count(module, kind))
-                )
+                self.operands[number].append(numbers.word_format(module, kind))
         first = drawn * RECORD_WORDS + self.records_at(number)
         for at, word in enumerate(words):
             self._table[first + at] = word

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 from workbench.instrument.accesses.callbacks import callback_of, functions_in
 from workbench.instrument.blocks import Routine, Statement
+from workbench.instrument.graphs import postorder
 from workbench.instrument.operands import id_places
-from workbench.instrument.pointers import POINTERS
+from workbench.instrument.pointers import shared_blocks
 from workbench.instrument.writer import Writer
-from workbench.khronos.spirv import CLASSES, TYPED, Decoration, Op, StorageClass
+from workbench.khronos.spirv import CLASSES, TYPED, Op, StorageClass
 from workbench.spirv.module import Words, text_of
 from workbench.spirv.usage import DERIVES
 
@@ -60,19 +61,17 @@ class ShaderCode:
     """The instructions that can run, and the variable behind each pointer."""
 
     def __init__(self, writer: Writer, routines: Mapping[int, Routine], entry: int) -> None:
-        self.module = module = writer.module
-        self.routines: dict[int, Routine] = {}
-        """Callbacks too. A function comes before its callers."""
-        self._gather(entry, routines)
+        self.module = writer.module
+
+        def callees(function: int) -> Iterator[int]:
+            return (f for each in routines[function].statements() for f in functions_in(each))
+
+        self.routines = {each: routines[each] for each in postorder(entry, callees)}
+        """The functions that can run, callbacks too. Each comes before its callers."""
         imports = (words for op, words in writer.head if op == Op.ExtInstImport)
         self._glsl = {words[0] for words in imports if text_of(words[1:]) == "GLSL.std.450"}
         self.definitions = {s.words[1]: s for _, s in self.statements() if s.op in TYPED}
-        self._blocks = [
-            variable
-            for variable, each in module.variables.items()
-            if each.storage == StorageClass.Workgroup
-            and module.decoration(each.held or 0, Decoration.Block) is not None
-        ]
+        self._blocks = shared_blocks(self.module)
 
     def statements(self) -> Iterator[tuple[Routine, Statement]]:
         for routine in self.routines.values():
@@ -83,14 +82,6 @@ class ShaderCode:
         """The opcode, or `GLSL` plus the number of a function of GLSL.std.450."""
         op, words, _ = statement
         return GLSL + words[3] if op == Op.ExtInst and words[2] in self._glsl else op
-
-    def storage_of(self, value: int | None) -> int | None:
-        """None if the value is no pointer."""
-        op, words = self.module.types.get(self.module.type_of.get(value or 0, 0), (0, ()))
-        return words[0] if op in POINTERS else None
-
-    def pointee(self, pointer: int) -> int:
-        return self.module.types[self.module.type_of[pointer]][1][1]
 
     def path_to(self, pointer: int) -> tuple[int, list[int]]:
         """The variable or parameter that a pointer leads into, and the indices from there."""
@@ -110,7 +101,7 @@ class ShaderCode:
 
     def is_local(self, pointer: int | None) -> bool:
         """Whether it leads into a variable of the invocation's own, by typed pointers alone."""
-        if pointer is None or self.storage_of(pointer) not in LOCAL:
+        if pointer is None or self.module.storage_of(pointer) not in LOCAL:
             return False
         kinds = (self.module.type_of[each] for each in (pointer, self.path_to(pointer)[0]))
         return all(self.module.types[each][0] == Op.TypePointer for each in kinds)
@@ -128,7 +119,7 @@ class ShaderCode:
 
     def is_output(self, roles: Roles) -> bool:
         """Whether what an instruction stores goes to a buffer or an image."""
-        return self.storage_of(roles.pointer) not in (*LOCAL, StorageClass.Workgroup)
+        return self.module.storage_of(roles.pointer) not in (*LOCAL, StorageClass.Workgroup)
 
     def roles(self, statement: Statement) -> Roles:
         """Calls, callbacks and returns hand their values to other functions, and have none here."""
@@ -161,14 +152,6 @@ class ShaderCode:
             return Roles(taken if self.module.types[words[0]][0] != Op.TypeVoid else ())
         return Roles()
 
-    def _gather(self, function: int, routines: Mapping[int, Routine]) -> None:
-        if function not in self.routines:
-            routine = routines[function]
-            for statement in routine.statements():
-                for each in functions_in(statement):
-                    self._gather(each, routines)
-            self.routines[function] = routine
-
     def _values(self, op: int, words: Words) -> list[int]:
         """The operands that are data. Among pointers, only addresses in buffers are."""
         ids = (words[at] for at in id_places(op, words))
@@ -176,5 +159,5 @@ class ShaderCode:
             each
             for each in ids
             if each in self.module.type_of
-            and self.storage_of(each) in (None, StorageClass.PhysicalStorageBuffer)
+            and self.module.storage_of(each) in (None, StorageClass.PhysicalStorageBuffer)
         ]

@@ -83,8 +83,8 @@ class Screening(ValuePass):
             return
         super().take(statement)
         if op == Op.Store and variables.has(words[0]):
-            variables.store(words[0], self.shadows.clean(self.code.pointee(words[0])))
-        if op == Op.Load and self.code.storage_of(words[2]) in LOCAL:
+            variables.store(words[0], self.shadows.clean(self.module.pointee(words[0])))
+        if op == Op.Load and self.module.storage_of(words[2]) in LOCAL:
             self._note_untyped(words[2])
         if op in TYPED and words[1] in self.bits:
             self._flag(self.bits[words[1]], self._is_undefined(statement))

@@ -127,12 +127,7 @@ class Shadows:
             return self.greatest([])
         if self.is_cooperative(kind):
             origin, *masks = self._words(kind, shadow)
-            length, held = self._length(kind), self._writer.word(0)
-            for number, mask in enumerate(masks):
-                below = (self._writer.word(1) << (length & 31)) - 1
-                partly = (length >> 5).equals(number).pick(below, 0)
-                held |= mask & (length >> 5 > number).pick(ALL_ONES, partly)
-            return held.equals(0).pick(0, origin)
+            return numbers.has_no_bits(masks, below=self._length(kind)).pick(0, origin)
         if not (count := self.count(kind)):
             return Word(self._writer, shadow)
         return self.greatest(
@@ -215,10 +210,7 @@ class Shadows:
 
     def temporary(self, held: int, value: int) -> int:
         """A new variable of the function in hand, set to `value`. `held` is its own type."""
-        writer = self._writer
-        pointer = writer.type(Op.TypePointer, StorageClass.Function, held)
-        variable = writer.value(Op.Variable, pointer, StorageClass.Function)
-        writer.emit(Op.Store, variable, value)
+        self._writer.emit(Op.Store, variable := self._writer.local(held), value)
         return variable
 
     def _construct(self, shadow_type: int, *parts: int) -> int:

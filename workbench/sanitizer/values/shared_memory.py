@@ -104,14 +104,14 @@ class SharedAccess:
 
     def _load(self, shape: Shape, offset: int) -> int:
         if self._shadows.count(shape.type):
-            parts = [self._load(part, offset + at) for part, at in self._parts(shape)]
+            parts = [self._load(part, offset + at) for part, at in self._shapes.parts(shape)]
             return self._shadows.joined(shape.type, parts)
         words = self._words_of(shape, offset)
         return self._shadows.greatest([self._memory.words.atomic_load(e) for e in words]).id
 
     def _store(self, shape: Shape, offset: int, shadow: int) -> None:
         if self._shadows.count(shape.type):
-            for index, (part, at) in enumerate(self._parts(shape)):
+            for index, (part, at) in enumerate(self._shapes.parts(shape)):
                 self._store(part, offset + at, self._shadows.part(shape.type, shadow, index))
         else:
             for each in self._words_of(shape, offset):
@@ -134,10 +134,3 @@ class SharedAccess:
     def _words_of(self, scalar: Shape, offset: int) -> list[Word]:
         first = self._word_at(offset)
         return [first + each for each in range(-(-self._shapes.nbytes(scalar) // self._grain))]
-
-    def _parts(self, shape: Shape) -> list[tuple[Shape, int]]:
-        indices = range(self._shadows.count(shape.type))
-        if self._writer.module.types[shape.type][0] == Op.TypeStruct:
-            return [self._shapes.member(shape, each) for each in indices]
-        item, stride = self._shapes.level(shape)
-        return [(item, each * stride) for each in indices]

@@ -3,14 +3,13 @@
 from collections.abc import Iterator
 
 from workbench.instrument.blocks import Statement
-from workbench.instrument.operands import id_places
+from workbench.instrument.operands import id_places, memory_operands
 from workbench.instrument.writer import Writer
 from workbench.khronos.spirv import Op
 from workbench.sanitizer.values.roles import GLSL, UNDEFINED, ShaderCode
 
 _RETURNING_BOTH = {GLSL + 35: 36, GLSL + 51: 52}
 """Modf and Frexp write through a pointer. ModfStruct and FrexpStruct return both parts."""
-_ALIGNED = 0x2
 
 
 def simplify(writer: Writer, code: ShaderCode) -> None:
@@ -51,15 +50,15 @@ def _with_plain_stores(
         return Statement(op, [kind, result, *operands], place)
 
     if op == Op.CopyMemory and module.types[module.type_of[words[1]]][0] == Op.TypePointer:
-        aligned = [_ALIGNED, words[3]] if len(words) > 3 and words[2] & _ALIGNED else []
-        yield (load := made(Op.Load, code.pointee(words[1]), words[1], *aligned))
-        yield Statement(Op.Store, [words[0], load.words[1], *aligned], place)
+        of_target, of_source = memory_operands(op, words)
+        yield (load := made(Op.Load, module.pointee(words[1]), words[1], *of_source.alignment))
+        yield Statement(Op.Store, [words[0], load.words[1], *of_target.alignment], place)
     elif number := _RETURNING_BOTH.get(code.operation(statement)):
         kind, result, imported, _, value, pointer = words
-        pair = writer.new_type(Op.TypeStruct, kind, code.pointee(pointer))
+        pair = writer.new_type(Op.TypeStruct, kind, module.pointee(pointer))
         yield (both := made(Op.ExtInst, pair, imported, number, value))
         yield Statement(Op.CompositeExtract, [kind, result, both.words[1], 0], place)
-        yield (second := made(Op.CompositeExtract, code.pointee(pointer), both.words[1], 1))
+        yield (second := made(Op.CompositeExtract, module.pointee(pointer), both.words[1], 1))
         yield Statement(Op.Store, [pointer, second.words[1]], place)
     else:
         yield statement

@@ -109,9 +109,7 @@ class FollowingUndefined(FollowingDecisions):
         """The origin that one scalar of a result takes from those of its operands."""
         op, origin = statement.op, self.greatest_of(operands)
         if op in EXCHANGES:
-            arrived = self.lanes.exchanged(statement, Word(self.writer, operands[0].shadow))
-            arrived = is_outside.pick(0, arrived) if is_outside else arrived
-            return self.shadows.greatest([self.greatest_of(operands[1:]), arrived])
+            return self.exchanged(statement, operands, is_outside)
         if op in REDUCTIONS:
             return self.lanes.reduced(statement, origin)
         return self.unless_settled(op, operands, origin)

@@ -1,13 +1,11 @@
 """The shadows of an invocation's own variables, and of what its functions take and return."""
 
-import functools
-import operator
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 
 from workbench.instrument.blocks import Statement
 from workbench.instrument.numbers import as_index
-from workbench.instrument.writer import Truth, Word, Writer
+from workbench.instrument.writer import Truth, Word, Writer, all_of
 from workbench.khronos.spirv import Op, StorageClass
 from workbench.sanitizer.values.flow import arguments_of
 from workbench.sanitizer.values.roles import ShaderCode
@@ -35,17 +33,12 @@ class ShadowVariables:
         self._shadowed, self._unwritten = shadowed, unwritten
         self._made: dict[int, int] = {}
 
-    def has(self, pointer: int | None) -> bool:
-        code = self._code
-        return (
-            pointer is not None
-            and code.is_local(pointer)
-            and (code.home_of(pointer) in self._shadowed)
-        )
+    def has(self, pointer: int) -> bool:
+        return self._code.is_local(pointer) and self._code.home_of(pointer) in self._shadowed
 
     def load(self, pointer: int) -> int:
         """The shadow of what a pointer leads to. It is clean outside the variable."""
-        writer, shadows, kind = self._writer, self._shadows, self._code.pointee(pointer)
+        writer, shadows, kind = self._writer, self._shadows, self._code.module.pointee(pointer)
         whole, at, element, holds = self._locate(pointer)
 
         def loaded() -> int:
@@ -83,10 +76,10 @@ class ShadowVariables:
         for argument, _ in arguments_of(code, call):
             if argument in self._unwritten and code.is_out_argument(argument):
                 origin = self._unwritten[argument]  # What an earlier call left there is void.
-                self.store(argument, self._shadows.filled(code.pointee(argument), origin))
+                self.store(argument, self._shadows.filled(code.module.pointee(argument), origin))
         lent = [pair for pair in arguments_of(code, call) if self.has(pair[1])]
         for argument, parameter in lent:
-            clean = self._shadows.clean(code.pointee(parameter))
+            clean = self._shadows.clean(code.module.pointee(parameter))
             self.store(parameter, self.load(argument) if self.has(argument) else clean)
         yield
         for argument, parameter in lent:
@@ -96,13 +89,10 @@ class ShadowVariables:
     def _variable(self, key: int, kind: int) -> int:
         if key not in self._made:
             writer, shadows, held = self._writer, self._shadows, self._shadows.type_for(kind)
-            is_unwritten = key in self._unwritten
-            first = (
-                shadows.filled(kind, self._unwritten[key]) if is_unwritten else shadows.clean(kind)
-            )
+            origin = self._unwritten.get(key)
+            first = shadows.clean(kind) if origin is None else shadows.filled(kind, origin)
             if self._storage(key) == StorageClass.Function:
-                pointer = writer.type(Op.TypePointer, StorageClass.Function, held)
-                self._made[key] = writer.value(Op.Variable, pointer, StorageClass.Function, first)
+                self._made[key] = writer.local(held, first)
             else:
                 self._made[key] = writer.variable(held, StorageClass.Private, first)
         return self._made[key]
@@ -117,7 +107,7 @@ class ShadowVariables:
         """
         writer, shadows, code = self._writer, self._shadows, self._code
         root, indices = code.path_to(pointer)
-        kind = code.pointee(root)
+        kind = code.module.pointee(root)
         at, steps, conditions, element = self._variable(root, kind), [], [], None
         for index in indices:
             if shadows.is_cooperative(kind):
@@ -134,9 +124,4 @@ class ShadowVariables:
         if steps:
             inner = writer.type(Op.TypePointer, self._storage(root), shadows.type_for(kind))
             at = writer.value(Op.AccessChain, inner, at, *(each.id for each in steps))
-        return (
-            kind,
-            at,
-            element,
-            functools.reduce(operator.and_, conditions) if conditions else None,
-        )
+        return kind, at, element, all_of(conditions) if conditions else None

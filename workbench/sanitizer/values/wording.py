@@ -68,7 +68,7 @@ def variable_read(code: ShaderCode, load: Statement) -> str:
 def part_read(code: ShaderCode, constants: Constants, load: Statement) -> tuple[str, list[int]]:
     """What follows the variable's name, such as "[{}].x", with the indices that fill it in."""
     module, (root, indices) = code.module, code.path_to(load.words[2])
-    kind, text, operands = code.pointee(root), "", []
+    kind, text, operands = code.module.pointee(root), "", []
     for index in indices:
         op, words = module.types[kind]
         known = constants.integer(index) if index in module.constants else None

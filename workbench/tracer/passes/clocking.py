@@ -109,7 +109,7 @@ class Clocking(Rewriter):
     def enter_routine(self, routine: Routine) -> None:
         self._callers = self.writer.local_cell()
         self._callers.set(self._current.get())
-        self._arriving = defaultdict(set, {next(iter(routine.blocks)): {0}})
+        self._arriving = defaultdict(set, {routine.entry: {0}})
 
     def enter(self, routine: Routine, block: BasicBlock) -> None:
         """Blocks come after those that lead to them, but for the jump back to a loop's header."""

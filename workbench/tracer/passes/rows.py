@@ -1,15 +1,13 @@
 """The rows that a shader divides a shared array into, which padding would make longer."""
 
 from collections import defaultdict
-from collections.abc import Collection
 from typing import NamedTuple
 
-from workbench.instrument.blocks import Routine
+from workbench.instrument.blocks import makers_in
 from workbench.instrument.pointers import Pointers
+from workbench.instrument.rewriting import Rewriter
 from workbench.instrument.shapes import Shape
 from workbench.khronos.spirv import Op
-from workbench.spirv.constants import Constants
-from workbench.spirv.module import Module, Words
 
 _CONVERSIONS = (Op.Bitcast, Op.UConvert, Op.SConvert, Op.CopyObject)
 
@@ -25,22 +23,19 @@ class SharedArray(NamedTuple):
 class RowFinder:
     """Follows an index back through sums, local variables and the results of calls."""
 
-    def __init__(self, module: Module, constants: Constants, routines: Collection[Routine]) -> None:
-        self._module, self._constants = module, constants
-        self._makers: dict[int, tuple[int, Words]] = {}
+    def __init__(self, rewriter: Rewriter) -> None:
+        self._module, self._constants = rewriter.module, rewriter.constants
+        self._makers = makers_in(rewriter.routines)
         self._sources: dict[int, list[int]] = defaultdict(list)
         """What a variable or a parameter is given, and what a function returns."""
-        parameters = {each.id: each.parameters for each in routines}
-        for routine in routines:
+        for routine in rewriter.routines.values():
             for op, words, _ in routine.statements():
                 if op == Op.Store:
                     self._sources[words[0]].append(words[1])
                 elif op == Op.ReturnValue:
                     self._sources[routine.id].append(words[0])
-                elif len(words) > 2 and module.type_of.get(words[1]) == words[0]:
-                    self._makers[words[1]] = op, words[2:]
-                if op == Op.FunctionCall:
-                    for parameter, given in zip(parameters[words[2]], words[3:], strict=True):
+                elif op == Op.FunctionCall:
+                    for given, parameter in rewriter.routines[words[2]].passed(words):
                         self._sources[parameter].append(given)
 
     def array_at(self, pointer: int, pointers: Pointers) -> SharedArray | None:

@@ -4,13 +4,13 @@ A store to `v.xyz`, a copy of a struct and HLSL's `Load4` become an access for e
 driver joins again. Whether the parts do lie side by side, only their addresses tell.
 """
 
-from collections.abc import Collection, Hashable
+from collections.abc import Hashable
 
-from workbench.instrument.blocks import Routine
+from workbench.instrument.blocks import makers_in
 from workbench.instrument.pointers import Chain
+from workbench.instrument.rewriting import Rewriter
 from workbench.instrument.sites import ATOMIC, Site
 from workbench.khronos.spirv import Op
-from workbench.spirv.module import Module, Words
 
 _DIVISIONS = (Op.UDiv, Op.SDiv, Op.ShiftRightLogical, Op.ShiftRightArithmetic)
 _STEPS = (Op.IAdd, Op.Bitcast)
@@ -19,15 +19,9 @@ _STEPS = (Op.IAdd, Op.Bitcast)
 class Splits:
     """Numbers the wholes. The parts of one are on one line, and run without a break."""
 
-    def __init__(self, module: Module, routines: Collection[Routine]) -> None:
-        self._constants = module.constants
-        self._makers: dict[int, tuple[int, Words]] = {
-            words[1]: (op, words[2:])
-            for routine in routines
-            for block in routine.blocks.values()
-            for op, words, _ in block.body
-            if op in (*_DIVISIONS, *_STEPS)
-        }
+    def __init__(self, rewriter: Rewriter) -> None:
+        self._constants = rewriter.module.constants
+        self._makers = makers_in(rewriter.routines)
         self._wholes: dict[Hashable, int] = {}
         self._breaks = 0
 
@@ -50,7 +44,7 @@ class Splits:
 
     def _comes_from_bytes(self, index: int) -> bool:
         """Whether it is a quotient plus constants, as the index into a ByteAddressBuffer is."""
-        while index in self._makers:
+        while index in self._makers and self._makers[index][0] in (*_DIVISIONS, *_STEPS):
             op, (index, *others) = self._makers[index]
             if not all(each in self._constants for each in others):
                 return False

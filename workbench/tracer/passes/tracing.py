@@ -57,8 +57,8 @@ class Tracing(Guard):
         self.arrays: dict[int, SharedArray | None] = {}
         """For each site in shared memory, the array that it has one element of, if any."""
         self._flops = Flops(self.module, self.constants, occasion)
-        self._rows = RowFinder(self.module, self.constants, self.routines.values())
-        self._splits = Splits(self.module, self.routines.values())
+        self._rows = RowFinder(self)
+        self._splits = Splits(self)
         self._marks = TexelMarks(self.writer, self.pointers, self.scribe, occasion)
         self._direct = [each for each in self.called if each not in self.called_back]
         self._is_called_back = False
@@ -139,7 +139,7 @@ class Tracing(Guard):
         if image := self._image(access.image):
             for written, acts in ((False, READING), (True, WRITING)):
                 if access.act in acts:
-                    self._marks.mark(image, access.bounds, written)
+                    self.scribe.mark_bit(self._marks.number_of(image, access.bounds), written)
 
     def overlook(self, statement: Statement, spot: Spot) -> None:
         self.unmodelled[spot.name] = None

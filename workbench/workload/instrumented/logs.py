@@ -7,6 +7,7 @@ import numpy as np
 
 from workbench.data.values import AnyArray
 from workbench.instrument.journal import SITE_BITS
+from workbench.instrument.numbers import WordFormat
 from workbench.instrument.sites import Act, Site
 
 NEVER = (1 << 32) - 1
@@ -34,6 +35,9 @@ class Log:
 
     def does(self, acts: Collection[Act]) -> AnyArray:
         return self.by_site([each.act in acts for each in self.sites])
+
+    def site_of(self, event: int) -> Site:
+        return self.sites[int(self.site[event])]
 
     def by_site(self, values: Sequence[object]) -> AnyArray:
         """Each event's value, from one for each site."""
@@ -73,3 +77,11 @@ class Log:
     @cached_property
     def lane(self) -> AnyArray:
         return np.asarray(self.address[self.first])
+
+
+def unpacked(words: AnyArray, formats: Sequence[WordFormat]) -> Iterator[AnyArray]:
+    """The values that a shader wrote one after another, each as an array of its lanes."""
+    data, offset = words.tobytes(), 0
+    for dtype, lanes in formats:
+        yield (value := np.frombuffer(data, dtype, lanes, offset))
+        offset += value.nbytes

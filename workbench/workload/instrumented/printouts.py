@@ -1,7 +1,7 @@
 """Running shaders that call debugPrintfEXT, and formatting what they print."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from workbench.instrument.writer import ALL_ONES
 from workbench.settings.options import Settings
 from workbench.shader.instrumenting import instrumented
 from workbench.shader.kernel import Kernel
+from workbench.workload.instrumented.logs import unpacked
 from workbench.workload.instrumented.rigs import Rig, rigs_of
 from workbench.workload.plans import Plan
 from workbench.workload.steps import Step
@@ -63,7 +64,7 @@ def _printed_by(rig: Rig, wanted: int) -> tuple[list[str], int]:
 
 
 def _formatted(message: Message, row: AnyArray) -> str:
-    values = _values(message, row[printing.ROW_HEAD :])
+    values = unpacked(row[printing.ROW_HEAD :], message.arguments)
 
     def filled(found: re.Match[str]) -> str:
         if found[0] == "%%":
@@ -72,13 +73,6 @@ def _formatted(message: Message, row: AnyArray) -> str:
         return found[0] if lanes is None else ", ".join(_number(e, *found.groups()) for e in lanes)
 
     return _SPECIFIER.sub(filled, message.format)
-
-
-def _values(message: Message, words: AnyArray) -> Iterator[AnyArray]:
-    data, offset = words.tobytes(), 0
-    for dtype, lanes in message.arguments:
-        yield (value := np.frombuffer(data, dtype, lanes, offset))
-        offset += value.nbytes
 
 
 def _number(value: Any, flags: str, letter: str) -> str:

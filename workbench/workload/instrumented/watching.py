@@ -85,6 +85,10 @@ class Logged(NamedTuple):
     log: Log
     state: RunState
 
+    def invocation_of(self, event: int) -> tuple[int, int]:
+        """The workgroup that made an event, and the invocation in it."""
+        return int(self.groups[self.log.slot[event]]), int(self.log.invocation[event])
+
     def weights(self, alone: Collection[int] = ()) -> tuple[AnyArray, int]:
         """By this run's own patterns: how many each slot stands for, and how many none does.
 

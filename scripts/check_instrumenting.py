@@ -17,7 +17,7 @@ import check_ggml
 import numpy as np
 
 import workbench as wb
-from workbench.instrument.launches import Extent, Occasion
+from workbench.instrument.launches import Extent, LaunchInfo
 from workbench.sanitizer.passes.sanitizing import Sanitizing
 from workbench.shader.instrumenting import files_of, instrumented
 from workbench.tracer.passes.tracing import Tracing
@@ -32,7 +32,7 @@ def outcome(shader: wb.Shader) -> str:
     if interface.awaited:
         return UNSET
     places = [(each.set, each.binding) for each in interface.bindings]
-    occasion = Occasion(
+    launch = LaunchInfo(
         entry=interface.entry,
         constants=shader.specialization,
         files=files_of(shader),
@@ -49,8 +49,8 @@ def outcome(shader: wb.Shader) -> str:
         on_cpu=False,
     )
     try:
-        unseen = instrumented(shader, Sanitizing, occasion)[1].unseen
-        instrumented(shader, Tracing, occasion)
+        unseen = instrumented(shader, Sanitizing, launch)[1].unseen
+        instrumented(shader, Tracing, launch)
     except wb.WorkbenchError as fault:
         print(f"{shader.name}: {fault}"[:400])
         return re.sub(r"\d+", "N", str(fault).replace(shader.name, "it").splitlines()[0])[:160]

@@ -8,7 +8,7 @@ import pytest
 from tests.support import glsl
 from workbench.khronos.spirv import Op
 from workbench.spirv.module import instructions
-from workbench.workload.instrumented.rigs import Rig
+from workbench.workload.instrumented.runners import Runner
 
 pytestmark = pytest.mark.usefixtures("lavapipe")
 
@@ -50,10 +50,12 @@ def test_an_unrolled_loop_does_what_the_rolled_one_does(name, monkeypatch):
     loop, stay_rolled = LOOPS[name]
     text = HEAD + loop.replace("U (", "[[unroll]] for (").replace("$", GROWN) + "y[l] = sum; }"
     made = glsl(text, "EXT_control_flow_attributes").specialize({"N": 5})
-    args, kernels, prepare, occasion = {"y": np.zeros(8, "u4")}, [], Rig.prepare, Rig._occasion
+    args, kernels, prepare, launch = {"y": np.zeros(8, "u4")}, [], Runner.prepare, Runner._launch
     rolled = made.sanitize(args, size=4)
-    monkeypatch.setattr(Rig, "_occasion", lambda rig: replace(occasion(rig), on_cpu=False))
-    monkeypatch.setattr(Rig, "prepare", lambda rig, k, t: kernels.append(k) or prepare(rig, k, t))
+    monkeypatch.setattr(Runner, "_launch", lambda runner: replace(launch(runner), on_cpu=False))
+    monkeypatch.setattr(
+        Runner, "prepare", lambda runner, k, t: kernels.append(k) or prepare(runner, k, t)
+    )
 
     found = made.sanitize(args, size=4)
 

@@ -11,12 +11,10 @@ from workbench.device.targets import target_device
 from workbench.inspection.targets import find_target
 from workbench.instrument.writer import AddedBuffer
 from workbench.khronos.spirv import Op, Scope
-from workbench.measure.profiling import own_bench
 from workbench.measure.sampling import Stopwatch
 from workbench.settings import options
 from workbench.tracer.passes.clocking import Clocking
-from workbench.tracer.regions import time_regions
-from workbench.workload.instrumented.rigs import clock_scope_of
+from workbench.workload.instrumented.runners import clock_scope_of
 
 REGIONS = """
 #extension GL_KHR_shader_subgroup_basic : require
@@ -145,7 +143,7 @@ def test_each_dispatch_is_divided_by_its_own_ticks_and_weighed_by_its_time(share
     adding = glsl(f"{head} y[i] = a + 300; }}", name="adding")
     sequence = wb.Sequence([wb.Step(each, ARGS, size=64) for each in (marked, adding, marked)])
     monkeypatch.setattr(Stopwatch, "split", lambda *_: [1.0, 3.0, 4.0])
-    frame = time_regions(own_bench(None, None), sequence._workload({})).frame
+    frame = sequence.regions().frame
     # The first dispatch has nothing in its region, and the last 300 of its 400 rounds.
     assert frame.values.tolist() == [
         ["marked", "given", 37.5],

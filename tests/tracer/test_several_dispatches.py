@@ -5,18 +5,6 @@ import pytest
 
 import workbench as wb
 from tests.support import device, glsl
-from workbench.measure import profiling
-from workbench.tracer.regions import time_regions
-from workbench.tracer.tracing import trace as trace_of
-
-
-def traced(sequence, subgroup_size=None):
-    return trace_of(profiling.own_bench(None, None), sequence._workload({}), subgroup_size)
-
-
-def regions_of(sequence):
-    return time_regions(profiling.own_bench(None, None), sequence._workload({}))
-
 
 HEAD = """layout(local_size_x = 64) in; layout(constant_id = 0) const uint K = 1;
 layout(binding = 0) buffer N { uint n[]; }; layout(binding = 1) buffer Y { float y[]; };
@@ -45,7 +33,7 @@ def counting():
 
 
 def test_each_dispatch_sees_the_earlier_ones_and_a_shader_adds_up():
-    trace = traced(sequence_of(counting(), counting(), counting()))
+    trace = sequence_of(counting(), counting(), counting()).trace()
     assert column(trace, "executions", FIRST) == {"count": 3 * 128}
     assert column(trace, "executions", FIRST + 2) == {"count": (1 + 2 + 3) * 128}
     assert column(trace, "subgroup_executions", FIRST + 2) == {"count": (1 + 2 + 3) * 4}
@@ -60,14 +48,14 @@ def test_each_dispatch_sees_the_earlier_ones_and_a_shader_adds_up():
 
 def test_the_busiest_part_of_a_line_is_that_of_all_dispatches():
     made = shader("if (n[i]++ == 0) y[i] = 1; else y[i] = 2;", "if (n[i] == 2)", "    y[i] *= 3;")
-    trace = traced(sequence_of(made, made))
+    trace = sequence_of(made, made).trace()
     assert column(trace, "executions", FIRST) == {"step": 256}
     assert column(trace, "executions", FIRST + 2) == {"step": 128}
 
 
 def test_shaders_with_one_name_and_the_same_lines_stay_apart(tmp_path):
     dense, sparse = shader("y[i] = 1;"), shader("y[32 * i] = 1;")
-    trace = traced(sequence_of(dense, sparse, dense))
+    trace = sequence_of(dense, sparse, dense).trace()
     assert column(trace, "executions", FIRST) == {"step (1)": 256, "step (2)": 128}
     assert column(trace, "sectors_per_request", FIRST) == {"step (1)": 4, "step (2)": 32}
     assert list(trace.shaders["bytes"]) == [2 * 512, 128 * 32]
@@ -87,7 +75,7 @@ def test_shaders_with_one_name_and_the_same_lines_stay_apart(tmp_path):
 def test_a_shader_with_other_constants_is_named_by_them():
     made = shader("for (uint k = 0; k < K; k++)", "    y[i] += 1;")
     two, three = made.specialize({"K": 2}), made.specialize({"K": 3})
-    trace = traced(sequence_of(two, three))
+    trace = sequence_of(two, three).trace()
     assert column(trace, "executions", FIRST + 1) == {"step (K=2)": 256, "step (K=3)": 384}
     assert list(trace.executions_in(made).values())[2] == 640
 
@@ -95,8 +83,8 @@ def test_a_shader_with_other_constants_is_named_by_them():
 def test_a_finding_must_matter_to_the_whole():
     sparse = shader("y[32 * i] = 1;", name="sparse")
     busy = shader("for (uint k = 0; k < 500; k++) y[i] += 1;", name="busy")
-    assert list(wb.explain(traced(sequence_of(sparse, sparse))).frame["shader"]) == ["sparse"]
-    assert wb.explain(traced(sequence_of(sparse, busy))).frame.empty
+    assert list(wb.explain(sequence_of(sparse, sparse).trace()).frame["shader"]) == ["sparse"]
+    assert wb.explain(sequence_of(sparse, busy).trace()).frame.empty
 
 
 def test_padding_is_tried_on_the_requests_of_all_dispatches():
@@ -106,7 +94,7 @@ def test_padding_is_tried_on_the_requests_of_all_dispatches():
         void main() { uint l = gl_LocalInvocationID.x, first = n[l]++ == 0 ? 1 : 0;
             s[l * (1 - first)][l * first] = 1; barrier(); y[l] = s[0][0]; }"""
     )
-    trace = traced(sequence_of(made, made, size=32))
+    trace = sequence_of(made, made, size=32).trace()
     assert trace.accesses["bank_conflict_ways"].max() == (1 + 32) / 2
     assert "to s[32][33]" in wb.explain(trace).frame["advice"][0]
 
@@ -118,18 +106,18 @@ def test_group_counts_come_from_an_earlier_dispatch():
     sequence = wb.Sequence().add(fill, {"n": counts, "y": y}, groups=counts)
     sequence.add(plan, {"n": counts, "y": y}, groups=1)
     sequence.add(fill, {"n": counts, "y": y}, groups=counts)
-    assert column(traced(sequence), "executions", FIRST) == {"fill": 5 * 64, "plan": 64}
+    assert column(sequence.trace(), "executions", FIRST) == {"fill": 5 * 64, "plan": 64}
     assert not counts.numpy().any()
 
 
 def test_each_shader_has_its_own_subgroup_size_and_remarks(lavapipe):
     lanes = glsl(f"{HEAD}\ny[i] = gl_SubgroupSize; }}", "KHR_shader_subgroup_basic", name="lanes")
     sequence = sequence_of(lanes, shader("y[4096 - 64 + i] = 1;", name="past"))
-    trace, own = traced(sequence), device().info.subgroup_size
+    trace, own = sequence.trace(), device().info.subgroup_size
     assert list(trace.shaders["subgroup_size"]) == [own, 32] and trace.subgroup_size is None
     assert f"{own} in lanes, 32 in past" in str(trace)
     assert "past: Some accesses are out of bounds" in str(trace)
-    emulated = traced(sequence, 64)
+    emulated = sequence.trace(subgroup_size=64)
     assert emulated.subgroup_size == 64
     with pytest.raises(wb.WorkbenchError, match="lanes requires subgroup size 64"):
         _ = emulated.measurement
@@ -139,7 +127,7 @@ def test_executed_instructions_are_those_of_the_inspected_shader(radv):
     one, other = shader("y[i] *= 3;"), shader("y[i] = sin(y[i]);")
     inspection = other.inspect(radv)
     size = inspection.report.executables[0].subgroup_size
-    trace = traced(sequence_of(one, other, other, other), size)
+    trace = sequence_of(one, other, other, other).trace(subgroup_size=size)
     row = trace.instructions(inspection).set_index("line").loc[FIRST]
     assert row["executed"] == row["instructions"] * 3 * 128 // size
 
@@ -148,7 +136,7 @@ def test_regions_divide_the_time_of_each_dispatch():
     work = "for (uint k = 0; k < 200 * n[i]; k++) y[i] = sin(y[i]);"
     marked = shader("// wb:region work", work, "// wb:end")
     rival = shader("// wb:region work", "y[i] += 1;", "// wb:end")
-    regions = regions_of(sequence_of(shader("n[i] = 1;", name="plain"), marked, rival, marked))
+    regions = sequence_of(shader("n[i] = 1;", name="plain"), marked, rival, marked).regions()
     shares = regions.frame.set_index(["shader", "region"])["share_percent"]
     assert list(shares.index) == [
         ("plain", "(outside)"),
@@ -160,4 +148,13 @@ def test_regions_divide_the_time_of_each_dispatch():
 
 def test_regions_need_marks_in_some_shader():
     with pytest.raises(wb.ArgumentError, match="sequence has no code in a region"):
-        regions_of(sequence_of(counting(), counting()))
+        sequence_of(counting(), counting()).regions()
+
+
+def test_an_operator_s_passes_add_up():
+    trace = wb.registry.operator("sum").trace(
+        np.ones(4096, np.float32), shader="workbench/reduce_tree"
+    )
+    (row,) = trace.shaders.itertuples()
+    # It reads x, writes one partial sum, reads that, and writes the total: a sector each.
+    assert (row.dispatches, trace.bytes) == (2, 4 * 4096 + 3 * 32)

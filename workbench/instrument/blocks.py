@@ -1,10 +1,12 @@
 """A module's functions as blocks and loops, with the source line of each instruction."""
 
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
+from workbench.errors import SpirvError
 from workbench.instrument.graphs import postorder, reachable
 from workbench.khronos.spirv import TYPED, Op
 from workbench.spirv.constants import Constants, scalar_type
@@ -40,7 +42,7 @@ class BasicBlock:
 
 
 class Loop(NamedTuple):
-    """Its blocks by their labels."""
+    """A structured loop, with its blocks by their labels."""
 
     header: int
     merge: int
@@ -52,7 +54,7 @@ class Loop(NamedTuple):
 
 @dataclass(eq=False)
 class Routine:
-    """A function."""
+    """A function of the module, as basic blocks."""
 
     opening: list[Instruction]
     blocks: dict[int, BasicBlock] = field(default_factory=dict)
@@ -74,7 +76,7 @@ class Routine:
         return list(zip(call[3:], self.parameters, strict=True))
 
     def statements(self) -> Iterator[Statement]:
-        """Those of every block, without the merges."""
+        """The instructions of every block, without the merges."""
         for block in self.blocks.values():
             yield from (*block.phis, *block.body, block.exit)
 
@@ -84,7 +86,7 @@ class Routine:
 
     @cached_property
     def loops(self) -> list[Loop]:
-        """An outer loop comes before those in it."""
+        """Its loops. An outer one comes before those in it."""
         found = []
         for label, block in self.blocks.items():
             if block.heads_loop and block.merge:
@@ -121,11 +123,12 @@ class Routine:
     def _taken(self, block: BasicBlock, module: Module, constants: Constants) -> set[int]:
         """The successors that the constants leave open."""
         op, words, _ = block.exit
-        if op == Op.BranchConditional and words[0] in module.constants:
-            return {words[1] if constants[words[0]] else words[2]}
-        if op == Op.Switch and words[0] in module.constants and _is_narrow(module, words[0]):
-            cases = dict(zip(words[2::2], words[3::2], strict=True))
-            return {cases.get(constants[words[0]], words[1])}
+        with suppress(SpirvError, LookupError):  # Not every constant can be evaluated.
+            if op == Op.BranchConditional and words[0] in module.constants:
+                return {words[1] if constants[words[0]] else words[2]}
+            if op == Op.Switch and words[0] in module.constants and _is_narrow(module, words[0]):
+                cases = dict(zip(words[2::2], words[3::2], strict=True))
+                return {cases.get(constants[words[0]], words[1])}
         return set(self.successors(block))
 
     def keep_rolled(self, ops: Collection[int]) -> None:

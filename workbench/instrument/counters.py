@@ -19,7 +19,7 @@ _MOST_TURNS = 1024
 
 
 class CountingLoop(NamedTuple):
-    """It goes on while `counter` stands in this `comparison` to the value `limit`."""
+    """A loop that goes on while `counter` stands in this `comparison` to the value `limit`."""
 
     loop: Loop
     counter: int
@@ -30,7 +30,7 @@ class CountingLoop(NamedTuple):
 
 
 def counting_loops(routine: Routine) -> Iterator[CountingLoop]:
-    """An outer loop comes before those in it."""
+    """The counting loops of a function. An outer one comes before those in it."""
     counters = {words[1] for op, words, _ in routine.statements() if op == Op.Variable}
     for op, words, _ in routine.statements():
         places = {Op.Load: [], Op.Store: [1]}.get(op)
@@ -53,7 +53,7 @@ def counting_loops(routine: Routine) -> Iterator[CountingLoop]:
 
 
 def _loads_after(test: BasicBlock, counter: int, loop: Loop, routine: Routine) -> list[int] | None:
-    """None if the counter changes anywhere but in the block that ends a turn."""
+    """The counter's loads after the test; None if it changes anywhere but at a turn's end."""
     loads = []
     for block in (routine.blocks[each] for each in loop.inside):
         has_passed = block.label not in (loop.header, test.label)
@@ -70,7 +70,7 @@ def _loads_after(test: BasicBlock, counter: int, loop: Loop, routine: Routine) -
 def turns_of(
     counting: CountingLoop, routine: Routine, constant: Callable[[int], int | None]
 ) -> int | None:
-    """How often it turns, if constants alone decide that and it has no `break`."""
+    """How often a loop turns; None unless constants alone decide that, and it has no `break`."""
     loop, counter, comparison, limit, loads = counting
     entries, exits = (
         [each for each in routine.blocks.values() if label in routine.successors(each)]

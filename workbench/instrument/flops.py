@@ -1,7 +1,7 @@
 """How many floating-point operations an instruction stands for."""
 
 from workbench.instrument.blocks import Statement
-from workbench.instrument.launches import Occasion
+from workbench.instrument.launches import LaunchInfo
 from workbench.instrument.numbers import component_of
 from workbench.khronos.spirv import Op, Scope
 from workbench.spirv.constants import Constants
@@ -46,13 +46,13 @@ _VECTOR_PRODUCTS = {Op.CooperativeVectorMatrixMulNV: 7, Op.CooperativeVectorMatr
 
 
 class Flops:
-    """Counts for one invocation. A cooperative matrix is shared out among those that hold it."""
+    """Counts one invocation's operations. Those who hold a cooperative matrix share its count."""
 
-    def __init__(self, module: Module, constants: Constants, occasion: Occasion) -> None:
-        self._module, self._constants, self._occasion = module, constants, occasion
+    def __init__(self, module: Module, constants: Constants, launch: LaunchInfo) -> None:
+        self._module, self._constants, self._launch = module, constants, launch
 
     def of(self, statement: Statement) -> float:
-        """A function such as exp is one operation, and a multiply-add two.
+        """An instruction's floating-point operations: one for exp, and two for a multiply-add.
 
         A cooperative product counts even if it is of integers, since it has a ceiling of its own.
         """
@@ -87,8 +87,8 @@ class Flops:
         if op in (Op.TypeCooperativeMatrixKHR, Op.TypeCooperativeMatrixNV):
             scope, rows, columns = map(self._constants.integer, words[1:4])
             if scope == Scope.Workgroup:
-                return rows * columns / self._occasion.group_size
-            return rows * columns / self._occasion.subgroup_size
+                return rows * columns / self._launch.group_size
+            return rows * columns / self._launch.subgroup_size
         return 1
 
     def _of_function(self, words: Words) -> float:

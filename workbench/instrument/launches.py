@@ -39,7 +39,7 @@ class BoundImage(NamedTuple):
 
     @property
     def levels(self) -> tuple[int, ...]:
-        """How many texels each has."""
+        """How many texels each level has."""
         return tuple(map(math.prod, self.sides))
 
     @property
@@ -61,7 +61,9 @@ class BoundImage(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Occasion:
+class LaunchInfo:
+    """A dispatch as a pass needs it: its geometry, its constants, and what is bound."""
+
     entry: str
     constants: Mapping[int, bytes]
     files: Sequence[SourceFile]

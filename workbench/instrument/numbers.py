@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from workbench.instrument.writer import ALL_ONES, Truth, Word, Writer, all_of
+from workbench.instrument.writer import ALL_ONES, Bool, Word, Writer, all_of
 from workbench.khronos.spirv import Capability, Op
 from workbench.spirv.constants import scalar_type
 from workbench.spirv.module import Module
@@ -67,7 +67,7 @@ def conversion_of(module: Module, type_id: int) -> int:
 
 
 def widened(writer: Writer, value: int) -> int:
-    """A scalar or a vector, with at least 32 bits to a lane."""
+    """A scalar or a vector converted, if need be, to at least 32 bits a lane."""
     module = writer.module
     own = module.type_of[value]
     scalar = scalar_type(module, own)
@@ -104,7 +104,7 @@ def bits_of(writer: Writer, value: int) -> list[Word]:
     for lane in lanes_of(writer, value):
         scalar = scalar_type(module, module.type_of[lane])
         if scalar.kind == "b":
-            found.append(Truth(writer, lane).pick(1, 0))
+            found.append(Bool(writer, lane).pick(1, 0))
         elif scalar.nbytes == 8:
             found += halves_of(writer, lane)
         else:
@@ -115,7 +115,7 @@ def bits_of(writer: Writer, value: int) -> list[Word]:
 
 
 def as_index(writer: Writer, value: int) -> Word:
-    """An integer. One that does not fit 32 bits becomes the greatest that does."""
+    """An integer as a word. One that does not fit 32 bits becomes the greatest that does."""
     low, *high = bits_of(writer, value)
     return high[0].equals(0).pick(low, ALL_ONES) if high else low
 
@@ -127,13 +127,13 @@ def bits_below(end: Word, count: int) -> list[Word]:
     return [(end < each).pick(0, (end < each + 32).pick(partial, ALL_ONES)) for each in firsts]
 
 
-def has_no_bits(mask: Sequence[Word], below: Word) -> Truth:
+def has_no_bits(mask: Sequence[Word], below: Word) -> Bool:
     kept = bits_below(below, len(mask))
     return all_of((word & own).equals(0) for word, own in zip(mask, kept, strict=True))
 
 
 def scalars_in(module: Module, type_id: int) -> float:
-    """Infinite for what cannot be taken apart."""
+    """How many scalars a type holds; infinite for one that cannot be taken apart."""
     op, words = module.types[type_id]
     if op == Op.TypeStruct:
         return sum(scalars_in(module, each) for each in words)

@@ -5,16 +5,17 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from workbench.errors import UnsupportedError
-from workbench.instrument.launches import Occasion
+from workbench.instrument.launches import LaunchInfo
 from workbench.instrument.numbers import as_index
 from workbench.instrument.ranges import IndexRanges
-from workbench.instrument.shapes import Shape, Shapes
-from workbench.instrument.sites import Selector
-from workbench.instrument.writer import Truth, Word, Writer
+from workbench.instrument.shapes import Pieces, Shape, Shapes
+from workbench.instrument.sites import Act, Selector, Site, Tile
+from workbench.instrument.writer import Bool, Word, Writer
 from workbench.khronos.spirv import Decoration, Op, StorageClass
 from workbench.spirv.constants import Constants, scalar_type
 from workbench.spirv.module import ACCESS_CHAINS, Module, Words, name_in
 from workbench.spirv.raw_buffers import MARK
+from workbench.spirv.source_map import SourcePlace
 
 BUFFERS = (StorageClass.StorageBuffer, StorageClass.Uniform)
 IN_MEMORY = (*BUFFERS, StorageClass.Workgroup, StorageClass.PhysicalStorageBuffer)
@@ -30,7 +31,7 @@ _ORDINALS = {0: "the index", 1: "the second index", 2: "the third index"}
 
 @dataclass(frozen=True)
 class Bound:
-    """`index` must be less than `limit`. `what` is the index's name in a message."""
+    """A check: `index` must be less than `limit`. `what` is the index's name in a message."""
 
     what: str
     index: Word
@@ -43,12 +44,8 @@ class Bound:
     follows_data: bool = False
     """Whether other members precede the array, so that a negative index would reach those."""
 
-    def if_negative(self) -> "Bound":
-        """One that fails only where the index is negative."""
-        return self.only_if(self.index > 0x7FFFFFFF)
-
-    def only_if(self, condition: Truth) -> "Bound":
-        """One that fails only where the condition holds too."""
+    def only_if(self, condition: Bool) -> "Bound":
+        """This bound, failing only where the condition holds too."""
         index, limit = condition.pick(self.index, 0), condition.pick(self.limit, 1)
         return replace(self, index=index, limit=limit)
 
@@ -61,7 +58,7 @@ class Chain(NamedTuple):
 
 
 @dataclass
-class Spot:
+class MemoryRef:
     """What a pointer points to. Only what is `IN_MEMORY` has an address."""
 
     storage: int
@@ -81,13 +78,24 @@ class Spot:
     element: Word | None = None
     """Which of the extents, for an array of descriptors."""
 
+    def site(
+        self, act: Act, place: SourcePlace | None, pieces: Pieces, tile: Tile | None, nbytes: int
+    ) -> Site:
+        """The site of an access here. Memory reached by address is taken as items of `nbytes`."""
+        is_physical = self.storage == StorageClass.PhysicalStorageBuffer
+        selectors = (Selector(0, nbytes),) if is_physical else tuple(self.selectors)
+        is_shared = self.storage == StorageClass.Workgroup
+        return Site(act, place, self.name, is_shared, pieces, selectors, tile)
+
 
 class Pointers:
+    """Follows a function's pointers, as `note` is shown its instructions in order."""
+
     def __init__(
-        self, writer: Writer, constants: Constants, occasion: Occasion, ranges: IndexRanges
+        self, writer: Writer, constants: Constants, launch: LaunchInfo, ranges: IndexRanges
     ) -> None:
         self._writer, self._module = writer, writer.module
-        self._constants, self._occasion = constants, occasion
+        self._constants, self._launch = constants, launch
         self._ranges = ranges
         self.shapes = Shapes(self._module, constants)
         self._chains: dict[int, Chain] = {}
@@ -106,7 +114,7 @@ class Pointers:
         return self._chains.get(pointer) or Chain(pointer, self._module.storage_of(pointer) or 0)
 
     def name_of(self, pointer: int) -> str:
-        """That of its variable."""
+        """The name of the variable that a pointer leads into."""
         root = self.chain(pointer).root
         name = self._module.names.get(root, "").removesuffix(MARK)
         return name or (str(self._module.place_of(root)) if self._is_bound(root) else f"%{root}")
@@ -115,8 +123,8 @@ class Pointers:
         signed = scalar_type(self._module, self._module.type_of[index]).kind == "i"
         return Bound(what, as_index(self._writer, index), limit, signed)
 
-    def spot(self, pointer: int) -> Spot:
-        """Writes the code that computes its indices."""
+    def resolve(self, pointer: int) -> MemoryRef:
+        """Find what a pointer points to, and write the code that computes its indices."""
         module, (root, storage, links) = self._module, self.chain(pointer)
         is_physical = storage == StorageClass.PhysicalStorageBuffer
         if storage in IN_MEMORY and not is_physical and root not in module.variables:
@@ -125,68 +133,68 @@ class Pointers:
                 "(variable pointers), which cannot be followed."
             )
         held = module.pointee(root)
-        spot = Spot(storage, root, self.name_of(root), Shape(held))
+        ref = MemoryRef(storage, root, self.name_of(root), Shape(held))
         if storage in BUFFERS:
-            spot.extents = self._occasion.bound.get(self._module.place_of(root), range(0))
-            spot.aliases = {str(module.place_of(root))}
+            ref.extents = self._launch.bound.get(self._module.place_of(root), range(0))
+            ref.aliases = {str(module.place_of(root))}
         picks_descriptor = storage in BUFFERS and module.types[held][0] in _ARRAYS
         names_member = storage in (*BUFFERS, StorageClass.PushConstant) or is_physical
         for stated, indices in links:
-            spot.shape = Shape(stated) if stated else spot.shape
+            ref.shape = Shape(stated) if stated else ref.shape
             for index in indices:
-                op, words = module.types[spot.shape.type]
+                op, words = module.types[ref.shape.type]
                 if picks_descriptor:
-                    spot.bounds.append(self.bound(DESCRIPTOR, index, len(spot.extents)))
-                    spot.shape, spot.element = Shape(words[0]), spot.bounds[-1].index
+                    ref.bounds.append(self.bound(DESCRIPTOR, index, len(ref.extents)))
+                    ref.shape, ref.element = Shape(words[0]), ref.bounds[-1].index
                     picks_descriptor = False
                 elif op == Op.TypeStruct:
-                    self._to_member(spot, self._constants.integer(index), names_member)
+                    self._to_member(ref, self._constants.integer(index), names_member)
                     names_member = False
                 else:
-                    self._to_item(spot, index)
-        return spot
+                    self._to_item(ref, index)
+        return ref
 
     def _is_bound(self, variable: int) -> bool:
         return self._module.decoration(variable, Decoration.Binding) is not None
 
-    def _to_member(self, spot: Spot, index: int, is_named: bool) -> None:
-        module, struct = self._module, spot.shape.type
+    def _to_member(self, ref: MemoryRef, index: int, is_named: bool) -> None:
+        module, struct = self._module, ref.shape.type
         members, member = module.types[struct][1], module.names.get((struct, index), "")
         member = member if member[:1].isalpha() else ""
         if is_named:
-            block, instance = module.names.get(struct, ""), module.names.get(spot.root)
-            spot.aliases |= {block, member, spot.name, f"{block}.{member}"}
+            block, instance = module.names.get(struct, ""), module.names.get(ref.root)
+            ref.aliases |= {block, member, ref.name, f"{block}.{member}"}
             if member:
-                spot.name = f"{spot.name}.{member}" if instance else member
+                ref.name = f"{ref.name}.{member}" if instance else member
         offset = 0
-        if spot.storage in IN_MEMORY:
-            spot.shape, offset = self.shapes.member(spot.shape, index)
+        if ref.storage in IN_MEMORY:
+            ref.shape, offset = self.shapes.member(ref.shape, index)
         else:
-            spot.shape = Shape(members[index])
-        spot.offset += offset
-        spot.selectors.append(Selector(offset, 0, "" if is_named else member))
+            ref.shape = Shape(members[index])
+        ref.offset += offset
+        ref.selectors.append(Selector(offset, 0, "" if is_named else member))
 
-    def _to_item(self, spot: Spot, index: int) -> None:
-        whole, in_memory = spot.shape.type, spot.storage in IN_MEMORY
+    def _to_item(self, ref: MemoryRef, index: int) -> None:
+        whole, in_memory = ref.shape.type, ref.storage in IN_MEMORY
         (op, words), length = self._module.types[whole], self.shapes.length(whole)
-        spot.shape, stride = self.shapes.level(spot.shape) if in_memory else (Shape(words[0]), 1)
-        what = _ORDINALS.get(sum(each.stride > 0 for each in spot.selectors), "a later index")
-        spot.selectors.append(Selector(0, stride))
+        ref.shape, stride = self.shapes.level(ref.shape) if in_memory else (Shape(words[0]), 1)
+        what = _ORDINALS.get(sum(each.stride > 0 for each in ref.selectors), "a later index")
+        ref.selectors.append(Selector(0, stride))
         known = self._constants.integer(index) if index in self._module.constants else -1
         if length is not None and 0 <= known < length:
-            spot.offset += known * stride
+            ref.offset += known * stride
         elif op == Op.TypeRuntimeArray:
-            spot.endless = replace(self.bound(what, index, 0), follows_data=spot.offset > 0), stride
+            ref.endless = replace(self.bound(what, index, 0), follows_data=ref.offset > 0), stride
         elif op == Op.TypeCooperativeMatrixKHR:
             if not self._ranges.is_in_matrix(index, whole):
                 held = self._writer.compute(Op.CooperativeMatrixLengthKHR, whole)
-                spot.bounds.append(self.bound(what, index, held))
+                ref.bounds.append(self.bound(what, index, held))
         elif length is not None:
             bound = self.bound(what, index, length)
             if not self._ranges.is_below(index, length):
-                spot.bounds.append(bound)
+                ref.bounds.append(bound)
             if in_memory:
-                spot.terms.append(bound.index * stride)
+                ref.terms.append(bound.index * stride)
 
 
 def shared_blocks(module: Module) -> list[int]:

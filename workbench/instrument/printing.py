@@ -5,7 +5,7 @@ from typing import NamedTuple
 from workbench.errors import UnsupportedError
 from workbench.instrument import numbers
 from workbench.instrument.blocks import Statement
-from workbench.instrument.launches import Occasion
+from workbench.instrument.launches import LaunchInfo
 from workbench.instrument.rewriting import Rewriter
 from workbench.instrument.writer import AddedBuffer, Word
 from workbench.khronos.spirv import Op
@@ -27,16 +27,16 @@ class Message(NamedTuple):
 class Printing(Rewriter):
     name = "printf"
 
-    def __init__(self, data: bytes, occasion: Occasion) -> None:
-        super().__init__(data, occasion)
+    def __init__(self, data: bytes, launch: LaunchInfo) -> None:
+        super().__init__(data, launch)
         writer, head = self.writer, self.writer.head
         self._texts = {
             words[0]: text_of(words[1:])
             for op, words in head
             if op in (Op.String, Op.ExtInstImport)
         }
-        self._state = AddedBuffer(writer, occasion.free_binding)
-        self._rows = AddedBuffer(writer, occasion.free_binding + 1)
+        self._state = AddedBuffer(writer, launch.free_binding)
+        self._rows = AddedBuffer(writer, launch.free_binding + 1)
         self._turn = writer.cell()
         self.messages: list[Message] = []
         code = (e for r in self.routines.values() for b in r.blocks.values() for e in b.body)

@@ -36,7 +36,7 @@ class IndexRanges:
 
     def __init__(self, rewriter: Rewriter) -> None:
         self._module, self._constants = rewriter.module, rewriter.constants
-        self._occasion, self._routines = rewriter.occasion, rewriter.routines
+        self._launch, self._routines = rewriter.launch, rewriter.routines
         self._makers = makers_in(self._routines)
         self._stored: dict[int, list[int]] = defaultdict(list)
         self._aliases: dict[int, set[int]] = defaultdict(set)
@@ -133,10 +133,10 @@ class IndexRanges:
         root = operands[0] if op in ACCESS_CHAINS else pointer
         built_in = self._module.decoration(root, Decoration.BuiltIn)
         if built_in == BuiltIn.LocalInvocationIndex:
-            return self._occasion.group_size - 1
+            return self._launch.group_size - 1
         axis = self._exactly(operands[-1]) if built_in == BuiltIn.LocalInvocationId else None
         if axis is not None and axis < 3:
-            return self._occasion.local_size[axis] - 1
+            return self._launch.local_size[axis] - 1
         names = reachable([pointer], self._aliases.__getitem__)
         # What is no variable must be a parameter, which no instruction makes.
         others = names - self.variables

@@ -108,7 +108,7 @@ def _axes(
 
 
 def has_subgroup_code(module: Module) -> bool:
-    """Such code may rely on which lane has which id."""
+    """Whether it uses subgroups, and so may rely on which lane has which id."""
     names = [name_in(Capability, each) for each in module.capabilities]
     return any(word in name for name in names for word in ("Group", "Subgroup", "Cooperative"))
 

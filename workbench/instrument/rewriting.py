@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import ClassVar
 
 from workbench.instrument.blocks import UNROLL, BasicBlock, Routine, Statement, called_from, parsed
-from workbench.instrument.launches import Occasion
+from workbench.instrument.launches import LaunchInfo
 from workbench.instrument.numbers import as_index, lanes_of
 from workbench.instrument.unrolling import unroll
 from workbench.instrument.writer import Cell, Word, Writer
@@ -18,7 +18,7 @@ _TAKE_IMAGES = CLASSES["Image"]
 
 
 class Rewriter:
-    """Subclasses add code in the hooks: `begin`, `end`, `enter_routine`, `enter` and `take`."""
+    """A pass. Subclasses add code in `begin`, `end`, `enter_routine`, `enter`, `take`, `leave`."""
 
     name: ClassVar[str]
     follows: ClassVar[Collection[int]] = ()
@@ -30,13 +30,13 @@ class Rewriter:
     unrolls_itself: ClassVar[bool] = False
     """Whether it then carries those out, where a driver would not. A loop loses its last test."""
 
-    def __init__(self, data: bytes, occasion: Occasion) -> None:
-        self.occasion, self.module = occasion, Module(data)
-        self.lines = SourceMap(data, occasion.files)
+    def __init__(self, data: bytes, launch: LaunchInfo) -> None:
+        self.launch, self.module = launch, Module(data)
+        self.lines = SourceMap(data, launch.files)
         head, self.routines = parsed(self.lines)
         self.writer = Writer(data, self.module, head)
-        self.constants = Constants(self.module, occasion.constants)
-        self.entry = self.module.entry(occasion.entry)[0]
+        self.constants = Constants(self.module, launch.constants)
+        self.entry = self.module.entry(launch.entry)[0]
         self.called = called_from(self.entry, self.routines)
         self.group: Cell = self.writer.cell()
         self.invocation: Cell = self.writer.cell()
@@ -45,23 +45,23 @@ class Rewriter:
         self._sampled: dict[int, tuple[Words, int]] = {}
 
     def begin(self) -> None:
-        """Before the entry point."""
+        """Write code that runs before the entry point."""
 
     def end(self) -> None:
-        """After it."""
+        """Write code that runs after the entry point."""
 
     def enter_routine(self, routine: Routine) -> None:
-        """At the start of a function."""
+        """Write code at the start of a function."""
 
     def enter(self, routine: Routine, block: BasicBlock) -> None:
-        """At the start of a block."""
+        """Write code at the start of a block."""
 
     def take(self, statement: Statement) -> None:
         """Write an instruction from inside a block."""
         self.writer.emit(statement.op, *statement.words)
 
     def leave(self, block: BasicBlock) -> None:
-        """Before a block's last instruction."""
+        """Write code before a block's last instruction."""
 
     def rewritten(self) -> bytes:
         for routine in self.routines.values():
@@ -80,11 +80,11 @@ class Rewriter:
         return [as_index(self.writer, each) for each in lanes_of(self.writer, loaded)]
 
     def number_in_dispatch(self) -> Word:
-        return self.group.get() * self.occasion.group_size + self.invocation.get()
+        return self.group.get() * self.launch.group_size + self.invocation.get()
 
     def _main(self) -> None:
-        ids, (width, height, _) = self.built_in(BuiltIn.WorkgroupId, 3), self.occasion.groups
-        x, y, z = (each - first for each, first in zip(ids, self.occasion.base, strict=True))
+        ids, (width, height, _) = self.built_in(BuiltIn.WorkgroupId, 3), self.launch.groups
+        x, y, z = (each - first for each, first in zip(ids, self.launch.base, strict=True))
         self.group.set((z * height + y) * width + x)
         self.invocation.set(self.built_in(BuiltIn.LocalInvocationIndex)[0])
         self.begin()
@@ -94,7 +94,7 @@ class Rewriter:
     def _enter_at(self, main: int) -> None:
         """Make `main` the only entry point, with the modes of the one that it calls."""
         writer, head = self.writer, list[Instruction]()
-        name = words_of_text(self.occasion.entry)
+        name = words_of_text(self.launch.entry)
         lists_all = self.module.version >= (1, 4)
         added = [
             v for v, kind in writer.variables.items() if lists_all or kind == StorageClass.Input
@@ -118,7 +118,7 @@ class Rewriter:
                     self.writer.emit(each.op, *each.words)
 
     def _rewrite(self, routine: Routine) -> None:
-        """Added code may split a block, whose successors then come from its last part."""
+        """Write a function anew. If added code splits a block, phis get its last part."""
         writer, last_parts, phis = self.writer, {}, []
         with writer.function(routine.opening) as code:
             for index, block in enumerate(routine.blocks.values()):
@@ -144,7 +144,7 @@ class Rewriter:
                 unroll(code, routine, writer, self.constants)
 
     def _open_loop(self, header: BasicBlock) -> None:
-        """The merge instruction must stay in the block that the loop jumps back to."""
+        """Write a loop's merge instruction first, in the block that the loop jumps back to."""
         assert header.merge is not None
         merge, onward, control, *rest = header.merge.words
         body = self.writer.new_id()
@@ -154,7 +154,7 @@ class Rewriter:
         self.writer.go_on_at(body)
 
     def _with_own_sampled_image(self, statement: Statement) -> Statement:
-        """A sampled image must be made in the very block that uses it."""
+        """Make a sampled image again if it was made in another block, which SPIR-V forbids."""
         op, words, _ = statement
         if op == Op.SampledImage:
             self._sampled[words[1]] = words, self.writer.block

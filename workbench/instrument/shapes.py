@@ -26,20 +26,20 @@ class Shape(NamedTuple):
 
 
 class Shapes:
-    """What states no layout, as in shared memory, is laid out as std430."""
+    """Sizes and offsets of types. What states no layout, as in shared memory, is as in std430."""
 
     def __init__(self, module: Module, constants: Constants) -> None:
         self._module, self._layouts = module, Layouts(module, constants)
 
     def length(self, type_id: int) -> int | None:
-        """None for a runtime array and a cooperative matrix."""
+        """How many items a sequence has; None for a runtime array and a cooperative matrix."""
         op, words = self._module.types[type_id]
         if op in (Op.TypeArray, Op.TypeVectorIdEXT):
             return self._layouts.length(words[1])
         return words[1] if op in _SEQUENCES else None
 
     def nbytes(self, shape: Shape) -> int:
-        """Up to the end of its last byte."""
+        """The size of a value, up to the end of its last byte."""
         return max((offset + size for offset, size in self.pieces(shape)), default=0)
 
     def member(self, shape: Shape, index: int) -> tuple[Shape, int]:
@@ -104,7 +104,7 @@ class Shapes:
 
 
 def joined(pieces: Collection[tuple[int, int]], widest_gap: int = 0) -> Pieces:
-    """In order, with neighbours as one."""
+    """The pieces in order, with neighbours joined into one."""
     found: list[tuple[int, int]] = []
     for offset, size in sorted(pieces):
         if found and 0 <= offset - sum(found[-1]) <= widest_gap:

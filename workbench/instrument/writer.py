@@ -21,19 +21,19 @@ _REDUCE = _RELAXED = 0
 
 
 @dataclass(frozen=True)
-class Truth:
+class Bool:
     """A bool in the shader."""
 
     writer: Writer
     id: int
 
-    def __and__(self, other: Truth) -> Truth:
+    def __and__(self, other: Bool) -> Bool:
         return self.writer.truth(Op.LogicalAnd, self.id, other.id)
 
-    def __or__(self, other: Truth) -> Truth:
+    def __or__(self, other: Bool) -> Bool:
         return self.writer.truth(Op.LogicalOr, self.id, other.id)
 
-    def __invert__(self) -> Truth:
+    def __invert__(self) -> Bool:
         return self.writer.truth(Op.LogicalNot, self.id)
 
     def pick(self, if_so: Word | int, if_not: Word | int) -> Word:
@@ -41,7 +41,7 @@ class Truth:
         return writer.compute(Op.Select, self.id, writer.id_of(if_so), writer.id_of(if_not))
 
 
-def all_of(conditions: Iterable[Truth]) -> Truth:
+def all_of(conditions: Iterable[Bool]) -> Bool:
     return functools.reduce(operator.and_, conditions)
 
 
@@ -49,7 +49,7 @@ def _arithmetic(op: int) -> Callable[[Word, Word | int], Word]:
     return lambda word, other: word.writer.compute(op, word.id, word.writer.id_of(other))
 
 
-def _comparison(op: int) -> Callable[[Word, Word | int], Truth]:
+def _comparison(op: int) -> Callable[[Word, Word | int], Bool]:
     return lambda word, other: word.writer.truth(op, word.id, word.writer.id_of(other))
 
 
@@ -149,7 +149,7 @@ class AddedBuffer:
 
 
 class Writer:
-    """`head` is what the module has before its functions. Code goes to the function in hand."""
+    """Adds to a module. `head` is all before its functions; code goes to the function in hand."""
 
     def __init__(self, data: bytes, module: Module, head: list[Instruction]) -> None:
         self.module, self.head = module, head
@@ -245,7 +245,7 @@ class Writer:
         return Cell(self, self.variable(self.uint, StorageClass.Private, self.id_of(0)))
 
     def local_cell(self) -> Cell:
-        """One that starts anew at each call of the function in hand."""
+        """A cell that starts anew at each call of the function in hand."""
         return Cell(self, self.local(self.uint, self.id_of(0)))
 
     def emit(self, op: int, *words: int) -> None:
@@ -261,11 +261,11 @@ class Writer:
     def compute(self, op: int, *operands: int) -> Word:
         return Word(self, self.value(op, self.uint, *operands))
 
-    def truth(self, op: int, *operands: int) -> Truth:
-        return Truth(self, self.value(op, self.type(Op.TypeBool), *operands))
+    def truth(self, op: int, *operands: int) -> Bool:
+        return Bool(self, self.value(op, self.type(Op.TypeBool), *operands))
 
     @contextmanager
-    def when(self, condition: Truth) -> Iterator[None]:
+    def when(self, condition: Bool) -> Iterator[None]:
         inside, after = self.new_id(), self.new_id()
         self.emit(Op.SelectionMerge, after, 0)
         self.emit(Op.BranchConditional, condition.id, inside, after)
@@ -319,7 +319,7 @@ class Writer:
         self._code, self._locals, self.block = outer
 
     def define(self, write: Callable[..., None], arity: int = 0) -> int:
-        """A function of so many words, with no result."""
+        """Write a function of `arity` words, with no result. Gives its id."""
         made, parameters = self.new_id(), [self.new_id() for _ in range(arity)]
         signature = self.type(Op.TypeFunction, self.void, *[self.uint] * arity)
         opening: list[Instruction] = [(Op.Function, [self.void, made, 0, signature])]

@@ -4,28 +4,29 @@ import numpy as np
 from msgspec.structs import replace
 
 from workbench.data.values import AnyArray
-from workbench.instrument import journal
+from workbench.instrument import abi
 from workbench.instrument.sites import ORDERS_BUFFERS, ORDERS_IMAGES, Reach
-from workbench.results.quotes import source_line
-from workbench.sanitizer.examination import Examination, Sighting
 from workbench.sanitizer.flaws import Flaw
+from workbench.sanitizer.log_analysis import LogAnalysis, Occurrences
 from workbench.sanitizer.passes.sanitizing import Sanitizing
 from workbench.sanitizer.races.owner_table import OwnerTable
 from workbench.sanitizer.robustness import Robust, overruns
 from workbench.sanitizer.soundness import SoundnessRecord
 from workbench.shader.instrumenting import instrumented
-from workbench.workload.instrumented.rigs import Rig
-from workbench.workload.instrumented.watching import Logged, Watch
+from workbench.workload.instrumented.runners import Runner
+from workbench.workload.instrumented.watching import Logged, WatchedRuns
 
 
 class AccessCheck:
-    """Adds to the record all but the flaws."""
+    """Finds a dispatch's flaws of access, and adds its gaps and remarks to the record."""
 
-    def __init__(self, rig: Rig, record: SoundnessRecord, robust: Robust) -> None:
-        self._rig, self._record, self._robust = rig, record, robust
-        kernel, self._made = instrumented(rig.shader, Sanitizing, rig.occasion)
-        self._owners = self._made.owners and OwnerTable(rig, self._made.owners)
-        self._watch = Watch(rig, kernel, self._made, [self._owners.table] if self._owners else [])
+    def __init__(self, runner: Runner, record: SoundnessRecord, robust: Robust) -> None:
+        self._runner, self._record, self._robust = runner, record, robust
+        kernel, self._made = instrumented(runner.shader, Sanitizing, runner.launch)
+        self._owners = self._made.owners and OwnerTable(runner, self._made.owners)
+        self._watch = WatchedRuns(
+            runner, kernel, self._made, [self._owners.table] if self._owners else []
+        )
         self._watch.keeps_time = self._made.has_flags
         self._equal_stores: list[Flaw] = []
         self.may_be_robust = {name for each in self._made.checks for name in each.robust_as}
@@ -38,16 +39,16 @@ class AccessCheck:
         found = between + self._within_workgroups()
         races = {each.identity for each in found}
         self._record.remarks += [e.message for e in self._equal_stores if e.identity not in races]
-        outside, allowed = overruns(self._made.checks, self._watch.faults, self._rig, self._robust)
+        outside, allowed = overruns(
+            self._made.checks, self._watch.faults, self._runner, self._robust
+        )
         found += outside
         self._record.remarks += allowed
-        texts = self._made.lines.texts
         for flaw in found:
-            flaw.source = source_line(texts, flaw.file, flaw.line)
-            flaw.other_source = source_line(texts, flaw.other_file, flaw.other_line)
+            flaw.quote_from(self._made.lines.texts)
         record = self._record
-        record.workgroups += self._rig.occasion.group_count
-        record.device_us += self._rig.device_s * 1e6
+        record.workgroups += self._runner.launch.group_count
+        record.device_us += self._runner.device_s * 1e6
         record.gaps += [
             f"{name} is reached by {instruction}, which is not checked."
             for name, instruction in self._made.unseen.items()
@@ -61,23 +62,23 @@ class AccessCheck:
 
     def _between_workgroups(self, owners: OwnerTable) -> list[Flaw]:
         """Examine all accesses to the cells that the owner map shows to be contested."""
-        topics = journal.CONTESTED
+        topics = abi.CONTESTED
         if self._made.model.may_have_flags(ORDERS_BUFFERS | ORDERS_IMAGES):
-            topics |= journal.SYNCHRONIZING
+            topics |= abi.SYNCHRONIZING
         found = []
         for logged in owners.logs(self._watch, topics):
-            examination = self._examined(logged, Reach.DEVICE)
-            found += _counted(examination.sightings, np.ones(len(logged.groups)))
+            analysis = self._examined(logged, Reach.DEVICE)
+            found += _counted(analysis.occurrences, np.ones(len(logged.groups)))
         self._record.gaps += owners.gaps
         return found
 
     def _within_workgroups(self) -> list[Flaw]:
         found, skipped = self._by_patterns()
         if not self._watch.is_steady and (sample := self._watch.one_sample()):
-            examination = self._examined(sample)
+            analysis = self._examined(sample)
             weights = np.zeros(len(self._watch.pattern_of))
-            weights[sample.groups], skipped = sample.weights(examination.depend_on_values)
-            later = _counted(examination.sightings, weights)
+            weights[sample.groups], skipped = sample.weights(analysis.depend_on_values)
+            later = _counted(analysis.occurrences, weights)
             known = {each.identity for each in later}
             found = later + [each for each in found if each.identity not in known]
         elif not self._watch.is_steady:
@@ -91,9 +92,9 @@ class AccessCheck:
         return found
 
     def _by_patterns(self) -> tuple[list[Flaw], int]:
-        """One workgroup stands for its pattern, unless its verdict may be its own.
+        """Examine one workgroup of each pattern, and more where its verdict may be its own.
 
-        Gives also the number of those that none stands for.
+        Gives the flaws, and the number of workgroups that none stands for.
         """
         watch = self._watch
         weights = np.zeros(len(watch.pattern_of), np.int64)
@@ -110,23 +111,23 @@ class AccessCheck:
             peers = watch.affordable(watch.spread(np.flatnonzero(is_peer)))
             examined += [self._examined(each) for each in watch.log(peers)]
             weights[peers] = 1
-        sightings = [sighting for each in examined for sighting in each.sightings]
-        return _counted(sightings, weights), len(weights) - int(weights.sum())
+        occurrences = [own for each in examined for own in each.occurrences]
+        return _counted(occurrences, weights), len(weights) - int(weights.sum())
 
-    def _examined(self, logged: Logged, scope: Reach = Reach.WORKGROUP) -> Examination:
-        examination = Examination(logged, self._made, scope)
+    def _examined(self, logged: Logged, scope: Reach = Reach.WORKGROUP) -> LogAnalysis:
+        analysis = LogAnalysis(logged, self._made, scope)
         if not logged.log.is_whole and scope == Reach.WORKGROUP:
             self._record.gaps.append(
                 f"A workgroup makes more accesses than the {len(logged.log):,} that were "
                 "examined. In the rest only bounds were checked. Try a smaller problem."
             )
-        self._record.gaps += examination.gaps
-        self._record.remarks += examination.remarks
-        self._equal_stores += examination.equal_stores
-        return examination
+        self._record.gaps += analysis.gaps
+        self._record.remarks += analysis.remarks
+        self._equal_stores += analysis.equal_stores
+        return analysis
 
 
-def _counted(sightings: list[Sighting], weights: AnyArray) -> list[Flaw]:
-    """Those of the earliest workgroups first, as they are to be the examples."""
-    ordered = sorted(sightings, key=lambda each: each.groups.min())
+def _counted(occurrences: list[Occurrences], weights: AnyArray) -> list[Flaw]:
+    """The flaws with their counts. Those of the earliest workgroups come first, as the examples."""
+    ordered = sorted(occurrences, key=lambda each: each.groups.min())
     return [replace(flaw, count=round(weights[groups].sum())) for flaw, groups in ordered]

@@ -9,20 +9,20 @@ from workbench.instrument.sites import Act
 from workbench.workload.instrumented.logs import NEVER, Log
 
 
-class Meetings(NamedTuple):
+class BarrierArrivals(NamedTuple):
     short: AnyArray
     """For each execution of a barrier that some did not reach, the event of the first that did."""
     trusted: AnyArray
     """Whether each event precedes the point where its workgroup waits at different barriers."""
 
 
-def meetings_in(log: Log, group_size: int) -> Meetings:
+def arrivals_in(log: Log, group_size: int) -> BarrierArrivals:
     events = np.flatnonzero(log.does([Act.BARRIER]))
     turn = np.unique(_turns(log, events), return_inverse=True)[1]
     meeting = log.slot[events] << 32 | turn
     _, first, arrived = np.unique(meeting, return_index=True, return_counts=True)
     if not (is_short := arrived < group_size).any():
-        return Meetings(events[:0], np.ones(len(log), bool))
+        return BarrierArrivals(events[:0], np.ones(len(log), bool))
     phase = log.phase[events]
     _, leader, inverse = np.unique(phase, return_index=True, return_inverse=True)
     astray = events[turn != turn[leader][inverse]]
@@ -31,7 +31,7 @@ def meetings_in(log: Log, group_size: int) -> Meetings:
     short = events[first[is_short]]
     if not log.is_whole:  # The others may have come after the log was full.
         short = short[log.epoch[short] == last_epoch[log.slot[short]]]
-    return Meetings(short, log.epoch <= last_epoch[log.slot])
+    return BarrierArrivals(short, log.epoch <= last_epoch[log.slot])
 
 
 def present_at(log: Log, event: int) -> AnyArray:

@@ -1,12 +1,12 @@
 """What the sanitizer finds, in words."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import msgspec
 
-from workbench.instrument.launches import Occasion, Triple
+from workbench.instrument.launches import LaunchInfo, Triple
 from workbench.instrument.sites import Check, Site
-from workbench.results.quotes import Quote
+from workbench.results.quotes import Quote, source_line
 
 KINDS = (
     "out_of_bounds",
@@ -21,7 +21,7 @@ KINDS = (
 
 
 class Flaw(msgspec.Struct, kw_only=True):
-    """All of one kind on one variable at one line, with one of them as an example."""
+    """A finding: all faults of one kind on one variable at one line, with one as an example."""
 
     kind: str
     variable: str | None
@@ -41,6 +41,11 @@ class Flaw(msgspec.Struct, kw_only=True):
     """Whether any of the accesses out of bounds is more than a read."""
     subgroup_sizes: tuple[int, ...] = ()
     """Those at which it was found, if any were asked for."""
+
+    def quote_from(self, texts: Mapping[str, str]) -> None:
+        """Take the texts of its two lines from these files."""
+        self.source = source_line(texts, self.file, self.line)
+        self.other_source = source_line(texts, self.other_file, self.other_line)
 
     @property
     def quotes(self) -> list[Quote]:
@@ -72,7 +77,7 @@ class Flaw(msgspec.Struct, kw_only=True):
 
 
 def in_order(flaws: Iterable[Flaw]) -> list[Flaw]:
-    """By kind, and then by line."""
+    """The flaws sorted by kind, and then by line."""
     return sorted(flaws, key=lambda each: (KINDS.index(each.kind), each.file or "", each.line or 0))
 
 
@@ -81,14 +86,14 @@ def sizes_in_words(sizes: Sequence[int]) -> str:
     return f"{', '.join(first)} and {last}" if first else last
 
 
-def who(occasion: Occasion, group: int, invocation: int) -> str:
-    return f"Invocation {occasion.local_id(invocation)} of workgroup {occasion.workgroup_id(group)}"
+def who(launch: LaunchInfo, group: int, invocation: int) -> str:
+    return f"Invocation {launch.local_id(invocation)} of workgroup {launch.workgroup_id(group)}"
 
 
 def flaw_at(
     kind: str,
     at: Site | Check,
-    occasion: Occasion,
+    launch: LaunchInfo,
     group: int,
     invocation: int,
     message: str,
@@ -101,7 +106,7 @@ def flaw_at(
         file=file,
         line=line,
         message=message,
-        workgroup=occasion.workgroup_id(group),
-        invocation=occasion.local_id(invocation),
+        workgroup=launch.workgroup_id(group),
+        invocation=launch.local_id(invocation),
         index=tuple(indices) if len(indices) > 1 else next(iter(indices), None),
     )

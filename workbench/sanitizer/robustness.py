@@ -15,16 +15,16 @@ from workbench.device.robust_access import (
     device_robustness,
 )
 from workbench.errors import ArgumentError
-from workbench.instrument import journal
+from workbench.instrument import abi
 from workbench.instrument.accesses.tensor_accesses import COORDINATE
-from workbench.instrument.launches import Occasion
+from workbench.instrument.launches import LaunchInfo
 from workbench.instrument.pointers import ADDRESS, BYTE, LAST_BYTE
 from workbench.instrument.sites import Check
 from workbench.instrument.writer import ALL_ONES
 from workbench.sanitizer.flaws import Flaw, flaw_at, who
 from workbench.spirv.interface import UNIFORM_BUFFER, UNIFORM_TEXELS
 from workbench.spirv.source_map import where
-from workbench.workload.instrumented.rigs import Rig
+from workbench.workload.instrumented.runners import Runner
 
 Robust = bool | str | int | Collection[str | int | tuple[int, int]] | None
 """The buffers and images that may be accessed out of bounds: all, none, or these.
@@ -33,7 +33,7 @@ None allows what the captured program's robust access contains, or else the open
 """
 
 
-class Ruling(NamedTuple):
+class RobustVerdict(NamedTuple):
     """Whether an access out of bounds is no finding, and the sentences that say why."""
 
     is_allowed: bool
@@ -49,10 +49,10 @@ class _Protection(NamedTuple):
     is_whole: bool = True
     """False for an older capture, which does not tell of images and matrices."""
 
-    def missing(self, feature: str) -> Ruling:
+    def missing(self, feature: str) -> RobustVerdict:
         if self.is_whole:
-            return Ruling(False, f"It needs {feature}, which {self.lack}.")
-        return Ruling(
+            return RobustVerdict(False, f"It needs {feature}, which {self.lack}.")
+        return RobustVerdict(
             False,
             f"It needs {feature}, and this older capture does not record whether the program "
             "enabled that. Capture again, or pass robust=.",
@@ -73,56 +73,56 @@ def robust_names(robust: Any) -> bool | frozenset[str]:
 
 
 def overruns(
-    checks: Sequence[Check], faults: AnyArray, rig: Rig, robust: Robust
+    checks: Sequence[Check], faults: AnyArray, runner: Runner, robust: Robust
 ) -> tuple[list[Flaw], list[str]]:
     """The findings among the checks that failed, and a remark for each of the others."""
-    failed = [(c, row) for c, row in zip(checks, faults, strict=True) if row[journal.COUNT]]
+    failed = [(c, row) for c, row in zip(checks, faults, strict=True) if row[abi.COUNT]]
     flaws, remarks = [], []
-    for check, row in sorted(failed, key=lambda pair: pair[1][journal.WHO]):
-        ruling = _ruling(check, rig, robust)
-        if ruling.is_allowed:
+    for check, row in sorted(failed, key=lambda pair: pair[1][abi.WHO]):
+        verdict = _verdict(check, runner, robust)
+        if verdict.is_allowed:
             remarks.append(
-                f"Allowed as robust: {row[journal.COUNT]:,} {check.verb}s outside "
-                f"{check.variable}{where(check.place)}. {ruling.reason}".rstrip()
+                f"Allowed as robust: {row[abi.COUNT]:,} {check.verb}s outside "
+                f"{check.variable}{where(check.place)}. {verdict.reason}".rstrip()
             )
         else:
-            flaws.append(flaw := _out_of_bounds(check, row, rig.occasion))
-            flaw.count = int(row[journal.COUNT])
-            flaw.message = f"{flaw.message} {ruling.reason}".rstrip()
+            flaws.append(flaw := _out_of_bounds(check, row, runner.launch))
+            flaw.count = int(row[abi.COUNT])
+            flaw.message = f"{flaw.message} {verdict.reason}".rstrip()
     return flaws, remarks
 
 
-def _ruling(check: Check, rig: Rig, robust: Robust) -> Ruling:
+def _verdict(check: Check, runner: Runner, robust: Robust) -> RobustVerdict:
     if not check.robust_as:
-        return Ruling(False)
+        return RobustVerdict(False)
     if robust is not None:
         names = robust_names(robust)
-        return Ruling(names if isinstance(names, bool) else bool(names & check.robust_as))
-    if origin := rig.shader.origin:
+        return RobustVerdict(names if isinstance(names, bool) else bool(names & check.robust_as))
+    if origin := runner.shader.origin:
         protection = _Protection(
             origin.robustness, "the program did not enable", origin.is_robustness_whole
         )
     else:
-        opened = device_robustness(rig.device.info.features, rig.device.request.robust_access)
+        opened = device_robustness(runner.device.info.features, runner.device.request.robust_access)
         protection = _Protection(opened, "the option vulkan.robust_access does not give")
     if check.memory == "image":
         return _on_image(protection)
     return _on_buffer(
-        check, _level_of(check, rig.dispatch.program.slots, protection.robustness), protection
+        check, _level_of(check, runner.dispatch.program.slots, protection.robustness), protection
     )
 
 
-def _on_image(protection: _Protection) -> Ruling:
+def _on_image(protection: _Protection) -> RobustVerdict:
     if level := protection.robustness.images:
-        return Ruling(True, f"{IMAGE_FEATURES[level - 1]} contains them.")
+        return RobustVerdict(True, f"{IMAGE_FEATURES[level - 1]} contains them.")
     if protection.is_whole and not protection.robustness.guards_anything:
-        return Ruling(False)
+        return RobustVerdict(False)
     return protection.missing(IMAGE_FEATURES[0])
 
 
-def _on_buffer(check: Check, level: int, protection: _Protection) -> Ruling:
+def _on_buffer(check: Check, level: int, protection: _Protection) -> RobustVerdict:
     if not protection.robustness.guards_anything:
-        return Ruling(False)
+        return RobustVerdict(False)
     needed = 1 if check.verb == "read" else 2
     lacks_matrices = check.is_matrix and not protection.robustness.matrices
     if level < needed:
@@ -131,7 +131,7 @@ def _on_buffer(check: Check, level: int, protection: _Protection) -> Ruling:
             reason += f" Under {BUFFER_FEATURES[0]} it may land in other data of the same VkBuffer."
         if lacks_matrices:
             reason += f" {protection.missing(MATRIX_FEATURE).reason}"
-        return Ruling(False, reason)
+        return RobustVerdict(False, reason)
     if lacks_matrices:
         return protection.missing(MATRIX_FEATURE)
     reason = f"{BUFFER_FEATURES[level - 1]} contains them."
@@ -139,7 +139,7 @@ def _on_buffer(check: Check, level: int, protection: _Protection) -> Ruling:
         reason += " They need not give zero, as they did here."
     if not protection.is_whole:
         reason += " This older capture has one level for storage and uniform buffers, their higher."
-    return Ruling(True, reason)
+    return RobustVerdict(True, reason)
 
 
 def _level_of(check: Check, slots: Sequence[Slot], robustness: Robustness) -> int:
@@ -151,15 +151,15 @@ def _level_of(check: Check, slots: Sequence[Slot], robustness: Robustness) -> in
     return min(robustness.storage_buffers, robustness.uniform_buffers)
 
 
-def _out_of_bounds(check: Check, row: AnyArray, occasion: Occasion) -> Flaw:
-    group, invocation = divmod(int(row[journal.WHO]), occasion.group_size)
-    extent, which = divmod(int(row[journal.WHICH]), 1 << journal.BOUND_BITS)
-    (what, is_signed), limit = check.bounds[which], int(row[journal.LIMIT])
-    index = int(row[journal.INDEX].view(np.int32) if is_signed else row[journal.INDEX])
+def _out_of_bounds(check: Check, row: AnyArray, launch: LaunchInfo) -> Flaw:
+    group, invocation = divmod(int(row[abi.WHO]), launch.group_size)
+    extent, which = divmod(int(row[abi.WHICH]), 1 << abi.BOUND_BITS)
+    (what, is_signed), limit = check.bounds[which], int(row[abi.LIMIT])
+    index = int(row[abi.INDEX].view(np.int32) if is_signed else row[abi.INDEX])
     if what == ADDRESS and index == ALL_ONES:
         fault = "its address is in no buffer"
     elif what == ADDRESS:
-        fault = f"from byte {index:,} of {occasion.extents[extent].name}, it runs past the end"
+        fault = f"from byte {index:,} of {launch.extents[extent].name}, it runs past the end"
     elif what == BYTE:
         fault = f"from byte {index:,}, the matrix runs past the end"
     elif what == LAST_BYTE and index == ALL_ONES:
@@ -170,11 +170,11 @@ def _out_of_bounds(check: Check, row: AnyArray, occasion: Occasion) -> Flaw:
         fault = f"{what} is {index:,}, but it must be 0 to {limit - 1:,}"
     else:
         fault = f"{what} is {index:,}, but there is room for none"
-    actor, memory = who(occasion, group, invocation), f"{check.memory} {check.variable}".strip()
+    actor, memory = who(launch, group, invocation), f"{check.memory} {check.variable}".strip()
     if what.startswith(COORDINATE):
         memory = f"tensor layout of the {memory}"
         fault += ", since the layout's clamp mode is Undefined"
     said = f"{actor} {check.verb}s outside the {memory}{where(check.place)}: {fault}."
-    flaw = flaw_at("out_of_bounds", check, occasion, group, invocation, said, [index])
+    flaw = flaw_at("out_of_bounds", check, launch, group, invocation, said, [index])
     flaw.writes_outside = check.verb != "read"
     return flaw

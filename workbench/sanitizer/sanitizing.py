@@ -8,12 +8,12 @@ from workbench.sanitizer.robustness import Robust, robust_names
 from workbench.sanitizer.soundness import RULES, Soundness, SoundnessRecord
 from workbench.sanitizer.values.checking import ValueCheck
 from workbench.spirv.source_map import NO_LINES
-from workbench.workload.instrumented.rigs import rigs_of
+from workbench.workload.instrumented.runners import runners_of
 from workbench.workload.workload import Workload
 
 
 def sanitize(bench: Bench, workload: Workload, robust: Robust, *, shows: bool = True) -> Soundness:
-    """With `shows`, the result has the outputs."""
+    """Check each dispatch, and merge the findings. With `shows`, the result has the outputs."""
     names = robust_names(robust)
     found: dict[object, Flaw] = {}
     known: set[str] = set()
@@ -21,10 +21,10 @@ def sanitize(bench: Bench, workload: Workload, robust: Robust, *, shows: bool = 
         record = SoundnessRecord(
             name=workload.name, provenance=bench.provenance_of(held), rules=RULES
         )
-        for rig in rigs_of(held.plan, held.steps, bench.settings, bench.timeout_s):
+        for runner in runners_of(held.plan, held.steps, bench.settings, bench.timeout_s):
             # Values go first: the outputs are then those of code that leaves the arithmetic alone.
-            in_values = ValueCheck(rig, record).flaws()
-            own = AccessCheck(rig, record, robust)
+            in_values = ValueCheck(runner, record).flaws()
+            own = AccessCheck(runner, record, robust)
             for flaw in [*own.flaws(), *in_values]:
                 if flaw.identity in found:
                     found[flaw.identity].count += flaw.count

@@ -10,8 +10,9 @@ from workbench.workload.instrumented.memories import Cells, Memory, looked_up
 
 
 def unwritten_reads(memory: Memory, order: Precedence) -> AnyArray:
-    """A read that another invocation's first write merely may not precede is a race instead.
+    """The events that read a cell of shared memory before anything has written it.
 
+    If another invocation's first write merely may not precede the read, that is a race instead.
     Atomics do not race, so among those such a read counts here.
     """
     log, events = memory.log, memory.events

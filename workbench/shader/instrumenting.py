@@ -8,7 +8,7 @@ from workbench.compiler.dialects import keeps_line_directives
 from workbench.compiler.passes import COMPILE, spirv_pass
 from workbench.compiler.units import source_files
 from workbench.errors import SpirvError, UnsupportedError
-from workbench.instrument.launches import Occasion
+from workbench.instrument.launches import LaunchInfo
 from workbench.instrument.pointers import passes_pointers
 from workbench.instrument.rewriting import Rewriter
 from workbench.shader.building import rebuilt
@@ -29,7 +29,7 @@ _INLINE = spirv_pass(
 
 
 class RewriterClass(Protocol[OwnArguments, AnyRewriter]):
-    """A subclass of `Rewriter`, which may take arguments of its own after the occasion."""
+    """A subclass of `Rewriter`, which may take arguments of its own after the launch."""
 
     @property
     def name(self) -> str: ...
@@ -43,7 +43,7 @@ class RewriterClass(Protocol[OwnArguments, AnyRewriter]):
     def __call__(
         self,
         data: bytes,
-        occasion: Occasion,
+        launch: LaunchInfo,
         /,
         *args: OwnArguments.args,
         **kwargs: OwnArguments.kwargs,
@@ -57,7 +57,7 @@ def files_of(kernel: Kernel) -> list[SourceFile]:
 def instrumented(
     kernel: Kernel,
     kind: RewriterClass[OwnArguments, AnyRewriter],
-    occasion: Occasion,
+    launch: LaunchInfo,
     *args: OwnArguments.args,
     **kwargs: OwnArguments.kwargs,
 ) -> tuple[Kernel, AnyRewriter]:
@@ -71,7 +71,7 @@ def instrumented(
 
     def rewrite(module: bytes) -> bytes:
         with reading():
-            made.append(kind(module, occasion, *args, **kwargs))
+            made.append(kind(module, launch, *args, **kwargs))
             return made[-1].rewritten()
 
     with reading():

@@ -5,7 +5,7 @@ from typing import Literal
 
 import msgspec
 
-from workbench.inspection.findings import Finding
+from workbench.inspection.findings import Finding, FindingKind
 from workbench.spirv.source_map import SourcePlace, where
 from workbench.spirv.types import round_up
 
@@ -79,15 +79,13 @@ def hints_from(
     lines: Sequence[LineRow], accesses: Sequence[AccessRow], shaders: Sequence[ShaderRow]
 ) -> list[Hint]:
     """The findings, each with the text of its line."""
-    sources = {(row.shader, row.file, row.line): row.source.strip() for row in lines if row.file}
-    return [
-        (shader, each._replace(source=sources.get((shader, each.file or "", each.line)) or None))
-        for shader, each in (
-            *_uncoalesced(accesses),
-            *_conflicts(accesses),
-            *_divergence(lines, shaders),
-        )
-    ]
+    texts = {(row.shader, row.file, row.line): row.source.strip() for row in lines if row.file}
+    found = [*_uncoalesced(accesses), *_conflicts(accesses), *_divergence(lines, shaders)]
+    return [(s, e._replace(source=texts.get((s, e.file or "", e.line)) or None)) for s, e in found]
+
+
+def _hint(row: LineRow | AccessRow, kind: FindingKind, value: float, said: str, cure: str) -> Hint:
+    return row.shader, Finding(kind, value, said, cure, row.file, row.line)
 
 
 def _at(row: LineRow | AccessRow) -> str:
@@ -104,16 +102,11 @@ def _uncoalesced(accesses: Sequence[AccessRow]) -> Iterator[Hint]:
                 advice = (
                     "Its addresses are neighbours already. Start them at a multiple of 32 bytes."
                 )
-            finding = Finding(
-                "uncoalesced",
-                sectors,
+            said = (
                 f"Each {row.access} of {row.variable}{_at(row)} takes {sectors:.3g} sectors, where "
-                f"{ideal:.3g} would hold its bytes.",
-                advice,
-                row.file,
-                row.line,
+                f"{ideal:.3g} would hold its bytes."
             )
-            yield row.shader, finding
+            yield _hint(row, "uncoalesced", sectors, said, advice)
 
 
 def _conflicts(accesses: Sequence[AccessRow]) -> Iterator[Hint]:
@@ -122,15 +115,9 @@ def _conflicts(accesses: Sequence[AccessRow]) -> Iterator[Hint]:
         ways = row.bank_conflict_ways or 0
         if ways >= _WASTEFUL and ways * row.requests >= _WORTH_SAYING * total:
             advice = _FEWER_ATOMICS if row.access == "atomic" else _OTHER_BANKS
-            finding = Finding(
-                "bank_conflicts",
-                ways,
-                f"Each {row.access} of {row.variable}{_at(row)} is a {ways:.3g}-way bank conflict.",
-                row.padding if row.padding_helps else f"{advice} {row.padding}".strip(),
-                row.file,
-                row.line,
-            )
-            yield row.shader, finding
+            advice = row.padding if row.padding_helps else f"{advice} {row.padding}".strip()
+            said = f"Each {row.access} of {row.variable}{_at(row)} is a {ways:.3g}-way"
+            yield _hint(row, "bank_conflicts", ways, f"{said} bank conflict.", advice)
 
 
 def _divergence(lines: Sequence[LineRow], shaders: Sequence[ShaderRow]) -> Iterator[Hint]:
@@ -152,13 +139,6 @@ def _divergence(lines: Sequence[LineRow], shaders: Sequence[ShaderRow]) -> Itera
                     "Too few invocations of a workgroup run it for regrouping them to help. "
                     "Spread its work over more of them."
                 )
-            finding = Finding(
-                "divergence",
-                active,
-                f"Only {active:.3g}% of a subgroup's lanes are active{_at(row)}.",
-                advice,
-                row.file,
-                row.line,
-            )
-            yield row.shader, finding
+            said = f"Only {active:.3g}% of a subgroup's lanes are active{_at(row)}."
+            yield _hint(row, "divergence", active, said, advice)
         previous = (row.shader, active) if is_idle else None

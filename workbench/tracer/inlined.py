@@ -5,11 +5,12 @@ A module does not say where one copy ends and the next begins, so the calls are 
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from workbench.spirv.source_map import SourcePlace
 from workbench.spirv.source_text import without_comments
+from workbench.tracer.passes.tracing import Tracing
 
 _CALL = re.compile(r"\b(\w+)\s*(?:<[^(){};]*>\s*)?\(")
 _SIGNATURE = re.compile(
@@ -24,17 +25,14 @@ class _Outline(NamedTuple):
     """For each use of a name, the function that it is in; None in a macro."""
 
 
-def copied_lines(
-    texts: Mapping[str, str], routines: Iterable[tuple[str, Collection[SourcePlace | None]]]
-) -> set[SourcePlace]:
-    """The lines of functions that were inlined, and that more than one call leads to.
-
-    `routines` has the name of each function of the module, and the lines of its instructions.
-    """
-    function_at, callers = _outline(texts)
+def copied_lines(code: Tracing) -> set[SourcePlace]:
+    """The lines with code in functions that were inlined, and that several calls lead to."""
+    function_at, callers = _outline(code.lines.texts)
     inlined = set(function_at.values())
-    for name, places in routines:
-        inlined -= {function_at.get(each) for each in places if each} & {*re.findall(r"\w+", name)}
+    for kept in code.called:
+        statements = (e for b in code.routines[kept].blocks.values() for e in (*b.body, b.exit))
+        written_in = {function_at.get(each.place) for each in statements if each.place}
+        inlined -= written_in & {*re.findall(r"\w+", code.module.names.get(kept, ""))}
 
     def is_copied(function: str) -> bool:
         chain = []
@@ -47,7 +45,8 @@ def copied_lines(
         return False
 
     copied = set(filter(is_copied, inlined))
-    return {place for place, function in function_at.items() if function in copied}
+    with_code = (place for block in code.blocks.values() for place in block.lines if place)
+    return {place for place in with_code if function_at.get(place) in copied}
 
 
 def _outline(texts: Mapping[str, str]) -> _Outline:

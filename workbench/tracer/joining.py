@@ -23,7 +23,7 @@ class WideAccess(NamedTuple):
 
 
 def wide_accesses(log: Log) -> Iterator[WideAccess]:
-    """One for each site that has events, unless it continues another."""
+    """The log's accesses: one for each site that has events, unless it continues another."""
     parts: dict[int, list[WideAccess]] = defaultdict(list)
     for number, events in log.each_site():
         site = log.sites[number]
@@ -43,7 +43,7 @@ def _start(log: Log, access: WideAccess) -> int:
 
 
 def _extended(log: Log, access: WideAccess, later: list[WideAccess]) -> WideAccess:
-    """With the parts that continue it, which are taken out of `later`."""
+    """An access with the parts that continue it, which are taken out of `later`."""
     at = 0
     while at < len(later):
         part = later[at]
@@ -75,7 +75,7 @@ def _keeps_distance(log: Log, first: WideAccess, second: WideAccess, distance: i
 
 
 def _is_possible(log: Log, access: WideAccess) -> bool:
-    """In shared memory, a wide access must be aligned to its width."""
+    """Whether a driver could make it one access. In shared memory it must be aligned."""
     if not log.sites[access.site].shared:
         return True
     offset, size = access.pieces[-1]

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from workbench.data.values import AnyArray
-from workbench.instrument.journal import SECTOR_BYTES
+from workbench.instrument.abi import SECTOR_BYTES
 from workbench.instrument.launches import Extent
 from workbench.instrument.shapes import Pieces
 from workbench.instrument.sites import ATOMIC, WRITING
@@ -39,7 +39,7 @@ class SharedRequests(NamedTuple):
 
 @dataclass
 class Traffic:
-    """Of one site, summed over workgroups by their weights."""
+    """What one site's events cost in the model, summed over workgroups by their weights."""
 
     lanes: float = 0
     """Executions by invocations."""
@@ -62,7 +62,7 @@ class Traffic:
 def add_traffic(
     totals: Sequence[Traffic], log: Log, weights: AnyArray, size: int, extents: Sequence[Extent]
 ) -> None:
-    """`totals` has one for each site, `weights` one for each slot; `size` is a power of two."""
+    """Add a log to `totals`, by site. `weights` are by slot, and `size` is a power of two."""
     offsets = np.array([each.offset for each in extents] or [0], np.int64)
     for number, events, pieces in wide_accesses(log):
         site, total = log.sites[number], totals[number]
@@ -102,7 +102,7 @@ def _requests(pieces: Pieces) -> Iterator[tuple[int, int]]:
 
 
 def _distinct(owner: AnyArray, value: AnyArray) -> tuple[AnyArray, AnyArray]:
-    """The pairs, each once."""
+    """The different pairs of an owner and a value, as two arrays."""
     values, rank = np.unique(value, return_inverse=True)
     pairs = np.unique(owner << 32 | rank)
     return pairs >> 32, values[pairs & 0xFFFFFFFF]

@@ -23,7 +23,7 @@ from workbench.spirv.source_map import SourceMap
 from workbench.tracer.naming import attributed, shader_names
 from workbench.tracer.passes.clocking import BINS, Clocking, regions_in
 from workbench.workload.instrumented.observation import Observation, ObservationRecord
-from workbench.workload.instrumented.rigs import Rig, rigs_of
+from workbench.workload.instrumented.runners import Runner, runners_of
 from workbench.workload.workload import Workload
 
 if TYPE_CHECKING:
@@ -86,35 +86,35 @@ class Regions(Observation[RegionsRecord]):
         return notes
 
 
-class _Probe:
+class _TimedDispatch:
     """One dispatch, ready to run with and without the code that reads the clock."""
 
-    def __init__(self, rig: Rig) -> None:
-        self._rig, self._plain = rig, rig.prepare(None)
+    def __init__(self, runner: Runner) -> None:
+        self._runner, self._plain = runner, runner.prepare(None)
         self.regions: list[str] = []
         self.entered: set[str] = set()
         """The regions that hold any code."""
-        if regions_in(_texts_of(rig.shader)):
-            kernel, made = instrumented(rig.shader, Clocking, rig.occasion)
+        if regions_in(_texts_of(runner.shader)):
+            kernel, made = instrumented(runner.shader, Clocking, runner.launch)
             self.regions, self.entered = made.names, made.entered
-            self._table = rig.table(np.zeros(BINS * 2 * (len(made.names) + 1), np.uint32))
-            self._probed = rig.prepare(kernel, [self._table])
+            self._table = runner.table(np.zeros(BINS * 2 * (len(made.names) + 1), np.uint32))
+            self._probed = runner.prepare(kernel, [self._table])
 
     def run(self) -> tuple[dict[str, int], float]:
         """Each region's ticks, and by what factor the probes slow the dispatch.
 
         The last run is of the shader as it is, so that the next dispatch starts from its results.
         """
-        rig = self._rig
+        runner = self._runner
         if not self.entered:
-            rig.run(self._plain)
+            runner.run(self._plain)
             return dict.fromkeys([*self.regions, OUTSIDE], 0), 1.0
-        rig.run(self._probed)
-        rig.device.fill([self._table], 0)
+        runner.run(self._probed)
+        runner.device.fill([self._table], 0)
         ratios: list[float] = []
-        while len(ratios) < _ROUNDS and (len(ratios) < 3 or rig.device_s < _LONG_ENOUGH_S):
-            ratios.append(rig.run(self._probed) / max(rig.run(self._plain), 1e-9))
-        bins = rig.words_in(self._table).view(np.uint64).reshape(BINS, -1)
+        while len(ratios) < _ROUNDS and (len(ratios) < 3 or runner.device_s < _LONG_ENOUGH_S):
+            ratios.append(runner.run(self._probed) / max(runner.run(self._plain), 1e-9))
+        bins = runner.words_in(self._table).view(np.uint64).reshape(BINS, -1)
         outside, *inside = bins.sum(0).tolist()
         ticks = dict(zip(self.regions, inside, strict=True)) | {OUTSIDE: outside}
         return ticks, statistics.median(ratios)
@@ -130,17 +130,17 @@ class _ShaderTimes:
     has_ticks: bool = False
     remarks: list[str] = field(default_factory=list)
 
-    def add(self, probe: _Probe, percent: float) -> None:
+    def add(self, dispatch: _TimedDispatch, percent: float) -> None:
         """Run a dispatch that takes this much of the time, and divide that among its regions."""
-        ticks, slowdown = probe.run()
+        ticks, slowdown = dispatch.run()
         self.overhead += percent * (slowdown - 1)
-        self.has_code |= bool(probe.entered)
+        self.has_code |= bool(dispatch.entered)
         self.has_ticks |= any(ticks.values())
-        empty = (name for name in probe.regions if name not in probe.entered)
+        empty = (name for name in dispatch.regions if name not in dispatch.entered)
         self.remarks += [f"The region {name} holds no code." for name in empty]
         if not any(ticks.values()):
             ticks[OUTSIDE] = 1
-            self.remarks.append(_NO_TICKS if probe.entered else _NO_MARKS)
+            self.remarks.append(_NO_TICKS if dispatch.entered else _NO_MARKS)
         total = sum(ticks.values())
         for name, own in ticks.items():
             self.shares[name] = self.shares.get(name, 0.0) + percent * own / total
@@ -155,14 +155,16 @@ def time_regions(bench: Bench, workload: Workload) -> Regions:
     with bench.holding(workload) as held:
         names = shader_names(held.steps)
         _require_marks(workload.name, names)
-        probes = map(_Probe, rigs_of(held.plan, held.steps, bench.settings, bench.timeout_s))
-        first = next(probes)
+        dispatches = map(
+            _TimedDispatch, runners_of(held.plan, held.steps, bench.settings, bench.timeout_s)
+        )
+        first = next(dispatches)
         # This also wakes the device, for the runs that follow.
         (measured,) = measurements(bench.measure([workload]))
         bench.restore(held.plan)
         times = [time for _, time in measured.steps_us] or [measured.median_us]
-        for step, probe, time in zip(held.steps, chain([first], probes), times, strict=True):
-            shaders[names[step.shader]].add(probe, 100 * (time / sum(times)))
+        for step, own, time in zip(held.steps, chain([first], dispatches), times, strict=True):
+            shaders[names[step.shader]].add(own, 100 * (time / sum(times)))
     if not any(each.has_code for each in shaders.values()):
         raise _unmarked(workload.name)
     if not any(each.has_ticks for each in shaders.values()):

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from workbench.device.jobs import DeviceInfo
-from workbench.instrument import journal
+from workbench.instrument import abi
 from workbench.instrument.sites import ATOMIC, WRITING, Site
 from workbench.shader.kernel import Kernel
 from workbench.spirv.source_map import NO_LINES, SourcePlace
@@ -15,8 +15,8 @@ from workbench.tracer.lockstep import Traffic
 from workbench.tracer.padding import try_padding
 from workbench.tracer.passes.rows import SharedArray
 from workbench.tracer.passes.tracing import Tracing
-from workbench.tracer.work import TracedWork, count_work
-from workbench.workload.instrumented.watching import Watch
+from workbench.tracer.work import TracedWork
+from workbench.workload.instrumented.watching import WatchedRuns
 
 _PACKED = 0.9
 """Of the subgroups that run a line, the share that no regrouping would spare."""
@@ -69,15 +69,15 @@ class ShaderTotals:
         self._arrays: dict[int, SharedArray | None] = {}
         self._unmodelled: dict[str, None] = {}
         self._skips_accesses = False
-        self._copied = _copied(code)
+        self._copied = copied_lines(code)
 
     def add(
-        self, watch: Watch, made: Tracing, traffic: Sequence[Traffic], coverage: Coverage
+        self, watch: WatchedRuns, made: Tracing, traffic: Sequence[Traffic], coverage: Coverage
     ) -> None:
         """Count one more dispatch. `traffic` has an entry for each site of `made`."""
         self._dispatches += 1
         self._coverage = Coverage(*map(sum, zip(self._coverage, coverage, strict=True)))
-        self.work += count_work(watch, made)
+        self.work.add(watch, made)
         for label, block in made.blocks.items():
             total, own = self.blocks[label], traffic[block.site]
             total.lanes += own.lanes
@@ -86,13 +86,13 @@ class ShaderTotals:
         self._arrays |= {len(self._sites) + site: each for site, each in made.arrays.items()}
         self._sites += zip(made.sites, traffic, strict=True)
         self._unmodelled |= made.unmodelled
-        self._skips_accesses |= bool(watch.faults[:, journal.COUNT].any())
+        self._skips_accesses |= bool(watch.faults[:, abi.COUNT].any())
 
     def summary(self) -> ShaderRow:
         return ShaderRow(
             shader=self.name or self.shader.name,
             dispatches=self._dispatches,
-            group_size=self.code.occasion.group_size,
+            group_size=self.code.launch.group_size,
             subgroup_size=self.subgroup_size,
             bytes=self.work.bytes,
             flops=self.work.flops,
@@ -185,19 +185,6 @@ class ShaderTotals:
             )
         if self._copied:
             yield _COPIED
-
-
-def _copied(code: Tracing) -> set[SourcePlace]:
-    """The lines with code that the module holds several copies of."""
-    routines = [
-        (
-            code.module.names.get(routine.id, ""),
-            {e.place for block in routine.blocks.values() for e in (*block.body, block.exit)},
-        )
-        for routine in (code.routines[each] for each in code.called)
-    ]
-    with_code = {place for block in code.blocks.values() for place in block.lines}
-    return copied_lines(code.lines.texts, routines) & with_code
 
 
 def _kind_of(site: Site) -> str:

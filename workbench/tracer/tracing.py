@@ -19,9 +19,8 @@ from workbench.tracer.naming import attributed, shader_names
 from workbench.tracer.passes.tracing import Tracing
 from workbench.tracer.totals import Coverage, ShaderTotals
 from workbench.tracer.trace import Rerun, Trace, TraceRecord
-from workbench.tracer.work import TracedWork
-from workbench.workload.instrumented.rigs import Rig, rigs_of
-from workbench.workload.instrumented.watching import Logged, Watch
+from workbench.workload.instrumented.runners import Runner, runners_of
+from workbench.workload.instrumented.watching import Logged, WatchedRuns
 from workbench.workload.steps import Step
 from workbench.workload.subgroups import checked_size
 from workbench.workload.workload import Workload
@@ -41,23 +40,25 @@ def trace(bench: Bench, workload: Workload, subgroup_size: Any) -> Trace:
     with bench.holding(with_subgroups(workload, run_size, info)) as held:
         names = shader_names(held.steps)
         has_several = len(held.steps) > 1
-        for rig in rigs_of(held.plan, held.steps, bench.settings, bench.timeout_s):
-            kernel, made = instrumented(rig.shader, Tracing, rig.occasion)
-            name, size = names[rig.shader], _modelled_size(rig, subgroup_size)
+        for runner in runners_of(held.plan, held.steps, bench.settings, bench.timeout_s):
+            kernel, made = instrumented(runner.shader, Tracing, runner.launch)
+            name, size = names[runner.shader], _modelled_size(runner, subgroup_size)
             if name not in shaders:
-                shaders[name] = ShaderTotals(name if has_several else None, rig.shader, made, size)
-            watch = Watch(rig, kernel, made)
+                shaders[name] = ShaderTotals(
+                    name if has_several else None, runner.shader, made, size
+                )
+            watch = WatchedRuns(runner, kernel, made)
             shaders[name].add(watch, made, *_traffic(watch, made, size))
     totals = list(shaders.values())
-    work = sum((each.work for each in totals), TracedWork())
+    nbytes, flops = [each.work.bytes for each in totals], [each.work.flops for each in totals]
     record = TraceRecord(
         name=workload.name,
         provenance=bench.provenance_of(held),
         subgroup_size=totals[0].subgroup_size,
         lines=[row for each in totals for row in each.lines()],
         accesses=[row for each in totals for row in each.accesses(info)],
-        bytes=work.bytes,
-        flops=work.flops,
+        bytes=None if None in nbytes else sum(filter(None, nbytes)),
+        flops=None if None in flops else sum(filter(None, flops), 0.0),
         uncounted=" ".join(attributed({n: each.work.uncounted() for n, each in shaders.items()})),
         remarks=attributed({name: each.remarks() for name, each in shaders.items()}),
         shaders=[each.summary() for each in totals] if has_several else [],
@@ -65,12 +66,12 @@ def trace(bench: Bench, workload: Workload, subgroup_size: Any) -> Trace:
     return Trace(record, Rerun(_requiring(workload, run_size, info), bench.choice, totals))
 
 
-def _modelled_size(rig: Rig, asked: int | None) -> int:
+def _modelled_size(runner: Runner, asked: int | None) -> int:
     """The subgroup size that a dispatch is modelled at. Subgroup code has the one it runs with."""
-    if is_size_sensitive(rig.shader):
-        return rig.occasion.subgroup_size
-    takes_usual = rig.occasion.on_cpu and not rig.shader.subgroup_size
-    return asked or (_USUAL_SIZE if takes_usual else rig.occasion.subgroup_size)
+    if is_size_sensitive(runner.shader):
+        return runner.launch.subgroup_size
+    takes_usual = runner.launch.on_cpu and not runner.shader.subgroup_size
+    return asked or (_USUAL_SIZE if takes_usual else runner.launch.subgroup_size)
 
 
 def _requiring(workload: Workload, size: int | None, device: DeviceInfo) -> Workload:
@@ -90,7 +91,7 @@ def _requiring(workload: Workload, size: int | None, device: DeviceInfo) -> Work
     return replace(workload, posed=replace(workload.problem, launch=launch))
 
 
-def _traffic(watch: Watch, made: Tracing, size: int) -> tuple[list[Traffic], Coverage]:
+def _traffic(watch: WatchedRuns, made: Tracing, size: int) -> tuple[list[Traffic], Coverage]:
     """Each site's traffic in one dispatch, and how many workgroups it was found from."""
     count = len(watch.pattern_of)
     totals = [Traffic() for _ in made.sites]
@@ -101,7 +102,7 @@ def _traffic(watch: Watch, made: Tracing, size: int) -> tuple[list[Traffic], Cov
                 f"One workgroup has {watch.first.events.max():,} blocks and accesses to trace, "
                 "which is too many. Trace a smaller problem."
             )
-        add_traffic(totals, logged.log, weights, size, made.occasion.extents)
+        add_traffic(totals, logged.log, weights, size, made.launch.extents)
 
     if len(watch.affordable(watch.leaders)) == len(watch.leaders):
         for logged in watch.log(watch.leaders):

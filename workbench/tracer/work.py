@@ -2,46 +2,58 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 
 import numpy as np
 
-from workbench.instrument import journal
+from workbench.instrument import abi
 from workbench.instrument.launches import BoundImage
 from workbench.spirv.source_map import where
 from workbench.tracer.passes.tracing import Gap, Tracing
-from workbench.workload.instrumented.watching import Watch
+from workbench.workload.instrumented.watching import WatchedRuns
 
 _FIGURES = {"bytes": "Bytes", "flops": "FLOPs"}
 _TEXELS_IN_SAMPLE = 4
 """What a gather reads, or a bilinear filter."""
 
 
-@dataclass(frozen=True)
 class TracedWork:
-    """The work of some dispatches. The sum of two is the work of both."""
+    """The work of the dispatches that have been added."""
 
-    seen_bytes: int = 0
-    seen_flops: float = 0.0
-    sampled_bytes: int = 0
-    """The part of the bytes that is images read through a sampler, which count whole."""
-    gaps: tuple[Gap, ...] = ()
+    def __init__(self) -> None:
+        self._bytes = 0
+        self._flops = 0.0
+        self._gaps: dict[Gap, None] = {}
+        self.sampled_bytes = 0
+        """The part of the bytes that is images read through a sampler, which count whole."""
 
-    def __add__(self, other: "TracedWork") -> "TracedWork":
-        return TracedWork(
-            self.seen_bytes + other.seen_bytes,
-            self.seen_flops + other.seen_flops,
-            self.sampled_bytes + other.sampled_bytes,
-            tuple(dict.fromkeys(self.gaps + other.gaps)),
-        )
+    def add(self, watch: WatchedRuns, made: Tracing) -> None:
+        """Count the work of all workgroups of one dispatch, as the first run found it."""
+        layout, words, marks = made.layout, watch.first.words, watch.first.marks
+        nbytes = abi.SECTOR_BYTES * np.count_nonzero(marks[:, : layout.sector_count])
+        samples: Counter[BoundImage] = Counter()
+        for image, row in zip(made.launch.images, watch.first.images, strict=True):
+            samples[image] += int(row[abi.SAMPLES])
+        for image, bits in layout.image_bits.items():
+            read, written = np.count_nonzero(marks[:, bits.start : bits.stop], axis=1).tolist()
+            if samples[image]:
+                read = sum(image.levels)
+                self.sampled_bytes += read * image.texel_bytes
+            nbytes += (read + written) * image.texel_bytes
+        self._bytes += int(nbytes)
+        parts = int(words[abi.FLOPS_HIGH]) << 32 | int(words[abi.FLOPS_LOW])
+        self._flops += parts / layout.flop_parts
+        gaps = [gap for number, gap in enumerate(made.gaps) if words[abi.GAPS] >> number & 1]
+        gaps += list(_skipped_accesses(watch, made))[:1]
+        gaps += list(_sparsely_sampled(samples))[:1]
+        self._gaps |= dict.fromkeys(gaps)
 
     @property
     def bytes(self) -> int | None:
-        return None if self._causes("bytes") else self.seen_bytes
+        return None if self._causes("bytes") else self._bytes
 
     @property
     def flops(self) -> float | None:
-        return None if self._causes("flops") else self.seen_flops
+        return None if self._causes("flops") else self._flops
 
     def uncounted(self) -> Iterator[str]:
         """For each figure that is missing, a sentence on why."""
@@ -50,33 +62,11 @@ class TracedWork:
                 yield f"{title} cannot be counted: {'; '.join(causes)}."
 
     def _causes(self, figure: str) -> list[str]:
-        return [gap.cause for gap in self.gaps if gap.figure == figure]
-
-
-def count_work(watch: Watch, made: Tracing) -> TracedWork:
-    """The work of all workgroups of one dispatch, as the first run counted it."""
-    layout, words, marks = made.layout, watch.first.words, watch.first.marks
-    nbytes = journal.SECTOR_BYTES * np.count_nonzero(marks[:, : layout.sector_count])
-    samples: Counter[BoundImage] = Counter()
-    for image, row in zip(made.occasion.images, watch.first.images, strict=True):
-        samples[image] += int(row[journal.SAMPLES])
-    sampled_bytes = 0
-    for image, bits in layout.image_bits.items():
-        read, written = np.count_nonzero(marks[:, bits.start : bits.stop], axis=1).tolist()
-        if samples[image]:
-            read = sum(image.levels)
-            sampled_bytes += read * image.texel_bytes
-        nbytes += (read + written) * image.texel_bytes
-    parts = int(words[journal.FLOPS_HIGH]) << 32 | int(words[journal.FLOPS_LOW])
-
-    gaps = [gap for number, gap in enumerate(made.gaps) if words[journal.GAPS] >> number & 1]
-    gaps += list(_skipped_accesses(watch, made))[:1]
-    gaps += list(_sparsely_sampled(samples))[:1]
-    return TracedWork(int(nbytes), parts / layout.flop_parts, sampled_bytes, tuple(gaps))
+        return [gap.cause for gap in self._gaps if gap.figure == figure]
 
 
 def _sparsely_sampled(samples: Mapping[BoundImage, int]) -> Iterator[Gap]:
-    """The images that cannot count whole. Which of their texels a sampler reads is not seen."""
+    """A gap for each image that is sampled too seldom to count whole."""
     for image, count in samples.items():
         if 0 < count * _TEXELS_IN_SAMPLE < image.levels[0]:
             yield Gap(
@@ -86,12 +76,12 @@ def _sparsely_sampled(samples: Mapping[BoundImage, int]) -> Iterator[Gap]:
             )
 
 
-def _skipped_accesses(watch: Watch, made: Tracing) -> Iterator[Gap]:
+def _skipped_accesses(watch: WatchedRuns, made: Tracing) -> Iterator[Gap]:
     """The accesses that were skipped as out of bounds, but would move bytes without the pass.
 
     Past a binding's end there are none. But a matrix is skipped with its part before the end.
     """
-    for check, count in zip(made.checks, watch.faults[:, journal.COUNT], strict=True):
+    for check, count in zip(made.checks, watch.faults[:, abi.COUNT], strict=True):
         if count and check.memory == "buffer" and (check.is_matrix or not check.robust_as):
             yield Gap(
                 "bytes", f"an access to {check.variable}{where(check.place)} is out of bounds"

@@ -8,9 +8,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from workbench.instrument.blocks import Routine, Statement, called_from
-from workbench.instrument.flops import Flops
 from workbench.instrument.operands import tensor_operands
-from workbench.instrument.rewriting import Rewriter
 from workbench.khronos.spirv import Op
 
 
@@ -53,25 +51,3 @@ def called_back(called: Collection[int], routines: dict[int, Routine]) -> list[i
     firsts = dict.fromkeys(f for each in code for f in functions_in(each) if f not in called)
     reached = dict.fromkeys(f for first in firsts for f in called_from(first, routines))
     return [each for each in reached if each not in called]
-
-
-def flops_of_call(
-    function: int, rewriter: Rewriter, flops: Flops, watched: Collection[int]
-) -> float | None:
-    """The operations of one call; None if they depend on a branch that no constant decides.
-
-    The functions that are `watched` count their own.
-    """
-    if function in watched:
-        return 0
-    routine, total = rewriter.routines[function], 0.0
-    certain = routine.first_blocks(rewriter.module, rewriter.constants)
-    for block in routine.live_blocks(rewriter.module, rewriter.constants):
-        for each in block.body:
-            own: float | None = flops.of(each)
-            if each.op == Op.FunctionCall:
-                own = flops_of_call(each.words[2], rewriter, flops, watched)
-            if own is None or (own and block not in certain):
-                return None
-            total += own
-    return total

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 from typing import ClassVar, NamedTuple
 
 from workbench.instrument import numbers
+from workbench.instrument.abi import StateLayout
 from workbench.instrument.accesses import instructions
 from workbench.instrument.accesses.callbacks import called_back
 from workbench.instrument.accesses.images import TEXEL_ACCESSES, texel_bounds
@@ -16,16 +17,15 @@ from workbench.instrument.accesses.skipping import only_if
 from workbench.instrument.accesses.tensor_layouts import exposed_layouts
 from workbench.instrument.accesses.texels import ImageHandles
 from workbench.instrument.blocks import Routine, Statement
-from workbench.instrument.journal import StateLayout
-from workbench.instrument.launches import Occasion
+from workbench.instrument.launches import LaunchInfo
 from workbench.instrument.operands import TENSOR_ACCESSES
-from workbench.instrument.pointers import BUFFERS, DESCRIPTOR, IN_MEMORY, Bound, Pointers, Spot
+from workbench.instrument.pointers import BUFFERS, DESCRIPTOR, IN_MEMORY, Bound, MemoryRef, Pointers
+from workbench.instrument.probes import Probes
 from workbench.instrument.ranges import IndexRanges
 from workbench.instrument.rewriting import Rewriter
-from workbench.instrument.scribe import Scribe
 from workbench.instrument.shapes import Pieces
-from workbench.instrument.sites import WRITING, Act, Check, Selector, Site
-from workbench.instrument.writer import Truth, Word, all_of
+from workbench.instrument.sites import WRITING, Act, Check, Site
+from workbench.instrument.writer import Bool, Word, all_of
 from workbench.khronos.spirv import Dim, Op, StorageClass
 from workbench.spirv.module import Words, name_in
 from workbench.spirv.source_map import SourcePlace
@@ -40,10 +40,10 @@ _PICK_LANES = (Op.VectorExtractDynamic, Op.VectorInsertDynamic)
 
 
 class Access(NamedTuple):
-    """One that is within its bounds, to memory that other invocations can reach too."""
+    """An access within its bounds, to memory that other invocations can reach too."""
 
     site: Site
-    spot: Spot
+    ref: MemoryRef
     location: Location
     value: int | None
     pointer: int
@@ -52,7 +52,7 @@ class Access(NamedTuple):
 
 
 class TexelAccess(NamedTuple):
-    """One that is within its image."""
+    """An access to a texel that is within its image."""
 
     image: int
     bounds: list[Bound]
@@ -65,28 +65,28 @@ _Observations = list[Callable[[], None]]
 
 
 class Guard(Rewriter):
-    """A load that is skipped gives zero. Subclasses are shown the others, in `observe`."""
+    """A pass that skips accesses out of bounds: a load gives zero. `observe` is shown the rest."""
 
     follows: ClassVar[Collection[int]] = (*BUFFERS, StorageClass.Workgroup)
     unrolls_itself = True
     is_optimized = False  # The optimiser would take longer than the run.
 
-    def __init__(self, data: bytes, occasion: Occasion, layout: StateLayout) -> None:
-        data, states = exposed_layouts(data, occasion.constants)
-        super().__init__(data, occasion)
+    def __init__(self, data: bytes, launch: LaunchInfo, layout: StateLayout) -> None:
+        data, states = exposed_layouts(data, launch.constants)
+        super().__init__(data, launch)
         self.called_back = called_back(self.called, self.routines)
         """The functions that only the driver calls. They must not get subgroup operations."""
         self.called = [*self.called, *self.called_back]
-        self.layout, self.scribe = layout, Scribe(self, layout)
+        self.layout, self.probes = layout, Probes(self, layout)
         self._ranges = IndexRanges(self)
-        self.pointers = Pointers(self.writer, self.constants, occasion, self._ranges)
+        self.pointers = Pointers(self.writer, self.constants, launch, self._ranges)
         self.sites: list[Site] = []
         self.checks: list[Check] = []
         self.unseen: dict[str, str] = {}
         """The variables that some instruction reaches unwatched, each with that instruction."""
         # Compiling the unrolled checks would take a CPU driver longer than running them.
-        self.unrolls = not occasion.on_cpu
-        self._locator = Locator(self.writer, self.pointers, self.scribe, occasion)
+        self.unrolls = not launch.on_cpu
+        self._locator = Locator(self.writer, self.pointers, self.probes, launch)
         self._handles = ImageHandles(self.module)
         self._scatters = Scatters(self, self.pointers, self._locator, states)
         self._used = UsedParts(self)
@@ -95,21 +95,21 @@ class Guard(Rewriter):
     def observe(self, access: Access) -> None:
         """Write the code that tells of an access. It runs only where that is within bounds."""
 
-    def wants(self, spot: Spot) -> bool:
+    def wants(self, ref: MemoryRef) -> bool:
         """Whether `observe` has a use for accesses there. If not, a costly walk is left out."""
         return True
 
     def observe_texel(self, access: TexelAccess) -> None:
         """Called as `observe` is, for an image."""
 
-    def overlook(self, statement: Statement, spot: Spot) -> None:
+    def overlook(self, statement: Statement, ref: MemoryRef) -> None:
         """Called for an instruction that reaches memory in a way that is not modelled."""
-        self.unseen[spot.name] = f"Op{name_in(Op, statement.op)}"
+        self.unseen[ref.name] = f"Op{name_in(Op, statement.op)}"
 
-    def report(self, check: Check, bounds: Sequence[Bound], fails: Truth) -> None:
+    def report(self, check: Check, bounds: Sequence[Bound], fails: Bool) -> None:
         """Write the code that tells of a check where it `fails`. The access is skipped anyway."""
         with self.writer.when(fails):
-            self.scribe.fault(len(self.checks), bounds)
+            self.probes.fault(len(self.checks), bounds)
         self.checks.append(check._replace(bounds=tuple((e.what, e.signed) for e in bounds)))
 
     def pointer_behind(self, image: int) -> int:
@@ -121,10 +121,10 @@ class Guard(Rewriter):
         return len(self.sites) - 1
 
     def begin(self) -> None:
-        self.scribe.begin()
+        self.probes.begin()
 
     def end(self) -> None:
-        self.scribe.end()
+        self.probes.end()
 
     def enter_routine(self, routine: Routine) -> None:
         self._unused_swaps = instructions.unused_swaps(routine)
@@ -139,7 +139,7 @@ class Guard(Rewriter):
         if op == Op.AccessChain and self._handles.is_pointer(words[2]):
             self._choose_descriptor(statement)
             return
-        checks: list[Truth | None] = []
+        checks: list[Bool | None] = []
         seen: _Observations = []
         if op in TEXEL_ACCESSES:
             at, options = TEXEL_ACCESSES[op]
@@ -159,7 +159,7 @@ class Guard(Rewriter):
         else:
             for pointer in instructions.unknown_uses_in(op, words):
                 if self.module.storage_of(pointer) in IN_MEMORY:
-                    self.overlook(statement, self.pointers.spot(pointer))
+                    self.overlook(statement, self.pointers.resolve(pointer))
 
         def write(own: Words) -> None:
             for observe in seen:
@@ -172,9 +172,9 @@ class Guard(Rewriter):
             write(words)
 
     def _choose_descriptor(self, statement: Statement) -> None:
-        """No image can stand in for one that is missing, but the first of the array."""
+        """Check the index into an array of images. The first stands in for one that is missing."""
         op, (kind, result, array, index, *_), place = statement
-        count = self.occasion.descriptors.get(self.module.place_of(array), 0)
+        count = self.launch.descriptors.get(self.module.place_of(array), 0)
         if array not in self.module.variables:
             count = self.pointers.shapes.length(self.module.pointee(array)) or 0
         bound = self.pointers.bound(DESCRIPTOR, index, count)
@@ -189,7 +189,7 @@ class Guard(Rewriter):
         act: Act,
         place: SourcePlace | None,
         seen: _Observations,
-    ) -> Truth:
+    ) -> Bool:
         bounds = texel_bounds(self.writer, self.pointers, image, coordinate, options)
         seen.append(lambda: self.observe_texel(TexelAccess(image, bounds, act, place)))
         pointer, verb = self.pointer_behind(image), "write" if act in WRITING else "read"
@@ -199,15 +199,15 @@ class Guard(Rewriter):
         memory = "texel buffer" if dimensions == Dim.Buffer else "image"
         return self._check(bounds, Check(place, name, verb, memory, robust_as=known_as))
 
-    def _arguments(self, arguments: Words, place: SourcePlace | None) -> list[Truth | None]:
-        """A function checks what it adds to a pointer, but not the pointer that it was given."""
+    def _arguments(self, arguments: Words, place: SourcePlace | None) -> list[Bool | None]:
+        """Check the pointers that are passed to a function, which checks only what it adds."""
         checked = (StorageClass.Function, StorageClass.Private, *BUFFERS)
-        spots = (self.pointers.spot(e) for e in arguments if self.module.storage_of(e) in checked)
-        return [self._check_spot(each, each.bounds, "point", place) for each in spots]
+        refs = (self.pointers.resolve(e) for e in arguments if self.module.storage_of(e) in checked)
+        return [self._check_ref(each, each.bounds, "point", place) for each in refs]
 
     def _use(
         self, use: Use, tile: TileUse | None, place: SourcePlace | None, seen: _Observations
-    ) -> Truth | None:
+    ) -> Bool | None:
         verb = "write" if use.act in WRITING else "read"
         if use.pointer in self._handles.texels:
             _, _, variable, coordinate, *_ = self._handles.texels[use.pointer]
@@ -216,72 +216,71 @@ class Guard(Rewriter):
             return self._texel(image, coordinate, (), use.act, place, seen)
         if self._handles.is_pointer(use.pointer):
             return None
-        spot = self.pointers.spot(use.pointer)
-        if spot.storage not in IN_MEMORY or use.pointer in self._scatters.decoders.into_blocks:
-            return self._check_spot(spot, spot.bounds, verb, place)
-        access = self._access(use, tile, spot, place)
+        ref = self.pointers.resolve(use.pointer)
+        if ref.storage not in IN_MEMORY or use.pointer in self._scatters.decoders.into_blocks:
+            return self._check_ref(ref, ref.bounds, verb, place)
+        access = self._access(use, tile, ref, place)
         seen.append(lambda: self.observe(access))
-        bounds = [*spot.bounds, *access.location.bounds]
-        return self._check_spot(spot, bounds, verb, place, is_matrix=tile is not None)
+        bounds = [*ref.bounds, *access.location.bounds]
+        return self._check_ref(ref, bounds, verb, place, is_matrix=tile is not None)
 
-    def _scatter(self, scatter: Scatter, statement: Statement, seen: _Observations) -> Truth | None:
-        spot, place = scatter.spot, statement.place
+    def _scatter(self, scatter: Scatter, statement: Statement, seen: _Observations) -> Bool | None:
+        ref, place = scatter.ref, statement.place
 
         def visit(address: Word, nbytes: int) -> None:
-            site, location = scatter.site(place, nbytes), Location(scatter.home, address, [])
-            self.observe(Access(site, spot, location, None, scatter.pointer, is_scattered=True))
+            site = ref.site(scatter.act, place, ((0, nbytes),), scatter.tile, nbytes)
+            location = Location(scatter.home, address, [])
+            self.observe(Access(site, ref, location, None, scatter.pointer, is_scattered=True))
 
         if not scatter.is_whole:
-            self.overlook(statement, spot)
-        if scatter.walk and self.wants(spot):
+            self.overlook(statement, ref)
+        if scatter.walk and self.wants(ref):
             seen.append(functools.partial(scatter.walk, visit))
-        verb, bounds = "write" if scatter.act in WRITING else "read", spot.bounds + scatter.bounds
-        return self._check_spot(spot, bounds, verb, place, is_matrix=scatter.tile is not None)
+        verb, bounds = "write" if scatter.act in WRITING else "read", ref.bounds + scatter.bounds
+        return self._check_ref(ref, bounds, verb, place, is_matrix=scatter.tile is not None)
 
     def _access(
-        self, use: Use, tile: TileUse | None, spot: Spot, place: SourcePlace | None
+        self, use: Use, tile: TileUse | None, ref: MemoryRef, place: SourcePlace | None
     ) -> Access:
-        shapes, shape, selectors = self.pointers.shapes, spot.shape, tuple(spot.selectors)
+        shapes, shape = self.pointers.shapes, ref.shape
         pieces: Pieces
         if tile is not None:
-            location = self._locator.of_tile(use.pointer, spot, tile)
+            location = self._locator.of_tile(use.pointer, ref, tile)
             pieces = ((0, tile.line_bytes),)
         else:
             if use.value is not None:  # An untyped pointer does not tell the type.
                 shape = shape._replace(type=self.module.type_of[use.value])
-            location = self._locator.of_value(use.pointer, spot, shapes.nbytes(shape))
+            location = self._locator.of_value(use.pointer, ref, shapes.nbytes(shape))
             used = self._used.of(use.value) if use.act == Act.READ and use.value else ()
             pieces = shapes.pieces_at(shape, used) or shapes.pieces(shape)
-        if spot.storage == StorageClass.PhysicalStorageBuffer:
-            selectors = (Selector(0, shapes.nbytes(shape)),)
-        is_shared, lines = spot.storage == StorageClass.Workgroup, tile.tile if tile else None
         act = Act.ATOMIC_WRITE if use.value in self._unused_swaps else use.act
-        site = Site(act, place, spot.name, is_shared, pieces, selectors, lines)
-        return Access(site, spot, location, use.value, use.pointer)
+        site = ref.site(act, place, pieces, tile.tile if tile else None, shapes.nbytes(shape))
+        return Access(site, ref, location, use.value, use.pointer)
 
-    def _check_spot(
+    def _check_ref(
         self,
-        spot: Spot,
+        ref: MemoryRef,
         bounds: list[Bound],
         verb: str,
         place: SourcePlace | None,
         is_matrix: bool = False,
-    ) -> Truth | None:
-        """The bounds that robust access would guard are a check apart, which can be allowed."""
-        memory = _MEMORIES.get(spot.storage, "local variable")
-        check = Check(place, spot.name, verb, memory, is_matrix=is_matrix)
+    ) -> Bool | None:
+        """Check an access. Bounds that robust access guards are a check apart, to be allowed."""
+        memory = _MEMORIES.get(ref.storage, "local variable")
+        check = Check(place, ref.name, verb, memory, is_matrix=is_matrix)
         holds = None
         inner = [each for each in bounds if not each.is_end]
-        inner += [each.if_negative() for each in bounds if each.is_end and each.follows_data]
+        # Robust access does not keep a negative index from the members before the array.
+        inner += [e.only_if(e.index > 0x7FFFFFFF) for e in bounds if e.is_end and e.follows_data]
         if inner:
             holds = self._check(inner, check)
         if ends := [each for each in bounds if each.is_end]:
-            known_as = frozenset({spot.name, *spot.aliases} - {""})
+            known_as = frozenset({ref.name, *ref.aliases} - {""})
             holds = self._check(ends, check._replace(robust_as=known_as), holds)
         return holds
 
-    def _check(self, bounds: Sequence[Bound], check: Check, earlier: Truth | None = None) -> Truth:
-        """Whether these hold, and the `earlier` ones. Where those do not, that has been told."""
+    def _check(self, bounds: Sequence[Bound], check: Check, earlier: Bool | None = None) -> Bool:
+        """Whether these bounds hold, and the `earlier` ones, whose failure was reported before."""
         holds = all_of([each.index < each.limit for each in bounds])
         self.report(check, bounds, ~holds & earlier if earlier else ~holds)
         return holds & earlier if earlier else holds

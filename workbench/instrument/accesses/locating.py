@@ -3,12 +3,12 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from workbench.instrument import journal, numbers
+from workbench.instrument import abi, numbers
 from workbench.instrument.accesses.instructions import TileUse
-from workbench.instrument.launches import Occasion
-from workbench.instrument.pointers import ADDRESS, BYTE, LAST_BYTE, Bound, Pointers, Spot
+from workbench.instrument.launches import LaunchInfo
+from workbench.instrument.pointers import ADDRESS, BYTE, LAST_BYTE, Bound, MemoryRef, Pointers
+from workbench.instrument.probes import Probes
 from workbench.instrument.saturating import plus, times
-from workbench.instrument.scribe import Scribe
 from workbench.instrument.shapes import Shape
 from workbench.instrument.writer import ALL_ONES, Word, Writer
 from workbench.khronos.spirv import Decoration, StorageClass
@@ -36,7 +36,7 @@ class BaseAddress(NamedTuple):
     storage: int
 
     def bounds_on(self, span: Word) -> list[Bound]:
-        """Those that keep so many bytes from there on inside the home."""
+        """The bounds that keep so many bytes from there on inside the home."""
         end = plus(self.address, span)
         last = end.equals(ALL_ONES).pick(ALL_ONES, end - 1)
         if self.storage != StorageClass.PhysicalStorageBuffer:
@@ -51,77 +51,77 @@ class BaseAddress(NamedTuple):
 
 class Locator:
     def __init__(
-        self, writer: Writer, pointers: Pointers, scribe: Scribe, occasion: Occasion
+        self, writer: Writer, pointers: Pointers, probes: Probes, launch: LaunchInfo
     ) -> None:
-        self._writer, self._pointers, self._scribe = writer, pointers, scribe
-        self._extents = occasion.extents
+        self._writer, self._pointers, self._probes = writer, pointers, probes
+        self._extents = launch.extents
         self._shared: dict[int, int] = {}
 
-    def of_value(self, pointer: int, spot: Spot, nbytes: int) -> Location:
-        return self._locate(pointer, spot, self._writer.word(nbytes), False)
+    def of_value(self, pointer: int, ref: MemoryRef, nbytes: int) -> Location:
+        return self._locate(pointer, ref, self._writer.word(nbytes), False)
 
-    def of_tile(self, pointer: int, spot: Spot, use: TileUse) -> Location:
-        writer, item_bytes = self._writer, self._pointers.shapes.nbytes(spot.shape)
+    def of_tile(self, pointer: int, ref: MemoryRef, use: TileUse) -> Location:
+        writer, item_bytes = self._writer, self._pointers.shapes.nbytes(ref.shape)
         most = _LONGEST_SPAN // (item_bytes * use.tile.lines)
         items = self._pointers.bound("the stride", use.stride or writer.id_of(0), most)
         stride = items.index * item_bytes
-        found = self._locate(pointer, spot, stride * (use.tile.lines - 1) + use.line_bytes, True)
+        found = self._locate(pointer, ref, stride * (use.tile.lines - 1) + use.line_bytes, True)
         bounds = [
             replace(e, what=e.what.replace("the index", "the matrix's first index"))
             for e in found.bounds
         ]
         return found._replace(bounds=[items, *bounds], stride=stride)
 
-    def base_of(self, pointer: int, spot: Spot) -> BaseAddress:
+    def base_of(self, pointer: int, ref: MemoryRef) -> BaseAddress:
         writer = self._writer
-        if spot.storage == StorageClass.PhysicalStorageBuffer:
+        if ref.storage == StorageClass.PhysicalStorageBuffer:
             extent, distance = self._found(pointer)
-            nbytes = self._scribe.about(extent, journal.NBYTES)
-            return BaseAddress(extent, distance, nbytes, spot.storage)
-        home, nbytes = self._home(spot)
-        address = sum(spot.terms, writer.word(spot.offset))
-        if spot.endless is not None:
-            bound, step = spot.endless
+            nbytes = self._probes.about(extent, abi.NBYTES)
+            return BaseAddress(extent, distance, nbytes, ref.storage)
+        home, nbytes = self._home(ref)
+        address = sum(ref.terms, writer.word(ref.offset))
+        if ref.endless is not None:
+            bound, step = ref.endless
             address = plus(address, times(bound.index, step))
-        return BaseAddress(home, address, nbytes, spot.storage)
+        return BaseAddress(home, address, nbytes, ref.storage)
 
     def _found(self, pointer: int) -> tuple[Word, Word]:
         """The extent that an address is in or after, and the distance from its start."""
         self._writer.require(extension="SPV_KHR_physical_storage_buffer")
-        return self._scribe.find(*numbers.halves_of(self._writer, pointer))
+        return self._probes.find(*numbers.halves_of(self._writer, pointer))
 
-    def _locate(self, pointer: int, spot: Spot, span: Word, is_tile: bool) -> Location:
+    def _locate(self, pointer: int, ref: MemoryRef, span: Word, is_tile: bool) -> Location:
         writer = self._writer
-        if spot.storage == StorageClass.PhysicalStorageBuffer:
+        if ref.storage == StorageClass.PhysicalStorageBuffer:
             extent, distance = self._found(pointer)
-            room = _room(self._scribe.about(extent, journal.NBYTES), span)
+            room = _room(self._probes.about(extent, abi.NBYTES), span)
             return Location(extent, distance, [Bound(ADDRESS, distance, room, extent=extent)])
-        home, nbytes = self._home(spot)
-        address = sum(spot.terms, writer.word(spot.offset))
-        is_buffer = spot.storage != StorageClass.Workgroup
-        if spot.endless is not None:
-            bound, step = spot.endless
+        home, nbytes = self._home(ref)
+        address = sum(ref.terms, writer.word(ref.offset))
+        is_buffer = ref.storage != StorageClass.Workgroup
+        if ref.endless is not None:
+            bound, step = ref.endless
             limit = (_room(nbytes, address + span) + (step - 1)) // step
             bound = replace(bound, limit=limit, is_end=is_buffer)
             return Location(home, address + bound.index * step, [bound])
         bounds = [Bound(BYTE, address, _room(nbytes, span), is_end=is_buffer)] if is_tile else []
         return Location(home, address, bounds)
 
-    def _home(self, spot: Spot) -> tuple[Word | int, Word]:
+    def _home(self, ref: MemoryRef) -> tuple[Word | int, Word]:
         """Which extent or shared variable it is in, and the size of that."""
         writer = self._writer
-        if spot.storage == StorageClass.Workgroup:
-            held = writer.module.held_by(spot.root)
+        if ref.storage == StorageClass.Workgroup:
+            held = writer.module.held_by(ref.root)
             # Shared blocks all start at the same address.
             is_block = writer.module.decoration(held, Decoration.Block) is not None
-            home = self._shared.setdefault(0 if is_block else spot.root, len(self._shared))
+            home = self._shared.setdefault(0 if is_block else ref.root, len(self._shared))
             return home, writer.word(self._pointers.shapes.nbytes(Shape(held)))
-        if not spot.extents:
+        if not ref.extents:
             return 0, writer.word(0)
-        if spot.element is None:
-            return spot.extents[0], writer.word(self._extents[spot.extents[0]].nbytes)
-        extent = (spot.element < len(spot.extents)).pick(spot.element, 0) + spot.extents[0]
-        return extent, self._scribe.about(extent, journal.NBYTES)
+        if ref.element is None:
+            return ref.extents[0], writer.word(self._extents[ref.extents[0]].nbytes)
+        extent = (ref.element < len(ref.extents)).pick(ref.element, 0) + ref.extents[0]
+        return extent, self._probes.about(extent, abi.NBYTES)
 
 
 def _room(nbytes: Word, span: Word) -> Word:

@@ -28,7 +28,7 @@ _OPERANDS = {
 
 
 class UsedParts:
-    """A variable or a parameter that holds a scalar or a vector uses all that it is given."""
+    """Finds the used parts. A variable or parameter for a scalar or vector uses all it is given."""
 
     def __init__(self, rewriter: Rewriter) -> None:
         self._module, self._constants = rewriter.module, rewriter.constants
@@ -111,7 +111,7 @@ class UsedParts:
 
 
 def _within(paths: Collection[Path], part: Path) -> Iterator[Path]:
-    """Those that reach into a part, each from there on."""
+    """The paths that reach into a part, each from there on."""
     for path in paths:
         if all(a == b or None in (a, b) for a, b in zip(path, part, strict=False)):
             yield path[len(part) :]

@@ -14,20 +14,19 @@ from workbench.instrument.accesses.vector_accesses import VectorUse, vector_uses
 from workbench.instrument.blocks import Statement
 from workbench.instrument.numbers import as_index
 from workbench.instrument.operands import TENSOR_ACCESSES
-from workbench.instrument.pointers import Bound, Pointers, Spot
+from workbench.instrument.pointers import Bound, MemoryRef, Pointers
 from workbench.instrument.rewriting import Rewriter
 from workbench.instrument.saturating import plus, times
-from workbench.instrument.sites import Act, Selector, Site, Tile
+from workbench.instrument.sites import Act, Tile
 from workbench.instrument.writer import Word
 from workbench.khronos.spirv import Op, StorageClass
-from workbench.spirv.source_map import SourcePlace
 
 
 class Scatter(NamedTuple):
     """What one instruction reaches through one pointer."""
 
     pointer: int
-    spot: Spot
+    ref: MemoryRef
     act: Act
     home: Word | int
     bounds: list[Bound]
@@ -36,14 +35,6 @@ class Scatter(NamedTuple):
     tile: Tile | None = None
     is_whole: bool = True
     """False if it may reach more than that."""
-
-    def site(self, place: SourcePlace | None, nbytes: int) -> Site:
-        """The site of its pieces of this size."""
-        spot, selectors = self.spot, tuple(self.spot.selectors)
-        if spot.storage == StorageClass.PhysicalStorageBuffer:
-            selectors = (Selector(0, nbytes),)
-        is_shared = spot.storage == StorageClass.Workgroup
-        return Site(self.act, place, spot.name, is_shared, ((0, nbytes),), selectors, self.tile)
 
 
 class Scatters:
@@ -55,7 +46,7 @@ class Scatters:
         self.decoders = Decoders(rewriter, pointers.shapes)
 
     def of(self, statement: Statement) -> Iterator[Scatter]:
-        """Writes the code that computes their bounds."""
+        """What an instruction reaches piece by piece. Writes the code that computes the bounds."""
         op, words, _ = statement
         if op in TENSOR_ACCESSES:
             yield self._of_tensor(statement)
@@ -67,14 +58,14 @@ class Scatters:
         use = tensor_use(rewriter.writer, rewriter.constants, self._states, op, words)
         if decoders := decoders_of(statement):
             use = use._replace(item_bytes=self.decoders.block_bytes(decoders))
-        spot = self._pointers.spot(use.pointer)
-        base = self._locator.base_of(use.pointer, spot)
+        ref = self._pointers.resolve(use.pointer)
+        base = self._locator.base_of(use.pointer, ref)
         reach = TensorReach(rewriter, use, base)
         # Shared memory goes element by element, so that a finding names the very one.
-        walk = functools.partial(reach.walk, in_runs=spot.storage != StorageClass.Workgroup)
+        walk = functools.partial(reach.walk, in_runs=ref.storage != StorageClass.Workgroup)
         return Scatter(
             use.pointer,
-            spot,
+            ref,
             Act.READ if op == Op.CooperativeMatrixLoadTensorNV else Act.WRITE,
             base.home,
             reach.bounds(),
@@ -84,10 +75,10 @@ class Scatters:
         )
 
     def _of_vector(self, use: VectorUse) -> Scatter:
-        writer, spot = self._rewriter.writer, self._pointers.spot(use.pointer)
-        base = self._locator.base_of(use.pointer, spot)
+        writer, ref = self._rewriter.writer, self._pointers.resolve(use.pointer)
+        base = self._locator.base_of(use.pointer, ref)
         if not use.line_bytes:
-            return Scatter(use.pointer, spot, use.act, base.home, [], None, is_whole=False)
+            return Scatter(use.pointer, ref, use.act, base.home, [], None, is_whole=False)
         offset = as_index(writer, use.offset)
         stride = as_index(writer, use.stride) if use.stride else writer.word(0)
         span = plus(plus(offset, times(stride, use.lines - 1)), use.line_bytes)
@@ -98,4 +89,4 @@ class Scatters:
             with writer.counting(0, use.lines) as line:
                 visit(base.address + offset + line * stride, use.line_bytes)
 
-        return Scatter(use.pointer, spot, use.act, base.home, bounds, walk)
+        return Scatter(use.pointer, ref, use.act, base.home, bounds, walk)

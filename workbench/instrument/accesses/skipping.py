@@ -5,12 +5,12 @@ from collections.abc import Callable
 from workbench.instrument import numbers
 from workbench.instrument.blocks import Statement
 from workbench.instrument.pointers import POINTERS
-from workbench.instrument.writer import Truth
+from workbench.instrument.writer import Bool
 from workbench.khronos.spirv import TYPED, Op
 from workbench.spirv.module import Module, Words
 
 
-def only_if(holds: Truth, statement: Statement, write: Callable[[Words], None]) -> None:
+def only_if(holds: Bool, statement: Statement, write: Callable[[Words], None]) -> None:
     """`write` takes the instruction's words, in which the result may have another id."""
     writer, module, (op, words, _) = holds.writer, holds.writer.module, statement
     if op not in TYPED or words[0] == writer.void:

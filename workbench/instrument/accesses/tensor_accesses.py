@@ -18,7 +18,7 @@ from workbench.instrument.operands import tensor_operands
 from workbench.instrument.pointers import Bound
 from workbench.instrument.rewriting import Rewriter
 from workbench.instrument.saturating import greatest, plus, times
-from workbench.instrument.writer import Truth, Word, Writer, all_of
+from workbench.instrument.writer import Bool, Word, Writer, all_of
 from workbench.khronos.spirv import Capability, Op, Scope
 from workbench.spirv.constants import Constants, scalar_type
 from workbench.spirv.module import Words
@@ -43,7 +43,7 @@ class TensorUse(NamedTuple):
 def tensor_use(
     writer: Writer, constants: Constants, states: Mapping[int, State], op: int, words: Words
 ) -> TensorUse:
-    """Its items are the matrix's components, even if it has a decode function."""
+    """Read the operands of a load or a store. Items are components, even with a decode function."""
     module, places = writer.module, tensor_operands(op, words)
 
     def fields(at: int, *names: str) -> list[list[Word]]:
@@ -119,7 +119,7 @@ class TensorReach:
         run = max(_RUN_BYTES // use.item_bytes, 1)
         firsts, lasts = (addressing.blocks_at(axes, each) for each in (box.firsts, box.lasts))
         counts = [last - first + 1 for first, last in zip(firsts, lasts, strict=True)]
-        has_runs: Truth = box.is_filled
+        has_runs: Bool = box.is_filled
         if run > 1:
             has_runs &= axes[-1].stride.equals(1) & (counts[-1] // run * run).equals(counts[-1])
             counts[-1] //= run
@@ -149,7 +149,7 @@ class TensorReach:
         return self._base.address + item * self._use.item_bytes
 
     def _bounds_on(self, extremes: list[Word]) -> list[Bound]:
-        """`extremes` are the end of the last item, or 0 if none, and the greatest coordinates."""
+        """The bounds on `extremes`: the last item's end, or 0, and the greatest coordinates."""
         (end, *coordinates), own = extremes, self._use.addressing
         bounds = []
         if own.clamp == ClampMode.UNDEFINED:
@@ -164,7 +164,7 @@ class TensorReach:
         writer = self._writer
         if by_workgroup:
             own = self._rewriter.invocation.get()
-            step = writer.word(self._rewriter.occasion.group_size)
+            step = writer.word(self._rewriter.launch.group_size)
         else:
             writer.require(Capability.GroupNonUniformArithmetic)
             scope, one = writer.id_of(Scope.Subgroup), writer.word(1)

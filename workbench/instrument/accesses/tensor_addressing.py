@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from workbench.instrument.accesses.tensor_layouts import dense_strides
 from workbench.instrument.saturating import greatest, least, minus, plus, times
-from workbench.instrument.writer import Truth, Word, all_of
+from workbench.instrument.writer import Bool, Word, all_of
 from workbench.khronos.spirv import Op
 
 _SIGN = 1 << 31
@@ -58,7 +58,7 @@ class TensorAddressing(NamedTuple):
 
 
 class TensorElement(NamedTuple):
-    is_accessed: Truth
+    is_accessed: Bool
     """False if it is clipped, or if a constant takes its place."""
     coordinates: list[Word]
     item: Word
@@ -67,11 +67,11 @@ class TensorElement(NamedTuple):
 class SliceBox(NamedTuple):
     """A box of the tensor that holds every element which is accessed."""
 
-    is_accessed: Truth
+    is_accessed: Bool
     firsts: list[Word]
     lasts: list[Word]
     """Its corners. Under the clamp mode Undefined, a negative first coordinate is the last too."""
-    is_filled: Truth
+    is_filled: Bool
     """Whether all of it is accessed. Where this is false, it still may be."""
 
 
@@ -173,5 +173,5 @@ def _remainder(word: Word, divisor: Word | int) -> Word:
     return word.writer.compute(Op.UMod, word.id, word.writer.id_of(divisor))
 
 
-def _is_negative(word: Word) -> Truth:
+def _is_negative(word: Word) -> Bool:
     return word > _SIGN - 1

@@ -6,7 +6,6 @@ then carry as any other value. The opaque object is made from that struct where 
 
 import itertools
 from collections.abc import Mapping
-from typing import NamedTuple
 
 from workbench.instrument.numbers import as_index
 from workbench.instrument.operands import TENSOR_ACCESSES, tensor_operands
@@ -37,17 +36,11 @@ _CREATE = {
 }
 
 
-class Exposed(NamedTuple):
-    data: bytes
-    states: dict[int, State]
-    """For each layout and view that a load or a store takes."""
-
-
-def exposed_layouts(data: bytes, constants: Mapping[int, bytes]) -> Exposed:
-    """A module that does the same as this one, with the state of its layouts and views."""
+def exposed_layouts(data: bytes, constants: Mapping[int, bytes]) -> tuple[bytes, dict[int, State]]:
+    """A module that does the same, and the state of each layout and view that an access takes."""
     declared = itertools.takewhile(lambda each: each[0] == Op.Capability, instructions(data))
     if all(words[0] != Capability.TensorAddressingNV for _, words in declared):
-        return Exposed(data, {})
+        return data, {}
     return _Exposer(data, constants).exposed()
 
 
@@ -67,7 +60,7 @@ class _Exposer:
         }
         self._states: dict[int, State] = {}
 
-    def exposed(self) -> Exposed:
+    def exposed(self) -> tuple[bytes, dict[int, State]]:
         code = iter(self._code)
         opening: list[Instruction] = []
         for op, words in code:
@@ -79,7 +72,7 @@ class _Exposer:
                 for each in itertools.takewhile(lambda each: each[0] != Op.FunctionEnd, code):
                     self._take(*each)
             opening = []
-        return Exposed(self._writer.finished(), self._states)
+        return self._writer.finished(), self._states
 
     def _as_struct(self, op: int, words: Words) -> Instruction:
         if op not in _CREATE:

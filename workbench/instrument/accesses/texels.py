@@ -5,25 +5,25 @@ from collections.abc import Sequence
 from workbench.instrument import numbers
 from workbench.instrument.accesses.images import LEVEL
 from workbench.instrument.blocks import Routine
-from workbench.instrument.launches import Occasion
+from workbench.instrument.launches import LaunchInfo
 from workbench.instrument.pointers import Bound, Pointers
-from workbench.instrument.scribe import Scribe
+from workbench.instrument.probes import Probes
 from workbench.instrument.writer import Cell, Word, Writer
 from workbench.khronos.spirv import Op, StorageClass
 from workbench.spirv.module import Module, Words
 
 
 class TexelMarks:
-    """An image goes by its index in the occasion's `images`.
+    """Numbers texels, and images by their index in the launch's `images`.
 
     A function that takes an image finds that index in a cell, which its caller sets.
     """
 
     def __init__(
-        self, writer: Writer, pointers: Pointers, scribe: Scribe, occasion: Occasion
+        self, writer: Writer, pointers: Pointers, probes: Probes, launch: LaunchInfo
     ) -> None:
-        self._writer, self._pointers, self._scribe = writer, pointers, scribe
-        self._occasion = occasion
+        self._writer, self._pointers, self._probes = writer, pointers, probes
+        self._launch = launch
         self._parameters: dict[int, Cell] = {}
 
     def parameters_of(self, routine: Routine) -> list[Cell | None]:
@@ -41,13 +41,13 @@ class TexelMarks:
         root, _, links = self._pointers.chain(pointer)
         if root in self._parameters:
             first = self._parameters[root].get()
-        elif root in module.variables and module.place_of(root) in self._occasion.first_images:
-            first = writer.word(self._occasion.first_images[module.place_of(root)])
+        elif root in module.variables and module.place_of(root) in self._launch.first_images:
+            first = writer.word(self._launch.first_images[module.place_of(root)])
         else:
             return None
         for _, (element, *_) in links:
             first += numbers.as_index(writer, element)
-        return (first < len(self._occasion.images)).pick(first, 0)
+        return (first < len(self._launch.images)).pick(first, 0)
 
     def number_of(self, image: Word, bounds: Sequence[Bound]) -> Word:
         """The number of the texel whose coordinates, and perhaps level, are those of `bounds`."""
@@ -57,7 +57,7 @@ class TexelMarks:
                 level = each.index
             else:
                 texel = texel * each.limit + each.index
-        return self._scribe.first_texel(image, level) + texel
+        return self._probes.first_texel(image, level) + texel
 
     def _holds_images(self, type_id: int) -> bool:
         op, words = self._writer.module.types[type_id]

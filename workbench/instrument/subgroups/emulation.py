@@ -18,7 +18,7 @@ from workbench.instrument.subgroups.linearizing import (
     Guarded,
     Linearized,
     Repeated,
-    Stretch,
+    Segment,
     leaves_of,
 )
 from workbench.instrument.subgroups.operations import (
@@ -29,7 +29,7 @@ from workbench.instrument.subgroups.operations import (
 )
 from workbench.instrument.subgroups.spilling import Crossings, Spills
 from workbench.instrument.subgroups.uses import refuse_what_cannot_be_emulated, scope_places
-from workbench.instrument.writer import Cell, Truth, Writer
+from workbench.instrument.writer import Bool, Cell, Writer
 from workbench.khronos.spirv import (
     TYPED,
     BuiltIn,
@@ -157,22 +157,20 @@ class _Emulation:
             flat = Linearized(writer, routine, self._constants, spills, self._is_collective)
             pieces = [
                 each.code if isinstance(each, Guarded) else [each.instruction]
-                for each in leaves_of(flat.stretches)
+                for each in leaves_of(flat.segments)
             ]
             flat.next_block.set((self._caller_is_active.get() > 0).pick(flat.entry, RETURNED))
-            self._write_stretches(
-                flat.stretches, flat.next_block, Crossings(writer, spills, pieces)
-            )
+            self._write_segments(flat.segments, flat.next_block, Crossings(writer, spills, pieces))
             if returned == writer.void:
                 writer.emit(Op.Return)
             else:
                 writer.emit(Op.ReturnValue, spills.load("result", returned))
 
-    def _write_stretches(
-        self, stretches: list[Stretch], next_block: Cell, crossings: Crossings
+    def _write_segments(
+        self, segments: list[Segment], next_block: Cell, crossings: Crossings
     ) -> None:
         writer = self._writer
-        for each in stretches:
+        for each in segments:
             if isinstance(each, Repeated):
                 self._write_loop(each, next_block, crossings)
                 continue
@@ -194,15 +192,15 @@ class _Emulation:
         writer.go_on_at(header)
         writer.emit(Op.LoopMerge, after, onward, DONT_UNROLL)
         writer.go_on_at(inside)
-        self._write_stretches(loop.stretches, next_block, crossings)
+        self._write_segments(loop.segments, next_block, crossings)
         again = next_block.get().equals(loop.label)
-        if self._exchange and any(isinstance(e, Collective) for e in leaves_of(loop.stretches)):
+        if self._exchange and any(isinstance(e, Collective) for e in leaves_of(loop.segments)):
             again = self._exchange.holds_anywhere(again)
         writer.go_on_at(onward)
         writer.emit(Op.BranchConditional, again.id, header, after)
         writer.emit(Op.Label, after)
 
-    def _write_collective(self, op: int, words: Words, active: Truth) -> None:
+    def _write_collective(self, op: int, words: Words, active: Bool) -> None:
         if op == Op.FunctionCall:
             self._caller_is_active.set(active.pick(1, 0))
         if op in ACROSS_LANES:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from workbench.errors import UnsupportedError
 from workbench.instrument.pointers import shared_blocks
-from workbench.instrument.writer import Truth, Word, Writer
+from workbench.instrument.writer import Bool, Word, Writer
 from workbench.khronos.spirv import Decoration, Op, Scope, StorageClass
 from workbench.spirv.types import round_up
 
@@ -38,7 +38,7 @@ class LaneExchange:
         self._votes = writer.cell()
 
     def begin(self) -> None:
-        """At the start of the entry point."""
+        """Write what the entry point must start with."""
         self._store(self._vote_at, 0)
         self._barrier()
 
@@ -66,7 +66,7 @@ class LaneExchange:
         self._barrier()
         return found
 
-    def holds_anywhere(self, condition: Truth) -> Truth:
+    def holds_anywhere(self, condition: Bool) -> Bool:
         """Whether it holds for any invocation of the workgroup."""
         number = self._votes.get() + 1  # Each vote has its own, so that none needs clearing.
         self._votes.set(number)

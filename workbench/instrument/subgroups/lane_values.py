@@ -5,7 +5,7 @@ import struct
 from collections.abc import Sequence
 
 from workbench.instrument.numbers import component_of, halves_of, lane_count
-from workbench.instrument.writer import ALL_ONES, Truth, Word, Writer
+from workbench.instrument.writer import ALL_ONES, Bool, Word, Writer
 from workbench.khronos.spirv import Op
 from workbench.spirv.constants import FLOAT_FORMATS, scalar_type
 from workbench.spirv.module import Module
@@ -38,7 +38,7 @@ def word_count(module: Module, kind: int) -> int:
 
 
 def to_words(writer: Writer, value: int) -> list[Word]:
-    """A scalar or a vector. A narrow component has a word to itself, and is in its low bits."""
+    """A scalar or a vector as words. A narrow component has a word to itself, in its low bits."""
     module, found = writer.module, []
     kind = module.type_of[value]
     scalar, item = scalar_type(module, kind), component_of(module, kind)
@@ -46,7 +46,7 @@ def to_words(writer: Writer, value: int) -> list[Word]:
     for index in range(count):
         part = value if count == 1 else writer.value(Op.CompositeExtract, item, value, index)
         if scalar.kind == "b":
-            found.append(Truth(writer, part).pick(1, 0))
+            found.append(Bool(writer, part).pick(1, 0))
         elif scalar.nbytes == 8:
             found += halves_of(writer, part)
         else:
@@ -104,7 +104,7 @@ def combined(
     return to_words(writer, writer.value(Op.Select, kind, wins, one, other))
 
 
-def are_equal(writer: Writer, one: int, other: int) -> Truth:
+def are_equal(writer: Writer, one: int, other: int) -> Bool:
     """Whether two scalars or vectors are equal as numbers."""
     module = writer.module
     kind = module.type_of[one]
@@ -112,7 +112,7 @@ def are_equal(writer: Writer, one: int, other: int) -> Truth:
     count = lane_count(module, kind)
     truths = writer.vector(writer.type(Op.TypeBool), count)
     each = writer.value(by_kind.get(scalar_type(module, kind).kind, Op.IEqual), truths, one, other)
-    return Truth(writer, each) if count == 1 else writer.truth(Op.All, each)
+    return Bool(writer, each) if count == 1 else writer.truth(Op.All, each)
 
 
 def _cast(writer: Writer, kind: int, value: int) -> int:

@@ -7,15 +7,13 @@ every merge block, as under maximal reconvergence.
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from typing import NamedTuple
 
-from workbench.errors import SpirvError
 from workbench.instrument.blocks import BasicBlock, Routine
-from workbench.instrument.graphs import postorder, reachable
+from workbench.instrument.graphs import postorder
 from workbench.instrument.operands import label_places
 from workbench.instrument.subgroups.spilling import Spills
-from workbench.instrument.writer import Cell, Truth, Writer
+from workbench.instrument.writer import Bool, Cell, Writer
 from workbench.khronos.spirv import Op
 from workbench.spirv.constants import Constants
 from workbench.spirv.module import Instruction, Words
@@ -43,22 +41,22 @@ class Repeated(NamedTuple):
     """A loop, which goes round while an invocation is back at this label."""
 
     label: int
-    stretches: "list[Stretch]"
+    segments: "list[Segment]"
 
 
-Stretch = Guarded | Collective | Repeated
+Segment = Guarded | Collective | Repeated
 
 
-def leaves_of(stretches: list[Stretch]) -> Iterator[Guarded | Collective]:
-    for each in stretches:
+def leaves_of(segments: list[Segment]) -> Iterator[Guarded | Collective]:
+    for each in segments:
         if isinstance(each, Repeated):
-            yield from leaves_of(each.stretches)
+            yield from leaves_of(each.segments)
         else:
             yield each
 
 
 class Linearized:
-    """A function as `stretches`. A construct with one exit and nothing collective stays whole.
+    """A function as `segments`. A construct with one exit and nothing collective stays whole.
 
     Phis become loads and stores of variables, and branches become stores to `next_block`.
     """
@@ -71,7 +69,7 @@ class Linearized:
         spills: Spills,
         is_collective: Callable[[int, Words], bool],
     ) -> None:
-        self._writer, self._routine, self._constants = writer, routine, constants
+        self._writer, self._routine = writer, routine
         self._spills, self._is_collective = spills, is_collective
         self.next_block: Cell = writer.local_cell()
         self.entry = routine.entry
@@ -81,12 +79,12 @@ class Linearized:
         for block in self._order:
             for target in self._targets(block):
                 self._parents[target].add(block.label)
-        self._reached = reachable([self.entry], self._live_targets)
-        self.stretches = self._stretches(0, len(self._order))
+        self._reached = {each.label for each in routine.live_blocks(writer.module, constants)}
+        self.segments = self._segments(0, len(self._order))
 
-    def _stretches(self, at: int, end: int, is_loop: bool = False) -> list[Stretch]:
-        """Those of the blocks from `at` up to `end`. With `is_loop`, the first is its header."""
-        found: list[Stretch] = []
+    def _segments(self, at: int, end: int, is_loop: bool = False) -> list[Segment]:
+        """Flatten the blocks from `at` up to `end`. With `is_loop`, the first is its header."""
+        found: list[Segment] = []
         first, label = at, None
         while at < end:
             block = self._order[at]
@@ -95,7 +93,7 @@ class Linearized:
             if block.label not in self._reached:
                 at += 1
             elif after and block.heads_loop and not is_kept and not (is_loop and at == first):
-                found.append(Repeated(block.label, self._stretches(at, after, is_loop=True)))
+                found.append(Repeated(block.label, self._segments(at, after, is_loop=True)))
                 at = after
             else:
                 label = label or block.label
@@ -112,7 +110,7 @@ class Linearized:
                 label = label if runs_on else None
         return found
 
-    def _add(self, found: list[Stretch], label: int, code: list[Instruction]) -> None:
+    def _add(self, found: list[Segment], label: int, code: list[Instruction]) -> None:
         for each in code:
             if self._is_collective(*each):
                 found.append(Collective(label, each))
@@ -184,7 +182,7 @@ class Linearized:
         with writer.recording() as code:
             target = writer.word(words[0] if op == Op.Branch else RETURNED)
             if op == Op.BranchConditional:
-                target = Truth(writer, words[0]).pick(words[1], words[2])
+                target = Bool(writer, words[0]).pick(words[1], words[2])
             elif op == Op.Switch:
                 kind, target, start = writer.module.type_of[words[0]], writer.word(words[1]), 2
                 for at in label_places(op, words, self._writer.module)[1:]:
@@ -199,14 +197,6 @@ class Linearized:
     def _targets(self, block: BasicBlock) -> list[int]:
         op, words, _ = block.exit
         return list(dict.fromkeys(words[at] for at in label_places(op, words, self._writer.module)))
-
-    def _live_targets(self, label: int) -> list[int]:
-        """The blocks that one can go on to with these specialization constants."""
-        op, words, _ = self._routine.blocks[label].exit
-        if op == Op.BranchConditional and words[0] in self._writer.module.constants:
-            with suppress(SpirvError, LookupError):  # Not every constant can be evaluated.
-                return [words[1] if self._constants[words[0]] else words[2]]
-        return self._targets(self._routine.blocks[label])
 
     def _structured_order(self) -> list[BasicBlock]:
         """Reverse postorder, with each construct's blocks between its header and its merge."""

@@ -9,7 +9,7 @@ from workbench.instrument.numbers import as_index, bits_below
 from workbench.instrument.subgroups import lane_values
 from workbench.instrument.subgroups.exchanging import LaneExchange
 from workbench.instrument.subgroups.lane_values import ARITHMETIC, from_words, to_words
-from workbench.instrument.writer import ALL_ONES, Cell, Truth, Word, Writer
+from workbench.instrument.writer import ALL_ONES, Bool, Cell, Word, Writer
 from workbench.khronos.spirv import BuiltIn, Op
 from workbench.spirv.constants import Constants
 from workbench.spirv.module import Words
@@ -114,7 +114,7 @@ class EmulatedLanes:
             found = self._bits_from(mask, self._lane()) & 1
         return from_words(writer, kind, [found, writer.word(0)])
 
-    def across_lanes(self, op: int, words: Words, active: Truth, exchange: LaneExchange) -> int:
+    def across_lanes(self, op: int, words: Words, active: Bool, exchange: LaneExchange) -> int:
         """The result of an operation of `ACROSS_LANES`, among the lanes that are `active`."""
         writer, kind = self._writer, words[0]
         operands = words[2:] if op in _WITHOUT_SCOPE else words[3:]
@@ -135,7 +135,7 @@ class EmulatedLanes:
                 return first
             op, holds = Op.GroupNonUniformAll, lane_values.are_equal(writer, first, operands[0])
         else:
-            holds = Truth(writer, operands[0])
+            holds = Bool(writer, operands[0])
         wants_all = op in (Op.GroupNonUniformAll, Op.GroupNonUniformQuadAllKHR)
         mask = self._ballot(active & (~holds if wants_all else holds), exchange)
         if op == Op.GroupNonUniformBallot:
@@ -145,14 +145,14 @@ class EmulatedLanes:
         is_empty = functools.reduce(operator.or_, mask).equals(0)
         return (is_empty if wants_all else ~is_empty).id
 
-    def _shuffled(self, value: int, source: Word, active: Truth, exchange: LaneExchange) -> int:
+    def _shuffled(self, value: int, source: Word, active: Bool, exchange: LaneExchange) -> int:
         writer = self._writer
         given = [active.pick(each, _POISON) for each in to_words(writer, value)]
         found = self._read(given, source, [_POISON] * len(given), exchange)
         return from_words(writer, writer.module.type_of[value], found)
 
     def _arithmetic(
-        self, op: int, operands: Words, active: Truth, exchange: LaneExchange
+        self, op: int, operands: Words, active: Bool, exchange: LaneExchange
     ) -> list[Word]:
         """A reduction or a scan as a tree. Inactive lanes take part with the identity."""
         writer, lane, (operation, value, *cluster) = self._writer, self._lane(), operands
@@ -184,8 +184,8 @@ class EmulatedLanes:
         exists, invocation = self._invocation_of(source)
         return _picked(exists, exchange.read_from(self.index.get(), invocation, words), absent)
 
-    def _ballot(self, holds: Truth, exchange: LaneExchange) -> list[Word]:
-        """Each word of the mask is gathered at the first of the lanes that it is for."""
+    def _ballot(self, holds: Bool, exchange: LaneExchange) -> list[Word]:
+        """The mask of the lanes where it holds. Each word is gathered at its first lane."""
         writer, lane, own = self._writer, self._lane(), self.index.get()
         firsts = [self._invocation_of(writer.word(each)) for each in range(0, self._size, 32)]
         bit = holds.pick(writer.word(1) << (lane & 31), 0)
@@ -193,7 +193,7 @@ class EmulatedLanes:
         mask = [exists.pick(word, 0) for (exists, _), word in zip(firsts, found, strict=True)]
         return mask + [writer.word(0)] * (_MASK_WORDS - len(mask))
 
-    def _invocation_of(self, lane: Word) -> tuple[Truth, Word]:
+    def _invocation_of(self, lane: Word) -> tuple[Bool, Word]:
         """Whether this subgroup has that lane; and its local index, or else this lane's."""
         own = self.index.get()
         other = (own & -self._size) + lane
@@ -246,6 +246,6 @@ def source_lane(op: int, lane: Word, given: Word, span: Word | int) -> Word:
 
 
 def _picked(
-    condition: Truth, if_so: Sequence[Word | int], if_not: Sequence[Word | int]
+    condition: Bool, if_so: Sequence[Word | int], if_not: Sequence[Word | int]
 ) -> list[Word]:
     return [condition.pick(a, b) for a, b in zip(if_so, if_not, strict=True)]

@@ -30,14 +30,14 @@ _REPEATABLE = (
 
 
 class Spills:
-    """The variables of the function in hand, each under a key."""
+    """Keeps values in variables of the function in hand, each under a key."""
 
     def __init__(self, writer: Writer, constants: Constants) -> None:
         self._writer, self._module, self._constants = writer, writer.module, constants
         self._variables: dict[Hashable, int] = {}
 
     def can_hold(self, kind: int) -> bool:
-        """No variable can hold an image or a logical pointer."""
+        """Whether a variable can hold this type. None can hold an image or a logical pointer."""
         op, words = self._module.types[kind]
         if op in POINTERS:
             return words[0] == StorageClass.PhysicalStorageBuffer

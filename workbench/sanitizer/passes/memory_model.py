@@ -32,12 +32,12 @@ class MemoryModel:
 
     @property
     def has_atomics(self) -> bool:
-        """Whether it has any on buffers or images."""
+        """Whether the code has atomics on buffers or images."""
         pointers = (words[0 if op == Op.AtomicStore else 2] for op, words, _ in self._atomics)
         return any(self._module.storage_of(each) != StorageClass.Workgroup for each in pointers)
 
     def semantics_of(self, statement: Statement) -> Semantics:
-        """Those of a barrier, a fence or an atomic. Other instructions order nothing."""
+        """The semantics of a barrier, a fence or an atomic. Other instructions order nothing."""
         if not (operands := _scope_and_semantics(statement)):
             return Semantics()
         scope, mask = map(self._constants.integer, operands)
@@ -82,7 +82,7 @@ class MemoryModel:
         return max(scopes)
 
     def _is_declared_coherent(self, chain: Chain) -> bool:
-        """Whether its variable is, or a member on the way to it."""
+        """Whether a pointer's variable is declared coherent, or a member on the way to it is."""
         module = self._module
         declared: list[int | tuple[int, int]] = [chain.root]
         op, words = module.types[module.type_of[chain.root]]
@@ -102,7 +102,7 @@ class MemoryModel:
 
 
 def _scope_and_semantics(statement: Statement) -> Words:
-    """The ids of both, or nothing for an instruction that has none."""
+    """The ids of an instruction's scope and semantics; nothing if it has none."""
     op, words, _ = statement
     if op in (Op.ControlBarrier, Op.MemoryBarrier):
         return words[-2:]

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from typing import TypeVar
 
 from workbench.data.values import AnyArray
-from workbench.instrument import journal
+from workbench.instrument import abi
 from workbench.instrument.accesses.guarding import Guard
 from workbench.instrument.blocks import Statement
 from workbench.instrument.pointers import BUFFERS
@@ -44,26 +44,26 @@ class OwnerMap:
         self._guard, self._writer = guard, guard.writer
         self.cell_bytes = _narrowest_store(guard, code)
         """A cell that is too large only makes the host look at accesses that do not conflict."""
-        self._map = AddedBuffer(guard.writer, guard.occasion.free_binding + 2)
+        self._map = AddedBuffer(guard.writer, guard.launch.free_binding + 2)
         self._topics = guard.writer.cell()
         self._noting = guard.writer.define(self._write_note, 3)
 
     @property
     def cell_count(self) -> int:
-        return self._guard.layout.sector_count * journal.SECTOR_BYTES // self.cell_bytes
+        return self._guard.layout.sector_count * abi.SECTOR_BYTES // self.cell_bytes
 
     @property
     def fits(self) -> bool:
         """Whether 32 bits can number the dispatch's workgroups and cells."""
-        return max(self._guard.occasion.group_count << _USE_BITS, self.cell_count) < 1 << 32
+        return max(self._guard.launch.group_count << _USE_BITS, self.cell_count) < 1 << 32
 
     def note(self, site: Site, home: Word | int, address: Word) -> Word:
         """Note an access. Gives the topic CONTESTED if it is to be logged, and otherwise 0."""
         guard, shift = self._guard, self.cell_bytes.bit_length() - 1
         if isinstance(home, Word):
-            first_word = guard.scribe.about(home, journal.FIRST_WORD)
+            first_word = guard.probes.about(home, abi.FIRST_WORD)
         else:
-            first_word = self._writer.word(guard.layout.first_word(guard.occasion.homes[home]))
+            first_word = self._writer.word(guard.layout.first_word(guard.launch.homes[home]))
         start = first_word << 2 - shift
         if site.is_atomic_within(Reach.DEVICE):
             use = WRITTEN_ATOMICALLY if site.act in WRITING else READ_ATOMICALLY
@@ -84,7 +84,7 @@ class OwnerMap:
             self._write_claim(_spread(cell - window) + BLOCK_WORDS, use)
 
     def _write_claim(self, at: Word, use: Word) -> None:
-        """Bits are only ever added, so a stale word costs an atomic and does no harm."""
+        """Note a use of a cell. Bits are only added, so a stale word merely costs an atomic."""
         writer, group, seen = self._writer, self._guard.group.get(), self._writer.local_cell()
         seen.set(self._map[at])
         with writer.when(seen.get().equals(0)):
@@ -94,8 +94,8 @@ class OwnerMap:
         with writer.when((before > 0) & ~(before & added).equals(added)):
             uses = self._map.atomic(Op.AtomicOr, at, added) | added
             with writer.when(contested(uses) > 0):
-                self._guard.scribe.meet_contested()
-        self._topics.set(((before & LOGGED) > 0).pick(journal.CONTESTED, self._topics.get()))
+                self._guard.probes.meet_contested()
+        self._topics.set(((before & LOGGED) > 0).pick(abi.CONTESTED, self._topics.get()))
 
 
 def _spread(cell: Word) -> Word:
@@ -105,7 +105,7 @@ def _spread(cell: Word) -> Word:
 
 def _narrowest_store(guard: Guard, code: Iterable[Statement]) -> int:
     """The bytes of the smallest piece that is stored to a buffer, if that is less than 4."""
-    sizes = [each.texel_step for each in guard.occasion.images if each.written]
+    sizes = [each.texel_step for each in guard.launch.images if each.written]
     for op, words, _ in code:
         if op == Op.Store and guard.module.storage_of(words[0]) in _BUFFERS:
             stored = Shape(guard.module.type_of[words[1]])

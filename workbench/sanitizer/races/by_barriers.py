@@ -11,7 +11,7 @@ from workbench.sanitizer.races.ordering import Precedence, Spans
 from workbench.workload.instrumented.memories import Cells, Memory, looked_up, ranges, starts_of
 
 
-class Clash(NamedTuple):
+class Conflict(NamedTuple):
     """Accesses, each with a write that it conflicts with."""
 
     event: AnyArray
@@ -19,7 +19,7 @@ class Clash(NamedTuple):
 
 
 class RaceSearch:
-    """Atomics do not conflict with each other if their scope is at least `scope`."""
+    """Finds one memory's conflicts. Atomics with at least this `scope` have none among them."""
 
     def __init__(self, memory: Memory, order: Precedence, scope: Reach) -> None:
         self._memory, self._log, self._order, self._phase = memory, memory.log, order, order.phase
@@ -29,10 +29,10 @@ class RaceSearch:
         self._has_value = log.by_site([e.act == Act.WRITE and e.tile is None for e in log.sites])
         self.suspects = self._contested()
         self.equal_stores: list[tuple[int, int]] = []
-        """Examples of stores that would conflict if their values differed. `clashes` finds them."""
+        """Examples of stores that would conflict if their values differed. See `conflicts`."""
 
     def slots_with_rival_writes(self) -> AnyArray:
-        """Those in which it depends on the values written whether there is a race."""
+        """The slots in which it depends on the values written whether there is a race."""
         event, cell = (each[self._has_value[self.suspects.event]] for each in self.suspects)
         if not len(event):
             return np.zeros(0, np.int64)
@@ -42,7 +42,7 @@ class RaceSearch:
         several = np.minimum.reduceat(actors, starts) != np.maximum.reduceat(actors, starts)
         return np.unique(self._log.slot[event[order][starts[several]]])
 
-    def clashes(self) -> Iterator[Clash]:
+    def conflicts(self) -> Iterator[Conflict]:
         log, (event, cell) = self._log, self.suspects
         if not len(event):
             return
@@ -61,8 +61,8 @@ class RaceSearch:
 
     def _overlapping(
         self, event: AnyArray, key: AnyArray, spans: Spans, writes: AnyArray
-    ) -> Iterator[Clash]:
-        """Two spans overlap if one starts in the other, so each is entered under those starts."""
+    ) -> Iterator[Conflict]:
+        """Conflicts between overlapping spans. Each is entered under all starts that it holds."""
         starts = np.unique(key << 32 | spans.since)
         low, high = (np.searchsorted(starts, key << 32 | each) for each in spans)
         counts = high - low
@@ -98,7 +98,7 @@ class RaceSearch:
         return Cells(*map(np.concatenate, zip((event[kept], cell[kept]), *found, strict=True)))
 
     def _reads_own_agreed_write(self, event: AnyArray, key: AnyArray) -> AnyArray:
-        """If all write the same, who has written reads that value, whatever the others do."""
+        """Which events read a cell that they wrote, and to which all write the same value."""
         log, writes = self._log, self._writes[event]
         lowest, highest = np.full(key.max() + 1, 1 << 62), np.full(key.max() + 1, -1)
         values = self._memory.written_values(event[writes])
@@ -113,7 +113,7 @@ class RaceSearch:
 
     def _between(
         self, event: AnyArray, key: AnyArray, actor: AnyArray, writes: AnyArray
-    ) -> Iterator[Clash]:
+    ) -> Iterator[Conflict]:
         """Conflicts with these `writes`, between different actors under one key.
 
         Of each site's writes it takes those with the least and the greatest actor, and value. If
@@ -136,4 +136,4 @@ class RaceSearch:
                     for example in np.flatnonzero(meets & agree)[:1]:
                         self.equal_stores.append((event[other[example]], event[example]))
             if (hit := witness >= 0).any():
-                yield Clash(event[hit], event[witness[hit]])
+                yield Conflict(event[hit], event[witness[hit]])

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from workbench.instrument.sites import ATOMIC, READING, WRITING, Act, Reach, Semantics, Site
-from workbench.sanitizer.races.by_barriers import Clash
+from workbench.sanitizer.races.by_barriers import Conflict
 from workbench.sanitizer.races.happens_before import HappensBefore, Tokens, holds_any
 from workbench.sanitizer.races.modifications import Version
 from workbench.workload.instrumented.memories import Cells, Memory
@@ -16,7 +16,7 @@ from workbench.workload.instrumented.memories import Cells, Memory
 _MOST_COMPARISONS = 1 << 23
 
 
-class Lack(Enum):
+class Missing(Enum):
     """The least that would have to be added to put two accesses in order."""
 
     NOTHING = auto()
@@ -39,7 +39,7 @@ Uses = dict[int, dict[int | None, list[_Earlier]]]
 
 
 class ExactSearch:
-    """With the `scope` DEVICE, the memory's actors are workgroups."""
+    """Finds races by the memory model. With the `scope` DEVICE, the actors are workgroups."""
 
     def __init__(
         self, memory: Memory, scope: Reach, versions: Mapping[int, Version], is_vulkan: bool
@@ -52,8 +52,8 @@ class ExactSearch:
         self._comparisons = 0
         self._agreed: set[tuple[int, int]] = set()
 
-    def clashes(self, suspects: Cells) -> list[Clash]:
-        log, memory, order = self._log, self._memory, self._order(Lack.NOTHING)
+    def conflicts(self, suspects: Cells) -> list[Conflict]:
+        log, memory, order = self._log, self._memory, self._order(Missing.NOTHING)
         by_event = np.argsort(suspects.event, kind="stable")
         events, firsts = np.unique(suspects.event[by_event], return_index=True)
         cells, ends = suspects.cell[by_event], np.append(firsts[1:], len(by_event))
@@ -79,26 +79,26 @@ class ExactSearch:
                 self.is_whole = False
                 break
         self.is_whole &= order.is_whole
-        return [Clash(*np.array(found).T)] if found else []
+        return [Conflict(*np.array(found).T)] if found else []
 
-    def lacks(self, pairs: Sequence[tuple[int, int]]) -> list[Lack]:
+    def missing_between(self, pairs: Sequence[tuple[int, int]]) -> list[Missing]:
         """For each pair of accesses, the first addition with which they are in order."""
-        found = [Lack.BARRIER] * len(pairs)
-        for lack in list(Lack)[:-1]:
-            if not (open_ := [at for at, each in enumerate(found) if each == Lack.BARRIER]):
+        found = [Missing.BARRIER] * len(pairs)
+        for missing in list(Missing)[:-1]:
+            if not (open_ := [at for at, each in enumerate(found) if each == Missing.BARRIER]):
                 break
             events = np.unique([pairs[at] for at in open_])
-            walk = self._order(lack).walk(events, self._scope < Reach.DEVICE)
+            walk = self._order(missing).walk(events, self._scope < Reach.DEVICE)
             met = {event: (tokens, known) for event, tokens, known in walk}
             for at in open_:
                 (tokens, known), (other_tokens, other_known) = (
                     met.get(each, ([], 0)) for each in pairs[at]
                 )
                 if holds_any(known, other_tokens) or holds_any(other_known, tokens):
-                    found[at] = lack
+                    found[at] = missing
         return found
 
-    def _order(self, added: Lack) -> HappensBefore:
+    def _order(self, added: Missing) -> HappensBefore:
         classes = self._memory.storage_classes
         semantics = [_with(added, each, classes) for each in self._log.sites]
         return HappensBefore(self._log, semantics, classes, self._versions, self._is_vulkan)
@@ -146,7 +146,7 @@ class ExactSearch:
 
 
 def incoherent(first: Site, second: Site, scope: Reach) -> list[Site]:
-    """Those of two accesses, in this order, that no release and acquire in this scope covers.
+    """Which of two accesses, in this order, no release and acquire in this scope covers.
 
     The first must be coherent if it writes, and the second if it reads. Otherwise it is enough not
     to be private.
@@ -155,17 +155,17 @@ def incoherent(first: Site, second: Site, scope: Reach) -> list[Site]:
     return [e for e, carries in carriers if e.coherence < (scope if carries else Reach.SUBGROUP)]
 
 
-def _with(added: Lack, site: Site, classes: int) -> Semantics:
+def _with(added: Missing, site: Site, classes: int) -> Semantics:
     """The site's semantics, with something added wherever it could stand."""
     scope, released, acquired = site.semantics
     waits = site.act in (Act.BARRIER, Act.SUBGROUP_BARRIER)
-    if added in (Lack.SCOPE, Lack.BOTH):
+    if added in (Missing.SCOPE, Missing.BOTH):
         scope = Reach.DEVICE
     elif waits and not released | acquired:  # Its memory scope has meant nothing so far.
         scope = Reach.WORKGROUP
     if waits or site.act in ATOMIC:
-        if added in (Lack.RELEASE, Lack.BOTH) and site.act != Act.ATOMIC_READ:
+        if added in (Missing.RELEASE, Missing.BOTH) and site.act != Act.ATOMIC_READ:
             released |= classes
-        if added in (Lack.ACQUIRE, Lack.BOTH) and site.act != Act.ATOMIC_WRITE:
+        if added in (Missing.ACQUIRE, Missing.BOTH) and site.act != Act.ATOMIC_WRITE:
             acquired |= classes
     return Semantics(scope, released, acquired)

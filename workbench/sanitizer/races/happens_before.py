@@ -175,8 +175,10 @@ class HappensBefore:
                 agent.known |= agent.offered.pop((scope, classes))
 
     def _arrive(self, agent: _Agent, meeting: Hashable, among: Reach, own: Semantics) -> None:
-        """GLSL 450's model asks less. A full fence before a barrier counts as a part of it, and
-        what one invocation could have acquired before the barrier, any other can after it.
+        """Bring an invocation's releases to a barrier.
+
+        In GLSL 450's model a full fence before a barrier is a part of it, and what one invocation
+        could have acquired before the barrier, any other can after it.
         """
         agent.waits_at = meeting, among, own
         for semantics, release in agent.releases.items():

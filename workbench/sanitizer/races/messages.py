@@ -15,7 +15,7 @@ from workbench.instrument.sites import (
 from workbench.khronos.spirv import SourceLanguage
 from workbench.sanitizer.flaws import Flaw, flaw_at, who
 from workbench.sanitizer.passes.sanitizing import Sanitizing
-from workbench.sanitizer.races.exact import Lack, incoherent
+from workbench.sanitizer.races.exact import Missing, incoherent
 from workbench.spirv.source_map import where
 from workbench.workload.instrumented.memories import Memory
 from workbench.workload.instrumented.watching import Logged
@@ -39,22 +39,22 @@ _WORDINGS = {
 class RaceMessages:
     def __init__(self, logged: Logged, sanitizing: Sanitizing, memory: Memory) -> None:
         self._logged, self._log, self._memory = logged, logged.log, memory
-        self._occasion, self._model = sanitizing.occasion, sanitizing.model
+        self._launch, self._model = sanitizing.launch, sanitizing.model
         self._is_glsl = sanitizing.module.language == SourceLanguage.GLSL
         self._is_hlsl = sanitizing.module.language in (SourceLanguage.HLSL, SourceLanguage.Slang)
 
-    def race(self, write: int, event: int, lack: Lack) -> Flaw:
+    def race(self, write: int, event: int, missing: Missing) -> Flaw:
         site, other = self._log.site_of(write), self._log.site_of(event)
         element, index = self._element(write)
         alias = "" if other.variable == site.variable else f" as {other.variable}"
         does = f"{'writes' if other.act in WRITING else 'reads'} it{_how(other)}{alias}"
         group, invocation = self._logged.invocation_of(write)
         said = (
-            f"{who(self._occasion, group, invocation)} writes {element}{_how(site)}"
+            f"{who(self._launch, group, invocation)} writes {element}{_how(site)}"
             f"{where(site.place)}, and {self._other(write, event)} {does}{where(other.place)}"
-            f"{self._cause(write, event, lack)}{self._advice_on_coherence(write, event, lack)}"
+            f"{self._cause(write, event, missing)}{self._coherence_advice(write, event, missing)}"
         )
-        flaw = flaw_at("race", site, self._occasion, group, invocation, said, index)
+        flaw = flaw_at("race", site, self._launch, group, invocation, said, index)
         flaw.other_file, flaw.other_line = other.place or (None, None)
         return flaw
 
@@ -62,17 +62,17 @@ class RaceMessages:
         site, (group, invocation) = self._log.site_of(write), self._logged.invocation_of(write)
         element, index = self._element(write)
         said = (
-            f"{who(self._occasion, group, invocation)} stores a matrix at {element}"
+            f"{who(self._launch, group, invocation)} stores a matrix at {element}"
             f"{where(site.place)} with a stride of {self._log.value[write]:,} bytes. Its rows or "
             f"columns have {site.pieces[0][1]:,}, so they overwrite each other."
         )
-        flaw = flaw_at("race", site, self._occasion, group, invocation, said, index)
+        flaw = flaw_at("race", site, self._launch, group, invocation, said, index)
         flaw.other_file, flaw.other_line = flaw.file, flaw.line
         return flaw
 
     def equal_stores(self, write: int, other: int) -> Flaw:
         """The race that these would be. Its message is a remark, and names no invocation."""
-        flaw = self.race(write, other, Lack.BARRIER)
+        flaw = self.race(write, other, Missing.BARRIER)
         places = sorted({where(self._log.site_of(each).place) for each in (write, other)})
         flaw.message = (
             f"Several invocations store the same value to one place in {flaw.variable}"
@@ -90,39 +90,39 @@ class RaceMessages:
 
     def _other(self, write: int, event: int) -> str:
         group, invocation = self._logged.invocation_of(event)
-        text = f"invocation {self._occasion.local_id(invocation)}"
+        text = f"invocation {self._launch.local_id(invocation)}"
         if group == self._logged.invocation_of(write)[0]:
             return text
-        return f"{text} of workgroup {self._occasion.workgroup_id(group)}"
+        return f"{text} of workgroup {self._launch.workgroup_id(group)}"
 
     def _element(self, event: int) -> tuple[str, list[int]]:
         site, address = self._log.site_of(event), int(self._log.address[event])
         if not site.is_texel:
             return site.element_at(address)
-        image = self._occasion.images[self._log.home[event] - len(self._occasion.extents)]
+        image = self._launch.images[self._log.home[event] - len(self._launch.extents)]
         level, coordinates = image.texel_at(address)
         of_level = f" of level {level}" if level else ""
         texel = ", ".join(map(str, coordinates))
         return f"texel ({texel}){of_level} of {site.variable}", coordinates
 
-    def _cause(self, write: int, event: int, lack: Lack) -> str:
+    def _cause(self, write: int, event: int, missing: Missing) -> str:
         site, other = self._log.site_of(write), self._log.site_of(event)
         scope, wording = self._memory.scope_of(write, event), _WORDINGS[site.storage_class]
         wider = "the device" if scope == Reach.DEVICE else "the workgroup"
         if site.act in ATOMIC and other.act in ATOMIC:
             return f", but they are not in each other's scope. Both need the scope of {wider}."
-        if lack == Lack.NOTHING:
+        if missing == Missing.NOTHING:
             return "."
-        if lack == Lack.SCOPE:
+        if missing == Missing.SCOPE:
             return f". What orders {wording.name} between them needs the scope of {wider}."
         of_memory = f"of {wording.name}"
         if scope == Reach.DEVICE:
             of_memory += " with the scope of the device"
-        if lack == Lack.ACQUIRE:
+        if missing == Missing.ACQUIRE:
             return f". The first is released, but no acquire {of_memory} precedes the second."
-        if lack == Lack.RELEASE:
+        if missing == Missing.RELEASE:
             return f". The second has an acquire, but no release {of_memory} follows the first."
-        if lack == Lack.BARRIER:
+        if missing == Missing.BARRIER:
             return self._with_nothing_between(site, other, scope)
         if self._log.epoch[write] == self._log.epoch[event] or scope == Reach.DEVICE:
             return (
@@ -151,8 +151,8 @@ class RaceMessages:
             return f" Use a controlBarrier with gl_StorageSemantics{wording.glsl}."
         return f" Add memoryBarrier{wording.glsl}() before it." if self._is_glsl else ""
 
-    def _advice_on_coherence(self, write: int, event: int, lack: Lack) -> str:
-        if lack == Lack.BARRIER:
+    def _coherence_advice(self, write: int, event: int, missing: Missing) -> str:
+        if missing == Missing.BARRIER:
             return ""
         log, scope = self._log, self._memory.scope_of(write, event)
         turn = log.row if scope == Reach.DEVICE else log.epoch
@@ -163,7 +163,7 @@ class RaceMessages:
         if not (names := " and ".join(dict.fromkeys(each.variable for each in sites))):
             return ""
         advice = f" Declare {names} {'globallycoherent' if self._is_hlsl else 'coherent'}."
-        if lack == Lack.NOTHING:
+        if missing == Missing.NOTHING:
             return f" They are in order, but that carries data only in coherent memory.{advice}"
         return advice
 

@@ -85,7 +85,7 @@ def _by_location(log: Log, homes: Sequence[Extent], by_workgroup: bool) -> Itera
 
 
 def _in_order(changes: list[_Atomic]) -> Iterator[_Atomic]:
-    """Each next is one that found what the last left, or else what leads to the first to end."""
+    """Order changes: next is one that found what the last left, or leads to the first to end."""
     unstarted = sorted(changes, key=lambda each: -each.start)
     finding: dict[int | None, list[_Atomic]] = defaultdict(list)
     leaving: dict[int | None, list[_Atomic]] = defaultdict(list)

@@ -65,7 +65,7 @@ class Precedence:
         return bool(self._counts.any())
 
     def spans(self, events: AnyArray) -> Spans:
-        """Events of one subgroup whose spans overlap are in no order.
+        """The events' spans. Events of one subgroup whose spans overlap are in no order.
 
         The others are in order, unless the subgroup has parted: then see `spans_by_lane`.
         """
@@ -73,10 +73,9 @@ class Precedence:
         return self._around(events, stamps, stamps)
 
     def spans_by_lane(self, events: AnyArray) -> Iterator[tuple[AnyArray, Spans]]:
-        """If parts of a subgroup met at barriers of their own, no one clock serves them all.
+        """For each lane, which events are its own, and everybody's spans between its barriers.
 
-        Then this gives, for each lane, which of the events are its own, and everybody's spans
-        between that lane's barriers.
+        Only where parts of a subgroup met at barriers of their own, so that no one clock serves.
         """
         if not self._has_parted:
             return
@@ -92,7 +91,7 @@ class Precedence:
 
     @cached_property
     def _has_parted(self) -> bool:
-        """A stamp is 1 more than the greatest before it, so unrelated barriers share some."""
+        """Whether parts of a subgroup met apart. Such barriers share their stamps."""
         log = self._log
         one_each = self._marks[np.unique(self._meeting, return_index=True)[1]]
         stamped = np.stack([log.slot[one_each], log.subgroup[one_each], log.value[one_each]])
@@ -109,7 +108,7 @@ class Precedence:
         return known[:-1]
 
     def _around(self, events: AnyArray, before: AnyArray, after: AnyArray) -> Spans:
-        """`before` and `after` have a value for each mark."""
+        """The values of the marks around each event. `before` and `after` have one for each."""
         log, marks = self._log, self._marks[self._counts]
         before, after = (np.append(e[self._counts], 0).astype(np.int64) for e in (before, after))
         owners = np.append(log.who[marks].astype(np.int64), -1)

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from workbench.data.values import AnyArray
-from workbench.instrument import journal
+from workbench.instrument import abi
 from workbench.sanitizer.passes import owners
 from workbench.sanitizer.passes.owners import BLOCK_WORDS, OwnerMap
 from workbench.spirv.types import round_up
-from workbench.workload.instrumented.rigs import Rig
-from workbench.workload.instrumented.watching import Logged, Watch
+from workbench.workload.instrumented.runners import Runner
+from workbench.workload.instrumented.watching import Logged, WatchedRuns
 
 _MOST_BYTES = 1 << 30
 _MOST_RUNS = 4
@@ -19,13 +19,13 @@ _MOST_RUNS = 4
 class OwnerTable:
     """The map's buffer. It starts ready for a run on the first window."""
 
-    def __init__(self, rig: Rig, made: OwnerMap) -> None:
-        self._rig = rig
+    def __init__(self, runner: Runner, made: OwnerMap) -> None:
+        self._runner = runner
         self._cell_count = made.cell_count if made.fits else 0
-        most = min(rig.device.info.limits["maxStorageBufferRange"], _MOST_BYTES) // 4
+        most = min(runner.device.info.limits["maxStorageBufferRange"], _MOST_BYTES) // 4
         most -= most % BLOCK_WORDS + BLOCK_WORDS
         self._window_cells = min(round_up(max(self._cell_count, 1), BLOCK_WORDS), most)
-        self.table = rig.table(BLOCK_WORDS + self._window_cells)
+        self.table = runner.table(BLOCK_WORDS + self._window_cells)
         self.gaps: list[str] = []
         self.is_contested = not made.fits
         """Whether several workgroups may use a cell that is written, as far as is known so far."""
@@ -36,7 +36,7 @@ class OwnerTable:
             )
         self._clear(0)
 
-    def logs(self, watch: Watch, topics: int) -> Iterator[Logged]:
+    def logs(self, watch: WatchedRuns, topics: int) -> Iterator[Logged]:
         """A log for each window that has contested cells. The watch has made its first run.
 
         Runs after these leave the map alone.
@@ -46,19 +46,19 @@ class OwnerTable:
             if first:
                 self._clear(first)
                 state = watch.run()
-            if state.words[journal.ANY_CONTESTED]:
+            if state.words[abi.ANY_CONTESTED]:
                 self.is_contested = True
                 yield self._logged(watch, topics, first)
-        self._rig.device.write(self.table, _header(0, 0))
+        self._runner.device.write(self.table, _header(0, 0))
 
-    def _logged(self, watch: Watch, topics: int, first: int) -> Logged:
-        """With tickets, other cells are contested in each run. So it gathers those of a few."""
+    def _logged(self, watch: WatchedRuns, topics: int, first: int) -> Logged:
+        """Log a window's contested cells. With tickets they vary, so a few runs gather them."""
         is_logged = self._contested()
         for _ in range(_MOST_RUNS):
             words = np.zeros(BLOCK_WORDS + self._window_cells, np.uint32)
             words[:BLOCK_WORDS] = _header(first, self._window_cells)
             words[BLOCK_WORDS:][is_logged] = owners.LOGGED
-            self._rig.device.write(self.table, words)
+            self._runner.device.write(self.table, words)
             logged = watch.log_topics(topics)
             if not logged.log.is_whole:
                 self.gaps.append(
@@ -76,13 +76,13 @@ class OwnerTable:
         return logged
 
     def _clear(self, first: int) -> None:
-        self._rig.device.fill([self.table], 0)
-        self._rig.device.write(
+        self._runner.device.fill([self.table], 0)
+        self._runner.device.write(
             self.table, _header(first, min(self._window_cells, self._cell_count))
         )
 
     def _contested(self) -> AnyArray:
-        uses = self._rig.words_in(self.table)[BLOCK_WORDS:].astype(np.uint8)
+        uses = self._runner.words_in(self.table)[BLOCK_WORDS:].astype(np.uint8)
         return owners.contested(uses).astype(bool)
 
 

@@ -131,7 +131,7 @@ class OutputComparison:
         return ""
 
     def _flaw(self, where: Where, sizes: list[int], wrong: AnyArray) -> Flaw:
-        """`wrong` marks the elements that differ at the first of the sizes."""
+        """The finding on an output. `wrong` marks what differs at the first of the sizes."""
         name, reference = name_of(where), self._reference
         index = tuple(map(int, np.unravel_index(np.argmax(wrong), wrong.shape)))
         got, wanted = (self._runs[e].readings[where].values[index] for e in (sizes[0], reference))
@@ -152,5 +152,5 @@ class OutputComparison:
 
 
 def _differs(values: AnyArray, wanted: Reading) -> bool:
-    """Floats may differ by their type's tolerance, since sums are made in another order."""
+    """Whether they differ by more than their type's tolerance, which sums in any order need."""
     return bool(mismatches(values, wanted.values, Tolerance(), wanted.precision).any())

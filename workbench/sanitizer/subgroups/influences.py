@@ -65,7 +65,7 @@ class _StepFlow:
             self.flow = DataFlow(module, entry, Constants(module, shader.specialization))
 
     def ranges_of(self, part: MemoryPart) -> Iterator[_ByteRange]:
-        """Nothing for memory that is the shader's own."""
+        """The bytes of resources that a part stands for; none for the shader's own memory."""
         if part == ADDRESSED:
             yield from (_ByteRange(each, 0, END) for each in self._addressed)
         elif self._module.decoration(part.variable, Decoration.Binding) is not None:
@@ -77,7 +77,7 @@ class _StepFlow:
 
 
 def influences_in(held: Ready, results: Iterable[Where]) -> dict[Where, Influences]:
-    """For these results of a workload that has not yet run."""
+    """What flows into each of these results, of a workload that has not yet run."""
     plan = held.plan
     addressed = [use.resource.number for use in plan.uses if not use.demand.descriptor]
     shaders = dict(zip(plan.job.order, (step.shader for step in held.steps), strict=True))

@@ -29,7 +29,7 @@ class Deviations(NamedTuple):
 
 
 def deviations(got: AnyArray, wanted: Reading, influences: Influences) -> Deviations:
-    """Goes by the narrowest float on the way to the output, and by the size of the terms."""
+    """Find what rounding does not explain, by the narrowest float and the size of the terms."""
     unexplained = wrong = mismatches(got, wanted.values, Tolerance(), wanted.precision)
     if wanted.precision is None or not wrong.any():
         return Deviations(unexplained, wrong)

@@ -141,7 +141,7 @@ def _merged(runs: Mapping[int, SizedRun], reference: int) -> Soundness:
 
 
 def _sentences(by_size: Mapping[int, list[str]]) -> list[str]:
-    """Each once, and with its sizes if it does not hold for all."""
+    """The sentences of all sizes, each once. One that does not hold for all names its sizes."""
     found = []
     for sentence in dict.fromkeys(each for own in by_size.values() for each in own):
         sizes = [size for size, own in by_size.items() if sentence in own]
@@ -152,7 +152,7 @@ def _sentences(by_size: Mapping[int, list[str]]) -> list[str]:
 
 
 def _remarks(shaders: Sequence[Kernel], result: Soundness) -> Iterator[str]:
-    """On the shaders that fix their subgroup size, or may be told it by their program."""
+    """Remarks on the shaders that fix their subgroup size, or may be told it by their program."""
     for shader in shaders:
         if shader.subgroup_size:
             yield f"{shader.name} requires subgroups of {shader.subgroup_size}, and ran with those."

@@ -106,7 +106,7 @@ class Assignments:
         return part, True
 
     def _note(self, written: set[Part], part: Part) -> None:
-        """With the last of its parts, a composite is written too."""
+        """Add a part to what is written. With the last of its parts, a composite is too."""
         written.add(part)
         if len(part) > 1:
             whole, kind = part[:-1], self._code.module.pointee(part[0])

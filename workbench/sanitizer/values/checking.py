@@ -15,21 +15,21 @@ from workbench.sanitizer.values.flaws import ValueTable, value_flaw
 from workbench.sanitizer.values.flow import WHOLE
 from workbench.sanitizer.values.following import Following
 from workbench.sanitizer.values.not_finite import FollowingNotFinite
-from workbench.sanitizer.values.passes import Inquiry
+from workbench.sanitizer.values.passes import ValueQuery
 from workbench.sanitizer.values.screening import NOT_FINITE, Screening
 from workbench.sanitizer.values.undefined import FollowingUndefined
 from workbench.shader.instrumenting import RewriterClass, instrumented
 from workbench.shader.kernel import Kernel
 from workbench.spirv.formats import FORMATS, Format
-from workbench.workload.instrumented.rigs import Rig
-from workbench.workload.instrumented.watching import Watch
+from workbench.workload.instrumented.runners import Runner
+from workbench.workload.instrumented.watching import WatchedRuns
 
 _SHADOW_WORDS = 1 << 25
 """For the shadows of shared memory. They fill the largest buffer that every device allows."""
 _FEW_SHADOW_WORDS = 1 << 20
 """If those of all workgroups take no more, no run is spent to find the ones that need them."""
 _MOST_RECORDED = 32
-_FollowingClass = RewriterClass[[Inquiry], Following]
+_FollowingClass = RewriterClass[[ValueQuery], Following]
 
 
 class _Followed(NamedTuple):
@@ -49,11 +49,11 @@ class _Screened(NamedTuple):
 
 
 class ValueCheck:
-    """Adds to the record all but the flaws. It runs the dispatch only if there is a suspect."""
+    """Finds a dispatch's flaws of value, and records its gaps. It runs only if it has a suspect."""
 
-    def __init__(self, rig: Rig, record: SoundnessRecord) -> None:
-        self._rig, self._record = rig, record
-        self._inquiry = Inquiry(_formats(rig))
+    def __init__(self, runner: Runner, record: SoundnessRecord) -> None:
+        self._runner, self._record = runner, record
+        self._query = ValueQuery(_formats(runner))
 
     def flaws(self) -> list[Flaw]:
         found: list[_Followed] = []
@@ -71,25 +71,25 @@ class ValueCheck:
         return [each.flaw for each in found]
 
     def _screened(self) -> _Screened:
-        rig = self._rig
-        kernel, made = instrumented(rig.shader, Screening, rig.occasion, self._inquiry)
+        runner = self._runner
+        kernel, made = instrumented(runner.shader, Screening, runner.launch, self._query)
         self._record.gaps += made.gaps
         if not made.is_needed:
             return _Screened(made.always_undefined)
-        table = rig.table(np.zeros(made.flag_words, np.uint32))
-        Watch(rig, kernel, made, [table])
-        flags = np.unpackbits(rig.words_in(table).view(np.uint8), bitorder="little")
+        table = runner.table(np.zeros(made.flag_words, np.uint32))
+        WatchedRuns(runner, kernel, made, [table])
+        flags = np.unpackbits(runner.words_in(table).view(np.uint8), bitorder="little")
         arisen = {result for result, bit in made.bits.items() if flags[bit]}
         swallowing = frozenset(result for result, bit in made.nan_bits.items() if flags[bit])
         return _Screened(made.always_undefined | arisen, swallowing, bool(flags[NOT_FINITE]))
 
     def _followed(self, kind: _FollowingClass, suspects: frozenset[int]) -> list[_Followed]:
-        rig, inquiry = self._rig, replace(self._inquiry, suspects=suspects)
-        kernel, made = instrumented(rig.shader, kind, rig.occasion, inquiry)
+        runner, query = self._runner, replace(self._query, suspects=suspects)
+        kernel, made = instrumented(runner.shader, kind, runner.launch, query)
         self._record.gaps += made.gaps
         table = self._with_shared_memory(kernel, made)
         used = sorted(table.used, key=table.first_user)
-        examples = self._examples(kind, inquiry, table, used[:_MOST_RECORDED]) if used else table
+        examples = self._examples(kind, query, table, used[:_MOST_RECORDED]) if used else table
         values = {each: made.reports.origins[each].value for each in used}
         return [
             _Followed(
@@ -100,7 +100,7 @@ class ValueCheck:
 
     def _with_shared_memory(self, kernel: Kernel, made: Following) -> ValueTable:
         """Follow values through the shared memory of the workgroups that put a suspect there."""
-        count, slot_words = self._rig.occasion.group_count, made.shared.slot_words
+        count, slot_words = self._runner.launch.group_count, made.shared.slot_words
         if count * slot_words <= _FEW_SHADOW_WORDS:
             return self._run(kernel, ValueTable.blank(made), np.arange(count))
         table = self._run(kernel, ValueTable.blank(made), np.arange(0))
@@ -116,33 +116,33 @@ class ValueCheck:
         return table
 
     def _examples(
-        self, kind: _FollowingClass, inquiry: Inquiry, table: ValueTable, origins: list[int]
+        self, kind: _FollowingClass, query: ValueQuery, table: ValueTable, origins: list[int]
     ) -> ValueTable:
         """Run again, with code that records these origins' operands where they are first used."""
-        rig = self._rig
-        groups = {each: table.first_user(each) // rig.occasion.group_size for each in origins}
-        recording = replace(inquiry, recorded=groups)
-        kernel, made = instrumented(rig.shader, kind, rig.occasion, recording)
+        runner = self._runner
+        groups = {each: table.first_user(each) // runner.launch.group_size for each in origins}
+        recording = replace(query, recorded=groups)
+        kernel, made = instrumented(runner.shader, kind, runner.launch, recording)
         blank = ValueTable.blank(made)
         # This leaves only the very first invocation to describe each use.
         blank.rows[:, reports.FIRST] = np.maximum(table.rows[:, reports.FIRST], 1) - 1
         return self._run(kernel, blank, np.unique(list(groups.values())))
 
     def _run(self, kernel: Kernel, blank: ValueTable, slotted: AnyArray) -> ValueTable:
-        rig, made = self._rig, blank.made
+        runner, made = self._runner, blank.made
         blank.groups[slotted, reports.SLOT] = np.arange(1, len(slotted) + 1)
-        table = rig.table(blank.words)
-        shadows = rig.table(np.zeros(max(len(slotted) * made.shared.slot_words, 1), np.uint32))
-        Watch(rig, kernel, made, [table, shadows])
-        return ValueTable(made, rig.words_in(table))
+        table = runner.table(blank.words)
+        shadows = runner.table(np.zeros(max(len(slotted) * made.shared.slot_words, 1), np.uint32))
+        WatchedRuns(runner, kernel, made, [table, shadows])
+        return ValueTable(made, runner.words_in(table))
 
 
-def _formats(rig: Rig) -> dict[tuple[int, int], Format]:
-    """By set and binding, where all of its images or texel buffers have the same."""
+def _formats(runner: Runner) -> dict[tuple[int, int], Format]:
+    """The format of each binding whose images or texel buffers all have the same one."""
     names: dict[tuple[int, int], set[str | None]] = {}
-    for each in rig.dispatch.descriptors:
+    for each in runner.dispatch.descriptors:
         if each.resource is not None:
-            spec = rig.resources[each.resource].spec
+            spec = runner.resources[each.resource].spec
             name = spec.format if isinstance(spec, ImageSpec) else spec.texel_format
             names.setdefault((each.set, each.binding), set()).add(each.texel_format or name)
     return {place: FORMATS[name] for place, (name, *others) in names.items() if name and not others}

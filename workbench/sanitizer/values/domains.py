@@ -6,7 +6,7 @@ from typing import NamedTuple, cast
 
 from workbench.errors import SpirvError
 from workbench.instrument.blocks import Statement
-from workbench.instrument.writer import Truth, Writer
+from workbench.instrument.writer import Bool, Writer
 from workbench.khronos.spirv import Op
 from workbench.sanitizer.values.roles import GLSL, ShaderCode
 from workbench.sanitizer.values.terms import Predicate, ScalarTerm
@@ -30,7 +30,7 @@ class Domain(NamedTuple):
 
 
 def _outside_integer(low: int, high: int, x: ScalarTerm) -> Predicate:
-    """A conversion drops the fraction, so all above `low - 1` fits."""
+    """Whether a float does not fit an integer. The fraction goes, so all above `low - 1` fits."""
     is_exact = -low < 1 << (53 if x.bits == 64 else 24)
     return (x <= low - 1 if is_exact else x < low) | (x >= high) | x.is_not_finite()
 
@@ -116,7 +116,7 @@ class Domains:
         self._code, self._constants = code, constants
 
     def of(self, statement: Statement) -> Domain | None:
-        """None also if constant operands keep it defined, as in `i / 4`."""
+        """An instruction's domain; None if it has none, or constants keep it in, as in `i / 4`."""
         if (domain := _DOMAINS.get(self._code.operation(statement))) is None:
             return None
         operands = [self._lanes(each) for each in self._code.roles(statement).inputs]
@@ -126,8 +126,8 @@ class Domains:
                 return domain
         return None
 
-    def is_outside(self, statement: Statement, scalars: Sequence[int]) -> Truth:
-        """For one scalar of each operand; or for the matrix, if it is inverted."""
+    def is_outside(self, statement: Statement, scalars: Sequence[int]) -> Bool:
+        """Whether it is undefined for these scalars of its operands, or the matrix to invert."""
         writer = self._writer
         if self.takes_whole(statement):
             kind, imported = self._scalar_of(scalars[0]), statement.words[2]
@@ -149,7 +149,7 @@ class Domains:
         return ScalarTerm(scalar, self._known(value, scalar), lambda _: value)
 
     def _known(self, value: int, scalar: Scalar) -> float | None:
-        """None unless it is a scalar constant that can be evaluated here."""
+        """The value of a scalar constant; None for anything that cannot be evaluated here."""
         if self._module.constants.get(value, (0,))[0] not in _SCALARS or scalar.encoding:
             return None
         try:

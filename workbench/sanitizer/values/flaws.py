@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from workbench.data.values import AnyArray
+from workbench.instrument.sites import Act, Site
 from workbench.instrument.writer import ALL_ONES
-from workbench.results.quotes import source_line
-from workbench.sanitizer.flaws import Flaw, who
+from workbench.sanitizer.flaws import Flaw, flaw_at, who
 from workbench.sanitizer.values import reports
 from workbench.sanitizer.values.following import Following
 from workbench.sanitizer.values.not_finite import SWALLOWED, FollowingNotFinite
@@ -33,7 +33,7 @@ class ValueTable:
 
     @property
     def groups(self) -> AnyArray:
-        count = self.made.occasion.group_count
+        count = self.made.launch.group_count
         return self.words[: reports.GROUP_WORDS * count].reshape(count, reports.GROUP_WORDS)
 
     @property
@@ -64,36 +64,29 @@ class ValueTable:
 
 
 def value_flaw(number: int, table: ValueTable, examples: ValueTable) -> Flaw:
-    """`table` has the counts. `examples` has the operands, if its run did the same."""
-    occasion, origin = table.made.occasion, table.made.reports.origins[number]
+    """An origin's finding: counts from `table`, and operands from `examples` if its run agrees."""
+    launch, origin = table.made.launch, table.made.reports.origins[number]
     described = examples if examples.rows[number, reports.SHADOW] else table
     use = table.made.reports.uses[described.rows[number, reports.USE]]
     user = described.first_user(number)
     maker, operands = described.record(number) or (user, [])
-    is_whole = origin.deed and origin.deed.count("{}") == len(operands)
-    deed = origin.deed.format(*map(_shown, operands)) if is_whole else origin.brief
-    group, invocation = divmod(maker, occasion.group_size)
-    subject = f"Invocation {occasion.local_id(user % occasion.group_size)}"
-    file, line = origin.place or (None, None)
-    other_file, other_line = use.place or (None, None)
+    is_whole = origin.action and origin.action.count("{}") == len(operands)
+    action = origin.action.format(*map(_shown, operands)) if is_whole else origin.brief
+    group, invocation = divmod(maker, launch.group_size)
+    subject = f"Invocation {launch.local_id(user % launch.group_size)}"
     indices = [int(each[0]) for each in operands] if origin.kind == "uninitialized" else []
-    return Flaw(
-        kind=origin.kind,
-        variable=origin.variable or (use.output if origin.kind == "not_finite" else None) or None,
-        file=file,
-        line=line,
-        count=int(table.rows[number, reports.COUNT]),
-        message=f"{who(occasion, group, invocation)} {deed}{where(origin.place)}{origin.verdict}. "
-        f"{'It' if user == maker else subject} then {use.deed}{where(use.place)}"
-        f"{_swallowing(number, described)}.",
-        other_file=other_file,
-        other_line=other_line,
-        workgroup=occasion.workgroup_id(group),
-        invocation=occasion.local_id(invocation),
-        index=tuple(indices) if len(indices) > 1 else next(iter(indices), None),
-        source=source_line(table.made.lines.texts, file, line),
-        other_source=source_line(table.made.lines.texts, other_file, other_line),
+    said = (
+        f"{who(launch, group, invocation)} {action}{where(origin.place)}{origin.verdict}. "
+        f"{'It' if user == maker else subject} then {use.action}{where(use.place)}"
+        f"{_swallowing(number, described)}."
     )
+    variable = origin.variable or (use.output if origin.kind == "not_finite" else "")
+    site = Site(Act.READ, origin.place, variable)
+    flaw = flaw_at(origin.kind, site, launch, group, invocation, said, indices)
+    flaw.count = int(table.rows[number, reports.COUNT])
+    flaw.other_file, flaw.other_line = use.place or (None, None)
+    flaw.quote_from(table.made.lines.texts)
+    return flaw
 
 
 def _swallowing(number: int, table: ValueTable) -> str:

@@ -1,7 +1,7 @@
 """Telling NaN and infinity by their bits, which no driver may assume away."""
 
 from workbench.instrument.numbers import bits_of, component_of, is_number, lanes_of
-from workbench.instrument.writer import Truth, Word, Writer
+from workbench.instrument.writer import Bool, Word, Writer
 from workbench.khronos.spirv import Op
 from workbench.spirv.constants import scalar_type
 from workbench.spirv.module import Module
@@ -30,7 +30,7 @@ def is_half(module: Module, kind: int) -> bool:
     return is_number(module, kind) and scalar_type(module, kind) == Scalar("f", 2)
 
 
-def is_not_finite(writer: Writer, scalar: int) -> Truth:
+def is_not_finite(writer: Writer, scalar: int) -> Bool:
     if is_half(writer.module, writer.module.type_of[scalar]):
         # A driver may drop a conversion to 16 bits together with the one back, that this needs.
         return exceeds_half(writer, scalar)
@@ -38,12 +38,12 @@ def is_not_finite(writer: Writer, scalar: int) -> Truth:
     return magnitude > infinity - 1
 
 
-def is_nan(writer: Writer, scalar: int) -> Truth:
+def is_nan(writer: Writer, scalar: int) -> Bool:
     magnitude, infinity = _magnitude(writer, scalar)
     return magnitude > infinity
 
 
-def exceeds_half(writer: Writer, scalar: int) -> Truth:
+def exceeds_half(writer: Writer, scalar: int) -> Bool:
     """Whether a float of at most 32 bits is not finite once it is rounded to 16."""
     return _magnitude(writer, scalar)[0] > _TOO_LARGE_FOR_HALF - 1
 

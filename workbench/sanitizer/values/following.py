@@ -1,20 +1,20 @@
-"""Following values from their origins to their uses, by keeping a shadow beside each."""
+"""Following values to their uses (outputs, branches and indices), with a shadow beside each."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 from workbench.instrument.accesses.callbacks import functions_in
 from workbench.instrument.accesses.guarding import Access, TexelAccess
 from workbench.instrument.blocks import BasicBlock, Routine, Statement
-from workbench.instrument.launches import Occasion
+from workbench.instrument.launches import LaunchInfo
 from workbench.instrument.sites import ORDERS_BUFFERS
-from workbench.instrument.writer import Cell, Word
+from workbench.instrument.writer import Bool, Cell, Word
 from workbench.khronos.spirv import CLASSES, TYPED, Op, Scope, StorageClass
 from workbench.sanitizer.values.flow import ValueFlow, arguments_of
 from workbench.sanitizer.values.moves import moved_shadow
-from workbench.sanitizer.values.passes import Inquiry, ValuePass
+from workbench.sanitizer.values.passes import ValuePass, ValueQuery
 from workbench.sanitizer.values.reports import Reports, ValueUse
 from workbench.sanitizer.values.roles import GLSL, Roles
-from workbench.sanitizer.values.shadows import Shaded
+from workbench.sanitizer.values.shadows import Shadowed
 from workbench.sanitizer.values.shared_memory import SharedAccess, SharedShadows
 from workbench.sanitizer.values.variables import ShadowVariables
 from workbench.spirv.module import name_in
@@ -29,14 +29,14 @@ _MIXING = (
 
 
 class Following(ValuePass):
-    """Subclasses say where origins arise, and how arithmetic passes them on.
+    """A pass that keeps shadows. Subclasses say where origins arise, and how they pass on.
 
     It takes two tables: that of `reports`, and the shadows of shared memory.
     """
 
-    def __init__(self, data: bytes, occasion: Occasion, inquiry: Inquiry) -> None:
-        super().__init__(data, occasion, inquiry)
-        self.reports = Reports(self, inquiry.recorded)
+    def __init__(self, data: bytes, launch: LaunchInfo, query: ValueQuery) -> None:
+        super().__init__(data, launch, query)
+        self.reports = Reports(self, query.recorded)
         self._shadow_ids: dict[int, int] = {}
         self._happened: Cell | None = None
         """Set where the access in hand is within its bounds."""
@@ -79,28 +79,32 @@ class Following(ValuePass):
         """The shadow of a load from a local variable, which had `shadow` there."""
         return shadow
 
-    def origin_in(self, whole: Shaded) -> Word:
+    def if_undefined(self, origin: Word) -> Word:
+        """The origin if it stands for an undefined value, and else 0."""
+        return origin
+
+    def origin_in(self, whole: Shadowed) -> Word:
         """One origin for all of a value, or 0."""
         return self.shadows.merged(self.module.type_of[whole.value], whole.shadow)
 
     def stored_origin(self, statement: Statement, value: int) -> Word | None:
         """The origin of what a store or an atomic leaves in memory; None if it can have none."""
-        return self.origin_in(self.shaded(value)) if value in self.reached else None
+        return self.origin_in(self.shadowed(value)) if value in self.reached else None
 
     def shadow_of(self, value: int) -> int:
         return self._shadow_ids.get(value) or self.shadows.clean(self.module.type_of[value])
 
-    def shaded(self, value: int) -> Shaded:
-        return Shaded(value, self.shadow_of(value))
+    def shadowed(self, value: int) -> Shadowed:
+        return Shadowed(value, self.shadow_of(value))
 
-    def channels_of(self, image: int, texel: int) -> list[Shaded]:
+    def channels_of(self, image: int, texel: int) -> list[Shadowed]:
         """The parts of a texel that the image has room for."""
         own = self.format_of(image)
-        return self.shadows.parts_of(self.shaded(texel))[: own.channels if own else None]
+        return self.shadows.parts_of(self.shadowed(texel))[: own.channels if own else None]
 
     def split(
-        self, statement: Statement, roles: Roles, origin_in: Callable[[Shaded], Word]
-    ) -> tuple[list[Shaded], Word]:
+        self, statement: Statement, roles: Roles, origin_in: Callable[[Shadowed], Word]
+    ) -> tuple[list[Shadowed], Word]:
         """The inputs that go lane by lane into a result, and the greatest word of all others."""
         shadows, kind, aligned, pooled = self.shadows, statement.words[0], [], []
         op = self.code.operation(statement)
@@ -110,10 +114,20 @@ class Following(ValuePass):
                 op in (Op.CooperativeMatrixMulAddKHR, Op.CooperativeMatrixMulAddNV) and at < 2
             )
             if op not in _MIXING and not is_factor and shadows.goes_with(own, kind):
-                aligned.append(self.shaded(each))
+                aligned.append(self.shadowed(each))
             else:
-                pooled.append(self.among_holders(own, origin_in(self.shaded(each))))
+                pooled.append(self.among_holders(own, origin_in(self.shadowed(each))))
         return aligned, shadows.greatest(pooled)
+
+    def exchanged(
+        self, statement: Statement, operands: Sequence[Shadowed], is_outside: Bool | None
+    ) -> Word:
+        """The origin of what a shuffle gives: that of the value read, or of the lane's number."""
+        arrived = self.lanes.exchanged(statement, Word(self.writer, operands[0].shadow))
+        arrived = is_outside.pick(0, arrived) if is_outside else arrived
+        return self.shadows.greatest(
+            [self.if_undefined(self.shadows.greatest_of(operands[1:])), arrived]
+        )
 
     def among_holders(self, kind: int, word: Word) -> Word:
         """For a cooperative matrix, the greatest among the invocations that hold it."""
@@ -156,36 +170,55 @@ class Following(ValuePass):
         if op in (Op.ControlBarrier, Op.MemoryBarrier) and self.shared.slot_words:
             super().take(self._ordering_shadows(statement))
             return
-        roles = self.code.roles(statement)
+        roles, shadow = self.code.roles(statement), None
+        has_shadow = op in TYPED and words[1] in self._shadow_ids
         if functions_in(statement):
             shadow = self._take_call(statement)
         elif roles.stored or roles.pointer is not None:
             shadow = self._take_access(statement, roles)
         else:
             super().take(statement)
-            if op not in TYPED or words[1] not in self._shadow_ids:
-                return
-            shadow = moved_shadow(self.writer, self.shadows, statement, self.shadow_of)
-            shadow = shadow or self.computed(statement, roles)
-        if op in TYPED and words[1] in self._shadow_ids:
-            self._define(words[1], self.finished(statement, shadow or self.shadows.clean(words[0])))
-
-    def finished(self, statement: Statement, shadow: int) -> int:
-        """A last word on the shadow of any result."""
-        return shadow
+            if has_shadow:
+                shadow = moved_shadow(self.writer, self.shadows, statement, self.shadow_of)
+                shadow = shadow or self.computed(statement, roles)
+        if has_shadow:
+            shadow = shadow or self.shadows.clean(words[0])
+            self._define(words[1], self._under_condition(statement, shadow))
+        is_texel = op in CLASSES["Image"] or op == Op.ImageTexelPointer
+        role = "a coordinate" if is_texel else "an index or address"
+        self._decide(statement, f"uses it as {role}")
 
     def _return(self, value: int) -> None:
-        """Before `value` is returned. A callback's results add up over the elements."""
+        """Pass on the shadow of a returned value. A callback's add up over the elements."""
         kind, shadow = self.module.type_of[value], self.shadow_of(value)
         if self._function in self._callbacks:
             so_far = self.shadows.merged(kind, self.variables.passed(self._function, kind))
-            origin = self.shadows.greatest([so_far, self.origin_in(self.shaded(value))])
+            origin = self.shadows.greatest([so_far, self.origin_in(self.shadowed(value))])
             shadow = self.shadows.spread(kind, origin)
         self.variables.pass_on(self._function, kind, shadow)
 
     def leave(self, block: BasicBlock) -> None:
         if block.exit.op == Op.ReturnValue and self._function in self.reached:
             self._return(block.exit.words[0])
+        self._decide(block.exit, "branches on it")
+
+    def _decide(self, statement: Statement, action: str) -> None:
+        deciders = [each for each in self.code.roles(statement).deciders if each in self.reached]
+        origins = [self.origin_in(self.shadowed(each)) for each in deciders]
+        origin = self.if_undefined(self.shadows.greatest(origins))
+        if not self.shadows.is_clean(origin.id):
+            self.reports.use(origin, ValueUse(statement.place, action))
+
+    def _under_condition(self, statement: Statement, shadow: int) -> int:
+        """A result's shadow, with the origin of its condition added if it is a select."""
+        op, words, _ = statement
+        if op != Op.Select or words[2] not in self.reached:
+            return shadow
+        return self.shadows.mapped(
+            Shadowed(words[1], shadow),
+            [self.shadowed(words[2])],
+            lambda own, condition: self.shadows.greatest_of([own, *condition]),
+        )
 
     def _define(self, value: int, shadow: int) -> None:
         own = self.shadows.type_for(self.module.type_of[value])
@@ -197,7 +230,7 @@ class Following(ValuePass):
         return phi._replace(words=[self.shadows.type_for(kind), self._shadow_ids[result], *sources])
 
     def _ordering_shadows(self, barrier: Statement) -> Statement:
-        """What orders shared memory must order the buffer with its shadows too."""
+        """The barrier, made to order the buffer with the shadows of shared memory too."""
         semantics = self.constants.integer(barrier.words[-1]) | ORDERS_BUFFERS
         semantics |= 0 if semantics & _ANY_ORDER else _ACQUIRES_AND_RELEASES
         return barrier._replace(words=[*barrier.words[:-1], self.writer.id_of(semantics)])
@@ -213,7 +246,7 @@ class Following(ValuePass):
             if parameter in self._shadow_ids:
                 shadow = self.shadow_of(argument)
                 if type_of[argument] != type_of[parameter]:  # A matrix, for its elements.
-                    shadow = self.origin_in(self.shaded(argument)).id
+                    shadow = self.origin_in(self.shadowed(argument)).id
                 self.variables.pass_on(parameter, type_of[parameter], shadow)
         for each in returned.keys() & self._callbacks:
             self.variables.pass_on(each, returned[each], shadows.clean(returned[each]))
@@ -225,14 +258,14 @@ class Following(ValuePass):
             return self.variables.passed(words[2], words[0])
         origins = [shadows.merged(k, self.variables.passed(f, k)) for f, k in returned.items()]
         if op == Op.CooperativeMatrixReduceEXT:
-            origins.append(self.origin_in(self.shaded(words[2])))
+            origins.append(self.origin_in(self.shadowed(words[2])))
         origin = shadows.greatest(origins)
         if op != Op.CooperativeMatrixPerElementOpEXT:
             origin = self.among_holders(words[0], origin)
         return shadows.spread(words[0], origin)
 
     def _take_access(self, statement: Statement, roles: Roles) -> int | None:
-        """Gives the shadow of what it loads, if that can have one."""
+        """Write an access. Gives the shadow of what it loads, if that can have one."""
         code, (op, words, _), pointer = self.code, statement, roles.pointer
         if roles.stored and code.is_output(roles):
             self._take_output(statement, roles)
@@ -255,7 +288,7 @@ class Following(ValuePass):
         return None
 
     def _take_output(self, statement: Statement, roles: Roles) -> None:
-        """A store that is skipped is no use of its value."""
+        """Write a store to an output, and report it as a use unless it was skipped."""
         happened = self._happened = self.writer.local_cell()
         happened.set(int(not roles.is_modelled))
         super().take(statement)
@@ -289,4 +322,4 @@ class Following(ValuePass):
     def _name_of_output(self, statement: Statement, roles: Roles) -> str:
         if roles.pointer is None or self.module.storage_of(roles.pointer) == StorageClass.Image:
             return self.pointers.name_of(self.pointer_behind(roles.pointer or statement.words[0]))
-        return self.pointers.spot(roles.pointer).name
+        return self.pointers.resolve(roles.pointer).name

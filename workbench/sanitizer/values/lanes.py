@@ -6,7 +6,7 @@ from workbench.instrument.blocks import Statement
 from workbench.instrument.numbers import as_index, bits_of, has_no_bits
 from workbench.instrument.rewriting import Rewriter
 from workbench.instrument.subgroups.operations import source_lane
-from workbench.instrument.writer import Cell, Truth, Word
+from workbench.instrument.writer import Bool, Cell, Word
 from workbench.khronos.spirv import BuiltIn, Capability, Op, Scope
 
 REDUCTIONS = range(Op.GroupNonUniformIAdd, Op.GroupNonUniformLogicalXor + 1)
@@ -87,7 +87,7 @@ class SubgroupLanes:
     def lane(self) -> Word:
         return self._built_in(BuiltIn.SubgroupLocalInvocationId)
 
-    def is_outside(self, statement: Statement) -> Truth:
+    def is_outside(self, statement: Statement) -> Bool:
         """Whether an instruction that has a `lane_domain` is undefined in this lane."""
         writer, (op, words, _) = self._writer, statement
         size = self._built_in(BuiltIn.SubgroupSize)

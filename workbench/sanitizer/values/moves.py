@@ -1,18 +1,37 @@
-"""The shadows of instructions that only move parts of values about."""
+"""The shadows of instructions that only move parts of values, or that one operand settles."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from workbench.instrument.blocks import Statement
-from workbench.instrument.numbers import as_index
-from workbench.instrument.writer import Word, Writer
+from workbench.instrument.numbers import as_index, bits_of
+from workbench.instrument.writer import ALL_ONES, Word, Writer
 from workbench.khronos.spirv import Op
-from workbench.sanitizer.values.shadows import Shadows
+from workbench.sanitizer.values.shadows import Shadowed, Shadows
+
+_ABSORBING = {
+    Op.LogicalAnd: 0,
+    Op.LogicalOr: 1,
+    Op.BitwiseAnd: 0,
+    Op.IMul: 0,
+    Op.BitwiseOr: ALL_ONES,
+}
+"""An operand with this value settles the result, whatever the other is."""
+
+
+def unless_settled(op: int, operands: Sequence[Shadowed], origin: Word) -> Word:
+    """The origin of a scalar result, or 0 where one sound operand gives that result alone."""
+    for each in operands if op in _ABSORBING else ():
+        settles = Word(origin.writer, each.shadow).equals(0)
+        for word in bits_of(origin.writer, each.value):
+            settles &= word.equals(_ABSORBING[op])
+        origin = settles.pick(0, origin)
+    return origin
 
 
 def moved_shadow(
     writer: Writer, shadows: Shadows, statement: Statement, shadow_of: Callable[[int], int]
 ) -> int | None:
-    """None for any other instruction."""
+    """The shadow of an instruction that only moves parts of values; None for any other."""
     module, (op, (kind, _, *operands), _) = writer.module, statement
     own = shadows.type_for(kind)
     if op in (Op.CopyObject, Op.CopyLogical):

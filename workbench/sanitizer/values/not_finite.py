@@ -11,17 +11,18 @@ marked as swallowed, and passes to everything that is made of the value, finite 
 from collections.abc import Sequence
 
 from workbench.instrument.blocks import Statement
-from workbench.instrument.launches import Occasion
+from workbench.instrument.launches import LaunchInfo
 from workbench.instrument.writer import Word
 from workbench.khronos.spirv import Op
 from workbench.sanitizer.values import floats, sources, wording
-from workbench.sanitizer.values.decisions import FollowingDecisions
 from workbench.sanitizer.values.flow import WHOLE
+from workbench.sanitizer.values.following import Following
 from workbench.sanitizer.values.lanes import EXCHANGES, REDUCTIONS, VOTES, lane_domain
-from workbench.sanitizer.values.passes import Inquiry
+from workbench.sanitizer.values.moves import unless_settled
+from workbench.sanitizer.values.passes import ValueQuery
 from workbench.sanitizer.values.reports import FIRST_FLAG, ValueOrigin
 from workbench.sanitizer.values.roles import Roles
-from workbench.sanitizer.values.shadows import Shaded
+from workbench.sanitizer.values.shadows import Shadowed
 from workbench.spirv.constants import scalar_type
 from workbench.spirv.source_map import SourcePlace
 
@@ -33,15 +34,15 @@ SWALLOWED = _INFINITE | _NAN
 _CONVERSIONS = (Op.FConvert, Op.ConvertSToF, Op.ConvertUToF, Op.QuantizeToF16)
 
 
-class FollowingNotFinite(FollowingDecisions):
-    """The inquiry's suspects are the results that were seen to swallow a NaN."""
+class FollowingNotFinite(Following):
+    """Follows NaN and infinity. The query's suspects are results seen to swallow a NaN."""
 
     name = "follow-not-finite"
 
-    def __init__(self, data: bytes, occasion: Occasion, inquiry: Inquiry) -> None:
-        super().__init__(data, occasion, inquiry)
+    def __init__(self, data: bytes, launch: LaunchInfo, query: ValueQuery) -> None:
+        super().__init__(data, launch, query)
         code = self.code
-        self._swallowers = {each: code.definitions[each] for each in sorted(inquiry.suspects)}
+        self._swallowers = {each: code.definitions[each] for each in sorted(query.suspects)}
         flow = sources.float_flow(self, self._swallowers.values())
         self._numbers: dict[tuple[object, ...], int] = {}
         starts = {}
@@ -68,7 +69,7 @@ class FollowingNotFinite(FollowingDecisions):
             return self.shadows.greatest([])
         return (origin < SWALLOWED).pick(0, origin)
 
-    def origin_in(self, whole: Shaded) -> Word:
+    def origin_in(self, whole: Shadowed) -> Word:
         if self.shadows.is_clean(whole.shadow):
             return self.shadows.greatest([])
         return self.shadows.folded(whole, lambda each: self._inherited(self._evidence(each)))
@@ -77,7 +78,7 @@ class FollowingNotFinite(FollowingDecisions):
         (op, words, _), number = statement, self._numbers.get(_key(statement))
         if op == Op.AtomicFAddEXT:
             total = self.shadows.plain(self.writer.value(Op.FAdd, words[0], words[1], value))
-            operands = [self.shadows.plain(words[1]), self.shaded(value)]
+            operands = [self.shadows.plain(words[1]), self.shadowed(value)]
             evidence = self.shadows.greatest([self._evidence(each) for each in operands])
             return self._judged(total, evidence, number, [words[1], value, total.value])
         if op != Op.ImageWrite:
@@ -94,14 +95,14 @@ class FollowingNotFinite(FollowingDecisions):
         (op, words, _), shadows = statement, self.shadows
         number = self._numbers.get(_key(statement))
         if self.code.operation(statement) == sources.PACK_HALVES:
-            return self._rounded(shadows.parts_of(self.shaded(roles.inputs[0])), number).id
+            return self._rounded(shadows.parts_of(self.shadowed(roles.inputs[0])), number).id
         aligned, pooled = self.split(statement, roles, lambda e: shadows.folded(e, self._evidence))
         is_outside = self.lanes.is_outside(statement) if lane_domain(statement) else None
         if op in VOTES:
             origin = self.if_undefined(shadows.greatest([pooled, *map(self.origin_in, aligned)]))
             return shadows.spread(words[0], self.lanes.greatest(origin))
 
-        def rule(result: Shaded, operands: Sequence[Shaded]) -> Word:
+        def rule(result: Shadowed, operands: Sequence[Shadowed]) -> Word:
             if op in EXCHANGES:
                 return self.exchanged(statement, operands, is_outside)
             evidence = shadows.greatest([pooled, *map(self._evidence, operands)])
@@ -110,7 +111,7 @@ class FollowingNotFinite(FollowingDecisions):
             if words[1] in self._swallowers:
                 evidence = (evidence > _NAN).pick(evidence | SWALLOWED, evidence)
             if self._swallowers:
-                evidence = self.unless_settled(op, operands, evidence)
+                evidence = unless_settled(op, operands, evidence)
             if not sources.carries_floats(self, statement):
                 return self.if_undefined(evidence)
             is_by_lanes = len(operands) == len(roles.inputs)
@@ -120,8 +121,8 @@ class FollowingNotFinite(FollowingDecisions):
 
         return shadows.mapped(shadows.plain(words[1]), aligned, rule)
 
-    def _evidence(self, scalar: Shaded) -> Word:
-        """An integer holds a float's bits for as long as it has a shadow."""
+    def _evidence(self, scalar: Shadowed) -> Word:
+        """A scalar's shadow, flagged if it is not finite. An integer with one holds a float."""
         writer, (value, shadow) = self.writer, scalar
         if not floats.is_float(self.module, value):
             return Word(writer, shadow)
@@ -130,11 +131,11 @@ class FollowingNotFinite(FollowingDecisions):
         return floats.is_not_finite(writer, value).pick(sort | origin, self.if_undefined(origin))
 
     def _inherited(self, evidence: Word) -> Word:
-        """The shadow that is part of it."""
+        """The shadow within some evidence."""
         return self.shadows.greatest([evidence & _INFINITE - 1, self.if_undefined(evidence)])
 
     def _judged(
-        self, result: Shaded, evidence: Word, number: int | None, shown: Sequence[int]
+        self, result: Shadowed, evidence: Word, number: int | None, shown: Sequence[int]
     ) -> Word:
         """The shadow of one scalar of a result. `number` is the operation's, if it can be first."""
         writer, inherited = self.writer, self._inherited(evidence)
@@ -148,7 +149,7 @@ class FollowingNotFinite(FollowingDecisions):
         is_first = (is_not_finite & evidence.equals(0)) | is_new_nan
         return self.reports.made(number, is_first, shown, inherited)
 
-    def _rounded(self, scalars: Sequence[Shaded], number: int | None) -> Word:
+    def _rounded(self, scalars: Sequence[Shadowed], number: int | None) -> Word:
         """One origin for floats that are rounded to 16 bits there, if there is a `number`.
 
         The operand decides, as some drivers round towards zero, and so hide the overflow.
@@ -176,16 +177,16 @@ class FollowingNotFinite(FollowingDecisions):
         if op in _CONVERSIONS:
             return _narrowing(statement, f"converts {{}} to {bits} bits")
         if op in REDUCTIONS:
-            deed = f"gives {{}} to {name} in {bits} bits, and gets {{}}"
+            action = f"gives {{}} to {name} in {bits} bits, and gets {{}}"
         else:
-            deed = f"computes {wording.applied(name, len(inputs) or 2)} = {{}} in {bits} bits"
-        return ValueOrigin("not_finite", place, "", deed, brief, "", words[1])
+            action = f"computes {wording.applied(name, len(inputs) or 2)} = {{}} in {bits} bits"
+        return ValueOrigin("not_finite", place, "", action, brief, "", words[1])
 
 
-def _narrowing(statement: Statement, deed: str) -> ValueOrigin:
+def _narrowing(statement: Statement, action: str) -> ValueOrigin:
     op, words, place = statement
-    value, brief = words[2 if op == Op.ImageWrite else 1], deed.format("a number")
-    return ValueOrigin("not_finite", place, "", deed, brief, ", which cannot hold it", value)
+    value, brief = words[2 if op == Op.ImageWrite else 1], action.format("a number")
+    return ValueOrigin("not_finite", place, "", action, brief, ", which cannot hold it", value)
 
 
 def _key(statement: Statement) -> tuple[object, ...]:

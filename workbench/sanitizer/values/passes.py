@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from workbench.instrument.abi import StateLayout
 from workbench.instrument.accesses.guarding import Guard
 from workbench.instrument.blocks import Statement
-from workbench.instrument.journal import StateLayout
-from workbench.instrument.launches import Occasion
-from workbench.instrument.pointers import Bound, Spot
+from workbench.instrument.launches import LaunchInfo
+from workbench.instrument.pointers import Bound, MemoryRef
 from workbench.instrument.sites import Check
-from workbench.instrument.writer import Truth
+from workbench.instrument.writer import Bool
 from workbench.khronos.spirv import Decoration, ExecutionMode, Op, StorageClass
 from workbench.sanitizer.values import floats
 from workbench.sanitizer.values.domains import Domains
@@ -26,7 +26,7 @@ _TO_NEAREST = 0
 
 
 @dataclass(frozen=True)
-class Inquiry:
+class ValueQuery:
     """What the host tells a pass. An id means the same in every pass over one shader."""
 
     formats: Mapping[tuple[int, int], Format]
@@ -42,14 +42,14 @@ class ValuePass(Guard):
 
     follows = (*Guard.follows, StorageClass.UniformConstant)  # So that an image's format is known.
 
-    def __init__(self, data: bytes, occasion: Occasion, inquiry: Inquiry) -> None:
-        super().__init__(data, occasion, StateLayout(occasion, 0, traces=False))
-        self.inquiry = inquiry
+    def __init__(self, data: bytes, launch: LaunchInfo, query: ValueQuery) -> None:
+        super().__init__(data, launch, StateLayout(launch, 0, traces=False))
+        self.query = query
         as_given = ShaderCode(self.writer, self.routines, self.entry)
         compute_undefined_constants(self.writer, as_given, self.constants)
         simplify(self.writer, as_given)
         self.code = ShaderCode(self.writer, self.routines, self.entry)
-        self.shadows = Shadows(self.writer, self.constants, occasion)
+        self.shadows = Shadows(self.writer, self.constants, launch)
         self.domains = Domains(self.writer, self.code, self.constants)
         self.lanes = SubgroupLanes(self)
         self.gaps: list[str] = []
@@ -59,30 +59,30 @@ class ValuePass(Guard):
         self.lanes.begin()
 
     def end(self) -> None:
-        if self.occasion.on_cpu:  # There are no events to sum up, but loops may have been cut.
+        if self.launch.on_cpu:  # There are no events to sum up, but loops may have been cut.
             super().end()
 
     def take(self, statement: Statement) -> None:
-        """A conversion to 16 bits overflows here, even if the driver would drop it."""
+        """Write an instruction. A conversion to 16 bits overflows, even if a driver drops it."""
         op, words, _ = statement
         if op == Op.FConvert and self._may_round_up(words):
             overflowed = floats.overflowed(self.writer, words[2])
             statement = statement._replace(words=[*words[:2], overflowed])
         super().take(statement)
 
-    def report(self, check: Check, bounds: Sequence[Bound], fails: Truth) -> None:
+    def report(self, check: Check, bounds: Sequence[Bound], fails: Bool) -> None:
         pass
 
-    def wants(self, spot: Spot) -> bool:
+    def wants(self, ref: MemoryRef) -> bool:
         return False
 
     def format_of(self, image: int) -> Format | None:
-        """That of the image that is bound, which the shader need not declare."""
+        """The format of the image that is bound, which the shader need not declare."""
         while (made := self.code.definitions.get(image)) and made.op != Op.Variable:
             image = made.words[2]
         if image not in self.module.variables:
             return None
-        return self.inquiry.formats.get(self.module.place_of(image))
+        return self.query.formats.get(self.module.place_of(image))
 
     def _may_round_up(self, conversion: Words) -> bool:
         """Whether it is from 32 bits to 16, and the module does not ask to round towards zero."""

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from workbench.errors import UnsupportedError
 from workbench.instrument import numbers
 from workbench.instrument.rewriting import Rewriter
-from workbench.instrument.writer import ALL_ONES, AddedBuffer, Truth, Word
+from workbench.instrument.writer import ALL_ONES, AddedBuffer, Bool, Word
 from workbench.khronos.spirv import Op
 from workbench.spirv.source_map import SourcePlace
 
@@ -32,34 +32,34 @@ class ValueOrigin(NamedTuple):
     kind: str
     place: SourcePlace | None
     variable: str
-    deed: str
+    action: str
     """What an invocation does there, with `{}` for each operand."""
     brief: str
     """The same, for when the operands are not known."""
     verdict: str
-    """Goes on from the deed and its place."""
+    """Goes on from the action and its place."""
     value: int
     """The id of what is made or read there."""
 
 
 class ValueUse(NamedTuple):
     place: SourcePlace | None
-    deed: str
+    action: str
     """What an invocation does with the value, which is called "it"."""
     output: str = ""
 
 
 class Reports:
-    """`recorded` has the workgroup for each origin whose operands are wanted."""
+    """Writes the table's code. `recorded` has the workgroup of each origin that gets records."""
 
     def __init__(self, rewriter: Rewriter, recorded: Mapping[int, int]) -> None:
         self._rewriter, self._writer, self._recorded = rewriter, rewriter.writer, recorded
-        self._table = AddedBuffer(self._writer, rewriter.occasion.free_binding + 2)
+        self._table = AddedBuffer(self._writer, rewriter.launch.free_binding + 2)
         self.origins: dict[int, ValueOrigin] = {}
         self.uses: list[ValueUse] = []
         self.operands: dict[int, list[numbers.WordFormat]] = {}
         """For each origin that is recorded, what its records hold."""
-        self._records_at = GROUP_WORDS * rewriter.occasion.group_count
+        self._records_at = GROUP_WORDS * rewriter.launch.group_count
         self.origins_at = self._records_at + (RECORD_WORDS << RECORD_BITS) * len(recorded)
         """Where the row of number 0 would be."""
         self._reporting = self._writer.define(self._write_use, 2)
@@ -72,14 +72,14 @@ class Reports:
         return self._records_at + (RECORD_WORDS << RECORD_BITS) * list(self._recorded).index(number)
 
     def add(self, origin: ValueOrigin) -> int:
-        """Gives its number. Where values meet, the higher number is kept."""
+        """Register an origin, and give its number. Where values meet, the higher is kept."""
         number = len(self.origins) + 1
         if number >> ORIGIN_BITS:
             raise UnsupportedError(f"It has more than {number - 1:,} operations to follow.")
         self.origins[number] = origin
         return number
 
-    def made(self, number: int, happens: Truth, operands: Sequence[int], otherwise: Word) -> Word:
+    def made(self, number: int, happens: Bool, operands: Sequence[int], otherwise: Word) -> Word:
         """The shadow of a scalar that has this origin, if that `happens`."""
         writer = self._writer
         if number not in self._recorded:

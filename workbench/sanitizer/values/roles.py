@@ -122,7 +122,7 @@ class ShaderCode:
         return self.module.storage_of(roles.pointer) not in (*LOCAL, StorageClass.Workgroup)
 
     def roles(self, statement: Statement) -> Roles:
-        """Calls, callbacks and returns hand their values to other functions, and have none here."""
+        """An instruction's operands by role. Calls, callbacks and returns have none here."""
         op, words, _ = statement
         taken = self._values(op, words)
         if op in CHAINS or op in (Op.BranchConditional, Op.Switch):

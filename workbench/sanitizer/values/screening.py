@@ -3,16 +3,16 @@
 from collections.abc import Callable, Sequence
 
 from workbench.instrument.blocks import Statement
-from workbench.instrument.launches import Occasion
-from workbench.instrument.writer import AddedBuffer, Truth, Word, Writer
+from workbench.instrument.launches import LaunchInfo
+from workbench.instrument.writer import AddedBuffer, Bool, Word, Writer
 from workbench.khronos.spirv import TYPED, Op
 from workbench.sanitizer.values import floats, sources
 from workbench.sanitizer.values.assignment import Assignments
 from workbench.sanitizer.values.flow import WHOLE, arguments_of
 from workbench.sanitizer.values.lanes import lane_domain
-from workbench.sanitizer.values.passes import Inquiry, ValuePass
+from workbench.sanitizer.values.passes import ValuePass, ValueQuery
 from workbench.sanitizer.values.roles import LOCAL
-from workbench.sanitizer.values.shadows import Shaded
+from workbench.sanitizer.values.shadows import Shadowed
 from workbench.sanitizer.values.variables import ShadowVariables
 
 NOT_FINITE = 0
@@ -20,12 +20,12 @@ NOT_FINITE = 0
 
 
 class Screening(ValuePass):
-    """It takes one table, of `flag_words`."""
+    """Sets a bit for each suspect that arises, in one table of `flag_words`."""
 
     name = "screen-values"
 
-    def __init__(self, data: bytes, occasion: Occasion, inquiry: Inquiry) -> None:
-        super().__init__(data, occasion, inquiry)
+    def __init__(self, data: bytes, launch: LaunchInfo, query: ValueQuery) -> None:
+        super().__init__(data, launch, query)
         code, flow = self.code, sources.undefined_flow(self.code)
         doubted = Assignments(code, self.constants, self.shadows, self.entry).doubted
         self._doubted = {load: each for load, each in doubted.items() if load in flow.used}
@@ -63,7 +63,7 @@ class Screening(ValuePass):
         )
         self.flag_words = (len(self.bits) + len(self.nan_bits)) // 32 + 1
         self._flags = [self.writer.cell() for _ in range(self.flag_words)]
-        self._table = AddedBuffer(self.writer, occasion.free_binding + 2)
+        self._table = AddedBuffer(self.writer, launch.free_binding + 2)
         self.is_needed = False
         """Whether any bit can be set."""
 
@@ -95,11 +95,11 @@ class Screening(ValuePass):
             self._flag(NOT_FINITE, is_not_finite)
 
     def _computed_inputs(self, statement: Statement) -> list[int]:
-        """Those that can be NaN or infinity by the shader's own doing."""
+        """The inputs that can be NaN or infinity by the shader's own doing."""
         return [each for each in self.code.roles(statement).inputs if each in self._floats]
 
     def _borrowers(self, variables: dict[int, int]) -> set[int]:
-        """These, and the parameters that they are passed to."""
+        """These variables, and the parameters that they are passed to."""
         code, found = self.code, set(variables)
         for routine in reversed(code.routines.values()):
             for statement in routine.statements():
@@ -130,7 +130,7 @@ class Screening(ValuePass):
         if self.domains.takes_whole(statement):
             return self.domains.is_outside(statement, inputs).pick(1, 0)
 
-        def rule(_: Shaded, operands: Sequence[Shaded]) -> Word:
+        def rule(_: Shadowed, operands: Sequence[Shadowed]) -> Word:
             return self.domains.is_outside(statement, [e.value for e in operands]).pick(1, 0)
 
         operands = [shadows.plain(each) for each in inputs]
@@ -138,7 +138,7 @@ class Screening(ValuePass):
         return shadows.merged(self.module.type_of[inputs[0]], shadow)
 
     def _stores_not_finite(self, statement: Statement) -> Word | None:
-        """None if it cannot. A float that becomes an integer may go on to be stored as that."""
+        """1 where it stores NaN or infinity, or casts one to an integer; None if it cannot."""
         code, writer, words = self.code, self.writer, statement.words
         op, roles = code.operation(statement), code.roles(statement)
         is_half = op == sources.PACK_HALVES or sources.rounds_to_half(self, statement)
@@ -158,10 +158,10 @@ class Screening(ValuePass):
             return self._holds(floats.is_nan, value)
         return self._holds(floats.exceeds_half if is_half else floats.is_not_finite, value)
 
-    def _holds(self, test: Callable[[Writer, int], Truth], value: int) -> Word:
+    def _holds(self, test: Callable[[Writer, int], Bool], value: int) -> Word:
         """1 if it does for any float in the value."""
 
-        def rule(scalar: Shaded) -> Word:
+        def rule(scalar: Shadowed) -> Word:
             if not floats.is_float(self.module, scalar.value):
                 return self.writer.word(0)
             return test(self.writer, scalar.value).pick(1, 0)

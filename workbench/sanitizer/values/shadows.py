@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from workbench.instrument import numbers
-from workbench.instrument.launches import Occasion
+from workbench.instrument.launches import LaunchInfo
 from workbench.instrument.writer import ALL_ONES, Word, Writer
 from workbench.khronos.spirv import Op, Scope, StorageClass
 from workbench.spirv.constants import Constants
@@ -22,23 +22,23 @@ _MOST_COPIES = 2
 """Some GPUs keep each element of a matrix in two lanes."""
 
 
-class Shaded(NamedTuple):
+class Shadowed(NamedTuple):
     """The ids of a value and of its shadow."""
 
     value: int
     shadow: int
 
 
-ScalarRule = Callable[[Shaded, Sequence[Shaded]], Word]
+ScalarRule = Callable[[Shadowed, Sequence[Shadowed]], Word]
 """Gives the shadow of one scalar of a result, from that scalar and those of the operands."""
 
 
 class Shadows:
     """Types and code for shadows. A `kind` is always the type of the value."""
 
-    def __init__(self, writer: Writer, constants: Constants, occasion: Occasion) -> None:
+    def __init__(self, writer: Writer, constants: Constants, launch: LaunchInfo) -> None:
         self._writer, self._module = writer, writer.module
-        self._constants, self._occasion = constants, occasion
+        self._constants, self._launch = constants, launch
         self._types: dict[tuple[int, ...], int] = {}
         self._clean: set[int] = set()
 
@@ -62,7 +62,7 @@ class Shadows:
         return words[index if op == Op.TypeStruct else 0]
 
     def type_for(self, kind: int) -> int:
-        """Types that differ only in their layout have the same one."""
+        """The type of a value's shadow. Types that differ only in layout have the same one."""
         writer, op, count = self._writer, self._module.types[kind][0], self.count(kind)
         key: tuple[int, ...]
         if op == Op.TypeVector:
@@ -85,11 +85,11 @@ class Shadows:
         return made
 
     def is_clean(self, shadow: int) -> bool:
-        """Whether it is known to be, without running the shader."""
+        """Whether a shadow is known to be all zeros, without running the shader."""
         return shadow in self._clean
 
-    def plain(self, value: int) -> Shaded:
-        return Shaded(value, self.clean(self._module.type_of[value]))
+    def plain(self, value: int) -> Shadowed:
+        return Shadowed(value, self.clean(self._module.type_of[value]))
 
     def goes_with(self, operand: int, result: int) -> bool:
         """Whether `mapped` can take an operand of one type for a result of the other."""
@@ -115,11 +115,14 @@ class Shadows:
         return self._construct(self.type_for(kind), *parts)
 
     def greatest(self, origins: Iterable[Word]) -> Word:
-        """Where values of several origins meet, this one is kept."""
+        """The greatest of some origins, which is the one that is kept where values meet."""
         known = [each for each in origins if each.id not in self._clean]
         if not known:
             return Word(self._writer, self.clean(self._writer.uint))
         return functools.reduce(lambda one, other: (one > other).pick(one, other), known)
+
+    def greatest_of(self, scalars: Iterable[Shadowed]) -> Word:
+        return self.greatest([Word(self._writer, each.shadow) for each in scalars])
 
     def merged(self, kind: int, shadow: int) -> Word:
         """One origin for all of a value."""
@@ -172,7 +175,7 @@ class Shadows:
             words.append(others | new.equals(0).pick(0, bit))
         return self.joined(kind, (each.id for each in words))
 
-    def mapped(self, result: Shaded, operands: Sequence[Shaded], rule: ScalarRule) -> int:
+    def mapped(self, result: Shadowed, operands: Sequence[Shadowed], rule: ScalarRule) -> int:
         """A shadow for `result`, scalar by scalar. Operands have its shape, or are scalars."""
         kind = self._module.type_of[result.value]
         if self.is_cooperative(kind):
@@ -186,14 +189,14 @@ class Shadows:
             parts.append(self.mapped(own, others, rule))
         return self.joined(kind, parts)
 
-    def folded(self, whole: Shaded, rule: Callable[[Shaded], Word]) -> Word:
+    def folded(self, whole: Shadowed, rule: Callable[[Shadowed], Word]) -> Word:
         """The greatest of what `rule` gives for each scalar."""
         kind = self._module.type_of[whole.value]
         if self.is_cooperative(kind):
             most = self._writer.local_cell()
             most.set(0)
 
-            def raised(scalar: Shaded, _: Sequence[Shaded]) -> Word:
+            def raised(scalar: Shadowed, _: Sequence[Shadowed]) -> Word:
                 most.set(self.greatest([most.get(), rule(scalar)]))
                 return self._writer.word(0)
 
@@ -203,8 +206,8 @@ class Shadows:
             return rule(whole)
         return self.greatest([self.folded(each, rule) for each in self.parts_of(whole)])
 
-    def parts_of(self, whole: Shaded) -> list[Shaded]:
-        """Anything but a composite is its own only part."""
+    def parts_of(self, whole: Shadowed) -> list[Shadowed]:
+        """A value's parts with their shadows. Anything but a composite is its own only part."""
         count, wide = self.count(self._module.type_of[whole.value]), self._widened(whole)
         return [self._part_of(wide, index) for index in range(max(count, 1))]
 
@@ -227,20 +230,20 @@ class Shadows:
             return origin
         return join(self.type_for(kind), *parts)
 
-    def _widened(self, whole: Shaded) -> Shaded:
+    def _widened(self, whole: Shadowed) -> Shadowed:
         if numbers.is_for_storage_only(self._module, self._module.type_of[whole.value]):
             return whole._replace(value=numbers.widened(self._writer, whole.value))
         return whole
 
-    def _part_of(self, whole: Shaded, index: int) -> Shaded:
+    def _part_of(self, whole: Shadowed, index: int) -> Shadowed:
         kind = self._module.type_of[whole.value]
         if not self.count(kind):
             return whole
         inner = self.part_type(kind, index)
         value = self._writer.value(Op.CompositeExtract, inner, whole.value, index)
-        return Shaded(value, self.part(kind, whole.shadow, index))
+        return Shadowed(value, self.part(kind, whole.shadow, index))
 
-    def _by_elements(self, kind: int, wholes: Sequence[Shaded], rule: ScalarRule) -> int:
+    def _by_elements(self, kind: int, wholes: Sequence[Shadowed], rule: ScalarRule) -> int:
         writer, type_of, own = self._writer, self._module.type_of, self.type_for(kind)
         copies = {
             value: self.temporary(type_of[value], value)
@@ -249,14 +252,14 @@ class Shadows:
         }
         made = self.temporary(own, self.clean(kind))
 
-        def element_of(whole: Shaded, index: Word) -> Shaded:
+        def element_of(whole: Shadowed, index: Word) -> Shadowed:
             if whole.value not in copies:
                 return whole
             scalar = self.part_type(type_of[whole.value], 0)
             pointer = writer.type(Op.TypePointer, StorageClass.Function, scalar)
             at = writer.value(Op.AccessChain, pointer, copies[whole.value], index.id)
             origin = self.element(type_of[whole.value], whole.shadow, index)
-            return Shaded(writer.value(Op.Load, scalar, at), origin.id)
+            return Shadowed(writer.value(Op.Load, scalar, at), origin.id)
 
         with writer.counting(0, self._length(kind)) as index:
             result, *operands = (element_of(each, index) for each in wholes)
@@ -268,7 +271,7 @@ class Shadows:
     def _mask_words(self, kind: int) -> int:
         rows, columns = map(self._constants.integer, self._module.types[kind][1][2:4])
         by_workgroup = self.scope_of(kind) == Scope.Workgroup
-        holders = self._occasion.group_size if by_workgroup else self._occasion.subgroup_size
+        holders = self._launch.group_size if by_workgroup else self._launch.subgroup_size
         return -(-_MOST_COPIES * rows * columns // (32 * holders))
 
     def _words(self, kind: int, shadow: int) -> list[Word]:

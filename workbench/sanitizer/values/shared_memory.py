@@ -12,11 +12,11 @@ from workbench.sanitizer.values.reports import Reports
 
 
 class SharedShadows:
-    """A workgroup's slot has a word for each of the narrowest scalars that fit in `homes`."""
+    """Lays out a workgroup's slot: a word for each narrowest scalar that fits in `homes`."""
 
     def __init__(self, rewriter: ValuePass, reports: Reports, homes: Collection[int]) -> None:
         self.rewriter, self.reports = rewriter, reports
-        self.words = AddedBuffer(rewriter.writer, rewriter.occasion.free_binding + 3)
+        self.words = AddedBuffer(rewriter.writer, rewriter.launch.free_binding + 3)
         self.slot_words = 0
         self._homes: dict[int, tuple[int, int]] = {}
         for home in sorted(homes):
@@ -37,7 +37,7 @@ class SharedShadows:
 
 
 class SharedAccess:
-    """Make it before an access, have it `note` the access, and use it afterwards.
+    """The shadows of one access. Make it before, have it `note` the access, and then use it.
 
     The variable's shadows start at the word `first` of a slot, with one for every `grain` bytes.
     """
@@ -57,7 +57,7 @@ class SharedAccess:
         self._stride.set(access.location.stride or 0)
 
     def load(self, kind: int) -> int:
-        """All elements of a cooperative matrix get the origin of any."""
+        """The shadow of what was loaded. All of a cooperative matrix gets any element's origin."""
         writer, shadows, own = self._writer, self._shadows, self._shadows.type_for(kind)
         found = shadows.temporary(own, shadows.clean(kind))
         with self._with_slot():
@@ -83,7 +83,7 @@ class SharedAccess:
                 self._store(self._shape(kind), 0, shadow)
 
     def add(self, kind: int, origin: Word) -> None:
-        """For an atomic, after which a scalar has its old origin or this one."""
+        """Note an atomic, after which a scalar has its old origin or this one."""
         self._ask_for_slot(origin)
         with self._with_slot():
             for each in self._words_of(self._shape(kind), 0):
@@ -100,7 +100,7 @@ class SharedAccess:
             yield
 
     def _shape(self, kind: int) -> Shape:
-        return self._access.spot.shape._replace(type=kind)
+        return self._access.ref.shape._replace(type=kind)
 
     def _load(self, shape: Shape, offset: int) -> int:
         if self._shadows.count(shape.type):

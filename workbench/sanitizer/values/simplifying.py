@@ -13,7 +13,7 @@ _RETURNING_BOTH = {GLSL + 35: 36, GLSL + 51: 52}
 
 
 def simplify(writer: Writer, code: ShaderCode) -> None:
-    """Afterwards only stores write to variables, and no two instructions share an OpUndef."""
+    """Make stores the only writes to variables, and give each instruction its own OpUndef."""
     undefined = {words[1]: words[0] for op, words in writer.head if op in UNDEFINED}
     undefined |= {r: each.words[0] for r, each in code.definitions.items() if each.op in UNDEFINED}
     writer.module.type_of.update(undefined)
@@ -28,7 +28,7 @@ def simplify(writer: Writer, code: ShaderCode) -> None:
 def _with_own_undefined(
     writer: Writer, undefined: dict[int, int], statement: Statement
 ) -> Statement:
-    """Compilers keep one OpUndef for each type, which could not tell a finding's line."""
+    """Give an instruction its own OpUndefs. A shared one could not tell a finding's line."""
     if undefined.keys().isdisjoint(statement.words) or statement.op == Op.Variable:
         return statement
     words = list(statement.words)

@@ -67,7 +67,7 @@ def _places(statement: Statement, doubted: dict[int, Statement]) -> list[int]:
 
 
 def _store_initializers(writer: Writer, code: ShaderCode, doubted: dict[int, Statement]) -> None:
-    """A variable that starts as one of these is also set to it, as its function begins."""
+    """Store to each variable that starts as such a constant, as its function begins."""
     *_, entry = code.routines.values()
     taken = {s.words[at] for _, s in code.statements() for at in id_places(s.op, s.words)}
     private = [Statement(op, words, None) for op, words in writer.head if op == Op.Variable]

@@ -8,13 +8,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from workbench.instrument import numbers
-from workbench.instrument.writer import ALL_ONES, Truth, Writer
+from workbench.instrument.writer import ALL_ONES, Bool, Writer
 from workbench.khronos.spirv import Op
 from workbench.sanitizer.values import floats
 from workbench.spirv.constants import scalar_type
 from workbench.spirv.types import Scalar
 
-_OPCODES: dict[Callable[[float, float], bool], dict[str, int]] = {
+_Relation = Callable[[float, float], bool]
+_OPCODES: dict[_Relation, dict[str, int]] = {
     operator.lt: {"f": Op.FOrdLessThan, "i": Op.SLessThan, "u": Op.ULessThan},
     operator.le: {"f": Op.FOrdLessThanEqual, "i": Op.SLessThanEqual, "u": Op.ULessThanEqual},
     operator.gt: {"f": Op.FOrdGreaterThan, "i": Op.SGreaterThan, "u": Op.UGreaterThan},
@@ -29,9 +30,9 @@ _OPCODES: dict[Callable[[float, float], bool], dict[str, int]] = {
 
 @dataclass(frozen=True)
 class Predicate:
-    """`write` gives its code. It is None for one that never holds."""
+    """A condition whose code `write` gives. That is None for one that never holds."""
 
-    write: Callable[[Writer], Truth] | None
+    write: Callable[[Writer], Bool] | None
 
     def __or__(self, other: Predicate) -> Predicate:
         one, two = self.write, other.write
@@ -46,6 +47,10 @@ class Predicate:
         return Predicate(lambda writer: one(writer) & two(writer))
 
 
+def _comparison(relation: _Relation) -> Callable[[ScalarTerm, ScalarTerm | float], Predicate]:
+    return lambda term, other: term.compared(relation, other)
+
+
 @dataclass(frozen=True)
 class ScalarTerm:
     """An operand, read as `scalar` whatever sign its own type has."""
@@ -58,20 +63,11 @@ class ScalarTerm:
     def bits(self) -> int:
         return 8 * self.scalar.nbytes
 
-    def __lt__(self, other: ScalarTerm | float) -> Predicate:
-        return self._compared(operator.lt, other)
-
-    def __le__(self, other: ScalarTerm | float) -> Predicate:
-        return self._compared(operator.le, other)
-
-    def __gt__(self, other: ScalarTerm | float) -> Predicate:
-        return self._compared(operator.gt, other)
-
-    def __ge__(self, other: ScalarTerm | float) -> Predicate:
-        return self._compared(operator.ge, other)
-
-    def equals(self, other: float) -> Predicate:
-        return self._compared(operator.eq, other)
+    __lt__ = _comparison(operator.lt)
+    __le__ = _comparison(operator.le)
+    __gt__ = _comparison(operator.gt)
+    __ge__ = _comparison(operator.ge)
+    equals = _comparison(operator.eq)
 
     def is_not_finite(self) -> Predicate:
         return Predicate(lambda writer: floats.is_not_finite(writer, self.write(writer)))
@@ -86,14 +82,12 @@ class ScalarTerm:
         known = None if self.known is None or other.known is None else self.known + other.known
         return ScalarTerm(Scalar("u", 4), known, write)
 
-    def _compared(
-        self, relation: Callable[[float, float], bool], other: ScalarTerm | float
-    ) -> Predicate:
+    def compared(self, relation: _Relation, other: ScalarTerm | float) -> Predicate:
         limit = other.known if isinstance(other, ScalarTerm) else other
         if self.known is not None and limit is not None and not relation(self.known, limit):
             return Predicate(None)
 
-        def write(writer: Writer) -> Truth:
+        def write(writer: Writer) -> Bool:
             left = self._comparable(writer)
             if isinstance(other, ScalarTerm):
                 right = ScalarTerm._comparable(other, writer)
@@ -104,7 +98,7 @@ class ScalarTerm:
         return Predicate(write)
 
     def _comparable(self, writer: Writer) -> int:
-        """A narrow float is widened, since the limits need not fit it."""
+        """Its value, widened if it is a narrow float, since the limits need not fit that."""
         value = self.write(writer)
         return numbers.widened(writer, value) if self.scalar.kind == "f" else value
 

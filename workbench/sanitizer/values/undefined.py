@@ -4,39 +4,40 @@ from collections.abc import Sequence
 
 from workbench.instrument import numbers
 from workbench.instrument.blocks import Statement
-from workbench.instrument.launches import Occasion
+from workbench.instrument.launches import LaunchInfo
 from workbench.instrument.operands import id_places
-from workbench.instrument.writer import Truth, Word
+from workbench.instrument.writer import Bool, Word
 from workbench.khronos.spirv import Op
 from workbench.sanitizer.values import sources, wording
 from workbench.sanitizer.values.assignment import Assignments
-from workbench.sanitizer.values.decisions import FollowingDecisions
 from workbench.sanitizer.values.flow import WHOLE
+from workbench.sanitizer.values.following import Following
 from workbench.sanitizer.values.lanes import EXCHANGES, REDUCTIONS, VOTES, lane_domain, lane_operand
-from workbench.sanitizer.values.passes import Inquiry
+from workbench.sanitizer.values.moves import unless_settled
+from workbench.sanitizer.values.passes import ValueQuery
 from workbench.sanitizer.values.reports import RECORD_BITS, ValueOrigin
 from workbench.sanitizer.values.roles import Roles
-from workbench.sanitizer.values.shadows import Shaded
+from workbench.sanitizer.values.shadows import Shadowed
 
 _NEVER_WRITTEN = ", though nothing has written it"
 _MOST_RENAMED = 64
 """A larger value that is loaded whole keeps its variable for an origin, and not the load."""
 
 
-class FollowingUndefined(FollowingDecisions):
-    """Follows the inquiry's suspects."""
+class FollowingUndefined(Following):
+    """Follows the query's suspects."""
 
     name = "follow-undefined"
 
-    def __init__(self, data: bytes, occasion: Occasion, inquiry: Inquiry) -> None:
-        super().__init__(data, occasion, inquiry)
-        code, suspects = self.code, inquiry.suspects
+    def __init__(self, data: bytes, launch: LaunchInfo, query: ValueQuery) -> None:
+        super().__init__(data, launch, query)
+        code, suspects = self.code, query.suspects
         doubted = Assignments(code, self.constants, self.shadows, self.entry).doubted
         made = [each for result, each in code.definitions.items() if result in suspects]
         unwritten: dict[int, int] = {}
         for load in made:
             for variable in sorted(doubted.get(load.words[1], set()) - unwritten.keys()):
-                whole = self._read(load)._replace(deed="")
+                whole = self._read(load)._replace(action="")
                 unwritten[variable] = self.reports.add(whole) << RECORD_BITS
         self._last_unread = max(unwritten.values(), default=0)
         """Up to this, a shadow stands for a variable that has been neither written nor read."""
@@ -67,12 +68,12 @@ class FollowingUndefined(FollowingDecisions):
             return shadow
         indices = wording.part_read(self.code, self.constants, statement)[1]
 
-        def renamed(scalar: Shaded, _: Sequence[Shaded]) -> Word:
+        def renamed(scalar: Shadowed, _: Sequence[Shadowed]) -> Word:
             origin = Word(self.writer, scalar.shadow)
             is_unread = origin - 1 < self._last_unread
             return self.reports.made(self._numbers[result], is_unread, indices, origin)
 
-        return self.shadows.mapped(Shaded(result, shadow), [], renamed)
+        return self.shadows.mapped(Shadowed(result, shadow), [], renamed)
 
     def computed(self, statement: Statement, roles: Roles) -> int:
         (op, words, _), shadows = statement, self.shadows
@@ -83,7 +84,7 @@ class FollowingUndefined(FollowingDecisions):
         elif number and self.domains.takes_whole(statement):
             is_outside = self.domains.is_outside(statement, roles.inputs)
 
-        def rule(_: Shaded, operands: Sequence[Shaded]) -> Word:
+        def rule(_: Shadowed, operands: Sequence[Shadowed]) -> Word:
             origin = shadows.greatest([pooled, self._passed_on(statement, operands, is_outside)])
             if number is None:
                 return origin
@@ -95,7 +96,7 @@ class FollowingUndefined(FollowingDecisions):
 
         if number and is_outside is None and len(aligned) < len(roles.inputs):
             # frexp of a vector, whose result is a pair of vectors.
-            whole = self.shaded(roles.inputs[0])
+            whole = self.shadowed(roles.inputs[0])
             parts = [rule(each, [each]) for each in shadows.parts_of(whole)]
             return shadows.spread(words[0], shadows.greatest(parts))
         if op in VOTES:
@@ -104,17 +105,17 @@ class FollowingUndefined(FollowingDecisions):
         return shadows.mapped(shadows.plain(words[1]), aligned, rule)
 
     def _passed_on(
-        self, statement: Statement, operands: Sequence[Shaded], is_outside: Truth | None
+        self, statement: Statement, operands: Sequence[Shadowed], is_outside: Bool | None
     ) -> Word:
         """The origin that one scalar of a result takes from those of its operands."""
-        op, origin = statement.op, self.greatest_of(operands)
+        op, origin = statement.op, self.shadows.greatest_of(operands)
         if op in EXCHANGES:
             return self.exchanged(statement, operands, is_outside)
         if op in REDUCTIONS:
             return self.lanes.reduced(statement, origin)
-        return self.unless_settled(op, operands, origin)
+        return unless_settled(op, operands, origin)
 
-    def _made_whole(self, statement: Statement, number: int, happens: Truth, origin: Word) -> Word:
+    def _made_whole(self, statement: Statement, number: int, happens: Bool, origin: Word) -> Word:
         operands = []
         if lane_domain(statement) and (given := lane_operand(statement)):
             operands = [given, self.lanes.lane().id]
@@ -124,8 +125,8 @@ class FollowingUndefined(FollowingDecisions):
         shadows = self.shadows
         takers = (s for _, s in self.code.statements() if _takes(s, constant))
         place = next((each.place for each in takers), None)
-        deed = "takes a value that nothing has written"
-        origin = ValueOrigin("uninitialized", place, "", deed, deed, "", constant)
+        action = "takes a value that nothing has written"
+        origin = ValueOrigin("uninitialized", place, "", action, action, "", constant)
         word = self.reports.add(origin) << RECORD_BITS
 
         def shadow(value: int) -> int:
@@ -145,9 +146,9 @@ class FollowingUndefined(FollowingDecisions):
         verdict = _NEVER_WRITTEN
         if self.shadows.count(load.words[0]):
             verdict = ", though not all of it has been written"
-        deed = f"reads {name}"
+        action = f"reads {name}"
         return ValueOrigin(
-            "uninitialized", load.place, name, deed + part, deed, verdict, load.words[1]
+            "uninitialized", load.place, name, action + part, action, verdict, load.words[1]
         )
 
     def _origin(self, statement: Statement) -> ValueOrigin:
@@ -155,16 +156,16 @@ class FollowingUndefined(FollowingDecisions):
             return self._read(statement)
         if in_lanes := lane_domain(statement):
             name, excluded = in_lanes
-            deed = f"calls {name} with {{}} in lane {{}}"
+            action = f"calls {name} with {{}} in lane {{}}"
         else:
             domain = self.domains.of(statement)
             assert domain is not None
             name, excluded = domain.name, domain.excluded
-            deed = f"computes {wording.applied(name, len(self.code.roles(statement).inputs))}"
+            action = f"computes {wording.applied(name, len(self.code.roles(statement).inputs))}"
         brief = f"applies {wording.without_operands(name)}"
         verdict = f", which is undefined {excluded}"
         return ValueOrigin(
-            "undefined", statement.place, name, deed, brief, verdict, statement.words[1]
+            "undefined", statement.place, name, action, brief, verdict, statement.words[1]
         )
 
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager, nullcontext
 
 from workbench.instrument.blocks import Statement
 from workbench.instrument.numbers import as_index
-from workbench.instrument.writer import Truth, Word, Writer, all_of
+from workbench.instrument.writer import Bool, Word, Writer, all_of
 from workbench.khronos.spirv import Op, StorageClass
 from workbench.sanitizer.values.flow import arguments_of
 from workbench.sanitizer.values.roles import ShaderCode
@@ -14,7 +14,7 @@ from workbench.spirv.constants import Constants
 
 
 class ShadowVariables:
-    """Each of `shadowed` gets one when it is first used. It starts clean, or as in `unwritten`.
+    """Makes a shadow for each of `shadowed` at first use: clean, or as in `unwritten`.
 
     No function calls itself, so a parameter's shadow and a result's can be private variables, and
     the functions keep their signatures.
@@ -100,7 +100,7 @@ class ShadowVariables:
     def _storage(self, key: int) -> int:
         return StorageClass.Function if key in self._code.definitions else StorageClass.Private
 
-    def _locate(self, pointer: int) -> tuple[int, int, Word | None, Truth | None]:
+    def _locate(self, pointer: int) -> tuple[int, int, Word | None, Bool | None]:
         """The type there, and the pointer to its shadow; and what keeps the indices in bounds.
 
         For an element of a cooperative matrix, they are the matrix's, with the element's index.

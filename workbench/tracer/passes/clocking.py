@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from workbench.errors import ArgumentError, UnsupportedError
 from workbench.instrument.blocks import BasicBlock, Routine, Statement
-from workbench.instrument.launches import Occasion
+from workbench.instrument.launches import LaunchInfo
 from workbench.instrument.rewriting import Rewriter
 from workbench.instrument.writer import AddedBuffer, Cell, Word
 from workbench.khronos.spirv import Capability, Op, Scope
@@ -28,7 +28,7 @@ class Marked(NamedTuple):
 
 
 def regions_in(texts: Mapping[str, str]) -> list[Marked]:
-    """A region comes before those around it."""
+    """The regions that are marked in these sources. Each comes before those around it."""
     found = []
     for file, text in texts.items():
         opened: list[tuple[str, int]] = []
@@ -52,14 +52,14 @@ def regions_in(texts: Mapping[str, str]) -> list[Marked]:
 
 
 class Clocking(Rewriter):
-    """Region 0 is all that is outside the marked ones. A function's code is in its caller's."""
+    """Counts each region's ticks. Region 0 is all unmarked code; a function's is its caller's."""
 
     name = "regions"
 
-    def __init__(self, data: bytes, occasion: Occasion) -> None:
-        if occasion.clock_scope is None:
+    def __init__(self, data: bytes, launch: LaunchInfo) -> None:
+        if launch.clock_scope is None:
             raise UnsupportedError("The device has no shader clock (VK_KHR_shader_clock).")
-        super().__init__(data, occasion)
+        super().__init__(data, launch)
         self.marked = regions_in(self.lines.texts)
         in_order = sorted(self.marked, key=lambda each: (each.file, each.first_line))
         self.names = list(dict.fromkeys(each.name for each in in_order))
@@ -68,8 +68,8 @@ class Clocking(Rewriter):
         writer = self.writer
         writer.require(Capability.ShaderClockKHR, extension="SPV_KHR_shader_clock")
         writer.require(Capability.GroupNonUniform, Capability.GroupNonUniformArithmetic)
-        self._scope = occasion.clock_scope
-        self._table = AddedBuffer(writer, occasion.free_binding)
+        self._scope = launch.clock_scope
+        self._table = AddedBuffer(writer, launch.free_binding)
         self._current, self._since = writer.cell(), writer.cell()
         self._ticks = [writer.cell() for _ in range(len(self.names) + 1)]
         self._switching = writer.define(self._write_switch, 1)
@@ -112,7 +112,7 @@ class Clocking(Rewriter):
         self._arriving = defaultdict(set, {routine.entry: {0}})
 
     def enter(self, routine: Routine, block: BasicBlock) -> None:
-        """Blocks come after those that lead to them, but for the jump back to a loop's header."""
+        """Find the region that a block starts in. All ways to it are known, but a loop's back."""
         if block.label in self._resuming:
             self._since.set(self._clock())
         arriving = self._arriving[block.label]
@@ -129,7 +129,7 @@ class Clocking(Rewriter):
         if statement.op != Op.Variable and statement.place is not None:
             self._go_to(self._region_of(statement))
         # A CPU runs a workgroup's subgroups in turn, so at a barrier the clock tells of the others.
-        pauses = statement.op == Op.ControlBarrier and self.occasion.on_cpu
+        pauses = statement.op == Op.ControlBarrier and self.launch.on_cpu
         if pauses:
             self.writer.call(self._switching, self._current.get())
         super().take(statement)
@@ -153,7 +153,7 @@ class Clocking(Rewriter):
             self._arriving[label].add(self._region)
 
     def _plan_meeting(self, header: BasicBlock, merge: Statement) -> None:
-        """A lane leaves a branch's regions before it waits for the other lanes."""
+        """Have lanes leave a branch's regions before they wait for the other lanes."""
         routine, region, after = self._routine, self._region_of(merge), merge.words[0]
         # After a `continue`, it waits at the end of the loop's turn.
         ends = set(merge.words[: 2 if header.heads_loop else 1]) - {header.label}
@@ -165,9 +165,9 @@ class Clocking(Rewriter):
             self._meetings |= ends
 
     def _plan_parting(self, header: BasicBlock, merge: Statement) -> None:
-        """One side of an `if` may jump away, and a device may run either side first.
+        """Stop the clock for the wait at an `if` of which one side may jump away.
 
-        No meeting at the end of the `if` can then take the wait off the region, so it is not timed.
+        A device may run either side first, so no meeting at its end can take the wait off a region.
         """
         routine, region = self._routine, self._region_of(merge)
         if routine.id not in self._marked_routines:
@@ -221,7 +221,7 @@ class Clocking(Rewriter):
         self._current.set(region)
 
     def _write_meeting(self) -> None:
-        """Lanes took their waiting for the current region's time, while others were elsewhere."""
+        """Take off the current region the time that lanes waited for others that were elsewhere."""
         current = self._current.get()
         self.writer.call(self._switching, current)
         own = [each.get() for each in self._ticks]

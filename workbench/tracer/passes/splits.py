@@ -17,7 +17,7 @@ _STEPS = (Op.IAdd, Op.Bitcast)
 
 
 class Splits:
-    """Numbers the wholes. The parts of one are on one line, and run without a break."""
+    """Numbers the source's accesses. The parts of one are on one line, and run without a break."""
 
     def __init__(self, rewriter: Rewriter) -> None:
         self._constants = rewriter.module.constants
@@ -26,11 +26,11 @@ class Splits:
         self._breaks = 0
 
     def interrupt(self) -> None:
-        """What follows is no part of an earlier access."""
+        """Note that what follows is no part of an earlier access."""
         self._breaks += 1
 
     def whole_of(self, site: Site, chain: Chain) -> int | None:
-        """The same for accesses that differ only in their last constant indices, or by bytes."""
+        """A number shared by accesses that differ only in last constant indices, or by bytes."""
         if site.act in ATOMIC:
             return None
         indices = [index for _, own in chain.links for index in own]

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from workbench.data.values import AnyArray
-from workbench.instrument.journal import SITE_BITS
+from workbench.instrument.abi import SITE_BITS
 from workbench.instrument.numbers import WordFormat
 from workbench.instrument.sites import Act, Site
 
@@ -15,7 +15,7 @@ INVOCATION_BITS = 12
 
 
 class Log:
-    """`is_whole` is false if the last events did not fit."""
+    """The events of one run. `is_whole` is false if the last of them did not fit."""
 
     def __init__(
         self, rows: AnyArray, sites: Sequence[Site], group_size: int, is_whole: bool

@@ -24,7 +24,7 @@ class Cells(NamedTuple):
 
 
 class Memory:
-    """A cell is the largest unit that no access cuts. `actor` is who made each event."""
+    """One memory's events, each by an `actor`. A cell is the largest unit that no access cuts."""
 
     def __init__(self, log: Log, events: AnyArray, starts: AnyArray, actor: AnyArray) -> None:
         self.log, self.events, self.actor, self._starts = log, events, actor, starts
@@ -65,7 +65,7 @@ class Memory:
         return Reach.SUBGROUP if log.subgroup[event] == log.subgroup[other] else Reach.WORKGROUP
 
     def written_values(self, events: AnyArray) -> AnyArray:
-        """Equal for writes of one value to the very same bytes."""
+        """A key for each event, equal for writes of one value to the very same bytes."""
         spans = np.array([sum(each.pieces[-1]) if each.pieces else 0 for each in self.log.sites])
         place = self._starts[events] + spans[self.log.site[events]] * 0x10001
         return np.asarray((place & 0x3FFFFFFF) << 32 | self.log.value[events])
@@ -80,7 +80,7 @@ class Memory:
 def memories_in(
     log: Log, extents: Sequence[Extent], trusted: AnyArray, by_workgroups: bool = False
 ) -> Iterator[Memory]:
-    """Of the events that are `trusted`. A cooperative matrix's access counts only once.
+    """The `trusted` accesses, by memory. A cooperative matrix's access counts only once.
 
     With `by_workgroups`, each workgroup is one actor, and shared memory is left out.
     """

@@ -14,7 +14,7 @@ from workbench.settings.options import Settings
 from workbench.shader.instrumenting import instrumented
 from workbench.shader.kernel import Kernel
 from workbench.workload.instrumented.logs import unpacked
-from workbench.workload.instrumented.rigs import Rig, rigs_of
+from workbench.workload.instrumented.runners import Runner, runners_of
 from workbench.workload.plans import Plan
 from workbench.workload.steps import Step
 
@@ -31,32 +31,32 @@ def prints(kernel: Kernel) -> bool:
 def run_printing(
     plan: Plan, steps: Sequence[Step], settings: Settings, timeout_s: float
 ) -> tuple[list[str], int]:
-    """The lines, and the number of calls that were left out."""
+    """Run the steps. Gives the lines that they print, and the number of calls left out."""
     lines, room, calls = list[str](), settings["instrument.max_printed"], 0
-    for rig in rigs_of(plan, steps, settings, timeout_s):
-        if prints(rig.shader):
-            texts, count = _printed_by(rig, room)
+    for runner in runners_of(plan, steps, settings, timeout_s):
+        if prints(runner.shader):
+            texts, count = _printed_by(runner, room)
             lines += [line for text in texts for line in text.removesuffix("\n").split("\n")]
             room, calls = room - len(texts), calls + count - len(texts)
         else:
-            rig.run(rig.prepare(None))
+            runner.run(runner.prepare(None))
     return lines, calls
 
 
-def _printed_by(rig: Rig, wanted: int) -> tuple[list[str], int]:
+def _printed_by(runner: Runner, wanted: int) -> tuple[list[str], int]:
     """The first calls, by invocation and then in the order made; and the number of all.
 
     The device makes them in any order. If they do not all fit, those that did show which calls
     cannot be among the first, and the dispatch is repeated without those.
     """
-    kernel, made = instrumented(rig.shader, Printing, rig.occasion)
+    kernel, made = instrumented(runner.shader, Printing, runner.launch)
     room, last = max(_LEAST_ROWS, 2 * wanted), (ALL_ONES, wanted)
-    table = rig.table(room * made.row_words)
+    table = runner.table(room * made.row_words)
     while True:
-        state = rig.table(np.array([0, 0, room, *last], np.uint32))
-        rig.run(rig.prepare(kernel, [state, table]))
-        calls, kept = rig.words_in(state)[[printing.CALLS, printing.KEPT]].tolist()
-        rows = rig.words_in(table).reshape(room, -1)[:kept]
+        state = runner.table(np.array([0, 0, room, *last], np.uint32))
+        runner.run(runner.prepare(kernel, [state, table]))
+        calls, kept = runner.words_in(state)[[printing.CALLS, printing.KEPT]].tolist()
+        rows = runner.words_in(table).reshape(room, -1)[:kept]
         rows = rows[np.lexsort((rows[:, printing.TURN], rows[:, printing.WHO]))][:wanted]
         if kept <= room or not wanted:
             return [_formatted(made.messages[row[printing.FORMAT]], row) for row in rows], calls
@@ -76,7 +76,7 @@ def _formatted(message: Message, row: AnyArray) -> str:
 
 
 def _number(value: Any, flags: str, letter: str) -> str:
-    """As in C. But where the letter does not suit the value's type, the value is still right."""
+    """Format a value as C would, but rightly even where the letter does not suit its type."""
     letter = {"ul": "u", "p": "x", "s": "d"}.get(letter, letter)
     if letter in "aA":
         return float(value).hex().upper() if letter == "A" else float(value).hex()

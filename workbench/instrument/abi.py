@@ -11,7 +11,7 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
-from workbench.instrument.launches import BoundImage, Extent, Occasion
+from workbench.instrument.launches import BoundImage, Extent, LaunchInfo
 from workbench.spirv.types import round_up
 
 CURSOR, CHUNK, TOPICS, CUT_SHORT, ANY_CONTESTED, FLOPS_LOW, FLOPS_HIGH, GAPS = range(8)
@@ -49,9 +49,9 @@ SECTOR_BYTES = 32
 
 @dataclass(frozen=True)
 class StateLayout:
-    """Where each part of the state starts, in words."""
+    """Where each part of the state buffer starts, in words."""
 
-    occasion: Occasion
+    launch: LaunchInfo
     tracks: int
     traces: bool
     """Whether sectors are marked, and reads alone set a workgroup apart."""
@@ -70,7 +70,7 @@ class StateLayout:
     @property
     def flop_parts(self) -> int:
         """Into how many parts an operation is cut, so that each invocation's share is whole."""
-        return math.lcm(self.occasion.subgroup_size, self.occasion.group_size)
+        return math.lcm(self.launch.subgroup_size, self.launch.group_size)
 
     @property
     def sector_count(self) -> int:
@@ -80,7 +80,7 @@ class StateLayout:
     def image_bits(self) -> dict[BoundImage, range]:
         """After the sectors, each image has a bit for each texel."""
         bits, first = {}, self.sector_count
-        for each in dict.fromkeys(self.occasion.images):
+        for each in dict.fromkeys(self.launch.images):
             bits[each] = range(first, first + sum(each.levels))
             first = bits[each].stop
         return bits
@@ -95,8 +95,8 @@ class StateLayout:
         A trace takes all buffers. The sanitizer takes those that are written, and such images.
         """
         ends: Counter[int] = Counter()
-        written = [each for each in self.occasion.homes if each.written]
-        for each in self.occasion.extents if self.traces else written:
+        written = [each for each in self.launch.homes if each.written]
+        for each in self.launch.extents if self.traces else written:
             ends[each.buffer] = max(ends[each.buffer], each.offset + each.nbytes)
         firsts, total = {}, 0
         for buffer, nbytes in ends.items():
@@ -106,16 +106,16 @@ class StateLayout:
 
     @cached_property
     def images_at(self) -> int:
-        return self.extents_at + EXTENT_WORDS * len(self.occasion.homes)
+        return self.extents_at + EXTENT_WORDS * len(self.launch.homes)
 
     @cached_property
     def groups_at(self) -> int:
-        return self.images_at + LEVEL_WORDS * len(self.occasion.images)
+        return self.images_at + LEVEL_WORDS * len(self.launch.images)
 
     @cached_property
     def maps_at(self) -> int:
         """A bit for each sector and texel that is read, and then the same for writes."""
-        return self.groups_at + self.row_words * self.occasion.group_count
+        return self.groups_at + self.row_words * self.launch.group_count
 
     @cached_property
     def faults_at(self) -> int:

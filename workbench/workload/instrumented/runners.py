@@ -11,7 +11,7 @@ from workbench.device.handles import JobHandle, Resource
 from workbench.device.jobs import BufferSpec, Descriptor, DeviceInfo, ImageSpec, Job, JobStep, Trial
 from workbench.device.quirks import has_short_subgroup_clock
 from workbench.errors import UnsupportedError
-from workbench.instrument.launches import BoundImage, Extent, Occasion, Triple
+from workbench.instrument.launches import BoundImage, Extent, LaunchInfo, Triple
 from workbench.khronos.spirv import Scope
 from workbench.settings.options import Settings
 from workbench.shader.instrumenting import files_of
@@ -29,8 +29,8 @@ _MORE_CODE = 10
 """A driver gets so many times its usual time to compile instrumented code."""
 
 
-class Rig:
-    """Each run starts from the memory that the first one found."""
+class Runner:
+    """Runs one dispatch with any code. Each run starts from the memory that the first found."""
 
     def __init__(
         self, plan: Plan, dispatch: JobStep, shader: Kernel, settings: Settings, timeout_s: float
@@ -43,7 +43,7 @@ class Rig:
         held = {each.resource for each in exposed_storages()} & set(self._by_address)
         self._written = {each for each in plan.written | held if each}
         self._saved: list[tuple[Resource, Resource]] | None = None
-        self.occasion = self._occasion()
+        self.launch = self._launch()
         self.device_s = 0.0
         """The device's time for all runs so far."""
 
@@ -64,13 +64,13 @@ class Rig:
         return self.device.read(table).view(np.uint32)
 
     def prepare(self, kernel: Kernel | None, tables: Sequence[Resource] = ()) -> JobHandle:
-        """None stands for the shader as it is."""
+        """Build the dispatch with this code and these added buffers. None is its own code."""
         dispatch = self.dispatch
         if kernel is not None:
-            program = program_for(kernel, self.device.info, self.occasion.descriptors)
+            program = program_for(kernel, self.device.info, self.launch.descriptors)
             added = (
                 Descriptor(0, binding, 0, STORAGE_BUFFER, each.number, None)
-                for binding, each in enumerate(tables, self.occasion.free_binding)
+                for binding, each in enumerate(tables, self.launch.free_binding)
             )
             dispatch = dispatch._replace(
                 program=program._replace(based=dispatch.program.based),
@@ -80,7 +80,7 @@ class Rig:
         return self.device.prepare(Job((dispatch,), (0,)), timeout_s)
 
     def run(self, job: JobHandle) -> float:
-        """Gives its time on the device, in seconds; 0 where the device cannot tell."""
+        """Run a job. Gives its time on the device, in seconds; 0 where the device cannot tell."""
         device = self.device
         if self._saved is None:
             self._saved = [(device.duplicate(each), each) for each in self._written]
@@ -111,7 +111,7 @@ class Rig:
         x, y, z = counts.tolist()
         return x, y, z
 
-    def _occasion(self) -> Occasion:
+    def _launch(self) -> LaunchInfo:
         dispatch, shader = self.dispatch, self.shader
         extents, bound = list[Extent](), dict[tuple[int, int], range]()
         images, first_images = list[BoundImage](), dict[tuple[int, int], int]()
@@ -136,7 +136,7 @@ class Rig:
             for each in self._by_address
         ]
         slots = dispatch.program.slots
-        occasion = Occasion(
+        launch = LaunchInfo(
             entry=shader.interface.entry,
             constants=shader.specialization,
             files=files_of(shader),
@@ -153,11 +153,11 @@ class Rig:
             on_cpu=self.device.info.is_cpu,
             clock_scope=clock_scope_of(self.device.info),
         )
-        if (count := occasion.group_count * occasion.group_size) >> 32:
+        if (count := launch.group_count * launch.group_size) >> 32:
             raise UnsupportedError(
                 f"{shader.name} has {count:,} invocations. Instrumented code can number 2**32."
             )
-        return occasion
+        return launch
 
     def _extent(self, descriptor: Descriptor, resource: Resource) -> Extent:
         nbytes = descriptor.nbytes
@@ -187,9 +187,9 @@ def clock_scope_of(info: DeviceInfo) -> int | None:
     return Scope.Subgroup if has_own else None
 
 
-def rigs_of(
+def runners_of(
     plan: Plan, steps: Sequence[Step], settings: Settings, timeout_s: float
-) -> Iterator[Rig]:
-    """One for each step. Run each before taking the next, which starts from what that leaves."""
+) -> Iterator[Runner]:
+    """A runner for each step. Run each before taking the next, which starts from its results."""
     for step, index in zip(steps, plan.job.order, strict=True):
-        yield Rig(plan, plan.job.dispatches[index], step.shader, settings, timeout_s)
+        yield Runner(plan, plan.job.dispatches[index], step.shader, settings, timeout_s)

@@ -1,32 +1,32 @@
-"""Writing the code with which a watched shader keeps its state and its log."""
+"""The probes of a watched shader: the added code that keeps its state and its log."""
 
 from collections.abc import Sequence
 
 from workbench.errors import UnsupportedError
-from workbench.instrument import journal
-from workbench.instrument.journal import StateLayout
+from workbench.instrument import abi
+from workbench.instrument.abi import StateLayout
 from workbench.instrument.pointers import Bound
 from workbench.instrument.rewriting import Rewriter
-from workbench.instrument.writer import ALL_ONES, AddedBuffer, Truth, Word
+from workbench.instrument.writer import ALL_ONES, AddedBuffer, Bool, Word
 from workbench.khronos.spirv import Op
 
 _MOST_SAMPLES = 1 << 31
 
 
-class Scribe:
-    """Writes the code that keeps the state and the log."""
+class Probes:
+    """Writes the probes. `abi.py` describes the two buffers that they fill."""
 
     def __init__(self, rewriter: Rewriter, layout: StateLayout) -> None:
         self._rewriter, self._layout = rewriter, layout
         self._writer = writer = rewriter.writer
-        self._state = AddedBuffer(writer, layout.occasion.free_binding)
-        self._state_in_fours = AddedBuffer(writer, layout.occasion.free_binding, 4)
-        self._log = AddedBuffer(writer, layout.occasion.free_binding + 1, journal.EVENT_WORDS)
+        self._state = AddedBuffer(writer, layout.launch.free_binding)
+        self._state_in_fours = AddedBuffer(writer, layout.launch.free_binding, 4)
+        self._log = AddedBuffer(writer, layout.launch.free_binding + 1, abi.EVENT_WORDS)
         self._events, self._hash = writer.cell(), writer.cell()
         self._topics, self._who = writer.cell(), writer.cell()
         self._next_row, self._chunk_end = writer.cell(), writer.cell()
         self._tracks = [
-            [writer.cell() for _ in range(journal.TRACK_WORDS)] for _ in range(layout.tracks)
+            [writer.cell() for _ in range(abi.TRACK_WORDS)] for _ in range(layout.tracks)
         ]
         self._found, self._distance = writer.cell(), writer.cell()
         self._logging = writer.define(self._write_event, 4)
@@ -36,31 +36,31 @@ class Scribe:
         self._flops = writer.cell(), writer.cell()
 
     def begin(self) -> None:
-        rewriter, slot = self._rewriter, self._state[self._row() + journal.SLOT]
-        self._topics.set((slot > 0).pick(journal.IN_SLOT, self._state[journal.TOPICS]))
-        with self._writer.when(self.wants(journal.LEAVE)):
+        rewriter, slot = self._rewriter, self._state[self._row() + abi.SLOT]
+        self._topics.set((slot > 0).pick(abi.IN_SLOT, self._state[abi.TOPICS]))
+        with self._writer.when(self.wants(abi.LEAVE)):
             self._writer.emit(Op.Return)
             self._writer.emit(Op.Label, self._writer.new_id())
         group = (slot > 0).pick(slot - 1, rewriter.group.get())
-        self._who.set(group * rewriter.occasion.group_size + rewriter.invocation.get())
+        self._who.set(group * rewriter.launch.group_size + rewriter.invocation.get())
         self._hash.set(self._rewriter.invocation.get().mixed_with(0x85EBCA6B))
 
     def end(self) -> None:
         row, state = self._row(), self._state
-        state.atomic(Op.AtomicIAdd, row + journal.EVENTS, self._events.get())
-        state.atomic(Op.AtomicIAdd, row + journal.HASH, self._hash.get().mixed_with(0))
+        state.atomic(Op.AtomicIAdd, row + abi.EVENTS, self._events.get())
+        state.atomic(Op.AtomicIAdd, row + abi.HASH, self._hash.get().mixed_with(0))
         for number, cells in enumerate(self._tracks):
-            at = row + (journal.GROUP_WORDS + journal.TRACK_WORDS * number)
-            with self._writer.when(cells[journal.LOWEST].get() > 0):
-                state.atomic(Op.AtomicUMax, at + journal.LOWEST, cells[journal.LOWEST].get())
-                state.atomic(Op.AtomicIAdd, at + journal.WEIGHTS, cells[journal.WEIGHTS].get())
-                state.atomic(Op.AtomicIAdd, at + journal.MOMENTS, cells[journal.MOMENTS].get())
-                state.atomic(Op.AtomicOr, at + journal.HAZARDS, cells[journal.HAZARDS].get())
+            at = row + (abi.GROUP_WORDS + abi.TRACK_WORDS * number)
+            with self._writer.when(cells[abi.LOWEST].get() > 0):
+                state.atomic(Op.AtomicUMax, at + abi.LOWEST, cells[abi.LOWEST].get())
+                state.atomic(Op.AtomicIAdd, at + abi.WEIGHTS, cells[abi.WEIGHTS].get())
+                state.atomic(Op.AtomicIAdd, at + abi.MOMENTS, cells[abi.MOMENTS].get())
+                state.atomic(Op.AtomicOr, at + abi.HAZARDS, cells[abi.HAZARDS].get())
         if self._layout.traces:
             low, high = (each.get() for each in self._flops)
-            carries = state.atomic(Op.AtomicIAdd, journal.FLOPS_LOW, low) + low < low
-            state.atomic(Op.AtomicIAdd, journal.FLOPS_HIGH, high + carries.pick(1, 0))
-        if self._layout.occasion.on_cpu:
+            carries = state.atomic(Op.AtomicIAdd, abi.FLOPS_LOW, low) + low < low
+            state.atomic(Op.AtomicIAdd, abi.FLOPS_HIGH, high + carries.pick(1, 0))
+        if self._layout.launch.on_cpu:
             self._check_loops()
 
     def add_flops(self, flops: float) -> None:
@@ -71,11 +71,11 @@ class Scribe:
         high.set(high.get() + more_high + (total < more_low).pick(1, 0))
 
     def meet_gap(self, number: int) -> None:
-        self._state.atomic(Op.AtomicOr, journal.GAPS, 1 << number)
+        self._state.atomic(Op.AtomicOr, abi.GAPS, 1 << number)
 
     def meet_contested(self) -> None:
-        with self._writer.when(self._state[journal.ANY_CONTESTED].equals(0)):
-            self._state.atomic(Op.AtomicOr, journal.ANY_CONTESTED, 1)
+        with self._writer.when(self._state[abi.ANY_CONTESTED].equals(0)):
+            self._state.atomic(Op.AtomicOr, abi.ANY_CONTESTED, 1)
 
     def event(
         self,
@@ -87,13 +87,13 @@ class Scribe:
         track: int | None = None,
         hazards: int = 0,
         hashes_value: bool = True,
-        topics: Word | int = journal.IN_SLOT,
+        topics: Word | int = abi.IN_SLOT,
     ) -> None:
-        """On a track, an address counts only by its distance from the workgroup's others."""
+        """Hash and log an event. On a track, only an address's distance from others counts."""
         writer = self._writer
-        mixed = self._hash.get().mixed_with(home << journal.SITE_BITS | site)
+        mixed = self._hash.get().mixed_with(home << abi.SITE_BITS | site)
         mixed = mixed.mixed_with(
-            address if track is None else self._tracks[track][journal.WEIGHTS].get()
+            address if track is None else self._tracks[track][abi.WEIGHTS].get()
         )
         mixed = mixed.mixed_with(value) if hashes_value else mixed
         if track is None:
@@ -110,7 +110,7 @@ class Scribe:
         self.log(site, topics, home, address, value)
 
     def count_event(self) -> None:
-        """Count one that takes a row in the log if the workgroup has a slot."""
+        """Count an event that takes a row in the log if the workgroup has a slot."""
         self._events.set(self._events.get() + 1)
 
     def log(
@@ -122,29 +122,29 @@ class Scribe:
         value: Word | int,
     ) -> None:
         """Write an event to the log if one of its topics is wanted. It is not hashed."""
-        if site >> journal.SITE_BITS:
-            raise UnsupportedError(f"It has more than {1 << journal.SITE_BITS:,} places to watch.")
-        self._writer.call(self._logging, topics, home << journal.SITE_BITS | site, address, value)
+        if site >> abi.SITE_BITS:
+            raise UnsupportedError(f"It has more than {1 << abi.SITE_BITS:,} places to watch.")
+        self._writer.call(self._logging, topics, home << abi.SITE_BITS | site, address, value)
 
-    def wants(self, topics: Word | int) -> Truth:
+    def wants(self, topics: Word | int) -> Bool:
         """Whether this invocation logs events of any of these topics."""
         return (self._topics.get() & topics) > 0
 
     def fault(self, check: int, bounds: Sequence[Bound]) -> None:
-        """Report the first of these that does not hold."""
+        """Report a check that failed, with the first of its bounds that does not hold."""
         writer = self._writer
         failures: list[tuple[Word | int, ...]] = [
-            (e.extent << journal.BOUND_BITS | which if e.extent else which, e.index, e.limit)
+            (e.extent << abi.BOUND_BITS | which if e.extent else which, e.index, e.limit)
             for which, e in enumerate(bounds)
         ]
         told = [writer.word(each) for each in failures[-1]]
         for bound, own in reversed(list(zip(bounds[:-1], failures, strict=False))):
             holds = bound.index < bound.limit
             told = [holds.pick(later, this) for later, this in zip(told, own, strict=True)]
-        writer.call(self._reporting, self._layout.faults_at + journal.FAULT_WORDS * check, *told)
+        writer.call(self._reporting, self._layout.faults_at + abi.FAULT_WORDS * check, *told)
 
     def about(self, extent: Word, column: int) -> Word:
-        return self._state[extent * journal.EXTENT_WORDS + (self._layout.extents_at + column)]
+        return self._state[extent * abi.EXTENT_WORDS + (self._layout.extents_at + column)]
 
     def find(self, low: Word, high: Word) -> tuple[Word, Word]:
         """The extent that starts nearest below an address, and the distance; all ones if none."""
@@ -153,12 +153,12 @@ class Scribe:
 
     def mark(self, extent: Word, address: Word, nbytes: int, written: bool) -> None:
         """Mark the sectors that hold these bytes."""
-        start = self.about(extent, journal.FIRST_WORD)
+        start = self.about(extent, abi.FIRST_WORD)
         first, last = (
-            (start + (each >> 2)) // (journal.SECTOR_BYTES // 4)
+            (start + (each >> 2)) // (abi.SECTOR_BYTES // 4)
             for each in (address, address + (nbytes - 1))
         )
-        if nbytes <= journal.SECTOR_BYTES:  # A loop would count towards lavapipe's limit.
+        if nbytes <= abi.SECTOR_BYTES:  # A loop would count towards lavapipe's limit.
             self.mark_bit(first, written)
             self.mark_bit(last, written)
         else:
@@ -171,10 +171,10 @@ class Scribe:
 
     def first_texel(self, image: Word, level: Word | int) -> Word:
         """The number of the first texel of an image's level. In a trace, that is its bit."""
-        return self._state[image * journal.LEVEL_WORDS + level + self._layout.images_at]
+        return self._state[image * abi.LEVEL_WORDS + level + self._layout.images_at]
 
     def count_sample(self, image: Word) -> None:
-        at = image * journal.LEVEL_WORDS + (self._layout.images_at + journal.SAMPLES)
+        at = image * abi.LEVEL_WORDS + (self._layout.images_at + abi.SAMPLES)
         with self._writer.when(self._state[at] < _MOST_SAMPLES):  # So that it cannot wrap.
             self._state.atomic(Op.AtomicIAdd, at, 1)
 
@@ -182,22 +182,22 @@ class Scribe:
         """Find out whether loops still run. lavapipe allows so many turns, and then ends them."""
         writer, turns = self._writer, self._writer.local_cell()
         # The compiler must not know this, or it would unroll.
-        wanted = self._state[journal.CUT_SHORT] + 2
+        wanted = self._state[abi.CUT_SHORT] + 2
         with writer.counting(0, wanted):
             turns.set(turns.get().mixed_with(1))
         with writer.when(turns.get().equals(writer.word(0).mixed_with(1))):
-            self._state.atomic(Op.AtomicOr, journal.CUT_SHORT, 1)
+            self._state.atomic(Op.AtomicOr, abi.CUT_SHORT, 1)
 
     def _row(self) -> Word:
         return self._rewriter.group.get() * self._layout.row_words + self._layout.groups_at
 
     def _write_event(self, topics: Word, origin: Word, address: Word, value: Word) -> None:
-        """Waiting for an atomic at every event would take a GPU far longer than the shader."""
+        """Log an event. Rows are taken in chunks, as an atomic for each would be far slower."""
         writer = self._writer
         with writer.when(self.wants(topics)):
             with writer.when(self._next_row.get().equals(self._chunk_end.get())):
-                chunk = self._state[journal.CHUNK]
-                first = self._state.atomic(Op.AtomicIAdd, journal.CURSOR, chunk)
+                chunk = self._state[abi.CHUNK]
+                first = self._state.atomic(Op.AtomicIAdd, abi.CURSOR, chunk)
                 self._next_row.set(first)
                 self._chunk_end.set(first + chunk)
             row = self._next_row.get()
@@ -209,19 +209,19 @@ class Scribe:
 
     def _write_fault(self, row: Word, which: Word, index: Word, limit: Word) -> None:
         writer, state, who = self._writer, self._state, self._rewriter.number_in_dispatch()
-        state.atomic(Op.AtomicIAdd, row + journal.COUNT, 1)
+        state.atomic(Op.AtomicIAdd, row + abi.COUNT, 1)
         inverted = who ^ ALL_ONES
-        with writer.when(inverted > state.atomic(Op.AtomicUMax, row + journal.FIRST, inverted)):
+        with writer.when(inverted > state.atomic(Op.AtomicUMax, row + abi.FIRST, inverted)):
             self._state_in_fours[row >> 2] = [who, which, index, limit]
 
     def _write_search(self, low: Word, high: Word) -> None:
-        writer, addressed = self._writer, self._layout.occasion.addressed or [0]
+        writer, addressed = self._writer, self._layout.launch.addressed or [0]
         self._found.set(addressed[0])
         self._distance.set(ALL_ONES)
-        if self._layout.occasion.addressed:
+        if self._layout.launch.addressed:
             with writer.counting(addressed[0], addressed[-1] + 1) as extent:
-                start = self.about(extent, journal.ADDRESS_LOW)
-                above = high - self.about(extent, journal.ADDRESS_HIGH) - (low < start).pick(1, 0)
+                start = self.about(extent, abi.ADDRESS_LOW)
+                above = high - self.about(extent, abi.ADDRESS_HIGH) - (low < start).pick(1, 0)
                 with writer.when(above.equals(0) & (low - start < self._distance.get())):
                     self._found.set(extent)
                     self._distance.set(low - start)

@@ -11,8 +11,8 @@ from workbench.instrument.blocks import BasicBlock, Loop, Routine
 from workbench.instrument.writer import Cell, Word, Writer
 
 
-class Turns:
-    """`matters` says of a block whether `now` will be asked in it, or in what it calls."""
+class DynamicInstances:
+    """Writes code that numbers them. `matters` picks the blocks that ask `now`, even by a call."""
 
     def __init__(self, writer: Writer, matters: Callable[[BasicBlock], bool]) -> None:
         self._writer, self._matters = writer, matters

@@ -202,6 +202,17 @@ def test_options_of_the_call_hold_for_later_edits():
     view.close()
 
 
+def test_the_gutter_adds_up_the_edited_shader_s_dispatches_and_no_other_s():
+    declared = "layout(binding = 0) buffer Y { float y[]; };"
+    edited, other = kernel(declared, "y[i] += 1;"), kernel(declared, "y[i] *= 2;")
+    args = {"y": np.zeros(128, "f4")}
+    sequence = wb.Sequence([wb.Step(each, args, size=128) for each in (edited, other, edited)])
+    view = wb.explore(sequence, targets=[])
+    view.wait()
+    assert {each["executions"] for each in view._editor.marks[""]["lines"]} == {256}
+    view.close()
+
+
 def test_the_gutter_has_costs_executions_and_findings_even_of_a_wrong_answer(radv):
     shader = kernel(
         "shared float s[64]; layout(binding = 0) writeonly buffer Y { float y[]; };",

@@ -97,8 +97,9 @@ class Routine:
 
     def successors(self, block: BasicBlock) -> list[int]:
         op, words, _ = block.exit
-        if op == Op.Switch:  # A case's value may take two words, so a label's place varies.
-            return [each for each in words[1:] if each in self.blocks]
+        if op == Op.Switch:  # A case's value takes one word, or two for a selector of 64 bits.
+            is_narrow = len(words) % 2 == 0 and self.blocks.keys() >= set(words[1::2])
+            return list(words[1 :: 2 if is_narrow else 3])
         return list({Op.Branch: words[:1], Op.BranchConditional: words[1:3]}.get(op, ()))
 
     def before(self, header: int, *ends: int) -> frozenset[int]:

@@ -66,16 +66,19 @@ def conversion_of(module: Module, type_id: int) -> int:
     return _CONVERSIONS[scalar_type(module, type_id).kind]
 
 
+def wide_type(writer: Writer, type_id: int) -> int:
+    """The type with 32 bits a lane that holds the values of a narrower scalar or vector."""
+    scalar = scalar_type(writer.module, type_id)
+    kind = (Op.TypeFloat, 32) if scalar.kind == "f" else (Op.TypeInt, 32, int(scalar.kind == "i"))
+    return writer.vector(writer.type(*kind), lane_count(writer.module, type_id))
+
+
 def widened(writer: Writer, value: int) -> int:
     """A scalar or a vector converted, if need be, to at least 32 bits a lane."""
-    module = writer.module
-    own = module.type_of[value]
-    scalar = scalar_type(module, own)
-    if scalar.nbytes >= 4:
+    own = writer.module.type_of[value]
+    if scalar_type(writer.module, own).nbytes >= 4:
         return value
-    kind = (Op.TypeFloat, 32) if scalar.kind == "f" else (Op.TypeInt, 32, int(scalar.kind == "i"))
-    wide = writer.vector(writer.type(*kind), lane_count(module, own))
-    return writer.value(conversion_of(module, own), wide, value)
+    return writer.value(conversion_of(writer.module, own), wide_type(writer, own), value)
 
 
 def lanes_of(writer: Writer, value: int) -> list[int]:

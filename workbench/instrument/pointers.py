@@ -117,7 +117,8 @@ class Pointers:
         """The name of the variable that a pointer leads into."""
         root = self.chain(pointer).root
         name = self._module.names.get(root, "").removesuffix(MARK)
-        return name or (str(self._module.place_of(root)) if self._is_bound(root) else f"%{root}")
+        is_bound = self._module.decoration(root, Decoration.Binding) is not None
+        return name or (str(self._module.place_of(root)) if is_bound else f"%{root}")
 
     def bound(self, what: str, index: int, limit: Word | int) -> Bound:
         signed = scalar_type(self._module, self._module.type_of[index]).kind == "i"
@@ -153,9 +154,6 @@ class Pointers:
                 else:
                     self._to_item(ref, index)
         return ref
-
-    def _is_bound(self, variable: int) -> bool:
-        return self._module.decoration(variable, Decoration.Binding) is not None
 
     def _to_member(self, ref: MemoryRef, index: int, is_named: bool) -> None:
         module, struct = self._module, ref.shape.type

@@ -8,6 +8,7 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from workbench.instrument.pointers import UNTYPED_CHAINS
 from workbench.khronos.spirv import CLASSES, BuiltIn, Capability, Decoration, Op
 from workbench.spirv.module import (
     ACCESS_CHAINS,
@@ -28,8 +29,7 @@ _PASS_POINTERS_ON = (
     Op.CopyMemory,
     Op.FunctionCall,
     Op.PtrAccessChain,
-    Op.UntypedAccessChainKHR,
-    Op.UntypedInBoundsAccessChainKHR,
+    *UNTYPED_CHAINS,
 )
 
 

@@ -1,9 +1,8 @@
-"""Telling the shaders of a workload apart, and saying which of them a remark is about."""
+"""Telling the shaders of a workload apart."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 
-from workbench.results.result import named
 from workbench.shader.diffs import told_apart
 from workbench.shader.kernel import Kernel
 from workbench.shader.provenance import Provenance, of_shader
@@ -25,15 +24,3 @@ def shader_names(steps: Sequence[Step]) -> dict[Kernel, str]:
                 name += "'"
             names[key] = name
     return {shader: names[repr(origin)] for shader, origin in origins.items()}
-
-
-def attributed(remarks: Mapping[str, Iterable[str]]) -> list[str]:
-    """Each shader's remarks, once each. One that does not hold for all starts with their names."""
-    shaders_of: dict[str, dict[str, None]] = defaultdict(dict)
-    for name, own in remarks.items():
-        for remark in own:
-            shaders_of[remark][name] = None
-    return [
-        remark if len(names) == len(remarks) else f"{named(list(names))}: {remark}"
-        for remark, names in shaders_of.items()
-    ]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import statistics
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import chain
 from typing import TYPE_CHECKING
 
@@ -20,9 +20,9 @@ from workbench.shader.instrumenting import files_of, instrumented
 from workbench.shader.kernel import Kernel
 from workbench.spirv.module import reading
 from workbench.spirv.source_map import SourceMap
-from workbench.tracer.naming import attributed, shader_names
+from workbench.tracer.naming import shader_names
 from workbench.tracer.passes.clocking import BINS, Clocking, regions_in
-from workbench.workload.instrumented.observation import Observation, ObservationRecord
+from workbench.workload.instrumented.observation import Observation, ObservationRecord, attributed
 from workbench.workload.instrumented.runners import Runner, runners_of
 from workbench.workload.workload import Workload
 
@@ -91,12 +91,14 @@ class _TimedDispatch:
 
     def __init__(self, runner: Runner) -> None:
         self._runner, self._plain = runner, runner.prepare(None)
-        self.regions: list[str] = []
-        self.entered: set[str] = set()
-        """The regions that hold any code."""
+        self._regions: list[str] = []
+        self.remarks: list[str] = []
+        self.has_code = False
         if regions_in(_texts_of(runner.shader)):
             kernel, made = instrumented(runner.shader, Clocking, runner.launch)
-            self.regions, self.entered = made.names, made.entered
+            self._regions, self.has_code = made.names, bool(made.entered)
+            empty = (name for name in made.names if name not in made.entered)
+            self.remarks = [f"The region {name} holds no code." for name in empty]
             self._table = runner.table(np.zeros(BINS * 2 * (len(made.names) + 1), np.uint32))
             self._probed = runner.prepare(kernel, [self._table])
 
@@ -106,9 +108,9 @@ class _TimedDispatch:
         The last run is of the shader as it is, so that the next dispatch starts from its results.
         """
         runner = self._runner
-        if not self.entered:
+        if not self.has_code:
             runner.run(self._plain)
-            return dict.fromkeys([*self.regions, OUTSIDE], 0), 1.0
+            return dict.fromkeys([*self._regions, OUTSIDE], 0), 1.0
         runner.run(self._probed)
         runner.device.fill([self._table], 0)
         ratios: list[float] = []
@@ -116,34 +118,8 @@ class _TimedDispatch:
             ratios.append(runner.run(self._probed) / max(runner.run(self._plain), 1e-9))
         bins = runner.words_in(self._table).view(np.uint64).reshape(BINS, -1)
         outside, *inside = bins.sum(0).tolist()
-        ticks = dict(zip(self.regions, inside, strict=True)) | {OUTSIDE: outside}
+        ticks = dict(zip(self._regions, inside, strict=True)) | {OUTSIDE: outside}
         return ticks, statistics.median(ratios)
-
-
-@dataclass
-class _ShaderTimes:
-    """What a shader's dispatches add up to. Times are in percent of the workload's."""
-
-    shares: dict[str, float] = field(default_factory=dict)
-    overhead: float = 0.0
-    has_code: bool = False
-    has_ticks: bool = False
-    remarks: list[str] = field(default_factory=list)
-
-    def add(self, dispatch: _TimedDispatch, percent: float) -> None:
-        """Run a dispatch that takes this much of the time, and divide that among its regions."""
-        ticks, slowdown = dispatch.run()
-        self.overhead += percent * (slowdown - 1)
-        self.has_code |= bool(dispatch.entered)
-        self.has_ticks |= any(ticks.values())
-        empty = (name for name in dispatch.regions if name not in dispatch.entered)
-        self.remarks += [f"The region {name} holds no code." for name in empty]
-        if not any(ticks.values()):
-            ticks[OUTSIDE] = 1
-            self.remarks.append(_NO_TICKS if dispatch.entered else _NO_MARKS)
-        total = sum(ticks.values())
-        for name, own in ticks.items():
-            self.shares[name] = self.shares.get(name, 0.0) + percent * own / total
 
 
 def time_regions(bench: Bench, workload: Workload) -> Regions:
@@ -151,7 +127,11 @@ def time_regions(bench: Bench, workload: Workload) -> Regions:
 
     Ticks cannot be added across dispatches: they grow with the subgroups that run side by side.
     """
-    shaders: dict[str, _ShaderTimes] = defaultdict(_ShaderTimes)
+    by_shader: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
+    shares: dict[str, float] = defaultdict(float)
+    overheads: dict[str, float] = defaultdict(float)
+    remarks: dict[str, list[str]] = defaultdict(list)
+    has_ticks = False
     with bench.holding(workload) as held:
         names = shader_names(held.steps)
         _require_marks(workload.name, names)
@@ -164,29 +144,36 @@ def time_regions(bench: Bench, workload: Workload) -> Regions:
         bench.restore(held.plan)
         times = [time for _, time in measured.steps_us] or [measured.median_us]
         for step, own, time in zip(held.steps, chain([first], dispatches), times, strict=True):
-            shaders[names[step.shader]].add(own, 100 * (time / sum(times)))
-    if not any(each.has_code for each in shaders.values()):
+            shader, percent = names[step.shader], 100 * (time / sum(times))
+            ticks, slowdown = own.run()
+            has_ticks |= any(ticks.values())
+            overheads[shader] += percent * (slowdown - 1)
+            remarks[shader] += own.remarks
+            if not (total := sum(ticks.values())):
+                ticks[OUTSIDE] = total = 1
+                remarks[shader].append(_NO_TICKS if own.has_code else _NO_MARKS)
+            for region, spent in ticks.items():
+                by_shader[shader][region] += percent * spent / total
+                shares[region] += percent * spent / total
+    if all(_NO_MARKS in each for each in remarks.values()):
         raise _unmarked(workload.name)
-    if not any(each.has_ticks for each in shaders.values()):
+    if not has_ticks:
         raise UnsupportedError(
             f"The shader clock did not advance in {workload.name}. Give it more work."
         )
-    overhead = sum(each.overhead for each in shaders.values())
-    shares: dict[str, float] = defaultdict(float)
-    for each in shaders.values():
-        for name, share in each.shares.items():
-            shares[name] += share
+    overhead = sum(overheads.values())
+    for shader, added in overheads.items():
         # A short dispatch can be distorted without that showing in the whole.
-        if overhead <= _DISTORTING_PERCENT < 100 * each.overhead / sum(each.shares.values()):
-            each.remarks.append(f"The probes add over {_DISTORTING_PERCENT}% to it. {_DISTORTS}")
+        if overhead <= _DISTORTING_PERCENT < 100 * added / sum(by_shader[shader].values()):
+            remarks[shader].append(f"The probes add over {_DISTORTING_PERCENT}% to it. {_DISTORTS}")
     record = RegionsRecord(
         name=workload.name,
         provenance=bench.provenance_of(held),
         shares=dict(shares),
         median_us=measured.median_us,
         overhead_percent=overhead,
-        remarks=attributed({name: each.remarks for name, each in shaders.items()}),
-        by_shader={name: each.shares for name, each in shaders.items()} if len(times) > 1 else {},
+        remarks=attributed(remarks),
+        by_shader={name: dict(each) for name, each in by_shader.items()} if len(times) > 1 else {},
     )
     return Regions(record)
 

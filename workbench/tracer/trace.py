@@ -165,14 +165,12 @@ class Trace(Observation[TraceRecord]):
         """How often each line ran, in all the traced shaders that have this one's source."""
         own = shader.name, shader.recipe.path, shader.source
         found: dict[SourcePlace, int | None] = {}
-        for traced in self._live().shaders:
-            if (traced.shader.name, traced.shader.recipe.path, traced.shader.source) != own:
-                continue
-            for row in traced.lines():
-                if row.file and row.line:
-                    place = SourcePlace(row.file, row.line)
-                    before, count = found.get(place, 0), row.executions
-                    found[place] = None if before is None or count is None else before + count
+        for each in self._live().shaders:
+            is_own = (each.shader.name, each.shader.recipe.path, each.shader.source) == own
+            for row in each.lines() if is_own else ():
+                place = SourcePlace(row.file or "", row.line or 0)
+                before, count = found.get(place, 0), row.executions
+                found[place] = None if before is None or count is None else before + count
         return found
 
     def _shader_rows(self) -> list[ShaderRow]:

@@ -15,10 +15,11 @@ from workbench.measure.subgroups import is_size_sensitive, with_subgroups
 from workbench.shader.instrumenting import instrumented
 from workbench.shader.specializing import specialize
 from workbench.tracer.lockstep import Traffic, add_traffic
-from workbench.tracer.naming import attributed, shader_names
+from workbench.tracer.naming import shader_names
 from workbench.tracer.passes.tracing import Tracing
 from workbench.tracer.totals import Coverage, ShaderTotals
 from workbench.tracer.trace import Rerun, Trace, TraceRecord
+from workbench.workload.instrumented.observation import attributed
 from workbench.workload.instrumented.runners import Runner, runners_of
 from workbench.workload.instrumented.watching import Logged, WatchedRuns
 from workbench.workload.steps import Step
@@ -59,8 +60,8 @@ def trace(bench: Bench, workload: Workload, subgroup_size: Any) -> Trace:
         accesses=[row for each in totals for row in each.accesses(info)],
         bytes=None if None in nbytes else sum(filter(None, nbytes)),
         flops=None if None in flops else sum(filter(None, flops), 0.0),
-        uncounted=" ".join(attributed({n: each.work.uncounted() for n, each in shaders.items()})),
-        remarks=attributed({name: each.remarks() for name, each in shaders.items()}),
+        uncounted=" ".join(attributed({n: [*e.work.uncounted()] for n, e in shaders.items()})),
+        remarks=attributed({name: [*each.remarks()] for name, each in shaders.items()}),
         shaders=[each.summary() for each in totals] if has_several else [],
     )
     return Trace(record, Rerun(_requiring(workload, run_size, info), bench.choice, totals))

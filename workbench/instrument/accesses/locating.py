@@ -75,7 +75,8 @@ class Locator:
     def base_of(self, pointer: int, ref: MemoryRef) -> BaseAddress:
         writer = self._writer
         if ref.storage == StorageClass.PhysicalStorageBuffer:
-            extent, distance = self._found(pointer)
+            writer.require(extension="SPV_KHR_physical_storage_buffer")
+            extent, distance = self._probes.find(*numbers.halves_of(writer, pointer))
             nbytes = self._probes.about(extent, abi.NBYTES)
             return BaseAddress(extent, distance, nbytes, ref.storage)
         home, nbytes = self._home(ref)
@@ -85,17 +86,12 @@ class Locator:
             address = plus(address, times(bound.index, step))
         return BaseAddress(home, address, nbytes, ref.storage)
 
-    def _found(self, pointer: int) -> tuple[Word, Word]:
-        """The extent that an address is in or after, and the distance from its start."""
-        self._writer.require(extension="SPV_KHR_physical_storage_buffer")
-        return self._probes.find(*numbers.halves_of(self._writer, pointer))
-
     def _locate(self, pointer: int, ref: MemoryRef, span: Word, is_tile: bool) -> Location:
         writer = self._writer
         if ref.storage == StorageClass.PhysicalStorageBuffer:
-            extent, distance = self._found(pointer)
-            room = _room(self._probes.about(extent, abi.NBYTES), span)
-            return Location(extent, distance, [Bound(ADDRESS, distance, room, extent=extent)])
+            home, distance, nbytes, _ = self.base_of(pointer, ref)
+            bound = Bound(ADDRESS, distance, _room(nbytes, span), extent=writer.word(home))
+            return Location(home, distance, [bound])
         home, nbytes = self._home(ref)
         address = sum(ref.terms, writer.word(ref.offset))
         is_buffer = ref.storage != StorageClass.Workgroup

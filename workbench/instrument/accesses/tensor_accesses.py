@@ -3,6 +3,7 @@
 import functools
 import operator
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from typing import NamedTuple
 
 from workbench.instrument.accesses import tensor_addressing as addressing
@@ -94,14 +95,11 @@ class TensorReach:
         with writer.when(~holds & ~box.is_filled):
             for cell in cells:
                 cell.set(0)
-
-            def note(number: Word) -> None:
+            # Each subgroup takes all elements, since a workgroup could agree only at a barrier.
+            with self._sharing_out(own.rows * own.columns, by_workgroup=False) as number:
                 is_accessed, coordinates, item = addressing.element_at(own, number)
                 for cell, value in zip(cells, [plus(item, 1), *coordinates], strict=True):
                     cell.set(greatest(cell.get(), is_accessed.pick(value, 0)))
-
-            # Each subgroup takes all elements, since a workgroup could agree only at a barrier.
-            self._share_out(own.rows * own.columns, note, by_workgroup=False)
             for cell in cells:
                 cell.set(cell.get().across_subgroup(Op.GroupNonUniformUMax))
         return self._bounds_on([each.get() for each in cells])
@@ -123,27 +121,23 @@ class TensorReach:
         if run > 1:
             has_runs &= axes[-1].stride.equals(1) & (counts[-1] // run * run).equals(counts[-1])
             counts[-1] //= run
-
-        def visit_run(number: Word) -> None:
+        with (
+            writer.when(has_runs & box.is_accessed),
+            self._sharing_out(functools.reduce(operator.mul, counts), use.by_workgroup) as number,
+        ):
             indices = addressing.unfolded(number, counts)
             indices[-1] *= run
             terms = ((f + i) * a.stride for f, i, a in zip(firsts, indices, axes, strict=True))
             visit(self._address_of(functools.reduce(operator.add, terms)), run * use.item_bytes)
-
-        with writer.when(has_runs & box.is_accessed):
-            self._share_out(functools.reduce(operator.mul, counts), visit_run, use.by_workgroup)
         with writer.when(~has_runs):
             self._walk_elements(visit)
 
     def _walk_elements(self, visit: Visit) -> None:
         use, own = self._use, self._use.addressing
-
-        def visit_element(number: Word) -> None:
+        with self._sharing_out(own.rows * own.columns, use.by_workgroup) as number:
             element = addressing.element_at(own, number)
             with self._writer.when(element.is_accessed):
                 visit(self._address_of(element.item), use.item_bytes)
-
-        self._share_out(own.rows * own.columns, visit_element, use.by_workgroup)
 
     def _address_of(self, item: Word) -> Word:
         return self._base.address + item * self._use.item_bytes
@@ -159,8 +153,8 @@ class TensorReach:
             bounds += self._base.bounds_on(times(end, self._use.item_bytes))
         return [each.only_if(end > 0) for each in bounds]
 
-    def _share_out(self, count: Word | int, do: Callable[[Word], None], by_workgroup: bool) -> None:
-        """Do it for each number below `count`, in one invocation of the workgroup or subgroup."""
+    def _sharing_out(self, count: Word | int, by_workgroup: bool) -> AbstractContextManager[Word]:
+        """A loop in which one invocation of the workgroup or subgroup takes each number."""
         writer = self._writer
         if by_workgroup:
             own = self._rewriter.invocation.get()
@@ -170,5 +164,4 @@ class TensorReach:
             scope, one = writer.id_of(Scope.Subgroup), writer.word(1)
             own = writer.compute(Op.GroupNonUniformIAdd, scope, _EXCLUSIVE_SCAN, one.id)
             step = one.across_subgroup(Op.GroupNonUniformIAdd)
-        with writer.sharing_out(count, own, step) as number:
-            do(number)
+        return writer.sharing_out(count, own, step)

@@ -159,7 +159,7 @@ class _Emulation:
                 each.code if isinstance(each, Guarded) else [each.instruction]
                 for each in leaves_of(flat.segments)
             ]
-            flat.next_block.set((self._caller_is_active.get() > 0).pick(flat.entry, RETURNED))
+            flat.next_block.set((self._caller_is_active.get() > 0).pick(routine.entry, RETURNED))
             self._write_segments(flat.segments, flat.next_block, Crossings(writer, spills, pieces))
             if returned == writer.void:
                 writer.emit(Op.Return)

@@ -72,7 +72,6 @@ class Linearized:
         self._writer, self._routine = writer, routine
         self._spills, self._is_collective = spills, is_collective
         self.next_block: Cell = writer.local_cell()
-        self.entry = routine.entry
         self._order = self._structured_order()
         self._place = {block.label: at for at, block in enumerate(self._order)}
         self._parents: dict[int, set[int]] = defaultdict(set)
@@ -195,8 +194,7 @@ class Linearized:
         return code
 
     def _targets(self, block: BasicBlock) -> list[int]:
-        op, words, _ = block.exit
-        return list(dict.fromkeys(words[at] for at in label_places(op, words, self._writer.module)))
+        return list(dict.fromkeys(self._routine.successors(block)))
 
     def _structured_order(self) -> list[BasicBlock]:
         """Reverse postorder, with each construct's blocks between its header and its merge."""
@@ -208,4 +206,4 @@ class Linearized:
                 yield from block.merge.words[: 2 if block.heads_loop else 1]
             yield from reversed(self._targets(block))
 
-        return [blocks[each] for each in reversed(postorder(self.entry, following))]
+        return [blocks[each] for each in reversed(postorder(self._routine.entry, following))]

@@ -5,19 +5,17 @@ from collections.abc import Hashable
 from workbench.errors import UnsupportedError
 from workbench.instrument import numbers
 from workbench.instrument.operands import id_places, with_ids
-from workbench.instrument.pointers import POINTERS
+from workbench.instrument.pointers import POINTERS, UNTYPED_CHAINS
 from workbench.instrument.writer import Writer
 from workbench.khronos.spirv import TYPED, Decoration, Op, StorageClass
 from workbench.spirv.constants import Constants
-from workbench.spirv.module import Instruction, name_in
+from workbench.spirv.module import ACCESS_CHAINS, Instruction, name_in
 
 _HANDLES = (Op.TypeImage, Op.TypeSampler, Op.TypeSampledImage, Op.TypeAccelerationStructureKHR)
 _REPEATABLE = (
-    Op.AccessChain,
-    Op.InBoundsAccessChain,
+    *ACCESS_CHAINS,
     Op.PtrAccessChain,
-    Op.UntypedAccessChainKHR,
-    Op.UntypedInBoundsAccessChainKHR,
+    *UNTYPED_CHAINS,
     Op.UntypedPtrAccessChainKHR,
     Op.ImageTexelPointer,
     Op.CopyObject,
@@ -90,15 +88,8 @@ class Spills:
 
     def _held_as(self, kind: int) -> int:
         """The type itself, or a wider one if the module may have it only in buffers."""
-        module, writer = self._module, self._writer
-        if not numbers.is_for_storage_only(module, kind):
-            return kind
-        conversion = numbers.conversion_of(module, kind)
-        if conversion == Op.FConvert:
-            wide = writer.type(Op.TypeFloat, 32)
-        else:
-            wide = writer.type(Op.TypeInt, 32, int(conversion == Op.SConvert))
-        return writer.vector(wide, numbers.lane_count(module, kind))
+        is_narrow = numbers.is_for_storage_only(self._module, kind)
+        return numbers.wide_type(self._writer, kind) if is_narrow else kind
 
     def _variable(self, key: Hashable, kind: int) -> int:
         if key not in self._variables:

@@ -27,6 +27,7 @@ from workbench.sanitizer.subgroups.influences import Influences, influences_in
 from workbench.shader.emulating import EmulationError
 from workbench.shader.kernel import Kernel
 from workbench.shader.specializing import settings_of
+from workbench.workload.instrumented.observation import attributed
 from workbench.workload.subgroups import checked_size
 from workbench.workload.workload import Workload
 
@@ -132,23 +133,18 @@ def _merged(runs: Mapping[int, SizedRun], reference: int) -> Soundness:
     merged: SoundnessRecord = structs.replace(
         records[reference],
         flaws=in_order(flaws.values()),
-        gaps=_sentences({size: each.gaps for size, each in records.items()}),
-        remarks=_sentences({size: each.remarks for size, each in records.items()}),
+        gaps=attributed({size: each.gaps for size, each in records.items()}, _with_subgroups_of),
+        remarks=attributed(
+            {size: each.remarks for size, each in records.items()}, _with_subgroups_of
+        ),
         device_us=sum(each.device_us for each in {id(e): e for e in records.values()}.values()),
         subgroup_sizes=tuple(runs),
     )
     return Soundness(merged, runs[reference].soundness.outputs)
 
 
-def _sentences(by_size: Mapping[int, list[str]]) -> list[str]:
-    """The sentences of all sizes, each once. One that does not hold for all names its sizes."""
-    found = []
-    for sentence in dict.fromkeys(each for own in by_size.values() for each in own):
-        sizes = [size for size, own in by_size.items() if sentence in own]
-        if len(sizes) < len(by_size):
-            sentence = f"With subgroups of {sizes_in_words(sizes)}: {sentence}"
-        found.append(sentence)
-    return found
+def _with_subgroups_of(sizes: list[int]) -> str:
+    return f"With subgroups of {sizes_in_words(sizes)}"
 
 
 def _remarks(shaders: Sequence[Kernel], result: Soundness) -> Iterator[str]:

@@ -33,7 +33,12 @@ def moved_shadow(
 ) -> int | None:
     """The shadow of an instruction that only moves parts of values; None for any other."""
     module, (op, (kind, _, *operands), _) = writer.module, statement
-    own = shadows.type_for(kind)
+
+    def parts_of(value: int) -> list[int]:
+        """The shadows of a value's parts, or a scalar's own."""
+        whole, shadow = module.type_of[value], shadow_of(value)
+        return [shadows.part(whole, shadow, at) for at in range(shadows.count(whole))] or [shadow]
+
     if op in (Op.CopyObject, Op.CopyLogical):
         return shadow_of(operands[0])
     if op == Op.CompositeExtract:
@@ -44,50 +49,34 @@ def moved_shadow(
     if op == Op.CompositeInsert:
         return shadows.with_part(kind, shadow_of(operands[1]), operands[2:], shadow_of(operands[0]))
     if op in (Op.CompositeConstruct, Op.CompositeConstructReplicateEXT):
-        return _constructed(writer, shadows, statement, shadow_of)
+        if shadows.is_cooperative(kind):
+            return shadows.spread(kind, Word(writer, shadow_of(operands[0])))
+        if op == Op.CompositeConstructReplicateEXT:
+            operands *= shadows.count(kind)
+        if module.types[kind][0] in (Op.TypeVector, Op.TypeVectorIdEXT):
+            return shadows.joined(kind, [lane for each in operands for lane in parts_of(each)])
+        return shadows.joined(kind, map(shadow_of, operands))
     if op == Op.VectorShuffle:
-        lanes = [lane for each in operands[:2] for lane in _lanes(writer, shadows, each, shadow_of)]
+        lanes = [lane for each in operands[:2] for lane in parts_of(each)]
         chosen = (lanes[at] if at < len(lanes) else writer.id_of(0) for at in operands[2:])
         return shadows.joined(kind, chosen)
     if op == Op.VectorExtractDynamic:
         index, found = as_index(writer, operands[1]), writer.word(0)
-        for at, lane in enumerate(_lanes(writer, shadows, operands[0], shadow_of)):
+        for at, lane in enumerate(parts_of(operands[0])):
             found = index.equals(at).pick(Word(writer, lane), found)
         return found.id
     if op == Op.VectorInsertDynamic:
         index, new = as_index(writer, operands[2]), Word(writer, shadow_of(operands[1]))
-        old = enumerate(_lanes(writer, shadows, operands[0], shadow_of))
+        old = enumerate(parts_of(operands[0]))
         return shadows.joined(
             kind, [index.equals(at).pick(new, Word(writer, e)).id for at, e in old]
         )
     if op == Op.Select:
-        return writer.value(op, own, operands[0], *map(shadow_of, operands[1:]))
+        return writer.value(op, shadows.type_for(kind), operands[0], *map(shadow_of, operands[1:]))
     if op == Op.Transpose:
         whole = module.type_of[operands[0]]
         column, row = shadows.part_type(whole, 0), shadows.part_type(kind, 0)
-        columns = _lanes(writer, shadows, operands[0], shadow_of)
+        columns = parts_of(operands[0])
         rows = [[shadows.part(column, e, at) for e in columns] for at in range(shadows.count(kind))]
         return shadows.joined(kind, [shadows.joined(row, each) for each in rows])
     return None
-
-
-def _constructed(
-    writer: Writer, shadows: Shadows, statement: Statement, shadow_of: Callable[[int], int]
-) -> int:
-    op, (kind, _, *operands), _ = statement
-    if shadows.is_cooperative(kind):
-        return shadows.spread(kind, Word(writer, shadow_of(operands[0])))
-    if op == Op.CompositeConstructReplicateEXT:
-        operands *= shadows.count(kind)
-    if writer.module.types[kind][0] in (Op.TypeVector, Op.TypeVectorIdEXT):
-        parts = [lane for each in operands for lane in _lanes(writer, shadows, each, shadow_of)]
-        return shadows.joined(kind, parts)
-    return shadows.joined(kind, map(shadow_of, operands))
-
-
-def _lanes(
-    writer: Writer, shadows: Shadows, value: int, shadow_of: Callable[[int], int]
-) -> list[int]:
-    """The shadows of a value's parts, or a scalar's own."""
-    kind, shadow = writer.module.type_of[value], shadow_of(value)
-    return [shadows.part(kind, shadow, at) for at in range(shadows.count(kind))] or [shadow]

@@ -1,12 +1,13 @@
 """What the results of instrumented runs share. History files hold their records."""
 
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
-from typing import Generic, Self, TypeVar, get_args
+from typing import Any, Generic, Self, TypeVar, get_args
 
 import msgspec
 
 from workbench.results.records import Record, plain
-from workbench.results.result import ShaderResult
+from workbench.results.result import ShaderResult, named
 from workbench.shader.provenance import Provenance
 
 
@@ -43,3 +44,14 @@ class Observation(ShaderResult, Generic[AnyRecord]):
 
     def renamed(self, name: str) -> Self:
         return replace(self, record=msgspec.structs.replace(self.record, name=name))
+
+
+def attributed(
+    remarks: Mapping[Any, Collection[str]], name_of: Callable[[list[Any]], str] = named
+) -> list[str]:
+    """The remarks on all parts, once each. One that holds for only some starts with their names."""
+    found = []
+    for remark in dict.fromkeys(each for own in remarks.values() for each in own):
+        parts = [part for part, own in remarks.items() if remark in own]
+        found.append(remark if len(parts) == len(remarks) else f"{name_of(parts)}: {remark}")
+    return found

@@ -33,7 +33,7 @@ def test_version_2_opens_whole_and_replays():
     capture = wb.Capture(ROOT / "tests/data/capture-2.wbc")
     assert (len(capture), len(capture.shaders), capture.warnings) == (14, 9, [])
     assert "launches gave the program's own results in 6 of 6" in repr(capture)
-    assert capture["linear"].args[0, 0].scene.regions[0].spec.tiling == "linear"
+    assert capture["linear"].args[0, 0].memory.regions[0].spec.tiling == "linear"
     assert [each.profile().checked for each in kept(capture)] == [True] * 9
 
 

@@ -39,7 +39,7 @@ def test_an_image_keeps_its_tiling_and_what_is_not_understood_is_named(on_lavapi
     assert_clean(capture)
     for name, tiling in (("optimal", 0), ("linear", 1)):
         before = device().census()["linear_images"]
-        image = device().create(capture[name].args[0, 0].scene.regions[0].spec)
+        image = device().create(capture[name].args[0, 0].memory.regions[0].spec)
         assert device().census()["linear_images"] == before + tiling, image
         assert capture[name].profile().checked
     for name, said in (("sliced", "sliced 3D view"), ("alias", "VK_IMAGE_CREATE_ALIAS_BIT")):

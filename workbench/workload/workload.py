@@ -69,8 +69,8 @@ class WorkloadSpec:
 
     def refuse_no_args(self) -> None:
         """Raise if a call without arguments, where nothing runs, says how to run or to check."""
-        self.refuse_launch("without args, nothing runs.")
-        refuse_unused("without args, nothing runs.", **self.standard)
+        launch = {"size": self.size, "groups": self.groups, "push": self.push}
+        refuse_unused("without args, nothing runs.", **launch, **self.standard)
 
 
 class Work(NamedTuple):

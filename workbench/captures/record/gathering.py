@@ -15,7 +15,7 @@ from workbench.captures.file.replacements import first_of_each_launch
 from workbench.captures.pipelines import kernel_from
 from workbench.captures.record import program
 from workbench.captures.record.journals import DataNote, DeviceJournal, PipelineNote, spirv_in
-from workbench.captures.record.keeping import DispatchData
+from workbench.captures.record.keeping import RecordedData
 from workbench.captures.record.memory import Copies
 from workbench.captures.record.pipelines import Namer, code_record, pipeline_record
 from workbench.captures.record.spool import Selection, Spool
@@ -87,13 +87,13 @@ class GatheredRun:
     def __len__(self) -> int:
         return len(self.columns["index"])
 
-    def data_of(self, index: int) -> DispatchData:
+    def data_of(self, index: int) -> RecordedData:
         """Read the data of a dispatch in `copied`."""
         note, push, data = self.copied[index]
         spirv, file = spirv_in(self._spool, note), self._spool.data_file(index)
         kernel = kernel_from(Kernel, "its shader", "", code_record(note, spirv), spirv)
         copies = Copies(data.pieces, lambda at, size: np.fromfile(file, np.uint8, size, offset=at))
-        return DispatchData(kernel, push, data, copies)
+        return RecordedData(kernel, push, data, copies)
 
     def _wanted_of_replaced(self, selection: Selection) -> set[int]:
         if not selection.keeps_first or not self.replaced:

@@ -19,7 +19,7 @@ from workbench.spirv.types import Image, Struct
 _FLOAT_MEMBERS = ("mipLodBias", "maxAnisotropy", "minLod", "maxLod")
 
 
-class DispatchData:
+class RecordedData:
     """One dispatch's inputs and outputs, as the layer copied them, for a capture's file.
 
     Its `UnsupportedError` has the rest of a sentence that begins "cannot be replayed:".

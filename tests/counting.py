@@ -73,7 +73,8 @@ def count_times(patch):
 def _counted_times(tmp_path_factory):
     def really_measured(*given, measure=ceilings._measure):
         """The probes lengthen their loops until they take long enough, which needs real times."""
-        with pytest.MonkeyPatch.context() as patch:
+        briefly = {"max_time_s": 0.01, "min_samples": 5, "max_samples": 5}
+        with pytest.MonkeyPatch.context() as patch, wb.option_context(profiler=briefly):
             patch.setattr(Device, "time", _real_time)
             return measure(*given)
 

@@ -12,7 +12,7 @@ import workbench as wb
 from tests.support import CHAIN, chain, hungry, source, write
 from workbench.results.history import database_at
 
-QUICK, SLOW = 100, 20_000
+QUICK, SLOW = 100, 2000
 
 
 def job(n, rounds=None):
@@ -25,7 +25,7 @@ def shader(rounds):
 
 
 def test_jobs_that_share_a_file_each_find_their_own(cli, tmp_path):
-    files = {"small.toml": job(2048), "large.toml": job(1 << 20), "long.toml": job(2048, 3 * SLOW)}
+    files = {"small.toml": job(2048), "large.toml": job(1 << 17), "long.toml": job(2048, 3 * SLOW)}
     write(tmp_path, files | {"k.comp": shader(QUICK), "other.toml": job(2048)})
     for name in files:
         assert cli("compare", name, "--save", "b")[0] == 0

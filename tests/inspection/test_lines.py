@@ -59,10 +59,11 @@ def test_each_cost_is_on_its_line(name):
     assert (loop.load, loop.store, loop.unrolled) == (1, 0, False)
 
 
-@pytest.mark.parametrize("name", ["amd-vega10", "amd-navi21", "amd-gfx1201"])
 @pytest.mark.parametrize(
     "shader", ["matmul_blocked", "softmax_naive", "softmax_registers", "reduce_tree", "scan_shared"]
 )
+# Target by target, so that each is opened once.
+@pytest.mark.parametrize("name", ["amd-vega10", "amd-navi21", "amd-gfx1201"])
 def test_the_figures_are_the_ordinary_build_s_and_most_have_a_line(shader, name):
     found = wb.registry[shader].inspect(name)
     lines, reported = found.lines, found.statistics.set_index("name")["value"]

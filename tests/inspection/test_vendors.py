@@ -12,8 +12,9 @@ from workbench.inspection.targets import find_target
 from workbench.inspection.vendors import without_caveat
 
 
-def spilling():
-    return glsl(hungry(70)).specialize(local_size=256)
+def spilling(target):
+    # Mali has few registers, and its compiler takes many seconds for each spill too many.
+    return glsl(hungry(20 if target.startswith("mali") else 70)).specialize(local_size=256)
 
 
 def test_the_summary_and_whose_compiler_it_is(target, saxpy):
@@ -47,13 +48,13 @@ def test_a_load_from_an_image_has_its_width(target, read):
 
 
 def test_spills_are_counted_listed_found_and_pruned(target):
-    found = spilling().inspect(target)
+    found = spilling(target).inspect(target)
     row = found.summary.iloc[0]
     assert row["spills"] > 0
     assert row["scratch_bytes"] is pd.NA or row["scratch_bytes"] > 0
     assert found.blocks["spill"].sum() > 0
     assert "spills" in set(wb.explain(found).frame["kind"])
-    for shader, status in [(spilling(), "pruned"), (glsl(hungry(2)), "ok")]:
+    for shader, status in [(spilling(target), "pruned"), (glsl(hungry(2)), "ok")]:
         swept = wb.sweep(shader, {"local_size_x": [256]}, target=target, prune={"spills": 0})
         assert statuses(swept) == [status]
 

@@ -1,4 +1,7 @@
-"""Get what only the tests need, where that can be done. Used by `./run test`."""
+"""Get what only the tests need, where that can be done. Used by `./run test`.
+
+With `--quick` that is the compiler alone.
+"""
 
 import os
 import shutil
@@ -8,9 +11,11 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
+from workbench.cli.parts import compiler_parts
 from workbench.errors import SetupError
 from workbench.system import apt
-from workbench.toolchain import search
+from workbench.toolchain import conda, search
+from workbench.toolchain.installing import setup_lock
 
 
 def find_browser() -> str | None:
@@ -36,6 +41,18 @@ def missing_packages() -> list[str]:
     return missing
 
 
+def get_compiler() -> None:
+    """What `workbench setup` does for compiling, without its drivers and layers."""
+    with setup_lock("setup", print):
+        packages = [each.package for each in compiler_parts() if each.package and not each.works]
+        if packages:
+            print(f"Fetching {', '.join(packages)} from conda-forge ...", flush=True)
+            try:
+                conda.fetch(packages)
+            except SetupError as fault:
+                print(fault)
+
+
 def main() -> None:
     missing = missing_packages()
     if missing and not apt.can_install():
@@ -56,4 +73,7 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    if "--quick" in sys.argv:
+        get_compiler()
+    else:
+        main()

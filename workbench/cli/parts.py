@@ -34,7 +34,7 @@ def own_parts(validation: bool = True, arm64: bool = False) -> list[NativePart]:
     search.compiler_parts.cache_clear()
     devices = found_devices(refresh=True)
     return [
-        *_compiler_parts(),
+        *compiler_parts(),
         *_vulkan_parts(devices),
         *([_validation(devices)] if validation else []),
         *(_capture_parts() if IS_LINUX else []),
@@ -49,7 +49,7 @@ def _arm64_compiler() -> NativePart:
     )
 
 
-def _compiler_parts() -> list[NativePart]:
+def compiler_parts() -> list[NativePart]:
     try:
         found = describe()
     except WorkbenchError as fault:

@@ -270,6 +270,7 @@ def test_a_program_without_dispatches_says_so(record):
     assert capture.frame.empty and capture.shaders.empty and "no compute dispatch" in repr(capture)
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     "how",
     [

@@ -37,12 +37,14 @@ def test_version_2_opens_whole_and_replays():
     assert [each.profile().checked for each in kept(capture)] == [True] * 9
 
 
+@pytest.mark.quick
 def test_an_indirect_replaced_dispatch_of_version_1_has_its_launch(tmp_path):
     counts = wb.Capture(REPLACED_IN_1).frame["groups_x"].replace(0, 2)
     dispatch = wb.Capture(rewritten(tmp_path / "a.wbc", source=REPLACED_IN_1, groups_x=counts))[8]
     assert dispatch.expect.witness.groups == (2, 1, 1)
 
 
+@pytest.mark.quick
 def test_a_replacement_in_version_1_is_judged_by_its_warning_and_its_launches(tmp_path, cli):
     after = wb.Capture(REPLACED_IN_1)
     pipelines = json.loads(zipfile.ZipFile(REPLACED_IN_1).read("capture.json"))["pipelines"]
@@ -91,6 +93,7 @@ def test_equal_contents_are_stored_once(everything):
     assert blobs.count(X.tobytes()) == 1 and len(set(blobs)) == len(blobs)
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("make", "said"),
     [
@@ -136,6 +139,7 @@ def test_a_million_dispatches_open_and_rank(tmp_path):
     assert wb.Capture(tmp_path / "a.wbc").shaders["total_us"].sum() == pytest.approx(times.sum())
 
 
+@pytest.mark.quick
 def test_indices_are_the_program_s_even_with_gaps(tmp_path):
     capture = wb.Capture(rewritten(tmp_path / "a.wbc", index=[*range(10), 15]))
     assert capture[15].index == capture[-1].index == capture.frame["index"][15] == 15
@@ -143,6 +147,7 @@ def test_indices_are_the_program_s_even_with_gaps(tmp_path):
         capture[10]
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("pipelines", "times", "verdicts", "regressed"),
     [
@@ -175,11 +180,13 @@ def test_two_captures_diff_by_shader(tmp_path, cli, pipelines, times, verdicts, 
     assert "before_us" in (tmp_path / "d.md").read_text()
 
 
+@pytest.mark.quick
 def test_five_dispatches_show_a_change_just_past_the_margin(tmp_path):
     before, after = (timed(tmp_path / f"{us}.wbc", [0] * 5, [us] * 5) for us in (100, 106))
     assert wb.diff(before, after).regressed and not wb.diff(after, before).regressed
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("is_cpu", "quick", "slow", "is_firm"),
     [
@@ -199,11 +206,13 @@ def test_one_dispatch_a_side_decides_only_far_beyond_noise(tmp_path, is_cpu, qui
     assert wb.diff(a, b).regressed == is_firm
 
 
+@pytest.mark.quick
 def test_short_dispatches_that_repeat_show_a_change_below_one_stall(tmp_path):
     a, b = (timed(tmp_path / f"{us}.wbc", [0] * 5, [us] * 5, is_cpu=True) for us in (100, 400))
     assert wb.diff(a, b).regressed
 
 
+@pytest.mark.quick
 def test_one_dispatch_among_other_shaders_does_not_decide_the_whole_run(tmp_path):
     runs = {"a": [10] * 4 + [1000], "b": [10] * 4 + [1300], "c": [1300] * 5, "d": [1000] * 5}
     a, b, c, d = (timed(tmp_path / f"{name}.wbc", range(5), us) for name, us in runs.items())
@@ -211,11 +220,13 @@ def test_one_dispatch_among_other_shaders_does_not_decide_the_whole_run(tmp_path
     assert "(faster)" in repr(wb.diff(c, d))
 
 
+@pytest.mark.quick
 def test_a_slower_shader_with_little_of_the_time_is_no_regression(tmp_path):
     a, b = (timed(tmp_path / f"{us}.wbc", [0, 1], [10_000, us]) for us in (20, 60))
     assert "slower" in list(wb.diff(a, b).frame["verdict"]) and not wb.diff(a, b).regressed
 
 
+@pytest.mark.quick
 def test_a_failed_run_or_another_device_passes_no_gate(tmp_path, cli):
     timed(tmp_path / "a.wbc", [0, 0], [100, 100])
     timed(tmp_path / "b.wbc", [0], [100], returncode=-11)

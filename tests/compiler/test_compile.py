@@ -85,6 +85,7 @@ def test_a_new_file_that_shadows_an_include_counts(tmp_path):
         assert value(glsl(body, include_dirs=[tmp_path / "a", tmp_path / "b"])) == number
 
 
+@pytest.mark.quick
 def test_a_damaged_cache_is_only_slower(tmp_path, monkeypatch):
     wb.compile(source("void main() {}"))
     monkeypatch.setenv("WORKBENCH_CACHE_DIR", str(tmp_path))
@@ -99,6 +100,7 @@ def test_a_damaged_cache_is_only_slower(tmp_path, monkeypatch):
         assert compiled.spirv == mended.spirv == first
 
 
+@pytest.mark.quick
 def test_errors_show_file_line_and_source(tmp_path, frontend):
     path = write_tree(tmp_path)
     (tmp_path / "leaf.glsl").write_text("// one\nuint leaf(uint x) {\n  return nope;\n}")
@@ -108,6 +110,7 @@ def test_errors_show_file_line_and_source(tmp_path, frontend):
     assert (caught.value.file, caught.value.line) == (str(tmp_path / "leaf.glsl"), 3)
 
 
+@pytest.mark.quick
 def test_a_missing_include_matters_only_if_it_is_reached(frontend):
     body = '#if USE\n#include "gone.h"\n#endif\nvoid main() {}'
     assert glsl(body, defines={"USE": False}).local_size == (1, 1, 1)
@@ -115,6 +118,7 @@ def test_a_missing_include_matters_only_if_it_is_reached(frontend):
         glsl(body, defines={"USE": True})
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("guard", ["", "#if 1\n#endif\n"])
 def test_an_include_cycle_is_named_at_once(tmp_path, frontend, guard):
     (tmp_path / "ping.h").write_text(guard + '#include "pong.h"')
@@ -123,12 +127,14 @@ def test_an_include_cycle_is_named_at_once(tmp_path, frontend, guard):
         glsl('#include "ping.h"\nvoid main() {}', include_dirs=tmp_path)
 
 
+@pytest.mark.quick
 def test_a_guarded_cycle_compiles(tmp_path, frontend):
     (tmp_path / "self.h").write_text('#ifndef S\n#define S 3\n#include "self.h"\n#endif')
     body = '#include "self.h"\nlayout(local_size_x = S) in; void main() {}'
     assert glsl(body, include_dirs=tmp_path).local_size == (3, 1, 1)
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("key", "limit", "said"),
     [("max_source_bytes", 150, "max_source_bytes"), ("max_include_depth", 1, "nest more than 1")],
@@ -187,6 +193,7 @@ def test_a_literal_local_size_can_be_changed(declaration):
     assert shader.run({"v": [0]}, size=(9, 3))["v"][0] == 2 * 24 * 8
 
 
+@pytest.mark.quick
 def test_bad_specialization_is_refused():
     shader = glsl(
         "layout(local_size_x_id = 0) in; layout(constant_id = 3) const int TAPS = 1; void main() {}"
@@ -200,6 +207,7 @@ def test_bad_specialization_is_refused():
             shader.specialize(constants)
 
 
+@pytest.mark.quick
 def test_the_glslc_command_gives_the_same_module(tmp_path, saxpy):
     need(programs("glslc"), "glslc")
     shader = saxpy.configure({"VEC": 4, "optimize": "size"})
@@ -219,6 +227,7 @@ def test_precompiled_spirv_with_and_without_names(tmp_path, saxpy, args, expect)
         np.testing.assert_allclose(outputs[0, 1], expect["y"], rtol=1e-6)
 
 
+@pytest.mark.quick
 def test_damaged_spirv_never_reaches_a_driver(saxpy):
     words = np.frombuffer(saxpy.spirv, np.uint32)
     for module in (saxpy.spirv[:-6], saxpy.spirv[:100], words[:-1].tobytes()):
@@ -280,6 +289,7 @@ def test_only_compute_is_supported(tmp_path):
             attempt(given)
 
 
+@pytest.mark.quick
 def test_importing_loads_nothing_heavy():
     code = f"import sys, workbench; workbench.compile({source('void main() {}')!r}); print(*sys.modules)"
     loaded = set(python(code).split())
@@ -300,6 +310,7 @@ def test_the_first_compilation_takes_one_worker_which_has_no_numpy():
     assert "numpy" not in mapped
 
 
+@pytest.mark.quick
 def test_the_validator_names_what_it_complains_of():
     text = """
     OpCapability Shader

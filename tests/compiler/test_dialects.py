@@ -105,6 +105,7 @@ def test_loose_uniforms_and_no_binding_numbers():
     assert shader.bindings["binding"].is_unique
 
 
+@pytest.mark.quick
 def test_a_loose_uniforms_initial_value_is_never_silently_lost():
     shader = glsl("uniform uint gain = 3u; buffer V { uint v[]; }; void main() { v[0] = gain; }")
     with pytest.raises(wb.ArgumentError, match="gain"):
@@ -126,6 +127,7 @@ def test_spirv_assembly(tmp_path):
     assert line == 22 and "OpStow" in marked
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("text", "assumed", "hint"),
     [

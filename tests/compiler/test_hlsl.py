@@ -166,6 +166,7 @@ SAME_AS_GLSLANG = {
 }
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("case", SAME_AS_GLSLANG)
 def test_the_interface_is_the_one_that_glslang_gives(case):
     parts = SAME_AS_GLSLANG[case]
@@ -410,6 +411,7 @@ def test_the_source_means_what_it_does_in_hlsl(case):
     assert result_of(hlsl(f"{declarations}\n{RESULT}", body)) == value
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("case", REFUSED)
 def test_what_slang_would_get_wrong_is_refused_at_its_line(case):
     declarations, body, cure = REFUSED[case]
@@ -494,6 +496,7 @@ WRONG_BY_SLANGC = {
 }
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("case", WRONG_BY_SLANGC)
 def test_a_command_that_slangc_gets_wrong_is_refused_at_its_line(case, tmp_path):
     declarations, body, cure = WRONG_BY_SLANGC[case]
@@ -546,6 +549,7 @@ def test_16_bit_types_have_their_macros_and_their_width():
     assert result_of(hlsl(RESULT, body, hlsl_16bit=True)) == 5
 
 
+@pytest.mark.quick
 def test_an_unused_byte_buffer_keeps_its_number():
     source = text("ByteAddressBuffer unused : register(t0);" + RESULT, "result[0] = 1;")
     shader = wb.compile(source, language="hlsl")
@@ -597,6 +601,7 @@ def test_the_request_for_glslang_is_kept(tmp_path):
         wb.load(tmp_path / "k.hlsl", language="hlsl")
 
 
+@pytest.mark.quick
 def test_uniform_parameters_of_the_entry_point():
     source = (
         RESULT + "\n[numthreads(1, 1, 1)] void main(uniform float a) { result[0] = a; } // HERE"
@@ -698,6 +703,7 @@ def test_the_command_line_takes_an_entry_point(cli, tmp_path, radv):
     assert "There are: A, B" in cli("inspect", "k.hlsl", "-t", radv)[1]
 
 
+@pytest.mark.quick
 def test_an_error_shows_its_line_in_an_include(tmp_path):
     files = {"k.hlsl": text('#include "part.hlsli"', ""), "part.hlsli": "\nint f() { return no; }"}
     with pytest.raises(wb.CompileError, match=r"part.hlsli:2: error: .*\n(.*\n)*> +2 \| int f"):
@@ -710,6 +716,7 @@ def test_every_target_environment(target_env):
     assert shader.run({"result": [0.0]}, groups=1)["result"] == [3]
 
 
+@pytest.mark.quick
 def test_without_slang_the_error_says_how_to_get_it(monkeypatch):
     monkeypatch.setattr("resource.setrlimit", lambda *_: None)  # It is meant for a worker.
     service = CompileService(compiler_parts()._replace(slang=()), "auto", 4096)
@@ -718,6 +725,7 @@ def test_without_slang_the_error_says_how_to_get_it(monkeypatch):
         service.build(request, None)
 
 
+@pytest.mark.quick
 def test_glslang_needs_the_entry_point_s_name():
     source = RESULT + "[numthreads(1, 1, 1)] void other() { result[0] = 1; }"
     with pytest.raises(wb.CompileError, match="entry="):

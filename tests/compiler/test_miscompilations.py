@@ -57,6 +57,7 @@ def test_the_correction_reaches_includes_glslc_and_its_command(tmp_path):
     assert run(wb.load(tmp_path / "k.spv"))["h"][0] == 3
 
 
+@pytest.mark.quick
 def test_a_correction_says_that_a_build_lacks_it():
     shader = wb.compile(f"{STORAGE}void main() {{ h[1] = float16_t(0);\nh[0] = float16_t(3); }}")
     assert "shader:8: warning" in shader.warnings and "float16_t(float(x))" in shader.warnings
@@ -97,6 +98,7 @@ def test_a_recorded_command_that_glslc_gets_wrong_is_refused(tmp_path, frontend,
     assert cure in str(caught.value)
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("flags", ["", "-g", "-mfmt=c", "-S"])
 def test_the_stand_in_writes_no_miscompiled_module(cli, tmp_path, flags):
     write(tmp_path, {"k.comp": STORAGE + "void main() { h[0] = float16_t(3); }"})
@@ -105,12 +107,14 @@ def test_the_stand_in_writes_no_miscompiled_module(cli, tmp_path, flags):
     assert not (tmp_path / "k.spv").exists()
 
 
+@pytest.mark.quick
 def test_no_command_is_given_for_a_module_that_glslc_would_make_invalid():
     shader = wb.compile(STORAGE + "void main() { s = int16_t(3); }", optimize="performance")
     with pytest.raises(wb.ArgumentError, match=r"capability.*\.save"):
         shader.glslc_command()
 
 
+@pytest.mark.quick
 def test_a_condition_that_overflows_is_refused_at_its_line():
     source = "#version 450\n#define AREA(n) (n * n)\n#if AREA(N) > 4096\n#endif\nvoid main() {}"
     wb.compile(source, defines={"N": 46340})
@@ -118,6 +122,7 @@ def test_a_condition_that_overflows_is_refused_at_its_line():
         wb.compile(source, defines={"N": 65536})
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("condition", "truth"),
     [

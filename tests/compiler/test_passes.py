@@ -39,6 +39,7 @@ NAMED = wb.spirv_pass("strip-reflect", requires="names")
 AFTER_STEP = wb.source_pass(str.strip, requires="stepped")
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("passes", "said"),
     [
@@ -57,6 +58,7 @@ def test_a_bad_order_is_refused_before_anything_runs(passes, said):
     assert not ran
 
 
+@pytest.mark.quick
 def test_a_failing_pass_is_named():
     with pytest.raises(wb.CompileError, match=r"Pass 'no-such-pass' failed.*Unknown flag"):
         build(step, "no-such-pass")

@@ -51,6 +51,7 @@ def test_a_changed_module_is_compiled_again(tmp_path):
     assert list(wb.load(tmp_path / "main.slang").run({"v": [1.0, 2.0]}, groups=1)["v"]) == [2, 4]
 
 
+@pytest.mark.quick
 def test_errors_name_the_module_and_the_line(tmp_path):
     write(tmp_path, PROJECT | {"my-offsets.slang": "\n\nfloat offset() { return misspelt; }"})
     with pytest.raises(wb.CompileError, match=r"my-offsets.slang:3: error: .*misspelt") as caught:
@@ -91,12 +92,14 @@ def test_a_sweep_and_the_lines_that_cost(tmp_path):
     assert shader.glslc_command().startswith("slangc ")
 
 
+@pytest.mark.quick
 def test_a_library_holds_shaders_and_their_modules(tmp_path):
     library = wb.Registry().load_library(write(tmp_path, PROJECT))
     assert list(library.names) == ["main"]
     assert library["main"].local_size == (2, 1, 1)
 
 
+@pytest.mark.quick
 def test_shaders_of_one_name_do_not_fail_the_library(tmp_path):
     shader = "[numthreads({}, 1, 1)] void main() {{}}"
     files = {"a/blur.slang": 2, "blur.h.slang": 3, "blur.v.slang": 4}
@@ -123,6 +126,7 @@ def test_resources_among_the_parameters_go_by_their_own_names():
         assert shader.run({key: [4.0], "r": [0.0]}, groups=1)["r"] == [4]
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("note", "binding"), [("// register(t1)", 1), ("Buffer<int> t : register(t1);", 101)]
 )

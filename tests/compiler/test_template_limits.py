@@ -6,6 +6,8 @@ import workbench as wb
 from tests.limits import refused_quickly
 from tests.support import source, write
 
+pytestmark = pytest.mark.quick
+
 HEAD = "t:\n  parameter_names_with_default_values: {V: 1}\n  shader_variants: [{NAME: t}]\n"
 
 

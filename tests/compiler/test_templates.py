@@ -76,6 +76,7 @@ def test_a_library_of_variants(folder):
     assert list(swept.frame["status"]) == ["ok", "wrong_answer"]
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("template", "right"),
     [
@@ -92,6 +93,7 @@ def test_the_language(template, right):
     assert expand(template, {}, "t")[0] == right.replace("|", "\n") + "\n"
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("fault", "said"),
     [
@@ -110,6 +112,7 @@ def test_errors_point_at_the_template_s_own_line(folder, fault, said):
     assert f">   11 | {fault}" in str(caught.value)
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("old", "new", "said"),
     [
@@ -133,6 +136,7 @@ def test_bad_yaml(folder, old, new, said):
         wb.Registry().load_library(folder)
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("name", "old", "new"),
     [
@@ -154,6 +158,7 @@ def test_an_edit_to_a_library_is_never_served_stale(folder, name, old, new):
         assert {n: each.spirv for n, each in after.items()} == {n: singly[n].spirv for n in singly}
 
 
+@pytest.mark.quick
 def test_variants_of_one_template_keep_their_own_names_and_targets(folder):
     variants = VARIANTS.replace("{DTYPE: float,", "{VK_VERSION: '1.1', DTYPE: float,")
     (folder / "any.yaml").write_text(variants.replace("GAIN: 10", "GAIN: 10, VK_VERSION: '1.3'"))
@@ -162,6 +167,7 @@ def test_variants_of_one_template_keep_their_own_names_and_targets(folder):
     assert [made[name].spirv[5] for name in ("gain_by_3", "loud", "single")] == [3, 6, 3]
 
 
+@pytest.mark.quick
 def test_yaml_as_people_save_it(folder):
     clean = read_variants(folder / "any.yaml")
     (folder / "any.yaml").write_bytes(("# Größe" + VARIANTS).replace("\n", "\r\n").encode("utf-16"))
@@ -202,6 +208,7 @@ void main() { v[0] = factor * ${STEP}; }
     assert shader.run({"v": [0]}, 1)["v"][0] == 4
 
 
+@pytest.mark.quick
 def test_a_repeated_variant_name_is_an_error(tmp_path):
     write(tmp_path, {"t.glsl": source("void main() {}"), "t.yaml": variants("a", "b", "a")})
     with pytest.raises(wb.TemplateError, match="two variants called 'a'"):

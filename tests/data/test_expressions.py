@@ -6,6 +6,8 @@ import workbench as wb
 from tests.limits import refused_quickly
 from workbench.data.expressions import evaluate
 
+pytestmark = pytest.mark.quick
+
 
 @pytest.mark.parametrize(
     "text",

@@ -78,6 +78,7 @@ def test_adreno_units_and_compiler(adreno, saxpy):
     assert "not Qualcomm's" in row["compiler"]
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("driver", "reported", "right"),
     [
@@ -101,6 +102,7 @@ def test_the_mapping_leaves_missing_what_is_not_reported(driver, reported, right
     assert summary.summarise(executable, driver) == dict.fromkeys(summary.COLUMNS) | right
 
 
+@pytest.mark.quick
 def test_spirv_statistics_and_lines():
     shader = wb.registry["matmul_tiled"]
     counts = shader.spirv_statistics.set_index(["group", "name"])["count"]
@@ -185,6 +187,7 @@ def test_a_shader_on_the_matrix_units_is_held_against_their_ceiling():
     assert [max(each.get_ydata()) for each in roofs] == [100, 800]
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("factor", ["bfloat16_t", "floate4m3_t", "floate5m2_t"])
 def test_the_matrix_probe_compiles_for_types_that_few_devices_have(factor):
     defines = {"FACTOR": factor, "SUM": "float", "M": 16, "N": 16, "K": 32}

@@ -58,6 +58,7 @@ def test_a_recorded_cache():
     assert_is_the_tiled_matmul(code)
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     "cache",
     [

@@ -11,6 +11,7 @@ from workbench.workload.expectations import Tolerance
 X = np.arange(1, 129, dtype=np.float32)
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("got", "expected", "atol", "wrong"),
     [
@@ -61,6 +62,7 @@ def judged(got, expected, dtype="f4"):
     return mismatches(np.asarray(got, dtype), expected, Tolerance(), precision_for(np.dtype(dtype)))
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("count", [1, 5, 4096, 4096 * 3])
 @pytest.mark.parametrize(
     "row", [[1e5, 1, 1], [1e5, 1e5, 1], [1e8, 1e8, 1e8, 1], [1e5, 1], [1e5] * 7 + [1]]
@@ -75,6 +77,7 @@ def test_a_large_component_does_not_hide_a_small_one(count, row, flat):
     assert judged(got, expected).sum() == 1
 
 
+@pytest.mark.quick
 def test_large_rows_and_columns_do_not_hide_small_ones():
     expected = np.full((100, 100), 1e5)
     expected[90:], expected[:, 17] = 1, 1
@@ -102,6 +105,7 @@ def test_sums_that_cancel_and_the_tails_of_functions_are_right():
     assert not judged([[1, -4e-8, 0]], np.array([[1, 6e-17, 0]])).any()
 
 
+@pytest.mark.quick
 def test_large_planes_do_not_hide_a_small_one():
     expected = np.random.default_rng(0).uniform(1, 2, (4, 16, 16)) * [
         [[1e6]],
@@ -112,6 +116,7 @@ def test_large_planes_do_not_hide_a_small_one():
     assert judged(expected * [[[1]], [[1]], [[1]], [[-1]]], expected).sum() == 256
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("mask", "dtype"), [(-1e4, "f2"), (-1e4, "f4"), (-1e9, "f4"), (-3e38, "f4")]
 )
@@ -125,6 +130,7 @@ def test_a_mask_s_value_does_not_hide_the_scores(mask, dtype):
     )
 
 
+@pytest.mark.quick
 def test_one_of_a_few_sums_may_lie_near_zero_by_chance():
     for seed in range(50):
         terms = np.random.default_rng(seed).standard_normal((64, 64)).astype("f2")

@@ -30,6 +30,7 @@ def result_of(shader):
     return shader.run({"v": np.ones(2, np.float32)}, 2)["v"][0]
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     "flags",
     [
@@ -50,6 +51,7 @@ def test_a_variant_is_the_very_module_that_glslc_makes(project, flags):
     assert wb.load(shader.save(project / "saved" / "copy.txt")).spirv == shader.spirv
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     "command",
     [
@@ -131,6 +133,7 @@ def namesakes(folder):
 K = "glslc k.comp -o"
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("log", "sizes"),
     [
@@ -154,6 +157,7 @@ def test_a_shell_s_folders_and_files_are_followed(tmp_path, log, sizes):
     assert {name: library[name].local_size[0] for name in library} == sizes
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     "before",
     [
@@ -171,6 +175,7 @@ def test_a_log_that_leaves_the_folder_open_is_refused_where_that_matters(tmp_pat
     assert loaded(tmp_path, f"{before}\n{K} x.spv")["x"].local_size[0] == 2
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("script", "said"),
     [
@@ -183,6 +188,7 @@ def test_what_only_running_a_script_would_tell_is_refused(tmp_path, script, said
         loaded(namesakes(tmp_path), script, "build.sh")["x"]
 
 
+@pytest.mark.quick
 def test_a_trace_s_subshells_end_where_the_next_cd_shows_it(tmp_path):
     log = f"+ cd a\n+ {K} x.spv\n+ cd b\n+ glslc j.comp"
     namesakes(tmp_path)
@@ -191,6 +197,7 @@ def test_a_trace_s_subshells_end_where_the_next_cd_shows_it(tmp_path):
     assert (library["x"].local_size[0], library["j"].local_size[0]) == (2, 1)
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("path", ["k.comp", "../a/k.comp"])
 def test_a_folder_stays_open_however_long_ago_it_was_named(tmp_path, path):
     write(tmp_path, {"a/k.comp": source("layout(local_size_x = 2) in; void main() {}")})
@@ -202,6 +209,7 @@ def test_a_folder_stays_open_however_long_ago_it_was_named(tmp_path, path):
         loaded(tmp_path, log)["y"]
 
 
+@pytest.mark.quick
 def test_spirv_opt_takes_the_latest_of_the_modules_that_it_may_mean(tmp_path):
     body = "layout(local_size_x = {}) in; void main() {{}}"
     write(tmp_path, {f"{e}/{e}.comp": source(body.format(n)) for n, e in enumerate("ab", 1)})
@@ -250,6 +258,7 @@ def test_the_work_of_loading_a_log_grows_in_step_with_it(tmp_path, form):
 SPACES = "\xa0\u202f\u2009\u3000\u2028\x85\x0c\u200b"
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("space", SPACES)
 def test_an_odd_space_in_a_path_is_part_of_it(tmp_path, space):
     name = f"my{space}shaders"
@@ -264,6 +273,7 @@ def test_an_odd_space_in_a_path_is_part_of_it(tmp_path, space):
     assert [loaded(tmp_path, log)["x"].local_size[0] for log in logs] == [7] * len(logs)
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("space", SPACES)
 def test_an_odd_space_between_words_loses_no_variant_silently(tmp_path, space):
     words = shlex.split("[1/2] cd a && glslc -O -DY=2 k.comp -o x.spv")
@@ -278,6 +288,7 @@ def test_an_odd_space_between_words_loses_no_variant_silently(tmp_path, space):
                 assert "plain spaces" in str(fault)
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     "line",
     [
@@ -345,6 +356,7 @@ def test_commands_from_another_machine_find_the_folder_s_files(project, line):
     assert result_of(library["one"]) == 2 and "not where the commands say" in repr(library)
 
 
+@pytest.mark.quick
 def test_another_checkout_is_never_compiled_in_this_one_s_place(project, tmp_path):
     other = shutil.copytree(project, tmp_path / "other")
     library = loaded(project, f"cd '{other}' && glslc {FLOATS} -o one.spv")
@@ -371,6 +383,7 @@ def test_a_flag_that_cannot_be_honoured_is_named_and_spoils_only_its_variant(
     assert result_of(library["good"]) == 2 and "Refused: 1" in repr(library)
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("text", "said"),
     [
@@ -385,6 +398,7 @@ def test_a_file_without_usable_commands_is_refused(project, text, said):
         loaded(project, text)
 
 
+@pytest.mark.quick
 def test_a_comment_cannot_hand_the_compiler_other_flags():
     note = '// workbench: {"command": ["slangc", "-reflection-json", "written.json"]}\n'
     with pytest.raises(wb.CompileError, match="cannot set the flags"):
@@ -418,6 +432,7 @@ def test_a_shader_that_only_compiles_once_configured(tmp_path):
     assert isinstance(library.compile()["scale"], wb.CompileError)
 
 
+@pytest.mark.quick
 def test_a_template_without_a_yaml_is_configured_too(tmp_path):
     text = source("layout(local_size_x = ${SIDE}) in;\nvoid main() {}")
     library = wb.Registry().load_library(write_library(write(tmp_path, {"bare.glsl": text})))
@@ -447,6 +462,7 @@ def test_a_pull_request_is_gated_on_the_chosen_statistics(cli, tmp_path, radv, a
     assert "'regs' is none" in inspect(longer, *gate, "regs")[1]
 
 
+@pytest.mark.quick
 def test_parallel_makes_never_lend_each_other_headers_or_outputs(tmp_path):
     sized = '#version 450\n#include "size.h"\nlayout(local_size_x = SIZE) in; void main() {}'
     headers = {"a/inc": 32, "b/inc": 64, "a/own": 8}
@@ -465,6 +481,7 @@ def test_parallel_makes_never_lend_each_other_headers_or_outputs(tmp_path):
             library[name]
 
 
+@pytest.mark.quick
 def test_a_traced_command_that_lost_its_quotes_is_listed_as_skipped(tmp_path):
     log = "+ glslc k.comp -o k.spv\n+ glslc it's.comp -o its.spv"
     write(tmp_path, {"k.comp": "#version 450\nvoid main() {}", "trace.log": log})
@@ -474,6 +491,7 @@ def test_a_traced_command_that_lost_its_quotes_is_listed_as_skipped(tmp_path):
     ]
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     "line",
     [

@@ -62,6 +62,7 @@ def test_only_the_package_system_depends_on_the_operating_system():
     assert found == []
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     "source",
     [

@@ -34,6 +34,7 @@ def old(tmp_path):
     return tmp_path / "old"
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("umask", [0, 0o022, 0o277])
 def test_a_new_file_is_private_whatever_the_umask(tmp_path, umask):
     former = os.umask(umask)
@@ -44,6 +45,7 @@ def test_a_new_file_is_private_whatever_the_umask(tmp_path, umask):
     assert mode_of(tmp_path / "a") == 0o600 and os.listdir(tmp_path) == ["a"]
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("mode", [0o600, 0o640, 0o666, 0o755])
 def test_a_file_keeps_its_mode_and_gets_a_new_date(old, mode):
     old.chmod(mode)
@@ -54,6 +56,7 @@ def test_a_file_keeps_its_mode_and_gets_a_new_date(old, mode):
     assert (old.read_bytes(), mode_of(old)) == (b"new", mode) and old.stat().st_mtime != 0
 
 
+@pytest.mark.quick
 @pytest.mark.skipif(os.geteuid() != 0, reason="Only root can give a file away.")
 def test_a_file_keeps_its_owner(old):
     os.chown(old, NOBODY, NOBODY)
@@ -61,6 +64,7 @@ def test_a_file_keeps_its_owner(old):
     assert (old.stat().st_uid, old.stat().st_gid, old.read_bytes()) == (NOBODY, NOBODY, b"new")
 
 
+@pytest.mark.quick
 def test_a_file_keeps_its_attributes_which_hold_its_access_list(old):
     try:
         os.setxattr(old, "user.note", b"mine")
@@ -79,6 +83,7 @@ def test_links_are_written_through(old, tmp_path, target):
     assert (tmp_path / target).read_bytes() == b"new"
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("data", [b"new", b"new" * 9999])
 def test_a_hard_link_stays_one(old, tmp_path, data):
     (tmp_path / "twin").hardlink_to(old)
@@ -86,6 +91,7 @@ def test_a_hard_link_stays_one(old, tmp_path, data):
     assert (tmp_path / "twin").read_bytes() == data and old.samefile(tmp_path / "twin")
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("name", "said"),
     [
@@ -105,6 +111,7 @@ def test_a_path_that_names_no_file_is_refused(old, tmp_path, name, said):
     assert (tmp_path / "loop").is_symlink()
 
 
+@pytest.mark.quick
 def test_a_pipe_is_written_to_and_stays(tmp_path):
     os.mkfifo(pipe := tmp_path / "pipe")
     with open(tmp_path / "read", "wb") as read, subprocess.Popen(["cat", pipe], stdout=read):
@@ -119,6 +126,7 @@ def test_devices_stay_devices():
     assert Path(os.devnull).is_char_device() and Path("/dev/full").is_char_device()
 
 
+@pytest.mark.quick
 def test_standard_output_may_be_a_pipe_a_socket_or_a_log(old):
     assert subprocess.run(writer_of("/dev/stdout"), capture_output=True).stdout == b"new"
     near, far = socket.socketpair()
@@ -131,6 +139,7 @@ def test_standard_output_may_be_a_pipe_a_socket_or_a_log(old):
     assert old.read_bytes() == b"old, and longernew, and more"
 
 
+@pytest.mark.quick
 def test_permissions_hold_for_an_ordinary_user():
     with tempfile.TemporaryDirectory() as folder:
         Path(folder).chmod(0o777)
@@ -160,6 +169,7 @@ def test_permissions_hold_for_an_ordinary_user():
         ]
 
 
+@pytest.mark.quick
 def test_a_block_that_fails_leaves_the_old_content_and_no_part(old, tmp_path):
     with pytest.raises(OSError, match="full"), replacing(old) as partial:
         partial.write_bytes(b"half")
@@ -168,6 +178,7 @@ def test_a_block_that_fails_leaves_the_old_content_and_no_part(old, tmp_path):
     assert old.read_bytes() == b"old, and longer" and os.listdir(tmp_path) == ["old"]
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("linking", ["true", "ln a twin"])
 def test_a_full_disk_leaves_the_old_content(tmp_path, linking):
     """With a second link, the new content fits once but not twice."""
@@ -180,6 +191,7 @@ def test_a_full_disk_leaves_the_old_content(tmp_path, linking):
     assert done.stdout == "old\n0\n" and "No space" in done.stderr
 
 
+@pytest.mark.quick
 def test_a_file_that_is_mounted_into_a_container_is_written(old, tmp_path):
     (tmp_path / "inside").touch()
     script = 'mount --bind "$1" "$2"; shift 2; "$@"'

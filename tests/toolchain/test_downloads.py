@@ -33,6 +33,7 @@ def archives(tmp_path, monkeypatch):
         server.shutdown()
 
 
+@pytest.mark.quick
 def test_a_superseded_or_altered_file_comes_from_the_next_archive(archives):
     (path,) = debian.download([PACKAGE], [f"{archives}/{n}" for n in ("empty", "altered", "whole")])
     assert path.read_text() == "right"
@@ -40,6 +41,7 @@ def test_a_superseded_or_altered_file_comes_from_the_next_archive(archives):
     assert debian.download([PACKAGE], [f"{archives}/whole"])[0].read_text() == "right"
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("name", "why"), [("altered", "another SHA-256"), ("empty", "answers 404")]
 )
@@ -57,6 +59,7 @@ def deb_with(library):
     return b"!<arch>\n" + f"{'data.tar.xz':48}{len(data):<10}`\n".encode() + data
 
 
+@pytest.mark.quick
 def test_successors_are_taken_and_a_damaged_or_outdated_cache_is_noticed(
     archives, tmp_path, monkeypatch
 ):
@@ -105,6 +108,7 @@ def test_the_demo_shows_several_vendors(radv, tmp_path):
     assert all(name in said for name in ("amd-navi21", "nvidia-ampere", "adreno-750", "apple-m1"))
 
 
+@pytest.mark.quick
 def test_an_unknown_vendor_is_refused(cli):
     status, said = cli("setup", "--targets", "intel,matrox")
     assert (status, "'matrox'" in said) == (2, True)

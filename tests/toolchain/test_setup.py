@@ -57,6 +57,7 @@ def test_the_oldest_amd_targets_are_there_only_with_the_system_s_radv(radv, apt_
     assert apt_calls() == []
 
 
+@pytest.mark.quick
 def test_the_tests_get_their_own_needs(apt_calls, monkeypatch):
     browsers = iter([None, "chromium"])
     monkeypatch.setattr(tools_for_tests, "find_browser", lambda: next(browsers))
@@ -85,6 +86,7 @@ def test_an_interrupted_and_then_concurrent_setup(tmp_path):
     assert "ok      lavapipe" in command("doctor", env={"WORKBENCH_CACHE_DIR": tmp_path}).stdout
 
 
+@pytest.mark.quick
 def test_a_failed_installation_leaves_the_last_good_one(tmp_path):
     with new_version(tmp_path / "current") as folder:
         (folder / "part").write_text("good")
@@ -94,6 +96,7 @@ def test_a_failed_installation_leaves_the_last_good_one(tmp_path):
     assert (tmp_path / "current/part").read_text() == "good"
 
 
+@pytest.mark.quick
 def test_another_mesa_tarball_is_refused(tmp_path):
     (tmp_path / "mesa.tar.xz").write_bytes(b"something else")
     with pytest.raises(wb.SetupError, match="SHA-256"):

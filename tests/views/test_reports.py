@@ -1,13 +1,16 @@
 import csv
 import json
 import re
+import shutil
+from dataclasses import replace
 
 import matplotlib.figure
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 
 import workbench as wb
-from tests.support import CHAIN, chain, glsl
+from tests.support import CHAIN, ROOT, chain, glsl
 
 NASTY = "=<script>alert(1)</script>|$x^$ *[a](b)*"
 
@@ -128,3 +131,13 @@ def test_every_plot_draws_the_result_s_own_numbers(results):
     wrong = drawn(wb.plot_mismatches, np.where(plane == 7, -1, plane), plane)
     assert np.argwhere(wrong.images[0].get_array()).tolist() == [[1, 2]]
     assert wrong.get_title("left") == "1 of 20 elements differ"
+
+
+def test_an_unclear_ratio_is_drawn_across_the_baseline(tmp_path):
+    stored = wb.History(shutil.copy(ROOT / "tests/data/history-3.sqlite", tmp_path))[1]
+    times = {"old": [100.0] * 9, "new": [25.0] * 5 + [150.0] * 4}
+    timed = {label: replace(stored, samples_us=np.array(us)) for label, us in times.items()}
+    comparison = wb.Comparison(timed, 0.05)
+    assert comparison.frame["verdict"][1] == "unclear"
+    (bars,) = wb.plot_comparison(comparison, Figure().subplots()).collections
+    assert list(bars.get_segments()[1][:, 0]) == [0.25, 1.5]

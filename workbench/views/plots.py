@@ -50,14 +50,13 @@ def plot_samples(results: Any, ax: Axes | None = None) -> Axes:
 def plot_comparison(comparison: Comparison, ax: Axes | None = None) -> Axes:
     """Each candidate's time relative to the first's, with its interval and verdict."""
     ax, frame = prepared(ax), comparison.frame
-    errors = [
-        frame.ratio - frame.ratio_low,
-        frame.ratio_high.clip(upper=2 * frame.ratio) - frame.ratio,
-    ]
+    # An interval may be endless. It is cut short, but not so that it seems to exclude a tie.
+    high = frame.ratio_high.clip(upper=2 * frame.ratio.clip(lower=1))
+    errors = [frame.ratio - frame.ratio_low, high - frame.ratio]
     ax.barh(range(len(frame)), frame.ratio, 0.55, xerr=errors, color=COLOURS[0], ecolor=COLOURS[1])
     for row, each in enumerate(frame.itertuples()):
         said = f"{each.ratio:.3g}×, {each.verdict}" if row else "baseline"
-        end = each.ratio + errors[1][row], row
+        end = high[row], row
         ax.annotate(said, end, (5, 0), textcoords="offset points", va="center", size="small")
     ax.set_yticks(range(len(frame)), [literal(label) for label in frame.label])
     ax.set(ylim=(len(frame) - 0.5, -0.5), xlabel="Time relative to the first (shorter is faster)")

@@ -9,9 +9,7 @@ from workbench.inspection.assembly import dialect_of
 from workbench.inspection.summary import MORE_IS_BETTER, Summary
 from workbench.inspection.vendors.dialect import without_comments
 from workbench.results.result import make_frame
-from workbench.shader.diffs import (
-    text_diff,
-)
+from workbench.shader.diffs import text_diff
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -1,11 +1,9 @@
 """The table of names: bare ones, and `library/name`."""
 
 from collections.abc import Iterable
-from typing import Generic, TypeVar
 
 from workbench.errors import RegistryError, suggest
-
-Item = TypeVar("Item")
+from workbench.registries.entries import Registered
 
 LOOSE = ""
 """The library of what was registered one by one."""
@@ -16,11 +14,11 @@ class MissingNameError(RegistryError, KeyError):
         return str(self.args[0])
 
 
-class NameTable(Generic[Item]):
+class NameTable:
     """Items by library and name. Of libraries that share a bare name, the last to take it wins."""
 
     def __init__(self) -> None:
-        self.libraries: dict[str, dict[str, Item]] = {}
+        self.libraries: dict[str, dict[str, Registered]] = {}
         self._holders: dict[str, list[str]] = {}
 
     def clashes(self, library: str, names: Iterable[str]) -> list[str]:
@@ -28,7 +26,7 @@ class NameTable(Generic[Item]):
         held = ((name, self._holders.get(name, [])) for name in names)
         return [qualified(by[-1], name) for name, by in held if by and library not in by]
 
-    def put(self, library: str, name: str, item: Item, take_over: bool) -> None:
+    def put(self, library: str, name: str, item: Registered, take_over: bool) -> None:
         holders = self._holders.setdefault(name, [])
         if take_over and library in holders:
             holders.remove(library)
@@ -50,17 +48,11 @@ class NameTable(Generic[Item]):
         library, _, bare = str(name).partition("/")
         return (library, bare) if bare in self.libraries.get(library, ()) else None
 
-    def __getitem__(self, name: str) -> Item:
+    def __getitem__(self, name: str) -> Registered:
         if (found := self.locate(name)) is None:
-            known = (
-                self.names()
-                if "/" not in str(name)
-                else [
-                    qualified(library, each)
-                    for library, items in self.libraries.items()
-                    for each in items
-                ]
-            )
+            known = self.names()
+            if "/" in str(name):
+                known = [qualified(at, each) for at, own in self.libraries.items() for each in own]
             raise MissingNameError(f"No shader is called {name!r}.{suggest(name, known)}")
         return self.libraries[found[0]][found[1]]
 

@@ -36,14 +36,14 @@ class Registry(Displayable):
 
     def __init__(self) -> None:
         self._lock = threading.RLock()
-        self._names: NameTable[Registered] = NameTable()
+        self._names = NameTable()
         self._libraries: dict[str, Library] = {}
         self._dispatch = DispatchTable()
         self._operators: dict[str, Operator] = {}
         self._awaits_plugins = False
 
     @property
-    def _shaders(self) -> NameTable[Registered]:
+    def _shaders(self) -> NameTable:
         """The names, after the global registry has taken in its libraries."""
         with self._lock:
             if self._awaits_plugins:
@@ -178,11 +178,7 @@ class Registry(Displayable):
 
     def owner(self, name: str) -> Operator | None:
         """The operator that has the shader among its own, or under a dispatch key."""
-        locate = self._shaders.locate
-        for op in self.operators.values():
-            if locate(name) in map(locate, [*op.shaders, *self.dispatch_keys(op.name)]):
-                return op
-        return None
+        return self.operators.get(self._owners().get(self._shaders.locate(name), ""))
 
     def __contains__(self, name: object) -> bool:
         return self._shaders.locate(str(name)) is not None
@@ -213,21 +209,23 @@ class Registry(Displayable):
     def frame(self) -> DataFrame:
         """A row for every shader. Nothing is compiled for it."""
         with self._lock:
-            table = self._shaders
-            owners: dict[Any, str] = {}
-            uses = [(op.name, shader) for op in self._operators.values() for shader in op.shaders]
-            for op, shader in [*uses, *self._dispatch.pairs()]:
-                owners.setdefault(table.locate(shader), op)
+            owners = self._owners()
             rows = [
                 {"name": name, "library": library, "operator": owners.get((library, name), "")}
                 | entry.columns()
-                for library, entries in table.libraries.items()
+                for library, entries in self._shaders.libraries.items()
                 for name, entry in entries.items()
             ]
         return make_frame(rows, ("name", "library", "operator", "template", "compiled", "path"))
 
     def dispatch_keys(self, op: str) -> dict[str, list[str]]:
         return self._dispatch.keys_of(op)
+
+    def _owners(self) -> dict[Any, str]:
+        """By library and bare name, the first operator that uses each shader."""
+        uses = [(op.name, shader) for op in self.operators.values() for shader in op.shaders]
+        uses += self._dispatch.pairs()
+        return {self._shaders.locate(shader): op for op, shader in reversed(uses)}
 
     def _define(self, name: str, written: Any, replace: bool) -> Operator:
         from workbench.registries.operators import Operator  # It loads all of measuring.

@@ -41,7 +41,7 @@ class SweepView(ExplorerHost):
         self.result = result
         self.error: Exception | None = None
         self._sweeping, self._drawing = self._task_queue(), self._task_queue()
-        self._is_running = self._is_stopped = self._has_own_row = False
+        self.running = self._is_stopped = self._has_own_row = False
         self._drawn = 0.0
         self._bar = widgets.IntProgress(max=1, layout={"width": "300px"})
         self._count, self._headline = widgets.Label(), HtmlPane()
@@ -70,10 +70,6 @@ class SweepView(ExplorerHost):
         self._row.observe(self._guarded(self._put_explorer_away), "value")
         self._preset = 0
         self._redraw()
-
-    @property
-    def running(self) -> bool:
-        return self._is_running
 
     def wait(self, timeout_s: float | None = None) -> Sweep | None:
         """Wait for the sweep to end, and give it. If the time runs out first, it is `running`.
@@ -139,14 +135,14 @@ class SweepView(ExplorerHost):
             finally:
                 if self.result is not None and not has_ended:
                     self.result.interrupted = True
-                self._is_running, self._progress.layout.display = False, "none"
+                self.running, self._progress.layout.display = False, "none"
                 self._redraw()
 
-        self._is_running, self._progress.layout.display = True, None
+        self.running, self._progress.layout.display = True, None
         self._sweeping.submit(work)
 
     def close(self) -> None:
-        self._is_stopped, self._is_running = True, False
+        self._is_stopped, self.running = True, False
         super().close()
 
     def _redraw(self, _change: Any = None) -> None:
@@ -196,7 +192,7 @@ class SweepView(ExplorerHost):
         if not result:
             said = "was stopped, with no rows" if self._is_stopped else "has no rows yet"
             return failure or markup.notes([f"The sweep {said}."])
-        if self._is_running:
+        if self.running:
             return markup.tag("div", f"So far. {result.headline}", "wb-heading wb-note")
         headline = markup.tag("div", result.headline, "wb-headline")
         return headline + markup.notes(result.notes) + failure
@@ -208,7 +204,7 @@ class SweepView(ExplorerHost):
         result = self.result
         if not result:
             return self._summary()
-        plot = "" if self._is_running else figures.svg(sweep_plots.plot_heatmap, result)
+        plot = "" if self.running else figures.svg(sweep_plots.plot_heatmap, result)
         return self._summary() + plot + markup.table(_narrow(result.table, result), _STATIC_ROWS)
 
 

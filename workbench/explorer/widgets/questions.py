@@ -33,31 +33,27 @@ def offer_kept_work(prompt: Prompt, session: Session) -> None:
         return
     chosen = widgets.Dropdown(options=[(_about(each), at) for at, each in enumerate(offers)])
 
-    def discard(kept: KeptWork) -> None:
+    def confirm(question: str, answer: str, action: Callable[[], None]) -> None:
+        answers = {answer: action, "Back": lambda: offer_kept_work(prompt, session)}
+        prompt.say(question, answers, refusal="Not now")
+
+    def delete(kept: KeptWork) -> None:
         session.autosave.discard(kept)
         offer_kept_work(prompt, session)
 
-    def confirm() -> None:
+    def discard() -> None:
         kept = offers[chosen.value]
-        answers = {
-            "Delete": lambda: discard(kept),
-            "Back": lambda: offer_kept_work(prompt, session),
-        }
-        prompt.say(f"Delete the work of {_about(kept)}?", answers, refusal="Not now")
+        confirm(f"Delete the work of {_about(kept)}?", "Delete", lambda: delete(kept))
 
     def resume() -> None:
         kept = offers[chosen.value]
-        if not session.state.is_edited(session.documents.source):
+        if session.state.is_edited(session.documents.source):
+            said = "Resuming replaces the text that you have edited. That stays in History."
+            confirm(said, "Resume anyway", lambda: session.resume(kept))
+        else:
             session.resume(kept)
-            return
-        answers = {
-            "Resume anyway": lambda: session.resume(kept),
-            "Back": lambda: offer_kept_work(prompt, session),
-        }
-        said = "Resuming replaces the text that you have edited. That stays in History."
-        prompt.say(said, answers, refusal="Not now")
 
-    answers = {"Resume": resume, "Discard": confirm}
+    answers = {"Resume": resume, "Discard": discard}
     prompt.say("Earlier work on this shader was kept.", answers, chosen, "Not now")
 
 

@@ -39,17 +39,9 @@ def line_rows(costs: SourceCosts) -> Iterator[dict[str, Any]]:
 
 
 def loops_frame(costs: SourceCosts) -> DataFrame:
-    rows = (
-        {
-            "file": each.file,
-            "first_line": each.first_line,
-            "last_line": each.last_line,
-            "unrolled": each.unrolled,
-            **_figures(each),
-        }
-        for each in costs.loops
-    )
-    frame = make_frame(rows, ("file", "first_line", "last_line", "unrolled", *FIGURES, *CLASSES))
+    place = ("file", "first_line", "last_line", "unrolled")
+    rows = ({name: getattr(each, name) for name in place} | _figures(each) for each in costs.loops)
+    frame = make_frame(rows, (*place, *FIGURES, *CLASSES))
     return frame.astype(dict.fromkeys(("first_line", "last_line", "live_registers"), "Int64"))
 
 

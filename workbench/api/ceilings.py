@@ -55,6 +55,7 @@ def ceilings(device: DeviceChoice = None, *, refresh: bool = False) -> Ceilings:
 
 
 def _measure(device: DeviceChoice, info: DeviceInfo) -> Ceilings:
+    """Run the probe shaders, each of which is up against one ceiling."""
     # Far larger than any cache, and a power of two, so that the workgroups cover it exactly.
     most = min(info.limits["maxStorageBufferRange"], info.memory_bytes // 16, 1 << 30)
     nbytes = min(1 << most.bit_length() - 1, 64 << 20 if info.is_cpu else most)
@@ -87,7 +88,7 @@ def _measure(device: DeviceChoice, info: DeviceInfo) -> Ceilings:
 
 
 def _matrix_rates(device: DeviceChoice, info: DeviceInfo) -> dict[str, float]:
-    """Of each kind that the device offers and the compiler knows, in its largest shape."""
+    """GFLOP/s of each kind of matrix product that the device offers, in its largest shape."""
     offers = (each for each in info.matrices if not (each.by_workgroup or each.flexible))
     largest = {
         (each.components[0], each.components[2]): each
@@ -106,7 +107,7 @@ def _matrix_rates(device: DeviceChoice, info: DeviceInfo) -> dict[str, float]:
 def _rate(
     shader: Shader, args: dict[str, Any], per_round: int, device: DeviceChoice, info: DeviceInfo
 ) -> float:
-    """Billions of units a second. The loop grows until starting it no longer counts."""
+    """A probe's billions of units a second. Its loop grows until starting it no longer counts."""
     size, rounds = (1 << 13 if info.is_cpu else 1 << 20), 8
     args = args | {"target": buffer(np.zeros((size, 4), np.float32), device)}
     while True:
@@ -184,7 +185,7 @@ def roofline(
 
 
 def _matrix_ceilings(measurement: Measurement, roof: Ceilings) -> list[float]:
-    """Those of its shaders' products. One of a kind that was not probed gets the highest."""
+    """The ceilings of its shaders' matrix products. A kind not probed gets the highest."""
     origin, rates = measurement.provenance, roof.matrix_gflop_per_s
     kinds: list[str] = []
     for shader in (origin, *origin.get("other_shaders", ())):

@@ -1,4 +1,4 @@
-"""`diff`."""
+"""`diff`: what changed between two shaders, or between two captures."""
 
 from typing import Any, overload
 
@@ -24,7 +24,7 @@ def diff(
 
     For captures, `margin` is the fraction by which a time may change and still be a tie.
     """
-    if hasattr(before, "changes_to"):  # A result of whole runs knows how to compare itself.
+    if isinstance(before, Capture):
         refuse_unused("captures are compared by their times.", target=target)
         return before.changes_to(after, margin)
     refuse_unused("it is for two captures.", margin=margin)

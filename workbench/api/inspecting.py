@@ -1,4 +1,4 @@
-"""`inspect`."""
+"""`inspect`: compiling many shaders for many targets."""
 
 import itertools
 from collections.abc import Iterable, Mapping
@@ -52,6 +52,7 @@ def inspect(
 def _with_constants(
     named: Mapping[str, Shader | WorkbenchError], constants: Mapping[str | int, Any]
 ) -> dict[str, Shader | WorkbenchError]:
+    """The shaders that have any of the constants, specialized with those."""
     if not isinstance(constants, Mapping):
         raise ArgumentError(f"Constants are a mapping by name or id, not {constants!r}.")
     shaders = _compiled(named)
@@ -72,6 +73,7 @@ def _with_constants(
 def _sized(
     named: Mapping[str, Shader | WorkbenchError], size: tuple[int, ...]
 ) -> dict[str, Shader | WorkbenchError]:
+    """The shaders that leave their local size open, or else all, with this local size."""
     shaders = _compiled(named)
     left_open = {n: s for n, s in shaders.items() if s.interface.local_size_ids[0] is not None}
     return {n: _specialized(s, local_size=size) for n, s in (left_open or shaders).items()}
@@ -82,7 +84,7 @@ def _compiled(named: Mapping[str, Shader | WorkbenchError]) -> dict[str, Shader]
 
 
 def _specialized(shader: Shader, **how: Any) -> Shader | WorkbenchError:
-    """A refusal is that shader's row."""
+    """The specialized shader, or the refusal that becomes its row."""
     try:
         return shader.specialize(**how)
     except WorkbenchError as fault:
@@ -90,6 +92,7 @@ def _specialized(shader: Shader, **how: Any) -> Shader | WorkbenchError:
 
 
 def _named(shaders: Any, progress: bool) -> dict[str, Shader | WorkbenchError]:
+    """Each shader under its name, or the error that compiling it gave."""
     if isinstance(shaders, Library):
         return shaders.compile(progress=progress)
     if isinstance(shaders, Capture):

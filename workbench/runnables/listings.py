@@ -1,4 +1,4 @@
-"""A shader's own tables."""
+"""The frames that a `Shader` lists its interface and its code in."""
 
 from __future__ import annotations
 

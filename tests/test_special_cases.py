@@ -3,7 +3,11 @@
 import ast
 import re
 
-from tests.support import ROOT
+import pytest
+
+from tests.parsing import package_nodes
+
+pytestmark = pytest.mark.quick
 
 DRIVERS = re.compile(
     r"\b(amd|radv|nvidia|nvk|intel|adreno|turnip|mali|panvk|apple|moltenvk|llvmpipe|lavapipe|swiftshader)\b",
@@ -14,10 +18,9 @@ RUNTIMES = re.compile(r"GGML_|llama\.cpp|ncnn|wgpu", re.IGNORECASE)
 
 
 def nodes_outside(*seams):
-    for path in (ROOT / "workbench").rglob("*.py"):
-        name = path.relative_to(ROOT / "workbench").as_posix()
-        if not name.startswith(seams):
-            yield name, list(ast.walk(ast.parse(path.read_text())))
+    for path, nodes in package_nodes().items():
+        if not path.as_posix().startswith(seams):
+            yield path.as_posix(), nodes
 
 
 def is_test(node):

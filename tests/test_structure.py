@@ -3,10 +3,12 @@
 import ast
 from collections import Counter, defaultdict
 
-from tests.support import ROOT
+import pytest
 
-FILES = {path: path.read_text() for path in (ROOT / "workbench").rglob("*.py")}
-TREES = {path: list(ast.walk(ast.parse(text))) for path, text in FILES.items()}
+from tests.parsing import PACKAGE, package_nodes
+
+pytestmark = pytest.mark.quick
+
 # A named tuple's own methods, IPython's hook, and the hook that the standard library's locks have.
 OTHERS = {"_replace", "_asdict", "_fields", "_render_traceback_", "_at_fork_reinit", "_exit"}
 
@@ -17,14 +19,14 @@ def is_private(name):
 
 def test_no_package_is_too_large():
     lines = Counter()
-    for path, text in FILES.items():
-        lines[path.relative_to(ROOT).parts[1]] += text.count("\n")
+    for path in package_nodes():
+        lines[path.parts[0]] += (PACKAGE / path).read_text().count("\n")
     assert {name: count for name, count in lines.items() if count > 0.18 * lines.total()} == {}
 
 
 def test_a_class_name_has_one_meaning():
     homes = defaultdict(list)
-    for path, nodes in TREES.items():
+    for path, nodes in package_nodes().items():
         for node in nodes:
             if isinstance(node, ast.ClassDef):
                 homes[node.name.lstrip("_")].append(path.name)
@@ -33,7 +35,7 @@ def test_a_class_name_has_one_meaning():
 
 def test_no_file_uses_another_s_private_names():
     strays = []
-    for path, nodes in TREES.items():
+    for path, nodes in package_nodes().items():
         functions = [node for node in nodes if isinstance(node, ast.FunctionDef)]
         defined = {each.name for each in functions if ast.unparse(each.body[-1]) != "..."}
         defined |= {

@@ -244,6 +244,7 @@ def test_the_commands_capture_replace_and_diff(subject, cli, monkeypatch, tmp_pa
         environment() | {"ROUNDS": "4000", "ELEMENTS": "65536", "DISPATCHES": "3"}
     ).items():
         monkeypatch.setenv(name, value)
+    monkeypatch.delenv("GALLIVM_PERF", raising=False)  # This loop is worth optimising.
     (tmp_path / "quick.comp").write_text(
         (HERE / "shaders/spin.comp").read_text().replace("< ROUNDS", "< 40")
     )

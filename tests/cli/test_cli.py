@@ -51,7 +51,7 @@ def test_a_terminal_without_the_micro_sign_still_gets_its_table(folder):
 
 
 def test_sweep_and_compare(cli, folder):
-    extra = '[space]\nROUNDS = [1, 50, 60]\n[sweep]\nwhere = "ROUNDS < 60"\n[compare.a]\n[compare.b]\ndefines.ROUNDS = 50000'
+    extra = '[space]\nROUNDS = [1, 50, 60]\n[sweep]\nwhere = "ROUNDS < 60"\n[compare.a]\n[compare.b]\ndefines.ROUNDS = 2000'
     (folder / "job.toml").write_text(JOB + extra)
     swept = cli("sweep", "job.toml")[1]
     assert "1 wrong_answer, 1 ok" in swept
@@ -64,8 +64,8 @@ def test_compare_exits_non_zero_on_a_regression(cli, folder):
         (folder / "job.toml").write_text(f"defines.ROUNDS = {rounds}\n{JOB}")
         return cli("compare", "job.toml", *flags)[0]
 
-    assert run(2000, "--save", "base") == 0
-    assert [run(rounds, "--baseline", "base") for rounds in (200, 60_000)] == [0, 1]
+    assert run(600, "--save", "base") == 0
+    assert [run(rounds, "--baseline", "base") for rounds in (200, 3000)] == [0, 1]
     assert run(200, "--baseline", "missing") == 2
 
 

@@ -75,7 +75,7 @@ def test_two_pipelines_compare_like_two_shaders():
 
         return shader.configure({"passes": ["expand", shorten, "compile", "validate"]})
 
-    slow = shader.configure({"ROUNDS": 20_000})
+    slow = shader.configure({"ROUNDS": 2000})
     result = wb.compare({"default": slow, "short": with_rounds(50)}, args, size=4096)
     assert result.frame["verdict"][1] == "faster"
     assert result.measurements["short"].provenance["passes"] == [

@@ -33,7 +33,7 @@ def test_only_a_time_near_the_timer_s_floor_is_warned_of():
     shader, args = chain()
     brief, long = (
         shader.configure({"ROUNDS": 20}).profile(args, groups=1),
-        shader.configure({"ROUNDS": 60_000}).profile(args, size=4096),
+        shader.configure({"ROUNDS": 2000}).profile(args, size=4096),
     )
     assert [any("floor" in each for each in timed.warnings) for timed in (brief, long)] == [
         True,

@@ -23,9 +23,9 @@ def die(result, total):
     if len(result) == int(sys.argv[2]):
         os.kill(os.getpid(), 9)
 shader, args = chain()
-wb.sweep(shader, {"ROUNDS": [20_000, 20_001, *range(int(sys.argv[3]), 72)]}, args, size=4096, store=sys.argv[1], progress=die)
+wb.sweep(shader, {"ROUNDS": [2000, 2001, *range(int(sys.argv[3]), 72)]}, args, size=4096, store=sys.argv[1], progress=die)
 """
-ROUNDS = [20_000, 20_001, *range(60, 72)]
+ROUNDS = [2000, 2001, *range(60, 72)]
 
 
 def start(path, die_at=0, first=60):

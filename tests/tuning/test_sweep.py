@@ -60,7 +60,7 @@ def test_failures_are_rows_and_a_wrong_one_is_never_best(lavapipe, expect):
 def test_the_winner_is_rematched_and_exported(tmp_path):
     shader, args = chain()
     swept = wb.sweep(
-        shader, {"ROUNDS": [5000, 50, 50_000], "optimize": ["none", "size"]}, args, size=4096
+        shader, {"ROUNDS": [500, 50, 5000], "optimize": ["none", "size"]}, args, size=4096
     )
     frame, best = swept.frame, swept.best
     assert best["ROUNDS"] == 50
@@ -157,9 +157,7 @@ def test_ctrl_c_returns_what_is_done():
             raise KeyboardInterrupt
 
     shader, args = chain()
-    swept = wb.sweep(
-        shader, {"ROUNDS": [30_000, 50, 20_000, 40]}, args, size=4096, progress=interrupt
-    )
+    swept = wb.sweep(shader, {"ROUNDS": [3000, 50, 2000, 40]}, args, size=4096, progress=interrupt)
     assert (swept.interrupted, len(swept.frame)) == (True, 3)
     assert swept.best["ROUNDS"] == 50
 

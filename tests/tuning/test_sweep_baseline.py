@@ -51,7 +51,7 @@ def test_each_problem_size_has_its_own_baseline():
     shader, args = chain()
     result = wb.sweep(
         shader,
-        {"n": [1024, 8192], "ROUNDS": [8000, 20_000]},
+        {"n": [1024, 8192], "ROUNDS": [800, 2000]},
         lambda n: args | {"result": np.zeros(n, "f4")},
         size="n",
     )
@@ -122,7 +122,7 @@ def test_a_candidate_that_drops_an_output_never_wins():
     body = "y[i] = x[i];\n#if ROUNDS\nfloat s = 0;"
     body += "for (int k = 0; k < ROUNDS; k++) s = s * 0.5 + x[i]; z[i] = s;\n#endif\n"
     declared = "\n#if ROUNDS == 0\nreadonly\n#endif\nlayout(binding = 2) buffer Z { float z[]; };"
-    whole = kernel(XY + declared, body, defines={"ROUNDS": 20_000})
+    whole = kernel(XY + declared, body, defines={"ROUNDS": 2000})
     args = ONES | {"z": np.zeros(256, "f4")}
     result = wb.sweep(whole, {"ROUNDS": [0]}, args, 256, progress=False)
     assert statuses(result) == ["wrong_answer"] and "not write z" in result.frame["message"][0]

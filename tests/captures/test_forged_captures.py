@@ -65,6 +65,7 @@ INPUT = "blobs/" + json.loads(ENTRIES["dispatches/0.json"])["regions"][0]["befor
 TABLES = ("capture.json", "pushes.json", "warnings.json", "dispatches/0.json")
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("declared", [None, 1024])
 @pytest.mark.parametrize(
     ("names", "said"),
@@ -82,17 +83,20 @@ def test_an_entry_that_inflates_is_refused_before_it_does(tmp_path, names, said,
     assert peak_bytes(lambda: refusal_of(path)) < 16 * MIB
 
 
+@pytest.mark.quick
 def test_a_blob_within_the_limit_is_not_inflated_unless_its_record_needs_it(tmp_path):
     path = with_bombs(tmp_path / "a.wbc", [INPUT], 1000)
     assert "region 0 has 1,048,576,000 bytes, but is used up to 1,024" in refusal_of(path)
 
 
+@pytest.mark.quick
 def test_json_counts_as_large_as_it_will_be(tmp_path):
     path = with_bombs(tmp_path / "a.wbc", ["warnings.json"], 60, unit=b'"abcde",')
     assert "warnings.json, once decoded, would take" in refusal_of(path)
     assert peak_bytes(lambda: refusal_of(path)) < 16 * MIB
 
 
+@pytest.mark.quick
 def test_other_methods_short_entries_and_endless_lists_are_refused(tmp_path):
     path = tmp_path / "a.wbc"
     assert "other than deflate" in refusal_of(written(path, ENTRIES, zipfile.ZIP_BZIP2))
@@ -116,6 +120,7 @@ def with_zeros(nbytes):
     return {"dispatches/0.json": json.dumps(kept), f"blobs/{blob_name(data)}": data}
 
 
+@pytest.mark.quick
 def test_a_real_file_past_a_limit_opens_with_the_option_that_the_error_names(tmp_path):
     entries = ENTRIES | with_zeros(4 * MIB) | {"warnings.json": json.dumps(["x" * 2 * MIB])}
     path = written(tmp_path / "a.wbc", entries)
@@ -156,6 +161,7 @@ def forged(entries, name, place, change):
     return entries | {name: json.dumps(record)}
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("index", "place", "value", "said"),
     [
@@ -185,6 +191,7 @@ def test_a_record_that_does_not_fit_its_data_is_refused(tmp_path, index, place, 
         wb.Capture(written(tmp_path / "a.wbc", entries))[index].run()
 
 
+@pytest.mark.quick
 def test_a_blob_with_other_content_is_refused(tmp_path):
     path = written(tmp_path / "a.wbc", ENTRIES | {INPUT: bytes(1024)})
     assert "another SHA-256" in refusal_of(path)

@@ -82,6 +82,7 @@ def test_a_result_comes_back_in_the_tensor_s_shape(library, drawn):
     assert got.dtype == np.int8 and np.array_equal(got, tensor.array + of_bytes.get("STEP", 1))
 
 
+@pytest.mark.quick
 def test_the_metadata_is_the_runtime_s():
     texture, flat = Tensor(X, packed="channels"), Tensor(X[0], "buffer", "channels")
     assert (texture.sizes, texture.limits, texture.layout) == ((7, 3, 5, 2), (7, 3, 4), 0x14022210)
@@ -269,6 +270,7 @@ def test_a_layout_that_is_set_repacks_or_is_refused(library):
             other.run(args, X.size)
 
 
+@pytest.mark.quick
 def test_packing_is_a_key_only_where_it_has_an_effect(library):
     with pytest.raises(wb.ArgumentError, match="Did you mean 'channels'"):
         library["unpack"].configure({"PACKING": "chanels"})
@@ -332,6 +334,7 @@ def test_a_tuned_result_loads_again_from_its_yaml(tmp_path, config):
         wb.executorch.variant(best)
 
 
+@pytest.mark.quick
 def test_what_no_yaml_can_hold_is_refused(tmp_path):
     folder = write_library(tmp_path)
     text = (folder / "raise.glsl").read_text().replace("${STEP}", "${len(NAME)}")
@@ -345,6 +348,7 @@ def test_what_no_yaml_can_hold_is_refused(tmp_path):
         wb.executorch.variant(shader.configure({"FAST": 1}))
 
 
+@pytest.mark.quick
 def test_weights_lie_where_the_runtime_s_shaders_seek_them():
     w = np.random.default_rng(0).integers(-8, 8, (13, 8, 2, 3))
     linear, four_bits = (weights(w[:, :, 0, 0], kind).array for kind in ("linear", "linear_int4"))
@@ -358,6 +362,7 @@ def test_weights_lie_where_the_runtime_s_shaders_seek_them():
     assert np.count_nonzero(dense) == np.count_nonzero(w)
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("make", "said"),
     [
@@ -379,6 +384,7 @@ def test_a_tensor_that_cannot_be_is_refused(make, said):
         make()
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("declarations", "said"),
     [

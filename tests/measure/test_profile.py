@@ -106,6 +106,7 @@ def in_this_process(lavapipe):
         yield device()
 
 
+@pytest.mark.quick
 def test_cold_mode_overwrites_its_whole_buffer_before_each_sample(in_this_process, saxpy, args):
     executor = in_this_process._executor
     with wb.option_context(profiler={"flush_mb": 64, "max_samples": 5}):
@@ -178,6 +179,7 @@ def test_a_step_of_the_clock_that_work_cannot_mend_is_waited_for_once(lavapipe, 
     assert [gauges.asleep() or gauges.has_sagged for _ in range(3)] == [False, False, True]
 
 
+@pytest.mark.quick
 def test_a_timer_that_does_not_advance_is_an_error(
     in_this_process, real_times, saxpy, args, monkeypatch
 ):
@@ -231,6 +233,7 @@ def test_compare_refuses_candidates_that_disagree():
         )
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("given", "elapsed_s", "reason"),
     [
@@ -247,16 +250,19 @@ def test_the_stopping_rule(given, elapsed_s, reason):
     assert samples.stop_reason(given, elapsed_s, RULE) == reason
 
 
+@pytest.mark.quick
 def test_the_interval_covers_the_true_median():
     intervals = [samples.median_interval(drawn(40, 0.3, seed)) for seed in range(500)]
     assert 0.93 <= np.mean([low <= 100 <= high for low, high in intervals]) <= 0.99
 
 
+@pytest.mark.quick
 def test_batches_are_not_advised_for_data_that_changes_in_place():
     assert "batched" in samples.cautions([1.0] * 9, 1, 1)[0]
     assert "batched" not in samples.cautions([1.0] * 9, 1, 1, in_place=True)[0]
 
 
+@pytest.mark.quick
 def test_cautions():
     def said(given, floor_us=1):
         return [each.split()[0] for each in samples.cautions(given, floor_us, 1)]
@@ -267,6 +273,7 @@ def test_cautions():
     assert said(np.linspace(100, 106, 90)) == ["Drifting:"]
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("factor", "spread", "verdict"),
     [(1.0, 0.002, "tie"), (1.03, 0.01, "slower"), (0.97, 0.01, "faster"), (1.02, 0.3, "unclear")],
@@ -277,6 +284,7 @@ def test_verdicts_cancel_a_drift_that_both_share(factor, spread, verdict):
     assert ratios.verdict(ratio, 0.01) == verdict
 
 
+@pytest.mark.quick
 def test_a_comparison_goes_on_until_it_can_tell_a_difference_of_twice_its_margin():
     rule, generator = replace(RULE, max_samples=5000), np.random.default_rng(0)
 

@@ -12,6 +12,8 @@ from tests.support import ROOT
 from workbench.cli.baselines import run_of
 from workbench.cli.timing_gate import judge_timings
 
+pytestmark = pytest.mark.quick
+
 
 @pytest.mark.parametrize(
     ("kind", "margin", "after_us", "verdict"),

@@ -133,6 +133,7 @@ def test_a_reordered_shader_has_the_same_ids_in_another_order(optimize, lanes):
     assert (other[0, 4] > other[1, 4]) == lanes
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("pragma", "qualifier", "poll", "is_shuffled"),
     [

@@ -49,6 +49,7 @@ def test_every_variant_is_right_for_awkward_sizes(name):
             assert op.profile(shader=shader, **op.sample(**sizes)).checked
 
 
+@pytest.mark.quick
 def test_every_bundled_shader_belongs_to_an_operator():
     frame = wb.registry.libraries["workbench"].frame
     assert set(frame["operator"]) == set(AWKWARD)
@@ -167,6 +168,7 @@ def test_an_operator_needs_nothing_more_to_be_profiled_and_swept():
         define(registry, scale_by(3)).profile()
 
 
+@pytest.mark.quick
 def test_dispatch_keys_go_override_vendor_catch_all():
     registry, shaders = (
         wb.Registry(),
@@ -198,6 +200,7 @@ def test_an_operator_can_fall_back_to_a_variant_that_the_device_can_run():
         op(x)
 
 
+@pytest.mark.quick
 def test_a_catchall_does_not_replace_a_vendors_shader():
     registry, mine = wb.Registry(), scale_by(2)
     register(registry)
@@ -207,6 +210,7 @@ def test_a_catchall_does_not_replace_a_vendors_shader():
     assert registry.resolve("scan", "nvidia").name == "scan_lookback"
 
 
+@pytest.mark.quick
 def test_bundled_names_are_taken_only_with_replace():
     registry, mine = wb.Registry(), scale_by(2)
     register(registry)
@@ -219,6 +223,7 @@ def test_bundled_names_are_taken_only_with_replace():
     assert registry.resolve("scan", "nvidia").spirv != mine.spirv
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("name", "rung", "config"),
     [
@@ -242,6 +247,7 @@ def test_transposing_more_columns_than_one_axis_of_workgroups_covers():
     assert np.array_equal(wb.registry.operator("transpose")(x, shader=narrow), x.T)
 
 
+@pytest.mark.quick
 def test_an_operators_shaders_are_its_ladder_and_each_vendors():
     op = wb.registry.operator("matmul")
     assert op.shaders == (*op.variants, "workbench/matmul_pipelined")

@@ -18,6 +18,7 @@ def library(folder, **sizes):
     return folder
 
 
+@pytest.mark.quick
 def test_names_clash_unless_replaced():
     registry = wb.Registry()
     registry.register(glsl(sized(1)), "blur")
@@ -31,6 +32,7 @@ def test_names_clash_unless_replaced():
         registry["blurr"]
 
 
+@pytest.mark.quick
 def test_libraries_load_reload_and_unload(tmp_path):
     registry = wb.Registry()
     first = registry.load_library(library(tmp_path / "first", blur=1, edge=2))
@@ -52,6 +54,7 @@ def test_libraries_load_reload_and_unload(tmp_path):
     assert list(registry.frame["name"]) == ["blur", "new"]
 
 
+@pytest.mark.quick
 def test_a_broken_shader_spoils_only_itself(tmp_path):
     results = wb.Registry().load_library(library(tmp_path, good=1, bad="oops")).compile()
     assert isinstance(results["good"], wb.Shader)

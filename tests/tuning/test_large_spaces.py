@@ -10,6 +10,7 @@ from tests.support import chain
 from workbench.tuning.spaces import Space
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("axis", [lambda: range(10**9), lambda: range(10**30), itertools.count])
 def test_a_vast_axis(axis):
     shader, args = chain()
@@ -31,6 +32,7 @@ def test_a_million_points_start_with_little_work(strategy):
     assert list(swept.frame["ROUNDS"] % 2) == [0, 0]
 
 
+@pytest.mark.quick
 def test_a_large_space_gives_each_legal_point_once():
     space = Space({"a": range(150), "b": range(100)}, lambda a, b: a != b)
     shuffled = list(space.shuffled(1))

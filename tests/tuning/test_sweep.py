@@ -105,6 +105,7 @@ def test_problem_sizes_and_subgroup_sizes(saxpy):
     assert swept.best.shader.subgroup_size in sizes
 
 
+@pytest.mark.quick
 def test_a_mistyped_key_is_refused(saxpy, args):
     with pytest.raises(wb.ArgumentError, match="Did you mean 'VEC'"):
         wb.sweep(saxpy, {"VECT": [1]}, args, size=1000)
@@ -134,6 +135,7 @@ def test_budgets(strategy):
     assert 0 < len(wb.sweep(shader, space, args, size=4096, strategy=strategy, budget="0.3s")) < 200
 
 
+@pytest.mark.quick
 def test_bayesian_search_learns():
     space = Space({"x": range(30), "y": range(30)}, "x != y")
     search, costs = strategy_for("bayesian", space, 0), []
@@ -145,6 +147,7 @@ def test_bayesian_search_learns():
     assert np.mean(costs[40:]) < np.mean(costs[:10])
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("budget", [0, -1, "soon", True, {"rows": 3}])
 def test_bad_budgets(budget):
     with pytest.raises(wb.ArgumentError, match="budget"):

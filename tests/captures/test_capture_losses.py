@@ -22,7 +22,7 @@ from tests.system.files import mode_of, with_own_mounts
 from workbench.captures import replacing as replacements
 from workbench.captures.file.writer import CaptureWriter
 from workbench.captures.record import storing
-from workbench.captures.record.keeping import DispatchData
+from workbench.captures.record.keeping import RecordedData
 
 TALKATIVE = ["sh", "-c", 'seq 100000; seq 9 >&2; "$@"; seq 100000', "sh"]
 SMALL = {"ELEMENTS": "64", "ROUNDS": "1", "VK_INSTANCE_LAYERS": ""}
@@ -205,7 +205,7 @@ def test_an_interrupted_program_s_capture_comes_with_a_warning(subject, path):
     [
         (storing, "packed_tables", 1, 0),
         (CaptureWriter, "finish", 1, 0),
-        (DispatchData, "__init__", 2, 1),
+        (RecordedData, "__init__", 2, 1),
         (CaptureWriter, "add_kept", 2, 1),
         (CaptureWriter, "finish", 2, 2),
     ],

@@ -297,7 +297,10 @@ class _Proxy:
         self._call, self._deadline_s = call, deadline_s
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
-        return lambda *arguments: self._call(self._deadline_s, name, arguments)
+        # It becomes a real method, since coming here takes a microsecond.
+        setattr(_Proxy, name, lambda own, *arguments: own._call(own._deadline_s, name, arguments))
+        method: Callable[..., Any] = getattr(self, name)
+        return method
 
 
 def _drained(numbers: deque[int]) -> list[int]:

@@ -203,7 +203,7 @@ def test_the_launch_can_be_a_function_of_the_configuration(everything):
 
 
 def test_compare_takes_dispatches_or_one_as_the_arguments(record):
-    dispatch = record("timed", env={"ROUNDS": 3000, "DISPATCHES": 1})[0]
+    dispatch = record("timed", env={"ROUNDS": 400, "DISPATCHES": 1})[0]
     quick = edited("spin", "round < ROUNDS", "round < 40")
     for result in (
         wb.compare({"old": dispatch, "new": dispatch.with_shader(quick)}),

@@ -11,7 +11,8 @@ from tests.support import chain, slow
 
 
 @pytest.fixture
-def client(lavapipe):
+def client(lavapipe, real_times):
+    """Its workers' times are not counted, so sampling has to end by its time limit."""
     settings = {"processes": True, "host": "127.0.0.1", "dashboard_address": None}
     with (
         distributed.LocalCluster(n_workers=2, threads_per_worker=1, **settings) as cluster,

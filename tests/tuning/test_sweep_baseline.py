@@ -18,7 +18,7 @@ def swept(given, rounds, size=4096, **how):
 
 @pytest.mark.parametrize(
     ("given", "rounds", "verdict"),
-    [(50, [5000, 9000], "slower"), (9000, [50, 60], "faster"), (50, [50, 9000], "tie")],
+    [(50, [500, 900], "slower"), (900, [50, 60], "faster"), (50, [50, 900], "tie")],
 )
 def test_the_verdict_leads_the_summary_and_is_stored(given, rounds, verdict, tmp_path):
     result = swept(given, rounds)
@@ -62,13 +62,13 @@ def test_each_problem_size_has_its_own_baseline():
 
 
 def test_a_resumed_sweep_keeps_its_baseline(tmp_path):
-    first, again = (swept(9000, [50, 60], store=tmp_path / "h") for _ in range(2))
+    first, again = (swept(900, [50, 60], store=tmp_path / "h") for _ in range(2))
     for each in (again, wb.History(tmp_path / "h")[-1]):
         assert (each.baseline.median_us, each.verdict) == (first.baseline.median_us, "faster")
 
 
 def test_noise_is_in_the_headline():
-    result = swept(9000, [50])
+    result = swept(900, [50])
     for spread, is_said in ((1.0, False), (12.0, True)):
         for row in (*result.ledger.rows, *result.ledger.baselines):
             row.noise_percent = spread

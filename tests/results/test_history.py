@@ -110,6 +110,7 @@ def sql(path, statement):
         db.execute(statement)
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("spoil", "said"),
     [
@@ -147,6 +148,7 @@ def records(path):
         return dict(leaves([[json.loads(record) for (record,) in rows] for rows in tables]))
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 def test_each_format_version_opens_whole_and_can_be_added_to(tmp_path, version):
     fixture = ROOT / f"tests/data/history-{version}.sqlite"

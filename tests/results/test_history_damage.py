@@ -75,6 +75,7 @@ def test_a_flipped_bit_is_harmless_or_noticed(tmp_path):
     assert counts["one"] > 50 and counts["all"] >= 64
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     "change",
     [
@@ -105,6 +106,7 @@ def test_damage_to_one_result_leaves_the_others_readable(tmp_path, change):
     assert history[1].median_us == wb.History(NEWEST)[1].median_us
 
 
+@pytest.mark.quick
 def test_a_report_of_one_id_needs_no_other(cli, tmp_path):
     sql(copy_of(FORMAT_VERSION, tmp_path), "UPDATE results SET name = 'x' WHERE id = 2")
     assert cli("report", "h", "r.md", "--id", 1)[0] == 0
@@ -112,6 +114,7 @@ def test_a_report_of_one_id_needs_no_other(cli, tmp_path):
     assert status == 2 and "Result 2" in said and "is damaged" in said
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION))
 def test_a_migration_keeps_every_entry_and_then_guards_it(tmp_path, version):
     history = wb.History(copy_of(version, tmp_path))
@@ -139,6 +142,7 @@ def no_file_beyond(size):
         resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 def test_adding_and_migrating_happen_wholly_or_not_at_all(tmp_path, version):
     sweep, path = wb.History(NEWEST)[5], copy_of(version, tmp_path)
@@ -214,6 +218,7 @@ def test_a_sweep_whose_store_fails_keeps_its_rows(tmp_path, recwarn, comes_back)
     assert (len(stored), stored.interrupted) == ((3, False) if comes_back else (1, True))
 
 
+@pytest.mark.quick
 def test_a_new_file_is_private_and_an_old_one_keeps_its_mode_and_its_links(tmp_path):
     link, real, result = tmp_path / "link", tmp_path / "deep" / "a?b#c%41", wb.History(NEWEST)[1]
     link.symlink_to(real)
@@ -225,6 +230,7 @@ def test_a_new_file_is_private_and_an_old_one_keeps_its_mode_and_its_links(tmp_p
     assert stat.S_IMODE(real.stat().st_mode) == 0o664
 
 
+@pytest.mark.quick
 def test_what_is_no_file_is_refused_by_name(cli, tmp_path):
     os.mkfifo(tmp_path / "fifo")
     (tmp_path / "loop").symlink_to("loop")
@@ -237,6 +243,7 @@ def test_what_is_no_file_is_refused_by_name(cli, tmp_path):
     assert (tmp_path / "fifo").is_fifo()
 
 
+@pytest.mark.quick
 def test_reading_an_empty_file_does_not_write_to_it(tmp_path):
     (tmp_path / "h").touch()
     assert list(wb.History(tmp_path / "h", create=False)) == []

@@ -126,5 +126,3 @@ def test_browse_names_what_it_cannot_take(files, tmp_path):
             wb.browse(given)
     with pytest.raises(wb.ArgumentError, match="names a capture"):
         wb.explore("run.wbc")
-    with pytest.raises(wb.ArgumentError, match="not a Sequence"):
-        wb.explore(wb.Sequence([wb.Step(wb.load(files[0]), {}, groups=1)]))

@@ -34,7 +34,11 @@ class Notebook:
                 return
 
     def reply(self):
-        return self._client.get_shell_msg(timeout=120)["content"]
+        """The reply to the last cell. A kernel that starts slowly leaves others before it."""
+        while True:
+            message = self._client.get_shell_msg(timeout=120)
+            if message["parent_header"].get("msg_id") == self._last_id:
+                return message["content"]
 
     def run(self, code, cell="other"):
         self.send(code, cell)

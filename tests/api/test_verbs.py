@@ -178,6 +178,21 @@ def test_findings_for_several_shaders_name_their_own(two_shaders, radv):
     assert list(found.query("kind == 'partial_subgroup'")["shader"]) == ["shift"]
 
 
+def test_an_operator_is_explained_with_the_shader_that_the_target_gets(radv):
+    assert wb.explain(wb.registry.operator("matmul"), target=radv).name == "matmul_blocked"
+
+
+def test_a_result_describes_the_shader_of_a_sequence_that_is_varied(two_shaders, opened):
+    sequence, _, second = two_shaders
+    timed = sequence.profile(shader=second)
+    assert (timed.shader, timed.groups) == (second, (6, 1, 1))
+    view = opened(second, sequence)
+    view.controls["local_size_x"].value = 32
+    view.wait()
+    assert view.measurement.groups == (8, 1, 1)
+    assert "· paired" in view._repr_mimebundle_()["text/html"]
+
+
 def test_a_dispatch_without_data_is_explained(record, radv):
     dispatch = record("plain", data="none")[0]
     assert not dispatch.has_data

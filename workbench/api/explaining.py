@@ -18,6 +18,7 @@ from workbench.inspection.findings import Finding
 from workbench.inspection.inspecting import default_inspector, refuse_another_target
 from workbench.inspection.inspection import Inspection
 from workbench.measure.measurement import Measurement
+from workbench.registries.operators import Operator
 from workbench.runnables.shader import Shader
 from workbench.runnables.subjects import Launched, workload_of
 from workbench.settings import options
@@ -73,7 +74,9 @@ def _of_runnable(subject: Launched, target: DeviceChoice) -> Findings:
     """The findings for each of its shaders, at the largest launch that the shader has."""
     if isinstance(subject, Dispatch) and not subject.has_data:
         subject = Step(subject.shader, {}, groups=subject.groups)
-    workload = workload_of(subject, WorkloadSpec("run"))
+    # An operator has a shader for each vendor, and the target's is the one to explain.
+    own = subject.shader_for(None, target) if isinstance(subject, Operator) else None
+    workload = workload_of(subject, WorkloadSpec("run", shader=own))
     largest: dict[Shader, int] = {}
     for step in dict.fromkeys(workload.steps()):
         largest[step.shader] = max(largest.get(step.shader, 0), math.prod(groups_of(step)))

@@ -117,11 +117,11 @@ class Bench:
 
     def provenance_of(self, bound: Ready) -> provenance.Provenance:
         """What a result must say of its shaders, its device and its launch."""
-        first = bound.steps[0].shader
-        origin = provenance.of_shader(first) | provenance.of_device(
+        own = bound.steps[bound.workload.own_step(bound.steps)].shader
+        origin = provenance.of_shader(own) | provenance.of_device(
             bound.plan.device.info, self._device.settings
         )
-        others = dict.fromkeys(step.shader for step in bound.steps if step.shader is not first)
+        others = dict.fromkeys(step.shader for step in bound.steps if step.shader is not own)
         origin["other_shaders"] = [provenance.of_shader(each) for each in others]
         job = bound.plan.job
         return origin | describing.of_steps(
@@ -241,7 +241,8 @@ class Bench:
     ) -> Measurement:
         samples, batch = sampled.series_us[index], sampled.batches[index]
         in_place = bool(bound.plan.inputs & bound.plan.written)
-        origin = self.provenance_of(bound)
+        origin, job = self.provenance_of(bound), bound.plan.job
+        own = bound.workload.own_step(bound.steps)
         return Measurement(
             name=bound.workload.name,
             samples_us=np.array(samples),
@@ -256,13 +257,13 @@ class Bench:
             unwritten=sum(verdict.unwritten.values()) if verdict.unwritten else None,
             flops=bound.work.flops,
             bytes=bound.work.bytes,
-            groups=bound.plan.job.dispatches[0].groups,
+            groups=job.dispatches[job.order[own]].groups,
             warnings=(*verdict.warnings, *cautions(samples, sampled.floor_us, batch, in_place)),
             temperature_c=sampled.conditions.temperature_c,
             clock_mhz=sampled.conditions.clock_mhz,
             provenance=origin,
             ceilings=cached_ceilings(origin["device"], origin["driver"]),
-            shader=bound.steps[0].shader,
+            shader=bound.steps[own].shader,
         )
 
 

@@ -1,6 +1,8 @@
 """The one rule for "slower": a ratio of times, its interval, and the margin of a tie.
 
-Comparisons, sweeps, the explorer, baselines and captures all get their verdicts here.
+Comparisons, sweeps, the explorer, baselines and captures all get their verdicts here. They differ
+in how they come by the interval. A capture has no samples of one dispatch, so `captures/changes.py`
+also turns a verdict that rests on too few dispatches into "unclear".
 """
 
 import math

@@ -128,6 +128,14 @@ class Workload:
             raise ArgumentError(f"{self.name} has no steps.")
         return as_dispatched(steps)
 
+    def own_step(self, steps: Sequence[Step]) -> int:
+        """The position, among its `steps()`, of the first that runs its own shader. Else 0."""
+        if all(step.shader is steps[0].shader for step in steps):
+            return 0
+        problem = self.problem  # Launched again, as completing a step replaces its shader.
+        given = problem.launch(self.shader, problem.args, self.config)
+        return next((at for at, step in enumerate(given) if step.shader is self.shader), 0)
+
     def dispatched_shader(self) -> Any:
         """The shader with the constants and the local size that its tensors give it, if any."""
         problem = self.problem

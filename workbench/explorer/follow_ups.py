@@ -12,7 +12,9 @@ from workbench.explorer.relative_times import caveats, why_incomparable
 from workbench.explorer.state import OPTIONS
 from workbench.explorer.subjects import Subject
 from workbench.measure import profiling, ratios
+from workbench.measure.bench import Bench
 from workbench.sanitizer.sanitizing import sanitize
+from workbench.settings import options
 from workbench.shader.provenance import how_built, of_shader
 from workbench.tracer.tracing import trace
 from workbench.workload.workload import Workload
@@ -105,7 +107,7 @@ def _note_mismatch(
 
 
 def _sanitize(subject: Subject, attempt: Attempt, workload: Workload) -> None:
-    bench = profiling.own_bench(attempt.state.device, None)
+    bench = Bench(attempt.state.device, options.current())
     try:
         attempt.soundness = sanitize(bench, workload, subject.robust, shows=False)
     except WorkbenchError as fault:
@@ -117,6 +119,6 @@ def _trace(attempt: Attempt) -> None:
     if workload is None or attempt.soundness is None:
         return  # What stopped the sanitizer would stop this too.
     try:
-        attempt.trace = trace(profiling.own_bench(attempt.state.device, None), workload, None)
+        attempt.trace = trace(Bench(attempt.state.device, options.current()), workload, None)
     except WorkbenchError as fault:
         attempt.gaps.append(f"It could not be traced. {fault}")

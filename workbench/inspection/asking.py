@@ -8,8 +8,8 @@ from workbench.device.devices import DeviceChoice, HeldDevice, choose
 from workbench.device.jobs import DeviceInfo, Inspected, Program, Target
 from workbench.device.targets import target_device
 from workbench.errors import UnsupportedError, WorkbenchError
-from workbench.inspection.inspection import Report
 from workbench.inspection.probing import working_targets
+from workbench.inspection.records import Report
 from workbench.inspection.targets import advice_for, find_target
 from workbench.inspection.vendors import vendor_of
 from workbench.inspection.vendors.vendor import Supplement

@@ -1,7 +1,7 @@
 """Reading assembly into instructions, basic blocks and loops, in any vendor's dialect."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from typing import get_args
 
@@ -78,12 +78,10 @@ def _successors(found: dict[str, list[MachineInstruction]], dialect: Dialect) ->
 
 
 def blocks(instructions: list[MachineInstruction]) -> dict[tuple[str, int], Counter[str]]:
-    """For each basic block and the depth of loops at its start, its instructions by kind."""
-    counts: dict[tuple[str, int], Counter[str]] = {}
-    depths: dict[str, int] = {}
+    """For each basic block and its depth of loops, its instructions by kind."""
+    counts = defaultdict[tuple[str, int], Counter[str]](lambda: Counter(dict.fromkeys(KINDS, 0)))
     for each in instructions:
-        depth = depths.setdefault(each.block, each.loop_depth)
-        counts.setdefault((each.block, depth), Counter(dict.fromkeys(KINDS, 0)))[each.kind] += 1
+        counts[each.block, each.loop_depth][each.kind] += 1
     return counts
 
 

@@ -12,9 +12,7 @@ from workbench.inspection.inspecting import default_inspector, inspect_one, refu
 from workbench.inspection.inspection import Inspection
 from workbench.inspection.lines.tables import changes_frame, changes_in_words
 from workbench.results.result import Result
-from workbench.shader.diffs import (
-    source_diff,
-)
+from workbench.shader.diffs import source_diff
 from workbench.shader.kernel import Kernel
 from workbench.shader.provenance import Provenance
 

@@ -44,7 +44,6 @@ def change(name: str, before: Any, after: Any) -> str | None:
 def statistics_diff(old: Summary, new: Summary, is_one_vendor: bool) -> DataFrame:
     """A row for each statistic. Two vendors count in different ways, so neither is better."""
     changes = {n: change(n, old[n], new[n]) for n in old} if is_one_vendor else {}
-    rows = (
-        {"statistic": n, "before": old[n], "after": new[n], "change": changes.get(n)} for n in old
-    )
-    return make_frame(rows).astype({"before": "Int64", "after": "Int64"})
+    rows = ((name, old[name], new[name], changes.get(name)) for name in old)
+    frame = make_frame(rows, ("statistic", "before", "after", "change"))
+    return frame.astype({"before": "Int64", "after": "Int64"})

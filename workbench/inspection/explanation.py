@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -29,8 +28,7 @@ class Findings(Result):
 
     @property
     def frame(self) -> DataFrame:
-        frame = make_frame((each._asdict() for each in self.found), Finding._fields)
-        frame = frame.astype({"line": "Int64"})
+        frame = make_frame(self.found, Finding._fields).astype({"line": "Int64"})
         if self.owners is not None:
             frame.insert(0, "shader", self.owners)
         return frame
@@ -43,8 +41,8 @@ class Findings(Result):
         return self.frame.head(0)
 
     def _notes(self) -> list[str]:
-        owners = [f"{each}: " for each in self.owners] if self.owners else itertools.repeat("")
-        pairs = zip(owners, self.found, strict=False)
+        owners = [f"{each}: " for each in self.owners] if self.owners else [""] * len(self.found)
+        pairs = zip(owners, self.found, strict=True)
         return [*(each.note(f"• {owner}") for owner, each in pairs), self.basis]
 
 

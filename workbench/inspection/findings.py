@@ -12,7 +12,7 @@ from workbench.inspection.lines.costs import SourceCosts
 from workbench.inspection.lines.places import Clause
 from workbench.inspection.summary import Summary
 from workbench.inspection.vendors import VENDORS
-from workbench.inspection.vendors.vendor import HARDWARE, REGISTERS, SHARED, WORKGROUP
+from workbench.inspection.vendors.limits import HARDWARE, REGISTERS, SHARED, WORKGROUP
 from workbench.results.quotes import source_line, with_quotes
 from workbench.system.host import cores
 

@@ -9,10 +9,11 @@ from workbench.device.jobs import DeviceInfo, Target
 from workbench.errors import ArgumentError, WorkbenchError
 from workbench.inspection import asking, occupancy, placeholders
 from workbench.inspection.asking import DEFAULT_TARGET
-from workbench.inspection.inspection import Inspection, Report
+from workbench.inspection.inspection import Inspection
 from workbench.inspection.later import Later
 from workbench.inspection.lines.compiling import trace_lines
 from workbench.inspection.lines.costs import SourceCosts
+from workbench.inspection.records import Report
 from workbench.inspection.targets import candidates, find_target
 from workbench.inspection.vendors import compiler_of, vendor_of
 from workbench.settings import options
@@ -100,12 +101,12 @@ def _inspection(
     if report.executables:
         first, invocations = report.executables[0], math.prod(interface.local_size)
         limits = occupancy.estimate(first, device, invocations, interface.shared_bytes)
-        vendor = vendor_of(device)
-        is_unknown = vendor and vendor.occupancy and not limits
-        has_model = is_unknown and occupancy.estimate(first, device, invocations, 0)
-        when = " for a shader with shared memory" if has_model else ""
-        notes = [f"The occupancy of {device.name} is not known{when}."] if is_unknown else []
-        report = report._replace(limits=limits, notes=(*report.notes, *notes))
+        report = report._replace(limits=limits)
+        if vendor_of(device) and not limits:
+            has_model = occupancy.estimate(first, device, invocations, 0)
+            when = " for a shader with shared memory" if has_model else ""
+            note = f"The occupancy of {device.name} is not known{when}."
+            report = report._replace(notes=(*report.notes, note))
         costs = Later(partial(trace_lines, shader, target, device, first))
     origin = provenance.of_shader(shader) | provenance.of_device(device, settings)
     origin["driver"] = compiler_of(device)

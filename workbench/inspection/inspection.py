@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import TYPE_CHECKING, Self
 
 import msgspec
 
-from workbench.device.jobs import Executable
 from workbench.errors import UnsupportedError
 from workbench.inspection import assembly, findings, occupancy
 from workbench.inspection.assembly import MachineInstruction
@@ -19,9 +18,9 @@ from workbench.inspection.findings import Finding
 from workbench.inspection.later import Later
 from workbench.inspection.lines.costs import SourceCosts
 from workbench.inspection.lines.tables import costliest_lines, lines_frame, loops_frame
-from workbench.inspection.records import ExecutableRecord, InspectionRecord
-from workbench.inspection.summary import COLUMNS, Summary, summarise
-from workbench.inspection.vendors.vendor import HARDWARE
+from workbench.inspection.records import ExecutableRecord, InspectionRecord, Report
+from workbench.inspection.summary import COLUMNS, SUMMARY_TYPES, Summary, summarise
+from workbench.inspection.vendors.limits import HARDWARE
 from workbench.results.records import Record, plain
 from workbench.results.result import ShaderResult, exact_column, json_rows, make_frame
 from workbench.results.sections import Details, Part, Place, Plot, Section, differences_section
@@ -31,19 +30,6 @@ from workbench.shader.provenance import Provenance
 
 if TYPE_CHECKING:
     from pandas import DataFrame
-
-SUMMARY_TYPES = dict.fromkeys(COLUMNS, "Int64")
-
-
-class Report(NamedTuple):
-    """What the driver said, and how to read it."""
-
-    executables: tuple[Executable, ...]
-    family: str | None
-    limits: Mapping[str, int]
-    """The estimated subgroups per core, by resource."""
-    notes: tuple[str, ...] = ()
-    """Why something that this driver can give is missing."""
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -70,9 +56,7 @@ class Inspection(ShaderResult):
     @property
     def executables(self) -> DataFrame:
         columns = ("name", "description", "subgroup_size")
-        return make_frame(
-            ({c: getattr(e, c) for c in columns} for e in self.report.executables), columns
-        )
+        return make_frame((each._asdict() for each in self.report.executables), columns)
 
     @property
     def statistics(self) -> DataFrame:
@@ -119,9 +103,8 @@ class Inspection(ShaderResult):
     def instructions(self) -> DataFrame:
         """Each machine instruction, with its block, kind, memory width and loop depth."""
         columns = ("block", "loop_depth", "kind", "mnemonic", "width_bytes", "text")
-        return make_frame(map(vars, self.machine_instructions), columns).astype(
-            {"width_bytes": "Int64"}
-        )
+        frame = make_frame(map(vars, self.machine_instructions), columns)
+        return frame.astype({"width_bytes": "Int64"})
 
     @property
     def blocks(self) -> DataFrame:
@@ -136,21 +119,14 @@ class Inspection(ShaderResult):
     @property
     def load_widths(self) -> DataFrame:
         widths = sorted(assembly.load_widths(self.machine_instructions).items())
-        return make_frame(
-            ({"width_bytes": w, "loads": n} for w, n in widths), ("width_bytes", "loads")
-        )
+        return make_frame(widths, ("width_bytes", "loads"))
 
     @property
     def occupancy(self) -> DataFrame:
         """Estimates of how many subgroups each resource lets a core hold."""
         limits = self.report.limits
         rows = (
-            {
-                "resource": name,
-                "estimated_subgroups_per_core": count,
-                "estimated_percent": 100 * count / limits[HARDWARE],
-                "limiting": name == occupancy.limiter(limits),
-            }
+            (name, count, 100 * count / limits[HARDWARE], name == occupancy.limiter(limits))
             for name, count in limits.items()
         )
         columns = ("resource", "estimated_subgroups_per_core", "estimated_percent", "limiting")

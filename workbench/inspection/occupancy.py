@@ -6,7 +6,7 @@ from dataclasses import replace
 from workbench.device.jobs import DeviceInfo, Executable
 from workbench.inspection.summary import summarise
 from workbench.inspection.vendors import vendor_of
-from workbench.inspection.vendors.vendor import HARDWARE, REGISTERS, Footprint
+from workbench.inspection.vendors.limits import HARDWARE, REGISTERS, Footprint
 
 _MOST_REGISTERS = 256
 
@@ -18,8 +18,7 @@ def estimate(
 
     Empty where there is no model of the device.
     """
-    vendor = vendor_of(device)
-    if vendor is None or vendor.occupancy is None:
+    if (vendor := vendor_of(device)) is None:
         return {}
     use = _footprint(executable, device, vendor.family, invocations, shared_bytes)
     limits = vendor.occupancy(use, device) if use.registers else {}
@@ -30,8 +29,7 @@ def register_steps(
     executable: Executable, device: DeviceInfo, invocations: int
 ) -> list[tuple[int, int]]:
     """For each number of subgroups that a core can hold, the most registers that allow it."""
-    vendor = vendor_of(device)
-    if vendor is None or vendor.occupancy is None:
+    if (vendor := vendor_of(device)) is None:
         return []
     use, most = _footprint(executable, device, vendor.family, invocations, 0), {}
     for registers in range(1, _MOST_REGISTERS + 1):

@@ -1,7 +1,8 @@
-"""The record that a history file holds of an inspection."""
+"""An inspection's plain data: what the driver said, and the record that a history file holds."""
 
 import base64
-from typing import Any, Self
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Self
 
 import msgspec
 
@@ -49,3 +50,14 @@ class InspectionRecord(msgspec.Struct):
     warnings: tuple[str, ...] = ()
     costs: SourceCosts | None = None
     why_no_costs: str = ""
+
+
+class Report(NamedTuple):
+    """What the driver said, and how to read it."""
+
+    executables: tuple[Executable, ...]
+    family: str | None
+    limits: Mapping[str, int]
+    """The estimated subgroups per core, by resource."""
+    notes: tuple[str, ...] = ()
+    """Why something that this driver can give is missing."""

@@ -48,3 +48,6 @@ def summarise(executable: Executable, family: str | None) -> Summary:
             if source.misses_spills and summary["spills"] and not summary[column]:
                 summary[column] = None
     return summary
+
+
+SUMMARY_TYPES = dict.fromkeys(COLUMNS, "Int64")

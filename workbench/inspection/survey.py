@@ -12,9 +12,9 @@ from msgspec import structs
 from workbench.device.devices import DeviceChoice
 from workbench.errors import WorkbenchError
 from workbench.inspection.inspecting import inspect_many
-from workbench.inspection.inspection import SUMMARY_TYPES, Inspection
+from workbench.inspection.inspection import Inspection
 from workbench.inspection.lines.tables import costliest_lines
-from workbench.inspection.summary import COLUMNS, MORE_IS_BETTER, Summarised
+from workbench.inspection.summary import COLUMNS, MORE_IS_BETTER, SUMMARY_TYPES, Summarised
 from workbench.results.records import Record, plain
 from workbench.results.result import Result, make_frame
 from workbench.results.sections import Details, Part, Place, Section
@@ -82,7 +82,7 @@ class Survey(Result):
         rows = [
             (*key, *change) for key in old | new for change in _changes(old.get(key), new.get(key))
         ]
-        return make_frame((dict(zip(_CHANGES, row, strict=True)) for row in rows), _CHANGES)
+        return make_frame(rows, _CHANGES)
 
     def _headline(self) -> str:
         refused = sum(row.status != "ok" for row in self.rows)
@@ -229,9 +229,7 @@ def survey(
     ready = [(name, shader) for name, shader in named.items() if isinstance(shader, Kernel)]
 
     def on_target(target: DeviceChoice) -> dict[str, Inspection | WorkbenchError]:
-        found: dict[str, Inspection | WorkbenchError] = {
-            n: f for n, f in named.items() if isinstance(f, WorkbenchError)
-        }
+        found: dict[str, Inspection | WorkbenchError] = {}
         for start in range(0, len(ready), _BATCH):
             names, shaders = zip(*ready[start : start + _BATCH], strict=True)
             results = inspect_many(shaders, target, with_code)
@@ -243,16 +241,14 @@ def survey(
 
     rows, inspections = [], {}
     with progress_bar(len(ready) * len(targets), "Inspecting", progress) as bar:
-        for target, found in zip(
-            targets, attempt_all(on_target, targets, max(cores(), 2)), strict=True
-        ):
+        by_target = attempt_all(on_target, targets, max(cores(), 2))
+        for target, found in zip(targets, by_target, strict=True):
             if isinstance(found, WorkbenchError):
                 raise found
-            label = next(
-                (i.target for i in found.values() if isinstance(i, Inspection)), str(target)
-            )
-            for name in named:
-                outcome = found[name]
+            labels = (each.target for each in found.values() if isinstance(each, Inspection))
+            label = next(labels, str(target))
+            for name, shader in named.items():
+                outcome = found[name] if isinstance(shader, Kernel) else shader
                 if isinstance(outcome, Inspection):
                     inspections[name, label] = outcome
                 rows.append(_row_of(name, label, outcome))

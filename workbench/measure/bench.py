@@ -12,10 +12,11 @@ from workbench.device.jobs import Job
 from workbench.device.same_device import SameDevice
 from workbench.errors import NoReferenceError, WorkbenchError, WrongAnswerError
 from workbench.measure import describing
-from workbench.measure.check.checking import Checker, Verdict
+from workbench.measure.check.checking import Checker
 from workbench.measure.check.expected import expected_of
 from workbench.measure.check.ready import Ready, with_caveats
 from workbench.measure.check.references import GivenFailedError, References
+from workbench.measure.check.verdicts import Verdict
 from workbench.measure.measurement import Measurement
 from workbench.measure.roofs import cached_ceilings
 from workbench.measure.samples import cautions
@@ -68,7 +69,7 @@ class Bench:
         self.device_s = 0.0
         """The time that the device has spent being measured."""
         self.problem: Problem | None = None
-        self._workspace: Workspace | None = None
+        self._checker: Checker | None = None
         self._timed: dict[Job, tuple[Verdict, Sampled]] = {}
         self._cold = True
 
@@ -93,7 +94,7 @@ class Bench:
         """Why the workload could not start, if it could not. Nothing runs."""
         with self._held([workload]) as device:
             try:
-                self._bind(self._turn_to(workload.problem, device)[0], workload)
+                self._bind(self._turn_to(workload.problem, device), workload)
             except WorkbenchError as fault:
                 return fault
         return None
@@ -102,9 +103,9 @@ class Bench:
     def holding(self, workload: Workload) -> Iterator[Ready]:
         """The workload ready to run on fresh inputs, with the device to itself."""
         with self._held([workload]) as device:
-            workspace = self._turn_to(workload.problem, device)[0]
-            workspace.forget_unused()
-            bound = self._bind(workspace, workload)
+            checker = self._turn_to(workload.problem, device)
+            checker.workspace.forget_unused()
+            bound = self._bind(checker, workload)
             self.restore(bound.plan)
             with keeping_exposed([bound.plan]):
                 yield bound
@@ -112,8 +113,8 @@ class Bench:
 
     def restore(self, plan: Plan) -> None:
         """Undo what any run has written to the plan's memory."""
-        assert self._workspace is not None
-        self._workspace.restore(plan.touched)
+        assert self._checker is not None
+        self._checker.workspace.restore(plan.touched)
 
     def provenance_of(self, bound: Ready) -> provenance.Provenance:
         """What a result must say of its shaders, its device and its launch."""
@@ -138,10 +139,10 @@ class Bench:
 
     def _outcomes(self, workloads: Sequence[Workload], give_up: GiveUp | None) -> list[Outcome]:
         with self._held(workloads) as device:
-            workspace, checker = self._turn_to(workloads[0].problem, device)
-            workspace.forget_unused()
+            checker = self._turn_to(workloads[0].problem, device)
+            checker.workspace.forget_unused()
             try:
-                outcomes = self._measure(workspace, checker, workloads, give_up)
+                outcomes = self._measure(checker, workloads, give_up)
             except NoReferenceError:
                 raise
             except WorkbenchError as fault:
@@ -162,44 +163,36 @@ class Bench:
         return device.held()
 
     def _measure(
-        self,
-        workspace: Workspace,
-        checker: Checker,
-        workloads: Sequence[Workload],
-        give_up: GiveUp | None,
+        self, checker: Checker, workloads: Sequence[Workload], give_up: GiveUp | None
     ) -> list[Outcome]:
-        bound = [self._bind(workspace, each) for each in workloads]
+        bound = [self._bind(checker, each) for each in workloads]
         if len(bound) == 1 and (known := self._timed.get(bound[0].plan.job)):
             return [Outcome(self._measurement(bound[0], *known, 0), None, known[0])]
         with keeping_exposed([each.plan for each in bound]):
-            verdicts = self._references.verdicts(workspace, checker, bound)
+            verdicts = self._references.verdicts(checker, bound)
             if any(each.fault for each in verdicts):
                 return [
                     Outcome(None, _wrong(e, v), v) for e, v in zip(workloads, verdicts, strict=True)
                 ]
             if self._series or len(bound) > 1:
                 _refuse_to_rank(verdicts)
-            return self._time(workspace, bound, verdicts, give_up)
+            return self._time(checker.workspace, bound, verdicts, give_up)
 
-    def _turn_to(self, problem: Problem, device: Device) -> tuple[Workspace, Checker]:
-        """The workspace and checker for a problem. They are new if it or the device is."""
+    def _turn_to(self, problem: Problem, device: Device) -> Checker:
+        """The checker for a problem, with its workspace. Both are new if it or the device is."""
         if problem is not self.problem:
-            self.problem, self._workspace = problem, None
-            self._references = References(self._device, self.settings["compiler.timeout_s"])
-        if self._workspace is None or self._workspace.device is not device:
-            self._workspace, self._timed, self._cold = Workspace(device, protects=True), {}, True
+            self.problem, self._checker = problem, None
+            self._references = References(self._device)
+        if self._checker is None or self._checker.workspace.device is not device:
+            workspace, self._timed, self._cold = Workspace(device, protects=True), {}, True
             self._checker = Checker(
-                self._workspace,
-                self.settings,
-                self.timeout_s,
-                shows=self._shows,
-                remembers=self._series,
+                workspace, self.settings, self.timeout_s, shows=self._shows, remembers=self._series
             )
-        return self._workspace, self._checker
+        return self._checker
 
-    def _bind(self, workspace: Workspace, workload: Workload) -> Ready:
+    def _bind(self, checker: Checker, workload: Workload) -> Ready:
         steps, work = workload.steps(), workload.work()
-        plan = workspace.bind(steps, self.settings["compiler.timeout_s"])
+        plan = checker.bind(steps)
         if plan.follows_addresses:
             self._device.refuse_lost_addresses()
         if workload.problem.expect is not None:
@@ -219,7 +212,8 @@ class Bench:
         if self._cold or len(bound) > 1:
             stopwatch.warm_up()
         sampled = stopwatch.sample(self._pacer, give_up)
-        self._cold, self.device_s = not self._series, self.device_s + sampled.device_s
+        self._cold = not self._series
+        self.device_s += stopwatch.device_s
         verdicts = [
             with_caveats(each, verdict, batch, bound)
             for each, verdict, batch in zip(bound, verdicts, sampled.batches, strict=True)

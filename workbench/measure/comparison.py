@@ -88,10 +88,7 @@ class Comparison(Result):
 
     def _ratios(self) -> list[ratios.Ratio]:
         first, *others = (each.samples_us for each in self.measurements.values())
-        return [
-            ratios.Ratio.exactly(1.0),
-            *(ratios.paired_ratio(each, first) for each in others),
-        ]
+        return [ratios.Ratio.exactly(1.0), *(ratios.paired_ratio(each, first) for each in others)]
 
     def _verdict(self, candidate: Measurement, ratio: ratios.Ratio) -> str:
         """The verdict on a candidate. A shader does not win by writing less than the other."""

@@ -96,10 +96,7 @@ class Measurement(ShaderResult):
     @property
     def steps(self) -> DataFrame:
         """One row for each dispatch of a sequence."""
-        rows = (
-            {"step": index, "shader": name, "median_us": time, "device": self.device}
-            for index, (name, time) in enumerate(self.steps_us)
-        )
+        rows = ((index, *step, self.device) for index, step in enumerate(self.steps_us))
         return make_frame(rows, ("step", "shader", "median_us", "device"))
 
     def _rate(self, amount: float | None) -> float | None:

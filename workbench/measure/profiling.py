@@ -27,10 +27,8 @@ def profile(
 ) -> Measurement:
     """Check the workload, and time it."""
     settings = with_mode(options.current(), mode)
-    bench = Bench(
-        replay_choice(workload.problem.captured_on, device, settings), settings, timeout_s
-    )
-    return measurements(bench.measure([workload]))[0]
+    device = replay_choice(workload.problem.captured_on, device, settings)
+    return measurements(Bench(device, settings, timeout_s).measure([workload]))[0]
 
 
 def compare(
@@ -65,7 +63,3 @@ def observe(
     if note:
         result.record.remarks.append(note)
     return result
-
-
-def own_bench(device: DeviceChoice, timeout_s: float | None) -> Bench:
-    return Bench(device, options.current(), timeout_s)

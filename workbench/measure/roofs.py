@@ -51,7 +51,7 @@ class Ceilings(Result):
     @property
     def table(self) -> DataFrame:
         rates = self.frame.drop(columns="device").iloc[0].dropna()
-        return make_frame({"ceiling": name, "value": value} for name, value in rates.items())
+        return make_frame(rates.items(), ("ceiling", "value"))
 
     def _notes(self) -> list[str]:
         return [CPU_NOTE] if "[CPU" in self.device else []

@@ -39,7 +39,6 @@ class Sampled:
     batches: list[int]
     stopped_by: str
     floor_us: float
-    device_s: float
     conditions: Conditions
     is_slow: bool = False
     """Whether the GPU ended far below a clock that it has shown before."""
@@ -93,7 +92,8 @@ class Stopwatch:
             for plan in plans
         ]
         self._dispatches = sum(len(plan.job.order) for plan in plans)
-        self._block_s, self._device_s = math.inf, 0.0
+        self._block_s = math.inf
+        self.device_s = 0.0
         self._blocks(1)
         # That run has filled the copies, so the samples can do without making them.
         self._handles = [_without_copies(plan, settings["compiler.timeout_s"]) for plan in plans]
@@ -146,7 +146,7 @@ class Stopwatch:
             both = (self._sample_awake(give_up), sampled)
             sampled = max(both, key=lambda each: each.conditions.clock_mhz or 0)
         pacer.note(sampled.conditions)
-        return replace(sampled, device_s=self._device_s)
+        return sampled
 
     def _sample_awake(self, give_up: GiveUp | None) -> Sampled:
         sampled = self._sample(give_up)
@@ -182,9 +182,7 @@ class Stopwatch:
                 reason = stop_reason(series[0], elapsed_s, rule)
             wanted = max(rule.min_samples - have, have // 2, FEWEST_SAMPLES)
         batches = [trial.repeat for trial in self._trials]
-        return Sampled(
-            series, batches, reason, self._gauges.floor_us, self._device_s, conditions_of(readings)
-        )
+        return Sampled(series, batches, reason, self._gauges.floor_us, conditions_of(readings))
 
     def _ticking(self, times: list[float]) -> list[float]:
         if not all(times):
@@ -218,7 +216,7 @@ class Stopwatch:
         series: list[list[float]] = [[] for _ in plans]
         for index, (nanoseconds,) in zip(order, times, strict=True):
             series[index].append(nanoseconds / 1000 / self._trials[index].repeat)
-            self._device_s += nanoseconds / 1e9
+            self.device_s += nanoseconds / 1e9
         return series
 
     def _submit(self, trials: list[Trial]) -> list[list[float]]:

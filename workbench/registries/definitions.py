@@ -52,9 +52,8 @@ class Definition:
             )
         if not sizes:
             on_cpu = choose(device, options.current()).is_cpu
-            return dict(
-                self.written.sample(**({} if on_cpu else getattr(self.written, "gpu_sizes", {})))
-            )
+            usual = {} if on_cpu else getattr(self.written, "gpu_sizes", {})
+            return dict(self.written.sample(**usual))
         counts = {
             k: whole(v) if isinstance(self.sizes[k].default, int) else v for k, v in sizes.items()
         }

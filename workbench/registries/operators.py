@@ -62,10 +62,8 @@ class Operator(Runnable):
         device: DeviceChoice = None,
         **named: Any,
     ) -> Any:
-        steps, settings = (
-            self.steps(*inputs, shader=shader, device=device, **named),
-            options.current(),
-        )
+        steps = self.steps(*inputs, shader=shader, device=device, **named)
+        settings = options.current()
         with HeldDevice(device, settings) as opened:
             outputs, _ = run_steps(steps, opened, settings, settings["vulkan.timeout_s"])
         return outputs[self.definition.written.output]
@@ -88,9 +86,8 @@ class Operator(Runnable):
 
     def reference(self, *inputs: Any, **named: Any) -> Any:
         """What NumPy computes."""
-        return self.definition.written.reference(
-            **on_host(self.definition.inputs(*inputs, **named))
-        )
+        given = self.definition.inputs(*inputs, **named)
+        return self.definition.written.reference(**on_host(given))
 
     def workload(self, spec: WorkloadSpec) -> Workload:
         """Its dispatches on the spec's inputs or on its sample, checked against its reference."""

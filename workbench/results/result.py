@@ -30,9 +30,9 @@ _KINDS: dict[str, type[Result]] = {}
 
 
 def make_frame(
-    rows: Iterable[Mapping[str, Any]], columns: Iterable[str] | None = None
+    rows: Iterable[Mapping[str, Any] | tuple[Any, ...]], columns: Iterable[str] | None = None
 ) -> DataFrame:
-    """A frame of these rows. With `columns` it has just those, even if there are no rows."""
+    """A frame of these rows. It has just the `columns`, if given, and tuples need them."""
     import pandas  # Takes longer than the rest of the package, so only when a frame is asked for.
 
     return pandas.DataFrame(list(rows), columns=None if columns is None else list(columns))

@@ -14,7 +14,7 @@ from workbench.tuning.vetting import Vetting
 from workbench.workload.workload import Workload
 
 
-@dataclass(kw_only=True)
+@dataclass
 class Baselines:
     """The shader as given on one station. Its rows are in the ledger's `baselines`."""
 

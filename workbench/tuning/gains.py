@@ -26,10 +26,6 @@ class Gain:
     margin: float
 
     @property
-    def is_paired(self) -> bool:
-        return self.row.ratio is not None
-
-    @property
     def times(self) -> str:
         return f"{duration(self.row.time_us)} against a baseline of {duration(self.given.time_us)}"
 
@@ -107,7 +103,7 @@ def details(gains: list[Gain], ledger: Ledger) -> list[str]:
     for each in gains if len(gains) > 1 else ():
         size, verdict = in_words(ledger.values(each.row, True)), verdict_of([each])
         said.append(f"At {size}: {verdict}, {each.times}.")
-    if not all(each.is_paired or ledger.is_as_given(each.row) for each in gains):
+    if any(each.row.ratio is None and not ledger.is_as_given(each.row) for each in gains):
         said.append(
             f"It was not timed side by side with {_GIVEN}, so the verdict's margin is "
             f"{100 * _margin(gains):g}%."

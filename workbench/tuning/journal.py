@@ -12,8 +12,8 @@ from workbench.errors import ArgumentError, StoreError
 from workbench.measure.fingerprints import Fingerprints, of_kernel
 from workbench.results.database import Database, Revision
 from workbench.results.records import Record, digest, plain
-from workbench.shader.kernel import Kernel
 from workbench.shader.provenance import how_built
+from workbench.tuning.contenders import Contender
 from workbench.tuning.posing import Problems
 from workbench.tuning.pruning import Prune
 from workbench.tuning.rows import Row
@@ -69,10 +69,9 @@ class Journal:
         if not fresh:
             self._read_earlier_runs()
 
-    def enter(
-        self, row: Row, config: Config, shader: Kernel | None, workload: Workload | None
-    ) -> Row | None:
-        """Give the row its place and its identity. Gives the earlier row with that identity."""
+    def enter(self, trial: Contender, config: Config) -> Row | None:
+        """Give its row a place and an identity. Gives the earlier row with that identity."""
+        row, shader, workload = trial.row, trial.shader, trial.workload
         slot = digest([config, row.device, row.driver])
         self._slots[slot] += 1  # Two passes may have one name.
         row.key = f"{slot} {self._slots[slot]}"

@@ -71,6 +71,10 @@ class Problems:
         is_fixed = watched.keys_read().issubset(self._problem_keys)
         return [(step.size, step.groups) for step in steps] if is_fixed else None
 
+    def workload(self, shader: Kernel, config: Config) -> Workload:
+        """A candidate on the problem of its configuration."""
+        return Workload(shader.name, shader, config, self.of(config).problem)
+
     def as_given(self, config: Config) -> Workload:
         """The shader as it was given, at the problem size of this configuration."""
         own = Config({**config, **self._defaults})

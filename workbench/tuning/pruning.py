@@ -10,7 +10,7 @@ from workbench.device.devices import DeviceChoice
 from workbench.errors import ArgumentError, WorkbenchError
 from workbench.inspection.inspecting import inspect_many, inspector_label
 from workbench.inspection.summary import COLUMNS
-from workbench.shader.kernel import Kernel
+from workbench.tuning.contenders import Contender
 from workbench.tuning.rows import Row
 
 Prune = Mapping[str, float] | Callable[[Mapping[str, Any]], Any] | None
@@ -34,16 +34,17 @@ class Inspector:
     def label(self) -> str:
         return inspector_label(self.target)
 
-    def add_statistics(
-        self, rows: Sequence[Row], shaders: Sequence[Kernel]
-    ) -> list[WorkbenchError | None]:
+    def add_statistics(self, trials: Sequence[Contender]) -> dict[Contender, WorkbenchError | None]:
         """Write each shader's statistics into its row. Gives each one's error, or None."""
-        faults: list[WorkbenchError | None] = []
-        for row, found in zip(rows, inspect_many(shaders, self.target, False), strict=True):
-            faults.append(found if isinstance(found, WorkbenchError) else None)
-            if not isinstance(found, WorkbenchError):
-                row.summarise(found.figures)
-                row.target, row.doubts = self.label, (*found.warnings, *found.report.notes)
+        shaders = {each: each.shader for each in trials if each.shader}
+        inspected = inspect_many(list(shaders.values()), self.target, False)
+        faults: dict[Contender, WorkbenchError | None] = dict.fromkeys(shaders)
+        for trial, found in zip(shaders, inspected, strict=True):
+            if isinstance(found, WorkbenchError):
+                faults[trial] = found
+                continue
+            trial.row.summarise(found.figures)
+            trial.row.target, trial.row.doubts = self.label, (*found.warnings, *found.report.notes)
         return faults
 
     def reason_to_prune(self, row: Row) -> str | None:

@@ -8,7 +8,7 @@ from msgspec import field
 from workbench.device.jobs import CPU_LABEL, SensorReading
 from workbench.errors import WorkbenchError
 from workbench.inspection.summary import Summarised
-from workbench.measure.check.checking import Verdict
+from workbench.measure.check.verdicts import Verdict
 from workbench.measure.measurement import Measurement, row_of, sensed
 from workbench.measure.ratios import Ratio
 

@@ -33,9 +33,7 @@ class Station(Protocol):
     """Measures and sanitizes candidates on one model of device."""
 
     origin: Provenance
-
-    @property
-    def device_s(self) -> float: ...
+    device_s: float
 
     @property
     def rested_s(self) -> float: ...

@@ -88,11 +88,10 @@ def notes_on_verdict(ledger: Ledger, origin: Provenance) -> list[str]:
 
 def notes_on_rows(rows: list[Row], rested_s: float) -> list[str]:
     """What was said of single rows, and of the devices that they ran on."""
-    said = []
     timed = [row for row in rows if row.median_us is not None]
     warned = Counter(each for row in rows for each in (*row.warnings, *row.doubts))
     warned.update(r.sanitizer_said for r in rows if r.sanitizer_said and r.sound is not False)
-    said += [
+    said = [
         f"In {count:,} of {len(rows):,} rows: {warning}"
         for warning, count in warned.most_common(_MOST_WARNINGS)
     ]

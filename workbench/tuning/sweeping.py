@@ -30,6 +30,7 @@ from workbench.shader.kernel import Kernel
 from workbench.shader.recipes import CHOICES, choice
 from workbench.shader.specializing import role, settings_of, unknown_key
 from workbench.system.threads import progress_bar
+from workbench.tuning.baselines import Baselines
 from workbench.tuning.building import Builder
 from workbench.tuning.cluster import cluster_stations
 from workbench.tuning.contenders import Contender
@@ -138,17 +139,20 @@ def run_sweep(workload: Workload, axes: Any, how: Tuning, register: Register) ->
 
         try:
             for index, search in enumerate(searches):
+                baselines = None
+                if problems is not None:
+                    baselines = Baselines(
+                        result.ledger, problems, stations[index], vetting, journal
+                    )
                 Tuner(
                     result=result,
                     space=space,
                     search=search,
                     budget=budget,
                     builder=builder,
-                    station=stations[index] if stations else None,
-                    problems=problems,
+                    baselines=baselines,
                     inspector=inspector,
                     journal=journal,
-                    vetting=vetting,
                     announce=announce,
                     say=bar.set_postfix_str,
                 ).run()
@@ -195,7 +199,7 @@ def _vet_afterwards(
     config, given = ledger.config(row), ledger.baseline_of(row)
     if given is not None and given.status in SETTLED:
         vetting.sanitize(station, Contender(given, workload=problems.as_given(config)))
-    workload = Workload(sweep.name, sweep.shader_for(config), config, problems.of(config).problem)
+    workload = problems.workload(sweep.shader_for(config), config)
     vetting.vet(station, Contender(row, workload=workload), given)
     if journal is not None:
         sweep.inspect_winners()
@@ -216,9 +220,7 @@ def _winning_problem(sweep: Sweep, problems: Problems) -> provenance.Provenance:
     with suppress(WorkbenchError, KeyboardInterrupt):
         for row in sweep.ledger.winners()[:1]:
             config = sweep.ledger.config(row)
-            steps = Workload(
-                "", sweep.shader_for(config), config, problems.of(config).problem
-            ).steps()
+            steps = problems.workload(sweep.shader_for(config), config).steps()
             return describing.of_steps(steps, [groups_of(each) for each in steps])
     return {}
 

@@ -9,21 +9,17 @@ from time import monotonic
 
 from workbench.data.configs import Config
 from workbench.errors import ArgumentError, WorkbenchError
-from workbench.shader.kernel import Kernel
 from workbench.tuning.baselines import Baselines
 from workbench.tuning.batches import Batches
 from workbench.tuning.building import Builder, Built
 from workbench.tuning.contenders import Contender
 from workbench.tuning.finals import Finals
 from workbench.tuning.journal import Journal
-from workbench.tuning.posing import Problems
 from workbench.tuning.pruning import Inspector
 from workbench.tuning.rows import SETTLED, Row
 from workbench.tuning.spaces import Budget, Point, Space
-from workbench.tuning.stations import Station
 from workbench.tuning.strategies import Grid
 from workbench.tuning.sweep_result import Sweep
-from workbench.tuning.vetting import Vetting
 from workbench.workload.workload import Workload
 
 _RANDOM_REHEARSALS = 24
@@ -34,7 +30,7 @@ _SOME_SIZES = "The budget ended before it had run at every problem size, so it m
 
 @dataclass(kw_only=True)
 class Tuner:
-    """Fills `result` for one model of device, or with statistics alone if `station` is None.
+    """Fills `result` for one model of device, or with statistics alone if `baselines` is None.
 
     `announce` is called whenever rows have changed, and `say` with what is being done.
     """
@@ -44,11 +40,10 @@ class Tuner:
     search: Grid
     budget: Budget
     builder: Builder
-    station: Station | None
-    problems: Problems | None
+    baselines: Baselines | None
+    """The shader as given, with the station and the problems that candidates share with it."""
     inspector: Inspector | None
     journal: Journal | None
-    vetting: Vetting
     announce: Callable[[], None]
     say: Callable[[str], None]
     _points: dict[Contender, Point] = field(default_factory=dict)
@@ -58,28 +53,15 @@ class Tuner:
     _call_is_sound: bool = False
 
     def run(self) -> None:
-        baselines = None
-        if self.station is not None and self.problems is not None:
-            baselines = Baselines(
-                ledger=self.result.ledger,
-                problems=self.problems,
-                station=self.station,
-                vetting=self.vetting,
-                journal=self.journal,
-            )
-        self._search(baselines)
-        if baselines is not None:
-            self._decide(baselines)
-
-    def _decide(self, baselines: Baselines) -> None:
-        """Hold the finals. A budget may have kept the best from a size at which it is wrong."""
-        while True:
+        """Search, and hold the finals. A budget may have kept the best from a size it fails at."""
+        self._search()
+        while self.baselines is not None:
             while points := self._sizes_left():
                 self.say("trying the best at the other sizes")
-                for trial in self._measure(self._build(points, baselines), baselines):
+                for trial in self._measure(self._build(points)):
                     self._add(trial)
             self.say("deciding among the finalists")
-            Finals(baselines=baselines, candidates=self._trials, publish=self._publish).run()
+            Finals(baselines=self.baselines, candidates=self._trials, publish=self._publish).run()
             if not self._sizes_left():  # The finals can make another configuration the best.
                 return
 
@@ -98,7 +80,7 @@ class Tuner:
             best.warnings = tuple(dict.fromkeys([*best.warnings, _SOME_SIZES]))
         return points
 
-    def _search(self, baselines: Baselines | None) -> None:
+    def _search(self) -> None:
         """Try batch after batch, until the space or the budget is used up."""
         batches = Batches(self.budget.seconds, self.builder.threads, self.search.batch)
         while points := self.search.ask(
@@ -106,11 +88,11 @@ class Tuner:
         ):
             started = monotonic()
             self.say(f"building {len(points)}")
-            trials = self._build(points, baselines)
+            trials = self._build(points)
             building_s = monotonic() - started
             self.result.times_s["building"] += building_s
             self.say("measuring")
-            for trial in self._measure(trials, baselines):
+            for trial in self._measure(trials):
                 self._add(trial)
                 # What is built is worth measuring, for as long again as building it took.
                 if batches.overrun_s > building_s:
@@ -140,15 +122,15 @@ class Tuner:
     def _note_time(self, row: Row) -> None:
         self._best_us[row.problem] = min(self._best_us[row.problem], row.time_us)
 
-    def _build(self, points: list[Point], baselines: Baselines | None) -> list[Contender]:
+    def _build(self, points: list[Point]) -> list[Contender]:
         """Compile, prune and reuse, and have the driver build those that are left to measure."""
         configs = [self.space.config(point) for point in points]
         trials = list(map(self._begin, points, configs, self.builder.build(configs)))
         self._add_statistics([each for each in trials if each.shader])
-        if baselines is None:
+        if (baselines := self.baselines) is None:
             return trials
         for each in trials:
-            if each.row.status == "ok" and self.vetting.is_due_first(each):
+            if each.row.status == "ok" and baselines.vetting.is_due_first(each):
                 baselines.vet(each)
                 each.reused = each.row.is_unsound and bool(each.earlier and each.earlier.findings)
         self._reuse([each for each in trials if each.row.status == "ok"])
@@ -157,9 +139,9 @@ class Tuner:
             baselines.station.build_ahead([*waiting, *given])
         return trials
 
-    def _measure(self, trials: list[Contender], baselines: Baselines | None) -> Iterator[Contender]:
+    def _measure(self, trials: list[Contender]) -> Iterator[Contender]:
         """Each trial once its row is done. The shader as given follows the first of a size."""
-        waiting = _waiting(trials)
+        baselines, waiting = self.baselines, _waiting(trials)
         for trial in (each for each in trials if each.workload not in waiting):
             # A run that is stopped keeps the baselines that came with its reused rows.
             if baselines and trial.row.median_us and baselines.beside(trial.row).reused:
@@ -182,30 +164,23 @@ class Tuner:
             baselines.measure(trial.row)
 
     def _begin(self, point: Point, config: Config, built: Built) -> Contender:
-        origin = self.station.origin if self.station else {}
-        posed = self.problems.of(config) if self.problems else None
-        row = Row(
-            values=list(config.values()),
-            problem=posed.label if posed else "",
-            elements=posed.elements if posed else 0,
-            device=origin.get("device"),
-            driver=origin.get("driver"),
-        )
+        row = Row(values=list(config.values()), problem="", device=None, driver=None)
+        if baselines := self.baselines:
+            posed, origin = baselines.problems.of(config), baselines.station.origin
+            row.problem, row.elements = posed.label, posed.elements
+            row.device, row.driver = origin["device"], origin["driver"]
         trial = Contender(row)
         self._points[trial] = point
         if isinstance(built, WorkbenchError):
             self._fail(trial, built)
+        elif baselines:
+            trial.workload = baselines.problems.workload(built, config)
+            trial.shader = trial.workload.dispatched_shader()
         else:
-            trial.workload = self._workload(built, config)
-            trial.shader = trial.workload.dispatched_shader() if trial.workload else built
+            trial.shader = built
         if self.journal is not None:
-            trial.earlier = self.journal.enter(row, config, trial.shader, trial.workload)
+            trial.earlier = self.journal.enter(trial, config)
         return trial
-
-    def _workload(self, shader: Kernel, config: Config) -> Workload | None:
-        if self.problems is None:
-            return None
-        return Workload(shader.name, shader, config, self.problems.of(config).problem)
 
     def _add_statistics(self, trials: list[Contender]) -> None:
         inspector = self.inspector
@@ -216,20 +191,16 @@ class Tuner:
                 trial.row.target, trial.row.doubts = old.target, old.doubts
         if inspector is None:
             return
-        lacking = [(each, each.shader) for each in trials if each.shader and not each.row.target]
-        found = inspector.add_statistics(
-            [t.row for t, _ in lacking], [shader for _, shader in lacking]
-        )
-        faults = dict(zip((trial for trial, _ in lacking), found, strict=True))
+        faults = inspector.add_statistics([each for each in trials if not each.row.target])
         for trial in trials:
             if fault := faults.get(trial):
                 # A row can do without statistics only if it is timed, and nothing depends on them.
-                if self.station is None or inspector.prune:
+                if self.baselines is None or inspector.prune:
                     trial.row.fail(fault)
                 continue
             if reason := inspector.reason_to_prune(trial.row):
                 trial.row.status, trial.row.message = "pruned", reason
-            was_stored, is_done = trial not in faults, self.station is None or bool(reason)
+            was_stored, is_done = trial not in faults, self.baselines is None or bool(reason)
             trial.reused = was_stored and is_done
 
     def _reuse(self, trials: list[Contender]) -> None:
@@ -239,10 +210,8 @@ class Tuner:
         """
         stored = [(t, t.earlier) for t in trials if t.earlier and t.earlier.status in SETTLED]
         for trial, earlier in sorted(stored, key=lambda pair: pair[1].time_us):
-            if (
-                earlier.stopped_by != "abandoned"
-                or self._best_us[trial.row.problem] < earlier.time_us
-            ):
+            is_beaten = self._best_us[trial.row.problem] < earlier.time_us
+            if earlier.stopped_by != "abandoned" or is_beaten:
                 trial.row.repeat(earlier)
                 trial.reused = self._call_is_sound = True
                 self._note_time(trial.row)
@@ -268,8 +237,9 @@ class Tuner:
         (built,) = self.builder.build([config])
         if isinstance(built, WorkbenchError):
             return False
-        workload = self._workload(built, config)
-        return self.station is None or workload is None or self.station.rehearse(workload) is None
+        if (baselines := self.baselines) is None:
+            return True
+        return baselines.station.rehearse(baselines.problems.workload(built, config)) is None
 
 
 def _waiting(trials: list[Contender]) -> dict[Workload, Contender]:

@@ -100,16 +100,10 @@ def _listing(text: str) -> AcoListing:
             if found["opcode"] == "p_logical_end":
                 offset = None
             operands, _, paired = found["operands"].partition(" ::")
-            instruction = AcoInstruction(
-                found["opcode"],
-                found["results"] or "",
-                operands,
-                number,
-                paired,
-                int(found["clocks"] or 0),
-                offset,
+            results, clocks = found["results"] or "", int(found["clocks"] or 0)
+            blocks[number].instructions.append(
+                AcoInstruction(found["opcode"], results, operands, number, paired, clocks, offset)
             )
-            blocks[number].instructions.append(instruction)
         elif listed := _PREDECESSORS.search(line):
             blocks[number].predecessors = [int(each) for each in _BLOCK.findall(listed[2])]
             blocks[number].origins = [int(each) for each in _BLOCK.findall(listed[1])]

@@ -118,7 +118,7 @@ def through_allocation(spilled: AcoListing, allocated: AcoListing) -> None:
     ]
     for number, block in allocated.items():
         matched = _match(spilled[number].instructions, block.instructions, keys)
-        _from_the_next(block, lambda each, matched=matched: each not in matched)  # type: ignore[misc]
+        _from_the_next(block, set(block.instructions) - matched.keys())
 
 
 def through_lowering(allocated: AcoListing, lowered: AcoListing) -> None:
@@ -142,7 +142,7 @@ def through_lowering(allocated: AcoListing, lowered: AcoListing) -> None:
                 position = positions[matched[each]]
             elif not _WAITS.match(each.opcode):
                 each.offset = _maker(each, before, position) or _phi_of(each, phis)
-        _from_the_next(block, lambda each: bool(_WAITS.match(each.opcode)))
+        _from_the_next(block, {each for each in block.instructions if _WAITS.match(each.opcode)})
 
 
 def _name(instruction: AcoInstruction) -> str:
@@ -202,11 +202,11 @@ def _phi_of(copy: AcoInstruction, phis: Sequence[AcoInstruction]) -> int | None:
     return next((each.offset for each in phis if written & set(registers(each.results))), None)
 
 
-def _from_the_next(block: AcoBlock, serves_next: Callable[[AcoInstruction], bool]) -> None:
+def _from_the_next(block: AcoBlock, serving: set[AcoInstruction]) -> None:
     """Give waits, and copies that make room, the location of the instruction that they serve."""
     offset = None
     for each in reversed(block.instructions):
-        if serves_next(each):
+        if each in serving:
             each.offset = offset
         else:
             offset = each.offset

@@ -27,7 +27,7 @@ def lines_frame(costs: SourceCosts) -> DataFrame:
     return frame.astype({"line": "Int64", "live_registers": "Int64"})
 
 
-def line_rows(costs: SourceCosts) -> Iterator[dict[str, Any]]:
+def line_rows(costs: SourceCosts) -> Iterator[_Row]:
     """Every line of every file that costs anything, and last what has no line."""
     known = {(each.file, each.line): each for each in costs.lines}
     for file, text in costs.texts.items():

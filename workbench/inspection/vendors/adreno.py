@@ -5,16 +5,8 @@ from collections.abc import Iterator
 
 from workbench.device.jobs import DeviceInfo, Target
 from workbench.inspection.vendors.dialect import Dialect, InstructionKind
-from workbench.inspection.vendors.vendor import (
-    HARDWARE,
-    REGISTERS,
-    SHARED,
-    WORKGROUP,
-    Footprint,
-    Targets,
-    Vendor,
-    reported,
-)
+from workbench.inspection.vendors.limits import HARDWARE, REGISTERS, SHARED, WORKGROUP, Footprint
+from workbench.inspection.vendors.vendor import Targets, Vendor, reported
 from workbench.spirv.types import round_up
 from workbench.toolchain.drivers import shimmed_drivers
 from workbench.toolchain.mesa_builds import TURNIP

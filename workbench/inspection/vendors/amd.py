@@ -5,18 +5,8 @@ from collections.abc import Iterator
 
 from workbench.device.jobs import DeviceInfo, Target
 from workbench.inspection.vendors.dialect import Dialect, InstructionKind, without_comments
-from workbench.inspection.vendors.vendor import (
-    HARDWARE,
-    REGISTERS,
-    SHARED,
-    WORKGROUP,
-    Footprint,
-    Targets,
-    Vendor,
-    mesa_version,
-    reported,
-    whole_groups,
-)
+from workbench.inspection.vendors.limits import HARDWARE, REGISTERS, SHARED, WORKGROUP, Footprint
+from workbench.inspection.vendors.vendor import Targets, Vendor, mesa_version, reported
 from workbench.spirv.types import round_up
 from workbench.system.apt import radv_advice
 from workbench.toolchain.drivers import own_driver, shimmed_drivers
@@ -122,7 +112,7 @@ def _occupancy(use: Footprint, device: DeviceInfo) -> dict[str, int]:
     else:
         limits[SHARED] = slots
     most_groups = barriers if use.subgroups_per_group > 1 else simds * slots
-    limits[WORKGROUP] = whole_groups(limits, use, simds, most_groups)
+    limits[WORKGROUP] = use.in_whole_groups(limits, simds, most_groups)
     # On RDNA, RADV counts a subgroup of 64 as two of 32.
     scale = use.subgroup_size // 32 if rdna else 1
     return {name: count * scale for name, count in limits.items()}

@@ -5,16 +5,9 @@ from collections.abc import Iterator
 
 from workbench.device.jobs import DeviceInfo, Executable, Target
 from workbench.errors import UnsupportedError
-from workbench.inspection.vendors.dialect import JUMP_TO_ADDRESS, Dialect, InstructionKind, labelled
-from workbench.inspection.vendors.vendor import (
-    HARDWARE,
-    REGISTERS,
-    Footprint,
-    Supplement,
-    Targets,
-    Vendor,
-    reported,
-)
+from workbench.inspection.vendors.dialect import Dialect, InstructionKind, labelled
+from workbench.inspection.vendors.limits import HARDWARE, REGISTERS, Footprint
+from workbench.inspection.vendors.vendor import Supplement, Targets, Vendor, reported
 from workbench.toolchain.drivers import shimmed_drivers
 
 _SUBGROUPS = {52: 32, 56: 28, 64: 26, 68: 24, 72: 22, 80: 20, 92: 18, 104: 16, 116: 14, 128: 12}
@@ -79,7 +72,6 @@ _DIALECT = Dialect(
     end=re.compile(r"^ *[0-9a-f]+: 8800 +stop", re.MULTILINE),
     plain=_plain,
     mnemonic=re.compile(r"([a-z][\w.]*)"),
-    jump=JUMP_TO_ADDRESS,
     leaves=re.compile(r"stop"),
     kinds=_KINDS,
     width=_width,

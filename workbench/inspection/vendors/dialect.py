@@ -8,8 +8,6 @@ from typing import Literal
 InstructionKind = Literal[
     "alu", "scalar", "load", "store", "shared", "spill", "sync", "branch", "nop"
 ]
-JUMP_TO_ADDRESS = re.compile(r"\b(L_[0-9a-f]+)")
-"""The `jump` of a dialect whose listing goes through `labelled`."""
 
 
 def without_comments(assembly: str) -> list[str]:
@@ -26,8 +24,8 @@ class Dialect:
     """A listing as lines that each hold a label, as `name:`, or one instruction."""
     mnemonic: re.Pattern[str]
     """Matches at the start of an instruction and of nothing else. Its first group is the name."""
-    jump: re.Pattern[str]
-    """Its first group is the label that an instruction may go to."""
+    jump: re.Pattern[str] = re.compile(r"\b(L_[0-9a-f]+)")
+    """Its first group is the label that an instruction may go to: by default, `labelled`'s."""
     leaves: re.Pattern[str]
     """Matches at the start of an instruction after which the next one does not run."""
     kinds: Mapping[InstructionKind, str]

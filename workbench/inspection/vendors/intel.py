@@ -7,16 +7,8 @@ from functools import partial
 
 from workbench.device.jobs import DeviceInfo, Target
 from workbench.inspection.vendors.dialect import Dialect, InstructionKind
-from workbench.inspection.vendors.vendor import (
-    HARDWARE,
-    SHARED,
-    WORKGROUP,
-    Footprint,
-    Targets,
-    Vendor,
-    reported,
-    whole_groups,
-)
+from workbench.inspection.vendors.limits import HARDWARE, SHARED, WORKGROUP, Footprint
+from workbench.inspection.vendors.vendor import Targets, Vendor, reported
 from workbench.spirv.types import round_up
 from workbench.toolchain.drivers import shimmed_drivers
 from workbench.toolchain.mesa_builds import INTEL_SHIM
@@ -64,7 +56,7 @@ def _occupancy(use: Footprint, device: DeviceInfo) -> dict[str, int]:
     if use.shared_bytes:
         groups = (shared_kib << 10) // round_up(use.shared_bytes, 1024)
         limits[SHARED] = groups * use.subgroups_per_group
-    limits[WORKGROUP] = whole_groups(limits, use, 1, threads)
+    limits[WORKGROUP] = use.in_whole_groups(limits, 1, threads)
     return limits
 
 

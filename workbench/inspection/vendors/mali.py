@@ -4,16 +4,9 @@ import re
 from collections.abc import Iterable, Iterator
 
 from workbench.device.jobs import DeviceInfo, Executable, Statistic, Target
-from workbench.inspection.vendors.dialect import JUMP_TO_ADDRESS, Dialect, InstructionKind, labelled
-from workbench.inspection.vendors.vendor import (
-    HARDWARE,
-    REGISTERS,
-    Footprint,
-    Supplement,
-    Targets,
-    Vendor,
-    reported,
-)
+from workbench.inspection.vendors.dialect import Dialect, InstructionKind, labelled
+from workbench.inspection.vendors.limits import HARDWARE, REGISTERS, Footprint
+from workbench.inspection.vendors.vendor import Supplement, Targets, Vendor, reported
 from workbench.toolchain.drivers import shimmed_drivers
 from workbench.toolchain.mesa_builds import PANVK
 
@@ -105,7 +98,6 @@ _DIALECT = Dialect(
     end=re.compile(r"^ *[A-Z]\S*\.end\b", re.MULTILINE),
     plain=_plain,
     mnemonic=re.compile(r"([A-Z][\w.]*)"),
-    jump=JUMP_TO_ADDRESS,
     leaves=re.compile(r"BRANCHZ\.eq\S* 0x0,|\S*\.end\b"),
     kinds=_KINDS,
     width=_width,

@@ -1,22 +1,12 @@
 """NVIDIA, through its own driver, whose pipeline cache holds its machine code."""
 
 import re
-from collections.abc import Mapping
 
 from workbench.device.jobs import PIPELINE_CACHE, DeviceInfo, Executable, Statistic
-from workbench.inspection.vendors.dialect import JUMP_TO_ADDRESS, Dialect, InstructionKind, labelled
+from workbench.inspection.vendors.dialect import Dialect, InstructionKind, labelled
+from workbench.inspection.vendors.limits import HARDWARE, REGISTERS, SHARED, WORKGROUP, Footprint
 from workbench.inspection.vendors.nvdisasm import disassemble_cache
-from workbench.inspection.vendors.vendor import (
-    HARDWARE,
-    REGISTERS,
-    SHARED,
-    WORKGROUP,
-    Footprint,
-    Supplement,
-    Vendor,
-    reported,
-    whole_groups,
-)
+from workbench.inspection.vendors.vendor import Supplement, Vendor, reported
 from workbench.spirv.types import round_up
 
 _SPILL_MARK = "// spill"
@@ -36,26 +26,22 @@ _KINDS: dict[InstructionKind, str] = {
 }
 
 
-def warps_by_registers(registers: int) -> int:
-    """Each quarter of a core has 512 registers for a lane, and gives them out in eights."""
-    return 4 * (512 // round_up(registers, 8))
-
-
-def warps_in_whole_groups(limits: Mapping[str, int], use: Footprint) -> int:
-    """How many warps a core holds within these limits, and its own on the number of workgroups."""
-    return whole_groups(limits, use, 1, 32 if limits[HARDWARE] == 64 else 16)
+def warp_limits(use: Footprint, slots: int, groups_in_shared: int | None) -> dict[str, int]:
+    """Warps per core by each resource, given how many workgroups fit into its shared memory."""
+    # Each quarter of a core has 512 registers for a lane, and gives them out in eights.
+    limits = {HARDWARE: slots, REGISTERS: 4 * (512 // round_up(use.registers, 8)), SHARED: slots}
+    if groups_in_shared is not None:
+        limits[SHARED] = groups_in_shared * use.subgroups_per_group
+    return limits | {WORKGROUP: use.in_whole_groups(limits, 1, 32 if slots == 64 else 16)}
 
 
 def _occupancy(use: Footprint, device: DeviceInfo) -> dict[str, int]:
     slots = device.cores.get("shaderWarpsPerSM")
     if not slots:
         return {}
-    limits = {HARDWARE: slots, REGISTERS: warps_by_registers(use.registers), SHARED: slots}
-    if use.shared_bytes:
-        # Fits timings on an H200: under Vulkan a core has 64 KiB, and a workgroup costs 1 more.
-        limits[SHARED] = (64 << 10) // (use.shared_bytes + 1024) * use.subgroups_per_group
-    limits[WORKGROUP] = warps_in_whole_groups(limits, use)
-    return limits
+    # Fits timings on an H200: under Vulkan a core has 64 KiB, and a workgroup costs 1 more.
+    groups = (64 << 10) // (use.shared_bytes + 1024) if use.shared_bytes else None
+    return warp_limits(use, slots, groups)
 
 
 def _with_sass(executable: Executable, _printed: str) -> Executable:
@@ -111,7 +97,6 @@ _DIALECT = Dialect(
     end=re.compile(r"\*/ +EXIT ;"),
     plain=_plain,
     mnemonic=re.compile(r"(?:@\S+ )?([A-Z][\w.]*)"),
-    jump=JUMP_TO_ADDRESS,
     leaves=re.compile(r"EXIT$|BRA L_|RET\b"),
     kinds=_KINDS,
     width=_width,

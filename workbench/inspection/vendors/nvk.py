@@ -5,17 +5,9 @@ from collections.abc import Iterator
 
 from workbench.device.jobs import DeviceInfo, Target
 from workbench.inspection.vendors.dialect import Dialect, InstructionKind
-from workbench.inspection.vendors.nvidia import warps_by_registers, warps_in_whole_groups
-from workbench.inspection.vendors.vendor import (
-    HARDWARE,
-    REGISTERS,
-    SHARED,
-    WORKGROUP,
-    Footprint,
-    Targets,
-    Vendor,
-    reported,
-)
+from workbench.inspection.vendors.limits import Footprint
+from workbench.inspection.vendors.nvidia import warp_limits
+from workbench.inspection.vendors.vendor import Targets, Vendor, reported
 from workbench.toolchain.drivers import shimmed_drivers
 
 _GENERATIONS = {"turing": ("162", "GeForce RTX 20"), "ampere": ("172", "GeForce RTX 30")}
@@ -45,10 +37,8 @@ def _occupancy(use: Footprint, device: DeviceInfo) -> dict[str, int]:
     slots = device.cores.get("shaderWarpsPerSM")
     if not slots or (use.shared_bytes and slots not in _SHARED_KIB):
         return {}
-    limits = {HARDWARE: slots, REGISTERS: warps_by_registers(use.registers), SHARED: slots}
-    if use.shared_bytes:
-        limits[SHARED] = (_SHARED_KIB[slots] << 10) // use.shared_bytes * use.subgroups_per_group
-    return limits | {WORKGROUP: warps_in_whole_groups(limits, use)}
+    groups = (_SHARED_KIB[slots] << 10) // use.shared_bytes if use.shared_bytes else None
+    return warp_limits(use, slots, groups)
 
 
 def _plain(assembly: str) -> list[str]:

@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 
 from workbench.device.jobs import DeviceInfo, Executable, Target
 from workbench.inspection.vendors.dialect import Dialect
+from workbench.inspection.vendors.limits import Footprint
 from workbench.toolchain.mesa_builds import MesaBuild
-
-HARDWARE, REGISTERS, SHARED, WORKGROUP = "hardware", "registers", "shared memory", "workgroup size"
 
 
 class Reported(NamedTuple):
@@ -27,27 +26,8 @@ def reported(*names: str, **how: Any) -> Reported:
     return Reported(tuple(name.lower() for name in names), **how)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Footprint:
-    """What one shader takes of a core."""
-
-    registers: int
-    shared_bytes: int
-    subgroup_size: int
-    subgroups_per_group: int
-    statistics: Mapping[str, float]
-    """All that the driver reports, by name."""
-
-
 def mesa_version(device: DeviceInfo) -> tuple[int, ...]:
     return tuple(map(int, re.findall(r"\d+", device.driver_version)[:2]))
-
-
-def whole_groups(limits: Mapping[str, int], use: Footprint, cores: int, most_groups: int) -> int:
-    """The subgroups that a core holds if workgroups lie whole on `cores` that share memory."""
-    groups = min(min(limits.values()) * cores // use.subgroups_per_group, most_groups)
-    held = -(-max(groups, 1) * use.subgroups_per_group // cores)
-    return held if held < min(limits.values()) else limits[HARDWARE]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,11 +68,11 @@ class Vendor:
     """A word in the driver's name. Stored inspections hold it, so it cannot change."""
     statistics: Mapping[str, Reported]
     """By column of the summary."""
-    occupancy: Callable[[Footprint, DeviceInfo], dict[str, int]] | None = None
+    occupancy: Callable[[Footprint, DeviceInfo], dict[str, int]]
     """The subgroups per core that each resource allows; nothing for an unknown chip."""
     cores: Callable[[DeviceInfo], int] | None = None
     """How many cores a device has; 0 if it is not this vendor's, or does not say."""
-    dialects: tuple[Dialect, ...] = ()
+    dialects: tuple[Dialect, ...]
     """The first that fits is taken."""
     targets: Targets | None = None
     supplement: Supplement | None = None

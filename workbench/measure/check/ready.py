@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from workbench.measure.check.checking import Verdict
+from workbench.measure.check.verdicts import Verdict
 from workbench.workload.expectations import Tolerance
 from workbench.workload.plans import Plan
 from workbench.workload.replay_devices import other_device_note

@@ -7,7 +7,7 @@ from functools import partial
 from workbench.device.same_device import SameDevice
 from workbench.errors import NoReferenceError, UnsupportedError, WorkbenchError
 from workbench.instrument.reordering import has_atomics, reordered
-from workbench.measure.check.checking import Checker, Verdict, named_by
+from workbench.measure.check.checking import Checker, named_by
 from workbench.measure.check.expected import Where, expected_of
 from workbench.measure.check.judgements import Peer
 from workbench.measure.check.orders import Values
@@ -15,13 +15,13 @@ from workbench.measure.check.ready import Ready
 from workbench.measure.check.recordings import Spared
 from workbench.measure.check.unnamed import Rival, inputs_of, rival_of, unnamed_columns
 from workbench.measure.check.variation import Variation, shared_by, variation_in
+from workbench.measure.check.verdicts import Verdict
 from workbench.workload.expectations import Recording, Tolerance
 from workbench.workload.plans import Plan
 from workbench.workload.problems import Problem
 from workbench.workload.replay_devices import noting_in_errors
 from workbench.workload.steps import Step
 from workbench.workload.workload import Work, Workload
-from workbench.workload.workspace import Workspace
 
 _PLAIN_RUNS = 3
 """How often a shader runs as it is, to show what varies. It then runs in another order."""
@@ -39,43 +39,39 @@ class GivenFailedError(Exception):
 class References:
     """Gives the verdicts on one problem. What it has learnt outlasts a crash of the device."""
 
-    def __init__(self, device: SameDevice, compile_timeout_s: float) -> None:
-        self._device, self._compile_timeout_s = device, compile_timeout_s
+    def __init__(self, device: SameDevice) -> None:
+        self._device = device
         self._given: Peer | None = None
         self._given_as_rival: Rival | None = None
         self._has_tried_given = False
         self._spared: dict[Step, Spared] = {}
         self._variations: dict[object, Variation] = {}
 
-    def verdicts(
-        self, workspace: Workspace, checker: Checker, bound: Sequence[Ready]
-    ) -> list[Verdict]:
+    def verdicts(self, checker: Checker, bound: Sequence[Ready]) -> list[Verdict]:
         """Check each against its `expect`, or else the problem's stand-in, or else the others."""
         without = [each for each in bound if each.workload.problem.expect is None]
         problem = bound[0].workload.problem
         if not without:
             found = []
         elif problem.stand_in is not None:
-            found = [self._against_given(workspace, checker, problem, each) for each in without]
+            found = [self._against_given(checker, problem, each) for each in without]
         elif len(bound) == 1:
             found = [checker.unchecked(bound[0].plan)]
         else:
             found = self._against_each_other(checker, without, bound, problem.tolerance)
         known = dict(zip(map(id, without), found, strict=True))
-        verdicts = [
-            known.get(id(each)) or self._against_expect(workspace, checker, each) for each in bound
-        ]
+        verdicts = [known.get(id(each)) or self._against_expect(checker, each) for each in bound]
         if any(each.fault for each in verdicts) or any(len(each.steps) > 1 for each in bound):
             return verdicts
         if problem.stand_in is not None:
-            rival = self._rival_from_given(workspace, checker, problem)
+            rival = self._rival_from_given(checker, problem)
         elif len(bound) > 1 and not without:
             rival = self._as_rival(checker, bound[0])
         else:
             rival = None
         if rival is None:
             return verdicts
-        unlike = [self._unlike(rival, workspace, checker, each) for each in bound]
+        unlike = [self._unlike(rival, checker, each) for each in bound]
         if rival.workload is bound[0].workload and any(unlike):  # Either side may be the wrong one.
             unlike[0] = "It differs from another candidate in an output that expect does not name."
         return [
@@ -83,15 +79,14 @@ class References:
             for verdict, said in zip(verdicts, unlike, strict=True)
         ]
 
-    def _unlike(self, rival: Rival, workspace: Workspace, checker: Checker, bound: Ready) -> str:
+    def _unlike(self, rival: Rival, checker: Checker, bound: Ready) -> str:
         """How it differs from the rival in what the reference leaves out. Empty if it does not."""
-        name, tolerance = bound.workload.name, bound.workload.problem.tolerance
-        doubt = partial(checker.doubt_of_unnamed, name, bound.plan, self._named(bound), tolerance)
+        doubt = partial(checker.doubt_of_unnamed, bound, self._named(bound))
         if bound.workload is rival.workload or not (found := doubt(rival)):
             return ""
         if not rival.peer.readings:
             return found
-        if variation := self._learnt(workspace, checker, rival.workload, key=rival.workload):
+        if variation := self._learnt(checker, rival.workload, key=rival.workload):
             return doubt(rival._replace(peer=rival.peer._replace(variation=variation)))
         return found
 
@@ -102,9 +97,7 @@ class References:
         assert self._given is not None
         return self._given.readings
 
-    def _rival_from_given(
-        self, workspace: Workspace, checker: Checker, problem: Problem
-    ) -> Rival | None:
+    def _rival_from_given(self, checker: Checker, problem: Problem) -> Rival | None:
         """The shader as given, as the rival in unnamed outputs. None if it fails, or is wrong."""
         assert problem.stand_in is not None
         if self._has_tried_given:
@@ -115,10 +108,10 @@ class References:
         except Exception:  # The user's functions may know only the values in the space.
             return None
         try:
-            plan = workspace.bind(steps, self._compile_timeout_s)
+            plan = checker.bind(steps)
             bound = Ready(given, steps, Work(None, None), plan)
             has_unnamed = unnamed_columns(plan, self._named(bound))
-            if has_unnamed and self._against_expect(workspace, checker, bound).fault:
+            if has_unnamed and self._against_expect(checker, bound).fault:
                 return None
             rival = self._as_rival(checker, bound)
         except WorkbenchError as fault:
@@ -133,15 +126,15 @@ class References:
             return Rival(workload, Peer(workload.name, {}, {}))
         return rival_of(workload, plan, columns, checker.as_peer(workload.name, plan))
 
-    def _against_expect(self, workspace: Workspace, checker: Checker, bound: Ready) -> Verdict:
+    def _against_expect(self, checker: Checker, bound: Ready) -> Verdict:
         expect, tolerance = bound.workload.problem.expect, bound.workload.problem.tolerance
         assert expect is not None
         if not isinstance(expect, Recording):
-            return checker.against_expect(bound.plan, expect, tolerance)
+            return checker.against_expect(bound, expect)
 
         def plan_of(step: Step) -> Plan | None:
             try:
-                return workspace.bind([step], self._compile_timeout_s)
+                return checker.bind([step])
             except UnsupportedError:  # This device can run the candidate, but not the original.
                 return None
 
@@ -154,7 +147,7 @@ class References:
         # Without atomics only a race can make an output vary, so that is sought after a failure.
         is_atomic = has_atomics(witness.shader.spirv)
         if not is_atomic:
-            verdict = checker.against_recording(bound.plan, expect, spared, Variation(), tolerance)
+            verdict = checker.against_recording(bound, expect, spared, Variation())
             if verdict.fault is None:
                 return verdict
         if witness not in self._variations and (plan := plan_of(witness)):
@@ -164,31 +157,28 @@ class References:
             self._learn(checker, witness, [witness], plan, tolerance, recorded)
         variation = self._variations.get(witness, Variation())
         if variation or is_atomic:
-            verdict = checker.against_recording(bound.plan, expect, spared, variation, tolerance)
+            verdict = checker.against_recording(bound, expect, spared, variation)
         return verdict
 
-    def _against_given(
-        self, workspace: Workspace, checker: Checker, problem: Problem, bound: Ready
-    ) -> Verdict:
+    def _against_given(self, checker: Checker, problem: Problem, bound: Ready) -> Verdict:
         assert problem.stand_in is not None
         given, tolerance = Workload(_GIVEN, *problem.stand_in, problem), problem.tolerance
         if self._given is None:
-            self._given = self._run_given(workspace, checker, given)
+            self._given = self._run_given(checker, given)
         verdict = checker.against_peers(bound.workload.name, bound.plan, [self._given], tolerance)
         if verdict.dropped:
             fault = f"It does not write {', '.join(verdict.dropped)}, as the given shader does."
             return Verdict(checked=True, fault=fault)
         if verdict.fault is None:
             return verdict
-        if not (variation := self._learnt(workspace, checker, given, key=problem)):
+        if not (variation := self._learnt(checker, given, key=problem)):
             return verdict
         peer = self._given._replace(variation=variation)
         return checker.against_peers(bound.workload.name, bound.plan, [peer], tolerance)
 
-    def _run_given(self, workspace: Workspace, checker: Checker, given: Workload) -> Peer:
+    def _run_given(self, checker: Checker, given: Workload) -> Peer:
         try:
-            plan = workspace.bind(given.steps(), self._compile_timeout_s)
-            return checker.as_peer(given.name, plan)
+            return checker.as_peer(given.name, checker.bind(given.steps()))
         except WorkbenchError as fault:
             if self._device.may_be_chance(fault):
                 raise
@@ -220,13 +210,11 @@ class References:
                 return [against_others(each, varying) for each in judged]
         return found
 
-    def _learnt(
-        self, workspace: Workspace, checker: Checker, workload: Workload, key: object
-    ) -> Variation:
+    def _learnt(self, checker: Checker, workload: Workload, key: object) -> Variation:
         """What varies between the workload's runs. It is found out once for each `key`."""
         if key not in self._variations:
             steps = workload.steps()
-            plan = workspace.bind(steps, self._compile_timeout_s)
+            plan = checker.bind(steps)
             self._learn(checker, key, steps, plan, workload.problem.tolerance)
         return self._variations[key]
 
@@ -250,7 +238,7 @@ class References:
             dispatches[index] = own._replace(program=own.program._replace(spirv=spirv))
         job = plan.job._replace(dispatches=tuple(dispatches))
         with noting_in_errors(_REORDERED):
-            handle = plan.device.prepare(job, self._compile_timeout_s)
+            handle = plan.device.prepare(job, checker.compile_timeout_s)
             runs.append(checker.readings(replace(plan, job=job, handle=handle)))
         self._variations[key] = variation_in(runs, tolerance, recorded)
         return self._variations[key]

@@ -6,16 +6,8 @@ from typing import Any, NamedTuple
 
 from workbench.compiler.passes import Pass
 from workbench.compiler.presets import Preset
-from workbench.compiler.requests import (
-    BuildCommand,
-    Unit,
-)
-from workbench.compiler.sources import (
-    Headers,
-    Included,
-    Overlay,
-    Sources,
-)
+from workbench.compiler.requests import BuildCommand, Unit
+from workbench.compiler.sources import Headers, Included, Overlay, Sources
 from workbench.data.configs import is_undefined
 from workbench.spirv.float_controls import FloatControl
 

@@ -20,9 +20,7 @@ from workbench.compiler.requests import (
 )
 from workbench.compiler.sources import Sources, check_size
 from workbench.compiler.templates.expanding import expand
-from workbench.compiler.units import (
-    unit_of,
-)
+from workbench.compiler.units import unit_of
 from workbench.errors import CompileError, CrashError, SpirvError, WorkbenchError
 from workbench.settings import options
 from workbench.settings.backends import BY_GLSLANG

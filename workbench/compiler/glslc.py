@@ -6,14 +6,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from workbench.compiler.requests import (
-    CYCLE,
-    REGISTER_SHIFTS,
-    RejectedError,
-    Unit,
-    binds_by_itself,
-    glslang_macros,
-)
+from workbench.compiler.requests import CYCLE, REGISTER_SHIFTS, WIDENINGS, RejectedError, Unit
 from workbench.errors import CrashError
 from workbench.spirv.source_text import FLAT_INCLUDE, flat_name
 from workbench.system.libraries import ZEROED_MEMORY
@@ -26,7 +19,24 @@ def arguments(unit: Unit, level: tuple[str, ...]) -> list[str]:
     words += [f"-D{name}={value}" for name, value in glslang_macros(unit)]
     if unit.language == "hlsl":
         words += ["-x", "hlsl", f"-fentry-point={unit.entry or 'main'}"]
-    if binds_by_itself(unit):
+    words += switches(unit)
+    return [*words, "-g"] if unit.debug else words
+
+
+def glslang_macros(unit: Unit) -> list[tuple[str, str]]:
+    """The unit's defines, and those that make `float16_t(x)` into `float16_t(float(x))`."""
+    macros = list(unit.defines)
+    for narrow in unit.widened:
+        wide, narrow_vector, wide_vector = WIDENINGS[narrow]
+        pairs = [(narrow, wide), *((narrow_vector + n, wide_vector + n) for n in "234")]
+        macros += [(f"{name}(x)", f"{name}({through}(x))") for name, through in pairs]
+    return macros
+
+
+def switches(unit: Unit) -> list[str]:
+    """The flags for the unit's bindings and dialect. libshaderc's options are set from them too."""
+    words = []
+    if unit.like_opengl or (unit.language == "hlsl" and not unit.commanded):
         words.append("-fauto-bind-uniforms")
     if unit.hlsl_16bit:
         words.append("-fhlsl-16bit-types")
@@ -38,7 +48,7 @@ def arguments(unit: Unit, level: tuple[str, ...]) -> list[str]:
             words += [f"-f{kind}-binding-base", str(base)]
     if unit.commanded:
         words += [each for each in unit.commanded.flags if each != "-g"]
-    return [*words, "-g"] if unit.debug else words
+    return words
 
 
 def run_tool(command: list[str], data: bytes = b"", cwd: str | None = None) -> tuple[bytes, str]:
@@ -67,20 +77,17 @@ class Glslc:
 
     def compile(self, unit: Unit, level: tuple[str, ...] = ()) -> tuple[bytes, str]:
         """The module and the warnings."""
-        return self._run(unit, level)
-
-    def preprocess(self, unit: Unit) -> str:
-        return self._run(unit, ("-E",))[0].decode(errors="replace")
-
-    def _run(self, unit: Unit, flags: tuple[str, ...]) -> tuple[bytes, str]:
         with tempfile.TemporaryDirectory(prefix="workbench-") as folder:
             _write(unit, Path(folder), 0, [0], set())
-            command = [self.path, *arguments(unit, flags), f"{flat_name(0)}.0", "-o", "-"]
+            command = [self.path, *arguments(unit, level), f"{flat_name(0)}.0", "-o", "-"]
             try:
                 return run_tool(command, cwd=folder)
             except RejectedError as fault:
                 cycle = re.search(rf"{CYCLE}( wb_source_\d+)+", fault.message.replace(" :", ":"))
                 raise RejectedError(cycle[0] if cycle else fault.message) from None
+
+    def preprocess(self, unit: Unit) -> str:
+        return self.compile(unit, ("-E",))[0].decode(errors="replace")
 
 
 def _write(unit: Unit, folder: Path, index: int, chain: list[int], done: set[str]) -> str:

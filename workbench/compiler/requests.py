@@ -51,21 +51,6 @@ class Unit(NamedTuple):
     commanded: BuildCommand | None = None
 
 
-def binds_by_itself(unit: Unit) -> bool:
-    """Whether the workbench has glslang number the bindings that the source leaves open."""
-    return unit.like_opengl or (unit.language == "hlsl" and not unit.commanded)
-
-
-def glslang_macros(unit: Unit) -> list[tuple[str, str]]:
-    """The unit's defines, and those that make `float16_t(x)` into `float16_t(float(x))`."""
-    macros = list(unit.defines)
-    for narrow in unit.widened:
-        wide, narrow_vector, wide_vector = WIDENINGS[narrow]
-        pairs = [(narrow, wide), *((narrow_vector + n, wide_vector + n) for n in "234")]
-        macros += [(f"{name}(x)", f"{name}({through}(x))") for name, through in pairs]
-    return macros
-
-
 Amendments = dict[str, Any]
 """The fields of a `Unit` that the front end found it had to change, with their values."""
 

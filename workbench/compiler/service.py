@@ -6,7 +6,7 @@ from functools import cache as once
 from typing import Any
 
 from workbench.compiler import cache, conversions
-from workbench.compiler.front_ends import FrontEnds
+from workbench.compiler.front_ends import compile_unit, located_conversions
 from workbench.compiler.glslc import Glslc
 from workbench.compiler.requests import (
     GLSLANG_ADVICE,
@@ -19,7 +19,7 @@ from workbench.compiler.requests import (
     Request,
     Unit,
 )
-from workbench.compiler.shaderc import Shaderc
+from workbench.compiler.shaderc import Glslang, Shaderc
 from workbench.compiler.spirv_tools import Tools, ToolsLibrary, ToolsPrograms
 from workbench.compiler.validating import validate
 from workbench.errors import SetupError
@@ -42,17 +42,13 @@ class CompileService:
             compilers += [(Shaderc, path) for path in parts.shaderc]
         if frontend != "shaderc":
             compilers += [(Glslc, path) for path in parts.glslc]
-        self._compiler: Shaderc | Glslc | None = self._first(compilers)
+        self._compiler: Glslang | None = self._first(compilers)
         self._tools: Tools | None = self._first(
             [(ToolsLibrary, path) for path in parts.tools_library]
             + [(ToolsPrograms, path) for path in parts.tools_programs]
         )
         # Slang takes half a second to start, so it waits for a source that needs it.
         self._slang = once(lambda: self._first((_load_slang, path) for path in parts.slang))
-        self._front_ends = FrontEnds(
-            lambda: self._need(self._compiler, "compiler"),
-            lambda: self._need(self._slang(), "Slang", _WITHOUT_SLANG),
-        )
 
     def _first(self, candidates: Iterable[tuple[Callable[[str], Any], str]]) -> Any:
         for load, path in candidates:
@@ -83,7 +79,7 @@ class CompileService:
             started, before = time.perf_counter(), module
             try:
                 if step.action == "compile" and isinstance(source, Unit):
-                    compiled = self._front_ends.compile(source)
+                    compiled = self._compile(source)
                     module = compiled.module
                 else:
                     module = self._transform(module, step, request, compiled)
@@ -99,6 +95,13 @@ class CompileService:
         if cache_path:
             cache.save(cache_path, reply)
         return reply
+
+    def _compile(self, unit: Unit) -> Compiled:
+        return compile_unit(
+            unit,
+            lambda: self._need(self._compiler, "compiler"),
+            lambda: self._need(self._slang(), "Slang", _WITHOUT_SLANG),
+        )
 
     def _transform(
         self, module: bytes, step: Action, request: Request, compiled: Compiled
@@ -123,7 +126,8 @@ class CompileService:
             return optimized
         allowed = conversions.with_narrow_constants_allowed(optimized)
         if unit and unit.commanded and allowed != optimized:
-            raise self._front_ends.narrow_constant_refusal(unit)
+            located = located_conversions(self._need(glslang, "compiler"), unit)
+            raise conversions.constant_refusal(located)
         return allowed
 
     def disassemble(self, module: bytes) -> str:

@@ -8,14 +8,8 @@ from typing import Any
 
 from cffi import FFI
 
-from workbench.compiler.requests import (
-    CYCLE,
-    REGISTER_SHIFTS,
-    RejectedError,
-    Unit,
-    binds_by_itself,
-    glslang_macros,
-)
+from workbench.compiler.glslc import Glslc, glslang_macros, switches
+from workbench.compiler.requests import CYCLE, REGISTER_SHIFTS, RejectedError, Unit
 from workbench.spirv.source_text import flat_name
 from workbench.system.libraries import zeroed_memory
 from workbench.toolchain.search import conda_version
@@ -123,26 +117,9 @@ class Shaderc:
             )
         if unit.language == "hlsl":
             lib.shaderc_compile_options_set_source_language(options, _HLSL)
-            lib.shaderc_compile_options_set_hlsl_16bit_types(options, unit.hlsl_16bit)
-        if binds_by_itself(unit):
-            lib.shaderc_compile_options_set_auto_bind_uniforms(options, True)
         if unit.like_opengl:
             lib.shaderc_compile_options_set_vulkan_rules_relaxed(options, True)
-        if unit.version:
-            lib.shaderc_compile_options_set_forced_version_profile(
-                options, unit.version, _PROFILES[""]
-            )
-        if unit.shift_registers:
-            lib.shaderc_compile_options_set_hlsl_io_mapping(options, True)
-            for kind, base in enumerate(REGISTER_SHIFTS.values()):
-                lib.shaderc_compile_options_set_binding_base(options, kind, base)
-        if unit.commanded:
-            self._take_flags(options, unit.commanded.flags)
-
-    def _take_flags(self, options: Any, flags: tuple[str, ...]) -> None:
-        """Set the options for those flags of glslc that `commands/flags.py` hands on."""
-        lib = self._lib
-        for flag, following in pairwise((*flags, "")):
+        for flag, following in pairwise((*switches(unit), "")):
             if flag in _SWITCHES:
                 getattr(lib, f"shaderc_compile_options_set_{_SWITCHES[flag]}")(options, True)
             elif std := re.fullmatch(r"-std=(\d+)(\w*)", flag):
@@ -153,6 +130,10 @@ class Shaderc:
             elif base := re.fullmatch(r"-f(\w+)-binding-base", flag):
                 kind = list(REGISTER_SHIFTS).index(base[1])
                 lib.shaderc_compile_options_set_binding_base(options, kind, int(following))
+
+
+Glslang = Shaderc | Glslc
+"""glslang, in either of its two forms."""
 
 
 class _Includer:

@@ -7,14 +7,8 @@ from os.path import realpath
 
 from workbench.compiler import dialects, local_size
 from workbench.compiler.build import Build, Recipe, defines_of
-from workbench.compiler.requests import (
-    Unit,
-)
-from workbench.compiler.sources import (
-    Search,
-    Sources,
-    gather,
-)
+from workbench.compiler.requests import Unit
+from workbench.compiler.sources import Search, Sources, gather
 from workbench.compiler.templates.expanding import expand
 from workbench.data.configs import is_undefined
 from workbench.errors import CompileError, WorkbenchError

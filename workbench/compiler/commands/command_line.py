@@ -1,14 +1,8 @@
 """What one command line asks of a compiler."""
 
-import re
-from collections import deque
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from workbench.settings.backends import NEWEST_SPIRV, TARGET_ENVS
-
-Words = deque[str]
-_UNEXPANDED = re.compile(r"\$[\w{(<]|`|^@")
 
 
 @dataclass(kw_only=True)
@@ -49,27 +43,3 @@ class CommandLine:
         wanted = tuple(map(int, version.split(".")))
         first = next(name for name, newest in NEWEST_SPIRV.items() if newest >= wanted)
         self.target_env = max(self.target_env, first)
-
-
-Reader = Callable[[CommandLine, str, Words], bool]
-"""Takes in one flag, and its values from the words after it. False if it does not know the flag."""
-
-
-def read_into(command: CommandLine, arguments: Sequence[str], reader: Reader) -> CommandLine:
-    command.refused += [each for each in arguments if _UNEXPANDED.search(each)]
-    words = deque(arguments)
-    while words:
-        word = words.popleft()
-        try:
-            if not word.startswith("-"):
-                command.sources.append(word)
-            elif not reader(command, word, words):
-                command.refused.append(word)
-        except IndexError:
-            command.refused.append(f"{word} without its value")
-    return command
-
-
-def joined_value(word: str, rest: Words) -> str:
-    """The value of a one-letter flag, which may follow it with or without a space."""
-    return word[2:] or rest.popleft()

@@ -1,9 +1,10 @@
 """The flags of glslc, glslangValidator, slangc and spirv-opt. One that is not here is refused."""
 
 import re
+from collections import deque
 from collections.abc import Sequence
 
-from workbench.compiler.commands.command_line import CommandLine, Words, joined_value, read_into
+from workbench.compiler.commands.command_line import CommandLine
 
 PROGRAMS = {
     "glslc": "glslc",
@@ -14,6 +15,7 @@ PROGRAMS = {
 }
 """By the name of the file."""
 
+_UNEXPANDED = re.compile(r"\$[\w{(<]|`|^@")
 _LEVELS = {"-O": "performance", "-Os": "size", "-O0": "none"}
 _GLSLC_SWITCHES = re.compile(
     r"-g|-fnan-clamp|-fauto-bind-uniforms|-fhlsl-(iomap|offsets|16bit-types)|-std=\d{3}(core|es)?"
@@ -70,33 +72,53 @@ _SLANG_ASIDE = re.compile(r"-depfile|-reflection-json|-source-embed-(style|name|
 
 def parse_command(program: str, arguments: Sequence[str]) -> CommandLine:
     """Parse the arguments of `program`, which is one of the values of `PROGRAMS`."""
+    command = CommandLine(program=program)
+    # A reader takes in one flag and its values, and says whether it knows that flag.
     if program == "glslc":
-        command = read_into(CommandLine(program=program), arguments, _glslc)
+        read_flag = _glslc
     elif program == "glslangValidator":
-        command = read_into(CommandLine(program=program, makes_spirv=False), arguments, _glslang)
+        read_flag = _glslang
+        command.makes_spirv = False
     elif program == "slangc":
-        command = read_into(
-            CommandLine(program=program, target_env="vulkan1.2"), arguments, _slangc
-        )
+        read_flag = _slangc
+        command.target_env = "vulkan1.2"
+    else:
+        read_flag = _spirv_opt
+        command.passes = [()]
+    command.refused += filter(_UNEXPANDED.search, arguments)
+    words = deque(arguments)
+    while words:
+        word = words.popleft()
+        try:
+            if not word.startswith("-"):
+                command.sources.append(word)
+            elif not read_flag(command, word, words):
+                command.refused.append(word)
+        except IndexError:
+            command.refused.append(f"{word} without its value")
+    if program == "slangc":
         by_suffix = "spirv" if (command.output or "").endswith(".spv") else ""
         command.makes_spirv = command.aside.get("-target", by_suffix) == "spirv"
-    else:
-        command = read_into(CommandLine(program=program, passes=[()]), arguments, _spirv_opt)
     for version in re.findall(r"(?:spv=spv|spirv_)(1[._][0-6])", " ".join(command.flags)):
         command.allow_spirv(version.replace("_", "."))
     return command
 
 
-def _glslc(command: CommandLine, word: str, rest: Words) -> bool:
+def _joined_value(word: str, rest: deque[str]) -> str:
+    """The value of a one-letter flag, which may follow it with or without a space."""
+    return word[2:] or rest.popleft()
+
+
+def _glslc(command: CommandLine, word: str, rest: deque[str]) -> bool:
     name, _, value = word.partition("=")
     if word.startswith("-D"):
-        command.define(joined_value(word, rest))
+        command.define(_joined_value(word, rest))
     elif word.startswith("-I"):
-        command.include_dirs.append(joined_value(word, rest))
+        command.include_dirs.append(_joined_value(word, rest))
     elif word.startswith("-o"):
-        command.output = joined_value(word, rest)
+        command.output = _joined_value(word, rest)
     elif word.startswith("-x"):
-        command.language = joined_value(word, rest)
+        command.language = _joined_value(word, rest)
         return command.language in ("glsl", "hlsl")
     elif word in _LEVELS:
         command.optimize = _LEVELS[word]
@@ -125,7 +147,7 @@ def _glslc(command: CommandLine, word: str, rest: Words) -> bool:
     return True
 
 
-def _glslang(command: CommandLine, word: str, rest: Words) -> bool:
+def _glslang(command: CommandLine, word: str, rest: deque[str]) -> bool:
     """Read a flag of glslangValidator as one of glslc, which has the same front end."""
     if word in ("-V", "-V100", "-H"):
         command.makes_spirv = True
@@ -176,7 +198,7 @@ def _glslang_target(command: CommandLine, target: str) -> None:
         command.aim_at(target, f"--target-env {target}")
 
 
-def _slangc(command: CommandLine, word: str, rest: Words) -> bool:
+def _slangc(command: CommandLine, word: str, rest: deque[str]) -> bool:
     count = next((n for pattern, n in _SLANG_VALUES.items() if re.fullmatch(pattern, word)), None)
     if count is not None:
         values = [rest.popleft() for _ in range(count)]
@@ -189,9 +211,9 @@ def _slangc(command: CommandLine, word: str, rest: Words) -> bool:
         command.flags += [word, *values]
         return not any(each.startswith("-") for each in values)
     if word.startswith("-D"):
-        command.define(joined_value(word, rest))
+        command.define(_joined_value(word, rest))
     elif word.startswith("-I"):
-        command.include_dirs.append(joined_value(word, rest))
+        command.include_dirs.append(_joined_value(word, rest))
     elif word == "-o":
         if command.output is not None:
             command.refused.append("a second -o")
@@ -208,7 +230,7 @@ def _slangc(command: CommandLine, word: str, rest: Words) -> bool:
     return True
 
 
-def _spirv_opt(command: CommandLine, word: str, rest: Words) -> bool:
+def _spirv_opt(command: CommandLine, word: str, rest: deque[str]) -> bool:
     if word == "-o":
         command.output = rest.popleft()
     elif word == "--set-spec-const-default-value":

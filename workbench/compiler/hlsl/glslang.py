@@ -1,20 +1,14 @@
 """Compiling HLSL with glslang, on request or for a command. Its known faults are refused."""
 
-from __future__ import annotations
-
 from bisect import bisect_left
-from typing import TYPE_CHECKING
 
 from workbench.compiler.hlsl import assignments
 from workbench.compiler.preprocessing import tokens_of
 from workbench.compiler.requests import RejectedError, Unit
+from workbench.compiler.shaderc import Glslang
 from workbench.compiler.tokens import Tokens
 from workbench.khronos.spirv import Op
 from workbench.spirv.module import instructions
-
-if TYPE_CHECKING:
-    from workbench.compiler.glslc import Glslc
-    from workbench.compiler.shaderc import Shaderc
 
 _INCLUSIVE_SCAN = 1
 _SCANS = {
@@ -27,7 +21,7 @@ _SCANS = {
 _TO_FLOAT = (Op.ConvertSToF, Op.ConvertUToF)
 
 
-def compile_with_glslang(unit: Unit, glslang: Shaderc | Glslc) -> tuple[bytes, str]:
+def compile_with_glslang(unit: Unit, glslang: Glslang) -> tuple[bytes, str]:
     """Compile the source, or refuse a line that would be wrong. Gives the module and warnings."""
     module, warnings = glslang.compile(unit)
     tokens = tokens_of(unit, glslang.preprocess)
@@ -48,7 +42,7 @@ def _refuse_inclusive_scans(tokens: Tokens, module: bytes) -> None:
         )
 
 
-def _refuse_narrowing_assignments(tokens: Tokens, unit: Unit, glslang: Shaderc | Glslc) -> None:
+def _refuse_narrowing_assignments(tokens: Tokens, unit: Unit, glslang: Glslang) -> None:
     """Refuse an `a *= b` whose conversions or constants change when it is spelled out."""
     tokens = _with_plain_subscripts(tokens)
     found = assignments.without_whole_numbers(tokens, assignments.assignments_in(tokens))

@@ -58,20 +58,11 @@ class _MalformedError(Exception):
         self.line = getattr(where, "line", 1)
 
 
-class _VariantBudget:
-    """Limits a file's variants, by counting them before they are made."""
-
-    def __init__(self) -> None:
-        self._left = _MOST_VARIANTS
-
-    def check(self, count: int, where: Any) -> None:
-        if count > self._left:
-            message = f"This makes over {_MOST_VARIANTS:,} variants, the most that a file may have."
-            raise _MalformedError(where, message)
-
-    def take(self, count: int, where: Any) -> None:
-        self.check(count, where)
-        self._left -= count
+def _check_room(count: int, room: int, where: Any) -> None:
+    """Refuse `count` variants, before they are made, if the file has room for fewer."""
+    if count > room:
+        message = f"This makes over {_MOST_VARIANTS:,} variants, the most that a file may have."
+        raise _MalformedError(where, message)
 
 
 def _check_extent(text: str) -> None:
@@ -112,13 +103,12 @@ def read_variants(path: Path) -> dict[str, list[Parameters]]:
     try:
         _check_extent(text)
         stems = _expect(yaml.load(text, _Loader) or _Mapping(), dict, None, "The file")
-        budget = _VariantBudget()
-        return {
-            str(stem): [
-                each | {"YAML_SRC_FULLPATH": str(path)} for each in _variants(stem, stems, budget)
-            ]
-            for stem in stems
-        }
+        found, room = {}, _MOST_VARIANTS
+        for stem in stems:
+            variants = list(_variants(stem, stems, room))
+            found[str(stem)] = [each | {"YAML_SRC_FULLPATH": str(path)} for each in variants]
+            room -= len(variants)
+        return found
     except _MalformedError as fault:
         line, said = fault.line, str(fault)
     except yaml.YAMLError as fault:
@@ -157,7 +147,7 @@ def _required(mapping: Any, key: str, kind: type, owner: Any) -> Any:
     return _expect(mapping[key], kind, mapping, key)
 
 
-def _variants(stem: Any, stems: _Mapping, budget: _VariantBudget) -> Iterator[Parameters]:
+def _variants(stem: Any, stems: _Mapping, room: int) -> Iterator[Parameters]:
     spec = _expect(stems[stem], dict, stems, str(stem))
     defaults = _required(spec, _DEFAULTS, dict, stem)
     shared = spec.get(_AXES)
@@ -171,7 +161,8 @@ def _variants(stem: Any, stems: _Mapping, budget: _VariantBudget) -> Iterator[Pa
         base = {**defaults, **{key: value for key, value in entry.items() if key != _AXES}}
         axes = entry.get(_AXES, shared)
         if axes is None:
-            budget.take(1, entry)
+            _check_room(1, room, entry)
+            room -= 1
             yield base | {"NAME": name}
             continue
         choices, count = [], 1
@@ -181,10 +172,11 @@ def _variants(stem: Any, stems: _Mapping, budget: _VariantBudget) -> Iterator[Pa
             elif key in entry:
                 continue
             else:
-                choices.append(_values(key, axis, axes, budget))
+                choices.append(_values(key, axis, axes, room))
             count *= len(choices[-1])
-            budget.check(count, entry)
-        budget.take(count, entry)
+            _check_room(count, room, entry)
+        _check_room(count, room, entry)
+        room -= count
         for point in itertools.product(*choices):
             chosen = {key: value for values, _ in point for key, value in values.items()}
             full = "_".join([name, *(suffix for _, suffix in point if suffix)])
@@ -195,7 +187,7 @@ def _is_combination(key: Any) -> bool:
     return re.fullmatch(r"combination\d*", str(key)) is not None
 
 
-def _values(key: str, items: Any, where: Any, budget: _VariantBudget) -> list[Choice]:
+def _values(key: str, items: Any, where: Any, room: int) -> list[Choice]:
     choices: list[Choice] = []
     for item in _expect(items, list, where, f"The axis {key}"):
         _expect(item, dict, where, f"An item of {key}")
@@ -203,7 +195,7 @@ def _values(key: str, items: Any, where: Any, budget: _VariantBudget) -> list[Ch
             ends = item["RANGE"]
             if not isinstance(ends, list) or [type(end) for end in ends] != [int, int]:
                 raise _MalformedError(item, f"RANGE must be two integers, not {ends!r}.")
-            budget.check(len(choices) + ends[1] - ends[0], item)
+            _check_room(len(choices) + ends[1] - ends[0], room, item)
             prefix = f"{item['SUFFIX']}_" if item.get("SUFFIX", "") != "" else ""
             choices += [({key: n}, f"{prefix}{n}") for n in range(ends[0], ends[1] + 1)]
         elif "VALUE" not in item:
@@ -222,9 +214,8 @@ def _combinations(axis: Any, where: Any) -> list[Choice]:
     names = _required(axis, "parameter_names", list, "A combination")
     choices = []
     for combo in _required(axis, "combos", list, "A combination"):
-        values = _required(
-            _expect(combo, dict, axis, "A combo"), "parameter_values", list, "A combo"
-        )
+        _expect(combo, dict, axis, "A combo")
+        values = _required(combo, "parameter_values", list, "A combo")
         suffix = combo.get("suffix", "_".join(text for v in values if (text := str(v))))
         choices.append((dict(zip(names, values, strict=False)), str(suffix)))
     return choices

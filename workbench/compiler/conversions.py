@@ -11,7 +11,7 @@ from typing import NamedTuple
 from workbench.compiler.requests import KNOWN_FAULT, WIDENINGS, RejectedError
 from workbench.compiler.tokens import SourceLine
 from workbench.khronos.spirv import Capability, Op
-from workbench.spirv.module import Module, Words, instructions, text_of
+from workbench.spirv.module import Module, instructions, text_of
 from workbench.spirv.source_text import flat_name
 
 _STORAGE = re.compile(rb"GL_EXT_shader_(8|16)bit_storage\0")
@@ -69,12 +69,12 @@ def doubtful_conversions(data: bytes) -> list[Conversion]:
     for op, words in code:
         if op not in _CONVERSIONS:
             continue
-        kind, operands = _scalar(module, words[0])
+        kind, operands = module.scalar_of(words[0])
         if (name := _NARROW.get(tuple(operands))) is None:
             continue
         parts = built.get(words[2], words[2:3])
         place = places.get(words[1], SourceLine(0, 1))
-        if any(_scalar(module, module.type_of[each])[0] != kind for each in parts):
+        if any(module.scalar_of(module.type_of[each])[0] != kind for each in parts):
             found.append(Conversion(name, None, place))
         elif (value := _value(module, words[2])) is not None:
             found.append(Conversion(name, value, place))
@@ -128,11 +128,6 @@ def with_narrow_constants_allowed(data: bytes) -> bytes:
     from workbench.spirv.patching import assembled
 
     return assembled(data, [*added, *instructions(data)])
-
-
-def _scalar(module: Module, type_id: int) -> tuple[int, Words]:
-    op, words = module.types[type_id]
-    return _scalar(module, words[0]) if op == Op.TypeVector else (op, words)
 
 
 def _value(module: Module, constant: int) -> object:

@@ -101,6 +101,10 @@ class Tokens:
             edits[span[-1]] = f"{edits.get(span[-1], self.words[span[-1]])} {after}"
         return self.edited(edits)
 
+    def find(self, *wanted: str) -> list[int]:
+        """The index of each token that is one of these."""
+        return [at for at, word in enumerate(self.words) if word in wanted]
+
     def outermost(self, at: int, end: int) -> Iterator[int]:
         """The indices up to `end`. An opening bracket stands for all that it holds."""
         while at < end:

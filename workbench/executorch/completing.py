@@ -5,7 +5,6 @@ from typing import Any
 
 from workbench.errors import ArgumentError
 from workbench.executorch.constants import layout_constants, local_size_constants
-from workbench.executorch.layouts import TensorLayout
 from workbench.executorch.naming import asked_by, misleading_among
 from workbench.executorch.placing import BoundTensor, agreed, bound_tensors, placed
 from workbench.executorch.values import Metadata, TensorValues, attribute_of
@@ -67,14 +66,12 @@ class TensorDispatch:
         alike = [bound for bound in self._laid if bound.tensor.made_in == tensor.made_in]
         return [bound for bound in alike if bound.tensor is tensor] or alike
 
-    def _layout_of(self, tensor: TensorValues) -> TensorLayout:
-        twins = self._twins(tensor)
-        return self._laid[twins[0]].layout if twins else tensor.made_in
-
     def _now(self, value: Any, declared: Type | None) -> Any:
         """A value in which each attribute of a tensor is that of the layout which it has here."""
         if isinstance(value, Metadata):
-            return attribute_of(self._layout_of(value.tensor), value.attribute, declared)
+            twins = self._twins(value.tensor)
+            layout = self._laid[twins[0]].layout if twins else value.tensor.made_in
+            return attribute_of(layout, value.attribute, declared)
         if isinstance(value, Mapping) and isinstance(declared, Struct):
             members = {each.name: each.type for each in declared.members}
             now = {key: self._now(each, members.get(key)) for key, each in value.items()}

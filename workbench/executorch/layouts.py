@@ -195,6 +195,5 @@ class TensorLayout:
             between.insert(between.index(self.axis_map[3]), _BATCH)
         uncut = [dim for dim in range(count) if dim not in (packing.dim, packing.outer)]
         within = [*uncut, packing.outer, packing.dim]
-        return [2 * (count - 1 - dim) for dim in between] + [
-            2 * (count - dim) - 1 for dim in within
-        ]
+        outer_axes = [2 * (count - 1 - dim) for dim in between]
+        return outer_axes + [2 * (count - dim) - 1 for dim in within]

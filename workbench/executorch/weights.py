@@ -1,6 +1,7 @@
 """Weights as the runtime rearranges them once, before a model runs."""
 
 from collections.abc import Callable
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -34,8 +35,8 @@ def _shaped(array: AnyArray, fits: bool, wanted: str) -> AnyArray:
 
 def _padded(array: AnyArray, *multiples: int) -> AnyArray:
     """Pad with zeros, so that the first axes are multiples of these."""
-    ends = [-size % step for size, step in zip(array.shape, multiples, strict=False)]
-    return np.pad(array, [(0, end) for end in [*ends, *[0] * (array.ndim - len(ends))]])
+    sides = zip_longest(array.shape, multiples, fillvalue=1)
+    return np.pad(array, [(0, -size % step) for size, step in sides])
 
 
 def _conv2d(array: AnyArray) -> AnyArray:

@@ -99,7 +99,8 @@ def make_recipe(given: str | bytes, path: Path | None, how: How) -> Recipe:
     content, settings = _content(given), options.current()
     name = how.get("name") or (path.name.partition(".")[0] if path else "") or "shader"
     name = printable_name(str(name))
-    preset = preset_in(content, str(path or name))
+    where = str(path or name)
+    preset = preset_in(content, where)
     entry, target_env = how.get("entry") or preset.entry, how.get("target_env") or preset.target_env
     language = how.get("language") or preset.language or language_of(path)
     if language not in backends.LANGUAGES:
@@ -111,8 +112,8 @@ def make_recipe(given: str | bytes, path: Path | None, how: How) -> Recipe:
     if language == "spvasm" and isinstance(content, str):
         check_size(name, len(content), settings["compiler.max_source_bytes"])
         env = choice("target_env", target_env or settings["compiler.target_env"])
-        content = _assembled(content, str(path or name), env)
-        preset = preset_in(content, str(path or name))
+        content = _assembled(content, where, env)
+        preset = preset_in(content, where)
         entry = entry or preset.entry
     if isinstance(content, bytes):
         if unused := [key for key in _FOR_SOURCES if how.get(key)]:
@@ -144,8 +145,8 @@ def make_recipe(given: str | bytes, path: Path | None, how: How) -> Recipe:
         passes=passes,
         parameters=None if how.get("parameters") is None else dict(how["parameters"] or {}),
         packing=preset.packing,
-        commanded=_commanded(preset, str(path or name)),
-        float_controls=_float_controls(preset, str(path or name)),
+        commanded=_commanded(preset, where),
+        float_controls=_float_controls(preset, where),
         preset=preset,
     )
 

@@ -14,6 +14,7 @@ from workbench.khronos.spirv import (
     StorageClass,
 )
 from workbench.spirv.constants import scalar_type
+from workbench.spirv.float_controls import FLOAT_MODES
 from workbench.spirv.module import Module, Words, name_in
 
 AnyOf = tuple[str, ...]
@@ -28,13 +29,6 @@ _BY_MODE = {
     ExecutionMode.LocalSizeId: "maintenance4",
     ExecutionMode.MaximallyReconvergesKHR: "shaderMaximalReconvergence",
     ExecutionMode.SubgroupUniformControlFlowKHR: "shaderSubgroupUniformControlFlow",
-}
-_FLOAT_CONTROLS = {
-    ExecutionMode.DenormFlushToZero,
-    ExecutionMode.DenormPreserve,
-    ExecutionMode.RoundingModeRTE,
-    ExecutionMode.RoundingModeRTZ,
-    ExecutionMode.SignedZeroInfNanPreserve,
 }
 _SUBGROUP_OPERATIONS = CLASSES["Non-Uniform"] | {Op.GroupNonUniformRotateKHR}
 _TELLING = CLASSES["Atomic"] | _SUBGROUP_OPERATIONS | {Op.ReadClockKHR, Op.FmaKHR}
@@ -83,7 +77,7 @@ def _for_declarations(module: Module, function: int) -> Iterator[AnyOf]:
     for mode, operands in module.modes_of(function):
         if mode in _BY_MODE:
             yield (_BY_MODE[mode],)
-        elif mode in _FLOAT_CONTROLS:
+        elif mode in FLOAT_MODES:
             yield (f"shader{name_in(ExecutionMode, mode)}Float{operands[0]}",)
     for each in module.variables.values():
         if each.storage == StorageClass.Workgroup and each.initialized:

@@ -8,13 +8,14 @@ from workbench.spirv.module import Instruction, instructions, text_of
 from workbench.spirv.patching import assembled, without_debug, words_of_text
 
 _EXTENSION = "SPV_KHR_float_controls"
-_CAPABILITIES = {
+FLOAT_MODES = {
     ExecutionMode.DenormPreserve: Capability.DenormPreserve,
     ExecutionMode.DenormFlushToZero: Capability.DenormFlushToZero,
     ExecutionMode.SignedZeroInfNanPreserve: Capability.SignedZeroInfNanPreserve,
     ExecutionMode.RoundingModeRTE: Capability.RoundingModeRTE,
     ExecutionMode.RoundingModeRTZ: Capability.RoundingModeRTZ,
 }
+"""Each of these execution modes, with the capability that it needs."""
 
 
 class FloatControl(NamedTuple):
@@ -23,14 +24,14 @@ class FloatControl(NamedTuple):
 
     @property
     def is_known(self) -> bool:
-        return self.mode in _CAPABILITIES and self.bits in (16, 32, 64)
+        return self.mode in FLOAT_MODES and self.bits in (16, 32, 64)
 
 
 def _is_control(instruction: Instruction) -> bool:
     op, words = instruction
     return (
-        (op == Op.ExecutionMode and words[1] in _CAPABILITIES)
-        or (op == Op.Capability and words[0] in _CAPABILITIES.values())
+        (op == Op.ExecutionMode and words[1] in FLOAT_MODES)
+        or (op == Op.Capability and words[0] in FLOAT_MODES.values())
         or (op == Op.Extension and text_of(words) == _EXTENSION)
     )
 
@@ -50,7 +51,7 @@ def with_controls(module: bytes, controls: Sequence[FloatControl]) -> bytes:
     stated = float_controls_in(module) if controls else []
     if not (added := [each for each in controls if each not in stated]):
         return module
-    capabilities = [(Op.Capability, [_CAPABILITIES[each.mode]]) for each in added]
+    capabilities = [(Op.Capability, [FLOAT_MODES[each.mode]]) for each in added]
     body: list[Instruction] = list(instructions(module))
     entries = [words[1] for op, words in body if op == Op.EntryPoint]
     modes = [(Op.ExecutionMode, [entry, *each]) for entry in entries for each in added]

@@ -21,10 +21,8 @@ def axes_by_workgroup(
     with reading():
         module = Module(spirv)
         code = list(module.reachable(module.entry(entry)[0]))
-        by_group, by_invocation = (
-            _axes_read(module, code, each)
-            for each in (BuiltIn.WorkgroupId, BuiltIn.GlobalInvocationId)
-        )
+        by_group = _axes_read(module, code, BuiltIn.WorkgroupId)
+        by_invocation = _axes_read(module, code, BuiltIn.GlobalInvocationId)
         by_invocation |= {
             axis
             for axis in by_group

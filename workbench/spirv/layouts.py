@@ -101,7 +101,8 @@ class Layouts:
             stride = module.decoration(type_id, Decoration.ArrayStride) or 0
             return Array(self._type(words[0], member), length, stride)
         if op == Op.TypeMatrix:
-            scalar, rows, columns = scalar_type(module, words[0]), *self._sides(type_id)
+            column, columns = words
+            scalar, rows = scalar_type(module, column), module.types[column][1][1]
             stride = module.decoration(member, Decoration.MatrixStride) or 0
             row_major = module.decoration(member, Decoration.RowMajor) is not None
             if self._transposed:
@@ -113,10 +114,6 @@ class Layouts:
             return self._pointer(type_id, words[1], member)
         scalar = scalar_type(module, type_id)
         return Vector(scalar, words[1]) if op == Op.TypeVector else scalar
-
-    def _sides(self, matrix: int) -> tuple[int, int]:
-        column, columns = self._module.types[matrix][1]
-        return self._module.types[column][1][1], columns
 
     def _pointer(self, type_id: int, target_id: int, member: tuple[int, int]) -> Pointer:
         writable = not self.all_members(target_id, Decoration.NonWritable)

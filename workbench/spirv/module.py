@@ -211,7 +211,12 @@ class Module:
     def storage_of(self, value: int | None) -> int | None:
         """The storage class that a pointer leads into; None if the value is no pointer."""
         op, words = self.types.get(self.type_of.get(value or 0, 0), (0, ()))
-        return words[0] if op in (Op.TypePointer, Op.TypeUntypedPointerKHR) else None
+        return words[0] if op in POINTER_TYPES else None
+
+    def scalar_of(self, type_id: int) -> Instruction:
+        """The declaration of a vector's component type. For any other type, its own."""
+        op, words = self.types[type_id]
+        return self.scalar_of(words[0]) if op == Op.TypeVector else (op, words)
 
     def pointee(self, pointer: int) -> int:
         """The type that a pointer leads to. An untyped one has that of its variable, or else 0."""

@@ -27,8 +27,8 @@ class Assignment(NamedTuple):
 
 def assignments_in(tokens: Tokens, operators: Collection[str] = ARITHMETIC) -> Iterator[Assignment]:
     words = tokens.words
-    for at, word in enumerate(words):
-        if word in operators and words[at - 1] != "operator":
+    for at in tokens.find(*operators):
+        if words[at - 1] != "operator":
             left = range(_start_of_operand(words, tokens.starts, at - 1), at)
             yield Assignment(left, at, range(at + 1, end_of_expression(tokens, at + 1)))
 

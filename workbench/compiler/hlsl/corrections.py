@@ -34,8 +34,8 @@ def without_unsigned(tokens: Tokens) -> Tokens:
     """Write `unsigned int` as `uint`, the only name that Slang knows it by."""
     words = tokens.words
     edits: dict[int, str] = {}
-    for at, word in enumerate(words):
-        if word == "unsigned" and re.fullmatch(r"int([1-4](x[1-4])?)?", words[at + 1]):
+    for at in tokens.find("unsigned"):
+        if re.fullmatch(r"int([1-4](x[1-4])?)?", words[at + 1]):
             edits |= {at: "", at + 1: f"u{words[at + 1]}"}
     return tokens.edited(edits)
 
@@ -56,10 +56,9 @@ def without_idle_local_sizes(tokens: Tokens, entry: str) -> Tokens:
 
 def with_integer_complements(tokens: Tokens) -> Tokens:
     """Make `~` of a bool an integer, by two minuses, which convert it and cancel."""
-    words = tokens.words
     if "operator ~" in tokens.text():
         return tokens
-    return tokens.edited({at: "~ - -" for at, word in enumerate(words) if word == "~"})
+    return tokens.edited(dict.fromkeys(tokens.find("~"), "~ - -"))
 
 
 def with_own_functions(tokens: Tokens, built_in: Callable[[list[str]], list[str]]) -> Tokens:

@@ -37,7 +37,7 @@ class NumericType(NamedTuple):
 def type_arguments(tokens: Tokens) -> set[int]:
     """The indices of what is like `<float, 3>`, where no angle or comma is an operator."""
     words, found = tokens.words, set[int]()
-    for start in (at for at, word in enumerate(words) if word == "<"):
+    for start in tokens.find("<"):
         depth = 0
         for at in tokens.outermost(start, len(words)):
             depth += _DEPTHS.get(words[at], 0)
@@ -109,9 +109,8 @@ def numeric_types(tokens: Tokens, spans: Iterable[range], check: Check) -> dict[
         if parts := _NUMBERS.fullmatch(name):
             bits = {"half": 16, "double": 64}.get(parts[2], int(parts[3] or 32))
             kind = "float" if parts[2] in ("half", "double") else parts[2]
-            found[span] = NumericType(
-                kind, bits, tuple(map(int, re.findall(r"\d", parts[4] or "")))
-            )
+            shape = tuple(map(int, re.findall(r"\d", parts[4] or "")))
+            found[span] = NumericType(kind, bits, shape)
     return found
 
 

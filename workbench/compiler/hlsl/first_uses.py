@@ -31,7 +31,7 @@ def _uses(
 ) -> Iterator[tuple[int, bool]]:
     """Where the variable is named, and whether that is under an `if` that has no `else`."""
     words, entered = tokens.words, {(entry, False)}
-    ifs = (at for at, word in enumerate(words) if word == "if" and words[at - 1] != "else")
+    ifs = (at for at in tokens.find("if") if words[at - 1] != "else")
     lone = (expressions.statement_from(tokens, at) for at in ifs)
     guarded = {
         at

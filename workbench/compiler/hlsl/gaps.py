@@ -75,29 +75,21 @@ def with_counters_bound(tokens: Tokens) -> Tokens:
 def with_bools_ordered(data: bytes) -> bytes:
     """Compute `a < b` as `!a && b` for bools, and so on. Slang's instruction is for integers."""
     module, ids = Module(data), itertools.count(id_bound(data))
-
-    def is_bool(value: int) -> bool:
-        op, words = module.types[module.type_of[value]]
-        return (module.types[words[0]][0] if op == Op.TypeVector else op) == Op.TypeBool
-
-    def patched() -> Iterator[Instruction]:
-        for op, words in instructions(data):
-            if op in _ORDERINGS and is_bool(words[2]):
-                (negated, join), new = _ORDERINGS[op], next(ids)
-                yield Op.LogicalNot, [words[0], new, words[2 + negated]]
-                yield join, [*words[:2], new, words[3 - negated]]
-            else:
-                yield op, words
-
-    changed = assembled(data, patched())
-    return with_id_bound(changed, next(ids))
+    code: list[Instruction] = []
+    for op, words in instructions(data):
+        if op in _ORDERINGS and module.scalar_of(module.type_of[words[2]])[0] == Op.TypeBool:
+            (negated, join), new = _ORDERINGS[op], next(ids)
+            code.append((Op.LogicalNot, [words[0], new, words[2 + negated]]))
+            code.append((join, [*words[:2], new, words[3 - negated]]))
+        else:
+            code.append((op, words))
+    return with_id_bound(assembled(data, code), next(ids))
 
 
 def with_cures(said: str, tokens: Tokens) -> RejectedError:
     """The error for Slang's complaints, with the cure at each line that is valid HLSL."""
-    words = tokens.words
-    for at, word in enumerate(words[:-1]):
-        if word == "template" and words[at + 1] == "<":
+    for at in tokens.find("template"):
+        if tokens.words[at + 1] == "<":
             return tokens.places[at].refusal(
                 "Slang has no templates. Write an overload for each type, or use a macro."
             )

@@ -11,6 +11,7 @@ from workbench.compiler.hlsl.expressions import NUMERIC, Check
 from workbench.compiler.tokens import Tokens
 from workbench.khronos.spirv import Op
 from workbench.spirv import raw_buffers
+from workbench.spirv.constants import FLOAT_FORMATS, literal
 from workbench.spirv.module import Module
 from workbench.spirv.usage import find_usage
 
@@ -104,30 +105,30 @@ def refuse_rounded_literals(module: bytes, tokens: Tokens, compile_tokens: Compi
 
     if changes(len(literals)):
         at = literals[bisect_left(range(1, len(literals) + 1), True, key=changes)]
-        literal = tokens.words[at]
+        number = tokens.words[at]
         raise tokens.places[at].refusal(
-            f"Slang would take {literal} for a float, even where it meets a double. "
-            f"Write {literal}L for a double, or {literal}f for a float."
+            f"Slang would take {number} for a float, even where it meets a double. "
+            f"Write {number}L for a double, or {number}f for a float."
         )
 
 
 def _constants(data: bytes) -> tuple[set[float], set[float]]:
     """The finite floating-point constants that are used as doubles, and all of them."""
     module = Module(data)
-    widths = {key: words[0] for key, (op, words) in module.types.items() if op == Op.TypeFloat}
-    values, waiting = {}, []
+
+    def width(type_id: int) -> int:
+        op, words = module.scalar_of(type_id)
+        return words[0] if op == Op.TypeFloat else 0
+
+    values = {}
+    waiting = [w[2] for op, w in module.code() if op == Op.FConvert and width(w[0]) == 64]
     for key, (op, words) in module.constants.items():
-        if op == Op.Constant and words[0] in widths:
-            bits = struct.pack(f"<{len(words) - 2}I", *words[2:])
-            value = struct.unpack_from({16: "<e", 32: "<f", 64: "<d"}[widths[words[0]]], bits)[0]
+        if op == Op.Constant and (bits := width(words[0])):
+            value = struct.unpack_from(FLOAT_FORMATS[bits // 8], literal(op, words))[0]
             if math.isfinite(value):
                 values[key] = value
-            if widths[words[0]] == 64:
+            if bits == 64:
                 waiting.append(key)
-    widths |= {
-        key: widths.get(w[0], 0) for key, (op, w) in module.types.items() if op == Op.TypeVector
-    }
-    waiting += [w[2] for op, w in module.code() if op == Op.FConvert and widths.get(w[0]) == 64]
     doubles = set()
     while waiting:
         if (key := waiting.pop()) in values:

@@ -26,8 +26,8 @@ def doubtful_shifts(tokens: Tokens, check: Check) -> list[Shift]:
     sides = [(each.left, each.right) for each in assignments.assignments_in(tokens, ("<<=", ">>="))]
     sides += [
         (expressions.left_of(tokens, at, angles), expressions.sum_from(tokens, at + 1, angles))
-        for at, word in enumerate(words)
-        if word in ("<<", ">>") and at not in angles and words[at - 1] != "operator"
+        for at in tokens.find("<<", ">>")
+        if at not in angles and words[at - 1] != "operator"
     ]
     sides = [(left, by) for left, by in sides if by and not _is_below(tokens, by, _FEWEST_BITS)]
     types = expressions.numeric_types(tokens, (left for left, _ in sides), check)

@@ -37,8 +37,6 @@ class _Suspect(NamedTuple):
     at: int
     corrected: Tokens
     advice: str
-    flags: tuple[str, ...] = ()
-    """Those that the correction adds to the command."""
 
 
 def refuse_known_faults(module: bytes, unit: Unit, command: BuildCommand, slang: Slang) -> None:
@@ -55,13 +53,12 @@ def refuse_known_faults(module: bytes, unit: Unit, command: BuildCommand, slang:
     probe = unit._replace(defines=(), debug=False, commanded=command._replace(flags=plain))
 
     @cache
-    def compiled(source: Tokens, added: tuple[str, ...] = ()) -> bytes:
+    def compiled(source: Tokens, *added: str) -> bytes:
         return slang.compile(probe._replace(files=(source.source(),)), "", [*added])[0]
 
-    def is_wrong(suspect: _Suspect) -> bool:
+    def changes_module(corrected: Tokens, *added: str) -> bool:
         try:
-            corrected = compiled(suspect.corrected, suspect.flags)
-            return without_debug(corrected) != without_debug(compiled(tokens))
+            return without_debug(compiled(corrected, *added)) != without_debug(compiled(tokens))
         except RejectedError as fault:
             return gaps.OTHER_ORDER.search(fault.message) is not None
 
@@ -69,7 +66,7 @@ def refuse_known_faults(module: bytes, unit: Unit, command: BuildCommand, slang:
         if (is_rows := "row" in marked.words[at].lower()) != is_row_major:
             flag = _ORDER_FLAGS[is_rows]
             advice = f"slangc ignores this #pragma. Pass {flag}, or state each matrix's order."
-            if is_wrong(_Suspect(at, tokens, advice, (flag,))):
+            if changes_module(tokens, flag):
                 raise marked.places[at].refusal(advice)
     suspects = (
         *_matrix_arrays(tokens, is_row_major),
@@ -82,7 +79,7 @@ def refuse_known_faults(module: bytes, unit: Unit, command: BuildCommand, slang:
         *_loops(tokens),
     )
     for suspect in sorted(suspects, key=lambda each: each.at):
-        if is_wrong(suspect):
+        if changes_module(suspect.corrected):
             raise tokens.places[suspect.at].refusal(suspect.advice)
     if gaps.with_bools_ordered(module) != module:
         _refuse_ordered_bools(tokens, slang.check)
@@ -143,8 +140,7 @@ def _loses(left: NumericType, operator: str, right: NumericType) -> bool:
 
 def _complements(tokens: Tokens, check: Check) -> Iterator[_Suspect]:
     angles = expressions.type_arguments(tokens)
-    signs = (at for at, word in enumerate(tokens.words) if word == "~")
-    operands = [expressions.unary_from(tokens, at + 1, angles) for at in signs]
+    operands = [expressions.unary_from(tokens, at + 1, angles) for at in tokens.find("~")]
     for operand, each in expressions.numeric_types(tokens, operands, check).items():
         if each.kind == "bool":
             yield _Suspect(
@@ -218,11 +214,11 @@ def _lacks_a_set(module: Module) -> bool:
 
 
 def _refuse_ordered_bools(tokens: Tokens, check: Check) -> None:
-    words, angles = tokens.words, expressions.type_arguments(tokens)
+    angles = expressions.type_arguments(tokens)
     pairs = [
         (expressions.left_of(tokens, at, angles), expressions.sum_from(tokens, at + 1, angles))
-        for at, word in enumerate(words)
-        if word in expressions.COMPARISONS and at not in angles
+        for at in tokens.find(*expressions.COMPARISONS)
+        if at not in angles
     ]
     calls = [tokens.items(at + 1) for name in ("min", "max", "clamp") for at in tokens.calls(name)]
     pairs += [(each[0], each[1]) for each in calls if len(each) > 1]

@@ -39,7 +39,7 @@ def unset_statics(tokens: Tokens) -> Iterator[Declarator]:
     """The `static` variables that have no initialiser."""
     words, angles = tokens.words, expressions.type_arguments(tokens)
     members = {at for at, is_member in tokens.declarations() if is_member}
-    for at in (at for at, word in enumerate(words) if word == "static" and at not in members):
+    for at in (at for at in tokens.find("static") if at not in members):
         statement = declaration_at(tokens, at)
         outline = [e for e in tokens.outermost(statement.start, statement.stop) if e not in angles]
         said = [words[each] for each in outline]
@@ -64,7 +64,7 @@ def with_zeros(tokens: Tokens, statics: Iterable[Declarator]) -> Tokens:
 def reordered_arrays(tokens: Tokens, is_row_major: bool) -> Iterator[MatrixArray]:
     """The arrays of matrices that state another order than the default. Slang ignores it."""
     words, angles = tokens.words, expressions.type_arguments(tokens)
-    stated = [at for at, word in enumerate(words) if word == _ORDERS[not is_row_major]]
+    stated = tokens.find(_ORDERS[not is_row_major])
     unstored = _unstored(tokens) if stated else set()
     for at in (at for at in stated if at not in unstored and at not in angles):
         statement, first = declaration_at(tokens, at), at
@@ -85,9 +85,7 @@ def reordered_arrays(tokens: Tokens, is_row_major: bool) -> Iterator[MatrixArray
 
 def _array_types(tokens: Tokens) -> set[str]:
     """The names that a typedef gives to arrays of matrices that state no order."""
-    typedefs = (
-        declaration_at(tokens, at) for at, word in enumerate(tokens.words) if word == "typedef"
-    )
+    typedefs = (declaration_at(tokens, at) for at in tokens.find("typedef"))
     texts = (
         tokens.text(each) for each in typedefs if set(_ORDERS).isdisjoint(tokens.outline(each))
     )
@@ -97,8 +95,8 @@ def _array_types(tokens: Tokens) -> set[str]:
 def _unstored(tokens: Tokens) -> set[int]:
     """The indices of the code whose variables are in no buffer."""
     found = {at for each in tokens.functions() for at in range(each.at, each.body.stop)}
-    for at, word in enumerate(tokens.words):
-        if word in ("static", "groupshared") and at not in found:
+    for at in tokens.find("static", "groupshared"):
+        if at not in found:
             ends = (e for e in range(at, len(tokens.words)) if tokens.words[e] in (";", "{"))
             found.update(range(declaration_at(tokens, at).start, next(ends)))
     return found
@@ -125,9 +123,7 @@ def with_unstored_arrays_alike(tokens: Tokens) -> Tokens:
     typedefs = ""
     ordered = re.findall(rf"typedef (\w+) (\w+) {_ELEMENT}", tokens.text())
     for order, element in dict.fromkeys(ordered):
-        others = [
-            at for at, word in enumerate(words[:-2]) if (word, words[at + 2]) == (element, "[")
-        ]
+        others = [at for at in tokens.find(element) if words[at + 2 : at + 3] == ["["]]
         if others and unstored.issuperset(others):
             edits |= {at - 1: "" for at in others if words[at - 1] in _ORDERS}
             edits |= dict.fromkeys(others, f"wb_{element}")

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 Slot = int | list[int]
+_Value = TypeVar("_Value")
 
 
 class _Dtype(NamedTuple):
@@ -45,23 +46,22 @@ def _helper(function: Callable[..., str]) -> Callable[..., str]:
     return function
 
 
-def _choice(table: dict[str, Any], name: Any, what: str) -> Any:
+def _choice(table: dict[str, _Value], name: str, what: str) -> _Value:
     if name not in table:
         raise ValueError(f"{name!r} is not a {what}. Choose from: {', '.join(table)}.")
     return table[name]
 
 
 def _dtype(name: str) -> _Dtype:
-    found: _Dtype = _choice(_DTYPES, name, "dtype")
-    return found
+    return _choice(_DTYPES, name, "dtype")
 
 
 def _dimensions(storage: str) -> int:
-    return int(_choice(_STORAGES, storage.lower(), "storage type"))
+    return _choice(_STORAGES, storage.lower(), "storage type")
 
 
 def _access(code: str | None) -> str:
-    return "" if code is None else str(_choice(_ACCESS, code.lower(), "access type"))
+    return "" if code is None else _choice(_ACCESS, code.lower(), "access type")
 
 
 def _take(slot: Slot) -> int:

@@ -27,26 +27,18 @@ def tokens_of(unit: Unit, preprocess: Preprocess) -> Tokens:
     placed = list(_without_marks(_words(preprocess(marked))))
     # A mark in a macro's argument may be pasted to a token. That only blurs its statement's lines.
     places: list[SourceLine] = []
-    known = _statements([word for word, _ in placed])
-    for statement in _statements(words):
-        span = next(known, range(0))
-        found = [place for _, place in placed[span.start : span.stop]] or places[-1:]
-        places += (found + (found[-1:] or [SourceLine(0, 1)]) * len(statement))[: len(statement)]
+    # Both texts are cut into runs of semicolons and the runs between them, which pair up.
+    placed_runs = (list(run) for _, run in groupby(placed, lambda each: each[0] == ";"))
+    for _, run in groupby(words, lambda word: word == ";"):
+        count = len(list(run))
+        found = [place for _, place in next(placed_runs, [])] or places[-1:] or [SourceLine(0, 1)]
+        places += (found + found[-1:] * count)[:count]
     return Tokens(words, places)
 
 
 def _words(printed: str) -> list[str]:
     """The tokens, without the directives that glslang leaves among them."""
     return split(re.sub(r"(?m)^[ \t]*#.*", "", printed))
-
-
-def _statements(words: list[str]) -> Iterator[range]:
-    """Each run of semicolons, and each run between them."""
-    start = 0
-    for _, run in groupby(words, lambda word: word == ";"):
-        end = start + len(list(run))
-        yield range(start, end)
-        start = end
 
 
 def _logical_lines(text: str) -> Iterator[tuple[int, str]]:

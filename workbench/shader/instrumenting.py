@@ -1,8 +1,8 @@
 """Building a kernel again, with an instrumenting pass in its pipeline."""
 
-from collections.abc import Collection
+from collections.abc import Callable
 from dataclasses import replace
-from typing import ParamSpec, Protocol, TypeVar
+from typing import Concatenate, ParamSpec, TypeVar, cast
 
 from workbench.compiler.dialects import keeps_line_directives
 from workbench.compiler.passes import COMPILE, spirv_pass
@@ -16,7 +16,7 @@ from workbench.shader.kernel import Kernel
 from workbench.spirv.module import Module, reading
 from workbench.spirv.source_text import SourceFile
 
-AnyRewriter = TypeVar("AnyRewriter", bound=Rewriter, covariant=True)
+AnyRewriter = TypeVar("AnyRewriter", bound=Rewriter)
 OwnArguments = ParamSpec("OwnArguments")
 
 _INLINE = spirv_pass(
@@ -28,35 +28,13 @@ _INLINE = spirv_pass(
 )
 
 
-class RewriterClass(Protocol[OwnArguments, AnyRewriter]):
-    """A subclass of `Rewriter`, which may take arguments of its own after the launch."""
-
-    @property
-    def name(self) -> str: ...
-
-    @property
-    def follows(self) -> Collection[int]: ...
-
-    @property
-    def is_optimized(self) -> bool: ...
-
-    def __call__(
-        self,
-        data: bytes,
-        launch: LaunchInfo,
-        /,
-        *args: OwnArguments.args,
-        **kwargs: OwnArguments.kwargs,
-    ) -> AnyRewriter: ...
-
-
 def files_of(kernel: Kernel) -> list[SourceFile]:
     return source_files(kernel.recipe, kernel.build)
 
 
 def instrumented(
     kernel: Kernel,
-    kind: RewriterClass[OwnArguments, AnyRewriter],
+    kind: Callable[Concatenate[bytes, LaunchInfo, OwnArguments], AnyRewriter],
     launch: LaunchInfo,
     *args: OwnArguments.args,
     **kwargs: OwnArguments.kwargs,
@@ -64,9 +42,10 @@ def instrumented(
     """The kernel after the pass, and the pass's own account of what it did.
 
     The pass sees the code as it was compiled, with its lines, or as the user's last function left
-    it. Further arguments go to the pass.
+    it. `kind` is a subclass of `Rewriter`, and the further arguments go to it.
     """
     recipe, build = kernel.recipe, kernel.build
+    rewriter = cast(type[Rewriter], kind)
     made: list[AnyRewriter] = []
 
     def rewrite(module: bytes) -> bytes:
@@ -75,11 +54,11 @@ def instrumented(
             return made[-1].rewritten()
 
     with reading():
-        added = [_INLINE] if passes_pointers(Module(build.compiled), kind.follows) else []
-    added.append(spirv_pass(rewrite, name=kind.name))
+        added = [_INLINE] if passes_pointers(Module(build.compiled), rewriter.follows) else []
+    added.append(spirv_pass(rewrite, name=rewriter.name))
     at = max((i + 1 for i, p in enumerate(recipe.passes) if p == COMPILE or p.rewrite), default=0)
     before = [each for each in recipe.passes[:at] if "names" not in each.invalidates]
-    after = [each for each in recipe.passes[at:] if kind.is_optimized or each.stage != "spirv"]
+    after = [each for each in recipe.passes[at:] if rewriter.is_optimized or each.stage != "spirv"]
     changed = replace(
         recipe,
         passes=(*before, *added, *after),
@@ -90,5 +69,5 @@ def instrumented(
         return rebuilt(kernel, changed), made[-1]
     except (SpirvError, UnsupportedError) as fault:
         raise UnsupportedError(
-            f"The pass {kind.name!r} cannot instrument {kernel.name}. {fault}"
+            f"The pass {rewriter.name!r} cannot instrument {kernel.name}. {fault}"
         ) from fault

@@ -18,7 +18,7 @@ from workbench.sanitizer.values.not_finite import FollowingNotFinite
 from workbench.sanitizer.values.passes import ValueQuery
 from workbench.sanitizer.values.screening import NOT_FINITE, Screening
 from workbench.sanitizer.values.undefined import FollowingUndefined
-from workbench.shader.instrumenting import RewriterClass, instrumented
+from workbench.shader.instrumenting import instrumented
 from workbench.shader.kernel import Kernel
 from workbench.spirv.formats import FORMATS, Format
 from workbench.workload.instrumented.runners import Runner
@@ -29,7 +29,6 @@ _SHADOW_WORDS = 1 << 25
 _FEW_SHADOW_WORDS = 1 << 20
 """If those of all workgroups take no more, no run is spent to find the ones that need them."""
 _MOST_RECORDED = 32
-_FollowingClass = RewriterClass[[ValueQuery], Following]
 
 
 class _Followed(NamedTuple):
@@ -83,7 +82,7 @@ class ValueCheck:
         swallowing = frozenset(result for result, bit in made.nan_bits.items() if flags[bit])
         return _Screened(made.always_undefined | arisen, swallowing, bool(flags[NOT_FINITE]))
 
-    def _followed(self, kind: _FollowingClass, suspects: frozenset[int]) -> list[_Followed]:
+    def _followed(self, kind: type[Following], suspects: frozenset[int]) -> list[_Followed]:
         runner, query = self._runner, replace(self._query, suspects=suspects)
         kernel, made = instrumented(runner.shader, kind, runner.launch, query)
         self._record.gaps += made.gaps
@@ -116,7 +115,7 @@ class ValueCheck:
         return table
 
     def _examples(
-        self, kind: _FollowingClass, query: ValueQuery, table: ValueTable, origins: list[int]
+        self, kind: type[Following], query: ValueQuery, table: ValueTable, origins: list[int]
     ) -> ValueTable:
         """Run again, with code that records these origins' operands where they are first used."""
         runner = self._runner

@@ -21,35 +21,29 @@ def run_of(source: Path, problem: str) -> Run:
     if not source.exists():
         return Run(source=str(source), absolute=str(source), problem=problem)
     absolute = source.resolve()
-    return Run(
-        source=os.path.relpath(absolute, working_folder() or "/"),
-        absolute=str(absolute),
-        problem=problem,
-    )
+    relative = os.path.relpath(absolute, working_folder() or "/")
+    return Run(source=relative, absolute=str(absolute), problem=problem)
 
 
 def same_source(
     saved: Sequence[tuple[Saved, Run | None]], run: Run
-) -> tuple[list[tuple[Saved, Run | None]], str]:
+) -> tuple[Sequence[tuple[Saved, Run | None]], str]:
     """What this job or folder saved; or else its one namesake; or else what names no source.
 
     The last two come with a note that says so.
     """
-    passed = [(each, made) for each, made in saved if made is None or not made.failed]
-    if same := [(each, made) for each, made in passed if made and made.absolute == run.absolute]:
-        return list(same), ""
-    if same := [(each, made) for each, made in passed if made and made.source == run.source]:
-        return list(same), ""
-    named = [
-        (each, made)
-        for each, made in passed
-        if made and Path(made.absolute).name == Path(run.absolute).name
-    ]
+    passed = [(each, made) for each, made in saved if made and not made.failed]
+    if same := [(each, made) for each, made in passed if made.absolute == run.absolute]:
+        return same, ""
+    if same := [(each, made) for each, made in passed if made.source == run.source]:
+        return same, ""
+    name = Path(run.absolute).name
+    named = [(each, made) for each, made in passed if Path(made.absolute).name == name]
     if len({made.source for _, made in named}) == 1:
         note = f"{run.source} has no baseline of its own, so that of {named[-1][1].source} is used."
-        return list(named), note
+        return named, note
     note = "This baseline does not say where it came from, so it is matched by name."
-    return [(each, None) for each, made in passed if made is None], note
+    return [(each, None) for each, made in saved if made is None], note
 
 
 def check_compilers(

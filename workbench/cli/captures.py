@@ -5,8 +5,9 @@ import os
 import sys
 import time
 import zipfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -14,7 +15,7 @@ import typer
 
 from workbench.captures import capturing
 from workbench.captures.capture import Capture
-from workbench.captures.record.outlets import Outlet, standard_outlets
+from workbench.captures.record.outlets import standard_outlets
 from workbench.captures.record.recording import NoDispatchError
 from workbench.cli.console import complain, show
 from workbench.errors import ArgumentError, WorkbenchError
@@ -69,16 +70,13 @@ def capture(
             raise ArgumentError(f"--replace names {name} twice.")
         shaders[name] = load(file)
     _refuse_own_streams(output)
-
-    def run(outlets: Mapping[str, Outlet]) -> Capture:
-        shown = invocation._replace(outlets=outlets)
-        return capturing.captured(shown, output, selection, shaders, rtol, atol)
-
     deadline = time.monotonic() + (timeout or math.inf)
     # A job that is cancelled, or loses its terminal, ends as after Ctrl-C.
     with standard_outlets() as outlets, endings_as_interrupts():
+        shown = invocation._replace(outlets=outlets)
+        run = partial(capturing.captured, shown, output, selection, shaders, rtol, atol)
         try:
-            status = _status_of(run, outlets)
+            status = _status_of(run)
             for each in outlets.values():
                 each.drain(0 if status == _STOPPED["interrupt"] else deadline)
         except KeyboardInterrupt:
@@ -94,13 +92,11 @@ def _refuse_own_streams(output: Path) -> None:
                 raise ArgumentError(f"The program's output goes to {output}. Name another file.")
 
 
-def _status_of(
-    run: Callable[[Mapping[str, Outlet]], Capture], outlets: Mapping[str, Outlet]
-) -> int:
+def _status_of(run: Callable[[], Capture]) -> int:
     """Capture, say what came of it, and give the command's exit status."""
     kept = ""
     try:
-        result = run(outlets)
+        result = run()
         kept = f" The capture is in {result.path}."
         show(result)
         return _exit_status(result.returncode, result.ended_by)

@@ -16,8 +16,20 @@ from workbench.system.files import user_path
 from workbench.views import document
 from workbench.views.document import TITLE, Contents
 from workbench.views.outcomes import Conclusion, conclusion_of
-from workbench.views.reports import write_report
+from workbench.views.reports import write_report, writer_for
 
+
+def _report_path(path: Path | None) -> Path | None:
+    """Refuse an unknown format before the work, whose result would be lost after it."""
+    if path is not None:
+        writer_for(path)
+    return path
+
+
+Report = Annotated[
+    Path | None,
+    typer.Option(help="Write a .html, .md, .csv or .json report.", callback=_report_path),
+]
 Store = Annotated[
     Path | None, typer.Option("--store", "--save", help="Add the result to this history file.")
 ]

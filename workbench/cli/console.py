@@ -2,10 +2,8 @@
 
 import errno
 import os
-from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
 from rich import box
 from rich.console import Console, RenderableType
 from rich.table import Table
@@ -14,22 +12,8 @@ from rich.text import Text
 from workbench.errors import StoreError
 from workbench.results.result import Displayable, as_text
 from workbench.text import printable_lines
-from workbench.views.reports import writer_for
 
 _PIPE_COLUMNS = 200
-
-
-def _report_path(path: Path | None) -> Path | None:
-    """Refuse an unknown format before the work, whose result would be lost after it."""
-    if path is not None:
-        writer_for(path)
-    return path
-
-
-Report = Annotated[
-    Path | None,
-    typer.Option(help="Write a .html, .md, .csv or .json report.", callback=_report_path),
-]
 
 
 class _Console(Console):

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from workbench.api.inspecting import inspect
+from workbench.cli.concluding import Report
 from workbench.cli.console import say, show, show_frame
 from workbench.cli.parts import target_parts
 from workbench.device.devices import DeviceChoice
@@ -14,26 +15,31 @@ from workbench.registries.registry import Registry, registry
 from workbench.results.result import make_frame
 from workbench.runnables.compiling import load
 from workbench.system.paths import bundled
-from workbench.views.reports import report
+from workbench.views import reports
+
+_NAMES = ("matmul_naive", "matmul_tiled")
 
 
-def run_demo(path: Path) -> None:
-    own, names = Registry(), ("matmul_naive", "matmul_tiled")
+def demo(report: Report = Path("workbench-report.html")) -> None:
+    """Compare a naive and a tiled matmul, and write a report."""
+    assert report is not None
     say("Compiling a naive and a tiled matmul ...")
-    for name in names:
+    own = Registry()
+    for name in _NAMES:
         own.register(load(bundled("shaders") / f"{name}.comp"))
+    shaders = {name: own[name] for name in _NAMES}
     matmul = registry.operators["matmul"]
     inputs = matmul.sample()
     say(f"Checking both against NumPy on matrices of side {len(inputs['a'])}, then timing ...")
-    comparison = matmul.compare(shaders={name: own[name] for name in names}, **inputs)
+    comparison = matmul.compare(shaders=shaders, **inputs)
     inspector = available_inspector()
-    inspections = [own[name].inspect(inspector) for name in names if inspector]
+    inspections = [each.inspect(inspector) for each in shaders.values() if inspector]
     parts = target_parts()
     targets = [OFFERED[vendor].example for vendor, part in parts.items() if part.works]
-    shaders = [own[name] for name in names]
-    vendors = [inspect(shaders, targets, code=False)] if len(targets) > 1 else []
+    vendors = [inspect(list(shaders.values()), targets, code=False)] if len(targets) > 1 else []
+    results = [comparison, *vendors, *inspections]
     try:
-        written = report([comparison, *vendors, *inspections], path, title="Naive and tiled matmul")
+        written = reports.report(results, report, title="Naive and tiled matmul")
     finally:
         _show_comparison(comparison, inspections, inspector)
         for each in vendors:

@@ -5,11 +5,10 @@ from typing import Annotated
 
 import typer
 
-from workbench.api.diffing import diff as diff_of
 from workbench.captures.capture import Capture
 from workbench.captures.changes import CaptureDiff
-from workbench.cli.concluding import Margin, conclude
-from workbench.cli.console import Report, show
+from workbench.cli.concluding import Margin, Report, conclude
+from workbench.cli.console import show
 from workbench.results.result import named
 from workbench.views.outcomes import Conclusion
 
@@ -21,9 +20,7 @@ def diff(
     report: Report = None,
 ) -> None:
     """Compare two captures by shader. It exits with 1 if the second is slower."""
-    result = diff_of(
-        Capture(before), Capture(after), margin=None if margin is None else margin / 100
-    )
+    result = Capture(before).changes_to(Capture(after), None if margin is None else margin / 100)
     conclude([result], _judge(result), report, lambda: show(result))
 
 

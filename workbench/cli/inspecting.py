@@ -1,6 +1,7 @@
 """The command `inspect`."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,14 +13,15 @@ from workbench.cli import baselines, captures
 from workbench.cli.concluding import (
     AnyCompiler,
     Baseline,
+    Report,
     Settings,
     Store,
     conclude,
     judged,
     needs_baseline,
 )
-from workbench.cli.console import Report, say, show, show_frame
-from workbench.cli.statistics_gate import check_every_target, judge_statistics, matches
+from workbench.cli.console import say, show, show_frame
+from workbench.cli.statistics_gate import judge_statistics, matches
 from workbench.errors import ArgumentError, refuse_unused, suggest
 from workbench.inspection.summary import COLUMNS
 from workbench.inspection.survey import Survey
@@ -88,10 +90,11 @@ def inspect(
     else:
         subject = load(path, defines=defines, entry=entry)
     names = _targets(target or [])
+    is_all = names == ["all"]
     size = parse_value(f"[{local_size}]") if local_size else None
     result = inspect_shaders(
         subject,
-        "all" if names == ["all"] else names or None,
+        "all" if is_all else names or None,
         local_size=size,
         constants=constants or None,
         code=assembly or None,
@@ -102,17 +105,13 @@ def inspect(
     if lines:
         for each in result.inspections.values():
             each.costs.if_possible()  # A survey is stored with the costs that are known.
-
-    def judge(saved: Path) -> Conclusion:
-        if names == ["all"]:
-            check_every_target(result, run, saved)
-        return judge_statistics(result, run, saved, any_compiler, gated)
-
     conclusion = None
     if not result.inspections:
-        conclusion = _nothing_compiled(result)
+        causes = result.frame[["shader", "target", "status", "message"]]
+        conclusion = Conclusion(2, "Failed: no shader compiled.", causes)
     elif baseline is not None:
-        conclusion = judged(lambda: judge(baseline))
+        judge = partial(judge_statistics, result, run, baseline, any_compiler, gated, is_all)
+        conclusion = judged(judge)
 
     def display() -> None:
         _show_survey(result, run, is_folder=path.is_dir())
@@ -146,12 +145,6 @@ def _targets(given: list[str]) -> list[str]:
             else:
                 names.append(piece)
     return names
-
-
-def _nothing_compiled(survey: Survey) -> Conclusion:
-    return Conclusion(
-        2, "Failed: no shader compiled.", survey.frame[["shader", "target", "status", "message"]]
-    )
 
 
 def _show_changes(conclusion: Conclusion, baseline: Path) -> None:

@@ -6,6 +6,8 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
+from msgspec import structs
+
 from workbench.cli.job_tables import ArrayTable, JobTable, ShaderTable, SweepTable
 from workbench.cli.job_values import Sizes, array, number
 from workbench.data.configs import Config
@@ -37,8 +39,9 @@ class JobFile:
     """A TOML file, or the bare name of an operator. Paths in the file are relative to it."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self.is_file = path, bool(path.suffix) or path.exists()
-        given = read_toml(path, ArgumentError) if self.is_file else {"operator": str(path)}
+        self.path = path
+        is_file = bool(path.suffix) or path.exists()
+        given = read_toml(path, ArgumentError) if is_file else {"operator": str(path)}
         self.table = table = validated(given, JobTable, str(path), ArgumentError)
         self._sweep = validated(table.sweep, SweepTable, f"{path}: [sweep]", ArgumentError)
         self._candidates = {
@@ -111,22 +114,12 @@ class JobFile:
             lambda config, text=text: number(text, config, known, self._sizes_in(config))
             for text in texts
         ]
-        how = Tuning(
-            where=where,
-            strategy=own.strategy,
-            budget=own.budget,
-            seed=own.seed,
-            prune=own.prune,
-            target=own.target,
-            store=store,
-            fresh=fresh,
-            sanitize=sanitize,
-            robust=robust,
-        )
+        search: Any = structs.asdict(own) | {"where": where}
+        how = Tuning(store=store, fresh=fresh, sanitize=sanitize, robust=robust) | search
         return run_sweep(workload, space, how, register_tuned)
 
     def fingerprint(self) -> str:
-        """Of the work done: two runs can be compared only if it is the same.
+        """A digest of the work done. Two runs can be compared only if it is the same.
 
         A launch may change with its shader, as long as a check shows that the work is still done.
         """
@@ -168,11 +161,9 @@ class JobFile:
             }
 
         def work(given: Any) -> Any:
-            return (
-                None
-                if given is None
-                else lambda config: number(given, self._sizes_in(config), config, known)
-            )
+            if given is None:
+                return None
+            return lambda config: number(given, self._sizes_in(config), config, known)
 
         return Standard(
             expect=expect if table.expect else None,
@@ -185,14 +176,8 @@ class JobFile:
     def _launch(self, table: ShaderTable) -> Launch:
         def launch(shader: Kernel, args: Mapping[Any, Any], config: Config) -> list[Step]:
             names = (settings_of(shader), config, self._sizes_in(config))
-            return [
-                Step(
-                    shader,
-                    args,
-                    size=number(table.size, *names),
-                    groups=number(table.groups, *names),
-                )
-            ]
+            size, groups = number(table.size, *names), number(table.groups, *names)
+            return [Step(shader, args, size=size, groups=groups)]
 
         return launch
 
@@ -207,12 +192,10 @@ class JobFile:
             shader = _reconfigured(self._operator.shader_for(name, None), table)
         elif name is None:
             raise ArgumentError(f'{self.path} needs shader = "FILE".')
+        elif name in registry:
+            shader = _reconfigured(registry[name], table)
         else:
-            shader = (
-                _reconfigured(registry[name], table)
-                if name in registry
-                else self._loaded(name, table)
-            )
+            shader = self._loaded(name, table)
         constants = {_key(key): value for key, value in (table.constants or {}).items()}
         if not table.given("constants", "local_size", "subgroup_size"):
             return shader
@@ -224,9 +207,8 @@ class JobFile:
 
     def _loaded(self, name: str, table: ShaderTable) -> Shader:
         how, folders = table.given(*How.__annotations__), table.include_dirs or []
-        how["include_dirs"] = list(
-            map(self._beside, [folders] if isinstance(folders, str) else folders)
-        )
+        folders = [folders] if isinstance(folders, str) else folders
+        how["include_dirs"] = list(map(self._beside, folders))
         return load(self._beside(name), **how)
 
     def _beside(self, name: str) -> Path:
@@ -243,15 +225,12 @@ class JobFile:
         self, given: Any, name: str, seed: int, config: Config, args: Mapping[Any, Any]
     ) -> Any:
         where, sizes = f"{self.path}: {name}", self._sizes_in(config)
-        table = (
-            validated(given, ArrayTable, where, ArgumentError) if isinstance(given, dict) else None
-        )
+        if isinstance(given, dict):
+            given = validated(given, ArrayTable, where, ArgumentError)
         try:
-            return (
-                number(given, args, sizes)
-                if table is None
-                else array(table, seed, sizes, self._beside)
-            )
+            if isinstance(given, ArrayTable):
+                return array(given, seed, sizes, self._beside)
+            return number(given, args, sizes)
         except ArgumentError as fault:
             raise ArgumentError(f"{where}: {fault}") from None
 
@@ -262,12 +241,8 @@ def _reconfigured(shader: Shader, table: ShaderTable) -> Shader:
         f"{shader.name} is a registered shader.",
         **table.given("include_dirs", "language", "hlsl_16bit", "entry"),
     )
-    changes = (
-        (table.defines or {})
-        | (table.parameters or {})
-        | table.given("optimize", "target_env", "passes")
-    )
-    shader = shader.configure(changes)
+    how = table.given("optimize", "target_env", "passes")
+    shader = shader.configure((table.defines or {}) | (table.parameters or {}) | how)
     return rebuilt(shader, replace(shader.recipe, name=table.name)) if table.name else shader
 
 

@@ -32,12 +32,12 @@ class ShaderTable(Table):
     groups: Amount | list[Amount] | None = None
 
     def given(self, *keys: str) -> dict[str, Any]:
-        """Those of these keys, or of all, that the file sets."""
+        """The values that the file sets, among these keys or among all."""
         values = ((key, getattr(self, key)) for key in keys or ShaderTable.__struct_fields__)
         return {key: value for key, value in values if value is not None}
 
     def under(self, own: "ShaderTable") -> "ShaderTable":
-        """With a candidate's keys over these. Its tables add to these, and do not replace them."""
+        """This table with a candidate's keys over its own. Nested tables are merged."""
         changes = own.given()
         for key in changes.keys() & self.given("defines", "parameters", "constants").keys():
             changes[key] = getattr(self, key) | changes[key]

@@ -18,6 +18,8 @@ _FUNCTIONS = {
     name: getattr(np, name) for name in ("sum", "cumsum", "exp", "sqrt", "transpose", "maximum")
 }
 _PIECE = 1 << 22
+_FAULTS = (OSError, EOFError, TypeError, ValueError, SyntaxError, OverflowError, MemoryError)
+"""What NumPy raises for a file, a shape or a dtype that it cannot use."""
 
 
 def number(given: Any, *names: Mapping[Any, Any]) -> Any:
@@ -77,15 +79,7 @@ def array(table: ArrayTable, seed: int, sizes: Sizes, beside: Callable[[str], Pa
             return np.arange(math.prod(shape), dtype=dtype).reshape(shape)
         fill = number(0 if table.fill is None else table.fill, sizes)
         return np.full(shape, convert(_as_number(fill, dtype), dtype, "fill"))
-    except (
-        OSError,
-        EOFError,
-        TypeError,
-        ValueError,
-        SyntaxError,
-        OverflowError,
-        MemoryError,
-    ) as fault:
+    except _FAULTS as fault:
         raise ArgumentError(str(fault)) from None
 
 
@@ -119,9 +113,8 @@ def _random(shape: tuple[int, ...], dtype: np.dtype[Any], seed: int) -> AnyArray
     generator, flat = np.random.default_rng(seed), np.empty(math.prod(shape), dtype)
     for start in range(0, flat.size, _PIECE):
         piece = flat[start : start + _PIECE]
-        piece[:] = (
-            generator.random(piece.size)
-            if kind_of(dtype) == "f"
-            else generator.integers(0, 100, piece.size)
-        )
+        if kind_of(dtype) == "f":
+            piece[:] = generator.random(piece.size)
+        else:
+            piece[:] = generator.integers(0, 100, piece.size)
     return flat.reshape(shape)

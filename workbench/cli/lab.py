@@ -2,6 +2,9 @@
 
 import sys
 from pathlib import Path
+from typing import Annotated
+
+import typer
 
 from workbench.errors import SetupError
 from workbench.system.host import is_root
@@ -26,9 +29,12 @@ def notebook_folder(given: Path | None) -> Path:
     return folder
 
 
-def open_lab(folder: Path, arguments: list[str]) -> None:
-    """Become JupyterLab, so that it gets the terminal's signals."""
-    command = [sys.executable, "-m", "jupyterlab", f"--notebook-dir={folder}"]
+def lab(
+    context: typer.Context,
+    folder: Annotated[Path | None, typer.Option(help="Copy the notebooks here first.")] = None,
+) -> None:
+    """Open JupyterLab on the notebooks. Further arguments go to JupyterLab."""
+    command = [sys.executable, "-m", "jupyterlab", f"--notebook-dir={notebook_folder(folder)}"]
     if is_root():
         command.append("--allow-root")
-    become([*command, *arguments])
+    become([*command, *context.args])  # So that JupyterLab gets the terminal's signals.

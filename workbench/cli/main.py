@@ -12,6 +12,7 @@ from workbench.captures.capture import Capture
 from workbench.cli import (
     baselines,
     captures,
+    demo,
     diffing,
     inspecting,
     lab,
@@ -23,14 +24,14 @@ from workbench.cli.concluding import (
     AnyCompiler,
     Baseline,
     Margin,
+    Report,
     Settings,
     Store,
     conclude,
     judged,
     needs_baseline,
 )
-from workbench.cli.console import Report, complain, say, show, show_frame
-from workbench.cli.demo import run_demo
+from workbench.cli.console import complain, say, show, show_frame
 from workbench.cli.failure_reports import ReportingGroup
 from workbench.cli.glslc import stand_in
 from workbench.cli.job_files import JobFile
@@ -41,12 +42,10 @@ from workbench.inspection.targets import load_targets
 from workbench.measure.comparison import Comparison
 from workbench.measure.measurement import Measurement
 from workbench.registries.registry import registry
-from workbench.sanitizer.subgroups.sizes import SubgroupSizes
 from workbench.settings import options
 from workbench.shim.building import build_shim
-from workbench.system.files import user_path, working_folder
+from workbench.system.files import working_folder
 from workbench.views.outcomes import Conclusion
-from workbench.workload.subgroups import checked_size
 
 _LONGER = 4
 """How many times as long a gate samples again, if its first timing was too noisy to judge."""
@@ -62,6 +61,7 @@ app = typer.Typer(
 )
 
 JobPath = Annotated[Path, typer.Argument(help="A TOML job file, or the name of an operator.")]
+_PASSING_ON = {"allow_extra_args": True, "ignore_unknown_options": True}
 _assignments: list[str] = []
 
 
@@ -92,22 +92,8 @@ def _job(path: Path, own: list[str] | None) -> JobFile:
 
 app.command()(setting_up.setup)
 app.command()(setting_up.doctor)
-
-
-@app.command()
-def demo(report: Report = Path("workbench-report.html")) -> None:
-    """Compare a naive and a tiled matmul, and write a report."""
-    assert report is not None
-    run_demo(user_path(report))
-
-
-@app.command("lab", context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
-def open_lab(
-    context: typer.Context,
-    folder: Annotated[Path | None, typer.Option(help="Copy the notebooks here first.")] = None,
-) -> None:
-    """Open JupyterLab on the notebooks. Further arguments go to JupyterLab."""
-    lab.open_lab(lab.notebook_folder(folder), context.args)
+app.command()(demo.demo)
+app.command(context_settings=_PASSING_ON)(lab.lab)
 
 
 @app.command()
@@ -159,12 +145,10 @@ def sanitize(
     option: Settings = None,
 ) -> None:
     """Look for overruns, races, divergent barriers and bad values. Exits with 1 if it finds any."""
-    allowed, sizes = sanitizing.allowed(robust), _subgroup_sizes(subgroup_size)
+    allowed, sizes = sanitizing.allowed(robust), sanitizing.subgroup_sizes(subgroup_size)
     if captures.is_capture(job):
         options.set_from_command_line(option or ())
-        results, left_out = sanitizing.of_capture(
-            Capture(job), lambda dispatch: dispatch.sanitize(robust=allowed, subgroup_size=sizes)
-        )
+        results, left_out = sanitizing.of_capture(Capture(job), allowed, sizes)
     else:
         results, left_out = _job(job, option).sanitize(allowed, sizes), []
 
@@ -173,14 +157,6 @@ def sanitize(
             show(each, None)
 
     conclude(results, sanitizing.judge_soundness(results, left_out, strict), report, display)
-
-
-def _subgroup_sizes(given: list[str] | None) -> SubgroupSizes:
-    if not given:
-        return None
-    if given == ["all"]:
-        return "all"
-    return [checked_size(int(each) if each.isdecimal() else each) for each in given]
 
 
 @app.command()
@@ -247,10 +223,7 @@ def compare(
 app.command("capture", context_settings={"allow_interspersed_args": False})(captures.capture)
 
 
-@app.command(
-    context_settings={"allow_extra_args": True, "ignore_unknown_options": True},
-    add_help_option=False,
-)
+@app.command(context_settings=_PASSING_ON, add_help_option=False)
 def glslc(context: typer.Context) -> None:
     """Stand in for glslc: compile through the cache, and record the command."""
     # `start.py` gets there sooner. This lists it in the help, and takes it after a common option.

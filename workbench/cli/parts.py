@@ -23,30 +23,35 @@ class NativePart:
     name: str
     works: bool
     detail: str
-    mend: str
     package: str | None = None
     """The conda-forge package that provides it."""
+    mend: str = _SETUP
     required: bool = False
+
+
+def _found_at(
+    place: object, name: str, package: str | None, mend: str = _SETUP, lack: str = "not found"
+) -> NativePart:
+    """A part that works if it has a place. `lack` is what is said if it has none."""
+    return NativePart(name, bool(place), str(place or lack), package, mend)
 
 
 def own_parts(validation: bool = True, arm64: bool = False) -> list[NativePart]:
     """Try, in child processes, all that compiling, running and capturing need."""
     search.compiler_parts.cache_clear()
     devices = found_devices(refresh=True)
-    return [
-        *compiler_parts(),
-        *_vulkan_parts(devices),
-        *([_validation(devices)] if validation else []),
-        *(_capture_parts() if IS_LINUX else []),
-        *([_arm64_compiler()] if arm64 else []),
-    ]
-
-
-def _arm64_compiler() -> NativePart:
-    found = search.c_compiler_for("aarch64")
-    return NativePart(
-        "arm64 compiler", bool(found), found or "not found", f"{_SETUP} --arm64", conda.ARM64_CC
-    )
+    parts = [*compiler_parts(), *_vulkan_parts(devices)]
+    if validation:
+        parts.append(_validation(devices))
+    if IS_LINUX:  # What the capture layer is built with.
+        lack = "not found; capturing needs it"
+        headers = search.vulkan_headers()
+        parts.append(_found_at(headers, "Vulkan headers", "libvulkan-headers", lack=lack))
+        parts.append(_found_at(search.cxx_compiler(), "C++ compiler", conda.CXX, lack=lack))
+    if arm64:
+        compiler = search.c_compiler_for("aarch64")
+        parts.append(_found_at(compiler, "arm64 compiler", conda.ARM64_CC, f"{_SETUP} --arm64"))
+    return parts
 
 
 def compiler_parts() -> list[NativePart]:
@@ -55,26 +60,15 @@ def compiler_parts() -> list[NativePart]:
     except WorkbenchError as fault:
         found = LoadedCompilers(faults=(str(fault),))
     compiler = f"{found.compiler}: {found.compiler_path}" if found.compiler else ""
-    why = "; ".join(found.faults)[:200] or "not found"
-    if compiler and not found.in_process:
-        why = f"falling back on {compiler} ({why})"
-    tools = found.tools_path
+    detail = "; ".join(found.faults)[:200] or "not found"
+    if found.in_process:
+        detail = compiler
+    elif compiler:
+        detail = f"falling back on {compiler} ({detail})"
     return [
-        NativePart(
-            "shaderc",
-            found.in_process,
-            compiler if found.in_process else why,
-            _SETUP,
-            "shaderc",
-            not compiler,
-        ),
-        NativePart("SPIRV-Tools", bool(tools), tools or "not found", _SETUP, "spirv-tools"),
-        NativePart(
-            "Slang",
-            bool(found.slang),
-            found.slang or "not found; HLSL and Slang need it",
-            SLANG_ADVICE,
-        ),
+        NativePart("shaderc", found.in_process, detail, "shaderc", required=not compiler),
+        _found_at(found.tools_path, "SPIRV-Tools", "spirv-tools"),
+        _found_at(found.slang, "Slang", None, SLANG_ADVICE, "not found; HLSL and Slang need it"),
     ]
 
 
@@ -88,38 +82,14 @@ def _vulkan_parts(devices: list[LocalDevice]) -> list[NativePart]:
     if cpus:
         shown = (recent or cpus)[0]
         cpu = f"{shown.name}, {shown.driver_version}{'' if recent else ' (too old)'}"
-    has_loader = bool(loaders or devices)
     gpu = "; ".join(f"{each.name}, {each.driver} {each.driver_version}" for each in gpus)
+    no_gpu = "none; timings will be a CPU's"
+    loader = (*loaders, "found" if devices else "not found")[0]
+    has_loader = bool(loaders or devices)
     return [
-        NativePart(
-            "Vulkan loader",
-            has_loader,
-            (*loaders, "found" if devices else "not found")[0],
-            _SETUP,
-            "libvulkan-loader",
-            True,
-        ),
-        NativePart(
-            "GPU",
-            bool(gpus),
-            gpu or "none; timings will be a CPU's",
-            "install your GPU's Vulkan driver",
-        ),
-        NativePart("lavapipe", bool(recent), cpu, _SETUP, "mesa-lavapipe", not devices),
-    ]
-
-
-def _capture_parts() -> list[NativePart]:
-    """What the capture layer is built with."""
-    found = (
-        ("Vulkan headers", search.vulkan_headers(), "libvulkan-headers"),
-        ("C++ compiler", search.cxx_compiler(), conda.CXX),
-    )
-    return [
-        NativePart(
-            name, bool(place), str(place or "not found; capturing needs it"), _SETUP, package
-        )
-        for name, place, package in found
+        NativePart("Vulkan loader", has_loader, loader, "libvulkan-loader", required=True),
+        _found_at(gpu, "GPU", None, "install your GPU's Vulkan driver", no_gpu),
+        NativePart("lavapipe", bool(recent), cpu, "mesa-lavapipe", required=not devices),
     ]
 
 
@@ -133,7 +103,7 @@ def _validation(devices: list[LocalDevice]) -> NativePart:
         except WorkbenchError as fault:
             works, detail = False, str(fault)[:200]
     return NativePart(
-        "validation layer", works, detail, f"{_SETUP} --validation", "vulkan-validation-layers"
+        "validation layer", works, detail, "vulkan-validation-layers", f"{_SETUP} --validation"
     )
 
 
@@ -147,7 +117,7 @@ def target_part(vendor: str) -> NativePart:
             works, detail = True, f"{probe(target).driver_version}, for {vendor}-* targets"
         except WorkbenchError as fault:
             detail = str(fault)[:200]
-    return NativePart(offered.driver, works, detail, advice_for(vendor))
+    return NativePart(offered.driver, works, detail, mend=advice_for(vendor))
 
 
 def target_parts() -> dict[str, NativePart]:

@@ -1,18 +1,19 @@
 """What `workbench sanitize` does, beside reading its job."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Annotated
 
 import typer
 
 from workbench.captures.capture import Capture
-from workbench.captures.dispatch import Dispatch
 from workbench.cli.console import say
 from workbench.errors import ArgumentError, WorkbenchError
 from workbench.results.result import make_frame, named
 from workbench.sanitizer.robustness import Robust
 from workbench.sanitizer.soundness import Soundness
+from workbench.sanitizer.subgroups.sizes import SubgroupSizes
 from workbench.views.outcomes import Conclusion, message_of
+from workbench.workload.subgroups import checked_size
 
 RobustNames = Annotated[
     list[str] | None,
@@ -21,6 +22,7 @@ RobustNames = Annotated[
 
 
 def allowed(names: list[str] | None) -> Robust:
+    """What `--robust` lets be accessed out of bounds."""
     if not names:
         return None
     if names in (["all"], ["none"]):
@@ -29,7 +31,7 @@ def allowed(names: list[str] | None) -> Robust:
 
 
 def of_capture(
-    capture: Capture, sanitize: Callable[[Dispatch], Soundness]
+    capture: Capture, robust: Robust, sizes: SubgroupSizes
 ) -> tuple[list[Soundness], list[str]]:
     """Sanitize each dispatch whose data was kept.
 
@@ -51,7 +53,7 @@ def of_capture(
     results = []
     for index, shader in zip(kept["index"], kept["shader"], strict=True):
         try:
-            results.append(sanitize(capture[index]))
+            results.append(capture[index].sanitize(robust=robust, subgroup_size=sizes))
         except Exception as fault:  # Even a bug of ours must not cost the other dispatches.
             left_out.append(f"Dispatch {index} of {shader} is unchecked. {_cause(fault)}")
             say(left_out[-1])
@@ -82,3 +84,12 @@ def judge_soundness(results: Sequence[Soundness], left_out: list[str], strict: b
         return Conclusion(1, "Failed: not all was checked, and --strict was given.", notes=gaps)
     but = ", but not all was checked" if gaps else ""
     return Conclusion(0, f"Passed: the sanitizer found nothing{but}.", notes=gaps)
+
+
+def subgroup_sizes(given: list[str] | None) -> SubgroupSizes:
+    """The sizes that `--subgroup-size` names."""
+    if not given:
+        return None
+    if given == ["all"]:
+        return "all"
+    return [checked_size(int(each) if each.isdecimal() else each) for each in given]

@@ -92,7 +92,10 @@ def _set_up_own_parts(validation: bool, arm64: bool) -> list[NativePart]:
         if not packages:
             return parts
         say(f"Fetching {', '.join(packages)} from conda-forge ...")
-        _attempt(lambda: conda.fetch(_with_loader(packages)))
+        # The embedded driver and the layer may be too new for the system's loader.
+        if {"mesa-lavapipe", "vulkan-validation-layers"}.intersection(packages):
+            packages.append("libvulkan-loader")
+        _attempt(lambda: conda.fetch(packages))
         return own_parts(validation, arm64)
 
 
@@ -131,12 +134,6 @@ def _build_for(vendor: str, mirror: str | None, source: Path | None, system_pack
     with setup_lock(wanted.name, say):
         if not target_part(vendor).works:  # Another set-up may have built it meanwhile.
             _attempt(lambda: mesa_builds.build(wanted, source, mirror, say))
-
-
-def _with_loader(packages: Iterable[str]) -> list[str]:
-    # The embedded driver and the layer may be too new for the system's loader.
-    needs_loader = {"mesa-lavapipe", "vulkan-validation-layers"}.intersection(packages)
-    return [*packages, "libvulkan-loader"] if needs_loader else list(packages)
 
 
 def _attempt(install: Callable[[], object]) -> bool:

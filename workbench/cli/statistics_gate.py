@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from workbench.cli.baselines import HOW_TO_SAVE, check_compilers, same_source
 from workbench.errors import ArgumentError, StoreError
@@ -21,15 +21,17 @@ if TYPE_CHECKING:
 _Saved = Sequence[tuple[Survey, Run | None]]
 
 
-class _Baseline(NamedTuple):
-    survey: Survey
-    notes: list[str]
-
-
 def judge_statistics(
-    survey: Survey, run: Run, path: Path, any_compiler: bool, gated: Sequence[str]
+    survey: Survey,
+    run: Run,
+    path: Path,
+    any_compiler: bool,
+    gated: Sequence[str],
+    all_targets: bool,
 ) -> Conclusion:
     """Fail if a shader is hurt, or is gone. Only `gated` statistics count, if any are named."""
+    if all_targets:
+        _check_every_target(survey, run, path)
     notes = _unreported(survey, gated)
     baseline, said = _baseline_of(survey, run, path)
     both = baseline.inspections.keys() & survey.inspections.keys()
@@ -68,7 +70,7 @@ def judge_statistics(
     return Conclusion(0, summary, causes, others, notes)
 
 
-def check_every_target(survey: Survey, run: Run, path: Path) -> None:
+def _check_every_target(survey: Survey, run: Run, path: Path) -> None:
     """Refuse if the newest baseline has a target that "all" no longer finds."""
     for old, _ in same_source(_surveys_in(path), run)[0][-1:]:
         lost = {row.target for row in old.rows} - {row.target for row in survey.rows}
@@ -123,10 +125,8 @@ def _in_words(causes: DataFrame) -> str:
         count = rows["shader"].nunique()
         subject = "1 shader is" if count == 1 else f"{count:,} shaders are"
         names = named(list(rows["shader"]))
-        if change == "hurt":
-            said.append(f"{subject} hurt: {names}.")
-        else:
-            said.append(f"{subject} gone, or lost a statistic: {names}.")
+        what = "hurt" if change == "hurt" else "gone, or lost a statistic"
+        said.append(f"{subject} {what}: {names}.")
     return " ".join(said)
 
 
@@ -143,8 +143,8 @@ def _unreported(survey: Survey, statistics: Sequence[str]) -> list[str]:
     return notes
 
 
-def _baseline_of(survey: Survey, run: Run, path: Path) -> _Baseline:
-    """For each target and shader, the row of the newest run that looked for that shader."""
+def _baseline_of(survey: Survey, run: Run, path: Path) -> tuple[Survey, list[str]]:
+    """For each target and shader, the row of the newest run that looked for it; and notes."""
     saved = [(named_like(old, survey), made) for old, made in _surveys_in(path)]
     rows, inspections, notes = [], {}, []
     for target in dict.fromkeys(row.target for row in survey.rows):
@@ -159,7 +159,7 @@ def _baseline_of(survey: Survey, run: Run, path: Path) -> _Baseline:
                     if key in old.inspections:
                         inspections[key] = old.inspections[key]
             settled += made.only if made else ["*"]
-    return _Baseline(Survey("baseline", tuple(rows), inspections), notes)
+    return Survey("baseline", tuple(rows), inspections), notes
 
 
 def matches(shader: str, patterns: Sequence[str]) -> bool:

@@ -32,6 +32,12 @@ class AttemptLog:
             raise ArgumentError(f"The attempts are 1 to {self.count}, not {number!r}.")
         return self.attempts[number]
 
+    def last_good(self) -> Attempt:
+        if self.good is None:
+            why = self.latest.error if self.latest else None
+            raise ArgumentError(f"There is no good result yet. {why or ''}")
+        return self.good
+
     def add(self, attempt: Attempt) -> None:
         """List an attempt, without bringing it on screen."""
         attempt.changes = changes_in(attempt, self.start, self._first_includes)

@@ -11,6 +11,7 @@ from workbench.system.cancelling import Unwanted
 
 Task = Callable[[Unwanted], None]
 
+Wait = Callable[[float | None], bool]
 _EXIT_WAIT_S = 5.0
 _all: "weakref.WeakSet[LatestTaskQueue]" = weakref.WeakSet()
 
@@ -91,7 +92,7 @@ class LatestTaskQueue:
             self._failed(fault)
 
 
-def wait_for_all(waits: list[Callable[[float | None], bool]], timeout_s: float | None) -> bool:
+def wait_for_all(waits: list[Wait], timeout_s: float | None) -> bool:
     """Call each wait in turn, within one time limit. False if that ran out."""
     if timeout_s is None:
         return all(wait(None) for wait in waits)

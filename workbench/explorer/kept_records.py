@@ -18,11 +18,12 @@ from workbench.errors import WorkbenchError
 from workbench.explorer.attempts import Attempt, PairedTiming
 from workbench.explorer.documents import Texts
 from workbench.explorer.state import State
-from workbench.inspection.inspection import with_assembly_alone
+from workbench.inspection.inspection import Inspection, with_assembly_alone
+from workbench.measure.measurement import Measurement
 from workbench.measure.ratios import Ratio
 from workbench.results.history_format import FORMAT_VERSION as HISTORY_VERSION
 from workbench.results.records import plain
-from workbench.results.result import result_class
+from workbench.sanitizer.soundness import Soundness
 
 FORMAT_VERSION = 1
 DAMAGE = (OSError, ValueError, EOFError, zlib.error)
@@ -154,9 +155,6 @@ def _checksum(content: dict[str, Any]) -> int:
 
 
 def _record_of(attempt: Attempt) -> _AttemptRecord:
-    def stored(result: Any) -> Any:
-        return result and result.to_record()
-
     pair = attempt.paired
     return _AttemptRecord(
         sitting=attempt.session_id,
@@ -168,18 +166,15 @@ def _record_of(attempt: Attempt) -> _AttemptRecord:
         status=attempt.status,
         message=str(attempt.error or ""),
         refusals=attempt.refusals,
-        measurement=stored(attempt.measurement),
-        inspections=[stored(with_assembly_alone(each)) for each in attempt.inspections],
-        soundness=stored(attempt.soundness),
+        measurement=attempt.measurement.to_record() if attempt.measurement else None,
+        inspections=[with_assembly_alone(each).to_record() for each in attempt.inspections],
+        soundness=attempt.soundness.to_record() if attempt.soundness else None,
         rematch=pair and _PairedTimingRecord(pair.rival.number, *pair.ratio, pair.margin),
         differs_from=attempt.differs_from.number if attempt.differs_from else None,
     )
 
 
 def _attempt_from(record: _AttemptRecord, earlier: dict[int, Attempt]) -> Attempt:
-    def result(kind: str, stored: Any) -> Any:
-        return stored and result_class(kind).from_record(stored)
-
     error = None
     if record.status != "ok":
         error = WorkbenchError(record.message)
@@ -199,7 +194,7 @@ def _attempt_from(record: _AttemptRecord, earlier: dict[int, Attempt]) -> Attemp
         sought=record.includes,
         error=error,
         refusals=record.refusals,
-        measurement=result("measurement", record.measurement),
-        inspections=[result("inspection", each) for each in record.inspections],
-        soundness=result("soundness", record.soundness),
+        measurement=Measurement.from_record(record.measurement) if record.measurement else None,
+        inspections=list(map(Inspection.from_record, record.inspections)),
+        soundness=Soundness.from_record(record.soundness) if record.soundness else None,
     )

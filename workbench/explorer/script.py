@@ -12,7 +12,7 @@ from workbench.data.configs import Config, arguments_for, is_undefined
 from workbench.errors import ArgumentError
 from workbench.explorer.attempts import Attempt
 from workbench.explorer.documents import on_disk
-from workbench.explorer.state import OPTIONS, PUSH
+from workbench.explorer.state import Group
 from workbench.registries.operators import Operator
 from workbench.registries.registry import registry
 from workbench.results.records import plain
@@ -40,17 +40,17 @@ def python_for(attempt: Attempt) -> str:
     if chosen := _options_of(attempt):
         body = [f"with wb.option_context({_literal(chosen)}):", *(f"    {each}" for each in body)]
     names = ", ".join(dict.fromkeys(script.needs))
-    head = [f"# It takes what your own call took: {names}."] * bool(names)
-    head += ["import workbench as wb", "", *_CONFIG * script.needs_config]
+    head = [f"# It takes what your own call took: {names}."] if names else []
+    head += ["import workbench as wb", "", *(_CONFIG if script.needs_config else ())]
     return "\n".join([*head, source, *script.calls, *body, ""])
 
 
 def _options_of(attempt: Attempt) -> dict[str, Any]:
-    """Those that were set here, and those that were in force and are no default."""
+    """The options that were set in the explorer, and those in force that are no default."""
     used = attempt.result.options if attempt.result else {}
     defaults = {f"{b.name}.{k}": o.default for b in built_in() for k, o in b.options.items()}
     unusual = {key: used[key] for key in defaults if used.get(key, defaults[key]) != defaults[key]}
-    return unusual | attempt.state.values(OPTIONS)
+    return unusual | attempt.state.values(Group.OPTIONS)
 
 
 class _Script:
@@ -114,7 +114,7 @@ class _Script:
             self.needs.append("sequence")
             return [f"measurement = sequence.profile(shader=shader, {how})"]
         args = self._taken("args", spec.args, config)
-        if pushed := self._attempt.state.values(PUSH):
+        if pushed := self._attempt.state.values(Group.PUSH):
             args += f" | {_literal(pushed)}"
         groups = groups_of(step) if isinstance(step.groups, Buffer) else step.groups
         launch = _keywords(size=step.size, groups=groups, push=step.push)
@@ -151,7 +151,7 @@ class _Script:
         return f"own_{name}"
 
     def _source(self, shader: Shader) -> tuple[str, list[str] | None]:
-        """An expression for it, and the folders in which it finds its includes."""
+        """An expression for the source, and the folders in which it finds its includes."""
         recipe, sources = shader.recipe, shader.build.sources
         if sources is None:
             return f"bytes.fromhex({bytes(shader.build.compiled).hex()!r})", None
@@ -167,7 +167,7 @@ class _Script:
         return f'"""{text}"""', folders if folders and len(sources.names) > 1 else None
 
     def _passes(self, shader: Shader) -> str:
-        """Templates and source passes have had their effect on the source already."""
+        """The argument `passes=`, if needed. Source passes have had their effect already."""
         recipe = shader.recipe
         passes = [each for each in recipe.passes if each.stage != "source"]
         if passes == default_passes() and not recipe.preset.passes:

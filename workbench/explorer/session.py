@@ -38,6 +38,7 @@ class Session:
         store: WorkStore | None,
         changed: Callable[[], None],
         failed: Callable[[Exception], None],
+        saved: Callable[[], None] | None,
     ) -> None:
         self.subject = subject
         self.lock = threading.RLock()
@@ -48,8 +49,7 @@ class Session:
         self.runner = AttemptRunner(
             subject, self.working, self.log, self.lock, self.autosave.write, changed, failed
         )
-        self.saved: Callable[[], None] = lambda: None
-        self._changed = changed
+        self._changed, self._saved = changed, saved
         self._is_closed = self._has_refused = False
 
     @property
@@ -103,7 +103,8 @@ class Session:
                 self._changed()
             if was_gone:
                 self.change(lambda state: state)
-        self.saved()
+        if self._saved:
+            self._saved()
         return written
 
     def pin(self, attempt: Attempt | None) -> None:

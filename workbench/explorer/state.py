@@ -5,9 +5,12 @@ from typing import Any, Self
 import msgspec
 from msgspec.structs import replace
 
-DEFINES, PARAMETERS, CONSTANTS, GEOMETRY = "define", "parameter", "constant", "geometry"
-PUSH, BUILD, OPTIONS = "push", "build", "option"
-"""The groups of settings. Kept work holds these words."""
+
+class Group:
+    """The groups of settings. Kept work holds these words."""
+
+    DEFINES, PARAMETERS, CONSTANTS, GEOMETRY = "define", "parameter", "constant", "geometry"
+    PUSH, BUILD, OPTIONS = "push", "build", "option"
 
 
 class Setting(msgspec.Struct, frozen=True):

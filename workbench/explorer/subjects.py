@@ -11,7 +11,7 @@ from workbench.compiler.units import source_files
 from workbench.data.configs import Config, in_words
 from workbench.errors import WorkbenchError
 from workbench.explorer.documents import on_disk
-from workbench.explorer.state import GEOMETRY, OPTIONS, Setting
+from workbench.explorer.state import Group, Setting
 from workbench.runnables.shader import Shader
 from workbench.runnables.subjects import workload_of
 from workbench.sanitizer.robustness import Robust
@@ -26,7 +26,7 @@ from workbench.workload.tensors import has_tensors
 from workbench.workload.workload import Workload, WorkloadSpec
 
 Enter = Callable[[Shader, Config, Mapping[str, Any]], Workload]
-"""Takes the shader, its configuration and the changed push constants."""
+"""Makes an attempt's workload from its shader, its configuration and the changed push constants."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,7 +62,7 @@ def of_shader(shader: Shader) -> Subject:
 
 
 def of_recipe(recipe: Recipe) -> Subject:
-    """A source that does not compile is there to be mended."""
+    """The recipe's shader, even if its source does not compile: it is there to be mended."""
     try:
         return of_shader(runnable(built(Shader, recipe)))
     except WorkbenchError:
@@ -134,11 +134,8 @@ def _enter(
 def of_row(sweep: Sweep, index: int) -> Subject:
     """The sweep's own shader and includes, with the row's values and the sweep's options set."""
     ledger, live = sweep.ledger, sweep.live
-    shader, row, problem_of = (
-        live.workload.shader,
-        ledger.config(ledger.rows[index]),
-        live.problem_of,
-    )
+    shader, problem_of = live.workload.shader, live.problem_of
+    row = ledger.config(ledger.rows[index])
     assert isinstance(shader, Shader)
 
     def enter(shader: Shader, config: Config, _changed: Mapping[str, Any]) -> Workload:
@@ -156,10 +153,12 @@ def of_row(sweep: Sweep, index: int) -> Subject:
     if "local_size" in own:
         sides = triple(own.pop("local_size"), "local_size", 1)
         own = dict(zip(specializing.AXES, sides, strict=True)) | own
-    settings = [Setting(roles.get(key) or GEOMETRY, key, value) for key, value in own.items()]
+    settings = [Setting(roles.get(key) or Group.GEOMETRY, key, value) for key, value in own.items()]
     now, then = options.current(), {**sweep.options, "vulkan.timeout_s": live.timeout_s}
     changed = (key for key in now if then.get(key, now[key]) != now[key])
-    settings += [Setting(OPTIONS, key, then[key]) for key in changed if key != "vulkan.device"]
+    settings += [
+        Setting(Group.OPTIONS, key, then[key]) for key in changed if key != "vulkan.device"
+    ]
     files = source_files(shader.recipe, shader.build)
     timed = {os.path.realpath(each.name): each.text for each in files[1:]}
     return replace(

@@ -13,7 +13,7 @@ import msgspec
 from workbench.errors import ArgumentError
 from workbench.results.database import Database, Entry
 from workbench.results.records import TRIALS, Record, plain
-from workbench.results.result import Displayable, Result, make_frame, result_class
+from workbench.results.result import MACHINE, Displayable, Result, make_frame, result_class
 from workbench.system.files import user_path
 
 if TYPE_CHECKING:
@@ -44,7 +44,6 @@ class StoredResult(NamedTuple):
     """None if Python stored it, or format version 1 did."""
 
 
-_MACHINE = ("device", "driver", "compiler")
 _runs_of_read: WeakKeyDictionary[Result, Run] = WeakKeyDictionary()
 """The run of each result that was read. It goes with a copy, so a failed run stays no baseline."""
 
@@ -94,9 +93,9 @@ class History(Displayable):
         for entry in self.database.entries():
             result = self._restored(entry).result
             origin = (result.origins() or [{}])[0]
-            machine = {key: origin.get(key) for key in _MACHINE}
+            machine = {key: origin.get(key) for key in MACHINE}
             rows.append(entry._asdict() | machine | {"median_us": result.listed_time_us()})
-        return make_frame(rows, ("id", "kind", "name", "created", "median_us", *_MACHINE))
+        return make_frame(rows, ("id", "kind", "name", "created", "median_us", *MACHINE))
 
     @property
     def table(self) -> DataFrame:

@@ -24,6 +24,8 @@ from workbench.text import printable_lines
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+MACHINE = ("device", "driver", "compiler")
+"""The keys of an origin that say where a result was made."""
 _MOST_ROWS = 30
 _KINDS: dict[str, type[Result]] = {}
 """The classes of result that this process has defined so far."""

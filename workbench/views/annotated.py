@@ -21,12 +21,11 @@ from workbench.results.result import Result
 from workbench.runnables.shader import Shader
 from workbench.views import figures, markup
 from workbench.views.line_plot import plot_live_registers
-from workbench.views.markup import Listing, details, highlight, notes, tag
+from workbench.views.markup import Listing, details, highlight, join, notes, tag
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-_JOIN = Markup("").join
 _GUTTER = {
     "instructions": "instr.",
     "clocks": "clocks",
@@ -74,9 +73,7 @@ class Annotated(Result):
 
     def _repr_html_(self) -> str:
         title = tag("div", f"{self.inspection.name} on {self.inspection.target}", "wb-headline")
-        return markup.scoped(
-            tag("style", markup.stylesheet()), title, annotated_html(self.inspection)
-        )
+        return markup.standalone(title, annotated_html(self.inspection))
 
 
 def annotate(subject: Inspection | Shader, target: str | None = None) -> Annotated:
@@ -114,7 +111,7 @@ def annotated_html(inspection: Inspection) -> Markup:
         parts.append(details("Assembly, with its lines", markup.code(listing, "machine")))
     elif costs.listing:
         parts.append(notes(["The assembly could not be matched with these lines."]))
-    return _JOIN([*parts, notes([basis])])
+    return join([*parts, notes([basis])])
 
 
 def _source_table(rows: list[dict[str, Any]], most: int, language: str) -> Markup:
@@ -123,13 +120,13 @@ def _source_table(rows: list[dict[str, Any]], most: int, language: str) -> Marku
     costly = [at for at, row in enumerate(rows) if row["instructions"] or row["spills"]]
     shown = {at + step for at in costly for step in range(-_CONTEXT_LINES, _CONTEXT_LINES + 1)}
     titles = [tag("th", each, "wb-number") for each in (*_GUTTER.values(), "line")]
-    body = [tag("tr", _JOIN([*titles, tag("th", "")]))]
+    body = [tag("tr", join([*titles, tag("th", "")]))]
     for is_shown, run in groupby(range(len(rows)), shown.__contains__):
         if is_shown:
             body += [_source_row(rows[at], coloured[at], most) for at in run]
         else:
-            body.append(tag("tr", _JOIN([tag("td", "")] * 4 + [tag("td", "⋮", "wb-number")])))
-    return tag("div", tag("table", _JOIN(body), "wb-source"), "wb-scroll")
+            body.append(tag("tr", join([tag("td", "")] * 4 + [tag("td", "⋮", "wb-number")])))
+    return tag("div", tag("table", join(body), "wb-source"), "wb-scroll")
 
 
 def _source_row(row: dict[str, Any], source: Markup, most: int) -> Markup:
@@ -140,7 +137,7 @@ def _source_row(row: dict[str, Any], source: Markup, most: int) -> Markup:
         css = "wb-number wb-bad" if name == "spills" else "wb-number"
         cells.append(tag("td", row[name] or "", css))
     cells += [tag("td", row["line"], "wb-number wb-note"), tag("td", source, "wb-code")]
-    return tag("tr", _JOIN(cells))
+    return tag("tr", join(cells))
 
 
 def listing_of(

@@ -7,7 +7,7 @@ from pathlib import PurePath
 from typing import Any
 
 from workbench.data.configs import in_words
-from workbench.results.result import Result, make_frame, named
+from workbench.results.result import MACHINE, Result, make_frame, named
 from workbench.results.sections import Details, Part, Place, Section
 from workbench.shader.provenance import Provenance, build_key, how_built, values_in
 from workbench.views.labels import labelled, names_by_build
@@ -18,7 +18,6 @@ TITLE = "Shader Workbench report"
 NamedShader = tuple[str, Provenance]
 
 _MOST_SOURCES = 12
-_MACHINE = ("device", "driver", "compiler")
 
 
 @dataclass(frozen=True)
@@ -113,10 +112,8 @@ def _plain(value: Any) -> str:
 
 def _reproduction(every: list[Provenance], shaders: list[NamedShader]) -> Iterator[Part]:
     """The devices and compilers, how each shader was built, and the options in force."""
-    machines = {tuple(map(origin.get, _MACHINE)): 0 for origin in every if "device" in origin}
-    yield Part(
-        table=make_frame((dict(zip(_MACHINE, row, strict=True)) for row in machines), _MACHINE)
-    )
+    machines = make_frame((origin for origin in every if "device" in origin), MACHINE)
+    yield Part(table=machines.drop_duplicates())
     for label, origin in shaders:
         rows = (
             {"setting": key, "used": _plain(value)}

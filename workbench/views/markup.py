@@ -12,16 +12,18 @@ from markupsafe import Markup
 from pygments import highlight as colour
 from pygments import token
 from pygments.formatters import HtmlFormatter
-from pygments.lexer import Lexer, RegexLexer
+from pygments.lexer import RegexLexer
 from pygments.lexers import get_lexer_by_name
 
 from workbench.results.quotes import split_quotes
-from workbench.results.result import as_text
+from workbench.results.result import Displayable, as_text
 from workbench.text import printable_lines
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+join = Markup("").join
+"""Joins pieces of HTML, and escapes those that are plain text."""
 _MOST_LINES = 3000
 _WIDE_COLUMNS, _WIDE_TITLES = 9, 70
 _SHORT, _LONG = 14, 30
@@ -61,11 +63,12 @@ def stylesheet() -> Markup:
 
 def scoped(*parts: Any) -> str:
     """HTML for a widget, within reach of our stylesheet and out of MathJax's."""
-    return str(
-        Markup('<div class="wb tex2jax_ignore mathjax_ignore">{}</div>').format(
-            Markup("").join(parts)
-        )
-    )
+    return str(tag("div", join(parts), "wb tex2jax_ignore mathjax_ignore"))
+
+
+def standalone(*parts: Any) -> str:
+    """HTML for a notebook's output, which brings the stylesheet with it."""
+    return scoped(tag("style", stylesheet()), *parts)
 
 
 def tag(name: str, text: Any, css: str = "") -> Markup:
@@ -73,7 +76,7 @@ def tag(name: str, text: Any, css: str = "") -> Markup:
 
 
 def notes(texts: Iterable[str]) -> Markup:
-    return Markup("").join(note(text, "wb-note") for text in texts if text)
+    return join(note(text, "wb-note") for text in texts if text)
 
 
 def note(text: str, css: str = "") -> Markup:
@@ -114,8 +117,8 @@ def table(
     is_wide = len(styles) > _WIDE_COLUMNS or len("".join(map(str, frame.columns))) > _WIDE_TITLES
     joint = Markup("_<wbr>" if is_wide else "_")
     titles = (joint.join(str(name).split("_")) for name in frame.columns)
-    head = Markup("").join(map(tag, ["th"] * len(styles), titles, styles))
-    rows = (Markup("").join(map(cell, row, frame.columns, styles)) for row in shown.to_numpy())
+    head = join(map(tag, ["th"] * len(styles), titles, styles))
+    rows = (join(map(cell, row, frame.columns, styles)) for row in shown.to_numpy())
     parts = [tag("thead", tag("tr", head))]
     for at, cells in enumerate(rows):
         lines = tag("tr", cells)
@@ -127,7 +130,12 @@ def table(
             css = "wb-picked" if picks[at] == picked else ""
             parts.append(_PICKABLE.format(picks[at], css, lines))
     more = _not_shown(len(frame) - most_rows, "rows")
-    return tag("div", tag("table", Markup("").join(parts)), "wb-scroll") + more
+    return tag("div", tag("table", join(parts)), "wb-scroll") + more
+
+
+def summary(result: Displayable, frame: DataFrame) -> Markup:
+    """A table of a result, between its headline and its notes."""
+    return tag("h4", result.headline) + table(frame) + notes(result.notes)
 
 
 def _not_shown(count: int, what: str) -> Markup:
@@ -156,23 +164,23 @@ def _is_numeric(column: Any) -> bool:
 def code(text: str, language: str = "glsl") -> Markup:
     """A highlighted listing. `language` is "machine", or one that Pygments knows."""
     lines = text.splitlines()
-    lexer: Lexer = (
-        _MachineLexer() if language == "machine" else get_lexer_by_name(language, stripnl=False)
-    )
-    body = colour("\n".join(lines[:_MOST_LINES]), lexer, HtmlFormatter(nowrap=True))
-    return tag("pre", Markup(body), "wb-code") + _not_shown(len(lines) - _MOST_LINES, "lines")
+    body = _coloured("\n".join(lines[:_MOST_LINES]), language)
+    return tag("pre", body, "wb-code") + _not_shown(len(lines) - _MOST_LINES, "lines")
 
 
 def code_lines(lines: Sequence[str], language: str) -> list[Markup]:
     """Each line in colour, for a cell of class wb-code."""
-    lexer = get_lexer_by_name(language, stripnl=False)
-    body = colour("".join(f"{each}\n" for each in lines), lexer, HtmlFormatter(nowrap=True))
-    return [Markup(each) for each in body.split("\n")]
+    return _coloured("".join(f"{each}\n" for each in lines), language).split("\n")
 
 
-def details(summary: str, body: Markup, opened: bool = False) -> Markup:
+def _coloured(text: str, language: str) -> Markup:
+    lexer = _MachineLexer() if language == "machine" else get_lexer_by_name(language, stripnl=False)
+    return Markup(colour(text, lexer, HtmlFormatter(nowrap=True)))
+
+
+def details(title: str, body: Markup, opened: bool = False) -> Markup:
     return Markup("<details{}><summary>{}</summary>{}</details>").format(
-        " open" if opened else "", summary, body
+        " open" if opened else "", title, body
     )
 
 
@@ -182,7 +190,7 @@ class Listing(str):
     language = "machine"
 
     def _repr_html_(self) -> str:
-        return scoped(tag("style", stylesheet()), code(self, self.language))
+        return standalone(code(self, self.language))
 
     def __repr__(self) -> str:
         return printable_lines(self)

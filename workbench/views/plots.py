@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 _MARKERS = "osD^vP"
 _MOST_PIXELS = 256
 _TIMELINE_STEPS = 2000
-TIMELINE_ROWS = 10
+_TIMELINE_ROWS = 10
 
 
 def plot_samples(results: Any, ax: Axes | None = None) -> Axes:
@@ -98,7 +98,7 @@ def plot_roofline(results: Any, ax: Axes | None = None, *, limits: Ceilings | No
     return ax
 
 
-def as_plane(array: Any) -> Any:
+def _as_plane(array: Any) -> Any:
     """An array as rows and columns: a line is folded into a square, and further axes stacked."""
     array = np.atleast_1d(array)
     if array.ndim == 1:
@@ -117,7 +117,7 @@ def _show(ax: Axes, plane: Any, shape: tuple[int, ...], folded: bool, **style: A
 def plot_output(array: Any, ax: Axes | None = None) -> Axes:
     """An array as an image. One of three or four channels is shown in colour."""
     array = own_values(array)
-    ax, plane = prepared(ax), as_plane(array)
+    ax, plane = prepared(ax), _as_plane(array)
     if plane.ndim == 3 and plane.shape[-1] not in (3, 4):
         plane = plane[..., 0] if plane.shape[-1] < 3 else plane.reshape(-1, plane.shape[-1])
     steps = [-(-side // _MOST_PIXELS) for side in plane.shape[:2]]
@@ -153,7 +153,7 @@ def mismatch_map(wrong: Any, ax: Axes | None = None) -> Axes:
     """Draw a mask of wrong elements, which has the shape of the output."""
     from matplotlib.colors import ListedColormap
 
-    plane = np.nan_to_num(as_plane(wrong)) > 0
+    plane = np.nan_to_num(_as_plane(wrong)) > 0
     small = plane = plane.any(axis=2) if plane.ndim == 3 else plane
     for axis, side in enumerate(plane.shape):
         small = np.logical_or.reduceat(small, range(0, side, -(-side // _MOST_PIXELS)), axis)
@@ -170,7 +170,7 @@ def plot_timeline(capture: Capture, ax: Axes | None = None) -> Axes:
     if frame.empty:
         raise ArgumentError(f"{capture.name} has no timed dispatches to plot.")
     names = list(capture.shaders["shader"])
-    shown = names if len(names) <= TIMELINE_ROWS else names[: TIMELINE_ROWS - 1]
+    shown = names if len(names) <= _TIMELINE_ROWS else names[: _TIMELINE_ROWS - 1]
     rows = [frame[frame["shader"] == name] for name in shown]
     titles = [name if len(name) <= 36 else f"{name[:24]}…{name[-10:]}" for name in shown]
     if len(shown) < len(names):

@@ -14,7 +14,7 @@ from workbench.explorer import subjects
 from workbench.explorer.background import wait_for_all
 from workbench.explorer.browsers.capture import CaptureView
 from workbench.explorer.opening import explorer_for
-from workbench.explorer.widgets.base import FIRST_RESULT_S, error_html, row
+from workbench.explorer.widgets.base import error_html, row
 from workbench.explorer.widgets.cells import in_cell
 from workbench.explorer.widgets.explorer import Explorer
 from workbench.explorer.widgets.host import ExplorerHost
@@ -116,13 +116,13 @@ class Browser(ExplorerHost):
         """Show a shader below. One of an operator's runs on that operator's samples."""
         entry, op = self._source.entry(name), self._source.owner(name)
         targets = {self._target.value} - {_NO_TARGET}
-        subject = (
-            subjects.of_recipe(entry.recipe()) if entry.listed else subjects.of_shader(entry.get())
-        )
+        if entry.listed:
+            subject = subjects.of_recipe(entry.recipe())
+        else:
+            subject = subjects.of_shader(entry.get())
         if op is not None and subject.shader is not None:
-            subject = subjects.of_workload(
-                op.workload(WorkloadSpec("explore", shader=subject.shader))
-            )
+            spec = WorkloadSpec("explore", shader=subject.shader)
+            subject = subjects.of_workload(op.workload(spec))
         opened = self._show_explorer(
             name, lambda: explorer_for(subject, targets=targets or None, saved=self.refresh)
         )
@@ -226,9 +226,6 @@ class Browser(ExplorerHost):
         if not unwanted():
             self._detail.show(shown)
 
-    def _await_first_result(self) -> None:
-        self.wait(FIRST_RESULT_S)
-
     def _static_html(self) -> Markup:
         return _page_html(self._on_page(self.frame), None)
 
@@ -248,11 +245,10 @@ def _about(shader: Shader, target: str) -> Markup:
         try:
             found = shader.inspect(target)
             summary = found.summary.drop(columns=["shader", "target", "compiler", "executable"])
-            parts += [markup.tag("h4", found.headline), markup.table(summary)]
-            parts.append(markup.notes(found.notes))
+            parts.append(markup.summary(found, summary))
         except WorkbenchError as fault:
             parts.append(error_html(fault))
-    return Markup("").join([*parts, markup.details("Source", markup.code(shader.source), True)])
+    return markup.join([*parts, markup.details("Source", markup.code(shader.source), True)])
 
 
 def _opened(given: PathLike) -> Library | Capture:

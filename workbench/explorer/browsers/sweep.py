@@ -11,9 +11,8 @@ from markupsafe import Markup
 from workbench.api.sweeping import sweep
 from workbench.errors import ArgumentError, refuse_unused
 from workbench.explorer import subjects
-from workbench.explorer.background import wait_for_all
 from workbench.explorer.opening import explorer_for
-from workbench.explorer.widgets.base import FIRST_RESULT_S, error_html, offer, row, tabs
+from workbench.explorer.widgets.base import error_html, offer, row, tabs
 from workbench.explorer.widgets.cells import in_cell
 from workbench.explorer.widgets.explorer import Explorer
 from workbench.explorer.widgets.host import ExplorerHost
@@ -76,11 +75,7 @@ class SweepView(ExplorerHost):
 
         An interrupt stops the sweep, which is then marked as `interrupted`.
         """
-        try:
-            wait_for_all([self._sweeping.wait, self._drawing.wait], timeout_s)
-        except KeyboardInterrupt:
-            self.stop()
-            raise
+        self._wait(timeout_s)
         return self.result
 
     def stop(self) -> None:
@@ -196,9 +191,6 @@ class SweepView(ExplorerHost):
             return markup.tag("div", f"So far. {result.headline}", "wb-heading wb-note")
         headline = markup.tag("div", result.headline, "wb-headline")
         return headline + markup.notes(result.notes) + failure
-
-    def _await_first_result(self) -> None:
-        self.wait(FIRST_RESULT_S)
 
     def _static_html(self) -> Markup:
         result = self.result

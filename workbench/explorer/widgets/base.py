@@ -12,7 +12,7 @@ from IPython.display import DisplayHandle, display
 from markupsafe import Markup
 
 from workbench.errors import WorkbenchError
-from workbench.explorer.background import LatestTaskQueue
+from workbench.explorer.background import LatestTaskQueue, Wait, wait_for_all
 from workbench.explorer.widgets.pane import HtmlPane
 from workbench.explorer.widgets.scripts import PageScript, static_file
 from workbench.system.ipython import cell_id
@@ -87,6 +87,7 @@ class View(widgets.VBox):
         self._copy_numbers, self._copy_sent = itertools.count(1), 0
         self._copy_lock = threading.Lock()
         self._parent: View | None = None
+        """The view whose static copy includes this one's."""
         super().__init__()
         self._copy_class = f"wb-copy-{self.model_id}"
         self._prompt = Prompt(self._guarded)
@@ -118,10 +119,6 @@ class View(widgets.VBox):
             if not isinstance(part, PageScript):
                 _send_again(part)
 
-    def _adopt(self, child: "View") -> None:
-        """Update this view's static copy whenever `child` updates its own."""
-        child._parent = self
-
     def _task_queue(self) -> LatestTaskQueue:
         """A new queue for work in the background, which is closed with the view."""
         self._queues.append(LatestTaskQueue(self._failed))
@@ -141,6 +138,15 @@ class View(widgets.VBox):
 
     def _await_first_result(self) -> None:
         """Wait up to `FIRST_RESULT_S` for something to put in the static copy."""
+        self._wait(FIRST_RESULT_S)
+
+    def _wait(self, timeout_s: float | None, waits: list[Wait] | None = None) -> bool:
+        """Wait for the view's queues, or for `waits`. An interrupt stops the view."""
+        try:
+            return wait_for_all(waits or [each.wait for each in self._queues], timeout_s)
+        except KeyboardInterrupt:
+            self.stop()
+            raise
 
     def _copy_body(self) -> Markup:
         """What the static copy shows."""
@@ -174,7 +180,7 @@ class View(widgets.VBox):
 
     def _repr_mimebundle_(self, **kwargs: Any) -> Any:
         self._await_first_result()
-        static = markup.scoped(markup.tag("style", markup.stylesheet()), self._static_html())
+        static = markup.standalone(self._static_html())
         return super()._repr_mimebundle_(**kwargs) | {"text/html": static}
 
     def __repr__(self) -> str:

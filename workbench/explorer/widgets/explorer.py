@@ -14,7 +14,6 @@ from msgspec.structs import replace
 
 from workbench.errors import ArgumentError, StoreError
 from workbench.explorer.attempts import Attempt
-from workbench.explorer.background import wait_for_all
 from workbench.explorer.differences import AttemptDiff
 from workbench.explorer.kept_work import WorkStore
 from workbench.explorer.knobs import knobs_of
@@ -29,15 +28,13 @@ from workbench.explorer.widgets.controls import TYPING_S, Controls
 from workbench.explorer.widgets.editor import Editor
 from workbench.explorer.widgets.history_page import HistoryPage, history_frame
 from workbench.explorer.widgets.pane import HtmlPane
-from workbench.explorer.widgets.report import why_not_the_newest, write_explorer_report
+from workbench.explorer.widgets.report import export, write_explorer_report
 from workbench.explorer.widgets.save_prompt import SavePrompt
 from workbench.inspection.inspection import Inspection
 from workbench.measure.measurement import Measurement
 from workbench.results.result import make_frame
 from workbench.runnables.shader import Shader
 from workbench.system.files import user_path
-from workbench.views import markup
-from workbench.views.reports import writer_for
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -57,8 +54,8 @@ class Explorer(View):
     ) -> None:
         super().__init__()
         self._context = contextvars.copy_context()
-        self._session = session = Session(subject, state, store, self._changed, self._failed)
-        session.saved = saved or session.saved
+        session = Session(subject, state, store, self._changed, self._failed, saved)
+        self._session, self._log = session, session.log
         self._marking, self._drawing = self._task_queue(), self._task_queue()
         self._revision = self._updates = 0
         self._scripted: tuple[State, Attempt | None] | None = None
@@ -71,7 +68,7 @@ class Explorer(View):
         )
         self._editor.observe(lambda change: self._typed(source=change.new), "value")
         self._editor.observe(lambda change: self._typed(edits=change.new), "edits")
-        self._editor.observe(lambda _: self._marking.submit(self._mark), "shown")
+        self._editor.observe(self._mark, "shown")
         self._heading, self._messages = HtmlPane().add_class("wb-grow"), HtmlPane()
         self._offer, self._script = Prompt(self._guarded), Prompt(self._guarded)
         self._pages = {title: HtmlPane() for title in panels.PANELS}
@@ -86,7 +83,7 @@ class Explorer(View):
             self._button("Pin as baseline", self._pin_or_say_why_not),
             self._reset,
             self._button("Show Python", self._show_python),
-            self._button("Export report", self._export),
+            self._button("Export report", lambda: export(self._prompt, session, self._path.value)),
             self._path,
         )
         if session.documents.path or not can_edit:  # Otherwise the editor has this button.
@@ -118,22 +115,22 @@ class Explorer(View):
 
     @property
     def shader(self) -> Shader | None:
-        return good.shader if (good := self._session.log.good) else None
+        return good.shader if (good := self._log.good) else None
 
     @property
     def measurement(self) -> Measurement | None:
-        return good.measurement if (good := self._session.log.good) else None
+        return good.measurement if (good := self._log.good) else None
 
     @property
     def inspections(self) -> list[Inspection]:
         """While no attempt has been good, those of the newest that compiled."""
-        attempt = self._session.log.good or self._session.log.compiled
+        attempt = self._log.good or self._log.compiled
         return list(attempt.inspections) if attempt else []
 
     @property
     def error(self) -> Exception | None:
         """Why the newest attempt failed, if it did."""
-        return latest.error if (latest := self._session.log.latest) else None
+        return latest.error if (latest := self._log.latest) else None
 
     @property
     def frame(self) -> DataFrame:
@@ -149,7 +146,7 @@ class Explorer(View):
 
     @property
     def history(self) -> DataFrame:
-        return history_frame(self._session.log.attempts.values())
+        return history_frame(self._log.attempts.values())
 
     @property
     def has_unkept_work(self) -> bool:
@@ -164,11 +161,7 @@ class Explorer(View):
         waits = [lambda left: self._session.wait(left, views)]
         if views:
             waits += [self._marking.wait, self._drawing.wait]
-        try:
-            return wait_for_all(waits, timeout_s)
-        except KeyboardInterrupt:
-            self.stop()
-            raise
+        return self._wait(timeout_s, waits)
 
     def stop(self) -> None:
         """End the attempt that is running."""
@@ -184,7 +177,7 @@ class Explorer(View):
 
     def restore(self, attempt: int) -> None:
         """Bring back the source, the includes and the settings of an attempt in `history`."""
-        self._session.restore(self._session.log.numbered(attempt))
+        self._session.restore(self._log.numbered(attempt))
 
     def reset(self) -> None:
         """Drop every value that was set by hand. A sweep's row gets its own back."""
@@ -192,7 +185,7 @@ class Explorer(View):
 
     def diff(self, before: int, after: int) -> AttemptDiff:
         """How two attempts in `history` differ."""
-        return AttemptDiff(self._session.log.numbered(before), self._session.log.numbered(after))
+        return AttemptDiff(self._log.numbered(before), self._log.numbered(after))
 
     def resume(self) -> bool:
         """Take up the newest kept work on this shader. False if there is none."""
@@ -223,20 +216,15 @@ class Explorer(View):
 
     def python(self) -> str:
         """Code that reproduces the current result, given the same `args` and `expect`."""
-        return python_for(self._current())
+        return python_for(self._log.last_good())
 
     def report(self, path: str | os.PathLike[str]) -> Path:
         """Write the verdict and the current result, after the baseline if that is another."""
-        return write_explorer_report(self._session, self._current(), user_path(path))
+        return write_explorer_report(self._session, self._log.last_good(), user_path(path))
 
     def close(self) -> None:
         super().close()
         self._session.close()
-
-    def _current(self) -> Attempt:
-        if self._session.log.good is None:
-            raise ArgumentError(f"There is no good result yet. {self.error or ''}")
-        return self._session.log.good
 
     def _typed(self, **texts: Any) -> None:
         self._guarded(lambda: self._session.write(texts, TYPING_S))()
@@ -268,21 +256,12 @@ class Explorer(View):
         self._saving.follow(state)
         if self._updates != session.log.updates:
             self._updates = session.log.updates
-            self._marking.submit(self._mark)
+            self._mark()
         if not session.runner.is_pending:
             self._redraw()
 
-    def _mark(self, _superseded: object) -> None:
-        """Give the editor its gutter's marks and its listing."""
-        session, editor, recipe = self._session, self._editor, self._session.subject.recipe
-        compiled = session.log.compiled
-        newest = compiled if compiled and not compiled.number else session.log.latest
-        if editor.shown not in (names := gutter.listing_names(compiled)) and compiled:
-            editor.shown = names[0]
-        marks = gutter.marks_of(newest, recipe.path or recipe.name, editor.shown) if newest else {}
-        listing = gutter.listing_for(compiled, editor.shown, compiled is newest) if compiled else {}
-        with session.lock, editor.hold_sync():
-            editor.marks, editor.listing = marks, listing
+    def _mark(self, _change: object = None) -> None:
+        self._marking.submit(lambda _: gutter.mark(self._editor, self._session))
 
     def _redraw(self, _change: object = None) -> None:
         self._drawing.submit(self._draw)
@@ -304,28 +283,14 @@ class Explorer(View):
             try:
                 self.pin()
             except ArgumentError as refusal:
-                self._scripted = self._session.state, self._session.log.good
+                self._scripted = self._session.state, self._log.good
                 self._script.say(error_html(refusal))
 
     def _show_python(self) -> None:
-        attempt, text = self._current(), self.python()
+        attempt = self._log.last_good()
+        shown = panels.script(self._session, attempt)
         self._scripted = self._session.state, attempt
-        copier = Markup('<button class="wb-button" data-copy="{}">Copy</button>').format(text)
-        title = markup.tag("div", Markup(f"Attempt {attempt.number} as Python &nbsp;") + copier)
-        if self._session.runner.is_pending or attempt is not self._session.log.latest:
-            title += markup.tag(
-                "div", "It is the last that worked, not the one on screen.", "wb-bad"
-            )
-        self._script.say(title + markup.code(text, "python"))
-
-    def _export(self) -> None:
-        def write(path: Path) -> str:
-            attempt = self._current()
-            write_explorer_report(self._session, attempt, path)
-            return why_not_the_newest(self._session, attempt)
-
-        writer_for(Path(self._path.value.strip()))
-        questions.write_unless_there(self._prompt, self._path.value, write)
+        self._script.say(shown)
 
     def _await_first_result(self) -> None:
         self.wait(FIRST_RESULT_S, views=False)

@@ -8,7 +8,8 @@ from typing import Any
 from workbench.compiler.units import source_files
 from workbench.errors import complaints_of
 from workbench.explorer.attempts import Attempt
-from workbench.explorer.widgets.editor import MAIN
+from workbench.explorer.session import Session
+from workbench.explorer.widgets.editor import MAIN, Editor
 from workbench.inspection.inspection import Inspection
 from workbench.inspection.vendors import TARGETS_BY_LINE
 from workbench.runnables.shader import Shader
@@ -21,7 +22,19 @@ _Place = tuple[str, int]
 """A file's key in the editor, and a line."""
 
 
-def marks_of(attempt: Attempt, main: str, shown: str) -> dict[str, Any]:
+def mark(editor: Editor, session: Session) -> None:
+    """Give the editor its gutter's marks and its listing."""
+    recipe, compiled = session.subject.recipe, session.log.compiled
+    newest = compiled if compiled and not compiled.number else session.log.latest
+    if compiled and editor.shown not in (names := _listing_names(compiled)):
+        editor.shown = names[0]
+    marks = _marks_of(newest, recipe.path or recipe.name, editor.shown) if newest else {}
+    listing = _listing_for(compiled, editor.shown, compiled is newest) if compiled else {}
+    with session.lock, editor.hold_sync():
+        editor.marks, editor.listing = marks, listing
+
+
+def _marks_of(attempt: Attempt, main: str, shown: str) -> dict[str, Any]:
     """For each file, the attempt's text of it and what there is to say of its lines.
 
     `main` is the compiler's name for the main source. The costs are those of the listing `shown`.
@@ -51,17 +64,17 @@ def marks_of(attempt: Attempt, main: str, shown: str) -> dict[str, Any]:
     return {
         key: {
             "text": text,
-            "lines": [{"line": n, **mark} for (file, n), mark in lines.items() if file == key],
+            "lines": [{"line": n, **said} for (file, n), said in lines.items() if file == key],
         }
         for key, text in texts.items()
     }
 
 
-def listing_names(attempt: Attempt | None) -> list[str]:
-    return [*(each.target for each in (attempt.inspections if attempt else ())), SPIRV]
+def _listing_names(attempt: Attempt) -> list[str]:
+    return [*(each.target for each in attempt.inspections), SPIRV]
 
 
-def listing_for(attempt: Attempt, shown: str, is_current: bool) -> dict[str, Any]:
+def _listing_for(attempt: Attempt, shown: str, is_current: bool) -> dict[str, Any]:
     """The assembly or SPIR-V beside the editor, with each line's place in the source, if known."""
     assert attempt.shader is not None
     inspection = next((each for each in attempt.inspections if each.target == shown), None)
@@ -72,7 +85,7 @@ def listing_for(attempt: Attempt, shown: str, is_current: bool) -> dict[str, Any
     if not is_current:
         rows, remark = [(text, None) for text, _ in rows], "of an earlier attempt"
     return {
-        "names": listing_names(attempt),
+        "names": _listing_names(attempt),
         "text": "\n".join(text for text, _ in rows),
         "places": [place for _, place in rows],
         "remark": remark,

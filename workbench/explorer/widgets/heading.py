@@ -11,9 +11,8 @@ from workbench.explorer.relative_times import relative_time
 from workbench.explorer.session import Session
 from workbench.explorer.widgets.base import error_html
 from workbench.results.result import duration, number
-from workbench.views.markup import marked, notes, tag
+from workbench.views.markup import join, marked, notes, tag
 
-_JOIN = Markup("").join
 _OUTCOMES = {
     "compile_error": "Does not compile",
     "wrong_answer": "Wrong answer",
@@ -124,7 +123,7 @@ def messages(session: Session, knobs: list[Knob]) -> Markup:
         for each in knobs
         if each.overridden
     ]
-    return _JOIN(parts) + notes([" ".join(said).strip()])
+    return join(parts) + notes([" ".join(said).strip()])
 
 
 def findings(attempt: Attempt) -> Markup:

@@ -48,12 +48,8 @@ def history_html(session: Session, most: int, picked: int | None = None) -> Mark
     frame["status"] = [
         f"{each.status}, unsound" if each.is_unsound else each.status for each in shown
     ]
-    frame["changes"] = [
-        each.changes
-        if each.session_id == session.runner.session_id
-        else f"{each.changes} (earlier run)"
-        for each in shown
-    ]
+    is_earlier = [each.session_id != session.runner.session_id for each in shown]
+    frame.loc[is_earlier, "changes"] += " (earlier run)"
     verdicts = ["baseline" if e is baseline else relative_time(e, baseline).brief for e in shown]
     frame.insert(4, "verdict", verdicts)
     frame["when"] = [local_time(each.created) for each in shown]
@@ -103,8 +99,7 @@ class HistoryPage(widgets.VBox):
 
 
 def _diff_html(diff: AttemptDiff) -> Markup:
-    parts = [markup.tag("h4", diff.headline), markup.table(diff.frame)]
-    parts.append(markup.notes(diff.notes))
+    parts = [markup.summary(diff, diff.frame)]
     if source := diff.source:
         parts.append(markup.details("Source", markup.code(source, "diff"), opened=True))
     for target, each in diff.targets.items():
@@ -115,4 +110,4 @@ def _diff_html(diff: AttemptDiff) -> Markup:
             except WorkbenchError as fault:
                 lines = markup.notes([str(fault)])
             parts.append(markup.details(f"Cost by line on {target}", lines))
-    return Markup("").join(parts)
+    return markup.join(parts)

@@ -10,6 +10,7 @@ from workbench.api.explaining import findings_of
 from workbench.errors import WorkbenchError
 from workbench.explorer.attempts import Attempt, options_of
 from workbench.explorer.relative_times import relative_time, why_incomparable
+from workbench.explorer.script import python_for
 from workbench.explorer.session import Session
 from workbench.explorer.widgets import heading
 from workbench.explorer.widgets.base import error_html
@@ -23,9 +24,8 @@ from workbench.measure.measurement import Measurement
 from workbench.results.result import make_frame
 from workbench.views import figures, markup, plots
 from workbench.views.annotated import annotated_html
-from workbench.views.markup import code, details, notes, table, tag
+from workbench.views.markup import code, details, join, notes, table, tag
 
-_JOIN = Markup("").join
 _TABLE_SIDE, _STATIC_ATTEMPTS = 12, 20
 
 
@@ -80,7 +80,7 @@ def statistics(attempt: Attempt, baseline: Attempt | None) -> Markup:
         parts.append(details("As the driver reports them", table(each.table)))
     if attempt.shader is not None:
         parts.append(details("SPIR-V statistics", table(attempt.shader.spirv_statistics)))
-    return _JOIN(parts)
+    return join(parts)
 
 
 def assembly(attempt: Attempt, baseline: Attempt | None) -> Markup:
@@ -112,7 +112,7 @@ def assembly(attempt: Attempt, baseline: Attempt | None) -> Markup:
                 previous = (row.file, row.line)
             listed.append(f"    {row.instruction}")
         parts.append(details("SPIR-V, with source lines", code("\n".join(listed), "machine")))
-    return _JOIN(parts)
+    return join(parts)
 
 
 def lines(attempt: Attempt, baseline: Attempt | None) -> Markup:
@@ -128,8 +128,8 @@ def lines(attempt: Attempt, baseline: Attempt | None) -> Markup:
             parts.append(notes([str(fault)]))
     parts = parts or [notes(["For costs by line, choose an AMD target under Settings."])]
     if (traced := attempt.trace) is not None:
-        parts += [tag("h4", traced.headline), table(traced.table), notes(traced.notes)]
-    return _JOIN(parts)
+        parts.append(markup.summary(traced, traced.table))
+    return join(parts)
 
 
 def passes(attempt: Attempt, _baseline: Attempt | None) -> Markup:
@@ -138,7 +138,7 @@ def passes(attempt: Attempt, _baseline: Attempt | None) -> Markup:
     trace = attempt.shader.pass_trace
     diffs = zip(trace["pass"], trace["diff"], strict=True)
     shown = (details(f"What {name} changed", code(diff, "diff")) for name, diff in diffs if diff)
-    return table(trace.drop(columns="diff")) + _JOIN(shown)
+    return table(trace.drop(columns="diff")) + join(shown)
 
 
 def roofline(attempt: Attempt, baseline: Attempt | None) -> Markup:
@@ -148,12 +148,7 @@ def roofline(attempt: Attempt, baseline: Attempt | None) -> Markup:
         shown = figures.svg(plots.plot_roofline, rows, limits=ceilings_of(timed))
     found = findings_of(timed, next(iter(attempt.inspections), None))
     *items, basis = found.notes
-    return (
-        shown
-        + tag("h4", found.headline)
-        + _JOIN(markup.note(item) for item in items)
-        + notes([basis])
-    )
+    return join([shown, tag("h4", found.headline), *map(markup.note, items), notes([basis])])
 
 
 def outputs(attempt: Attempt, _baseline: Attempt | None) -> Markup:
@@ -176,7 +171,7 @@ def outputs(attempt: Attempt, _baseline: Attempt | None) -> Markup:
             parts.append(values)
         else:
             parts += [figures.svg(plots.plot_output, array), details("The first values", values)]
-    return _JOIN(parts) or notes(["There are no outputs to show."])
+    return join(parts) or notes(["There are no outputs to show."])
 
 
 PANELS: dict[str, Callable[[Attempt, Attempt | None], Markup]] = {
@@ -200,11 +195,20 @@ def page(title: str, session: Session) -> Markup:
     whose = f"This is attempt {attempt.number}, not the newest."
     try:
         with options_of(attempt.state):
-            return notes([] if attempt is session.log.latest else [whose]) + PANELS[title](
-                attempt, session.log.baseline
-            )
+            shown = PANELS[title](attempt, session.log.baseline)
     except WorkbenchError as fault:
         return error_html(fault)
+    return shown if attempt is session.log.latest else notes([whose]) + shown
+
+
+def script(session: Session, attempt: Attempt) -> Markup:
+    """The Python that repeats an attempt, with a button that copies it."""
+    text = python_for(attempt)
+    copier = Markup('<button class="wb-button" data-copy="{}">Copy</button>').format(text)
+    title = tag("div", Markup(f"Attempt {attempt.number} as Python &nbsp;") + copier)
+    if session.runner.is_pending or attempt is not session.log.latest:
+        title += tag("div", "It is the last that worked, not the one on screen.", "wb-bad")
+    return title + code(text, "python")
 
 
 def static_html(session: Session) -> Markup:
@@ -215,15 +219,14 @@ def static_html(session: Session) -> Markup:
     shown = latest if latest.shader else session.log.good
     parts = [heading.title(session), heading.result(latest, session.log.baseline)]
     parts.append(notes([session.subject.about, f"{latest.changes} · {local_time(latest.created)}"]))
-    parts += [error_html(latest.error)] if latest.error else []
+    if latest.error:
+        parts.append(error_html(latest.error))
     if shown is not None and shown is not latest:
-        parts += [
-            notes(["The last attempt that worked:"]),
-            heading.result(shown, session.log.baseline),
-        ]
+        parts.append(notes(["The last attempt that worked:"]))
+        parts.append(heading.result(shown, session.log.baseline))
     parts.append(heading.findings(latest))
     if shown is not None:
         parts += [_summary(each, session.log.baseline) for each in shown.inspections]
     parts.append(details("Source", code(latest.state.source)))
     parts.append(details("Attempts", history_html(session, _STATIC_ATTEMPTS)))
-    return _JOIN(parts)
+    return join(parts)

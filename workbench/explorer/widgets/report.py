@@ -9,9 +9,23 @@ from workbench.explorer.attempts import Attempt
 from workbench.explorer.follow_ups import find_costs
 from workbench.explorer.relative_times import caveats, relative_time, why_incomparable
 from workbench.explorer.session import Session
+from workbench.explorer.widgets.base import Prompt
+from workbench.explorer.widgets.questions import write_unless_there
 from workbench.results.result import duration
 from workbench.views.document import Contents
-from workbench.views.reports import write_report
+from workbench.views.reports import write_report, writer_for
+
+
+def export(prompt: Prompt, session: Session, name: str) -> None:
+    """Write the report of the last good attempt, and ask first if the file exists."""
+
+    def write(path: Path) -> str:
+        attempt = session.log.last_good()
+        write_explorer_report(session, attempt, path)
+        return _why_not_the_newest(session, attempt)
+
+    writer_for(Path(name.strip()))
+    write_unless_there(prompt, name, write)
 
 
 def write_explorer_report(session: Session, current: Attempt, path: Path) -> Path:
@@ -24,11 +38,11 @@ def write_explorer_report(session: Session, current: Attempt, path: Path) -> Pat
         results += [replace(each, name=f"{each.name} ({_title(attempt)})") for each in named]
     results += [each for each in (current.soundness, current.trace) if each is not None]
     title = f"Exploring {session.subject.title}"
-    said = [*_verdicts(session, current), why_not_the_newest(session, current)]
+    said = [*_verdicts(session, current), _why_not_the_newest(session, current)]
     return write_report(Contents(results, title, list(filter(None, said))), path)
 
 
-def why_not_the_newest(session: Session, current: Attempt) -> str:
+def _why_not_the_newest(session: Session, current: Attempt) -> str:
     latest = session.log.latest
     if latest is None or (latest is current and not session.runner.is_pending):
         return ""

@@ -12,7 +12,7 @@ from workbench.compiler.sources import Headers, IncludeCache
 from workbench.compiler.templates.variants import target_env_of
 from workbench.compiler.units import seeks_by_includers
 from workbench.errors import CompileError, WorkbenchError
-from workbench.registries.discovery import folders
+from workbench.registries.discovery.listings import Listed
 from workbench.runnables.shader import Shader
 from workbench.settings import options
 from workbench.shader.building import building
@@ -35,7 +35,7 @@ class Registered:
     """A registered shader, or a library's, which compiles on first use."""
 
     shader: Shader | None = None
-    listed: folders.Listed | None = None
+    listed: Listed | None = None
     folder: tuple[Path, Headers] | None = None
     defines: Mapping[str, Any] = field(default_factory=dict)
     """The defines of the whole library."""

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from workbench.errors import CompileError, WorkbenchError
-from workbench.registries.discovery.folders import Folder
+from workbench.registries.discovery.listings import Folder
 from workbench.registries.entries import Registered, compile_all
 from workbench.results.result import Displayable
 from workbench.results.skipping import skipped_in_words

@@ -15,7 +15,7 @@ from workbench.compiler.commands.flags import parse_command
 from workbench.compiler.stages import other_stages_of, why_skipped
 from workbench.errors import RegistryError
 from workbench.registries.discovery.candidates import PathIndex, files_under, whole_path
-from workbench.registries.discovery.folders import Folder, Listed
+from workbench.registries.discovery.listings import Folder, Listed
 from workbench.registries.discovery.shell import PIPE
 from workbench.registries.discovery.transcripts import (
     COPIES,

@@ -4,12 +4,11 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from workbench.compiler.build import define_text
-from workbench.compiler.commands.command_line import CommandLine
 from workbench.compiler.languages import language_of
 from workbench.compiler.sources import Headers, Search
 from workbench.compiler.stages import STAGE_SUFFIXES, other_stages, why_skipped
@@ -19,10 +18,10 @@ from workbench.data.configs import is_undefined
 from workbench.errors import CompileError, RegistryError, TemplateError, suggest
 from workbench.registries.discovery import entry_points
 from workbench.registries.discovery.entry_points import EntryPoints
-from workbench.results.skipping import Skipped, skipped_in_words
+from workbench.registries.discovery.listings import Folder, Listed
+from workbench.results.skipping import skipped_in_words
 from workbench.settings import options
 from workbench.system.files import decode, read_bytes
-from workbench.text import printable_name
 
 _SHADERS = {".comp": 0, ".glsl": 0, ".hlsl": 0, ".spv": 1, ".slang": 2, ".spvasm": 3}
 """Of two files with one name, the lower keeps it."""
@@ -38,37 +37,6 @@ _REGISTER_FOR = re.compile(r"^ \* REGISTER_FOR = \('([^']+)', *\[(.*)\]\)", re.M
 
 _Variants = Mapping[str, tuple[Path, list[dict[str, Any]]]]
 """For each template's stem, its YAML file and the parameters of its variants."""
-
-
-@dataclass(frozen=True)
-class Listed:
-    """A shader that can be compiled. `parameters` is None unless it is a template's variant."""
-
-    name: str
-    path: Path
-    parameters: Mapping[str, Any] | None = None
-    dispatch: tuple[tuple[str, str], ...] = ()
-    """The operators and keys that the source registers itself for."""
-    order: CommandLine | None = None
-    """How a build compiles it."""
-    fault: str | None = None
-    """Why that cannot be done here."""
-    entry: str | None = None
-    """Its entry point, where that must be chosen."""
-    origin: str = ""
-    """What it is made from. Unlike its name, this does not depend on the other shaders."""
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "name", printable_name(self.name))
-
-
-@dataclass(frozen=True)
-class Folder:
-    shaders: tuple[Listed, ...]
-    headers: Headers
-    """In a folder of templates, every includable file by its bare name."""
-    notes: tuple[str, ...] = ()
-    skipped: Skipped = field(default_factory=dict)
 
 
 def scan(root: Path, defines: Mapping[str, Any]) -> Folder:

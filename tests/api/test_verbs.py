@@ -190,7 +190,7 @@ def test_a_result_describes_the_shader_of_a_sequence_that_is_varied(two_shaders,
     view.controls["local_size_x"].value = 32
     view.wait()
     assert view.measurement.groups == (8, 1, 1)
-    assert "· paired" in view._repr_mimebundle_()["text/html"]
+    assert ">paired<" in view._repr_mimebundle_()["text/html"]
 
 
 def test_a_dispatch_without_data_is_explained(record, radv):

@@ -425,7 +425,6 @@ def test_a_capture_is_private_and_goes_through_a_link(record, path, tmp_path):
     assert mode_of(path) == 0o640 and (tmp_path / "run.wbc").is_symlink()
 
 
-@pytest.mark.quick
 @pytest.mark.parametrize(
     ("name", "said"),
     [

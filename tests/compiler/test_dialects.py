@@ -105,7 +105,6 @@ def test_loose_uniforms_and_no_binding_numbers():
     assert shader.bindings["binding"].is_unique
 
 
-@pytest.mark.quick
 def test_a_loose_uniforms_initial_value_is_never_silently_lost():
     shader = glsl("uniform uint gain = 3u; buffer V { uint v[]; }; void main() { v[0] = gain; }")
     with pytest.raises(wb.ArgumentError, match="gain"):

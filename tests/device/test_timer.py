@@ -10,8 +10,6 @@ from workbench.device.jobs import Trial
 from workbench.device.vulkan import prepared, timer
 from workbench.workload.workspace import Workspace
 
-pytestmark = pytest.mark.quick
-
 BITS, PERIOD_NS = 8, 2.5
 
 

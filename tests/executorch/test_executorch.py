@@ -270,7 +270,6 @@ def test_a_layout_that_is_set_repacks_or_is_refused(library):
             other.run(args, X.size)
 
 
-@pytest.mark.quick
 def test_packing_is_a_key_only_where_it_has_an_effect(library):
     with pytest.raises(wb.ArgumentError, match="Did you mean 'channels'"):
         library["unpack"].configure({"PACKING": "chanels"})
@@ -384,7 +383,6 @@ def test_a_tensor_that_cannot_be_is_refused(make, said):
         make()
 
 
-@pytest.mark.quick
 @pytest.mark.parametrize(
     ("declarations", "said"),
     [

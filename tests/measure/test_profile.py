@@ -106,7 +106,6 @@ def in_this_process(lavapipe):
         yield device()
 
 
-@pytest.mark.quick
 def test_cold_mode_overwrites_its_whole_buffer_before_each_sample(in_this_process, saxpy, args):
     executor = in_this_process._executor
     with wb.option_context(profiler={"flush_mb": 64, "max_samples": 5}):
@@ -179,7 +178,6 @@ def test_a_step_of_the_clock_that_work_cannot_mend_is_waited_for_once(lavapipe, 
     assert [gauges.asleep() or gauges.has_sagged for _ in range(3)] == [False, False, True]
 
 
-@pytest.mark.quick
 def test_a_timer_that_does_not_advance_is_an_error(
     in_this_process, real_times, saxpy, args, monkeypatch
 ):

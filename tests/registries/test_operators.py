@@ -168,7 +168,6 @@ def test_an_operator_needs_nothing_more_to_be_profiled_and_swept():
         define(registry, scale_by(3)).profile()
 
 
-@pytest.mark.quick
 def test_dispatch_keys_go_override_vendor_catch_all():
     registry, shaders = (
         wb.Registry(),

@@ -56,7 +56,6 @@ def test_html_is_offline_verdict_first_and_escaped(results, tmp_path):
     assert all(results[0]._baseline.provenance[key] in page for key in ("driver", "compiler"))
 
 
-@pytest.mark.quick
 def test_markdown_keeps_text_as_text(results, tmp_path):
     text = wb.report(results, tmp_path / "r.md").read_text()
     prose = re.sub(r"(`{3,}).*?\n\1\n", "", text, flags=re.DOTALL)
@@ -65,7 +64,6 @@ def test_markdown_keeps_text_as_text(results, tmp_path):
     assert r"\|\$x^\$ \*\[a\](b)\*" in prose
 
 
-@pytest.mark.quick
 def test_csv_has_no_formulas_and_json_is_strict(results, tmp_path):
     with wb.report(results, tmp_path / "r.csv").open(newline="") as file:
         rows = list(csv.DictReader(file))
@@ -82,7 +80,6 @@ def test_csv_has_no_formulas_and_json_is_strict(results, tmp_path):
     ]
 
 
-@pytest.mark.quick
 def test_a_failed_report_leaves_the_old_file(results, tmp_path):
     (tmp_path / "r.html").write_text("old")
     with pytest.raises(wb.ArgumentError, match="not a int"):
@@ -94,7 +91,6 @@ def test_a_failed_report_leaves_the_old_file(results, tmp_path):
     assert [(each.name, each.read_text()) for each in tmp_path.iterdir()] == [("r.html", "old")]
 
 
-@pytest.mark.quick
 def test_results_show_themselves_escaped(results):
     for each in (
         *results,
@@ -114,7 +110,6 @@ def drawn(plot, *given):
     return ax
 
 
-@pytest.mark.quick
 def test_every_plot_draws_the_result_s_own_numbers(results):
     comparison, frame = results[0], results[3].frame.dropna(subset="median_us")
     timed = list(comparison.measurements.values())

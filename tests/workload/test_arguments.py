@@ -173,7 +173,6 @@ def test_bytes_pass_untouched(add_index):
     assert outputs["data"] == np.float32([1, 2]).tobytes()
 
 
-@pytest.mark.quick
 @pytest.mark.parametrize(
     ("change", "said"),
     [
@@ -193,7 +192,6 @@ def test_bad_values_are_refused_by_name(saxpy, args, change, said):
         saxpy.run(args | change, size=1000)
 
 
-@pytest.mark.quick
 def test_missing_arguments_and_geometry(saxpy, args):
     with pytest.raises(wb.ArgumentError, match=r"lacks y, a, n\. saxpy takes: x, y, a, n"):
         saxpy.run({"x": args["x"]}, size=1)

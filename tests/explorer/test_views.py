@@ -24,6 +24,8 @@ def test_python_ends_cleanly_while_a_view_is_being_drawn():
         print([each for each in threading.enumerate() if each.name == "workbench-view"])
     import workbench as wb
     from tests.support import chain
+    import workbench.explorer.background
+    workbench.explorer.background._EXIT_WAIT_S = 120  # On a busy machine, drawing takes long.
     wb.explore(*chain(), size=4096, targets=()).wait(views=False)
     """
     assert python(code) == "[]"

@@ -17,7 +17,16 @@ from workbench.compiler.sources import Overlay
 from workbench.data.configs import Config
 from workbench.data.values import AnyArray
 from workbench.errors import CompileError, WorkbenchError, WrongAnswerError
-from workbench.explorer.state import Group, State
+from workbench.explorer.state import (
+    BUILD,
+    CONSTANTS,
+    DEFINES,
+    GEOMETRY,
+    OPTIONS,
+    PARAMETERS,
+    PUSH,
+    State,
+)
 from workbench.explorer.subjects import Subject
 from workbench.inspection.inspecting import default_inspector
 from workbench.inspection.inspection import Inspection, with_assembly_alone
@@ -129,7 +138,7 @@ class Attempt:
 
 
 def _recipe_for(subject: Subject, state: State, overlay: Overlay) -> Recipe:
-    recipe, how = subject.recipe, state.values(Group.BUILD)
+    recipe, how = subject.recipe, state.values(BUILD)
     precompiled = isinstance(recipe.content, bytes)
     if "passes" in how:
         # Names of the shader's own passes stand for those; any other word is a built-in or a flag.
@@ -149,9 +158,9 @@ def _recipe_for(subject: Subject, state: State, overlay: Overlay) -> Recipe:
             "Save the file, and run the cell again."
         )
     return replace(
-        with_parameters(recipe, state.values(Group.PARAMETERS)),
+        with_parameters(recipe, state.values(PARAMETERS)),
         content=source,
-        defines={**recipe.defines, **check_defines(state.values(Group.DEFINES))},
+        defines={**recipe.defines, **check_defines(state.values(DEFINES))},
         pinned={},  # So that a change to an included file counts too.
         overlay=overlay,
     )
@@ -159,13 +168,13 @@ def _recipe_for(subject: Subject, state: State, overlay: Overlay) -> Recipe:
 
 def shader_for(subject: Subject, state: State, overlay: Overlay) -> Shader:
     shader = subject.compile(_recipe_for(subject, state, overlay))
-    return shader.configure(state.values(Group.CONSTANTS, Group.GEOMETRY))
+    return shader.configure(state.values(CONSTANTS, GEOMETRY))
 
 
 def workload_of(subject: Subject, state: State, shader: Shader) -> Workload:
     assert subject.enter is not None
-    config = Config(settings_of(shader) | state.values(Group.BUILD, Group.GEOMETRY))
-    return subject.enter(shader, config, state.values(Group.PUSH))
+    config = Config(settings_of(shader) | state.values(BUILD, GEOMETRY))
+    return subject.enter(shader, config, state.values(PUSH))
 
 
 def compile_shader(subject: Subject, attempt: Attempt) -> Shader:
@@ -208,4 +217,4 @@ def measure(subject: Subject, attempt: Attempt, sampled: Callable[[], None]) -> 
 
 
 def options_of(state: State) -> AbstractContextManager[None]:
-    return options.option_context(state.values(Group.OPTIONS))
+    return options.option_context(state.values(OPTIONS))

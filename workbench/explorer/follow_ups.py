@@ -9,7 +9,7 @@ from workbench.compiler.sources import Overlay
 from workbench.errors import WorkbenchError, WrongAnswerError
 from workbench.explorer.attempts import Attempt, PairedTiming, shader_for, workload_of
 from workbench.explorer.relative_times import caveats, why_incomparable
-from workbench.explorer.state import Group
+from workbench.explorer.state import OPTIONS
 from workbench.explorer.subjects import Subject
 from workbench.measure import profiling, ratios
 from workbench.measure.bench import Bench
@@ -57,7 +57,7 @@ def _can_be_paired(attempt: Attempt, rival: Attempt) -> bool:
     new, old = attempt.measurement, rival.measurement
     if attempt is rival or attempt.workload is None or new is None or old is None:
         return False
-    same_options = attempt.state.values(Group.OPTIONS) == rival.state.values(Group.OPTIONS)
+    same_options = attempt.state.values(OPTIONS) == rival.state.values(OPTIONS)
     return same_options and not why_incomparable(new, old) and not caveats(new, old)
 
 

@@ -7,7 +7,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from workbench.compiler.templates.variants import ADDED_PARAMETERS
-from workbench.explorer.state import Group, State
+from workbench.explorer.state import (
+    BUILD,
+    CONSTANTS,
+    DEFINES,
+    GEOMETRY,
+    OPTIONS,
+    PARAMETERS,
+    PUSH,
+    State,
+)
 from workbench.explorer.subjects import Subject
 from workbench.runnables.shader import Shader
 from workbench.settings import backends, options
@@ -60,11 +69,7 @@ def knobs_of(subject: Subject, shader: Shader | None, state: State) -> list[Knob
     found = [*(_of_shader(subject, shader) if shader else ()), *_fixed(subject)]
     knobs = {(each.group, each.key): each for each in found}
     for each in state.settings:
-        kind = (
-            _LITERAL
-            if each.group in (Group.DEFINES, Group.PARAMETERS)
-            else type(each.value).__name__
-        )
+        kind = _LITERAL if each.group in (DEFINES, PARAMETERS) else type(each.value).__name__
         knob = knobs.get((each.group, each.key), Knob(each.group, each.key, None, kind))
         knobs[each.group, each.key] = knob._replace(value=each.value)
     return list(knobs.values())
@@ -75,22 +80,20 @@ def _of_shader(subject: Subject, shader: Shader) -> Iterator[Knob]:
     defaults = macros_in(sources.flat).defaults if sources else {}
     for name, value in shader.defines.items():
         overridden = _unless_same(defaults.get(name, value), value)
-        yield Knob(Group.DEFINES, name, "" if value is None else value, overridden=overridden)
+        yield Knob(DEFINES, name, "" if value is None else value, overridden=overridden)
     parameters, recipe = shader.parameters, shader.recipe
     if subject.has_tensors and recipe.parameters is not None and not reads_packing(recipe.content):
         parameters[PACKING] = packing_of(shader) or ""  # The YAML's own may be a leftover.
     for name, value in parameters.items():
         if name not in ADDED_PARAMETERS:
-            yield Knob(
-                Group.PARAMETERS, name, value, "bool" if isinstance(value, bool) else _LITERAL
-            )
+            yield Knob(PARAMETERS, name, value, "bool" if isinstance(value, bool) else _LITERAL)
     for each, (key, value) in zip(interface.constants, shader.constants.items(), strict=True):
         if each.id not in interface.local_size_ids:
             kind, overridden = _KINDS[each.type.kind], _unless_same(each.default, value)
             overridden = "" if each.id in shader.derived_constants else overridden
-            yield Knob(Group.CONSTANTS, key, value, kind, str(each.type), overridden=overridden)
+            yield Knob(CONSTANTS, key, value, kind, str(each.type), overridden=overridden)
     for axis, value, forced in zip(AXES, shader.local_size, shader.recipe.local_size, strict=True):
-        yield Knob(Group.GEOMETRY, axis, value, "int", overridden="own size" if forced else "")
+        yield Knob(GEOMETRY, axis, value, "int", overridden="own size" if forced else "")
     for member in interface.push_members:
         scalar, given = _scalar_of(member.type), subject.args.get(member.name)
         if scalar and given is not None and np.size(given) <= _MOST_PUSHED:
@@ -98,26 +101,20 @@ def _of_shader(subject: Subject, shader: Shader) -> Iterator[Knob]:
             if values.dtype.kind in "biuf":
                 kind = "int" if kind == "bool" and values.ndim else kind
                 shown = {"float": float, "bool": bool}.get(kind, values.dtype)
-                yield Knob(
-                    Group.PUSH, member.name, values.astype(shown).tolist(), kind, str(member.type)
-                )
+                yield Knob(PUSH, member.name, values.astype(shown).tolist(), kind, str(member.type))
 
 
 def _fixed(subject: Subject) -> Iterator[Knob]:
     recipe, settings = subject.recipe, options.current()
     if isinstance(recipe.content, str):
-        yield Knob(
-            Group.BUILD, "optimize", recipe.optimize, "str", choices=backends.OPTIMIZE_LEVELS
-        )
+        yield Knob(BUILD, "optimize", recipe.optimize, "str", choices=backends.OPTIMIZE_LEVELS)
     passes = " ".join(each.name for each in recipe.passes)
-    yield Knob(Group.BUILD, "passes", passes, "str", "Pass names and spirv-opt flags, in order")
+    yield Knob(BUILD, "passes", passes, "str", "Pass names and spirv-opt flags, in order")
     for name, backend in options.backends().items():
         for option in backend.options.values():
             if (key := f"{name}.{option.key}") not in _NOT_OFFERED:
                 kind = option.type.__name__
-                yield Knob(
-                    Group.OPTIONS, key, settings[key], kind, option.description, option.choices
-                )
+                yield Knob(OPTIONS, key, settings[key], kind, option.description, option.choices)
 
 
 def _scalar_of(declared: Type) -> Scalar | None:

@@ -9,7 +9,7 @@ from workbench.explorer import attempts
 from workbench.explorer.attempts import Attempt
 from workbench.explorer.documents import on_disk
 from workbench.explorer.session import Session
-from workbench.explorer.state import Group
+from workbench.explorer.state import BUILD, CONSTANTS, DEFINES, GEOMETRY, PARAMETERS
 
 
 def save_as(session: Session, path: Path) -> Path:
@@ -33,9 +33,7 @@ def save_as(session: Session, path: Path) -> Path:
 def beyond_the_text(session: Session) -> list[str]:
     """The names of the values that the shader on screen has, and its files do not hold."""
     recipe, given = session.subject.recipe, session.subject.shader
-    by_hand = session.state.values(
-        Group.DEFINES, Group.PARAMETERS, Group.CONSTANTS, Group.GEOMETRY, Group.BUILD
-    )
+    by_hand = session.state.values(DEFINES, PARAMETERS, CONSTANTS, GEOMETRY, BUILD)
     names = [*defines_of(recipe), *(recipe.parameters or ()), *map(str, by_hand)]
     if any(recipe.local_size):
         names.append("local_size")

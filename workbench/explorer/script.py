@@ -12,7 +12,7 @@ from workbench.data.configs import Config, arguments_for, is_undefined
 from workbench.errors import ArgumentError
 from workbench.explorer.attempts import Attempt
 from workbench.explorer.documents import on_disk
-from workbench.explorer.state import Group
+from workbench.explorer.state import OPTIONS, PUSH
 from workbench.registries.operators import Operator
 from workbench.registries.registry import registry
 from workbench.results.records import plain
@@ -50,7 +50,7 @@ def _options_of(attempt: Attempt) -> dict[str, Any]:
     used = attempt.result.options if attempt.result else {}
     defaults = {f"{b.name}.{k}": o.default for b in built_in() for k, o in b.options.items()}
     unusual = {key: used[key] for key in defaults if used.get(key, defaults[key]) != defaults[key]}
-    return unusual | attempt.state.values(Group.OPTIONS)
+    return unusual | attempt.state.values(OPTIONS)
 
 
 class _Script:
@@ -114,7 +114,7 @@ class _Script:
             self.needs.append("sequence")
             return [f"measurement = sequence.profile(shader=shader, {how})"]
         args = self._taken("args", spec.args, config)
-        if pushed := self._attempt.state.values(Group.PUSH):
+        if pushed := self._attempt.state.values(PUSH):
             args += f" | {_literal(pushed)}"
         groups = groups_of(step) if isinstance(step.groups, Buffer) else step.groups
         launch = _keywords(size=step.size, groups=groups, push=step.push)

@@ -5,12 +5,9 @@ from typing import Any, Self
 import msgspec
 from msgspec.structs import replace
 
-
-class Group:
-    """The groups of settings. Kept work holds these words."""
-
-    DEFINES, PARAMETERS, CONSTANTS, GEOMETRY = "define", "parameter", "constant", "geometry"
-    PUSH, BUILD, OPTIONS = "push", "build", "option"
+DEFINES, PARAMETERS, CONSTANTS, GEOMETRY = "define", "parameter", "constant", "geometry"
+PUSH, BUILD, OPTIONS = "push", "build", "option"
+"""The groups of settings. Kept work holds these words."""
 
 
 class Setting(msgspec.Struct, frozen=True):

@@ -11,7 +11,7 @@ from workbench.compiler.units import source_files
 from workbench.data.configs import Config, in_words
 from workbench.errors import WorkbenchError
 from workbench.explorer.documents import on_disk
-from workbench.explorer.state import Group, Setting
+from workbench.explorer.state import GEOMETRY, OPTIONS, Setting
 from workbench.runnables.shader import Shader
 from workbench.runnables.subjects import workload_of
 from workbench.sanitizer.robustness import Robust
@@ -153,12 +153,10 @@ def of_row(sweep: Sweep, index: int) -> Subject:
     if "local_size" in own:
         sides = triple(own.pop("local_size"), "local_size", 1)
         own = dict(zip(specializing.AXES, sides, strict=True)) | own
-    settings = [Setting(roles.get(key) or Group.GEOMETRY, key, value) for key, value in own.items()]
+    settings = [Setting(roles.get(key) or GEOMETRY, key, value) for key, value in own.items()]
     now, then = options.current(), {**sweep.options, "vulkan.timeout_s": live.timeout_s}
     changed = (key for key in now if then.get(key, now[key]) != now[key])
-    settings += [
-        Setting(Group.OPTIONS, key, then[key]) for key in changed if key != "vulkan.device"
-    ]
+    settings += [Setting(OPTIONS, key, then[key]) for key in changed if key != "vulkan.device"]
     files = source_files(shader.recipe, shader.build)
     timed = {os.path.realpath(each.name): each.text for each in files[1:]}
     return replace(

@@ -87,7 +87,6 @@ class View(widgets.VBox):
         self._copy_numbers, self._copy_sent = itertools.count(1), 0
         self._copy_lock = threading.Lock()
         self._parent: View | None = None
-        """The view whose static copy includes this one's."""
         super().__init__()
         self._copy_class = f"wb-copy-{self.model_id}"
         self._prompt = Prompt(self._guarded)
@@ -118,6 +117,10 @@ class View(widgets.VBox):
         for part in (self, *parts):
             if not isinstance(part, PageScript):
                 _send_again(part)
+
+    def _adopt(self, child: "View") -> None:
+        """Update this view's static copy whenever `child` updates its own."""
+        child._parent = self
 
     def _task_queue(self) -> LatestTaskQueue:
         """A new queue for work in the background, which is closed with the view."""

@@ -11,9 +11,10 @@ from msgspec.structs import replace
 
 from workbench import keys
 from workbench.device.devices import known_devices
+from workbench.explorer import state as groups
 from workbench.explorer.knobs import Knob
 from workbench.explorer.session import Session
-from workbench.explorer.state import Group, Setting, State
+from workbench.explorer.state import Setting, State
 from workbench.explorer.widgets.base import Guard, button, close_all, row
 from workbench.explorer.widgets.fields import ValueBox
 from workbench.inspection.probing import inspectors
@@ -21,13 +22,13 @@ from workbench.views import markup
 
 TYPING_S, _CLICKING_S = 0.15, 0.03
 _OF_THE_SHADER = {
-    Group.DEFINES: "Defines",
-    Group.PARAMETERS: "Template parameters",
-    Group.CONSTANTS: "Constants",
-    Group.GEOMETRY: "Local size",
-    Group.PUSH: "Push constants",
+    groups.DEFINES: "Defines",
+    groups.PARAMETERS: "Template parameters",
+    groups.CONSTANTS: "Constants",
+    groups.GEOMETRY: "Local size",
+    groups.PUSH: "Push constants",
 }
-_OTHERS = {Group.BUILD: "Build", Group.OPTIONS: "Options"}
+_OTHERS = {groups.BUILD: "Build", groups.OPTIONS: "Options"}
 
 
 @dataclass

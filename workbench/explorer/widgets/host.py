@@ -42,7 +42,7 @@ class ExplorerHost(View):
         self._put_explorer_away()
         opened = self._hidden.pop(chosen, None) or make()
         self.explorer, self._explored = opened, chosen
-        opened._parent = self
+        self._adopt(opened)
         self._below.children = [opened]
         self._update_copies()
         return opened

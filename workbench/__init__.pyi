@@ -1,4 +1,4 @@
-"""The public interface, for editors and type checkers."""
+"""The public names, one to a line. `__init__.py` reads them here, as type checkers do."""
 
 from typing import Any
 

@@ -4,12 +4,7 @@ import numpy as np
 import pytest
 
 import workbench as wb
-from tests.support import (
-    IN_PLACE,
-    XY,
-    kernel,
-    statuses,
-)
+from tests.support import IN_PLACE, XY, kernel, statuses
 
 X = np.arange(64, dtype=np.float32)
 ARGS, SPACE = {"x": X, "y": X * 0}, {"local_size_x": [32, 64]}

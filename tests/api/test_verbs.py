@@ -8,6 +8,7 @@ import pytest
 
 import workbench as wb
 from tests.captures.capturing import X, Y, edited
+from workbench.cli.job_files import JobFile
 from workbench.runnables.runnable import Runnable
 
 LINE = "    if (i < n) y[i] = a * y[i] + TIMES * x[i];"
@@ -45,8 +46,24 @@ def operator_of(own):
     return wb.operator("axpy", registry=wb.Registry())(Axpy)
 
 
-@pytest.fixture(scope="module", params=["shader", "sequence", "operator", "dispatch"])
-def kind(request):
+JOB = """
+shader = "axpy.comp"
+size = 256
+args = { x = { file = "x.npy" }, y = { file = "y.npy" }, a = 2.0, n = 256 }
+expect = { y = "2 * y + x" }
+"""
+
+
+def job_of(shader, folder):
+    shader.save(folder / "axpy.comp")
+    np.save(folder / "x.npy", X)
+    np.save(folder / "y.npy", Y)
+    (folder / "job.toml").write_text(JOB)
+    return JobFile(folder / "job.toml")
+
+
+@pytest.fixture(scope="module", params=["shader", "sequence", "operator", "dispatch", "job"])
+def kind(request, tmp_path_factory):
     """One dispatch of `axpy`: its subject, what a verb takes beside that, and its output's key."""
     shader, call, key = axpy(), {}, "y"
     if request.param == "shader":
@@ -55,6 +72,8 @@ def kind(request):
         subject = wb.Sequence().add(shader, arguments(), size=256)
     elif request.param == "operator":
         subject = operator_of(shader)
+    elif request.param == "job":
+        subject = job_of(shader, tmp_path_factory.mktemp("job"))
     else:
         subject, key = request.getfixturevalue("everything")["plain"].with_shader(shader), (0, 1)
     return SimpleNamespace(subject=subject, call=call, key=key, shader=shader)
@@ -101,13 +120,12 @@ def test_sweep(kind):
 
 
 def test_explore_and_its_script(kind, opened):
-    expect = {kind.key: RIGHT}
-    view = opened(kind.subject, **kind.call, expect=expect)
+    view = opened(kind.subject, **kind.call, expect={kind.key: RIGHT})
     view.controls["local_size_x"].value = 16
     view.wait(views=False)
     assert (view.measurement.checked, view.measurement.groups) == (True, (16, 1, 1))
-    scope = {"args": arguments(), "expect": expect}
-    scope |= dict.fromkeys(["operator", "sequence"], kind.subject)
+    scope = {"args": arguments(), "expect": {kind.key: RIGHT}}
+    scope |= dict.fromkeys(["operator", "sequence", "jobfile"], kind.subject)
     exec(view.python(), scope)
     assert (scope["measurement"].checked, scope["measurement"].groups) == (True, (16, 1, 1))
     view.controls["TIMES"].value = 2
@@ -115,7 +133,7 @@ def test_explore_and_its_script(kind, opened):
     assert isinstance(view.error, wb.WrongAnswerError)
 
 
-def test_explain(kind, radv):
+def test_explain(kind, radv, tmp_path):
     odd = kind.shader.specialize(local_size=48)
     if kind.call:
         subject = wb.Step(odd, arguments(), size=256)
@@ -123,6 +141,8 @@ def test_explain(kind, radv):
         subject = kind.subject.with_shader(odd)
     elif isinstance(kind.subject, wb.Operator):
         subject = operator_of(odd)
+    elif isinstance(kind.subject, JobFile):
+        subject = job_of(odd, tmp_path)
     else:
         subject = wb.Sequence().add(odd, arguments(), size=256)
     found = wb.explain(subject, target=radv).frame.set_index("kind")
@@ -191,6 +211,17 @@ def test_a_result_describes_the_shader_of_a_sequence_that_is_varied(two_shaders,
     view.wait()
     assert view.measurement.groups == (8, 1, 1)
     assert ">paired<" in view._repr_mimebundle_()["text/html"]
+
+
+def test_the_script_of_a_sequence_tells_namesakes_apart(opened):
+    once, twice, args = axpy(), axpy().specialize({"TIMES": 2}), arguments()
+    sequence = wb.Sequence([wb.Step(each, args, size=256) for each in (once, twice)])
+    scope = {"sequence": sequence, "expect": {"y": 2 * RIGHT + 3 * X}}
+    view = opened(twice, sequence, expect=scope["expect"])
+    view.controls["TIMES"].value = 3
+    view.wait(views=False)
+    exec(view.python(), scope)
+    assert scope["measurement"].checked
 
 
 def test_a_dispatch_without_data_is_explained(record, radv):

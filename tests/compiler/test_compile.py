@@ -8,16 +8,7 @@ import pytest
 
 import workbench as wb
 from tests.compiler.sources import variants
-from tests.support import (
-    IN_PLACE,
-    ROOT,
-    glsl,
-    kernel_text,
-    need,
-    python,
-    source,
-    write,
-)
+from tests.support import IN_PLACE, ROOT, glsl, kernel_text, need, python, source, write
 from workbench.toolchain.search import programs
 
 BUMP = """

@@ -5,10 +5,7 @@ import pytest
 
 import workbench as wb
 from tests.compiler.sources import variants
-from tests.support import (
-    source,
-    write,
-)
+from tests.support import source, write
 from workbench.compiler.templates.expanding import expand
 from workbench.compiler.templates.variants import read_variants
 

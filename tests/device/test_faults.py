@@ -16,16 +16,7 @@ import pytest
 
 import workbench as wb
 from tests.device.faults import crash, hang, hang_until, works
-from tests.support import (
-    OVERRUN,
-    ROOT,
-    device,
-    glsl,
-    has_ended,
-    python,
-    slow,
-    until,
-)
+from tests.support import OVERRUN, ROOT, device, glsl, has_ended, python, slow, until
 from workbench.device.vulkan.prepared import Prepared
 
 pytestmark = pytest.mark.usefixtures("lavapipe")

@@ -9,14 +9,7 @@ import numpy as np
 import pytest
 
 import workbench as wb
-from tests.captures.capturing import (
-    X,
-    Y,
-    edited,
-    kept,
-    unvalidated,
-    with_offsets_twice,
-)
+from tests.captures.capturing import X, Y, edited, kept, unvalidated, with_offsets_twice
 from tests.captures.forging import entries_of, written
 from tests.programs import HERE
 from tests.support import slow

@@ -3,11 +3,7 @@ import threading
 import pytest
 
 import workbench as wb
-from tests.support import (
-    command,
-    python,
-    write,
-)
+from tests.support import command, python, write
 from workbench import keys
 from workbench.settings import backends
 

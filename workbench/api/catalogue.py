@@ -1,18 +1,11 @@
 """The tables of devices, targets and options."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from workbench.device.devices import found_devices
 from workbench.device.jobs import DeviceInfo
 from workbench.device.remote_listing import devices_at
 from workbench.inspection.probing import working_targets
-from workbench.results.result import exact_column, make_frame
+from workbench.results.result import DataFrame, exact_column, make_frame
 from workbench.settings.options import backends, current
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 _DEVICES = (
     "name",

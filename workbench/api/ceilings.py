@@ -1,10 +1,8 @@
 """What a device can do at best, measured; and how near a measurement comes to it."""
 
-from __future__ import annotations
-
 import math
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -15,15 +13,12 @@ from workbench.measure.comparison import measurements_in
 from workbench.measure.measurement import Measurement
 from workbench.measure.probes import PROBES
 from workbench.measure.roofs import Ceilings, cache_ceilings, cached_ceilings
-from workbench.results.result import make_frame
+from workbench.results.result import DataFrame, make_frame
 from workbench.runnables.compiling import load
 from workbench.runnables.shader import Shader
 from workbench.settings import options
 from workbench.spirv.interface import product_kind
 from workbench.workload.residents import buffer
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 _LONG_ENOUGH_US = 3000
 _MOST_ROUNDS = 2048

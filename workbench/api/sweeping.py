@@ -7,7 +7,7 @@ from workbench.registries.registry import register_tuned
 from workbench.runnables.shader import Shader
 from workbench.runnables.subjects import Launched, workload_of
 from workbench.tuning.sweep_result import Sweep
-from workbench.tuning.sweeping import Tuning, run_sweep
+from workbench.tuning.sweeping import SweepOptions, run_sweep
 from workbench.workload.problems import Standard
 from workbench.workload.snapshots import Snapshots
 from workbench.workload.workload import WorkloadSpec
@@ -26,7 +26,7 @@ def sweep(
     atol: float | None = None,
     flops: Any = None,
     bytes: Any = None,
-    **how: Unpack[Tuning],
+    **how: Unpack[SweepOptions],
 ) -> Sweep:
     """Check and time a shader, or anything else that runs, over a space of configurations.
 

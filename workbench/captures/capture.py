@@ -8,7 +8,6 @@ import shlex
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -23,14 +22,11 @@ from workbench.captures.runtimes import WHY_NO_DISPATCH
 from workbench.captures.traces import perfetto_trace
 from workbench.data.values import check_amount
 from workbench.errors import ArgumentError, StoreError, WorkbenchError, suggest
-from workbench.results.result import Result, duration
+from workbench.results.result import DataFrame, Result, duration
 from workbench.results.sections import Details, Part, Plot, Section
 from workbench.runnables.shader import Shader
 from workbench.system.files import user_path, working_folder
 from workbench.system.writing import replacing, reporting_failure
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 
 class Capture(Result):

@@ -1,24 +1,19 @@
 """How the time of each shader differs between two captures."""
 
-from __future__ import annotations
-
 import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from workbench.captures.file.reader import CaptureFile, PipelineRecord
 from workbench.captures.file.replacements import GROUPS
 from workbench.captures.pipelines import distinct_names
 from workbench.measure import ratios
 from workbench.measure.ratios import Ratio
-from workbench.results.result import Result, duration, make_frame
+from workbench.results.result import DataFrame, Result, duration, make_frame
 from workbench.results.sections import Details, Part, Section
 from workbench.system.files import distinct_endings
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 _LEAST_SHARE = 0.01
 """A shader with less of the time than this in both captures is no regression by itself."""

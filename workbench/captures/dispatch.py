@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -16,26 +16,19 @@ from workbench.captures.replay.origins import source_of
 from workbench.captures.replay.replaying import Relaunch, Triple
 from workbench.captures.tables import device_label
 from workbench.data.configs import Config
-from workbench.errors import (
-    ArgumentError,
-    UnsupportedError,
-    refuse_unused,
-)
+from workbench.errors import ArgumentError, UnsupportedError, refuse_unused
 from workbench.registries.libraries import Library
 from workbench.registries.registry import Registry, registry
-from workbench.results.result import duration, make_frame
+from workbench.results.result import DataFrame, Displayable, duration, make_frame
 from workbench.runnables.runnable import Runnable
 from workbench.runnables.shader import Shader
 from workbench.shader.specializing import settings_of
 from workbench.workload.problems import Problem, pose
 from workbench.workload.workload import Workload, WorkloadSpec
 
-if TYPE_CHECKING:
-    from pandas import DataFrame
-
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Dispatch(Runnable):
+class Dispatch(Runnable, Displayable):
     """A shader with the arguments that the program gave it, and the outputs that it got."""
 
     _executed: Executed
@@ -92,7 +85,7 @@ class Dispatch(Runnable):
         """A row for each descriptor, and for each buffer that an address leads to."""
         columns = ("key", "name", "resource", "access", "dtype", "shape", "size_bytes")
         rows = self._executed.data.listing() if self.has_data else ()
-        return make_frame((dict(zip(columns, row, strict=True)) for row in rows), columns)
+        return make_frame(rows, columns)
 
     def with_shader(self, shader: Shader, size: Any = None, *, groups: Any = None) -> Dispatch:
         """The same data for another shader, which gets the pipeline's constants too.

@@ -1,9 +1,7 @@
 """A capture's dispatches as frames, and its rankings."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -12,9 +10,7 @@ from workbench.captures.file.replacements import GROUPS
 from workbench.captures.pipelines import distinct_names
 from workbench.data.values import AnyArray
 from workbench.device.jobs import CPU_LABEL
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
+from workbench.results.result import DataFrame
 
 
 def device_label(queue: QueueRecord) -> str:

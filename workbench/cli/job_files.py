@@ -15,27 +15,25 @@ from workbench.errors import ArgumentError, refuse_unused
 from workbench.measure import profiling
 from workbench.measure.comparison import Comparison
 from workbench.measure.fingerprints import Fingerprints
-from workbench.measure.measurement import Measurement
 from workbench.registries.registry import register_tuned, registry
 from workbench.results.records import validated
 from workbench.runnables.compiling import load
+from workbench.runnables.runnable import Runnable
 from workbench.runnables.shader import Shader
 from workbench.sanitizer.robustness import Robust
-from workbench.sanitizer.soundness import Soundness
-from workbench.sanitizer.subgroups.sizes import SubgroupSizes, sanitize_at
 from workbench.shader.building import rebuilt
 from workbench.shader.kernel import Kernel
 from workbench.shader.recipes import How
 from workbench.shader.specializing import settings_of
 from workbench.system.files import read_toml, user_path
 from workbench.tuning.sweep_result import Sweep
-from workbench.tuning.sweeping import Tuning, run_sweep
+from workbench.tuning.sweeping import SweepOptions, run_sweep
 from workbench.workload.problems import Launch, Problem, Standard, pose
 from workbench.workload.steps import Step
-from workbench.workload.workload import Purpose, Workload, WorkloadSpec
+from workbench.workload.workload import Workload, WorkloadSpec
 
 
-class JobFile:
+class JobFile(Runnable):
     """A TOML file, or the bare name of an operator. Paths in the file are relative to it."""
 
     def __init__(self, path: Path) -> None:
@@ -44,69 +42,68 @@ class JobFile:
         given = read_toml(path, ArgumentError) if is_file else {"operator": str(path)}
         self.table = table = validated(given, JobTable, str(path), ArgumentError)
         self._sweep = validated(table.sweep, SweepTable, f"{path}: [sweep]", ArgumentError)
-        self._candidates = {
+        self.candidates = {
             label: table.under(
                 validated(own, ShaderTable, f"{path}: [compare.{label}]", ArgumentError)
             )
             for label, own in (table.compare or {}).items()
         }
-        if not (table.shader or table.operator or self._candidates):
+        if not (table.shader or table.operator or self.candidates):
             raise ArgumentError(f'{path} needs shader = "FILE" or operator = "NAME".')
         self._operator = registry.operator(table.operator) if table.operator else None
-        for each in (table, *self._candidates.values()) if self._operator else ():
+        for each in (table, *self.candidates.values()) if self._operator else ():
             refuse_unused(
                 f"the operator in {path} has its own launch.", size=each.size, groups=each.groups
             )
         self._sizes = dict(Sizes(table.sizes, {}))
 
-    def workload(self, purpose: Purpose, label: str | None = None) -> Workload:
-        """The job's own shader, or the candidate of that label, on the job's data."""
-        table = self.table if label is None else self._candidates[label]
-        shader = self._shader(table)
-        made = Workload(label or shader.name, shader, self._config_of(shader), None)
-        if purpose != "sweep":
-            problem = self._problem
-            if label is not None and self._operator is None:
-                problem = replace(problem, launch=self._launch(table))
-            return replace(made, posed=problem)
-        posed = partial(self._pose, known=settings_of(shader))
+    def workload(self, spec: WorkloadSpec) -> Workload:
+        """The job's shader on the job's data. The spec's shader may be a candidate's label."""
+        spec.refuse_launch(f"{self.path} has its own launch.")
+        refuse_unused(f"{self.path} has its own.", args=spec.args)
+        asked: Any = {key: value for key, value in spec.standard.items() if value is not None}
+        is_candidate = isinstance(spec.shader, str)
+        table = self.candidates[spec.shader] if is_candidate else self.table
+        shader = self._shader(table) if is_candidate or spec.shader is None else spec.shader
+        made = Workload("", shader, Config(), None, size_keys=self._sizes, source=self, spec=spec)
+        if spec.purpose == "sweep":
+            return self._swept(replace(made, name=shader.name), asked)
+        problem = self._pose(Config(), {}, asked) if asked else self._problem
+        if is_candidate and self._operator is None:
+            problem = replace(problem, launch=self._launch(table))
+        made = replace(made, posed=problem).with_shader(shader)
+        return replace(made, name=spec.shader) if is_candidate else made
+
+    def _swept(self, made: Workload, asked: Standard) -> Workload:
+        """The workload with a problem for each configuration, or with none if it has no data."""
+        posed = partial(self._pose, known=settings_of(made.shader), asked=asked)
         if self._operator is not None:
-            own = self._operator.workload(WorkloadSpec("sweep", shader=shader))
+            own = self._operator.workload(WorkloadSpec("sweep", shader=made.shader))
             return replace(own, posed=posed, size_keys=None if self.table.args else own.size_keys)
         if self.table.args:
-            return replace(made, posed=posed, size_keys=self.table.sizes)
+            return replace(made, posed=posed)
         unused = self.table.given("size", "groups", "rtol", "atol", "flops", "bytes")
         why = f"{self.path} has no [args], so nothing runs."
         refuse_unused(why, expect=self.table.expect or None, **unused)
-        return made
-
-    def profile(self) -> Measurement:
-        return profiling.profile(self.workload("measure"))
-
-    def sanitize(self, robust: Robust, sizes: SubgroupSizes = None) -> list[Soundness]:
-        """Sanitize the job's shader, or else each of its candidates."""
-        verb = partial(sanitize_at, robust=robust, sizes=sizes)
-        labels: list[Any] = list(self._candidates) or [None]
-        return [profiling.observe(verb, self.workload("observe", each)) for each in labels]
+        return replace(made, size_keys=())
 
     def compare(self) -> Comparison:
-        if self._operator and not self._candidates:
+        """Time the job's candidates, or else its operator's own shaders, against the first."""
+        if self._operator and not self.candidates:
             why = f"{self.path} has no [compare.LABEL], so the operator's own shaders are compared."
             refuse_unused(why, **self.table.given())
-            own, ladder = self.workload("measure"), self._operator.ladder(None, None).items()
-            return profiling.compare({n: own.with_shader(s, self._config_of(s)) for n, s in ladder})
-        if len(self._candidates) < 2:
+            shaders: Mapping[str, Any] = self._operator.ladder(None, None)
+        elif len(shaders := {label: label for label in self.candidates}) < 2:
             raise ArgumentError(
                 f"{self.path} needs two [compare.LABEL] tables, or pass --baseline."
             )
-        return profiling.compare(
-            {each: self.workload("measure", each) for each in self._candidates}
-        )
+        specs = {label: WorkloadSpec("measure", shader=each) for label, each in shaders.items()}
+        return profiling.compare({label: self.workload(each) for label, each in specs.items()})
 
     def sweep(
         self, store: Path | None, fresh: bool, sanitize: bool | None, robust: Robust
     ) -> Sweep:
-        table, own, workload = self.table, self._sweep, self.workload("sweep")
+        table, own, workload = self.table, self._sweep, self.workload(WorkloadSpec("sweep"))
         space = {_key(key): values for key, values in (table.space or {}).items()} or None
         known = settings_of(workload.shader)
         texts = [own.where] if isinstance(own.where, str) else own.where
@@ -115,7 +112,7 @@ class JobFile:
             for text in texts
         ]
         search: Any = structs.asdict(own) | {"where": where}
-        how = Tuning(store=store, fresh=fresh, sanitize=sanitize, robust=robust) | search
+        how = SweepOptions(store=store, fresh=fresh, sanitize=sanitize, robust=robust) | search
         return run_sweep(workload, space, how, register_tuned)
 
     def fingerprint(self) -> str:
@@ -130,24 +127,20 @@ class JobFile:
     @cached_property
     def _problem(self) -> Problem:
         """The problem at the file's own sizes, which all its candidates share."""
-        return self._pose(Config(), {})
+        return self._pose(Config(), {}, {})
 
-    def _config_of(self, shader: Kernel) -> Config:
-        """The shader's settings, less any named like a size: only a sweep changes a size."""
-        return Config({k: v for k, v in settings_of(shader).items() if k not in self._sizes})
-
-    def _pose(self, config: Config, known: Mapping[Any, Any]) -> Problem:
+    def _pose(self, config: Config, known: Mapping[Any, Any], asked: Standard) -> Problem:
         """The problem in one configuration. `known` are the shader's own settings."""
         args = self._args(config)
         if self._operator is None:
-            return pose(args, self._launch(self.table), self._standard(known, args), config)
+            return pose(args, self._launch(self.table), self._standard(known, args) | asked, config)
         definition = self._operator.definition
         if args:
             inputs = definition.inputs(**args)
         else:
             swept = {key: config[key] for key in definition.sizes if key in config}
             inputs = definition.sample(None, {**self._sizes_in(config), **swept})
-        spec = WorkloadSpec("measure", standard=self._standard(known, inputs))
+        spec = WorkloadSpec("measure", standard=self._standard(known, inputs) | asked)
         return definition.problem(inputs, spec, config)
 
     def _standard(self, known: Mapping[Any, Any], args: Mapping[Any, Any]) -> Standard:

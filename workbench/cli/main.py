@@ -150,7 +150,11 @@ def sanitize(
         options.set_from_command_line(option or ())
         results, left_out = sanitizing.of_capture(Capture(job), allowed, sizes)
     else:
-        results, left_out = _job(job, option).sanitize(allowed, sizes), []
+        loaded, left_out = _job(job, option), []
+        results = [
+            loaded.sanitize(shader=label, robust=allowed, subgroup_size=sizes)
+            for label in loaded.candidates or [None]
+        ]
 
     def display() -> None:
         for each in results:

@@ -1,22 +1,16 @@
 """`inspect --baseline`: judging statistics against those that were saved for the same folder."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING
 
 from workbench.cli.baselines import HOW_TO_SAVE, check_compilers, same_source
 from workbench.errors import ArgumentError, StoreError
 from workbench.inspection.summary import COLUMNS
 from workbench.inspection.survey import Survey, SurveyRow, named_like
 from workbench.results.history import History, Run
-from workbench.results.result import make_frame, named
+from workbench.results.result import DataFrame, make_frame, named
 from workbench.views.outcomes import Conclusion
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 _Saved = Sequence[tuple[Survey, Run | None]]
 

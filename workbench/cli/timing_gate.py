@@ -1,10 +1,7 @@
 """`compare --baseline`: judging timings against those that were saved for the same job."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from workbench.cli.baselines import HOW_TO_SAVE, check_compilers, same_source
 from workbench.errors import ArgumentError, StoreError
@@ -12,11 +9,8 @@ from workbench.measure import ratios
 from workbench.measure.comparison import Comparison, measurements_in
 from workbench.measure.measurement import Measurement
 from workbench.results.history import History, Run
-from workbench.results.result import make_frame, named
+from workbench.results.result import DataFrame, make_frame, named
 from workbench.views.outcomes import Conclusion
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 _WRITES_LESS = "writes less"
 

@@ -23,7 +23,7 @@ from workbench.device.jobs import (
     Trial,
 )
 from workbench.errors import CrashError, DeviceLostError, OutOfMemoryError, WorkbenchError
-from workbench.system.cancelling import Unwanted, cancellation, heed_cancellation
+from workbench.system.cancelling import IsCancelled, cancellation, heed_cancellation
 from workbench.system.copying import copy_memory
 from workbench.system.host import cores
 from workbench.system.libraries import python_with
@@ -254,7 +254,7 @@ class Device:
         if self.lost is not None:
             raise DeviceLostError(f"The device is closed: {self.lost}")
 
-    def _cancellation(self) -> Unwanted | None:
+    def _cancellation(self) -> IsCancelled | None:
         """The thread's cancellation, if no data would be lost with the worker that it may end."""
         heed_cancellation()
         return cancellation() if all(each.is_backed_up for each in list(self.user_data)) else None
@@ -270,11 +270,11 @@ class Device:
                 resources, jobs = _drained(self._dropped_resources), _drained(self._dropped_jobs)
                 self._driver().release(resources, jobs)
             worker = self.worker
-            unwanted = self._cancellation() if cancellation() and name in _CANCELLABLE else None
+            is_cancelled = self._cancellation() if cancellation() and name in _CANCELLABLE else None
             try:
                 if worker is None:
                     return self._executor.call(name, arguments)
-                return worker.call(name, arguments, deadline_s, unwanted)
+                return worker.call(name, arguments, deadline_s, is_cancelled)
             except WorkbenchError as fault:
                 if fault.status in FATAL:
                     self.close(str(fault).split(". ")[0])

@@ -7,9 +7,9 @@ import time
 import weakref
 from collections.abc import Callable
 
-from workbench.system.cancelling import Unwanted
+from workbench.system.cancelling import IsCancelled
 
-Task = Callable[[Unwanted], None]
+Task = Callable[[IsCancelled], None]
 
 Wait = Callable[[float | None], bool]
 _EXIT_WAIT_S = 5.0

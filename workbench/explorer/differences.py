@@ -1,23 +1,18 @@
 """How two attempts differ."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from workbench.explorer.attempts import Attempt
 from workbench.explorer.relative_times import relative_time
 from workbench.explorer.state import State
 from workbench.inspection.differences import Diff
 from workbench.inspection.diffs import change
-from workbench.results.result import Displayable, exact_column, make_frame
+from workbench.results.result import DataFrame, Displayable, exact_column, make_frame
 from workbench.shader.diffs import text_diff
 from workbench.shader.provenance import values_in
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 _UNSET = "not set"
 

@@ -15,7 +15,7 @@ from workbench.explorer.follow_ups import FollowUp, follow_ups
 from workbench.explorer.state import State
 from workbench.explorer.subjects import Subject
 from workbench.explorer.working_copy import WorkingCopy
-from workbench.system.cancelling import Unwanted, cancelled_when
+from workbench.system.cancelling import IsCancelled, cancelled_when
 
 STOPPED = "It was stopped before it had a result."
 
@@ -76,7 +76,7 @@ class AttemptRunner:
         queues = [self._attempts, self._follow_ups] if with_follow_ups else [self._attempts]
         return wait_for_all([each.wait for each in queues], timeout_s)
 
-    def _try(self, state: State, superseded: Unwanted) -> None:
+    def _try(self, state: State, superseded: IsCancelled) -> None:
         attempt = Attempt(state=state, session_id=self.session_id)
         try:
             with (
@@ -92,7 +92,7 @@ class AttemptRunner:
             if not superseded():
                 self._conclude(attempt)
 
-    def _build_and_measure(self, attempt: Attempt, superseded: Unwanted) -> None:
+    def _build_and_measure(self, attempt: Attempt, superseded: IsCancelled) -> None:
         def show() -> None:
             if not superseded():
                 self._log.compiled = attempt
@@ -123,7 +123,7 @@ class AttemptRunner:
     def _follow_up(self, attempt: Attempt, steps: list[FollowUp]) -> None:
         """Start the first of `steps`, which starts the next."""
 
-        def task(superseded: Unwanted) -> None:
+        def task(superseded: IsCancelled) -> None:
             rest: list[FollowUp] = []
             try:
                 with attempts.options_of(attempt.state), cancelled_when(superseded):

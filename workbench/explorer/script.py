@@ -22,7 +22,7 @@ from workbench.settings.backends import built_in
 from workbench.shader.saving import beyond_arguments
 from workbench.spirv.source_text import inlined
 from workbench.workload.residents import Buffer
-from workbench.workload.steps import groups_of
+from workbench.workload.steps import Step, groups_of
 from workbench.workload.workload import Workload, WorkloadSpec
 
 _CONFIG = ["class Config(dict):", "    __getattr__ = dict.__getitem__", "", ""]
@@ -110,9 +110,14 @@ class _Script:
         if isinstance(source, Dispatch):
             replay = f"{source.as_python()}.with_shader(shader, groups={groups_of(step)})"
             return [f"measurement = {replay}.profile({how})"]
-        if isinstance(source, Sequence):
-            self.needs.append("sequence")
-            return [f"measurement = sequence.profile(shader=shader, {how})"]
+        if not isinstance(source, Shader):
+            self.needs.append(name := type(source).__name__.lower())
+            if isinstance(source, Step):
+                name = "wb.Sequence([step])"
+            elif isinstance(source, Sequence) and len({each.shader for each in source.steps}) > 1:
+                at = workload.own_step(workload.steps())  # Its name may not tell it from another.
+                name = f"sequence.with_shader(shader, step={at})"
+            return [f"measurement = {name}.profile(shader=shader, {how})"]
         args = self._taken("args", spec.args, config)
         if pushed := self._attempt.state.values(PUSH):
             args += f" | {_literal(pushed)}"

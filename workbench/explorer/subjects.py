@@ -78,7 +78,7 @@ def of_workload(workload: Workload) -> Subject:
     if workload.posed is None:
         return of_shader(shader)
     if callable(spec.standard.get("expect")):  # It may take what only an attempt knows.
-        data = workload.source.workload(replace(spec, standard={})).problem.args
+        data = workload_of(workload.source, replace(spec, purpose="run", standard={})).problem.args
     else:
         workload = replace(workload, posed=workload.problem)
         data = workload.problem.args

@@ -1,9 +1,6 @@
 """How two shaders differ: in source, in statistics and in machine code."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from workbench.device.devices import DeviceChoice
 from workbench.errors import ArgumentError
@@ -11,13 +8,10 @@ from workbench.inspection.diffs import assembly_diff, statistics_diff
 from workbench.inspection.inspecting import default_inspector, inspect_one, refuse_another_target
 from workbench.inspection.inspection import Inspection
 from workbench.inspection.lines.tables import changes_frame, changes_in_words
-from workbench.results.result import Result
+from workbench.results.result import DataFrame, Result
 from workbench.shader.diffs import source_diff
 from workbench.shader.kernel import Kernel
 from workbench.shader.provenance import Provenance
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 
 @dataclass(frozen=True, repr=False, eq=False)

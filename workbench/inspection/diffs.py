@@ -1,18 +1,13 @@
 """How two shaders' statistics and code differ, however registers and values are numbered."""
 
-from __future__ import annotations
-
 import re
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from workbench.inspection.assembly import dialect_of
 from workbench.inspection.summary import MORE_IS_BETTER, Summary
 from workbench.inspection.vendors.dialect import without_comments
-from workbench.results.result import make_frame
+from workbench.results.result import DataFrame, make_frame
 from workbench.shader.diffs import text_diff
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 
 def spirv_diff(before: str, after: str) -> str:

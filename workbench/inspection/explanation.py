@@ -1,18 +1,12 @@
 """`Findings`: the likely reasons why a shader is slow, as a result."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from workbench.inspection.findings import Finding
 from workbench.inspection.inspection import Inspection
 from workbench.inspection.vendors import BY_LINE
-from workbench.results.result import Result, make_frame
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
+from workbench.results.result import DataFrame, Result, make_frame
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import msgspec
 
@@ -22,14 +22,11 @@ from workbench.inspection.records import ExecutableRecord, InspectionRecord, Rep
 from workbench.inspection.summary import COLUMNS, SUMMARY_TYPES, Summary, summarise
 from workbench.inspection.vendors.limits import HARDWARE
 from workbench.results.records import Record, plain
-from workbench.results.result import ShaderResult, exact_column, json_rows, make_frame
+from workbench.results.result import DataFrame, ShaderResult, exact_column, json_rows, make_frame
 from workbench.results.sections import Details, Part, Place, Plot, Section, differences_section
 from workbench.shader.diffs import told_apart
 from workbench.shader.kernel import UsersShader
 from workbench.shader.provenance import Provenance
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 
 @dataclass(frozen=True, repr=False, eq=False)

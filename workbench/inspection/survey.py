@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import msgspec
 from msgspec import structs
@@ -16,16 +16,13 @@ from workbench.inspection.inspection import Inspection
 from workbench.inspection.lines.tables import costliest_lines
 from workbench.inspection.summary import COLUMNS, MORE_IS_BETTER, SUMMARY_TYPES, Summarised
 from workbench.results.records import Record, plain
-from workbench.results.result import Result, make_frame
+from workbench.results.result import DataFrame, Result, make_frame
 from workbench.results.sections import Details, Part, Place, Section
 from workbench.results.skipping import Skipped, skipped_in_words
 from workbench.shader.kernel import Kernel
 from workbench.shader.provenance import Provenance
 from workbench.system.host import cores
 from workbench.system.threads import attempt_all, progress_bar
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 _BATCH, _MOST_WARNINGS = 32, 3
 _LABELS = ("shader", "target", "compiler", "status")

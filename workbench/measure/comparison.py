@@ -1,10 +1,8 @@
 """The result of timing shaders against each other."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import msgspec
 
@@ -19,7 +17,7 @@ from workbench.measure.measurement import (
     timing_parts,
 )
 from workbench.results.records import Record, plain
-from workbench.results.result import Result, duration, make_frame
+from workbench.results.result import DataFrame, Result, duration, make_frame
 from workbench.results.sections import (
     Details,
     Part,
@@ -31,9 +29,6 @@ from workbench.results.sections import (
 from workbench.results.tagged import tagged, untagged
 from workbench.shader.diffs import source_diff
 from workbench.shader.provenance import Provenance
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 _PAIRED = (
     "Each ratio is paired: it is the median over samples taken side by side, and so may differ "

@@ -1,11 +1,9 @@
 """The result of timing."""
 
-from __future__ import annotations
-
 import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from workbench.data.values import AnyArray
 from workbench.device.addresses import is_remote
@@ -13,13 +11,10 @@ from workbench.device.jobs import CPU_NOTE
 from workbench.measure import samples
 from workbench.measure.roofs import Ceilings, cached_ceilings
 from workbench.results.records import NOT_STORED, Record
-from workbench.results.result import Result, ShaderResult, duration, make_frame
+from workbench.results.result import DataFrame, Result, ShaderResult, duration, make_frame
 from workbench.results.sections import Details, Part, Plot, Section, TimedShader
 from workbench.shader.kernel import UsersShader
 from workbench.shader.provenance import Provenance
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 UNWATCHED_NOTE = "The device shows no temperature or clock, so throttling would go unnoticed."
 OPTIONAL_COLUMNS = {"unwritten": "Int64", "max_abs_error": "float64", "max_rel_error": "float64"}

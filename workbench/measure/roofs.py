@@ -1,7 +1,5 @@
 """A device's ceilings, and the cache that keeps them once they have been measured."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 from collections.abc import Mapping
@@ -9,16 +7,12 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from workbench.device.jobs import CPU_NOTE
 from workbench.measure.probes import PROBES
-from workbench.results.result import Result, make_frame
+from workbench.results.result import DataFrame, Result, make_frame
 from workbench.system.paths import cache_dir
 from workbench.system.writing import write_atomically
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

@@ -5,17 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from workbench.errors import CompileError, WorkbenchError
 from workbench.registries.discovery.listings import Folder
 from workbench.registries.entries import Registered, compile_all
-from workbench.results.result import Displayable
+from workbench.results.result import DataFrame, Displayable
 from workbench.results.skipping import skipped_in_words
 from workbench.runnables.shader import Shader
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -1,11 +1,9 @@
 """Operators: a shader choice, launch geometry, reference and work count under one name."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, Protocol, Unpack
+from typing import Any, Protocol, Unpack
 
 from workbench.data.configs import Config
 from workbench.device.devices import DeviceChoice, HeldDevice, choose
@@ -14,7 +12,7 @@ from workbench.measure import profiling
 from workbench.measure.comparison import Comparison
 from workbench.registries.definitions import Definition, on_host
 from workbench.registries.dispatch import DispatchTable
-from workbench.results.result import make_frame
+from workbench.results.result import DataFrame, Displayable, make_frame
 from workbench.runnables.runnable import Runnable
 from workbench.runnables.shader import Shader
 from workbench.settings import options
@@ -22,15 +20,12 @@ from workbench.shader.program import program_for
 from workbench.shader.specializing import settings_of
 from workbench.tuning.ledger import Register
 from workbench.tuning.sweep_result import Sweep
-from workbench.tuning.sweeping import Tuning, run_sweep
+from workbench.tuning.sweeping import SweepOptions, run_sweep
 from workbench.workload.problems import Problem, Standard
 from workbench.workload.running import run_steps
 from workbench.workload.snapshots import Snapshots
 from workbench.workload.steps import Step
 from workbench.workload.workload import Workload, WorkloadSpec
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 
 class Home(Protocol):
@@ -43,7 +38,7 @@ class Home(Protocol):
     def dispatch_keys(self, op: str) -> Mapping[str, list[str]]: ...
 
 
-class Operator(Runnable):
+class Operator(Runnable, Displayable):
     """Call it on arrays. Profiling, comparing and sweeping it are always checked."""
 
     def __init__(self, name: str, definition: type, registry: Home, register: Register) -> None:
@@ -101,7 +96,6 @@ class Operator(Runnable):
             sizes = {key: config[key] for key in definition.sizes if key in config}
             return definition.sample(spec.device, sizes)
 
-        # Only a sweep changes a size, even if the shader has a setting of the same name.
         fixed = None if is_swept else inputs_at(Config())
 
         def pose_at(config: Config) -> Problem:
@@ -147,7 +141,7 @@ class Operator(Runnable):
         atol: float | None = None,
         flops: Any = None,
         bytes: Any = None,
-        **how: Unpack[Tuning],
+        **how: Unpack[SweepOptions],
     ) -> Sweep:
         """Sweep `space`, or its own. A key that `sample` takes is a problem size."""
         spec = WorkloadSpec(

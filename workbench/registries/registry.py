@@ -16,7 +16,7 @@ from workbench.registries.dispatch import DispatchTable
 from workbench.registries.entries import Registered, is_rerun
 from workbench.registries.libraries import Library
 from workbench.registries.names import LOOSE, NameTable, qualified
-from workbench.results.result import Displayable, make_frame
+from workbench.results.result import DataFrame, Displayable, make_frame
 from workbench.runnables.shader import Shader
 from workbench.settings import options
 from workbench.shader.macros import check_defines, check_mapping
@@ -25,8 +25,6 @@ from workbench.system.files import user_path, working_folder
 from workbench.system.ipython import current_cell
 
 if TYPE_CHECKING:
-    from pandas import DataFrame
-
     from workbench.device.devices import DeviceChoice
     from workbench.registries.operators import Operator
 

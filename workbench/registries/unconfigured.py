@@ -1,25 +1,20 @@
 """A library's shader that compiles only once it has been given its macros."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from workbench.compiler.build import Build, Recipe
 from workbench.compiler.compiling import texts_of
 from workbench.errors import ArgumentError, CompileError, TemplateError, complaints_of, suggest
-from workbench.results.result import make_frame
+from workbench.results.result import DataFrame, make_frame
 from workbench.runnables.shader import Shader
 from workbench.settings import options
 from workbench.shader.building import built
 from workbench.shader.macros import check_defines, check_mapping, macros_in, template_names
 from workbench.shader.specializing import configure, fixed_role, with_parameters
 from workbench.spirv.source_text import without_comments
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 _MACRO = re.compile(r"\b[A-Z][A-Z\d_]*\b")
 _CONSTANT = re.compile(r"\bconstant_id\s*=[^)]*\)\s*(?:const\s+)?\w+\s+(\w+)")

@@ -1,11 +1,9 @@
 """Keeping results in a file, and reading them back on any machine."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import msgspec
@@ -13,11 +11,15 @@ import msgspec
 from workbench.errors import ArgumentError
 from workbench.results.database import Database, Entry
 from workbench.results.records import TRIALS, Record, plain
-from workbench.results.result import MACHINE, Displayable, Result, make_frame, result_class
+from workbench.results.result import (
+    MACHINE,
+    DataFrame,
+    Displayable,
+    Result,
+    make_frame,
+    result_class,
+)
 from workbench.system.files import user_path
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 
 class Run(msgspec.Struct, kw_only=True):

@@ -13,7 +13,7 @@ import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import is_dataclass, replace
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NewType, Self
 
 from workbench.errors import ArgumentError
 from workbench.results.quotes import split_quotes
@@ -22,7 +22,9 @@ from workbench.results.sections import Details, Part, Section, TimedShader
 from workbench.text import printable_lines
 
 if TYPE_CHECKING:
-    from pandas import DataFrame
+    from pandas import DataFrame as DataFrame
+else:  # So that annotations can name it, while pandas is imported only when a frame is asked for.
+    DataFrame = NewType("DataFrame", object)
 
 MACHINE = ("device", "driver", "compiler")
 """The keys of an origin that say where a result was made."""

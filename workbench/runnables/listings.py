@@ -1,19 +1,12 @@
 """The frames that a `Shader` lists its interface and its code in."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from workbench.compiler.build import Build
 from workbench.compiler.pool import disassemble
-from workbench.results.result import exact_column, make_frame
+from workbench.results.result import DataFrame, exact_column, make_frame
 from workbench.shader.kernel import Kernel
 from workbench.spirv.interface import Interface, Variable
 from workbench.spirv.module import instruction_count
 from workbench.spirv.types import Struct
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 
 def _declaration(variable: Variable) -> str:
@@ -51,16 +44,13 @@ def bindings(shader: Interface) -> DataFrame:
 
 
 def push_constants(shader: Interface) -> DataFrame:
-    rows = (
-        {"name": m.name, "type": str(m.type), "offset_bytes": m.offset, "size_bytes": m.type.nbytes}
-        for m in shader.push_members
-    )
+    rows = ((m.name, str(m.type), m.offset, m.type.nbytes) for m in shader.push_members)
     return make_frame(rows, ("name", "type", "offset_bytes", "size_bytes"))
 
 
 def spec_constants(shader: Kernel) -> DataFrame:
     declared = shader.interface.constants
-    rows = ({"id": each.id, "name": each.name, "type": str(each.type)} for each in declared)
+    rows = ((each.id, each.name, str(each.type)) for each in declared)
     frame = make_frame(rows, ("id", "name", "type"))
     exact_column(frame, "default", [each.default for each in declared])
     return exact_column(frame, "value", list(shader.constants.values()))
@@ -81,8 +71,7 @@ def interface(shader: Kernel) -> DataFrame:
         for each, value in zip(found.constants, shader.constants.values(), strict=True)
     ]
     rows += [(name, "define", "", f"= {value}") for name, value in shader.defines.items()]
-    columns = ("name", "kind", "type", "detail")
-    return make_frame((dict(zip(columns, row, strict=True)) for row in rows), columns)
+    return make_frame(rows, ("name", "kind", "type", "detail"))
 
 
 def pass_trace(build: Build) -> DataFrame:
@@ -116,7 +105,7 @@ def spirv_statistics(shader: Kernel) -> DataFrame:
     from workbench.spirv import mix
 
     counts = mix.count(shader.spirv, shader.interface.entry)
-    rows = ({"group": group, "name": name, "count": n} for (group, name), n in counts.items())
+    rows = ((*key, count) for key, count in counts.items())
     return make_frame(rows, ("group", "name", "count"))
 
 

@@ -1,6 +1,4 @@
-"""The verbs of everything that brings its own arguments: sequences, operators and dispatches."""
-
-from __future__ import annotations
+"""The verbs of everything that brings its own arguments, such as a sequence or an operator."""
 
 from collections.abc import Mapping
 from functools import partial
@@ -10,7 +8,6 @@ from workbench.device.devices import DeviceChoice
 from workbench.errors import ArgumentError
 from workbench.measure import profiling
 from workbench.measure.measurement import Measurement
-from workbench.results.result import Displayable
 from workbench.runnables.shader import Shader
 from workbench.sanitizer.robustness import Robust
 from workbench.sanitizer.soundness import Soundness
@@ -24,7 +21,7 @@ from workbench.workload.problems import Standard
 from workbench.workload.workload import Workload, WorkloadSpec
 
 
-class Runnable(Displayable):
+class Runnable:
     """Something that runs. A subclass gives `workload`, and gets every verb.
 
     Each verb takes `shader`, to run in place of its own. Only an operator takes `inputs` and

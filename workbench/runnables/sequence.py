@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from workbench.data.configs import Config
 from workbench.device.devices import DeviceChoice, HeldDevice, choose
 from workbench.errors import ArgumentError, refuse_unused
-from workbench.results.result import make_frame
+from workbench.results.result import DataFrame, Displayable, make_frame
 from workbench.runnables.runnable import Runnable
 from workbench.runnables.shader import Shader
 from workbench.settings import options
@@ -23,11 +23,8 @@ from workbench.workload.steps import Step
 from workbench.workload.subgroups import checked_size
 from workbench.workload.workload import Workload, WorkloadSpec
 
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
-
-class Sequence(Runnable):
+class Sequence(Runnable, Displayable):
     """Dispatches that run in order, each seeing what the earlier ones wrote.
 
     Steps share data by being given the same buffer, texture or NumPy array.
@@ -70,6 +67,14 @@ class Sequence(Runnable):
             )
         self._steps.append(step)
         return self
+
+    def with_shader(self, shader: Shader, *, step: int) -> Sequence:
+        """A copy in which `shader` runs in every step that has the shader of the one at `step`."""
+        if step not in range(len(self)):
+            raise ArgumentError(f"{self.name} has the steps 0 to {len(self) - 1}, not {step!r}.")
+        old = self._steps[step].shader
+        changed = (replace(e, shader=shader) if e.shader is old else e for e in self._steps)
+        return Sequence(changed, self.name)
 
     def workload(self, spec: WorkloadSpec) -> Workload:
         """All its steps. One of their shaders is the workload's, which others can replace."""
@@ -149,7 +154,7 @@ class Sequence(Runnable):
             meant = [each for each in shaders if each is spec.shader]
             meant = meant or [each for each in shaders if each.name == spec.shader.name]
             question = f"which of them {spec.shader.name} replaces"
-            advice = "Give it the name of that one, which no other may have."
+            advice = "Put it in place first: sequence.with_shader(shader, step=N)."
         else:
             meant = [each for each in shaders if any(role(each, key) for key in spec.keys)]
             if spec.purpose != "sweep":
@@ -183,10 +188,7 @@ class Sequence(Runnable):
 
     @property
     def frame(self) -> DataFrame:
-        rows = (
-            {"step": index, "shader": step.shader.name, "size": step.size, "groups": step.groups}
-            for index, step in enumerate(self._steps)
-        )
+        rows = ((at, e.shader.name, e.size, e.groups) for at, e in enumerate(self._steps))
         return make_frame(rows, ("step", "shader", "size", "groups"))
 
     def _headline(self) -> str:

@@ -8,7 +8,7 @@ from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 from workbench.compiler.pool import disassemble
-from workbench.results.result import Displayable
+from workbench.results.result import DataFrame, Displayable
 from workbench.runnables import listings
 from workbench.shader.building import rebuilt
 from workbench.shader.kernel import Kernel
@@ -16,8 +16,6 @@ from workbench.shader.kernel import Kernel
 if TYPE_CHECKING:
     import os
     from pathlib import Path
-
-    from pandas import DataFrame
 
     from workbench.data.configs import Config
     from workbench.device.devices import DeviceChoice

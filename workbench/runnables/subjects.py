@@ -23,15 +23,14 @@ def workload_of(subject: object, spec: WorkloadSpec) -> Workload:
             f"A {type(subject).__name__} is not a shader, a step, a sequence, an operator or a "
             "captured dispatch."
         )
-    if not isinstance(spec.args, Launched):
-        return _runnable(subject).workload(spec)
-    if not isinstance(subject, Shader):
-        kind, other = (type(each).__name__.lower() for each in (spec.args, subject))
-        raise ArgumentError(f"Only a shader can run on the data of this {kind}: no {other} can.")
-    return _runnable(spec.args).workload(replace(spec, args=None, shader=subject))
-
-
-def _runnable(subject: Shader | Launched) -> Shader | Runnable:
+    if isinstance(spec.args, Launched):
+        if not isinstance(subject, Shader):
+            kind, other = (type(each).__name__.lower() for each in (spec.args, subject))
+            raise ArgumentError(
+                f"Only a shader can run on the data of this {kind}: no {other} can."
+            )
+        subject, spec = spec.args, replace(spec, args=None, shader=subject)
     if isinstance(subject, Step):
-        return Sequence([subject], getattr(subject.shader, "name", "step"))
-    return subject
+        alone = Sequence([subject], getattr(subject.shader, "name", "step"))
+        return replace(alone.workload(spec), source=subject, origin="")
+    return subject.workload(spec)

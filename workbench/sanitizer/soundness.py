@@ -1,20 +1,14 @@
 """The result of sanitizing."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import msgspec
 
 from workbench.results.quotes import with_quotes
-from workbench.results.result import exact_column, make_frame
+from workbench.results.result import DataFrame, exact_column, make_frame
 from workbench.sanitizer.flaws import Flaw, sizes_in_words
 from workbench.workload.instrumented.observation import Observation, ObservationRecord
 from workbench.workload.outputs import Outputs
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 RULES = 2
 """Raise it when the sanitizer looks for more, so that stored results say what they lack."""

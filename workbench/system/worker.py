@@ -12,7 +12,7 @@ from collections.abc import Mapping, Sequence
 from typing import IO, Any
 
 from workbench.errors import CrashError, TimedOutError
-from workbench.system.cancelling import Unwanted
+from workbench.system.cancelling import IsCancelled
 from workbench.system.channel import Channel
 from workbench.system.paths import import_path
 from workbench.system.processes import ending_in_words, kill_group, last_words, quoted, start_group
@@ -94,11 +94,11 @@ class Worker:
         method: str,
         arguments: tuple[Any, ...],
         timeout_s: float,
-        unwanted: Unwanted | None = None,
+        is_cancelled: IsCancelled | None = None,
     ) -> Any:
         """The method's result. A worker that dies or overruns is gone afterwards.
 
-        So is one that works on once it is `unwanted`. That raises KeyboardInterrupt.
+        So is one that works on once it is `is_cancelled`. That raises KeyboardInterrupt.
         """
         channel = self.channel
         waiting = False
@@ -106,7 +106,9 @@ class Worker:
         try:
             channel.send((method, arguments))
             waiting = True
-            answered = self._wait(timeout_s, unwanted) if unwanted else channel.wait(timeout_s)
+            answered = (
+                self._wait(timeout_s, is_cancelled) if is_cancelled else channel.wait(timeout_s)
+            )
             waiting = False
             succeeded, result = channel.receive() if answered else (False, None)
         except (EOFError, ConnectionError):
@@ -124,11 +126,11 @@ class Worker:
             )
         raise result
 
-    def _wait(self, timeout_s: float, unwanted: Unwanted) -> bool:
-        """Whether an answer came in time. An unwanted call gets a moment to spare the worker."""
+    def _wait(self, timeout_s: float, is_cancelled: IsCancelled) -> bool:
+        """Whether an answer came in time. A cancelled call gets a moment to spare the worker."""
         deadline = time.monotonic() + timeout_s
         while (left := deadline - time.monotonic()) > 0:
-            is_last = unwanted()
+            is_last = is_cancelled()
             if self.channel.wait(min(self._grace_s if is_last else _LISTEN_S, left)):
                 return True
             if is_last:

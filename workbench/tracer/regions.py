@@ -1,13 +1,10 @@
 """Each marked region's share of a workload's time, by the shader clock."""
 
-from __future__ import annotations
-
 import statistics
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import chain
-from typing import TYPE_CHECKING
 
 import msgspec
 import numpy as np
@@ -15,7 +12,7 @@ import numpy as np
 from workbench.device.jobs import CPU_NOTE
 from workbench.errors import ArgumentError, UnsupportedError
 from workbench.measure.bench import Bench, measurements
-from workbench.results.result import duration, make_frame
+from workbench.results.result import DataFrame, duration, make_frame
 from workbench.shader.instrumenting import files_of, instrumented
 from workbench.shader.kernel import Kernel
 from workbench.spirv.module import reading
@@ -25,9 +22,6 @@ from workbench.tracer.passes.clocking import BINS, Clocking, regions_in
 from workbench.workload.instrumented.observation import Observation, ObservationRecord, attributed
 from workbench.workload.instrumented.runners import Runner, runners_of
 from workbench.workload.workload import Workload
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 OUTSIDE = "(outside)"
 _ROUNDS = 9

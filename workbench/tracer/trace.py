@@ -1,13 +1,11 @@
 """The result of tracing."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from textwrap import shorten
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import asdict
@@ -17,7 +15,7 @@ from workbench.errors import ArgumentError
 from workbench.inspection.inspection import Inspection
 from workbench.measure import profiling
 from workbench.measure.measurement import Measurement
-from workbench.results.result import make_frame
+from workbench.results.result import DataFrame, make_frame
 from workbench.shader.kernel import Kernel
 from workbench.shader.provenance import of_shader
 from workbench.spirv.source_map import SourcePlace
@@ -26,9 +24,6 @@ from workbench.tracer.hints import FOR_ADVICE, AccessRow, Hint, LineRow, ShaderR
 from workbench.tracer.totals import ShaderTotals
 from workbench.workload.instrumented.observation import Observation, ObservationRecord
 from workbench.workload.workload import Workload
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 _MOST_SHOWN = 30
 _SOURCE_WIDTH = 60

@@ -15,7 +15,7 @@ from workbench.errors import ArgumentError, WorkbenchError
 from workbench.inspection.inspecting import inspect_one
 from workbench.inspection.inspection import Inspection, with_assembly_alone
 from workbench.results.records import TRIALS, Record, plain
-from workbench.results.result import Displayable, Result, duration, make_frame
+from workbench.results.result import DataFrame, Displayable, Result, duration, make_frame
 from workbench.results.sections import Details, Part, Plot, Section, TimedShader
 from workbench.shader import saving
 from workbench.shader.kernel import UsersShader
@@ -31,8 +31,6 @@ from workbench.workload.workload import Workload
 if TYPE_CHECKING:
     import os
     from pathlib import Path
-
-    from pandas import DataFrame
 
 _STORED_AS_THEY_ARE = ("name", "provenance", "interrupted", "times_s", "reused", "why_interrupted")
 

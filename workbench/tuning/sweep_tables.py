@@ -1,18 +1,11 @@
 """A sweep's rows as frames."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from msgspec.structs import asdict
 
 from workbench.inspection.summary import COLUMNS
-from workbench.results.result import make_frame
+from workbench.results.result import DataFrame, make_frame
 from workbench.tuning.ledger import Ledger
 from workbench.tuning.rows import ERRORS, SENSED, TIMINGS
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 _RULED_OUT = (
     "Ruled out: it is wrong or unsound for another problem, leaves writes out, or is unchecked."

@@ -51,7 +51,7 @@ from workbench.workload.steps import groups_of
 from workbench.workload.workload import Workload
 
 
-class Tuning(TypedDict, total=False):
+class SweepOptions(TypedDict, total=False):
     """The keyword arguments that say how a sweep proceeds."""
 
     where: Any
@@ -72,9 +72,9 @@ class Tuning(TypedDict, total=False):
     timeout_s: float | None
 
 
-def run_sweep(workload: Workload, axes: Any, how: Tuning, register: Register) -> Sweep:
+def run_sweep(workload: Workload, axes: Any, how: SweepOptions, register: Register) -> Sweep:
     """Check and time the workload at each point of a space. Without data, only compile it."""
-    refuse_unknown(how, Tuning.__annotations__)
+    refuse_unknown(how, SweepOptions.__annotations__)
     name, shader = workload.name, workload.shader
     pose = None if workload.posed is None else workload.problem_at
     rules = rules_in(how.get("where"))
@@ -238,7 +238,7 @@ def _problem_keys(shader: Kernel, space: Space, sizes: Collection[Any] | None) -
     return keys
 
 
-def _inspector(how: Tuning, timed: bool) -> Inspector | None:
+def _inspector(how: SweepOptions, timed: bool) -> Inspector | None:
     """Where statistics come from, if they are wanted."""
     device, target, prune = how.get("device"), how.get("target"), how.get("prune")
     if only := find_target(device):
@@ -267,7 +267,7 @@ def _inspector(how: Tuning, timed: bool) -> Inspector | None:
     return Inspector(default_inspector(device) if target is None else target, prune)
 
 
-def _stations(how: Tuning, settings: Settings, timeout_s: float) -> Sequence[Station]:
+def _stations(how: SweepOptions, settings: Settings, timeout_s: float) -> Sequence[Station]:
     if how.get("client") is not None:
         return cluster_stations(how["client"], how.get("device"), settings, timeout_s)
     return [LocalStation(how.get("device"), settings, timeout_s)]

@@ -1,12 +1,10 @@
 """Source and assembly, each with what its lines cost."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from markupsafe import Markup
 
@@ -17,14 +15,11 @@ from workbench.inspection.inspection import Inspection
 from workbench.inspection.lines.costs import LineCost, SourceCosts
 from workbench.inspection.lines.counting import lines_of_assembly
 from workbench.inspection.lines.tables import costliest_lines, line_rows, without_folders
-from workbench.results.result import Result
+from workbench.results.result import DataFrame, Result
 from workbench.runnables.shader import Shader
 from workbench.views import figures, markup
 from workbench.views.line_plot import plot_live_registers
 from workbench.views.markup import Listing, details, highlight, join, notes, tag
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 _GUTTER = {
     "instructions": "instr.",

@@ -1,20 +1,15 @@
 """A report as Markdown, sized for a comment on a pull request."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from textwrap import indent
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from workbench.results.quotes import split_quotes
-from workbench.results.result import as_text
+from workbench.results.result import DataFrame, as_text
 from workbench.results.sections import Part
 from workbench.views.document import Contents
 from workbench.views.paths import PathShortener
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 _MOST_ROWS, _MOST_LINES = 25, 150
 _SPECIAL = re.compile(r"[\\`*\[\]|#~$!]|(?<![^\W_])_|_(?![^\W_])")

@@ -1,12 +1,10 @@
 """HTML for text, tables, code and diffs. Everything from outside is escaped here."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from functools import cache
 from numbers import Real
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from markupsafe import Markup
 from pygments import highlight as colour
@@ -16,11 +14,8 @@ from pygments.lexer import RegexLexer
 from pygments.lexers import get_lexer_by_name
 
 from workbench.results.quotes import split_quotes
-from workbench.results.result import Displayable, as_text
+from workbench.results.result import DataFrame, Displayable, as_text
 from workbench.text import printable_lines
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 join = Markup("").join
 """Joins pieces of HTML, and escapes those that are plain text."""

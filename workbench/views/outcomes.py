@@ -1,15 +1,10 @@
 """How a command ended, which its report starts with."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
+from workbench.results.result import DataFrame
 from workbench.results.sections import Part
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 
 @dataclass(frozen=True)

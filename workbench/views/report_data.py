@@ -1,21 +1,16 @@
 """The reports that programs read: CSV and JSON."""
 
-from __future__ import annotations
-
 import json
 import math
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from workbench.errors import complaints_of
 from workbench.results.records import plain
-from workbench.results.result import json_rows, make_frame
+from workbench.results.result import DataFrame, json_rows, make_frame
 from workbench.views.document import Contents
 from workbench.views.outcomes import Conclusion, message_of
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 JSON_VERSION = 1
 

@@ -131,7 +131,7 @@ class BoundStep:
         if not listed or len(value) < least or (len(value) > least and not is_open):
             raise ArgumentError(
                 f"{binding.name} is an array of descriptors. Pass a list of "
-                f"{least}{' or more' * is_open} values, one for each."
+                f"{least}{' or more' if is_open else ''} values, one for each."
             )
         return list(value)
 
@@ -147,7 +147,7 @@ class BoundStep:
         """Add a demand and a descriptor for each of the binding's values."""
         demands, formatless = [], self._formatless(binding)
         for element, value in enumerate(self._items(binding, given)):
-            name = given.label + f"[{element}]" * (binding.count is not None)
+            name = given.label if binding.count is None else f"{given.label}[{element}]"
             kind, targets = _kind_for(binding, given.variable.type, value, name), None
             if isinstance(value, LaidOutTensor) and isinstance(kind, Image) and not kind.format:
                 kind = replace(kind, format=self._sampler_formats.get(binding.name))

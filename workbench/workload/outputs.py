@@ -1,16 +1,11 @@
 """What a run gives."""
 
-from __future__ import annotations
-
 import html
 from collections.abc import Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from workbench.results.result import Displayable, make_frame
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
+from workbench.results.result import DataFrame, Displayable, make_frame
 
 
 class Outputs(Displayable, dict[Any, Any]):
@@ -27,15 +22,10 @@ class Outputs(Displayable, dict[Any, Any]):
 
     @property
     def frame(self) -> DataFrame:
-        rows = [
-            {
-                "name": str(key),
-                "type": type(value).__name__,
-                "dtype": getattr(value, "dtype", None),
-                "shape": getattr(value, "shape", None),
-            }
-            for key, value in self.items()
-        ]
+        rows = (
+            (str(key), type(e).__name__, getattr(e, "dtype", None), getattr(e, "shape", None))
+            for key, e in self.items()
+        )
         return make_frame(rows, ("name", "type", "dtype", "shape"))
 
     def __repr__(self) -> str:

@@ -206,7 +206,7 @@ def _changeable(demand: Demand) -> Iterator[Any]:
         if isinstance(value, Mapping | tuple):
             children = value.values() if isinstance(value, Mapping) else value
             inner = [part for child in children for part in parts(child, True)]
-            yield from inner or [value] * (own and isinstance(value, Mapping))
+            yield from [value] if own and isinstance(value, Mapping) and not inner else inner
         elif identity(value) is not None and id(value) not in pointed_to:
             yield np.asarray(memoryview(value)) if isinstance(value, BYTES) else value
 

@@ -11,11 +11,7 @@ from workbench.errors import ArgumentError
 from workbench.shader.arguments import triple
 from workbench.shader.kernel import Kernel, UsersShader
 from workbench.workload.residents import Buffer
-from workbench.workload.tensors import (
-    LaidOutTensor,
-    first_tensor,
-    has_tensors,
-)
+from workbench.workload.tensors import LaidOutTensor, first_tensor, has_tensors
 
 
 @dataclass(frozen=True, eq=False)

@@ -118,6 +118,8 @@ class Workload:
         """The same problem for another shader, in its own configuration or in `config`."""
         own = self.refit(shader) if self.refit else replace(self, shader=shader)
         config = settings_of(own.shader) if config is None else config
+        # Only a sweep changes a size, even if the shader has a setting of the same name.
+        config = Config({k: v for k, v in config.items() if k not in (self.size_keys or ())})
         return replace(own, name=shader.name, config=config, posed=own.problem_at(config))
 
     def steps(self) -> Sequence[Step]:

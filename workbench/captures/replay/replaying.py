@@ -227,4 +227,4 @@ def _texels(shape: tuple[int, ...], name: str) -> tuple[tuple[int, ...], dtypes.
     form = FORMATS[name]
     if form.bits:
         return shape, np.dtype(np.uint32)
-    return shape + (form.channels,) * (form.channels > 1), np.dtype(form.dtype)
+    return (*shape, form.channels) if form.channels > 1 else shape, np.dtype(form.dtype)

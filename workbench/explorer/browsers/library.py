@@ -30,7 +30,7 @@ from workbench.runnables.shader import Shader
 from workbench.settings import options
 from workbench.shader.building import built
 from workbench.shader.recipes import PathLike
-from workbench.system.cancelling import Unwanted, cancelled_when
+from workbench.system.cancelling import IsCancelled, cancelled_when
 from workbench.system.files import user_path
 from workbench.system.threads import attempt_all
 from workbench.views import markup
@@ -172,7 +172,9 @@ class Browser(ExplorerHost):
         self._show("", False)
         wanted = self._filtered() if is_by_figure else self._on_page(self.frame)
         target = self._target.value
-        self._inspecting.submit(lambda unwanted: self._inspect(wanted.index, target, unwanted))
+        self._inspecting.submit(
+            lambda is_cancelled: self._inspect(wanted.index, target, is_cancelled)
+        )
         self._describing.submit(self._describe)
 
     def _on_page(self, frame: Any) -> Any:
@@ -188,20 +190,20 @@ class Browser(ExplorerHost):
         self._progress.value, self._stop.layout.display = progress, None if is_busy else "none"
         self._update_copies()
 
-    def _inspect(self, wanted: Any, target: str, unwanted: Unwanted) -> None:
+    def _inspect(self, wanted: Any, target: str, is_cancelled: IsCancelled) -> None:
         known = self._found  # After a refresh, what is still found here must go nowhere.
         missing = [at for at in wanted if target != _NO_TARGET and (target, at) not in known]
         for start in range(0, len(missing), _BATCH):
             done, batch = len(wanted) - len(missing) + start, missing[start : start + _BATCH]
-            if unwanted():
+            if is_cancelled():
                 return
             self._show(f"Compiling {done:,} of {len(wanted):,}", True)
-            with cancelled_when(unwanted):
+            with cancelled_when(is_cancelled):
                 names = list(map(self._name, batch))
                 made = attempt_all(self._shader, names, pool_size(options.current()))
                 found = survey("", dict(zip(names, made, strict=True)), [target], False, False)
             known.update(zip(((target, at) for at in batch), found.rows, strict=True))
-        if missing and not unwanted():
+        if missing and not is_cancelled():
             self._show("", False)
 
     def _choose(self, at: int) -> None:
@@ -216,14 +218,14 @@ class Browser(ExplorerHost):
         assert self._chosen is not None
         self.open_explorer(self._name(self._chosen))
 
-    def _describe(self, unwanted: Unwanted) -> None:
+    def _describe(self, is_cancelled: IsCancelled) -> None:
         if self._chosen is None:
             return
         try:
             shown = _about(self._shader(self._name(self._chosen)), self._target.value)
         except WorkbenchError as fault:
             shown = error_html(fault)
-        if not unwanted():
+        if not is_cancelled():
             self._detail.show(shown)
 
     def _static_html(self) -> Markup:

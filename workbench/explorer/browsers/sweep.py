@@ -19,7 +19,7 @@ from workbench.explorer.widgets.host import ExplorerHost
 from workbench.explorer.widgets.pane import HtmlPane
 from workbench.inspection.inspecting import available_inspector
 from workbench.inspection.targets import find_target
-from workbench.system.cancelling import Unwanted, cancelled_when
+from workbench.system.cancelling import IsCancelled, cancelled_when
 from workbench.tuning.sweep_result import Sweep
 from workbench.views import figures, markup, sweep_plots
 from workbench.workload.problems import fixed_expect
@@ -119,7 +119,7 @@ class SweepView(ExplorerHost):
                 self._redraw()
                 self._drawing.wait()
 
-        def work(_superseded: Unwanted) -> None:
+        def work(_superseded: IsCancelled) -> None:
             has_ended, how = False, call.kwargs
             how["progress"] = advanced
             try:
@@ -143,7 +143,7 @@ class SweepView(ExplorerHost):
     def _redraw(self, _change: Any = None) -> None:
         self._drawing.submit(self._draw)
 
-    def _draw(self, _superseded: Unwanted) -> None:
+    def _draw(self, _superseded: IsCancelled) -> None:
         result, page = self.result, self._tabs.selected_index or 0
         self._headline.show(self._summary())
         if result:

@@ -1,12 +1,10 @@
 """The explorer: a shader's source and settings, and what they lead to."""
 
-from __future__ import annotations
-
 import contextvars
 import os
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import ipywidgets as widgets
 from markupsafe import Markup
@@ -32,12 +30,9 @@ from workbench.explorer.widgets.report import export, write_explorer_report
 from workbench.explorer.widgets.save_prompt import SavePrompt
 from workbench.inspection.inspection import Inspection
 from workbench.measure.measurement import Measurement
-from workbench.results.result import make_frame
+from workbench.results.result import DataFrame, make_frame
 from workbench.runnables.shader import Shader
 from workbench.system.files import user_path
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 
 class Explorer(View):

@@ -1,18 +1,13 @@
 """Costs by line and by loop as frames."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from workbench.inspection.lines.costs import CLASSES, SourceCosts, Tally
-from workbench.results.result import make_frame
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
+from workbench.results.result import DataFrame, make_frame
 
 FIGURES = ("instructions", "spills", "live_registers", "clocks", "reloads")
 UNATTRIBUTED = "(unattributed)"

@@ -78,7 +78,8 @@ def with_preferred_format(
 def _with_channels(image: Image, given: AnyArray, name: str) -> AnyArray:
     """The array with its channels as the last axis, if its shape suits the image."""
     axes: tuple[str, ...] = _AXES[3 - max(image.dimensions, 1) :]
-    axes = ("faces", *axes) if image.cube else ("layers",) * image.layered + axes
+    if image.cube or image.layered:
+        axes = ("faces" if image.cube else "layers", *axes)
     array = given[..., np.newaxis] if given.ndim == len(axes) else given
     takes = f"{name} has shape {given.shape}, but an {image} takes ({', '.join(axes)}, channels)"
     if array.ndim != len(axes) + 1 or not 1 <= array.shape[-1] <= 4 or array.size == 0:

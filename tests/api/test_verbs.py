@@ -8,6 +8,7 @@ import pytest
 
 import workbench as wb
 from tests.captures.capturing import X, Y, edited
+from tests.support import XY, kernel_text
 from workbench.cli.job_files import JobFile
 from workbench.runnables.runnable import Runnable
 
@@ -222,6 +223,51 @@ def test_the_script_of_a_sequence_tells_namesakes_apart(opened):
     view.wait(views=False)
     exec(view.python(), scope)
     assert scope["measurement"].checked
+
+
+def test_each_candidate_in_a_sequence_takes_its_own_place(two_shaders):
+    sequence, first, second = two_shaders
+    candidates = {"given": first, "edited": second.specialize(local_size=32)}
+    found = wb.compare(candidates, sequence, expect={"y": RIGHT + 1}).measurements["edited"]
+    assert found.provenance["launch"][1].startswith("8 × 1 × 1 workgroups of 32")
+
+
+def test_a_sweep_of_a_sequence_takes_the_shader_with_most_of_the_keys(two_shaders):
+    found = wb.sweep(two_shaders[0], {"SHIFT": [1], "local_size_x": [8]}, progress=False)
+    assert found.best.shader.name == "shift"
+
+
+def test_a_result_of_a_sequence_that_expect_leaves_out_may_not_be_spoilt():
+    scale = wb.compile(kernel_text(XY, "y[i] = K * x[i];"), defines={"K": 2})
+    copy = wb.compile(kernel_text(XY, "y[i] = x[i];"))
+    steps = [wb.Step(each, {"x": X, "y": np.zeros_like(X)}, size=256) for each in (scale, copy)]
+    found = wb.sweep(wb.Sequence(steps), {"K": [2, 3]}, expect={"y": X}, progress=False)
+    assert list(found.frame["checked"]) == [True, False]
+    assert "earlier y #1" in repr(found) and found.best["K"] == 2
+
+
+def test_the_explorer_and_a_trace_keep_the_data_of_the_call(opened):
+    args = arguments()
+    sequence = wb.Sequence().add(axpy(), args, size=256)
+    view, traced = opened(sequence, expect={"y": RIGHT}), axpy().trace(args, size=256)
+    args["x"][:], args["n"] = 0, 3
+    view.controls["local_size_x"].value = 16
+    view.wait(views=False)
+    assert view.error is None and view.measurement.groups == (16, 1, 1)
+    assert traced.measurement.provenance["values"]["n"] == "256"
+
+
+def test_the_measurement_of_a_sequence_is_explained_for_all_its_shaders(two_shaders, radv):
+    found = wb.explain(two_shaders[0].profile(), target=radv).frame
+    assert list(found.query("kind == 'partial_subgroup'")["shader"]) == ["shift"]
+
+
+def test_a_launch_that_a_buffer_gives_is_not_called_small(radv):
+    def kinds(groups):
+        step = wb.Step(axpy(), arguments(), groups=groups)
+        return set(wb.explain(step, target=radv).frame["kind"])
+
+    assert kinds(0) - kinds(wb.buffer(np.zeros(3, np.uint32))) == {"few_workgroups"}
 
 
 def test_a_dispatch_without_data_is_explained(record, radv):

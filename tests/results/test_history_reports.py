@@ -17,7 +17,7 @@ from workbench.measure import roofs
 from workbench.tuning.ledger import Ledger
 
 FORMATS = ("md", "csv", "json", "html")
-LIVE_ONLY = {"shader", "outputs", "measurement", "live", "vet"}
+LIVE_ONLY = {"shader", "launches", "outputs", "measurement", "live", "vet"}
 ROOF = wb.Ceilings(
     device="",
     memory_gb_per_s=11.0,

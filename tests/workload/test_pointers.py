@@ -175,3 +175,19 @@ def test_a_sweep_is_not_resumed_for_other_group_counts(tmp_path):
         )
 
     assert [sweep(count).reused for count in (1, 1, 2)] == [0, 2, 0]
+
+
+def test_what_is_written_through_a_bare_address_is_undone_before_each_run():
+    body = """
+    layout(buffer_reference) buffer Total { uint total; };
+    layout(push_constant) uniform P { Total p; };
+    layout(binding = 0) writeonly buffer Y { uint y; };
+    void main() { p.total += STEP; y = p.total; }
+    """
+    right, lazy = (glsl(body, "EXT_buffer_reference", defines={"STEP": n}) for n in (5, 0))
+    total = wb.buffer(np.zeros(1, np.uint32))
+    how = {"groups": 1, "push": np.uint64(total.address).tobytes(), "expect": {"y": 5}}
+    with pytest.raises(wb.WrongAnswerError, match="lazy"):
+        wb.compare({"right": right, "lazy": lazy}, {"y": 0}, **how)
+    twins = wb.compare({"a": right, "b": right.specialize(local_size=1)}, {"y": 0}, **how)
+    assert twins.frame["checked"].all() and total.numpy()[0] == 0

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import math
 from collections import Counter
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
 from workbench.api.inspecting import inspect
@@ -25,7 +25,7 @@ from workbench.settings import options
 from workbench.spirv import mix
 from workbench.tracer.trace import Trace
 from workbench.workload.replay_devices import other_device_note, replay_choice
-from workbench.workload.steps import Step, groups_of
+from workbench.workload.steps import Step, largest_launches
 from workbench.workload.workload import Workload, WorkloadSpec
 
 
@@ -57,7 +57,10 @@ def explain(
             "explain takes anything that runs, an inspection, a capture, a trace, or a measurement "
             "not from a file."
         )
-    return findings_of(result, _inspected(result.shader, result.device, target))
+    inspections = {each: _inspected(each, result.device, target) for each in result.launches}
+    if len(inspections) == 1:
+        return findings_of(result, *inspections.values())
+    return _of_several(result.name, result.launches, inspections, _device_of(result))
 
 
 def _inspected(shader: Shader, device: DeviceChoice, target: DeviceChoice) -> Inspection | None:
@@ -77,18 +80,38 @@ def _of_runnable(subject: Launched, target: DeviceChoice) -> Findings:
     # An operator has a shader for each vendor, and the target's is the one to explain.
     own = subject.shader_for(None, target) if isinstance(subject, Operator) else None
     workload = workload_of(subject, WorkloadSpec("run", shader=own))
-    largest: dict[Shader, int] = {}
-    for step in dict.fromkeys(workload.steps()):
-        largest[step.shader] = max(largest.get(step.shader, 0), math.prod(groups_of(step)))
-    device = _own_device(workload)
-    each_own = []
-    for shader, groups in largest.items():
-        inspection = _inspected(shader, device.choice if device else None, target)
-        found = list(findings.few_workgroups(groups, device)) if device else []
-        if len(largest) == 1:  # The work is stated for the whole, and not for each shader.
-            found[:0] = findings.narrow_loads(_load_widths(shader, inspection), *workload.work())
-        each_own.append(findings_in(shader.name, inspection, found))
-    return each_own[0] if len(each_own) == 1 else joined(workload.name, each_own)
+    launches, device = largest_launches(workload.steps()), _own_device(workload)
+    choice = device.choice if device else None
+    inspections = {each: _inspected(each, choice, target) for each in launches}
+    if len(inspections) > 1:
+        return _of_several(workload.name, launches, inspections, device)
+    ((shader, inspection),) = inspections.items()
+    loads = findings.narrow_loads(_load_widths(shader, inspection), *workload.work())
+    return findings_in(shader.name, inspection, [*loads, *_idle_cores(launches[shader], device)])
+
+
+def _of_several(
+    name: str,
+    launches: Mapping[Shader, int | None],
+    inspections: Mapping[Shader, Inspection | None],
+    device: DeviceInfo | None,
+) -> Findings:
+    """Each shader's findings. The work is stated for the whole, so none follow from that."""
+    each_own = [
+        findings_in(shader.name, inspections[shader], _idle_cores(groups, device))
+        for shader, groups in launches.items()
+    ]
+    return joined(name, each_own)
+
+
+def _idle_cores(groups: int | None, device: DeviceInfo | None) -> Iterable[Finding]:
+    return () if groups is None or device is None else findings.few_workgroups(groups, device)
+
+
+def _device_of(measurement: Measurement) -> DeviceInfo | None:
+    """The device that it ran on. None for a stored result, which must not open any driver."""
+    devices = known_devices() if measurement.shader else []
+    return next((each for each in devices if each.label == measurement.device), None)
 
 
 def _own_device(workload: Workload) -> DeviceInfo | None:
@@ -114,13 +137,10 @@ def findings_of(measurement: Measurement | None, inspection: Inspection | None) 
     if measurement is None:
         return findings_in(inspection.name if inspection else "", inspection)
     found: list[Finding] = []
-    if "uncounted" not in measurement.provenance:
+    if "uncounted" not in measurement.provenance and len(measurement.launches) < 2:
         widths = _load_widths(measurement.shader, inspection)
         found += findings.narrow_loads(widths, measurement.flops, measurement.bytes)
-    # A stored result is explained without opening any driver.
-    devices = known_devices() if measurement.shader else []
-    for info in [each for each in devices if each.label == measurement.device][:1]:
-        found += findings.few_workgroups(math.prod(measurement.groups), info)
+    found += _idle_cores(measurement.launches.get(measurement.shader), _device_of(measurement))
     return findings_in(measurement.name, inspection, found)
 
 

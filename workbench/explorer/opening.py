@@ -18,7 +18,7 @@ from workbench.inspection.inspecting import available_inspector
 from workbench.registries.unconfigured import Unconfigured
 from workbench.results.records import digest
 from workbench.runnables.shader import Shader
-from workbench.runnables.subjects import Launched, workload_of
+from workbench.runnables.subjects import Launched, with_copied_data, workload_of
 from workbench.settings import options
 from workbench.shader.recipes import file_recipe
 from workbench.shader.specializing import role, settings_of, unknown_key
@@ -61,7 +61,7 @@ def explore(
     fixed = expect if callable(expect) else fixed_expect(expect, snapshots)
     spec = WorkloadSpec(
         "explore",
-        args=args if isinstance(args, Launched) else snapshots.take(args),
+        args=with_copied_data(args, snapshots),
         size=size,
         groups=groups,
         push=push,
@@ -77,7 +77,7 @@ def explore(
         )
     if isinstance(shader, str | os.PathLike) and Path(shader).suffix == ".wbc":
         raise ArgumentError(f"{shader} names a capture, not a shader. Try wb.browse.")
-    subject = _subject(shader, spec)
+    subject = _subject(with_copied_data(shader, snapshots), spec)
     if watch and (subject.recipe.path is None or not isinstance(subject.recipe.content, str)):
         raise ArgumentError("watch=True needs a shader that was loaded from a source file.")
     _check_choices(subject, choices or {})

@@ -128,6 +128,8 @@ def _enter(
     members = [each.name for each in shader.interface.push_members]
     config = Config({name: values[name] for name in members if name in values} | config)
     own = workload.with_shader(shader, config)
+    if not changed:
+        return own
     return replace(own, posed=replace(own.problem, args={**own.problem.args, **changed}))
 
 

@@ -29,8 +29,9 @@ from workbench.workload.plans import Plan
 from workbench.workload.problems import Problem
 from workbench.workload.replay_devices import add_note, other_device_note
 from workbench.workload.running import dispatch_timeout, is_robust, settings_for_robust_shaders
+from workbench.workload.steps import largest_launches
 from workbench.workload.workload import Workload
-from workbench.workload.workspace import Workspace, keeping_exposed
+from workbench.workload.workspace import Workspace
 
 _SPLIT_SAMPLES = 15
 
@@ -107,7 +108,7 @@ class Bench:
             checker.workspace.forget_unused()
             bound = self._bind(checker, workload)
             self.restore(bound.plan)
-            with keeping_exposed([bound.plan]):
+            with checker.workspace.keeping_exposed([bound.plan]):
                 yield bound
             self.restore(bound.plan)
 
@@ -168,7 +169,7 @@ class Bench:
         bound = [self._bind(checker, each) for each in workloads]
         if len(bound) == 1 and (known := self._timed.get(bound[0].plan.job)):
             return [Outcome(self._measurement(bound[0], *known, 0), None, known[0])]
-        with keeping_exposed([each.plan for each in bound]):
+        with checker.workspace.keeping_exposed([each.plan for each in bound]):
             verdicts = self._references.verdicts(checker, bound)
             if any(each.fault for each in verdicts):
                 return [
@@ -207,8 +208,9 @@ class Bench:
         give_up: GiveUp | None,
     ) -> list[Outcome]:
         plans = [each.plan for each in bound]
+        by_address = workspace.written_by_address(plans, self.timeout_s)
         workspace.restore({each for plan in plans for each in plan.touched})
-        stopwatch = Stopwatch(plans, workspace.originals, self.settings, self.timeout_s)
+        stopwatch = Stopwatch(plans, workspace.originals, by_address, self.settings, self.timeout_s)
         if self._cold or len(bound) > 1:
             stopwatch.warm_up()
         sampled = stopwatch.sample(self._pacer, give_up)
@@ -258,6 +260,7 @@ class Bench:
             provenance=origin,
             ceilings=cached_ceilings(origin["device"], origin["driver"]),
             shader=bound.steps[own].shader,
+            launches=largest_launches(bound.steps),
         )
 
 

@@ -1,7 +1,7 @@
 """The result of timing."""
 
 import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -56,7 +56,8 @@ class Measurement(ShaderResult):
     ceilings: Ceilings | None = None
     """The device's at the time. None if they had not been measured."""
     shader: UsersShader = field(default=None, metadata=NOT_STORED)
-    """None once the result has been stored."""
+    launches: Mapping[UsersShader, int | None] = field(default_factory=dict, metadata=NOT_STORED)
+    """Its own shader, and the most workgroups of each that ran. A stored result has neither."""
 
     @property
     def median_us(self) -> float:

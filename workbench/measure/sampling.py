@@ -71,6 +71,7 @@ class Stopwatch:
         self,
         plans: Sequence[Plan],
         originals: Mapping[Resource, Resource],
+        by_address: set[Resource],
         settings: Settings,
         timeout_s: float,
     ) -> None:
@@ -86,7 +87,9 @@ class Stopwatch:
         self._trials = [
             Trial(
                 plan.handle.number,
-                tuple((originals[each].number, each.number) for each in plan.inputs & written),
+                tuple(
+                    (originals[e].number, e.number) for e in (plan.inputs & written) | by_address
+                ),
                 flush_bytes=flush,
             )
             for plan in plans

@@ -89,10 +89,13 @@ class Sequence(Runnable, Displayable):
         }
 
         def launch(shader: Kernel, args: Mapping[Any, Any], _config: Config) -> list[Step]:
+            # Of several candidates on this problem, each takes the place that is its own.
+            own = _namesakes(shader, [step.shader for _, step in distinct])
+            old = own[0] if len(own) == 1 else varied
             made = {
                 step: replace(
                     step,
-                    shader=shader if step.shader is varied else step.shader,
+                    shader=shader if step.shader is old else step.shader,
                     args={key: args[at, key] for key in step.args},
                     groups=args.get((at, None), step.groups),
                 )
@@ -101,7 +104,9 @@ class Sequence(Runnable, Displayable):
             return [made[step] for step in steps]
 
         def pose_at(config: Config) -> Problem:
-            return pose(spec.data_at(data, config), launch, spec.standard, config, spec.snapshots)
+            args = spec.data_at(data, config)
+            problem = pose(args, launch, spec.standard, config, spec.snapshots)
+            return replace(problem, has_fixed_steps=True)
 
         shader = spec.shader or varied
         posed = spec.posed(pose_at, shader)
@@ -151,14 +156,14 @@ class Sequence(Runnable, Displayable):
         if spec.shader is not None:
             if not isinstance(spec.shader, Shader):
                 raise ArgumentError(f"shader takes a Shader here, not {spec.shader!r:.60}.")
-            meant = [each for each in shaders if each is spec.shader]
-            meant = meant or [each for each in shaders if each.name == spec.shader.name]
+            meant = _namesakes(spec.shader, shaders)
             question = f"which of them {spec.shader.name} replaces"
             advice = "Put it in place first: sequence.with_shader(shader, step=N)."
         else:
-            meant = [each for each in shaders if any(role(each, key) for key in spec.keys)]
+            counts = {each: sum(bool(role(each, key)) for key in spec.keys) for each in shaders}
+            meant = [each for each in shaders if counts[each] == max(counts.values())]
             if spec.purpose != "sweep":
-                return (meant or shaders)[0]
+                return meant[0]
             question = "which of them the space is for"
             advice = "Name it: wb.sweep(shader, space, sequence)."
         if len(meant := meant or shaders) > 1:
@@ -193,3 +198,9 @@ class Sequence(Runnable, Displayable):
 
     def _headline(self) -> str:
         return f"{self.name}: {len(self)} dispatches"
+
+
+def _namesakes(shader: Kernel, among: list[Shader]) -> list[Shader]:
+    """The shader itself if it is among them, or else those that have its name."""
+    same = [each for each in among if each is shader]
+    return list(dict.fromkeys(same or [each for each in among if each.name == shader.name]))

@@ -1,11 +1,14 @@
 """From the subject of a public function, such as `sweep` or `compare`, to its workload."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 from workbench.errors import ArgumentError
 from workbench.runnables.runnable import Runnable
 from workbench.runnables.sequence import Sequence
 from workbench.runnables.shader import Shader
+from workbench.workload.snapshots import Snapshots
 from workbench.workload.steps import Step
 from workbench.workload.workload import Workload, WorkloadSpec
 
@@ -34,3 +37,13 @@ def workload_of(subject: object, spec: WorkloadSpec) -> Workload:
         alone = Sequence([subject], getattr(subject.shader, "name", "step"))
         return replace(alone.workload(spec), source=subject, origin="")
     return subject.workload(spec)
+
+
+def with_copied_data(given: Any, snapshots: Snapshots) -> Any:
+    """Arguments, a step or a sequence, on copies of its data. Anything else is left as it is."""
+    if not isinstance(given, Step | Sequence):
+        return snapshots.take(given) if isinstance(given, Mapping) else given
+    workload = workload_of(given, WorkloadSpec("run"))
+    problem = workload.problem
+    steps = problem.launch(workload.shader, snapshots.take(problem.args), workload.config)
+    return steps[0] if isinstance(given, Step) else Sequence(steps, given.name)

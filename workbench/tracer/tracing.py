@@ -22,6 +22,7 @@ from workbench.tracer.trace import Rerun, Trace, TraceRecord
 from workbench.workload.instrumented.observation import attributed
 from workbench.workload.instrumented.runners import Runner, runners_of
 from workbench.workload.instrumented.watching import Logged, WatchedRuns
+from workbench.workload.snapshots import Snapshots
 from workbench.workload.steps import Step
 from workbench.workload.subgroups import checked_size
 from workbench.workload.workload import Workload
@@ -64,6 +65,9 @@ def trace(bench: Bench, workload: Workload, subgroup_size: Any) -> Trace:
         remarks=attributed({name: [*each.remarks()] for name, each in shaders.items()}),
         shaders=[each.summary() for each in totals] if has_several else [],
     )
+    # Its `measurement` is taken later, and must be of the data that was counted.
+    problem = replace(workload.problem, args=Snapshots().take(workload.problem.args))
+    workload = replace(workload, posed=problem)
     return Trace(record, Rerun(_requiring(workload, run_size, info), bench.choice, totals))
 
 

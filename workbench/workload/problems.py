@@ -39,6 +39,8 @@ class Problem:
     """Numbers, or functions of the configuration."""
     stand_in: tuple[Kernel, Config] | None = None
     """The shader whose outputs are the reference, as far as `expect` does not name them."""
+    has_fixed_steps: bool = False
+    """Whether every shader runs in the same steps, whose results can then be held side by side."""
     captured_on: DeviceRecord | None = None
     """For a captured dispatch, the device that the program ran it on."""
 

@@ -1,5 +1,6 @@
 """One dispatch, as the user describes it."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -47,6 +48,15 @@ def groups_of(step: Step) -> tuple[int, int, int]:
     axes = zip(triple(step.size, "size"), step.shader.local_size, step.shader.tile, strict=True)
     x, y, z = (-(-size // (local * tile)) for size, local, tile in axes)
     return x, y, z
+
+
+def largest_launches(steps: Sequence[Step]) -> dict[UsersShader, int | None]:
+    """The most workgroups that each shader starts. None if a buffer says, which steps may write."""
+    counts: dict[UsersShader, list[Any]] = {}
+    for step in dict.fromkeys(steps):
+        count = None if isinstance(step.groups, Buffer) else math.prod(groups_of(step))
+        counts.setdefault(step.shader, []).append(count)
+    return {shader: None if None in each else max(each) for shader, each in counts.items()}
 
 
 def as_dispatched(steps: Sequence[Step]) -> Sequence[Step]:

@@ -38,6 +38,8 @@ class Workspace:
         self.device, self._protects = device, protects
         self.originals: dict[Resource, Resource] = {}
         """For all that a plan may change, what it held before any ran."""
+        self._exposed: dict[Resource, Resource] = {}
+        """The same for the buffers that `keeping_exposed` guards."""
         self._resources: dict[tuple[Hashable, Hashable], Resource] = {}
         """By claim and layout."""
         self._layouts: dict[tuple[Hashable, Kind], tuple[Layout, Demand]] = {}
@@ -84,9 +86,39 @@ class Workspace:
 
     def restore(self, resources: Iterable[Resource]) -> None:
         """Give the resources the content that they had before any plan ran."""
-        self.device.copy(
-            (self.originals[each], each) for each in resources if each in self.originals
-        )
+        saved = {each: self.originals[each] for each in resources if each in self.originals}
+        self.device.copy((copy, each) for each, copy in (saved | self._exposed).items())
+
+    @contextmanager
+    def keeping_exposed(self, plans: Sequence[Plan]) -> Iterator[None]:
+        """Guard the buffers whose addresses the user holds, which plans use in place.
+
+        Each `restore` in the block puts them back, and so does its end.
+        """
+        device, anywhere = self.device, any(plan.follows_addresses for plan in plans)
+        exposed = [each.resource for each in exposed_storages() if each.device is device]
+        self._exposed = {
+            each: device.duplicate(each)
+            for each in exposed
+            if each and (anywhere or any(each in plan.touched for plan in plans))
+        }
+        try:
+            yield
+        finally:
+            if device.usable():
+                self.restore(())
+            self._exposed = {}
+
+    def written_by_address(self, plans: Sequence[Plan], timeout_s: float) -> set[Resource]:
+        """The guarded buffers that a run changes, although its arguments do not say so."""
+        changed, read = set(), self.device.read
+        for plan in plans:
+            if unbound := self._exposed.keys() - plan.touched:
+                self.restore(plan.touched)
+                plan.run(timeout_s)
+                changed |= {e for e in unbound if (read(e) != read(self._exposed[e])).any()}
+        self.originals |= {each: self._exposed[each] for each in changed}
+        return changed
 
     def forget_unused(self) -> None:
         """Begin a turn, and drop what the last two did not use, such as a candidate's scratch."""
@@ -261,20 +293,3 @@ class _Placement:
             known = FORMATS.get(stored.format or "")
             return replace(kind, format=known.name) if known and known.kind == kind.kind else kind
         return kind
-
-
-@contextmanager
-def keeping_exposed(plans: Sequence[Plan]) -> Iterator[None]:
-    """Put back the buffers whose addresses the user holds, which plans use in place."""
-    device, anywhere = plans[0].device, any(plan.follows_addresses for plan in plans)
-    exposed = [each.resource for each in exposed_storages() if each.device is device]
-    saved = [
-        (device.duplicate(each), each)
-        for each in exposed
-        if each and (anywhere or any(each in plan.touched for plan in plans))
-    ]
-    try:
-        yield
-    finally:
-        if device.usable():
-            device.copy(saved)

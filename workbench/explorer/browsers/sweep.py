@@ -19,6 +19,7 @@ from workbench.explorer.widgets.host import ExplorerHost
 from workbench.explorer.widgets.pane import HtmlPane
 from workbench.inspection.inspecting import available_inspector
 from workbench.inspection.targets import find_target
+from workbench.runnables.subjects import with_copied_data
 from workbench.system.cancelling import IsCancelled, cancelled_when
 from workbench.tuning.sweep_result import Sweep
 from workbench.views import figures, markup, sweep_plots
@@ -101,8 +102,8 @@ class SweepView(ExplorerHost):
         own, call = named.get("progress"), inspect.signature(sweep).bind(*arguments, **named)
         # The caller goes on at once, and may change its arrays. An address needs its buffer alive.
         given, snapshots = dict(call.arguments), Snapshots()
-        if isinstance(given.get("args"), Mapping):
-            call.arguments["args"] = snapshots.take(given["args"])
+        for name in given.keys() & {"shader", "args"}:
+            call.arguments[name] = with_copied_data(given[name], snapshots)
         if isinstance(given.get("expect"), Mapping):
             call.arguments["expect"] = fixed_expect(given["expect"], snapshots)
         self._given = given

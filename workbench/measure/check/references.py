@@ -61,7 +61,10 @@ class References:
             found = self._against_each_other(checker, without, bound, problem.tolerance)
         known = dict(zip(map(id, without), found, strict=True))
         verdicts = [known.get(id(each)) or self._against_expect(checker, each) for each in bound]
-        if any(each.fault for each in verdicts) or any(len(each.steps) > 1 for each in bound):
+        # Different steps, as an operator may make for each shader, need not leave the same behind.
+        is_shared = problem.has_fixed_steps and all(e.workload.problem is problem for e in bound)
+        is_alike = is_shared or all(len(each.steps) == 1 for each in bound)
+        if any(each.fault for each in verdicts) or not is_alike:
             return verdicts
         if problem.stand_in is not None:
             rival = self._rival_from_given(checker, problem)

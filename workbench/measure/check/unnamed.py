@@ -33,10 +33,12 @@ class Rival(NamedTuple):
 
 
 def unnamed_columns(plan: Plan, named: Collection[Where]) -> dict[Where, Column]:
+    """The outputs that are not `named`. What a later step reads is judged by that step's."""
+    left = plan.results if len(plan.job.order) > 1 else plan.touched
     return {
         where: column
         for where, column in columns_of(plan).items()
-        if where not in named and column.resource in plan.touched
+        if where not in named and column.resource in left
     }
 
 

@@ -81,7 +81,7 @@ def kind(request, tmp_path_factory):
 
 
 def test_a_shader_has_every_verb_that_the_others_have():
-    verbs = [name for name in vars(Runnable) if not name.startswith("_")]
+    verbs = [name for name in vars(Runnable) if not name.startswith("_") and name != "workload"]
     assert "trace" in verbs
     for name in verbs:
         own, other = (inspect.signature(getattr(each, name)) for each in (wb.Shader, Runnable))

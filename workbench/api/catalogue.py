@@ -28,18 +28,16 @@ def devices(at: str | None = None) -> DataFrame:
     if at is None:
         return make_frame((_row_of(each.info) for each in found_devices()), _DEVICES)
     rows = (
-        {
-            "address": each.address,
-            **(_row_of(each.info) if each.info else {}),
-            "problem": each.problem,
-        }
+        {"address": each.address, "problem": each.problem} | _row_of(each.info)
         for each in devices_at(at, current())
     )
     frame = make_frame(rows, ("address", *_DEVICES, "problem"))
     return frame.astype({"subgroup_size": "Int64", "statistics": "boolean"})
 
 
-def _row_of(info: DeviceInfo) -> dict[str, object]:
+def _row_of(info: DeviceInfo | None) -> dict[str, object]:
+    if info is None:
+        return {}
     return {
         "name": info.name,
         "kind": info.kind,

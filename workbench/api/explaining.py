@@ -1,7 +1,5 @@
 """`explain`: findings for anything that runs, and for the results that describe a shader."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from contextlib import suppress

@@ -25,18 +25,15 @@ class Attention:
     set_by_launch = ("DIM",)
     gpu_sizes: ClassVar = {"heads": 32, "queries": 2048, "dim": 128}
 
-    @staticmethod
     def space(shader: Shader) -> Args:
         if "BQ" in shader.defines:
             return {"BQ": [64, 128, 256], "WQ": [16, 32], "BK": [32, 64], "WK": [16, 32, 64]}
         return {"local_size_x": [32, 64, 128, 256]}
 
-    @staticmethod
     def where(shader: Shader, config: Config) -> bool:
         c = Config(shader.defines | config)
         return "BK" not in config or bool(c.WK <= c.BK)
 
-    @staticmethod
     def sample(
         heads: int = 2, queries: int = 128, keys: int = 0, dim: int = 64, causal: int = 0
     ) -> Args:
@@ -50,7 +47,6 @@ class Attention:
         }
         return inputs | {"causal": True} if causal else inputs
 
-    @staticmethod
     def arguments(q: Any, k: Any, v: Any, causal: bool = False) -> Args:
         (heads, queries, dim), keys = shape_of(q, 3, "q"), shape_of(k, 3, "k")[1]
         if not np.shape(k) == np.shape(v) == (heads, keys, dim):
@@ -66,7 +62,6 @@ class Attention:
         sizes = {"queries": queries, "keys": keys, "causal": causal}
         return {"q": q, "k": k, "v": v, "o": np.zeros((heads, queries, dim), np.float16), **sizes}
 
-    @staticmethod
     def launch(shader: Shader, args: Args) -> list[Step]:
         heads, queries, dim = args["o"].shape
         if dim != shader.defines["DIM"]:
@@ -77,7 +72,6 @@ class Attention:
         each = shader.defines.get("BQ", shader.local_size[0])
         return [Step(shader, args, groups=(ceil_div(queries, each), heads))]
 
-    @staticmethod
     def reference(q: Any, k: Any, v: Any, causal: bool = False) -> Any:
         (_, queries, dim), keys = q.shape, k.shape[1]
         q, k, v = (each.astype(np.float16).astype(np.float32) for each in (q, k, v))
@@ -91,13 +85,11 @@ class Attention:
             o[head] = scores @ v[head] / scores.sum(axis=1, keepdims=True)
         return o
 
-    @staticmethod
     def flops(q: Any, k: Any, causal: bool = False, **_: Any) -> int:
         """The FLOPs of the two products, without the scores that are masked."""
         (heads, queries, dim), keys = q.shape, k.shape[1]
         hidden = queries * (queries - 1) // 2 if causal else 0
         return int(4 * heads * dim * (queries * keys - hidden))
 
-    @staticmethod
     def bytes(q: Any, k: Any, **_: Any) -> int:
         return int(4 * (q.size + k.size))

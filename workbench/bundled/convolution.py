@@ -25,28 +25,24 @@ class Convolve:
     set_by_launch = ("RADIUS",)
     gpu_sizes: ClassVar = {"height": 4096}
 
-    @staticmethod
     def space(shader: Shader) -> Args:
         if has_defines(shader, *_SHUFFLING):
             return {"COLUMNS": [2, 4, 6, 8, 12, 16], "SUBGROUPS": [1, 2, 4, 8]}
         rows = {"ROWS": [2, 4, 8, 16]} if "ROWS" in shader.defines else {}
         return {"local_size_x": [8, 16, 32, 64], "local_size_y": [1, 2, 4, 8], **rows}
 
-    @staticmethod
     def sample(height: int = 256, width: int = 0) -> Args:
         return {
             "image": uniform(height, width or height, 4, low=0),
             "weights": uniform(5, 5, low=0),
         }
 
-    @staticmethod
     def arguments(image: Any, weights: Any) -> Args:
         shape, (rows, columns) = shape_of(image, 3, "image"), shape_of(weights, 2, "weights")
         if rows != columns or rows % 2 == 0:
             raise ArgumentError(f"weights must be an odd square, not {rows} by {columns}.")
         return {"image": image, "weights": weights, "filtered": np.zeros(shape, np.float32)}
 
-    @staticmethod
     def launch(shader: Shader, args: Args) -> list[Step]:
         (height, width, _), radius = args["filtered"].shape, np.shape(args["weights"])[0] // 2
         if radius != shader.defines["RADIUS"]:
@@ -59,7 +55,6 @@ class Convolve:
             return [Step(shader, args, groups=(across, down))]
         return [Step(shader, args, size=(width, ceil_div(height, shader.defines.get("ROWS", 1))))]
 
-    @staticmethod
     def reference(image: Any, weights: Any) -> Any:
         (height, width, _), radius = image.shape, len(weights) // 2
         padded = np.pad(image, ((radius, radius), (radius, radius), (0, 0)), "edge")
@@ -68,10 +63,8 @@ class Convolve:
             total += weight * padded[y : y + height, x : x + width]
         return total
 
-    @staticmethod
     def flops(image: Any, weights: Any) -> int:
         return int(2 * image.size * weights.size)
 
-    @staticmethod
     def bytes(image: Any, **_: Any) -> int:
         return int(8 * image.size)

@@ -49,7 +49,6 @@ class _Product:
             raise ArgumentError(f"a has {k} columns, but b has {rows} rows.")
         return {"a": a, "b": b, "c": np.zeros((m, n), cls.dtype), "m": m, "n": n, "k": k}
 
-    @staticmethod
     def launch(shader: Shader, args: Args) -> list[Step]:
         c = Config(shader.defines)
         if _takes_aligned(shader) or _is_pipelined(shader):
@@ -62,11 +61,9 @@ class _Product:
         groups = ceil_div(args["n"], columns), ceil_div(args["m"], rows)
         return [Step(shader, args, groups=groups)]
 
-    @staticmethod
     def reference(a: Any, b: Any) -> Any:
         return a.astype(np.float64) @ b.astype(np.float64)
 
-    @staticmethod
     def flops(a: Any, b: Any) -> int:
         return int(2 * a.size * b.shape[1])
 
@@ -74,7 +71,6 @@ class _Product:
     def bytes(cls, a: Any, b: Any) -> int:
         return int(np.dtype(cls.dtype).itemsize * (a.size + b.size + a.shape[0] * b.shape[1]))
 
-    @staticmethod
     def space(shader: Shader) -> Args:
         blocks = {"BM": [32, 64, 128, 256], "BN": [32, 64, 128, 256]}
         if "WM" in shader.defines:
@@ -90,7 +86,6 @@ class _Product:
             return {"TILE": [4, 8, 16, 32]}
         return {"local_size_x": [8, 16, 32, 64], "local_size_y": [1, 4, 8, 16]}
 
-    @staticmethod
     def where(shader: Shader, config: Config) -> bool:
         """Whether invocations share a tile's loads evenly, and their results fit in registers."""
         c = Config(shader.defines | config)

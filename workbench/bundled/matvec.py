@@ -38,13 +38,11 @@ class MatvecQ4:
     output = "y"
     gpu_sizes: ClassVar = {"rows": 32768, "columns": 8192}
 
-    @staticmethod
     def space(shader: Shader) -> Args:
         if has_defines(shader, *_BLOCKING):
             return {"ROWS": [2, 4, 8, 16], "DOWN": [1, 2, 4, 8], "ACROSS": [32, 64]}
         return {"local_size_x": [32, 64, 128, 256]}
 
-    @staticmethod
     def sample(rows: int = 512, columns: int = 1024) -> Args:
         blocks, rest = divmod(columns, _BLOCK)
         if rest:
@@ -56,7 +54,6 @@ class MatvecQ4:
             "x": uniform(columns, seed=2),
         }
 
-    @staticmethod
     def arguments(weights: Any, scales: Any, x: Any) -> Args:
         (rows, blocks), (columns,) = shape_of(scales, 2, "scales"), shape_of(x, 1, "x")
         weights = Tensors().arguments({"weights": weights})["weights"]
@@ -78,7 +75,6 @@ class MatvecQ4:
         arrays = {"weights": weights, "scales": scales, "x": x, "y": np.zeros(rows, np.float32)}
         return arrays | {"rows": rows, "blocks": blocks}
 
-    @staticmethod
     def launch(shader: Shader, args: Args) -> Args:
         if not has_defines(shader, *_BLOCKING):
             return {"size": args["rows"]}
@@ -86,7 +82,6 @@ class MatvecQ4:
         each = shader.defines["ROWS"] * shader.defines["DOWN"]
         return {"groups": folded(ceil_div(args["rows"], each))}
 
-    @staticmethod
     def reference(weights: Any, scales: Any, x: Any) -> Any:
         y, halves = np.zeros(len(weights)), x.astype(np.float64).reshape(-1, 2, 16)
         for start in range(0, len(y), _ROWS_AT_ONCE):
@@ -97,10 +92,8 @@ class MatvecQ4:
             y[part] = (sums * scales[part].astype(np.float16)).sum(axis=1)
         return y
 
-    @staticmethod
     def flops(weights: Any, **_: Any) -> int:
         return int(4 * weights.size)
 
-    @staticmethod
     def bytes(weights: Any, scales: Any, x: Any) -> int:
         return int(weights.size + 2 * scales.size + 4 * (x.size + len(weights)))

@@ -21,21 +21,17 @@ class Sum:
     output = "sums"
     gpu_sizes: ClassVar = {"n": 1 << 26}
 
-    @staticmethod
     def space(shader: Shader) -> Args:
         loads = {"LOADS": [1, 2, 4, 8]} if "LOADS" in shader.defines else {}
         return {"local_size_x": [64, 128, 256, 512, 1024], **loads}
 
-    @staticmethod
     def sample(n: int = 1 << 20) -> Args:
         return {"x": uniform(n, low=0)}
 
-    @staticmethod
     def arguments(x: Any) -> Args:
         partials, total = np.zeros(_MOST_PARTIALS, np.float32), np.zeros(1, np.float32)
         return {"x": x, "n": np.size(x), "partials": partials, "total": total}
 
-    @staticmethod
     def launch(shader: Shader, args: Args) -> list[Step]:
         each = shader.local_size[0] * 4 * shader.defines.get("LOADS", 1) * _ROUNDS
         groups = min(max(ceil_div(args["n"], each), 1), _MOST_PARTIALS)
@@ -44,14 +40,11 @@ class Sum:
             Step(shader, {"x": args["partials"], "sums": args["total"], "n": groups}, groups=1),
         ]
 
-    @staticmethod
     def reference(x: Any) -> Any:
         return np.array([x.sum(dtype=np.float64)])
 
-    @staticmethod
     def flops(x: Any) -> int:
         return int(x.size)
 
-    @staticmethod
     def bytes(x: Any) -> int:
         return int(4 * x.size)

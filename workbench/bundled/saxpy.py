@@ -18,29 +18,23 @@ class Saxpy:
     gpu_sizes: ClassVar = {"n": 1 << 25}
     space: ClassVar = {"local_size_x": [32, 64, 128, 256, 512, 1024]}
 
-    @staticmethod
     def sample(n: int = 1 << 20) -> Args:
         return {"x": uniform(n), "y": uniform(n, seed=1), "a": 2.0}
 
-    @staticmethod
     def arguments(x: Any, y: Any, a: float) -> Args:
         if np.shape(x) != np.shape(y):
             raise ArgumentError(f"x has shape {np.shape(x)}, but y has {np.shape(y)}.")
         return {"x": x, "y": y, "a": a, "n": np.size(x)}
 
-    @staticmethod
     def launch(shader: Shader, args: Args) -> Args:
         each = shader.defines.get("VEC", 4)
         return {"groups": folded(ceil_div(args["n"], each * shader.local_size[0]))}
 
-    @staticmethod
     def reference(x: Any, y: Any, a: float) -> Any:
         return a * x + y
 
-    @staticmethod
     def flops(x: Any, **_: Any) -> int:
         return int(2 * x.size)
 
-    @staticmethod
     def bytes(x: Any, **_: Any) -> int:
         return int(12 * x.size)

@@ -22,36 +22,30 @@ class Scan:
     output = "y"
     gpu_sizes: ClassVar = {"n": 1 << 26}
 
-    @staticmethod
     def space(shader: Shader) -> Args:
         counts = [1, 2, 4, 8, 16] if has_defines(shader, *_LOOKING_BACK) else [1, 2, 4, 8]
         loads = {"LOADS": counts} if "LOADS" in shader.defines else {}
         return {"local_size_x": [64, 128, 256, 512, 1024], **loads}
 
-    @staticmethod
     def sample(n: int = 1 << 18) -> Args:
         check_array_size([n], 4, "The sample")
         return {"x": np.random.default_rng(0).integers(0, 50, n, np.uint32)}
 
-    @staticmethod
     def arguments(x: Any) -> Args:
         (n,) = shape_of(x, 1, "x")
         chunk = max(ceil_div(n, _MOST_CHUNKS * _CHUNK_STEP), 1) * _CHUNK_STEP
         totals = np.zeros(_MOST_CHUNKS, np.uint32)
         return {"x": x, "y": np.zeros(n, np.uint32), "totals": totals, "n": n, "chunk": chunk}
 
-    @staticmethod
     def launch(shader: Shader, args: Args) -> list[Step]:
         if has_defines(shader, *_LOOKING_BACK):
             return _in_one_pass(shader, args)
         groups = ceil_div(args["n"], args["chunk"])
         return [Step(shader, args | {"phase": phase}, groups=groups) for phase in (0, 1)]
 
-    @staticmethod
     def reference(x: Any) -> Any:
         return np.cumsum(x, dtype=np.uint32)
 
-    @staticmethod
     def bytes(x: Any) -> int:
         """The least that any scan moves. All but `scan_lookback` read the input twice."""
         return int(8 * x.size)

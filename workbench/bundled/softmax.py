@@ -16,35 +16,28 @@ class Softmax:
     output = "y"
     gpu_sizes: ClassVar = {"rows": 8192, "columns": 4096}
 
-    @staticmethod
     def space(shader: Shader) -> Args:
         held = {"HELD": [1, 2, 4, 8, 16]} if "HELD" in shader.defines else {}
         return {"local_size_x": [64, 128, 256, 512, 1024], **held}
 
-    @staticmethod
     def sample(rows: int = 256, columns: int = 1024) -> Args:
         return {"x": 4 * uniform(rows, columns)}
 
-    @staticmethod
     def arguments(x: Any) -> Args:
         rows, columns = shape_of(x, 2, "x")
         y = np.zeros((rows, columns), np.float32)
         return {"x": x, "y": y, "rows": rows, "columns": columns}
 
-    @staticmethod
     def launch(shader: Shader, args: Args) -> Args:
         rows = args["rows"] if args["columns"] else 0
         return {"groups": folded(rows)} if "HELD" in shader.defines else {"size": rows}
 
-    @staticmethod
     def reference(x: Any) -> Any:
         powers = np.exp(x - x.max(axis=1, keepdims=True))
         return (powers / powers.sum(axis=1, keepdims=True, dtype=np.float64)).astype(np.float32)
 
-    @staticmethod
     def flops(x: Any) -> int:
         return int(5 * x.size)
 
-    @staticmethod
     def bytes(x: Any) -> int:
         return int(8 * x.size)

@@ -31,7 +31,6 @@ class Transpose:
     rtol = atol = 0.0
     gpu_sizes: ClassVar = {"rows": 8192}
 
-    @staticmethod
     def space(shader: Shader) -> Args:
         if has_defines(shader, *_ORDERING):
             return {"HIGH": [16, 32, 64], "WIDE": [32, 64, 128], "THREADS": [128, 256, 512]}
@@ -39,17 +38,14 @@ class Transpose:
             return {"TILE": [16, 32, 64], "STEP": [1, 2, 4, 8, 16]}
         return {"local_size_x": [4, 8, 16, 32], "local_size_y": [4, 8, 16, 32]}
 
-    @staticmethod
     def sample(rows: int = 1024, columns: int = 0) -> Args:
         return {"x": uniform(rows, columns or rows)}
 
-    @staticmethod
     def arguments(x: Any) -> Args:
         rows, columns = shape_of(x, 2, "x")
         y = np.zeros((columns, rows), np.float32)
         return {"x": x, "y": y, "rows": rows, "columns": columns}
 
-    @staticmethod
     def launch(shader: Shader, args: Args) -> Args:
         if has_defines(shader, *_ORDERING):
             check_workgroup(shader, shader.defines["THREADS"])
@@ -58,10 +54,8 @@ class Transpose:
         width, height = (shader.defines.get("TILE", side) for side in shader.local_size[:2])
         return {"groups": (ceil_div(args["columns"], width), ceil_div(args["rows"], height))}
 
-    @staticmethod
     def reference(x: Any) -> Any:
         return np.ascontiguousarray(x.T, np.float32)
 
-    @staticmethod
     def bytes(x: Any) -> int:
         return int(8 * x.size)

@@ -9,17 +9,7 @@ import typer
 
 from workbench.api.inspecting import inspect as inspect_shaders
 from workbench.captures.capture import Capture
-from workbench.cli import baselines, captures
-from workbench.cli.concluding import (
-    AnyCompiler,
-    Baseline,
-    Report,
-    Settings,
-    Store,
-    conclude,
-    judged,
-    needs_baseline,
-)
+from workbench.cli import baselines, captures, concluding
 from workbench.cli.console import say, show, show_frame
 from workbench.cli.statistics_gate import judge_statistics, matches
 from workbench.errors import ArgumentError, refuse_unused, suggest
@@ -62,15 +52,15 @@ def inspect(
     ] = None,
     assembly: Annotated[bool, typer.Option("--assembly", help="Print the machine code.")] = False,
     lines: Annotated[bool, typer.Option("--lines", help="Print each line's cost.")] = False,
-    baseline: Baseline = None,
-    any_compiler: AnyCompiler = False,
-    store: Store = None,
-    report: Report = None,
-    option: Settings = None,
+    baseline: concluding.Baseline = None,
+    any_compiler: concluding.AnyCompiler = False,
+    store: concluding.Store = None,
+    report: concluding.Report = None,
+    option: concluding.Settings = None,
 ) -> None:
     """Print compiler statistics. Templates in a folder are Python, and are run."""
     options.set_from_command_line(option or ())
-    needs_baseline(baseline, any_compiler)
+    concluding.needs_baseline(baseline, any_compiler)
     defines = parse_assignments(define or ())
     given = parse_assignments(constant or ())
     constants = {int(key) if key.isdigit() else key: value for key, value in given.items()}
@@ -111,14 +101,14 @@ def inspect(
         conclusion = Conclusion(2, "Failed: no shader compiled.", causes)
     elif baseline is not None:
         judge = partial(judge_statistics, result, run, baseline, any_compiler, gated, is_all)
-        conclusion = judged(judge)
+        conclusion = concluding.judged(judge)
 
     def display() -> None:
         _show_survey(result, run, is_folder=path.is_dir())
         if conclusion is not None and baseline is not None:
             _show_changes(conclusion, baseline)
 
-    conclude([result], conclusion, report, display, store=store, run=run)
+    concluding.conclude([result], conclusion, report, display, store=store, run=run)
 
 
 def _show_survey(result: Survey, run: Run, is_folder: bool) -> None:

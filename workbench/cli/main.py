@@ -12,6 +12,7 @@ from workbench.captures.capture import Capture
 from workbench.cli import (
     baselines,
     captures,
+    concluding,
     demo,
     diffing,
     inspecting,
@@ -19,17 +20,6 @@ from workbench.cli import (
     reporting,
     sanitizing,
     setting_up,
-)
-from workbench.cli.concluding import (
-    AnyCompiler,
-    Baseline,
-    Margin,
-    Report,
-    Settings,
-    Store,
-    conclude,
-    judged,
-    needs_baseline,
 )
 from workbench.cli.console import complain, say, show, show_frame
 from workbench.cli.failure_reports import ReportingGroup
@@ -67,7 +57,7 @@ _assignments: list[str] = []
 
 @app.callback()
 def common(
-    option: Settings = None,
+    option: concluding.Settings = None,
     config: Annotated[Path | None, typer.Option(help="A TOML file of options.")] = None,
     targets: Annotated[Path | None, typer.Option(help="A TOML file of further targets.")] = None,
 ) -> None:
@@ -123,13 +113,16 @@ app.command()(inspecting.inspect)
 
 @app.command()
 def profile(
-    job: JobPath, store: Store = None, report: Report = None, option: Settings = None
+    job: JobPath,
+    store: concluding.Store = None,
+    report: concluding.Report = None,
+    option: concluding.Settings = None,
 ) -> None:
     """Check and time one shader."""
     loaded = _job(job, option)
     result = loaded.profile()
     run = baselines.run_of(job, loaded.fingerprint()) if store else None
-    conclude([result], None, report, lambda: show(result), store=store, run=run)
+    concluding.conclude([result], None, report, lambda: show(result), store=store, run=run)
 
 
 @app.command()
@@ -141,8 +134,8 @@ def sanitize(
         typer.Option(metavar="N|all", help="Check at this subgroup size. Several are compared."),
     ] = None,
     strict: Annotated[bool, typer.Option("--strict", help="Fail if not all was checked.")] = False,
-    report: Report = None,
-    option: Settings = None,
+    report: concluding.Report = None,
+    option: concluding.Settings = None,
 ) -> None:
     """Look for overruns, races, divergent barriers and bad values. Exits with 1 if it finds any."""
     allowed, sizes = sanitizing.allowed(robust), sanitizing.subgroup_sizes(subgroup_size)
@@ -160,39 +153,41 @@ def sanitize(
         for each in results:
             show(each, None)
 
-    conclude(results, sanitizing.judge_soundness(results, left_out, strict), report, display)
+    concluding.conclude(
+        results, sanitizing.judge_soundness(results, left_out, strict), report, display
+    )
 
 
 @app.command()
 def sweep(
     job: JobPath,
-    store: Store = None,
+    store: concluding.Store = None,
     fresh: Annotated[bool, typer.Option("--fresh", help="Reuse no stored rows.")] = False,
     sanitize: Annotated[
         bool | None,
         typer.Option(help="Sanitize every candidate and excuse no finding; or sanitize none."),
     ] = None,
     robust: sanitizing.RobustNames = None,
-    report: Report = None,
-    option: Settings = None,
+    report: concluding.Report = None,
+    option: concluding.Settings = None,
 ) -> None:
     """Search the job's space. With --store, a sweep that was stopped resumes."""
     result = _job(job, option).sweep(store, fresh, sanitize, sanitizing.allowed(robust))
-    conclude([result], judge_sweep(result), report, lambda: show_sweep(result))
+    concluding.conclude([result], judge_sweep(result), report, lambda: show_sweep(result))
 
 
 @app.command()
 def compare(
     job: JobPath,
-    baseline: Baseline = None,
-    any_compiler: AnyCompiler = False,
-    margin: Margin = None,
-    store: Store = None,
-    report: Report = None,
-    option: Settings = None,
+    baseline: concluding.Baseline = None,
+    any_compiler: concluding.AnyCompiler = False,
+    margin: concluding.Margin = None,
+    store: concluding.Store = None,
+    report: concluding.Report = None,
+    option: concluding.Settings = None,
 ) -> None:
     """Time the job's candidates against each other, or its shader against a baseline."""
-    needs_baseline(baseline, any_compiler, margin)
+    concluding.needs_baseline(baseline, any_compiler, margin)
     loaded = _job(job, option)
     alone = loaded.table.compare is None and (baseline is not None or store is not None)
     allowed = None if margin is None else margin / 100
@@ -202,7 +197,9 @@ def compare(
         result = loaded.profile() if alone else loaded.compare()
         if baseline is None or run is None:
             return result, None
-        return result, judged(lambda: judge_timings(result, run, baseline, allowed, any_compiler))
+        return result, concluding.judged(
+            lambda: judge_timings(result, run, baseline, allowed, any_compiler)
+        )
 
     result, conclusion = measure()
     if isinstance(conclusion, TooNoisy):
@@ -221,7 +218,7 @@ def compare(
             for note in conclusion.notes:
                 say(note)
 
-    conclude([result], conclusion, report, display, store=store, run=run)
+    concluding.conclude([result], conclusion, report, display, store=store, run=run)
 
 
 app.command("capture", context_settings={"allow_interspersed_args": False})(captures.capture)

@@ -5,14 +5,7 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 from workbench.compiler.sources import MACRO_INCLUDE, Sources, header_in
-from workbench.spirv.source_text import (
-    flat_name,
-    guarded,
-    inlined,
-    replaced_in_code,
-    says_once,
-    without_comments,
-)
+from workbench.spirv import source_text
 
 _VERSION = re.compile(r"^[ \t]*#[ \t]*version\b", re.MULTILINE)
 _LINE = re.compile(r"^[ \t]*#[ \t]*line\b.*", re.MULTILINE)
@@ -43,11 +36,11 @@ def adapted(
     if "#[" in files[0]:
         files[0] = _compute_section(files[0])
     if any(map(_has_line_directive, files)) and not keeps_line_directives(sources):
-        files = [replaced_in_code(_LINE, "", text) for text in files]
+        files = [source_text.replaced_in_code(_LINE, "", text) for text in files]
     defines = _choose_headers(files, sources, dict(defines))
     for index, text in enumerate(files):
-        if index and says_once(text):
-            files[index] = guarded(f"#line 1\n{text}", index)
+        if index and source_text.says_once(text):
+            files[index] = source_text.guarded(f"#line 1\n{text}", index)
     for name in undefined:
         if _is_tested_once_defined(name, sources):
             files[0] += f"#ifdef {name}\n#error {SELF_DEFINED} {name}\n#endif\n"
@@ -56,7 +49,7 @@ def adapted(
 
 def _is_tested_once_defined(name: str, sources: Sources) -> bool:
     """Whether the source defines the macro and then tests it, other than to give a default."""
-    code = without_comments(inlined(sources.flat, once=True))
+    code = source_text.without_comments(source_text.inlined(sources.flat, once=True))
     definition = rf"#[ \t]*define[ \t]+{re.escape(name)}\b"
     test = rf"(?:#[ \t]*ifn?def[ \t]+|\bdefined[ \t(]+){re.escape(name)}\b(?![\s)]*{definition})"
     _, *later = re.split(definition, code, maxsplit=1)
@@ -65,8 +58,8 @@ def _is_tested_once_defined(name: str, sources: Sources) -> bool:
 
 def lines_before_code(text: str) -> int:
     """How many lines must come before any #define: those to the #version, or to #[compute]."""
-    code = without_comments(text)
-    if version := _VERSION.search(without_comments(_compute_section(text))):
+    code = source_text.without_comments(text)
+    if version := _VERSION.search(source_text.without_comments(_compute_section(text))):
         return version.string.count("\n", 0, version.end()) + 1
     marks = (each for each in _GODOT_SECTION.finditer(code) if each[1] == "compute")
     return next((code.count("\n", 0, each.start(1)) + 1 for each in marks), 0)
@@ -76,7 +69,7 @@ def beyond_glslc(sources: Sources) -> list[str]:
     """What the sources have that only `adapted` makes fit for glslang."""
     found = {
         "#[compute]": _compute_section(sources.flat[0]) != sources.flat[0],
-        "#pragma once": any(map(says_once, sources.flat[1:])),
+        "#pragma once": any(map(source_text.says_once, sources.flat[1:])),
         "#include MACRO": bool(sources.choices),
     }
     return [name for name, has in found.items() if has]
@@ -84,14 +77,14 @@ def beyond_glslc(sources: Sources) -> list[str]:
 
 def _compute_section(text: str) -> str:
     """A Godot file with all sections but #[compute] blanked. Other files stay as they are."""
-    marks = list(_GODOT_SECTION.finditer(without_comments(text)))
+    marks = list(_GODOT_SECTION.finditer(source_text.without_comments(text)))
     if not any(each[1] == "compute" for each in marks):
         return text
     kept = text[: marks[0].start()]
     for mark, end in zip(marks, [*(each.start() for each in marks[1:]), len(text)], strict=True):
         section = text[mark.end(1) + 1 : end]
         kept += section if mark[1] == "compute" else "\n" * section.count("\n")
-    return replaced_in_code(_GODOT_PLACEHOLDER, "", kept)
+    return source_text.replaced_in_code(_GODOT_PLACEHOLDER, "", kept)
 
 
 def _choose_headers(files: list[str], sources: Sources, defines: dict[str, str]) -> dict[str, str]:
@@ -107,10 +100,13 @@ def _choose_headers(files: list[str], sources: Sources, defines: dict[str, str])
     def chooser(index: int, macro: str) -> str:
         lines = ["#if 0"]
         for header, child in sources.choices[index, macro].items():
-            lines += [f"#elif {macro} == {number(header)}", f'#include "{flat_name(child)}"']
+            lines += [
+                f"#elif {macro} == {number(header)}",
+                f'#include "{source_text.flat_name(child)}"',
+            ]
         lines += ["#else", f"#error Cannot find the file that the macro {macro} names.", "#endif"]
         files.append("\n".join([*lines, ""]))
-        return f'#include "{flat_name(len(files) - 1)}"'
+        return f'#include "{source_text.flat_name(len(files) - 1)}"'
 
     if not sources.choices:
         return defines
@@ -118,7 +114,7 @@ def _choose_headers(files: list[str], sources: Sources, defines: dict[str, str])
     definition = re.compile(rf'(#[ \t]*define[ \t]+(?:{names})[ \t]+)(["<][^">\n]+[">])')
     for index in range(len(files)):
         text = definition.sub(lambda found: found[1] + number(found[2]), files[index])
-        for found in reversed(list(MACRO_INCLUDE.finditer(without_comments(text)))):
+        for found in reversed(list(MACRO_INCLUDE.finditer(source_text.without_comments(text)))):
             text = text[: found.start()] + chooser(index, found[1]) + text[found.end(1) :]
         files[index] = text
     return defines | {

@@ -17,17 +17,8 @@ from typing import NamedTuple
 from filelock import FileLock, Timeout
 
 from workbench.errors import StoreError
+from workbench.explorer import kept_records
 from workbench.explorer.attempts import Attempt
-from workbench.explorer.kept_records import (
-    DAMAGE,
-    ShaderIdentity,
-    WorkRecord,
-    attempt_bytes,
-    read_attempt,
-    read_work,
-    with_paths,
-    work_bytes,
-)
 from workbench.system.writing import PRIVATE, PRIVATE_FOLDER, make_private, write_atomically
 
 _WORK, _LOCK = "work.json", "lock"
@@ -35,7 +26,7 @@ _WORK, _LOCK = "work.json", "lock"
 
 class KeptWork(NamedTuple):
     folder: Path
-    record: WorkRecord
+    record: kept_records.WorkRecord
 
 
 class WorkStore:
@@ -44,7 +35,7 @@ class WorkStore:
     def __init__(self, root: Path, name: str, path: str | None, cell: str | None, digest: str):
         self._root = os.path.realpath(root)
         self._shader_folder = root / re.sub(r"[^\w-]", "_", name)[:80]
-        self.identity = ShaderIdentity(path and self._relative(path), cell, digest)
+        self.identity = kept_records.ShaderIdentity(path and self._relative(path), cell, digest)
         self.folder = (
             self._shader_folder / f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{os.urandom(3).hex()}"
         )
@@ -56,10 +47,10 @@ class WorkStore:
         for path in self._shader_folder.glob(f"*/{_WORK}"):
             try:
                 with _lock_of(path.parent):
-                    work = read_work(path)
+                    work = kept_records.read_work(path)
             except Timeout:
                 continue
-            except DAMAGE as fault:
+            except kept_records.DAMAGE as fault:
                 faults.append(f"The work in {path.parent} was left as it is: {fault}")
                 continue
             if self.identity.match(work.marks):
@@ -71,16 +62,16 @@ class WorkStore:
         """Whether this explorer's folder has been made, and has not been deleted since."""
         return self._lock.is_locked and os.path.exists(self.folder / _LOCK)
 
-    def write(self, work: WorkRecord, attempts: list[Attempt]) -> None:
+    def write(self, work: kept_records.WorkRecord, attempts: list[Attempt]) -> None:
         with _writing(self.folder):
             if not self.is_on_disk:
                 self._make_folder()
             try:
                 for each in attempts:
-                    data = attempt_bytes(each, self._relative)
+                    data = kept_records.attempt_bytes(each, self._relative)
                     write_atomically(self.folder / f"attempt-{each.number}.json.gz", data)
             finally:  # What was typed may fit on a disk that has no room for an attempt.
-                write_atomically(self.folder / _WORK, work_bytes(work, self._relative))
+                write_atomically(self.folder / _WORK, kept_records.work_bytes(work, self._relative))
 
     def _make_folder(self) -> None:
         self.close()
@@ -90,13 +81,15 @@ class WorkStore:
             write_atomically(ignore, b"*\n")
         self._lock.acquire()
 
-    def take(self, kept: KeptWork) -> tuple[WorkRecord, dict[int, Attempt], list[str]]:
+    def take(self, kept: KeptWork) -> tuple[kept_records.WorkRecord, dict[int, Attempt], list[str]]:
         """Move to the folder of `kept`. Gives its record, its attempts, and why any is missing."""
         lock = _lock_of(kept.folder)
         with _writing(kept.folder), lock:
             try:
-                work = with_paths(read_work(kept.folder / _WORK), self._absolute)
-            except DAMAGE as fault:
+                work = kept_records.with_paths(
+                    kept_records.read_work(kept.folder / _WORK), self._absolute
+                )
+            except kept_records.DAMAGE as fault:
                 raise StoreError(f"The work in {kept.folder} was left as it is: {fault}") from None
             make_private(kept.folder)  # A copy of it may be open to all.
             lock.acquire()  # Once more, to outlast this block.
@@ -107,8 +100,8 @@ class WorkStore:
         for number in range(1, work.attempts + 1):
             path = kept.folder / f"attempt-{number}.json.gz"
             try:
-                attempts[number] = read_attempt(path, self._absolute, attempts)
-            except DAMAGE as fault:
+                attempts[number] = kept_records.read_attempt(path, self._absolute, attempts)
+            except kept_records.DAMAGE as fault:
                 faults.append(f"Attempt {number} could not be read from {path}: {fault}")
         return work, attempts, faults
 

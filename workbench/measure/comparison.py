@@ -7,15 +7,7 @@ from typing import Any, Self
 import msgspec
 
 from workbench.errors import ArgumentError
-from workbench.measure import ratios
-from workbench.measure.measurement import (
-    OPTIONAL_COLUMNS,
-    Measurement,
-    device_notes,
-    row_of,
-    sensed,
-    timing_parts,
-)
+from workbench.measure import measurement, ratios
 from workbench.results.records import Record, plain
 from workbench.results.result import DataFrame, Result, duration, make_frame
 from workbench.results.sections import (
@@ -47,7 +39,7 @@ class _ComparisonRecord(msgspec.Struct):
 class Comparison(Result):
     """Measurements taken side by side. Ratios are of time, against the first."""
 
-    measurements: Mapping[Any, Measurement]
+    measurements: Mapping[Any, measurement.Measurement]
     margin: float
     """Differences below this fraction are a tie."""
 
@@ -70,22 +62,22 @@ class Comparison(Result):
                 "ratio_low": ratio.low,
                 "ratio_high": ratio.high,
                 "verdict": self._verdict(each, ratio) if index else "baseline",
-                **row_of(each),
-                **sensed(each),
+                **measurement.row_of(each),
+                **measurement.sensed(each),
             }
             for index, ((label, each), ratio) in enumerate(pairs)
         )
-        return make_frame(rows).drop(columns="shader").astype(OPTIONAL_COLUMNS)
+        return make_frame(rows).drop(columns="shader").astype(measurement.OPTIONAL_COLUMNS)
 
     @property
-    def _baseline(self) -> Measurement:
+    def _baseline(self) -> measurement.Measurement:
         return next(iter(self.measurements.values()))
 
     def _ratios(self) -> list[ratios.Ratio]:
         first, *others = (each.samples_us for each in self.measurements.values())
         return [ratios.Ratio.exactly(1.0), *(ratios.paired_ratio(each, first) for each in others)]
 
-    def _verdict(self, candidate: Measurement, ratio: ratios.Ratio) -> str:
+    def _verdict(self, candidate: measurement.Measurement, ratio: ratios.Ratio) -> str:
         """The verdict on a candidate. A shader does not win by writing less than the other."""
         verdict = ratios.verdict(ratio, self.margin)
         if (verdict == "faster" and _writes_less(candidate, self._baseline)) or (
@@ -132,7 +124,7 @@ class Comparison(Result):
         said = [f"{label}: {text}" for label, m in self.measurements.items() for text in m.warnings]
         if len({each.unwritten for each in self.measurements.values()} - {None}) > 1:
             said.append("The candidates do not all write the same elements, so their work differs.")
-        return [*said, _PAIRED, *device_notes(self._baseline)]
+        return [*said, _PAIRED, *measurement.device_notes(self._baseline)]
 
     def origins(self) -> list[Provenance]:
         return [each.provenance for each in self.measurements.values()]
@@ -145,7 +137,7 @@ class Comparison(Result):
     def from_record(cls, record: Record) -> Self:
         stored = msgspec.convert(record, _ComparisonRecord)
         labels = stored.tagged_labels or [label for label, _ in stored.measurements]
-        timed = (Measurement.from_record(each) for _, each in stored.measurements)
+        timed = (measurement.Measurement.from_record(each) for _, each in stored.measurements)
         return cls(dict(zip(map(untagged, labels), timed, strict=True)), stored.margin)
 
     def listed_time_us(self) -> float:
@@ -154,7 +146,7 @@ class Comparison(Result):
     def sections(self, details: Details) -> Iterator[Section]:
         base, *others = timed = list(self.measurements.values())
         bars = Part(plot=Plot("plot_comparison", self, rows=len(timed)))
-        yield Section(f"Timing: {self.name}", [bars, *timing_parts(self, timed)])
+        yield Section(f"Timing: {self.name}", [bars, *measurement.timing_parts(self, timed)])
         diffs = [
             Part(f"Source, {base.name} to {other.name}", code=text, language="diff")
             for other in others
@@ -165,19 +157,19 @@ class Comparison(Result):
     def timed_shaders(self) -> Iterator[TimedShader]:
         return (TimedShader(each.name, each.provenance) for each in self.measurements.values())
 
-    def labelled_results(self) -> Iterable[Measurement]:
+    def labelled_results(self) -> Iterable[measurement.Measurement]:
         return self.measurements.values()
 
 
-def _writes_less(one: Measurement, other: Measurement) -> bool:
+def _writes_less(one: measurement.Measurement, other: measurement.Measurement) -> bool:
     if one.unwritten is None or other.unwritten is None:
         return False
     return one.unwritten > other.unwritten
 
 
-def measurements_in(results: Any) -> list[Measurement]:
+def measurements_in(results: Any) -> list[measurement.Measurement]:
     """The measurements of a measurement, a comparison, a trace, or a list or mapping of those."""
-    if isinstance(results, Measurement):
+    if isinstance(results, measurement.Measurement):
         return [results]
     if isinstance(results, Mapping):
         pairs = ((label, m) for label, each in results.items() for m in measurements_in(each))

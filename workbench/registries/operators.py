@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, Protocol, Unpack
 
 from workbench.data.configs import Config
-from workbench.device.devices import DeviceChoice, HeldDevice, choose
+from workbench.device.devices import DeviceChoice, choose
 from workbench.errors import ArgumentError, UnsupportedError
 from workbench.measure import profiling
 from workbench.measure.comparison import Comparison
@@ -14,6 +14,7 @@ from workbench.registries.definitions import Definition, on_host
 from workbench.registries.dispatch import DispatchTable
 from workbench.results.result import DataFrame, Displayable, make_frame
 from workbench.runnables.runnable import Runnable
+from workbench.runnables.sequence import Sequence
 from workbench.runnables.shader import Shader
 from workbench.settings import options
 from workbench.shader.program import program_for
@@ -22,7 +23,6 @@ from workbench.tuning.ledger import Register
 from workbench.tuning.sweep_result import Sweep
 from workbench.tuning.sweeping import SweepOptions, run_sweep
 from workbench.workload.problems import Problem, Standard
-from workbench.workload.running import run_steps
 from workbench.workload.snapshots import Snapshots
 from workbench.workload.steps import Step
 from workbench.workload.workload import Workload, WorkloadSpec
@@ -58,10 +58,7 @@ class Operator(Runnable, Displayable):
         **named: Any,
     ) -> Any:
         steps = self.steps(*inputs, shader=shader, device=device, **named)
-        settings = options.current()
-        with HeldDevice(device, settings) as opened:
-            outputs, _ = run_steps(steps, opened, settings, settings["vulkan.timeout_s"])
-        return outputs[self.definition.written.output]
+        return Sequence(steps, self.name).run(device=device)[self.definition.written.output]
 
     def steps(
         self,

@@ -27,19 +27,11 @@ def _access(variable: Variable) -> str:
 
 
 def bindings(shader: Interface) -> DataFrame:
-    rows = (
-        {
-            "set": each.set,
-            "binding": each.binding,
-            "name": each.name_of(variable),
-            "kind": each.kind,
-            "type": _declaration(variable),
-            "count": 1 if each.count is None else each.count,
-            "access": _access(variable),
-        }
-        for each in shader.bindings
-        for variable in each.variables
-    )
+    rows = []
+    for each in shader.bindings:
+        place, count = (each.set, each.binding), 1 if each.count is None else each.count
+        for v in each.variables:
+            rows.append((*place, each.name_of(v), each.kind, _declaration(v), count, _access(v)))
     return make_frame(rows, ("set", "binding", "name", "kind", "type", "count", "access"))
 
 
@@ -86,19 +78,12 @@ def pass_trace(build: Build) -> DataFrame:
             diff = text_diff(before, after)
         elif isinstance(before, bytes) and isinstance(after, bytes) and before != after:
             diff = spirv_diff(disassemble(before), disassemble(after))
-        binary = isinstance(after, bytes)
-        rows.append(
-            {
-                "pass": step.name,
-                "stage": step.stage,
-                "time_ms": seconds * 1000,
-                "instructions": instruction_count(after) if isinstance(after, bytes) else None,
-                "cached": build.cached and binary,
-                "diff": diff,
-            }
-        )
+        count = instruction_count(after) if isinstance(after, bytes) else None
+        is_cached = build.cached and isinstance(after, bytes)
+        rows.append((step.name, step.stage, seconds * 1000, count, is_cached, diff))
         before = after
-    return make_frame(rows).astype({"instructions": "Int64"})
+    columns = ("pass", "stage", "time_ms", "instructions", "cached", "diff")
+    return make_frame(rows, columns).astype({"instructions": "Int64"})
 
 
 def spirv_statistics(shader: Kernel) -> DataFrame:

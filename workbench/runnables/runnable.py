@@ -1,23 +1,26 @@
-"""The verbs of everything that brings its own arguments, such as a sequence or an operator."""
+"""The verbs as methods, written once for everything that runs."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from workbench.data.configs import Config
 from workbench.device.devices import DeviceChoice
 from workbench.errors import ArgumentError
 from workbench.measure import profiling
 from workbench.measure.measurement import Measurement
-from workbench.runnables.shader import Shader
 from workbench.sanitizer.robustness import Robust
 from workbench.sanitizer.soundness import Soundness
 from workbench.sanitizer.subgroups.sizes import SubgroupSizes, sanitize_at
+from workbench.shader.kernel import Kernel
+from workbench.shader.specializing import settings_of
 from workbench.tracer.regions import Regions, time_regions
 from workbench.tracer.trace import Trace
 from workbench.tracer.tracing import trace
 from workbench.workload import running
 from workbench.workload.outputs import Outputs
-from workbench.workload.problems import Standard
+from workbench.workload.problems import Problem, Standard, one_dispatch, pose
 from workbench.workload.workload import Workload, WorkloadSpec
 
 
@@ -35,7 +38,7 @@ class Runnable:
     def run(
         self,
         *inputs: Any,
-        shader: str | Shader | None = None,
+        shader: str | Kernel | None = None,
         subgroup_size: int | None = None,
         device: DeviceChoice = None,
         timeout_s: float | None = None,
@@ -48,7 +51,7 @@ class Runnable:
     def profile(
         self,
         *inputs: Any,
-        shader: str | Shader | None = None,
+        shader: str | Kernel | None = None,
         expect: Mapping[Any, Any] | None = None,
         rtol: float | None = None,
         atol: float | None = None,
@@ -71,7 +74,7 @@ class Runnable:
     def sanitize(
         self,
         *inputs: Any,
-        shader: str | Shader | None = None,
+        shader: str | Kernel | None = None,
         robust: Robust = None,
         subgroup_size: SubgroupSizes = None,
         device: DeviceChoice = None,
@@ -86,7 +89,7 @@ class Runnable:
     def trace(
         self,
         *inputs: Any,
-        shader: str | Shader | None = None,
+        shader: str | Kernel | None = None,
         subgroup_size: int | None = None,
         device: DeviceChoice = None,
         timeout_s: float | None = None,
@@ -100,7 +103,7 @@ class Runnable:
     def regions(
         self,
         *inputs: Any,
-        shader: str | Shader | None = None,
+        shader: str | Kernel | None = None,
         device: DeviceChoice = None,
         timeout_s: float | None = None,
         **named: Any,
@@ -119,3 +122,25 @@ class Runnable:
                 f"A {type(self).__name__.lower()} brings its own data, and takes no {stray}."
             )
         return self.workload(spec)
+
+
+class ShaderCall(Runnable):
+    """A shader with the arguments and the launch of one call. Its own verbs come through here."""
+
+    def __init__(self, shader: Kernel, **call: Any) -> None:
+        self._shader, self._call = shader, call
+
+    def workload(self, spec: WorkloadSpec) -> Workload:
+        """One dispatch of the shader. Without arguments, a workload that cannot run."""
+        shader, spec = self._shader, replace(spec, **self._call)
+        launch = one_dispatch(spec.size, spec.groups, spec.push)
+
+        def pose_at(config: Config) -> Problem:
+            args = spec.data_at(spec.args, config)
+            return pose(args, launch, spec.standard, config, spec.snapshots)
+
+        if spec.args is None:
+            spec.refuse_no_args()
+        posed = None if spec.args is None else spec.posed(pose_at, shader)
+        made = Workload(shader.name, shader, settings_of(shader), posed, source=shader, spec=spec)
+        return replace(made, size_keys=None if callable(spec.args) else ())

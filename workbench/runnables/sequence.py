@@ -7,12 +7,11 @@ from dataclasses import replace
 from typing import Any
 
 from workbench.data.configs import Config
-from workbench.device.devices import DeviceChoice, HeldDevice, choose
+from workbench.device.devices import DeviceChoice, HeldDevice
 from workbench.errors import ArgumentError, refuse_unused
 from workbench.results.result import DataFrame, Displayable, make_frame
 from workbench.runnables.runnable import Runnable
 from workbench.runnables.shader import Shader
-from workbench.settings import options
 from workbench.shader.kernel import Kernel
 from workbench.shader.specializing import role, settings_of
 from workbench.workload import running
@@ -20,7 +19,6 @@ from workbench.workload.outputs import Outputs
 from workbench.workload.problems import Problem, pose
 from workbench.workload.residents import Buffer
 from workbench.workload.steps import Step
-from workbench.workload.subgroups import checked_size
 from workbench.workload.workload import Workload, WorkloadSpec
 
 
@@ -131,12 +129,9 @@ class Sequence(Runnable, Displayable):
             return super().run(
                 *inputs, subgroup_size=subgroup_size, device=device, timeout_s=timeout_s, **named
             )
-        settings = options.current()
-        timeout_s = running.dispatch_timeout(timeout_s, settings)
-        if subgroup_size is not None:
-            subgroup_size = checked_size(subgroup_size)
-        if self._has_robust_shader:
-            settings = running.settings_for_robust_shaders(choose(device, settings), settings)
+        settings, timeout_s, subgroup_size = running.conditions(
+            device, timeout_s, subgroup_size, self._has_robust_shader
+        )
         with HeldDevice(device, settings) as opened:
             if self._replay is not None:
                 recorded_for, commands, resident = self._replay

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from workbench.compiler.pool import disassemble
@@ -17,18 +17,16 @@ if TYPE_CHECKING:
     import os
     from pathlib import Path
 
-    from workbench.data.configs import Config
     from workbench.device.devices import DeviceChoice
     from workbench.inspection.inspection import Inspection
     from workbench.measure.measurement import Measurement
+    from workbench.runnables.runnable import Runnable
     from workbench.sanitizer.robustness import Robust
     from workbench.sanitizer.soundness import Soundness
     from workbench.sanitizer.subgroups.sizes import SubgroupSizes
     from workbench.tracer.regions import Regions
     from workbench.tracer.trace import Trace
     from workbench.workload.outputs import Outputs
-    from workbench.workload.problems import Problem, Standard
-    from workbench.workload.workload import Purpose, Workload, WorkloadSpec
 
 
 @cache
@@ -130,12 +128,9 @@ class Shader(Kernel, Displayable):
         timeout_s: float | None = None,
     ) -> Measurement:
         """Check the outputs against `expect`, then time the dispatch on the device."""
-        from workbench.measure import profiling
-        from workbench.workload.problems import Standard
-
-        standard = Standard(expect=expect, rtol=rtol, atol=atol, flops=flops, bytes=bytes)
-        workload = self._called("measure", args, size, groups, push, standard)
-        return profiling.profile(workload, mode, device, timeout_s)
+        check: Any = {"expect": expect, "rtol": rtol, "atol": atol, "flops": flops, "bytes": bytes}
+        call = self._call(args, size, groups, push)
+        return call.profile(**check, mode=mode, device=device, timeout_s=timeout_s)
 
     def sanitize(
         self,
@@ -154,12 +149,9 @@ class Shader(Kernel, Displayable):
         `robust` names the buffers and images that may be accessed out of bounds; True is all.
         `subgroup_size` is a size, or a list of sizes or "all", whose outputs are then compared.
         """
-        from workbench.measure import profiling
-        from workbench.sanitizer.subgroups.sizes import sanitize_at
-
-        workload = self._called("observe", args, size, groups, push)
-        verb = partial(sanitize_at, robust=robust, sizes=subgroup_size)
-        return profiling.observe(verb, workload, device, timeout_s)
+        return self._call(args, size, groups, push).sanitize(
+            robust=robust, subgroup_size=subgroup_size, device=device, timeout_s=timeout_s
+        )
 
     def trace(
         self,
@@ -173,12 +165,8 @@ class Shader(Kernel, Displayable):
         timeout_s: float | None = None,
     ) -> Trace:
         """Count each line's executions, and model its lanes, sectors and bank conflicts."""
-        from workbench.measure import profiling
-        from workbench.tracer.tracing import trace
-
-        workload = self._called("observe", args, size, groups, push)
-        verb = partial(trace, subgroup_size=subgroup_size)
-        return profiling.observe(verb, workload, device, timeout_s)
+        call = self._call(args, size, groups, push)
+        return call.trace(subgroup_size=subgroup_size, device=device, timeout_s=timeout_s)
 
     def regions(
         self,
@@ -191,11 +179,7 @@ class Shader(Kernel, Displayable):
         timeout_s: float | None = None,
     ) -> Regions:
         """The share of the time of the code between `// wb:region NAME` and `// wb:end`."""
-        from workbench.measure import profiling
-        from workbench.tracer.regions import time_regions
-
-        workload = self._called("observe", args, size, groups, push)
-        return profiling.observe(time_regions, workload, device, timeout_s)
+        return self._call(args, size, groups, push).regions(device=device, timeout_s=timeout_s)
 
     def inspect(self, target: DeviceChoice = None) -> Inspection:
         """The driver's statistics and code, from a compile-only target or a device."""
@@ -215,46 +199,10 @@ class Shader(Kernel, Displayable):
 
         return saving.save(self, path)
 
-    def workload(self, spec: WorkloadSpec) -> Workload:
-        """One dispatch of this shader on the spec's arguments, in the form that verbs take."""
-        from workbench.shader.specializing import settings_of
-        from workbench.workload.problems import one_dispatch, pose
-        from workbench.workload.workload import Workload
+    def _call(self, args: Any, size: Any, groups: Any, push: Any) -> Runnable:
+        from workbench.runnables.runnable import ShaderCall
 
-        launch = one_dispatch(spec.size, spec.groups, spec.push)
-
-        def pose_at(config: Config) -> Problem:
-            args = spec.data_at(spec.args, config)
-            return pose(args, launch, spec.standard, config, spec.snapshots)
-
-        if spec.args is None:
-            spec.refuse_no_args()
-        return Workload(
-            self.name,
-            self,
-            settings_of(self),
-            None if spec.args is None else spec.posed(pose_at, self),
-            size_keys=None if callable(spec.args) else (),
-            source=self,
-            spec=spec,
-        )
-
-    def _called(
-        self,
-        purpose: Purpose,
-        args: Any,
-        size: Any,
-        groups: Any,
-        push: Any,
-        standard: Standard | None = None,
-    ) -> Workload:
-        from workbench.workload.workload import WorkloadSpec
-
-        return self.workload(
-            WorkloadSpec(
-                purpose, args=args, size=size, groups=groups, push=push, standard=standard or {}
-            )
-        )
+        return ShaderCall(self, args=args, size=size, groups=groups, push=push)
 
     def _headline(self) -> str:
         shared = self.interface.shared_bytes

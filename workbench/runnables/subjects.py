@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from workbench.errors import ArgumentError
-from workbench.runnables.runnable import Runnable
+from workbench.runnables.runnable import Runnable, ShaderCall
 from workbench.runnables.sequence import Sequence
 from workbench.runnables.shader import Shader
 from workbench.workload.snapshots import Snapshots
@@ -36,7 +36,7 @@ def workload_of(subject: object, spec: WorkloadSpec) -> Workload:
     if isinstance(subject, Step):
         alone = Sequence([subject], getattr(subject.shader, "name", "step"))
         return replace(alone.workload(spec), source=subject, origin="")
-    return subject.workload(spec)
+    return (ShaderCall(subject) if isinstance(subject, Shader) else subject).workload(spec)
 
 
 def with_copied_data(given: Any, snapshots: Snapshots) -> Any:

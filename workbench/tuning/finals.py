@@ -4,14 +4,8 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
+from workbench import errors
 from workbench.device.addresses import is_remote
-from workbench.errors import (
-    CrashError,
-    NoReferenceError,
-    UnreachableError,
-    WorkbenchError,
-    WrongAnswerError,
-)
 from workbench.measure.bench import Outcome
 from workbench.measure.ratios import paired_ratio
 from workbench.tuning.baselines import Baselines
@@ -46,7 +40,9 @@ class Finals:
 
     def _decide(self, candidates: list[Contender]) -> None:
         """Time the leaders again, side by side, since the fastest of many is also the luckiest."""
-        with suppress(NoReferenceError):  # Then no candidate has run, or it would have been raised.
+        with suppress(
+            errors.NoReferenceError
+        ):  # Then no candidate has run, or it would have been raised.
             self.baselines.measure(candidates[0].row)
         finalists = self._stored_finalists(candidates)
         for _ in range(_ROUNDS):
@@ -63,7 +59,7 @@ class Finals:
             outcomes = dict(zip(entered, measured, strict=True))
             faults = [each.fault for each in measured if each.fault]
             finalists = [] if faults else leaders
-            if other := [each for each in faults if not isinstance(each, WrongAnswerError)]:
+            if other := [each for each in faults if not isinstance(each, errors.WrongAnswerError)]:
                 if not self._may_try_again(leaders, other[0]):
                     return
             else:
@@ -108,14 +104,14 @@ class Finals:
         limit_us = max(_LONGEST_BASELINE_US, _FAR_BEHIND * leaders[0].row.time_us)
         return given if given.row.median_us <= limit_us else None
 
-    def _may_try_again(self, leaders: list[Contender], fault: WorkbenchError) -> bool:
+    def _may_try_again(self, leaders: list[Contender], fault: errors.WorkbenchError) -> bool:
         """Warn that the leaders were not timed again. True if a new connection may mend that."""
         said = f"It could not be timed again beside the other leaders: {fault}"
         for each in leaders:
             each.row.warnings = tuple(dict.fromkeys([*each.row.warnings, said]))
         self.publish([each.row for each in leaders])
         is_elsewhere = is_remote(leaders[0].row.device or "")
-        return is_elsewhere and isinstance(fault, UnreachableError | CrashError)
+        return is_elsewhere and isinstance(fault, errors.UnreachableError | errors.CrashError)
 
     def _record(
         self,

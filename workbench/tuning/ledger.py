@@ -1,7 +1,5 @@
 """A sweep's rows, and which of them win."""
 
-from __future__ import annotations
-
 import math
 import statistics
 from collections import defaultdict

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Self
+from pathlib import Path
+from typing import Any, Self
 
 import msgspec
 
@@ -27,10 +29,6 @@ from workbench.tuning.rows import Row
 from workbench.tuning.sweep_records import SweepRecord, ledger_from, row_record
 from workbench.tuning.sweep_tables import ranked_table, sweep_frame
 from workbench.workload.workload import Workload
-
-if TYPE_CHECKING:
-    import os
-    from pathlib import Path
 
 _STORED_AS_THEY_ARE = ("name", "provenance", "interrupted", "times_s", "reused", "why_interrupted")
 

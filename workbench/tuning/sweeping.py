@@ -7,16 +7,10 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, TypedDict
 
+from workbench import errors
 from workbench.compiler.pool import pool_size
 from workbench.data.configs import UNDEFINED
 from workbench.device.devices import DeviceChoice
-from workbench.errors import (
-    ArgumentError,
-    UnreachableError,
-    WorkbenchError,
-    refuse_unknown,
-    refuse_unused,
-)
 from workbench.inspection.inspecting import default_inspector
 from workbench.inspection.targets import find_target
 from workbench.measure import describing
@@ -74,7 +68,7 @@ class SweepOptions(TypedDict, total=False):
 
 def run_sweep(workload: Workload, axes: Any, how: SweepOptions, register: Register) -> Sweep:
     """Check and time the workload at each point of a space. Without data, only compile it."""
-    refuse_unknown(how, SweepOptions.__annotations__)
+    errors.refuse_unknown(how, SweepOptions.__annotations__)
     name, shader = workload.name, workload.shader
     pose = None if workload.posed is None else workload.problem_at
     rules = rules_in(how.get("where"))
@@ -158,7 +152,7 @@ def run_sweep(workload: Workload, axes: Any, how: SweepOptions, register: Regist
                 ).run()
         except KeyboardInterrupt:
             result.interrupted = True
-        except UnreachableError as fault:
+        except errors.UnreachableError as fault:
             if not len(result):
                 raise
             result.interrupted, result.why_interrupted = True, str(fault)
@@ -217,7 +211,7 @@ def _value_in(shader: Kernel, key: Any) -> Any:
 
 def _winning_problem(sweep: Sweep, problems: Problems) -> provenance.Provenance:
     """The winner's arguments and launch. Empty if there is none, or it cannot be built now."""
-    with suppress(WorkbenchError, KeyboardInterrupt):
+    with suppress(errors.WorkbenchError, KeyboardInterrupt):
         for row in sweep.ledger.winners()[:1]:
             config = sweep.ledger.config(row)
             steps = problems.workload(sweep.shader_for(config), config).steps()
@@ -243,7 +237,7 @@ def _inspector(how: SweepOptions, timed: bool) -> Inspector | None:
     device, target, prune = how.get("device"), how.get("target"), how.get("prune")
     if only := find_target(device):
         other = None if find_target(target) == only else target
-        refuse_unused(
+        errors.refuse_unused(
             f"device={device!r} is a target, which gives statistics and runs nothing.",
             target=other,
             client=how.get("client"),
@@ -252,10 +246,10 @@ def _inspector(how: SweepOptions, timed: bool) -> Inspector | None:
         return Inspector(device, prune)
     if not timed:
         if target is None:
-            raise ArgumentError(
+            raise errors.ArgumentError(
                 "A sweep needs args to time the shader, or target= for statistics alone."
             )
-        refuse_unused(
+        errors.refuse_unused(
             "without args, nothing runs.",
             client=how.get("client"),
             mode=how.get("mode"),

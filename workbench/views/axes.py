@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NewType
 
 from workbench.results.result import number
 from workbench.text import printable_lines
 from workbench.views.figures import FIGURE_INCHES
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+    from matplotlib.axes import Axes as Axes
+else:  # So that annotations can name it, while matplotlib is imported only when a plot is drawn.
+    Axes = NewType("Axes", object)
 
 # Colours that show on light and dark alike. Shapes and labels repeat what they say.
 COLOURS = ("#3d94d1", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9")

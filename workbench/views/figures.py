@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 FIGURE_INCHES = (7.2, 3.2)
 PICK = "#pick-"
-"""With a number, as a part's URL: a `Sheet` reports that number when the part is clicked."""
+"""With a number, as a part's URL: an `HtmlPane` reports that number when the part is clicked."""
 
 _lock = threading.Lock()  # matplotlib's settings are global.
 

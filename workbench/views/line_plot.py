@@ -1,16 +1,10 @@
 """The plot of live registers along the source."""
 
-from __future__ import annotations
-
 from pathlib import PurePath
-from typing import TYPE_CHECKING
 
 from workbench.errors import ArgumentError
 from workbench.inspection.inspection import Inspection
-from workbench.views.axes import COLOURS, literal, prepared, set_title
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from workbench.views.axes import COLOURS, Axes, literal, prepared, set_title
 
 _MOST_TICKS, _MOST_FILES, _MOST_STEPS = 12, 5, 14
 

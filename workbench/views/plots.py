@@ -1,9 +1,7 @@
 """Plots. Each takes matplotlib axes, or makes them, and returns them."""
 
-from __future__ import annotations
-
 import itertools
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -16,12 +14,9 @@ from workbench.measure.check.tolerances import mismatches, precision_for
 from workbench.measure.comparison import Comparison, measurements_in
 from workbench.measure.roofs import Ceilings
 from workbench.results.result import number
-from workbench.views.axes import COLOURS, literal, plain_ticks, prepared, set_title
+from workbench.views.axes import COLOURS, Axes, literal, plain_ticks, prepared, set_title
 from workbench.workload.expectations import Tolerance
 from workbench.workload.tensors import own_values
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _MARKERS = "osD^vP"
 _MOST_PIXELS = 256

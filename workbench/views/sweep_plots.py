@@ -1,10 +1,8 @@
 """A sweep's plots. Each cell and point names its row, which a view makes clickable."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -12,12 +10,9 @@ from workbench.errors import ArgumentError
 from workbench.results.result import number
 from workbench.tuning.rows import Row
 from workbench.tuning.sweep_result import Sweep
-from workbench.views.axes import COLOURS, literal, plain_ticks, prepared, set_title
+from workbench.views.axes import COLOURS, Axes, literal, plain_ticks, prepared, set_title
 from workbench.views.figures import PICK
 from workbench.views.markup import sort_key
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _MOST_LABELLED, _MOST_TICKS = 120, 16
 _WORDS = {"ok": "ruled out", "wrong_answer": "wrong", "compile_error": "no compile"}

@@ -18,15 +18,8 @@ from workbench.shader.templated import sampler_formats
 from workbench.spirv import interface as kinds
 from workbench.spirv.interface import Binding
 from workbench.spirv.types import Array, Image, Scalar, Struct, round_up
+from workbench.workload import excerpts
 from workbench.workload.demands import Demand, Gather, Returned
-from workbench.workload.excerpts import (
-    CapturedMemory,
-    Excerpt,
-    Pushed,
-    Relocation,
-    memory_of,
-    misfits,
-)
 from workbench.workload.packing.blocks import Packed
 from workbench.workload.packing.texels import with_preferred_format
 from workbench.workload.pointers import innermost_first, needs_addresses, returns_of, targets_of
@@ -77,7 +70,7 @@ class BoundStep:
         if any(self.base):
             self._program = self._program._replace(based=True)
         values = [step.push, *(each.value for each in self.demands)]
-        for memory in dict.fromkeys(filter(None, map(memory_of, values))):
+        for memory in dict.fromkeys(filter(None, map(excerpts.memory_of, values))):
             self._add_reached(memory)
 
     def dispatch(
@@ -85,7 +78,7 @@ class BoundStep:
         number_of: Callable[[Demand], int],
         packed: Callable[[Demand], Packed],
         copies: tuple[tuple[int, int], ...],
-        relocation_of: Callable[[CapturedMemory], Relocation],
+        relocation_of: Callable[[excerpts.CapturedMemory], excerpts.Relocation],
     ) -> JobStep:
         """The step as a job holds it, once its demands are on the device.
 
@@ -98,7 +91,7 @@ class BoundStep:
         push = self._push
         if self.pushed is not None and self.pushed.targets:
             push = packed(self.pushed).data.tobytes()
-        if isinstance(given := self.step.push, Pushed):
+        if isinstance(given := self.step.push, excerpts.Pushed):
             data = np.frombuffer(given, np.uint8)
             push = relocation_of(given.memory).forwards(data, given.pointers).tobytes()
         nbytes = self._program.push_bytes
@@ -110,10 +103,10 @@ class BoundStep:
     def _sampler_formats(self) -> dict[str, str]:
         return sampler_formats(self.step.shader)
 
-    def _add_reached(self, memory: CapturedMemory) -> None:
+    def _add_reached(self, memory: excerpts.CapturedMemory) -> None:
         """Demand the buffers that a captured dispatch reaches by address."""
         for name, cut, _, writes in memory.reached:
-            value = Excerpt(memory, cut)
+            value = excerpts.Excerpt(memory, cut)
             demand = Demand(
                 value=value, kind=None, name=name, reads=True, writes=writes, writable=writes
             )
@@ -178,7 +171,7 @@ class BoundStep:
                 sampler,
                 formatless=formatless,
             )
-            if isinstance(value, Excerpt) and value.memory is not None:
+            if isinstance(value, excerpts.Excerpt) and value.memory is not None:
                 descriptor = _for_excerpt(descriptor, binding, value, name)
             self._descriptors.append((descriptor, demand))
             self.demands.append(demand)
@@ -234,7 +227,7 @@ class BoundStep:
 
 def _kind_for(binding: Binding, declared: Kind, value: Any, name: str) -> Kind:
     """What one value of a binding is laid out as."""
-    if memory_of(value) is not None:
+    if excerpts.memory_of(value) is not None:
         return None
     texture = value if isinstance(value, Texture) else None
     if not isinstance(declared, Image):
@@ -257,9 +250,11 @@ def _kind_for(binding: Binding, declared: Kind, value: Any, name: str) -> Kind:
     return with_preferred_format(declared, like.shape, like.dtype, name)
 
 
-def _for_excerpt(descriptor: Descriptor, binding: Binding, value: Excerpt, name: str) -> Descriptor:
+def _for_excerpt(
+    descriptor: Descriptor, binding: Binding, value: excerpts.Excerpt, name: str
+) -> Descriptor:
     """The descriptor, narrowed to the window that the captured program bound."""
-    for fault in misfits(binding, value):
+    for fault in excerpts.misfits(binding, value):
         raise ArgumentError(f"In the capture, {name} {fault}.")
     cut = value.cut
     return descriptor._replace(

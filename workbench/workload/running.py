@@ -80,21 +80,27 @@ def _replays(_device: Device) -> OrderedDict[Hashable, Replay]:
     return OrderedDict()
 
 
+def conditions(
+    choice: DeviceChoice, timeout_s: Any, subgroup_size: Any, has_robust_shader: bool
+) -> tuple[Settings, float, int | None]:
+    """The settings, the deadline and the subgroup size of a run, each checked."""
+    settings = options.current()
+    if has_robust_shader:
+        settings = settings_for_robust_shaders(choose(choice, settings), settings)
+    size = None if subgroup_size is None else checked_size(subgroup_size)
+    return settings, dispatch_timeout(timeout_s, settings), size
+
+
 def run(
     workload: Workload, subgroup_size: Any, choice: DeviceChoice, timeout_s: float | None
 ) -> Outputs:
     """Run the workload's steps once, and give the writable bindings."""
-    steps, settings = workload.steps(), options.current()
-    timeout_s = dispatch_timeout(timeout_s, settings)
-    if subgroup_size is not None:
-        subgroup_size = checked_size(subgroup_size)
-    choice = replay_choice(workload.captured_on, choice, settings)
-    info = choose(choice, settings)
-    note = other_device_note(workload.captured_on, info)
+    steps, choice = workload.steps(), replay_choice(workload.captured_on, choice, options.current())
+    robust = any(is_robust(step.shader) for step in steps)
+    settings, timeout_s, subgroup_size = conditions(choice, timeout_s, subgroup_size, robust)
+    note = other_device_note(workload.captured_on, choose(choice, settings))
     if note and choice is None and not settings["vulkan.device"]:
         warnings.warn(note, stacklevel=3)  # Outputs have no notes of their own.
-    if any(is_robust(step.shader) for step in steps):
-        settings = settings_for_robust_shaders(info, settings)
     with noting_in_errors(note), HeldDevice(choice, settings) as device:
         return run_steps(steps, device, settings, timeout_s, subgroup_size)[0]
 
@@ -110,12 +116,8 @@ def run_one(
     subgroup_size: Any = None,
 ) -> Outputs:
     """`run` for one shader. It makes no workload, as that would show in a small call's time."""
-    settings = options.current()
-    timeout_s = dispatch_timeout(timeout_s, settings)
-    if subgroup_size is not None:
-        subgroup_size = checked_size(subgroup_size)
-    if is_robust(kernel):
-        settings = settings_for_robust_shaders(choose(choice, settings), settings)
+    robust = is_robust(kernel)
+    settings, timeout_s, subgroup_size = conditions(choice, timeout_s, subgroup_size, robust)
     with HeldDevice(choice, settings) as device:
         replays = device.kept(_replays)
         try:

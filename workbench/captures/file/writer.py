@@ -11,15 +11,7 @@ from typing import Any, Literal
 import msgspec
 import numpy as np
 
-from workbench.captures.file.reader import (
-    COLUMNS,
-    HEADER,
-    CaptureFile,
-    Columns,
-    HeaderRecord,
-    KeptRecord,
-    blob_name,
-)
+from workbench.captures.file import reader
 from workbench.errors import StoreError
 from workbench.system.writing import claim_room, refuse_unwritable, reporting_failure
 
@@ -31,13 +23,16 @@ _WARNINGS_BYTES, _REFUSAL_BYTES = 8192, 64
 
 
 def packed_tables(
-    columns: Columns, pushes: list[bytes], modules: Iterable[bytes], output: Mapping[str, bytes]
+    columns: reader.Columns,
+    pushes: list[bytes],
+    modules: Iterable[bytes],
+    output: Mapping[str, bytes],
 ) -> bytes:
     """An archive of all but a capture's header, warnings and data. A writer starts from it."""
     entries: dict[str, bytes | memoryview] = {"pushes.json": msgspec.json.encode(pushes), **output}
-    for name, dtype in COLUMNS.items():
+    for name, dtype in reader.COLUMNS.items():
         entries[f"columns/{name}"] = np.ascontiguousarray(columns[name], dtype).data
-    entries |= {f"blobs/{blob_name(each)}": each for each in modules}
+    entries |= {f"blobs/{reader.blob_name(each)}": each for each in modules}
     packed = io.BytesIO()
     with _archive_in(packed, "w") as archive:
         for name, data in entries.items():
@@ -73,7 +68,9 @@ class CaptureWriter:
     That room is for a header like `header`, which may come to refuse `chosen_count` dispatches.
     """
 
-    def __init__(self, path: Path, tables: bytes, header: HeaderRecord, chosen_count: int) -> None:
+    def __init__(
+        self, path: Path, tables: bytes, header: reader.HeaderRecord, chosen_count: int
+    ) -> None:
         self._file = _RoomyFile(path, "w+")
         self._between_chunks: Callable[[], None] = lambda: None
         try:
@@ -91,12 +88,12 @@ class CaptureWriter:
             self._archive.close()
 
     def add_blob(self, data: bytes | memoryview) -> str:
-        name = blob_name(data)
+        name = reader.blob_name(data)
         if f"blobs/{name}" not in self._archive.NameToInfo:
             self._add(f"blobs/{name}", data)
         return name
 
-    def add_kept(self, index: int, kept: KeptRecord) -> None:
+    def add_kept(self, index: int, kept: reader.KeptRecord) -> None:
         self._add(f"dispatches/{index}.json", msgspec.json.encode(kept))
 
     @contextmanager
@@ -113,9 +110,9 @@ class CaptureWriter:
             archive.start_dir = end
             raise
 
-    def finish(self, header: HeaderRecord, warnings: list[str]) -> None:
+    def finish(self, header: reader.HeaderRecord, warnings: list[str]) -> None:
         self._file.spare_bytes = 0
-        self._archive.writestr(HEADER, msgspec.json.encode(header))
+        self._archive.writestr(reader.HEADER, msgspec.json.encode(header))
         self._archive.writestr("warnings.json", msgspec.json.encode(warnings))
         self._archive.close()
         self._file.truncate()
@@ -129,7 +126,7 @@ class CaptureWriter:
                 entry.write(whole[at : at + _CHUNK_BYTES])
 
 
-def capture_to_overwrite(path: Path) -> CaptureFile | None:
+def capture_to_overwrite(path: Path) -> reader.CaptureFile | None:
     """The capture at `path`, or None if that is free or empty. Raises for anything else."""
     with reporting_failure(path, StoreError):
         refuse_unwritable(path)
@@ -139,4 +136,4 @@ def capture_to_overwrite(path: Path) -> CaptureFile | None:
         raise StoreError(
             f"{path} is a pipe or a device, and a capture must be read back. Name a file."
         )
-    return CaptureFile(path) if os.path.getsize(path) else None
+    return reader.CaptureFile(path) if os.path.getsize(path) else None

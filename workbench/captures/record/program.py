@@ -14,15 +14,9 @@ from workbench.captures.record.outlets import Outlet
 from workbench.captures.record.output import ProgramOutput
 from workbench.device.devices import found_devices
 from workbench.errors import ArgumentError
+from workbench.system import processes
 from workbench.system.interrupts import Interrupts
 from workbench.system.leftovers import dying_with_us
-from workbench.system.processes import (
-    KILLED,
-    fatal_signal,
-    interrupt_group,
-    kill_group,
-    start_group,
-)
 from workbench.toolchain.search import private_lavapipe
 
 _DRIVER_VARIABLES = {"VK_DRIVER_FILES", "VK_ICD_FILENAMES", "VK_ADD_DRIVER_FILES"}
@@ -80,7 +74,7 @@ def run_program(
             if by != "exit" or process.returncode is None:
                 _stop(process, output, interrupts)
     output.take_rest()
-    return Ended(KILLED if process.returncode is None else process.returncode, by, wall_s)
+    return Ended(processes.KILLED if process.returncode is None else process.returncode, by, wall_s)
 
 
 def _start(
@@ -88,7 +82,7 @@ def _start(
 ) -> "subprocess.Popen[bytes]":
     try:
         with ExitStack() as inlets:
-            return start_group(
+            return processes.start_group(
                 invocation.command,
                 stdin=None if invocation.outlets else subprocess.DEVNULL,
                 stdout=output.open_pipe("stdout", inlets),
@@ -107,7 +101,7 @@ def _stop(
 
     A process that is stuck in the kernel's driver may outlast both.
     """
-    for end in (interrupt_group, kill_group):
+    for end in (processes.interrupt_group, processes.kill_group):
         interrupts.is_pending = False
         end(process)
         deadline = time.monotonic() + _GRACE_S
@@ -119,6 +113,6 @@ def how_it_ended(returncode: int, by: Ending) -> str:
     """The rest of a sentence that begins "The program"."""
     if by != "exit":
         return "was stopped at its time limit" if by == "timeout" else "was interrupted"
-    if signal := fatal_signal(returncode):
+    if signal := processes.fatal_signal(returncode):
         return f"was killed by {signal}"
     return f"exited with status {returncode}"

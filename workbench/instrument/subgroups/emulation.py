@@ -10,6 +10,7 @@ from typing import NamedTuple
 from workbench.instrument.blocks import DONT_UNROLL, Routine, called_from, parsed
 from workbench.instrument.numbers import as_index
 from workbench.instrument.operands import with_ids
+from workbench.instrument.subgroups import operations
 from workbench.instrument.subgroups.exchanging import LaneExchange
 from workbench.instrument.subgroups.lane_values import from_words, word_count
 from workbench.instrument.subgroups.linearizing import (
@@ -20,12 +21,6 @@ from workbench.instrument.subgroups.linearizing import (
     Repeated,
     Segment,
     leaves_of,
-)
-from workbench.instrument.subgroups.operations import (
-    ACROSS_LANES,
-    BUILT_INS,
-    ON_MASKS,
-    EmulatedLanes,
 )
 from workbench.instrument.subgroups.spilling import Crossings, Spills
 from workbench.instrument.subgroups.uses import refuse_what_cannot_be_emulated, scope_places
@@ -82,11 +77,11 @@ class _Emulation:
         self._entry = module.entry(request.entry)[0]
         refuse_what_cannot_be_emulated(module, self._entry, self._constants)
         size, invocations = request.subgroup_size, request.invocations
-        self._lanes = EmulatedLanes(writer, self._constants, size, invocations)
+        self._lanes = operations.EmulatedLanes(writer, self._constants, size, invocations)
         self._stand_ins = {
             variable: writer.variable(module.held_by(variable), StorageClass.Private)
             for variable in module.variables
-            if module.decoration(variable, Decoration.BuiltIn) in BUILT_INS
+            if module.decoration(variable, Decoration.BuiltIn) in operations.BUILT_INS
         }
         """For each subgroup built-in, the private variable that takes its place."""
         self._redirected = set(self._stand_ins.values())
@@ -96,7 +91,9 @@ class _Emulation:
         self._linearized: set[int] = set()
         self._exchange: LaneExchange | None = None
         code = list(module.reachable(self._entry))
-        widths = [word_count(module, words[0]) for op, words in code if op in ACROSS_LANES]
+        widths = [
+            word_count(module, words[0]) for op, words in code if op in operations.ACROSS_LANES
+        ]
         if widths or any(map(self._is_subgroup_barrier, code)):
             room = request.shared_bytes, request.max_shared_bytes
             self._exchange = LaneExchange(writer, invocations, max(widths, default=1), *room)
@@ -121,7 +118,7 @@ class _Emulation:
     def _is_collective(self, op: int, words: Words) -> bool:
         if op == Op.FunctionCall:
             return words[2] in self._linearized
-        return op == Op.ControlBarrier or op in ACROSS_LANES
+        return op == Op.ControlBarrier or op in operations.ACROSS_LANES
 
     def _begin(self) -> None:
         """Write what the entry point starts with."""
@@ -203,14 +200,14 @@ class _Emulation:
     def _write_collective(self, op: int, words: Words, active: Bool) -> None:
         if op == Op.FunctionCall:
             self._caller_is_active.set(active.pick(1, 0))
-        if op in ACROSS_LANES:
+        if op in operations.ACROSS_LANES:
             assert self._exchange is not None
             result = self._lanes.across_lanes(op, words, active, self._exchange)
             op, words = Op.CopyObject, [*words[:2], result]
         self._writer.emit(op, *words)
 
     def _write(self, op: int, words: Words) -> None:
-        if op in ON_MASKS:
+        if op in operations.ON_MASKS:
             op, words = Op.CopyObject, [*words[:2], self._lanes.on_mask(op, words)]
         self._writer.emit(op, *words)
 

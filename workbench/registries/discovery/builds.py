@@ -14,17 +14,10 @@ from workbench.compiler.commands.command_line import CommandLine
 from workbench.compiler.commands.flags import parse_command
 from workbench.compiler.stages import other_stages_of, why_skipped
 from workbench.errors import RegistryError
+from workbench.registries.discovery import transcripts
 from workbench.registries.discovery.candidates import PathIndex, files_under, whole_path
 from workbench.registries.discovery.listings import Folder, Listed
 from workbench.registries.discovery.shell import PIPE
-from workbench.registries.discovery.transcripts import (
-    COPIES,
-    DXC,
-    MOVES,
-    UNREAD,
-    Command,
-    commands_in,
-)
 from workbench.results.skipping import skipped_in_words
 
 _DXC_PATHS = re.compile(r"[-/](F[a-z]+|I|D)")
@@ -45,7 +38,7 @@ class _Artifact(NamedTuple):
 def scan_build(root: Path, commands: Path) -> Folder:
     """List the shaders that a file of commands makes. They ran in `root`, unless it says where."""
     build = _BuildReplay(root)
-    for command in commands_in(commands, str(root)):
+    for command in transcripts.commands_in(commands, str(root)):
         build.follow(command)
     skipped = {os.path.relpath(path, root): why for path, why in sorted(build.others.items())}
     skipped |= build.unread
@@ -101,15 +94,15 @@ class _BuildReplay:
         """The file names of the other stages' modules."""
         self._serial = 0
 
-    def follow(self, command: Command) -> None:
+    def follow(self, command: transcripts.Command) -> None:
         self._serial += 1
-        if command.program == UNREAD:
+        if command.program == transcripts.UNREAD:
             self.unread[command.place] = _NO_PLAIN_CALL
             return
-        if command.program in (MOVES, COPIES):
+        if command.program in (transcripts.MOVES, transcripts.COPIES):
             self._file(command)
             return
-        if command.program == DXC:
+        if command.program == transcripts.DXC:
             self._skip_dxc(command)
             return
         order = parse_command(command.program, command.arguments)
@@ -127,7 +120,7 @@ class _BuildReplay:
         for source in order.sources:
             self._compile(replace(order, sources=[source]), command)
 
-    def _skip_dxc(self, command: Command) -> None:
+    def _skip_dxc(self, command: transcripts.Command) -> None:
         pairs = list(zip(["", *command.arguments], command.arguments, strict=False))
         outputs = [word for flag, word in pairs if flag in ("-Fo", "/Fo")]
         sources = [
@@ -143,7 +136,7 @@ class _BuildReplay:
         self.artifacts[output] = _Artifact(order, fault, self._serial)
         self._outputs.add(output)
 
-    def _sources_for(self, command: Command, path: str) -> dict[str, str]:
+    def _sources_for(self, command: transcripts.Command, path: str) -> dict[str, str]:
         """The first few files that a command's path may mean, each with its working folder."""
         found: dict[str, str] = {}
         folders = command.folders
@@ -158,7 +151,7 @@ class _BuildReplay:
         name = os.path.basename(source)
         return (os.path.join(each, name) for each in self._files().heads_of(name))
 
-    def _compile(self, order: CommandLine, command: Command) -> None:
+    def _compile(self, order: CommandLine, command: transcripts.Command) -> None:
         sources = self._sources_for(command, order.sources[0])
         found, rivals = list(sources), _parallel_folders(order, command)
         by_headers = _by_include_folders(order, rivals)
@@ -217,7 +210,7 @@ class _BuildReplay:
         ]
         return replace(order, sources=[str(root / tail)], include_dirs=folders), None
 
-    def _input_of(self, command: Command, path: str) -> tuple[str, str] | None:
+    def _input_of(self, command: transcripts.Command, path: str) -> tuple[str, str] | None:
         """The earlier output that a command reads, and the folder that the command ran in.
 
         Of several that it may mean, that is the one written last.
@@ -230,7 +223,7 @@ class _BuildReplay:
         places = ((whole_path(each, path), each) for each in rest)
         return next((each for each in places if each[0] in self.artifacts), None)
 
-    def _optimise(self, order: CommandLine, command: Command) -> None:
+    def _optimise(self, order: CommandLine, command: transcripts.Command) -> None:
         inputs = (self._input_of(command, each) for each in order.sources)
         if order.output is None:
             return
@@ -244,18 +237,18 @@ class _BuildReplay:
         after = replace(before, passes=[*before.passes, *filter(None, order.passes)])
         self._write(whole_path(found[1], order.output), after, fault or _refusal(order, command))
 
-    def _file(self, command: Command) -> None:
+    def _file(self, command: transcripts.Command) -> None:
         """Follow a module that is moved or copied to another name, but not into a folder."""
         if len(command.arguments) != 2 or not PurePath(command.arguments[1]).suffix:
             return
         if found := self._input_of(command, command.arguments[0]):
             order, fault, _ = self.artifacts[found[0]]
-            if command.program == MOVES:
+            if command.program == transcripts.MOVES:
                 del self.artifacts[found[0]]
             self._write(whole_path(found[1], command.arguments[1]), order, fault)
 
 
-def _parallel_folders(order: CommandLine, command: Command) -> list[str]:
+def _parallel_folders(order: CommandLine, command: transcripts.Command) -> list[str]:
     """The folders of parallel makes from which the command would find its source."""
     folders = command.folders.likeliest() if command.folders.is_parallel else []
     return [each for each in folders if os.path.isfile(whole_path(each, order.sources[0]))]
@@ -278,7 +271,7 @@ def _ambiguity(doubt: str) -> str:
     )
 
 
-def _refusal(order: CommandLine, command: Command) -> str | None:
+def _refusal(order: CommandLine, command: transcripts.Command) -> str | None:
     if not order.refused:
         return None
     said = f"{command.place}: the workbench cannot honour {', '.join(order.refused)}"

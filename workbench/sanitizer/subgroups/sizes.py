@@ -17,12 +17,7 @@ from workbench.sanitizer.flaws import Flaw, in_order, sizes_in_words
 from workbench.sanitizer.robustness import Robust
 from workbench.sanitizer.sanitizing import sanitize
 from workbench.sanitizer.soundness import Soundness, SoundnessRecord
-from workbench.sanitizer.subgroups.differences import (
-    InfluencesAt,
-    OutputComparison,
-    ReadingBench,
-    SizedRun,
-)
+from workbench.sanitizer.subgroups import differences
 from workbench.sanitizer.subgroups.influences import Influences, influences_in
 from workbench.shader.emulating import EmulationError
 from workbench.shader.kernel import Kernel
@@ -48,11 +43,11 @@ def sanitize_at(
     wanted, steps = _listed(sizes, device), workload.steps()
     sensitive = [each for each in dict.fromkeys(s.shader for s in steps) if is_size_sensitive(each)]
     free = [each for each in sensitive if each.subgroup_size is None]
-    reader = ReadingBench(bench.choice, bench.settings, bench.timeout_s)
+    reader = differences.ReadingBench(bench.choice, bench.settings, bench.timeout_s)
 
-    def run(size: int | None) -> SizedRun:
+    def run(size: int | None) -> differences.SizedRun:
         found = sanitize(reader, with_subgroups(workload, size, device), robust)
-        return SizedRun(found, reader.readings)
+        return differences.SizedRun(found, reader.readings)
 
     def influences(size: int, results: Sequence[Where]) -> Mapping[Where, Influences]:
         with bench.holding(with_subgroups(workload, size, device)) as held:
@@ -87,10 +82,12 @@ def _listed(sizes: Any, device: DeviceInfo) -> list[int]:
 
 
 def _compared(
-    run: Callable[[int], SizedRun], sizes: list[int], influences: InfluencesAt
+    run: Callable[[int], differences.SizedRun],
+    sizes: list[int],
+    influences: differences.InfluencesAt,
 ) -> Soundness:
     """Run each size, and hold its outputs to those of the size that is likeliest to be right."""
-    runs: dict[int, SizedRun] = {}
+    runs: dict[int, differences.SizedRun] = {}
     faults: dict[int, WorkbenchError] = {}
     for size in sizes:
         try:
@@ -105,7 +102,7 @@ def _compared(
     result = _merged(runs, reference)
     record = result.record
     record.gaps += _left_out(faults)
-    OutputComparison(runs, reference, run, influences).add_to(record)
+    differences.OutputComparison(runs, reference, run, influences).add_to(record)
     return result
 
 
@@ -121,7 +118,7 @@ def _left_out(faults: Mapping[int, WorkbenchError]) -> Iterator[str]:
         yield f"Subgroups of {sizes_in_words(sizes)} were not checked. {reason}"
 
 
-def _merged(runs: Mapping[int, SizedRun], reference: int) -> Soundness:
+def _merged(runs: Mapping[int, differences.SizedRun], reference: int) -> Soundness:
     """One result, with the reference's outputs. A finding's example is from its first size."""
     records = {size: each.soundness.record for size, each in runs.items()}
     flaws: dict[object, Flaw] = {}

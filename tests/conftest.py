@@ -15,7 +15,7 @@ import workbench as wb
 from tests.captures.capturing import everything, record, subject  # noqa: F401 - fixtures
 from tests.counting import _counted_times, real_times  # noqa: F401 - fixtures
 from tests.elsewhere.fixtures import board, machine, start  # noqa: F401 - fixtures
-from tests.explorer.exploring import files, opened  # noqa: F401 - fixtures
+from tests.explorer.exploring import files, opened, undrawn  # noqa: F401 - fixtures
 from tests.support import need
 from workbench.cli.main import main
 from workbench.inspection.targets import OFFERED

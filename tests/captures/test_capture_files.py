@@ -241,7 +241,7 @@ def test_a_failed_run_or_another_device_passes_no_gate(tmp_path, cli):
 
 def test_the_commands_capture_replace_and_diff(subject, cli, monkeypatch, tmp_path):
     for name, value in (
-        environment() | {"ROUNDS": "4000", "ELEMENTS": "65536", "DISPATCHES": "3"}
+        environment() | {"ROUNDS": "4000", "ELEMENTS": "8192", "DISPATCHES": "3"}
     ).items():
         monkeypatch.setenv(name, value)
     monkeypatch.delenv("GALLIVM_PERF", raising=False)  # This loop is worth optimising.

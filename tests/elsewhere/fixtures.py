@@ -22,6 +22,8 @@ def _can_enclose():
 
 
 def need_parts(*wanted):
+    if not os.environ.get("CI"):
+        pytest.skip("It needs sshd or adbd. It runs if CI is set.")
     for each in wanted:
         need(each.root.exists(), f"Debian's {each.name} {_FETCH}")
     need(_can_enclose(), "user namespaces on x86-64")

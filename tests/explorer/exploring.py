@@ -1,15 +1,23 @@
 """Fixtures for the tests of the explorer and its files."""
 
 import pytest
+from markupsafe import Markup
 
 import workbench as wb
 from tests.support import source, write
+from workbench.views import figures
 
 MAIN = source('#include "size.h"\nlayout(local_size_x = SIZE) in; void main() {}')
 
 
 @pytest.fixture
-def opened():
+def undrawn(monkeypatch):
+    """For tests that look at no plot. Drawing one takes longer than an attempt does."""
+    monkeypatch.setattr(figures, "svg", lambda *_, **__: Markup())
+
+
+@pytest.fixture
+def opened(undrawn):
     """Opens explorers, and closes them after the test."""
     views = []
 

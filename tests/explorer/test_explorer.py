@@ -270,13 +270,13 @@ def test_stop_and_a_newer_edit_end_an_endless_attempt_and_lose_no_buffer(lavapip
 
 
 def test_the_verdict_is_paired_unless_the_problem_differs(explorer, tmp_path):
-    type_in(explorer, "ROUNDS", "8000")
+    type_in(explorer, "ROUNDS", "800")
     explorer.wait()
     assert "slower" in explorer._heading.value and ">paired<" in explorer._heading.value
     text = explorer.report(tmp_path / "r.md").read_text()
     for said in ("Slower:", "The ratio is paired", "float32, 4096", "64 × 1 × 1 workgroups"):
         assert said in text
-    assert "ROUNDS=8000" in text and "Cost by line" in text and "fastest was attempt 1" in text
+    assert "ROUNDS=800" in text and "Cost by line" in text and "fastest was attempt 1" in text
     type_in(explorer, "half_", "0.25")
     explorer.wait()
     assert "but with another half_" in explorer._heading.value

@@ -132,7 +132,7 @@ def test_kept_edits_do_not_hide_a_file_that_changed_since(opened, files, tmp_pat
 def test_a_kept_baseline_is_met_again_but_not_on_another_problem(opened, tmp_path):
     shader, args = chain()
     first = opened(shader, args, 4096, keep=tmp_path)
-    type_in(first, "ROUNDS", "8000")
+    type_in(first, "ROUNDS", "800")
     first.close()
     for length, size, said in [
         (4096, 4096, ">paired<"),

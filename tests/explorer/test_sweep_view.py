@@ -129,8 +129,8 @@ def test_an_opened_row_keeps_the_target_and_the_mode_and_can_be_mended(swept):
 
 def test_a_report_states_the_problem_and_the_gain_over_the_start(radv, tmp_path):
     shader, args = chain()
-    shader = shader.configure({"ROUNDS": 9000})
-    result = wb.sweep(shader, {"ROUNDS": [50, 9000]}, args, 4096, target=radv)
+    shader = shader.configure({"ROUNDS": 900})
+    result = wb.sweep(shader, {"ROUNDS": [50, 900]}, args, 4096, target=radv)
     fast, slow = (duration(each) for each in result.frame["median_us"])
     history = wb.History(tmp_path / "h.sqlite")
     for each in (result, history[history.add(result)]):

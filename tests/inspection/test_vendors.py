@@ -181,7 +181,8 @@ def test_a_target_of_one_s_own_gives_as_much(target, saxpy, monkeypatch):
     monkeypatch.setattr("workbench.inspection.targets._loaded", {"mine": own})
     mine, offered = saxpy.inspect("mine"), saxpy.inspect(target)
     assert mine.summary.drop(columns="target").equals(offered.summary.drop(columns="target"))
-    assert mine.assembly == offered.assembly
+    # Turnip's text also has a count of the shaders that it has compiled.
+    assert len(mine.instructions) and mine.instructions.equals(offered.instructions)
 
 
 def test_intel_s_occupancy_goes_by_shared_memory():

@@ -89,7 +89,9 @@ def explored(shader, args, expect):
     order=st.permutations(range(len(MOODS))),
     resident=st.booleans(),
 )
-def test_every_entry_point_gives_the_same_verdict(cli, kind, access, n, start, order, resident):
+def test_every_entry_point_gives_the_same_verdict(
+    cli, undrawn, kind, access, n, start, order, resident
+):
     order, padding = order[:4], 7 if start == "sevens" else 0
     answer = np.where(np.arange(128) < n, 2 * X, padding).astype(kind[1])
     before = answer if start == "the answer" else np.full(128, padding, kind[1])

@@ -1,6 +1,7 @@
 """A verdict depends on the shader and the problem, and on nothing else."""
 
 import itertools
+import os
 import tempfile
 from pathlib import Path
 
@@ -75,7 +76,7 @@ def explored(shader, args, expect):
 
 
 @settings(
-    max_examples=12,
+    max_examples=12 if os.environ.get("CI") else 4,
     derandomize=True,
     deadline=None,
     database=None,

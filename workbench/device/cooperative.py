@@ -1,7 +1,7 @@
 """Checking a shader's cooperative matrices and vectors against those that a device offers."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from workbench.device.jobs import DeviceInfo, MatrixOffer
 from workbench.errors import UnsupportedError
@@ -15,7 +15,7 @@ def check_matrices(name: str, shader: Interface, subgroup: int, device: DeviceIn
     used, invocations = shader.cooperation, math.prod(shader.local_size)
     offers = [each for each in device.matrices if each.invocations in (0, invocations)]
     for each in used.matrices:
-        if not any(_has(offer, each) for offer in offers):
+        if not any(_fits(offer, each) and _takes(offer, each) for offer in offers):
             what = f"a {_size(each)} cooperativeMatrix as {_ROLES[each.use]}"
             raise _refusal(name, what, [each], invocations, device)
     for product in used.products:
@@ -75,17 +75,11 @@ def _fits(offer: MatrixOffer, matrix: MatrixShape) -> bool:
     return (matrix.rows, matrix.columns) == (rows, columns)
 
 
-def _types(offer: MatrixOffer, use: int) -> Iterable[str]:
-    by_use = {Use.MatrixAKHR: offer.components[:1], Use.MatrixBKHR: offer.components[1:2]}
-    return by_use.get(use, offer.components[2:])
-
-
 def _takes(offer: MatrixOffer, matrix: MatrixShape) -> bool:
-    return any(_alike(each, matrix.component) for each in _types(offer, matrix.use))
-
-
-def _has(offer: MatrixOffer, matrix: MatrixShape) -> bool:
-    return _fits(offer, matrix) and _takes(offer, matrix)
+    """Whether the offer has the matrix's type of component, in the matrix's role."""
+    a, b, *accumulators = offer.components
+    types = {Use.MatrixAKHR: [a], Use.MatrixBKHR: [b]}.get(matrix.use, accumulators)
+    return any(_alike(each, matrix.component) for each in types)
 
 
 def _multiplies(offer: MatrixOffer, product: Sequence[MatrixShape]) -> bool:

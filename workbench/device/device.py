@@ -96,7 +96,7 @@ class Device:
             self._window = SharedMemory(window.fileno())
             if isolated:
                 self.worker = self._start(window.fileno())
-                self.worker.forget_output()
+                self.worker.take_output()  # What a driver says as it starts explains no crash.
             else:
                 from workbench.device.vulkan.executor import VulkanExecutor
 

@@ -2,7 +2,6 @@
 
 import threading
 import warnings
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -16,6 +15,7 @@ from workbench.errors import OutOfMemoryError, SetupError, WorkbenchError
 from workbench.settings.options import Settings
 from workbench.system.cancelling import cancellation
 from workbench.system.host import after_fork
+from workbench.system.threads import attempt_all
 from workbench.system.worker import START_TIMEOUT_S
 from workbench.toolchain.driver import Driver
 from workbench.toolchain.search import private_lavapipe
@@ -54,23 +54,18 @@ def found_devices(refresh: bool = False) -> list[LocalDevice]:
 
     The system's drivers and the embedded lavapipe are asked separately, so neither hides the other.
     """
-
-    def attempt(driver: Driver) -> list[LocalDevice]:
-        try:
-            return probe(driver)
-        except SetupError:
-            return []
-        except WorkbenchError as fault:
-            which = driver.manifest or "the system's Vulkan drivers"
-            warnings.warn(f"Could not list the devices of {which}: {fault}", stacklevel=1)
-            return []
-
     with _lock:
         if refresh or not _found:
             lavapipe = private_lavapipe()
             drivers = [*([Driver(manifest=str(lavapipe))] if lavapipe else []), Driver()]
-            with ThreadPoolExecutor() as threads:
-                found = [each for part in threads.map(attempt, drivers) for each in part]
+            found: list[LocalDevice] = []
+            answers = attempt_all(probe, drivers, len(drivers))
+            for driver, answer in zip(drivers, answers, strict=True):
+                if not isinstance(answer, WorkbenchError):
+                    found += answer
+                elif not isinstance(answer, SetupError):
+                    which = driver.manifest or "the system's Vulkan drivers"
+                    warnings.warn(f"Could not list the devices of {which}: {answer}", stacklevel=1)
             # A conda environment's loader finds that environment's lavapipe by itself.
             cpus = {each.info: each for each in reversed(found) if each.info.is_cpu}
             found = [each for each in found if cpus.get(each.info, each) is each]

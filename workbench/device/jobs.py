@@ -167,12 +167,6 @@ class Program(NamedTuple):
     """The captured module that it was made from. The rules that this breaks are excused."""
 
 
-def stage_flags(full_subgroups: bool, varying_subgroups: bool) -> int:
-    """The flags of a VkPipelineShaderStageCreateInfo."""
-    full = FULL_SUBGROUPS if full_subgroups else 0
-    return full | (VARYING_SUBGROUPS if varying_subgroups else 0)
-
-
 class BufferSpec(NamedTuple):
     nbytes: int
     texel_format: str | None = None

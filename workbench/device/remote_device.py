@@ -1,7 +1,6 @@
 """A device on another machine. Its worker runs here, and forwards the driver's calls to there."""
 
 import threading
-import time
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -58,7 +57,7 @@ class RemoteDevice(Device):
         return self._driver(0).neighbours()
 
     def clock_s(self) -> float:
-        return time.perf_counter() - self._driver(0).travel_s()
+        return self._driver(0).clock_s()
 
     def end_timing(self) -> None:
         self._driver(_LAST_PASS_S).stop_repeating()

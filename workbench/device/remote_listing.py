@@ -27,12 +27,11 @@ def devices_at(at: str, settings: Settings) -> Iterator[ListedDevice]:
         return
     for serial, problem in phones().items():
         phone = address._replace(host=serial, which="")
+        if problem:
+            yield ListedDevice(str(phone), None, problem)
+            continue
         try:
-            yield from (
-                [ListedDevice(str(phone), None, problem)]
-                if problem
-                else _devices_of(phone, settings)
-            )
+            yield from _devices_of(phone, settings)
         except WorkbenchError as fault:
             yield ListedDevice(str(phone), None, str(fault))
 

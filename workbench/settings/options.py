@@ -243,19 +243,18 @@ def _configured(backend: Backend) -> Backend:
     """Give a new backend its values from the options file, then from the environment."""
     path, tables = _options_file()
     _file_tables.update(tables)
-    if tables:
-        # Other tables may belong to backends that register later, but a near miss is a typo.
-        for table in tables.keys() - {backend.name, *_backends}:
-            if get_close_matches(table.lower(), [backend.name], cutoff=0.8):
-                raise UnknownBackendError(
-                    f"No backend is called {table!r} ({path}). Did you mean {backend.name!r}?"
-                )
-        values = tables.get(backend.name, {})
-        for key, value in values.items():
-            option = _declared(backend, key, f" ({path})")
-            values[key] = checked(option, value, f"{backend.name}.{key} in {path}")
-        if values:
-            backend.set_option(OptionContext(source="file"), values)
+    # Other tables may belong to backends that register later, but a near miss is a typo.
+    for table in tables.keys() - {backend.name, *_backends}:
+        if get_close_matches(table.lower(), [backend.name], cutoff=0.8):
+            raise UnknownBackendError(
+                f"No backend is called {table!r} ({path}). Did you mean {backend.name!r}?"
+            )
+    values = tables.get(backend.name, {})
+    for key, value in values.items():
+        option = _declared(backend, key, f" ({path})")
+        values[key] = checked(option, value, f"{backend.name}.{key} in {path}")
+    if values:
+        backend.set_option(OptionContext(source="file"), values)
     prefix = f"WORKBENCH_{backend.name.upper()}_"
     values = {}
     for variable, text in os.environ.items():

@@ -77,9 +77,9 @@ def fatal_signal(returncode: int) -> str:
     return f"signal {-returncode} ({signal.strsignal(-returncode)})" if returncode < 0 else ""
 
 
-def last_words(log: IO[bytes], start: int = 0) -> str:
+def last_words(log: IO[bytes]) -> str:
     """As much of the end of a log as is worth quoting. A process may still be writing to it."""
-    start = max(os.fstat(log.fileno()).st_size - _LAST_WORDS_BYTES, start)
+    start = max(os.fstat(log.fileno()).st_size - _LAST_WORDS_BYTES, 0)
     return os.pread(log.fileno(), _LAST_WORDS_BYTES, start).decode(errors="replace")
 
 

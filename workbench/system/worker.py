@@ -72,17 +72,12 @@ class Worker:
         files = (ours, self._log, self.process.stdin)
         self._finalizer = weakref.finalize(self, _stop, self.process, os.getpid(), *files)
         self.alive = True
-        self._heard = 0
-
-    def forget_output(self) -> None:
-        """Keep what was printed so far out of a later crash's message."""
-        self._heard = self._log.seek(0, os.SEEK_END)
 
     def take_output(self) -> str:
-        """What was printed since the output was last taken or forgotten."""
-        self._log.seek(self._heard)
+        """What was printed since the last call of this. A later crash's message leaves it out."""
+        self._log.seek(0)
         printed = self._log.read()
-        self._heard = self._log.seek(self._log.truncate(0))
+        self._log.seek(self._log.truncate(0))
         return printed.decode(errors="replace")
 
     def stop(self) -> None:
@@ -154,7 +149,7 @@ class Worker:
         with contextlib.suppress(subprocess.TimeoutExpired):
             self.process.wait(2)
         code = self.process.returncode or 0
-        said = quoted(last_words(self._log, self._heard))
+        said = quoted(last_words(self._log))
         self.stop()
         how = ending_in_words(code, -code)
         return CrashError(f"{self.role} crashed ({how}). The next call restarts it.{said}")

@@ -205,7 +205,6 @@ class CaptureFile:
             self.columns = {"index": index}
             self.columns |= {e: self._column(e, len(index)) for e in COLUMNS if e != "index"}
             self._check_columns()
-            self._version = version
             if version == 1:
                 self.header.checks = self._checks_of_version_1()
 
@@ -283,7 +282,7 @@ class CaptureFile:
     def kept(self, index: int) -> KeptRecord:
         with self.reading():
             kept = self._archive.decoded(f"dispatches/{index}.json", KeptRecord)
-            if self._version == 1 and not any(kept.asked_groups):
+            if self.header.capture_format == 1 and not any(kept.asked_groups):
                 # It has none for an indirect dispatch, whose counts no replacement changes.
                 at = np.searchsorted(self.columns["index"], index)
                 x, y, z = (int(self.columns[f"groups_{axis}"][at]) for axis in "xyz")

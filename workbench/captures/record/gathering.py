@@ -4,7 +4,7 @@ import errno
 import os
 from collections.abc import Hashable, Iterable, Iterator
 from datetime import UTC, datetime
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import msgspec
 import numpy as np
@@ -27,15 +27,9 @@ from workbench.workload.replay_devices import DeviceRecord
 Item = TypeVar("Item", bound=Hashable)
 
 
-class _Numbered(Generic[Item]):
-    """Distinct items, in the order in which they were first met."""
-
-    def __init__(self) -> None:
-        self.numbers: dict[Item, int] = {}
-
-    def column(self, items: Iterable[Item]) -> AnyArray:
-        numbers = self.numbers
-        return np.array([numbers.setdefault(each, len(numbers)) for each in items], np.uint32)
+def _numbered(items: Iterable[Item], numbers: dict[Item, int]) -> AnyArray:
+    """Each item's number. One that `numbers` lacks is added to it, with the next number."""
+    return np.array([numbers.setdefault(each, len(numbers)) for each in items], np.uint32)
 
 
 class _SpooledDispatch(NamedTuple):
@@ -61,10 +55,10 @@ class GatheredRun:
         spool.take_full_pages()
         journals = (DeviceJournal(spool, each) for each in range(self._counts.devices))
         self.journals = [each for each in journals if each.device is not None]
-        self._pipelines = _Numbered[PipelineRecord]()
-        self._labels = _Numbered[str]()
-        self._queues = _Numbered[QueueRecord]()
-        self._pushes = _Numbered[bytes]()
+        self._pipelines: dict[PipelineRecord, int] = {}
+        self._labels: dict[str, int] = {}
+        self._queues: dict[QueueRecord, int] = {}
+        self._pushes: dict[bytes, int] = {}
         self.modules: list[bytes] = []
         self.copied: dict[int, _SpooledDispatch] = {}
         self.refusals: dict[int, str] = {}
@@ -76,7 +70,7 @@ class GatheredRun:
         self.has_unnamed_pipelines = False
         """Whether the program left any without a name, so that `namer` was asked."""
         self.columns = self._merged_columns()
-        self.pushes = list(self._pushes.numbers)
+        self.pushes = list(self._pushes)
         self.header = self._header(command, ended)
         chosen = {*self.copied, *self.refusals, *self.losses}
         self.wanted = (chosen - self.replaced) | self._wanted_of_replaced(selection)
@@ -120,9 +114,9 @@ class GatheredRun:
             returncode=ended.returncode,
             ended_by=ended.by,
             wall_s=ended.wall_s,
-            pipelines=list(self._pipelines.numbers),
-            labels=list(self._labels.numbers),
-            queues=list(self._queues.numbers),
+            pipelines=list(self._pipelines),
+            labels=list(self._labels),
+            queues=list(self._queues),
             kept=[],
             refusals={},
         )
@@ -133,18 +127,12 @@ class GatheredRun:
             name: np.unique(rows[name], return_inverse=True)
             for name in ("pipeline", "label", "queue")
         }
-        records = {
-            each: self._pipeline(journal, journal.pipelines[each])
-            for each in ids["pipeline"][0].tolist()
-        }
+        pipelines, labels, queues = (distinct.tolist() for distinct, _ in ids.values())
+        records = (self._pipeline(journal, journal.pipelines[each]) for each in pipelines)
         numbers = {
-            "pipeline": self._pipelines.column(records.values()),
-            "label": self._labels.column(
-                journal.labels.get(n, "") for n in ids["label"][0].tolist()
-            ),
-            "queue": self._queues.column(
-                QueueRecord(device, each) for each in ids["queue"][0].tolist()
-            ),
+            "pipeline": _numbered(records, self._pipelines),
+            "label": _numbered((journal.labels.get(each, "") for each in labels), self._labels),
+            "queue": _numbered((QueueRecord(device, each) for each in queues), self._queues),
         }
         chosen = np.array([*journal.data, *journal.refusals, *journal.unwritten], np.uint64)
         for at in np.flatnonzero(np.isin(rows["index"], chosen)):
@@ -153,7 +141,7 @@ class GatheredRun:
         return {
             "index": rows["index"].astype(np.int64),
             **{name: numbers[name][ids[name][1]] for name in ids},
-            "push": self._pushes.column(pushes),
+            "push": _numbered(pushes, self._pushes),
             **{
                 f"{n}_{axis}": rows[n][:, i]
                 for n in ("groups", "base")

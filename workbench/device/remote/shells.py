@@ -24,13 +24,9 @@ def command_for(address: RemoteAddress, script: str) -> list[str]:
         return [_program("adb"), "-s", address.host, "shell", "-T", there]
     port = ["-p", str(address.port)] if address.port else []
     destination = f"{address.user}@{address.host}" if address.user else address.host
-    return [*_ssh(), "-T", *port, "--", destination, there]
-
-
-def _ssh() -> list[str]:
-    if own := os.environ.get("WORKBENCH_SSH", "").strip():
-        return through_shell(own)
-    return [_program("ssh")]
+    own = os.environ.get("WORKBENCH_SSH", "").strip()
+    ssh = through_shell(own) if own else [_program("ssh")]
+    return [*ssh, "-T", *port, "--", destination, there]
 
 
 def _program(name: str) -> str:

@@ -53,7 +53,7 @@ class RemoteSite(DriverSite):
         self.address = str(request.address)
         connection = start_agent(request.address, request.silence_s)
         self._batch = Batch(Link(connection, request.silence_s, on_end))
-        self.clock_s = lambda: time.perf_counter() - self.travel_s()
+        self.clock_s = lambda: time.perf_counter() - self._batch.travel_s
         self._uploads = Uploads(self._batch)
         self._extension_slot = cache(self._find_extension)
         self._recorder = CommandRecorder(self._batch)
@@ -131,9 +131,6 @@ class RemoteSite(DriverSite):
             self._batch.ask()  # So that each message belongs to the work that caused it.
         if fault := self._batch.link.fault:
             raise fault
-
-    def travel_s(self) -> float:
-        return self._batch.travel_s
 
     def repeat_while_waiting(self, work: Callable[[], None]) -> None:
         calls = self._batch.captured(work)

@@ -28,26 +28,23 @@ class Uploads:
 
     def store(self, address: int, data: memoryview) -> None:
         """Copy `data` to an address in the agent."""
-        if len(data) <= _SMALL_BYTES or len(data) > self._budget:
-            self._batch.defer(plain_call(AgentFunction.MEMCPY, address, data, len(data)))
-        else:
-            digest = hashlib.sha256(data).digest()
-            if digest not in self._kept:
-                self._kept[digest] = self._sent(data)
-            self._kept.move_to_end(digest)
-            self._batch.defer(
-                plain_call(AgentFunction.MEMCPY, address, self._kept[digest].slot, len(data))
-            )
+        source = self._kept_copy(data) if _SMALL_BYTES < len(data) <= self._budget else data
+        self._batch.defer(plain_call(AgentFunction.MEMCPY, address, source, len(data)))
         if self._batch.waiting_bytes > _MOST_WAITING_BYTES:
             self._batch.ask()
 
-    def _sent(self, data: memoryview) -> _Upload:
-        batch = self._batch
-        while sum(each.nbytes for each in self._kept.values()) + len(data) > self._budget:
-            batch.defer(plain_call(AgentFunction.FREE, self._kept.popitem(last=False)[1].slot))
-        slot = batch.slot_for(plain_call(AgentFunction.RESERVE, len(data)))
-        batch.defer(plain_call(AgentFunction.MEMCPY, slot, data, len(data)))
-        return _Upload(slot, len(data))
+    def _kept_copy(self, data: memoryview) -> AgentSlot:
+        """The agent's copy of `data`, which is sent first if it has none."""
+        batch, kept = self._batch, self._kept
+        digest = hashlib.sha256(data).digest()
+        if digest not in kept:
+            while sum(each.nbytes for each in kept.values()) + len(data) > self._budget:
+                batch.defer(plain_call(AgentFunction.FREE, kept.popitem(last=False)[1].slot))
+            slot = batch.slot_for(plain_call(AgentFunction.RESERVE, len(data)))
+            batch.defer(plain_call(AgentFunction.MEMCPY, slot, data, len(data)))
+            kept[digest] = _Upload(slot, len(data))
+        kept.move_to_end(digest)
+        return kept[digest].slot
 
     @cached_property
     def _budget(self) -> int:

@@ -101,8 +101,8 @@ class VulkanExecutor:
     def neighbours(self) -> list[DeviceInfo]:
         return self._neighbours
 
-    def travel_s(self) -> float:
-        return site.travel_s()
+    def clock_s(self) -> float:
+        return site.clock_s()
 
     def stop_repeating(self) -> None:
         site.stop_repeating()
@@ -193,7 +193,6 @@ class VulkanExecutor:
                 self._device.settle()
         if not self._device.busy:
             self.release((), list(self._jobs))
-            self._timer.cleanup.close()
             self._pipelines.close()
             self._resources.close()
             self._cleanup.close()

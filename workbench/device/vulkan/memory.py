@@ -151,9 +151,10 @@ class Allocator:
     def _bind(self, handle: Handle, memory: Handle, mapping: bool) -> int:
         device, pointer = self._device.handle, ffi.new("void **")
         vk.check(lib.vkBindBufferMemory(device, handle, memory, 0), "binding memory")
-        if mapping:
-            vk.check(lib.vkMapMemory(device, memory, 0, 2**64 - 1, 0, pointer), "mapping memory")
-        if mapping and int(ffi.cast("intptr_t", pointer[0])) in (0, -1):
+        if not mapping:
+            return 0
+        vk.check(lib.vkMapMemory(device, memory, 0, 2**64 - 1, 0, pointer), "mapping memory")
+        if int(ffi.cast("intptr_t", pointer[0])) in (0, -1):
             # lavapipe reports success when the system has refused it the memory.
             vk.check(c.VK_ERROR_OUT_OF_HOST_MEMORY, "mapping memory")
-        return vk.address(pointer[0])
+        return int(ffi.cast("uintptr_t", pointer[0]))

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
 
-from workbench.device.jobs import Program, stage_flags
+from workbench.device.jobs import FULL_SUBGROUPS, VARYING_SUBGROUPS, Program
 from workbench.device.quirks import MARK_OF_BASE, without_subgroup_waits
 from workbench.device.robust_access import PER_PIPELINE, Robustness
 from workbench.device.vulkan import vk
@@ -136,10 +136,12 @@ def _stage(program: Program, module: Handle, controls_size: bool) -> Any:
         "VkPipelineShaderStageRequiredSubgroupSizeCreateInfo",
         requiredSubgroupSize=program.subgroup_size or 0,
     )
+    full = FULL_SUBGROUPS if program.full_subgroups else 0
+    varying = VARYING_SUBGROUPS if program.varying_subgroups else 0
     return vk.struct(
         "VkPipelineShaderStageCreateInfo",
         pNext=required if program.subgroup_size and controls_size else NULL,
-        flags=stage_flags(program.full_subgroups, program.varying_subgroups),
+        flags=full | varying,
         stage=STAGE,
         module=module,
         pName=ffi.new("char[]", program.entry.encode()),

@@ -53,13 +53,11 @@ class Prepared:
                 cleanup.callback(_unuse, pipeline)
                 key = (pipeline, dispatch.descriptors)
                 if key not in made:
-                    made[key] = self._sets(dispatch, pipeline, resources, cleanup)
+                    made[key] = self._sets(dispatch, pipeline, cleanup)
                 self._bound.append((pipeline, made[key]))
             self.cleanup = cleanup.pop_all()
 
-    def _sets(
-        self, dispatch: JobStep, pipeline: Pipeline, resources: Resources, cleanup: ExitStack
-    ) -> Any:
+    def _sets(self, dispatch: JobStep, pipeline: Pipeline, cleanup: ExitStack) -> Any:
         device, count = self._device.handle, len(pipeline.set_layouts)
         if not count:
             return None
@@ -82,7 +80,7 @@ class Prepared:
                 "dstArrayElement": each.element,
                 "descriptorCount": 1,
                 "descriptorType": descriptor_type(each.kind),
-                **resources.describe(each, cleanup),
+                **self._resources.describe(each, cleanup),
             }
             for each in dispatch.descriptors
         ]

@@ -19,7 +19,7 @@ class DriverSite:
     is_here = True
     address = ""
     clock_s: Callable[[], float] = time.perf_counter
-    """A clock that leaves `travel_s` out. Here it is the bare one, since it times the polling."""
+    """A clock that leaves out calls' travel to the driver. Here it is bare, as it times polling."""
 
     def bind(self, ffi: Any, lib: Any) -> tuple[Any, Any]:
         """The `ffi` and `lib` to use, given the binding's own."""
@@ -71,10 +71,6 @@ class DriverSite:
 
     def finish(self) -> None:
         """Called at the end of each of the executor's calls."""
-
-    def travel_s(self) -> float:
-        """All the time that calls have spent on their way to the driver and back."""
-        return 0.0
 
     def repeat_while_waiting(self, work: Callable[[], None]) -> None:
         """On another machine, repeat `work` between the next answer and the request after it."""

@@ -3,7 +3,6 @@
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -36,7 +35,6 @@ class Timer:
     def __init__(self, device: LogicalDevice, resources: Resources) -> None:
         self._device, self._resources = device, resources
         self._flush: tuple[int, int] | None = None
-        self.cleanup = ExitStack()
 
     def time(
         self,
@@ -120,7 +118,7 @@ class Timer:
     @cached_property
     def _pool(self) -> Handle:
         fields = {"queryType": c.VK_QUERY_TYPE_TIMESTAMP, "queryCount": _QUERIES}
-        return vk.create(self._device.handle, "QueryPool", self.cleanup, **fields)
+        return vk.create(self._device.handle, "QueryPool", self._device.cleanup, **fields)
 
     def _flush_buffer(self, nbytes: int) -> int:
         """The buffer whose filling evicts everything else. It goes when a run needs none."""

@@ -98,10 +98,6 @@ def text(characters: Any) -> str:
     return printable(ffi.string(characters).decode(errors="replace"))
 
 
-def address(pointer: Any) -> int:
-    return int(ffi.cast("uintptr_t", pointer))
-
-
 def check(result: int, doing: str) -> None:
     """Raise the workbench's error for a failed call."""
     if result >= 0:

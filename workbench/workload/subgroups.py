@@ -24,7 +24,8 @@ def at_subgroup_size(steps: Sequence[Step], size: Any, device: DeviceInfo) -> Se
 
     A shader that requires a size keeps it. Where the device lacks a size, it is emulated.
     """
-    shaders = list(dict.fromkeys(s.shader for s in steps if isinstance(s.shader, Kernel)))
+    distinct = dict.fromkeys(steps)
+    shaders = list(dict.fromkeys(s.shader for s in distinct if isinstance(s.shader, Kernel)))
     if size is not None:
         size = checked_size(size)
         if shaders and all(each.subgroup_size not in (None, size) for each in shaders):
@@ -41,7 +42,7 @@ def at_subgroup_size(steps: Sequence[Step], size: Any, device: DeviceInfo) -> Se
         return steps
     made = {
         step: replace(step, shader=changed[step.shader])
-        for step in dict.fromkeys(steps)
+        for step in distinct
         if step.shader in changed
     }
     return [made.get(step, step) for step in steps]

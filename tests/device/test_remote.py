@@ -324,7 +324,6 @@ def test_a_machine_without_a_driver(start):
         wb.buffer([1], board.address)
 
 
-@pytest.mark.quick
 @pytest.mark.parametrize("processor", ["x86_64", "aarch64"])
 def test_the_agent_asks_for_no_glibc_newer_than_the_manual_says(processor):
     need(search.c_compiler_for(processor), f"a C compiler for {processor}")

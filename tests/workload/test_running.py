@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import workbench as wb
-from tests.support import device, glsl, python
+from tests.support import device, glsl, python, source
 from workbench.device.jobs import BufferSpec, Descriptor, Job, JobStep
 from workbench.shader.program import program_for
 
@@ -15,6 +15,17 @@ layout(binding = 0) buffer V { float v[]; };
 layout(push_constant) uniform P { float by; };
 void main() { v[0] += by; v[1] = by; }
 """
+
+
+def test_a_run_imports_nothing_that_slows_its_start_or_the_rest_of_the_process():
+    code = f"""
+    import sys, numpy, workbench as wb
+    shader = wb.compile({source(STEP)!r})
+    wb.Sequence().add(shader, dict(v=numpy.ones(2, "f4"), by=2.0), groups=1).run()
+    print(*sys.modules)
+    """
+    heavy = {"filelock", "pandas", "matplotlib", "IPython", "requests", "vulkan"}
+    assert not heavy & set(python(code).split())
 
 
 def test_a_buffer_stays_on_the_device_and_repeats_see_new_arguments():

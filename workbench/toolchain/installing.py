@@ -6,8 +6,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from workbench.errors import SetupError
 from workbench.system.paths import cache_dir
 from workbench.system.writing import make_link
@@ -20,6 +18,9 @@ _COMPLETE = ".complete"
 @contextmanager
 def setup_lock(part: str, say: Say) -> Iterator[None]:
     """Keep other set-ups out of one part. The system releases the lock if this one is killed."""
+    # Not at the top: its import can add an audit hook, which slows every `id()` in the process.
+    from filelock import FileLock, Timeout
+
     lock = FileLock(cache_dir() / f"{part}.lock")
     try:
         cache_dir().mkdir(parents=True, exist_ok=True)

@@ -23,8 +23,8 @@ from workbench.workload.replay_devices import noting_in_errors
 from workbench.workload.steps import Step
 from workbench.workload.workload import Work, Workload
 
-_PLAIN_RUNS = 3
-"""How often a shader runs as it is, to show what varies. It then runs in another order."""
+_RUNS = 3
+"""How often a shader runs as it is, and again in another order, which a busy device may undo."""
 _REORDERED = (
     "This was a run with the workgroups and invocations in another order, to learn what varies. "
     "A shader that depends on their order needs expect=."
@@ -232,7 +232,7 @@ class References:
     ) -> Variation:
         """Find out what varies. One device may always keep to one order, so another is forced."""
         self._variations[key] = Variation()  # If these runs fail, they are not made again.
-        runs = [checker.readings(plan) for _ in range(_PLAIN_RUNS)]
+        runs = [checker.readings(plan) for _ in range(_RUNS)]
         dispatches = list(plan.job.dispatches)
         for index, step in dict(zip(plan.job.order, steps, strict=True)).items():
             own = dispatches[index]
@@ -242,6 +242,6 @@ class References:
         job = plan.job._replace(dispatches=tuple(dispatches))
         with noting_in_errors(_REORDERED):
             handle = plan.device.prepare(job, checker.compile_timeout_s)
-            runs.append(checker.readings(replace(plan, job=job, handle=handle)))
+            runs += [checker.readings(replace(plan, job=job, handle=handle)) for _ in range(_RUNS)]
         self._variations[key] = variation_in(runs, tolerance, recorded)
         return self._variations[key]

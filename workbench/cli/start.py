@@ -1,5 +1,6 @@
 """Where the commands start. A build calls `glslc` thousands of times, so that loads little."""
 
+import gc
 import os
 import sys
 from io import TextIOWrapper
@@ -11,8 +12,12 @@ def main() -> None:
     if sys.argv[1:2] == ["glslc"]:
         del sys.argv[1]
         glslc()
+    # Modules stay to the end. Looking for garbage among them would only slow the start.
+    gc.disable()
     from workbench.cli.main import main as run
 
+    gc.freeze()
+    gc.enable()
     cast(TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
     run()
 

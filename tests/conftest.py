@@ -40,7 +40,8 @@ _get_command = cache(typer.main.get_command)
 
 
 def pytest_xdist_auto_num_workers():
-    return min(cores(), _MOST_WORKERS)
+    # One more than the cores, since tests also wait for deadlines and for other processes.
+    return min(cores() + 1, _MOST_WORKERS)
 
 
 def pytest_collection_finish():

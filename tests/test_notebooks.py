@@ -4,8 +4,7 @@ from nbclient import NotebookClient
 
 from tests.support import ROOT, slow
 
-TOUR, *OTHERS = sorted((ROOT / "notebooks").glob("*.ipynb"))
-NOTEBOOKS = [TOUR, *(pytest.param(each, marks=slow) for each in OTHERS)]
+NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 
 
 def execute(notebook, folder, **how):
@@ -13,6 +12,7 @@ def execute(notebook, folder, **how):
     return [cell.outputs for cell in notebook.cells if cell.cell_type == "code"]
 
 
+@slow
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 def test_every_notebook_runs_and_leaves_a_static_view(path, tmp_path, radv):
     outputs = [each for cell in execute(nbformat.read(path, 4), tmp_path) for each in cell]

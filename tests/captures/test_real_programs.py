@@ -26,6 +26,7 @@ def assert_all_replay(capture, least):
 
 
 @pytest.mark.parametrize(("script", "least"), [("wgpu_blur.py", 2), ("ncnn_network.py", 5)])
+@slow
 def test_a_python_program(tmp_path, script, least):
     command = [sys.executable, HERE / script]
     capture = captured(command, tmp_path / "a.wbc")

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from tests.support import CHAIN, command, hungry, source
+from tests.support import CHAIN, command, hungry, slow, source
 
 JOB = """
 shader = "chain.comp"
@@ -28,6 +28,7 @@ def folder(tmp_path):
     return tmp_path
 
 
+@slow
 def test_the_demo(tmp_path, radv):
     done = command("demo", cwd=tmp_path)
     assert done.returncode == 0, done.stdout

@@ -22,7 +22,7 @@ def explorer(radv):
     view.close()
 
 
-def test_the_newest_change_wins_and_stale_work_is_dropped(explorer):
+def test_the_newest_change_wins_and_stale_work_is_dropped(undrawn, explorer):
     for rounds in range(300, 320):
         explorer.controls["ROUNDS"].value = rounds
     explorer.controls["local_size_x"].value = 32
@@ -77,7 +77,7 @@ def test_every_view_and_the_baseline(explorer):
     assert "registers" in explorer._repr_mimebundle_()["text/html"]
 
 
-def test_the_exported_python_reproduces_the_state(explorer, tmp_path):
+def test_the_exported_python_reproduces_the_state(undrawn, explorer, tmp_path):
     for key, value in {
         "ROUNDS": 77,
         "local_size_x": 16,
@@ -97,7 +97,7 @@ def test_the_exported_python_reproduces_the_state(explorer, tmp_path):
     assert "ROUNDS=77" in explorer.report(tmp_path / "r.md").read_text()
 
 
-def test_an_operator_explores_itself():
+def test_an_operator_explores_itself(undrawn):
     op = wb.registry.operator("sum")
     view = wb.explore(op, op.sample(n=5000), choices={"LOADS": [1, 2]})
     view.controls["LOADS"].value = 2
@@ -131,7 +131,7 @@ void main() { y[gl_GlobalInvocationID.x] = GAIN * a + float(n) + float(TILE / 32
 
 
 @pytest.fixture
-def scaled():
+def scaled(undrawn):
     view = wb.explore(glsl(SCALED), {"y": np.zeros(64, "f4"), "a": 1, "n": 0}, 64, targets=())
     view.wait(views=False)
     yield view
@@ -193,7 +193,7 @@ def test_a_setting_that_the_source_has_lost_is_refused_and_can_be_reset(scaled):
     assert output(scaled) == 1 and "GAIN" not in scaled.controls
 
 
-def test_options_of_the_call_hold_for_later_edits():
+def test_options_of_the_call_hold_for_later_edits(undrawn):
     with wb.option_context("profiler", "max_samples", 3):
         view = wb.explore(*chain(), 4096, targets=())
     type_in(view, "ROUNDS", "50")
@@ -269,7 +269,7 @@ def test_stop_and_a_newer_edit_end_an_endless_attempt_and_lose_no_buffer(lavapip
     view.close()
 
 
-def test_the_verdict_is_paired_unless_the_problem_differs(explorer, tmp_path):
+def test_the_verdict_is_paired_unless_the_problem_differs(undrawn, explorer, tmp_path):
     type_in(explorer, "ROUNDS", "800")
     explorer.wait()
     assert "slower" in explorer._heading.value and ">paired<" in explorer._heading.value
@@ -335,7 +335,7 @@ def reproduced(view, **variables):
         lambda **config: {"result": 1 / (1 - config["half_"])},
     ],
 )
-def test_the_script_calls_an_expect_that_is_a_function(expect):
+def test_the_script_calls_an_expect_that_is_a_function(undrawn, expect):
     def untouched(module):
         return module
 
@@ -345,7 +345,7 @@ def test_the_script_calls_an_expect_that_is_a_function(expect):
     reproduced(view, args=args, expect=expect, untouched=untouched)
 
 
-def test_the_script_of_an_operator_takes_the_user_s_inputs():
+def test_the_script_of_an_operator_takes_the_user_s_inputs(undrawn):
     op = wb.registry.operator("sum")
     args = op.sample(n=5000)
     reproduced(wb.explore(op, args, targets=()), args=args)
@@ -362,7 +362,7 @@ def test_a_script_goes_when_it_is_stale(scaled):
     assert scaled._script.layout.display == "none"
 
 
-def test_failed_attempts_hold_no_memory():
+def test_failed_attempts_hold_no_memory(undrawn):
     view = wb.explore(glsl(SCALED), {"y": np.zeros(64, "f4"), "a": 1, "n": 0}, 64, expect={"y": -1})
     counts = []
     for value in range(2, 8):

@@ -1,5 +1,6 @@
 """A build's commands as a library. The real glslc and glslang say what the SPIR-V must be."""
 
+import gc
 import itertools
 import json
 import shlex
@@ -243,6 +244,7 @@ def long_build(folder, form, count):
 def test_the_work_of_loading_a_log_grows_in_step_with_it(tmp_path, form):
     def calls_for(count):
         log, calls = long_build(tmp_path / str(count), form, count), itertools.count()
+        gc.collect()  # Or the finalizers of other tests' garbage would be counted.
         sys.setprofile(lambda *_: next(calls))
         try:
             library = loaded(tmp_path / str(count), log)

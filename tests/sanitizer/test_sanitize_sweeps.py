@@ -7,7 +7,7 @@ import workbench as wb
 from tests.explorer.viewing import html_in, type_in
 from tests.support import glsl, source, statuses, write
 
-pytestmark = pytest.mark.usefixtures("lavapipe")
+pytestmark = pytest.mark.usefixtures("lavapipe", "undrawn")
 
 # Its answer is right at any local size, but above 32 it reads past the shared array.
 FRAGILE = """

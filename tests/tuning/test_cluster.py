@@ -9,6 +9,8 @@ import pytest
 import workbench as wb
 from tests.support import chain, slow
 
+pytestmark = slow
+
 
 @pytest.fixture
 def client(lavapipe, real_times):
@@ -21,7 +23,6 @@ def client(lavapipe, real_times):
         yield connected
 
 
-@slow
 def test_no_row_is_lost_when_a_worker_is_killed(client):
     victims = [min(client.run(os.getpid).values())]
 
@@ -61,7 +62,6 @@ def test_models_of_device_are_never_pooled(client):
         _ = swept.best
 
 
-@slow
 def test_a_worker_that_restarts_under_a_new_name_is_used_again(client):
     cluster = client.cluster
     before = {each["name"] for each in client.scheduler_info()["workers"].values()}

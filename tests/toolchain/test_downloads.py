@@ -85,7 +85,7 @@ def test_successors_are_taken_and_a_damaged_or_outdated_cache_is_noticed(
 def test_without_the_download_the_demo_still_finishes(archives, tmp_path):
     code = f"""
     from workbench.cli.setting_up import set_up_targets
-    from workbench.toolchain import debian
+    from workbench.system import debian
     debian.snapshot = lambda day: "{archives}/snapshot"
     set_up_targets([], "{archives}/empty", None)
     """

@@ -105,6 +105,15 @@ def test_a_link_that_died_while_idle_is_replaced_without_an_error(board):
         check_recovery(board, agent, data)
 
 
+def test_a_link_that_dies_between_two_calls_of_one_job_is_unreachable(board):
+    with on(board):
+        held = wb.buffer([1]).storage.device
+        board.cable.cut()
+        until(lambda: not held.usable())
+        with pytest.raises(wb.UnreachableError, match="was lost"):
+            held.census()
+
+
 def _is_usable(data):
     return data.storage.device.usable()
 

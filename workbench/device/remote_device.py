@@ -8,7 +8,7 @@ from typing import Any
 from workbench.device.addresses import address_in
 from workbench.device.device import WORKER_MAIN, Device
 from workbench.device.jobs import DeviceInfo, DeviceRequest, Program, RemoteRequest, SensorReading
-from workbench.errors import DataLostError
+from workbench.errors import DataLostError, UnreachableError
 from workbench.system.worker import START_TIMEOUT_S, Worker
 
 _GRACE_S = 1.0
@@ -20,7 +20,7 @@ _TRANSFER_S = 3600.0
 
 class RemoteDevice(Device):
     def __init__(self, request: DeviceRequest, lock: "threading.RLock") -> None:
-        self._was_lost_unseen = False
+        self._died_while_idle = self._was_lost_unseen = False
         super().__init__(request, lock=lock)
         address = address_in(self.info.address)
         assert address is not None
@@ -66,8 +66,14 @@ class RemoteDevice(Device):
         return self._driver(0).reading(fresh)
 
     def _why_gone(self, worker: Worker) -> str:
-        self._was_lost_unseen = True
+        self._died_while_idle = self._was_lost_unseen = True
         return worker.take_output().strip().split(". ")[0] or super()._why_gone(worker)
+
+    def _require_open(self) -> None:
+        """Raise if it is closed. A link that died between calls is as one that dies in a call."""
+        if self._died_while_idle:
+            raise UnreachableError(f"{self.lost}. The next call reconnects.")
+        super()._require_open()
 
     def _rounds(self, programs: Sequence[Program]) -> int:
         """All of them, since the agent makes one call at a time."""

@@ -156,16 +156,24 @@ def test_ceilings_and_percent_of_the_limit():
     timed = wb.registry.operator("saxpy").profile()
     assert wb.roofline(timed).equals(wb.roofline(timed, roof))
     known = replace(roof, memory_gb_per_s=40.0, fp32_gflop_per_s=100.0, fp16_gflop_per_s=400.0)
-    # In 100 µs, 1e6 bytes are 10 GB/s, and 8e6 FLOPs are 80 GFLOP/s.
-    light = replace(timed, samples_us=np.array([100.0]), bytes=1e6, flops=1e5)
-    heavy = replace(light, flops=8e6)
+    # In 100 µs, 3e6 bytes are 30 GB/s, and 8e6 FLOPs are 80 GFLOP/s.
+    light = replace(timed, samples_us=np.array([100.0]), bytes=3e6, flops=1e5)
+    heavy, idle = replace(light, flops=8e6), replace(light, bytes=8e4)
     for given, precision, right in [
-        (light, "fp32", ("memory", 25)),
+        (light, "fp32", ("memory", 75)),
         (heavy, "fp32", ("arithmetic", 80)),
-        (heavy, "fp16", ("memory", 25)),
+        (heavy, "fp16", ("memory", 75)),
+        (idle, "fp32", ("neither", 2)),
+        (replace(idle, flops=None), "fp32", ("unknown", 2)),
     ]:
         row = wb.roofline(given, known, precision=precision).iloc[0]
         assert (row["bound"], round(row["percent_of_limit"], 9)) == right
+        assert (".diagnose()" in row["note"]) == (right[1] == 2)
+    assert wb.roofline(idle, known)["nearest"][0] == "memory"
+    ax = wb.plot_roofline([light, idle], limits=known)
+    assert ["neither" in each.get_label() for each in ax.lines[1:]] == [False, True]
+    assert ".diagnose()" in ax.get_title("left")
+    assert ".diagnose()" in repr(wb.explain(timed))
 
 
 def test_a_shader_on_the_matrix_units_is_held_against_their_ceiling():

@@ -22,6 +22,8 @@ from workbench.workload.residents import buffer
 
 _LONG_ENOUGH_US = 3000
 _MOST_ROUNDS = 2048
+_BINDING_SHARE = 0.5
+"""A measurement that reaches less than this share of a ceiling is not bound by it."""
 _GLSL_TYPES = {
     "float16": "float16_t",
     "bfloat16": "bfloat16_t",
@@ -138,10 +140,12 @@ def roof_for(measurement: Measurement) -> Ceilings:
 def roofline(
     results: Any, limits: Ceilings | None = None, *, precision: str | None = None
 ) -> DataFrame:
-    """For each measurement with a work count: what bounds it, and its percent of that limit.
+    """For each measurement with a work count: its `nearest` ceiling, and its percent of that limit.
 
-    Both are missing for a trace that could not count all of its bytes or FLOPs. Without
-    `precision`, the fp16 ceiling is for shaders whose arithmetic is all in 16 bits.
+    That ceiling is its `bound` if it reaches half of it. Otherwise the bound is "neither", or
+    "unknown" if only one of its bytes and FLOPs was given. All three are missing for a trace that
+    could not count both. Without `precision`, the fp16 ceiling is for shaders whose arithmetic is
+    all in 16 bits.
     """
     if precision not in (None, "fp32", "fp16"):
         raise ArgumentError(f"precision is fp32 or fp16, not {precision!r}.")
@@ -164,19 +168,32 @@ def roofline(
             "memory": (each.gb_per_s or 0) / roof.memory_gb_per_s,
             "arithmetic": (each.gflop_per_s or 0) / peak,
         }
+        nearest = max(shares, key=shares.__getitem__)
+        bound, note = _bound(each, nearest, shares[nearest])
         rows.append(
             {
                 "shader": each.name,
                 "flops_per_byte": each.flops / each.bytes if each.flops and each.bytes else None,
                 "gflop_per_s": each.gflop_per_s,
                 "gb_per_s": each.gb_per_s,
-                "bound": None if uncounted else max(shares, key=shares.__getitem__),
-                "percent_of_limit": math.nan if uncounted else 100 * max(shares.values()),
+                "bound": None if uncounted else bound,
+                "percent_of_limit": math.nan if uncounted else 100 * shares[nearest],
+                "nearest": None if uncounted else nearest,
                 "device": each.device,
                 "ceiling_gflop_per_s": peak,
+                "note": uncounted or note,
             }
         )
     return make_frame(rows)
+
+
+def _bound(measurement: Measurement, nearest: str, share: float) -> tuple[str, str]:
+    """What bounds a measurement with this share of its nearest ceiling, and a note if none does."""
+    if share >= _BINDING_SHARE:
+        return nearest, ""
+    if measurement.flops is None or measurement.bytes is None:
+        return "unknown", "Far below this ceiling: .diagnose() says why."
+    return "neither", "Far below both ceilings: .diagnose() says why."
 
 
 def _matrix_ceilings(measurement: Measurement, roof: Ceilings) -> list[float]:

@@ -33,7 +33,8 @@ def explain(
 ) -> Findings:
     """Findings from the compiler's statistics, and from the launch and the work count if known.
 
-    Nothing is run. For something with several shaders, each finding names its own.
+    Nothing is run, so no gain is known: `.diagnose()` measures those. For something with several
+    shaders, each finding names its own.
     """
     if isinstance(result, Launched):
         return _of_runnable(result, target)

@@ -7,6 +7,9 @@ from workbench.inspection.findings import Finding
 from workbench.inspection.inspection import Inspection
 from workbench.inspection.vendors import BY_LINE
 from workbench.results.result import DataFrame, Result, make_frame
+from workbench.text import printable_lines
+
+_POINTER = "To measure what holds a shader back, and what mending it would gain, call .diagnose()."
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -34,10 +37,15 @@ class Findings(Result):
     def table(self) -> DataFrame:
         return self.frame.head(0)
 
-    def _notes(self) -> list[str]:
+    @property
+    def listed(self) -> list[str]:
+        """Each finding as a note, with the line that it quotes."""
         owners = [f"{each}: " for each in self.owners] if self.owners else [""] * len(self.found)
         pairs = zip(owners, self.found, strict=True)
-        return [*(each.note(f"• {owner}") for owner, each in pairs), self.basis]
+        return [printable_lines(each.note(f"• {owner}")) for owner, each in pairs]
+
+    def _notes(self) -> list[str]:
+        return [*self.listed, self.basis, _POINTER]
 
 
 def findings_in(name: str, inspection: Inspection | None, more: Iterable[Finding] = ()) -> Findings:

@@ -58,7 +58,8 @@ class Annotated(Result):
         return costliest_lines(self.inspection.costs.get())
 
     def _notes(self) -> list[str]:
-        return findings_in(self.inspection.name, self.inspection).notes
+        found = findings_in(self.inspection.name, self.inspection)
+        return [*found.listed, found.basis]
 
     def origins(self) -> list[Any]:
         return self.inspection.origins()

@@ -85,11 +85,14 @@ def plot_roofline(results: Any, ax: Axes | None = None, *, limits: Ceilings | No
     for index, each in enumerate(frame.itertuples()):
         style = {"color": COLOURS[index % 6], "marker": _MARKERS[index % 6], "linestyle": ""}
         label = f"{literal(each.shader)}: {each.percent_of_limit:.0f}% of the limit"
+        if each.bound == "neither":
+            label += ",\nbound by neither ceiling"
         ax.plot(each.flops_per_byte, each.gflop_per_s, label=label, **style)  # type: ignore[arg-type]
     ax.set(xscale="log", yscale="log", xlabel="Arithmetic intensity (FLOP/byte)", ylabel="GFLOP/s")
     plain_ticks(ax.xaxis, ax.yaxis)
     ax.legend(frameon=False, fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
-    set_title(ax, roof.device)
+    pointers = dict.fromkeys(filter(None, frame["note"]))
+    set_title(ax, "\n".join([roof.device, *pointers]))
     return ax
 
 

@@ -147,8 +147,8 @@ def roofline(attempt: Attempt, baseline: Attempt | None) -> Markup:
         rows = _beside_baseline(attempt, timed, baseline)
         shown = figures.svg(plots.plot_roofline, rows, limits=ceilings_of(timed))
     found = findings_of(timed, next(iter(attempt.inspections), None))
-    *items, basis = found.notes
-    return join([shown, tag("h4", found.headline), *map(markup.note, items), notes([basis])])
+    basis = notes([found.basis, "Diagnose measures what holds the shader back."])
+    return join([shown, tag("h4", found.headline), *map(markup.note, found.listed), basis])
 
 
 def outputs(attempt: Attempt, _baseline: Attempt | None) -> Markup:

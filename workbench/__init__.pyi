@@ -17,11 +17,13 @@ from workbench.api.sweeping import sweep as sweep
 from workbench.captures.capture import Capture as Capture
 from workbench.captures.capturing import capture as capture
 from workbench.captures.changes import CaptureDiff as CaptureDiff
+from workbench.captures.diagnoses import CaptureDiagnosis as CaptureDiagnosis
 from workbench.captures.dispatch import Dispatch as Dispatch
 from workbench.compiler.passes import Pass as Pass
 from workbench.compiler.passes import default_passes as default_passes
 from workbench.compiler.passes import source_pass as source_pass
 from workbench.compiler.passes import spirv_pass as spirv_pass
+from workbench.counters.counters import Counters as Counters
 from workbench.data.configs import UNDEFINED as UNDEFINED
 from workbench.device.jobs import Sampler as Sampler
 from workbench.errors import ArgumentError as ArgumentError
@@ -91,6 +93,7 @@ from workbench.views.annotated import Annotated as Annotated
 from workbench.views.annotated import annotate as annotate
 from workbench.views.line_plot import plot_live_registers as plot_live_registers
 from workbench.views.markup import highlight as highlight
+from workbench.views.pages import to_html as to_html
 from workbench.views.plots import plot_comparison as plot_comparison
 from workbench.views.plots import plot_mismatches as plot_mismatches
 from workbench.views.plots import plot_output as plot_output
@@ -100,6 +103,7 @@ from workbench.views.plots import plot_timeline as plot_timeline
 from workbench.views.reports import report as report
 from workbench.views.sweep_plots import plot_heatmap as plot_heatmap
 from workbench.views.sweep_plots import plot_registers as plot_registers
+from workbench.views.unit_plot import plot_units as plot_units
 from workbench.workload.outputs import Outputs as Outputs
 from workbench.workload.residents import Buffer as Buffer
 from workbench.workload.residents import Texture as Texture

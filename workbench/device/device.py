@@ -206,6 +206,10 @@ class Device:
             (found,) = self.inspect([program], True, timeout_s)
             return found, self.worker.take_output() if self.worker else ""
 
+    def uuid(self) -> bytes:
+        """What identifies the GPU to other APIs too."""
+        return self._driver().uuid()
+
     def census(self) -> dict[str, int]:
         return self._driver().census()
 

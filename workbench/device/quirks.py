@@ -38,6 +38,11 @@ def has_code_only_in_cache(device: DeviceInfo) -> bool:
     return device.driver == "NVIDIA"
 
 
+def counts_through_cupti(device: DeviceInfo) -> bool:
+    """Whether its hardware counters are read through CUDA's profiling library, and not Vulkan."""
+    return device.driver == "NVIDIA"
+
+
 def has_short_subgroup_clock(device: DeviceInfo) -> bool:
     """Whether that clock may wrap within a millisecond. On AMD's RDNA it has only 20 bits."""
     return device.vendor == "amd"

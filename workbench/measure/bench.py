@@ -112,6 +112,18 @@ class Bench:
                 yield bound
             self.restore(bound.plan)
 
+    def device_for(self, workload: Workload) -> AbstractContextManager[Device]:
+        """The device that the workload would run on, held, with nothing uploaded yet."""
+        return self._held([workload])
+
+    def stopwatch(self, plans: Sequence[Plan]) -> Stopwatch:
+        """A stopwatch for plans that the bench holds, on fresh inputs."""
+        assert self._checker is not None
+        workspace = self._checker.workspace
+        by_address = workspace.written_by_address(plans, self.timeout_s)
+        workspace.restore({each for plan in plans for each in plan.touched})
+        return Stopwatch(plans, workspace.originals, by_address, self.settings, self.timeout_s)
+
     def restore(self, plan: Plan) -> None:
         """Undo what any run has written to the plan's memory."""
         assert self._checker is not None
@@ -208,9 +220,7 @@ class Bench:
         give_up: GiveUp | None,
     ) -> list[Outcome]:
         plans = [each.plan for each in bound]
-        by_address = workspace.written_by_address(plans, self.timeout_s)
-        workspace.restore({each for plan in plans for each in plan.touched})
-        stopwatch = Stopwatch(plans, workspace.originals, by_address, self.settings, self.timeout_s)
+        stopwatch = self.stopwatch(plans)
         if self._cold or len(bound) > 1:
             stopwatch.warm_up()
         sampled = stopwatch.sample(self._pacer, give_up)

@@ -53,9 +53,10 @@ def observe(
     workload: Workload,
     device: DeviceChoice = None,
     timeout_s: float | None = None,
+    mode: str | None = None,
 ) -> AnyObservation:
     """Apply a verb that instruments the workload, such as `trace`, on the device that suits it."""
-    settings = options.current()
+    settings = with_mode(options.current(), mode)
     device = replay_choice(workload.captured_on, device, settings)
     note = other_device_note(workload.captured_on, choose(device, settings))
     with noting_in_errors(note):

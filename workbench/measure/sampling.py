@@ -104,7 +104,7 @@ class Stopwatch:
             trial._replace(job=handle.number)
             for trial, handle in zip(self._trials, self._handles, strict=True)
         ]
-        self._wake()
+        self.wake()
         if mode == "batched":
             first, floor_us = self._blocks(1), self._gauges.floor_us
             self._trials = [
@@ -115,7 +115,12 @@ class Stopwatch:
             self._dispatches *= repeat
             self._block_s *= repeat
 
-    def _wake(self) -> None:
+    @property
+    def trials(self) -> Sequence[Trial]:
+        """For each plan, how it is run for one sample."""
+        return self._trials
+
+    def wake(self) -> None:
         """Work until an idle GPU has raised its clock.
 
         Its low clock is perfectly steady, so the samples themselves would never show it.
@@ -155,13 +160,13 @@ class Stopwatch:
         sampled = self._sample(give_up)
         # If the clock fell on the way, the samples are of two different machines.
         if self._wake_s and self._gauges.asleep():
-            self._wake()
+            self.wake()
             sampled = self._sample(give_up)
         return replace(sampled, is_slow=bool(self._wake_s) and self._gauges.is_slow)
 
     def _rest(self, pacer: Pacer, for_the_clock: bool) -> None:
         pacer.rest(self._device, for_the_clock)
-        self._wake()
+        self.wake()
         self.warm_up()
 
     def _sample(self, give_up: GiveUp | None) -> Sampled:

@@ -5,6 +5,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from workbench.counters.counters import Counters
+from workbench.counters.counting import CounterNames, count
 from workbench.data.configs import Config
 from workbench.device.devices import DeviceChoice
 from workbench.errors import ArgumentError
@@ -111,6 +113,21 @@ class Runnable:
         """The share of the time of the code between `// wb:region NAME` and `// wb:end`."""
         spec = WorkloadSpec("observe", shader=shader, device=device)
         return profiling.observe(time_regions, self._called(spec, inputs, named), device, timeout_s)
+
+    def counters(
+        self,
+        *inputs: Any,
+        shader: str | Kernel | None = None,
+        names: CounterNames = None,
+        mode: str | None = None,
+        device: DeviceChoice = None,
+        timeout_s: float | None = None,
+        **named: Any,
+    ) -> Counters:
+        """What the GPU's hardware counts in one run of the whole, as for a shader."""
+        spec = WorkloadSpec("observe", shader=shader, device=device)
+        workload = self._called(spec, inputs, named)
+        return profiling.observe(partial(count, names=names), workload, device, timeout_s, mode)
 
     def _called(
         self, spec: WorkloadSpec, inputs: tuple[Any, ...], named: Mapping[str, Any]

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     import os
     from pathlib import Path
 
+    from workbench.counters.counters import Counters
+    from workbench.counters.counting import CounterNames
     from workbench.device.devices import DeviceChoice
     from workbench.inspection.inspection import Inspection
     from workbench.measure.measurement import Measurement
@@ -180,6 +182,26 @@ class Shader(Kernel, Displayable):
     ) -> Regions:
         """The share of the time of the code between `// wb:region NAME` and `// wb:end`."""
         return self._call(args, size, groups, push).regions(device=device, timeout_s=timeout_s)
+
+    def counters(
+        self,
+        args: Mapping[Any, Any],
+        size: Any = None,
+        *,
+        groups: Any = None,
+        push: bytes | None = None,
+        names: CounterNames = None,
+        mode: str | None = None,
+        device: DeviceChoice = None,
+        timeout_s: float | None = None,
+    ) -> Counters:
+        """What the GPU's hardware counts in one dispatch: traffic, instructions, each unit's use.
+
+        `names` are common names or the vendor's own; by default, all common ones that it has.
+        With `mode="cold"` the dispatch finds the caches empty.
+        """
+        call = self._call(args, size, groups, push)
+        return call.counters(names=names, mode=mode, device=device, timeout_s=timeout_s)
 
     def inspect(self, target: DeviceChoice = None) -> Inspection:
         """The driver's statistics and code, from a compile-only target or a device."""

@@ -98,6 +98,9 @@ class VulkanExecutor:
     def info(self) -> DeviceInfo:
         return self._device.info
 
+    def uuid(self) -> bytes:
+        return self._device.physical.uuid()
+
     def neighbours(self) -> list[DeviceInfo]:
         return self._neighbours
 

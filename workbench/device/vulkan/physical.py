@@ -153,6 +153,12 @@ class Physical:
             for each in self._listed("cooperativeVector", "VkCooperativeVectorPropertiesNV")
         )
 
+    def uuid(self) -> bytes:
+        identity = vk.struct("VkPhysicalDeviceIDProperties")
+        outer = vk.struct("VkPhysicalDeviceProperties2", pNext=identity)
+        lib.vkGetPhysicalDeviceProperties2(self.handle, outer)
+        return bytes(identity.deviceUUID)
+
     def format_features(self, name: str, use: str) -> int:
         """What the device can do with a format. `use` is a member such as "bufferFeatures"."""
         newer = vk.struct("VkFormatProperties3")

@@ -1,0 +1,1 @@
+"""Hardware counters: what a GPU's own units counted while a workload ran."""

@@ -1,8 +1,5 @@
 """What the sanitizer costs, regions' shares, and the trace's model against Nsight Compute."""
 
-import io
-import shutil
-import subprocess
 import tempfile
 import time
 from argparse import Namespace
@@ -10,9 +7,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 import workbench as wb
+from benchmarks import twins
 from benchmarks.figures import Figure, median_seconds
 from benchmarks.kernels import SIZES
 
@@ -70,47 +67,22 @@ def region_shares(_arguments: Namespace) -> Iterator[Figure]:
     yield Figure(name, abs(share - 25), "points", at_most=5, note=f"{share:.1f}%")
 
 
-def _traces(n: int) -> dict[str, wb.Trace]:
-    """Trace each shader that has a CUDA twin, in the order of the twins."""
-    x = np.zeros((n, n), np.float32)
-    turning = {"x": x, "y": x.copy(), "rows": n, "columns": n}
-    multiplying = {"a": x, "b": x.copy(), "c": x.copy(), "m": n, "n": n, "k": n}
-    tiled, tiles = wb.registry["workbench/transpose_tiled"], (-(-n // 32),) * 2
-    unpadded = wb.compile(tiled.source.replace("[TILE + 1]", "[TILE]"))
-    matmul = wb.registry["workbench/matmul_tiled"].configure({"TILE": 16})
-    return {
-        "transpose_naive": wb.registry["workbench/transpose_naive"].trace(turning, (n, n)),
-        "transpose_tiled": tiled.trace(turning, groups=tiles),
-        "transpose_tiled, unpadded": unpadded.trace(turning, groups=tiles),
-        "matmul_tiled": matmul.trace(multiplying, (n, n)),
-    }
-
-
 def _modelled(trace: wb.Trace, memory: str, access: str, what: str) -> float:
     rows = trace.accesses.query("memory == @memory and access == @access")
     each = {"sectors": rows["sectors_per_request"], "rounds": rows["bank_conflict_ways"]}
     return float((rows["requests"] * each.get(what, 1)).sum())
 
 
-def _counted(program: Path, n: int) -> pd.DataFrame:
-    metrics = ",".join(_COUNTERS.values())
-    command = ["ncu", "--clock-control=none", "--csv", "--page=raw", f"--metrics={metrics}"]
-    done = subprocess.run([*command, program, str(n)], capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stdout + done.stderr
-    table = done.stdout[done.stdout.index('"ID"') :]
-    return pd.read_csv(io.StringIO(table), skiprows=[1], thousands=",")
-
-
 def against_nsight(_arguments: Namespace) -> Iterator[Figure]:
-    if not (shutil.which("ncu") and shutil.which("nvcc")):
+    if not twins.can_count():
         yield Figure("The model against Nsight Compute", None, note="needs ncu and nvcc")
         return
     with tempfile.TemporaryDirectory() as folder:
-        program, source = Path(folder, "twins"), Path(__file__).with_name("twins.cu")
-        subprocess.run(["nvcc", "-arch=native", source, "-o", program], check=True)
+        program = twins.build(Path(folder, "twins"))
         for n in _SIDES:
-            counted = _counted(program, n).to_dict("records")
-            for (name, trace), row in zip(_traces(n).items(), counted, strict=True):
+            counted = twins.counted(program, n, _COUNTERS.values())
+            for (name, shader), row in zip(twins.shaders(n).items(), counted, strict=True):
+                trace = shader.trace()
                 pairs = {key: (_modelled(trace, *key), row[m]) for key, m in _COUNTERS.items()}
                 gap = max(abs(ours - theirs) / max(theirs, 1) for ours, theirs in pairs.values())
                 note = "; ".join(

@@ -39,14 +39,40 @@ __global__ void matmul_tiled(const float *a, const float *b, float *c, unsigned 
     if (row < n && column < n) c[row * n + column] = sum;
 }
 
-int main(int, char **words) {
-    unsigned n = atoi(words[1]), by_16 = (n + 15) / 16, by_32 = (n + 31) / 32;
-    float *matrices[3];
-    for (float *&each : matrices) cudaMalloc(&each, sizeof(float) * n * n);
-    auto [a, b, c] = matrices;
-    transpose_naive<<<dim3(by_16, by_16), dim3(16, 16)>>>(a, c, n, n);
-    transpose_tiled<1><<<dim3(by_32, by_32), dim3(32, 4)>>>(a, c, n, n);
-    transpose_tiled<0><<<dim3(by_32, by_32), dim3(32, 4)>>>(a, c, n, n);
-    matmul_tiled<<<dim3(by_16, by_16), dim3(16, 16)>>>(a, b, c, n);
+__global__ void read_all(const float4 *source, float *result) {
+    float4 read = source[blockIdx.x * 256 + threadIdx.x];
+    if (read.x + read.y + read.z + read.w < 0) *result = 1;
+}
+
+static float *zeros(size_t bytes) {
+    float *made;
+    cudaMalloc(&made, bytes);
+    cudaMemset(made, 0, bytes);
+    return made;
+}
+
+// Runs one twin on square matrices, and waits for it. All calls must have the same n.
+extern "C" int run_twin(int which, unsigned n) {
+    size_t bytes = sizeof(float) * n * n;
+    static float *a = zeros(bytes), *b = zeros(bytes), *c = zeros(bytes);
+    dim3 by_16((n + 15) / 16, (n + 15) / 16), by_32((n + 31) / 32, (n + 31) / 32);
+    if (which == 0) transpose_naive<<<by_16, dim3(16, 16)>>>(a, c, n, n);
+    if (which == 1) transpose_tiled<1><<<by_32, dim3(32, 4)>>>(a, c, n, n);
+    if (which == 2) transpose_tiled<0><<<by_32, dim3(32, 4)>>>(a, c, n, n);
+    if (which == 3) matmul_tiled<<<by_16, dim3(16, 16)>>>(a, b, c, n);
     return cudaDeviceSynchronize();
+}
+
+// Empties the caches by reading, as mode="cold" does for the counters.
+extern "C" int evict() {
+    const size_t bytes = 256 << 20;
+    static float *source = zeros(bytes);
+    read_all<<<bytes / sizeof(float4) / 256, 256>>>((float4 *)source, source);
+    return cudaDeviceSynchronize();
+}
+
+int main(int, char **words) {
+    int status = 0;
+    for (int which = 0; which < 4; which++) status |= run_twin(which, atoi(words[1]));
+    return status;
 }

@@ -1,6 +1,7 @@
 """The result of `.counters()`."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -74,8 +75,8 @@ class Counters(Observation[CountersRecord]):
         """The names of its counters. With this, `dict(counters)` gives all the values."""
         return [each.name for each in self.record.values]
 
-    def __contains__(self, name: object) -> bool:
-        return name in self.keys()
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.keys())
 
     def __getitem__(self, name: str) -> float:
         for each in self.record.values:

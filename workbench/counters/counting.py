@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from workbench.counters.counters import Counters, CountersRecord
 from workbench.counters.nvidia.collecting import CuptiCounting
+from workbench.counters.queries import QueryCounting
 from workbench.counters.runs import Runs
 from workbench.device import quirks
 from workbench.device.device import Device
@@ -44,7 +45,7 @@ def count(bench: Bench, workload: Workload, names: CounterNames = None) -> Count
     return Counters(record)
 
 
-def _counting_on(device: Device) -> CuptiCounting:
+def _counting_on(device: Device) -> CuptiCounting | QueryCounting:
     info = device.info
     if info.is_cpu:
         raise UnsupportedError(
@@ -52,7 +53,7 @@ def _counting_on(device: Device) -> CuptiCounting:
             "accesses and bank conflicts on any device."
         )
     if not quirks.counts_through_cupti(info):
-        raise UnsupportedError(f"{info.title} has no counters.")
+        return device.kept(QueryCounting)
     if info.address:
         raise UnsupportedError(
             f"The counters of {info.title} cannot be read over ssh or adb, since NVIDIA gives "

@@ -7,10 +7,9 @@ class CommonCounter(NamedTuple):
     unit: str
     hardware: str = ""
     """The part of the GPU whose use it gives, as `Counters.units` labels it."""
+    by_default: bool = True
+    """Whether it is counted without being asked for. The others would take a pass each."""
 
-
-STALLS = ("memory", "shared_memory", "barrier", "pipe", "load_store_queue", "dependency")
-"""What a subgroup can wait for. Each has the counter `stall_<reason>`."""
 
 COMMON = {
     "dram_read_bytes": CommonCounter("bytes"),
@@ -36,5 +35,12 @@ COMMON = {
     "active_lanes": CommonCounter("lanes"),
     "subgroups": CommonCounter("subgroups"),
     "clock": CommonCounter("MHz"),
-} | {f"stall_{reason}": CommonCounter("%") for reason in STALLS}
+    "stall_memory": CommonCounter("%"),
+    "stall_barrier": CommonCounter("%"),
+    "stall_shared_memory": CommonCounter("%", by_default=False),
+    "stall_pipe": CommonCounter("%", by_default=False),
+    "stall_load_store_queue": CommonCounter("%", by_default=False),
+    "stall_dependency": CommonCounter("%", by_default=False),
+}
 """In the order in which a result lists them. docs/counters.md says what each means."""
+COMMON_SET = tuple(name for name, each in COMMON.items() if each.by_default)

@@ -21,10 +21,10 @@ class Runs:
 
     def __init__(self, bench: Bench, plan: Plan) -> None:
         self.device, self.dispatches = plan.device, len(plan.job.order)
-        self.timeout_s = bench.timeout_s
+        self._timeout_s = bench.timeout_s
         self._stopwatch = bench.stopwatch([plan])
         (whole,) = self._stopwatch.trials
-        self.job = whole.job
+        self._job = whole.job
         self._setting_up = [Trial(whole.job, whole.restores)]
         if whole.restores:
             self._setting_up.append(Trial(whole.job, whole.restores, repeat=0))
@@ -49,10 +49,14 @@ class Runs:
 
     def run(self, count: int) -> list[float]:
         """Run the workload `count` times and nothing else. Gives the times in microseconds."""
-        return self._time([Trial(self.job)] * count)
+        return self._time([Trial(self._job)] * count)
+
+    def read_counters(self, numbers: Sequence[int]) -> list[float]:
+        """The driver's counters with these numbers, for one run. This sets each pass up itself."""
+        return self.device.read_counters(self._job, numbers, self._setting_up, self._timeout_s)
 
     def _time(self, trials: Sequence[Trial]) -> list[float]:
-        timeout_s = self.timeout_s * min(len(trials), 2) + 1
+        timeout_s = self._timeout_s * min(len(trials), 2) + 1
         return [each[0] / 1000 for each in self.device.time(trials, timeout_s)]
 
 

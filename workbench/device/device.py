@@ -18,6 +18,7 @@ from workbench.device.jobs import (
     ImageSpec,
     Inspected,
     Job,
+    OfferedCounter,
     Program,
     SensorReading,
     Trial,
@@ -39,7 +40,7 @@ _SPIN_S = 0.02
 _CALL_S = 120.0
 _BACKSTOP_S = 5.0
 """The executor keeps a dispatch's deadline itself; the parent waits this much longer."""
-_CANCELLABLE = ("build_ahead", "prepare", "run", "time", "inspect")
+_CANCELLABLE = ("build_ahead", "prepare", "run", "time", "read_counters", "inspect")
 """Transfers are not, since cleaning up after a cancellation needs them."""
 _DISPATCH_HINT = (
     " An index past a shared array or a buffer, or a bad address, is the usual cause. "
@@ -194,6 +195,17 @@ class Device:
         next call or `end_timing`. So nothing that they write may be wanted.
         """
         return self._driver(timeout_s + _BACKSTOP_S).time(trials, timeout_s, keeps_busy)
+
+    def offered_counters(self) -> list[OfferedCounter]:
+        """The hardware counters that the driver lists, if it has VK_KHR_performance_query."""
+        return self._driver().offered_counters()
+
+    def read_counters(
+        self, job: int, numbers: Sequence[int], before: Sequence[Trial], timeout_s: float
+    ) -> list[float]:
+        """Some of those for one run of a job. `before` runs ahead of each pass, and is left out."""
+        driver = self._driver(_CALL_S + timeout_s * len(numbers))
+        return driver.read_counters(job, numbers, before, timeout_s)
 
     def inspect(
         self, programs: Sequence[Program], with_code: bool, each_s: float

@@ -275,6 +275,15 @@ class Trial(NamedTuple):
     flush_bytes: int = 0
 
 
+class OfferedCounter(NamedTuple):
+    """A hardware counter that a driver lists under VK_KHR_performance_query."""
+
+    number: int
+    name: str
+    unit: str
+    """Empty for a plain count."""
+
+
 class Statistic(NamedTuple):
     name: str
     value: bool | int | float

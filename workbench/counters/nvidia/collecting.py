@@ -9,9 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from workbench.counters.counters import Counted
-from workbench.counters.names import STALLS
 from workbench.counters.nvidia.passes import PassPlan
-from workbench.counters.nvidia.windows import Window, disturbance, evaluated, per_run
+from workbench.counters.nvidia.windows import (
+    Window,
+    background_percent,
+    disturbance,
+    evaluated,
+    per_run,
+)
 from workbench.counters.runs import Runs
 from workbench.device.device import Device
 from workbench.errors import CrashError, TimedOutError, UnsupportedError
@@ -31,8 +36,12 @@ _LONG_US = 20_000
 _PATIENCE_S = 1.0
 """How long a pass waits for a window that nothing disturbs."""
 _FEWEST_TRIES = 3
-_INTERVALS_NS = (100_000, 2_000_000)
-_SPARE_SAMPLES = 500
+_FAINT_PERCENT, _FAINT_SHARE = 0.05, 0.02
+"""Other traffic goes unmentioned below this much of the peak, or this share of the workload's."""
+_SAMPLES = 20
+"""How many the runs should span, as far as the shortest and the longest interval allow."""
+_INTERVALS_NS = (100_000, 5_000_000)
+_SPARE_SAMPLES = 150
 """For the idle time before and after the runs."""
 
 
@@ -66,14 +75,22 @@ class CuptiCounting:
         plan = self.plan(names)
         metrics: dict[str, float] = {}
         times_us: list[float] = []
+        backgrounds: list[float] = []
         for each in plan.passes:
             windows = self._windows(runs, plan, each)
             found = [per_run(window, plan.guards) for window in windows]
             metrics |= {name: statistics.median(own[name] for own in found) for name in each}
             times_us += [statistics.fmean(window.times_us) for window in windows]
+            backgrounds += [background_percent(window, plan.guards) for window in windows]
         values = [evaluated(name, formula, metrics) for name, formula in plan.formulas.items()]
         remarks = []
-        if not names and not any(f"stall_{each}" in plan.formulas for each in STALLS):
+        background = statistics.median(backgrounds)
+        if background > max(_FAINT_PERCENT, _FAINT_SHARE * metrics.get(plan.guards.memory, 0.0)):
+            remarks.append(
+                f"Something else, such as a display, uses {background:.2g}% of the memory's "
+                "bandwidth. The figures for memory include that."
+            )
+        if not names and "stall_memory" not in plan.formulas:
             remarks.append(f"CUPTI cannot sample stall reasons on the chip {plan.chip}.")
         return Counted(values, statistics.median(times_us), remarks)
 
@@ -104,8 +121,8 @@ class CuptiCounting:
                     windows.append(window)
         if not windows:
             raise UnsupportedError(
-                f"The counters see the whole GPU, and in each of {tries} tries {why}. End what "
-                "else uses it (nvidia-smi lists that), or give the workload less to do."
+                f"The counters see the whole GPU, and none of {tries} tries held the workload "
+                f"alone: {why}. End what else uses the GPU. nvidia-smi lists that."
             )
         return windows
 
@@ -113,8 +130,8 @@ class CuptiCounting:
     def sampling(self, metrics: list[str], work_us: float) -> Iterator[None]:
         """Hold the GPU's counters, set up to sample the metrics over work of about this length."""
         shortest, longest = _INTERVALS_NS
-        interval_ns = min(max(round(work_us * 100), shortest), longest)
-        most_samples = _SPARE_SAMPLES + round(2000 * work_us / interval_ns)
+        interval_ns = min(max(round(1000 * work_us / _SAMPLES), shortest), longest)
+        most_samples = _SPARE_SAMPLES + 2 * round(1000 * work_us / interval_ns)
         try:
             self.call("begin_pass", metrics, interval_ns, most_samples)
             yield

@@ -1,11 +1,12 @@
 """The documented functions of CUPTI that PM sampling needs. Only a worker may load this library."""
 
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from cffi import FFI
 
-from workbench.errors import UnsupportedError
+from workbench.errors import OutOfMemoryError, UnsupportedError, WorkbenchError
 from workbench.system.libraries import library_file, preload
 
 # Each function takes one struct, which starts with its own size and a null pointer. These are the
@@ -55,6 +56,7 @@ int cuDeviceGetCount(int *count);
 int cuDeviceGet(int *device, int index);
 int cuDeviceGetUuid(char *uuid, int device);
 """
+_NO_MEMORY = 8
 _NO_PRIVILEGE = (
     "NVIDIA's driver lets only administrators read its counters. Run as root, or in a container "
     "with --cap-add=SYS_ADMIN. To let every user, put `options nvidia "
@@ -83,17 +85,19 @@ _CAUSES = {
 def declarations() -> Any:
     """The `FFI` that knows these functions and structs."""
     ffi = FFI()
-    for name, members in _MEMBERS.items():
-        ffi.cdef(
-            f"typedef struct {{ size_t struct_size; void *reserved; {members} }} {name};"
-            f"int cupti{name}({name} *);"
-        )
-    ffi.cdef(_OTHERS)
+    declared = (
+        f"typedef struct {{ size_t struct_size; void *reserved; {members} }} {name};"
+        f"int cupti{name}({name} *);"
+        for name, members in _MEMBERS.items()
+    )
+    ffi.cdef("".join([*declared, _OTHERS]))
     return ffi
 
 
-def refusal(status: int, said: str) -> UnsupportedError:
+def refusal(status: int, said: str) -> WorkbenchError:
     """The error for a call that failed with this CUptiResult, which CUPTI calls `said`."""
+    if status == _NO_MEMORY:
+        return OutOfMemoryError(f"NVIDIA's counters ran out of memory: {said}.")
     return UnsupportedError(_CAUSES.get(status, f"NVIDIA's counters cannot be read here: {said}."))
 
 
@@ -102,9 +106,8 @@ class Cupti:
 
     def __init__(self, path: str) -> None:
         self.ffi = declarations()
-        folder = path.removesuffix(path.rpartition("/")[2])
         for name in ("nvperf_host", "nvperf_target"):  # It opens these by their bare names.
-            preload(folder + library_file(name))
+            preload(Path(path).with_name(library_file(name)))
         try:
             self._library = self.ffi.dlopen(path)
         except OSError as fault:

@@ -47,18 +47,15 @@ _BUSIEST = {
         "l1tex__m_l1tex2xbar_req_cycles_active",
         "l1tex__f_wavefronts",
     ],
-    "issue_slots": ["sm__issue_active"],
+    "issue_slots": ["sm__inst_executed"],
     # Integer multiplications have only the "heavy" half of this pipe.
-    "pipe_fma": [
-        "sm__inst_executed_pipe_fma",
-        "sm__pipe_fmaheavy_cycles_active",
-    ],
-    "pipe_alu": ["sm__pipe_alu_cycles_active | sm__inst_executed_pipe_alu"],
+    "pipe_fma": ["sm__inst_executed_pipe_fma", "sm__inst_executed_pipe_fmaheavy"],
+    "pipe_alu": ["sm__inst_executed_pipe_alu"],
     "pipe_fp16": ["sm__inst_executed_pipe_fp16 | sm__inst_executed_pipe_fma_type_fp16"],
-    "pipe_fp64": ["sm__pipe_fp64_cycles_active_realtime | sm__inst_executed_pipe_fp64"],
+    "pipe_fp64": ["sm__pipe_fp64_cycles_active | sm__inst_executed_pipe_fp64"],
     "pipe_special": ["sm__inst_executed_pipe_xu"],
     "pipe_load_store": ["sm__inst_executed_pipe_lsu"],
-    "pipe_matrix": ["sm__pipe_tensor_cycles_active_realtime | sm__pipe_tensor_cycles_active"],
+    "pipe_matrix": ["sm__pipe_tensor_cycles_active"],
     "active_cores": ["sm__cycles_active"],
 }
 """A unit is as busy as the busiest of its parts. The first part must be there."""
@@ -70,6 +67,11 @@ _STALLS = {
     "stall_load_store_queue": "mio_throttle | mio_throttle_pipe_mio",
     "stall_dependency": "wait",
 }
+
+
+def _coarse_first(choices: str) -> str:
+    """Put each choice's "realtime" twin before it. Those count coarsely, and many fit one pass."""
+    return re.sub(r"\w+", r"\g<0>_realtime | \g<0>", choices)
 
 
 class Formulas:
@@ -102,7 +104,7 @@ class Formulas:
             total, peak = (find(_TOTALS[name], suffix) for suffix in (".sum", OF_PEAK))
             return Formula(unit, (total,), peak=peak or None)
         if name in _BUSIEST:
-            first, *others = (find(each, OF_PEAK) for each in _BUSIEST[name])
+            first, *others = (find(_coarse_first(each), OF_PEAK) for each in _BUSIEST[name])
             return Formula(unit, (first, *filter(None, others)), peak=100.0)
         if name in _STALLS:
             stalled = re.sub(r"\w+", r"smsp__warps_issue_stalled_\g<0>", _STALLS[name])

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from workbench.counters.names import COMMON
+from workbench.counters.names import COMMON_SET
 from workbench.counters.nvidia.chip import Chip
 from workbench.counters.nvidia.formulas import OF_PEAK, Formula, Formulas
 from workbench.errors import UnsupportedError
@@ -27,12 +27,12 @@ class PassPlan(NamedTuple):
 
 
 def plan_passes(chip: Chip, names: Sequence[str]) -> PassPlan:
-    """The passes for these counters; or, without names, for all common ones that the chip has."""
+    """The passes for these counters; or, without names, for what the chip has of the common set."""
     known = Formulas(chip)
     if names:
         formulas = {name: known.named(name) for name in names}
     else:
-        formulas = {name: formula for name in COMMON if (formula := known.common(name))}
+        formulas = {name: formula for name in COMMON_SET if (formula := known.common(name))}
     guards = Guards(
         busy=known.find("gr__cycles_active", ".sum"),
         dispatches=known.find("gr__dispatch_count", ".sum"),

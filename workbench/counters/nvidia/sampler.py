@@ -7,14 +7,17 @@ from typing import NamedTuple
 from workbench.counters.nvidia.chip import Chip, MetricNames
 from workbench.counters.nvidia.cupti import Cupti, cuda_index
 from workbench.counters.nvidia.passes import PassPlan, plan_passes
+from workbench.errors import OutOfMemoryError
 from workbench.system.child import Service, serve
 
 _BY_CYCLES, _BY_TIME = 0, 1
 _WITHOUT_TIMER = ("TU", "GA100")
 """These chips can sample only by the cycles of a clock, which are about a nanosecond each."""
-_RECORD_BYTES = 32 << 10
-"""More than the hardware writes for one sample."""
+_RECORD_BYTES = 128 << 10
+"""Room in the hardware's buffer for each sample."""
 _DATA_FULL = 1
+_MARGIN = 3
+"""The idle intervals before and after the work."""
 
 
 class CounterSample(NamedTuple):
@@ -48,7 +51,7 @@ class _CuptiWorker(Service):
         cupti = self._cupti
         self.end_pass()
         self._metrics, self._names = metrics, MetricNames(cupti.ffi, metrics)
-        self._interval_ns = interval_ns
+        self._interval_ns, self._most_samples = interval_ns, most_samples
         self._host = self._pass.enter_context(self._chip.host())
         self._config = self._chip.config(self._host, metrics)
         self._sampler = sampler = cupti.call("PmSamplingEnable", device=self._device).sampler
@@ -81,18 +84,28 @@ class _CuptiWorker(Service):
         )
 
     def start(self) -> None:
+        """Start sampling, and return once the first sample has ended.
+
+        The hardware counts on while sampling is stopped, and that sample holds all of it.
+        """
         self._cupti.call("PmSamplingStart", sampler=self._sampler)
+        time.sleep(_MARGIN * self._interval_ns / 1e9)
 
     def stop(self) -> list[CounterSample] | None:
-        """The samples since `start`. None if there were too many to keep."""
+        """The samples since `start` returned. None if there were too many to keep."""
         cupti, sampler = self._cupti, self._sampler
-        time.sleep(3e-9 * self._interval_ns)  # The last work counts only once its sample ends.
+        time.sleep(_MARGIN * self._interval_ns / 1e9)  # A sample that has not ended is lost.
         cupti.call("PmSamplingStop", sampler=sampler)
-        decoded = cupti.call("PmSamplingDecodeData", sampler=sampler, **self._image)
-        if decoded.overflow or decoded.why == _DATA_FULL:
+        try:
+            decoded = cupti.call("PmSamplingDecodeData", sampler=sampler, **self._image)
+            is_full = decoded.overflow or decoded.why == _DATA_FULL
+        except OutOfMemoryError:  # That is how it reports a full buffer too.
+            is_full = True
+        if is_full:
+            self.begin_pass(self._metrics, self._interval_ns, self._most_samples)
             return None
         count = cupti.call("PmSamplingGetCounterDataInfo", **self._image).completed
-        return [self._sample(index) for index in range(count)]
+        return [self._sample(index) for index in range(1, count)]
 
     def _sample(self, index: int) -> CounterSample:
         cupti, values = self._cupti, self._cupti.ffi.new("double[]", len(self._metrics))

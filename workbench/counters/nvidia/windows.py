@@ -14,6 +14,8 @@ from workbench.counters.nvidia.sampler import CounterSample
 _ADDS_UP = re.compile(r"\.(sum|avg)(\.peak_sustained_active)?$")
 _IS_RATE = re.compile(r"(?<!cycles_elapsed)\.(sum|avg)\.(per_second|\w+_elapsed)$")
 """A clock's rate is left out, since a clock runs on while the GPU is idle."""
+_IDLE_CYCLES = 1000
+"""Taking a sample keeps the engine busy for some 350 cycles, and any submission for far more."""
 _QUIET_MEMORY_PERCENT = 2.0
 """Of the memory's peak. A display that is being refreshed takes less."""
 
@@ -36,16 +38,31 @@ def disturbance(window: Window, guards: Guards, dispatches: int) -> str:
         return "another program ran on the GPU"
     if seen < expected:
         return f"the counters saw {seen:,.0f} of {expected:,} dispatches"
-    idle = [each for each in window.samples if not each.values[guards.busy]]
-    traffic = [each.values.get(guards.memory, 0.0) for each in idle]
-    if traffic and statistics.fmean(traffic) > _QUIET_MEMORY_PERCENT:
+    if background_percent(window, guards) > _QUIET_MEMORY_PERCENT:
         return "another program moved data on the GPU"
     return ""
 
 
+def _span(window: Window, guards: Guards) -> slice:
+    """The samples from the start of the runs to their end."""
+    active = [
+        index
+        for index, each in enumerate(window.samples)
+        if each.values[guards.busy] > _IDLE_CYCLES or each.values[guards.dispatches]
+    ]
+    return slice(active[0], active[-1] + 1) if active else slice(0, 0)
+
+
+def background_percent(window: Window, guards: Guards) -> float:
+    """The memory's use before and after the runs, as a percentage of its peak."""
+    span = _span(window, guards)
+    idle = [*window.samples[: span.start], *window.samples[span.stop :]]
+    return statistics.median([each.values.get(guards.memory, 0.0) for each in idle] or [0.0])
+
+
 def per_run(window: Window, guards: Guards) -> dict[str, float]:
-    """Each metric for one run. Samples in which the GPU was idle are left out."""
-    busy = [each for each in window.samples if each.values[guards.busy]]
+    """Each metric for one run. The samples before and after the runs are left out."""
+    busy = window.samples[_span(window, guards)]
     found = {}
     for metric in window.samples[0].values:
         known = [each for each in busy if math.isfinite(each.values[metric])]
@@ -55,8 +72,7 @@ def per_run(window: Window, guards: Guards) -> dict[str, float]:
             # A sample's rate is over its whole length, of which the runs may fill only a part.
             amount = sum(each.values[metric] * each.duration_ns for each in known)
             found[metric] = amount / (1000 * sum(window.times_us))
-        elif known:
-            weights = [each.values[guards.busy] for each in known]
+        elif any(weights := [each.values[guards.busy] for each in known]):
             found[metric] = statistics.fmean([each.values[metric] for each in known], weights)
         else:
             found[metric] = math.nan

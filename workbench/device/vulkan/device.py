@@ -72,12 +72,14 @@ def host_barrier(commands: Handle) -> None:
 
 
 class Commands:
-    """A command buffer, and the description that submits it."""
+    """A command buffer, and the description that submits it.
 
-    def __init__(self, device: "LogicalDevice", cleanup: ExitStack) -> None:
-        handles = (
-            device.spare_commands.pop() if device.spare_commands else ffi.new("VkCommandBuffer[1]")
-        )
+    With `recycled` it may be a spare one, and becomes one again when `cleanup` closes.
+    """
+
+    def __init__(self, device: "LogicalDevice", cleanup: ExitStack, recycled: bool = True) -> None:
+        has_spare = recycled and device.spare_commands
+        handles = device.spare_commands.pop() if has_spare else ffi.new("VkCommandBuffer[1]")
         if not handles[0]:
             info = vk.struct(
                 "VkCommandBufferAllocateInfo", commandPool=device.pool, commandBufferCount=1
@@ -88,7 +90,7 @@ class Commands:
 
         @cleanup.callback
         def give_back() -> None:
-            if len(device.spare_commands) < _SPARES:
+            if recycled and len(device.spare_commands) < _SPARES:
                 device.spare_commands.append(handles)  # Freed with the pool in the end.
             else:
                 lib.vkFreeCommandBuffers(device.handle, device.pool, 1, handles)

@@ -21,6 +21,8 @@ _OUT_OF_SCOPE = re.compile(
 _UNWANTED = re.compile("CaptureReplay|MultiDevice|^robustBufferAccess|sparse|UpdateAfterBind", re.I)
 # Every device has what these instance extensions brought, since the instance has Vulkan 1.1.
 _OF_THE_INSTANCE = {"VK_KHR_get_physical_device_properties2"}
+_PERFORMANCE = "VK_KHR_performance_query"
+_PERFORMANCE_FEATURES = "VkPhysicalDevicePerformanceQueryFeaturesKHR"
 
 
 class Enabled:
@@ -64,16 +66,27 @@ class Enabled:
             self._chained.append(struct)
         self.names |= robust_features.supported(handle, minor, offered)
         self._minor = minor
+        self.performance_queries = _PERFORMANCE in offered and _has_query_pools(handle)
+        """Whether hardware counters can be read. It is no feature of shaders, so not in `names`."""
 
     def for_creating(self, robust_access: bool) -> tuple[Any, list[str]]:
         """The chain of features and the extensions with which to create the device."""
         robustness = device_robustness(self.names, robust_access)
-        self._robust, extensions = robust_features.switched_on(robustness, self.names, self._minor)
+        self._others, extensions = robust_features.switched_on(robustness, self.names, self._minor)
+        if self.performance_queries:
+            self._others.append(vk.struct(_PERFORMANCE_FEATURES, performanceCounterQueryPools=1))
+            extensions.append(_PERFORMANCE)
         chained = [each.pointer for each in self._chained]
-        chained += [vk.ffi.cast("VkBaseOutStructure *", each) for each in self._robust]
+        chained += [vk.ffi.cast("VkBaseOutStructure *", each) for each in self._others]
         self._features.features.robustBufferAccess = robustness.storage_buffers > 0
         self._features.pNext = vk.chain(chained)
         return self._features, [*self._extensions, *extensions]
+
+
+def _has_query_pools(handle: Any) -> bool:
+    features = vk.struct(_PERFORMANCE_FEATURES)
+    lib.vkGetPhysicalDeviceFeatures2(handle, vk.struct("VkPhysicalDeviceFeatures2", pNext=features))
+    return bool(features.performanceCounterQueryPools)
 
 
 def _usable(wanted: list[str], versions: set[str], offered: Collection[str]) -> list[str]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 from workbench.device.choosing import index_of, rank
@@ -15,6 +16,7 @@ from workbench.device.jobs import (
     ImageSpec,
     Inspected,
     Job,
+    OfferedCounter,
     Program,
     SensorReading,
     Trial,
@@ -23,6 +25,7 @@ from workbench.device.vulkan import executables
 from workbench.device.vulkan.device import LogicalDevice
 from workbench.device.vulkan.instance import Instance
 from workbench.device.vulkan.memory import Allocator
+from workbench.device.vulkan.performance_queries import PerformanceQueries
 from workbench.device.vulkan.physical import Physical
 from workbench.device.vulkan.pipelines import Pipelines, create_module
 from workbench.device.vulkan.prepared import Prepared
@@ -166,6 +169,22 @@ class VulkanExecutor:
         self, trials: Sequence[Trial], timeout_s: float, keeps_busy: bool
     ) -> list[list[float]]:
         return self._timer.time(trials, self._jobs, timeout_s, keeps_busy)
+
+    def offered_counters(self) -> list[OfferedCounter]:
+        return self._queries.offered
+
+    def read_counters(
+        self, job: int, numbers: Sequence[int], before: Sequence[Trial], timeout_s: float
+    ) -> list[float]:
+        def set_up() -> None:
+            if before:
+                self.time(before, 2 * timeout_s, False)
+
+        return self._queries.read(self._jobs[job], numbers, set_up, timeout_s)
+
+    @cached_property
+    def _queries(self) -> PerformanceQueries:
+        return PerformanceQueries(self._device)
 
     def inspect(self, programs: Sequence[Program], with_code: bool) -> list[Inspected]:
         def attempt(program: Program) -> Inspected:

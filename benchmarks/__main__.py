@@ -8,7 +8,17 @@ from dataclasses import asdict
 from pathlib import Path
 
 import workbench as wb
-from benchmarks import captures, compiling, inside, kernels, overheads, remote, searching, trust
+from benchmarks import (
+    captures,
+    compiling,
+    counters,
+    inside,
+    kernels,
+    overheads,
+    remote,
+    searching,
+    trust,
+)
 from benchmarks.figures import Figure
 
 SECTIONS: dict[str, Callable[[argparse.Namespace], Iterator[Figure]]] = {
@@ -26,6 +36,7 @@ SECTIONS: dict[str, Callable[[argparse.Namespace], Iterator[Figure]]] = {
     "remote": remote.measure,
     "sanitizer": inside.sanitizing,
     "model": inside.against_nsight,
+    "counters": counters.measure,
     "tune": kernels.tune,
 }
 

@@ -33,8 +33,8 @@ def test_names_must_be_names(saxpy, args, names):
 
 @pytest.mark.parametrize("mode", ["warm", "cold"])
 def test_a_counted_run_in_place_starts_from_the_inputs(mode):
-    y = wb.buffer(np.ones(64, np.float32))
-    step = wb.Step(wb.compile(kernel_text(XY, "y[i] += x[i];")), {"x": y.numpy(), "y": y}, size=64)
+    y = wb.buffer(np.ones(320, np.float32))
+    step = wb.Step(wb.compile(kernel_text(XY, "y[i] += x[i];")), {"x": y.numpy(), "y": y}, size=320)
     bench = Bench(None, with_mode({**options.current(), "profiler.flush_mb": 1}, mode))
     with bench.holding(wb.Sequence([step]).workload(WorkloadSpec("observe"))) as held:
         runs, (written,) = Runs(bench, held.plan), held.plan.written
@@ -93,7 +93,7 @@ def test_restores_are_not_counted(nvidia, real_times):
     size = 1 << 26
     args = {key: wb.buffer(np.zeros(size, np.float32)) for key in "xy"}
     shader = wb.compile(kernel_text(XY, "y[i] += x[i];"))
-    counted = shader.counters(args, size=size)
+    counted = shader.counters(args, size=size, names=["dram_read_bytes", "subgroups"])
     assert counted["dram_read_bytes"] == pytest.approx(8 * size, rel=0.03)
     assert counted["subgroups"] == pytest.approx(size / 32, rel=0.01)
 

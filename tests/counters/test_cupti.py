@@ -34,7 +34,9 @@ def cupti():
     worker.stop()
 
 
-@pytest.mark.parametrize(("chip", "lacks"), [("GH100", STALLS), ("AD102", set()), ("GB202", set())])
+@pytest.mark.parametrize(
+    ("chip", "lacks"), [("GH100", STALLS), ("AD102", {"l2_hit_rate"}), ("GB202", set())]
+)
 def test_the_common_set_is_planned_with_guards_in_every_pass(cupti, chip, lacks):
     cupti("open_chip", chip)
     plan = cupti("plan", ())

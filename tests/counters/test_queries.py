@@ -67,7 +67,7 @@ def test_amd_has_these_common_counters(rdna2):
     with devices.HeldDevice(rdna2, options.current()) as device:
         assert set(QueryCounting(device).plan(())) == {
             *("dram_read_bytes", "dram_write_bytes", "l1_hit_rate", "l2_hit_rate"),
-            *("instructions", "subgroups", "pipe_fma", "pipe_alu"),
+            *("instructions", "pipe_fma", "pipe_alu"),
         }
 
 

@@ -33,7 +33,7 @@ COMMON = {
     "active_cores": CommonCounter("%"),
     "achieved_occupancy": CommonCounter("%"),
     "active_lanes": CommonCounter("lanes"),
-    "subgroups": CommonCounter("subgroups"),
+    "subgroups": CommonCounter("subgroups", by_default=False),
     "clock": CommonCounter("MHz"),
     "stall_memory": CommonCounter("%"),
     "stall_barrier": CommonCounter("%"),

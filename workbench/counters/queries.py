@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from workbench.counters.counters import Counted, CounterValue
 from workbench.counters.mesa_names import DERIVATIONS, TRUE_UNITS, Derivation
-from workbench.counters.names import COMMON
+from workbench.counters.names import COMMON, COMMON_SET
 from workbench.counters.runs import Runs
 from workbench.device.device import Device
 from workbench.errors import ArgumentError, UnsupportedError, suggest
@@ -47,7 +47,7 @@ class QueryCounting:
         """How to count these names, or without any the common set. Raises if that cannot be."""
         if names:
             return {name: self._named(name) for name in names}
-        common = {name: found for name in COMMON if (found := self._common(name))}
+        common = {name: found for name in COMMON_SET if (found := self._common(name))}
         if not common:
             raise UnsupportedError(
                 f"No counter of {self._title} has a common name. Ask for some of its own with "

@@ -98,7 +98,8 @@ def refusal(status: int, said: str) -> WorkbenchError:
     """The error for a call that failed with this CUptiResult, which CUPTI calls `said`."""
     if status == _NO_MEMORY:
         return OutOfMemoryError(f"NVIDIA's counters ran out of memory: {said}.")
-    return UnsupportedError(_CAUSES.get(status, f"NVIDIA's counters cannot be read here: {said}."))
+    unknown = f"NVIDIA's counters cannot be read here: {said}. docs/counters.md has their needs."
+    return UnsupportedError(_CAUSES.get(status, unknown))
 
 
 class Cupti:

@@ -59,6 +59,9 @@ _BUSIEST = {
     "active_cores": ["sm__cycles_active"],
 }
 """A unit is as busy as the busiest of its parts. The first part must be there."""
+_L2_HIT_SCALES = {"GH100": 2.0}
+"""The only L2 hit rate that fits one pass reads half of Nsight Compute's on this chip, and 50% for
+data that is all in the cache. So it is not used on a chip where it has not been compared."""
 _STALLS = {
     "stall_memory": "long_scoreboard | long_scoreboard_pipe_l1tex",
     "stall_shared_memory": "short_scoreboard",
@@ -112,9 +115,12 @@ class Formulas:
         if name == "l1_hit_rate":
             hits = find("l1tex__t_sectors_lookup_hit", ".sum")
             return quotient(hits, find("l1tex__t_sectors", ".sum"), 100, None)
+        if name == "l2_hit_rate" and (scale := _L2_HIT_SCALES.get(self._chip.name)):
+            rate = find("lts__average_t_sector_hit_rate_realtime", ".pct")
+            return Formula(unit, (rate,), scale=scale)
         if name == "l2_hit_rate":
-            rates = "lts__t_sector_hit_rate | lts__average_t_sector_hit_rate_realtime"
-            return Formula(unit, (find(rates, ".pct"),))
+            hits = find("lts__t_sectors_lookup_hit_realtime", ".sum")
+            return quotient(hits, find("lts__t_sectors_realtime", ".sum"), 100, None)
         if name == "achieved_occupancy":
             room = find("sm__warps_active", ".sum.peak_sustained_active")
             return quotient(find("sm__warps_active", ".sum"), room, 100, 100.0)

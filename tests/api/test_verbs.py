@@ -104,6 +104,11 @@ def test_trace_and_regions(kind):
     assert "axpy" in set(kind.subject.regions(**kind.call).frame["region"])
 
 
+def test_counters_are_refused_on_a_cpu_driver(kind, lavapipe):
+    with pytest.raises(wb.UnsupportedError, match="no hardware counters"):
+        kind.subject.counters(**kind.call, device="lavapipe")
+
+
 def test_compare(kind):
     data = kind.call or {"args": kind.subject}
     found = wb.compare({"old": kind.shader, "new": axpy("a * y[i]", "y[i] * a")}, **data)

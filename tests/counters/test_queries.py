@@ -8,6 +8,7 @@ import math
 import pytest
 
 import workbench as wb
+from tests.elsewhere import machines
 from tests.support import need
 from workbench.counters.mesa_names import DERIVATIONS
 from workbench.counters.names import COMMON
@@ -16,6 +17,7 @@ from workbench.device import devices
 from workbench.device.targets import open_target
 from workbench.inspection.targets import find_target
 from workbench.settings import options
+from workbench.toolchain import search
 from workbench.workload.workspace import Workspace
 
 
@@ -97,6 +99,14 @@ def test_a_driver_without_the_extension_says_how_to_get_it():
     with pytest.raises(wb.UnsupportedError, match=r"offers no hardware counters.*TU_DEBUG"):
         QueryCounting(device)
     device.close("Its test has ended")
+
+
+def test_the_counters_of_another_machine_are_listed(start, saxpy, args):
+    need(search.manifests("radeon"), "the system's RADV")
+    radv = {"RADV_FORCE_FAMILY": "navi21", "VK_DRIVER_FILES": str(search.manifests("radeon")[-1])}
+    board = start(variables=machines.own_vulkan() | radv)
+    with pytest.raises(wb.ArgumentError, match=r"at ssh://.*Did you mean 'Waves'"):
+        saxpy.counters(args, size=1000, names="Wave", device=board.address)
 
 
 @pytest.mark.quick

@@ -12,6 +12,7 @@ from benchmarks import (
     captures,
     compiling,
     counters,
+    diagnosis,
     inside,
     kernels,
     overheads,
@@ -37,6 +38,8 @@ SECTIONS: dict[str, Callable[[argparse.Namespace], Iterator[Figure]]] = {
     "sanitizer": inside.sanitizing,
     "model": inside.against_nsight,
     "counters": counters.measure,
+    "diagnosis": diagnosis.planted,
+    "ladders": diagnosis.ladders,
     "tune": kernels.tune,
 }
 

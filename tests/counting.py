@@ -11,10 +11,9 @@ import random
 import pytest
 
 import workbench as wb
-from workbench.api import ceilings
 from workbench.device.device import Device
 from workbench.khronos.spirv import Decoration, Op
-from workbench.measure import roofs
+from workbench.measure import ceilings, roofs
 from workbench.spirv.module import instructions
 
 FLOOR_NS, TURN_NS = 10_000, 50

@@ -7,7 +7,6 @@ from workbench import keys as keys
 from workbench.api.catalogue import devices as devices
 from workbench.api.catalogue import options as options
 from workbench.api.catalogue import targets as targets
-from workbench.api.ceilings import ceilings as ceilings
 from workbench.api.ceilings import roofline as roofline
 from workbench.api.comparing import compare as compare
 from workbench.api.diffing import diff as diff
@@ -26,6 +25,7 @@ from workbench.compiler.passes import spirv_pass as spirv_pass
 from workbench.counters.counters import Counters as Counters
 from workbench.data.configs import UNDEFINED as UNDEFINED
 from workbench.device.jobs import Sampler as Sampler
+from workbench.diagnosis.diagnosis import Diagnosis as Diagnosis
 from workbench.errors import ArgumentError as ArgumentError
 from workbench.errors import CompileError as CompileError
 from workbench.errors import CrashError as CrashError
@@ -62,6 +62,7 @@ from workbench.inspection.explanation import Findings as Findings
 from workbench.inspection.inspection import Inspection as Inspection
 from workbench.inspection.survey import Survey as Survey
 from workbench.inspection.targets import load_targets as load_targets
+from workbench.measure.ceilings import ceilings as ceilings
 from workbench.measure.comparison import Comparison as Comparison
 from workbench.measure.measurement import Measurement as Measurement
 from workbench.measure.roofs import Ceilings as Ceilings

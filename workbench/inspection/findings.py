@@ -141,9 +141,14 @@ def narrow_loads(
         )
 
 
-def few_workgroups(groups: int, device: DeviceInfo) -> Iterator[Finding]:
+def cores_of(device: DeviceInfo) -> int:
+    """How many cores run its workgroups; 0 if it does not tell."""
     told = (each.cores(device) for each in VENDORS.values() if each.cores)
-    known = max(told) or (cores() if device.is_cpu and not device.address else 0)
+    return max(told) or (cores() if device.is_cpu and not device.address else 0)
+
+
+def few_workgroups(groups: int, device: DeviceInfo) -> Iterator[Finding]:
+    known = cores_of(device)
     if groups < (known or _FEWEST_WORKGROUPS):
         cause = f"{device.name} has {known} cores: some stay idle"
         if not known:

@@ -23,6 +23,8 @@ class Rewriter:
     name: ClassVar[str]
     follows: ClassVar[Collection[int]] = ()
     """Functions are inlined first, if they take pointers into these storage classes."""
+    prepared_by: ClassVar[tuple[str, ...]] = ()
+    """The optimiser's passes that run after inlining, and before it. With any, all is inlined."""
     is_optimized: ClassVar[bool] = True
     """Whether the shader's own passes come after it."""
     unrolls = True

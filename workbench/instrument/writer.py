@@ -64,6 +64,7 @@ class Word:
     __sub__ = _arithmetic(Op.ISub)
     __mul__ = _arithmetic(Op.IMul)
     __floordiv__ = _arithmetic(Op.UDiv)
+    __mod__ = _arithmetic(Op.UMod)
     __and__ = _arithmetic(Op.BitwiseAnd)
     __or__ = _arithmetic(Op.BitwiseOr)
     __xor__ = _arithmetic(Op.BitwiseXor)
@@ -160,6 +161,7 @@ class Writer:
         self.functions: list[Instruction] = []
         self.variables: dict[int, int] = {}
         """The storage class of each global variable that was added."""
+        self._built_ins: dict[int, int] = {}
         self._declarations: list[Instruction] = []
         self._code: list[Instruction] = []
         self._locals: list[Instruction] = []
@@ -233,8 +235,10 @@ class Writer:
             if self.module.decoration(variable, Decoration.BuiltIn) == which:
                 return variable, self.module.held_by(variable)
         held = self.vector(self.uint, lanes)
-        self.decorate(made := self.variable(held, StorageClass.Input), Decoration.BuiltIn, which)
-        return made, held
+        if which not in self._built_ins:
+            self._built_ins[which] = self.variable(held, StorageClass.Input)
+            self.decorate(self._built_ins[which], Decoration.BuiltIn, which)
+        return self._built_ins[which], held
 
     def local(self, held: int, *initializer: int) -> int:
         """A new variable of the function in hand."""

@@ -9,6 +9,8 @@ from workbench.counters.counters import Counters
 from workbench.counters.counting import CounterNames, count
 from workbench.data.configs import Config
 from workbench.device.devices import DeviceChoice
+from workbench.diagnosis.diagnosing import Progress, diagnose
+from workbench.diagnosis.diagnosis import Diagnosis
 from workbench.errors import ArgumentError
 from workbench.measure import profiling
 from workbench.measure.measurement import Measurement
@@ -128,6 +130,24 @@ class Runnable:
         spec = WorkloadSpec("observe", shader=shader, device=device)
         workload = self._called(spec, inputs, named)
         return profiling.observe(partial(count, names=names), workload, device, timeout_s, mode)
+
+    def diagnose(
+        self,
+        *inputs: Any,
+        shader: str | Kernel | None = None,
+        expect: Mapping[Any, Any] | None = None,
+        rtol: float | None = None,
+        atol: float | None = None,
+        mode: str | None = None,
+        device: DeviceChoice = None,
+        timeout_s: float | None = None,
+        progress: Progress = True,
+        **named: Any,
+    ) -> Diagnosis:
+        """Find what limits it, and what mending each fault would gain, as for a shader."""
+        standard = Standard(expect=expect, rtol=rtol, atol=atol)
+        spec = WorkloadSpec("measure", standard=standard, shader=shader, device=device)
+        return diagnose(self._called(spec, inputs, named), mode, device, timeout_s, progress)
 
     def _called(
         self, spec: WorkloadSpec, inputs: tuple[Any, ...], named: Mapping[str, Any]

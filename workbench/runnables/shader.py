@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from workbench.counters.counters import Counters
     from workbench.counters.counting import CounterNames
     from workbench.device.devices import DeviceChoice
+    from workbench.diagnosis.diagnosing import Progress
+    from workbench.diagnosis.diagnosis import Diagnosis
     from workbench.inspection.inspection import Inspection
     from workbench.measure.measurement import Measurement
     from workbench.runnables.runnable import Runnable
@@ -197,11 +199,37 @@ class Shader(Kernel, Displayable):
     ) -> Counters:
         """What the GPU's hardware counts in one dispatch: traffic, instructions, each unit's use.
 
-        `names` are common names or the vendor's own; by default, all common ones that it has.
+        `names` are common names or the vendor's own; by default, the common set.
         With `mode="cold"` the dispatch finds the caches empty.
         """
         call = self._call(args, size, groups, push)
         return call.counters(names=names, mode=mode, device=device, timeout_s=timeout_s)
+
+    def diagnose(
+        self,
+        args: Mapping[Any, Any],
+        size: Any = None,
+        *,
+        groups: Any = None,
+        push: bytes | None = None,
+        expect: Mapping[Any, Any] | None = None,
+        rtol: float | None = None,
+        atol: float | None = None,
+        mode: str | None = None,
+        device: DeviceChoice = None,
+        timeout_s: float | None = None,
+        progress: Progress = True,
+    ) -> Diagnosis:
+        """Find what limits the dispatch, its faults by line, and what mending each would gain.
+
+        It is checked and timed as by `profile`. Then each suspected cost is taken out of a copy
+        of the shader, which is timed beside it.
+        """
+        check: Any = {"expect": expect, "rtol": rtol, "atol": atol}
+        call = self._call(args, size, groups, push)
+        return call.diagnose(
+            **check, mode=mode, device=device, timeout_s=timeout_s, progress=progress
+        )
 
     def inspect(self, target: DeviceChoice = None) -> Inspection:
         """The driver's statistics and code, from a compile-only target or a device."""

@@ -4,8 +4,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Concatenate, ParamSpec, TypeVar, cast
 
+from workbench.compiler.build import Recipe
 from workbench.compiler.dialects import keeps_line_directives
-from workbench.compiler.passes import COMPILE, spirv_pass
+from workbench.compiler.passes import COMPILE, VALIDATE, spirv_pass
 from workbench.compiler.units import source_files
 from workbench.errors import SpirvError, UnsupportedError
 from workbench.instrument.launches import LaunchInfo
@@ -54,9 +55,12 @@ def instrumented(
             return made[-1].rewritten()
 
     with reading():
-        added = [_INLINE] if passes_pointers(Module(build.compiled), rewriter.follows) else []
+        inlines = rewriter.prepared_by or passes_pointers(Module(build.compiled), rewriter.follows)
+    added = [_INLINE] if inlines else []
+    if rewriter.prepared_by:
+        added.append(spirv_pass(*rewriter.prepared_by, name="prepare"))
     added.append(spirv_pass(rewrite, name=rewriter.name))
-    at = max((i + 1 for i, p in enumerate(recipe.passes) if p == COMPILE or p.rewrite), default=0)
+    at = _place_of_pass(recipe)
     before = [each for each in recipe.passes[:at] if "names" not in each.invalidates]
     after = [each for each in recipe.passes[at:] if rewriter.is_optimized or each.stage != "spirv"]
     changed = replace(
@@ -71,3 +75,21 @@ def instrumented(
         raise UnsupportedError(
             f"The pass {rewriter.name!r} cannot instrument {kernel.name}. {fault}"
         ) from fault
+
+
+def with_module(kernel: Kernel, module: bytes, *, optimized: bool = True) -> Kernel:
+    """The kernel with a module that a pass wrote, after the passes that would follow that one."""
+    recipe = kernel.recipe
+    after = recipe.passes[_place_of_pass(recipe) :] if optimized else ()
+    changed = replace(
+        recipe,
+        content=module,
+        passes=(*(each for each in after if each.stage == "spirv"), VALIDATE),
+        target_env=max(recipe.target_env, "vulkan1.1"),
+    )
+    return replace(rebuilt(kernel, changed), asked_subgroup_size=kernel.subgroup_size)
+
+
+def _place_of_pass(recipe: Recipe) -> int:
+    """Where an instrumenting pass goes: after compiling, and after the user's own functions."""
+    return max((i + 1 for i, p in enumerate(recipe.passes) if p == COMPILE or p.rewrite), default=0)

@@ -19,7 +19,7 @@ def truncated_quotient(a: int, b: int) -> int:
 
 
 # By opcode: the function, and whether it reads its operands as signed.
-_OPERATIONS: dict[int, tuple[Callable[..., Any], bool]] = {
+OPERATIONS: dict[int, tuple[Callable[..., Any], bool]] = {
     Op.UConvert: (int, False),
     Op.SConvert: (int, True),
     Op.Bitcast: (int, False),
@@ -208,9 +208,9 @@ class Constants:
         if op == Op.VectorShuffle:
             joined = (*self[operands[0]], *self[operands[1]])
             return tuple(joined[index] for index in operands[2:])
-        if op not in _OPERATIONS:
+        if op not in OPERATIONS:
             raise SpirvError(f"Cannot evaluate Op{name_in(Op, op)} on specialization constants.")
-        function, signed = _OPERATIONS[op]
+        function, signed = OPERATIONS[op]
         mask = (1 << self._scalar(constant).nbytes * 8) - 1
 
         def apply(*values: int) -> int:

@@ -22,6 +22,9 @@ class TracedWork:
     def __init__(self) -> None:
         self._bytes = 0
         self._flops = 0.0
+        self.written_bytes = 0
+        self.updated_bytes = 0
+        """The part of the bytes that is written, and the part of that which is read too."""
         self._gaps: dict[Gap, None] = {}
         self.sampled_bytes = 0
         """The part of the bytes that is images read through a sampler, which count whole."""
@@ -29,7 +32,10 @@ class TracedWork:
     def add(self, watch: WatchedRuns, made: Tracing) -> None:
         """Count the work of all workgroups of one dispatch, as the first run found it."""
         layout, words, marks = made.layout, watch.first.words, watch.first.marks
-        nbytes = abi.SECTOR_BYTES * np.count_nonzero(marks[:, : layout.sector_count])
+        sectors = marks[:, : layout.sector_count]
+        nbytes = abi.SECTOR_BYTES * np.count_nonzero(sectors)
+        self.written_bytes += abi.SECTOR_BYTES * int(np.count_nonzero(sectors[1]))
+        self.updated_bytes += abi.SECTOR_BYTES * int(np.count_nonzero(sectors[0] & sectors[1]))
         samples: Counter[BoundImage] = Counter()
         for image, row in zip(made.launch.images, watch.first.images, strict=True):
             samples[image] += int(row[abi.SAMPLES])
@@ -39,6 +45,7 @@ class TracedWork:
                 read = sum(image.levels)
                 self.sampled_bytes += read * image.texel_bytes
             nbytes += (read + written) * image.texel_bytes
+            self.written_bytes += written * image.texel_bytes
         self._bytes += int(nbytes)
         parts = int(words[abi.FLOPS_HIGH]) << 32 | int(words[abi.FLOPS_LOW])
         self._flops += parts / layout.flop_parts

@@ -33,7 +33,7 @@ from workbench.spirv.reflection import bound_variables
 _ORDER_FLAGS = ("-matrix-layout-column-major", "-matrix-layout-row-major")
 
 
-class _Suspect(NamedTuple):
+class _Doubt(NamedTuple):
     at: int
     corrected: Tokens
     advice: str
@@ -92,10 +92,10 @@ def refuse_known_faults(module: bytes, unit: Unit, command: BuildCommand, slang:
     hazards.refuse_rounded_literals(module, tokens, compiled)
 
 
-def _matrix_arrays(tokens: Tokens, is_row_major: bool) -> Iterator[_Suspect]:
+def _matrix_arrays(tokens: Tokens, is_row_major: bool) -> Iterator[_Doubt]:
     for each in variables.reordered_arrays(tokens, is_row_major):
         order = tokens.words[each.order]
-        yield _Suspect(
+        yield _Doubt(
             each.order,
             variables.with_ordered_elements(tokens, [each]),
             f"slangc ignores {order} on an array. "
@@ -103,10 +103,10 @@ def _matrix_arrays(tokens: Tokens, is_row_major: bool) -> Iterator[_Suspect]:
         )
 
 
-def _statics(tokens: Tokens, entry: str) -> Iterator[_Suspect]:
+def _statics(tokens: Tokens, entry: str) -> Iterator[_Doubt]:
     for each in variables.unset_statics(tokens):
         if is_read_first(tokens, each.name, entry):
-            yield _Suspect(
+            yield _Doubt(
                 each.name,
                 variables.with_zeros(tokens, [each]),
                 f"slangc leaves {tokens.words[each.name]} undefined, where HLSL starts a static "
@@ -114,7 +114,7 @@ def _statics(tokens: Tokens, entry: str) -> Iterator[_Suspect]:
             )
 
 
-def _assignments(tokens: Tokens, check: Check) -> Iterator[_Suspect]:
+def _assignments(tokens: Tokens, check: Check) -> Iterator[_Doubt]:
     found = assignments.without_whole_numbers(tokens, assignments.assignments_in(tokens))
     sides = (side for each in found for side in (each.left, each.right))
     types = expressions.numeric_types(tokens, sides, check)
@@ -126,7 +126,7 @@ def _assignments(tokens: Tokens, check: Check) -> Iterator[_Suspect]:
     ]
     for each in (*lossy, *operators.assignments_to_bools(tokens, check)):
         spelled_out = assignments.with_sides(tokens, [each], "= {left} {sign} (")
-        yield _Suspect(each.at, spelled_out, assignments.advice(tokens, each))
+        yield _Doubt(each.at, spelled_out, assignments.advice(tokens, each))
 
 
 def _loses(left: NumericType, operator: str, right: NumericType) -> bool:
@@ -138,12 +138,12 @@ def _loses(left: NumericType, operator: str, right: NumericType) -> bool:
     return right.kind == "float" or (is_division and (mixes_signs or right.bits > left.bits))
 
 
-def _complements(tokens: Tokens, check: Check) -> Iterator[_Suspect]:
+def _complements(tokens: Tokens, check: Check) -> Iterator[_Doubt]:
     angles = expressions.type_arguments(tokens)
     operands = [expressions.unary_from(tokens, at + 1, angles) for at in tokens.find("~")]
     for operand, each in expressions.numeric_types(tokens, operands, check).items():
         if each.kind == "bool":
-            yield _Suspect(
+            yield _Doubt(
                 operand.start - 1,
                 tokens.wrapped({operand: ("- -", "")}),
                 "slangc takes ~ of a bool for !, where HLSL gives -1 or -2. "
@@ -151,12 +151,12 @@ def _complements(tokens: Tokens, check: Check) -> Iterator[_Suspect]:
             )
 
 
-def _shifts(tokens: Tokens, check: Check) -> Iterator[_Suspect]:
+def _shifts(tokens: Tokens, check: Check) -> Iterator[_Doubt]:
     shifts = operators.doubtful_shifts(tokens, check)
     counts = expressions.constants_in(tokens, (each.by for each in shifts), check)
     for each in shifts:
         if counts.get(each.by, 0) >= each.bits:
-            yield _Suspect(
+            yield _Doubt(
                 each.by.start,
                 operators.with_masked_counts(tokens, [each]),
                 f"slangc would shift by all of this count, where HLSL takes it modulo {each.bits}. "
@@ -164,22 +164,22 @@ def _shifts(tokens: Tokens, check: Check) -> Iterator[_Suspect]:
             )
 
 
-def _sizes(tokens: Tokens, check: Check) -> Iterator[_Suspect]:
+def _sizes(tokens: Tokens, check: Check) -> Iterator[_Doubt]:
     for span, size in operators.sizes_with_bools(tokens, check).items():
-        yield _Suspect(
+        yield _Doubt(
             span.start,
             operators.with_sizes(tokens, {span: size}),
             f"slangc counts 1 byte for a bool, where HLSL counts 4. Write {size}, or use a uint.",
         )
 
 
-def _functions(tokens: Tokens, slang: Slang) -> Iterator[_Suspect]:
+def _functions(tokens: Tokens, slang: Slang) -> Iterator[_Doubt]:
     for each in corrections.rival_functions(tokens, slang.built_in):
         if not corrections.INTRINSIC.fullmatch(each.name):
             advice = f"slangc would call its own {each.name} in place of this one. Rename yours."
-            yield _Suspect(each.at, corrections.renamed(tokens, {each.name}), advice)
+            yield _Doubt(each.at, corrections.renamed(tokens, {each.name}), advice)
     for each, outputs in corrections.aliased_outputs(tokens, only_whole=True):
-        yield _Suspect(
+        yield _Doubt(
             each.at,
             corrections.with_copied_outputs(tokens, [(each, outputs)]),
             f"{each.name} also reaches the variable of an out parameter in another way. slangc "
@@ -187,7 +187,7 @@ def _functions(tokens: Tokens, slang: Slang) -> Iterator[_Suspect]:
         )
 
 
-def _loops(tokens: Tokens) -> Iterator[_Suspect]:
+def _loops(tokens: Tokens) -> Iterator[_Doubt]:
     """Loops whose variable has a namesake, which slangc lets it hide in all the outer block."""
     words = tokens.words
     for function in tokens.functions():
@@ -200,7 +200,7 @@ def _loops(tokens: Tokens) -> Iterator[_Suspect]:
             own = {at for each in loops if loops[each] == name for at in each}
             others = (at for at in function.body if at not in own and words[at - 1] != ".")
             if any(words[at] == name for at in others):
-                yield _Suspect(
+                yield _Doubt(
                     loop.start,
                     tokens.wrapped({loop: ("{", "}")}),
                     f"slangc lets this loop's {name} hide the other {name} outside the loop too. "

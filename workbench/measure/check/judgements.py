@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from workbench.data.values import AnyArray
 from workbench.measure.check.expected import Where, fitted, name_of
-from workbench.measure.check.judging import Fault, Readings, faults
+from workbench.measure.check.judging import Discrepancy, Readings, faults
 from workbench.measure.check.orders import Values
 from workbench.measure.check.poisoned_runs import PoisonedRun
 from workbench.measure.check.recordings import Spared, recorded_faults, written_by_program
@@ -31,7 +31,7 @@ class Peer(NamedTuple):
 
 @dataclass
 class Judgement:
-    faults: list[Fault] = field(default_factory=list)
+    faults: list[Discrepancy] = field(default_factory=list)
     matches: list[Match] = field(default_factory=list)
     """What was compared. It counts only if there is no fault."""
     doubts: list[str] = field(default_factory=list)
@@ -100,7 +100,7 @@ def _values(readings: Readings, shapes: Readings) -> dict[Where, AnyArray]:
 
 def _left_alone(
     reference: Values, compared: Readings, run: PoisonedRun, whose: str
-) -> Iterator[Fault]:
+) -> Iterator[Discrepancy]:
     """Faults for outputs that vary too much to be compared, and were not even written."""
     for where in reference.keys() - compared.keys():
         got, passed = run.readings()[where], run.passed_in(where)
@@ -110,7 +110,7 @@ def _left_alone(
             is_idle = not differing(got.values, passed).any()
         if is_idle and (changed := differing(reference[where], passed)).any():
             message = f"{name_of(where)} is just as it was passed in, though {whose} changes it."
-            yield Fault(where, changed, message)
+            yield Discrepancy(where, changed, message)
 
 
 def _matches(

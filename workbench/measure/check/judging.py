@@ -46,7 +46,7 @@ class Reading:
 Readings = Mapping[Where, Reading]
 
 
-class Fault(NamedTuple):
+class Discrepancy(NamedTuple):
     where: Where
     wrong: AnyArray | None
     """A mask, unless a function said no to the whole."""
@@ -58,7 +58,7 @@ def faults(
     wanted: Mapping[Where, AnyArray],
     tolerance: Tolerance,
     peer: Readings | None = None,
-) -> Iterator[Fault]:
+) -> Iterator[Discrepancy]:
     """What is wrong in each output. `peer` is the run that `wanted` comes from, if any."""
     precisions = {where: _coarser(got[where], peer[where] if peer else None) for where in wanted}
     has_floats = any(precisions.values())
@@ -91,9 +91,11 @@ def faults(
             if any(each.any() for each in wanted.values()):
                 never = never & (expected != 0)
             if not wrong.any() and never.any() and was_right_already(reading.home):
-                yield Fault(where, np.asarray(never), _never_written(name_of(where), never, left))
+                yield Discrepancy(
+                    where, np.asarray(never), _never_written(name_of(where), never, left)
+                )
         if wrong.any():
-            yield Fault(where, wrong, difference(name_of(where), reading, expected, wrong))
+            yield Discrepancy(where, wrong, difference(name_of(where), reading, expected, wrong))
 
 
 def _coarser(reading: Reading, other: Reading | None) -> Precision | None:

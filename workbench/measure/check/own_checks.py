@@ -7,7 +7,7 @@ import numpy as np
 
 from workbench.errors import NoReferenceError
 from workbench.measure.check.expected import OwnCheck, Where, name_of
-from workbench.measure.check.judging import WAY_OUT, Fault, Readings
+from workbench.measure.check.judging import WAY_OUT, Discrepancy, Readings
 from workbench.measure.check.poisoned_runs import PoisonedRun
 from workbench.measure.check.tolerances import differing
 
@@ -19,7 +19,7 @@ def is_covered(where: Where, checks: OwnChecks) -> bool:
     return any(where[: len(start)] == start for start in checks)
 
 
-def own_faults(checks: OwnChecks, run: PoisonedRun) -> Iterator[Fault]:
+def own_faults(checks: OwnChecks, run: PoisonedRun) -> Iterator[Discrepancy]:
     """Call each function on a copy of its output, as `run` would give it, and give its faults."""
     data = run.without_poison() if checks else {}
     for where, (function, read) in checks.items():
@@ -28,13 +28,15 @@ def own_faults(checks: OwnChecks, run: PoisonedRun) -> Iterator[Fault]:
             answer = function(output)
         except Exception as fault:  # A wrong output may well break a function that checks it.
             said = f"{type(fault).__name__}: {str(fault).strip()}".removesuffix(": ")
-            yield Fault(where, None, f"{name}: its function in expect raised {said}")
+            yield Discrepancy(where, None, f"{name}: its function in expect raised {said}")
             continue
         right = _as_booleans(answer, name)
         if not right.all():
             count = f" for {int((~right).sum()):,} of {right.size:,} elements" if right.ndim else ""
             wrong = ~right if right.ndim and right.shape == getattr(output, "shape", ()) else None
-            yield Fault(where, wrong, f"{name}: its function in expect returned False{count}.")
+            yield Discrepancy(
+                where, wrong, f"{name}: its function in expect returned False{count}."
+            )
 
 
 def shows_work(checks: OwnChecks, got: Readings, run: PoisonedRun) -> bool:

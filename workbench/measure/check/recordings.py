@@ -12,7 +12,7 @@ import numpy as np
 
 from workbench.data.values import AnyArray
 from workbench.measure.check.expected import Where, name_of
-from workbench.measure.check.judging import Fault, Reading, Readings, difference
+from workbench.measure.check.judging import Discrepancy, Reading, Readings, difference
 from workbench.measure.check.tolerances import differing, mismatches
 from workbench.workload.expectations import Tolerance
 
@@ -38,7 +38,7 @@ def recorded_faults(
     spared: Spared,
     tolerance: Tolerance,
     judges_replacement: bool,
-) -> Iterator[Fault]:
+) -> Iterator[Discrepancy]:
     has_floats = any(got[where].precision for where in wanted)
     for where, expected in wanted.items():
         reading = got[where]
@@ -53,15 +53,15 @@ def recorded_faults(
         if wrong.any() and judges_replacement:
             recorded = replace(reading, values=expected, left=None)
             message = difference(name_of(where), recorded, reading.values, wrong, _BY_REPLACEMENT)
-            yield Fault(where, wrong, message)
+            yield Discrepancy(where, wrong, message)
         elif wrong.any():
-            yield Fault(where, wrong, difference(name_of(where), reading, expected, wrong))
+            yield Discrepancy(where, wrong, difference(name_of(where), reading, expected, wrong))
         elif reading.left and (skipped := reading.left.never & written).any():
             message = (
                 f"{name_of(where)}: {int(skipped.sum()):,} of the {int(written.sum()):,} elements "
                 "that the program's shader writes were never written."
             )
-            yield Fault(where, skipped, message)
+            yield Discrepancy(where, skipped, message)
 
 
 def _wrong_among(

@@ -39,6 +39,7 @@ class Gap(NamedTuple):
 class Tracing(Guard):
     name = "trace"
     unrolls_itself = False  # Every test of a loop counts.
+    counts_empty_blocks = False
 
     def __init__(self, data: bytes, launch: LaunchInfo) -> None:
         # Each binding has a track, and all that is reached by address the last.
@@ -91,7 +92,7 @@ class Tracing(Guard):
         code = [each for each in block.body if each.op != Op.Variable]
         if self._stands_alone(block):
             code.append(block.exit)
-        if code or block.label in self._ends_of_loops:
+        if code or self.counts_empty_blocks or block.label in self._ends_of_loops:
             site = self.add_site(Site(Act.BLOCK))
             self.blocks[block.label] = BlockFacts(site, Counter(e.place for e in code))
             self.probes.event(site, value=self._instances.now())

@@ -93,6 +93,11 @@ class Runner:
         self.device_s += seconds
         return seconds
 
+    @property
+    def originals(self) -> dict[Resource, Resource]:
+        """For each resource that may be written, a copy of what the first run found in it."""
+        return {each: copy for copy, each in self._saved or ()}
+
     @contextmanager
     def keeping_results(self) -> Iterator[None]:
         """Put back what the last run left, after runs that do only a part of the work."""

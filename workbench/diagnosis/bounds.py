@@ -1,0 +1,133 @@
+"""The limit that a dispatch is up against: from counters, or else from probes and experiments."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from workbench.counters.counters import Counters
+from workbench.diagnosis.examining import GAINS, Examination
+from workbench.instrument.flops import computes_in_half
+from workbench.measure.roofs import Ceilings
+from workbench.results.result import duration
+
+MEMORY, LAUNCH, LATENCY, ISSUE = "memory", "launch", "latency", "issue slots"
+_LOAD_STORE, _ARITHMETIC, _MATRIX = "load/store pipe", "arithmetic pipe", "matrix pipe"
+_SHARED = "shared memory"
+_AT_CEILING = 0.8
+_BUSY_PERCENT = 60
+_MAIN_GAIN = 0.3
+_BOUND_OF_UNIT = {
+    "L2 cache": MEMORY,
+    "L1 and shared memory": _LOAD_STORE,
+    _SHARED: _LOAD_STORE,
+}
+_BOUND_OF_FAULT = {
+    **dict.fromkeys(("arithmetic", "divergence"), ISSUE),
+    **dict.fromkeys(("bank_conflicts", "scratch", "uncoalesced"), _LOAD_STORE),
+    "atomics": MEMORY,
+}
+_WAYS_ON = {
+    MEMORY: "Only moving fewer bytes would make it much faster.",
+    LAUNCH: "Fuse it with its neighbours, or give each workgroup more to do.",
+    ISSUE: "Only fewer instructions would make it much faster.",
+    _LOAD_STORE: (
+        "Make fewer and wider accesses: keep values in registers, with several outputs for each "
+        "invocation."
+    ),
+}
+
+
+class ShaderBound(NamedTuple):
+    name: str
+    reason: str
+
+
+def is_at_memory_ceiling(examination: Examination) -> bool:
+    return (examination.stream_us or 0) >= _AT_CEILING * examination.time_us
+
+
+def is_at_arithmetic_ceiling(units: Mapping[str, float]) -> bool:
+    pipes = (_ARITHMETIC, "FMA pipe", "FP16 pipe")
+    return any(units.get(each, 0) >= 100 * _AT_CEILING for each in pipes)
+
+
+def probed_units(examination: Examination, ceilings: Ceilings) -> dict[str, float]:
+    """The traced work in percent of what the probes do in the same time."""
+    evidence, time_ns = examination.evidence, 1000 * examination.time_us
+    units = {}
+    if examination.stream_us is not None:
+        moving_us = max(examination.stream_us - ceilings.dispatch_floor_us, 0)
+        units[MEMORY] = moving_us / examination.time_us
+    if rounds := sum(each.rounds for each in evidence.counts.traffic):
+        nbytes = 4 * min(evidence.counts.subgroup_size, 32) * rounds
+        units[_SHARED] = nbytes / time_ns / ceilings.shared_gb_per_s
+    if flops := evidence.counts.work.flops:
+        rates = ceilings.matrix_gflop_per_s
+        if products := examination.shader.interface.cooperation.product_kinds:
+            peak = max(rates.get(each) or max(rates.values(), default=0) for each in products)
+            units |= {_MATRIX: flops / time_ns / peak} if peak else {}
+        else:
+            half = computes_in_half(evidence.code.module) and ceilings.fp16_gflop_per_s
+            units[_ARITHMETIC] = flops / time_ns / (half or ceilings.fp32_gflop_per_s)
+    # A compiler may merge or drop work that the trace counts.
+    return {name: 100 * min(share, 1) for name, share in units.items()}
+
+
+def bound_of(
+    examination: Examination, units: Mapping[str, float], counters: Counters | None
+) -> ShaderBound:
+    """The bound, with the measurements that show it."""
+    found = (
+        _by_floors(examination) or _by_units(units, counters) or _by_faults(examination, counters)
+    )
+    if found is None:
+        busiest = max(units, key=units.__getitem__, default=None)
+        at = f": the busiest is {busiest}, at {units[busiest]:.0f}%" if busiest else ""
+        reason = f"No unit is near its peak{at}. So subgroups mostly wait for results."
+        if counters is None:
+            reason += " Without counters, a lack of issue slots would look the same."
+        elif (achieved := counters.get("achieved_occupancy")) is not None:
+            reason += f" Achieved occupancy is {achieved:.0f}%."
+        return ShaderBound(LATENCY, reason)
+    has_large_gain = any(e.outcome == GAINS and e.gain >= _MAIN_GAIN for e in examination.tried)
+    way_on = "" if has_large_gain else _WAYS_ON.get(found.name, "")
+    return found._replace(reason=f"{found.reason} {way_on}".strip())
+
+
+def _by_floors(examination: Examination) -> ShaderBound | None:
+    time_us, empty_us, stream_us = examination.time_us, examination.empty_us, examination.stream_us
+    moving_us = (stream_us or 0) - examination.floor_us
+    if is_at_memory_ceiling(examination) and moving_us > examination.floor_us and stream_us:
+        nbytes = examination.evidence.counts.work.bytes
+        return ShaderBound(
+            MEMORY,
+            f"A probe that only moves the same {nbytes:,} bytes takes {duration(stream_us)}, "
+            f"which is {stream_us / time_us:.0%} of its time.",
+        )
+    if empty_us >= _BUSY_PERCENT / 100 * time_us:
+        return ShaderBound(
+            LAUNCH,
+            f"The same launch without any work takes {duration(empty_us)}, which is "
+            f"{empty_us / time_us:.0%} of its time.",
+        )
+    return None
+
+
+def _by_units(units: Mapping[str, float], counters: Counters | None) -> ShaderBound | None:
+    busiest = max(units, key=units.__getitem__, default="")
+    if units.get(busiest, 0) < _BUSY_PERCENT:
+        return None
+    peak = "its peak, by the counters" if counters else "what a probe reaches"
+    reason = f"The busiest unit is {busiest}, at {units[busiest]:.0f}% of {peak}."
+    return ShaderBound(_BOUND_OF_UNIT.get(busiest, busiest), reason)
+
+
+def _by_faults(examination: Examination, counters: Counters | None) -> ShaderBound | None:
+    """The bound that the largest gain points to. Counters overrule it where they see that unit."""
+    gained = (each for each in examination.tried if each.outcome == GAINS)
+    best = max(gained, key=lambda each: each.gain, default=None)
+    if best is None or best.gain < _MAIN_GAIN:
+        return None
+    kind = best.suspect.kind
+    name = LAUNCH if kind == LAUNCH else None if counters else _BOUND_OF_FAULT.get(kind)
+    reason = f"With {best.suspect.change}, {best.gain:.0%} of its time goes."
+    return ShaderBound(name or LATENCY, reason) if name or not counters else None

@@ -1,0 +1,115 @@
+"""Local arrays that cannot live in registers, and the experiment that does without indexing."""
+
+import functools
+import itertools
+import operator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from workbench.diagnosis.code import PURE, FlatCode, MemoryUse, key_of, operands_of
+from workbench.diagnosis.evidence import Evidence, instructions_in_words, results_of
+from workbench.diagnosis.experiments.experiment import Experiment, Suspect
+from workbench.diagnosis.experiments.words import value_of, words_in
+from workbench.diagnosis.fallout import Alteration
+from workbench.instrument import numbers
+from workbench.instrument.blocks import Statement
+from workbench.instrument.graphs import reachable
+from workbench.instrument.shapes import Shape
+from workbench.khronos.spirv import Op, StorageClass
+
+_LOCAL = (StorageClass.Function, StorageClass.Private)
+_MOST_SCALARS = 256
+_MOST_SUSPECTS = 2
+_SMALL_BYTES = 16
+
+
+class Unindexed(Experiment):
+    """One word stands for a local array. Stores are folded into it, so their values stay alive."""
+
+    def __init__(self, evidence: Evidence, uses: Sequence[MemoryUse]) -> None:
+        super().__init__(evidence, (each.statement for each in uses))
+        self._folded = self.writer.cell()
+
+    def alteration(self) -> Alteration:
+        return Alteration(values=results_of(self.subjects.values()), safe=self.subjects)
+
+    def change(self, statement: Statement) -> None:
+        (op, words, _), writer = statement, self.writer
+        held = self._folded.get() ^ self.zero_from(self.code.uses[key_of(statement)])
+        if op == Op.Load:
+            distinct = (held ^ number for number in itertools.count())
+            writer.emit(Op.CopyObject, *words[:2], value_of(writer, words[0], distinct))
+        elif words[1] not in self.module.constants:
+            self._folded.set(functools.reduce(operator.add, words_in(writer, words[1]), held))
+
+
+def scratch_suspects(evidence: Evidence) -> Iterator[Suspect]:
+    code, runs, scratch_bytes = evidence.code, evidence.runs, evidence.resources.scratch_bytes
+    arrays: dict[int, list[MemoryUse]] = defaultdict(list)
+    for use in code.uses.values():
+        if use.path.storage in _LOCAL and use.path.is_plain:
+            arrays[use.path.root].append(use)
+    found = []
+    for root, uses in arrays.items():
+        moved = (code.module.type_of[each.statement.words[1]] for each in uses)
+        if any(numbers.scalars_in(code.module, each) > _MOST_SCALARS for each in moved):
+            continue
+        indexed = [each for each in uses if each.block in runs and _indices(code, each)]
+        varying = [each for each in indexed if _varies(code, _indices(code, each))]
+        is_suspect = varying or (indexed and scratch_bytes)
+        if is_suspect and (nbytes := _size_of(code, root)) > _SMALL_BYTES:
+            worst = max(
+                varying or indexed, key=lambda e: (runs[e.block], e.statement.op == Op.Load)
+            )
+            found.append((bool(varying), sum(runs[e.block] for e in indexed), nbytes, worst, uses))
+    found.sort(key=lambda each: each[:2], reverse=True)
+    for varies, _, nbytes, worst, uses in found[:_MOST_SUSPECTS]:
+        name = code.name_of(worst.path)
+        finding = f"The local array {name}, of {nbytes:,} bytes, is indexed by "
+        finding += "a value that is known only at run time" if varies else "a loop's counter"
+        finding += f"{instructions_in_words([worst.statement])}."
+        if scratch_bytes:
+            finding += f" Each invocation keeps {scratch_bytes:,} bytes in scratch memory."
+        advice = (
+            "Index it by constants, or by the counters of loops that unroll; compute the value in "
+            "place of looking it up; or move the array to shared memory."
+        )
+        yield Suspect(
+            kind="scratch",
+            place=worst.statement.place,
+            change=f"{name} in a register",
+            finding=finding,
+            advice=advice if varies else "Mark its loops [[unroll]], or make the array smaller.",
+            experiment=functools.partial(Unindexed, evidence, uses),
+        )
+
+
+def _size_of(code: FlatCode, variable: int) -> int:
+    held = code.module.pointee(variable)
+    is_aggregate = code.module.types[held][0] in (Op.TypeArray, Op.TypeStruct, Op.TypeMatrix)
+    return code.shapes.nbytes(Shape(held)) if is_aggregate else 0
+
+
+def _indices(code: FlatCode, use: MemoryUse) -> list[int]:
+    return [e.index_id for e in use.path.levels if e.index_id not in code.module.constants]
+
+
+def _varies(code: FlatCode, values: list[int]) -> bool:
+    """Whether unrolling loops would not turn these into constants."""
+
+    def inputs(value: int) -> list[int]:
+        maker = code.makers.get(value)
+        if maker is None or not _is_computed(maker):
+            return []
+        if maker.op != Op.Phi:
+            return operands_of(maker)
+        deciders = code.flow_at[code.home[value]].deciders_of(code.home[value])
+        live = (code.blocks[each] for each in deciders if each in code.blocks)
+        return [*operands_of(maker), *(each.exit.words[0] for each in live)]
+
+    made = reachable(values, inputs) & code.makers.keys()
+    return not all(_is_computed(code.makers[each]) for each in made)
+
+
+def _is_computed(maker: Statement) -> bool:
+    return maker.op in PURE or maker.op in (Op.Phi, Op.Undef)

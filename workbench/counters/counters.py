@@ -9,7 +9,8 @@ import msgspec
 
 from workbench.counters.names import COMMON
 from workbench.errors import ArgumentError, suggest
-from workbench.results.result import DataFrame, duration, make_frame
+from workbench.results.result import DataFrame, duration, make_frame, public_name
+from workbench.results.sections import Details, Part, Plot, Section
 from workbench.workload.instrumented.observation import Observation, ObservationRecord
 
 
@@ -100,6 +101,15 @@ class Counters(Observation[CountersRecord]):
 
     def _notes(self) -> list[str]:
         return list(self.record.remarks)
+
+    def _repr_html_(self) -> str:
+        return str(public_name("to_html")(self))
+
+    def sections(self, details: Details) -> Iterator[Section]:
+        bars = Plot("plot_units", self, rows=len(self.units) // 2) if self.units else None
+        yield Section(
+            f"Counters: {self.name}", [Part(plot=bars, table=self.table, notes=self.notes)]
+        )
 
 
 def _or_nan(value: float | None) -> float:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from workbench.counters.counters import Counters
 from workbench.diagnosis.faults import ExperimentRow, Fault
 from workbench.measure.measurement import Measurement, device_notes
-from workbench.results.quotes import with_quotes
+from workbench.results.quotes import source_line, with_quotes
 from workbench.results.records import Record
 from workbench.results.result import (
     DataFrame,
@@ -26,7 +26,7 @@ _COLUMNS = (
     *("finding", "advice", "source", "shader"),
 )
 _GAINS = "A gain is the share of the time that would go, with its interval. Gains do not add up."
-_NO_FAULT = "No fault was found. .experiments lists what was tried."
+_NO_FAULT = "No experiment showed a clear gain. .experiments lists what was tried."
 _CONTEXT_LINES = 4
 _BAR_WIDTH = 20
 
@@ -159,7 +159,12 @@ class Diagnosis(ShaderResult):
             finding = with_quotes(fault.finding, [(fault.file, fault.line, fault.source)])
             yield Part(f"{rank}. Gain {self.fault_title(fault)}", notes=[finding, fault.advice])
         for file, text in self.texts.items():
-            own = [each for each in self.faults if each.file == file]
+            # Two shaders that have no path and share a name also share their `file`.
+            own = [
+                each
+                for each in self.faults
+                if each.file == file and each.source == source_line(self.texts, file, each.line)
+            ]
             if lines := _lines_around(own, text):
                 language = "glsl" if self.provenance["language"] == "glsl" else "hlsl"
                 title = f"{PurePath(file).name}: the gain at each line"

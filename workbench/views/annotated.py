@@ -1,6 +1,6 @@
 """Source and assembly, each with what its lines cost."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import PurePath
@@ -8,6 +8,7 @@ from typing import Any
 
 from markupsafe import Markup
 
+from workbench.diagnosis.diagnosis import GainLine
 from workbench.errors import ArgumentError, refuse_unused
 from workbench.inspection.asking import DEFAULT_TARGET
 from workbench.inspection.explanation import findings_in
@@ -28,6 +29,7 @@ _GUTTER = {
     "live_registers": "live",
 }
 _CONTEXT_LINES = 2
+_BAR = Markup('<td class="wb-number wb-bar" style="--wb-share: {}%">{}</td>')
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -127,13 +129,31 @@ def _source_table(rows: list[dict[str, Any]], most: int, language: str) -> Marku
 
 def _source_row(row: dict[str, Any], source: Markup, most: int) -> Markup:
     share = 100 * row["instructions"] // most
-    bar = Markup('<td class="wb-number wb-bar" style="--wb-share: {}%">{}</td>')
-    cells = [bar.format(share, row["instructions"] or "")]
+    cells = [_BAR.format(share, row["instructions"] or "")]
     for name in list(_GUTTER)[1:]:
         css = "wb-number wb-bad" if name == "spills" else "wb-number"
         cells.append(tag("td", row[name] or "", css))
     cells += [tag("td", row["line"], "wb-number wb-note"), tag("td", source, "wb-code")]
     return tag("tr", join(cells))
+
+
+def gains_html(lines: Sequence[GainLine], language: str) -> Markup:
+    """Lines of source, with the gain and the kinds of each one's faults in a gutter."""
+    coloured = markup.code_lines([each.source for each in lines], language)
+    titles = [tag("th", "gain", "wb-number"), tag("th", "fault"), tag("th", "line", "wb-number")]
+    body = [tag("tr", join([*titles, tag("th", "")]))]
+    for at, line in enumerate(lines):
+        if at and line.number > lines[at - 1].number + 1:
+            body.append(tag("tr", join([tag("td", "")] * 2 + [tag("td", "⋮", "wb-number")])))
+        gain = line.gain_percent
+        cells = [
+            tag("td", "") if gain is None else _BAR.format(round(gain), f"{gain:.0f}%"),
+            tag("td", line.kinds),
+            tag("td", line.number, "wb-number wb-note"),
+            tag("td", coloured[at], "wb-code"),
+        ]
+        body.append(tag("tr", join(cells)))
+    return tag("div", tag("table", join(body), "wb-source"), "wb-scroll")
 
 
 def listing_of(

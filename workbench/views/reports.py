@@ -6,21 +6,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from markupsafe import Markup
-
 from workbench.errors import ArgumentError, StoreError
-from workbench.results.result import Result, public_name
-from workbench.results.sections import Part, Plot
+from workbench.results.result import Result
 from workbench.system.files import user_path
 from workbench.system.writing import write_bytes
 from workbench.text import printable_lines, printable_name
-from workbench.views import figures, markup
+from workbench.views import markup
 from workbench.views.document import TITLE, Contents, verdicts
 from workbench.views.labels import labelled
 from workbench.views.markdown import as_markdown
+from workbench.views.pages import part_html
 from workbench.views.report_data import as_csv, as_json
-
-_MOST_ROWS = 5000
 
 
 def report(results: Any, path: str | os.PathLike[str], *, title: str = TITLE) -> Path:
@@ -73,23 +69,6 @@ def _flattened(given: Any) -> Iterable[Result]:
         )
 
 
-def _svg(plot: Plot) -> Markup:
-    draw = plot.function if callable(plot.function) else public_name(plot.function)
-    return figures.svg(draw, plot.subject, rows=plot.rows, **plot.options)
-
-
-def _html_part(part: Part) -> Markup:
-    body = Markup("") if part.plot is None else _svg(part.plot)
-    if part.table is not None:
-        body += markup.table(part.table, _MOST_ROWS)
-    if part.code is not None:
-        body += markup.code(part.code, part.language)
-    body += markup.notes(part.notes)
-    if part.folded:
-        return markup.details(part.title, body)
-    return (markup.tag("h4", part.title) if part.title else Markup("")) + body
-
-
 def _html(contents: Contents) -> str:
     import jinja2
 
@@ -101,7 +80,7 @@ def _html(contents: Contents) -> str:
         conclusion=contents.conclusion,
         verdicts=contents.verdicts,
         sections=contents.sections(),
-        render=_html_part,
+        render=part_html,
     )
 
 

@@ -5,14 +5,16 @@ from __future__ import annotations
 import operator
 import os
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
+from numbers import Integral
 from pathlib import Path
 
 import numpy as np
 
 from workbench.captures import tables
 from workbench.captures.changes import CaptureDiff, CapturedRun, capture_diff
+from workbench.captures.diagnoses import CaptureDiagnosis, diagnose_each
 from workbench.captures.dispatch import Dispatch
 from workbench.captures.executed import Executed, captured_shader
 from workbench.captures.file.reader import CaptureFile
@@ -21,12 +23,21 @@ from workbench.captures.record.program import how_it_ended
 from workbench.captures.runtimes import WHY_NO_DISPATCH
 from workbench.captures.traces import perfetto_trace
 from workbench.data.values import check_amount
+from workbench.device.devices import DeviceChoice, choose
+from workbench.diagnosis.diagnosing import Progress
 from workbench.errors import ArgumentError, StoreError, WorkbenchError, suggest
+from workbench.measure.sampling import with_mode
+from workbench.registries.libraries import Library
+from workbench.registries.registry import Registry
 from workbench.results.result import DataFrame, Result, duration
 from workbench.results.sections import Details, Part, Plot, Section
 from workbench.runnables.shader import Shader
+from workbench.settings import options
 from workbench.system.files import user_path, working_folder
 from workbench.system.writing import replacing, reporting_failure
+
+COSTLIEST = 5
+"""How many of its shaders are looked into, unless the user says which."""
 
 
 class Capture(Result):
@@ -121,6 +132,50 @@ class Capture(Result):
         check_amount("margin", margin)
         runs = (CapturedRun(each.file, each.warnings) for each in (self, after))
         return capture_diff(*runs, margin=margin)
+
+    def costliest(self, shaders: int | str | Sequence[str] = COSTLIEST) -> dict[str, Dispatch]:
+        """`capture[name]` for so many of the costliest shaders, or for those with these names."""
+        ranked = list(self._ranking["shader"])
+        if isinstance(shaders, Integral) and not isinstance(shaders, bool) and int(shaders) > 0:
+            return {name: self[name] for name in ranked[: int(shaders)]}
+        names = [shaders] if isinstance(shaders, str) else shaders
+        if not (
+            isinstance(names, list | tuple) and names and all(isinstance(e, str) for e in names)
+        ):
+            raise ArgumentError(
+                f"shaders is a count of 1 or more, or a list of names, not {shaders!r:.60}."
+            )
+        found = {name: self[name] for name in names}
+        return {name: found[name] for name in ranked if name in found}
+
+    def diagnose(
+        self,
+        shaders: int | str | Sequence[str] = COSTLIEST,
+        *,
+        library: Library | Registry | None = None,
+        rtol: float | None = None,
+        atol: float | None = None,
+        mode: str | None = None,
+        device: DeviceChoice = None,
+        timeout_s: float | None = None,
+        progress: Progress = True,
+    ) -> CaptureDiagnosis:
+        """Diagnose the costliest shaders, and rank their faults by the gain to the whole run.
+
+        `shaders` is how many, or their names. Those whose source is in `library` get lines. One
+        that cannot be diagnosed is listed with the reason.
+        """
+        # A mistake in the call must not pass for a reason why each shader cannot be diagnosed.
+        if not isinstance(library, Library | Registry | None):
+            raise ArgumentError(f"library is a library or a registry, not {library!r:.60}.")
+        amounts = {"rtol": rtol, "atol": atol, "timeout_s": timeout_s}
+        for name, amount in amounts.items():
+            check_amount(name, amount)
+        choose(device, with_mode(options.current(), mode))
+        if not (dispatches := self.costliest(shaders)):
+            raise ArgumentError(f"{self.name} has no dispatch to diagnose.")
+        how = {**amounts, "mode": mode, "device": device}
+        return diagnose_each(self.name, dispatches, library, progress, how)
 
     def load_shaders(self) -> dict[str, Shader | WorkbenchError]:
         """Each shader by name, costliest first. One that cannot be read has its error instead."""

@@ -16,13 +16,19 @@ from workbench.captures.replay.origins import source_of
 from workbench.captures.replay.replaying import Relaunch, Triple
 from workbench.captures.tables import device_label
 from workbench.data.configs import Config
+from workbench.data.values import AnyArray
+from workbench.device.devices import DeviceChoice
+from workbench.diagnosis.diagnosing import Progress
+from workbench.diagnosis.diagnosis import Diagnosis
 from workbench.errors import ArgumentError, UnsupportedError, refuse_unused
 from workbench.registries.libraries import Library
 from workbench.registries.registry import Registry, registry
 from workbench.results.result import DataFrame, Displayable, duration, make_frame
 from workbench.runnables.runnable import Runnable
 from workbench.runnables.shader import Shader
+from workbench.shader.kernel import Kernel
 from workbench.shader.specializing import settings_of
+from workbench.spirv.float_controls import code_of
 from workbench.workload.problems import Problem, pose
 from workbench.workload.workload import Workload, WorkloadSpec
 
@@ -44,6 +50,12 @@ class Dispatch(Runnable, Displayable):
     def time_us(self) -> float:
         """In the captured run."""
         return float(self._executed.row["time_us"])
+
+    @property
+    def run_share_percent(self) -> float | None:
+        """Its shader's share of the time of all the run's dispatches; None if it was not timed."""
+        own_us, all_us = self._own_times_us(), np.nansum(self._executed.file.columns["time_us"])
+        return float(100 * own_us.sum() / all_us) if len(own_us) and all_us else None
 
     @property
     def label(self) -> str:
@@ -111,6 +123,52 @@ class Dispatch(Runnable, Displayable):
         entries = {name: among.entry(name) for name in among}
         return self.with_shader(source_of(self._executed.shader, entries))
 
+    def diagnose(
+        self,
+        *inputs: Any,
+        shader: str | Kernel | None = None,
+        expect: Mapping[Any, Any] | None = None,
+        rtol: float | None = None,
+        atol: float | None = None,
+        mode: str | None = None,
+        device: DeviceChoice = None,
+        timeout_s: float | None = None,
+        progress: Progress = True,
+        **named: Any,
+    ) -> Diagnosis:
+        """Find its limit and its faults. Each gain is also given as a share of the whole run."""
+        found = super().diagnose(
+            *inputs,
+            shader=shader,
+            expect=expect,
+            rtol=rtol,
+            atol=atol,
+            mode=mode,
+            device=device,
+            timeout_s=timeout_s,
+            progress=progress,
+            **named,
+        )
+        return self.with_run_share(found)
+
+    def with_run_share(self, diagnosis: Diagnosis) -> Diagnosis:
+        """A diagnosis on this dispatch's data, with its shader's share of the captured run."""
+        if (share := self.run_share_percent) is None:
+            remark = "The capture has no time for this shader, so its share of the run is unknown."
+            return replace(diagnosis, remarks=(*diagnosis.remarks, remark))
+        executed, own_us = self._executed, self._own_times_us()
+        remark = f"In the captured run, {executed.name} took {share:.3g}% of the dispatches' time."
+        if len(own_us) > 1:
+            remark += (
+                f" A share of the run takes its other dispatches to gain as this one does. Its "
+                f"{len(own_us):,} took {duration(float(own_us.mean()))} on average"
+            )
+            remark += "." if np.isnan(self.time_us) else f", and this one {duration(self.time_us)}."
+        ran = diagnosis.measurement.shader
+        if code_of(ran.spirv) != code_of(executed.shader.spirv):
+            remark += f" {ran.name} ran in its place here, and is taken to have the same share."
+        return replace(diagnosis, run_share_percent=share, remarks=(*diagnosis.remarks, remark))
+
     def before_replacing(self) -> Dispatch:
         """For a dispatch that a replacement ran in: the same data for the program's own shader."""
         executed = self._executed
@@ -160,6 +218,14 @@ class Dispatch(Runnable, Displayable):
                 executed.refuse_wrong_recording(self.shader)
                 expect = recording.overridden_by(expect or {})
         return replace(problem, expect=expect, captured_on=executed.device)
+
+    def _own_times_us(self) -> AnyArray:
+        """The time of each of its shader's dispatches that was timed."""
+        columns = self._executed.file.columns
+        times_us: AnyArray = columns["time_us"][
+            columns["pipeline"] == self._executed.row["pipeline"]
+        ]
+        return times_us[~np.isnan(times_us)]
 
     def _launch(self) -> Relaunch:
         executed = self._executed

@@ -68,7 +68,7 @@ def conclude(
     store: Path | None = None,
     run: Run | None = None,
 ) -> None:
-    """Store the result and write its report; then `display` it, say how it ended, and exit.
+    """Store the results and write their report; then `display` them, say how it ended, and exit.
 
     Printing comes last, since it can fail or wait for ever. It happens even if writing fails.
     """
@@ -76,7 +76,8 @@ def conclude(
     try:
         if store is not None and run is not None:
             try:
-                said.append(_keep(results[0], run, store, conclusion))
+                for each in results:
+                    said.append(_keep(each, run, store, conclusion))
             except StoreError as fault:
                 conclusion = not_stored(fault, conclusion)
         if report is not None:
@@ -89,8 +90,8 @@ def conclude(
             complain(f"Error: {conclusion.error}")
         elif conclusion is not None:
             say(f"\n{conclusion.summary}", "bold red" if conclusion.exit_status else "bold")
-        for each in said:
-            say(each)
+        for sentence in said:
+            say(sentence)
     raise typer.Exit(conclusion.exit_status if conclusion else 0)
 
 

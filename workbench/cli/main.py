@@ -14,6 +14,7 @@ from workbench.cli import (
     captures,
     concluding,
     demo,
+    diagnosing,
     diffing,
     inspecting,
     lab,
@@ -27,7 +28,7 @@ from workbench.cli.glslc import stand_in
 from workbench.cli.job_files import JobFile
 from workbench.cli.sweeping import judge_sweep, show_sweep
 from workbench.cli.timing_gate import TooNoisy, judge_timings
-from workbench.errors import WorkbenchError
+from workbench.errors import WorkbenchError, refuse_unused
 from workbench.inspection.targets import load_targets
 from workbench.measure.comparison import Comparison
 from workbench.measure.measurement import Measurement
@@ -51,6 +52,9 @@ app = typer.Typer(
 )
 
 JobPath = Annotated[Path, typer.Argument(help="A TOML job file, or the name of an operator.")]
+JobOrCapture = Annotated[
+    Path, typer.Argument(help="A TOML job file, an operator's name, or a capture.")
+]
 _PASSING_ON = {"allow_extra_args": True, "ignore_unknown_options": True}
 _assignments: list[str] = []
 
@@ -127,7 +131,7 @@ def profile(
 
 @app.command()
 def sanitize(
-    job: Annotated[Path, typer.Argument(help="A TOML job file, an operator's name, or a capture.")],
+    job: JobOrCapture,
     robust: sanitizing.RobustNames = None,
     subgroup_size: Annotated[
         list[str] | None,
@@ -156,6 +160,56 @@ def sanitize(
     concluding.conclude(
         results, sanitizing.judge_soundness(results, left_out, strict), report, display
     )
+
+
+@app.command()
+def diagnose(
+    job: JobOrCapture,
+    top: diagnosing.Top = None,
+    shader: diagnosing.ShaderNames = None,
+    library: Annotated[
+        Path | None, typer.Option(help="The folder of a capture's sources, to get lines.")
+    ] = None,
+    commands: Annotated[
+        Path | None, typer.Option(help="A build's command lines, which make the folder's variants.")
+    ] = None,
+    store: concluding.Store = None,
+    report: concluding.Report = None,
+    option: concluding.Settings = None,
+) -> None:
+    """Say why a shader is slow, at which line, and what mending it would gain."""
+    if captures.is_capture(job):
+        options.set_from_command_line(option or ())
+        capture, shaders = Capture(job), diagnosing.chosen_shaders(top, shader)
+        found = capture.diagnose(shaders, library=diagnosing.library_in(library, commands))
+        diagnosing.conclude([found], diagnosing.judge_diagnoses(found), job, store, report)
+    else:
+        refuse_unused(f"{job} is no capture.", **{"--library": library, "--commands": commands})
+        loaded = _job(job, option)
+        labels = diagnosing.chosen_candidates(loaded, top, shader)
+        results = [loaded.diagnose(shader=label) for label in labels]
+        diagnosing.conclude(results, None, loaded, store, report)
+
+
+@app.command()
+def counters(
+    job: JobOrCapture,
+    top: diagnosing.Top = None,
+    shader: diagnosing.ShaderNames = None,
+    store: concluding.Store = None,
+    report: concluding.Report = None,
+    option: concluding.Settings = None,
+) -> None:
+    """Read the GPU's hardware counters, each against its peak."""
+    if captures.is_capture(job):
+        options.set_from_command_line(option or ())
+        capture, shaders = Capture(job), diagnosing.chosen_shaders(top, shader)
+        diagnosing.conclude(*diagnosing.count_capture(capture, shaders), job, store, report)
+    else:
+        loaded = _job(job, option)
+        labels = diagnosing.chosen_candidates(loaded, top, shader)
+        results = [loaded.counters(shader=label) for label in labels]
+        diagnosing.conclude(results, None, loaded, store, report)
 
 
 @app.command()

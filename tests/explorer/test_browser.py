@@ -8,7 +8,16 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from tests.explorer.lab import BUSY_CELL, EXPLORE, PATIENCE_S, SOURCE, START, jupyter_lab
+from tests.explorer.test_explorer_diagnosis import COPY
 from tests.support import ROOT, slow, until, write
+
+COUNTED = """
+import numpy as np, pytest, workbench as wb
+from tests.counting import count_times
+wb.ceilings()  # With real times, since they are cached.
+count_times(pytest.MonkeyPatch())
+x = np.ones(1 << 16, "f4")
+"""
 
 
 @pytest.fixture(scope="module")
@@ -175,3 +184,20 @@ def test_from_a_capture_s_ranking_to_the_explorer(lab):
 def test_annotated_source_reads_from_the_left(lab):
     page = lab.open('import workbench as wb\nwb.annotate(wb.registry["saxpy"])')
     expect(page.locator("td.wb-code").first).to_have_css("text-align", "left")
+
+
+@slow
+def test_a_diagnosis_marks_its_line_until_the_next_edit(lab):
+    write(lab.folder, {"copy.comp": COPY})
+    lab.open(COUNTED + "wb.explore('copy.comp', dict(x=x, y=x * 0), x.size)")
+    lab.settled(1)
+    legend = lab.live(".wb-legend").get_by_text("gain")
+    expect(legend).to_be_hidden()
+    lab.click("Diagnose")
+    expect(lab.live(".wb-tabs .wb-source tr:has(.wb-bar)").first).to_contain_text("local_size_x")
+    expect(lab.live(".wb-gain[title*='launch']").first).to_have_text(re.compile(r"\d+%"))
+    expect(legend).to_be_visible()
+    assert lab.cut_off() == []
+    lab.replace("= x[i]", "= 0.0 + x[i]")
+    expect(lab.live(".wb-tabs")).to_contain_text("out of date")
+    expect(legend).to_be_hidden()

@@ -38,6 +38,9 @@ class AttemptLog:
             raise ArgumentError(f"There is no good result yet. {why or ''}")
         return self.good
 
+    def last_diagnosed(self) -> Attempt | None:
+        return next((each for each in reversed(self.attempts.values()) if each.diagnosis), None)
+
     def add(self, attempt: Attempt) -> None:
         """List an attempt, without bringing it on screen."""
         attempt.changes = changes_in(attempt, self.start, self._first_includes)

@@ -16,6 +16,7 @@ from workbench.compiler.presets import PREFIX, preset_in
 from workbench.compiler.sources import Overlay
 from workbench.data.configs import Config
 from workbench.data.values import AnyArray
+from workbench.diagnosis.diagnosis import Diagnosis
 from workbench.errors import CompileError, WorkbenchError, WrongAnswerError
 from workbench.explorer.state import (
     BUILD,
@@ -83,6 +84,9 @@ class Attempt:
     """The baseline, if the two gave other outputs side by side and it is not known as unsound."""
     soundness: Soundness | None = None
     trace: Trace | None = None
+    diagnosis: Diagnosis | None = None
+    why_undiagnosed: str = ""
+    """These two are set only once the user asks for a diagnosis."""
     gaps: list[str] = field(default_factory=list)
     """Why a paired timing, a soundness or a trace could not be had."""
 

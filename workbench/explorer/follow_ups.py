@@ -5,7 +5,9 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
+from workbench.captures.dispatch import Dispatch
 from workbench.compiler.sources import Overlay
+from workbench.diagnosis.diagnosing import diagnose
 from workbench.errors import WorkbenchError, WrongAnswerError
 from workbench.explorer.attempts import Attempt, PairedTiming, shader_for, workload_of
 from workbench.explorer.relative_times import caveats, why_incomparable
@@ -50,6 +52,22 @@ def follow_ups(subject: Subject, attempt: Attempt, baseline: Attempt | None) -> 
 def find_costs(attempt: Attempt) -> None:
     for each in attempt.inspections:
         each.costs.if_possible()
+
+
+def find_faults(attempt: Attempt, announce: Callable[[str], None]) -> None:
+    """Give the attempt its diagnosis, or the reason why it has none. `announce` gets each stage."""
+    workload = attempt.workload
+    if attempt.error is not None or workload is None:
+        attempt.why_undiagnosed = "Only a shader that runs, and gives the right answer, can be."
+        return
+    try:
+        found = diagnose(workload, device=attempt.state.device, progress=announce)
+    except WorkbenchError as fault:
+        attempt.why_undiagnosed = str(fault)
+        return
+    if isinstance(workload.source, Dispatch):
+        found = workload.source.with_run_share(found)
+    attempt.diagnosis, attempt.why_undiagnosed = found, ""
 
 
 def _can_be_paired(attempt: Attempt, rival: Attempt) -> bool:

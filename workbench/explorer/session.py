@@ -119,6 +119,16 @@ class Session:
             self.autosave.write()
         self._changed()
 
+    def diagnose(self) -> None:
+        """Diagnose the newest state, once it has its result."""
+        with self.lock:
+            if self._is_closed:
+                raise ArgumentError(_CLOSED)
+            if self.subject.enter is None:
+                raise ArgumentError("A diagnosis runs the shader. Pass args to explore.")
+            self.runner.diagnose()
+        self._changed()
+
     def stop(self) -> None:
         with self.lock:
             self.runner.stop()

@@ -10,6 +10,7 @@ import ipywidgets as widgets
 from markupsafe import Markup
 from msgspec.structs import replace
 
+from workbench.diagnosis.diagnosis import Diagnosis
 from workbench.errors import ArgumentError, StoreError
 from workbench.explorer.attempts import Attempt
 from workbench.explorer.differences import AttemptDiff
@@ -66,12 +67,13 @@ class Explorer(View):
         self._editor.observe(self._mark, "shown")
         self._heading, self._messages = HtmlPane().add_class("wb-grow"), HtmlPane()
         self._offer, self._script = Prompt(self._guarded), Prompt(self._guarded)
-        self._pages = {title: HtmlPane() for title in panels.PANELS}
+        self._pages = {title: HtmlPane() for title in (*panels.PANELS, panels.DIAGNOSIS)}
         self._history = HistoryPage(session, self._guarded, self._redraw)
         settings = self._controls.settings
         self._tabs = tabs({**self._pages, "History": self._history, "Settings": settings})
         self._tabs.observe(self._redraw, "selected_index")
         self._stop = self._button("Stop", self.stop)
+        self._diagnose = self._button("Diagnose", self.diagnose)
         self._reset = self._button("Reset all", self.reset)
         self._path = widgets.Text(f"{subject.recipe.name}-report.html", layout={"width": "220px"})
         actions = row(
@@ -85,7 +87,7 @@ class Explorer(View):
             actions.children = [self._button("Save as", self._saving.save_as), *actions.children]
         self._lay_out(
             self._offer,
-            row(self._heading, self._stop),
+            row(self._heading, self._diagnose, self._stop),
             self._editor,
             self._saving,
             self._controls.strip,
@@ -121,6 +123,13 @@ class Explorer(View):
         """While no attempt has been good, those of the newest that compiled."""
         attempt = self._log.good or self._log.compiled
         return list(attempt.inspections) if attempt else []
+
+    @property
+    def diagnosis(self) -> Diagnosis | None:
+        """That of the shader on screen. None until `diagnose` has ended, and after any change."""
+        with self._session.lock:
+            latest = None if self._session.runner.is_pending else self._log.latest
+            return latest.diagnosis if latest else None
 
     @property
     def error(self) -> Exception | None:
@@ -159,8 +168,13 @@ class Explorer(View):
         return self._wait(timeout_s, waits)
 
     def stop(self) -> None:
-        """End the attempt that is running."""
+        """End the attempt or the diagnosis that is running."""
         self._session.stop()
+
+    def diagnose(self) -> None:
+        """Start to diagnose the shader on screen. After `wait`, the result is in `diagnosis`."""
+        self._session.diagnose()
+        self._tabs.selected_index = self._tabs.titles.index(panels.DIAGNOSIS)
 
     def pin(self, attempt: int | None = None) -> None:
         """Make the newest attempt, or one in `history`, the baseline. It must have worked."""
@@ -245,6 +259,7 @@ class Explorer(View):
         self._heading.show(heading.heading(session))
         self._messages.show(heading.messages(session, knobs))
         self._stop.disabled = not session.runner.activity
+        self._diagnose.disabled = session.runner.wants_diagnosis or session.subject.enter is None
         self._reset.disabled = repr(state.settings) == repr(session.subject.settings)
         if self._scripted != (state, session.log.good):
             self._script.dismiss()
@@ -252,7 +267,8 @@ class Explorer(View):
         if self._updates != session.log.updates:
             self._updates = session.log.updates
             self._mark()
-        if not session.runner.is_pending:
+        # Drawing a plot at each stage of a diagnosis would disturb its times on a CPU driver.
+        if not (session.runner.is_pending or session.runner.stage):
             self._redraw()
 
     def _mark(self, _change: object = None) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from workbench.compiler.units import source_files
+from workbench.diagnosis.faults import Fault
 from workbench.errors import complaints_of
 from workbench.explorer.attempts import Attempt
 from workbench.explorer.session import Session
@@ -14,6 +15,7 @@ from workbench.inspection.inspection import Inspection
 from workbench.inspection.vendors import TARGETS_BY_LINE
 from workbench.runnables.shader import Shader
 from workbench.system.files import clean
+from workbench.tracer.naming import shader_names
 from workbench.views.annotated import listing_of
 
 SPIRV = "SPIR-V"
@@ -61,6 +63,10 @@ def _marks_of(attempt: Attempt, main: str, shown: str) -> dict[str, Any]:
     for flaw in attempt.soundness.record.flaws if attempt.soundness else ():
         for place in {(flaw.file, flaw.line), (flaw.other_file, flaw.other_line)}:
             at(*place)["findings"].append(f"{flaw.kind}: {flaw.message}")
+    for fault, said in _own_faults(attempt):
+        own = at(fault.file, fault.line)
+        own["gain"] = max(own.get("gain", 0), fault.gain_percent)
+        own.setdefault("faults", []).append(said)
     return {
         key: {
             "text": text,
@@ -68,6 +74,21 @@ def _marks_of(attempt: Attempt, main: str, shown: str) -> dict[str, Any]:
         }
         for key, text in texts.items()
     }
+
+
+def _own_faults(attempt: Attempt) -> Iterator[tuple[Fault, str]]:
+    """The diagnosed faults, each in words. Of a sequence's, only those in the attempt's shader."""
+    found, workload, shader = attempt.diagnosis, attempt.workload, attempt.shader
+    if found is None or workload is None or shader is None:
+        return
+    own = {
+        name
+        for each, name in shader_names(workload.steps()).items()
+        if (each.recipe.path, each.source) == (shader.recipe.path, shader.source)
+    }
+    for fault in found.faults:
+        if fault.shader in own:
+            yield fault, f"{found.fault_title(fault)}: {fault.finding} {fault.advice}"
 
 
 def _listing_names(attempt: Attempt) -> list[str]:

@@ -78,9 +78,10 @@ def _verdict(attempt: Attempt, baseline: Attempt | None) -> Markup:
 
 
 def _status(session: Session) -> Markup:
-    latest = session.log.latest
-    doing = f"{session.runner.activity} …" if session.runner.activity else ""
-    if session.runner.is_pending or latest is None:
+    latest, runner = session.log.latest, session.runner
+    activity = f"{runner.activity}: {runner.stage}" if runner.stage else runner.activity
+    doing = f"{activity} …" if activity else ""
+    if runner.is_pending or runner.wants_diagnosis or latest is None:
         return tag("div", doing, "wb-note wb-status")
     if latest.error is not None:
         first = str(latest.error).split("\n")[0] or type(latest.error).__name__

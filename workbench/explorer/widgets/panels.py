@@ -25,8 +25,11 @@ from workbench.results.result import make_frame
 from workbench.views import figures, markup, plots
 from workbench.views.annotated import annotated_html
 from workbench.views.markup import code, details, join, notes, table, tag
+from workbench.views.pages import result_html
 
 _TABLE_SIDE, _STATIC_ATTEMPTS = 12, 20
+DIAGNOSIS = "Diagnosis"
+"""The title of the tab that shows the newest diagnosis, whichever attempt that is of."""
 
 
 def _counterpart(inspection: Inspection, baseline: Attempt | None) -> Inspection | None:
@@ -185,8 +188,30 @@ PANELS: dict[str, Callable[[Attempt, Attempt | None], Markup]] = {
 }
 
 
+def _diagnosis(session: Session) -> Markup:
+    """The newest diagnosis, under a warning if the shader has changed since."""
+    with session.lock:
+        latest, diagnosed = session.log.latest, session.log.last_diagnosed()
+        is_wanted, is_pending = session.runner.wants_diagnosis, session.runner.is_pending
+    if is_wanted:
+        return notes(["Diagnosing. The line above the editor says how far it has come."])
+    parts = []
+    if latest is not None and latest.why_undiagnosed and not is_pending:
+        refusal = f"✗ Attempt {latest.number} was not diagnosed. {latest.why_undiagnosed}"
+        parts.append(tag("pre", refusal, "wb-error"))
+    if diagnosed is None or diagnosed.diagnosis is None:
+        invitation = "Press Diagnose to measure what holds the shader back, and at which lines."
+        return join(parts) or notes([invitation])
+    if is_pending or diagnosed is not latest:
+        stale = f"This is of attempt {diagnosed.number}, and is out of date. Press Diagnose again."
+        parts.append(tag("div", stale, "wb-bad"))
+    return join([*parts, result_html(diagnosed.diagnosis)])
+
+
 def page(title: str, session: Session) -> Markup:
     """A tab's HTML. Times are of the last good attempt, and the rest of the last that compiled."""
+    if title == DIAGNOSIS:
+        return _diagnosis(session)
     attempt = session.log.compiled
     if title in ("Timing", "Roofline") and session.log.good is not None:
         attempt = session.log.good
@@ -225,6 +250,8 @@ def static_html(session: Session) -> Markup:
         parts.append(notes(["The last attempt that worked:"]))
         parts.append(heading.result(shown, session.log.baseline))
     parts.append(heading.findings(latest))
+    if latest.diagnosis is not None:
+        parts += [tag("h4", latest.diagnosis.headline), notes(latest.diagnosis.notes)]
     if shown is not None:
         parts += [_summary(each, session.log.baseline) for each in shown.inspections]
     parts.append(details("Source", code(latest.state.source)))

@@ -36,7 +36,8 @@ def write_explorer_report(session: Session, current: Attempt, path: Path) -> Pat
             find_costs(attempt)
         named = [each for each in (attempt.measurement, *attempt.inspections) if each is not None]
         results += [replace(each, name=f"{each.name} ({_title(attempt)})") for each in named]
-    results += [each for each in (current.soundness, current.trace) if each is not None]
+    follow_ups = (current.diagnosis, current.soundness, current.trace)
+    results += [each for each in follow_ups if each is not None]
     title = f"Exploring {session.subject.title}"
     said = [*_verdicts(session, current), _why_not_the_newest(session, current)]
     return write_report(Contents(results, title, list(filter(None, said))), path)

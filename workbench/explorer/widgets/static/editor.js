@@ -10,6 +10,7 @@ const BANDS = 6;
 const NEAR = 16;
 const PATIENCE_MS = 300;
 const FIGURES = {
+  gain: ["gain", "The share of the time that mending the line would save"],
   instructions: ["instr.", "Machine instructions, on an AMD target. Red where the line spills"],
   live: ["live", "Live vector registers, on an AMD target"],
   executions: ["runs", "Executions, by invocations"],
@@ -89,6 +90,7 @@ class Figures extends GutterMarker {
   toDOM() {
     const { mark } = this;
     const cells = Object.entries(FIGURES).map(([name, [, meaning]]) => {
+      if (name === "gain") return this.gainCell();
       const isSpilling = name === "instructions" && mark.spills;
       const title = mark[name] ? `${meaning}: ${mark[name].toLocaleString("en")}` : "";
       const text = mark[name] ? compact.format(mark[name]) : "";
@@ -98,6 +100,14 @@ class Figures extends GutterMarker {
     const sign = mark.errors.length ? "✗" : said.length ? "!" : "";
     const flag = element("span", "wb-flag", { title: said.join("\n") }, sign);
     return element("div", "wb-figures", {}, ...cells, flag);
+  }
+
+  gainCell() {
+    const { gain, faults } = this.mark;
+    if (!faults) return element("span", "wb-gain");
+    const cell = element("span", "wb-gain wb-bar", { title: faults.join("\n") }, `${Math.round(gain)}%`);
+    cell.style.setProperty("--wb-share", `${gain}%`);
+    return cell;
   }
 }
 
@@ -258,6 +268,7 @@ class Panes {
       const lines = (own?.lines ?? []).filter(({ line }) => line >= 1 && line <= doc.lines);
       const nameOf = ({ errors, findings, instructions, line }) =>
         errors.length ? "wb-wrong" : findings.length ? "wb-unsound" : instructions && bandOf(line);
+      this.root.classList.toggle("wb-diagnosed", lines.some((each) => each.faults));
       const coloured = lines.filter(nameOf).map((each) => styled(doc, each.line, nameOf(each)));
       const markers = lines.map((each) => new Figures(each).range(doc.line(each.line).from));
       this.source.dispatch({ effects: [figures.of(markers), bands.of(coloured)] });

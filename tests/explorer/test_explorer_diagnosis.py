@@ -76,7 +76,8 @@ def test_a_captured_dispatch_has_its_share_of_the_run(opened, everything):
 
 def test_another_shader_s_faults_stay_out_of_the_gutter(opened):
     x = np.ones(1 << 16, "f4")
-    shaders = [wb.compile(text) for text in (COPY, COPY.replace("\n", "\n\n", 1))]
+    other = COPY.replace("\n", "\n\n", 1).replace("= x[i]", "= -x[i]")
+    shaders = [wb.compile(text) for text in (COPY, other)]
     steps = [wb.Step(each, {"x": x, "y": x * 0}, size=x.size) for each in shaders]
     view = opened(wb.Sequence(steps))
     view.diagnose()

@@ -67,10 +67,12 @@ class Explorer(View):
         self._editor.observe(self._mark, "shown")
         self._heading, self._messages = HtmlPane().add_class("wb-grow"), HtmlPane()
         self._offer, self._script = Prompt(self._guarded), Prompt(self._guarded)
-        self._pages = {title: HtmlPane() for title in (*panels.PANELS, panels.DIAGNOSIS)}
+        self._pages = {title: HtmlPane() for title in panels.PANELS}
         self._history = HistoryPage(session, self._guarded, self._redraw)
-        settings = self._controls.settings
-        self._tabs = tabs({**self._pages, "History": self._history, "Settings": settings})
+        diagnosis, settings = HtmlPane(), self._controls.settings
+        others = {"History": self._history, panels.DIAGNOSIS: diagnosis, "Settings": settings}
+        self._tabs = tabs(self._pages | others)
+        self._pages[panels.DIAGNOSIS] = diagnosis
         self._tabs.observe(self._redraw, "selected_index")
         self._stop = self._button("Stop", self.stop)
         self._diagnose = self._button("Diagnose", self.diagnose)

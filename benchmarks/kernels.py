@@ -52,7 +52,7 @@ def against_peers(arguments: Namespace) -> Iterator[Figure]:
         ours, expected = op.profile(**inputs), op.reference(**inputs)
         share = wb.roofline(ours, roof).iloc[0]
         yield Figure(
-            f"{name}, share of the {share['bound']} ceiling",
+            f"{name}, share of the {share['nearest']} ceiling",
             share["percent_of_limit"],
             "%",
             _OF_BANDWIDTH.get(name),

@@ -1,5 +1,6 @@
 """The limit that a dispatch is up against: from counters, or else from probes and experiments."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -23,7 +24,8 @@ _BOUND_OF_UNIT = {
 _BOUND_OF_FAULT = {
     **dict.fromkeys(("arithmetic", "divergence"), ISSUE),
     **dict.fromkeys(("bank_conflicts", "scratch", "uncoalesced"), _LOAD_STORE),
-    "atomics": MEMORY,
+    "atomics": "atomic pipe",
+    "launch": LAUNCH,
 }
 _WAYS_ON = {
     MEMORY: "Only moving fewer bytes would make it much faster.",
@@ -101,7 +103,7 @@ def _by_floors(examination: Examination) -> ShaderBound | None:
         return ShaderBound(
             MEMORY,
             f"A probe that only moves the same {nbytes:,} bytes takes {duration(stream_us)}, "
-            f"which is {stream_us / time_us:.0%} of its time.",
+            f"against its {duration(time_us)}.",
         )
     if empty_us >= _BUSY_PERCENT / 100 * time_us:
         return ShaderBound(
@@ -123,11 +125,13 @@ def _by_units(units: Mapping[str, float], counters: Counters | None) -> ShaderBo
 
 def _by_faults(examination: Examination, counters: Counters | None) -> ShaderBound | None:
     """The bound that the largest gain points to. Counters overrule it where they see that unit."""
-    gained = (each for each in examination.tried if each.outcome == GAINS)
-    best = max(gained, key=lambda each: each.gain, default=None)
-    if best is None or best.gain < _MAIN_GAIN:
+    gained = [each for each in examination.tried if each.outcome == GAINS]
+    by_kind: dict[str, float] = defaultdict(float)
+    for each in gained:
+        by_kind[each.suspect.kind] += each.gain
+    kind = max(by_kind, key=by_kind.__getitem__, default="")
+    if by_kind[kind] < _MAIN_GAIN or (counters and kind != LAUNCH):
         return None
-    kind = best.suspect.kind
-    name = LAUNCH if kind == LAUNCH else None if counters else _BOUND_OF_FAULT.get(kind)
+    best = max((each for each in gained if each.suspect.kind == kind), key=lambda each: each.gain)
     reason = f"With {best.suspect.change}, {best.gain:.0%} of its time goes."
-    return ShaderBound(name or LATENCY, reason) if name or not counters else None
+    return ShaderBound(_BOUND_OF_FAULT.get(kind, LATENCY), reason)

@@ -1,6 +1,6 @@
 """Tracing one dispatch briefly, for how often each block and each access runs."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 from typing import ClassVar
 
@@ -10,7 +10,7 @@ from workbench.data.values import AnyArray
 from workbench.diagnosis.code import FLATTEN
 from workbench.instrument.abi import SECTOR_BYTES
 from workbench.instrument.accesses.guarding import Access
-from workbench.instrument.blocks import Statement
+from workbench.instrument.blocks import BasicBlock, Statement
 from workbench.instrument.launches import Extent, LaunchInfo
 from workbench.instrument.sites import Act
 from workbench.shader.instrumenting import instrumented
@@ -26,16 +26,21 @@ _MOST_OF_THE_WORK = 0.9
 
 
 class Counting(Tracing):
-    """The trace's pass, which also keeps its input and the instruction of each site."""
+    """The trace's pass, which also keeps its input and the instruction of each site.
 
-    counts_empty_blocks = True
+    It counts the blocks with these `labels`, or else all.
+    """
 
-    def __init__(self, data: bytes, launch: LaunchInfo) -> None:
+    def __init__(self, data: bytes, launch: LaunchInfo, labels: Collection[int] | None) -> None:
         super().__init__(data, launch)
+        self._labels = labels
         self.unrolls = False  # The driver would take longer to compile than the loops to run.
         self.given = data
         self.statements: dict[int, Statement] = {}
         self._in_hand: Statement | None = None
+
+    def tells_of(self, block: BasicBlock, code: list[Statement]) -> bool:
+        return self._labels is None or block.label in self._labels
 
     def take(self, statement: Statement) -> None:
         self._in_hand = statement
@@ -57,14 +62,20 @@ class FlatCounting(Counting):
 class DispatchCounts:
     """What a dispatch did, estimated from a sample of its workgroups. Its bytes are exact."""
 
-    def __init__(self, runner: Runner, kind: type[Counting]) -> None:
-        kernel, self.made = instrumented(runner.shader, kind, runner.launch)
+    def __init__(self, runner: Runner, like: "DispatchCounts | None" = None) -> None:
+        """Trace a shader; or an experiment, in the blocks and workgroups that `like` has."""
+        kind, labels = (Counting, like.blocks) if like else (FlatCounting, None)
+        kernel, made = instrumented(runner.shader, kind, runner.launch, labels)
+        self.made: Counting = made
         self.launch, self.subgroup_size = runner.launch, runner.launch.subgroup_size
         self._watch = watch = WatchedRuns(runner, kernel, self.made)
         self.work = TracedWork()
         self.work.add(watch, self.made)
         watch.room = min(watch.room, max(_EVENTS, int(watch.first.events.max())))
-        groups, weights = _sample(watch)
+        self.events = int(watch.first.events.sum())
+        """The blocks and accesses that invocations ran, in all workgroups."""
+        self.sample: tuple[AnyArray, AnyArray] = like.sample if like else _sample(watch)
+        groups, weights = self.sample
         self._log = next(watch.log(groups)).log
         self.is_whole = self._log.is_whole
         """False if even one workgroup did not fit the log. Then only its start was seen."""
@@ -73,7 +84,9 @@ class DispatchCounts:
         self.traffic = [Traffic() for _ in self.made.sites]
         size = self.subgroup_size
         add_traffic(self.traffic, self._log, weights, size, self.launch.extents)
-        self.blocks = {label: self.traffic[each.site] for label, each in self.made.blocks.items()}
+        self.blocks: dict[int, Traffic] = {
+            label: self.traffic[each.site] for label, each in self.made.blocks.items()
+        }
 
     def home_of(self, sites: Sequence[int]) -> Extent | None:
         """The stretch of a buffer that these sites reach, if it is only one."""

@@ -11,7 +11,7 @@ from workbench.counters.counting import count
 from workbench.device.devices import DeviceChoice
 from workbench.diagnosis import bounds, ranking
 from workbench.diagnosis.diagnosis import Diagnosis
-from workbench.diagnosis.examining import Examination
+from workbench.diagnosis.examining import UNCLEAR, Examination
 from workbench.diagnosis.faults import Fault
 from workbench.diagnosis.suspects import suspects_in
 from workbench.diagnosis.trials import Trials
@@ -154,7 +154,9 @@ def _costliest(held: Ready, measurement: Measurement) -> list[_Costly]:
     alike: dict[object, list[int]] = defaultdict(list)
     for position, index in enumerate(held.plan.job.order):
         dispatch = held.plan.job.dispatches[index]
-        alike[dispatch.program, dispatch.groups].append(position)
+        alike[held.steps[position].shader.source, dispatch.program, dispatch.groups].append(
+            position
+        )
     found = []
     for positions in alike.values():
         share = sum(times[each] for each in positions) / sum(times)
@@ -196,5 +198,7 @@ def _remarks(
         if names := ", ".join(evidence.counts.made.unmodelled):
             yield f"No experiment changes how cooperative matrices or vectors reach {names}."
     tried = [each for own in examined for each in own.examination.tried]
+    if unclear := sum(each.outcome == UNCLEAR for each in tried):
+        yield f"{unclear} of {len(tried)} experiments were too noisy to tell. Is the device busy?"
     if untried := sum(each.outcome.startswith("not ") for each in tried):
         yield f"{untried} of {len(tried)} suspects could not be tried. .experiments says why."

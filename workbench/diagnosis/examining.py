@@ -2,16 +2,15 @@
 
 import statistics
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
 from workbench.compiler.pool import pool_size
-from workbench.data.values import AnyArray
 from workbench.device.jobs import Program
 from workbench.diagnosis import side_effects
 from workbench.diagnosis.code import FlatCode
-from workbench.diagnosis.counts import DispatchCounts, FlatCounting
+from workbench.diagnosis.counts import DispatchCounts
 from workbench.diagnosis.evidence import CompilerFigures, Evidence
 from workbench.diagnosis.experiments.experiment import Experiment, Suspect
 from workbench.diagnosis.experiments.launch import Empty
@@ -25,9 +24,10 @@ from workbench.system.threads import attempt_all
 from workbench.system.worker import FATAL
 from workbench.workload.plans import Plan
 
-GAINS, NO_GAIN = "finding", "no gain"
+GAINS, NO_GAIN, UNCLEAR = "finding", "no gain", "too noisy to tell"
 _LEAST_GAIN = 0.03
 """A smaller one can come from how the compiler happens to arrange the rewritten code."""
+_WORTH_KNOWING = 0.1
 _MUCH_SLOWER, _GRACE_US = 4, 1000
 _LARGEST_UNIFORMS = 1 << 20
 
@@ -40,7 +40,10 @@ class Tried:
     outcome: str = NO_GAIN
     ratio: Ratio | None = None
     """The experiment's time over the shader's. None if it was not timed."""
-    remarks: list[str] = field(default_factory=list)
+    is_at_floor: bool = False
+    """Whether its time was raised to that of moving the bytes that the shader needs."""
+    moved: str = ""
+    """A sentence on the registers and the occupancy, if it changed those."""
     built: BuiltExperiment | None = None
     plan: Plan | None = None
 
@@ -56,7 +59,7 @@ class Examination:
         self._trials, runner = trials, trials.runner
         self._timeout_s = runner.settings["compiler.timeout_s"]
         self.shader, self.time_us = runner.shader, time_us
-        counts = DispatchCounts(runner, FlatCounting)
+        counts = DispatchCounts(runner)
         with reading():
             code = FlatCode(counts.made.given, runner.launch)
         (resources,) = self._resources([(self.shader, runner.dispatch.program)])
@@ -121,31 +124,44 @@ class Examination:
         return trials.plan_of(control), trials.plan_of(empty)
 
     def _time(self, control: Plan, empty: Plan) -> None:
-        trials, timed = self._trials, []
-        for own in self.tried:
-            if own.built and own.plan:
-                longest_us = _MUCH_SLOWER * own.built.experiment.copies * self.time_us + _GRACE_US
-                if any(trials.once_us(own.plan) <= longest_us for _ in range(2)):
-                    timed.append((own, own.built.experiment.copies, own.plan))
-        sampled = trials.sample([trials.plan_of(None), control, empty, *(e[2] for e in timed)])
-        original, rewritten, nothing, *series = map(np.array, sampled.series_us)
-        self.time_us, self.empty_us = statistics.median(original), statistics.median(nothing)
-        self.floor_us = floor_us = sampled.floor_us
-        # Rewriting alone may make a shader faster, which is no gain of any experiment.
-        baseline = min(original, rewritten, key=statistics.median)
-        margin = margin_side_by_side(trials.device.info.kind, _LEAST_GAIN)
-        for (own, copies, _), samples in zip(timed, series, strict=True):
-            if copies > 1:
-                samples = floor_us + np.maximum(samples - floor_us, 0) / copies
-            own.ratio = paired_ratio(self._held_to_floor(own, samples), baseline)
-            own.outcome = GAINS if verdict(own.ratio, margin) == "faster" else NO_GAIN
+        """Time all experiments briefly, and then for longer those whose gain noise leaves open."""
+        trials = self._trials
+        baselines = [trials.plan_of(None), control]
+        timed = [each for each in self.tried if self._is_worth_timing(each)]
+        sampled = trials.sample([*baselines, *(e.plan for e in timed if e.plan), empty])
+        self.time_us = statistics.median(sampled.series_us[0])
+        self.empty_us, self.floor_us = statistics.median(sampled.series_us[-1]), sampled.floor_us
+        self._judge(timed, sampled.series_us[:-1])
+        if unclear := [each for each in timed if each.outcome == UNCLEAR]:
+            plans = [*baselines, *(each.plan for each in unclear if each.plan)]
+            self._judge(unclear, trials.sample(plans, is_brief=False).series_us)
 
-    def _held_to_floor(self, own: Tried, samples: AnyArray) -> AnyArray:
-        if not own.suspect.spares_memory or self.stream_us is None:
-            return samples
-        if statistics.median(samples) < self.stream_us:
-            own.remarks.append("That is as fast as its bytes can be moved.")
-        return np.maximum(samples, self.stream_us)
+    def _is_worth_timing(self, own: Tried) -> bool:
+        """Whether it was built, and is not many times slower than the shader."""
+        if own.built is None or own.plan is None:
+            return False
+        longest_us = _MUCH_SLOWER * own.built.experiment.copies * self.time_us + _GRACE_US
+        return any(self._trials.once_us(own.plan) <= longest_us for _ in range(2))
+
+    def _judge(self, timed: Sequence[Tried], series_us: Sequence[list[float]]) -> None:
+        """Give each its ratio and outcome, from samples of the shader, the control and these."""
+        original, control, *series = map(np.array, series_us)
+        # Rewriting alone may make a shader faster, which is no gain of any experiment.
+        baseline = min(original, control, key=statistics.median)
+        margin = margin_side_by_side(self._trials.device.info.kind, _LEAST_GAIN)
+        for own, samples in zip(timed, series, strict=True):
+            assert own.built is not None
+            if (copies := own.built.experiment.copies) > 1:
+                samples = self.floor_us + np.maximum(samples - self.floor_us, 0) / copies
+            own.is_at_floor = False
+            if own.suspect.spares_memory and self.stream_us is not None:
+                own.is_at_floor = bool(statistics.median(samples) < self.stream_us)
+                samples = np.maximum(samples, self.stream_us)
+            own.ratio = paired_ratio(samples, baseline)
+            if verdict(own.ratio, margin) == "faster":
+                own.outcome = GAINS
+            else:
+                own.outcome = UNCLEAR if own.ratio.low < 1 - _WORTH_KNOWING else NO_GAIN
 
     def _check(self, gained: Sequence[Tried]) -> None:
         """Look for what else each of these experiments changed."""
@@ -163,8 +179,7 @@ class Examination:
                         raise
                     own.outcome = f"not counted: {fault}"
         for own, after in zip(gained, self._resources(shaders), strict=True):
-            if moved := side_effects.moved_resources(self.evidence.resources, after):
-                own.remarks.append(moved)
+            own.moved = side_effects.moved_resources(self.evidence.resources, after)
 
     def _resources(self, shaders: Sequence[tuple[Kernel, Program]]) -> list[CompilerFigures]:
         return side_effects.resources_of(self._trials.device, shaders, self._timeout_s)

@@ -9,6 +9,8 @@ from workbench.results.result import duration
 
 _EXPLAINS = 0.7
 """A cause that gains this share of what a symptom gains accounts for it."""
+_EXPLAINS_SCATTERED = 0.3
+"""Less will do for scattered loads, since serving them from the cache also gathers them."""
 _MORE_TOGETHER = 0.1
 """Removing all costs of a kind is the finding if it gains this much more than any one of them."""
 
@@ -27,17 +29,19 @@ def drop_symptoms(tried: Sequence[Tried]) -> None:
     gained = [each for each in tried if each.outcome == GAINS]
     for symptom in gained:
         for cause in gained:
-            if _can_cause(cause, symptom) and cause.gain >= _EXPLAINS * symptom.gain:
+            if _accounts_for(cause, symptom):
                 symptom.outcome = f"a symptom of the finding {cause.suspect.kind}"
                 break
 
 
-def _can_cause(cause: Tried, symptom: Tried) -> bool:
-    """Waiting shows when there is too little else to run, or when accesses are scattered."""
-    kind, shown = cause.suspect.kind, symptom.suspect.kind
-    if kind == "uncoalesced" and shown == "latency":
-        return not cause.suspect.variables.isdisjoint(symptom.suspect.variables)
-    return kind in ("occupancy", "launch") and shown == "latency"
+def _accounts_for(cause: Tried, symptom: Tried) -> bool:
+    """Waiting for loads shows when there is too little else to run, or they are scattered."""
+    if symptom.suspect.kind != "latency":
+        return False
+    if cause.suspect.kind == "uncoalesced":
+        is_same_memory = not cause.suspect.variables.isdisjoint(symptom.suspect.variables)
+        return is_same_memory and cause.gain >= _EXPLAINS_SCATTERED * symptom.gain
+    return cause.suspect.kind in ("occupancy", "launch") and cause.gain >= _EXPLAINS * symptom.gain
 
 
 def faults_of(examination: Examination, name: str, share: float) -> Iterator[Fault]:
@@ -49,6 +53,9 @@ def faults_of(examination: Examination, name: str, share: float) -> Iterator[Fau
         suspect, (ratio, low, high) = each.suspect, each.ratio
         file, line = suspect.place or (None, None)
         times = f"{duration(before_us * ratio)} in place of {duration(before_us)}"
+        if each.is_at_floor:
+            times += ", which is as fast as its bytes can be moved"
+        evidence = f"With {suspect.change}, it takes {times}. {each.moved}".strip()
         yield Fault(
             kind=suspect.kind,
             shader=name,
@@ -58,9 +65,7 @@ def faults_of(examination: Examination, name: str, share: float) -> Iterator[Fau
             gain_percent=100 * share * (1 - ratio),
             gain_low_percent=100 * share * (1 - high),
             gain_high_percent=100 * share * (1 - low),
-            finding=" ".join(
-                [suspect.finding, f"With {suspect.change}, it takes {times}.", *each.remarks]
-            ),
+            finding=f"{suspect.finding} {evidence}",
             advice=suspect.advice,
         )
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from workbench.device.device import Device
 from workbench.device.jobs import Program
-from workbench.diagnosis.counts import Counting, DispatchCounts
+from workbench.diagnosis.counts import DispatchCounts
 from workbench.diagnosis.evidence import CompilerFigures
 from workbench.diagnosis.experiments.experiment import Experiment
 from workbench.errors import WorkbenchError
@@ -19,6 +19,7 @@ _SAME_WORK = 0.15
 _FEWEST_BYTES_OF_LANES = 0.4
 """Where lanes took turns between two buffers, keeping them together leaves half of the sectors."""
 _SAME_REGISTERS = 0.1
+_OTHER_CODE, _BYTES = "how often other code runs", "the bytes that are moved"
 
 
 def resources_of(
@@ -61,25 +62,26 @@ def moved_resources(before: CompilerFigures, after: CompilerFigures) -> str:
 
 def other_change(experiment: Experiment, runner: Runner) -> str | None:
     """What else changed, for an experiment whose values reach branches or addresses."""
-    after = DispatchCounts(runner, Counting)
-    return next(_changes(experiment, experiment.evidence.counts, after), None)
+    before = experiment.evidence.counts
+    after = DispatchCounts(runner, like=before)
+    if not experiment.regroups_lanes:
+        return next(_changes(experiment, before, after), None)
+    if abs(after.events - before.events) > _SAME_WORK * before.events:
+        return _OTHER_CODE
+    is_lighter = (after.work.bytes or 0) < _FEWEST_BYTES_OF_LANES * (before.work.bytes or 0)
+    return _BYTES if is_lighter else None
 
 
 def _changes(
     experiment: Experiment, before: DispatchCounts, after: DispatchCounts
 ) -> Iterator[str]:
     costs = experiment.evidence.block_costs
-    figure = "lanes" if experiment.counts_lanes else "subgroups"
     work = [
-        Counter({at: costs.get(at, 0) * getattr(e, figure) for at, e in counts.blocks.items()})
+        Counter({at: costs.get(at, 0) * each.subgroups for at, each in counts.blocks.items()})
         for counts in (before, after)
     ]
     if _differs(work):
-        yield "how often other code runs"
-    if experiment.counts_lanes:
-        if (after.work.bytes or 0) < _FEWEST_BYTES_OF_LANES * (before.work.bytes or 0):
-            yield "the bytes that are moved"
-        return
+        yield _OTHER_CODE
     own = {(op, words[1]) for op, words, _ in experiment.subjects.values()}
     for figure, what in (("sectors", "other accesses"), ("rounds", "bank conflicts")):
         traffic = [_traffic(each, figure) for each in (before, after)]
@@ -94,7 +96,7 @@ def _changes(
     others = set(code.launch.extents) - moved if None not in moved else set()
     nbytes = [Counter({e: each.bytes_reached(e) for e in others}) for each in (before, after)]
     if _differs(nbytes, before.work.bytes):
-        yield "the bytes that are moved"
+        yield _BYTES
 
 
 def _traffic(counts: DispatchCounts, figure: str) -> Counter[tuple[int, int]]:

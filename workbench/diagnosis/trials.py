@@ -25,7 +25,8 @@ from workbench.workload.plans import Plan
 from workbench.workload.sharing import Placed, Span
 
 _ONLY = Span(0, 0)
-_SECONDS_EACH = 0.15
+_BRIEFLY, _AT_LENGTH = 0.3, 2
+"""Times the option profiler.max_time_s."""
 _ITEM_BYTES, _ITEMS_IN_GROUP, _WIDEST_GRID = 16, 512, 1 << 15
 _LONGEST_STREAM = 1 << 30
 """A longer one takes that much longer."""
@@ -58,10 +59,7 @@ class Trials:
         self._plan = replace(plan, uses=plan.uses if plan.follows_addresses else uses)
         self.device, self._timeout_s = plan.device, timeout_s
         self.runner = Runner(self._plan, plan.job.dispatches[index], shader, settings, timeout_s)
-        self._settings = {
-            **settings,
-            "profiler.max_time_s": min(settings["profiler.max_time_s"], _SECONDS_EACH),
-        }
+        self._settings = settings
 
     def plan_of(self, built: BuiltExperiment | None) -> Plan:
         """A plan of just this dispatch, with an experiment's code; or with its own, for None."""
@@ -110,12 +108,14 @@ class Trials:
     def once_us(self, plan: Plan) -> float:
         return 1e6 * self.runner.run(plan.handle)
 
-    def sample(self, plans: Sequence[Plan]) -> Sampled:
+    def sample(self, plans: Sequence[Plan], *, is_brief: bool = True) -> Sampled:
         """Time the plans side by side. Each sample starts from the dispatch's own data."""
         originals = self.runner.originals
         self.restore()
         by_address: set[Resource] = set(originals) if self._plan.follows_addresses else set()
-        stopwatch = Stopwatch(plans, originals, by_address, self._settings, self._timeout_s)
+        limit_s = self._settings["profiler.max_time_s"] * (_BRIEFLY if is_brief else _AT_LENGTH)
+        settings = {**self._settings, "profiler.max_time_s": limit_s}
+        stopwatch = Stopwatch(plans, originals, by_address, settings, self._timeout_s)
         stopwatch.warm_up()
         sampled = stopwatch.sample(Pacer(self._settings["vulkan.rest_s"]), None)
         self.device.end_timing()

@@ -1,7 +1,6 @@
 """Arithmetic that takes long, and the experiments that make it cheap."""
 
 import functools
-import operator
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import TypeVar
@@ -72,23 +71,26 @@ class Cheap(Experiment):
         writer.emit(Op.CopyObject, kind, result, value_of(writer, kind, iter(words)))
 
     def _distinct(self, words: list[Word], origin: tuple[int, ...]) -> Word:
-        """A word made of these. If it equalled another, the work that follows would be merged."""
-        mixed = functools.reduce(operator.xor, words)
+        """A word made of these, which no compiler can cancel or merge with the work around it."""
+        first, *others = words
         earlier = self._made[origin]
         self._made[origin] += 1
-        return mixed ^ (self.zero() ^ earlier) if earlier or len(words) == 1 else mixed
+        return sum(others, first ^ (self.zero() ^ earlier))
 
 
 class ConstantDivisors(Experiment):
     """Divisions by a parameter get its value as a constant. The results stay right."""
 
     def change(self, statement: Statement) -> None:
-        op, (*rest, divisor), _ = statement
+        writer, (op, (kind, result, dividend, divisor), _) = self.writer, statement
         value = parameter_value(self.evidence, divisor)
         assert value is not None
-        self.writer.emit(
-            op, *rest, self.writer.constant(Op.Constant, self.module.type_of[divisor], value)
+        # A quotient of two constants would let the compiler merge the work that follows it.
+        hidden = writer.value(
+            Op.BitwiseXor, self.module.type_of[dividend], dividend, self.zero().id
         )
+        constant = writer.constant(Op.Constant, self.module.type_of[divisor], value)
+        writer.emit(op, kind, result, hidden, constant)
 
 
 def costly_suspects(evidence: Evidence) -> Iterator[Suspect]:

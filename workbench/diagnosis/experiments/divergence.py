@@ -29,7 +29,7 @@ _PACKED = 0.9
 class FollowingOneLane(Experiment):
     """What both experiments share: a lane for each subgroup, and its values for all."""
 
-    counts_lanes = True
+    regroups_lanes = True
 
     def __init__(self, evidence: Evidence, subjects: list[Statement]) -> None:
         super().__init__(evidence, subjects)
@@ -138,6 +138,7 @@ class _Parting(NamedTuple):
     """A branch or a loop, with the instructions that its idle lanes cost."""
 
     waste: float
+    label: int
     place: SourcePlace | None
     what: str
     active: float
@@ -162,11 +163,12 @@ def divergence_suspects(evidence: Evidence) -> Iterator[Suspect]:
                 "Choose the way by the subgroup and not by the lane, or sort the work so that "
                 "neighbours go the same way."
             )
+        at = "" if each.place else f" (at the block %{each.label})"
         yield Suspect(
             kind="divergence",
             place=each.place,
             change=f"a subgroup's lanes together in that {each.what}",
-            finding=f"Only {each.active:.0%} of a subgroup's lanes are active in a {each.what}.",
+            finding=f"Only {each.active:.0%} of the lanes are active in a {each.what}{at}.",
             advice=advice,
             experiment=each.experiment,
         )
@@ -219,5 +221,5 @@ def _parting(
     active = sum(cost * _active(evidence, each, before) for each, cost in costs.items()) / total
     fewest = sum(blocks[each].fewest_subgroups * evidence.block_costs[each] for each in ran)
     return _Parting(
-        total * (1 - active), place, what, active, fewest >= _PACKED * total, experiment
+        total * (1 - active), before, place, what, active, fewest >= _PACKED * total, experiment
     )

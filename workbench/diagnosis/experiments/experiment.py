@@ -36,7 +36,7 @@ class Experiment(Rewriter):
     """
 
     name = "experiment"
-    counts_lanes: ClassVar[bool] = False
+    regroups_lanes: ClassVar[bool] = False
     """Whether it keeps only each invocation's work the same, and not each subgroup's."""
     copies = 1
     """How many times the work it does."""

@@ -73,7 +73,9 @@ class _Loads:
     statements: list[Statement] = field(default_factory=list)
     names: dict[str, None] = field(default_factory=dict)
     fetched_bytes: float = 0
+    used_bytes: float = 0
     reached_bytes: float = 0
+    """All that their sectors hold, the part of that which lanes take, and the different bytes."""
 
 
 def latency_suspects(evidence: Evidence) -> Iterator[Suspect]:
@@ -88,6 +90,7 @@ def latency_suspects(evidence: Evidence) -> Iterator[Suspect]:
             [statement for each in lines for statement in each.statements],
             {name: None for each in lines for name in each.names},
             total,
+            sum(each.used_bytes for each in lines),
             sum(each.reached_bytes for each in lines),
         )
         yield _suspect(evidence, every, partial(Cached, evidence, every.statements), is_joint=True)
@@ -112,6 +115,7 @@ def _loads_by_line(evidence: Evidence) -> list[_Loads]:
             loads.statements += group.statements
             loads.names[group.name] = None
             loads.fetched_bytes += SECTOR_BYTES * group.total("sectors")
+            loads.used_bytes += SECTOR_BYTES * group.total("fewest_sectors")
             loads.reached_bytes += reached
     lanes: dict[int, float] = defaultdict(float)
     lanes |= {label: each.lanes for label, each in evidence.counts.blocks.items()}
@@ -121,6 +125,7 @@ def _loads_by_line(evidence: Evidence) -> list[_Loads]:
             loads = found.setdefault(statement.place or name, _Loads(statement.place))
             loads.statements.append(statement)
             loads.fetched_bytes += lanes[label] * texel_bytes
+            loads.used_bytes += lanes[label] * texel_bytes
             loads.reached_bytes += 0 if name in loads.names else nbytes
             loads.names[name] = None
     return list(found.values())
@@ -149,8 +154,10 @@ def _by_address(evidence: Evidence) -> Iterator[Suspect]:
     for group in groups[:_MOST_SUSPECTS]:
         extent = can_coalesce(evidence, group)
         if extent and (reached := evidence.counts.bytes_reached(extent)) > _WINDOW_BYTES:
-            fetched = SECTOR_BYTES * group.total("sectors")
-            loads = _Loads(group.place, group.statements, {group.name: None}, fetched, reached)
+            fetched, used = (SECTOR_BYTES * group.total(e) for e in ("sectors", "fewest_sectors"))
+            loads = _Loads(
+                group.place, group.statements, {group.name: None}, fetched, used, reached
+            )
             yield _suspect(
                 evidence, loads, partial(Coalesced, evidence, group, extent, _WINDOW_BYTES)
             )
@@ -164,7 +171,7 @@ def _suspect(
     what = f"the loads of {names}{instructions_in_words(loads.statements)}"
     if is_joint and loads.place:
         what += ", here and on other lines"
-    reuse = loads.fetched_bytes / loads.reached_bytes
+    reuse = loads.used_bytes / loads.reached_bytes
     if is_chased(evidence, own):
         finding = f"It waits for {what}, where each address follows from an earlier load."
         advice = (

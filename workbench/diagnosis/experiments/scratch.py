@@ -2,7 +2,6 @@
 
 import functools
 import itertools
-import operator
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
@@ -14,6 +13,7 @@ from workbench.diagnosis.fallout import Alteration
 from workbench.instrument import numbers
 from workbench.instrument.blocks import Statement
 from workbench.instrument.graphs import reachable
+from workbench.instrument.pointers import IN_MEMORY
 from workbench.instrument.shapes import Shape
 from workbench.khronos.spirv import Op, StorageClass
 
@@ -35,12 +35,15 @@ class Unindexed(Experiment):
 
     def change(self, statement: Statement) -> None:
         (op, words, _), writer = statement, self.writer
-        held = self._folded.get() ^ self.zero_from(self.code.uses[key_of(statement)])
+        use, held = self.code.uses[key_of(statement)], self._folded.get()
+        if _follows_memory(self.code, _indices(self.code, use)):
+            held ^= self.zero_from(use)
         if op == Op.Load:
             distinct = (held ^ number for number in itertools.count())
             writer.emit(Op.CopyObject, *words[:2], value_of(writer, words[0], distinct))
+            self._folded.set(held + (self.zero() + 1))  # So that no two loads give the same.
         elif words[1] not in self.module.constants:
-            self._folded.set(functools.reduce(operator.add, words_in(writer, words[1]), held))
+            self._folded.set(sum(words_in(writer, words[1]), held))
 
 
 def scratch_suspects(evidence: Evidence) -> Iterator[Suspect]:
@@ -109,6 +112,13 @@ def _varies(code: FlatCode, values: list[int]) -> bool:
 
     made = reachable(values, inputs) & code.makers.keys()
     return not all(_is_computed(code.makers[each]) for each in made)
+
+
+def _follows_memory(code: FlatCode, indices: list[int]) -> bool:
+    """Whether loads feed these indices. Those would go unused with them, and must stay."""
+    inputs = code.made_from(indices, _is_computed) & code.makers.keys()
+    loads = (code.uses.get(key_of(code.makers[each])) for each in inputs)
+    return any(each and each.path.storage in IN_MEMORY for each in loads)
 
 
 def _is_computed(maker: Statement) -> bool:

@@ -39,7 +39,6 @@ class Gap(NamedTuple):
 class Tracing(Guard):
     name = "trace"
     unrolls_itself = False  # Every test of a loop counts.
-    counts_empty_blocks = False
 
     def __init__(self, data: bytes, launch: LaunchInfo) -> None:
         # Each binding has a track, and all that is reached by address the last.
@@ -92,12 +91,16 @@ class Tracing(Guard):
         code = [each for each in block.body if each.op != Op.Variable]
         if self._stands_alone(block):
             code.append(block.exit)
-        if code or self.counts_empty_blocks or block.label in self._ends_of_loops:
+        if self.tells_of(block, code):
             site = self.add_site(Site(Act.BLOCK))
             self.blocks[block.label] = BlockFacts(site, Counter(e.place for e in code))
             self.probes.event(site, value=self._instances.now())
         if flops := sum(map(self._flops.of, code)):
             self.probes.add_flops(flops)
+
+    def tells_of(self, block: BasicBlock, code: list[Statement]) -> bool:
+        """Whether a block gets an event each time that it runs."""
+        return bool(code) or block.label in self._ends_of_loops
 
     def take(self, statement: Statement) -> None:
         if statement.op in (Op.ControlBarrier, Op.MemoryBarrier):

@@ -116,10 +116,15 @@ def _by_floors(examination: Examination) -> ShaderBound | None:
 
 def _by_units(units: Mapping[str, float], counters: Counters | None) -> ShaderBound | None:
     busiest = max(units, key=units.__getitem__, default="")
-    if units.get(busiest, 0) < _BUSY_PERCENT:
+    # A short dispatch spends much of its time starting and draining, when no unit can be busy.
+    active = (counters and counters.get("active_cores")) or 100.0
+    active = active if active >= _BUSY_PERCENT else 100.0
+    if units.get(busiest, 0) < _BUSY_PERCENT * active / 100:
         return None
     peak = "its peak, by the counters" if counters else "what a probe reaches"
     reason = f"The busiest unit is {busiest}, at {units[busiest]:.0f}% of {peak}."
+    if units[busiest] < _BUSY_PERCENT:
+        reason += f" The cores have work for only {active:.0f}% of the time."
     return ShaderBound(_BOUND_OF_UNIT.get(busiest, busiest), reason)
 
 

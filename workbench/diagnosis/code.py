@@ -61,6 +61,8 @@ class Level(NamedTuple):
     """The opcode of the type that it chooses in."""
     length: int | None
     """None for a struct, and where it is not known."""
+    matrix: int | None = None
+    """The type of the cooperative matrix that it chooses in, whose length the driver decides."""
 
 
 class PointerPath(NamedTuple):
@@ -98,6 +100,7 @@ class FlatCode:
         """Those that the constants leave open, by label."""
         self.flow_at: dict[int, ControlFlow] = {}
         for routine in self.routines.values():
+            _drop_unread_variables(routine)
             live = {each.label: each for each in routine.live_blocks(self.module, self.constants)}
             self.blocks |= live
             self.flow_at |= dict.fromkeys(live, ControlFlow(routine))
@@ -199,5 +202,16 @@ class FlatCode:
             length = self.shapes.length(held)
             if op == Op.TypeRuntimeArray and (extent := self.extent_of(variable)):
                 length = max(extent.nbytes - offset, 0) // self.shapes.level(Shape(held))[1]
-            yield Level(index, op, length or None)
+            yield Level(
+                index, op, length or None, held if op == Op.TypeCooperativeMatrixKHR else None
+            )
             held = words[0]
+
+
+def _drop_unread_variables(routine: Routine) -> None:
+    """Remove the stores that nothing reads, which stay in modules with the newer extensions."""
+    unread = {words[1] for op, words, _ in routine.statements() if op == Op.Variable}
+    for each in routine.statements():
+        unread.difference_update(operands_of(each)[each.op == Op.Store :])
+    for block in routine.blocks.values():
+        block.body = [e for e in block.body if e.op != Op.Store or e.words[0] not in unread]

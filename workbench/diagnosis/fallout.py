@@ -201,7 +201,7 @@ class InfluenceGraph:
             is_moved, path = use.pointer in reached, use.path
             indexed = [each for each in path.levels if each.container != Op.TypeStruct]
             if (is_moved or is_decided) and (indexed or not path.is_plain):
-                if not path.is_plain or any(each.length is None for each in indexed):
+                if not path.is_plain or not all(each.length or each.matrix for each in indexed):
                     raise _refusal("an address that cannot be clamped", statement)
                 fallout.guarded.add(key)
                 fallout.steers = True

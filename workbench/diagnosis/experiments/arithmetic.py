@@ -117,22 +117,31 @@ def costly_suspects(evidence: Evidence) -> Iterator[Suspect]:
 
 
 def plain_suspects(evidence: Evidence) -> Iterator[Suspect]:
-    """Long runs of plain operations on data: by line, or else by the bindings that they follow."""
+    """Long runs of plain operations on data: by line, or else by the binding that they follow.
+
+    A function that the driver calls for each element of a matrix is taken whole.
+    """
     code, steering = evidence.code, _steering_values(evidence.code)
     origins = {} if code.lines.has_lines else _origins(code)
-    groups: dict[Hashable, list[Statement]] = defaultdict(list)
-    for _, _, each in evidence.executed():
+    groups: dict[tuple[Hashable, str], list[Statement]] = defaultdict(list)
+    for _, label, each in evidence.executed():
         is_plain = each.op in _PLAIN and not costs.costly_name(code, each)
-        if is_plain and each.words[1] not in steering and _takes_numbers(code, each):
-            groups[each.place or origins.get(each.words[1], "")].append(each)
+        if not is_plain or each.words[1] in steering or not _takes_numbers(code, each):
+            continue
+        if (function := code.flow_at[label].routine.id) in code.callbacks:
+            groups[function, " in a function for a matrix's elements"].append(each)
+        elif origin := origins.get(each.words[1]):
+            groups[None, f" on values from {origin} alone"].append(each)
+        else:
+            groups[each.place, ""].append(each)
     worthwhile = {key: own for key, own in groups.items() if _saves_enough(evidence, own)}
-    for key, own in _costliest(evidence, worthwhile):
+    for (_, subject), own in _costliest(evidence, worthwhile):
         own_work = [each for each in own if costs.cost_of(code, each)]
-        subject = f" on values from {key} alone" if isinstance(key, str) and key else ""
+        places = Counter(each.place for each in own_work)
         yield Suspect(
             kind="arithmetic",
-            place=own[0].place,
-            change=f"the operations{subject} cut to one for each result",
+            place=max(places, key=places.__getitem__),
+            change="those operations cut to one for each result",
             finding=(
                 f"Each invocation makes {_runs_each(evidence, own_work):,.0f} plain "
                 f"operations{subject}{instructions_in_words(own_work)}."
@@ -217,9 +226,7 @@ def _origins(code: FlatCode) -> dict[int, str]:
     loaded: dict[str, list[int]] = defaultdict(list)
     for use in code.uses.values():
         if use.statement.op == Op.Load and use.path.storage in IN_MEMORY:
-            is_decoded = code.flow_at[use.block].routine.id in code.callbacks
-            name = "the blocks that it decodes" if is_decoded else code.name_of(use.path)
-            loaded[name].append(use.statement.words[1])
+            loaded[code.name_of(use.path)].append(use.statement.words[1])
 
     def computed(value: int) -> list[int]:
         return results_of(e for _, e in code.users[value] if e.op in PURE or e.op == Op.Phi)

@@ -121,7 +121,7 @@ class Experiment(Rewriter):
         indices = [numbers.as_index(writer, each.index_id) for each in path.levels]
         return functools.reduce(operator.add, indices, writer.word(0)) & self.zero()
 
-    def below(self, index: int, length: int) -> Word:
+    def below(self, index: int, length: Word | int) -> Word:
         """An index, clamped to a length."""
         word = numbers.as_index(self.writer, index)
         return (word < length).pick(word, length - 1)
@@ -132,6 +132,9 @@ class Experiment(Rewriter):
         return [self.clamped(e) if is_guarded else e.index_id for e in use.path.levels]
 
     def clamped(self, level: Level) -> int:
+        if level.matrix:
+            held = self.writer.compute(Op.CooperativeMatrixLengthKHR, level.matrix)
+            return self.below(level.index_id, held).id
         known = self.constants.word(level.index_id)
         if level.length is None or (known is not None and 0 <= known < level.length):
             return level.index_id

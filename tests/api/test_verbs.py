@@ -314,3 +314,11 @@ def test_what_has_its_own_data_refuses_more(two_shaders):
         wb.sweep(sequence, SPACE, size=256)
     with pytest.raises(wb.ArgumentError, match="Only a shader can run on the data"):
         wb.sweep(operator_of(axpy()), SPACE, sequence)
+
+
+def test_diagnose(kind):
+    found = kind.subject.diagnose(**kind.call, expect={kind.key: RIGHT}, progress=False)
+    assert found.measurement.checked
+    assert "workgroups of 256" in " ".join(found.experiments["change"])
+    with pytest.raises(wb.WrongAnswerError):
+        kind.subject.diagnose(**kind.call, expect={kind.key: RIGHT + 1}, progress=False)

@@ -30,6 +30,9 @@ def test_running_measuring_and_observing(machine, saxpy, args, expect, tmp_path)
     with pytest.raises(wb.WrongAnswerError):
         saxpy.profile(args, expect={"y": args["y"]}, **how)
     assert saxpy.sanitize(args, **how).sound
+    found = saxpy.diagnose(args, expect=expect, progress=False, **how)
+    assert found.measurement.device == timed.device
+    assert found.experiments["gain_percent"].notna().any()
     assert saxpy.trace(args, **how).measurement.device == timed.device
     assert saxpy.profile(args, 1000, device=timed.device).device == timed.device
     assert wb.explain(timed).name == timed.name

@@ -2,6 +2,7 @@
 
 from contextlib import contextmanager
 
+from workbench.diagnosis.counts import DispatchCounts
 from workbench.diagnosis.examining import Examination
 from workbench.diagnosis.suspects import suspects_in
 from workbench.diagnosis.trials import BuiltExperiment, Trials
@@ -35,6 +36,14 @@ class Subject:
     def build(self, suspect):
         return BuiltExperiment.of(suspect.experiment(), self.trials.runner.shader)
 
+    def counts_of(self, built):
+        return DispatchCounts(self.trials.runner_of(built), like=self.evidence.counts)
+
+    def outputs_of(self, built):
+        """The bytes of all that is written, after a run of an experiment, or of the shader."""
+        self.trials.once_us(self.trials.plan_of(built))
+        return [self.trials.device.read(each).tobytes() for each in self.trials.runner.originals]
+
     def unsafe_flaws(self, built):
         """What the sanitizer finds in an experiment, but for races, which only garble values."""
         runner = self.trials.runner_of(built)
@@ -65,5 +74,7 @@ def subject_of(workload, position=0):
         yield Subject(Trials(held.plan, position, shader, bench.settings, bench.timeout_s))
 
 
-def subject_in(shader, args, size):
-    return subject_of(ShaderCall(shader, args=args, size=size).workload(WorkloadSpec("observe")))
+def subject_in(shader, args, size, **call):
+    return subject_of(
+        ShaderCall(shader, args=args, size=size, **call).workload(WorkloadSpec("observe"))
+    )

@@ -64,10 +64,10 @@ def other_change(experiment: Experiment, runner: Runner) -> str | None:
     """What else changed, for an experiment whose values reach branches or addresses."""
     before = experiment.evidence.counts
     after = DispatchCounts(runner, like=before)
-    if not experiment.regroups_lanes:
-        return next(_changes(experiment, before, after), None)
     if abs(after.events - before.events) > _SAME_WORK * before.events:
         return _OTHER_CODE
+    if not experiment.regroups_lanes:
+        return next(_changes(experiment, before, after), None)
     is_lighter = (after.work.bytes or 0) < _FEWEST_BYTES_OF_LANES * (before.work.bytes or 0)
     return _BYTES if is_lighter else None
 

@@ -116,6 +116,7 @@ class Trials:
         limit_s = self._settings["profiler.max_time_s"] * (_BRIEFLY if is_brief else _AT_LENGTH)
         settings = {**self._settings, "profiler.max_time_s": limit_s}
         stopwatch = Stopwatch(plans, originals, by_address, settings, self._timeout_s)
+        stopwatch.runs_in_sample = min(len(plans), 2)
         stopwatch.warm_up()
         sampled = stopwatch.sample(Pacer(self._settings["vulkan.rest_s"]), None)
         self.device.end_timing()

@@ -221,6 +221,13 @@ class Writer:
         self.variables[made] = storage
         return made
 
+    def retype(self, variable: int, held: int) -> None:
+        """Give one of the module's own global variables another type, and no initializer."""
+        storage = self.module.variables[variable].storage
+        self.head = [(op, w) for op, w in self.head if op != Op.Variable or w[1] != variable]
+        pointer = self.type(Op.TypePointer, storage, held)
+        self._declarations.append((Op.Variable, [pointer, variable, storage]))
+
     def block_variable(self, array: int, stride: int, storage: int, offset: int = 0) -> int:
         """A new global variable whose block holds one array. The array's type gets its layout."""
         block = self.new_type(Op.TypeStruct, array)

@@ -96,6 +96,8 @@ class Stopwatch:
         ]
         self._dispatches = sum(len(plan.job.order) for plan in plans)
         self._block_s = math.inf
+        self.runs_in_sample = 1
+        """Only the last is kept. With 2, a plan finds its own code in the caches, not another's."""
         self.device_s = 0.0
         self._blocks(1)
         # That run has filled the copies, so the samples can do without making them.
@@ -219,17 +221,18 @@ class Stopwatch:
         plans = range(len(self._trials))
         order = [index for _ in range(count) for index in _shuffler.sample(plans, len(plans))]
         started = self._device.clock_s()
-        times = self._submit([self._trials[index] for index in order])
+        runs = self.runs_in_sample
+        times = self._submit([self._trials[index] for index in order for _ in range(runs)])
         self._block_s = (self._device.clock_s() - started) / count
         series: list[list[float]] = [[] for _ in plans]
-        for index, (nanoseconds,) in zip(order, times, strict=True):
+        for index, (nanoseconds,) in zip(order, times[runs - 1 :: runs], strict=True):
             series[index].append(nanoseconds / 1000 / self._trials[index].repeat)
             self.device_s += nanoseconds / 1e9
         return series
 
     def _submit(self, trials: list[Trial]) -> list[list[float]]:
         expected_s = _ROUND_S + (0 if self._block_s == math.inf else self._block_s)
-        timeout_s = self._timeout_s * len(self._trials) + 10 * expected_s
+        timeout_s = self._timeout_s * len(self._trials) * self.runs_in_sample + 10 * expected_s
         return self._device.time(trials, timeout_s, keeps_busy=True)
 
 

@@ -54,6 +54,8 @@ class Relaunched(Experiment):
         launch = replace(code.launch, local_size=local_size, groups=groups, base=(0, 0, 0))
         loads = (e.statement for e in code.uses.values() if _built_in(code, e.path.root) in _IDS)
         super().__init__(evidence, loads, launch)
+        self._has_surplus = launch.group_count > workgroups
+        """Whether it starts invocations that stand for none."""
         self._own_group, self._own_index = self.writer.cell(), self.writer.cell()
 
     def stands_for(self) -> tuple[Word, Word]:
@@ -74,9 +76,10 @@ class Relaunched(Experiment):
 
     def begin(self) -> None:
         group, index = self.stands_for()
-        with self.writer.when(group > self.copies * self.code.launch.group_count - 1):
-            self.writer.emit(Op.Return)
-            self.writer.emit(Op.Label, self.writer.new_id())
+        if self._has_surplus:
+            with self.writer.when(group > self.copies * self.code.launch.group_count - 1):
+                self.writer.emit(Op.Return)
+                self.writer.emit(Op.Label, self.writer.new_id())
         self._own_group.set(group % self.code.launch.group_count if self.copies > 1 else group)
         self._own_index.set(index)
 
@@ -123,6 +126,7 @@ class Regrouped(Relaunched):
     def __init__(self, evidence: Evidence, size: int) -> None:
         own = evidence.code.launch
         super().__init__(evidence, (size, 1, 1), -(-own.group_count * own.group_size // size))
+        self._has_surplus |= own.group_count * own.group_size % size > 0
 
     def stands_for(self) -> tuple[Word, Word]:
         number, size = self.number_in_dispatch(), self.code.launch.group_size

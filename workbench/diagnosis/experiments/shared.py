@@ -60,18 +60,13 @@ class Resized(Experiment):
             held = self.module.types[held][1][0]
         for side in reversed(sides):
             held = self.writer.new_type(Op.TypeArray, held, self.writer.id_of(side))
-        self._array = self.writer.variable(held, StorageClass.Workgroup)
+        self.writer.retype(self._path.root, held)
 
     def alteration(self) -> Alteration:
         shrinks = math.prod(self._sides) < math.prod(self._before)
+        was_zeroed = self.module.variables[self._path.root].initialized
         memories = self.evidence.influences.memories_of(self._path)
-        return Alteration(memories=memories if shrinks else ())
-
-    def take(self, statement: Statement) -> None:
-        op, words, _ = statement
-        # The old array must go unused, or it would still take its room.
-        if op not in ACCESS_CHAINS or self.code.path_of(words[1]).root != self._path.root:
-            super().take(statement)
+        return Alteration(memories=memories if shrinks or was_zeroed else ())
 
     def change(self, statement: Statement) -> None:
         use = self.code.uses[key_of(statement)]
@@ -80,7 +75,7 @@ class Resized(Experiment):
             if side < before:
                 mask = self.zero() | side - 1
                 indices[at] = (numbers.as_index(self.writer, indices[at]) & mask).id
-        self.write_at(statement, self.pointer_to(use, indices, self._array))
+        self.write_at(statement, self.pointer_to(use, indices))
 
 
 def bank_conflict_suspects(evidence: Evidence) -> Iterator[Suspect]:

@@ -1,0 +1,103 @@
+"""From times to a diagnosis. Here a program's time follows from the instructions that it has."""
+
+import numpy as np
+import pytest
+
+import workbench as wb
+from tests import counting
+from tests.support import glsl
+from workbench.khronos.spirv import Op
+from workbench.spirv.module import instructions
+
+PRICES = {Op.FDiv: 600, Op.ControlBarrier: 200}
+N = 16384
+TEXT = """
+layout(local_size_x = 256) in;
+layout(binding = 0) buffer Y { float y[]; };
+void main() {
+    float value = y[gl_GlobalInvocationID.x];
+    barrier();
+    value = 4.0 / value;
+    value = sqrt(value);
+    y[gl_GlobalInvocationID.x] = value;
+}"""
+BARRIER, DIVISION, ROOT = 7, 8, 9
+
+
+@pytest.fixture(autouse=True)
+def _priced(monkeypatch, lavapipe):
+    def turns_of(program):
+        return 199 + sum(PRICES.get(op, 0) for op, _ in instructions(program.spirv))
+
+    monkeypatch.setattr(counting, "turns_of", turns_of)
+
+
+def ones():
+    return {"y": np.ones(N, np.float32)}
+
+
+def gains(found):
+    return [(each.kind, each.line, round(each.gain_percent)) for each in found.faults]
+
+
+def test_faults_are_ranked_by_gain_and_a_suspect_that_gains_nothing_is_none():
+    stages, y = [], wb.buffer(ones()["y"])
+    found = glsl(TEXT).diagnose({"y": y}, N, expect={"y": 2 * ones()["y"]}, progress=stages.append)
+    assert gains(found) == [("arithmetic", DIVISION, 60), ("barriers", BARRIER, 20)]
+    frame = found.frame
+    assert (frame["gain_low_percent"] <= frame["gain_percent"]).all()
+    assert (frame["gain_percent"] <= frame["gain_high_percent"]).all()
+    assert frame["source"][0] == "value = 4.0 / value;"
+    assert found.experiments.query(f"line == {ROOT}")["outcome"].tolist() == ["no gain"]
+    assert (found.bound, found.counters, found.measurement.checked) == ("issue slots", None, True)
+    assert {"Tracing", "Timing the experiments"} <= set(stages)
+    assert (y.numpy() == 1).all()
+
+
+def test_a_wrong_shader_is_not_diagnosed():
+    with pytest.raises(wb.WrongAnswerError):
+        glsl(TEXT).diagnose(ones(), N, expect={"y": ones()["y"]}, progress=False)
+
+
+def test_in_a_sequence_a_gain_is_a_share_of_the_whole():
+    y = wb.buffer(ones()["y"])
+    plain = glsl(TEXT.replace("4.0 / value", "value").replace("barrier();", ""), name="plain")
+    steps = [plain, *[glsl(TEXT, name="dividing")] * 2, plain, plain, plain, plain]
+    sequence = wb.Sequence()
+    for each in steps:
+        sequence.add(each, {"y": y}, size=N)
+    found = sequence.diagnose(progress=False)
+    assert gains(found) == [("arithmetic", DIVISION, 40), ("barriers", BARRIER, 13)]
+    assert set(found.frame["shader"]) == {"dividing"}
+    assert found.remarks[0].startswith("The bound is that of dividing,")
+
+
+def test_a_later_dispatch_is_examined_on_what_the_earlier_ones_left():
+    """Only the numbers that the first step writes lead the second to its division."""
+    y = wb.buffer(np.zeros(N, np.float32))
+    head = "layout(local_size_x = 256) in; layout(binding = 0) buffer Y { float y[]; };"
+    fill = glsl(head + "void main() { y[gl_GlobalInvocationID.x] += 1.0; }", name="fill")
+    body = "uint i = gl_GlobalInvocationID.x; if (y[i] == 1.0) y[i] = 4.0 / y[i];"
+    sequence = wb.Sequence().add(fill, {"y": y}, size=N)
+    sequence.add(glsl(f"{head} void main() {{ {body} }}", name="divide"), {"y": y}, size=N)
+    tried = sequence.diagnose(progress=False).experiments
+    assert "one cheap operation for each division" in set(
+        tried.query("shader == 'divide'")["change"]
+    )
+
+
+def test_a_shader_as_quick_as_its_bytes_is_bound_by_memory(monkeypatch):
+    def turns_of(program):
+        return 999 if any(op == Op.Any for op, _ in instructions(program.spirv)) else 99
+
+    monkeypatch.setattr(counting, "turns_of", turns_of)
+    found = glsl(TEXT).diagnose(ones(), N, progress=False)
+    assert (found.bound, found.faults) == ("memory", ())
+    assert f"the same {8 * N:,} bytes" in found.reason
+    assert "latency" not in set(found.experiments["kind"])
+
+
+def test_a_shader_as_quick_as_an_empty_launch_is_bound_by_that(monkeypatch):
+    monkeypatch.setattr(counting, "turns_of", lambda _: 0)
+    found = glsl(TEXT).diagnose(ones(), N, progress=False)
+    assert (found.bound, found.faults) == ("launch", ())

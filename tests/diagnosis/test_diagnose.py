@@ -81,14 +81,13 @@ def test_a_later_dispatch_is_examined_on_what_the_earlier_ones_left():
     sequence = wb.Sequence().add(fill, {"y": y}, size=N)
     sequence.add(glsl(f"{head} void main() {{ {body} }}", name="divide"), {"y": y}, size=N)
     tried = sequence.diagnose(progress=False).experiments
-    assert "one cheap operation for each division" in set(
-        tried.query("shader == 'divide'")["change"]
-    )
+    assert "a cheap operation for each division" in set(tried.query("shader == 'divide'")["change"])
 
 
 def test_a_shader_as_quick_as_its_bytes_is_bound_by_memory(monkeypatch):
     def turns_of(program):
-        return 999 if any(op == Op.Any for op, _ in instructions(program.spirv)) else 99
+        is_probe = any(op == Op.Any for op, _ in instructions(program.spirv))
+        return 799 if is_probe else 99  # It has an eighth of the workgroups.
 
     monkeypatch.setattr(counting, "turns_of", turns_of)
     found = glsl(TEXT).diagnose(ones(), N, progress=False)
@@ -101,3 +100,42 @@ def test_a_shader_as_quick_as_an_empty_launch_is_bound_by_that(monkeypatch):
     monkeypatch.setattr(counting, "turns_of", lambda _: 0)
     found = glsl(TEXT).diagnose(ones(), N, progress=False)
     assert (found.bound, found.faults) == ("launch", ())
+
+
+def test_a_probe_that_is_slower_than_the_shader_is_no_ceiling(monkeypatch):
+    def turns_of(program):
+        return 9999 if any(op == Op.Any for op, _ in instructions(program.spirv)) else 99
+
+    monkeypatch.setattr(counting, "turns_of", turns_of)
+    assert "memory" not in glsl(TEXT).diagnose(ones(), N, progress=False).units
+
+
+def test_one_cost_on_many_lines_is_one_finding():
+    text = TEXT.replace("    barrier();\n", "    value = 3.0 / (value + 1.0);\n" * 7)
+    (fault,) = glsl(text).diagnose(ones(), N, progress=False).faults
+    assert (fault.kind, fault.line) == ("arithmetic", 7)
+    assert fault.gain_percent == pytest.approx(100 * 8 * 600 / (8 * 600 + 200), abs=2)
+
+
+def test_two_faults_on_one_line_are_not_added_up(monkeypatch):
+    def turns_of(program):
+        chains = (words for op, words in instructions(program.spirv) if op == Op.AtomicIAdd)
+        return 99 + 450 * sum(words[2] in own_words(program) for words in chains)
+
+    def own_words(program):
+        """The pointers to a member of a block, which the experiment's array does not have."""
+        return {
+            w[1] for op, w in instructions(program.spirv) if op == Op.AccessChain and len(w) == 4
+        }
+
+    monkeypatch.setattr(counting, "turns_of", turns_of)
+    shader = glsl("""
+        layout(local_size_x = 256) in; layout(binding = 0) buffer Y { uint a; uint b; };
+        void main() { atomicAdd(a, 1u); atomicAdd(b, 2u); }""")
+    found = shader.diagnose({"a": 0, "b": 0}, N, progress=False)
+    assert gains(found) == [("atomics", 4, 45)] * 2
+
+
+def test_an_empty_launch_is_refused():
+    with pytest.raises(wb.ArgumentError, match="starts no workgroups"):
+        glsl(TEXT).diagnose(ones(), 0, progress=False)

@@ -11,6 +11,7 @@ from tests.diagnosis.trying import subject_in
 from tests.support import glsl
 from workbench.diagnosis import side_effects
 from workbench.diagnosis.evidence import CompilerFigures
+from workbench.diagnosis.rig import BuiltExperiment
 from workbench.khronos.spirv import Op
 from workbench.spirv.module import Module
 
@@ -85,7 +86,7 @@ def test_shared_accesses_lose_their_conflicts(name):
 def test_an_experiment_that_is_a_real_mend_gives_the_same_results(name):
     with planted(name) as subject:
         built = at_fault(subject, name)
-        assert built.shader.spirv != subject.trials.runner.shader.spirv
+        assert built.shader.spirv != subject.rig.runner.shader.spirv
         assert subject.outputs_of(built) == subject.outputs_of(None)
 
 
@@ -118,12 +119,41 @@ def test_lanes_stay_together_and_do_as_much_as_before(name):
     assert after.events == pytest.approx(before.events, rel=0.15)
 
 
+def test_a_loop_that_loads_its_end_in_each_turn_needs_no_limit():
+    body = """void main() {
+        float sum = 0.0;
+        for (uint k = 0; k < x[gl_GlobalInvocationID.x]; k++) sum = sum * 0.5 + 1.0;
+        y[gl_GlobalInvocationID.x] = sum;
+    }"""
+    args = {"x": np.arange(4096, dtype="f4") % 2 * 20, "y": np.zeros(4096, "f4"), "n": 1}
+    with subject_in(glsl(f"layout(local_size_x = 64) in; {XY} {body}"), args, 4096) as subject:
+        built = subject.build(subject.only("divergence"))
+        control = BuiltExperiment.of(built.experiment.own_control(), subject.rig.runner.shader)
+        assert not built.experiment.fallout.limited
+        assert side_effects.other_change(built.experiment, subject.rig.runner_of(built)) is None
+        assert subject.outputs_of(control) == subject.outputs_of(None) != subject.outputs_of(built)
+
+
+def test_fewer_retries_are_no_side_effect_of_uncontended_atomics():
+    shader = glsl("""
+        layout(local_size_x = 64) in; layout(binding = 0) buffer Y { uint total; };
+        void main() {
+            uint found = total, expected;
+            do { expected = found; found = atomicCompSwap(total, expected, expected + 3); }
+            while (found != expected);
+        }""")
+    with subject_in(shader, {"total": 0}, 1024) as subject:
+        built = subject.build(subject.only("atomics"))
+        assert subject.counts_of(built).events < 0.7 * subject.evidence.counts.events
+        assert side_effects.other_change(built.experiment, subject.rig.runner_of(built)) is None
+
+
 def test_cheap_arithmetic_keeps_the_work_that_feeds_it():
     body = "uint i = gl_GlobalInvocationID.x;\nfloat a = sqrt(x[i]), b = x[i + 1];\ny[i] = a / b;"
     shader = glsl(f"layout(local_size_x = 256) in; {XY} void main() {{\n{body} }}")
     args = {"x": np.ones(257, "f4"), "y": np.zeros(256, "f4"), "n": 1}
     with subject_in(shader, args, 256) as subject:
-        (suspect,) = [each for each in subject.suspects if "division" in each.change]
+        (suspect,) = [each for each in subject.suspects if each.change.endswith("each division")]
         after = opcodes(subject.build(suspect).shader)
         moved = subject.counts_of(subject.build(suspect)).work.bytes
     assert (opcodes(shader)[Op.FDiv], after[Op.FDiv], after[Op.ExtInst]) == (1, 0, 1)
@@ -177,7 +207,7 @@ def test_a_tree_with_idle_invocations_gets_concrete_advice():
         (idle,) = [each for each in subject.suspects if "first" in each.finding]
         tree = next(each for each in subject.suspects if each.kind == "barriers")
         assert subject.build(idle).shader.local_size == (40, 1, 1)
-    assert "first 40 of a workgroup's 128" in idle.finding
+    assert "first 40 of 128" in idle.finding
     assert "7 barriers" in tree.finding
     assert "subgroupAdd" in tree.advice
 
@@ -214,7 +244,7 @@ def test_an_experiment_that_changes_other_work_does_not_count():
             ]
             built = subject.build(suspect)
             changes.append(
-                side_effects.other_change(built.experiment, subject.trials.runner_of(built))
+                side_effects.other_change(built.experiment, subject.rig.runner_of(built))
             )
     assert changes == ["the bytes that are moved", None]
 
@@ -231,6 +261,6 @@ def test_moved_registers_and_occupancy_are_put_in_words():
     ]
     assert said == [
         "",
-        "In that experiment, registers went from 64 to 32 and occupancy from 50% to 100%.",
+        "In that experiment, registers went from 64 to 32 and occupancy went from 50% to 100%.",
         "In that experiment, occupancy went from 50% to 100%.",
     ]

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import workbench as wb
 from benchmarks.planted import PLANTED
 from tests.diagnosis.trying import subject_in
 from tests.support import glsl, slow
@@ -57,6 +58,9 @@ TRAPS = {
         if (T % 8 == 0) for (uint k = 0; k < 40 - T % 8 * 100; k++) x = x * x + 3;
         b[I] = x;
     }""",
+    "a long loop that one invocation wins": """void main() {
+        if (atomicAdd(b[0], 1u) == 0) { for (uint k = 0; k < n; k++) b[1] += few[k % 2]; }
+    }""",
     "a loop that waits for an atomic": """void main() {
         b[I] = 7;
         while (true) { if (atomicCompSwap(b[I], 7u, 8u) == 7u) break; }
@@ -77,6 +81,7 @@ def test_altered_values_stay_within_bounds(trap):
         assert guarded
         for each in guarded:
             assert subject.unsafe_flaws(each) == []
+            assert subject.counts_of(each).events < 100 * subject.evidence.counts.events
 
 
 @pytest.mark.parametrize("trap", ["an index from a load", "an access that a branch guards"])
@@ -112,14 +117,39 @@ def test_what_cannot_be_guarded_is_refused(body, why):
         assert f"its values would decide {why}" in subject.sanitized()[subject.only("latency")]
 
 
-def test_a_descriptor_that_altered_values_choose_is_refused():
+@pytest.mark.parametrize("use", ["v[0]", "v.length()"])
+def test_a_descriptor_that_altered_values_choose_is_refused(use):
     shader = glsl(
         HEAD + "layout(binding = 3) readonly buffer Many { uint v[]; } many[2];"
-        "void main() { b[I] = many[a[gl_WorkGroupID.x * 64] / 1024].v[0]; b[I] += a[I]; }"
+        f"void main() {{ b[I] = many[a[gl_WorkGroupID.x * 64] / 1024].{use}; b[I] += a[I]; }}"
     )
     args, size = launch()
     with subject_in(shader, args | {"many": [np.ones(1, "u4")] * 2}, size) as subject:
         assert "cannot be clamped" in subject.sanitized()[subject.only("latency")]
+
+
+SLANG = """
+StructuredBuffer<uint> a; RWStructuredBuffer<uint> b; StructuredBuffer<uint> few;
+[noinline] uint first(inout uint own[8]) { own[1] += 1; return own[0]; }
+[noinline] uint walk(uint start) {
+    uint x = 0, end = a[start] + start % 4 * 9;
+    for (uint k = start; k != end; k++) x = x * x + k;
+    return x;
+}
+[numthreads(64, 1, 1)] [shader("compute")] void main(uint3 id: SV_DispatchThreadID) {
+    uint own[8];
+    for (uint k = 0; k < 8; k++) own[k] = 1000000 + k;
+    own[1 + a[id.x] % 7] = id.x;
+    b[id.x] = few[first(own) - 1000000] + walk(id.x);
+}"""
+
+
+def test_values_are_followed_through_functions_that_are_not_inlined():
+    args = {name: launch()[0][name] for name in ("a", "b", "few")}
+    with subject_in(wb.compile(SLANG, language="slang"), args, N) as subject:
+        assert "cannot be clamped" in subject.sanitized()[subject.only("scratch")]
+        built = subject.build(subject.only("divergence"))
+        assert subject.counts_of(built).events < 2 * subject.evidence.counts.events
 
 
 def test_a_texel_that_altered_values_choose_stays_in_its_image():

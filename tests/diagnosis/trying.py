@@ -4,8 +4,8 @@ from contextlib import contextmanager
 
 from workbench.diagnosis.counts import DispatchCounts
 from workbench.diagnosis.examining import Examination
+from workbench.diagnosis.rig import BuiltExperiment, DispatchRig
 from workbench.diagnosis.suspects import suspects_in
-from workbench.diagnosis.trials import BuiltExperiment, Trials
 from workbench.errors import UnsupportedError
 from workbench.measure.bench import Bench
 from workbench.runnables.runnable import ShaderCall
@@ -18,9 +18,9 @@ from workbench.workload.workload import WorkloadSpec
 class Subject:
     """One dispatch with its evidence and its suspects."""
 
-    def __init__(self, trials):
-        self.trials = trials
-        self.evidence = Examination(trials, 100.0).evidence
+    def __init__(self, rig):
+        self.rig = rig
+        self.evidence = Examination(rig, 100.0).evidence
         self.suspects = list(suspects_in(self.evidence))
 
     def only(self, kind, line=None):
@@ -34,19 +34,19 @@ class Subject:
         return found
 
     def build(self, suspect):
-        return BuiltExperiment.of(suspect.experiment(), self.trials.runner.shader)
+        return BuiltExperiment.of(suspect.experiment(), self.rig.runner.shader)
 
     def counts_of(self, built):
-        return DispatchCounts(self.trials.runner_of(built), like=self.evidence.counts)
+        return DispatchCounts(self.rig.runner_of(built), like=self.evidence.counts)
 
     def outputs_of(self, built):
         """The bytes of all that is written, after a run of an experiment, or of the shader."""
-        self.trials.once_us(self.trials.plan_of(built))
-        return [self.trials.device.read(each).tobytes() for each in self.trials.runner.originals]
+        self.rig.once_us(self.rig.plan_of(built))
+        return [self.rig.device.read(each).tobytes() for each in self.rig.runner.originals]
 
     def unsafe_flaws(self, built):
         """What the sanitizer finds in an experiment, but for races, which only garble values."""
-        runner = self.trials.runner_of(built)
+        runner = self.rig.runner_of(built)
         flaws = AccessCheck(runner, SoundnessRecord(name="", provenance={}), None).flaws()
         return [each.message for each in flaws if each.kind in UNSAFE]
 
@@ -71,7 +71,7 @@ def subject_of(workload, position=0):
     bench = Bench(None, options.current())
     with bench.holding(workload) as held:
         shader = held.steps[position].shader
-        yield Subject(Trials(held.plan, position, shader, bench.settings, bench.timeout_s))
+        yield Subject(DispatchRig(held.plan, position, shader, bench.settings, bench.timeout_s))
 
 
 def subject_in(shader, args, size, **call):

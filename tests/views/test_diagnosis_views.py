@@ -50,7 +50,7 @@ def diagnosis():
             fault("arithmetic", POWER, 21.0),
             fault("latency", LOAD, 13.0),
         ),
-        tried=(ExperimentRow(kind="launch", change="more groups", outcome="refused", **place),),
+        tried=(ExperimentRow(kind="launch", change="more groups", outcome="not run", **place),),
         measurement=timed,
         counters=None,
         texts={"powers.comp": shader.source},

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from workbench.counters.counters import Counters
-from workbench.diagnosis.examining import GAINS, Examination
+from workbench.diagnosis.examining import Examination
 from workbench.instrument.flops import computes_in_half
 from workbench.measure.roofs import Ceilings
 from workbench.results.result import duration
@@ -14,6 +14,9 @@ MEMORY, LAUNCH, LATENCY, ISSUE = "memory", "launch", "latency", "issue slots"
 _LOAD_STORE, _ARITHMETIC, _MATRIX = "load/store pipe", "arithmetic pipe", "matrix pipe"
 _SHARED = "shared memory"
 _AT_CEILING = 0.8
+_NO_CEILING = 1.25
+"""A probe that takes so many times as long as the shader shows no limit of the memory."""
+_WORTH_MENDING = 0.1
 _BUSY_PERCENT = 60
 _MAIN_GAIN = 0.3
 _BOUND_OF_UNIT = {
@@ -44,7 +47,7 @@ class ShaderBound(NamedTuple):
 
 
 def is_at_memory_ceiling(examination: Examination) -> bool:
-    return (examination.stream_us or 0) >= _AT_CEILING * examination.time_us
+    return _AT_CEILING <= (examination.stream_us or 0) / examination.time_us <= _NO_CEILING
 
 
 def is_at_arithmetic_ceiling(units: Mapping[str, float]) -> bool:
@@ -56,10 +59,11 @@ def probed_units(examination: Examination, ceilings: Ceilings) -> dict[str, floa
     """The traced work in percent of what the probes do in the same time."""
     evidence, time_ns = examination.evidence, 1000 * examination.time_us
     units = {}
-    if examination.stream_us is not None:
+    if examination.stream_us and examination.stream_us <= _NO_CEILING * examination.time_us:
         moving_us = max(examination.stream_us - ceilings.dispatch_floor_us, 0)
         units[MEMORY] = moving_us / examination.time_us
-    if rounds := sum(each.rounds for each in evidence.counts.traffic):
+    has_banks = not evidence.device.is_cpu
+    if rounds := sum(e.rounds if has_banks else e.fewest_rounds for e in evidence.counts.traffic):
         nbytes = 4 * min(evidence.counts.subgroup_size, 32) * rounds
         units[_SHARED] = nbytes / time_ns / ceilings.shared_gb_per_s
     if flops := evidence.counts.work.flops:
@@ -78,8 +82,10 @@ def bound_of(
     examination: Examination, units: Mapping[str, float], counters: Counters | None
 ) -> ShaderBound:
     """The bound, with the measurements that show it."""
-    found = (
-        _by_floors(examination) or _by_units(units, counters) or _by_faults(examination, counters)
+    by_units, by_faults = _by_units(units, counters), _by_faults(examination, counters)
+    # Without counters the units rest on a model of the work, and experiments are the better guide.
+    found = _by_floors(examination) or (
+        (by_units or by_faults) if counters else (by_faults or by_units)
     )
     if found is None:
         busiest = max(units, key=units.__getitem__, default=None)
@@ -90,7 +96,9 @@ def bound_of(
         elif (achieved := counters.get("achieved_occupancy")) is not None:
             reason += f" Achieved occupancy is {achieved:.0f}%."
         return ShaderBound(LATENCY, reason)
-    has_large_gain = any(e.outcome == GAINS and e.gain >= _MAIN_GAIN for e in examination.tried)
+    has_large_gain = any(
+        e.outcome == "finding" and e.gain >= _WORTH_MENDING for e in examination.tried
+    )
     way_on = "" if has_large_gain else _WAYS_ON.get(found.name, "")
     return found._replace(reason=f"{found.reason} {way_on}".strip())
 
@@ -130,7 +138,7 @@ def _by_units(units: Mapping[str, float], counters: Counters | None) -> ShaderBo
 
 def _by_faults(examination: Examination, counters: Counters | None) -> ShaderBound | None:
     """The bound that the largest gain points to. Counters overrule it where they see that unit."""
-    gained = [each for each in examination.tried if each.outcome == GAINS]
+    gained = [each for each in examination.tried if each.outcome == "finding"]
     by_kind: dict[str, float] = defaultdict(float)
     for each in gained:
         by_kind[each.suspect.kind] += each.gain

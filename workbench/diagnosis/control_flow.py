@@ -56,6 +56,11 @@ class ControlFlow:
         """The blocks of a loop from which another turn can follow."""
         return reachable([loop.header], lambda e: loop.inside.intersection(self.predecessors[e]))
 
+    def entries_of(self, loop: Loop) -> list[int]:
+        """The blocks outside a loop that lead to its header."""
+        cycle = self.cycle_of(loop)
+        return [each for each in self.predecessors[loop.header] if each not in cycle]
+
     def test_of(self, loop: Loop) -> LoopTest | None:
         cycle = self.cycle_of(loop)
         exits = [each for each in sorted(cycle) if not cycle.issuperset(self.successors[each])]

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import NamedTuple
 
 from workbench.counters.counters import Counters
@@ -11,11 +10,10 @@ from workbench.counters.counting import count
 from workbench.device.devices import DeviceChoice
 from workbench.diagnosis import bounds, ranking
 from workbench.diagnosis.diagnosis import Diagnosis
-from workbench.diagnosis.examining import UNCLEAR, Examination
-from workbench.diagnosis.faults import Fault
+from workbench.diagnosis.examining import Examination
+from workbench.diagnosis.rig import DispatchRig
 from workbench.diagnosis.suspects import suspects_in
-from workbench.diagnosis.trials import Trials
-from workbench.errors import UnsupportedError
+from workbench.errors import ArgumentError, UnsupportedError
 from workbench.measure.bench import Bench, measurements
 from workbench.measure.ceilings import ceilings
 from workbench.measure.check.ready import Ready
@@ -23,6 +21,7 @@ from workbench.measure.measurement import Measurement
 from workbench.measure.roofs import Ceilings
 from workbench.measure.sampling import with_mode
 from workbench.settings import options
+from workbench.spirv.module import reading
 from workbench.spirv.source_map import NO_LINES
 from workbench.system.threads import progress_bar
 from workbench.text import printable_name
@@ -36,6 +35,7 @@ Progress = bool | Callable[[str], None]
 _MOST_DISPATCHES = 4
 _WORTH_EXAMINING = 0.05
 _MOST_OF_THE_TIME = 0.8
+_ALIKE = 0.75
 
 
 class _Costly(NamedTuple):
@@ -76,10 +76,14 @@ def diagnose(
             roofs = ceilings(bench.choice)
         with bench.holding(workload) as held:
             examined = list(_examine(bench, held, measurement, counters, roofs, announce))
+    if not examined:
+        raise ArgumentError(
+            f"{workload.name} starts no workgroups, so there is nothing to diagnose."
+        )
     _, share, first, units = main = max(examined, key=lambda each: each.share)
     bound = bounds.bound_of(first, units, counters if share >= _MOST_OF_THE_TIME else None)
-    faults = _merged(
-        [f for e in examined for f in ranking.faults_of(e.examination, e.name, e.share)]
+    faults = ranking.merged(
+        [list(ranking.faults_of(e.examination, e.name, e.share)) for e in examined]
     )
     texts = {k: v for e in examined for k, v in e.examination.evidence.code.lines.texts.items()}
     return Diagnosis(
@@ -87,7 +91,7 @@ def diagnose(
         bound=bound.name,
         reason=bound.reason,
         units=units,
-        faults=tuple(sorted(faults, key=lambda each: -each.gain_percent)),
+        faults=tuple(faults),
         tried=tuple(row for e in examined for row in ranking.rows_of(e.examination, e.name)),
         measurement=measurement,
         counters=counters,
@@ -131,8 +135,10 @@ def _examine(
             )
         shader, done = held.steps[position].shader, position
         announce(f"Tracing {names[shader]}" if measurement.steps_us else "Tracing")
-        trials = Trials(plan, position, shader, bench.settings, bench.timeout_s)
-        examination = Examination(trials, time_us)
+        rig = DispatchRig(plan, position, shader, bench.settings, bench.timeout_s)
+        if not rig.runner.launch.group_count:
+            continue
+        examination = Examination(rig, time_us)
         if counters and counters.units and share >= _MOST_OF_THE_TIME:
             units = counters.units
         else:
@@ -143,41 +149,32 @@ def _examine(
             is_at_memory_ceiling=bounds.is_at_memory_ceiling(examination),
             is_at_arithmetic_ceiling=bounds.is_at_arithmetic_ceiling(units),
         )
-        examination.experiment(list(suspects), announce)
+        with reading():
+            chosen = list(suspects)
+        examination.experiment(chosen, announce)
         ranking.drop_symptoms(examination.tried)
-        trials.restore()
+        rig.restore()
         yield _Examined(names[shader], share, examination, units)
 
 
 def _costliest(held: Ready, measurement: Measurement) -> list[_Costly]:
+    """The dispatches to examine. Those of one shader and launch are alike if their times are."""
+    job = held.plan.job
     times = [time_us for _, time_us in measurement.steps_us] or [measurement.median_us]
-    alike: dict[object, list[int]] = defaultdict(list)
-    for position, index in enumerate(held.plan.job.order):
-        dispatch = held.plan.job.dispatches[index]
-        alike[held.steps[position].shader.source, dispatch.program, dispatch.groups].append(
-            position
-        )
-    found = []
-    for positions in alike.values():
-        share = sum(times[each] for each in positions) / sum(times)
-        slowest = max(positions, key=times.__getitem__)
-        found.append(_Costly(slowest, times[slowest], share))
+    groups: dict[object, list[list[int]]] = defaultdict(list)
+    for position in sorted(range(len(times)), key=times.__getitem__, reverse=True):
+        dispatch = job.dispatches[job.order[position]]
+        own = groups[held.steps[position].shader.source, dispatch.program, dispatch.groups]
+        if not own or times[position] < _ALIKE * times[own[-1][0]]:
+            own.append([])
+        own[-1].append(position)
+    found = [
+        _Costly(alike[0], times[alike[0]], sum(times[each] for each in alike) / sum(times))
+        for own in groups.values()
+        for alike in own
+    ]
     first, *others = sorted(found, key=lambda each: -each.share)[:_MOST_DISPATCHES]
     return [first, *(each for each in others if each.share >= _WORTH_EXAMINING)]
-
-
-def _merged(faults: Sequence[Fault]) -> list[Fault]:
-    """The faults, with the gains of one line's launches added up under the largest."""
-    found: dict[object, Fault] = {}
-    for each in sorted(faults, key=lambda each: -each.gain_percent):
-        key = each.shader, each.kind, each.file, each.line, each.advice, each.line or each.finding
-        if first := found.get(key):
-            gains = ("gain_percent", "gain_low_percent", "gain_high_percent")
-            each = replace(
-                first, **{name: getattr(first, name) + getattr(each, name) for name in gains}
-            )
-        found[key] = each
-    return list(found.values())
 
 
 def _remarks(
@@ -186,7 +183,7 @@ def _remarks(
     if measurement.steps_us:
         yield (
             f"The bound is that of {main.name}, which takes {main.share:.0%} of the time. Gains "
-            "are shares of the whole, and take dispatches with one shader and launch to gain "
+            "are shares of the whole, and take dispatches with one shader, launch and time to gain "
             f"alike. Those that were examined take {sum(each.share for each in examined):.0%}."
         )
     for _, _, examination, _ in examined:
@@ -198,7 +195,7 @@ def _remarks(
         if names := ", ".join(evidence.counts.made.unmodelled):
             yield f"No experiment changes how cooperative matrices or vectors reach {names}."
     tried = [each for own in examined for each in own.examination.tried]
-    if unclear := sum(each.outcome == UNCLEAR for each in tried):
+    if unclear := sum(each.outcome == "too noisy" for each in tried):
         yield f"{unclear} of {len(tried)} experiments were too noisy to tell. Is the device busy?"
-    if untried := sum(each.outcome.startswith("not ") for each in tried):
-        yield f"{untried} of {len(tried)} suspects could not be tried. .experiments says why."
+    if untried := sum(each.outcome in ("not run", "not counted") for each in tried):
+        yield f"{untried} of {len(tried)} suspects remain open. .experiments says why."

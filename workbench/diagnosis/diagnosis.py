@@ -175,6 +175,7 @@ class Diagnosis(ShaderResult):
             tried["file"] = [each.file and PurePath(each.file).name for each in self.tried]
             if not self.measurement.steps_us:
                 tried = tried.drop(columns="shader")
+            tried["why"] = [each.why or None for each in self.tried]
             yield Part("Every experiment", tried.dropna(axis="columns", how="all"), folded=True)
         if self.counters is not None:
             yield Part("Counters", self.counters.frame, folded=True)

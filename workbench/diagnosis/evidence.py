@@ -19,6 +19,8 @@ from workbench.spirv.module import name_in
 from workbench.spirv.source_map import SourcePlace
 from workbench.tracer.lockstep import Traffic
 
+_COMMON = 1 / 8
+
 
 class CompilerFigures(NamedTuple):
     """What the driver's compiler gave a shader. Each is None where the driver does not tell."""
@@ -92,6 +94,20 @@ class Evidence:
     @cached_property
     def total_cost(self) -> float:
         return sum(count * self.block_costs[label] for label, count in self.runs.items())
+
+    @cached_property
+    def common_loops(self) -> set[int]:
+        """The headers of the loops that subgroups enter at a good share of their chances to."""
+        code, launch, found = self.code, self.code.launch, set()
+        subgroups = launch.group_count * -(-launch.group_size // launch.subgroup_size)
+        for routine in code.routines.values():
+            for loop in (each for each in routine.loops if each.header in self.runs):
+                around = [e.header for e in routine.loops if e != loop and loop.header in e.inside]
+                chances = self.runs.get(around[-1], 0) if around else subgroups
+                entries = code.flow_at[loop.header].entries_of(loop)
+                if sum(self.runs.get(each, 0) for each in entries) >= _COMMON * chances > 0:
+                    found.add(loop.header)
+        return found
 
     def executed(self) -> Iterator[tuple[float, int, Statement]]:
         """Each instruction that ran, after how often subgroups ran it and its block's label."""

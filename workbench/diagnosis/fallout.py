@@ -92,8 +92,11 @@ class InfluenceGraph:
         paths += [PointerPath(0, each) for each in rootless if each in storages]
         return self.written & {node for each in paths for node in self.memories_of(each)}
 
-    def fallout_of(self, alteration: Alteration, ran: Collection[int]) -> Fallout:
-        """What to guard. Raises `UnsupportedError` if that would not do. `ran` holds labels."""
+    def fallout_of(self, alteration: Alteration, common_loops: Collection[int]) -> Fallout:
+        """What to guard. Raises `UnsupportedError` if that would not do.
+
+        A loop that is common and always as long needs no limit: it cannot run much more often.
+        """
         decided = (node for label in alteration.branches for node in self._region(label))
         reached = reachable([*alteration.values, *alteration.memories, *decided], self._following)
         fallout = Fallout(steers=any(("runs", label) in reached for label in self._code.blocks))
@@ -104,7 +107,9 @@ class InfluenceGraph:
             for loop in routine.loops:
                 is_open = loop.header in self._code.blocks and loop.header not in alteration.finite
                 if is_open and ("runs", loop.header) in reached:
-                    self._limit(loop, loop.header in ran, fallout)
+                    limited = (e for e in routine.loops if e.header in fallout.limited)
+                    is_in_limited = any(loop.header in each.inside for each in limited)
+                    self._limit(loop, loop.header in common_loops and not is_in_limited, fallout)
         return fallout
 
     def follows_from(self, values: Iterable[int]) -> set[Node]:
@@ -214,6 +219,9 @@ class InfluenceGraph:
         elif op in PICKS_LANE:
             if is_decided or words[-1] in reached:
                 fallout.guarded.add(key)
+        elif op == Op.ArrayLength:
+            if (is_decided or words[2] in reached) and not self._code.path_of(words[2]).is_plain:
+                raise _refusal("an address that cannot be clamped", statement)
         elif op in SAMPLINGS:
             fallout.steers |= not reached.isdisjoint(operands_of(statement))
         elif is_decided and (op == Op.ControlBarrier or self._is_cooperative(statement)):
@@ -228,11 +236,11 @@ class InfluenceGraph:
             return False
         return any(map(self._is_matrix, operands_of(statement)))
 
-    def _limit(self, loop: Loop, has_run: bool, fallout: Fallout) -> None:
+    def _limit(self, loop: Loop, is_common: bool, fallout: Fallout) -> None:
         test = self._code.flow_at[loop.header].test_of(loop)
         if test is None:
             raise UnsupportedError(f"its values would decide the loop{where(loop.place)}")
-        if not (has_run and test.is_only_exit and self._is_alike_for_all(loop, test)):
+        if not (is_common and test.is_only_exit and self._is_alike_for_all(loop, test)):
             fallout.limited[loop.header] = test
 
     def _is_alike_for_all(self, loop: Loop, test: LoopTest) -> bool:

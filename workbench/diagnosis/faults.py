@@ -16,6 +16,8 @@ FaultKind = Literal[
     "launch",
 ]
 
+ExperimentOutcome = Literal["finding", "no gain", "too noisy", "not run", "not counted", "covered"]
+
 
 @dataclass(frozen=True, kw_only=True)
 class Fault:
@@ -47,5 +49,6 @@ class ExperimentRow:
     """What the experiment does to the shader."""
     gain_percent: float | None
     """As measured, of its own dispatch's time. None if it did not run."""
-    outcome: str
-    """"finding", "no gain", or why it did not run or does not count."""
+    outcome: ExperimentOutcome
+    why: str = ""
+    """Why it was not run, does not count, or which other finding covers it."""

@@ -1,8 +1,11 @@
 """From the experiments that gained to faults: causes stand for their symptoms."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from workbench.diagnosis.examining import GAINS, Examination, Tried
+from workbench.diagnosis.examining import Examination, Tried
+from workbench.diagnosis.experiments.experiment import Suspect
 from workbench.diagnosis.faults import ExperimentRow, Fault
 from workbench.results.quotes import source_line
 from workbench.results.result import duration
@@ -17,21 +20,25 @@ _MORE_TOGETHER = 0.1
 
 def drop_symptoms(tried: Sequence[Tried]) -> None:
     """Take the outcome "finding" from each experiment that another one accounts for."""
-    for kind in dict.fromkeys(each.suspect.kind for each in tried):
-        gained = [e for e in tried if e.suspect.kind == kind and e.outcome == GAINS]
-        singles = [each for each in gained if not each.suspect.is_joint]
-        for joint in (each for each in gained if each.suspect.is_joint):
-            if singles and joint.gain < max(each.gain for each in singles) + _MORE_TOGETHER:
-                joint.outcome = "no more than its parts"
-            else:
-                for each in singles:
-                    each.outcome = "a part of a larger finding"
-    gained = [each for each in tried if each.outcome == GAINS]
+    gained = [each for each in tried if each.outcome == "finding"]
+    for joint in (each for each in gained if each.suspect.is_joint):
+        singles = [each for each in gained if _is_part_of(each.suspect, joint.suspect)]
+        if singles and joint.gain < max(each.gain for each in singles) + _MORE_TOGETHER:
+            joint.outcome, joint.why = "covered", "it gains little more than one of its parts"
+        else:
+            for each in singles:
+                each.outcome, each.why = "covered", "it is a part of a larger finding"
+    gained = [each for each in tried if each.outcome == "finding"]
     for symptom in gained:
         for cause in gained:
             if _accounts_for(cause, symptom):
-                symptom.outcome = f"a symptom of the finding {cause.suspect.kind}"
+                symptom.outcome = "covered"
+                symptom.why = f"it is a symptom of the finding {cause.suspect.kind}"
                 break
+
+
+def _is_part_of(single: Suspect, joint: Suspect) -> bool:
+    return single.kind == joint.kind and single.has_joint
 
 
 def _accounts_for(cause: Tried, symptom: Tried) -> bool:
@@ -46,9 +53,9 @@ def _accounts_for(cause: Tried, symptom: Tried) -> bool:
 
 def faults_of(examination: Examination, name: str, share: float) -> Iterator[Fault]:
     """The findings. `share` is that of the dispatch, and those like it, in the whole workload."""
-    texts, before_us = examination.evidence.code.lines.texts, examination.time_us
+    texts, before_us = examination.evidence.code.lines.texts, examination.evidence.time_us
     for each in examination.tried:
-        if each.outcome != GAINS or each.ratio is None:
+        if each.outcome != "finding" or each.ratio is None:
             continue
         suspect, (ratio, low, high) = each.suspect, each.ratio
         file, line = suspect.place or (None, None)
@@ -81,4 +88,26 @@ def rows_of(examination: Examination, name: str) -> Iterator[ExperimentRow]:
             change=each.suspect.change,
             gain_percent=100 * each.gain if each.ratio else None,
             outcome=each.outcome,
+            why=each.why,
         )
+
+
+def merged(by_dispatch: Sequence[Sequence[Fault]]) -> list[Fault]:
+    """The faults, largest first. One that several dispatches have gains the sum of their shares."""
+    alike: dict[object, list[Fault]] = defaultdict(list)
+    for faults in by_dispatch:
+        seen: Counter[object] = Counter()
+        for each in faults:
+            key = each.shader, each.kind, each.file, each.line, each.advice
+            alike[key, seen[key]].append(each)
+            seen[key] += 1
+    found = (
+        replace(
+            max(own, key=lambda each: each.gain_percent),
+            gain_percent=sum(each.gain_percent for each in own),
+            gain_low_percent=sum(each.gain_low_percent for each in own),
+            gain_high_percent=sum(each.gain_high_percent for each in own),
+        )
+        for own in alike.values()
+    )
+    return sorted(found, key=lambda each: -each.gain_percent)

@@ -53,17 +53,16 @@ def moved_resources(before: CompilerFigures, after: CompilerFigures) -> str:
         if change > _SAME_REGISTERS or (change and has_occupancy_moved):
             moves.append(f"registers went from {before.registers} to {after.registers}")
     if has_occupancy_moved:
-        moves.append(f"occupancy from {before.occupancy:.0%} to {after.occupancy:.0%}")
-    if not moves:
-        return ""
-    said = " and ".join(moves) if len(moves) > 1 else moves[0].replace("y from", "y went from")
-    return f"In that experiment, {said}."
+        moves.append(f"occupancy went from {before.occupancy:.0%} to {after.occupancy:.0%}")
+    return f"In that experiment, {' and '.join(moves)}." if moves else ""
 
 
 def other_change(experiment: Experiment, runner: Runner) -> str | None:
     """What else changed, for an experiment whose values reach branches or addresses."""
     before = experiment.evidence.counts
     after = DispatchCounts(runner, like=before)
+    if experiment.retries:
+        return _OTHER_CODE if _differs(_work(experiment, before, after)) else None
     if abs(after.events - before.events) > _SAME_WORK * before.events:
         return _OTHER_CODE
     if not experiment.regroups_lanes:
@@ -75,12 +74,7 @@ def other_change(experiment: Experiment, runner: Runner) -> str | None:
 def _changes(
     experiment: Experiment, before: DispatchCounts, after: DispatchCounts
 ) -> Iterator[str]:
-    costs = experiment.evidence.block_costs
-    work = [
-        Counter({at: costs.get(at, 0) * each.subgroups for at, each in counts.blocks.items()})
-        for counts in (before, after)
-    ]
-    if _differs(work):
+    if _differs(_work(experiment, before, after)):
         yield _OTHER_CODE
     own = {(op, words[1]) for op, words, _ in experiment.subjects.values()}
     for figure, what in (("sectors", "other accesses"), ("rounds", "bank conflicts")):
@@ -97,6 +91,13 @@ def _changes(
     nbytes = [Counter({e: each.bytes_reached(e) for e in others}) for each in (before, after)]
     if _differs(nbytes, before.work.bytes):
         yield _BYTES
+
+
+def _work(experiment: Experiment, *both: DispatchCounts) -> list[Counter[int]]:
+    """The instructions that subgroups ran in each block, but for those of retries."""
+    costs = experiment.evidence.block_costs
+    labels = costs.keys() & both[0].blocks.keys() - experiment.retries
+    return [Counter({at: costs[at] * each.blocks[at].subgroups for at in labels}) for each in both]
 
 
 def _traffic(counts: DispatchCounts, figure: str) -> Counter[tuple[int, int]]:

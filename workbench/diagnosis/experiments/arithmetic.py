@@ -9,8 +9,8 @@ from workbench.diagnosis import costs
 from workbench.diagnosis.code import PURE, FlatCode, key_of, operands_of
 from workbench.diagnosis.evidence import Evidence, instructions_in_words, results_of
 from workbench.diagnosis.experiments.experiment import Experiment, Suspect
+from workbench.diagnosis.experiments.packing import packed, packed_size, unpacked
 from workbench.diagnosis.experiments.parameters import parameter_value
-from workbench.diagnosis.experiments.words import value_of, word_count, words_in
 from workbench.diagnosis.fallout import BRANCHES, Alteration
 from workbench.instrument import numbers
 from workbench.instrument.accesses.images import TEXEL_ACCESSES
@@ -62,13 +62,13 @@ class Cheap(Experiment):
         if result not in self._inputs_of:
             self.keep(statement)  # Nothing uses it now.
             return
-        inputs, count = self._inputs_of[result], word_count(self.module, kind)
-        given = [word for each in inputs for word in words_in(writer, each)] or [self.zero()]
+        inputs, count = self._inputs_of[result], packed_size(self.module, kind)
+        given = [word for each in inputs for word in packed(writer, each)] or [self.zero()]
         words = []
         for at in range(count):
             own = given[at::count] or [given[at % len(given)]]
             words.append(self._distinct(own, (*inputs, at % len(given))))
-        writer.emit(Op.CopyObject, kind, result, value_of(writer, kind, iter(words)))
+        writer.emit(Op.CopyObject, kind, result, unpacked(writer, kind, iter(words)))
 
     def _distinct(self, words: list[Word], origin: tuple[int, ...]) -> Word:
         """A word made of these, which no compiler can cancel or merge with the work around it."""
@@ -102,18 +102,35 @@ def costly_suspects(evidence: Evidence) -> Iterator[Suspect]:
             is_known = name == costs.DIVISION and bool(parameter_value(evidence, each.words[3]))
             groups[each.place or name, is_known].append(each)
     for (_, is_known), own in _costliest(evidence, groups):
-        names = list(dict.fromkeys(str(costs.costly_name(code, each)) for each in own))
-        what = " and ".join(names)
-        finding = f"Each invocation spends {_runs_each(evidence, own):,.0f} operations on {what}"
-        finding += " by a parameter" if is_known else ""
-        yield Suspect(
-            kind="arithmetic",
-            place=own[0].place,
-            change="the divisor a constant" if is_known else f"one cheap operation for each {what}",
-            finding=f"{finding}{instructions_in_words(own)}.",
-            advice=_ADVICE.get(names[0], _OF_FUNCTIONS),
-            experiment=functools.partial(ConstantDivisors if is_known else Cheap, evidence, own),
-        )
+        yield _costly_suspect(evidence, own, is_known=is_known)
+    parts = [own for (_, is_known), own in groups.items() if not is_known]
+    parts.sort(key=lambda own: -_cost(evidence, own))
+    every = [each for own in parts for each in own]
+    if len(parts) > 1 and _cost(evidence, every) >= _WORTH_TRYING * evidence.total_cost:
+        yield _costly_suspect(evidence, every, is_joint=True)
+
+
+def _costly_suspect(
+    evidence: Evidence, own: Sequence[Statement], *, is_known: bool = False, is_joint: bool = False
+) -> Suspect:
+    """A suspect at the first one's line. `is_known` is for divisions by a parameter."""
+    names = list(dict.fromkeys(str(costs.costly_name(evidence.code, each)) for each in own))
+    what = " and ".join(names)
+    finding = f"Each invocation spends {_operations(evidence, own)} on {what}"
+    if is_known:
+        finding += " by a parameter"
+    if is_joint and own[0].place:
+        finding += ", here and on other lines"
+    return Suspect(
+        kind="arithmetic",
+        place=own[0].place,
+        change="the divisor a constant" if is_known else f"a cheap operation for each {what}",
+        finding=f"{finding}{instructions_in_words(own)}.",
+        advice=_ADVICE.get(names[0], _OF_FUNCTIONS),
+        experiment=functools.partial(ConstantDivisors if is_known else Cheap, evidence, own),
+        is_joint=is_joint,
+        has_joint=not (is_joint or is_known),
+    )
 
 
 def plain_suspects(evidence: Evidence) -> Iterator[Suspect]:
@@ -131,7 +148,7 @@ def plain_suspects(evidence: Evidence) -> Iterator[Suspect]:
         if (function := code.flow_at[label].routine.id) in code.callbacks:
             groups[function, " in a function for a matrix's elements"].append(each)
         elif origin := origins.get(each.words[1]):
-            groups[None, f" on values from {origin} alone"].append(each)
+            groups[None, f" with values from {origin} alone"].append(each)
         else:
             groups[each.place, ""].append(each)
     worthwhile = {key: own for key, own in groups.items() if _saves_enough(evidence, own)}
@@ -143,8 +160,8 @@ def plain_suspects(evidence: Evidence) -> Iterator[Suspect]:
             place=max(places, key=places.__getitem__),
             change="those operations cut to one for each result",
             finding=(
-                f"Each invocation makes {_runs_each(evidence, own_work):,.0f} plain "
-                f"operations{subject}{instructions_in_words(own_work)}."
+                f"Each invocation spends {_operations(evidence, own_work)} on plain "
+                f"arithmetic{subject}{instructions_in_words(own_work)}."
             ),
             advice=_OF_PLAIN,
             experiment=functools.partial(Cheap, evidence, own),
@@ -192,12 +209,12 @@ def _costliest(
 def _saves_enough(evidence: Evidence, statements: Sequence[Statement]) -> bool:
     code, left = evidence.code, 0.0
     for result, inputs in _outputs(code, statements):
-        own, *given = (word_count(code.module, code.module.type_of[e]) for e in (result, *inputs))
+        own, *given = (packed_size(code.module, code.module.type_of[e]) for e in (result, *inputs))
         left += evidence.runs[code.home[result]] * max(own, sum(given) - own)
     return _cost(evidence, statements) >= _SAVING * left
 
 
-def _runs_each(evidence: Evidence, statements: Sequence[Statement]) -> float:
+def _operations(evidence: Evidence, statements: Sequence[Statement]) -> str:
     """How many operations on scalars these make in an average invocation's subgroup."""
     code, launch = evidence.code, evidence.code.launch
     subgroups = launch.group_count * -(-launch.group_size // launch.subgroup_size)
@@ -205,7 +222,8 @@ def _runs_each(evidence: Evidence, statements: Sequence[Statement]) -> float:
         evidence.runs[code.home[words[1]]] * numbers.lane_count(code.module, words[0])
         for _, words, _ in statements
     )
-    return max(sum(counts) / subgroups, 1)
+    count = max(round(sum(counts) / subgroups), 1)
+    return f"{count:,} operation{'s' * (count > 1)}"
 
 
 def _steering_values(code: FlatCode) -> set[int]:

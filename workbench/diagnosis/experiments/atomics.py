@@ -24,6 +24,10 @@ class Uncontended(Experiment):
         super().__init__(evidence, group.statements)
         self._shared: dict[int, int] = {}
         """By type, the new shared array."""
+        for use in (e for e in group.uses if e.statement.op == Op.AtomicCompareExchange):
+            flow = self.code.flow_at[use.block]
+            around = [each for each in flow.routine.loops if use.block in each.inside]
+            self.retries |= flow.cycle_of(around[-1]) if around else set()
 
     def alteration(self) -> Alteration:
         paths = (self.code.uses[each].path for each in self.subjects)
@@ -57,7 +61,8 @@ def atomics_suspects(evidence: Evidence) -> Iterator[Suspect]:
     groups = sorted(evidence.access_groups(updates), key=lambda each: -each.total("lanes"))
     for group in groups[:_MOST_SUSPECTS]:
         is_shared = group.uses[0].path.storage == StorageClass.Workgroup
-        words = evidence.counts.bytes_in_workgroup(group.sites) // 4
+        nbytes = scalar_type(evidence.code.module, group.statements[0].words[0]).nbytes
+        words = evidence.counts.bytes_in_workgroup(group.sites) // nbytes
         each_group = group.total("lanes") / evidence.code.launch.group_count
         further = "" if is_shared else ", or a workgroup's in shared memory,"
         yield Suspect(

@@ -10,6 +10,7 @@ from workbench.diagnosis.fallout import Alteration
 from workbench.instrument.blocks import Statement
 from workbench.instrument.pointers import IN_MEMORY
 from workbench.instrument.sites import ORDERS_SHARED
+from workbench.instrument.subgroups.lane_values import ARITHMETIC
 from workbench.khronos.spirv import Op, Scope, StorageClass
 from workbench.spirv.source_map import SourcePlace
 
@@ -53,7 +54,8 @@ def _suspect(
     subgroups = -(-launch.group_size // launch.subgroup_size)
     passed = sum(runs for runs, _ in barriers) / subgroups / launch.group_count
     at = ", here and on other lines" if is_joint else instructions_in_words(statements)
-    if passed >= _STEPS_OF_A_TREE and _stores_thin_out(evidence):
+    reduces_by_subgroups = any(each.op in ARITHMETIC for _, _, each in evidence.executed())
+    if passed >= _STEPS_OF_A_TREE and not reduces_by_subgroups and _stores_thin_out(evidence):
         advice = (
             "This looks like a tree in shared memory. Reduce with subgroupAdd or subgroupMax, "
             "store one value for each subgroup, and combine those after a single barrier."
@@ -74,6 +76,7 @@ def _suspect(
         advice=advice,
         experiment=partial(WithoutWaiting, evidence, statements),
         is_joint=is_joint,
+        has_joint=not is_joint,
     )
 
 

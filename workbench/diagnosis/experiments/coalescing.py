@@ -6,7 +6,7 @@ from functools import partial
 from workbench.diagnosis.code import MemoryUse, key_of
 from workbench.diagnosis.evidence import AccessGroup, Evidence, instructions_in_words, results_of
 from workbench.diagnosis.experiments.experiment import Experiment, Suspect
-from workbench.diagnosis.experiments.words import parts_of
+from workbench.diagnosis.experiments.packing import parts_of
 from workbench.diagnosis.fallout import Alteration
 from workbench.instrument import numbers
 from workbench.instrument.blocks import Statement

@@ -1,22 +1,13 @@
-"""Branches and loops at which lanes part ways, and the experiments that keep them together.
-
-Each subgroup does what one of its lanes would. That lane differs from subgroup to subgroup, so
-every way is still taken as often as before.
-"""
+"""Branches and loops at which a subgroup's lanes part ways."""
 
 from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
-from workbench.diagnosis.code import PURE, key_of, operands_of
-from workbench.diagnosis.control_flow import LoopTest
 from workbench.diagnosis.evidence import Evidence
-from workbench.diagnosis.experiments.experiment import Experiment, MakeExperiment, Suspect
-from workbench.diagnosis.fallout import BRANCHES, PICKS_LANE, Alteration
-from workbench.instrument import numbers
-from workbench.instrument.blocks import BasicBlock, Loop, Statement
-from workbench.instrument.operands import with_ids
-from workbench.khronos.spirv import BuiltIn, Capability, Op, Scope, StorageClass
+from workbench.diagnosis.experiments.experiment import MakeExperiment, Suspect
+from workbench.diagnosis.experiments.uniform_flow import UniformBranch, UniformLoop
+from workbench.diagnosis.fallout import BRANCHES
 from workbench.spirv.source_map import SourcePlace
 
 _PARTED = 0.8
@@ -24,114 +15,6 @@ _PARTED = 0.8
 _WORTH_TRYING = 0.05
 _MOST_SUSPECTS = 3
 _PACKED = 0.9
-
-
-class FollowingOneLane(Experiment):
-    """What both experiments share: a lane for each subgroup, and its values for all."""
-
-    regroups_lanes = True
-
-    def __init__(self, evidence: Evidence, subjects: list[Statement]) -> None:
-        super().__init__(evidence, subjects)
-        self.writer.require(
-            Capability.GroupNonUniform,
-            Capability.GroupNonUniformBallot,
-            Capability.GroupNonUniformShuffle,
-        )
-        self._lane = self.writer.cell()
-
-    def begin(self) -> None:
-        subgroup, size = (self.built_in(e)[0] for e in (BuiltIn.SubgroupId, BuiltIn.SubgroupSize))
-        mixed = self.group.get().mixed_with(0).mixed_with(subgroup)
-        self._lane.set(mixed >> 8 & size - 1)
-
-    def of_one_lane(self, value: int) -> int:
-        """The chosen lane's value; or the first lane's, if that one is not here."""
-        writer, scope = self.writer, self.writer.id_of(Scope.Subgroup)
-        true = writer.constant(Op.ConstantTrue, writer.type(Op.TypeBool))
-        here = writer.value(Op.GroupNonUniformBallot, writer.vector(writer.uint, 4), scope, true)
-        chosen = self._lane.get()
-        is_here = writer.truth(Op.GroupNonUniformBallotBitExtract, scope, here, chosen.id)
-        lane = is_here.pick(chosen, writer.compute(Op.GroupNonUniformBallotFindLSB, scope, here))
-        kind = self.module.type_of[value]
-        return writer.value(Op.GroupNonUniformShuffle, kind, scope, value, lane.id)
-
-
-class UniformBranch(FollowingOneLane):
-    """A whole subgroup takes one way at a branch."""
-
-    def __init__(self, evidence: Evidence, label: int) -> None:
-        super().__init__(evidence, [])
-        self._label = label
-
-    def alteration(self) -> Alteration:
-        return Alteration(branches=[self._label])
-
-    def leave(self, block: BasicBlock) -> None:
-        if block.label == self._label:
-            selector, *targets = block.exit.words
-            block.exit = block.exit._replace(words=[self.of_one_lane(selector), *targets])
-        super().leave(block)
-
-
-class UniformLoop(FollowingOneLane):
-    """A whole subgroup enters a loop with one lane's values for all that its test depends on."""
-
-    def __init__(self, evidence: Evidence, loop: Loop, test: LoopTest, entry: int) -> None:
-        code = evidence.code
-        cycle = code.flow_at[loop.header].cycle_of(loop)
-        inputs = code.made_from([test.condition], lambda e: code.home[e.words[1]] in cycle)
-        self._inside = [code.makers[e] for e in inputs if code.home.get(e) in cycle]
-        super().__init__(evidence, self._inside)
-        outside = (e for e in inputs if e in code.makers and code.home[e] not in cycle)
-        self._inputs_of_test = sorted(outside)
-        self._loop, self._test, self._entry = loop, test, entry
-        self._shared: dict[int, int] = {}
-
-    def alteration(self) -> Alteration:
-        is_finite = self._test.is_only_exit and all(map(self._is_repeatable, self._inside))
-        is_finite &= all(map(self._is_number, self._inputs_of_test))
-        header = self._loop.header
-        altered = [each.words[1] for each in self._inside]
-        # Only a lane that enters as it did before is known to come out again.
-        entering = {*self._inputs_of_test, ("runs", self._entry)}
-        is_finite &= self.evidence.influences.follows_from(altered).isdisjoint(entering)
-        return Alteration(values=altered, finite=[header] if is_finite else [])
-
-    def leave(self, block: BasicBlock) -> None:
-        if block.label == self._entry:
-            numeric = filter(self._is_number, self._inputs_of_test)
-            self._shared = {each: self.of_one_lane(each) for each in numeric}
-            own = self.routines[self.code.flow_at[block.label].routine.id].blocks[self._loop.header]
-            own.phis = [self._renamed(e) if e in self._inside else e for e in own.phis]
-        super().leave(block)
-
-    def change(self, statement: Statement) -> None:
-        key = key_of(statement)
-        if key not in self.fallout.guarded:
-            self.writer.emit(statement.op, *self._renamed(statement).words)
-        elif use := self.code.uses.get(key):
-            shared = self._shared
-            levels = (
-                e._replace(index_id=shared.get(e.index_id, e.index_id)) for e in use.path.levels
-            )
-            self.write_at(statement, self.pointer_to(use, list(map(self.clamped, levels))))
-        else:
-            self.keep(statement)
-
-    def _renamed(self, statement: Statement) -> Statement:
-        return statement._replace(words=with_ids(statement.op, statement.words, self._shared))
-
-    def _is_number(self, value: int) -> bool:
-        return numbers.is_number(self.module, self.module.type_of[value])
-
-    def _is_repeatable(self, statement: Statement) -> bool:
-        """Whether it gives any lane what it gave the one whose inputs those are."""
-        if statement.op == Op.Phi:
-            return self.code.home[statement.words[1]] == self._loop.header
-        if statement.op in (Op.Load, Op.AccessChain):
-            return self.module.storage_of(operands_of(statement)[0]) == StorageClass.PushConstant
-        return statement.op in PURE and statement.op not in PICKS_LANE
 
 
 class _Parting(NamedTuple):
@@ -193,7 +76,7 @@ def _loops(evidence: Evidence) -> Iterator[_Parting]:
             continue
         flow = code.flow_at[loop.header]
         cycle, test = flow.cycle_of(loop), flow.test_of(loop)
-        entry, *others = (each for each in flow.predecessors[loop.header] if each not in cycle)
+        entry, *others = flow.entries_of(loop)
         if test and not others and _active(evidence, loop.header, entry) < _PARTED:
             experiment = partial(UniformLoop, evidence, loop, test, entry)
             yield _parting(evidence, cycle, entry, loop.place, "loop", experiment)

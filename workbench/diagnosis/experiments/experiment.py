@@ -54,6 +54,8 @@ class Experiment(Rewriter):
         self.added: Extent | int | None = None
         """What its own binding gets: a stretch of the shader's buffers, or so many new bytes."""
         self.fallout = Fallout()
+        self.retries: set[int] = set()
+        """The labels of blocks that are meant to run less often in it."""
         self._zero: Word | None = None
         self._views: dict[tuple[int, bool], int] = {}
         self._limits: dict[int, tuple[bool, int]] = {}
@@ -65,9 +67,16 @@ class Experiment(Rewriter):
         """Write what takes the place of one of its subjects."""
         raise NotImplementedError
 
+    def guards(self) -> Fallout:
+        return self.evidence.influences.fallout_of(self.alteration(), self.evidence.common_loops)
+
+    def own_control(self) -> "Experiment | None":
+        """The shader with what this adds and without its change, if that costs much by itself."""
+        return OnlyGuards(self) if self.fallout.limited else None
+
     def rewritten(self) -> bytes:
         runs, launch = self.evidence.runs, self.code.launch
-        self.fallout = self.evidence.influences.fallout_of(self.alteration(), runs)
+        self.fallout = self.guards()
         subgroups = launch.group_count * -(-launch.group_size // launch.subgroup_size)
         for header, test in self.fallout.limited.items():
             most = _SPARE_TURNS * round(runs.get(header, 0) / subgroups) + _FEWEST_TURNS
@@ -75,7 +84,7 @@ class Experiment(Rewriter):
         return super().rewritten()
 
     def enter_routine(self, routine: Routine) -> None:
-        self._zero = self.built_in(BuiltIn.NumWorkgroups, 3)[0] - self.launch.groups[0]
+        self._zero = self.new_zero()
 
     def take(self, statement: Statement) -> None:
         if key_of(statement) in self.subjects:
@@ -108,8 +117,12 @@ class Experiment(Rewriter):
         limited = own & has_turns_left if goes_on_if else own | ~has_turns_left
         block.exit = block.exit._replace(words=[limited.id, *rest])
 
-    def zero(self) -> Word:
+    def new_zero(self) -> Word:
         """A 0 that no compiler can know to be one."""
+        return self.built_in(BuiltIn.NumWorkgroups, 3)[0] - self.launch.groups[0]
+
+    def zero(self) -> Word:
+        """Such a 0, which the shader's function in hand made at its start."""
         assert self._zero is not None
         return self._zero
 
@@ -179,6 +192,17 @@ class Experiment(Rewriter):
         return Pointers(self.writer, self.constants, self.launch, IndexRanges(self))
 
 
+class OnlyGuards(Experiment):
+    """The control for one experiment: the shader with its guards, and without its change."""
+
+    def __init__(self, experiment: Experiment) -> None:
+        super().__init__(experiment.evidence)
+        self._guards = experiment.fallout
+
+    def guards(self) -> Fallout:
+        return self._guards
+
+
 MakeExperiment = Callable[[], Experiment]
 """Making one reads the whole module, so that waits until it is to be built."""
 
@@ -197,6 +221,7 @@ class Suspect:
     variables: frozenset[str] = frozenset()
     """The memory that it is about."""
     is_joint: bool = False
-    """Whether it removes together what other suspects of its kind remove one by one."""
+    has_joint: bool = False
+    """A joint suspect removes at once what those of its kind with `has_joint` remove singly."""
     spares_memory: bool = False
     """Whether it reads fewer bytes than any mend could. Its time is then held to the floor."""

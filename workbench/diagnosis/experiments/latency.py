@@ -71,11 +71,11 @@ class _Loads:
 
     place: SourcePlace | None
     statements: list[Statement] = field(default_factory=list)
-    names: dict[str, None] = field(default_factory=dict)
+    names: dict[str, int] = field(default_factory=dict)
+    """For each buffer or image, how many different bytes of it the dispatch reaches."""
     fetched_bytes: float = 0
     used_bytes: float = 0
-    reached_bytes: float = 0
-    """All that their sectors hold, the part of that which lanes take, and the different bytes."""
+    """All that their sectors hold, and the part of that which lanes take."""
 
 
 def latency_suspects(evidence: Evidence) -> Iterator[Suspect]:
@@ -88,10 +88,9 @@ def latency_suspects(evidence: Evidence) -> Iterator[Suspect]:
         every = _Loads(
             lines[0].place,
             [statement for each in lines for statement in each.statements],
-            {name: None for each in lines for name in each.names},
+            {name: nbytes for each in lines for name, nbytes in each.names.items()},
             total,
             sum(each.used_bytes for each in lines),
-            sum(each.reached_bytes for each in lines),
         )
         yield _suspect(evidence, every, partial(Cached, evidence, every.statements), is_joint=True)
     yield from _by_address(evidence)
@@ -113,10 +112,9 @@ def _loads_by_line(evidence: Evidence) -> list[_Loads]:
         if extent and (reached := evidence.counts.bytes_reached(extent)) > _WINDOW_BYTES:
             loads = found.setdefault(group.place or group.name, _Loads(group.place))
             loads.statements += group.statements
-            loads.names[group.name] = None
+            loads.names[group.name] = reached
             loads.fetched_bytes += SECTOR_BYTES * group.total("sectors")
             loads.used_bytes += SECTOR_BYTES * group.total("fewest_sectors")
-            loads.reached_bytes += reached
     lanes: dict[int, float] = defaultdict(float)
     lanes |= {label: each.lanes for label, each in evidence.counts.blocks.items()}
     for _, label, statement in evidence.executed():
@@ -126,8 +124,7 @@ def _loads_by_line(evidence: Evidence) -> list[_Loads]:
             loads.statements.append(statement)
             loads.fetched_bytes += lanes[label] * texel_bytes
             loads.used_bytes += lanes[label] * texel_bytes
-            loads.reached_bytes += 0 if name in loads.names else nbytes
-            loads.names[name] = None
+            loads.names[name] = nbytes
     return list(found.values())
 
 
@@ -155,9 +152,7 @@ def _by_address(evidence: Evidence) -> Iterator[Suspect]:
         extent = can_coalesce(evidence, group)
         if extent and (reached := evidence.counts.bytes_reached(extent)) > _WINDOW_BYTES:
             fetched, used = (SECTOR_BYTES * group.total(e) for e in ("sectors", "fewest_sectors"))
-            loads = _Loads(
-                group.place, group.statements, {group.name: None}, fetched, used, reached
-            )
+            loads = _Loads(group.place, group.statements, {group.name: reached}, fetched, used)
             yield _suspect(
                 evidence, loads, partial(Coalesced, evidence, group, extent, _WINDOW_BYTES)
             )
@@ -171,7 +166,7 @@ def _suspect(
     what = f"the loads of {names}{instructions_in_words(loads.statements)}"
     if is_joint and loads.place:
         what += ", here and on other lines"
-    reuse = loads.used_bytes / loads.reached_bytes
+    reuse = loads.used_bytes / sum(loads.names.values())
     if is_chased(evidence, own):
         finding = f"It waits for {what}, where each address follows from an earlier load."
         advice = (
@@ -199,5 +194,6 @@ def _suspect(
         experiment=experiment,
         variables=frozenset(loads.names),
         is_joint=is_joint,
+        has_joint=not is_joint,
         spares_memory=True,
     )

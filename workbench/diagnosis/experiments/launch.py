@@ -33,6 +33,8 @@ _IDS = (
     *(BuiltIn.WorkgroupId, BuiltIn.NumWorkgroups, BuiltIn.GlobalInvocationId),
     *(BuiltIn.LocalInvocationId, BuiltIn.LocalInvocationIndex),
 )
+_KEPT = (*_IDS, BuiltIn.NumSubgroups)
+"""The built-ins that keep their values in another launch."""
 _TOGETHER = CLASSES["Non-Uniform"] | CLASSES["Group"] | {Op.ControlBarrier}
 
 
@@ -52,7 +54,7 @@ class Relaunched(Experiment):
         width = min(workgroups, _WIDEST_GRID)
         groups = width, -(-workgroups // width), 1
         launch = replace(code.launch, local_size=local_size, groups=groups, base=(0, 0, 0))
-        loads = (e.statement for e in code.uses.values() if _built_in(code, e.path.root) in _IDS)
+        loads = (e.statement for e in code.uses.values() if _built_in(code, e.path.root) in _KEPT)
         super().__init__(evidence, loads, launch)
         self._has_surplus = launch.group_count > workgroups
         """Whether it starts invocations that stand for none."""
@@ -98,6 +100,9 @@ class Relaunched(Experiment):
         own, index = self.code.launch, self._own_index.get()
         if built_in == BuiltIn.NumWorkgroups:
             return list(map(self.writer.word, own.groups))
+        if built_in == BuiltIn.NumSubgroups:
+            (size,) = self.built_in(BuiltIn.SubgroupSize)
+            return [(size + (own.group_size - 1)) // size]
         if built_in == BuiltIn.LocalInvocationIndex:
             return [index]
         local = self._unfolded(index, own.local_size)
@@ -140,12 +145,8 @@ class Trimmed(Relaunched):
         super().__init__(evidence, (size, 1, 1), evidence.code.launch.group_count)
 
     def alteration(self) -> Alteration:
-        code, influences = self.code, self.evidence.influences
-        counted = (
-            e for e in code.uses.values() if _built_in(code, e.path.root) == BuiltIn.NumSubgroups
-        )
-        memories = influences.written_in(*IN_MEMORY, StorageClass.Image)
-        return Alteration(values=[each.statement.words[1] for each in counted], memories=memories)
+        written = self.evidence.influences.written_in(*IN_MEMORY, StorageClass.Image)
+        return Alteration(memories=written)
 
     def stands_for(self) -> tuple[Word, Word]:
         return self.group.get(), self.invocation.get()
@@ -211,8 +212,8 @@ def _idle_invocations(evidence: Evidence, place: SourcePlace | None) -> Iterator
             place=place,
             change=f"workgroups of {size}",
             finding=(
-                f"Only the first {int(busy.max()) + 1} of a workgroup's {launch.group_size} "
-                "invocations read or write any buffer."
+                f"In the traced workgroups, only the first {int(busy.max()) + 1} of "
+                f"{launch.group_size} invocations read or write any buffer."
             ),
             advice=f"Use a local size of {size} for this shape, or give a workgroup several rows.",
             experiment=partial(Trimmed, evidence, size),

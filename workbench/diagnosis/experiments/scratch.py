@@ -4,11 +4,12 @@ import functools
 import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from workbench.diagnosis.code import PURE, FlatCode, MemoryUse, key_of, operands_of
 from workbench.diagnosis.evidence import Evidence, instructions_in_words, results_of
 from workbench.diagnosis.experiments.experiment import Experiment, Suspect
-from workbench.diagnosis.experiments.words import value_of, words_in
+from workbench.diagnosis.experiments.packing import packed, unpacked
 from workbench.diagnosis.fallout import Alteration
 from workbench.instrument import numbers
 from workbench.instrument.blocks import Statement
@@ -21,6 +22,8 @@ _LOCAL = (StorageClass.Function, StorageClass.Private)
 _MOST_SCALARS = 256
 _MOST_SUSPECTS = 2
 _SMALL_BYTES = 16
+_MADE_UP = ("", "indexable", "param")
+"""glslang's names for its copies of a constant array and of an argument."""
 
 
 class Unindexed(Experiment):
@@ -31,7 +34,12 @@ class Unindexed(Experiment):
         self._folded = self.writer.cell()
 
     def alteration(self) -> Alteration:
-        return Alteration(values=results_of(self.subjects.values()), safe=self.subjects)
+        paths = (self.code.uses[each].path for each in self.subjects)
+        return Alteration(
+            values=results_of(self.subjects.values()),
+            memories={node for e in paths for node in self.evidence.influences.memories_of(e)},
+            safe=self.subjects,
+        )
 
     def change(self, statement: Statement) -> None:
         (op, words, _), writer = statement, self.writer
@@ -40,51 +48,77 @@ class Unindexed(Experiment):
             held ^= self.zero_from(use)
         if op == Op.Load:
             distinct = (held ^ number for number in itertools.count())
-            writer.emit(Op.CopyObject, *words[:2], value_of(writer, words[0], distinct))
+            writer.emit(Op.CopyObject, *words[:2], unpacked(writer, words[0], distinct))
             self._folded.set(held + (self.zero() + 1))  # So that no two loads give the same.
         elif words[1] not in self.module.constants:
-            self._folded.set(sum(words_in(writer, words[1]), held))
+            self._folded.set(sum(packed(writer, words[1]), held))
+
+
+class _IndexedArray(NamedTuple):
+    """A local array that is indexed by other than constants."""
+
+    uses: list[MemoryUse]
+    worst: MemoryUse
+    varies: bool
+    """Whether an index is known only at run time, even once loops are unrolled."""
+    runs: float
+    nbytes: int
 
 
 def scratch_suspects(evidence: Evidence) -> Iterator[Suspect]:
-    code, runs, scratch_bytes = evidence.code, evidence.runs, evidence.resources.scratch_bytes
-    arrays: dict[int, list[MemoryUse]] = defaultdict(list)
+    """One for each line, since a function's array has a copy for each place that calls it."""
+    by_line: dict[object, list[_IndexedArray]] = defaultdict(list)
+    for each in _indexed_arrays(evidence):
+        by_line[each.worst.statement.place or each.worst.path.root].append(each)
+    ranked = sorted(by_line.values(), key=lambda own: (own[0].varies, sum(e.runs for e in own)))
+    for arrays in reversed(ranked[-_MOST_SUSPECTS:]):
+        yield _suspect(evidence, arrays)
+
+
+def _indexed_arrays(evidence: Evidence) -> Iterator[_IndexedArray]:
+    code, runs = evidence.code, evidence.runs
+    variables: dict[int, list[MemoryUse]] = defaultdict(list)
     for use in code.uses.values():
         if use.path.storage in _LOCAL and use.path.is_plain:
-            arrays[use.path.root].append(use)
-    found = []
-    for root, uses in arrays.items():
+            variables[use.path.root].append(use)
+    for root, uses in variables.items():
         moved = (code.module.type_of[each.statement.words[1]] for each in uses)
         if any(numbers.scalars_in(code.module, each) > _MOST_SCALARS for each in moved):
             continue
         indexed = [each for each in uses if each.block in runs and _indices(code, each)]
         varying = [each for each in indexed if _varies(code, _indices(code, each))]
-        is_suspect = varying or (indexed and scratch_bytes)
+        is_suspect = varying or (indexed and evidence.resources.scratch_bytes)
         if is_suspect and (nbytes := _size_of(code, root)) > _SMALL_BYTES:
             worst = max(
                 varying or indexed, key=lambda e: (runs[e.block], e.statement.op == Op.Load)
             )
-            found.append((bool(varying), sum(runs[e.block] for e in indexed), nbytes, worst, uses))
-    found.sort(key=lambda each: each[:2], reverse=True)
-    for varies, _, nbytes, worst, uses in found[:_MOST_SUSPECTS]:
-        name = code.name_of(worst.path)
-        finding = f"The local array {name}, of {nbytes:,} bytes, is indexed by "
-        finding += "a value that is known only at run time" if varies else "a loop's counter"
-        finding += f"{instructions_in_words([worst.statement])}."
-        if scratch_bytes:
-            finding += f" Each invocation keeps {scratch_bytes:,} bytes in scratch memory."
-        advice = (
-            "Index it by constants, or by the counters of loops that unroll; compute the value in "
-            "place of looking it up; or move the array to shared memory."
-        )
-        yield Suspect(
-            kind="scratch",
-            place=worst.statement.place,
-            change=f"{name} in a register",
-            finding=finding,
-            advice=advice if varies else "Mark its loops [[unroll]], or make the array smaller.",
-            experiment=functools.partial(Unindexed, evidence, uses),
-        )
+            yield _IndexedArray(
+                uses, worst, bool(varying), sum(runs[e.block] for e in indexed), nbytes
+            )
+
+
+def _suspect(evidence: Evidence, arrays: Sequence[_IndexedArray]) -> Suspect:
+    first = arrays[0]
+    names = (evidence.code.module.names.get(each.worst.path.root, "") for each in arrays)
+    named = " and ".join(dict.fromkeys(each for each in names if each not in _MADE_UP))
+    index = "a value that is known only at run time" if first.varies else "a loop's counter"
+    array = f"The local array {named}" if named else "A local array"
+    at = instructions_in_words([first.worst.statement])
+    finding = f"{array}, of {first.nbytes:,} bytes, is indexed by {index}{at}."
+    if scratch_bytes := evidence.resources.scratch_bytes:
+        finding += f" Each invocation keeps {scratch_bytes:,} bytes in scratch memory."
+    advice = (
+        "Index it by constants, or by the counters of loops that unroll; compute the value in "
+        "place of looking it up; or move the array to shared memory."
+    )
+    return Suspect(
+        kind="scratch",
+        place=first.worst.statement.place,
+        change=f"{named or 'that array'} in a register",
+        finding=finding,
+        advice=advice if first.varies else "Mark its loops [[unroll]], or make the array smaller.",
+        experiment=functools.partial(Unindexed, evidence, [u for e in arrays for u in e.uses]),
+    )
 
 
 def _size_of(code: FlatCode, variable: int) -> int:

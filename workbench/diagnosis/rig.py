@@ -1,16 +1,12 @@
 """Running experiments in place of one dispatch, and timing them beside it."""
 
-import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-
-import numpy as np
 
 from workbench.device.handles import Resource
 from workbench.device.jobs import BufferSpec, Descriptor, Job, JobStep, Program
 from workbench.diagnosis.experiments.experiment import Experiment
 from workbench.instrument.launches import Extent
-from workbench.measure.probes import probe
 from workbench.measure.sampling import Sampled, Stopwatch
 from workbench.measure.throttling import Pacer
 from workbench.settings.options import Settings
@@ -27,9 +23,6 @@ from workbench.workload.sharing import Placed, Span
 _ONLY = Span(0, 0)
 _BRIEFLY, _AT_LENGTH = 0.3, 2
 """Times the option profiler.max_time_s."""
-_ITEM_BYTES, _ITEMS_IN_GROUP, _WIDEST_GRID = 16, 512, 1 << 15
-_LONGEST_STREAM = 1 << 30
-"""A longer one takes that much longer."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +40,7 @@ class BuiltExperiment:
         return cls(experiment, module, with_module(original, module))
 
 
-class Trials:
+class DispatchRig:
     """One dispatch of a plan, on the data that it finds there, with any code in its place."""
 
     def __init__(
@@ -64,7 +57,7 @@ class Trials:
     def plan_of(self, built: BuiltExperiment | None) -> Plan:
         """A plan of just this dispatch, with an experiment's code; or with its own, for None."""
         dispatch, uses = self._dispatch_of(built) if built else (self.runner.dispatch, [])
-        return self._prepared(dispatch, [*self._plan.uses, *uses])
+        return self.prepared(dispatch, [*self._plan.uses, *uses])
 
     def program_of(self, built: BuiltExperiment) -> Program:
         program = program_for(built.shader, self.device.info, self.runner.launch.descriptors)
@@ -80,7 +73,7 @@ class Trials:
             window = binding._replace(offset=added.offset, nbytes=added.nbytes)
             descriptors.append(window._replace(resource=added.buffer))
         elif added:
-            uses.append(self._new_buffer(added, 0))
+            uses.append(self.new_buffer(added, 0))
             descriptors.append(binding._replace(resource=uses[0].resource.number))
         slots = {(each.set, each.binding) for each in program.slots}
         dispatch = own._replace(
@@ -122,33 +115,15 @@ class Trials:
         self.device.end_timing()
         return sampled
 
-    def stream_us(self, read: int, written: int, updated: int) -> float:
-        """The time of a probe that only moves so many bytes. `updated` ones count in both."""
-        reached = max(read + written - updated, _ITEM_BYTES)
-        most = min(self.device.info.limits["maxStorageBufferRange"], _LONGEST_STREAM)
-        scale = max(reached / most, 1)
-        items, read, written = (int(e / scale) // _ITEM_BYTES for e in (reached, read, written))
-        use = self._new_buffer(items * _ITEM_BYTES, 1)
-        groups = -(-items // _ITEMS_IN_GROUP)
-        width = min(groups, _WIDEST_GRID)
-        dispatch = JobStep(
-            program_for(probe("stream"), self.device.info),
-            (Descriptor(0, 0, 0, STORAGE_BUFFER, use.resource.number, None),),
-            np.array([items, read, items - written], np.uint32).tobytes(),
-            (width, -(-groups // width), 1),
-        )
-        sampled = self.sample([self._prepared(dispatch, [use])])
-        time_us = statistics.median(sampled.series_us[0])
-        return time_us + (scale - 1) * max(time_us - sampled.floor_us, 0)
-
-    def _new_buffer(self, nbytes: int, word: int) -> Placed:
+    def new_buffer(self, nbytes: int, word: int) -> Placed:
         """A buffer full of one word. Nothing restores it."""
         resource = self.device.create(BufferSpec(nbytes))
         self.device.fill([resource], word)
         demand = Demand(value=None, kind=None, name="", reads=False, writes=False, writable=False)
         return Placed(demand, resource, _ONLY, False)
 
-    def _prepared(self, dispatch: JobStep, uses: Sequence[Placed]) -> Plan:
+    def prepared(self, dispatch: JobStep, uses: Sequence[Placed]) -> Plan:
+        """A plan of one dispatch, which uses this memory."""
         job = Job((dispatch,), (0,))
         handle = self.device.prepare(job, self._settings["compiler.timeout_s"])
         return replace(self._plan, job=job, handle=handle, uses=uses)

@@ -1,4 +1,8 @@
-"""Taking a value apart into words, and making one of any type from words, as cheaply as can be."""
+"""Packing a value of any type into the fewest words, and making one from words.
+
+Each word costs an experiment an instruction, so narrow components share theirs. What comes back
+has the right type and depends on every word, but need not be the value that was packed.
+"""
 
 from collections.abc import Iterator
 
@@ -9,39 +13,39 @@ from workbench.spirv.constants import scalar_type
 from workbench.spirv.module import Module
 
 
-def words_in(writer: Writer, value: int) -> list[Word]:
+def packed(writer: Writer, value: int) -> list[Word]:
     """Words that depend on all of a value. Its type must be one that `scalars_in` can count."""
     kind = writer.module.type_of[value]
     if not (count := _packed_words(writer.module, kind)):
         return list(numbers.all_bits_of(writer, value))
-    packed = writer.vector(writer.uint, count)
-    whole = value if packed == kind else writer.value(Op.Bitcast, packed, value)
+    words = writer.vector(writer.uint, count)
+    whole = value if words == kind else writer.value(Op.Bitcast, words, value)
     return [Word(writer, each) for each in numbers.lanes_of(writer, whole)]
 
 
-def word_count(module: Module, kind: int) -> int:
-    """How many words `value_of` takes for a scalar or a vector."""
+def packed_size(module: Module, kind: int) -> int:
+    """How many words `unpacked` takes for a scalar or a vector."""
     per_lane = max(scalar_type(module, kind).nbytes // 4, 1)
     return _packed_words(module, kind) or numbers.lane_count(module, kind) * per_lane
 
 
-def value_of(writer: Writer, kind: int, words: Iterator[Word]) -> int:
+def unpacked(writer: Writer, kind: int, words: Iterator[Word]) -> int:
     """A value of this type, with the bits of the next words."""
     module = writer.module
     op, declared = module.types[kind]
     if not numbers.is_number(module, kind):
-        parts = (value_of(writer, each, words) for each in parts_of(module, kind))
+        parts = (unpacked(writer, each, words) for each in parts_of(module, kind))
         return writer.value(Op.CompositeConstruct, kind, *parts)
     if count := _packed_words(module, kind):
-        packed, own = writer.vector(writer.uint, count), [next(words).id for _ in range(count)]
-        whole = writer.value(Op.CompositeConstruct, packed, *own) if count > 1 else own[0]
-        return whole if packed == kind else writer.value(Op.Bitcast, kind, whole)
+        uints, own = writer.vector(writer.uint, count), [next(words).id for _ in range(count)]
+        whole = writer.value(Op.CompositeConstruct, uints, *own) if count > 1 else own[0]
+        return whole if uints == kind else writer.value(Op.Bitcast, kind, whole)
     if scalar_type(module, kind).nbytes < 4:
-        wide = value_of(writer, numbers.wide_type(writer, kind), words)
+        wide = unpacked(writer, numbers.wide_type(writer, kind), words)
         return writer.value(numbers.conversion_of(module, kind), kind, wide)
     if op == Op.TypeBool:
         return (next(words) & 1).equals(1).id
-    lanes = [value_of(writer, declared[0], words) for _ in range(declared[1])]
+    lanes = [unpacked(writer, declared[0], words) for _ in range(declared[1])]
     return writer.value(Op.CompositeConstruct, kind, *lanes)
 
 

@@ -10,6 +10,7 @@ import workbench as wb
 from tests.support import glsl, kernel_text
 from workbench.counters.counters import CountersRecord, CounterValue
 from workbench.counters.runs import Runs
+from workbench.device import quirks
 from workbench.measure.bench import Bench
 from workbench.measure.sampling import with_mode
 from workbench.settings import options
@@ -31,8 +32,9 @@ def test_names_must_be_names(saxpy, args, names):
         saxpy.counters(args, size=1000, names=names)
 
 
-@pytest.mark.parametrize("mode", ["warm", "cold"])
-def test_a_counted_run_in_place_starts_from_the_inputs(mode):
+@pytest.mark.parametrize(("mode", "by_shader"), [("warm", False), ("warm", True), ("cold", True)])
+def test_a_counted_run_in_place_starts_from_the_inputs(monkeypatch, mode, by_shader):
+    monkeypatch.setattr(quirks, "has_disturbing_copies", lambda _: by_shader)
     y = wb.buffer(np.ones(320, np.float32))
     step = wb.Step(wb.compile(kernel_text(XY, "y[i] += x[i];")), {"x": y.numpy(), "y": y}, size=320)
     bench = Bench(None, with_mode({**options.current(), "profiler.flush_mb": 1}, mode))

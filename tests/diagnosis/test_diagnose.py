@@ -6,6 +6,7 @@ import pytest
 import workbench as wb
 from tests import counting
 from tests.support import glsl
+from workbench.device import quirks
 from workbench.khronos.spirv import Op
 from workbench.spirv.module import instructions
 
@@ -139,3 +140,9 @@ def test_two_faults_on_one_line_are_not_added_up(monkeypatch):
 def test_an_empty_launch_is_refused():
     with pytest.raises(wb.ArgumentError, match="starts no workgroups"):
         glsl(TEXT).diagnose(ones(), 0, progress=False)
+
+
+def test_inputs_that_a_shader_restores_between_samples_give_the_same_diagnosis(monkeypatch):
+    monkeypatch.setattr(quirks, "has_disturbing_copies", lambda _: True)
+    found = glsl(TEXT).diagnose(ones(), N, progress=False)
+    assert gains(found) == [("arithmetic", DIVISION, 60), ("barriers", BARRIER, 20)]

@@ -25,15 +25,16 @@ class Runs:
         self._stopwatch = bench.stopwatch([plan])
         (whole,) = self._stopwatch.trials
         self._job = whole.job
-        self._setting_up = [Trial(whole.job, whole.restores)]
-        if whole.restores:
-            self._setting_up.append(Trial(whole.job, whole.restores, repeat=0))
+        warming = whole._replace(repeat=1, flush_bytes=0)
+        self._setting_up = [warming]
+        if whole.restores_any:
+            self._setting_up.append(warming._replace(repeat=0))
         if whole.flush_bytes:
             self._eviction = _eviction(self.device, whole.flush_bytes, bench.timeout_s)
             self._setting_up.append(Trial(self._eviction.handle.number))
         self.can_repeat = len(self._setting_up) == 1
         """Whether one run may follow another with no `set_up` between them."""
-        self.is_restored = bool(whole.restores) and not whole.flush_bytes
+        self.is_restored = whole.restores_any and not whole.flush_bytes
         """Whether a run finds what was restored for it in the cache."""
         self._stopwatch.warm_up()
         self.set_up()

@@ -273,6 +273,12 @@ class Trial(NamedTuple):
     split: bool = False
     """Time each dispatch, not the whole."""
     flush_bytes: int = 0
+    restoring_job: int | None = None
+    """A job that runs after those copies, also before the clock starts."""
+
+    @property
+    def restores_any(self) -> bool:
+        return bool(self.restores) or self.restoring_job is not None
 
 
 class OfferedCounter(NamedTuple):

@@ -43,6 +43,11 @@ def counts_through_cupti(device: DeviceInfo) -> bool:
     return device.driver == "NVIDIA"
 
 
+def has_disturbing_copies(device: DeviceInfo) -> bool:
+    """Whether a small copy command slows the dispatch after it by microseconds."""
+    return device.driver == "NVIDIA"
+
+
 def has_short_subgroup_clock(device: DeviceInfo) -> bool:
     """Whether that clock may wrap within a millisecond. On AMD's RDNA it has only 20 bits."""
     return device.vendor == "amd"

@@ -47,7 +47,14 @@ class ShaderBound(NamedTuple):
 
 
 def is_at_memory_ceiling(examination: Examination) -> bool:
-    return _AT_CEILING <= (examination.stream_us or 0) / examination.time_us <= _NO_CEILING
+    """Whether moving its bytes better could gain too little to be worth mending."""
+    return _share_of_streaming(examination) >= 1 - _WORTH_MENDING
+
+
+def _share_of_streaming(examination: Examination) -> float:
+    """The share of its time that the probe takes for its bytes; 0 if that shows nothing."""
+    share = (examination.stream_us or 0) / examination.time_us
+    return share if share <= _NO_CEILING else 0.0
 
 
 def is_at_arithmetic_ceiling(units: Mapping[str, float]) -> bool:
@@ -59,7 +66,7 @@ def probed_units(examination: Examination, ceilings: Ceilings) -> dict[str, floa
     """The traced work in percent of what the probes do in the same time."""
     evidence, time_ns = examination.evidence, 1000 * examination.time_us
     units = {}
-    if examination.stream_us and examination.stream_us <= _NO_CEILING * examination.time_us:
+    if examination.stream_us and _share_of_streaming(examination):
         moving_us = max(examination.stream_us - ceilings.dispatch_floor_us, 0)
         units[MEMORY] = moving_us / examination.time_us
     has_banks = not evidence.device.is_cpu
@@ -106,7 +113,8 @@ def bound_of(
 def _by_floors(examination: Examination) -> ShaderBound | None:
     time_us, empty_us, stream_us = examination.time_us, examination.empty_us, examination.stream_us
     moving_us = (stream_us or 0) - examination.floor_us
-    if is_at_memory_ceiling(examination) and moving_us > examination.floor_us and stream_us:
+    is_near = _share_of_streaming(examination) >= _AT_CEILING
+    if is_near and moving_us > examination.floor_us and stream_us:
         nbytes = examination.evidence.counts.work.bytes
         return ShaderBound(
             MEMORY,
@@ -143,7 +151,7 @@ def _by_faults(examination: Examination, counters: Counters | None) -> ShaderBou
     for each in gained:
         by_kind[each.suspect.kind] += each.gain
     kind = max(by_kind, key=by_kind.__getitem__, default="")
-    if by_kind[kind] < _MAIN_GAIN or (counters and kind != LAUNCH):
+    if by_kind[kind] < _MAIN_GAIN or (counters and kind not in ("launch", "atomics")):
         return None
     best = max((each for each in gained if each.suspect.kind == kind), key=lambda each: each.gain)
     reason = f"With {best.suspect.change}, {best.gain:.0%} of its time goes."

@@ -192,8 +192,8 @@ def _remarks(
             yield NO_LINES
         if not evidence.counts.is_whole:
             yield "A workgroup does too much to be traced whole, so suspects are from its start."
-        if names := ", ".join(evidence.counts.made.unmodelled):
-            yield f"No experiment changes how cooperative matrices or vectors reach {names}."
+        if evidence.counts.made.unmodelled:
+            yield "No experiment changes the loads and stores of cooperative matrices or vectors."
     tried = [each for own in examined for each in own.examination.tried]
     if unclear := sum(each.outcome == "too noisy" for each in tried):
         yield f"{unclear} of {len(tried)} experiments were too noisy to tell. Is the device busy?"

@@ -42,13 +42,13 @@ def _is_part_of(single: Suspect, joint: Suspect) -> bool:
 
 
 def _accounts_for(cause: Tried, symptom: Tried) -> bool:
-    """Waiting for loads shows when there is too little else to run, or they are scattered."""
+    """Waiting for loads shows when there is too little else to run, or accesses are scattered."""
     if symptom.suspect.kind != "latency":
         return False
-    if cause.suspect.kind == "uncoalesced":
-        is_same_memory = not cause.suspect.variables.isdisjoint(symptom.suspect.variables)
-        return is_same_memory and cause.gain >= _EXPLAINS_SCATTERED * symptom.gain
-    return cause.suspect.kind in ("occupancy", "launch") and cause.gain >= _EXPLAINS * symptom.gain
+    kind, share = cause.suspect.kind, cause.gain / symptom.gain
+    if kind == "uncoalesced" and not cause.suspect.variables.isdisjoint(symptom.suspect.variables):
+        return share >= _EXPLAINS_SCATTERED
+    return kind in ("uncoalesced", "occupancy", "launch") and share >= _EXPLAINS
 
 
 def faults_of(examination: Examination, name: str, share: float) -> Iterator[Fault]:

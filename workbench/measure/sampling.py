@@ -12,6 +12,7 @@ from workbench.device.jobs import Trial
 from workbench.errors import ArgumentError, UnsupportedError
 from workbench.measure.gauges import Gauges
 from workbench.measure.ratios import comparison_stop, margin_side_by_side
+from workbench.measure.restoring import plan_restores
 from workbench.measure.samples import FEWEST_SAMPLES, Rule, stop_reason
 from workbench.measure.throttling import Conditions, Pacer, conditions_of
 from workbench.settings.backends import MODES
@@ -84,15 +85,22 @@ class Stopwatch:
         flush = settings["profiler.flush_mb"] << 20 if mode == "cold" else 0
         # Every sample must do the same work, whichever plan wrote to its inputs last.
         written = {each for plan in plans for each in plan.written}
+        self._restores = [
+            plan_restores(
+                self._device,
+                [(originals[each], each) for each in (plan.inputs & written) | by_address],
+                settings["compiler.timeout_s"],
+            )
+            for plan in plans
+        ]
         self._trials = [
             Trial(
                 plan.handle.number,
-                tuple(
-                    (originals[e].number, e.number) for e in (plan.inputs & written) | by_address
-                ),
+                copies,
                 flush_bytes=flush,
+                restoring_job=None if job is None else job.number,
             )
-            for plan in plans
+            for plan, (copies, job) in zip(plans, self._restores, strict=True)
         ]
         self._dispatches = sum(len(plan.job.order) for plan in plans)
         self._block_s = math.inf
@@ -196,7 +204,8 @@ class Stopwatch:
 
     def _ticking(self, times: list[float]) -> list[float]:
         if not all(times):
-            cure = "" if any(each.restores for each in self._trials) else ", or use mode='batched'"
+            is_in_place = any(each.restores_any for each in self._trials)
+            cure = "" if is_in_place else ", or use mode='batched'"
             raise UnsupportedError(
                 f"The timer of {self._device.info.name} did not advance during a sample, so the "
                 f"time is unknown. Give the dispatch more work{cure}."

@@ -59,7 +59,7 @@ class Timer:
                 for part in parts:
                     trial = trials[part.trial]
                     if part.opens:
-                        self._record_start(commands, trial, flush)
+                        self._record_start(commands, trial, jobs, flush)
                     self._record_part(commands, jobs[trial.job], part.order, trial.split, queries)
             if keeps_busy:  # A GPU that idled for each round trip would lower its clock.
                 vk.site.repeat_while_waiting(
@@ -69,13 +69,18 @@ class Timer:
                 times[part.trial] += read
         return times
 
-    def _record_start(self, commands: Handle, trial: Trial, flush: int) -> None:
+    def _record_start(
+        self, commands: Handle, trial: Trial, jobs: Mapping[int, Prepared], flush: int
+    ) -> None:
         for source, target in trial.restores:
             self._resources.record_copy(commands, source, target)
+        if trial.restoring_job is not None:
+            restoring = jobs[trial.restoring_job]
+            restoring.record(commands, restoring.job.order)
         if trial.flush_bytes:
             full_barrier(commands)
             self._resources.record_fill(commands, flush, 0)
-        if trial.restores or trial.flush_bytes:
+        if trial.restores_any or trial.flush_bytes:
             full_barrier(commands)
 
     def _record_part(

@@ -25,8 +25,8 @@ _WIDEST_GRID = 1 << 15
 _GOOD_SIZES = range(128, 513)
 _USUAL_SIZE = 256
 _USUAL_CORES = 16
-_INVOCATIONS_IN_CORE = 1024
-"""With fewer for each core, a GPU has too little to switch to while it waits."""
+_FULL_CORE = 2048
+"""About so many invocations fit a core. With half, it has enough to switch to while it waits."""
 _MOST_COPIES = 256
 _LONGEST_US = 50_000
 _IDS = (
@@ -223,7 +223,9 @@ def _idle_invocations(evidence: Evidence, place: SourcePlace | None) -> Iterator
 def _few_workgroups(evidence: Evidence, place: SourcePlace | None) -> Iterator[Suspect]:
     launch, device = evidence.code.launch, evidence.device
     known = cores_of(device)
-    each_core = 1 if device.is_cpu else max(_INVOCATIONS_IN_CORE // max(launch.group_size, 64), 1)
+    # More workgroups than fit a core at once would only take turns.
+    fitting = min(_FULL_CORE * (evidence.resources.occupancy or 1), _FULL_CORE / 2)
+    each_core = 1 if device.is_cpu else max(int(fitting) // max(launch.group_size, 64), 1)
     wanted = (known or _USUAL_CORES) * each_core
     # The copies may all run one after another.
     most = min(_MOST_COPIES, int(_LONGEST_US / evidence.time_us))

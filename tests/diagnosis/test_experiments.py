@@ -264,3 +264,18 @@ def test_moved_registers_and_occupancy_are_put_in_words():
         "In that experiment, registers went from 64 to 32 and occupancy went from 50% to 100%.",
         "In that experiment, occupancy went from 50% to 100%.",
     ]
+
+
+@pytest.mark.parametrize(
+    ("before", "line"),
+    [
+        ("/*\nlayout(local_size_x = 64) in;\n*/", 5),
+        ("#if 0\nlayout(local_size_x = 64) in;\n#endif", None),
+    ],
+)
+def test_a_declaration_that_is_not_compiled_is_never_blamed(before, line):
+    shader = glsl(f"{before}\nlayout(local_size_x = 4) in; {XY} void main() {{ y[0] = x[0]; }}")
+    args = {"x": np.ones(1, "f4"), "y": np.zeros(1, "f4"), "n": 1}
+    with subject_in(shader, args, 4096) as subject:
+        place = subject.only("launch").place
+    assert (place and place.line) == line

@@ -19,6 +19,7 @@ from workbench.spirv.constants import Constants
 from workbench.spirv.module import ACCESS_CHAINS, Module
 from workbench.spirv.raw_buffers import MARK
 from workbench.spirv.source_map import SourceMap, SourcePlace
+from workbench.spirv.source_text import without_comments
 
 FLATTEN = (
     *("private-to-local", "eliminate-local-single-block", "eliminate-local-single-store"),
@@ -182,12 +183,17 @@ class FlatCode:
         return kinds.get(path.storage, f"%{root}")
 
     def place_matching(self, pattern: str) -> SourcePlace | None:
-        """The first line of the source that holds this pattern. Declarations have no other line."""
-        for file, text in self.lines.texts.items():
-            for number, line in enumerate(text.split("\n"), 1):
-                if re.search(pattern, line.partition("//")[0]):
-                    return SourcePlace(file, number)
-        return None
+        """The line of a declaration, which the module does not tell, by a pattern in its code.
+
+        None if several lines have it, as in the branches of an #if.
+        """
+        found = [
+            SourcePlace(file, number)
+            for file, text in self.lines.texts.items()
+            for number, line in enumerate(without_comments(text).split("\n"), 1)
+            if re.search(pattern, line)
+        ]
+        return found[0] if len(found) == 1 else None
 
     def _levels(self, variable: int, held: int, indices: list[int]) -> Iterator[Level]:
         offset = 0

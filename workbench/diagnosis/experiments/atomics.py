@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from functools import partial
 
 from workbench.diagnosis.code import MemoryUse, key_of
-from workbench.diagnosis.evidence import AccessGroup, Evidence, instructions_in_words, results_of
-from workbench.diagnosis.experiments.experiment import Experiment, Suspect
-from workbench.diagnosis.fallout import Alteration
+from workbench.diagnosis.evidence import AccessGroup, Evidence, instructions_in_words
+from workbench.diagnosis.experiments.experiment import Redirecting, Suspect
 from workbench.instrument.blocks import Statement
 from workbench.khronos.spirv import CLASSES, Op, StorageClass
 from workbench.spirv.constants import scalar_type
@@ -17,7 +16,7 @@ _WIDEST_BYTES = 8
 _MOST_SUSPECTS = 2
 
 
-class Uncontended(Experiment):
+class Uncontended(Redirecting):
     """Atomics go to new memory of the same kind, in which each invocation has a word."""
 
     def __init__(self, evidence: Evidence, group: AccessGroup) -> None:
@@ -28,14 +27,6 @@ class Uncontended(Experiment):
             flow = self.code.flow_at[use.block]
             around = [each for each in flow.routine.loops if use.block in each.inside]
             self.retries |= flow.cycle_of(around[-1]) if around else set()
-
-    def alteration(self) -> Alteration:
-        paths = (self.code.uses[each].path for each in self.subjects)
-        return Alteration(
-            values=results_of(self.subjects.values()),
-            memories={node for e in paths for node in self.evidence.influences.memories_of(e)},
-            safe=self.subjects,
-        )
 
     def change(self, statement: Statement) -> None:
         use, writer, kind = self.code.uses[key_of(statement)], self.writer, statement.words[0]

@@ -5,9 +5,8 @@ from functools import partial
 
 from workbench.diagnosis.code import MemoryUse, key_of
 from workbench.diagnosis.evidence import AccessGroup, Evidence, instructions_in_words, results_of
-from workbench.diagnosis.experiments.experiment import Experiment, Suspect
+from workbench.diagnosis.experiments.experiment import Redirecting, Suspect
 from workbench.diagnosis.experiments.packing import parts_of
-from workbench.diagnosis.fallout import Alteration
 from workbench.instrument import numbers
 from workbench.instrument.blocks import Statement
 from workbench.instrument.launches import Extent
@@ -25,7 +24,7 @@ _MOST_SCALARS = 32
 _WIDEST_BYTES = 32
 
 
-class Coalesced(Experiment):
+class Coalesced(Redirecting):
     """Neighbouring invocations get neighbouring addresses in the same buffer.
 
     A workgroup reaches as many different bytes as before, and so does the dispatch, so the caches
@@ -44,15 +43,6 @@ class Coalesced(Experiment):
         self._invocations = len(counts.invocations_at(group.sites))
         self._passed = {Op.Load: self.writer.cell(), Op.Store: self.writer.cell()}
         """The bytes that the workgroup has read so far, and written."""
-
-    def alteration(self) -> Alteration:
-        uses = [self.code.uses[each] for each in self.subjects]
-        stored = (each.path for each in uses if each.statement.op == Op.Store)
-        return Alteration(
-            values=results_of(self.subjects.values()),
-            memories={node for e in stored for node in self.evidence.influences.memories_of(e)},
-            safe=self.subjects,
-        )
 
     def change(self, statement: Statement) -> None:
         op, words, _ = statement

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from workbench.diagnosis.code import Key, Level, MemoryUse, key_of, pointer_place
-from workbench.diagnosis.evidence import Evidence
+from workbench.diagnosis.evidence import Evidence, results_of
 from workbench.diagnosis.fallout import PICKS_LANE, Alteration, Fallout
 from workbench.diagnosis.faults import FaultKind
 from workbench.instrument import numbers
@@ -190,6 +190,19 @@ class Experiment(Rewriter):
     @functools.cached_property
     def _pointers(self) -> Pointers:
         return Pointers(self.writer, self.constants, self.launch, IndexRanges(self))
+
+
+class Redirecting(Experiment):
+    """An experiment whose subjects are accesses, which it sends elsewhere and keeps in bounds."""
+
+    def alteration(self) -> Alteration:
+        uses = [self.code.uses[each] for each in self.subjects]
+        written = (each.path for each in uses if each.statement.op != Op.Load)
+        return Alteration(
+            values=results_of(self.subjects.values()),
+            memories={node for e in written for node in self.evidence.influences.memories_of(e)},
+            safe=self.subjects,
+        )
 
 
 class OnlyGuards(Experiment):

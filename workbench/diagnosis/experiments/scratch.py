@@ -7,10 +7,9 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from workbench.diagnosis.code import PURE, FlatCode, MemoryUse, key_of, operands_of
-from workbench.diagnosis.evidence import Evidence, instructions_in_words, results_of
-from workbench.diagnosis.experiments.experiment import Experiment, Suspect
+from workbench.diagnosis.evidence import Evidence, instructions_in_words
+from workbench.diagnosis.experiments.experiment import Redirecting, Suspect
 from workbench.diagnosis.experiments.packing import packed, unpacked
-from workbench.diagnosis.fallout import Alteration
 from workbench.instrument import numbers
 from workbench.instrument.blocks import Statement
 from workbench.instrument.graphs import reachable
@@ -26,20 +25,12 @@ _MADE_UP = ("", "indexable", "param")
 """glslang's names for its copies of a constant array and of an argument."""
 
 
-class Unindexed(Experiment):
+class Unindexed(Redirecting):
     """One word stands for a local array. Stores are folded into it, so their values stay alive."""
 
     def __init__(self, evidence: Evidence, uses: Sequence[MemoryUse]) -> None:
         super().__init__(evidence, (each.statement for each in uses))
         self._folded = self.writer.cell()
-
-    def alteration(self) -> Alteration:
-        paths = (self.code.uses[each].path for each in self.subjects)
-        return Alteration(
-            values=results_of(self.subjects.values()),
-            memories={node for e in paths for node in self.evidence.influences.memories_of(e)},
-            safe=self.subjects,
-        )
 
     def change(self, statement: Statement) -> None:
         (op, words, _), writer = statement, self.writer

@@ -6,8 +6,13 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from workbench.diagnosis.code import FlatCode, MemoryUse, key_of
-from workbench.diagnosis.evidence import AccessGroup, Evidence, instructions_in_words, results_of
-from workbench.diagnosis.experiments.experiment import Experiment, MakeExperiment, Suspect
+from workbench.diagnosis.evidence import AccessGroup, Evidence, instructions_in_words
+from workbench.diagnosis.experiments.experiment import (
+    Experiment,
+    MakeExperiment,
+    Redirecting,
+    Suspect,
+)
 from workbench.diagnosis.fallout import Alteration
 from workbench.inspection.vendors.limits import SHARED
 from workbench.instrument import numbers
@@ -27,17 +32,8 @@ _ROOMY_BYTES = 32
 _NEIGHBOURS = "Have neighbouring lanes use neighbouring words, which lie in different banks."
 
 
-class ConflictFree(Experiment):
+class ConflictFree(Redirecting):
     """Each invocation goes to the element of a shared array that has its own number."""
-
-    def alteration(self) -> Alteration:
-        uses = [self.code.uses[each] for each in self.subjects]
-        stored = (each.path for each in uses if each.statement.op == Op.Store)
-        return Alteration(
-            values=results_of(self.subjects.values()),
-            memories={node for e in stored for node in self.evidence.influences.memories_of(e)},
-            safe=self.subjects,
-        )
 
     def change(self, statement: Statement) -> None:
         use = self.code.uses[key_of(statement)]

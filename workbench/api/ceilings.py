@@ -98,11 +98,11 @@ def _bound(measurement: Measurement, nearest: str, share: float) -> tuple[str, s
 
 
 def _matrix_ceilings(measurement: Measurement, roof: Ceilings) -> list[float]:
-    """The ceilings of its shaders' matrix products. A kind not probed gets the highest."""
-    origin, rates = measurement.provenance, roof.matrix_gflop_per_s
+    """The ceilings of its shaders' matrix products."""
+    origin = measurement.provenance
     kinds: list[str] = []
     for shader in (origin, *origin.get("other_shaders", ())):
         # A stored result may not name them.
         unnamed = [""] if "coopMatMulAdd" in shader.get("source", "") else []
         kinds += shader.get("matrix_products", unnamed)
-    return [rates.get(kind) or max(rates.values(), default=0.0) for kind in kinds]
+    return [roof.matrix_ceiling(kind) for kind in kinds]

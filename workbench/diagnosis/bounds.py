@@ -74,9 +74,8 @@ def probed_units(examination: Examination, ceilings: Ceilings) -> dict[str, floa
         nbytes = 4 * min(evidence.counts.subgroup_size, 32) * rounds
         units[_SHARED] = nbytes / time_ns / ceilings.shared_gb_per_s
     if flops := evidence.counts.work.flops:
-        rates = ceilings.matrix_gflop_per_s
         if products := examination.shader.interface.cooperation.product_kinds:
-            peak = max(rates.get(each) or max(rates.values(), default=0) for each in products)
+            peak = max(ceilings.matrix_ceiling(each) for each in products)
             units |= {_MATRIX: flops / time_ns / peak} if peak else {}
         else:
             half = computes_in_half(evidence.code.module) and ceilings.fp16_gflop_per_s

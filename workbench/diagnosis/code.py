@@ -12,7 +12,7 @@ from workbench.instrument.blocks import BasicBlock, Routine, Statement, called_f
 from workbench.instrument.graphs import reachable
 from workbench.instrument.launches import Extent, LaunchInfo
 from workbench.instrument.operands import id_places
-from workbench.instrument.pointers import BUFFERS, UNTYPED_CHAINS
+from workbench.instrument.pointers import ARRAYS, BUFFERS, UNTYPED_CHAINS
 from workbench.instrument.shapes import Shape, Shapes
 from workbench.khronos.spirv import CLASSES, TYPED, Decoration, Op, StorageClass
 from workbench.spirv.constants import Constants
@@ -33,7 +33,6 @@ PURE = frozenset[int]().union(
     {Op.ExtInst},
 )
 """The instructions whose result follows from their operands alone."""
-ARRAYS = (Op.TypeArray, Op.TypeRuntimeArray)
 
 Key = tuple[int, tuple[int, ...], SourcePlace | None]
 """Names an instruction in every reading of one module."""

@@ -20,6 +20,7 @@ _FUNCTIONS = {
     69: "normalize",
 }
 """Those of GLSL.std.450 that take more than the plain arithmetic units."""
+_ARITHMETIC = {*CLASSES["Arithmetic"], Op.ExtInst}
 _FREE = {*CLASSES["Composite"], *ACCESS_CHAINS, Op.Bitcast, Op.Variable, Op.Undef}
 _COSTLY, _MATRIX_OPERATION = 12, 64
 
@@ -27,7 +28,7 @@ _COSTLY, _MATRIX_OPERATION = 12, 64
 def costly_name(code: FlatCode, statement: Statement) -> str | None:
     """What to call an operation that takes many times a multiply-add. None for any other."""
     module, (op, words, _) = code.module, statement
-    if op not in (*CLASSES["Arithmetic"], Op.ExtInst) or not is_number(module, words[0]):
+    if op not in _ARITHMETIC or not is_number(module, words[0]):
         return None
     scalar = scalar_type(module, words[0])
     if op == Op.ExtInst and words[3] in _FUNCTIONS:

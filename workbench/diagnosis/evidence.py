@@ -98,8 +98,7 @@ class Evidence:
     @cached_property
     def common_loops(self) -> set[int]:
         """The headers of the loops that subgroups enter at a good share of their chances to."""
-        code, launch, found = self.code, self.code.launch, set()
-        subgroups = launch.group_count * -(-launch.group_size // launch.subgroup_size)
+        code, subgroups, found = self.code, self.code.launch.subgroup_count, set()
         for routine in code.routines.values():
             for loop in (each for each in routine.loops if each.header in self.runs):
                 around = [e.header for e in routine.loops if e != loop and loop.header in e.inside]

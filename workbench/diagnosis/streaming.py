@@ -6,12 +6,13 @@ import numpy as np
 
 from workbench.device.jobs import Descriptor, JobStep
 from workbench.diagnosis.rig import DispatchRig
+from workbench.instrument.launches import grid_for
 from workbench.measure.probes import probe
 from workbench.shader.program import program_for
 from workbench.spirv.interface import STORAGE_BUFFER
 from workbench.tracer.work import TracedWork
 
-_ITEM_BYTES, _ITEMS_IN_GROUP, _WIDEST_GRID = 16, 512, 1 << 15
+_ITEM_BYTES, _ITEMS_IN_GROUP = 16, 512
 _MOST_BYTES = 1 << 30
 """The time for more is scaled up from that for so many."""
 
@@ -28,13 +29,11 @@ def streaming_us(rig: DispatchRig, work: TracedWork) -> float | None:
     sizes = reached, work.bytes - work.written_bytes, work.written_bytes
     items, read, written = (int(each / scale) // _ITEM_BYTES for each in sizes)
     use = rig.new_buffer(items * _ITEM_BYTES, 1)
-    groups = -(-items // _ITEMS_IN_GROUP)
-    width = min(groups, _WIDEST_GRID)
     dispatch = JobStep(
         program_for(probe("stream"), rig.device.info),
         (Descriptor(0, 0, 0, STORAGE_BUFFER, use.resource.number, None),),
         np.array([items, read, items - written], np.uint32).tobytes(),
-        (width, -(-groups // width), 1),
+        grid_for(-(-items // _ITEMS_IN_GROUP)),
     )
     sampled = rig.sample([rig.prepared(dispatch, [use])])
     time_us = statistics.median(sampled.series_us[0])

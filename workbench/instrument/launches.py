@@ -8,6 +8,7 @@ from typing import NamedTuple
 from workbench.spirv.source_text import SourceFile
 
 Triple = tuple[int, int, int]
+_WIDEST_GRID = 1 << 15
 
 
 class Extent(NamedTuple):
@@ -95,6 +96,15 @@ class LaunchInfo:
         return math.prod(self.groups)
 
     @property
+    def subgroups_in_group(self) -> int:
+        return -(-self.group_size // self.subgroup_size)
+
+    @property
+    def subgroup_count(self) -> int:
+        """How many subgroups all the workgroups have together."""
+        return self.group_count * self.subgroups_in_group
+
+    @property
     def addressed(self) -> list[int]:
         return [index for index, each in enumerate(self.extents) if each.address]
 
@@ -113,6 +123,12 @@ class LaunchInfo:
 
     def local_id(self, number: int) -> Triple:
         return _unfolded(number, self.local_size)
+
+
+def grid_for(workgroups: int) -> Triple:
+    """A grid of at least so many workgroups, in rows that are short enough for any device."""
+    width = min(workgroups, _WIDEST_GRID)
+    return width, -(-workgroups // width), 1
 
 
 def _unfolded(number: int, sides: Triple) -> Triple:

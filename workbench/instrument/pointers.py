@@ -22,7 +22,7 @@ IN_MEMORY = (*BUFFERS, StorageClass.Workgroup, StorageClass.PhysicalStorageBuffe
 """What other invocations can reach too."""
 POINTERS = (Op.TypePointer, Op.TypeUntypedPointerKHR)
 UNTYPED_CHAINS = (Op.UntypedAccessChainKHR, Op.UntypedInBoundsAccessChainKHR)
-_ARRAYS = (Op.TypeArray, Op.TypeRuntimeArray)
+ARRAYS = (Op.TypeArray, Op.TypeRuntimeArray)
 DESCRIPTOR = "the index of the descriptor"
 ADDRESS, BYTE, LAST_BYTE = "address", "byte", "last byte"
 """What the bounds are called that are not on an index."""
@@ -138,7 +138,7 @@ class Pointers:
         if storage in BUFFERS:
             ref.extents = self._launch.bound.get(self._module.place_of(root), range(0))
             ref.aliases = {str(module.place_of(root))}
-        picks_descriptor = storage in BUFFERS and module.types[held][0] in _ARRAYS
+        picks_descriptor = storage in BUFFERS and module.types[held][0] in ARRAYS
         names_member = storage in (*BUFFERS, StorageClass.PushConstant) or is_physical
         for stated, indices in links:
             ref.shape = Shape(stated) if stated else ref.shape

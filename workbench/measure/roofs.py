@@ -39,6 +39,11 @@ class Ceilings(Result):
             row[f"matrix_{kind}_gflop_per_s"] = rate
         return make_frame([row])
 
+    def matrix_ceiling(self, kind: str) -> float:
+        """The GFLOP/s of a kind of matrix product. One not probed gets the highest, or else 0."""
+        rates = self.matrix_gflop_per_s
+        return rates.get(kind) or max(rates.values(), default=0.0)
+
     def _headline(self) -> str:
         return f"Measured ceilings of {self.device}"
 

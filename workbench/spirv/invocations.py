@@ -1,6 +1,7 @@
 """How a module's code shares out its work among invocations and workgroups."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from functools import lru_cache
 
 from workbench.khronos.spirv import CLASSES, BuiltIn, Decoration, Op, StorageClass
@@ -37,12 +38,17 @@ def works_alone(spirv: bytes, entry: str) -> bool:
         module = Module(spirv)
         code = module.reachable(module.entry(entry)[0])
         inputs = module.variables_in(StorageClass.Input)
-        return (
-            _built_ins(module, BuiltIn.GlobalInvocationId).issuperset(inputs)
-            and not module.variables_in(StorageClass.Workgroup)
-            and not any("cooperative" in each for each in module.extensions)
-            and not any(op in _TOGETHER for op, _ in code)
-        )
+        reads_only_its_id = _built_ins(module, BuiltIn.GlobalInvocationId).issuperset(inputs)
+        return reads_only_its_id and not cooperates(module, (op for op, _ in code))
+
+
+def cooperates(module: Module, opcodes: Iterable[int]) -> bool:
+    """Whether a workgroup's invocations share memory or work together in code of these opcodes."""
+    return (
+        bool(module.variables_in(StorageClass.Workgroup))
+        or any("cooperative" in each for each in module.extensions)
+        or not _TOGETHER.isdisjoint(opcodes)
+    )
 
 
 def _built_ins(module: Module, built_in: int) -> set[int]:

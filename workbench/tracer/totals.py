@@ -18,7 +18,7 @@ from workbench.tracer.passes.tracing import Tracing
 from workbench.tracer.work import TracedWork
 from workbench.workload.instrumented.watching import WatchedRuns
 
-_PACKED = 0.9
+PACKED = 0.9
 """Of the subgroups that run a line, the share that no regrouping would spare."""
 _COPIED = (
     "A function was inlined at several calls. Its lines have no executions, since the module does "
@@ -132,7 +132,7 @@ class ShaderTotals:
                     sum(e.rounds for e in of_shared), sum(e.fewest_rounds for e in of_shared)
                 ),
                 subgroup_executions=round(subgroups) if is_counted else None,
-                is_packed=bool(sum(n * t.fewest_subgroups for n, t in own) >= _PACKED * requests),
+                is_packed=bool(sum(n * t.fewest_subgroups for n, t in own) >= PACKED * requests),
             )
 
     def accesses(self, device: DeviceInfo) -> Iterator[AccessRow]:

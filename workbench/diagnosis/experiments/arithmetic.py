@@ -216,8 +216,7 @@ def _saves_enough(evidence: Evidence, statements: Sequence[Statement]) -> bool:
 
 def _operations(evidence: Evidence, statements: Sequence[Statement]) -> str:
     """How many operations on scalars these make in an average invocation's subgroup."""
-    code, launch = evidence.code, evidence.code.launch
-    subgroups = launch.group_count * -(-launch.group_size // launch.subgroup_size)
+    code, subgroups = evidence.code, evidence.code.launch.subgroup_count
     counts = (
         evidence.runs[code.home[words[1]]] * numbers.lane_count(code.module, words[0])
         for _, words, _ in statements

@@ -51,7 +51,7 @@ def _suspect(
     evidence: Evidence, barriers: Sequence[tuple[float, Statement]], is_joint: bool
 ) -> Suspect:
     launch, statements = evidence.code.launch, [each for _, each in barriers]
-    subgroups = -(-launch.group_size // launch.subgroup_size)
+    subgroups = launch.subgroups_in_group
     passed = sum(runs for runs, _ in barriers) / subgroups / launch.group_count
     at = ", here and on other lines" if is_joint else instructions_in_words(statements)
     reduces_by_subgroups = any(each.op in ARITHMETIC for _, _, each in evidence.executed())

@@ -9,12 +9,12 @@ from workbench.diagnosis.experiments.experiment import MakeExperiment, Suspect
 from workbench.diagnosis.experiments.uniform_flow import UniformBranch, UniformLoop
 from workbench.diagnosis.fallout import BRANCHES
 from workbench.spirv.source_map import SourcePlace
+from workbench.tracer.totals import PACKED
 
 _PARTED = 0.8
 """Lanes have parted ways if fewer than this share of them stay together."""
 _WORTH_TRYING = 0.05
 _MOST_SUSPECTS = 3
-_PACKED = 0.9
 
 
 class _Parting(NamedTuple):
@@ -104,5 +104,5 @@ def _parting(
     active = sum(cost * _active(evidence, each, before) for each, cost in costs.items()) / total
     fewest = sum(blocks[each].fewest_subgroups * evidence.block_costs[each] for each in ran)
     return _Parting(
-        total * (1 - active), before, place, what, active, fewest >= _PACKED * total, experiment
+        total * (1 - active), before, place, what, active, fewest >= PACKED * total, experiment
     )

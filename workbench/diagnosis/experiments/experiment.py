@@ -75,9 +75,8 @@ class Experiment(Rewriter):
         return OnlyGuards(self) if self.fallout.limited else None
 
     def rewritten(self) -> bytes:
-        runs, launch = self.evidence.runs, self.code.launch
+        runs, subgroups = self.evidence.runs, self.code.launch.subgroup_count
         self.fallout = self.guards()
-        subgroups = launch.group_count * -(-launch.group_size // launch.subgroup_size)
         for header, test in self.fallout.limited.items():
             most = _SPARE_TURNS * round(runs.get(header, 0) / subgroups) + _FEWEST_TURNS
             self._limits[test.block] = test.goes_on_if, min(most, 1 << 31)

@@ -13,15 +13,15 @@ from workbench.errors import UnsupportedError
 from workbench.inspection.findings import cores_of
 from workbench.instrument.accesses.images import SAMPLINGS, TEXEL_ACCESSES
 from workbench.instrument.blocks import Statement
-from workbench.instrument.launches import Triple
+from workbench.instrument.launches import Triple, grid_for
 from workbench.instrument.pointers import IN_MEMORY
 from workbench.instrument.writer import Word
-from workbench.khronos.spirv import CLASSES, BuiltIn, Decoration, Op, StorageClass
+from workbench.khronos.spirv import BuiltIn, Decoration, Op, StorageClass
+from workbench.spirv.invocations import cooperates
 from workbench.spirv.patching import with_local_size
 from workbench.spirv.source_map import SourcePlace
 from workbench.spirv.types import round_up
 
-_WIDEST_GRID = 1 << 15
 _GOOD_SIZES = range(128, 513)
 _USUAL_SIZE = 256
 _USUAL_CORES = 16
@@ -35,7 +35,6 @@ _IDS = (
 )
 _KEPT = (*_IDS, BuiltIn.NumSubgroups)
 """The built-ins that keep their values in another launch."""
-_TOGETHER = CLASSES["Non-Uniform"] | CLASSES["Group"] | {Op.ControlBarrier}
 
 
 class Empty(Experiment):
@@ -50,9 +49,7 @@ class Relaunched(Experiment):
     """Another launch, whose invocations see the ids of the shader's own."""
 
     def __init__(self, evidence: Evidence, local_size: Triple, workgroups: int) -> None:
-        code = evidence.code
-        width = min(workgroups, _WIDEST_GRID)
-        groups = width, -(-workgroups // width), 1
+        code, groups = evidence.code, grid_for(workgroups)
         launch = replace(code.launch, local_size=local_size, groups=groups, base=(0, 0, 0))
         loads = (e.statement for e in code.uses.values() if _built_in(code, e.path.root) in _KEPT)
         super().__init__(evidence, loads, launch)
@@ -62,7 +59,7 @@ class Relaunched(Experiment):
 
     def stands_for(self) -> tuple[Word, Word]:
         """The workgroup of the shader's launch that this invocation is in, and its index there."""
-        raise NotImplementedError
+        return self.group.get(), self.invocation.get()
 
     def alteration(self) -> Alteration:
         storages = (each for each in IN_MEMORY if each != StorageClass.Workgroup)
@@ -148,9 +145,6 @@ class Trimmed(Relaunched):
         written = self.evidence.influences.written_in(*IN_MEMORY, StorageClass.Image)
         return Alteration(memories=written)
 
-    def stands_for(self) -> tuple[Word, Word]:
-        return self.group.get(), self.invocation.get()
-
 
 class Multiplied(Relaunched):
     """Several copies of the launch at once. A copy's share of the time is that of a full GPU."""
@@ -159,9 +153,6 @@ class Multiplied(Relaunched):
         own = evidence.code.launch
         super().__init__(evidence, own.local_size, copies * own.group_count)
         self.copies = copies
-
-    def stands_for(self) -> tuple[Word, Word]:
-        return self.group.get(), self.invocation.get()
 
 
 def launch_suspects(evidence: Evidence) -> Iterator[Suspect]:
@@ -180,12 +171,8 @@ def _other_size(evidence: Evidence, place: SourcePlace | None) -> Iterator[Suspe
     size = min(_USUAL_SIZE, evidence.device.limits["maxComputeWorkGroupInvocations"])
     idle = -launch.group_size % launch.subgroup_size
     inputs = {_built_in(code, e.path.root) for e in code.uses.values()} - {None}
-    works_alone = (
-        inputs.issubset(_IDS)
-        and not code.module.variables_in(StorageClass.Workgroup)
-        and not any("cooperative" in each for each in code.module.extensions)
-        and not any(each.op in _TOGETHER for _, each in code.statements())
-    )
+    opcodes = (each.op for _, each in code.statements())
+    works_alone = inputs.issubset(_IDS) and not cooperates(code.module, opcodes)
     if works_alone and (idle or launch.group_size not in _GOOD_SIZES):
         finding = f"It starts {launch.group_count:,} workgroups of size {launch.group_size}"
         finding += f", and {idle} lanes of each stay idle." if idle else "."

@@ -131,7 +131,7 @@ class UniformLoop(FollowingOneLane):
             if label not in self._cycle or each.op not in TYPED or each.words[1] not in before:
                 continue
             use = code.uses.get(key_of(each))
-            is_fixed = each.op in (*PURE, Op.AccessChain)
+            is_fixed = each.op in PURE or each.op == Op.AccessChain
             if use and each.op == Op.Load:
                 is_fixed = influences.written.isdisjoint(influences.memories_of(use.path))
             if is_fixed and all(e in found or not self._is_inside(e) for e in operands_of(each)):
